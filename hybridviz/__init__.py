@@ -1,0 +1,1 @@
+"""Run, record, diagnose and draw unmodified MXNet Gluon code."""

@@ -1,0 +1,135 @@
+"""Makes `import mxnet` give our runtime, and records the process when `hybridviz run` started it.
+
+It loads before the user's script, so it imports little, and never `hybridviz` itself.
+"""
+
+from __future__ import annotations
+
+import atexit
+import importlib
+import importlib.machinery
+import importlib.util
+import json
+import os
+import sys
+from types import ModuleType
+from typing import Any
+
+SETTINGS_VARIABLE = "HYBRIDVIZ_RUN"
+PRIVATE_NAME = "_hybridviz_runtime"
+RUNTIME_FILE = os.path.normpath(
+    os.path.join(os.path.dirname(__file__), "..", "..", "..", "runtime", "__init__.py")
+)
+
+
+def load_runtime() -> ModuleType:
+    """Our runtime: as `runtime` if that name leads to it, and else by path under a private name."""
+    if PRIVATE_NAME in sys.modules:
+        return sys.modules[PRIVATE_NAME]
+    held = sys.modules.get("runtime")
+    found = getattr(held, "__spec__", None) if held else importlib.util.find_spec("runtime")
+    if found and found.origin and os.path.realpath(found.origin) == os.path.realpath(RUNTIME_FILE):
+        return importlib.import_module("runtime")
+    spec: Any = importlib.util.spec_from_file_location(PRIVATE_NAME, RUNTIME_FILE)
+    module = sys.modules[PRIVATE_NAME] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _part(name: str) -> Any:
+    return importlib.import_module(f"{load_runtime().__name__}{name}")
+
+
+class MxnetFinder:
+    """Answers for `mxnet` and its submodules with the runtime's own modules, so that none loads twice."""
+
+    def __init__(self, on_first_import: Any = None) -> None:
+        self._on_first_import = on_first_import
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name.partition(".")[0] not in ("mxnet", PRIVATE_NAME):
+            return None
+        if name == PRIVATE_NAME:  # A worker is unpickling what its parent made.
+            return self._spec(name, load_runtime())
+        if name.startswith(PRIVATE_NAME):
+            return None
+        if self._on_first_import:
+            start, self._on_first_import = self._on_first_import, None
+            start()
+        parent, _, leaf = name.rpartition(".")
+        module = getattr(sys.modules[parent], leaf, None) if parent else load_runtime()
+        if not isinstance(module, ModuleType):
+            real = f"{sys.modules[parent].__name__}.{leaf}"
+            if not hasattr(sys.modules[parent], "__path__") or not importlib.util.find_spec(real):
+                return None
+            module = importlib.import_module(real)
+        return self._spec(name, module)
+
+    def _spec(self: Any, name: str, module: ModuleType) -> Any:
+        return importlib.machinery.ModuleSpec(name, self, loader_state=module, is_package=True)
+
+    def create_module(self, spec: Any) -> None:
+        return None
+
+    def exec_module(self, placeholder: ModuleType) -> None:
+        # Import takes whatever `sys.modules` holds afterwards, which leaves the real module's spec alone.
+        sys.modules[placeholder.__name__] = placeholder.__spec__.loader_state  # type: ignore[union-attr]
+
+
+def install(on_first_import: Any = None) -> None:
+    if not any(type(finder).__name__ == MxnetFinder.__name__ for finder in sys.meta_path):
+        sys.meta_path.insert(0, MxnetFinder(on_first_import))
+
+
+class RecordedProcess:
+    """The script's process writes to the trace itself; each of its Python children, to a file beside it."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self._settings, self._pid = settings, os.getpid()
+        self._is_main = settings["launcher"] == os.getppid()
+        self._recorder: Any = None
+        self._has_failed = False
+        self._show_exception = sys.excepthook
+
+    def start(self) -> Any:
+        if self._recorder is None:
+            load_runtime().use_dialect(self._settings["mxnet"], self._settings["strict"])
+            stem, suffix = os.path.splitext(self._settings["trace"])
+            path = self._settings["trace"] if self._is_main else f"{stem}.{os.getpid()}{suffix}"
+            self._recorder = _part(".core.record").start(path, self._settings["target"])
+        return self._recorder
+
+    def on_exception(self, kind: Any, error: BaseException, traceback: Any) -> None:
+        if os.getpid() != self._pid or not (self._is_main or self._recorder):
+            self._show_exception(kind, error, traceback)
+            return
+        recorder, self._has_failed = self.start(), True
+        # The launcher prints a diagnosis for what the runtime knows of, or else the traceback.
+        withheld = self._is_main and recorder.knows_error(error)
+        recorder.fail(error, shown=not withheld)
+        if not (withheld and recorder.is_writing):
+            self._show_exception(kind, error, traceback)
+
+    def on_exit(self) -> None:
+        if os.getpid() != self._pid:
+            return
+        uncaught = getattr(sys, "last_value", None)
+        if (
+            uncaught is not None
+            and not self._has_failed
+            and self._is_main
+            and sys.excepthook != self.on_exception
+        ):
+            self.start().fail(uncaught, shown=True)  # The script put in a hook of its own.
+        if self._recorder is not None:
+            _part(".core.record").stop(self._recorder)
+
+
+def attach() -> None:
+    if SETTINGS_VARIABLE not in os.environ:
+        install()
+        return
+    process = RecordedProcess(json.loads(os.environ[SETTINGS_VARIABLE]))
+    install(process.start)
+    sys.excepthook = process.on_exception
+    atexit.register(process.on_exit)

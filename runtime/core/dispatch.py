@@ -1,0 +1,108 @@
+"""The one point of interception: every op call from a facade is computed, recorded or traced here."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .devices import Context
+from .eager.tape import Leaf, is_tracked
+from .eager.tensor import Tensor, Version
+from .errors import NotImplementedForSymbol, Unsupported
+from .execute.run import run_op
+from .ir.op import Op
+from .policy import permits, refuses
+from .record import here
+from .state import state
+from .trace.traced import Traced
+from .trace.tracer import add_node, assign, value_of
+
+Handle = Tensor | Traced
+
+
+def invoke(
+    op: Op,
+    inputs: Sequence[Any],
+    *,
+    device: Context | None = None,
+    view: bool = False,
+    symbolic: bool = False,
+    name: str | None = None,
+    hint: str = "",
+    attrs: Mapping[str, str] | None = None,
+) -> Sequence[Handle]:
+    """Apply `op`. With `view`, the result may share the storage of the first input."""
+    if symbolic or Traced in map(type, inputs) or (state.trace is not None and _must_trace(op)):
+        if state.trace is None and Tensor in map(type, inputs):
+            raise _escaped(op.name)
+        node = add_node(op, [value_of(handle) for handle in inputs], name, hint, attrs)
+        if view and type(inputs[0]) is Traced:
+            return [Traced(node.outputs[0], inputs[0], op)]
+        return [Traced(value) for value in node.outputs]
+    capture = state.capture
+    mirror = capture.add(op, inputs, name, hint) if capture else None
+    outputs = run_op(op, inputs, device, here(), view)
+    if mirror:
+        capture.bind(mirror, outputs)
+    return outputs
+
+
+def _must_trace(op: Op) -> bool:
+    """Ops on fixed arrays run at once, even in a trace, unless that would freeze something."""
+    return bool(op.sized) or (op.is_random and not refuses("array-in-trace"))
+
+
+def write(target: Handle, source: Handle) -> Handle:
+    """Make `target` hold `source`, which has its shape and dtype. Returns the handle to use from now on."""
+    if isinstance(target, Traced):
+        if target.is_borrowed:
+            need_value(target, "writing to a parameter")
+        assign(target, value_of(source))
+    elif isinstance(source, Traced):
+        if state.trace is None:
+            raise _escaped("writing to an array")
+        if state.trace.owns(target):
+            return Traced(value_of(source))
+        return need_value(source, "writing to an array from outside the block")
+    elif state.taping and (is_tracked(source) or is_tracked(target)) and not isinstance(target.source, Leaf):
+        _write_on_tape(target, source)
+    else:
+        target.overwrite(source.data)
+        target.mirrored = source.mirrored
+    return target
+
+
+def _write_on_tape(target: Tensor, source: Tensor) -> None:
+    """The tape may still need what `target` holds now, so one of the two must move to new storage."""
+    if not target.is_view:
+        target.data, target.version = source.data.copy(), Version()
+    elif is_tracked(target):
+        raise Unsupported(
+            "writing through a view while recording: assign to the array itself, as x[i, j] = y"
+        )
+    else:
+        source.source.entry.keep_own_copy(target.version)
+        target.overwrite(source.data)
+    target.source, target.mirrored = source.source, source.mirrored
+
+
+def need_value(handle: Handle, use: str) -> Tensor:
+    """The array behind a handle. In a trace there is none, so the trace is given up."""
+    if isinstance(handle, Tensor):
+        return handle
+    trace = state.trace
+    if trace is None:
+        raise _escaped(use)
+    if permits("value-in-trace", use=use):
+        trace.abandon()
+    if trace.freeze is not None:
+        return trace.freeze(value_of(handle))
+    raise NotImplementedForSymbol(f"{use} needs a value, and a Symbol has none", use=use)
+
+
+def _escaped(use: str) -> NotImplementedForSymbol:
+    return NotImplementedForSymbol(
+        f"{use} needs a value, but this is a symbolic value: a Symbol, or an array kept from inside a "
+        "hybridized block. Return it from the block to get its value.",
+        use=use,
+    )

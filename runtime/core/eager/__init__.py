@@ -1,0 +1,1 @@
+"""Storage, and the tape that autograd walks."""

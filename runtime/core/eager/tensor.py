@@ -1,0 +1,77 @@
+"""An array with a value."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..devices import Context
+from ..ir.graph import next_id
+from ..record import Origin, Site, here
+
+
+class Version:
+    """Counts writes to a piece of storage. Its views share it."""
+
+    __slots__ = ("count", "site")
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.site: Site | None = None
+
+
+class Tensor:
+    """Contiguous data on a device.
+
+    `source` is its place on the tape. While recording, `typed` is its type in the last logged graph that
+    held it, and `mirrored` is (a capture, its value there).
+    """
+
+    __slots__ = ("data", "device", "id", "is_view", "mirrored", "origin", "source", "typed", "version")
+
+    def __init__(
+        self, data: Any, device: Context, origin: Origin | None = None, version: Version | None = None
+    ) -> None:
+        self.id = next_id()
+        self.data, self.device = data, device
+        self.origin = origin or Origin.at(here())
+        self.is_view, self.version = version is not None, version or Version()
+        self.source: Any = None
+        self.typed: Any = None
+        self.mirrored: Any = None
+
+    @classmethod
+    def from_host(cls, data: np.ndarray, device: Context, dtype: Any = None) -> Tensor:
+        """A copy of `data`."""
+        with np.errstate(all="ignore"):
+            return cls(device.xp.array(data, dtype=dtype, order="C"), device)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.data.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.data.dtype
+
+    def to_host(self) -> np.ndarray:
+        """A copy that shares nothing with this array."""
+        return self.data.copy()
+
+    def detached(self) -> Tensor:
+        """The same storage, off the tape."""
+        twin = Tensor(self.data, self.device, self.origin, self.version)
+        twin.typed, twin.mirrored = self.typed, self.mirrored
+        return twin
+
+    def touch(self, site: Site | None = None) -> None:
+        self.version.count += 1
+        self.version.site = site
+
+    def overwrite(self, data: Any) -> None:
+        self.data[...] = data
+        self.touch(here())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tensor.from_host, (self.data, self.device)

@@ -1,0 +1,305 @@
+"""What the runtime tells its readers, and how that is written as JSON Lines.
+
+Events are in the past tense and hold ids and plain values. Sites, blocks, parameters and frames share
+one id space per log; nodes, cells and steps share another. `docs/trace-format.md` describes the file.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, NamedTuple, TypeVar, dataclass_transform
+
+FORMAT_VERSION = 1
+
+Sizes = list[int | None]
+
+
+class Event:
+    kind: ClassVar[str]
+
+
+EVENT_TYPES: dict[str, type[Event]] = {}
+E = TypeVar("E", bound=Event)
+
+
+@dataclass_transform()
+def event(kind: str) -> Callable[[type[E]], type[E]]:
+    def register(cls: type[E]) -> type[E]:
+        cls.kind = kind
+        EVENT_TYPES[kind] = dataclass(eq=False)(cls)
+        return cls
+
+    return register
+
+
+def encode(item: Event) -> bytes:
+    return json.dumps({"e": item.kind, **vars(item)}, separators=(",", ":"), default=str).encode() + b"\n"
+
+
+def decode(line: bytes) -> Event | None:
+    """The event on one line. Kinds and fields that a later release added are skipped."""
+    record = json.loads(line)
+    cls = EVENT_TYPES.get(record.pop("e"))
+    if cls is None:
+        return None
+    try:
+        return cls(**record)
+    except TypeError:
+        known = {each.name for each in fields(cls)}  # type: ignore[arg-type]
+        return cls(**{key: value for key, value in record.items() if key in known})
+
+
+@event("run.started")
+class RunStarted(Event):
+    format: int
+    target: str
+    mxnet: str
+    strict: bool
+
+
+@event("run.finished")
+class RunFinished(Event):
+    pass
+
+
+@event("source.read")
+class SourceRead(Event):
+    file: str
+    text: str | None
+
+
+@event("site.cited")
+class SiteCited(Event):
+    """A span of source. Columns count UTF-8 bytes. In a third-party package, `caller` is the user's line."""
+
+    id: int
+    file: str
+    line: int
+    end_line: int
+    column: int | None
+    end_column: int | None
+    function: str
+    caller: int | None
+
+
+@event("block.declared")
+class BlockDeclared(Event):
+    """`style` is "hybrid_forward" or "forward"; `method` is where a user's class defines that method."""
+
+    id: int
+    cls: str
+    name: str
+    style: str
+    bases: list[str]
+    site: int | None
+    method: int | None
+
+
+@event("member.attached")
+class Attached(Event):
+    """A block or a parameter became `parent`'s attribute or numbered child."""
+
+    member: int
+    parent: int
+    key: str
+
+
+@event("param.declared")
+class ParamDeclared(Event):
+    id: int
+    name: str
+    shape: Sizes | None
+    dtype: str | None
+    state: str
+    site: int | None
+
+
+@event("param.learned")
+class ParamLearned(Event):
+    """One axis became known: by solver step `because`, or without one by assignment at `site`."""
+
+    param: int
+    axis: int
+    shape: Sizes
+    because: int | None
+    site: int | None
+
+
+@event("param.changed")
+class ParamChanged(Event):
+    """`state` is "deferred", "initialized" or "loaded"; `source` is the initializer or the file."""
+
+    param: int
+    state: str
+    shape: Sizes | None
+    dtype: str | None
+    source: str | None
+    site: int | None
+
+
+@event("block.entered")
+class BlockEntered(Event):
+    """One call of a block. `passed` and `received` are facades: "Symbol", "NDArray" or "np.ndarray"."""
+
+    frame: int
+    parent: int | None
+    block: int
+    site: int | None
+    passed: str | None
+    received: str | None
+
+
+@event("block.left")
+class BlockLeft(Event):
+    frame: int
+    failed: bool
+
+
+@event("calls.counted")
+class CallsCounted(Event):
+    """Top-level calls per block. Only the first with each signature has events of its own."""
+
+    counts: list[list[int]]
+
+
+@event("graph.started")
+class GraphStarted(Event):
+    """`purpose` is "trace", "plan" (new shapes for an old trace), "eager", "deferred", "symbol" or "op"."""
+
+    id: int
+    purpose: str
+    frame: int | None
+    site: int | None
+
+
+@event("graph.finished")
+class GraphFinished(Event):
+    graph: int
+    outputs: list[list[int]]
+
+
+@event("phase.entered")
+class PhaseEntered(Event):
+    """`phase` is "infer", "initialize", "partition" or "execute"."""
+
+    graph: int
+    phase: str
+
+
+@event("node.added")
+class NodeAdded(Event):
+    """An op or, with a `role` ("input", "parameter", "constant"), a variable.
+
+    An input's `origin` holds the sites where the array was made and its shape and dtype were decided.
+    """
+
+    graph: int
+    id: int
+    op: str
+    name: str
+    attrs: dict[str, str]
+    inputs: list[list[int]]
+    input_names: list[str]
+    site: int | None
+    frame: int | None
+    role: str | None = None
+    param: int | None = None
+    origin: list[int | None] | None = None
+    body: list[int] = field(default_factory=list)
+
+
+class StepRecord(NamedTuple):
+    """One narrowing of a cell: a dim to `low`..`high`, or a dtype to the name in `low`."""
+
+    id: int
+    cell: int
+    low: Any
+    high: Any
+    node: int
+    rule: str
+    formula: str
+    premises: list[int]
+
+
+@event("solver.stepped")
+class Inferred(Event):
+    """What one propagation learned.
+
+    `values` holds [node, output, shape cell, dtype cell], `ranks` holds [shape cell, its dims], and
+    `steps` holds `StepRecord`s in order.
+    """
+
+    graph: int
+    values: list[list[int]]
+    ranks: list[list[Any]]
+    steps: list[Any]
+
+
+@event("trace.repeated")
+class Retraced(Event):
+    """A cached trace did not fit: `looked_at` is `now`, and was `before`."""
+
+    block: int
+    looked_at: str
+    before: str
+    now: str
+    site: int | None
+
+
+@event("partition.decided")
+class PartitionDecided(Event):
+    graph: int
+    backend: str
+    node: int
+    accepted: bool
+    reason: str
+    details: dict[str, Any]
+
+
+@event("region.formed")
+class RegionFormed(Event):
+    graph: int
+    backend: str
+    op: str
+    nodes: list[int]
+
+
+@event("divergence.met")
+class Diverged(Event):
+    """A row of the divergence table applied. Under strict rules it was `refused`."""
+
+    code: str
+    refused: bool
+    site: int | None
+    frame: int | None
+    details: dict[str, Any]
+
+
+@event("limit.reached")
+class Capped(Event):
+    what: str
+    limit: int
+
+
+@event("error.raised")
+class ErrorRaised(Event):
+    """An exception, where it arose. It is a failure only if `RunFailed` cites it."""
+
+    id: int
+    classes: list[str]
+    message: str
+    code: str | None
+    fields: dict[str, Any]
+    site: int | None
+    frame: int | None
+
+
+@event("run.failed")
+class RunFailed(Event):
+    """`shown` says that the process has already printed `traceback`."""
+
+    error: int
+    traceback: str
+    shown: bool

@@ -1,0 +1,1 @@
+"""Running ops, graphs and the backward pass."""

@@ -1,0 +1,190 @@
+"""Reverse-mode differentiation over the tape."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..eager.tape import Entry, Leaf, Output, Saved, record_op
+from ..eager.tensor import Tensor
+from ..errors import NotRecorded, ShapeConflict
+from ..ir.functional import Operand
+from ..ir.op import Op, defines
+from ..record import Origin
+from ..state import state
+from .run import functional
+from .signatures import env_for
+
+
+class _FirstOrderOnly(Op):
+    """Marks on the tape a gradient that a kernel computed, so that differentiating it again is refused."""
+
+    of: str
+    count: int
+    variadic = True
+
+    @property
+    def output_count(self) -> int:
+        return self.count
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return f"the gradient of {self.of}"
+
+
+def backpropagate(
+    heads: Sequence[Tensor],
+    head_grads: Sequence[Tensor | None],
+    *,
+    retain_graph: bool = False,
+    create_graph: bool = False,
+    wanted: Iterable[Leaf] | None = None,
+) -> dict[Leaf, Tensor]:
+    """The gradient for each leaf that `heads` depend on, or for those among `wanted`."""
+    for head, grad in zip(heads, head_grads):
+        _check_head(head, grad)
+    entries = _reachable(heads)
+    needed = _needing_gradients(entries, wanted)
+    totals: dict[Any, Operand] = {}
+
+    def accumulate(source: Any, grad: Operand) -> None:
+        totals[source] = totals[source] + grad if source in totals else grad
+
+    with state.using(taping=create_graph, trace=None, capture=None):
+        for head, grad in zip(heads, head_grads):
+            if isinstance(head.source, Leaf | Output):
+                F = functional(head.device, head.origin.made)
+                seed = grad or Tensor(head.device.xp.ones_like(head.data), head.device, head.origin)
+                accumulate(head.source, Operand(F, seed).astype(head.dtype))
+        for entry in reversed(entries):
+            grads = [totals.pop(Output(entry, index), None) for index in range(entry.op.output_count)]
+            if entry in needed and any(grad is not None for grad in grads):
+                needs = [_owner(source) in needed for source in entry.sources]
+                with state.using(training=entry.training):
+                    for source, each in zip(entry.sources, _differentiate(entry, grads, needs)):
+                        if each is not None:
+                            accumulate(source, each)
+            if not retain_graph:
+                entry.free()
+    return {source: grad.handle for source, grad in totals.items() if isinstance(source, Leaf)}
+
+
+def backward(
+    heads: Sequence[Tensor], head_grads: Sequence[Tensor | None], retain_graph: bool = False
+) -> None:
+    """Write gradients into the leaves' buffers. A leaf behind a blocked gradient gets zeros."""
+    leaves = {source for entry in _reachable(heads) for source in entry.sources if isinstance(source, Leaf)}
+    found = backpropagate(heads, head_grads, retain_graph=retain_graph)
+    for leaf in leaves | found.keys():
+        grad = found[leaf].data if leaf in found else 0
+        if leaf.request == "add":
+            leaf.grad.data += grad
+        else:
+            leaf.grad.data[...] = grad
+        leaf.grad.touch()
+        leaf.is_fresh = True
+
+
+def _check_head(head: Tensor, grad: Tensor | None) -> None:
+    if head.source is None:
+        made = f", made at {head.origin.made}," if head.origin.made else ""
+        problem = f"cannot differentiate: the array{made} was not computed inside `with autograd.record():`"
+        raise NotRecorded(problem, made=head.origin.made, freed=False)
+    if grad is not None and grad.shape != head.shape:
+        raise ShapeConflict(f"the head gradient is {grad.shape}, but the array is {head.shape}")
+
+
+def _owner(source: Any) -> Any:
+    return source.entry if isinstance(source, Output) else source
+
+
+def _reachable(heads: Sequence[Tensor]) -> list[Entry]:
+    """The entries behind `heads`, oldest first. One that an earlier pass freed counts as a constant."""
+    for head in heads:
+        if isinstance(head.source, Output) and head.source.entry.is_freed:
+            problem = (
+                "cannot differentiate twice: the first backward freed the graph. Pass retain_graph=True."
+            )
+            raise NotRecorded(problem, made=head.origin.made, freed=True)
+    found: set[Entry] = set()
+    stack = [head.source for head in heads]
+    while stack:
+        source = stack.pop()
+        if isinstance(source, Output) and source.entry not in found and not source.entry.is_freed:
+            found.add(source.entry)
+            stack += source.entry.sources
+    return sorted(found, key=lambda entry: entry.id)
+
+
+def _needing_gradients(entries: Sequence[Entry], wanted: Iterable[Leaf] | None) -> set[Any]:
+    if wanted is None:
+        wanted = (source for entry in entries for source in entry.sources if isinstance(source, Leaf))
+    needed: set[Any] = set(wanted)
+    for entry in entries:
+        if any(_owner(source) in needed for source in entry.sources):
+            needed.add(entry)
+    return needed
+
+
+def _restore(saved: Saved, source: Any) -> Tensor:
+    if not state.taping:
+        return saved.tensor
+    tensor = saved.tensor.detached()
+    tensor.source = source
+    return tensor
+
+
+def _differentiate(
+    entry: Entry, grads: Sequence[Operand | None], needs: Sequence[bool]
+) -> list[Operand | None]:
+    op, device = entry.op, entry.outputs[0].tensor.device
+    F = functional(device, entry.site)
+    inputs = F.wrap([_restore(saved, source) for saved, source in zip(entry.inputs, entry.sources)])
+    outputs = F.wrap([_restore(saved, Output(entry, index)) for index, saved in enumerate(entry.outputs)])
+    filled = [
+        F.zeros_like(out) if grad is None else Operand(F, grad.handle) for grad, out in zip(grads, outputs)
+    ]
+    if entry.pullback or defines(type(op), "backward"):
+        found = _by_kernel(entry, filled, inputs, outputs, needs)
+    else:
+        found = _listed(op.gradient(F, _one_or_all(filled), inputs, _one_or_all(outputs)), needs)
+    results: list[Operand | None] = []
+    for operand, grad in zip(inputs, found):
+        if grad is not None and grad.shape != operand.shape:
+            raise AssertionError(f"the gradient of {op} is {grad.shape} for an input of {operand.shape}")
+        results.append(None if grad is None else grad.astype(operand.dtype))
+    return results
+
+
+def _one_or_all(items: Sequence[Any]) -> Any:
+    return items[0] if len(items) == 1 else tuple(items)
+
+
+def _listed(grads: Any, needs: Sequence[bool]) -> list[Any]:
+    grads = grads if isinstance(grads, list | tuple) else [grads]
+    return [(grad() if callable(grad) else grad) if need else None for grad, need in zip(grads, needs)]
+
+
+def _by_kernel(
+    entry: Entry,
+    grads: Sequence[Operand],
+    inputs: Sequence[Operand],
+    outputs: Sequence[Operand],
+    needs: Sequence[bool],
+) -> list[Operand | None]:
+    F, device = outputs[0].F, outputs[0].handle.device
+    grad, given, out = ([operand.handle.data for operand in group] for group in (grads, inputs, outputs))
+    with np.errstate(all="ignore"):
+        if entry.pullback:
+            arrays = _listed(entry.pullback(*grad), needs)
+        else:
+            env = env_for(entry.op, [operand.handle for operand in inputs], device)
+            arrays = _listed(entry.op.backward(env, _one_or_all(grad), given, _one_or_all(out)), needs)
+    origin = Origin.at(entry.site)
+    tensors = [None if a is None else Tensor(device.xp.asarray(a, order="C"), device, origin) for a in arrays]
+    if state.taping and (made := [tensor for tensor in tensors if tensor is not None]):
+        sources = [operand.handle for operand in (*grads, *inputs)]
+        record_op(_FirstOrderOnly(of=entry.op.name, count=len(made)), sources, made, entry.site)
+    return [None if tensor is None else Operand(F, tensor) for tensor in tensors]

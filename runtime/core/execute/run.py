@@ -1,0 +1,173 @@
+"""Running one op, or a graph of them, on tensors. Both leave the same entries on the tape."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..devices import Context, default_device
+from ..eager.tape import record_op
+from ..eager.tensor import Tensor
+from ..ir.env import Env
+from ..ir.functional import Functional, Operand
+from ..ir.graph import Graph, Node
+from ..ir.op import Op, defines, lookup
+from ..record import Origin, Site
+from ..state import state
+from .signatures import common_device, env_for
+
+
+def run_op(
+    op: Op,
+    inputs: Sequence[Tensor],
+    device: Context | None = None,
+    site: Site | None = None,
+    view: bool = False,
+    env: Env | None = None,
+) -> list[Tensor]:
+    """The visible outputs of `op`. They share no storage with the inputs, unless `view` allows it."""
+    if env is None:
+        env = env_for(op, inputs, common_device(inputs, op.name) if inputs else device or default_device())
+    kind, pullback = type(op), None
+    if defines(kind, "expand"):
+        return _run_composition(op, inputs, site, env)
+    arrays = [tensor.data for tensor in inputs]
+    with np.errstate(all="ignore"):
+        if defines(kind, "launch"):
+            results, pullback = op.launch(env, *arrays)
+        else:
+            results = op.compute(env, *arrays)
+        if len(env.shapes) == 1 and not isinstance(results, list | tuple):
+            results = (results,)
+        outputs = [_store(op, env, index, each, inputs, site, view) for index, each in enumerate(results)]
+    if op.auxiliary and state.training:
+        for name, tensor in zip(op.input_names(), inputs):
+            if name in op.auxiliary:
+                tensor.touch(site)
+    if state.taping:
+        record_op(op, inputs, outputs, site, pullback)
+    return outputs[: op.output_count]
+
+
+def _store(
+    op: Op, env: Env, index: int, result: Any, inputs: Sequence[Tensor], site: Site | None, view: bool
+) -> Tensor:
+    """Kernels may return any layout, a wider dtype, or a scalar for (1,). Storage is always contiguous."""
+    data, shape = env.xp.asarray(result, dtype=env.dtypes[index], order="C"), env.shapes[index]
+    if data.shape != shape and shape is not None and None not in shape:
+        if data.shape != () or shape != (1,):
+            raise AssertionError(f"the kernel of {op} gave {data.shape}, but its relation says {shape}")
+        data = data.reshape(1)
+    origin = _origin(data, inputs, site)
+    for tensor in inputs:
+        if data is tensor.data or (data.base is not None and env.xp.may_share_memory(data, tensor.data)):
+            if view:
+                return Tensor(data, env.device, origin, tensor.version)
+            return Tensor(data.copy(), env.device, origin)
+    return Tensor(data if data.flags.writeable else data.copy(), env.device, origin)
+
+
+def _origin(data: Any, inputs: Sequence[Tensor], site: Site | None) -> Origin:
+    if not inputs:
+        return Origin.at(site)
+    first = inputs[0]
+    shape = first.origin.shape if data.shape == first.data.shape else site
+    return Origin(
+        site, shape, first.origin.dtype if data.dtype == first.data.dtype else site, first.origin.device
+    )
+
+
+def _run_composition(op: Op, inputs: Sequence[Tensor], site: Site | None, env: Env) -> list[Tensor]:
+    F = functional(env.device, site)
+    results = op.expand(F, *F.wrap(inputs))
+    tensors = [each.handle for each in ([results] if isinstance(results, Operand) else results)]
+    return _distinct(tensors, inputs, site)
+
+
+def _distinct(outputs: Sequence[Tensor], inputs: Sequence[Tensor], site: Site | None) -> list[Tensor]:
+    """`outputs`, with copies in place of any that is an input or is repeated."""
+    taken, distinct = {tensor.id for tensor in inputs}, []
+    for tensor in outputs:
+        distinct.append(run_op(lookup("_copy")(), [tensor], site=site)[0] if tensor.id in taken else tensor)
+        taken.add(tensor.id)
+    return distinct
+
+
+def functional(
+    device: Context, site: Site | None, before: Callable[[Any, Sequence[Tensor]], None] | None = None
+) -> Functional:
+    """An `F` that runs at once, calling `before` ahead of each op."""
+
+    def apply(target: Op | Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
+        if before:
+            before(target, inputs)
+        if isinstance(target, Graph):
+            return program_for(target).run(inputs, device)
+        return run_op(target, inputs, device, site)
+
+    return Functional(apply, lambda op, inputs: env_for(op, inputs, device))
+
+
+@dataclass(slots=True)
+class _Instruction:
+    node: Node
+    reads: list[int]
+    writes: list[int]
+    frees: list[int]
+
+
+class Program:
+    """A graph as a flat list of instructions over numbered slots, each released after its last use."""
+
+    def __init__(self, graph: Graph) -> None:
+        slots = {value: slot for slot, value in enumerate(graph.inputs)}
+        self._slot_count = len(graph.inputs)
+        self._instructions: list[_Instruction] = []
+        last_use: dict[int, _Instruction] = {}
+        for node in graph.nodes:
+            writes = list(range(self._slot_count, self._slot_count + node.op.output_count))
+            instruction = _Instruction(node, [slots[value] for value in node.inputs], writes, [])
+            self._slot_count += len(writes)
+            slots.update(zip(node.outputs, writes))
+            last_use.update(dict.fromkeys(instruction.reads + writes, instruction))
+            self._instructions.append(instruction)
+        self._outputs = [slots[value] for value in graph.outputs]
+        for slot in last_use.keys() - self._outputs:
+            last_use[slot].frees.append(slot)
+        self._is_static = not is_dynamic(graph)
+        self._last: tuple[Any, list[Env | None]] = None, []
+
+    def run(self, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
+        signature = device, [(tensor.data.shape, tensor.data.dtype, tensor.device) for tensor in inputs]
+        last_signature, envs = self._last
+        if last_signature != signature or not self._is_static:
+            envs = [None] * len(self._instructions)
+            self._last = signature, envs
+        slots: list[Any] = [*inputs, *[None] * (self._slot_count - len(inputs))]
+        for position, step in enumerate(self._instructions):
+            op, operands, env = step.node.op, [slots[slot] for slot in step.reads], envs[position]
+            if env is None:
+                where = common_device(operands, step.node.name) if operands else device
+                env = envs[position] = env_for(op, operands, where, step.node)
+            for slot, tensor in zip(step.writes, run_op(op, operands, site=step.node.site, env=env)):
+                slots[slot] = tensor
+            for slot in step.frees:
+                slots[slot] = None
+        return _distinct([slots[slot] for slot in self._outputs], inputs, None)
+
+
+def is_dynamic(graph: Graph) -> bool:
+    return any(node.op.is_dynamic or any(map(is_dynamic, node.op.subgraphs)) for node in graph.nodes)
+
+
+_programs: weakref.WeakKeyDictionary[Graph, Program] = weakref.WeakKeyDictionary()
+
+
+def program_for(graph: Graph) -> Program:
+    if graph not in _programs:
+        _programs[graph] = Program(graph)
+    return _programs[graph]

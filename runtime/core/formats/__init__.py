@@ -1,0 +1,1 @@
+"""The files that MXNet reads and writes."""

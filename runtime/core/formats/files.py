@@ -1,0 +1,63 @@
+"""Reading and writing whole files: atomically, and naming the accidents that befall a download."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from ..errors import BadFile, MissingFile
+
+PathLike = str | os.PathLike[str]
+
+_SIGNATURES = (
+    (b"version https://git-lfs", "a Git LFS pointer; fetch the file with `git lfs pull`"),
+    ((b"<!doctype", b"<html", b"<?xml"), "a web page (HTML); the download probably failed"),
+    (b"\x1f\x8b", "gzip-compressed; unpack it first"),
+    (b"pk\x03\x04", "a zip archive; unpack it first"),
+    ((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"), "a pickle, perhaps from PyTorch"),
+    (b"\x12\x01\x00\x00\x00\x00\x00\x00", "a parameter file; are the arguments swapped?"),
+    (b"\x08", "a protobuf, perhaps ONNX"),
+    (b"{", "JSON; are the arguments swapped?"),
+)
+
+
+def read_bytes(path: PathLike) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except FileNotFoundError:
+        raise MissingFile(f"{os.fspath(path)}: no such file", file=os.fspath(path)) from None
+    except OSError as error:
+        raise BadFile(f"{os.fspath(path)}: {error.strerror}", file=os.fspath(path)) from None
+
+
+def recognise(content: bytes) -> str | None:
+    """What a file that is not the expected one seems to be."""
+    start = content[:256].lstrip().lower()
+    if not start:
+        return "empty"
+    return next((kind for signature, kind in _SIGNATURES if start.startswith(signature)), None)
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is complete and on the disk."""
+    target = Path(os.path.realpath(path))
+    if target.exists() and not target.is_file():  # such as /dev/stdout
+        with open(path, "wb") as stream:
+            yield stream
+        return
+    partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
+    try:
+        with open(partial, "xb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.replace(partial, target)
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)

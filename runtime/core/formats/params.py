@@ -1,0 +1,190 @@
+"""`.params` files: MXNet's list layout in every version, and the NumPy files that 2.0 writes.
+
+Sparse arrays load as dense ones, and bfloat16 as float32.
+"""
+
+from __future__ import annotations
+
+import io
+import math
+import os
+import struct
+import zipfile
+from collections.abc import Mapping, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ..errors import BadFile
+from ..ir.dtypes import CODE_BY_DTYPE, DTYPE_BY_CODE
+from .files import PathLike, read_bytes, recognise, replacing
+
+LIST_MAGIC = 0x112
+V1, V2, V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
+BFLOAT16 = 12
+DENSE, ROW_SPARSE, CSR = range(3)
+MAX_RANK = 32
+MAX_EXPANDED_BYTES = 1 << 36  # of one sparse or compressed array
+
+Arrays = list[np.ndarray] | dict[str, np.ndarray]
+
+
+def load(path: PathLike) -> Arrays:
+    return parse(read_bytes(path), os.fspath(path))
+
+
+def parse(content: bytes, source: str) -> Arrays:
+    reader = _Reader(content, source)
+    if content.startswith(b"\x93NUMPY"):
+        return [reader.npy(content)]
+    if content.startswith(b"PK\x03\x04"):
+        return reader.npz()
+    if not content or not struct.pack("<Q", LIST_MAGIC).startswith(content[:8]):
+        seems = recognise(content)
+        reader.fail("not an MXNet parameter file" + (f": it is {seems}" if seems else ""))
+    return reader.list_file()
+
+
+def parse_array(content: bytes, source: str) -> np.ndarray:
+    """One array without the list around it, as MXNet pickles it."""
+    return _Reader(content, source).array()
+
+
+class _Reader:
+    def __init__(self, content: bytes, source: str) -> None:
+        self.content, self.source, self.offset = memoryview(content), source, 0
+
+    def fail(self, problem: str) -> NoReturn:
+        raise BadFile(f"{self.source}: {problem}", file=self.source)
+
+    def take(self, size: int, what: str) -> memoryview:
+        left = len(self.content) - self.offset
+        if not 0 <= size <= left:
+            self.fail(
+                f"truncated or corrupt: {what} claims {size} bytes at {self.offset}, and {left} are left"
+            )
+        self.offset += size
+        return self.content[self.offset - size : self.offset]
+
+    def unpack(self, layout: str, what: str) -> tuple[Any, ...]:
+        return struct.unpack(f"<{layout}", self.take(struct.calcsize(f"<{layout}"), what))
+
+    def count(self, what: str) -> int:
+        (count,) = self.unpack("Q", f"the number of {what}")
+        if count > len(self.content):
+            self.fail(f"corrupt: it claims {count} {what} in {len(self.content)} bytes")
+        return count
+
+    def list_file(self) -> Arrays:
+        self.unpack("QQ", "the header")
+        arrays = [self.array() for _ in range(self.count("arrays"))]
+        raw = [bytes(self.take(self.unpack("Q", "a name")[0], "a name")) for _ in range(self.count("names"))]
+        if len(raw) not in (0, len(arrays)):
+            self.fail(f"corrupt: it has {len(raw)} names for {len(arrays)} arrays")
+        return dict(zip((name.decode(errors="replace") for name in raw), arrays)) if raw else arrays
+
+    def dims(self, rank: int, code: str = "q") -> tuple[int, ...]:
+        if not 0 <= rank <= MAX_RANK:
+            self.fail(f"corrupt: an array claims {rank} axes")
+        shape = self.unpack(f"{rank}{code}", "a shape")
+        if min(shape, default=0) < 0 or math.prod(filter(None, shape)) >= 1 << 59:
+            self.fail(f"corrupt: an array claims the shape {shape}")
+        return shape
+
+    def shape(self) -> tuple[int, ...]:
+        return self.dims(*self.unpack("i", "a shape"))
+
+    def elements(self, code: int, shape: Sequence[int]) -> np.ndarray:
+        if code not in DTYPE_BY_CODE and code != BFLOAT16:
+            self.fail(f"corrupt: {code} is not a dtype code")
+        dtype = DTYPE_BY_CODE.get(code, np.dtype("uint16"))
+        raw = self.take(math.prod(shape) * dtype.itemsize, f"an array of shape {tuple(shape)}")
+        array = np.frombuffer(raw, dtype.newbyteorder("<")).reshape(shape).astype(dtype)
+        return (array.astype("uint32") << 16).view("float32") if code == BFLOAT16 else array
+
+    def array(self) -> np.ndarray:
+        (version,) = self.unpack("I", "an array")
+        storage = self.unpack("i", "an array")[0] if version in (V2, V3) else DENSE
+        if storage not in (DENSE, ROW_SPARSE, CSR):
+            self.fail(f"corrupt: {storage} is not a storage type")
+        stored = self.shape() if storage != DENSE else ()
+        rank = self.unpack("i", "a shape")[0] if version in (V1, V2, V3) else version
+        if rank == (-1 if version == V3 else 0):  # An array that never had a value.
+            return np.zeros(0, "float32")
+        shape = self.dims(rank, "q" if version in (V1, V2, V3) else "I")
+        _, _, code = self.unpack("iii", "an array")
+        return self.elements(code, shape) if storage == DENSE else self.sparse(storage, code, stored, shape)
+
+    def sparse(self, storage: int, code: int, stored: Sequence[int], shape: Sequence[int]) -> np.ndarray:
+        layouts = [(self.unpack("i", "an index")[0], self.shape()) for _ in range(storage)]
+        values, *indices = (self.elements(*layout) for layout in [(code, stored), *layouts])
+        if math.prod(shape) * values.itemsize > MAX_EXPANDED_BYTES:
+            self.fail(f"a sparse array of shape {shape} is too large to load densely")
+        try:
+            dense = np.zeros(shape, values.dtype)
+            if storage == ROW_SPARSE:
+                dense[indices[0]] = values
+            elif values.size:
+                dense[np.searchsorted(indices[0], np.arange(values.size), side="right") - 1, indices[1]] = (
+                    values
+                )
+        except (IndexError, ValueError, MemoryError) as error:
+            self.fail(f"corrupt: the indices of a sparse array do not fit its shape {shape} ({error})")
+        return dense
+
+    def npy(self, content: bytes) -> np.ndarray:
+        stream = io.BytesIO(content)
+        try:
+            major, _ = np.lib.format.read_magic(stream)
+            read_header = (
+                np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
+            )
+            shape, is_fortran, dtype = read_header(stream)
+            if dtype.newbyteorder("=") not in CODE_BY_DTYPE:
+                raise ValueError(f"the dtype {dtype} is not supported")
+            array = np.frombuffer(content, dtype, math.prod(shape), stream.tell())
+            return array.reshape(shape, order="F" if is_fortran else "C").astype(
+                dtype.newbyteorder("="), order="C"
+            )
+        except Exception as error:  # NumPy's header parser raises many kinds.
+            self.fail(f"a truncated or corrupt .npy array: {error}")
+
+    def npz(self) -> Arrays:
+        try:
+            with zipfile.ZipFile(io.BytesIO(self.content)) as archive:
+                members = archive.infolist()
+                if others := [each.filename for each in members if not each.filename.endswith(".npy")]:
+                    self.fail(f"not an MXNet parameter file: it is a zip archive that holds {others[0]!r}")
+                if any(each.file_size > MAX_EXPANDED_BYTES for each in members):
+                    self.fail("a member of the zip archive is too large")
+                return {each.filename[:-4]: self.npy(archive.read(each)) for each in members}
+        except BadFile:
+            raise
+        except Exception as error:  # So does zipfile.
+            self.fail(f"a truncated or corrupt zip archive: {error}")
+
+
+def pack_array(array: np.ndarray, numpy_shapes: bool) -> bytes:
+    version = V3 if numpy_shapes or array.ndim == 0 else V2
+    head = struct.pack(
+        f"<Iii{array.ndim}qiii", version, DENSE, array.ndim, *array.shape, 1, 0, CODE_BY_DTYPE[array.dtype]
+    )
+    return head + array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+
+
+def save(path: PathLike, arrays: Sequence[np.ndarray] | Mapping[str, np.ndarray], numpy_shapes: bool) -> None:
+    names = [name.encode() for name in arrays] if isinstance(arrays, Mapping) else []
+    with replacing(path) as stream:
+        stream.write(struct.pack("<QQQ", LIST_MAGIC, 0, len(arrays)))
+        for array in arrays.values() if isinstance(arrays, Mapping) else arrays:
+            stream.write(pack_array(array, numpy_shapes))
+        stream.write(struct.pack("<Q", len(names)))
+        for name in names:
+            stream.write(struct.pack("<Q", len(name)) + name)
+
+
+def save_zip(path: PathLike, arrays: Mapping[str, np.ndarray]) -> None:
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=array.nbytes >= 1 << 31) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)

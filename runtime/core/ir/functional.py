@@ -1,0 +1,142 @@
+"""`F` and its operands: what gradients and compositions are written with, so `ops` needs no dispatcher."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..state import state
+from .graph import Graph
+from .op import Op, lookup
+
+
+class Functional:
+    """`F.name(*operands, **attributes)` applies any registered op; `F(op, *operands)` applies an instance.
+
+    `apply` takes an Op or a Graph and handles that have `shape` and `dtype`, and gives a list of handles.
+    """
+
+    def __init__(self, apply: Callable[[Any, Sequence[Any]], Sequence[Any]], infer: Any = None) -> None:
+        self._apply, self._infer = apply, infer
+
+    def __call__(self, op: Op, *operands: Operand) -> Any:
+        outputs = self.all(op, *operands)
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def all(self, target: Op | Graph, *operands: Operand) -> list[Operand]:
+        """The outputs of an op or a whole graph, as a list even if there is one."""
+        return self.wrap(self._apply(target, [operand.handle for operand in operands]))
+
+    def result_types(self, op: Op, *operands: Operand) -> list[tuple[Any, np.dtype]]:
+        """The (shape, dtype) of each output of `op`, without running it. Only while running."""
+        env = self._infer(op, [operand.handle for operand in operands])
+        return list(zip(env.shapes, env.dtypes))
+
+    def wrap(self, handles: Sequence[Any]) -> list[Operand]:
+        return [Operand(self, handle) for handle in handles]
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        cls = lookup(name)
+        return lambda *operands, **attributes: self(cls(**attributes), *operands)
+
+    @property
+    def taping(self) -> bool:
+        return state.taping
+
+    @property
+    def training(self) -> bool:
+        """In a gradient: the mode of the forward pass."""
+        return state.training
+
+
+def _binary(op: str, scalar: str, reflected: bool = False) -> Callable[[Operand, Any], Operand]:
+    def method(self: Operand, other: Any) -> Operand:
+        if isinstance(other, Operand) and not reflected:
+            return self.F(lookup(op)(), self, other)
+        return self.F(lookup(scalar)(scalar=other), self)
+
+    return method
+
+
+class Operand:
+    """An array whose shape is known. Arithmetic broadcasts; a comparison gives 0 or 1 in the same dtype."""
+
+    __slots__ = ("F", "handle")
+    __array_ufunc__ = None
+
+    def __init__(self, F: Functional, handle: Any) -> None:
+        self.F, self.handle = F, handle
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.handle.shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.handle.dtype
+
+    def item(self) -> Any:
+        """The value of a single element. Only while running."""
+        return self.handle.data.item()
+
+    __add__ = __radd__ = _binary("broadcast_add", "_plus_scalar")
+    __mul__ = __rmul__ = _binary("broadcast_mul", "_mul_scalar")
+    __sub__ = _binary("broadcast_sub", "_minus_scalar")
+    __rsub__ = _binary("", "_rminus_scalar", reflected=True)
+    __truediv__ = _binary("broadcast_div", "_div_scalar")
+    __rtruediv__ = _binary("", "_rdiv_scalar", reflected=True)
+    __pow__ = _binary("broadcast_power", "_power_scalar")
+    __rpow__ = _binary("", "_rpower_scalar", reflected=True)
+    __gt__ = _binary("broadcast_greater", "_greater_scalar")
+    __ge__ = _binary("broadcast_greater_equal", "_greater_equal_scalar")
+    __lt__ = _binary("broadcast_lesser", "_lesser_scalar")
+    __le__ = _binary("broadcast_lesser_equal", "_lesser_equal_scalar")
+    equals = _binary("broadcast_equal", "_equal_scalar")
+
+    def __neg__(self) -> Operand:
+        return self.F.negative(self)
+
+    def __matmul__(self, other: Operand) -> Operand:
+        return self.F._npi_matmul(self, other)
+
+    def __getitem__(self, key: Any) -> Operand:
+        """NumPy's basic indexing."""
+        parts = key if isinstance(key, tuple) else (key,)
+        encoded = [(part.start, part.stop, part.step) if isinstance(part, slice) else part for part in parts]
+        return self.F._index(self, key=encoded)
+
+    def reshape(self, shape: Sequence[int]) -> Operand:
+        """As in NumPy: 0 is a size, and -1 is what remains."""
+        return self if tuple(shape) == self.shape else self.F._np_reshape(self, newshape=tuple(shape))
+
+    def transpose(self, axes: Sequence[int] | None = None) -> Operand:
+        return self.F._np_transpose(self, axes=axes)
+
+    def swapaxes(self, first: int, second: int) -> Operand:
+        return self.F.swapaxes(self, dim1=first, dim2=second)
+
+    def sum(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Operand:
+        return self.F._np_sum(self, axis=axis, keepdims=keepdims).astype(self.dtype)
+
+    def mean(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Operand:
+        return self.F._npi_mean(self, axis=axis, keepdims=keepdims)
+
+    def astype(self, dtype: Any) -> Operand:
+        return self if self.dtype == dtype else self.F.cast(self, dtype=dtype)
+
+    def broadcast_to(self, shape: Sequence[int]) -> Operand:
+        return self if tuple(shape) == self.shape else self.F._np_broadcast_to(self, shape=tuple(shape))
+
+    def sum_to(self, shape: Sequence[int]) -> Operand:
+        """Undo broadcasting from `shape`."""
+        if tuple(shape) == self.shape:
+            return self
+        extra = self.ndim - len(shape)
+        axes = [axis for axis in range(self.ndim) if axis < extra or shape[axis - extra] == 1]
+        return self.sum(axes).reshape(shape)

@@ -1,0 +1,7 @@
+"""Every op, one family to a module. Importing this package fills the registry."""
+
+import importlib
+import pkgutil
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

@@ -1,0 +1,29 @@
+"""The names that op modules are written with."""
+
+from ..ir.attributes import DType, Floats, Nested, OptionalInts, Scalar, Shape
+from ..ir.dtypes import FLOAT32
+from ..ir.env import Array, Env
+from ..ir.functional import Functional, Operand
+from ..ir.op import Op, derive, op
+from ..shapes.cells import Dim, Type
+from ..shapes.relations import Relations
+
+__all__ = [
+    "FLOAT32",
+    "Array",
+    "DType",
+    "Dim",
+    "Env",
+    "Floats",
+    "Functional",
+    "Nested",
+    "Op",
+    "Operand",
+    "OptionalInts",
+    "Relations",
+    "Scalar",
+    "Shape",
+    "Type",
+    "derive",
+    "op",
+]

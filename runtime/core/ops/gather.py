@@ -1,0 +1,140 @@
+"""Ops that choose elements by the values of another array."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from ..errors import IndexOutOfRange
+from ._common import FLOAT32, Array, DType, Env, Functional, Op, Operand, Relations, Type, op
+from .indexing import ARRAY, EVERYTHING
+
+
+def bounded(xp: Any, indices: Array, size: int, mode: str) -> Array:
+    """`indices` as integers within 0..size, by clipping or wrapping, or else checked."""
+    indices = indices.astype("int64", copy=False)
+    if mode == "clip":
+        return xp.clip(indices, 0, size - 1)
+    if mode == "raise" and indices.size and not -size <= indices.min() <= indices.max() < size:
+        raise IndexOutOfRange(f"indices from {indices.min()} to {indices.max()} do not fit a size of {size}")
+    return indices % max(size, 1)
+
+
+@op("_bounded_index")
+class BoundedIndex(Op):
+    """Indices as `take` reads them, for gradients to scatter with."""
+
+    is_internal, differentiable = True, False
+    size: int
+    mode: str
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        return s.like(data, "int64")
+
+    def compute(self, env: Env, data: Array) -> Array:
+        return bounded(env.xp, data, self.size, self.mode)
+
+
+def _scatter_along(
+    F: Functional, grad: Operand, data: Operand, indices: Operand, axis: int, mode: str
+) -> Operand:
+    places = F._bounded_index(indices, size=data.shape[axis], mode=mode)
+    return F._index_gradient(
+        grad, places, key=(EVERYTHING,) * (axis % data.ndim) + (ARRAY,), shape=data.shape
+    )
+
+
+@op("take", "_npi_take")
+class Take(Op):
+    """Take slices along an axis."""
+
+    inputs = ("a", "indices")
+    axis: int = 0
+    mode: Literal["clip", "wrap", "raise"] = "clip"
+
+    def relate(self, s: Relations, a: Type, indices: Type) -> Type:
+        axis = s.axis(a, self.axis)
+        return s.tensor([*a.shape[:axis], *indices.shape, *a.shape[axis + 1 :]], a.dtype)
+
+    def compute(self, env: Env, a: Array, indices: Array) -> Array:
+        return a.take(bounded(env.xp, indices, a.shape[self.axis], self.mode), axis=self.axis)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return _scatter_along(F, grad, inputs[0], inputs[1], self.axis, self.mode)
+
+
+@op("Embedding", npx="embedding")
+class Embedding(Op):
+    """Look up rows of `weight`. Indices out of range are clipped."""
+
+    inputs = ("data", "weight")
+    input_dim: int
+    output_dim: int
+    dtype: DType = FLOAT32
+    sparse_grad: bool = False  # The gradient is computed densely either way.
+
+    def relate(self, s: Relations, data: Type, weight: Type) -> Type:
+        width = s.size(self.output_dim, "output_dim")
+        s.expect(weight, [s.size(self.input_dim, "input_dim"), width])
+        return s.tensor([*data.shape, width], weight.dtype)
+
+    def compute(self, env: Env, data: Array, weight: Array) -> Array:
+        return weight[bounded(env.xp, data, self.input_dim, "clip")]
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return None, _scatter_along(F, grad, inputs[1], inputs[0], 0, "clip")
+
+
+@op("pick", "choose_element_0index", npx="pick")
+class Pick(Op):
+    """Take one element along `axis` for each position of `index`."""
+
+    inputs = ("data", "index")
+    axis: int = -1
+    keepdims: bool = False
+    mode: Literal["clip", "wrap"] = "clip"
+
+    def relate(self, s: Relations, data: Type, index: Type) -> Type:
+        axis = s.axis(data, self.axis)
+        before, after = data.shape[:axis], data.shape[axis + 1 :]
+        kept, dropped = (
+            [*before, s.size(1, "one index per position"), *after],
+            [*before, *after] or [s.size(1)],
+        )
+        s.expect(index, kept if len(index.dims) == data.rank else dropped)
+        return s.tensor(kept if self.keepdims else dropped, data.dtype)
+
+    def _places(self, env: Env, data: Array, index: Array) -> Array:
+        shape = list(data.shape)
+        size, shape[self.axis] = shape[self.axis], 1
+        return bounded(env.xp, index, size, self.mode).reshape(shape)
+
+    def compute(self, env: Env, data: Array, index: Array) -> Array:
+        return env.xp.take_along_axis(data, self._places(env, data, index), self.axis).reshape(env.shape)
+
+    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Any:
+        places, spread = self._places(env, *inputs), env.xp.zeros_like(inputs[0])
+        env.xp.put_along_axis(spread, places, grad.reshape(places.shape), self.axis)
+        return spread
+
+
+@op("where")
+class Where(Op):
+    """Choose from `x` where `condition` is not zero, else from `y`. A 1-D condition chooses rows."""
+
+    inputs = ("condition", "x", "y")
+
+    def relate(self, s: Relations, condition: Type, x: Type, y: Type) -> Type:
+        s.same_dtype(x, y)
+        s.same_shape(x, y)
+        if len(condition.dims) == 1 and x.rank > 1:
+            s.equal(condition.shape[0], x.shape[0])
+        else:
+            s.same_shape(x, condition)
+        return x
+
+    def compute(self, env: Env, condition: Array, x: Array, y: Array) -> Array:
+        return env.xp.where(condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim)), x, y)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        zeros = F.zeros_like(grad)
+        return None, lambda: F(self, inputs[0], grad, zeros), lambda: F(self, inputs[0], zeros, grad)

@@ -1,0 +1,229 @@
+"""Python's subscripts as ops, and slices.
+
+A key is a tuple of: an int; None for a new axis; `...`; (start, stop, step); or ARRAY, which stands for
+the op's next input and makes the index advanced, as in NumPy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..errors import IndexOutOfRange
+from ..shapes.cells import shape_text
+from ._common import (
+    Array,
+    Dim,
+    Env,
+    Functional,
+    Nested,
+    Op,
+    Operand,
+    OptionalInts,
+    Relations,
+    Scalar,
+    Type,
+    op,
+)
+
+ARRAY = "array"
+EVERYTHING = (None, None, None)
+
+
+def sliced(s: Relations, dim: Dim, start: int | None, stop: int | None, step: int | None = None) -> Dim:
+    if step == 0:
+        s.fail("the step of a slice must not be 0")
+    if (start or None, stop, step or 1) == (None, None, 1):
+        return dim
+    written = ":".join("" if part is None else str(part) for part in (start, stop, step)).removesuffix(":")
+    return s.derived(lambda size: len(range(size)[start:stop:step]), [dim], f"[{written}] of {{}}")
+
+
+def selected_dims(s: Relations, key: Sequence[Any], data: Type, indices: Sequence[Type]) -> list[Dim]:
+    consumed = sum(part is not None and part is not ... for part in key)
+    if consumed > data.rank:
+        s.fail(f"{{0}} is {shape_text(data.sizes)}, but is given {consumed} indices", data.cell, kind="index")
+    remaining, dims = list(data.shape), []
+    advanced: list[int] = []  # positions in the key; with arrays present, ints count as advanced too
+    first_advanced = 0
+    for position, part in enumerate(key if ... in key else (*key, ...)):
+        if part is None:
+            dims.append(s.size(1))
+        elif part is ...:
+            dims += [remaining.pop(0) for _ in range(data.rank - consumed)]
+        elif isinstance(part, tuple):
+            dims.append(sliced(s, remaining.pop(0), *part))
+        else:
+            dim = remaining.pop(0)
+            if part != ARRAY:
+                s.check(lambda size, i=part: -size <= i < size, [dim], f"the index is {part}", kind="index")
+            first_advanced = first_advanced if advanced else len(dims)
+            advanced.append(position)
+    if indices:
+        place = first_advanced if advanced[-1] - advanced[0] == len(advanced) - 1 else 0
+        dims[place:place] = s.broadcast(*indices)
+    return dims
+
+
+def numpy_key(key: Sequence[Any], indices: Sequence[Array]) -> tuple[Any, ...]:
+    arrays = (index.astype("int64", copy=False) for index in indices)
+    parts = [
+        slice(*part) if isinstance(part, tuple) else next(arrays) if part == ARRAY else part for part in key
+    ]
+    return tuple(parts if ... in key else [*parts, ...])  # The ellipsis keeps a single element a view.
+
+
+def _select(data: Array, key: tuple[Any, ...]) -> Array:
+    try:
+        return data[key]
+    except IndexError as error:
+        raise IndexOutOfRange(str(error)) from None
+
+
+@op("_index")
+class Index(Op):
+    """`data[key]`. With `legacy`, a single element has shape (1,)."""
+
+    variadic = is_internal = True
+    key: Nested
+    legacy: bool = False
+
+    @property
+    def gives_view(self) -> bool:
+        """MXNet shares storage for leading ints, then at most one dense range, then whole axes."""
+        rest = list(self.key)
+        while rest and isinstance(rest[0], int):
+            rest.pop(0)
+        if rest and isinstance(rest[0], tuple) and rest[0][2] in (None, 1):
+            rest.pop(0)
+        return all(part in (EVERYTHING, ..., None) for part in rest)
+
+    def relate(self, s: Relations, data: Type, *indices: Type) -> Type:
+        return s.tensor(selected_dims(s, self.key, data, indices) or [1] * self.legacy, data.dtype)
+
+    def compute(self, env: Env, data: Array, *indices: Array) -> Array:
+        return _select(data, numpy_key(self.key, indices))
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return F._index_gradient(grad, *inputs[1:], key=self.key, shape=inputs[0].shape)
+
+    def write_back(self, base: Any, view: Any) -> tuple[Op, tuple[Any, ...]]:
+        return IndexAssign(key=self.sized.get("key", self.key)), (base, view)
+
+
+@op("_index_gradient")
+class IndexGradient(Op):
+    """Zeros of `shape`, with `grad` added at `key`."""
+
+    variadic = is_internal = True
+    key: Nested
+    shape: tuple[int, ...]
+
+    def relate(self, s: Relations, grad: Type, *indices: Type) -> Type:
+        return s.tensor(self.shape, grad.dtype)
+
+    def compute(self, env: Env, grad: Array, *indices: Array) -> Array:
+        out, key = env.xp.zeros(self.shape, env.dtype), numpy_key(self.key, indices)
+        grad = grad.reshape(out[key].shape)
+        if indices:
+            env.xp.add.at(out, key, grad)
+        else:
+            out[key] = grad
+        return out
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return F._index(grad, *inputs[1:], key=self.key).reshape(inputs[0].shape)
+
+
+@op("_index_assign")
+class IndexAssign(Op):
+    """A copy of `data` with `data[key] = value`. The value is `scalar`, or else the last input."""
+
+    variadic = is_internal = True
+    key: Nested
+    scalar: Scalar | None = None
+
+    def _split(self, rest: Sequence[Any]) -> tuple[Sequence[Any], Any]:
+        return (rest[:-1], rest[-1]) if self.scalar is None else (rest, None)
+
+    def relate(self, s: Relations, data: Type, *rest: Type) -> Type:
+        indices, value = self._split(rest)
+        dims = selected_dims(s, self.key, data, indices)
+        if value is not None:
+            targets = [*[s.size(1)] * (value.rank - len(dims)), *dims]
+            for pair in zip(reversed(value.shape), reversed(targets)):
+                s.check(lambda have, want: have in (1, want), pair, "the value must fit the selection")
+        return data
+
+    def compute(self, env: Env, data: Array, *rest: Array) -> Array:
+        return self.assign(env.xp, data.copy(), *rest)
+
+    def assign(self, xp: Any, data: Array, *rest: Array) -> Array:
+        """Write into `data` itself."""
+        indices, value = self._split(rest)
+        try:
+            data[numpy_key(self.key, indices)] = xp.asarray(self.scalar) if value is None else value
+        except IndexError as error:
+            raise IndexOutOfRange(str(error)) from None
+        return data
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        indices, value = self._split(inputs[1:])
+
+        def for_value() -> Operand:
+            taken = F._index(grad, *indices, key=self.key)
+            return taken.sum_to(value.shape[max(value.ndim - taken.ndim, 0) :]).reshape(value.shape)
+
+        kept = [lambda: F._index_assign(grad, *indices, key=self.key, scalar=0), *[None] * len(indices)]
+        return kept if value is None else [*kept, for_value]
+
+
+class Slicing(Op):
+    def key_for(self, shape: Sequence[int]) -> tuple[Any, ...]:
+        raise NotImplementedError
+
+    def compute(self, env: Env, data: Array) -> Array:
+        return data[numpy_key(self.key_for(data.shape), ())]
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return F._index_gradient(grad, key=self.key_for(inputs[0].shape), shape=inputs[0].shape)
+
+
+@op("slice", "crop", npx="slice")
+class Slice(Slicing):
+    """Take a range of each leading axis."""
+
+    begin: OptionalInts
+    end: OptionalInts
+    step: OptionalInts = ()
+
+    def validate(self) -> None:
+        if len(self.begin) != len(self.end) or len(self.step) not in (0, len(self.begin)):
+            raise self.invalid("begin, end and step must be equally long")
+
+    def key_for(self, shape: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(zip(self.begin, self.end, self.step or [None] * len(self.begin)))
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        return s.tensor(selected_dims(s, self.key_for(data.shape), data, ()), data.dtype)
+
+
+@op("slice_axis")
+class SliceAxis(Slicing):
+    """Take a range of one axis."""
+
+    axis: int
+    begin: int
+    end: int | None
+
+    def key_for(self, shape: Sequence[Any]) -> tuple[Any, ...]:
+        return (EVERYTHING,) * (self.axis % len(shape)) + ((self.begin, self.end, None),)
+
+    def _fits(self, size: int) -> bool:
+        begin, end = (size if n is None else n + size if n < 0 else n for n in (self.begin, self.end))
+        return 0 <= begin <= end <= size
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        dim = data.shape[s.axis(data, self.axis)]
+        s.check(self._fits, [dim], f"the range is begin={self.begin}, end={self.end}")
+        return s.tensor(selected_dims(s, self.key_for(data.shape), data, ()), data.dtype)

@@ -1,0 +1,190 @@
+"""Ops that reorder, join, split and broadcast axes."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from ._common import Array, Env, Functional, Op, Operand, Relations, Shape, Type, op
+
+
+def along(axis: int, rank: int, part: Any) -> tuple[Any, ...]:
+    """An index that applies `part` to one axis."""
+    return (slice(None),) * (axis % rank) + (part,)
+
+
+@op("transpose")
+class Transpose(Op):
+    """Permute the axes; by default, reverse them."""
+
+    axes: Shape | None = None
+
+    def _order(self, rank: int) -> list[int]:
+        return [axis % rank for axis in self.axes] if self.axes else list(range(rank))[::-1]
+
+    def validate(self) -> None:
+        if self.axes and (
+            sorted(self._order(rank := len(self.axes))) != list(range(rank)) or max(self.axes) >= rank
+        ):
+            raise self.invalid(f"axes={self.axes} is not a permutation")
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        dims = s.rank(data, len(self.axes)) if self.axes else s.rank(data, s.same_rank(data))
+        return s.tensor([dims[axis] for axis in self._order(len(dims))], data.dtype)
+
+    def compute(self, env: Env, data: Array) -> Array:
+        return data.transpose(self._order(data.ndim))
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return grad.transpose(np.argsort(self._order(grad.ndim)).tolist())
+
+
+@op("_np_transpose", "_npi_transpose")
+class NumpyTranspose(Transpose):
+    """Permute the axes; by default, reverse them."""
+
+
+@op("SwapAxis", "swapaxes", "_npi_swapaxes")
+class SwapAxis(Op):
+    """Exchange two axes."""
+
+    dim1: int = 0
+    dim2: int = 0
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        dims = list(s.rank(data, s.same_rank(data)))
+        first, second = s.axis(data, self.dim1), s.axis(data, self.dim2)
+        dims[first], dims[second] = dims[second], dims[first]
+        return s.tensor(dims, data.dtype)
+
+    def compute(self, env: Env, data: Array) -> Array:
+        return data.swapaxes(self.dim1, self.dim2)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return F(self, grad)
+
+
+@op("Concat", "concat")
+class Concat(Op):
+    """Join arrays along an existing axis."""
+
+    variadic = True
+    dim: int = 1
+
+    def relate(self, s: Relations, *parts: Type) -> Type:
+        dtype = s.same_dtype(*parts)
+        s.same_rank(*parts)
+        axis = s.axis(parts[0], self.dim)
+        columns = zip(*(part.shape for part in parts))
+        return s.tensor(
+            [s.sum(dims) if i == axis else s.equal(*dims) for i, dims in enumerate(columns)], dtype
+        )
+
+    def compute(self, env: Env, *parts: Array) -> Array:
+        return env.xp.concatenate(parts, axis=self.dim)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        edges = [0, *itertools.accumulate(part.shape[self.dim] for part in inputs)]
+        keys = [along(self.dim, grad.ndim, slice(*pair)) for pair in itertools.pairwise(edges)]
+        return [lambda key=key: grad[key] for key in keys]
+
+
+@op("_npi_concatenate")
+class Concatenate(Concat):
+    """Join arrays along an existing axis."""
+
+    dim: int = 0
+
+
+@op("stack", "_npi_stack")
+class Stack(Op):
+    """Join arrays of one shape along a new axis."""
+
+    variadic = True
+    axis: int = 0
+
+    def relate(self, s: Relations, *parts: Type) -> Type:
+        dtype, first = s.same_dtype(*parts), s.same_shape(*parts)
+        axis = s.axis(first, self.axis, extra=1)
+        return s.tensor([*first.shape[:axis], s.size(len(parts), "num_args"), *first.shape[axis:]], dtype)
+
+    def compute(self, env: Env, *parts: Array) -> Array:
+        return env.xp.stack(parts, axis=self.axis)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return [lambda i=i: grad[along(self.axis, grad.ndim, i)] for i in range(len(inputs))]
+
+
+@op("SliceChannel", "split")
+class Split(Op):
+    """Split an axis into equal parts."""
+
+    num_outputs: int
+    axis: int = 1
+    squeeze_axis: bool = False
+
+    def validate(self) -> None:
+        if self.num_outputs < 1:
+            raise self.invalid("num_outputs must be positive")
+
+    @property
+    def output_count(self) -> int:
+        return self.num_outputs
+
+    def relate(self, s: Relations, data: Type) -> list[Type]:
+        axis, dims = s.axis(data, self.axis), list(data.shape)
+        if self.squeeze_axis:
+            s.equal(dims.pop(axis), s.size(self.num_outputs, "num_outputs"))
+        else:
+            dims[axis] = s.quotient(dims[axis], self.num_outputs)
+        return [s.tensor(dims or [1], data.dtype)] * self.num_outputs
+
+    def compute(self, env: Env, data: Array) -> list[Array]:
+        parts = env.xp.split(data, self.num_outputs, axis=self.axis)
+        return [part.reshape(env.shape) for part in parts]
+
+    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
+        parts, axis = grad if isinstance(grad, tuple) else (grad,), self.axis % inputs[0].ndim
+        joined = F.stack(*parts, axis=axis) if self.squeeze_axis else F.concat(*parts, dim=axis)
+        return joined.reshape(inputs[0].shape)
+
+
+class Expanding(Op):
+    def compute(self, env: Env, data: Array, *others: Array) -> Array:
+        return env.xp.broadcast_to(data, env.shape)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return grad.sum_to(inputs[0].shape)
+
+
+@op("_np_broadcast_to", "_npi_broadcast_to")
+class NumpyBroadcastTo(Expanding):
+    """Broadcast to `shape` as NumPy does."""
+
+    shape: Shape
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        if data.rank > len(self.shape):
+            s.fail(f"{{0}} has more axes than shape={self.shape}", data.cell, kind="rank")
+        dims = [s.size(size, "shape") for size in self.shape]
+        for pair in zip(reversed(data.shape), reversed(dims)):
+            s.check(lambda have, want: have in (1, want), pair, "only a size of 1 can be broadcast")
+        return s.tensor(dims, data.dtype)
+
+
+@op("broadcast_to")
+class BroadcastTo(Expanding):
+    """Broadcast axes of size 1 to `shape`, where 0 keeps an axis."""
+
+    shape: Shape
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        dims = list(s.rank(data, len(self.shape)))
+        for axis, size in enumerate(self.shape):
+            if size:
+                pair = dims[axis], s.size(size, "shape")
+                s.check(lambda have, want: have in (1, want), pair, "only a size of 1 can be broadcast")
+                dims[axis] = pair[1]
+        return s.tensor(dims, data.dtype)

@@ -1,0 +1,65 @@
+"""Ordering."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from ._common import FLOAT32, Array, DType, Env, Op, Relations, Type, op
+
+
+def stable_order(xp: Any, data: Array, axis: int, ascending: bool) -> Array:
+    """Equal elements keep their order in both directions."""
+    if ascending:
+        return xp.argsort(data, axis=axis, kind="stable")
+    backwards = xp.argsort(xp.flip(data, axis), axis=axis, kind="stable")
+    return data.shape[axis] - 1 - xp.flip(backwards, axis)
+
+
+@op("topk", npx="topk")
+class TopK(Op):
+    """The `k` largest or smallest elements along an axis, or their positions. A `k` below 1 takes all."""
+
+    axis: int | None = -1
+    k: int = 1
+    ret_typ: Literal["indices", "value", "mask", "both"] = "indices"
+    is_ascend: bool = False
+    dtype: DType = FLOAT32
+    keeps_none = frozenset({"axis"})
+
+    @property
+    def output_count(self) -> int:
+        return 2 if self.ret_typ == "both" else 1
+
+    def relate(self, s: Relations, data: Type) -> list[Type]:
+        dims = [s.product(data.shape)] if self.axis is None else list(data.shape)
+        axis = 0 if self.axis is None else s.axis(data, self.axis)
+        if self.k >= 1:
+            s.check(lambda size: size >= self.k, [dims[axis]], f"k is {self.k}")
+            dims[axis] = s.size(self.k, "k")
+        values, indices = s.tensor(dims, data.dtype), s.tensor(dims, self.dtype)
+        return {"value": [values], "indices": [indices], "both": [values, indices], "mask": [data]}[
+            self.ret_typ
+        ]
+
+    def _chosen(self, env: Env, data: Array) -> tuple[Array, int, Array]:
+        data, axis = (data.ravel(), 0) if self.axis is None else (data, self.axis)
+        order = stable_order(env.xp, data, axis, self.is_ascend)
+        return data, axis, order.take(env.xp.arange(self.k), axis) if self.k >= 1 else order
+
+    def _scatter(self, env: Env, data: Array, values: Any) -> Array:
+        flat, axis, order = self._chosen(env, data)
+        out = env.xp.zeros_like(flat)
+        env.xp.put_along_axis(out, order, values, axis)
+        return out.reshape(data.shape)
+
+    def compute(self, env: Env, data: Array) -> Any:
+        if self.ret_typ == "mask":
+            return self._scatter(env, data, 1)
+        flat, axis, order = self._chosen(env, data)
+        values = env.xp.take_along_axis(flat, order, axis)
+        return {"value": values, "indices": order, "both": (values, order)}[self.ret_typ]
+
+    def backward(self, env: Env, grad: Any, inputs: list[Array], out: Any) -> Any:
+        if self.ret_typ in ("indices", "mask"):
+            return None
+        return self._scatter(env, inputs[0], grad[0] if self.ret_typ == "both" else grad)

@@ -1,0 +1,89 @@
+"""What convolution and pooling share: the geometry of a sliding window, in one to three dimensions."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ._common import Array, Op, Shape
+
+LAYOUTS = {1: ("NCW", "NWC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
+
+
+class Windowed(Op):
+    """Subclasses annotate `kernel`, `stride`, `pad` and `layout`; an empty tuple means the default."""
+
+    def _tuple(self, attribute: str, default: int) -> Shape:
+        return getattr(self, attribute, ()) or (default,) * len(getattr(self, "kernel"))  # noqa: B009
+
+    @property
+    def strides(self) -> Shape:
+        return self._tuple("stride", 1)
+
+    @property
+    def pads(self) -> Shape:
+        return self._tuple("pad", 0)
+
+    @property
+    def dilations(self) -> Shape:
+        return self._tuple("dilate", 1)
+
+    @property
+    def extents(self) -> Shape:
+        return tuple((size - 1) * step + 1 for size, step in zip(self._tuple("kernel", 1), self.dilations))
+
+    @property
+    def channels_last(self) -> bool:
+        return self.given.get("layout", "").endswith("C")
+
+    def validate(self) -> None:
+        kernel = self._tuple("kernel", 1)
+        if len(kernel) not in LAYOUTS:
+            raise self.invalid(f"kernel={kernel} must have one to three sizes")
+        settings = {"kernel": kernel, "stride": self.strides, "dilate": self.dilations, "pad": self.pads}
+        for name, sizes in settings.items():
+            if len(sizes) != len(kernel):
+                raise self.invalid(f"{name}={sizes} must be as long as kernel={kernel}")
+            if min(sizes) < (0 if name == "pad" else 1):
+                raise self.invalid(f"{name}={sizes} must be {'at least 0' if name == 'pad' else 'positive'}")
+        if self.given.get("layout") not in (None, *LAYOUTS[len(kernel)]):
+            raise self.invalid(f"with kernel={kernel}, layout must be one of {LAYOUTS[len(kernel)]}")
+
+    def split_axes(self, dims: Sequence[Any]) -> tuple[Any, Any, Sequence[Any]]:
+        """(batch, channels, space) of data; the same split of a weight gives (filters, channels, kernel)."""
+        return (dims[0], dims[-1], dims[1:-1]) if self.channels_last else (dims[0], dims[1], dims[2:])
+
+    def join_axes(self, batch: Any, channels: Any, space: Sequence[Any]) -> list[Any]:
+        return [batch, *space, channels] if self.channels_last else [batch, channels, *space]
+
+    def to_channels_first(self, xp: Any, data: Array) -> Array:
+        return xp.moveaxis(data, -1, 1) if self.channels_last else data
+
+    def from_channels_first(self, xp: Any, data: Array) -> Array:
+        return xp.moveaxis(data, 1, -1) if self.channels_last else data
+
+    def taps(self, positions: Sequence[int]) -> Iterator[tuple[Any, ...]]:
+        """For each element of the kernel, the index of what it meets in padded, channels-first data."""
+        for offsets in itertools.product(*map(range, self._tuple("kernel", 1))):
+            starts = (offset * step for offset, step in zip(offsets, self.dilations))
+            spans = zip(starts, positions, self.strides)
+            yield ..., *(slice(start, start + (count - 1) * step + 1, step) for start, count, step in spans)
+
+    def padded(self, xp: Any, data: Array, positions: Sequence[int], fill: Any = 0) -> Array:
+        """Channels-first data with room for every window, including any that hangs over the end."""
+        shape = self.padded_shape(data.shape, positions)
+        if shape == data.shape:
+            return data
+        out = xp.full(shape, fill, data.dtype)
+        out[self.interior(data.shape)] = data
+        return out
+
+    def padded_shape(self, shape: Sequence[int], positions: Sequence[int]) -> Shape:
+        reaches = [
+            (count - 1) * step + extent for count, step, extent in zip(positions, self.strides, self.extents)
+        ]
+        return *shape[:2], *(max(n + 2 * pad, reach) for n, pad, reach in zip(shape[2:], self.pads, reaches))
+
+    def interior(self, shape: Sequence[int]) -> tuple[Any, ...]:
+        return ..., *(slice(pad, pad + size) for pad, size in zip(self.pads, shape[2:]))

@@ -1,0 +1,156 @@
+"""The writer of one process's log."""
+
+from __future__ import annotations
+
+import itertools
+import linecache
+import os
+import sys
+import threading
+import traceback
+import weakref
+from collections import Counter
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+from .. import events
+from ..dialect import dialect
+from ..errors import Coded
+from ..state import state
+from .sites import Site, here, site_of_error
+
+MAX_SOURCE_CHARACTERS = 2_000_000
+
+
+class Recorder:
+    """Appends each event with one unbuffered write, so a killed process loses nothing."""
+
+    def __init__(self, path: str | os.PathLike[str], target: str) -> None:
+        self.path, self.target = Path(path), target
+        self.calls: Counter[int] = Counter()
+        self.signatures: Counter[int] = Counter()
+        self._file: int | None = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o666)
+        self._ids: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+        self._counter = itertools.count(1)
+        self._seen: set[Hashable] = set()
+        self._lock = threading.RLock()
+        self.emit(events.RunStarted(events.FORMAT_VERSION, target, dialect.version, dialect.strict))
+
+    @property
+    def is_writing(self) -> bool:
+        return self._file is not None
+
+    def emit(self, event: events.Event) -> None:
+        if self._file is None:
+            return
+        line = events.encode(event)
+        try:
+            while line:
+                line = line[os.write(self._file, line) :]
+        except OSError as error:
+            # Failing to record must not fail the user's run.
+            self._file = None
+            print(f"hybridviz: recording to {self.path} stopped: {error.strerror}", file=sys.stderr)
+
+    def new_id(self) -> int:
+        return next(self._counter)
+
+    def is_first(self, key: Hashable) -> bool:
+        first = key not in self._seen
+        self._seen.add(key)
+        return first
+
+    def report_cap(self, what: str, limit: int) -> None:
+        if self.is_first(("capped", what)):
+            self.emit(events.Capped(what, limit))
+
+    def knows(self, subject: Any) -> bool:
+        return subject in self._ids
+
+    def id_of(self, subject: Any) -> int:
+        """The id of a site, block, parameter or frame, which is described to the log on first use."""
+        with self._lock:
+            known = self._ids.get(subject)
+            if known is None:
+                known = self._ids[subject] = self.new_id()
+                if isinstance(subject, Site):
+                    self._describe_site(known, subject)
+                else:
+                    subject.describe(known, self)
+            return known
+
+    def cite(self, subject: Any) -> int | None:
+        return None if subject is None else self.id_of(subject)
+
+    def _describe_site(self, id: int, site: Site) -> None:
+        if self.is_first(("source", site.file)):
+            text = "".join(linecache.getlines(site.file))
+            if len(text) > MAX_SOURCE_CHARACTERS:
+                self.report_cap("characters of an embedded source file", MAX_SOURCE_CHARACTERS)
+            self.emit(events.SourceRead(site.file, text[:MAX_SOURCE_CHARACTERS] or None))
+        span = site.line, site.end_line, site.column, site.end_column
+        self.emit(events.SiteCited(id, site.file, *span, site.function, self.cite(site.caller)))
+
+    def knows_error(self, error: BaseException) -> bool:
+        """Whether the runtime raised `error`, or it passed through a block."""
+        return isinstance(error, Coded) or "_noted" in vars(error)
+
+    def note_error(self, error: BaseException) -> int:
+        """Describe an exception once, at the first chance, while the block that raised it is current."""
+        noted = vars(error).get("_noted")
+        if noted and noted[0] == id(self):
+            return noted[1]
+        code, fields = (error.code, error.fields) if isinstance(error, Coded) else (None, {})
+        classes = [cls.__name__ for cls in type(error).__mro__ if issubclass(cls, BaseException)]
+        site, frame = self.cite(site_of_error(error) or here()), self.cite(state.frame)
+        fields = {key: self._plain(value) for key, value in fields.items()}
+        number = self.new_id()
+        self.emit(events.ErrorRaised(number, classes[:-1], _text_of(error), code, fields, site, frame))
+        vars(error)["_noted"] = id(self), number
+        return number
+
+    def _plain(self, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [self._plain(item) for item in value]
+        return self.id_of(value) if isinstance(value, Site) or hasattr(value, "describe") else value
+
+    def fail(self, error: BaseException, shown: bool) -> None:
+        self.emit(events.RunFailed(self.note_error(error), "".join(traceback.format_exception(error)), shown))
+
+    def close(self) -> None:
+        self.emit(events.CallsCounted([list(pair) for pair in self.calls.items()]))
+        self.emit(events.RunFinished())
+        if self._file is not None:
+            os.close(self._file)
+            self._file = None
+
+
+def _text_of(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return "<the exception's __str__ failed>"
+
+
+_recorders: list[Recorder] = []
+
+
+def current() -> Recorder | None:
+    return _recorders[-1] if _recorders else None
+
+
+def start(path: str | os.PathLike[str], target: str) -> Recorder:
+    _recorders.append(Recorder(path, target))
+    return _recorders[-1]
+
+
+def stop(recorder: Recorder) -> None:
+    if recorder in _recorders:
+        _recorders.remove(recorder)
+        recorder.close()
+
+
+# A forked worker must not write into its parent's file.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_recorders.clear)

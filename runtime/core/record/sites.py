@@ -1,0 +1,129 @@
+"""Interned source locations. Finding the user's line must be cheap enough to do for every array."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import itertools
+import os
+import sys
+import sysconfig
+from dataclasses import dataclass
+from types import CodeType, FrameType, TracebackType
+from typing import Any, NamedTuple
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
+_OURS, _STANDARD, _THIRD_PARTY, _USER = range(4)
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """A span of source. In a third-party package, `caller` is the user's line that led there."""
+
+    file: str
+    line: int
+    end_line: int
+    column: int | None
+    end_column: int | None
+    function: str
+    caller: Site | None = None
+
+    def __str__(self) -> str:
+        return f"{os.path.basename(self.file)}:{self.line}"
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Site:
+        return self
+
+
+class Origin(NamedTuple):
+    """Where an array was made, and where its shape, dtype and device were last decided."""
+
+    made: Site | None
+    shape: Site | None
+    dtype: Site | None
+    device: Site | None
+
+    @classmethod
+    def at(cls, site: Site | None) -> Origin:
+        return cls(site, site, site, site)
+
+
+# Values keep their code object alive, so that its id cannot be reused.
+_interned: dict[tuple[int, int, Site | None], tuple[Site, CodeType]] = {}
+
+
+@functools.cache
+def _owner(file: str) -> int:
+    if file.startswith(_PACKAGE):
+        return _OURS
+    if ("site-packages" in file or "dist-packages" in file) and file != _main_file():
+        return _THIRD_PARTY
+    return _STANDARD if file.startswith((_STANDARD_LIBRARY, "<frozen")) else _USER
+
+
+def _main_file() -> str | None:
+    return getattr(sys.modules.get("__main__"), "__file__", None)
+
+
+def _intern(code: CodeType, offset: int, caller: Site | None) -> Site:
+    key = (id(code), offset, caller)
+    if found := _interned.get(key):
+        return found[0]
+    line, end_line, column, end_column = next(itertools.islice(code.co_positions(), offset // 2, None))
+    line = line or code.co_firstlineno
+    site = Site(code.co_filename, line, end_line or line, column, end_column, code.co_qualname, caller)
+    _interned[key] = site, code
+    return site
+
+
+def here() -> Site | None:
+    """The innermost line on the stack that is neither ours nor the standard library's."""
+    frame: FrameType | None = sys._getframe(1)
+    library = None
+    while frame is not None:
+        owner = _owner(frame.f_code.co_filename)
+        if owner == _USER:
+            break
+        if owner == _THIRD_PARTY and library is None:
+            library = frame
+        frame = frame.f_back
+    user = None if frame is None else _intern(frame.f_code, frame.f_lasti, None)
+    return user if library is None else _intern(library.f_code, library.f_lasti, user)
+
+
+def site_of_error(error: BaseException) -> Site | None:
+    """What `here` would have said where `error` was raised."""
+    entry: TracebackType | None = error.__traceback__
+    site = user = None
+    while entry is not None:
+        code = entry.tb_frame.f_code
+        owner = _owner(code.co_filename)
+        if owner == _USER:
+            site = user = _intern(code, entry.tb_lasti, None)
+        elif owner == _THIRD_PARTY:
+            site = _intern(code, entry.tb_lasti, user)
+        entry = entry.tb_next
+    return site
+
+
+def site_of_function(function: Any) -> Site | None:
+    """The `def` line of a function, unless it is one of ours."""
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return None if code is None or _owner(code.co_filename) == _OURS else _definition(code.co_filename, code)
+
+
+@functools.lru_cache(maxsize=4096)
+def _definition(file: str, code: CodeType) -> Site:
+    return Site(file, code.co_firstlineno, code.co_firstlineno, None, None, code.co_qualname)
+
+
+def called_from_runtime(package: str) -> bool:
+    """Whether the innermost public call came from our own `package`, such as a built-in layer."""
+    folder = _PACKAGE + package + os.sep
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and _owner(frame.f_code.co_filename) == _OURS:
+        if frame.f_code.co_filename.startswith(folder):
+            return True
+        frame = frame.f_back
+    return False

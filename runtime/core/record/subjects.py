@@ -1,0 +1,102 @@
+"""What the log knows of blocks, parameters and calls.
+
+These records are kept with or without a recorder, so one that starts late can still describe them.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .. import events
+from .recorder import Recorder, current
+from .sites import Site, here
+
+OpenShape = tuple[int | None, ...]
+
+
+@dataclass(eq=False, kw_only=True)
+class Member:
+    name: str
+    site: Site | None
+    parent: BlockIdentity | None = None
+    key: str = ""
+
+    def attach(self, parent: BlockIdentity, key: str) -> None:
+        """A shared member keeps the path that it got first."""
+        if self.parent is not None:
+            return
+        if recorder := current():
+            recorder.emit(events.Attached(recorder.id_of(self), recorder.id_of(parent), key))
+        self.parent, self.key = parent, key
+
+    def _describe_parent(self, id: int, recorder: Recorder) -> None:
+        if self.parent is not None:
+            recorder.emit(events.Attached(id, recorder.id_of(self.parent), self.key))
+
+
+@dataclass(eq=False, kw_only=True)
+class BlockIdentity(Member):
+    cls: str
+    style: str
+    bases: tuple[str, ...]
+    method: Site | None
+
+    def describe(self, id: int, recorder: Recorder) -> None:
+        sites = recorder.cite(self.site), recorder.cite(self.method)
+        recorder.emit(events.BlockDeclared(id, self.cls, self.name, self.style, list(self.bases), *sites))
+        self._describe_parent(id, recorder)
+
+
+@dataclass(eq=False, kw_only=True)
+class ParamIdentity(Member):
+    shape: OpenShape | None
+    dtype: str | None
+    state: str = "declared"
+    shape_site: Site | None = None  # the line that completed the shape
+
+    def describe(self, id: int, recorder: Recorder) -> None:
+        site = recorder.cite(self.site)
+        recorder.emit(events.ParamDeclared(id, self.name, self._sizes(), self.dtype, self.state, site))
+        self._describe_parent(id, recorder)
+
+    def learn(self, shape: OpenShape, because: list[int | None] | None = None) -> None:
+        """Take a more complete shape, one axis at a time; `because` holds a solver step per axis."""
+        recorder, known = current(), list(self.shape or [None] * len(shape))
+        for axis, size in enumerate(shape):
+            if size != known[axis]:
+                known[axis], self.shape_site = size, here()
+                if recorder:
+                    step, site = because[axis] if because else None, recorder.cite(self.shape_site)
+                    recorder.emit(events.ParamLearned(recorder.id_of(self), axis, known, step, site))
+        self.shape = shape
+
+    def change(self, state: str, source: str | None = None) -> None:
+        if recorder := current():
+            id, site = recorder.id_of(self), recorder.cite(here())
+            if recorder.is_first((id, state, self.dtype, source)):
+                recorder.emit(events.ParamChanged(id, state, self._sizes(), self.dtype, source, site))
+        self.state = state
+
+    def _sizes(self) -> list[int | None] | None:
+        return None if self.shape is None else list(self.shape)
+
+
+@dataclass(eq=False)
+class Frame:
+    """One call of a block. It reaches the log only when something recorded happens inside it."""
+
+    block: BlockIdentity
+    parent: Frame | None
+    site: Site | None
+    passed: str | None
+    received: str | None
+    is_open: bool = True
+
+    def describe(self, id: int, recorder: Recorder) -> None:
+        cited = recorder.cite(self.parent), recorder.id_of(self.block), recorder.cite(self.site)
+        recorder.emit(events.BlockEntered(id, *cited, self.passed, self.received))
+
+    def close(self, failed: bool) -> None:
+        self.is_open = False
+        if (recorder := current()) and recorder.knows(self):
+            recorder.emit(events.BlockLeft(recorder.id_of(self), failed))

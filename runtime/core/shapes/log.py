@@ -1,0 +1,67 @@
+"""Writes one graph, and what the solver learns about it, as events."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from .. import events, record
+from ..ir.graph import Node, Value, next_id
+from ..ir.op import Op
+from ..record import Frame, Origin, ParamIdentity, Recorder, here
+from ..state import state
+from .cells import ShapeCell, Step, Type
+
+
+class GraphLog:
+    def __init__(self, recorder: Recorder, purpose: str, frame: Frame | None = None) -> None:
+        self.recorder, self.id = recorder, next_id()
+        self._values: list[list[int]] = []
+        frame = frame or state.frame
+        site = recorder.cite(frame.site if frame else here())
+        recorder.emit(events.GraphStarted(self.id, purpose, recorder.cite(frame), site))
+
+    @classmethod
+    def start(cls, purpose: str) -> GraphLog | None:
+        recorder = record.current()
+        return cls(recorder, purpose) if recorder else None
+
+    def add_op(self, node: Node, op: Op) -> None:
+        added = self._describe(node, op)
+        added.body = [inner.id for graph in op.subgraphs for inner in graph.nodes]
+        self.recorder.emit(added)
+
+    def add_variable(self, node: Node, role: str, param: ParamIdentity | None, origin: Origin | None) -> None:
+        added = self._describe(node, node.op)
+        added.role, added.param = role, self.recorder.cite(param)
+        added.origin = [self.recorder.cite(site) for site in origin] if origin else None
+        self.recorder.emit(added)
+
+    def _describe(self, node: Node, op: Op) -> events.NodeAdded:
+        site, frame = self.recorder.cite(node.site), self.recorder.cite(node.frame)
+        inputs, names = _references(node.inputs), list(node.input_names())
+        return events.NodeAdded(
+            self.id, node.id, op.name, node.name, op.spelled(), inputs, names, site, frame
+        )
+
+    def bind(self, node: Node, outputs: Sequence[Type]) -> None:
+        self._values += [[node.id, i, each.cell.id, each.dtype.id] for i, each in enumerate(outputs)]
+
+    def flush(self, ranks: Sequence[ShapeCell], steps: Sequence[Step]) -> None:
+        if self._values or ranks or steps:
+            shapes = [[cell.id, [dim.id for dim in cell.value]] for cell in ranks]
+            records = [
+                (s.id, s.cell, s.low, s.high, s.node.id, s.rule, s.formula, [p.id for p in s.premises])
+                for s in steps
+            ]
+            self.recorder.emit(events.Inferred(self.id, self._values, shapes, records))
+            self._values = []
+
+    def phase(self, phase: str) -> None:
+        self.recorder.emit(events.PhaseEntered(self.id, phase))
+
+    def finish(self, outputs: Iterable[Value]) -> None:
+        self.recorder.emit(events.GraphFinished(self.id, _references(outputs)))
+
+
+def _references(values: Iterable[Value]) -> list[list[int]]:
+    return [[value.node.id, value.output] for value in values]

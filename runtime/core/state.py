@@ -1,0 +1,38 @@
+"""The modes that belong to one thread."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+class ThreadState(threading.local):
+    """Fields are typed loosely because their classes live in the layers above."""
+
+    taping = False
+    training = False
+    device: Any = None  # the Context of the innermost `with`
+    trace: Any = None  # the Trace being built
+    symbolic = False  # a block is being called on Symbols outside any trace
+    capture: Any = None  # the Capture that mirrors eager ops for the log
+    frame: Any = None  # the innermost block call
+    names: Any = None  # the NameManager of the innermost `with`
+    node_attrs: Any = None  # the attributes that AttrScope adds to new nodes
+
+    @contextmanager
+    def using(self, **changes: Any) -> Iterator[None]:
+        before = {name: getattr(self, name) for name in changes}
+        vars(self).update(changes)
+        try:
+            yield
+        finally:
+            vars(self).update(before)
+
+    def aside(self) -> Any:
+        """A scope for work that is no part of the user's graph, such as running an initializer."""
+        return self.using(taping=False, trace=None, capture=None, symbolic=False)
+
+
+state = ThreadState()

@@ -1,0 +1,128 @@
+"""Choosing a trace and a plan for a call. A new shape or mode alone never runs the user's Python again."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from .. import events, record
+from ..devices import Context
+from ..ir.size import Apply, Read
+from ..passes.partition import Backend
+from ..record import BlockIdentity
+from ..shapes.log import GraphLog
+from ..shapes.scope import Declaration, Scope
+from .plan import FinishedTrace, GuardFailed, Plan
+
+MAX_TRACES = 64
+MAX_PLANS = 128
+MAX_LOGGED_PLANS = 32
+
+
+class TraceCache:
+    def __init__(self, block: BlockIdentity, backend: Backend | None = None) -> None:
+        self.block, self.backend = block, backend
+        self.latest: tuple[FinishedTrace, Plan, Sequence[Declaration]] | None = None
+        self._traces: list[tuple[Hashable, FinishedTrace]] = []
+        self._plans: OrderedDict[Hashable, Any] = OrderedDict()
+        self._logged = 0
+
+    def partition_for(self, backend: Backend | None) -> None:
+        self.backend = backend
+        self._plans.clear()
+
+    def lookup(
+        self,
+        key: Hashable,
+        signature: Hashable,
+        declare: Callable[[], list[Declaration]],
+        device: Context,
+        trace: Callable[[], tuple[FinishedTrace, Scope]],
+    ) -> tuple[FinishedTrace, Plan, bool]:
+        """The trace and plan for a call, and whether the plan is new.
+
+        `key` covers the structure and plain values of the arguments; `signature`, their shapes and dtypes.
+        """
+        plan_key = key, signature, device, record.current()
+        found = self._plans.get(plan_key)
+        is_new = found is None
+        if found is None:
+            inputs = declare()
+            finished, scope = self._reuse(key, inputs, device) or self._trace(key, trace)
+            found = self._plans[plan_key] = finished, finished.plan(scope, device, self.backend), inputs
+            if len(self._plans) > MAX_PLANS:
+                self._plans.popitem(last=False)
+        self._plans.move_to_end(plan_key)
+        self.latest = found
+        return found[0], found[1], is_new
+
+    def _reuse(
+        self, key: Hashable, inputs: list[Declaration], device: Context
+    ) -> tuple[FinishedTrace, Scope] | None:
+        failure = None
+        for finished in [each for its_key, each in reversed(self._traces) if its_key == key]:
+            try:
+                if finished.guards:
+                    self._check_guards(finished, inputs, device)
+                return finished, finished.solve(inputs, device, self._log())
+            except GuardFailed as failed:
+                failure = failure or failed
+        if self._traces and (recorder := record.current()):
+            self._record_retrace(recorder, key, failure)
+        return None
+
+    @staticmethod
+    def _check_guards(finished: FinishedTrace, inputs: list[Declaration], device: Context) -> None:
+        """Try the guards off the record first, so that the log holds no graph that was given up."""
+        if record.current():
+            try:
+                finished.solve(inputs, device, None)
+            except GuardFailed:
+                raise
+            except Exception:  # It is raised again, on the record.
+                pass
+
+    def _log(self) -> GraphLog | None:
+        self._logged += 1
+        if self._logged <= MAX_LOGGED_PLANS:
+            return GraphLog.start("plan")
+        if recorder := record.current():
+            recorder.report_cap("input signatures recorded per block", MAX_LOGGED_PLANS)
+        return None
+
+    def _trace(
+        self, key: Hashable, trace: Callable[[], tuple[FinishedTrace, Scope]]
+    ) -> tuple[FinishedTrace, Scope]:
+        finished, scope = trace()
+        self._traces = [*self._traces[1 - MAX_TRACES :], (key, finished)]
+        return finished, scope
+
+    def _record_retrace(self, recorder: record.Recorder, key: Hashable, failure: GuardFailed | None) -> None:
+        if failure is None:
+            looked_at, site = "the plain arguments", record.here()
+            before, now = _plain_text(self._traces[-1][0]), _plain_text(key)
+        else:
+            looked_at, site = _expression_text(failure.guard.expression), failure.guard.site
+            before, now = str(failure.guard.answer), str(failure.now)
+        recorder.emit(
+            events.Retraced(recorder.id_of(self.block), looked_at, before, now, recorder.cite(site))
+        )
+
+
+def _expression_text(expression: Any) -> str:
+    if isinstance(expression, Read):
+        what = f"axis {expression.axis}" if expression.what == "size" else f"the {expression.what}"
+        return f"{what} of {expression.value.node.name}"
+    if isinstance(expression, Apply):
+        return f"{expression.function.__name__}({', '.join(map(_expression_text, expression.operands))})"
+    return str(expression)
+
+
+def _plain_text(key: Any) -> str:
+    def plain(item: Any) -> list[str]:
+        if isinstance(item, tuple):
+            return [text for each in item for text in plain(each)]
+        return [repr(item)[:40]] if item is None or isinstance(item, int | float | str) else []
+
+    return f"({', '.join(plain(key))})"

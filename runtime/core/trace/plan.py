@@ -1,0 +1,118 @@
+"""A finished trace, and its plans: one for each signature of inputs."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..devices import Context
+from ..eager.tensor import Tensor
+from ..errors import BadArgument
+from ..execute.run import program_for
+from ..ir.graph import Graph, Value
+from ..ir.size import Size, evaluate, map_sizes
+from ..passes.partition import Backend, partition
+from ..passes.specialize import specialize
+from ..policy import permits
+from ..shapes.cells import Type
+from ..shapes.log import GraphLog
+from ..shapes.scope import Declaration, Scope
+from .deferred import resolve_weights
+from .tracer import Guard, Trace, answer, describe
+from .trees import map_tree
+
+
+class GuardFailed(Exception):
+    def __init__(self, guard: Guard, now: Any) -> None:
+        self.guard, self.now = guard, now
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`graph` takes the call's arrays, and then those of `bindings`."""
+
+    graph: Graph
+    unpartitioned: Graph
+    bindings: list[Any]
+    skeleton: Any
+    output_types: list[Type]
+    log: GraphLog | None
+
+    def run(self, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
+        bound = [each if isinstance(each, Tensor) else each._tensor(device) for each in self.bindings]
+        outputs = program_for(self.graph).run([*inputs, *bound], device)
+        if self.log:
+            for tensor, found in zip(outputs, self.output_types):
+                tensor.typed = found
+        return outputs
+
+
+class FinishedTrace:
+    """`outputs` are the results, followed by the new value of each input in `written`."""
+
+    def __init__(self, trace: Trace, outputs: Sequence[Value], skeleton: Any, written: Sequence[int]) -> None:
+        trace.scope.include(outputs)
+        self.nodes, self.guards = list(trace.scope.nodes), trace.guards
+        self.inputs, self.skeleton, self.written = list(trace.inputs), skeleton, written
+        others = [value for value in Graph(outputs).inputs if value not in trace.inputs]
+        if unbound := [value.node for value in others if value.node.binding is None]:
+            message = f"the variable {unbound[0].name!r} is neither an input of the block nor a parameter"
+            raise BadArgument(message, made=unbound[0].site)
+        self.graph = Graph(outputs, self.inputs + others)
+        self.bindings = [value.node.binding for value in others]
+
+    def solve(self, inputs: Sequence[Declaration], device: Context, log: GraphLog | None) -> Scope:
+        """Solve the nodes again for other inputs, in the order traced, or raise GuardFailed."""
+        scope, declared = Scope(log, describe), dict(zip(self.inputs, inputs))
+        read = functools.partial(answer, scope=scope, device=device)
+        guards = list(reversed(self.guards))
+        for position, node in enumerate([*self.nodes, None]):
+            while guards and guards[-1].position <= position:
+                guard = guards.pop()
+                if (now := evaluate(guard.expression, read)) != guard.answer:
+                    raise GuardFailed(guard, now)
+            if node is None or Value(node) in scope:
+                continue
+            if Value(node) in declared:
+                scope.declare(node, declared[Value(node)])
+            elif node.op.sized:
+                sizes = {key: _numbers(item, read) for key, item in node.op.sized.items()}
+                scope.add(node, node.op.replace(**sizes))
+            else:
+                scope.add(node)
+        return scope
+
+    def plan(self, scope: Scope, device: Context, backend: Backend | None) -> Plan:
+        if scope.log:
+            scope.log.finish(self.graph.outputs)
+        _check_divergences(scope)
+        resolve_weights(scope, {each for each in self.bindings if not isinstance(each, Tensor)})
+        concrete = specialize(self.graph, scope)
+        graph = (
+            concrete
+            if backend is None
+            else partition(concrete, backend, scope.log, self._originals(concrete))
+        )
+        read = functools.partial(answer, scope=scope, device=device)
+        skeleton = map_tree(lambda leaf: _numbers(leaf, read), self.skeleton)
+        types = [scope.types[value] for value in self.graph.outputs]
+        return Plan(graph, concrete, self.bindings, skeleton, types, scope.log)
+
+    def _originals(self, concrete: Graph) -> dict[int, int]:
+        """The logged id of each node. Specializing copies nodes but keeps their order."""
+        return {copy.id: original.id for copy, original in zip(concrete.nodes, self.graph.nodes)}
+
+
+def _numbers(item: Any, read: Any) -> Any:
+    def number(size: Size) -> Any:
+        return evaluate(size.expression, read)
+
+    return map_sizes(item, number)
+
+
+def _check_divergences(scope: Scope) -> None:
+    for node in scope.nodes:
+        if met := node.op.divergence([scope.types[value].sizes for value in node.inputs]):
+            permits(met[0], site=node.site, frame=node.frame, **met[1])

@@ -1,0 +1,204 @@
+"""The graph that is being traced, solved as it grows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NoReturn, Protocol, runtime_checkable
+
+from ..devices import Context
+from ..eager.tensor import Tensor
+from ..execute.signatures import declaration_of
+from ..ir.graph import Node, Value, Variable, next_id
+from ..ir.naming import current_names
+from ..ir.op import Op
+from ..ir.size import Read, Size
+from ..policy import permits
+from ..record import Frame, Site, here
+from ..shapes.log import GraphLog
+from ..shapes.scope import Declaration, Scope, as_declared
+from ..shapes.solver import Default
+from ..state import state
+from .traced import Traced
+
+
+@runtime_checkable
+class Weight(Protocol):
+    """What tracing needs of a Parameter, which is the `binding` of its variable."""
+
+    name: str
+
+    def _declaration(self) -> Declaration: ...
+    def _is_deferred(self) -> bool: ...
+    def _learn(self, shape: tuple[int | None, ...], because: list[int | None] | None = None) -> None: ...
+    def _finish_deferred_init(self, found: Any = None) -> None: ...
+    def _tensor(self, device: Context | None) -> Tensor: ...
+
+
+class TraceAbandoned(BaseException):
+    """Python asked for a value. Not an Exception, and backed by a flag, since users write bare `except:`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Guard:
+    """Python saw `answer` for `expression` after `position` nodes. Other inputs must give the same."""
+
+    expression: Any
+    answer: Any
+    position: int
+    site: Site | None
+
+
+def describe(node: Node) -> Declaration:
+    if isinstance(node.binding, Tensor):
+        return declaration_of(node.binding, "constant")
+    return as_declared(node) if node.binding is None else node.binding._declaration()
+
+
+class Trace:
+    def __init__(self, device: Context, purpose: str = "trace") -> None:
+        self.device, self.started = device, next_id()
+        self.scope = Scope(GraphLog.start(purpose), describe)
+        self.is_dry = purpose == "deferred"
+        self.guards: list[Guard] = []
+        self.is_open = True
+        self.abandoned_in: Frame | None = None
+        self.is_abandoned = False
+        self.inputs: dict[Value, Tensor | None] = {}
+        self.freeze: Callable[[Value], Tensor] | None = None  # how strict 2.0 answers a request for a value
+        self._guarded: set[Any] = set()
+        self.is_guarding = True
+        self._constants: dict[int, Value] = {}
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        try:
+            with state.using(trace=self, capture=None):
+                yield
+        finally:
+            self.is_open = False
+        if self.is_abandoned:
+            raise TraceAbandoned
+
+    def add_input(self, name: str, declaration: Declaration, tensor: Tensor | None = None) -> Traced:
+        node = Node(Variable(), (), name, site=declaration.origin and declaration.origin.made)
+        self.scope.declare(node, declaration)
+        self.inputs[Value(node)] = tensor
+        return Traced(Value(node))
+
+    def constant(self, tensor: Tensor) -> Value:
+        """A variable that reads `tensor` on each run, so later writes and its gradient are followed."""
+        if tensor.id not in self._constants:
+            name = f"constant{len(self._constants)}"
+            node = Node(Variable(), (), name, site=here(), frame=state.frame, binding=tensor)
+            self._constants[tensor.id] = Value(node)
+        return self._constants[tensor.id]
+
+    def owns(self, tensor: Tensor) -> bool:
+        """Whether the traced code itself made `tensor`."""
+        return tensor.id > self.started and not tensor.is_view
+
+    def abandon(self) -> NoReturn:
+        self.is_abandoned, self.abandoned_in = True, self.abandoned_in or state.frame
+        raise TraceAbandoned
+
+    def guard(self, expression: Any, answer: Any) -> None:
+        if self.is_guarding and expression not in self._guarded:
+            self._guarded.add(expression)
+            self.guards.append(Guard(expression, answer, len(self.scope.nodes), here()))
+
+    @contextmanager
+    def guarding(self, enabled: bool) -> Iterator[None]:
+        """Guards may be off for Python whose looks cannot change the graph, such as `infer_shape`."""
+        before, self.is_guarding = self.is_guarding, enabled
+        try:
+            yield
+        finally:
+            self.is_guarding = before
+
+    def read(self, read: Read) -> Any:
+        return answer(read, self.scope, self.device)
+
+    def look(self, what: str, value: Value) -> Any:
+        """The rank, dtype or device of a value, guarded; None if it is not known."""
+        read = Read(what, value)
+        if (found := self.read(read)) is not None:
+            self.guard(read, found)
+        return found
+
+    def shape_of(self, value: Value) -> tuple[Any, ...] | None:
+        """Sizes that follow the inputs; plain numbers for a parameter. None if the rank is not known."""
+        self.scope.include([value])
+        if value.node.binding is not None and self.scope.types[value].is_known:
+            return self.scope.types[value].sizes
+        rank = self.look("rank", value)
+        if rank is None:
+            return None
+        reads = [Read("size", value, axis) for axis in range(rank)]
+        return tuple(Unknown(self) if (n := self.read(r)) is None else Size(n, r, self) for r in reads)
+
+
+class Unknown:
+    """A size that only running can tell. It may be unpacked and dropped; any use needs the value."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+
+    def __repr__(self) -> str:
+        return "?"
+
+    def _need(self, *ignored: object) -> NoReturn:
+        permits("value-in-trace", use="a size that depends on values")
+        self._trace.abandon()
+
+    __index__ = __int__ = __float__ = __bool__ = __neg__ = __eq__ = __lt__ = __le__ = __gt__ = __ge__ = _need
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __mod__ = __pow__ = __hash__ = _need
+    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = _need
+
+
+def answer(read: Read, scope: Scope, device: Context) -> Any:
+    if read.what == "device":
+        return device
+    scope.include([read.value])
+    found = scope.types[read.value]
+    if read.what == "dtype":
+        return found.dtype.value
+    scope.settle([found], Default.BROADCAST)
+    sizes = found.sizes
+    return None if sizes is None else len(sizes) if read.what == "rank" else sizes[read.axis]
+
+
+def add_node(
+    op: Op,
+    inputs: Sequence[Value],
+    name: str | None = None,
+    hint: str = "",
+    attrs: Mapping[str, str] | None = None,
+) -> Node:
+    """A named node, solved at once if a trace is active."""
+    name = current_names().get(name, hint or op.name.lower())
+    return add_named_node(op, inputs, name, attrs)
+
+
+def add_named_node(
+    op: Op, inputs: Sequence[Value], name: str, attrs: Mapping[str, str] | None = None
+) -> Node:
+    attrs = {**(state.node_attrs or {}), **(attrs or {})}
+    node = Node(op, inputs, name, attrs=attrs, site=here(), frame=state.frame)
+    if state.trace is not None:
+        state.trace.scope.include(inputs)
+        state.trace.scope.add(node)
+    return node
+
+
+def _add_value(op: Op, inputs: Sequence[Value]) -> Value:
+    return Value(add_node(op, inputs))
+
+
+def value_of(handle: Traced | Tensor) -> Value:
+    return state.trace.constant(handle) if isinstance(handle, Tensor) else handle.read(_add_value)
+
+
+def assign(handle: Traced, value: Value) -> None:
+    handle.write(value, _add_value)

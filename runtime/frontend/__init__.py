@@ -1,0 +1,3 @@
+"""What the four facades share: NDArray, Symbol, and their `mx.np` counterparts."""
+
+from ..core import ops as _registered  # noqa: F401

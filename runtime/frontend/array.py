@@ -1,0 +1,170 @@
+"""What NDArray and `mx.np.ndarray` share: values, devices and gradients."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from ..core.devices import Context, as_device
+from ..core.dialect import dialect
+from ..core.dispatch import Handle, need_value
+from ..core.eager import tape
+from ..core.eager.tensor import Tensor
+from ..core.errors import BadArgument, Unsupported
+from ..core.execute.backward import backward
+from ..core.formats import params
+from ..core.ir.dtypes import as_dtype
+from ..core.record import here
+from ..core.state import state
+from . import subscripts
+from .facade import Facade
+from .namespace import Namespace
+
+
+class Array(Facade):
+    """An array. Inside a trace it stands for a value of the graph, and has no elements to read."""
+
+    stype = "default"
+    writable = True
+
+    @classmethod
+    def _of(cls, handles: Sequence[Handle]) -> Self:
+        array = object.__new__(cls)
+        (array._handle,) = handles
+        return array
+
+    def _rebind(self, handle: Handle) -> None:
+        self._handle = handle
+
+    def _tensor(self, use: str) -> Tensor:
+        return need_value(self._handle, use)
+
+    @property
+    def _is_traced(self) -> bool:
+        return not isinstance(self._handle, Tensor)
+
+    @property
+    def handle(self) -> Any:
+        return self._handle
+
+    def asnumpy(self) -> np.ndarray:
+        return self._tensor("asnumpy()").to_host()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self._tensor("conversion to a NumPy array").to_host(), dtype)
+
+    def _single(self, use: str) -> Any:
+        data = self._tensor(use).to_host()
+        if data.size != 1:
+            raise BadArgument(f"{use} needs an array of one element, but this one has the shape {data.shape}")
+        return data.reshape(())[()]
+
+    def asscalar(self) -> Any:
+        return self._single("asscalar()")
+
+    def __bool__(self) -> bool:
+        use = "a truth test (if, while, and, or)"
+        return self._tensor(use).data.size > 0 and bool(self._single(use))
+
+    def __int__(self) -> int:
+        return int(self._single("int()"))
+
+    def __float__(self) -> float:
+        return float(self._single("float()"))
+
+    def __index__(self) -> int:
+        return operator.index(self._single("use as an index"))
+
+    def __len__(self) -> int:
+        if not (shape := self.shape):
+            raise TypeError("a scalar array has no length")
+        return operator.index(shape[0])
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[index] for index in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        return subscripts.get_item(self, key)
+
+    def wait_to_read(self) -> None:
+        """Ops run to completion when called, so there is nothing to wait for."""
+
+    def astype(self, dtype: Any, copy: bool = True) -> Any:
+        if not copy and not self._is_traced and as_dtype(dtype) == self.dtype:
+            return self
+        return self._namespace.call("cast", self, dtype=as_dtype(dtype))
+
+    def copy(self) -> Any:
+        return self._namespace.call("_copy", self)
+
+    def __copy__(self) -> Any:
+        return self.copy()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return self.copy() if self._is_traced else self.detach().copy()
+
+    def copyto(self, other: Any) -> Any:
+        if isinstance(other, Array):
+            other._take(self.copy() if other._is_traced else self.copyto(other.context))
+            return other
+        device, moved = as_device(other), self.copy()
+        if not moved._is_traced and device != moved._handle.device:
+            tensor = moved._handle
+            tensor.data, tensor.device = device.xp.asarray(tensor.data), device
+            tensor.origin = tensor.origin._replace(device=here())
+        return moved
+
+    def as_in_context(self, context: Context) -> Any:
+        """A traced value follows the device of the call."""
+        return self if self._is_traced or self._handle.device == context else self.copyto(context)
+
+    as_in_ctx = to_device = as_in_context
+
+    def tostype(self, stype: str) -> Any:
+        if stype != "default":
+            raise Unsupported(f"the storage type {stype!r} is not supported: sparse arithmetic is left out")
+        return self.copy()
+
+    def detach(self) -> Any:
+        if self._is_traced:
+            return self._namespace.call("BlockGrad", self)
+        return self._of([self._handle.detached()])
+
+    def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
+        """Collect this array's gradient in `grad`. It is dense, whatever `stype` asks for."""
+        tape.attach_grad(self._tensor("attach_grad()"), grad_req)
+
+    @property
+    def grad(self) -> Any:
+        found = tape.grad_of(self._tensor(".grad"))
+        return None if found is None else self._of([found])
+
+    def backward(self, out_grad: Any = None, retain_graph: bool = False, train_mode: bool = True) -> None:
+        """Each op is differentiated in the mode that it ran in; `train_mode` is what users' own code sees."""
+        head_grad = None if out_grad is None else out_grad._tensor("backward()")
+        with state.using(training=train_mode):
+            backward([self._tensor("backward()")], [head_grad], retain_graph)
+
+    def __getstate__(self) -> dict[str, Any]:
+        tensor = self._tensor("pickling")
+        return {"handle": params.pack_array(tensor.to_host(), True), "device": tensor.device}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        data = params.parse_array(bytes(saved["handle"]), "a pickled array")
+        self._handle = Tensor.from_host(data, as_device(saved.get("device")))
+
+
+def from_host(namespace: Namespace, data: Any, ctx: Context | None, dtype: Any) -> Any:
+    """A new array of `namespace` that holds a copy of `data`."""
+    try:
+        host = np.asarray(data)
+    except ValueError as error:
+        raise BadArgument(f"cannot make an array of this {type(data).__name__}: {error}") from None
+    if host.dtype.kind not in "biufO":
+        raise BadArgument(f"cannot make an array of elements of type {host.dtype}")
+    if host.ndim == 0 and not namespace.numpy and not dialect.np_shape:
+        host = host.reshape(1)
+    return namespace.wrap(Tensor.from_host(host, as_device(ctx), as_dtype(dtype)))

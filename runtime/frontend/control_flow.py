@@ -1,0 +1,166 @@
+"""`foreach`, `while_loop` and `cond`: Python loops on arrays, and ops with bodies in a trace."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..core.eager.tensor import Tensor
+from ..core.errors import BadArgument, ShapeConflict
+from ..core.ir.graph import Value
+from ..core.ir.op import Op
+from ..core.ops.control_flow import Cond, Foreach, LoopSlice, LoopState, WhileLoop
+from ..core.state import state
+from ..core.trace.bodies import Bodies
+from ..core.trace.traced import Traced
+from ..core.trace.tracer import add_named_node, add_node, value_of
+from ..core.trace.trees import flatten, map_tree, unflatten
+from .facade import Facade, is_facade
+from .namespace import Namespace, namespace_for
+
+__all__ = ["cond", "foreach", "while_loop"]
+
+
+def ungrouped(tree: Any) -> Any:
+    """`tree` with each Symbol of several outputs as a list of them."""
+    return map_tree(lambda x: list(x) if is_facade(x) and x._namespace.symbolic and len(x) != 1 else x, tree)
+
+
+def _arrays(tree: Any) -> tuple[list[Any], Any]:
+    return flatten(ungrouped(tree), is_facade)
+
+
+def _is_traced(namespace: Namespace, arrays: Sequence[Facade]) -> bool:
+    return (
+        namespace.symbolic
+        or state.trace is not None
+        or not all(isinstance(x._handle, Tensor) for x in arrays)
+    )
+
+
+def _values(arrays: Sequence[Facade]) -> list[Value]:
+    return [value_of(each._handle) for each in arrays]
+
+
+def _placeholders(op: Op, arrays: Sequence[Facade], namespace: Namespace) -> list[Any]:
+    nodes = [add_named_node(op, [value], f"{value.node.name}_step") for value in _values(arrays)]
+    return _wrapped([Value(node) for node in nodes], arrays, namespace)
+
+
+def _wrapped(values: Sequence[Value], like: Sequence[Facade], namespace: Namespace) -> list[Any]:
+    symbolic = namespace.symbolic or any(each._namespace.symbolic for each in like)
+    return [namespace_for(symbolic, x._namespace.numpy).wrap(Traced(value)) for value, x in zip(values, like)]
+
+
+def _stacked(steps: Sequence[Any], pad_to: int = 0) -> Any:
+    flat = [_arrays(step) for step in steps]
+    columns = []
+    for column in zip(*(arrays for arrays, _ in flat)):
+        space = column[0]._namespace
+        padding = [space.call("zeros_like", column[0])] * (pad_to - len(column)) if pad_to else []
+        columns.append(space.call("stack", *column, *padding))
+    return unflatten(flat[0][1], columns)
+
+
+def _same_count(before: Sequence[Any], after: Sequence[Any], what: str) -> None:
+    if len(before) != len(after):
+        raise BadArgument(f"{what} must be as many: there are {len(before)} and {len(after)}")
+
+
+def foreach(
+    namespace: Namespace, body: Callable[..., Any], data: Any, init_states: Any, name: str = "foreach"
+) -> Any:
+    """Run `body(step, states) -> (outputs, states)` along the first axis of `data`.
+
+    Returns the stacked outputs and the final states.
+    """
+    (sequences, data_tree), (states, state_tree) = _arrays(data), _arrays(init_states)
+    if not sequences:
+        raise BadArgument("foreach needs at least one array to loop over")
+    if not _is_traced(namespace, sequences + states):
+        if len({len(each) for each in sequences}) > 1 or len(sequences[0]) == 0:
+            raise ShapeConflict(f"foreach needs one positive length, and got {[len(x) for x in sequences]}")
+        steps = []
+        for step in zip(*sequences):
+            outputs, init_states = body(unflatten(data_tree, step), init_states)
+            steps.append(outputs)
+        return _stacked(steps), init_states
+
+    legacy, outer = not sequences[0]._namespace.numpy, _values(sequences + states)
+    slices = _placeholders(LoopSlice(legacy=legacy), sequences, namespace)
+    carried = _placeholders(LoopState(), states, namespace)
+    placeholders, bodies = _values(slices + carried), Bodies()
+    results = body(unflatten(data_tree, slices), unflatten(state_tree, carried))
+    (outputs, output_tree), (finals, final_tree) = map(_arrays, results)
+    _same_count(states, finals, "the states that the body of foreach takes and returns")
+    graphs, captured = bodies.cut([_values(outputs + finals)], placeholders)
+    op = Foreach(graphs=graphs, num_data=len(sequences), num_out_data=len(outputs), legacy=legacy)
+    made = _wrapped(add_node(op, outer + captured).outputs, outputs + finals, namespace)
+    return unflatten(output_tree, made), unflatten(final_tree, made[len(outputs) :])
+
+
+def while_loop(
+    namespace: Namespace,
+    cond: Callable[..., Any],
+    func: Callable[..., Any],
+    loop_vars: Any,
+    max_iterations: int | None = None,
+    name: str = "while_loop",
+) -> Any:
+    """Run `func(*variables) -> (outputs, variables)` while `cond(*variables)` holds.
+
+    Returns the outputs, stacked and padded with zeros to `max_iterations`, and the final variables.
+    """
+    if max_iterations is None:
+        raise BadArgument("while_loop needs max_iterations")
+    variables, tree = _arrays(loop_vars)
+
+    def arguments(arrays: Sequence[Any]) -> Sequence[Any]:
+        given = unflatten(tree, arrays)
+        return given if isinstance(given, list | tuple) else [given]
+
+    def step(arrays: Sequence[Any]) -> tuple[Any, list[Any]]:
+        outputs, changed = func(*arguments(arrays))
+        _same_count(
+            variables, new := _arrays(changed)[0], "the variables that while_loop's func takes and returns"
+        )
+        return [] if outputs is None else outputs, new
+
+    if not _is_traced(namespace, variables):
+        steps: list[Any] = []
+        while len(steps) < max_iterations and cond(*arguments(variables)):
+            outputs, variables = step(variables)
+            steps.append(outputs)
+        return _stacked(steps, max_iterations) if steps else [], unflatten(tree, variables)
+
+    carried = _placeholders(LoopState(), variables, namespace)
+    outer, placeholders, bodies = _values(variables), _values(carried), Bodies()
+    condition = cond(*arguments(carried))
+    emitted, finals = step(carried)
+    outputs, output_tree = _arrays(emitted)
+    graphs, captured = bodies.cut([_values([condition]), _values(outputs + finals)], placeholders)
+    op = WhileLoop(
+        graphs=graphs,
+        max_iterations=max_iterations,
+        num_out_data=len(outputs),
+        variables=tuple(range(len(outer))),
+    )
+    made = _wrapped(add_node(op, outer + captured).outputs, outputs + finals, namespace)
+    return unflatten(output_tree, made), unflatten(tree, made[len(outputs) :])
+
+
+def cond(
+    namespace: Namespace,
+    pred: Any,
+    then_func: Callable[[], Any],
+    else_func: Callable[[], Any],
+    name: str = "cond",
+) -> Any:
+    """The result of `then_func()` if the single element of `pred` is not zero, else of `else_func()`."""
+    if not is_facade(pred) or isinstance(pred._handle, Tensor):
+        return then_func() if pred else else_func()
+    condition, bodies = _values([pred]), Bodies()
+    (first, tree), (second, _) = _arrays(then_func()), _arrays(else_func())
+    _same_count(first, second, "the outputs of the two branches of cond")
+    graphs, captured = bodies.cut([condition, _values(first), _values(second)])
+    return unflatten(tree, _wrapped(add_node(Cond(graphs=graphs), captured).outputs, first, namespace))

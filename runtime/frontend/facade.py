@@ -1,0 +1,233 @@
+"""The base of all four facades: Python's operators and subscripts, and what can be read without a value."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ..core.dialect import dialect
+from ..core.dispatch import Handle, write
+from ..core.eager.tensor import Tensor
+from ..core.errors import BadArgument, ShapeConflict, SymbolAttributeError
+from ..core.ir.size import concrete
+from ..core.ops.binary import BINARY
+from ..core.policy import permits, refuses
+from ..core.record import Site
+from ..core.state import state
+from ..core.trace.tracer import value_of
+from . import subscripts
+from .namespace import Namespace, hint_for, namespace_for, not_an_array
+
+# MXNet names the nodes of Python's operators after these, rather than after their ops.
+_OPERATOR_HINTS = {
+    "elemwise_add": "_plus",
+    "elemwise_sub": "_minus",
+    "elemwise_mul": "_mul",
+    "elemwise_div": "_div",
+}
+_ARITHMETIC = frozenset({"add", "subtract", "multiply", "true_divide", "mod", "power", "maximum", "minimum"})
+
+
+def is_number(item: Any) -> bool:
+    return isinstance(item, int | float | numbers.Real | np.bool_)
+
+
+def is_facade(item: Any) -> bool:
+    return isinstance(item, Facade)
+
+
+def binary(namespace: Namespace, function: str, left: Any, right: Any, **options: Any) -> Any:
+    """NumPy's `function` of two operands, of which one may be a number."""
+    spellings = BINARY[function]
+    if isinstance(left, Facade) and isinstance(right, Facade):
+        if namespace.numpy or left._namespace.numpy or right._namespace.numpy:
+            op = spellings.numpy()
+        elif namespace.symbolic and spellings.same_shape:
+            broadcasts = state.trace is not None and not refuses("implicit-broadcast")
+            op = spellings.same_shape(broadcasts=True) if broadcasts else spellings.same_shape()
+        else:
+            assert spellings.broadcast is not None
+            op = spellings.broadcast()
+        return namespace.apply(
+            op, left, right, hint=_OPERATOR_HINTS.get(op.name) or hint_for(op.name), **options
+        )
+    is_reflected = isinstance(right, Facade)
+    array, number = (right, left) if is_reflected else (left, right)
+    if not is_number(number):
+        raise not_an_array(function, number, namespace)
+    if not isinstance(array, Facade):
+        if not is_number(array):
+            raise not_an_array(function, array, namespace)
+        return spellings.numpy.rule.kernel(np, np.asarray(left), np.asarray(right)).item()  # type: ignore[attr-defined]
+    if namespace.numpy or array._namespace.numpy:
+        op = spellings.numpy_scalar[is_reflected](
+            scalar=number, is_int=not isinstance(number, float | np.floating)
+        )
+        return namespace.apply(op, array, hint=hint_for(op.name), **options)
+    assert spellings.scalar is not None
+    op = spellings.scalar[is_reflected](scalar=number if type(number) is not bool else int(number))
+    hint = op.name.replace("_scalar", "scalar") if function in _ARITHMETIC else op.name
+    return namespace.apply(op, array, hint=hint, **options)
+
+
+def _operator(function: str, reflected: bool = False) -> Callable[[Facade, Any], Any]:
+    def method(self: Facade, other: Any) -> Any:
+        if function in ("equal", "not_equal") and not (
+            is_facade(other) or is_number(other) or hasattr(other, "shape")
+        ):
+            return NotImplemented
+        return binary(self._namespace, function, *((other, self) if reflected else (self, other)))
+
+    return method
+
+
+def _in_place(function: str, symbol: str) -> Callable[[Facade, Any], Any]:
+    def method(self: Facade, other: Any) -> Any:
+        self._array_only(symbol)
+        self._take(binary(self._namespace, function, self, other))
+        return self
+
+    return method
+
+
+class Facade:
+    """Wraps a handle: a Tensor, or a Traced value. A block call may re-wrap it in another facade."""
+
+    __slots__ = ()
+    __array_priority__ = 1000.0  # NumPy's scalars then defer to our reflected operators.
+    _namespace: ClassVar[Namespace]
+    _kind: ClassVar[str]
+    _handle: Any
+
+    @classmethod
+    def _of(cls, handles: Sequence[Handle]) -> Self:
+        raise NotImplementedError
+
+    def _array_only(self, use: str, error: type[Exception] | None = None) -> None:
+        """Symbols override this, to note or refuse what MXNet offers on arrays alone."""
+
+    @property
+    def _made_at(self) -> Site | None:
+        handle = self._handle
+        return handle.origin.made if isinstance(handle, Tensor) else value_of(handle).node.site
+
+    def _as(self, *, symbolic: bool | None = None, numpy: bool | None = None) -> Any:
+        own = self._namespace
+        other = namespace_for(
+            own.symbolic if symbolic is None else symbolic, own.numpy if numpy is None else numpy
+        )
+        return self if other is own else other.wrap(self._handle)
+
+    def as_np_ndarray(self) -> Any:
+        return self._as(numpy=True)
+
+    def as_nd_ndarray(self) -> Any:
+        return self._as(numpy=False)
+
+    def _take(self, source: Facade) -> None:
+        """Overwrite this array with `source`."""
+        target, handle = self._handle, source._handle
+        if isinstance(target, Tensor) and isinstance(handle, Tensor):
+            if target.shape != handle.shape:
+                raise ShapeConflict(
+                    f"cannot write a result of {handle.shape} into an array of {target.shape}"
+                )
+            if target.dtype != handle.dtype:
+                handle = source._namespace.call("cast", source, dtype=target.dtype)._handle
+        self._rebind(write(target, handle))
+
+    def _rebind(self, handle: Handle) -> None:
+        raise NotImplementedError
+
+    def _inspect(self, attribute: str, what: str) -> Any:
+        """The "shape", "rank", "dtype" or "device" of a value that is being traced."""
+        trace, code = state.trace, "shape-frozen" if dialect.gluon2 else "shape-in-trace"
+        follows = trace is not None and (not trace.is_guarding or permits(code, attribute=attribute))
+        found = None
+        if follows or (trace is not None and dialect.gluon2):
+            value = value_of(self._handle)
+            with trace.guarding(follows and trace.is_guarding):
+                found = trace.shape_of(value) if what == "shape" else trace.look(what, value)
+            if found is None:
+                permits("value-in-trace", use=f"`.{attribute}` of a value that cannot be inferred")
+                trace.abandon()
+        if found is None:
+            message = f"{type(self).__name__!r} object has no attribute {attribute!r}"
+            raise SymbolAttributeError(f"{message}: it is symbolic, and has no {what}", use=f"`.{attribute}`")
+        return found if follows else concrete(found)
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        handle = self._handle
+        return handle.data.shape if isinstance(handle, Tensor) else self._inspect("shape", "shape")
+
+    @property
+    def ndim(self) -> int:
+        handle = self._handle
+        return handle.data.ndim if isinstance(handle, Tensor) else self._inspect("ndim", "rank")
+
+    @property
+    def size(self) -> Any:
+        handle = self._handle
+        return handle.data.size if isinstance(handle, Tensor) else math.prod(self._inspect("size", "shape"))
+
+    @property
+    def dtype(self) -> Any:
+        handle = self._handle
+        dtype = handle.data.dtype if isinstance(handle, Tensor) else self._inspect("dtype", "dtype")
+        return dtype if self._namespace.numpy else dtype.type
+
+    @property
+    def context(self) -> Any:
+        handle = self._handle
+        return handle.device if isinstance(handle, Tensor) else self._inspect("context", "device")
+
+    ctx = device = context
+
+    @property
+    def T(self) -> Any:
+        if not self._namespace.numpy:
+            self._array_only("`.T`", SymbolAttributeError)
+        return self._namespace.call("_np_transpose" if self._namespace.numpy else "transpose", self)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._array_only("item assignment", TypeError)
+        subscripts.set_item(self, key, value)
+
+    def __delitem__(self, key: Any) -> None:
+        raise BadArgument("elements of an array cannot be deleted")
+
+    def __hash__(self) -> int:
+        return id(self) >> 4
+
+    def __neg__(self) -> Any:
+        return self._namespace.call("_npi_negative", self) if self._namespace.numpy else self * -1.0
+
+    def __pos__(self) -> Self:
+        return self
+
+    def __abs__(self) -> Any:
+        return self._namespace.call("_npi_absolute" if self._namespace.numpy else "abs", self)
+
+    __add__, __radd__, __iadd__ = _operator("add"), _operator("add", True), _in_place("add", "+=")
+    __sub__, __rsub__, __isub__ = (
+        _operator("subtract"),
+        _operator("subtract", True),
+        _in_place("subtract", "-="),
+    )
+    __mul__, __rmul__, __imul__ = (
+        _operator("multiply"),
+        _operator("multiply", True),
+        _in_place("multiply", "*="),
+    )
+    __truediv__, __rtruediv__ = _operator("true_divide"), _operator("true_divide", True)
+    __itruediv__ = _in_place("true_divide", "/=")
+    __mod__, __rmod__, __imod__ = _operator("mod"), _operator("mod", True), _in_place("mod", "%=")
+    __pow__, __rpow__ = _operator("power"), _operator("power", True)
+    __eq__, __ne__ = _operator("equal"), _operator("not_equal")
+    __lt__, __le__ = _operator("less"), _operator("less_equal")
+    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")

@@ -1,0 +1,169 @@
+"""The functions of `mx.nd`, `mx.sym` and `mx.npx`, and the methods that mirror them, from the registry."""
+
+from __future__ import annotations
+
+import sys
+import types
+from collections.abc import Callable, Iterable, MutableMapping
+from importlib.machinery import ModuleSpec
+from typing import Any
+
+from ..core.errors import BadArgument, UnknownOperator, suggestion
+from ..core.ir.graph import Node, Value, Variable
+from ..core.ir.naming import NameManager, current_names
+from ..core.ir.op import REGISTRY, Op, schema_of
+from ..core.record import here
+from ..core.state import state
+from ..core.trace.traced import Traced
+from .facade import Facade
+from .namespace import Namespace, hint_for, not_an_array
+
+# Ops named with one of these prefixes also appear, without it, in the submodule.
+SUBMODULES = {"_contrib_": "contrib", "_linalg_": "linalg", "_image_": "image"}
+_VERBATIM = NameManager()  # adds no prefix to a name that is already settled
+
+
+def op_function(namespace: Namespace, cls: type[Op], public_name: str) -> Callable[..., Any]:
+    """Takes the inputs and then the attributes, by position or keyword, as MXNet's functions do."""
+    hint = hint_for(public_name)
+
+    def function(*arguments: Any, **keywords: Any) -> Any:
+        name, out, ctx = keywords.pop("name", None), keywords.pop("out", None), keywords.pop("ctx", None)
+        attrs = dict(keywords.pop("attr", None) or {})
+        for key in [key for key in keywords if key.startswith("__") or key in ("lr_mult", "wd_mult")]:
+            attrs[f"__{key.strip('_')}__"] = str(keywords.pop(key))
+        named = {key: keywords.pop(key) for key in list(keywords) if _is_input(cls, key, keywords[key])}
+        positional = _split_positional(namespace, cls, arguments, keywords)
+        ctx = keywords.pop("ctx", ctx)
+        op = cls(**keywords)
+        if op.variadic:
+            inputs = [each for item in (*positional, *named.values()) for each in _members(item)]
+            if not inputs:
+                raise BadArgument(f"{public_name} needs at least one input", op=op.name)
+        else:
+            inputs = _place(op, positional, named)
+        if any(each is None for each in inputs):
+            if not namespace.symbolic:
+                missing = next(slot for slot, each in zip(op.input_names(), inputs) if each is None)
+                raise BadArgument(f"{public_name} needs the input {missing!r}", op=op.name)
+            # Missing inputs become variables named after the node, so its name is settled first.
+            name = current_names().get(name, hint)
+            inputs = [
+                _variable(namespace, f"{name}_{slot}") if each is None else each
+                for slot, each in zip(op.input_names(), inputs)
+            ]
+            with state.using(names=_VERBATIM):
+                return namespace.apply(op, *inputs, name=name, out=out, attrs=attrs)
+        return namespace.apply(op, *inputs, name=name, hint=hint, out=out, ctx=ctx, attrs=attrs)
+
+    function.__name__ = function.__qualname__ = public_name
+    function.__doc__ = cls.__doc__
+    return function
+
+
+def _is_input(cls: type[Op], key: str, value: Any) -> bool:
+    return isinstance(value, Facade) or (key in cls.inputs and not cls.variadic)
+
+
+def _members(item: Any) -> Iterable[Any]:
+    return item if isinstance(item, list | tuple) else [item]
+
+
+def _split_positional(
+    namespace: Namespace, cls: type[Op], arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> Any:
+    """The leading arguments that are inputs. The rest are added to `keywords`."""
+    if cls.variadic or cls.name == "Custom":
+        return arguments
+    count = 0
+    for each in arguments[: len(cls.inputs)]:
+        if each is not None and not isinstance(each, Facade):
+            if count == 0 or hasattr(each, "shape") and each.shape:
+                raise not_an_array(f"{namespace}.{cls.name}", each, namespace)
+            break
+        count += 1
+    names = cls.signature or tuple(schema_of(cls))
+    if len(arguments) - count > len(names):
+        raise BadArgument(f"{cls.name} was given too many positional arguments", op=cls.name)
+    for name, value in zip(names, arguments[count:]):
+        if keywords.setdefault(name, value) is not value:
+            raise BadArgument(f"{cls.name} was given {name!r} twice", op=cls.name, argument=name)
+    return arguments[:count]
+
+
+def _place(op: Op, positional: Iterable[Any], named: dict[str, Any]) -> list[Any]:
+    """One entry per input that `op` calls for; None where it was not given."""
+    slots, given = op.input_names(), [each for each in positional if each is not None]
+    named = {key: value for key, value in named.items() if value is not None}
+    if stray := next((key for key in named if key not in slots), None):
+        raise BadArgument(
+            f"{op} has no input {stray!r}; it takes {', '.join(slots)}", op=op.name, argument=stray
+        )
+    if len(given) + len(named) > len(slots):
+        raise BadArgument(
+            f"{op} takes {len(slots)} inputs ({', '.join(slots)}), not {len(given) + len(named)}"
+        )
+    remaining = iter(given)
+    return [named[slot] if slot in named else next(remaining, None) for slot in slots]
+
+
+def _variable(namespace: Namespace, name: str) -> Any:
+    return namespace.wrap(Traced(Value(Node(Variable(), (), name, attrs=state.node_attrs, site=here()))))
+
+
+def populate(scope: MutableMapping[str, Any], namespace: Namespace) -> None:
+    """Fill the module of `mx.nd` or `mx.sym`, and its submodules. What it already defines is kept."""
+    members: dict[str, dict[str, Any]] = {name: {} for name in ("op", "_internal", *SUBMODULES.values())}
+    for name, cls in REGISTRY.items():
+        if cls is Variable or cls.is_internal or name.startswith("_np"):
+            continue
+        function = op_function(namespace, cls, name)
+        members["_internal" if name.startswith("_") else "op"][name] = function
+        for prefix, submodule_name in SUBMODULES.items():
+            if name.startswith(prefix):
+                members[submodule_name][name.removeprefix(prefix)] = function
+    for name, function in members["op"].items():
+        scope.setdefault(name, function)
+    for name, functions in members.items():
+        submodule(scope, name, functions)
+    explain_missing(scope)
+
+
+def npx_functions(namespace: Namespace) -> dict[str, Any]:
+    return {cls.npx: op_function(namespace, cls, cls.npx) for cls in REGISTRY.values() if cls.npx}
+
+
+def bound_functions(namespace: Namespace, *modules: types.ModuleType) -> dict[str, Any]:
+    """The `__all__` of modules whose functions take a namespace first, as functions of `namespace`."""
+    return {name: namespace.bind(getattr(module, name)) for module in modules for name in module.__all__}
+
+
+def submodule(scope: MutableMapping[str, Any], name: str, members: dict[str, Any]) -> types.ModuleType:
+    """Add `members` to an importable submodule, which is made if need be. What it already has is kept."""
+    qualified = f"{scope['__name__']}.{name}"
+    module = scope[name] = sys.modules.setdefault(qualified, types.ModuleType(qualified))
+    if module.__spec__ is None:
+        module.__spec__ = ModuleSpec(qualified, None)
+    for key, member in members.items():
+        vars(module).setdefault(key, member)
+    explain_missing(vars(module))
+    return module
+
+
+def explain_missing(scope: MutableMapping[str, Any]) -> None:
+    """Make a missing function say that it is unsupported, rather than look like a typo alone."""
+
+    def missing(name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        where = "mx." + scope["__name__"].partition(".")[2]
+        raise UnknownOperator(f"{where}.{name} is not supported.{suggestion(name, scope)}", op=name)
+
+    scope.setdefault("__getattr__", missing)
+
+
+def add_methods(facade: type[Facade], functions: dict[str, Callable[..., Any]], names: Iterable[str]) -> None:
+    """Offer `functions[name](x, ...)` as `x.name(...)`."""
+    for name in names:
+        if name in functions and name not in vars(facade):
+            setattr(facade, name, functions[name])

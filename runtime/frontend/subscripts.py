@@ -1,0 +1,110 @@
+"""`x[key]` and `x[key] = value`, for every facade."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..core.devices import default_device
+from ..core.eager.tape import is_tracked
+from ..core.eager.tensor import Tensor
+from ..core.errors import BadArgument
+from ..core.execute.signatures import common_device, env_for
+from ..core.ops.indexing import ARRAY, Index, IndexAssign
+from ..core.record import here
+from ..core.state import state
+from ..core.trace.tracer import value_of
+from .namespace import namespace_for
+
+
+def _constant(target: Any, data: Any, dtype: Any = None) -> Any:
+    handle = target._handle
+    device = (
+        handle.device
+        if isinstance(handle, Tensor)
+        else state.trace.device
+        if state.trace
+        else default_device()
+    )
+    return namespace_for(False, target._namespace.numpy).wrap(
+        Tensor.from_host(np.asarray(data), device, dtype)
+    )
+
+
+def _is_mask(index: Any) -> bool:
+    handle = index._handle
+    if isinstance(handle, Tensor):
+        return handle.dtype == bool
+    if state.trace is None:
+        return False
+    state.trace.scope.include([value := value_of(handle)])
+    return state.trace.scope.types[value].dtype.value == np.dtype(bool)
+
+
+def _positions(mask: Any) -> list[Any]:
+    """The integer indices that a boolean mask selects, one array per axis."""
+    mask = mask._as(numpy=True)
+    found = mask._namespace.call("_npx_nonzero", mask)
+    return [get_item(found, (slice(None), axis)) for axis in range(mask._as(symbolic=False).ndim)]
+
+
+def _encode(target: Any, key: Any) -> tuple[tuple[Any, ...], list[Any]]:
+    """The key as `ops.indexing` has it, and the arrays in it."""
+    parts: list[Any] = []
+    arrays = []
+    for part in key if isinstance(key, tuple) else (key,):
+        if isinstance(part, slice):
+            parts.append(tuple(_whole(each) for each in (part.start, part.stop, part.step)))
+        elif part is None or part is ... or isinstance(part, int | np.integer):
+            parts.append(part if part is ... else _whole(part))
+        else:
+            if not hasattr(part, "_handle"):
+                if np.asarray(part).dtype.kind not in "biuf":
+                    raise BadArgument(f"an array cannot be indexed with {part!r}")
+                part = _constant(target, part)
+            found = _positions(part) if _is_mask(part) else [part]
+            parts += [ARRAY] * len(found)
+            arrays += [each._as(numpy=target._namespace.numpy) for each in found]
+    if sum(part is ... for part in parts) > 1:
+        raise BadArgument("an index may hold one ellipsis")
+    return tuple(parts), arrays
+
+
+def _whole(bound: Any) -> Any:
+    if bound is None or (isinstance(bound, int) and not isinstance(bound, bool)):
+        return bound  # A Size stays a Size.
+    if isinstance(bound, float | np.floating):
+        raise BadArgument(f"indices must be whole numbers, not {bound!r}")
+    return int(bound)
+
+
+def get_item(target: Any, key: Any) -> Any:
+    parts, arrays = _encode(target, key)
+    op = Index(key=parts, legacy=not target._namespace.numpy)
+    return target._namespace.apply(op, target, *arrays, hint="index", view=op.gives_view)
+
+
+def set_item(target: Any, key: Any, value: Any) -> None:
+    parts, inputs = _encode(target, key)
+    if isinstance(value, int | float | np.number | np.bool_):
+        op = IndexAssign(key=parts, scalar=value)  # type: ignore[arg-type]
+    else:
+        op, value = IndexAssign(key=parts), value if hasattr(value, "_handle") else _constant(target, value)
+        inputs.append(value._as(numpy=target._namespace.numpy))
+    handles = [each._handle for each in (target, *inputs)]
+    if op.sized or state.capture or not all(isinstance(each, Tensor) for each in handles):
+        needs_graph = True
+    else:
+        needs_graph = state.taping and any(map(is_tracked, handles))
+    tensor = handles[0]
+    if isinstance(tensor, Tensor):  # Assignment copies across devices.
+        inputs = [
+            each.as_in_context(tensor.device) if isinstance(each._handle, Tensor) else each for each in inputs
+        ]
+    if needs_graph:
+        target._take(target._namespace.apply(op, target, *inputs, hint="assign"))
+        return
+    handles = [each._handle for each in (target, *inputs)]
+    op.assign(env_for(op, handles, common_device(handles, "assignment")).xp, *(each.data for each in handles))
+    tensor.touch(here())

@@ -1,0 +1,8 @@
+"""The three kinds of block, where MXNet keeps them."""
+
+from .base_block import Block
+from .hybrid_block import HybridBlock
+from .naming import _BlockScope  # noqa: F401
+from .symbol_block import SymbolBlock
+
+__all__ = ["Block", "HybridBlock", "SymbolBlock"]

@@ -1,0 +1,131 @@
+"""One call of a block: the facade that its arguments arrive in, and its frame in the log."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ..core import record
+from ..core.dialect import dialect
+from ..core.eager.tensor import Tensor
+from ..core.errors import BlockInputMismatch, KindMismatch
+from ..core.policy import permits, refuses
+from ..core.record import Frame, Recorder, here
+from ..core.state import state
+from ..core.trace.capture import Capture
+from ..core.trace.trees import leaves_of, map_tree
+from ..frontend.control_flow import ungrouped
+from ..frontend.facade import Facade, is_facade
+from ..frontend.namespace import namespace_for
+
+MAX_CAPTURED_SIGNATURES = 16
+
+
+def facades_in(tree: Any) -> list[Facade]:
+    return [leaf for leaf in leaves_of(tree) if isinstance(leaf, Facade)]
+
+
+def is_concrete(array: Facade) -> bool:
+    return not array._namespace.symbolic and isinstance(array._handle, Tensor)
+
+
+def rewrapped(tree: Any, symbolic: bool) -> Any:
+    """`tree` with its traced values as Symbols or as arrays."""
+
+    def convert(leaf: Any) -> Any:
+        return leaf._as(symbolic=symbolic) if is_facade(leaf) and not is_concrete(leaf) else leaf
+
+    return map_tree(convert, tree if symbolic else ungrouped(tree))
+
+
+def input_names(count: int) -> list[str]:
+    return ["data"] if count == 1 else [f"data{index}" for index in range(count)]
+
+
+def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    arrays = facades_in((args, kwargs))
+    symbols = [each for each in arrays if each._namespace.symbolic]
+    passed = (symbols or arrays)[0]._kind if arrays else None
+    frame = Frame(block._identity, state.frame, here(), passed, passed)
+    recorder = record.current()
+    changes: dict[str, Any] = {"frame": frame}
+    if symbols and state.trace is None:
+        changes["symbolic"] = True
+    elif recorder and frame.parent is None and state.trace is None and all(map(is_concrete, arrays)):
+        changes["capture"] = _capture_if_new(recorder, frame, [each._handle for each in arrays])
+    failed = True
+    with state.using(**changes):
+        try:
+            if symbols and block._wants_arrays():
+                out = _call_with_arrays(body, args, kwargs, frame, symbols)
+            else:
+                out = body(*args, **kwargs)
+            if dialect.np_array and not symbols:
+                _check_flavour(block, out, arrays)
+            if capture := changes.get("capture"):
+                capture.finish([each._handle for each in facades_in(out) if is_concrete(each)])
+            failed = False
+            return out
+        except Exception as error:
+            if recorder:
+                recorder.note_error(error)
+            raise
+        finally:
+            frame.close(failed)
+
+
+def _call_with_arrays(
+    body: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    frame: Frame,
+    symbols: list[Facade],
+) -> Any:
+    """A block that defines `forward` was passed Symbols."""
+    if not refuses("symbol-met-ndarray"):
+        frame.received = namespace_for(False, symbols[0]._namespace.numpy).facade._kind
+    if permits("symbol-met-ndarray", site=frame.block.method):
+        return rewrapped(body(*rewrapped(args, False), **rewrapped(kwargs, False)), True)
+    if dialect.version == "2.0-dev":  # Those builds detach a forward block's inputs on entry.
+        args = map_tree(lambda leaf: leaf.detach() if is_facade(leaf) else leaf, args)
+    return body(*args, **kwargs)
+
+
+def _check_flavour(block: Any, out: Any, inputs: Sequence[Facade]) -> None:
+    """Under `npx.set_np()`, MXNet lets a block give only `mx.np` arrays."""
+    if any(not each._namespace.numpy for each in facades_in(out)):
+        name = type(block).__name__
+        if not permits("mixed-flavours", use=f"{name} under npx.set_np()"):
+            raise KindMismatch(
+                f"under npx.set_np() a block must give mx.np arrays, but {name} gave an NDArray",
+                use=name,
+                wanted="np.ndarray",
+                got="NDArray",
+                made=next((each._made_at for each in inputs if not each._namespace.numpy), None),
+            )
+
+
+def refuse_mixed_inputs(block: Any, arrays: Sequence[Facade]) -> None:
+    """Outside a trace, a Symbol has no value to compute with."""
+    symbol = next((each for each in arrays if each._namespace.symbolic), None)
+    if symbol is not None and any(map(is_concrete, arrays)):
+        where = f" made at {symbol._made_at}" if len(symbol) == 1 and symbol._made_at else ""  # type: ignore[arg-type]
+        raise BlockInputMismatch(
+            f"{type(block).__name__} was given both NDArrays and a Symbol{where}",
+            use=type(block).__name__,
+            wanted="NDArray",
+            got="Symbol",
+            made=symbol._made_at if where else None,
+        )
+
+
+def _capture_if_new(recorder: Recorder, frame: Frame, inputs: Sequence[Tensor]) -> Capture | None:
+    block = recorder.id_of(frame.block)
+    recorder.calls[block] += 1
+    if recorder.signatures[block] >= MAX_CAPTURED_SIGNATURES:
+        recorder.report_cap("input signatures recorded per eager block", MAX_CAPTURED_SIGNATURES)
+        return None
+    if not recorder.is_first((block, *[(tensor.shape, tensor.dtype) for tensor in inputs])):
+        return None
+    recorder.signatures[block] += 1
+    return Capture(recorder, frame, dict(zip(input_names(len(inputs)), inputs)))

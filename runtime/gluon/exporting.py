@@ -1,0 +1,82 @@
+"""A traced block as Symbols and as files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from ..core.dialect import dialect
+from ..core.eager.tensor import Tensor
+from ..core.errors import Unsupported
+from ..core.ir.graph import Graph, Node, Value
+from ..core.passes.lower import lower
+from ..core.policy import permits
+from ..core.shapes.scope import Declaration
+from ..core.trace.plan import FinishedTrace, Plan
+from ..core.trace.tracer import describe
+from ..frontend import storage
+from ..frontend.namespace import ND, namespace_for
+
+
+def _portable(graph: Graph, finished: FinishedTrace, inputs: Sequence[Declaration]) -> Graph:
+    known = {value.node: describe(value.node) for value in graph.inputs}
+    known |= {value.node: declaration for value, declaration in zip(finished.inputs, inputs)}
+    return lower(Graph(graph.outputs[: len(graph.outputs) - len(finished.written)], graph.inputs), known)
+
+
+def as_symbols(finished: FinishedTrace, plan: Plan, inputs: Sequence[Declaration]) -> tuple[list[Any], Any]:
+    facade = namespace_for(True, any(plan.skeleton[1])).facade
+    outputs = _portable(plan.graph, finished, inputs).outputs
+    return [facade._from_values([value]) for value in finished.inputs], facade._from_values(outputs)
+
+
+def _all_nodes(graph: Graph) -> list[Node]:
+    return [
+        *graph.nodes,
+        *(inner for node in graph.nodes for body in node.op.subgraphs for inner in _all_nodes(body)),
+    ]
+
+
+def _unique_names(block: Any, graph: Graph) -> dict[Value, str]:
+    """What each parameter and constant is called in the files."""
+    listed = {param: name for name, param in reversed(list(block.collect_params().items()))}
+    names: dict[Value, str] = {}
+    taken = {value.name for value in graph.inputs if value.node.binding is None}
+    for value in graph.inputs:
+        if value.node.binding is not None:
+            name = listed.get(value.node.binding, value.name)
+            names[value] = name if name not in taken else f"{name}_{len(taken)}"
+            taken.add(names[value])
+    return names
+
+
+def export(
+    block: Any, path: Any, epoch: int, finished: FinishedTrace, plan: Plan, inputs: Sequence[Declaration]
+) -> Any:
+    # Regions are left out: what a backend fused is of no use to another reader.
+    graph = Graph(_portable(plan.unpartitioned, finished, inputs).outputs)
+    for node in _all_nodes(graph):
+        if node.op.is_internal:
+            where = f" at {node.site}" if node.site else ""
+            raise Unsupported(
+                f"cannot export {node.name}{where}: MXNet's format has no op for it", made=node.site
+            )
+    if frozen := next((node for node in _all_nodes(finished.graph) if node.op.sized), None):
+        permits("size-frozen-in-export", site=frozen.site)
+    names = _unique_names(block, graph)
+    arrays = {}
+    for value, name in names.items():
+        source = value.node.binding
+        array = ND.wrap(source) if isinstance(source, Tensor) else source._reduce()
+        arrays[f"{'aux' if value in graph.auxiliary else 'arg'}:{name}"] = array
+    twins = graph.rewrite(
+        replacing={value: Value(value.node.copy(name=name)) for value, name in names.items()}
+    )
+    symbol = namespace_for(True, any(plan.skeleton[1])).facade._from_values([twins[v] for v in graph.outputs])
+    if path is None:
+        return symbol, arrays
+    files = f"{os.fspath(path)}-symbol.json", f"{os.fspath(path)}-{epoch:04d}.params"
+    symbol.save(files[0])
+    storage.save_weights(files[1], arrays)
+    return files if dialect.gluon2 else None

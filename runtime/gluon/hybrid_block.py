@@ -1,0 +1,299 @@
+"""HybridBlock: a block that can be traced into a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .. import ndarray, symbol
+from ..core.backends import backend_named
+from ..core.dialect import dialect
+from ..core.errors import (
+    BadArgument,
+    DeferredInitializationError,
+    NothingToExport,
+    NotHybrid,
+    StyleRemoved,
+    suggestion,
+)
+from ..core.memo import per_class
+from ..core.policy import permits, refuses
+from ..core.state import state
+from ..core.trace.deferred import resolve_weights
+from ..core.trace.traced import Traced
+from ..core.trace.tracer import TraceAbandoned
+from ..frontend.namespace import namespace_for
+from . import calls, exporting
+from .base_block import Block
+from .cached import Arguments, CachedGraphs, Signature, infer_parameters, trace_block
+from .parameter import Parameter
+
+# Options of MXNet's executor, which never change a result.
+_EXECUTOR_HINTS = ("static_alloc", "static_shape", "inline_limit", "forward_bulk_size", "backward_bulk_size")
+
+
+class HybridBlock(Block):
+    """Define `hybrid_forward(self, F, x, ..., **params)` or `forward(self, x, ...)`. They nest freely."""
+
+    _is_abstract = True
+    _active = False
+    _backend: str | None = None
+    _cached: CachedGraphs | None = None
+    _last_signature: Signature | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_cached": None, "_last_signature": None}
+
+    def _hybrid_divergence(self) -> str | None:
+        """The row of the divergence table, if any, under which MXNet does not count this block as hybrid."""
+        return None
+
+    def register_child(self, block: Block, name: str | None = None) -> None:
+        if isinstance(block, Block):
+            code = block._hybrid_divergence() if isinstance(block, HybridBlock) else "block-not-hybrid"
+            names = {"child": type(block).__name__, "parent": type(self).__name__}
+            if code and not permits(code, site=block._site, frame=None, **names):
+                raise NotHybrid(
+                    f"{names['child']} is not a HybridBlock, as the children of {names['parent']} must be",
+                    child=block._identity,
+                    parent=self._identity,
+                )
+        super().register_child(block, name)
+        self._clear_cached_op()
+
+    def _clear_cached_op(self) -> None:
+        self._cached = None
+
+    def hybridize(
+        self, active: bool = True, backend: str | None = None, clear: bool = True, **options: Any
+    ) -> None:
+        """From now on, trace this block once and run the graph, partitioned for `backend` if one is named."""
+        _check_options(options)
+        if backend is not None:
+            backend_named(backend)
+        self._active, self._backend = active, backend
+        if clear:
+            self._clear_cached_op()
+        super().hybridize(active, **options)
+
+    def optimize_for(
+        self, x: Any, *args: Any, backend: str | None = None, clear: bool = False, **options: Any
+    ) -> None:
+        """Hybridize, and partition the graph for `backend` with these inputs. Nothing is run."""
+        self.hybridize(True, backend, clear, **options)
+        cached, arguments = self._cached_graphs(), Arguments(self, (x, *args), {})
+        cached.cache.partition_for(None if backend is None else backend_named(backend))
+        if backend is not None and any(arguments.is_numpy):
+            cached.loses_flavour = not permits("partition-loses-flavour", backend=backend)
+        calls.call(self, lambda *ignored: self._plan_or_explain(cached, arguments), (x, *args), {})
+
+    def _plan_or_explain(self, cached: CachedGraphs, arguments: Arguments) -> None:
+        try:
+            cached.plan(self, arguments)
+        except TraceAbandoned:
+            raise NothingToExport(
+                f"{type(self).__name__} reads a value while it is traced, so it has no graph"
+            ) from None
+
+    def cast(self, dtype: Any) -> None:
+        self._clear_cached_op()
+        super().cast(dtype)
+
+    # Calling
+
+    def _cached_graphs(self) -> CachedGraphs:
+        if self._cached is None:
+            self._cached = CachedGraphs(self)
+            self._cached.cache.partition_for(None if self._backend is None else backend_named(self._backend))
+        return self._cached
+
+    def _traces_symbols(self) -> bool:
+        """Whether a trace starts at `hybrid_forward`, rather than at `forward`."""
+        return has_hybrid_forward(type(self))
+
+    def _wants_arrays(self) -> bool:
+        return self._identity.style == "forward" and self._identity.method is not None
+
+    def _input_names(self, count: int) -> Sequence[str]:
+        return calls.input_names(count)
+
+    def _traced_body(self, *args: Any, **kwargs: Any) -> Any:
+        if self._traces_symbols():
+            return self._call_on_symbols(args, kwargs)
+        self._infer_in_trace(args)
+        return self.forward(*args, **kwargs)
+
+    def _run(self, *args: Any, **kwargs: Any) -> Any:
+        if self._traces_symbols():
+            return self.forward(*args, **kwargs)
+        if state.trace is not None or state.symbolic:
+            self._infer_in_trace(args)
+            return self.forward(*args, **kwargs)
+        if self._active and (dialect.gluon2 or self._backend):
+            return self._run_cached(self._forward_eagerly, args, kwargs)
+        if self._active:
+            permits("forward-not-traced", site=self._identity.method)
+            self._last_signature = Arguments(self, args, kwargs).signature()
+        return self._forward_eagerly(args, kwargs)
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Call `hybrid_forward` with the `F` and the parameters that suit the arguments."""
+        arrays = calls.facades_in((args, kwargs))
+        if state.trace is None and not state.symbolic and all(map(calls.is_concrete, arrays)):
+            if self._active:
+                return self._run_cached(self._call_on_arrays, args, kwargs)
+            return self._call_on_arrays(args, kwargs)
+        if state.trace is None or refuses("array-in-trace"):
+            calls.refuse_mixed_inputs(self, arrays)
+        out = self._call_on_symbols(calls.rewrapped(args, True), calls.rewrapped(kwargs, True))
+        from_arrays = arrays and not any(each._namespace.symbolic for each in arrays)
+        return calls.rewrapped(out, False) if from_arrays else out
+
+    def hybrid_forward(self, F: Any, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} must define hybrid_forward or forward")
+
+    def _run_cached(self, eagerly: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        cached = self._cached_graphs()
+        if not cached.needs_values:
+            if cached.cache.latest is None:
+                self._infer_by_override(args)
+            try:
+                return cached.run(self, Arguments(self, args, kwargs))
+            except TraceAbandoned:
+                cached.needs_values = True
+        return eagerly(args, kwargs)
+
+    def _call_hybrid_forward(self, F: Any, args: Any, kwargs: dict[str, Any], params: dict[str, Any]) -> Any:
+        method = self._identity.method
+        if dialect.gluon2 and method and self._identity.style == "hybrid_forward":  # noqa: SIM102
+            if not permits("hybrid-forward-removed", site=method):
+                raise StyleRemoved(
+                    f"{type(self).__name__} defines hybrid_forward, which MXNet 2.0 does not call"
+                )
+        return self.hybrid_forward(F, *args, **kwargs, **params)
+
+    def _call_on_symbols(self, args: Any, kwargs: dict[str, Any]) -> Any:
+        self._infer_in_trace(args)
+        symbols = namespace_for(True, _is_numpy(args, kwargs))
+        params = {key: symbols.wrap(Traced(param._value)) for key, param in self._reg_params.items()}
+        with self.name_scope():
+            return self._call_hybrid_forward(symbol, args, kwargs, params)
+
+    def _call_on_arrays(self, args: Any, kwargs: dict[str, Any]) -> Any:
+        params = {}
+        if self._reg_params:
+            if self._deferred_params():
+                self._finish_deferred(args, kwargs)
+            given = calls.facades_in((args, kwargs))
+            arrays, device = (
+                namespace_for(False, _is_numpy(args, kwargs)),
+                given[0].context if given else None,
+            )
+            params = {key: arrays.wrap(param._tensor(device)) for key, param in self._reg_params.items()}
+        return self._call_hybrid_forward(ndarray, args, kwargs, params)
+
+    def _forward_eagerly(self, args: Any, kwargs: dict[str, Any]) -> Any:
+        self._infer_by_override(args)
+        try:
+            return self.forward(*args, **kwargs)
+        except DeferredInitializationError as error:
+            if error.fields["param"] not in [param._identity for param in self._deferred_params()]:
+                raise
+        self._finish_deferred(args, kwargs)
+        return self.forward(*args, **kwargs)
+
+    # Deferred initialization
+
+    def _deferred_params(self) -> list[Parameter]:
+        return [param for param in self._reg_params.values() if param._is_deferred()]
+
+    def _has_own_rule(self) -> bool:
+        return type(self).infer_shape is not HybridBlock.infer_shape
+
+    def _infer_by_override(self, args: Any) -> None:
+        if self._has_own_rule() and (pending := self._deferred_params()):
+            self.infer_shape(*args)
+            for param in pending:
+                if param._has_shape:
+                    param._finish_deferred_init()
+
+    def _infer_in_trace(self, args: Any) -> None:
+        """A block's own `infer_shape` is honoured at any depth."""
+        trace = state.trace
+        if trace is not None and not refuses("shape-in-trace"):
+            with trace.guarding(False):
+                self._infer_by_override(calls.rewrapped(args, False) if self._has_own_rule() else args)
+
+    def _finish_deferred(self, args: Any, kwargs: dict[str, Any]) -> None:
+        self._infer_by_override(args)
+        if pending := self._deferred_params():
+            resolve_weights(infer_parameters(self, Arguments(self, args, kwargs), pending), pending)
+
+    def infer_shape(self, *args: Any) -> None:
+        """Work out the shapes of deferred parameters from these inputs. Override it to set them yourself."""
+        if state.trace is not None:
+            return  # The trace that is under way will.
+        scope = infer_parameters(self, Arguments(self, args, {}), [])
+        open_params = [node for node, each in scope.declarations.items() if each.param]
+        scope.settle([scope.types[node.outputs[0]] for node in open_params])
+        for node in open_params:
+            if (sizes := scope.types[node.outputs[0]].sizes) is not None:
+                node.binding._learn(sizes)
+
+    def infer_type(self, *args: Any) -> None:
+        """Parameters have their dtypes from the start, so there is nothing to infer."""
+
+    # The graph
+
+    def _latest(self) -> tuple[Any, ...] | None:
+        """The latest (trace, plan, input declarations). A top-level `forward` block is traced for this."""
+        if self._cached is not None and self._cached.cache.latest:
+            return self._cached.cache.latest
+        if (signature := self._last_signature) is None:
+            return None
+        try:
+            finished, scope = trace_block(self, signature)
+        except TraceAbandoned:
+            return None
+        return finished, finished.plan(scope, signature.device, None), signature.declarations
+
+    @property
+    def _cached_graph(self) -> tuple[Any, ...]:
+        """(the input Symbols, the output Symbol) of the latest call, or () before there is one."""
+        latest = self._cached and self._cached.cache.latest
+        return exporting.as_symbols(*latest) if latest else ()
+
+    def export(self, path: Any, epoch: int = 0, remove_amp_cast: bool = True) -> Any:
+        """Write `path-symbol.json` and `path-0000.params`, for `SymbolBlock.imports` or any MXNet binding."""
+        latest = self._latest()
+        if latest is None:
+            needs_values = self._cached is not None and self._cached.needs_values
+            why = (
+                "it reads a value while it is traced"
+                if needs_values
+                else "call hybridize(), then run it once"
+            )
+            raise NothingToExport(
+                f"cannot export {type(self).__name__}, which has no graph: {why}",
+                block=self._identity,
+                hybridized=self._active,
+                needs_values=needs_values,
+            )
+        return exporting.export(self, path, epoch, *latest)
+
+
+@per_class
+def has_hybrid_forward(cls: type[HybridBlock]) -> bool:
+    return cls.hybrid_forward is not HybridBlock.hybrid_forward or cls.forward is HybridBlock.forward
+
+
+def _is_numpy(args: Any, kwargs: dict[str, Any]) -> bool:
+    arrays = calls.facades_in((args, kwargs))
+    return any(each._namespace.numpy for each in arrays) if arrays else dialect.np_array
+
+
+def _check_options(options: dict[str, Any]) -> None:
+    if stray := next((key for key in options if key not in _EXECUTOR_HINTS), None):
+        raise BadArgument(
+            f"the option {stray!r} is not supported.{suggestion(stray, _EXECUTOR_HINTS)}", argument=stray
+        )

@@ -1,0 +1,419 @@
+"""Parameters: arrays that belong to a block, and whose shapes may be left to inference."""
+
+from __future__ import annotations
+
+import importlib
+import operator
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import initializer
+from ..core.devices import CPU, Context, as_device, default_device
+from ..core.dialect import dialect
+from ..core.eager import tape
+from ..core.eager.tensor import Tensor
+from ..core.errors import (
+    BadArgument,
+    CheckpointMismatch,
+    DeferredInitializationError,
+    DeviceConflict,
+    NotInitialized,
+    ParameterShapeConflict,
+)
+from ..core.ir.dtypes import as_dtype
+from ..core.ir.graph import Value
+from ..core.policy import refuses
+from ..core.record import Origin, ParamIdentity, here
+from ..core.shapes.cells import Type, shape_text
+from ..core.shapes.scope import Declaration
+from ..core.state import state
+from ..core.trace.traced import Traced
+from ..frontend.array import Array, from_host
+from ..frontend.namespace import ND, NP, default_arrays, namespace_for
+from ..symbol import symbol as symbols
+from ..symbol.inference import api_shape
+
+OpenShape = tuple[int | None, ...]
+
+
+def as_devices(ctx: Context | Sequence[Context] | None) -> list[Context]:
+    return [as_device(each) for each in (ctx if isinstance(ctx, list | tuple) else [ctx])]
+
+
+def _open_shape(shape: Any) -> OpenShape | None:
+    """Both 0 and -1 mean unknown, in every dialect."""
+    if shape is None:
+        return None
+    sizes = [operator.index(size) for size in (shape if isinstance(shape, Sequence) else [shape])]
+    if min(sizes, default=0) < -1:
+        raise BadArgument(f"{shape} is not a shape")
+    return tuple(size if size > 0 else None for size in sizes)
+
+
+@dataclass
+class _Deferred:
+    """What `initialize` asked for, kept until the shape is known."""
+
+    init: Any
+    devices: list[Context]
+    default_init: Any
+    data: Any = None
+
+
+class Parameter:
+    """A block's array, with one copy and one gradient per device."""
+
+    def __init__(
+        self,
+        name: str = "weight",
+        grad_req: str = "write",
+        shape: Any = None,
+        dtype: Any = np.float32,
+        lr_mult: float = 1.0,
+        wd_mult: float = 1.0,
+        init: Any = None,
+        allow_deferred_init: bool = False,
+        differentiable: bool = True,
+        stype: str = "default",
+        grad_stype: str = "default",
+    ) -> None:
+        self.name, self.init, self.lr_mult, self.wd_mult = name, init, lr_mult, wd_mult
+        self._dtype, self._stype, self._grad_stype = dtype, stype, grad_stype
+        self._allow_deferred_init, self._differentiable = allow_deferred_init, differentiable
+        self._identity = ParamIdentity(
+            name=name, site=here(), shape=_open_shape(shape), dtype=as_dtype(dtype).name
+        )
+        self._tensors: dict[Context, Tensor] = {}
+        self._deferred_init: _Deferred | None = None
+        self._variable: Value | None = None
+        self._typed: Type | None = None
+        self._trainer: Any = None
+        self.grad_req = grad_req
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__} {self.name} (shape={self.shape}, dtype={self.dtype})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_variable": None, "_typed": None, "_trainer": None}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved)
+        self.grad_req = self._grad_req
+
+    # What it is
+
+    @property
+    def shape(self) -> tuple[int, ...] | None:
+        return None if self._identity.shape is None else api_shape(self._identity.shape)
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        if shape is not None:
+            self._learn(_open_shape(shape) or ())
+
+    @property
+    def _shape(self) -> tuple[int, ...] | None:
+        return self.shape
+
+    @_shape.setter
+    def _shape(self, shape: Any) -> None:
+        self._identity.shape = _open_shape(shape)
+
+    def _learn(self, shape: OpenShape, because: list[int | None] | None = None) -> None:
+        known = self._identity.shape
+        if known is not None:
+            if not _compatible(known, shape):
+                raise ParameterShapeConflict(
+                    f"{self.name} has the shape {shape_text(known)}, which does not fit {shape_text(shape)}",
+                    param=self._identity,
+                    shape=shape,
+                )
+            shape = tuple(old if new is None else new for old, new in zip(known, shape))
+        self._identity.learn(shape, because)
+
+    @property
+    def _has_shape(self) -> bool:
+        return self._identity.shape is not None and None not in self._identity.shape
+
+    @property
+    def dtype(self) -> Any:
+        return self._dtype
+
+    @dtype.setter
+    def dtype(self, dtype: Any) -> None:
+        self.cast(dtype)
+
+    def cast(self, dtype: Any) -> None:
+        self._dtype, self._identity.dtype = dtype, as_dtype(dtype).name
+        self._variable = self._typed = None
+        if self._tensors:
+            self._place(self._tensor_anywhere().to_host(), self.list_ctx())
+
+    @property
+    def grad_req(self) -> str:
+        return self._grad_req
+
+    @grad_req.setter
+    def grad_req(self, request: str) -> None:
+        if request not in ("write", "add", "null"):
+            raise BadArgument(f"grad_req must be 'write', 'add' or 'null', not {request!r}")
+        self._grad_req = request if self._differentiable else "null"
+        for tensor in self._tensors.values():
+            tape.attach_grad(tensor, self._grad_req, tape.grad_of(tensor))
+
+    # Getting values
+
+    def initialize(
+        self,
+        init: Any = None,
+        ctx: Any = None,
+        default_init: Any = None,
+        force_reinit: bool = False,
+        device: Any = None,
+    ) -> None:
+        """Give it values now or, if its shape is open, as soon as that is known."""
+        if self._tensors and not force_reinit:
+            warnings.warn(
+                f"{self.name} is already initialized; pass force_reinit=True to do it again", stacklevel=2
+            )
+            return
+        default_init = default_init or initializer.Uniform()
+        if not self._has_shape and not self._allow_deferred_init:
+            shape = shape_text(self._identity.shape)
+            raise BadArgument(
+                f"cannot initialize {self.name}: its shape {shape} is open, without allow_deferred_init"
+            )
+        self._tensors = {}
+        self._deferred_init = _Deferred(
+            init or self.init or default_init, as_devices(ctx or device), default_init
+        )
+        if self._has_shape:
+            self._finish_deferred_init()
+        else:
+            self._identity.change("deferred")
+
+    def _is_deferred(self) -> bool:
+        return self._deferred_init is not None
+
+    def _finish_deferred_init(self, found: Type | None = None) -> None:
+        pending = self._deferred_init
+        if pending is None:
+            return
+        if not self._has_shape:
+            raise self._not_ready()
+        data, init = pending.data, initializer.create(pending.init)
+        with state.aside():
+            if data is None:
+                data = default_arrays().call("_npi_zeros", shape=self.shape, dtype=self._dtype, ctx=CPU)
+                initializer.create(pending.default_init)(
+                    initializer.InitDesc(self.name, {"__init__": init}), data
+                )
+            self._place(data.asnumpy(), pending.devices)
+        self._typed = found
+        self._identity.change("initialized", type(init).__name__ if pending.data is None else "set_data")
+
+    def _place(self, data: np.ndarray, devices: Sequence[Context]) -> None:
+        self._deferred_init = None
+        self._tensors = {device: Tensor.from_host(data, device, as_dtype(self._dtype)) for device in devices}
+        for tensor in self._tensors.values():
+            tensor.origin = Origin.at(self._identity.site)._replace(device=here())
+        self.grad_req = self._grad_req
+
+    def _load_init(
+        self, data: Any, ctx: Any, cast_dtype: bool = False, dtype_source: str = "current", source: str = ""
+    ) -> None:
+        self._check_loadable(data, cast_dtype, dtype_source, source)
+        if cast_dtype and dtype_source == "saved" and as_dtype(self._dtype) != data.dtype:
+            self.cast(data.dtype)
+        self._learn(data.shape)
+        if self._tensors and (ctx is None or set(as_devices(ctx)) == self._tensors.keys()):
+            self.set_data(data)
+        else:
+            wanted = self._deferred_init.devices if self._deferred_init else [CPU]
+            self._place(data.asnumpy(), wanted if ctx is None else as_devices(ctx))
+        self._identity.change("loaded", source or None)
+
+    def _check_loadable(self, data: Any, cast_dtype: bool, dtype_source: str, source: str) -> None:
+        if dtype_source not in ("current", "saved"):
+            raise BadArgument(f"dtype_source must be 'current' or 'saved', not {dtype_source!r}")
+        known, where = self._identity.shape, source or "the loaded array"
+        if known is not None and not _compatible(known, data.shape):
+            message = f"{self.name} has the shape {shape_text(known)}, but in {where} it has {data.shape}"
+            raise CheckpointMismatch(
+                message, problem="shape", param=self._identity, saved=data.shape, file=source
+            )
+        if not cast_dtype and as_dtype(self._dtype) != data.dtype:
+            saved = np.dtype(data.dtype).name
+            message = (
+                f"{self.name} is {self._identity.dtype}, but in {where} it is {saved}. Pass cast_dtype=True."
+            )
+            raise CheckpointMismatch(message, problem="dtype", param=self._identity, saved=saved, file=source)
+
+    def set_data(self, data: Any) -> None:
+        host = data.asnumpy() if isinstance(data, Array) else np.asarray(data)
+        self._learn(host.shape)
+        if self._deferred_init:
+            self._deferred_init.data = ND.wrap(Tensor.from_host(host, CPU))
+            self._finish_deferred_init()
+            return
+        self._tensor_anywhere()
+        for tensor in self._tensors.values():
+            tensor.overwrite(host)
+
+    def reset_ctx(self, ctx: Any) -> None:
+        if self._deferred_init:
+            self._deferred_init.devices = as_devices(ctx)
+        else:
+            self._place(self._tensor_anywhere().to_host(), as_devices(ctx))
+
+    reset_device = reset_ctx
+
+    # Reading
+
+    def _not_ready(self) -> Exception:
+        identity = self._identity
+        name = f"Parameter {self.name!r}" + (f" (declared at {identity.site})" if identity.site else "")
+        if self._deferred_init:
+            message = (
+                f"{name} has no values yet: its shape {shape_text(identity.shape)} waits for a first call."
+            )
+            return DeferredInitializationError(
+                f"{message} Call the block once, or declare the shape.", param=identity
+            )
+        message = f"{name} has not been initialized. Call initialize() on a block that it belongs to."
+        return NotInitialized(message, param=identity)
+
+    def _tensor_anywhere(self) -> Tensor:
+        if not self._tensors:
+            raise self._not_ready()
+        return next(iter(self._tensors.values()))
+
+    def _tensor(self, device: Context | None) -> Tensor:
+        first = self._tensor_anywhere()
+        if device is None:
+            device = first.device if len(self._tensors) == 1 else default_device()
+        tensor = self._tensors.get(device)
+        if tensor is None:
+            devices = ", ".join(map(str, self._tensors))
+            raise DeviceConflict(
+                f"Parameter {self.name!r} is needed on {device}, but was initialized on {devices}",
+                devices=[str(device), devices],
+                sites=[None, first.origin.device],
+            )
+        if state.capture:
+            state.capture.note_weight(tensor, self)
+        return tensor
+
+    def data(self, ctx: Context | None = None, device: Context | None = None) -> Any:
+        """Its array. Inside a trace, an array that stands for it."""
+        if (state.trace is not None or state.symbolic) and not refuses("array-in-trace"):
+            handle = Traced(self._value)
+            handle.is_borrowed = True
+            return _arrays_here().wrap(handle)
+        return _arrays_here().wrap(self._tensor(ctx or device))
+
+    def list_data(self) -> list[Any]:
+        return [self.data(device) for device in self.list_ctx()]
+
+    def grad(self, ctx: Context | None = None, device: Context | None = None) -> Any:
+        found = tape.grad_of(self._tensor(ctx or device))
+        if found is None:
+            raise NotInitialized(f"Parameter {self.name!r} has no gradient: its grad_req is 'null'")
+        return default_arrays().wrap(found)
+
+    def list_grad(self) -> list[Any]:
+        return [self.grad(device) for device in self.list_ctx()]
+
+    def zero_grad(self) -> None:
+        for tensor in self._tensors.values():
+            if found := tape.grad_of(tensor):
+                found.overwrite(0)
+
+    def list_ctx(self) -> list[Context]:
+        if self._deferred_init:
+            return list(self._deferred_init.devices)
+        self._tensor_anywhere()
+        return list(self._tensors)
+
+    list_device = list_ctx
+
+    def _reduce(self) -> Any:
+        """The mean of its copies, on the host."""
+        self._tensor_anywhere()
+        copies = [tensor.to_host() for tensor in self._tensors.values()]
+        mean = (
+            copies[0]
+            if len(copies) == 1
+            else np.mean(copies, axis=0, dtype="float64").astype(copies[0].dtype)
+        )
+        return default_arrays().wrap(Tensor(mean, CPU))
+
+    @property
+    def _data(self) -> list[Any] | None:
+        return [default_arrays().wrap(tensor) for tensor in self._tensors.values()] or None
+
+    # In graphs
+
+    @property
+    def _value(self) -> Value:
+        if self._variable is None:
+            init = self.init if isinstance(self.init, str | initializer.Initializer) else None
+            settings: dict[str, Any] = {
+                "lr_mult": self.lr_mult,
+                "wd_mult": self.wd_mult,
+                "init": init,
+                "stype": self._stype,
+            }
+            (self._variable,) = symbols.var(
+                self.name, shape=self.shape, dtype=self._dtype, **settings
+            )._values
+            self._variable.node.binding, self._variable.node.site = self, self._identity.site
+        return self._variable
+
+    def var(self) -> Any:
+        """The Symbol that stands for it."""
+        return namespace_for(True, dialect.np_array).wrap(Traced(self._value))
+
+    def _declaration(self) -> Declaration:
+        identity = self._identity
+        return Declaration(
+            identity.shape, as_dtype(self._dtype), "parameter", param=identity, earlier=self._typed
+        )
+
+
+def _arrays_here() -> Any:
+    """Inside a block that was given `mx.np` arrays, parameters are such arrays too."""
+    return NP if state.frame is not None and state.frame.received == NP.facade._kind else default_arrays()
+
+
+def _compatible(known: OpenShape, other: OpenShape) -> bool:
+    return len(known) == len(other) and all(None in pair or pair[0] == pair[1] for pair in zip(known, other))
+
+
+class Constant(Parameter):
+    """A parameter with fixed values and no gradient: `Constant(name, value)`, or 2.0's `Constant(value)`."""
+
+    def __init__(self, name: Any = "const", value: Any = None) -> None:
+        if value is None:
+            name, value = "const", name
+        if not isinstance(value, Array):
+            value = from_host(default_arrays(), value, None, None)
+        self.value = value
+        super().__init__(name, shape=value.shape, dtype=value.dtype, init=_Fixed(value), differentiable=False)
+
+
+class _Fixed(initializer.Constant):
+    def dumps(self) -> str:
+        """The values belong in the parameter file, not in the graph."""
+        return "zeros"
+
+
+def __getattr__(name: str) -> Any:
+    # MXNet keeps ParameterDict in this module, and packages import it from here.
+    if name == "ParameterDict":
+        return importlib.import_module(".parameter_dict", __package__).ParameterDict
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

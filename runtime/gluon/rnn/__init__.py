@@ -1,0 +1,3 @@
+"""Recurrent layers."""
+
+from .rnn_layer import *  # noqa: F403

@@ -1,0 +1,19 @@
+"""`mx.random`: seeding, and the samplers of `mx.nd.random`."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from .core.devices import as_device, seed_streams
+from .frontend import generated as _generated
+from .frontend import legacy_random as _legacy_random
+from .frontend.namespace import ND as _ND
+
+
+def seed(seed_state: int, ctx: Any = "all") -> None:
+    """Seed one device or all of them. The streams are reproducible, but are not MXNet's."""
+    seed_streams(operator.index(seed_state), None if ctx == "all" else as_device(ctx))
+
+
+globals().update(_generated.bound_functions(_ND, _legacy_random))

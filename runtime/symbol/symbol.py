@@ -1,0 +1,288 @@
+"""Symbols: values of a graph, with no elements."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
+
+from ..core.devices import Context, as_device
+from ..core.dispatch import need_value
+from ..core.errors import BadArgument, KindMismatch, NotImplementedForSymbol, suggestion
+from ..core.formats import symbol_reader, symbol_writer
+from ..core.formats.files import PathLike, replacing
+from ..core.ir.dtypes import CODE_BY_DTYPE, as_dtype
+from ..core.ir.graph import Graph, Node, Value, Variable
+from ..core.ir.size import concrete
+from ..core.policy import permits
+from ..core.record import here
+from ..core.state import state
+from ..core.trace.traced import Traced
+from ..core.trace.tracer import value_of
+from ..frontend import legacy, subscripts
+from ..frontend.facade import Facade
+from ..frontend.namespace import SYM, namespace_for
+from . import inference
+from .executor import Executor
+
+
+def _needs_value(method: str, use: str) -> Any:
+    def forward(self: Symbol, *arguments: Any, **keywords: Any) -> Any:
+        array = namespace_for(False, self._namespace.numpy).wrap(need_value(self._handle, use))
+        return getattr(array, method)(*arguments, **keywords)
+
+    return forward
+
+
+class Symbol(Facade):
+    """One or more outputs of a graph."""
+
+    _namespace, _kind = SYM, "Symbol"
+    _handles: list[Any]
+
+    @classmethod
+    def _of(cls, handles: Sequence[Any]) -> Self:
+        symbol = object.__new__(cls)
+        symbol._handles = list(handles)
+        return symbol
+
+    @classmethod
+    def _from_values(cls, values: Sequence[Value]) -> Self:
+        return cls._of([Traced(value) for value in values])
+
+    @property
+    def _handle(self) -> Any:
+        if len(self._handles) != 1:
+            raise BadArgument(
+                f"{self!r} has {len(self)} outputs where one is needed; select one by its index"
+            )
+        return self._handles[0]
+
+    def _rebind(self, handle: Any) -> None:
+        self._handles = [handle]
+
+    def _as(self, *, symbolic: bool | None = None, numpy: bool | None = None) -> Any:
+        if symbolic is None and numpy is not None:
+            return namespace_for(True, numpy).facade._of(self._handles)
+        return super()._as(symbolic=symbolic, numpy=numpy)
+
+    @property
+    def _values(self) -> list[Value]:
+        return [value_of(handle) for handle in self._handles]
+
+    @property
+    def _graph(self) -> Graph:
+        return Graph(self._values)
+
+    @property
+    def _node(self) -> Node | None:
+        nodes = {value.node for value in self._values}
+        return nodes.pop() if len(nodes) == 1 else None
+
+    # Outputs and inputs
+
+    @property
+    def name(self) -> str | None:
+        return self._node.name if self._node else None
+
+    def __repr__(self) -> str:
+        name = self.name or f"group [{', '.join(value.node.name for value in self._values)}]"
+        return f"<{type(self).__name__} {name}>"
+
+    def __len__(self) -> int:
+        return len(self._handles)
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self._of([handle]) for handle in self._handles)
+
+    def __getitem__(self, key: Any) -> Any:
+        """An output, by name, index or slice. Any other index of a single output indexes its elements."""
+        if isinstance(key, str):
+            names = self.list_outputs()
+            if names.count(key) != 1:
+                problem = "is ambiguous." if key in names else f"is not an output.{suggestion(key, names)}"
+                raise BadArgument(f"{key!r} {problem}")
+            return self._of([self._handles[names.index(key)]])
+        if len(self) != 1:
+            return self._of(self._handles[key] if isinstance(key, slice) else [self._handles[key]])
+        if self._namespace.numpy:
+            return subscripts.get_item(self, key)
+        if _selects_only_output(key):
+            if state.trace is not None and key != slice(None):
+                permits("index-selects-output", index="[0]" if isinstance(key, int) else "[0:1]")
+            return self._of(self._handles)
+        if isinstance(key, int | slice) and not (state.trace or state.symbolic):
+            raise IndexError(f"{self!r} has one output")
+        self._array_only("indexing", IndexError if isinstance(key, int | slice) else KindMismatch)
+        return subscripts.get_item(self, key)
+
+    def list_outputs(self) -> list[str]:
+        return [value.name for value in self._values]
+
+    def list_inputs(self) -> list[str]:
+        return [value.name for value in self._graph.inputs]
+
+    def list_arguments(self) -> list[str]:
+        return [value.name for value in inference.split_inputs(self._graph)[0]]
+
+    def list_auxiliary_states(self) -> list[str]:
+        return [value.name for value in inference.split_inputs(self._graph)[1]]
+
+    def get_internals(self) -> Self:
+        return self._from_values([value for node in self._graph.order for value in node.outputs])
+
+    def get_children(self) -> Self | None:
+        nodes = dict.fromkeys(value.node for value in self._values)
+        values = [value for node in nodes for value in node.inputs]
+        return self._from_values(values) if values else None
+
+    def list_attr(self, recursive: bool = False) -> dict[str, str]:
+        if recursive:
+            raise BadArgument("list_attr(recursive=True) is not supported; use attr_dict()")
+        return _attributes(self._node) if self._node else {}
+
+    def attr(self, key: str) -> str | None:
+        attrs = self.list_attr()
+        return attrs.get(key, attrs.get(f"__{key}__"))
+
+    def attr_dict(self) -> dict[str, dict[str, str]]:
+        return {node.name: attrs for node in self._graph.order if (attrs := _attributes(node))}
+
+    def _set_attr(self, **attrs: str) -> None:
+        for value in self._values:
+            value.node.attrs.update(attrs)
+
+    # Inference and execution
+
+    def infer_shape(self, *shapes: Any, **named: Any) -> tuple[Any, Any, Any]:
+        """The shapes of (arguments, outputs, auxiliary states), or three Nones and a warning."""
+        return inference.infer_shapes(self._graph, shapes, named, partial=False)
+
+    def infer_shape_partial(self, *shapes: Any, **named: Any) -> tuple[Any, Any, Any]:
+        return inference.infer_shapes(self._graph, shapes, named, partial=True)
+
+    def bind(
+        self,
+        ctx: Context,
+        args: Any,
+        args_grad: Any = None,
+        grad_req: Any = "write",
+        aux_states: Any = None,
+    ) -> Executor:
+        return Executor(self, as_device(ctx), args, args_grad, grad_req, aux_states)
+
+    _bind = bind
+
+    def eval(self, ctx: Context | None = None, **arrays: Any) -> list[Any]:
+        return self.bind(as_device(ctx), arrays).forward()
+
+    # Files
+
+    def tojson(self, remove_amp_cast: bool = True) -> str:
+        return symbol_writer.dumps(self._values)
+
+    def save(self, fname: PathLike, remove_amp_cast: bool = True) -> None:
+        with replacing(fname) as stream:
+            stream.write(self.tojson().encode())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"handle": self.tojson()}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        self._handles = [Traced(value) for value in symbol_reader.parse(saved["handle"])]
+
+    def __copy__(self) -> Self:
+        return self._from_values(self._values)
+
+    # What arrays offer
+
+    def _array_only(self, use: str, error: type[Exception] | None = None) -> None:
+        if not permits("array-method-in-trace", use=use):
+            raise (error or NotImplementedForSymbol)(f"{use} is available on NDArray only, not on a Symbol")
+
+    reshape = legacy.reshape_method
+
+    def astype(self, dtype: Any, copy: bool = True, name: str | None = None) -> Any:
+        return self._namespace.call("cast", self, dtype=as_dtype(dtype), name=name)
+
+    def detach(self) -> Any:
+        self._array_only("detach()")
+        return self._namespace.call("BlockGrad", self)
+
+    def copy(self) -> Any:
+        self._array_only("copy()")
+        return self._namespace.call("_copy", self)
+
+    def as_in_context(self, context: Context) -> Self:
+        self._array_only("as_in_context()")
+        return self
+
+    as_in_ctx = as_in_context
+
+    def wait_to_read(self) -> None:
+        self._array_only("wait_to_read()")
+
+    asnumpy = _needs_value("asnumpy", "asnumpy()")
+    asscalar = _needs_value("asscalar", "asscalar()")
+    backward = _needs_value("backward", "backward()")
+    __bool__ = _needs_value("__bool__", "a truth test (if, while, and, or)")
+    __float__ = _needs_value("__float__", "float()")
+    __int__ = _needs_value("__int__", "int()")
+
+
+def _selects_only_output(key: Any) -> bool:
+    if isinstance(key, slice):
+        return (key.start or 0, 1 if key.stop is None else key.stop, key.step or 1) == (0, 1, 1)
+    return isinstance(key, int) and key == 0
+
+
+def _attributes(node: Node) -> dict[str, str]:
+    return {**({} if node.is_variable else node.op.spelled()), **node.attrs}
+
+
+def var(
+    name: str,
+    attr: Mapping[str, str] | None = None,
+    shape: Sequence[int] | None = None,
+    lr_mult: float | None = None,
+    wd_mult: float | None = None,
+    dtype: Any = None,
+    init: Any = None,
+    stype: str | None = None,
+    **attrs: Any,
+) -> Symbol:
+    """A graph input. Sparse storage types are computed densely."""
+    if not isinstance(name, str):
+        raise BadArgument(f"a variable's name must be a string, not {name!r}")
+    if stray := next((key for key in attrs if not (key.startswith("__") and key.endswith("__"))), None):
+        raise BadArgument(f"var has no argument {stray!r}; a user's attribute is spelled __{stray}__")
+    dtype = None if dtype is None else as_dtype(dtype)
+    sizes = None if shape is None else tuple(concrete(list(shape)))
+    attrs |= {
+        "__shape__": sizes,
+        "__lr_mult__": lr_mult,
+        "__wd_mult__": wd_mult,
+        "__dtype__": CODE_BY_DTYPE.get(dtype),
+        "__init__": init if init is None or isinstance(init, str) else init.dumps(),
+        "__storage_type__": {"default": 0, "row_sparse": 1, "csr": 2}.get(stype or ""),
+    }
+    spelled = {key: str(value) for key, value in attrs.items() if value is not None}
+    declared = Variable(shape=inference.open_shape(sizes), dtype=dtype)
+    node = Node(
+        declared, (), name, attrs={**(state.node_attrs or {}), **(attr or {}), **spelled}, site=here()
+    )
+    return Symbol._from_values([Value(node)])
+
+
+def Group(symbols: Sequence[Symbol]) -> Symbol:
+    """A Symbol with the outputs of all of `symbols`."""
+    if len(symbols) == 0 or not all(isinstance(each, Symbol) for each in symbols):
+        raise KindMismatch("Group takes a list of Symbols")
+    return type(next(iter(symbols)))._from_values([value for each in symbols for value in each._values])
+
+
+def load(fname: PathLike) -> Symbol:
+    return Symbol._from_values(symbol_reader.load(fname))
+
+
+def load_json(json_str: str) -> Symbol:
+    return Symbol._from_values(symbol_reader.parse(json_str))
