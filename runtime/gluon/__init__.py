@@ -1,15 +1,10 @@
-"""Gluon: layers, parameters and training."""
+"""Gluon: layers, parameters and training. The submodules other than `nn` load on first use."""
 
-from __future__ import annotations
-
-import importlib
-import importlib.util
-from typing import Any
-
-from ..core.errors import DeferredInitializationError, UnknownOperator
+from ..core.errors import DeferredInitializationError
+from ..core.lazy import lazy_members
 from . import nn
 from .block import Block, HybridBlock, SymbolBlock
-from .parameter import Constant, Parameter
+from .parameter import Constant, Parameter, tensor_types
 from .parameter_dict import ParameterDict
 
 __all__ = [
@@ -21,11 +16,8 @@ __all__ = [
     "ParameterDict",
     "SymbolBlock",
     "nn",
+    "tensor_types",
 ]
+__all__ += ["Trainer", "block", "contrib", "data", "loss", "model_zoo", "parameter", "rnn", "utils"]
 
-
-def __getattr__(name: str) -> Any:
-    """The other submodules load on first use."""
-    if name.startswith("_") or not importlib.util.find_spec(f".{name}", __name__):
-        raise UnknownOperator(f"mx.gluon.{name} is not supported", op=name)
-    return importlib.import_module(f".{name}", __name__)
+__getattr__, __dir__ = lazy_members(globals(), {"Trainer": "trainer"})

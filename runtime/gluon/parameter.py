@@ -38,6 +38,7 @@ from ..symbol import symbol as symbols
 from ..symbol.inference import api_shape
 
 OpenShape = tuple[int | None, ...]
+tensor_types = (symbols.Symbol, ND.facade)
 
 
 def as_devices(ctx: Context | Sequence[Context] | None) -> list[Context]:
