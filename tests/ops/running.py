@@ -1,0 +1,94 @@
+"""Running a case on `mx`, which is this runtime or real MXNet, and the files that hold MXNet's answers."""
+
+import contextlib
+import functools
+import json
+from pathlib import Path
+
+import numpy as np
+
+RECORDED = Path(__file__).parent / "recorded"
+
+
+@contextlib.contextmanager
+def semantics(mx, case):
+    mx.npx.set_np(shape=case.uses_numpy, array=case.uses_numpy)
+    try:
+        yield
+    finally:
+        mx.npx.reset_np()
+
+
+def as_arrays(mx, case, hosts):
+    make = mx.np.array if case.uses_numpy else mx.nd.array
+    return [make(host, dtype=host.dtype) for host in hosts]
+
+
+def evaluate(case, F, numpy, npx, inputs):
+    """The case's outputs, as a flat list."""
+    names = {"F": F, "np": numpy, "npx": npx, **dict(zip(case.inputs, inputs))}
+    return _flat(eval(case.expression, names))
+
+
+def _flat(result):
+    is_group = hasattr(result, "list_outputs") and len(result.list_outputs()) > 1
+    if isinstance(result, list | tuple) or is_group:
+        return [each for item in result for each in _flat(item)]
+    return [result]
+
+
+def eagerly(mx, case):
+    return lambda *inputs: evaluate(case, mx.nd, mx.np, mx.npx, inputs)
+
+
+def forward(mx, case, function, hosts):
+    with mx.autograd.train_mode() if case.train else mx.autograd.predict_mode():
+        return [each.asnumpy() for each in function(*as_arrays(mx, case, hosts))]
+
+
+def head_gradients(case, outputs):
+    random = case.random_state("heads")
+    return [np.asarray(random.uniform(0.5, 1.5, each.shape)).astype(each.dtype) for each in outputs]
+
+
+def gradients(mx, case, function, hosts):
+    """The gradient for each data input, of a fixed random weighting of the float outputs."""
+    inputs = as_arrays(mx, case, hosts)
+    leaves = [array for array, each in zip(inputs, case.inputs.values()) if each.is_data]
+    for leaf in leaves:
+        leaf.attach_grad()
+    with mx.autograd.record(train_mode=case.train):
+        outputs = float_outputs(function(*inputs))
+    if outputs:
+        heads = as_arrays(mx, case, head_gradients(case, outputs))
+        mx.autograd.backward(outputs, heads, train_mode=case.train)
+    return [leaf.grad.asnumpy() for leaf in leaves]
+
+
+def float_outputs(outputs):
+    return [each for each in outputs if np.dtype(each.dtype).kind == "f"]
+
+
+def encode(array):
+    values = array.ravel().tolist()
+    if array.dtype.kind == "f":
+        values = [float(f"{value:.6g}") for value in values]
+        values = [int(value) if value.is_integer() and abs(value) < 1e9 else value for value in values]
+    return [array.dtype.name, list(array.shape), values]
+
+
+def decode(encoded):
+    dtype, shape, values = encoded
+    return np.array(values, dtype).reshape(shape)
+
+
+@functools.cache
+def read_recording(family):
+    path = RECORDED / f"{family}.jsonl"
+    lines = path.read_text().splitlines() if path.exists() else []
+    return {entry["case"]: entry for entry in map(json.loads, lines)}
+
+
+def write_recording(family, entries):
+    lines = [json.dumps(entry, separators=(",", ":")) + "\n" for entry in entries]
+    (RECORDED / f"{family}.jsonl").write_text("".join(lines))

@@ -1,0 +1,170 @@
+"""The checks that every case in `cases/` is held to. Select a family with `-k "family/"`."""
+
+import numpy as np
+import pytest
+
+import runtime as mx
+from runtime.core.shapes.scope import Declaration, Scope, solve
+from tests.ops import running, table
+
+ALL = [(family, case) for family in table.families() for case in table.cases_of(family)]
+
+
+def each_case(wanted=lambda case: True):
+    chosen = [pytest.param(f, case, id=f"{f}/{case.expression}") for f, case in ALL if wanted(case)]
+    return pytest.mark.parametrize(("family", "case"), chosen)
+
+
+@pytest.fixture(autouse=True)
+def case_semantics(fresh_runtime, case):
+    mx.use_dialect(case.version)
+    with running.semantics(mx, case):
+        yield
+
+
+def recorded(family, case):
+    entry = running.read_recording(family).get(case.key)
+    assert entry, f"no recording: run tests/ops/record.py {family} with MXNet {case.version}"
+    return entry
+
+
+def assert_same(case, found, wanted, tolerance=None):
+    assert [(each.shape, each.dtype) for each in found] == [(each.shape, each.dtype) for each in wanted]
+    tolerance = tolerance or case.tolerance
+    for ours, theirs in zip(() if case.random else found, wanted):
+        np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance)
+
+
+def run_eagerly(case, hosts):
+    return running.forward(mx, case, running.eagerly(mx, case), hosts)
+
+
+@each_case()
+def test_matches_mxnet(family, case):
+    entry = recorded(family, case)
+    outputs = run_eagerly(case, case.arrays())
+    assert_same(case, outputs, [running.decode(each) for each in entry["outputs"]])
+    if entry.get("gradients") and case.checks_gradient("mxnet"):
+        found = running.gradients(mx, case, running.eagerly(mx, case), case.arrays())
+        assert_same(case, found, [running.decode(each) for each in entry["gradients"]])
+    for dtype, wanted in entry.get("dtypes", {}).items():
+        if dtype in case.dtypes:
+            check_dtype(case, dtype, wanted, outputs)
+
+
+def check_dtype(case, dtype, wanted, in_float32):
+    hosts = case.arrays(dtype)
+    found = run_eagerly(case, hosts)
+    assert [each.dtype.name for each in found] == [each[0] for each in wanted], f"with {dtype} inputs"
+    if dtype == "int32":
+        assert_same(case, found, [running.decode(each) for each in wanted])
+    elif dtype == "float64":
+        assert_same(case, found, [each.astype(like.dtype) for each, like in zip(in_float32, found)])
+    elif dtype == "float16":
+        # From the same rounded inputs, since rounding can change an order or cross a step.
+        widened = [host.astype(like.dtype) for host, like in zip(hosts, case.arrays())]
+        exact = [each.astype(like.dtype) for each, like in zip(run_eagerly(case, widened), found)]
+        assert_same(case, found, exact, tolerance=max(case.tolerance, 3e-2))
+
+
+@each_case(lambda case: case.checks_gradient("numeric"))
+def test_gradient_matches_finite_differences(family, case):
+    hosts, step = case.arrays("float64"), 1e-6
+    found = running.gradients(mx, case, running.eagerly(mx, case), hosts)
+    positions = [index for index, each in enumerate(case.inputs.values()) if each.is_data]
+
+    def objective(position, shift):
+        moved = [np.asarray(host + shift) if i == position else host for i, host in enumerate(hosts)]
+        outputs = running.float_outputs(run_eagerly(case, moved))
+        return sum((out * head).sum() for out, head in zip(outputs, running.head_gradients(case, outputs)))
+
+    random = case.random_state("directions")
+    for position, gradient in zip(positions, found):
+        direction = np.asarray(random.standard_normal(gradient.shape))
+        slope = (objective(position, step * direction) - objective(position, -step * direction)) / (2 * step)
+        wanted = pytest.approx(slope, rel=10 * case.tolerance, abs=case.tolerance)
+        assert (gradient * direction).sum() == wanted, f"for {list(case.inputs)[position]}"
+
+
+def hybridized(case):
+    """A block of the case's inputs and one more, since a block needs an input and a case may have none."""
+
+    class Legacy(mx.gluon.HybridBlock):
+        def hybrid_forward(self, F, *inputs):
+            return running.evaluate(case, F, F.np, F.npx, inputs)
+
+    class Modern(mx.gluon.HybridBlock):
+        def forward(self, *inputs):
+            return running.evaluate(case, mx.nd, mx.np, mx.npx, inputs)
+
+    block = Modern() if case.version == "2.0" else Legacy()
+    block.hybridize()
+    return block
+
+
+@each_case(lambda case: case.traces)
+def test_traces_exports_and_infers(family, case):
+    wanted, block = run_eagerly(case, case.arrays()), hybridized(case)
+    hosts = case.arrays() or [np.zeros(1, "float32")]
+    assert_same(case, running.forward(mx, case, block, hosts), wanted)
+    if case.checks_gradient("mxnet") or case.checks_gradient("numeric"):
+        eager = running.gradients(mx, case, running.eagerly(mx, case), hosts)
+        assert_same(case, running.gradients(mx, case, block, hosts), eager)
+    if case.exports:
+        symbol, arrays = exported(case, block, hosts)
+        assert_same(case, run_symbol(case, symbol, arrays), wanted)
+        check_inference(case, symbol._graph, arrays, wanted)
+
+
+def input_names(count):
+    return ["data"] if count == 1 else [f"data{index}" for index in range(count)]
+
+
+def exported(case, block, hosts):
+    """The exported symbol after a trip through JSON, and an array for each of its inputs."""
+    symbol, saved = block.export(None)
+    arrays = {name.partition(":")[2]: array for name, array in saved.items()}
+    arrays |= zip(input_names(len(hosts)), running.as_arrays(mx, case, hosts))
+    return mx.sym.load_json(symbol.tojson()), {name: each.as_nd_ndarray() for name, each in arrays.items()}
+
+
+def run_symbol(case, symbol, arrays):
+    arguments = {name: arrays[name] for name in symbol.list_arguments()}
+    states = {name: arrays[name] for name in symbol.list_auxiliary_states()}
+    executor = symbol._bind(mx.cpu(), arguments, aux_states=states)
+    return [each.asnumpy() for each in executor.forward(is_train=case.train)]
+
+
+def check_inference(case, graph, arrays, outputs):
+    """Forwards, relations give the kernel's shapes. Backwards, they may give less, but nothing wrong."""
+    truth = {value: arrays[value.name] for value in graph.inputs}
+
+    def solved(hidden=None, shape=None):
+        known = {
+            value.node: Declaration(shape if value == hidden else array.shape, np.dtype(array.dtype))
+            for value, array in truth.items()
+        }
+        return solve(graph, known, Scope())
+
+    scope = solved()
+    scope.settle([scope.types[value] for value in graph.outputs])
+    is_dynamic = any(node.op.is_dynamic for node in graph.nodes)
+    for value, output in zip(graph.outputs, outputs):
+        sizes = scope.types[value].sizes
+        assert agrees(sizes, output.shape) if is_dynamic else sizes == output.shape
+        assert scope.types[value].dtype.value == output.dtype
+
+    own_names = dict(zip(input_names(len(case.inputs)), case.inputs))
+    for hidden, array in truth.items():
+        shape = array.shape
+        for shown in (None, *((*shape[:axis], None, *shape[axis + 1 :]) for axis in range(len(shape)))):
+            scope = solved(hidden, shown)
+            for value, output in zip(graph.outputs, outputs):
+                scope.observe(value, Declaration(output.shape), "given")
+            sizes = scope.types[hidden].sizes
+            must_follow = own_names.get(hidden.name) in case.infers.split()
+            assert sizes == shape if must_follow else agrees(sizes, shape), f"{hidden.name} from {shown}"
+
+
+def agrees(sizes, shape):
+    return sizes is None or (len(sizes) == len(shape) and all(a in (None, b) for a, b in zip(sizes, shape)))
