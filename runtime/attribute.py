@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 from .core.errors import BadArgument
 from .core.formats.symbol_reader import BARE_USER_ATTRIBUTES
 from .core.state import state
 
+__all__ = ["AttrScope"]
+
+
+def checked_attributes(attrs: Mapping[str, str]) -> dict[str, str]:
+    """A user's attributes, spelled as nodes hold them."""
+    for key, value in attrs.items():
+        if not isinstance(value, str):
+            raise BadArgument(f"the attributes of a symbol must be strings, but {key} is {value!r}")
+    return {f"__{key}__" if key in BARE_USER_ATTRIBUTES else key: value for key, value in attrs.items()}
+
 
 class AttrScope:
     def __init__(self, **attrs: str) -> None:
-        if not all(isinstance(value, str) for value in attrs.values()):
-            raise BadArgument("the attributes of a symbol must be strings")
-        self._attrs = {
-            f"__{key}__" if key in BARE_USER_ATTRIBUTES else key: value for key, value in attrs.items()
-        }
+        self._attrs = checked_attributes(attrs)
         self._outer: list[Any] = []
+
+    def get(self, attr: Mapping[str, str] | None) -> dict[str, str]:
+        """This scope's attributes, overridden by `attr`."""
+        return {**self._attrs, **(attr or {})}
 
     def __enter__(self) -> Self:
         self._outer.append(state.node_attrs)

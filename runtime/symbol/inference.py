@@ -3,22 +3,31 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..core.dialect import dialect
-from ..core.errors import BadArgument, suggestion
-from ..core.ir.graph import Graph, Value
+from ..core.errors import BadArgument, ShapeConflict, suggestion
+from ..core.ir.dtypes import FLOAT32, as_dtype
+from ..core.ir.graph import Graph, Node, Value
+from ..core.ops.foreign import Opaque
 from ..core.record import Origin, here
-from ..core.shapes.cells import Type, shape_text
+from ..core.shapes.cells import shape_text
 from ..core.shapes.log import GraphLog
 from ..core.shapes.scope import Declaration, Scope, as_declared, solve
 from ..core.shapes.solver import Default, Solver
+from .dtype_scope import DtypeScope
+
+MAX_LISTED = 10
 
 
 def open_shape(shape: Sequence[int] | None) -> tuple[int | None, ...] | None:
     """A shape from the API, with None where it says unknown."""
-    if shape is None or (len(shape) == 0 and not dialect.np_shape):
+    if shape is None:
+        return None
+    if not isinstance(shape, Sequence) or isinstance(shape, str) or any(size < -1 for size in shape):
+        raise BadArgument(f"a shape is a tuple of sizes, not {shape!r}")
+    if len(shape) == 0 and not dialect.np_shape:
         return None
     return tuple(None if size in (-1, dialect.unknown_size) else int(size) for size in shape)
 
@@ -36,33 +45,92 @@ def split_inputs(graph: Graph) -> tuple[list[Value], list[Value]]:
 
 
 def by_name(graph: Graph, positional: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
-    names = [value.name for value in graph.inputs]
+    """What was given for the variables of `graph`, in the order of its arguments or by name."""
+    names, arguments = [value.name for value in graph.inputs], split_inputs(graph)[0]
     if stray := next((name for name in named if name not in names), None):
         raise BadArgument(f"the symbol has no argument {stray!r}.{suggestion(stray, names)}", argument=stray)
-    given = dict(zip((value.name for value in split_inputs(graph)[0]), positional)) | dict(named)
+    if len(positional) > len(arguments):
+        raise BadArgument(f"the symbol takes {len(arguments)} arguments, not {len(positional)}")
+    given = dict(zip((value.name for value in arguments), positional)) | dict(named)
     return {name: each for name, each in given.items() if each is not None}
 
 
-def infer_shapes(graph: Graph, positional: Sequence[Any], named: Mapping[str, Any], partial: bool) -> Any:
-    given, origin = by_name(graph, positional, named), Origin.at(here())
-    known = {
-        value.node: Declaration(open_shape(given[value.name]), as_declared(value.node).dtype, origin=origin)
-        for value in graph.inputs
-        if value.name in given
-    }
-    scope = solve(graph, known, Scope(GraphLog.start("symbol"), solver=Solver(check_dtypes=False)))
-    arguments, auxiliary = split_inputs(graph)
-    groups: list[list[Type]] = [
-        [scope.types[v] for v in values] for values in (arguments, graph.outputs, auxiliary)
-    ]
-    scope.settle(
-        [each for group in groups for each in group], Default.SEARCH if partial else Default.BROADCAST
-    )
+def _declarations(
+    graph: Graph, shapes: Mapping[str, Any], dtypes: Mapping[str, Any]
+) -> dict[Node, Declaration]:
+    origin, known = Origin.at(here()), {}
+    for value in graph.inputs:
+        if (name := value.name) in shapes or name in dtypes:
+            declared = as_declared(value.node)
+            shape = open_shape(shapes[name]) if name in shapes else declared.shape
+            dtype = as_dtype(dtypes[name]) if name in dtypes else declared.dtype
+            known[value.node] = Declaration(shape, dtype, origin=origin)
+    return known
+
+
+def _solve_shapes(graph: Graph, known: Mapping[Node, Declaration], solver: Solver, last: Default) -> Scope:
+    scope = solve(graph, known, Scope(GraphLog.start("symbol"), solver=solver))
+    scope.settle([scope.types[value] for value in (*graph.inputs, *graph.outputs)], last)
+    return scope
+
+
+def _finish(graph: Graph, scope: Scope) -> None:
     if scope.log:
         scope.log.finish(graph.outputs)
-    missing = [value for value in (*graph.inputs, *graph.outputs) if not scope.types[value].is_known]
-    if missing and not partial:
-        listed = ", ".join(f"{value.name} {shape_text(scope.types[value].sizes)}" for value in missing[:10])
-        warnings.warn(f"cannot work out the shapes of {listed}; give more input shapes", stacklevel=3)
+
+
+def _grouped(graph: Graph, read: Callable[[Value], Any]) -> tuple[list[Any], ...]:
+    arguments, auxiliary = split_inputs(graph)
+    return tuple([read(value) for value in group] for group in (arguments, graph.outputs, auxiliary))
+
+
+def _undecided(graph: Graph, what: str, listed: Sequence[str]) -> str:
+    more = f" and {len(listed) - MAX_LISTED} more" if len(listed) > MAX_LISTED else ""
+    lacking = next((node.op.problem for node in graph.nodes if isinstance(node.op, Opaque)), None)
+    advice = f"nothing can be inferred through {lacking}" if lacking else f"give more input {what}"
+    return f"cannot work out the {what} of {', '.join(listed[:MAX_LISTED])}{more}; {advice}"
+
+
+def _unknown_shapes(scope: Scope, values: Sequence[Value]) -> list[str]:
+    return [f"{v.name} {shape_text(scope.types[v].sizes)}" for v in values if not scope.types[v].is_known]
+
+
+def infer_shapes(graph: Graph, positional: Sequence[Any], named: Mapping[str, Any], partial: bool) -> Any:
+    known = _declarations(graph, by_name(graph, positional, named), {})
+    scope = _solve_shapes(
+        graph, known, Solver(check_dtypes=False), Default.SEARCH if partial else Default.BROADCAST
+    )
+    _finish(graph, scope)
+    if not partial and (missing := _unknown_shapes(scope, graph.inputs + graph.outputs)):
+        warnings.warn(_undecided(graph, "shapes", missing), stacklevel=3)
         return None, None, None
-    return tuple([api_shape(each.sizes) for each in group] for group in groups)
+    return _grouped(graph, lambda value: api_shape(scope.types[value].sizes))
+
+
+def infer_dtypes(graph: Graph, positional: Sequence[Any], named: Mapping[str, Any], partial: bool) -> Any:
+    known = _declarations(graph, {}, by_name(graph, positional, named))
+    scope = solve(graph, known, DtypeScope(GraphLog.start("symbol")))
+    _finish(graph, scope)
+    dtypes = {value: scope.types[value].dtype.value for value in graph.inputs + graph.outputs}
+    if not partial and (missing := [value.name for value, dtype in dtypes.items() if dtype is None]):
+        warnings.warn(_undecided(graph, "dtypes", missing), stacklevel=3)
+        return None, None, None
+    return _grouped(graph, lambda value: None if dtypes[value] is None else dtypes[value].type)
+
+
+def solve_partly(graph: Graph, shapes: Mapping[str, Any], dtypes: Mapping[str, Any]) -> Scope:
+    scope = _solve_shapes(graph, _declarations(graph, shapes, dtypes), Solver(), Default.SEARCH)
+    _finish(graph, scope)
+    return scope
+
+
+def solve_inputs(graph: Graph, shapes: Mapping[str, Any], dtypes: Mapping[str, Any]) -> Scope:
+    """A scope in which every input has a shape and a dtype, which is float32 if nothing decides it."""
+    scope = _solve_shapes(graph, _declarations(graph, shapes, dtypes), Solver(), Default.BROADCAST)
+    for value in graph.inputs:
+        if scope.types[value].dtype.value is None:
+            scope.observe(value, Declaration(dtype=FLOAT32), "assumed")
+    _finish(graph, scope)
+    if missing := _unknown_shapes(scope, graph.inputs):
+        raise ShapeConflict(_undecided(graph, "shapes", missing))
+    return scope

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
+from ..attribute import checked_attributes
 from ..core.devices import Context, as_device
 from ..core.dispatch import need_value
-from ..core.errors import BadArgument, KindMismatch, NotImplementedForSymbol, suggestion
+from ..core.errors import BadArgument, KindMismatch, NotImplementedForSymbol, Unsupported, suggestion
 from ..core.formats import symbol_reader, symbol_writer
 from ..core.formats.files import PathLike, replacing
 from ..core.ir.dtypes import CODE_BY_DTYPE, as_dtype
@@ -18,11 +19,11 @@ from ..core.record import here
 from ..core.state import state
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import value_of
+from ..executor import Executor
 from ..frontend import legacy, subscripts
 from ..frontend.facade import Facade
 from ..frontend.namespace import SYM, namespace_for
-from . import inference
-from .executor import Executor
+from . import binding, inference, rewriting
 
 
 def _needs_value(method: str, use: str) -> Any:
@@ -141,15 +142,66 @@ class Symbol(Facade):
         return _attributes(self._node) if self._node else {}
 
     def attr(self, key: str) -> str | None:
-        attrs = self.list_attr()
-        return attrs.get(key, attrs.get(f"__{key}__"))
+        return self.list_attr().get(key)
 
     def attr_dict(self) -> dict[str, dict[str, str]]:
         return {node.name: attrs for node in self._graph.order if (attrs := _attributes(node))}
 
     def _set_attr(self, **attrs: str) -> None:
         for value in self._values:
-            value.node.attrs.update(attrs)
+            value.node.attrs.update(checked_attributes(attrs))
+
+    def debug_str(self) -> str:
+        """The graph as text, a node to a line."""
+        lines = [
+            f"{node.name} = {node.op!r} of {', '.join(value.name for value in node.inputs)}"
+            if node.inputs
+            else f"{node.name} = {'Variable' if node.is_variable else repr(node.op)}"
+            for node in self._graph.order
+        ]
+        return "\n".join([*lines, f"outputs: {', '.join(self.list_outputs())}"])
+
+    # New graphs from this one
+
+    def __call__(self, *symbols: Symbol, name: str | None = None, **named: Symbol) -> Self:
+        """This graph with other Symbols in place of its arguments. `name` renames the head."""
+        graph = self._graph
+        given = inference.by_name(graph, symbols, named)
+        for key, each in given.items():
+            if not isinstance(each, Symbol):
+                raise KindMismatch(
+                    f"a Symbol is composed with Symbols, but {key!r} is a {type(each).__name__}"
+                )
+        arguments = {key: value_of(each._handle) for key, each in given.items()}
+        return self._from_values(rewriting.composed(graph, arguments, name))
+
+    def _compose(self, *symbols: Symbol, **named: Any) -> None:
+        self._handles = self(*symbols, **named)._handles
+
+    def get_backend_symbol(self, backend: str) -> Self:
+        """This graph with the regions that `backend` accepts as single nodes."""
+        return self._from_values(rewriting.partitioned(self._graph, backend))
+
+    def optimize_for(
+        self,
+        backend: str,
+        args: Mapping[str, Any] | None = None,
+        aux: Mapping[str, Any] | None = None,
+        ctx: Context | None = None,
+        shape_dict: Mapping[str, Any] | None = None,
+        type_dict: Mapping[str, Any] | None = None,
+        stype_dict: Mapping[str, str] | None = None,
+        skip_infer: bool = False,
+        **options: Any,
+    ) -> Self:
+        """Like `get_backend_symbol`, after checking the graph against the given arrays and shapes."""
+        if unknown := [key for key in options if key != "dedup_subgraph"]:
+            raise Unsupported(f"the backend option {unknown[0]!r} is not supported", backend=backend)
+        graph, arrays = self._graph, {**(args or {}), **(aux or {})}
+        shapes = {**(shape_dict or {}), **{name: array.shape for name, array in arrays.items()}}
+        dtypes = {**(type_dict or {}), **{name: array.dtype for name, array in arrays.items()}}
+        scope = None if skip_infer else inference.solve_partly(graph, shapes, dtypes)
+        return self._from_values(rewriting.partitioned(graph, backend, scope))
 
     # Inference and execution
 
@@ -160,6 +212,13 @@ class Symbol(Facade):
     def infer_shape_partial(self, *shapes: Any, **named: Any) -> tuple[Any, Any, Any]:
         return inference.infer_shapes(self._graph, shapes, named, partial=True)
 
+    def infer_type(self, *dtypes: Any, **named: Any) -> tuple[Any, Any, Any]:
+        """The dtypes of (arguments, outputs, auxiliary states), or three Nones and a warning."""
+        return inference.infer_dtypes(self._graph, dtypes, named, partial=False)
+
+    def infer_type_partial(self, *dtypes: Any, **named: Any) -> tuple[Any, Any, Any]:
+        return inference.infer_dtypes(self._graph, dtypes, named, partial=True)
+
     def bind(
         self,
         ctx: Context,
@@ -167,13 +226,41 @@ class Symbol(Facade):
         args_grad: Any = None,
         grad_req: Any = "write",
         aux_states: Any = None,
+        group2ctx: Any = None,
+        shared_exec: Executor | None = None,
+        static_alloc: bool = False,
     ) -> Executor:
+        """An executor on these arrays. `shared_exec` and `static_alloc` only tune MXNet's memory pool."""
+        binding.refuse_placement(group2ctx)
         return Executor(self, as_device(ctx), args, args_grad, grad_req, aux_states)
 
-    _bind = bind
+    def simple_bind(
+        self,
+        ctx: Context,
+        grad_req: Any = "write",
+        type_dict: Mapping[str, Any] | None = None,
+        stype_dict: Mapping[str, str] | None = None,
+        group2ctx: Any = None,
+        shared_arg_names: Sequence[str] | None = None,
+        shared_exec: Executor | None = None,
+        shared_buffer: dict[str, Any] | None = None,
+        **shapes: Any,
+    ) -> Executor:
+        """An executor on arrays of zeros, whose shapes follow from `shapes`. All of them are dense."""
+        binding.refuse_placement(group2ctx)
+        names, shared, grads = shared_arg_names or (), dict(shared_buffer or {}), {}
+        if shared_exec is not None:
+            shared |= shared_exec.aux_dict | {name: shared_exec.arg_dict.get(name) for name in names}
+            grads = {name: shared_exec.grad_dict.get(name) for name in names}
+        executor = binding.allocate(self, as_device(ctx), grad_req, shapes, type_dict or {}, shared, grads)
+        if shared_buffer is not None:
+            shared_buffer |= {name: array for name, array in executor.arg_dict.items() if name not in names}
+        return executor
+
+    _bind, _simple_bind = bind, simple_bind
 
     def eval(self, ctx: Context | None = None, **arrays: Any) -> list[Any]:
-        return self.bind(as_device(ctx), arrays).forward()
+        return self.bind(as_device(ctx), arrays, aux_states=arrays).forward()
 
     # Files
 
@@ -192,6 +279,9 @@ class Symbol(Facade):
 
     def __copy__(self) -> Self:
         return self._from_values(self._values)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self._from_values(rewriting.copied(self._graph))
 
     # What arrays offer
 
@@ -236,7 +326,14 @@ def _selects_only_output(key: Any) -> bool:
 
 
 def _attributes(node: Node) -> dict[str, str]:
-    return {**({} if node.is_variable else node.op.spelled()), **node.attrs}
+    """As MXNet reports them: `lr_mult` and its kin under both spellings."""
+    attrs = {**({} if node.is_variable else node.op.spelled()), **node.attrs}
+    if node.op.variadic and not node.op.subgraphs:
+        attrs["num_args"] = str(len(node.inputs))
+    for key in symbol_reader.BARE_USER_ATTRIBUTES:
+        if found := attrs.get(f"__{key}__", attrs.get(key)):
+            attrs[key] = attrs[f"__{key}__"] = found
+    return attrs
 
 
 def var(
@@ -267,9 +364,8 @@ def var(
     }
     spelled = {key: str(value) for key, value in attrs.items() if value is not None}
     declared = Variable(shape=inference.open_shape(sizes), dtype=dtype)
-    node = Node(
-        declared, (), name, attrs={**(state.node_attrs or {}), **(attr or {}), **spelled}, site=here()
-    )
+    attrs = {**(state.node_attrs or {}), **checked_attributes(attr or {}), **spelled}
+    node = Node(declared, (), name, attrs=attrs, site=here())
     return Symbol._from_values([Value(node)])
 
 

@@ -1,0 +1,231 @@
+"""A Symbol bound to arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from .core.devices import Context
+from .core.dialect import dialect
+from .core.eager import tape
+from .core.eager.tensor import Tensor
+from .core.errors import BadArgument, KindMismatch, NotRecorded, ShapeConflict, suggestion
+from .core.execute.backward import backward
+from .core.execute.run import program_for
+from .core.execute.signatures import declaration_of
+from .core.ir.graph import Graph
+from .core.passes.specialize import specialize
+from .core.shapes.log import GraphLog
+from .core.shapes.scope import Scope, solve
+from .core.state import state
+from .frontend.array import Array
+from .frontend.namespace import namespace_for
+
+__all__ = ["Executor"]
+
+
+def _named(names: Sequence[str], given: Any, what: str) -> dict[str, Any]:
+    """An entry for each name, from a dict or from a list in that order; None where there is none."""
+    if given is not None and not isinstance(given, Mapping):
+        if len(given) != len(names):
+            raise BadArgument(f"{what} has {len(given)} entries, but the symbol takes {len(names)}: {names}")
+        given = dict(zip(names, given))
+    return {name: (given or {}).get(name) for name in names}
+
+
+def _arrays(names: Sequence[str], given: Any, what: str) -> dict[str, Any]:
+    arrays = _named(names, given, what)
+    if missing := [name for name, array in arrays.items() if array is None]:
+        raise BadArgument(f"{what} lacks {', '.join(missing)}")
+    for name, array in arrays.items():
+        if not isinstance(array, Array):
+            raise KindMismatch(
+                f"{what} holds a {type(array).__name__} for {name!r}, where an array is needed"
+            )
+    return arrays
+
+
+def gradient_requests(names: Sequence[str], grad_req: Any) -> dict[str, str]:
+    """The request for each argument, from one for all, a list or a dict."""
+    given = _named(names, [grad_req] * len(names) if isinstance(grad_req, str) else grad_req, "grad_req")
+    if stray := next((each for each in given.values() if each not in ("write", "add", "null", None)), None):
+        raise BadArgument(f"grad_req must be 'write', 'add' or 'null', not {stray!r}")
+    return {name: request or "null" for name, request in given.items()}
+
+
+def copy_into(target: Any, source: Any, name: str) -> None:
+    """Write an array of ours or of NumPy's, from any device, into the bound array `name`."""
+    if not hasattr(source, "shape"):
+        raise KindMismatch(f"{name!r} takes an array, not a {type(source).__name__}")
+    if source.shape != target.shape:
+        raise ShapeConflict(f"{name!r} is bound with the shape {target.shape}, but was given {source.shape}")
+    target._handle.overwrite(source._tensor(name).data if isinstance(source, Array) else source)
+
+
+class Executor:
+    """Runs a Symbol forwards and backwards on the arrays in `arg_dict`, `grad_dict` and `aux_dict`.
+
+    Under 1.x rules each `forward` overwrites the same `outputs`; under 2.0 it makes new ones.
+    """
+
+    def __init__(
+        self, symbol: Any, ctx: Context, args: Any, args_grad: Any, grad_req: Any, aux_states: Any
+    ) -> None:
+        names = symbol.list_arguments()
+        self._symbol, self._ctx, self._requests = symbol, ctx, gradient_requests(names, grad_req)
+        self._namespace = namespace_for(False, symbol._namespace.numpy)
+        self.arg_dict = _arrays(names, args, "args")
+        self.aux_dict = _arrays(symbol.list_auxiliary_states(), aux_states, "aux_states")
+        self.grad_dict = _named(names, args_grad, "args_grad")
+        self.arg_arrays = [self.arg_dict[name] for name in names]
+        self.grad_arrays = [self.grad_dict[name] for name in names]
+        self.aux_arrays = list(self.aux_dict.values())
+        for name, grad in self.grad_dict.items():
+            if grad is None:
+                self._requests[name] = "null"
+            elif grad.shape != (shape := self.arg_dict[name].shape):
+                raise ShapeConflict(f"{name!r} has the shape {shape}, but its gradient array {grad.shape}")
+        self._heads: list[Tensor] | None = None
+        self._leaves: list[tape.Leaf] = []
+        self._has_run = False
+        self._monitor: tuple[Callable[[str, Any], None], bool] | None = None
+        self._plan(symbol._graph)
+
+    def _tensors(self) -> dict[str, Tensor]:
+        return {name: array._tensor("bind") for name, array in (self.arg_dict | self.aux_dict).items()}
+
+    def _plan(self, graph: Graph) -> None:
+        tensors = self._tensors()
+        known = {value.node: declaration_of(tensors[value.name]) for value in graph.inputs}
+        scope = solve(graph, known, Scope(GraphLog.start("symbol")))
+        if scope.log:
+            scope.log.finish(graph.outputs)
+        self._graph = specialize(graph, scope)
+        self._output_types = [scope.types[value] for value in graph.outputs]
+        is_static = all(each.is_known and each.dtype.value is not None for each in self._output_types)
+        types = self._output_types if is_static and not dialect.gluon2 else []
+        self.outputs: list[Any] = [self._zeros(each.sizes, each.dtype.value) for each in types]
+
+    def _zeros(self, shape: Any, dtype: Any) -> Any:
+        return self._namespace.wrap(Tensor(self._ctx.xp.zeros(shape, dtype), self._ctx))
+
+    @property
+    def output_dict(self) -> dict[str, Any]:
+        return dict(zip(self._symbol.list_outputs(), self.outputs))
+
+    def forward(self, is_train: bool = False, **arrays: Any) -> list[Any]:
+        """Run the graph, after copying `arrays` into the arguments that they name."""
+        for name, array in arrays.items():
+            copy_into(self._bound(self.arg_dict, name, "argument"), array, name)
+        results = self._run(is_train, taping=is_train)
+        self._has_run = True
+        if not dialect.gluon2 and [each.shape for each in self.outputs] == [each.shape for each in results]:
+            for output, tensor in zip(self.outputs, results):
+                output._handle.overwrite(tensor.data)
+        else:
+            self.outputs = [self._namespace.wrap(Tensor.from_host(each.data, self._ctx)) for each in results]
+        return list(self.outputs)
+
+    def _run(self, training: bool, taping: bool) -> list[Tensor]:
+        tensors = {name: tensor.detached() for name, tensor in self._tensors().items()}
+        self._heads, self._leaves = None, []
+        for name, request in self._requests.items():
+            if taping and request != "null":
+                tape.attach_grad(tensors[name], request, self.grad_dict[name]._tensor("bind"))
+                self._leaves.append(tensors[name].source)
+        graph, watched = self._watching()
+        with state.aside(), state.using(taping=bool(self._leaves), training=bool(training)):
+            results = program_for(graph).run([tensors[value.name] for value in graph.inputs], self._ctx)
+        count = len(self._graph.outputs)
+        for name, tensor in zip(watched, results[count:]):
+            assert self._monitor is not None
+            self._monitor[0](name, self._namespace.wrap(tensor.detached()))
+        self._heads = results[:count] if taping else None
+        return results[:count]
+
+    def _watching(self) -> tuple[Graph, list[str]]:
+        """The graph with what a monitor wants as further outputs, and their names."""
+        if self._monitor is None:
+            return self._graph, []
+        inputs = self._graph.inputs if self._monitor[1] else ()
+        values = [*inputs, *(value for node in self._graph.nodes for value in node.outputs)]
+        return Graph([*self._graph.outputs, *values], self._graph.inputs), [value.name for value in values]
+
+    def backward(self, out_grads: Any = None, is_train: bool = True) -> None:
+        """Write the gradients into `grad_dict`. A head gradient that is left out is all ones."""
+        if not self._has_run:
+            raise NotRecorded("call forward() before backward()")
+        if all(request == "null" for request in self._requests.values()):
+            return
+        heads = self._heads or self._run(training=False, taping=True)  # Inference keeps no tape.
+        names = self._symbol.list_outputs()
+        if isinstance(out_grads, Mapping):
+            out_grads = [out_grads.get(name) for name in names]
+        given = [out_grads] if isinstance(out_grads, Array) else list(out_grads or [None] * len(heads))
+        if len(given) != len(heads):
+            raise BadArgument(f"there are {len(given)} head gradients for the outputs {names}")
+        for leaf in self._leaves:
+            if leaf.request == "write":  # It stays zero if no output depends on it.
+                leaf.grad.overwrite(0)
+        seeds = [None if each is None else each.as_in_context(self._ctx)._handle for each in given]
+        with state.using(training=bool(is_train)):
+            backward(heads, seeds, retain_graph=True)
+
+    def _bound(self, arrays: Mapping[str, Any], name: str, what: str) -> Any:
+        if name not in arrays:
+            raise BadArgument(f"the symbol has no {what} {name!r}.{suggestion(name, arrays)}", argument=name)
+        return arrays[name]
+
+    def copy_params_from(
+        self,
+        arg_params: Mapping[str, Any],
+        aux_params: Mapping[str, Any] | None = None,
+        allow_extra_params: bool = False,
+    ) -> None:
+        for given, bound, what in (
+            (arg_params, self.arg_dict, "argument"),
+            (aux_params or {}, self.aux_dict, "auxiliary state"),
+        ):
+            for name, array in given.items():
+                if name in bound or not allow_extra_params:
+                    copy_into(self._bound(bound, name, what), array, name)
+
+    def reshape(
+        self, partial_shaping: bool = False, allow_up_sizing: bool = False, **shapes: Any
+    ) -> Executor:
+        """An executor for other input shapes, which shares this one's memory wherever it is large enough."""
+        arguments, _, auxiliary = self._symbol.infer_shape(**shapes)
+        if arguments is None:
+            raise ShapeConflict(f"the shapes of {', '.join(shapes)} do not decide those of all arguments")
+        wanted = dict(zip(self._symbol.list_arguments() + list(self.aux_dict), arguments + auxiliary))
+
+        def resized(name: str, array: Any) -> Any:
+            if array is None or array.shape == (shape := wanted[name]):
+                return array
+            change = f"{name!r} would change from {array.shape} to {shape}"
+            if name not in shapes and not partial_shaping:
+                raise ShapeConflict(f"{change}; name it, or pass partial_shaping=True")
+            if math.prod(shape) <= array.size:
+                old = array._handle
+                data = old.data.reshape(-1)[: math.prod(shape)].reshape(shape)
+                return self._namespace.wrap(Tensor(data, old.device, version=old.version))
+            if not allow_up_sizing:
+                raise ShapeConflict(f"{change}, which needs more memory; pass allow_up_sizing=True")
+            return self._zeros(shape, array.dtype)
+
+        args, grads, states = (
+            {name: resized(name, array) for name, array in arrays.items()}
+            for arrays in (self.arg_dict, self.grad_dict, self.aux_dict)
+        )
+        return Executor(self._symbol, self._ctx, args, grads, self._requests, states)
+
+    def set_monitor_callback(self, callback: Callable[[str, Any], None], monitor_all: bool = False) -> None:
+        """Have each run call `callback(name, array)` for all op outputs, and the inputs if asked."""
+        self._monitor = callback, monitor_all
+
+    def get_optimized_symbol(self) -> Any:
+        return self._symbol._from_values(self._graph.outputs)
+
+    def debug_str(self) -> str:
+        return self._symbol.debug_str()

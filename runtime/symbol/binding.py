@@ -1,0 +1,44 @@
+"""Binding a Symbol to arrays that are allocated for it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..core.devices import Context
+from ..core.eager.tensor import Tensor
+from ..core.errors import Unsupported
+from ..executor import Executor, gradient_requests
+from ..frontend.namespace import namespace_for
+from .inference import solve_inputs
+
+
+def allocate(
+    symbol: Any,
+    ctx: Context,
+    grad_req: Any,
+    shapes: Mapping[str, Any],
+    dtypes: Mapping[str, Any],
+    shared: Mapping[str, Any],
+    shared_grads: Mapping[str, Any],
+) -> Executor:
+    """An executor on zeros of the inferred shapes, but for the arrays in `shared` that have those shapes."""
+    graph, arrays = symbol._graph, namespace_for(False, symbol._namespace.numpy)
+    scope = solve_inputs(graph, shapes, dtypes)
+    types = {value.name: scope.types[value] for value in graph.inputs}
+
+    def array_for(name: str, pool: Mapping[str, Any]) -> Any:
+        shape, dtype = types[name].sizes, types[name].dtype.value
+        if (old := pool.get(name)) is not None and (old.shape, old.dtype, old.context) == (shape, dtype, ctx):
+            return old
+        return arrays.wrap(Tensor(ctx.xp.zeros(shape, dtype), ctx))
+
+    requests = gradient_requests(symbol.list_arguments(), grad_req)
+    inputs = {name: array_for(name, shared) for name in types}
+    grads = {name: array_for(name, shared_grads) for name, request in requests.items() if request != "null"}
+    return Executor(symbol, ctx, inputs, grads, requests, inputs)
+
+
+def refuse_placement(group2ctx: Any) -> None:
+    if group2ctx:
+        raise Unsupported("group2ctx is not supported: an executor runs on one device")
