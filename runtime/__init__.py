@@ -5,19 +5,22 @@ Modules load on first use. Imports inside the package are all relative, so it wo
 
 from __future__ import annotations
 
-import importlib
-import importlib.util
 from typing import Any
 
 from .core.dialect import dialect as _dialect
+from .core.lazy import lazy_members as _lazy_members
 
 _MODULE_ALIASES = {
+    "device": "context",
+    "img": "image",
     "init": "initializer",
     "kv": "kvstore",
     "mod": "module",
+    "mon": "monitor",
     "nd": "ndarray",
     "np": "numpy",
     "npx": "numpy_extension",
+    "rnd": "random",
     "sym": "symbol",
     "viz": "visualization",
 }
@@ -32,6 +35,8 @@ _HOME_OF = {name: module for module, names in _MEMBERS.items() for name in names
 __all__ = ["autograd", "gluon", "init", "nd", "np", "npx", "random", "sym", "use_dialect"]
 __all__ += _HOME_OF
 
+_member, __dir__ = _lazy_members(globals(), _HOME_OF, _MODULE_ALIASES)
+
 
 def use_dialect(version: str = "1.9", strict: bool = False) -> None:
     """Choose whose rules apply where MXNet versions conflict. With `strict`, refuse what it refuses."""
@@ -41,17 +46,4 @@ def use_dialect(version: str = "1.9", strict: bool = False) -> None:
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return {"1.9": "1.9.1", "2.0-dev": "2.0.0"}.get(_dialect.version, f"{_dialect.version}.0")
-    if name in _HOME_OF:
-        found = getattr(importlib.import_module(f".{_HOME_OF[name]}", __name__), name)
-    elif not name.startswith("_") and importlib.util.find_spec(
-        module := f".{_MODULE_ALIASES.get(name, name)}", __name__
-    ):
-        found = importlib.import_module(module, __name__)
-    elif name.startswith("_"):
-        raise AttributeError(name)
-    else:
-        from .core.errors import UnknownOperator
-
-        raise UnknownOperator(f"mx.{name} is not supported", op=name)
-    globals()[name] = found
-    return found
+    return _member(name)

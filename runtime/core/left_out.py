@@ -1,0 +1,206 @@
+"""The one table of MXNet's modules that are left out. Their names import, and say so when they are used."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from .errors import UnknownOperator, Unsupported
+from .lazy import public_name
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut:
+    """`names` lists members by module, below `mx`. A package also offers its submodules' members."""
+
+    feature: str
+    instead: str
+    names: dict[str, str]
+
+    def refusal(self, name: str, kind: type[Unsupported] = Unsupported) -> Unsupported:
+        return kind(
+            f"{name} is not supported: this runtime leaves out {self.feature}. {self.instead}", op=name
+        )
+
+
+_AMP = """convert_bucketing_module convert_hybrid_block convert_model convert_symbol init init_trainer
+list_conditional_fp32_ops list_fp32_ops list_loss_output_functions list_lp16_fp32_ops list_lp16_ops
+list_lp16_use_fp32_params list_widest_type_cast scale_loss unscale"""
+
+LEFT_OUT = (
+    LeftOut(
+        "automatic mixed precision",
+        "Train in float32, or cast the model with net.cast('float16').",
+        {
+            "amp.amp": _AMP,
+            "amp.loss_scaler": "LossScaler",
+            "contrib.amp.amp": _AMP,
+            "contrib.amp.loss_scaler": "LossScaler",
+        },
+    ),
+    LeftOut(
+        "int8 quantization",
+        "Run the float32 model.",
+        {
+            "contrib.quantization": """CalibrationCollector calib_graph combine_histogram quantize_graph
+            quantize_model quantize_model_mkldnn quantize_model_onednn quantize_net quantize_net_v2"""
+        },
+    ),
+    LeftOut(
+        "RecordIO",
+        "Read image files with gluon.data.vision.ImageFolderDataset.",
+        {"recordio": "IRHeader MXIndexedRecordIO MXRecordIO pack pack_img unpack unpack_img"},
+    ),
+    LeftOut(
+        "C extensions and MXNet's C API",
+        "Write the operator in Python, with mx.operator.CustomOp or autograd.Function.",
+        {
+            "library": "MXlib compiled_with_gcc_cxx11_abi load",
+            "libinfo": "find_conf_path find_include_path find_lib_path",
+            "rtc": "CudaKernel CudaModule",
+            "base": "_LIB check_call",
+        },
+    ),
+    LeftOut(
+        "MXNet's ONNX and TensorRT converters",
+        "Save the model with net.export().",
+        {
+            "onnx": "export_model get_operator_support",
+            "contrib.onnx": "export_model get_model_metadata import_model import_to_gluon",
+            "contrib.tensorrt": "get_use_fp16 init_tensorrt_params set_use_fp16",
+        },
+    ),
+    LeftOut(
+        "MXNet's profiler",
+        "Use Python's cProfile: ops run as they are called.",
+        {
+            "profiler": """Counter Domain Event Frame Marker Task dump dump_profile dumps pause
+            profiler_set_config profiler_set_state resume scope set_config set_state"""
+        },
+    ),
+    LeftOut(
+        "monitors of executors",
+        "Watch outputs with Block.register_forward_hook, or bind Symbol.get_internals().",
+        {"monitor": "Monitor"},
+    ),
+    LeftOut(
+        "the symbolic recurrent cells and their bucketing helpers",
+        "Use the cells of gluon.rnn, which also unroll over Symbols.",
+        {
+            "rnn.rnn_cell": """BaseConvRNNCell BaseRNNCell BidirectionalCell ConvGRUCell ConvLSTMCell
+            ConvRNNCell DropoutCell FusedRNNCell GRUCell LSTMCell ModifierCell RNNCell RNNParams ResidualCell
+            SequentialRNNCell ZoneoutCell""",
+            "rnn.rnn": "do_rnn_checkpoint load_rnn_checkpoint rnn_unroll save_rnn_checkpoint",
+            "rnn.io": "BucketSentenceIter encode_sentences",
+        },
+    ),
+    LeftOut(
+        "the experimental autograd that came before Gluon",
+        "Use mx.autograd.",
+        {
+            "contrib.autograd": """TrainingStateScope backward compute_gradient grad grad_and_loss
+            mark_variables set_is_training test_section train_section"""
+        },
+    ),
+    LeftOut(
+        "the experimental data and text tools",
+        "Read your own files into a gluon.data.Dataset.",
+        {
+            "contrib.io": "DataLoaderIter",
+            "contrib.text.embedding": """CompositeEmbedding CustomEmbedding FastText GloVe create
+            get_pretrained_file_names register""",
+            "contrib.text.utils": "count_tokens_from_str",
+            "contrib.text.vocab": "Vocabulary",
+            "gluon.contrib.data.sampler": "IntervalSampler",
+            "gluon.contrib.data.text": "WikiText103 WikiText2",
+            "gluon.contrib.data.vision": """ImageBboxCrop ImageBboxDataLoader ImageBboxResize ImageDataLoader
+            ImageBboxRandomCropWithConstraints ImageBboxRandomFlipLeftRight create_image_augment""",
+        },
+    ),
+    LeftOut(
+        "the Estimator and logging callbacks",
+        "Write the training loop with autograd.record() and gluon.Trainer.",
+        {
+            "contrib.tensorboard": "LogMetricsCallback",
+            "gluon.contrib.estimator.batch_processor": "BatchProcessor",
+            "gluon.contrib.estimator.estimator": "Estimator",
+            "gluon.contrib.estimator.event_handler": """BatchBegin BatchEnd CheckpointHandler
+            EarlyStoppingHandler EpochBegin EpochEnd EventHandler GradientUpdateHandler LoggingHandler
+            MetricHandler StoppingHandler TrainBegin TrainEnd ValidationHandler""",
+        },
+    ),
+    LeftOut(
+        "Gluon 2's probability distributions",
+        "Sample with mx.np.random.",
+        {
+            "gluon.probability.block": "StochasticBlock StochasticSequential",
+            "gluon.probability.distributions": """Bernoulli Beta Binomial Categorical Cauchy Chi2 Dirichlet
+            Distribution Exponential ExponentialFamily FisherSnedecor Gamma Geometric Gumbel HalfCauchy
+            HalfNormal Independent Laplace Multinomial MultivariateNormal NegativeBinomial Normal
+            OneHotCategorical Pareto Poisson RelaxedBernoulli RelaxedOneHotCategorical StudentT
+            TransformedDistribution Uniform Weibull empirical_kl kl_divergence register_kl""",
+            "gluon.probability.transformation": """AbsTransform AffineTransform ComposeTransform ExpTransform
+            PowerTransform SigmoidTransform SoftmaxTransform TransformBlock Transformation""",
+        },
+    ),
+)
+
+# Flags that packages read, to learn whether a feature is in use.
+_FLAGS = {"amp.amp": {"_amp_initialized": False}, "contrib.amp.amp": {"_amp_initialized": False}}
+
+
+class _Library:
+    """Stands for a shared library, whose every function is missing."""
+
+    def __init__(self, row: LeftOut, name: str) -> None:
+        self._row, self._name = row, name
+
+    def __getattr__(self, function: str) -> Any:
+        if function.startswith("_"):
+            raise AttributeError(function)
+        raise self._row.refusal(f"{self._name}.{function}", UnknownOperator)
+
+
+def _stand_in(row: LeftOut, module: str, name: str) -> Any:
+    """A class that can be derived from but not made, or a function that cannot be called."""
+    shown = f"{public_name(module)}.{name}"
+
+    def refuse(*arguments: Any, **keywords: Any) -> None:
+        raise row.refusal(shown)
+
+    if name.isupper():
+        return _Library(row, shown)
+    made: Any = type(name, (), {"__init__": refuse}) if name[0].isupper() else refuse
+    made.__name__ = made.__qualname__ = name
+    made.__module__, made.__doc__ = module, f"Left out. {row.instead}"
+    return made
+
+
+def _submodule(scope: dict[str, Any], name: str) -> dict[str, Any]:
+    qualified = f"{scope['__name__']}.{name}"
+    scope.setdefault("__path__", [])
+    if qualified not in sys.modules:
+        scope[name] = sys.modules[qualified] = ModuleType(qualified)
+        scope[name].__spec__ = ModuleSpec(qualified, None)
+    return vars(sys.modules[qualified])
+
+
+def fill(scope: dict[str, Any]) -> None:
+    """Give the module whose globals are `scope` the table's names and submodules for it."""
+    here = scope["__name__"].split(".")[1:]
+    for row in LEFT_OUT:
+        for path, names in row.names.items():
+            parts = path.split(".")
+            if parts[: len(here)] != here:
+                continue
+            scopes = [scope]
+            for part in parts[len(here) :]:
+                scopes.append(_submodule(scopes[-1], part))
+            members = {name: _stand_in(row, scopes[-1]["__name__"], name) for name in names.split()}
+            scopes[-1].update(_FLAGS.get(path, {}))
+            for each in scopes:
+                if not each["__name__"].endswith(".contrib"):
+                    each.update({name: member for name, member in members.items() if name not in each})
