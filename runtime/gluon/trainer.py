@@ -1,0 +1,178 @@
+"""Trainer: applies an optimizer to parameters, on every device that holds them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .. import kvstore as kvstores
+from .. import optimizer as optimizers
+from ..core.devices import Context
+from ..core.dialect import dialect
+from ..core.eager.tape import grad_of
+from ..core.errors import BadArgument, DeviceConflict, Unsupported
+from ..core.formats.files import PathLike, read_bytes, replacing
+from ..frontend.namespace import default_arrays
+from .parameter import Parameter
+
+__all__ = ["Trainer"]
+
+
+class Trainer:
+    """Updates `params`, a dict or a list, with `optimizer`, an instance or a name.
+
+    All devices are in one process, so `kvstore` decides only whether gradients are summed across them (None
+    says no), and `update_on_kvstore` changes no result.
+    """
+
+    def __init__(
+        self,
+        params: Any,
+        optimizer: Any,
+        optimizer_params: Mapping[str, Any] | None = None,
+        kvstore: Any = "device",
+        compression_params: Any = None,
+        update_on_kvstore: bool | None = None,
+    ) -> None:
+        if compression_params:
+            raise Unsupported("gradient compression is not supported")
+        self._params = _listed(params)
+        self._kvstore = kvstores.create(kvstore) if kvstore and isinstance(kvstore, str) else kvstore or None
+        self._update_on_kvstore, self._params_to_init, self._kv_initialized = False, [], True  # type: ignore[var-annotated]
+        if not isinstance(optimizer, optimizers.Optimizer):
+            optimizer = optimizers.create(optimizer, **optimizer_params or {})
+        elif optimizer_params:
+            raise BadArgument("optimizer_params cannot be given with an Optimizer that is already made")
+        self._updaters: list[optimizers.Updater] = []
+        self._adopt(optimizer)
+        self._scale = optimizer.rescale_grad
+        self._check_contexts()
+        for param in self._params:
+            param._trainer = self
+
+    def _adopt(self, optimizer: optimizers.Optimizer) -> None:
+        self._optimizer, optimizer.param_dict = optimizer, dict(enumerate(self._params))
+
+    def _check_contexts(self) -> list[Context]:
+        """The devices of the parameters, which must agree. There is an updater for each."""
+        first = self._params[0] if self._params else None
+        devices = first.list_ctx() if first else []
+        for param in self._params:
+            if first and param.list_ctx() != devices:
+                raise DeviceConflict(
+                    f"a Trainer's parameters must be on the same devices, but {first.name} is on {devices} "
+                    f"and {param.name} is on {param.list_ctx()}",
+                    devices=[", ".join(map(str, each.list_ctx())) for each in (first, param)],
+                    sites=[first._identity.site, param._identity.site],
+                )
+        while len(self._updaters) < max(len(devices), 1):
+            self._updaters.append(optimizers.get_updater(self._optimizer))
+        self._contexts = devices
+        return devices
+
+    def _init_kvstore(self) -> None:
+        """Packages call this before `_update`. Nothing here needs preparing."""
+
+    _init_params = _init_kvstore
+
+    @property
+    def optimizer(self) -> optimizers.Optimizer:
+        return self._optimizer
+
+    @property
+    def learning_rate(self) -> float:
+        return self._optimizer.learning_rate
+
+    def set_learning_rate(self, lr: float) -> None:
+        self._optimizer.set_learning_rate(lr)
+
+    def step(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
+        """Sum the gradients across devices, divide them by `batch_size`, and update the parameters."""
+        self._begin(batch_size, ignore_stale_grad)
+        self._allreduce_grads()
+        self._update(ignore_stale_grad)
+
+    def allreduce_grads(self) -> None:
+        """The first half of `step`, for changing the summed gradients before `update`."""
+        self._allreduce_grads()
+
+    def update(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
+        """The second half of `step`."""
+        self._begin(batch_size, ignore_stale_grad)
+        self._update(ignore_stale_grad)
+
+    def _begin(self, batch_size: float, ignore_stale_grad: bool) -> None:
+        if not batch_size:
+            raise BadArgument("batch_size must not be 0: the gradients are divided by it")
+        if not ignore_stale_grad:
+            self._refuse_stale()
+        self._optimizer.rescale_grad = self._scale / float(batch_size)
+
+    def _learning(self) -> list[tuple[int, Parameter]]:
+        return [(index, param) for index, param in enumerate(self._params) if param.grad_req != "null"]
+
+    def _refuse_stale(self) -> None:
+        for _, param in self._learning():
+            param._tensor_anywhere()
+            for device, tensor in param._tensors.items():
+                if not getattr(tensor.source, "is_fresh", False):
+                    raise UserWarning(
+                        f"no backward pass has reached {param.name} on {device} since the last step. If the "
+                        "model is meant to leave it out this time, pass ignore_stale_grad=True.",
+                    )
+
+    def _allreduce_grads(self) -> None:
+        if self._kvstore is None:
+            return
+        for _, param in self._learning():
+            if len(param._tensors) > 1:
+                grads = [grad for tensor in param._tensors.values() if (grad := grad_of(tensor))]
+                total = kvstores.summed(grads)
+                for grad in grads:
+                    grad.overwrite(total)
+
+    def _update(self, ignore_stale_grad: bool = False) -> None:
+        if not ignore_stale_grad:
+            self._refuse_stale()
+        wrap, learning = default_arrays().wrap, self._learning()
+        for updater, device in zip(self._updaters, self._check_contexts()):
+            held = [(index, param._tensors.get(device)) for index, param in learning]
+            fresh = {index: each for index, each in held if each and getattr(each.source, "is_fresh", False)}
+            weights = fresh.values()
+            updater(
+                list(fresh), [wrap(each.source.grad) for each in weights], [wrap(each) for each in weights]
+            )
+            for tensor in weights:
+                tensor.source.is_fresh = False
+
+    def save_states(self, fname: PathLike) -> None:
+        """Save the optimizer's settings, step counts and momenta. The file holds only data."""
+        content = self._updaters[0].get_states(dump_optimizer=True)
+        with replacing(fname) as stream:
+            stream.write(content)
+
+    def load_states(self, fname: PathLike) -> None:
+        """Resume from a file that `save_states` wrote, here or in MXNet. No code in the file is run."""
+        content = read_bytes(fname)
+        shapes = {index: param.shape for index, param in enumerate(self._params) if param._has_shape}
+        self._check_contexts()
+        for updater in self._updaters:
+            updater.set_states(content, source=str(fname), shapes=shapes)
+        self._adopt(self._updaters[0].optimizer)
+        for updater in self._updaters:
+            updater.optimizer = self._optimizer
+
+
+def _listed(params: Any) -> list[Parameter]:
+    if isinstance(params, Mapping):
+        # The order numbers the saved states.
+        params = [params[name] for name in (list(params) if dialect.gluon2 else sorted(params))]
+    if not isinstance(params, list | tuple):
+        raise BadArgument(
+            f"a Trainer takes a list or a dict of Parameters, such as net.collect_params(), "
+            f"not a {type(params).__name__}"
+        )
+    for param in params:
+        if not isinstance(param, Parameter):
+            raise BadArgument(f"a Trainer takes Parameters, but got a {type(param).__name__}")
+    return list(dict.fromkeys(params))

@@ -1,0 +1,140 @@
+"""`mx.kv`: a store that sums arrays from several devices of one process, and hands them back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from .core.eager.tensor import Tensor
+from .core.errors import BadArgument, ShapeConflict, Unsupported
+from .core.formats.files import PathLike, read_bytes, replacing
+from .frontend.array import Array
+from .optimizer import Optimizer, Updater
+
+__all__ = ["KVStore", "KVStoreBase", "create"]
+
+_LOCAL_TYPES = ("local", "device", "nccl")
+
+
+def summed(tensors: Sequence[Tensor]) -> Any:
+    """The sum of the tensors' data, as a new array on the device of the first."""
+    total, xp = tensors[0].data.copy(), tensors[0].device.xp
+    for tensor in tensors[1:]:
+        total += xp.asarray(tensor.data)
+    return total
+
+
+def _grouped(keys: Any, values: Any) -> Iterator[tuple[Any, list[Any]]]:
+    """Each key with its arrays. There may be one key or a list, and for each key one array or a list."""
+    if not isinstance(keys, list | tuple):
+        keys, values = [keys], [values]
+    if not isinstance(values, list | tuple) or len(keys) != len(values):
+        raise BadArgument(f"{len(keys)} keys need a list of {len(keys)} values")
+    groups: dict[Any, list[Any]] = {}
+    for key, value in zip(keys, values):
+        arrays = value if isinstance(value, list | tuple) else [value]
+        if not arrays or not all(isinstance(each, Array) for each in arrays):
+            raise BadArgument(f"the value for the key {key!r} must be an array or a list of arrays")
+        groups.setdefault(key, []).extend(arrays)
+    return iter(groups.items())
+
+
+class KVStoreBase:
+    OPTIMIZER = "optimizer"
+
+
+class KVStore(KVStoreBase):
+    """Arrays by key. Everything happens at once, so `priority` has no effect."""
+
+    rank = 0
+    num_workers = 1
+
+    def __init__(self, name: str = "local") -> None:
+        self.type = name
+        self._values: dict[Any, Any] = {}
+        self._updater: Any = None
+
+    @staticmethod
+    def is_capable(capability: str) -> bool:
+        if capability.lower() != KVStoreBase.OPTIMIZER:
+            raise BadArgument(f"there is no capability {capability!r}")
+        return True
+
+    def _stored(self, key: Any, arrays: Sequence[Any]) -> Any:
+        if key not in self._values:
+            raise BadArgument(f"the key {key!r} has not been initialized; call init first")
+        stored = self._values[key]
+        for array in arrays:
+            if array.shape != stored.shape:
+                raise ShapeConflict(f"the key {key!r} holds the shape {stored.shape}, not {array.shape}")
+        return stored
+
+    def init(self, key: Any, value: Any) -> None:
+        for name, arrays in _grouped(key, value):
+            if name in self._values:
+                raise BadArgument(f"the key {name!r} is already initialized")
+            self._values[name] = arrays[0].detach().copy()
+
+    def push(self, key: Any, value: Any, priority: int = 0) -> None:
+        """Store the sum of each key's arrays or, if there is an optimizer, apply it as a gradient."""
+        for name, arrays in _grouped(key, value):
+            stored = self._stored(name, arrays)
+            total = summed([array._tensor("push") for array in arrays])
+            if self._updater is None:
+                stored._handle.overwrite(total)
+            else:
+                self._updater(name, stored._of([Tensor(total, stored.context)]), stored)
+
+    def pull(self, key: Any, out: Any = None, priority: int = 0, ignore_sparse: bool = True) -> None:
+        for name, arrays in _grouped(key, out):
+            stored = self._stored(name, arrays)
+            for array in arrays:
+                array._tensor("pull").overwrite(stored._handle.data)
+
+    def pushpull(self, key: Any, value: Any, out: Any = None, priority: int = 0) -> None:
+        self.push(key, value)
+        self.pull(key, value if out is None else out)
+
+    def broadcast(self, key: Any, value: Any, out: Any, priority: int = 0) -> None:
+        self.init(key, value)
+        self.pull(key, out)
+
+    def row_sparse_pull(self, key: Any, out: Any = None, priority: int = 0, row_ids: Any = None) -> None:
+        raise Unsupported("row_sparse_pull is not supported: sparse arithmetic is left out")
+
+    def set_gradient_compression(self, compression_params: Any) -> None:
+        raise Unsupported("gradient compression is not supported")
+
+    def set_optimizer(self, optimizer: Optimizer) -> None:
+        self._set_updater(Updater(optimizer))
+
+    def _set_updater(self, updater: Callable[[Any, Any, Any], None]) -> None:
+        """`updater(key, pushed, stored)` changes `stored` in place."""
+        self._updater = updater
+
+    def _barrier(self) -> None:
+        """There is no other worker to wait for."""
+
+    def _optimizing(self) -> Updater:
+        if not isinstance(self._updater, Updater):
+            raise BadArgument("this store has no optimizer; call set_optimizer first")
+        return self._updater
+
+    def save_optimizer_states(self, fname: PathLike, dump_optimizer: bool = False) -> None:
+        content = self._optimizing().get_states(dump_optimizer)
+        with replacing(fname) as stream:
+            stream.write(content)
+
+    def load_optimizer_states(self, fname: PathLike) -> None:
+        self._optimizing().set_states(read_bytes(fname), source=str(fname))
+
+
+def create(name: str = "local") -> KVStore:
+    """A store of the type "local", "device" or "nccl", which all behave alike."""
+    if not isinstance(name, str):
+        raise BadArgument(f"the type of a kvstore is a string, not a {type(name).__name__}")
+    if name.lower().startswith(_LOCAL_TYPES):
+        return KVStore(name.lower())
+    if name.lower().startswith(("dist", "horovod", "byteps", "p3")):
+        raise Unsupported(f"the kvstore {name!r} is not supported: distributed training is left out")
+    raise BadArgument(f"there is no kvstore {name!r}; choose from {', '.join(_LOCAL_TYPES)}")

@@ -1,0 +1,118 @@
+"""The base of the built-in optimizers, which work on raw arrays."""
+
+from __future__ import annotations
+
+import inspect
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..core.dialect import dialect
+from ..core.eager.tensor import Tensor
+from ..core.errors import BadArgument, suggestion
+from ..core.ops.update_rules import scaled_gradient
+from ..core.record import here
+from .optimizer import Optimizer
+
+_COMMON = tuple(inspect.signature(Optimizer).parameters)
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One update of one weight. `t` counts from 1."""
+
+    index: Any
+    t: int
+    lr: float
+    wd: float
+    device: Any
+
+
+def norm(values: Any) -> float:
+    flat = values.reshape(-1).astype("float64", copy=False)
+    return float(flat @ flat) ** 0.5
+
+
+class BuiltIn(Optimizer):
+    """A subclass lists its settings with their defaults, in positional order, and defines `_move`.
+
+    Where MXNet 2.0 changed them it gives `defaults_2` too. Either version's names are always accepted.
+    """
+
+    defaults: ClassVar[dict[str, Any]] = {}
+    defaults_2: ClassVar[dict[str, Any] | None] = None
+    renamed: ClassVar[dict[str, str]] = {}  # from 1.x to 2.0
+    state_count: ClassVar[int] = 0
+    clips_decay: ClassVar[bool] = False  # 1.x adds this optimizer's weight decay before clipping
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        name, later = type(self).__name__, self.defaults_2 or self.defaults
+        own, other = (later, self.defaults) if dialect.gluon2 else (self.defaults, later)
+        if len(args) > len(own):
+            raise BadArgument(f"{name} takes at most {len(own)} positional arguments: {', '.join(own)}")
+        given = dict(zip(own, args)) | kwargs
+        known = [*own, *other, *_COMMON]
+        if stray := next((key for key in given if key not in known), None):
+            raise BadArgument(f"{name} has no setting {stray!r}.{suggestion(stray, known)}", argument=stray)
+        borrowed = {key: value for key, value in other.items() if key not in _COMMON}
+        settings = {
+            self.renamed.get(key, key): value
+            for layer in (borrowed, own, given)
+            for key, value in layer.items()
+        }
+        super().__init__(**{key: settings.pop(key) for key in _COMMON if key in settings})
+        vars(self).update(settings)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self.renamed:
+            return getattr(self, self.renamed[name])
+        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        vars(self)[self.renamed.get(name, name)] = value
+
+    def create_state(self, index: Any, weight: Any) -> Any:
+        return self._zeros(weight, self.state_count)
+
+    @staticmethod
+    def _zeros(weight: Any, count: int) -> Any:
+        """None, an array, or a tuple of them."""
+        like = weight._tensor("an optimizer's state")
+        arrays = tuple(
+            weight._of([Tensor(like.device.xp.zeros_like(like.data), like.device)]) for _ in range(count)
+        )
+        return arrays if count > 1 else next(iter(arrays), None)
+
+    def step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+        site = here()
+        for index, weight, grad, state in zip(indices, weights, grads, states):
+            arrays = (weight, grad, *(state if isinstance(state, list | tuple) else [state]))
+            w, g, *held = (None if each is None else each._tensor("an update") for each in arrays)
+            assert w is not None and g is not None
+            if stray := next((each for each in (g, *held[-1:]) if each and not self._fits(each, w)), None):
+                raise BadArgument(
+                    f"the weight {index!r} has the shape {w.shape}, but its gradient or state "
+                    f"has {stray.shape}"
+                )
+            with np.errstate(all="ignore"):
+                raw = [each and each.data for each in held] if state is not None else []
+                self._move(self._next_step(index, w.device), w.data, g.data, *raw)
+            for tensor in filter(None, (w, *held)):
+                tensor.touch(site)
+
+    def _fits(self, tensor: Tensor, weight: Tensor) -> bool:
+        return tensor.shape == weight.shape
+
+    def _next_step(self, index: Any, device: Any) -> Step:
+        self._update_count(index)
+        lr, wd = float(self._get_lr(index)), float(self._get_wd(index))
+        return Step(index, self._index_update_count[index], lr, wd, device)
+
+    def _gradient(self, w: Any, grad: Any, wd: float = 0.0) -> Any:
+        clips_decay = self.clips_decay and not dialect.gluon2
+        return scaled_gradient(w, grad, self.rescale_grad, self.clip_gradient, wd, clips_decay)
+
+    def _move(self, *arguments: Any, **unused: Any) -> None:
+        """`_move(step, w, grad, *state)` changes `w` and the state in place, and leaves `grad` as it is."""
+        raise NotImplementedError

@@ -1,0 +1,181 @@
+"""What every optimizer shares: rates, decays, step counts and master weights."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..core.dialect import dialect
+from ..core.errors import BadArgument, suggestion
+
+
+def listed(index: Any, *others: Any) -> tuple[Any, ...]:
+    """The arguments of `update` as lists. MXNet 1.x passes one weight at a time, and 2.0 several."""
+    return (index, *others) if isinstance(index, list | tuple) else ([index], *([each] for each in others))
+
+
+class Optimizer:
+    """The base of optimizers.
+
+    A subclass defines `create_state`, and either 1.x's `update(index, weight, grad, state)` or 2.0's
+    `step(indices, weights, grads, states)`.
+    """
+
+    opt_registry: ClassVar[dict[str, type[Optimizer]]] = {}
+
+    def __init__(
+        self,
+        rescale_grad: float = 1.0,
+        param_idx2name: Mapping[Any, str] | None = None,
+        wd: float = 0.0,
+        clip_gradient: float | None = None,
+        learning_rate: float | None = None,
+        lr_scheduler: Any = None,
+        sym: Any = None,
+        begin_num_update: int = 0,
+        multi_precision: bool = False,
+        param_dict: Mapping[Any, Any] | None = None,
+        aggregate_num: int | None = None,
+        use_fused_step: bool | None = None,
+    ) -> None:
+        self.rescale_grad, self.wd, self.clip_gradient = rescale_grad, wd, clip_gradient
+        self.lr: Any = 0.01 if learning_rate is None and lr_scheduler is None else learning_rate
+        self.lr_scheduler = lr_scheduler
+        if lr_scheduler is not None and learning_rate is not None:
+            lr_scheduler.base_lr = learning_rate
+        self.begin_num_update = self.num_update = begin_num_update
+        self._all_index_update_counts: dict[int, dict[Any, int]] = {}
+        self._set_current_context(0)
+        self.multi_precision, self.use_fused_step = multi_precision, bool(use_fused_step)
+        self.aggregate_num = aggregate_num or int(dialect.gluon2)
+        self.idx2name, self.param_dict = dict(param_idx2name or {}), param_dict or {}
+        self.sym_info = () if sym is None else (sym.attr_dict(), sym.list_arguments())
+        self.allow_np_array = dialect.np_array
+        self.set_lr_mult({})
+        self.set_wd_mult({})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"param_dict": {}}
+
+    @staticmethod
+    def register(klass: Any) -> Any:
+        """A class decorator that makes an optimizer available by its lower-case name."""
+        name = klass.__name__.lower()
+        if held := Optimizer.opt_registry.get(name):
+            warnings.warn(f"the optimizer {name!r} from {held.__module__} is replaced", stacklevel=2)
+        Optimizer.opt_registry[name] = klass
+        return klass
+
+    @staticmethod
+    def create_optimizer(name: str, **kwargs: Any) -> Any:
+        known, key = Optimizer.opt_registry, str(name).lower()
+        if key not in known:
+            hint = suggestion(key, known) or f" There are: {', '.join(sorted(known))}."
+            raise BadArgument(f"there is no optimizer {name!r}.{hint}")
+        return known[key](**kwargs)
+
+    # Rates and decays
+
+    @property
+    def learning_rate(self) -> float:
+        return self.lr if self.lr_scheduler is None else self.lr_scheduler(self.num_update)
+
+    def set_learning_rate(self, lr: float) -> None:
+        if self.lr_scheduler is not None:
+            raise UserWarning(
+                "the learning rate cannot be set, as it comes from the optimizer's lr_scheduler"
+            )
+        self.lr = lr
+
+    def _declared(self, key: str) -> dict[Any, float]:
+        """The multipliers that the symbol's variables carry."""
+        attributes, names = self.sym_info or ({}, ())
+        return {name: float(attributes[name][key]) for name in names if key in attributes.get(name, ())}
+
+    def set_lr_mult(self, args_lr_mult: Mapping[Any, float]) -> None:
+        """Scale the learning rates of some weights, given by name or index."""
+        self.lr_mult = self._declared("__lr_mult__") | dict(args_lr_mult)
+
+    def set_wd_mult(self, args_wd_mult: Mapping[Any, float]) -> None:
+        """Likewise for weight decay. In 1.x, of named arrays only weights and gammas decay by default."""
+        names = () if dialect.gluon2 else self.idx2name.values()
+        spared: dict[Any, float] = {name: 0.0 for name in names if not name.endswith(("_weight", "_gamma"))}
+        self.wd_mult = spared | self._declared("__wd_mult__") | dict(args_wd_mult)
+
+    def _multiplier(self, kind: str, index: Any) -> float:
+        if index in self.param_dict:
+            return getattr(self.param_dict[index], kind)
+        table = getattr(self, kind)
+        return table[index] if index in table else table.get(self.idx2name.get(index), 1.0)
+
+    def _get_lr(self, index: Any) -> float:
+        return self.learning_rate * self._multiplier("lr_mult", index)
+
+    def _get_wd(self, index: Any) -> float:
+        return self.wd * self._multiplier("wd_mult", index)
+
+    def _get_lrs(self, indices: Sequence[Any]) -> list[float]:
+        return [self._get_lr(index) for index in indices]
+
+    def _get_wds(self, indices: Sequence[Any]) -> list[float]:
+        return [self._get_wd(index) for index in indices]
+
+    # Counting steps
+
+    def _set_current_context(self, device_id: int) -> None:
+        """Each device's copy of a weight is updated once a step, so each has its own counts."""
+        self._index_update_count = self._all_index_update_counts.setdefault(device_id, {})
+
+    _set_current_device = _set_current_context
+
+    def _update_count(self, index: Any) -> None:
+        counts = self._index_update_count
+        for each in listed(index)[0]:
+            counts[each] = counts.get(each, self.begin_num_update) + 1
+            self.num_update = max(self.num_update, counts[each])
+
+    # Updating
+
+    def create_state(self, index: Any, weight: Any) -> Any:
+        """What the optimizer keeps for this weight between steps."""
+        return None
+
+    def _has_master(self, weight: Any) -> bool:
+        return self.multi_precision and weight.dtype == np.float16
+
+    def create_state_multi_precision(self, index: Any, weight: Any) -> Any:
+        """For a float16 weight with `multi_precision`: (a float32 copy, the state for that copy)."""
+        if self._has_master(weight):
+            master = weight.detach().astype("float32")
+            return master, self.create_state(index, master)
+        if weight.dtype == np.float16:
+            warnings.warn("float16 weights lose small updates; consider multi_precision=True", stacklevel=2)
+        return self.create_state(index, weight)
+
+    def update_multi_precision(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
+        indices, weights, grads, states = listed(index, weight, grad, state)
+        precise = [
+            (held[0], slope.astype("float32"), held[1]) if self._has_master(each) else (each, slope, held)
+            for each, slope, held in zip(weights, grads, states)
+        ]
+        self.update(index, *(map(list, zip(*precise)) if indices is index else precise[0]))
+        for each, (master, _, _) in zip(weights, precise):
+            if master is not each:
+                each._tensor("an update").overwrite(master._tensor("an update").data)
+
+    def update(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
+        """Change `weight` and `state` in place. The arguments may also be lists."""
+        (self.fused_step if self.use_fused_step else self.step)(*listed(index, weight, grad, state))
+
+    def step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+        raise NotImplementedError(f"{type(self).__name__} must define update or step")
+
+    def fused_step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+        self.step(indices, weights, grads, states)
+
+
+register = Optimizer.register
+create = Optimizer.create_optimizer

@@ -1,0 +1,192 @@
+"""Optimizer state as bytes.
+
+The format is MXNet's, a pickle, but only its data is read: the names in it are never imported or called.
+"""
+
+from __future__ import annotations
+
+import io
+import pickle
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import BadFile, CheckpointMismatch, Unsupported
+from ..core.formats import params
+from ..frontend.array import Array, from_host
+from ..frontend.namespace import default_arrays
+from ..lr_scheduler import LRScheduler
+from .optimizer import Optimizer
+
+_PLAIN = (type(None), bool, int, float, str, bytes)
+_TAG = "__object__"
+
+
+class _Inert:
+    """Stands for an instance of any class that a pickle names, and keeps only its attributes."""
+
+    name = ""
+    arguments: tuple[Any, ...] = ()
+    fields: Any = None
+
+    def __init__(self, *arguments: Any) -> None:
+        self.arguments = arguments
+
+    def __setstate__(self, fields: Any) -> None:
+        self.fields = fields
+
+
+class _DataUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("collections", "OrderedDict"):
+            return lambda: OrderedDict()
+        return type("Inert", (_Inert,), {"name": name})
+
+
+def dumps(states: Mapping[Any, Any], optimizer: Optimizer | None) -> bytes:
+    saved = _as_data(states) if optimizer is None else (_as_data(states), _describe(optimizer))
+    return pickle.dumps(saved, protocol=5)
+
+
+def _as_data(value: Any) -> Any:
+    if type(value) in _PLAIN:
+        return value
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Array):
+        return {_TAG: "NDArray", "handle": params.pack_array(value.asnumpy(), True)}
+    if isinstance(value, np.ndarray):
+        return {_TAG: "host array", "handle": params.pack_array(value, True)}
+    if isinstance(value, LRScheduler):
+        return _describe(value)
+    if isinstance(value, Mapping):
+        return {_as_data(key): _as_data(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(_as_data, value))
+    raise Unsupported(f"an optimizer's state cannot hold a {type(value).__name__}: only data is saved")
+
+
+def _describe(thing: Any) -> dict[str, Any]:
+    """The attributes that are data. Others, such as functions, stay as they are in the loading program."""
+    fields = {_TAG: type(thing).__name__}
+    for key, value in vars(thing).items():
+        try:
+            fields[key] = _as_data({} if key == "param_dict" else value)
+        except Unsupported:
+            continue
+    return fields
+
+
+def loads(
+    content: bytes, current: Optimizer, source: str, shapes: Mapping[Any, Any]
+) -> tuple[dict[Any, Any], Optimizer]:
+    """The states, and an optimizer with the saved settings: `current`, if it is of the saved kind."""
+    try:
+        saved = _revive(_DataUnpickler(io.BytesIO(content)).load(), source)
+    except BadFile:
+        raise
+    except Exception as error:  # A damaged pickle can raise nearly anything.
+        raise BadFile(f"{source} is not an optimizer's state, or is damaged: {error}", file=source) from None
+    states, fields = saved if isinstance(saved, tuple) and len(saved) == 2 else (saved, None)
+    if not isinstance(states, dict) or _TAG in states or not (fields is None or _is_object(fields)):
+        raise BadFile(f"{source} is not an optimizer's state", file=source)
+    for index, state in states.items():
+        _check_fit(index, state, shapes, source)
+    if fields is None:
+        return states, current
+    changes: list[tuple[Any, dict[str, Any]]] = []
+    optimizer = _restored(fields, current, Optimizer, source, changes)
+    for thing, values in changes:
+        for key, value in values.items():
+            setattr(thing, key, value)
+    optimizer._set_current_context(0)
+    return states, optimizer
+
+
+def _revive(value: Any, source: str) -> Any:
+    """Arrays as arrays, and any other object as a tagged dict of its attributes."""
+    if isinstance(value, _Inert):
+        if value.name == "scalar":  # a NumPy number
+            return np.frombuffer(value.arguments[1], value.arguments[0].arguments[0]).item()
+        value = {_TAG: value.name} | (value.fields if isinstance(value.fields, dict) else {})
+    if isinstance(value, dict):
+        if value.get(_TAG) in ("NDArray", "ndarray", "host array") and "handle" in value:
+            host = params.parse_array(bytes(value["handle"]), source)
+            return (
+                host.copy()
+                if value[_TAG] == "host array"
+                else from_host(default_arrays(), host, None, host.dtype)
+            )
+        return {key: _revive(each, source) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(_revive(each, source) for each in value)
+    return value
+
+
+def _is_object(value: Any) -> bool:
+    return isinstance(value, dict) and _TAG in value
+
+
+def _leaves(state: Any) -> Iterator[Any]:
+    if isinstance(state, list | tuple):
+        for each in state:
+            yield from _leaves(each)
+    elif state is not None:
+        yield state
+
+
+def _check_fit(index: Any, state: Any, shapes: Mapping[Any, Any], source: str) -> None:
+    leaves = list(_leaves(state))
+    if stray := next(filter(_is_object, leaves), None):
+        raise BadFile(f"{source} holds a {stray[_TAG]}, which is not data", file=source)
+    found, wanted = [each.shape for each in leaves if isinstance(each, Array)], shapes.get(index)
+    # An optimizer may keep one number for each row or column, so any shape that broadcasts will do.
+    matching = [shape for shape in found if wanted and len(shape) == len(wanted)]
+    if any(size not in (1, full) for shape in matching for size, full in zip(shape, wanted or ())):
+        raise CheckpointMismatch(
+            f"in {source} the state of parameter {index} has the shape {matching[0]}, "
+            f"but the parameter has {wanted}",
+            problem="state",
+            file=source,
+        )
+
+
+def _restored(fields: dict[str, Any], current: Any, base: type, source: str, changes: list[Any]) -> Any:
+    """An object of the saved kind, which this program must define. What to set on it goes in `changes`."""
+    name = fields[_TAG]
+    if type(current).__name__ != name:
+        cls = next((each for each in _descendants(base) if each.__name__ == name), None)
+        if cls is None:
+            raise CheckpointMismatch(
+                f"{source} was saved with a {name}, which this program does not define",
+                problem="state",
+                file=source,
+            )
+        is_built_in = base is Optimizer and cls.__module__.startswith(f"{__package__}.")
+        current = cls() if is_built_in else object.__new__(cls)
+        if base is Optimizer:
+            current.param_dict = {}
+    values = {}
+    for key, value in fields.items():
+        if key.startswith("__") or key == "param_dict" or callable(getattr(type(current), key, None)):
+            continue
+        values[key] = _restored_field(value, getattr(current, key, None), source, changes)
+    changes.append((current, values))
+    return current
+
+
+def _restored_field(value: Any, held: Any, source: str, changes: list[Any]) -> Any:
+    if _is_object(value):
+        return _restored(value, held, LRScheduler, source, changes)
+    if isinstance(value, list) and any(map(_is_object, value)):  # a scheduler made of schedulers
+        parts = held if isinstance(held, list) and len(held) == len(value) else [None] * len(value)
+        return [_restored_field(each, part, source, changes) for each, part in zip(value, parts)]
+    return value
+
+
+def _descendants(cls: type) -> Iterator[type]:
+    for each in cls.__subclasses__():
+        yield each
+        yield from _descendants(each)

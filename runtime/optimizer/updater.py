@@ -1,0 +1,59 @@
+"""Updater: an optimizer together with the state that it keeps for each weight."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..core.devices import Context
+from ..core.dialect import dialect
+from ..core.state import state as thread_state
+from ..frontend.array import Array
+from . import saving
+from .optimizer import Optimizer, listed
+
+
+class Updater:
+    """Call it with (index, grad, weight), or with lists of them."""
+
+    def __init__(self, optimizer: Optimizer) -> None:
+        self.optimizer = optimizer
+        self.states: dict[Any, Any] = {}
+        self.states_synced: dict[Any, bool] = {}
+        self.aggregate_updates = optimizer.aggregate_num > 0
+
+    def __call__(self, index: Any, grad: Any, weight: Any) -> None:
+        optimizer = self.optimizer
+        with thread_state.aside():
+            for key, slope, array in zip(*listed(index, grad, weight)):
+                optimizer._set_current_context(array.context.device_id)
+                arguments = (key, array, slope, self._state_for(key, array))
+                optimizer.update_multi_precision(*([each] if dialect.gluon2 else each for each in arguments))
+
+    def _state_for(self, index: Any, weight: Any) -> Any:
+        if index not in self.states:
+            self.states[index] = self.optimizer.create_state_multi_precision(index, weight)
+        elif not self.states_synced.get(index, True):
+            self.states[index] = self.sync_state_context(self.states[index], weight.context)
+        self.states_synced[index] = True
+        return self.states[index]
+
+    def sync_state_context(self, state: Any, context: Context) -> Any:
+        if isinstance(state, list | tuple):
+            return type(state)(self.sync_state_context(each, context) for each in state)
+        return state.as_in_context(context) if isinstance(state, Array) else state
+
+    def get_states(self, dump_optimizer: bool = False) -> bytes:
+        """The states and, with `dump_optimizer`, the optimizer's settings and step counts."""
+        return saving.dumps(self.states, self.optimizer if dump_optimizer else None)
+
+    def set_states(
+        self, states: bytes, source: str = "the saved state", shapes: Mapping[Any, Any] | None = None
+    ) -> None:
+        """Restore what `get_states` gave, here or in MXNet, if it fits weights of these `shapes`."""
+        self.states, self.optimizer = saving.loads(states, self.optimizer, source, shapes or {})
+        self.states_synced = dict.fromkeys(self.states, False)
+
+
+def get_updater(optimizer: Optimizer) -> Updater:
+    return Updater(optimizer)
