@@ -35,10 +35,7 @@ class Convolution(Windowed):
 
     def validate(self) -> None:
         super().validate()
-        if self.num_group < 1 or self.num_filter % self.num_group:
-            raise self.invalid(
-                f"num_filter={self.num_filter} must be a multiple of num_group={self.num_group}"
-            )
+        self.check_groups(self.num_filter, self.num_group)
 
     def relate(self, s: Relations, data: Type, weight: Type, *bias: Type) -> Type:
         dtype, filters = s.same_dtype(data, weight, *bias), s.size(self.num_filter, "num_filter")
@@ -47,15 +44,13 @@ class Convolution(Windowed):
         s.expect(weight, self.join_axes(filters, s.quotient(channels, self.num_group), kernel))
         for each in bias:
             s.expect(each, [filters])
-        positions = [s.window(*each) for each in zip(space, self.extents, self.strides, self.pads)]
-        return s.tensor(self.join_axes(batch, filters, positions), dtype)
+        s.check_dtype(data, "f")
+        return s.tensor(self.join_axes(batch, filters, self.slide(s, space)), dtype)
 
     def patches(self, xp: Any, data: Array, positions: Shape) -> Array:
         """(batch, group, channel·tap, position): what each window sees."""
-        padded = self.padded(xp, _widened(self.to_channels_first(xp, data)), positions)
-        taps = [padded[tap] for tap in self.taps(positions)]
-        stacked = taps[0] if len(taps) == 1 else xp.stack(taps, axis=2)
-        rows = padded.shape[1] // self.num_group * len(taps)
+        stacked = self.unfold(xp, _widened(self.to_channels_first(xp, data)), positions)
+        rows = stacked.shape[1] // self.num_group * stacked.shape[2]
         return stacked.reshape(len(data), self.num_group, rows, math.prod(positions))
 
     def grouped_filters(self, xp: Any, weight: Array) -> Array:
@@ -107,10 +102,7 @@ class DataGradient(_ConvolutionGradient):
         positions, shape = conv.split_axes(grad.shape)[2], (batch, channels, *space)
         patches = conv.grouped_filters(xp, weight).swapaxes(1, 2) @ conv.grouped_outputs(xp, grad)
         patches = patches.reshape(batch, channels, math.prod(conv.kernel), *positions)
-        padded = xp.zeros(conv.padded_shape(shape, positions), patches.dtype)
-        for index, tap in enumerate(conv.taps(positions)):
-            padded[tap] += patches[:, :, index]
-        return conv.from_channels_first(xp, padded[conv.interior(shape)])
+        return conv.from_channels_first(xp, conv.fold(xp, patches, shape))
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         upstream, weight = inputs

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from ..dialect import dialect
+from ..errors import Unsupported
 from ._common import FLOAT32, Array, Env, Functional, Op, Operand, Relations, Type, op
 
 
@@ -104,6 +107,39 @@ class BatchNorm(Op):
         return for_data, None if self.fix_gamma else lambda: (grad * normal).sum(axes), lambda: grad.sum(axes)
 
 
+@op("_contrib_BatchNormWithReLU", npx="batch_norm_with_relu")
+class BatchNormWithReLU(BatchNorm):
+    """`BatchNorm`, then ReLU."""
+
+    def compute(self, env: Env, data: Array, gamma: Array, beta: Array, *moving: Array) -> Any:
+        out, *statistics = super().compute(env, data, gamma, beta, *moving)
+        return env.xp.maximum(out, 0), *statistics
+
+    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
+        passed = (grad[0] if self.output_mean_var else grad) * (out[0] > 0)
+        return super().gradient(F, (passed,) if self.output_mean_var else passed, inputs, out)
+
+
+@op("_contrib_SyncBatchNorm", npx="sync_batch_norm")
+class SyncBatchNorm(BatchNorm):
+    """`BatchNorm` whose batch MXNet gathers from `ndev` devices. Training needs `ndev=1`."""
+
+    ndev: int = 1
+    key: str = ""
+
+    def spelled(self) -> dict[str, str]:
+        return {"key": self.key} | super().spelled()
+
+    def compute(self, env: Env, data: Array, gamma: Array, beta: Array, *moving: Array) -> Any:
+        if self.ndev > 1 and env.training and not self.use_global_stats:
+            raise Unsupported(
+                f"training SyncBatchNorm across {self.ndev} devices is not supported, as devices take turns; "
+                "use num_devices=1, with the whole batch on one device",
+                op=self.name,
+            )
+        return super().compute(env, data, gamma, beta, *moving)
+
+
 @op("LayerNorm", npx="layer_norm")
 class LayerNorm(Op):
     """Normalize along one axis, then scale and shift along it."""
@@ -134,3 +170,106 @@ class LayerNorm(Op):
         return (
             [out, mean.astype(data.dtype), (1 / inverse).astype(data.dtype)] if self.output_mean_var else out
         )
+
+
+@op("InstanceNorm", npx="instance_norm")
+class InstanceNorm(Op):
+    """Normalize each channel of each instance over space, then scale and shift by channel."""
+
+    inputs = ("data", "gamma", "beta")
+    eps: float = 1e-3
+
+    def relate(self, s: Relations, data: Type, gamma: Type, beta: Type) -> Type:
+        s.same_dtype(data, gamma, beta)
+        s.expect(s.same_shape(gamma, beta), [s.min_rank(data, 3)[1]])
+        return data
+
+    def expand(self, F: Functional, data: Operand, gamma: Operand, beta: Operand) -> Operand:
+        normal = standardize(F, data, range(2, data.ndim), self.eps)[0]
+        return normal * per_channel(gamma, 1, data.ndim) + per_channel(beta, 1, data.ndim)
+
+
+@op("GroupNorm", npx="group_norm")
+class GroupNorm(Op):
+    """Normalize groups of channels, then scale and shift: by group in 1.x, and by channel in 2.0."""
+
+    inputs = ("data", "gamma", "beta")
+    num_groups: int = 1
+    eps: float = 1e-5
+    output_mean_var: bool = False
+
+    def validate(self) -> None:
+        if self.num_groups < 1:
+            raise self.invalid(f"num_groups={self.num_groups} must be positive")
+
+    @property
+    def output_count(self) -> int:
+        return 3 if self.output_mean_var else 1
+
+    def output_names(self) -> Sequence[str]:
+        return ("output", "mean", "std")[: self.output_count]
+
+    def relate(self, s: Relations, data: Type, gamma: Type, beta: Type) -> list[Type]:
+        dtype, (batch, channels, *_) = s.same_dtype(data, gamma, beta), s.min_rank(data, 3)
+        s.quotient(channels, self.num_groups)
+        groups, (size,) = s.size(self.num_groups, "num_groups"), s.rank(s.same_shape(gamma, beta), 1)
+        # Weights that have a size say which version made them, so either version's files run.
+        by_group = not dialect.gluon2 if size.value is None else size.value == self.num_groups
+        s.equal(size, groups if by_group else channels)
+        return [data, *[s.tensor([batch, groups], dtype)] * 2][: self.output_count]
+
+    def expand(self, F: Functional, data: Operand, gamma: Operand, beta: Operand) -> Any:
+        batch, count = data.shape[0], math.prod(data.shape[1:])
+        normal, mean, inverse = standardize(
+            F, data.reshape((batch, self.num_groups, count // self.num_groups)), [2], self.eps
+        )
+        normal = normal.reshape((batch, gamma.shape[0], count // gamma.shape[0]))
+        out = (normal * gamma[:, None] + beta[:, None]).reshape(data.shape)
+        return (
+            [out, *(each[..., 0].astype(data.dtype) for each in (mean, 1 / inverse))]
+            if self.output_mean_var
+            else out
+        )
+
+
+@op("L2Normalization")
+class L2Normalization(Op):
+    """Divide by the length of each instance, of the channels at each position, or of each channel's plane."""
+
+    eps: float = 1e-10
+    mode: Literal["instance", "channel", "spatial"] = "instance"
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        s.min_rank(data, {"instance": 1, "channel": 2, "spatial": 3}[self.mode])
+        s.check_dtype(data, "f")
+        return data
+
+    def expand(self, F: Functional, data: Operand) -> Operand:
+        axes = {"instance": range(1, data.ndim), "channel": [1], "spatial": range(2, data.ndim)}[self.mode]
+        wide = data.astype(np.promote_types(data.dtype, FLOAT32))
+        squares = F.square(wide).sum(axes, keepdims=True) if axes else F.square(wide)
+        return (wide / F.sqrt(squares + self.eps)).astype(data.dtype)
+
+
+@op("LRN")
+class LocalResponseNorm(Op):
+    """Divide by `(knorm + alpha * m) ** beta`, where m is the mean square of `nsize` nearby channels."""
+
+    alpha: float = 1e-4
+    beta: float = 0.75
+    knorm: float = 2.0
+    nsize: int
+
+    def validate(self) -> None:
+        if self.nsize < 1 or self.nsize % 2 == 0:
+            raise self.invalid(f"nsize={self.nsize} must be odd and positive")
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        s.rank(data, 4)
+        s.check_dtype(data, "f")
+        return data
+
+    def expand(self, F: Functional, data: Operand) -> Operand:
+        window = {"kernel": (self.nsize, 1, 1), "pad": (self.nsize // 2, 0, 0)}
+        nearby = F.Pooling(F.square(data)[:, None], pool_type="avg", **window).reshape(data.shape)
+        return data * (self.knorm + self.alpha * nearby) ** -self.beta

@@ -26,13 +26,20 @@ class Pooling(Windowed):
     p_value: int | None = None
     count_include_pad: bool | None = None
     layout: str | None = None
+    output_size: Shape | None = None
 
     def validate(self) -> None:
+        if self.output_size:
+            raise self.invalid("output_size is for contrib.AdaptiveAvgPooling2D")
         if not self.global_pool:
             super().validate()
         if self.pool_type == "lp" and self.p_value is None:
             raise self.invalid("pool_type='lp' needs p_value")
-        if self.pooling_convention == "same" and (len(self.kernel) != 1 or any(self.pad)):
+        if (
+            self.pooling_convention == "same"
+            and not self.global_pool
+            and (len(self.kernel) != 1 or any(self.pad))
+        ):
             raise self.invalid("pooling_convention='same' is for one dimension without padding")
 
     def relate(self, s: Relations, data: Type) -> Type:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from ._common import Array, DType, Env, Functional, Op, Operand, Relations, Type, op
 
@@ -18,22 +18,61 @@ def softmax(xp: Any, data: Array, axis: int) -> Array:
     return exponentials / exponentials.sum(axis=axis, keepdims=True)
 
 
+def log_softmax(xp: Any, data: Array, axis: int) -> Array:
+    shifted = _shifted(xp, data, axis)
+    return shifted - xp.log(xp.exp(shifted).sum(axis=axis, keepdims=True))
+
+
 def softmax_gradient(grad: Operand, out: Operand, axis: int) -> Operand:
     return out * (grad - (grad * out).sum(axis, keepdims=True))
 
 
-@op("softmax", npx="softmax")
-class Softmax(Op):
-    """Normalize exponentials along an axis. With `use_length`, positions past `length` get 0."""
+class _Normalized(Op):
+    """Softmax or its logarithm, of `sign * data / temperature`, over the positions that are valid."""
 
-    inputs = ("data", "length")
+    is_log: ClassVar[bool] = False
+    sign: ClassVar[int] = 1
     axis: int = -1
     temperature: float | None = None
+
+    def _scaled(self, data: Any) -> Any:
+        return (
+            data
+            if self.temperature is None and self.sign == 1
+            else data / ((self.temperature or 1) * self.sign)
+        )
+
+    def validate(self) -> None:
+        if self.temperature == 0:
+            raise self.invalid("temperature cannot be 0")
+
+    def normalize(self, xp: Any, data: Array, valid: Array = None, fill: float = 0) -> Array:
+        kernel, data = log_softmax if self.is_log else softmax, self._scaled(data)
+        if valid is None:
+            return kernel(xp, data, self.axis)
+        return xp.where(valid, kernel(xp, xp.where(valid, data, -math.inf), self.axis), fill)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        if self.is_log:
+            return self._scaled(grad - F.exp(out) * grad.sum(self.axis, keepdims=True))
+        return self._scaled(softmax_gradient(grad, out, self.axis))
+
+
+@op("softmax", npx="softmax")
+class Softmax(_Normalized):
+    """Normalize exponentials along an axis. With `use_length`, positions past `length` get 0."""
+
+    inputs: ClassVar[tuple[str, ...]] = ("data", "length")
     dtype: DType | None = None
     use_length: bool = False
 
     def input_names(self) -> tuple[str, ...]:
         return self.inputs if self.use_length else self.inputs[:1]
+
+    def validate(self) -> None:
+        super().validate()
+        if self.use_length and "length" not in self.inputs:
+            raise self.invalid("use_length is not supported")
 
     def relate(self, s: Relations, data: Type, length: Type | None = None) -> Type:
         if data.dims or length:
@@ -42,39 +81,57 @@ class Softmax(Op):
                 s.expect(length, [*data.shape[:axis], *data.shape[axis + 1 :]] or [1])
         return data if self.dtype is None else s.like(data, self.dtype)
 
-    def _scaled(self, data: Any) -> Any:
-        return data if self.temperature is None else data / self.temperature
-
     def compute(self, env: Env, data: Array, length: Array = None) -> Array:
-        xp, data = env.xp, self._scaled(data)
+        xp = env.xp
+        if not data.ndim:
+            return xp.zeros_like(data) if self.is_log else xp.ones_like(data)
         if length is None:
-            return softmax(xp, data, self.axis)
+            return self.normalize(xp, data)
         moved = xp.moveaxis(data, self.axis, -1)
         valid = xp.arange(moved.shape[-1]) < length.astype("int64").reshape(*moved.shape[:-1], 1)
-        return xp.moveaxis(
-            xp.where(valid, softmax(xp, xp.where(valid, moved, -math.inf), -1), 0), -1, self.axis
-        )
-
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
-        return self._scaled(softmax_gradient(grad, out, self.axis))
+        return self.normalize(xp, data, xp.moveaxis(valid, -1, self.axis))
 
 
 @op("log_softmax", npx="log_softmax")
 class LogSoftmax(Softmax):
     """The logarithm of softmax, computed stably."""
 
-    inputs = ("data",)  # type: ignore[assignment]
+    inputs, is_log = ("data",), True
 
-    def validate(self) -> None:
-        if self.use_length:
-            raise self.invalid("use_length is not supported")
 
-    def compute(self, env: Env, data: Array, length: Array = None) -> Array:
-        shifted = _shifted(env.xp, self._scaled(data), self.axis)
-        return shifted - env.xp.log(env.xp.exp(shifted).sum(axis=self.axis, keepdims=True))
+@op("softmin")
+class Softmin(Softmax):
+    """The softmax of `-data`."""
+
+    inputs, sign = ("data",), -1
+
+
+@op("masked_softmax", npx="masked_softmax")
+class MaskedSoftmax(_Normalized):
+    """Softmax over the positions where `mask`, which broadcasts, is true. The others get 0."""
+
+    inputs = ("data", "mask")
+    ignored = Op.ignored | {"normalize"}  # Subtracting the maximum first, which we always do.
+
+    def relate(self, s: Relations, data: Type, mask: Type) -> Type:
+        s.axis(data, self.axis)
+        s.same_rank(data, mask)
+        for whole, part in zip(data.shape, mask.shape):
+            s.check(lambda a, b: b in (a, 1), [whole, part], "the mask's size must be the same, or 1")
+        return data
+
+    def compute(self, env: Env, data: Array, mask: Array) -> Array:
+        return self.normalize(env.xp, data, mask != 0, -math.inf if self.is_log else 0)
+
+
+@op("masked_log_softmax", npx="masked_log_softmax")
+class MaskedLogSoftmax(MaskedSoftmax):
+    """The logarithm of `masked_softmax`."""
+
+    is_log = True
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
-        return self._scaled(grad - F.exp(out) * grad.sum(self.axis, keepdims=True))
+        return super().gradient(F, grad * (1 - inputs[1].astype(grad.dtype).equals(0)), inputs, out)
 
 
 @op("SoftmaxActivation")
@@ -89,58 +146,3 @@ class SoftmaxActivation(Op):
 
     def expand(self, F: Functional, data: Operand) -> Operand:
         return F.softmax(data if self.mode == "channel" else F.flatten(data), axis=1).reshape(data.shape)
-
-
-@op("SoftmaxOutput", "Softmax")
-class SoftmaxOutput(Op):
-    """Softmax whose gradient is that of cross-entropy with `label`, whatever the head gradient."""
-
-    inputs = ("data", "label")
-    grad_scale: float = 1.0
-    ignore_label: float = -1.0
-    multi_output: bool = False
-    use_ignore: bool = False
-    preserve_shape: bool = False
-    normalization: Literal["null", "batch", "valid"] = "null"
-    out_grad: bool = False
-    smooth_alpha: float = 0.0
-
-    def relate(self, s: Relations, data: Type, label: Type) -> Type:
-        s.same_dtype(data, label)
-        dims = s.min_rank(data, 2)
-        wanted = (
-            [dims[0], *dims[2:]]
-            if self.multi_output
-            else list(dims[:-1] if self.preserve_shape else dims[:1])
-        )
-        if not label.dims:
-            s.expect(label, wanted)
-        elif label.sizes != data.sizes:  # Otherwise the labels are probabilities.
-            s.equal(label.shape[0], wanted[0])
-            s.equal(s.product(label.shape[1:]), s.product(wanted[1:]))
-        return data
-
-    def _as_classes(self, data: Array) -> Array:
-        """As (instances, classes, positions)."""
-        if self.multi_output:
-            return data.reshape(*data.shape[:2], -1)
-        return data.reshape(-1, data.shape[-1], 1) if self.preserve_shape else data.reshape(len(data), -1, 1)
-
-    def compute(self, env: Env, data: Array, label: Array) -> Array:
-        return softmax(env.xp, self._as_classes(data), 1).reshape(data.shape)
-
-    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Any:
-        xp, label = env.xp, inputs[1]
-        if label.shape == out.shape:
-            return (out - label) * self.grad_scale * (grad if self.out_grad else 1)
-        scores = self._as_classes(out)
-        count, classes, positions = scores.shape
-        label = label.reshape(count, 1, positions)
-        target = (xp.arange(classes).reshape(1, -1, 1) == label.astype("int64")).astype(out.dtype)
-        if self.smooth_alpha and not self.multi_output:
-            target = target * (1 - self.smooth_alpha) + (1 - target) * self.smooth_alpha / (classes - 1)
-        valid = label != self.ignore_label
-        slope = (scores - target) * (valid if self.use_ignore else 1)
-        divisor = {"null": positions, "batch": count * positions, "valid": max(int(valid.sum()), 1)}
-        slope = slope.reshape(out.shape) * (self.grad_scale / divisor[self.normalization])
-        return slope * grad if self.out_grad else slope

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ._common import Array, Op, Shape
+from ._common import Array, Dim, Op, Relations, Shape
 
 LAYOUTS = {1: ("NCW", "NWC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 
@@ -50,6 +50,19 @@ class Windowed(Op):
         if self.given.get("layout") not in (None, *LAYOUTS[len(kernel)]):
             raise self.invalid(f"with kernel={kernel}, layout must be one of {LAYOUTS[len(kernel)]}")
 
+    def check_groups(self, filters: int, groups: int) -> None:
+        if groups < 1 or filters % groups:
+            raise self.invalid(f"num_filter={filters} must be a multiple of num_group={groups}")
+
+    def slide(self, s: Relations, space: Sequence[Dim]) -> list[Dim]:
+        """How many windows fit along each axis."""
+        return [s.window(*each) for each in zip(space, self.extents, self.strides, self.pads)]
+
+    def positions(self, space: Sequence[int]) -> Shape:
+        """`slide`, for known sizes."""
+        spans = zip(space, self.extents, self.strides, self.pads)
+        return tuple((size + 2 * pad - extent) // step + 1 for size, extent, step, pad in spans)
+
     def split_axes(self, dims: Sequence[Any]) -> tuple[Any, Any, Sequence[Any]]:
         """(batch, channels, space) of data; the same split of a weight gives (filters, channels, kernel)."""
         return (dims[0], dims[-1], dims[1:-1]) if self.channels_last else (dims[0], dims[1], dims[2:])
@@ -69,6 +82,20 @@ class Windowed(Op):
             starts = (offset * step for offset, step in zip(offsets, self.dilations))
             spans = zip(starts, positions, self.strides)
             yield ..., *(slice(start, start + (count - 1) * step + 1, step) for start, count, step in spans)
+
+    def unfold(self, xp: Any, data: Array, positions: Sequence[int]) -> Array:
+        """(batch, channel, tap, *positions): what each window sees of channels-first data."""
+        padded = self.padded(xp, data, positions)
+        taps = [padded[tap] for tap in self.taps(positions)]
+        return taps[0][:, :, None] if len(taps) == 1 else xp.stack(taps, axis=2)
+
+    def fold(self, xp: Any, patches: Array, shape: Sequence[int]) -> Array:
+        """The transpose of `unfold`: add each window into zeros of `shape`."""
+        positions = patches.shape[3:]
+        padded = xp.zeros(self.padded_shape(shape, positions), patches.dtype)
+        for index, tap in enumerate(self.taps(positions)):
+            padded[tap] += patches[:, :, index]
+        return padded[self.interior(shape)]
 
     def padded(self, xp: Any, data: Array, positions: Sequence[int], fill: Any = 0) -> Array:
         """Channels-first data with room for every window, including any that hangs over the end."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..hybrid_block import HybridBlock
-from .conv_layers import Sizes, checked_layout, per_axis
+from .convolution import Sizes, checked_layout, per_axis
 
 __all__ = [
     "AvgPool1D",
@@ -24,31 +24,33 @@ __all__ = [
 
 
 class _Pooling(HybridBlock):
-    """Reduces each window to its maximum or average. `strides` defaults to `pool_size`."""
-
-    _rank: ClassVar[int]
-    _pool_type: ClassVar[str]
-    _is_global: ClassVar[bool] = False
+    """Any pooling layer. Packages subclass it, so it has MXNet's signature."""
 
     def __init__(
         self,
-        pool_size: Sizes = 2,
-        strides: Sizes | None = None,
-        padding: Sizes = 0,
-        layout: str | None = None,
-        ceil_mode: bool = False,
+        pool_size: Sizes,
+        strides: Sizes | None,
+        padding: Sizes,
+        ceil_mode: bool,
+        global_pool: bool,
+        pool_type: str,
+        layout: str,
+        count_include_pad: bool | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
+        rank = len(layout) - 2
         self._kwargs: dict[str, Any] = {
-            "kernel": per_axis(pool_size, self._rank, "pool_size"),
-            "stride": per_axis(pool_size if strides is None else strides, self._rank, "strides"),
-            "pad": per_axis(padding, self._rank, "padding"),
-            "global_pool": self._is_global,
-            "pool_type": self._pool_type,
-            "layout": checked_layout(layout, self._rank),
+            "kernel": per_axis(pool_size, rank, "pool_size"),
+            "stride": per_axis(pool_size if strides is None else strides, rank, "strides"),
+            "pad": per_axis(padding, rank, "padding"),
+            "global_pool": global_pool,
+            "pool_type": pool_type,
+            "layout": layout,
             "pooling_convention": "full" if ceil_mode else "valid",
         }
+        if count_include_pad is not None:
+            self._kwargs["count_include_pad"] = count_include_pad
 
     def _alias(self) -> str:
         return "pool"
@@ -66,8 +68,28 @@ class _Pooling(HybridBlock):
         )
 
 
+class _MaxPooling(_Pooling):
+    """Reduces each window to its maximum. `strides` defaults to `pool_size`."""
+
+    _rank: ClassVar[int]
+
+    def __init__(
+        self,
+        pool_size: Sizes = 2,
+        strides: Sizes | None = None,
+        padding: Sizes = 0,
+        layout: str | None = None,
+        ceil_mode: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        layout = checked_layout(layout, self._rank)
+        super().__init__(pool_size, strides, padding, ceil_mode, False, "max", layout, **kwargs)
+
+
 class _AvgPooling(_Pooling):
-    _pool_type = "avg"
+    """Reduces each window to its average. `strides` defaults to `pool_size`."""
+
+    _rank: ClassVar[int]
 
     def __init__(
         self,
@@ -79,29 +101,34 @@ class _AvgPooling(_Pooling):
         count_include_pad: bool = True,
         **kwargs: Any,
     ) -> None:
-        super().__init__(pool_size, strides, padding, layout, ceil_mode, **kwargs)
-        self._kwargs["count_include_pad"] = count_include_pad
+        layout = checked_layout(layout, self._rank)
+        super().__init__(
+            pool_size, strides, padding, ceil_mode, False, "avg", layout, count_include_pad, **kwargs
+        )
 
 
 class _GlobalPooling(_Pooling):
     """Reduces all of space to its maximum or average."""
 
-    _is_global = True
+    _rank: ClassVar[int]
+    _pool_type: ClassVar[str]
 
     def __init__(self, layout: str | None = None, **kwargs: Any) -> None:
-        super().__init__(1, None, 0, layout, True, **kwargs)
+        super().__init__(
+            1, None, 0, True, True, self._pool_type, checked_layout(layout, self._rank), **kwargs
+        )
 
 
-class MaxPool1D(_Pooling):
-    _rank, _pool_type = 1, "max"
+class MaxPool1D(_MaxPooling):
+    _rank = 1
 
 
-class MaxPool2D(_Pooling):
-    _rank, _pool_type = 2, "max"
+class MaxPool2D(_MaxPooling):
+    _rank = 2
 
 
-class MaxPool3D(_Pooling):
-    _rank, _pool_type = 3, "max"
+class MaxPool3D(_MaxPooling):
+    _rank = 3
 
 
 class AvgPool1D(_AvgPooling):

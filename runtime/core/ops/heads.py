@@ -1,0 +1,192 @@
+"""Loss heads: outputs whose gradient is that of a loss, whatever the head gradient."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Literal
+
+from ._common import Array, Env, Functional, Op, Operand, Relations, Type, op
+from .softmax import softmax
+from .unary import sigmoid
+
+
+@op("SoftmaxOutput", "Softmax")
+class SoftmaxOutput(Op):
+    """Softmax whose gradient is that of cross-entropy with `label`, whatever the head gradient."""
+
+    inputs = ("data", "label")
+    grad_scale: float = 1.0
+    ignore_label: float = -1.0
+    multi_output: bool = False
+    use_ignore: bool = False
+    preserve_shape: bool = False
+    normalization: Literal["null", "batch", "valid"] = "null"
+    out_grad: bool = False
+    smooth_alpha: float = 0.0
+
+    def relate(self, s: Relations, data: Type, label: Type) -> Type:
+        s.same_dtype(data, label)
+        dims = s.min_rank(data, 2)
+        wanted = (
+            [dims[0], *dims[2:]]
+            if self.multi_output
+            else list(dims[:-1] if self.preserve_shape else dims[:1])
+        )
+        if not label.dims:
+            s.expect(label, wanted)
+        elif label.sizes != data.sizes:  # Otherwise the labels are probabilities.
+            s.equal(label.shape[0], wanted[0])
+            s.equal(s.product(label.shape[1:]), s.product(wanted[1:]))
+        return data
+
+    def _as_classes(self, data: Array) -> Array:
+        """As (instances, classes, positions)."""
+        if self.multi_output:
+            return data.reshape(*data.shape[:2], -1)
+        return data.reshape(-1, data.shape[-1], 1) if self.preserve_shape else data.reshape(len(data), -1, 1)
+
+    def compute(self, env: Env, data: Array, label: Array) -> Array:
+        return softmax(env.xp, self._as_classes(data), 1).reshape(data.shape)
+
+    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Any:
+        xp, label = env.xp, inputs[1]
+        if label.shape == out.shape:
+            return (out - label) * self.grad_scale * (grad if self.out_grad else 1)
+        scores = self._as_classes(out)
+        count, classes, positions = scores.shape
+        label = label.reshape(count, 1, positions)
+        target = (xp.arange(classes).reshape(1, -1, 1) == label.astype("int64")).astype(out.dtype)
+        if self.smooth_alpha and not self.multi_output:
+            target = target * (1 - self.smooth_alpha) + (1 - target) * self.smooth_alpha / (classes - 1)
+        valid = label != self.ignore_label
+        slope = (scores - target) * (valid if self.use_ignore else 1)
+        divisor = {"null": positions, "batch": count * positions, "valid": max(int(valid.sum()), 1)}
+        slope = slope.reshape(out.shape) * (self.grad_scale / divisor[self.normalization])
+        return slope * grad if self.out_grad else slope
+
+
+@op("LinearRegressionOutput")
+class LinearRegressionOutput(Op):
+    """The data as it is, with the gradient of half its squared distance from `label`."""
+
+    inputs = ("data", "label")
+    grad_scale: float = 1.0
+
+    def relate(self, s: Relations, data: Type, label: Type) -> Type:
+        s.same_dtype(data, label)
+        dims = s.min_rank(data, 1)
+        if not label.dims:
+            s.expect(label, dims[:1] if len(dims) == 2 and s.known(dims[1]) == 1 else dims)
+        elif label.rank == data.rank and None in (label.sizes or ()):
+            s.same_shape(data, label)
+        else:
+            s.equal(label.shape[0], dims[0])
+            s.equal(s.product(label.shape[1:]), s.product(dims[1:]))
+        return data
+
+    def compute(self, env: Env, data: Array, label: Array) -> Array:
+        return data
+
+    def _slope(self, xp: Any, error: Array) -> Array:
+        return error
+
+    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
+        slope = self._slope(env.xp, out - inputs[1].reshape(out.shape))
+        return slope * (self.grad_scale / math.prod(out.shape[1:]))
+
+
+@op("MAERegressionOutput")
+class MAERegressionOutput(LinearRegressionOutput):
+    """The data as it is, with the gradient of its absolute distance from `label`."""
+
+    def _slope(self, xp: Any, error: Array) -> Array:
+        return xp.where(error > 0, 1, -1)
+
+
+@op("LogisticRegressionOutput")
+class LogisticRegressionOutput(LinearRegressionOutput):
+    """The sigmoid, with the gradient of its cross-entropy with `label`."""
+
+    def compute(self, env: Env, data: Array, label: Array) -> Array:
+        return sigmoid(env.xp, data)
+
+
+@op("SVMOutput")
+class SVMOutput(Op):
+    """The data as it is, with the gradient of a one-against-all hinge loss, squared unless `use_linear`."""
+
+    inputs = ("data", "label")
+    margin: float = 1.0
+    regularization_coefficient: float = 1.0
+    use_linear: bool = False
+
+    def relate(self, s: Relations, data: Type, label: Type) -> Type:
+        s.same_dtype(data, label)
+        s.expect(label, s.min_rank(data, 2)[:-1])
+        return data
+
+    def compute(self, env: Env, data: Array, label: Array) -> Array:
+        return data
+
+    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
+        xp = env.xp
+        side = xp.where(xp.arange(out.shape[-1]) == inputs[1].astype("int64")[..., None], 1, -1)
+        shortfall = xp.maximum(self.margin - side * out, 0)
+        return -side * self.regularization_coefficient * (shortfall > 0 if self.use_linear else 2 * shortfall)
+
+
+@op("MakeLoss")
+class MakeLoss(Op):
+    """Declare the data a loss: its gradient is `grad_scale`, over the batch size or the valid count."""
+
+    grad_scale: float = 1.0
+    valid_thresh: float = 0.0
+    normalization: Literal["null", "batch", "valid"] = "null"
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        return data
+
+    def compute(self, env: Env, data: Array) -> Array:
+        return data
+
+    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
+        divisor = 1
+        if self.normalization != "null":
+            divisor = len(out) if self.normalization == "batch" else int((out > self.valid_thresh).sum())
+        return env.xp.full(out.shape, self.grad_scale / max(divisor, 1))
+
+
+@op("make_loss")
+class PlainLoss(Op):
+    """Declare the data a loss: its gradient is 1."""
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        return data
+
+    def compute(self, env: Env, data: Array) -> Array:
+        return data
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return F.ones_like(out)
+
+
+@op("softmax_cross_entropy")
+class SoftmaxCrossEntropy(Op):
+    """The cross-entropy of the softmax of each row with its label, summed over the batch."""
+
+    inputs = ("data", "label")
+
+    def relate(self, s: Relations, data: Type, label: Type) -> Type:
+        s.expect(label, s.rank(data, 2)[:1])
+        return s.tensor([1], s.same_dtype(data, label))
+
+    def _targets(self, xp: Any, data: Array, label: Array) -> Array:
+        return xp.arange(data.shape[1]) == label.astype("int64")[:, None]
+
+    def compute(self, env: Env, data: Array, label: Array) -> Array:
+        xp = env.xp
+        chances = (softmax(xp, data, 1) * self._targets(xp, data, label)).sum(axis=1)
+        return -xp.log(xp.maximum(chances, 1e-8)).sum()  # MXNet's floor
+
+    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
+        return grad * (softmax(env.xp, inputs[0], 1) - self._targets(env.xp, *inputs))
