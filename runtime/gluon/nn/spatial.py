@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -55,6 +56,12 @@ class PixelShuffle1D(_PixelShuffle):
 
 class PixelShuffle2D(_PixelShuffle):
     _rank = 2
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        # Both axes at once: one copy fewer, and the nodes that exported models have.
+        x = F.reshape(x, (_KEEP, _SPLIT, _REST, math.prod(self._factors), _KEEP, _KEEP))
+        x = F.reshape(x, (_KEEP, _KEEP, _SPLIT, *self._factors, _KEEP, _KEEP))
+        return F.reshape(F.transpose(x, (0, 1, 4, 2, 5, 3)), (_KEEP, _KEEP, _MERGE, _MERGE))
 
 
 class PixelShuffle3D(_PixelShuffle):

@@ -1,0 +1,25 @@
+"""Image classifiers, with the parameter names of MXNet's published weights."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from . import alexnet, densenet, inception, mobilenet, resnet, squeezenet, vgg
+from ._parts import chosen
+
+_FAMILIES = alexnet, densenet, inception, mobilenet, resnet, squeezenet, vgg
+_MODELS = {name: maker for family in _FAMILIES for name, maker in family.MODELS.items()}
+# As in MXNet, the function `alexnet` hides the module of that name.
+_MEMBERS = {name: getattr(family, name) for family in _FAMILIES for name in family.__all__}
+globals().update(_MEMBERS)
+__all__ = ["get_model"]
+__all__ += _MEMBERS
+
+
+def get_model(name: str, **kwargs: Any) -> Any:
+    """A network by name, such as "resnet18_v1", for `classes` classes.
+
+    With `pretrained=True` its weights are read onto `ctx` from the folder `root`, which is by default
+    `models` in `$MXNET_HOME` or `~/.mxnet`.
+    """
+    return chosen(_MODELS, name.lower(), "name")(**kwargs)
