@@ -1,0 +1,244 @@
+"""The base of metrics, and the metrics that are made of other metrics or of a function."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy
+
+from .. import registry
+from ..core.errors import BadArgument, Unsupported
+from ..frontend.array import Array
+
+Names = Sequence[str] | None
+
+
+def on_host(array: Any) -> numpy.ndarray:
+    return array.asnumpy() if isinstance(array, Array) else numpy.asarray(array)
+
+
+def _wrapped(arrays: Any) -> Any:
+    return [arrays] if isinstance(arrays, Array | numpy.ndarray) else arrays
+
+
+def check_label_shapes(labels: Any, preds: Any, wrap: bool = False, shape: bool = False) -> tuple[Any, Any]:
+    """Refuse unequal lengths or, with `shape`, shapes. With `wrap`, a lone array comes back in a list."""
+    left, right = (labels.shape, preds.shape) if shape else (len(labels), len(preds))
+    if left != right:
+        measure = "shape" if shape else "length"
+        raise BadArgument(f"the labels have the {measure} {left}, but the predictions have {right}")
+    return (_wrapped(labels), _wrapped(preds)) if wrap else (labels, preds)
+
+
+def pairs(labels: Any, preds: Any) -> Iterator[tuple[numpy.ndarray, numpy.ndarray]]:
+    labels, preds = check_label_shapes(_wrapped(labels), _wrapped(preds))
+    return zip(map(on_host, labels), map(on_host, preds))
+
+
+def _name_values(name: Any, value: Any) -> list[tuple[Any, Any]]:
+    return list(zip(*(each if isinstance(each, list) else [each] for each in (name, value))))
+
+
+class EvalMetric:
+    """A running mean. A subclass defines `update`, which adds to `sum_metric` and `num_inst`.
+
+    The global figures cover everything since `reset`; the local ones also start again at `reset_local`.
+    """
+
+    def __init__(
+        self, name: Any, output_names: Names = None, label_names: Names = None, **kwargs: Any
+    ) -> None:
+        self.name: Any = str(name)
+        self.output_names, self.label_names = output_names, label_names
+        self._has_global_stats = kwargs.pop("has_global_stats", False)
+        self._kwargs = kwargs
+        self.reset()
+
+    def __str__(self) -> str:
+        return f"EvalMetric: {dict(self.get_name_value())}"
+
+    def get_config(self) -> dict[str, Any]:
+        """The arguments from which `create` makes this metric again."""
+        names = {"name": self.name, "output_names": self.output_names, "label_names": self.label_names}
+        return self._kwargs | {"metric": type(self).__name__} | names
+
+    def update(self, labels: Any, preds: Any) -> None:
+        """Take in a batch: lists of arrays, or one array of each."""
+        for label, pred in pairs(labels, preds):
+            self._add(*self._measure(label, pred))
+
+    def _measure(self, label: Any, pred: Any) -> tuple[float, int]:
+        """What one pair of arrays adds to the sum, and to the count."""
+        raise NotImplementedError(f"{type(self).__name__} must define update")
+
+    def _add(self, total: float, count: int) -> None:
+        self.sum_metric += float(total)
+        self.num_inst += count
+        if self._has_global_stats and hasattr(self, "global_num_inst"):  # A subclass may replace `reset`.
+            self.global_sum_metric += float(total)
+            self.global_num_inst += count
+
+    def update_dict(self, label: Mapping[str, Any], pred: Mapping[str, Any]) -> None:
+        self.update(
+            list(_chosen(label, self.label_names).values()), list(_chosen(pred, self.output_names).values())
+        )
+
+    def reset(self) -> None:
+        self.sum_metric: Any = 0.0
+        self.num_inst: Any = 0
+        self.global_sum_metric, self.global_num_inst = 0.0, 0
+
+    def reset_local(self) -> None:
+        self.sum_metric, self.num_inst = 0.0, 0
+
+    def _value(self, total: Any, count: Any) -> Any:
+        return total / count
+
+    def get(self) -> tuple[Any, Any]:
+        """(name, value). The value is NaN before the first update."""
+        return self.name, self._value(self.sum_metric, self.num_inst) if self.num_inst else math.nan
+
+    def get_global(self) -> tuple[Any, Any]:
+        if not self._has_global_stats:
+            return self.get()
+        count = self.global_num_inst
+        return self.name, self._value(self.global_sum_metric, count) if count else math.nan
+
+    def get_name_value(self) -> list[tuple[Any, Any]]:
+        return _name_values(*self.get())
+
+    def get_global_name_value(self) -> list[tuple[Any, Any]]:
+        return _name_values(*self.get_global())
+
+
+def _chosen(arrays: Mapping[str, Any], names: Names) -> Mapping[str, Any]:
+    return arrays if names is None else {name: arrays[name] for name in names}
+
+
+register = registry.get_register_func(EvalMetric, "metric")
+alias = registry.get_alias_func(EvalMetric, "metric")
+_create_registered = registry.get_create_func(EvalMetric, "metric")
+
+
+def create(metric: Any, *args: Any, **kwargs: Any) -> Any:
+    """A metric from a name, an instance, a function of (label, pred), or a list of those."""
+    if isinstance(metric, list):
+        return CompositeEvalMetric([create(each, *args, **kwargs) for each in metric])
+    if callable(metric) and not isinstance(metric, EvalMetric):
+        return CustomMetric(metric, *args, **kwargs)
+    return _create_registered(metric, *args, **kwargs)
+
+
+@register
+@alias("composite")
+class CompositeEvalMetric(EvalMetric):
+    """Several metrics that are updated together."""
+
+    _create = staticmethod(create)
+
+    def __init__(
+        self,
+        metrics: Any = None,
+        name: str = "composite",
+        output_names: Names = None,
+        label_names: Names = None,
+    ) -> None:
+        self.metrics: list[Any] = []
+        super().__init__(name, output_names, label_names, has_global_stats=True)
+        self.metrics = [self._create(each) for each in metrics or ()]
+
+    def add(self, metric: Any) -> None:
+        self.metrics.append(self._create(metric))
+
+    def get_metric(self, index: int) -> Any:
+        return self.metrics[index]
+
+    def update(self, labels: Any, preds: Any) -> None:
+        for metric in self.metrics:
+            metric.update(labels, preds)
+
+    def update_dict(self, labels: Mapping[str, Any], preds: Mapping[str, Any]) -> None:
+        for metric in self.metrics:
+            metric.update_dict(_chosen(labels, self.label_names), _chosen(preds, self.output_names))
+
+    def reset(self) -> None:
+        for metric in self.metrics:
+            metric.reset()
+
+    def reset_local(self) -> None:
+        for metric in self.metrics:
+            metric.reset_local()
+
+    def _gathered(self, method: str) -> tuple[list[Any], list[Any]]:
+        found = [pair for metric in self.metrics for pair in getattr(metric, method)()]
+        return [name for name, _ in found], [value for _, value in found]
+
+    def get(self) -> tuple[Any, Any]:
+        return self._gathered("get_name_value")
+
+    def get_global(self) -> tuple[Any, Any]:
+        return self._gathered("get_global_name_value")
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"metrics": [metric.get_config() for metric in self.metrics]}
+
+
+@register
+class CustomMetric(EvalMetric):
+    """The mean of `feval(label, pred)`, which gets NumPy arrays and gives a number or (sum, count)."""
+
+    def __init__(
+        self,
+        feval: Callable[..., Any],
+        name: str | None = None,
+        allow_extra_outputs: bool = False,
+        output_names: Names = None,
+        label_names: Names = None,
+    ) -> None:
+        own = getattr(feval, "__name__", type(feval).__name__)
+        name = name or (own if own.isidentifier() else f"custom({own})")
+        super().__init__(name, output_names, label_names, has_global_stats=True)
+        self._feval, self._allow_extra_outputs = feval, allow_extra_outputs
+
+    def update(self, labels: Any, preds: Any) -> None:
+        labels, preds = _wrapped(labels), _wrapped(preds)
+        count = min(len(labels), len(preds)) if self._allow_extra_outputs else None
+        super().update(labels[:count], preds[:count])
+
+    def _measure(self, label: Any, pred: Any) -> tuple[float, int]:
+        result = self._feval(label, pred)
+        return result if isinstance(result, tuple) else (result, 1)
+
+    def get_config(self) -> dict[str, Any]:
+        raise Unsupported("a CustomMetric has no configuration, as it holds a function")
+
+
+def np(numpy_feval: Callable[..., Any], name: str | None = None, allow_extra_outputs: bool = False) -> Any:
+    """A metric from a function of NumPy arrays."""
+    return CustomMetric(numpy_feval, name, allow_extra_outputs)
+
+
+@register
+class Loss(EvalMetric):
+    """The mean of all the elements of the predictions. The labels are not used."""
+
+    def __init__(self, name: str = "loss", output_names: Names = None, label_names: Names = None) -> None:
+        super().__init__(name, output_names, label_names, has_global_stats=True)
+
+    def update(self, _: Any, preds: Any) -> None:
+        for pred in map(on_host, _wrapped(preds)):
+            self._add(pred.sum(dtype="float64"), pred.size)
+
+
+@register
+class Torch(Loss):
+    def __init__(self, name: str = "torch", output_names: Names = None, label_names: Names = None) -> None:
+        super().__init__(name, output_names, label_names)
+
+
+@register
+class Caffe(Loss):
+    def __init__(self, name: str = "caffe", output_names: Names = None, label_names: Names = None) -> None:
+        super().__init__(name, output_names, label_names)
