@@ -174,10 +174,14 @@ def binary(
     """
 
     def scalars(base: type[Op], prefix: str, stem: str, mirrored: Callable[[Spellings], Any]) -> Any:
-        right = derive(base, f"{prefix}{stem}_scalar", rule=rule)
+        def names(reflected: str) -> list[str]:
+            old = f"_{reflected.upper()}{stem.title().replace('_', '')}Scalar"  # as files of MXNet 0.x have it
+            return [f"{prefix}{reflected}{stem}_scalar", *([old] if base is WithScalar else [])]
+
+        right = derive(base, *names(""), rule=rule)
         if mirror:
             return right, lambda **attributes: mirrored(BINARY[mirror])[0](**attributes)
-        return right, derive(base, f"{prefix}r{stem}_scalar", rule=rule, reflected=True)
+        return right, derive(base, *names("r"), rule=rule, reflected=True)
 
     twin = broadcast.partition(" ")[0]
     BINARY[function] = Spellings(
@@ -214,7 +218,7 @@ _POWER = Rule(_power, lambda F, g, a, b, y: (lambda: g * b * a ** (b - 1), lambd
 _MAXIMUM = Rule(_ufunc("maximum"), lambda F, g, a, b, y: (lambda: g * (a >= b), lambda: g * (a < b)))
 _MINIMUM = Rule(_ufunc("minimum"), lambda F, g, a, b, y: (lambda: g * (a <= b), lambda: g * (a > b)))
 
-binary("add", _ADD, "elemwise_add _plus _add _Plus", "broadcast_add broadcast_plus", "plus", mirror="add")
+binary("add", _ADD, "elemwise_add _plus _add _Plus _grad_add", "broadcast_add broadcast_plus", "plus", mirror="add")
 binary("subtract", _SUBTRACT, "elemwise_sub _minus _sub _Minus", "broadcast_sub broadcast_minus", "minus")
 binary("multiply", _MULTIPLY, "elemwise_mul _mul _Mul", "broadcast_mul", "mul", mirror="multiply")
 binary("true_divide", _DIVIDE, "elemwise_div _div _Div", "broadcast_div", "div")
@@ -222,6 +226,11 @@ binary("mod", _MODULO, "_mod _Mod", "broadcast_mod", "mod")
 binary("power", _POWER, "_power _Power", "broadcast_power", "power")
 binary("maximum", _MAXIMUM, "_maximum _Maximum", "broadcast_maximum", "maximum", mirror="maximum")
 binary("minimum", _MINIMUM, "_minimum _Minimum", "broadcast_minimum", "minimum", mirror="minimum")
+
+_HYPOT = Rule(_ufunc("hypot"), lambda F, g, a, b, y: (lambda: g * a / y, lambda: g * b / y), "float")
+derive(SameShape, "_hypot", "_Hypot", rule=_HYPOT, twin="broadcast_hypot")
+derive(Broadcasting, "broadcast_hypot", rule=_HYPOT)
+derive(WithScalar, "_hypot_scalar", "_HypotScalar", rule=_HYPOT)
 
 for _function, _stem, _mirror in (
     ("equal", "equal", "equal"),
@@ -237,7 +246,7 @@ for _function, _stem, _mirror in (
     binary(
         _function,
         Rule(_ufunc(_function), None, "bool"),
-        f"_{_stem}",
+        f"_{_stem} _{_stem.title()}",
         f"broadcast_{_stem}",
         _stem,
         mirror=_mirror,

@@ -118,3 +118,41 @@ class FilledLike(Op):
 
 derive(FilledLike, "zeros_like", "_np_zeros_like", fill=0)
 derive(FilledLike, "ones_like", "_np_ones_like", fill=1)
+
+
+@op("_linspace")
+class Linspace(Op):
+    """`num` evenly spaced values from `start` to `stop`."""
+
+    inputs = ()
+    differentiable = False
+    start: float
+    stop: float
+    num: int
+    endpoint: bool = True
+    dtype: DType = FLOAT32
+
+    def relate(self, s: Relations) -> Type:
+        return s.tensor([s.size(self.num, "num")], self.dtype)
+
+    def compute(self, env: Env) -> Array:
+        return env.xp.linspace(self.start, self.stop, self.num, self.endpoint)
+
+
+@op("_eye")
+class Eye(Op):
+    """An `N` by `M` matrix with ones on diagonal `k`. It is square if `M` is 0."""
+
+    inputs = ()
+    differentiable = False
+    N: int
+    M: int = 0
+    k: int = 0
+    dtype: DType = FLOAT32
+
+    def relate(self, s: Relations) -> Type:
+        rows = s.size(self.N, "N")
+        return s.tensor([rows, s.size(self.M, "M") if self.M else rows], self.dtype)
+
+    def compute(self, env: Env) -> Array:
+        return env.xp.eye(*env.shape, self.k, env.dtype)

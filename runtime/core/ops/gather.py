@@ -138,3 +138,38 @@ class Where(Op):
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         zeros = F.zeros_like(grad)
         return None, lambda: F(self, inputs[0], grad, zeros), lambda: F(self, inputs[0], zeros, grad)
+
+
+@op("batch_take")
+class BatchTake(Pick):
+    """Take one element from each row of a matrix."""
+
+    inputs = ("a", "indices")
+
+    def relate(self, s: Relations, data: Type, index: Type) -> Type:
+        rows, _ = s.rank(data, 2)
+        s.expect(index, [rows])
+        return s.tensor([rows], data.dtype)
+
+
+@op("_contrib_boolean_mask")
+class BooleanMask(Op):
+    """The slices along `axis` where `index` is not zero. How many there are depends on its values."""
+
+    inputs = ("data", "index")
+    is_dynamic = True
+    axis: int = 0
+
+    def relate(self, s: Relations, data: Type, index: Type) -> Type:
+        axis, dims = s.axis(data, self.axis), list(data.shape)
+        s.expect(index, [dims[axis]])
+        dims[axis] = s.dynamic()
+        return s.tensor(dims, data.dtype)
+
+    def compute(self, env: Env, data: Array, index: Array) -> Array:
+        return env.xp.compress(index != 0, data, self.axis)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        data, index = inputs
+        places = F._contrib_boolean_mask(F._arange(start=index.shape[0], dtype="int64"), index)
+        return _scatter_along(F, grad, data, places, self.axis, "clip")

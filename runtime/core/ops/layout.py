@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._common import Array, Env, Functional, Op, Operand, Relations, Shape, Type, op
+from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Shape, Type, op
 
 
 def along(axis: int, rank: int, part: Any) -> tuple[Any, ...]:
@@ -117,7 +117,7 @@ class Stack(Op):
         return [lambda i=i: grad[along(self.axis, grad.ndim, i)] for i in range(len(inputs))]
 
 
-@op("SliceChannel", "split")
+@op("SliceChannel", "split", npx="slice_channel")
 class Split(Op):
     """Split an axis into equal parts."""
 
@@ -151,6 +151,108 @@ class Split(Op):
         return joined.reshape(inputs[0].shape)
 
 
+@op("_split_v2")
+class SplitAt(Op):
+    """Split an axis into `sections` parts, or into parts that start at `indices`."""
+
+    indices: Shape = ()
+    axis: int = 1
+    squeeze_axis: bool = False
+    sections: int = 0
+
+    def validate(self) -> None:
+        if self.output_count < 1 or list(self.indices) != sorted(map(abs, self.indices)):
+            raise self.invalid("give a positive number of sections, or indices that ascend from 0")
+
+    @property
+    def output_count(self) -> int:
+        return self.sections or len(self.indices)
+
+    def _lengths(self, s: Relations, dim: Dim) -> list[Dim]:
+        if self.sections:
+            return [s.quotient(dim, self.sections)] * self.sections
+        closed = [s.size(stop - start, "indices") for start, stop in itertools.pairwise(self.indices)]
+        return [*closed, s.sum([dim], -self.indices[-1])]
+
+    def relate(self, s: Relations, data: Type) -> list[Type]:
+        axis, dims = s.axis(data, self.axis), data.shape
+        lengths = self._lengths(s, dims[axis])
+        if self.squeeze_axis:
+            s.equal(s.size(1, "the size that can be squeezed"), *lengths)
+            return [s.tensor([*dims[:axis], *dims[axis + 1 :]] or [1], data.dtype)] * len(lengths)
+        return [s.tensor([*dims[:axis], length, *dims[axis + 1 :]], data.dtype) for length in lengths]
+
+    def expand(self, F: Functional, data: Operand) -> list[Operand]:
+        size = data.shape[self.axis]
+        starts = [size // self.sections * part for part in range(self.sections)] or self.indices
+        keys = [along(self.axis, data.ndim, slice(*pair)) for pair in itertools.pairwise([*starts, size])]
+        return [F.squeeze(data[key], axis=self.axis) if self.squeeze_axis else data[key] for key in keys]
+
+
+@op("reverse", "flip")
+class Reverse(Op):
+    """Reverse the order of the elements along some axes."""
+
+    axis: Shape
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        s.same_rank(data)
+        for axis in self.axis:
+            s.axis(data, axis)
+        return data
+
+    def compute(self, env: Env, data: Array) -> Array:
+        return env.xp.flip(data, self.axis)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return F(self, grad)
+
+
+class Blockwise(Op):
+    block_size: int
+
+    def validate(self) -> None:
+        if self.block_size < 1:
+            raise self.invalid("block_size must be positive")
+
+
+@op("depth_to_space")
+class DepthToSpace(Blockwise):
+    """Move channels of an NCHW array into square blocks of pixels."""
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        (batch, channels, *image), block = s.rank(data, 4), self.block_size
+        return s.tensor([batch, s.quotient(channels, block**2), *(s.scaled(n, block) for n in image)], data.dtype)
+
+    def compute(self, env: Env, data: Array) -> Array:
+        blocks = data.reshape(data.shape[0], self.block_size, self.block_size, env.shape[1], *data.shape[2:])
+        return blocks.transpose(0, 3, 4, 1, 5, 2).reshape(env.shape)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return F.space_to_depth(grad, block_size=self.block_size)
+
+
+@op("space_to_depth")
+class SpaceToDepth(Blockwise):
+    """Move square blocks of pixels of an NCHW array into channels."""
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        (batch, channels, *image), block = s.rank(data, 4), self.block_size
+        return s.tensor([batch, s.scaled(channels, block**2), *(s.quotient(n, block) for n in image)], data.dtype)
+
+    def compute(self, env: Env, data: Array) -> Array:
+        blocks = data.reshape(*data.shape[:2], env.shape[2], self.block_size, env.shape[3], self.block_size)
+        return blocks.transpose(0, 3, 5, 1, 2, 4).reshape(env.shape)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return F.depth_to_space(grad, block_size=self.block_size)
+
+
+def stretched(s: Relations, have: Dim, want: Dim) -> Dim:
+    s.check(lambda size, target: size in (1, target), [have, want], "only a size of 1 can be broadcast")
+    return want
+
+
 class Expanding(Op):
     def compute(self, env: Env, data: Array, *others: Array) -> Array:
         return env.xp.broadcast_to(data, env.shape)
@@ -169,8 +271,8 @@ class NumpyBroadcastTo(Expanding):
         if data.rank > len(self.shape):
             s.fail(f"{{0}} has more axes than shape={self.shape}", data.cell, kind="rank")
         dims = [s.size(size, "shape") for size in self.shape]
-        for pair in zip(reversed(data.shape), reversed(dims)):
-            s.check(lambda have, want: have in (1, want), pair, "only a size of 1 can be broadcast")
+        for have, want in zip(reversed(data.shape), reversed(dims)):
+            stretched(s, have, want)
         return s.tensor(dims, data.dtype)
 
 
@@ -184,7 +286,46 @@ class BroadcastTo(Expanding):
         dims = list(s.rank(data, len(self.shape)))
         for axis, size in enumerate(self.shape):
             if size:
-                pair = dims[axis], s.size(size, "shape")
-                s.check(lambda have, want: have in (1, want), pair, "only a size of 1 can be broadcast")
-                dims[axis] = pair[1]
+                dims[axis] = stretched(s, dims[axis], s.size(size, "shape"))
         return s.tensor(dims, data.dtype)
+
+
+@op("broadcast_axis", "broadcast_axes")
+class BroadcastAxis(Expanding):
+    """Broadcast each `axis`, which has size 1, to its `size`."""
+
+    axis: Shape = ()
+    size: Shape = ()
+
+    def validate(self) -> None:
+        if len(self.axis) != len(self.size):
+            raise self.invalid("axis and size must be equally long")
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        dims = list(s.rank(data, s.same_rank(data)))
+        for axis, size in zip(self.axis, self.size):
+            s.equal(data.shape[s.axis(data, axis)], s.size(1, "the size that can be broadcast"))
+            dims[axis] = s.size(size, "size")
+        return s.tensor(dims, data.dtype)
+
+
+@op("broadcast_like", npx="broadcast_like")
+class BroadcastLike(Expanding):
+    """Broadcast `lhs` to the shape of `rhs`, or only its `lhs_axes` to the sizes of `rhs_axes`."""
+
+    inputs = ("lhs", "rhs")
+    lhs_axes: Shape | None = None
+    rhs_axes: Shape | None = None
+
+    def validate(self) -> None:
+        if len(self.lhs_axes or ()) != len(self.rhs_axes or ()):
+            raise self.invalid("lhs_axes and rhs_axes must be equally long")
+
+    def relate(self, s: Relations, lhs: Type, rhs: Type) -> Type:
+        if not self.lhs_axes or not self.rhs_axes:
+            s.same_rank(lhs, rhs)
+            return s.tensor([stretched(s, *pair) for pair in zip(lhs.shape, rhs.shape)], lhs.dtype)
+        dims = list(lhs.shape)
+        for own, other in zip(self.lhs_axes, self.rhs_axes):
+            dims[own] = stretched(s, lhs.shape[s.axis(lhs, own)], rhs.shape[s.axis(rhs, other)])
+        return s.tensor(dims, lhs.dtype)

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ._common import FLOAT32, Array, DType, Env, Functional, Op, Operand, Relations, Shape, Type, derive
+from ..ir.op import lookup
+from ._common import FLOAT32, Array, DType, Env, Functional, Op, Operand, Relations, Shape, Type, derive, op
 from .unary import float_dtype
 
 
@@ -24,6 +25,11 @@ class Reduction(Op):
 
     def axes(self, rank: int) -> tuple[int, ...]:
         return tuple(range(rank)) if self.axis is None else tuple(axis % rank for axis in self.axis)
+
+    def kept(self, shape: tuple[int, ...]) -> list[int]:
+        """`shape` with 1 for each axis that is reduced."""
+        axes = self.axes(len(shape))
+        return [1 if axis in axes else size for axis, size in enumerate(shape)]
 
     def result_dtype(self, s: Relations, data: Type) -> Any:
         return data.dtype
@@ -44,8 +50,7 @@ class Reduction(Op):
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         (data,), axes = inputs, self.axes(inputs[0].ndim)
-        kept = [1 if axis in axes else size for axis, size in enumerate(data.shape)]
-        count = math.prod(data.shape[axis] for axis in axes)
+        kept, count = self.kept(data.shape), math.prod(data.shape[axis] for axis in axes)
         spread = type(self).spread(F, grad.reshape(kept), data.astype(out.dtype), out.reshape(kept), count)
         return spread.broadcast_to(data.shape)
 
@@ -87,10 +92,27 @@ def reduction(function: str, spread: Callable[..., Operand], legacy: str, numpy:
     derive(NumpyReduction, *numpy.split(), function=function, spread=spread)
 
 
+def _product_of_others(F: Functional, grad: Operand, x: Operand, y: Operand, count: int) -> Operand:
+    """`y / x`, in a form that holds where `x` is 0 too."""
+    is_zero = x.equals(0)
+    nonzero = x + is_zero
+    axes = [axis for axis, size in enumerate(y.shape) if size == 1]
+    product = F.prod(nonzero, axis=axes, keepdims=True) if axes else nonzero
+    return grad * product / nonzero * is_zero.sum_to(y.shape).equals(is_zero)
+
+
+def _product_of_other_numbers(F: Functional, grad: Operand, x: Operand, y: Operand, count: int) -> Operand:
+    is_number = x.equals(x)
+    return is_number * _product_of_others(F, grad, F.where(is_number, x, F.ones_like(x)), y, count)
+
+
 reduction("sum", lambda F, g, x, y, n: g, "sum sum_axis", "_np_sum _npi_sum")
 reduction("mean", lambda F, g, x, y, n: g / max(n, 1), "mean", "_npi_mean")
 reduction("max", lambda F, g, x, y, n: g * x.equals(y), "max max_axis", "_np_max _npi_max")
 reduction("min", lambda F, g, x, y, n: g * x.equals(y), "min min_axis", "_np_min _npi_min")
+derive(LegacyReduction, "prod", function="prod", spread=_product_of_others)
+derive(LegacyReduction, "nansum", function="nansum", spread=lambda F, g, x, y, n: g * x.equals(x))
+derive(LegacyReduction, "nanprod", function="nanprod", spread=_product_of_other_numbers)
 
 
 class ArgReduction(Op):
@@ -114,3 +136,70 @@ class ArgReduction(Op):
 for _function in ("argmax", "argmin"):
     derive(ArgReduction, _function, function=_function)
     derive(ArgReduction, f"_npi_{_function}", function=_function, legacy=False)
+
+
+@op("argmax_channel")
+class ArgmaxChannel(Op):
+    """`argmax` along axis 1."""
+
+    differentiable = False
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        first, _, *rest = s.min_rank(data, 2)
+        return s.tensor([first, *rest], data.dtype)
+
+    def compute(self, env: Env, data: Array) -> Array:
+        return data.argmax(axis=1)
+
+
+@op("norm")
+class Norm(Reduction):
+    """The L1 or L2 norm of all the elements along `axis`."""
+
+    function, scalar_rank = "norm", 1
+    signature = ("ord", "axis", "out_dtype", "keepdims")
+    ord: int = 2
+    out_dtype: DType | None = None
+
+    def validate(self) -> None:
+        if self.ord not in (1, 2):
+            raise self.invalid(f"ord must be 1 or 2, not {self.ord}")
+
+    def axes(self, rank: int) -> tuple[int, ...]:
+        return super().axes(rank) or tuple(range(rank))
+
+    def result_dtype(self, s: Relations, data: Type) -> Any:
+        return data.dtype if self.out_dtype is None else self.out_dtype
+
+    def compute(self, env: Env, data: Array) -> Array:
+        # In float64, where the squares of a large gradient neither overflow nor vanish.
+        sizes = env.xp.square(data, dtype="float64") if self.ord == 2 else env.xp.abs(data)
+        total = sizes.sum(self.axes(data.ndim), "float64", keepdims=self.keepdims)
+        return total ** (1 / self.ord)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        data, kept = inputs[0].astype(out.dtype), self.kept(inputs[0].shape)
+        return grad.reshape(kept) * (F.sign(data) if self.ord == 1 else data / out.reshape(kept))
+
+
+@op("moments")
+class Moments(Op):
+    """The mean and the variance over `axes`."""
+
+    axes: Shape | None = None
+    keepdims: bool = False
+
+    @property
+    def output_count(self) -> int:
+        return 2
+
+    @property
+    def _mean(self) -> Op:
+        return lookup("mean")(axis=self.axes, keepdims=self.keepdims)
+
+    def relate(self, s: Relations, data: Type) -> list[Type]:
+        return [self._mean.relate(s, data)] * 2
+
+    def expand(self, F: Functional, data: Operand) -> list[Operand]:
+        centred = data - F.mean(data, axis=self.axes, keepdims=True)
+        return [F(self._mean, data), F(self._mean, centred * centred)]

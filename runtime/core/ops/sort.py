@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from ._common import FLOAT32, Array, DType, Env, Op, Relations, Type, op
+from ._common import FLOAT32, Array, DType, Env, Functional, Op, Operand, Relations, Type, op
 
 
 def stable_order(xp: Any, data: Array, axis: int, ascending: bool) -> Array:
@@ -13,6 +13,39 @@ def stable_order(xp: Any, data: Array, axis: int, ascending: bool) -> Array:
         return xp.argsort(data, axis=axis, kind="stable")
     backwards = xp.argsort(xp.flip(data, axis), axis=axis, kind="stable")
     return data.shape[axis] - 1 - xp.flip(backwards, axis)
+
+
+@op("sort")
+class Sort(Op):
+    """Sort along an axis or, if that is None, the flattened array."""
+
+    axis: int | None = -1
+    is_ascend: bool = True
+    keeps_none = frozenset({"axis"})
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        if self.axis is None:
+            return s.tensor([s.product(data.shape)], data.dtype)
+        s.same_rank(data)
+        s.axis(data, self.axis)
+        return data
+
+    def expand(self, F: Functional, data: Operand) -> Operand:
+        return F.topk(data, axis=self.axis, k=0, ret_typ="value", is_ascend=self.is_ascend)
+
+
+@op("argsort")
+class Argsort(Sort):
+    """The positions that would sort the input."""
+
+    differentiable = False
+    dtype: DType = FLOAT32
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        return s.like(super().relate(s, data), self.dtype)
+
+    def expand(self, F: Functional, data: Operand) -> Operand:
+        return F.topk(data, axis=self.axis, k=0, is_ascend=self.is_ascend, dtype=self.dtype)
 
 
 @op("topk", npx="topk")

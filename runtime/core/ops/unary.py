@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from ..errors import Unsupported
 from ._common import FLOAT32, Array, DType, Env, Functional, Op, Operand, Relations, Type, derive, op
 
 
@@ -30,6 +32,12 @@ def sigmoid(xp: Any, x: Array) -> Array:
     return 1 / (1 + xp.exp(-x))
 
 
+def _round(xp: Any, x: Array) -> Array:
+    """Halves go away from zero."""
+    whole = xp.trunc(x)
+    return whole + xp.sign(x) * (xp.abs(x - whole) >= 0.5)
+
+
 class Unary(Op):
     """Apply a function to each element."""
 
@@ -43,9 +51,9 @@ class Unary(Op):
         return s.like(data, s.derived_dtype(rule, data)) if rule else data
 
     def compute(self, env: Env, data: Array) -> Array:
-        return type(self).kernel(
-            env.xp, data.astype(env.dtype, copy=False) if env.dtype.kind == "f" else data
-        )
+        if env.dtype.kind == "f":
+            data = data.astype(env.dtype, copy=False)
+        return type(self).kernel(env.xp, data)
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         slope = type(self).slope
@@ -69,7 +77,11 @@ unary("abs", "abs", lambda F, x, y: F.sign(x), numpy="absolute", floats=False)
 unary("sign", "sign", None, numpy="sign", floats=False)
 unary("floor", "floor", None, numpy="floor", floats=False)
 unary("ceil", "ceil", None, numpy="ceil", floats=False)
-unary("round", lambda xp, x: xp.trunc(x + xp.copysign(0.5, x)), None)
+unary("trunc", "trunc", None)
+unary("fix", "trunc", None)
+unary("round", _round, None)
+unary("rint", lambda xp, x: xp.floor(x) + (x - xp.floor(x) > 0.5), None)  # Halves go down.
+unary("logical_not", "logical_not", None)
 unary("square", "square", lambda F, x, y: 2 * x, numpy="square", floats=False)
 unary("sqrt", "sqrt", lambda F, x, y: 0.5 / y, numpy="sqrt")
 unary("rsqrt", lambda xp, x: 1 / xp.sqrt(x), lambda F, x, y: -0.5 * y / x)
@@ -80,13 +92,55 @@ unary("log1p", "log1p", lambda F, x, y: 1 / (1 + x), numpy="log1p")
 unary("sin", "sin", lambda F, x, y: F.cos(x), numpy="sin")
 unary("cos", "cos", lambda F, x, y: -F.sin(x), numpy="cos")
 unary("tanh", "tanh", lambda F, x, y: 1 - y * y, numpy="tanh")
+unary("cbrt", "cbrt", lambda F, x, y: 1 / (3 * y * y))
+unary("rcbrt", lambda xp, x: 1 / xp.cbrt(x), lambda F, x, y: y / (-3 * x))
+unary("expm1", "expm1", lambda F, x, y: F.exp(x))
+unary("log2", "log2", lambda F, x, y: math.log2(math.e) / x)
+unary("log10", "log10", lambda F, x, y: math.log10(math.e) / x)
+unary("tan", "tan", lambda F, x, y: 1 + y * y)
+unary("sinh", "sinh", lambda F, x, y: F.cosh(x))
+unary("cosh", "cosh", lambda F, x, y: F.sinh(x))
+unary("arcsin", "arcsin", lambda F, x, y: F.rsqrt(1 - x * x))
+unary("arccos", "arccos", lambda F, x, y: -F.rsqrt(1 - x * x))
+unary("arctan", "arctan", lambda F, x, y: 1 / (1 + x * x))
+unary("arcsinh", "arcsinh", lambda F, x, y: F.rsqrt(x * x + 1))
+unary("arccosh", "arccosh", lambda F, x, y: F.rsqrt(x * x - 1))
+unary("arctanh", "arctanh", lambda F, x, y: 1 / (1 - x * x))
+unary("degrees", "degrees", lambda F, x, y: math.degrees(1))
+unary("radians", "radians", lambda F, x, y: math.radians(1))
+unary("gamma", special("gamma"), lambda F, x, y: y * F.digamma(x), npx="gamma")
+unary("gammaln", special("gammaln"), lambda F, x, y: F.digamma(x), npx="gammaln")
+unary("digamma", special("digamma"), lambda F, x, y: F._polygamma(x, order=1), npx="digamma")
+unary("erfinv", special("erfinv"), lambda F, x, y: np.pi**0.5 / 2 * F.exp(y * y), npx="erfinv")
 unary("erf", special("erf"), lambda F, x, y: 2 / np.pi**0.5 * F.exp(-x * x), npx="erf")
 unary("relu", lambda xp, x: xp.maximum(x, 0), lambda F, x, y: y > 0, npx="relu")
 unary("sigmoid", sigmoid, lambda F, x, y: y * (1 - y), npx="sigmoid")
 unary("softsign", lambda xp, x: x / (1 + xp.abs(x)), lambda F, x, y: (1 + F.abs(x)) ** -2)
+# Straight-through estimators: the gradient passes as if nothing had been done.
+unary("_contrib_round_ste", _round, lambda F, x, y: 1)
+unary("_contrib_sign_ste", "sign", lambda F, x, y: 1)
 
 
-@op("_copy", "identity", "_np_copy", "_npi_copy")
+@op("_polygamma")
+class Polygamma(Op):
+    """A derivative of `digamma`."""
+
+    is_internal = True
+    order: int
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        return data
+
+    def compute(self, env: Env, data: Array) -> Array:
+        import scipy.special
+
+        return scipy.special.polygamma(self.order, data.astype("float64"))
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return grad * F._polygamma(*inputs, order=self.order + 1)
+
+
+@op("_copy", "identity", "_copyto", "_CrossDeviceCopy", "_np_copy", "_npi_copy")
 class Copy(Op):
     """A copy of the input."""
 
@@ -136,3 +190,59 @@ class Clip(Op):
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         return grad * out.equals(inputs[0])
+
+
+@op("cast_storage")
+class CastStorage(Copy):
+    """Convert to a storage type. Only the dense one runs."""
+
+    stype: Literal["default", "csr", "row_sparse"]
+
+    def compute(self, env: Env, data: Array) -> Array:
+        if self.stype != "default":
+            raise Unsupported(f"the storage type {self.stype!r} is not supported: sparse arithmetic is left out")
+        return data
+
+
+@op("_contrib_gradientmultiplier")
+class GradientMultiplier(Copy):
+    """The input, with its gradient multiplied by `scalar`."""
+
+    ignored = frozenset({"is_int"})
+    scalar: float = 1.0
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return grad * self.scalar
+
+
+@op("smooth_l1", npx="smooth_l1")
+class SmoothL1(Op):
+    """Quadratic within `1 / scalar²` of zero, and linear beyond."""
+
+    ignored = frozenset({"is_int"})
+    scalar: float = 1.0
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        return data
+
+    def compute(self, env: Env, data: Array) -> Array:
+        scale, size = np.float64(self.scalar**2), env.xp.abs(data)
+        return env.xp.where(size * scale > 1, size - 0.5 / scale, 0.5 * scale * data * data)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return grad * F.clip(inputs[0] * self.scalar**2, a_min=-1, a_max=1)
+
+
+@op("_contrib_quadratic")
+class Quadratic(Op):
+    """`a·x² + b·x + c`."""
+
+    a: float = 0.0
+    b: float = 0.0
+    c: float = 0.0
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        return data
+
+    def expand(self, F: Functional, data: Operand) -> Operand:
+        return (data * self.a + self.b) * data + self.c
