@@ -175,7 +175,9 @@ def binary(
 
     def scalars(base: type[Op], prefix: str, stem: str, mirrored: Callable[[Spellings], Any]) -> Any:
         def names(reflected: str) -> list[str]:
-            old = f"_{reflected.upper()}{stem.title().replace('_', '')}Scalar"  # as files of MXNet 0.x have it
+            old = (
+                f"_{reflected.upper()}{stem.title().replace('_', '')}Scalar"  # as files of MXNet 0.x have it
+            )
             return [f"{prefix}{reflected}{stem}_scalar", *([old] if base is WithScalar else [])]
 
         right = derive(base, *names(""), rule=rule)
@@ -218,7 +220,14 @@ _POWER = Rule(_power, lambda F, g, a, b, y: (lambda: g * b * a ** (b - 1), lambd
 _MAXIMUM = Rule(_ufunc("maximum"), lambda F, g, a, b, y: (lambda: g * (a >= b), lambda: g * (a < b)))
 _MINIMUM = Rule(_ufunc("minimum"), lambda F, g, a, b, y: (lambda: g * (a <= b), lambda: g * (a > b)))
 
-binary("add", _ADD, "elemwise_add _plus _add _Plus _grad_add", "broadcast_add broadcast_plus", "plus", mirror="add")
+binary(
+    "add",
+    _ADD,
+    "elemwise_add _plus _add _Plus _grad_add",
+    "broadcast_add broadcast_plus",
+    "plus",
+    mirror="add",
+)
 binary("subtract", _SUBTRACT, "elemwise_sub _minus _sub _Minus", "broadcast_sub broadcast_minus", "minus")
 binary("multiply", _MULTIPLY, "elemwise_mul _mul _Mul", "broadcast_mul", "mul", mirror="multiply")
 binary("true_divide", _DIVIDE, "elemwise_div _div _Div", "broadcast_div", "div")

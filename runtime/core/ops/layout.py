@@ -222,7 +222,9 @@ class DepthToSpace(Blockwise):
 
     def relate(self, s: Relations, data: Type) -> Type:
         (batch, channels, *image), block = s.rank(data, 4), self.block_size
-        return s.tensor([batch, s.quotient(channels, block**2), *(s.scaled(n, block) for n in image)], data.dtype)
+        return s.tensor(
+            [batch, s.quotient(channels, block**2), *(s.scaled(n, block) for n in image)], data.dtype
+        )
 
     def compute(self, env: Env, data: Array) -> Array:
         blocks = data.reshape(data.shape[0], self.block_size, self.block_size, env.shape[1], *data.shape[2:])
@@ -238,7 +240,9 @@ class SpaceToDepth(Blockwise):
 
     def relate(self, s: Relations, data: Type) -> Type:
         (batch, channels, *image), block = s.rank(data, 4), self.block_size
-        return s.tensor([batch, s.scaled(channels, block**2), *(s.quotient(n, block) for n in image)], data.dtype)
+        return s.tensor(
+            [batch, s.scaled(channels, block**2), *(s.quotient(n, block) for n in image)], data.dtype
+        )
 
     def compute(self, env: Env, data: Array) -> Array:
         blocks = data.reshape(*data.shape[:2], env.shape[2], self.block_size, env.shape[3], self.block_size)

@@ -200,7 +200,9 @@ class CastStorage(Copy):
 
     def compute(self, env: Env, data: Array) -> Array:
         if self.stype != "default":
-            raise Unsupported(f"the storage type {self.stype!r} is not supported: sparse arithmetic is left out")
+            raise Unsupported(
+                f"the storage type {self.stype!r} is not supported: sparse arithmetic is left out"
+            )
         return data
 
 
