@@ -1,0 +1,223 @@
+"""Helpers for users' own tests: comparing arrays, making random ones, and checking Symbols."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import ndarray
+from .context import current_context, num_gpus
+from .core.errors import Unsupported
+from .core.state import state
+from .frontend.generated import explain_missing
+
+__all__ = [
+    "almost_equal",
+    "assert_allclose",
+    "assert_almost_equal",
+    "assert_exception",
+    "check_numeric_gradient",
+    "check_symbolic_backward",
+    "check_symbolic_forward",
+    "default_context",
+    "default_device",
+    "default_dtype",
+    "list_gpus",
+    "rand_ndarray",
+    "rand_shape_2d",
+    "rand_shape_3d",
+    "rand_shape_nd",
+    "random_arrays",
+    "same",
+    "set_default_context",
+    "simple_forward",
+]
+
+# (relative, absolute), by the narrower of the two dtypes. Integers must be equal.
+_TOLERANCES = {"float16": (1e-2, 1e-1), "float32": (1e-4, 1e-3), "float64": (1e-5, 1e-20)}
+
+default_context = default_device = current_context
+
+
+def set_default_context(ctx: Any) -> None:
+    state.device = ctx
+
+
+def default_dtype() -> type:
+    return np.float32
+
+
+def list_gpus() -> range:
+    return range(num_gpus())
+
+
+def _closeness(a: Any, b: Any, rtol: float | None, atol: float | None) -> tuple[Any, Any, float, float]:
+    a, b = np.asarray(a), np.asarray(b)
+    defaults = max(_TOLERANCES.get(each.dtype.name, (0, 0)) for each in (a, b))
+    return a, b, defaults[0] if rtol is None else rtol, defaults[1] if atol is None else atol
+
+
+def same(a: Any, b: Any) -> bool:
+    return np.array_equal(a, b)
+
+
+def almost_equal(
+    a: Any, b: Any, rtol: Any = None, atol: Any = None, equal_nan: bool = False, use_broadcast: bool = True
+) -> bool:
+    if not use_broadcast and np.shape(a) != np.shape(b):
+        raise AssertionError(f"the shapes differ: {np.shape(a)} and {np.shape(b)}")
+    return np.allclose(*_closeness(a, b, rtol, atol), equal_nan=equal_nan)
+
+
+def assert_almost_equal(
+    a: Any,
+    b: Any,
+    rtol: float | None = None,
+    atol: float | None = None,
+    names: Sequence[str] = ("a", "b"),
+    equal_nan: bool = False,
+    use_broadcast: bool = True,
+    mismatches: Any = None,
+) -> None:
+    if not almost_equal(a, b, rtol, atol, equal_nan, use_broadcast):
+        a, b, rtol, atol = _closeness(a, b, rtol, atol)
+        a, b = np.broadcast_arrays(a, b)
+        np.testing.assert_allclose(a, b, rtol, atol, equal_nan, f"{names[0]} differs from {names[1]}")
+
+
+def assert_allclose(a: Any, b: Any, rtol: float = 1e-7, atol: float = 0, equal_nan: bool = True) -> None:
+    assert_almost_equal(a, b, rtol, atol, equal_nan=equal_nan)
+
+
+def assert_exception(f: Callable[..., Any], exception_type: Any, *arguments: Any, **keywords: Any) -> None:
+    try:
+        f(*arguments, **keywords)
+    except exception_type:
+        return
+    raise AssertionError(f"{exception_type} was not raised")
+
+
+def rand_shape_nd(num_dim: int, dim: int = 10, allow_zero_size: bool = False) -> tuple[int, ...]:
+    return tuple(np.random.randint(0 if allow_zero_size else 1, dim + 1, num_dim).tolist())
+
+
+def rand_shape_2d(dim0: int = 10, dim1: int = 10, allow_zero_size: bool = False) -> tuple[int, ...]:
+    return rand_shape_nd(1, dim0, allow_zero_size) + rand_shape_nd(1, dim1, allow_zero_size)
+
+
+def rand_shape_3d(dim0: int = 10, dim1: int = 10, dim2: int = 10, allow_zero_size: bool = False) -> Any:
+    return rand_shape_2d(dim0, dim1, allow_zero_size) + rand_shape_nd(1, dim2, allow_zero_size)
+
+
+def random_arrays(*shapes: Sequence[int]) -> Any:
+    """Normally distributed NumPy arrays; for one shape, not in a list."""
+    arrays = [np.asarray(np.random.randn(*shape), np.float32) for shape in shapes]
+    return arrays[0] if len(arrays) == 1 else arrays
+
+
+def rand_ndarray(
+    shape: Sequence[int], stype: str = "default", density: Any = None, dtype: Any = None, ctx: Any = None
+) -> Any:
+    if stype != "default":
+        raise Unsupported(f"the storage type {stype!r} is not supported: sparse arithmetic is left out")
+    return ndarray.array(np.random.uniform(-1, 1, shape), ctx, dtype)
+
+
+def _named(names: Sequence[str], arrays: Any) -> dict[str, Any]:
+    return dict(arrays) if isinstance(arrays, Mapping) else dict(zip(names, arrays or ()))
+
+
+def _bind(sym: Any, location: Any, aux_states: Any, ctx: Any, dtype: Any, grad_req: Any = "null") -> Any:
+    arguments, auxiliary = (
+        {name: ndarray.array(array, ctx, dtype) for name, array in _named(names, arrays).items()}
+        for names, arrays in ((sym.list_arguments(), location), (sym.list_auxiliary_states(), aux_states))
+    )
+    grads = {name: ndarray.zeros_like(array) for name, array in arguments.items()}
+    return sym.bind(ctx, arguments, grads, grad_req, auxiliary)
+
+
+def simple_forward(sym: Any, ctx: Any = None, is_train: bool = False, **inputs: Any) -> Any:
+    """The outputs as NumPy arrays; for one output, not in a list."""
+    outputs = [each.asnumpy() for each in _bind(sym, inputs, inputs, ctx, None).forward(is_train)]
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def check_symbolic_forward(
+    sym: Any,
+    location: Any,
+    expected: Any,
+    rtol: float | None = None,
+    atol: float | None = None,
+    aux_states: Any = None,
+    ctx: Any = None,
+    equal_nan: bool = False,
+    dtype: Any = np.float32,
+) -> list[Any]:
+    executor = _bind(sym, location, aux_states, ctx, dtype)
+    outputs = executor.forward()
+    for name, wanted in _named(sym.list_outputs(), expected).items():
+        assert_almost_equal(executor.output_dict[name], wanted, rtol, atol, (name, "expected"), equal_nan)
+    return outputs
+
+
+def check_symbolic_backward(
+    sym: Any,
+    location: Any,
+    out_grads: Any,
+    expected: Any,
+    rtol: float | None = None,
+    atol: float | None = None,
+    aux_states: Any = None,
+    grad_req: Any = "write",
+    ctx: Any = None,
+    equal_nan: bool = False,
+    dtype: Any = np.float32,
+) -> dict[str, Any]:
+    executor = _bind(sym, location, aux_states, ctx, dtype, grad_req)
+    executor.forward(is_train=True)
+    heads = _named(sym.list_outputs(), out_grads)
+    executor.backward({name: ndarray.array(grad, ctx, dtype) for name, grad in heads.items()})
+    for name, wanted in _named(sym.list_arguments(), expected).items():
+        if executor._requests[name] != "null":
+            names = f"the gradient of {name}", "expected"
+            assert_almost_equal(executor.grad_dict[name], wanted, rtol, atol, names, equal_nan)
+    return executor.grad_dict
+
+
+def check_numeric_gradient(
+    sym: Any,
+    location: Any,
+    aux_states: Any = None,
+    numeric_eps: float | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    grad_nodes: Sequence[str] | None = None,
+    use_forward_train: bool = True,
+    ctx: Any = None,
+    dtype: Any = np.float32,
+) -> None:
+    """Compare the gradients of a random projection of the outputs with central differences."""
+    step = numeric_eps or float(np.finfo(dtype).eps) ** (1 / 3)
+    executor = _bind(sym, location, aux_states, ctx, dtype, "write")
+    heads = [rand_ndarray(x.shape, dtype=x.dtype, ctx=ctx) for x in executor.forward(use_forward_train)]
+    executor.backward(heads)
+
+    def projected(name: str, values: np.ndarray) -> float:
+        outputs = executor.forward(use_forward_train, **{name: values})
+        return sum(np.vdot(np.asarray(x, "float64"), head.asnumpy()) for x, head in zip(outputs, heads))
+
+    for name in grad_nodes or sym.list_arguments():
+        start = executor.arg_dict[name].asnumpy()
+        slopes = np.zeros_like(start)
+        for index in np.ndindex(start.shape):
+            nudge = np.zeros_like(start)
+            nudge[index] = step
+            slopes[index] = (projected(name, start + nudge) - projected(name, start - nudge)) / (2 * step)
+        executor.arg_dict[name][...] = start
+        names = f"the gradient of {name}", "central differences"
+        assert_almost_equal(executor.grad_dict[name], slopes, rtol, atol, names)
+
+
+explain_missing(globals())
