@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .devices import Context
 from .eager.tape import Leaf, is_tracked
-from .eager.tensor import Tensor, Version
+from .eager.tensor import Tensor, Version, birthplace
 from .errors import NotImplementedForSymbol, Unsupported
-from .execute.run import run_op
+from .execute.run import observer, run_op
 from .ir.op import Op
 from .policy import permits, refuses
 from .record import here
@@ -41,7 +42,12 @@ def invoke(
         return [Traced(value) for value in node.outputs]
     capture = state.capture
     mirror = capture.add(op, inputs, name, hint) if capture else None
-    outputs = run_op(op, inputs, device, here(), view)
+    site, watcher = here() if inputs else birthplace(), observer()
+    started = watcher and time.perf_counter()
+    outputs = run_op(op, inputs, device, site, view)
+    if watcher:
+        graph = capture.log.id if mirror else None
+        watcher.ran(op, inputs, outputs, site, state.frame, mirror, graph, time.perf_counter() - started)
     if mirror:
         capture.bind(mirror, outputs)
     return outputs

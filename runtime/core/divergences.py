@@ -151,6 +151,26 @@ _ROWS = (
         refusable=False,
     ),
     Divergence(
+        "stale-trace",
+        EVERY,
+        title="something that a trace read has changed since",
+        mxnet="keeps the attributes, counters, modes, children and random draws that tracing saw",
+        ours="give MXNet's answer, as trained models depend on it",
+        fix="pass it as an input, or call hybridize() again after the change",
+        severity="warning",
+        refusable=False,
+    ),
+    Divergence(
+        "hook-not-fired",
+        EVERY,
+        title="a hook belongs to a block inside a cached graph",
+        mxnet="fires it only while tracing, and then with Symbols",
+        ours="do the same",
+        fix="return the value from the block, or hybridize the children instead of their parent",
+        severity="warning",
+        refusable=False,
+    ),
+    Divergence(
         "implicit-broadcast",
         GLUON1,
         title="an arithmetic operator broadcasts {left} with {right} in a trace",
@@ -190,6 +210,15 @@ _ROWS = (
         ours="keep the flavour of the outputs",
         fix="use MXNet 1.9, or rebuild the block: gluon.SymbolBlock(mx.sym.np._symbol.load_json("
         "net._cached_graph[1].tojson()), inputs, net.collect_params())",
+    ),
+    Divergence(
+        "removed-name",
+        EVERY,
+        title="{name} no longer exists",
+        mxnet="needs an old NumPy and Python, which had it",
+        ours="lend the name to the script",
+        fix="use the name that replaced it",
+        refusable=False,
     ),
     Divergence(
         "backend-alias",

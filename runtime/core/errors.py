@@ -99,6 +99,10 @@ class NotRecorded(MXNetError):
     code = "not-recorded"
 
 
+class StaleGradient(Coded, UserWarning):
+    code = "stale-gradient"
+
+
 class BadArgument(MXNetError, ValueError, TypeError):
     code = "bad-argument"
 

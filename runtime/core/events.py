@@ -57,6 +57,7 @@ class RunStarted(Event):
     target: str
     mxnet: str
     strict: bool
+    values: bool = False
 
 
 @event("run.finished")
@@ -72,7 +73,7 @@ class SourceRead(Event):
 
 @event("site.cited")
 class SiteCited(Event):
-    """A span of source. Columns count UTF-8 bytes. In a third-party package, `caller` is the user's line."""
+    """A span of source. Columns count UTF-8 bytes. `caller` is a line further out on the stack."""
 
     id: int
     file: str
@@ -82,6 +83,7 @@ class SiteCited(Event):
     end_column: int | None
     function: str
     caller: int | None
+    in_library: bool = False
 
 
 @event("block.declared")
@@ -104,6 +106,17 @@ class Attached(Event):
     member: int
     parent: int
     key: str
+
+
+@event("member.hidden")
+class Hidden(Event):
+    """A block or a parameter is `parent`'s only through the `container` in `attribute`, at `key`."""
+
+    member: int
+    parent: int
+    key: str
+    attribute: str
+    container: str
 
 
 @event("param.declared")
@@ -248,6 +261,102 @@ class Retraced(Event):
     site: int | None
 
 
+@event("trace.went_stale")
+class WentStale(Event):
+    """The graph of `block` ignores a change, or with `retraced`, a second graph sees what the first did not.
+
+    `what` is "attribute", "counter", "variable", "mode", "hook" or "random"; `owner` is whose it is.
+    """
+
+    block: int
+    what: str
+    name: str
+    owner: int | None
+    before: str
+    now: str
+    read_at: int | None
+    changed_at: int | None
+    site: int | None
+    retraced: bool
+
+
+@event("params.never_trained")
+class NeverTrained(Event):
+    """`params` were given gradients, but nothing wrote to them in `steps` steps of the trainers."""
+
+    params: list[int]
+    trained: list[int]
+    steps: int
+    site: int | None
+
+
+@event("array.overwritten")
+class Overwritten(Event):
+    """The gradient of `op`, which ran at `used_at`, read an array that had been written to since."""
+
+    op: str
+    used_at: int | None
+    written_at: int | None
+    made_at: int | None
+    site: int | None
+
+
+@event("op.measured")
+class OpMeasured(Event):
+    """One run of a node under `--values`, with the statistics of each output."""
+
+    graph: int | None
+    node: int
+    seconds: float
+    outputs: list[dict[str, Any]]
+
+
+@event("fault.made")
+class FaultMade(Event):
+    """The run's first "nan" or "inf". If no op made it, `arrived_from` is where its array came from."""
+
+    fault: str
+    op: str
+    backward: bool
+    site: int | None
+    frame: int | None
+    graph: int | None
+    node: int | None
+    inputs: list[dict[str, Any]]
+    input_names: list[str]
+    outputs: list[dict[str, Any]]
+    step: int
+    call: int
+    arrived_from: int | None
+
+
+@event("fault.vanished")
+class FaultVanished(Event):
+    """After the first fault, the first op that took one in and gave only finite values."""
+
+    op: str
+    site: int | None
+
+
+@event("ways.compared")
+class Compared(Event):
+    """Two `ways` of running a block "agreed" or "parted", or the first of them "failed".
+
+    Where they parted, `gap` is None if shapes or NaNs differ, and an unmatched `op` ran in one way only.
+    """
+
+    block: int
+    ways: list[str]
+    call: int
+    outcome: str
+    op: str | None = None
+    site: int | None = None
+    frame: int | None = None
+    is_unmatched: bool = False
+    gap: float | None = None
+    shapes: list[list[int]] = field(default_factory=list)
+
+
 @event("partition.decided")
 class PartitionDecided(Event):
     graph: int
@@ -294,12 +403,14 @@ class ErrorRaised(Event):
     fields: dict[str, Any]
     site: int | None
     frame: int | None
+    cause: int | None = None
 
 
 @event("run.failed")
 class RunFailed(Event):
-    """`shown` says that the process has already printed `traceback`."""
+    """`shown` says that the process has already printed `traceback`. Under pytest, only `test` failed."""
 
     error: int
     traceback: str
     shown: bool
+    test: str | None = None

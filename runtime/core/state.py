@@ -13,10 +13,14 @@ class ThreadState(threading.local):
 
     taping = False
     training = False
+    is_paused = False  # nothing is recorded
     device: Any = None  # the Context of the innermost `with`
     trace: Any = None  # the Trace being built
     symbolic = False  # a block is being called on Symbols outside any trace
     capture: Any = None  # the Capture that mirrors eager ops for the log
+    reads: Any = None  # the Reads of the block that is being traced, while recording
+    observer: Any = None  # what is told of each op in place of the recorder's value watch
+    graph: int | None = None  # the logged graph that is running
     frame: Any = None  # the innermost block call
     names: Any = None  # the NameManager of the innermost `with`
     node_attrs: Any = None  # the attributes that AttrScope adds to new nodes

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..core import record
 from ..core.devices import Context, default_device
 from ..core.dialect import dialect
 from ..core.dispatch import write
@@ -27,6 +28,8 @@ from ..core.trace.trees import SLOT, flatten, key_of, leaves_of, unflatten
 from ..frontend.control_flow import ungrouped
 from ..frontend.facade import is_facade
 from ..frontend.namespace import namespace_for
+from . import comparing, watching
+from .base_block import Block
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ def trace_block(
 ) -> tuple[FinishedTrace, Scope]:
     trace = Trace(signature.device)
     try:
-        with trace.active():
+        with trace.active(), watching.noting_reads(Block, block) as reads:
             handles, out = _run_body(block, trace, signature, tensors)
             arrays, skeleton = flatten(ungrouped(out), is_facade)
             finals = [value_of(handle) for handle in handles]
@@ -98,7 +101,9 @@ def trace_block(
             raise
         raise TraceAbandoned from None
     flavours = tuple(each._namespace.numpy for each in arrays)
-    return FinishedTrace(trace, outputs, (skeleton, flavours), written), trace.scope
+    finished = FinishedTrace(trace, outputs, (skeleton, flavours), written)
+    finished.reads = reads
+    return finished, trace.scope
 
 
 def infer_parameters(block: Any, arguments: Arguments, required: Sequence[Any]) -> Scope:
@@ -138,13 +143,18 @@ class CachedGraphs:
                 lambda: trace_block(block, arguments.signature(), arguments.tensors),
             )
 
-    def run(self, block: Any, arguments: Arguments) -> Any:
+    def run(self, block: Any, arguments: Arguments, eagerly: Callable[..., Any]) -> Any:
         finished, plan, is_new = self.plan(block, arguments)
+        if recorder := record.current():
+            if finished.reads and finished.has_run:
+                finished.reads.check(recorder)
+            if recorder.compares:
+                comparing.compare(recorder, block, arguments, plan, eagerly)
+        finished.has_run = True
         if is_new and plan.log:
             plan.log.phase("execute")
         capture = state.capture
-        with state.using(capture=None):
-            outputs = plan.run(arguments.tensors, arguments.device)
+        outputs = plan.run(arguments.tensors, arguments.device)
         if capture and (capture.is_started or state.frame.parent):
             stand_in = Hybridized(graph=plan.log.id if plan.log else 0, count=len(outputs))
             if node := capture.add(stand_in, arguments.tensors, "hybridized"):

@@ -17,6 +17,7 @@ from ..core.trace.trees import leaves_of, map_tree
 from ..frontend.control_flow import ungrouped
 from ..frontend.facade import Facade, is_facade
 from ..frontend.namespace import namespace_for
+from . import watching
 
 MAX_CAPTURED_SIGNATURES = 16
 
@@ -53,6 +54,10 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
         changes["symbolic"] = True
     elif recorder and frame.parent is None and state.trace is None and all(map(is_concrete, arrays)):
         changes["capture"] = _capture_if_new(recorder, frame, [each._handle for each in arrays])
+    if recorder:
+        watching.survey(recorder, block)
+    if state.reads is not None:
+        state.reads.block_entered(block, getattr(type(block), frame.block.style, None))
     failed = True
     with state.using(**changes):
         try:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 from .. import ndarray, symbol
+from ..core import record
 from ..core.backends import backend_named
 from ..core.dialect import dialect
 from ..core.errors import (
@@ -22,6 +24,7 @@ from ..core.state import state
 from ..core.trace.deferred import resolve_weights
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import TraceAbandoned
+from ..core.watch import reads
 from ..frontend.namespace import namespace_for
 from . import calls, exporting
 from .base_block import Block
@@ -43,6 +46,19 @@ class HybridBlock(Block):
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_cached": None, "_last_signature": None}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if record.current():
+            reads.attribute_set(self, name, sys._getframe(1).f_code)
+
+    def register_forward_pre_hook(self, hook: Any) -> Any:
+        reads.hook_added(self, hook)
+        return super().register_forward_pre_hook(hook)
+
+    def register_forward_hook(self, hook: Any) -> Any:
+        reads.hook_added(self, hook)
+        return super().register_forward_hook(hook)
 
     def _hybrid_divergence(self) -> str | None:
         """The row of the divergence table, if any, under which MXNet does not count this block as hybrid."""
@@ -158,7 +174,7 @@ class HybridBlock(Block):
             if cached.cache.latest is None:
                 self._infer_by_override(args)
             try:
-                return cached.run(self, Arguments(self, args, kwargs))
+                return cached.run(self, Arguments(self, args, kwargs), eagerly)
             except TraceAbandoned:
                 cached.needs_values = True
         return eagerly(args, kwargs)

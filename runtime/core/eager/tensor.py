@@ -8,7 +8,12 @@ import numpy as np
 
 from ..devices import Context
 from ..ir.graph import next_id
-from ..record import Origin, Site, here
+from ..record import Origin, Site, current, here, here_and_callers
+
+
+def birthplace() -> Site | None:
+    """Where an array is made from nothing. Callers cost time, and only a diagnosis has use for them."""
+    return here_and_callers() if current() else here()
 
 
 class Version:
@@ -35,7 +40,7 @@ class Tensor:
     ) -> None:
         self.id = next_id()
         self.data, self.device = data, device
-        self.origin = origin or Origin.at(here())
+        self.origin = origin or Origin.at(birthplace())
         self.is_view, self.version = version is not None, version or Version()
         self.source: Any = None
         self.typed: Any = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -14,7 +15,8 @@ from ..ir.functional import Operand
 from ..ir.op import Op, defines
 from ..record import Origin
 from ..state import state
-from .run import functional
+from ..watch.overwrites import overwritten, report_reads
+from .run import functional, observer
 from .signatures import env_for
 
 
@@ -140,13 +142,15 @@ def _differentiate(
     entry: Entry, grads: Sequence[Operand | None], needs: Sequence[bool]
 ) -> list[Operand | None]:
     op, device = entry.op, entry.outputs[0].tensor.device
-    F = functional(device, entry.site)
+    changed = overwritten(entry)
+    F = functional(device, entry.site, functools.partial(report_reads, entry, changed) if changed else None)
     inputs = F.wrap([_restore(saved, source) for saved, source in zip(entry.inputs, entry.sources)])
     outputs = F.wrap([_restore(saved, Output(entry, index)) for index, saved in enumerate(entry.outputs)])
     filled = [
         F.zeros_like(out) if grad is None else Operand(F, grad.handle) for grad, out in zip(grads, outputs)
     ]
     if entry.pullback or defines(type(op), "backward"):
+        report_reads(entry, changed, op, [each.handle for each in inputs])
         found = _by_kernel(entry, filled, inputs, outputs, needs)
     else:
         found = _listed(op.gradient(F, _one_or_all(filled), inputs, _one_or_all(outputs)), needs)
@@ -155,6 +159,9 @@ def _differentiate(
         if grad is not None and grad.shape != operand.shape:
             raise AssertionError(f"the gradient of {op} is {grad.shape} for an input of {operand.shape}")
         results.append(None if grad is None else grad.astype(operand.dtype))
+    if watcher := observer():
+        tensors = ([each.handle for each in group if each is not None] for group in (inputs, grads, results))
+        watcher.differentiated(op, *tensors, entry.site)
     return results
 
 

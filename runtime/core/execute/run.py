@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import record
 from ..devices import Context, default_device
 from ..eager.tape import record_op
 from ..eager.tensor import Tensor
@@ -18,6 +20,7 @@ from ..ir.graph import Graph, Node
 from ..ir.op import Op, defines, lookup
 from ..record import Origin, Site
 from ..state import state
+from ..watch.values import ValueWatch
 from .signatures import common_device, env_for
 
 
@@ -51,6 +54,14 @@ def run_op(
     if state.taping:
         record_op(op, inputs, outputs, site, pullback)
     return outputs[: op.output_count]
+
+
+def observer() -> Any:
+    """What is to be told of each of the user's ops, if anything."""
+    if state.observer is not None:
+        return state.observer
+    recorder = record.current()
+    return recorder.companion(ValueWatch) if recorder and recorder.watches_values else None
 
 
 def _store(
@@ -148,12 +159,18 @@ class Program:
             envs = [None] * len(self._instructions)
             self._last = signature, envs
         slots: list[Any] = [*inputs, *[None] * (self._slot_count - len(inputs))]
+        watcher = observer()
         for position, step in enumerate(self._instructions):
             op, operands, env = step.node.op, [slots[slot] for slot in step.reads], envs[position]
             if env is None:
                 where = common_device(operands, step.node.name) if operands else device
                 env = envs[position] = env_for(op, operands, where, step.node)
-            for slot, tensor in zip(step.writes, run_op(op, operands, site=step.node.site, env=env)):
+            started = watcher and time.perf_counter()
+            outputs = run_op(op, operands, site=step.node.site, env=env)
+            if watcher:
+                node, seconds = step.node, time.perf_counter() - started
+                watcher.ran(op, operands, outputs, node.site, node.frame, node, state.graph, seconds)
+            for slot, tensor in zip(step.writes, outputs):
                 slots[slot] = tensor
             for slot in step.frees:
                 slots[slot] = None

@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import record
 from ..devices import Context
+from ..dialect import dialect
 from ..eager.tensor import Tensor
 from ..errors import DeviceConflict, DtypeConflict, ShapeConflict
 from ..ir.env import Env
@@ -45,7 +46,8 @@ def common_device(inputs: Sequence[Tensor], what: str) -> Context:
 
 def env_for(op: Op, inputs: Sequence[Tensor], device: Context, node: Node | None = None) -> Env:
     """Raises if the inputs do not suit `op`, naming `node` if the op belongs to one."""
-    key = (op, device, *[(tensor.data.shape, tensor.data.dtype) for tensor in inputs])
+    rules = dialect.version, dialect.np_shape  # Some relations depend on them.
+    key = (op, device, rules, *[(tensor.data.shape, tensor.data.dtype) for tensor in inputs])
     if env := _remembered.get(key):
         return env
     try:

@@ -37,7 +37,7 @@ class Value(NamedTuple):
 class Node:
     """One use of an op. A variable's `binding` is the parameter or array that it stands for, if any."""
 
-    __slots__ = ("attrs", "binding", "frame", "id", "inputs", "name", "op", "site")
+    __slots__ = ("attrs", "binding", "frame", "id", "inputs", "logged", "name", "op", "site")
 
     def __init__(
         self,
@@ -55,6 +55,7 @@ class Node:
         self.op, self.inputs, self.name = op, tuple(inputs), name
         self.attrs = dict(attrs or {})
         self.site, self.frame, self.binding = site, frame, binding
+        self.logged: int | None = None  # the id that the log knows it by, or the node that it is a copy of
 
     def __repr__(self) -> str:
         return f"<{self.op.name} {self.name}>"
@@ -71,7 +72,7 @@ class Node:
         return [f"input {i}" for i in range(len(self.inputs))] if self.op.variadic else self.op.input_names()
 
     def copy(self, op: Op | None = None, inputs: Sequence[Value] | None = None, name: str = "") -> Node:
-        return Node(
+        twin = Node(
             op or self.op,
             self.inputs if inputs is None else inputs,
             name or self.name,
@@ -80,6 +81,8 @@ class Node:
             frame=self.frame,
             binding=self.binding,
         )
+        twin.logged = self.logged
+        return twin
 
 
 def check_arity(op: Op, count: int, name: str = "") -> None:

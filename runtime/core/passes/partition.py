@@ -40,11 +40,8 @@ class Backend(Protocol):
         """An op that computes `region` and keeps it as its subgraph."""
 
 
-def partition(
-    graph: Graph, backend: Backend, log: GraphLog | None = None, logged_ids: Mapping[int, int] | None = None
-) -> Graph:
-    """`graph` with each region as one node. `logged_ids` gives the ids that the log knows copies by."""
-    ids = logged_ids or {}
+def partition(graph: Graph, backend: Backend, log: GraphLog | None = None) -> Graph:
+    """`graph` with each region as one node."""
     if log:
         log.phase("partition")
     regions: dict[Node, list[Node]] = {}
@@ -57,7 +54,7 @@ def partition(
             regions[node] = regions[verdict.joins] if verdict.joins else []
             regions[node].append(node)
         if log:
-            decision = ids.get(node.id, node.id), verdict.accepted, verdict.reason, dict(verdict.details)
+            decision = node.logged or node.id, verdict.accepted, verdict.reason, dict(verdict.details)
             log.recorder.emit(events.PartitionDecided(log.id, backend.name, *decision))
 
     twins = {value: value for value in graph.inputs}
@@ -69,7 +66,7 @@ def partition(
             inputs = list(dict.fromkeys(v for each in members for v in each.inputs if v.node not in members))
             made = node.copy(backend.compile(Graph(node.outputs, inputs)), [twins[value] for value in inputs])
             if log:
-                member_ids = [ids.get(each.id, each.id) for each in members]
+                member_ids = [each.logged or each.id for each in members]
                 log.recorder.emit(events.RegionFormed(log.id, backend.name, made.op.name, member_ids))
         else:
             continue

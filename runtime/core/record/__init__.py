@@ -1,7 +1,15 @@
 """Writing the log: the recorder, source locations, and the things that events cite."""
 
-from .recorder import Recorder, current, start, stop
-from .sites import Origin, Site, called_from_runtime, here, site_of_function
+from .recorder import Recorder, current, paused, start, stop
+from .sites import (
+    Origin,
+    Site,
+    called_from_runtime,
+    here,
+    here_and_callers,
+    is_runtime_code,
+    site_of_function,
+)
 from .subjects import BlockIdentity, Frame, ParamIdentity
 
 __all__ = [
@@ -14,6 +22,9 @@ __all__ = [
     "called_from_runtime",
     "current",
     "here",
+    "here_and_callers",
+    "is_runtime_code",
+    "paused",
     "site_of_function",
     "start",
     "stop",

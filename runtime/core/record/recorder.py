@@ -10,9 +10,10 @@ import threading
 import traceback
 import weakref
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from .. import events
 from ..dialect import dialect
@@ -21,13 +22,23 @@ from ..state import state
 from .sites import Site, here, site_of_error
 
 MAX_SOURCE_CHARACTERS = 2_000_000
+T = TypeVar("T")
 
 
 class Recorder:
     """Appends each event with one unbuffered write, so a killed process loses nothing."""
 
-    def __init__(self, path: str | os.PathLike[str], target: str) -> None:
-        self.path, self.target = Path(path), target
+    _numbers = itertools.count(1)
+
+    def __init__(
+        self, path: str | os.PathLike[str], target: str, values: bool = False, compare: bool = False
+    ) -> None:
+        self.path, self.target, self.number = Path(path), target, next(self._numbers)
+        self.watches_values, self.compares = values, compare
+        self.steps = 0  # of trainers
+        self.before_close: list[Callable[[], None]] = []
+        self.compared: Counter[int] = Counter()
+        self._companions: dict[Any, Any] = {}
         self.calls: Counter[int] = Counter()
         self.signatures: Counter[int] = Counter()
         self._file: int | None = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o666)
@@ -35,7 +46,7 @@ class Recorder:
         self._counter = itertools.count(1)
         self._seen: set[Hashable] = set()
         self._lock = threading.RLock()
-        self.emit(events.RunStarted(events.FORMAT_VERSION, target, dialect.version, dialect.strict))
+        self.emit(events.RunStarted(events.FORMAT_VERSION, target, dialect.version, dialect.strict, values))
 
     @property
     def is_writing(self) -> bool:
@@ -55,6 +66,15 @@ class Recorder:
 
     def new_id(self) -> int:
         return next(self._counter)
+
+    def companion(self, kind: Callable[[Recorder], T]) -> T:
+        """The one `kind(self)` that lives as long as this recorder."""
+        if kind not in self._companions:
+            self._companions[kind] = kind(self)
+        return self._companions[kind]
+
+    def has_seen(self, key: Hashable) -> bool:
+        return key in self._seen
 
     def is_first(self, key: Hashable) -> bool:
         first = key not in self._seen
@@ -90,7 +110,9 @@ class Recorder:
                 self.report_cap("characters of an embedded source file", MAX_SOURCE_CHARACTERS)
             self.emit(events.SourceRead(site.file, text[:MAX_SOURCE_CHARACTERS] or None))
         span = site.line, site.end_line, site.column, site.end_column
-        self.emit(events.SiteCited(id, site.file, *span, site.function, self.cite(site.caller)))
+        self.emit(
+            events.SiteCited(id, site.file, *span, site.function, self.cite(site.caller), site.in_library)
+        )
 
     def knows_error(self, error: BaseException) -> bool:
         """Whether the runtime raised `error`, or it passed through a block."""
@@ -99,15 +121,17 @@ class Recorder:
     def note_error(self, error: BaseException) -> int:
         """Describe an exception once, at the first chance, while the block that raised it is current."""
         noted = vars(error).get("_noted")
-        if noted and noted[0] == id(self):
+        if noted and noted[0] == self.number:
             return noted[1]
         code, fields = (error.code, error.fields) if isinstance(error, Coded) else (None, {})
         classes = [cls.__name__ for cls in type(error).__mro__ if issubclass(cls, BaseException)]
         site, frame = self.cite(site_of_error(error) or here()), self.cite(state.frame)
         fields = {key: self._plain(value) for key, value in fields.items()}
         number = self.new_id()
-        self.emit(events.ErrorRaised(number, classes[:-1], _text_of(error), code, fields, site, frame))
-        vars(error)["_noted"] = id(self), number
+        vars(error)["_noted"] = self.number, number
+        earlier = error.__cause__
+        cause = self.note_error(earlier) if earlier is not None and self.knows_error(earlier) else None
+        self.emit(events.ErrorRaised(number, classes[:-1], _text_of(error), code, fields, site, frame, cause))
         return number
 
     def _plain(self, value: Any) -> Any:
@@ -115,10 +139,13 @@ class Recorder:
             return [self._plain(item) for item in value]
         return self.id_of(value) if isinstance(value, Site) or hasattr(value, "describe") else value
 
-    def fail(self, error: BaseException, shown: bool) -> None:
-        self.emit(events.RunFailed(self.note_error(error), "".join(traceback.format_exception(error)), shown))
+    def fail(self, error: BaseException, shown: bool, test: str | None = None) -> None:
+        text = "".join(traceback.format_exception(error))
+        self.emit(events.RunFailed(self.note_error(error), text, shown, test))
 
     def close(self) -> None:
+        for callback in self.before_close:
+            callback()
         self.emit(events.CallsCounted([list(pair) for pair in self.calls.items()]))
         self.emit(events.RunFinished())
         if self._file is not None:
@@ -137,11 +164,16 @@ _recorders: list[Recorder] = []
 
 
 def current() -> Recorder | None:
-    return _recorders[-1] if _recorders else None
+    return _recorders[-1] if _recorders and not state.is_paused else None
 
 
-def start(path: str | os.PathLike[str], target: str) -> Recorder:
-    _recorders.append(Recorder(path, target))
+def paused() -> AbstractContextManager[None]:
+    """A scope in which this thread records nothing."""
+    return state.using(is_paused=True)
+
+
+def start(path: str | os.PathLike[str], target: str, values: bool = False, compare: bool = False) -> Recorder:
+    _recorders.append(Recorder(path, target, values, compare))
     return _recorders[-1]
 
 

@@ -15,11 +15,12 @@ from typing import Any, NamedTuple
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _OURS, _STANDARD, _THIRD_PARTY, _USER = range(4)
+MAX_CALLERS = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Site:
-    """A span of source. In a third-party package, `caller` is the user's line that led there."""
+    """A span of source. `caller` is further out: from a third-party package, it leads to the user's line."""
 
     file: str
     line: int
@@ -28,6 +29,7 @@ class Site:
     end_column: int | None
     function: str
     caller: Site | None = None
+    in_library: bool = False
 
     def __str__(self) -> str:
         return f"{os.path.basename(self.file)}:{self.line}"
@@ -72,7 +74,8 @@ def _intern(code: CodeType, offset: int, caller: Site | None) -> Site:
         return found[0]
     line, end_line, column, end_column = next(itertools.islice(code.co_positions(), offset // 2, None))
     line = line or code.co_firstlineno
-    site = Site(code.co_filename, line, end_line or line, column, end_column, code.co_qualname, caller)
+    span = line, end_line or line, column, end_column
+    site = Site(code.co_filename, *span, code.co_qualname, caller, _owner(code.co_filename) == _THIRD_PARTY)
     _interned[key] = site, code
     return site
 
@@ -90,6 +93,31 @@ def here() -> Site | None:
         frame = frame.f_back
     user = None if frame is None else _intern(frame.f_code, frame.f_lasti, None)
     return user if library is None else _intern(library.f_code, library.f_lasti, user)
+
+
+def here_and_callers() -> Site | None:
+    """Like `here`, with every caller. A number that decides a shape is often written in one of those."""
+    frames: list[FrameType] = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        owner = _owner(frame.f_code.co_filename)
+        if owner == _USER or (owner == _THIRD_PARTY and len(frames) < MAX_CALLERS):
+            frames.append(frame)
+        if owner == _USER and (len(frames) >= MAX_CALLERS or frame.f_code.co_name == "<module>"):
+            break
+        frame = frame.f_back
+    site = None
+    for frame in reversed(frames):
+        site = _intern(frame.f_code, frame.f_lasti, site)
+    return site
+
+
+def site_of_instruction(code: CodeType, offset: int) -> Site:
+    return _intern(code, offset, None)
+
+
+def is_runtime_code(code: CodeType) -> bool:
+    return _owner(code.co_filename) == _OURS
 
 
 def site_of_error(error: BaseException) -> Site | None:
@@ -115,7 +143,8 @@ def site_of_function(function: Any) -> Site | None:
 
 @functools.lru_cache(maxsize=4096)
 def _definition(file: str, code: CodeType) -> Site:
-    return Site(file, code.co_firstlineno, code.co_firstlineno, None, None, code.co_qualname)
+    line = code.co_firstlineno
+    return Site(file, line, line, None, None, code.co_qualname, None, _owner(file) == _THIRD_PARTY)
 
 
 def called_from_runtime(package: str) -> bool:

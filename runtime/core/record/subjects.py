@@ -5,7 +5,8 @@ These records are kept with or without a recorder, so one that starts late can s
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from .. import events
 from .recorder import Recorder, current
@@ -40,6 +41,12 @@ class BlockIdentity(Member):
     style: str
     bases: tuple[str, ...]
     method: Site | None
+    surveyed_by: int = 0  # the number of the last recorder that saw it called
+    # Where each attribute was last assigned, and each hook registered.
+    assigned_at: dict[Any, Any] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"surveyed_by": 0, "assigned_at": {}}
 
     def describe(self, id: int, recorder: Recorder) -> None:
         sites = recorder.cite(self.site), recorder.cite(self.method)

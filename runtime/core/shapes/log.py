@@ -37,6 +37,7 @@ class GraphLog:
         self.recorder.emit(added)
 
     def _describe(self, node: Node, op: Op) -> events.NodeAdded:
+        node.logged = node.id
         site, frame = self.recorder.cite(node.site), self.recorder.cite(node.frame)
         inputs, names = _references(node.inputs), list(node.input_names())
         return events.NodeAdded(

@@ -94,6 +94,8 @@ class TraceCache:
     def _trace(
         self, key: Hashable, trace: Callable[[], tuple[FinishedTrace, Scope]]
     ) -> tuple[FinishedTrace, Scope]:
+        if self._traces and (reads := self._traces[-1][1].reads) and (recorder := record.current()):
+            reads.check(recorder, retraced=True)
         finished, scope = trace()
         self._traces = [*self._traces[1 - MAX_TRACES :], (key, finished)]
         return finished, scope

@@ -19,6 +19,8 @@ from ..policy import permits
 from ..shapes.cells import Type
 from ..shapes.log import GraphLog
 from ..shapes.scope import Declaration, Scope
+from ..state import state
+from ..watch.reads import Reads
 from .deferred import resolve_weights
 from .tracer import Guard, Trace, answer, describe
 from .trees import map_tree
@@ -40,9 +42,15 @@ class Plan:
     output_types: list[Type]
     log: GraphLog | None
 
+    def bound(self, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
+        return [
+            *inputs,
+            *[each if isinstance(each, Tensor) else each._tensor(device) for each in self.bindings],
+        ]
+
     def run(self, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
-        bound = [each if isinstance(each, Tensor) else each._tensor(device) for each in self.bindings]
-        outputs = program_for(self.graph).run([*inputs, *bound], device)
+        with state.using(capture=None, graph=self.log.id if self.log else None):
+            outputs = program_for(self.graph).run(self.bound(inputs, device), device)
         if self.log:
             for tensor, found in zip(outputs, self.output_types):
                 tensor.typed = found
@@ -62,6 +70,8 @@ class FinishedTrace:
             raise BadArgument(message, made=unbound[0].site)
         self.graph = Graph(outputs, self.inputs + others)
         self.bindings = [value.node.binding for value in others]
+        self.reads: Reads | None = None  # what Python read, if the trace was recorded
+        self.has_run = False
 
     def solve(self, inputs: Sequence[Declaration], device: Context, log: GraphLog | None) -> Scope:
         """Solve the nodes again for other inputs, in the order traced, or raise GuardFailed."""
@@ -90,19 +100,11 @@ class FinishedTrace:
         _check_divergences(scope)
         resolve_weights(scope, {each for each in self.bindings if not isinstance(each, Tensor)})
         concrete = specialize(self.graph, scope)
-        graph = (
-            concrete
-            if backend is None
-            else partition(concrete, backend, scope.log, self._originals(concrete))
-        )
+        graph = concrete if backend is None else partition(concrete, backend, scope.log)
         read = functools.partial(answer, scope=scope, device=device)
         skeleton = map_tree(lambda leaf: _numbers(leaf, read), self.skeleton)
         types = [scope.types[value] for value in self.graph.outputs]
         return Plan(graph, concrete, self.bindings, skeleton, types, scope.log)
-
-    def _originals(self, concrete: Graph) -> dict[int, int]:
-        """The logged id of each node. Specializing copies nodes but keeps their order."""
-        return {copy.id: original.id for copy, original in zip(concrete.nodes, self.graph.nodes)}
 
 
 def _numbers(item: Any, read: Any) -> Any:

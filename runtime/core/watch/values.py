@@ -1,0 +1,126 @@
+"""`--values`: statistics and times for each op, and the first NaN or infinity."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import events
+from ..eager.tensor import Tensor
+from ..ir.graph import Node
+from ..ir.op import Op
+from ..record import Frame, Recorder, Site
+
+MAX_MEASURED_CALLS = 8
+
+
+def statistics(tensor: Tensor) -> dict[str, Any]:
+    """The least, greatest and mean are those of the finite elements, and None if there are none."""
+    data = tensor.to_host()
+    is_finite = np.isfinite(data)
+    finite = (data if is_finite.all() else data[is_finite]).astype("float64", copy=False)
+    nan = int(np.isnan(data).sum())
+    found = {"shape": list(data.shape), "dtype": data.dtype.name, "nan": nan}
+    found |= {"inf": data.size - finite.size - nan, "zeros": int((data == 0).sum())}
+    with np.errstate(all="ignore"):
+        for name in ("min", "max", "mean", "std"):
+            number = float(getattr(finite, name)()) if finite.size else math.nan
+            found[name] = number if math.isfinite(number) else None
+    return found
+
+
+def _fault(tensors: Sequence[Tensor]) -> str | None:
+    faulty = [t for t in tensors if t.dtype.kind == "f" and not t.device.xp.isfinite(t.data).all()]
+    if not faulty:
+        return None
+    return "nan" if any(t.device.xp.isnan(t.data).any() for t in faulty) else "inf"
+
+
+def _asks_for_infinity(op: Op) -> bool:
+    return any(isinstance(value, float) and not math.isfinite(value) for value in op.given.values())
+
+
+class ValueWatch:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._measured: Counter[tuple[int | None, int]] = Counter()
+        self._has_found = self._has_vanished = False
+
+    def ran(
+        self,
+        op: Op,
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
+        site: Site | None,
+        frame: Frame | None,
+        node: Node | None,
+        graph: int | None,
+        seconds: float,
+    ) -> None:
+        logged = node.logged if node else None
+        if logged is not None:
+            self._measure(graph, logged, outputs, seconds)
+        names = [] if op.variadic else list(op.input_names())
+        self._look(op, inputs, names, outputs, site, frame, graph, logged, False)
+
+    def differentiated(
+        self, op: Op, inputs: Sequence[Tensor], grads: Sequence[Tensor], found: Sequence[Tensor], site: Any
+    ) -> None:
+        names = [] if op.variadic else [*op.input_names(), *["output gradient"] * len(grads)]
+        self._look(op, [*inputs, *grads], names, found, site, None, None, None, True)
+
+    def _measure(self, graph: int | None, node: int, outputs: Sequence[Tensor], seconds: float) -> None:
+        self._measured[graph, node] += 1
+        if self._measured[graph, node] > MAX_MEASURED_CALLS:
+            self._recorder.report_cap("calls measured per op", MAX_MEASURED_CALLS)
+        else:
+            self._recorder.emit(events.OpMeasured(graph, node, seconds, list(map(statistics, outputs))))
+
+    def _look(
+        self,
+        op: Op,
+        inputs: Sequence[Tensor],
+        names: list[str],
+        outputs: Sequence[Tensor],
+        site: Site | None,
+        frame: Frame | None,
+        graph: int | None,
+        node: int | None,
+        backward: bool,
+    ) -> None:
+        recorder = self._recorder
+        if self._has_found:
+            if not (self._has_vanished or backward) and _fault(inputs) and not _fault(outputs):
+                self._has_vanished = True
+                recorder.emit(events.FaultVanished(op.name, recorder.cite(site)))
+            return
+        made = _fault(outputs)
+        if made is None:
+            return
+        held = _fault(inputs)
+        # Masks hold infinities on purpose. They count only once they turn into a NaN.
+        if made == "inf" and (held or _asks_for_infinity(op)) or (not inputs and _asks_for_infinity(op)):
+            return
+        self._has_found = True
+        carrier = next((each for each in inputs if _fault([each]) == "nan"), None)
+        recorder.emit(
+            events.FaultMade(
+                fault=made,
+                op=op.name,
+                backward=backward,
+                site=recorder.cite(site),
+                frame=recorder.cite(frame),
+                graph=graph,
+                node=node,
+                inputs=list(map(statistics, inputs[:8])),
+                input_names=names,
+                outputs=list(map(statistics, outputs[:8])),
+                step=recorder.steps + 1,
+                call=recorder.calls.total(),
+                arrived_from=recorder.cite(carrier and (carrier.version.site or carrier.origin.made)),
+            )
+        )
