@@ -69,7 +69,7 @@ def _as_tuples(value: Any) -> Any:
 def _tuple_of(read: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, ...]]:
     def read_tuple(value: Any) -> tuple[Any, ...]:
         if isinstance(value, str):
-            value = parse_literal(value)
+            value = parse_literal(value or "()")
         if isinstance(value, np.ndarray):
             value = value.tolist()
         return tuple(map(read, value if isinstance(value, list | tuple | range) else [value]))

@@ -43,11 +43,13 @@ class Op:
     is_dynamic: ClassVar[bool] = False  # an output size depends on values
     is_internal: ClassVar[bool] = False  # MXNet has no such operator
     ignored: ClassVar[frozenset[str]] = TUNING_HINTS
+    synonyms: ClassVar[dict[str, str]] = {}  # what some MXNet versions call an attribute
     keeps_none: ClassVar[frozenset[str]] = frozenset()  # attributes for which None is not the default
 
     def __init__(self, **attributes: Any) -> None:
         readers, given, sized = schema_of(type(self)), {}, {}
         for key, value in attributes.items():
+            key = self.synonyms.get(key, key)
             if key not in readers:
                 self._refuse_unless_ignored(key)
                 continue
@@ -72,10 +74,15 @@ class Op:
         self.validate()
 
     def _refuse_unless_ignored(self, key: str) -> None:
-        if key not in self.ignored and not (key == "num_args" and self.variadic):
+        # Files say how many inputs there are, and where an array was made; the caller knows both.
+        is_implied = (key == "num_args" and self.variadic) or (key == "ctx" and self._takes_context())
+        if key not in self.ignored and not is_implied:
             known = schema_of(type(self))
             hint = suggestion(key, known) or (f" It takes: {', '.join(known)}." if known else "")
             raise BadArgument(f"{self.name} has no argument {key!r}.{hint}", op=self.name, argument=key)
+
+    def _takes_context(self) -> bool:
+        return not self.inputs or "ctx" in self.signature
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Op) and self._key == other._key

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from typing import Any
 
@@ -168,9 +169,18 @@ class SplitAt(Op):
     def output_count(self) -> int:
         return self.sections or len(self.indices)
 
+    def _section(self, part: int, size: int) -> int:
+        """The first parts take what is left over."""
+        return size // self.sections + (part < size % self.sections)
+
     def _lengths(self, s: Relations, dim: Dim) -> list[Dim]:
         if self.sections:
-            return [s.quotient(dim, self.sections)] * self.sections
+            lengths = [
+                s.derived(functools.partial(self._section, part), [dim], f"part {part} of {{}}")
+                for part in range(self.sections)
+            ]
+            s.equal(dim, s.sum(lengths))
+            return lengths
         closed = [s.size(stop - start, "indices") for start, stop in itertools.pairwise(self.indices)]
         return [*closed, s.sum([dim], -self.indices[-1])]
 
@@ -183,9 +193,9 @@ class SplitAt(Op):
         return [s.tensor([*dims[:axis], length, *dims[axis + 1 :]], data.dtype) for length in lengths]
 
     def expand(self, F: Functional, data: Operand) -> list[Operand]:
-        size = data.shape[self.axis]
-        starts = [size // self.sections * part for part in range(self.sections)] or self.indices
-        keys = [along(self.axis, data.ndim, slice(*pair)) for pair in itertools.pairwise([*starts, size])]
+        lengths = [self._section(part, data.shape[self.axis]) for part in range(self.sections)]
+        edges = [0, *itertools.accumulate(lengths)] if lengths else [*self.indices, data.shape[self.axis]]
+        keys = [along(self.axis, data.ndim, slice(*pair)) for pair in itertools.pairwise(edges)]
         return [F.squeeze(data[key], axis=self.axis) if self.squeeze_axis else data[key] for key in keys]
 
 

@@ -21,6 +21,7 @@ class Sort(Op):
 
     axis: int | None = -1
     is_ascend: bool = True
+    synonyms = {"is_ascend_s": "is_ascend"}
     keeps_none = frozenset({"axis"})
 
     def relate(self, s: Relations, data: Type) -> Type:
