@@ -73,7 +73,7 @@ def _gather(F: Functional, data: Operand, indices: Sequence[Operand]) -> Operand
 def assignment(
     F: Functional, data: Operand, key: Sequence[Any], indices: Sequence[Operand], value: Any
 ) -> Operand:
-    """A copy of `data` with `data[key] = value`: number the elements, and see which numbers the key selects."""
+    """A copy of `data` with `data[key] = value`, by numbering the elements and selecting numbers."""
     numbers = F._contrib_arange_like(F.zeros_like(data).astype("int64"))
     chosen = selection(F, numbers, key, indices, legacy=True)
     filled = F.zeros_like(chosen).astype(data.dtype) + (
