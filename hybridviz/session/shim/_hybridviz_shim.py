@@ -96,7 +96,9 @@ class RecordedProcess:
             load_runtime().use_dialect(self._settings["mxnet"], self._settings["strict"])
             stem, suffix = os.path.splitext(self._settings["trace"])
             path = self._settings["trace"] if self._is_main else f"{stem}.{os.getpid()}{suffix}"
-            self._recorder = _part(".core.record").start(path, self._settings["target"])
+            self._recorder = _part(".core.record").start(
+                path, self._settings["target"], self._settings["values"], self._settings["compare"]
+            )
         return self._recorder
 
     def on_exception(self, kind: Any, error: BaseException, traceback: Any) -> None:
@@ -109,6 +111,10 @@ class RecordedProcess:
         recorder.fail(error, shown=not withheld)
         if not (withheld and recorder.is_writing):
             self._show_exception(kind, error, traceback)
+
+    def on_test_failure(self, error: BaseException, test: str) -> None:
+        if self._recorder is not None and os.getpid() == self._pid:
+            self._recorder.fail(error, shown=True, test=test)
 
     def on_exit(self) -> None:
         if os.getpid() != self._pid:
@@ -125,7 +131,11 @@ class RecordedProcess:
             _part(".core.record").stop(self._recorder)
 
 
+process: RecordedProcess | None = None
+
+
 def attach() -> None:
+    global process
     if SETTINGS_VARIABLE not in os.environ:
         install()
         return

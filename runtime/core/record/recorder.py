@@ -36,7 +36,7 @@ class Recorder:
         self.path, self.target, self.number = Path(path), target, next(self._numbers)
         self.watches_values, self.compares = values, compare
         self.steps = 0  # of trainers
-        self.before_close: list[Callable[[], None]] = []
+        self.verdicts: list[Callable[[], None]] = []
         self.compared: Counter[int] = Counter()
         self._companions: dict[Any, Any] = {}
         self.calls: Counter[int] = Counter()
@@ -143,9 +143,13 @@ class Recorder:
         text = "".join(traceback.format_exception(error))
         self.emit(events.RunFailed(self.note_error(error), text, shown, test))
 
+    def take_stock(self) -> None:
+        """Give the verdicts that wait for the end of a run, or of a notebook's cell."""
+        for verdict in self.verdicts:
+            verdict()
+
     def close(self) -> None:
-        for callback in self.before_close:
-            callback()
+        self.take_stock()
         self.emit(events.CallsCounted([list(pair) for pair in self.calls.items()]))
         self.emit(events.RunFinished())
         if self._file is not None:

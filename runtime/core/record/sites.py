@@ -55,10 +55,21 @@ class Origin(NamedTuple):
 _interned: dict[tuple[int, int, Site | None], tuple[Site, CodeType]] = {}
 
 
+_skipped_folders: set[str] = set()
+
+
+def skip_folder(folder: str) -> None:
+    """Code in `folder` drives the runtime for the user, and is never the line to cite."""
+    _skipped_folders.add(folder + os.sep)
+    _owner.cache_clear()
+
+
 @functools.cache
 def _owner(file: str) -> int:
     if file.startswith(_PACKAGE):
         return _OURS
+    if file.startswith(tuple(_skipped_folders)):
+        return _STANDARD
     if ("site-packages" in file or "dist-packages" in file) and file != _main_file():
         return _THIRD_PARTY
     return _STANDARD if file.startswith((_STANDARD_LIBRARY, "<frozen")) else _USER

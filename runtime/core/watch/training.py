@@ -20,7 +20,7 @@ class TrainingWatch:
         # Only write counters are kept, as the model may be gone by the time the verdict is due.
         self._suspects: dict[ParamIdentity, tuple[Version, int]] = {}
         self._first_step: Any = None
-        recorder.before_close.append(self._report)
+        recorder.verdicts.append(self._report)
 
     def note_used(self, params: Iterable[Any]) -> None:
         self._used.update(params)
@@ -50,7 +50,7 @@ class TrainingWatch:
             for param, (version, count) in self._suspects.items()
             if param not in self._trained and version.count == count
         ]
-        if idle:
+        if idle and recorder.is_first(("never trained", *sorted(idle))):
             trained = [recorder.id_of(param) for param in self._trained]
             site = recorder.cite(self._first_step)
             recorder.emit(events.NeverTrained(sorted(idle), sorted(trained), recorder.steps, site))

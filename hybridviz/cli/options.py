@@ -1,0 +1,107 @@
+"""The options that several commands share."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from runtime.core.dialect import DEFAULT_VERSION, VERSIONS
+
+from ..session.settings import Settings
+
+Command = Callable[..., Any]
+FILE = click.Path(dir_okay=False, path_type=Path)
+_SCRIPT_ARGUMENTS = "hybridviz.script_arguments"
+
+
+def _version(ctx: click.Context, param: click.Parameter, text: str) -> str:
+    version = re.sub(r"^(\d\.\d)\.\d\w*$", r"\1", text)  # 1.9.1 is 1.9
+    if version not in VERSIONS:
+        raise click.BadParameter(f"{text!r} is not one of 1.0 to 1.9, 2.0 and 2.0-dev")
+    return version
+
+
+def _shapes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, tuple[int, ...]]:
+    shapes = {}
+    for text in texts:
+        name, _, sizes = text.rpartition("=")
+        parts = re.split(r"\s*[,x×]\s*|\s+", sizes.strip("()[], "))
+        if not all(part.isascii() and part.isdigit() and int(part) for part in parts):
+            raise click.BadParameter(f"{text!r} is not a shape; write it as data=1,3,224,224")
+        shapes[name.strip()] = tuple(map(int, parts))
+    return shapes
+
+
+_RUN_OPTIONS = (
+    click.option(
+        "--mxnet",
+        metavar="VERSION",
+        default=DEFAULT_VERSION,
+        callback=_version,
+        help="Whose rules apply where versions conflict: 1.0 to 1.9 (default), 2.0 or 2.0-dev.",
+    ),
+    click.option(
+        "--strict", is_flag=True, help="Refuse what that version refuses, and diagnose the refusal."
+    ),
+    click.option("--trace", type=FILE, help="Where to record. Default: the cache folder."),
+    click.option(
+        "--values", is_flag=True, help="Also watch values: statistics, times, first NaN or infinity."
+    ),
+    click.option(
+        "--compare", is_flag=True, help="Find where eager, hybridized and partitioned results part."
+    ),
+)
+_MODEL_OPTIONS = (
+    click.option("--params", type=FILE, help="A model file's parameters. Default: the file beside it."),
+    click.option(
+        "--shape",
+        "shapes",
+        metavar="NAME=SIZES",
+        multiple=True,
+        callback=_shapes,
+        help="The shape of a model file's input, as data=1,3,224,224.",
+    ),
+)
+report_option = click.option("--report", type=FILE, help="Also write the findings as JSON.")
+fail_on_option = click.option(
+    "--fail-on",
+    type=click.Choice(["error", "warning"]),
+    help="Exit 1 on a finding of this severity or worse.",
+)
+
+
+def _gathering(options: tuple[Any, ...], command: Command) -> Command:
+    @functools.wraps(command)
+    def with_settings(**given: Any) -> Any:
+        chosen = {key: given.pop(key) for key in Settings.__dataclass_fields__ if key in given}
+        chosen["arguments"] = click.get_current_context().meta.get(_SCRIPT_ARGUMENTS, ())
+        return command(settings=Settings(**chosen), **given)
+
+    return functools.reduce(lambda wrapped, option: option(wrapped), reversed(options), with_settings)
+
+
+def run_settings(command: Command) -> Command:
+    """Adds the options for running a script, which reach `command` as `settings`."""
+    return _gathering(_RUN_OPTIONS, command)
+
+
+def target_settings(command: Command) -> Command:
+    """The same, with the options for a model file. Use it with `cls=TargetCommand`."""
+    return _gathering(_RUN_OPTIONS + _MODEL_OPTIONS, command)
+
+
+class TargetCommand(click.Command):
+    """Takes options anywhere, and keeps what follows `--` for the script."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        ctx.meta[_SCRIPT_ARGUMENTS] = tuple(args[end + 1 :])
+        return super().parse_args(ctx, args[:end])
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- ARGS...]"]

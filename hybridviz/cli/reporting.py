@@ -1,0 +1,31 @@
+"""`--report` and `--fail-on`."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..errors import InputError
+from ..runs import Run
+from ..saving import save
+
+
+def check_writable(path: Path | None) -> None:
+    """Before a long run, rather than after it."""
+    if path is not None and not path.exists() and not os.access(path.absolute().parent, os.W_OK):
+        raise InputError(f"cannot write {path}: its folder is missing or read-only")
+
+
+def write_report(path: Path | None, runs: Sequence[Run]) -> None:
+    """The first run is the script's own. The findings of its child processes join them."""
+    if path is not None:
+        report = runs[0].report() if runs else {"exception": None, "findings": []}
+        report["findings"] += [finding.as_json() for run in runs[1:] for finding in run.findings]
+        save(path, json.dumps(report, indent=2).encode() + b"\n")
+
+
+def fails(runs: Sequence[Run], fail_on: str | None) -> int:
+    severities = {"error", fail_on} if fail_on else set()
+    return int(any(finding.severity in severities for run in runs for finding in run.findings))

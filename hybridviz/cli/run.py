@@ -1,0 +1,98 @@
+"""`hybridviz run`."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import shlex
+import signal
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ..session.settings import Settings
+from .options import fail_on_option, report_option, run_settings
+
+if TYPE_CHECKING:
+    from ..runs import Run
+
+
+class _LikePython(click.Command):
+    """As for `python`, `-m MODULE` ends our options, just as a script does."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with_value = {
+            name for each in self.params if not getattr(each, "is_flag", True) for name in each.opts
+        }
+        index = 0
+        while index < len(args) and args[index].startswith("-") and args[index] not in ("-m", "--"):
+            index += 2 if args[index] in with_value else 1
+        if args[index : index + 1] == ["-m"]:
+            args = [*args[:index], "--", *args[index:]]
+        return super().parse_args(ctx, args)
+
+
+@click.command("run", cls=_LikePython, context_settings={"allow_interspersed_args": False})
+@click.argument(
+    "words", nargs=-1, required=True, metavar="SCRIPT [ARGS...] | -m MODULE [ARGS...]", type=click.UNPROCESSED
+)
+@run_settings
+@report_option
+@fail_on_option
+def command(words: tuple[str, ...], settings: Settings, report: Path | None, fail_on: str | None) -> None:
+    """Run a script as python would, record it and diagnose it.
+
+    Inside it, `import mxnet` is our runtime. Findings go to standard error.
+    """
+    from ..runs import Run
+    from ..session.launch import Script
+    from .reporting import check_writable, fails, write_report
+
+    count = 2 if words[0] == "-m" else 1
+    if len(words) < count:
+        raise click.UsageError("-m needs the name of a module")
+    check_writable(report)
+    outcome = Script(words[:count], dataclasses.replace(settings, arguments=words[count:])).run()
+    runs = Run.readable([outcome.trace, *outcome.other_traces])
+    _print(runs)
+    write_report(report, runs)
+    if outcome.status < 0:
+        _end_by_signal(-outcome.status)
+    sys.exit(outcome.status or fails(runs, fail_on))
+
+
+def _print(runs: list[Run]) -> None:
+    if not any(run.findings for run in runs):
+        return
+    from ..diagnose import UNEXPLAINED
+    from ..render.findings import count_text, print_findings
+    from ..render.terminal import console
+
+    out = console(stderr=True)
+    for run in runs:
+        print_findings(out, run.log, [each for each in run.findings if each.severity != "note"], True)
+    for run in runs:
+        ours = [each for each in run.findings if each.code != UNEXPLAINED]
+        is_loud = any(each.severity != "note" for each in ours)
+        if ours and (run is runs[0] or is_loud):
+            name = "" if run is runs[0] else f" {shlex.quote(str(run.path))}"
+            advice = f"`hybridviz debug{name}` steps through the run"
+            reading = f"`hybridviz explain{name}` shows {'them' if len(ours) > 1 else 'it'}"
+            has_notes = any(each.severity == "note" for each in ours)
+            parts = [reading] * has_notes + [advice] * is_loud
+            out.print(
+                f"{chr(10) * is_loud}hybridviz: {count_text(ours)}. {'; '.join(parts)}.",
+                style="dim",
+                soft_wrap=True,
+            )
+
+
+def _end_by_signal(number: int) -> None:
+    """Die as the script did, so that a shell sees the same status."""
+    sys.stderr.flush()
+    if number != signal.SIGKILL:
+        signal.signal(number, signal.SIG_DFL)
+    os.kill(os.getpid(), number)
+    sys.exit(128 + number)

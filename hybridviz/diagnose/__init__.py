@@ -1,0 +1,6 @@
+"""Turning a log into findings. Each module holds the rules for one topic."""
+
+from .finding import Finding, Fix, Mark
+from .rules import UNEXPLAINED, diagnose
+
+__all__ = ["UNEXPLAINED", "Finding", "Fix", "Mark", "diagnose"]

@@ -1,0 +1,88 @@
+"""What a diagnosis says."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ..replay import Node, Site
+
+Severity = Literal["error", "warning", "note"]
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A line of source, and what happens there."""
+
+    site: Site
+    label: str
+
+    def as_json(self) -> dict[str, Any]:
+        return {"file": self.site.file, "line": self.site.line, "label": self.label}
+
+
+@dataclass(frozen=True)
+class Fix:
+    """`check` says what solving the recorded graph again with this edit showed, if that was done."""
+
+    text: str
+    site: Site | None = None
+    check: str = ""
+
+    @property
+    def checked(self) -> bool:
+        return bool(self.check)
+
+    def as_json(self) -> dict[str, Any]:
+        where = {"file": self.site.file, "line": self.site.line} if self.site else {}
+        return {"text": self.text, "checked": self.checked, "check": self.check or None, **where}
+
+
+@dataclass
+class Finding:
+    """`cause` is the line to change. `facts` are labelled rows, and `details` are paragraphs.
+
+    `position` is its moment in the log. In a graph, it shows at `symptom`, and comes from `culprit`.
+    """
+
+    code: str
+    severity: Severity
+    title: str
+    cause: Mark | None = None
+    related: list[Mark] = field(default_factory=list)
+    facts: list[tuple[str, str]] = field(default_factory=list)
+    details: list[str] = field(default_factory=list)
+    fixes: list[Fix] = field(default_factory=list)
+    position: int = 0
+    symptom: Node | None = None
+    culprit: Node | None = None
+    test: str | None = None
+    traceback: str | None = None  # if no rule explains the exception, and the script has not shown it
+
+    @property
+    def message(self) -> str:
+        """All the prose, without source excerpts."""
+        return "\n".join([self.title, *(f"{label}: {text}" for label, text in self.facts), *self.details])
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "code": self.code,
+            "severity": self.severity,
+            "message": self.message,
+            "cause": self.cause and self.cause.as_json(),
+            "related": [mark.as_json() for mark in self.related],
+            "fixes": [fix.as_json() for fix in self.fixes],
+            **({"test": self.test} if self.test else {}),
+        }
+
+    def __str__(self) -> str:
+        where = f" ({self.cause.site})" if self.cause else ""
+        return f"{self.severity}[{self.code}]: {self.title}{where}"
+
+
+def mark(site: Site | None, label: str) -> Mark | None:
+    return None if site is None else Mark(site, label)
+
+
+def marks(*pairs: tuple[Site | None, str]) -> list[Mark]:
+    return [Mark(site, label) for site, label in pairs if site is not None]

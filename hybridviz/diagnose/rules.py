@@ -1,0 +1,133 @@
+"""The registry of rules, and the driver that applies them. Rules read events and fields, never messages."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from runtime.core import events
+
+from ..replay import Call, Log, Node, Param, Site
+from .finding import Finding, Mark, mark
+
+UNEXPLAINED = "python-exception"
+_ORDER = ("error", "warning", "note")
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An exception that ended the run, or a test."""
+
+    log: Log
+    error: events.ErrorRaised
+
+    @property
+    def site(self) -> Site | None:
+        return self.log.site(self.error.site)
+
+    @property
+    def call(self) -> Call | None:
+        return self.log.call(self.error.frame)
+
+    @property
+    def position(self) -> int:
+        return self.log.position_of(self.error)
+
+    @property
+    def node(self) -> Node | None:
+        return self.log.node(self.error.fields.get("graph"), self.error.fields.get("node"))
+
+    @property
+    def param(self) -> Param | None:
+        return self.log.params.get(self.error.fields.get("param") or 0)
+
+    def site_in(self, field: str) -> Site | None:
+        return self.log.site(self.error.fields.get(field))
+
+
+ErrorRule = Callable[[Failure], Finding | None]
+RunRule = Callable[[Log], Iterable[Finding]]
+_error_rules: list[tuple[int, tuple[str, ...], ErrorRule]] = []
+_run_rules: list[RunRule] = []
+
+
+def explains(*codes: str, rank: int = 0) -> Callable[[ErrorRule], ErrorRule]:
+    """Register a rule for errors with these codes, or for any. Of those that answer, the lowest rank wins."""
+
+    def register(rule: ErrorRule) -> ErrorRule:
+        _error_rules.append((rank, codes, rule))
+        _error_rules.sort(key=lambda each: each[0])
+        return rule
+
+    return register
+
+
+def notices(rule: RunRule) -> RunRule:
+    """Register a rule that looks through a whole run for warnings and notes."""
+    _run_rules.append(rule)
+    return rule
+
+
+def diagnose(log: Log) -> list[Finding]:
+    """Errors, then warnings, then notes; each in the order of the run."""
+    crashes: list[Finding] = []
+    findings = [_explain(log, failed, crashes) for failed in log.events_of(events.RunFailed)]
+    findings = [each for each in findings if each.code != UNEXPLAINED or each.test is None]
+    for rule in _run_rules:
+        try:
+            findings += list(rule(log))
+        except Exception as error:  # A fault of ours must not hide what the other rules found.
+            crashes.append(_crash(rule, error))
+    for finding in findings:
+        _lead_to_user(finding)
+    return sorted(
+        _distinct(findings) + crashes, key=lambda each: (_ORDER.index(each.severity), each.position)
+    )
+
+
+def _explain(log: Log, failed: events.RunFailed, crashes: list[Finding]) -> Finding:
+    outer = log.errors[failed.error]
+    error: events.ErrorRaised | None = outer
+    while error is not None:
+        for _, codes, rule in _error_rules:
+            try:
+                finding = rule(Failure(log, error)) if not codes or error.code in codes else None
+            except Exception as crash:
+                crashes.append(_crash(rule, crash))
+                continue
+            if finding is not None:
+                finding.position, finding.test = log.position_of(error), failed.test
+                return finding
+        error = log.errors.get(error.cause or 0) if error.cause != error.id else None
+    return Finding(
+        UNEXPLAINED,
+        "error",
+        f"{outer.classes[0]}: {outer.message}" if outer.message else outer.classes[0],
+        mark(log.site(outer.site), "raised here"),
+        position=log.position_of(outer),
+        test=failed.test,
+        traceback=None if failed.shown else failed.traceback,
+    )
+
+
+def _crash(rule: Callable[..., object], error: Exception) -> Finding:
+    title = f"the rule {rule.__name__} failed with {type(error).__name__}: {error}"
+    return Finding("rule-crashed", "note", title, details=["This is a bug in hybridviz, not in your code."])
+
+
+def _lead_to_user(finding: Finding) -> None:
+    """For a fault inside a third-party package, add the user's line that led there."""
+    shown = [each for each in (finding.cause, *finding.related) if each]
+    if shown and all(each.site.in_library for each in shown):
+        users = next((each.site.users for each in shown if not each.site.users.in_library), None)
+        finding.related += [Mark(users, "your line that led there")] if users else []
+
+
+def _distinct(findings: list[Finding]) -> list[Finding]:
+    """One line that is met by many blocks is one finding. A note adds nothing to an error of its code."""
+    kept: dict[object, Finding] = {}
+    for finding in findings:
+        site = finding.cause and finding.cause.site
+        key = finding.code, finding.test, (site.file, site.line) if site else finding.title
+        kept.setdefault(key, finding)
+    return list(kept.values())

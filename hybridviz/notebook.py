@@ -1,0 +1,73 @@
+"""`%load_ext hybridviz`, for IPython and Jupyter."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import ExitStack
+from typing import Any
+
+from runtime.core.errors import Coded
+
+from .diagnose import UNEXPLAINED
+from .render.findings import FindingText
+from .render.terminal import plain_text
+from .runs import Run
+from .session import in_process
+
+
+class _Cells:
+    """Records all cells into one trace, so that a chain can lead into an earlier cell."""
+
+    def __init__(self, shell: Any) -> None:
+        self.shell, self.cleanup = shell, ExitStack()
+        self.recorder = self.cleanup.enter_context(in_process.recording(None, "notebook"))
+        self.run = Run(self.recorder.path)
+        self._told: set[tuple[str, int]] = set()
+
+    def on_exception(self, shell: Any, kind: Any, error: Any, traceback: Any, tb_offset: Any = None) -> Any:
+        """Our errors are shown as their diagnosis. `%tb` still has the traceback."""
+        sys.last_type, sys.last_value, sys.last_traceback = kind, error, traceback
+        self.recorder.fail(error, shown=True)
+        texts = self._news()
+        if isinstance(error, Coded) and texts:
+            shell._showtraceback(kind, error, texts)
+            return texts
+        shell.showtraceback((kind, error, traceback), tb_offset=tb_offset)
+        self._print(texts)
+        return None
+
+    def after_cell(self, result: Any) -> None:
+        self.recorder.take_stock()
+        self._print(self._news())
+
+    def _news(self) -> list[str]:
+        loud = [each for each in self.run.findings if each.severity != "note" and each.code != UNEXPLAINED]
+        news = [each for each in loud if (each.code, each.position) not in self._told]
+        self._told.update((each.code, each.position) for each in news)
+        return [plain_text(FindingText(self.run.log, each), 100) for each in news]
+
+    @staticmethod
+    def _print(texts: list[str]) -> None:
+        for text in texts:
+            print(text, file=sys.stderr)
+
+
+_loaded: dict[Any, _Cells] = {}
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Make `import mxnet` our runtime, and diagnose each cell. `hybridviz_run` holds the recorded run."""
+    in_process.install(None, False)
+    cells = _loaded[shell] = _Cells(shell)
+    shell.set_custom_exc(
+        (Exception,), lambda *arguments, **options: cells.on_exception(*arguments, **options)
+    )
+    shell.events.register("post_run_cell", cells.after_cell)
+    shell.push({"hybridviz_run": cells.run})
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    cells = _loaded.pop(shell)
+    shell.set_custom_exc((), None)
+    shell.events.unregister("post_run_cell", cells.after_cell)
+    cells.cleanup.close()

@@ -1,0 +1,1 @@
+"""Showing a log and its findings: as terminal text, and as pictures."""

@@ -1,0 +1,31 @@
+"""Users' text on a terminal. It is never markup, and never holds control characters."""
+
+from __future__ import annotations
+
+import io
+import re
+import sys
+from typing import Any
+
+from rich.console import Console
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+PIPE_WIDTH = 120
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub("\ufffd", text)
+
+
+def console(stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
+        stream.reconfigure(errors="replace")  # Arrows must not crash an ASCII terminal.
+    width = None if stream.isatty() else PIPE_WIDTH
+    return Console(stderr=stderr, width=width, markup=False, highlight=False, emoji=False)
+
+
+def plain_text(renderable: Any, width: int = PIPE_WIDTH) -> str:
+    buffer = io.StringIO()
+    Console(file=buffer, width=width, markup=False, color_system=None, force_jupyter=False).print(renderable)
+    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())

@@ -1,0 +1,31 @@
+"""Reading a log: what happened, in what order, and what was known at any moment."""
+
+from .chains import Link, chain_of, deciding_steps, shape_text
+from .log import Log
+from .model import Block, Call, Graph, Node, Param, ParamState, Site, Step, Value
+from .names import Explanation, find, main_graph, nodes_of, why
+from .reader import Reader, read
+
+__all__ = [
+    "Block",
+    "Call",
+    "Explanation",
+    "Graph",
+    "Link",
+    "Log",
+    "Node",
+    "Param",
+    "ParamState",
+    "Reader",
+    "Site",
+    "Step",
+    "Value",
+    "chain_of",
+    "deciding_steps",
+    "find",
+    "main_graph",
+    "nodes_of",
+    "read",
+    "shape_text",
+    "why",
+]

@@ -1,0 +1,264 @@
+"""One process's events, indexed as they arrive."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from runtime.core import events
+
+from .model import Block, Call, Graph, Member, Node, Origin, Param, ParamState, Site, Sizes, Step, Value
+from .sources import Sources
+
+E = TypeVar("E", bound=events.Event)
+
+
+class Log:
+    """`items` is the timeline: the events in order, with nodes, calls and single solver steps for theirs.
+
+    Methods that take `at` answer for the moment after that item, and by default for the end.
+    """
+
+    def __init__(self) -> None:
+        self.started = events.RunStarted(events.FORMAT_VERSION, "", "1.9", False)
+        self.is_finished = False
+        self.items: list[Any] = []
+        self.sources = Sources()
+        self.blocks: dict[int, Block] = {}
+        self.params: dict[int, Param] = {}
+        self.calls: dict[int, Call] = {}
+        self.graphs: dict[int, Graph] = {}
+        self.steps: dict[int, Step] = {}
+        self.errors: dict[int, events.ErrorRaised] = {}
+        self.call_counts: dict[int, int] = {}
+        self._sites: dict[int, Site] = {}
+        self._positions: dict[events.Event, int] = {}
+        self._by_kind: dict[type, list[Any]] = defaultdict(list)
+        self._narrowings: dict[int, list[Step]] = defaultdict(list)
+        self._ranks: dict[int, tuple[int, list[int]]] = {}
+
+    # Reading
+
+    def events_of(self, kind: type[E]) -> list[E]:
+        return self._by_kind[kind]
+
+    def position_of(self, event: Any) -> int:
+        return self._positions[event] if isinstance(event, events.Event) else event.position
+
+    def site(self, id: int | None) -> Site | None:
+        return None if id is None else self._sites.get(id)
+
+    def call(self, id: int | None) -> Call | None:
+        return None if id is None else self.calls.get(id)
+
+    def member(self, id: int) -> Member:
+        return self.blocks.get(id) or self.params[id]
+
+    def node(self, graph: int | None, id: int | None) -> Node | None:
+        return self.graphs[graph].nodes.get(id) if graph in self.graphs and id is not None else None
+
+    @property
+    def roots(self) -> Iterator[Block]:
+        return (block for block in self.blocks.values() if block.parent is None)
+
+    def latest(self, cell: int | None, at: int | None = None) -> Step | None:
+        """The step that says what is known of a dim or a dtype."""
+        steps = self._narrowings.get(cell, ()) if cell is not None else ()
+        return next((step for step in reversed(steps) if at is None or step.position <= at), None)
+
+    def cells_of(self, shape_cell: int | None, at: int | None = None) -> list[int] | None:
+        found = None if shape_cell is None else self._ranks.get(shape_cell)
+        return None if found is None or (at is not None and found[0] > at) else found[1]
+
+    def dims(self, value: Value, at: int | None = None) -> list[Step | None] | None:
+        """The step behind each axis; None while the rank is unknown."""
+        cells = self.cells_of(value.shape_cell, at)
+        return None if cells is None else [self.latest(cell, at) for cell in cells]
+
+    def shape(self, value: Value, at: int | None = None) -> Sizes | None:
+        dims = self.dims(value, at)
+        return None if dims is None else tuple(step and step.value for step in dims)  # type: ignore[misc]
+
+    def dtype(self, value: Value, at: int | None = None) -> str | None:
+        step = self.latest(value.dtype_cell, at)
+        return None if step is None else step.value
+
+    # Indexing
+
+    def add(self, event: events.Event) -> None:
+        """Raises LookupError, TypeError or ValueError for an event that does not fit those before it."""
+        handler = getattr(self, "_on_" + event.kind.replace(".", "_"), None)
+        item = handler(event) if handler else event
+        if item is event:
+            self._positions[event] = self._next
+            self._by_kind[type(event)].append(event)
+        if item is not None:
+            self.items.append(item)
+
+    @property
+    def _next(self) -> int:
+        return len(self.items)
+
+    def _on_run_started(self, event: events.RunStarted) -> Any:
+        self.started = event
+        return event
+
+    def _on_run_finished(self, event: events.RunFinished) -> Any:
+        self.is_finished = True
+        return event
+
+    def _on_source_read(self, event: events.SourceRead) -> None:
+        self.sources.add(event.file, event.text)
+
+    def _on_site_cited(self, event: events.SiteCited) -> None:
+        span = int(event.line), int(event.end_line), event.column, event.end_column
+        self._sites[event.id] = Site(
+            event.file, *span, event.function, self.site(event.caller), event.in_library
+        )
+
+    def _on_block_declared(self, event: events.BlockDeclared) -> Any:
+        site = self.site(event.site)
+        self.blocks[event.id] = Block(
+            id=event.id,
+            name=event.name or event.cls,
+            site=site,
+            position=self._next,
+            cls=event.cls,
+            style=event.style,
+            bases=event.bases,
+            method=self.site(event.method),
+        )
+        return event
+
+    def _on_member_attached(self, event: events.Attached | events.Hidden) -> None:
+        member, parent = self.member(event.member), self.blocks[event.parent]
+        if member.parent is None and member not in parent.ancestry():
+            member.parent, member.key = parent, event.key
+            parent.members.append(member)
+
+    def _on_member_hidden(self, event: events.Hidden) -> Any:
+        self._on_member_attached(event)
+        self.member(event.member).hidden = event
+        return event
+
+    def _on_param_declared(self, event: events.ParamDeclared) -> Any:
+        site = self.site(event.site)
+        history = [ParamState(self._next, event.state, _sizes(event.shape), event.dtype, site)]
+        self.params[event.id] = Param(
+            id=event.id, name=event.name, site=site, position=self._next, history=history
+        )
+        return event
+
+    def _on_param_learned(self, event: events.ParamLearned) -> Any:
+        history, step = self.params[event.param].history, self.steps.get(event.because or 0)
+        state, dtype, site = history[-1].state, history[-1].dtype, self.site(event.site)
+        history.append(
+            ParamState(self._next, state, _sizes(event.shape), dtype, site, None, step, event.axis)
+        )
+        return event
+
+    def _on_param_changed(self, event: events.ParamChanged) -> Any:
+        facts = event.state, _sizes(event.shape), event.dtype, self.site(event.site), event.source
+        self.params[event.param].history.append(ParamState(self._next, *facts))
+        return event
+
+    def _on_block_entered(self, event: events.BlockEntered) -> Any:
+        block, site = self.blocks[event.block], self.site(event.site)
+        call = Call(block, self.call(event.parent), site, event.passed, event.received, self._next)
+        self.calls[event.frame] = call
+        block.calls.append(call)
+        return call
+
+    def _on_block_left(self, event: events.BlockLeft) -> Any:
+        call = self.calls[event.frame]
+        call.end, call.failed = self._next, event.failed
+        return event
+
+    def _on_calls_counted(self, event: events.CallsCounted) -> None:
+        self.call_counts = dict(event.counts)  # type: ignore[arg-type]
+
+    def _on_graph_started(self, event: events.GraphStarted) -> Any:
+        graph = Graph(event.id, event.purpose, self.call(event.frame), self.site(event.site), self._next)
+        self.graphs[event.id] = graph
+        return graph
+
+    def _on_graph_finished(self, event: events.GraphFinished) -> Any:
+        graph = self.graphs[event.graph]
+        graph.outputs = [_output(graph.nodes[node], index) for node, index in event.outputs]
+        return event
+
+    def _on_phase_entered(self, event: events.PhaseEntered) -> Any:
+        self.graphs[event.graph].phases.append((self._next, event.phase))
+        return event
+
+    def _on_node_added(self, event: events.NodeAdded) -> Any:
+        graph = self.graphs[event.graph]
+        inputs = [_output(graph.nodes[node], index) for node, index in event.inputs]
+        param = None if event.param is None else self.params[event.param]
+        origin = Origin(*map(self.site, event.origin)) if event.origin else None
+        place = self.site(event.site), self.call(event.frame)
+        facts = event.id, event.op, event.name, event.attrs, inputs, event.input_names
+        node = graph.nodes[event.id] = Node(
+            graph, *facts, *place, event.role, param, origin, event.body, self._next
+        )
+        _output(node, 0)
+        for value in inputs:
+            value.uses.append(node)
+        if param:
+            param.nodes.append(node)
+        return node
+
+    def _on_solver_stepped(self, event: events.Inferred) -> None:
+        graph, now = self.graphs[event.graph], self._next - 1
+        for node, index, shape_cell, dtype_cell in event.values:
+            value = _output(graph.nodes[node], index)
+            value.shape_cell, value.dtype_cell, value.position = shape_cell, dtype_cell, now
+        for cell, dims in event.ranks:
+            self._ranks[cell] = now, dims
+        for id, cell, low, high, node, rule, formula, premises in event.steps:
+            # A step inside a body that has no nodes on the record counts as that of the op around it.
+            owner = graph.nodes.get(node) or next(reversed(graph.nodes.values()))
+            because = [self.steps[each] for each in premises if each in self.steps]
+            step = self.steps[id] = Step(id, cell, low, high, owner, rule, formula, because, self._next)
+            step.follows_input = owner.role == "input" or any(each.follows_input for each in because)
+            self._narrowings[cell].append(step)
+            self.items.append(step)
+
+    def _on_partition_decided(self, event: events.PartitionDecided) -> Any:
+        self.graphs[event.graph].decisions[event.node] = self._next, event
+        return event
+
+    def _on_region_formed(self, event: events.RegionFormed) -> Any:
+        self.graphs[event.graph].regions.append((self._next, event))
+        return event
+
+    def _on_op_measured(self, event: events.OpMeasured) -> Any:
+        if node := self.node(event.graph, event.node):
+            node.measurements.append((self._next, event))
+        return event
+
+    def _on_error_raised(self, event: events.ErrorRaised) -> Any:
+        self.errors[event.id] = event
+        return event
+
+    def label_roots(self) -> None:
+        """Call each outermost block what the user's code calls it."""
+        for block in self.roots:
+            called = next((call.site for call in block.calls if call.parent is None), None)
+            block.label = self.sources.variable_for(block.site, called) or block.name
+
+
+MAX_OUTPUTS = 1 << 20
+
+
+def _output(node: Node, index: int) -> Value:
+    if not 0 <= index < MAX_OUTPUTS:
+        raise ValueError(f"{index} is not an output")
+    while len(node.outputs) <= index:
+        node.outputs.append(Value(node, len(node.outputs)))
+    return node.outputs[index]
+
+
+def _sizes(shape: Any) -> Sizes | None:
+    return None if shape is None else tuple(shape)

@@ -1,0 +1,281 @@
+"""The things that a log speaks of, linked to one another.
+
+A `position` is an index into `Log.items`. Whatever has a later position is not known yet at that moment.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from runtime.core import events
+
+Sizes = tuple[int | None, ...]
+
+
+@dataclass(eq=False, slots=True)
+class Site:
+    """A span of source, whose columns count UTF-8 bytes. `caller` is further out on the stack."""
+
+    file: str
+    line: int
+    end_line: int
+    column: int | None = None
+    end_column: int | None = None
+    function: str = ""
+    caller: Site | None = None
+    in_library: bool = False
+
+    def __str__(self) -> str:
+        return f"{os.path.basename(self.file)}:{self.line}"
+
+    def outwards(self) -> Iterator[Site]:
+        site: Site | None = self
+        while site is not None:
+            yield site
+            site = site.caller
+
+    @property
+    def users(self) -> Site:
+        """The user's own line that led here."""
+        return next((site for site in self.outwards() if not site.in_library), self)
+
+
+@dataclass(eq=False, kw_only=True)
+class Member:
+    """`name` is MXNet's. `key` is the attribute or the index under which `parent` holds it."""
+
+    id: int
+    name: str
+    site: Site | None
+    position: int
+    parent: Block | None = None
+    key: str = ""
+    hidden: events.Hidden | None = None  # if only a list, tuple or dict holds it
+    label: str = ""  # what the user's code calls it, if it has no parent
+
+    def ancestry(self) -> Iterator[Member]:
+        """Itself, and then each parent."""
+        member: Member | None = self
+        while member is not None:
+            yield member
+            member = member.parent
+
+    @property
+    def root(self) -> Member:
+        return list(self.ancestry())[-1]
+
+    @property
+    def path(self) -> str:
+        """As the user would write it: `net.body[2].weight`."""
+        root, *below = reversed(list(self.ancestry()))
+        keys = (f"[{each.key}]" if each.key.isdigit() else f".{each.key}" for each in below)
+        return (root.label or root.name) + "".join(keys)
+
+    @property
+    def short_path(self) -> str:
+        """The path without its root, unless an index would then come first."""
+        rest = self.path[len(self.root.path) :]
+        return rest[1:] if rest.startswith(".") else self.path
+
+
+@dataclass(eq=False, kw_only=True)
+class Block(Member):
+    cls: str
+    style: str
+    bases: list[str]
+    method: Site | None  # where its forward or hybrid_forward is defined; None for a built-in layer
+    members: list[Member] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+
+    def is_a(self, *classes: str) -> bool:
+        return any(name in classes for name in (self.cls, *self.bases))
+
+    def params(self) -> Iterator[Param]:
+        for member in self.members:
+            if isinstance(member, Block):
+                yield from member.params()
+            elif isinstance(member, Param):
+                yield member
+
+
+class ParamState(NamedTuple):
+    """From `position` on. `step` or `site` is what brought it about; `axis` is the one just learned."""
+
+    position: int
+    state: str
+    shape: Sizes | None
+    dtype: str | None
+    site: Site | None
+    source: str | None = None
+    step: Step | None = None
+    axis: int | None = None
+
+
+@dataclass(eq=False, kw_only=True)
+class Param(Member):
+    history: list[ParamState]
+    nodes: list[Node] = field(default_factory=list)
+
+    def at(self, position: int | None = None) -> ParamState:
+        known = [each for each in self.history if position is None or each.position <= position]
+        return known[-1] if known else self.history[0]
+
+    def learned(self, axis: int) -> ParamState | None:
+        """When `axis` became known, unless it was declared."""
+        return next((each for each in self.history if each.axis == axis), None)
+
+
+@dataclass(eq=False, slots=True)
+class Call:
+    """One call of a block. It was `passed` one facade, and its code `received` that or another."""
+
+    block: Block
+    parent: Call | None
+    site: Site | None
+    passed: str | None
+    received: str | None
+    position: int
+    end: int | None = None
+    failed: bool = False
+
+    def outwards(self) -> Iterator[Call]:
+        call: Call | None = self
+        while call is not None:
+            yield call
+            call = call.parent
+
+    @property
+    def outermost(self) -> Call:
+        return list(self.outwards())[-1]
+
+
+@dataclass(eq=False, slots=True)
+class Graph:
+    """`outputs` is None if it was never finished. `phases` and `decisions` come with their positions."""
+
+    id: int
+    purpose: str
+    call: Call | None
+    site: Site | None
+    position: int
+    nodes: dict[int, Node] = field(default_factory=dict)
+    outputs: list[Value] | None = None
+    phases: list[tuple[int, str]] = field(default_factory=list)
+    decisions: dict[int, tuple[int, events.PartitionDecided]] = field(default_factory=dict)
+    regions: list[tuple[int, events.RegionFormed]] = field(default_factory=list)
+
+    @property
+    def inputs(self) -> list[Node]:
+        return [node for node in self.nodes.values() if node.role == "input"]
+
+    @property
+    def ops(self) -> list[Node]:
+        return [node for node in self.nodes.values() if node.role is None]
+
+
+class Origin(NamedTuple):
+    """Where an array was made, and where its shape, dtype and device were last decided."""
+
+    made: Site | None
+    shape: Site | None
+    dtype: Site | None
+    device: Site | None
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """An op or, with a `role`, a variable. `body` lists the ids of the nodes that it loops over or holds."""
+
+    graph: Graph
+    id: int
+    op: str
+    name: str
+    attrs: dict[str, str]
+    inputs: list[Value]
+    input_names: list[str]
+    site: Site | None
+    call: Call | None
+    role: str | None
+    param: Param | None
+    origin: Origin | None
+    body: list[int]
+    position: int
+    outputs: list[Value] = field(default_factory=list)
+    measurements: list[tuple[int, events.OpMeasured]] = field(default_factory=list)
+
+    @property
+    def block(self) -> Block | None:
+        return self.call.block if self.call else None
+
+    @property
+    def layer(self) -> Block | None:
+        """The built-in layer that it does the work of."""
+        block = self.block
+        if block is None or self.role or block.is_a("SymbolBlock"):
+            return None
+        is_inherited = self.name.endswith("_fwd") and block.bases[:1] not in (["HybridBlock"], ["Block"])
+        return block if block.method is None or is_inherited else None
+
+    @property
+    def title(self) -> str:
+        """What to call it in prose: a parameter's or a layer's path, or else the op."""
+        if self.param:
+            return self.param.short_path
+        if self.layer:
+            return self.layer.short_path
+        if self.role or self.block is None and self.graph.purpose == "symbol":
+            return self.name
+        if self.block and self.block.is_a("SymbolBlock"):
+            return self.name
+        return self.attrs.get("op_type", self.op_title)
+
+    @property
+    def op_title(self) -> str:
+        for prefix in ("_npi_", "_npx_", "_np_", "_contrib_", "_"):
+            if self.op.startswith(prefix):
+                return self.op.removeprefix(prefix)
+        return self.op
+
+
+@dataclass(eq=False, slots=True)
+class Value:
+    """One output of a node. Its cells are None if inference never got to it."""
+
+    node: Node
+    index: int
+    shape_cell: int | None = None
+    dtype_cell: int | None = None
+    position: int = 0
+    uses: list[Node] = field(default_factory=list)
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    """The solver narrowed `cell` to `low`..`high`, or for a dtype, to the name in `low`."""
+
+    id: int
+    cell: int
+    low: Any
+    high: Any
+    node: Node
+    rule: str
+    formula: str
+    premises: list[Step]
+    position: int
+    follows_input: bool = False  # it rests on an input, and not on declarations and attributes alone
+
+    @property
+    def is_dtype(self) -> bool:
+        return isinstance(self.low, str)
+
+    @property
+    def value(self) -> Any:
+        """None while only bounds are known."""
+        return self.low if self.is_dtype or self.low == self.high else None
+
+    @property
+    def text(self) -> str:
+        return str(self.low) if self.value is not None else f"{self.low} to {self.high}"

@@ -1,0 +1,133 @@
+"""The source that a trace embeds, as lines and as syntax."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from .model import Site
+
+N = TypeVar("N", bound=ast.AST)
+
+
+class Sources:
+    def __init__(self) -> None:
+        self._lines: dict[str, list[str]] = {}
+        self._spans: dict[str, dict[tuple[int, int, int, int], ast.AST]] = {}
+        self._trees: dict[str, ast.Module | None] = {}
+        self._parents: dict[ast.AST, ast.AST] = {}
+
+    def add(self, file: str, text: str | None) -> None:
+        self._lines[file] = re.split(r"\r\n|\r|\n", text) if text else []
+
+    @property
+    def files(self) -> list[str]:
+        return list(self._lines)
+
+    def lines(self, file: str) -> list[str]:
+        return self._lines.get(file, [])
+
+    def line(self, file: str, number: int) -> str:
+        lines = self.lines(file)
+        return lines[number - 1] if 0 < number <= len(lines) else ""
+
+    def span(self, site: Site) -> tuple[int, int]:
+        """The characters of its first line that `site` covers."""
+        line = self.line(site.file, site.line)
+        if site.column is None or site.end_column is None:
+            return len(line) - len(line.lstrip()), len(line.rstrip())
+        end = _characters(line, site.end_column) if site.end_line == site.line else len(line.rstrip())
+        return _characters(line, site.column), end
+
+    def text(self, site: Site) -> str:
+        """What `site` covers, on one line."""
+        node = self.expression(site)
+        if node is not None:
+            return self.text_of(site.file, node)
+        start, end = self.span(site)
+        return self.line(site.file, site.line)[start:end]
+
+    def text_of(self, file: str, node: Any) -> str:
+        if node.lineno != node.end_lineno:
+            return ast.unparse(node)
+        return self.line(file, node.lineno).encode()[node.col_offset : node.end_col_offset].decode()
+
+    # Syntax
+
+    def tree(self, file: str) -> ast.Module | None:
+        if file not in self._trees:
+            self._trees[file], self._spans[file] = None, {}
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    tree = self._trees[file] = ast.parse("\n".join(self.lines(file)))
+            except (SyntaxError, ValueError, RecursionError, MemoryError):
+                return None
+            node: Any
+            for node in ast.walk(tree):
+                self._parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
+                if isinstance(node, ast.expr | ast.stmt):
+                    self._spans[file][_span_of(node)] = node
+        return self._trees[file]
+
+    def expression(self, site: Site | None) -> Any:
+        """The syntax at `site`: an expression or a statement, or for a whole line, its first statement."""
+        if site is None or self.tree(site.file) is None:
+            return None
+        spans = self._spans[site.file]
+        if site.column is None or site.end_column is None:
+            return next((node for span, node in spans.items() if span[0] == site.line), None)
+        found = spans.get((site.line, site.column, site.end_line, site.end_column))
+        # A method call that spans lines is reported from the line of its name.
+        ending = (node for span, node in spans.items() if span[2:] == (site.end_line, site.end_column))
+        return found or next((node for node in ending if isinstance(node, ast.Call)), None)
+
+    def parent(self, node: ast.AST) -> ast.AST | None:
+        return self._parents.get(node)
+
+    def enclosing(self, node: ast.AST | None, kind: type[N]) -> N | None:
+        """The innermost `kind` that is `node` or holds it."""
+        while node is not None and not isinstance(node, kind):
+            node = self._parents.get(node)
+        return node
+
+    def site_of(self, node: Any, near: Site) -> Site:
+        """The site of other syntax in the file of `near`."""
+        line, column, end_line, end_column = _span_of(node)
+        return Site(
+            near.file, line, end_line, column, end_column, near.function, near.caller, near.in_library
+        )
+
+    def variable_for(self, made: Site | None, called: Site | None) -> str | None:
+        """The name that the outermost of the calls in `made` is assigned to, or else the one `called`."""
+        for site in reversed(list(made.outwards())) if made else ():
+            if name := next(self._targets(self.expression(site)), None):
+                return name
+        callee = getattr(self.expression(called), "func", None)
+        return callee.id if isinstance(callee, ast.Name) else None
+
+    def _targets(self, node: Any) -> Iterator[str]:
+        holder, index = self._parents.get(node), None
+        if isinstance(holder, ast.Tuple):
+            index, holder = holder.elts.index(node), self._parents.get(holder)
+        is_a_maker = isinstance(node, ast.Call) and not _is_entry_point(node)
+        for target in holder.targets if isinstance(holder, ast.Assign) and is_a_maker else ():
+            if isinstance(target, ast.Tuple) and index is not None and index < len(target.elts):
+                target = target.elts[index]
+            if isinstance(target, ast.Name | ast.Attribute):
+                yield target.id if isinstance(target, ast.Name) else target.attr
+
+
+def _is_entry_point(call: ast.Call) -> bool:
+    """`result = train()` made the block somewhere inside, but does not name it."""
+    return bool(re.match(r"main|run|train|fit|test|eval", ast.unparse(call.func).rpartition(".")[2]))
+
+
+def _span_of(node: Any) -> tuple[int, int, int, int]:
+    return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
+
+
+def _characters(line: str, offset: int) -> int:
+    return len(line.encode()[:offset].decode(errors="ignore"))

@@ -1,0 +1,73 @@
+"""A recorded run, as the library offers it."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+from runtime.core import events
+
+from . import replay
+from .diagnose import Finding, diagnose
+from .errors import InputError
+from .replay import Explanation, Log, Reader
+
+
+class Run:
+    """The reader of one trace. While that is still being written, it answers for what is there so far."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path, self._reader = Path(path), Reader(path)
+        self._diagnosed: tuple[int, list[Finding]] | None = None
+        self._reader.poll()
+
+    @classmethod
+    def readable(cls, paths: Iterable[Path]) -> list[Self]:
+        """After a script has run, trouble with its traces must not change how it ended."""
+        runs = []
+        for path in paths:
+            try:
+                runs.append(cls(path))
+            except InputError as error:
+                print(f"hybridviz: {error}", file=sys.stderr)
+        return runs
+
+    @property
+    def log(self) -> Log:
+        if not self._reader.log.is_finished:
+            self._reader.poll()
+        return self._reader.log
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Errors, then warnings, then notes."""
+        log = self.log
+        if self._diagnosed is None or self._diagnosed[0] != len(log.items):
+            self._diagnosed = len(log.items), diagnose(log)
+        return self._diagnosed[1]
+
+    def why(self, name: str) -> Explanation:
+        """Why a parameter, a block's output or a node has its shape. `name:axis` asks about one axis."""
+        return replay.why(self.log, name)
+
+    def render(self, path: str | os.PathLike[str], **options: Any) -> None:
+        """Draw the run into a file, whose extension chooses the format. `options` are the command's."""
+        from .render.pictures import render
+
+        render(self.log, self.findings, path, **options)
+
+    def report(self) -> dict[str, Any]:
+        """What `--report` writes."""
+        log = self.log
+        uncaught = [log.errors[each.error] for each in log.events_of(events.RunFailed) if each.test is None]
+        return {
+            "exception": uncaught[-1].classes if uncaught else None,
+            "findings": [finding.as_json() for finding in self.findings],
+            "trace": str(self.path),
+        }
+
+    def __repr__(self) -> str:
+        return f"<Run of {self.log.started.target}: {len(self.findings)} findings>"

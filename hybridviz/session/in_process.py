@@ -1,0 +1,44 @@
+"""Recording in this process."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ..errors import InputError
+from . import store
+from .shim import _hybridviz_shim as shim
+
+
+def install(mxnet: str | None, strict: bool) -> None:
+    runtime = shim.load_runtime()
+    if sys.modules.get("mxnet", runtime) is not runtime:
+        raise InputError("another mxnet is already imported; call hybridviz.install() before importing it")
+    if mxnet is not None or strict:
+        runtime.use_dialect(mxnet or "1.9", strict)
+    shim.install()
+
+
+@contextmanager
+def recording(
+    trace: str | os.PathLike[str] | None, target: str, values: bool = False, compare: bool = False
+) -> Iterator[Any]:
+    """Gives the recorder."""
+    record = importlib.import_module(f"{shim.load_runtime().__name__}.core.record")
+    path = store.new_trace(target) if trace is None else trace
+    try:
+        recorder = record.start(path, target, values, compare)
+    except OSError as error:
+        raise InputError(f"cannot record to {os.fspath(path)}: {error.strerror}") from None
+    store.remember(recorder.path)
+    try:
+        yield recorder
+    except Exception as error:
+        recorder.fail(error, shown=True)
+        raise
+    finally:
+        record.stop(recorder)

@@ -1,0 +1,117 @@
+"""Running a script as a real child process, in which `import mxnet` is our runtime."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from runtime.core import events
+
+from ..errors import InputError
+from . import store
+from .settings import Settings
+
+SHIM = Path(__file__).parent / "shim"
+_FORWARDED = ("SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT", "SIGUSR1", "SIGUSR2")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A negative `status` is the signal that ended the script."""
+
+    trace: Path
+    status: int
+    other_traces: list[Path]
+
+
+class Script:
+    """`command` is what would follow `python`: a script, or `-m` and a module."""
+
+    def __init__(self, command: Sequence[str], settings: Settings) -> None:
+        self.command, self.settings = [*command, *settings.arguments], settings
+        self.target = " ".join(command)
+        if command[0] != "-m" and not os.path.exists(command[0]):
+            raise InputError(f"cannot open {command[0]}: no such file")
+        self.trace = (settings.trace or store.new_trace(command[-1])).absolute()
+        self._claim_trace()
+
+    def _claim_trace(self) -> None:
+        """Start the file, so that a script which records nothing still leaves a trace of its own."""
+        started = events.RunStarted(
+            events.FORMAT_VERSION,
+            self.target,
+            self.settings.mxnet,
+            self.settings.strict,
+            self.settings.values,
+        )
+        self._header = events.encode(started)
+        try:
+            if self.trace.is_file() and self.trace.stat().st_size:
+                with self.trace.open("rb") as stream:
+                    if stream.read(12) != self._header[:12]:
+                        raise InputError(f"{self.trace} is not a trace, so it will not be overwritten")
+            self.trace.write_bytes(self._header)
+        except OSError as error:
+            raise InputError(f"cannot record to {self.trace}: {error.strerror}") from None
+        self._earlier = {path: path.stat().st_mtime_ns for path in store.children_of(self.trace)}
+        store.remember(self.trace)
+
+    def environment(self, **more: Any) -> dict[str, str]:
+        """`more` joins the settings that the shim reads."""
+        chosen = {key: getattr(self.settings, key) for key in ("mxnet", "strict", "values", "compare")}
+        settings = {
+            "launcher": os.getpid(),
+            "trace": str(self.trace),
+            "target": self.target,
+            **chosen,
+            **more,
+        }
+        variables = os.environ | {"HYBRIDVIZ_RUN": json.dumps(settings)}
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(SHIM), os.environ.get("PYTHONPATH")]))
+        if self.command[:2] == ["-m", "pytest"]:
+            plugins = [os.environ.get("PYTEST_PLUGINS"), "_hybridviz_pytest"]
+            variables["PYTEST_PLUGINS"] = ",".join(filter(None, plugins))
+        return variables
+
+    def start(self, **options: Any) -> subprocess.Popen[bytes]:
+        """`options` are Popen's."""
+        defaults: dict[str, Any] = {"env": self.environment(), "close_fds": "pass_fds" in options}
+        return subprocess.Popen([sys.executable, *self.command], **defaults | options)
+
+    def finish(self, status: int) -> Outcome:
+        if status >= 0 and self.trace.is_file() and self.trace.stat().st_size == len(self._header):
+            self.trace.write_bytes(self._header + events.encode(events.RunFinished()))
+        others = [p for p in store.children_of(self.trace) if p.stat().st_mtime_ns != self._earlier.get(p)]
+        return Outcome(self.trace, status, others)
+
+    def run(self, **options: Any) -> Outcome:
+        """Run to the end on our own standard streams, passing on the signals that we are sent."""
+        child = self.start(**options)
+
+        def forward(number: int, frame: Any) -> None:
+            if not (number in (signal.SIGINT, getattr(signal, "SIGQUIT", None)) and _is_in_foreground()):
+                child.send_signal(number)
+
+        numbers = [getattr(signal, name) for name in _FORWARDED if hasattr(signal, name)]
+        handlers = {number: signal.signal(number, forward) for number in numbers}
+        try:
+            return self.finish(child.wait())
+        finally:
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
+
+
+def _is_in_foreground() -> bool:
+    """A terminal sends Ctrl-C to its whole foreground group, and the script must not get it twice."""
+    try:
+        with open("/dev/tty", "rb") as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except (OSError, AttributeError):
+        return os.name == "nt"

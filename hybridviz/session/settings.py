@@ -1,0 +1,20 @@
+"""What a run is asked to do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`arguments` are a script's; `params` and `shapes` are for a model file."""
+
+    mxnet: str = "1.9"
+    strict: bool = False
+    values: bool = False
+    compare: bool = False
+    trace: Path | None = None
+    arguments: tuple[str, ...] = ()
+    params: Path | None = None
+    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)

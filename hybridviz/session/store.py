@@ -1,0 +1,84 @@
+"""The cache folder: where traces go by default, and which run was the last."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import tempfile
+import time
+from pathlib import Path
+
+import platformdirs
+
+from ..errors import InputError
+
+SUFFIX = ".hvtrace"
+KEPT_TRACES = 20
+KEPT_BYTES = 500 << 20
+_WEEK = 7 * 24 * 3600
+
+
+def folder() -> Path:
+    wanted = Path(os.environ.get("HYBRIDVIZ_CACHE") or platformdirs.user_cache_dir("hybridviz"))
+    with contextlib.suppress(OSError):
+        wanted.mkdir(parents=True, exist_ok=True)
+    if os.access(wanted, os.W_OK):
+        return wanted
+    # A read-only home must not stop a run. Only this process will find what goes here.
+    os.environ["HYBRIDVIZ_CACHE"] = tempfile.mkdtemp(prefix="hybridviz-")
+    return folder()
+
+
+def new_trace(target: str) -> Path:
+    """A path that no other run has. Old traces make room for it."""
+    home = folder()
+    _prune(home)
+    stem = re.sub(r"[^\w-]", "_", Path(target).stem)[:40]
+    return home / f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(4).hex()}{SUFFIX}"
+
+
+def _prune(home: Path) -> None:
+    traces = []
+    for path in home.glob(f"*{SUFFIX}"):
+        with contextlib.suppress(OSError):  # Another run may be pruning too.
+            traces.append((path.stat(), path))
+    traces.sort(key=lambda each: -each[0].st_mtime)
+    total = 0
+    for index, (status, path) in enumerate(traces):
+        total += status.st_size
+        if index and (index >= KEPT_TRACES or total > KEPT_BYTES) and not _may_be_in_use(path, status):
+            with contextlib.suppress(OSError):
+                path.unlink()
+
+
+def _may_be_in_use(path: Path, status: os.stat_result) -> bool:
+    """A long run writes nothing for hours, so an unfinished trace is given a week."""
+    with contextlib.suppress(OSError), path.open("rb") as stream:
+        stream.seek(max(status.st_size - 32, 0))
+        is_finished = b"run.finished" in stream.read()
+        return time.time() - status.st_mtime < (60 if is_finished else _WEEK)
+    return False
+
+
+def remember(trace: Path) -> None:
+    with contextlib.suppress(OSError):
+        pending = folder() / f"last.{os.getpid()}"
+        pending.write_bytes(os.fsencode(trace.resolve()))
+        pending.replace(folder() / "last")
+
+
+def last_trace() -> Path:
+    try:
+        trace = Path(os.fsdecode((folder() / "last").read_bytes()))
+    except OSError:
+        raise InputError("there is no last run; name a script, a trace or a -symbol.json file") from None
+    if not trace.exists():
+        raise InputError(f"the trace of the last run, {trace}, is gone; run the script again")
+    return trace
+
+
+def children_of(trace: Path) -> list[Path]:
+    """The traces that the script's own child processes wrote."""
+    pattern = re.compile(re.escape(trace.stem) + r"\.\d+" + re.escape(trace.suffix))
+    return sorted(path for path in trace.parent.iterdir() if pattern.fullmatch(path.name))

@@ -1,0 +1,67 @@
+"""A TARGET is a script, a trace or a model file. This tells which, and turns it into a trace."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from pathlib import Path
+from typing import Literal
+
+from ..errors import InputError
+from . import store
+from .launch import Script
+from .settings import Settings
+
+Kind = Literal["script", "trace", "model"]
+
+
+def resolve(target: str | None) -> tuple[Kind, Path]:
+    """No target is the last run."""
+    path = store.last_trace() if target is None else Path(target)
+    try:
+        with path.open("rb") as stream:
+            start = stream.read(64)
+    except OSError as error:
+        raise InputError(f"cannot open {path}: {(error.strerror or '').lower()}") from None
+    if start.startswith(b'{"e":') or path.suffix == store.SUFFIX:
+        return "trace", path
+    if path.suffix in (".params", ".npz", ".nd"):
+        raise InputError(f"{path} holds parameters, not a graph; name the -symbol.json, and add --params")
+    if path.suffix in (".py", ".pyw") or start.startswith(b"#!"):
+        return "script", path
+    # The symbol reader knows best how to say what any other file is.
+    return "model", path
+
+
+def check_options(kind: Kind, settings: Settings) -> None:
+    """Refuse options that could have no effect on this kind of target."""
+    for_model: dict[str, object] = {"--params": settings.params, "--shape": settings.shapes}
+    for_script: dict[str, object] = {
+        "--values": settings.values,
+        "--compare": settings.compare,
+        "ARGS": settings.arguments,
+    }
+    for_either: dict[str, object] = {
+        "--strict": settings.strict,
+        "--mxnet": settings.mxnet != "1.9",
+        "--trace": settings.trace,
+    }
+    idle = {"script": for_model, "model": for_script, "trace": for_model | for_script | for_either}[kind]
+    if given := next((option for option, value in idle.items() if value), None):
+        raise InputError(f"{given} does not apply to a {kind} file")
+
+
+def trace_of(target: str | None, settings: Settings) -> Path:
+    """A script is run, with its output on standard error so that the command's own stays clean."""
+    kind, path = resolve(target)
+    check_options(kind, settings)
+    if kind == "script":
+        has_stream = hasattr(sys.stderr, "fileno") and sys.stderr is sys.__stderr__
+        return (
+            Script([str(path)], settings).run(stdout=sys.stderr if has_stream else subprocess.DEVNULL).trace
+        )
+    if kind == "model":
+        from .model_files import record_model  # It loads NumPy, which a trace does not need.
+
+        return record_model(path, settings)
+    return path
