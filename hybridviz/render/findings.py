@@ -62,7 +62,7 @@ class FindingText:
                 continue
             if margin > width // 3:
                 yield place
-                margin, place = 2 * len(_INDENT), Text(2 * len(_INDENT))
+                margin, place = 2 * len(_INDENT), Text(2 * _INDENT)
             yield from self._excerpt(place, source, group, margin, width)
 
     def _excerpt(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 import sys
 from collections.abc import Iterator
@@ -28,7 +27,7 @@ def recording(
     trace: str | os.PathLike[str] | None, target: str, values: bool = False, compare: bool = False
 ) -> Iterator[Any]:
     """Gives the recorder."""
-    record = importlib.import_module(f"{shim.load_runtime().__name__}.core.record")
+    record = shim.part(".core.record")
     path = store.new_trace(target) if trace is None else trace
     try:
         recorder = record.start(path, target, values, compare)

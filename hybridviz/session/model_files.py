@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import glob
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -47,10 +49,18 @@ def record_model(symbol_file: Path, settings: Settings) -> Path:
         recorder = record.start(trace, str(symbol_file))
     except OSError as error:
         raise InputError(f"cannot record to {trace}: {error.strerror}") from None
+
+    def solve_on_record() -> None:
+        try:
+            _solve(graph, arrays, shapes, str(params_file))
+        except (ShapeConflict, DtypeConflict) as error:
+            recorder.fail(error, shown=False)
+
+    # A model file has no source. On a stack of its own, our callers cannot be taken for it.
+    record.skip_folder(os.path.dirname(__file__))
     try:
-        _solve(graph, arrays, shapes, str(params_file))
-    except (ShapeConflict, DtypeConflict) as error:
-        recorder.fail(error.with_traceback(None), shown=False)
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(solve_on_record).result()
     finally:
         record.stop(recorder)
         vars(dialect).update(before)

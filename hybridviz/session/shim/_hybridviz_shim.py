@@ -17,9 +17,8 @@ from typing import Any
 
 SETTINGS_VARIABLE = "HYBRIDVIZ_RUN"
 PRIVATE_NAME = "_hybridviz_runtime"
-RUNTIME_FILE = os.path.normpath(
-    os.path.join(os.path.dirname(__file__), "..", "..", "..", "runtime", "__init__.py")
-)
+FOLDER = os.path.dirname(os.path.abspath(__file__))
+RUNTIME_FILE = os.path.normpath(os.path.join(FOLDER, "..", "..", "..", "runtime", "__init__.py"))
 
 
 def load_runtime() -> ModuleType:
@@ -36,8 +35,19 @@ def load_runtime() -> ModuleType:
     return module
 
 
-def _part(name: str) -> Any:
-    return importlib.import_module(f"{load_runtime().__name__}{name}")
+def part(name: str) -> Any:
+    """A module of the runtime, by a name such as ".core.record"."""
+    prefix = load_runtime().__name__
+    importlib.import_module(f"{prefix}.core.record").skip_folder(os.path.dirname(FOLDER))
+    return importlib.import_module(prefix + name)
+
+
+def _sibling(name: str) -> Any:
+    if name not in sys.modules:
+        spec: Any = importlib.util.spec_from_file_location(name, os.path.join(FOLDER, f"{name}.py"))
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
 
 
 class MxnetFinder:
@@ -79,6 +89,15 @@ class MxnetFinder:
 def install(on_first_import: Any = None) -> None:
     if not any(type(finder).__name__ == MxnetFinder.__name__ for finder in sys.meta_path):
         sys.meta_path.insert(0, MxnetFinder(on_first_import))
+        _sibling("_hybridviz_era").install(_note_removed_name)
+
+
+def _note_removed_name(name: str) -> None:
+    is_main = process is not None and process.is_main
+    if process is not None and is_main:
+        process.start()
+    if is_main or "mxnet" in sys.modules:
+        part(".core.policy").permits("removed-name", name=name)
 
 
 class RecordedProcess:
@@ -86,7 +105,7 @@ class RecordedProcess:
 
     def __init__(self, settings: dict[str, Any]) -> None:
         self._settings, self._pid = settings, os.getpid()
-        self._is_main = settings["launcher"] == os.getppid()
+        self.is_main = settings["launcher"] == os.getppid()
         self._recorder: Any = None
         self._has_failed = False
         self._show_exception = sys.excepthook
@@ -95,19 +114,19 @@ class RecordedProcess:
         if self._recorder is None:
             load_runtime().use_dialect(self._settings["mxnet"], self._settings["strict"])
             stem, suffix = os.path.splitext(self._settings["trace"])
-            path = self._settings["trace"] if self._is_main else f"{stem}.{os.getpid()}{suffix}"
-            self._recorder = _part(".core.record").start(
+            path = self._settings["trace"] if self.is_main else f"{stem}.{os.getpid()}{suffix}"
+            self._recorder = part(".core.record").start(
                 path, self._settings["target"], self._settings["values"], self._settings["compare"]
             )
         return self._recorder
 
     def on_exception(self, kind: Any, error: BaseException, traceback: Any) -> None:
-        if os.getpid() != self._pid or not (self._is_main or self._recorder):
+        if os.getpid() != self._pid or not (self.is_main or self._recorder):
             self._show_exception(kind, error, traceback)
             return
         recorder, self._has_failed = self.start(), True
         # The launcher prints a diagnosis for what the runtime knows of, or else the traceback.
-        withheld = self._is_main and recorder.knows_error(error)
+        withheld = self.is_main and recorder.knows_error(error)
         recorder.fail(error, shown=not withheld)
         if not (withheld and recorder.is_writing):
             self._show_exception(kind, error, traceback)
@@ -123,12 +142,12 @@ class RecordedProcess:
         if (
             uncaught is not None
             and not self._has_failed
-            and self._is_main
+            and self.is_main
             and sys.excepthook != self.on_exception
         ):
             self.start().fail(uncaught, shown=True)  # The script put in a hook of its own.
         if self._recorder is not None:
-            _part(".core.record").stop(self._recorder)
+            part(".core.record").stop(self._recorder)
 
 
 process: RecordedProcess | None = None

@@ -9,6 +9,7 @@ from .sites import (
     here_and_callers,
     is_runtime_code,
     site_of_function,
+    skip_folder,
 )
 from .subjects import BlockIdentity, Frame, ParamIdentity
 
@@ -26,6 +27,7 @@ __all__ = [
     "is_runtime_code",
     "paused",
     "site_of_function",
+    "skip_folder",
     "start",
     "stop",
 ]

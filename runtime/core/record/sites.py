@@ -60,8 +60,9 @@ _skipped_folders: set[str] = set()
 
 def skip_folder(folder: str) -> None:
     """Code in `folder` drives the runtime for the user, and is never the line to cite."""
-    _skipped_folders.add(folder + os.sep)
-    _owner.cache_clear()
+    if folder + os.sep not in _skipped_folders:
+        _skipped_folders.add(folder + os.sep)
+        _owner.cache_clear()
 
 
 @functools.cache
