@@ -89,6 +89,18 @@ class Array(Facade):
     def __getitem__(self, key: Any) -> Any:
         return subscripts.get_item(self, key)
 
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._tensor("DLPack export").data.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> Any:
+        return self._tensor("DLPack export").data.__dlpack_device__()
+
+    def to_dlpack_for_read(self) -> Any:
+        """A DLPack capsule that shares this array's memory."""
+        return self.__dlpack__()
+
+    to_dlpack_for_write = to_dlpack_for_read
+
     def wait_to_read(self) -> None:
         """Ops run to completion when called, so there is nothing to wait for."""
 
@@ -141,6 +153,16 @@ class Array(Facade):
     def grad(self) -> Any:
         found = tape.grad_of(self._tensor(".grad"))
         return None if found is None else self._of([found])
+
+    @property
+    def _fresh_grad(self) -> bool:
+        """Whether `backward` has written the gradient since an optimizer last cleared this flag."""
+        return getattr(self._tensor("_fresh_grad").source, "is_fresh", False)
+
+    @_fresh_grad.setter
+    def _fresh_grad(self, is_fresh: bool) -> None:
+        if isinstance(source := self._tensor("_fresh_grad").source, tape.Leaf):
+            source.is_fresh = bool(is_fresh)
 
     def backward(self, out_grad: Any = None, retain_graph: bool = False, train_mode: bool = True) -> None:
         """Each op is differentiated in the mode that it ran in; `train_mode` is what users' own code sees."""

@@ -226,6 +226,7 @@ class Facade:
     )
     __truediv__, __rtruediv__ = _operator("true_divide"), _operator("true_divide", True)
     __itruediv__ = _in_place("true_divide", "/=")
+    __div__, __rdiv__, __idiv__ = __truediv__, __rtruediv__, __itruediv__
     __mod__, __rmod__, __imod__ = _operator("mod"), _operator("mod", True), _in_place("mod", "%=")
     __pow__, __rpow__ = _operator("power"), _operator("power", True)
     __eq__, __ne__ = _operator("equal"), _operator("not_equal")

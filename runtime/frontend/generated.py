@@ -19,7 +19,19 @@ from .facade import Facade
 from .namespace import Namespace, hint_for, not_an_array
 
 # Ops named with one of these prefixes also appear, without it, in the submodule.
-SUBMODULES = {"_contrib_": "contrib", "_linalg_": "linalg", "_image_": "image"}
+SUBMODULES = {"_contrib_": "contrib", "_linalg_": "linalg", "_image_": "image", "_random_": "random"}
+# The ops that `sparse` offers too. Given dense arrays, they are the dense ops.
+_SPARSE = """ElementWiseSum Embedding FullyConnected abs add add_n arccos arccosh arcsin arcsinh arctan arctanh
+broadcast_add broadcast_div broadcast_minus broadcast_mul broadcast_plus broadcast_sub cast_storage cbrt ceil
+clip concat cos cosh degrees divide dot elemwise_add elemwise_div elemwise_mul elemwise_sub exp expm1 fix floor
+gamma gammaln log log10 log1p log2 make_loss mean multiply negative norm radians relu rint round rsqrt sigmoid
+sign sin sinh slice sqrt square stop_gradient subtract sum tan tanh trunc where zeros_like""".split()  # noqa: SIM905
+# How MXNet initializes the variables that it makes for these inputs.
+_INITIALIZERS = {
+    "moving_mean": '["zero", {}]',
+    "moving_var": '["one", {}]',
+    "LeakyReLU gamma": '["Constant", {"value": 0.25}]',
+}
 _VERBATIM = NameManager()  # adds no prefix to a name that is already settled
 
 
@@ -49,7 +61,7 @@ def op_function(namespace: Namespace, cls: type[Op], public_name: str) -> Callab
             # Missing inputs become variables named after the node, so its name is settled first.
             name = current_names().get(name, hint)
             inputs = [
-                _variable(namespace, f"{name}_{slot}") if each is None else each
+                _variable(namespace, op, name, slot, attrs) if each is None else each
                 for slot, each in zip(op.input_names(), inputs)
             ]
             with state.using(names=_VERBATIM):
@@ -107,8 +119,12 @@ def _place(op: Op, positional: Iterable[Any], named: dict[str, Any]) -> list[Any
     return [named[slot] if slot in named else next(remaining, None) for slot in slots]
 
 
-def _variable(namespace: Namespace, name: str) -> Any:
-    return namespace.wrap(Traced(Value(Node(Variable(), (), name, attrs=state.node_attrs, site=here()))))
+def _variable(namespace: Namespace, op: Op, node_name: str, slot: str, attrs: dict[str, str]) -> Any:
+    """The variable for an input that was left out. It inherits the node's attributes, such as `lr_mult`."""
+    attrs = {**(state.node_attrs or {}), **attrs}
+    if initializer := _INITIALIZERS.get(slot) or _INITIALIZERS.get(f"{op.name} {slot}"):
+        attrs.setdefault("__init__", initializer)
+    return namespace.wrap(Traced(Value(Node(Variable(), (), f"{node_name}_{slot}", attrs=attrs, site=here()))))
 
 
 def populate(scope: MutableMapping[str, Any], namespace: Namespace) -> None:
@@ -124,6 +140,7 @@ def populate(scope: MutableMapping[str, Any], namespace: Namespace) -> None:
                 members[submodule_name][name.removeprefix(prefix)] = function
     for name, function in members["op"].items():
         scope.setdefault(name, function)
+    members["sparse"] = {name: scope[name] for name in _SPARSE if name in scope}
     for name, functions in members.items():
         submodule(scope, name, functions)
     explain_missing(scope)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any
 
-from ..core.errors import Unsupported
+import numpy as np
+
+from ..core.errors import BadArgument, Unsupported
 from ..core.ir.op import lookup
-from .facade import binary
+from ..core.ir.size import concrete
+from .facade import binary, is_facade
 from .generated import op_function
 from .namespace import Namespace
 
@@ -21,9 +25,13 @@ space_to_depth split split_v2 sqrt square squeeze sum swapaxes take tan tanh til
 zeros_like""".split()  # noqa: SIM905
 
 
+def sparse_left_out(what: str) -> Unsupported:
+    return Unsupported(f"{what} is not supported: sparse arithmetic is left out")
+
+
 def _create(namespace: Namespace, op_name: str, **keywords: Any) -> Any:
-    if keywords.pop("stype", None) not in (None, "default"):
-        raise Unsupported("sparse arrays are not supported: sparse arithmetic is left out")
+    if (stype := keywords.pop("stype", None)) not in (None, "default"):
+        raise sparse_left_out(f"the storage type {stype!r}")
     return op_function(namespace, lookup(op_name), op_name)(**keywords)
 
 
@@ -39,11 +47,20 @@ def ones(namespace: Namespace, shape: Any, *rest: Any, **keywords: Any) -> Any:
 
 def full(namespace: Namespace, shape: Any, val: float, *rest: Any, **keywords: Any) -> Any:
     """An array that holds `val` throughout."""
+    if is_facade(val) or np.ndim(concrete(val)):
+        filled = keywords.get("out")
+        filled = zeros(namespace, shape, *rest, **keywords) if filled is None else filled
+        filled[:] = val
+        return filled
     return _create(namespace, "_full", shape=shape, value=val, **_placement(namespace, rest), **keywords)
 
 
-def _placement(namespace: Namespace, positional: tuple[Any, ...]) -> dict[str, Any]:
-    return dict(zip(("dtype",) if namespace.symbolic else ("ctx", "dtype"), positional))
+def _placement(namespace: Namespace, positional: tuple[Any, ...], named: bool = False) -> dict[str, Any]:
+    """The last positional arguments. Where arrays take a context, Symbols take nothing or a name."""
+    names = ("name",) * named + ("dtype",) if namespace.symbolic else ("ctx", "dtype", "stype")
+    if len(positional) > len(names):
+        raise BadArgument(f"too many positional arguments: only {', '.join(names)} may follow")
+    return dict(zip(names, positional))
 
 
 def arange(
@@ -52,16 +69,61 @@ def arange(
     stop: float | None = None,
     step: float = 1.0,
     repeat: int = 1,
+    infer_range: bool | None = None,
+    *rest: Any,
     **keywords: Any,
 ) -> Any:
     """Evenly spaced values, each given `repeat` times."""
+    keywords |= {"infer_range": infer_range, **_placement(namespace, rest, named=True)}
     return _create(namespace, "_arange", start=start, stop=stop, step=step, repeat=repeat, **keywords)
 
 
+def linspace(
+    namespace: Namespace, start: float, stop: float, num: int, endpoint: bool = True, *rest: Any, **keywords: Any
+) -> Any:
+    """`num` evenly spaced values from `start` to `stop`."""
+    keywords |= _placement(namespace, rest, named=True)
+    return _create(namespace, "_linspace", start=start, stop=stop, num=num, endpoint=endpoint, **keywords)
+
+
+def eye(namespace: Namespace, N: int, M: int = 0, k: int = 0, *rest: Any, **keywords: Any) -> Any:
+    """An `N` by `M` matrix with ones on diagonal `k`. It is square if `M` is 0."""
+    return _create(namespace, "_eye", N=N, M=M, k=k, **_placement(namespace, rest), **keywords)
+
+
+def split_v2(
+    namespace: Namespace, ary: Any, indices_or_sections: Any, axis: int = 0, squeeze_axis: bool = False
+) -> Any:
+    """Split an axis into so many parts, or at these positions."""
+    is_count = isinstance(indices_or_sections, int | np.integer)
+    sections, indices = (indices_or_sections, ()) if is_count else (0, (0, *indices_or_sections))
+    return namespace.call("_split_v2", ary, indices=indices, axis=axis, squeeze_axis=squeeze_axis, sections=sections)
+
+
+def histogram(namespace: Namespace, a: Any, bins: Any = 10, range: Any = None, **keywords: Any) -> Any:
+    """Counts and bin edges. `bins` is an array of edges, or a number of even bins over `range`."""
+    if is_facade(bins):
+        return namespace.call("_histogram", a, bins, **keywords)
+    return namespace.call("_histogram", a, bin_cnt=bins, range=range, **keywords)
+
+
+def hypot(namespace: Namespace, left: Any, right: Any) -> Any:
+    """The hypotenuse for two legs, of which either may be a number."""
+    if is_facade(left) and is_facade(right):
+        return namespace.call("_hypot" if namespace.symbolic else "broadcast_hypot", left, right)
+    array, number = (left, right) if is_facade(left) else (right, left)
+    return namespace.call("_hypot_scalar", array, scalar=number) if is_facade(array) else math.hypot(left, right)
+
+
 def _two_operands(function: str) -> Callable[..., Any]:
-    def apply(namespace: Namespace, lhs: Any, rhs: Any) -> Any:
+    def apply(namespace: Namespace, *operands: Any, **named: Any) -> Any:
         """Combine two arrays, or an array and a number, elementwise."""
-        return binary(namespace, function, lhs, rhs)
+        # MXNet's names for the two differ between functions and between namespaces.
+        names = ("lhs", "left", "base", "rhs", "right", "exp")
+        operands += tuple(named.pop(name) for name in names if name in named)
+        if named or len(operands) != 2:
+            raise BadArgument(f"{function} takes two operands, and nothing else")
+        return binary(namespace, function, *operands)
 
     return apply
 
@@ -77,7 +139,7 @@ _SAME = "add subtract multiply true_divide power maximum minimum equal not_equal
 _TWO_OPERANDS = _ALIASES | {name: name for name in f"{_SAME} logical_and logical_or logical_xor".split()}
 globals().update({name: _two_operands(function) for name, function in _TWO_OPERANDS.items()})
 
-__all__ = ["arange", "full", "ones", "zeros"]
+__all__ = ["arange", "eye", "full", "histogram", "hypot", "linspace", "ones", "split_v2", "zeros"]
 __all__ += _TWO_OPERANDS
 
 

@@ -1,48 +1,87 @@
-"""`mx.nd.random` and `mx.sym.random`. Each function takes its namespace first."""
+"""`mx.nd.random` and `mx.sym.random`. Each function takes its namespace first.
+
+Parameters are all numbers, or all arrays; with arrays, `shape` draws are made for each of their elements.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
+from ..core.errors import ArgumentKindMismatch, BadArgument
+from ..core.ops.random import DISTRIBUTIONS
+from .facade import is_facade
 from .namespace import Namespace
 
-__all__ = ["normal", "randn", "uniform"]
+_OPTIONS = ("shape", "dtype", "ctx", "out")
 
 
-def _draw(namespace: Namespace, op_name: str, shape: Any, dtype: Any, out: Any, **keywords: Any) -> Any:
+def _fill(namespace: Namespace, op_name: str, shape: Any = None, out: Any = None, **keywords: Any) -> Any:
     if out is not None:
-        shape, dtype, keywords["ctx"] = out.shape, out.dtype, out.context
-    return namespace.call(op_name, shape=shape or None, dtype=dtype, out=out, **keywords)
+        shape, keywords["dtype"], keywords["ctx"] = out.shape, out.dtype, out.context
+    return namespace.call(op_name, shape=None if shape in ((), []) else shape, out=out, **keywords)
 
 
-def uniform(
-    namespace: Namespace,
-    low: Any = 0,
-    high: Any = 1,
-    shape: Any = None,
-    dtype: Any = None,
-    ctx: Any = None,
-    out: Any = None,
-    **keywords: Any,
-) -> Any:
-    """Draw uniformly from [low, high)."""
-    return _draw(namespace, "_random_uniform", shape, dtype, out, low=low, high=high, ctx=ctx, **keywords)
+def _draw(namespace: Namespace, name: str, parameters: list[Any], **options: Any) -> Any:
+    if not any(map(is_facade, parameters)):
+        named = dict(zip(DISTRIBUTIONS[name].defaults, parameters))
+        return _fill(namespace, f"_random_{name}", **named, **options)
+    if not all(map(is_facade, parameters)):
+        raise ArgumentKindMismatch(f"the parameters of random.{name} must be all numbers or all arrays")
+    return namespace.call(f"_sample_{name}", *parameters, **options)
 
 
-def normal(
-    namespace: Namespace,
-    loc: Any = 0,
-    scale: Any = 1,
-    shape: Any = None,
-    dtype: Any = None,
-    ctx: Any = None,
-    out: Any = None,
-    **keywords: Any,
-) -> Any:
-    """Draw from a normal distribution."""
-    return _draw(namespace, "_random_normal", shape, dtype, out, loc=loc, scale=scale, ctx=ctx, **keywords)
+def _sampler(name: str) -> Callable[..., Any]:
+    defaults = DISTRIBUTIONS[name].defaults
+    order = (*defaults, *_OPTIONS)
+
+    def sample(namespace: Namespace, *arguments: Any, **keywords: Any) -> Any:
+        if len(arguments) > len(order) or keywords.keys() & order[: len(arguments)]:
+            raise BadArgument(f"random.{name} takes each of {', '.join(order)} at most once")
+        keywords.update(zip(order, arguments))
+        return _draw(namespace, name, [keywords.pop(*item) for item in defaults.items()], **keywords)
+
+    sample.__name__ = name
+    sample.__doc__ = f"{name}({', '.join(order)}): draw from the {name.replace('_', ' ')} distribution."
+    return sample
+
+
+uniform = _sampler("uniform")
+normal = _sampler("normal")
+gamma = _sampler("gamma")
+poisson = _sampler("poisson")
+negative_binomial = _sampler("negative_binomial")
+generalized_negative_binomial = _sampler("generalized_negative_binomial")
+
+
+def exponential(namespace: Namespace, scale: Any = 1, *options: Any, **keywords: Any) -> Any:
+    """Draw from the exponential distribution whose mean is `scale`."""
+    return _draw(namespace, "exponential", [1 / scale], **dict(zip(_OPTIONS, options)), **keywords)
 
 
 def randn(namespace: Namespace, *shape: int, **keywords: Any) -> Any:
     """Draw from a normal distribution, with the shape given as separate arguments."""
     return normal(namespace, shape=shape, **keywords)
+
+
+def randint(namespace: Namespace, low: int, high: int, *options: Any, **keywords: Any) -> Any:
+    """Draw whole numbers uniformly from [low, high)."""
+    return _fill(namespace, "_random_randint", low=low, high=high, **dict(zip(_OPTIONS, options)), **keywords)
+
+
+def multinomial(
+    namespace: Namespace, data: Any, shape: Any = None, get_prob: bool | None = None, *rest: Any, **keywords: Any
+) -> Any:
+    """Draw positions on the last axis of `data`. As in MXNet, `get_prob` is on by default only for Symbols."""
+    keywords.update(zip(("dtype",) if namespace.symbolic else ("out", "dtype"), rest))
+    get_prob = namespace.symbolic if get_prob is None else get_prob
+    return namespace.call("_sample_multinomial", data, shape=shape, get_prob=get_prob, **keywords)
+
+
+def shuffle(namespace: Namespace, data: Any, **keywords: Any) -> Any:
+    """The slices along axis 0, in a random order."""
+    return namespace.call("_shuffle", data, **keywords)
+
+
+__all__ = ["multinomial", "randint", "randn", "shuffle"]
+__all__ += DISTRIBUTIONS

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.devices import default_device
+from ..core.dialect import dialect
 from ..core.eager.tape import is_tracked
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
@@ -19,17 +20,12 @@ from .namespace import namespace_for
 
 
 def _constant(target: Any, data: Any, dtype: Any = None) -> Any:
-    handle = target._handle
-    device = (
-        handle.device
-        if isinstance(handle, Tensor)
-        else state.trace.device
-        if state.trace
-        else default_device()
-    )
-    return namespace_for(False, target._namespace.numpy).wrap(
-        Tensor.from_host(np.asarray(data), device, dtype)
-    )
+    if isinstance(target._handle, Tensor):
+        device = target._handle.device
+    else:
+        device = state.trace.device if state.trace else default_device()
+    tensor = Tensor.from_host(np.asarray(data), device, dtype)
+    return namespace_for(False, target._namespace.numpy).wrap(tensor)
 
 
 def _is_mask(index: Any) -> bool:
@@ -60,15 +56,21 @@ def _encode(target: Any, key: Any) -> tuple[tuple[Any, ...], list[Any]]:
             parts.append(part if part is ... else _whole(part))
         else:
             if not hasattr(part, "_handle"):
-                if np.asarray(part).dtype.kind not in "biuf":
-                    raise BadArgument(f"an array cannot be indexed with {part!r}")
-                part = _constant(target, part)
+                part = _index_array(target, part)
             found = _positions(part) if _is_mask(part) else [part]
             parts += [ARRAY] * len(found)
             arrays += [each._as(numpy=target._namespace.numpy) for each in found]
     if sum(part is ... for part in parts) > 1:
         raise BadArgument("an index may hold one ellipsis")
     return tuple(parts), arrays
+
+
+def _index_array(target: Any, part: Any) -> Any:
+    host = np.asarray(part)
+    if host.dtype.kind not in "biuf" or isinstance(part, float | np.floating):
+        raise BadArgument(f"an array cannot be indexed with {part!r}")
+    # NDArray has no masks: it reads a list of bools as the positions 0 and 1.
+    return _constant(target, host, None if host.dtype == bool and target._namespace.numpy else "int64")
 
 
 def _whole(bound: Any) -> Any:
@@ -81,8 +83,10 @@ def _whole(bound: Any) -> Any:
 
 def get_item(target: Any, key: Any) -> Any:
     parts, arrays = _encode(target, key)
-    op = Index(key=parts, legacy=not target._namespace.numpy)
-    return target._namespace.apply(op, target, *arrays, hint="index", view=op.gives_view)
+    op = Index(key=parts, legacy=not target._namespace.numpy and not dialect.np_shape)
+    # MXNet shares whatever happens to be contiguous. A trace or a tape must decide from the key alone.
+    is_plain = isinstance(target._handle, Tensor) and not (state.taping or state.trace or arrays)
+    return target._namespace.apply(op, target, *arrays, hint="index", view=is_plain or op.gives_view)
 
 
 def set_item(target: Any, key: Any, value: Any) -> None:

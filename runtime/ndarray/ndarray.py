@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import sys
+from typing import Any
+
+from ..core.ir.op import lookup
 from ..frontend import legacy
 from ..frontend.array import Array
 from ..frontend.namespace import ND
@@ -18,3 +22,61 @@ class NDArray(Array):
         if self._is_traced:
             return f"<{self._kind} being traced>"
         return f"\n{self.asnumpy()}\n<{type(self).__name__} {'x'.join(map(str, self.shape))} @{self.context}>"
+
+    @property
+    def T(self) -> Any:
+        """A transposed copy; of a vector, the vector itself."""
+        return self if not self._is_traced and self.ndim < 2 else super().T
+
+    def _reshaped(self, op_name: str, inplace: bool, **attributes: Any) -> Any:
+        return ND.apply(lookup(op_name)(**attributes), self, hint=op_name, view=inplace)
+
+    def expand_dims(self, axis: int, inplace: bool = False) -> Any:
+        """Insert an axis of size 1. With `inplace`, the result is a view."""
+        return self._reshaped("expand_dims", inplace, axis=axis)
+
+    def squeeze(self, axis: Any = None, inplace: bool = False) -> Any:
+        """Remove axes of size 1. With `inplace`, the result is a view."""
+        return self._reshaped("squeeze", inplace, axis=axis)
+
+    def flatten(self, inplace: bool = False) -> Any:
+        """Merge every axis after the first. With `inplace`, the result is a view."""
+        return self._reshaped("flatten", inplace)
+
+    def _with_rank(self, rank: int) -> Any:
+        return self if self.ndim >= rank else self[(None,) * (rank - self.ndim)]
+
+    def broadcast_to(self, shape: Any) -> Any:
+        """Broadcast to `shape`. Unlike the function, the method adds leading axes."""
+        return ND.call("broadcast_to", self._with_rank(len(shape)), shape=shape)
+
+    def broadcast_like(self, other: Any, *axes: Any, **named_axes: Any) -> Any:
+        """Broadcast to the shape of `other`. Unlike the function, the method adds leading axes."""
+        named_axes.update(zip(("lhs_axes", "rhs_axes"), axes))
+        return ND.call("broadcast_like", self if named_axes else self._with_rank(other.ndim), other, **named_axes)
+
+    def slice_assign(self, rhs: Any, begin: Any, end: Any, step: Any) -> Any:
+        """Write `rhs` into a range of each leading axis."""
+        return ND.call("_slice_assign", self, rhs, begin=begin, end=end, step=step, out=self)
+
+    def slice_assign_scalar(self, value: float, begin: Any, end: Any, step: Any) -> Any:
+        """Write `value` into a range of each leading axis."""
+        return ND.call("_slice_assign_scalar", self, scalar=value, begin=begin, end=end, step=step, out=self)
+
+    # Private in MXNet, but used by published packages.
+
+    def _at(self, index: int) -> Any:
+        return self[index]
+
+    def _slice(self, start: int | None, stop: int | None) -> Any:
+        return self[start:stop]
+
+    def _sync_copyfrom(self, source_array: Any) -> None:
+        self[:] = source_array
+
+
+def __getattr__(name: str) -> Any:
+    """MXNet defines its hand-written functions in this module, and code imports them from here."""
+    if name.startswith("__"):
+        raise AttributeError(name)
+    return getattr(sys.modules[__package__], name)

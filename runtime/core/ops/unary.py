@@ -248,3 +248,20 @@ class Quadratic(Op):
 
     def expand(self, F: Functional, data: Operand) -> Operand:
         return (data * self.a + self.b) * data + self.c
+
+
+@op("hard_sigmoid")
+class HardSigmoid(Op):
+    """`alpha · x + beta`, limited to between 0 and 1."""
+
+    alpha: float = 0.2
+    beta: float = 0.5
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        return data
+
+    def compute(self, env: Env, data: Array) -> Array:
+        return env.xp.clip(self.alpha * data + self.beta, 0, 1)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return grad * self.alpha * (out > 0) * (out < 1)

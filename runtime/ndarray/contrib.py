@@ -1,0 +1,36 @@
+"""`mx.nd.contrib`. The package adds the `_contrib_` ops and control flow."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ..frontend.namespace import ND
+
+
+def isnan(data: Any) -> Any:
+    """1 where an element is NaN, else 0."""
+    return data != data
+
+
+def isinf(data: Any) -> Any:
+    """1 where an element is infinite, else 0."""
+    return (abs(data).astype("float64") == math.inf).astype(data.dtype)
+
+
+def isfinite(data: Any) -> Any:
+    """1 where an element is neither infinite nor NaN, else 0."""
+    return (abs(data).astype("float64") < math.inf).astype(data.dtype)
+
+
+def rand_zipfian(true_classes: Any, num_sampled: int, range_max: int, ctx: Any = None) -> Any:
+    """Classes drawn log-uniformly below `range_max`, and the expected counts of the true and the drawn ones."""
+    log_range = math.log(range_max + 1)
+
+    def expected_count(classes: Any) -> Any:
+        ranks = classes.as_in_context(drawn.context).astype("float64") + 1
+        return (1 / ranks).log1p() * (num_sampled / log_range)
+
+    logs = ND.call("_random_uniform", high=log_range, shape=num_sampled, dtype="float64", ctx=ctx)
+    drawn = logs.expm1().astype("int64") % range_max
+    return drawn, expected_count(true_classes), expected_count(drawn)

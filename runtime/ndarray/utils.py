@@ -1,0 +1,97 @@
+"""`mx.nd.utils`: making, loading and exchanging arrays."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..core.devices import CPU, Context, as_device
+from ..core.eager.tensor import Tensor
+from ..core.errors import BadArgument
+from ..core.formats import params
+from ..core.formats.files import PathLike
+from ..core.ir.dtypes import as_dtype
+from ..frontend import legacy, storage
+from ..frontend.array import Array, from_host
+from ..frontend.namespace import ND
+from ..frontend.storage import save
+
+__all__ = [
+    "array",
+    "empty",
+    "from_dlpack",
+    "from_numpy",
+    "load",
+    "load_frombuffer",
+    "save",
+    "to_dlpack_for_read",
+    "to_dlpack_for_write",
+    "zeros",
+]
+
+zeros = ND.bind(legacy.zeros)
+
+
+def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> Any:
+    """A copy of `source_array`. The dtype is float32 unless the source is an NDArray."""
+    if isinstance(source_array, Array):
+        made = source_array.as_nd_ndarray().astype(source_array.dtype if dtype is None else dtype)
+        return made if made._is_traced else made.detach().as_in_context(ctx or made.context)
+    if type(source_array).__module__.startswith("scipy.sparse"):
+        raise legacy.sparse_left_out("an array from a SciPy sparse matrix")
+    return from_host(ND, source_array, ctx, dtype)
+
+
+def empty(shape: Any, ctx: Context | None = None, dtype: Any = None, stype: str | None = None) -> Any:
+    """An array whose elements are not meant to be read. They are zeros."""
+    return zeros(shape, ctx=ctx, dtype=dtype, stype=stype)
+
+
+def load(fname: PathLike) -> Any:
+    """The list or the dict of arrays in a parameter file of any MXNet version."""
+    return storage.wrap_loaded(ND, params.load(fname))
+
+
+def load_frombuffer(buf: bytes) -> Any:
+    return storage.wrap_loaded(ND, params.parse(bytes(buf), "the buffer"))
+
+
+def from_numpy(ndarray: np.ndarray, zero_copy: bool = True) -> Any:
+    """An array of the same dtype. With `zero_copy` it takes over the memory, and `ndarray` turns read-only."""
+    if not zero_copy:
+        return from_host(ND, ndarray, None, ndarray.dtype)
+    shared = _sharing(ndarray)
+    ndarray.flags.writeable = False
+    return shared
+
+
+def _sharing(host: np.ndarray) -> Any:
+    if not host.flags.c_contiguous:
+        raise BadArgument("only a C-contiguous array can share its memory; copy it first")
+    as_dtype(host.dtype)
+    # NumPy may be told that memory is read-only, and then there is no writing to it through this array.
+    return ND.wrap(Tensor(host.view() if host.flags.writeable else host.copy(), CPU))
+
+
+class _Capsule:
+    """A DLPack capsule, offered as NumPy asks for one."""
+
+    def __init__(self, capsule: Any) -> None:
+        self._capsule = capsule
+
+    def __dlpack__(self, **unused: Any) -> Any:
+        return self._capsule
+
+
+def from_dlpack(dlpack: Any) -> Any:
+    """An array with the elements of a DLPack capsule, or of an object that offers one."""
+    return _sharing(np.from_dlpack(dlpack if hasattr(dlpack, "__dlpack__") else _Capsule(dlpack)))
+
+
+def to_dlpack_for_read(data: Any) -> Any:
+    """A DLPack capsule that shares the memory of `data`."""
+    return data.to_dlpack_for_read()
+
+
+to_dlpack_for_write = to_dlpack_for_read
