@@ -40,6 +40,10 @@ def is_facade(item: Any) -> bool:
     return isinstance(item, Facade)
 
 
+def _holds_bools(array: Facade) -> bool:
+    return isinstance(array._handle, Tensor) and array._handle.data.dtype.kind == "b"
+
+
 def binary(namespace: Namespace, function: str, left: Any, right: Any, **options: Any) -> Any:
     """NumPy's `function` of two operands, of which one may be a number."""
     spellings = BINARY[function]
@@ -62,8 +66,9 @@ def binary(namespace: Namespace, function: str, left: Any, right: Any, **options
     if not isinstance(array, Facade):
         if not is_number(array):
             raise not_an_array(function, array, namespace)
-        return spellings.numpy.rule.kernel(np, np.asarray(left), np.asarray(right)).item()  # type: ignore[attr-defined]
-    if namespace.numpy or array._namespace.numpy:
+        result = spellings.numpy.rule.kernel(np, np.asarray(left), np.asarray(right)).item()  # type: ignore[attr-defined]
+        return result if namespace.numpy else result + 0  # Legacy comparisons give 0 or 1.
+    if namespace.numpy or array._namespace.numpy or (function in _ARITHMETIC and _holds_bools(array)):
         op = spellings.numpy_scalar[is_reflected](
             scalar=number, is_int=not isinstance(number, float | np.floating)
         )

@@ -124,7 +124,9 @@ def _variable(namespace: Namespace, op: Op, node_name: str, slot: str, attrs: di
     attrs = {**(state.node_attrs or {}), **attrs}
     if initializer := _INITIALIZERS.get(slot) or _INITIALIZERS.get(f"{op.name} {slot}"):
         attrs.setdefault("__init__", initializer)
-    return namespace.wrap(Traced(Value(Node(Variable(), (), f"{node_name}_{slot}", attrs=attrs, site=here()))))
+    return namespace.wrap(
+        Traced(Value(Node(Variable(), (), f"{node_name}_{slot}", attrs=attrs, site=here())))
+    )
 
 
 def populate(scope: MutableMapping[str, Any], namespace: Namespace) -> None:

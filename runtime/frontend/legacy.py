@@ -79,7 +79,13 @@ def arange(
 
 
 def linspace(
-    namespace: Namespace, start: float, stop: float, num: int, endpoint: bool = True, *rest: Any, **keywords: Any
+    namespace: Namespace,
+    start: float,
+    stop: float,
+    num: int,
+    endpoint: bool = True,
+    *rest: Any,
+    **keywords: Any,
 ) -> Any:
     """`num` evenly spaced values from `start` to `stop`."""
     keywords |= _placement(namespace, rest, named=True)
@@ -97,7 +103,9 @@ def split_v2(
     """Split an axis into so many parts, or at these positions."""
     is_count = isinstance(indices_or_sections, int | np.integer)
     sections, indices = (indices_or_sections, ()) if is_count else (0, (0, *indices_or_sections))
-    return namespace.call("_split_v2", ary, indices=indices, axis=axis, squeeze_axis=squeeze_axis, sections=sections)
+    return namespace.call(
+        "_split_v2", ary, indices=indices, axis=axis, squeeze_axis=squeeze_axis, sections=sections
+    )
 
 
 def histogram(namespace: Namespace, a: Any, bins: Any = 10, range: Any = None, **keywords: Any) -> Any:
@@ -112,7 +120,9 @@ def hypot(namespace: Namespace, left: Any, right: Any) -> Any:
     if is_facade(left) and is_facade(right):
         return namespace.call("_hypot" if namespace.symbolic else "broadcast_hypot", left, right)
     array, number = (left, right) if is_facade(left) else (right, left)
-    return namespace.call("_hypot_scalar", array, scalar=number) if is_facade(array) else math.hypot(left, right)
+    return (
+        namespace.call("_hypot_scalar", array, scalar=number) if is_facade(array) else math.hypot(left, right)
+    )
 
 
 def _two_operands(function: str) -> Callable[..., Any]:

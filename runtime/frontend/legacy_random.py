@@ -70,7 +70,12 @@ def randint(namespace: Namespace, low: int, high: int, *options: Any, **keywords
 
 
 def multinomial(
-    namespace: Namespace, data: Any, shape: Any = None, get_prob: bool | None = None, *rest: Any, **keywords: Any
+    namespace: Namespace,
+    data: Any,
+    shape: Any = None,
+    get_prob: bool | None = None,
+    *rest: Any,
+    **keywords: Any,
 ) -> Any:
     """Draw positions on the last axis of `data`. As in MXNet, `get_prob` is on by default only for Symbols."""
     keywords.update(zip(("dtype",) if namespace.symbolic else ("out", "dtype"), rest))

@@ -49,7 +49,9 @@ def split_v2(ary: Any, indices_or_sections: Any, axis: int = 0, squeeze_axis: bo
     """Split an axis into so many equal parts, or at these positions."""
     if isinstance(indices_or_sections, int) and indices_or_sections > 0:  # noqa: SIM102
         if not ary._is_traced and ary.shape[axis] % indices_or_sections:
-            raise BadArgument(f"a size of {ary.shape[axis]} does not split into {indices_or_sections} equal parts")
+            raise BadArgument(
+                f"a size of {ary.shape[axis]} does not split into {indices_or_sections} equal parts"
+            )
     return legacy.split_v2(ND, ary, indices_or_sections, axis, squeeze_axis)
 
 

@@ -53,7 +53,9 @@ class NDArray(Array):
     def broadcast_like(self, other: Any, *axes: Any, **named_axes: Any) -> Any:
         """Broadcast to the shape of `other`. Unlike the function, the method adds leading axes."""
         named_axes.update(zip(("lhs_axes", "rhs_axes"), axes))
-        return ND.call("broadcast_like", self if named_axes else self._with_rank(other.ndim), other, **named_axes)
+        return ND.call(
+            "broadcast_like", self if named_axes else self._with_rank(other.ndim), other, **named_axes
+        )
 
     def slice_assign(self, rhs: Any, begin: Any, end: Any, step: Any) -> Any:
         """Write `rhs` into a range of each leading axis."""

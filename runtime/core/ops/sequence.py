@@ -66,7 +66,7 @@ class SequenceLast(OnSequences):
     def expand(self, F: Functional, data: Operand, *lengths: Operand) -> Operand:
         if not lengths:
             return data[:, -1] if self.axis else data[-1]
-        return self.at_steps(F, data, lengths[0].astype("int64") - 1)
+        return self.at_steps(F, data, F.relu(lengths[0].astype("int64") - 1))
 
 
 @op("SequenceReverse", npx="sequence_reverse")
