@@ -190,3 +190,29 @@ class SoftmaxCrossEntropy(Op):
 
     def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
         return grad * (softmax(env.xp, inputs[0], 1) - self._targets(env.xp, *inputs))
+
+
+@op("IdentityAttachKLSparseReg")
+class SparsityPenalty(Op):
+    """The data as it is, with a gradient that also draws each unit's moving average to a target."""
+
+    inputs = ("data", "moving_avg")
+    auxiliary = ("moving_avg",)
+    reads_train_mode = True
+    sparseness_target: float = 0.1
+    penalty: float = 0.001
+    momentum: float = 0.9
+
+    def relate(self, s: Relations, data: Type, moving_avg: Type) -> Type:
+        s.same_dtype(data, moving_avg)
+        s.expect(moving_avg, s.rank(data, 2)[1:])
+        return data
+
+    def compute(self, env: Env, data: Array, moving_avg: Array) -> Array:
+        if env.training:
+            moving_avg[...] = self.momentum * moving_avg + (1 - self.momentum) * data.mean(axis=0)
+        return data
+
+    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
+        target, average = self.sparseness_target, inputs[1]
+        return grad + self.penalty * ((1 - target) / (1 - average) - target / average)
