@@ -1,14 +1,28 @@
-"""The array class of `mx.np`."""
+"""The array class of `mx.np`, and the ways to get one from other data."""
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ..core.dialect import dialect
+from ..core.errors import BadArgument
+from ..core.ir.dtypes import as_dtype
+from ..frontend.array import Array, from_host
 from ..frontend.namespace import NP
 from ..frontend.numpy_functions import NumpyMethods
 from ..ndarray.ndarray import NDArray
+from .fallback import on_host
+
+
+def _ours(function: Any) -> Any:
+    """Our function with the name of this one of NumPy's, if there is one."""
+    package = sys.modules[__package__]
+    home = {"numpy": package, "numpy.linalg": package.linalg}.get(getattr(function, "__module__", "numpy"))
+    return vars(home).get(function.__name__) if home else None
 
 
 class ndarray(NumpyMethods, NDArray):
@@ -22,15 +36,100 @@ class ndarray(NumpyMethods, NDArray):
     def tolist(self) -> Any:
         return self._tensor("tolist()").to_host().tolist()
 
+    def astype(  # type: ignore[override]
+        self, dtype: Any, order: str = "K", casting: Any = "unsafe", subok: bool = True, copy: bool = True
+    ) -> Any:
+        if casting != "unsafe" and not np.can_cast(self.dtype, as_dtype(dtype), casting):
+            raise BadArgument(f"{self.dtype} cannot become {as_dtype(dtype)} with casting={casting!r}")
+        return super().astype(dtype, copy)
+
+    def copy(self, order: str = "C") -> Any:
+        return super().copy()
+
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+        """NumPy's `np.sin(x)` is `mx.np.sin(x)`."""
+        (out,) = keywords.pop("out", (None,))
+        if out is not None:
+            keywords["out"] = out
+        if method == "__call__" and not isinstance(out, np.ndarray) and (own := _ours(ufunc)):
+            # NumPy hands its scalars to comparisons as arrays without axes.
+            return own(*(each[()] if isinstance(each, np.ndarray) else each for each in inputs), **keywords)
+        result = on_host(getattr(ufunc, method), ufunc.__name__, inputs, keywords)
+        return out if isinstance(out, np.ndarray) else result
+
+    def __array_function__(
+        self, function: Callable[..., Any], types: Any, arguments: Any, keywords: Any
+    ) -> Any:
+        """NumPy's `np.mean(x)` is `mx.np.mean(x)`. What we lack, or what mixes both kinds, NumPy computes."""
+        if all(issubclass(each, ndarray) for each in types) and (own := _ours(function)):
+            return own(*arguments, **keywords)
+        return on_host(function, function.__name__, arguments, keywords)
+
+    def __array_namespace__(self, api_version: str | None = None) -> Any:
+        return sys.modules[__package__]
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._tensor("DLPack export").data.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> Any:
+        return self._tensor("DLPack export").data.__dlpack_device__()
+
     def __repr__(self) -> str:
         if self._is_traced:
             return super().__repr__()
         data = self.asnumpy()
-        suffix = "" if data.dtype in (np.float32, bool) else f", dtype={data.dtype}"
+        extras = {
+            "shape": data.shape if data.size == 0 and data.ndim != 1 else None,
+            "dtype": None if data.dtype in (np.float32, bool) else data.dtype,
+            "device" if dialect.gluon2 else "ctx": None
+            if self.context.device_type == "cpu"
+            else self.context,
+        }
+        suffix = "".join(f", {name}={value}" for name, value in extras.items() if value is not None)
         return f"array({np.array2string(data, separator=', ', prefix='array(')}{suffix})"
 
     def __str__(self) -> str:
-        return repr(self) if self._is_traced else str(self.asnumpy())
+        if self._is_traced:
+            return repr(self)
+        return str(self.asnumpy()) + ("" if self.context.device_type == "cpu" else f" @{self.context}")
 
     def __format__(self, spec: str) -> str:
         return format(self._single("formatting"), spec) if spec else str(self)
+
+
+def array(object: Any, dtype: Any = None, ctx: Any = None, device: Any = None) -> Any:
+    """A copy of `object`. Lists give float32; in 1.x a NumPy array keeps its dtype."""
+    ctx = ctx or device
+    if isinstance(object, Array):
+        made = object.as_np_ndarray()
+        made = made.copy() if dtype is None else made.astype(dtype)
+        return made if ctx is None else made.as_in_context(ctx)
+    if dtype is None and isinstance(object, np.ndarray) and not dialect.gluon2:
+        dtype = object.dtype
+    return from_host(NP, object, ctx, dtype)
+
+
+def asarray(
+    obj: Any, dtype: Any = None, ctx: Any = None, copy: bool | None = None, device: Any = None
+) -> Any:
+    """As `array`, but one of our arrays that already fits is not copied."""
+    if isinstance(obj, ndarray) and not copy:
+        fitting = obj if dtype is None else obj.astype(dtype, copy=False)
+        fitting = fitting.as_in_context(ctx or device) if ctx or device else fitting
+        if fitting is obj or copy is None:
+            return fitting
+    if copy is False:
+        raise BadArgument("asarray(copy=False): the result would have to be a copy")
+    return array(obj, dtype, ctx, device)
+
+
+def shares_memory(a: Any, b: Any, max_work: Any = None) -> bool:
+    """Whether writing to one array can change the other."""
+    first, second = (each._tensor("shares_memory()") for each in (a, b))
+    return first.device == second.device and bool(first.device.xp.may_share_memory(first.data, second.data))
+
+
+may_share_memory = shares_memory  # Storage is contiguous, so comparing bounds is exact.

@@ -4,11 +4,31 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ..context import cpu, current_context, gpu, num_gpus  # noqa: F401
-from ..frontend import control_flow as _control_flow
-from ..frontend import generated as _generated
+from ..context import (  # noqa: F401
+    Context,
+    Device,
+    cpu,
+    cpu_pinned,
+    current_context,
+    current_device,
+    gpu,
+    gpu_memory_info,
+    num_gpus,
+)
 from ..frontend.namespace import NP as _NP
-from ..util import is_np_array, is_np_shape, reset_np, set_np, use_np, use_np_array, use_np_shape  # noqa: F401
+from ..frontend.numpy_functions import extensions as _extensions
+from ..util import (  # noqa: F401
+    is_np_array,
+    is_np_default_dtype,
+    is_np_shape,
+    reset_np,
+    set_np,
+    set_np_default_dtype,
+    use_np,
+    use_np_array,
+    use_np_shape,
+)
+from .utils import from_dlpack, from_numpy, load, save, savez  # noqa: F401
 
 if TYPE_CHECKING:
 
@@ -19,5 +39,4 @@ def waitall() -> None:
     """Ops run to completion when called, so there is nothing to wait for."""
 
 
-globals().update(_generated.npx_functions(_NP) | _generated.bound_functions(_NP, _control_flow))
-_generated.explain_missing(globals())
+_extensions.populate(globals(), _NP)

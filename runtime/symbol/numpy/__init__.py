@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from ...frontend import generated as _generated
 from ...frontend import numpy_functions as _functions
 from ...frontend.namespace import SYM_NP as _SYM_NP
+from ...numpy import array  # noqa: F401  (its result enters a trace as a constant)
 from ._symbol import _Symbol, load, load_json  # noqa: F401
 
-globals().update(_generated.bound_functions(_SYM_NP, _functions))
-_generated.add_methods(_Symbol, globals(), _functions.METHODS)
-_generated.explain_missing(globals())
+_functions.populate(globals(), _SYM_NP, _Symbol)

@@ -1,0 +1,71 @@
+"""What the `mx.np` ops share."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from ..dialect import dialect
+from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Type
+from .indexing import ARRAY
+
+
+class Respelled(Op):
+    """An op with an attribute that 1.9 and 2.0 name differently. Either name is read."""
+
+    names_in_2: ClassVar[dict[str, str]] = {}  # by 1.9's name
+
+    def __init__(self, **attributes: Any) -> None:
+        older = {new: old for old, new in self.names_in_2.items()}
+        super().__init__(**{older.get(key, key): value for key, value in attributes.items()})
+
+    def spelled(self) -> dict[str, str]:
+        names = self.names_in_2 if dialect.gluon2 else {}
+        return {names.get(key, key): text for key, text in super().spelled().items()}
+
+
+class Selection(Op):
+    """Each element of the output is an element of the first input, or else a constant."""
+
+    def select(self, *arguments: Any) -> Array:
+        """`select(xp, *arrays)`, which must not depend on the values of the first array."""
+        raise NotImplementedError
+
+    def compute(self, env: Env, *arrays: Array) -> Array:
+        return self.select(env.xp, *arrays)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        # Selecting from 1, 2, 3... shows where each element came from; 0 stands for nowhere.
+        data, end = inputs[0], math.prod(inputs[0].shape) + 1
+        sources = F(self, F._npi_arange(start=1, stop=end, dtype="int64").reshape(data.shape), *inputs[1:])
+        return F._index_gradient(grad, sources, key=(ARRAY,), shape=(end,))[1:].reshape(data.shape)
+
+
+def distinct_axes(s: Relations, data: Type, axes: Sequence[int] | None) -> list[int]:
+    """`axes` counted from the front; all of them for None."""
+    found = list(range(data.rank)) if axes is None else [s.axis(data, axis) for axis in axes]
+    if len(set(found)) < len(found):
+        s.fail(f"the axes {tuple(axes or ())} name an axis twice")
+    return found
+
+
+def reduced_dims(s: Relations, data: Type, axes: Sequence[int] | None, keepdims: bool) -> list[Any]:
+    gone = distinct_axes(s, data, axes)
+    return [1 if axis in gone else dim for axis, dim in enumerate(data.shape) if keepdims or axis not in gone]
+
+
+def along_or_flat(s: Relations, data: Type, axis: int | None) -> tuple[list[Dim], int]:
+    """The dims that an op works on, and the axis among them. An `axis` of None flattens."""
+    return ([s.product(data.shape)], 0) if axis is None else (list(data.shape), s.axis(data, axis))
+
+
+def expect_broadcastable(s: Relations, have: Sequence[Dim], want: Sequence[Dim], what: str) -> None:
+    if len(have) > len(want):
+        s.fail(f"{what} has {len(have)} axes, and cannot be broadcast to {len(want)}", kind="rank")
+    for pair in zip(reversed(have), reversed(want)):
+        s.check(lambda size, wanted: size in (1, wanted), pair, "only a size of 1 can be broadcast")
+
+
+def flat(operand: Operand) -> Operand:
+    return operand.reshape((math.prod(operand.shape),))

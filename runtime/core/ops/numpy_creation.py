@@ -1,0 +1,219 @@
+"""`mx.np` ops that make an array from attributes."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..dialect import dialect
+from ..ir.op import REGISTRY
+from ._common import FLOAT32, Array, DType, Env, Op, Relations, Scalar, Shape, Type, derive, op
+from .creation import Full
+
+# 2.0 writes a number once for each kind, and says in `value_type` which of them counts.
+_KINDS = ("int", "uint", "double")
+
+
+def _collapse(attributes: dict[str, Any], patterns: dict[str, str]) -> dict[str, Any]:
+    """`attributes` with one entry, named as in `patterns`, for each number that 2.0 wrote three times."""
+    if "value_type" in attributes:
+        chosen = dict(zip("012", _KINDS)).get(str(attributes.pop("value_type")), "")
+        for name, pattern in patterns.items():
+            attributes[name] = {kind: attributes.pop(pattern.format(kind), None) for kind in _KINDS}.get(
+                chosen
+            )
+    return attributes
+
+
+def _spread(spelled: dict[str, str], patterns: dict[str, str], whole: bool) -> dict[str, str]:
+    """The reverse of `_collapse`, under 2.0."""
+    if dialect.gluon2:
+        chosen = 0 if whole else 2
+        for name, pattern in patterns.items():
+            text = spelled.pop(name)
+            spelled |= {pattern.format(kind): text if i == chosen else "0" for i, kind in enumerate(_KINDS)}
+        spelled["value_type"] = str(chosen)
+    return spelled
+
+
+class NumpyFull(Full):
+    """An array that holds `value` throughout."""
+
+    zero_is_unknown = False
+    ignored = frozenset({"ctx"})
+    _PATTERNS: ClassVar[dict[str, str]] = {"value": "{}_value"}
+
+    def __init__(self, **attributes: Any) -> None:
+        super().__init__(**_collapse(attributes, self._PATTERNS))
+
+    def spelled(self) -> dict[str, str]:
+        return _spread(super().spelled(), self._PATTERNS, isinstance(self.value, int))
+
+
+if "_npi_full" not in REGISTRY:
+    op("_npi_full")(NumpyFull)
+
+
+@op("_npi_full_like")
+class FullLike(Op):
+    """An array of the input's shape that holds `fill_value` throughout."""
+
+    differentiable, ignored = False, frozenset({"ctx"})
+    fill_value: Scalar
+    dtype: DType | None = None
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        return data if self.dtype is None else s.like(data, self.dtype)
+
+    def compute(self, env: Env, data: Array) -> Array:
+        return env.xp.full(data.shape, env.xp.asarray(self.fill_value).astype(env.dtype))
+
+
+class Made(Op):
+    """An op without inputs."""
+
+    inputs: ClassVar[tuple[str, ...]] = ()
+    differentiable, ignored = False, frozenset({"ctx"})
+
+
+@op("_npi_eye")
+class Eye(Made):
+    """A matrix with ones on its `k`th diagonal."""
+
+    function: ClassVar[str] = "eye"
+    N: int
+    M: int | None = None
+    k: int = 0
+    dtype: DType = FLOAT32
+
+    def relate(self, s: Relations) -> Type:
+        return s.tensor([s.size(self.N, "N"), s.size(self.N if self.M is None else self.M, "M")], self.dtype)
+
+    def compute(self, env: Env) -> Array:
+        return getattr(env.xp, self.function)(*env.shape, self.k, env.dtype)
+
+
+@op("_npi_tri")
+class Tri(Eye):
+    """A matrix with ones on and below its `k`th diagonal."""
+
+    function = "tri"
+
+
+@op("_npi_identity")
+class Identity(Made):
+    """The identity matrix."""
+
+    shape: Shape
+    dtype: DType = FLOAT32
+
+    def relate(self, s: Relations) -> Type:
+        return s.tensor([s.size(size, "shape") for size in self.shape], self.dtype)
+
+    def compute(self, env: Env) -> Array:
+        return env.xp.eye(*env.shape)
+
+
+class Spaced(Made):
+    start: float
+    stop: float
+    num: int = 50
+    endpoint: bool = True
+    dtype: DType = FLOAT32
+
+    def relate(self, s: Relations) -> Type:
+        return s.tensor([s.size(self.num, "num")], self.dtype)
+
+    def compute(self, env: Env) -> Array:
+        return env.xp.linspace(self.start, self.stop, self.num, self.endpoint)
+
+
+@op("_npi_linspace")
+class NumpyLinspace(Spaced):
+    """`num` evenly spaced values from `start` to `stop`."""
+
+    _PATTERNS: ClassVar[dict[str, str]] = {"start": "start_{}", "stop": "stop_{}"}
+
+    def __init__(self, **attributes: Any) -> None:
+        super().__init__(**_collapse(attributes, self._PATTERNS))
+
+    def spelled(self) -> dict[str, str]:
+        return _spread(super().spelled(), self._PATTERNS, whole=False)
+
+
+@op("_npi_logspace")
+class Logspace(Spaced):
+    """`base` to the power of `num` evenly spaced values from `start` to `stop`."""
+
+    base: float = 10.0
+
+    def compute(self, env: Env) -> Array:
+        return self.base ** super().compute(env)
+
+
+class Taper(Made):
+    """A window function of `M` points."""
+
+    function: ClassVar[str]
+    M: int
+    dtype: DType = FLOAT32
+
+    def relate(self, s: Relations) -> Type:
+        return s.tensor([s.size(max(self.M, 0), "M")], self.dtype)
+
+    def compute(self, env: Env) -> Array:
+        return getattr(env.xp, self.function)(self.M)
+
+
+for _name in ("hanning", "hamming", "blackman"):
+    derive(Taper, f"_npi_{_name}", function=_name)
+
+
+@op("_npi_indices")
+class Indices(Made):
+    """For each axis of a grid, every position's index along it."""
+
+    dimensions: Shape
+    dtype: DType = np.dtype("int32")
+
+    def relate(self, s: Relations) -> Type:
+        return s.tensor(
+            [len(self.dimensions), *(s.size(n, "dimensions") for n in self.dimensions)], self.dtype
+        )
+
+    def compute(self, env: Env) -> Array:
+        return env.xp.indices(self.dimensions)
+
+
+@op("_npi_tril_indices")
+class TrilIndices(Made):
+    """The rows and the columns of the lower triangle of an `n` by `m` matrix."""
+
+    n: int
+    k: int = 0
+    m: int
+
+    @property
+    def output_count(self) -> int:
+        return 2
+
+    def relate(self, s: Relations) -> list[Type]:
+        count = sum(min(max(row + self.k + 1, 0), self.m) for row in range(self.n))
+        return [s.tensor([count], "int64")] * 2
+
+    def compute(self, env: Env) -> Any:
+        return env.xp.tril_indices(self.n, self.k, self.m)
+
+
+@op("_npi_diag_indices_from")
+class DiagonalIndices(Op):
+    """The positions of the main diagonal, a row for each axis."""
+
+    differentiable = False
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        return s.tensor([data.rank, s.equal(*s.min_rank(data, 2))], "int64")
+
+    def compute(self, env: Env, data: Array) -> Array:
+        return env.xp.broadcast_to(env.xp.arange(len(data)), env.shape)

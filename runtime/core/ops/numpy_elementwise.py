@@ -1,0 +1,121 @@
+"""Elementwise `mx.np` ops: twins of the legacy ones, logic, bits and rounding."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from ..errors import DtypeConflict
+from ..ir.op import lookup
+from ._common import Array, Env, Functional, Op, Operand, Relations, Type, derive, op
+from .binary import Rule, binary
+from .numpy_base import Respelled
+from .unary import Unary, float_dtype
+
+
+def _ufunc(name: str) -> Callable[..., Array]:
+    return lambda xp, *operands: getattr(xp, name)(*operands)
+
+
+def _whole_only(name: str) -> Callable[..., Array]:
+    def kernel(xp: Any, *operands: Any) -> Array:
+        for each in operands:
+            if each.dtype.kind == "f":
+                raise DtypeConflict(f"{name} takes integers, not {each.dtype}; convert them with astype")
+        return getattr(xp, name)(*operands)
+
+    return kernel
+
+
+_FRACTIONAL = (
+    "tan arcsin arccos arctan sinh cosh arcsinh arccosh arctanh expm1 log2 log10 cbrt degrees radians"
+)
+for _name in _FRACTIONAL.split():
+    derive(lookup(_name), f"_npi_{_name}", result_dtype=float_dtype)
+for _name in ("rint", "fix", "trunc"):
+    derive(lookup(_name), f"_npi_{_name}")
+for _name in ("isnan", "isinf", "isfinite", "isposinf", "isneginf", "logical_not"):
+    derive(Unary, f"_npi_{_name}", kernel=_ufunc(_name), result_dtype=lambda _: bool, differentiable=False)
+derive(Unary, "_npi_bitwise_not", kernel=_whole_only("invert"), differentiable=False)
+
+
+def _hypot_slopes(F: Functional, g: Operand, a: Any, b: Any, y: Operand) -> Any:
+    return lambda: g * a / y, lambda: g * b / y
+
+
+def _arctan2_slopes(F: Functional, g: Operand, a: Any, b: Any, y: Operand) -> Any:
+    return lambda: g * b / (a * a + b * b), lambda: -g * a / (a * a + b * b)
+
+
+def _choice_slopes(F: Functional, g: Operand, a: Any, b: Any, y: Operand) -> Any:
+    return lambda: g * y.equals(a), lambda: g * (1 - y.equals(a))
+
+
+for _name, _rule in {
+    "hypot": Rule(_ufunc("hypot"), _hypot_slopes, "float"),
+    "logaddexp": Rule(
+        _ufunc("logaddexp"),
+        lambda F, g, a, b, y: (lambda: g * F.exp(a - y), lambda: g * F.exp(b - y)),
+        "float",
+    ),
+    "fmax": Rule(_ufunc("fmax"), _choice_slopes),
+    "fmin": Rule(_ufunc("fmin"), _choice_slopes),
+    **{name: Rule(_whole_only(name)) for name in ("bitwise_and", "bitwise_or", "bitwise_xor", "gcd", "lcm")},
+}.items():
+    binary(_name, _rule, mirror=_name)
+
+for _name, _rule in {
+    "arctan2": Rule(_ufunc("arctan2"), _arctan2_slopes, "float"),
+    "copysign": Rule(
+        _ufunc("copysign"), lambda F, g, a, b, y: (lambda: g * F.sign(y) * F.sign(a), lambda: g * 0)
+    ),
+    "ldexp": Rule(
+        lambda xp, a, b: a * xp.exp2(b),
+        lambda F, g, a, b, y: (lambda: g * 2.0**b, lambda: g * y * math.log(2)),
+        "float",
+    ),
+    "fmod": Rule(_ufunc("fmod"), lambda F, g, a, b, y: (lambda: g, lambda: -g * F.trunc(a / b))),
+    "floor_divide": Rule(_ufunc("floor_divide")),
+    "bitwise_left_shift": Rule(_whole_only("left_shift")),
+    "bitwise_right_shift": Rule(_whole_only("right_shift")),
+}.items():
+    binary(_name, _rule)
+
+
+@op("_npi_around")
+class Around(Respelled):
+    """Round to a number of decimals, with halves going to the even neighbour."""
+
+    names_in_2 = {"decimals": "decimal"}
+    differentiable = False
+    decimals: int = 0
+
+    def spelled(self) -> dict[str, str]:
+        # 2.0 writes "decimal", but reads only the older name.
+        return Op.spelled(self)
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        return data
+
+    def compute(self, env: Env, data: Array) -> Array:
+        return env.xp.round(data, self.decimals)
+
+
+@op("_npi_nan_to_num")
+class NanToNum(Op):
+    """Replace NaN and the infinities, the latter by default with the dtype's extremes."""
+
+    ignored = frozenset({"copy"})
+    nan: float = 0.0
+    posinf: float | None = None
+    neginf: float | None = None
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        return data
+
+    def compute(self, env: Env, data: Array) -> Array:
+        return env.xp.nan_to_num(data, nan=self.nan, posinf=self.posinf, neginf=self.neginf)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return F._npi_where_rscalar(F._npi_isfinite(inputs[0]), grad, scalar=0)

@@ -1,0 +1,401 @@
+"""`mx.np` ops that move, repeat, drop or blank elements."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Literal
+
+from ..errors import IndexOutOfRange
+from ._common import (
+    Array,
+    Dim,
+    Env,
+    Functional,
+    Nested,
+    Op,
+    Operand,
+    Relations,
+    Scalar,
+    Shape,
+    Type,
+    derive,
+    op,
+)
+from .layout import along
+from .numpy_base import Respelled, Selection, along_or_flat, distinct_axes
+
+
+class Permuting(Op):
+    def order(self, rank: int) -> list[int]:
+        raise NotImplementedError
+
+    def check_axes(self, s: Relations, data: Type) -> None:
+        raise NotImplementedError
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        rank = s.same_rank(data)
+        self.check_axes(s, data)
+        return s.tensor([data.shape[axis] for axis in self.order(rank)], data.dtype)
+
+    def expand(self, F: Functional, data: Operand) -> Operand:
+        return data.transpose(self.order(data.ndim))
+
+
+@op("_np_moveaxis", "_npi_moveaxis")
+class MoveAxis(Permuting):
+    """Move axes to new places, keeping the others in order."""
+
+    source: Shape
+    destination: Shape
+
+    def validate(self) -> None:
+        if len(self.source) != len(self.destination):
+            raise self.invalid("source and destination must be equally long")
+
+    def check_axes(self, s: Relations, data: Type) -> None:
+        distinct_axes(s, data, self.source)
+        distinct_axes(s, data, self.destination)
+
+    def order(self, rank: int) -> list[int]:
+        moved = {place % rank: axis % rank for axis, place in zip(self.source, self.destination)}
+        others = (axis for axis in range(rank) if axis not in moved.values())
+        return [moved[place] if place in moved else next(others) for place in range(rank)]
+
+
+@op("_npi_rollaxis")
+class RollAxis(Permuting):
+    """Move an axis to just before the axis `start`."""
+
+    axis: int
+    start: int = 0
+
+    def check_axes(self, s: Relations, data: Type) -> None:
+        s.axis(data, self.axis)
+        s.axis(data, self.start, extra=int(self.start >= 0))
+
+    def order(self, rank: int) -> list[int]:
+        axis, start = self.axis % rank, self.start + rank * (self.start < 0)
+        return sorted(range(rank), key=lambda each: start - 0.5 if each == axis else each)
+
+
+@op("_npi_flip")
+class Flip(Selection):
+    """Reverse along axes; by default along all."""
+
+    axis: Shape | None = None
+
+    def spelled(self) -> dict[str, str]:
+        return {"axis": "None"} | super().spelled()
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        if self.axis is not None and s.same_rank(data) >= 0:
+            distinct_axes(s, data, self.axis)
+        return data
+
+    def select(self, xp: Any, data: Array) -> Array:
+        return xp.flip(data, self.axis)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return F(self, grad)
+
+
+@op("_np_roll", "_npi_roll")
+class Roll(Selection):
+    """Shift cyclically along axes, or through the flattened array."""
+
+    shift: Shape
+    axis: Shape | None = None
+
+    def validate(self) -> None:
+        if self.axis is not None and len({len(self.shift), len(self.axis)} - {1}) > 1:
+            raise self.invalid("shift and axis must be equally long")
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        for axis in self.axis or ():
+            s.same_rank(data)
+            s.axis(data, axis)
+        return data
+
+    def select(self, xp: Any, data: Array) -> Array:
+        return xp.roll(data, self.shift, self.axis)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return F(self.replace(shift=[-each for each in self.shift]), grad)
+
+
+@op("_npi_rot90")
+class Rotate(Selection):
+    """Turn by `k` quarters in the plane of two axes."""
+
+    k: int = 1
+    axes: Shape = (0, 1)
+
+    def validate(self) -> None:
+        if len(self.axes) != 2:
+            raise self.invalid("axes must name two axes")
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        s.same_rank(data)
+        dims, (first, second) = list(data.shape), distinct_axes(s, data, self.axes)
+        if self.k % 2:
+            dims[first], dims[second] = dims[second], dims[first]
+        return s.tensor(dims, data.dtype)
+
+    def select(self, xp: Any, data: Array) -> Array:
+        return xp.rot90(data, self.k, self.axes)
+
+
+@op("_npi_repeats")
+class Repeats(Selection):
+    """Repeat each slice along an axis, a number of times of its own."""
+
+    repeats: Shape
+    axis: int | None = None
+
+    def validate(self) -> None:
+        if min(self.repeats, default=0) < 0:
+            raise self.invalid("repeats must not be negative")
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        dims, axis = along_or_flat(s, data, self.axis)
+        if len(self.repeats) != 1:
+            s.equal(dims[axis], s.size(len(self.repeats), "repeats"))
+        is_uniform = len(self.repeats) == 1 and self.repeats[0] > 0
+        dims[axis] = s.scaled(dims[axis], self.repeats[0]) if is_uniform else s.size(sum(self.repeats))
+        return s.tensor(dims, data.dtype)
+
+    def select(self, xp: Any, data: Array) -> Array:
+        return xp.repeat(data, list(self.repeats), self.axis)
+
+
+class Triangle(Selection):
+    """Keep the triangle of each matrix on one side of its `k`th diagonal, and zero the rest."""
+
+    function: ClassVar[str]
+    k: int = 0
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        dims = s.min_rank(data, 1)
+        return data if len(dims) > 1 else s.tensor(dims * 2, data.dtype)
+
+    def select(self, xp: Any, data: Array) -> Array:
+        return getattr(xp, self.function)(data, self.k)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return F(self, grad).sum_to(inputs[0].shape)
+
+
+derive(Triangle, "_npi_tril", function="tril")
+derive(Triangle, "_npi_triu", function="triu")
+
+
+def _diagonal_length(s: Relations, rows: Dim, columns: Dim, offset: int) -> Dim:
+    def length(height: int, width: int) -> int:
+        return max(min(height + min(offset, 0), width - max(offset, 0)), 0)
+
+    return s.derived(length, [rows, columns], f"diagonal {offset} of {{}} by {{}}")
+
+
+@op("_np_diagflat", "_npi_diagflat")
+class DiagFlat(Selection):
+    """A matrix with the flattened input on its `k`th diagonal."""
+
+    k: int = 0
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        return s.tensor([s.sum([s.product(data.shape)], abs(self.k))] * 2, data.dtype)
+
+    def select(self, xp: Any, data: Array) -> Array:
+        return xp.diagflat(data, self.k)
+
+
+@op("_np_diag", "_npi_diag")
+class NumpyDiag(DiagFlat):
+    """The `k`th diagonal of a matrix, or the matrix that has a vector there."""
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        if data.rank == 1:
+            return super().relate(s, data)
+        rows, columns = s.rank(data, 2)
+        return s.tensor([_diagonal_length(s, rows, columns, self.k)], data.dtype)
+
+    def select(self, xp: Any, data: Array) -> Array:
+        return xp.diag(data, self.k)
+
+
+class OnDiagonal(Op):
+    offset: int = 0
+    axis1: int = 0
+    axis2: int = 1
+
+    def dims(self, s: Relations, data: Type) -> list[Dim]:
+        first, second = distinct_axes(s, data, (self.axis1, self.axis2))
+        others = [dim for axis, dim in enumerate(data.shape) if axis not in (first, second)]
+        return [*others, _diagonal_length(s, data.shape[first], data.shape[second], self.offset)]
+
+
+@op("_np_diagonal", "_npi_diagonal")
+class Diagonal(OnDiagonal, Selection):
+    """The diagonal of two axes, as the last axis."""
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        return s.tensor(self.dims(s, data), data.dtype)
+
+    def select(self, xp: Any, data: Array) -> Array:
+        return data.diagonal(self.offset, self.axis1, self.axis2)
+
+
+@op("_np_trace", "_npi_trace")
+class Trace(OnDiagonal):
+    """The sum of the diagonal of two axes."""
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        return s.tensor(self.dims(s, data)[:-1], data.dtype)
+
+    def expand(self, F: Functional, data: Operand) -> Operand:
+        return F._np_diagonal(data, **self.given).sum(-1)
+
+
+@op("_npi_pad")
+class NumpyPad(Respelled, Selection):
+    """Extend each axis by (before, after) elements."""
+
+    names_in_2 = {"constant_value": "constant_values"}
+    pad_width: Nested
+    mode: Literal["constant", "edge", "reflect", "symmetric", "wrap", "maximum", "minimum"] = "constant"
+    constant_value: Scalar = 0
+    reflect_type: Literal["even"] = "even"
+
+    def validate(self) -> None:
+        for pair in self.pad_width:
+            if not (isinstance(pair, tuple) and len(pair) == 2 and all(n == int(n) >= 0 for n in pair)):
+                raise self.invalid(f"pad_width={self.pad_width} must hold pairs of sizes")
+
+    def _pairs(self, rank: int) -> tuple[Any, ...]:
+        return self.pad_width * rank if len(self.pad_width) == 1 else self.pad_width
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        pairs = self._pairs(s.same_rank(data) if len(self.pad_width) == 1 else 0)
+        dims = s.rank(data, len(pairs))
+        for dim, pair in zip(dims, pairs):
+            if self.mode != "constant" and any(pair):
+                s.check(lambda size: size > 0, [dim], f"mode={self.mode!r} needs an element to pad with")
+        return s.tensor([s.sum([dim], sum(pair)) for dim, pair in zip(dims, pairs)], data.dtype)
+
+    def select(self, xp: Any, data: Array) -> Array:
+        options = {"constant_values": self.constant_value} if self.mode == "constant" else {}
+        return xp.pad(data, self._pairs(data.ndim), self.mode, **options) if data.ndim else data
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        shape = inputs[0].shape
+        inner = [slice(before, before + size) for (before, _), size in zip(self._pairs(len(shape)), shape)]
+        if self.mode == "constant":
+            return grad[tuple(inner)]
+        if self.mode not in ("maximum", "minimum"):
+            return super().gradient(F, grad, inputs, out)
+        extreme = F._np_max if self.mode == "maximum" else F._np_min
+        for axis in reversed(range(len(shape))):  # Each axis was padded from the result for the one before.
+            key = along(axis, len(shape), inner[axis])
+            out, border = out[key], grad.sum(axis, keepdims=True) - grad[key].sum(axis, keepdims=True)
+            grad = grad[key] + border * out.equals(extreme(out, axis=axis, keepdims=True))
+        return grad
+
+
+class AtPlaces(Op):
+    """An op whose places along `axis` are `int_ind`, a slice, or else the last input."""
+
+    start: int | None = None
+    stop: int | None = None
+    step: int | None = None
+    int_ind: int | None = None
+    axis: int | None = None
+
+    @property
+    def places_are_input(self) -> bool:
+        return self.int_ind is None and self.step is None
+
+    def places(self, *arrays: Array) -> Any:
+        if self.places_are_input:
+            return arrays[-1].astype("int64")
+        return slice(self.start, self.stop, self.step) if self.int_ind is None else self.int_ind
+
+    def count_in_slice(self, s: Relations, dim: Dim) -> Dim:
+        return s.derived(lambda size: len(range(size)[self.places()]), [dim], "a slice of {}")
+
+    def checked(self, function: Any, *arguments: Any) -> Array:
+        try:
+            return function(*arguments, axis=self.axis)
+        except IndexError as error:
+            raise IndexOutOfRange(f"{self.name}: {error}") from None
+
+
+@op("_npi_delete")
+class Delete(AtPlaces, Selection):
+    """Leave out slices along an axis."""
+
+    inputs = ("arr", "obj")
+
+    @property
+    def is_dynamic(self) -> bool:  # type: ignore[override]
+        return self.places_are_input  # Places may repeat.
+
+    def input_names(self) -> tuple[str, ...]:
+        return self.inputs[: 1 + self.places_are_input]
+
+    def relate(self, s: Relations, arr: Type, *obj: Type) -> Type:
+        dims, axis = along_or_flat(s, arr, self.axis)
+        if obj:
+            dims[axis] = s.dynamic()
+        elif (place := self.int_ind) is not None:
+            s.check(lambda size: -size <= place < size, [dims[axis]], f"the index is {place}", kind="index")
+            dims[axis] = s.sum([dims[axis]], -1)
+        else:
+            dims[axis] = s.linear([(1, dims[axis]), (-1, self.count_in_slice(s, dims[axis]))])
+        return s.tensor(dims, arr.dtype)
+
+    def select(self, xp: Any, arr: Array, *obj: Array) -> Array:
+        return self.checked(xp.delete, arr, self.places(*obj))
+
+
+class Insert(AtPlaces):
+    """Insert `values`, or the number `val`, before places along an axis."""
+
+    inputs = ("arr", "values", "obj")
+    val: float | None = None
+
+    def input_names(self) -> tuple[str, ...]:
+        return ("arr", *["values"] * (self.val is None), *["obj"] * self.places_are_input)
+
+    def relate(self, s: Relations, arr: Type, *rest: Type) -> Type:
+        dims, axis = along_or_flat(s, arr, self.axis)
+        if self.places_are_input:
+            count, is_scalar = s.product(rest[-1].shape), rest[-1].rank == 0
+        else:
+            is_scalar = self.int_ind is not None
+            count = s.size(1) if is_scalar else self.count_in_slice(s, dims[axis])
+        if self.val is None:
+            given = [*[s.size(1)] * (len(dims) - rest[0].rank), *rest[0].shape]
+            if is_scalar:  # NumPy then reads the first axis of the values as the one to insert along.
+                given.insert(axis, given.pop(0))
+            if len(given) > len(dims):
+                s.fail("{0} has more axes than the array", rest[0].cell, kind="rank")
+            count = s.derived(lambda places, n: n if places == 1 else places, [count, given[axis]], "{}, {}")
+            for pair in zip(given, [*dims[:axis], count, *dims[axis + 1 :]]):
+                s.check(lambda have, want: have in (1, want), pair, "the values must fit the gap")
+        dims[axis] = s.sum([dims[axis], count])
+        return s.tensor(dims, arr.dtype)
+
+    def compute(self, env: Env, arr: Array, *rest: Array) -> Array:
+        return self.checked(env.xp.insert, arr, self.places(*rest), rest[0] if self.val is None else self.val)
+
+    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Any:
+        xp, (arr, *rest) = env.xp, inputs
+        values = rest[0] if self.val is None else xp.asarray(self.val)
+        labels = xp.arange(arr.size + values.size)
+        old, new = labels[: arr.size].reshape(arr.shape), labels[arr.size :].reshape(values.shape)
+        sources = xp.insert(old, self.places(*rest), new, axis=self.axis)
+        totals = xp.bincount(sources.ravel(), grad.ravel(), labels.size)
+        return [totals[old], totals[new]][: 1 + (self.val is None)]
+
+
+for _form in ("scalar", "slice", "tensor"):
+    derive(Insert, f"_npi_insert_{_form}")
