@@ -21,11 +21,12 @@ from .namespace import Namespace, hint_for, not_an_array
 # Ops named with one of these prefixes also appear, without it, in the submodule.
 SUBMODULES = {"_contrib_": "contrib", "_linalg_": "linalg", "_image_": "image", "_random_": "random"}
 # The ops that `sparse` offers too. Given dense arrays, they are the dense ops.
-_SPARSE = """ElementWiseSum Embedding FullyConnected abs add add_n arccos arccosh arcsin arcsinh arctan arctanh
-broadcast_add broadcast_div broadcast_minus broadcast_mul broadcast_plus broadcast_sub cast_storage cbrt ceil
-clip concat cos cosh degrees divide dot elemwise_add elemwise_div elemwise_mul elemwise_sub exp expm1 fix floor
-gamma gammaln log log10 log1p log2 make_loss mean multiply negative norm radians relu rint round rsqrt sigmoid
-sign sin sinh slice sqrt square stop_gradient subtract sum tan tanh trunc where zeros_like""".split()  # noqa: SIM905
+_SPARSE = """ElementWiseSum Embedding FullyConnected abs add add_n arccos arccosh arcsin arcsinh
+arctan arctanh broadcast_add broadcast_div broadcast_minus broadcast_mul broadcast_plus
+broadcast_sub cast_storage cbrt ceil clip concat cos cosh degrees divide dot elemwise_add
+elemwise_div elemwise_mul elemwise_sub exp expm1 fix floor gamma gammaln log log10 log1p log2
+make_loss mean multiply negative norm radians relu rint round rsqrt sigmoid sign sin sinh slice sqrt
+square stop_gradient subtract sum tan tanh trunc where zeros_like""".split()  # noqa: SIM905
 # How MXNet initializes the variables that it makes for these inputs.
 _INITIALIZERS = {
     "moving_mean": '["zero", {}]',

@@ -77,7 +77,7 @@ def multinomial(
     *rest: Any,
     **keywords: Any,
 ) -> Any:
-    """Draw positions on the last axis of `data`. As in MXNet, `get_prob` is on by default only for Symbols."""
+    """Draw positions on the last axis of `data`. `get_prob` is on by default only for Symbols."""
     keywords.update(zip(("dtype",) if namespace.symbolic else ("out", "dtype"), rest))
     get_prob = namespace.symbolic if get_prob is None else get_prob
     return namespace.call("_sample_multinomial", data, shape=shape, get_prob=get_prob, **keywords)

@@ -24,7 +24,7 @@ def isfinite(data: Any) -> Any:
 
 
 def rand_zipfian(true_classes: Any, num_sampled: int, range_max: int, ctx: Any = None) -> Any:
-    """Classes drawn log-uniformly below `range_max`, and the expected counts of the true and the drawn ones."""
+    """Classes drawn log-uniformly below `range_max`, with the expected counts of true and drawn ones."""
     log_range = math.log(range_max + 1)
 
     def expected_count(classes: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.devices import CPU, Context, as_device
+from ..core.devices import CPU, Context
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
 from ..core.formats import params
@@ -58,7 +58,7 @@ def load_frombuffer(buf: bytes) -> Any:
 
 
 def from_numpy(ndarray: np.ndarray, zero_copy: bool = True) -> Any:
-    """An array of the same dtype. With `zero_copy` it takes over the memory, and `ndarray` turns read-only."""
+    """An array of the same dtype. With `zero_copy` it takes the memory, and `ndarray` turns read-only."""
     if not zero_copy:
         return from_host(ND, ndarray, None, ndarray.dtype)
     shared = _sharing(ndarray)

@@ -69,6 +69,53 @@ def float_outputs(outputs):
     return [each for each in outputs if np.dtype(each.dtype).kind == "f"]
 
 
+def hybridized(mx, case):
+    class Legacy(mx.gluon.HybridBlock):
+        def hybrid_forward(self, F, *inputs):
+            return evaluate(case, F, F.np, F.npx, inputs)
+
+    class Modern(mx.gluon.HybridBlock):
+        def forward(self, *inputs):
+            return evaluate(case, mx.nd, mx.np, mx.npx, inputs)
+
+    block = Modern() if case.version == "2.0" else Legacy()
+    block.hybridize()
+    return block
+
+
+def block_inputs(case):
+    """A block needs an input, although a case may have none."""
+    return case.arrays() or [np.zeros(1, "float32")]
+
+
+def input_names(count):
+    return ["data"] if count == 1 else [f"data{index}" for index in range(count)]
+
+
+def exported(block, hosts):
+    """The JSON that one of our blocks exports, and a NumPy array for each of its inputs."""
+    symbol, saved = block.export(None)
+    arrays = {name.partition(":")[2]: array.asnumpy() for name, array in saved.items()}
+    return symbol.tojson(), arrays | dict(zip(input_names(len(hosts)), hosts))
+
+
+def run_symbol(mx, case, symbol, hosts):
+    arrays = {name: each.as_nd_ndarray() for name, each in zip(hosts, as_arrays(mx, case, hosts.values()))}
+    arguments = {name: arrays[name] for name in symbol.list_arguments()}
+    states = {name: arrays[name] for name in symbol.list_auxiliary_states()}
+    bind = symbol._bind if case.version == "2.0" else symbol.bind
+    executor = bind(mx.cpu(), arguments, grad_req="null", aux_states=states)
+    return [each.asnumpy() for each in executor.forward(is_train=case.train)]
+
+
+def assert_same(case, found, wanted, tolerance=None):
+    types = [[(each.shape, each.dtype.name) for each in arrays] for arrays in (found, wanted)]
+    assert types[0] == types[1], f"found {types[0]}, but wanted {types[1]}"
+    tolerance = tolerance or case.tolerance
+    for ours, theirs in zip(() if case.random else found, wanted):
+        np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance)
+
+
 def encode(array):
     values = array.ravel().tolist()
     if array.dtype.kind == "f":

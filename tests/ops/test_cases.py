@@ -6,6 +6,7 @@ import pytest
 import runtime as mx
 from runtime.core.shapes.scope import Declaration, Scope, solve
 from tests.ops import running, table
+from tests.ops.running import assert_same
 
 ALL = [(family, case) for family in table.families() for case in table.cases_of(family)]
 
@@ -26,13 +27,6 @@ def recorded(family, case):
     entry = running.read_recording(family).get(case.key)
     assert entry, f"no recording: run tests/ops/record.py {family} with MXNet {case.version}"
     return entry
-
-
-def assert_same(case, found, wanted, tolerance=None):
-    assert [(each.shape, each.dtype) for each in found] == [(each.shape, each.dtype) for each in wanted]
-    tolerance = tolerance or case.tolerance
-    for ours, theirs in zip(() if case.random else found, wanted):
-        np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance)
 
 
 def run_eagerly(case, hosts):
@@ -86,53 +80,19 @@ def test_gradient_matches_finite_differences(family, case):
         assert (gradient * direction).sum() == wanted, f"for {list(case.inputs)[position]}"
 
 
-def hybridized(case):
-    """A block of the case's inputs and one more, since a block needs an input and a case may have none."""
-
-    class Legacy(mx.gluon.HybridBlock):
-        def hybrid_forward(self, F, *inputs):
-            return running.evaluate(case, F, F.np, F.npx, inputs)
-
-    class Modern(mx.gluon.HybridBlock):
-        def forward(self, *inputs):
-            return running.evaluate(case, mx.nd, mx.np, mx.npx, inputs)
-
-    block = Modern() if case.version == "2.0" else Legacy()
-    block.hybridize()
-    return block
-
-
 @each_case(lambda case: case.traces)
 def test_traces_exports_and_infers(family, case):
-    wanted, block = run_eagerly(case, case.arrays()), hybridized(case)
-    hosts = case.arrays() or [np.zeros(1, "float32")]
+    wanted, block = run_eagerly(case, case.arrays()), running.hybridized(mx, case)
+    hosts = running.block_inputs(case)
     assert_same(case, running.forward(mx, case, block, hosts), wanted)
     if case.checks_gradient("mxnet") or case.checks_gradient("numeric"):
         eager = running.gradients(mx, case, running.eagerly(mx, case), hosts)
         assert_same(case, running.gradients(mx, case, block, hosts), eager)
     if case.exports:
-        symbol, arrays = exported(case, block, hosts)
-        assert_same(case, run_symbol(case, symbol, arrays), wanted)
+        text, arrays = running.exported(block, hosts)
+        symbol = mx.sym.load_json(text)
+        assert_same(case, running.run_symbol(mx, case, symbol, arrays), wanted)
         check_inference(case, symbol._graph, arrays, wanted)
-
-
-def input_names(count):
-    return ["data"] if count == 1 else [f"data{index}" for index in range(count)]
-
-
-def exported(case, block, hosts):
-    """The exported symbol after a trip through JSON, and an array for each of its inputs."""
-    symbol, saved = block.export(None)
-    arrays = {name.partition(":")[2]: array for name, array in saved.items()}
-    arrays |= zip(input_names(len(hosts)), running.as_arrays(mx, case, hosts))
-    return mx.sym.load_json(symbol.tojson()), {name: each.as_nd_ndarray() for name, each in arrays.items()}
-
-
-def run_symbol(case, symbol, arrays):
-    arguments = {name: arrays[name] for name in symbol.list_arguments()}
-    states = {name: arrays[name] for name in symbol.list_auxiliary_states()}
-    executor = symbol._bind(mx.cpu(), arguments, aux_states=states)
-    return [each.asnumpy() for each in executor.forward(is_train=case.train)]
 
 
 def check_inference(case, graph, arrays, outputs):
@@ -154,16 +114,17 @@ def check_inference(case, graph, arrays, outputs):
         assert agrees(sizes, output.shape) if is_dynamic else sizes == output.shape
         assert scope.types[value].dtype.value == output.dtype
 
-    own_names = dict(zip(input_names(len(case.inputs)), case.inputs))
+    own_names = dict(zip(running.input_names(len(case.inputs)), case.inputs))
     for hidden, array in truth.items():
         shape = array.shape
         for shown in (None, *((*shape[:axis], None, *shape[axis + 1 :]) for axis in range(len(shape)))):
             scope = solved(hidden, shown)
             for value, output in zip(graph.outputs, outputs):
                 scope.observe(value, Declaration(output.shape), "given")
-            sizes = scope.types[hidden].sizes
-            must_follow = own_names.get(hidden.name) in case.infers.split()
-            assert sizes == shape if must_follow else agrees(sizes, shape), f"{hidden.name} from {shown}"
+            assert agrees(scope.types[hidden].sizes, shape), f"{hidden.name} from {shown}"
+            if own_names.get(hidden.name) in case.infers.split():
+                scope.settle([scope.types[hidden]])
+                assert scope.types[hidden].sizes == shape, f"{hidden.name} from {shown}"
 
 
 def agrees(sizes, shape):

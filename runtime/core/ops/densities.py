@@ -27,7 +27,13 @@ class Density(Op):
         return logs if self.is_log else F.exp(logs)
 
 
+def _poisson(F: Functional, x: Operand, lam: Operand) -> Operand:
+    x = F.BlockGrad(x)  # Counts have no gradient.
+    return x * F.log(lam) - F.gammaln(x + 1) - lam
+
+
 def _negative_binomial(F: Functional, x: Operand, k: Operand, p: Operand) -> Operand:
+    x = F.BlockGrad(x)
     return F.gammaln(x + k) - F.gammaln(x + 1) - F.gammaln(k) + k * F.log(p) + x * F.log1p(-p)
 
 
@@ -45,7 +51,7 @@ _density(
 # Here beta is a rate, although the samplers take it as a scale.
 _density("gamma", "alpha beta", lambda F, x, a, b: a * F.log(b) + (a - 1) * F.log(x) - b * x - F.gammaln(a))
 _density("exponential", "lam", lambda F, x, lam: F.log(lam) - lam * x)
-_density("poisson", "lam", lambda F, x, lam: x * F.log(lam) - F.gammaln(x + 1) - lam)
+_density("poisson", "lam", _poisson)
 _density("negative_binomial", "k p", _negative_binomial)
 _density(
     "generalized_negative_binomial",

@@ -99,8 +99,10 @@ class Triangular(Op):
     lower: bool = True
 
     def places(self, xp: Any, side: int) -> tuple[Any, ...]:
+        """A lower triangle goes row by row, and an upper one column by column."""
+        rows, columns = xp.tril_indices(side, -abs(self.offset))
         is_lower = self.offset < 0 or (self.offset == 0 and self.lower)
-        return ..., *(xp.tril_indices if is_lower else xp.triu_indices)(side, self.offset)
+        return (..., rows, columns) if is_lower else (..., columns, rows)
 
 
 def _triangle_count(side: int) -> int:
@@ -109,7 +111,7 @@ def _triangle_count(side: int) -> int:
 
 @op("_linalg_extracttrian", "linalg_extracttrian")
 class ExtractTriangle(Triangular):
-    """The elements of a triangle of each square matrix, row by row."""
+    """The elements of a triangle of each square matrix."""
 
     def relate(self, s: Relations, matrices: Type) -> Type:
         batch, side = square(s, matrices)
@@ -125,7 +127,7 @@ class ExtractTriangle(Triangular):
 
 @op("_linalg_maketrian", "linalg_maketrian")
 class MakeTriangle(Triangular):
-    """Triangular matrices whose elements, row by row, are the last axis of the input."""
+    """Triangular matrices whose elements are the last axis of the input."""
 
     def relate(self, s: Relations, vectors: Type) -> Type:
         *batch, count = s.min_rank(vectors, 1)

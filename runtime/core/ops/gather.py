@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from ..errors import IndexOutOfRange
-from ._common import FLOAT32, Array, DType, Env, Functional, Op, Operand, Relations, Type, op
+from ..shapes.constraints import WhenKnown
+from ..shapes.solver import Default
+from ._common import FLOAT32, Array, Dim, DType, Env, Functional, Op, Operand, Relations, Type, op
 from .indexing import ARRAY, EVERYTHING
 
 
@@ -17,6 +20,23 @@ def bounded(xp: Any, indices: Array, size: int, mode: str) -> Array:
     if mode == "raise" and indices.size and not -size <= indices.min() <= indices.max() < size:
         raise IndexOutOfRange(f"indices from {indices.min()} to {indices.max()} do not fit a size of {size}")
     return indices % max(size, 1)
+
+
+def _expect_either(s: Relations, source: Type, usual: Sequence[Dim], other: Sequence[Dim]) -> None:
+    """`source` has one of two shapes, which its rank tells apart. If nothing gives it one, assume `usual`."""
+
+    def conclude(dims: Sequence[Dim]) -> None:
+        s.expect(source, other if len(dims) == len(other) else usual)
+
+    def assume() -> None:
+        if source.cell.value is None:
+            s.rank(source, len(usual))
+
+    if source.cell.value is not None:
+        conclude(source.shape)
+    else:
+        s.solver.post(WhenKnown(s.node, [source.cell], conclude))
+        s.solver.offer_default(Default.BROADCAST, assume)
 
 
 @op("_bounded_index")
@@ -100,7 +120,7 @@ class Pick(Op):
             [*before, s.size(1, "one index per position"), *after],
             [*before, *after] or [s.size(1)],
         )
-        s.expect(index, kept if len(index.dims) == data.rank else dropped)
+        _expect_either(s, index, dropped, kept)
         return s.tensor(kept if self.keepdims else dropped, data.dtype)
 
     def _places(self, env: Env, data: Array, index: Array) -> Array:
@@ -126,10 +146,9 @@ class Where(Op):
     def relate(self, s: Relations, condition: Type, x: Type, y: Type) -> Type:
         s.same_dtype(x, y)
         s.same_shape(x, y)
-        if len(condition.dims) == 1 and x.rank > 1:
-            s.equal(condition.shape[0], x.shape[0])
-        else:
+        if x.cell.value is None and len(condition.dims) > 1:
             s.same_shape(x, condition)
+        _expect_either(s, condition, x.shape, x.shape[:1])
         return x
 
     def compute(self, env: Env, condition: Array, x: Array, y: Array) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from typing import Any
 
 import numpy as np
@@ -72,10 +73,13 @@ class Concat(Op):
     """Join arrays along an existing axis."""
 
     variadic = True
-    dim: int = 1
+    dim: int | None = 1  # None joins the flattened arrays
+    keeps_none = frozenset({"dim"})
 
     def relate(self, s: Relations, *parts: Type) -> Type:
         dtype = s.same_dtype(*parts)
+        if self.dim is None:
+            return s.tensor([s.sum([s.product(part.shape) for part in parts])], dtype)
         s.same_rank(*parts)
         axis = s.axis(parts[0], self.dim)
         columns = zip(*(part.shape for part in parts))
@@ -87,9 +91,10 @@ class Concat(Op):
         return env.xp.concatenate(parts, axis=self.dim)
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
-        edges = [0, *itertools.accumulate(part.shape[self.dim] for part in inputs)]
-        keys = [along(self.dim, grad.ndim, slice(*pair)) for pair in itertools.pairwise(edges)]
-        return [lambda key=key: grad[key] for key in keys]
+        lengths = [math.prod(part.shape) if self.dim is None else part.shape[self.dim] for part in inputs]
+        edges = itertools.pairwise([0, *itertools.accumulate(lengths)])
+        keys = [along(self.dim or 0, grad.ndim, slice(*pair)) for pair in edges]
+        return [lambda key=key, part=part: grad[key].reshape(part.shape) for key, part in zip(keys, inputs)]
 
 
 @op("_npi_concatenate")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -33,7 +33,7 @@ def _per_matrix(s: Relations, batch: Sequence[Dim], matrices: Type) -> Type:
 
 
 class OnMatrices(Op):
-    inputs = ("A",)
+    inputs: ClassVar[tuple[str, ...]] = ("A",)
 
     def lapack(self, env: Env, routine: str, problem: str, *arrays: Array) -> Any:
         # LAPACK has no float16.
@@ -54,7 +54,7 @@ class OnMatrices(Op):
 class Gemm2(Op):
     """`alpha · A · B`. Rows are on `axis`, and columns on the last axis."""
 
-    inputs = ("A", "B")
+    inputs: ClassVar[tuple[str, ...]] = ("A", "B")
     transpose_a: bool = False
     transpose_b: bool = False
     alpha: float = 1.0

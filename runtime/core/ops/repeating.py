@@ -115,8 +115,7 @@ class Pad(Op):
             (slice(before), (0, 1, None), (before, 0, -1)),
             (slice(before + size, None), (-1, None, None), (-2, -2 - after, -1)),
         ):
-            part, source = grad[along(axis, grad.ndim, border)], mirror
-            if self.mode == "edge":
-                part, source = part.sum(axis, keepdims=True), edge
+            part = grad[along(axis, grad.ndim, border)]
+            part, source = (part.sum(axis, keepdims=True), edge) if self.mode == "edge" else (part, mirror)
             inner += F._index_gradient(part, key=[*[EVERYTHING] * axis, source], shape=inner.shape)
         return inner

@@ -33,7 +33,9 @@ CASES = [
     case("F.one_hot(a, 3)", STRAY, infers="a"),
     case("npx.one_hot(a, depth=2, on_value=5, off_value=-1, dtype='int32')", fixed([1, 0], "int64")),
     case("F.ravel_multi_index(a, shape=(2, 3))", COORDINATES),
-    case("[F.unravel_index(a, shape=(2, 3, 2)), F.unravel_index(a, shape=(-1, 3))]", fixed([11, 4, 0], "int32")),
+    case(
+        "[F.unravel_index(a, shape=(2, 3, 2)), F.unravel_index(a, shape=(-1, 3))]", fixed([11, 4, 0], "int32")
+    ),
     case("F.SequenceMask(a)", (2, 2)),
     case("F.SequenceMask(a, b, use_sequence_length=True, value=-1)", (3, 2, 2), LENGTHS, infers="a b"),
     case("npx.sequence_mask(a, b, True, axis=1)", (2, 3), LENGTHS, infers="a b"),
@@ -47,6 +49,32 @@ CASES = [
 ROWS, COLUMNS = fixed([[1], [0]], "int32"), fixed([2, 0, 2])
 KEYS = [
     *("1", "-1", "1:", ":, 1", "1, -2, 0", "..., ::-1", "::-1, 2:0:-2, -1", ":, None, 1:9", "None, ..., 0"),
-    *("b", ":, c", "b, c", "1, c", ":, c, b", "b, :, c", "0, :, c", "..., c, 1:", ":, [2, 0]", "[0, 1], [1, 2]"),
+    *(
+        "b",
+        ":, c",
+        "b, c",
+        "1, c",
+        ":, c, b",
+        "b, :, c",
+        "0, :, c",
+        "..., c, 1:",
+        ":, [2, 0]",
+        "[0, 1], [1, 2]",
+    ),
 ]
 CASES += [case(f"a[{key}]", (2, 3, 3), ROWS, COLUMNS, dtypes=("int32",)) for key in KEYS]
+
+
+ASSIGNMENTS = [
+    *(f"{key}, 5" for key in ("1", "(slice(None), -1)", "(..., slice(None, None, -2))", "(b, c)")),
+    *(f"{key}, d" for key in ("0", "(slice(None), slice(1, None))", "(b, 1)", "(1, [2, 0])", "None")),
+]
+CASES += [
+    case(
+        f"(lambda x: (x.__setitem__({assignment}), x)[1])(a + 0)",
+        *((2, 3, 3), ROWS, fixed([2, 0]), (3,)),
+        grad="numeric",
+        dtypes=("int32",),
+    )
+    for assignment in ASSIGNMENTS
+]

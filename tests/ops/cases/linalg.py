@@ -18,10 +18,17 @@ CASES = [
     case("F.linalg.gemm2(a, b)", (2, 3), (3, 2), infers="a b"),
     case("F.linalg_gemm2(a, b, True, True, alpha=2)", (2, 3, 1), (2, 2, 3), infers="a b"),
     case("F.linalg.gemm2(a, b, axis=0)", (1, 2, 3), (3, 2, 2), infers="a b"),
-    case("F.linalg.gemm(a, b, c, transpose_b=True, alpha=2, beta=-3)", (2, 3), (1, 3), (2, 1), infers="a b c"),
+    case(
+        "F.linalg.gemm(a, b, c, transpose_b=True, alpha=2, beta=-3)", (2, 3), (1, 3), (2, 1), infers="a b c"
+    ),
     case("[F.linalg.syrk(a), F.linalg.syrk(a, transpose=True, alpha=0.5)]", (2, 2, 3)),
     *(
-        case(f"F.linalg.{name}(a, b, {flags[0]}, {flags[1]}, {flags[2]}, 2)", SQUARE, (2, 3) if flags[1] else (3, 2), infers="a b")
+        case(
+            f"F.linalg.{name}(a, b, {flags[0]}, {flags[1]}, {flags[2]}, 2)",
+            SQUARE,
+            (2, 3) if flags[1] else (3, 2),
+            infers="a b",
+        )
         for name in ("trmm", "trsm")
         for flags in FLAGS
     ),
@@ -37,7 +44,7 @@ CASES = [
     case("[F.linalg.makediag(a), F.linalg.makediag(a, offset=1)]", (2, 2)),
     *(
         case(f"F.linalg.{name}(a, {options})", shape)
-        for name, shape in (("extracttrian", (2, 3, 3)), ("maketrian", (2, 3)))
+        for name, shape in (("extracttrian", (1, 4, 4)), ("maketrian", (2, 6)))
         for options in ("", "lower=False", "offset=1", "offset=-1, lower=False")
     ),
     case("F.khatri_rao(a, b, c)", (2, 2), (3, 2), (1, 2), grad="numeric"),

@@ -1,0 +1,67 @@
+"""Check that real MXNet loads what we export for each case, and gives its recorded outputs:
+
+python tests/ops/check_exports.py write FOLDER [FAMILY...]    # with this project's Python
+python tests/ops/check_exports.py load FOLDER [FAMILY...]     # with one that has MXNet 1.9.1 or 2.0.0b1
+"""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+
+sys.path[0] = str(Path(__file__).parents[2])
+
+from tests.ops import running, table  # noqa: E402
+
+
+def write(folder, family):
+    import runtime as mx
+
+    exports = {}
+    for case in table.cases_of(family):
+        if case.traces and case.exports:
+            mx.use_dialect(case.version)
+            with running.semantics(mx, case):
+                block, hosts = running.hybridized(mx, case), running.block_inputs(case)
+                running.forward(mx, case, block, hosts)
+                exports[case.key] = running.exported(block, hosts)
+    (folder / family).write_text(json.dumps({key: encoded(*each) for key, each in exports.items()}))
+
+
+def encoded(text, arrays):
+    return text, {name: [each.dtype.name, each.shape, each.ravel().tolist()] for name, each in arrays.items()}
+
+
+def load(folder, family):
+    from tests.ops.record import isolated, mx
+
+    def compare(case, text, arrays):
+        arrays = {name: running.decode(each) for name, each in arrays.items()}
+        found = running.run_symbol(mx, case, mx.sym.load_json(text), arrays)
+        wanted = [running.decode(each) for each in running.read_recording(family)[case.key]["outputs"]]
+        running.assert_same(case, found, wanted)
+
+    exports = json.loads((folder / family).read_text())
+    cases = [c for c in table.cases_of(family) if c.key in exports and mx.__version__.startswith(c.version)]
+    failures = 0
+    for case in cases:
+        with running.semantics(mx, case), np.errstate(all="ignore"):
+            _, problem = isolated(lambda case=case: compare(case, *exports[case.key]))
+        if problem:
+            failures += 1
+            print(f"FAILED {case.key}\n    {problem}")
+    print(f"{family}: MXNet runs {len(cases) - failures} of {len(cases)} exports correctly")
+    return failures
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("step", choices=("write", "load"))
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("families", nargs="*", default=table.families())
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(exist_ok=True)
+    step = write if arguments.step == "write" else load
+    sys.exit(any([step(arguments.folder, family) for family in arguments.families]))  # noqa: C419
