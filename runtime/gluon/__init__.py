@@ -4,7 +4,8 @@ from ..core.errors import DeferredInitializationError
 from ..core.lazy import lazy_members
 from . import nn
 from .block import Block, HybridBlock, SymbolBlock
-from .parameter import Constant, Parameter, tensor_types
+from .constant import Constant
+from .parameter import Parameter, tensor_types
 from .parameter_dict import ParameterDict
 
 __all__ = [

@@ -40,7 +40,7 @@ def _all_nodes(graph: Graph) -> list[Node]:
 
 def _unique_names(block: Any, graph: Graph) -> dict[Value, str]:
     """What each parameter and constant is called in the files."""
-    listed = {param: name for name, param in reversed(list(block.collect_params().items()))}
+    listed = {param: name for name, param in block.collect_params().items()}
     names: dict[Value, str] = {}
     taken = {value.name for value in graph.inputs if value.node.binding is None}
     for value in graph.inputs:

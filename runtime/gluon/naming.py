@@ -6,6 +6,7 @@ import threading
 from collections import Counter
 from typing import Any, Self
 
+from ..core.errors import BadArgument
 from ..core.ir.naming import Prefix, current_names
 from .parameter_dict import ParameterDict
 
@@ -44,7 +45,13 @@ class _BlockScope:
         elif prefix is None:
             prefix = current_names().get(None, hint) + "_"
         if params is not None:
-            own = ParameterDict(getattr(params, "prefix", ""), params)
+            if not hasattr(params, "prefix"):
+                raise BadArgument(
+                    "params takes a ParameterDict, which collect_params() gives under --mxnet 1.9. "
+                    "With a dict by attribute path, call share_parameters on the new block.",
+                    argument="params",
+                )
+            own = ParameterDict(params.prefix, getattr(params, "_declared", params))
         elif scope:
             own = ParameterDict(scope._params.prefix + prefix, scope._params._shared)
         else:

@@ -18,7 +18,6 @@ from ..core.eager import tape
 from ..core.eager.tensor import Tensor
 from ..core.errors import (
     BadArgument,
-    CheckpointMismatch,
     DeferredInitializationError,
     DeviceConflict,
     NotInitialized,
@@ -27,15 +26,17 @@ from ..core.errors import (
 from ..core.ir.dtypes import as_dtype
 from ..core.ir.graph import Value
 from ..core.policy import refuses
-from ..core.record import Origin, ParamIdentity, here
+from ..core.record import Origin, ParamIdentity, here, here_and_callers
 from ..core.shapes.cells import Type, shape_text
 from ..core.shapes.scope import Declaration
 from ..core.state import state
 from ..core.trace.traced import Traced
-from ..frontend.array import Array, from_host
+from ..frontend.array import Array
 from ..frontend.namespace import ND, NP, default_arrays, namespace_for
 from ..symbol import symbol as symbols
 from ..symbol.inference import api_shape
+from .checkpoints import check_loadable, compatible
+from .private_names import PrivateNames
 
 OpenShape = tuple[int | None, ...]
 tensor_types = (symbols.Symbol, ND.facade)
@@ -65,7 +66,7 @@ class _Deferred:
     data: Any = None
 
 
-class Parameter:
+class Parameter(PrivateNames):
     """A block's array, with one copy and one gradient per device."""
 
     def __init__(
@@ -86,8 +87,10 @@ class Parameter:
         self._dtype, self._stype, self._grad_stype = dtype, stype, grad_stype
         self._allow_deferred_init, self._differentiable = allow_deferred_init, differentiable
         self._identity = ParamIdentity(
-            name=name, site=here(), shape=_open_shape(shape), dtype=as_dtype(dtype).name
+            name=name, site=here_and_callers(), shape=_open_shape(shape), dtype=as_dtype(dtype).name
         )
+        self._declared_minus_one = isinstance(shape, Sequence) and -1 in shape
+        self._qualified_name: str | None = None
         self._tensors: dict[Context, Tensor] = {}
         self._deferred_init: _Deferred | None = None
         self._variable: Value | None = None
@@ -96,7 +99,8 @@ class Parameter:
         self.grad_req = grad_req
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__} {self.name} (shape={self.shape}, dtype={self.dtype})"
+        name = "" if dialect.gluon2 else f" {self.name}"
+        return f"{type(self).__name__}{name} (shape={self.shape}, dtype={self.dtype})"
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_variable": None, "_typed": None, "_trainer": None}
@@ -108,8 +112,14 @@ class Parameter:
     # What it is
 
     @property
+    def _full_name(self) -> str:
+        """With its block's prefix, which `name` lacks in 2.0's style."""
+        return self._qualified_name or self.name
+
+    @property
     def shape(self) -> tuple[int, ...] | None:
-        return None if self._identity.shape is None else api_shape(self._identity.shape)
+        sizes, unknown = self._identity.shape, -1 if self._declared_minus_one else dialect.unknown_size
+        return None if sizes is None else tuple(unknown if size is None else size for size in sizes)
 
     @shape.setter
     def shape(self, shape: Any) -> None:
@@ -127,9 +137,9 @@ class Parameter:
     def _learn(self, shape: OpenShape, because: list[int | None] | None = None) -> None:
         known = self._identity.shape
         if known is not None:
-            if not _compatible(known, shape):
+            if not compatible(known, shape):
                 raise ParameterShapeConflict(
-                    f"{self.name} has the shape {shape_text(known)}, which does not fit {shape_text(shape)}",
+                    f"{self._full_name} is {shape_text(known)}, which does not fit {shape_text(shape)}",
                     param=self._identity,
                     shape=shape,
                 )
@@ -149,7 +159,9 @@ class Parameter:
         self.cast(dtype)
 
     def cast(self, dtype: Any) -> None:
-        self._dtype, self._identity.dtype = dtype, as_dtype(dtype).name
+        before, self._identity.dtype, self._dtype = self._identity.dtype, as_dtype(dtype).name, dtype
+        if self._identity.dtype != before:
+            self._identity.change(self._identity.state, "cast")
         self._variable = self._typed = None
         if self._tensors:
             self._place(self._tensor_anywhere().to_host(), self.list_ctx())
@@ -178,15 +190,14 @@ class Parameter:
     ) -> None:
         """Give it values now or, if its shape is open, as soon as that is known."""
         if self._tensors and not force_reinit:
-            warnings.warn(
-                f"{self.name} is already initialized; pass force_reinit=True to do it again", stacklevel=2
-            )
+            message = f"{self._full_name} is already initialized; pass force_reinit=True to do it again"
+            warnings.warn(message, stacklevel=2)
             return
         default_init = default_init or initializer.Uniform()
         if not self._has_shape and not self._allow_deferred_init:
             shape = shape_text(self._identity.shape)
             raise BadArgument(
-                f"cannot initialize {self.name}: its shape {shape} is open, without allow_deferred_init"
+                f"cannot initialize {self._full_name} of the open shape {shape} without allow_deferred_init"
             )
         self._tensors = {}
         self._deferred_init = _Deferred(
@@ -210,9 +221,8 @@ class Parameter:
         with state.aside():
             if data is None:
                 data = default_arrays().call("_npi_zeros", shape=self.shape, dtype=self._dtype, ctx=CPU)
-                initializer.create(pending.default_init)(
-                    initializer.InitDesc(self.name, {"__init__": init}), data
-                )
+                default = initializer.create(pending.default_init)
+                default(initializer.InitDesc(self.name, {"__init__": init}, default), data)
             self._place(data.asnumpy(), pending.devices)
         self._typed = found
         self._identity.change("initialized", type(init).__name__ if pending.data is None else "set_data")
@@ -227,7 +237,7 @@ class Parameter:
     def _load_init(
         self, data: Any, ctx: Any, cast_dtype: bool = False, dtype_source: str = "current", source: str = ""
     ) -> None:
-        self._check_loadable(data, cast_dtype, dtype_source, source)
+        check_loadable(self, data, cast_dtype, dtype_source, source)
         if cast_dtype and dtype_source == "saved" and as_dtype(self._dtype) != data.dtype:
             self.cast(data.dtype)
         self._learn(data.shape)
@@ -237,22 +247,6 @@ class Parameter:
             wanted = self._deferred_init.devices if self._deferred_init else [CPU]
             self._place(data.asnumpy(), wanted if ctx is None else as_devices(ctx))
         self._identity.change("loaded", source or None)
-
-    def _check_loadable(self, data: Any, cast_dtype: bool, dtype_source: str, source: str) -> None:
-        if dtype_source not in ("current", "saved"):
-            raise BadArgument(f"dtype_source must be 'current' or 'saved', not {dtype_source!r}")
-        known, where = self._identity.shape, source or "the loaded array"
-        if known is not None and not _compatible(known, data.shape):
-            message = f"{self.name} has the shape {shape_text(known)}, but in {where} it has {data.shape}"
-            raise CheckpointMismatch(
-                message, problem="shape", param=self._identity, saved=data.shape, file=source
-            )
-        if not cast_dtype and as_dtype(self._dtype) != data.dtype:
-            saved = np.dtype(data.dtype).name
-            message = (
-                f"{self.name} is {self._identity.dtype}, but in {where} it is {saved}. Pass cast_dtype=True."
-            )
-            raise CheckpointMismatch(message, problem="dtype", param=self._identity, saved=saved, file=source)
 
     def set_data(self, data: Any) -> None:
         host = data.asnumpy() if isinstance(data, Array) else np.asarray(data)
@@ -277,7 +271,7 @@ class Parameter:
 
     def _not_ready(self) -> Exception:
         identity = self._identity
-        name = f"Parameter {self.name!r}" + (f" (declared at {identity.site})" if identity.site else "")
+        name = f"Parameter {self._full_name!r}" + (f" (declared at {identity.site})" if identity.site else "")
         if self._deferred_init:
             message = (
                 f"{name} has no values yet: its shape {shape_text(identity.shape)} waits for a first call."
@@ -294,6 +288,10 @@ class Parameter:
         return next(iter(self._tensors.values()))
 
     def _tensor(self, device: Context | None) -> Tensor:
+        """What a block computes with. A subclass may override `data`, for instance to drop weights."""
+        return self._stored(device) if type(self).data is Parameter.data else self.data(device)._handle
+
+    def _stored(self, device: Context | None) -> Tensor:
         first = self._tensor_anywhere()
         if device is None:
             device = first.device if len(self._tensors) == 1 else default_device()
@@ -301,7 +299,7 @@ class Parameter:
         if tensor is None:
             devices = ", ".join(map(str, self._tensors))
             raise DeviceConflict(
-                f"Parameter {self.name!r} is needed on {device}, but was initialized on {devices}",
+                f"Parameter {self._full_name!r} is needed on {device}, but was initialized on {devices}",
                 devices=[str(device), devices],
                 sites=[None, first.origin.device],
             )
@@ -315,15 +313,24 @@ class Parameter:
             handle = Traced(self._value)
             handle.is_borrowed = True
             return _arrays_here().wrap(handle)
-        return _arrays_here().wrap(self._tensor(ctx or device))
+        return _arrays_here().wrap(self._stored(ctx or device))
 
     def list_data(self) -> list[Any]:
-        return [self.data(device) for device in self.list_ctx()]
+        return [Parameter.data(self, device) for device in self.list_ctx()]
+
+    def row_sparse_data(self, row_id: Any) -> Any:
+        """Sparse parameters are held densely, so this has every row, and not only those of `row_id`."""
+        if self._stype != "row_sparse":
+            raise BadArgument(f"Parameter {self._full_name!r} is not row_sparse; read it with data()")
+        return self.data(row_id.context)
+
+    def list_row_sparse_data(self, row_id: Any) -> list[Any]:
+        return [self.row_sparse_data(row_id.as_in_context(device)) for device in self.list_ctx()]
 
     def grad(self, ctx: Context | None = None, device: Context | None = None) -> Any:
-        found = tape.grad_of(self._tensor(ctx or device))
+        found = tape.grad_of(self._stored(ctx or device))
         if found is None:
-            raise NotInitialized(f"Parameter {self.name!r} has no gradient: its grad_req is 'null'")
+            raise NotInitialized(f"Parameter {self._full_name!r} has no gradient: its grad_req is 'null'")
         return default_arrays().wrap(found)
 
     def list_grad(self) -> list[Any]:
@@ -353,10 +360,6 @@ class Parameter:
         )
         return default_arrays().wrap(Tensor(mean, CPU))
 
-    @property
-    def _data(self) -> list[Any] | None:
-        return [default_arrays().wrap(tensor) for tensor in self._tensors.values()] or None
-
     # In graphs
 
     @property
@@ -369,9 +372,9 @@ class Parameter:
                 "init": init,
                 "stype": self._stype,
             }
-            (self._variable,) = symbols.var(
-                self.name, shape=self.shape, dtype=self._dtype, **settings
-            )._values
+            name = self._full_name if dialect.gluon2 else self.name
+            shape = None if self._identity.shape is None else api_shape(self._identity.shape)
+            (self._variable,) = symbols.var(name, shape=shape, dtype=self._dtype, **settings)._values
             self._variable.node.binding, self._variable.node.site = self, self._identity.site
         return self._variable
 
@@ -391,30 +394,8 @@ def _arrays_here() -> Any:
     return NP if state.frame is not None and state.frame.received == NP.facade._kind else default_arrays()
 
 
-def _compatible(known: OpenShape, other: OpenShape) -> bool:
-    return len(known) == len(other) and all(None in pair or pair[0] == pair[1] for pair in zip(known, other))
-
-
-class Constant(Parameter):
-    """A parameter with fixed values and no gradient: `Constant(name, value)`, or 2.0's `Constant(value)`."""
-
-    def __init__(self, name: Any = "const", value: Any = None) -> None:
-        if value is None:
-            name, value = "const", name
-        if not isinstance(value, Array):
-            value = from_host(default_arrays(), value, None, None)
-        self.value = value
-        super().__init__(name, shape=value.shape, dtype=value.dtype, init=_Fixed(value), differentiable=False)
-
-
-class _Fixed(initializer.Constant):
-    def dumps(self) -> str:
-        """The values belong in the parameter file, not in the graph."""
-        return "zeros"
-
-
 def __getattr__(name: str) -> Any:
-    # MXNet keeps ParameterDict in this module, and packages import it from here.
-    if name == "ParameterDict":
-        return importlib.import_module(".parameter_dict", __package__).ParameterDict
+    # MXNet keeps these in this module, and packages import them from here.
+    if name in ("Constant", "ParameterDict"):
+        return getattr(importlib.import_module(".", __package__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,17 +1,19 @@
-"""Collections of parameters by name, and moving them to and from files."""
+"""Collections of parameters by name."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ..core.errors import BadArgument, CheckpointMismatch, DuplicateName
-from ..core.formats import params as params_format
+from .. import initializer
+from ..core.dialect import dialect
+from ..core.errors import BadArgument, DuplicateName, suggestion
 from ..core.formats.files import PathLike
 from ..core.ir.dtypes import as_dtype
 from ..frontend import storage
-from ..frontend.namespace import ND
-from .parameter import Constant, Parameter
+from .checkpoints import load_into, read_named, untagged
+from .constant import Constant
+from .parameter import Parameter
 
 
 class ParameterDict(Mapping[str, Parameter]):
@@ -20,13 +22,33 @@ class ParameterDict(Mapping[str, Parameter]):
     def __init__(self, prefix: str = "", shared: Any = None) -> None:
         self._prefix, self._shared = prefix, shared
         self._params: dict[str, Parameter] = {}
+        self._collected_from: Any = None  # the block, if `collect_params` made this
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_collected_from": None}
 
     @property
     def prefix(self) -> str:
         return self._prefix
 
     def __getitem__(self, name: str) -> Parameter:
-        return self._params[name]
+        if name in self._params:
+            return self._params[name]
+        if param := self._by_path().get(name):
+            advice = f" Use {param._full_name!r}, or pass --mxnet 2.0 to key parameters by attribute path."
+        else:
+            advice = suggestion(str(name), self._params)
+        raise KeyError(f"there is no parameter {name!r}.{advice}")
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._params
+
+    def _by_path(self) -> dict[str, Parameter]:
+        """The same parameters, keyed as 2.0 keys them."""
+        if self._collected_from is None:
+            return {name.removeprefix(self._prefix): param for name, param in self._params.items()}
+        held, paths = set(self._params.values()), self._collected_from._attribute_paths()
+        return {path: param for path, param in paths.items() if param in held}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._params)
@@ -47,26 +69,45 @@ class ParameterDict(Mapping[str, Parameter]):
 
     def get(self, name: str, **settings: Any) -> Parameter:  # type: ignore[override]
         """The parameter `prefix + name`, made with `settings` or checked against them."""
-        name = self._prefix + name
+        key, name = name, self._prefix + name
         param = self._find(name)
         if param is None:
-            param = self._params[name] = Parameter(name, **settings)
-            return param
+            return self._add(key, Parameter(name, **settings))
         param.shape = settings.get("shape")
         if settings.get("dtype") is not None and as_dtype(settings["dtype"]) != as_dtype(param.dtype):
             raise DuplicateName(f"{name} already exists as {param.dtype}, not {settings['dtype']}", name=name)
+        for setting in ("lr_mult", "wd_mult", "grad_req", "init"):
+            held, wanted = getattr(param, setting), settings.get(setting)
+            comparable = all(isinstance(each, str | int | float) for each in (held, wanted))
+            if comparable and held != wanted and (setting != "grad_req" or param._differentiable):
+                raise DuplicateName(
+                    f"{name} already exists with {setting}={held!r}, not {wanted!r}", name=name
+                )
         if param.init is None:
             param.init = settings.get("init")
         return param
 
     def get_constant(self, name: str, value: Any = None) -> Parameter:
-        name = self._prefix + name
+        key, name = name, self._prefix + name
         param = self._find(name)
+        if param is None and value is None:
+            raise KeyError(f"there is no constant {name!r}, and no value to make it from")
         if param is None:
-            if value is None:
-                raise KeyError(f"there is no constant {name!r}, and no value to make it from")
-            param = self._params[name] = Constant(name, value)
+            return self._add(key, Constant(name, value))
+        if value is not None and not (isinstance(param, Constant) and param._holds(value)):
+            raise DuplicateName(f"{name} already exists, and is not a constant of that value", name=name)
         return param
+
+    def _add(self, key: str, param: Parameter) -> Parameter:
+        self._params[param.name] = param
+        if dialect.gluon2:
+            param._qualified_name, param.name = param.name, key
+        return param
+
+    def _replace(self, old: Parameter, new: Parameter) -> None:
+        self._params = {name: param for name, param in self._params.items() if param is not old}
+        if new not in self._params.values():
+            self._params[new._full_name] = new
 
     def update(self, other: Mapping[str, Parameter]) -> None:
         for name, param in other.items():
@@ -82,8 +123,7 @@ class ParameterDict(Mapping[str, Parameter]):
     def initialize(
         self, init: Any = None, ctx: Any = None, verbose: bool = False, force_reinit: bool = False
     ) -> None:
-        for param in dict.fromkeys(self.values()):
-            param.initialize(None, ctx, init, force_reinit=force_reinit)
+        initialize_all(self.values(), init, ctx, verbose, force_reinit)
 
     def zero_grad(self) -> None:
         for param in self.values():
@@ -92,6 +132,8 @@ class ParameterDict(Mapping[str, Parameter]):
     def reset_ctx(self, ctx: Any) -> None:
         for param in self.values():
             param.reset_ctx(ctx)
+
+    reset_device = reset_ctx
 
     def list_ctx(self) -> list[Any]:
         return list(dict.fromkeys(device for param in self.values() for device in param.list_ctx()))
@@ -146,54 +188,22 @@ class ParameterDict(Mapping[str, Parameter]):
         )
 
 
-def untagged(name: str) -> str:
-    return name[4:] if name.startswith(("arg:", "aux:")) else name
+class OwnParams(dict[str, Parameter]):
+    """`block.params` in 2.0: a dict by attribute, which can still declare parameters as 1.x does."""
+
+    def __init__(self, by_attribute: Mapping[str, Parameter], declared: ParameterDict) -> None:
+        super().__init__(by_attribute)
+        self._declared, self.prefix, self.get_constant = declared, declared.prefix, declared.get_constant
+
+    def get(self, name: str, default: Any = None, **settings: Any) -> Any:
+        return self._declared.get(name, **settings) if settings else super().get(name, default)
 
 
-def read_named(filename: PathLike) -> dict[str, Any]:
-    arrays = storage.wrap_loaded(ND, params_format.load(filename))
-    if isinstance(arrays, list) and arrays:
-        raise CheckpointMismatch(
-            f"the arrays in {filename} have no names", problem="unnamed", file=str(filename)
-        )
-    return arrays or {}
-
-
-def load_into(
-    params: Mapping[str, Parameter],
-    arrays: Mapping[str, Any],
-    ctx: Any,
-    allow_missing: bool,
-    ignore_extra: bool,
-    cast_dtype: bool,
-    dtype_source: str,
-    source: str,
+def initialize_all(
+    params: Iterable[Parameter], init: Any, ctx: Any, verbose: bool, force_reinit: bool
 ) -> None:
-    """Load by name. Everything is checked first, so a file that does not fit changes nothing."""
-    provided = {params[name] for name in arrays if name in params}
-    missing = [name for name, param in params.items() if param not in provided]
-    extra = [name for name in arrays if name not in params]
-    if (missing and not allow_missing) or (extra and not ignore_extra):
-        problems = [f"{_some(missing)} missing from {source}"] if missing else []
-        problems += (
-            [f"{source} also holds {_some(extra, verb=False)}, which the model lacks"] if extra else []
-        )
-        option = "allow_missing" if missing and not allow_missing else "ignore_extra"
-        raise CheckpointMismatch(
-            f"{'; '.join(problems)}. Pass {option}=True if that is meant.",
-            problem="names",
-            missing=missing,
-            extra=extra,
-            params=[params[name]._identity for name in missing],
-            file=source,
-        )
-    matched = [(params[name], array) for name, array in arrays.items() if name in params]
-    for param, array in matched:
-        param._check_loadable(array, cast_dtype, dtype_source, source)
-    for param, array in matched:
-        param._load_init(array, ctx, cast_dtype, dtype_source, source)
-
-
-def _some(names: list[str], verb: bool = True) -> str:
-    listed = ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-    return listed + ((" is" if len(names) == 1 else " are") if verb else "")
+    if verbose:
+        init = initializer.create(init or initializer.Uniform())
+        init.set_verbosity(verbose=True)
+    for param in dict.fromkeys(params):
+        param.initialize(None, ctx, init, force_reinit=force_reinit)

@@ -7,23 +7,28 @@ import re
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
+
 from ..core.dialect import dialect
 from ..core.errors import BadArgument, CheckpointMismatch, suggestion
 from ..core.formats.files import PathLike
+from ..core.ir.dtypes import as_dtype
 from ..core.ir.graph import Node, Value, Variable
 from ..core.record import here
 from ..core.state import state
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import value_of
-from ..core.trace.trees import flatten, unflatten
+from ..core.trace.trees import leaves_of
 from ..frontend.control_flow import ungrouped
 from ..frontend.facade import is_facade
 from ..frontend.namespace import namespace_for
 from ..symbol import symbol as symbols
+from ..symbol.inference import split_inputs
 from . import calls
 from .hybrid_block import HybridBlock
 from .parameter import Parameter
 from .parameter_dict import ParameterDict
+from .private_names import _flatten, _regroup
 
 
 class SymbolBlock(HybridBlock):
@@ -34,33 +39,60 @@ class SymbolBlock(HybridBlock):
         if isinstance(outputs, list | tuple) and len(outputs) == 1:
             outputs = outputs[0]
         self._prefix, self._params, self._active = "", ParameterDict("", _by_variable_name(params)), True
-        self._inputs = [each.name for each in flatten(ungrouped(inputs), is_facade)[0]]
-        heads, self._out_format = flatten(ungrouped(outputs), is_facade)
-        self._graph = symbols.Group(heads)._graph
+        self._inputs = _names_of_inputs(inputs)
+        if isinstance(outputs, symbols.Symbol):
+            outputs = outputs if len(outputs) == 1 else list(outputs)
+        heads, self._out_format = _flatten(outputs, "output")
+        self._in_format = _flatten([inputs] if is_facade(inputs) else inputs, "input")[1]
+        if not heads or not all(isinstance(each, symbols.Symbol) for each in heads):
+            raise BadArgument("the outputs of a SymbolBlock must be Symbols", argument="outputs")
+        symbol = symbols.Group(heads)
+        self._graph = symbol._graph
         self._is_numpy = heads[0]._namespace.numpy
         variables = {value.name: value for value in self._graph.inputs}
         if stray := next((name for name in self._inputs if name not in variables), None):
             raise BadArgument(
                 f"the graph has no input {stray!r}.{suggestion(stray, variables)}", argument=stray
             )
-        names = [name for name in variables if name not in self._inputs]
-        shared_start = len(os.path.commonprefix(names))
+        names = [*symbol.list_arguments(), *symbol.list_auxiliary_states()]
+        dtypes = dict(zip(names, _declared_dtypes(symbol)))
+        names = [name for name in dict.fromkeys(names) if name not in self._inputs]
+        shared_start = 0 if dialect.gluon2 else len(os.path.commonprefix(names))
         for name in names:
-            self._reg_params[name[shared_start:]] = param = self._parameter(variables[name])
+            self._reg_params[name[shared_start:]] = param = self._parameter(variables[name], dtypes[name])
             param._identity.attach(self._identity, name)
 
-    def _parameter(self, variable: Value) -> Parameter:
+    def _parameter(self, variable: Value, dtype: Any) -> Parameter:
         if shared := self._params._find(variable.name):
             return shared
         declared = variable.node.op
         assert isinstance(declared, Variable)
         return self._params.get(
             variable.name,
-            shape=declared.shape and [size or -1 for size in declared.shape],
-            dtype=declared.dtype or "float32",
+            shape=declared.shape and [size or 0 for size in declared.shape],
+            dtype=dtype or np.float32,
             grad_req="null" if variable in self._graph.auxiliary else "write",
             allow_deferred_init=True,
         )
+
+    def _register_param(self, key: str, param: Parameter) -> None:
+        """The graph finds a parameter under its variable's name, whatever its own is."""
+        if replaced := self._reg_params.get(key):
+            held = self._params._params
+            held.update({name: param for name, each in held.items() if each is replaced})
+        self._reg_params[key] = param
+
+    def cast(self, dtype: Any) -> None:
+        """As with the layer itself, what a float16 graph's batch norms hold stays float32."""
+        self._clear_cached_op()
+        norms = [node for node in self._graph.nodes if "BatchNorm" in node.op.name]
+        kept = (
+            {value.name for node in norms for value in node.inputs[1:]}
+            if as_dtype(dtype) == np.float16
+            else ()
+        )
+        for name, param in self._params.items():
+            param.cast("float32" if name in kept else dtype)
 
     @classmethod
     def imports(
@@ -118,8 +150,8 @@ class SymbolBlock(HybridBlock):
 
         twins = self._graph.rewrite(copy, {value: values[value.name] for value in self._graph.inputs})
         facade = namespace_for(True, self._is_numpy or any(each._namespace.numpy for each in given))
-        return unflatten(
-            self._out_format, [facade.wrap(Traced(twins[value])) for value in self._graph.outputs]
+        return _regroup(
+            [facade.wrap(Traced(twins[value])) for value in self._graph.outputs], self._out_format
         )
 
     def __repr__(self) -> str:
@@ -128,4 +160,26 @@ class SymbolBlock(HybridBlock):
 
 
 def _by_variable_name(params: Any) -> dict[str, Parameter] | None:
-    return None if params is None else {param.name: param for param in params.values()} | dict(params.items())
+    if params is None:
+        return None
+    return {name: param for key, param in params.items() for name in (param.name, param._full_name, key)}
+
+
+def _names_of_inputs(inputs: Any) -> list[str]:
+    leaves = leaves_of(ungrouped(inputs))
+    for each in leaves:
+        if not isinstance(each, symbols.Symbol) or not each._values[0].node.is_variable:
+            raise BadArgument(
+                f"each input must be a variable from mx.sym.var, not {each!r}", argument="inputs"
+            )
+    return [each.name for each in leaves]
+
+
+def _declared_dtypes(symbol: Any) -> list[Any]:
+    """Of the arguments and then the auxiliary states, as far as the graph's declarations decide them."""
+    declared = [value.node.op.dtype for group in split_inputs(symbol._graph) for value in group]
+    known = {dtype.name for dtype in declared if dtype is not None}
+    if known - {"float32"} and any(dtype is None for dtype in declared):
+        arguments, _, auxiliary = symbol.infer_type_partial()
+        return [*arguments, *auxiliary]
+    return [None if dtype is None else dtype.type for dtype in declared]

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
-from ... import ndarray
-from ...core.errors import BadArgument
-from ...core.ops.recurrent import GATES
+from ...core.dialect import dialect
+from ...core.errors import BadArgument, UnknownOperator
 from ...core.policy import refuses
+from ...core.state import state
 from ...frontend.facade import Facade
-from ...frontend.namespace import default_arrays
 from ..hybrid_block import HybridBlock
 from ..parameter import Parameter
+from .gated_cells import WEIGHT_KINDS
+from .packing import PackedInitializer, Packing
+from .states import StateMaker, make_state, zero_states
 
 __all__ = ["GRU", "LSTM", "RNN"]
 
@@ -21,6 +22,7 @@ class _RNNLayer(HybridBlock):
     """Call it as `layer(x)` for the outputs, or `layer(x, states)` for the outputs and the final states.
 
     Parameters are attributes such as `l0_i2h_weight`: "l" or "r" for the direction, then the layer.
+    Under 2.0's rules there is one, the flat `rnn_param`. Either form loads the other's files.
     """
 
     def __init__(
@@ -42,46 +44,52 @@ class _RNNLayer(HybridBlock):
         if layout not in ("TNC", "NTC"):
             raise BadArgument(f"layout must be 'TNC' or 'NTC', not {layout!r}", argument="layout")
         self._mode, self._hidden_size, self._num_layers, self._layout = mode, hidden_size, num_layers, layout
-        self._dropout, self._dir, self._input_size, self._dtype = (
-            dropout,
-            1 + bool(bidirectional),
-            input_size,
-            dtype,
-        )
-        self._projection_size, self._use_sequence_length = projection_size or None, use_sequence_length
+        self._dropout, self._dir, self._dtype = dropout, 1 + bool(bidirectional), dtype
+        self._input_size, self._projection_size = max(input_size, 0), projection_size or None
+        self._use_sequence_length = use_sequence_length
         self._clipping: dict[str, Any] = {}
-        rows, width = GATES[mode] * hidden_size, projection_size or hidden_size
-        for layer, cell in self._cells():
-            shapes = {
-                "i2h_weight": (rows, width * self._dir if layer else input_size),
-                "h2h_weight": (rows, width),
-                "i2h_bias": (rows,),
-                "h2h_bias": (rows,),
-                **({"h2r_weight": (width, hidden_size)} if projection_size else {}),
-            }
-            for kind, shape in shapes.items():
-                settings = {
-                    "shape": shape,
-                    "init": initializers[kind],
-                    "dtype": dtype,
-                    "allow_deferred_init": True,
-                }
-                setattr(self, f"{cell}_{kind}", self.params.get(f"{cell}_{kind}", **settings))
+        self._packing = Packing(mode, num_layers, hidden_size, bool(bidirectional), self._projection_size)
+        if dialect.gluon2:
+            size = self._packing.size(input_size) if self._input_size else -1
+            self._declare("rnn_param", (size,), PackedInitializer(self._packing, initializers))
+        else:
+            for part in self._packing.parts(input_size):
+                self._declare(part.attribute, part.shape, initializers[part.kind])
 
-    def _cells(self) -> list[tuple[int, str]]:
-        return [(layer, f"{side}{layer}") for layer in range(self._num_layers) for side in "lr"[: self._dir]]
+    def _declare(self, key: str, shape: tuple[int, ...], init: Any) -> None:
+        param = self.params.get(key, shape=shape, init=init, dtype=self._dtype, allow_deferred_init=True)
+        setattr(self, key, param)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "rnn_param" or (name[:1] in ("l", "r") and name.endswith(WEIGHT_KINDS) and self._is_flat):
+            version = "2.0" if name == "rnn_param" else "1.9"
+            raise UnknownOperator(
+                f"{type(self).__name__} has {name} only in MXNet {version}: pass --mxnet {version}",
+                op=name,
+            )
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    @property
+    def _is_flat(self) -> bool:
+        return "rnn_param" in self._reg_params
 
     def _hybrid_divergence(self) -> str:
         return "rnn-not-hybrid"
 
-    def _collect_params_with_prefix(self, prefix: str = "") -> dict[str, Parameter]:
-        """Under the names of the equivalent stack of cells, as MXNet 1.x saves them."""
-        found = {}
-        for key, param in self._reg_params.items():
-            cell, _, kind = key.partition("_")
-            side = f"{cell[0]}_cell." if self._dir == 2 else ""
-            found[f"{prefix}{'.' if prefix else ''}_unfused.{cell[1:]}.{side}{kind}"] = param
-        return found
+    def _collect_params_with_prefix(
+        self, prefix: str = "", select: str | None = None
+    ) -> dict[str, Parameter]:
+        found = super()._collect_params_with_prefix(prefix, select)
+        if self._is_flat:
+            return found
+        start = f"{prefix}." if prefix else ""
+        saved = {
+            start + part.attribute: start + self._packing.cell_path(part) for part in self._packing.parts()
+        }
+        return {saved.get(path, path): param for path, param in found.items()}
+
+    def _respell_saved(self, arrays: dict[str, Any], prefix: str) -> None:
+        self._packing.respell(arrays, prefix, self._is_flat)
 
     def cast(self, dtype: Any) -> None:
         super().cast(dtype)
@@ -92,19 +100,11 @@ class _RNNLayer(HybridBlock):
         shapes = [(self._num_layers * self._dir, batch_size, width) for width in widths]
         return [{"shape": shape, "__layout__": "LNC", "dtype": self._dtype} for shape in shapes]
 
-    def begin_state(
-        self, batch_size: int = 0, func: Callable[..., Any] | None = None, **kwargs: Any
-    ) -> list[Any]:
+    def begin_state(self, batch_size: int = 0, func: StateMaker | None = None, **kwargs: Any) -> list[Any]:
         """Initial states, made by `func`: zeros unless it is given."""
-        states = []
-        for index, info in enumerate(self.state_info(batch_size)):
-            if func is None or not func.__module__.endswith(("generated", "legacy")):
-                del info["__layout__"]
-                made = (func or ndarray.zeros)(**info | kwargs)
-            else:
-                made = func(name=f"h0_{index}", **info | kwargs)
-            states.append(made.as_np_ndarray() if default_arrays().numpy else made)
-        return states
+        prefix = "" if state.frame is not None and state.frame.block is self._identity else self._prefix
+        infos = enumerate(self.state_info(batch_size))
+        return [make_state(func, f"{prefix}h0_{index}", info, kwargs) for index, info in infos]
 
     def __call__(self, inputs: Any, states: Any = None, sequence_length: Any = None) -> Any:
         if (sequence_length is not None) != self._use_sequence_length:
@@ -125,16 +125,14 @@ class _RNNLayer(HybridBlock):
     ) -> Any:
         if self._layout == "NTC":
             inputs = F.swapaxes(inputs, dim1=0, dim2=1)
-        kinds = (
-            ["i2h_weight", "h2h_weight"] + ["h2r_weight"] * bool(self._projection_size),
-            ["i2h_bias", "h2h_bias"],
-        )
-        names = [f"{cell}_{kind}" for group in kinds for _, cell in self._cells() for kind in group]
-        packed = F._internal._rnn_param_concat(*(F.reshape(params[name], shape=-1) for name in names), dim=0)
+        packed = params.get("rnn_param")
+        if packed is None:
+            flat = [F.reshape(params[part.attribute], shape=-1) for part in self._packing.packed_parts()]
+            packed = F._internal._rnn_param_concat(*flat, dim=0)
         out, *finals = F.RNN(
             inputs,
             packed,
-            *(self._zero_states(F, inputs) if states is None else states),
+            *(zero_states(self, inputs, 1) if states is None else states),
             sequence_length=sequence_length,
             state_size=self._hidden_size,
             num_layers=self._num_layers,
@@ -150,22 +148,13 @@ class _RNNLayer(HybridBlock):
             out = F.swapaxes(out, dim1=0, dim2=1)
         return out if states is None else (out, finals)
 
-    def _zero_states(self, F: Any, inputs: Any) -> list[Any]:
-        """In a graph the batch size is left at 0, for inference to fill in."""
-        placement = {"ctx": inputs.context} if F is ndarray else {}
-        infos = self.state_info(inputs.shape[1] if F is ndarray else 0)
-        zeros = [F.zeros(name=f"h0_{index}", **info, **placement) for index, info in enumerate(infos)]
-        return [each._as(numpy=inputs._namespace.numpy) for each in zeros]
-
     def __repr__(self) -> str:
-        features = self._reg_params["l0_i2h_weight"]._identity.shape
-        parts = [f"{features and features[1]} -> {self._hidden_size}", self._layout]
+        *_, last = next(iter(self._reg_params.values()))._identity.shape or [None]
+        features = self._packing.features(last) if last and self._is_flat else last
+        parts = [f"{features} -> {self._hidden_size}", self._layout]
         parts += [f"num_layers={self._num_layers}"] * (self._num_layers > 1)
         parts += [f"dropout={self._dropout}"] * bool(self._dropout) + ["bidirectional"] * (self._dir == 2)
         return f"{type(self).__name__}({', '.join(parts)})"
-
-
-_KINDS = ("i2h_weight", "h2h_weight", "i2h_bias", "h2h_bias", "h2r_weight")
 
 
 class RNN(_RNNLayer):
@@ -193,7 +182,7 @@ class RNN(_RNNLayer):
             )
         inits = i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer
         shape = hidden_size, num_layers, layout, dropout, bidirectional, input_size
-        super().__init__(f"rnn_{activation}", *shape, dict(zip(_KINDS, inits)), dtype, **kwargs)
+        super().__init__(f"rnn_{activation}", *shape, dict(zip(WEIGHT_KINDS, inits)), dtype, **kwargs)
 
 
 class LSTM(_RNNLayer):
@@ -221,7 +210,7 @@ class LSTM(_RNNLayer):
     ) -> None:
         inits = i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer
         shape = hidden_size, num_layers, layout, dropout, bidirectional, input_size
-        named = dict(zip(_KINDS, (*inits, h2r_weight_initializer)))
+        named = dict(zip(WEIGHT_KINDS, (*inits, h2r_weight_initializer)))
         super().__init__("lstm", *shape, named, dtype, projection_size, **kwargs)
         self._clipping = {
             "lstm_state_clip_min": state_clip_min,
@@ -250,4 +239,4 @@ class GRU(_RNNLayer):
     ) -> None:
         inits = i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer
         shape = hidden_size, num_layers, layout, dropout, bidirectional, input_size
-        super().__init__("gru", *shape, dict(zip(_KINDS, inits)), dtype, **kwargs)
+        super().__init__("gru", *shape, dict(zip(WEIGHT_KINDS, inits)), dtype, **kwargs)

@@ -1,0 +1,102 @@
+"""Matching saved arrays with parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..core.devices import CPU
+from ..core.eager.tensor import Tensor
+from ..core.errors import BadArgument, CheckpointMismatch
+from ..core.formats import params as params_format
+from ..core.formats.files import PathLike
+from ..core.ir.dtypes import as_dtype
+from ..core.shapes.cells import shape_text
+from ..frontend import storage
+from ..frontend.namespace import ND
+
+if TYPE_CHECKING:
+    from .parameter import Parameter
+
+
+def untagged(name: str) -> str:
+    return name[4:] if name.startswith(("arg:", "aux:")) else name
+
+
+def read_named(filename: PathLike) -> dict[str, Any]:
+    arrays = storage.wrap_loaded(ND, params_format.load(filename))
+    if isinstance(arrays, list) and arrays:
+        raise CheckpointMismatch(
+            f"the arrays in {filename} have no names", problem="unnamed", file=str(filename)
+        )
+    return arrays or {}
+
+
+def load_into(
+    params: Mapping[str, Parameter],
+    arrays: Mapping[str, Any],
+    ctx: Any,
+    allow_missing: bool,
+    ignore_extra: bool,
+    cast_dtype: bool,
+    dtype_source: str,
+    source: str,
+) -> None:
+    """Load by name. Everything is checked first, so a file that does not fit changes nothing."""
+    arrays = {name: _as_array(array) for name, array in arrays.items()}
+    provided = {params[name] for name in arrays if name in params}
+    missing = [name for name, param in params.items() if param not in provided]
+    extra = [name for name in arrays if name not in params]
+    if (missing and not allow_missing) or (extra and not ignore_extra):
+        problems = [f"{_some(missing)} missing from {source}"] if missing else []
+        problems += (
+            [f"{source} also holds {_some(extra, verb=False)}, which the model lacks"] if extra else []
+        )
+        option = "allow_missing" if missing and not allow_missing else "ignore_extra"
+        raise CheckpointMismatch(
+            f"{'; '.join(problems)}. Pass {option}=True if that is meant.",
+            problem="names",
+            missing=missing,
+            extra=extra,
+            params=[params[name]._identity for name in missing],
+            shapes={name: list(arrays[name].shape) for name in extra},
+            allow_missing=allow_missing,
+            ignore_extra=ignore_extra,
+            file=source,
+        )
+    matched = [(params[name], array) for name, array in arrays.items() if name in params]
+    for param, array in matched:
+        check_loadable(param, array, cast_dtype, dtype_source, source)
+    for param, array in matched:
+        param._load_init(array, ctx, cast_dtype, dtype_source, source)
+
+
+def _some(names: list[str], verb: bool = True) -> str:
+    listed = ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+    return listed + ((" is" if len(names) == 1 else " are") if verb else "")
+
+
+def check_loadable(param: Parameter, data: Any, cast_dtype: bool, dtype_source: str, source: str) -> None:
+    if dtype_source not in ("current", "saved"):
+        raise BadArgument(f"dtype_source must be 'current' or 'saved', not {dtype_source!r}")
+    known, where = param._identity.shape, source or "the loaded array"
+    if known is not None and not compatible(known, data.shape):
+        message = f"{param._full_name} has the shape {shape_text(known)}, but in {where} it has {data.shape}"
+        raise CheckpointMismatch(
+            message, problem="shape", param=param._identity, saved=data.shape, file=source
+        )
+    if not cast_dtype and as_dtype(param._dtype) != data.dtype:
+        saved = np.dtype(data.dtype).name
+        message = f"{param._full_name} is {param._identity.dtype}, but in {where} it is {saved}."
+        message += " Pass cast_dtype=True."
+        raise CheckpointMismatch(message, problem="dtype", param=param._identity, saved=saved, file=source)
+
+
+def compatible(known: Sequence[int | None], other: Sequence[int | None]) -> bool:
+    return len(known) == len(other) and all(None in pair or pair[0] == pair[1] for pair in zip(known, other))
+
+
+def _as_array(array: Any) -> Any:
+    return ND.wrap(Tensor(array, CPU)) if isinstance(array, np.ndarray) else array

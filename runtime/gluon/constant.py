@@ -1,0 +1,34 @@
+"""Parameters that are never trained."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .. import initializer
+from ..frontend.array import Array, from_host
+from ..frontend.namespace import default_arrays
+from .parameter import Parameter
+
+
+class Constant(Parameter):
+    """A parameter with fixed values and no gradient: `Constant(name, value)`, or 2.0's `Constant(value)`."""
+
+    def __init__(self, name: Any = "const", value: Any = None) -> None:
+        if value is None:
+            name, value = "const", name
+        if not isinstance(value, Array):
+            value = from_host(default_arrays(), value, None, None)
+        self.value = value
+        super().__init__(name, shape=value.shape, dtype=value.dtype, init=_Fixed(value), differentiable=False)
+
+    def _holds(self, value: Any) -> bool:
+        other = value.asnumpy() if isinstance(value, Array) else np.asarray(value, self.value.dtype)
+        return np.array_equal(self.value.asnumpy(), other)
+
+
+class _Fixed(initializer.Constant):
+    def dumps(self) -> str:
+        """The values belong in the parameter file, not in the graph."""
+        return "zeros"

@@ -1,0 +1,86 @@
+"""A block's tree of layers, as a table of shapes and as a file."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import math
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from ..core.dialect import dialect
+from ..core.formats.files import PathLike, replacing
+from ..core.state import state
+from ..frontend.facade import is_facade
+
+WIDTH = 80
+
+
+def _shapes(tree: Any) -> str:
+    if isinstance(tree, list | tuple):
+        return f"[{', '.join(map(_shapes, tree))}]"
+    return str(tree.shape if is_facade(tree) else tree)
+
+
+def _count(params: Iterable[Any]) -> int:
+    return sum(math.prod(param.shape) for param in params if param._has_shape)
+
+
+def _calls(root: Any, inputs: Sequence[Any]) -> list[tuple[Any, Any]]:
+    """Each block that an eager run calls, with its result. Containers would only repeat their last child."""
+    calls = []
+
+    def note(block: Any, arguments: Any, out: Any) -> None:
+        if state.trace is None and not hasattr(block, "_run_chain"):
+            calls.append((block, out))
+
+    with ExitStack() as undo:
+        for block in dict.fromkeys(root._descendants()):
+            undo.enter_context(block.register_forward_hook(note))
+            if block._children and getattr(block, "_active", False):
+                vars(block)["_active"] = False
+                undo.callback(vars(block).update, _active=True)
+        root(*inputs)
+    return calls
+
+
+def summary(root: Any, inputs: Sequence[Any]) -> str:
+    def row(layer: str, shape: str, count: Any) -> str:
+        return f"{layer:>20}  {shape[1:-1] if shape[0] == '[' else shape:>42} {count:>15}"
+
+    rows, used = [row("Input", _shapes(list(inputs)), 0)], []
+    for number, (block, out) in enumerate(_calls(root, inputs), 1):
+        used += (own := list(block._own_params().values()))
+        rows.append(row(f"{type(block).__name__}-{number}", _shapes(out), _count(own)))
+    total, unique = _count(used), _count(set(used))
+    trainable = _count(param for param in used if param.grad_req != "null")
+    totals = {
+        "Total params": total,
+        "Trainable params": trainable,
+        "Non-trainable params": total - trainable,
+        "Shared params, counted again above": total - unique,
+        "Unique parameters in model": unique,
+    }
+    lines = ["-" * WIDTH, row("Layer (type)", "Output Shape", "Param #"), "=" * WIDTH, *rows, "=" * WIDTH]
+    return "\n".join([*lines, *(f"{label}: {count}" for label, count in totals.items()), "-" * WIDTH])
+
+
+def _entry(block: Any, numbers: Iterator[int]) -> dict[str, Any]:
+    key = f"{type(block).__name__.lower()}{next(numbers)}"
+    entry: dict[str, Any] = {"hybridized": False}
+    if dialect.gluon2:
+        entry["params"] = {name: str(uuid.uuid4()) for name in block._reg_params}
+    else:
+        children = {child._name: name for name, child in block._children.items()}
+        entry |= {"orig_name": block._name, "children": children}
+    for child in block._children.values():
+        entry |= _entry(child, numbers)
+    return {key: entry}
+
+
+def write(root: Any, path: PathLike) -> None:
+    """The file that MXNet's `Block.load` expects beside the parameters."""
+    with replacing(path) as stream:
+        stream.write(json.dumps(_entry(root, itertools.count())).encode())

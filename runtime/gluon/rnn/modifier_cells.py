@@ -1,0 +1,202 @@
+"""Dropout as a cell, and the cells that wrap another to change it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...core.errors import BadArgument
+from ...core.state import state
+from ...frontend.facade import is_facade
+from .base_cell import HybridRecurrentCell, RecurrentCell, unroll_on
+from .composite_cells import BidirectionalCell
+from .sequences import Timeline
+from .states import StateMaker
+
+
+class NeedsSteps(BadArgument, AssertionError):
+    """MXNet asserts here."""
+
+
+class _Carried:
+    """Values that pass from one step to the next. Those of one trace mean nothing outside it."""
+
+    __slots__ = ("_scope", "_values")
+
+    def __init__(self) -> None:
+        self._scope: Any = None
+        self._values: dict[str, Any] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
+
+    def current(self) -> dict[str, Any]:
+        if self._scope != (scope := (state.trace, state.symbolic)):
+            self._scope, self._values = scope, {}
+        return self._values
+
+
+def _mask_like(F: Any, array: Any, rate: float) -> Any:
+    """In training, zero with probability `rate` and 1 / (1 - rate) elsewhere. Otherwise all ones."""
+    return F.Dropout(F.ones_like(array), p=rate)
+
+
+class DropoutCell(HybridRecurrentCell):
+    """Dropout on the input. It has no states."""
+
+    def __init__(
+        self, rate: float, axes: tuple[int, ...] = (), prefix: str | None = None, params: Any = None
+    ) -> None:
+        super().__init__(prefix, params)
+        self._rate, self._axes = rate, axes
+
+    def _alias(self) -> str:
+        return "dropout"
+
+    def state_info(self, batch_size: int = 0) -> list[dict[str, Any]]:
+        return []
+
+    def hybrid_forward(self, F: Any, inputs: Any, states: Any) -> tuple[Any, Any]:
+        if self._rate > 0:
+            inputs = F.Dropout(inputs, p=self._rate, axes=self._axes, name=f"t{self._counter}_fwd")
+        return inputs, states
+
+    def unroll(
+        self,
+        length: int,
+        inputs: Any,
+        begin_state: Any = None,
+        layout: str = "NTC",
+        merge_outputs: bool | None = None,
+        valid_length: Any = None,
+    ) -> tuple[Any, list[Any]]:
+        """Merged steps are dropped at once, so `axes` then count the time axis. Padding is left as it is."""
+        inputs = Timeline.of(inputs, length, layout).arranged(inputs, merge_outputs)
+        if not is_facade(inputs):
+            return super().unroll(length, inputs, begin_state, layout)
+        self.reset()
+        return self(inputs, begin_state or [])
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(rate={self._rate}, axes={self._axes})"
+
+
+class ModifierCell(HybridRecurrentCell):
+    """The base of cells that wrap `base_cell`, and have its parameters and its states."""
+
+    _is_abstract = True
+
+    def __init__(self, base_cell: RecurrentCell) -> None:
+        super().__init__(prefix=base_cell.prefix + self._alias())
+        self.base_cell = base_cell
+        self._carried = _Carried()
+
+    @property
+    def params(self) -> Any:
+        return self.base_cell.params
+
+    def reset(self) -> None:
+        super().reset()
+        self._carried.current().clear()
+
+    def state_info(self, batch_size: int = 0) -> list[dict[str, Any]]:
+        return self.base_cell.state_info(batch_size)
+
+    def begin_state(self, batch_size: Any = 0, func: StateMaker | None = None, **kwargs: Any) -> list[Any]:
+        if callable(batch_size):  # MXNet's modifiers take `func` first.
+            batch_size, func = 0, batch_size
+        kwargs |= {} if func is None else {"func": func}
+        return self.base_cell.begin_state(batch_size=batch_size, **kwargs)
+
+    def _need_steps(self, what: str) -> None:
+        if any(isinstance(cell, BidirectionalCell) for cell in self.base_cell._descendants()):
+            raise NeedsSteps(f"{what} acts between steps: wrap the two cells inside the BidirectionalCell")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.base_cell})"
+
+
+class ResidualCell(ModifierCell):
+    """Adds the input to the output."""
+
+    def hybrid_forward(self, F: Any, inputs: Any, states: Any) -> tuple[Any, Any]:
+        output, states = self.base_cell(inputs, states)
+        return F.elemwise_add(output, inputs, name=f"t{self._counter}_fwd"), states
+
+    def _unroll(self, timeline: Timeline, inputs: Any, states: Any) -> tuple[Any, list[Any]]:
+        outputs, states = unroll_on(self.base_cell, timeline, inputs, states)
+        add, inputs = timeline.F.elemwise_add, timeline.masked(inputs)
+        if is_facade(outputs):
+            return add(outputs, timeline.merged(inputs)), states
+        return [add(*pair) for pair in zip(outputs, timeline.steps(inputs))], states
+
+
+class ZoneoutCell(ModifierCell):
+    """In training, each element of the output and of the states may keep its last value."""
+
+    def __init__(
+        self, base_cell: RecurrentCell, zoneout_outputs: float = 0.0, zoneout_states: float = 0.0
+    ) -> None:
+        super().__init__(base_cell)
+        self._need_steps("zoneout")
+        self.zoneout_outputs, self.zoneout_states = zoneout_outputs, zoneout_states
+
+    def _alias(self) -> str:
+        return "zoneout"
+
+    def hybrid_forward(self, F: Any, inputs: Any, states: Any) -> tuple[Any, Any]:
+        def mixed(new: Any, old: Any, rate: float) -> Any:
+            if not rate:
+                return new
+            return F.where(_mask_like(F, new, rate), new, F.zeros_like(new) if old is None else old)
+
+        output, following = self.base_cell(inputs, states)
+        carried = self._carried.current()
+        carried["output"] = mixed(output, carried.get("output"), self.zoneout_outputs)
+        return carried["output"], [mixed(*pair, self.zoneout_states) for pair in zip(following, states)]
+
+    def __repr__(self) -> str:
+        rates = f"p_out={self.zoneout_outputs}, p_state={self.zoneout_states}"
+        return f"{type(self).__name__}({rates}, {self.base_cell})"
+
+
+class VariationalDropoutCell(ModifierCell):
+    """Dropout on the input, the first state and the output, with masks that last until `reset`."""
+
+    def __init__(
+        self,
+        base_cell: RecurrentCell,
+        drop_inputs: float = 0.0,
+        drop_states: float = 0.0,
+        drop_outputs: float = 0.0,
+    ) -> None:
+        super().__init__(base_cell)
+        if drop_states:
+            self._need_steps("drop_states")
+        self.drop_inputs, self.drop_states, self.drop_outputs = drop_inputs, drop_states, drop_outputs
+
+    def _alias(self) -> str:
+        return "vardrop"
+
+    def _dropped(self, F: Any, role: str, array: Any, rate: float) -> Any:
+        if not rate:
+            return array
+        masks = self._carried.current()
+        if role not in masks:
+            masks[role] = _mask_like(F, array, rate)
+        return F.elemwise_mul(array, masks[role])
+
+    def hybrid_forward(self, F: Any, inputs: Any, states: Any) -> tuple[Any, Any]:
+        states = list(states)
+        states[:1] = [self._dropped(F, "state", first, self.drop_states) for first in states[:1]]
+        output, states = self.base_cell(self._dropped(F, "input", inputs, self.drop_inputs), states)
+        return self._dropped(F, "output", output, self.drop_outputs), states
+
+    def _unroll(self, timeline: Timeline, inputs: Any, states: Any) -> tuple[Any, list[Any]]:
+        if self.drop_states:
+            return super()._unroll(timeline, inputs, states)
+        inputs = timeline.dropped(inputs, self.drop_inputs)
+        outputs, states = unroll_on(self.base_cell, timeline, inputs, states)
+        return timeline.dropped(timeline.merged(outputs), self.drop_outputs), states
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(p_out = {self.drop_outputs}, p_state = {self.drop_states})"

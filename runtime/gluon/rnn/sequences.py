@@ -1,0 +1,135 @@
+"""Sequences come as one array with a time axis, or as a list of steps. These move between the two."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from ... import ndarray, symbol
+from ...core.errors import BadArgument, ShapeConflict
+from ...frontend.facade import is_facade
+from ..calls import is_concrete
+from .states import zero_states
+
+
+class LengthConflict(ShapeConflict, AssertionError):
+    """MXNet asserts here."""
+
+
+def functions_for(array: Any) -> Any:
+    """The `F` that takes `array`."""
+    return symbol if array._namespace.symbolic else ndarray
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    """What one call of `unroll` says about its sequences."""
+
+    F: Any
+    length: int
+    layout: str
+    valid_length: Any
+
+    @classmethod
+    def of(cls, inputs: Any, length: int | None, layout: str, valid_length: Any = None) -> Timeline:
+        if "T" not in layout or "N" not in layout:
+            raise BadArgument(
+                f"layout must hold 'T' and 'N', as 'NTC' does, not {layout!r}", argument="layout"
+            )
+        first = inputs[0] if isinstance(inputs, list | tuple) and inputs else inputs
+        if not is_facade(first):
+            raise BadArgument(f"unroll takes an array or a list of arrays, not a {type(first).__name__}")
+        found = length
+        if first is not inputs:
+            found = len(inputs)
+        elif is_concrete(inputs) or length is None:
+            found = inputs.shape[layout.index("T")]
+        if found is None or (length is not None and found != length):
+            raise LengthConflict(
+                f"cannot unroll {length} steps: with layout {layout!r} the input has {found}"
+            )
+        return cls(functions_for(first), int(found), layout, valid_length)
+
+    @property
+    def axis(self) -> int:
+        return self.layout.index("T")
+
+    def steps(self, sequence: Any) -> list[Any]:
+        if not is_facade(sequence):
+            return list(sequence)
+        parts = self.F.split(sequence, num_outputs=self.length, axis=self.axis, squeeze_axis=True)
+        return [parts] if self.length == 1 else list(parts)
+
+    def merged(self, sequence: Any) -> Any:
+        return sequence if is_facade(sequence) else self.F.stack(*sequence, axis=self.axis)
+
+    def arranged(self, sequence: Any, merge: bool | None) -> Any:
+        """As one array, as a list, or with None as it is."""
+        if merge is None:
+            return sequence
+        return self.merged(sequence) if merge else self.steps(sequence)
+
+    def masked(self, sequence: Any) -> Any:
+        """With `valid_length`, one array that is zero beyond each sample's end."""
+        if self.valid_length is None:
+            return sequence
+        return self.F.SequenceMask(self.merged(sequence), **self._lengths, axis=self.axis)
+
+    def reversed(self, steps: list[Any]) -> list[Any]:
+        """Each sample's valid steps backwards. Its padding stays at the end."""
+        if self.valid_length is None:
+            return steps[::-1]
+        time_major = Timeline(self.F, self.length, "TN", self.valid_length)
+        return time_major.steps(self.F.SequenceReverse(time_major.merged(steps), **self._lengths))
+
+    def final_states(self, history: list[list[Any]]) -> list[Any]:
+        """Each sample's states after its last valid step."""
+        if self.valid_length is None:
+            return history[-1]
+        return [self.F.SequenceLast(self.F.stack(*each, axis=0), **self._lengths) for each in zip(*history)]
+
+    def first_states(self, cell: Any, sequence: Any, given: Any) -> Any:
+        if given is not None:
+            return given
+        if is_facade(sequence):
+            return zero_states(cell, sequence, self.layout.index("N"))
+        return zero_states(cell, sequence[0], 0)
+
+    def dropped(self, sequence: Any, rate: float) -> Any:
+        """Dropout with one mask for all steps."""
+        return self.F.Dropout(self.merged(sequence), p=rate, axes=(self.axis,)) if rate else sequence
+
+    @property
+    def _lengths(self) -> dict[str, Any]:
+        return {"sequence_length": self.valid_length, "use_sequence_length": True}
+
+
+def dynamic_unroll(
+    cell: Any,
+    inputs: Any,
+    begin_state: Any,
+    drop_inputs: float = 0,
+    drop_outputs: float = 0,
+    layout: str = "TNC",
+    valid_length: Any = None,
+) -> tuple[Any, list[Any]]:
+    """Run `cell` over `inputs` in a loop of the graph, so that one graph serves every length."""
+    if layout not in ("TNC", "NTC"):
+        raise BadArgument(f"layout must be 'TNC' or 'NTC', not {layout!r}", argument="layout")
+    F = functions_for(inputs)
+    timeline = Timeline(F, 0, "TN", valid_length)
+
+    def turned(sequence: Any) -> Any:
+        return sequence if layout == "TNC" else F.swapaxes(sequence, dim1=0, dim2=1)
+
+    def step(data: Any, states: list[Any]) -> tuple[list[Any], list[Any]]:
+        out, states = cell(data, states)
+        return [out] if valid_length is None else [out, *states], list(states)
+
+    stacked, states = F.contrib.foreach(
+        step, timeline.dropped(turned(inputs), drop_inputs), list(begin_state)
+    )
+    outputs, *history = [stacked] if is_facade(stacked) else stacked
+    if valid_length is not None:
+        states = [F.SequenceLast(each, **timeline._lengths) for each in history]
+    return turned(timeline.masked(timeline.dropped(outputs, drop_outputs))), states
