@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     def __getattr__(name: str) -> Any: ...
 
 
-Variable = var
+Variable, fromjson = var, load_json
 
 globals().update(_generated.bound_functions(_SYM, _legacy))
 _generated.submodule(globals(), "contrib", _generated.bound_functions(_SYM, _control_flow))

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ..core.backends import backend_named
-from ..core.ir.graph import Graph, Value
+from ..core.errors import Unsupported
+from ..core.ir.graph import Graph, Node, Value
+from ..core.ir.op import defines
+from ..core.passes.lower import lower
 from ..core.passes.partition import partition
 from ..core.shapes.log import GraphLog
 from ..core.shapes.scope import Scope, solve
@@ -30,6 +33,22 @@ def copied(graph: Graph) -> list[Value]:
     variables = {value: Value(value.node.copy()) for value in graph.inputs}
     twins = graph.rewrite(lambda node, inputs: node.copy(inputs=inputs).outputs, variables)
     return [twins[value] for value in graph.outputs]
+
+
+def _own_ops(graph: Graph) -> list[Node]:
+    inner = [each for node in graph.nodes for body in node.op.subgraphs for each in _own_ops(body)]
+    return [node for node in graph.nodes if node.op.is_internal] + inner
+
+
+def portable(graph: Graph) -> Sequence[Value]:
+    """The outputs of `graph`, without the ops that only this runtime has."""
+    if _own_ops(graph) and (left := _own_ops(graph := lower(graph, {}))):
+        node = left[0]
+        where = f" at {node.site}" if node.site else ""
+        advice = " Declare the shapes of the variables." if defines(type(node.op), "portable") else ""
+        problem = f"cannot save {node.name}{where}: MXNet's format has no op for it.{advice}"
+        raise Unsupported(problem, made=node.site)
+    return graph.outputs
 
 
 def partitioned(graph: Graph, backend: str, scope: Scope | None = None) -> list[Value]:

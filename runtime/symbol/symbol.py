@@ -265,14 +265,15 @@ class Symbol(Facade):
     # Files
 
     def tojson(self, remove_amp_cast: bool = True) -> str:
-        return symbol_writer.dumps(self._values)
+        return symbol_writer.dumps(rewriting.portable(self._graph), remove_amp_cast)
 
     def save(self, fname: PathLike, remove_amp_cast: bool = True) -> None:
+        content = self.tojson(remove_amp_cast).encode()
         with replacing(fname) as stream:
-            stream.write(self.tojson().encode())
+            stream.write(content)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"handle": self.tojson()}
+        return {"handle": symbol_writer.dumps(self._values)}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         self._handles = [Traced(value) for value in symbol_reader.parse(saved["handle"])]

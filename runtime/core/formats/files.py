@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 import os
 import secrets
+import shutil
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from ..errors import BadFile, MissingFile
+from ..errors import BadArgument, BadFile, MissingFile
 
 PathLike = str | os.PathLike[str]
 
@@ -17,6 +20,8 @@ _SIGNATURES = (
     (b"version https://git-lfs", "a Git LFS pointer; fetch the file with `git lfs pull`"),
     ((b"<!doctype", b"<html", b"<?xml"), "a web page (HTML); the download probably failed"),
     (b"\x1f\x8b", "gzip-compressed; unpack it first"),
+    ((b"bzh", b"\xfd7zxz", b"\x28\xb5\x2f\xfd"), "compressed; unpack it first"),
+    (b"\x89hdf", "an HDF5 file, perhaps from Keras"),
     (b"pk\x03\x04", "a zip archive; unpack it first"),
     ((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"), "a pickle, perhaps from PyTorch"),
     (b"\x12\x01\x00\x00\x00\x00\x00\x00", "a parameter file; are the arguments swapped?"),
@@ -25,8 +30,17 @@ _SIGNATURES = (
 )
 
 
-def read_bytes(path: PathLike) -> bytes:
+def read_bytes(path: PathLike, limit: float = math.inf) -> bytes:
+    """The content of a file or a pipe. A file of more than `limit` bytes is refused unread."""
+    if not isinstance(path, str | os.PathLike):
+        raise BadArgument(f"a file name is needed, not a {type(path).__name__}")
     try:
+        status = os.stat(path)
+        if stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode):
+            raise BadFile(f"{os.fspath(path)}: it is a device, not a file", file=os.fspath(path))
+        if status.st_size > limit:
+            problem = f"too large: {status.st_size} bytes, where at most {limit} are read"
+            raise BadFile(f"{os.fspath(path)}: {problem}", file=os.fspath(path))
         return Path(path).read_bytes()
     except FileNotFoundError:
         raise MissingFile(f"{os.fspath(path)}: no such file", file=os.fspath(path)) from None
@@ -39,6 +53,12 @@ def recognise(content: bytes) -> str | None:
     start = content[:256].lstrip().lower()
     if not start:
         return "empty"
+    if content[257:262] == b"ustar":
+        return "a tar archive; unpack it first"
+    if content[8:10] == b'{"' and not content[4:8].strip(b"\0"):
+        return "a safetensors file"
+    if not start.strip(b"\0"):
+        return "filled with zeros; the download probably did not finish"
     return next((kind for signature, kind in _SIGNATURES if start.startswith(signature)), None)
 
 
@@ -56,8 +76,13 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
+        if target.exists():
+            shutil.copymode(target, partial)
         os.replace(partial, target)
+    except FileNotFoundError:
+        raise MissingFile(f"{os.fspath(path)}: its folder does not exist", file=os.fspath(path)) from None
     except OSError as error:
         raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()

@@ -24,7 +24,7 @@ V1, V2, V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
 BFLOAT16 = 12
 DENSE, ROW_SPARSE, CSR = range(3)
 MAX_RANK = 32
-MAX_EXPANDED_BYTES = 1 << 36  # of one sparse or compressed array
+MAX_EXPANDED_BYTES = 1 << 32  # what a file's sparse and compressed arrays may add to its size
 
 Arrays = list[np.ndarray] | dict[str, np.ndarray]
 
@@ -37,7 +37,7 @@ def parse(content: bytes, source: str) -> Arrays:
     reader = _Reader(content, source)
     if content.startswith(b"\x93NUMPY"):
         return [reader.npy(content)]
-    if content.startswith(b"PK\x03\x04"):
+    if content.startswith((b"PK\x03\x04", b"PK\x05\x06")):  # The second is an archive with no members.
         return reader.npz()
     if not content or not struct.pack("<Q", LIST_MAGIC).startswith(content[:8]):
         seems = recognise(content)
@@ -53,6 +53,13 @@ def parse_array(content: bytes, source: str) -> np.ndarray:
 class _Reader:
     def __init__(self, content: bytes, source: str) -> None:
         self.content, self.source, self.offset = memoryview(content), source, 0
+        self._room = len(content) + MAX_EXPANDED_BYTES
+
+    def reserve(self, size: int, what: str) -> None:
+        """Account for memory that the file's own size does not vouch for, before it is allocated."""
+        self._room -= size
+        if self._room < 0:
+            self.fail(f"{what} is too large: a file may expand by at most {MAX_EXPANDED_BYTES >> 30} GiB")
 
     def fail(self, problem: str) -> NoReturn:
         raise BadFile(f"{self.source}: {problem}", file=self.source)
@@ -118,16 +125,16 @@ class _Reader:
     def sparse(self, storage: int, code: int, stored: Sequence[int], shape: Sequence[int]) -> np.ndarray:
         layouts = [(self.unpack("i", "an index")[0], self.shape()) for _ in range(storage)]
         values, *indices = (self.elements(*layout) for layout in [(code, stored), *layouts])
-        if math.prod(shape) * values.itemsize > MAX_EXPANDED_BYTES:
-            self.fail(f"a sparse array of shape {shape} is too large to load densely")
+        self.reserve(math.prod(shape) * values.itemsize, f"the dense form of a sparse array of shape {shape}")
         try:
+            if any(each.dtype.kind not in "iu" or each.min(initial=0) < 0 for each in indices):
+                raise IndexError("they must be whole and not negative")
             dense = np.zeros(shape, values.dtype)
-            if storage == ROW_SPARSE:
+            if storage == ROW_SPARSE and values.size:
                 dense[indices[0]] = values
             elif values.size:
-                dense[np.searchsorted(indices[0], np.arange(values.size), side="right") - 1, indices[1]] = (
-                    values
-                )
+                rows = np.searchsorted(indices[0], np.arange(values.size), side="right") - 1
+                dense[rows, indices[1]] = values
         except (IndexError, ValueError, MemoryError) as error:
             self.fail(f"corrupt: the indices of a sparse array do not fit its shape {shape} ({error})")
         return dense
@@ -142,6 +149,8 @@ class _Reader:
             shape, is_fortran, dtype = read_header(stream)
             if dtype.newbyteorder("=") not in CODE_BY_DTYPE:
                 raise ValueError(f"the dtype {dtype} is not supported")
+            if min(shape, default=0) < 0:
+                raise ValueError(f"it claims the shape {shape}")
             array = np.frombuffer(content, dtype, math.prod(shape), stream.tell())
             return array.reshape(shape, order="F" if is_fortran else "C").astype(
                 dtype.newbyteorder("="), order="C"
@@ -155,9 +164,9 @@ class _Reader:
                 members = archive.infolist()
                 if others := [each.filename for each in members if not each.filename.endswith(".npy")]:
                     self.fail(f"not an MXNet parameter file: it is a zip archive that holds {others[0]!r}")
-                if any(each.file_size > MAX_EXPANDED_BYTES for each in members):
-                    self.fail("a member of the zip archive is too large")
-                return {each.filename[:-4]: self.npy(archive.read(each)) for each in members}
+                self.reserve(sum(each.file_size for each in members), "the content of the zip archive")
+                # A bounded read, so that a member cannot inflate past the size that it declares.
+                return {x.filename[:-4]: self.npy(archive.open(x).read(x.file_size)) for x in members}
         except BadFile:
             raise
         except Exception as error:  # So does zipfile.

@@ -9,15 +9,19 @@ from typing import Any
 
 from ..dialect import dialect
 from ..ir.graph import Graph, Node, Value, Variable, auxiliary_inputs, postorder
+from ..ir.op import Op
 from ..ops.control_flow import WithSubgraphs
 from ..ops.foreign import Opaque
+from .loadable import loadable
+from .symbol_reader import BARE_USER_ATTRIBUTES
 
 
-def dumps(outputs: Sequence[Value]) -> str:
+def dumps(outputs: Sequence[Value], remove_amp_cast: bool = False) -> str:
+    graph = loadable(Graph(outputs), remove_amp_cast)
     stamp = {"mxnet_version": ["int", 20000 if dialect.gluon2 else 10901]}
-    if dialect.gluon2:
+    if dialect.np_shape:
         stamp["is_np_shape"] = ["int", 1]
-    return json.dumps({**_document(postorder(outputs), outputs), "attrs": stamp}, indent=2)
+    return json.dumps({**_document(postorder(graph.outputs), graph.outputs), "attrs": stamp}, indent=2)
 
 
 def _document(nodes: Sequence[Node], outputs: Sequence[Value]) -> dict[str, Any]:
@@ -35,18 +39,18 @@ def _entry(node: Node, index: dict[Node, int]) -> dict[str, Any]:
     op, extra = node.op, {}
     settings: dict[str, Any] = {} if node.is_variable else op.spelled()
     if isinstance(op, WithSubgraphs):
-        parts = [_subgraph(graph, op.required_inputs(position)) for position, graph in enumerate(op.graphs)]
+        parts = [_subgraph(graph) for graph in op.graphs]
         extra["subgraphs"] = [document for document, _ in parts]
         settings = op.file_attributes([feeds for _, feeds in parts])
     elif isinstance(op, Opaque):
         extra = {"subgraphs": json.loads(op.stored_subgraphs)} if op.stored_subgraphs else {}
     elif op.variadic:
         settings["num_args"] = len(node.inputs)
-    attrs = {key: str(value) for key, value in sorted({**settings, **node.attrs}.items())}
-    mutated = auxiliary_inputs(node)
+    attrs = {key: str(value) for key, value in sorted({**settings, **_user_attributes(node)}.items())}
+    mutated = set(auxiliary_inputs(node))
     inputs = [[index[value.node], value.output, int(value in mutated)] for value in node.inputs]
     return {
-        "op": op.name,
+        "op": _name_in_files(op),
         "name": node.name,
         **({"attrs": attrs} if attrs else {}),
         "inputs": inputs,
@@ -54,11 +58,27 @@ def _entry(node: Node, index: dict[Node, int]) -> dict[str, Any]:
     }
 
 
-def _subgraph(graph: Graph, required: Sequence[int]) -> tuple[dict[str, Any], list[int]]:
+def _name_in_files(op: Op) -> str:
+    """2.0 renamed the `_np_` ops, but for one, and cannot load their old names."""
+    renamed = op.name.replace("_np_", "_npi_", 1)
+    return renamed if dialect.gluon2 and renamed in op.aliases and op.name != "_np_reshape" else op.name
+
+
+def _user_attributes(node: Node) -> dict[str, str]:
+    """On an op, a key without double underscores would be read as one of its settings."""
+    return {
+        key
+        if key.startswith("__") or (node.is_variable and key not in BARE_USER_ATTRIBUTES)
+        else f"__{key}__": value
+        for key, value in node.attrs.items()
+    }
+
+
+def _subgraph(graph: Graph) -> tuple[dict[str, Any], list[int]]:
     """The subgraph with variables where it was cut, and the input that feeds each variable."""
     variables = [Node(Variable(), (), f"{value.name}-{index}") for index, value in enumerate(graph.inputs)]
     twins = graph.rewrite(replacing={value: Value(node) for value, node in zip(graph.inputs, variables)})
     outputs = [twins[value] for value in graph.outputs]
-    nodes = postorder([*outputs, *(Value(variables[index]) for index in required)])
+    nodes = postorder(outputs)
     position = {node: index for index, node in enumerate(variables)}
     return _document(nodes, outputs), [position[node] for node in nodes if node.is_variable]

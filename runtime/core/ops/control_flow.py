@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..errors import Unsupported
 from ..ir.attributes import reader_for
 from ..ir.graph import Graph
 from ._common import Functional, Op, Operand, Relations, Shape, Type, op
@@ -25,19 +26,21 @@ class WithSubgraphs(Op):
         """This op's attributes other than `graphs`, and the wiring, from a file's attributes."""
         raise NotImplementedError
 
-    def required_inputs(self, graph: int) -> Sequence[int]:
-        """The inputs that a file must list for this subgraph even if it does not use them."""
-        return ()
-
     def file_attributes(self, wiring: Wiring) -> dict[str, Any]:
         raise NotImplementedError
+
+    def _check_outputs(self, *counts: int) -> None:
+        if (found := tuple(len(graph.outputs) for graph in self.graphs)) != counts:
+            raise self.invalid(f"its subgraphs have {found} outputs, where {counts} are needed")
 
     def _counts(self) -> dict[str, int]:
         return {"num_args": len(self.graphs) + len(self.graphs[0].inputs), "num_outputs": self.output_count}
 
 
 def _locations(attrs: Mapping[str, str], key: str) -> list[int]:
-    return list(reader_for(Shape)(attrs.get(key, "[]")))
+    if key not in attrs:  # MXNet 2.0.0b1 exports npx control flow like this, and cannot load it either.
+        raise Unsupported(f"the file does not say how its subgraphs are wired: {key} is missing")
+    return list(reader_for(Shape)(attrs[key]))
 
 
 @op("_loop_slice")
@@ -67,6 +70,30 @@ def _carry(s: Relations, before: Sequence[Type], after: Sequence[Type]) -> None:
         s.same_shape(*pair)
 
 
+def _differ(first: Type, second: Type) -> bool:
+    one, other = first.sizes, second.sizes
+    if one is None or other is None:
+        return False
+    return len(one) != len(other) or any(None not in pair and pair[0] != pair[1] for pair in zip(one, other))
+
+
+def _either(s: Relations, first: Type, second: Type) -> Type:
+    """The type of a value that is one of the two. Where they differ, only running tells."""
+    dtype = s.same_dtype(first, second)
+    if not _differ(first, second):
+        return s.same_shape(first, second)
+    if first.rank != second.rank:
+        return Type(None, dtype)
+    pairs = zip(first.shape, second.shape)
+    return s.tensor(
+        [a if a.value is not None and a.value == b.value else s.dynamic() for a, b in pairs], dtype
+    )
+
+
+def _varying(s: Relations, like: Type) -> Type:
+    return s.tensor([s.dynamic() for _ in like.shape], like.dtype)
+
+
 @op("_foreach", "_npx_foreach")
 class Foreach(WithSubgraphs):
     """Run the body on each step of the first `num_data` inputs, carrying the states that follow them."""
@@ -74,6 +101,13 @@ class Foreach(WithSubgraphs):
     num_data: int
     num_out_data: int
     legacy: bool = True  # a step of 1-D data has shape (1,)
+
+    def validate(self) -> None:
+        states = self.output_count - self.num_out_data
+        if self.num_data < 1 or min(states, self.num_out_data) < 0:
+            raise self.invalid("it needs data, and num_out_data must be among the outputs of its body")
+        if self.num_data + states > len(self.graphs[0].inputs):
+            raise self.invalid("its body returns more states than it takes")
 
     @property
     def output_count(self) -> int:
@@ -112,11 +146,8 @@ class Foreach(WithSubgraphs):
     def read_wiring(cls, attrs: Mapping[str, str], input_count: int) -> tuple[dict[str, Any], Wiring]:
         data = _locations(attrs, "in_data_locs")
         places = data + _locations(attrs, "in_state_locs") + _locations(attrs, "remain_locs")
-        wiring = [places.index(variable) for variable in range(len(places))]
-        return {"num_data": len(data), "num_out_data": attrs["num_out_data"]}, [wiring]
-
-    def required_inputs(self, graph: int) -> Sequence[int]:
-        return range(len(self.graphs[0].inputs))
+        wiring = sorted(range(len(places)), key=places.__getitem__)
+        return {"num_data": len(data), "num_out_data": attrs.get("num_out_data")}, [wiring]
 
     def file_attributes(self, wiring: Wiring) -> dict[str, Any]:
         data, states, rest = self._split([wiring[0].index(index) for index in range(len(wiring[0]))])
@@ -128,9 +159,15 @@ class Foreach(WithSubgraphs):
 class WhileLoop(WithSubgraphs):
     """Run the second graph while the first holds. Outputs are padded with zeros to `max_iterations`."""
 
+    is_dynamic = True  # A variable may change its shape from step to step.
     max_iterations: int
     num_out_data: int
     variables: Shape  # the inputs that are loop variables, in order
+
+    def validate(self) -> None:
+        if min(self.max_iterations, self.num_out_data) < 0:
+            raise self.invalid("max_iterations and num_out_data cannot be negative")
+        self._check_outputs(1, self.num_out_data + len(self.variables))
 
     @property
     def output_count(self) -> int:
@@ -139,12 +176,15 @@ class WhileLoop(WithSubgraphs):
     def relate(self, s: Relations, *inputs: Type) -> list[Type]:
         _check_condition(s, s.subgraph(self.graphs[0], inputs)[0])
         outputs, states = s.subgraph(self.graphs[1], inputs), [inputs[index] for index in self.variables]
-        _carry(s, states, outputs[self.num_out_data :])
+        emitted, after = outputs[: self.num_out_data], outputs[self.num_out_data :]
+        reads_sizes = any(node.op.sized for graph in self.graphs for node in graph.nodes)
+        if any(map(_differ, states, after)) and not reads_sizes:  # Sizes were read from the first step.
+            states = [_varying(s, _either(s, *pair)) for pair in zip(states, after)]
+            emitted = [_varying(s, each) for each in emitted]
+        else:
+            _carry(s, states, after)
         steps = s.size(self.max_iterations, "max_iterations")
-        return [
-            *(s.tensor([steps, *each.shape], each.dtype) for each in outputs[: self.num_out_data]),
-            *states,
-        ]
+        return [*(s.tensor([steps, *each.shape], each.dtype) for each in emitted), *states]
 
     def expand(self, F: Functional, *inputs: Operand) -> list[Operand]:
         current = list(inputs)
@@ -156,19 +196,19 @@ class WhileLoop(WithSubgraphs):
                 current[index] = value
         stacked = []
         for column, (shape, dtype) in enumerate(F.result_types(self, *inputs)[: self.num_out_data]):
-            padding = [F._npi_zeros(shape=shape[1:], dtype=dtype)] * (self.max_iterations - len(emitted))
-            stacked.append(F.stack(*(step[column] for step in emitted), *padding))
+            rows = [F.stack(*(step[column] for step in emitted))] if emitted else []
+            sizes = rows[0].shape[1:] if rows else [1 if size is None else size for size in shape[1:]]
+            if len(emitted) < self.max_iterations or not rows:
+                rows.append(F._npi_zeros(shape=(self.max_iterations - len(emitted), *sizes), dtype=dtype))
+            stacked.append(F.concat(*rows, dim=0))
         return [*stacked, *(current[index] for index in self.variables)]
 
     @classmethod
     def read_wiring(cls, attrs: Mapping[str, str], input_count: int) -> tuple[dict[str, Any], Wiring]:
         body = _locations(attrs, "func_input_locs")
         variables = [body[place] for place in _locations(attrs, "func_var_locs")]
-        own = {key: attrs[key] for key in ("max_iterations", "num_out_data")}
+        own = {key: attrs.get(key) for key in ("max_iterations", "num_out_data")}
         return {**own, "variables": variables}, [_locations(attrs, "cond_input_locs"), body]
-
-    def required_inputs(self, graph: int) -> Sequence[int]:
-        return self.variables if graph == 1 else ()
 
     def file_attributes(self, wiring: Wiring) -> dict[str, Any]:
         return {
@@ -193,6 +233,11 @@ _BRANCHES = ("cond_input_locs", "then_input_locs", "else_input_locs")
 class Cond(WithSubgraphs):
     """Run the second graph if the first holds, and else the third."""
 
+    is_dynamic = True  # The branches may give different shapes.
+
+    def validate(self) -> None:
+        self._check_outputs(1, *[len(self.graphs[-1].outputs)] * 2)
+
     @property
     def output_count(self) -> int:
         return len(self.graphs[1].outputs)
@@ -200,8 +245,7 @@ class Cond(WithSubgraphs):
     def relate(self, s: Relations, *inputs: Type) -> list[Type]:
         condition, first, second = (s.subgraph(graph, inputs) for graph in self.graphs)
         _check_condition(s, condition[0])
-        _carry(s, first, second)
-        return first
+        return [_either(s, *pair) for pair in zip(first, second)]
 
     def expand(self, F: Functional, *inputs: Operand) -> list[Operand]:
         return F.all(self.graphs[1 if F.all(self.graphs[0], *inputs)[0].item() else 2], *inputs)

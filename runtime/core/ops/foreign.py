@@ -10,7 +10,7 @@ from ..ir.size import holds_size
 from ..policy import permits
 from ..shapes.constraints import WhenKnown
 from ..shapes.probing import UserShapeRule
-from ._common import Array, Env, Op, Relations, Type, op
+from ._common import Array, Env, Op, Relations, Shape, Type, op
 
 
 class UserOperator(Protocol):
@@ -19,6 +19,7 @@ class UserOperator(Protocol):
     arguments: tuple[str, ...]
     auxiliary: tuple[str, ...]
     outputs: tuple[str, ...]
+    keeps_operator: bool  # whether one CustomOp serves every run, rather than a new one each
 
     def shapes(self, inputs: list[list[Any]]) -> Sequence[Sequence[Any]]:
         """The shapes of the inputs, followed by those of the outputs."""
@@ -52,6 +53,12 @@ class Custom(Op):
         self.user = USER_OPERATORS[self.op_type](settings)
         self._key += (USER_OPERATORS[self.op_type], *sorted(settings.items()))
         self._hash = hash(self._key)
+
+    def stateful(self) -> Custom:
+        """A twin whose `CustomOp` lives from run to run, as it does in MXNet's executors."""
+        twin = self.replace()
+        twin.user.keeps_operator = True
+        return twin
 
     def input_names(self) -> tuple[str, ...]:
         return self.user.arguments + self.user.auxiliary
@@ -121,6 +128,13 @@ class Opaque(Op):
     problem: str
     settings: Any
     stored_subgraphs: Any = None
+    states: Shape = ()  # the positions of the inputs that the file marks as auxiliary
+
+    def input_names(self) -> tuple[str, ...]:
+        return tuple(f"input {index}" for index in range(max(self.states, default=-1) + 1))
+
+    def auxiliary_names(self) -> tuple[str, ...]:
+        return tuple(f"input {index}" for index in self.states)
 
     @property
     def name(self) -> str:  # type: ignore[override]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from ..errors import Unsupported
+from ..ir.op import schema_of
 from ._common import Functional, Operand, Relations, Type, op
 from .control_flow import Wiring, WithSubgraphs
 
@@ -18,6 +19,8 @@ class Region(WithSubgraphs):
     with_bn: bool = False
     with_act: bool = False
     with_eltwise: bool = False
+    with_sum: bool = False
+    with_postsum_act: bool = False
 
     @property
     def output_count(self) -> int:
@@ -40,14 +43,8 @@ class Region(WithSubgraphs):
             raise Unsupported(
                 f"quantized {cls.name} is not supported: int8 execution is left out", op=cls.name
             )
-        flags = {key: attrs[key] for key in ("with_bn", "with_act", "with_eltwise") if key in attrs}
+        flags = {key: attrs[key] for key in schema_of(cls) if key.startswith("with_") and key in attrs}
         return flags, [range(input_count)]
-
-    def required_inputs(self, graph: int) -> Sequence[int]:
-        return range(len(self.graphs[0].inputs))
-
-    def file_attributes(self, wiring: Wiring) -> dict[str, Any]:
-        return self.spelled()
 
 
 @op("_sg_mkldnn_conv", "_sg_onednn_conv")
@@ -58,3 +55,8 @@ class FusedConvolution(Region):
 @op("_sg_mkldnn_fully_connected", "_sg_onednn_fully_connected")
 class FusedDense(Region):
     """A dense layer with what follows it."""
+
+
+@op("_CachedOp")
+class Subgraph(Region):
+    """The region that MXNet's default partitioner and external backends form."""

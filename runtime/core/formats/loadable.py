@@ -1,0 +1,60 @@
+"""Reshaping a graph so that MXNet can load it. Its results stay the same."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..ir.graph import Graph, Node, Value
+from ..ir.op import lookup
+from ..ops.control_flow import Foreach, WhileLoop
+from ..ops.regions import Region
+
+
+def loadable(graph: Graph, remove_amp_cast: bool) -> Graph:
+    def change(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value] | None:
+        if remove_amp_cast and node.op.name in ("amp_cast", "amp_multicast"):
+            return inputs
+        if not node.op.subgraphs:
+            return None
+        bodies = [body.rewritten(change) for body in node.op.subgraphs]
+        if isinstance(node.op, Region):
+            return _inlined(node, bodies[0], inputs)
+        return _control_flow(node, bodies, inputs)
+
+    return graph.rewritten(change)
+
+
+def _inlined(region: Node, body: Graph, inputs: Sequence[Value]) -> list[Value]:
+    """Each build of MXNet fuses other patterns under other names, and all of them run the plain ops."""
+    heads = {value.node for value in body.outputs}
+
+    def keep_output_name(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value] | None:
+        return node.copy(inputs=inputs, name=region.name).outputs if heads == {node} else None
+
+    twins = body.rewrite(keep_output_name, dict(zip(body.inputs, inputs)))
+    return [twins[value] for value in body.outputs]
+
+
+def _control_flow(node: Node, bodies: list[Graph], inputs: Sequence[Value]) -> Sequence[Value]:
+    op, start, unused = node.op, 0, []
+    if isinstance(op, Foreach | WhileLoop):
+        # MXNet knows only the variables that a body reads, so it also emits the others, for nobody.
+        body, start = bodies[-1], op.num_out_data
+        needed = body.inputs if isinstance(op, Foreach) else [body.inputs[index] for index in op.variables]
+        unused = [value for value in needed if value not in body.uses and value not in body.outputs]
+        bodies[-1] = Graph([*body.outputs[:start], *unused, *body.outputs[start:]], body.inputs)
+        op = op.replace(num_out_data=start + len(unused), graphs=tuple(bodies))
+    outputs = node.copy(op.replace(graphs=tuple(map(_with_own_outputs, bodies))), inputs).outputs
+    return outputs[:start] + outputs[start + len(unused) :]
+
+
+def _with_own_outputs(body: Graph) -> Graph:
+    """MXNet needs the outputs of a subgraph to differ from each other and from its inputs."""
+    taken, outputs = set(body.inputs), []
+    for index, value in enumerate(body.outputs):
+        is_taken = value in taken
+        outputs.append(
+            Value(Node(lookup("_copy")(), [value], f"{value.name}_copy{index}")) if is_taken else value
+        )
+        taken.add(value)
+    return Graph(outputs, body.inputs)
