@@ -12,14 +12,31 @@ import numpy as np
 from .core.devices import default_device
 from .core.eager import tape
 from .core.eager.tensor import Tensor
-from .core.errors import BadArgument, NotRecorded
+from .core.errors import BadArgument, KindMismatch, NotRecorded, ShapeConflict
 from .core.execute import backward as _backward
 from .core.ir.env import Env
+from .core.ir.graph import Node, Value, Variable
 from .core.ops import foreign
 from .core.policy import permits
 from .core.state import state
-from .frontend.facade import Facade
+from .frontend.facade import Facade, is_facade
 from .frontend.namespace import Namespace, namespace_for
+
+__all__ = [
+    "Function",
+    "backward",
+    "get_symbol",
+    "grad",
+    "is_recording",
+    "is_training",
+    "mark_variables",
+    "pause",
+    "predict_mode",
+    "record",
+    "set_recording",
+    "set_training",
+    "train_mode",
+]
 
 
 def is_recording() -> bool:
@@ -87,7 +104,11 @@ def mark_variables(variables: Any, gradients: Any, grad_reqs: Any = "write") -> 
     """Collect the gradient of each of `variables` in the matching array of `gradients`."""
     variables = _listed(variables)
     requests = [grad_reqs] * len(variables) if isinstance(grad_reqs, str) else grad_reqs
+    if not len(variables) == len(_listed(gradients)) == len(requests):
+        raise BadArgument("mark_variables takes one gradient array and one request for each variable")
     for variable, gradient, request in zip(variables, _listed(gradients), requests):
+        if variable.shape != gradient.shape:
+            raise ShapeConflict(f"an array of {variable.shape} cannot keep its gradient in {gradient.shape}")
         tape.attach_grad(variable._tensor("mark_variables"), request, gradient._tensor("mark_variables"))
 
 
@@ -104,23 +125,68 @@ def grad(
     retain_graph: bool | None = None,
     create_graph: bool = False,
     train_mode: bool = True,
-) -> Any:
-    """The gradients of `heads` with respect to `variables`, as new arrays. `create_graph` records them."""
+) -> list[Any]:
+    """The gradients of `heads` with respect to `variables`, as a list of new arrays even for one.
+
+    A variable is an array with `attach_grad()`, or any result that was recorded from one. `create_graph`
+    records the gradients in turn.
+    """
     arrays = _listed(variables)
-    leaves = [each._tensor("grad").source for each in arrays]
-    if not all(isinstance(leaf, tape.Leaf) for leaf in leaves):
-        raise NotRecorded("cannot differentiate with respect to an array that never had attach_grad() called")
+    tensors = [each._tensor("grad") for each in arrays]
+    if not all(map(tape.is_tracked, tensors)):
+        raise NotRecorded(
+            "cannot differentiate with respect to an array that neither had attach_grad() called nor was "
+            "recorded from one that had"
+        )
+    sources = [tensor.source for tensor in tensors]
     retain = create_graph if retain_graph is None else retain_graph
     with state.using(training=train_mode):
         found = _backward.backpropagate(
-            *_heads(heads, head_grads), retain_graph=retain, create_graph=create_graph, wanted=leaves
+            *_heads(heads, head_grads), retain_graph=retain, create_graph=create_graph, wanted=sources
         )
     with state.using(taping=create_graph):
-        grads = [
-            array._of([found[leaf]]).copy() if leaf in found else array._namespace.call("zeros_like", array)
-            for array, leaf in zip(arrays, leaves)
+        return [
+            array._of([found[source]]).copy()
+            if source in found
+            else array._namespace.call("zeros_like", array)
+            for array, source in zip(arrays, sources)
         ]
-    return grads if isinstance(variables, list | tuple) else grads[0]
+
+
+def get_symbol(x: Any) -> Any:
+    """The recorded computation of `x`. Each array that entered it from outside is a variable."""
+    head = x._tensor("get_symbol").source
+    if not isinstance(head, tape.Output) or head.entry.is_freed:
+        raise NotRecorded("get_symbol needs a result of `with autograd.record():`, before its backward")
+    entries, stack = {head.entry}, [head.entry]
+    while stack:
+        for source in stack.pop().sources:
+            if isinstance(source, tape.Output) and source.entry not in entries and not source.entry.is_freed:
+                entries.add(source.entry)
+                stack.append(source.entry)
+    nodes: dict[tape.Entry, Node] = {}
+    variables: dict[int, Value] = {}
+
+    def value_of(source: Any, saved: tape.Saved) -> Value:
+        if isinstance(source, tape.Output) and source.entry in nodes:
+            return Value(nodes[source.entry], source.position)
+        fresh = Value(Node(Variable(), (), f"var{len(variables)}"))
+        return variables.setdefault(id(saved.tensor.data), fresh)
+
+    for entry in sorted(entries, key=lambda entry: entry.id):
+        inputs = list(map(value_of, entry.sources, entry.inputs))
+        nodes[entry] = Node(entry.op, inputs, f"node_{len(nodes)}", site=entry.site)
+    return namespace_for(True, x._namespace.numpy).facade._from_values(
+        [Value(nodes[head.entry], head.position)]
+    )
+
+
+def _spread(grad: Any, shape: tuple[int, ...], device: Any, who: str) -> Any:
+    """MXNet assigns a user's gradient to an array of the input's shape, which broadcasts it."""
+    try:
+        return grad if grad.shape == shape else device.xp.broadcast_to(grad, shape).copy()
+    except ValueError:
+        raise ShapeConflict(f"{who} returned a gradient of {grad.shape} for an input of {shape}") from None
 
 
 class Function:
@@ -130,6 +196,7 @@ class Function:
     """
 
     saved_tensors: tuple[Any, ...] = ()
+    _calls = 0
 
     def forward(self, *inputs: Any) -> Any:
         raise NotImplementedError
@@ -141,27 +208,47 @@ class Function:
         self.saved_tensors = arrays
 
     def __call__(self, *inputs: Facade) -> Any:
+        if not inputs or not all(map(is_facade, inputs)):
+            raise KindMismatch(f"{type(self).__name__} takes only arrays; pass other values to its __init__")
         namespace = inputs[0]._namespace
         arrays = namespace_for(False, namespace.numpy)
         if all(isinstance(each._handle, Tensor) for each in inputs):
             tensors = [each._handle for each in inputs]
+            self._calls += 1
             with state.aside():
                 result = self.forward(*(arrays.wrap(tensor.detached()) for tensor in tensors))
-            outputs = [each._tensor("forward").detached() for each in _listed(result)]
+            outputs = [tensor.detached() for tensor in self._returned(result, "forward")]
             if state.taping:
                 op = foreign.Function(label=type(self).__name__, count=len(outputs), probe=None, run=None)
-                tape.record_op(
-                    op, tensors, outputs, outputs[0].origin.made, self._pullback(arrays, tensors[0].device)
-                )
+                pullback = self._pullback(arrays, tensors[0].device, [tensor.shape for tensor in tensors])
+                tape.record_op(op, tensors, outputs, outputs[0].origin.made, pullback)
             wrapped = [arrays.wrap(tensor) for tensor in outputs]
             return tuple(wrapped) if isinstance(result, list | tuple) else wrapped[0]
         return self._trace(namespace, arrays, inputs)
 
-    def _pullback(self, arrays: Namespace, device: Any) -> Any:
+    def _returned(self, result: Any, method: str) -> list[Any]:
+        """The tensors in what the user's method returned. A gradient may be None."""
+        for each in _listed(result):
+            if not is_facade(each) and (each is not None or method == "forward"):
+                raise KindMismatch(
+                    f"{type(self).__name__}.{method} must return MXNet arrays, not a {type(each).__name__}"
+                )
+        return [None if each is None else each._tensor(method) for each in _listed(result)]
+
+    def _pullback(self, arrays: Namespace, device: Any, shapes: Sequence[Any]) -> Any:
+        snapshot = copy.copy(self)  # A later call of this instance replaces what it saved.
+
         def pullback(*grads: Any) -> list[Any]:
+            owner = self if self._calls == snapshot._calls else snapshot
             with state.aside():
-                found = _listed(self.backward(*(arrays.wrap(Tensor(each, device)) for each in grads)))
-            return [None if each is None else each._handle.data for each in found]
+                result = owner.backward(*(arrays.wrap(Tensor(each, device)) for each in grads))
+            found, who = self._returned(result, "backward"), f"{type(self).__name__}.backward"
+            if len(found) != len(shapes):
+                raise BadArgument(f"{who} returned {len(found)} gradients for {len(shapes)} inputs")
+            return [
+                None if each is None else _spread(each.data, shape, device, who)
+                for each, shape in zip(found, shapes)
+            ]
 
         return pullback
 
@@ -172,8 +259,9 @@ class Function:
         def run(env: Env, given: Sequence[Any]) -> Any:
             twin = copy.copy(self)  # Each run saves its own arrays.
             with state.aside():
-                results = _listed(twin.forward(*(arrays.wrap(Tensor(each, env.device)) for each in given)))
-            return [each._handle.data for each in results], twin._pullback(arrays, env.device)
+                result = twin.forward(*(arrays.wrap(Tensor(each, env.device)) for each in given))
+            pullback = twin._pullback(arrays, env.device, [each.shape for each in given])
+            return [tensor.data for tensor in twin._returned(result, "forward")], pullback
 
         def probe(types: Sequence[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
             device = default_device()

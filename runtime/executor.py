@@ -14,7 +14,8 @@ from .core.errors import BadArgument, KindMismatch, NotRecorded, ShapeConflict, 
 from .core.execute.backward import backward
 from .core.execute.run import program_for
 from .core.execute.signatures import declaration_of
-from .core.ir.graph import Graph
+from .core.ir.graph import Graph, Node, Value
+from .core.ops.foreign import Custom
 from .core.passes.specialize import specialize
 from .core.shapes.log import GraphLog
 from .core.shapes.scope import Scope, solve
@@ -63,6 +64,10 @@ def copy_into(target: Any, source: Any, name: str) -> None:
     target._handle.overwrite(source._tensor(name).data if isinstance(source, Array) else source)
 
 
+def _keep_custom_operator(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value] | None:
+    return node.copy(node.op.stateful(), inputs).outputs if isinstance(node.op, Custom) else None
+
+
 class Executor:
     """Runs a Symbol forwards and backwards on the arrays in `arg_dict`, `grad_dict` and `aux_dict`.
 
@@ -101,7 +106,7 @@ class Executor:
         scope = solve(graph, known, Scope(GraphLog.start("symbol")))
         if scope.log:
             scope.log.finish(graph.outputs)
-        self._graph = specialize(graph, scope)
+        self._graph = specialize(graph, scope).rewritten(_keep_custom_operator)
         self._output_types = [scope.types[value] for value in graph.outputs]
         is_static = all(each.is_known and each.dtype.value is not None for each in self._output_types)
         types = self._output_types if is_static and not dialect.gluon2 else []

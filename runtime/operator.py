@@ -14,7 +14,11 @@ from .core.ir.op import REGISTRY
 from .core.ops.foreign import USER_OPERATORS
 from .core.record import site_of_function
 from .core.state import state
-from .frontend.namespace import ND
+from .frontend.array import from_host
+from .frontend.facade import is_facade
+from .frontend.namespace import default_arrays
+
+__all__ = ["CustomOp", "CustomOpProp", "get_all_registered_operators", "register"]
 
 
 class CustomOp:
@@ -29,7 +33,7 @@ class CustomOp:
     def assign(self, dst: Any, req: str, src: Any) -> None:
         if req == "add":
             dst[...] = dst + (
-                src if hasattr(src, "_handle") else ND.wrap(Tensor.from_host(src, dst.context, dst.dtype))
+                src if is_facade(src) else from_host(dst._namespace, src, dst.context, dst.dtype)
             )
         elif req != "null":
             dst[...] = src
@@ -70,6 +74,8 @@ class _Adapter:
 
     def __init__(self, op_type: str, prop: CustomOpProp) -> None:
         self._op_type, self._prop = op_type, prop
+        self.keeps_operator = False
+        self._kept: CustomOp | None = None
         self.arguments, self.outputs = tuple(prop.list_arguments()), tuple(prop.list_outputs())
         self.auxiliary = tuple(prop.list_auxiliary_states())
 
@@ -96,13 +102,14 @@ class _Adapter:
 
     def launch(self, env: Env, arrays: Sequence[Array]) -> tuple[list[Array], Callable[..., Any]]:
         def wrap(group: Sequence[Array]) -> list[Any]:
-            return [ND.wrap(Tensor(each, env.device)) for each in group]
+            return [default_arrays().wrap(Tensor(each, env.device)) for each in group]
 
         inputs, auxiliary = wrap(arrays[: len(self.arguments)]), wrap(arrays[len(self.arguments) :])
         outputs = wrap([env.xp.zeros(shape, dtype) for shape, dtype in zip(env.shapes, env.dtypes)])
         with state.aside():
-            shapes, dtypes = [list(each.shape) for each in inputs], [each.dtype for each in inputs]
-            operator = self._prop.create_operator(env.device, shapes, dtypes)
+            shapes, dtypes = [list(each.shape) for each in arrays], [each.dtype.type for each in arrays]
+            operator = self._kept or self._prop.create_operator(env.device, shapes, dtypes)
+            self._kept = operator if self.keeps_operator else None
             self._forward(operator, env.training, inputs, outputs, auxiliary)
 
         def pullback(*grads: Array) -> list[Array]:
@@ -131,8 +138,9 @@ class _Adapter:
             )
         except ShapeConflict as error:
             if error.fields.get("op") == "_index_assign":  # What it computed does not fit what it declared.
-                rule = site_of_function(type(self._prop).infer_shape)
-                error.fields |= {"op_type": self._op_type, "declared_by": rule}
+                prop = type(self._prop)
+                rule, maker = site_of_function(prop.infer_shape), site_of_function(prop.create_operator)
+                error.fields |= {"op_type": self._op_type, "declared_by": rule, "prop": maker}
             raise
 
 

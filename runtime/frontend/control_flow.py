@@ -67,6 +67,12 @@ def _same_count(before: Sequence[Any], after: Sequence[Any], what: str) -> None:
         raise BadArgument(f"{what} must be as many: there are {len(before)} and {len(after)}")
 
 
+def _pair(result: Any, who: str) -> Any:
+    if not isinstance(result, list | tuple) or len(result) != 2:
+        raise BadArgument(f"{who} must return two things, its outputs and its new states; either may be []")
+    return result
+
+
 def foreach(
     namespace: Namespace, body: Callable[..., Any], data: Any, init_states: Any, name: str = "foreach"
 ) -> Any:
@@ -82,7 +88,7 @@ def foreach(
             raise ShapeConflict(f"foreach needs one positive length, and got {[len(x) for x in sequences]}")
         steps = []
         for step in zip(*sequences):
-            outputs, init_states = body(unflatten(data_tree, step), init_states)
+            outputs, init_states = _pair(body(unflatten(data_tree, step), init_states), "the body of foreach")
             steps.append(outputs)
         return _stacked(steps), init_states
 
@@ -90,7 +96,7 @@ def foreach(
     slices = _placeholders(LoopSlice(legacy=legacy), sequences, namespace)
     carried = _placeholders(LoopState(), states, namespace)
     placeholders, bodies = _values(slices + carried), Bodies()
-    results = body(unflatten(data_tree, slices), unflatten(state_tree, carried))
+    results = _pair(body(unflatten(data_tree, slices), unflatten(state_tree, carried)), "the body of foreach")
     (outputs, output_tree), (finals, final_tree) = map(_arrays, results)
     _same_count(states, finals, "the states that the body of foreach takes and returns")
     graphs, captured = bodies.cut([_values(outputs + finals)], placeholders)
@@ -114,13 +120,15 @@ def while_loop(
     if max_iterations is None:
         raise BadArgument("while_loop needs max_iterations")
     variables, tree = _arrays(loop_vars)
+    if not variables:
+        raise BadArgument("while_loop needs at least one array among its loop_vars")
 
     def arguments(arrays: Sequence[Any]) -> Sequence[Any]:
         given = unflatten(tree, arrays)
         return given if isinstance(given, list | tuple) else [given]
 
     def step(arrays: Sequence[Any]) -> tuple[Any, list[Any]]:
-        outputs, changed = func(*arguments(arrays))
+        outputs, changed = _pair(func(*arguments(arrays)), "the func of while_loop")
         _same_count(
             variables, new := _arrays(changed)[0], "the variables that while_loop's func takes and returns"
         )
@@ -136,6 +144,8 @@ def while_loop(
     carried = _placeholders(LoopState(), variables, namespace)
     outer, placeholders, bodies = _values(variables), _values(carried), Bodies()
     condition = cond(*arguments(carried))
+    if not is_facade(condition):
+        raise BadArgument(f"the cond of a traced while_loop must return an array, not {condition!r}")
     emitted, finals = step(carried)
     outputs, output_tree = _arrays(emitted)
     graphs, captured = bodies.cut([_values([condition]), _values(outputs + finals)], placeholders)
@@ -152,11 +162,18 @@ def while_loop(
 def cond(
     namespace: Namespace,
     pred: Any,
-    then_func: Callable[[], Any],
-    else_func: Callable[[], Any],
+    then_func: Callable[..., Any],
+    else_func: Callable[..., Any],
+    inputs: Any = None,
     name: str = "cond",
 ) -> Any:
-    """The result of `then_func()` if the single element of `pred` is not zero, else of `else_func()`."""
+    """The result of `then_func()` if the single element of `pred` is not zero, else of `else_func()`.
+
+    In 2.0's form, `pred` is a function too, and all three take `inputs`.
+    """
+    if callable(pred) and not is_facade(pred):
+        given = () if inputs is None else inputs if isinstance(inputs, list | tuple) else [inputs]
+        return cond(namespace, pred(*given), lambda: then_func(*given), lambda: else_func(*given))
     if not is_facade(pred) or isinstance(pred._handle, Tensor):
         return then_func() if pred else else_func()
     condition, bodies = _values([pred]), Bodies()
