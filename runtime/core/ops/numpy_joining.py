@@ -6,11 +6,12 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal
 
+from ..dialect import dialect
 from ..ir.op import REGISTRY
 from ..shapes.cells import shape_text
 from ._common import Dim, Functional, Op, Operand, Relations, Shape, Type, derive, op
 from .indexing import sliced
-from .layout import Expanding, along
+from .layout import Expanding, SplitAt, along
 from .numpy_base import Respelled, expect_broadcastable, flat
 from .reshape import Reshaping, same_count
 
@@ -23,6 +24,7 @@ class CodedReshape(Reshaping):
     two, and -6 splits one into the next two entries. With `reverse`, everything is read from the right.
     """
 
+    inputs = ("a",)
     newshape: Shape
     reverse: bool = False
     order: Literal["C"] = "C"
@@ -240,6 +242,9 @@ class ArraySplit(NumpySplit):
     """Split an axis into `sections` as equal as they can be, or into parts that begin at `indices`."""
 
     must_be_equal = False
+
+    def portable(self, F: Functional, data: Operand) -> Any:
+        return None if dialect.gluon2 else F.all(SplitAt(**self.given), data)
 
 
 @op("_npi_hsplit")

@@ -15,6 +15,7 @@ from .numpy_base import along_or_flat, expect_broadcastable
 class Nonzero(Op):
     """The positions of the elements that are not zero, one to a row."""
 
+    inputs = ("a",)
     is_dynamic, differentiable = True, False
 
     def relate(self, s: Relations, data: Type) -> Type:

@@ -8,15 +8,30 @@ from typing import Any
 
 from ...core.ir.op import REGISTRY
 from .. import control_flow, generated
-from ..namespace import Namespace
+from ..namespace import Namespace, hint_for
 from . import functions_of, npx_random
+from .npx_signatures import SIGNATURES, with_signature
+
+# Legacy ops that 2.0 offers here too, with their own semantics.
+_BORROWED = (
+    "add_n",
+    "broadcast_greater",
+    "norm",
+    "pad",
+    "slice_like",
+    "softsign",
+    "_contrib_round_ste",
+    "_contrib_sign_ste",
+)
 
 
 def populate(scope: MutableMapping[str, Any], namespace: Namespace) -> None:
     """Fill the module and its submodules. What it already defines is kept."""
     members = generated.npx_functions(namespace) | generated.bound_functions(namespace, control_flow)
+    for name in _BORROWED:
+        members.setdefault(hint_for(name), generated.op_function(namespace, REGISTRY[name], name))
     for name, member in members.items():
-        scope.setdefault(name, member)
+        scope.setdefault(name, with_signature(member, SIGNATURES[name]) if name in SIGNATURES else member)
     scope["seed"] = generated.submodule(scope, "random", functions_of(namespace, npx_random)).seed
     image = {
         name.removeprefix("_image_"): generated.op_function(namespace, cls, name)
