@@ -123,7 +123,7 @@ def print_findings(
             continue
         if index:
             console.print()
-        console.print(FindingText(log, finding))
+        console.print(FindingText(log, finding), soft_wrap=not console.is_terminal)
 
 
 def count_text(findings: Sequence[Finding]) -> str:

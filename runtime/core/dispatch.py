@@ -13,7 +13,7 @@ from .errors import NotImplementedForSymbol, Unsupported
 from .execute.run import observer, run_op
 from .ir.op import Op
 from .policy import permits, refuses
-from .record import here
+from .record import Site, here
 from .state import state
 from .trace.traced import Traced
 from .trace.tracer import add_node, assign, value_of
@@ -35,7 +35,7 @@ def invoke(
     """Apply `op`. With `view`, the result may share the storage of the first input."""
     if symbolic or Traced in map(type, inputs) or (state.trace is not None and _must_trace(op)):
         if state.trace is None and Tensor in map(type, inputs):
-            raise _escaped(op.name)
+            raise _escaped(op.name, next((value_of(x).node.site for x in inputs if type(x) is Traced), None))
         node = add_node(op, [value_of(handle) for handle in inputs], name, hint, attrs)
         if view and type(inputs[0]) is Traced:
             return [Traced(node.outputs[0], inputs[0], op)]
@@ -98,7 +98,7 @@ def need_value(handle: Handle, use: str) -> Tensor:
         return handle
     trace = state.trace
     if trace is None:
-        raise _escaped(use)
+        raise _escaped(use, value_of(handle).node.site)
     if permits("value-in-trace", use=use):
         trace.abandon()
     if trace.freeze is not None:
@@ -106,9 +106,10 @@ def need_value(handle: Handle, use: str) -> Tensor:
     raise NotImplementedForSymbol(f"{use} needs a value, and a Symbol has none", use=use)
 
 
-def _escaped(use: str) -> NotImplementedForSymbol:
+def _escaped(use: str, made: Site | None = None) -> NotImplementedForSymbol:
     return NotImplementedForSymbol(
         f"{use} needs a value, but this is a symbolic value: a Symbol, or an array kept from inside a "
         "hybridized block. Return it from the block to get its value.",
         use=use,
+        made=made,
     )

@@ -1,0 +1,169 @@
+"""Finding where in the user's source a setting was written, and writing that line with another value."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..replay import Site
+from ..replay.sources import Sources
+
+Function = ast.FunctionDef
+
+
+@dataclass(frozen=True)
+class Argument:
+    """The argument `keyword` of the call at `site`. `given` is its syntax, or None if it is left out.
+
+    `through` lists the lines inside helper functions that only passed it on.
+    """
+
+    sources: Sources
+    site: Site
+    call: ast.Call
+    keyword: str
+    given: ast.expr | None
+    through: tuple[Site, ...] = ()
+
+    @property
+    def place(self) -> tuple[str, int, int, str]:
+        return self.site.file, self.call.lineno, self.call.col_offset, self.keyword
+
+    @property
+    def is_name(self) -> bool:
+        return isinstance(self.given, ast.Name | ast.Attribute)
+
+    @property
+    def marked(self) -> Site:
+        """The call or, in one that spans lines, the argument itself."""
+        if self.given is not None and self.call.lineno != self.call.end_lineno:
+            return self.sources.site_of(self.given, self.site)
+        return self.site
+
+    @property
+    def ignores_a_parameter(self) -> bool:
+        """Whether the function around it takes such a setting, and never uses it."""
+        function = self.sources.enclosing(self.call, Function)
+        if function is None:
+            return False
+        used = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
+        return any(name not in used and _alike(name, self.keyword) for name in parameters_of(function))
+
+    def rewritten(self, value: Any, old: Any = None) -> str:
+        """The call with `value` for this argument. Of a tuple, entries that are as in `old` keep their text."""
+        call = copy.deepcopy(self.call)
+        twins = dict(zip(ast.walk(self.call), ast.walk(call)))
+        new = _syntax(value, twins.get(self.given) if self.given else None, old)
+        if self.given is None:
+            call.keywords.insert(_before_unpacking(call), ast.keyword(self.keyword, new))
+        elif self.given not in twins:  # sizes that are written one by one
+            call.args = list(getattr(_syntax(value, ast.Tuple(call.args), old), "elts", [new]))
+        else:
+            call.args = [new if each is twins[self.given] else each for each in call.args]
+            for each in call.keywords:
+                each.value = new if each.value is twins[self.given] else each.value
+        text = ast.unparse(call)
+        uses_double_quotes = any('"' in line for line in self.sources.lines(self.site.file))
+        return text.replace("'", '"') if uses_double_quotes and '"' not in text else text
+
+
+def _before_unpacking(call: ast.Call) -> int:
+    return next((index for index, each in enumerate(call.keywords) if each.arg is None), len(call.keywords))
+
+
+def _syntax(value: Any, given: Any, old: Any) -> ast.expr:
+    is_entrywise = (
+        isinstance(given, ast.Tuple | ast.List) and isinstance(value, tuple) and isinstance(old, tuple)
+    )
+    if is_entrywise and len(given.elts) == len(value) == len(old):
+        entries = zip(given.elts, old, value)
+        return type(given)([entry if was == now else ast.Constant(now) for entry, was, now in entries])
+    return ast.parse(repr(value), mode="eval").body
+
+
+def parameters_of(function: Function) -> list[str]:
+    listed = function.args
+    names = [each.arg for each in (*listed.posonlyargs, *listed.args, *listed.kwonlyargs)]
+    return names[1:] if names[:1] in (["self"], ["cls"]) else names
+
+
+def argument_of(sources: Sources, site: Site | None, keyword: str, order: Sequence[str]) -> Argument | None:
+    """`order` names the positional arguments of what the call at `site` calls."""
+    call = sources.expression(site)
+    if site is None or not isinstance(call, ast.Call):
+        return None
+    given = next((each.value for each in call.keywords if each.arg == keyword), None)
+    if given is None and keyword in order:
+        leading = call.args[: order.index(keyword) + 1]
+        if any(isinstance(each, ast.Starred) for each in leading):
+            return Argument(sources, site, call, keyword, None)
+        given = leading[-1] if len(leading) > order.index(keyword) else None
+    return Argument(sources, site, call, keyword, given)
+
+
+def followed(argument: Argument, is_trusted: Callable[[Site], bool]) -> Argument:
+    """Go out through the functions that only pass the argument on, to the line that decides it.
+
+    `padding=padding` passes on. `in_channels=hidden` decides, unless the line is known to work elsewhere.
+    """
+    sources = argument.sources
+    while (caller := argument.site.caller) and (function := sources.enclosing(argument.call, Function)):
+        given, names = argument.given, parameters_of(function)
+        if isinstance(given, ast.Name) and given.id in names and not _assigns(function, given.id):
+            if not (_alike(given.id, argument.keyword) or is_trusted(argument.site)):
+                break
+            outer = argument_of(sources, caller, given.id, names)
+        elif (
+            given is None and function.args.kwarg and any(each.arg is None for each in argument.call.keywords)
+        ):
+            outer = argument_of(sources, caller, argument.keyword, ())
+            outer = outer if outer and outer.given is not None else None
+        else:
+            break
+        if outer is None:
+            break
+        argument = replace(outer, through=(*argument.through, argument.site))
+    return argument
+
+
+def _assigns(function: Function, name: str) -> bool:
+    names = (node for node in ast.walk(function) if isinstance(node, ast.Name))
+    return any(node.id == name and isinstance(node.ctx, ast.Store) for node in names)
+
+
+def _alike(name: str, keyword: str) -> bool:
+    """Whether two names mean one setting, as `stride` and `strides`, or `in_units` and `in_channels` do."""
+
+    def meaning(text: str) -> tuple[bool, str]:
+        is_input = bool(re.match(r"in(_|put|planes)|.*_in(put)?s?$", text))
+        if re.search("channel|unit|filter|feature|planes|hidden|input_size|classes", text):
+            return is_input, "width"
+        return False, text.strip("_")[:3]
+
+    return meaning(name) == meaning(keyword)
+
+
+def deciding_line(sources: Sources, site: Site | None, sizes: Sequence[Any] = ()) -> Site | None:
+    """Of the lines that led to a new array, the one that chose `sizes`: often a caller of a small helper."""
+    if site is None:
+        return None
+    lines = list(site.outwards())
+    for each in lines:
+        written = [node.value for node in _walk(sources.expression(each)) if isinstance(node, ast.Constant)]
+        if not each.in_library and any(size in written for size in sizes if size != 1):
+            return each
+    for each in lines:
+        syntax = sources.expression(each)
+        function = sources.enclosing(syntax, Function)
+        names = {node.id for node in _walk(syntax) if isinstance(node, ast.Name)}
+        if not each.in_library and (function is None or names.isdisjoint(parameters_of(function))):
+            return each
+    return lines[-1]
+
+
+def _walk(syntax: ast.AST | None) -> list[ast.AST]:
+    return [] if syntax is None else list(ast.walk(syntax))

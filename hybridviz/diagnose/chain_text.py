@@ -1,0 +1,32 @@
+"""A size's history on one line: `data 16 → stem 14 = (16 + 2·0 − 3)/1 + 1`."""
+
+from __future__ import annotations
+
+from ..replay import Link, Step, chain_of
+
+MAX_LINKS = 6
+
+
+def spine(step: Step) -> list[Link]:
+    """The links from the source to `step`. At a fork it takes the branch with the longest history."""
+    links: list[Link] = []
+    while True:
+        links.append(link := chain_of(step, limit=1)[0])
+        if not link.step.premises:
+            return links[::-1]
+        step = max(link.step.premises, key=lambda each: (each.follows_input, each.position))
+
+
+def history(step: Step) -> str:
+    parts = []
+    for link in spine(step):
+        own = link.step
+        text = f"{own.node.title} {own.text}"
+        if own.rule != "given" and link.reason:
+            text += f" {link.reason}" if link.reason.startswith("=") else f" ({link.reason})"
+        parts.append(text)
+        if link.kept_by:
+            parts.append(f"kept by {link.kept_by} layer{'s' * (link.kept_by > 1)}")
+    if len(parts) > MAX_LINKS:
+        parts[1 : 2 - MAX_LINKS] = [f"{len(parts) - MAX_LINKS + 1} more steps"]
+    return " → ".join(parts)

@@ -1,0 +1,181 @@
+"""Checkpoints that do not fit their model."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from collections import defaultdict
+from typing import Any
+
+from ..replay import Param, shape_text
+from . import layers
+from .arguments import argument_of
+from .finding import Finding, Fix, mark, marks
+from .rules import Failure, explains
+
+MAX_LISTED = 6
+_WIDTH_KEYWORDS = ("units", "channels", "input_dim")
+
+
+@explains("checkpoint-mismatch")
+def checkpoint_mismatch(failure: Failure) -> Finding | None:
+    fields = failure.error.fields
+    file = os.path.basename(fields.get("file") or "") or "the checkpoint"
+    if fields.get("problem") == "names":
+        return _forgotten_inputs(failure, file) or _other_names(failure, file)
+    param = failure.param
+    if param is None or fields["problem"] not in ("shape", "dtype"):
+        return None
+    if fields["problem"] == "shape":
+        return _other_shape(failure, param, file)
+    title = f"{param.path} is {param.at().dtype}, but in {file} it is {fields['saved']}"
+    fixes = [
+        _with_option(failure, "cast_dtype"),
+        Fix(f'call {param.root.path}.cast("{fields["saved"]}") before loading'),
+    ]
+    return Finding("checkpoint-mismatch", "error", title, mark(failure.site, "loaded here"), fixes=fixes)
+
+
+def _with_option(failure: Failure, option: str, when: str = "") -> Fix:
+    argument = argument_of(failure.log.sources, failure.site, option, ())
+    return Fix(when + (argument.rewritten(True) if argument else f"pass {option}=True"), failure.site)
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:MAX_LISTED]) + (
+        f" and {len(names) - MAX_LISTED} more" if len(names) > MAX_LISTED else ""
+    )
+
+
+def _forgotten_inputs(failure: Failure, file: str) -> Finding | None:
+    """SymbolBlock takes every variable that is not named as an input for a parameter."""
+    fields = failure.error.fields
+    endings = ("weight", "bias", "gamma", "beta", "mean", "var")
+    if (
+        "inputs" not in fields
+        or not fields["missing"]
+        or any(each.endswith(endings) for each in fields["missing"])
+    ):
+        return None
+    wanted = [*fields["inputs"], *fields["missing"]]
+    wanted = sorted(wanted) if all(name.startswith("data") for name in wanted) else wanted
+    argument = argument_of(failure.log.sources, failure.site, "input_names", ("symbol_file", "input_names"))
+    return Finding(
+        "input-taken-for-parameter",
+        "error",
+        f"{_listed(fields['missing'])} is an input of the graph, but is not among the input names",
+        mark(failure.site, f"names only {_listed(fields['inputs'])}"),
+        details=[f"SymbolBlock takes every other variable for a parameter, and looks for it in {file}."],
+        fixes=[Fix(argument.rewritten(wanted) if argument else f"name the inputs {wanted}", failure.site)],
+    )
+
+
+def _renamings(missing: dict[str, Param], extra: list[str], shapes: dict[str, Any]) -> dict[str, str]:
+    """For each name that the model lacks, the parameter that it most likely became."""
+    by_ending: dict[str, list[str]] = defaultdict(list)
+    for name in missing:
+        by_ending[_ending(name)].append(name)
+    found = {}
+    for old in extra:
+        fitting = [name for name in by_ending[_ending(old)][:50] if _fits(missing[name], shapes.get(old))]
+        if fitting:
+            found[old] = max(fitting, key=lambda name: difflib.SequenceMatcher(None, old, name).ratio())
+            by_ending[_ending(old)].remove(found[old])
+    return found
+
+
+def _ending(name: str) -> str:
+    return name.replace(".", "_").rpartition("_")[2]
+
+
+def _fits(param: Param, saved: Any) -> bool:
+    shape = param.at().shape
+    if shape is None or saved is None:
+        return True
+    return len(shape) == len(saved) and all(size in (None, other) for size, other in zip(shape, saved))
+
+
+def _difference(old: str, new: str) -> tuple[str, str]:
+    """The two names up to the last part in which they differ."""
+    separator = "." if "." in old + new else "_"
+    ours, theirs = old.split(separator), new.split(separator)
+    while ours and theirs and ours[-1] == theirs[-1]:
+        ours, theirs = ours[:-1], theirs[:-1]
+    return separator.join(ours), separator.join(theirs)
+
+
+def _other_names(failure: Failure, file: str) -> Finding:
+    log, fields = failure.log, failure.error.fields
+    missing = dict(zip(fields["missing"], (log.params[each] for each in fields["params"])))
+    extra = fields["extra"]
+    finding = Finding(
+        "checkpoint-mismatch", "error", f"{file} does not hold the parameters that the model has"
+    )
+    finding.cause = mark(failure.site, "loaded here")
+    finding.facts = [
+        (label, _listed(names)) for label, names in (("missing", list(missing)), ("extra", extra)) if names
+    ]
+    renamed = _renamings(missing, extra, fields.get("shapes", {}))
+    changes = {_difference(old, new): missing[new] for old, new in renamed.items()}
+    for (old, new), param in list(changes.items())[:3]:
+        finding.facts.append(("renamed?", f"{old or '(no prefix)'} → {new or '(no prefix)'}"))
+        finding.related += marks((param.site, f"saved as {old}")) if old and len(changes) <= 3 else []
+    if changes:
+        (old, new), param = next(iter(changes.items()))
+        finding.title = f"{file} has {old or 'no prefix'} where the model has {new or 'no prefix'}"
+        finding.fixes.append(
+            Fix(
+                f"rename {new} back to {old}" if old and new else "build the model as it was saved",
+                param.site,
+            )
+        )
+        finding.fixes.append(
+            Fix("rename the keys: mx.nd.load the file, and mx.nd.save it under the new names")
+        )
+    if len(renamed) < len(missing) and not fields.get("allow_missing"):
+        absent = next(param for name, param in missing.items() if name not in renamed.values())
+        finding.related += marks((absent.site, "not in the file"))
+        finding.fixes.append(
+            _with_option(failure, "allow_missing", "if the new layers are to be initialized: ")
+        )
+    if len(renamed) < len(extra) and not fields.get("ignore_extra"):
+        finding.fixes.append(_with_option(failure, "ignore_extra", "if those layers are gone on purpose: "))
+    return finding
+
+
+def _other_shape(failure: Failure, param: Param, file: str) -> Finding:
+    log, saved, held = (
+        failure.log,
+        tuple(failure.error.fields["saved"]),
+        param.at(failure.position).shape or (),
+    )
+    title = f"{param.path} is {shape_text(held)}, but in {file} it is {shape_text(saved)}"
+    axis = next((i for i, pair in enumerate(zip(held, saved)) if pair[0] not in (None, pair[1])), 0)
+    learned, site, fix = (
+        param.learned(axis),
+        param.site,
+        f"build {(param.parent or param).path} as it was saved",
+    )
+    if learned:
+        site, fix = (
+            learned.site,
+            "load the checkpoint before the first call, and use inputs of the size it was trained on",
+        )
+    elif param.parent and len(held) == len(saved):
+        keywords = [
+            layers.input_keyword(param, axis) or "",
+            *(_WIDTH_KEYWORDS if axis == 0 else ("output_dim",)),
+        ]
+        if argument := next(
+            filter(None, (layers.layer_argument(log, param.parent, each) for each in keywords)), None
+        ):
+            site, fix = argument.marked, argument.rewritten(saved[axis])
+    cause = mark(site or failure.site, f"makes it {shape_text(held)}")
+    return Finding(
+        "checkpoint-mismatch",
+        "error",
+        title,
+        cause,
+        marks((failure.site, "loaded here")),
+        fixes=[Fix(fix, site)],
+    )

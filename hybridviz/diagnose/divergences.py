@@ -1,0 +1,116 @@
+"""Uses of the divergence table: notes and warnings by default, and the failures that `--strict` lets happen."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from runtime.core import events
+from runtime.core.divergences import DIVERGENCES
+
+from ..replay import Call, Log, Node
+from .finding import Finding, Fix, Severity, mark, marks
+from .rules import Failure, explains, notices
+
+# These go on after they are refused, and fail only later or elsewhere.
+_SLOW_TO_FAIL = {"partition-loses-flavour": "kind-mismatch", "reshape-backwards": "deferred-init-blocked"}
+_ARRAY_NAMES = {
+    "Symbol": "Symbols",
+    "_Symbol": "Symbols",
+    "NDArray": "NDArrays",
+    "np.ndarray": "mx.np arrays",
+}
+
+
+def _describe(log: Log, event: events.Diverged, severity: Severity) -> Finding:
+    row, call, site = DIVERGENCES[event.code], log.call(event.frame), log.site(event.site)
+    details = defaultdict(lambda: "?", event.details)
+    finding = Finding(event.code, severity, row.title.format_map(details), mark(site, "here"))
+    ours = "Without --strict we" if event.refused else "We"
+    finding.details = [f"MXNet {log.started.mxnet} {row.mxnet}. {ours} {row.ours}."]
+    finding.fixes, finding.position = [Fix(row.fix.format_map(details), site)], log.position_of(event)
+    if call and event.code == "symbol-met-ndarray":
+        _show_handover(finding, call)
+    elif call and event.code == "value-in-trace" and not event.refused:
+        names = ", ".join(each.block.path for each in call.outwards() if each.block.is_a("HybridBlock"))
+        finding.facts = [("runs eagerly", names)]
+    return finding
+
+
+def _show_handover(finding: Finding, call: Call) -> None:
+    """Which block passed what to which."""
+    child, parent = call.block, call.parent.block if call.parent else None
+    if parent:
+        finding.title = (
+            f"{child.path} defines forward(), which expects arrays, but {parent.path} passed it Symbols"
+        )
+    finding.cause = mark(child.method, "expects arrays")
+    for each in reversed(list(call.outwards())):
+        giver = each.parent.block.path if each.parent else "your code"
+        traces = each.parent is None and each.passed != "Symbol" and each is not call
+        effect = (
+            ", is hybridized, and so traces with Symbols"
+            if traces and each.block.style == "hybrid_forward"
+            else ""
+        )
+        passed = _ARRAY_NAMES.get(
+            each.passed or "", "Symbols" if "Symbol" in (each.passed or "") else "no arrays"
+        )
+        finding.facts.append(
+            (each.block.path, f"{each.block.cls}.{each.block.style} gets {passed} from {giver}{effect}")
+        )
+    finding.related = marks((child.site, f"{child.short_path} is made here"))
+    if parent and parent.is_a("HybridSequential"):
+        finding.fixes.append(Fix("use nn.Sequential, which hybridizes each child by itself", parent.site))
+
+
+@notices
+def divergences_met(log: Log) -> Iterator[Finding]:
+    for event in log.events_of(events.Diverged):
+        if not event.refused and event.code in DIVERGENCES:
+            yield _describe(log, event, DIVERGENCES[event.code].severity)  # type: ignore[arg-type]
+
+
+def _refusal_behind(failure: Failure) -> events.Diverged | None:
+    log, calls = failure.log, list(failure.call.outwards()) if failure.call else []
+    refused = [
+        e for e in log.events_of(events.Diverged) if e.refused and log.position_of(e) < failure.position
+    ]
+    for event in reversed(refused):
+        # Whatever fails inside a block that was handed Symbols fails because of that.
+        if event.code == "symbol-met-ndarray" and log.call(event.frame) in calls:
+            return event
+    for event in reversed(refused):
+        if event.code in _SLOW_TO_FAIL:
+            if _SLOW_TO_FAIL[event.code] == failure.error.code:
+                return event
+        elif event is refused[-1] and event.code not in ("symbol-met-ndarray", "custom-op-backwards"):
+            between = log.items[log.position_of(event) + 1 : failure.position]
+            if not any(isinstance(item, Node) for item in between):
+                return event
+    return None
+
+
+@explains(rank=-1)
+def refused_by_strict(failure: Failure) -> Finding | None:
+    event = _refusal_behind(failure)
+    if event is None:
+        return None
+    finding, error = _describe(failure.log, event, "error"), failure.error
+    finding.facts.append(("raises", f"{_public_name(error.classes)}: {error.message.partition(chr(10))[0]}"))
+    cause, site = finding.cause and finding.cause.site, failure.site
+    if site and (cause is None or (cause.file, cause.line) != (site.file, site.line)):
+        finding.related[:0] = marks((site, "fails here"))
+    return finding
+
+
+def _public_name(classes: list[str]) -> str:
+    """The class that MXNet raises, rather than our subclass of it."""
+    return next(
+        (
+            name
+            for name in classes
+            if name.endswith(("Error", "ForSymbol")) and name != "SymbolAttributeError"
+        ),
+        classes[0],
+    )

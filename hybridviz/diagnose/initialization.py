@@ -1,0 +1,228 @@
+"""Parameters that have no shape or no values when they are needed."""
+
+from __future__ import annotations
+
+from runtime.core import events
+
+from ..replay import Block, Log, Node, Param, Site, shape_text
+from . import layers
+from .arguments import argument_of
+from .finding import Finding, Fix, Mark, mark, marks
+from .rules import Failure, explains
+from .structure import hidden_finding, hiding
+
+
+@explains("deferred-init-blocked")
+def blocked(failure: Failure) -> Finding | None:
+    log, param, node, fields = failure.log, failure.param, failure.node, failure.error.fields
+    if param is None or node is None:
+        return None
+    shape, axes = log.shape(node.outputs[0]), fields["axes"]
+    stalled = next(filter(None, (log.node(node.graph.id, each) for each in fields["stalled"])), None)
+    what = f"axis {' and '.join(map(str, axes))}" if axes else "the shape"
+    keyword = layers.input_keyword(param, axes[0]) if axes else None
+    title = f"cannot work out {what}{f' ({keyword})' if keyword else ''} of {param.path}: {shape_text(shape)}"
+    finding = Finding("deferred-init-blocked", "error", title, symptom=stalled or node, culprit=node)
+    finding.related = marks(
+        (stalled.site if stalled else failure.site, "inference stops here" if stalled else "needed here")
+    )
+    beyond = log.shape(stalled.outputs[0]) if stalled else None
+    wanted = None
+    if stalled is None:
+        finding.details.append("No op uses it, so nothing can say what its size is.")
+    elif stalled.op == "Custom" and beyond and None not in beyond:
+        wanted = beyond[axes[0]] if axes and len(beyond) == len(shape or ()) else None
+        _through_custom_op(finding, log, stalled, param)
+    else:
+        _left_open(finding, log, node, stalled, axes)
+    _declare(finding, log, param, axes, keyword, wanted)
+    return finding
+
+
+def _through_custom_op(finding: Finding, log: Log, custom: Node, param: Param) -> None:
+    output, name = custom.outputs[0], custom.title
+    needs = f"{output.uses[0].op_title} needs" if output.uses else "it must be"
+    finding.facts = [
+        ("known", f"{needs} {shape_text(log.shape(output))}, which is the output of {name}"),
+        ("not reached", f"the input of {name}, which is {param.short_path}"),
+    ]
+    was_refused = any(
+        each.refused and each.details.get("node") == custom.id for each in log.events_of(events.Diverged)
+    )
+    reason = "MXNet only asks its infer_shape for outputs. Without --strict this runs."
+    reason = reason if was_refused else "its infer_shape does not single out one input size for that output."
+    finding.details.append(
+        f"The size has to travel backwards through the custom operator {name}, and {reason}"
+    )
+
+
+def _left_open(finding: Finding, log: Log, node: Node, stalled: Node, axes: list[int]) -> None:
+    given = ", ".join(f"{value.node.title} {shape_text(log.shape(value))}" for value in stalled.inputs[:4])
+    finding.facts = [
+        (stalled.op_title, f"takes {given}, and gives {shape_text(log.shape(stalled.outputs[0]))}")
+    ]
+    dims = log.dims(node.outputs[0]) or []
+    bounded = [f"axis {axis} could be anything from {step.text}" for axis in axes if (step := dims[axis])]
+    finding.details.append(
+        f"Inference only shows that {' and '.join(bounded)}."
+        if bounded
+        else "Any size would do for every op that follows, so no input can decide it."
+    )
+
+
+def _declare(
+    finding: Finding, log: Log, param: Param, axes: list[int], keyword: str | None, size: int | None
+) -> None:
+    argument = layers.layer_argument(log, param.parent, keyword) if keyword and param.parent else None
+    if argument:
+        finding.cause = Mark(argument.marked, f"{keyword} is left to be inferred")
+        fix = argument.rewritten(size * layers.groups_of(param)) if size else f"pass {keyword}"
+        finding.fixes = [Fix(fix, argument.marked)]
+        return
+    argument = argument_of(log.sources, param.site, "shape", ())
+    site = argument.marked if argument else param.site
+    finding.cause = mark(site, "the size is left open")
+    known = param.at().shape
+    wanted = [str(size or "N") if axis in axes else str(each) for axis, each in enumerate(known or ())]
+    declaration = f"shape=({', '.join(wanted)}{',' * (len(wanted) == 1)})" if wanted else "its shape"
+    finding.fixes = [
+        Fix(f"declare {declaration}", site),
+        Fix(f"set {param.key or param.name}.shape in the block's infer_shape"),
+    ]
+
+
+def _was_called(block: Block | None) -> bool:
+    return bool(block and block.calls)
+
+
+@explains("parameter-not-ready")
+def not_ready(failure: Failure) -> Finding | None:
+    log, param = failure.log, failure.param
+    if param is None:
+        return None
+    shape, layer = param.at(failure.position).shape, param.parent
+    axis = next((axis for axis, size in enumerate(shape or ()) if size is None), 0)
+    keyword = layers.input_keyword(param, axis)
+    declare = Fix(
+        f"pass {keyword} to {layer.path}" if keyword and layer else "declare its full shape", param.site
+    )
+    title = f"{param.path} has no values yet: its shape {shape_text(shape)} waits for a first call"
+    blocks = [each for each in param.ancestry() if isinstance(each, Block)]
+    idle = [each for each in blocks if not _was_called(each)]
+    if idle and len(idle) < len(blocks) and blocks[len(idle)].calls[0].end is not None:
+        skipped, caller = idle[-1], blocks[len(idle)]
+        return Finding(
+            "layer-never-called",
+            "error",
+            f"{skipped.path} is never called, so {param.short_path} {shape_text(shape)} has no values",
+            mark(skipped.site, "never called"),
+            marks((failure.site, "needed here"), (caller.method, f"does not call {skipped.key}")),
+            details=["A layer learns its input size from its first call."],
+            fixes=[Fix(f"call it in {caller.cls}.{caller.style}, or remove it", caller.method), declare],
+        )
+    root = param.root.path
+    return Finding(
+        "parameter-not-ready",
+        "error",
+        title,
+        mark(failure.site, "needs it before the first call"),
+        marks((param.site, "the size is left to be inferred")),
+        fixes=[Fix(f"call {root} on one batch before this line", failure.site), declare]
+        if layer
+        else [declare],
+    )
+
+
+def _initialized_at(log: Log, param: Param, before: int) -> tuple[int, Site | None, str] | None:
+    """The latest moment at which other parameters of its model were given values, or promised them."""
+    root = param.root
+    others = root.params() if isinstance(root, Block) else ()
+    firsts = [
+        next((s for s in each.history if s.state != "declared" and s.position < before), None)
+        for each in others
+    ]
+    latest = max(filter(None, firsts), key=lambda each: each.position, default=None)
+    return latest and (latest.position, latest.site, latest.state)
+
+
+@explains("not-initialized")
+def not_initialized(failure: Failure) -> Finding | None:
+    log, param = failure.log, failure.param
+    if param is None:
+        return None
+    if hidden := hiding(param):
+        finding = hidden_finding(log, hidden, "error", f"initialize() never reaches {param.path}")
+        finding.related += marks((failure.site, "needed here"))
+        return finding
+    root, owner = param.root, param.parent or param
+    finding = Finding("not-initialized", "error", f"{param.path} has not been initialized")
+    finding.related = marks((failure.site, "needed here"))
+    callers = list(failure.call.outwards()) if failure.call else []
+    outer = next((call.block for call in callers if call.block.root is not root), None)
+    if outer is not None:
+        is_fresh = root.position > callers[-1].position
+        finding.cause = mark(
+            root.site, "made anew on every call" if is_fresh else f"not a child of {outer.path}"
+        )
+        finding.fixes = [
+            Fix(f"make it in {outer.cls}.__init__, and assign it to an attribute of self", root.site)
+        ]
+    elif (done := _initialized_at(log, param, failure.position)) is None:
+        site = callers[-1].site if callers else failure.site
+        finding.cause, finding.related = (
+            mark(site, "runs before any initialize()"),
+            marks((root.site, "made here")),
+        )
+        finding.fixes = [
+            Fix(f"call {root.path}.initialize() or {root.path}.load_parameters(...) first", site)
+        ]
+    elif done[0] < param.position:
+        finding.cause = mark(owner.site, "added after the others were initialized")
+        finding.related += marks((done[1], "initialized here"))
+        finding.fixes = [Fix(f"call {owner.path}.initialize() after this line", owner.site)]
+    else:
+        finding.cause = mark(
+            done[1], f"{'loads' if done[2] == 'loaded' else 'initializes'} only part of {root.path}"
+        )
+        finding.related += marks((owner.site, "left out"))
+        finding.fixes = [Fix(f"also call {owner.path}.initialize()", done[1])]
+    return finding
+
+
+@explains("nothing-to-export")
+def nothing_to_export(failure: Failure) -> Finding | None:
+    log, fields = failure.log, failure.error.fields
+    block = log.blocks.get(fields.get("block", 0))
+    if block is None:
+        return None
+    title, name = f"cannot export {block.path}, which has no graph", block.path
+    if fields["needs_values"]:
+        forced = [each for each in log.events_of(events.Diverged) if each.code == "value-in-trace"]
+        site = log.site(forced[-1].site) if forced else failure.site
+        fix = Fix("keep the decision in the graph, with F.where or F.contrib.cond", site)
+        related = marks((failure.site, "exported here"))
+        return Finding(
+            "nothing-to-export",
+            "error",
+            title,
+            mark(site, "needs a value, so the block runs eagerly"),
+            related,
+            fixes=[fix],
+        )
+    steps = (
+        f"call {name} on one batch"
+        if fields["hybridized"]
+        else f"call {name}.hybridize(), and then {name} on one batch,"
+    )
+    details = [
+        "The graph, and the shapes of deferred parameters, come from the first call after hybridize()."
+    ]
+    cause = mark(failure.site, "too early")
+    return Finding(
+        "nothing-to-export",
+        "error",
+        title,
+        cause,
+        details=details,
+        fixes=[Fix(f"{steps} before export", failure.site)],
+    )

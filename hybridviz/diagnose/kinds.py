@@ -1,0 +1,169 @@
+"""Arrays of the wrong kind, dtype or device, traced to where that was chosen. And errors that name themselves."""
+
+from __future__ import annotations
+
+from ..replay import Log, Node, Site, Step, Value
+from ..replay.chains import site_of
+from .arguments import deciding_line
+from .chain_text import spine
+from .finding import Finding, Fix, mark, marks
+from .rules import Failure, explains
+from .trials import trial
+
+_CONVERSIONS = {
+    ("NumPy array", "NDArray"): "convert it with mx.nd.array(...)",
+    ("NumPy array", "np.ndarray"): "convert it with mx.np.array(...)",
+    ("NDArray", "np.ndarray"): "convert it with .as_np_ndarray()",
+    ("np.ndarray", "NDArray"): "convert it with .as_nd_ndarray()",
+}
+
+
+@explains("kind-mismatch", rank=1)
+def kind_mismatch(failure: Failure) -> Finding | None:
+    fields, made = failure.error.fields, failure.site_in("made")
+    if "got" not in fields:
+        return None
+    got, wanted, site = fields["got"], fields["wanted"], failure.site
+    calls = list(failure.call.outwards()) if failure.call else []
+    if made is None and calls and calls[-1].passed is None:  # The whole model was given no array of ours.
+        made = calls[-1].site
+    title = f"{fields['use']} needs {wanted}s, but is given a{'n' * (got[:2] in ('ND', 'np'))} {got}"
+    fix, details = _CONVERSIONS.get((got, wanted), f"pass {wanted}s"), []
+    if "Symbol" in got:
+        fix = "make it an array, as with mx.nd.zeros(shape) or a cell's begin_state(batch_size)"
+        details = ["A Symbol has no value, so it cannot be computed with beside an NDArray."]
+    elif "Symbol" in wanted:
+        fix = "pass it as an input, or hold it with self.params.get_constant"
+    made = deciding_line(failure.log.sources, made)
+    cause = mark(made or site, f"this is the {got}" if made else f"passes a {got}")
+    related = marks((site, "fails here")) if made and made is not site else []
+    return Finding(
+        "kind-mismatch", "error", title, cause, related, details=details, fixes=[Fix(fix, made or site)]
+    )
+
+
+@explains("symbol-has-no-value", rank=1)
+def symbol_has_no_value(failure: Failure) -> Finding:
+    made, use = failure.site_in("made"), failure.error.fields.get("use", "this")
+    return Finding(
+        "symbol-has-no-value",
+        "error",
+        f"{use} needs an NDArray, but this is a Symbol, which has no value",
+        mark(failure.site, "needs a value"),
+        marks((made, "made here, as part of a graph")),
+        details=["What a hybridized block stores in an attribute, or hands to a hook, is a Symbol too."],
+        fixes=[Fix("return it from the block, or evaluate the Symbol with eval() or bind()", made)],
+    )
+
+
+def _chosen_at(log: Log, step: Step) -> Site | None:
+    param = step.node.param
+    cast = next((each for each in reversed(param.history) if each.source == "cast"), None) if param else None
+    if cast:
+        return cast.site
+    return deciding_line(log.sources, site_of(step), [step.low]) if step.node.origin else site_of(step)
+
+
+def _oddness(source: Step) -> tuple[bool, bool, int]:
+    """Data is cast to suit a model, and not the other way round; and float32 is what nobody had to ask for."""
+    return source.node.param is None, source.low != "float32", source.position
+
+
+@explains("dtype-conflict", rank=1)
+def dtype_conflict(failure: Failure) -> Finding | None:
+    from ..session.resolving import Edit, Resolver
+
+    log, node, fields = failure.log, failure.node, failure.error.fields
+    sources = [spine(log.steps[each])[0].step for each in fields.get("steps", ()) if each in log.steps]
+    if node is None or not sources:
+        return None
+    odd = max(sources, key=_oddness)
+    other = next((each for each in sources if each.low != odd.low), None)
+    if other and odd.low == "float32" and _is_the_exception(log, other):
+        odd, other = other, odd
+    wanted, site = other.low if other else "float32", _chosen_at(log, odd)
+    name = node.layer.path if node.layer else node.title
+    title = f"{name} mixes {odd.low} with {wanted}" if other else f"{name}: {fields['problem']}"
+    finding = Finding(
+        "dtype-conflict",
+        "error",
+        title,
+        mark(site, f"{odd.low} is chosen here"),
+        symptom=node,
+        culprit=odd.node,
+    )
+    finding.related = marks((node.site or failure.site, "fails here"))
+    finding.facts = [(each.low, f"from {each.node.title}") for each in sources]
+    if other and other.low != "float32":
+        finding.related += marks((_chosen_at(log, other), f"{wanted} is chosen here"))
+    edited = _values_like(odd.node, node)
+    outcome = trial(Resolver(log, node.graph), Edit(dtypes=dict.fromkeys(edited, wanted)), node)
+    layer = odd.node.param and odd.node.param.parent
+    text = f'{layer.path}.cast("{wanted}")' if layer else f'convert it with .astype("{wanted}")'
+    finding.fixes = [Fix(text, site, f"{node.title} gets {wanted} throughout" if outcome.ok else "")]
+    return finding
+
+
+def _is_the_exception(log: Log, source: Step) -> bool:
+    """One layer of another dtype, in a model that is mostly float32."""
+    dtypes = [param.at().dtype for param in log.params.values()]
+    return source.node.param is not None and dtypes.count(source.low) < dtypes.count("float32")
+
+
+def _values_like(source: Node, failing: Node) -> list[Value]:
+    if source.param is None:
+        return source.outputs[:1]
+    return [
+        value
+        for value in failing.inputs
+        if value.node.param and value.node.param.parent is source.param.parent
+    ]
+
+
+@explains("device-conflict", rank=1)
+def device_conflict(failure: Failure) -> Finding | None:
+    log, fields = failure.log, failure.error.fields
+    if "devices" not in fields:
+        return None
+    sites = [deciding_line(log.sources, log.site(each)) for each in fields["sites"]]
+    if sites[0] is None and failure.call:  # A parameter is needed where the block's input is.
+        inputs = [
+            node
+            for graph in log.graphs.values()
+            if graph.call is failure.call.outermost
+            for node in graph.inputs
+        ]
+        chosen = inputs[0].origin.device if inputs and inputs[0].origin else failure.site_in("needed_by")
+        sites[0] = deciding_line(log.sources, chosen) or failure.call.outermost.site
+    odd = int(fields["devices"][0] == "cpu(0)" and "params" not in fields and fields["sites"][0] is not None)
+    here, there = fields["devices"][odd], fields["devices"][1 - odd]
+    return Finding(
+        "device-conflict",
+        "error",
+        f"arrays on {here} and on {there} meet in one operation",
+        mark(sites[odd] or failure.site, f"{here} is chosen here"),
+        marks((failure.site, "fails here"), (sites[1 - odd], f"{there} is chosen here")),
+        fixes=[Fix(f"move it with .as_in_context(mx.{there.partition(',')[0]})", sites[odd])],
+    )
+
+
+_ADVICE = {
+    "bad-argument": "correct the argument that the message names",
+    "bad-file": "check the path, and that the file is whole and of the kind that is asked for",
+    "unsupported": "use what the runtime supports, which docs/compatibility.md lists",
+}
+
+
+@explains(rank=9)
+def names_its_own_cause(failure: Failure) -> Finding | None:
+    """The runtime's own message is the diagnosis. In a built-in layer, its settings are what to look at."""
+    error, call = failure.error, failure.call
+    if error.code in (None, "error"):
+        return None
+    title, *details = error.message.splitlines() or [error.classes[0]]
+    is_setting = call and call.block.method is None and error.code == "bad-argument" and "op" in error.fields
+    site = failure.site_in("made") or (call.block.site if call and is_setting else None) or failure.site
+    related = marks((failure.site, "fails here")) if site is not failure.site else []
+    fix = Fix(_ADVICE.get(error.code, "change this line as the message says"), site)
+    details = [line.strip() for line in details]
+    return Finding(error.code, "error", title, mark(site, "here"), related, details=details, fixes=[fix])

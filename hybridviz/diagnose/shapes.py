@@ -1,0 +1,267 @@
+"""Shape conflicts: both chains, the line that most likely caused it, and a fix that was checked."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ..replay import Log, Node, Step, shape_text
+from . import layers
+from .arguments import deciding_line
+from .chain_text import history, spine
+from .finding import Finding, Fix, Mark, mark, marks
+from .rules import Failure, explains
+from .trials import Trial, trial
+
+if TYPE_CHECKING:
+    from .suspects import Lineup, Suspect
+
+MAX_WORK = 60_000  # nodes solved again for one diagnosis, which takes about two seconds
+MAX_FIXES = 2
+_VERBS = {"add": "add", "sub": "subtract", "subtract": "subtract", "mul": "multiply", "multiply": "multiply"}
+_VERBS |= {"div": "divide", "divide": "divide", "concat": "concatenate", "concatenate": "concatenate"}
+_INPUT_NOUNS = {"in_channels": "input channels", "in_units": "input features", "input_size": "input features"}
+
+
+@explains("shape-conflict", rank=1)
+def shape_conflict(failure: Failure) -> Finding | None:
+    from ..session.resolving import Resolver
+    from .suspects import Lineup
+
+    log, node, fields = failure.log, failure.node, failure.error.fields
+    if node is None:
+        return None
+    steps = [log.steps[each] for each in fields["steps"] if each in log.steps]
+    finding = Finding("shape-conflict", "error", _title(log, node, steps, fields), symptom=node)
+    finding.related = marks((node.site or failure.site, "fails here"))
+    finding.facts = _facts(log, node, steps)
+    lineup = Lineup(Resolver(log, node.graph), node, steps, fields["kind"])
+    if not (_blame_layout(finding, lineup) or _blame_broadcast(finding, lineup)):
+        _blame(finding, lineup, steps)
+    _add_context(finding, lineup, steps)
+    return finding
+
+
+def _title(log: Log, node: Node, steps: list[Step], fields: dict[str, Any]) -> str:
+    shapes = [log.shape(value) for value in node.inputs]
+    verb = _VERBS.get(node.op_title.lower().rpartition("_")[2])
+    if verb and fields["kind"] == "equal" and len(steps) > 1:
+        cells = [log.cells_of(value.shape_cell) or [] for value in node.inputs]
+        sides = [next((s for s, own in zip(shapes, cells) if step.cell in own), None) for step in steps[:2]]
+        if all(sides):
+            return f"cannot {verb} {shape_text(sides[0])} and {shape_text(sides[1])}: {steps[0].text} is not {steps[1].text}"
+    for step, other in zip(steps[:2], steps[1::-1]) if len(steps) > 1 and fields["kind"] == "equal" else ():
+        param, dims = step.node.param, log.dims(step.node.outputs[0]) or []
+        if (
+            param
+            and param.parent
+            and step in dims
+            and (keyword := layers.input_keyword(param, dims.index(step)))
+        ):
+            expected, got = (each.low * layers.groups_of(param) for each in (step, other))
+            return f"{param.parent.path} expects {expected} {_INPUT_NOUNS[keyword]}, but gets {got}"
+    return f"{node.layer.path if node.layer else node.title}: {fields['problem']}"
+
+
+def _facts(log: Log, node: Node, steps: list[Step]) -> list[tuple[str, str]]:
+    named = zip(node.input_names, node.inputs)
+    facts = [
+        (
+            node.op_title,
+            ", ".join(f"{name} {shape_text(log.shape(value))}" for name, value in list(named)[:6]),
+        )
+    ]
+    return facts[: bool(node.inputs)] + [(f"why {step.text}", history(step)) for step in steps[:2]]
+
+
+def _blame(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
+    suspects = lineup.suspects()
+    working = _working(lineup, suspects)
+    if working:
+        best = working[0][0]
+        others = [each for each in working if each[0].site is not best.site]
+        label = _effect(lineup, best.node) or best.label
+        finding.cause = mark(best.site, f"{'likely cause' if others else 'cause'}: {label}")
+        finding.culprit = best.node
+        finding.related += marks(*((site, "passed on to the layer here") for site in best.through[:1]))
+        finding.fixes = [Fix(suspect.fix, suspect.site, found.text) for suspect, found in working]
+        return
+    node = lineup.failing
+    changers = [
+        link for step in steps[:2] for link in spine(step)[-1:] if link.step.node not in lineup.shared
+    ]
+    blamed = max(changers, key=lambda link: (link.step.node.param is None, link.step.position), default=None)
+    if blamed and blamed.step.node is not node and lineup.kind != "rank":
+        site = (
+            deciding_line(lineup.log.sources, blamed.site, [blamed.step.low])
+            if blamed.step.node.origin
+            else blamed.site
+        )
+        finding.cause, finding.culprit = (
+            mark(site, f"possible cause: {blamed.step.text} is decided here"),
+            blamed.step.node,
+        )
+    else:
+        finding.cause = mark(node.layer.site if node.layer else node.site, "possible cause")
+    finding.details.append(
+        "No change to one setting or one input resolves this. An op may be missing or misplaced."
+    )
+    wanted = " and ".join(step.text for step in steps[:2])
+    advice = f"make {wanted} agree" if len(steps) > 1 else "reshape or transpose the input"
+    finding.fixes = [Fix(f"{advice} before {node.title}", node.site)]
+
+
+def _working(lineup: Lineup, suspects: list[Suspect]) -> list[tuple[Suspect, Trial]]:
+    """The least far-fetched edits that resolve the conflict, one for each line."""
+    found: dict[Any, tuple[float, Suspect, Trial]] = {}
+    for suspect in suspects:
+        best = min((cost for cost, *_ in found.values()), default=10)
+        line = (suspect.site.file, suspect.site.line) if suspect.site else suspect.node
+        if lineup.resolver.work > MAX_WORK or suspect.cost > best + 1.5:
+            break
+        if line in found and found[line][0] <= suspect.cost:
+            continue
+        if (outcome := trial(lineup.resolver, suspect.edit, lineup.failing)).ok:
+            cost = suspect.cost + 3 * _only_broadcasts(lineup, outcome)
+            found[line] = min(
+                found.get(line, (cost, suspect, outcome)), (cost, suspect, outcome), key=lambda e: e[0]
+            )
+    return [each[1:] for each in sorted(found.values(), key=lambda each: each[0])[:MAX_FIXES]]
+
+
+def _only_broadcasts(lineup: Lineup, outcome: Trial) -> bool:
+    """Shrinking an axis to 1 silences most conflicts, and mends none."""
+    for value in lineup.failing.inputs if lineup.kind == "equal" else ():
+        before, after = lineup.log.shape(value) or (), outcome.solution.shapes.get(value) or ()
+        if after.count(1) > before.count(1) and len(after) == len(before) and not value.node.param:
+            return 1 not in lineup.clashing
+    return False
+
+
+def _effect(lineup: Lineup, node: Node) -> str | None:
+    """How a window changed the size, if it did: "16 → 14"."""
+    for step in lineup.steps:
+        if step.node is node and step.rule == "window" and step.premises and step.premises[0].low != step.low:
+            return f"{step.premises[0].text} → {step.text}"
+    return None
+
+
+def _blame_layout(finding: Finding, lineup: Lineup) -> bool:
+    """A recurrent layer whose state would fit if time and batch changed places."""
+    from ..session.resolving import Edit
+
+    log, node = lineup.log, lineup.failing
+    data = log.shape(node.inputs[0]) if node.op == "RNN" else None
+    if not data or len(data) != 3 or set(lineup.clashing) != set(data[:2]) or node.layer is None:
+        return False
+    outcome = trial(lineup.resolver, Edit(shapes={node.inputs[0]: (data[1], data[0], data[2])}), node)
+    argument = layers.layer_argument(log, node.layer, "layout")
+    if not outcome.ok or argument is None:
+        return False
+    now, other = ("NTC", "TNC") if node.inputs[0].node.layer is node.layer else ("TNC", "NTC")
+    finding.title = (
+        f"{node.layer.path} takes its data for a batch of {data[1]}, but its state is for {data[0]}"
+    )
+    finding.cause = Mark(
+        argument.marked, f"likely cause: layout={now}" + " by default" * (argument.given is None)
+    )
+    finding.details.append(
+        f"With layout {now}, axis {now.index('T')} of the data is time and axis {now.index('N')} is the batch."
+    )
+    finding.fixes = [Fix(argument.rewritten(other), argument.marked, outcome.text)]
+    finding.culprit = node
+    return True
+
+
+def _blame_broadcast(finding: Finding, lineup: Lineup) -> bool:
+    """An op that needs equal shapes, given some that would broadcast."""
+    from ..session.resolving import Edit
+
+    node = lineup.failing
+    if not node.op.startswith("elemwise_") or "broadcasts" in node.attrs:
+        return False
+    name = node.op.replace("elemwise_", "broadcast_")
+    outcome = trial(lineup.resolver, Edit(ops={node: name}), node)
+    if outcome.ok:
+        finding.cause, finding.related = mark(node.site, "needs equal shapes"), []
+        finding.details.append("Between Symbols, MXNet's arithmetic operators do not broadcast.")
+        finding.fixes = [Fix(f"call F.{name}", node.site, outcome.text)]
+    return outcome.ok
+
+
+def _add_context(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
+    log, node = lineup.log, lineup.failing
+    shown = {(each.site.file, each.site.line) for each in (finding.cause, *finding.related) if each}
+    if node.layer and node.layer.site and (node.layer.site.file, node.layer.site.line) not in shown:
+        finding.related.append(Mark(node.layer.site, f"{node.layer.short_path} is made here"))
+    for step in steps[:2]:
+        param, dims = step.node.param, log.dims(step.node.outputs[0]) or []
+        learned = param.learned(dims.index(step)) if param and step in dims else None
+        if param and learned and learned.step and lineup.resolver.is_fixed(param, dims.index(step)):
+            _show_earlier_call(finding, log, learned.step, param.short_path)
+    loss = (
+        next((call.block for call in node.call.outwards() if call.block.is_a("Loss")), None)
+        if node.call
+        else None
+    )
+    same = len({log.shape(value) for value in node.inputs}) == 1
+    if loss and node.op == "pick" and same and (argument := layers.layer_argument(log, loss, "sparse_label")):
+        finding.details.append(f"{loss.cls} takes class indices by default, and these labels look one-hot.")
+        finding.fixes.append(Fix(argument.rewritten(False), argument.marked))
+
+
+def _show_earlier_call(finding: Finding, log: Log, step: Step, name: str) -> None:
+    source, call = spine(step)[0].step, step.node.graph.call
+    data = log.shape(source.node.outputs[0])
+    finding.details.append(
+        f"An earlier call, on {source.node.title} {shape_text(data)}, fixed this size of {name} at {step.text}. "
+        "Deferred initialization happens once."
+    )
+    made = deciding_line(log.sources, source.node.origin and source.node.origin.shape, [source.low])
+    finding.related += marks(
+        (call and call.outermost.site, f"an earlier call fixed {step.text}"), (made, "its input")
+    )
+
+
+@explains("shape-conflict")
+def custom_op_output(failure: Failure) -> Finding | None:
+    """What a custom op computed does not fit the array that its `infer_shape` asked for."""
+    log, node, fields = failure.log, failure.node, failure.error.fields
+    if node is None or "op_type" not in fields:
+        return None
+    declared, computed = (shape_text(log.shape(value)) for value in (node.inputs[0], node.inputs[-1]))
+    rule = failure.site_in("declared_by")
+    title = (
+        f"the custom operator {fields['op_type']} declares an output of {declared}, but computes {computed}"
+    )
+    if rule is None:
+        cause = mark(failure.site_in("prop") or failure.site, "its Prop has no infer_shape")
+        details = ["Without infer_shape, every output has the shape of the first input."]
+    else:
+        cause, details = mark(rule, f"declares {declared}"), []
+    fix = Fix(f"make infer_shape give {computed} for this output", cause and cause.site)
+    related = marks((failure.site, f"computes {computed}"))
+    return Finding("custom-op-shape", "error", title, cause, related, details=details, fixes=[fix])
+
+
+@explains("parameter-shape-conflict")
+def parameter_shape(failure: Failure) -> Finding | None:
+    param = failure.param
+    if param is None:
+        return None
+    held, offered = param.at(failure.position).shape, tuple(failure.error.fields["shape"])
+    title = f"{param.path} has the shape {shape_text(held)}, which does not fit {shape_text(offered)}"
+    axes = [
+        axis for axis, pair in enumerate(zip(held or (), offered)) if None not in pair and pair[0] != pair[1]
+    ]
+    learned = param.learned(axes[0]) if axes else None
+    decided = (
+        (learned.site, f"fixed at {shape_text(learned.shape)} here")
+        if learned
+        else (param.site, "declared here")
+    )
+    fixes = [Fix(f"give it {shape_text(held)}", failure.site)]
+    if held and offered == held[::-1]:
+        fixes = [Fix("transpose it: the axes are in the other order", failure.site)]
+    fixes.append(Fix(f"declare {param.short_path} as {shape_text(offered)}", param.site))
+    cause = mark(failure.site, f"gives it {shape_text(offered)}")
+    return Finding("parameter-shape-conflict", "error", title, cause, marks(decided), fixes=fixes)

@@ -1,0 +1,123 @@
+"""What `--values` and `--compare` found."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from runtime.core import events
+
+from ..replay import Log, shape_text
+from .arguments import deciding_line
+from .finding import Finding, Fix, mark, marks
+from .rules import notices
+
+_FAULTS = {"nan": "NaN", "inf": "infinity"}
+# By what an op's name holds.
+_REMEDIES = {
+    "softmax": "keep at least one entry of each row finite; mask with a large negative number",
+    "log": "keep the input positive, as in F.log(F.relu(x) + 1e-12), or use log_softmax",
+    "sqrt": "keep the input positive, as in F.sqrt(F.relu(x) + 1e-12)",
+    "norm": "add a small number under the root: F.sqrt(F.square(x).sum() + 1e-12)",
+    "div": "keep the divisor away from zero, as in x / (y + 1e-12)",
+    "reciprocal": "keep the input away from zero",
+    "power": "keep the base positive, or the exponent whole",
+    "exp": "subtract the maximum first, or clip the input",
+    "arc": "clip the input to just inside the function's domain",
+    "cast": "scale the values into the range of the narrower dtype",
+}
+_OVERFLOW = "the inputs are too large: lower the learning rate, clip gradients or normalize the data"
+
+
+def statistics_text(found: dict[str, Any]) -> str:
+    parts = [f"{shape_text(found['shape'])} {found['dtype']}"]
+    parts += [f"{name} {found[name]:.4g}" for name in ("min", "mean", "max") if found[name] is not None]
+    parts += [f"{found[key]} {name}" for key, name in (("zeros", "zero"), *_FAULTS.items()) if found[key]]
+    return ", ".join(parts)
+
+
+@notices
+def first_fault(log: Log) -> Iterator[Finding]:
+    for event in log.events_of(events.FaultMade):
+        site, node, call = log.site(event.site), log.node(event.graph, event.node), log.call(event.frame)
+        op = node.op_title if node else event.op.removeprefix("_npi_").lstrip("_")
+        who = f"the gradient of {op}" if event.backward else op
+        who += f" in {call.block.path}" if call else ""
+        when = f"in training step {event.step}" if event.step > 1 else f"in call {max(event.call, 1)}"
+        finding = Finding(
+            "first-nan", "warning", f"{who} makes the first {_FAULTS[event.fault]}, {when}", symptom=node
+        )
+        names = [
+            *event.input_names,
+            *(f"input {i}" for i in range(len(event.input_names), len(event.inputs))),
+        ]
+        finding.facts = [(name, statistics_text(each)) for name, each in zip(names, event.inputs)]
+        finding.facts += [
+            ("gradient" if event.backward else "output", statistics_text(each)) for each in event.outputs[:1]
+        ]
+        finding.cause, finding.position = mark(site, "here"), log.position_of(event)
+        finding.fixes = [
+            Fix(next((text for key, text in _REMEDIES.items() if key in op.lower()), _OVERFLOW), site)
+        ]
+        if origin := deciding_line(log.sources, log.site(event.arrived_from)):
+            finding.title = f"a NaN that no op made reaches {who}, {when}"
+            finding.cause, finding.related = (
+                mark(origin, "it is in this array"),
+                marks((site, "first used here")),
+            )
+            finding.fixes = [Fix("clean the data, as with numpy.nan_to_num", origin)]
+        for vanished in log.events_of(events.FaultVanished):
+            finding.related += marks(
+                (log.site(vanished.site), f"vanishes in {vanished.op}, and may still reach gradients")
+            )
+        yield finding
+
+
+@notices
+def compared(log: Log) -> Iterator[Finding]:
+    parted = {(each.block, *each.ways) for each in log.events_of(events.Compared) if each.outcome == "parted"}
+    for event in log.events_of(events.Compared):
+        block, (left, right), position = log.blocks[event.block], event.ways, log.position_of(event)
+        if event.outcome == "parted":
+            yield _parting(log, event)
+        elif event.outcome == "failed":
+            title = f"{block.path} fails when it runs eagerly, so there is nothing to compare its graph with"
+            yield Finding("results-compared", "note", title, position=position)
+        elif (event.block, left, right) not in parted:
+            title = f"the {left} and {right} results of {block.path} agree"
+            yield Finding("results-compared", "note", title, position=position)
+
+
+def _parting(log: Log, event: events.Compared) -> Finding:
+    block, call, site, (left, right) = (
+        log.blocks[event.block],
+        log.call(event.frame),
+        log.site(event.site),
+        event.ways,
+    )
+    shapes = [shape_text(each) for each in event.shapes]
+    if shapes[0] != shapes[1]:
+        gap = f"{left} gives {shapes[0]}, and {right} {shapes[1]}"
+    else:
+        gap = (
+            "they have NaNs or infinities in other places"
+            if event.gap is None
+            else f"they differ by up to {event.gap:.4g}"
+        )
+    where = (
+        f" at {event.op}" + (f" in {call.block.path}" if call and call.block is not block else "")
+        if event.op
+        else ""
+    )
+    fix = "make this line do the same to Symbols as to arrays, and keep what changes between calls out of Python"
+    return Finding(
+        "results-part",
+        "warning",
+        f"the {left} and {right} results of {block.path} part{where}, in call {event.call}: {gap}",
+        mark(
+            site or block.method,
+            "runs in only one of the two" if event.is_unmatched else "first differs here",
+        ),
+        fixes=[Fix("run without the backend" if right == "partitioned" else fix, site)],
+        position=log.position_of(event),
+    )
