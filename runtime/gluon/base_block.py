@@ -13,16 +13,14 @@ from typing import Any, Self
 from ..core import record
 from ..core.dialect import dialect
 from ..core.errors import BadArgument, Unsupported
-from ..core.formats.files import PathLike
 from ..core.memo import per_class
 from ..core.record import BlockIdentity, here_and_callers, site_of_function
 from ..core.state import state
-from ..frontend import storage
 from . import calls, outline
-from .checkpoints import load_into, read_named, untagged
 from .naming import _BlockScope
 from .parameter import Parameter
 from .parameter_dict import OwnParams, ParameterDict, initialize_all
+from .saving import Saving
 
 
 class HookHandle:
@@ -54,7 +52,7 @@ def style_of(cls: type) -> tuple[str, Any]:
     return "hybrid_forward", None
 
 
-class Block:
+class Block(Saving):
     """A layer or a model. Assign children and parameters as attributes, and define `forward`."""
 
     _is_abstract = True
@@ -80,7 +78,7 @@ class Block:
             site=self._site,
             cls=type(self).__name__,
             style=style,
-            bases=tuple(base.__name__ for base in type(self).__mro__[1:-1]),
+            bases=tuple(base.__name__ for base in type(self).__mro__[1:-1] if base is not Saving),
             method=site_of_function(method),
         )
         if recorder := record.current():
@@ -185,20 +183,35 @@ class Block:
 
     def collect_params(self, select: str | None = None) -> Any:
         """The parameters of the tree whose names match `select`: 1.x names, or attribute paths in 2.0."""
-        matches = re.compile(select or "").match
-        if dialect.gluon2:
-            for block in self._descendants():
-                block._check_container_with_block()
-            return {
-                path: param for path, param in self._collect_params_with_prefix().items() if matches(path)
-            }
+        found = self._params_by_path(select) if dialect.gluon2 else self._params_by_name(select)
+        if select and not found:
+            self._suggest_other_keys(select)
+        return found
+
+    def _params_by_path(self, select: str | None) -> dict[str, Parameter]:
+        for block in self._descendants():
+            block._check_container_with_block()
+        return _selected(self._collect_params_with_prefix(), select)
+
+    def _params_by_name(self, select: str | None) -> ParameterDict:
         self._check_container_with_block()
         found = ParameterDict(self._params.prefix)
         found._collected_from = self
-        found.update({name: param for name, param in self._own_params().items() if matches(name)})
+        found.update(_selected(self._own_params(), select))
         for child in self._children.values():
-            found.update(child.collect_params(select=select))
+            is_overridden = type(child).collect_params is not Block.collect_params
+            found.update(
+                child.collect_params(select=select) if is_overridden else child._params_by_name(select)
+            )
         return found
+
+    def _suggest_other_keys(self, select: str) -> None:
+        paths = self._attribute_paths()
+        others = {param._full_name: param for param in paths.values()} if dialect.gluon2 else paths
+        if example := next(iter(_selected(others, select)), None):
+            version = "1.9" if dialect.gluon2 else "2.0"
+            message = f"{select!r} selects no parameter. With --mxnet {version} it would select {example!r}."
+            warnings.warn(message, stacklevel=3)
 
     def _check_container_with_block(self) -> None:
         children = set(map(id, self._children.values()))
@@ -207,7 +220,7 @@ class Block:
                 warnings.warn(
                     f"{type(self).__name__}.{name} is a plain {type(held).__name__}, so the parameters of "
                     "the blocks in it are not collected. Use nn.Sequential, or call register_child on each.",
-                    stacklevel=3,
+                    stacklevel=4,
                 )
 
     def _own_params(self) -> dict[str, Parameter]:
@@ -227,7 +240,7 @@ class Block:
         found = {prefix + key: param for key, param in self._reg_params.items()}
         for key, child in self._children.items():
             found.update(child._collect_params_with_prefix(prefix + key))
-        return {path: param for path, param in found.items() if re.match(select, path)} if select else found
+        return _selected(found, select)
 
     def _all_params(self) -> list[Parameter]:
         return list(dict.fromkeys(self.collect_params().values()))
@@ -289,81 +302,6 @@ class Block:
         for param in self._own_params().values():
             param.cast(dtype)
 
-    # Files
-
-    def save_parameters(self, filename: PathLike, deduplicate: bool = False) -> None:
-        """Save by attribute path. With `deduplicate`, a shared parameter is saved once."""
-        params = self._collect_params_with_prefix()
-        if deduplicate:
-            params = {path: param for param, path in {param: path for path, param in params.items()}.items()}
-        storage.save_weights(filename, {path: param._reduce() for path, param in params.items()})
-
-    def load_parameters(
-        self,
-        filename: PathLike,
-        ctx: Any = None,
-        allow_missing: bool = False,
-        ignore_extra: bool = False,
-        cast_dtype: bool = False,
-        dtype_source: str = "current",
-        device: Any = None,
-    ) -> None:
-        """Load a file keyed by attribute paths, or by the names that `export` and early Gluon wrote."""
-        options = ctx or device, allow_missing, ignore_extra, cast_dtype, dtype_source
-        self._load_arrays(read_named(filename), str(filename), *options)
-
-    def load_dict(
-        self,
-        param_dict: Mapping[str, Any],
-        ctx: Any = None,
-        allow_missing: bool = False,
-        ignore_extra: bool = False,
-        cast_dtype: bool = False,
-        dtype_source: str = "current",
-        device: Any = None,
-    ) -> None:
-        """Like `load_parameters`, from arrays by name."""
-        options = ctx or device, allow_missing, ignore_extra, cast_dtype, dtype_source
-        self._load_arrays(param_dict, "the dictionary", *options)
-
-    def _load_arrays(self, arrays: Mapping[str, Any], source: str, *options: Any) -> None:
-        arrays = {untagged(name): array for name, array in arrays.items()}
-        for prefix, block in self._blocks_by_prefix():
-            block._respell_saved(arrays, prefix)
-        by_path = self._collect_params_with_prefix()
-        spellings: list[Mapping[str, Parameter]] = [by_path]
-        if not by_path.keys() >= arrays.keys():
-            # Asking 2.0 for collect_params would give the paths again.
-            declared = self._attribute_paths().values() if dialect.gluon2 else ()
-            named = {param._full_name: param for param in declared} or self.collect_params()
-            stripped = {name.removeprefix(self._prefix): param for name, param in named.items()}
-            spellings += [self._attribute_paths(), named, stripped]
-        best = max(spellings, key=lambda params: len(params.keys() & arrays.keys()))
-        load_into(best, arrays, *options, source)  # type: ignore[call-arg]
-
-    def _respell_saved(self, arrays: dict[str, Any], prefix: str) -> None:
-        """A layer whose saved form differs between MXNet versions rewrites its part of `arrays` here."""
-
-    def save_params(self, filename: PathLike) -> None:
-        """Save by name without this block's prefix, as early Gluon did. `save_parameters` replaced it."""
-        if dialect.gluon2:
-            self.save_parameters(filename)
-        else:
-            self.collect_params().save(filename, strip_prefix=self._prefix)
-
-    def load_params(self, filename: PathLike, *options: Any, **named: Any) -> None:
-        """The early name of `load_parameters`."""
-        self.load_parameters(filename, *options, **named)
-
-    def save(self, prefix: PathLike) -> None:
-        """Write `prefix-model.params`, and the tree of blocks as `prefix-model.json`. Graphs are not kept."""
-        self.save_parameters(f"{prefix}-model.params")
-        outline.write(self, f"{prefix}-model.json")
-
-    def load(self, prefix: PathLike) -> None:
-        """Read what `save` wrote into a block that was built the same way."""
-        self.load_parameters(f"{prefix}-model.params")
-
     # Calling
 
     def register_forward_pre_hook(self, hook: Callable[..., Any]) -> HookHandle:
@@ -408,6 +346,10 @@ class Block:
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define forward")
+
+
+def _selected(params: dict[str, Parameter], select: str | None) -> dict[str, Parameter]:
+    return {key: param for key, param in params.items() if re.match(select, key)} if select else params
 
 
 def _hides_block(held: Any, known: set[int]) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -115,10 +114,6 @@ class SymbolBlock(HybridBlock):
                 error.fields["inputs"] = list(names)
                 raise
         return block
-
-    def collect_params(self, select: str | None = None) -> Any:
-        found = {name: param for name, param in self._params.items() if re.match(select or "", name)}
-        return found if dialect.gluon2 else super().collect_params(select)
 
     def hybridize(self, active: bool = True, *arguments: Any, **options: Any) -> None:
         """It is a graph either way."""

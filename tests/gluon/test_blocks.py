@@ -149,7 +149,11 @@ def test_a_file_that_does_not_fit_changes_nothing(tmp_path):
 def test_code_for_the_other_dialect_is_told_the_option():
     with pytest.raises(KeyError, match="Use 'dense0_weight', or pass --mxnet 2.0"):
         network(mx).collect_params()["0.weight"]
+    with pytest.warns(UserWarning, match="With --mxnet 2.0 it would select '2.weight'"):
+        network(mx).collect_params(r"2\..*")
     mx.use_dialect("2.0")
+    with pytest.warns(UserWarning, match="With --mxnet 1.9 it would select 'batchnorm2_gamma'"):
+        network(mx).collect_params("batchnorm")
     with pytest.raises(TypeError, match="--mxnet 1.9"):
         nn.Dense(2, params=nn.Dense(2).collect_params())
 
