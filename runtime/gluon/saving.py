@@ -81,9 +81,8 @@ class Saving:
     def save(self: Any, prefix: PathLike) -> None:
         """Write `prefix-model.params`, and the tree of blocks as `prefix-model.json`. Graphs are not kept."""
         self.save_parameters(f"{prefix}-model.params")
-        outline.write(self: Any, f"{prefix}-model.json")
+        outline.write(self, f"{prefix}-model.json")
 
     def load(self: Any, prefix: PathLike) -> None:
         """Read what `save` wrote into a block that was built the same way."""
         self.load_parameters(f"{prefix}-model.params")
-
