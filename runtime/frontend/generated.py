@@ -17,6 +17,7 @@ from ..core.state import state
 from ..core.trace.traced import Traced
 from .facade import Facade
 from .namespace import Namespace, hint_for, not_an_array
+from .npx_signatures import in_both_dialects
 
 # Ops named with one of these prefixes also appear, without it, in the submodule.
 SUBMODULES = {"_contrib_": "contrib", "_linalg_": "linalg", "_image_": "image", "_random_": "random"}
@@ -42,10 +43,12 @@ def op_function(namespace: Namespace, cls: type[Op], public_name: str) -> Callab
 
     def function(*arguments: Any, **keywords: Any) -> Any:
         name, out, ctx = keywords.pop("name", None), keywords.pop("out", None), keywords.pop("ctx", None)
-        attrs = dict(keywords.pop("attr", None) or {})
-        for key in [key for key in keywords if key.startswith("__") or key in ("lr_mult", "wd_mult")]:
-            attrs[f"__{key.strip('_')}__"] = str(keywords.pop(key))
-        named = {key: keywords.pop(key) for key in list(keywords) if _is_input(cls, key, keywords[key])}
+        attrs, named = dict(keywords.pop("attr", None) or {}), {}
+        for key, value in list(keywords.items()):
+            if isinstance(value, Facade) or (key in cls.inputs and not cls.variadic):
+                named[key] = keywords.pop(key)
+            elif key.startswith("__") or key in ("lr_mult", "wd_mult"):
+                attrs[f"__{key.strip('_')}__"] = str(keywords.pop(key))
         positional = _split_positional(namespace, cls, arguments, keywords)
         ctx = keywords.pop("ctx", ctx)
         op = cls(**keywords)
@@ -55,7 +58,7 @@ def op_function(namespace: Namespace, cls: type[Op], public_name: str) -> Callab
                 raise BadArgument(f"{public_name} needs at least one input", op=op.name)
         else:
             inputs = _place(op, positional, named)
-        if any(each is None for each in inputs):
+        if type(None) in map(type, inputs):
             if not namespace.symbolic:
                 missing = next(slot for slot, each in zip(op.input_names(), inputs) if each is None)
                 raise BadArgument(f"{public_name} needs the input {missing!r}", op=op.name)
@@ -72,10 +75,6 @@ def op_function(namespace: Namespace, cls: type[Op], public_name: str) -> Callab
     function.__name__ = function.__qualname__ = public_name
     function.__doc__ = cls.__doc__
     return function
-
-
-def _is_input(cls: type[Op], key: str, value: Any) -> bool:
-    return isinstance(value, Facade) or (key in cls.inputs and not cls.variadic)
 
 
 def _members(item: Any) -> Iterable[Any]:
@@ -95,6 +94,8 @@ def _split_positional(
                 raise not_an_array(f"{namespace}.{cls.name}", each, namespace)
             break
         count += 1
+    if count == len(arguments):
+        return arguments
     names = cls.signature or tuple(schema_of(cls))
     if len(arguments) - count > len(names):
         raise BadArgument(f"{cls.name} was given too many positional arguments", op=cls.name)
@@ -107,6 +108,8 @@ def _split_positional(
 def _place(op: Op, positional: Iterable[Any], named: dict[str, Any]) -> list[Any]:
     """One entry per input that `op` calls for; None where it was not given."""
     slots, given = op.input_names(), [each for each in positional if each is not None]
+    if not named and len(given) == len(slots):
+        return given
     named = {key: value for key, value in named.items() if value is not None}
     if stray := next((key for key in named if key not in slots), None):
         raise BadArgument(
@@ -150,7 +153,11 @@ def populate(scope: MutableMapping[str, Any], namespace: Namespace) -> None:
 
 
 def npx_functions(namespace: Namespace) -> dict[str, Any]:
-    return {cls.npx: op_function(namespace, cls, cls.npx) for cls in REGISTRY.values() if cls.npx}
+    return {
+        cls.npx: in_both_dialects(op_function(namespace, cls, cls.npx))
+        for cls in REGISTRY.values()
+        if cls.npx
+    }
 
 
 def bound_functions(namespace: Namespace, *modules: types.ModuleType) -> dict[str, Any]:

@@ -50,6 +50,7 @@ uniform = _sampler("uniform")
 normal = _sampler("normal")
 gamma = _sampler("gamma")
 poisson = _sampler("poisson")
+binomial = _sampler("binomial")
 negative_binomial = _sampler("negative_binomial")
 generalized_negative_binomial = _sampler("generalized_negative_binomial")
 
@@ -83,10 +84,13 @@ def multinomial(
     return namespace.call("_sample_multinomial", data, shape=shape, get_prob=get_prob, **keywords)
 
 
+categorical = multinomial  # its name in 2.0
+
+
 def shuffle(namespace: Namespace, data: Any, **keywords: Any) -> Any:
     """The slices along axis 0, in a random order."""
     return namespace.call("_shuffle", data, **keywords)
 
 
-__all__ = ["multinomial", "randint", "randn", "shuffle"]
+__all__ = ["categorical", "multinomial", "randint", "randn", "shuffle"]
 __all__ += DISTRIBUTIONS

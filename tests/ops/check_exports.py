@@ -39,7 +39,9 @@ def load(folder, family):
 
     def compare(case, text, arrays):
         arrays = {name: running.decode(each) for name, each in arrays.items()}
-        found = running.run_symbol(mx, case, mx.sym.load_json(text), arrays)
+        found = running.run_symbol(
+            mx, case, (mx.sym.fromjson if case.version == "2.0" else mx.sym.load_json)(text), arrays
+        )
         wanted = [running.decode(each) for each in running.read_recording(family)[case.key]["outputs"]]
         running.assert_same(case, found, wanted)
 

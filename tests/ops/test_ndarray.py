@@ -13,7 +13,8 @@ nd = mx.nd
 VIEWS = """a[1]; a[0:1]; a[1, 1:3]; a[...]; a[None, 1]; a[:, 0:3]; a[0:1, 1]; a.reshape(-1); a.detach()
 a.expand_dims(0, inplace=True); a.flatten(inplace=True); a.as_in_context(mx.cpu()); a[0, 0].T"""
 COPIES = """a[:, 1]; a[:, ::2]; a[[0]]; a.T; nd.reshape(a, -1); a.expand_dims(0); a.flatten(); a.squeeze()
-a.reshape_like(a); a.broadcast_to((2, 3, 4)); a.copy(); a.astype('float32'); nd.array(a); nd.concatenate([a])"""
+a.reshape_like(a); a.broadcast_to((2, 3, 4)); a.copy(); a.astype('float32')
+nd.array(a); nd.concatenate([a])"""
 
 
 def expressions(text):
@@ -147,5 +148,5 @@ def test_mistakes_are_named(call, message):
 def test_variables_made_for_missing_inputs_inherit_attributes():
     layer = mx.sym.BatchNorm(mx.sym.var("x"), name="norm", lr_mult=0)
     attributes = layer.attr_dict()
-    assert attributes["norm_gamma"] == {"__lr_mult__": "0"}
+    assert attributes["norm_gamma"]["__lr_mult__"] == "0"
     assert attributes["norm_moving_var"]["__init__"] == '["one", {}]'

@@ -13,6 +13,7 @@ DISTRIBUTIONS = [
     ("gamma", (3, 2), stats.gamma(3, scale=2)),
     ("exponential", (4,), stats.expon(scale=4)),
     ("poisson", (3,), stats.poisson(3)),
+    ("binomial", (5, 0.3), stats.binom(5, 0.3)),
     ("negative_binomial", (3, 0.4), stats.nbinom(3, 0.4)),
     ("generalized_negative_binomial", (4, 0.5), stats.nbinom(2, 1 / 3)),
     ("generalized_negative_binomial", (4, 0), stats.poisson(4)),

@@ -3,20 +3,53 @@
 from __future__ import annotations
 
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
+from ..dialect import dialect
 from ..errors import BadArgument, UnknownOperator, Unsupported, suggestion
 from ..memo import per_class
 from .attributes import reader_for, spell
+from .dtypes import FLOAT32
 from .size import concrete, holds_size
 
 # Settings of MXNet's own kernels, which never change a result.
 TUNING_HINTS = frozenset({"cudnn_off", "cudnn_tune", "workspace"})
 
 
+MAX_INTERNED = 4096
+_PLAIN = frozenset({bool, float, int, str, type(None), type(FLOAT32)})
+_interned: dict[tuple[Any, ...], Op] = {}
+
+
+def _are_plain(values: Iterable[Any]) -> bool:
+    """Whether equal values of these types mean the same. Hashing anything else, such as a Size, may act."""
+    for value in values:
+        if type(value) is tuple:
+            if not all(type(each) is int or each is None for each in value):
+                return False
+        elif type(value) not in _PLAIN or (type(value) is float and value == 0):  # -0.0 equals 0.0
+            return False
+    return True
+
+
+class _Interning(type):
+    """Reuses an op for the same attributes, since reading them costs more than a small kernel does."""
+
+    def __call__(cls, /, *arguments: Any, **attributes: Any) -> Any:
+        values = attributes.values()
+        if arguments or cls.__init__ is not Op.__init__ or not _are_plain(values):  # type: ignore[misc]
+            return super().__call__(*arguments, **attributes)
+        key = (cls, dialect.version, dialect.np_shape, *attributes.items(), *map(type, values))
+        if (found := _interned.get(key)) is None:
+            if len(_interned) >= MAX_INTERNED:
+                _interned.clear()
+            found = _interned[key] = super().__call__(**attributes)
+        return found
+
+
 @dataclass_transform(kw_only_default=True)
-class Op:
+class Op(metaclass=_Interning):
     """An operator with its attributes set: immutable, and equal to any other made from the same ones.
 
     A subclass annotates its attributes in the order of MXNet's signature, and defines:
@@ -35,6 +68,7 @@ class Op:
     npx: ClassVar[str | None] = None  # its name in `mx.npx`
     inputs: ClassVar[tuple[str, ...]] = ("data",)
     variadic: ClassVar[bool] = False
+    spells_num_args: ClassVar[bool] = True  # whether files count a variadic op's inputs in `num_args`
     signature: ClassVar[tuple[str, ...]] = ()  # the positional order of attributes, if not as annotated
     auxiliary: ClassVar[tuple[str, ...]] = ()  # inputs that hold state, which the kernel may overwrite
     differentiable: ClassVar[bool] = True

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..dialect import dialect
 from ..shapes.cells import shape_text
-from ._common import FLOAT32, Array, Env, Functional, Op, Operand, Relations, Scalar, Type, derive, op
+from ._common import Array, Env, Functional, Op, Operand, Relations, Scalar, Type, derive, op
 from .unary import float_dtype
 
 
@@ -38,6 +38,7 @@ class Spellings:
 
 
 BINARY: dict[str, Spellings] = {}
+_IN_NPX = {"greater": "broadcast_greater"}
 
 
 def common_dtype(left: np.dtype, right: np.dtype) -> np.dtype:
@@ -144,7 +145,7 @@ class PromotingScalar(WithScalar):
     def _common(self, dtype: np.dtype) -> np.dtype:
         is_int = isinstance(self.scalar, int) if self.is_int is None else self.is_int
         if dtype.kind == "b":
-            return np.dtype("int64") if is_int else FLOAT32
+            return np.dtype("int64" if is_int else "float64" if dialect.gluon2 else "float32")
         return np.dtype("float64") if dtype.kind != "f" and not is_int and dialect.gluon2 else dtype
 
     def relate(self, s: Relations, data: Type) -> Type:
@@ -188,7 +189,7 @@ def binary(
     twin = broadcast.partition(" ")[0]
     BINARY[function] = Spellings(
         derive(SameShape, *same_shape.split(), rule=rule, twin=twin) if same_shape else None,
-        derive(Broadcasting, *broadcast.split(), rule=rule) if broadcast else None,
+        derive(Broadcasting, *broadcast.split(), npx=_IN_NPX.get(function), rule=rule) if broadcast else None,
         scalars(WithScalar, "_", scalar, lambda other: other.scalar) if scalar else None,
         derive(Promoting, f"_npi_{function}", rule=rule),
         scalars(PromotingScalar, "_npi_", function, lambda other: other.numpy_scalar),
@@ -262,7 +263,7 @@ for _function, _stem, _mirror in (
     )
 
 
-@op("add_n", "ElementWiseSum")
+@op("add_n", "ElementWiseSum", npx="add_n")
 class AddN(Op):
     """Sum any number of arrays of one shape."""
 

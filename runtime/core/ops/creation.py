@@ -59,7 +59,6 @@ class Full(Source):
         return env.xp.full(env.shape, env.xp.asarray(self.value).astype(env.dtype))
 
 
-derive(Full, "_npi_full", zero_is_unknown=False)
 for _name, _fill in (("zeros", 0), ("ones", 1)):
     derive(Filled, f"_{_name}", fill=_fill)
     derive(Filled, f"_npi_{_name}", fill=_fill, zero_is_unknown=False)

@@ -82,7 +82,7 @@ class Take(Op):
         return _scatter_along(F, grad, inputs[0], inputs[1], self.axis, self.mode)
 
 
-@op("Embedding", npx="embedding")
+@op("Embedding", "_contrib_SparseEmbedding", npx="embedding")
 class Embedding(Op):
     """Look up rows of `weight`. Indices out of range are clipped."""
 

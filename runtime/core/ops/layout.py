@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..dialect import dialect
 from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Shape, Type, op
 
 
@@ -97,13 +98,6 @@ class Concat(Op):
         return [lambda key=key, part=part: grad[key].reshape(part.shape) for key, part in zip(keys, inputs)]
 
 
-@op("_npi_concatenate")
-class Concatenate(Concat):
-    """Join arrays along an existing axis."""
-
-    dim: int = 0
-
-
 @op("stack", "_npi_stack")
 class Stack(Op):
     """Join arrays of one shape along a new axis."""
@@ -145,7 +139,7 @@ class Split(Op):
             s.equal(dims.pop(axis), s.size(self.num_outputs, "num_outputs"))
         else:
             dims[axis] = s.quotient(dims[axis], self.num_outputs)
-        return [s.tensor(dims or [1], data.dtype)] * self.num_outputs
+        return [s.tensor(dims or [1] * (not dialect.np_shape), data.dtype)] * self.num_outputs
 
     def compute(self, env: Env, data: Array) -> list[Array]:
         parts = env.xp.split(data, self.num_outputs, axis=self.axis)
@@ -280,10 +274,11 @@ class Expanding(Op):
         return grad.sum_to(inputs[0].shape)
 
 
-@op("_np_broadcast_to", "_npi_broadcast_to")
+@op("_np_broadcast_to")
 class NumpyBroadcastTo(Expanding):
     """Broadcast to `shape` as NumPy does."""
 
+    is_internal = True
     shape: Shape
 
     def relate(self, s: Relations, data: Type) -> Type:

@@ -27,7 +27,7 @@ class FloatCast(Op):
 class CommonFloatCast(Op):
     """Convert the float inputs to the widest of their dtypes or, with `cast_narrow`, the narrowest."""
 
-    variadic = True
+    variadic, spells_num_args = True, False
     num_outputs: int
     cast_narrow: bool = False
 

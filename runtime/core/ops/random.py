@@ -13,7 +13,21 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ._common import FLOAT32, Array, DType, Env, Functional, Op, Operand, Relations, Shape, Type, derive, op
+from ._common import (
+    FLOAT32,
+    Array,
+    DType,
+    Env,
+    Functional,
+    Op,
+    Operand,
+    Relations,
+    Scalar,
+    Shape,
+    Type,
+    derive,
+    op,
+)
 from .creation import Source
 from .indexing import ARRAY
 
@@ -120,6 +134,12 @@ DISTRIBUTIONS = {
     "poisson": Distribution(
         {"lam": 1}, lambda r, *rest: r.poisson(*rest), lambda lam: lam >= 0, "lam must not be negative"
     ),
+    "binomial": Distribution(
+        {"n": 1, "p": 0.5},
+        lambda r, n, p, shape: r.binomial(np.asarray(n, "int64"), p, shape),
+        lambda n, p: (n >= 0) & (p >= 0) & (p <= 1),
+        "n must not be negative, and p must be from 0 to 1",
+    ),
     "negative_binomial": Distribution(
         {"k": 1, "p": 1},
         lambda r, *rest: r.negative_binomial(*rest),
@@ -137,7 +157,7 @@ DISTRIBUTIONS = {
 for _name, _each in DISTRIBUTIONS.items():
     _members: dict[str, Any] = {
         **_each.defaults,
-        "__annotations__": dict.fromkeys(_each.defaults, float),
+        "__annotations__": dict.fromkeys(_each.defaults, Scalar),
         "distribution": _each,
     }
     _aliases = [f"random_{_name}", *([_name] if _name in ("uniform", "normal") else [])]
@@ -174,7 +194,7 @@ class RandomIntegers(Source):
         return env.random.integers(self.low, self.high, env.shape, self.dtype)
 
 
-@op("_sample_multinomial", "sample_multinomial", "_sample_categorical")
+@op("_sample_multinomial", "sample_multinomial", "_sample_categorical", "sample_categorical")
 class Multinomial(Op):
     """Draw positions on the last axis, which holds their probabilities; with `get_prob`, their logs too."""
 

@@ -152,7 +152,7 @@ class ArgmaxChannel(Op):
         return data.argmax(axis=1)
 
 
-@op("norm")
+@op("norm", npx="norm")
 class Norm(Reduction):
     """The L1 or L2 norm of all the elements along `axis`."""
 

@@ -64,7 +64,7 @@ class Repeat(Op):
         return grad.reshape([*shape[:after], self.repeats, *shape[after:]]).sum(after)
 
 
-@op("Pad", "pad")
+@op("Pad", "pad", npx="pad")
 class Pad(Op):
     """Add a border to the spatial axes of a 4-D or 5-D array. `pad_width` has (before, after) per axis."""
 

@@ -68,7 +68,7 @@ class SliceAxis(Slicing):
         return s.tensor(selected_dims(s, self.key_for(data.shape), data, ()), data.dtype)
 
 
-@op("slice_like")
+@op("slice_like", npx="slice_like")
 class SliceLike(Slicing):
     """Cut `axes` (by default, all of them) down to the sizes that they have in `shape_like`."""
 

@@ -72,7 +72,7 @@ class Histogram(Op):
 class AllFinite(Op):
     """1 if no input holds an infinity or a NaN, else 0."""
 
-    variadic, differentiable = True, False
+    variadic, spells_num_args, differentiable = True, False, False
     num_arrays: int = 1
     init_output: bool = True  # If not, `out` keeps a 0 that it already holds; the frontend sees to that.
 
@@ -94,7 +94,7 @@ class OneFinite(AllFinite):
 class SumsOfSquares(Op):
     """The sum of squares of each input."""
 
-    variadic, differentiable = True, False
+    variadic, spells_num_args, differentiable = True, False, False
     num_arrays: int
 
     def relate(self, s: Relations, *parts: Type) -> Type:

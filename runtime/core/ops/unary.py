@@ -115,10 +115,10 @@ unary("erfinv", special("erfinv"), lambda F, x, y: np.pi**0.5 / 2 * F.exp(y * y)
 unary("erf", special("erf"), lambda F, x, y: 2 / np.pi**0.5 * F.exp(-x * x), npx="erf")
 unary("relu", lambda xp, x: xp.maximum(x, 0), lambda F, x, y: y > 0, npx="relu")
 unary("sigmoid", sigmoid, lambda F, x, y: y * (1 - y), npx="sigmoid")
-unary("softsign", lambda xp, x: x / (1 + xp.abs(x)), lambda F, x, y: (1 + F.abs(x)) ** -2)
+unary("softsign", lambda xp, x: x / (1 + xp.abs(x)), lambda F, x, y: (1 + F.abs(x)) ** -2, npx="softsign")
 # Straight-through estimators: the gradient passes as if nothing had been done.
-unary("_contrib_round_ste", _round, lambda F, x, y: 1)
-unary("_contrib_sign_ste", "sign", lambda F, x, y: 1)
+unary("_contrib_round_ste", _round, lambda F, x, y: 1, npx="round_ste")
+unary("_contrib_sign_ste", "sign", lambda F, x, y: 1, npx="sign_ste")
 
 
 @op("_polygamma")
@@ -265,3 +265,17 @@ class HardSigmoid(Op):
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         return grad * self.alpha * (out > 0) * (out < 1)
+
+
+class NamedActivation(Op):
+    """The activation function of this name."""
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        return data
+
+    def expand(self, F: Functional, data: Operand) -> Operand:
+        return F.Activation(data, act_type=self.name)
+
+
+derive(NamedActivation, "log_sigmoid")
+derive(NamedActivation, "mish")

@@ -32,6 +32,24 @@ CASES = [
     case("F.arccosh(a)", floats((4,), 1.2, 3)),
     case("npx.digamma(a)", positive(4), version="2.0", dtypes=FLOATS),
     case("[npx.gamma(a), npx.gammaln(a), npx.erfinv(a / 4), npx.smooth_l1(a)]", positive(3), dtypes=FLOATS),
+    case("[npx.softsign(a), npx.add_n(a, a), npx.broadcast_greater(a, -a)]", (3,), version="2.0", dtypes=()),
+    case(
+        "[F.log_sigmoid(a.as_nd_ndarray()), F.mish(a.as_nd_ndarray())]",
+        (4,),
+        version="2.0",
+        grad="numeric",
+        dtypes=(),
+        traces=False,
+    ),
+    case(
+        "[np.logical_and(a, b), np.logical_or(a, b), np.logical_xor(a, b)]", *TIES, version="2.0", grad=False
+    ),
+    case(
+        "[np.logical_and(a, 1), np.logical_or(a, 0), np.logical_xor(a, 1)]",
+        TIES[0],
+        version="2.0",
+        grad=False,
+    ),
     case("F.clip(a, -0.5, 1.5)", (6,)),
     case("F.smooth_l1(a, scalar=1.5)", (6,), dtypes=FLOATS),
     case("F.hard_sigmoid(a, alpha=0.6, beta=0.4)", (6,), dtypes=FLOATS),

@@ -19,6 +19,8 @@ CASES = [
     case("np.transpose(a)", (2, 3), infers="a"),
     case("F.swapaxes(a, 0, 2)", (2, 1, 3), infers="a"),
     case("F.concat(a, b, dim=-1)", (2, 1), (2, 3), infers="a b"),
+    case("np.concatenate([a, b], axis=None)", (2, 1), (3,), version="2.0"),
+    case("npx.slice_channel(a, 2, 0, True)", (2,), version="2.0"),
     case("F.stack(a, b, axis=1)", (3,), (3,), infers="a b"),
     case("F.split(a, 2)", (2, 4)),
     case("F.split(a, num_outputs=2, axis=-1, squeeze_axis=True)", (3, 2)),
