@@ -6,7 +6,7 @@ import json
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from .core.errors import BadArgument, suggestion
 
@@ -72,8 +72,8 @@ def get_create_func(base_class: type, nickname: str) -> Callable[..., Any]:
             raise RegistryError(f"the {nickname} must be a name or a {base_class.__name__}, not {wanted!r}")
         if args or kwargs:
             raise RegistryError(f"the {nickname} {wanted!r} is complete, and takes no further arguments")
-        if isinstance(wanted, base_class):
-            return wanted
-        return create(**wanted) if isinstance(wanted, dict) else create(wanted[0], **wanted[1])
+        if isinstance(wanted, list) and not isinstance(wanted, base_class):
+            return create(wanted[0], **wanted[1])
+        return wanted if isinstance(wanted, base_class) else create(**cast(Any, wanted))
 
     return create

@@ -19,6 +19,8 @@ def _derived(read: Any) -> Any:
 class PrivateNames:
     """Of Parameter."""
 
+    _variable: Any
+
     @property
     def _data(self: Any) -> list[Any] | None:
         return [default_arrays().wrap(tensor) for tensor in self._tensors.values()] or None

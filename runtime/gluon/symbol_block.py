@@ -14,6 +14,7 @@ from ..core.formats.files import PathLike
 from ..core.ir.dtypes import as_dtype
 from ..core.ir.graph import Node, Value, Variable
 from ..core.record import here
+from ..core.shapes.scope import as_declared
 from ..core.state import state
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import value_of
@@ -172,7 +173,7 @@ def _names_of_inputs(inputs: Any) -> list[str]:
 
 def _declared_dtypes(symbol: Any) -> list[Any]:
     """Of the arguments and then the auxiliary states, as far as the graph's declarations decide them."""
-    declared = [value.node.op.dtype for group in split_inputs(symbol._graph) for value in group]
+    declared = [as_declared(value.node).dtype for group in split_inputs(symbol._graph) for value in group]
     known = {dtype.name for dtype in declared if dtype is not None}
     if known - {"float32"} and any(dtype is None for dtype in declared):
         arguments, _, auxiliary = symbol.infer_type_partial()
