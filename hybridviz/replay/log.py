@@ -202,6 +202,8 @@ class Log:
         node = graph.nodes[event.id] = Node(
             graph, *facts, *place, event.role, param, origin, event.body, self._next
         )
+        node.results = [[_output(graph.nodes[id], index) for id, index in each] for each in event.results]
+        node.frozen = event.frozen
         _output(node, 0)
         for value in inputs:
             value.uses.append(node)

@@ -203,6 +203,8 @@ class Node:
     origin: Origin | None
     body: list[int]
     position: int
+    results: list[list[Value]] = field(default_factory=list)  # the outputs of each of its bodies
+    frozen: bool = False  # a parameter that takes no gradient
     outputs: list[Value] = field(default_factory=list)
     measurements: list[tuple[int, events.OpMeasured]] = field(default_factory=list)
 

@@ -221,6 +221,8 @@ class NodeAdded(Event):
     param: int | None = None
     origin: list[int | None] | None = None
     body: list[int] = field(default_factory=list)
+    results: list[list[list[int]]] = field(default_factory=list)  # the outputs of each subgraph
+    frozen: bool = False  # a parameter that takes no gradient
 
 
 class StepRecord(NamedTuple):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,13 +42,14 @@ def backpropagate(
     *,
     retain_graph: bool = False,
     create_graph: bool = False,
-    wanted: Iterable[Leaf] | None = None,
-) -> dict[Leaf, Tensor]:
-    """The gradient for each leaf that `heads` depend on, or for those among `wanted`."""
+    wanted: Collection[Leaf | Output] | None = None,
+) -> dict[Any, Tensor]:
+    """The gradient for each leaf that `heads` depend on, or for the leaves and intermediates in `wanted`."""
     for head, grad in zip(heads, head_grads):
         _check_head(head, grad)
     entries = _reachable(heads)
     needed = _needing_gradients(entries, wanted)
+    kept = {each for each in wanted or () if isinstance(each, Output)}
     totals: dict[Any, Operand] = {}
 
     def accumulate(source: Any, grad: Operand) -> None:
@@ -61,23 +62,29 @@ def backpropagate(
                 seed = grad or Tensor(head.device.xp.ones_like(head.data), head.device, head.origin)
                 accumulate(head.source, Operand(F, seed).astype(head.dtype))
         for entry in reversed(entries):
-            grads = [totals.pop(Output(entry, index), None) for index in range(entry.op.output_count)]
+            outputs = [Output(entry, index) for index in range(entry.op.output_count)]
+            grads = [totals.get(each) if each in kept else totals.pop(each, None) for each in outputs]
             if entry in needed and any(grad is not None for grad in grads):
-                needs = [_owner(source) in needed for source in entry.sources]
+                needs = [_is_needed(source, needed) for source in entry.sources]
                 with state.using(training=entry.training):
                     for source, each in zip(entry.sources, _differentiate(entry, grads, needs)):
                         if each is not None:
                             accumulate(source, each)
             if not retain_graph:
                 entry.free()
-    return {source: grad.handle for source, grad in totals.items() if isinstance(source, Leaf)}
+    return {
+        source: grad.handle for source, grad in totals.items() if isinstance(source, Leaf) or source in kept
+    }
 
 
 def backward(
     heads: Sequence[Tensor], head_grads: Sequence[Tensor | None], retain_graph: bool = False
 ) -> None:
     """Write gradients into the leaves' buffers. A leaf behind a blocked gradient gets zeros."""
-    leaves = {source for entry in _reachable(heads) for source in entry.sources if isinstance(source, Leaf)}
+    sources = [source for entry in _reachable(heads) for source in entry.sources]
+    leaves = {source for source in sources if isinstance(source, Leaf)}
+    if not leaves and any(isinstance(source, Output) and source.entry.is_freed for source in sources):
+        raise _already_freed(heads[0])
     found = backpropagate(heads, head_grads, retain_graph=retain_graph)
     for leaf in leaves | found.keys():
         grad = found[leaf].data if leaf in found else 0
@@ -98,18 +105,20 @@ def _check_head(head: Tensor, grad: Tensor | None) -> None:
         raise ShapeConflict(f"the head gradient is {grad.shape}, but the array is {head.shape}")
 
 
-def _owner(source: Any) -> Any:
-    return source.entry if isinstance(source, Output) else source
+def _is_needed(source: Any, needed: set[Any]) -> bool:
+    return source in needed or (isinstance(source, Output) and source.entry in needed)
+
+
+def _already_freed(head: Tensor) -> NotRecorded:
+    problem = "cannot differentiate twice: the first backward freed the graph. Pass retain_graph=True."
+    return NotRecorded(problem, made=head.origin.made, freed=True)
 
 
 def _reachable(heads: Sequence[Tensor]) -> list[Entry]:
     """The entries behind `heads`, oldest first. One that an earlier pass freed counts as a constant."""
     for head in heads:
         if isinstance(head.source, Output) and head.source.entry.is_freed:
-            problem = (
-                "cannot differentiate twice: the first backward freed the graph. Pass retain_graph=True."
-            )
-            raise NotRecorded(problem, made=head.origin.made, freed=True)
+            raise _already_freed(head)
     found: set[Entry] = set()
     stack = [head.source for head in heads]
     while stack:
@@ -120,12 +129,12 @@ def _reachable(heads: Sequence[Tensor]) -> list[Entry]:
     return sorted(found, key=lambda entry: entry.id)
 
 
-def _needing_gradients(entries: Sequence[Entry], wanted: Iterable[Leaf] | None) -> set[Any]:
+def _needing_gradients(entries: Sequence[Entry], wanted: Iterable[Any] | None) -> set[Any]:
     if wanted is None:
         wanted = (source for entry in entries for source in entry.sources if isinstance(source, Leaf))
     needed: set[Any] = set(wanted)
     for entry in entries:
-        if any(_owner(source) in needed for source in entry.sources):
+        if any(_is_needed(source, needed) for source in entry.sources):
             needed.add(entry)
     return needed
 

@@ -27,7 +27,7 @@ def conflict_error(
     lines = [f"{title}{f' at {node.site}' if node.site else ''}: {problem}"]
     if inputs:
         lines.append(
-            "  inputs: " + ", ".join(f"{n} {shape_text(t.sizes)}" for n, t in list(inputs.items())[:8])
+            "  input shapes: " + ", ".join(f"{n} {shape_text(t.sizes)}" for n, t in list(inputs.items())[:8])
         )
     for cell in clash.cells[:2]:
         if cell.step and (source := deciding_step(cell.step)).node is not node:

@@ -16,6 +16,7 @@ class GraphLog:
     def __init__(self, recorder: Recorder, purpose: str, frame: Frame | None = None) -> None:
         self.recorder, self.id = recorder, next_id()
         self._values: list[list[int]] = []
+        self._added: set[int] = set()
         frame = frame or state.frame
         site = recorder.cite(frame.site if frame else here())
         recorder.emit(events.GraphStarted(self.id, purpose, recorder.cite(frame), site))
@@ -25,21 +26,32 @@ class GraphLog:
         recorder = record.current()
         return cls(recorder, purpose) if recorder else None
 
-    def add_op(self, node: Node, op: Op) -> None:
-        added = self._describe(node, op)
-        added.body = [inner.id for graph in op.subgraphs for inner in graph.nodes]
+    def add_op(self, node: Node, op: Op, inputs: Sequence[Value] | None = None) -> None:
+        """Bodies that were not traced in this graph are added first, wired to the node's `inputs`."""
+        inputs = node.inputs if inputs is None else inputs
+        added = self._describe(node, op, inputs)
+        for graph in op.subgraphs:
+            outer = {v: given for v, given in zip(graph.inputs, inputs) if v.node.id not in self._added}
+            for inner in graph.nodes:
+                if inner.id not in self._added:
+                    self.add_op(inner, inner.op, [outer.get(value, value) for value in inner.inputs])
+            added.body += [inner.id for inner in graph.nodes]
+            added.results.append(_references(outer.get(value, value) for value in graph.outputs))
         self.recorder.emit(added)
 
-    def add_variable(self, node: Node, role: str, param: ParamIdentity | None, origin: Origin | None) -> None:
-        added = self._describe(node, node.op)
-        added.role, added.param = role, self.recorder.cite(param)
+    def add_variable(
+        self, node: Node, role: str, param: ParamIdentity | None, origin: Origin | None, frozen: bool = False
+    ) -> None:
+        added = self._describe(node, node.op, ())
+        added.role, added.param, added.frozen = role, self.recorder.cite(param), frozen
         added.origin = [self.recorder.cite(site) for site in origin] if origin else None
         self.recorder.emit(added)
 
-    def _describe(self, node: Node, op: Op) -> events.NodeAdded:
+    def _describe(self, node: Node, op: Op, values: Sequence[Value]) -> events.NodeAdded:
+        self._added.add(node.id)
         node.logged = node.id
         site, frame = self.recorder.cite(node.site), self.recorder.cite(node.frame)
-        inputs, names = _references(node.inputs), list(node.input_names())
+        inputs, names = _references(values), list(node.input_names())
         return events.NodeAdded(
             self.id, node.id, op.name, node.name, op.spelled(), inputs, names, site, frame
         )

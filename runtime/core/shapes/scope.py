@@ -27,6 +27,7 @@ class Declaration:
     origin: Origin | None = None
     param: ParamIdentity | None = None
     earlier: Type | None = None
+    frozen: bool = False  # a parameter that takes no gradient
 
 
 def as_declared(node: Node) -> Declaration:
@@ -118,7 +119,9 @@ class Scope:
         self.nodes.append(node)
         self.declarations[node] = declaration
         if self.log:
-            self.log.add_variable(node, declaration.role, declaration.param, declaration.origin)
+            self.log.add_variable(
+                node, declaration.role, declaration.param, declaration.origin, declaration.frozen
+            )
         self._bind(node, [Type()])
         rule = "declared" if declaration.role == "parameter" else "given"
         self.observe(Value(node), declaration, rule)
@@ -155,7 +158,7 @@ class Scope:
         # A body that was traced in this scope is already solved.
         if all(value in self.types for value in graph.inputs + graph.outputs):
             return [self.types[value] for value in graph.outputs]
-        inner = Scope(None, self.describe, self.solver)
+        inner = Scope(self.log, self.describe, self.solver)
         inner.types, inner.ops = dict(zip(graph.inputs, types)), self.ops
         self.inner.append(inner)
         for node in graph.nodes:
