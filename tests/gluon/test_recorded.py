@@ -18,6 +18,7 @@ def assert_same(ours, theirs, where):
         assert ours == (pytest.approx(theirs, abs=1e-4) if isinstance(theirs, float) else theirs), where
 
 
+@pytest.mark.filterwarnings("ignore:.*selects no parameter")
 @pytest.mark.parametrize(
     "name, dialect", [(name, dialect) for name, (_, dialects) in SCENARIOS.items() for dialect in dialects]
 )
