@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from ._common import Array, Env, Functional, Op, Operand, Relations, Shape, Type, op
+from ._shapes import like_output
 from .unary import sigmoid, special
 
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
@@ -68,12 +69,13 @@ class LeakyReLU(Op):
         return self.inputs if self.act_type == "prelu" else self.inputs[:1]
 
     def relate(self, s: Relations, data: Type, gamma: Type | None = None) -> list[Type]:
+        like_output(s, data)
         if gamma is not None:
             s.same_dtype(data, gamma)
             if len(gamma.dims) > 1:
                 s.same_shape(data, s.tensor(s.broadcast(data, gamma), data.dtype))
             elif gamma.sizes != (1,):
-                s.expect(gamma, [s.min_rank(data, 2)[1]])
+                s.expect(gamma, data.shape[1:2] or [1])
         return [data] * (1 + self.saved_count)
 
     @staticmethod
@@ -141,6 +143,7 @@ class Dropout(Op):
         return 1
 
     def relate(self, s: Relations, data: Type) -> list[Type]:
+        like_output(s, data)
         if not self.axes:
             return [data, data]
         shared = {s.axis(data, axis) for axis in self.axes}

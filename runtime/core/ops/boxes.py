@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ._common import Array, Env, Op, Relations, Type, op
+from ._shapes import like_output
 
 Format = Literal["corner", "center"]
 
@@ -100,12 +101,16 @@ class BoxNms(Op):
     def saved_count(self) -> int:
         return 1
 
+    def output_names(self) -> list[str]:
+        return ["output0"]
+
     def validate(self) -> None:
         columns = [*range(self.coord_start, self.coord_start + 4), self.score_index]
         if min(columns) < 0 or len({*columns, self.id_index}) < 6:
             raise self.invalid("coord_start, score_index and id_index must name different columns")
 
     def relate(self, s: Relations, data: Type) -> list[Type]:
+        like_output(s, data)
         *rows, width = s.min_rank(data, 2)
         needed = max(self.coord_start + 3, self.score_index, self.id_index) + 1
         s.check(lambda size: size >= needed, [width], f"each box needs {needed} columns")
@@ -239,6 +244,8 @@ class BipartiteMatching(Op):
         return 2
 
     def relate(self, s: Relations, data: Type) -> list[Type]:
+        if s.outputs and s.outputs[0].dims:
+            s.rank(data, s.outputs[0].rank + 1)
         *batch, rows, columns = s.min_rank(data, 2)
         return [s.tensor([*batch, size], s.check_dtype(data, "f")) for size in (rows, columns)]
 

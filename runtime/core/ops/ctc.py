@@ -56,7 +56,7 @@ class CTCLoss(Op):
         return 1
 
     def output_names(self) -> list[str]:
-        return ["out"]
+        return ["output0"]
 
     def relate(self, s: Relations, data: Type, label: Type, *lengths: Type) -> list[Type]:
         steps, batch, _ = s.rank(data, 3)

@@ -6,6 +6,7 @@ import math
 from typing import Any, Literal
 
 from ._common import Array, Env, Functional, Op, Operand, Relations, Type, op
+from ._shapes import like_output
 from .softmax import softmax
 from .unary import sigmoid
 
@@ -25,18 +26,18 @@ class SoftmaxOutput(Op):
     smooth_alpha: float = 0.0
 
     def relate(self, s: Relations, data: Type, label: Type) -> Type:
+        like_output(s, data)
         s.same_dtype(data, label)
         dims = s.min_rank(data, 2)
-        wanted = (
-            [dims[0], *dims[2:]]
-            if self.multi_output
-            else list(dims[:-1] if self.preserve_shape else dims[:1])
-        )
-        if not label.dims:
+        wanted = [dims[0], s.product(dims[2:])] if self.multi_output else dims[:-1]
+        if not label.dims or label.rank == len(wanted) < data.rank:
             s.expect(label, wanted)
-        elif label.sizes != data.sizes:  # Otherwise the labels are probabilities.
-            s.equal(label.shape[0], wanted[0])
-            s.equal(s.product(label.shape[1:]), s.product(wanted[1:]))
+        else:
+            # Labels may be laid out in any shape; as many as there are scores means probabilities.
+            s.equal(label.shape[0], dims[0])
+            counts = [s.product(each[1:]) for each in (label.shape, wanted, dims)]
+            problem = "each instance needs a label for every position, or a probability for every score"
+            s.check(lambda given, *allowed: given in allowed, counts, problem)
         return data
 
     def _as_classes(self, data: Array) -> Array:
@@ -54,6 +55,11 @@ class SoftmaxOutput(Op):
             return (out - label) * self.grad_scale * (grad if self.out_grad else 1)
         scores = self._as_classes(out)
         count, classes, positions = scores.shape
+        if label.size != count * positions:
+            raise self.invalid(
+                f"it needs {count * positions} labels for data of {out.shape}, not {label.size}. For a label "
+                "at each position, set preserve_shape (classes last) or multi_output (classes second)"
+            )
         label = label.reshape(count, 1, positions)
         target = (xp.arange(classes).reshape(1, -1, 1) == label.astype("int64")).astype(out.dtype)
         if self.smooth_alpha and not self.multi_output:
@@ -73,6 +79,7 @@ class LinearRegressionOutput(Op):
     grad_scale: float = 1.0
 
     def relate(self, s: Relations, data: Type, label: Type) -> Type:
+        like_output(s, data)
         s.same_dtype(data, label)
         dims = s.min_rank(data, 1)
         if not label.dims:
@@ -121,6 +128,7 @@ class SVMOutput(Op):
     use_linear: bool = False
 
     def relate(self, s: Relations, data: Type, label: Type) -> Type:
+        like_output(s, data)
         s.same_dtype(data, label)
         s.expect(label, s.min_rank(data, 2)[:-1])
         return data

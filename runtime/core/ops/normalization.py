@@ -11,6 +11,7 @@ import numpy as np
 from ..dialect import dialect
 from ..errors import Unsupported
 from ._common import FLOAT32, Array, Env, Functional, Op, Operand, Relations, Type, op
+from ._shapes import like_output
 
 
 def per_channel(vector: Any, axis: int, rank: int) -> Any:
@@ -56,6 +57,7 @@ class BatchNorm(Op):
         return ("output", "mean", "var")[: self.output_count]
 
     def relate(self, s: Relations, data: Type, *vectors: Type) -> list[Type]:
+        like_output(s, data)
         s.check_dtype(data, "f")
         # The vectors of a float16 layer are float32.
         wide = s.like(data, s.derived_dtype(lambda dtype: np.promote_types(dtype, FLOAT32), data))
@@ -157,6 +159,7 @@ class LayerNorm(Op):
         return ("output", "mean", "std")[: self.output_count]
 
     def relate(self, s: Relations, data: Type, gamma: Type, beta: Type) -> list[Type]:
+        like_output(s, data)
         dtype, axis = s.same_dtype(data, gamma, beta), s.axis(data, self.axis)
         s.expect(gamma, [data.shape[axis]])
         s.expect(beta, [data.shape[axis]])
@@ -180,6 +183,7 @@ class InstanceNorm(Op):
     eps: float = 1e-3
 
     def relate(self, s: Relations, data: Type, gamma: Type, beta: Type) -> Type:
+        like_output(s, data)
         s.same_dtype(data, gamma, beta)
         s.expect(s.same_shape(gamma, beta), [s.min_rank(data, 3)[1]])
         return data
@@ -210,6 +214,7 @@ class GroupNorm(Op):
         return ("output", "mean", "std")[: self.output_count]
 
     def relate(self, s: Relations, data: Type, gamma: Type, beta: Type) -> list[Type]:
+        like_output(s, data)
         dtype, (batch, channels, *_) = s.same_dtype(data, gamma, beta), s.min_rank(data, 3)
         s.quotient(channels, self.num_groups)
         groups, (size,) = s.size(self.num_groups, "num_groups"), s.rank(s.same_shape(gamma, beta), 1)
@@ -240,6 +245,7 @@ class L2Normalization(Op):
     mode: Literal["instance", "channel", "spatial"] = "instance"
 
     def relate(self, s: Relations, data: Type) -> Type:
+        like_output(s, data)
         s.min_rank(data, {"instance": 1, "channel": 2, "spatial": 3}[self.mode])
         s.check_dtype(data, "f")
         return data

@@ -138,10 +138,10 @@ class UpSampling(Op):
 
     @property
     def variadic(self) -> bool:  # type: ignore[override]
-        return self.sample_type == "nearest"
+        return vars(self).get("sample_type") != "bilinear"  # It is asked for while attributes are read.
 
     def spelled(self) -> dict[str, str]:
-        return super().spelled() | ({} if self.variadic else {"num_args": "2"})
+        return super().spelled() | ({} if self.variadic else {"num_args": "1"})
 
     def validate(self) -> None:
         if self.scale < 1:

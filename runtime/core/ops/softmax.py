@@ -6,6 +6,7 @@ import math
 from typing import Any, ClassVar, Literal
 
 from ._common import Array, DType, Env, Functional, Op, Operand, Relations, Type, op
+from ._shapes import like_output
 
 
 def _shifted(xp: Any, data: Array, axis: int) -> Array:
@@ -75,6 +76,7 @@ class Softmax(_Normalized):
             raise self.invalid("use_length is not supported")
 
     def relate(self, s: Relations, data: Type, length: Type | None = None) -> Type:
+        like_output(s, data)
         if data.dims or length:
             axis = s.axis(data, self.axis)
             if length:
@@ -114,6 +116,7 @@ class MaskedSoftmax(_Normalized):
     ignored = Op.ignored | {"normalize"}  # Subtracting the maximum first, which we always do.
 
     def relate(self, s: Relations, data: Type, mask: Type) -> Type:
+        like_output(s, data)
         s.axis(data, self.axis)
         s.same_rank(data, mask)
         for whole, part in zip(data.shape, mask.shape):
@@ -136,13 +139,14 @@ class MaskedLogSoftmax(MaskedSoftmax):
 
 @op("SoftmaxActivation")
 class SoftmaxActivation(Op):
-    """Softmax over each whole instance, or over the channels at each position."""
+    """Softmax over the last axis, or over the channels at each position."""
 
     mode: Literal["instance", "channel"] = "instance"
 
     def relate(self, s: Relations, data: Type) -> Type:
+        like_output(s, data)
         s.min_rank(data, 2)
         return data
 
     def expand(self, F: Functional, data: Operand) -> Operand:
-        return F.softmax(data if self.mode == "channel" else F.flatten(data), axis=1).reshape(data.shape)
+        return F.softmax(data, axis=1 if self.mode == "channel" else -1)

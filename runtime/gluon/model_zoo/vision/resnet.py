@@ -58,9 +58,10 @@ class BasicBlockV1(_Unit):
         return chain([convolution, nn.BatchNorm()])
 
     def hybrid_forward(self, F: Any, x: Any) -> Any:
-        return F.Activation(
-            self.body(x) + (x if self.downsample is None else self.downsample(x)), act_type="relu"
-        )
+        change, shortcut = self.body(x), x if self.downsample is None else self.downsample(x)
+        # The order of a sum decides the order of a symbol's arguments.
+        total = change + shortcut if isinstance(self, BottleneckV1) else shortcut + change
+        return F.Activation(total, act_type="relu")
 
 
 class BottleneckV1(BasicBlockV1):

@@ -1,0 +1,8 @@
+"""A relation that several families state."""
+
+from ._common import Relations, Type
+
+
+def like_output(s: Relations, data: Type) -> Type:
+    """`data`, for an op whose first output has its shape: it learns that shape even before it has a rank."""
+    return s.same_shape(data, *s.outputs[:1])
