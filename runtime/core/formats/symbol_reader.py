@@ -14,7 +14,7 @@ from ..ir.attributes import Shape, reader_for
 from ..ir.dtypes import DTYPE_BY_CODE
 from ..ir.graph import Graph, Node, Value, Variable
 from ..ir.op import REGISTRY, Op, lookup
-from ..ops.control_flow import Foreach, WithSubgraphs
+from ..ops.control_flow import WithSubgraphs
 from ..ops.foreign import Opaque
 from .files import PathLike, read_bytes, recognise
 
@@ -128,11 +128,9 @@ class _GraphReader:
 
     def _with_subgraphs(self, cls: type[WithSubgraphs], entry: Entry, settings: dict[str, str]) -> Op:
         count, documents = len(entry["inputs"]), entry.get("subgraphs", ())
-        attributes, wiring = cls.read_wiring(settings, count)
+        attributes, wiring = cls.read_wiring({**entry.get("attrs", {}), **settings}, count)
         if len(documents) != len(wiring):
             raise BadFile(f"{entry['name']!r} takes {len(wiring)} subgraphs, not {len(documents)}")
-        if cls is Foreach:
-            attributes["legacy"] = not self._file.numpy_shapes
         graphs = []
         for document, feeds in zip(documents, wiring):
             inner = _GraphReader(document, self._file, self._depth + 1)

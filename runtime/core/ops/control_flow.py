@@ -13,6 +13,8 @@ from .layout import Split
 
 # For each subgraph in a file: the node input that feeds each of its variables.
 Wiring = Sequence[Sequence[int]]
+# Our mark on a foreach over `mx.np` arrays. MXNet ignores it: there a step of 1-D data is always (1,).
+_SCALAR_STEPS = "__scalar_steps__"
 
 
 class WithSubgraphs(Op):
@@ -147,12 +149,14 @@ class Foreach(WithSubgraphs):
         data = _locations(attrs, "in_data_locs")
         places = data + _locations(attrs, "in_state_locs") + _locations(attrs, "remain_locs")
         wiring = sorted(range(len(places)), key=places.__getitem__)
-        return {"num_data": len(data), "num_out_data": attrs.get("num_out_data")}, [wiring]
+        own = {"num_out_data": attrs.get("num_out_data"), "legacy": _SCALAR_STEPS not in attrs}
+        return {**own, "num_data": len(data)}, [wiring]
 
     def file_attributes(self, wiring: Wiring) -> dict[str, Any]:
         data, states, rest = self._split([wiring[0].index(index) for index in range(len(wiring[0]))])
         places = {"in_data_locs": data, "in_state_locs": states, "remain_locs": rest}
-        return {**self._counts(), **places, "num_out_data": self.num_out_data}
+        marks = {} if self.legacy else {_SCALAR_STEPS: True}
+        return {**self._counts(), **places, **marks, "num_out_data": self.num_out_data}
 
 
 @op("_while_loop", "_npx_while_loop")
