@@ -294,7 +294,7 @@ class Module(BaseModule):
             data = [list(parts) for parts in zip(*(part.data for part in data_batch))]
             labels = [list(parts) for parts in zip(*(part.label or () for part in data_batch))]
         else:
-            data, labels = data_batch.data, getattr(data_batch, "label", None) or ()
+            data, labels = data_batch.data, getattr(data_batch, "label", None) or []
             self._follow_shapes(data, labels)
         for desc, array in (*zip(self.data_shapes, data), *zip(self.label_shapes or (), labels)):
             self._exec_group.load(desc.name, array)

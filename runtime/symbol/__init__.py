@@ -9,8 +9,8 @@ from ..frontend import generated as _generated
 from ..frontend import legacy as _legacy
 from ..frontend import legacy_random as _legacy_random
 from ..frontend.namespace import SYM as _SYM
-from ..frontend.namespace import SYM_NP as _SYM_NP
 from . import numpy as np  # noqa: F401
+from . import numpy_extension as npx  # noqa: F401
 from .symbol import Group, Symbol, load, load_json, var  # noqa: F401
 
 if TYPE_CHECKING:
@@ -25,8 +25,3 @@ _generated.submodule(globals(), "contrib", _generated.bound_functions(_SYM, _con
 _generated.submodule(globals(), "random", _generated.bound_functions(_SYM, _legacy_random))
 _generated.populate(globals(), _SYM)
 _generated.add_methods(Symbol, globals(), _legacy.METHODS)
-npx = _generated.submodule(
-    globals(),
-    "numpy_extension",
-    _generated.npx_functions(_SYM_NP) | _generated.bound_functions(_SYM_NP, _control_flow),
-)

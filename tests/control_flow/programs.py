@@ -51,7 +51,9 @@ def counting(F, x, s):
 
 
 def stops_at_the_limit(F, x, s):
-    outputs, (last,) = F.contrib.while_loop(lambda v: F.sum(v) > -99, lambda v: (v * v, [v * F.sum(x, axis=0)]), [s], 3)
+    outputs, (last,) = F.contrib.while_loop(
+        lambda v: F.sum(v) > -99, lambda v: (v * v, [v * F.sum(x, axis=0)]), [s], 3
+    )
     return outputs, last
 
 
@@ -79,7 +81,9 @@ def growing_variable(F, x, s):
     def step(i, grown):
         return [], [i + 1, F.concat(grown, grown * 2, dim=0)]
 
-    return F.contrib.while_loop(lambda i, _: i < 2, step, [F.zeros(1), x * F.ones_like(x)], 5)[1][1] + 1, s * 2
+    return F.contrib.while_loop(lambda i, _: i < 2, step, [F.zeros(1), x * F.ones_like(x)], 5)[1][
+        1
+    ] + 1, s * 2
 
 
 # MXNet cannot trace these two. It runs them eagerly.
@@ -91,7 +95,9 @@ def unused_state(F, x, s):
 
 def unused_data_and_variable(F, x, s):
     powers, last = F.contrib.foreach(lambda _, v: (v * v, v * 0.5), x, s)
-    _, found = F.contrib.while_loop(lambda a, b: F.sum(b) < 9, lambda a, b: ([], [b * 1, b * 4]), [s, last], 5)
+    _, found = F.contrib.while_loop(
+        lambda a, b: F.sum(b) < 9, lambda a, b: ([], [b * 1, b * 4]), [s, last], 5
+    )
     return powers, *found, x * 2
 
 

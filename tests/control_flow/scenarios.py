@@ -23,7 +23,9 @@ def eager_programs(mx):
 
 def listing(mx):
     x, s = mx.sym.var("x"), mx.sym.var("s")
-    loop = mx.sym.contrib.foreach(lambda row, t: (mx.sym.FullyConnected(row, num_hidden=4, name="fc"), t + 1), x, s)
+    loop = mx.sym.contrib.foreach(
+        lambda row, t: (mx.sym.FullyConnected(row, num_hidden=4, name="fc"), t + 1), x, s
+    )
     symbol = mx.sym.Group(list(loop))
     inferred = symbol.infer_shape(x=(5, 2, 3), s=(1,)), symbol.infer_type(x="float64", s="float32")
     return symbol.list_arguments(), symbol.list_outputs(), inferred
@@ -59,5 +61,8 @@ def npx_forms(mx):
     return (
         mx.npx.foreach(lambda row, states: (row * states[0], [states[0] + 1]), x, [s]),
         mx.npx.while_loop(lambda a, b: a.sum() < 99, lambda a, b: ([a * 2], [a + b, b * 2]), [s, s + 1], 3),
-        [mx.npx.cond(lambda a, b: a.sum() < b.sum(), lambda a, b: a * 2, lambda a, b: b * 3, [s, s + k]) for k in (1, -1)],
+        [
+            mx.npx.cond(lambda a, b: a.sum() < b.sum(), lambda a, b: a * 2, lambda a, b: b * 3, [s, s + k])
+            for k in (1, -1)
+        ],
     )

@@ -101,7 +101,11 @@ def test_batch_norm_in_a_body_updates_its_statistics_at_each_step():
     for active in (False, True):
         net = mx.gluon.nn.HybridSequential()
         norm = mx.gluon.nn.BatchNorm()
-        net.add(mx.gluon.nn.HybridLambda(lambda F, x, n=norm: F.contrib.foreach(lambda r, _: (n(r), []), x, [])[0]))
+        net.add(
+            mx.gluon.nn.HybridLambda(
+                lambda F, x, n=norm: F.contrib.foreach(lambda r, _: (n(r), []), x, [])[0]
+            )
+        )
         net[0].norm = norm
         net.initialize()
         net.hybridize(active)
@@ -115,11 +119,19 @@ def test_batch_norm_in_a_body_updates_its_statistics_at_each_step():
 @pytest.mark.parametrize(
     ("program", "error", "words"),
     [
-        (lambda F, x, s: F.contrib.foreach(lambda r, t: (r, F.concat(t, r, dim=0)), x, s), ShapeConflict, "4"),
+        (
+            lambda F, x, s: F.contrib.foreach(lambda r, t: (r, F.concat(t, r, dim=0)), x, s),
+            ShapeConflict,
+            "4",
+        ),
         (lambda F, x, s: F.contrib.foreach(lambda r, t: (r[0], t), [x, s], s), ShapeConflict, "3"),
         (lambda F, x, s: F.contrib.foreach(lambda r, t: r + t, x, s), BadArgument, "two things"),
         (lambda F, x, s: F.contrib.foreach(lambda r, t: (r, [t, t]), x, s), BadArgument, "as many"),
-        (lambda F, x, s: F.contrib.while_loop(lambda v: v, lambda v: (v, v), s), BadArgument, "max_iterations"),
+        (
+            lambda F, x, s: F.contrib.while_loop(lambda v: v, lambda v: (v, v), s),
+            BadArgument,
+            "max_iterations",
+        ),
         (lambda F, x, s: F.contrib.cond(s > 0, lambda: x, lambda: x), ShapeConflict, "condition"),
         (lambda F, x, s: F.contrib.cond(F.sum(s), lambda: x, lambda: [x, s]), BadArgument, "as many"),
     ],

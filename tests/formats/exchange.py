@@ -22,7 +22,9 @@ SHAPES = {"x": (3, 2), "s": (2,), "image": (2, 3, 6, 6)}
 
 def residual_network():
     def convolution(x):
-        return mx.sym.BatchNorm(mx.sym.Convolution(x, kernel=(3, 3), pad=(1, 1), num_filter=3), fix_gamma=False)
+        return mx.sym.BatchNorm(
+            mx.sym.Convolution(x, kernel=(3, 3), pad=(1, 1), num_filter=3), fix_gamma=False
+        )
 
     x = mx.sym.Activation(convolution(mx.sym.var("image", lr_mult=2)), act_type="relu")
     x = mx.sym.Activation(convolution(x) + x, act_type="relu")
@@ -39,7 +41,8 @@ def layers_in_a_loop():
 
 def makers():
     for name, program in PROGRAMS.items():
-        yield name, lambda f=program: mx.sym.Group(listed(f(mx.sym, mx.sym.var("x"), mx.sym.var("s"))))
+        if name != "branch_in_loop":  # MXNet cannot run that one from its own file either.
+            yield name, lambda f=program: mx.sym.Group(listed(f(mx.sym, mx.sym.var("x"), mx.sym.var("s"))))
     backend = "ONEDNN" if mx.__version__.startswith("2") else "MKLDNN"
     yield "plain", residual_network
     yield "fused", lambda: residual_network().get_backend_symbol(backend)
@@ -49,7 +52,8 @@ def makers():
 def run(symbol, arrays):
     bind = getattr(symbol, "bind", None) or symbol._bind
     arguments, states = (
-        {name: arrays[name] for name in names} for names in (symbol.list_arguments(), symbol.list_auxiliary_states())
+        {name: arrays[name] for name in names}
+        for names in (symbol.list_arguments(), symbol.list_auxiliary_states())
     )
     return bind(mx.cpu(), arguments, aux_states=states, grad_req="null").forward()
 

@@ -23,7 +23,11 @@ def in_version(version):
 
 def scenarios_of(module):
     """Its public functions, by name."""
-    own = {name: each for name, each in vars(module).items() if getattr(each, "__module__", "") == module.__name__}
+    own = {
+        name: each
+        for name, each in vars(module).items()
+        if getattr(each, "__module__", "") == module.__name__
+    }
     return {name: each for name, each in own.items() if name[0] != "_" and not isinstance(each, type)}
 
 
@@ -33,6 +37,8 @@ def wave(mx, *shape, phase=0.0):
 
 def plain(result):
     """Arrays become {shape, values}; tuples become lists."""
+    if isinstance(result, np.generic):
+        return result.item()
     if hasattr(result, "shape") and hasattr(result, "dtype") and not isinstance(result, type):
         array = result.asnumpy() if hasattr(result, "asnumpy") else np.asarray(result)
         return {"shape": list(array.shape), "values": [float(f"{x:.6g}") for x in array.ravel()]}

@@ -73,7 +73,11 @@ def dtypes(mx):
     x = mx.sym.transpose(mx.sym.reshape(mx.sym.flatten(x), (0, 2, -1)), (0, 2, 1))
     x = mx.sym.concat(*mx.sym.split(x, 2, axis=2), dim=1)
     both = mx.sym.Group([mx.sym.softmax(mx.sym.sum(x, axis=1)), mx.sym.cast(mx.sym.batch_dot(x, x), "int32")])
-    return both.infer_type(data="float16"), both.infer_type_partial(), _network(mx).infer_type(fc1_bias="float64")
+    return (
+        both.infer_type(data="float16"),
+        both.infer_type_partial(),
+        _network(mx).infer_type(fc1_bias="float64"),
+    )
 
 
 def executor_trains(mx):
@@ -121,7 +125,9 @@ def csv_and_wrappers(mx):
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(f"{folder}/x.csv", np.arange(20).reshape(5, 4), delimiter=",")
         np.savetxt(f"{folder}/y.csv", np.arange(5))
-        rows = mx.io.CSVIter(data_csv=f"{folder}/x.csv", data_shape=(2, 2), label_csv=f"{folder}/y.csv", batch_size=2)
+        rows = mx.io.CSVIter(
+            data_csv=f"{folder}/x.csv", data_shape=(2, 2), label_csv=f"{folder}/y.csv", batch_size=2
+        )
         epochs = []
         for _ in range(3):
             epochs.append([(batch.data[0].asnumpy(), batch.label[0].asnumpy(), batch.pad) for batch in rows])

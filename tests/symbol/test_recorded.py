@@ -1,8 +1,7 @@
 import pytest
 
 import runtime as mx
-from tests.symbol import scenarios
-from tests.symbol import recording
+from tests.symbol import recording, scenarios
 
 
 @pytest.mark.parametrize("name", recording.scenarios_of(scenarios))

@@ -157,7 +157,7 @@ class _GraphReader:
             problem=problem,
             settings=tuple(settings.items()),
             stored_subgraphs=json.dumps(entry["subgraphs"]) if "subgraphs" in entry else None,
-            states=states,
+            states=tuple(states),
         )
 
 

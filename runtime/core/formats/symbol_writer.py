@@ -46,6 +46,8 @@ def _entry(node: Node, index: dict[Node, int]) -> dict[str, Any]:
         extra = {"subgraphs": json.loads(op.stored_subgraphs)} if op.stored_subgraphs else {}
     elif op.variadic:
         settings["num_args"] = len(node.inputs)
+    elif op.name in ("_zeros", "_ones", "_full"):
+        settings.setdefault("dtype", "float32")  # Left out, 2.0 would try to infer it.
     attrs = {key: str(value) for key, value in sorted({**settings, **_user_attributes(node)}.items())}
     mutated = set(auxiliary_inputs(node))
     inputs = [[index[value.node], value.output, int(value in mutated)] for value in node.inputs]
