@@ -383,9 +383,14 @@ class Parameter(PrivateNames):
         return namespace_for(True, dialect.np_array).wrap(Traced(self._value))
 
     def _declaration(self) -> Declaration:
-        identity = self._identity
+        identity, frozen = self._identity, self._grad_req == "null"
         return Declaration(
-            identity.shape, as_dtype(self._dtype), "parameter", param=identity, earlier=self._typed
+            identity.shape,
+            as_dtype(self._dtype),
+            "parameter",
+            param=identity,
+            earlier=self._typed,
+            frozen=frozen,
         )
 
 
