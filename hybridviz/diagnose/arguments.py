@@ -54,7 +54,7 @@ class Argument:
         return any(name not in used and _alike(name, self.keyword) for name in parameters_of(function))
 
     def rewritten(self, value: Any, old: Any = None) -> str:
-        """The call with `value` for this argument. Of a tuple, entries that are as in `old` keep their text."""
+        """The call with `value` for this argument. Entries that are as in `old` keep their text."""
         call = copy.deepcopy(self.call)
         twins = dict(zip(ast.walk(self.call), ast.walk(call)))
         new = _syntax(value, twins.get(self.given) if self.given else None, old)

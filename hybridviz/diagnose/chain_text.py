@@ -26,7 +26,8 @@ def history(step: Step) -> str:
             text += f" {link.reason}" if link.reason.startswith("=") else f" ({link.reason})"
         parts.append(text)
         if link.kept_by:
-            parts.append(f"kept by {link.kept_by} layer{'s' * (link.kept_by > 1)}")
+            only = next(each.node.title for each in link.kept if each.node.role is None and each.formula)
+            parts.append(f"kept by {only if link.kept_by == 1 else f'{link.kept_by} layers'}")
     if len(parts) > MAX_LINKS:
         parts[1 : 2 - MAX_LINKS] = [f"{len(parts) - MAX_LINKS + 1} more steps"]
     return " → ".join(parts)

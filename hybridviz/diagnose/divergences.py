@@ -1,4 +1,4 @@
-"""Uses of the divergence table: notes and warnings by default, and the failures that `--strict` lets happen."""
+"""Uses of the divergence table: notes and warnings, and the failures that `--strict` lets happen."""
 
 from __future__ import annotations
 
@@ -98,7 +98,7 @@ def refused_by_strict(failure: Failure) -> Finding | None:
         return None
     finding, error = _describe(failure.log, event, "error"), failure.error
     finding.facts.append(("raises", f"{_public_name(error.classes)}: {error.message.partition(chr(10))[0]}"))
-    cause, site = finding.cause and finding.cause.site, failure.site
+    cause, site = finding.cause.site if finding.cause else None, failure.site
     if site and (cause is None or (cause.file, cause.line) != (site.file, site.line)):
         finding.related[:0] = marks((site, "fails here"))
     return finding

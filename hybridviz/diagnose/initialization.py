@@ -97,7 +97,7 @@ def _was_called(block: Block | None) -> bool:
 
 @explains("parameter-not-ready")
 def not_ready(failure: Failure) -> Finding | None:
-    log, param = failure.log, failure.param
+    param = failure.param
     if param is None:
         return None
     shape, layer = param.at(failure.position).shape, param.parent

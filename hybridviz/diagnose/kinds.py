@@ -1,4 +1,4 @@
-"""Arrays of the wrong kind, dtype or device, traced to where that was chosen. And errors that name themselves."""
+"""Arrays of the wrong kind, dtype or device, traced to where that was chosen; and plain errors."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ def _chosen_at(log: Log, step: Step) -> Site | None:
 
 
 def _oddness(source: Step) -> tuple[bool, bool, int]:
-    """Data is cast to suit a model, and not the other way round; and float32 is what nobody had to ask for."""
+    """Data is cast to suit a model, not the other way round; and float32 is what nobody had to ask for."""
     return source.node.param is None, source.low != "float32", source.position
 
 

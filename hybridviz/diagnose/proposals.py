@@ -98,7 +98,9 @@ def for_axes(attrs: dict[str, Any], rank: int) -> Iterator[Proposal]:
         if name in _FLAGS and isinstance(old, bool):
             yield name, not old, 1.6 if name == "flatten" and old else 2.1
         elif name in _AXES and type(old) is int:
-            yield from ((name, axis, 1.9) for axis in range(rank) if axis != old % max(rank, 1))
+            for axis in set(range(rank)) - {old % max(rank, 1)}:
+                # Images are joined along their channels, and hardly ever side by side.
+                yield name, axis, 4 if name == "dim" and rank > 3 and axis > 1 else 1.9
         elif name == "axis" and isinstance(old, tuple) and len(old) == 1:
             yield from ((name, axis, 1.9) for axis in range(rank) if axis != old[0] % max(rank, 1))
         elif name == "axes" and isinstance(old, tuple) and sorted(old) == list(range(rank)) and 2 < rank <= 5:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 MAX_WORK = 60_000  # nodes solved again for one diagnosis, which takes about two seconds
 MAX_FIXES = 2
+MAX_EXTRA_COST = 1.5  # of a second fix that is still worth offering
 _VERBS = {"add": "add", "sub": "subtract", "subtract": "subtract", "mul": "multiply", "multiply": "multiply"}
 _VERBS |= {"div": "divide", "divide": "divide", "concat": "concatenate", "concatenate": "concatenate"}
 _INPUT_NOUNS = {"in_channels": "input channels", "in_units": "input features", "input_size": "input features"}
@@ -48,7 +49,9 @@ def _title(log: Log, node: Node, steps: list[Step], fields: dict[str, Any]) -> s
         cells = [log.cells_of(value.shape_cell) or [] for value in node.inputs]
         sides = [next((s for s, own in zip(shapes, cells) if step.cell in own), None) for step in steps[:2]]
         if all(sides):
-            return f"cannot {verb} {shape_text(sides[0])} and {shape_text(sides[1])}: {steps[0].text} is not {steps[1].text}"
+            return (
+                f"cannot {verb} {shape_text(sides[0])} and {shape_text(sides[1])}: {_differing(node, sides)}"
+            )
     for step, other in zip(steps[:2], steps[1::-1]) if len(steps) > 1 and fields["kind"] == "equal" else ():
         param, dims = step.node.param, log.dims(step.node.outputs[0]) or []
         if (
@@ -60,6 +63,16 @@ def _title(log: Log, node: Node, steps: list[Step], fields: dict[str, Any]) -> s
             expected, got = (each.low * layers.groups_of(param) for each in (step, other))
             return f"{param.parent.path} expects {expected} {_INPUT_NOUNS[keyword]}, but gets {got}"
     return f"{node.layer.path if node.layer else node.title}: {fields['problem']}"
+
+
+def _differing(node: Node, sides: list[Any]) -> str:
+    rank, is_join = min(map(len, sides)), "concat" in node.op.lower()
+    joined = int(node.attrs.get("dim", node.op == "Concat")) % rank if is_join else None
+    pairs = enumerate(zip(sides[0][-rank:], sides[1][-rank:]))
+    may_stretch = not is_join and ("broadcasts" in node.attrs or not node.op.startswith("elemwise"))
+    axes = [i for i, pair in pairs if i != joined and pair[0] != pair[1] and not (may_stretch and 1 in pair)]
+    numbers = [str(axis if len(sides[0]) == len(sides[1]) else axis - rank) for axis in axes]
+    return f"axis {numbers[0]} differs" if len(numbers) == 1 else f"axes {' and '.join(numbers)} differ"
 
 
 def _facts(log: Log, node: Node, steps: list[Step]) -> list[tuple[str, str]]:
@@ -116,7 +129,7 @@ def _working(lineup: Lineup, suspects: list[Suspect]) -> list[tuple[Suspect, Tri
     for suspect in suspects:
         best = min((cost for cost, *_ in found.values()), default=10)
         line = (suspect.site.file, suspect.site.line) if suspect.site else suspect.node
-        if lineup.resolver.work > MAX_WORK or suspect.cost > best + 1.5:
+        if lineup.resolver.work > MAX_WORK or suspect.cost > best + MAX_EXTRA_COST:
             break
         if line in found and found[line][0] <= suspect.cost:
             continue
@@ -125,7 +138,8 @@ def _working(lineup: Lineup, suspects: list[Suspect]) -> list[tuple[Suspect, Tri
             found[line] = min(
                 found.get(line, (cost, suspect, outcome)), (cost, suspect, outcome), key=lambda e: e[0]
             )
-    return [each[1:] for each in sorted(found.values(), key=lambda each: each[0])[:MAX_FIXES]]
+    ranked = sorted(found.values(), key=lambda each: each[0])[:MAX_FIXES]
+    return [each[1:] for each in ranked if each[0] <= ranked[0][0] + MAX_EXTRA_COST]
 
 
 def _only_broadcasts(lineup: Lineup, outcome: Trial) -> bool:
@@ -165,7 +179,7 @@ def _blame_layout(finding: Finding, lineup: Lineup) -> bool:
         argument.marked, f"likely cause: layout={now}" + " by default" * (argument.given is None)
     )
     finding.details.append(
-        f"With layout {now}, axis {now.index('T')} of the data is time and axis {now.index('N')} is the batch."
+        f"In layout {now}, axis {now.index('T')} is time and axis {now.index('N')} is the batch."
     )
     finding.fixes = [Fix(argument.rewritten(other), argument.marked, outcome.text)]
     finding.culprit = node
@@ -213,12 +227,12 @@ def _show_earlier_call(finding: Finding, log: Log, step: Step, name: str) -> Non
     source, call = spine(step)[0].step, step.node.graph.call
     data = log.shape(source.node.outputs[0])
     finding.details.append(
-        f"An earlier call, on {source.node.title} {shape_text(data)}, fixed this size of {name} at {step.text}. "
-        "Deferred initialization happens once."
+        f"An earlier call, on {source.node.title} {shape_text(data)}, fixed this size of {name} "
+        f"at {step.text}. Deferred initialization happens once."
     )
     made = deciding_line(log.sources, source.node.origin and source.node.origin.shape, [source.low])
     finding.related += marks(
-        (call and call.outermost.site, f"an earlier call fixed {step.text}"), (made, "its input")
+        (call.outermost.site if call else None, f"an earlier call fixed {step.text}"), (made, "its input")
     )
 
 
@@ -238,7 +252,7 @@ def custom_op_output(failure: Failure) -> Finding | None:
         details = ["Without infer_shape, every output has the shape of the first input."]
     else:
         cause, details = mark(rule, f"declares {declared}"), []
-    fix = Fix(f"make infer_shape give {computed} for this output", cause and cause.site)
+    fix = Fix(f"make infer_shape give {computed} for this output", cause.site if cause else None)
     related = marks((failure.site, f"computes {computed}"))
     return Finding("custom-op-shape", "error", title, cause, related, details=details, fixes=[fix])
 

@@ -58,7 +58,7 @@ def _stale_read(log: Log, event: events.WentStale) -> Finding:
         title = f"{name} stopped counting at {event.now}: Python runs only while {root.path} is traced"
         fixes = [Fix("count outside the block, and pass the count in as an array", read_at)]
     elif event.what == "mode":
-        title = f"{name} is now {event.now}, but the cached graph of {root.path} keeps the branch for {event.before}"
+        title = f"{name} is now {event.now}, but the graph of {root.path} was traced for {event.before}"
         fixes = [
             Fix("use an op that follows the mode, such as Dropout, or pass the mode as an argument", read_at),
             Fix(f"call {root.path}.hybridize() again whenever the mode changes"),
@@ -67,7 +67,7 @@ def _stale_read(log: Log, event: events.WentStale) -> Finding:
         title = f"a random number is drawn in Python once, and the cached graph of {root.path} keeps it"
         fixes = [Fix("draw it in the graph, with F.random", read_at)]
     elif event.retraced:
-        title = f"{root.path} is traced again and sees {name} as {event.now}, while its older graph keeps {event.before}"
+        title = f"a new trace of {root.path} sees {name} as {event.now}, but the older keeps {event.before}"
     cause = mark(changed_at, "changed after tracing") if changed_at and event.what != "counter" else None
     cause = (
         cause or mark(read_at, "read only while tracing") or mark(log.site(event.site), "ignores the change")

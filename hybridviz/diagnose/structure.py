@@ -241,7 +241,7 @@ def overwritten(log: Log) -> Iterator[Finding]:
         yield Finding(
             "overwritten-before-backward",
             "warning",
-            f"an array is overwritten between the forward pass and backward, so the gradient of {event.op} is wrong",
+            f"an array is overwritten before backward, so the gradient of {event.op} is wrong",
             mark(written or log.site(event.site), "writes to it"),
             marks((log.site(event.used_at), "used here"), (log.site(event.site), "read again here")),
             fixes=[Fix("write to it after backward(), or write to a copy", written)],

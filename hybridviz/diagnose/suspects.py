@@ -122,8 +122,8 @@ class Lineup:
         assert node.param is not None
         opened = {each: {axis: None} for each in self._declared_together(node.param, axis)}
         shape = self.resolver.solve(Edit(sizes=opened), [self.failing]).shapes.get(node.outputs[0])
-        inferred = [shape[axis]] if shape and shape[axis] not in (None, size) else []
-        return list(dict.fromkeys([*inferred, *proposals.rescaled(size, self.clashing)]))[:2]  # type: ignore[list-item]
+        inferred = [each for each in (shape or ())[axis : axis + 1] if each is not None and each != size]
+        return list(dict.fromkeys([*inferred, *proposals.rescaled(size, self.clashing)]))[:2]
 
     @staticmethod
     def _declared_together(param: Param, axis: int) -> list[Param]:
@@ -211,7 +211,7 @@ class Lineup:
             yield from (
                 ((1, *shape), 1.1),
                 ((shape[0], 1, *shape[1:]), 1.2),
-                (shape[:-1], 0.9 if is_label else 2.7),
+                (shape[:-1], 0.7 if is_label else 2.7),
             )
             yield from ((shape[:axis] + shape[axis + 1 :], 1.3) for axis, n in enumerate(shape) if n == 1)
 

@@ -71,9 +71,7 @@ def try_edit(log: Log, *texts: str) -> Trial:
             for key, changes in getattr(edit, field).items():
                 merged[field].setdefault(key, {}).update(changes)
     errors = [log.errors[each.error].fields for each in log.events_of(RunFailed)]
-    failing = next(
-        (graph.nodes.get(each.get("node")) for each in errors if each.get("graph") == graph.id), None
-    )
+    failing = next((graph.nodes.get(each["node"]) for each in errors if each.get("graph") == graph.id), None)
     found = trial(resolver, Edit(**merged), failing)
     verdict = "shapes resolve" if found.ok else "shapes do not resolve"
     return Trial(found.ok, f"with {' and '.join(texts)}, {verdict}: {found.text}", found.solution)

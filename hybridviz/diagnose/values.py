@@ -109,7 +109,7 @@ def _parting(log: Log, event: events.Compared) -> Finding:
         if event.op
         else ""
     )
-    fix = "make this line do the same to Symbols as to arrays, and keep what changes between calls out of Python"
+    fix = "make this line do the same to Symbols as to arrays, and pass in what changes between calls"
     return Finding(
         "results-part",
         "warning",

@@ -76,12 +76,16 @@ class FindingText:
         visible = Text(source[first:].rstrip())
         visible.truncate(room, overflow="ellipsis")
         yield Text.assemble(place, visible)
-        for each, (start, end) in zip(group, spans):
-            is_cause = each is self.finding.cause
+        merged: dict[tuple[int, int], list[Mark]] = {}
+        for each, span in zip(group, spans):
+            merged.setdefault(span, []).append(each)
+        for (start, end), same in merged.items():
+            is_cause = any(each is self.finding.cause for each in same)
             style = "bold " + COLOURS[self.finding.severity] if is_cause else "dim"
             offset = min(cell_len(source[first:start]), room - 1)
             length = max(min(cell_len(source[max(start, first) : end]), room - offset), 1)
-            underline, label = " " * (margin + offset) + "^-"[is_cause] * length, printable(each.label)
+            underline = " " * (margin + offset) + "^-"[is_cause] * length
+            label = printable("; ".join(dict.fromkeys(each.label for each in same)))
             if len(underline) + 1 + cell_len(label) <= width:
                 yield Text(f"{underline} {label}", style)
             else:
@@ -108,7 +112,7 @@ def _hanging(console: Console, label: str, text: Text, width: int, style: str = 
 def where(site: Site) -> str:
     """A package's file is named from the package down; the user's own, as a terminal can link it."""
     _, in_package, below = site.file.rpartition("-packages" + os.sep)
-    is_near = os.path.isabs(site.file) and site.file.startswith(os.getcwd() + os.sep)
+    is_near = os.path.normpath(site.file).startswith(os.getcwd() + os.sep)
     file = below if in_package else os.path.relpath(site.file) if is_near else os.path.basename(site.file)
     return printable(f"{file}:{site.line}")
 

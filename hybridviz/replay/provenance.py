@@ -1,4 +1,4 @@
-"""Following an array from one graph into the next: from a network into its loss, or into a hybridized child."""
+"""Following an array between graphs: from a network into its loss, or into a hybridized child."""
 
 from __future__ import annotations
 
