@@ -19,7 +19,8 @@ _OPTIONS = ("shape", "dtype", "ctx", "out")
 def _fill(namespace: Namespace, op_name: str, shape: Any = None, out: Any = None, **keywords: Any) -> Any:
     if out is not None:
         shape, keywords["dtype"], keywords["ctx"] = out.shape, out.dtype, out.context
-    return namespace.call(op_name, shape=None if shape in ((), []) else shape, out=out, **keywords)
+    is_empty = isinstance(shape, tuple | list) and not shape
+    return namespace.call(op_name, shape=None if is_empty else shape, out=out, **keywords)
 
 
 def _draw(namespace: Namespace, name: str, parameters: list[Any], **options: Any) -> Any:

@@ -70,15 +70,19 @@ def onehot_encode(indices: Any, out: Any) -> Any:
 
 def multi_all_finite(*data: Any, init_output: bool = True, out: Any = None, **keywords: Any) -> Any:
     """1 if no array holds an infinity or a NaN, else 0. Without `init_output`, a 0 in `out` stays."""
-    if init_output or out is None:
-        return ND.call("multi_all_finite", *data, out=out, **keywords)
-    out *= ND.call("multi_all_finite", *data, **keywords)
-    return out
+    return _flag("multi_all_finite", data, init_output, out, **keywords)
 
 
 def all_finite(data: Any, init_output: bool = True, out: Any = None, name: str | None = None) -> Any:
     """`multi_all_finite` of one array."""
-    return multi_all_finite(data, init_output=init_output, out=out, name=name)
+    return _flag("all_finite", [data], init_output, out, name=name)
+
+
+def _flag(op_name: str, data: Sequence[Any], init_output: bool, out: Any, **keywords: Any) -> Any:
+    if init_output or out is None:
+        return ND.call(op_name, *data, out=out, **keywords)
+    out *= ND.call(op_name, *data, **keywords)
+    return out
 
 
 def reset_arrays(*data: Any, num_arrays: int | None = None) -> list[Any]:

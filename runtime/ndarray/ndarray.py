@@ -5,6 +5,8 @@ from __future__ import annotations
 import sys
 from typing import Any
 
+from ..core.dispatch import Handle
+from ..core.errors import BadArgument, Unsupported
 from ..core.ir.op import lookup
 from ..frontend import legacy
 from ..frontend.array import Array
@@ -17,6 +19,16 @@ class NDArray(Array):
     _namespace, _kind = ND, "NDArray"
 
     reshape = legacy.reshape_method
+
+    def __init__(self, handle: Any, writable: bool = True) -> None:
+        """Another array on the `handle` of one. To make an array from data, use `mx.nd.array`."""
+        if not isinstance(handle, Handle):
+            raise BadArgument(
+                f"NDArray takes an array's handle; use mx.nd.array for a {type(handle).__name__}"
+            )
+        if not writable:
+            raise Unsupported("read-only arrays are not supported")
+        self._handle = handle
 
     def __repr__(self) -> str:
         if self._is_traced:

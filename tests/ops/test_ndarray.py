@@ -11,7 +11,8 @@ from runtime.core.errors import Unsupported
 nd = mx.nd
 
 VIEWS = """a[1]; a[0:1]; a[1, 1:3]; a[...]; a[None, 1]; a[:, 0:3]; a[0:1, 1]; a.reshape(-1); a.detach()
-a.expand_dims(0, inplace=True); a.flatten(inplace=True); a.as_in_context(mx.cpu()); a[0, 0].T"""
+a.expand_dims(0, inplace=True); a.flatten(inplace=True); a.as_in_context(mx.cpu()); a[0, 0].T
+nd.NDArray(a.handle)"""
 COPIES = """a[:, 1]; a[:, ::2]; a[[0]]; a.T; nd.reshape(a, -1); a.expand_dims(0); a.flatten(); a.squeeze()
 a.reshape_like(a); a.broadcast_to((2, 3, 4)); a.copy(); a.astype('float32')
 nd.array(a); nd.concatenate([a])"""
@@ -76,6 +77,21 @@ ODD = np.array([1, np.nan, np.inf, -np.inf], "float16")
 )
 def test_functions_against_numpy(function, wanted):
     np.testing.assert_array_equal(function(nd.array(HOST)).asnumpy(), wanted, strict=True)
+
+
+@pytest.mark.parametrize("ascending", [False, True])
+@pytest.mark.parametrize("distinct", [3, 20, 10**6])
+def test_a_few_of_many_come_in_stable_order(ascending, distinct):
+    host = np.random.default_rng(0).integers(distinct, size=(3, 70, 2))
+    found = nd.topk(nd.array(host), axis=1, k=6, is_ascend=ascending, dtype="int64")
+    wanted = np.argsort(host if ascending else -host, axis=1, kind="stable")[:, :6]
+    np.testing.assert_array_equal(found.asnumpy(), wanted)
+
+
+def test_float16_products_accumulate_in_float32():
+    ones = nd.ones((1, 4096), dtype="float16")
+    product = nd.dot(ones, ones, transpose_b=True)
+    assert (product.asscalar(), product.dtype) == (4096, np.float16)
 
 
 def test_from_numpy_takes_the_memory():

@@ -32,7 +32,8 @@ def test_every_form_follows_its_distribution(name, parameters, distribution):
     assert_follows(sample(*parameters, shape=COUNT), distribution)
     assert_follows(sample(*(mx.nd.array([1, each]) for each in parameters), shape=COUNT)[1], distribution)
     rates = [1 / parameters[0]] if name == "exponential" else parameters
-    assert_follows(getattr(mx.nd.random, f"{name}_like")(mx.nd.zeros(COUNT), *rates), distribution)
+    if name != "binomial":
+        assert_follows(getattr(mx.nd.random, f"{name}_like")(mx.nd.zeros(COUNT), *rates), distribution)
 
 
 def test_randint_covers_its_range_and_excludes_high():

@@ -5,8 +5,15 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ._common import Array, Env, Functional, Op, Operand, Relations, Type, op
+from ._common import FLOAT32, Array, Env, Functional, Op, Operand, Relations, Type, op
 from .binary import common_dtype
+
+
+def matmul(a: Array, b: Array) -> Array:
+    """BLAS has no float16, and NumPy's own loop is a hundred times slower than converting."""
+    if a.dtype.char == "e" and b.dtype.char == "e":
+        return a.astype(FLOAT32) @ b.astype(FLOAT32)
+    return a @ b
 
 
 @op("FullyConnected", npx="fully_connected")
@@ -31,7 +38,7 @@ class FullyConnected(Op):
         return s.tensor([*batch, units], dtype)
 
     def compute(self, env: Env, data: Array, weight: Array, *bias: Array) -> Array:
-        out = data.reshape(math.prod(env.shape[:-1]), weight.shape[1]) @ weight.T
+        out = matmul(data.reshape(math.prod(env.shape[:-1]), weight.shape[1]), weight.T)
         if bias:
             out += bias[0]
         return out.reshape(env.shape)
@@ -80,7 +87,7 @@ class Dot(Op):
 
     def compute(self, env: Env, lhs: Array, rhs: Array) -> Array:
         a, b = self._matrices(lhs, rhs)
-        return ((a.T if self.transpose_a else a) @ (b.T if self.transpose_b else b)).reshape(env.shape)
+        return matmul(a.T if self.transpose_a else a, b.T if self.transpose_b else b).reshape(env.shape)
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         a, b = self._matrices(*inputs)
@@ -112,9 +119,8 @@ class BatchDot(Dot):
         return s.tensor([*batch, *rows, *columns], dtype)
 
     def compute(self, env: Env, lhs: Array, rhs: Array) -> Array:
-        return (lhs.swapaxes(-1, -2) if self.transpose_a else lhs) @ (
-            rhs.swapaxes(-1, -2) if self.transpose_b else rhs
-        )
+        lhs = lhs.swapaxes(-1, -2) if self.transpose_a else lhs
+        return matmul(lhs, rhs.swapaxes(-1, -2) if self.transpose_b else rhs)
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         return product_gradients(F.batch_dot, grad, inputs[0], inputs[1], self.transpose_a, self.transpose_b)
@@ -133,7 +139,7 @@ class Matmul(Op):
         return s.tensor([*s.broadcast_dims(left[:-2], right[:-2]), *left[-2:-1], *columns], dtype)
 
     def compute(self, env: Env, a: Array, b: Array) -> Array:
-        return a @ b
+        return matmul(a, b)
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         a, b = inputs

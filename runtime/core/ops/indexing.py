@@ -133,7 +133,7 @@ class IndexGradient(Op):
 
     def compute(self, env: Env, grad: Array, *indices: Array) -> Array:
         out, key = env.xp.zeros(self.shape, env.dtype), numpy_key(self.key, indices)
-        grad = grad.reshape(out[key].shape)
+        grad = grad.reshape(()) if grad.size == 1 else grad  # A legacy op gives one element as (1,).
         if indices:
             env.xp.add.at(out, key, grad)
         else:

@@ -168,7 +168,8 @@ for _name, _each in DISTRIBUTIONS.items():
         signature=(*_each.defaults, "shape", "ctx", "dtype"),
         **_members,
     )
-    derive(RandomLike, f"_random_{_name}_like", **_members)
+    if _name != "binomial":  # which came in 2.0, without this form
+        derive(RandomLike, f"_random_{_name}_like", **_members)
     _inputs = _each.array_names or tuple(_each.defaults)
     derive(Sample, f"_sample_{_name}", f"sample_{_name}", distribution=_each, inputs=_inputs)
 

@@ -15,6 +15,22 @@ def stable_order(xp: Any, data: Array, axis: int, ascending: bool) -> Array:
     return data.shape[axis] - 1 - xp.flip(backwards, axis)
 
 
+def leading(xp: Any, data: Array, axis: int, count: int, ascending: bool) -> Array:
+    """The first `count` positions of `stable_order`, without sorting the rest of a long axis."""
+    size = data.shape[axis]
+    if size < 8 * count or not data.size or xp.isnan(data.max()):
+        return stable_order(xp, data, axis, ascending).take(xp.arange(count), axis)
+    rows, last = xp.moveaxis(data, axis, -1), count - 1 if ascending else size - count
+    edge = xp.partition(rows, last)[..., last, None]
+    chosen = rows <= edge if ascending else rows >= edge
+    if (surplus := chosen.sum(-1, keepdims=True) - count).any():
+        ties = rows == edge
+        chosen &= ~ties | (ties.cumsum(-1) <= ties.sum(-1, keepdims=True) - surplus)
+    places = (xp.flatnonzero(chosen) % size).reshape(*rows.shape[:-1], count)
+    order = stable_order(xp, xp.take_along_axis(rows, places, -1), -1, ascending)
+    return xp.moveaxis(xp.take_along_axis(places, order, -1), -1, axis)
+
+
 @op("sort")
 class Sort(Op):
     """Sort along an axis or, if that is None, the flattened array."""
@@ -77,8 +93,9 @@ class TopK(Op):
 
     def _chosen(self, env: Env, data: Array) -> tuple[Array, int, Array]:
         data, axis = (data.ravel(), 0) if self.axis is None else (data, self.axis)
-        order = stable_order(env.xp, data, axis, self.is_ascend)
-        return data, axis, order.take(env.xp.arange(self.k), axis) if self.k >= 1 else order
+        if self.k < 1:
+            return data, axis, stable_order(env.xp, data, axis, self.is_ascend)
+        return data, axis, leading(env.xp, data, axis, self.k, self.is_ascend)
 
     def _scatter(self, env: Env, data: Array, values: Any) -> Array:
         flat, axis, order = self._chosen(env, data)

@@ -228,8 +228,9 @@ class SmoothL1(Op):
         return data
 
     def compute(self, env: Env, data: Array) -> Array:
-        scale, size = np.float64(self.scalar**2), env.xp.abs(data)
-        return env.xp.where(size * scale > 1, size - 0.5 / scale, 0.5 * scale * data * data)
+        scale, size = self.scalar**2, env.xp.abs(data)
+        slope = env.xp.minimum(size * scale, 1)
+        return slope * (size - slope * (0.5 / (scale or 1)))
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         return grad * F.clip(inputs[0] * self.scalar**2, a_min=-1, a_max=1)

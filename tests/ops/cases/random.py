@@ -61,3 +61,5 @@ CASES = [
     ),
     case("F.random_pdf_dirichlet(a, b)", floats((2, 3, 2), 0.2, 0.8), positive(2, 2), dtypes=FLOATS),
 ]
+
+TESTED_ELSEWHERE = {"tests/ops/test_sampling.py": "_random_binomial _sample_binomial"}
