@@ -3,14 +3,43 @@
 from __future__ import annotations
 
 import json
+import logging
 import math
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
-from .core.errors import BadArgument, suggestion
-from .frontend import legacy_random
+import numpy as np
+
+from . import registry
+from .core.devices import CPU
+from .core.errors import BadArgument, CheckpointMismatch, Unsupported
+from .core.formats import params
+from .frontend import legacy_random, storage
+from .frontend.array import Array, from_host
 from .frontend.namespace import ND
 
-_REGISTRY: dict[str, type[Initializer]] = {}
+__all__ = [
+    "Bilinear",
+    "Constant",
+    "FusedRNN",
+    "InitDesc",
+    "Initializer",
+    "LSTMBias",
+    "Load",
+    "MSRAPrelu",
+    "Mixed",
+    "Normal",
+    "One",
+    "Orthogonal",
+    "RNNFused",
+    "Uniform",
+    "Xavier",
+    "Zero",
+    "alias",
+    "create",
+    "register",
+]
 
 
 class InitDesc(str):
@@ -28,30 +57,58 @@ class InitDesc(str):
 class Initializer:
     """Subclasses define `_init_weight(name, array)`. Other parameters are told by their names' endings."""
 
+    _verbose = False
+    _print_func: Any = None
+
     def __init__(self, **kwargs: Any) -> None:
         self._kwargs = kwargs
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and (self is other or self.dumps() == other.dumps())
+
+    def __hash__(self) -> int:
+        return hash(type(self))
 
     def dumps(self) -> str:
         return json.dumps([type(self).__name__.lower(), getattr(self, "_kwargs", {})], default=_plain)
 
+    def set_verbosity(self, verbose: bool = False, print_func: Callable[[Any], Any] | None = None) -> Self:
+        """Log each array that is initialized, as `print_func` describes it or by its root mean square."""
+        self._verbose, self._print_func = verbose, print_func
+        return self
+
     def __call__(self, desc: str, arr: Any) -> None:
+        if isinstance(desc, InitDesc) and desc.global_init is None:
+            desc.global_init = self
         if own := getattr(desc, "attrs", {}).get("__init__"):
             create(own)._init_weight(desc, arr)
-            return
-        ending = next((method for endings, method in _BY_ENDING if desc.endswith(endings)), "_init_default")
-        getattr(self, ending)(desc, arr)
+        else:
+            getattr(self, _method_for(desc))(desc, arr)
+        if self._verbose:
+            shown = self._print_func(arr) if self._print_func else np.sqrt(np.mean(arr.asnumpy() ** 2))
+            logging.info("%s was initialized: %s", desc, shown)
 
     def _init_weight(self, name: str, arr: Any) -> None:
         raise NotImplementedError(f"{type(self).__name__} must define _init_weight")
 
     def _init_zero(self, name: str, arr: Any) -> None:
-        arr[...] = 0
+        _fill(arr, 0)
 
     def _init_one(self, name: str, arr: Any) -> None:
-        arr[...] = 1
+        _fill(arr, 1)
 
     _init_bias = _init_beta = _init_zero
     _init_gamma = _init_one
+
+    def _init_bilinear(self, name: str, arr: Any) -> None:
+        _need_axes("Bilinear", name, arr, 4)
+        reach = math.ceil(arr.shape[3] / 2)
+        middle = reach - (1 + reach % 2) / 2
+        rows, columns = (1 - abs(np.arange(size) - middle) / reach for size in arr.shape[2:4])
+        _fill(arr, np.outer(rows, columns))
+
+    def _init_loc_bias(self, name: str, arr: Any) -> None:
+        _fill(arr, np.eye(2, 3).ravel())
 
     def _init_default(self, name: str, arr: Any) -> None:
         raise BadArgument(f"the name {name!r} does not tell how to initialize it; give it its own init")
@@ -67,48 +124,64 @@ _BY_ENDING = (
 )
 
 
+def _method_for(name: str) -> str:
+    if not isinstance(name, InitDesc):  # Before there was InitDesc, some layers were known by name.
+        if name.startswith("upsampling"):
+            return "_init_bilinear"
+        if name.startswith("stn_loc") and name.endswith(("weight", "bias")):
+            return "_init_zero" if name.endswith("weight") else "_init_loc_bias"
+    return next((method for endings, method in _BY_ENDING if name.endswith(endings)), "_init_default")
+
+
+def _fill(arr: Any, values: Any) -> None:
+    host = values.asnumpy() if isinstance(values, Array) else np.asarray(values)
+    if not isinstance(arr, Array):
+        arr[...] = host
+        return
+    try:
+        arr._tensor("initializing").overwrite(host)
+    except ValueError:
+        raise BadArgument(f"values of the shape {host.shape} cannot fill the shape {arr.shape}") from None
+
+
+def _need_axes(who: str, name: str, arr: Any, count: int) -> None:
+    if arr.ndim < count:
+        raise BadArgument(f"{who} needs at least {count} axes, but {name} has the shape {arr.shape}")
+
+
 def _plain(value: Any) -> Any:
+    if isinstance(value, Initializer):
+        return value.dumps()
     return (value.asnumpy() if hasattr(value, "asnumpy") else value).tolist()
 
 
-def register(klass: type[Initializer]) -> Any:
-    """A class decorator that makes an initializer available by its lower-case name."""
-    _REGISTRY[klass.__name__.lower()] = klass
-    return klass
-
-
-def create(name: Any, **kwargs: Any) -> Any:
-    """An initializer from an instance, a name, or what `dumps` wrote."""
-    if not isinstance(name, str):
-        return name
-    if name.startswith("["):
-        name, kwargs = json.loads(name)
-    if name.lower() not in _REGISTRY:
-        raise BadArgument(f"there is no initializer {name!r}.{suggestion(name.lower(), _REGISTRY)}")
-    return _REGISTRY[name.lower()](**kwargs)
+register = registry.get_register_func(Initializer, "initializer")
+alias = registry.get_alias_func(Initializer, "initializer")
+create = registry.get_create_func(Initializer, "initializer")
 
 
 @register
+@alias("zeros")
 class Zero(Initializer):
     _init_weight = Initializer._init_zero
 
 
 @register
+@alias("ones")
 class One(Initializer):
     _init_weight = Initializer._init_one
 
 
-_REGISTRY.update(zeros=Zero, ones=One)
-
-
 @register
 class Constant(Initializer):
+    """A number, or an array that broadcasts to the parameter."""
+
     def __init__(self, value: Any) -> None:
         super().__init__(value=value)
         self.value = value
 
     def _init_weight(self, name: str, arr: Any) -> None:
-        arr[...] = self.value
+        _fill(arr, self.value)
 
 
 @register
@@ -144,10 +217,188 @@ class Xavier(Initializer):
         self.rnd_type, self.factor_type, self.magnitude = rnd_type, factor_type, float(magnitude)
 
     def _init_weight(self, name: str, arr: Any) -> None:
-        if arr.ndim < 2:
-            raise BadArgument(f"Xavier needs at least two axes, but {name} has the shape {arr.shape}")
+        _need_axes(type(self).__name__, name, arr, 2)
         fan_out, fan_in = (size * math.prod(arr.shape[2:]) for size in arr.shape[:2])
         fan = {"avg": (fan_in + fan_out) / 2, "in": fan_in, "out": fan_out}[self.factor_type]
-        (Uniform if self.rnd_type == "uniform" else Normal)(math.sqrt(self.magnitude / fan))._init_weight(
-            name, arr
+        draw = Uniform if self.rnd_type == "uniform" else Normal
+        draw(math.sqrt(self.magnitude / fan))._init_weight(name, arr)
+
+
+@register
+class MSRAPrelu(Xavier):
+    """He's initialization, for a rectifier with this `slope` below zero."""
+
+    def __init__(self, factor_type: str = "avg", slope: float = 0.25) -> None:
+        super().__init__("gaussian", factor_type, 2 / (1 + slope**2))
+        self._kwargs = {"factor_type": factor_type, "slope": slope}
+
+
+@register
+class Orthogonal(Initializer):
+    """Orthogonal rows or columns, of length `scale`."""
+
+    def __init__(self, scale: float = 1.414, rand_type: str = "uniform") -> None:
+        if rand_type not in ("uniform", "normal"):
+            raise BadArgument(f"rand_type must be 'uniform' or 'normal', not {rand_type!r}")
+        super().__init__(scale=scale, rand_type=rand_type)
+        self.scale, self.rand_type = scale, rand_type
+
+    def _init_weight(self, name: str, arr: Any) -> None:
+        size, stream = (arr.shape[0], math.prod(arr.shape[1:])), CPU.random
+        drawn = stream.uniform(-1, 1, size) if self.rand_type == "uniform" else stream.normal(size=size)
+        left, _, right = np.linalg.svd(drawn, full_matrices=False)
+        _fill(arr, self.scale * (left if left.shape == size else right).reshape(arr.shape))
+
+
+@register
+class Bilinear(Initializer):
+    """The kernel with which a transposed convolution upsamples bilinearly."""
+
+    _init_weight = Initializer._init_bilinear
+
+
+@register
+class LSTMBias(Initializer):
+    """Zeros, but for the forget gate."""
+
+    def __init__(self, forget_bias: float = 1.0) -> None:
+        super().__init__(forget_bias=forget_bias)
+        self.forget_bias = forget_bias
+
+    def _init_weight(self, name: str, arr: Any) -> None:
+        gates = np.arange(arr.shape[0]) * 4 // arr.shape[0]
+        _fill(arr, np.where(gates == 1, self.forget_bias, 0))
+
+
+@register
+class RNNFused(Initializer):
+    """Initializes the flat parameter of the RNN op, piece by piece."""
+
+    def __init__(
+        self,
+        mode: str,
+        num_layers: int,
+        state_size: int,
+        bidirectional: bool = False,
+        projection_size: int | None = None,
+        i2h_weight_initializer: Any = None,
+        h2h_weight_initializer: Any = None,
+        i2h_bias_initializer: Any = None,
+        h2h_bias_initializer: Any = None,
+        h2r_weight_initializer: Any = None,
+    ) -> None:
+        if mode not in _GATES:
+            raise BadArgument(f"mode must be one of {', '.join(_GATES)}, not {mode!r}")
+        self._inits = {
+            "i2h_weight": i2h_weight_initializer,
+            "h2h_weight": h2h_weight_initializer,
+            "h2r_weight": h2r_weight_initializer,
+            "i2h_bias": i2h_bias_initializer,
+            "h2h_bias": h2h_bias_initializer,
+        }
+        super().__init__(
+            mode=mode,
+            num_layers=num_layers,
+            state_size=state_size,
+            bidirectional=bidirectional,
+            projection_size=projection_size,
+            **{f"{kind}_initializer": init for kind, init in self._inits.items()},
         )
+        self._rows, self._layers, self._directions = _GATES[mode] * state_size, num_layers, 1 + bidirectional
+        self._state_size, self._projection = state_size, projection_size
+
+    def _pieces(self, input_size: int) -> list[tuple[str, tuple[int, ...]]]:
+        """The kind and shape of each piece, in the op's order."""
+        output, weights = self._projection or self._state_size, []
+        for layer in range(self._layers):
+            width = output * self._directions if layer else input_size
+            own = [("i2h_weight", (self._rows, width)), ("h2h_weight", (self._rows, output))]
+            own += [("h2r_weight", (output, self._state_size))] if self._projection else []
+            weights += own * self._directions
+        biases = [("i2h_bias", (self._rows,)), ("h2h_bias", (self._rows,))] * self._layers * self._directions
+        return [*weights, *biases]
+
+    def _init_weight(self, name: str, arr: Any) -> None:
+        rest = arr.size - sum(math.prod(shape) for _, shape in self._pieces(0))
+        input_size, spare = divmod(rest, self._rows * self._directions)
+        if input_size < 1 or spare:
+            raise BadArgument(f"{name} has {arr.size} elements, which fits no input size of this RNN")
+        filled = []
+        for kind, shape in self._pieces(input_size):
+            piece = from_host(arr._namespace, np.zeros(shape), None, arr.dtype)
+            self._init_piece(name, kind, piece)
+            filled.append(piece.asnumpy().ravel())
+        _fill(arr, np.concatenate(filled))
+
+    def _init_piece(self, name: str, kind: str, piece: Any) -> None:
+        default = Zero() if kind.endswith("bias") else Uniform()
+        create(self._inits[kind] or default)._init_weight(InitDesc(f"{name}_{kind}"), piece)
+
+
+_GATES = {"rnn_relu": 1, "rnn_tanh": 1, "lstm": 4, "gru": 3}
+
+
+@register
+class FusedRNN(Initializer):
+    """It belongs to the symbolic recurrent cells, which are left out."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        raise Unsupported(
+            "mx.init.FusedRNN is not supported. Use mx.init.RNNFused, or the layers of gluon.rnn."
+        )
+
+
+class _ByName(Initializer):
+    """Chooses by a parameter's name, unless the parameter has an initializer of its own."""
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def __call__(self, desc: str, arr: Any) -> None:
+        self._init_weight(desc, arr)
+
+    def _delegate(self, init: Any, desc: str, arr: Any) -> None:
+        if isinstance(desc, InitDesc) and desc.attrs.get("__init__") is self:
+            desc = InitDesc(desc, desc.attrs | {"__init__": init})
+        init(desc, arr)
+
+
+class Mixed(_ByName):
+    """Uses the initializer of the first regular expression that matches the name."""
+
+    def __init__(self, patterns: Sequence[str], initializers: Sequence[Any]) -> None:
+        if len(patterns) != len(initializers):
+            raise BadArgument(f"there are {len(patterns)} patterns, but {len(initializers)} initializers")
+        self.map = [(re.compile(pattern), init) for pattern, init in zip(patterns, initializers)]
+
+    def _init_weight(self, name: str, arr: Any) -> None:
+        init = next((init for pattern, init in self.map if pattern.match(name)), None)
+        if init is None:
+            raise BadArgument(f"no pattern matches {name!r}; end the list with '.*' to catch the rest")
+        self._delegate(init, name, arr)
+
+
+class Load(_ByName):
+    """Takes values from a parameter file or a dict, and uses `default_init` for the names that it lacks."""
+
+    def __init__(self, param: Any, default_init: Any = None, verbose: bool = False) -> None:
+        arrays = param if isinstance(param, Mapping) else storage.wrap_loaded(ND, params.load(param))
+        if not isinstance(arrays, Mapping):
+            raise CheckpointMismatch(
+                f"the arrays in {param} have no names", problem="unnamed", file=str(param)
+            )
+        self.param = {re.sub("^(arg|aux):", "", name): array for name, array in arrays.items()}
+        self.default_init, self.verbose = default_init, verbose
+
+    def _init_weight(self, name: str, arr: Any) -> None:
+        if (saved := self.param.get(name)) is not None:
+            if saved.shape != arr.shape:
+                raise CheckpointMismatch(
+                    f"{name} has the shape {arr.shape}, but was saved with {saved.shape}"
+                )
+            _fill(arr, saved)
+        elif self.default_init is None:
+            raise CheckpointMismatch(f"{name} is not among the loaded arrays, and there is no default_init")
+        else:
+            self._delegate(self.default_init, name, arr)
+        if self.verbose:
+            logging.info("%s was %s", name, "initialized by default" if saved is None else "loaded")

@@ -52,7 +52,19 @@ LEFT_OUT = (
     LeftOut(
         "RecordIO",
         "Read image files with gluon.data.vision.ImageFolderDataset.",
-        {"recordio": "IRHeader MXIndexedRecordIO MXRecordIO pack pack_img unpack unpack_img"},
+        {
+            "recordio": "IRHeader MXIndexedRecordIO MXRecordIO pack pack_img unpack unpack_img",
+            "gluon.data.dataset": "RecordFileDataset",
+            "gluon.data.vision.datasets": "ImageRecordDataset",
+        },
+    ),
+    LeftOut(
+        "the augmenters and the iterator for detection",
+        "Transform images and boxes in a gluon.data.Dataset.",
+        {
+            "image.detection": """CreateDetAugmenter CreateMultiRandCropAugmenter DetAugmenter DetBorrowAug
+            DetHorizontalFlipAug DetRandomCropAug DetRandomPadAug DetRandomSelectAug ImageDetIter"""
+        },
     ),
     LeftOut(
         "C extensions and MXNet's C API",

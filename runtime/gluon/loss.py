@@ -204,7 +204,7 @@ class SoftmaxCrossEntropyLoss(Loss):
 
 
 class KLDivLoss(Loss):
-    """The Kullback-Leibler divergence of `pred` from `label`, averaged over classes too."""
+    """The Kullback-Leibler divergence of `pred` from `label`."""
 
     def __init__(
         self,
@@ -217,9 +217,14 @@ class KLDivLoss(Loss):
         super().__init__(weight, batch_axis, **kwargs)
         self._from_logits, self._axis = from_logits, axis
 
+    def _total(self, F: Any, terms: Any, sample_weight: Any) -> Any:
+        """MXNet 1.9 sums a sample's terms, and 2.0 averages them."""
+        reduce = F.mean if dialect.gluon2 else F.sum
+        return reduce(_weighted(F, terms, self._weight, sample_weight), axis=self._batch_axis, exclude=True)
+
     def hybrid_forward(self, F: Any, pred: Any, label: Any, sample_weight: Any = None) -> Any:
         log_p = pred if self._from_logits else F.log_softmax(pred, axis=self._axis)
-        return self._per_sample(F, (F.log(label + _TINY) - log_p) * label, sample_weight)
+        return self._total(F, (F.log(label + _TINY) - log_p) * label, sample_weight)
 
 
 class CTCLoss(Loss):
@@ -343,23 +348,22 @@ class CosineEmbeddingLoss(Loss):
         return _weighted(F, loss, self._weight, sample_weight)
 
 
-class SDMLLoss(Loss):
+class SDMLLoss(KLDivLoss):
     """Smoothed deep metric learning: row i of `x1` should be nearest to row i of `x2`."""
 
     def __init__(
         self, smoothing_parameter: float = 0.3, weight: float = 1.0, batch_axis: int = 0, **kwargs: Any
     ) -> None:
-        super().__init__(weight, batch_axis, **kwargs)
+        super().__init__(weight=weight, batch_axis=batch_axis, **kwargs)
         self.smoothing_parameter = smoothing_parameter
 
-    def hybrid_forward(self, F: Any, x1: Any, x2: Any) -> Any:
+    def hybrid_forward(self, F: Any, x1: Any, x2: Any) -> Any:  # type: ignore[override]
         distances = F.sum(F.square(F.broadcast_sub(F.expand_dims(x1, 1), F.expand_dims(x2, 0))), axis=2)
         ones = F.ones_like(distances)
         paired, rows = F.diag(F.diag(ones)), F.sum(ones, axis=1, keepdims=True)
         smoothing = self.smoothing_parameter
         target = paired * (1 - smoothing) + F.broadcast_div((ones - paired) * smoothing, rows - 1)
-        divergence = (F.log(target + _TINY) - F.log_softmax(-distances, axis=1)) * target
-        return _weighted(F, F.sum(divergence, axis=1), self._weight)
+        return super().hybrid_forward(F, F.log_softmax(-distances, axis=1), target)
 
 
 SigmoidBCELoss = SigmoidBinaryCrossEntropyLoss

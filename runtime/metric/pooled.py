@@ -9,7 +9,7 @@ from .base import EvalMetric, Names, pairs
 
 
 class Pooled(EvalMetric):
-    """With the average "micro", the score of everything seen; with "macro", the mean of the batches' scores."""
+    """The score of everything seen (the average "micro"), or the mean of the batches' scores ("macro")."""
 
     def __init__(self, name: str, output_names: Names, label_names: Names, average: str) -> None:
         if average not in ("macro", "micro"):

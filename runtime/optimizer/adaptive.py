@@ -60,7 +60,7 @@ class AdaBelief(_TwoMoments):
 
     def _move(self, step: Step, w: Any, grad: Any, mean: Any, var: Any) -> None:
         lr = self._unbiased_rate(step) if self.correct_bias else step.lr
-        g = self._gradient(w, grad, step.wd)
+        g = rules.scaled_gradient(w, grad, self.rescale_grad, self.clip_gradient, step.wd, clips_decay=True)
         rules.average_into(mean, g, self.beta1)
         rules.average_into(var, (g - mean) ** 2, self.beta2)
         var += self.epsilon

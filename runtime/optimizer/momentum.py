@@ -39,7 +39,8 @@ class NAG(_WithMomentum):
     defaults_2 = {"learning_rate": 0.1, "momentum": 0.9, "multi_precision": False}
 
     def _move(self, step: Step, w: Any, grad: Any, velocity: Any = None) -> None:
-        rules.nesterov(w, self._gradient(w, grad, step.wd), velocity, lr=step.lr, momentum=self.momentum)
+        g, late_wd = self._gradient(w, grad, step.wd), 0.0 if dialect.gluon2 else step.wd
+        rules.nesterov(w, g, velocity, lr=step.lr, momentum=self.momentum, late_wd=late_wd)
 
 
 @register
@@ -76,8 +77,9 @@ class DCASGD(_WithMomentum):
         return super().create_state(index, weight), weight.detach().copy()
 
     def _move(self, step: Step, w: Any, grad: Any, velocity: Any, previous: Any) -> None:
-        g = self._gradient(w, grad)
-        g += step.wd * w + self.lamda * g * g * (w - previous)
+        g = self._gradient(w, grad, step.wd)
+        slope = g if dialect.gluon2 else self._gradient(w, grad)
+        g += self.lamda * slope * slope * (w - previous)
         previous[...] = w
         rules.sgd(w, g, velocity, lr=step.lr, momentum=self.momentum)
 
@@ -89,8 +91,8 @@ class LARS(_WithMomentum):
     defaults = {"momentum": 0.0, "lazy_update": True, "eta": 0.001, "eps": 0, "momentum_correction": True}
     defaults_2 = {"learning_rate": 0.1, "momentum": 0.0, "eta": 0.001, "epsilon": 1e-8, "lazy_update": False}
     renamed = {"eps": "epsilon"}
-    last_lr: float | None = None
-    cur_lr: float | None = None
+    last_lr = cur_lr = 0.0
+    _rates_as_of = -1
 
     def _move(self, step: Step, w: Any, grad: Any, velocity: Any = None) -> None:
         lr, momentum = step.lr, self.momentum
@@ -99,7 +101,12 @@ class LARS(_WithMomentum):
             if size and slope:
                 lr *= self.eta * size / (slope + step.wd * size + self.epsilon)
         if self.momentum_correction and not dialect.gluon2:
-            self.last_lr, self.cur_lr = self.cur_lr, self.learning_rate
+            if self._rates_as_of != self.num_update:
+                self.last_lr, self.cur_lr, self._rates_as_of = (
+                    self.cur_lr,
+                    self.learning_rate,
+                    self.num_update,
+                )
             if self.last_lr:
                 momentum *= self.cur_lr / self.last_lr
         rules.sgd(w, self._gradient(w, grad, step.wd), velocity, lr=lr, momentum=momentum)

@@ -41,12 +41,17 @@ def sgd(w: Array, g: Array, velocity: Array = None, *, lr: float, momentum: floa
     w += g if velocity is None else velocity
 
 
-def nesterov(w: Array, g: Array, velocity: Array = None, *, lr: float, momentum: float = 0.0) -> None:
+def nesterov(
+    w: Array, g: Array, velocity: Array = None, *, lr: float, momentum: float = 0.0, late_wd: float = 0.0
+) -> None:
+    """In place, MXNet 1.x feeds the velocity the decay of the new weight. `late_wd` is that decay."""
     g *= -lr
     if velocity is not None:
         velocity *= momentum
         velocity += g
         g += momentum * velocity
+        if late_wd:
+            velocity -= lr * late_wd * g
     w += g
 
 

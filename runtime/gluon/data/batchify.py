@@ -1,0 +1,118 @@
+"""Functions that make a batch of a list of samples.
+
+Workers send batches through a pipe, so `use_shared_mem` has no effect.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...core.devices import CPU
+from ...core.errors import BadArgument, ShapeConflict
+from ...frontend.array import Array, from_host
+from ...frontend.namespace import default_arrays
+
+__all__ = ["Append", "AsList", "Group", "Pad", "Stack"]
+
+
+def _on_host(sample: Any) -> np.ndarray:
+    return sample.asnumpy() if isinstance(sample, Array) else np.asarray(sample)
+
+
+def _as_batch(values: np.ndarray) -> Any:
+    if values.dtype.kind not in "biuf":
+        raise BadArgument(f"samples of type {values.dtype} cannot be batched as arrays; pass a batchify_fn")
+    return from_host(default_arrays(), values, CPU, values.dtype)
+
+
+def _fields(samples: Sequence[Any]) -> list[Any]:
+    if len(counts := {len(sample) for sample in samples}) > 1:
+        raise BadArgument(f"the samples of a batch have different numbers of fields: {sorted(counts)}")
+    return list(zip(*samples))
+
+
+def default_batchify_fn(data: Sequence[Any]) -> Any:
+    """Stack the samples along a new first axis. Tuples are stacked field by field, into a list."""
+    if isinstance(data[0], tuple):
+        return [default_batchify_fn(field) for field in _fields(data)]
+    samples = [_on_host(sample) for sample in data]
+    for position, sample in enumerate(samples):
+        if sample.shape != samples[0].shape:
+            raise ShapeConflict(
+                f"cannot stack a batch whose sample 0 has the shape {samples[0].shape} and whose sample "
+                f"{position} has {sample.shape}. Resize the samples, or pad them with a batchify_fn."
+            )
+    return _as_batch(np.stack(samples))
+
+
+class Stack:
+    """Stack samples of one shape. Tuples and lists are stacked field by field."""
+
+    def __init__(self, use_shared_mem: bool = False) -> None:
+        pass
+
+    def __call__(self, data: Sequence[Any]) -> Any:
+        if isinstance(data[0], tuple | list):
+            return [self(field) for field in _fields(data)]
+        return default_batchify_fn(data)
+
+
+class Pad:
+    """Pad each axis with `val` to the largest size, rounded up to a multiple of `round_to`, and stack."""
+
+    def __init__(
+        self,
+        val: float | None = None,
+        dtype: Any = None,
+        round_to: int | None = None,
+        use_shared_mem: bool = False,
+    ) -> None:
+        self._val, self._dtype, self._round_to = val or 0, dtype, round_to or 1
+
+    def __call__(self, data: Sequence[Any]) -> Any:
+        samples = [_on_host(sample) for sample in data]
+        if len(ranks := {sample.ndim for sample in samples}) > 1:
+            raise ShapeConflict(f"cannot pad samples with different numbers of axes: {sorted(ranks)}")
+        longest = np.max([sample.shape for sample in samples], axis=0).astype(int)
+        shape = -(-longest // self._round_to) * self._round_to
+        batch = np.full((len(samples), *shape), self._val, self._dtype or samples[0].dtype)
+        for position, sample in enumerate(samples):
+            batch[position, *map(slice, sample.shape)] = sample
+        return _as_batch(batch)
+
+
+class Append:
+    """A list with an array for each sample, which `expand` gives a batch axis."""
+
+    def __init__(self, expand: bool = True, batch_axis: int = 0, use_shared_mem: bool = False) -> None:
+        self._axes = (batch_axis,) if expand else ()
+
+    def __call__(self, data: Sequence[Any]) -> list[Any]:
+        arrays = [_on_host(each) if isinstance(each, Array) else np.asarray(each, "float32") for each in data]
+        return [_as_batch(np.expand_dims(each, self._axes)) for each in arrays]
+
+
+class Group:
+    """One function for each field of the samples."""
+
+    def __init__(self, fn: Any, *args: Any) -> None:
+        self._fn = (*fn, *args) if isinstance(fn, list | tuple) else (fn, *args)
+        if not all(map(callable, self._fn)):
+            raise BadArgument("Group takes functions, one for each field")
+
+    def __call__(self, data: Sequence[Any]) -> tuple[Any, ...]:
+        if len(fields := _fields(data)) != len(self._fn):
+            raise BadArgument(
+                f"the samples have {len(fields)} fields, but there are {len(self._fn)} functions"
+            )
+        return tuple(function(list(field)) for function, field in zip(self._fn, fields))
+
+
+class AsList:
+    """Leave the samples as they are, as for strings."""
+
+    def __call__(self, data: Sequence[Any]) -> list[Any]:
+        return list(data)

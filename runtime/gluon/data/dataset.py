@@ -1,0 +1,109 @@
+"""Datasets: anything with a length and samples by index."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ...core.errors import BadArgument
+from ...frontend.array import Array
+from .sampler import FilterSampler
+
+__all__ = ["ArrayDataset", "Dataset", "SimpleDataset"]
+
+
+class Dataset:
+    """Subclasses define `__getitem__` and `__len__`."""
+
+    def __getitem__(self, idx: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} must define __getitem__")
+
+    def __len__(self) -> int:
+        raise NotImplementedError(f"{type(self).__name__} must define __len__")
+
+    def sample(self, sampler: Iterable[int]) -> Dataset:
+        """The samples at these indices."""
+        return _Subset(self, list(sampler))
+
+    def filter(self, fn: Callable[[Any], Any]) -> Dataset:
+        return self.sample(FilterSampler(fn, self))
+
+    def take(self, count: int | None) -> Dataset:
+        """The first `count` samples, or all of them."""
+        return _Subset(self, range(len(self))[:count])
+
+    def shard(self, num_shards: int, index: int) -> Dataset:
+        """One of `num_shards` consecutive parts. The first ones may be one sample longer."""
+        if not 0 <= index < num_shards:
+            raise BadArgument(f"there is no shard {index} among {num_shards}")
+        each, spare = divmod(len(self), num_shards)
+        return _Subset(self, range(*(edge * each + min(edge, spare) for edge in (index, index + 1))))
+
+    def transform(self, fn: Callable[..., Any], lazy: bool = True) -> Dataset:
+        """`fn` of each sample, whose fields are its arguments. Unless `lazy`, all are computed now."""
+        result = _LazyTransformDataset(self, fn)
+        return result if lazy else SimpleDataset([result[index] for index in range(len(result))])
+
+    def transform_first(self, fn: Callable[[Any], Any], lazy: bool = True) -> Dataset:
+        """Transform only the first field of each sample."""
+        return self.transform(_OnFirst(fn), lazy)
+
+
+class SimpleDataset(Dataset):
+    """A list or an array as a dataset."""
+
+    def __init__(self, data: Any) -> None:
+        self._data = data
+
+    def __getitem__(self, idx: Any) -> Any:
+        return self._data[idx]
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+
+class _Subset(SimpleDataset):
+    def __init__(self, dataset: Any, indices: Any) -> None:
+        super().__init__(indices)
+        self._dataset = dataset
+
+    def __getitem__(self, idx: Any) -> Any:
+        return self._dataset[self._data[idx]]
+
+
+class _LazyTransformDataset(SimpleDataset):
+    def __init__(self, data: Any, fn: Callable[..., Any]) -> None:
+        super().__init__(data)
+        self._fn = fn
+
+    def __getitem__(self, idx: Any) -> Any:
+        sample = self._data[idx]
+        return self._fn(*sample) if isinstance(sample, tuple) else self._fn(sample)
+
+
+class _OnFirst:
+    """A class rather than a closure, so that it can be pickled."""
+
+    def __init__(self, fn: Callable[[Any], Any]) -> None:
+        self._fn = fn
+
+    def __call__(self, first: Any, *rest: Any) -> Any:
+        return (self._fn(first), *rest) if rest else self._fn(first)
+
+
+class ArrayDataset(Dataset):
+    """Sample i is the tuple of the i-th items of each argument."""
+
+    def __init__(self, *args: Any) -> None:
+        if len(set(lengths := [len(each) for each in args])) != 1:
+            raise BadArgument(f"ArrayDataset takes arrays of one length, but got the lengths {lengths}")
+        self._length = lengths[0]
+        # An item of a vector should be a number, not an array of shape (1,).
+        self._data = [each.asnumpy() if isinstance(each, Array) and each.ndim == 1 else each for each in args]
+
+    def __getitem__(self, idx: Any) -> Any:
+        fields = tuple(each[idx] for each in self._data)
+        return fields if len(fields) > 1 else fields[0]
+
+    def __len__(self) -> int:
+        return self._length

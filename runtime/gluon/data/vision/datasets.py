@@ -1,0 +1,200 @@
+"""Image datasets. They are read from a local folder, and never downloaded."""
+
+from __future__ import annotations
+
+import gzip
+import math
+import os
+import tarfile
+import warnings
+import zlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ....base import data_dir
+from ....core.devices import CPU
+from ....core.errors import BadFile, MissingFile
+from ....core.formats.files import PathLike, read_bytes
+from ....frontend.array import from_host
+from ....frontend.namespace import default_arrays
+from ....image.decoding import imread
+from ....image.listing import read_list
+from ..dataset import Dataset
+
+__all__ = ["CIFAR10", "CIFAR100", "MNIST", "FashionMNIST", "ImageFolderDataset", "ImageListDataset"]
+
+Transform = Callable[[Any, Any], Any] | None
+
+
+class _InMemory(Dataset):
+    """(image, label) pairs from the files that the dataset's authors publish."""
+
+    _folder: ClassVar[str]
+
+    def __init__(self, root: PathLike | None = None, train: bool = True, transform: Transform = None) -> None:
+        self._root = os.path.expanduser(root or os.path.join(data_dir(), "datasets", self._folder))
+        self._train, self._transform = train, transform
+        images, labels = self._read()
+        if len(images) != len(labels):
+            raise BadFile(
+                f"{self._root} holds {len(images)} images, but {len(labels)} labels", file=self._root
+            )
+        self._data, self._label = from_host(default_arrays(), images, CPU, "uint8"), labels.astype("int32")
+
+    def _read(self) -> tuple[Any, Any]:
+        raise NotImplementedError
+
+    def _missing(self, name: str) -> MissingFile:
+        return MissingFile(
+            f"{type(self).__name__} needs {name} in {self._root}. Datasets are never downloaded: "
+            "put the file there, or pass the folder that has it as root.",
+            file=os.path.join(self._root, name),
+        )
+
+    def __len__(self) -> int:
+        return len(self._label)
+
+    def __getitem__(self, idx: Any) -> Any:
+        sample = self._data[idx], self._label[idx]
+        return sample if self._transform is None else self._transform(*sample)
+
+
+class MNIST(_InMemory):
+    """Handwritten digits of 28 x 28 x 1, from the four idx files, gzipped or not."""
+
+    _folder = "mnist"
+
+    def _read(self) -> tuple[Any, Any]:
+        part = "train" if self._train else "t10k"
+        return self._idx(f"{part}-images-idx3-ubyte", 3)[..., None], self._idx(f"{part}-labels-idx1-ubyte", 1)
+
+    def _idx(self, name: str, rank: int) -> Any:
+        path = next(
+            (each for each in (Path(self._root, f"{name}.gz"), Path(self._root, name)) if each.exists()), None
+        )
+        if path is None:
+            raise self._missing(f"{name}.gz")
+        content = read_bytes(path)
+        try:
+            content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
+        except (OSError, EOFError, zlib.error) as error:
+            raise BadFile(f"{path} is damaged: {error}", file=str(path)) from None
+        start = 4 + 4 * rank
+        shape = [int.from_bytes(content[at : at + 4]) for at in range(4, start, 4)]
+        if content[:4] != bytes([0, 0, 8, rank]) or len(content) != start + math.prod(shape):
+            raise BadFile(f"{path} is not a complete idx file of bytes", file=str(path))
+        return np.frombuffer(content, "uint8", offset=start).reshape(shape)
+
+
+class FashionMNIST(MNIST):
+    """Pictures of clothes, in MNIST's format."""
+
+    _folder = "fashion-mnist"
+
+
+class CIFAR10(_InMemory):
+    """Photographs of 32 x 32 x 3 in ten classes, from the binary version, unpacked or not."""
+
+    _folder = "cifar10"
+    _archive, _unpacked, _label_count, _label_column = "cifar-10-binary.tar.gz", "cifar-10-batches-bin", 1, 0
+
+    def _names(self) -> list[str]:
+        return [f"data_batch_{index}.bin" for index in range(1, 6)] if self._train else ["test_batch.bin"]
+
+    def _content(self, name: str) -> bytes:
+        for path in (Path(self._root, name), Path(self._root, self._unpacked, name)):
+            if path.exists():
+                return read_bytes(path)
+        if (archive := Path(self._root, self._archive)).exists():
+            try:
+                with tarfile.open(archive) as members:
+                    for member in members:
+                        if member.isfile() and Path(member.name).name == name:
+                            return members.extractfile(member).read()  # type: ignore[union-attr]
+            except (tarfile.TarError, OSError, EOFError, zlib.error) as error:
+                raise BadFile(f"{archive} is damaged: {error}", file=str(archive)) from None
+        raise self._missing(f"{name} or {self._archive}")
+
+    def _read(self) -> tuple[Any, Any]:
+        width, parts = self._label_count + 3 * 32 * 32, []
+        for name in self._names():
+            if len(content := self._content(name)) % width:
+                raise BadFile(f"{name} in {self._root} does not hold a whole number of images", file=name)
+            parts.append(np.frombuffer(content, "uint8").reshape(-1, width))
+        rows = np.concatenate(parts)
+        return rows[:, self._label_count :].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), rows[
+            :, self._label_column
+        ]
+
+
+class CIFAR100(CIFAR10):
+    """Photographs in 20 classes or, with `fine_label`, in 100."""
+
+    _folder = "cifar100"
+    _archive, _unpacked, _label_count = "cifar-100-binary.tar.gz", "cifar-100-binary", 2
+
+    def __init__(
+        self,
+        root: PathLike | None = None,
+        fine_label: bool = False,
+        train: bool = True,
+        transform: Transform = None,
+    ) -> None:
+        self._label_column = int(fine_label)
+        super().__init__(root, train, transform)
+
+    def _names(self) -> list[str]:
+        return ["train.bin" if self._train else "test.bin"]
+
+
+class ImageFolderDataset(Dataset):
+    """The images in `root/<class>/`. `synsets` lists the classes, and `items` the (file, label) pairs."""
+
+    def __init__(self, root: PathLike, flag: int = 1, transform: Transform = None) -> None:
+        self._root, self._flag, self._transform = os.path.expanduser(root), flag, transform
+        self._exts = [".jpg", ".jpeg", ".png"]
+        self._list_images(self._root)
+
+    def _list_images(self, root: str) -> None:
+        if not os.path.isdir(root):
+            raise MissingFile(f"{root}: no such folder", file=root)
+        entries = sorted(Path(root).iterdir())
+        folders = [entry for entry in entries if entry.is_dir()]
+        files = [(path, label) for label, folder in enumerate(folders) for path in sorted(folder.iterdir())]
+        self.synsets = [folder.name for folder in folders]
+        self.items: Any = [(str(path), label) for path, label in files if path.suffix.lower() in self._exts]
+        if skipped := len(entries) - len(folders) + len(files) - len(self.items):
+            warnings.warn(
+                f"{skipped} files in {root} are skipped: "
+                f"only {', '.join(self._exts)} files in a class's folder count",
+                stacklevel=3,
+            )
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, idx: int) -> Any:
+        path, label = self.items[idx]
+        image = imread(path, self._flag)
+        return (image, label) if self._transform is None else self._transform(image, label)
+
+
+class ImageListDataset(Dataset):
+    """The images that `imglist` names under `root`: a `.lst` file, or a list of [label, path]."""
+
+    def __init__(
+        self, root: PathLike = ".", imglist: PathLike | Sequence[Any] | None = None, flag: int = 1
+    ) -> None:
+        root, self._flag = os.path.expanduser(root), flag
+        listed = os.path.join(root, imglist) if isinstance(imglist, str | os.PathLike) else imglist or []
+        self.items = read_list(listed, root)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, idx: int) -> Any:
+        path, label = self.items[idx]
+        return imread(path, self._flag), from_host(default_arrays(), label, CPU, None)

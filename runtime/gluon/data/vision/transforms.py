@@ -1,0 +1,301 @@
+"""Transforms of images of (height, width, channels). Further arguments, such as labels, pass through.
+
+A `size` is a side, or (width, height).
+"""
+
+from __future__ import annotations
+
+import numbers
+import random
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .... import image
+from ....core.errors import BadArgument
+from ...block import Block, HybridBlock
+from ...nn import HybridSequential, Sequential
+
+__all__ = [
+    "Cast",
+    "CenterCrop",
+    "Compose",
+    "CropResize",
+    "HybridCompose",
+    "HybridRandomApply",
+    "Normalize",
+    "RandomApply",
+    "RandomBrightness",
+    "RandomColorJitter",
+    "RandomContrast",
+    "RandomCrop",
+    "RandomFlipLeftRight",
+    "RandomFlipTopBottom",
+    "RandomGray",
+    "RandomHue",
+    "RandomLighting",
+    "RandomResizedCrop",
+    "RandomRotation",
+    "RandomSaturation",
+    "Resize",
+    "Rotate",
+    "ToTensor",
+]
+
+
+def _pair(size: Any) -> Any:
+    return (size, size) if isinstance(size, numbers.Real) else tuple(size)
+
+
+def _with_rest(first: Any, rest: tuple[Any, ...]) -> Any:
+    return (first, *rest) if rest else first
+
+
+class _Transform(HybridBlock):
+    """One op of `F.image`, with these settings."""
+
+    def __init__(self, op: str = "", **settings: Any) -> None:
+        super().__init__()
+        self._op, self._settings = op, settings
+
+    def _apply(self, F: Any, x: Any) -> Any:
+        return getattr(F.image, self._op)(x, **self._settings)
+
+    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
+        return _with_rest(self._apply(F, x), args)
+
+
+class _EagerTransform(Block):
+    """A transform that needs the image's size, or Python's random numbers."""
+
+    def _apply(self, x: Any) -> Any:
+        raise NotImplementedError
+
+    def forward(self, x: Any, *args: Any) -> Any:
+        return _with_rest(self._apply(x), args)
+
+
+class Compose(Sequential):
+    """Transforms, one after another."""
+
+    def __init__(self, transforms: Sequence[Block]) -> None:
+        super().__init__()
+        self.add(*transforms)
+
+
+class HybridCompose(HybridSequential):
+    """Transforms that are all hybrid, one after another."""
+
+    def __init__(self, transforms: Sequence[Block]) -> None:
+        super().__init__()
+        self.add(*transforms)
+
+
+class RandomApply(_EagerTransform):
+    """Apply `transforms` with probability `p`."""
+
+    def __init__(self, transforms: Any, p: float = 0.5) -> None:
+        super().__init__()
+        self.transforms, self.p = transforms, p
+
+    def _apply(self, x: Any) -> Any:
+        return self.transforms(x) if random.random() <= self.p else x
+
+
+class HybridRandomApply(_Transform):
+    """`RandomApply` for hybrid transforms that keep the shape and the dtype."""
+
+    def __init__(self, transforms: Any, p: float = 0.5) -> None:
+        super().__init__()
+        self.transforms, self.p = transforms, p
+
+    def _apply(self, F: Any, x: Any) -> Any:
+        return _sometimes(F, self.p, self.transforms(x), x)
+
+
+def _sometimes(F: Any, p: float, changed: Any, x: Any) -> Any:
+    chosen = F.reshape(F.floor(F.random.uniform(p, p + 1, shape=(1,))), (1,))
+    return F.squeeze(F.take(F.stack(x, changed), chosen), axis=0)
+
+
+class Cast(_Transform):
+    def __init__(self, dtype: Any = "float32") -> None:
+        super().__init__()
+        self._dtype = dtype
+
+    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
+        first, *rest = (F.cast(each, self._dtype) for each in (x, *args))
+        return _with_rest(first, tuple(rest))
+
+
+class ToTensor(_Transform):
+    """Put the channels first, and scale 0..255 to 0..1 in float32."""
+
+    def __init__(self) -> None:
+        super().__init__("to_tensor")
+
+
+class Normalize(_Transform):
+    """`(x - mean) / std` by channel, after `ToTensor`."""
+
+    def __init__(self, mean: Any = 0.0, std: Any = 1.0) -> None:
+        super().__init__("normalize", mean=np.ravel(mean).tolist(), std=np.ravel(std).tolist())
+
+
+class Resize(_Transform):
+    """With `keep_ratio`, a single `size` is that of the shorter side."""
+
+    def __init__(self, size: Any, keep_ratio: bool = False, interpolation: int = 1) -> None:
+        super().__init__("resize", size=size, keep_ratio=keep_ratio, interp=interpolation)
+
+
+class CropResize(_Transform):
+    """The rectangle at (x, y), resized to `size` if that is given."""
+
+    def __init__(
+        self, x: int, y: int, width: int, height: int, size: Any = None, interpolation: int | None = None
+    ) -> None:
+        super().__init__("crop", x=x, y=y, width=width, height=height)
+        self._size, self._interpolation = size, interpolation
+
+    def _apply(self, F: Any, x: Any) -> Any:
+        x = super()._apply(F, x)
+        return F.image.resize(x, self._size, interp=self._interpolation) if self._size else x
+
+
+class CenterCrop(_EagerTransform):
+    """The middle of the image, enlarged if it is smaller than `size`."""
+
+    def __init__(self, size: Any, interpolation: int = 1) -> None:
+        super().__init__()
+        self._size, self._interpolation = _pair(size), interpolation
+
+    def _apply(self, x: Any) -> Any:
+        return image.center_crop(x, self._size, self._interpolation)[0]
+
+
+class RandomCrop(CenterCrop):
+    """A crop at a random place, after `pad` pixels of `pad_value` are added on each side."""
+
+    def __init__(self, size: Any, pad: Any = None, pad_value: float = 0, interpolation: int = 1) -> None:
+        super().__init__(size, interpolation)
+        if not isinstance(pad or 0, int) and len(pad) != 8:
+            raise BadArgument("pad must be a number, or the widths before and after each of N, H, W and C")
+        self._pad: Any = (pad or 0,) * 4 if isinstance(pad or 0, int) else pad[2:6]
+        self._pad_value = pad_value
+
+    def _apply(self, x: Any) -> Any:
+        top, bottom, left, right = self._pad
+        padded = image.copyMakeBorder(x, top, bottom, left, right, value=self._pad_value)
+        return image.random_crop(padded, self._size, self._interpolation)[0]
+
+
+class RandomResizedCrop(CenterCrop):
+    """A crop with a random share (`scale`) of the area and a random aspect `ratio`, resized to `size`."""
+
+    def __init__(
+        self,
+        size: Any,
+        scale: Sequence[float] = (0.08, 1.0),
+        ratio: Sequence[float] = (3 / 4, 4 / 3),
+        interpolation: int = 1,
+    ) -> None:
+        super().__init__(size, interpolation)
+        self._scale, self._ratio = scale, ratio
+
+    def _apply(self, x: Any) -> Any:
+        return image.random_size_crop(x, self._size, self._scale, self._ratio, self._interpolation)[0]
+
+
+class Rotate(_EagerTransform):
+    """Rotate a float32 image whose channels come first; see `mx.image.imrotate`."""
+
+    def __init__(self, rotation_degrees: Any, zoom_in: bool = False, zoom_out: bool = False) -> None:
+        super().__init__()
+        self._angle, self._zoom = rotation_degrees, (zoom_in, zoom_out)
+
+    def _apply(self, x: Any) -> Any:
+        return image.imrotate(x, self._angle, *self._zoom)
+
+
+class RandomRotation(Rotate):
+    """With probability `rotate_with_proba`, rotate by an angle between the limits."""
+
+    def __init__(
+        self,
+        angle_limits: Sequence[float],
+        zoom_in: bool = False,
+        zoom_out: bool = False,
+        rotate_with_proba: float = 1.0,
+    ) -> None:
+        if angle_limits[0] >= angle_limits[1] or not 0 <= rotate_with_proba <= 1:
+            raise BadArgument("angle_limits must be increasing, and rotate_with_proba from 0 to 1")
+        super().__init__(angle_limits, zoom_in, zoom_out)
+        self._chance = rotate_with_proba
+
+    def _apply(self, x: Any) -> Any:
+        return image.random_rotate(x, self._angle, *self._zoom) if np.random.random() <= self._chance else x
+
+
+class RandomFlipLeftRight(_Transform):
+    def __init__(self, p: float = 0.5) -> None:
+        super().__init__("random_flip_left_right", p=None if p == 0.5 else p)  # MXNet 1.x has no `p`.
+
+
+class RandomFlipTopBottom(_Transform):
+    def __init__(self, p: float = 0.5) -> None:
+        super().__init__("random_flip_top_bottom", p=None if p == 0.5 else p)
+
+
+class _Jitter(_Transform):
+    def __init__(self, what: str, amount: float) -> None:
+        super().__init__(f"random_{what}", min_factor=max(0, 1 - amount), max_factor=1 + amount)
+
+
+class RandomBrightness(_Jitter):
+    def __init__(self, brightness: float) -> None:
+        super().__init__("brightness", brightness)
+
+
+class RandomContrast(_Jitter):
+    def __init__(self, contrast: float) -> None:
+        super().__init__("contrast", contrast)
+
+
+class RandomSaturation(_Jitter):
+    def __init__(self, saturation: float) -> None:
+        super().__init__("saturation", saturation)
+
+
+class RandomHue(_Jitter):
+    def __init__(self, hue: float) -> None:
+        super().__init__("hue", hue)
+
+
+class RandomColorJitter(_Transform):
+    def __init__(
+        self, brightness: float = 0, contrast: float = 0, saturation: float = 0, hue: float = 0
+    ) -> None:
+        super().__init__(
+            "random_color_jitter", brightness=brightness, contrast=contrast, saturation=saturation, hue=hue
+        )
+
+
+class RandomLighting(_Transform):
+    """Noise along the principal components of colour, with the standard deviation `alpha`."""
+
+    def __init__(self, alpha: float) -> None:
+        super().__init__("random_lighting", alpha_std=alpha)
+
+
+class RandomGray(_Transform):
+    """With probability `p`, give all three channels the gray value. The result is float32."""
+
+    def __init__(self, p: float = 0.5) -> None:
+        super().__init__("random_saturation", min_factor=0, max_factor=0)
+        self.p = p
+
+    def _apply(self, F: Any, x: Any) -> Any:
+        x = F.cast(x, "float32")
+        return _sometimes(F, self.p, super()._apply(F, x), x)
