@@ -32,6 +32,8 @@ square stop_gradient subtract sum tan tanh trunc where zeros_like""".split()  # 
 _INITIALIZERS = {
     "moving_mean": '["zero", {}]',
     "moving_var": '["one", {}]',
+    "moving_avg": '["zero", {}]',
+    "UpSampling weight": '["bilinear", {}]',
     "LeakyReLU gamma": '["Constant", {"value": 0.25}]',
 }
 _VERBATIM = NameManager()  # adds no prefix to a name that is already settled

@@ -9,6 +9,7 @@ from ..frontend import control_flow as _control_flow
 from ..frontend import generated as _generated
 from ..frontend import legacy as _legacy
 from ..frontend import legacy_random as _legacy_random
+from ..frontend import updates as _updates
 from ..frontend.namespace import ND as _ND
 from . import contrib, sparse  # noqa: F401
 from .functions import *  # noqa: F403
@@ -25,7 +26,7 @@ _DTYPE_NP_TO_MX = {dtype: code for code, dtype in _DTYPE_MX_TO_NP.items()}
 
 for _name, _function in _generated.bound_functions(_ND, _legacy).items():
     globals().setdefault(_name, _function)
-_generated.submodule(globals(), "contrib", _generated.bound_functions(_ND, _control_flow))
+_generated.submodule(globals(), "contrib", _generated.bound_functions(_ND, _control_flow, _updates))
 _generated.submodule(globals(), "random", _generated.bound_functions(_ND, _legacy_random))
 _generated.populate(globals(), _ND)
 _generated.add_methods(NDArray, globals(), _legacy.METHODS)

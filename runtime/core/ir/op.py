@@ -110,10 +110,14 @@ class Op(metaclass=_Interning):
     def _refuse_unless_ignored(self, key: str) -> None:
         # Files say how many inputs there are, and where an array was made; the caller knows both.
         is_implied = (key == "num_args" and self.variadic) or (key == "ctx" and self._takes_context())
-        if key not in self.ignored and not is_implied:
+        if key not in self.ignored and not is_implied and not self.reads_no_attributes():
             known = schema_of(type(self))
             hint = suggestion(key, known) or (f" It takes: {', '.join(known)}." if known else "")
             raise BadArgument(f"{self.name} has no argument {key!r}.{hint}", op=self.name, argument=key)
+
+    def reads_no_attributes(self) -> bool:
+        """MXNet never looks at the keywords of such an op, and published models pass stray ones."""
+        return not schema_of(type(self)) and not self.name.startswith(("_np", "_linalg"))
 
     def _takes_context(self) -> bool:
         return not self.inputs or "ctx" in self.signature

@@ -78,6 +78,9 @@ class SameShape(Broadcasting):
     twin: ClassVar[str]
     broadcasts: bool = False  # set by Python's operators in a trace, which broadcast as they do eagerly
 
+    def reads_no_attributes(self) -> bool:
+        return True
+
     def relate(self, s: Relations, lhs: Type, rhs: Type) -> Type:
         if self.broadcasts:
             return super().relate(s, lhs, rhs)

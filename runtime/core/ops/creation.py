@@ -105,8 +105,6 @@ class FilledLike(Op):
 
     differentiable = False
     fill: ClassVar[int]
-    # MXNet accepts a dtype here and keeps the input's; published models pass one.
-    ignored = frozenset({"dtype"})
 
     def relate(self, s: Relations, data: Type) -> Type:
         return data

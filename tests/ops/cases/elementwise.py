@@ -50,6 +50,7 @@ CASES = [
         version="2.0",
         grad=False,
     ),
+    case("[F.broadcast_mul(a, a, axis=1), F.zeros_like(a, dtype='int64'), F.elemwise_add(a, a, p=1)]", (2,)),
     case("F.clip(a, -0.5, 1.5)", (6,)),
     case("F.smooth_l1(a, scalar=1.5)", (6,), dtypes=FLOATS),
     case("F.hard_sigmoid(a, alpha=0.6, beta=0.4)", (6,), dtypes=FLOATS),
