@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .core import watch
 from .core.devices import default_device
 from .core.eager import tape
 from .core.eager.tensor import Tensor
@@ -40,11 +41,11 @@ __all__ = [
 
 
 def is_recording() -> bool:
-    return state.taping
+    return watch.mode_read("is_recording", state.taping)
 
 
 def is_training() -> bool:
-    return state.training
+    return watch.mode_read("is_training", state.training)
 
 
 def set_recording(is_recording: bool) -> bool:

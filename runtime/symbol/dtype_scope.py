@@ -57,6 +57,7 @@ class DtypeScope(Scope):
     def solve_subgraph(self, graph: Graph, types: Sequence[Type]) -> list[Type]:
         inner = DtypeScope(None, self.describe, self.solver)
         inner.types = dict(zip(graph.inputs, types))
+        self.inner.append(inner)
         for node in graph.nodes:
             inner._state_relations(node)
         found = [Type(None, inner.types[value].dtype) for value in graph.outputs]

@@ -74,6 +74,13 @@ def _solve_shapes(graph: Graph, known: Mapping[Node, Declaration], solver: Solve
     return scope
 
 
+def _default_embeddings(graph: Graph, scope: Scope) -> None:
+    """A table whose dtype nothing decides has the one that its op names."""
+    for node in graph.nodes:
+        if node.op.name == "Embedding" and scope.types[table := node.inputs[1]].dtype.value is None:
+            scope.observe(table, Declaration(dtype=as_dtype(node.op.given.get("dtype"))), "assumed")
+
+
 def _finish(graph: Graph, scope: Scope) -> None:
     if scope.log:
         scope.log.finish(graph.outputs)
@@ -110,6 +117,7 @@ def infer_shapes(graph: Graph, positional: Sequence[Any], named: Mapping[str, An
 def infer_dtypes(graph: Graph, positional: Sequence[Any], named: Mapping[str, Any], partial: bool) -> Any:
     known = _declarations(graph, {}, by_name(graph, positional, named))
     scope = solve(graph, known, DtypeScope(GraphLog.start("symbol")))
+    _default_embeddings(graph, scope)
     _finish(graph, scope)
     dtypes = {value: scope.types[value].dtype.value for value in graph.inputs + graph.outputs}
     if not partial and (missing := [value.name for value, dtype in dtypes.items() if dtype is None]):
@@ -127,6 +135,7 @@ def solve_partly(graph: Graph, shapes: Mapping[str, Any], dtypes: Mapping[str, A
 def solve_inputs(graph: Graph, shapes: Mapping[str, Any], dtypes: Mapping[str, Any]) -> Scope:
     """A scope in which every input has a shape and a dtype, which is float32 if nothing decides it."""
     scope = _solve_shapes(graph, _declarations(graph, shapes, dtypes), Solver(), Default.BROADCAST)
+    _default_embeddings(graph, scope)
     for value in graph.inputs:
         if scope.types[value].dtype.value is None:
             scope.observe(value, Declaration(dtype=FLOAT32), "assumed")

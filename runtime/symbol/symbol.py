@@ -329,7 +329,7 @@ def _selects_only_output(key: Any) -> bool:
 def _attributes(node: Node) -> dict[str, str]:
     """As MXNet reports them: `lr_mult` and its kin under both spellings."""
     attrs = {**({} if node.is_variable else node.op.spelled()), **node.attrs}
-    if node.op.variadic and not node.op.subgraphs:
+    if node.op.variadic and node.op.spells_num_args and not node.op.subgraphs:
         attrs["num_args"] = str(len(node.inputs))
     for key in symbol_reader.BARE_USER_ATTRIBUTES:
         if found := attrs.get(f"__{key}__", attrs.get(key)):

@@ -80,6 +80,14 @@ def dtypes(mx):
     )
 
 
+def dtype_of_an_embedding(mx):
+    tables = (
+        mx.sym.Embedding(mx.sym.var("x"), input_dim=3, output_dim=2, dtype=each)
+        for each in ("float32", "float64")
+    )
+    return [table.infer_type(x="int32") for table in tables]
+
+
 def executor_trains(mx):
     symbol = _network(mx)
     requests = {"data": "write", "fc1_weight": "add", "bn_gamma": "write"}

@@ -1,9 +1,11 @@
 import copy
+import json
 
 import numpy as np
 import pytest
 
 import runtime as mx
+from runtime.core import record
 from runtime.core.errors import (
     BadArgument,
     DtypeConflict,
@@ -98,6 +100,28 @@ def test_partitioning_keeps_the_interface_and_the_results():
 def test_mistakes_are_named(use, error, words):
     with pytest.raises(error, match=words):
         use(dense())
+
+
+def test_a_dtype_conflict_inside_a_loop_names_the_node():
+    x, s = mx.sym.var("x"), mx.sym.var("s")
+    loop, _ = mx.sym.contrib.foreach(lambda row, t: (mx.sym.elemwise_add(row, t, name="inner"), t), x, s)
+    with pytest.raises(DtypeConflict, match="inner"):
+        loop.infer_type(x="float32", s="int32")
+
+
+def test_solves_are_recorded_with_the_line_that_gave_the_inputs(tmp_path):
+    symbol, recorder = dense(), record.start(tmp_path / "log", "test")
+    try:
+        symbol.infer_shape(x=(1, 3))
+        symbol.infer_type(x="float32")
+        symbol.optimize_for("fuse", shape_dict={"x": (1, 3)})
+        symbol.simple_bind(mx.cpu(), x=(1, 3))
+    finally:
+        record.stop(recorder)
+    events = [json.loads(line) for line in (tmp_path / "log").read_text().splitlines()]
+    graphs = [event for event in events if event.get("purpose") == "symbol"]
+    inputs = [event for event in events if event.get("name") == "x" and "origin" in event]
+    assert len(graphs) == len(inputs) >= 4 and all(event["origin"][1] for event in inputs)
 
 
 def test_the_checks_of_test_utils_can_fail():

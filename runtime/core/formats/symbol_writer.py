@@ -44,7 +44,7 @@ def _entry(node: Node, index: dict[Node, int]) -> dict[str, Any]:
         settings = op.file_attributes([feeds for _, feeds in parts])
     elif isinstance(op, Opaque):
         extra = {"subgraphs": json.loads(op.stored_subgraphs)} if op.stored_subgraphs else {}
-    elif op.variadic:
+    elif op.variadic and op.spells_num_args:
         settings["num_args"] = len(node.inputs)
     elif op.name in ("_zeros", "_ones", "_full"):
         settings.setdefault("dtype", "float32")  # Left out, 2.0 would try to infer it.

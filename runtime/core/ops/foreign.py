@@ -123,6 +123,7 @@ class Opaque(Op):
     """An op in a loaded graph that we lack. It can be shown and saved again; running it says `problem`."""
 
     variadic = True
+    spells_num_args = False  # Its settings hold whatever the file said.
     kind: str
     count: int
     problem: str
