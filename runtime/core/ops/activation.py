@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from ._common import Array, Env, Functional, Op, Operand, Relations, Shape, Type, op
-from ._shapes import like_output
+from ._network import like_output, spaced
 from .unary import sigmoid, special
 
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
@@ -129,6 +129,7 @@ class LeakyReLU(Op):
 class Dropout(Op):
     """In training, zero each element with probability `p` and scale the rest. `axes` share one draw."""
 
+    signature = spaced("p mode axes cudnn_off")
     is_random = reads_train_mode = True
     p: float = 0.5
     mode: Literal["training", "always"] = "training"

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ._common import Array, Env, Op, Relations, Type, op
-from ._shapes import like_output
+from ._network import like_output
 
 Format = Literal["corner", "center"]
 
@@ -27,16 +27,20 @@ def as_centres(xp: Any, boxes: Array, given: Format = "corner") -> Array:
     return xp.concatenate([(boxes[..., :2] + boxes[..., 2:]) / 2, boxes[..., 2:] - boxes[..., :2]], axis=-1)
 
 
-def _area(xp: Any, near: Array, far: Array) -> Array:
-    sides = xp.maximum(far - near, 0)
-    return sides[..., 0] * sides[..., 1]
+def _area(xp: Any, left: Array, top: Array, right: Array, bottom: Array) -> Array:
+    return xp.maximum(right - left, 0) * xp.maximum(bottom - top, 0)
+
+
+def _shared_area(xp: Any, a: Array, b: Array) -> Array:
+    """Of boxes whose four corner coordinates run along the first axis."""
+    return _area(xp, *map(xp.maximum, a[:2], b[:2]), *map(xp.minimum, a[2:], b[2:]))
 
 
 def overlap(xp: Any, a: Array, b: Array) -> Array:
     """Intersection over union of corner boxes, which broadcast."""
-    shared = _area(xp, xp.maximum(a[..., :2], b[..., :2]), xp.minimum(a[..., 2:], b[..., 2:]))
-    union = _area(xp, a[..., :2], a[..., 2:]) + _area(xp, b[..., :2], b[..., 2:]) - shared
-    return xp.where(shared > 0, shared / union, 0)
+    a, b = xp.moveaxis(a, -1, 0), xp.moveaxis(b, -1, 0)
+    shared = _shared_area(xp, a, b)
+    return xp.where(shared > 0, shared / (_area(xp, *a) + _area(xp, *b) - shared), 0)
 
 
 def best_first(xp: Any, scores: Array) -> Array:
@@ -45,12 +49,16 @@ def best_first(xp: Any, scores: Array) -> Array:
 
 def survivors(xp: Any, boxes: Array, limit: float, classes: Array = None, most: float = math.inf) -> Array:
     """The indices of corner boxes, given best first, that no better survivor of their class overlaps."""
-    pending, kept = xp.arange(len(boxes)), list[int]()
-    while len(pending) and len(kept) < most:
-        best, pending = int(pending[0]), pending[1:]
-        kept.append(best)
-        covered = overlap(xp, boxes[best], boxes[pending]) > limit
-        pending = pending[~(covered if classes is None else covered & (classes[pending] == classes[best]))]
+    edges, kept = xp.ascontiguousarray(boxes.T), list[int]()
+    areas, dropped = _area(xp, *edges), xp.zeros(len(boxes), bool)
+    for best in range(len(boxes)):
+        if len(kept) >= most:
+            break
+        if not dropped[best]:
+            kept.append(best)
+            shared = _shared_area(xp, edges[:, best], edges[:, best:])
+            covered = shared / (areas[best] + areas[best:] - shared) > limit
+            dropped[best:] |= covered if classes is None else covered & (classes[best:] == classes[best])
     return xp.asarray(kept, dtype="int64")
 
 

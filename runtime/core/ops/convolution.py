@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._common import FLOAT32, Array, Env, Functional, Op, Operand, Relations, Shape, Type, op
+from ._network import spaced
 from .windows import Windowed
 
 
@@ -20,7 +21,9 @@ class Convolution(Windowed):
     """Correlate 1-D to 3-D data with a bank of filters."""
 
     inputs = ("data", "weight", "bias")
-    signature = ("kernel", "stride", "dilate", "pad", "num_filter", "num_group", "workspace", "no_bias")
+    signature = spaced(
+        "kernel stride dilate pad num_filter num_group workspace no_bias cudnn_tune cudnn_off layout"
+    )
     kernel: Shape
     stride: Shape = ()
     dilate: Shape = ()

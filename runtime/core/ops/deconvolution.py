@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ._common import Array, Dim, Env, Functional, Operand, Relations, Shape, Type, op
+from ._network import spaced
 from .convolution import Convolution, DataGradient
 from .windows import Windowed
 
@@ -16,17 +17,9 @@ class Deconvolution(Windowed):
     """Spread each element over a window. `target_shape` chooses `pad` and `adj` to reach that size."""
 
     inputs = ("data", "weight", "bias")
-    signature = (
-        "kernel",
-        "stride",
-        "dilate",
-        "pad",
-        "adj",
-        "target_shape",
-        "num_filter",
-        "num_group",
-        "workspace",
-        "no_bias",
+    signature = spaced(
+        "kernel stride dilate pad adj target_shape num_filter num_group workspace no_bias "
+        "cudnn_tune cudnn_off layout"
     )
     kernel: Shape
     stride: Shape = ()

@@ -6,7 +6,7 @@ import math
 from typing import Any, Literal
 
 from ._common import Array, Env, Functional, Op, Operand, Relations, Type, op
-from ._shapes import like_output
+from ._network import like_output
 from .softmax import softmax
 from .unary import sigmoid
 

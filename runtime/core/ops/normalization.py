@@ -11,7 +11,7 @@ import numpy as np
 from ..dialect import dialect
 from ..errors import Unsupported
 from ._common import FLOAT32, Array, Env, Functional, Op, Operand, Relations, Type, op
-from ._shapes import like_output
+from ._network import like_output, spaced
 
 
 def per_channel(vector: Any, axis: int, rank: int) -> Any:
@@ -34,6 +34,7 @@ def standardize(
 class BatchNorm(Op):
     """Normalize each channel: by the batch in training, updating the moving statistics; else by those."""
 
+    signature = spaced("eps momentum fix_gamma use_global_stats output_mean_var axis cudnn_off")
     inputs = ("data", "gamma", "beta", "moving_mean", "moving_var")
     auxiliary = ("moving_mean", "moving_var")
     reads_train_mode = True
@@ -126,6 +127,7 @@ class BatchNormWithReLU(BatchNorm):
 class SyncBatchNorm(BatchNorm):
     """`BatchNorm` whose batch MXNet gathers from `ndev` devices. Training needs `ndev=1`."""
 
+    signature = spaced("eps momentum fix_gamma use_global_stats output_mean_var ndev key")
     ndev: int = 1
     key: str = ""
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ._common import Array, Env, Relations, Shape, Type, op
+from ._network import spaced
 from .windows import Windowed
 
 
@@ -16,7 +17,10 @@ from .windows import Windowed
 class Pooling(Windowed):
     """Reduce each window, or with `global_pool` all of space. The "full" convention rounds sizes up."""
 
-    signature = ("kernel", "pool_type", "global_pool", "cudnn_off", "pooling_convention", "stride", "pad")
+    signature = spaced(
+        "kernel pool_type global_pool cudnn_off pooling_convention stride pad p_value "
+        "count_include_pad layout"
+    )
     kernel: Shape = ()
     pool_type: Literal["max", "avg", "sum", "lp"] = "max"
     global_pool: bool = False

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Literal
 
 from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Shape, Type, op
+from ._network import spaced
 from .windows import Windowed
 
 
@@ -146,17 +147,7 @@ class DeformableConvolution(Windowed):
     """A 2-D convolution whose every tap is moved by its own (y, x) in `offset`."""
 
     inputs: ClassVar[tuple[str, ...]] = ("data", "offset", "weight", "bias")
-    signature = (
-        "kernel",
-        "stride",
-        "dilate",
-        "pad",
-        "num_filter",
-        "num_group",
-        "num_deformable_group",
-        "workspace",
-        "no_bias",
-    )
+    signature = spaced("kernel stride dilate pad num_filter num_group num_deformable_group workspace no_bias")
     ignored = Op.ignored | {"im2col_step"}
     kernel: Shape
     stride: Shape = ()

@@ -6,7 +6,7 @@ import math
 from typing import Any, ClassVar, Literal
 
 from ._common import Array, DType, Env, Functional, Op, Operand, Relations, Type, op
-from ._shapes import like_output
+from ._network import like_output
 
 
 def _shifted(xp: Any, data: Array, axis: int) -> Array:

@@ -16,7 +16,7 @@ __all__ = ["BatchNorm", "BatchNormReLU", "GroupNorm", "InstanceNorm", "LayerNorm
 
 class _Normalization(HybridBlock):
     _kwargs: dict[str, Any]
-    gamma: Parameter
+    gamma: Any
 
     def _vector(self, name: str, size: int, init: Any, learned: bool, **settings: Any) -> Parameter:
         request = "write" if learned else "null"
@@ -95,7 +95,7 @@ class SyncBatchNorm(BatchNorm):
     def __init__(
         self, in_channels: int = 0, num_devices: int | None = None, *args: Any, **kwargs: Any
     ) -> None:
-        super().__init__(1, *args, in_channels=in_channels, **kwargs)
+        super().__init__(1, *args, **kwargs | {"in_channels": in_channels})
         del self._kwargs["axis"]
         self._kwargs |= {"ndev": num_devices or 1, "key": self.prefix}
 

@@ -52,3 +52,6 @@ CASES = [
     # The first label cannot fit, and MXNet leaves its gradient uninitialized.
     ctc("a, b, c, use_data_lengths=True", fixed([[1, 1, 1], [3, 1, 0]]), fixed([4, 4]), grad="numeric"),
 ]
+
+# MXNet's own function for arrays cannot be given this op's moving average.
+TESTED_ELSEWHERE = {"tests/nn/test_behaviour.py": "IdentityAttachKLSparseReg"}

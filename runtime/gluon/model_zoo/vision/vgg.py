@@ -57,7 +57,8 @@ vgg_spec = {
 
 def get_vgg(num_layers: int, *args: Any, batch_norm: bool = False, **kwargs: Any) -> Any:
     """The VGG of this depth. The other arguments are those of `get_model`."""
-    network = partial(VGG, *chosen(vgg_spec, num_layers, "num_layers"), batch_norm=batch_norm)
+    layers, filters = chosen(vgg_spec, num_layers, "num_layers")
+    network = partial(VGG, layers, filters, batch_norm=batch_norm)
     return build(network, f"vgg{num_layers}" + "_bn" * batch_norm, *args, **kwargs)
 
 

@@ -1,6 +1,10 @@
-"""A relation that several families state."""
+"""Small things that the families of neural-network ops share."""
 
 from ._common import Relations, Type
+
+
+def spaced(names: str) -> tuple[str, ...]:
+    return tuple(names.split())
 
 
 def like_output(s: Relations, data: Type) -> Type:
