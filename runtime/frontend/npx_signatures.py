@@ -11,10 +11,16 @@ from ..core.errors import BadArgument
 
 # 2.0's parameters in order. `new=old` is one that it renamed; both names work in both dialects.
 _PARAMETERS = {
+    "activation": "data act_type",
     "batch_dot": "a=lhs b=rhs transpose_a transpose_b forward_stype",
     "batch_norm": "x=data gamma beta running_mean=moving_mean running_var=moving_var eps momentum fix_gamma "
     "use_global_stats output_mean_var axis cudnn_off",
+    "convolution": "data weight bias kernel stride dilate pad num_filter num_group workspace no_bias "
+    "cudnn_tune cudnn_off layout",
+    "deconvolution": "data weight bias kernel stride dilate pad adj target_shape num_filter num_group "
+    "workspace no_bias cudnn_tune cudnn_off layout",
     "fully_connected": "x=data weight bias num_hidden no_bias flatten",
+    "group_norm": "data gamma beta num_groups eps output_mean_var",
     "log_softmax": "data axis length temperature use_length dtype",
     "one_hot": "data=indices depth on_value off_value dtype",
     "pick": "data index axis mode keepdims",
@@ -24,6 +30,13 @@ _PARAMETERS = {
     "state_outputs p use_sequence_length projection_size lstm_state_clip_min lstm_state_clip_max "
     "lstm_state_clip_nan",
     "softmax": "data length axis temperature use_length dtype",
+}
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "activation": {"act_type": "relu"},
+    "convolution": {"num_filter": 1},
+    "deconvolution": {"num_filter": 1},
+    "fully_connected": {"no_bias": True},
+    "group_norm": {"eps": 1e-3},
 }
 
 
@@ -42,10 +55,11 @@ def in_both_dialects(function: Callable[..., Any]) -> Callable[..., Any]:
         positional = dict(zip(older.values(), arguments))
         if len(positional) < len(arguments) or positional.keys() & keywords:
             raise BadArgument(f"npx.{name} takes each of {', '.join(older)} at most once", op=name)
-        keywords = {
-            key: value for key, value in (positional | keywords).items() if value is not None or key == "axis"
+        given = (positional | keywords).items()
+        keywords = _DEFAULTS.get(name, {}) | {
+            k: value for k, value in given if value is not None or k == "axis"
         }
-        if name == "fully_connected" and keywords.setdefault("no_bias", True):
+        if name == "fully_connected" and keywords["no_bias"]:
             keywords.pop("bias", None)  # 2.0 adds a bias only when told no_bias=False.
         return function(**keywords)
 

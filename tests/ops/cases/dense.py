@@ -6,6 +6,8 @@ CASES = [
     case("npx.fully_connected(a, b, c, num_hidden=3, no_bias=False)", (2, 4), (3, 4), (3,), infers="b c"),
     case("npx.fully_connected(x=a, weight=b, bias=c, num_hidden=3)", (2, 4), (3, 4), (3,), version="2.0"),
     case("npx.fully_connected(a, b, c, 3, False, False)", (2, 1, 4), (3, 4), (3,), version="2.0"),
+    case("npx.activation(a)", (4,), version="2.0", dtypes=()),
+    case("npx.group_norm(a, b, c, 1)", (1, 2, 3), (2,), (2,), version="2.0", dtypes=()),
     case("npx.batch_dot(a=a, b=b)", (2, 1, 3), (2, 3, 2), version="2.0"),
     case("F.dot(a, b)", (3,), (3,)),
     case("F.dot(a, b)", (2, 3), (3,)),
