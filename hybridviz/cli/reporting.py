@@ -1,4 +1,4 @@
-"""`--report` and `--fail-on`."""
+"""Handing findings over: as text, as `--report`, and as the status of `--fail-on`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from rich.console import Console
+
 from ..errors import InputError
+from ..render.findings import print_findings
+from ..render.terminal import printable
 from ..runs import Run
 from ..saving import save
 
@@ -29,3 +33,9 @@ def write_report(path: Path | None, runs: Sequence[Run]) -> None:
 def fails(runs: Sequence[Run], fail_on: str | None) -> int:
     severities = {"error", fail_on} if fail_on else set()
     return int(any(finding.severity in severities for run in runs for finding in run.findings))
+
+
+def show_findings(out: Console, run: Run) -> None:
+    print_findings(out, run.log, run.findings)
+    if not run.findings:
+        out.print(f"No findings in {printable(run.log.started.target)}.", soft_wrap=True)

@@ -27,7 +27,7 @@ def _describe(log: Log, event: events.Diverged, severity: Severity) -> Finding:
     details = defaultdict(lambda: "?", event.details)
     finding = Finding(event.code, severity, row.title.format_map(details), mark(site, "here"))
     ours = "Without --strict we" if event.refused else "We"
-    finding.details = [f"MXNet {log.started.mxnet} {row.mxnet}. {ours} {row.ours}."]
+    finding.details = [f"MXNet {row.mxnet}. {ours} {row.ours}."]
     finding.fixes, finding.position = [Fix(row.fix.format_map(details), site)], log.position_of(event)
     if call and event.code == "symbol-met-ndarray":
         _show_handover(finding, call)
@@ -81,14 +81,13 @@ def _refusal_behind(failure: Failure) -> events.Diverged | None:
         if event.code == "symbol-met-ndarray" and log.call(event.frame) in calls:
             return event
     for event in reversed(refused):
-        if event.code in _SLOW_TO_FAIL:
-            if _SLOW_TO_FAIL[event.code] == failure.error.code:
-                return event
-        elif event is refused[-1] and event.code not in ("symbol-met-ndarray", "custom-op-backwards"):
-            between = log.items[log.position_of(event) + 1 : failure.position]
-            if not any(isinstance(item, Node) for item in between):
-                return event
-    return None
+        if failure.error.code and _SLOW_TO_FAIL.get(event.code) == failure.error.code:
+            return event
+    if not refused or refused[-1].code in ("symbol-met-ndarray", "custom-op-backwards", *_SLOW_TO_FAIL):
+        return None
+    # If the trace went on after the refusal, the script caught that one.
+    between = log.items[log.position_of(refused[-1]) + 1 : failure.position]
+    return None if any(isinstance(item, Node) for item in between) else refused[-1]
 
 
 @explains(rank=-1)

@@ -198,7 +198,7 @@ def _blame_broadcast(finding: Finding, lineup: Lineup) -> bool:
     if outcome.ok:
         finding.cause, finding.related = mark(node.site, "needs equal shapes"), []
         finding.details.append("Between Symbols, MXNet's arithmetic operators do not broadcast.")
-        finding.fixes = [Fix(f"call F.{name}", node.site, outcome.text)]
+        finding.fixes = [Fix(f"call F.{name}", node.site, outcome.text.replace(node.op, name))]
     return outcome.ok
 
 

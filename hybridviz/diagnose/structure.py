@@ -59,7 +59,7 @@ def hidden_finding(log: Log, member: Member, severity: Severity, consequence: st
         severity,
         f"{parent.path}.{hidden.attribute} is a plain {hidden.container}, so {consequence}",
         mark(site, f"hides the {kind} from {parent.cls}"),
-        details=[f"A block only knows of a {kind} that is assigned directly to an attribute, or registered."],
+        details=[f"A {kind} is only collected if it is assigned directly to an attribute, or registered."],
         fixes=[Fix(text, site) for text in fixes],
     )
 

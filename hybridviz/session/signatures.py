@@ -8,7 +8,7 @@ import inspect
 from typing import Any
 
 from runtime.core import ops  # noqa: F401  (registers them)
-from runtime.core.errors import Coded
+from runtime.core.errors import MXNetError
 from runtime.core.ir.attributes import spell
 from runtime.core.ir.op import REGISTRY, Op, schema_of
 
@@ -24,7 +24,7 @@ _NOT_REBUILT = frozenset({"Custom", "_function", "_hybridized"})
 def _op(name: str, attrs: tuple[tuple[str, str], ...]) -> Op | None:
     try:
         return REGISTRY[name](**dict(attrs)) if name in REGISTRY and name not in _NOT_REBUILT else None
-    except (Coded, TypeError, ValueError):  # type: ignore[misc]
+    except (MXNetError, TypeError, ValueError):
         return None
 
 
