@@ -7,10 +7,12 @@ from typing import Any
 
 from .. import kvstore as kvstores
 from .. import optimizer as optimizers
+from ..core import watch
 from ..core.devices import Context
 from ..core.dialect import dialect
 from ..core.eager.tape import grad_of
-from ..core.errors import BadArgument, DeviceConflict, Unsupported
+from ..core.eager.tensor import Tensor
+from ..core.errors import BadArgument, DeviceConflict, StaleGradient, Unsupported
 from ..core.formats.files import PathLike, read_bytes, replacing
 from ..frontend.namespace import default_arrays
 from .parameter import Parameter
@@ -21,9 +23,12 @@ __all__ = ["Trainer"]
 class Trainer:
     """Updates `params`, a dict or a list, with `optimizer`, an instance or a name.
 
-    All devices are in one process, so `kvstore` decides only whether gradients are summed across them (None
-    says no), and `update_on_kvstore` changes no result.
+    With several devices, gradients are summed unless `kvstore` is None. The first device's copy is updated
+    and handed to the others or, with `update_on_kvstore=False`, each copy is updated by itself.
     """
+
+    # What packages look at before they call `_init_kvstore`.
+    _kv_initialized, _params_to_init, _update_on_kvstore = True, (), False
 
     def __init__(
         self,
@@ -38,7 +43,10 @@ class Trainer:
             raise Unsupported("gradient compression is not supported")
         self._params = _listed(params)
         self._kvstore = kvstores.create(kvstore) if kvstore and isinstance(kvstore, str) else kvstore or None
-        self._update_on_kvstore, self._params_to_init, self._kv_initialized = False, [], True  # type: ignore[var-annotated]
+        self._updates_once, self._is_reduced = (
+            self._kvstore is not None and update_on_kvstore is not False,
+            False,
+        )
         if not isinstance(optimizer, optimizers.Optimizer):
             optimizer = optimizers.create(optimizer, **optimizer_params or {})
         elif optimizer_params:
@@ -102,6 +110,7 @@ class Trainer:
         self._update(ignore_stale_grad)
 
     def _begin(self, batch_size: float, ignore_stale_grad: bool) -> None:
+        watch.trainer_stepped([param._identity for param in self._params])
         if not batch_size:
             raise BadArgument("batch_size must not be 0: the gradients are divided by it")
         if not ignore_stale_grad:
@@ -115,15 +124,17 @@ class Trainer:
         for _, param in self._learning():
             param._tensor_anywhere()
             for device, tensor in param._tensors.items():
-                if not getattr(tensor.source, "is_fresh", False):
-                    raise UserWarning(
+                if not _is_fresh(tensor):
+                    raise StaleGradient(
                         f"no backward pass has reached {param.name} on {device} since the last step. If the "
                         "model is meant to leave it out this time, pass ignore_stale_grad=True.",
+                        param=param._identity,
                     )
 
     def _allreduce_grads(self) -> None:
         if self._kvstore is None:
             return
+        self._is_reduced = True
         for _, param in self._learning():
             if len(param._tensors) > 1:
                 grads = [grad for tensor in param._tensors.values() if (grad := grad_of(tensor))]
@@ -134,16 +145,20 @@ class Trainer:
     def _update(self, ignore_stale_grad: bool = False) -> None:
         if not ignore_stale_grad:
             self._refuse_stale()
-        wrap, learning = default_arrays().wrap, self._learning()
-        for updater, device in zip(self._updaters, self._check_contexts()):
-            held = [(index, param._tensors.get(device)) for index, param in learning]
-            fresh = {index: each for index, each in held if each and getattr(each.source, "is_fresh", False)}
-            weights = fresh.values()
-            updater(
-                list(fresh), [wrap(each.source.grad) for each in weights], [wrap(each) for each in weights]
-            )
-            for tensor in weights:
-                tensor.source.is_fresh = False
+        if self._updates_once and not self._is_reduced:
+            self._allreduce_grads()
+        self._is_reduced = False
+        wrap, devices = default_arrays().wrap, self._check_contexts()
+        groups = [devices] if self._updates_once else [[device] for device in devices]
+        for index, param in self._learning():
+            for updater, group in zip(self._updaters, groups if param._tensors else ()):
+                first, *others = copies = [param._tensors[device] for device in group]
+                if any(map(_is_fresh, copies)):
+                    updater(index, wrap(first.source.grad), wrap(first))
+                    for tensor in others:
+                        tensor.overwrite(first.data)
+                    for tensor in copies:
+                        tensor.source.is_fresh = False
 
     def save_states(self, fname: PathLike) -> None:
         """Save the optimizer's settings, step counts and momenta. The file holds only data."""
@@ -161,6 +176,10 @@ class Trainer:
         self._adopt(self._updaters[0].optimizer)
         for updater in self._updaters:
             updater.optimizer = self._optimizer
+
+
+def _is_fresh(tensor: Tensor) -> bool:
+    return getattr(tensor.source, "is_fresh", False)
 
 
 def _listed(params: Any) -> list[Parameter]:

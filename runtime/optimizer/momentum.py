@@ -14,6 +14,9 @@ class _WithMomentum(BuiltIn):
     def create_state(self, index: Any, weight: Any) -> Any:
         return self._zeros(weight, 1 if self.momentum else 0)
 
+    def _master_first(self, pair: Any) -> Any:
+        return pair[::-1] if isinstance(self, SGD | NAG | LARS) and not dialect.gluon2 else pair
+
 
 @register
 class SGD(_WithMomentum):

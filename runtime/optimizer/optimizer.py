@@ -146,21 +146,28 @@ class Optimizer:
     def _has_master(self, weight: Any) -> bool:
         return self.multi_precision and weight.dtype == np.float16
 
+    def _master_first(self, pair: Any) -> Any:
+        """Swaps the master weight and its state, for optimizers whose state files have them the other way."""
+        return pair
+
     def create_state_multi_precision(self, index: Any, weight: Any) -> Any:
         """For a float16 weight with `multi_precision`: (a float32 copy, the state for that copy)."""
         if self._has_master(weight):
             master = weight.detach().astype("float32")
-            return master, self.create_state(index, master)
+            return self._master_first((master, self.create_state(index, master)))
         if weight.dtype == np.float16:
             warnings.warn("float16 weights lose small updates; consider multi_precision=True", stacklevel=2)
         return self.create_state(index, weight)
 
+    def _in_full_precision(self, weight: Any, grad: Any, state: Any) -> tuple[Any, Any, Any]:
+        if not self._has_master(weight):
+            return weight, grad, state
+        master, state = self._master_first(state)
+        return master, grad.astype("float32"), state
+
     def update_multi_precision(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
         indices, weights, grads, states = listed(index, weight, grad, state)
-        precise = [
-            (held[0], slope.astype("float32"), held[1]) if self._has_master(each) else (each, slope, held)
-            for each, slope, held in zip(weights, grads, states)
-        ]
+        precise = [self._in_full_precision(*each) for each in zip(weights, grads, states)]
         self.update(index, *(map(list, zip(*precise)) if indices is index else precise[0]))
         for each, (master, _, _) in zip(weights, precise):
             if master is not each:

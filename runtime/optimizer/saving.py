@@ -108,12 +108,16 @@ def loads(
 def _revive(value: Any, source: str) -> Any:
     """Arrays as arrays, and any other object as a tagged dict of its attributes."""
     if isinstance(value, _Inert):
+        if value.name == "bytearray":
+            return _revive(value.arguments[0], source)
+        if value.name == "encode":  # how Python 3 wrote bytes for Python 2
+            return value.arguments[0].encode("latin-1")
         if value.name == "scalar":  # a NumPy number
             return np.frombuffer(value.arguments[1], value.arguments[0].arguments[0]).item()
         value = {_TAG: value.name} | (value.fields if isinstance(value.fields, dict) else {})
     if isinstance(value, dict):
         if value.get(_TAG) in ("NDArray", "ndarray", "host array") and "handle" in value:
-            host = params.parse_array(bytes(value["handle"]), source)
+            host = params.parse_array(memoryview(_revive(value["handle"], source)).tobytes(), source)
             return (
                 host.copy()
                 if value[_TAG] == "host array"
@@ -121,7 +125,7 @@ def _revive(value: Any, source: str) -> Any:
             )
         return {key: _revive(each, source) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return type(value)(_revive(each, source) for each in value)
+        return type(value)([_revive(each, source) for each in value])
     return value
 
 

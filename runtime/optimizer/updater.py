@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
 from ..core.devices import Context
 from ..core.dialect import dialect
+from ..core.memo import per_class
 from ..core.state import state as thread_state
 from ..frontend.array import Array
 from . import saving
 from .optimizer import Optimizer, listed
+
+
+@per_class
+def _takes_lists(cls: type[Optimizer]) -> bool:
+    """Whether its methods are in 2.0's style. Those from 1.x take an `index`."""
+    methods = cls.update, cls.update_multi_precision
+    return any("index" not in inspect.signature(method).parameters for method in methods)
 
 
 class Updater:
@@ -24,11 +33,12 @@ class Updater:
 
     def __call__(self, index: Any, grad: Any, weight: Any) -> None:
         optimizer = self.optimizer
+        as_lists = dialect.gluon2 and _takes_lists(type(optimizer))
         with thread_state.aside():
             for key, slope, array in zip(*listed(index, grad, weight)):
                 optimizer._set_current_context(array.context.device_id)
                 arguments = (key, array, slope, self._state_for(key, array))
-                optimizer.update_multi_precision(*([each] if dialect.gluon2 else each for each in arguments))
+                optimizer.update_multi_precision(*([each] if as_lists else each for each in arguments))
 
     def _state_for(self, index: Any, weight: Any) -> Any:
         if index not in self.states:

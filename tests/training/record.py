@@ -8,7 +8,7 @@ sys.path[0] = str(Path(__file__).parents[2])
 
 import mxnet as mx  # noqa: E402
 
-from tests.training.scenarios import SCENARIOS  # noqa: E402
+from tests.training.scenarios import RESUMED, SCENARIOS, half_way  # noqa: E402
 
 if __name__ == "__main__":
     version, lines = mx.__version__[:3], []
@@ -17,4 +17,7 @@ if __name__ == "__main__":
             lines.append(json.dumps([name, run(mx)], separators=(",", ":")) + "\n")
         except Exception as error:
             print(f"FAILED {name}: {type(error).__name__}: {str(error).strip()[-200:]}")
-    (Path(__file__).parent / "recorded" / f"{version}.jsonl").write_text("".join(lines))
+    folder = Path(__file__).parent / "recorded"
+    (folder / f"{version}.jsonl").write_text("".join(lines))
+    for name in RESUMED:
+        half_way(mx, name)[1].save_states(str(folder / f"{name}-{version}.states"))

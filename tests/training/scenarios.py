@@ -141,9 +141,40 @@ def multi_precision(mx, row):
     return train(mx, make_optimizer(mx, row, "multi_precision=True"), "float16")
 
 
-@scenario(["SGD(momentum=0.9)", "Adam(lr_scheduler=mx.lr_scheduler.FactorScheduler(2, 0.5))"], tolerance=1e-3)
+@scenario(
+    ["SGD(momentum=0.9)", "1.9 Nadam()", "Adam(lr_scheduler=mx.lr_scheduler.FactorScheduler(2, 0.5))"],
+    tolerance=1e-3,
+)
 def three_devices(mx, row):
     return train(mx, make_optimizer(mx, row), devices=3)
+
+
+# The optimizers whose state files are recorded, each with its settings and the weight's dtype.
+RESUMED = {
+    "adam": ({}, "float32"),
+    "sgd": ({"momentum": 0.9, "multi_precision": True}, "float16"),
+    "rmsprop": ({}, "float32"),
+    "adagrad": ({}, "float32"),
+}
+
+
+def half_way(mx, name):
+    settings, dtype = RESUMED[name]
+    param = mx.gluon.Parameter("a_weight", shape=(2,), dtype=dtype)
+    param.initialize(mx.init.One())
+    schedule = mx.lr_scheduler.MultiFactorScheduler([1, 3], 0.5, np.float64(0.1))
+    trainer = mx.gluon.Trainer([param], name, {"learning_rate": 0.1, "lr_scheduler": schedule, **settings})
+    go_on(mx, param, trainer)
+    return param, trainer
+
+
+def go_on(mx, param, trainer):
+    for _ in range(2):
+        with mx.autograd.record():
+            loss = param.data() ** 2
+        loss.backward()
+        trainer.step(1)
+    return param.data().asnumpy()
 
 
 @scenario(["SGD(wd=0.1, param_idx2name={0: 'a_weight', 1: 'a_bias', 2: 'b_gamma'})"])

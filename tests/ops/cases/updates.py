@@ -38,6 +38,11 @@ CASES = [
     update("lamb_update_phase2(a, b, c, d, lr=0.1, upper_bound=0.7)", W, W, ONE, ONE),
     # MXNet forgets to change the float32 weight.
     update("mp_lamb_update_phase2(a, b, c, d, e * 1, lr=0.1)", W, W, ONE, ONE, W),
+    update("contrib.adamw_update(a, b, c, d, 0.5, lr=0.1, eta=0.7, wd=0.2, out=a)", W, W, W, STATE),
+    update("contrib.mp_adamw_update(a, b, c, d, e, f, lr=0.1, eta=0.7, wd=0.2)", W, W, W, STATE, W, ONE),
+    update(
+        "contrib.multi_adamw_update([a], [b], [c], [d], 0.5, [0.1], [0.2], [0.7], out=[a])", W, W, W, STATE
+    ),
     update(
         "multi_sgd_update(a, b, c, d, lrs=(0.1, 0.2), wds=(0, 0.3), num_weights=2, out=[a, c])",
         W,
@@ -51,6 +56,19 @@ CASES = [
         W,
         W,
         W,
+    ),
+    update("multi_sgd_mom_update(a, b, c, lrs=(0.1,), wds=(0.3,), momentum=0.9, out=a)", W, W, W),
+    update(f"multi_mp_sgd_update({HALVES}, c, lrs=(0.1,), wds=(0.3,), out=a.astype('float16'))", W, W, W),
+    update("preloaded_multi_sgd_update(a, b, c, d, rescale_grad=2, out=a)", W, W, ONE, ONE),
+    update(f"preloaded_multi_mp_sgd_update({HALVES}, c, d, e, out=a.astype('float16'))", W, W, W, ONE, ONE),
+    update(
+        f"preloaded_multi_mp_sgd_mom_update({HALVES}, c, d, e, f, out=a.astype('float16'))",
+        W,
+        W,
+        W,
+        W,
+        ONE,
+        ONE,
     ),
     update("preloaded_multi_sgd_mom_update(a, b, c, d, e, momentum=0.9, out=a)", W, W, W, ONE, ONE),
 ]
