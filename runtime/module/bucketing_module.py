@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from ..core.errors import BadArgument
+from ..core.formats.files import PathLike
 from ..core.ir.naming import NameManager
+from ..model import load_params
 from .base_module import BaseModule
 from .module import Module
 
@@ -60,6 +62,15 @@ class BucketingModule(BaseModule):
         _of_current,
         ["backward", "update", "update_metric", "get_outputs", "get_input_grads", "get_states", "set_states"],
     )
+
+    @classmethod
+    def load(
+        cls, prefix: PathLike, epoch: int, sym_gen: Any = None, default_bucket_key: Any = None, **options: Any
+    ) -> Self:
+        """A module with the parameters of a checkpoint. It still needs `bind`."""
+        module = cls(sym_gen, default_bucket_key, **options)
+        module._default._unbound, module._default.params_initialized = load_params(prefix, epoch), True
+        return module
 
     def bind(
         self,

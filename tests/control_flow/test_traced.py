@@ -28,8 +28,10 @@ def test_hybridized_gives_the_eager_outputs_and_gradients(name):
     assert_same(plain(_differentiated(mx, hybridized(PROGRAMS[name]), *inputs())), EAGER[name])
 
 
+@pytest.mark.parametrize("version", ["1.9", "2.0"])
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_json_round_trip(name):
+def test_json_round_trip(name, version):
+    mx.use_dialect(version)
     text = mx.sym.Group(listed(PROGRAMS[name](mx.sym, mx.sym.var("x"), mx.sym.var("s")))).tojson()
     loaded = mx.sym.load_json(text)
     assert_same(plain(loaded.eval(**dict(zip("xs", inputs())))), EAGER[name][0])
@@ -40,6 +42,8 @@ def test_json_round_trip(name):
 def assert_loadable(document):
     """What MXNet asks of subgraphs."""
     for node in document["nodes"]:
+        if node["op"] in ("_cond", "_while_loop"):
+            assert node["subgraphs"][0]["nodes"][-1]["attrs"] == {"dtype": "float32"}
         for inner in node.get("subgraphs", ()):
             heads = [tuple(head[:2]) for head in inner["heads"]]
             read = {edge[0] for each in inner["nodes"] for edge in each["inputs"]}
@@ -94,6 +98,27 @@ def test_npx_forms_hybridize_with_deferred_layers(form, tmp_path):
     np.testing.assert_allclose(traced.asnumpy(), net(x).asnumpy(), rtol=1e-5)
     imported = mx.gluon.SymbolBlock.imports(symbol_file, ["data"], params_file)
     np.testing.assert_allclose(imported(x).asnumpy(), traced.asnumpy(), rtol=1e-5)
+
+
+def test_a_value_that_leaks_out_of_a_body_is_named():
+    def program(F, x, s):
+        kept = []
+        F.contrib.foreach(lambda row, t: (kept.append(row * 2) or row, t), x, s)
+        return kept[0]
+
+    with pytest.raises(BadArgument, match="outside"):
+        hybridized(program)(*inputs())
+
+
+def test_the_limit_of_a_while_loop_follows_the_input():
+    def program(F, x):
+        return F.contrib.while_loop(lambda v: F.sum(v) > -99, lambda v: (v, v + 1), F.zeros(1), x.shape[0])[0]
+
+    block = hybridized(program)
+    assert [block(mx.nd.ones(count)).reshape(-1).asnumpy().tolist() for count in (2, 3)] == [
+        [0, 1],
+        [0, 1, 2],
+    ]
 
 
 def test_batch_norm_in_a_body_updates_its_statistics_at_each_step():

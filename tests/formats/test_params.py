@@ -41,7 +41,18 @@ def numpy_file(save, *arrays, **named):
     return stream.getvalue()
 
 
+def sparse_zip(kind, **parts):
+    stream = io.BytesIO(numpy_file(np.savez, **{f"w/{name}": np.array(part) for name, part in parts.items()}))
+    with zipfile.ZipFile(stream, "a") as archive:
+        archive.writestr("w/format.npy", b"\x93NUMPY\x01\x00garbled\n" + kind)
+    return stream.getvalue()
+
+
 LAYOUTS = {
+    "row_sparse npz": sparse_zip(b"row_sparse", shape=(3, 3), data=VALUES[[0, 2]], indices=[0, 2]),
+    "csr npz": sparse_zip(
+        b"csr", shape=(3, 3), data=VALUES[VALUES != 0], indptr=[0, 1, 1, 3], indices=[1, 0, 2]
+    ),
     "v0": listing(struct.pack("<III", 2, 3, 3) + tail() + VALUES.tobytes()),
     "v1": listing(struct.pack("<I", 0xF993FAC8) + shape(3, 3) + tail() + VALUES.tobytes()),
     "v2 from a GPU": listing(struct.pack("<Ii", 0xF993FAC9, 0) + shape(3, 3) + tail(0, 2) + VALUES.tobytes()),

@@ -197,7 +197,11 @@ def buckets(mx):
         shapes = {"provide_data": [("data", (2, length))], "provide_label": labels}
         model.forward_backward(mx.io.DataBatch(data, [mx.nd.array([0, 1])], bucket_key=length, **shapes))
         model.update()
-    return model.get_params()
+    with tempfile.TemporaryDirectory() as folder:
+        model.save_checkpoint(f"{folder}/m", 1)
+        loaded = mx.mod.BucketingModule.load(f"{folder}/m", 1, generate, 4)
+    loaded.bind([("data", (2, 4))], labels)
+    return loaded.get_params()
 
 
 def feed_forward(mx):

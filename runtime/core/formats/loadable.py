@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..ir.graph import Graph, Node, Value
 from ..ir.op import lookup
-from ..ops.control_flow import Foreach, WhileLoop
+from ..ops.control_flow import Cond, Foreach, WhileLoop
 from ..ops.regions import Region
 
 
@@ -44,8 +44,18 @@ def _control_flow(node: Node, bodies: list[Graph], inputs: Sequence[Value]) -> S
         unused = [value for value in needed if value not in body.uses and value not in body.outputs]
         bodies[-1] = Graph([*body.outputs[:start], *unused, *body.outputs[start:]], body.inputs)
         op = op.replace(num_out_data=start + len(unused), graphs=tuple(bodies))
+    if isinstance(op, WhileLoop | Cond):
+        bodies[0] = _as_float(bodies[0])
     outputs = node.copy(op.replace(graphs=tuple(map(_with_own_outputs, bodies))), inputs).outputs
     return outputs[:start] + outputs[start + len(unused) :]
+
+
+def _as_float(condition: Graph) -> Graph:
+    """MXNet cannot branch on a bool, which is what `mx.np` comparisons give."""
+    (value,), cast = condition.outputs, lookup("Cast")(dtype="float32")
+    if value.node.op == cast and value not in condition.inputs:
+        return condition
+    return Graph(Node(cast, [value], f"{value.name}_float").outputs, condition.inputs)
 
 
 def _with_own_outputs(body: Graph) -> Graph:

@@ -23,6 +23,10 @@ LIST_MAGIC = 0x112
 V1, V2, V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
 BFLOAT16 = 12
 DENSE, ROW_SPARSE, CSR = range(3)
+SPARSE_MEMBERS = {
+    b"row_sparse": (ROW_SPARSE, ["shape", "data", "indices"]),
+    b"csr": (CSR, ["shape", "data", "indptr", "indices"]),
+}
 MAX_RANK = 32
 MAX_EXPANDED_BYTES = 1 << 32  # what a file's sparse and compressed arrays may add to its size
 
@@ -125,7 +129,15 @@ class _Reader:
     def sparse(self, storage: int, code: int, stored: Sequence[int], shape: Sequence[int]) -> np.ndarray:
         layouts = [(self.unpack("i", "an index")[0], self.shape()) for _ in range(storage)]
         values, *indices = (self.elements(*layout) for layout in [(code, stored), *layouts])
-        self.reserve(math.prod(shape) * values.itemsize, f"the dense form of a sparse array of shape {shape}")
+        return self.densify(storage, shape, values, indices)
+
+    def densify(
+        self, storage: int, shape: Sequence[int], values: np.ndarray, indices: Sequence[np.ndarray]
+    ) -> np.ndarray:
+        """`indices` are the row numbers, or else the row pointers and the column numbers."""
+        self.reserve(
+            abs(math.prod(shape)) * values.itemsize, f"the dense form of a sparse array of shape {shape}"
+        )
         try:
             if any(each.dtype.kind not in "iu" or each.min(initial=0) < 0 for each in indices):
                 raise IndexError("they must be whole and not negative")
@@ -166,11 +178,22 @@ class _Reader:
                     self.fail(f"not an MXNet parameter file: it is a zip archive that holds {others[0]!r}")
                 self.reserve(sum(each.file_size for each in members), "the content of the zip archive")
                 # A bounded read, so that a member cannot inflate past the size that it declares.
-                return {x.filename[:-4]: self.npy(archive.open(x).read(x.file_size)) for x in members}
+                return self.members({x.filename[:-4]: archive.open(x).read(x.file_size) for x in members})
         except BadFile:
             raise
         except Exception as error:  # So does zipfile.
             self.fail(f"a truncated or corrupt zip archive: {error}")
+
+    def members(self, contents: dict[str, bytes]) -> Arrays:
+        """A sparse array is a folder of members. The header of its `format` is garbled, so go by the end."""
+        arrays = {}
+        for key in [key for key in contents if key.endswith("/format")]:
+            if kind := next((kind for kind in SPARSE_MEMBERS if contents[key].endswith(kind)), None):
+                del contents[key]
+                name, (storage, parts) = key.removesuffix("/format"), SPARSE_MEMBERS[kind]
+                shape, values, *indices = (self.npy(contents.pop(f"{name}/{part}")) for part in parts)
+                arrays[name] = self.densify(storage, shape.tolist(), values, indices)
+        return {name: self.npy(contents.pop(name)) for name in list(contents)} | arrays
 
 
 def pack_array(array: np.ndarray, numpy_shapes: bool) -> bytes:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
-from ..errors import Unsupported
+from ..errors import BadArgument, Unsupported
 from ..ir.attributes import reader_for
 from ..ir.graph import Graph
 from ._common import Functional, Op, Operand, Relations, Shape, Type, op
@@ -45,11 +45,21 @@ def _locations(attrs: Mapping[str, str], key: str) -> list[int]:
     return list(reader_for(Shape)(attrs[key]))
 
 
-@op("_loop_slice")
-class LoopSlice(Op):
-    """Stands, while a body is traced, for one step of the data."""
+class _Placeholder(Op):
+    """It is cut away with the body, and so only runs if something inside has leaked out."""
 
     is_internal = True
+
+    def compute(self, *unused: Any) -> NoReturn:
+        raise BadArgument(
+            "a value from the body of a loop is used outside it; return it as an output or a state"
+        )
+
+
+@op("_loop_slice")
+class LoopSlice(_Placeholder):
+    """Stands, while a body is traced, for one step of the data."""
+
     legacy: bool = True
 
     def relate(self, s: Relations, data: Type) -> Type:
@@ -57,10 +67,8 @@ class LoopSlice(Op):
 
 
 @op("_loop_state")
-class LoopState(Op):
+class LoopState(_Placeholder):
     """Stands, while a body is traced, for a state."""
-
-    is_internal = True
 
     def relate(self, s: Relations, data: Type) -> Type:
         return data
@@ -142,7 +150,7 @@ class Foreach(WithSubgraphs):
 
     def _steps(self, F: Functional, data: Operand) -> list[Operand]:
         steps = F.all(Split(num_outputs=data.shape[0], axis=0, squeeze_axis=True), data)
-        return steps if self.legacy else [step.reshape(data.shape[1:]) for step in steps]
+        return [step.reshape(data.shape[1:] or (1,) * self.legacy) for step in steps]
 
     @classmethod
     def read_wiring(cls, attrs: Mapping[str, str], input_count: int) -> tuple[dict[str, Any], Wiring]:
