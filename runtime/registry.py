@@ -8,15 +8,12 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, cast
 
-from .core.errors import BadArgument, suggestion
+from .core.asserted import AssertedArgument
+from .core.errors import suggestion
 
 __all__ = ["get_alias_func", "get_create_func", "get_register_func", "get_registry"]
 
 _REGISTRY: defaultdict[type, dict[str, type]] = defaultdict(dict)
-
-
-class RegistryError(BadArgument, AssertionError):
-    """MXNet asserts here."""
 
 
 def get_registry(base_class: type) -> dict[str, type]:
@@ -29,7 +26,7 @@ def get_register_func(base_class: type, nickname: str) -> Callable[..., Any]:
 
     def register(klass: type, name: str | None = None) -> type:
         if not issubclass(klass, base_class):
-            raise RegistryError(f"{klass.__name__} does not derive from {base_class.__name__}")
+            raise AssertedArgument(f"{klass.__name__} does not derive from {base_class.__name__}")
         key = (name or klass.__name__).lower()
         if (held := _REGISTRY[base_class].get(key, klass)) is not klass:
             old, new = (f"{each.__module__}.{each.__name__}" for each in (held, klass))
@@ -66,12 +63,14 @@ def get_create_func(base_class: type, nickname: str) -> Callable[..., Any]:
             known = _REGISTRY[base_class]
             if wanted.lower() not in known:
                 hint = suggestion(wanted.lower(), known)
-                raise RegistryError(f"there is no {nickname} {wanted!r}.{hint}", argument=nickname)
+                raise AssertedArgument(f"there is no {nickname} {wanted!r}.{hint}", argument=nickname)
             return known[wanted.lower()](*args, **kwargs)
         if not isinstance(wanted, base_class | dict | list):
-            raise RegistryError(f"the {nickname} must be a name or a {base_class.__name__}, not {wanted!r}")
+            raise AssertedArgument(
+                f"the {nickname} must be a name or a {base_class.__name__}, not {wanted!r}"
+            )
         if args or kwargs:
-            raise RegistryError(f"the {nickname} {wanted!r} is complete, and takes no further arguments")
+            raise AssertedArgument(f"the {nickname} {wanted!r} is complete, and takes no further arguments")
         if isinstance(wanted, list) and not isinstance(wanted, base_class):
             return create(wanted[0], **wanted[1])
         return wanted if isinstance(wanted, base_class) else create(**cast(Any, wanted))

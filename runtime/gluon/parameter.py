@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import initializer
+from ..core.asserted import AssertedArgument
 from ..core.devices import CPU, Context, as_device, default_device
 from ..core.dialect import dialect
 from ..core.eager import tape
@@ -54,6 +55,10 @@ def _open_shape(shape: Any) -> OpenShape | None:
     if min(sizes, default=0) < -1:
         raise BadArgument(f"{shape} is not a shape")
     return tuple(size if size > 0 else None for size in sizes)
+
+
+class NoValuesYet(NotInitialized, ValueError, AssertionError):
+    """What MXNet raises from `reset_ctx` and from `set_data`, and packages catch."""
 
 
 @dataclass
@@ -173,7 +178,7 @@ class Parameter(PrivateNames):
     @grad_req.setter
     def grad_req(self, request: str) -> None:
         if request not in ("write", "add", "null"):
-            raise BadArgument(f"grad_req must be 'write', 'add' or 'null', not {request!r}")
+            raise AssertedArgument(f"grad_req must be 'write', 'add' or 'null', not {request!r}")
         self._grad_req = request if self._differentiable else "null"
         for tensor in self._tensors.values():
             tape.attach_grad(tensor, self._grad_req, tape.grad_of(tensor))
@@ -255,7 +260,7 @@ class Parameter(PrivateNames):
             self._deferred_init.data = ND.wrap(Tensor.from_host(host, CPU))
             self._finish_deferred_init()
             return
-        self._tensor_anywhere()
+        self._tensor_anywhere(NoValuesYet)
         for tensor in self._tensors.values():
             tensor.overwrite(host)
 
@@ -263,13 +268,13 @@ class Parameter(PrivateNames):
         if self._deferred_init:
             self._deferred_init.devices = as_devices(ctx)
         else:
-            self._place(self._tensor_anywhere().to_host(), as_devices(ctx))
+            self._place(self._tensor_anywhere(NoValuesYet).to_host(), as_devices(ctx))
 
     reset_device = reset_ctx
 
     # Reading
 
-    def _not_ready(self) -> Exception:
+    def _not_ready(self, kind: type[NotInitialized] = NotInitialized) -> Exception:
         identity = self._identity
         name = f"Parameter {self._full_name!r}" + (f" (declared at {identity.site})" if identity.site else "")
         if self._deferred_init:
@@ -280,11 +285,11 @@ class Parameter(PrivateNames):
                 f"{message} Call the block once, or declare the shape.", param=identity
             )
         message = f"{name} has not been initialized. Call initialize() on a block that it belongs to."
-        return NotInitialized(message, param=identity)
+        return kind(message, param=identity)
 
-    def _tensor_anywhere(self) -> Tensor:
+    def _tensor_anywhere(self, kind: type[NotInitialized] = NotInitialized) -> Tensor:
         if not self._tensors:
-            raise self._not_ready()
+            raise self._not_ready(kind)
         return next(iter(self._tensors.values()))
 
     def _tensor(self, device: Context | None) -> Tensor:

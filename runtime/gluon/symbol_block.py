@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..core.asserted import AssertedArgument
 from ..core.dialect import dialect
 from ..core.errors import BadArgument, CheckpointMismatch, suggestion
 from ..core.formats.files import PathLike
@@ -165,7 +166,7 @@ def _names_of_inputs(inputs: Any) -> list[str]:
     leaves = leaves_of(ungrouped(inputs))
     for each in leaves:
         if not isinstance(each, symbols.Symbol) or not each._values[0].node.is_variable:
-            raise BadArgument(
+            raise AssertedArgument(
                 f"each input must be a variable from mx.sym.var, not {each!r}", argument="inputs"
             )
     return [each.name for each in leaves]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from ...core.asserted import AssertedArgument
 from ...core.errors import BadArgument
 from .gated_cells import Elman, GatedCell, GatedRecurrent, LongShortTerm
 
@@ -21,10 +22,6 @@ __all__ = [
 ]
 
 Sizes = int | Sequence[int]
-
-
-class EvenKernel(BadArgument, AssertionError):
-    """MXNet asserts here."""
 
 
 class _ConvCell(GatedCell):
@@ -62,7 +59,9 @@ class _ConvCell(GatedCell):
         i2h = self._per_axis(kernel=i2h_kernel, dilate=i2h_dilate, pad=i2h_pad)
         h2h = self._per_axis(kernel=h2h_kernel, dilate=h2h_dilate)
         if any(size % 2 == 0 for size in h2h["kernel"]):
-            raise EvenKernel(f"h2h_kernel must be odd, for the state to keep its size, not {h2h_kernel}")
+            raise AssertedArgument(
+                f"h2h_kernel must be odd, for the state to keep its size, not {h2h_kernel}"
+            )
         h2h["pad"] = tuple(reach // 2 for reach in _reach(h2h))
         self._windows = {"i2h": i2h, "h2h": h2h}
         sizes = list(input_shape)

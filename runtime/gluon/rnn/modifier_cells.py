@@ -4,17 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...core.errors import BadArgument
+from ...core.asserted import AssertedArgument
 from ...core.state import state
 from ...frontend.facade import is_facade
 from .base_cell import HybridRecurrentCell, RecurrentCell, unroll_on
 from .composite_cells import BidirectionalCell
 from .sequences import Timeline
 from .states import StateMaker
-
-
-class NeedsSteps(BadArgument, AssertionError):
-    """MXNet asserts here."""
 
 
 class _Carried:
@@ -109,7 +105,9 @@ class ModifierCell(HybridRecurrentCell):
 
     def _need_steps(self, what: str) -> None:
         if any(isinstance(cell, BidirectionalCell) for cell in self.base_cell._descendants()):
-            raise NeedsSteps(f"{what} acts between steps: wrap the two cells inside the BidirectionalCell")
+            raise AssertedArgument(
+                f"{what} acts between steps: wrap the two cells inside the BidirectionalCell"
+            )
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.base_cell})"

@@ -6,14 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ... import ndarray, symbol
-from ...core.errors import BadArgument, ShapeConflict
+from ...core.asserted import AssertedShape
+from ...core.errors import BadArgument
 from ...frontend.facade import is_facade
 from ..calls import is_concrete
 from .states import zero_states
-
-
-class LengthConflict(ShapeConflict, AssertionError):
-    """MXNet asserts here."""
 
 
 def functions_for(array: Any) -> Any:
@@ -45,9 +42,7 @@ class Timeline:
         elif is_concrete(inputs) or length is None:
             found = inputs.shape[layout.index("T")]
         if found is None or (length is not None and found != length):
-            raise LengthConflict(
-                f"cannot unroll {length} steps: with layout {layout!r} the input has {found}"
-            )
+            raise AssertedShape(f"cannot unroll {length} steps: with layout {layout!r} the input has {found}")
         return cls(functions_for(first), int(found), layout, valid_length)
 
     @property
