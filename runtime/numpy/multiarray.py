@@ -25,7 +25,7 @@ def _ours(function: Any) -> Any:
     return vars(home).get(function.__name__) if home else None
 
 
-class ndarray(NumpyMethods, NDArray):
+class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
     """An array with NumPy's semantics: scalars, empty axes and boolean comparisons."""
 
     _namespace, _kind = NP, "np.ndarray"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 from ..dialect import dialect
 from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Type
@@ -12,16 +12,10 @@ from .indexing import ARRAY
 
 
 class Respelled(Op):
-    """An op with an attribute that 1.9 and 2.0 name differently. Either name is read."""
-
-    names_in_2: ClassVar[dict[str, str]] = {}  # by 1.9's name
-
-    def __init__(self, **attributes: Any) -> None:
-        older = {new: old for old, new in self.names_in_2.items()}
-        super().__init__(**{older.get(key, key): value for key, value in attributes.items()})
+    """An op whose `synonyms` are 2.0's names for its attributes."""
 
     def spelled(self) -> dict[str, str]:
-        names = self.names_in_2 if dialect.gluon2 else {}
+        names = {old: new for new, old in self.synonyms.items()} if dialect.gluon2 else {}
         return {names.get(key, key): text for key, text in super().spelled().items()}
 
 

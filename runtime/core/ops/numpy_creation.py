@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..dialect import dialect
-from ..ir.op import REGISTRY
 from ._common import FLOAT32, Array, DType, Env, Op, Relations, Scalar, Shape, Type, derive, op
 from .creation import Full
 
@@ -37,11 +36,11 @@ def _spread(spelled: dict[str, str], patterns: dict[str, str], whole: bool) -> d
     return spelled
 
 
+@op("_npi_full")
 class NumpyFull(Full):
     """An array that holds `value` throughout."""
 
     zero_is_unknown = False
-    ignored = frozenset({"ctx"})
     _PATTERNS: ClassVar[dict[str, str]] = {"value": "{}_value"}
 
     def __init__(self, **attributes: Any) -> None:
@@ -49,10 +48,6 @@ class NumpyFull(Full):
 
     def spelled(self) -> dict[str, str]:
         return _spread(super().spelled(), self._PATTERNS, isinstance(self.value, int))
-
-
-if "_npi_full" not in REGISTRY:
-    op("_npi_full")(NumpyFull)
 
 
 @op("_npi_full_like")
@@ -74,7 +69,7 @@ class Made(Op):
     """An op without inputs."""
 
     inputs: ClassVar[tuple[str, ...]] = ()
-    differentiable, ignored = False, frozenset({"ctx"})
+    differentiable = False
 
 
 @op("_npi_eye")

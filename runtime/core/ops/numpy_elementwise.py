@@ -10,7 +10,6 @@ from ..errors import DtypeConflict
 from ..ir.op import lookup
 from ._common import Array, Env, Functional, Op, Operand, Relations, Type, derive, op
 from .binary import Rule, binary
-from .numpy_base import Respelled
 from .unary import Unary, float_dtype
 
 
@@ -84,16 +83,12 @@ for _name, _rule in {
 
 
 @op("_npi_around")
-class Around(Respelled):
+class Around(Op):
     """Round to a number of decimals, with halves going to the even neighbour."""
 
-    names_in_2 = {"decimals": "decimal"}
+    synonyms = {"decimal": "decimals"}  # 2.0 writes this name, although it cannot read it.
     differentiable = False
     decimals: int = 0
-
-    def spelled(self) -> dict[str, str]:
-        # 2.0 writes "decimal", but reads only the older name.
-        return Op.spelled(self)
 
     def relate(self, s: Relations, data: Type) -> Type:
         return data

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal
 
 from ..dialect import dialect
-from ..ir.op import REGISTRY
 from ..shapes.cells import shape_text
 from ._common import Dim, Functional, Op, Operand, Relations, Shape, Type, derive, op
 from .indexing import sliced
@@ -77,6 +76,7 @@ class CodedReshape(Reshaping):
         return s.tensor(dims[::direction], data.dtype)
 
 
+@op("_npi_broadcast_to")
 class CodedBroadcastTo(Expanding):
     """Broadcast to `shape` as NumPy does, where -2 keeps an axis."""
 
@@ -90,9 +90,6 @@ class CodedBroadcastTo(Expanding):
         expect_broadcastable(s, data.shape, dims, "the array")
         return s.tensor(dims, data.dtype)
 
-
-if "_npi_broadcast_to" not in REGISTRY:
-    op("_npi_broadcast_to")(CodedBroadcastTo)
 
 # Each gives a shape more axes: from (its sizes, a size of 1).
 Lift = Callable[[Sequence[Any], Any], list[Any]]
@@ -167,11 +164,12 @@ derive(Stacking, "_npi_dstack", lift=_lift_3d, along_axis=2)
 derive(Stacking, "_npi_column_stack", lift=_lift_column, along_axis=1)
 
 
+@op("_npi_concatenate")
 class NumpyConcatenate(Respelled):
     """Join arrays along an existing axis or, for None, after flattening them."""
 
     variadic, keeps_none = True, frozenset({"axis"})
-    names_in_2 = {"axis": "dim"}
+    synonyms = {"dim": "axis"}
     axis: int | None = 0
 
     def relate(self, s: Relations, *parts: Type) -> Type:
@@ -183,10 +181,6 @@ class NumpyConcatenate(Respelled):
 
     def expand(self, F: Functional, *parts: Operand) -> Operand:
         return F.concat(*map(flat, parts), dim=0) if self.axis is None else F.concat(*parts, dim=self.axis)
-
-
-if "_npi_concatenate" not in REGISTRY:
-    op("_npi_concatenate")(NumpyConcatenate)
 
 
 @op("_npi_split")

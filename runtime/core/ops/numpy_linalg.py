@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -18,7 +18,7 @@ class LinAlgError(MXNetError, np.linalg.LinAlgError):
 
 
 class OnMatrices(Op):
-    inputs: Any = ("A",)
+    inputs: ClassVar[tuple[str, ...]] = ("A",)
 
     def run(self, *arguments: Any) -> Any:
         """`run(xp, *arrays)`, with arrays of a dtype that LAPACK has."""
@@ -57,6 +57,13 @@ def _inverse_gaps(F: Functional, values: Operand) -> Operand:
     """1 / (values[j] - values[i]) at (i, j), and 0 where they are equal."""
     gaps = values[..., None, :] - values[..., None]
     return (1 - gaps.equals(0)) / (gaps + gaps.equals(0))
+
+
+def _signs(xp: Any, vectors: Array, axis: int) -> Array:
+    """The factors that make the largest entry of each vector positive, as MXNet has it."""
+    if not vectors.size:
+        return xp.ones_like(vectors.sum(axis, keepdims=True))
+    return xp.sign(xp.take_along_axis(vectors, abs(vectors).argmax(axis, keepdims=True), axis))
 
 
 @op("_npi_inv")
@@ -189,7 +196,9 @@ class SingularValues(OnMatrices):
         return [s.tensor([*batch, *dims], a.dtype) for dims in ((rows, fewer), (fewer,), (fewer, columns))]
 
     def run(self, xp: Any, a: Array) -> Any:
-        return xp.linalg.svd(a, full_matrices=False)
+        u, values, v = xp.linalg.svd(a, full_matrices=False)
+        signs = _signs(xp, v, -1)
+        return u * signs.swapaxes(-1, -2), values, v * signs
 
     def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
         (u, values, v), (du, dvalues, dv) = out, grad
@@ -240,7 +249,8 @@ class SymmetricEigen(OnMatrices):
         return [s.tensor([*batch, size], a.dtype), a][: self.output_count]
 
     def run(self, xp: Any, a: Array) -> Any:
-        return xp.linalg.eigh(a, self.UPLO)
+        values, vectors = xp.linalg.eigh(a, self.UPLO)
+        return values, vectors * _signs(xp, vectors, -2)
 
     def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
         values, vectors = out
@@ -270,7 +280,7 @@ class Eigen(OnMatrices):
     """The eigenvalues and eigenvectors, which must be real."""
 
     output_count, differentiable = 2, False
-    relate = SymmetricEigen.relate  # type: ignore[assignment]
+    relate = SymmetricEigen.relate
 
     def run(self, xp: Any, a: Array) -> Any:
         values, vectors = xp.linalg.eig(a)

@@ -87,7 +87,8 @@ class Flip(Selection):
         return {"axis": "None"} | super().spelled()
 
     def relate(self, s: Relations, data: Type) -> Type:
-        if self.axis is not None and s.same_rank(data) >= 0:
+        if self.axis is not None:
+            s.same_rank(data)
             distinct_axes(s, data, self.axis)
         return data
 
@@ -259,7 +260,7 @@ class Trace(OnDiagonal):
 class NumpyPad(Respelled, Selection):
     """Extend each axis by (before, after) elements."""
 
-    names_in_2 = {"constant_value": "constant_values"}
+    synonyms = {"constant_values": "constant_value"}
     pad_width: Nested
     mode: Literal["constant", "edge", "reflect", "symmetric", "wrap", "maximum", "minimum"] = "constant"
     constant_value: Scalar = 0

@@ -29,6 +29,11 @@ def as_array(ns: Namespace, item: Any, beside: Any = None, dtype: Any = FLOAT32)
     return from_host(NP, item, device_of(beside), dtype)
 
 
+def as_numbers(item: Any) -> Any:
+    """For an argument that decides a shape: an array's values as Python's numbers."""
+    return item.asnumpy().tolist() if hasattr(item, "asnumpy") else item
+
+
 def is_sequence(item: Any) -> bool:
     return isinstance(item, list | tuple | range) or (isinstance(item, np.ndarray) and item.ndim > 0)
 

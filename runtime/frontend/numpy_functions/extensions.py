@@ -10,7 +10,6 @@ from ...core.ir.op import REGISTRY
 from .. import control_flow, generated
 from ..namespace import Namespace, hint_for
 from . import functions_of, npx_random
-from .npx_signatures import SIGNATURES, with_signature
 
 # Legacy ops that 2.0 offers here too, with their own semantics.
 _BORROWED = (
@@ -31,7 +30,7 @@ def populate(scope: MutableMapping[str, Any], namespace: Namespace) -> None:
     for name in _BORROWED:
         members.setdefault(hint_for(name), generated.op_function(namespace, REGISTRY[name], name))
     for name, member in members.items():
-        scope.setdefault(name, with_signature(member, SIGNATURES[name]) if name in SIGNATURES else member)
+        scope.setdefault(name, member)
     scope["seed"] = generated.submodule(scope, "random", functions_of(namespace, npx_random)).seed
     image = {
         name.removeprefix("_image_"): generated.op_function(namespace, cls, name)

@@ -8,7 +8,7 @@ from typing import Any
 from ...core.errors import BadArgument
 from ..facade import Facade, is_number
 from ..namespace import Namespace
-from .arguments import as_array, outputs
+from .arguments import as_array, as_numbers, outputs
 
 __all__ = [
     "append", "array_split", "column_stack", "concat", "concatenate", "delete", "dsplit", "dstack",
@@ -23,10 +23,7 @@ def _parts(function: str, arrays: Iterable[Any]) -> list[Any]:
 
 
 def concatenate(ns: Namespace, seq: Iterable[Any], axis: Any = 0, out: Any = None) -> Any:
-    parts = _parts("concatenate", seq)
-    if axis is None:
-        parts, axis = [ns.call("_np_reshape", part, newshape=-1) for part in parts], 0
-    return ns.call("_npi_concatenate", *parts, dim=axis, out=out)
+    return ns.call("_npi_concatenate", *_parts("concatenate", seq), axis=axis, out=out)
 
 
 concat = concatenate
@@ -50,7 +47,7 @@ hstack, dstack, column_stack = _stacking("hstack"), _stacking("dstack"), _stacki
 
 
 def _split(ns: Namespace, op_name: str, ary: Any, where: Any, axis: int) -> list[Any]:
-    places = where.asnumpy().tolist() if isinstance(where, Facade) else where
+    places = as_numbers(where)
     cuts = {"sections": places, "indices": ()} if is_number(places) else {"indices": (0, *places)}
     return outputs(ns.call(op_name, ary, axis=axis, **cuts))
 

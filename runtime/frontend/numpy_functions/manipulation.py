@@ -12,7 +12,7 @@ import numpy as np
 from ...core.errors import BadArgument
 from ..facade import Facade, binary, is_number
 from ..namespace import Namespace
-from .arguments import as_array, as_sizes, device_of, is_sequence, outputs, require
+from .arguments import as_array, as_numbers, as_sizes, device_of, is_sequence, outputs, require
 
 __all__ = [
     "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays", "broadcast_to", "diag", "diagflat",
@@ -129,7 +129,7 @@ def repeat(ns: Namespace, a: Any, repeats: Any, axis: Any = None) -> Any:
     """Repeat each slice along `axis`: all as often, or each as often as its entry in `repeats` says."""
     if is_number(repeats):
         return ns.call("repeat", as_array(ns, a), repeats=repeats, axis=axis)
-    counts = repeats.asnumpy() if isinstance(repeats, Facade) else repeats
+    counts = as_numbers(repeats)
     return ns.call("_npi_repeats", as_array(ns, a), repeats=counts, axis=axis)
 
 
