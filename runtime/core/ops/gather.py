@@ -15,6 +15,8 @@ from .indexing import ARRAY, EVERYTHING
 def bounded(xp: Any, indices: Array, size: int, mode: str) -> Array:
     """`indices` as integers within 0..size, by clipping or wrapping, or else checked."""
     indices = indices.astype("int64", copy=False)
+    if indices.size and not size:
+        raise IndexOutOfRange("there is nothing to take from an empty axis")
     if mode == "clip":
         return xp.clip(indices, 0, size - 1)
     if mode == "raise" and indices.size and not -size <= indices.min() <= indices.max() < size:

@@ -209,7 +209,9 @@ class Multinomial(Op):
         return 1 + self.get_prob
 
     def relate(self, s: Relations, data: Type) -> list[Type]:
-        dims = [*s.min_rank(data, 1)[:-1], *(s.size(size, "shape") for size in self.shape)] or [s.size(1)]
+        *batch, classes = s.min_rank(data, 1)
+        s.check(bool, [classes], "there must be something to draw")
+        dims = [*batch, *(s.size(size, "shape") for size in self.shape)] or [s.size(1)]
         return [s.tensor(dims, self.dtype), s.tensor(dims, data.dtype)][: self.output_count]
 
     def expand(self, F: Functional, data: Operand) -> list[Operand]:

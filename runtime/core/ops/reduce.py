@@ -45,6 +45,8 @@ class Reduction(Op):
         return s.tensor(dims or [1] * self.scalar_rank, self.result_dtype(s, data))
 
     def compute(self, env: Env, data: Array) -> Array:
+        if self.function == "mean" and not data.size:
+            return env.xp.full(env.shape, np.nan)  # without NumPy's warning
         wide = data.astype(FLOAT32) if data.dtype == np.float16 else data
         return getattr(env.xp, self.function)(wide, axis=self.axes(data.ndim), keepdims=self.keepdims)
 
@@ -126,6 +128,8 @@ class ArgReduction(Op):
 
     def relate(self, s: Relations, data: Type) -> Type:
         axes = range(data.rank) if self.axis is None else [s.axis(data, self.axis)]
+        for axis in axes:
+            s.check(lambda size: size > 0, [data.shape[axis]], f"there is no {self.function} of nothing")
         dims = [1 if i in axes else dim for i, dim in enumerate(data.shape) if self.keepdims or i not in axes]
         return s.tensor(dims or [1] * self.legacy, data.dtype if self.legacy else "int64")
 

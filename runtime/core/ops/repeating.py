@@ -88,6 +88,8 @@ class Pad(Op):
         for dim, widest in zip(dims, map(max, self._widths)):
             if self.mode == "reflect" and widest:
                 s.check(widest.__lt__, [dim], f"reflecting {widest} elements needs more than that many")
+            elif self.mode == "edge" and widest:
+                s.check(bool, [dim], "an empty axis has no edge to repeat")
         return s.tensor([s.sum([dim], sum(pair)) for dim, pair in zip(dims, self._widths)], data.dtype)
 
     def compute(self, env: Env, data: Array) -> Array:

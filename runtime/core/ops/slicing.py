@@ -6,8 +6,21 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from ._common import Array, Env, Functional, Op, Operand, OptionalInts, Relations, Scalar, Shape, Type, op
-from .indexing import EVERYTHING, numpy_key, selected_dims
+from ._common import (
+    Array,
+    Dim,
+    Env,
+    Functional,
+    Op,
+    Operand,
+    OptionalInts,
+    Relations,
+    Scalar,
+    Shape,
+    Type,
+    op,
+)
+from .indexing import EVERYTHING, numpy_key, selected_dims, sliced
 
 
 class Slicing(Op):
@@ -63,9 +76,17 @@ class SliceAxis(Slicing):
         return 0 <= begin <= end <= size
 
     def relate(self, s: Relations, data: Type) -> Type:
-        dim = s.rank(data, s.same_rank(data))[s.axis(data, self.axis)]
-        s.check(self._fits, [dim], f"the range is begin={self.begin}, end={self.end}")
-        return s.tensor(selected_dims(s, self.key_for(data.shape), data, ()), data.dtype)
+        dims, axis = list(s.rank(data, s.same_rank(data))), s.axis(data, self.axis)
+        s.check(self._fits, [dims[axis]], f"the range is begin={self.begin}, end={self.end}")
+        dims[axis] = self._length(s, dims[axis])
+        return s.tensor(dims, data.dtype)
+
+    def _length(self, s: Relations, dim: Dim) -> Dim:
+        """The range is never clipped, so its length is fixed or differs from the axis by a constant."""
+        ends_from_back, span = self.end is None or self.end < 0, (self.end or 0) - self.begin
+        if (self.begin < 0) == ends_from_back:
+            return s.size(max(span, 0), "end")
+        return s.sum([dim], span) if ends_from_back else sliced(s, dim, self.begin, self.end)
 
 
 @op("slice_like", npx="slice_like")

@@ -8,6 +8,8 @@ CASES = [
     case("F.slice(a, begin=(None, 1), end=(1, 9))", (2, 3, 2)),
     case("F.slice(a, begin=(None, -1), end=(None, 0), step=(-1, -2))", (2, 4)),
     case("[F.slice_axis(a, -1, 1, None), F.slice_axis(a, axis=0, begin=-2, end=-1)]", (3, 3)),
+    case("F.slice_axis(a, 1, 1, -1)", (2, 4), infers="a"),
+    case("[F.slice_axis(a, 0, -3, 3), F.slice_axis(a, 0, 1, 2), F.slice_axis(a, 0, -1, None)]", (4,)),
     case("F.slice_like(a, b)", (3, 4), (2, 2)),
     case("F.slice_like(a, b, axes=(-2,))", (2, 3, 2), (1, 2)),
     case("F._internal._slice_assign(a, b, begin=(0, 1), end=(1, 3))", (2, 3), (1, 2), grad="numeric"),
