@@ -74,7 +74,7 @@ class BatchNorm(Op):
 
     def compute(self, env: Env, data: Array, gamma: Array, beta: Array, *moving: Array) -> Any:
         mean, variance = moving
-        if env.training and not self.use_global_stats:
+        if env.training and not self.use_global_stats and data.size:
             axes = self._other_axes(data.ndim)
             mean, variance = data.mean(axes, dtype=mean.dtype), data.var(axes, dtype=mean.dtype)
             for average, latest in zip(moving, (mean, variance)):

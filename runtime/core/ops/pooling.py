@@ -72,7 +72,7 @@ class Pooling(Windowed):
         ):
             starts, margin = xp.arange(count) * step - pad, 0 if self.count_include_pad is False else pad
             inside = xp.minimum(starts + extent, size + margin) - xp.maximum(starts, -margin)
-            counts = counts[..., None] * inside.astype(data.dtype)
+            counts = counts[..., None] * xp.maximum(inside, 1).astype(data.dtype)
         return counts
 
     def compute(self, env: Env, data: Array) -> Array:

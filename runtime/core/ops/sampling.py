@@ -197,7 +197,11 @@ class DeformableConvolution(Windowed):
         # Nothing is read before the first pixel, and the last pixel reaches one further.
         height, width = images.shape[2:]
         inside = (y >= 0) * (x >= 0) * (y < height) * (x < width)
-        y, x = F._minimum_scalar(y, scalar=height - 1), F._minimum_scalar(x, scalar=width - 1)
+        # From the last pixel on there is no slope. That matters, since offsets start at exactly 0.
+        y, x = (
+            place * (place < last) + (place >= last) * last
+            for place, last in ((y, height - 1), (x, width - 1))
+        )
         return F._sample_points(images, y, x) * inside[:, None]
 
     def expand(self, F: Functional, data: Operand, offset: Operand, *others: Operand) -> Operand:

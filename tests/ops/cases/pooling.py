@@ -21,6 +21,7 @@ CASES = [
         "pooling_convention='full')",
         (1, 1, 4, 4),
     ),
+    case("F.Pooling(a, (1,), 'avg', stride=(3,), pooling_convention='full')", (1, 2, 6), dtypes=()),
     case("F.Pooling(a, (2, 2), 'lp', p_value=1)", (1, 1, 3, 3)),
     case("F.Pooling(a, (2, 2), 'lp', p_value=3)", floats((1, 1, 3, 3), 0.5, 2)),
     case("F.Pooling(a, (2, 2), 'max', layout='NHWC')", (1, 3, 3, 2), infers="a"),

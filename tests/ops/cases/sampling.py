@@ -1,4 +1,4 @@
-from tests.ops.table import case, floats
+from tests.ops.table import case, data, floats
 
 DEFORMABLE, MODULATED = "F.contrib.DeformableConvolution", "F.contrib.ModulatedDeformableConvolution"
 GROUPED = (
@@ -23,6 +23,15 @@ CASES = [
         (2, 1, 2, 2),
         (2,),
         infers="a b c d",
+    ),
+    # Offsets of 0, as training starts with, put every tap on a pixel, where the slope has two sides.
+    case(
+        f"{DEFORMABLE}(a, b, c, kernel=(2, 2), pad=(1, 0), num_filter=1, no_bias=True)",
+        (1, 1, 2, 3),
+        data([[[[0, 0]] * 3] * 8]),
+        (1, 1, 2, 2),
+        grad="mxnet",
+        dtypes=(),
     ),
     case(f"{DEFORMABLE}(a, b, c, {GROUPED})", (1, 4, 3, 4), floats((1, 8, 2, 2), -1, 1), (2, 2, 1, 2)),
     case(
