@@ -22,7 +22,7 @@ from .options import TargetCommand, fail_on_option, report_option, target_settin
     "edits",
     multiple=True,
     metavar="EDIT",
-    help="Solve the recorded graph again with stem.padding=1 or data=1,3,32,32. Exits 1 if it does not solve.",
+    help="Solve the recorded graph again with stem.padding=1 or data=1,3,32,32. Exits 1 if it cannot.",
 )
 @click.option("--codes", is_flag=True, help="List the codes that have a page.")
 @target_settings

@@ -1,4 +1,4 @@
-"""A page for each code. `hybridviz explain CODE` prints it, the docs list it, and the tests run its example."""
+"""A page for each code. `hybridviz explain CODE` prints it, the docs list it, and tests run its example."""
 
 from __future__ import annotations
 

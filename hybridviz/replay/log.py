@@ -59,6 +59,10 @@ class Log:
         return self.graphs[graph].nodes.get(id) if graph in self.graphs and id is not None else None
 
     @property
+    def sites(self) -> list[Site]:
+        return list(self._sites.values())
+
+    @property
     def roots(self) -> Iterator[Block]:
         return (block for block in self.blocks.values() if block.parent is None)
 

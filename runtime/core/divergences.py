@@ -171,6 +171,16 @@ _ROWS = (
         refusable=False,
     ),
     Divergence(
+        "cell-forgets-steps",
+        EVERY,
+        title="{cell} is hybridized by itself, so it carries nothing from one step to the next",
+        mxnet="draws new dropout masks at each step, and zones outputs out to zero",
+        ours="give MXNet's answer, as trained models depend on it",
+        fix="hybridize the block that unrolls the cell, or only the cell that it wraps",
+        severity="warning",
+        refusable=False,
+    ),
+    Divergence(
         "implicit-broadcast",
         GLUON1,
         title="an arithmetic operator broadcasts {left} with {right} in a trace",
@@ -227,6 +237,15 @@ _ROWS = (
         mxnet="hands regions to oneDNN",
         ours="fuse convolution or dense with batch norm and activation on our own kernels",
         fix='pass backend="fuse"',
+        refusable=False,
+    ),
+    Divergence(
+        "selu-gradient",
+        EVERY,
+        title="a model is trained through SELU",
+        mxnet="has a wrong gradient for it below zero",
+        ours="use the true gradient, so training curves differ",
+        fix="expect other numbers than MXNet gave",
         refusable=False,
     ),
     Divergence(

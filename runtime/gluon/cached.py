@@ -30,6 +30,7 @@ from ..frontend.facade import is_facade
 from ..frontend.namespace import namespace_for
 from . import comparing, watching
 from .base_block import Block
+from .private_names import format_of
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,7 @@ def trace_block(
     flavours = tuple(each._namespace.numpy for each in arrays)
     finished = FinishedTrace(trace, outputs, (skeleton, flavours), written)
     finished.reads = reads
+    vars(block).update(_in_format=format_of(signature.skeleton[0]), _out_format=format_of(skeleton))
     return finished, trace.scope
 
 

@@ -32,7 +32,14 @@ from .cached import Arguments, CachedGraphs, Signature, infer_parameters, trace_
 from .parameter import Parameter
 
 # Options of MXNet's executor, which never change a result.
-_EXECUTOR_HINTS = ("static_alloc", "static_shape", "inline_limit", "forward_bulk_size", "backward_bulk_size")
+_EXECUTOR_HINTS = (
+    "static_alloc",
+    "static_shape",
+    "inline_limit",
+    "forward_bulk_size",
+    "backward_bulk_size",
+    "partition_if_dynamic",
+)
 
 
 class HybridBlock(Block):
@@ -40,6 +47,7 @@ class HybridBlock(Block):
 
     _is_abstract = True
     _active = False
+    _in_format = _out_format = None  # MXNet's, which packages save beside an exported graph
     _backend: str | None = None
     _cached: CachedGraphs | None = None
     _last_signature: Signature | None = None

@@ -83,6 +83,13 @@ def _flatten(args: Any, inout_str: str = "argument") -> tuple[list[Any], Any]:
     return [leaf for leaves, _ in parts for leaf in leaves], [form for _, form in parts]
 
 
+def format_of(skeleton: Any) -> Any:
+    """The same format, from a trace's skeleton."""
+    if isinstance(skeleton, list | tuple):
+        return [format_of(each) for each in skeleton]
+    return -1 if skeleton is None else 0
+
+
 def _regroup(args: Sequence[Any], fmt: Any) -> Any:
     """Undo `_flatten`."""
 

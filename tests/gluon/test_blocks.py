@@ -249,3 +249,11 @@ def test_a_float16_symbol_block_runs(tmp_path):
     block = gluon.SymbolBlock.imports(tmp_path / "net-symbol.json", "data", tmp_path / "net-0000.params")
     block.cast("float16")
     np.testing.assert_allclose(copy.deepcopy(block)(x.astype("float16")).asnumpy(), expected, atol=5e-3)
+
+
+def test_a_traced_block_has_mxnets_formats():
+    layer = gluon.rnn.LSTM(2)
+    layer.initialize()
+    layer.hybridize()
+    layer(wave(mx, 1, 1, 1), layer.begin_state(1))
+    assert layer._in_format == layer._out_format == [0, [0, 0]]

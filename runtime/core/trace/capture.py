@@ -10,6 +10,7 @@ from ..execute.signatures import declaration_of
 from ..ir.graph import Node, Value, Variable
 from ..ir.naming import NameManager
 from ..ir.op import Op, op
+from ..policy import permits
 from ..record import Frame, Recorder, here
 from ..shapes.cells import Type
 from ..shapes.log import GraphLog
@@ -84,6 +85,8 @@ class Capture:
         name = prefix + name if name else self._names.get(None, prefix + (hint or op.name.lower()))
         node = Node(op, values, name, site=here(), frame=state.frame)
         self.scope.add(node)
+        if met := op.divergence([tensor.shape for tensor in inputs]):
+            permits(met[0], **met[1])
         return node
 
     def bind(self, node: Node, outputs: Sequence[Tensor]) -> None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
+from ...core.policy import permits
+from ...core.state import state
 from ...frontend.facade import is_facade
 from ..base_block import Block
 from ..hybrid_block import HybridBlock
@@ -110,6 +112,14 @@ class HybridRecurrentCell(RecurrentCell, HybridBlock):
     """A cell that can be traced."""
 
     _is_abstract = True
+    _carries_values = False  # from step to step, besides its states
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._active and state.training and state.trace is None:
+            for cell in self._descendants():
+                if getattr(cell, "_carries_values", False):
+                    permits("cell-forgets-steps", cell=type(cell).__name__)
+        return super().__call__(*args, **kwargs)
 
     def _has_own_rule(self) -> bool:
         rule = type(self).infer_shape

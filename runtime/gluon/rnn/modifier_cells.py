@@ -137,6 +137,7 @@ class ZoneoutCell(ModifierCell):
         super().__init__(base_cell)
         self._need_steps("zoneout")
         self.zoneout_outputs, self.zoneout_states = zoneout_outputs, zoneout_states
+        self._carries_values = zoneout_outputs > 0
 
     def _alias(self) -> str:
         return "zoneout"
@@ -171,6 +172,7 @@ class VariationalDropoutCell(ModifierCell):
         if drop_states:
             self._need_steps("drop_states")
         self.drop_inputs, self.drop_states, self.drop_outputs = drop_inputs, drop_states, drop_outputs
+        self._carries_values = any((drop_inputs, drop_states, drop_outputs))
 
     def _alias(self) -> str:
         return "vardrop"
