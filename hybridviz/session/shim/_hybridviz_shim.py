@@ -107,6 +107,10 @@ class RecordedProcess:
         self._settings, self._pid = settings, os.getpid()
         self.is_main = settings["launcher"] == os.getppid()
         self._recorder: Any = None
+        self._gate: Any = None
+        self._pipes = settings.get("gate", []) if self.is_main else []
+        for pipe in self._pipes:
+            os.set_inheritable(pipe, False)
         self._has_failed = False
         self._show_exception = sys.excepthook
 
@@ -118,6 +122,8 @@ class RecordedProcess:
             self._recorder = part(".core.record").start(
                 path, self._settings["target"], self._settings["values"], self._settings["compare"]
             )
+            if self._pipes:
+                self._gate = part(".core.record.gate").Gate(self._recorder, *self._pipes)
         return self._recorder
 
     def on_exception(self, kind: Any, error: BaseException, traceback: Any) -> None:
@@ -130,6 +136,8 @@ class RecordedProcess:
         recorder.fail(error, shown=not withheld)
         if not (withheld and recorder.is_writing):
             self._show_exception(kind, error, traceback)
+        if self._gate is not None:
+            self._gate.hold_for_error(error)
 
     def on_test_failure(self, error: BaseException, test: str) -> None:
         if self._recorder is not None and os.getpid() == self._pid:
@@ -148,6 +156,10 @@ class RecordedProcess:
             self.start().fail(uncaught, shown=True)  # The script put in a hook of its own.
         if self._recorder is not None:
             part(".core.record").stop(self._recorder)
+        # Python takes `__file__` from a script that ran to its last line. One that called `exit` is let go at
+        # once, so that the debugger can report its status.
+        if self._gate is not None and uncaught is None and not hasattr(sys.modules["__main__"], "__file__"):
+            self._gate.hold_at_end()
 
 
 process: RecordedProcess | None = None

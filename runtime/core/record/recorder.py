@@ -37,6 +37,7 @@ class Recorder:
         self.watches_values, self.compares = values, compare
         self.steps = 0  # of trainers
         self.verdicts: list[Callable[[], None]] = []
+        self.listener: Callable[[events.Event], None] | None = None  # told of each event, once written
         self.compared: Counter[int] = Counter()
         self._companions: dict[Any, Any] = {}
         self.calls: Counter[int] = Counter()
@@ -63,6 +64,8 @@ class Recorder:
             # Failing to record must not fail the user's run.
             self._file = None
             print(f"hybridviz: recording to {self.path} stopped: {error.strerror}", file=sys.stderr)
+        if self.listener is not None:
+            self.listener(event)
 
     def new_id(self) -> int:
         return next(self._counter)
@@ -99,6 +102,10 @@ class Recorder:
                 else:
                     subject.describe(known, self)
             return known
+
+    def subject_of(self, id: int) -> Any:
+        with self._lock:
+            return next(subject for subject, known in list(self._ids.items()) if known == id)
 
     def cite(self, subject: Any) -> int | None:
         return None if subject is None else self.id_of(subject)

@@ -19,8 +19,11 @@ MAX_MEASURED_CALLS = 8
 
 
 def statistics(tensor: Tensor) -> dict[str, Any]:
+    return describe(tensor.to_host())
+
+
+def describe(data: np.ndarray) -> dict[str, Any]:
     """The least, greatest and mean are those of the finite elements, and None if there are none."""
-    data = tensor.to_host()
     is_finite = np.isfinite(data)
     finite = (data if is_finite.all() else data[is_finite]).astype("float64", copy=False)
     nan = int(np.isnan(data).sum())
@@ -62,7 +65,7 @@ class ValueWatch:
         seconds: float,
     ) -> None:
         logged = node.logged if node else None
-        if logged is not None:
+        if logged is not None and self._recorder.watches_values:
             self._measure(graph, logged, outputs, seconds)
         names = [] if op.variadic else list(op.input_names())
         self._look(op, inputs, names, outputs, site, frame, graph, logged, False)

@@ -1,0 +1,28 @@
+"""`hybridviz debug`."""
+
+from __future__ import annotations
+
+import click
+
+from ..session.settings import Settings
+from .options import TargetCommand, target_settings
+
+
+@click.command("debug", cls=TargetCommand)
+@click.argument("target", required=False)
+@target_settings
+@click.option(
+    "--break",
+    "breakpoints",
+    metavar="WHERE",
+    multiple=True,
+    help='Pause at a block, "op NAME", "shape PARAMETER", FILE:LINE, "retrace" or "nan".',
+)
+def command(target: str | None, settings: Settings, breakpoints: tuple[str, ...]) -> None:
+    """Step through a run, forwards and backwards, in the terminal.
+
+    A script runs live, and pauses at breakpoints and on an uncaught error. Press ? for the keys.
+    """
+    from ..tui import open_debugger
+
+    open_debugger(target, settings, breakpoints)

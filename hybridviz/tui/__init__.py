@@ -1,0 +1,39 @@
+"""The terminal debugger. Importing this package does not load Textual."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+
+from ..errors import InputError
+from ..session import targets
+from ..session.settings import Settings
+
+__all__ = ["has_terminal", "open_debugger"]
+
+
+def has_terminal() -> bool:
+    streams = sys.stdin, sys.stdout, sys.stderr
+    return all(each is not None and each.isatty() for each in streams) and os.environ.get("TERM") != "dumb"
+
+
+def open_debugger(target: str | None, settings: Settings, breakpoints: Sequence[str] = ()) -> None:
+    """Debug a script, a trace or a model file until the user quits. No target is the last run."""
+    targets.check_options(targets.resolve(target)[0], settings)
+    if not has_terminal():
+        raise InputError(
+            "debug needs a terminal. Without one, `hybridviz explain` and `hybridviz show` print text"
+        )
+    from .state.debugger import Debugger
+
+    debugger = Debugger(target, settings, breakpoints)  # First, so that a script starts while Textual loads.
+    try:
+        from .app import DebuggerApp
+
+        app = DebuggerApp(debugger)
+        app.run()
+    finally:
+        debugger.close()
+    if app.return_code:
+        sys.exit(app.return_code)

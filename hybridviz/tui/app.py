@@ -1,0 +1,352 @@
+"""The Textual app. It turns keys and messages into moves of the debugger, and hands the moment down."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from textual.app import App, ComposeResult, SuspendNotSupported
+from textual.widget import Widget
+
+from ..errors import InputError
+from ..render.terminal import printable
+from ..replay import Site
+from . import commands, keys
+from .bars import Caption, Hint, KeyBar, Status, Timeline
+from .ink import Line, counted, width_of
+from .layout import Panes
+from .messages import Say, Seek, Visit
+from .outside import editor_command, free_path, run_editor
+from .panes import GraphPane, OutputPane
+from .prompt import Prompt
+from .screens.arrays import ArraysScreen
+from .screens.help import Palette, help_screen, own_bindings
+from .state.breakpoints import Breakpoint, breakpoint_on
+from .state.debugger import Debugger
+from .wording import sentence
+
+READ_SECONDS = 0.03
+REDRAW_SECONDS = 0.25  # while a long log is read
+DARK, LIGHT = "textual-dark", "textual-light"
+
+
+class DebuggerApp(App[None]):
+    CSS_PATH = "debugger.tcss"
+    TITLE = "hybridviz"
+    BINDINGS = [*keys.BINDINGS]
+    COMMANDS = {Palette}
+    AUTO_FOCUS = None
+
+    def __init__(self, debugger: Debugger) -> None:
+        super().__init__()
+        self.debugger, self.panes = debugger, Panes(debugger.moment)
+        self.status, self.timeline = Status(debugger), Timeline(debugger.moment)
+        self.caption, self.key_bar, self.prompt = Caption(), KeyBar(), Prompt()
+        self._said: Line = []
+        self._printed: object = None
+        self._wake = asyncio.Event()
+        if "TEXTUAL_THEME" not in os.environ and os.environ.get("COLORFGBG", "").endswith((";7", ";15")):
+            self.theme = LIGHT
+
+    def compose(self) -> ComposeResult:
+        yield from (self.status, self.timeline, self.caption, self.panes, self.key_bar, self.prompt)
+
+    def on_mount(self) -> None:
+        self.panes.activate(self.panes.active)
+        self.redraw()
+        self.call_after_refresh(self.run_worker, self._keep_up)
+
+    def on_unmount(self) -> None:
+        self.debugger.close()
+
+    # Keeping the screen true
+
+    async def _keep_up(self) -> None:
+        """Read the log in slices between keys, so that no other thread ever touches it."""
+        debugger, clock, drawn, trouble = self.debugger, asyncio.get_running_loop().time, 0.0, ""
+        while True:
+            was_busy = debugger.is_busy
+            has_grown, live = debugger.tick(READ_SECONDS), debugger.live
+            is_due = clock() - drawn > REDRAW_SECONDS or not debugger.is_busy
+            if debugger.feed.trouble != trouble and (trouble := debugger.feed.trouble):
+                self.say(f"{trouble}. What came before is shown.", "error")
+            if is_due and (debugger.moment is not self.panes.moment or self._output_state() != self._printed):
+                self.redraw()
+                drawn = clock()
+            elif is_due and (has_grown or was_busy != debugger.is_busy):
+                self.status.refresh()
+                self.timeline.refresh()
+                self._show_hints()
+                drawn = clock()
+            is_waiting = live is not None and (live.is_running or live.is_asked or self.screen.is_modal)
+            self._wake.clear()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(
+                    0.001 if not debugger.feed.is_caught_up else 0.015 if is_waiting else 0.3
+                ):
+                    await self._wake.wait()
+
+    def _output_state(self) -> object:
+        live = self.debugger.live
+        return live and (live, live.output.version)
+
+    def redraw(self, sender: Widget | None = None) -> None:
+        moment, live = self.debugger.moment, self.debugger.live
+        if live and self._printed != self._output_state():
+            self._printed, self.panes.has_output = self._output_state(), bool(live.output.version)
+            self.panes.query_one(OutputPane).set_lines(live.output.lines)
+        if moment is not self.panes.moment or not self.caption.line:
+            self.panes.show(moment, sender)
+            self.timeline.show(moment)
+        else:
+            self.panes.rearrange()
+        self.caption.show(self._said or [("▸ ", "key"), *sentence(moment)])
+        self.status.refresh()
+        self._show_hints()
+
+    def _show_hints(self) -> None:
+        live, pane = self.debugger.live, self.panes.current
+        hints: list[Hint] = [("s/S", "step", "move('event', 1)"), ("n/N", "over", "move('over', 1)")]
+        hints += (
+            [("^c", "pause", "interrupt")] if live and live.is_running else [("c", "continue", "proceed(1)")]
+        )
+        hints += [("Esc", "back", "escape")] * (pane.is_filtered or self.panes.is_zoomed)
+        hints += [("</>", "axis", "axis(1)")] if pane.id == "why" else [("w", "why", "why")]
+        hints += [("p", "arrays", "arrays")] * bool(live and live.pause)
+        own = [each for each in own_bindings(type(pane)) if each.show]
+        hints += [(keys.key_text(each.key), each.description, f"focused.{each.action}") for each in own]
+        hints += [("v", "overlay", "overlay")] * (pane.id == "graph")
+        hints += [("]", "problem", "problem(1)")] * bool(self.debugger.findings)
+        hints += [
+            ("b", "break", "toggle_breakpoint"),
+            ("/", "search", "prompt('/')"),
+            (":", "command", "prompt(':')"),
+        ]
+        hints += [("r/R", "out", "move('out', 1)"), ("e", "edit", "edit"), ("+", "zoom", "zoom")]
+        hints += [("^r", "run again", "restart")] * bool(live)
+        self.key_bar.show([*hints, ("?", "help", "help"), ("q", "quit", "quit")])
+
+    def on_descendant_focus(self) -> None:
+        self._show_hints()
+
+    def say(self, text: str, role: str = "note") -> None:
+        """In place of the caption, until the next move."""
+        self._said = [(text, role)]
+        self.caption.show(self._said)
+        if width_of(self._said) > self.size.width - 2:
+            self.notify(printable(text), markup=False, severity="error" if role == "error" else "information")
+
+    @contextlib.contextmanager
+    def acting(self, sender: Widget | None = None) -> Iterator[None]:
+        """Around whatever may move the debugger, or be refused."""
+        self._said = []
+        try:
+            yield
+        except InputError as error:
+            self.say(str(error), "warning")
+        self._wake.set()
+        self.redraw(sender)
+
+    def on_seek(self, message: Seek) -> None:
+        with self.acting(message.sender):
+            self.debugger.seek(message.position, message.jump)
+
+    def on_visit(self, message: Visit) -> None:
+        with self.acting(message.sender):
+            if message.moment.index is self.debugger.index:
+                self.debugger.go(message.moment, message.jump)
+
+    def on_say(self, message: Say) -> None:
+        self.say(message.text)
+
+    # Time
+
+    def action_move(self, motion: str, direction: int) -> None:
+        with self.acting():
+            self.debugger.move(motion, direction)
+
+    def action_proceed(self, direction: int) -> None:
+        with self.acting():
+            if hit := self.debugger.proceed(direction):
+                self.say(f"At the breakpoint on {hit}.")
+
+    def action_problem(self, direction: int) -> None:
+        with self.acting():
+            self.debugger.next_problem(direction)
+
+    def action_edge(self, direction: int) -> None:
+        with self.acting():
+            self.debugger.seek(self.debugger.index.last if direction > 0 else 0, remember=True)
+
+    def action_jump_back(self) -> None:
+        with self.acting():
+            self.debugger.go_back()
+
+    # Looking
+
+    def action_why(self) -> None:
+        self.panes.activate("why")
+
+    def action_axis(self, turn: int) -> None:
+        with self.acting():
+            self.debugger.turn_axis(turn)
+
+    def action_climb(self, levels: int) -> None:
+        with self.acting():
+            self.say(self.debugger.climb(levels), "")
+
+    def action_overlay(self) -> None:
+        with self.acting():
+            if not (graph := self.panes.query_one(GraphPane)).display:
+                self.panes.activate("graph")
+            graph.next_overlay()
+
+    def action_prompt(self, kind: str, text: str = "") -> None:
+        self.prompt.open(kind, text, commands.completions(self.debugger.index.log) if kind == ":" else [])
+
+    def on_prompt_typed(self, message: Prompt.Typed) -> None:
+        pane = self.panes.current
+        if message.is_final:
+            pane.focus()
+        if message.kind == ":" and message.is_final:
+            self.run_command(message.text)
+        elif message.kind == "/":
+            pane.search(message.text)
+            if message.is_final and message.text and pane.row is not None:
+                pane.choose(pane.row)
+
+    def run_command(self, line: str) -> None:
+        with self.acting():
+            commands.run(self, line)
+
+    async def run_in_pane(self, name: str, action: str) -> None:
+        self.panes.activate(name)
+        await self.panes.current.run_action(action)
+
+    # A live script
+
+    def action_toggle_breakpoint(self) -> None:
+        with self.acting():
+            pane = self.panes.current
+            if pane.row is None or (target := pane.target(pane.row)) is None:
+                raise InputError("Select a block, an op, a parameter or a line first, or type :break.")
+            chosen, held = breakpoint_on(target), self.debugger.breakpoints
+            if chosen in held:
+                self.debugger.set_breakpoints([each for each in held if each != chosen])
+                self.say(f"Cleared the breakpoint on {chosen}.")
+            else:
+                self.add_breakpoint(chosen)
+
+    def add_breakpoint(self, breakpoint: Breakpoint) -> None:
+        self.debugger.set_breakpoints([*self.debugger.breakpoints, breakpoint])
+        live = self.debugger.live
+        is_over = live and not live.is_running and not (live.pause and live.pause.can_go_on)
+        self.say(
+            f"Breakpoint on {breakpoint}. c and C go to it"
+            + ("; ^r pauses the script there." if is_over else ".")
+        )
+
+    def action_arrays(self) -> None:
+        with self.acting():
+            self.show_arrays("")
+
+    def show_arrays(self, text: str) -> None:
+        live = self.debugger.live
+        if live is None:
+            raise InputError(
+                "Only a live script has arrays. A trace made with --values has statistics: press v."
+            )
+        if live.pause is None:
+            raise InputError(
+                "Pause the script first, with ^c."
+                if live.is_running
+                else "The script is gone. ^r runs it again."
+            )
+        self.push_screen(ArraysScreen(live, self.debugger.moment, text))
+
+    def action_interrupt(self) -> None:
+        with self.acting():
+            if not (self.debugger.live and self.debugger.live.is_running):
+                raise InputError("Nothing is running. q quits.")
+            self.debugger.interrupt()
+
+    def action_restart(self) -> None:
+        with self.acting():
+            self.debugger.restart()
+
+    # Taking away
+
+    def action_edit(self) -> None:
+        with self.acting():
+            pane = self.panes.current
+            target = pane.target(pane.row) if pane.row is not None else None
+            site = target if isinstance(target, Site) else self.debugger.moment.site
+            if site is None:
+                raise InputError("No line of source is selected.")
+            try:
+                command = editor_command(site)
+                with self.suspend():
+                    failure = run_editor(command)
+            except SuspendNotSupported:
+                failure = run_editor(command)
+            self.say(
+                failure or f"Back from {site}." + " ^r runs the script again." * bool(self.debugger.live)
+            )
+
+    def action_copy(self) -> None:
+        pane = self.panes.current
+        if pane.row is None:
+            self.say("Nothing is selected.")
+            return
+        text = printable(pane.copied())
+        self.copy_to_clipboard(text)
+        self.say(f"Copied {counted(len(text.splitlines()), 'line')} from {pane.TITLE}.")
+
+    def action_write_picture(self) -> None:
+        with self.acting():
+            self.write_picture("")
+
+    def write_picture(self, name: str) -> None:
+        from ..render.pictures import render
+
+        moment = self.debugger.moment
+        path = (
+            Path(name).expanduser()
+            if name
+            else free_path(f"{Path(moment.log.started.target).stem}-{moment.position}")
+        )
+        render(moment.log, list(moment.findings), path, at=moment.position)
+        self.say(f"Wrote {path}", "ok")
+
+    # The screen
+
+    def action_pane(self, name: str) -> None:
+        self.panes.activate(name)
+
+    def action_next_pane(self, direction: int) -> None:
+        names = list(self.panes.panes)
+        self.panes.activate(names[(names.index(self.panes.active) + direction) % len(names)])
+
+    def action_zoom(self) -> None:
+        self.panes.is_zoomed = not self.panes.is_zoomed
+        self.redraw()
+
+    def action_escape(self) -> None:
+        with self.acting():
+            if (pane := self.panes.current).is_filtered:
+                pane.drop_filter()
+            elif self.panes.is_zoomed:
+                self.panes.is_zoomed = False
+            elif self.debugger.can_go_back:
+                self.debugger.go_back()
+            elif self.panes.active == "why":
+                self.panes.activate(self.panes.previous)
+
+    def action_toggle_theme(self) -> None:
+        self.theme = LIGHT if self.current_theme.dark else DARK
+
+    def action_help(self) -> None:
+        self.push_screen(help_screen(self.panes.current))

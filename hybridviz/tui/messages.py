@@ -1,0 +1,37 @@
+"""What panes ask for. State only ever comes back down as a `Moment`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from textual.message import Message
+from textual.widget import Widget
+
+from .state.moment import Moment
+
+
+@dataclass
+class Seek(Message):
+    """Move in time. A `jump` can be undone; `sender` keeps its own selection."""
+
+    position: int
+    jump: bool = False
+    sender: Widget | None = None
+
+
+@dataclass
+class Visit(Message):
+    """Show a moment that the pane has worked out, such as the same one with another subject."""
+
+    moment: Moment
+    jump: bool = False
+    sender: Widget | None = None
+
+
+@dataclass
+class Say(Message):
+    text: str
+
+
+class Retitle(Message):
+    """A pane's heading may have changed."""

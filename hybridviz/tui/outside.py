@@ -1,0 +1,47 @@
+"""What the debugger does outside its screen: start an editor, and name a file."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+from ..errors import InputError
+from ..replay import Site
+
+
+def editor_command(site: Site) -> list[str]:
+    """A trace may name any file, so the path is made absolute: it can then never pass for an option."""
+    file = os.path.abspath(site.file)
+    if not os.path.isfile(file):
+        raise InputError(f"{site.file} is not on this machine. The Source pane shows the trace's copy.")
+    try:
+        words = shlex.split(os.environ.get("EDITOR") or os.environ.get("VISUAL") or "") or ["vi"]
+    except ValueError as error:
+        raise InputError(f"$EDITOR cannot be read: {error}") from None
+    if shutil.which(words[0]) is None:
+        raise InputError(f"There is no editor named {words[0]}. Set $EDITOR.")
+    name = Path(words[0]).stem
+    if name in ("code", "code-insiders", "codium", "cursor"):
+        return [*words, "--goto", f"{file}:{site.line}"]
+    return (
+        [*words, f"{file}:{site.line}"] if name in ("subl", "zed", "hx") else [*words, f"+{site.line}", file]
+    )
+
+
+def run_editor(command: list[str]) -> str:
+    """What went wrong, if anything."""
+    try:
+        status = subprocess.call(command)
+    except OSError as error:
+        return f"Cannot start {command[0]}: {error.strerror}"
+    return f"{command[0]} exited with status {status}." if status else ""
+
+
+def free_path(stem: str) -> Path:
+    """An SVG file in the working folder that does not exist yet."""
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    return next(path for name in names if not (path := Path(f"{name}.svg")).exists())

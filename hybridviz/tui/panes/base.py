@@ -1,0 +1,293 @@
+"""A list that draws only the rows on screen, with a selection, a filter and folds."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
+
+from textual import events
+from textual.binding import Binding
+from textual.geometry import Size
+from textual.strip import Strip
+
+from ...replay import Block, Node, Param, Site
+from ..ink import Inked, Line, plain, wrap
+from ..messages import Retitle, Say
+from ..state.folds import Folds, Group
+from ..state.moment import Moment
+
+SEARCH_SECONDS = 0.5
+_MARGIN = 2
+
+
+class Pane(Inked, can_focus=True, inherit_bindings=False):
+    """A subclass gives `build` and `line`. A row is whatever it likes."""
+
+    TITLE: ClassVar[str]
+    BINDINGS = [
+        Binding("j,down", "move(1)", "down", show=False),
+        Binding("k,up", "move(-1)", "up", show=False),
+        Binding("ctrl+d,pagedown", "page(1)", "half a page down", show=False),
+        Binding("ctrl+u,pageup", "page(-1)", "half a page up", show=False),
+        Binding("g,home", "edge(-1)", "first row", show=False),
+        Binding("G,end", "edge(1)", "last row", show=False),
+        Binding("tab", "app.next_pane(1)", "next pane", show=False),
+        Binding("shift+tab", "app.next_pane(-1)", "previous pane", show=False),
+        Binding("ctrl+c", "app.interrupt", "interrupt the script", show=False),
+        Binding("semicolon", "match(1)", "next match", show=False),
+        Binding("comma", "match(-1)", "previous match", show=False),
+    ]
+    ALLOW_SELECT = False
+    filters = True  # or a search only moves the selection
+
+    def __init__(self, moment: Moment) -> None:
+        super().__init__()
+        self.moment = moment
+        self.rows: Sequence[Any] = ()
+        self.selected = self.shift = 0
+        self.pattern, self.is_filtered = "", False
+        self.heading = ""
+        self._is_stale = True
+        self._placeholder: list[Line] = []
+
+    # What subclasses say
+
+    def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
+        """The rows, and the one that the moment is about. It may set `heading`."""
+        raise NotImplementedError
+
+    def line(self, row: Any, width: int) -> Line:
+        raise NotImplementedError
+
+    def placeholder(self) -> list[Line]:
+        """Paragraphs to show when there are no rows."""
+        return []
+
+    def reset(self) -> None:
+        """Forget what belongs to an earlier run."""
+
+    def choose(self, row: Any) -> None:
+        """The user has moved the selection."""
+
+    def activate(self, row: Any) -> None:
+        """The user has pressed Enter, or clicked twice."""
+
+    def all_rows(self) -> Sequence[Any]:
+        """What a search looks through, folded rows included."""
+        return self.build(False)[0]
+
+    def words(self, row: Any) -> str:
+        """What a search matches."""
+        return plain(self.line(row, 200)).strip()
+
+    def copied(self) -> str:
+        return self.words(self.row)
+
+    def target(self, row: Any) -> Block | Param | Node | Site | None:
+        """What a breakpoint on this row would be on."""
+        return None
+
+    def reveal(self, row: Any) -> None:
+        """Unfold whatever hides `row`."""
+
+    # Showing
+
+    @property
+    def row(self) -> Any:
+        return self.rows[self.selected] if self.selected < len(self.rows) else None
+
+    @property
+    def text_width(self) -> int:
+        return max(self.size.width - 2, 10)  # One cell for the selection's bar, and one for the scroll bar.
+
+    def show(self, moment: Moment, follow: bool = True) -> None:
+        if moment.index is not self.moment.index:
+            self.is_filtered, self.rows = False, ()
+            self.reset()
+        self.moment, self._is_stale = moment, True
+        if self.display and self.size.width:
+            self.rebuild(follow)
+
+    def rebuild(self, follow: bool = False, keep: Any = None) -> None:
+        """Select `keep` if it is given, or with `follow`, the row that the moment is about."""
+        self._is_stale = False
+        self.rows, current = self.build(follow)
+        if self.is_filtered:
+            keep = keep if keep is not None or current is None or not follow else self.rows[current]
+            self.rows, current = list(self._matching(self.all_rows())), None
+        if keep is not None and keep in self.rows:
+            self.selected = self.rows.index(keep)
+        elif follow and current is not None:
+            self.selected = current
+        self.selected = max(min(self.selected, len(self.rows) - 1), 0)
+        no_match: list[Line] = [[("Nothing matches. Esc shows every row again.", "dim")]]
+        empty = [] if self.rows else no_match if self.is_filtered else self.placeholder()
+        self._placeholder = [line for paragraph in empty for line in wrap(paragraph, self.text_width)]
+        self.virtual_size = Size(0, len(self.rows))
+        self.post_message(Retitle())
+        if follow or keep is not None:
+            self.scroll_to_selection()
+        self.refresh()
+
+    def on_resize(self) -> None:
+        self.rebuild(follow=self._is_stale)
+        self.scroll_to_selection()
+
+    def on_show(self) -> None:
+        if self._is_stale:
+            self.rebuild(follow=True)
+
+    def scroll_to_selection(self, also: int | None = None) -> None:
+        """Keep a margin around it, and show row `also` too if both fit."""
+        height, top = self.size.height, int(self.scroll_y)
+        first, last = sorted([self.selected, self.selected if also is None else also])
+        if last - first >= height:
+            first = last = self.selected
+        margin = max(min(_MARGIN, (height - 1 - last + first) // 2), 0)
+        if last < top - height or first > top + 2 * height:
+            top = (first + last - height) // 2
+        top = min(max(top, last + margin + 1 - height), first - margin)
+        self.scroll_to(y=max(min(top, len(self.rows) - height), 0), animate=False, immediate=True, force=True)
+
+    def render_line(self, y: int) -> Strip:
+        number, width = y + int(self.scroll_y), self.size.width
+        if number >= len(self.rows):
+            line = self._placeholder[y] if y < len(self._placeholder) else []
+            return self.paint([(" ", ""), *line], width)
+        is_selected = number == self.selected
+        ground = ("selected" if self.has_focus else "rested") if is_selected else ""
+        bar: Line = [("▌" if is_selected and self.has_focus else " ", "key")]
+        return self.paint([*bar, *self.line(self.rows[number], self.text_width)], width, ground)
+
+    # Moving
+
+    def select(self, number: int) -> None:
+        if self.rows:
+            self.selected = max(min(number, len(self.rows) - 1), 0)
+            self.scroll_to_selection()
+            self.refresh()
+            self.choose(self.row)
+
+    def action_move(self, rows: int) -> None:
+        self.select(self.selected + rows)
+
+    def action_page(self, direction: int) -> None:
+        self.action_move(direction * max(self.size.height // 2, 1))
+
+    def action_edge(self, direction: int) -> None:
+        self.select(len(self.rows) if direction > 0 else 0)
+
+    def action_activate(self) -> None:
+        if self.rows:
+            self.activate(self.row)
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset is not None and (number := offset.y + int(self.scroll_y)) < len(self.rows):
+            if event.chain > 1:
+                self.action_activate()
+            else:
+                self.selected = number  # Without scrolling, so that a second click lands on the same row.
+                self.refresh()
+                self.choose(self.row)
+
+    # Searching
+
+    def _matching(self, rows: Sequence[Any]) -> Iterator[Any]:
+        wanted, deadline = self.pattern.lower().split(), time.perf_counter() + SEARCH_SECONDS
+        for count, row in enumerate(rows):
+            if time.perf_counter() > deadline:
+                self.post_message(Say(f"Searched only {count:,} of {len(rows):,} rows."))
+                return
+            words = self.words(row).lower()
+            if all(each in words for each in wanted):
+                yield row
+
+    def search(self, pattern: str) -> None:
+        self.pattern, self.is_filtered = pattern, self.filters and bool(pattern.strip())
+        if self.filters:
+            self.selected = 0
+            self.rebuild(follow=not self.is_filtered)
+            self.scroll_to_selection()
+        elif pattern.strip():
+            self.action_match(0)
+
+    def drop_filter(self) -> None:
+        """Show every row again, and stay on the selected one."""
+        row, self.is_filtered = self.row, False
+        if row is not None:
+            self.reveal(row)
+        self.rebuild(keep=row)
+
+    def action_match(self, direction: int) -> None:
+        if not self.pattern.strip():
+            self.post_message(Say("Search with / first."))
+            return
+        rows = list(self.all_rows())
+        start = (rows.index(self.row) if self.row in rows else 0) + (direction > 0)
+        rows = rows[start:] + rows[:start]
+        found = next(self._matching(rows[::-1] if direction < 0 else rows), None)
+        if found is None:
+            self.post_message(Say(f"Nothing in {self.TITLE} matches {self.pattern!r}."))
+            return
+        self.reveal(found)
+        self.rebuild(keep=found)
+        self.choose(found)
+
+
+class TreePane(Pane):
+    """A pane whose rows include groups."""
+
+    BINDINGS = [
+        Binding("l,right", "fold(True)", "unfold", show=False),
+        Binding("h,left", "fold(False)", "fold, or go to the parent", show=False),
+        Binding("space", "toggle_fold", "fold"),
+    ]
+
+    def __init__(self, moment: Moment) -> None:
+        super().__init__(moment)
+        self.folds = Folds()
+        self._awaits_chord = False
+
+    def reset(self) -> None:
+        self.folds = Folds()
+
+    def parent_of(self, row: Any) -> Group | None:
+        raise NotImplementedError
+
+    def reveal(self, row: Any) -> None:
+        parent = self.parent_of(row)
+        self.folds.follow(parent.outwards() if parent else ())
+
+    def action_fold(self, is_open: bool) -> None:
+        row = self.row
+        if isinstance(row, Group) and self.folds.is_open(row) != is_open:
+            self.folds.set(row, is_open)
+            self.rebuild(keep=row)
+        elif is_open and isinstance(row, Group):
+            self.action_move(1)
+        elif not is_open and row is not None and (parent := self.parent_of(row)) in self.rows:
+            self.select(self.rows.index(parent))
+
+    def action_toggle_fold(self) -> None:
+        group = self.row if isinstance(self.row, Group) or not self.rows else self.parent_of(self.row)
+        if group is not None and group.parent is not None:
+            self.folds.set(group, not self.folds.is_open(group))
+            self.rebuild(keep=group)
+
+    def fold_all(self, is_open: bool) -> None:
+        row = self.row
+        while not is_open and row is not None and (parent := self.parent_of(row)) and parent.parent:
+            row = parent
+        self.folds.set_all(is_open)
+        self.rebuild(keep=row)
+
+    def on_key(self, event: events.Key) -> None:
+        was_waiting, self._awaits_chord = self._awaits_chord, False
+        if event.character == "z":  # zR and zM, as in vim
+            event.stop()
+            self._awaits_chord = True
+        elif was_waiting and event.character in ("R", "M"):
+            event.stop()
+            self.fold_all(event.character == "R")

@@ -1,0 +1,298 @@
+"""The graph at the cursor, one op or folded group to a row, with its edges in lanes."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from textual.binding import Binding
+
+from runtime.core import events
+
+from ...replay import Block, Call, Graph, Node, main_graph
+from ..ink import SEVERITY_GLYPHS, Line, counted, fit, plain, tail, width_of
+from ..messages import Say, Seek, Visit
+from ..state import lanes
+from ..state.folds import Group, flatten
+from ..state.index import position_of
+from ..state.moment import Moment
+from ..state.nesting import Layout, Nest, Nesting
+from ..state.stepping import settled
+from ..wording import graph_title, op_detail, op_summary
+from .base import TreePane
+from .overlays import OVERLAYS
+
+Row = Node | Nest
+SMALL_GRAPH = 16
+MAX_LANES = 8
+
+
+def _arrival(row: Row) -> int:
+    return row.nodes[0].position if isinstance(row, Nest) else row.position
+
+
+class GraphPane(TreePane):
+    TITLE = "Graph"
+    BINDINGS = [
+        Binding("H", "neighbour(-1)", "producer"),
+        Binding("L", "neighbour(1)", "consumer"),
+        Binding("enter", "activate", "unfold, or go to when it was traced", show=False),
+    ]
+
+    def __init__(self, moment: Moment) -> None:
+        super().__init__(moment)
+        self.overlay = "shapes"
+        self._nestings: dict[Graph, tuple[Hashable, Nesting]] = {}
+        self._layout_key: Hashable = None
+        self._drawing = Layout([], [], {}, 1)
+        self._marks: dict[int | None, tuple[str, str]] = {}
+        self._columns: tuple[Hashable, int, int] = None, 0, 0
+        self._hop: tuple[int, list[Node]] = 0, []
+
+    def reset(self) -> None:
+        super().reset()
+        self._nestings.clear()
+
+    @property
+    def nesting(self) -> Nesting:
+        moment, graph = self.moment, self.moment.graph
+        assert graph is not None
+        formed = graph.regions if self.overlay == "backend" else []
+        regions = [region for at, region in formed if at <= moment.position]
+        nodes = moment.index.nodes[graph]
+        key = len(nodes), len(regions)
+        if graph not in self._nestings or self._nestings[graph][0] != key:
+            self._nestings[graph] = key, Nesting(graph, nodes, regions)
+        return self._nestings[graph][1]
+
+    def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
+        moment, self._columns = self.moment, (None, 0, 0)
+        if moment.graph is None:
+            self.heading = ""
+            return [], None
+        nesting = self.nesting
+        if follow:
+            self._follow(nesting)
+        if self._layout_key != (nesting, self.folds.state):
+            self._layout_key, self._drawing = (nesting, self.folds.state), nesting.lay_out(self.folds)
+        rows, row_of = self._drawing.rows, self._drawing.row_of
+        self._marks = {}
+        for finding in reversed(moment.findings):
+            glyph = SEVERITY_GLYPHS[finding.severity], finding.severity
+            for node, mark in ((finding.culprit, ("!", "warning")), (finding.symptom, glyph)):
+                if node and (finding.position <= moment.position or node is finding.culprit):
+                    self._marks[nesting.row_of(node, row_of)] = mark
+        self.heading = f"{self.overlay} · {graph_title(moment.graph)}"
+        is_whole = moment.index.nodes_at(moment.graph, moment.position) == len(moment.graph.nodes)
+        shown = rows if is_whole else rows[: bisect_right(rows, moment.position, key=_arrival)]
+        current = nesting.row_of(moment.node, row_of) if moment.node else None
+        return shown, len(shown) - 1 if current is None else current
+
+    def _follow(self, nesting: Nesting) -> None:
+        moment, finding = self.moment, self.moment.finding
+        nodes = [moment.node, finding.culprit if finding else None]
+        around = [nest for node in nodes for nest in nesting.nests_around(node)]
+        if isinstance(moment.item, events.BlockLeft) and moment.pause is None:
+            left = moment.log.calls[moment.item.frame]
+            around = [nest for nest in around if not any(each.subject is left for each in nest.outwards())]
+        if self.folds.everything is None and len(nesting.nest_of) <= SMALL_GRAPH:
+            around = [row for row in flatten(nesting.root) if isinstance(row, Nest)]
+        elif len(nesting.root.children) <= 2:  # One group that holds nearly everything says nothing.
+            around += [row for row in nesting.root.children if isinstance(row, Nest)]
+        self.folds.follow(around)
+
+    def scroll_to_selection(self, also: int | None = None) -> None:
+        culprit = self.moment.finding.culprit if self.moment.finding else None
+        if culprit and self.moment.graph and not self.is_filtered:
+            also = self.nesting.row_of(culprit, self._drawing.row_of)
+        super().scroll_to_selection(also)
+
+    def placeholder(self) -> list[Line]:
+        log = self.moment.log
+        graph = main_graph(log)
+        if graph is None:
+            return [[("No graph is on the record. One appears when a block is called.", "dim")]]
+        total = f"{counted(len(log.graphs), 'graph')}, the largest with {counted(len(graph.ops), 'op')}"
+        keys = [
+            ("s", "takes one step"),
+            ("}", "goes to the next phase"),
+            ("$", "goes to the end, with every shape"),
+        ]
+        ahead: list[Line] = [[("Nothing is traced yet. ", ""), (f"Ahead: {total}.", "dim")], []]
+        return ahead + [[(f"  {key}  ", "key"), (text, "")] for key, text in keys]
+
+    def all_rows(self) -> Sequence[Any]:
+        rows = flatten(self.nesting.root) if self.moment.graph else []
+        return [row for row in rows if _arrival(row) <= self.moment.position]
+
+    def parent_of(self, row: Row) -> Group | None:
+        return row.parent if isinstance(row, Nest) else self.nesting.nest_of.get(row)
+
+    # Drawing
+
+    def _members(self, row: Row) -> Sequence[Node]:
+        """Those that are in the graph by now."""
+        if isinstance(row, Node):
+            return [row]
+        return row.nodes[: max(bisect_right(row.nodes, self.moment.position, key=position_of), 1)]
+
+    def _label(self, row: Row) -> str:
+        """Inside a group, without the part that the group's name has."""
+        name, parent = _title(row), self.parent_of(row)
+        if self.is_filtered or not isinstance(parent, Nest) or parent.parent is None:
+            return name
+        prefix = _title(parent)
+        if name.startswith(prefix) and name[len(prefix) :][:1] in tuple("._["):
+            name = name[len(prefix) :].removeprefix("_")
+        return " " * parent.level + name
+
+    def _detail(self, row: Row) -> str:
+        if isinstance(row, Node):
+            return op_detail(row)
+        count = counted(len(self._members(row)), "op")
+        if isinstance(row.subject, Call):
+            return f"{row.subject.block.cls.removeprefix('Hybrid')}, {count}"
+        if isinstance(row.subject, events.RegionFormed):
+            return "·".join(op_summary(node).split()[0] for node in row.nodes)
+        kinds = Counter(node.op_title for node in row.nodes[:50])
+        return f"body, {count}" if isinstance(row.subject, Node) else f"{count}: {', '.join(kinds)}"
+
+    def _overlay(self, row: Row) -> Line:
+        is_heading = isinstance(row, Nest) and self.folds.is_open(row) and not self.is_filtered
+        return [] if is_heading else OVERLAYS[self.overlay](self.moment, self._members(row))
+
+    def _measure(self) -> tuple[int, int]:
+        """The widths of the names and the overlays on screen."""
+        top = int(self.scroll_y)
+        if self._columns[0] != top:
+            rows = self.rows[top : top + self.size.height]
+            names = max((len(self._label(row)) + 2 * isinstance(row, Nest) for row in rows), default=0)
+            self._columns = top, names, max((width_of(self._overlay(row)) for row in rows), default=0)
+        return self._columns[1:]
+
+    def line(self, row: Row, width: int) -> Line:
+        number = self._drawing.row_of.get(row)
+        count = min(self._drawing.lane_count, MAX_LANES, max(width // 12, 2))
+        edges = "" if number is None or self.is_filtered else lanes.draw(self._drawing.lanes[number], count)
+        names, overlays = self._measure()
+        overlays = min(overlays + 1, width * 3 // 5)
+        room = width - 2 - len(edges) - overlays
+        names = min(names, max(room - 8, room * 2 // 3))
+        name = self._label(row)
+        indent = " " * min(len(name) - len(name.lstrip()), names // 3)
+        if isinstance(row, Nest):
+            indent += "▾ " if self.folds.is_open(row) else "▸ "
+        title: Line = [
+            (indent, "dim"),
+            (tail(name.lstrip(), names - len(indent)), "strong" * isinstance(row, Nest)),
+        ]
+        details = min(room - names - 2, 28)
+        detail = fit([(self._detail(row), "dim")], details) if details > 3 else fit([], details)
+        left = [
+            self._mark(row, number),
+            (" ", ""),
+            (edges, "site"),
+            *fit(title, names + 1),
+            *detail,
+            (" ", ""),
+        ]
+        return [*left, *fit(self._overlay(row), width - width_of(left))]
+
+    def _mark(self, row: Row, number: int | None) -> tuple[str, str]:
+        if number is not None and number in self._marks:
+            return self._marks[number]
+        targets = [each for each in (self.target(row), row) if isinstance(each, Block | Node)]
+        is_set = any(each.is_on(target) for each in self.moment.breakpoints for target in targets)
+        return ("●", "error") if is_set else (" ", "")
+
+    def words(self, row: Row) -> str:
+        names = f" {row.op} {row.name}" if isinstance(row, Node) and not row.role else ""
+        overlay = plain(OVERLAYS[self.overlay](self.moment, self._members(row)))
+        return f"{_title(row)} {self._detail(row)} {overlay}{names}"
+
+    # Acting
+
+    def target(self, row: Row) -> Block | Node:
+        if isinstance(row, Node):
+            return row.layer or row
+        return row.subject.block if isinstance(row.subject, Call) else row.nodes[-1]
+
+    def choose(self, row: Row) -> None:
+        self.post_message(Visit(self.moment.looking_at(self._members(row)[-1]), sender=self))
+
+    def activate(self, row: Row) -> None:
+        index = self.moment.index
+        if self.is_filtered:
+            self.drop_filter()
+            self.choose(row)
+        elif isinstance(row, Nest):
+            self.action_toggle_fold()
+        elif row.op == "_hybridized" and (inner := index.log.graphs.get(int(row.attrs.get("graph", 0)))):
+            self.post_message(Visit(self.moment.looking_at(index.nodes[inner][-1]), jump=True))
+        else:
+            self.post_message(Seek(settled(index, row.position), jump=True))
+
+    def next_overlay(self) -> None:
+        names = list(OVERLAYS)
+        self.overlay = names[(names.index(self.overlay) + 1) % len(names)]
+        self.rebuild(follow=True)
+        log, graph = self.moment.log, self.moment.graph
+        if self.overlay in ("values", "time and memory") and not log.started.values:
+            self.post_message(Say("Statistics and times of every op are recorded with --values."))
+        elif self.overlay == "backend" and not (graph and graph.decisions):
+            self.post_message(Say("No backend has partitioned this graph."))
+
+    def action_neighbour(self, direction: int) -> None:
+        if self.row is None:
+            return
+        nodes = self._members(self.row)
+        if direction < 0:
+            found = [value.node for node in nodes for value in node.inputs]
+        else:
+            found = [use for node in nodes for value in node.outputs for use in value.uses]
+        inside = set(nodes)
+        found = [
+            each
+            for each in dict.fromkeys(found)
+            if each not in inside and each in self.nesting.nest_of and each.position <= self.moment.position
+        ]
+        if not found:
+            self.post_message(
+                Say(f"{_title(self.row)} has no {'consumer' if direction > 0 else 'producer'} here.")
+            )
+            return
+        self._hop = 0, found
+        self._visit_hop()
+
+    def _visit_hop(self) -> None:
+        number, found = self._hop
+        self.post_message(Visit(self.moment.looking_at(found[number]), jump=True))
+        if len(found) > 1:
+            self.post_message(
+                Say(f"{found[number].title}, {number + 1} of {len(found)}. ; goes to the next.")
+            )
+
+    def action_match(self, direction: int) -> None:
+        """After a hop to one of several neighbours, the others are the matches."""
+        number, found = self._hop
+        if len(found) > 1 and self.moment.node is found[number] and direction:
+            self._hop = (number + direction) % len(found), found
+            self._visit_hop()
+        else:
+            super().action_match(direction)
+
+    def search(self, pattern: str) -> None:
+        self._hop = 0, []
+        super().search(pattern)
+
+
+def _title(row: Row) -> str:
+    subject = row.subject if isinstance(row, Nest) else row
+    if isinstance(subject, Node):
+        is_child = subject.op == "_hybridized" and subject.block
+        return subject.block.short_path if is_child and subject.block else subject.title
+    if isinstance(subject, Call):
+        return subject.block.short_path
+    return subject.op.lstrip("_") if isinstance(subject, events.RegionFormed) else subject

@@ -1,0 +1,44 @@
+"""What the live script has printed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..ink import Line
+from .base import Pane
+
+
+class OutputPane(Pane):
+    """Its rows are (line of output, first character), as long lines are folded. It sticks to the end."""
+
+    TITLE = "Output"
+    _lines: Sequence[str] | None = None
+
+    def set_lines(self, lines: Sequence[str] | None) -> None:
+        self._lines = None if lines is None else list(lines)
+        self.show(self.moment)
+
+    def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
+        was_at_end, width = self.selected >= len(self.rows) - 1, self.text_width
+        if self._folded[:2] != (self._lines, width):
+            lines = enumerate(self._lines or ())
+            rows = [(number, start) for number, text in lines for start in range(0, len(text) or 1, width)]
+            self._folded = self._lines, width, rows
+        return self._folded[2], len(self._folded[2]) - 1 if was_at_end else None
+
+    _folded: tuple[Sequence[str] | None, int, list[tuple[int, int]]] = None, 0, []
+
+    def placeholder(self) -> list[Line]:
+        if self._lines is None:
+            return [
+                [("A trace does not hold what the script printed. Debug the script itself to see it.", "dim")]
+            ]
+        return [[("The script has printed nothing.", "dim")]]
+
+    def line(self, row: tuple[int, int], width: int) -> Line:
+        return [(self.words(row)[row[1] : row[1] + width], "")]
+
+    def words(self, row: tuple[int, int]) -> str:
+        lines = self._folded[0] or ()
+        return lines[row[0]] if row[0] < len(lines) else ""

@@ -1,0 +1,78 @@
+"""What the graph shows beside each row. A row is one node, or all those of a folded group."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from runtime.core import events
+
+from ...replay import Node, Step
+from ..ink import Line, bytes_text, seconds_text, shape_line
+from ..state.moment import Moment
+from ..state.sizes import arrow_of, byte_count
+from ..wording import refusal_text, statistics_line
+
+
+def shapes(moment: Moment, nodes: Sequence[Node]) -> Line:
+    log, node, step = moment.log, nodes[-1], moment.item
+    value = node.outputs[0]
+    cells = log.cells_of(value.shape_cell, moment.position) or []
+    marks = {}
+    if isinstance(step, Step) and step.node.role is None and step.cell in cells:
+        marks[cells.index(step.cell)] = arrow_of(log, step)
+    elif moment.finding and moment.finding.culprit is node and node.inputs:
+        before, after = (log.shape(each, moment.position) or () for each in (node.inputs[0], value))
+        marks = dict.fromkeys(_blamed_axes(moment, before, after), "*")
+    dtype = log.dtype(value, moment.position)
+    notes = [dtype] * (dtype not in (None, "float32")) + [f"+{len(node.outputs) - 1}"] * (
+        len(node.outputs) > 1
+    )
+    return [*shape_line(log.shape(value, moment.position), marks), *((f" {each}", "dim") for each in notes)]
+
+
+def _blamed_axes(moment: Moment, before: Sequence[int | None], after: Sequence[int | None]) -> list[int]:
+    """Those that the culprit changed, to a size that the conflict is about."""
+    fields = moment.item.fields if isinstance(moment.item, events.ErrorRaised) else {}
+    steps = (moment.log.steps.get(id) for id in fields.get("steps", ()))
+    sizes = {step.value for step in steps if step}
+    return [
+        axis for axis, size in enumerate(after) if size in sizes and (size,) != tuple(before[axis : axis + 1])
+    ]
+
+
+def _measurement(moment: Moment, node: Node) -> events.OpMeasured | None:
+    return next((each for at, each in reversed(node.measurements) if at <= moment.position), None)
+
+
+def values(moment: Moment, nodes: Sequence[Node]) -> Line:
+    measured = _measurement(moment, nodes[-1])
+    return statistics_line(measured.outputs[0]) if measured and measured.outputs else [("–", "dim")]
+
+
+def cost(moment: Moment, nodes: Sequence[Node]) -> Line:
+    """The time of the latest measured run, and the bytes of the outputs."""
+    log, at = moment.log, moment.position
+    times = [each.seconds for node in nodes if (each := _measurement(moment, node))]
+    sizes = [byte_count(log.shape(v, at), log.dtype(v, at)) for node in nodes for v in node.outputs]
+    memory = "?" if None in sizes else bytes_text(sum(filter(None, sizes)))
+    return [(f"{seconds_text(sum(times)) if times else '–':>8}", "shape"), (f"{memory:>9}", "")]
+
+
+def backend(moment: Moment, nodes: Sequence[Node]) -> Line:
+    known = (node.graph.decisions.get(node.id) for node in nodes)
+    decisions = [each[1] for each in known if each and each[0] <= moment.position]
+    if not decisions:
+        return [("–", "dim")]
+    if len(decisions) > 1:
+        taken = sum(each.accepted for each in decisions)
+        return [(f"✓ {taken} of {len(decisions)} taken", "ok" if taken == len(decisions) else "warning")]
+    text = refusal_text(decisions[0])
+    return [(f"✓ {text}", "ok") if decisions[0].accepted else (f"✗ {text}", "warning")]
+
+
+OVERLAYS: dict[str, Callable[[Moment, Sequence[Node]], Line]] = {
+    "shapes": shapes,
+    "values": values,
+    "time and memory": cost,
+    "backend": backend,
+}

@@ -1,0 +1,106 @@
+"""Every parameter at the cursor: its shape, its state, who decided it, and its size."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import Any
+
+from textual.binding import Binding
+
+from ...replay import Param, chain_of
+from ..ink import Line, bytes_text, fit, plain, shape_line, tail, width_of
+from ..messages import Seek, Visit
+from ..state.index import position_of
+from ..state.sizes import byte_count, open_axes, param_shape, param_step
+from .base import Pane
+
+_STATES = {
+    "declared": ("○", "dim"),
+    "deferred": ("◌", "warning"),
+    "inferred": ("◐", "changed"),
+    "initialized": ("●", "ok"),
+    "loaded": ("◆", "ok"),
+}
+_MAX_SUMMED = 2000
+
+
+class ParametersPane(Pane):
+    TITLE = "Parameters"
+    BINDINGS = [Binding("enter", "activate", "go to when it was decided")]
+    _columns: tuple[int | None, int, int] = None, 0, 0
+
+    def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
+        moment, self._columns = self.moment, (None, 0, 0)
+        params = list(moment.log.params.values())
+        rows = params[: bisect_right(params, moment.position, key=position_of)]
+        self.heading = self._total(rows) if 0 < len(rows) <= _MAX_SUMMED else f"{len(rows):,}" * bool(rows)
+        weights = (value.node.param for value in moment.node.inputs) if moment.node else ()
+        current = moment.subject if isinstance(moment.subject, Param) else next(filter(None, weights), None)
+        return rows, bisect_right(rows, current.position, key=position_of) - 1 if current else None
+
+    def _total(self, params: list[Param]) -> str:
+        states = [param.at(self.moment.position) for param in params]
+        ready = [each.shape or () for each in states if each.state in ("initialized", "loaded")]
+        count = sum(math.prod(size or 0 for size in shape) for shape in ready)
+        return f"{len(ready)} of {len(params)} have values" + f", {count:,} in all" * bool(count)
+
+    def placeholder(self) -> list[Line]:
+        return [
+            [("None is declared yet." if self.moment.log.params else "This run has no parameters.", "dim")]
+        ]
+
+    def _facts(self, param: Param) -> tuple[str, Line, str, str]:
+        """Its state, its shape, what decided that, and its size."""
+        log, at = self.moment.log, self.moment.position
+        now, shape = param.at(at), param_shape(log, param, at)
+        found = [axis for axis in open_axes(param, len(shape or ())) if shape and shape[axis] is not None]
+        size = byte_count(shape, now.dtype)
+        state = (
+            "inferred" if found and size is not None and now.state in ("declared", "deferred") else now.state
+        )
+        decider = "" if size is None else "as declared"
+        if found and (step := param_step(log, param, found[0], at)):
+            decider = f"← {chain_of(step, 1)[0].step.node.title}"
+        elif found:
+            learned = param.learned(found[0])
+            decider = f"← {learned.site}" if learned and learned.site else "assigned"
+        return state, shape_line(shape, dict.fromkeys(found, "")), decider, bytes_text(size) if size else ""
+
+    def line(self, row: Param, width: int) -> Line:
+        top = int(self.scroll_y)
+        if self._columns[0] != top:
+            rows, log, at = self.rows[top : top + self.size.height], self.moment.log, self.moment.position
+            shapes = max(width_of(shape_line(param_shape(log, each, at))) for each in rows)
+            self._columns = top, max(len(each.short_path) for each in rows), shapes
+        state, shape, decider, size = self._facts(row)
+        shapes = self._columns[2]
+        names = max(min(self._columns[1], width - shapes - 12), 8)
+        room = width - names - shapes - 4
+        glyph, role = _STATES.get(state, ("●", "ok"))
+        has_break = any(each.is_on(row) for each in self.moment.breakpoints)
+        name = fit([(tail(row.short_path, names), "error underline" * has_break)], names + 1)
+        line = [(f"{glyph} ", role), *name, *fit(shape, shapes + 1)]
+        if room < 24:
+            return [*line, *fit([(decider, "dim") if decider.startswith("←") else (state, role)], room)]
+        sizes = 8 * (room >= 32)
+        rest = fit([(f"{state:12}", role), (decider, "dim")], min(room - sizes, 48))
+        return [*line, *rest, (f"{size:>8}" * bool(sizes), "")]
+
+    def words(self, row: Param) -> str:
+        state, shape, decider, size = self._facts(row)
+        return f"{row.path} {plain(shape)} {state} {decider} {size} {row.name}"
+
+    def target(self, row: Param) -> Param:
+        return row
+
+    def choose(self, row: Param) -> None:
+        self.post_message(Visit(self.moment.looking_at(row), sender=self))
+
+    def activate(self, row: Param) -> None:
+        log, last = self.moment.log, self.moment.index.last
+        axes = open_axes(row, len(param_shape(log, row, last) or ()))
+        steps = [step.position for axis in axes if (step := param_step(log, row, axis, last))]
+        learned = [each.position for each in row.history if each.axis is not None]
+        self.post_message(Seek(max(steps or learned or [row.position]), jump=True))

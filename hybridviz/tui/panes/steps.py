@@ -1,0 +1,166 @@
+"""The run as a tree of calls, phases and blocks."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from textual.binding import Binding
+
+from runtime.core import events
+
+from ...replay import Block, Call, Node, Param, Step
+from ..ink import SEVERITY_GLYPHS, Line, counted, plain, spread
+from ..messages import Seek
+from ..state.folds import Group, flatten
+from ..state.index import Span, position_of
+from ..state.moment import Moment
+from ..state.stepping import is_stop, opener, settled
+from ..wording import label
+from .base import TreePane
+
+Row = Span | int
+
+
+def _start(row: Row) -> int:
+    return row.start if isinstance(row, Span) else row
+
+
+class StepsPane(TreePane):
+    """Moving through it moves in time. The op at the cursor lists what was inferred from it."""
+
+    TITLE = "Steps"
+    BINDINGS = [Binding("enter", "activate", "unfold, or go there", show=False)]
+
+    def __init__(self, moment: Moment) -> None:
+        super().__init__(moment)
+        self._flattened: tuple[Hashable, list[Row]] = None, []
+        self._current: Row = 0
+        self._detailed: int | None = None
+
+    def reset(self) -> None:
+        super().reset()
+        self._flattened, self._detailed = (None, []), None
+
+    def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
+        index, position = self.moment.index, self.moment.position
+        if follow:
+            anchor = self._anchor(position)
+            self.reveal(anchor)
+            self._detailed = anchor if isinstance(anchor, int) else None
+        key = index.last, self.folds.state
+        if self._flattened[0] != key:
+            self._flattened = key, flatten(index.root, self.folds)
+        rows = self._with_inferences(self._flattened[1])
+        current = max(bisect_right(rows, position, key=_start) - 1, 0)
+        if isinstance(anchor := self._anchor(position), Span):
+            current = max(bisect_right(rows, anchor.start, key=_start) - 1, 0)
+        self._current = rows[current]
+        return rows, current
+
+    def _anchor(self, position: int) -> Row:
+        """The row that stands for a position, unless that is one of an op's inferences."""
+        index, item = self.moment.index, self.moment.log.items[position]
+        if isinstance(item, events.BlockLeft):
+            return index.span_of_call[index.log.calls[item.frame]]
+        span, position = index.spans[position], opener(index, position)
+        count = bisect_right(span.children, position, key=_start)
+        return span.children[count - 1] if count else span
+
+    def _with_inferences(self, rows: list[Row]) -> list[Row]:
+        index, at = self.moment.index, self._detailed
+        place = bisect_right(rows, at, key=_start) if at is not None else 0
+        if at is None or not place or rows[place - 1] != at or getattr(index.log.items[at], "role", ""):
+            return rows
+        steps = [each for each in range(at + 1, settled(index, at) + 1) if is_stop(index, each)]
+        return [*rows[:place], *steps, *rows[place:]] if steps else rows
+
+    def all_rows(self) -> Sequence[Any]:
+        return flatten(self.moment.index.root)
+
+    def parent_of(self, row: Row) -> Group | None:
+        return row.parent if isinstance(row, Span) else self.moment.index.spans[row]
+
+    def line(self, row: Row, width: int) -> Line:
+        moment, note = self.moment, ""
+        if isinstance(row, Span):
+            level, is_open = row.level - 1, self.folds.is_open(row)
+            text: Line = [("· " if not row.children else "▾ " if is_open else "▸ ", "dim"), *self._title(row)]
+            note = counted(row.ops, "op") if row.ops > 1 and not is_open else ""
+        else:
+            item = moment.log.items[row]
+            level = moment.index.spans[row].level + isinstance(item, Step)
+            text = [("  ", ""), *label(moment.log, item, moment.position)]
+        if _start(row) > moment.position:
+            text = [(plain(text), "dim")]
+        indent = " " * (0 if self.is_filtered else min(level, width // 3))
+        line = [(">" if row == self._current else " ", "key"), self._mark(row), (indent, ""), *text]
+        return spread(line, [(note, "dim")], width) if len(plain(line)) + len(note) < width else line
+
+    def _title(self, span: Span) -> Line:
+        if isinstance(span.subject, str):
+            return [(span.subject, span.subject)]
+        call: Call = span.subject
+        if call.parent is None:
+            number = bisect_right(self.moment.index.top_calls, call.position, key=position_of)
+            return [(f"call {number}  {call.block.path}", "strong")]
+        name = call.block.short_path
+        if call.block.parent is call.parent.block and span.depth > 2 and not self.is_filtered:
+            name = call.block.path[len(call.parent.block.path) :]
+        return [(name, ""), (f" {call.block.cls}", "dim")]
+
+    def _mark(self, row: Row) -> tuple[str, str]:
+        """A folded row carries the marks of what it holds."""
+        first = last = _start(row)
+        if isinstance(row, Span) and not self.folds.is_open(row):
+            last = self.moment.index.last if row.end is None else row.end
+        for finding in self.moment.findings:
+            if first <= finding.position <= last:
+                return SEVERITY_GLYPHS[finding.severity], finding.severity
+            if finding.culprit and first <= finding.culprit.position <= last:
+                return "!", "warning"
+        target = self.target(row) if self.moment.breakpoints else None
+        return (
+            ("●", "error") if target and any(b.is_on(target) for b in self.moment.breakpoints) else (" ", "")
+        )
+
+    def words(self, row: Row) -> str:
+        if isinstance(row, Span):
+            call = row.subject
+            return f"{call.block.path} {call.block.cls}" if isinstance(call, Call) else call
+        item = self.moment.log.items[row]
+        return plain(label(self.moment.log, item)) + (f" {item.op}" if isinstance(item, Node) else "")
+
+    def target(self, row: Row) -> Block | Param | Node | None:
+        log = self.moment.log
+        match row.subject if isinstance(row, Span) else log.items[row]:
+            case Call(block=block):
+                return block
+            case Node() as node:
+                return node
+            case events.BlockDeclared(id=id) | events.ParamDeclared(id=id):
+                return log.blocks.get(id) or log.params[id]
+            case events.ParamLearned(param=id) | events.ParamChanged(param=id):
+                return log.params[id]
+        return None
+
+    def choose(self, row: Row) -> None:
+        """A folded row stands for all that it holds, so the cursor goes to its end."""
+        index = self.moment.index
+        if isinstance(row, Span):
+            position = row.start if self.folds.is_open(row) else index.last if row.end is None else row.end
+        else:
+            is_whole = row != self._detailed and type(index.log.items[row]) is not Step
+            position = settled(index, row) if is_whole else row
+        self.post_message(Seek(position, sender=self))
+
+    def activate(self, row: Row) -> None:
+        if self.is_filtered:
+            self.drop_filter()
+        elif isinstance(row, Span):
+            self.action_toggle_fold()
+        elif type(self.moment.log.items[row]) is not Step:
+            self._detailed = None if self._detailed == row else row
+            self.rebuild(keep=row)
+        self.choose(row)

@@ -1,0 +1,220 @@
+"""Why an axis has its size: the chain back to where the number came from, with the arithmetic."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from textual.binding import Binding
+
+from runtime.core import events
+
+from ...replay import Node, Param, Site, Step, Value, chain_of
+from ...replay.chains import site_of
+from ..ink import Line, counted, plain, shape_line, spread, width_of, wrap
+from ..messages import Seek, Visit
+from ..state.moment import moment_of_step
+from ..state.sizes import arrow_of, axis_of, find_axis, param_shape, param_step, value_title
+from ..wording import op_summary, step_reason
+from .base import Pane
+
+MAX_LINKS = 60
+MAX_VALUES = 12
+
+
+class Entry(NamedTuple):
+    """A line of the pane. Enter goes to its `link`."""
+
+    line: Line
+    link: Step | Value | int | None = None
+    site: Site | None = None
+
+
+class WhyPane(Pane):
+    TITLE = "Why"
+    BINDINGS = [Binding("enter", "activate", "follow the link")]
+    filters = False
+
+    def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
+        moment, subject = self.moment, self.moment.subject
+        if not follow and self.rows and self._built_for == (subject, moment.axis, moment.position, self.size):
+            return self.rows, None
+        self._built_for = subject, moment.axis, moment.position, self.size
+        self.heading = ""
+        if subject is None:
+            return [], None
+        if moment.axis is None and moment.conflict and moment.node:
+            entries = list(self._conflict(moment.node, moment.conflict))
+        elif isinstance(subject, Param):
+            entries = list(self._parameter(subject, moment.axis or 0))
+        else:
+            entries = list(self._value(subject, moment.axis or 0))
+        return [*entries, *(self._around(moment.node) if moment.node and not moment.node.role else ())], 0
+
+    _built_for: object = None
+
+    def placeholder(self) -> list[Line]:
+        return [[("Select a value or a parameter to see why it has its shape.", "dim")]]
+
+    def line(self, row: Entry, width: int) -> Line:
+        return row.line
+
+    def _wrapped(
+        self, line: Line, indent: int, link: Any = None, site: Site | None = None
+    ) -> Iterator[Entry]:
+        return (
+            Entry(each, link, site) for each in wrap([(" " * indent, ""), *line], self.text_width, indent)
+        )
+
+    def _head(self, title: str, shape: Sequence[int | None] | None, axis: int) -> Iterator[Entry]:
+        self.heading = f"axis {axis} of {title}" if shape else title
+        line = [(f"{title} ", "strong"), *shape_line(shape, {axis: "▸"})]
+        parts = [line] if width_of(line) <= self.text_width else [line[:1], line[1:]]
+        return (Entry(part) for part in parts)
+
+    def _value(self, value: Value, axis: int) -> Iterator[Entry]:
+        log, at = self.moment.log, self.moment.position
+        dims = log.dims(value, at)
+        yield from self._head(value_title(value), log.shape(value, at), axis)
+        if dims and (step := dims[min(axis, len(dims) - 1)]):
+            yield from self._chain(step)
+        else:
+            text = "It is a scalar." if dims == [] else "Nothing has decided this yet."
+            yield from self._wrapped([(text, "dim")], 0)
+
+    def _parameter(self, param: Param, axis: int) -> Iterator[Entry]:
+        log, at = self.moment.log, self.moment.position
+        shape, learned = param_shape(log, param, at), param.learned(axis)
+        yield from self._head(param.short_path, shape, axis)
+        size = shape[axis] if shape and axis < len(shape) else None
+        if step := param_step(log, param, axis, at):
+            yield from self._chain(step)
+        elif size is not None:
+            verb, position, site = (
+                ("assigned", learned.position, learned.site)
+                if learned
+                else ("declared", param.position, param.site)
+            )
+            yield Entry(self._link_line(str(size), "·", verb, site, 0), position, site)
+        elif learned:
+            position = learned.step.position if learned.step else learned.position
+            text = f"Not known yet. It is decided at event {position}; Enter here goes there."
+            yield from self._wrapped([(text, "dim")], 0, position)
+        else:
+            later = param_step(log, param, axis, self.moment.index.last)
+            text = (
+                f"Not known yet. It is found at event {later.position}."
+                if later
+                else "Nothing decides this axis."
+            )
+            yield from self._wrapped([(text, "dim")], 0, later)
+
+    def _conflict(self, node: Node, error: events.ErrorRaised) -> Iterator[Entry]:
+        log = self.moment.log
+        self.heading = f"the conflict at {node.title}"
+        yield from self._wrapped([(str(error.fields.get("problem", error.code)), "error")], 0)
+        for id in error.fields.get("steps", ())[:3]:
+            if step := log.steps.get(id):
+                side = find_axis(log, step.cell, node.inputs)
+                names = dict(zip(node.inputs, node.input_names))
+                title = (
+                    f"axis {side.axis} of {names.get(side.value, 'an input')}" if side else "what is needed"
+                )
+                yield Entry([("its dtype" if step.is_dtype else title, "strong")], step)
+                yield from self._chain(step)
+
+    def _link_line(self, size: str, arrow: str, title: str, site: Site | None, depth: int) -> Line:
+        line: Line = [("│" * depth, "dim"), (f"{size:>4} ", "shape"), (f"{arrow} ", "changed"), (title, "")]
+        where = str(site or "")
+        fits = width_of(line) + len(where) < self.text_width
+        return spread(line, [(where, "site")], min(self.text_width, 60)) if fits else line
+
+    def _chain(self, step: Step) -> Iterator[Entry]:
+        links = chain_of(step, MAX_LINKS)
+        for link in links:
+            depth, kept = min(link.depth, 4), link.kept
+            if kept and kept[0] is step and not (step.formula or step.node.role):
+                yield from self._step(step, depth)
+                kept = kept[1:]
+            for each in (each for each in kept if arrow_of(self.moment.log, each) == "↑"):
+                yield from self._step(each, depth)
+            if keepers := {each.node for each in kept if each.node.role is None and each.formula}:
+                line: Line = [("│" * depth + f"{'⋮':>4}   kept by {counted(len(keepers), 'op')}", "dim")]
+                yield Entry(line, kept[0], site_of(kept[0]))
+            yield from self._step(link.step, depth)
+        if len(links) == MAX_LINKS:
+            yield from self._wrapped(
+                [("The chain goes on. Enter here follows it.", "dim")], 0, links[-1].step
+            )
+
+    def _step(self, step: Step, depth: int) -> Iterator[Entry]:
+        log, node, site = self.moment.log, step.node, site_of(step)
+        target = axis_of(log, step)
+        title = f"{node.title}, axis {target.axis}" if target and target.value.node is node else node.title
+        arrow = "·" if node.role or not step.premises else arrow_of(log, step)
+        if node.role:
+            yield Entry(
+                self._link_line(step.text, arrow, f"{title}: {step_reason(log, step)}", site, depth),
+                step,
+                site,
+            )
+            return
+        yield Entry(self._link_line(step.text, arrow, title, site, depth), step, site)
+        yield from self._wrapped([(step_reason(log, step), "")], depth + 5, step, site)
+        if step.rule == "window" and arrow == "↓" and "kernel" in node.attrs:
+            yield from self._wrapped([(f"  {op_summary(node)}", "dim")], depth + 5, step, site)
+
+    def _around(self, node: Node) -> Iterator[Entry]:
+        """The op's inputs and outputs, any of which can be asked about next."""
+        log, at = self.moment.log, self.moment.position
+        yield Entry([])
+        yield Entry([(node.op_title, "strong"), (f" {node.name}", "dim")])
+        names = [*node.input_names, *["input"] * len(node.inputs)]
+        named = [
+            *zip(names, node.inputs[:MAX_VALUES]),
+            *(("out", each) for each in node.outputs[:MAX_VALUES]),
+        ]
+        width = max(len(name) for name, _ in named)
+        for name, value in named:
+            source = "" if value.node is node else f" {value_title(value)}"
+            yield Entry(
+                [(f" {name:{width}} ", ""), *shape_line(log.shape(value, at)), (source, "dim")], value
+            )
+        attributes = " ".join(f"{key}={text.replace(' ', '')}" for key, text in node.attrs.items())
+        yield from self._wrapped([(attributes[:600], "dim")], 1)
+
+    def words(self, row: Entry) -> str:
+        return plain(row.line).strip()
+
+    def copied(self) -> str:
+        return "\n".join(plain(row.line).rstrip() for row in self.rows)
+
+    def target(self, row: Entry) -> Site | None:
+        return row.site
+
+    def action_move(self, rows: int) -> None:
+        """A link may take several lines, and is one stop."""
+        number = self.selected + rows
+        while 0 <= number < len(self.rows) - 1 and number and self._continues(number):
+            number += 1 if rows > 0 else -1
+        self.select(number)
+
+    def _continues(self, number: int) -> bool:
+        row = self.rows[number]
+        return not row.line or (row.link is not None and row.link is self.rows[number - 1].link)
+
+    def choose(self, row: Entry) -> None:
+        if row.site:
+            self.post_message(Visit(replace(self.moment, site=row.site), sender=self))
+
+    def activate(self, row: Entry) -> None:
+        link = row.link
+        if isinstance(link, Value):
+            self.post_message(Visit(self.moment.looking_at(link), jump=True))
+        elif isinstance(link, Step):
+            self.post_message(Visit(moment_of_step(self.moment.index, link), jump=True))
+        elif link is not None:
+            self.post_message(Seek(link, jump=True))
+        else:
+            self.action_move(1)

@@ -1,0 +1,82 @@
+"""The line at the bottom where one types after `/` or `:`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal
+from textual.message import Message
+from textual.suggester import SuggestFromList
+from textual.widgets import Input, Label
+
+
+class Prompt(Horizontal):
+    BINDINGS = [
+        Binding("escape,ctrl+c", "cancel"),
+        Binding("tab", "complete"),
+        Binding("up", "recall(-1)"),
+        Binding("down", "recall(1)"),
+    ]
+
+    @dataclass
+    class Typed(Message):
+        """Cancelling is a final empty text."""
+
+        kind: str
+        text: str
+        is_final: bool
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._label, self._input = Label(), Input(compact=True, select_on_focus=False)
+        self._kind = ""
+        self._history: dict[str, list[str]] = {"/": [], ":": []}
+        self._recalled = 0
+        self.display = False
+
+    def compose(self) -> ComposeResult:
+        yield from (self._label, self._input)
+
+    def open(self, kind: str, text: str, completions: Sequence[str]) -> None:
+        self._kind, self._recalled, self.display = kind, len(self._history[kind]), True
+        self._label.update(kind)
+        self._input.suggester = SuggestFromList(completions)
+        self._input.placeholder = "break, why, try, print, goto, where…  Tab completes" if kind == ":" else ""
+        self._set(text)
+        self.screen.set_focus(self._input)
+
+    def _set(self, text: str) -> None:
+        with self._input.prevent(Input.Changed):
+            self._input.value, self._input.cursor_position = text, len(text)
+
+    def _close(self, text: str) -> None:
+        if self.display:
+            self.display = False
+            self.post_message(self.Typed(self._kind, text, True))
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if self.display and event.value == self._input.value:
+            self.post_message(self.Typed(self._kind, event.value, False))
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self._history[self._kind] += [event.value] * bool(event.value)
+        self._close(event.value)
+
+    def on_input_blurred(self) -> None:
+        if self.app.app_focus and not self._input.has_focus:
+            self._close("")
+
+    def action_cancel(self) -> None:
+        self._close("")
+
+    def action_complete(self) -> None:
+        self._input.action_end()
+        self._input.action_cursor_right()
+
+    def action_recall(self, direction: int) -> None:
+        lines = [*self._history[self._kind], ""]
+        self._recalled = max(min(self._recalled + direction, len(lines) - 1), 0)
+        self._set(lines[self._recalled])

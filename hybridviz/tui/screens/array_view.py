@@ -1,0 +1,80 @@
+"""One array as text: statistics, a histogram, a heat map and its values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from rich.color import Color
+from rich.style import Style
+
+from ..ink import Line, number_text, shape_line
+
+_BARS = " ▁▂▃▄▅▆▇█"
+_SHADES = " ░▒▓█"
+_COLD, _MIDDLE, _HOT = (40, 90, 200), (225, 225, 215), (200, 50, 40)
+
+
+def array_lines(name: str, seen: dict[str, Any], width: int, height: int, has_colour: bool) -> list[Line]:
+    size = math.prod(seen["shape"])
+    lines: list[Line] = [[(f"{name}  ", "strong"), *shape_line(seen["shape"]), (f"  {seen['dtype']}", "dim")]]
+    lines.append(
+        [piece for key in ("min", "max", "mean", "std") for piece in _labelled(key, number_text(seen[key]))]
+    )
+    counts = [("NaN", seen["nan"], "error"), ("inf", seen["inf"], "error"), ("zeros", seen["zeros"], "")]
+    lines.append([p for key, n, role in counts for p in _labelled(key, f"{n:,}", role if n else "")])
+    lines[-1].append((f"of {size:,}", "dim"))
+    if size > 1 and seen["min"] != seen["max"]:
+        lines += [[], *_histogram(seen, max(width // len(seen["histogram"]), 1))]
+    if size > 1 and "grid" in seen:
+        lines += [[], *_heat_map(seen, width, max(height - len(lines) - 3, 6), has_colour)]
+    return [*lines, [], *([(text, "")] for text in seen["text"].splitlines())]
+
+
+def _labelled(label: str, text: str, role: str = "shape") -> Line:
+    return [(f"{label} ", "dim"), (f"{text}   ", role)]
+
+
+def _histogram(seen: dict[str, Any], bar_width: int, rows: int = 3) -> list[Line]:
+    counts, bar_width = seen["histogram"], min(bar_width, 2)
+    heights = [math.ceil(count / max(counts) * rows * 8) for count in counts]
+    lines: list[Line] = [
+        [("".join(_BARS[max(min(height - 8 * row, 8), 0)] * bar_width for height in heights), "site")]
+        for row in reversed(range(rows))
+    ]
+    low, high = number_text(seen["min"]), number_text(seen["max"])
+    middle = "histogram".center(len(counts) * bar_width - len(low) - len(high))
+    return [*lines, [(low + middle + high, "dim")]]
+
+
+def _shrunk(rows: Sequence[Sequence[float]], count: int) -> list[list[float]]:
+    """At most `count` rows, each the mean of a band, and then transposed."""
+    size = math.ceil(len(rows) / max(count, 1))
+    bands = [rows[start : start + size] for start in range(0, len(rows), size)]
+    return [
+        list(each) for each in zip(*([sum(column) / len(band) for column in zip(*band)] for band in bands))
+    ]
+
+
+def _heat_map(seen: dict[str, Any], width: int, height: int, has_colour: bool) -> list[Line]:
+    grid = _shrunk(_shrunk(seen["grid"], height), width)
+    finite = [each for row in grid for each in row if math.isfinite(each)]
+    low, high = min(finite, default=0.0), max(finite, default=0.0)
+    cell = max(min(width // len(grid[0]), 4), 1)
+
+    def paint(value: float) -> tuple[str, str | Style]:
+        if not math.isfinite(value):
+            return ("N" if math.isnan(value) else "∞") * cell, "error"
+        level = (value / 2 - low / 2) / (high / 2 - low / 2) if high / 2 > low / 2 else 0.5
+        if not has_colour:
+            return _SHADES[min(int(level * len(_SHADES)), len(_SHADES) - 1)] * cell, ""
+        far, weight = _HOT if level > 0.5 else _COLD, round(abs(level - 0.5) * 32) / 16
+        return "█" * cell, Style(color=Color.from_rgb(*(a + (b - a) * weight for a, b in zip(_MIDDLE, far))))
+
+    shape = seen["shape"]
+    which = f" of [{'0, ' * (len(shape) - 2)}:, :]" * (len(shape) > 2)
+    pooled = ", cells averaged" * (len(grid) * len(grid[0]) < math.prod(shape[-2:]))
+    scale = [paint(low + (high - low) * step / 4) for step in range(5)]
+    legend: Line = [(f"heat map{which}{pooled}  {number_text(low)} ", "dim"), *((t[:1], r) for t, r in scale)]
+    return [[*legend, (f" {number_text(high)}", "dim")], *([paint(value) for value in row] for row in grid)]

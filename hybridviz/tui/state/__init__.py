@@ -1,0 +1,1 @@
+"""What the debugger knows and where it stands. Nothing here is a widget."""

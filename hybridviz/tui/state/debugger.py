@@ -1,0 +1,253 @@
+"""The debugger without its screen: a cursor in a run, and the script that it may have to drive."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ...diagnose import Finding, diagnose
+from ...errors import InputError
+from ...replay import Log, Node, Param
+from ...session import targets
+from ...session.live import LiveScript, Pause
+from ...session.settings import Settings
+from . import breakpoints as breaks
+from .breakpoints import Breakpoint
+from .feed import Feed
+from .index import Index
+from .moment import Moment, moment_at, moment_of_finding, moment_of_pause
+from .sizes import param_shape
+from .stepping import MOTIONS, settled
+
+FIRST_READ_SECONDS = 0.15
+
+
+class _Errand(NamedTuple):
+    """A motion from `origin` that needs more of the run than there is yet."""
+
+    motion: str
+    origin: int
+    depth: int
+
+
+class Debugger:
+    def __init__(self, target: str | None, settings: Settings, breakpoints: Sequence[str] = ()) -> None:
+        self.kind, self.path = targets.resolve(target)
+        targets.check_options(self.kind, settings)
+        self.settings = settings
+        self.breakpoints = tuple(breaks.parse(each, Log(), str(self.path), False) for each in breakpoints)
+        self._start()
+
+    def _start(self) -> None:
+        self.feed = Feed(self.kind, self.path, self.settings, self.breakpoints)
+        self.findings: tuple[Finding, ...] = ()
+        self._history: list[Moment] = []
+        self._errand: _Errand | None = None
+        self._pause: Pause | None = None
+        self._diagnosed, self._level = -1, 0
+        self._is_opening = self._is_following = True
+        self._show(moment_at(self.index, 0))
+        self.tick(FIRST_READ_SECONDS)
+
+    def restart(self) -> None:
+        """Run the script again, or read the file again. Breakpoints stay."""
+        targets.resolve(str(self.path))
+        self.close()
+        self._start()
+
+    def close(self) -> None:
+        self.feed.close()
+
+    @property
+    def index(self) -> Index:
+        return self.feed.index
+
+    @property
+    def live(self) -> LiveScript | None:
+        return self.feed.live
+
+    @property
+    def is_busy(self) -> bool:
+        return not self.feed.is_caught_up or bool(self.live and self.live.is_running)
+
+    # Keeping up
+
+    def tick(self, seconds: float) -> bool:
+        """Take in what has happened. True if the log grew."""
+        has_grown = self.feed.pump(seconds)
+        if self.is_busy:
+            if has_grown and self.live and self._is_following and not self._errand:
+                self._show(moment_at(self.index, self.index.last))
+            return has_grown
+        pause = self.live.pause if self.live else None
+        is_new_pause, self._pause = pause is not None and pause is not self._pause, pause
+        if is_new_pause and pause and pause.reason == "step" and not pause.op and self._errand:
+            self._run_errand(self._errand)
+        elif is_new_pause or self._diagnosed != self.index.last or self._is_following:
+            self._settle(pause, is_new_pause)
+        return has_grown
+
+    def _run_errand(self, errand: _Errand) -> None:
+        found = MOTIONS[errand.motion](self.index, errand.origin, 1)
+        if found is None:
+            self._resume(errand)
+        else:
+            self._errand = None
+            self._diagnose()
+            self.seek(found)
+
+    def _diagnose(self) -> None:
+        if self._diagnosed != self.index.last:
+            self._diagnosed, self.findings = self.index.last, tuple(diagnose(self.index.log))
+
+    def _settle(self, pause: Pause | None, is_new_pause: bool) -> None:
+        """The script has paused or ended, or the file is read."""
+        self._diagnose()
+        first = self.findings[0] if self.findings else None
+        if is_new_pause and pause and pause.can_go_on:
+            self._show(moment_of_pause(self.index, pause))
+        elif not self._is_following:
+            current = self.moment.finding
+            same = (each for each in self.findings if current and str(each) == str(current))
+            self._show(replace(self.moment, finding=next(same, None)))
+        elif first and (self._is_opening or first.severity == "error"):
+            self._show(moment_of_finding(self.index, first))
+        else:
+            has_died = bool(self.live and self.live.status)
+            self._show(moment_at(self.index, 0 if self._is_opening and not has_died else self.index.last))
+        self._is_opening = self._is_following = False
+        self._errand = None
+
+    def _show(self, moment: Moment) -> None:
+        self.moment = replace(moment, findings=self.findings, breakpoints=self.breakpoints)
+
+    # Moving in time
+
+    def go(self, moment: Moment, remember: bool = False) -> None:
+        if remember:
+            self._history.append(self.moment)
+        self._is_following, self._level = False, 0
+        self._show(moment)
+
+    def seek(self, position: int, remember: bool = False) -> None:
+        position = max(0, min(position, self.index.last))
+        pause = self.live.pause if self.live else None
+        if pause and pause.can_go_on and pause.reason != "step" and position == self.index.last:
+            self.go(moment_of_pause(self.index, pause), remember)
+        elif finding := next((each for each in self.findings if each.position == position), None):
+            self.go(moment_of_finding(self.index, finding), remember)
+        else:
+            self.go(moment_at(self.index, position), remember)
+
+    def move(self, motion: str, direction: int) -> None:
+        position, pause = self.moment.position, self.moment.pause
+        found = MOTIONS[motion](self.index, position, direction)
+        if found is not None:
+            self.seek(found)
+        elif direction > 0 and self.live and self.live.pause and self.live.pause.can_go_on:
+            depth = pause.depth if pause and pause.op else self.index.spans[position].depth
+            self._resume(_Errand(motion, position, depth))
+        else:
+            self._go_to_edge(direction)
+
+    def _go_to_edge(self, direction: int) -> None:
+        edge = self.index.last if direction > 0 else 0
+        if edge == self.moment.position:
+            end = "The run has got no further yet." if self.is_busy else "This is the end of the run."
+            raise InputError(end if direction > 0 else "This is the start of the run.")
+        self.seek(edge)
+
+    def _resume(self, errand: _Errand | None) -> None:
+        assert self.live is not None
+        self._errand, self._is_following = errand, True
+        self._show(replace(self.moment, pause=None))
+        self.live.resume(errand.motion if errand else None, errand.depth if errand else 0)
+
+    def interrupt(self) -> None:
+        assert self.live is not None
+        self._errand = None
+        self.live.interrupt()
+
+    def proceed(self, direction: int) -> Breakpoint | None:
+        """To the next breakpoint, which is returned, or else to an error or a warning, or the end."""
+        log, position = self.index.log, self.moment.position
+        problems = [each.position for each in self.findings if each.severity != "note"]
+        ahead = [each for each in problems if (each - position) * direction > 0]
+        limit = min(ahead, key=lambda each: each * direction, default=self.index.last if direction > 0 else 0)
+        for at in range(position + direction, limit + direction, direction) if self.breakpoints else ():
+            for breakpoint in self.breakpoints:
+                if breakpoint.is_hit(log, log.items[at]) and settled(self.index, at) != position:
+                    self.seek(settled(self.index, at), remember=True)
+                    return breakpoint
+        pause = self.live.pause if self.live else None
+        if ahead:
+            self.seek(limit, remember=True)
+        elif direction > 0 and pause and (pause.can_go_on or position == limit):
+            self._resume(None)
+        else:
+            self._go_to_edge(direction)
+        return None
+
+    def next_problem(self, direction: int) -> None:
+        if not self.findings:
+            raise InputError("No problems so far." if self.is_busy else "This run has no problems.")
+        current = next((n for n, each in enumerate(self.findings) if each is self.moment.finding), None)
+        chosen = (
+            (0 if direction > 0 else -1) if current is None else (current + direction) % len(self.findings)
+        )
+        self.go(moment_of_finding(self.index, self.findings[chosen]), remember=True)
+
+    @property
+    def can_go_back(self) -> bool:
+        return bool(self._history)
+
+    def go_back(self) -> None:
+        if not self._history:
+            raise InputError("There is no earlier jump.")
+        self.go(self._history.pop())
+
+    # Looking around
+
+    def reveal(self, subject: Node | Param, axis: int | None = None) -> None:
+        """Look at `subject`, moving on in time if the cursor is before its shape is known."""
+        moment, position = self.moment, settled(self.index, subject.position)
+        if isinstance(subject, Param):
+            position = max([position, *(each.position for each in subject.history if each.axis is not None)])
+        if position > moment.position:
+            moment = moment_at(self.index, position)
+        self.go(moment.looking_at(subject, axis), remember=True)
+
+    def turn_axis(self, turn: int) -> None:
+        moment, subject = self.moment, self.moment.subject
+        if subject is None:
+            raise InputError("Select a value or a parameter first.")
+        log, at = moment.log, moment.position
+        shape = param_shape(log, subject, at) if isinstance(subject, Param) else log.shape(subject, at)
+        if not shape:
+            raise InputError("It has no axes yet." if shape is None else "A scalar has no axes.")
+        self.go(replace(moment, axis=0 if moment.axis is None else (moment.axis + turn) % len(shape)))
+
+    def climb(self, levels: int) -> str:
+        """Show the line that called a block further out, or further in. Returns what is shown."""
+        calls, level = self.moment.calls, self._level + levels
+        if not 0 <= level <= len(calls):
+            raise InputError("No block is further out." if levels > 0 else "No block is further in.")
+        site = calls[level - 1].site if level else moment_at(self.index, self.moment.position).site
+        self.go(replace(self.moment, site=site))
+        self._level = level
+        return f"{calls[level - 1].block.path} was called at {site}" if level else "Back at the cursor."
+
+    # Breakpoints
+
+    def set_breakpoints(self, breakpoints: Sequence[Breakpoint]) -> None:
+        self.breakpoints = tuple(dict.fromkeys(breakpoints))
+        self._show(self.moment)
+        if self.live:
+            self.live.set_breakpoints([each.for_gate() for each in self.breakpoints])
+
+    def parse_breakpoint(self, text: str) -> Breakpoint:
+        site, log = self.moment.site, self.index.log
+        file = site.file if site else next(iter(log.sources.files), str(self.path))
+        can_grow = self.is_busy or bool(self.live and self.live.pause and self.live.pause.can_go_on)
+        return breaks.parse(text, log, file, not can_grow)

@@ -1,0 +1,64 @@
+"""Trees that fold: the outline of a run, and the blocks of a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(eq=False, slots=True)
+class Group:
+    """`key` names it for as long as its log lives, even if the tree is built again."""
+
+    key: Hashable
+    subject: Any
+    parent: Group | None
+    children: list[Any] = field(default_factory=list)
+
+    def outwards(self) -> Iterator[Any]:
+        group: Group | None = self
+        while group is not None:
+            yield group
+            group = group.parent
+
+
+class Folds:
+    """The way to the cursor opens by itself, and closes behind it. What the user opens stays open."""
+
+    def __init__(self) -> None:
+        self.everything: bool | None = None  # None until the user chooses
+        self._chosen: dict[Hashable, bool] = {}
+        self._followed: frozenset[Hashable] = frozenset()
+
+    @property
+    def state(self) -> Hashable:
+        followed = None if self.everything else self._followed
+        return self.everything, followed, frozenset(self._chosen.items())
+
+    def is_open(self, group: Group) -> bool:
+        return self._chosen.get(group.key, bool(self.everything) or group.key in self._followed)
+
+    def set(self, group: Group, is_open: bool) -> None:
+        self._chosen[group.key] = is_open
+
+    def set_all(self, is_open: bool) -> None:
+        self.everything, self._chosen, self._followed = is_open, {}, frozenset()
+
+    def follow(self, groups: Iterable[Group]) -> None:
+        self._followed = frozenset(group.key for group in groups)
+        self._chosen = {key: on for key, on in self._chosen.items() if on or key not in self._followed}
+
+
+def flatten(root: Group, folds: Folds | None = None) -> list[Any]:
+    """The groups and leaves that show, in order. Without `folds`, all do."""
+    rows, stack = [], [iter(root.children)]
+    while stack:
+        for child in stack[-1]:
+            rows.append(child)
+            if isinstance(child, Group) and (folds is None or folds.is_open(child)):
+                stack.append(iter(child.children))
+                break
+        else:
+            stack.pop()
+    return rows

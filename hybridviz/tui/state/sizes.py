@@ -1,0 +1,106 @@
+"""What is known of sizes at a position, and which axis a solver step speaks of."""
+
+from __future__ import annotations
+
+import math
+import re
+from bisect import bisect_right
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ...replay import Link, Log, Node, Param, Step, Value
+from .index import position_of
+
+Sizes = tuple[int | None, ...]
+
+
+class Axis(NamedTuple):
+    value: Value
+    axis: int
+
+    def __str__(self) -> str:
+        return f"axis {self.axis} of {value_title(self.value)}"
+
+
+def value_title(value: Value) -> str:
+    node = value.node
+    return f"{node.title}[{value.index}]" if len(node.outputs) > 1 else node.title
+
+
+def find_axis(log: Log, cell: int, values: Iterable[Value]) -> Axis | None:
+    for value in values:
+        if cell in (cells := log.cells_of(value.shape_cell) or []):
+            return Axis(value, cells.index(cell))
+    return None
+
+
+def axis_of(log: Log, step: Step) -> Axis | None:
+    """None for a dtype, or for a helper such as a kernel size, which is no axis of any value."""
+    return find_axis(log, step.cell, (*step.node.inputs, *step.node.outputs))
+
+
+def arrow_of(log: Log, step: Step) -> str:
+    """The way that a size travelled: down the graph, up it, or across from one input to another."""
+    target = axis_of(log, step)
+    if target is None or target.value.node is step.node:
+        return "↑" if Link(step, (), 0).is_backward else "↓"
+    sources = (
+        find_axis(log, each.cell, step.node.inputs) for each in step.premises if each.cell != step.cell
+    )
+    from_output = (find_axis(log, each.cell, step.node.outputs) for each in step.premises)
+    is_backward = Link(step, (), 0).is_backward or (not any(sources) and any(from_output))
+    return "↑" if is_backward else "→"
+
+
+def param_value(param: Param, at: int) -> Value | None:
+    """The parameter in the latest graph that holds it."""
+    count = bisect_right(param.nodes, at, key=position_of)
+    return param.nodes[count - 1].outputs[0] if count else None
+
+
+def param_shape(log: Log, param: Param, at: int) -> Sizes | None:
+    """Its own shape, with what the solver has found and not yet told it."""
+    own, value = param.at(at).shape, param_value(param, at)
+    solved = log.shape(value, at) if value and (own is None or None in own) else None
+    if own is None or solved is None or len(own) != len(solved):
+        return own if own is not None else solved
+    return tuple(found if size is None else size for size, found in zip(own, solved))
+
+
+def param_step(log: Log, param: Param, axis: int, at: int) -> Step | None:
+    """The solver's step behind an axis that was neither declared nor assigned."""
+    learned, own = param.learned(axis), param.at(at).shape
+    if learned and learned.step and learned.step.position <= at:
+        return learned.step
+    if own is not None and axis < len(own) and own[axis] is not None:
+        return None
+    value = param_value(param, at)
+    dims = (log.dims(value, at) if value else None) or []
+    return dims[axis] if axis < len(dims) else None
+
+
+def open_axes(param: Param, rank: int) -> list[int]:
+    """The axes that its declaration left out."""
+    declared = param.history[0].shape or ()
+    return [axis for axis in range(rank) if axis >= len(declared) or declared[axis] is None]
+
+
+def telling_axis(log: Log, subject: Value | Param, at: int) -> int:
+    """The axis that one is likeliest to ask about: an inferred one, or the first that the op changed."""
+    if isinstance(subject, Param):
+        return next(iter(open_axes(subject, len(param_shape(log, subject, at) or ()))), 0)
+    node, shape = subject.node, log.shape(subject, at) or ()
+    before = (log.shape(node.inputs[0], at) if node.inputs else None) or ()
+    changed = (axis for axis, size in enumerate(shape) if before[axis : axis + 1] != (size,))
+    return next(changed, min(1, max(len(shape) - 1, 0)))
+
+
+def byte_count(shape: Sizes | None, dtype: str | None) -> int | None:
+    if shape is None or None in shape:
+        return None
+    bits = re.search(r"\d+$", dtype or "float32")
+    return math.prod(size or 0 for size in shape) * (int(bits[0]) // 8 if bits else 1)
+
+
+def weights_of(node: Node) -> list[Param]:
+    return [value.node.param for value in node.inputs if value.node.param]

@@ -1,0 +1,234 @@
+"""Events and nodes in words: a short label for a list, and a sentence for the cursor."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from runtime.core import events
+
+from ..replay import Call, Graph, Link, Log, Node, Step
+from .ink import Line, counted, number_text, seconds_text, shape_line
+from .state.moment import Moment
+from .state.sizes import arrow_of, axis_of, find_axis, param_shape
+
+PURPOSES = {
+    "trace": "trace",
+    "plan": "new input shapes for an earlier trace",
+    "eager": "eager call",
+    "deferred": "trace for deferred initialization",
+    "symbol": "symbol graph",
+    "op": "single op",
+}
+_DIRECTIONS = {"↓": "forwards", "↑": "backwards", "→": "across the inputs"}
+_TELLING_ATTRIBUTES = ("scalar", "shape", "axes", "axis", "dim", "dtype", "p", "mode", "num_outputs")
+
+
+def op_summary(node: Node) -> str:
+    """The op with the attributes that decide its shape: "Conv 3×3 /2 pad 1"."""
+    attrs = node.attrs
+    if node.role:
+        return node.role
+    if "kernel" in attrs:
+        name = f"{attrs.get('pool_type', 'max')} pool" if node.op == "Pooling" else node.op_title
+        name = name.replace("onvolution", "onv")
+        if attrs.get("global_pool") in ("True", "1"):
+            return f"global {name}"
+        kernel, stride, pad = (re.findall(r"\d+", attrs.get(key, "")) for key in ("kernel", "stride", "pad"))
+        words = [name, "×".join(kernel)]
+        words += [f"/{_alike(stride)}"] * any(each != "1" for each in stride)
+        return " ".join(words + [f"pad {_alike(pad or ['0'])}"] * any(each != "1" for each in kernel))
+    if node.op == "FullyConnected":
+        return f"Dense {attrs.get('num_hidden', '')}"
+    if "act_type" in attrs:
+        return attrs["act_type"]
+    telling = [
+        key for key in _TELLING_ATTRIBUTES if attrs.get(key, "None") != "None" and "Norm" not in node.op
+    ]
+    return " ".join([node.op_title, *(f"{key}={attrs[key]}" for key in telling[:1])])
+
+
+def op_detail(node: Node) -> str:
+    """`op_summary`, without what the node's title already says."""
+    return op_summary(node).removeprefix(node.title).strip()
+
+
+def _alike(numbers: list[str]) -> str:
+    return numbers[0] if len(set(numbers)) == 1 else ",".join(numbers)
+
+
+def graph_title(graph: Graph) -> str:
+    purpose = PURPOSES.get(graph.purpose, graph.purpose)
+    return f"{graph.call.block.path}: {purpose}" if graph.call else purpose
+
+
+def step_reason(log: Log, step: Step) -> str:
+    if reason := Link(step, (), 0).reason:
+        return reason
+    around = (*step.node.inputs, *step.node.outputs)
+    for premise in (each for each in step.premises if each.cell != step.cell):
+        if source := find_axis(log, premise.cell, around):
+            return f"must equal {source}" if step.rule == "equal" else f"follows from {source}"
+        if premise.rule == "attribute" and premise.formula:
+            return f"must equal {premise.formula}"
+    return f"by the {step.rule} rule"
+
+
+def refusal_text(decision: events.PartitionDecided) -> str:
+    details = ", ".join(f"{key} {value}" for key, value in decision.details.items())
+    return decision.reason.replace("-", " ") + (f" ({details})" if details else "")
+
+
+def statistics_line(found: dict[str, Any]) -> Line:
+    faults: Line = [(f"{found[key]:,} {name} ", "error") for key, name in _FAULTS if found.get(key)]
+    low, high, mean = (number_text(found.get(key)) for key in ("min", "max", "mean"))
+    return [*faults, (f"{low}…{high}", "shape"), (f" mean {mean}", "dim")]
+
+
+_FAULTS = (("nan", "NaN"), ("inf", "inf"))
+
+
+def label(log: Log, item: Any, at: int | None = None) -> Line:
+    """A few words, with the shapes known `at` that position."""
+    match item:
+        case Node():
+            is_there = at is None or item.position <= at
+            shape = shape_line(log.shape(item.outputs[0], at)) if is_there else []
+            return [(f"{item.title} ", ""), *shape]
+        case Step():
+            target = axis_of(log, item)
+            name = "" if target is None or target.value.node is item.node else _last_word(target.value.node)
+            axis = f"axis {target.axis}" if target else "dtype" if item.is_dtype else item.formula or "a size"
+            return [(f"{arrow_of(log, item)} {name}{axis} = ", ""), (item.text, "shape")]
+        case events.BlockDeclared():
+            return [(f"{log.blocks[item.id].short_path} ", ""), (item.cls, "dim")]
+        case events.ParamDeclared():
+            return [(f"{log.params[item.id].short_path} ", ""), *shape_line(item.shape)]
+        case events.ParamLearned():
+            return [(f"{log.params[item.param].short_path} ", ""), *shape_line(item.shape, {item.axis: "*"})]
+        case events.ParamChanged():
+            return [(f"{log.params[item.param].short_path} ", ""), (item.state, "dim")]
+        case events.OpMeasured():
+            return [(f"{_title(log, item)} ", ""), (seconds_text(item.seconds), "dim")]
+        case events.PartitionDecided():
+            verdict = ("taken", "ok") if item.accepted else ("refused", "warning")
+            return [(f"{_title(log, item)} ", ""), verdict]
+        case events.RegionFormed():
+            return [(f"region of {counted(len(item.nodes), 'op')}", "")]
+        case events.ErrorRaised():
+            return [(item.code or item.classes[0], "error")]
+        case events.RunFailed():
+            return [(f"{item.test or 'the run'} failed", "error")]
+        case events.RunFinished():
+            return [("end of the run", "dim")]
+        case events.Retraced():
+            return [(f"retrace of {log.blocks[item.block].short_path}", "warning")]
+        case events.Diverged():
+            return [(item.code, "note")]
+        case events.FaultMade():
+            return [(f"first {'NaN' if item.fault == 'nan' else 'infinity'}, in {item.op}", "error")]
+        case events.Capped():
+            return [(f"capped at {item.limit:,} {item.what}", "warning")]
+    return [(re.sub(r"[._]", " ", item.kind), "")]
+
+
+def _last_word(node: Node) -> str:
+    return node.title.rpartition(".")[2] + " "
+
+
+def _title(log: Log, event: events.OpMeasured | events.PartitionDecided) -> str:
+    node = log.node(event.graph, event.node)
+    return node.title if node else "an op"
+
+
+def sentence(moment: Moment) -> Line:
+    """What has just happened."""
+    log, item, at, pause = moment.log, moment.item, moment.position, moment.pause
+    if pause and pause.op:
+        return [
+            (moment.node.title if moment.node else pause.op, "strong"),
+            (f" has just run ({pause.op})", ""),
+        ]
+    if pause and pause.reason == "interrupt":
+        return [(f"Interrupted{f' at {moment.site}' if moment.site else ''}", "")]
+    if isinstance(item, Step) and item.node.role:
+        item = item.node
+    match item:
+        case Node(param=param) if param:
+            return [
+                ("Reading ", ""),
+                (param.short_path, "strong"),
+                (" ", ""),
+                *shape_line(param_shape(log, param, at)),
+            ]
+        case Node():
+            shape = shape_line(log.shape(item.outputs[0], at))
+            return [
+                (item.title, "strong"),
+                (" joins the graph: ", ""),
+                (f"{op_summary(item)} ", "dim"),
+                *shape,
+            ]
+        case Step():
+            return _step_sentence(log, item)
+        case Call():
+            return [("Calling ", ""), (item.block.path, "strong"), (f" ({item.block.cls})", "dim")]
+        case events.BlockLeft():
+            outcome = (" failed", "error") if item.failed else (" returned", "")
+            return [(log.calls[item.frame].block.path, "strong"), outcome]
+        case Graph():
+            return [("A graph begins. ", ""), (graph_title(item), "strong")]
+        case events.GraphFinished():
+            return [("The graph is complete", "")]
+        case events.PhaseEntered():
+            return [("Starting to ", ""), (item.phase, "strong")]
+        case events.RunStarted():
+            return [("The start of ", ""), (item.target, "strong")]
+    return _event_sentence(log, item, moment)
+
+
+def _step_sentence(log: Log, step: Step) -> Line:
+    target = axis_of(log, step)
+    if target is None:
+        node = step.node
+        return [
+            (node.title, "strong"),
+            (" gives ", ""),
+            *shape_line(log.shape(node.outputs[0], step.position)),
+        ]
+    arrow, shape = arrow_of(log, step), log.shape(target.value, step.position)
+    return [
+        (f"{target.value.node.title} ", "strong"),
+        *shape_line(shape, {target.axis: arrow}),
+        (f"  axis {target.axis} is {step.text}: {step_reason(log, step).removeprefix('= ')}", ""),
+        (f"  ({_DIRECTIONS[arrow]}, at {step.node.title})", "dim"),
+    ]
+
+
+def _event_sentence(log: Log, item: Any, moment: Moment) -> Line:
+    match item:
+        case events.BlockDeclared() | events.ParamDeclared():
+            return [("Declared ", ""), *label(log, item)]
+        case events.ParamLearned():
+            return [
+                *label(log, item),
+                (f"  takes axis {item.axis} {'from the graph' if item.because else 'as assigned'}", ""),
+            ]
+        case events.ParamChanged():
+            source = f" {'from' if item.state == 'loaded' else 'by'} {item.source}" if item.source else ""
+            waits = ": it waits for the first call to show its shape" * (item.state == "deferred")
+            name = log.params[item.param].short_path
+            return [(f"{name} ", "strong"), *shape_line(item.shape), (f" is {item.state}{source}{waits}", "")]
+        case events.OpMeasured():
+            return [("Ran ", ""), *label(log, item), ("  ", ""), *statistics_line((item.outputs or [{}])[0])]
+        case events.PartitionDecided():
+            return [*label(log, item), (f" by {item.backend}: {refusal_text(item)}", "")]
+        case events.RegionFormed():
+            return [(f"{item.backend} makes one {item.op} of {counted(len(item.nodes), 'op')}", "")]
+        case events.Retraced():
+            return [*label(log, item), (f": {item.looked_at} is {item.now}, and was {item.before}", "")]
+    if finding := moment.finding:
+        return [(f"{finding.code}: ", finding.severity), (finding.title, "")]
+    if isinstance(item, events.ErrorRaised):
+        return [*label(log, item), (": " + item.message.partition("\n")[0], "")]
+    return label(log, item)

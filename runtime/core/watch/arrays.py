@@ -1,0 +1,133 @@
+"""Finding and describing the arrays of a paused process. No user code runs, and nothing is changed."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from collections.abc import Iterator, Sequence
+from types import FrameType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..eager.tape import Leaf
+from ..eager.tensor import Tensor
+from ..record import ParamIdentity, Recorder, is_runtime_code
+from .values import describe
+
+MAX_ARRAYS = 20_000
+MAX_ITEMS = 32
+MAX_DEPTH = 2
+BINS = 32
+GRID = 64
+_PACKAGE = __name__.partition(".")[0] + "."
+
+
+class Found(NamedTuple):
+    """`kind` is "op", "variable", "parameter" or "value". `ids` say which, in the log."""
+
+    kind: str
+    name: str
+    array: Tensor | np.ndarray
+    ids: Sequence[int] = ()
+
+
+def find_all(
+    recorder: Recorder, operands: Sequence[tuple[str, Tensor]], stack: Sequence[FrameType] | None
+) -> list[Found]:
+    """The op's own arrays, the variables of the user's frames, all parameters, and logged eager values."""
+    named = [Found("op", name, tensor) for name, tensor in operands]
+    scopes = [frame.f_locals for frame in stack or _stack() if _is_users(frame)]
+    variables: dict[str, Any] = {}
+    for scope in [*scopes, vars(sys.modules["__main__"])]:
+        for name, value in list(scope.items()):
+            for path, array in _contents(str(name), value, 0):
+                variables.setdefault(path, array)
+    named += [Found("variable", *each) for each in variables.items()]
+    found = []
+    for each in [*named, *_everywhere(recorder)]:
+        found.append(each)
+        if isinstance(source := getattr(each.array, "source", None), Leaf) and each.kind != "value":
+            found.append(each._replace(name=f"{each.name}.grad", array=source.grad))
+    return found[:MAX_ARRAYS]
+
+
+def _stack() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def _is_users(frame: FrameType) -> bool:
+    module = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return not is_runtime_code(frame.f_code) and module not in {*sys.stdlib_module_names, "numpy"} - {
+        "__main__"
+    }
+
+
+def _has_base(kind: type, name: str) -> bool:
+    return any(each.__name__ == name and str(each.__module__).startswith(_PACKAGE) for each in kind.__mro__)
+
+
+def _contents(name: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
+    kind = type(value)
+    if kind is np.ndarray and value.dtype.kind in "biuf":
+        yield name, value
+    elif _has_base(kind, "Facade"):
+        if isinstance(handle := getattr(value, "_handle", None), Tensor):
+            yield name, handle
+    elif depth < MAX_DEPTH and kind in (list, tuple, dict) and not name.startswith("__"):
+        for _, (key, item) in zip(range(MAX_ITEMS), value.items() if kind is dict else enumerate(value)):
+            if type(key) in (int, str):
+                yield from _contents(f"{name}[{key!r}]", item, depth + 1)
+    elif depth == 0 and _has_base(kind, "Block"):
+        for key, item in list(vars(value).items()):
+            yield from _contents(f"{name}.{key}", item, 1)
+
+
+def _everywhere(recorder: Recorder) -> list[Found]:
+    everything, found = gc.get_objects(), []
+    parameters = {kind for kind in set(map(type, everything)) if _has_base(kind, "Parameter")}
+    for each in everything:
+        if type(each) is Tensor and getattr(each, "mirrored", None):
+            graph, value = each.mirrored
+            if not value.node.is_variable:
+                found.append(Found("value", value.node.name, each, (graph, value.node.id, value.output)))
+        elif type(each) in parameters:
+            identity, tensors = vars(each).get("_identity"), vars(each).get("_tensors")
+            if isinstance(identity, ParamIdentity) and tensors:
+                ids = [recorder.id_of(identity)] if recorder.knows(identity) else []
+                found.append(Found("parameter", identity.name, next(iter(tensors.values())), ids))
+    return sorted(found, key=lambda each: (each.kind, list(each.ids)))
+
+
+def answer(question: dict[str, Any], found: Sequence[Found]) -> dict[str, Any]:
+    if question["do"] == "list":
+        return {"arrays": [[e.kind, e.name, e.array.shape, e.array.dtype.name, e.ids] for e in found]}
+    array = found[question["array"]].array
+    index = tuple(... if e is None else slice(*e) if isinstance(e, list) else e for e in question["index"])
+    return look(np.asarray((array.to_host() if isinstance(array, Tensor) else array)[index]))
+
+
+def look(data: np.ndarray) -> dict[str, Any]:
+    """Statistics, a histogram, the values as text, and a grid of the first matrix in the last two axes."""
+    seen = describe(data)
+    if seen["min"] is not None:
+        finite = data[np.isfinite(data)].astype("float64")
+        # Scaled first, as NumPy refuses a range that is too narrow, or too wide, to divide into bins.
+        span = seen["max"] / 2 - seen["min"] / 2
+        scaled = (finite / 2 - seen["min"] / 2) / span if span else np.zeros(finite.size)
+        seen["histogram"] = np.histogram(scaled, BINS, (0, 1))[0].tolist()
+    if data.size and data.ndim:
+        matrix = np.atleast_2d(data[(0,) * max(data.ndim - 2, 0)]).astype("float64")
+        with np.errstate(all="ignore"):
+            seen["grid"] = _pooled(_pooled(matrix).T).T.tolist()
+    seen["text"] = np.array2string(data, max_line_width=200, precision=4, threshold=200, edgeitems=3)
+    return seen
+
+
+def _pooled(matrix: np.ndarray) -> np.ndarray:
+    """The means of at most `GRID` bands of rows. A NaN shows in its band."""
+    edges = np.linspace(0, len(matrix), min(len(matrix), GRID) + 1).astype(int)
+    return np.add.reduceat(matrix, edges[:-1]) / np.diff(edges)[:, None]
