@@ -170,7 +170,7 @@ class BinaryAccuracy(EvalMetric):
 
     def _measure(self, label: Any, pred: Any) -> tuple[float, int]:
         label, said = flat_classes(label, pred > numpy.asarray(self.threshold))
-        return numpy.count_nonzero(label == said), label.size
+        return (label == said).sum(), label.size
 
 
 class MAE(_classic.MAE):

@@ -6,7 +6,6 @@ Random choices come from Python's `random`, as in MXNet.
 from __future__ import annotations
 
 import math
-import numbers
 import random
 from collections.abc import Sequence
 from typing import Any
@@ -107,7 +106,7 @@ def random_size_crop(
     """A crop with a random share of the `area` and a random aspect `ratio`, resized to `size`."""
     width, height = _size_of(src)
     area = area if min_area is None else min_area
-    least, most = (area, 1.0) if isinstance(area, numbers.Real) else area
+    least, most = area if np.ndim(area) else (area, 1.0)
     for _ in range(10):
         pixels = random.uniform(least, most) * width * height
         aspect = math.exp(random.uniform(*map(math.log, ratio)))

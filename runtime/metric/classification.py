@@ -29,7 +29,7 @@ class Accuracy(EvalMetric):
 
     def _measure(self, label: Any, pred: Any) -> tuple[float, int]:
         label, pred = flat_classes(label, pred if pred.shape == label.shape else pred.argmax(self.axis))
-        return np.count_nonzero(label == pred), label.size
+        return (label == pred).sum(), label.size
 
 
 @register
@@ -56,7 +56,7 @@ class TopKAccuracy(EvalMetric):
             )
         check_label_shapes(label.ravel(), pred)
         best = pred[:, None] if pred.ndim == 1 else pred.argsort(axis=1, kind="stable")[:, -self.top_k :]
-        return np.count_nonzero(best == label.astype("int64").reshape(-1, 1)), label.size
+        return (best == label.astype("int64").reshape(-1, 1)).sum(), label.size
 
 
 def confusion(label: Any, pred: Any, size: int = 2) -> Any:

@@ -11,6 +11,9 @@ from .base import EvalMetric, Names, pairs
 class Pooled(EvalMetric):
     """The score of everything seen (the average "micro"), or the mean of the batches' scores ("macro")."""
 
+    _local: Any
+    _global: Any
+
     def __init__(self, name: str, output_names: Names, label_names: Names, average: str) -> None:
         if average not in ("macro", "micro"):
             raise BadArgument(f"average must be 'macro' or 'micro', not {average!r}")

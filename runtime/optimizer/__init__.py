@@ -1,5 +1,6 @@
 """`mx.optimizer`: rules that turn gradients into changes of weights."""
 
+from . import contrib
 from .adaptive import (
     FTML,
     LAMB,
@@ -15,7 +16,7 @@ from .adaptive import (
     Nadam,
     RMSProp,
 )
-from .momentum import DCASGD, LARS, NAG, SGD, SGLD, Signum, ccSGD
+from .momentum import DCASGD, LARS, LBSGD, NAG, SGD, SGLD, Signum, ccSGD
 from .optimizer import Optimizer, create, register
 from .updater import Updater, get_updater
 
@@ -25,6 +26,7 @@ __all__ = [
     "LAMB",
     "LANS",
     "LARS",
+    "LBSGD",
     "NAG",
     "SGD",
     "SGLD",
@@ -42,6 +44,7 @@ __all__ = [
     "Signum",
     "Updater",
     "ccSGD",
+    "contrib",
     "create",
     "get_updater",
     "register",

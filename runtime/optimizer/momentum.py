@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ..core.dialect import dialect
+from ..core.errors import Unsupported
 from ..core.ops import update_rules as rules
 from .builtin import BuiltIn, Step, norm
-from .optimizer import register
+from .optimizer import Optimizer, register
 
 
 class _WithMomentum(BuiltIn):
@@ -32,6 +33,14 @@ class SGD(_WithMomentum):
 @register
 class ccSGD(SGD):
     """An old name of SGD."""
+
+
+@register
+class LBSGD(Optimizer):
+    """Large-batch SGD, which MXNet 2.0 dropped, is left out."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        raise Unsupported("the optimizer LBSGD is not supported. Use LARS, or SGD with a warm-up schedule.")
 
 
 @register

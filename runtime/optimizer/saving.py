@@ -190,7 +190,7 @@ def _restored_field(value: Any, held: Any, source: str, changes: list[Any]) -> A
     return value
 
 
-def _descendants(cls: type) -> Iterator[type]:
+def _descendants(cls: Any) -> Iterator[Any]:
     for each in cls.__subclasses__():
         yield each
         yield from _descendants(each)

@@ -177,6 +177,14 @@ def go_on(mx, param, trainer):
     return param.data().asnumpy()
 
 
+@scenario(["contrib.GroupAdaGrad(learning_rate=0.5, clip_gradient=1)"])
+def by_rows(mx, row):
+    update, weight = mx.optimizer.get_updater(make_optimizer(mx, row)), mx.nd.ones((2, 3))
+    for _ in range(2):
+        update(0, mx.nd.array(np.random.normal(size=(2, 3))), weight)
+    return weight
+
+
 @scenario(["SGD(wd=0.1, param_idx2name={0: 'a_weight', 1: 'a_bias', 2: 'b_gamma'})"])
 def updater(mx, row):
     made = make_optimizer(mx, row)

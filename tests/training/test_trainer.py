@@ -77,7 +77,9 @@ def test_trainer_may_be_made_before_shapes_are_known():
 
 
 @pytest.mark.parametrize("version", ["1.9", "2.0"])
-@pytest.mark.parametrize("name", sorted(set(mx.optimizer.Optimizer.opt_registry) - {"sgld", "groupadagrad"}))
+@pytest.mark.parametrize(
+    "name", sorted(set(mx.optimizer.Optimizer.opt_registry) - {"sgld", "groupadagrad", "lbsgd"})
+)
 def test_resuming_gives_the_same_weights(tmp_path, name, version):
     mx.use_dialect(version)
     devices = [mx.cpu(0), mx.cpu(1)]

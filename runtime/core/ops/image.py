@@ -226,7 +226,7 @@ class RandomColorJitter(_Recolor):
     hue: float
 
     def compute(self, env: Env, data: Array) -> Array:
-        steps = [(_brightness, 1, self.brightness), (_contrast, 1, self.contrast)]
+        steps: list[Any] = [(_brightness, 1, self.brightness), (_contrast, 1, self.contrast)]
         steps += [(_saturation, 1, self.saturation), (_hue, 0, self.hue)]
         for index in env.random.permutation(len(steps)).tolist():
             adjust, neutral, amount = steps[index]

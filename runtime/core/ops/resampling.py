@@ -47,31 +47,34 @@ def _taps(old: int, new: int, method: int, shrinks: bool) -> tuple[Any, Any]:
 
 def resize(xp: Any, image: Array, height: int, width: int, method: int) -> Array:
     """`image` is (..., height, width, channels). The result has its dtype."""
-    dtype, shrinks = image.dtype, height <= image.shape[-3] and width <= image.shape[-2]
-    wide = np.result_type(dtype, "float32")
-    for axis, new in ((-3, height), (-2, width)):
-        if new == image.shape[axis]:
-            continue
-        pixels, weights = map(xp.asarray, _taps(image.shape[axis], new, method, shrinks))
+    *batch, old_height, old_width, channels = image.shape
+    shrinks, wide = height <= old_height and width <= old_width, np.result_type(image.dtype, "float32")
+    rows, row_weights = _taps(old_height, height, method, shrinks)
+    columns, column_weights = _taps(old_width, width, method, shrinks)
+    # Channels are folded into the rows, so that every loop runs over a long stretch of memory.
+    columns = (columns[:, None] * channels + np.arange(channels)[:, None]).reshape(width * channels, -1)
+    passes = [(-2, rows, row_weights[..., None]), (-1, columns, column_weights.repeat(channels, axis=0))]
+    flat = image.reshape(*batch, old_height, old_width * channels)
+    # The pass along the rows is the slower, so it runs while there are fewer of them.
+    for axis, pixels, weights in passes if height < old_height else passes[::-1]:
         if method == NEAREST:
-            image = image.take(pixels[:, 0], axis)
-            continue
-        # Rows are whole, so that the loops below run over long stretches of memory.
-        rows = xp.ascontiguousarray(xp.moveaxis(image, axis, 0))
-        weights = weights.astype(wide).reshape(*weights.shape, *[1] * (image.ndim - 1))
-        total = rows[pixels[:, 0]] * weights[:, 0]
-        for tap in range(1, pixels.shape[1]):
-            total += rows[pixels[:, tap]] * weights[:, tap]
-        image = xp.moveaxis(total, 0, axis)
-    return (
-        saturated(xp.rint(image), dtype)
-        if dtype.kind in "iu" and image.dtype != dtype
-        else image.astype(dtype)
-    )
+            flat = flat.take(xp.asarray(pixels[:, 0]), axis)
+        else:
+            flat = _filtered(flat, axis, xp.asarray(pixels), xp.asarray(weights, wide))
+    if image.dtype.kind in "iu" and method != NEAREST:
+        flat = xp.rint(flat, out=flat)
+    return saturated(flat, image.dtype).reshape(*batch, height, width, channels)
+
+
+def _filtered(image: Array, axis: int, pixels: Array, weights: Array) -> Array:
+    total = image.take(pixels[:, 0], axis) * weights[:, 0].copy()
+    for tap in range(1, pixels.shape[1]):
+        total += image.take(pixels[:, tap], axis) * weights[:, tap].copy()
+    return total
 
 
 def saturated(values: Array, dtype: Any) -> Array:
     """Cast, holding integers to their range."""
-    if dtype.kind in "iu":
+    if dtype.kind in "iu" and values.dtype != dtype:
         values = values.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
     return values.astype(dtype)

@@ -80,7 +80,7 @@ class Pad:
         shape = -(-longest // self._round_to) * self._round_to
         batch = np.full((len(samples), *shape), self._val, self._dtype or samples[0].dtype)
         for position, sample in enumerate(samples):
-            batch[position, *map(slice, sample.shape)] = sample
+            batch[position : position + 1][(slice(None), *map(slice, sample.shape))] = sample
         return _as_batch(batch)
 
 

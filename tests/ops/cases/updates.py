@@ -38,7 +38,8 @@ CASES = [
     update("lamb_update_phase2(a, b, c, d, lr=0.1, upper_bound=0.7)", W, W, ONE, ONE),
     # MXNet forgets to change the float32 weight.
     update("mp_lamb_update_phase2(a, b, c, d, e * 1, lr=0.1)", W, W, ONE, ONE, W),
-    update("contrib.adamw_update(a, b, c, d, 0.5, lr=0.1, eta=0.7, wd=0.2, out=a)", W, W, W, STATE),
+    # MXNet also rescales the gradient in place.
+    update("contrib.adamw_update(a, b * 1, c, d, 0.5, lr=0.1, eta=0.7, wd=0.2, out=a)", W, W, W, STATE),
     update("contrib.mp_adamw_update(a, b, c, d, e, f, lr=0.1, eta=0.7, wd=0.2)", W, W, W, STATE, W, ONE),
     update(
         "contrib.multi_adamw_update([a], [b], [c], [d], 0.5, [0.1], [0.2], [0.7], out=[a])", W, W, W, STATE

@@ -1,0 +1,5 @@
+"""`mx.optimizer.contrib`."""
+
+from .adaptive import GroupAdaGrad
+
+__all__ = ["GroupAdaGrad"]
