@@ -4,26 +4,103 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-
-import graphviz
-import pygraphviz
+from typing import Any
 
 from ..diagnose import Finding
 from ..errors import InputError
-from ..replay import Log, main_graph, shape_text
+from ..replay import Graph, Log
 from ..saving import save
+from .drawing.caption import diagnosis, paragraph
+from .drawing.emphasis import Emphasis, leading_finding, named
+from .drawing.sheet import Progress, Sheet, Style, format_of
+from .structure import Flow, choose_graph, flow_of
+from .structure.choosing import other_graphs
+from .structure.costs import count_text, flops, parameter_count
+from .views import VIEWS, counted
+
+_VIEW_FOR_CODE = {"deferred-init-blocked": "init", "symbol-met-ndarray": "kinds", "kind-mismatch": "kinds"}
 
 
 def render(
-    log: Log, findings: Sequence[Finding], path: str | os.PathLike[str], at: int | None = None
-) -> None:
-    if (graph := main_graph(log)) is None:
-        raise InputError("the run recorded no graph")
-    dot = graphviz.Digraph(node_attr={"shape": "box"})
-    for node in graph.nodes.values():
-        if node.param is None and (at is None or node.position <= at):
-            dot.node(
-                str(node.id), graphviz.escape(f"{node.title} {shape_text(log.shape(node.outputs[0], at))}")
-            )
-            dot.edges((str(value.node.id), str(node.id)) for value in node.inputs if not value.node.param)
-    save(path, pygraphviz.AGraph(string=dot.source).draw(format="svg", prog="dot"))
+    log: Log,
+    findings: Sequence[Finding],
+    path: str | os.PathLike[str],
+    *,
+    progress: Progress | None = None,
+    **options: Any,
+) -> list[str]:
+    """Write the picture that `sheet_of` makes of `options`. Gives the notes under it."""
+    format = format_of(path)
+    sheet = sheet_of(log, findings, **options)
+    save(path, sheet.draw(format, progress))
+    return [*sheet.notes, *sheet.remarks]
+
+
+def sheet_of(
+    log: Log,
+    findings: Sequence[Finding],
+    *,
+    view: str | None = None,
+    graph: int | None = None,
+    at: int | None = None,
+    open: str | Sequence[str] = (),
+    focus: str | None = None,
+    **style: Any,
+) -> Sheet:
+    """`at` is a position in the log; a negative one counts from the end."""
+    if view is not None and view not in VIEWS:
+        raise InputError(f"there is no view {view!r}; choose from {', '.join(VIEWS)}")
+    if at is not None:
+        if not -len(log.items) <= at < len(log.items):
+            raise InputError(f"there is no event {at}: the run has events 0 to {len(log.items) - 1}")
+        at %= len(log.items)
+    has_failed = any(finding.severity == "error" for finding in findings)
+    suits = None if has_failed else VIEWS[view].suits if view else VIEWS["partitions"].suits
+    flow = flow_of(log, choose_graph(log, graph, at, suits), at)
+    finding = leading_finding(flow, findings)
+    if not flow.items and at is None and finding is None:
+        raise InputError("there is nothing to draw: the run made no block and solved no symbol")
+    caption = paragraph(_heading(flow), is_bold=True)
+    totals = _totals(flow)
+    emphasis = Emphasis(
+        opened=[set(named(flow, name)) for name in ([open] if isinstance(open, str) else open)]
+    )
+    if finding:
+        emphasis.add_finding(flow, finding)
+    if at is not None:
+        emphasis.add_moment(flow, at)
+    if focus is not None:
+        emphasis.add_focus(flow, focus)
+    overlay = VIEWS[view or _fitting_view(flow.graph, finding)](flow)
+    sheet = Sheet(flow, overlay, emphasis, Style(**style), caption, other_graphs(log, flow.graph))
+    dtype = sheet.cards.usual_dtype
+    for text in (", ".join([*totals, *[f"{dtype} unless marked"] * bool(dtype)]), *overlay.summary()):
+        caption += paragraph(text)
+    if finding:
+        caption += [[], *diagnosis(log, finding), []]
+    if flow.graph is None:
+        sheet.notes.append("No graph is on record, so these are the blocks as they were declared.")
+    elif not sheet.cards.has_shapes and flow.graph.purpose == "symbol" and at is None:
+        first = next((item.name for item in flow.items if item.role == "input"), "data")
+        sheet.notes.append(f"Shapes are not known. For a model file, give them with --shape {first}=…")
+    return sheet
+
+
+def _fitting_view(graph: Graph | None, finding: Finding | None) -> str:
+    if finding and finding.code in _VIEW_FOR_CODE:
+        return _VIEW_FOR_CODE[finding.code]
+    return "partitions" if graph and graph.decisions else "shapes"
+
+
+def _heading(flow: Flow) -> str:
+    block = flow.graph.call.block if flow.graph and flow.graph.call else None
+    moment = f", at event {flow.at} of {len(flow.log.items) - 1}" if flow.at is not None else ""
+    source = os.path.basename(flow.log.started.target)
+    return (f"{flow.title} ({block.cls}) in {source}" if block else flow.title) + moment
+
+
+def _totals(flow: Flow) -> list[str]:
+    params, work = parameter_count(flow.ops), flops(flow.ops)
+    totals = [counted(len(flow.ops), "op")] if flow.graph else []
+    totals += [f"{params.text(count_text)} parameters"] if params.known else []
+    return totals + ([f"{work.text(count_text)} FLOPs"] if work.known else [])

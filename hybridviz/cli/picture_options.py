@@ -1,0 +1,53 @@
+"""What `render`, `show` and `diff` share."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+import click
+
+graph_option = click.option(
+    "--graph", type=int, metavar="N", help="Which of the run's graphs. Default: the failed or main one."
+)
+depth_option = click.option(
+    "--depth", type=click.IntRange(1), help="How many levels of blocks to show. Default: as many as fit."
+)
+theme_option = click.option(
+    "--theme", type=click.Choice(["light", "dark"]), default="light", show_default=True
+)
+timeout_option = click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=20.0,
+    metavar="SECONDS",
+    help="Fold further if a layout takes longer. Default: 20.",
+)
+
+
+def tell(lines: Iterable[str]) -> None:
+    from ..render.terminal import printable
+
+    for line in lines:
+        click.echo(printable(line), err=True)
+
+
+@contextmanager
+def progress_line() -> Iterator[Callable[[str], None]]:
+    """On a terminal, one line that is rewritten and then erased. Elsewhere, a line for each layout."""
+    is_terminal, said = sys.stderr.isatty(), set()
+
+    def progress(text: str) -> None:
+        task = text.partition(":")[0]
+        if is_terminal:
+            click.echo(f"\r\x1b[K{text}", err=True, nl=False)
+        elif task not in said:
+            click.echo(task, err=True)
+        said.add(task)
+
+    try:
+        yield progress
+    finally:
+        if said and is_terminal:
+            click.echo("\r\x1b[K", err=True, nl=False)

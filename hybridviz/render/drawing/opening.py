@@ -1,0 +1,109 @@
+"""Which groups to open: those asked for, and then as many more as fit on a page."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from ..structure import Group
+from .cards import Cards
+from .emphasis import Emphasis
+from .scene import Box, Frame, Scene, can_open, shown_parts
+from .text import LINE
+
+ROW_GAP, COLUMN_GAP, FRAME_MARGIN = 16, 16, 7  # points
+PAGE = 1040  # what the graph may take of a picture's side, which leaves room for the caption
+LARGE_PAGE, LARGE_MODEL = 1400, 300
+MOST_OF = 30  # ops; below this, one box for most of them is fine
+MAX_TRIALS = 40
+
+
+def levels(root: Group) -> Iterator[tuple[Group, Group, int]]:
+    """Each group that can be opened, with its parent and how many blocks deep it is; outer ones first."""
+    queue = [(root, 0)]
+    for parent, depth in queue:
+        for part in shown_parts(parent):
+            if isinstance(part, Group) and can_open(part):
+                is_level = part.form != "span" and (part.form != "repeat" or _is_a_level(part))
+                queue.append((part, depth + is_level))
+                yield part, parent, depth + is_level
+
+
+def _is_a_level(repeat: Group) -> bool:
+    first = repeat.parts[0]
+    return not repeat.is_identical or (isinstance(first, Group) and first.form != "span")
+
+
+def required(root: Group, emphasis: Emphasis, depth: int | None) -> set[Group]:
+    opened = set()
+    for group, parent, level in levels(root):
+        # A named block is opened, with those around it but not those within it.
+        is_named = any(
+            not each.isdisjoint(group.items) and not each.issuperset(parent.items) for each in emphasis.opened
+        )
+        if is_named or not emphasis.pinned.isdisjoint(group.items) or (depth is not None and level < depth):
+            opened.add(group)
+    return opened
+
+
+def filling_page(
+    root: Group, opened: set[Group], scene_of: Callable[[set[Group]], Scene], cards: Cards
+) -> set[Group]:
+    """Groups of one sort open together or not at all, so that like things look alike."""
+    emphasis = cards.emphasis
+    is_large = len(root.items) > LARGE_MODEL
+    page = LARGE_PAGE if is_large or emphasis.path else PAGE
+    width, height = size_of(scene_of(opened), cards)
+    if (emphasis.pinned or emphasis.opened) and len(root.items) > 12 and not emphasis.path:
+        return opened
+    sorts: dict[tuple[int, str], list[tuple[Group, Group]]] = defaultdict(list)
+    for group, parent, level in levels(root):
+        is_wanted = not emphasis.path or not emphasis.path.isdisjoint(group.items)
+        if group not in opened and is_wanted and not (group.form == "repeat" and not group.is_identical):
+            sorts[level, _sort_of(group)].append((group, parent))
+    order = sorted(sorts, key=lambda sort: (sort[0], -sum(len(group.items) for group, _ in sorts[sort])))
+    for sort in order[:MAX_TRIALS]:
+        trial = set(opened)
+        for group, parent in sorts[sort]:
+            if parent is root or parent in trial:
+                trial.add(group)
+        if len(trial) == len(opened):
+            continue
+        # A picture with most of the model in one box says too little, so that box may take more room.
+        is_most = any(2 * len(group.items) > len(root.items) for group in trial - opened)
+        room = 1.5 if is_most and len(root.items) > MOST_OF else 1
+        wide, high = size_of(scene_of(trial), cards)
+        if wide <= max(width, 0.85 * PAGE * room) and high <= max(height, page * room):
+            opened, width, height = trial, wide, high
+    return opened
+
+
+def _sort_of(group: Group) -> str:
+    first = group.parts[0] if group.form == "repeat" else group
+    return (first.kind or re.sub(r"\d+", "", first.name)) if isinstance(first, Group) else ""
+
+
+def size_of(scene: Scene, cards: Cards) -> tuple[float, float]:
+    """An estimate, in points, of what Graphviz will make of it."""
+    rows: dict[int, list[Box]] = defaultdict(list)
+    for box in scene.boxes:
+        rows[box.row].append(box)
+    width = max((sum(cards.of(box).width + COLUMN_GAP for box in row) for row in rows.values()), default=0.0)
+    height = sum(max(cards.of(box).height for box in row) + ROW_GAP for row in rows.values())
+    tops: dict[int, float] = defaultdict(float)
+    _add_frames(scene.root, cards, tops)
+    return width + 60.0, height + sum(tops.values(), 0.0)
+
+
+def _add_frames(frame: Frame, cards: Cards, tops: dict[int, float]) -> tuple[int, float]:
+    """Its first row, and the height of the titles stacked above that. `tops` keeps each row's highest."""
+    inner = [
+        _add_frames(each, cards, tops) if isinstance(each, Frame) else (each.row, 0.0)
+        for each in frame.members
+    ]
+    row, stacked = min(inner, key=lambda pair: (pair[0], -pair[1]), default=(0, 0.0))
+    if frame.parent:
+        stacked += LINE * len(cards.title_of(frame)) + 2 * FRAME_MARGIN + 4
+        tops[row] = max(tops[row], stacked)
+    return row, stacked

@@ -1,0 +1,134 @@
+"""One picture: a flow under a view, folded to fit, laid out within a time limit."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import graphviz
+
+from ...errors import InputError
+from ...session.layout import lay_out
+from ..structure import Flow, Group, outline_of
+from ..views import View
+from .caption import paragraph
+from .cards import Cards
+from .dot import DotWriter
+from .emphasis import Emphasis
+from .opening import filling_page, levels, required, size_of
+from .scene import Scene
+from .text import Line
+from .theme import THEMES
+
+FORMATS = ("svg", "png", "pdf", "dot")
+MAX_BOXES = 1500
+MAX_PIXELS = 16_000  # on a side; Cairo refuses twice that
+Progress = Callable[[str], None]
+
+
+def format_of(path: str | os.PathLike[str]) -> str:
+    extension = os.path.splitext(path)[1][1:].lower().replace("gv", "dot")
+    if extension not in FORMATS:
+        raise InputError(
+            f"cannot tell what to write to {os.fspath(path)}: end it in .svg, .png, .pdf or .dot"
+        )
+    return extension
+
+
+@dataclass(frozen=True, kw_only=True)
+class Style:
+    """How much is shown, and how. `timeout` limits each try at a layout."""
+
+    depth: int | None = None
+    unfold: bool = False
+    params: bool = False
+    theme: str = "light"
+    timeout: float = 20.0
+
+    def __post_init__(self) -> None:
+        if self.theme not in THEMES:
+            raise InputError(f"there is no theme {self.theme!r}; choose from {', '.join(THEMES)}")
+        if (self.depth is not None and self.depth < 1) or not self.timeout > 0:
+            raise InputError("the depth and the timeout must be positive")
+
+
+@dataclass
+class Sheet:
+    """`notes` go under the legend. `remarks` say what drawing had to give up, and go there too."""
+
+    flow: Flow
+    view: View
+    emphasis: Emphasis
+    style: Style
+    caption: list[Line]
+    notes: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.emphasis.pinned.update(self.view.highlights())
+        self.cards = Cards(self.flow, self.view, self.emphasis, self.style.params)
+        params = (item for item in self.flow.items if item.role == "parameter")
+        self._shown = {item for item in params if item in self.emphasis.marks or self.view.shows(item)}
+
+    def draw(self, format: str, progress: Progress | None = None) -> bytes:
+        for scene in self._scenes():
+            size = len(scene.boxes)
+            if size > MAX_BOXES:
+                self.remarks[:] = self.remarks or [f"Folded further: {size:,} boxes are too many to lay out."]
+                continue
+            dot = self._dot(scene, format)
+            if format == "dot":
+                return dot.source.encode()
+            tick = (
+                (lambda spent, size=size: progress(f"laying out {size:,} boxes: {spent:.0f} s"))
+                if progress
+                else None
+            )
+            if picture := lay_out(dot.source, format, self.style.timeout, tick):
+                return _standalone(picture) if format == "svg" else picture
+            self.remarks[:] = [
+                f"Folded further: laying out {size:,} boxes took over {self.style.timeout:g} s."
+            ]
+        raise InputError(f"no layout was finished in {self.style.timeout:g} s; raise --timeout")
+
+    def _outline(self, fold: bool) -> Group:
+        return outline_of(
+            self.flow, lambda item: (self.emphasis.distinction(item), self.view.distinction(item)), fold
+        )
+
+    def _scenes(self) -> Iterator[Scene]:
+        """What was asked for, and then ever less."""
+        depth = self.style.depth
+        if self.style.unfold:
+            root = self._outline(fold=False)
+            every = {group for group, _, _ in levels(root)}
+            yield Scene(
+                self.flow, root, every if depth is None else required(root, self.emphasis, depth), self._shown
+            )
+        root = self._outline(fold=True)
+
+        def scene_of(opened: set[Group]) -> Scene:
+            return Scene(self.flow, root, opened, self._shown)
+
+        least = required(root, self.emphasis, None)
+        choices = [required(root, self.emphasis, depth)] if depth is not None else []
+        yield from map(scene_of, choices)
+        for opened in (filling_page(root, least, scene_of, self.cards), least, set()):
+            if not any(each <= opened for each in choices):
+                choices.append(opened)
+                yield scene_of(opened)
+
+    def _dot(self, scene: Scene, format: str) -> graphviz.Digraph:
+        notes = [line for text in (*self.notes, *self.remarks) for line in paragraph(text, "muted")]
+        dot = DotWriter(scene, self.cards, THEMES[self.style.theme]).graph(self.caption, notes)
+        if format == "png":
+            dot.attr(dpi=f"{min(144, 72 * MAX_PIXELS / max(size_of(scene, self.cards))):.0f}")
+        return dot
+
+
+def _standalone(svg: bytes) -> bytes:
+    """Without the outside DTD, and with tooltips in the place of the ids that Graphviz gives as titles."""
+    svg = re.sub(rb"<!DOCTYPE.*?>\n|<!--.*?-->\n|<title>.*?</title>\n", b"", svg, flags=re.DOTALL)
+    return re.sub(rb'<a xlink:title="([^"]*)">', rb"<a><title>\1</title>", svg)

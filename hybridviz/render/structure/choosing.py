@@ -1,0 +1,83 @@
+"""Which of a run's graphs to show."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ...errors import InputError
+from ...replay import Graph, Log, Node, Step, main_graph, shape_text
+
+_HOW = {
+    "trace": "hybridized",
+    "plan": "hybridized",
+    "eager": "not hybridized",
+    "deferred": "sizing parameters",
+}
+
+
+def embedded_graph(log: Log, node: Node) -> Graph | None:
+    """The graph of the hybridized child that `node` stands for in its parent's eager graph."""
+    number = node.attrs.get("graph", "") if node.op == "_hybridized" else ""
+    return log.graphs.get(int(number)) if number.isdigit() else None
+
+
+def _holders(log: Log) -> dict[Graph, Graph]:
+    eager = (graph for graph in log.graphs.values() if graph.purpose == "eager")
+    pairs = ((embedded_graph(log, node), graph) for graph in eager for node in graph.nodes.values())
+    return {inner: outer for inner, outer in pairs if inner and inner is not outer}
+
+
+def listed_graphs(log: Log) -> list[Graph]:
+    """The graphs that `--graph` counts. Those that only serve another are left out, unless one failed."""
+    holders, main = _holders(log), main_graph(log)
+    return [
+        graph
+        for graph in log.graphs.values()
+        if graph.nodes and graph not in holders and (graph is main or graph.purpose not in ("deferred", "op"))
+    ]
+
+
+def choose_graph(
+    log: Log, number: int | None = None, at: int | None = None, suits: Callable[[Graph], bool] | None = None
+) -> Graph | None:
+    """Graph `number`; else the one being worked on `at`; else the failed or largest one that `suits`."""
+    listed, holders = listed_graphs(log), _holders(log)
+    if number is not None:
+        if not 1 <= number <= len(listed):
+            raise InputError(f"there is no graph {number}: the run has {len(listed)}")
+        return listed[number - 1]
+    if at is not None and at < len(log.items) - 1:
+        return _current(log, at)
+    main = main_graph(log)
+    if suits and not (main and suits(main)):
+        main = max(filter(suits, log.graphs.values()), key=lambda graph: len(graph.nodes), default=main)
+    elif main and main.purpose == "deferred" and main.outputs is not None:
+        twins = [graph for graph in listed if graph is not main and graph.call is main.call]
+        main = twins[0] if twins else main
+    return holders.get(main, main) if main and main.nodes else None
+
+
+def _current(log: Log, at: int) -> Graph | None:
+    for position in range(at, -1, -1):
+        item = log.items[position]
+        if isinstance(item, Node | Step):
+            return item.graph if isinstance(item, Node) else item.node.graph
+        graph = log.graphs.get(getattr(item, "graph", None) or 0)
+        if graph and any(node.position <= at for node in graph.nodes.values()):
+            return graph
+    return None
+
+
+def describe_graph(log: Log, graph: Graph) -> str:
+    shapes = [shape_text(log.shape(node.outputs[0])) for node in graph.inputs]
+    given = f" on {', '.join(shapes[:3] + ['…'] * (len(shapes) > 3))}" if shapes else ""
+    how = [_HOW.get(graph.purpose), "partitioned" if graph.decisions else None]
+    return ", ".join([(graph.call.block.path if graph.call else "a symbol") + given, *filter(None, how)])
+
+
+def other_graphs(log: Log, shown: Graph | None, limit: int = 5) -> list[str]:
+    """Lines that list what else `--graph` can choose."""
+    others = [(number, graph) for number, graph in enumerate(listed_graphs(log), 1) if graph is not shown]
+    lines = [f"--graph {number}: {describe_graph(log, graph)}" for number, graph in others[:limit]]
+    lines += [f"and {len(others) - limit} more, which `hybridviz show --json` lists"] * (len(others) > limit)
+    return ["The run has other graphs:", *lines] if lines and shown else []

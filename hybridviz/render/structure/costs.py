@@ -1,0 +1,156 @@
+"""Parameters, arithmetic and memory, from shapes. None is unknown."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from ...replay.model import Sizes
+from .flow import Item, Port
+from .operators import is_layout, is_normalization, is_set, plain_name, sizes_in
+
+_MOVING = re.compile(
+    r"concat|stack|slice|split|index|take|gather|embedding|tile|repeat|pad|copy|blockgrad|cast|dropout|loop_"
+    r"|zeros|ones|full$|full_like|arange|broadcast_(to|like)|reverse|crop|shape|sequence|_to_(space|depth)"
+)
+_REDUCING = {
+    "sum",
+    "mean",
+    "max",
+    "min",
+    "prod",
+    "norm",
+    "argmax",
+    "argmin",
+    "moments",
+    "adaptiveavgpooling2d",
+}
+
+
+class Total(NamedTuple):
+    """The sum of what is known, and how many terms are not."""
+
+    known: int
+    missing: int
+
+    @property
+    def exact(self) -> int | None:
+        return None if self.missing else self.known
+
+    def text(self, spell: Callable[[float], str]) -> str:
+        return spell(self.known) if not self.missing else f"≥ {spell(self.known)}" if self.known else "?"
+
+
+def total(terms: Iterable[int | None]) -> Total:
+    terms = list(terms)
+    return Total(sum(term for term in terms if term), terms.count(None))
+
+
+def elements(shape: Sizes | None) -> int | None:
+    return None if shape is None or None in shape else math.prod(shape)  # type: ignore[arg-type]
+
+
+def bytes_of(port: Port) -> int | None:
+    """A dtype that nothing decided counts as float32."""
+    count, bits = elements(port.shape), re.search(r"\d+", port.dtype or "float32")
+    return None if count is None else count * (int(bits[0]) // 8 if bits else 1)
+
+
+def parameters_of(items: Iterable[Item]) -> list[Item]:
+    """Each once, however many ops or graphs share it."""
+    return list({each.param or each: each for item in items for each in item.params}.values())
+
+
+def parameter_count(items: Iterable[Item]) -> Total:
+    return total(elements(each.shapes[0]) for each in parameters_of(items))
+
+
+def output_bytes(items: Iterable[Item]) -> Total:
+    """What all their outputs take, with none freed or shared."""
+    made = (
+        item for item in items if not item.role and plain_name(item.op) not in ("loop_slice", "loop_state")
+    )
+    made = (item for item in made if not item.has_body or item.op in ("_foreach", "_while_loop"))
+    return total(bytes_of(Port(item, index)) for item in made for index in range(len(item.shapes) or 1))
+
+
+def flops(items: Iterable[Item]) -> Total:
+    """A multiply-add is two. A loop's body counts once a step, and both branches of a condition count."""
+    return total(_product(_flops(item), *_steps(item)) for item in items if not item.role)
+
+
+def _product(*factors: int | None) -> int | None:
+    return 0 if 0 in factors else None if None in factors else math.prod(factors)  # type: ignore[arg-type]
+
+
+def _steps(item: Item) -> list[int | None]:
+    owners = {scope.owner for scope in item.scope.outwards()} if item.scope else set()
+    loops = [each for each in owners if each and each.op in ("_foreach", "_while_loop")]
+    return [_step_count(each) for each in loops]
+
+
+def _step_count(loop: Item) -> int | None:
+    if loop.op == "_while_loop":
+        return next(iter(sizes_in(loop, "max_iterations")), None)
+    return _axis(loop.operands[0], 0) if loop.operands else None
+
+
+def _axis(port: Port, axis: int) -> int | None:
+    return port.shape[axis] if port.shape and -len(port.shape) <= axis < len(port.shape) else None
+
+
+def _flops(item: Item) -> int | None:
+    op, inputs = plain_name(item.op), item.inputs
+    if item.has_body or is_layout(item) or _MOVING.search(op):
+        return 0
+    if item.node is None or op in ("custom", "function", "hybridized"):
+        return None
+    out, first = elements(item.shapes[0]), elements(inputs[0].shape) if inputs else 0
+    if len(inputs) > 1 and op.endswith(("convolution", "fullyconnected")):
+        weight = inputs[item.input_names.index("weight") if "weight" in item.input_names else 1]
+        fan = elements(weight.shape[1:]) if weight.shape else None
+        products = _product(2, first if op == "deconvolution" else out, fan)
+        return total([products, out if "bias" in item.input_names else 0]).exact
+    if inputs and op in ("dot", "batch_dot", "matmul", "linalg_gemm", "linalg_gemm2"):
+        is_turned = is_set(item, "transpose_a")
+        return _product(2, out, _axis(inputs[0], -1 if not is_turned else 0 if op == "dot" else -2))
+    if inputs and op.startswith("interleaved_matmul"):
+        return _attention(item, out)
+    if len(inputs) > 1 and op == "rnn":  # Each weight is used once for each step of each sequence.
+        return _product(2, _axis(inputs[0], 0), _axis(inputs[0], 1), elements(inputs[1].shape))
+    if op == "pooling" and not is_set(item, "global_pool"):
+        return _product(out, *sizes_in(item, "kernel"))
+    if op == "pooling" or op in _REDUCING:
+        return first
+    return _product(2 if is_normalization(item) else 1, out)
+
+
+def _attention(item: Item, out: int | None) -> int | None:
+    if item.op.endswith("valatt"):
+        return _product(2, out, _axis(item.inputs[-1], -1))
+    width, heads = _axis(item.inputs[0], -1), math.prod(sizes_in(item, "heads")) or 1
+    return _product(2, out, width and width // heads // (3 if "selfatt" in item.op else 1))
+
+
+def count_text(count: float) -> str:
+    """ "812", "25.6 M"."""
+    for size, unit in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if count >= size * 0.9995 and count >= 10_000:
+            return f"{count / size:.3g} {unit}"
+    return f"{count:,.0f}"
+
+
+def bytes_text(count: float) -> str:
+    for power, unit in ((4, "TiB"), (3, "GiB"), (2, "MiB"), (1, "KiB")):
+        if (size := count / 1024**power) >= 1:
+            return f"{size:.3g} {unit}" if size < 999 else f"{size:.0f} {unit}"
+    return f"{count:.0f} B"
+
+
+def seconds_text(seconds: float) -> str:
+    size, unit = next(
+        (each for each in ((1, "s"), (1e-3, "ms")) if seconds >= each[0] * 0.9995), (1e-6, "µs")
+    )
+    return f"{seconds / size:.3g} {unit}"

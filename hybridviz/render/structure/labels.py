@@ -1,0 +1,187 @@
+"""What to call a part, in few words."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+
+from .flow import Item, Port
+from .operators import is_relu6, is_set, plain_name, sizes_in
+from .parts import Group, Part, items_of
+
+_SHORT = {
+    "elemwise_add": "add",
+    "elemwise_sub": "subtract",
+    "elemwise_mul": "multiply",
+    "elemwise_div": "divide",
+    "slicechannel": "split",
+    "loop_slice": "one step",
+    "loop_state": "state",
+}
+_SCALAR_SIGNS = {
+    "plus": "+",
+    "add": "+",
+    "minus": "−",
+    "subtract": "−",
+    "mul": "×",
+    "multiply": "×",
+    "div": "/",
+}
+_SCALAR_SIGNS |= {"true_divide": "/", "greater": ">", "lesser": "<", "less": "<", "power": "**"}
+_AUTOMATIC = {"elemwise_add": "plus", "elemwise_sub": "minus", "elemwise_mul": "mul", "elemwise_div": "div"}
+_GATHERING = {"cond": "the branch taken", "foreach": "stack the steps", "while_loop": "stack the steps"}
+
+
+def op_label(item: Item) -> str:
+    """ "Conv 3×3 /2", "relu", "x + 1"."""
+    op, attrs = plain_name(item.op), item.attrs
+    if item.has_body:
+        return _GATHERING.get(op, "result")
+    if op in ("convolution", "deconvolution"):
+        groups = attrs.get("num_group", "1")
+        grouping = (
+            "" if groups == "1" else " depthwise" if groups == attrs.get("num_filter") else f" g{groups}"
+        )
+        return f"{'Conv' if op == 'convolution' else 'Deconv'} {_window(item)}{grouping}"
+    if op == "pooling":
+        kind = f"{attrs.get('pool_type', 'max').capitalize()}Pool"
+        return f"Global{kind}" if is_set(item, "global_pool") else f"{kind} {_window(item)}"
+    if op == "fullyconnected":
+        return f"Dense {attrs.get('num_hidden', '')}".strip()
+    if op in ("activation", "leakyrelu"):
+        return attrs.get("act_type", "leaky").replace("leaky", "leaky relu")
+    if op == "rnn":
+        layers = attrs.get("num_layers", "1")
+        mode = "Bi" * is_set(item, "bidirectional") + attrs.get("mode", "rnn").upper()
+        return f"{mode} {attrs.get('state_size', '')}" + (f", {layers} layers" if layers != "1" else "")
+    if op.endswith("_scalar") and "scalar" in attrs:
+        stem, number = op.removesuffix("_scalar"), _number(attrs["scalar"])
+        if stem in _SCALAR_SIGNS:
+            return f"x {_SCALAR_SIGNS[stem]} {number}"
+        return f"{number} {_SCALAR_SIGNS[stem[1:]]} x" if stem[1:] in _SCALAR_SIGNS else f"{stem} {number}"
+    if is_relu6(item):
+        return "relu6"
+    own = attrs.get("op_type") if op == "custom" else attrs.get("label") if op == "function" else None
+    return own or _SHORT.get(op) or (item.node.op_title if item.node else item.op)
+
+
+def _number(text: str) -> str:
+    try:
+        return f"{float(text):.4g}"
+    except ValueError:
+        return text
+
+
+def _window(item: Item) -> str:
+    text = "×".join(map(str, sizes_in(item, "kernel")))
+    for attribute, sign in (("stride", "/"), ("dilate", "d")):
+        sizes = sizes_in(item, attribute)
+        if set(sizes) - {1}:
+            text += f" {sign}{'×'.join(map(str, sizes if len(set(sizes)) > 1 else sizes[:1]))}"
+    return text
+
+
+def kind_of(part: Part) -> str:
+    """What it is: an op, a chain of ops, a class, or else what it is mostly made of."""
+    if isinstance(part, Item):
+        return op_label(part)
+    if part.form == "repeat":
+        kinds = {kind_of(each) for each in part.parts}
+        kind = kinds.pop() if len(kinds) == 1 else _in_general(part.parts[0])
+        kind = f"({kind})" if re.search(r" ×\d", kind) else kind
+        return f"{kind} ×{len(part.parts)}".strip()
+    if part.form == "chain" or (part.form == "span" and len(part.parts) <= 3):
+        return " · ".join(kind_of(each) or name_of(each).rstrip("0123456789") for each in part.parts)
+    return part.kind
+
+
+def _in_general(part: Part) -> str:
+    if isinstance(part, Item):
+        return (
+            part.node.op_title if part.op.endswith("_scalar") and part.node else op_label(part).split(" ")[0]
+        )
+    return " · ".join(map(_in_general, part.parts)) if part.form == "chain" else kind_of(part)
+
+
+def contents_of(group: Group) -> str:
+    """ "23 ops: 7 Conv, 7 BatchNorm", with the ops that have parameters first."""
+    ops = [item for item in group.items if not item.has_body]
+    weighty = Counter(_in_general(item) for item in ops if item.params)
+    kind, count = (weighty or Counter(map(_in_general, ops)) or Counter([""])).most_common(1)[0]
+    return f"{len(ops)} op{'s' * (len(ops) != 1)}" + (f", {count} {kind}" if weighty else "")
+
+
+def full_name(part: Part) -> str:
+    """A path or a name from the model; empty if it has none of its own."""
+    if isinstance(part, Group):
+        if part.form == "chain" and not part.name:
+            return full_name(part.parts[0])
+        return part.name
+    if part.param:
+        return part.param.short_path
+    node, block = part.node, part.scope.block if part.scope else None
+    if part.role or (node and (node.block is None or node.block.is_a("SymbolBlock"))):
+        return part.name.removesuffix("_fwd")
+    is_layer = node.layer is not None if node else block is not None and part.op == block.cls
+    return part.scope.name if is_layer and part.scope and block else ""
+
+
+def stem_of(group: Group) -> str:
+    """What the names within `group` start with, and need not repeat."""
+    if group.form in ("repeat", "span"):
+        return ""
+    if group.block and not group.block.is_a("SymbolBlock"):
+        return group.name
+    shared = os.path.commonprefix([item.name for item in group.items]) if len(group.items) > 1 else ""
+    return group.stem or re.sub(r"[^_./]*$", "", shared)
+
+
+def name_of(part: Part, stems: tuple[str, ...] = ()) -> str:
+    """Its name among its siblings. `stems` are those of the groups around it."""
+    if isinstance(part, Group) and part.form in ("repeat", "span"):
+        first, last = name_of(part.parts[0], stems), name_of(part.parts[-1], stems)
+        return _range(first, last) if first and last else ""
+    name = full_name(part)
+    if isinstance(part, Group) and part.form == "chain" and not part.name and name.endswith("]"):
+        last = full_name(part.parts[-1])
+        name = _range(name, last) if last.rpartition("[")[0] == name.rpartition("[")[0] else name
+    for stem in sorted(stems, key=len, reverse=True):
+        rest = name[len(stem) :]
+        if stem and name.startswith(stem) and rest and (stem[-1] in "_./" or rest[0] in ".["):
+            name = rest.lstrip("._")
+            break
+    first = items_of(part)[0]
+    is_op = isinstance(part, Item) or part.form == "chain"
+    return "" if is_op and (name in stems or _is_automatic(name, first)) else name
+
+
+def _is_automatic(name: str, item: Item) -> bool:
+    """Whether `name` only repeats the op with a counter, as "reshape7" does."""
+    stem = re.sub(r"_|\d+$", "", name.lower())
+    spellings = (plain_name(item.op), item.op.lower(), _AUTOMATIC.get(item.op, ""))
+    is_nameless = item.role is None and not (item.node and item.node.layer) and name[-1:].isdigit()
+    return is_nameless and not item.params and stem in (each.replace("_", "") for each in spellings)
+
+
+def _range(first: str, last: str) -> str:
+    first, last = first.split("…")[0], last.split("…")[-1]
+    if first == last:
+        return first
+    numbers = [re.fullmatch(r"(.*?)(\d+)(?:–(\d+))?(\]?)", each) for each in (first, last)]
+    if numbers[0] and numbers[1] and numbers[0][1] == numbers[1][1]:
+        return f"{numbers[0][1]}{numbers[0][2]}–{numbers[1][3] or numbers[1][2]}{numbers[0][4]}"
+    return f"{first}…{last}"
+
+
+def results_of(part: Part) -> list[Port]:
+    """The values that leave it; of a repeat, one instance may speak for all."""
+    if isinstance(part, Item):
+        return [Port(part, index) for index in range(len(part.shapes))]
+    if part.form == "repeat" and (part.is_identical or not part.is_parallel):
+        return results_of(part.parts[-1])
+    inside = set(part.items)
+    users = (user for item in part.items for user in item.users if user not in inside)
+    ports = {port for user in users for port in user.inputs if port.item in inside}
+    ports |= {Port(item) for item in part.items if item.is_output}
+    return sorted(ports, key=lambda port: (port.item.index, port.output)) or results_of(items_of(part)[-1])

@@ -1,0 +1,63 @@
+"""What sort of op an item is. Names are compared without their family's prefix or their case."""
+
+from __future__ import annotations
+
+import functools
+import re
+
+from .flow import Item
+
+_LINEAR = {"convolution", "deconvolution", "fullyconnected", "deformableconvolution"}
+_NORMALIZATIONS = {
+    "batchnorm",
+    "syncbatchnorm",
+    "batchnormwithrelu",
+    "layernorm",
+    "groupnorm",
+    "instancenorm",
+}
+_ACTIVATIONS = {"activation", "leakyrelu", "relu", "sigmoid", "tanh", "softsign", "hard_sigmoid"}
+_LAYOUT = {"reshape", "transpose", "flatten", "expand_dims", "squeeze", "swapaxis", "broadcast_axis"}
+
+
+@functools.cache
+def plain_name(op: str) -> str:
+    return re.sub(r"^_(np[ix]?_|contrib_)?", "", op).lower()
+
+
+def is_linear(item: Item) -> bool:
+    return plain_name(item.op) in _LINEAR
+
+
+def is_normalization(item: Item) -> bool:
+    return plain_name(item.op) in _NORMALIZATIONS
+
+
+def is_activation(item: Item) -> bool:
+    return plain_name(item.op) in _ACTIVATIONS or is_relu6(item)
+
+
+def is_relu6(item: Item) -> bool:
+    return item.op == "clip" and [
+        item.attrs.get(key, "").removesuffix(".0") for key in ("a_min", "a_max")
+    ] == ["0", "6"]
+
+
+def is_layout(item: Item) -> bool:
+    return plain_name(item.op) in _LAYOUT
+
+
+def is_addition(item: Item) -> bool:
+    return plain_name(item.op) in ("elemwise_add", "broadcast_add", "add", "add_n")
+
+
+def is_concatenation(item: Item) -> bool:
+    return plain_name(item.op) in ("concat", "concatenate")
+
+
+def sizes_in(item: Item, attribute: str) -> list[int]:
+    return [int(each) for each in re.findall(r"-?\d{1,18}", item.attrs.get(attribute, ""))]
+
+
+def is_set(item: Item, attribute: str) -> bool:
+    return item.attrs.get(attribute, "").lower() in ("true", "1")

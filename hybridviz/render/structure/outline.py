@@ -1,0 +1,128 @@
+"""From a flow to a tree of blocks, chains and repeats."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+
+from .flow import Flow, Item, Scope
+from .operators import is_activation, is_addition, is_layout, is_linear, is_normalization
+from .parts import Group, Part, by_consumer, feeders, in_order, items_of
+from .recovery import by_branches, by_names
+from .repeats import Repeats
+
+LONG = 10  # more parts than this are searched for branches, and for repeats that are only similar
+TOO_LONG = 32  # and more than this are cut into spans
+MAX_CHAIN = 3
+
+
+def outline_of(
+    flow: Flow, distinction: Callable[[Item], Hashable] = lambda item: None, fold: bool = True
+) -> Group:
+    """Ops for which `distinction` differs are never folded into one chain or repeat."""
+    members: dict[Scope | None, list[Part]] = defaultdict(list)
+    for item in flow.ops:
+        members[item.scope].append(item)
+    scopes = {each: None for scope in members if scope for each in scope.outwards()}
+    folder = _Folder(distinction, Repeats(distinction), fold)
+    block = flow.graph.call.block if flow.graph and flow.graph.call else None
+    for scope in sorted(scopes, key=lambda scope: -len(list(scope.outwards()))):
+        is_flat = bool(scope.block and scope.block.is_a("SymbolBlock"))
+        members[scope.parent].append(_enclosed(scope, folder.tidy(in_order(members[scope]), is_flat)))
+    is_flat = block.is_a("SymbolBlock") if block else not any(scope.block for scope in scopes)
+    parts = folder.tidy(in_order(members[None]), is_flat)
+    return Group("block", flow.title, block.cls if block else "", parts, block)
+
+
+def _enclosed(scope: Scope, parts: list[Part]) -> Part:
+    """A block that is only one op, chain or other block needs no frame of its own."""
+    if scope.owner:
+        return Group("body", scope.name, scope.kind, parts)
+    only = parts[0]
+    if len(parts) > 1 or (isinstance(only, Group) and only.form in ("repeat", "body")):
+        return Group("block", scope.name, scope.kind, parts, scope.block)
+    if isinstance(only, Group) and only.form == "chain":
+        only.name, only.block = scope.name, scope.block
+    return only
+
+
+@dataclass
+class _Folder:
+    distinction: Callable[[Item], Hashable]
+    repeats: Repeats
+    fold: bool
+
+    def tidy(self, parts: list[Part], by_name: bool) -> list[Part]:
+        if by_name:
+            return self._tidy_all(by_names(parts), set(parts))
+        return self._tidy(parts)
+
+    def _tidy_all(self, parts: list[Part], done: set[Part]) -> list[Part]:
+        for index, part in enumerate(parts):
+            if isinstance(part, Group) and part not in done:
+                inner = self._tidy_all(part.parts, done)
+                is_chain = len(inner) == 1 and isinstance(inner[0], Group) and inner[0].form == "chain"
+                parts[index] = inner[0] if is_chain else replace(part, parts=inner)
+        return self._tidy(parts, recovered=True)
+
+    def _tidy(self, parts: list[Part], recovered: bool = False) -> list[Part]:
+        if not self.fold:
+            return parts
+        parts = self._chained(parts)
+        if len(parts) > LONG or (recovered and len(parts) > 7):
+            before = set(parts)
+            parts = [
+                part if part in before else self._refolded(part)  # type: ignore[arg-type]
+                for part in by_branches(by_consumer(parts))
+            ]
+        return self._shortened(parts)
+
+    def _refolded(self, group: Group) -> Group:
+        return Group(group.form, group.name, group.kind, self._shortened(group.parts))
+
+    def _shortened(self, parts: list[Part]) -> list[Part]:
+        parts = self.repeats.fold(parts, identical=True)
+        if len(parts) > TOO_LONG or (len(parts) > LONG and _has_fan(parts)):
+            parts = self.repeats.fold(parts, identical=False)
+        while len(parts) > TOO_LONG:
+            size = min(math.ceil(len(parts) / LONG), LONG + LONG // 2)
+            spans = [parts[start : start + size] for start in range(0, len(parts), size)]
+            parts = [Group("span", "", "", each) if len(each) > 1 else each[0] for each in spans]
+        return parts
+
+    def _chained(self, parts: list[Part]) -> list[Part]:
+        chains: dict[Item, list[Item]] = {}  # by their last op
+        others: list[Part] = []
+        for part in parts:
+            if isinstance(part, Group):
+                others.append(part)
+                continue
+            source = part.sources[0].item if len(part.sources) == 1 else None
+            if source in chains and self._continues(chains[source], part):
+                chains[part] = [*chains.pop(source), part]
+            else:
+                chains[part] = [part]
+        made = [each[0] if len(each) == 1 else Group("chain", "", "", list(each)) for each in chains.values()]
+        return in_order([*others, *made])
+
+    def _continues(self, chain: list[Item], item: Item) -> bool:
+        last = chain[-1]
+        if len(chain) >= MAX_CHAIN or last.users != [item] or last.is_output:
+            return False
+        if self.distinction(last) != self.distinction(item):
+            return False
+        if is_activation(item):
+            return is_linear(last) or is_normalization(last) or is_addition(last)
+        return (is_normalization(item) and is_linear(last)) or (is_layout(item) and is_layout(last))
+
+
+def _has_fan(parts: list[Part]) -> bool:
+    """Whether the parts are wide, or dense with edges, rather than just a long line."""
+    sources = feeders(parts)
+    return (
+        max(map(len, sources)) > 4
+        or sum(not each for each in sources) > 4
+        or all(len(items_of(part)) > MAX_CHAIN for part in parts)
+    )

@@ -1,0 +1,240 @@
+"""A model as a table of blocks, or as JSON."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from ..diagnose import Finding
+from ..errors import InputError
+from ..replay import Log, shape_text
+from .drawing.emphasis import Emphasis, leading_finding
+from .drawing.opening import levels, required
+from .drawing.scene import shown_parts
+from .drawing.text import clean, clipped
+from .structure import Group, Item, Part, Port, choose_graph, describe_graph, flow_of, items_of, outline_of
+from .structure.choosing import listed_graphs, other_graphs
+from .structure.costs import (
+    bytes_of,
+    bytes_text,
+    count_text,
+    flops,
+    output_bytes,
+    parameter_count,
+    parameters_of,
+    total,
+)
+from .structure.labels import contents_of, full_name, kind_of, name_of, op_label, results_of, stem_of
+from .views import VIEWS, counted
+from .views.partitions import Verdict, reason_text
+
+MAX_ROWS = 60
+MAX_EXAMPLES = 4
+
+
+@dataclass(frozen=True)
+class _Row:
+    part: Part
+    level: int
+    stems: tuple[str, ...]
+
+
+class Summary:
+    def __init__(self, log: Log, findings: Sequence[Finding], graph: int | None = None) -> None:
+        has_failed = any(finding.severity == "error" for finding in findings)
+        self.flow = flow = flow_of(
+            log, choose_graph(log, graph, None, None if has_failed else VIEWS["partitions"].suits)
+        )
+        self.findings, self.finding = findings, leading_finding(flow, findings)
+        if not flow.items and self.finding is None:
+            raise InputError("there is nothing to show: the run made no block and solved no symbol")
+        self.verdict, self.ops = Verdict.of(flow), flow.ops
+
+    def as_text(self, depth: int | None = None, unfold: bool = False) -> Iterator[RenderableType]:
+        flow = self.flow
+        if self.verdict:
+            yield from self._verdict_text(self.verdict)
+        yield Text(
+            clean(describe_graph(flow.log, flow.graph) if flow.graph else "The blocks that were declared"),
+            "bold",
+        )
+        if flow.items:
+            yield self._table(depth, unfold)
+            yield Text()
+            yield from map(Text, self._totals())
+        for finding in self.findings:
+            if finding.severity != "note":
+                yield Text(clean(str(finding)), "red" if finding.severity == "error" else "yellow")
+        yield from (Text(clean(line), "dim") for line in other_graphs(flow.log, flow.graph))
+
+    def _verdict_text(self, verdict: Verdict) -> Iterator[RenderableType]:
+        yield Text(clean(str(verdict)), "bold")
+        table = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
+        for justify in ("right", "left", "left"):
+            table.add_column(justify=justify, overflow="fold")  # type: ignore[arg-type]
+        for reason, items in verdict.refusals().items():
+            names = Counter(full_name(each) if reason != "no-pattern" else "" for each in items)
+            names = Counter(map(op_label, items)) if "" in names else names
+            examples = [name + f" ×{count}" * (count > 1) for name, count in names.most_common(MAX_EXAMPLES)]
+            listed = ", ".join(examples + ["…"] * (len(names) > MAX_EXAMPLES))
+            table.add_row(
+                Text(f"{len(items)} refused"),
+                Text(clean(reason)),
+                Text(clean(f"{reason_text(reason)}: {listed}")),
+            )
+        yield from [table] * bool(verdict.refused)
+        yield Text()
+
+    def _table(self, depth: int | None, unfold: bool) -> Table:
+        emphasis = Emphasis()
+        if self.finding:
+            emphasis.add_finding(self.flow, self.finding)
+            emphasis.path.clear()
+        root = outline_of(self.flow, emphasis.distinction, not unfold)
+        deepest = max((level for _, _, level in levels(root)), default=0) + 1
+        rows = list(_rows(root, required(root, emphasis, depth or (deepest if unfold else 1))))
+        for level in range(2, deepest + 1) if depth is None and not unfold else ():
+            if len(more := list(_rows(root, required(root, emphasis, level)))) > MAX_ROWS:
+                break
+            rows = more
+        table = Table(box=None, pad_edge=False, header_style="dim")
+        for title in ("name", "type", "output"):
+            table.add_column(title, overflow="fold")
+        for title in ("params", "FLOPs", "memory"):
+            table.add_column(title, justify="right", no_wrap=True)
+        inputs = [_Row(item, 0, ()) for item in self.flow.items if item.role == "input"]
+        for row in inputs + rows:
+            table.add_row(*_cells(row, emphasis))
+        return table
+
+    def _totals(self) -> list[str]:
+        params, size = (
+            parameter_count(self.ops),
+            total(bytes_of(Port(each)) for each in parameters_of(self.ops)),
+        )
+        lines = [f"{params.text('{:,}'.format)} parameters ({size.text(bytes_text)})"]
+        if self.flow.graph:
+            work, memory = flops(self.ops).text(count_text), output_bytes(self.ops).text(bytes_text)
+            lines[0] = f"{counted(len(self.ops), 'op')}, {lines[0]}, {work} FLOPs, {memory} of outputs"
+        unsized = [item.name for item in self.flow.items if item.role == "input" and item.shapes[0] is None]
+        if unsized and output_bytes(self.ops).missing:
+            lines.append(
+                clean(f"Shapes are not known. For a model file, give them with --shape {unsized[0]}=…")
+            )
+        return lines
+
+    def as_json(self) -> dict[str, Any]:
+        """Nothing is folded. Unknown sizes and totals are null."""
+        flow, log, verdict = self.flow, self.flow.log, self.verdict
+        graphs = [
+            {"number": number, "title": describe_graph(log, graph), "shown": graph is flow.graph}
+            for number, graph in enumerate(listed_graphs(log), 1)
+        ]
+        root = outline_of(flow, fold=False)
+        return {
+            "title": flow.title,
+            "graphs": graphs,
+            "totals": _costs(self.ops),
+            "inputs": [
+                {"name": each.name, **_type(Port(each))} for each in flow.items if each.role == "input"
+            ],
+            "outputs": list(map(_type, flow.outputs)),
+            "blocks": [_block_json(part) for part in root.parts if isinstance(part, Group)],
+            "ops": list(map(_op_json, self.ops)),
+            "parameters": [
+                {"name": each.name, "path": full_name(each), **_type(Port(each))}
+                for each in parameters_of(self.ops)
+            ],
+            "partition": verdict and _verdict_json(verdict),
+            "findings": [finding.as_json() for finding in self.findings],
+        }
+
+
+def _rows(group: Group, opened: set[Group], level: int = 0, stems: tuple[str, ...] = ()) -> Iterator[_Row]:
+    named = group.parts[0] if group.form == "repeat" and group.is_identical else group
+    stems = (*stems, stem_of(named)) if isinstance(named, Group) else stems
+    for part in shown_parts(group):
+        is_open = isinstance(part, Group) and part in opened
+        is_seamless = is_open and isinstance(part, Group) and part.form == "span"
+        if not is_seamless:
+            yield _Row(part, level, stems)
+        if is_open and isinstance(part, Group):
+            yield from _rows(part, opened, level + (not is_seamless), stems)
+
+
+def _cells(row: _Row, emphasis: Emphasis) -> list[Text]:
+    part, items = row.part, items_of(row.part)
+    ports = results_of(part)
+    shapes = [
+        shape_text(port.shape) + f" {port.dtype}" * (port.dtype not in (None, "float32")) for port in ports
+    ]
+    output = Text(
+        clean(", ".join(shapes))
+        if len(shapes) == 1 or len("".join(shapes)) < 24
+        else f"{len(shapes)} outputs"
+    )
+    for mark in emphasis.marks.get(part, ()) if isinstance(part, Item) else ():
+        output.append(f"  {clean(mark.lines[0])}", "bold red" if mark.tone == "red" else "bold yellow")
+    kind = part.role if isinstance(part, Item) and part.role else kind_of(part)
+    if isinstance(part, Group) and not part.is_identical:
+        kind += ", similar"
+    elif isinstance(part, Group) and not kind:
+        kind = contents_of(part)
+    costs = [
+        (parameter_count(items), "{:,}".format),
+        (flops(items), count_text),
+        (output_bytes(items), bytes_text),
+    ]
+    name = Text("  " * row.level + (clipped(name_of(part, row.stems), 36) or "·"))
+    return [
+        name,
+        Text(clipped(kind, 48)),
+        output,
+        *(Text(each.text(spell) if any(each) else "") for each, spell in costs),
+    ]
+
+
+def _type(port: Port) -> dict[str, Any]:
+    return {"shape": port.shape, "dtype": port.dtype}
+
+
+def _costs(items: list[Item]) -> dict[str, int | None]:
+    found = {"params": parameter_count(items), "flops": flops(items), "output_bytes": output_bytes(items)}
+    return {"ops": len(items)} | {key: each.exact for key, each in found.items()}
+
+
+def _block_json(group: Group) -> dict[str, Any]:
+    return {
+        "name": group.name,
+        "type": group.kind or None,
+        "outputs": list(map(_type, results_of(group))),
+        **_costs(group.items),
+        "blocks": [_block_json(part) for part in group.parts if isinstance(part, Group)],
+    }
+
+
+def _op_json(item: Item) -> dict[str, Any]:
+    return {
+        "name": item.name,
+        "op": item.op,
+        "block": item.call.block.path if item.call else None,
+        "attrs": item.attrs,
+        "inputs": [[port.item.name, port.output] for port in item.inputs],
+        "outputs": list(map(_type, results_of(item))),
+        **{key: value for key, value in _costs([item]).items() if key != "ops"},
+    }
+
+
+def _verdict_json(verdict: Verdict) -> dict[str, Any]:
+    return {
+        "backend": verdict.backend,
+        "taken": len(verdict.taken),
+        "regions": verdict.region_count(),
+        "refused": {reason: [item.name for item in items] for reason, items in verdict.refusals().items()},
+    }

@@ -1,0 +1,22 @@
+"""The views of a graph, by the names that `--view` takes."""
+
+from .backward import Backward
+from .base import Arrow, Look, View, counted
+from .initialization import Initialization
+from .kinds import Kinds
+from .measures import Memory, Time, Values
+from .partitions import Partitions
+from .shapes import Shapes
+
+VIEWS: dict[str, type[View]] = {
+    "shapes": Shapes,
+    "init": Initialization,
+    "kinds": Kinds,
+    "partitions": Partitions,
+    "time": Time,
+    "memory": Memory,
+    "values": Values,
+    "backward": Backward,
+}
+
+__all__ = ["VIEWS", "Arrow", "Look", "View", "counted"]

@@ -1,0 +1,110 @@
+"""Where gradients flow. The backward pass is a tape and is not logged, so this follows the forward graph."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Sequence
+
+from ..structure import Flow, Item, Port
+from ..structure.costs import parameters_of
+from ..structure.operators import plain_name
+from .base import Arrow, Look, View, counted
+
+_FLAT = re.compile(
+    r"blockgrad|sign|round|rint|floor|ceil|trunc|fix"
+    r"|(broadcast_)?(equal|not_equal|greater|less|lesser|logical)(_\w+)?"
+)
+_STATISTICS = {"moving_mean", "moving_var", "moving_avg"}
+_SELECTORS = {"indices", "index", "index_vector", "condition", "label", "mask", "like", "shape_like", "rois"}
+_SELECTORS |= {"sequence_length", "length", "valid_length", "data_lengths", "label_lengths"}
+
+
+def _stops(item: Item) -> bool:
+    from ...session.registry import is_differentiable  # It loads every op, which no other view needs.
+
+    is_whole = item.op == "Cast" and "float" not in item.attrs.get("dtype", "float")
+    return is_whole or bool(_FLAT.fullmatch(plain_name(item.op))) or not is_differentiable(item.op)
+
+
+def _passed_to(item: Item) -> list[Port]:
+    if _stops(item):
+        return []
+    op = plain_name(item.op)
+    if op in ("reshape_like", "broadcast_like", "slice_like", "index"):
+        return item.inputs[:1]
+    if op == "embedding":
+        return item.inputs[1:]
+    if op in ("cond", "while_loop") and item.has_body:  # The first result is the condition.
+        return item.inputs[1:]
+    names = item.input_names or [""] * len(item.inputs)
+    return [port for name, port in zip(names, item.inputs) if name not in _SELECTORS | _STATISTICS]
+
+
+class Backward(View):
+    legend = {
+        "blue": "gets a gradient",
+        "orange": "! stops it, or a parameter gets none",
+        "grey": "gets none",
+    }
+    arrows = {"blue": "gradient", "grey": "forward only"}
+
+    def __init__(self, flow: Flow) -> None:
+        super().__init__(flow)
+        self._reached = {port.item for port in flow.outputs} or {item for item in flow.ops if not item.users}
+        self._edges: set[tuple[Port, Item]] = set()
+        for item in reversed(flow.ops):
+            for port in _passed_to(item) if item in self._reached else ():
+                self._reached.add(port.item)
+                self._edges.add((port, item))
+        named = (pair for item in flow.ops for pair in zip(item.input_names, item.inputs))
+        self._statistics = {port.item for name, port in named if name in _STATISTICS}
+        self._trained = {item.param or item for item in self._reached}
+
+    def _fates(self, items: Sequence[Item]) -> dict[str, list[Item]]:
+        fates: dict[str, list[Item]] = {"trains": [], "frozen": [], "! no gradient": []}
+        for each in parameters_of(items):
+            if each not in self._statistics:
+                is_frozen, is_reached = each.node and each.node.frozen, (each.param or each) in self._trained
+                fates["frozen" if is_frozen else "trains" if is_reached else "! no gradient"].append(each)
+        return fates
+
+    def _is_barrier(self, item: Item) -> bool:
+        return item in self._reached and not item.role and bool(item.inputs) and _stops(item)
+
+    def distinction(self, item: Item) -> Hashable:
+        return item in self._reached, self._is_barrier(item), bool(self._fates([item])["frozen"])
+
+    def highlights(self) -> list[Item]:
+        return [item for item in self.flow.ops if item.op == "BlockGrad" and item in self._reached][:4]
+
+    def look(self, items: Sequence[Item]) -> Look:
+        fates = self._fates(items)
+        lines = [f"{fate}: {_listed(params)}" for fate, params in fates.items() if params]
+        is_barrier = all(map(self._is_barrier, items))
+        if is_barrier or fates["! no gradient"]:
+            return Look("orange", ["! stops the gradient"] * is_barrier + lines)
+        return Look("blue" if self._reached.intersection(items) else "grey", lines)
+
+    def arrow(self, source: Port, user: Item) -> Arrow | None:
+        return (
+            Arrow("blue", is_reversed=True)
+            if (source, user) in self._edges
+            else Arrow("grey", is_dashed=True)
+        )
+
+    def summary(self) -> list[str]:
+        trained, frozen, missed = map(len, self._fates(self.flow.ops).values())
+        start = "the outputs" if self.flow.outputs else "the last ops"
+        is_eager = self.flow.graph and self.flow.graph.purpose == "eager"
+        return [
+            f"From {start}, gradients reach {counted(trained, 'parameter')}; "
+            f"{frozen} frozen, {missed} not reached.",
+            "Derived from the forward graph"
+            + ", which omits detach() and pause() in eager code" * bool(is_eager)
+            + ".",
+        ]
+
+
+def _listed(params: list[Item]) -> str:
+    names = [(each.param and each.param.key) or each.name.rpartition("_")[2] for each in params]
+    return ", ".join(names) if len(set(names)) == len(names) <= 4 else counted(len(names), "parameter")

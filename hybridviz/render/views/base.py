@@ -1,0 +1,65 @@
+"""What a view may add to a picture."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import ClassVar, NamedTuple
+
+from ...replay import Graph
+from ..structure import Flow, Item, Port
+
+
+class Look(NamedTuple):
+    """`tone` names a colour of the theme. The lines say the same in words."""
+
+    tone: str
+    lines: Sequence[str] = ()
+
+
+class Arrow(NamedTuple):
+    tone: str
+    label: str = ""
+    is_reversed: bool = False
+    is_dashed: bool = False
+
+
+class View:
+    """`legend` and `arrows` say what each tone means on a box and on an edge."""
+
+    legend: ClassVar[dict[str, str]] = {}
+    arrows: ClassVar[dict[str, str]] = {}
+    needs_values: ClassVar[bool] = False
+
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
+
+    @staticmethod
+    def suits(graph: Graph) -> bool:
+        """Whether a graph has anything for this view to show."""
+        return True
+
+    def look(self, items: Sequence[Item]) -> Look:
+        """For the box that holds these ops, or this one variable."""
+        raise NotImplementedError
+
+    def arrow(self, source: Port, user: Item) -> Arrow | None:
+        return None
+
+    def distinction(self, item: Item) -> Hashable:
+        """Ops that differ in this are not folded together."""
+        return None
+
+    def shows(self, parameter: Item) -> bool:
+        """Whether it gets a box of its own."""
+        return False
+
+    def highlights(self) -> list[Item]:
+        """The ops that must not be hidden in a folded block."""
+        return []
+
+    def summary(self) -> list[str]:
+        return []
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,123 @@
+"""Time, memory and the health of values."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from runtime.core.events import FaultMade, OpMeasured
+
+from ...replay import Graph
+from ..structure import Flow, Item, Port
+from ..structure.costs import bytes_of, bytes_text, elements, output_bytes, parameters_of, seconds_text, total
+from .base import Look, View, counted
+
+_SHARES = {"heat4": 0.3, "heat3": 0.1, "heat2": 0.03, "heat1": 0.0}
+_HEAT = {"heat1": "under 3%", "heat2": "3–10%", "heat3": "10–30%", "heat4": "30% or more"}
+_UNMEASURED = (
+    "No op of this graph was measured: that needs a run with --values that gets as far as executing it."
+)
+
+
+def _heat(part: float, whole: float, text: str) -> Look:
+    share = part / whole if whole else 0.0
+    tone = next(tone for tone, least in _SHARES.items() if share >= least)
+    return Look(tone, [f"{text}  {share:.0%}" if share >= 0.005 else f"{text}  <1%"])
+
+
+class _Measured(View):
+    needs_values = True
+
+    @staticmethod
+    def suits(graph: Graph) -> bool:
+        return any(node.measurements for node in graph.nodes.values())
+
+    def _runs(self, item: Item) -> list[OpMeasured]:
+        return [run for at, run in item.node.measurements if self.flow.has_happened(at)] if item.node else []
+
+
+class Time(_Measured):
+    legend = _HEAT | {"plain": "not measured"}
+
+    def __init__(self, flow: Flow) -> None:
+        super().__init__(flow)
+        measured = {item: runs for item in flow.ops if (runs := self._runs(item))}
+        self._seconds = {
+            item: statistics.median(run.seconds for run in runs) for item, runs in measured.items()
+        }
+        self._whole = sum(self._seconds.values())
+
+    def look(self, items: Sequence[Item]) -> Look:
+        times = [self._seconds[item] for item in items if item in self._seconds]
+        return _heat(sum(times), self._whole, seconds_text(sum(times))) if times else Look("plain")
+
+    def summary(self) -> list[str]:
+        text = f"{seconds_text(self._whole)} in all: each op's median over the measured calls, forward only."
+        return [text if self._seconds else _UNMEASURED]
+
+
+class Memory(View):
+    legend = _HEAT | {"plain": "not counted"}
+
+    def __init__(self, flow: Flow) -> None:
+        super().__init__(flow)
+        self._outputs = output_bytes(flow.ops)
+        self._params = total(bytes_of(Port(each)) for each in parameters_of(flow.ops))
+
+    def look(self, items: Sequence[Item]) -> Look:
+        outputs, params = output_bytes(items), total(bytes_of(Port(each)) for each in parameters_of(items))
+        if not outputs.known + params.known:
+            return Look("plain")
+        text = outputs.text(bytes_text) + (f" + {params.text(bytes_text)} params" if any(params) else "")
+        return _heat(outputs.known + params.known, self._outputs.known + self._params.known, text)
+
+    def summary(self) -> list[str]:
+        outputs, params = self._outputs.text(bytes_text), self._params.text(bytes_text)
+        return [f"Outputs take {outputs} if none is freed or shared, and parameters {params}."]
+
+
+class Values(_Measured):
+    legend = {"blue": "finite", "red": "✗ NaN", "orange": "! infinite", "yellow": "! all zero"}
+    legend |= {"plain": "not measured"}
+
+    def __init__(self, flow: Flow) -> None:
+        super().__init__(flow)
+        self._found = {item: [each for run in self._runs(item) for each in run.outputs] for item in flow.ops}
+        self._first: list[Item] = []
+        for fault in flow.log.events_of(FaultMade):
+            node = flow.log.node(fault.graph, fault.node)
+            if node in flow.by_node and flow.has_happened(flow.log.position_of(fault)):
+                self._first.append(flow.by_node[node])
+                self._found[flow.by_node[node]] += fault.outputs
+
+    def distinction(self, item: Item) -> Hashable:
+        return item in self._first, _health(self._found[item])[0]
+
+    def highlights(self) -> list[Item]:
+        return self._first
+
+    def look(self, items: Sequence[Item]) -> Look:
+        measured = [found for item in items if (found := self._found.get(item))]
+        if not measured:
+            return Look("plain")
+        # The worst of them, and of equals the last, whose values leave the box.
+        rank, tone, text = max(map(_health, reversed(measured)), key=lambda health: health[0])
+        return Look(tone, [text] + ["the first in the run"] * any(item in self._first for item in items))
+
+    def summary(self) -> list[str]:
+        ranks = [_health(found)[0] for found in self._found.values() if found]
+        faults = f"{ranks.count(3)} gave NaN, {ranks.count(2)} an infinity, {ranks.count(1)} only zeros"
+        return [f"Of {counted(len(ranks), 'measured op')}, {faults}." if ranks else _UNMEASURED]
+
+
+def _health(found: Sequence[dict[str, Any]]) -> tuple[int, str, str]:
+    """How bad these outputs are, with the tone and the words for it."""
+    sizes = [elements(each["shape"]) or 0 for each in found]
+    for rank, tone, key, text in ((3, "red", "nan", "✗ {} NaN"), (2, "orange", "inf", "! {} infinite")):
+        if worst := max(((each[key], size) for each, size in zip(found, sizes) if each[key]), default=None):
+            return rank, tone, text.format(f"{worst[0]:,} of {worst[1]:,}")
+    if sum(sizes) and sum(each["zeros"] for each in found) == sum(sizes):
+        return 1, "yellow", "! all zero"
+    bounds = [each[key] for each in found for key in ("min", "max") if each[key] is not None]
+    return 0, "blue", f"{min(bounds):.3g} to {max(bounds):.3g}" if bounds else "empty"
