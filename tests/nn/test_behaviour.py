@@ -137,6 +137,7 @@ def train_across_two_devices():
             lambda: gradient(lambda x: nd.SoftmaxOutput(x, nd.ones((1, 2))), np.ones((1, 2, 3))),
             "preserve_shape",
         ),
+        (lambda: (mx.npx.set_np(), nn.GlobalMaxPool1D()(mx.np.ones((1, 2, 0)))), "cannot be empty"),
         (train_across_two_devices, "across 2 devices is not supported"),
     ],
 )

@@ -1,6 +1,8 @@
 """Small things that the families of neural-network ops share."""
 
-from ._common import Relations, Type
+from collections.abc import Sequence
+
+from ._common import Dim, Relations, Type
 
 
 def spaced(names: str) -> tuple[str, ...]:
@@ -10,3 +12,8 @@ def spaced(names: str) -> tuple[str, ...]:
 def like_output(s: Relations, data: Type) -> Type:
     """`data`, for an op whose first output has its shape: it learns that shape even before it has a rank."""
     return s.same_shape(data, *s.outputs[:1])
+
+
+def has_pixels(s: Relations, space: Sequence[Dim]) -> None:
+    for dim in space:
+        s.check(lambda size: size > 0, [dim], "an image cannot be empty")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
+from ..policy import permits
 from ._common import Array, Env, Functional, Op, Operand, Relations, Shape, Type, op
 from ._network import like_output, spaced
 from .unary import sigmoid, special
@@ -114,6 +115,7 @@ class LeakyReLU(Op):
             case "elu":
                 return grad * (positive + negative * (out + self.slope))
             case "selu":
+                permits("selu-gradient")  # Not in `divergence`: a plan made for inference also trains.
                 return grad * (positive * SELU_SCALE + negative * (out + SELU_SCALE * SELU_ALPHA))
             case "gelu":
                 density = F.exp(-0.5 * data * data) * 0.3989422804014327

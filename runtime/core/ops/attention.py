@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from ._common import FLOAT32, Array, Dim, Env, Functional, Op, Operand, Relations, Type, op
+from ._network import like_output
 
 
 @op("_contrib_div_sqrt_dim")
@@ -13,6 +14,7 @@ class DivSqrtDim(Op):
     """Divide by the square root of the size of the last axis."""
 
     def relate(self, s: Relations, data: Type) -> Type:
+        s.min_rank(like_output(s, data), 1)
         return data
 
     def expand(self, F: Functional, data: Operand) -> Operand:

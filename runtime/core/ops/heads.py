@@ -43,8 +43,9 @@ class SoftmaxOutput(Op):
     def _as_classes(self, data: Array) -> Array:
         """As (instances, classes, positions)."""
         if self.multi_output:
-            return data.reshape(*data.shape[:2], -1)
-        return data.reshape(-1, data.shape[-1], 1) if self.preserve_shape else data.reshape(len(data), -1, 1)
+            return data.reshape(*data.shape[:2], math.prod(data.shape[2:]))
+        split = -1 if self.preserve_shape else 1
+        return data.reshape(math.prod(data.shape[:split]), math.prod(data.shape[split:]), 1)
 
     def compute(self, env: Env, data: Array, label: Array) -> Array:
         return softmax(env.xp, self._as_classes(data), 1).reshape(data.shape)

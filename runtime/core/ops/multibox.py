@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ._common import Array, Env, Floats, Op, Relations, Type, op
+from ._network import has_pixels
 from .boxes import as_centres, as_corners, best_first, decode, encode, greedy_matches, overlap, survivors
 from .softmax import softmax
 
@@ -39,7 +40,8 @@ class MultiBoxPrior(Op):
         ]
 
     def relate(self, s: Relations, data: Type) -> Type:
-        pixels = s.product(s.min_rank(data, 4)[2:4])
+        has_pixels(s, space := s.min_rank(data, 4)[2:4])
+        pixels = s.product(space)
         return s.tensor([1, s.scaled(pixels, len(self._forms)), 4], data.dtype)
 
     def compute(self, env: Env, data: Array) -> Array:

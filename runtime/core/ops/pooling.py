@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ._common import Array, Env, Relations, Shape, Type, op
-from ._network import spaced
+from ._network import has_pixels, spaced
 from .windows import Windowed
 
 
@@ -50,6 +50,7 @@ class Pooling(Windowed):
         dims = s.min_rank(data, 3) if self.global_pool else s.rank(data, len(self.kernel) + 2)
         batch, channels, space = self.split_axes(dims)
         if self.global_pool:
+            has_pixels(s, space)
             positions = [s.size(1, "global_pool") for _ in space]
         elif self.pooling_convention == "same":
             positions = [s.window(space[0], 1, self.strides[0])]

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Literal
 
 from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Shape, Type, op
-from ._network import spaced
+from ._network import has_pixels, spaced
 from .windows import Windowed
 
 
@@ -20,7 +20,8 @@ class SamplePoints(Op):
     is_internal = True
 
     def relate(self, s: Relations, data: Type, y: Type, x: Type) -> Type:
-        batch, channels, _, _ = s.rank(data, 4)
+        batch, channels, *space = s.rank(data, 4)
+        has_pixels(s, space)
         return s.tensor([batch, channels, s.rank(s.same_shape(y, x), 2)[1]], data.dtype)
 
     def _corners(
@@ -79,6 +80,7 @@ class BilinearSampler(Op):
     def relate(self, s: Relations, data: Type, grid: Type) -> Type:
         s.same_dtype(data, grid)
         (batch, channels, _, _), space = s.rank(data, 4), s.rank(grid, 4)[2:]
+        has_pixels(s, data.shape[2:])
         s.expect(grid, [batch, 2, *space])
         return s.tensor([batch, channels, *space], s.check_dtype(data, "f"))
 

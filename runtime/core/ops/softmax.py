@@ -54,6 +54,8 @@ class _Normalized(Op):
         return xp.where(valid, kernel(xp, xp.where(valid, data, -math.inf), self.axis), fill)
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        if not out.ndim:
+            return None
         if self.is_log:
             return self._scaled(grad - F.exp(out) * grad.sum(self.axis, keepdims=True))
         return self._scaled(softmax_gradient(grad, out, self.axis))
