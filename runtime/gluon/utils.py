@@ -37,7 +37,7 @@ replace_file = os.replace
 def split_data(data: Any, num_slice: int, batch_axis: int = 0, even_split: bool = True) -> list[Any]:
     """`num_slice` pieces along `batch_axis`. Unless `even_split`, the first ones may be one longer."""
     size = data.shape[batch_axis]
-    if num_slice < 1 or size < num_slice:
+    if num_slice < 1:
         raise BadArgument(f"cannot cut axis {batch_axis} of the shape {data.shape} into {num_slice} slices")
     each, spare = divmod(size, num_slice)
     if spare and even_split:
@@ -48,6 +48,8 @@ def split_data(data: Any, num_slice: int, batch_axis: int = 0, even_split: bool 
     edges = [index * each + min(index, spare) for index in range(num_slice + 1)]
     return [
         data._namespace.call("slice_axis", data, axis=batch_axis, begin=begin, end=end)
+        if begin < end
+        else from_host(data._namespace, data.asnumpy().take([], batch_axis), data.context, data.dtype)
         for begin, end in itertools.pairwise(edges)
     ]
 

@@ -226,7 +226,8 @@ class RMSProp(BuiltIn):
     clips_decay = True
 
     def create_state(self, index: Any, weight: Any) -> Any:
-        return self._zeros(weight, 3 if self.centered else 1)
+        state = self._zeros(weight, 3 if self.centered else 1)
+        return state if self.centered or dialect.gluon2 else (state,)
 
     def _move(self, step: Step, w: Any, grad: Any, *state: Any) -> None:
         g, settings = (

@@ -347,6 +347,7 @@ def initializer(mx, row):
 @scenario(
     [
         "[x.shape for x in utils.split_data(normal(mx, 7, 2), 3, even_split=False)]",
+        "1.9 [x.shape for x in utils.split_data(normal(mx, 2, 2), 3, even_split=False)]",
         "utils.split_and_load(np.arange(8).reshape(2, 4), [mx.cpu(0), mx.cpu(1)], batch_axis=1)",
         "float(utils.clip_global_norm(a := [normal(mx, 2, 2), normal(mx, 3)], 1)), a",
         "utils.clip_global_norm(a := [normal(mx, 3)], 100, check_isfinite=False), a",
@@ -452,6 +453,7 @@ def pixels(mx, row):
         "image.SequentialAug(image.CreateAugmenter((3, 2, 2), 0, True, False, True, True, True, 0.1, "
         "hue=0.1, pca_noise=0.1))(u)",
         *[f"image.imrotate(chw, 30{zoom})" for zoom in ("", ", zoom_in=True", ", zoom_out=True")],
+        "T.Compose([lambda x: x * 2, T.ToTensor()])(small)",
         "T.RandomRotation((-40, 40))(chw)",
         "T.Compose([T.CenterCrop(2), T.ToTensor(), T.Normalize((0.1, 0.2, 0.3), 0.5), T.Cast('float16')])(u)",
         "2.0 T.Compose([T.Resize(2, interpolation=0), T.ToTensor(), T.Normalize(0.5, 2)])(u, small)",

@@ -76,12 +76,23 @@ class _EagerTransform(Block):
         return _with_rest(self._apply(x), args)
 
 
-class Compose(Sequential):
-    """Transforms, one after another."""
-
-    def __init__(self, transforms: Sequence[Block]) -> None:
+class _Function(Block):
+    def __init__(self, function: Any) -> None:
         super().__init__()
-        self.add(*transforms)
+        if not callable(function):
+            raise BadArgument(f"Compose takes transforms or functions, not a {type(function).__name__}")
+        self._function = function
+
+    def forward(self, *args: Any) -> Any:
+        return self._function(*args)
+
+
+class Compose(Sequential):
+    """Transforms or plain functions, one after another."""
+
+    def __init__(self, transforms: Sequence[Any]) -> None:
+        super().__init__()
+        self.add(*[each if isinstance(each, Block) else _Function(each) for each in transforms])
 
 
 class HybridCompose(HybridSequential):
