@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -108,7 +109,8 @@ def vector_norm(ns: Namespace, x: Any, ord: Any = None, axis: Any = None, keepdi
         return norm(ns, x, ord, axis, keepdims)
     axes = list(range(x.ndim)) if axis is None else [each % x.ndim for each in axis]
     kept = [size for own, size in enumerate(x.shape) if own not in axes]
-    found = norm(ns, manipulation.moveaxis(ns, x, axes, range(len(axes))).reshape(-1, *kept), ord, 0)
+    moved = manipulation.moveaxis(ns, x, axes, range(len(axes)))
+    found = norm(ns, moved.reshape(math.prod(moved.shape[: len(axes)]), *kept), ord, 0)
     return manipulation.expand_dims(ns, found, axes) if keepdims else found
 
 
