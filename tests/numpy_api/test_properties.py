@@ -67,7 +67,7 @@ np.einsum("...i,...i->...", x, y)
 np.einsum("ii...", x)
 np.linalg.norm(x[None], abs(k) + 1, i)
 np.linalg.vector_norm(x[None], ord=1, axis=axes, keepdims=flag)
-np.linalg.det(x)
+np.linalg.det(np.diagflat(x) + 0.1)
 np.isclose(x, y, atol=0.5)
 """.strip().splitlines()
 
