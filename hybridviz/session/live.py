@@ -191,7 +191,7 @@ class LiveScript:
 
 
 def _read(end: int) -> bytes:
-    chunks = []
+    chunks: list[bytes] = []
     with contextlib.suppress(OSError):  # Nothing is waiting, or the far end has closed.
         while len(chunks) < _READS_PER_POLL and (chunk := os.read(end, 1 << 16)):
             chunks.append(chunk)

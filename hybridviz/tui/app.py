@@ -8,15 +8,15 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from textual.app import App, ComposeResult, SuspendNotSupported
+from textual.app import ComposeResult, SuspendNotSupported
 from textual.widget import Widget
 
 from ..errors import InputError
 from ..render.terminal import printable
 from ..replay import Site
 from . import commands, keys
-from .bars import Caption, Hint, KeyBar, Status, Timeline
-from .ink import Line, counted, width_of
+from .bars import Caption, Hint, KeyBar, Status
+from .ink import Line, counted
 from .layout import Panes
 from .messages import Say, Seek, Visit
 from .outside import editor_command, free_path, run_editor
@@ -26,14 +26,17 @@ from .screens.arrays import ArraysScreen
 from .screens.help import Palette, help_screen, own_bindings
 from .state.breakpoints import Breakpoint, breakpoint_on
 from .state.debugger import Debugger
+from .timeline import Timeline
+from .typeahead import OrderedKeysApp
 from .wording import sentence
 
 READ_SECONDS = 0.03
 REDRAW_SECONDS = 0.25  # while a long log is read
+MESSAGE_ROWS = 4
 DARK, LIGHT = "textual-dark", "textual-light"
 
 
-class DebuggerApp(App[None]):
+class DebuggerApp(OrderedKeysApp):
     CSS_PATH = "debugger.tcss"
     TITLE = "hybridviz"
     BINDINGS = [*keys.BINDINGS]
@@ -42,7 +45,7 @@ class DebuggerApp(App[None]):
 
     def __init__(self, debugger: Debugger) -> None:
         super().__init__()
-        self.debugger, self.panes = debugger, Panes(debugger.moment)
+        self.debugger, self.panes = debugger, Panes(debugger.moment, debugger.live is not None)
         self.status, self.timeline = Status(debugger), Timeline(debugger.moment)
         self.caption, self.key_bar, self.prompt = Caption(), KeyBar(), Prompt()
         self._said: Line = []
@@ -103,7 +106,7 @@ class DebuggerApp(App[None]):
             self.timeline.show(moment)
         else:
             self.panes.rearrange()
-        self.caption.show(self._said or [("▸ ", "key"), *sentence(moment)])
+        self._show_caption()
         self.status.refresh()
         self._show_hints()
 
@@ -116,9 +119,9 @@ class DebuggerApp(App[None]):
         hints += [("Esc", "back", "escape")] * (pane.is_filtered or self.panes.is_zoomed)
         hints += [("</>", "axis", "axis(1)")] if pane.id == "why" else [("w", "why", "why")]
         hints += [("p", "arrays", "arrays")] * bool(live and live.pause)
+        hints += [("v", "overlay", "overlay")] * (pane.id == "graph")
         own = [each for each in own_bindings(type(pane)) if each.show]
         hints += [(keys.key_text(each.key), each.description, f"focused.{each.action}") for each in own]
-        hints += [("v", "overlay", "overlay")] * (pane.id == "graph")
         hints += [("]", "problem", "problem(1)")] * bool(self.debugger.findings)
         hints += [
             ("b", "break", "toggle_breakpoint"),
@@ -135,9 +138,11 @@ class DebuggerApp(App[None]):
     def say(self, text: str, role: str = "note") -> None:
         """In place of the caption, until the next move."""
         self._said = [(text, role)]
-        self.caption.show(self._said)
-        if width_of(self._said) > self.size.width - 2:
-            self.notify(printable(text), markup=False, severity="error" if role == "error" else "information")
+        self._show_caption()
+
+    def _show_caption(self) -> None:
+        line = self._said or [("▸ ", "key"), *sentence(self.debugger.moment)]
+        self.caption.show(line, MESSAGE_ROWS if self._said else 1)
 
     @contextlib.contextmanager
     def acting(self, sender: Widget | None = None) -> Iterator[None]:
@@ -210,7 +215,7 @@ class DebuggerApp(App[None]):
     def on_prompt_typed(self, message: Prompt.Typed) -> None:
         pane = self.panes.current
         if message.is_final:
-            pane.focus()
+            self.set_focus(pane)
         if message.kind == ":" and message.is_final:
             self.run_command(message.text)
         elif message.kind == "/":

@@ -1,8 +1,7 @@
-"""The single lines around the panes: the status, the timeline, what has just happened, and the keys."""
+"""The single lines around the panes: the status, what has just happened, and the keys."""
 
 from __future__ import annotations
 
-import itertools
 import os
 import signal
 from bisect import bisect_right
@@ -13,11 +12,9 @@ from textual.strip import Strip
 
 from runtime.core.events import RunFailed
 
-from .ink import SEVERITY_GLYPHS, Inked, Line, fit, spread, width_of
-from .messages import Seek
+from .ink import Inked, Line, fit, spread, width_of, wrap
 from .state.debugger import Debugger
 from .state.index import position_of
-from .state.moment import Moment
 
 Hint = tuple[str, str, str]  # a key, what it does, and its action
 
@@ -34,16 +31,24 @@ class Bar(Inked):
 
 
 class Caption(Bar):
-    """Any one line."""
+    """One line, but a message may take a few."""
 
-    line: Line = []
+    def __init__(self) -> None:
+        super().__init__()
+        self.line: Line = []
+        self._rows: list[Line] = [[]]
 
-    def show(self, line: Line) -> None:
+    def show(self, line: Line, most_rows: int = 1) -> None:
         self.line = line
+        rows = wrap(line, self.app.size.width - 2)[:most_rows] if most_rows > 1 else [line]
+        if len(rows) != len(self._rows):
+            self.styles.height = len(rows)
+        self._rows = rows
         self.refresh()
 
-    def draw(self, width: int) -> Line:
-        return fit(self.line, width)
+    def render_line(self, y: int) -> Strip:
+        row = self._rows[y] if y < len(self._rows) else []
+        return self.paint([(" ", ""), *fit(row, self.size.width - 2)], self.size.width)
 
 
 class Status(Bar):
@@ -100,81 +105,6 @@ def run_state(debugger: Debugger) -> Line:
     if live and live.status:
         return [(f"x EXITED with status {live.status}", "error")]
     return [("✓ FINISHED", "ok"), *alive] if log.is_finished or live else [("! UNFINISHED", "warning")]
-
-
-class Timeline(Bar):
-    """The phases of the run. It is heavy up to the cursor, and a click moves that."""
-
-    def __init__(self, moment: Moment) -> None:
-        super().__init__()
-        self.moment = moment
-        self._cells: list[int] = []
-
-    def show(self, moment: Moment) -> None:
-        self.moment = moment
-        self.refresh()
-
-    def draw(self, width: int) -> Line:
-        moment, index = self.moment, self.moment.index
-        glyphs, self._cells = _phases(index.phases, index.last + 1, width)
-        marks = [(each.culprit.position, "!", "warning") for each in moment.findings if each.culprit]
-        marks += [(e.position, SEVERITY_GLYPHS[e.severity], e.severity) for e in reversed(moment.findings)]
-        track = [column for column, (glyph, _) in enumerate(glyphs) if glyph == "━"]
-        if not track:
-            return []
-
-        def column_of(position: int) -> int:
-            count = bisect_right(track, position, key=self._cells.__getitem__)
-            return track[-1] if position == index.last else track[max(count - 1, 0) if position else 0]
-
-        cursor = column_of(moment.position)
-        glyphs[cursor + 1 :] = [
-            ("─" if glyph == "━" else glyph, role) for glyph, role in glyphs[cursor + 1 :]
-        ]
-        for position, glyph, role in marks:
-            glyphs[column_of(position)] = glyph, f"{role} strong"
-        glyphs[cursor] = (
-            ("●", "strong")
-            if glyphs[cursor][0] == "━"
-            else (glyphs[cursor][0], f"{glyphs[cursor][1]} reverse")
-        )
-        return _joined(glyphs)
-
-    def on_click(self, event: events.Click) -> None:
-        if self._cells:
-            is_past_end = event.x >= len(self._cells)
-            position = self.moment.index.last if is_past_end else self._cells[max(event.x - 1, 0)]
-            self.post_message(Seek(position, jump=True))
-
-
-def _phases(phases: Sequence[tuple[int, str]], length: int, width: int) -> tuple[Line, list[int]]:
-    """One piece for each column, and the position that it stands for."""
-    glyphs: Line = []
-    cells: list[int] = []
-    spare = width - sum(len(name) + 5 for _, name in phases[:width])
-    if spare >= 0:
-        for (start, name), (end, _) in zip(phases, [*phases[1:], (length, "")]):
-            size = 3 + spare * end // length - spare * start // length
-            glyphs += [(glyph, name) for glyph in f"{name} {'━' * size} "]
-            cells += (
-                [start] * (len(name) + 1)
-                + [start + (end - start) * n // size for n in range(size)]
-                + [end - 1]
-            )
-        return glyphs, cells
-    # Too many phases to name each: they keep their proportions, and only long ones are named.
-    cells = [length * column // width for column in range(width)]
-    names = [phases[bisect_right(phases, (position, "~")) - 1][1] for position in cells]
-    for name, run in itertools.groupby(names):
-        size = len(list(run))
-        label = f" {name} " if size > len(name) + 4 else ""
-        glyphs += [(glyph, name) for glyph in f"━{label}".ljust(size, "━")]
-    return glyphs, cells
-
-
-def _joined(glyphs: Line) -> Line:
-    runs = itertools.groupby(glyphs, lambda piece: piece[1])
-    return [("".join(glyph for glyph, _ in run), role) for role, run in runs]
 
 
 class KeyBar(Bar):

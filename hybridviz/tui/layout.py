@@ -18,10 +18,11 @@ _SHORT = {"parameters": "Params", "partitions": "Parts"}
 
 
 class Panes(Container):
-    def __init__(self, moment: Moment) -> None:
+    def __init__(self, moment: Moment, is_live: bool) -> None:
         self.panes = {name: kind(moment) for name, kind in PANES.items()}
         super().__init__(*(self.panes[name] for name in _GRID_ORDER))
         self.moment, self.active, self.previous = moment, "graph", "graph"
+        self.is_live = is_live
         self.is_zoomed = self.has_output = False
         self._fronts: dict[tuple[str, str], str] = {}  # which of two panes that share a place the user chose
         self._titles: dict[str, object] = {}
@@ -50,7 +51,7 @@ class Panes(Container):
             self.previous, self.active = self.active, name
         self._fronts |= {pair: name for pair in _SHARING if name in pair}
         self.rearrange()
-        self.current.focus()
+        self.screen.set_focus(self.current)
 
     def _shown(self) -> list[str]:
         """In a small terminal, the last is the pinned one."""
@@ -59,7 +60,11 @@ class Panes(Container):
         if self.is_wide:
             is_quiet = self.has_output and not self.moment.findings
             defaults = "parameters", "output" if is_quiet else "problems"
-            return ["steps", "graph", "why", "source", *map(self._fronts.get, _SHARING, defaults)]
+            side, below = map(self._fronts.get, _SHARING, defaults)
+            # A model file has no source, and often no problem: the graph takes their room.
+            has_source = self.is_live or self.moment.log.sources.files or self.active == "source"
+            has_below = has_source or self.moment.findings or self.active == below
+            return ["steps", "graph", "why", side, *["source"] * bool(has_source), *[below] * bool(has_below)]
         pinned = "problems" if self.moment.finding else "why"
         return [
             self.active,
@@ -70,6 +75,8 @@ class Panes(Container):
         shown = self._shown()
         is_grid = len(shown) > 2
         self.set_class(is_grid, "grid")
+        self.set_class(len(shown) == 5, "sourceless")
+        self.set_class(len(shown) == 4, "tall")
         for name, pane in self.panes.items():
             pane.display = name in shown
             pane.set_class(not is_grid and name in shown[1:], "pinned")

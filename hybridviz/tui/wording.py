@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from typing import Any
 
@@ -43,7 +44,9 @@ def op_summary(node: Node) -> str:
     if "act_type" in attrs:
         return attrs["act_type"]
     telling = [
-        key for key in _TELLING_ATTRIBUTES if attrs.get(key, "None") != "None" and "Norm" not in node.op
+        key
+        for key in _TELLING_ATTRIBUTES
+        if attrs.get(key, "()") not in ("None", "()") and "Norm" not in node.op
     ]
     return " ".join([node.op_title, *(f"{key}={attrs[key]}" for key in telling[:1])])
 
@@ -181,9 +184,12 @@ def sentence(moment: Moment) -> Line:
         case events.GraphFinished():
             return [("The graph is complete", "")]
         case events.PhaseEntered():
-            return [("Starting to ", ""), (item.phase, "strong")]
+            hint = ". --values records each op's time and statistics" * (
+                item.phase == "execute" and not log.started.values
+            )
+            return [("Starting to ", ""), (item.phase, "strong"), (hint, "dim")]
         case events.RunStarted():
-            return [("The start of ", ""), (item.target, "strong")]
+            return [("The start of ", ""), (os.path.basename(item.target), "strong")]
     return _event_sentence(log, item, moment)
 
 

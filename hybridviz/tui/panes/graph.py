@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from textual.binding import Binding
 
@@ -29,6 +28,14 @@ SMALL_GRAPH = 16
 MAX_LANES = 8
 
 
+class _Columns(NamedTuple):
+    top: int
+    lanes: int
+    names: int
+    texts: int
+    overlays: int
+
+
 def _arrival(row: Row) -> int:
     return row.nodes[0].position if isinstance(row, Nest) else row.position
 
@@ -48,7 +55,7 @@ class GraphPane(TreePane):
         self._layout_key: Hashable = None
         self._drawing = Layout([], [], {}, 1)
         self._marks: dict[int | None, tuple[str, str]] = {}
-        self._columns: tuple[Hashable, int, int] = None, 0, 0
+        self._columns: _Columns | None = None
         self._hop: tuple[int, list[Node]] = 0, []
 
     def reset(self) -> None:
@@ -68,7 +75,7 @@ class GraphPane(TreePane):
         return self._nestings[graph][1]
 
     def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
-        moment, self._columns = self.moment, (None, 0, 0)
+        moment, self._columns = self.moment, None
         if moment.graph is None:
             self.heading = ""
             return [], None
@@ -113,8 +120,9 @@ class GraphPane(TreePane):
         log = self.moment.log
         graph = main_graph(log)
         if graph is None:
-            return [[("No graph is on the record. One appears when a block is called.", "dim")]]
-        total = f"{counted(len(log.graphs), 'graph')}, the largest with {counted(len(graph.ops), 'op')}"
+            return [[("No graph is on the record yet. One appears when a block is called.", "dim")]]
+        others = f", and {len(log.graphs) - 1:,} more" * (len(log.graphs) > 1)
+        total = f"a graph of {counted(len(graph.ops), 'op')}{others}"
         keys = [
             ("s", "takes one step"),
             ("}", "goes to the next phase"),
@@ -156,49 +164,49 @@ class GraphPane(TreePane):
             return f"{row.subject.block.cls.removeprefix('Hybrid')}, {count}"
         if isinstance(row.subject, events.RegionFormed):
             return "·".join(op_summary(node).split()[0] for node in row.nodes)
-        kinds = Counter(node.op_title for node in row.nodes[:50])
-        return f"body, {count}" if isinstance(row.subject, Node) else f"{count}: {', '.join(kinds)}"
+        return f"body, {count}" if isinstance(row.subject, Node) else count
 
     def _overlay(self, row: Row) -> Line:
         is_heading = isinstance(row, Nest) and self.folds.is_open(row) and not self.is_filtered
         return [] if is_heading else OVERLAYS[self.overlay](self.moment, self._members(row))
 
-    def _measure(self) -> tuple[int, int]:
-        """The widths of the names and the overlays on screen."""
+    def _measure(self, width: int) -> _Columns:
+        """Columns are as wide as the rows on screen need."""
         top = int(self.scroll_y)
-        if self._columns[0] != top:
+        if self._columns is None or self._columns.top != top:
             rows = self.rows[top : top + self.size.height]
-            names = max((len(self._label(row)) + 2 * isinstance(row, Nest) for row in rows), default=0)
-            self._columns = top, names, max((width_of(self._overlay(row)) for row in rows), default=0)
-        return self._columns[1:]
+            drawn = [] if self.is_filtered else self._drawing.lanes[top : top + len(rows)]
+            used = max((max(each.passing.bit_length(), (each.own or 0) + 1) for each in drawn), default=0)
+            named = [
+                row for row in rows if isinstance(row, Nest) or row.layer or row.role or row.title == row.name
+            ]
+            names = max((len(self._label(row)) + 2 * isinstance(row, Nest) for row in named), default=0)
+            overlays = max((width_of(self._overlay(row)) for row in rows), default=0)
+            texts = max(
+                (max(names, len(self._label(row))) + len(self._detail(row)) for row in rows), default=0
+            )
+            lane_count = min(used, MAX_LANES, max(width // 9, 2))
+            self._columns = _Columns(top, lane_count, names, texts + 3, min(overlays, width * 3 // 5))
+        return self._columns
 
     def line(self, row: Row, width: int) -> Line:
-        number = self._drawing.row_of.get(row)
-        count = min(self._drawing.lane_count, MAX_LANES, max(width // 12, 2))
-        edges = "" if number is None or self.is_filtered else lanes.draw(self._drawing.lanes[number], count)
-        names, overlays = self._measure()
-        overlays = min(overlays + 1, width * 3 // 5)
-        room = width - 2 - len(edges) - overlays
-        names = min(names, max(room - 8, room * 2 // 3))
-        name = self._label(row)
-        indent = " " * min(len(name) - len(name.lstrip()), names // 3)
+        columns, number = self._measure(width), self._drawing.row_of.get(row)
+        has_edges = columns.lanes and number is not None
+        edges = lanes.draw(self._drawing.lanes[number or 0], columns.lanes) if has_edges else ""
+        overlay = self._overlay(row)
+        room = min(width - 3 - len(edges) - columns.overlays * bool(overlay), columns.texts)
+        label, detail = self._label(row), self._detail(row)
+        indent = " " * min(len(label) - len(label.lstrip()), room // 4)
         if isinstance(row, Nest):
             indent += "▾ " if self.folds.is_open(row) else "▸ "
-        title: Line = [
-            (indent, "dim"),
-            (tail(name.lstrip(), names - len(indent)), "strong" * isinstance(row, Nest)),
-        ]
-        details = min(room - names - 2, 28)
-        detail = fit([(self._detail(row), "dim")], details) if details > 3 else fit([], details)
-        left = [
-            self._mark(row, number),
-            (" ", ""),
-            (edges, "site"),
-            *fit(title, names + 1),
-            *detail,
-            (" ", ""),
-        ]
-        return [*left, *fit(self._overlay(row), width - width_of(left))]
+        spared = min(len(detail) + 1, 12) if room > 24 else 0
+        name = tail(label.lstrip(), room - len(indent) - spared)
+        column = columns.names + 2 if columns.texts <= width - 3 - len(edges) - columns.overlays else 0
+        title: Line = [(indent, "dim"), (name, "strong" * isinstance(row, Nest))]
+        body = fit(title, max(column, width_of(title) + 1))
+        body = fit([*body, (detail, "dim")], room) if room - width_of(body) > 3 else fit(title, room)
+        left = [self._mark(row, number), (" ", ""), (edges, "site"), *body, (" ", "")]
+        return [*left, *fit(overlay, width - width_of(left))]
 
     def _mark(self, row: Row, number: int | None) -> tuple[str, str]:
         if number is not None and number in self._marks:

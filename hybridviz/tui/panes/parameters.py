@@ -28,7 +28,7 @@ _MAX_SUMMED = 2000
 
 class ParametersPane(Pane):
     TITLE = "Parameters"
-    BINDINGS = [Binding("enter", "activate", "go to when it was decided")]
+    BINDINGS = [Binding("enter", "activate", "go to its cause")]
     _columns: tuple[int | None, int, int] = None, 0, 0
 
     def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
@@ -44,7 +44,7 @@ class ParametersPane(Pane):
         states = [param.at(self.moment.position) for param in params]
         ready = [each.shape or () for each in states if each.state in ("initialized", "loaded")]
         count = sum(math.prod(size or 0 for size in shape) for shape in ready)
-        return f"{len(ready)} of {len(params)} have values" + f", {count:,} in all" * bool(count)
+        return f"{len(ready)} of {len(params)} ready" + f", {count:,} values" * bool(count)
 
     def placeholder(self) -> list[Line]:
         return [
@@ -76,14 +76,15 @@ class ParametersPane(Pane):
             self._columns = top, max(len(each.short_path) for each in rows), shapes
         state, shape, decider, size = self._facts(row)
         shapes = self._columns[2]
-        names = max(min(self._columns[1], width - shapes - 12), 8)
+        names = max(min(self._columns[1], width - shapes - 4), 8)
         room = width - names - shapes - 4
         glyph, role = _STATES.get(state, ("●", "ok"))
         has_break = any(each.is_on(row) for each in self.moment.breakpoints)
         name = fit([(tail(row.short_path, names), "error underline" * has_break)], names + 1)
         line = [(f"{glyph} ", role), *name, *fit(shape, shapes + 1)]
-        if room < 24:
-            return [*line, *fit([(decider, "dim") if decider.startswith("←") else (state, role)], room)]
+        if room < 24:  # The glyph has to speak for a state that does not fit.
+            word = decider if decider.startswith("←") and room > 4 else state * (len(state) <= room)
+            return [*line, *fit([(word, "dim")], room)]
         sizes = 8 * (room >= 32)
         rest = fit([(f"{state:12}", role), (decider, "dim")], min(room - sizes, 48))
         return [*line, *rest, (f"{size:>8}" * bool(sizes), "")]

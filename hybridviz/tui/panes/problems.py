@@ -59,22 +59,32 @@ class ProblemsPane(Pane):
         current = None
         for finding in findings:
             glyph = f"{SEVERITY_GLYPHS[finding.severity]} {finding.code}: ", finding.severity
-            lines = self._write(finding) if finding is self._open else [[glyph, (finding.title, "")]]
+            lines: list[Line] = (
+                self._write(finding) if finding is self._open else [[glyph, (finding.title, "")]]
+            )
             if finding is self._open and finding is not before:
                 current = len(rows)
             rows += [Entry(finding, number, line) for number, line in enumerate(lines)]
         return rows, current
 
     def _write(self, finding: Finding) -> list[Line]:
+        """The pane is short, so the fixes come before the reasoning."""
         if not self._written or self._written[0] is not finding or self._written[1] != self.text_width:
-            console, log = self.app.console, self.moment.log
-            options = console.options.update(width=self.text_width, height=None)
-            rendered = console.render_lines(FindingText(log, finding), options, pad=False)
-            lines: list[Line] = [[(each.text, _role(each.style)) for each in line] for line in rendered]
-            for failed in log.events_of(events.RunFailed) if finding.code == UNEXPLAINED else ():
+            bare = replace(finding, cause=None, related=[], facts=[], details=[], fixes=[])
+            reasoning = self._render_finding(replace(bare, facts=finding.facts, details=finding.details))
+            lines = self._render_finding(replace(finding, facts=[], details=[]))
+            lines += reasoning[len(self._render_finding(bare)) :]
+            for failed in self.moment.log.events_of(events.RunFailed) if finding.code == UNEXPLAINED else ():
                 lines += [[(each, "dim")] for each in failed.traceback.splitlines()]
-            self._written = finding, self.text_width, [line for line in lines if plain(line).strip()]
+            self._written = finding, self.text_width, lines
         return self._written[2]
+
+    def _render_finding(self, finding: Finding) -> list[Line]:
+        console = self.app.console
+        options = console.options.update(width=self.text_width, height=None)
+        rendered = console.render_lines(FindingText(self.moment.log, finding), options, pad=False)
+        lines: list[Line] = [[(each.text, _role(each.style)) for each in line] for line in rendered]
+        return [line for line in lines if plain(line).strip()]
 
     def scroll_to_selection(self, also: int | None = None) -> None:
         if self.row and self.row.number == 0 and self.row.finding is self._open:

@@ -14,13 +14,14 @@ from pygments.token import Token
 from textual.binding import Binding
 
 from ...replay import Node, Site
-from ..ink import SEVERITY_GLYPHS, Line, fit, shape_line, width_of
+from ..ink import SEVERITY_GLYPHS, Line, fit, plain, shape_line, width_of
 from ..messages import Say, Visit
 from ..state.index import position_of
 from ..state.moment import Moment
 from .base import Pane
 
 MAX_LEXED_LINES = 1500  # A longer file is coloured line by line, which misreads long strings but is instant.
+NARROW = 80  # Below this width, indentation is halved.
 _ROLES = {
     Token.Keyword: "keyword",
     Token.Operator.Word: "keyword",
@@ -129,9 +130,9 @@ class SourcePane(Pane):
         code, glyph, note = self._code(row), (" ", ""), self._shape_note(row)
         spans = [moment.site] if moment.site and self._is_at(moment.site, row) else []
         if finding := moment.finding:
-            for mark in filter(None, [*finding.related, finding.cause]):
+            for mark in (marks := [*finding.related, *filter(None, [finding.cause])]):
                 if self._is_at(mark.site, row):
-                    is_symptom = mark is (finding.related or [finding.cause])[0]
+                    is_symptom = mark is marks[0]
                     glyph = (
                         (SEVERITY_GLYPHS[finding.severity], finding.severity)
                         if is_symptom
@@ -141,7 +142,9 @@ class SourcePane(Pane):
         for site in spans:
             start, end = moment.log.sources.span(site)
             code = [*_slice(code, 0, start), *_slice(code, start, end, "underline"), *_slice(code, end)]
-        code = _slice([(text.replace("\t", "    "), role) for text, role in code], self.shift)
+        code = [(text.replace("\t", "    "), role) for text, role in code]
+        indent = len(plain(code)) - len(plain(code).lstrip())
+        code = _slice(code, self.shift + (indent // 2 if width < NARROW else 0))
         is_current = moment.site is not None and self._is_at(moment.site, row)
         gutter: Line = [
             ("●", "error") if any(each.is_at(here) for each in moment.breakpoints) else (" ", ""),

@@ -11,13 +11,13 @@ from textual.binding import Binding
 from runtime.core import events
 
 from ...replay import Block, Call, Node, Param, Step
-from ..ink import SEVERITY_GLYPHS, Line, counted, plain, spread
+from ..ink import SEVERITY_GLYPHS, Line, counted, fit, plain, spread
 from ..messages import Seek
 from ..state.folds import Group, flatten
 from ..state.index import Span, position_of
 from ..state.moment import Moment
 from ..state.stepping import is_stop, opener, settled
-from ..wording import label
+from ..wording import label, op_summary
 from .base import TreePane
 
 Row = Span | int
@@ -71,7 +71,7 @@ class StepsPane(TreePane):
     def _with_inferences(self, rows: list[Row]) -> list[Row]:
         index, at = self.moment.index, self._detailed
         place = bisect_right(rows, at, key=_start) if at is not None else 0
-        if at is None or not place or rows[place - 1] != at or getattr(index.log.items[at], "role", ""):
+        if at is None or not place or rows[place - 1] != at or getattr(index.log.items[at], "role", None):
             return rows
         steps = [each for each in range(at + 1, settled(index, at) + 1) if is_stop(index, each)]
         return [*rows[:place], *steps, *rows[place:]] if steps else rows
@@ -85,22 +85,37 @@ class StepsPane(TreePane):
     def line(self, row: Row, width: int) -> Line:
         moment, note = self.moment, ""
         if isinstance(row, Span):
-            level, is_open = row.level - 1, self.folds.is_open(row)
+            is_open = self.folds.is_open(row)
             text: Line = [("· " if not row.children else "▾ " if is_open else "▸ ", "dim"), *self._title(row)]
             note = counted(row.ops, "op") if row.ops > 1 and not is_open else ""
         else:
             item = moment.log.items[row]
-            level = moment.index.spans[row].level + isinstance(item, Step)
             text = [("  ", ""), *label(moment.log, item, moment.position)]
+            if (
+                isinstance(item, Node)
+                and item.layer
+                and not self.is_filtered
+                and item.graph.purpose != "plan"
+            ):
+                text[1] = f"{op_summary(item).split()[0]} ", ""  # The row above names the layer.
         if _start(row) > moment.position:
             text = [(plain(text), "dim")]
+        on_screen = self.rows[int(self.scroll_y) : int(self.scroll_y) + self.size.height]
+        level = self._level(row) - min(map(self._level, on_screen), default=0)
         indent = " " * (0 if self.is_filtered else min(level, width // 3))
         line = [(">" if row == self._current else " ", "key"), self._mark(row), (indent, ""), *text]
-        return spread(line, [(note, "dim")], width) if len(plain(line)) + len(note) < width else line
+        return (
+            spread(line, [(note, "dim")], width) if len(plain(line)) + len(note) < width else fit(line, width)
+        )
+
+    def _level(self, row: Row) -> int:
+        if isinstance(row, Span):
+            return row.level - 1
+        return self.moment.index.spans[row].level + (type(self.moment.log.items[row]) is Step)
 
     def _title(self, span: Span) -> Line:
         if isinstance(span.subject, str):
-            return [(span.subject, span.subject)]
+            return [(span.subject, span.subject), (f", part {span.part}" * (span.part > 1), "dim")]
         call: Call = span.subject
         if call.parent is None:
             number = bisect_right(self.moment.index.top_calls, call.position, key=position_of)

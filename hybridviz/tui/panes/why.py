@@ -12,7 +12,7 @@ from runtime.core import events
 
 from ...replay import Node, Param, Site, Step, Value, chain_of
 from ...replay.chains import site_of
-from ..ink import Line, counted, plain, shape_line, spread, width_of, wrap
+from ..ink import Line, counted, fit, plain, shape_line, spread, tail, width_of, wrap
 from ..messages import Seek, Visit
 from ..state.moment import moment_of_step
 from ..state.sizes import arrow_of, axis_of, find_axis, param_shape, param_step, value_title
@@ -58,7 +58,7 @@ class WhyPane(Pane):
         return [[("Select a value or a parameter to see why it has its shape.", "dim")]]
 
     def line(self, row: Entry, width: int) -> Line:
-        return row.line
+        return fit(row.line, width)
 
     def _wrapped(
         self, line: Line, indent: int, link: Any = None, site: Site | None = None
@@ -69,7 +69,7 @@ class WhyPane(Pane):
 
     def _head(self, title: str, shape: Sequence[int | None] | None, axis: int) -> Iterator[Entry]:
         self.heading = f"axis {axis} of {title}" if shape else title
-        line = [(f"{title} ", "strong"), *shape_line(shape, {axis: "▸"})]
+        line = [(f"{tail(title, self.text_width)} ", "strong"), *shape_line(shape, {axis: "▸"})]
         parts = [line] if width_of(line) <= self.text_width else [line[:1], line[1:]]
         return (Entry(part) for part in parts)
 
@@ -125,7 +125,8 @@ class WhyPane(Pane):
                 yield from self._chain(step)
 
     def _link_line(self, size: str, arrow: str, title: str, site: Site | None, depth: int) -> Line:
-        line: Line = [("│" * depth, "dim"), (f"{size:>4} ", "shape"), (f"{arrow} ", "changed"), (title, "")]
+        line: Line = [("│" * depth, "dim"), (f"{size:>4} ", "shape"), (f"{arrow} ", "key")]
+        line.append((tail(title, self.text_width - width_of(line)), ""))
         where = str(site or "")
         fits = width_of(line) + len(where) < self.text_width
         return spread(line, [(where, "site")], min(self.text_width, 60)) if fits else line
@@ -177,10 +178,9 @@ class WhyPane(Pane):
         ]
         width = max(len(name) for name, _ in named)
         for name, value in named:
-            source = "" if value.node is node else f" {value_title(value)}"
-            yield Entry(
-                [(f" {name:{width}} ", ""), *shape_line(log.shape(value, at)), (source, "dim")], value
-            )
+            line = [(f" {name:{width}} ", ""), *shape_line(log.shape(value, at)), (" ", "")]
+            source = "" if value.node is node else tail(value_title(value), self.text_width - width_of(line))
+            yield Entry([*line, (source, "dim")], value)
         attributes = " ".join(f"{key}={text.replace(' ', '')}" for key, text in node.attrs.items())
         yield from self._wrapped([(attributes[:600], "dim")], 1)
 

@@ -29,7 +29,8 @@ def array_lines(name: str, seen: dict[str, Any], width: int, height: int, has_co
         lines += [[], *_histogram(seen, max(width // len(seen["histogram"]), 1))]
     if size > 1 and "grid" in seen:
         lines += [[], *_heat_map(seen, width, max(height - len(lines) - 3, 6), has_colour)]
-    return [*lines, [], *([(text, "")] for text in seen["text"].splitlines())]
+    values: list[Line] = [[(text, "")] for text in seen["text"].splitlines()]
+    return [*lines, [], *values]
 
 
 def _labelled(label: str, text: str, role: str = "shape") -> Line:

@@ -54,7 +54,9 @@ def help_screen(pane: Pane) -> PageScreen:
     lines: list[Line] = []
     for name, rows in sections.items():
         if rows:
-            lines += [[(name, "strong")], *([(f"  {key:8}", "key"), (text, "")] for key, text in rows), []]
+            lines.append([(name, "strong")])
+            lines += [[(f"  {key:8}", "key"), (text, "")] for key, text in rows]
+            lines.append([])
     return PageScreen("Help", lines[:-1])
 
 

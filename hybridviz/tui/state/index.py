@@ -31,6 +31,7 @@ class Span(Group):
     depth: int = 0
     level: int = 0
     ops: int = 0
+    part: int = 1
 
 
 class Index:
@@ -119,7 +120,7 @@ class Index:
         span = self._span
         if len(span.children) >= MAX_CHILDREN and isinstance(span.subject, str):
             self._close_to(span.parent, position)
-            self._open(span.subject, position)
+            self._open(span.subject, position).part = span.part + 1
 
     def _enter(self, call: Call, position: int) -> None:
         if call.parent is not self._span.call or call.parent is None:

@@ -1,0 +1,48 @@
+"""Keys that arrive together, as over a slow link, must act as if they had been typed slowly."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+
+from textual import events
+from textual.app import App
+from textual.message_pump import MessagePump
+
+_PATIENCE = 1.0  # for a widget that is removed before it answers
+
+
+class OrderedKeysApp(App[None]):
+    """Textual routes a key by the focus when it arrives, which the key before may be about to move.
+
+    So each key waits until the last has travelled up to the app, and so has any message that it caused.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.typed_ahead: asyncio.Queue[events.Key] = asyncio.Queue()
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key) and not event.is_forwarded:
+            self.typed_ahead.put_nowait(event)
+        else:
+            await super().on_event(event)
+
+    def on_ready(self) -> None:
+        self.run_worker(self._pass_keys())
+
+    async def _pass_keys(self) -> None:
+        while True:
+            await super().on_event(await self.typed_ahead.get())
+            for _ in range(3):
+                for node in (self.focused or self.screen).ancestors_with_self if self.screen_stack else ():
+                    await _drained(node)
+            self.typed_ahead.task_done()
+
+
+async def _drained(node: MessagePump) -> None:
+    reached = asyncio.Event()
+    if node.post_message(events.Callback(reached.set)):
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE):
+                await reached.wait()
