@@ -59,6 +59,15 @@ class Run:
 
         render(self.log, self.findings, path, **options)
 
+    def _repr_svg_(self) -> str | None:
+        """How Jupyter shows a run. One with nothing to draw falls back to its text."""
+        from .render.pictures import sheet_of
+
+        try:
+            return sheet_of(self.log, self.findings).draw("svg").decode()
+        except InputError:
+            return None
+
     def report(self) -> dict[str, Any]:
         """What `--report` writes."""
         log = self.log

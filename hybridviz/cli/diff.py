@@ -2,28 +2,93 @@
 
 from __future__ import annotations
 
+import dataclasses
 import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..errors import InputError
 from ..session.settings import Settings
-from .options import TargetCommand, target_settings
+from .options import FILE, TargetCommand, target_settings
+from .picture_options import depth_option, progress_line, tell, theme_option, timeout_option
+
+if TYPE_CHECKING:
+    from ..render.structure import Flow
+
+_OPTIONS_FOR = {
+    "script": ("mxnet", "strict", "values", "compare", "arguments"),
+    "model": ("mxnet", "strict", "params", "shapes"),
+    "trace": (),
+}
 
 
 @click.command("diff", cls=TargetCommand)
 @click.argument("a")
 @click.argument("b")
+@click.option("-o", "--output", type=FILE, help="Also draw it: .svg, .png, .pdf or .dot.")
+@click.option(
+    "--graphs", type=int, nargs=2, metavar="N M", help="Which graph of each run, as `show` numbers them."
+)
+@depth_option
+@theme_option
+@timeout_option
 @target_settings
-def command(a: str, b: str, settings: Settings) -> None:
-    """Compare two graphs by structure."""
-    import difflib
+def command(
+    a: str, b: str, output: Path | None, graphs: tuple[int, int] | None, settings: Settings, **style: Any
+) -> None:
+    """Compare two graphs by structure, whatever their names.
 
-    from ..render.terminal import printable
-    from ..replay import main_graph, read
+    The exit status is 0 if they are the same, 1 if they differ, and 2 for trouble.
+    """
+    from ..render.comparing import compare
+    from ..render.comparing.picture import sheet_of
+    from ..render.comparing.report import report
+    from ..render.drawing.sheet import Style, format_of
+    from ..render.terminal import console
+    from ..saving import save
+    from .reporting import check_writable
+
+    format = format_of(output) if output else ""
+    check_writable(output)
+    sides = zip((a, b), _divided(settings, a, b), graphs or (None, None))
+    comparison = compare(*(_flow(*side) for side in sides))
+    if output:
+        sheet = sheet_of(comparison, a, b, Style(**style))
+        with progress_line() as progress:
+            save(output, sheet.draw(format, progress))
+        tell(sheet.remarks)
+    out = console()
+    for line in report(comparison, a, b):
+        out.print(line, soft_wrap=True)
+    sys.exit(int(comparison.differs))
+
+
+def _divided(settings: Settings, *targets: str) -> list[Settings]:
+    """Each option goes to the targets that it applies to, and must apply to one."""
+    from ..session.targets import check_options, resolve
+
+    if settings.trace:
+        raise InputError("--trace names one file, and diff makes two runs; record each with `hybridviz run`")
+    kinds = [resolve(target)[0] for target in targets]
+    used = {name: getattr(Settings(), name) for kind in kinds for name in _OPTIONS_FOR[kind]}
+    check_options(kinds[0], dataclasses.replace(settings, **used))
+    return [Settings(**{name: getattr(settings, name) for name in _OPTIONS_FOR[kind]}) for kind in kinds]
+
+
+def _flow(target: str, settings: Settings, number: int | None) -> Flow:
+    from ..render.structure import choose_graph, flow_of
+    from ..runs import Run
     from ..session.targets import trace_of
 
-    graphs = [main_graph(read(trace_of(target, settings))) for target in (a, b)]
-    old, new = ([f"{node.op} {node.attrs}" for node in graph.ops] if graph else [] for graph in graphs)
-    for line in difflib.unified_diff(old, new, a, b, lineterm=""):
-        click.echo(printable(line))
-    sys.exit(int(old != new))
+    run = Run(trace_of(target, settings))
+    graph, error = (
+        choose_graph(run.log, number),
+        next((f for f in run.findings if f.severity == "error"), None),
+    )
+    if graph is None:
+        raise InputError(f"{target} has no graph to compare" + (f": {error}" if error else ""))
+    if error:
+        tell([f"{target} failed, and is compared as far as it got: {error}"])
+    return flow_of(run.log, graph)

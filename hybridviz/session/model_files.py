@@ -10,7 +10,7 @@ from typing import Any
 
 from runtime.core import record
 from runtime.core.dialect import dialect
-from runtime.core.errors import Coded, DtypeConflict, ShapeConflict, suggestion
+from runtime.core.errors import DtypeConflict, MXNetError, ShapeConflict, suggestion
 from runtime.core.formats import params, symbol_reader
 from runtime.core.ir.graph import Graph, Node
 from runtime.core.record import ParamIdentity
@@ -39,7 +39,7 @@ def record_model(symbol_file: Path, settings: Settings) -> Path:
     try:
         graph = Graph(symbol_reader.load(symbol_file))
         arrays = _named_arrays(params_file) if params_file else {}
-    except Coded as error:  # type: ignore[misc]
+    except MXNetError as error:
         raise InputError(str(error)) from None
     shapes = _given_shapes(graph, arrays, settings.shapes)
     trace = settings.trace or store.new_trace(symbol_file.name)

@@ -57,7 +57,13 @@ class DotWriter:
         for edge in self.scene.edges:
             self._add_edge(dot, edge)
         self._stack_unconnected(dot)
-        rows = [self._row([Span(" ")]), *map(self._row, caption), *self._legend(), *map(self._row, notes)]
+        rows = [
+            self._row([Span(" ")]),
+            *map(self._row, caption),
+            _GAP,
+            *self._legend(),
+            *map(self._row, notes),
+        ]
         dot.attr(label=f"<{_table(rows)}>", labelloc="b")
         return dot
 
@@ -207,12 +213,11 @@ class DotWriter:
             widths[-1] += width + 18
         sizes = (f'ALIGN="LEFT" FIXEDSIZE="TRUE" WIDTH="{width}" HEIGHT="18"' for width in widths)
         return [
-            f"<TR><TD HEIGHT='22' VALIGN='BOTTOM'>{_table([f'<TR>{row}</TR>'], size)}</TD></TR>"
-            for row, size in zip(rows, sizes)
-            if row
+            f"<TR><TD>{_table([f'<TR>{row}</TR>'], size)}</TD></TR>" for row, size in zip(rows, sizes) if row
         ]
 
 
+_GAP = '<TR><TD HEIGHT="6"></TD></TR>'
 _SWATCH = 'WIDTH="16" HEIGHT="10" FIXEDSIZE="TRUE"'
 
 

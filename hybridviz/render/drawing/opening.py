@@ -89,11 +89,24 @@ def size_of(scene: Scene, cards: Cards) -> tuple[float, float]:
     rows: dict[int, list[Box]] = defaultdict(list)
     for box in scene.boxes:
         rows[box.row].append(box)
-    width = max((sum(cards.of(box).width + COLUMN_GAP for box in row) for row in rows.values()), default=0.0)
     height = sum(max(cards.of(box).height for box in row) + ROW_GAP for row in rows.values())
     tops: dict[int, float] = defaultdict(float)
     _add_frames(scene.root, cards, tops)
-    return width + 60.0, height + sum(tops.values(), 0.0)
+    return _extent(scene.root, cards)[0] + 20, height + sum(tops.values(), 0.0)
+
+
+def _extent(member: Frame | Box, cards: Cards) -> tuple[float, range]:
+    """Its width, and the rows in which nothing else can take that room."""
+    if isinstance(member, Box):
+        return cards.of(member).width + COLUMN_GAP, range(member.row, member.row + 1)
+    taken: dict[int, float] = defaultdict(float)
+    for each in member.members:
+        width, rows = _extent(each, cards)
+        for row in rows:
+            taken[row] += width
+    return max(taken.values(), default=0) + 2 * FRAME_MARGIN, range(
+        min(taken, default=0), max(taken, default=0) + 1
+    )
 
 
 def _add_frames(frame: Frame, cards: Cards, tops: dict[int, float]) -> tuple[int, float]:

@@ -12,8 +12,8 @@ from .flow import Item, Port
 from .operators import is_layout, is_normalization, is_set, plain_name, sizes_in
 
 _MOVING = re.compile(
-    r"concat|stack|slice|split|index|take|gather|embedding|tile|repeat|pad|copy|blockgrad|cast|dropout|loop_"
-    r"|zeros|ones|full$|full_like|arange|broadcast_(to|like)|reverse|crop|shape|sequence|_to_(space|depth)"
+    r"(^|_)(concat|concatenate|stack|slice|slicechannel|split|index|take|gather|embedding|tile|repeat|pad|copy"
+    r"|blockgrad|cast|dropout|loop|zeros|ones|full|arange|like|reverse|crop|shape|to)($|_)|^sequence"
 )
 _REDUCING = {
     "sum",

@@ -46,7 +46,7 @@ def _split(parts: list[Part], words: dict[Part, list[str]], depth: int, named: i
         if members and len(members) < len(parts):
             common = os.path.commonprefix([words[part] for part in family])  # type: ignore[type-var]
             inner = _split(members, words, len(common), len(common))
-            stem = re.match(rf"[_./]*([^_./]+[_./]+){{{len(common)}}}", items_of(family[0])[-1].name)
+            stem = re.match(rf"([_./]*[^_./]+){{{len(common)}}}[_./]", items_of(family[0])[-1].name)
             made.append(Group("block", "_".join(common[named:]), "", inner, stem=stem[0] if stem else ""))
         elif len(family) > MIN_MEMBERS:  # Not a block, but longer prefixes may be.
             found = _split(family, words, depth + 1, named) if len(prefix) < MAX_NAME_DEPTH else []

@@ -1,0 +1,124 @@
+"""A comparison as a picture: the new graph, with the removed ops put back where they were."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+
+from ..drawing.caption import paragraph
+from ..drawing.emphasis import Emphasis
+from ..drawing.sheet import Sheet, Style
+from ..structure import Flow, Item, Port, Scope
+from ..views import Arrow, Look, View, counted
+from .changes import Change, Comparison
+from .matching import is_weight
+from .report import totals, verdict
+
+MAX_OPENED = 12  # edits; with more, blocks that hold them may stay folded
+_TONES = {"added": "blue", "removed": "red", "changed": "orange", "follows": "yellow"}
+
+
+class _Differences(View):
+    legend = {
+        "blue": "+ added",
+        "red": "− removed",
+        "orange": "~ changed",
+        "yellow": "follows",
+        "plain": "same",
+    }
+    arrows = {"red": "only before"}
+
+    def __init__(self, flow: Flow, changes: dict[Item, Change], gone: set[tuple[Port, Item]]) -> None:
+        super().__init__(flow)
+        self._changes, self._gone = changes, gone
+        self._edited = [item for item, change in changes.items() if change.kind != "follows"]
+
+    def distinction(self, item: Item) -> Hashable:
+        change = self._changes.get(item)
+        return None if change is None else (change.kind, *change.details)
+
+    def highlights(self) -> list[Item]:
+        return self._edited if len(self._edited) <= MAX_OPENED else []
+
+    def look(self, items: Sequence[Item]) -> Look:
+        changes = [self._changes[item] for item in items if item in self._changes]
+        edits = [change for change in changes if change.kind != "follows"]
+        if not edits:
+            return Look("yellow", changes[-1].effects[:1]) if changes else Look("plain")
+        if len(edits) < len(items) or len({self.distinction(item) for item in items}) > 1:
+            return Look("orange", [f"~ {counted(len(edits), 'edit')}"])
+        first = edits[0]
+        signs = {"added": ["+ added"], "removed": ["− removed"]}.get(first.kind, [])
+        return Look(_TONES[first.kind], signs + [f"~ {text}" for text in first.details[:4]])
+
+    def arrow(self, source: Port, user: Item) -> Arrow | None:
+        return Arrow("red", is_dashed=True) if (source, user) in self._gone else None
+
+
+def sheet_of(comparison: Comparison, old: str, new: str, style: Style) -> Sheet:
+    flow, copies, gone = _merged(comparison)
+    changes = {
+        copies[each.item]: each
+        for each in (*comparison.consequences, *comparison.edits)
+        if each.item in copies
+    }
+    caption = paragraph(f"{old} → {new}", is_bold=True) + paragraph(verdict(comparison))
+    caption += [line for text in totals(comparison) for line in paragraph(text)]
+    return Sheet(flow, _Differences(flow, changes, gone), Emphasis(), style, caption)
+
+
+def _merged(comparison: Comparison) -> tuple[Flow, dict[Item, Item], set[tuple[Port, Item]]]:
+    """One flow with copies of both sides' items, and the edges that only the old side has."""
+    new, pairs = comparison.new, comparison.pairs
+    successors = {old: item for item, old in pairs.items()}
+    removed = sorted(
+        (each.item for each in comparison.edits if each.kind == "removed"), key=lambda item: item.index
+    )
+    # A removed op goes just after the last of its inputs.
+    after: dict[Item | None, list[Item]] = defaultdict(list)
+    anchors: dict[Item, Item | None] = dict(successors)
+    for item in removed:
+        found = filter(None, (anchors.get(port.item) for port in item.inputs))
+        anchors[item] = max(found, key=lambda each: each.index, default=None)
+        after[anchors[item]].append(item)
+    flow = Flow(new.log, new.graph, None, new.title)
+    copies: dict[Item, Item] = {}
+    gone: set[tuple[Port, Item]] = set()
+    was_removed = set(removed)
+    scopes = {scope.name: scope for item in new.ops if item.scope for scope in item.scope.outwards()}
+
+    def add(item: Item) -> None:
+        twin = pairs.get(item)
+        kept = [] if item in was_removed else [Port(copies[port.item], port.output) for port in item.inputs]
+        earlier = (
+            item.inputs
+            if item in was_removed
+            else [p for p in twin.inputs if p.item in was_removed]
+            if twin
+            else []
+        )
+        sources = (
+            (successors.get(port.item, port.item), port.output)
+            for port in earlier
+            if not is_weight(port.item)
+        )
+        lost = [Port(copies[source], output) for source, output in sources if source in copies]
+        scope = _in_new(item.scope, scopes) if item in was_removed else item.scope
+        copy = copies[item] = flow.add(dataclasses.replace(item, inputs=kept + lost, users=[], scope=scope))
+        gone.update((port, copy) for port in lost)
+
+    for item in (None, *new.items):
+        for each in [item] * (item is not None) + after[item]:
+            add(each)  # type: ignore[arg-type]
+    return flow, copies, gone
+
+
+def _in_new(scope: Scope | None, scopes: dict[str, Scope]) -> Scope | None:
+    """The new graph's block of the same path, or else a copy of the old one inside the nearest that is."""
+    if scope is None:
+        return None
+    known = scopes.get(scope.name)
+    if known is None or known.kind != scope.kind:
+        known = scopes[scope.name] = dataclasses.replace(scope, parent=_in_new(scope.parent, scopes))
+    return known
