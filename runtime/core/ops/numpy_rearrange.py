@@ -167,6 +167,12 @@ class Repeats(Selection):
     def select(self, xp: Any, data: Array) -> Array:
         return xp.repeat(data, list(self.repeats), self.axis)
 
+    def portable(self, F: Functional, data: Operand) -> Any:
+        # MXNet's kernel is right only along the first axis.
+        if not self.axis:
+            return None
+        return F(self.replace(axis=0), data.swapaxes(0, self.axis)).swapaxes(0, self.axis)
+
 
 class Triangle(Selection):
     """Keep the triangle of each matrix on one side of its `k`th diagonal, and zero the rest."""
