@@ -81,7 +81,14 @@ def _whole(bound: Any) -> Any:
     return int(bound)
 
 
+def _is_scalar_mask(key: Any) -> bool:
+    """Such a key keeps the whole array or none of it, along a new axis."""
+    return hasattr(key, "_handle") and _is_mask(key) and key._as(symbolic=False).ndim == 0
+
+
 def get_item(target: Any, key: Any) -> Any:
+    if _is_scalar_mask(key):
+        target, key = get_item(target, None), get_item(key, None)
     parts, arrays = _encode(target, key)
     op = Index(key=parts, legacy=not target._namespace.numpy and not dialect.np_shape)
     # MXNet shares whatever happens to be contiguous. A trace or a tape must decide from the key alone.
@@ -90,6 +97,11 @@ def get_item(target: Any, key: Any) -> Any:
 
 
 def set_item(target: Any, key: Any, value: Any) -> None:
+    if _is_scalar_mask(key):
+        stacked = target._namespace.call("expand_dims", target, axis=0)
+        set_item(stacked, get_item(key, None), value)
+        target._take(get_item(stacked, 0))
+        return
     parts, inputs = _encode(target, key)
     if isinstance(value, int | float | np.number | np.bool_):
         op = IndexAssign(key=parts, scalar=value)  # type: ignore[arg-type]

@@ -85,3 +85,13 @@ def test_what_is_no_index_is_refused(key):
 def test_a_value_must_fit_the_selection():
     with pytest.raises(ValueError, match="must fit the selection"):
         mx.nd.zeros((2, 3))[:, 0] = mx.nd.ones((2, 1))
+
+
+@pytest.mark.parametrize("keeps", [False, True])
+@pytest.mark.parametrize("shape", [(), (2,)])
+def test_a_scalar_mask_keeps_everything_or_nothing(keeps, shape):
+    mx.use_dialect("2.0")
+    array, mask, host = mx.np.ones(shape), mx.np.array(keeps, dtype=bool), np.ones(shape, "float32")
+    np.testing.assert_array_equal(array[mask].asnumpy(), host[keeps], strict=True)
+    array[mask] = host[keeps] = 5
+    np.testing.assert_array_equal(array.asnumpy(), host, strict=True)
