@@ -31,6 +31,18 @@ def residual_network():
     return mx.sym.Activation(mx.sym.FullyConnected(mx.sym.Dropout(x), num_hidden=2), act_type="tanh")
 
 
+def patterns():
+    """Regions that MXNet has a kernel for, and others."""
+    image, outputs = mx.sym.var("image"), []
+    for act in ("relu", "sigmoid", "tanh", "softrelu", "softsign"):
+        x = mx.sym.Convolution(image, kernel=(2, 2), num_filter=3, num_group=3, no_bias=True)
+        dense = mx.sym.FullyConnected(image, num_hidden=2, flatten=False, no_bias=True)
+        outputs += [mx.sym.Activation(each, act_type=act) for each in (mx.sym.BatchNorm(x), dense)]
+    outputs.append(mx.sym.relu(mx.sym.BatchNorm(mx.sym.FullyConnected(image, num_hidden=2))))
+    outputs.append(mx.sym.Convolution(image.reshape((0, 0, -1)), kernel=(2,), num_filter=2))
+    return mx.sym.Group(outputs)
+
+
 def layers_in_a_loop():
     def body(row, state):
         row = mx.sym.BatchNorm(mx.sym.FullyConnected(row, num_hidden=2))
@@ -46,6 +58,7 @@ def makers():
     backend = "ONEDNN" if mx.__version__.startswith("2") else "MKLDNN"
     yield "plain", residual_network
     yield "fused", lambda: residual_network().get_backend_symbol(backend)
+    yield "fused_patterns", lambda: patterns().get_backend_symbol(backend)
     yield "layers_in_a_loop", layers_in_a_loop
 
 

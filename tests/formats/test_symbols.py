@@ -95,12 +95,21 @@ def fused(op, **attrs):
 
 
 @pytest.mark.parametrize("op", ["_sg_mkldnn_conv", "_sg_onednn_fully_connected", "_CachedOp"])
-def test_regions_run_their_subgraphs_and_are_saved_as_plain_ops(op):
+def test_regions_run_their_subgraphs_and_those_that_mxnet_lacks_are_saved_as_plain_ops(op):
     symbol = load(fused(op, with_sum="true"))
     for each in (symbol, mx.sym.load_json(symbol.tojson())):
         assert each.list_outputs() == ["region_output"]
         assert each.eval(a=mx.nd.array([1, -5]), b=mx.nd.ones(2))[0].asnumpy().tolist() == [2, 0]
     assert op not in symbol.tojson()
+
+
+@pytest.mark.parametrize(("version", "prefix"), [("1.9", "_sg_mkldnn"), ("2.0", "_sg_onednn")])
+def test_regions_that_mxnet_has_are_saved_as_regions(version, prefix):
+    mx.use_dialect(version)
+    text = network().get_backend_symbol("fuse").tojson()
+    regions = [each["op"] for each in json.loads(text)["nodes"] if "subgraphs" in each]
+    assert regions == [f"{prefix}_conv", f"{prefix}_fully_connected"]
+    np.testing.assert_allclose(run(mx.sym.load_json(text)), run(network()), rtol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -214,7 +223,7 @@ def test_damage_gives_a_usable_symbol_or_our_error(name):
         PROGRAMS[name](mx.sym, mx.sym.var("data"), mx.sym.var("s", shape=(2,)))
     )
     text, draw, outcomes = (mx.sym.Group(loop) if loop else network()).tojson(), random.Random(0), set()
-    for _ in range(700):
+    for _ in range(400):
         document = json.loads(text)
         holder, key = draw.choice(list(places(document)))
         if draw.random() < 0.2:

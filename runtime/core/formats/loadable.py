@@ -18,6 +18,8 @@ def loadable(graph: Graph, remove_amp_cast: bool) -> Graph:
             return None
         bodies = [body.rewritten(change) for body in node.op.subgraphs]
         if isinstance(node.op, Region):
+            if node.op.runs_in_mxnet:
+                return None
             return _inlined(node, bodies[0], inputs)
         return _control_flow(node, bodies, inputs)
 
@@ -25,7 +27,7 @@ def loadable(graph: Graph, remove_amp_cast: bool) -> Graph:
 
 
 def _inlined(region: Node, body: Graph, inputs: Sequence[Value]) -> list[Value]:
-    """Each build of MXNet fuses other patterns under other names, and all of them run the plain ops."""
+    """The plain ops of a region that MXNet has no kernel for."""
     heads = {value.node for value in body.outputs}
 
     def keep_output_name(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value] | None:

@@ -61,8 +61,8 @@ def _entry(node: Node, index: dict[Node, int]) -> dict[str, Any]:
 
 
 def _name_in_files(op: Op) -> str:
-    """2.0 renamed the `_np_` ops, but for one, and cannot load their old names."""
-    renamed = op.name.replace("_np_", "_npi_", 1)
+    """2.0 renamed the fused ops and all `_np_` ops but one, and cannot load their old names."""
+    renamed = op.name.replace("_np_", "_npi_", 1).replace("_sg_mkldnn_", "_sg_onednn_")
     return renamed if dialect.gluon2 and renamed in op.aliases and op.name != "_np_reshape" else op.name
 
 

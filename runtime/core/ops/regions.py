@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from ..errors import Unsupported
 from ..ir.op import schema_of
 from ._common import Functional, Operand, Relations, Type, op
 from .control_flow import Wiring, WithSubgraphs
 
+_ACTIVATION = "( Activation:(relu|sigmoid|tanh|softrelu))?"
+
 
 class Region(WithSubgraphs):
     """`kernel(F, *operands)`, if a backend supplied one, replaces the subgraph for inference."""
 
     is_region = True
+    # The chains of ops that MXNet's kernel of this name computes.
+    chains: ClassVar[str] = ""
     kernel: Any = None
     with_bn: bool = False
     with_act: bool = False
@@ -46,15 +51,36 @@ class Region(WithSubgraphs):
         flags = {key: attrs[key] for key in schema_of(cls) if key.startswith("with_") and key in attrs}
         return flags, [range(input_count)]
 
+    def file_attributes(self, wiring: Wiring) -> dict[str, Any]:
+        return self.spelled()
+
+    @property
+    def runs_in_mxnet(self) -> bool:
+        """MXNet does not run the subgraph: it expects a chain that it knows, with inputs in order of use."""
+        body = self.graphs[0]
+        read = [value for node in body.nodes for value in node.inputs if value in body.inputs]
+        chain = " ".join(_link(node.op) for node in body.nodes)
+        return tuple(read) == body.inputs and re.fullmatch(self.chains, chain) is not None
+
+
+def _link(op: Any) -> str:
+    if op.name == "Convolution" and (op.channels_last or len(op.kernel) != 2):
+        return "other"
+    return f"Activation:{op.act_type}" if op.name == "Activation" else op.name
+
 
 @op("_sg_mkldnn_conv", "_sg_onednn_conv")
 class FusedConvolution(Region):
     """A convolution with what follows it."""
 
+    chains = "Convolution( BatchNorm)?( elemwise_add)?" + _ACTIVATION
+
 
 @op("_sg_mkldnn_fully_connected", "_sg_onednn_fully_connected")
 class FusedDense(Region):
     """A dense layer with what follows it."""
+
+    chains = "FullyConnected" + _ACTIVATION
 
 
 @op("_CachedOp")
