@@ -78,6 +78,7 @@ CASES = [
     case("F.broadcast_mod(a, b)", (2,), fixed([0, 0]), grad=False, dtypes=()),
     case("F.broadcast_power(a, b)", positive(2, 3), (3,), dtypes=FLOATS),
     case("a ** b", positive(3), positive(3)),
+    case("F._internal._power(a, b)", positive(3), positive(3)),
     case("[a + 2, 2 - a, a - 2, a * 1.5, a / 2, 3 / a, -a]", (4,)),
     case("[a % 1.5, a ** 2, 2 ** a, F._internal._rmod_scalar(a, 5)]", positive(4)),
     case("[F.maximum(a, 0.5), F.minimum(1, a), F._internal._hypot_scalar(a, 2)]", (5,)),
