@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...core.errors import BadArgument
-from ...core.ops import numpy_linalg as ops
+from ...core.ops import numpy_linalg
+from ...core.ops.numpy_norm import BY_ORDER, FLATTENED, FROBENIUS, NUCLEAR
 from ..facade import is_number
 from ..namespace import Namespace
 from . import manipulation, products
@@ -22,7 +23,7 @@ __all__ = [
     "trace", "vecdot", "vector_norm",
 ]  # fmt: skip
 
-LinAlgError = ops.LinAlgError
+LinAlgError = numpy_linalg.LinAlgError
 
 
 def _of_matrix(name: str) -> Callable[..., Any]:
@@ -97,10 +98,10 @@ def tensorsolve(ns: Namespace, a: Any, b: Any, axes: Any = None) -> Any:
 
 def norm(ns: Namespace, x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     """A vector norm over one axis or a matrix norm over two; by default, of all elements as one vector."""
-    flags = {None: ops.FLATTENED if axis is None else ops.FROBENIUS, "fro": ops.FROBENIUS, "nuc": ops.NUCLEAR}
+    flags = {None: FLATTENED if axis is None else FROBENIUS, "fro": FROBENIUS, "nuc": NUCLEAR}
     if isinstance(ord, str) and ord not in (*flags, "inf", "-inf"):
         raise BadArgument(f"norm: ord is a number, 'fro' or 'nuc', not {ord!r}", op="norm")
-    order, flag = (2, flags[ord]) if ord in flags else (ord, ops.BY_ORDER)
+    order, flag = (2, flags[ord]) if ord in flags else (ord, BY_ORDER)
     return ns.call("_npi_norm", x, ord=order, axis=axis, keepdims=keepdims, flag=flag)
 
 
