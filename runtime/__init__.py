@@ -28,7 +28,8 @@ _MEMBERS = {
     "attribute": "AttrScope",
     "base": "MXNetError",
     "context": "Context Device cpu cpu_pinned current_context current_device gpu",
-    "util": "is_np_array is_np_shape np_array np_shape set_np_shape use_np use_np_array use_np_shape",
+    "util": """is_np_array is_np_default_dtype is_np_shape np_array np_shape set_np_shape use_np use_np_array
+    use_np_shape""",
 }
 _HOME_OF = {name: module for module, names in _MEMBERS.items() for name in names.split()}
 

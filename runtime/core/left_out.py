@@ -99,6 +99,11 @@ LEFT_OUT = (
         {"monitor": "Monitor"},
     ),
     LeftOut(
+        "the executor manager that came before Module",
+        "Use mx.mod.Module, or gluon.utils.split_and_load.",
+        {"executor_manager": "DataParallelExecutorGroup DataParallelExecutorManager _split_input_slice"},
+    ),
+    LeftOut(
         "the symbolic recurrent cells and their bucketing helpers",
         "Use the cells of gluon.rnn, which also unroll over Symbols.",
         {

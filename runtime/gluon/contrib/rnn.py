@@ -6,3 +6,4 @@ from ..rnn.rnn_cell import LSTMPCell, VariationalDropoutCell
 
 __all__ = ["LSTMPCell", "VariationalDropoutCell", "conv_rnn_cell", "rnn_cell"]
 __all__ += conv_rnn_cell.__all__
+__path__: list[str] = []  # MXNet's is a package, so scripts import the two modules through it.
