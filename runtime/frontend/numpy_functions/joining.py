@@ -71,7 +71,7 @@ def vsplit(ns: Namespace, ary: Any, indices_or_sections: Any) -> list[Any]:
 
 
 def dsplit(ns: Namespace, ary: Any, indices_or_sections: Any) -> list[Any]:
-    return split(ns, ary, indices_or_sections, 2)
+    return _split(ns, "_npi_dsplit", ary, indices_or_sections, 2)
 
 
 def _places(ns: Namespace, arr: Any, obj: Any) -> tuple[str, list[Any], dict[str, Any]]:
