@@ -5,14 +5,16 @@ from __future__ import annotations
 import ast
 import copy
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from typing import Any
 
 from ..replay import Site
 from ..replay.sources import Sources
 
 Function = ast.FunctionDef
+MAX_CALL_CHARACTERS = 90
 
 
 @dataclass(frozen=True)
@@ -45,13 +47,28 @@ class Argument:
         return self.site
 
     @property
-    def ignores_a_parameter(self) -> bool:
-        """Whether the function around it takes such a setting, and never uses it."""
-        function = self.sources.enclosing(self.call, Function)
-        if function is None:
-            return False
-        used = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
-        return any(name not in used and _alike(name, self.keyword) for name in parameters_of(function))
+    def function(self) -> Function | None:
+        return self.sources.enclosing(self.call, Function)
+
+    @property
+    def _counterpart(self) -> str | None:
+        """The parameter of the function around it that means the same setting."""
+        names = parameters_of(self.function) if self.function else []
+        alike = [name for name in names if _alike(name, self.keyword)]
+        closest = max(alike, key=lambda name: SequenceMatcher(None, name, self.keyword).ratio(), default=None)
+        return (
+            "out_channels" if self.keyword == "channels" != closest and "out_channels" in alike else closest
+        )
+
+    @property
+    def renames(self) -> bool:
+        return isinstance(self.given, ast.Name) and self.given.id != self._counterpart
+
+    @property
+    def ignored_parameter(self) -> str | None:
+        """The counterpart, if the function never uses it."""
+        used = {node.id for node in _walk(self.function) if isinstance(node, ast.Name)}
+        return None if self._counterpart in used else self._counterpart
 
     def rewritten(self, value: Any, old: Any = None) -> str:
         """The call with `value` for this argument. Entries that are as in `old` keep their text."""
@@ -67,6 +84,8 @@ class Argument:
             for each in call.keywords:
                 each.value = new if each.value is twins[self.given] else each.value
         text = ast.unparse(call)
+        if len(text) > MAX_CALL_CHARACTERS and self.keyword:
+            text = f"{ast.unparse(call.func)}(…, {self.keyword}={ast.unparse(new)})"
         uses_double_quotes = any('"' in line for line in self.sources.lines(self.site.file))
         return text.replace("'", '"') if uses_double_quotes and '"' not in text else text
 
@@ -105,17 +124,12 @@ def argument_of(sources: Sources, site: Site | None, keyword: str, order: Sequen
     return Argument(sources, site, call, keyword, given)
 
 
-def followed(argument: Argument, is_trusted: Callable[[Site], bool]) -> Argument:
-    """Go out through the functions that only pass the argument on, to the line that decides it.
-
-    `padding=padding` passes on. `in_channels=hidden` decides, unless the line is known to work elsewhere.
-    """
-    sources = argument.sources
-    while (caller := argument.site.caller) and (function := sources.enclosing(argument.call, Function)):
+def route(argument: Argument) -> list[Argument]:
+    """The argument, and then the same value at each call further out, for as long as it is only passed on."""
+    found, sources = [argument], argument.sources
+    while (caller := argument.site.caller) and (function := argument.function):
         given, names = argument.given, parameters_of(function)
         if isinstance(given, ast.Name) and given.id in names and not _assigns(function, given.id):
-            if not (_alike(given.id, argument.keyword) or is_trusted(argument.site)):
-                break
             outer = argument_of(sources, caller, given.id, names)
         elif (
             given is None and function.args.kwarg and any(each.arg is None for each in argument.call.keywords)
@@ -126,8 +140,17 @@ def followed(argument: Argument, is_trusted: Callable[[Site], bool]) -> Argument
             break
         if outer is None:
             break
-        argument = replace(outer, through=(*argument.through, argument.site))
-    return argument
+        found.append(argument := replace(outer, through=(*argument.through, argument.site)))
+    return found
+
+
+def decisions(arguments: Sequence[Argument]) -> list[Argument]:
+    """The calls of a route that choose something. `padding=padding` does not; `in_channels=hidden` does."""
+    return [each for each in arguments[:-1] if each.renames] + [arguments[-1]]
+
+
+def followed(argument: Argument) -> Argument:
+    return decisions(route(argument))[0]
 
 
 def _assigns(function: Function, name: str) -> bool:

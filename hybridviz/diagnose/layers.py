@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable
 from typing import Any
 
 from ..replay import Block, Log, Node, Param, Site
-from .arguments import Argument, argument_of, followed
+from .arguments import Argument, argument_of, decisions, route
 
 _WINDOW = {"stride": "strides", "pad": "padding", "layout": "layout"}
 _CONVOLUTION = _WINDOW | {
@@ -69,15 +68,18 @@ def groups_of(param: Param) -> int:
     return int(uses[0].attrs.get("num_group", 1)) if uses and param.key == "weight" else 1
 
 
-def layer_argument(
-    log: Log, block: Block, keyword: str, is_trusted: Callable[[Site], bool] = lambda site: False
-) -> Argument | None:
-    """Where `keyword` was, or could be, passed to a built-in layer."""
+def layer_route(log: Log, block: Block, keyword: str) -> list[Argument]:
+    """Where `keyword` was, or could be, passed to a built-in layer, and the calls that passed it down."""
     from ..session.signatures import layer_arguments
 
     order = layer_arguments(block)
     found = argument_of(log.sources, _construction(log, block), keyword, order) if keyword in order else None
-    return found and followed(found, is_trusted)
+    return route(found) if found else []
+
+
+def layer_argument(log: Log, block: Block, keyword: str) -> Argument | None:
+    found = layer_route(log, block, keyword)
+    return decisions(found)[0] if found else None
 
 
 def _construction(log: Log, block: Block) -> Site | None:

@@ -73,7 +73,7 @@ def _for_window(attrs: dict[str, Any]) -> Iterator[Proposal]:
             new = (size,) * rank
             restores_size = {"kernel": dilate[0] * (size - 1), "dilate": size * (kernel[0] - 1)}.get(name)
             if new != old and (name, new) != ("pad", same):
-                yield name, new, 1.4 if pad != same and restores_size == 2 * pad[0] else cost
+                yield name, new, 1.1 if pad != same and restores_size == 2 * pad[0] else cost
     if is_pooling:
         yield "pooling_convention", "valid" if attrs["pooling_convention"] == "full" else "full", 1.7
 
@@ -103,6 +103,10 @@ def for_axes(attrs: dict[str, Any], rank: int) -> Iterator[Proposal]:
                 yield name, axis, 4 if name == "dim" and rank > 3 and axis > 1 else 1.9
         elif name == "axis" and isinstance(old, tuple) and len(old) == 1:
             yield from ((name, axis, 1.9) for axis in range(rank) if axis != old[0] % max(rank, 1))
+        elif name in ("shape", "newshape") and isinstance(old, tuple):
+            for i in range(len(old) - 1):
+                if old[i] != old[i + 1] and -4 not in old[i : i + 2]:
+                    yield name, (*old[:i], old[i + 1], old[i], *old[i + 2 :]), 1.7
         elif name == "axes" and isinstance(old, tuple) and sorted(old) == list(range(rank)) and 2 < rank <= 5:
             for new in itertools.permutations(range(rank)):
                 moved = sum(a != b for a, b in zip(old, new))
@@ -112,3 +116,21 @@ def for_axes(attrs: dict[str, Any], rank: int) -> Iterator[Proposal]:
                         new,
                         1.5 + moved / 10 + (new == tuple(range(rank))) / 2 + (new[0] != old[0]) / 10,
                     )
+
+
+def for_input_axis(
+    shape: tuple[int, ...], axis: int, clashing: Sequence[int], kind: str, cost: float
+) -> Iterator[tuple[tuple[int, ...], float]]:
+    """Other shapes for an input, one of whose axes leads to the conflict."""
+    sizes, is_spatial = rescaled(shape[axis], clashing), axis > 1
+    if kind == "window":
+        sizes += [shape[axis] * 2**n for n in range(1, 6)]
+    sizes += [shape[axis] + 1] * (kind != "equal")
+    sizes += [-(-shape[axis] // step) * step for step in (4, 8, 16, 32)] * is_spatial
+    space = tuple(range(2, len(shape)))
+    groups = [tuple(i for i in space if shape[i] == shape[axis]), (axis,), space] if is_spatial else [(axis,)]
+    for rank, size in enumerate(dict.fromkeys(sizes)):
+        for axes in dict.fromkeys(groups):
+            yield tuple(size if i in axes else n for i, n in enumerate(shape)), cost + rank / 20
+    if len(shape) in (3, 4) and axis == 1 and shape[-1] in clashing:  # channels last
+        yield (shape[0], shape[-1], *shape[1:-1]), 0.7

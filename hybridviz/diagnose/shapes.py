@@ -62,6 +62,14 @@ def _title(log: Log, node: Node, steps: list[Step], fields: dict[str, Any]) -> s
         ):
             expected, got = (each.low * layers.groups_of(param) for each in (step, other))
             return f"{param.parent.path} expects {expected} {_INPUT_NOUNS[keyword]}, but gets {got}"
+    first = (
+        next((each for each in node.layer.params() if each.key == "l0_i2h_weight"), None)
+        if node.layer
+        else None
+    )
+    if node.op == "RNN" and node.layer and first and steps[0] in (log.dims(node.inputs[1]) or ()):
+        expected, got = (first.at().shape or (0, 0))[1], (shapes[0] or (0,))[-1]
+        return f"{node.layer.path} expects {expected} input features, but gets {got}"
     return f"{node.layer.path if node.layer else node.title}: {fields['problem']}"
 
 
@@ -96,7 +104,7 @@ def _blame(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
         finding.cause = mark(best.site, f"{'likely cause' if others else 'cause'}: {label}")
         finding.culprit = best.node
         finding.related += marks(*((site, "passed on to the layer here") for site in best.through[:1]))
-        finding.fixes = [Fix(suspect.fix, suspect.site, found.text) for suspect, found in working]
+        finding.fixes = [Fix(suspect.fix(), suspect.site, found.text) for suspect, found in working]
         return
     node = lineup.failing
     changers = [
@@ -133,7 +141,7 @@ def _working(lineup: Lineup, suspects: list[Suspect]) -> list[tuple[Suspect, Tri
             break
         if line in found and found[line][0] <= suspect.cost:
             continue
-        if (outcome := trial(lineup.resolver, suspect.edit, lineup.failing)).ok:
+        if (outcome := trial(lineup.resolver, suspect.edit(), lineup.failing)).ok:
             cost = suspect.cost + 3 * _only_broadcasts(lineup, outcome)
             found[line] = min(
                 found.get(line, (cost, suspect, outcome)), (cost, suspect, outcome), key=lambda e: e[0]
@@ -198,7 +206,7 @@ def _blame_broadcast(finding: Finding, lineup: Lineup) -> bool:
     if outcome.ok:
         finding.cause, finding.related = mark(node.site, "needs equal shapes"), []
         finding.details.append("Between Symbols, MXNet's arithmetic operators do not broadcast.")
-        finding.fixes = [Fix(f"call F.{name}", node.site, outcome.text.replace(node.op, name))]
+        finding.fixes = [Fix(f"call F.{name}", node.site, outcome.text)]
     return outcome.ok
 
 

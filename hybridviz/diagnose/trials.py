@@ -43,11 +43,12 @@ def trial(resolver: Resolver, edit: Edit, failing: Node | None) -> Trial:
         for value, shape in solution.shapes.items()
         if value.node.param and (before := log.shape(value)) and None not in before and shape != before
     }
-    listed = [f"{param.short_path} becomes {shape_text(shape)}" for param, shape in changed.items()]
-    listed[2:] = [f"{len(listed) - 2} more change"] if len(listed) > 2 else []
-    subject = f"{failing.title} gives" if failing else "the output is"
+    listed = [f"{param.short_path} becomes {shape_text(shape)}" for param, shape in list(changed.items())[:1]]
+    listed += [f"{len(changed) - 1} more parameter{'s change' if len(changed) > 2 else ' changes'}"] * (
+        len(changed) > 1
+    )
     parts = [
-        f"{subject} {', '.join(map(shape_text, shapes[:4]))}",
+        f"output {', '.join(map(shape_text, shapes[:4]))}",
         *(listed or ["no parameter changes shape"]),
     ]
     return Trial(True, ", ".join(parts), solution)
@@ -104,7 +105,7 @@ def _parse(resolver: Resolver, text: str) -> Edit:
 def _setting(log: Log, subject: Block | Param | Node, keyword: str, value: Any) -> Edit:
     from ..session.resolving import Edit
     from ..session.signatures import attributes_of
-    from .suspects import attribute_edit
+    from .settings import attribute_edit
 
     if isinstance(subject, Param):
         if (

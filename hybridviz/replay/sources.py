@@ -101,28 +101,29 @@ class Sources:
         )
 
     def variable_for(self, made: Site | None, called: Site | None) -> str | None:
-        """The name that the outermost of the calls in `made` is assigned to, or else the one `called`."""
-        for site in reversed(list(made.outwards())) if made else ():
-            if name := next(self._targets(self.expression(site)), None):
-                return name
+        """The name that a new object ends up under, through functions that return it; or the one `called`."""
+        name = None
+        for site in made.outwards() if made else ():
+            syntax = self.expression(site)
+            name, holder = next(self._targets(syntax), name), self._parents.get(syntax)
+            function = self.enclosing(syntax, ast.FunctionDef)
+            returned = [n.value for n in ast.walk(function) if isinstance(n, ast.Return)] if function else []
+            if not isinstance(holder, ast.Return) and name not in [
+                getattr(each, "id", "") for each in returned
+            ]:
+                break
         callee = getattr(self.expression(called), "func", None)
-        return callee.id if isinstance(callee, ast.Name) else None
+        return name or (callee.id if isinstance(callee, ast.Name) else None)
 
     def _targets(self, node: Any) -> Iterator[str]:
         holder, index = self._parents.get(node), None
         if isinstance(holder, ast.Tuple):
             index, holder = holder.elts.index(node), self._parents.get(holder)
-        is_a_maker = isinstance(node, ast.Call) and not _is_entry_point(node)
-        for target in holder.targets if isinstance(holder, ast.Assign) and is_a_maker else ():
+        for target in holder.targets if isinstance(holder, ast.Assign) else ():
             if isinstance(target, ast.Tuple) and index is not None and index < len(target.elts):
                 target = target.elts[index]
             if isinstance(target, ast.Name | ast.Attribute):
                 yield target.id if isinstance(target, ast.Name) else target.attr
-
-
-def _is_entry_point(call: ast.Call) -> bool:
-    """`result = train()` made the block somewhere inside, but does not name it."""
-    return bool(re.match(r"main|run|train|fit|test|eval", ast.unparse(call.func).rpartition(".")[2]))
 
 
 def _span_of(node: Any) -> tuple[int, int, int, int]:
