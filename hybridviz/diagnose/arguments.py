@@ -65,6 +65,15 @@ class Argument:
         return isinstance(self.given, ast.Name) and self.given.id != self._counterpart
 
     @property
+    def changes_meaning(self) -> bool:
+        """As `in_channels=kernel_size` does."""
+        return isinstance(self.given, ast.Name) and not _alike(self.given.id, self.keyword)
+
+    @property
+    def leaves_out_a_parameter(self) -> bool:
+        return self.given is None and self._counterpart is not None
+
+    @property
     def ignored_parameter(self) -> str | None:
         """The counterpart, if the function never uses it."""
         used = {node.id for node in _walk(self.function) if isinstance(node, ast.Name)}
@@ -129,7 +138,7 @@ def route(argument: Argument) -> list[Argument]:
     found, sources = [argument], argument.sources
     while (caller := argument.site.caller) and (function := argument.function):
         given, names = argument.given, parameters_of(function)
-        if isinstance(given, ast.Name) and given.id in names and not _assigns(function, given.id):
+        if isinstance(given, ast.Name) and given.id in names and _is_only_passed(function, given.id):
             outer = argument_of(sources, caller, given.id, names)
         elif (
             given is None and function.args.kwarg and any(each.arg is None for each in argument.call.keywords)
@@ -153,9 +162,12 @@ def followed(argument: Argument) -> Argument:
     return decisions(route(argument))[0]
 
 
-def _assigns(function: Function, name: str) -> bool:
-    names = (node for node in ast.walk(function) if isinstance(node, ast.Name))
-    return any(node.id == name and isinstance(node.ctx, ast.Store) for node in names)
+def _is_only_passed(function: Function, name: str) -> bool:
+    """If the function also computes with it, the log cannot tell what another value would do."""
+    sums = [node for node in ast.walk(function) if isinstance(node, ast.BinOp)]
+    names = [node for node in ast.walk(function) if isinstance(node, ast.Name) and node.id == name]
+    is_computed_with = any(each in (node.left, node.right) for node in sums for each in names)
+    return not is_computed_with and not any(isinstance(each.ctx, ast.Store) for each in names)
 
 
 def _alike(name: str, keyword: str) -> bool:

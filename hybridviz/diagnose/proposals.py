@@ -60,12 +60,13 @@ def _for_window(attrs: dict[str, Any]) -> Iterator[Proposal]:
         attrs.get(key) or (fill,) * rank for key, fill in (("pad", 0), ("stride", 1), ("dilate", 1))
     )
     same = tuple(step * (size - 1) // 2 for size, step in zip(kernel, dilate))
+    keeps_size = 2 * pad[0] == dilate[0] * (kernel[0] - 1)
     if pad != same:
         yield "pad", same, 1.6 if is_pooling else 1
     for name, old, choices, cost in (
         ("stride", stride, (1, 2, 4, kernel[0]), 1.5),
         ("pad", pad, (0, 1, 2, 3), 4 if pad == same else 2.8),
-        ("kernel", kernel, (1, 2, 3, 4, 5, 7), 3.4),
+        ("kernel", kernel, (1, 2, 3, 4, 5, 7), 4.2 if keeps_size else 3.4),
         ("dilate", dilate, (1, 2, pad[0]) if "dilate" in attrs else (), 3.2),
         ("adj", attrs.get("adj") or (0,) * rank, (0, 1) if "adj" in attrs else (), 1.8),
     ):
@@ -73,7 +74,7 @@ def _for_window(attrs: dict[str, Any]) -> Iterator[Proposal]:
             new = (size,) * rank
             restores_size = {"kernel": dilate[0] * (size - 1), "dilate": size * (kernel[0] - 1)}.get(name)
             if new != old and (name, new) != ("pad", same):
-                yield name, new, 1.1 if pad != same and restores_size == 2 * pad[0] else cost
+                yield name, new, 1.1 if not keeps_size and restores_size == 2 * pad[0] else cost
     if is_pooling:
         yield "pooling_convention", "valid" if attrs["pooling_convention"] == "full" else "full", 1.7
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..replay import Log, Node, Param
+from ..replay.model import Member
 from ..session.resolving import Edit, Resolver
 from ..session.signatures import attributes_of
 from . import layers, proposals
@@ -23,6 +24,19 @@ class Setting:
     name: str
     value: Any
     axis: int = 0
+
+    def owners(self) -> Iterator[Member]:
+        owner = self.node.param or self.node.block
+        return owner.ancestry() if owner else iter(())
+
+    def built_by(self, argument: Argument) -> Member | None:
+        """The largest block around it that one pass over the line of `argument` built."""
+        line = argument.site.file, argument.site.line
+        owners = [each for each in self.owners() if each.site]
+        built = [
+            each for each in owners if each.site and line in [(s.file, s.line) for s in each.site.outwards()]
+        ]
+        return (built[-1:] or owners[:1] or [None])[0]
 
     def route(self, log: Log) -> list[Argument]:
         node = self.node
@@ -60,12 +74,15 @@ class Settings:
                 found[setting.value].append(setting)
         return found
 
-    def edit(self, setting: Setting, argument: Argument | None, new: Any) -> Edit:
-        """What giving `argument` the value `new` does."""
+    def edit(
+        self, setting: Setting, argument: Argument | None, new: Any, within: Member | None = None
+    ) -> Edit:
+        """What giving `argument` the value `new` does: on each pass over its line, or for one block only."""
         kin = [setting] + [
             other
             for other in (self._by_value[setting.value] if argument else ())
             if argument and any(each.place == argument.place for each in self.route(other))
+            if within is None or within in list(other.owners())
         ]
         attrs: dict[Node, dict[str, Any]] = defaultdict(dict)
         sizes: dict[Param, dict[int, int | None]] = defaultdict(dict)

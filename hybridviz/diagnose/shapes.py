@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import TYPE_CHECKING, Any
 
 from ..replay import Log, Node, Step, shape_text
@@ -47,8 +48,10 @@ def _title(log: Log, node: Node, steps: list[Step], fields: dict[str, Any]) -> s
     verb = _VERBS.get(node.op_title.lower().rpartition("_")[2])
     if verb and fields["kind"] == "equal" and len(steps) > 1:
         cells = [log.cells_of(value.shape_cell) or [] for value in node.inputs]
-        sides = [next((s for s, own in zip(shapes, cells) if step.cell in own), None) for step in steps[:2]]
-        if all(sides):
+        pairs = itertools.permutations(range(len(cells)), 2)
+        pair = next((p for p in pairs if steps[0].cell in cells[p[0]] and steps[1].cell in cells[p[1]]), ())
+        sides = [shapes[index] for index in sorted(pair)]
+        if sides:
             return (
                 f"cannot {verb} {shape_text(sides[0])} and {shape_text(sides[1])}: {_differing(node, sides)}"
             )
@@ -142,7 +145,9 @@ def _working(lineup: Lineup, suspects: list[Suspect]) -> list[tuple[Suspect, Tri
         if line in found and found[line][0] <= suspect.cost:
             continue
         if (outcome := trial(lineup.resolver, suspect.edit(), lineup.failing)).ok:
-            cost = suspect.cost + 3 * _only_broadcasts(lineup, outcome)
+            cost = suspect.cost + 3 * (
+                _only_broadcasts(lineup, outcome) or _moves_both(lineup, suspect, outcome)
+            )
             found[line] = min(
                 found.get(line, (cost, suspect, outcome)), (cost, suspect, outcome), key=lambda e: e[0]
             )
@@ -157,6 +162,13 @@ def _only_broadcasts(lineup: Lineup, outcome: Trial) -> bool:
         if after.count(1) > before.count(1) and len(after) == len(before) and not value.node.param:
             return 1 not in lineup.clashing
     return False
+
+
+def _moves_both(lineup: Lineup, suspect: Suspect, outcome: Trial) -> bool:
+    """A setting that changes every operand can hide a difference in rounding. An input may well do that."""
+    log, operands = lineup.log, [value for value in lineup.failing.inputs if not value.node.param]
+    moved = [outcome.solution.shapes.get(value, log.shape(value)) != log.shape(value) for value in operands]
+    return len(moved) > 1 and all(moved) and suspect.node.role not in ("input", "constant")
 
 
 def _effect(lineup: Lineup, node: Node) -> str | None:

@@ -16,7 +16,7 @@ from ..replay.model import Sizes
 from ..session.resolving import Edit, Resolver
 from ..session.signatures import attributes_of
 from . import layers, proposals
-from .arguments import Argument, argument_of, deciding_line, decisions, followed
+from .arguments import Argument, argument_of, deciding_line, followed
 from .settings import Setting, Settings, input_setting
 
 NEARBY_OPS = 60
@@ -78,7 +78,8 @@ class Lineup:
     def _cost_of_writing(self, argument: Argument) -> float:
         """People slip in numbers and arithmetic more than in names, unless a fitting name goes unused."""
         has_worked = argument.is_name and (argument.site.file, argument.site.line) in self._proven_lines
-        return 0.5 * argument.is_name + 0.4 * has_worked - 1.5 * bool(argument.ignored_parameter)
+        neglect = 1.5 if argument.ignored_parameter else 0.5 * argument.leaves_out_a_parameter
+        return 0.55 * argument.is_name + 0.2 * has_worked - neglect
 
     def _written(self, setting: Setting, new: Any, cost: float) -> Iterator[Suspect]:
         """A suspect for each line on the setting's way down that chooses it."""
@@ -89,14 +90,25 @@ class Lineup:
             old, value = (
                 layers.as_argument(setting.name, each) for each in (old if old != () else unset, new)
             )
-        for rank, argument in enumerate(decisions(found) if found else ()):
+        for argument in found:
+            is_terminal = argument is found[-1]
+            # A line that only passes a name on is at fault if no line further out can be.
+            own = cost + self._cost_of_writing(argument) * (2 if node.param else 1)
+            own += 0 if is_terminal or argument.renames else 0.6
+            cost += 0 if not argument.renames else 2 if argument.changes_meaning else 0.9
             label = f"{argument.keyword}={old}" + " by default" * (argument.given is None)
             fix = functools.partial(argument.rewritten, value, setting.value)
             if argument.given is None and setting.name in node.attrs and not node.layer:
                 label, fix = f"{setting.name}={old}", functools.partial(str, f"set {setting.name}={new}")
             edit = functools.partial(self._settings.edit, setting, argument, new)
-            own = cost + 0.7 * rank + self._cost_of_writing(argument) * (2 if node.param else 1)
             yield Suspect(own, node, argument.marked, label, fix, edit, argument.through)
+            # Where one number cannot serve every pass over the line, a variable has to.
+            if argument.function and (block := setting.built_by(argument)):
+                fix = functools.partial(str, f"make {argument.keyword} {value} for {block.short_path}")
+                own += 0.01 if argument.leaves_out_a_parameter or argument.is_name else 1.2
+                yield Suspect(
+                    own, node, argument.marked, label, fix, functools.partial(edit, block), argument.through
+                )
 
     # Declared sizes
 

@@ -39,6 +39,29 @@ def rewrapped(tree: Any, symbolic: bool) -> Any:
     return map_tree(convert, tree if symbolic else ungrouped(tree))
 
 
+def call_rewrapped(
+    body: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], symbolic: bool
+) -> Any:
+    """`body(args, kwargs)` on rewrapped arguments. What it does to a list or a dict reaches the caller's."""
+    given = [*args, *kwargs.values()]
+    passed = [each if _has_facade(each, symbolic) else rewrapped(each, symbolic) for each in given]
+    copies = [
+        (old, new, leaves_of(new))
+        for old, new in zip(given, passed)
+        if type(old) in (list, dict) and new is not old
+    ]
+    out = body(tuple(passed[: len(args)]), dict(zip(kwargs, passed[len(args) :])))
+    for old, new, before in copies:
+        if list(map(id, leaves_of(new))) != list(map(id, before)):
+            old.clear()
+            (old.extend if type(old) is list else old.update)(rewrapped(new, not symbolic))
+    return out
+
+
+def _has_facade(tree: Any, symbolic: bool) -> bool:
+    return all(is_concrete(each) or each._namespace.symbolic == symbolic for each in facades_in(tree))
+
+
 def input_names(count: int) -> list[str]:
     return ["data"] if count == 1 else [f"data{index}" for index in range(count)]
 
@@ -90,7 +113,9 @@ def _call_with_arrays(
     if not refuses("symbol-met-ndarray"):
         frame.received = namespace_for(False, symbols[0]._namespace.numpy).facade._kind
     if permits("symbol-met-ndarray", site=frame.block.method):
-        return rewrapped(body(*rewrapped(args, False), **rewrapped(kwargs, False)), True)
+        return rewrapped(
+            call_rewrapped(lambda given, named: body(*given, **named), args, kwargs, False), True
+        )
     if dialect.version == "2.0-dev":  # Those builds detach a forward block's inputs on entry.
         args = map_tree(lambda leaf: leaf.detach() if is_facade(leaf) else leaf, args)
     return body(*args, **kwargs)

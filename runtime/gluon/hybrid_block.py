@@ -169,7 +169,7 @@ class HybridBlock(Block):
             return self._call_on_arrays(args, kwargs)
         if state.trace is None or refuses("array-in-trace"):
             calls.refuse_mixed_inputs(self, arrays)
-        out = self._call_on_symbols(calls.rewrapped(args, True), calls.rewrapped(kwargs, True))
+        out = calls.call_rewrapped(self._call_on_symbols, args, kwargs, True)
         from_arrays = arrays and not any(each._namespace.symbolic for each in arrays)
         return calls.rewrapped(out, False) if from_arrays else out
 

@@ -41,7 +41,18 @@ class Saved(NamedTuple):
 class Entry:
     """One recorded op. It holds detached outputs, so that the tape has no reference cycles."""
 
-    __slots__ = ("id", "inputs", "is_freed", "op", "outputs", "pullback", "site", "sources", "training")
+    __slots__ = (
+        "id",
+        "inputs",
+        "is_freed",
+        "op",
+        "outputs",
+        "peers",
+        "pullback",
+        "site",
+        "sources",
+        "training",
+    )
 
     def __init__(
         self,
@@ -54,6 +65,7 @@ class Entry:
         self.id, self.op, self.site, self.pullback = next_id(), op, site, pullback
         self.training, self.is_freed = state.training, False
         self.sources = [tensor.source if is_tracked(tensor) else None for tensor in inputs]
+        self.peers: Sequence[Any] = ()  # see `join`
         self.inputs = [Saved(tensor.detached(), tensor.version.count) for tensor in inputs]
         self.outputs = [Saved(tensor.detached(), tensor.version.count) for tensor in outputs]
 
@@ -65,6 +77,7 @@ class Entry:
 
     def free(self) -> None:
         self.inputs, self.outputs, self.sources, self.pullback, self.is_freed = [], [], [], None, True
+        self.peers = ()
 
 
 def is_tracked(tensor: Tensor) -> bool:
@@ -85,6 +98,14 @@ def record_op(
     else:
         for tensor in outputs:
             tensor.source = UNTRACKED
+
+
+def join(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+    """MXNet tapes a graph as one op, so a pass from any output gives zeros to what only the others need."""
+    sources = [tensor.source for tensor in inputs if is_tracked(tensor)]
+    for tensor in outputs:
+        if isinstance(tensor.source, Output) and tensor.source not in sources:
+            tensor.source.entry.peers = sources
 
 
 def attach_grad(tensor: Tensor, request: str = "write", grad: Tensor | None = None) -> None:

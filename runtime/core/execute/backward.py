@@ -81,7 +81,7 @@ def backward(
     heads: Sequence[Tensor], head_grads: Sequence[Tensor | None], retain_graph: bool = False
 ) -> None:
     """Write gradients into the leaves' buffers. A leaf behind a blocked gradient gets zeros."""
-    sources = [source for entry in _reachable(heads) for source in entry.sources]
+    sources = [source for entry in _reachable(heads, peers=True) for source in (*entry.sources, *entry.peers)]
     leaves = {source for source in sources if isinstance(source, Leaf)}
     if not leaves and any(isinstance(source, Output) and source.entry.is_freed for source in sources):
         raise _already_freed(heads[0])
@@ -114,7 +114,7 @@ def _already_freed(head: Tensor) -> NotRecorded:
     return NotRecorded(problem, made=head.origin.made, freed=True)
 
 
-def _reachable(heads: Sequence[Tensor]) -> list[Entry]:
+def _reachable(heads: Sequence[Tensor], peers: bool = False) -> list[Entry]:
     """The entries behind `heads`, oldest first. One that an earlier pass freed counts as a constant."""
     for head in heads:
         if isinstance(head.source, Output) and head.source.entry.is_freed:
@@ -126,6 +126,7 @@ def _reachable(heads: Sequence[Tensor]) -> list[Entry]:
         if isinstance(source, Output) and source.entry not in found and not source.entry.is_freed:
             found.add(source.entry)
             stack += source.entry.sources
+            stack += source.entry.peers if peers else ()
     return sorted(found, key=lambda entry: entry.id)
 
 

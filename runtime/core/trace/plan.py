@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..devices import Context
+from ..eager import tape
 from ..eager.tensor import Tensor
 from ..errors import BadArgument
 from ..execute.run import program_for
@@ -50,7 +51,10 @@ class Plan:
 
     def run(self, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
         with state.using(capture=None, graph=self.log.id if self.log else None):
-            outputs = program_for(self.graph).run(self.bound(inputs, device), device)
+            bound = self.bound(inputs, device)
+            outputs = program_for(self.graph).run(bound, device)
+        if state.taping and len(outputs) > 1:
+            tape.join(bound, outputs)
         if self.log:
             for tensor, found in zip(outputs, self.output_types):
                 tensor.typed = found
