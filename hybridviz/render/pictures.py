@@ -15,7 +15,8 @@ from .drawing.emphasis import Emphasis, leading_finding, named
 from .drawing.sheet import Progress, Sheet, Style, format_of
 from .structure import Flow, choose_graph, flow_of
 from .structure.choosing import other_graphs
-from .structure.costs import count_text, flops, parameter_count
+from .structure.costs import count_text, flops, op_count, parameter_count
+from .structure.flow import shape_advice
 from .views import VIEWS, counted
 
 _VIEW_FOR_CODE = {"deferred-init-blocked": "init", "symbol-met-ndarray": "kinds", "kind-mismatch": "kinds"}
@@ -80,9 +81,7 @@ def sheet_of(
         caption += [[], *diagnosis(log, finding), []]
     if flow.graph is None:
         sheet.notes.append("No graph is on record, so these are the blocks as they were declared.")
-    elif not sheet.cards.has_shapes and flow.graph.purpose == "symbol" and at is None:
-        first = next((item.name for item in flow.items if item.role == "input"), "data")
-        sheet.notes.append(f"Shapes are not known. For a model file, give them with --shape {first}=…")
+    sheet.notes += shape_advice(flow)
     return sheet
 
 
@@ -101,6 +100,6 @@ def _heading(flow: Flow) -> str:
 
 def _totals(flow: Flow) -> list[str]:
     params, work = parameter_count(flow.ops), flops(flow.ops)
-    totals = [counted(len(flow.ops), "op")] if flow.graph else []
+    totals = [counted(op_count(flow.ops), "op")] if flow.graph else []
     totals += [f"{params.text(count_text)} parameters"] if params.known else []
     return totals + ([f"{work.text(count_text)} FLOPs"] if work.known else [])

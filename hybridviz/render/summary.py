@@ -15,7 +15,7 @@ from ..diagnose import Finding
 from ..errors import InputError
 from ..replay import Log, shape_text
 from .drawing.emphasis import Emphasis, leading_finding
-from .drawing.opening import levels, required
+from .drawing.opening import is_detail, levels, required
 from .drawing.scene import shown_parts
 from .drawing.text import clean, clipped
 from .structure import Group, Item, Part, Port, choose_graph, describe_graph, flow_of, items_of, outline_of
@@ -25,11 +25,13 @@ from .structure.costs import (
     bytes_text,
     count_text,
     flops,
+    op_count,
     output_bytes,
     parameter_count,
     parameters_of,
     total,
 )
+from .structure.flow import shape_advice
 from .structure.labels import contents_of, full_name, kind_of, name_of, op_label, results_of, stem_of
 from .views import VIEWS, counted
 from .views.partitions import Verdict, reason_text
@@ -99,8 +101,12 @@ class Summary:
         root = outline_of(self.flow, emphasis.distinction, not unfold)
         deepest = max((level for _, _, level in levels(root)), default=0) + 1
         rows = list(_rows(root, required(root, emphasis, depth or (deepest if unfold else 1))))
+        least = required(root, emphasis, None)
         for level in range(2, deepest + 1) if depth is None and not unfold else ():
-            if len(more := list(_rows(root, required(root, emphasis, level)))) > MAX_ROWS:
+            opened = {
+                group for group in required(root, emphasis, level) if group in least or not is_detail(group)
+            }
+            if len(more := list(_rows(root, opened))) > MAX_ROWS:
                 break
             rows = more
         table = Table(box=None, pad_edge=False, header_style="dim")
@@ -121,13 +127,8 @@ class Summary:
         lines = [f"{params.text('{:,}'.format)} parameters ({size.text(bytes_text)})"]
         if self.flow.graph:
             work, memory = flops(self.ops).text(count_text), output_bytes(self.ops).text(bytes_text)
-            lines[0] = f"{counted(len(self.ops), 'op')}, {lines[0]}, {work} FLOPs, {memory} of outputs"
-        unsized = [item.name for item in self.flow.items if item.role == "input" and item.shapes[0] is None]
-        if unsized and output_bytes(self.ops).missing:
-            lines.append(
-                clean(f"Shapes are not known. For a model file, give them with --shape {unsized[0]}=…")
-            )
-        return lines
+            lines[0] = f"{counted(op_count(self.ops), 'op')}, {lines[0]}, {work} FLOPs, {memory} of outputs"
+        return lines + list(map(clean, shape_advice(self.flow)))
 
     def as_json(self) -> dict[str, Any]:
         """Nothing is folded. Unknown sizes and totals are null."""
@@ -206,7 +207,7 @@ def _type(port: Port) -> dict[str, Any]:
 
 def _costs(items: list[Item]) -> dict[str, int | None]:
     found = {"params": parameter_count(items), "flops": flops(items), "output_bytes": output_bytes(items)}
-    return {"ops": len(items)} | {key: each.exact for key, each in found.items()}
+    return {"ops": op_count(items)} | {key: each.exact for key, each in found.items()}
 
 
 def _block_json(group: Group) -> dict[str, Any]:

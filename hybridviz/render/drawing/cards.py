@@ -49,6 +49,7 @@ class Cards:
         self.has_shapes = any(shape and shape[0] for item in flow.ops for shape in item.shapes) or any(
             item.shapes[0] is not None for item in flow.items if item.role == "input"
         )
+        self._has_many_ends = sum(item.is_output or not item.users for item in flow.ops) > 1
         self._made: dict[tuple[Part, bool, int], Card] = {}
 
     def of(self, box: Box) -> Card:
@@ -91,7 +92,7 @@ class Cards:
         if frame.group.kind.endswith("Sequential"):  # That says nothing that the picture does not.
             heading = [Span(clipped(frame.group.name.rpartition(".")[2], MAX_NAME), is_bold=True)]
         lines = [[span._replace(text=span.text.rstrip(), tone="muted")] for span in heading]
-        if frame.group.form == "repeat" and frame.group.is_parallel:
+        if frame.group.is_parallel and self.flow.graph:
             lines.append([Span("side by side", "muted")])
         return lines
 
@@ -102,11 +103,15 @@ class Cards:
         text = " ".join(texts) if len(texts) <= 2 else f"{len(ports)} outputs"
         is_variable = isinstance(part, Item) and part.role
         line = [Span(clipped(text, MAX_CELLS))] if text and (self.has_shapes or is_variable) else []
-        notes = []
+        notes = ["output"] * (
+            self._has_many_ends and not is_variable and any(port.item.is_output for port in ports)
+        )
         if isinstance(part, Group) and part.form == "repeat":
-            notes += ["similar"] * (not part.is_identical) + ["side by side"] * part.is_parallel
+            notes += ["similar"] * (not part.is_identical) + ["side by side"] * (
+                part.is_parallel and bool(self.flow.graph)
+            )
             part = part.parts[0]
-        if isinstance(part, Group) and part.form != "chain" and not notes:
+        if isinstance(part, Group) and part.form != "chain" and notes in ([], ["output"]):
             notes.append(f"▸ {contents_of(part)}")
         return line + ([Span("  " * bool(line) + clipped(", ".join(notes), 30), "muted")] if notes else [])
 

@@ -28,7 +28,7 @@ class Emphasis:
 
     def mark(self, item: Item, tone: str, text: str) -> None:
         self.marks.setdefault(item, []).append(Look(tone, [text]))
-        self.pinned.update(item.users[:3] if item.role else [item])
+        self.pinned.update([item] if not item.role else [] if item.role == "input" else item.users[:3])
 
     def distinction(self, item: Item) -> Hashable:
         return (
@@ -40,7 +40,7 @@ class Emphasis:
     def add_finding(self, flow: Flow, finding: Finding) -> None:
         symptom, culprit = _twin(flow, finding.symptom), _twin(flow, finding.culprit)
         if finding.severity == "error":
-            symptom = symptom or _stand_in(flow, finding)
+            symptom = symptom or _failing(flow, finding)
         if symptom and (symptom is not culprit or finding.severity == "error"):
             self.mark(symptom, "red", FAILS if finding.severity == "error" else "! shows here")
         if culprit:
@@ -104,20 +104,33 @@ def _twin(flow: Flow, node: Node | None) -> Item | None:
     return next((item for item in alike if node.block and item.site is node.site), None)
 
 
-def _stand_in(flow: Flow, finding: Finding) -> Item | None:
-    """An item for a failure that left no op, in the call that raised it."""
-    error = flow.log.items[finding.position]
-    call = flow.log.call(error.frame) if isinstance(error, ErrorRaised) else None
-    if call is None or flow.graph is None or flow.graph.call not in list(call.outwards()):
+def _failing(flow: Flow, finding: Finding) -> Item | None:
+    """Where an error shows whose finding names no node: what it cites, or else a new item in its call."""
+    log, error = flow.log, flow.log.items[finding.position]
+    if not isinstance(error, ErrorRaised):
         return None
-    site, earlier = flow.log.site(error.site), [item for item in flow.items if item.role in (None, "input")]
+    call, site, fields = log.call(error.frame), log.site(error.site), error.fields
+    params = [log.params.get(id) for id in (fields.get("param"), *fields.get("params", ()))]
+    cited = [item for item in flow.items if item.param and item.param in params]
+    cited += [
+        item for item in flow.ops if "op_type" in fields and item.attrs.get("op_type") == fields["op_type"]
+    ]
+    if cited or call is None:
+        return next(iter(cited), None)
+    if flow.graph is None:
+        return next((item for item in flow.ops if item.scope and item.scope.block is call.block), None)
+    last = next(reversed(flow.ops), None)
+    if flow.graph.outputs is not None or flow.graph.call not in list(call.outwards()):
+        return next((item for item in flow.ops if site and item.site is site and item.call is call), None)
+    if flow.graph.purpose == "eager" and last and last.site is site and last.op == fields.get("op"):
+        return last  # An eager op is recorded before it runs.
     is_layer = call.block.method is None
-    text = call.block.cls if is_layer or site is None else " ".join(flow.log.sources.text(site).split())
-    # Which values it was given is not on record; the last one made is the best guess, and is drawn dashed.
-    inputs = [Port(item) for item in earlier[-1:]]
-    return flow.add(
-        Item(text or call.block.cls, "", flow.scope_of(call), inputs=inputs, site=site, call=call)
-    )
+    text = call.block.cls if is_layer or site is None else " ".join(log.sources.text(site).split())
+    # What it was given is not on record. If only one value is waiting for a use, that is drawn, dashed.
+    waiting = [Port(item) for item in flow.items if item.role in (None, "input") and not item.users]
+    stand_in = Item(text or call.block.cls, "", flow.scope_of(call), site=site, call=call)
+    stand_in.inputs = waiting if len(waiting) == 1 else []
+    return flow.add(stand_in)
 
 
 def _between(flow: Flow, first: Item, last: Item) -> set[Item]:

@@ -60,7 +60,7 @@ def filling_page(
     sorts: dict[tuple[int, str], list[tuple[Group, Group]]] = defaultdict(list)
     for group, parent, level in levels(root):
         is_wanted = not emphasis.path or not emphasis.path.isdisjoint(group.items)
-        if group not in opened and is_wanted and not (group.form == "repeat" and not group.is_identical):
+        if group not in opened and is_wanted and not is_detail(group):
             sorts[level, _sort_of(group)].append((group, parent))
     order = sorted(sorts, key=lambda sort: (sort[0], -sum(len(group.items) for group, _ in sorts[sort])))
     for sort in order[:MAX_TRIALS]:
@@ -77,6 +77,12 @@ def filling_page(
         if wide <= max(width, 0.85 * PAGE * room) and high <= max(height, page * room):
             opened, width, height = trial, wide, high
     return opened
+
+
+def is_detail(group: Group) -> bool:
+    """Whether its box says enough, so that it opens only when asked."""
+    first = group.parts[0] if group.form == "repeat" else group
+    return not group.is_identical or (isinstance(first, Group) and first.is_detail)
 
 
 def _sort_of(group: Group) -> str:

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from runtime.core.events import RunFailed
+
 from ...errors import InputError
 from ...replay import Graph, Log, Node, Step, main_graph, shape_text
 
+_SERVING = ("deferred", "op")  # the purposes of graphs that are only made along the way
 _HOW = {
     "trace": "hybridized",
     "plan": "hybridized",
@@ -29,11 +32,11 @@ def _holders(log: Log) -> dict[Graph, Graph]:
 
 def listed_graphs(log: Log) -> list[Graph]:
     """The graphs that `--graph` counts. Those that only serve another are left out, unless one failed."""
-    holders, main = _holders(log), main_graph(log)
+    holders, main = _holders(log), _main(log)
     return [
         graph
         for graph in log.graphs.values()
-        if graph.nodes and graph not in holders and (graph is main or graph.purpose not in ("deferred", "op"))
+        if graph.nodes and graph not in holders and (graph is main or graph.purpose not in _SERVING)
     ]
 
 
@@ -48,13 +51,23 @@ def choose_graph(
         return listed[number - 1]
     if at is not None and at < len(log.items) - 1:
         return _current(log, at)
-    main = main_graph(log)
+    main = _main(log)
     if suits and not (main and suits(main)):
         main = max(filter(suits, log.graphs.values()), key=lambda graph: len(graph.nodes), default=main)
-    elif main and main.purpose == "deferred" and main.outputs is not None:
-        twins = [graph for graph in listed if graph is not main and graph.call is main.call]
-        main = twins[0] if twins else main
     return holders.get(main, main) if main and main.nodes else None
+
+
+def _main(log: Log) -> Graph | None:
+    main = main_graph(log)
+    if main and main.purpose in _SERVING and not _has_failed(log, main):
+        whole = (graph for graph in log.graphs.values() if graph.purpose not in _SERVING and graph.nodes)
+        return max(whole, key=lambda graph: len(graph.nodes), default=main)
+    return main
+
+
+def _has_failed(log: Log, graph: Graph) -> bool:
+    cited = (log.errors[failure.error].fields.get("graph") for failure in log.events_of(RunFailed))
+    return graph.id in cited or (graph.purpose == "deferred" and graph.outputs is None)
 
 
 def _current(log: Log, at: int) -> Graph | None:

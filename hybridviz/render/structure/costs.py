@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...replay.model import Sizes
 from .flow import Item, Port
-from .operators import is_layout, is_normalization, is_set, plain_name, sizes_in
+from .operators import is_layout, is_normalization, is_region, is_set, plain_name, sizes_in
 
 _MOVING = re.compile(
     r"(^|_)(concat|concatenate|stack|slice|slicechannel|split|index|take|gather|embedding|tile|repeat|pad|copy"
@@ -56,6 +56,11 @@ def bytes_of(port: Port) -> int | None:
     """A dtype that nothing decided counts as float32."""
     count, bits = elements(port.shape), re.search(r"\d+", port.dtype or "float32")
     return None if count is None else count * (int(bits[0]) // 8 if bits else 1)
+
+
+def op_count(items: Iterable[Item]) -> int:
+    """Without what only stands for a loop's variable, or for a fused region as a whole."""
+    return sum(not (item.role or item.op.startswith("_loop_") or is_region(item)) for item in items)
 
 
 def parameters_of(items: Iterable[Item]) -> list[Item]:

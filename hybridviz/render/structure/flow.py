@@ -147,6 +147,20 @@ def flow_of(log: Log, graph: Graph | None, at: int | None = None) -> Flow:
     return flow
 
 
+def shape_advice(flow: Flow) -> list[str]:
+    """For a model file that was not given the shapes of its inputs."""
+    is_file = flow.graph and flow.graph.purpose == "symbol" and flow.graph.site is None and flow.at is None
+    inputs = (item for item in flow.items if item.role == "input")
+    options = [
+        f"--shape {item.name}=…" for item in inputs if item.shapes[0] is None or None in item.shapes[0]
+    ]
+    return (
+        [f"For all the shapes, give those of the inputs: {' '.join(options[:3])}"]
+        if is_file and options
+        else []
+    )
+
+
 @dataclass
 class _Splice:
     """Adds one graph to a flow. A child's graph may be added several times, once for each call."""

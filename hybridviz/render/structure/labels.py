@@ -7,7 +7,7 @@ import re
 from collections import Counter
 
 from .flow import Item, Port
-from .operators import is_relu6, is_set, plain_name, sizes_in
+from .operators import is_linear, is_relu6, is_set, plain_name, sizes_in
 from .parts import Group, Part, items_of
 
 _SHORT = {
@@ -24,8 +24,8 @@ _SCALAR_SIGNS = {
     "add": "+",
     "minus": "−",
     "subtract": "−",
-    "mul": "×",
-    "multiply": "×",
+    "mul": "*",
+    "multiply": "*",
     "div": "/",
 }
 _SCALAR_SIGNS |= {"true_divide": "/", "greater": ">", "lesser": "<", "less": "<", "power": "**"}
@@ -89,11 +89,18 @@ def kind_of(part: Part) -> str:
     if part.form == "repeat":
         kinds = {kind_of(each) for each in part.parts}
         kind = kinds.pop() if len(kinds) == 1 else _in_general(part.parts[0])
-        kind = f"({kind})" if re.search(r" ×\d", kind) else kind
+        kind = f"({kind})" if re.search(r" ×\d|^x | x$", kind) else kind
         return f"{kind} ×{len(part.parts)}".strip()
     if part.form == "chain" or (part.form == "span" and len(part.parts) <= 3):
         return " · ".join(kind_of(each) or name_of(each).rstrip("0123456789") for each in part.parts)
-    return part.kind
+    if part.form == "body" and part.is_detail:
+        return "fused " + " · ".join(op_label(item) for item in part.items if not item.has_body)
+    if part.kind.endswith("Sequential") and len(part.parts) > 2:
+        kinds = {each.kind if isinstance(each, Group) else "" for each in part.parts}
+        if len(kinds) == 1 and (kind := kinds.pop()) and not kind.endswith("Sequential"):
+            return f"{len(part.parts)} of {kind}"
+    recurrent = [item for item in part.items if item.op == "RNN"] if part.is_detail else []
+    return op_label(recurrent[0]) if recurrent else part.kind
 
 
 def _in_general(part: Part) -> str:
@@ -107,7 +114,8 @@ def _in_general(part: Part) -> str:
 def contents_of(group: Group) -> str:
     """ "23 ops: 7 Conv, 7 BatchNorm", with the ops that have parameters first."""
     ops = [item for item in group.items if not item.has_body]
-    weighty = Counter(_in_general(item) for item in ops if item.params)
+    layers = [item for item in ops if item.params and item.sources]
+    weighty = Counter(map(_in_general, list(filter(is_linear, layers)) or layers))
     kind, count = (weighty or Counter(map(_in_general, ops)) or Counter([""])).most_common(1)[0]
     return f"{len(ops)} op{'s' * (len(ops) != 1)}" + (f", {count} {kind}" if weighty else "")
 
@@ -115,7 +123,7 @@ def contents_of(group: Group) -> str:
 def full_name(part: Part) -> str:
     """A path or a name from the model; empty if it has none of its own."""
     if isinstance(part, Group):
-        if part.form == "chain" and not part.name:
+        if (part.form == "chain" and not part.name) or (part.form == "body" and part.is_detail):
             return full_name(part.parts[0])
         return part.name
     if part.param:
@@ -123,7 +131,7 @@ def full_name(part: Part) -> str:
     node, block = part.node, part.scope.block if part.scope else None
     if part.role or (node and (node.block is None or node.block.is_a("SymbolBlock"))):
         return part.name.removesuffix("_fwd")
-    is_layer = node.layer is not None if node else block is not None and part.op == block.cls
+    is_layer = node is None or node.layer is not None
     return part.scope.name if is_layer and part.scope and block else ""
 
 
@@ -132,7 +140,7 @@ def stem_of(group: Group) -> str:
     if group.form in ("repeat", "span"):
         return ""
     if group.block and not group.block.is_a("SymbolBlock"):
-        return group.name
+        return group.stem or group.name
     shared = os.path.commonprefix([item.name for item in group.items]) if len(group.items) > 1 else ""
     return group.stem or re.sub(r"[^_./]*$", "", shared)
 
@@ -148,7 +156,13 @@ def name_of(part: Part, stems: tuple[str, ...] = ()) -> str:
         name = _range(name, last) if last.rpartition("[")[0] == name.rpartition("[")[0] else name
     for stem in sorted(stems, key=len, reverse=True):
         rest = name[len(stem) :]
-        if stem and name.startswith(stem) and rest and (stem[-1] in "_./" or rest[0] in ".["):
+        if (
+            stem
+            and name.startswith(stem)
+            and rest
+            and not rest.isdigit()
+            and (stem[-1] in "_./" or rest[0] in ".[")
+        ):
             name = rest.lstrip("._")
             break
     first = items_of(part)[0]
@@ -158,6 +172,8 @@ def name_of(part: Part, stems: tuple[str, ...] = ()) -> str:
 
 def _is_automatic(name: str, item: Item) -> bool:
     """Whether `name` only repeats the op with a counter, as "reshape7" does."""
+    if item.node and not item.role and (not item.inputs or re.fullmatch(r"node_\d+", name)):
+        return True
     stem = re.sub(r"_|\d+$", "", name.lower())
     spellings = (plain_name(item.op), item.op.lower(), _AUTOMATIC.get(item.op, ""))
     is_nameless = item.role is None and not (item.node and item.node.layer) and name[-1:].isdigit()

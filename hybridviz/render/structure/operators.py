@@ -55,6 +55,11 @@ def is_concatenation(item: Item) -> bool:
     return plain_name(item.op) in ("concat", "concatenate")
 
 
+def is_region(item: Item) -> bool:
+    """Whether it is a region that a backend fused before the graph was saved."""
+    return item.has_body and item.op.startswith("_sg_")
+
+
 def sizes_in(item: Item, attribute: str) -> list[int]:
     return [int(each) for each in re.findall(r"-?\d{1,18}", item.attrs.get(attribute, ""))]
 

@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 
+from ...replay import Block
 from .flow import Flow, Item, Scope
-from .operators import is_activation, is_addition, is_layout, is_linear, is_normalization
+from .operators import is_activation, is_addition, is_layout, is_linear, is_normalization, is_region
 from .parts import Group, Part, by_consumer, feeders, in_order, items_of
 from .recovery import by_branches, by_names
 from .repeats import Repeats
@@ -39,13 +40,34 @@ def outline_of(
 def _enclosed(scope: Scope, parts: list[Part]) -> Part:
     """A block that is only one op, chain or other block needs no frame of its own."""
     if scope.owner:
-        return Group("body", scope.name, scope.kind, parts)
+        return Group("body", scope.name, scope.kind, parts, is_detail=is_region(scope.owner))
     only = parts[0]
     if len(parts) > 1 or (isinstance(only, Group) and only.form in ("repeat", "body")):
-        return Group("block", scope.name, scope.kind, parts, scope.block)
+        return Group("block", scope.name, scope.kind, parts, scope.block, is_detail=_is_layer(scope))
+    if isinstance(only, Group) and only.kind.endswith("Sequential"):  # The outer class says more.
+        return Group("block", scope.name, scope.kind, only.parts, scope.block, stem=only.name)
     if isinstance(only, Group) and only.form == "chain":
         only.name, only.block = scope.name, scope.block
     return only
+
+
+def _is_layer(scope: Scope) -> bool:
+    block = scope.block
+    if block is None or block.method is not None or block.is_a("SymbolBlock"):
+        return False
+    return not any(isinstance(member, Block) for member in block.members)
+
+
+def _packed(parts: list[Part]) -> list[Part]:
+    """A recurrent layer flattens and joins its parameters on every call. That is one step, not many."""
+    present = set(parts)
+    for join in [part for part in parts if isinstance(part, Item) and part.op == "_rnn_param_concat"]:
+        sources = (port.item for port in join.inputs)
+        members = [each for each in sources if each in present and each.users == [join] and not each.sources]
+        if members:
+            present -= {*members, join}
+            present.add(Group("block", "", "packed weights", in_order([*{*members}, join]), is_detail=True))
+    return parts if len(present) == len(parts) else in_order(list(present))
 
 
 @dataclass
@@ -70,7 +92,7 @@ class _Folder:
     def _tidy(self, parts: list[Part], recovered: bool = False) -> list[Part]:
         if not self.fold:
             return parts
-        parts = self._chained(parts)
+        parts = self._chained(_packed(parts))
         if len(parts) > LONG or (recovered and len(parts) > 7):
             before = set(parts)
             parts = [

@@ -23,6 +23,7 @@ class Group:
     block: Block | None = None
     is_identical: bool = True  # for a repeat: in attributes and shapes too, not only in ops and wiring
     is_parallel: bool = False  # for a repeat: no instance feeds the next
+    is_detail: bool = False  # a built-in layer's insides, which open only when asked
     stem: str = ""  # for a block recovered from names: what they start with
     items: list[Item] = field(init=False)
 

@@ -27,13 +27,15 @@ class Repeats:
         while start < len(parts):
             period, count = _longest_run(signatures, sources, start, 2 if identical else MIN_SIMILAR)
             end = start + period * count
+            is_chained = any(
+                start <= each < end - period for at in sources[end - period : end] for each in at
+            )
+            if count == 2 and not is_chained:  # Two side by side are as clear as they are.
+                count, end = 1, start + 1
             if count == 1:
                 folded.append(parts[start])
             else:
                 instances = [self._instance(parts[at : at + period]) for at in range(start, end, period)]
-                is_chained = any(
-                    start <= each < end - period for at in sources[end - period : end] for each in at
-                )
                 folded.append(Group("repeat", "", "", instances, None, identical, not is_chained))
             start = end
         return folded

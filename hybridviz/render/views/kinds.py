@@ -7,12 +7,12 @@ from collections.abc import Hashable, Sequence
 from ..structure import Flow, Item, Port
 from .base import Arrow, Look, View, counted
 
-_TONES = {"Symbol": "blue", "NDArray": "orange", "np.ndarray": "green"}
+_TONES = {"Symbol": "blue", "np Symbol": "purple", "NDArray": "orange", "np.ndarray": "green"}
 
 
 class Kinds(View):
     legend = {tone: f"sees {kind}" for kind, tone in _TONES.items()} | {"plain": "several kinds"}
-    arrows = {"purple": "changes kind"}
+    arrows = {"red": "changes kind"}
 
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)
@@ -38,7 +38,7 @@ class Kinds(View):
 
     def arrow(self, source: Port, user: Item) -> Arrow | None:
         before, after = self._kinds.get(source.item), self._kinds.get(user)
-        return Arrow("purple", f"{before} → {after}") if before and after and before != after else None
+        return Arrow("red", f"{before} → {after}") if before and after and before != after else None
 
     def _crossings(self) -> list[tuple[Item, Item]]:
         return [

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from ...replay import Graph
 from ..structure import Flow, Item
+from ..structure.operators import is_region
 from .base import Look, View, counted
 
 _REASONS = {
@@ -50,7 +51,7 @@ class Verdict:
                         verdict.taken[item] = regions.get((item.node.graph, item.node.id))
                     else:
                         verdict.refused[item] = decision.reason
-            elif owner and owner is not item and owner.op.startswith("_sg_"):
+            elif owner and owner is not item and is_region(owner):
                 verdict.taken[item] = owner
         return verdict if verdict.taken or verdict.refused else None
 
