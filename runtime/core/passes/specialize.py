@@ -11,6 +11,7 @@ from ..shapes.scope import Scope
 
 
 def specialize(graph: Graph, scope: Scope) -> Graph:
+    """`scope.types` then covers the values of the result too."""
     scope.settle(scope.open_types())
     owners = dict(scope.walk())
 
@@ -28,4 +29,9 @@ def specialize(graph: Graph, scope: Scope) -> Graph:
             op = op.replace(graphs=bodies)
         return None if op == node.op else node.copy(op, inputs).outputs
 
-    return graph.rewritten(change)
+    twins, types = graph.rewrite(change), scope.types
+    outputs = tuple(twins[value] for value in graph.outputs)
+    if outputs == graph.outputs:
+        return graph
+    types.update({twin: types[value] for value, twin in twins.items() if value in types})
+    return Graph(outputs, graph.inputs)

@@ -1,0 +1,115 @@
+"""Grouping accepted nodes into regions, such that contracting them leaves no cycle."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ..ir.graph import Node, Value
+from .judging import Backend, TypedGraph, Verdict, reject
+
+
+class Grouping:
+    """A verdict on each node, and the region of each that was accepted. `refused` overrules the backend."""
+
+    def __init__(self, graph: TypedGraph, backend: Backend, refused: Mapping[Node, Verdict]) -> None:
+        self.verdicts: dict[Node, Verdict] = {}
+        self.regions: dict[Node, list[Node]] = {}
+        self._graph, self._outputs = graph, set(graph.outputs)
+        is_maximal = getattr(backend, "maximal", False)
+        for node in graph.nodes:
+            verdict = refused.get(node) or backend.judge(node, graph, self.regions)
+            if verdict.joins and not is_maximal:
+                verdict = self._checked(node, verdict)
+            self.verdicts[node] = verdict
+            if verdict.accepted:
+                self.regions[node] = [node]
+                for producer in () if is_maximal else verdict.joins:
+                    self._merge(producer, node)
+        if is_maximal:
+            self._join_by_stage()
+
+    def _merge(self, first: Node, second: Node) -> None:
+        kept, moved = self.regions[first], self.regions[second]
+        if kept is not moved:
+            if len(kept) < len(moved):
+                # Either way round, the second's last member stays the last.
+                kept, moved = moved, kept
+                kept[:0] = moved
+            else:
+                kept += moved
+            for member in moved:
+                self.regions[member] = kept
+
+    def _checked(self, node: Node, verdict: Verdict) -> Verdict:
+        """Only the last node of a chain is read from outside, so contracting it cannot make a cycle."""
+        for producer in verdict.joins:
+            if obstacle := self._obstacle(producer, node):
+                if not verdict.stands_alone:
+                    return obstacle
+                others = tuple(each for each in verdict.joins if each is not producer)
+                verdict = replace(obstacle, accepted=True, joins=others, stands_alone=True)
+        return verdict
+
+    def _obstacle(self, producer: Node, node: Node) -> Verdict | None:
+        name = producer.name
+        if producer not in self.regions:
+            return reject("producer-not-fused", "`{producer}` was not taken", producer=name)
+        outputs = producer.outputs
+        if not self._outputs.isdisjoint(outputs):
+            return reject("producer-is-output", "`{producer}` is an output", producer=name)
+        consumers = {user for value in outputs for user in self._graph.uses.get(value, ())}
+        if consumers != {node}:
+            words = "`{producer}` has {consumers} consumers"
+            return reject("producer-has-other-consumers", words, producer=name, consumers=len(consumers))
+        return None
+
+    def _join_by_stage(self) -> None:
+        """A step from an accepted node to a refused one adds a stage: no path can return to a stage."""
+        regions, stages = self.regions, dict[Node, int]()
+        steps: dict[Node, tuple[Node, Node]] = {}  # the latest such step on the way to a node
+        apart: list[tuple[Node, Node]] = []
+        for node in self._graph.nodes:
+            is_taken, stage = node in regions, 0
+            producers = [value.node for value in node.inputs if value.node in stages]
+            for producer in producers:
+                leaves = not is_taken and producer in regions
+                if stages[producer] + leaves > stage:
+                    stage = stages[producer] + leaves
+                    steps[node] = (producer, node) if leaves else steps[producer]
+            stages[node] = stage
+            for producer in producers if is_taken else ():
+                if stages[producer] == stage and producer in regions:
+                    self._merge(producer, node)
+                elif producer in regions:
+                    apart.append((producer, node))
+        for producer, node in apart:
+            left, through = steps[node]
+            if regions[left] is regions[producer]:
+                reason, words = (
+                    "would-make-cycle",
+                    "joining `{producer}` would make a cycle through `{through}`",
+                )
+            else:
+                reason, words = "runs-later", "it waits for `{through}`, so it runs later than `{producer}`"
+            self.verdicts[node] = Verdict(
+                True, reason, words, {"producer": producer.name, "through": through.name}
+            )
+
+
+def boundary(outputs: list[Value], members: set[Node]) -> list[Value]:
+    """What `members` read from outside, in the order that a walk back from `outputs` meets it.
+
+    Arguments are listed, and random numbers drawn, in that order.
+    """
+    found: dict[Value, None] = {}
+    seen: set[Node] = set()
+    stack = outputs[::-1]
+    while stack:
+        value = stack.pop()
+        if value.node not in members:
+            found[value] = None
+        elif value.node not in seen:
+            seen.add(value.node)
+            stack += value.node.inputs[::-1]
+    return list(found)

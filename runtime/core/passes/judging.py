@@ -1,0 +1,84 @@
+"""What a partition backend is shown, and what it answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from ..ir.graph import Graph, Node, Value
+from ..ir.op import Op
+from ..shapes.cells import Type
+
+
+class TypedGraph(Graph):
+    """A graph with what inference found. A shape, a size or a dtype that is not known is None."""
+
+    def __init__(self, graph: Graph, types: Mapping[Value, Type]) -> None:
+        vars(self).update(vars(graph))
+        self.types = types
+
+    def shape(self, value: Value) -> tuple[Any, ...] | None:
+        found = self.types.get(value)
+        return found.sizes if found else None
+
+    def dtype(self, value: Value) -> Any:
+        found = self.types.get(value)
+        return found.dtype.value if found else None
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """`reason` is a code that groups like decisions; `words` says it, with `{fields}` from `details`."""
+
+    accepted: bool
+    reason: str
+    words: str = ""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    joins: tuple[Node, ...] = ()
+    stands_alone: bool = False
+
+    @property
+    def text(self) -> str:
+        return self.words.format_map(self.details) if self.words else self.reason.replace("-", " ")
+
+
+def accept(
+    reason: str,
+    words: str = "",
+    /,
+    joins: Node | Sequence[Node] = (),
+    stands_alone: bool = False,
+    **details: Any,
+) -> Verdict:
+    """Take a node, into the regions of the accepted producers `joins`, which only it may consume.
+
+    If one of them cannot be joined the node is refused, unless it `stands_alone`: it then joins the others.
+    """
+    producers = (joins,) if isinstance(joins, Node) else tuple(dict.fromkeys(joins))
+    return Verdict(True, reason, words, details, producers, stands_alone)
+
+
+def reject(reason: str, words: str = "", /, **details: Any) -> Verdict:
+    return Verdict(False, reason, words, details)
+
+
+class Backend(Protocol):
+    """Two more attributes may be set.
+
+    `maximal = True` joins all accepted neighbours that can be joined, whatever `joins` says, so that a
+    region may have several outputs. `rewrites` lists the `Rewrite`s to make before judging.
+    """
+
+    name: str
+
+    def judge(self, node: Node, graph: TypedGraph, regions: Mapping[Node, Sequence[Node]]) -> Verdict:
+        """Called in graph order; `regions` maps each node accepted so far to its chain."""
+
+    def compile(self, region: TypedGraph) -> Op | Verdict:
+        """An op that computes `region` and keeps it as its subgraph, or a refusal of all its nodes."""
+
+
+# Given a node and its inputs in the new graph: what stands for its outputs and why, or None to keep it.
+Change = Callable[[Node, tuple[Value, ...]], tuple[Sequence[Value], Verdict] | None]
+Rewrite = Callable[[TypedGraph], Change]
