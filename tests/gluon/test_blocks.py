@@ -257,3 +257,45 @@ def test_a_traced_block_has_mxnets_formats():
     layer.hybridize()
     layer(wave(mx, 1, 1, 1), layer.begin_state(1))
     assert layer._in_format == layer._out_format == [0, [0, 0]]
+
+
+@pytest.mark.parametrize("outer", ["forward", "hybrid_forward"])
+@pytest.mark.parametrize("inner", ["forward", "hybrid_forward"])
+def test_a_child_may_change_its_parents_list(inner, outer):
+    def block(style, body):
+        return type("Styled", (gluon.HybridBlock,), {style: lambda self, *args: body(self, args[-1])})()
+
+    def change(self, levels):
+        levels[0] = levels[0] + 1
+        levels.append(levels[0] * 10)
+        return levels[1]
+
+    def use(self, x):
+        levels = [x]
+        self.child(levels)
+        return levels[0] + levels[1]
+
+    parent = block(outer, use)
+    parent.child = block(inner, change)
+    net = stack(nn.HybridSequential, parent)
+    net.hybridize()
+    assert net(mx.nd.ones(1)).asscalar() == 22
+
+
+@pytest.mark.parametrize("hybridized, unused_grad", [(False, 7), (True, 0)])
+def test_only_a_graph_gives_zeros_to_the_head_that_backward_leaves_out(hybridized, unused_grad):
+    class TwoHeads(gluon.HybridBlock):
+        def hybrid_forward(self, F, x):
+            return self.used(x), self.unused(x)
+
+    net = TwoHeads()
+    net.used, net.unused = nn.Dense(1, in_units=1), nn.Dense(1, in_units=1)
+    net.initialize()
+    net.hybridize(hybridized)
+    net.unused.bias.grad()[:] = 7
+    with mx.autograd.record():
+        out, _ = net(mx.nd.ones((1, 1)))
+    out.backward()
+    assert (net.used.bias.grad().asscalar(), net.unused.bias.grad().asscalar()) == (1, unused_grad)
+    if hybridized:
+        gluon.Trainer(net.collect_params(), "sgd").step(1)

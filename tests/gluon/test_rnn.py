@@ -3,6 +3,7 @@ import copy
 import numpy as np
 import pytest
 
+import hybridviz
 import runtime as mx
 from runtime.gluon import rnn
 from tests.gluon.scenarios import array, cells, digest, ready, seeded, stack, wave
@@ -169,3 +170,13 @@ def test_bad_states_and_layouts_are_named():
             cell(x, states)
     with pytest.raises(ValueError, match="layout"):
         cell.unroll(2, [x, x], layout="NCW")
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_cell_that_is_hybridized_by_itself_is_reported_to_forget(whole):
+    cell = ready(mx, rnn.VariationalDropoutCell(rnn.GRUCell(2, input_size=3), drop_states=0.5))
+    net = UnrolledWithF(cell)
+    (net if whole else cell).hybridize()
+    with hybridviz.record() as run, mx.autograd.train_mode():
+        net(wave(mx, 1, 3, 3), mx.nd.array([3]))
+    assert [finding.code for finding in run.findings] == ([] if whole else ["cell-forgets-steps"])
