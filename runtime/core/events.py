@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, NamedTuple, TypeVar, dataclass_transform
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 FORMAT_VERSION = 1
 
@@ -39,16 +39,21 @@ def encode(item: Event) -> bytes:
 
 
 def decode(line: bytes) -> Event | None:
-    """The event on one line. Kinds and fields that a later release added are skipped."""
-    record = json.loads(line)
-    cls = EVENT_TYPES.get(record.pop("e"))
-    if cls is None:
-        return None
+    """The event on one line, or ValueError. Kinds and fields that a later release added are skipped."""
+    import msgspec  # Only readers need it.
+
     try:
-        return cls(**record)
-    except TypeError:
-        known = {each.name for each in fields(cls)}  # type: ignore[arg-type]
-        return cls(**{key: value for key, value in record.items() if key in known})
+        cls = EVENT_TYPES.get(line[6 : line.index(b'"', 6)].decode()) if line.startswith(b'{"e":"') else None
+        if cls is not None:
+            return msgspec.json.decode(line, type=cls)
+    except msgspec.DecodeError:
+        pass  # Python's own reader also takes NaN, and the lone surrogates of undecodable file names.
+    record = json.loads(line)
+    cls = EVENT_TYPES.get(record["e"])
+    try:
+        return cls and msgspec.convert(record, cls)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None
 
 
 @event("run.started")
@@ -225,17 +230,8 @@ class NodeAdded(Event):
     frozen: bool = False  # a parameter that takes no gradient
 
 
-class StepRecord(NamedTuple):
-    """One narrowing of a cell: a dim to `low`..`high`, or a dtype to the name in `low`."""
-
-    id: int
-    cell: int
-    low: Any
-    high: Any
-    node: int
-    rule: str
-    formula: str
-    premises: list[int]
+# One narrowing of a cell: (id, cell, low, high, node, rule, formula, premises). A dtype's name is its `low`.
+StepRecord = tuple[int, int, int | str, int | float | None, int, str, str, list[int]]
 
 
 @event("solver.stepped")
@@ -247,9 +243,9 @@ class Inferred(Event):
     """
 
     graph: int
-    values: list[list[int]]
-    ranks: list[list[Any]]
-    steps: list[Any]
+    values: list[tuple[int, int, int, int]]
+    ranks: list[tuple[int, list[int]]]
+    steps: list[StepRecord]
 
 
 @event("trace.repeated")

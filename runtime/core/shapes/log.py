@@ -15,7 +15,7 @@ from .cells import ShapeCell, Step, Type
 class GraphLog:
     def __init__(self, recorder: Recorder, purpose: str, frame: Frame | None = None) -> None:
         self.recorder, self.id = recorder, next_id()
-        self._values: list[list[int]] = []
+        self._values: list[tuple[int, int, int, int]] = []
         self._added: set[int] = set()
         frame = frame or state.frame
         site = recorder.cite(frame.site if frame else here())
@@ -57,11 +57,11 @@ class GraphLog:
         )
 
     def bind(self, node: Node, outputs: Sequence[Type]) -> None:
-        self._values += [[node.id, i, each.cell.id, each.dtype.id] for i, each in enumerate(outputs)]
+        self._values += [(node.id, i, each.cell.id, each.dtype.id) for i, each in enumerate(outputs)]
 
     def flush(self, ranks: Sequence[ShapeCell], steps: Sequence[Step]) -> None:
         if self._values or ranks or steps:
-            shapes = [[cell.id, [dim.id for dim in cell.value]] for cell in ranks]
+            shapes = [(cell.id, [dim.id for dim in cell.value]) for cell in ranks]
             records = [
                 (s.id, s.cell, s.low, s.high, s.node.id, s.rule, s.formula, [p.id for p in s.premises])
                 for s in steps
