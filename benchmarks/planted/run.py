@@ -1,7 +1,7 @@
 """How often is a planted mistake blamed first?
 
 Plants one-line mistakes, singly, in models of gluoncv2 0.0.64, GluonCV 0.10.5 and GluonNLP 0.10.0,
-which must be importable. Their files are never changed: each mistake lives in a forked process. The places are
+which must be importable. Their files never change: each mistake lives in a forked process. The places are
 drawn at random among the lines that a healthy run uses. A mistake counts if it makes the runtime raise.
 
     python benchmarks/planted/run.py [--seed N] [--per-model N] [--verbose] [MODEL...]

@@ -70,6 +70,12 @@ class Argument:
         return isinstance(self.given, ast.Name) and not _alike(self.given.id, self.keyword)
 
     @property
+    def gives_input_for_output(self) -> bool:
+        """As `out_channels=in_channels` does. The other way round is everyday: one layer feeds the next."""
+        given = _meaning(self.given.id) if isinstance(self.given, ast.Name) else None
+        return (given, _meaning(self.keyword)) == ((True, "width"), (False, "width"))
+
+    @property
     def leaves_out_a_parameter(self) -> bool:
         return self.given is None and self._counterpart is not None
 
@@ -170,16 +176,16 @@ def _is_only_passed(function: Function, name: str) -> bool:
     return not is_computed_with and not any(isinstance(each.ctx, ast.Store) for each in names)
 
 
+def _meaning(name: str) -> tuple[bool, str]:
+    """Whether it is about the input, and what it is about."""
+    if re.search("channel|unit|filter|feature|planes|hidden|input_size|classes", name):
+        return bool(re.match(r"in(_|put|planes)|.*_in(put)?s?$", name)), "width"
+    return False, name.strip("_")[:3]
+
+
 def _alike(name: str, keyword: str) -> bool:
     """Whether two names mean one setting, as `stride` and `strides`, or `in_units` and `in_channels` do."""
-
-    def meaning(text: str) -> tuple[bool, str]:
-        is_input = bool(re.match(r"in(_|put|planes)|.*_in(put)?s?$", text))
-        if re.search("channel|unit|filter|feature|planes|hidden|input_size|classes", text):
-            return is_input, "width"
-        return False, text.strip("_")[:3]
-
-    return meaning(name) == meaning(keyword)
+    return _meaning(name) == _meaning(keyword)
 
 
 def deciding_line(sources: Sources, site: Site | None, sizes: Sequence[Any] = ()) -> Site | None:

@@ -135,23 +135,27 @@ def _blame(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
 
 
 def _working(lineup: Lineup, suspects: list[Suspect]) -> list[tuple[Suspect, Trial]]:
-    """The least far-fetched edits that resolve the conflict, one for each line."""
-    found: dict[Any, tuple[float, Suspect, Trial]] = {}
+    """The least far-fetched edit that resolves the conflict, and then the best that blames something else."""
+    found: dict[Node, tuple[float, Suspect, Trial]] = {}
+    tried: dict[str, Trial] = {}  # The lines on one argument's way down all make the same edit.
     for suspect in suspects:
         best = min((cost for cost, *_ in found.values()), default=10)
-        line = (suspect.site.file, suspect.site.line) if suspect.site else suspect.node
         if lineup.resolver.work > MAX_WORK or suspect.cost > best + MAX_EXTRA_COST:
             break
-        if line in found and found[line][0] <= suspect.cost:
+        if suspect.node in found and found[suspect.node][0] <= suspect.cost:
             continue
-        if (outcome := trial(lineup.resolver, suspect.edit(), lineup.failing)).ok:
+        edit = suspect.edit()
+        outcome = tried[edit.key] = tried.get(edit.key) or trial(lineup.resolver, edit, lineup.failing)
+        if outcome.ok:
             cost = suspect.cost + 3 * (
                 _only_broadcasts(lineup, outcome) or _moves_both(lineup, suspect, outcome)
             )
-            found[line] = min(
-                found.get(line, (cost, suspect, outcome)), (cost, suspect, outcome), key=lambda e: e[0]
-            )
-    ranked = sorted(found.values(), key=lambda each: each[0])[:MAX_FIXES]
+            if suspect.node not in found or cost < found[suspect.node][0]:
+                found[suspect.node] = cost, suspect, outcome
+    by_line: dict[Any, tuple[float, Suspect, Trial]] = {}
+    for each in sorted(found.values(), key=lambda each: each[0]):
+        by_line.setdefault(str(each[1].site or each[1].node.id), each)
+    ranked = list(by_line.values())[:MAX_FIXES]
     return [each[1:] for each in ranked if each[0] <= ranked[0][0] + MAX_EXTRA_COST]
 
 

@@ -49,6 +49,8 @@ def _stale_read(log: Log, event: events.WentStale) -> Finding:
         name = f"the children of {owner.path}" if name == "_children" else f"{owner.path}.{name}"
     change = f"is now {event.now}" if event.now != event.before else "has changed"
     title = f"{name} {change}, but the cached graph of {root.path} keeps {event.before}"
+    if event.name == "_children":
+        title = f"{name} have changed, but the cached graph of {root.path} keeps the old ones"
     again = Fix(f"call {root.path}.hybridize() again after the change", changed_at)
     fixes = [
         again,

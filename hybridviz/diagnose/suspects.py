@@ -79,6 +79,7 @@ class Lineup:
         """People slip in numbers and arithmetic more than in names, unless a fitting name goes unused."""
         has_worked = argument.is_name and (argument.site.file, argument.site.line) in self._proven_lines
         neglect = 1.5 if argument.ignored_parameter else 0.5 * argument.leaves_out_a_parameter
+        neglect += 1.2 * argument.gives_input_for_output
         return 0.55 * argument.is_name + 0.2 * has_worked - neglect
 
     def _written(self, setting: Setting, new: Any, cost: float) -> Iterator[Suspect]:
@@ -172,7 +173,8 @@ class Lineup:
                 found += proposals.for_sizes(attrs, self.clashing, [size for size in first or () if size])
             for name, new, cost in found:
                 cost += 1.5 * (node in self.shared) + min(distance, 100) / 400
-                cost -= 0.5 * (node is self.failing and node.layer is None)
+                if node is self.failing and node.layer is None:
+                    cost -= 0.95 if name.endswith("shape") else 0.5
                 yield from self._attribute(Setting(node, name, attrs[name]), new, cost)
 
     def _attribute(self, setting: Setting, new: Any, cost: float) -> Iterator[Suspect]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -30,6 +31,14 @@ class Edit:
     shapes: Mapping[Value, Sizes] = field(default_factory=dict)
     dtypes: Mapping[Value, str] = field(default_factory=dict)
     sizes: Mapping[Param, Mapping[int, int | None]] = field(default_factory=dict)
+
+    @functools.cached_property
+    def key(self) -> str:
+        """Equal for edits that do the same."""
+        parts = self.attrs, self.ops, self.shapes, self.dtypes, self.sizes
+        return repr(
+            [sorted((id(subject), repr(change)) for subject, change in part.items()) for part in parts]
+        )
 
 
 @dataclass(frozen=True)

@@ -132,7 +132,10 @@ def test_each_worker_records_to_its_own_file(command, script, tmp_path, method):
 
 def test_a_users_own_runtime_module_does_not_get_in_the_way(command, script):
     script("OURS = False", "runtime.py")
-    source = "import pickle, runtime, mxnet as mx\nprint(runtime.OURS, pickle.loads(pickle.dumps(mx.nd.ones(2))).shape)"
+    source = """
+    import pickle, runtime, mxnet as mx
+    print(runtime.OURS, pickle.loads(pickle.dumps(mx.nd.ones(2))).shape)
+    """
     assert command("run", script(source)).stdout == "False (2,)\n"
 
 

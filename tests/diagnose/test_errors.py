@@ -44,12 +44,12 @@ MISTAKES = {
         net(mx.nd.ones((1, 3)))
         """,
     ),
-    "trained too early": (
+    "saved too early": (
         "parameter-not-ready",
         """
         net = nn.Dense(2)
         net.initialize()
-        gluon.Trainer(net.collect_params(), "sgd").step(1)  # <- here
+        net.save_parameters("net.params")  # <- here
         """,
     ),
     "unused layer is trained": (

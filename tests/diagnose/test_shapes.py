@@ -8,10 +8,14 @@ from hybridviz.diagnose.trials import try_edit
 MODES = pytest.mark.parametrize("mode", ["", "net.hybridize()"], ids=["eager", "hybridized"])
 
 
+def indented(text):
+    return "\n".join(" " * 8 + line.strip() for line in text.strip().splitlines())
+
+
 def model(init, forward, data, mode):
-    indented = lambda text: "\n".join("        " + line.strip() for line in text.strip().splitlines())  # noqa: E731
     return (
-        f"class Net(gluon.HybridBlock):\n    def __init__(self):\n        super().__init__()\n{indented(init)}\n"
+        f"class Net(gluon.HybridBlock):\n    def __init__(self):\n        super().__init__()\n"
+        f"{indented(init)}\n"
         f"    def hybrid_forward(self, F, x):\n{indented(forward)}\n"
         f"net = Net()\nnet.initialize()\n{mode}\nx = {data}\nnet(x)\n"
     )

@@ -147,6 +147,8 @@ class Reads:
             if read and not (retraced and read.what == "counter") and read.has_changed():
                 self._reads[key] = None
                 changed_at = read.owner.assigned_at.get(read.name) if read.owner else None
+                if changed_at is None and read.name == "_children" and read.fetch():
+                    changed_at = list(read.fetch().values())[-1]._identity.site
                 if changed_at is not _BOOKKEEPING:
                     now = describe(read.fetch(), read.fields)
                     yield read.what, read.name, read.owner, read.text, now, read.site, changed_at
@@ -178,6 +180,8 @@ def attribute_set(block: Any, name: str, writer: types.CodeType) -> None:
     # Constructors only set first values, and a block is not traced before it is built.
     if writer.co_name != "__init__":
         identity.assigned_at[name] = site or _BOOKKEEPING
+        if site and name in block._children:
+            identity.assigned_at["_children"] = site
     if state.reads is not None:
         state.reads.attribute_written(block, name, site)
 
