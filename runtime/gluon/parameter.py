@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import operator
+import threading
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,6 +42,7 @@ from .private_names import PrivateNames
 
 OpenShape = tuple[int | None, ...]
 tensor_types = (symbols.Symbol, ND.facade)
+_first_use = threading.RLock()  # Threads that share a block may make its first call together.
 
 
 def as_devices(ctx: Context | Sequence[Context] | None) -> list[Context]:
@@ -217,9 +219,12 @@ class Parameter(PrivateNames):
         return self._deferred_init is not None
 
     def _finish_deferred_init(self, found: Type | None = None) -> None:
-        pending = self._deferred_init
-        if pending is None:
-            return
+        if self._deferred_init is not None:
+            with _first_use:
+                if self._deferred_init is not None:
+                    self._give_values(self._deferred_init, found)
+
+    def _give_values(self, pending: _Deferred, found: Type | None) -> None:
         if not self._has_shape:
             raise self._not_ready()
         data, init = pending.data, initializer.create(pending.init)
@@ -233,11 +238,13 @@ class Parameter(PrivateNames):
         self._identity.change("initialized", type(init).__name__ if pending.data is None else "set_data")
 
     def _place(self, data: np.ndarray, devices: Sequence[Context]) -> None:
-        self._deferred_init = None
-        self._tensors = {device: Tensor.from_host(data, device, as_dtype(self._dtype)) for device in devices}
-        for tensor in self._tensors.values():
+        tensors = {device: Tensor.from_host(data, device, as_dtype(self._dtype)) for device in devices}
+        for tensor in tensors.values():
             tensor.origin = Origin.at(self._identity.site)._replace(device=here())
-        self.grad_req = self._grad_req
+            tape.attach_grad(tensor, self._grad_req, None)
+        # Last, and in this order, since another thread may be looking.
+        self._tensors = tensors
+        self._deferred_init = None
 
     def _load_init(
         self, data: Any, ctx: Any, cast_dtype: bool = False, dtype_source: str = "current", source: str = ""
@@ -370,18 +377,18 @@ class Parameter(PrivateNames):
     @property
     def _value(self) -> Value:
         if self._variable is None:
-            init = self.init if isinstance(self.init, str | initializer.Initializer) else None
-            settings: dict[str, Any] = {
-                "lr_mult": self.lr_mult,
-                "wd_mult": self.wd_mult,
-                "init": init,
-                "stype": self._stype,
-            }
-            name = self._full_name if dialect.gluon2 else self.name
-            shape = None if self._identity.shape is None else api_shape(self._identity.shape)
-            (self._variable,) = symbols.var(name, shape=shape, dtype=self._dtype, **settings)._values
-            self._variable.node.binding, self._variable.node.site = self, self._identity.site
+            with _first_use:
+                self._variable = self._variable or self._new_variable()
         return self._variable
+
+    def _new_variable(self) -> Value:
+        init = self.init if isinstance(self.init, str | initializer.Initializer) else None
+        settings: dict[str, Any] = {"lr_mult": self.lr_mult, "wd_mult": self.wd_mult, "stype": self._stype}
+        name = self._full_name if dialect.gluon2 else self.name
+        shape = None if self._identity.shape is None else api_shape(self._identity.shape)
+        (value,) = symbols.var(name, shape=shape, dtype=self._dtype, init=init, **settings)._values
+        value.node.binding, value.node.site = self, self._identity.site
+        return value
 
     def var(self) -> Any:
         """The Symbol that stands for it."""
