@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
@@ -28,12 +29,9 @@ def recording(
 ) -> Iterator[Any]:
     """Gives the recorder."""
     record = shim.part(".core.record")
-    path = store.new_trace(target) if trace is None else trace
-    try:
-        recorder = record.start(path, target, values, compare)
-    except OSError as error:
-        raise InputError(f"cannot record to {os.fspath(path)}: {error.strerror}") from None
-    store.remember(recorder.path)
+    path = store.new_trace(target) if trace is None else Path(trace)
+    store.claim(path)
+    recorder = record.start(path, target, values, compare)
     try:
         yield recorder
     except Exception as error:

@@ -52,16 +52,8 @@ class Script:
             self.settings.values,
         )
         self._header = events.encode(started)
-        try:
-            if self.trace.is_file() and self.trace.stat().st_size:
-                with self.trace.open("rb") as stream:
-                    if stream.read(12) != self._header[:12]:
-                        raise InputError(f"{self.trace} is not a trace, so it will not be overwritten")
-            self.trace.write_bytes(self._header)
-        except OSError as error:
-            raise InputError(f"cannot record to {self.trace}: {error.strerror}") from None
+        store.claim(self.trace, self._header)
         self._earlier = {path: path.stat().st_mtime_ns for path in store.children_of(self.trace)}
-        store.remember(self.trace)
 
     def environment(self, **more: Any) -> dict[str, str]:
         """`more` joins the settings that the shim reads."""

@@ -16,6 +16,7 @@ from ..errors import InputError
 SUFFIX = ".hvtrace"
 KEPT_TRACES = 20
 KEPT_BYTES = 500 << 20
+_START = b'{"e":"run.started"'
 _WEEK = 7 * 24 * 3600
 
 
@@ -39,17 +40,19 @@ def new_trace(target: str) -> Path:
 
 
 def _prune(home: Path) -> None:
-    traces = []
-    for path in home.glob(f"*{SUFFIX}"):
+    """A run's own trace and those of its workers stay or go together."""
+    runs: dict[str, list[tuple[Path, os.stat_result]]] = {}
+    for path in sorted(home.glob(f"*{SUFFIX}"), key=lambda each: len(each.name)):
         with contextlib.suppress(OSError):  # Another run may be pruning too.
-            traces.append((path.stat(), path))
-    traces.sort(key=lambda each: -each[0].st_mtime)
+            found = path, path.stat()
+            runs.setdefault(path.name.partition(".")[0], []).append(found)
     total = 0
-    for index, (status, path) in enumerate(traces):
-        total += status.st_size
-        if index and (index >= KEPT_TRACES or total > KEPT_BYTES) and not _may_be_in_use(path, status):
-            with contextlib.suppress(OSError):
-                path.unlink()
+    for index, files in enumerate(sorted(runs.values(), key=lambda each: -each[0][1].st_mtime)):
+        total += sum(status.st_size for _, status in files)
+        if index and (index >= KEPT_TRACES or total > KEPT_BYTES) and not _may_be_in_use(*files[0]):
+            for path, _ in files:
+                with contextlib.suppress(OSError):
+                    path.unlink()
 
 
 def _may_be_in_use(path: Path, status: os.stat_result) -> bool:
@@ -59,6 +62,19 @@ def _may_be_in_use(path: Path, status: os.stat_result) -> bool:
         is_finished = b"run.finished" in stream.read()
         return time.time() - status.st_mtime < (60 if is_finished else _WEEK)
     return False
+
+
+def claim(trace: Path, header: bytes = b"") -> None:
+    """Start `trace` afresh as the last run's, unless it is a file of another kind."""
+    try:
+        if trace.is_file():
+            with trace.open("rb") as stream:
+                if not _START.startswith(stream.read(len(_START))):
+                    raise InputError(f"{trace} is not a trace, so it will not be overwritten")
+        trace.write_bytes(header)
+    except OSError as error:
+        raise InputError(f"cannot record to {trace}: {error.strerror}") from None
+    remember(trace)
 
 
 def remember(trace: Path) -> None:
@@ -81,4 +97,7 @@ def last_trace() -> Path:
 def children_of(trace: Path) -> list[Path]:
     """The traces that the script's own child processes wrote."""
     pattern = re.compile(re.escape(trace.stem) + r"\.\d+" + re.escape(trace.suffix))
-    return sorted(path for path in trace.parent.iterdir() if pattern.fullmatch(path.name))
+    try:
+        return sorted(path for path in trace.parent.iterdir() if pattern.fullmatch(path.name))
+    except OSError:  # The script may have removed the folder.
+        return []

@@ -104,7 +104,7 @@ class RecordedProcess:
     """The script's process writes to the trace itself; each of its Python children, to a file beside it."""
 
     def __init__(self, settings: dict[str, Any]) -> None:
-        self._settings, self._pid = settings, os.getpid()
+        self._settings = settings
         self.is_main = settings["launcher"] == os.getppid()
         self._recorder: Any = None
         self._gate: Any = None
@@ -117,20 +117,24 @@ class RecordedProcess:
     def start(self) -> Any:
         if self._recorder is None:
             load_runtime().use_dialect(self._settings["mxnet"], self._settings["strict"])
-            stem, suffix = os.path.splitext(self._settings["trace"])
-            path = self._settings["trace"] if self.is_main else f"{stem}.{os.getpid()}{suffix}"
-            self._recorder = part(".core.record").start(
-                path, self._settings["target"], self._settings["values"], self._settings["compare"]
-            )
+            chosen = [self._settings[key] for key in ("trace", "target", "values", "compare")]
+            self._recorder = part(".core.record").start(*chosen, is_worker=not self.is_main)
             if self._pipes:
                 self._gate = part(".core.record.gate").Gate(self._recorder, *self._pipes)
         return self._recorder
 
+    def on_fork(self) -> None:
+        """The runtime gives the new process a recorder of its own, once this has returned."""
+        self.is_main, self._gate, self._pipes = False, None, []
+
+    def _own_recorder(self) -> Any:
+        return self._recorder if self.is_main or not self._recorder else part(".core.record").current()
+
     def on_exception(self, kind: Any, error: BaseException, traceback: Any) -> None:
-        if os.getpid() != self._pid or not (self.is_main or self._recorder):
+        recorder, self._has_failed = self.start() if self.is_main else self._own_recorder(), True
+        if recorder is None:
             self._show_exception(kind, error, traceback)
             return
-        recorder, self._has_failed = self.start(), True
         # The launcher prints a diagnosis for what the runtime knows of, or else the traceback.
         withheld = self.is_main and recorder.knows_error(error)
         recorder.fail(error, shown=not withheld)
@@ -140,12 +144,10 @@ class RecordedProcess:
             self._gate.hold_for_error(error)
 
     def on_test_failure(self, error: BaseException, test: str) -> None:
-        if self._recorder is not None and os.getpid() == self._pid:
-            self._recorder.fail(error, shown=True, test=test)
+        if recorder := self._own_recorder():
+            recorder.fail(error, shown=True, test=test)
 
     def on_exit(self) -> None:
-        if os.getpid() != self._pid:
-            return
         uncaught = getattr(sys, "last_value", None)
         if (
             uncaught is not None
@@ -174,3 +176,5 @@ def attach() -> None:
     install(process.start)
     sys.excepthook = process.on_exception
     atexit.register(process.on_exit)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=process.on_fork)

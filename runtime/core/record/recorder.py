@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import itertools
 import linecache
 import os
@@ -11,7 +12,7 @@ import traceback
 import weakref
 from collections import Counter
 from collections.abc import Callable, Hashable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,14 +27,24 @@ T = TypeVar("T")
 
 
 class Recorder:
-    """Appends each event with one unbuffered write, so a killed process loses nothing."""
+    """Appends each event with one unbuffered write, so a killed process loses nothing.
+
+    A worker's recorder leaves no file until it has something to say.
+    """
 
     _numbers = itertools.count(1)
 
     def __init__(
-        self, path: str | os.PathLike[str], target: str, values: bool = False, compare: bool = False
+        self,
+        path: str | os.PathLike[str],
+        target: str,
+        values: bool = False,
+        compare: bool = False,
+        is_worker: bool = False,
     ) -> None:
-        self.path, self.target, self.number = Path(path), target, next(self._numbers)
+        self.main_path = main = Path(path).absolute()
+        self.path = main.with_name(f"{main.stem}.{os.getpid()}{main.suffix}") if is_worker else main
+        self.target, self.number = target, next(self._numbers)
         self.watches_values, self.compares = values, compare
         self.steps = 0  # of trainers
         self.verdicts: list[Callable[[], None]] = []
@@ -42,30 +53,64 @@ class Recorder:
         self._companions: dict[Any, Any] = {}
         self.calls: Counter[int] = Counter()
         self.signatures: Counter[int] = Counter()
-        self._file: int | None = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o666)
+        self._file: int | None = None
+        self._is_waiting = is_worker
         self._ids: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
         self._counter = itertools.count(1)
         self._seen: set[Hashable] = set()
         self._lock = threading.RLock()
-        self.emit(events.RunStarted(events.FORMAT_VERSION, target, dialect.version, dialect.strict, values))
+        if not is_worker:
+            self._open()
+
+    def _open(self) -> None:
+        try:
+            self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o666)
+        except OSError as error:
+            self._give_up(error)
+        rules = dialect.version, dialect.strict
+        self._write(events.RunStarted(events.FORMAT_VERSION, self.target, *rules, self.watches_values))
+
+    def _open_as_worker(self) -> None:
+        with self._lock:
+            if self._is_waiting:
+                self._open()
+                self._is_waiting = False
+                atexit.register(stop, self)
+                if workers := sys.modules.get("multiprocessing.util"):  # Its forks skip `atexit`.
+                    workers.Finalize(None, stop, (self,), exitpriority=0)
+
+    def _give_up(self, error: OSError) -> None:
+        """Failing to record must not fail the user's run."""
+        self.abandon()
+        with suppress(OSError, ValueError):
+            print(f"hybridviz: recording to {self.path} stopped: {error.strerror}", file=sys.stderr)
+
+    def abandon(self) -> None:
+        """Write no more."""
+        file, self._file, self._is_waiting = self._file, None, False
+        if file is not None:
+            with suppress(OSError):
+                os.close(file)
 
     @property
     def is_writing(self) -> bool:
         return self._file is not None
 
     def emit(self, event: events.Event) -> None:
-        if self._file is None:
-            return
+        if self._is_waiting:
+            self._open_as_worker()
+        if self._file is not None:
+            self._write(event)
+            if self.listener is not None:
+                self.listener(event)
+
+    def _write(self, event: events.Event) -> None:
         line = events.encode(event)
         try:
-            while line:
-                line = line[os.write(self._file, line) :]
+            while line and (file := self._file) is not None:
+                line = line[os.write(file, line) :]
         except OSError as error:
-            # Failing to record must not fail the user's run.
-            self._file = None
-            print(f"hybridviz: recording to {self.path} stopped: {error.strerror}", file=sys.stderr)
-        if self.listener is not None:
-            self.listener(event)
+            self._give_up(error)
 
     def new_id(self) -> int:
         return next(self._counter)
@@ -157,11 +202,10 @@ class Recorder:
 
     def close(self) -> None:
         self.take_stock()
-        self.emit(events.CallsCounted([list(pair) for pair in self.calls.items()]))
-        self.emit(events.RunFinished())
-        if self._file is not None:
-            os.close(self._file)
-            self._file = None
+        if self.is_writing:
+            self.emit(events.CallsCounted([list(pair) for pair in self.calls.items()]))
+            self.emit(events.RunFinished())
+        self.abandon()
 
 
 def _text_of(error: BaseException) -> str:
@@ -183,8 +227,14 @@ def paused() -> AbstractContextManager[None]:
     return state.using(is_paused=True)
 
 
-def start(path: str | os.PathLike[str], target: str, values: bool = False, compare: bool = False) -> Recorder:
-    _recorders.append(Recorder(path, target, values, compare))
+def start(
+    path: str | os.PathLike[str],
+    target: str,
+    values: bool = False,
+    compare: bool = False,
+    is_worker: bool = False,
+) -> Recorder:
+    _recorders.append(Recorder(path, target, values, compare, is_worker))
     return _recorders[-1]
 
 
@@ -194,6 +244,16 @@ def stop(recorder: Recorder) -> None:
         recorder.close()
 
 
-# A forked worker must not write into its parent's file.
+def _leave_parents_file() -> None:
+    inherited = _recorders.copy()
+    _recorders.clear()
+    for recorder in inherited:
+        recorder.abandon()
+    if inherited:
+        last = inherited[-1]
+        vars(state).update(capture=None, frame=None)
+        start(last.main_path, last.target, last.watches_values, last.compares, is_worker=True)
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_recorders.clear)
+    os.register_at_fork(after_in_child=_leave_parents_file)
