@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -60,7 +60,7 @@ class Entry:
         inputs: Sequence[Tensor],
         outputs: Sequence[Tensor],
         site: Site | None,
-        pullback: Callable[..., Any] | None,
+        pullback: Any,
     ) -> None:
         self.id, self.op, self.site, self.pullback = next_id(), op, site, pullback
         self.training, self.is_freed = state.training, False
@@ -89,7 +89,7 @@ def record_op(
     inputs: Sequence[Tensor],
     outputs: Sequence[Tensor],
     site: Site | None,
-    pullback: Callable[..., Any] | None = None,
+    pullback: Any = None,
 ) -> None:
     if op.differentiable and any(map(is_tracked, inputs)):
         entry = Entry(op, inputs, outputs, site, pullback)

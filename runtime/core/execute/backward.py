@@ -13,11 +13,14 @@ from ..eager.tensor import Tensor
 from ..errors import NotRecorded, ShapeConflict
 from ..ir.functional import Operand
 from ..ir.op import Op, defines
+from ..ops.unary import Copy
 from ..record import Origin
 from ..state import state
 from ..watch.overwrites import overwritten, report_reads
-from .run import functional, observer
+from .accelerators import accelerator
+from .run import functional, observer, program_for, run_op
 from .signatures import env_for
+from .whole import WholeGraph
 
 
 class _FirstOrderOnly(Op):
@@ -66,11 +69,13 @@ def backpropagate(
             grads = [totals.get(each) if each in kept else totals.pop(each, None) for each in outputs]
             if entry in needed and any(grad is not None for grad in grads):
                 needs = [_is_needed(source, needed) for source in entry.sources]
+                differentiate = _of_graph if type(entry.op) is WholeGraph else _differentiate
                 with state.using(training=entry.training):
-                    for source, each in zip(entry.sources, _differentiate(entry, grads, needs)):
+                    for source, each in zip(entry.sources, differentiate(entry, grads, needs)):
                         if each is not None:
                             accumulate(source, each)
-            if not retain_graph:
+            # Op by op, what only a graph's other outputs need would be left for a pass from those.
+            if not retain_graph and not (type(entry.op) is WholeGraph and None in grads):
                 entry.free()
     return {
         source: grad.handle for source, grad in totals.items() if isinstance(source, Leaf) or source in kept
@@ -159,10 +164,11 @@ def _differentiate(
     filled = [
         F.zeros_like(out) if grad is None else Operand(F, grad.handle) for grad, out in zip(grads, outputs)
     ]
-    if entry.pullback or defines(type(op), "backward"):
+    found = None if changed else _by_accelerator(entry, filled, needs)
+    if found is None and (entry.pullback or defines(type(op), "backward")):
         report_reads(entry, changed, op, [each.handle for each in inputs])
         found = _by_kernel(entry, filled, inputs, outputs, needs)
-    else:
+    elif found is None:
         found = _listed(op.gradient(F, _one_or_all(filled), inputs, _one_or_all(outputs)), needs)
     results: list[Operand | None] = []
     for operand, grad in zip(inputs, found):
@@ -173,6 +179,54 @@ def _differentiate(
         tensors = ([each.handle for each in group if each is not None] for group in (inputs, grads, results))
         watcher.differentiated(op, *tensors, entry.site)
     return results
+
+
+def _operands(entry: Entry, arrays: Sequence[Any], needs: Sequence[bool]) -> list[Operand | None]:
+    device, origin = entry.outputs[0].tensor.device, Origin.at(entry.site)
+    F = functional(device, entry.site)
+    return [
+        Operand(F, Tensor(device.xp.asarray(array, order="C"), device, origin))
+        if need and array is not None
+        else None
+        for array, need in zip(arrays, needs)
+    ]
+
+
+def _by_accelerator(
+    entry: Entry, grads: Sequence[Operand], needs: Sequence[bool]
+) -> list[Operand | None] | None:
+    device = entry.outputs[0].tensor.device
+    if state.taping or entry.pullback or not (faster := accelerator(device.device_type)):
+        return None
+    env = env_for(entry.op, [saved.tensor for saved in entry.inputs], device)
+    inputs, outputs = ([saved.tensor.data for saved in group] for group in (entry.inputs, entry.outputs))
+    found = faster.backward(entry.op, env, [grad.handle.data for grad in grads], inputs, outputs, needs)
+    return None if found is None else _operands(entry, found, needs)
+
+
+def _of_graph(entry: Entry, grads: Sequence[Operand | None], needs: Sequence[bool]) -> list[Operand | None]:
+    taped, device = entry.pullback, entry.outputs[0].tensor.device
+    if not state.taping and not observer():
+        found = taped.pullback([None if grad is None else grad.handle.data for grad in grads])
+        if found is not None:
+            return _operands(entry, found, needs)
+    is_nested, inputs = state.taping, []
+    with state.using(taping=True), taped.same_draws(device):
+        for value, saved, source in zip(taped.graph.inputs, entry.inputs, entry.sources):
+            tensor = saved.tensor.detached()
+            if entry.training and value in taped.graph.auxiliary:  # It has been updated once already.
+                tensor = Tensor(tensor.data.copy(), device, tensor.origin)
+            # A copy on the tape marks where this pass ends, and lets a later one go on.
+            tensor.source = source if is_nested else source and Leaf(tensor, "write")
+            inputs.append(run_op(Copy(), [tensor], view=True)[0])
+        outputs = program_for(taped.graph).run(inputs, device)
+    heads, seeds = zip(*[(out, grad.handle) for out, grad in zip(outputs, grads) if grad is not None])
+    wanted = [tensor.source if need else None for tensor, need in zip(inputs, needs)]
+    totals = backpropagate(
+        heads, seeds, retain_graph=True, create_graph=is_nested, wanted=[each for each in wanted if each]
+    )
+    F = functional(device, entry.site)
+    return [Operand(F, totals[each]) if each in totals else None for each in wanted]
 
 
 def _one_or_all(items: Sequence[Any]) -> Any:

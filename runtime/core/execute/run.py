@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +20,7 @@ from ..ir.op import Op, defines, lookup
 from ..record import Origin, Site
 from ..state import state
 from ..watch.values import ValueWatch
+from .accelerators import Executor, accelerator
 from .signatures import common_device, env_for
 
 
@@ -36,13 +36,16 @@ def run_op(
     if env is None:
         env = env_for(op, inputs, common_device(inputs, op.name) if inputs else device or default_device())
     kind, pullback = type(op), None
-    if defines(kind, "expand"):
+    arrays, is_composition = [tensor.data for tensor in inputs], defines(kind, "expand")
+    # A composition has no gradient but that of its parts.
+    faster = None if is_composition and state.taping else accelerator(env.device.device_type)
+    results = faster.compute(op, env, arrays) if faster else None
+    if results is None and is_composition:
         return _run_composition(op, inputs, site, env)
-    arrays = [tensor.data for tensor in inputs]
     with np.errstate(all="ignore"):
-        if defines(kind, "launch"):
+        if results is None and defines(kind, "launch"):
             results, pullback = op.launch(env, *arrays)
-        else:
+        elif results is None:
             results = op.compute(env, *arrays)
         if len(env.shapes) == 1 and not isinstance(results, list | tuple):
             results = (results,)
@@ -117,7 +120,7 @@ def functional(
         if before:
             before(target, inputs)
         if isinstance(target, Graph):
-            return program_for(target).run(inputs, device)
+            return run_graph(target, inputs, device)
         return run_op(target, inputs, device, site)
 
     return Functional(apply, lambda op, inputs: env_for(op, inputs, device))
@@ -149,6 +152,7 @@ class Program:
         self._outputs = [slots[value] for value in graph.outputs]
         for slot in last_use.keys() - self._outputs:
             last_use[slot].frees.append(slot)
+        self.executors: dict[Context, Executor | None] = {}
         self._is_static = not is_dynamic(graph)
         self._last: tuple[Any, list[Env | None]] = None, []
 
@@ -181,10 +185,20 @@ def is_dynamic(graph: Graph) -> bool:
     return any(node.op.is_dynamic or any(map(is_dynamic, node.op.subgraphs)) for node in graph.nodes)
 
 
-_programs: weakref.WeakKeyDictionary[Graph, Program] = weakref.WeakKeyDictionary()
-
-
 def program_for(graph: Graph) -> Program:
-    if graph not in _programs:
-        _programs[graph] = Program(graph)
-    return _programs[graph]
+    """The graph keeps it, so both go together. A `TypedGraph` copies attributes, and so may share it."""
+    if (program := vars(graph).get("_program")) is None:
+        program = vars(graph)["_program"] = Program(graph)
+    return program
+
+
+def run_graph(graph: Graph, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
+    """Run `graph` by the device's executor if that is willing, and else op by op."""
+    program = program_for(graph)
+    if not observer():
+        if device not in program.executors:
+            faster = accelerator(device.device_type)
+            program.executors[device] = faster.executor_for(graph, device) if faster else None
+        if (executor := program.executors[device]) and (outputs := executor(inputs)) is not None:
+            return outputs
+    return program.run(inputs, device)

@@ -11,7 +11,7 @@ from ..devices import Context
 from ..eager import tape
 from ..eager.tensor import Tensor
 from ..errors import BadArgument
-from ..execute.run import program_for
+from ..execute.run import run_graph
 from ..ir.graph import Graph, Value
 from ..ir.size import Size, evaluate, map_sizes
 from ..passes.partition import Backend, partition
@@ -52,7 +52,7 @@ class Plan:
     def run(self, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
         with state.using(capture=None, graph=self.log.id if self.log else None):
             bound = self.bound(inputs, device)
-            outputs = program_for(self.graph).run(bound, device)
+            outputs = run_graph(self.graph, bound, device)
         if state.taping and len(outputs) > 1:
             tape.join(bound, outputs)
         if self.log:
@@ -104,7 +104,7 @@ class FinishedTrace:
         _check_divergences(scope)
         resolve_weights(scope, {each for each in self.bindings if not isinstance(each, Tensor)})
         concrete = specialize(self.graph, scope)
-        graph = concrete if backend is None else partition(concrete, backend, scope.log)
+        graph = concrete if backend is None else partition(concrete, backend, scope.log, scope.types)
         read = functools.partial(answer, scope=scope, device=device)
         skeleton = map_tree(lambda leaf: _numbers(leaf, read), self.skeleton)
         types = [scope.types[value] for value in self.graph.outputs]

@@ -1,0 +1,62 @@
+"""A graph that an executor ran as a whole, as one entry on the tape."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..devices import Context
+from ..eager.tape import record_op
+from ..eager.tensor import Tensor
+from ..ir.env import Array
+from ..ir.graph import Graph
+from ..ir.op import Op
+
+# From the outputs' gradients (None where there is none) to the inputs', or None to have the graph replayed.
+Pullback = Callable[[Sequence[Array | None]], Sequence[Array | None] | None]
+
+
+class WholeGraph(Op):
+    name, variadic = "graph", True
+    count: int
+
+    @property
+    def output_count(self) -> int:
+        return self.count
+
+
+@dataclass(frozen=True, slots=True)
+class Taped:
+    """Higher orders, and gradients that are watched, come from running `graph` again, op by op."""
+
+    graph: Graph
+    pullback: Pullback
+    random_state: Any
+
+    @contextlib.contextmanager
+    def same_draws(self, device: Context) -> Iterator[None]:
+        if self.random_state is None:
+            yield
+            return
+        generator = device.random.bit_generator
+        now, generator.state = generator.state, self.random_state
+        try:
+            yield
+        finally:
+            generator.state = now
+
+
+def record_graph(
+    graph: Graph,
+    inputs: Sequence[Tensor],
+    outputs: Sequence[Tensor],
+    pullback: Pullback,
+    random_state: Any = None,
+) -> None:
+    """`random_state` is `device.random.bit_generator.state` from before the run, if the graph draws.
+
+    The arrays that `pullback` gives must stay as they are after its next call.
+    """
+    record_op(WholeGraph(count=len(outputs)), inputs, outputs, None, Taped(graph, pullback, random_state))

@@ -1,0 +1,124 @@
+"""Elementwise arithmetic that has not been done yet. Each device writes its own code for it.
+
+The operations, which all follow NumPy on NaN and infinity:
+
+- `add sub mul div max min copysign` of two numbers, and `fma` (a·b + c) of three;
+- `neg abs sqrt exp expm1 log log1p tanh sigmoid erf floor ceil trunc` of one;
+- `lt le eq ne`, whose result only `select(condition, then, otherwise)` reads;
+- the leaves `number`, `load` (an array, which broadcasts) and `produced`: the element that a product or a
+  sum is about to store, which makes the term an epilogue.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Term:
+    """A node of an expression. It holds at most one `producer`; `is_fixed` if it reads weights alone."""
+
+    __slots__ = ("arguments", "cost", "is_fixed", "operation", "payload", "producer", "shape")
+    __array_ufunc__ = None
+
+    def __init__(self, operation: str, *arguments: Any, payload: Any = None) -> None:
+        self.operation, self.payload = operation, payload
+        self.arguments = [each if isinstance(each, Term) else number(each) for each in arguments]
+        self.producer: Any = payload if operation == "produced" else None
+        self.shape: tuple[int, ...] = getattr(payload, "shape", ())
+        self.is_fixed: bool = getattr(payload, "is_fixed", operation != "load")
+        self.cost: int = bool(arguments)  # in operations, with shared ones counted again
+        for each in self.arguments:
+            if each.shape and each.shape != self.shape:
+                self.shape = np.broadcast_shapes(self.shape, each.shape) if self.shape else each.shape
+            self.producer = self.producer or each.producer
+            self.is_fixed &= each.is_fixed
+            self.cost += each.cost
+
+    def __add__(self, other: Any) -> Term:
+        return Term("add", self, other)
+
+    def __sub__(self, other: Any) -> Term:
+        return Term("sub", self, other)
+
+    def __rsub__(self, other: Any) -> Term:
+        return Term("sub", other, self)
+
+    def __mul__(self, other: Any) -> Term:
+        return Term("mul", self, other)
+
+    def __truediv__(self, other: Any) -> Term:
+        return Term("div", self, other)
+
+    def __rtruediv__(self, other: Any) -> Term:
+        return Term("div", other, self)
+
+    def __neg__(self) -> Term:
+        return Term("neg", self)
+
+    def __abs__(self) -> Term:
+        return Term("abs", self)
+
+    def __lt__(self, other: Any) -> Term:
+        return Term("lt", self, other)
+
+    def __le__(self, other: Any) -> Term:
+        return Term("le", self, other)
+
+    def __gt__(self, other: Any) -> Term:
+        return Term("lt", other, self)
+
+    def __ge__(self, other: Any) -> Term:
+        return Term("le", other, self)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
+def number(value: float) -> Term:
+    return Term("number", payload=float(value))
+
+
+def read(array: Any) -> Term:
+    """`array` is anything hashable that stands for one, and may have a `shape`."""
+    return Term("load", payload=array)
+
+
+def produced(producer: Any) -> Term:
+    return Term("produced", payload=producer)
+
+
+def select(condition: Term, then: Any, otherwise: Any) -> Term:
+    return Term("select", condition, then, otherwise)
+
+
+class Formula(NamedTuple):
+    """Terms as a flat program that does not say where the data is, and so can key a cache of code.
+
+    An instruction is (operation, *earlier positions), ("load", operand), ("number", `float.hex()`) or
+    ("produced",). `results` are positions.
+    """
+
+    instructions: tuple[tuple[Any, ...], ...]
+    results: tuple[int, ...]
+
+
+def formula_of(terms: Sequence[Term]) -> tuple[Formula, list[Any]]:
+    """The formula, in which nothing is computed twice, and the array behind each operand."""
+    positions: dict[tuple[Any, ...], int] = {}
+    arrays: dict[Any, int] = {}
+    placed: dict[Term, int] = {}
+    stack = list(reversed(terms))
+    while stack:
+        term = stack[-1]
+        if waiting := [each for each in term.arguments if each not in placed]:
+            stack += reversed(waiting)
+            continue
+        details: list[Any] = [placed[each] for each in stack.pop().arguments]
+        if term.operation == "load":
+            details = [arrays.setdefault(term.payload, len(arrays))]
+        elif term.operation == "number":
+            details = [term.payload.hex()]
+        placed[term] = positions.setdefault((term.operation, *details), len(positions))
+    return Formula(tuple(positions), tuple(placed[term] for term in terms)), list(arrays)
