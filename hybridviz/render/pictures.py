@@ -19,7 +19,12 @@ from .structure.costs import count_text, flops, op_count, parameter_count
 from .structure.flow import shape_advice
 from .views import VIEWS, counted
 
-_VIEW_FOR_CODE = {"deferred-init-blocked": "init", "symbol-met-ndarray": "kinds", "kind-mismatch": "kinds"}
+_VIEW_FOR_CODE = {
+    "deferred-init-blocked": "init",
+    "first-nan": "values",
+    "symbol-met-ndarray": "kinds",
+    "kind-mismatch": "kinds",
+}
 
 
 def render(

@@ -185,7 +185,7 @@ class DotWriter:
             f.group for f in self.scene.frames
         ]
         if any(group.form == "repeat" for group in groups):
-            signs.append(("×N", "ink", "repeated N times"))
+            signs.append(("×N", "ink", view.repeats))
         if any(
             span.text.lstrip().startswith("▸")
             for box in boxes

@@ -15,8 +15,9 @@ from .text import LINE
 ROW_GAP, COLUMN_GAP, FRAME_MARGIN = 16, 16, 7  # points
 PAGE = 1040  # what the graph may take of a picture's side, which leaves room for the caption
 LARGE_PAGE, LARGE_MODEL = 1400, 300
-MOST_OF = 30  # ops; below this, one box for most of them is fine
+SMALL_MODEL = 12  # ops
 MAX_TRIALS = 40
+MAX_FITTING = 250  # boxes; more are not worth measuring
 
 
 def levels(root: Group) -> Iterator[tuple[Group, Group, int]]:
@@ -53,13 +54,14 @@ def filling_page(
     """Groups of one sort open together or not at all, so that like things look alike."""
     emphasis = cards.emphasis
     is_large = len(root.items) > LARGE_MODEL
-    page = LARGE_PAGE if is_large or emphasis.path else PAGE
+    page = LARGE_PAGE if is_large or emphasis.path or emphasis.opened else PAGE
     width, height = size_of(scene_of(opened), cards)
-    if (emphasis.pinned or emphasis.opened) and len(root.items) > 12 and not emphasis.path:
-        return opened
+    # With something to point out, the rest stays folded, unless the whole model is small.
+    wanted = emphasis.path.union(*emphasis.opened)
+    is_pointed = bool(wanted or emphasis.pinned) and len(root.items) > SMALL_MODEL
     sorts: dict[tuple[int, str], list[tuple[Group, Group]]] = defaultdict(list)
     for group, parent, level in levels(root):
-        is_wanted = not emphasis.path or not emphasis.path.isdisjoint(group.items)
+        is_wanted = not is_pointed or not wanted.isdisjoint(group.items)
         if group not in opened and is_wanted and not is_detail(group):
             sorts[level, _sort_of(group)].append((group, parent))
     order = sorted(sorts, key=lambda sort: (sort[0], -sum(len(group.items) for group, _ in sorts[sort])))
@@ -72,8 +74,10 @@ def filling_page(
             continue
         # A picture with most of the model in one box says too little, so that box may take more room.
         is_most = any(2 * len(group.items) > len(root.items) for group in trial - opened)
-        room = 1.5 if is_most and len(root.items) > MOST_OF else 1
-        wide, high = size_of(scene_of(trial), cards)
+        room = 1.5 if is_most else 1
+        if len((scene := scene_of(trial)).boxes) > MAX_FITTING:
+            continue
+        wide, high = size_of(scene, cards)
         if wide <= max(width, 0.85 * PAGE * room) and high <= max(height, page * room):
             opened, width, height = trial, wide, high
     return opened

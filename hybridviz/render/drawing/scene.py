@@ -20,7 +20,6 @@ class Frame:
     group: Group
     parent: Frame | None
     stems: tuple[str, ...]
-    copies: int = 1  # how many instances of repeats each box inside stands for
     members: list[Frame | Box] = field(default_factory=list)
 
 
@@ -85,7 +84,7 @@ class Scene:
             is_shared = part.form == "repeat" and part.is_identical
             named = part.parts[0] if is_shared else part
             stems = (*frame.stems, stem_of(named)) if isinstance(named, Group) else frame.stems
-            inner = Frame(part, frame, stems, frame.copies * (len(part.parts) if is_shared else 1))
+            inner = Frame(part, frame, stems)
             self.frames.append(inner)
             frame.members.append(inner)
             self._fill(inner, opened)
@@ -145,7 +144,3 @@ class Scene:
             if counts[source] >= WIDELY_SHARED:
                 stub = self._add(Box(source.part, user.frame, source.items, True, user.row - 1))
                 self.edges[stub, user] = self.edges.pop((source, user))
-
-    @property
-    def shared(self) -> set[Part]:
-        return {box.part for box in self.boxes if box.is_stub}

@@ -25,6 +25,7 @@ from .theme import THEMES
 FORMATS = ("svg", "png", "pdf", "dot")
 MAX_BOXES = 1500
 MAX_PIXELS = 16_000  # on a side; Cairo refuses twice that
+_SPANS = "Folded further: a long run of ops is cut into spans. --focus NAME opens the one around an op."
 Progress = Callable[[str], None]
 
 
@@ -78,6 +79,8 @@ class Sheet:
             if size > MAX_BOXES:
                 self.remarks[:] = self.remarks or [f"Folded further: {size:,} boxes are too many to lay out."]
                 continue
+            if any(isinstance(box.part, Group) and box.part.form == "span" for box in scene.boxes):
+                self.remarks[:] = self.remarks or [_SPANS]
             dot = self._dot(scene, format)
             if format == "dot":
                 return dot.source.encode()

@@ -12,7 +12,7 @@ _HUES = {
     "purple": "#cc79a7",
     "yellow": "#f0e442",
 }
-_HEAT = {"heat1": 0.06, "heat2": 0.2, "heat3": 0.4, "heat4": 0.62}
+_HEAT = {"heat1": 0.06, "heat2": 0.2, "heat3": 0.4, "heat4": 0.56}
 
 
 def _mix(base: str, other: str, share: float) -> str:
@@ -28,7 +28,7 @@ class Theme:
 
     @property
     def muted(self) -> str:
-        return _mix(self.paper, self.ink, 0.74)
+        return _mix(self.paper, self.ink, 0.8)
 
     def frame(self, depth: int) -> str:
         return _mix(self.paper, self.ink, 0.035 if depth % 2 else 0.0)

@@ -149,11 +149,18 @@ def name_of(part: Part, stems: tuple[str, ...] = ()) -> str:
     """Its name among its siblings. `stems` are those of the groups around it."""
     if isinstance(part, Group) and part.form in ("repeat", "span"):
         first, last = name_of(part.parts[0], stems), name_of(part.parts[-1], stems)
-        return _range(first, last) if first and last else ""
+        if (
+            part.form == "span" and len(part.parts) > 3 and not (first and last)
+        ):  # It has nothing else to go by.
+            return f"{part.items[0].name.lstrip('_')} … {part.items[-1].name.lstrip('_')}"
+        return _range(first, last) if first and last and " … " not in first + last else ""
     name = full_name(part)
     if isinstance(part, Group) and part.form == "chain" and not part.name and name.endswith("]"):
         last = full_name(part.parts[-1])
         name = _range(name, last) if last.rpartition("[")[0] == name.rpartition("[")[0] else name
+    is_op = isinstance(part, Item) or part.form == "chain"
+    if is_op and name in stems:
+        return ""
     for stem in sorted(stems, key=len, reverse=True):
         rest = name[len(stem) :]
         if (
@@ -165,9 +172,7 @@ def name_of(part: Part, stems: tuple[str, ...] = ()) -> str:
         ):
             name = rest.lstrip("._")
             break
-    first = items_of(part)[0]
-    is_op = isinstance(part, Item) or part.form == "chain"
-    return "" if is_op and (name in stems or _is_automatic(name, first)) else name
+    return "" if is_op and _is_automatic(name, items_of(part)[0]) else name
 
 
 def _is_automatic(name: str, item: Item) -> bool:

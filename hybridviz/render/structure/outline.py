@@ -108,7 +108,9 @@ class _Folder:
         parts = self.repeats.fold(parts, identical=True)
         if len(parts) > TOO_LONG or (len(parts) > LONG and _has_fan(parts)):
             parts = self.repeats.fold(parts, identical=False)
-        while len(parts) > TOO_LONG:
+        most = TOO_LONG
+        while len(parts) > most:
+            most = 2 * LONG
             size = min(math.ceil(len(parts) / LONG), LONG + LONG // 2)
             spans = [parts[start : start + size] for start in range(0, len(parts), size)]
             parts = [Group("span", "", "", each) if len(each) > 1 else each[0] for each in spans]

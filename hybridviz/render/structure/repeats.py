@@ -69,7 +69,8 @@ def _longest_run(
     """The period and count that cover most from `start` on, with each instance wired like the one before."""
     best = 1, 1
     for period in range(1, min(MAX_PERIOD, (len(signatures) - start) // least) + 1):
-        if period % best[0] == 0 and period < best[0] * best[1]:
+        is_covered = period % best[0] == 0 and period < best[0] * best[1]
+        if is_covered or signatures[start + period] != signatures[start]:
             continue
         at = start + period
         while at < len(signatures) and signatures[at] == signatures[at - period]:

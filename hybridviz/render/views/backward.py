@@ -107,4 +107,4 @@ class Backward(View):
 
 def _listed(params: list[Item]) -> str:
     names = [(each.param and each.param.key) or each.name.rpartition("_")[2] for each in params]
-    return ", ".join(names) if len(set(names)) == len(names) <= 4 else counted(len(names), "parameter")
+    return ", ".join(names) if len(set(names)) == len(names) <= 4 else counted(len(names), "array")

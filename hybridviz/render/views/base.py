@@ -28,6 +28,7 @@ class View:
 
     legend: ClassVar[dict[str, str]] = {}
     arrows: ClassVar[dict[str, str]] = {}
+    repeats: ClassVar[str] = "repeated N times"
     needs_values: ClassVar[bool] = False
 
     def __init__(self, flow: Flow) -> None:

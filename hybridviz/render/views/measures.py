@@ -15,6 +15,7 @@ from .base import Look, View, counted
 
 _SHARES = {"heat4": 0.3, "heat3": 0.1, "heat2": 0.03, "heat1": 0.0}
 _HEAT = {"heat1": "under 3%", "heat2": "3–10%", "heat3": "10–30%", "heat4": "30% or more"}
+_ADDED_UP = "N repeats, added up"
 _UNMEASURED = (
     "No op of this graph was measured: that needs a run with --values that gets as far as executing it."
 )
@@ -39,6 +40,7 @@ class _Measured(View):
 
 class Time(_Measured):
     legend = _HEAT | {"plain": "not measured"}
+    repeats = _ADDED_UP
 
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)
@@ -59,6 +61,7 @@ class Time(_Measured):
 
 class Memory(View):
     legend = _HEAT | {"plain": "not counted"}
+    repeats = _ADDED_UP
 
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)
@@ -86,10 +89,21 @@ class Values(_Measured):
         self._found = {item: [each for run in self._runs(item) for each in run.outputs] for item in flow.ops}
         self._first: list[Item] = []
         for fault in flow.log.events_of(FaultMade):
-            node = flow.log.node(fault.graph, fault.node)
-            if node in flow.by_node and flow.has_happened(flow.log.position_of(fault)):
-                self._first.append(flow.by_node[node])
-                self._found[flow.by_node[node]] += fault.outputs
+            node, position = flow.log.node(fault.graph, fault.node), flow.log.position_of(fault)
+            if node in flow.by_node and flow.has_happened(position):
+                self._first = [first := flow.by_node[node]]
+                self._found = {item: self._during(item, first, position) for item in flow.ops}
+                self._found[first] = fault.outputs
+
+    def _during(self, item: Item, first: Item, position: int) -> list[dict[str, Any]]:
+        """Its outputs in the call that made the first fault. After a training step, every op has NaNs."""
+        runs = [
+            pair for pair in (item.node.measurements if item.node else ()) if self.flow.has_happened(pair[0])
+        ]
+        before, after = [run for at, run in runs if at < position], [run for at, run in runs if at > position]
+        return [
+            each for run in (before[-1:] if item.index < first.index else after[:1]) for each in run.outputs
+        ]
 
     def distinction(self, item: Item) -> Hashable:
         return item in self._first, _health(self._found[item])[0]
@@ -108,7 +122,8 @@ class Values(_Measured):
     def summary(self) -> list[str]:
         ranks = [_health(found)[0] for found in self._found.values() if found]
         faults = f"{ranks.count(3)} gave NaN, {ranks.count(2)} an infinity, {ranks.count(1)} only zeros"
-        return [f"Of {counted(len(ranks), 'measured op')}, {faults}." if ranks else _UNMEASURED]
+        when = "Around the first fault, of" if self._first else "Of"
+        return [f"{when} {counted(len(ranks), 'measured op')}, {faults}." if ranks else _UNMEASURED]
 
 
 def _health(found: Sequence[dict[str, Any]]) -> tuple[int, str, str]:
