@@ -1,0 +1,180 @@
+"""What recording costs, and how time, memory and traces grow with long runs and large graphs.
+
+    python benchmarks/scale.py [--tenfold] [PART...]
+
+Each measurement runs in a fresh process. `--tenfold` makes the long runs and the graphs ten times as large.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import multiprocessing
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import hybridviz
+import runtime as mx
+from runtime.gluon import nn
+
+
+def resident_megabytes() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+@contextlib.contextmanager
+def recorded() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder, hybridviz.record(path := Path(folder, "trace")):
+        yield path
+
+
+def training_step(widths: tuple[int, ...], batch: int, hybridized: bool = True) -> Callable[[], None]:
+    net = nn.HybridSequential()
+    net.add(*(nn.Dense(width, "relu") for width in widths[1:]), nn.Dense(10))
+    net.initialize()
+    net.hybridize(hybridized)
+    trainer = mx.gluon.Trainer(net.collect_params(), "adam", {"learning_rate": 1e-4})
+    criterion = mx.gluon.loss.SoftmaxCrossEntropyLoss()
+    x, labels = mx.nd.random.uniform(-1, 1, (batch, widths[0])), mx.nd.arange(batch) % 10
+
+    def step() -> None:
+        with mx.autograd.record():
+            loss = criterion(net(x), labels)
+        loss.backward()
+        trainer.step(batch)
+
+    return step
+
+
+def median_seconds(call: Callable[[], Any], count: int) -> float:
+    times = []
+    for _ in range(count):
+        started = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)
+
+
+def overhead(scale: int) -> Iterator[str]:
+    """One network takes turns with and without a recorder, so that both meet the same machine."""
+    step, ratios, plain = training_step((784, 256, 128), 64 * scale), [], []
+    median_seconds(step, 3000 // scale)
+    for _ in range(15):
+        plain.append(median_seconds(step, 200 // scale))
+        with recorded():
+            ratios.append(median_seconds(step, 200 // scale) / plain[-1])
+    share, usual = statistics.median(ratios) - 1, statistics.median(plain)
+    yield f"a {usual * 1e3:.2f} ms training step at batch {64 * scale}, recorded: {share:+.1%}"
+
+
+def _growth(title: str, count: int, step: Callable[[int], Any], trace: Path) -> str:
+    readings = []
+    for index in range(1, count + 1):
+        step(index)
+        if index % (count // 4) == 0:
+            readings.append(f"{resident_megabytes():.0f}")
+    return f"{title}: {', '.join(readings)} MB at each quarter; trace {trace.stat().st_size / 1e6:.2f} MB"
+
+
+def steps(scale: int) -> Iterator[str]:
+    with recorded() as trace:
+        step = training_step((8, 16), 4)
+        yield _growth(f"{100_000 * scale:,} training steps", 100_000 * scale, lambda _: step(), trace)
+
+
+class Pooled(mx.gluon.HybridBlock):
+    """With `looks`, Python reads the length, which forces a new trace for each."""
+
+    def __init__(self, looks: bool) -> None:
+        super().__init__()
+        self.looks, self.embed, self.out = looks, nn.Conv1D(2, 3, padding=1), nn.Dense(2)
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        return self.out(self.embed(x).sum(axis=2) / (int(x.shape[2]) if self.looks else 1))
+
+
+def lengths(scale: int) -> Iterator[str]:
+    for way, hybridized, looks in (("eager", False, False), ("one trace", True, False), ("retraced", True, True)):
+        with recorded() as trace:
+            net = Pooled(looks)
+            net.initialize()
+            net.hybridize(hybridized)
+            title, count = f"{2000 * scale:,} input lengths, {way}", 2000 * scale
+            yield _growth(title, count, lambda n, net=net: net(mx.nd.ones((1, 2, n))), trace)
+
+
+def rebuilds(scale: int) -> Iterator[str]:
+    """A loop that makes its loss anew, or calls `hybridize` again, at each step."""
+    with recorded() as trace:
+        net, x = nn.Dense(2), mx.nd.ones((4, 2))
+        net.initialize()
+
+        def step(_: int) -> None:
+            net.hybridize()
+            mx.gluon.loss.L2Loss()(net(x), x)
+
+        yield _growth(f"{10_000 * scale:,} new blocks and traces", 10_000 * scale, step, trace)
+
+
+class Chain(mx.gluon.HybridBlock):
+    def __init__(self, nodes: int) -> None:
+        super().__init__()
+        self.nodes, self.out = nodes, nn.Dense(2)
+
+    def hybrid_forward(self, F: Any, x: Any) -> Any:
+        for _ in range(self.nodes // 4):
+            x = x + F.tanh(F.relu(x) * 0.5)
+        return self.out(x)
+
+
+def graphs(scale: int) -> Iterator[str]:
+    for nodes in (100, 10_000 * scale):  # The first only loads the code.
+        net = Chain(nodes)
+        net.initialize()
+        with recorded() as trace:
+            started = time.process_time()
+            net.optimize_for(mx.nd.ones((2, 8)))
+            seconds, size = time.process_time() - started, trace.stat().st_size
+    yield f"trace and solve {nodes:,} nodes, recorded: {seconds:.2f} s; trace {size / 1e6:.1f} MB"
+
+
+def startup(scale: int) -> Iterator[str]:
+    for title, words in (
+        ("python itself", ["-c", ""]),
+        ("hybridviz --help", ["-m", "hybridviz", "--help"]),
+        ("import runtime", ["-c", "import runtime"]),
+        ("import runtime, with nd and gluon", ["-c", "from runtime import nd, gluon"]),
+    ):
+        line = [sys.executable, *words]
+        seconds = median_seconds(lambda line=line: subprocess.run(line, check=True, capture_output=True), 7)
+        yield f"{title}: {seconds:.2f} s"
+
+
+PARTS = {part.__name__: part for part in (overhead, steps, lengths, rebuilds, graphs, startup)}
+
+
+def report(name: str, scale: int) -> None:
+    for line in PARTS[name](scale):
+        print(line, flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--tenfold", action="store_true")
+    options = parser.parse_args()
+    for name in options.parts or PARTS:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+            fresh.submit(report, name, 10 if options.tenfold else 1).result()
+
+
+if __name__ == "__main__":
+    main()
