@@ -102,7 +102,11 @@ class Pooled(mx.gluon.HybridBlock):
 
 
 def lengths(scale: int) -> Iterator[str]:
-    for way, hybridized, looks in (("eager", False, False), ("one trace", True, False), ("retraced", True, True)):
+    for way, hybridized, looks in (
+        ("eager", False, False),
+        ("one trace", True, False),
+        ("retraced", True, True),
+    ):
         with recorded() as trace:
             net = Pooled(looks)
             net.initialize()

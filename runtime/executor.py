@@ -17,7 +17,6 @@ from .core.execute.signatures import declaration_of
 from .core.ir.graph import Graph, Node, Value
 from .core.ops.foreign import Custom
 from .core.passes.specialize import specialize
-from .core.shapes.log import GraphLog
 from .core.shapes.scope import Scope, solve
 from .core.state import state
 from .frontend.array import Array
@@ -103,7 +102,7 @@ class Executor:
     def _plan(self, graph: Graph) -> None:
         tensors = self._tensors()
         known = {value.node: declaration_of(tensors[value.name]) for value in graph.inputs}
-        scope = solve(graph, known, Scope(GraphLog.start("symbol")))
+        scope = solve(graph, known, Scope.recorded("symbol"))
         if scope.log:
             scope.log.finish(graph.outputs)
         self._graph = specialize(graph, scope).rewritten(_keep_custom_operator)

@@ -12,6 +12,7 @@ from .model import Block, Call, Graph, Member, Node, Origin, Param, ParamState, 
 from .sources import Sources
 
 E = TypeVar("E", bound=events.Event)
+MAX_SKIPPED_OUTPUTS = 1 << 20  # that no event names, but that a later output of their node implies
 
 
 class Log:
@@ -36,6 +37,7 @@ class Log:
         self._positions: dict[events.Event, int] = {}
         self._by_kind: dict[type, list[Any]] = defaultdict(list)
         self._narrowings: dict[int, list[Step]] = defaultdict(list)
+        self._skips_left = MAX_SKIPPED_OUTPUTS
         self._ranks: dict[int, tuple[int, list[int]]] = {}
 
     # Reading
@@ -189,7 +191,7 @@ class Log:
 
     def _on_graph_finished(self, event: events.GraphFinished) -> Any:
         graph = self.graphs[event.graph]
-        graph.outputs = [_output(graph.nodes[node], index) for node, index in event.outputs]
+        graph.outputs = [self._output(graph.nodes[node], index) for node, index in event.outputs]
         return event
 
     def _on_phase_entered(self, event: events.PhaseEntered) -> Any:
@@ -198,7 +200,7 @@ class Log:
 
     def _on_node_added(self, event: events.NodeAdded) -> Any:
         graph = self.graphs[event.graph]
-        inputs = [_output(graph.nodes[node], index) for node, index in event.inputs]
+        inputs = [self._output(graph.nodes[node], index) for node, index in event.inputs]
         param = None if event.param is None else self.params[event.param]
         origin = Origin(*map(self.site, event.origin)) if event.origin else None
         place = self.site(event.site), self.call(event.frame)
@@ -206,9 +208,11 @@ class Log:
         node = graph.nodes[event.id] = Node(
             graph, *facts, *place, event.role, param, origin, event.body, self._next
         )
-        node.results = [[_output(graph.nodes[id], index) for id, index in each] for each in event.results]
+        node.results = [
+            [self._output(graph.nodes[id], index) for id, index in each] for each in event.results
+        ]
         node.frozen = event.frozen
-        _output(node, 0)
+        self._output(node, 0)
         for value in inputs:
             value.uses.append(node)
         if param:
@@ -218,7 +222,7 @@ class Log:
     def _on_solver_stepped(self, event: events.Inferred) -> None:
         graph, now = self.graphs[event.graph], self._next - 1
         for node, index, shape_cell, dtype_cell in event.values:
-            value = _output(graph.nodes[node], index)
+            value = self._output(graph.nodes[node], index)
             value.shape_cell, value.dtype_cell, value.position = shape_cell, dtype_cell, now
         for cell, dims in event.ranks:
             self._ranks[cell] = now, dims
@@ -248,22 +252,20 @@ class Log:
         self.errors[event.id] = event
         return event
 
+    def _output(self, node: Node, index: int) -> Value:
+        skipped = max(index - len(node.outputs), 0)
+        if index < 0 or skipped > self._skips_left:
+            raise ValueError(f"{index} is not an output")
+        self._skips_left -= skipped
+        while len(node.outputs) <= index:
+            node.outputs.append(Value(node, len(node.outputs)))
+        return node.outputs[index]
+
     def label_roots(self) -> None:
         """Call each outermost block what the user's code calls it."""
         for block in self.roots:
             called = next((call.site for call in block.calls if call.parent is None), None)
             block.label = self.sources.variable_for(block.site, called) or block.name
-
-
-MAX_OUTPUTS = 1 << 20
-
-
-def _output(node: Node, index: int) -> Value:
-    if not 0 <= index < MAX_OUTPUTS:
-        raise ValueError(f"{index} is not an output")
-    while len(node.outputs) <= index:
-        node.outputs.append(Value(node, len(node.outputs)))
-    return node.outputs[index]
 
 
 def _sizes(shape: Any) -> Sizes | None:

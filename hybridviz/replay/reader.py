@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+from typing import BinaryIO
 
 from runtime.core import events
 
 from ..errors import InputError
 from .log import Log
 
+MAX_BYTES = 4 << 30
+MAX_LINE_BYTES = 256 << 20
 _FIRST_BYTES = b'{"e":"run.started"'
 
 
@@ -26,8 +29,10 @@ class Reader:
             with open(self.path, "rb") as stream:
                 if self.offset == 0 and not _FIRST_BYTES.startswith(stream.read(len(_FIRST_BYTES))):
                     raise InputError(f"{self.path} is not a hybridviz trace")
+                if (size := os.fstat(stream.fileno()).st_size) > MAX_BYTES:
+                    raise InputError(f"{self.path} is too large: {size} bytes, of at most {MAX_BYTES}")
                 stream.seek(self.offset)
-                while count != limit and (line := stream.readline()).endswith(b"\n"):
+                while count != limit and (line := self._whole_line(stream)):
                     self._take(line)
                     self.offset, count = self.offset + len(line), count + 1
         except OSError as error:
@@ -35,6 +40,12 @@ class Reader:
         if count:
             self.log.label_roots()
         return count
+
+    def _whole_line(self, stream: BinaryIO) -> bytes | None:
+        line = stream.readline(MAX_LINE_BYTES)
+        if len(line) == MAX_LINE_BYTES:
+            raise InputError(f"{self.path} is damaged: line {self._lines + 1} is over {MAX_LINE_BYTES} bytes")
+        return line if line.endswith(b"\n") else None
 
     def _take(self, line: bytes) -> None:
         self._lines += 1

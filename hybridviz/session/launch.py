@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import signal
@@ -79,7 +80,8 @@ class Script:
 
     def finish(self, status: int) -> Outcome:
         if status >= 0 and self.trace.is_file() and self.trace.stat().st_size == len(self._header):
-            self.trace.write_bytes(self._header + events.encode(events.RunFinished()))
+            with contextlib.suppress(OSError), self.trace.open("ab") as stream:
+                stream.write(events.encode(events.RunFinished()))
         others = [p for p in store.children_of(self.trace) if p.stat().st_mtime_ns != self._earlier.get(p)]
         return Outcome(self.trace, status, others)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import re
 import tempfile
@@ -73,7 +74,9 @@ def claim(trace: Path, header: bytes = b"") -> None:
                     raise InputError(f"{trace} is not a trace, so it will not be overwritten")
         trace.write_bytes(header)
     except OSError as error:
-        raise InputError(f"cannot record to {trace}: {error.strerror}") from None
+        # A wrong path is a wrong call. A full disk must not stop the run, and the recorder will report it.
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise InputError(f"cannot record to {trace}: {error.strerror}") from None
     remember(trace)
 
 

@@ -81,7 +81,8 @@ class Block(Saving):
             bases=tuple(base.__name__ for base in type(self).__mro__[1:-1] if base is not Saving),
             method=site_of_function(method),
         )
-        if recorder := record.current():
+        if (recorder := record.current()) and recorder.companion(record.Allowance).covers(self._identity):
+            recorder.companion(record.Allowance).charge(self._identity)
             recorder.id_of(self._identity)
 
     def _alias(self) -> str:

@@ -10,7 +10,7 @@ from ..core.dialect import dialect
 from ..core.eager.tensor import Tensor
 from ..core.errors import BlockInputMismatch, KindMismatch
 from ..core.policy import permits, refuses
-from ..core.record import Frame, Recorder, here
+from ..core.record import Allowance, Frame, Recorder, here
 from ..core.state import state
 from ..core.trace.capture import Capture
 from ..core.trace.trees import leaves_of, map_tree
@@ -18,8 +18,6 @@ from ..frontend.control_flow import ungrouped
 from ..frontend.facade import Facade, is_facade
 from ..frontend.namespace import namespace_for
 from . import watching
-
-MAX_CAPTURED_SIGNATURES = 16
 
 
 def facades_in(tree: Any) -> list[Facade]:
@@ -150,12 +148,9 @@ def refuse_mixed_inputs(block: Any, arrays: Sequence[Facade]) -> None:
 
 
 def _capture_if_new(recorder: Recorder, frame: Frame, inputs: Sequence[Tensor]) -> Capture | None:
-    block = recorder.id_of(frame.block)
-    recorder.calls[block] += 1
-    if recorder.signatures[block] >= MAX_CAPTURED_SIGNATURES:
-        recorder.report_cap("input signatures recorded per eager block", MAX_CAPTURED_SIGNATURES)
+    allowance = recorder.companion(Allowance)
+    if recorder.knows(frame.block) or allowance.covers(frame.block):
+        recorder.calls[recorder.id_of(frame.block)] += 1
+    if not allowance.takes_signature(frame.block, tuple([(each.shape, each.dtype) for each in inputs])):
         return None
-    if not recorder.is_first((block, *[(tensor.shape, tensor.dtype) for tensor in inputs])):
-        return None
-    recorder.signatures[block] += 1
     return Capture(recorder, frame, dict(zip(input_names(len(inputs)), inputs)))

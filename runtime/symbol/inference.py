@@ -13,7 +13,6 @@ from ..core.ir.graph import Graph, Node, Value
 from ..core.ops.foreign import Opaque
 from ..core.record import Origin, here
 from ..core.shapes.cells import shape_text
-from ..core.shapes.log import GraphLog
 from ..core.shapes.scope import Declaration, Scope, as_declared, solve
 from ..core.shapes.solver import Default, Solver
 from .dtype_scope import DtypeScope
@@ -69,7 +68,7 @@ def _declarations(
 
 
 def _solve_shapes(graph: Graph, known: Mapping[Node, Declaration], solver: Solver, last: Default) -> Scope:
-    scope = solve(graph, known, Scope(GraphLog.start("symbol"), solver=solver))
+    scope = solve(graph, known, Scope.recorded("symbol", solver=solver))
     scope.settle([scope.types[value] for value in (*graph.inputs, *graph.outputs)], last)
     return scope
 
@@ -116,7 +115,7 @@ def infer_shapes(graph: Graph, positional: Sequence[Any], named: Mapping[str, An
 
 def infer_dtypes(graph: Graph, positional: Sequence[Any], named: Mapping[str, Any], partial: bool) -> Any:
     known = _declarations(graph, {}, by_name(graph, positional, named))
-    scope = solve(graph, known, DtypeScope(GraphLog.start("symbol")))
+    scope = solve(graph, known, DtypeScope.recorded("symbol"))
     _default_embeddings(graph, scope)
     _finish(graph, scope)
     dtypes = {value: scope.types[value].dtype.value for value in graph.inputs + graph.outputs}

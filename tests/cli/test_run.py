@@ -1,6 +1,7 @@
 """`hybridviz run` behaves like `python`, and reports."""
 
 import json
+import os
 import signal
 
 import pytest
@@ -189,3 +190,20 @@ def test_headless_commands_import_no_ui(command, script):
     done = command("explain", script(CONFLICT), PYTHONPROFILEIMPORTTIME="1")
     assert "shape-conflict" in done.stdout
     assert "textual" not in done.stderr
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_does_not_change_the_run(command, script):
+    name = script("import mxnet as mx\nprint(mx.gluon.nn.Flatten()(mx.nd.ones((1, 2, 3))).shape)\nexit(5)")
+    done = command("run", "--trace", "/dev/full", name)
+    assert (done.returncode, done.stdout) == (5, "(1, 6)\n")
+    assert "No space left" in done.stderr
+
+
+def test_two_runs_at_once_do_not_collide(command, script, tmp_path):
+    name = script("import sys, mxnet as mx\nmx.nd.ones(int(sys.argv[1])) + mx.nd.ones(2)")
+    for each in [command("run", "--report", f"{n}.json", name, n, wait=False) for n in (3, 5)]:
+        each.communicate(timeout=120)
+    reports = [json.loads((tmp_path / f"{n}.json").read_text()) for n in (3, 5)]
+    assert reports[0]["trace"] != reports[1]["trace"]
+    assert all(f"({n},)" in report["findings"][0]["message"] for n, report in zip((3, 5), reports))

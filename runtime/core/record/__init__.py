@@ -1,5 +1,6 @@
 """Writing the log: the recorder, source locations, and the things that events cite."""
 
+from .allowance import Allowance
 from .recorder import Recorder, current, paused, start, stop
 from .sites import (
     Origin,
@@ -14,6 +15,7 @@ from .sites import (
 from .subjects import BlockIdentity, Frame, ParamIdentity
 
 __all__ = [
+    "Allowance",
     "BlockIdentity",
     "Frame",
     "Origin",

@@ -52,7 +52,6 @@ class Recorder:
         self.compared: Counter[int] = Counter()
         self._companions: dict[Any, Any] = {}
         self.calls: Counter[int] = Counter()
-        self.signatures: Counter[int] = Counter()
         self._file: int | None = None
         self._is_waiting = is_worker
         self._ids: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 
 from .. import events, record
 from ..ir.graph import Node, Value, next_id
 from ..ir.op import Op
 from ..record import Frame, Origin, ParamIdentity, Recorder, here
+from ..record.allowance import GRAPH_COST, Allowance
 from ..state import state
 from .cells import ShapeCell, Step, Type
 
@@ -18,6 +20,8 @@ class GraphLog:
         self._values: list[tuple[int, int, int, int]] = []
         self._added: set[int] = set()
         frame = frame or state.frame
+        self._charge = functools.partial(recorder.companion(Allowance).charge, frame and frame.block)
+        self._charge(GRAPH_COST)
         site = recorder.cite(frame.site if frame else here())
         recorder.emit(events.GraphStarted(self.id, purpose, recorder.cite(frame), site))
 
@@ -49,6 +53,7 @@ class GraphLog:
 
     def _describe(self, node: Node, op: Op, values: Sequence[Value]) -> events.NodeAdded:
         self._added.add(node.id)
+        self._charge()
         node.logged = node.id
         site, frame = self.recorder.cite(node.site), self.recorder.cite(node.frame)
         inputs, names = _references(values), list(node.input_names())

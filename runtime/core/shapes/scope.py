@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
+from .. import record
 from ..ir.graph import Graph, Node, Value, Variable, postorder
 from ..ir.op import Op
-from ..record import Origin, ParamIdentity
+from ..record import Allowance, Origin, ParamIdentity
+from ..state import state
 from .cells import Cell, Dim, Suspended, Type
 from .conflicts import conflict_error
 from .log import GraphLog
@@ -76,6 +79,19 @@ class Scope:
         self.declarations: dict[Node, Declaration] = {}
         self.ops: dict[Node, Op] = {}  # where Sizes gave a node other attributes than it was traced with
         self.inner: list[Scope] = []
+        self._late_log: Callable[[], GraphLog] | None = None
+
+    @classmethod
+    def recorded(
+        cls, purpose: str, describe: Callable[[Node], Declaration] = as_declared, solver: Solver | None = None
+    ) -> Self:
+        """A scope that is on the record while the allowance lasts, and after that if it meets a conflict."""
+        scope, recorder = cls(None, describe, solver), record.current()
+        if recorder and recorder.companion(Allowance).takes_graph(state.frame and state.frame.block):
+            scope.log = GraphLog(recorder, purpose)
+        elif recorder:
+            scope._late_log = functools.partial(GraphLog, recorder, purpose, state.frame)
+        return scope
 
     def __contains__(self, value: object) -> bool:
         return value in self.types
@@ -182,11 +198,21 @@ class Scope:
     def open_types(self) -> list[Type]:
         return [scope.types[Value(node)] for node, scope in self.walk() if scope.op_of(node).is_open]
 
+    def _solve_again(self, log: GraphLog) -> None:
+        again = type(self)(log, self.describe, Solver(check_dtypes=self.solver.check_dtypes))
+        for node in self.nodes:
+            if node in self.declarations:
+                again.declare(node, self.declarations[node])
+            elif all(value in again for value in node.inputs):
+                again.add(node, self.ops.get(node))
+
     @contextmanager
     def _explaining(self) -> Iterator[None]:
         try:
             yield
         except Clash as clash:
+            if self._late_log:
+                self._solve_again(self._late_log())
             owner = next((scope for node, scope in self.walk() if node is clash.node), self)
             graph = self.log.id if self.log else None
             raise conflict_error(clash, owner.types, self.declarations, graph) from None

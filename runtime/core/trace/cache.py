@@ -10,14 +10,12 @@ from .. import events, record
 from ..devices import Context
 from ..ir.size import Apply, Read
 from ..passes.partition import Backend
-from ..record import BlockIdentity
-from ..shapes.log import GraphLog
+from ..record import Allowance, BlockIdentity
 from ..shapes.scope import Declaration, Scope
 from .plan import FinishedTrace, GuardFailed, Plan
 
 MAX_TRACES = 64
 MAX_PLANS = 128
-MAX_LOGGED_PLANS = 32
 
 
 class TraceCache:
@@ -26,7 +24,6 @@ class TraceCache:
         self.latest: tuple[FinishedTrace, Plan, Sequence[Declaration]] | None = None
         self._traces: list[tuple[Hashable, FinishedTrace]] = []
         self._plans: OrderedDict[Hashable, Any] = OrderedDict()
-        self._logged = 0
 
     def partition_for(self, backend: Backend | None) -> None:
         self.backend = backend
@@ -65,10 +62,11 @@ class TraceCache:
             try:
                 if finished.guards:
                     self._check_guards(finished, inputs, device)
-                return finished, finished.solve(inputs, device, self._log())
+                return finished, finished.solve(inputs, device, recorded=True)
             except GuardFailed as failed:
                 failure = failure or failed
-        if self._traces and (recorder := record.current()):
+        recorder = record.current()
+        if self._traces and recorder and recorder.companion(Allowance).takes_retrace(self.block):
             self._record_retrace(recorder, key, failure)
         return None
 
@@ -77,19 +75,11 @@ class TraceCache:
         """Try the guards off the record first, so that the log holds no graph that was given up."""
         if record.current():
             try:
-                finished.solve(inputs, device, None)
+                finished.solve(inputs, device, recorded=False)
             except GuardFailed:
                 raise
             except Exception:  # It is raised again, on the record.
                 pass
-
-    def _log(self) -> GraphLog | None:
-        self._logged += 1
-        if self._logged <= MAX_LOGGED_PLANS:
-            return GraphLog.start("plan")
-        if recorder := record.current():
-            recorder.report_cap("input signatures recorded per block", MAX_LOGGED_PLANS)
-        return None
 
     def _trace(
         self, key: Hashable, trace: Callable[[], tuple[FinishedTrace, Scope]]

@@ -77,9 +77,10 @@ class FinishedTrace:
         self.reads: Reads | None = None  # what Python read, if the trace was recorded
         self.has_run = False
 
-    def solve(self, inputs: Sequence[Declaration], device: Context, log: GraphLog | None) -> Scope:
+    def solve(self, inputs: Sequence[Declaration], device: Context, recorded: bool) -> Scope:
         """Solve the nodes again for other inputs, in the order traced, or raise GuardFailed."""
-        scope, declared = Scope(log, describe), dict(zip(self.inputs, inputs))
+        scope = Scope.recorded("plan", describe) if recorded else Scope(None, describe)
+        declared = dict(zip(self.inputs, inputs))
         read = functools.partial(answer, scope=scope, device=device)
         guards = list(reversed(self.guards))
         for position, node in enumerate([*self.nodes, None]):

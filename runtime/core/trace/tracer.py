@@ -16,7 +16,6 @@ from ..ir.op import Op
 from ..ir.size import Read, Size
 from ..policy import permits
 from ..record import Frame, Site, here
-from ..shapes.log import GraphLog
 from ..shapes.scope import Declaration, Scope, as_declared
 from ..shapes.solver import Default
 from ..state import state
@@ -59,7 +58,7 @@ def describe(node: Node) -> Declaration:
 class Trace:
     def __init__(self, device: Context, purpose: str = "trace") -> None:
         self.device, self.started = device, next_id()
-        self.scope = Scope(GraphLog.start(purpose), describe)
+        self.scope = Scope.recorded(purpose, describe)
         self.is_dry = purpose == "deferred"
         self.guards: list[Guard] = []
         self.is_open = True
