@@ -233,7 +233,7 @@ class Drawing(graphviz.Digraph):
                 format or Path(outfile).suffix[1:].lower(),
                 filename or Path(outfile).with_suffix(".gv"),
             )
-        source = self.save(filename, directory, skip_existing=None)
+        source = self.save(filename, directory=directory, skip_existing=None)
         result = os.path.join(self.directory, outfile) if outfile else f"{source}.{format or self.format}"
         if raise_if_result_exists and os.path.exists(result):
             raise graphviz.FileExistsError(f"{result} exists")

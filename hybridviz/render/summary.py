@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +17,18 @@ from .drawing.emphasis import Emphasis, leading_finding
 from .drawing.opening import is_detail, levels, required
 from .drawing.scene import shown_parts
 from .drawing.text import clean, clipped
-from .structure import Group, Item, Part, Port, choose_graph, describe_graph, flow_of, items_of, outline_of
+from .structure import (
+    Group,
+    Item,
+    Part,
+    Port,
+    Verdict,
+    choose_graph,
+    describe_graph,
+    flow_of,
+    items_of,
+    outline_of,
+)
 from .structure.choosing import listed_graphs, other_graphs
 from .structure.costs import (
     bytes_of,
@@ -32,12 +42,10 @@ from .structure.costs import (
     total,
 )
 from .structure.flow import shape_advice
-from .structure.labels import contents_of, full_name, kind_of, name_of, op_label, results_of, stem_of
+from .structure.labels import contents_of, full_name, kind_of, name_of, results_of, stem_of
 from .views import VIEWS, counted
-from .views.partitions import Verdict, reason_text
 
 MAX_ROWS = 60
-MAX_EXAMPLES = 4
 
 
 @dataclass(frozen=True)
@@ -78,18 +86,12 @@ class Summary:
     def _verdict_text(self, verdict: Verdict) -> Iterator[RenderableType]:
         yield Text(clean(str(verdict)), "bold")
         table = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
-        for justify in ("right", "left", "left"):
-            table.add_column(justify=justify, overflow="fold")  # type: ignore[arg-type]
+        table.add_column(justify="right", no_wrap=True)
+        table.add_column(overflow="fold")
+        table.add_column(overflow="fold")
         for reason, items in verdict.refusals().items():
-            names = Counter(full_name(each) if reason != "no-pattern" else "" for each in items)
-            names = Counter(map(op_label, items)) if "" in names else names
-            examples = [name + f" ×{count}" * (count > 1) for name, count in names.most_common(MAX_EXAMPLES)]
-            listed = ", ".join(examples + ["…"] * (len(names) > MAX_EXAMPLES))
-            table.add_row(
-                Text(f"{len(items)} refused"),
-                Text(clean(reason)),
-                Text(clean(f"{reason_text(reason)}: {listed}")),
-            )
+            cells = f"{len(items)} refused", reason, verdict.examples(items)
+            table.add_row(*(Text(clean(cell)) for cell in cells))
         yield from [table] * bool(verdict.refused)
         yield Text()
 
@@ -237,5 +239,9 @@ def _verdict_json(verdict: Verdict) -> dict[str, Any]:
         "backend": verdict.backend,
         "taken": len(verdict.taken),
         "regions": verdict.region_count(),
-        "refused": {reason: [item.name for item in items] for reason, items in verdict.refusals().items()},
+        "transfers": verdict.transfer_count(),
+        "refused": {
+            reason: [{"op": item.name, "why": verdict.refused[item].text} for item in items]
+            for reason, items in verdict.refusals().items()
+        },
     }

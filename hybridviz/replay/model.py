@@ -15,7 +15,7 @@ from runtime.core import events
 Sizes = tuple[int | None, ...]
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Site:
     """A span of source, whose columns count UTF-8 bytes. `caller` is further out on the stack."""
 
@@ -43,7 +43,7 @@ class Site:
         return next((site for site in self.outwards() if not site.in_library), self)
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True, repr=False)
 class Member:
     """`name` is MXNet's. `key` is the attribute or the index under which `parent` holds it."""
 
@@ -81,7 +81,7 @@ class Member:
         return rest[1:] if rest.startswith(".") else self.path
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True, repr=False)
 class Block(Member):
     cls: str
     style: str
@@ -114,7 +114,7 @@ class ParamState(NamedTuple):
     axis: int | None = None
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True, repr=False)
 class Param(Member):
     history: list[ParamState]
     nodes: list[Node] = field(default_factory=list)
@@ -128,7 +128,7 @@ class Param(Member):
         return next((each for each in self.history if each.axis == axis), None)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Call:
     """One call of a block. It was `passed` one facade, and its code `received` that or another."""
 
@@ -152,7 +152,7 @@ class Call:
         return list(self.outwards())[-1]
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Graph:
     """`outputs` is None if it was never finished. `phases` and `decisions` come with their positions."""
 
@@ -185,7 +185,7 @@ class Origin(NamedTuple):
     device: Site | None
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Node:
     """An op or, with a `role`, a variable. `body` lists the ids of the nodes that it loops over or holds."""
 
@@ -242,7 +242,7 @@ class Node:
         return self.op
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Value:
     """One output of a node. Its cells are None if inference never got to it."""
 
@@ -254,7 +254,7 @@ class Value:
     uses: list[Node] = field(default_factory=list)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Step:
     """The solver narrowed `cell` to `low`..`high`, or for a dtype, to the name in `low`."""
 

@@ -41,6 +41,7 @@ def settings_of(item: Item) -> dict[str, str]:
     """Its attributes, without those that only repeat a default."""
     defaults = defaults_of(item.op)
     settings = {key: value for key, value in item.attrs.items() if value != defaults.get(key)}
+    settings.pop("broadcasts", None)  # How a trace spells `a + b`; see `_op_of`.
     if "kernel" in item.attrs:
         idle = [key for key, size in _WINDOW_DEFAULTS.items() if set(sizes_in(item, key)) <= {size}]
         idle += ["layout"] * (item.attrs.get("layout") in _LAYOUTS)

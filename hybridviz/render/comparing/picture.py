@@ -108,9 +108,8 @@ def _merged(comparison: Comparison) -> tuple[Flow, dict[Item, Item], set[tuple[P
         copy = copies[item] = flow.add(dataclasses.replace(item, inputs=kept + lost, users=[], scope=scope))
         gone.update((port, copy) for port in lost)
 
-    for item in (None, *new.items):
-        for each in [item] * (item is not None) + after[item]:
-            add(each)  # type: ignore[arg-type]
+    for item in after[None] + [each for kept in new.items for each in (kept, *after[kept])]:
+        add(item)
     return flow, copies, gone
 
 

@@ -27,7 +27,7 @@ NEAR = 8  # places in a flow, which leaves room for an op's parameters
 def verdict(comparison: Comparison) -> str:
     if not comparison.differs:
         return f"The graphs are the same: {counted(sum(not item.role for item in comparison.pairs), 'op')}."
-    kinds = Counter(change.kind for change in comparison.edits)
+    kinds = Counter[str](change.kind for change in comparison.edits)
     edits = ", ".join(f"{counted(kinds[kind], 'op')} {kind}" for kind in SIGNS if kinds[kind])
     following = f"; shapes or dtypes follow in {counted(len(comparison.consequences), 'op')}"
     return edits + following * bool(comparison.consequences) + "."

@@ -144,6 +144,7 @@ class Cards:
         lines += [f"  {key} = {value}" for key, value in item.attrs.items()][:24]
         ports = [*zip(item.input_names, item.inputs), *(("→", port) for port in results_of(item))]
         lines += [f"  {name} {shape_text(port.shape)} {port.dtype or ''}" for name, port in ports[:12]]
+        lines += [f"  {text}" for text in self.view.tip(item)]
         layer = item.node.layer if item.node else None
         return lines + self._source(layer.site if layer else item.site)
 

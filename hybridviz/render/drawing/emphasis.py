@@ -110,7 +110,7 @@ def _failing(flow: Flow, finding: Finding) -> Item | None:
     if not isinstance(error, ErrorRaised):
         return None
     call, site, fields = log.call(error.frame), log.site(error.site), error.fields
-    params = [log.params.get(id) for id in (fields.get("param"), *fields.get("params", ()))]
+    params = [log.params.get(id) for id in (fields.get("param", 0), *fields.get("params", ()))]
     cited = [item for item in flow.items if item.param and item.param in params]
     cited += [
         item for item in flow.ops if "op_type" in fields and item.attrs.get("op_type") == fields["op_type"]

@@ -13,7 +13,7 @@ LONG_EDGE = 3  # rows
 WIDELY_SHARED = 4  # long edges
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Frame:
     """An open group."""
 
@@ -23,7 +23,7 @@ class Frame:
     members: list[Frame | Box] = field(default_factory=list)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Box:
     """`items` are those of `part` and, inside a repeat, those of its other instances."""
 

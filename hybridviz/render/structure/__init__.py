@@ -4,6 +4,7 @@ from .choosing import choose_graph, describe_graph, listed_graphs
 from .flow import Flow, Item, Port, Scope, flow_of
 from .outline import outline_of
 from .parts import Group, Part, items_of
+from .verdict import Verdict
 
 __all__ = [
     "Flow",
@@ -12,6 +13,7 @@ __all__ = [
     "Part",
     "Port",
     "Scope",
+    "Verdict",
     "choose_graph",
     "describe_graph",
     "flow_of",

@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from ...replay import Block, Call, Graph, Log, Node, Param, Site, Value
 from ...replay.model import Sizes
+from ...session.parameters import PARAMETER_SLOTS, looks_learned
 from .choosing import embedded_graph
 
 _BODY_NAMES = {"_cond": ("if", "then", "else"), "_while_loop": ("while", "do"), "_foreach": ("each step",)}
 _PLACEHOLDERS = ("_loop_slice", "_loop_state")
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Scope:
     """What encloses an op: a call of a `block`, or a body of the op `owner`."""
 
@@ -45,7 +46,7 @@ class Port(NamedTuple):
         return self.item.dtypes[self.output] if self.output < len(self.item.dtypes) else None
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Item:
     """An op or, with a `role`, a variable. Without a `node`, it stands for something that left no op."""
 
@@ -82,7 +83,7 @@ class Item:
         return [port.item for port in self.inputs if port.item.role == "parameter"]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Flow:
     """`items` come after their inputs."""
 
@@ -201,7 +202,7 @@ class _Splice:
             item.operands, item.inputs, item.input_names = inputs, self._gathered(node), []
         item.shapes = [log.shape(value, flow.at) for value in node.outputs]
         item.dtypes = [log.dtype(value, flow.at) for value in node.outputs]
-        item.role, item.param, item.call = node.role, node.param, node.call
+        item.role, item.param, item.call = _role_of(node), node.param, node.call
         item.site = (
             node.param.site if node.param else node.site or (node.origin.made if node.origin else None)
         )
@@ -216,6 +217,17 @@ class _Splice:
         read |= {each for value in read if value.node.op in _PLACEHOLDERS for each in value.node.inputs}
         values = dict.fromkeys([*results, *(value for value in node.inputs if value not in read)])
         return [self.ports[value] for value in values]
+
+
+def _role_of(node: Node) -> str | None:
+    """A symbol does not tell its parameters from its inputs, but the ops that read them do."""
+    if node.role != "input" or node.graph.purpose != "symbol":
+        return node.role
+    value = node.outputs[0]
+    slots = {
+        name for user in value.uses for name, read in zip(user.input_names, user.inputs) if read is value
+    }
+    return "parameter" if looks_learned(node.name) or (slots and slots <= PARAMETER_SLOTS) else "input"
 
 
 def _enclose(owner: Item, results: list[list[Item]], added: dict[Node, Item]) -> None:

@@ -33,6 +33,10 @@ _AUTOMATIC = {"elemwise_add": "plus", "elemwise_sub": "minus", "elemwise_mul": "
 _GATHERING = {"cond": "the branch taken", "foreach": "stack the steps", "while_loop": "stack the steps"}
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def op_label(item: Item) -> str:
     """ "Conv 3×3 /2", "relu", "x + 1"."""
     op, attrs = plain_name(item.op), item.attrs
@@ -117,7 +121,7 @@ def contents_of(group: Group) -> str:
     layers = [item for item in ops if item.params and item.sources]
     weighty = Counter(map(_in_general, list(filter(is_linear, layers)) or layers))
     kind, count = (weighty or Counter(map(_in_general, ops)) or Counter([""])).most_common(1)[0]
-    return f"{len(ops)} op{'s' * (len(ops) != 1)}" + (f", {count} {kind}" if weighty else "")
+    return counted(len(ops), "op") + (f", {count} {kind}" if weighty else "")
 
 
 def full_name(part: Part) -> str:

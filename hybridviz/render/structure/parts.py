@@ -14,7 +14,7 @@ from .flow import Item
 Form = Literal["block", "body", "chain", "repeat", "span"]
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, repr=False)
 class Group:
     form: Form
     name: str

@@ -44,7 +44,7 @@ def _split(parts: list[Part], words: dict[Part, list[str]], depth: int, named: i
             return _split(parts, words, depth + 1, depth + 1)
         members = _closed(family, free) if len(family) >= MIN_MEMBERS else None
         if members and len(members) < len(parts):
-            common = os.path.commonprefix([words[part] for part in family])  # type: ignore[type-var]
+            common = os.path.commonprefix([words[part] for part in family])
             inner = _split(members, words, len(common), len(common))
             stem = re.match(rf"([_./]*[^_./]+){{{len(common)}}}[_./]", items_of(family[0])[-1].name)
             made.append(Group("block", "_".join(common[named:]), "", inner, stem=stem[0] if stem else ""))

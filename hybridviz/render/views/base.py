@@ -7,6 +7,9 @@ from typing import ClassVar, NamedTuple
 
 from ...replay import Graph
 from ..structure import Flow, Item, Port
+from ..structure.labels import counted
+
+__all__ = ["Arrow", "Look", "View", "counted"]
 
 
 class Look(NamedTuple):
@@ -58,9 +61,9 @@ class View:
         """The ops that must not be hidden in a folded block."""
         return []
 
-    def summary(self) -> list[str]:
+    def tip(self, item: Item) -> list[str]:
+        """More lines for an op's tooltip."""
         return []
 
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    def summary(self) -> list[str]:
+        return []

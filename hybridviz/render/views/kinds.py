@@ -21,7 +21,7 @@ class Kinds(View):
     def _kind(self, item: Item) -> str | None:
         """What the user's nearest code received. A built-in layer takes whatever it is given."""
         graph = self.flow.graph
-        call = item.call if item.role is None else graph and graph.call
+        call = item.call if item.role is None else graph.call if graph else None
         if item.role and call:
             return call.passed
         if call is None:

@@ -1,0 +1,91 @@
+"""What a partition backend made of a graph. The table, the picture and the debugger all quote this."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .flow import Flow, Item, Port
+from .labels import counted, op_label
+from .operators import is_region
+
+MAX_EXAMPLES = 3
+
+
+class Refusal(NamedTuple):
+    """`reason` is a code that like refusals share. `text` is the condition that failed for this op."""
+
+    reason: str
+    text: str
+
+
+@dataclass
+class Verdict:
+    """`taken` gives the region of each op, once it is formed. `backend` is None for a file's regions."""
+
+    backend: str | None = None
+    taken: dict[Item, Hashable] = field(default_factory=dict)
+    refused: dict[Item, Refusal] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, flow: Flow) -> Verdict | None:
+        verdict = cls()
+        graphs = {item.node.graph for item in flow.ops if item.node}
+        formed = [(graph, *pair) for graph in graphs for pair in graph.regions if flow.has_happened(pair[0])]
+        regions = {(graph, id): position for graph, position, region in formed for id in region.nodes}
+        for item in flow.ops:
+            owner = item.scope.owner if item.scope else None
+            if item.node and (decided := item.node.graph.decisions.get(item.node.id)):
+                position, decision = decided
+                if flow.has_happened(position):
+                    verdict.backend = decision.backend
+                    if decision.accepted:
+                        verdict.taken[item] = regions.get((item.node.graph, item.node.id))
+                    else:
+                        text = decision.details.get("text") or decision.reason.replace("-", " ")
+                        verdict.refused[item] = Refusal(decision.reason, str(text))
+            elif owner and owner is not item and is_region(owner):
+                verdict.taken[item] = owner
+        return verdict if verdict.taken or verdict.refused else None
+
+    def region_count(self, items: Sequence[Item] | None = None) -> int:
+        return len({self.taken.get(item) for item in (self.taken if items is None else items)} - {None})
+
+    def is_transfer(self, source: Port, user: Item) -> bool:
+        """Whether this edge joins an op in a region to one that was refused."""
+        pairs = (source.item, user), (user, source.item)
+        return any(self.taken.get(one) is not None and other in self.refused for one, other in pairs)
+
+    def transfer_count(self) -> int:
+        """Each value counts once, however many ops read it on the other side."""
+        users = (*self.taken, *self.refused)
+        return len({port for user in users for port in user.inputs if self.is_transfer(port, user)})
+
+    def refusals(self) -> dict[str, list[Item]]:
+        """By reason, the commonest first."""
+        groups = defaultdict(list)
+        for item, refusal in self.refused.items():
+            groups[refusal.reason].append(item)
+        return dict(sorted(groups.items(), key=lambda pair: -len(pair[1])))
+
+    def examples(self, items: Sequence[Item]) -> str:
+        """The commonest conditions that these refused ops failed, or else what ops they are."""
+        found = Counter(
+            op_label(item) if text == reason.replace("-", " ") else text
+            for item in items
+            for reason, text in [self.refused[item]]
+        )
+        listed = [text + f" ×{count}" * (count > 1) for text, count in found.most_common(MAX_EXAMPLES)]
+        return "; ".join(listed + ["…"] * (len(found) > MAX_EXAMPLES))
+
+    def __str__(self) -> str:
+        regions = counted(self.region_count(), "region")
+        if self.backend is None:
+            return f"The graph came partitioned, with {counted(len(self.taken), 'op')} in {regions}."
+        judged = counted(len(self.taken) + len(self.refused), "op")
+        transfers = counted(self.transfer_count(), "transfer")
+        return (
+            f"Backend {self.backend!r} took {len(self.taken):,} of {judged}, in {regions}, with {transfers}."
+        )

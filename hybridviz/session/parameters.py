@@ -1,0 +1,13 @@
+"""Telling a symbol's parameters from its inputs. To a symbol, both are only variables."""
+
+from __future__ import annotations
+
+import re
+
+# The names that ops give to the inputs that are learned.
+PARAMETER_SLOTS = frozenset({"weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters"})
+_LEARNED = re.compile(r"(weight|bias|gamma|beta|alpha|parameters|rnn_param|(moving|running)_(mean|var))$")
+
+
+def looks_learned(name: str) -> bool:
+    return bool(_LEARNED.search(name))

@@ -1,0 +1,77 @@
+import re
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
+import pygraphviz
+import pytest
+from click.testing import CliRunner
+
+import hybridviz
+from hybridviz.cli import main
+from hybridviz.render.pictures import sheet_of
+
+
+@pytest.fixture
+def recorded(tmp_path):
+    """Calls `net` on arrays of these shapes under a recorder. With `fails`, that must raise."""
+    import runtime as mx
+
+    def record(build, *shapes, hybridize=True, fails=False, values=False, then=None):
+        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.hvtrace"
+        try:
+            with hybridviz.record(path, values=values):
+                net = build()
+                net.initialize()
+                net.hybridize(hybridize)
+                inputs = [mx.nd.ones(shape) for shape in shapes]
+                net(*inputs)
+                if then:
+                    then(net, *inputs)
+        except Exception:
+            if not fails:
+                raise
+        else:
+            assert not fails
+        return hybridviz.load(path)
+
+    return record
+
+
+@pytest.fixture
+def drawn():
+    """A run's picture, read back from its DOT: its boxes, frames, edges and caption."""
+
+    def text(label):
+        rows = ElementTree.fromstring(
+            label.removeprefix("<<").removesuffix(">>").join("<>") if label[:2] == "<<" else label
+        )
+        return " | ".join(re.sub(r"\s+", " ", "".join(row.itertext())).strip() for row in rows)
+
+    def frames(graph):
+        return [
+            each for inner in graph.subgraphs() for each in (text(inner.graph_attr["label"]), *frames(inner))
+        ]
+
+    def draw(run, **options):
+        graph = pygraphviz.AGraph(string=sheet_of(run.log, run.findings, **options).draw("dot").decode())
+        boxes = {node: text(node.attr["label"]) for node in graph.nodes()}
+
+        def box(words):
+            (found,) = [each for each in boxes.values() if words in each]
+            return found
+
+        def edge(source, user):
+            (found,) = [each for each in graph.edges() if source in boxes[each[0]] and user in boxes[each[1]]]
+            return found.attr
+
+        caption = text(graph.graph_attr["label"])
+        return SimpleNamespace(
+            boxes=list(boxes.values()), frames=frames(graph), caption=caption, box=box, edge=edge
+        )
+
+    return draw
+
+
+@pytest.fixture
+def command():
+    return lambda *words: CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
