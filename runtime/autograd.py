@@ -7,10 +7,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-import numpy as np
-
 from .core import watch
-from .core.devices import default_device
 from .core.eager import tape
 from .core.eager.tensor import Tensor
 from .core.errors import BadArgument, KindMismatch, NotRecorded, ShapeConflict
@@ -241,7 +238,7 @@ class Function:
 
         def pullback(*grads: Any) -> list[Any]:
             owner = self if self._calls == snapshot._calls else snapshot
-            with state.aside():
+            with state.aside(), state.using(user_op=type(self).__name__):
                 result = owner.backward(*(arrays.wrap(Tensor(each, device)) for each in grads))
             found, who = self._returned(result, "backward"), f"{type(self).__name__}.backward"
             if len(found) != len(shapes):
@@ -257,17 +254,19 @@ class Function:
         if state.trace is None or not permits("array-in-trace", use="an autograd.Function"):
             return self.forward(*inputs)
 
+        traced_on = state.trace.device
+
         def run(env: Env, given: Sequence[Any]) -> Any:
             twin = copy.copy(self)  # Each run saves its own arrays.
-            with state.aside():
+            with state.aside(), state.using(user_op=type(self).__name__):
                 result = twin.forward(*(arrays.wrap(Tensor(each, env.device)) for each in given))
             pullback = twin._pullback(arrays, env.device, [each.shape for each in given])
             return [tensor.data for tensor in twin._returned(result, "forward")], pullback
 
         def probe(types: Sequence[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
-            device = default_device()
-            stream = device.random.bit_generator.state
-            results, _ = run(Env(np, device, (), ()), [np.ones(*each) for each in types])
+            device = traced_on
+            stream, xp = device.random.bit_generator.state, device.xp
+            results, _ = run(Env(xp, device, (), ()), [xp.ones(*each) for each in types])
             device.random.bit_generator.state = stream
             return [(each.shape, each.dtype) for each in results]
 

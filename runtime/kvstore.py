@@ -18,9 +18,9 @@ _LOCAL_TYPES = ("local", "device", "nccl")
 
 def summed(tensors: Sequence[Tensor]) -> Any:
     """The sum of the tensors' data, as a new array on the device of the first."""
-    total, xp = tensors[0].data.copy(), tensors[0].device.xp
+    total, device = tensors[0].copy_of_data(), tensors[0].device
     for tensor in tensors[1:]:
-        total += xp.asarray(tensor.data)
+        total += device.receive(tensor.data)
     return total
 
 

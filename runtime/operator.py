@@ -106,7 +106,7 @@ class _Adapter:
 
         inputs, auxiliary = wrap(arrays[: len(self.arguments)]), wrap(arrays[len(self.arguments) :])
         outputs = wrap([env.xp.zeros(shape, dtype) for shape, dtype in zip(env.shapes, env.dtypes)])
-        with state.aside():
+        with state.aside(), state.using(user_op=self._op_type):
             shapes, dtypes = [list(each.shape) for each in arrays], [each.dtype.type for each in arrays]
             operator = self._kept or self._prop.create_operator(env.device, shapes, dtypes)
             self._kept = operator if self.keeps_operator else None
@@ -114,7 +114,7 @@ class _Adapter:
 
         def pullback(*grads: Array) -> list[Array]:
             slopes = wrap([env.xp.zeros_like(each._handle.data) for each in inputs])
-            with state.aside():
+            with state.aside(), state.using(user_op=self._op_type):
                 operator.backward(
                     req=["write"] * len(inputs),
                     out_grad=wrap(grads),

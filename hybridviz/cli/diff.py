@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ..render.structure import Flow
 
 _OPTIONS_FOR = {
-    "script": ("mxnet", "strict", "values", "compare", "arguments"),
+    "script": ("mxnet", "strict", "values", "compare", "gpu_as_cpu", "tf32", "arguments"),
     "model": ("mxnet", "strict", "params", "shapes"),
     "trace": (),
 }

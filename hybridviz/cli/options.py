@@ -53,8 +53,10 @@ _RUN_OPTIONS = (
         "--values", is_flag=True, help="Also watch values: statistics, times, first NaN or infinity."
     ),
     click.option(
-        "--compare", is_flag=True, help="Find where eager, hybridized and partitioned results part."
+        "--compare", is_flag=True, help="Find where eager, hybridized, partitioned and GPU results part."
     ),
+    click.option("--gpu-as-cpu", is_flag=True, help="Run GPU contexts on the CPU, and keep them distinct."),
+    click.option("--tf32", is_flag=True, help="Let a GPU round the operands of float32 products to TF32."),
 )
 _MODEL_OPTIONS = (
     click.option("--params", type=FILE, help="A model file's parameters. Default: the file beside it."),

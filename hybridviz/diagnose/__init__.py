@@ -1,6 +1,17 @@
 """Turning a log into findings. Each module holds the rules for one topic."""
 
-from . import checkpoints, dialects, divergences, initialization, kinds, shapes, staleness, structure, values  # noqa: F401
+from . import (  # noqa: F401
+    checkpoints,
+    devices,
+    dialects,
+    divergences,
+    initialization,
+    kinds,
+    shapes,
+    staleness,
+    structure,
+    values,
+)
 from .finding import Finding, Fix, Mark
 from .rules import UNEXPLAINED, diagnose
 

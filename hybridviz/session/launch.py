@@ -58,7 +58,8 @@ class Script:
 
     def environment(self, **more: Any) -> dict[str, str]:
         """`more` joins the settings that the shim reads."""
-        chosen = {key: getattr(self.settings, key) for key in ("mxnet", "strict", "values", "compare")}
+        passed = "mxnet", "strict", "values", "compare", "gpu_as_cpu", "tf32"
+        chosen = {key: getattr(self.settings, key) for key in passed}
         settings = {
             "launcher": os.getpid(),
             "trace": str(self.trace),

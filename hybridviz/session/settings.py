@@ -14,6 +14,8 @@ class Settings:
     strict: bool = False
     values: bool = False
     compare: bool = False
+    gpu_as_cpu: bool = False
+    tf32: bool = False
     trace: Path | None = None
     arguments: tuple[str, ...] = ()
     params: Path | None = None

@@ -39,6 +39,8 @@ def check_options(kind: Kind, settings: Settings) -> None:
     for_script: dict[str, object] = {
         "--values": settings.values,
         "--compare": settings.compare,
+        "--gpu-as-cpu": settings.gpu_as_cpu,
+        "--tf32": settings.tf32,
         "ARGS": settings.arguments,
     }
     for_either: dict[str, object] = {

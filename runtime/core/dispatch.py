@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .devices import Context
+from .devices import Context, default_device
 from .eager.tape import Leaf, is_tracked
 from .eager.tensor import Tensor, Version, birthplace
 from .errors import NotImplementedForSymbol, Unsupported
@@ -43,11 +42,11 @@ def invoke(
     capture = state.capture
     mirror = capture.add(op, inputs, name, hint) if capture else None
     site, watcher = here() if inputs else birthplace(), observer()
-    started = watcher and time.perf_counter()
+    elapsed = watcher and (inputs[0].device if inputs else device or default_device()).stopwatch()
     outputs = run_op(op, inputs, device, site, view)
     if watcher:
         graph = capture.log.id if mirror else None
-        watcher.ran(op, inputs, outputs, site, state.frame, mirror, graph, time.perf_counter() - started)
+        watcher.ran(op, inputs, outputs, site, state.frame, mirror, graph, elapsed())
     if mirror:
         capture.bind(mirror, outputs)
     return outputs
@@ -81,7 +80,7 @@ def write(target: Handle, source: Handle) -> Handle:
 def _write_on_tape(target: Tensor, source: Tensor) -> None:
     """The tape may still need what `target` holds now, so one of the two must move to new storage."""
     if not target.is_view:
-        target.data, target.version = source.data.copy(), Version()
+        target.data, target.version = source.copy_of_data(), Version()
     elif is_tracked(target):
         raise Unsupported(
             "writing through a view while recording: assign to the array itself, as x[i, j] = y"

@@ -119,6 +119,14 @@ class Unsupported(MXNetError, NotImplementedError):
     code = "unsupported"
 
 
+class NoGpu(Unsupported):
+    code = "no-gpu"
+
+
+class OutOfMemory(MXNetError, MemoryError):
+    code = "out-of-memory"
+
+
 class UnknownOperator(Unsupported, AttributeError):
     pass
 

@@ -373,6 +373,25 @@ class RegionFormed(Event):
     nodes: list[int]
 
 
+@event("array.transferred")
+class Transferred(Event):
+    """`op` copied `size` bytes from `device` to the host. Only its first copy at each site is told."""
+
+    op: str
+    device: str
+    size: int
+    site: int | None
+
+
+@event("gpu.fell_back")
+class FellBack(Event):
+    """A GPU gave up `what`, a tuned kernel or a CUDA graph, for plain launches."""
+
+    what: str
+    reason: str
+    site: int | None
+
+
 @event("divergence.met")
 class Diverged(Event):
     """A row of the divergence table applied. Under strict rules it was `refused`."""

@@ -22,6 +22,7 @@ class ThreadState(threading.local):
     observer: Any = None  # what is told of each op in place of the recorder's value watch
     graph: int | None = None  # the logged graph that is running
     frame: Any = None  # the innermost block call
+    user_op: str | None = None  # the user's own op that is running
     names: Any = None  # the NameManager of the innermost `with`
     node_attrs: Any = None  # the attributes that AttrScope adds to new nodes
 

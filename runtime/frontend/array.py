@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..core.devices import Context, as_device
+from ..core.devices.memory import out_of_memory
 from ..core.dialect import dialect
 from ..core.dispatch import Handle, need_value
 from ..core.eager import tape
@@ -102,7 +103,9 @@ class Array(Facade):
     to_dlpack_for_write = to_dlpack_for_read
 
     def wait_to_read(self) -> None:
-        """Ops run to completion when called, so there is nothing to wait for."""
+        """Wait until the device has finished what it was given. On the CPU, ops finish when called."""
+        if not self._is_traced:
+            self._handle.device.synchronize()
 
     def astype(self, dtype: Any, copy: bool = True) -> Any:
         if not copy and not self._is_traced and as_dtype(dtype) == self.dtype:
@@ -125,7 +128,10 @@ class Array(Facade):
         device, moved = as_device(other), self.copy()
         if not moved._is_traced and device != moved._handle.device:
             tensor = moved._handle
-            tensor.data, tensor.device = device.xp.asarray(tensor.data), device
+            try:
+                tensor.data, tensor.device = device.receive(tensor.data), device
+            except MemoryError as error:
+                raise out_of_memory(error, "copyto", device, [tensor.shape], [tensor.dtype]) from None
             tensor.origin = tensor.origin._replace(device=here())
         return moved
 

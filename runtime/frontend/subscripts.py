@@ -122,5 +122,6 @@ def set_item(target: Any, key: Any, value: Any) -> None:
         target._take(target._namespace.apply(op, target, *inputs, hint="assign"))
         return
     handles = [each._handle for each in (target, *inputs)]
-    op.assign(env_for(op, handles, common_device(handles, "assignment")).xp, *(each.data for each in handles))
+    env = env_for(op, handles, common_device(handles, "assignment"))
+    op.assign(env.device.xp, *(each.data for each in handles))
     tensor.touch(here())

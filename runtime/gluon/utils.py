@@ -9,6 +9,8 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..core.devices import Context
 from ..core.dialect import dialect
 from ..core.errors import BadArgument
@@ -75,22 +77,23 @@ def clip_global_norm(arrays: Sequence[Any], max_norm: float, check_isfinite: boo
     if not arrays:
         raise BadArgument("clip_global_norm needs at least one array")
     tensors = [array._tensor("clip_global_norm") for array in arrays]
-    norm = math.sqrt(sum(_sum_of_squares(tensor.data) for tensor in tensors))
+    squares = list(map(_sum_of_squares, tensors))  # All are launched before any is waited for.
+    norm = math.sqrt(sum(map(float, squares)))
     if check_isfinite and not math.isfinite(norm):
         warnings.warn(f"the global norm is {norm}, so the clipped arrays are not usable", stacklevel=2)
     if (scale := max_norm / (norm + 1e-8)) < 1:
         site = here()
         for tensor in tensors:
-            with tensor.device.xp.errstate(all="ignore"):
-                tensor.data *= scale
+            with np.errstate(all="ignore"):
+                tensor.device.xp.multiply(tensor.data, scale, out=tensor.data)
             tensor.touch(site)
     result = from_host(arrays[0]._namespace, [norm], tensors[0].device, None)
     return result.asscalar() if check_isfinite else result
 
 
-def _sum_of_squares(data: Any) -> float:
-    flat = data.reshape(-1).astype("float64", copy=False)
-    return float(flat @ flat)
+def _sum_of_squares(tensor: Any) -> Any:
+    flat = tensor.device.xp.asarray(tensor.data, "float64").reshape(-1)
+    return flat @ flat
 
 
 def shape_is_known(shape: Sequence[int] | None) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, BadFile, KindMismatch, ShapeConflict
 from ..core.formats.files import PathLike, read_bytes
 from ..core.ir.dtypes import as_dtype
@@ -32,6 +33,11 @@ def _sources(given: Any, name: str) -> list[tuple[str, Any]]:
     return [
         (key, each if isinstance(each, Array) else from_host(ND, each, None, None)) for key, each in pairs
     ]
+
+
+def _rows(array: Any, rows: Any) -> Any:
+    device = array.context
+    return array._of([Tensor.from_host(array._handle.data[device.receive(np.asarray(rows))], device)])
 
 
 class NDArrayIter(BatchIter):
@@ -109,10 +115,7 @@ class NDArrayIter(BatchIter):
         if (found := self._next_rows()) is None:
             return None
         rows, pad = found
-        data, label = (
-            [from_host(x._namespace, x._handle.data[rows], x.context, x.dtype) for _, x in sources]
-            for sources in (self.data, self.label)
-        )
+        data, label = ([_rows(x, rows) for _, x in sources] for sources in (self.data, self.label))
         return DataBatch(data, label, pad)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.devices import wait_for_all
 from ..core.errors import BadArgument
 from ..frontend import legacy
 from ..frontend.facade import is_facade
@@ -26,7 +27,8 @@ __all__ = [
 
 
 def waitall() -> None:
-    """Ops run to completion when called, so there is nothing to wait for."""
+    """Wait until every GPU has finished what it was given. On the CPU, ops finish when called."""
+    wait_for_all()
 
 
 def concatenate(arrays: Sequence[Any], axis: int = 0, always_copy: bool = True) -> Any:

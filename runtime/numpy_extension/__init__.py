@@ -17,6 +17,7 @@ from ..context import (  # noqa: F401
 )
 from ..frontend.namespace import NP as _NP
 from ..frontend.numpy_functions import extensions as _extensions
+from ..ndarray.functions import waitall as waitall
 from ..util import (  # noqa: F401
     is_np_array,
     is_np_default_dtype,
@@ -33,10 +34,6 @@ from .utils import from_dlpack, from_numpy, load, save, savez  # noqa: F401
 if TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any: ...
-
-
-def waitall() -> None:
-    """Ops run to completion when called, so there is nothing to wait for."""
 
 
 _extensions.populate(globals(), _NP)

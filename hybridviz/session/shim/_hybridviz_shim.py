@@ -117,6 +117,8 @@ class RecordedProcess:
     def start(self) -> Any:
         if self._recorder is None:
             load_runtime().use_dialect(self._settings["mxnet"], self._settings["strict"])
+            if gpus := {key: True for key in ("gpu_as_cpu", "tf32") if self._settings.get(key)}:
+                part(".context").configure_gpus(**gpus)
             chosen = [self._settings[key] for key in ("trace", "target", "values", "compare")]
             self._recorder = part(".core.record").start(*chosen, is_worker=not self.is_main)
             if self._pipes:

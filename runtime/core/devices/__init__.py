@@ -2,12 +2,27 @@
 
 from __future__ import annotations
 
+import time
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..errors import BadArgument, Unsupported
+from ..errors import BadArgument, NoGpu
 from ..state import state
+from . import cuda
+from .draws import DeviceGenerator
+from .notes import to_host
+
+
+class GpuSettings:
+    """Process-wide. With `as_cpu`, GPU contexts stay distinct but keep their arrays on the host."""
+
+    as_cpu = False
+    tf32 = False
+
+
+gpu_settings = GpuSettings()
 
 
 class Context:
@@ -45,30 +60,84 @@ class Context:
     def __exit__(self, *exception: object) -> None:
         state.device = self._outer.pop()
 
+    @property
+    def gpu(self) -> cuda.Gpu | None:
+        """The GPU that holds this context's arrays, made current; None if the host does."""
+        if self.device_type != "gpu":
+            return None
+        if not gpu_settings.as_cpu:
+            return cuda.open_gpu(self.device_id)
+        if self.device_id < 0:
+            raise NoGpu(f"{self} is not available: devices are numbered from 0", device=str(self))
+        return None
+
     def empty_cache(self) -> None:
-        """Host memory is not pooled, so there is nothing to release."""
+        """Give a GPU's unused memory back to the driver. Host memory is not pooled."""
+        if gpu := self.gpu:
+            gpu.empty_cache()
+
+    def synchronize(self) -> None:
+        if gpu := self.gpu:
+            gpu.synchronize()
+
+    def stopwatch(self) -> Callable[[], float]:
+        """Gives a function that says how many seconds this device has worked since now."""
+        if gpu := self.gpu:
+            return gpu.stopwatch()
+        started = time.perf_counter()
+        return lambda: time.perf_counter() - started
 
     @property
     def xp(self) -> Any:
         """The array module that kernels use here."""
-        if self.device_type == "gpu":
-            raise Unsupported(f"{self} is not available: this release has no GPU back end. Use mx.cpu().")
-        return np
+        return gpu.xp if self.device_type == "gpu" and (gpu := self.gpu) else np
+
+    def receive(self, data: Any) -> Any:
+        """A number as it is, and an array of any device as one of this device, copied only if it must be."""
+        gpu = self.gpu
+        if not hasattr(type(data), "__cuda_array_interface__"):
+            return gpu.upload(data) if gpu and isinstance(data, np.ndarray) else data
+        if gpu is None:
+            return to_host(data)
+        return data if data.device.id == gpu.index else gpu.fetch(data)
 
     @property
-    def random(self) -> np.random.Generator:
+    def random(self) -> Any:
+        """NumPy's `Generator`, or a GPU's equal of it."""
         if self not in _streams:
-            _streams[self] = _new_stream(_seed, self)
+            _streams[self] = _new_stream(_seed, self, self)
         return _streams[self]
+
+    @property
+    def host_random(self) -> np.random.Generator:
+        """The same stream, for choices that Python acts on."""
+        stream = self.random
+        return stream.on_host() if isinstance(stream, DeviceGenerator) else stream
 
 
 CPU = Context("cpu")
-_streams: dict[Context, np.random.Generator] = {}
+_streams: dict[Context, Any] = {}
 _seed: int | None = None
 
 
-def _new_stream(seed: int | None, device: Context) -> np.random.Generator:
-    return np.random.default_rng(None if seed is None else [seed % 2**64, hash(device)])
+def _new_stream(seed: int | None, device: Context, salt: Context) -> Any:
+    stream = np.random.default_rng(None if seed is None else [seed % 2**64, hash(salt)])
+    return DeviceGenerator(gpu, int(stream.integers(2**63))) if (gpu := device.gpu) else stream
+
+
+def forget_gpu_streams() -> None:
+    for device in [each for each in _streams if each.device_type == "gpu"]:
+        del _streams[device]
+
+
+def wait_for_all() -> None:
+    for gpu in list(cuda.opened.values()):
+        gpu.synchronize()
+
+
+def array_module(array: Any) -> Any:
+    """The module that computes on `array`, with its device made current."""
+    return np if isinstance(array, np.ndarray | np.generic) else cuda.open_gpu(array.device.id).xp
 
 
 def seed_streams(seed: int, device: Context | None = None) -> None:
@@ -78,7 +147,7 @@ def seed_streams(seed: int, device: Context | None = None) -> None:
         _seed = seed
         _streams.clear()
     else:
-        _streams[device] = _new_stream(seed, CPU)
+        _streams[device] = _new_stream(seed, device, CPU)
 
 
 def default_device() -> Context:

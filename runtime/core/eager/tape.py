@@ -73,7 +73,7 @@ class Entry:
         """Copy the inputs that live in `storage`, which is about to be overwritten."""
         for index, (tensor, _) in enumerate(self.inputs):
             if tensor.version is storage:
-                self.inputs[index] = Saved(Tensor(tensor.data.copy(), tensor.device, tensor.origin), 0)
+                self.inputs[index] = Saved(Tensor(tensor.copy_of_data(), tensor.device, tensor.origin), 0)
 
     def free(self) -> None:
         self.inputs, self.outputs, self.sources, self.pullback, self.is_freed = [], [], [], None, True

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..devices import Context
+from ..devices.memory import out_of_memory
+from ..devices.notes import to_host
 from ..ir.graph import next_id
 from ..record import Origin, Site, current, here, here_and_callers
 
@@ -48,9 +50,14 @@ class Tensor:
 
     @classmethod
     def from_host(cls, data: np.ndarray, device: Context, dtype: Any = None) -> Tensor:
-        """A copy of `data`."""
-        with np.errstate(all="ignore"):
-            return cls(device.xp.array(data, dtype=dtype, order="C"), device)
+        """A copy of `data`, which may also be an array of `device`."""
+        try:
+            with np.errstate(all="ignore"):
+                if (gpu := device.gpu) and isinstance(data, np.ndarray):
+                    return cls(gpu.upload(np.asarray(data, dtype)), device)
+                return cls(device.xp.array(data, dtype=dtype, order="C"), device)
+        except MemoryError as error:
+            raise out_of_memory(error, "a new array", device, [data.shape], [dtype or data.dtype]) from None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -60,9 +67,12 @@ class Tensor:
     def dtype(self) -> np.dtype:
         return self.data.dtype
 
-    def to_host(self) -> np.ndarray:
-        """A copy that shares nothing with this array."""
-        return self.data.copy()
+    def to_host(self, op: str | None = None) -> np.ndarray:
+        """A copy that shares nothing with this array. `op` names what needs it, if the user did not ask."""
+        return self.data.copy() if type(self.data) is np.ndarray else to_host(self.data, op)
+
+    def copy_of_data(self) -> Any:
+        return self.device.xp.array(self.data)
 
     def detached(self) -> Tensor:
         """The same storage, off the tape."""
@@ -75,8 +85,9 @@ class Tensor:
         self.version.site = site
 
     def overwrite(self, data: Any) -> None:
-        self.data[...] = data
+        """`data` is a number, or an array of any device."""
+        self.data[...] = data if type(data) is type(self.data) is np.ndarray else self.device.receive(data)
         self.touch(here())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tensor.from_host, (self.data, self.device)
+        return Tensor.from_host, (self.to_host(), self.device)

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..devices import Context
+from ..devices.memory import out_of_memory
 from ..eager.tape import Entry, Leaf, Output, Saved, record_op
 from ..eager.tensor import Tensor
 from ..errors import NotRecorded, ShapeConflict
@@ -71,7 +73,11 @@ def backpropagate(
                 needs = [_is_needed(source, needed) for source in entry.sources]
                 differentiate = _of_graph if type(entry.op) is WholeGraph else _differentiate
                 with state.using(training=entry.training):
-                    for source, each in zip(entry.sources, differentiate(entry, grads, needs)):
+                    try:
+                        found = differentiate(entry, grads, needs)
+                    except MemoryError as error:
+                        raise _out_of_memory(error, entry) from None
+                    for source, each in zip(entry.sources, found):
                         if each is not None:
                             accumulate(source, each)
             # Op by op, what only a graph's other outputs need would be left for a pass from those.
@@ -93,12 +99,20 @@ def backward(
     found = backpropagate(heads, head_grads, retain_graph=retain_graph)
     for leaf in leaves | found.keys():
         grad = found[leaf].data if leaf in found else 0
+        if leaf.grad.device.device_type == "gpu":
+            grad = leaf.grad.device.receive(grad)
         if leaf.request == "add":
             leaf.grad.data += grad
         else:
             leaf.grad.data[...] = grad
         leaf.grad.touch()
         leaf.is_fresh = True
+
+
+def _out_of_memory(error: MemoryError, entry: Entry) -> MemoryError:
+    inputs = [saved.tensor for saved in entry.inputs]
+    types = [each.shape for each in inputs], [each.dtype for each in inputs]
+    return out_of_memory(error, f"the gradient of {entry.op.name}", inputs[0].device, *types)
 
 
 def _check_head(head: Tensor, grad: Tensor | None) -> None:
@@ -153,6 +167,15 @@ def _restore(saved: Saved, source: Any) -> Tensor:
     return tensor
 
 
+def _moved(grad: Tensor, device: Context) -> Tensor:
+    """A gradient follows `copyto` back to the device that the array came from."""
+    if grad.device is device or grad.device == device:
+        return grad
+    moved = Tensor(device.receive(grad.data), device, grad.origin)
+    moved.source = grad.source
+    return moved
+
+
 def _differentiate(
     entry: Entry, grads: Sequence[Operand | None], needs: Sequence[bool]
 ) -> list[Operand | None]:
@@ -162,7 +185,8 @@ def _differentiate(
     inputs = F.wrap([_restore(saved, source) for saved, source in zip(entry.inputs, entry.sources)])
     outputs = F.wrap([_restore(saved, Output(entry, index)) for index, saved in enumerate(entry.outputs)])
     filled = [
-        F.zeros_like(out) if grad is None else Operand(F, grad.handle) for grad, out in zip(grads, outputs)
+        F.zeros_like(out) if grad is None else Operand(F, _moved(grad.handle, device))
+        for grad, out in zip(grads, outputs)
     ]
     found = None if changed else _by_accelerator(entry, filled, needs)
     if found is None and (entry.pullback or defines(type(op), "backward")):
@@ -247,6 +271,7 @@ def _by_kernel(
 ) -> list[Operand | None]:
     F, device = outputs[0].F, outputs[0].handle.device
     grad, given, out = ([operand.handle.data for operand in group] for group in (grads, inputs, outputs))
+    xp = device.xp
     with np.errstate(all="ignore"):
         if entry.pullback:
             arrays = _listed(entry.pullback(*grad), needs)
@@ -254,7 +279,7 @@ def _by_kernel(
             env = env_for(entry.op, [operand.handle for operand in inputs], device)
             arrays = _listed(entry.op.backward(env, _one_or_all(grad), given, _one_or_all(out)), needs)
     origin = Origin.at(entry.site)
-    tensors = [None if a is None else Tensor(device.xp.asarray(a, order="C"), device, origin) for a in arrays]
+    tensors = [None if a is None else Tensor(xp.asarray(a, order="C"), device, origin) for a in arrays]
     if state.taping and (made := [tensor for tensor in tensors if tensor is not None]):
         sources = [operand.handle for operand in (*grads, *inputs)]
         record_op(_FirstOrderOnly(of=entry.op.name, count=len(made)), sources, made, entry.site)

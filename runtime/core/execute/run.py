@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 
 from .. import record
 from ..devices import Context, default_device
+from ..devices.memory import out_of_memory
 from ..eager.tape import record_op
 from ..eager.tensor import Tensor
 from ..ir.env import Env
@@ -39,17 +39,20 @@ def run_op(
     arrays, is_composition = [tensor.data for tensor in inputs], defines(kind, "expand")
     # A composition has no gradient but that of its parts.
     faster = None if is_composition and state.taping else accelerator(env.device.device_type)
-    results = faster.compute(op, env, arrays) if faster else None
-    if results is None and is_composition:
-        return _run_composition(op, inputs, site, env)
-    with np.errstate(all="ignore"):
-        if results is None and defines(kind, "launch"):
-            results, pullback = op.launch(env, *arrays)
-        elif results is None:
-            results = op.compute(env, *arrays)
-        if len(env.shapes) == 1 and not isinstance(results, list | tuple):
-            results = (results,)
-        outputs = [_store(op, env, index, each, inputs, site, view) for index, each in enumerate(results)]
+    try:
+        results = faster.compute(op, env, arrays) if faster else None
+        if results is None and is_composition:
+            return _run_composition(op, inputs, site, env)
+        with np.errstate(all="ignore"):
+            if results is None and defines(kind, "launch"):
+                results, pullback = op.launch(env, *arrays)
+            elif results is None:
+                results = op.compute(env, *arrays)
+            if len(env.shapes) == 1 and not isinstance(results, list | tuple):
+                results = (results,)
+            outputs = [_store(op, env, index, each, inputs, site, view) for index, each in enumerate(results)]
+    except MemoryError as error:
+        raise out_of_memory(error, op.name, env.device, env.shapes, env.dtypes) from None
     if op.auxiliary and state.training:
         for name, tensor in zip(op.input_names(), inputs):
             if name in op.auxiliary:
@@ -82,7 +85,7 @@ def _store(
             if view:
                 return Tensor(data, env.device, origin, tensor.version)
             return Tensor(data.copy(), env.device, origin)
-    return Tensor(data if data.flags.writeable else data.copy(), env.device, origin)
+    return Tensor(data if env.xp is not np or data.flags.writeable else data.copy(), env.device, origin)
 
 
 def _origin(data: Any, inputs: Sequence[Tensor], site: Site | None) -> Origin:
@@ -169,10 +172,10 @@ class Program:
             if env is None:
                 where = common_device(operands, step.node.name) if operands else device
                 env = envs[position] = env_for(op, operands, where, step.node)
-            started = watcher and time.perf_counter()
+            elapsed = watcher and env.device.stopwatch()
             outputs = run_op(op, operands, site=step.node.site, env=env)
             if watcher:
-                node, seconds = step.node, time.perf_counter() - started
+                node, seconds = step.node, elapsed()
                 watcher.ran(op, operands, outputs, node.site, node.frame, node, state.graph, seconds)
             for slot, tensor in zip(step.writes, outputs):
                 slots[slot] = tensor

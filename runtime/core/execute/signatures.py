@@ -24,6 +24,10 @@ MAX_REMEMBERED = 8192
 _remembered: dict[tuple[Any, ...], Env] = {}
 
 
+def forget_envs() -> None:
+    _remembered.clear()
+
+
 def declaration_of(tensor: Tensor, role: str = "input") -> Declaration:
     return Declaration(tensor.shape, tensor.dtype, role, tensor.origin, earlier=tensor.typed)
 

@@ -35,5 +35,5 @@ class Env:
         return state.training
 
     @property
-    def random(self) -> np.random.Generator:
+    def random(self) -> Any:
         return self.device.random

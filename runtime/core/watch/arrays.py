@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..devices.notes import to_host
 from ..eager.tape import Leaf
 from ..eager.tensor import Tensor
 from ..record import ParamIdentity, Recorder, is_runtime_code
@@ -107,7 +108,7 @@ def answer(question: dict[str, Any], found: Sequence[Found]) -> dict[str, Any]:
         return {"arrays": [[e.kind, e.name, e.array.shape, e.array.dtype.name, e.ids] for e in found]}
     array = found[question["array"]].array
     index = tuple(... if e is None else slice(*e) if isinstance(e, list) else e for e in question["index"])
-    return look(np.asarray((array.to_host() if isinstance(array, Tensor) else array)[index]))
+    return look(to_host((array.data if isinstance(array, Tensor) else array)[index]))
 
 
 def look(data: np.ndarray) -> dict[str, Any]:

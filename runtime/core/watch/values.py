@@ -19,7 +19,25 @@ MAX_MEASURED_CALLS = 8
 
 
 def statistics(tensor: Tensor) -> dict[str, Any]:
-    return describe(tensor.to_host())
+    return _describe_on_gpu(gpu.xp, tensor.data) if (gpu := tensor.device.gpu) else describe(tensor.data)
+
+
+def _describe_on_gpu(xp: Any, data: Any) -> dict[str, Any]:
+    """`describe`, with one copy of seven numbers to the host."""
+    if not data.size:
+        return describe(np.empty(data.shape, data.dtype))
+    wide = data.astype("float64")
+    is_finite = xp.isfinite(wide)
+    count, kept = is_finite.sum(), xp.where(is_finite, wide, 0)
+    mean = kept.sum() / count
+    spread = xp.sqrt(xp.square(xp.where(is_finite, wide - mean, 0)).sum() / count)
+    least, greatest = xp.where(is_finite, wide, math.inf).min(), xp.where(is_finite, wide, -math.inf).max()
+    numbers = [count, xp.isnan(wide).sum(), (wide == 0).sum(), least, greatest, mean, spread]
+    finite, nan, zeros, *moments = xp.stack([each.astype("float64") for each in numbers]).get().tolist()
+    found = {"shape": list(data.shape), "dtype": data.dtype.name, "nan": int(nan)}
+    found |= {"inf": data.size - int(finite + nan), "zeros": int(zeros)}
+    named = zip(("min", "max", "mean", "std"), moments)
+    return found | {name: number if math.isfinite(number) else None for name, number in named}
 
 
 def describe(data: np.ndarray) -> dict[str, Any]:

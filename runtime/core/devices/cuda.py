@@ -1,0 +1,154 @@
+"""One GPU, reached through CuPy.
+
+All work goes to the default stream, which orders it across threads. Only a capture uses another.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from ..errors import NoGpu
+from .arrays import DeviceArrays
+
+_INSTALL = "pip install 'hybridviz[cuda12]' (or [cuda13], if nvidia-smi reports CUDA 13)"
+_OR_SIMULATE = "To debug a GPU script without one, use `hybridviz run --gpu-as-cpu`."
+
+
+class NotCapturable(Exception):
+    """Work that a CUDA graph could not repeat."""
+
+
+class _Thread(threading.local):
+    capture: Any = None  # the Recording that this thread's launches go into
+
+
+class Gpu:
+    def __init__(self, cupy: Any, index: int, is_alone: bool) -> None:
+        self.cupy, self.index, self._is_alone = cupy, index, is_alone
+        self._device = cupy.cuda.Device(index)
+        self._functions: dict[str, Any] = {}
+        self._companions: dict[Any, Any] = {}
+        self.thread = _Thread()
+        self.xp = DeviceArrays(self)
+
+    def activate(self) -> None:
+        """CuPy allocates and launches on the thread's current device."""
+        if not self._is_alone:
+            self._device.use()
+
+    def synchronize(self) -> None:
+        self._device.synchronize()
+
+    def memory_info(self) -> tuple[int, int]:
+        free, total = self._device.mem_info
+        return free, total
+
+    def empty_cache(self) -> None:
+        self.activate()
+        self.cupy.get_default_memory_pool().free_all_blocks()
+
+    def upload(self, host: Any) -> Any:
+        """A copy that is complete on return, so the caller may change `host`."""
+        self.refuse_capture("it copies an array from the host")
+        return self.cupy.array(host, order="C", blocking=True)
+
+    def fetch(self, array: Any) -> Any:
+        """A copy of another GPU's array. Nothing else orders the streams of two devices."""
+        array.device.synchronize()
+        copy = self.cupy.array(array, order="C")
+        self.synchronize()
+        array.device.synchronize()
+        return copy
+
+    def function(self, source: str) -> Any:
+        """The kernel `run` of `source`. CuPy keeps what it compiles on disk."""
+        if source not in self._functions:
+            module = self.cupy.RawModule(code=source, options=("--std=c++17",))
+            self._functions[source] = module.get_function("run")
+        return self._functions[source]
+
+    def companion(self, kind: Callable[[Gpu], Any]) -> Any:
+        """The one `kind(self)` that lives as long as this device."""
+        if kind not in self._companions:
+            self._companions[kind] = kind(self)
+        return self._companions[kind]
+
+    def refuse_capture(self, why: str) -> None:
+        if self.thread.capture is not None:
+            raise NotCapturable(why)
+
+    def stopwatch(self) -> Callable[[], float]:
+        """Gives a function that waits for the work queued since now, and says its seconds on the device."""
+        self.activate()
+        cuda = self.cupy.cuda
+        start, end = cuda.Event(), cuda.Event()
+        start.record()
+
+        def stop() -> float:
+            self.activate()
+            end.record()
+            end.synchronize()
+            return cuda.get_elapsed_time(start, end) / 1000
+
+        return stop
+
+
+@functools.cache
+def _survey() -> tuple[Any, int, str]:
+    """CuPy, how many devices it sees, and what is wrong if there are none."""
+    try:
+        cupy = importlib.import_module("cupy")
+    except ImportError as error:
+        is_absent = isinstance(error, ModuleNotFoundError) and error.name == "cupy"
+        problem = "is not installed" if is_absent else f"does not load ({' '.join(str(error).split())[:200]})"
+        return None, 0, f"CuPy {problem}. Install it with {_INSTALL}."
+    try:
+        count = cupy.cuda.runtime.getDeviceCount()
+    except RuntimeError as error:
+        if "NoDevice" not in str(error):
+            advice = "Install an NVIDIA driver that is as recent as CuPy's CUDA version."
+            return cupy, 0, f"CUDA does not start ({error}). {advice}"
+        count = 0
+    return cupy, count, "the NVIDIA driver sees no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES."
+
+
+def device_count() -> int:
+    return _survey()[1]
+
+
+opened: dict[int, Gpu] = {}
+
+
+def open_gpu(index: int) -> Gpu:
+    """The device, made current."""
+    if index not in opened:
+        opened.setdefault(index, _checked(index))
+    gpu = opened[index]
+    gpu.activate()
+    return gpu
+
+
+def _checked(index: int) -> Gpu:
+    cupy, count, problem = _survey()
+    if 0 <= index < count:
+        gpu = Gpu(cupy, index, count == 1)
+        try:
+            gpu.activate()
+            cupy.ones(1, "float32")  # CuPy imports without its compiler and headers, and then fails here.
+            return gpu
+        except Exception as error:
+            advice = f"If a CUDA library is missing, add it with {_INSTALL}."
+            problem = f"CuPy cannot run a kernel on it ({' '.join(str(error).split())[:300]}). {advice}"
+    elif count:
+        problem = f"this machine has only {', '.join(f'gpu({each})' for each in range(count))}."
+    raise NoGpu(f"gpu({index}) is not available: {problem} {_OR_SIMULATE}", device=f"gpu({index})")
+
+
+def forget_devices() -> None:
+    """Look for CuPy and its devices again on next use."""
+    _survey.cache_clear()
+    opened.clear()

@@ -1,0 +1,37 @@
+"""What a GPU did the slow way: visits to the host, and fast paths that were given up."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .. import events, record
+from ..state import state
+
+MAX_FALLBACKS = 256
+fallbacks: dict[str, str] = {}
+
+
+def note_fallback(what: str, reason: str) -> None:
+    if len(fallbacks) < MAX_FALLBACKS:
+        fallbacks[what] = reason
+    if (recorder := record.current()) and recorder.is_first(("fell back", what, reason)):
+        recorder.emit(events.FellBack(what, reason, recorder.cite(record.here())))
+
+
+def error_text(error: BaseException) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+
+
+def to_host(array: Any, op: str | None = None) -> np.ndarray:
+    """A copy of an array of any device. One that `op` needs, or a user's op that is running, is recorded."""
+    if isinstance(array, np.ndarray | np.generic):
+        return np.array(array)
+    if (op := op or state.user_op) and (recorder := record.current()):
+        site = record.here()
+        if recorder.is_first(("transferred", op, site)):
+            device = f"gpu({array.device.id})"
+            recorder.emit(events.Transferred(op, device, array.nbytes, recorder.cite(site)))
+    with array.device:
+        return array.get()
