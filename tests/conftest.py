@@ -1,8 +1,15 @@
 import itertools
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
 
 import pytest
 
 import runtime as mx
+
+PROJECT = Path(__file__).parents[1]
 
 
 @pytest.fixture(scope="session")
@@ -20,3 +27,30 @@ def fresh_runtime(cache_folders, monkeypatch):
     with mx.name.NameManager():
         yield
     mx.use_dialect()
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs `hybridviz ...` in a scratch folder. With `wait=False` it gives the running process."""
+
+    def command(*words, wait=True, stdin="", **variables):
+        line = [sys.executable, "-P", "-m", "hybridviz", *map(str, words)]
+        options = {
+            "cwd": tmp_path,
+            "text": True,
+            "env": os.environ | {"PYTHONPATH": str(PROJECT)} | variables,
+        }
+        if not wait:
+            return subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
+        return subprocess.run(line, input=stdin, capture_output=True, timeout=120, **options)
+
+    return command
+
+
+@pytest.fixture
+def script(tmp_path):
+    def script(source, name="model.py"):
+        (tmp_path / name).write_text(textwrap.dedent(source), "utf-8")
+        return name
+
+    return script

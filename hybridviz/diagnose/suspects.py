@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..replay import Graph, Node, Param, Site, Step, chain_of, deciding_steps, shape_text
@@ -53,7 +53,7 @@ class Lineup:
         of_the_model = [*self._declarations(), *self._attributes()]
         # A model that has worked on other inputs is hardly at fault.
         handicap = 3 if self.earlier_graph else 0
-        found = [Suspect(**vars(each) | {"cost": each.cost + handicap}) for each in of_the_model]
+        found = [replace(each, cost=each.cost + handicap) for each in of_the_model]
         return sorted([*found, *self._inputs()], key=lambda suspect: suspect.cost)
 
     @functools.cached_property

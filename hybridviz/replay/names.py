@@ -107,6 +107,7 @@ def why(log: Log, question: str) -> Explanation:
     if isinstance(subject, Param):
         title, shape = subject.path, subject.at().shape
         steps = [_step_of_param(log, subject, axis, remarks) for axis in range(len(shape or ()))]
+        shape = shape and tuple(step.value if step else size for size, step in zip(shape, steps))
     else:
         title = f"the output of {subject.path}" if isinstance(subject, Block) else subject.name
         value = _output_of(log, subject)
@@ -136,5 +137,9 @@ def _step_of_param(log: Log, param: Param, axis: int, remarks: dict[int, str]) -
         remarks[axis] = ("assigned" if learned else "declared") + (f" at {site}" if site else "")
         return None
     dims = log.dims(param.nodes[-1].outputs[0]) if param.nodes else None
-    remarks[axis] = "nothing has decided it" if param.nodes else "its block was never called"
-    return dims[axis] if dims else None
+    step = dims[axis] if dims else None
+    if step is not None and step.value is not None:
+        remarks[axis] = f"inferred at {step.node.title}, but the run ended before it was initialized"
+    else:
+        remarks[axis] = "nothing has decided it" if param.nodes else "its block was never called"
+    return step
