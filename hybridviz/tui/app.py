@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from textual.app import ComposeResult, SuspendNotSupported
@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..render.terminal import printable
 from ..replay import Site
 from . import commands, keys
-from .bars import Caption, Hint, KeyBar, Status
+from .bars import Caption, Hint, KeyBar, Status, ending_text
 from .ink import Line, counted
 from .layout import Panes
 from .messages import Say, Seek, Visit
@@ -50,7 +50,7 @@ class DebuggerApp(OrderedKeysApp):
         self.caption, self.key_bar, self.prompt = Caption(), KeyBar(), Prompt()
         self._said: Line = []
         self._printed: object = None
-        self._wake = asyncio.Event()
+        self._wake, self._reading = asyncio.Event(), asyncio.Lock()
         if "TEXTUAL_THEME" not in os.environ and os.environ.get("COLORFGBG", "").endswith((";7", ";15")):
             self.theme = LIGHT
 
@@ -70,9 +70,20 @@ class DebuggerApp(OrderedKeysApp):
     async def _keep_up(self) -> None:
         """Read the log in slices between keys, so that no other thread ever touches it."""
         debugger, clock, drawn, trouble = self.debugger, asyncio.get_running_loop().time, 0.0, ""
+        mourned = None
         while True:
             was_busy = debugger.is_busy
-            has_grown, live = debugger.tick(READ_SECONDS), debugger.live
+            async with self._reading:
+                before = debugger.moment.position, debugger.moment.pause
+                has_grown, live = debugger.tick(READ_SECONDS), debugger.live
+            if before != (debugger.moment.position, debugger.moment.pause):
+                self._said = []
+            if live and live.status and live is not mourned:
+                mourned = live
+                self.say(
+                    f"The script {ending_text(live.status)}. 8 shows its output, and ^r runs it again.",
+                    "error",
+                )
             is_due = clock() - drawn > REDRAW_SECONDS or not debugger.is_busy
             if debugger.feed.trouble != trouble and (trouble := debugger.feed.trouble):
                 self.say(f"{trouble}. What came before is shown.", "error")
@@ -154,6 +165,19 @@ class DebuggerApp(OrderedKeysApp):
             self.say(str(error), "warning")
         self._wake.set()
         self.redraw(sender)
+
+    def work_on(self, waiting: str, task: Callable[[], tuple[str, str]]) -> None:
+        """Run a slow task on a thread, while the log holds still. It gives a message and its role."""
+
+        async def work() -> None:
+            async with self._reading:
+                try:
+                    self.say(*await asyncio.to_thread(task))
+                except InputError as error:
+                    self.say(str(error), "warning")
+
+        self.say(waiting, "dim")
+        self.run_worker(work())
 
     def on_seek(self, message: Seek) -> None:
         with self.acting(message.sender):
@@ -315,16 +339,20 @@ class DebuggerApp(OrderedKeysApp):
             self.write_picture("")
 
     def write_picture(self, name: str) -> None:
-        from ..render.pictures import render
-
         moment = self.debugger.moment
         path = (
             Path(name).expanduser()
             if name
             else free_path(f"{Path(moment.log.started.target).stem}-{moment.position}")
         )
-        render(moment.log, list(moment.findings), path, at=moment.position)
-        self.say(f"Wrote {path}", "ok")
+
+        def draw() -> tuple[str, str]:
+            from ..render.pictures import render
+
+            render(moment.log, list(moment.findings), path, at=moment.position)
+            return f"Wrote {path}", "ok"
+
+        self.work_on(f"Drawing {path}…", draw)
 
     # The screen
 

@@ -96,8 +96,7 @@ def run_state(debugger: Debugger) -> Line:
         where = f" at {pause.label}" if pause.label else ""
         return [(f"‖ PAUSED{where}", "warning"), (f" in call {pause.calls}" * (pause.calls > 1), "dim")]
     if live and live.status is not None and live.status < 0:
-        names = {each.value: each.name for each in signal.Signals}
-        return [(f"x KILLED by {names.get(-live.status, f'signal {-live.status}')}", "error")]
+        return [(f"x KILLED by {_signal_name(-live.status)}", "error")]
     alive: Line = [(" · live", "dim")] * bool(pause)
     if failures := log.events_of(RunFailed):
         phase = debugger.index.phase_at(log.position_of(log.errors[failures[0].error]))
@@ -105,6 +104,14 @@ def run_state(debugger: Debugger) -> Line:
     if live and live.status:
         return [(f"x EXITED with status {live.status}", "error")]
     return [("✓ FINISHED", "ok"), *alive] if log.is_finished or live else [("! UNFINISHED", "warning")]
+
+
+def _signal_name(number: int) -> str:
+    return {each.value: each.name for each in signal.Signals}.get(number, f"signal {number}")
+
+
+def ending_text(status: int) -> str:
+    return f"was killed by {_signal_name(-status)}" if status < 0 else f"exited with status {status}"
 
 
 class KeyBar(Bar):

@@ -111,10 +111,15 @@ def _why(app: DebuggerApp, text: str) -> None:
 
 @command("try BLOCK.ARGUMENT=VALUE", "Solve the recorded graph again with an edit. The script does not run")
 def _try(app: DebuggerApp, text: str) -> None:
-    from ..diagnose.trials import try_edit
+    log, edit = app.debugger.index.log, _need(text, "try")
 
-    trial = try_edit(app.debugger.index.log, _need(text, "try"))
-    app.say(f"{'✓' if trial.ok else 'x'} {trial}", "ok" if trial.ok else "error")
+    def solve() -> tuple[str, str]:
+        from ..diagnose.trials import try_edit
+
+        trial = try_edit(log, *re.split(r"\s+(?=[\w.\[\]]+=)", edit))
+        return (f"✓ {trial}", "ok") if trial.ok else (f"x {trial}", "error")
+
+    app.work_on(f"Trying {edit}…", solve)
 
 
 @command("print [NAME[INDEX]]", "Look at a live array, as in print stem.weight[0, :, 1]")

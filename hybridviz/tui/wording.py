@@ -147,10 +147,20 @@ def _title(log: Log, event: events.OpMeasured | events.PartitionDecided) -> str:
 def sentence(moment: Moment) -> Line:
     """What has just happened."""
     log, item, at, pause = moment.log, moment.item, moment.position, moment.pause
-    if pause and pause.op:
+    if pause and pause.op and moment.node:
+        shape = shape_line(log.shape(moment.node.outputs[0], at)) if pause.node else []
         return [
-            (moment.node.title if moment.node else pause.op, "strong"),
-            (f" has just run ({pause.op})", ""),
+            (moment.node.title, "strong"),
+            (" has just run: ", ""),
+            (f"{op_summary(moment.node)} ", "dim"),
+            *shape,
+        ]
+    if pause and pause.op:
+        where = f" at {moment.site}" if moment.site else ""
+        return [
+            (pause.op.lstrip("_"), "strong"),
+            (f" has just run{where}", ""),
+            (", outside any graph", "dim"),
         ]
     if pause and pause.reason == "interrupt":
         return [(f"Interrupted{f' at {moment.site}' if moment.site else ''}", "")]

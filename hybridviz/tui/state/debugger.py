@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from runtime.core.events import RunFailed
+
 from ...diagnose import Finding, diagnose
 from ...errors import InputError
 from ...replay import Log, Node, Param
@@ -42,6 +44,7 @@ class Debugger:
     def _start(self) -> None:
         self.feed = Feed(self.kind, self.path, self.settings, self.breakpoints)
         self.findings: tuple[Finding, ...] = ()
+        self._all_findings: list[Finding] = []
         self._history: list[Moment] = []
         self._errand: _Errand | None = None
         self._pause: Pause | None = None
@@ -99,22 +102,26 @@ class Debugger:
 
     def _diagnose(self) -> None:
         if self._diagnosed != self.index.last:
-            self._diagnosed, self.findings = self.index.last, tuple(diagnose(self.index.log))
+            self._diagnosed, self._all_findings = self.index.last, diagnose(self.index.log)
+        is_alive = self.live is not None and self.live.status is None  # Then the status line says as much.
+        self.findings = tuple(
+            e for e in self._all_findings if not (is_alive and e.code == "trace-incomplete")
+        )
 
     def _settle(self, pause: Pause | None, is_new_pause: bool) -> None:
         """The script has paused or ended, or the file is read."""
         self._diagnose()
         first = self.findings[0] if self.findings else None
+        has_died = bool(self.live and self.live.status and not self.index.log.events_of(RunFailed))
         if is_new_pause and pause and pause.can_go_on:
             self._show(moment_of_pause(self.index, pause))
         elif not self._is_following:
             current = self.moment.finding
             same = (each for each in self.findings if current and str(each) == str(current))
             self._show(replace(self.moment, finding=next(same, None)))
-        elif first and (self._is_opening or first.severity == "error"):
+        elif first and not has_died and (self._is_opening or first.severity == "error"):
             self._show(moment_of_finding(self.index, first))
         else:
-            has_died = bool(self.live and self.live.status)
             self._show(moment_at(self.index, 0 if self._is_opening and not has_died else self.index.last))
         self._is_opening = self._is_following = False
         self._errand = None

@@ -159,6 +159,8 @@ def moment_of_pause(index: Index, pause: Pause) -> Moment:
     node = log.node(pause.graph, pause.node) or (next(twins, None) if pause.op else None)
     if node:
         moment = moment.looking_at(node)
+    elif pause.op:
+        moment = replace(moment, node=None, subject=None)
     return replace(moment, pause=pause, site=moment.site if node else log.site(pause.site) or moment.site)
 
 

@@ -1,0 +1,112 @@
+"""Driving the debugger as a user does: by keys, and by reading the screen."""
+
+import asyncio
+import functools
+import time
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from hybridviz.session.settings import Settings
+from hybridviz.tui.app import DebuggerApp
+from hybridviz.tui.state.debugger import Debugger
+
+SCRIPTS, TRACES = Path(__file__).parent / "scripts", Path(__file__).parent / "traces"
+CONFLICT, DEFERRED = TRACES / "conflict.jsonl", TRACES / "deferred.jsonl"
+PATIENCE = 25
+
+
+def journey(test):
+    """Run an async test without a plugin."""
+
+    @functools.wraps(test)
+    def run(*args, **kwargs):
+        asyncio.run(test(*args, **kwargs))
+
+    return run
+
+
+class User:
+    def __init__(self, app, pilot):
+        self.app, self.pilot = app, pilot
+
+    @property
+    def lines(self):
+        return [strip.text for strip in self.app.screen._compositor.render_strips()]
+
+    @property
+    def screen(self):
+        return "\n".join(line.rstrip() for line in self.lines)
+
+    @property
+    def status(self):
+        return self.lines[0]
+
+    @property
+    def caption(self):
+        return self.lines[2]
+
+    def pane(self, name):
+        """What one pane shows, with its frame."""
+        pane = self.app.panes.panes[name]
+        assert pane.display, f"{name} is hidden:\n{self.screen}"
+        x, y, width, height = pane.region
+        return "\n".join(line[x : x + width] for line in self.lines[y : y + height])
+
+    def row(self, name, text):
+        """The first line of a pane that has `text`, with single spaces."""
+        found = [line for line in self.pane(name).splitlines() if text in line]
+        assert found, f"no {text!r} in {name}:\n{self.screen}"
+        return " ".join(found[0].split())
+
+    def selected(self, name):
+        return self.row(name, "▌")
+
+    async def settle(self):
+        await self.app.typed_ahead.join()
+        await self.pilot.pause(0)
+        await self.pilot.pause(0)
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+        await self.settle()
+
+    async def type(self, text):
+        """All at once and then Enter, as over a slow link."""
+        for character in text:
+            self.app.simulate_key(character)
+        await self.press("enter")
+
+    async def until(self, text, where=lambda user: user.screen):
+        deadline = time.monotonic() + PATIENCE
+        while text not in where(self):
+            assert time.monotonic() < deadline, f"{text!r} never appeared:\n{self.screen}"
+            await asyncio.sleep(0.02)
+        await self.settle()
+
+    async def repeat(self, key, text, most=40):
+        """Press `key` until the caption has `text`."""
+        for _ in range(most):
+            await self.press(key)
+            if text in self.caption:
+                return
+        raise AssertionError(f"{key} never led to {text!r}:\n{self.screen}")
+
+    async def click(self, text, times=1):
+        y = next(number for number, line in enumerate(self.lines) if text in line)
+        await self.pilot.click(offset=(self.lines[y].index(text), y), times=times)
+        await self.settle()
+
+
+@asynccontextmanager
+async def debugging(target, size=(160, 44), breakpoints=(), **settings):
+    debugger = Debugger(str(target), Settings(**settings), breakpoints)
+    try:
+        app = DebuggerApp(debugger)
+        async with app.run_test(size=size) as pilot:
+            user = User(app, pilot)
+            while debugger.is_busy and not debugger.live:
+                await asyncio.sleep(0.02)
+            await pilot.pause()
+            yield user
+    finally:
+        debugger.close()
