@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from textual.app import ComposeResult, SuspendNotSupported
@@ -19,7 +20,7 @@ from .bars import Caption, Hint, KeyBar, Status, ending_text
 from .ink import Line, counted
 from .layout import Panes
 from .messages import Say, Seek, Visit
-from .outside import editor_command, free_path, run_editor
+from .outside import editor_command, free_path, line_now, run_editor
 from .panes import GraphPane, OutputPane
 from .prompt import Prompt
 from .screens.arrays import ArraysScreen
@@ -315,8 +316,9 @@ class DebuggerApp(OrderedKeysApp):
             site = target if isinstance(target, Site) else self.debugger.moment.site
             if site is None:
                 raise InputError("No line of source is selected.")
+            site = replace(site, line=line_now(site, self.debugger.moment.log.sources.lines(site.file)))
+            command = editor_command(site)
             try:
-                command = editor_command(site)
                 with self.suspend():
                     failure = run_editor(command)
             except SuspendNotSupported:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
 from textual.scroll_view import ScrollView
@@ -21,6 +21,7 @@ _ROLES = (
     "dim strong shape changed site key ok error warning note badge selected rested "
     "keyword string number comment name build trace infer initialize partition execute"
 )
+_WORDS = re.compile(r"\s+|(?:\((?:[\d?]+, ){1,5}[\d?]+\)|\S)+")  # A shape is one word.
 
 
 def plain(line: Iterable[Piece]) -> str:
@@ -60,12 +61,17 @@ def wrap(line: Line, width: int, indent: int = 0) -> list[Line]:
     lines: list[Line] = [[]]
     used = 0
     for text, role in line:
-        for word in re.findall(r"\s+|\S+", text):
+        for word in _WORDS.findall(text):
             if used > indent and used + cell_len(word) > width:
                 lines.append([(" " * indent, "")])
                 used = indent
                 if word.isspace():
                     continue
+            while cell_len(word) > width - used > 0 and used <= indent:  # Longer than a whole line.
+                head = chop_cells(word, width - used)[0] or word[0]
+                lines[-1].append((head, role))
+                lines.append([(" " * indent, "")])
+                word, used = word[len(head) :], indent
             lines[-1].append((word, role))
             used += cell_len(word)
     return lines

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 from textual import events
 from textual.containers import Container
 from textual.content import Content
 
 from ..render.terminal import printable
 from .messages import Retitle
-from .panes import PANES, Pane
+from .panes import PANES, Pane, ProblemsPane
 from .state.moment import Moment
 
 WIDE = 110, 26
 _SHARING = (("parameters", "partitions"), ("problems", "output"))
 _GRID_ORDER = ("steps", "graph", "why", "parameters", "partitions", "source", "problems", "output")
-_SHORT = {"parameters": "Params", "partitions": "Parts"}
+_SHORT = {"parameters": "Params", "partitions": "Parts", "output": "Out"}
 
 
 class Panes(Container):
@@ -58,7 +60,8 @@ class Panes(Container):
         if self.is_zoomed or self.size.height < 12:
             return [self.active]
         if self.is_wide:
-            is_quiet = self.has_output and not self.moment.findings
+            is_quiet = self.has_output and not self.moment.finding
+            is_quiet &= all(each.severity == "note" for each in self.moment.findings)
             defaults = "parameters", "output" if is_quiet else "problems"
             side, below = map(self._fronts.get, _SHARING, defaults)
             # A model file has no source, and often no problem: the graph takes their room.
@@ -75,6 +78,7 @@ class Panes(Container):
         shown = self._shown()
         is_grid = len(shown) > 2
         self.set_class(is_grid, "grid")
+        cast(ProblemsPane, self.panes["problems"]).is_beside_source = "source" in shown
         self.set_class(len(shown) == 5, "sourceless")
         self.set_class(len(shown) == 4, "tall")
         for name, pane in self.panes.items():
@@ -84,13 +88,14 @@ class Panes(Container):
 
     def retitle(self) -> None:
         numbers = {name: number for number, name in enumerate(self.panes, 1)}
+        problems = len(self.moment.findings)
         for name, pane in self.panes.items():
             if self.has_class("grid"):
                 tabs = next((pair for pair in _SHARING if name in pair), (name,))
             else:
                 tabs = tuple(self.panes) if name == self.active else (name,)  # type: ignore[assignment]
             heading = f"/{pane.pattern}: {len(pane.rows)} found" if pane.is_filtered else pane.heading
-            if self._titles.get(name) == (state := (tabs, heading, self.size.width)):
+            if self._titles.get(name) == (state := (tabs, heading, self.size.width, problems)):
                 continue
             self._titles[name] = state
             words = {
@@ -99,6 +104,8 @@ class Panes(Container):
                 else each.title()
                 for each in tabs
             }
+            if problems and "problems" in words:
+                words["problems"] += f"({problems})"
             titles = [
                 Content.styled(f"[{numbers[each]} {words[each]}]", "bold")
                 if each == name

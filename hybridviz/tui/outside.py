@@ -1,16 +1,42 @@
-"""What the debugger does outside its screen: start an editor, and name a file."""
+"""What the debugger does outside its screen: read source, start an editor, and name a file."""
 
 from __future__ import annotations
 
+import difflib
+import importlib.util
 import itertools
 import os
 import shlex
 import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import InputError
 from ..replay import Site
+
+MAX_SOURCE_BYTES = 1 << 24
+
+
+def lines_on_disk(file: str) -> list[str] | None:
+    """None unless it is a plain file that can be read as source."""
+    try:
+        if not os.path.isfile(file) or os.path.getsize(file) > MAX_SOURCE_BYTES:
+            return None
+        return importlib.util.decode_source(Path(file).read_bytes()).split("\n")
+    except (OSError, SyntaxError, ValueError, LookupError):
+        return None
+
+
+def line_now(site: Site, recorded: Sequence[str]) -> int:
+    """Where a recorded line stands in the file, which may have been edited since."""
+    now = lines_on_disk(site.file)
+    if not now or not recorded or now == recorded:
+        return site.line
+    for _, start, end, new_start, new_end in difflib.SequenceMatcher(None, recorded, now).get_opcodes():
+        if start < site.line <= end:
+            return max(min(new_start + site.line - start, new_end), 1)
+    return site.line
 
 
 def editor_command(site: Site) -> list[str]:

@@ -6,13 +6,16 @@ import time
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from textual.events import Key
+from textual.keys import _character_to_key
+
 from hybridviz.session.settings import Settings
 from hybridviz.tui.app import DebuggerApp
 from hybridviz.tui.state.debugger import Debugger
 
 SCRIPTS, TRACES = Path(__file__).parent / "scripts", Path(__file__).parent / "traces"
 CONFLICT, DEFERRED = TRACES / "conflict.jsonl", TRACES / "deferred.jsonl"
-PATIENCE = 25
+PATIENCE = 8
 
 
 def journey(test):
@@ -62,19 +65,23 @@ class User:
         return self.row(name, "▌")
 
     async def settle(self):
+        """Until every key is handled and the screen is laid out. Nothing here depends on the clock."""
         await self.app.typed_ahead.join()
-        await self.pilot.pause(0)
-        await self.pilot.pause(0)
+        for _ in range(2):
+            await self.pilot.pause(0)
+            drawn = asyncio.Event()
+            if self.app.is_running and self.app.screen.call_after_refresh(drawn.set):
+                await asyncio.wait_for(drawn.wait(), PATIENCE)
 
     async def press(self, *keys):
-        await self.pilot.press(*keys)
+        """All at once, as over a slow link. Pilot's own `press` guesses from CPU time when a key is done."""
+        for key in keys:
+            name = key if len(key) > 1 or key.isalnum() else _character_to_key(key)
+            await self.app.on_event(Key(name, key if len(key) == 1 else None))
         await self.settle()
 
     async def type(self, text):
-        """All at once and then Enter, as over a slow link."""
-        for character in text:
-            self.app.simulate_key(character)
-        await self.press("enter")
+        await self.press(*text, "enter")
 
     async def until(self, text, where=lambda user: user.screen):
         deadline = time.monotonic() + PATIENCE
@@ -106,7 +113,7 @@ async def debugging(target, size=(160, 44), breakpoints=(), **settings):
             user = User(app, pilot)
             while debugger.is_busy and not debugger.live:
                 await asyncio.sleep(0.02)
-            await pilot.pause()
+            await user.settle()
             yield user
     finally:
         debugger.close()

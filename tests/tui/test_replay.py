@@ -273,12 +273,12 @@ async def test_users_text_stays_text(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "ending, shown", [('{"e":"node.ad', "UNFINISHED"), ("nonsense\n", "damaged at line 71")]
+    "ending, shown", [('{"e":"node.ad', "UNFINISHED"), ("nonsense\n", "damaged at line 101")]
 )
 @journey
 async def test_what_precedes_a_torn_or_damaged_line_is_shown(tmp_path, ending, shown):
     trace = tmp_path / "cut.hvtrace"
-    trace.write_text("".join(CONFLICT.read_text().splitlines(keepends=True)[:70]) + ending)
+    trace.write_text("".join(CONFLICT.read_text().splitlines(keepends=True)[:100]) + ending)
     async with debugging(trace) as user:
         await user.until(shown)
         await user.press("$")

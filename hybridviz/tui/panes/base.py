@@ -64,6 +64,10 @@ class Pane(Inked, can_focus=True, inherit_bindings=False):
         """Paragraphs to show when there are no rows."""
         return []
 
+    def trailer(self) -> list[Line]:
+        """Lines below the last row, which cannot be selected."""
+        return []
+
     def reset(self) -> None:
         """Forget what belongs to an earlier run."""
 
@@ -122,9 +126,12 @@ class Pane(Inked, can_focus=True, inherit_bindings=False):
             self.selected = current
         self.selected = max(min(self.selected, len(self.rows) - 1), 0)
         no_match: list[Line] = [[("Nothing matches. Esc shows every row again.", "dim")]]
-        empty = [] if self.rows else no_match if self.is_filtered else self.placeholder()
+        if self.is_filtered:
+            empty = [] if self.rows else no_match
+        else:
+            empty = self.trailer() or ([] if self.rows else self.placeholder())
         self._placeholder = [line for paragraph in empty for line in wrap(paragraph, self.text_width)]
-        self.virtual_size = Size(0, len(self.rows))
+        self.virtual_size = Size(0, len(self.rows) + len(self._placeholder))
         self.post_message(Retitle())
         if follow or keep is not None:
             self.scroll_to_selection()
@@ -148,12 +155,15 @@ class Pane(Inked, can_focus=True, inherit_bindings=False):
         if last < top - height or first > top + 2 * height:
             top = (first + last - height) // 2
         top = min(max(top, last + margin + 1 - height), first - margin)
-        self.scroll_to(y=max(min(top, len(self.rows) - height), 0), animate=False, immediate=True, force=True)
+        self.scroll_to(
+            y=max(min(top, self.virtual_size.height - height), 0), animate=False, immediate=True, force=True
+        )
 
     def render_line(self, y: int) -> Strip:
         number, width = y + int(self.scroll_y), self.size.width
         if number >= len(self.rows):
-            line = self._placeholder[y] if y < len(self._placeholder) else []
+            below = number - len(self.rows)
+            line = self._placeholder[below] if below < len(self._placeholder) else []
             return self.paint([(" ", ""), *line], width)
         is_selected = number == self.selected
         ground = ("selected" if self.has_focus else "rested") if is_selected else ""

@@ -116,6 +116,21 @@ class GraphPane(TreePane):
             also = self.nesting.row_of(culprit, self._drawing.row_of)
         super().scroll_to_selection(also)
 
+    def trailer(self) -> list[Line]:
+        """A block that is running, or has failed, before any op of its own is in the graph."""
+        moment, finding = self.moment, self.moment.finding
+        call = moment.index.spans[moment.position].call
+        if not (call and call.parent and moment.graph) or moment.graph.position > call.position:
+            return []
+        count = moment.index.nodes_at(moment.graph, moment.position)
+        latest = moment.index.nodes[moment.graph][count - 1] if count else None
+        if latest and latest.position > call.position and latest.role is None:
+            return []
+        name: Line = [(f"┊ {call.block.short_path}  ", ""), (f"{call.block.cls}  ", "dim")]
+        if finding and finding.severity == "error":
+            return [[("x ", "error"), *name, ("the run stops here", "error")]]
+        return [[("  ", ""), *name, ("is running", "dim")]]
+
     def placeholder(self) -> list[Line]:
         log = self.moment.log
         graph = main_graph(log)

@@ -15,7 +15,7 @@ from ...diagnose import UNEXPLAINED, Finding
 from ...render.findings import FindingText, count_text
 from ...render.terminal import plain_text
 from ...replay import Site
-from ..ink import SEVERITY_GLYPHS, Line, fit, plain
+from ..ink import SEVERITY_GLYPHS, Line, fit, plain, wrap
 from ..messages import Visit
 from ..state.moment import moment_at, moment_of_finding
 from ..state.stepping import settled
@@ -47,8 +47,9 @@ class ProblemsPane(Pane):
     TITLE = "Problems"
     BINDINGS = [Binding("enter", "activate", "go to the cause")]
     filters = False
+    is_beside_source = False
     _open: Finding | None = None
-    _written: tuple[Finding, int, list[Line]] | None = None
+    _written: tuple[Finding, object, list[Line]] | None = None
 
     def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
         findings, before = self.moment.findings, self._open
@@ -68,20 +69,29 @@ class ProblemsPane(Pane):
         return rows, current
 
     def _write(self, finding: Finding) -> list[Line]:
-        """The pane is short, so the fixes come before the reasoning."""
-        if not self._written or self._written[0] is not finding or self._written[1] != self.text_width:
-            bare = replace(finding, cause=None, related=[], facts=[], details=[], fixes=[])
-            reasoning = self._render_finding(replace(bare, facts=finding.facts, details=finding.details))
-            lines = self._render_finding(replace(finding, facts=[], details=[]))
-            lines += reasoning[len(self._render_finding(bare)) :]
+        """The pane is short, so the fixes come first, and the excerpts last if Source shows them too."""
+        key = self.text_width, self.is_beside_source
+        if not self._written or self._written[0] is not finding or self._written[1] != key:
+            bare = replace(
+                finding, title="", test=None, cause=None, related=[], facts=[], details=[], fixes=[]
+            )
+            fixes, excerpts, reasoning = (
+                self._render_finding(replace(bare, **{name: getattr(finding, name) for name in names}))[1:]
+                for names in (["fixes"], ["cause", "related"], ["facts", "details"])
+            )
+            title: Line = [(f"{finding.severity}[{finding.code}]", f"{finding.severity} strong")]
+            title += [(f": {finding.title}", "strong"), (f" in {finding.test}" * bool(finding.test), "dim")]
+            lines = [*wrap(title, self.text_width), *fixes]
+            lines += [*reasoning, *excerpts] if self.is_beside_source else [*excerpts, *reasoning]
             for failed in self.moment.log.events_of(events.RunFailed) if finding.code == UNEXPLAINED else ():
-                lines += [[(each, "dim")] for each in failed.traceback.splitlines()]
-            self._written = finding, self.text_width, lines
+                for text in failed.traceback.splitlines():
+                    lines += wrap([(text, "dim")], self.text_width, 4)
+            self._written = finding, key, lines
         return self._written[2]
 
     def _render_finding(self, finding: Finding) -> list[Line]:
         console = self.app.console
-        options = console.options.update(width=self.text_width, height=None)
+        options = console.options.update(width=self.text_width, height=None, no_wrap=True)
         rendered = console.render_lines(FindingText(self.moment.log, finding), options, pad=False)
         lines: list[Line] = [[(each.text, _role(each.style)) for each in line] for line in rendered]
         return [line for line in lines if plain(line).strip()]

@@ -16,6 +16,7 @@ from textual.binding import Binding
 from ...replay import Node, Site
 from ..ink import SEVERITY_GLYPHS, Line, fit, plain, shape_line, width_of
 from ..messages import Say, Visit
+from ..outside import lines_on_disk
 from ..state.index import position_of
 from ..state.moment import Moment
 from .base import Pane
@@ -72,9 +73,10 @@ class SourcePane(Pane):
         self.file = ""
         self._coloured: dict[str, list[Line]] = {}
         self._by_line: dict[Hashable, tuple[int, dict[tuple[str, int], list[Node]]]] = {}
+        self._compared: tuple[Hashable, bool] = None, True
 
     def reset(self) -> None:
-        self.file, self._coloured, self._by_line = "", {}, {}
+        self.file, self._coloured, self._by_line, self._compared = "", {}, {}, (None, True)
 
     def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
         sources, site = self.moment.log.sources, self.moment.site
@@ -82,9 +84,19 @@ class SourcePane(Pane):
             self.file = site.file
         self.file = self.file or next(iter(sources.files), "")
         lines = sources.lines(self.file)
-        self.heading = os.path.basename(self.file)
+        self.heading = os.path.basename(self.file) + (self._standing(lines) if lines else "")
         count = len(lines) - (lines[-1:] == [""])
         return range(1, count + 1), site.line - 1 if site and site.file == self.file else None
+
+    def _standing(self, recorded: list[str]) -> str:
+        """How the file on disk differs from the trace's copy. It is read again only when it changes."""
+        try:
+            stamp = self.file, os.stat(self.file).st_mtime_ns
+        except (OSError, ValueError):
+            return " · the trace's copy"
+        if self._compared[0] != stamp:
+            self._compared = stamp, lines_on_disk(self.file) == recorded
+        return "" if self._compared[1] else " · as it ran; the file has changed since"
 
     def scroll_to_selection(self, also: int | None = None) -> None:
         cause = self.moment.finding.cause if self.moment.finding else None

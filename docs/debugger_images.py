@@ -1,0 +1,57 @@
+"""Writes the screenshots of debugger.md and the README: `python -m docs.debugger_images`."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+from hybridviz.samples import DEFAULT, sample_named
+from tests.tui.driving import User, debugging
+from tests.tui.photograph import photograph
+
+DOCS = Path(__file__).resolve().parent
+
+
+def save(user: User, name: str, title: str) -> None:
+    (DOCS / "images" / f"{name}.svg").write_text(photograph(user.app, title), encoding="utf-8")
+
+
+async def demo() -> None:
+    sample = sample_named(DEFAULT)
+    script, mxnet = shutil.copy(sample.path, "."), sample.settings(strict=True).mxnet
+    async with debugging(script, (124, 31), mxnet=mxnet, strict=True) as user:
+        await user.until("FAILED")
+        save(user, "debugger", "hybridviz demo")
+
+
+async def walk_through() -> None:
+    """The script is the page's own first example."""
+    page = (DOCS / "debugger.md").read_text(encoding="utf-8")
+    Path("net.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0])
+    async with debugging("net.py", (124, 31)) as user:
+        await user.until("FINISHED")
+        await user.press(")")
+        await user.repeat("s", "conv.weight (20, ?, 5, 5)")
+        save(user, "debugger-deferred", "conv.weight waits for its input channels")
+        await user.repeat("s", "conv.weight (20, →3, 5, 5)")
+        save(user, "debugger-inferred", "The input channels are found")
+        await user.press("$")
+        await user.type(":why dense.weight")
+        await user.pilot.resize_terminal(80, 24)
+        await user.press("+")
+        save(user, "debugger-why", "Why dense.weight has 2880 columns")
+        await user.press("+")
+        await user.pilot.resize_terminal(124, 31)
+        await user.type(":print dense.weight[:, :48]")
+        await user.until("heat map")
+        save(user, "debugger-arrays", "A slice of a live array")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        asyncio.run(demo())
+        asyncio.run(walk_through())
