@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +26,7 @@ from .screens.arrays import ArraysScreen
 from .screens.help import Palette, help_screen, own_bindings
 from .state.breakpoints import Breakpoint, breakpoint_on
 from .state.debugger import Debugger
+from .themes import ThemedApp
 from .timeline import Timeline
 from .typeahead import OrderedKeysApp
 from .wording import sentence
@@ -34,10 +34,9 @@ from .wording import sentence
 READ_SECONDS = 0.03
 REDRAW_SECONDS = 0.25  # while a long log is read
 MESSAGE_ROWS = 4
-DARK, LIGHT = "textual-dark", "textual-light"
 
 
-class DebuggerApp(OrderedKeysApp):
+class DebuggerApp(OrderedKeysApp, ThemedApp):
     CSS_PATH = "debugger.tcss"
     TITLE = "hybridviz"
     BINDINGS = [*keys.BINDINGS]
@@ -52,8 +51,6 @@ class DebuggerApp(OrderedKeysApp):
         self._said: Line = []
         self._printed: object = None
         self._wake, self._reading = asyncio.Event(), asyncio.Lock()
-        if "TEXTUAL_THEME" not in os.environ and os.environ.get("COLORFGBG", "").endswith((";7", ";15")):
-            self.theme = LIGHT
 
     def compose(self) -> ComposeResult:
         yield from (self.status, self.timeline, self.caption, self.panes, self.key_bar, self.prompt)
@@ -130,16 +127,20 @@ class DebuggerApp(OrderedKeysApp):
         )
         hints += [("Esc", "back", "escape")] * (pane.is_filtered or self.panes.is_zoomed)
         hints += [("</>", "axis", "axis(1)")] if pane.id == "why" else [("w", "why", "why")]
-        hints += [("p", "arrays", "arrays")] * bool(live and live.pause)
-        hints += [("v", "overlay", "overlay")] * (pane.id == "graph")
         own = [each for each in own_bindings(type(pane)) if each.show]
-        hints += [(keys.key_text(each.key), each.description, f"focused.{each.action}") for each in own]
-        hints += [("]", "problem", "problem(1)")] * bool(self.debugger.findings)
+        mine = [(keys.key_text(each.key), each.description, f"focused.{each.action}") for each in own]
+        hints += mine[:1] * (pane.id != "graph")
+        hints += [("v", "overlay", "overlay")] * (pane.id == "graph")
+        hints += [("p", "arrays", "arrays")] * bool(live and live.pause)
+        hints += [("]", "problem", "problem(1)")] * (
+            len(self.debugger.findings) > bool(self.debugger.moment.finding)
+        )
         hints += [
             ("b", "break", "toggle_breakpoint"),
             ("/", "search", "prompt('/')"),
             (":", "command", "prompt(':')"),
         ]
+        hints += [each for each in mine if each not in hints]
         hints += [("r/R", "out", "move('out', 1)"), ("e", "edit", "edit"), ("+", "zoom", "zoom")]
         hints += [("^r", "run again", "restart")] * bool(live)
         self.key_bar.show([*hints, ("?", "help", "help"), ("q", "quit", "quit")])
@@ -323,6 +324,7 @@ class DebuggerApp(OrderedKeysApp):
                     failure = run_editor(command)
             except SuspendNotSupported:
                 failure = run_editor(command)
+            self.panes.panes["source"].rebuild()
             self.say(
                 failure or f"Back from {site}." + " ^r runs the script again." * bool(self.debugger.live)
             )
@@ -379,9 +381,6 @@ class DebuggerApp(OrderedKeysApp):
                 self.debugger.go_back()
             elif self.panes.active == "why":
                 self.panes.activate(self.panes.previous)
-
-    def action_toggle_theme(self) -> None:
-        self.theme = LIGHT if self.current_theme.dark else DARK
 
     def action_help(self) -> None:
         self.push_screen(help_screen(self.panes.current))

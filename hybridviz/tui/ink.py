@@ -18,7 +18,7 @@ Line = list[Piece]
 
 SEVERITY_GLYPHS = {"error": "x", "warning": "!", "note": "i"}
 _ROLES = (
-    "dim strong shape changed site key ok error warning note badge selected rested "
+    "dim shape changed site key ok error warning note selected rested "
     "keyword string number comment name build trace infer initialize partition execute"
 )
 _WORDS = re.compile(r"\s+|(?:\((?:[\d?]+, ){1,5}[\d?]+\)|\S)+")  # A shape is one word.
@@ -137,8 +137,10 @@ class Inked(ScrollView, can_focus=False, inherit_bindings=False):
         return self._inks[role, ground]
 
     def _style_of(self, role: str) -> Style:
-        if role in ("underline", "reverse"):
-            return Style.parse(role)
+        if role in ("underline", "reverse", "strong"):
+            return Style.parse(role.replace("strong", "bold"))
+        if role in ("dim", "comment") and self.app.no_color:
+            return Style(dim=True)
         style = self.get_component_rich_style(f"ink--{role}")
         has_ground = style.bgcolor != self.rich_style.bgcolor
         return style if has_ground else style.without_color + Style(color=style.color)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
@@ -83,8 +84,14 @@ def _track(index: Index, position: int, width: int) -> tuple[str, list[int]]:
     else:
         return _PAST * width, [length * column // width for column in range(width)]
     text, positions = "", []
-    for (start, label), (end, _) in zip(sections, [*sections[1:], (length, "")]):
-        size = _MIN_TRACK + spare * end // length - spare * start // length
+    ends = [start for start, _ in sections[1:]] + [length]
+    # By square roots, so that a short phase is not crowded out by a long one.
+    weights = [
+        0,
+        *itertools.accumulate(math.isqrt(end - start) + 1 for (start, _), end in zip(sections, ends)),
+    ]
+    for (start, label), end, before, after in zip(sections, ends, weights, weights[1:]):
+        size = _MIN_TRACK + spare * after // weights[-1] - spare * before // weights[-1]
         text += f"{label} {_PAST * size} "
         positions += [start] * (len(label) + 1) + [start + (end - start) * n // size for n in range(size)]
         positions.append(max(end - 1, start))

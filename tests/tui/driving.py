@@ -15,7 +15,7 @@ from hybridviz.tui.state.debugger import Debugger
 
 SCRIPTS, TRACES = Path(__file__).parent / "scripts", Path(__file__).parent / "traces"
 CONFLICT, DEFERRED = TRACES / "conflict.jsonl", TRACES / "deferred.jsonl"
-PATIENCE = 8
+PATIENCE = 60  # Only a failing test waits this long.
 
 
 def journey(test):

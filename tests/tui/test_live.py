@@ -1,20 +1,17 @@
 """Journeys with a real script, and one in a real terminal."""
 
-import os
-import select
+import re
 import signal
 import subprocess
 import sys
-import termios
 import time
-from pathlib import Path
 
 import pytest
 
 from tests.tui.driving import PATIENCE, SCRIPTS, debugging, journey
+from tests.tui.terminal import ROOT, Terminal
 
 LOOPING = SCRIPTS / "looping.py"
-ROOT = Path(__file__).parents[2]
 
 
 def status(user):
@@ -165,55 +162,24 @@ async def test_a_script_that_dies_is_reported(tmp_path, code, report):
         await user.until(report)
 
 
-class Terminal:
-    def __init__(self, *arguments):
-        self.near, far = os.openpty()
-        termios.tcsetwinsize(far, (36, 120))
-        self.process = subprocess.Popen(
-            [sys.executable, "-m", "hybridviz", "debug", *map(str, arguments)],
-            stdin=far,
-            stdout=far,
-            stderr=far,
-            cwd=ROOT,
-            env=os.environ | {"TERM": "xterm-256color"},
-        )
-        os.close(far)
-        self.seen = b""
-
-    def shows(self, text):
-        if select.select([self.near], [], [], 0)[0]:
-            self.seen += os.read(self.near, 1 << 16)
-        return text.encode() in self.seen
-
-    def close(self):
-        self.process.kill()
-        self.process.wait()
-        os.close(self.near)
-
-
 def test_in_a_real_terminal():
-    terminal = Terminal(SCRIPTS / "conflict.py")
-    try:
-        wait_for(lambda: terminal.shows("shape-conflict"))
-        os.write(terminal.near, b"0:why skip.weight\r")
-        wait_for(lambda: terminal.shows("axis 1 of skip.weight"))
-        os.write(terminal.near, b"q")
-        wait_for(lambda: terminal.shows("\x1b[?1049l"))  # The user's screen is back.
+    with Terminal(SCRIPTS / "conflict.py", NO_COLOR="1") as terminal:
+        terminal.expect("shape-conflict")
+        assert not re.search(rb"\x1b\[[\d;]*[34]8;[25];", terminal.seen)  # No colour is ever set.
+        terminal.send("0:why skip.weight\r")
+        terminal.expect("axis 1 of skip.weight")
+        terminal.send("q")
+        terminal.expect(r"\x1b\[\?1049l")  # The user's screen is back.
         assert terminal.process.wait(PATIENCE) == 0
-    finally:
-        terminal.close()
 
 
 def test_a_running_script_ends_when_the_debugger_is_killed(tmp_path):
-    script, note = tmp_path / "slow.py", tmp_path / "pid"
-    script.write_text(f"import os, time\nopen({str(note)!r}, 'w').write(str(os.getpid()))\ntime.sleep(600)\n")
-    terminal = Terminal(script)
-    try:
-        wait_for(lambda: terminal.shows("RUNNING") and note.exists() and note.read_text())
+    script = tmp_path / "slow.py"
+    script.write_text("import os, time\nprint(f'<{os.getpid()}>')\ntime.sleep(600)\n")
+    with Terminal(script) as terminal:
+        pid = int(terminal.expect(r"<(\d+)>")[1])
         terminal.process.send_signal(signal.SIGKILL)
-        wait_for(lambda: not is_alive(note.read_text()))
-    finally:
-        terminal.close()
+        wait_for(lambda: not is_alive(pid))
 
 
 def test_without_a_terminal_nothing_runs(tmp_path):

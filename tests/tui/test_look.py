@@ -32,7 +32,8 @@ async def test_a_conflict_without_colour(monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     async with debugging(CONFLICT, (120, 36)) as user:
         check("conflict-graph", user.pane("graph"))
-        assert all(len(set(colour)) == 1 for pair in _colours(user) for colour in pair[1:])
+        styles = {style for strip in user.app.screen._compositor.render_strips() for _, style, _ in strip}
+        assert all(each.color.is_default and each.bgcolor.is_default for each in styles if each)
 
 
 def _colours(user):

@@ -185,7 +185,7 @@ async def test_a_model_file_folds_by_name(tmp_path):
         value = mx.sym.tanh(mx.sym.relu(value, name=f"stage{stage}_relu"), name=f"stage{stage}_tanh")
     value.save(str(tmp_path / "m-symbol.json"))
     async with debugging(tmp_path / "m-symbol.json", shapes={"data": (2, 9)}) as user:
-        await user.press("c")
+        await user.press("c", "z", "M")
         assert "3 ops (2, 5)" in user.row("graph", "▸ stage0")
         await user.type(":why stage0_fc_weight")
         assert "(5, ▸9)" in user.pane("why") and "data, axis 1: given" in user.pane("why")
@@ -201,9 +201,10 @@ async def test_copy_edit_and_picture(tmp_path, monkeypatch):
     async with debugging(CONFLICT) as user:
         await user.press("5", "e")
         assert "conflict.py is not on this machine" in user.caption
-        (tmp_path / "conflict.py").write_text("")
+        (tmp_path / "conflict.py").write_text("# Two\n# more\n" + (SCRIPTS / "conflict.py").read_text())
         await user.press("e")
-        assert (tmp_path / "opened").read_text() == f"--wait +8 {tmp_path / 'conflict.py'}\n"
+        assert "the file has changed since" in user.pane("source")
+        assert (tmp_path / "opened").read_text() == f"--wait +10 {tmp_path / 'conflict.py'}\n"
         await user.press("y")
         assert "error[shape-conflict]" in user.app.clipboard and "padding=1" in user.app.clipboard
         for suffix in ("", "-2"):  # The second must not overwrite the first.
@@ -230,8 +231,8 @@ async def test_help_and_the_palette_find_things():
 @journey
 async def test_the_mouse():
     async with debugging(CONFLICT) as user:
-        await user.click("skip.weight")
-        assert "skip.weight (8, ▸3, 1, 1)" in user.pane("why")
+        await user.click("body[4].weight")
+        assert "body[4].weight (8, ▸8, 3, 3)" in user.pane("why")
         await user.click("▾ body", times=2)
         assert "▸ body" in user.selected("graph")
         await user.click("7 Partitions")

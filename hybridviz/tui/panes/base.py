@@ -158,6 +158,7 @@ class Pane(Inked, can_focus=True, inherit_bindings=False):
         self.scroll_to(
             y=max(min(top, self.virtual_size.height - height), 0), animate=False, immediate=True, force=True
         )
+        self.vertical_scrollbar.position = self.scroll_y  # Textual does not tell a bar that is yet to appear.
 
     def render_line(self, y: int) -> Strip:
         number, width = y + int(self.scroll_y), self.size.width
@@ -167,7 +168,8 @@ class Pane(Inked, can_focus=True, inherit_bindings=False):
             return self.paint([(" ", ""), *line], width)
         is_selected = number == self.selected
         ground = ("selected" if self.has_focus else "rested") if is_selected else ""
-        bar: Line = [("▌" if is_selected and self.has_focus else " ", "key")]
+        rested = "▏" if self.app.no_color else " "
+        bar: Line = [(" " if not is_selected else "▌" if self.has_focus else rested, "key")]
         return self.paint([*bar, *self.line(self.rows[number], self.text_width)], width, ground)
 
     # Moving

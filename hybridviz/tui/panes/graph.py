@@ -10,11 +10,11 @@ from textual.binding import Binding
 
 from runtime.core import events
 
-from ...replay import Block, Call, Graph, Node, main_graph
+from ...replay import Block, Call, Graph, Node, main_graph, shape_text
 from ..ink import SEVERITY_GLYPHS, Line, counted, fit, plain, tail, width_of
 from ..messages import Say, Seek, Visit
 from ..state import lanes
-from ..state.folds import Group, flatten
+from ..state.folds import Folds, Group, flatten
 from ..state.index import position_of
 from ..state.moment import Moment
 from ..state.nesting import Layout, Nest, Nesting
@@ -24,8 +24,9 @@ from .base import TreePane
 from .overlays import OVERLAYS
 
 Row = Node | Nest
-SMALL_GRAPH = 16
+ROOMY = 64  # From this width on, a level is indented by two.
 MAX_LANES = 8
+MAX_PREVIEWED = 5000
 
 
 class _Columns(NamedTuple):
@@ -64,8 +65,11 @@ class GraphPane(TreePane):
 
     @property
     def nesting(self) -> Nesting:
-        moment, graph = self.moment, self.moment.graph
-        assert graph is not None
+        assert self.moment.graph is not None
+        return self._nesting_of(self.moment.graph)
+
+    def _nesting_of(self, graph: Graph) -> Nesting:
+        moment = self.moment
         formed = graph.regions if self.overlay == "backend" else []
         regions = [region for at, region in formed if at <= moment.position]
         nodes = moment.index.nodes[graph]
@@ -91,7 +95,7 @@ class GraphPane(TreePane):
             for node, mark in ((finding.culprit, ("!", "warning")), (finding.symptom, glyph)):
                 if node and (finding.position <= moment.position or node is finding.culprit):
                     self._marks[nesting.row_of(node, row_of)] = mark
-        self.heading = f"{self.overlay} · {graph_title(moment.graph)}"
+        self.heading = f"{self.overlay} · {graph_title(moment.graph)}{_shape_advice(moment, moment.graph)}"
         is_whole = moment.index.nodes_at(moment.graph, moment.position) == len(moment.graph.nodes)
         shown = rows if is_whole else rows[: bisect_right(rows, moment.position, key=_arrival)]
         current = nesting.row_of(moment.node, row_of) if moment.node else None
@@ -104,11 +108,7 @@ class GraphPane(TreePane):
         if isinstance(moment.item, events.BlockLeft) and moment.pause is None:
             left = moment.log.calls[moment.item.frame]
             around = [nest for nest in around if not any(each.subject is left for each in nest.outwards())]
-        if self.folds.everything is None and len(nesting.nest_of) <= SMALL_GRAPH:
-            around = [row for row in flatten(nesting.root) if isinstance(row, Nest)]
-        elif len(nesting.root.children) <= 2:  # One group that holds nearly everything says nothing.
-            around += [row for row in nesting.root.children if isinstance(row, Nest)]
-        self.folds.follow(around)
+        self.folds.follow(around, nesting.fitting(self.size.height) if self.folds.everything is None else ())
 
     def scroll_to_selection(self, also: int | None = None) -> None:
         culprit = self.moment.finding.culprit if self.moment.finding else None
@@ -132,19 +132,48 @@ class GraphPane(TreePane):
         return [[("  ", ""), *name, ("is running", "dim")]]
 
     def placeholder(self) -> list[Line]:
+        """Before any graph, how to get to one, and an outline of the one that matters most."""
         log = self.moment.log
         graph = main_graph(log)
         if graph is None:
             return [[("No graph is on the record yet. One appears when a block is called.", "dim")]]
-        others = f", and {len(log.graphs) - 1:,} more" * (len(log.graphs) > 1)
-        total = f"a graph of {counted(len(graph.ops), 'op')}{others}"
-        keys = [
-            ("s", "takes one step"),
-            ("}", "goes to the next phase"),
-            ("$", "goes to the end, with every shape"),
+        keys = ("s", "takes one step"), ("}", "goes to the next phase"), ("Enter", "goes to this graph:")
+        lines: list[Line] = [[("Nothing is traced yet.", "")]]
+        lines += [[(f"{key:>7}  ", "key"), (text, "")] for key, text in keys]
+        if not self.moment.index.nodes[graph] or len(graph.nodes) > MAX_PREVIEWED:
+            return [*lines, [(f"{'':9}{counted(len(graph.ops), 'op')}", "dim")]]
+        return [
+            *lines,
+            [],
+            *self._preview(self._nesting_of(graph), max(self.size.height - len(lines) - 1, 2)),
         ]
-        ahead: list[Line] = [[("Nothing is traced yet. ", ""), (f"Ahead: {total}.", "dim")], []]
-        return ahead + [[(f"  {key}  ", "key"), (text, "")] for key, text in keys]
+
+    def _preview(self, nesting: Nesting, height: int) -> list[Line]:
+        folds, width = Folds(), self.text_width
+        folds.follow(nesting.fitting(height))
+        layout = nesting.lay_out(folds)
+        rows, count = layout.rows[: height - (len(layout.rows) > height)], min(layout.lane_count, 4)
+        names = [_indented(row, nesting, 1) for row in rows]
+        shapes = [
+            ""
+            if isinstance(row, Nest) and folds.is_open(row)
+            else shape_text(self.moment.log.shape(_last(row).outputs[0]))
+            for row in rows
+        ]
+        room = min(max(map(len, names), default=0), width - 2 * count - 4 - max(map(len, shapes), default=0))
+        lines = [
+            fit([(f"  {lanes.draw(edges, count)}{plain(fit([(name, '')], room))}  {shape}", "dim")], width)
+            for edges, name, shape in zip(layout.lanes, names, shapes)
+        ]
+        return lines + [[("  ⋮", "dim")]] * (len(rows) < len(layout.rows))
+
+    def action_activate(self) -> None:
+        if not self.rows and not self.is_filtered and (graph := main_graph(self.moment.log)):
+            nodes = self.moment.index.nodes[graph]
+            end = settled(self.moment.index, nodes[-1].position) if nodes else graph.position
+            self.post_message(Seek(end, jump=True))
+        else:
+            super().action_activate()
 
     def all_rows(self) -> Sequence[Any]:
         rows = flatten(self.nesting.root) if self.moment.graph else []
@@ -162,14 +191,8 @@ class GraphPane(TreePane):
         return row.nodes[: max(bisect_right(row.nodes, self.moment.position, key=position_of), 1)]
 
     def _label(self, row: Row) -> str:
-        """Inside a group, without the part that the group's name has."""
-        name, parent = _title(row), self.parent_of(row)
-        if self.is_filtered or not isinstance(parent, Nest) or parent.parent is None:
-            return name
-        prefix = _title(parent)
-        if name.startswith(prefix) and name[len(prefix) :][:1] in tuple("._["):
-            name = name[len(prefix) :].removeprefix("_")
-        return " " * parent.level + name
+        step = 1 + (self.text_width >= ROOMY)
+        return _title(row) if self.is_filtered else _indented(row, self.nesting, step)
 
     def _detail(self, row: Row) -> str:
         if isinstance(row, Node):
@@ -319,3 +342,26 @@ def _title(row: Row) -> str:
     if isinstance(subject, Call):
         return subject.block.short_path
     return subject.op.lstrip("_") if isinstance(subject, events.RegionFormed) else subject
+
+
+def _indented(row: Row, nesting: Nesting, step: int) -> str:
+    """Inside a group, without the part that the group's name has."""
+    name, parent = _title(row), row.parent if isinstance(row, Nest) else nesting.nest_of.get(row)
+    if not isinstance(parent, Nest) or parent.parent is None:
+        return name
+    prefix = _title(parent)
+    if name.startswith(prefix) and name[len(prefix) :][:1] in tuple("._["):
+        name = name[len(prefix) :].removeprefix("_")
+    return " " * parent.level * step + name
+
+
+def _last(row: Row) -> Node:
+    return row.nodes[-1] if isinstance(row, Nest) else row
+
+
+def _shape_advice(moment: Moment, graph: Graph) -> str:
+    """A model file does not say how large its inputs are."""
+    if graph.purpose != "symbol" or graph.site or moment.position < moment.index.last:
+        return ""
+    unknown = (node for node in graph.inputs if None in (moment.log.shape(node.outputs[0]) or [None]))
+    return next((f" · for every shape, add --shape {node.name}=…" for node in unknown), "")

@@ -13,7 +13,7 @@ from ...replay import Param, chain_of
 from ..ink import Line, bytes_text, fit, plain, shape_line, tail, width_of
 from ..messages import Seek, Visit
 from ..state.index import position_of
-from ..state.sizes import byte_count, open_axes, param_shape, param_step
+from ..state.sizes import byte_count, known_at, open_axes, param_shape, param_step
 from .base import Pane
 
 _STATES = {
@@ -24,11 +24,13 @@ _STATES = {
     "loaded": ("◆", "ok"),
 }
 _MAX_SUMMED = 2000
+_MAX_WALK = 50
+_SIZE_WIDTH, _WORD_WIDTH, _NAME_WIDTH = 8, 12, 22
 
 
 class ParametersPane(Pane):
     TITLE = "Parameters"
-    BINDINGS = [Binding("enter", "activate", "go to its cause")]
+    BINDINGS = [Binding("enter", "activate", "to its cause")]
     _columns: tuple[int | None, int, int] = None, 0, 0
 
     def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
@@ -36,15 +38,26 @@ class ParametersPane(Pane):
         params = list(moment.log.params.values())
         rows = params[: bisect_right(params, moment.position, key=position_of)]
         self.heading = self._total(rows) if 0 < len(rows) <= _MAX_SUMMED else f"{len(rows):,}" * bool(rows)
-        weights = (value.node.param for value in moment.node.inputs) if moment.node else ()
-        current = moment.subject if isinstance(moment.subject, Param) else next(filter(None, weights), None)
+        current = moment.subject if isinstance(moment.subject, Param) else self._nearest()
         return rows, bisect_right(rows, current.position, key=position_of) - 1 if current else None
+
+    def _nearest(self) -> Param | None:
+        """The weight of the op in view, or of the closest one that leads to it."""
+        node = self.moment.node
+        for _ in range(_MAX_WALK):
+            if node is None or not node.inputs:
+                break
+            if weight := next(filter(None, (value.node.param for value in node.inputs)), None):
+                return weight
+            node = node.inputs[0].node
+        return None
 
     def _total(self, params: list[Param]) -> str:
         states = [param.at(self.moment.position) for param in params]
-        ready = [each.shape or () for each in states if each.state in ("initialized", "loaded")]
-        count = sum(math.prod(size or 0 for size in shape) for shape in ready)
-        return f"{len(ready)} of {len(params)} ready" + f", {count:,} values" * bool(count)
+        ready = sum(each.state in ("initialized", "loaded") for each in states)
+        count = sum(math.prod(size or 0 for size in each.shape) for each in states if each.shape)
+        tally = f"{ready} of {len(params)} ready" if ready else f"{len(params)} declared"
+        return tally + f", {count:,} values" * bool(count)
 
     def placeholder(self) -> list[Line]:
         return [
@@ -76,18 +89,20 @@ class ParametersPane(Pane):
             self._columns = top, max(len(each.short_path) for each in rows), shapes
         state, shape, decider, size = self._facts(row)
         shapes = self._columns[2]
-        names = max(min(self._columns[1], width - shapes - 4), 8)
-        room = width - names - shapes - 4
+        spare = width - shapes - 4 - min(self._columns[1], _NAME_WIDTH)
+        sizes = _SIZE_WIDTH * (spare >= _SIZE_WIDTH + _WORD_WIDTH)
+        names = max(min(self._columns[1], width - shapes - 4 - (sizes + _WORD_WIDTH) * bool(sizes)), 8)
+        room = min(width - names - shapes - 4 - sizes, 48)
         glyph, role = _STATES.get(state, ("●", "ok"))
         has_break = any(each.is_on(row) for each in self.moment.breakpoints)
         name = fit([(tail(row.short_path, names), "error underline" * has_break)], names + 1)
-        line = [(f"{glyph} ", role), *name, *fit(shape, shapes + 1)]
-        if room < 24:  # The glyph has to speak for a state that does not fit.
-            word = decider if decider.startswith("←") and room > 4 else state * (len(state) <= room)
-            return [*line, *fit([(word, "dim")], room)]
-        sizes = 8 * (room >= 32)
-        rest = fit([(f"{state:12}", role), (decider, "dim")], min(room - sizes, 48))
-        return [*line, *rest, (f"{size:>8}" * bool(sizes), "")]
+        words: Line = [(f"{state:{_WORD_WIDTH}}", role), (decider, "dim")]
+        if room < 2 * _WORD_WIDTH:  # The glyph has to speak for a state that does not fit.
+            words = [
+                (decider if decider.startswith("←") and room > 4 else state * (len(state) <= room), "dim")
+            ]
+        line = [(f"{glyph} ", role), *name, *fit(shape, shapes + 1), *fit(words, room)]
+        return [*line, (f"{size:>{_SIZE_WIDTH}}" * bool(sizes), "")]
 
     def words(self, row: Param) -> str:
         state, shape, decider, size = self._facts(row)
@@ -100,8 +115,4 @@ class ParametersPane(Pane):
         self.post_message(Visit(self.moment.looking_at(row), sender=self))
 
     def activate(self, row: Param) -> None:
-        log, last = self.moment.log, self.moment.index.last
-        axes = open_axes(row, len(param_shape(log, row, last) or ()))
-        steps = [step.position for axis in axes if (step := param_step(log, row, axis, last))]
-        learned = [each.position for each in row.history if each.axis is not None]
-        self.post_message(Seek(max(steps or learned or [row.position]), jump=True))
+        self.post_message(Seek(known_at(self.moment.log, row), jump=True))

@@ -24,7 +24,7 @@ class Entry(NamedTuple):
 
 class PartitionsPane(Pane):
     TITLE = "Partitions"
-    BINDINGS = [Binding("enter", "activate", "go to the decision")]
+    BINDINGS = [Binding("enter", "activate", "to the decision")]
 
     def _graph(self) -> Graph | None:
         """The one on show, or else the latest that a backend has seen."""

@@ -45,7 +45,7 @@ def _role(style: Style | None) -> str:
 
 class ProblemsPane(Pane):
     TITLE = "Problems"
-    BINDINGS = [Binding("enter", "activate", "go to the cause")]
+    BINDINGS = [Binding("enter", "activate", "to the cause")]
     filters = False
     is_beside_source = False
     _open: Finding | None = None

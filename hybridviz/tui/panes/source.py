@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
+import itertools
 import os
-from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from pygments.lexers.python import PythonLexer
 from pygments.token import Token
 from textual.binding import Binding
 
-from ...replay import Node, Site
+from ...replay import Graph, Node, Site
 from ..ink import SEVERITY_GLYPHS, Line, fit, plain, shape_line, width_of
 from ..messages import Say, Visit
 from ..outside import lines_on_disk
-from ..state.index import position_of
+from ..state.lines import LineIndex
 from ..state.moment import Moment
 from .base import Pane
 
@@ -56,9 +55,17 @@ def _slice(line: Line, start: int, end: int | None = None, role: str = "") -> Li
     return pieces
 
 
-class SourcePane(Pane):
-    """Its rows are line numbers."""
+class Remark(NamedTuple):
+    site: Site
+    label: str
+    glyph: str
+    role: str
 
+
+Row = int | Remark  # a line's number, or what did not fit beside it
+
+
+class SourcePane(Pane):
     TITLE = "Source"
     BINDINGS = [
         Binding("f", "next_file", "next file"),
@@ -72,21 +79,31 @@ class SourcePane(Pane):
         super().__init__(moment)
         self.file = ""
         self._coloured: dict[str, list[Line]] = {}
-        self._by_line: dict[Hashable, tuple[int, dict[tuple[str, int], list[Node]]]] = {}
+        self._indexes: dict[Graph, LineIndex] = {}
+        self._remarked: dict[int, Remark] = {}
+        self._digits = 1
         self._compared: tuple[Hashable, bool] = None, True
 
     def reset(self) -> None:
-        self.file, self._coloured, self._by_line, self._compared = "", {}, {}, (None, True)
+        self.file, self._coloured, self._indexes, self._compared = "", {}, {}, (None, True)
 
     def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
         sources, site = self.moment.log.sources, self.moment.site
+        if site is None and self.moment.position == 0:
+            site = next((block.site.users for block in self.moment.log.blocks.values() if block.site), None)
         if site and (follow or not self.file):
             self.file = site.file
         self.file = self.file or next(iter(sources.files), "")
         lines = sources.lines(self.file)
         self.heading = os.path.basename(self.file) + (self._standing(lines) if lines else "")
         count = len(lines) - (lines[-1:] == [""])
-        return range(1, count + 1), site.line - 1 if site and site.file == self.file else None
+        self._digits, self._remarked = len(str(count)), self._remarks()
+        rows: list[Row] = list(range(1, count + 1))
+        for number, remark in sorted(self._remarked.items(), reverse=True):
+            if 0 < number <= count and not self._fits(remark):
+                rows.insert(number, remark)
+        is_here = site and site.file == self.file and 0 < site.line <= count
+        return rows, rows.index(site.line) if site and is_here else None
 
     def _standing(self, recorded: list[str]) -> str:
         """How the file on disk differs from the trace's copy. It is read again only when it changes."""
@@ -100,7 +117,10 @@ class SourcePane(Pane):
 
     def scroll_to_selection(self, also: int | None = None) -> None:
         cause = self.moment.finding.cause if self.moment.finding else None
-        super().scroll_to_selection(cause.site.line - 1 if cause and cause.site.file == self.file else also)
+        if cause and cause.site.file == self.file and cause.site.line in self.rows:
+            also = self.rows.index(cause.site.line)
+            also += also > self.selected and self._remarked.get(cause.site.line) in self.rows[also : also + 2]
+        super().scroll_to_selection(also)
 
     def placeholder(self) -> list[Line]:
         text = (
@@ -117,57 +137,66 @@ class SourcePane(Pane):
         return self._coloured[self.file][number - 1]
 
     def _node_at(self, number: int) -> Node | None:
-        """The latest op that the line ran, directly or through a block that it made or called."""
         graph = self.moment.graph
         if graph is None:
             return None
-        nodes = self.moment.index.nodes[graph]
-        done, by_line = self._by_line.get(graph) or (0, defaultdict(list))
-        for node in nodes[done:]:
-            if node.role != "parameter":
-                calls = list(node.call.outwards()) if node.call and not node.role else []
-                layer = node.layer
-                for site in {node.site, layer and layer.site, *(call.site for call in calls)}:
-                    if isinstance(site, Site):
-                        by_line[site.file, site.line].append(node)
-        self._by_line[graph] = len(nodes), by_line
-        found = by_line.get((self.file, number), [])
-        count = bisect_right(found, self.moment.position, key=position_of)
-        if self.moment.node in found[max(count - 200, 0) : count]:
-            return self.moment.node
-        return found[count - 1] if count else None
+        if graph not in self._indexes:
+            self._indexes[graph] = LineIndex(self.moment.index.nodes[graph])
+        return self._indexes[graph].node_at(self.moment, self.file, number)
 
-    def line(self, row: int, width: int) -> Line:
-        moment, here = self.moment, Site(self.file, row, row)
-        code, glyph, note = self._code(row), (" ", ""), self._shape_note(row)
-        spans = [moment.site] if moment.site and self._is_at(moment.site, row) else []
-        if finding := moment.finding:
-            for mark in (marks := [*finding.related, *filter(None, [finding.cause])]):
-                if self._is_at(mark.site, row):
-                    is_symptom = mark is marks[0]
-                    glyph = (
-                        (SEVERITY_GLYPHS[finding.severity], finding.severity)
-                        if is_symptom
-                        else ("!", "warning")
-                    )
-                    note, spans = [(f"◂ {mark.label}", glyph[1])], [mark.site]
-        for site in spans:
+    def _remarks(self) -> dict[int, Remark]:
+        """What the problem at the cursor says of the lines of this file."""
+        finding = self.moment.finding
+        if finding is None:
+            return {}
+        marks = [*finding.related, *filter(None, [finding.cause])]
+        symptom = SEVERITY_GLYPHS[finding.severity], finding.severity
+        return {
+            mark.site.line: Remark(
+                mark.site, mark.label, *(symptom if mark is marks[0] else ("!", "warning"))
+            )
+            for mark in marks
+            if mark.site.file == self.file
+        }
+
+    def _laid_out(self, number: int, site: Site | None, width: int) -> Line:
+        """With its gutter, and `site` underlined."""
+        moment, code, remark = self.moment, self._code(number), self._remarked.get(number)
+        if site:
             start, end = moment.log.sources.span(site)
             code = [*_slice(code, 0, start), *_slice(code, start, end, "underline"), *_slice(code, end)]
         code = [(text.replace("\t", "    "), role) for text, role in code]
         indent = len(plain(code)) - len(plain(code).lstrip())
-        code = _slice(code, self.shift + (indent // 2 if width < NARROW else 0))
-        is_current = moment.site is not None and self._is_at(moment.site, row)
-        gutter: Line = [
-            ("●", "error") if any(each.is_at(here) for each in moment.breakpoints) else (" ", ""),
-            (">", "key") if is_current and glyph[0] == " " else glyph,
-            (f"{row:>{len(str(len(self.rows)))}} ", "dim"),
+        has_break = any(each.is_at(self.target(number)) for each in moment.breakpoints)
+        return [
+            ("●" if has_break else " ", "error"),
+            (remark.glyph, remark.role) if remark else (">" if site else " ", "key"),
+            (f"{number:>{self._digits}} ", "dim"),
+            *_slice(code, self.shift + (indent // 2 if width < NARROW else 0)),
         ]
-        line = [*gutter, *code]
+
+    def line(self, row: Row, width: int) -> Line:
+        if isinstance(row, Remark):
+            line = self._laid_out(row.site.line, row.site, width)
+            start = width_of(itertools.takewhile(lambda piece: "underline" not in str(piece[1]), line))
+            return fit(
+                [(" " * max(min(start, width - len(row.label) - 2), 0), ""), (f"╰ {row.label}", row.role)],
+                width,
+            )
+        site = self.moment.site if self.moment.site and self._is_at(self.moment.site, row) else None
+        if remark := self._remarked.get(row):
+            note: Line = [(f"  ◂ {remark.label}", remark.role)] * self._fits(remark)
+            return fit([*self._laid_out(row, remark.site, width), *note], width)
+        line, note = self._laid_out(row, site, width), self._shape_note(row)
         if not note:
-            return line if width_of(line) <= width else fit(line, width)
+            return fit(line, width)
         kept = min(width_of(line) + 1, max(width - width_of(note) - 1, width * 2 // 3))
         return fit([*fit(line, kept), (" ", ""), *note], width)
+
+    def _fits(self, remark: Remark) -> bool:
+        """Beside its line. If not, it gets a row below."""
+        width = self.text_width
+        return width_of(self._laid_out(remark.site.line, None, width)) + len(remark.label) + 4 <= width
 
     def _is_at(self, site: Site, number: int) -> bool:
         return site.line == number and site.file == self.file
@@ -176,15 +205,17 @@ class SourcePane(Pane):
         node = self._node_at(number)
         return shape_line(self.moment.log.shape(node.outputs[0], self.moment.position)) if node else []
 
-    def words(self, row: int) -> str:
-        return self.moment.log.sources.line(self.file, row).strip()
+    def words(self, row: Row) -> str:
+        return row.label if isinstance(row, Remark) else self.moment.log.sources.line(self.file, row).strip()
 
-    def target(self, row: int) -> Site:
-        return Site(self.file, row, row)
+    def target(self, row: Row) -> Site:
+        number = row.site.line if isinstance(row, Remark) else row
+        return Site(self.file, number, number)
 
-    def activate(self, row: int) -> None:
-        if node := self._node_at(row):
-            self.post_message(Visit(replace(self.moment.looking_at(node), site=self.target(row)), jump=True))
+    def activate(self, row: Row) -> None:
+        site = self.target(row)
+        if node := self._node_at(site.line):
+            self.post_message(Visit(replace(self.moment.looking_at(node), site=site), jump=True))
         else:
             self.post_message(Say("This line has added nothing to the graph at the cursor."))
 

@@ -90,7 +90,9 @@ class StepsPane(TreePane):
             note = counted(row.ops, "op") if row.ops > 1 and not is_open else ""
         else:
             item = moment.log.items[row]
-            text = [("  ", ""), *label(moment.log, item, moment.position)]
+            found = ([(each.code, each.severity)] for each in moment.findings if each.position == row)
+            is_error = isinstance(item, events.ErrorRaised)
+            text = [("  ", ""), *(is_error and next(found, None) or label(moment.log, item, moment.position))]
             if (
                 isinstance(item, Node)
                 and item.layer

@@ -12,10 +12,10 @@ from runtime.core import events
 
 from ...replay import Node, Param, Site, Step, Value, chain_of
 from ...replay.chains import site_of
-from ..ink import Line, counted, fit, plain, shape_line, spread, tail, width_of, wrap
+from ..ink import Line, bytes_text, counted, fit, plain, shape_line, spread, tail, width_of, wrap
 from ..messages import Seek, Visit
 from ..state.moment import moment_of_step
-from ..state.sizes import arrow_of, axis_of, find_axis, param_shape, param_step, value_title
+from ..state.sizes import arrow_of, axis_of, byte_count, find_axis, param_shape, param_step, value_title
 from ..wording import op_summary, step_reason
 from .base import Pane
 
@@ -33,7 +33,7 @@ class Entry(NamedTuple):
 
 class WhyPane(Pane):
     TITLE = "Why"
-    BINDINGS = [Binding("enter", "activate", "follow the link")]
+    BINDINGS = [Binding("enter", "activate", "follow")]
     filters = False
 
     def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
@@ -109,11 +109,18 @@ class WhyPane(Pane):
                 else "Nothing decides this axis."
             )
             yield from self._wrapped([(text, "dim")], 0, later)
+        now = param.at(at)
+        facts = [now.state + f" {'from' if now.state == 'loaded' else 'by'} {now.source}" * bool(now.source)]
+        facts += filter(
+            None, [now.dtype, bytes_text(count) if (count := byte_count(shape, now.dtype)) else ""]
+        )
+        yield from self._wrapped([(" · ".join(facts), "dim")], 0, now.position, now.site)
 
     def _conflict(self, node: Node, error: events.ErrorRaised) -> Iterator[Entry]:
         log = self.moment.log
         self.heading = f"the conflict at {node.title}"
         yield from self._wrapped([(str(error.fields.get("problem", error.code)), "error")], 0)
+        told: set[Step] = set()
         for id in error.fields.get("steps", ())[:3]:
             if step := log.steps.get(id):
                 side = find_axis(log, step.cell, node.inputs)
@@ -122,7 +129,7 @@ class WhyPane(Pane):
                     f"axis {side.axis} of {names.get(side.value, 'an input')}" if side else "what is needed"
                 )
                 yield Entry([("its dtype" if step.is_dtype else title, "strong")], step)
-                yield from self._chain(step)
+                yield from self._chain(step, told)
 
     def _link_line(self, size: str, arrow: str, title: str, site: Site | None, depth: int) -> Line:
         line: Line = [("│" * depth, "dim"), (f"{size:>4} ", "shape"), (f"{arrow} ", "key")]
@@ -131,7 +138,8 @@ class WhyPane(Pane):
         fits = width_of(line) + len(where) < self.text_width
         return spread(line, [(where, "site")], min(self.text_width, 60)) if fits else line
 
-    def _chain(self, step: Step) -> Iterator[Entry]:
+    def _chain(self, step: Step, told: set[Step] | None = None) -> Iterator[Entry]:
+        """It ends where it meets a step that another chain has `told` of, and adds its own."""
         links = chain_of(step, MAX_LINKS)
         for link in links:
             depth, kept = min(link.depth, 4), link.kept
@@ -143,6 +151,12 @@ class WhyPane(Pane):
             if keepers := {each.node for each in kept if each.node.role is None and each.formula}:
                 line: Line = [("│" * depth + f"{'⋮':>4}   kept by {counted(len(keepers), 'op')}", "dim")]
                 yield Entry(line, kept[0], site_of(kept[0]))
+            if told is not None and link.step in told and not depth:
+                title = f"{link.step.node.title}, as above"
+                yield Entry(self._link_line(link.step.text, "·", title, None, 0), link.step, link.site)
+                return
+            if told is not None:
+                told.add(link.step)
             yield from self._step(link.step, depth)
         if len(links) == MAX_LINKS:
             yield from self._wrapped(

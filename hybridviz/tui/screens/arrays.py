@@ -67,8 +67,9 @@ class ArrayList(Pane):
 class ArraysScreen(ModalScreen[None]):
     """Typing narrows the list. Brackets after a name slice that array."""
 
+    AUTO_FOCUS = "Input"
     BINDINGS = [
-        Binding("escape", "dismiss"),
+        Binding("escape,ctrl+c", "dismiss"),
         Binding("down,tab", "move(1)"),
         Binding("up,shift+tab", "move(-1)"),
         Binding("pagedown", "scroll(1)"),

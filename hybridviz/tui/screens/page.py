@@ -50,6 +50,7 @@ class Page(Inked, can_focus=True):
 
 
 class PageScreen(ModalScreen[None]):
+    AUTO_FOCUS = "Page"
     BINDINGS = [Binding("escape,q,question_mark,enter", "dismiss")]
 
     def __init__(self, title: str, lines: Sequence[Line]) -> None:

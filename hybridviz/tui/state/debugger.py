@@ -19,7 +19,7 @@ from .breakpoints import Breakpoint
 from .feed import Feed
 from .index import Index
 from .moment import Moment, moment_at, moment_of_finding, moment_of_pause
-from .sizes import param_shape
+from .sizes import known_at, param_shape
 from .stepping import MOTIONS, settled
 
 FIRST_READ_SECONDS = 0.15
@@ -220,7 +220,7 @@ class Debugger:
         """Look at `subject`, moving on in time if the cursor is before its shape is known."""
         moment, position = self.moment, settled(self.index, subject.position)
         if isinstance(subject, Param):
-            position = max([position, *(each.position for each in subject.history if each.axis is not None)])
+            position = max(position, known_at(moment.log, subject))
         if position > moment.position:
             moment = moment_at(self.index, position)
         self.go(moment.looking_at(subject, axis), remember=True)

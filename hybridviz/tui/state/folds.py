@@ -30,6 +30,7 @@ class Folds:
         self.everything: bool | None = None  # None until the user chooses
         self._chosen: dict[Hashable, bool] = {}
         self._followed: frozenset[Hashable] = frozenset()
+        self._by_default = self._followed
 
     @property
     def state(self) -> Hashable:
@@ -43,11 +44,16 @@ class Folds:
         self._chosen[group.key] = is_open
 
     def set_all(self, is_open: bool) -> None:
-        self.everything, self._chosen, self._followed = is_open, {}, frozenset()
+        self.everything, self._chosen = is_open, {}
+        self._followed = self._by_default = frozenset()
 
-    def follow(self, groups: Iterable[Group]) -> None:
-        self._followed = frozenset(group.key for group in groups)
-        self._chosen = {key: on for key, on in self._chosen.items() if on or key not in self._followed}
+    def follow(self, way: Iterable[Group], by_default: Iterable[Group] | None = None) -> None:
+        """The `way` opens even if the user has closed it. `by_default` holds until it is given again."""
+        keys = frozenset(group.key for group in way)
+        if by_default is not None:
+            self._by_default = frozenset(group.key for group in by_default)
+        self._followed = keys | self._by_default
+        self._chosen = {key: on for key, on in self._chosen.items() if on or key not in keys}
 
 
 def flatten(root: Group, folds: Folds | None = None) -> list[Any]:

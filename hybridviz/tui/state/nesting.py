@@ -15,6 +15,7 @@ from .lanes import Lanes, lay_out
 
 Path = tuple[Hashable, ...]
 MIN_NAMED_GROUP = 3
+DOMINANT = 0.75
 
 
 @dataclass(eq=False, slots=True)
@@ -106,6 +107,17 @@ class Nesting:
                 for node, _ in run:
                     nest.children.append(node)
                     self.nest_of[node] = nest
+
+    def fitting(self, height: int) -> list[Nest]:
+        """What to open to fill `height` rows: whole levels, or else a group with most of the graph."""
+        opened: list[Nest] = []
+        level, count = [self.root], len(self.root.children)
+        while nests := [row for nest in level for row in nest.children if isinstance(row, Nest)]:
+            if count + sum(len(nest.children) for nest in nests) > height:
+                nests = [nest for nest in nests if len(nest.nodes) > len(self.nest_of) * DOMINANT]
+            opened += nests
+            level, count = nests, count + sum(len(nest.children) for nest in nests)
+        return opened
 
     def nests_around(self, node: Node | None) -> list[Nest]:
         nest = self.nest_of.get(node) if node else None

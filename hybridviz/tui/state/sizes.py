@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ...replay import Link, Log, Node, Param, Step, Value
+from ...replay import Link, Log, Param, Step, Value
 from .index import position_of
 
 Sizes = tuple[int | None, ...]
@@ -85,10 +85,21 @@ def open_axes(param: Param, rank: int) -> list[int]:
     return [axis for axis in range(rank) if axis >= len(declared) or declared[axis] is None]
 
 
+def known_at(log: Log, param: Param) -> int:
+    """The position at which the last of its sizes was found, even if the run failed before it was told."""
+    last = len(log.items) - 1
+    axes = open_axes(param, len(param_shape(log, param, last) or ()))
+    steps = [step.position for axis in axes if (step := param_step(log, param, axis, last))]
+    learned = [each.position for each in param.history if each.axis is not None]
+    return max(steps or learned or [param.position])
+
+
 def telling_axis(log: Log, subject: Value | Param, at: int) -> int:
     """The axis that one is likeliest to ask about: an inferred one, or the first that the op changed."""
     if isinstance(subject, Param):
-        return next(iter(open_axes(subject, len(param_shape(log, subject, at) or ()))), 0)
+        axes = open_axes(subject, len(param_shape(log, subject, at) or ()))
+        from_input = (a for a in axes if (step := param_step(log, subject, a, at)) and step.follows_input)
+        return next(from_input, axes[0] if axes else 0)
     node, shape = subject.node, log.shape(subject, at) or ()
     before = (log.shape(node.inputs[0], at) if node.inputs else None) or ()
     changed = (axis for axis, size in enumerate(shape) if before[axis : axis + 1] != (size,))
@@ -100,7 +111,3 @@ def byte_count(shape: Sizes | None, dtype: str | None) -> int | None:
         return None
     bits = re.search(r"\d+$", dtype or "float32")
     return math.prod(size or 0 for size in shape) * (int(bits[0]) // 8 if bits else 1)
-
-
-def weights_of(node: Node) -> list[Param]:
-    return [value.node.param for value in node.inputs if value.node.param]
