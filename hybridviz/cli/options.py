@@ -30,9 +30,11 @@ def _shapes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) 
     shapes = {}
     for text in texts:
         name, _, sizes = text.rpartition("=")
-        parts = re.split(r"\s*[,x×]\s*|\s+", sizes.strip("()[], "))
-        if not all(part.isascii() and part.isdigit() and int(part) for part in parts):
+        parts = re.split(r"\s*[,xX×*]\s*|\s+", sizes.strip("()[], "))
+        if not all(part.isascii() and part.isdigit() and len(part) < 19 and int(part) for part in parts):
             raise click.BadParameter(f"{text!r} is not a shape; write it as data=1,3,224,224")
+        if name.strip() in shapes:
+            raise click.BadParameter("give each input one shape, and its name, as data=1,3,224,224")
         shapes[name.strip()] = tuple(map(int, parts))
     return shapes
 
@@ -59,7 +61,9 @@ _RUN_OPTIONS = (
     click.option("--tf32", is_flag=True, help="Let a GPU round the operands of float32 products to TF32."),
 )
 _MODEL_OPTIONS = (
-    click.option("--params", type=FILE, help="A model file's parameters. Default: the file beside it."),
+    click.option(
+        "--params", type=FILE, help="A model file's parameters, or `none`. Default: the file beside it."
+    ),
     click.option(
         "--shape",
         "shapes",

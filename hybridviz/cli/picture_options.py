@@ -35,19 +35,17 @@ def tell(lines: Iterable[str]) -> None:
 
 @contextmanager
 def progress_line() -> Iterator[Callable[[str], None]]:
-    """On a terminal, one line that is rewritten and then erased. Elsewhere, a line for each layout."""
-    is_terminal, said = sys.stderr.isatty(), set()
+    """On a terminal, one line that is rewritten and then erased. Elsewhere, nothing."""
+    is_terminal, is_shown = sys.stderr.isatty(), False
 
     def progress(text: str) -> None:
-        task = text.partition(":")[0]
+        nonlocal is_shown
         if is_terminal:
             click.echo(f"\r\x1b[K{text}", err=True, nl=False)
-        elif task not in said:
-            click.echo(task, err=True)
-        said.add(task)
+            is_shown = True
 
     try:
         yield progress
     finally:
-        if said and is_terminal:
+        if is_shown:
             click.echo("\r\x1b[K", err=True, nl=False)

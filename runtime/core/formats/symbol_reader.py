@@ -52,7 +52,7 @@ def parse(content: bytes | str, source: str = "the symbol JSON") -> list[Value]:
         return _GraphReader(document, _File(version, bool(stamp.get("is_np_shape", ["int", 0])[1])), 0).heads
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
         seems = recognise(content if isinstance(content, bytes) else content.encode(errors="replace"))
-        problem = f"it is {seems}" if seems and not seems.startswith("JSON") else f"not valid JSON: {error}"
+        problem = f"it is {seems}" if seems and not seems.startswith("JSON") else _json_problem(error)
     except RecursionError:
         problem = "it is nested too deeply"
     except (BadArgument, BadFile) as error:
@@ -60,6 +60,11 @@ def parse(content: bytes | str, source: str = "the symbol JSON") -> list[Value]:
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         problem = f"an entry is missing or malformed ({type(error).__name__}: {error})"
     raise BadFile(f"{source}: not a symbol file that can be read: {problem}", file=source)
+
+
+def _json_problem(error: ValueError) -> str:
+    is_cut = isinstance(error, json.JSONDecodeError) and error.doc.count("{") > error.doc.count("}")
+    return f"not valid JSON{', and it seems to be cut short' * is_cut}: {error}"
 
 
 class _GraphReader:
