@@ -14,7 +14,7 @@ from .drawing.caption import diagnosis, paragraph
 from .drawing.emphasis import Emphasis, leading_finding, named
 from .drawing.sheet import Progress, Sheet, Style, format_of
 from .structure import Flow, choose_graph, flow_of
-from .structure.choosing import other_graphs
+from .structure.choosing import listed_graphs, other_graphs
 from .structure.costs import count_text, flops, op_count, parameter_count
 from .structure.flow import shape_advice
 from .views import VIEWS, counted
@@ -35,11 +35,11 @@ def render(
     progress: Progress | None = None,
     **options: Any,
 ) -> list[str]:
-    """Write the picture that `sheet_of` makes of `options`. Gives the notes under it."""
+    """Write the picture that `sheet_of` makes of `options`. Gives what its user should be told."""
     format = format_of(path)
     sheet = sheet_of(log, findings, **options)
     save(path, sheet.draw(format, progress))
-    return [*sheet.notes, *sheet.remarks]
+    return [*sheet.advice, *sheet.remarks]
 
 
 def sheet_of(
@@ -78,7 +78,7 @@ def sheet_of(
     if focus is not None:
         emphasis.add_focus(flow, focus)
     overlay = VIEWS[view or _fitting_view(flow.graph, finding)](flow)
-    sheet = Sheet(flow, overlay, emphasis, Style(**style), caption, other_graphs(log, flow.graph))
+    sheet = Sheet(flow, overlay, emphasis, Style(**style), caption)
     dtype = sheet.cards.usual_dtype
     for text in (", ".join([*totals, *[f"{dtype} unless marked"] * bool(dtype)]), *overlay.summary()):
         caption += paragraph(text)
@@ -86,7 +86,7 @@ def sheet_of(
         caption += [[], *diagnosis(log, finding), []]
     if flow.graph is None:
         sheet.notes.append("No graph is on record, so these are the blocks as they were declared.")
-    sheet.notes += shape_advice(flow)
+    sheet.advice = [*[str(finding)] * bool(finding), *other_graphs(log, flow.graph), *shape_advice(flow)]
     return sheet
 
 
@@ -98,9 +98,12 @@ def _fitting_view(graph: Graph | None, finding: Finding | None) -> str:
 
 def _heading(flow: Flow) -> str:
     block = flow.graph.call.block if flow.graph and flow.graph.call else None
-    moment = f", at event {flow.at} of {len(flow.log.items) - 1}" if flow.at is not None else ""
-    source = os.path.basename(flow.log.started.target)
-    return (f"{flow.title} ({block.cls}) in {source}" if block else flow.title) + moment
+    heading = (
+        f"{flow.title} ({block.cls}) in {os.path.basename(flow.log.started.target)}" if block else flow.title
+    )
+    if len(graphs := listed_graphs(flow.log)) > 1 and flow.graph in graphs:
+        heading += f", graph {graphs.index(flow.graph) + 1} of {len(graphs)}"
+    return heading + (f", at event {flow.at} of {len(flow.log.items) - 1}" if flow.at is not None else "")
 
 
 def _totals(flow: Flow) -> list[str]:

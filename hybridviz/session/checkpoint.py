@@ -55,7 +55,7 @@ class Checkpoint:
             {node: Declaration(self.arrays[name].shape) for node, name in loaded.items()}
         )
         if conflict and not self._conflict(dict.fromkeys(loaded, Declaration(None))):
-            raise _misfit(self.params_file, f"a shape conflicts at {conflict}")
+            raise _misfit(self.params_file, f"a shape conflicts at {str(conflict).splitlines()[0]}")
 
     def _conflict(self, known: dict[Node, Declaration]) -> MXNetError | None:
         try:

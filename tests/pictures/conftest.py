@@ -53,7 +53,8 @@ def drawn():
         ]
 
     def draw(run, **options):
-        graph = pygraphviz.AGraph(string=sheet_of(run.log, run.findings, **options).draw("dot").decode())
+        sheet = sheet_of(run.log, run.findings, **options)
+        graph = pygraphviz.AGraph(string=sheet.draw("dot").decode())
         boxes = {node: text(node.attr["label"]) for node in graph.nodes()}
 
         def box(words):
@@ -66,7 +67,12 @@ def drawn():
 
         caption = text(graph.graph_attr["label"])
         return SimpleNamespace(
-            boxes=list(boxes.values()), frames=frames(graph), caption=caption, box=box, edge=edge
+            boxes=list(boxes.values()),
+            frames=frames(graph),
+            caption=caption,
+            box=box,
+            edge=edge,
+            advice=" ".join(sheet.advice),
         )
 
     return draw

@@ -89,7 +89,8 @@ def test_an_op_that_we_lack_is_drawn_and_listed(command, tmp_path):
         == 0
     )
     assert "Mystery" in (tmp_path / "a.dot").read_text()
-    assert json.loads(command("show", model, "--json").output)["totals"]["flops"] is None
+    assert json.loads((shown := command("show", model, "--json")).stdout)["totals"]["flops"] is None
+    assert "not supported: '_contrib_Mystery'" in shown.stderr
 
 
 def test_a_model_file_that_conflicts_with_its_shape_is_drawn_with_the_failure(command, tmp_path):
@@ -103,7 +104,7 @@ def test_params_is_a_flag_or_names_a_file(command, tmp_path):
         saved(mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=2, name="fc"), tmp_path),
         tmp_path / "a.dot",
     )
-    mx.nd.save(str(tmp_path / "other.params"), {"arg:fc_weight": mx.nd.ones((2, 9))})
+    mx.nd.save(str(tmp_path / "other.params"), {"fc_weight": mx.nd.ones((2, 9)), "fc_bias": mx.nd.ones(2)})
     command("render", "--params", model, "--params", tmp_path / "other.params", "-o", picture)
     assert ">weight (2, 9)<" in picture.read_text()
 

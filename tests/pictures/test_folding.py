@@ -66,7 +66,7 @@ def test_hybridized_children_are_drawn_inside_their_eager_parent(recorded, drawn
         return net
 
     picture = drawn(recorded(build, IMAGE))
-    assert picture.frames == ["[1–2] | Unit ×2"] and "other graphs" not in picture.caption
+    assert picture.frames == ["[1–2] | Unit ×2"] and not picture.advice
 
 
 def test_a_recurrent_layer_is_one_box(recorded, drawn):
@@ -93,7 +93,7 @@ def test_a_file_is_folded_by_its_names_even_without_shapes(tmp_path, drawn):
             x = function(x, name=f"net_{name}_{function.__name__}")
     run = opened(x, tmp_path)
     assert sorted(drawn(run).frames) == ["decoder", "encoder"]
-    assert "--shape data=" in drawn(run).caption
+    assert "--shape data=" in drawn(run).advice
     assert drawn(run, focus="net_decoder_exp").box("▶ focus").startswith("exp")
 
 

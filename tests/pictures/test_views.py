@@ -64,7 +64,7 @@ def test_a_moment_shows_only_what_was_known(recorded, drawn):
 
 def test_the_other_graphs_are_listed_and_can_be_chosen(recorded, drawn):
     run = recorded(lambda: nn.Dense(2), (1, 3), then=lambda net, x: net(mx.nd.ones((7, 3))))
-    assert "--graph 2:" in drawn(run).caption
+    assert "--graph 2:" in drawn(run).advice and "graph 1 of 2" in drawn(run).caption
     assert drawn(run, graph=2).boxes == ["Dense 2 | (7, 2)", "data | (7, 3)"]
 
 

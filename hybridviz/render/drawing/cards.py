@@ -81,9 +81,13 @@ class Cards:
     def _heading(self, part: Part, stems: tuple[str, ...]) -> Line:
         name = name_of(part, stems)
         kind = "" if isinstance(part, Item) and part.role else kind_of(part)
+        if kind.endswith("Sequential") and name[-1:] not in ("", "]"):  # Its name says more.
+            kind = ""
         if not kind or kind.startswith("×"):
             return [Span(f"{clipped(name, MAX_CELLS - 6)} {kind}".strip() or "…", is_bold=True)]
-        named = [Span(clipped(name, MAX_NAME) + "  ", "muted")] if name else []
+        named = (
+            [Span(clipped(name, MAX_NAME) + "  ", "muted")] if name.lower() not in ("", kind.lower()) else []
+        )
         return [*named, Span(clipped(kind, MAX_CELLS), is_bold=True)]
 
     def title_of(self, frame: Frame) -> list[Line]:
@@ -100,7 +104,7 @@ class Cards:
         ports = results_of(part)
         shapes = Counter(self._type_text(port) for port in ports)
         texts = [text if count == 1 else f"{count} of {text}" for text, count in shapes.items()]
-        text = " ".join(texts) if len(texts) <= 2 else f"{len(ports)} outputs"
+        text = " and ".join(texts) if len(texts) <= 2 else f"{len(ports)} outputs"
         is_variable = isinstance(part, Item) and part.role
         line = [Span(clipped(text, MAX_CELLS))] if text and (self.has_shapes or is_variable) else []
         notes = ["output"] * (

@@ -31,7 +31,9 @@ class DotWriter:
         self._ids = {each: f"n{index}" for index, each in enumerate(scene.boxes)}
         self._frame_ids = {each: f"cluster{index}" for index, each in enumerate(scene.frames)}
         self._lanes = _lanes(scene)
+        self._spine = _spine(scene, self._lanes)
         self._widths = self._even_widths()
+        self.title_indents: dict[str, int] = {}
         self._arrows = {edge: self._arrow(edge) for edge in scene.edges}
 
     def graph(self, caption: Sequence[Line], notes: Sequence[Line]) -> graphviz.Digraph:
@@ -67,6 +69,13 @@ class DotWriter:
         dot.attr(label=f"<{_table(rows)}>", labelloc="b")
         return dot
 
+    def title_sizes(self) -> dict[str, tuple[float, float]]:
+        """By the name of each cluster that an edge may cross from the side. A straight line cannot."""
+        if all(self._lanes[source] == self._lanes[user] for source, user in self.scene.edges):
+            return {}
+        titles = {name: self.cards.title_of(frame) for frame, name in self._frame_ids.items()}
+        return {name: (width_of(title), LINE * len(title)) for name, title in titles.items()}
+
     def _markup(self, line: Line) -> str:
         parts = []
         for span in line:
@@ -75,9 +84,10 @@ class DotWriter:
                 parts.append(f'<FONT COLOR="{colour}">{f"<B>{text}</B>" if span.is_bold else text}</FONT>')
         return "".join(parts) or " "
 
-    def _row(self, line: Line, align: str = "LEFT") -> str:
+    def _row(self, line: Line, align: str = "LEFT", indent: int = 0) -> str:
         size = f'WIDTH="{width_of([line]):.0f}" HEIGHT="{LINE:.0f}"'
-        return f'<TR><TD ALIGN="{align}" {size}>{self._markup(line)}</TD></TR>'
+        space = f'<TD WIDTH="{indent}"></TD>' if indent else ""
+        return f'<TR>{space}<TD ALIGN="{align}" {size}>{self._markup(line)}</TD></TR>'
 
     def _add_members(self, dot: graphviz.Digraph, frame: Frame, depth: int) -> None:
         for member in frame.members:
@@ -85,9 +95,10 @@ class DotWriter:
                 self._add_box(dot, member)
                 continue
             form, title = member.group.form, self.cards.title_of(member)
+            indent = self.title_indents.get(self._frame_ids[member], 0)
             inner = graphviz.Digraph(self._frame_ids[member])
             inner.attr(
-                label=f"<{_table([self._row(line) for line in title])}>",
+                label=f"<{_table([self._row(line, indent=indent) for line in title])}>",
                 labeljust="l",
                 labelloc="t",
                 style="filled,rounded" + ",dashed" * (form == "body"),
@@ -122,12 +133,13 @@ class DotWriter:
         """Boxes in one lane are as wide as each other, unless that makes a busy row much wider."""
         widths = {box: max(self.cards.of(box).width, self._room_for_titles(box)) for box in self.scene.boxes}
         crowd = Counter(box.row for box in widths)
+        is_narrow = max(crowd.values(), default=0) <= 2
         widest: dict[str, float] = defaultdict(float)
         ops = [box for box in widths if not box.is_variable and not box.is_stub]
         for box in ops:
             widest[self._lanes[box]] = max(widest[self._lanes[box]], widths[box])
         for box in ops:
-            if max(crowd.values()) <= 2 or widest[self._lanes[box]] < 1.3 * widths[box]:
+            if is_narrow or widest[self._lanes[box]] < 1.3 * widths[box]:
                 widths[box] = widest[self._lanes[box]]
         return widths
 
@@ -157,6 +169,7 @@ class DotWriter:
             f"<{label}>" if arrow.label else None,
             color=self.theme.line(arrow.tone) if arrow.tone != "plain" else None,
             penwidth="1.8" if arrow.tone not in ("plain", "grey") else None,
+            weight="30" if (source, user) in self._spine else None,
             dir="back" if arrow.is_reversed else None,
             style="dashed" if arrow.is_dashed else None,
             tooltip=tooltip(dict.fromkeys(shape_text(port.shape) for port, _ in self.scene.edges[edge][:8])),
@@ -223,6 +236,15 @@ _SWATCH = 'WIDTH="16" HEIGHT="10" FIXEDSIZE="TRUE"'
 
 def _table(rows: Sequence[str], more: str = "") -> str:
     return f'<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="0" {more}>{"".join(rows)}</TABLE>'
+
+
+def _spine(scene: Scene, lanes: dict[Box, str]) -> set[tuple[Box, Box]]:
+    """The edges between neighbours in a lane. Across clusters, only weight keeps them straight."""
+    following: dict[Box, Box] = {}
+    for source, user in sorted(scene.edges, key=lambda edge: -edge[1].row):
+        if lanes[source] == lanes[user]:
+            following[source] = user
+    return set(following.items())
 
 
 def _lanes(scene: Scene) -> dict[Box, str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
 from ..structure import Group
@@ -14,9 +14,10 @@ from .text import LINE
 
 ROW_GAP, COLUMN_GAP, FRAME_MARGIN = 16, 16, 7  # points
 PAGE = 1040  # what the graph may take of a picture's side, which leaves room for the caption
-LARGE_PAGE, LARGE_MODEL = 1400, 300
+LARGE_PAGE, LARGE_MODEL = 1700, 300
 SMALL_MODEL = 12  # ops
 MAX_TRIALS = 40
+MAX_ABREAST = 10  # edges
 MAX_FITTING = 250  # boxes; more are not worth measuring
 
 
@@ -55,14 +56,18 @@ def filling_page(
     emphasis = cards.emphasis
     is_large = len(root.items) > LARGE_MODEL
     page = LARGE_PAGE if is_large or emphasis.path or emphasis.opened else PAGE
-    width, height = size_of(scene_of(opened), cards)
+    width, height = size_of(scene := scene_of(opened), cards)
+    most_edges = max(_edges_abreast(scene), MAX_ABREAST)
     # With something to point out, the rest stays folded, unless the whole model is small.
     wanted = emphasis.path.union(*emphasis.opened)
     is_pointed = bool(wanted or emphasis.pinned) and len(root.items) > SMALL_MODEL
+    has_layers = not is_pointed and _has_parameters(root)
     sorts: dict[tuple[int, str], list[tuple[Group, Group]]] = defaultdict(list)
     for group, parent, level in levels(root):
         is_wanted = not is_pointed or not wanted.isdisjoint(group.items)
-        if group not in opened and is_wanted and not is_detail(group):
+        # In a large model, the room goes to layers rather than to arithmetic such as a spelled-out gelu.
+        is_minor = is_large and 2 * len(group.items) < len(root.items) and not _has_parameters(group)
+        if group not in opened and is_wanted and not is_detail(group) and not (is_minor and has_layers):
             sorts[level, _sort_of(group)].append((group, parent))
     order = sorted(sorts, key=lambda sort: (sort[0], -sum(len(group.items) for group, _ in sorts[sort])))
     for sort in order[:MAX_TRIALS]:
@@ -75,12 +80,22 @@ def filling_page(
         # A picture with most of the model in one box says too little, so that box may take more room.
         is_most = any(2 * len(group.items) > len(root.items) for group in trial - opened)
         room = 1.5 if is_most else 1
-        if len((scene := scene_of(trial)).boxes) > MAX_FITTING:
+        if len((scene := scene_of(trial)).boxes) > MAX_FITTING or _edges_abreast(scene) > most_edges * room:
             continue
         wide, high = size_of(scene, cards)
         if wide <= max(width, 0.85 * PAGE * room) and high <= max(height, page * room):
             opened, width, height = trial, wide, high
     return opened
+
+
+def _edges_abreast(scene: Scene) -> int:
+    """The most edges between one row and the next."""
+    rows = Counter(row for source, user in scene.edges for row in range(source.row, user.row))
+    return max(rows.values(), default=0)
+
+
+def _has_parameters(group: Group) -> bool:
+    return any(item.params for item in group.items)
 
 
 def is_detail(group: Group) -> bool:

@@ -7,10 +7,9 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-import graphviz
-
 from ...errors import InputError
 from ...session.layout import lay_out
+from ...session.parameters import PARAMETER_SLOTS
 from ..structure import Flow, Group, outline_of
 from ..views import View
 from .caption import paragraph
@@ -21,9 +20,11 @@ from .opening import filling_page, levels, required, size_of
 from .scene import Scene
 from .text import Line
 from .theme import THEMES
+from .titles import clear_indents
 
 FORMATS = ("svg", "png", "pdf", "dot")
 MAX_BOXES = 1500
+MAX_TWICE = 120  # boxes; up to this many are laid out once more, to move titles away from edges
 MAX_PIXELS = 16_000  # on a side; Cairo refuses twice that
 _SPANS = "Folded further: a long run of ops is cut into spans. --focus NAME opens the one around an op."
 Progress = Callable[[str], None]
@@ -57,7 +58,10 @@ class Style:
 
 @dataclass
 class Sheet:
-    """`notes` go under the legend. `remarks` say what drawing had to give up, and go there too."""
+    """`notes` go under the legend. `remarks` say what drawing had to give up, and go there too.
+
+    `advice` is for whoever asked for the picture rather than for its readers, and is not drawn.
+    """
 
     flow: Flow
     view: View
@@ -66,12 +70,16 @@ class Sheet:
     caption: list[Line]
     notes: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.emphasis.pinned.update(self.view.highlights())
         self.cards = Cards(self.flow, self.view, self.emphasis, self.style.params)
         params = (item for item in self.flow.items if item.role == "parameter")
         self._shown = {item for item in params if item in self.emphasis.marks or self.view.shows(item)}
+        # `x + position` would look like an op with one operand.
+        operands = (pair for op in self.flow.ops for pair in zip(op.input_names, op.inputs))
+        self._shown |= {port.item for name, port in operands if name not in PARAMETER_SLOTS}
 
     def draw(self, format: str, progress: Progress | None = None) -> bytes:
         for scene in self._scenes():
@@ -81,16 +89,8 @@ class Sheet:
                 continue
             if any(isinstance(box.part, Group) and box.part.form == "span" for box in scene.boxes):
                 self.remarks[:] = self.remarks or [_SPANS]
-            dot = self._dot(scene, format)
-            if format == "dot":
-                return dot.source.encode()
-            tick = (
-                (lambda spent, size=size: progress(f"laying out {size:,} boxes: {spent:.0f} s"))
-                if progress
-                else None
-            )
-            if picture := lay_out(dot.source, format, self.style.timeout, tick):
-                return _standalone(picture) if format == "svg" else picture
+            if picture := self._laid_out(scene, format, progress):
+                return picture
             self.remarks[:] = [
                 f"Folded further: laying out {size:,} boxes took over {self.style.timeout:g} s."
             ]
@@ -123,12 +123,26 @@ class Sheet:
                 choices.append(opened)
                 yield scene_of(opened)
 
-    def _dot(self, scene: Scene, format: str) -> graphviz.Digraph:
+    def _laid_out(self, scene: Scene, format: str, progress: Progress | None) -> bytes | None:
+        writer = DotWriter(scene, self.cards, THEMES[self.style.theme])
         notes = [line for text in (*self.notes, *self.remarks) for line in paragraph(text, "muted")]
-        dot = DotWriter(scene, self.cards, THEMES[self.style.theme]).graph(self.caption, notes)
+        if format == "dot":
+            return writer.graph(self.caption, notes).source.encode()
+
+        def tick(spent: float) -> None:
+            if progress:
+                progress(f"laying out {len(scene.boxes):,} boxes: {spent:.0f} s")
+
+        if len(scene.boxes) <= MAX_TWICE and (sizes := writer.title_sizes()):
+            trial = lay_out(writer.graph(self.caption, notes).source, "json0", self.style.timeout, tick)
+            if trial is None:
+                return None
+            writer.title_indents = clear_indents(trial, sizes)
+        dot = writer.graph(self.caption, notes)
         if format == "png":
             dot.attr(dpi=f"{min(144, 72 * MAX_PIXELS / max(size_of(scene, self.cards))):.0f}")
-        return dot
+        picture = lay_out(dot.source, format, self.style.timeout, tick)
+        return _standalone(picture) if picture and format == "svg" else picture
 
 
 def _standalone(svg: bytes) -> bytes:

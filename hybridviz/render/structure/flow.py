@@ -65,8 +65,12 @@ class Item:
     call: Call | None = None
     index: int = 0  # its place in `Flow.items`
     users: list[Item] = field(default_factory=list)
-    is_output: bool = False
+    exits: list[int] = field(default_factory=list)  # which of its outputs are the graph's
     operands: list[Port] = field(default_factory=list)  # of an op with a body: its inputs as written
+
+    @property
+    def is_output(self) -> bool:
+        return bool(self.exits)
 
     @property
     def has_body(self) -> bool:
@@ -144,17 +148,17 @@ def flow_of(log: Log, graph: Graph | None, at: int | None = None) -> Flow:
     else:
         flow.outputs = _Splice(flow, graph, {}, None, flow.scopes).add_all()
     for port in flow.outputs:
-        port.item.is_output = True
+        port.item.exits.append(port.output)
     return flow
 
 
 def shape_advice(flow: Flow) -> list[str]:
     """For a model file that was not given the shapes of its inputs."""
     is_file = flow.graph and flow.graph.purpose == "symbol" and flow.graph.site is None and flow.at is None
-    inputs = (item for item in flow.items if item.role == "input")
-    options = [
+    inputs = (item for item in flow.items if item.role == "input" and not item.name.endswith("label"))
+    options = sorted(
         f"--shape {item.name}=…" for item in inputs if item.shapes[0] is None or None in item.shapes[0]
-    ]
+    )
     return (
         [f"For all the shapes, give those of the inputs: {' '.join(options[:3])}"]
         if is_file and options

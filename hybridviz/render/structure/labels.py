@@ -30,6 +30,7 @@ _SCALAR_SIGNS = {
 }
 _SCALAR_SIGNS |= {"true_divide": "/", "greater": ">", "lesser": "<", "less": "<", "power": "**"}
 _AUTOMATIC = {"elemwise_add": "plus", "elemwise_sub": "minus", "elemwise_mul": "mul", "elemwise_div": "div"}
+_AUTOMATIC |= {"_copy": "identity"}
 _GATHERING = {"cond": "the branch taken", "foreach": "stack the steps", "while_loop": "stack the steps"}
 
 
@@ -162,7 +163,7 @@ def name_of(part: Part, stems: tuple[str, ...] = ()) -> str:
     if isinstance(part, Group) and part.form == "chain" and not part.name and name.endswith("]"):
         last = full_name(part.parts[-1])
         name = _range(name, last) if last.rpartition("[")[0] == name.rpartition("[")[0] else name
-    is_op = isinstance(part, Item) or part.form == "chain"
+    is_op = isinstance(part, Item) or part.form == "chain" or (part.form == "body" and part.is_detail)
     if is_op and name in stems:
         return ""
     for stem in sorted(stems, key=len, reverse=True):
@@ -208,5 +209,5 @@ def results_of(part: Part) -> list[Port]:
     inside = set(part.items)
     users = (user for item in part.items for user in item.users if user not in inside)
     ports = {port for user in users for port in user.inputs if port.item in inside}
-    ports |= {Port(item) for item in part.items if item.is_output}
+    ports |= {Port(item, output) for item in part.items for output in item.exits}
     return sorted(ports, key=lambda port: (port.item.index, port.output)) or results_of(items_of(part)[-1])

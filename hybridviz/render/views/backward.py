@@ -79,7 +79,8 @@ class Backward(View):
 
     def look(self, items: Sequence[Item]) -> Look:
         fates = self._fates(items)
-        lines = [f"{fate}: {_listed(params)}" for fate, params in fates.items() if params]
+        is_alike = sum(map(bool, fates.values())) == 1
+        lines = [f"{fate}: {_listed(params, is_alike)}" for fate, params in fates.items() if params]
         is_barrier = all(map(self._is_barrier, items))
         if is_barrier or fates["! no gradient"]:
             return Look("orange", ["! stops the gradient"] * is_barrier + lines)
@@ -105,6 +106,8 @@ class Backward(View):
         ]
 
 
-def _listed(params: list[Item]) -> str:
+def _listed(params: list[Item], is_alike: bool) -> str:
+    """One name may stand for several parameters only if all of the box's share their fate."""
     names = [(each.param and each.param.key) or each.name.rpartition("_")[2] for each in params]
-    return ", ".join(names) if len(set(names)) == len(names) <= 4 else counted(len(names), "array")
+    names = list(dict.fromkeys(names)) if is_alike else names
+    return ", ".join(names) if len(set(names)) == len(names) <= 4 else counted(len(params), "array")

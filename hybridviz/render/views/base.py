@@ -31,7 +31,7 @@ class View:
 
     legend: ClassVar[dict[str, str]] = {}
     arrows: ClassVar[dict[str, str]] = {}
-    repeats: ClassVar[str] = "repeated N times"
+    repeats: ClassVar[str] = "N repeats, added up"
     needs_values: ClassVar[bool] = False
 
     def __init__(self, flow: Flow) -> None:

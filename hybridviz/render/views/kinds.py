@@ -13,6 +13,7 @@ _TONES = {"Symbol": "blue", "np Symbol": "purple", "NDArray": "orange", "np.ndar
 class Kinds(View):
     legend = {tone: f"sees {kind}" for kind, tone in _TONES.items()} | {"plain": "several kinds"}
     arrows = {"red": "changes kind"}
+    repeats = "repeated N times"
 
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)

@@ -15,7 +15,6 @@ from .base import Look, View, counted
 
 _SHARES = {"heat4": 0.3, "heat3": 0.1, "heat2": 0.03, "heat1": 0.0}
 _HEAT = {"heat1": "under 3%", "heat2": "3–10%", "heat3": "10–30%", "heat4": "30% or more"}
-_ADDED_UP = "N repeats, added up"
 _UNMEASURED = (
     "No op of this graph was measured: that needs a run with --values that gets as far as executing it."
 )
@@ -40,7 +39,6 @@ class _Measured(View):
 
 class Time(_Measured):
     legend = _HEAT | {"plain": "not measured"}
-    repeats = _ADDED_UP
 
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)
@@ -61,7 +59,6 @@ class Time(_Measured):
 
 class Memory(View):
     legend = _HEAT | {"plain": "not counted"}
-    repeats = _ADDED_UP
 
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)
@@ -83,6 +80,7 @@ class Memory(View):
 class Values(_Measured):
     legend = {"blue": "finite", "red": "✗ NaN", "orange": "! infinite", "yellow": "! all zero"}
     legend |= {"plain": "not measured"}
+    repeats = "N repeats: the worst, or else the last"
 
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)

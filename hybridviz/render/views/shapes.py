@@ -9,7 +9,8 @@ from .base import Look, View
 
 
 class Shapes(View):
-    legend = {"green": "input", "blue": "has parameters", "plain": "has none"}
+    legend = {"green": "input", "blue": "has parameters", "plain": "no parameters"}
+    repeats = "repeated N times"
 
     def look(self, items: Sequence[Item]) -> Look:
         if items[0].role == "input":
