@@ -77,13 +77,14 @@ LEFT_OUT = (
         },
     ),
     LeftOut(
-        "MXNet's ONNX and TensorRT converters",
-        "Save the model with net.export().",
-        {
-            "onnx": "export_model get_operator_support",
-            "contrib.onnx": "export_model get_model_metadata import_model import_to_gluon",
-            "contrib.tensorrt": "get_use_fp16 init_tensorrt_params set_use_fp16",
-        },
+        "importing ONNX",
+        "Run the file with ONNX Runtime.",
+        {"contrib.onnx": "get_model_metadata import_model import_to_gluon"},
+    ),
+    LeftOut(
+        "MXNet's TensorRT converter",
+        "Give TensorRT the file that mx.onnx.export_model writes.",
+        {"contrib.tensorrt": "get_use_fp16 init_tensorrt_params set_use_fp16"},
     ),
     LeftOut(
         "MXNet's profiler",

@@ -1,0 +1,1 @@
+"""Our graphs in ONNX, for export and for the ONNX Runtime backend. Only `files` needs the `onnx` package."""

@@ -1,0 +1,72 @@
+"""Which axes of a model's inputs are free to change, found by solving it for other sizes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from ..errors import MXNetError
+from ..shapes.scope import Scope
+from ..trace.plan import GuardFailed
+
+Axis = tuple[str, int]  # the name of an input, and one of its axes
+Shapes = Mapping[str, tuple[int, ...]]
+MAX_TRIES = 16  # sets of peers, for each axis
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Axes that must change together. `scope` is the solution with all of them at `other` for `size`."""
+
+    axes: tuple[Axis, ...]
+    size: int
+    other: int
+    scope: Scope
+
+
+def resized(shapes: Shapes, sizes: Mapping[Axis, int]) -> dict[str, tuple[int, ...]]:
+    return {
+        name: tuple(sizes.get((name, axis), size) for axis, size in enumerate(shape))
+        for name, shape in shapes.items()
+    }
+
+
+def free_axes(
+    shapes: Shapes, wanted: Sequence[Axis], solve: Callable[[Shapes], Scope]
+) -> tuple[list[Group], dict[Axis, str]]:
+    """The groups among `wanted`, and for each other axis why it is fixed."""
+    groups: list[Group] = []
+    fixed: dict[Axis, str] = {}
+    left = list(wanted)
+    while left:
+        axis = left.pop(0)
+        size = shapes[axis[0]][axis[1]]
+        peers = [each for each in left if shapes[each[0]][each[1]] == size]
+        # One more would pass for a model that takes only a few neighbouring sizes.
+        others = [size * 2, size // 2] if size > 1 else [2]
+        for chosen, other in itertools.product(_subsets(peers), others):
+            axes = (axis, *chosen)
+            try:
+                scope = solve(resized(shapes, dict.fromkeys(axes, other)))
+            except GuardFailed as failed:
+                site = failed.guard.site
+                fixed.setdefault(axis, f"Python looks at it{f' at {site}' if site else ''}")
+            except MXNetError:
+                fixed.setdefault(axis, "")
+            else:
+                groups.append(Group(axes, size, other, scope))
+                left = [each for each in left if each not in chosen]
+                fixed.pop(axis, None)
+                break
+    return groups, fixed
+
+
+def _subsets(peers: Sequence[Axis]) -> Iterator[tuple[Axis, ...]]:
+    """The smallest first. Of many inputs, such as states, all may have to follow on one axis."""
+    every = (each for count in range(len(peers) + 1) for each in itertools.combinations(peers, count))
+    firsts = {name: (name, axis) for name, axis in reversed(peers)}
+    by_axis = [tuple(each for each in peers if each[1] == axis) for axis in sorted({a for _, a in peers})]
+    return iter(
+        dict.fromkeys([*itertools.islice(every, MAX_TRIES), *by_axis, (*firsts.values(),), (*peers,)])
+    )

@@ -1,0 +1,222 @@
+"""A whole model as an ONNX file, with as many dynamic axes as it allows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .. import record
+from ..errors import Unsupported
+from ..ir.graph import Node, Value
+from ..ir.size import Apply, Read
+from ..record import Site
+from ..shapes.scope import Scope
+from ..state import state
+from ..trace.tracer import Guard
+from . import files
+from .axes import Axis, Group, Shapes, free_axes
+from .sizes import Extent, NeedsNumber, size_of, varies
+from .terms import Term
+from .translator import Translator
+
+MAX_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Model:
+    """`solve` gives the types of all values for other `shapes` of the `inputs`, or raises.
+
+    A variable that is in neither `inputs` nor `weights` becomes an input too, if an output needs it.
+    """
+
+    outputs: Sequence[Value]
+    inputs: Mapping[str, Value]
+    shapes: Shapes
+    weights: Mapping[Value, tuple[str, np.ndarray]]
+    solve: Callable[[Shapes], Scope]
+    guards: Sequence[Guard] = ()
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or an output. An axis that varies has a name, or else None."""
+
+    name: str
+    dtype: str
+    shape: tuple[int | str | None, ...]
+
+
+@dataclass(frozen=True)
+class Exported:
+    """`sizes` has, for each named axis, its size in the example and another that the model takes."""
+
+    content: bytes = field(repr=False)
+    inputs: list[Port]
+    outputs: list[Port]
+    sizes: dict[str, tuple[int, int]]
+    fixed: dict[Axis, str]  # the axes that were to vary but cannot, and why; "" if no other size fits
+    conditions: list[str]
+    node_count: int
+    is_random: bool
+
+
+def export(model: Model, dynamic: Collection[Axis] | None = None) -> Exported:
+    """By default, every axis varies that can."""
+    every = [(name, axis) for name, shape in model.shapes.items() for axis in range(len(shape))]
+    with state.aside(), record.paused():
+        scope = model.solve(model.shapes)
+        wanted = [axis for axis in every if dynamic is None or axis in dynamic]
+        groups, fixed = free_axes(model.shapes, wanted, model.solve)
+        try:
+            attempt = _Attempt(model, scope, groups)
+        except NeedsNumber:
+            attempt = _with_fewer_axes(model, scope, groups, fixed)
+        return attempt.finish(fixed)
+
+
+def _with_fewer_axes(model: Model, scope: Scope, groups: list[Group], fixed: dict[Axis, str]) -> _Attempt:
+    try:
+        attempt = _Attempt(model, scope, [])
+    except NeedsNumber as need:
+        raise refusal({need.node: "it needs a fixed size, and this one depends on values"}) from None
+    for group in groups:
+        try:
+            attempt = _Attempt(model, scope, [*attempt.groups, group])
+        except NeedsNumber as need:
+            who = described(need.node) if need.node else "a condition on sizes"
+            fixed.update(dict.fromkeys(group.axes, f"in ONNX, {who} needs a fixed size"))
+    return attempt
+
+
+def _place(site: Site | None) -> str:
+    """A line in a package is of little use without the user's own."""
+    if site is None:
+        return ""
+    return f" at {site}" + (f", from {site.caller}" if site.in_library and site.caller else "")
+
+
+def described(node: Node) -> str:
+    kind = getattr(node.op, "op_type", None) or getattr(node.op, "label", None) or node.op.name
+    return f"{node.name} ({kind}){_place(node.site)}"
+
+
+def refusal(refused: Mapping[Node, str]) -> Unsupported:
+    """Like refusals from one line are listed once."""
+    groups: dict[Any, list[Node]] = {}
+    for node, why in refused.items():
+        groups.setdefault((node.site, node.op.name, why), []).append(node)
+    lines = [
+        f"{described(nodes[0])}{f' and {len(nodes) - 1} like it' if len(nodes) > 1 else ''}: {why}"
+        for (_, _, why), nodes in groups.items()
+    ]
+    more = [f"and {len(lines) - MAX_LISTED} more"] if len(lines) > MAX_LISTED else []
+    text = f" {lines[0]}" if len(lines) == 1 else "\n  ".join([":", *lines[:MAX_LISTED], *more])
+    first = next(iter(refused))
+    sites = [nodes[0].site for nodes in groups.values()]
+    return Unsupported(f"cannot export{text}", op=first.op.name, made=first.site, sites=sites)
+
+
+def _reads_only_sizes(expression: Any) -> bool:
+    if isinstance(expression, Apply):
+        return all(map(_reads_only_sizes, expression.operands))
+    return not isinstance(expression, Read) or expression.what == "size"
+
+
+def _sizes_in(scope: Scope, value: Value) -> Any:
+    if value not in scope.types:
+        return next(filter(None, (_sizes_in(inner, value) for inner in scope.inner)), None)
+    return scope.types[value].sizes
+
+
+class _Attempt:
+    """One translation, in which the axes of `groups` vary."""
+
+    def __init__(self, model: Model, scope: Scope, groups: list[Group]) -> None:
+        self.groups, self._model, self._scope = groups, model, scope
+        self._b = b = Translator(self._variable, self._closing)
+        terms = {name: b.input(name, scope.types[value].dtype.value) for name, value in model.inputs.items()}
+        self._sizes = {g: size_of(terms[g.axes[0][0]], g.axes[0][1], g.size) for g in groups}
+        by_axis = {axis: size for group, size in self._sizes.items() for axis in group.axes}
+        for name, term in terms.items():
+            term.shape = tuple(by_axis.get((name, axis), n) for axis, n in enumerate(model.shapes[name]))
+        b.bind({model.inputs[name]: term for name, term in terms.items()})
+        names = [b.name(value.name) for value in model.outputs]
+        outputs = b.translate(model.outputs)
+        if b.refused:
+            raise refusal(b.refused)
+        self._conditions: list[str] = []
+        for term, name in zip(self._guarded(outputs), names):
+            b.output(term, name)
+
+    def _variable(self, value: Value) -> Term:
+        if value in self._model.weights:
+            name, array = self._model.weights[value]
+            return self._b.constant(array, name=name)
+        found = self._scope.types[value]
+        term = Term(self._b, self._b.name(value.name), found.dtype.value)
+        if found.is_known:
+            term = self._b.sized(term, self._followed(value), found.sizes or ())
+        self._b.main.inputs.append(term)
+        return term
+
+    def _followed(self, value: Value) -> list[Extent | None]:
+        """The shape of a value that only inference gives. None varies, but is no axis of an input."""
+        shape = []
+        for axis, size in enumerate(_sizes_in(self._scope, value)):
+            others = {group: _sizes_in(group.scope, value)[axis] for group in self.groups}
+            moved = [group for group in self.groups if others[group] != size]
+            follows = len(moved) == 1 and (size, others[moved[0]]) == (moved[0].size, moved[0].other)
+            shape.append(self._sizes[moved[0]] if follows else None if moved else size)
+        return shape
+
+    def _closing(self, node: Node) -> list[Extent]:
+        shape = self._followed(Value(node))
+        if any(size is None for size in shape):
+            raise NeedsNumber
+        return shape
+
+    def _guarded(self, outputs: list[Term]) -> list[Term]:
+        """The trace holds only for sizes that take Python the same way. The file fails on others."""
+        b, zeros = self._b, []
+        for guard in self._model.guards if self.groups else ():
+            if _reads_only_sizes(guard.expression) and varies(
+                holds := b.holds(guard.expression, guard.answer)
+            ):
+                condition = f"the sizes must take the branch that was traced{_place(guard.site)}"
+                zeros.append(b.require(holds, condition))
+                self._conditions += [condition] * (condition not in self._conditions)
+        if not zeros:
+            return outputs
+        first, b.label = outputs[0], "checked"
+        return [b.Reshape(first, sum(zeros, b.Shape(first)), allowzero=1).shaped(first.shape), *outputs[1:]]
+
+    def _axis_names(self) -> dict[Group, str]:
+        return {group: "{}_axis{}".format(*group.axes[0]) for group in self.groups}
+
+    def finish(self, fixed: dict[Axis, str]) -> Exported:
+        body, names = self._b.body, self._axis_names()
+        needed = body.prune()
+        body.inputs = [term for term in body.inputs if term.name in needed or term.name in self._model.inputs]
+        if lost := next((term for term in body.inputs if term.shape is None), None):
+            raise Unsupported(f"cannot export: nothing gives the shape of the input {lost.name!r}")
+        by_id = {id(self._sizes[group]): name for group, name in names.items()}
+
+        def port(term: Term) -> Port:
+            return Port(
+                term.name, term.dtype.name, tuple(by_id.get(id(n)) if varies(n) else n for n in term.shape)
+            )
+
+        steps = list(body.walk())
+        return Exported(
+            files.serialized(self._b, by_id),
+            list(map(port, body.inputs)),
+            list(map(port, body.outputs)),
+            {name: (group.size, group.other) for group, name in names.items()},
+            fixed,
+            self._conditions,
+            len(steps),
+            any(step.kind.startswith(("Random", "Multinomial")) for step in steps),
+        )

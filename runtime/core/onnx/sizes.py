@@ -1,0 +1,76 @@
+"""Sizes that only the running ONNX graph knows.
+
+They are the tracer's `Size`s, read from ONNX values. Arithmetic on them becomes nodes. Any look at their
+number raises, so no rule can freeze a size by accident.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from ..ir.op import Op
+from ..ir.size import Apply, Read, Size, concrete, map_sizes
+
+Extent = Any  # an int, or a Size
+
+
+class NeedsNumber(Exception):
+    """A size that varies was used where ONNX, or our rule, takes only a fixed one."""
+
+    node: Any = None
+
+
+class _NoLooking:
+    is_open = True
+
+    def guard(self, expression: Any, answer: Any) -> NoReturn:
+        raise NeedsNumber
+
+
+_WATCHER = _NoLooking()
+
+
+def varies(size: Any) -> bool:
+    return type(size) is Size
+
+
+def size_of(term: Any, axis: int, example: int) -> Size:
+    return Size(example, Read("size", term, axis), _WATCHER)
+
+
+def are_same(first: Any, second: Any) -> bool:
+    """Whether two shapes are known to be equal."""
+    return len(first) == len(second) and all(
+        a is b if varies(a) or varies(b) else a == b for a, b in zip(first, second)
+    )
+
+
+def rebased(expression: Any, read: Callable[[Read], Any]) -> Any:
+    """A trace's expression over the sizes that `read` gives: a Size if any of them varies, else a number."""
+    if isinstance(expression, Read):
+        return read(expression)
+    if not isinstance(expression, Apply):
+        return expression
+    operands = [rebased(each, read) for each in expression.operands]
+    number = expression.function(*concrete(operands))
+    if not any(map(varies, operands)):
+        return number
+    parts = map_sizes(tuple(operands), lambda size: size.expression)
+    return Size(number, Apply(expression.function, parts), _WATCHER)
+
+
+def with_sizes(op: Op) -> Op:
+    """A twin of `op` whose attributes hold its Sizes, in place of this call's numbers."""
+    if not op.sized:
+        return op
+    changes = {key: _merged(op.given[key], written) for key, written in op.sized.items()}
+    twin = object.__new__(type(op))
+    vars(twin).update(vars(op) | changes, given=op.given | changes)
+    return twin
+
+
+def _merged(read: Any, written: Any) -> Any:
+    if isinstance(read, tuple):
+        return tuple(map(_merged, read, written if type(written) in (tuple, list) else [written]))
+    return written if varies(written) else read

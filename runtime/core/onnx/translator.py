@@ -1,0 +1,210 @@
+"""Walking one of our graphs, and applying each op's rule."""
+
+from __future__ import annotations
+
+import math
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import record
+from ..devices import Context
+from ..eager.tensor import Tensor
+from ..errors import MXNetError
+from ..execute.run import run_op
+from ..ir.functional import Functional, Operand
+from ..ir.graph import Graph, Node, Value, postorder
+from ..ir.op import Op, defines
+from ..ir.size import Apply, Read, concrete, map_sizes
+from ..state import state
+from .builder import Builder
+from .inference import Inference, Result
+from .rules import Refusal, rule_for, why_no_rule
+from .sizes import Extent, NeedsNumber, are_same, rebased, size_of, with_sizes
+from .terms import INT64, Term
+
+# A constant is computed now unless that makes the file larger by more than this many bytes.
+MAX_FOLDED_GROWTH = 2048
+
+
+class _Blocked(Exception):
+    """An input is missing, because of a refusal that is already noted."""
+
+
+class _Operand(Operand):
+    """Without the short cuts that compare sizes."""
+
+    def reshape(self, shape: Sequence[int]) -> Operand:
+        return self if are_same(shape, self.shape) else self.F._np_reshape(self, newshape=tuple(shape))
+
+    def broadcast_to(self, shape: Sequence[int]) -> Operand:
+        return self if are_same(shape, self.shape) else self.F._np_broadcast_to(self, shape=tuple(shape))
+
+
+class _Functional(Functional):
+    def wrap(self, handles: Sequence[Any]) -> list[Operand]:
+        return [_Operand(self, handle) for handle in handles]
+
+    def result_types(self, op: Op, *operands: Operand) -> list[tuple[Any, np.dtype]]:
+        found = self._infer(op, [operand.handle for operand in operands])
+        if any(size is None for each in found for size in each.shape):
+            raise NeedsNumber
+        return [(each.shape, each.dtype) for each in found]
+
+
+class Translator(Builder):
+    """A rule gets this as `b`. Meanwhile `results` are the types of its op's outputs.
+
+    `variable` gives the term for a variable that `bind` did not. `closing` gives the shape of a node that
+    leaves it to inference.
+    """
+
+    def __init__(
+        self,
+        variable: Callable[[Value], Term] | None = None,
+        closing: Callable[[Node], Sequence[Extent]] | None = None,
+    ) -> None:
+        super().__init__()
+        self.refused: dict[Node, str] = {}
+        self.results: list[Result] = []
+        self._variable, self._closing, self._inference = variable, closing, Inference()
+        self._terms: ChainMap[Value, Term | None] = ChainMap()
+        self.F = _Functional(self._applied, self._inference.results)
+
+    @property
+    def result(self) -> Result:
+        return self.results[0]
+
+    def bind(self, terms: Mapping[Value, Term]) -> None:
+        self._terms.update(terms)
+
+    def translate(self, values: Sequence[Value]) -> list[Term]:
+        """The terms for `values`. They are meaningless, or too few, if anything was `refused`."""
+        with state.aside(), state.using(training=False, observer=None), record.paused():
+            try:
+                return self._resolved(values)
+            except _Blocked:
+                return []
+
+    def inline(self, graph: Graph, inputs: Sequence[Term]) -> list[Term]:
+        """The outputs of a subgraph."""
+        outer, label = self._terms, self.label
+        self._terms = outer.new_child(dict(zip(graph.inputs, inputs)))
+        try:
+            return self._resolved(graph.outputs, graph.nodes)
+        finally:
+            self._terms, self.label = outer, label
+
+    def _resolved(self, values: Sequence[Value], order: Sequence[Node] | None = None) -> list[Term]:
+        for node in postorder(values, self._terms) if order is None else order:
+            if node.is_variable:
+                assert self._variable is not None
+                self._terms.maps[-1][Value(node)] = self._variable(Value(node))
+            elif Value(node) not in self._terms.maps[0]:
+                self._terms.update(zip(node.outputs, self._node(node)))
+        terms = [self._terms[value] for value in values]
+        if any(term is None for term in terms):
+            raise _Blocked
+        return terms  # type: ignore[return-value]
+
+    def _node(self, node: Node) -> Sequence[Term | None]:
+        inputs: list[Any] = [self._terms[value] for value in node.inputs]
+        op = node.op
+        try:
+            if (why := why_no_rule(op)) and not self._is_constant(op, inputs):
+                raise Refusal(why)
+            if any(term is None for term in inputs):
+                raise _Blocked
+            if op.sized:
+                op = op.replace(**{key: map_sizes(item, self._size_here) for key, item in op.sized.items()})
+            if op.is_open:
+                if self._closing is None:
+                    raise Refusal("its shape is left to inference")
+                op = op.closed(tuple(self._closing(node)))
+            self.label = node.name
+            return self.apply(op, *inputs)
+        except NeedsNumber as need:
+            need.node = need.node or node
+            raise
+        except Refusal as refusal:
+            self.refused[node] = str(refusal)
+        except _Blocked:
+            pass
+        return [None] * op.output_count
+
+    def _size_here(self, size: Any) -> Any:
+        return rebased(size.expression, self._read)
+
+    def _read(self, read: Read) -> Any:
+        return self._resolved([read.value])[0].shape[read.axis]
+
+    def holds(self, expression: Any, answer: Any) -> Any:
+        """Whether a trace's expression over sizes has this answer: a Size, if that varies."""
+        with state.aside(), state.using(training=False, observer=None), record.paused():
+            return rebased(Apply(np.equal, (expression, answer)), self._read)
+
+    def require(self, condition: Any, message: str) -> Term:
+        """A zero that fails to compute unless `condition` holds. ONNX has no assertion, but checks indices."""
+        self.label = message
+        return self.constant([0], INT64).at(0, 1 - self.lift(condition, INT64))
+
+    def _applied(self, target: Op | Graph, inputs: Sequence[Term]) -> list[Term]:
+        return self.inline(target, inputs) if isinstance(target, Graph) else self.apply(target, *inputs)
+
+    def apply(self, op: Op, *inputs: Term) -> list[Term]:
+        """Any of our ops, on terms with shapes."""
+        rule, outer = rule_for(op), self.results
+        if rule and rule.is_typed:
+            return _listed(rule.function(self, with_sizes(op), *inputs))
+        results = self._inference.results(op, inputs)
+        if self._is_constant(op, inputs) and (why_no_rule(op) or _is_small(results, inputs)):
+            return self.folded(op, inputs)
+        if why := why_no_rule(op):
+            raise Refusal(why)
+        self.results = results
+        try:
+            made = rule.function(self, with_sizes(op), *inputs) if rule else NotImplemented
+            if made is NotImplemented:
+                made = with_sizes(op).expand(self.F, *self.F.wrap(inputs))
+        finally:
+            self.results = outer
+        return [self.typed(term, result) for term, result in zip(_listed(made), results, strict=True)]
+
+    def typed(self, term: Term, result: Result) -> Term:
+        """Rules need not mind the result's dtype, nor that the legacy ops give (1,) for a scalar."""
+        term = term.astype(result.dtype)
+        is_single = result.example in ((), (1,)) and all(type(size) is int for size in result.shape)
+        if is_single and not (term.shape is not None and are_same(term.shape, result.shape)):
+            term = term.reshape(result.shape)
+        known = term.shape if term.shape is not None else [None] * len(result.shape)
+        shape = [own if size is None else size for size, own in zip(result.shape, known, strict=True)]
+        return self.sized(term, shape, result.example)
+
+    def sized(self, term: Term, shape: Sequence[Any], example: Sequence[Any]) -> Term:
+        """`term` with `shape`, in which each None becomes a size that is read from it."""
+        pairs = enumerate(zip(shape, concrete(example)))
+        return term.shaped([size_of(term, axis, n) if size is None else size for axis, (size, n) in pairs])
+
+    def _is_constant(self, op: Op, inputs: Sequence[Term | None]) -> bool:
+        is_pure = not (op.is_random or op.sized or op.subgraphs or defines(type(op), "launch"))
+        return is_pure and all(term is not None and term.value is not None for term in inputs)
+
+    def folded(self, op: Op, inputs: Sequence[Term]) -> list[Term]:
+        host = Context("cpu")
+        try:
+            outputs = run_op(op, [Tensor(np.asarray(term.value, order="C"), host) for term in inputs], host)
+        except MXNetError as error:
+            raise Refusal(str(error)) from None
+        return [self.constant(each.data, name=self.label if each.data.size > 16 else "") for each in outputs]
+
+
+def _is_small(results: Sequence[Result], inputs: Sequence[Term]) -> bool:
+    before = sum(term.value.nbytes for term in inputs)
+    return sum(math.prod(r.example) * r.dtype.itemsize for r in results) <= before + MAX_FOLDED_GROWTH
+
+
+def _listed(made: Any) -> list[Term]:
+    items = made if isinstance(made, list | tuple) else [made]
+    return [each.handle if isinstance(each, Operand) else each for each in items]

@@ -1,0 +1,186 @@
+"""Blocks and Symbols as models to export."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import autograd
+from ..core import record
+from ..core.devices import Context
+from ..core.eager.tensor import Tensor
+from ..core.errors import BadArgument, ShapeConflict, Unsupported, suggestion
+from ..core.execute.run import program_for
+from ..core.ir.dtypes import FLOAT32
+from ..core.ir.graph import Graph, Value
+from ..core.onnx.axes import Shapes
+from ..core.onnx.export import Model
+from ..core.passes.specialize import specialize
+from ..core.record.sites import site_of_error
+from ..core.shapes.cells import shape_text
+from ..core.shapes.scope import Declaration, Scope, as_declared, solve
+from ..core.state import state
+from ..core.trace.tracer import TraceAbandoned
+from ..core.trace.trees import unflatten
+from ..frontend.namespace import namespace_for
+from ..gluon import calls
+from ..gluon.cached import Arguments, trace_block
+from ..gluon.hybrid_block import HybridBlock
+
+Arrays = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Source:
+    """`run` gives our own results, for arrays by the names of the inputs."""
+
+    model: Model
+    run: Callable[[Arrays], list[np.ndarray]]
+    examples: Arrays
+
+
+class _Calling(HybridBlock):
+    """Lets a plain Block be traced."""
+
+    def __init__(self, block: Any) -> None:
+        super().__init__(prefix="")
+        self._call = block.__call__
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        return self._call(*args, **kwargs)
+
+
+def _trace_of(block: Any, arguments: Arguments) -> Any:
+    """A hybridized block's own trace, since that is what it runs."""
+    traceable = block if isinstance(block, HybridBlock) else _Calling(block)
+
+    def trace(*ignored: Any) -> Any:
+        if (cached := traceable._cached) is not None and not cached.needs_values:
+            return cached.plan(traceable, arguments)[0]
+        finished, scope = trace_block(traceable, arguments.signature(), arguments.tensors)
+        finished.plan(scope, arguments.device, None)  # It sizes and initializes deferred parameters.
+        return finished
+
+    try:
+        return calls.call(traceable, trace, (), {})
+    except TraceAbandoned as abandoned:
+        first: BaseException = abandoned
+        while isinstance(first.__context__, TraceAbandoned):
+            first = first.__context__
+        site = site_of_error(first)
+        raise Unsupported(
+            f"cannot export {type(block).__name__}: it reads a value{f' at {site}' if site else ''}, so it has"
+            " no graph. Use ops there, such as where, cond or while_loop.",
+            made=site,
+            sites=[site],
+        ) from None
+
+
+def of_block(block: Any, args: Sequence[Any], kwargs: Mapping[str, Any] | None = None) -> Source:
+    """What `block(*args, **kwargs)` computes in inference. Arguments that are not arrays are frozen."""
+    arguments = Arguments(block, args, dict(kwargs or {}))
+    with autograd.pause():
+        finished = _trace_of(block, arguments)
+    inputs = {value.name: value for value in finished.inputs}
+    declarations, device = arguments.signature().declarations, arguments.device
+    listed = {param: name for name, param in block.collect_params().items()}
+    weights = {}
+    for value, source in zip(finished.graph.inputs[len(inputs) :], finished.bindings):
+        tensor = source if isinstance(source, Tensor) else source._tensor(device)
+        weights[value] = listed.get(source, value.name), tensor.to_host()
+
+    def solved(shapes: Shapes) -> Scope:
+        pairs = zip(declarations, shapes.values())
+        scope = finished.solve(
+            [dataclasses.replace(d, shape=n, earlier=None) for d, n in pairs], device, None
+        )
+        scope.settle(scope.open_types())
+        return scope
+
+    def run(arrays: Arrays) -> list[np.ndarray]:
+        given = [
+            namespace_for(False, numpy).wrap(Tensor.from_host(arrays[name], device))
+            for name, numpy in zip(inputs, arguments.is_numpy)
+        ]
+        args, kwargs = unflatten(arguments.skeleton, given)
+        with autograd.pause(), record.paused():
+            return [each.asnumpy() for each in calls.facades_in(block(*args, **kwargs))]
+
+    outputs = finished.graph.outputs[: len(finished.graph.outputs) - len(finished.written)]
+    if not outputs:
+        raise Unsupported(f"cannot export {type(block).__name__}: it returns no array")
+    examples = {name: tensor.to_host() for name, tensor in zip(inputs, arguments.tensors)}
+    shapes = {name: array.shape for name, array in examples.items()}
+    return Source(Model(outputs, inputs, shapes, weights, solved, finished.guards), run, examples)
+
+
+def merged_by_name(graph: Graph) -> Graph:
+    """Variables of one name are one input."""
+    first: dict[str, Value] = {}
+    twins = graph.rewrite(replacing={value: first.setdefault(value.name, value) for value in graph.inputs})
+    return Graph([twins[value] for value in graph.outputs])
+
+
+def of_symbol(
+    graph: Graph, arrays: Arrays, shapes: Shapes, dtypes: Mapping[str, Any] | None = None
+) -> Source:
+    """`arrays` are the weights, and `shapes` those of the inputs. Other variables get theirs by inference."""
+    graph = merged_by_name(graph)
+    variables = {value.name: value for value in graph.inputs}
+    if stray := next((name for name in shapes if name not in variables), None):
+        raise BadArgument(f"the graph has no input {stray!r}.{suggestion(stray, variables)}", argument=stray)
+    weights = {
+        value: (name, arrays[name]) for name, value in variables.items() if name in arrays.keys() - shapes
+    }
+
+    def solved(given: Shapes) -> Scope:
+        known = {value.node: Declaration(array.shape, array.dtype) for value, (_, array) in weights.items()}
+        for name, shape in given.items():
+            node = variables[name].node
+            known[node] = Declaration(shape, (dtypes or {}).get(name) or as_declared(node).dtype)
+        scope = solve(graph, known, Scope())
+        for value in graph.inputs:
+            if scope.types[value].dtype.value is None:
+                scope.observe(value, Declaration(dtype=FLOAT32), "assumed")
+        scope.settle([*(scope.types[value] for value in graph.inputs), *scope.open_types()])
+        if lost := next((value for value in graph.inputs if not scope.types[value].is_known), None):
+            found = shape_text(scope.types[lost].sizes)
+            raise ShapeConflict(
+                f"the shape of {lost.name!r} is needed: all that is known is {found}", input=lost.name
+            )
+        return scope
+
+    def run(given: Arrays) -> list[np.ndarray]:
+        host = Context("cpu")
+        with state.aside(), state.using(training=False), record.paused():
+            scope = solved({name: array.shape for name, array in given.items()})
+            values = [given.get(name, arrays.get(name)) for name in variables]
+            tensors = [
+                Tensor.from_host(
+                    np.zeros(scope.types[value].sizes or ()) if array is None else array,
+                    host,
+                    scope.types[value].dtype.value,
+                )
+                for value, array in zip(graph.inputs, values)
+            ]
+            return [each.to_host() for each in program_for(specialize(graph, scope)).run(tensors, host)]
+
+    inputs = {name: variables[name] for name in shapes}
+    return Source(Model(graph.outputs, inputs, dict(shapes), weights, solved), run, {})
+
+
+def chosen_axes(shapes: Shapes, chosen: Mapping[str, Sequence[int]]) -> list[tuple[str, int]]:
+    """`chosen` has axes by input. The name "" is the first input."""
+    axes = []
+    for given, places in chosen.items():
+        if (name := given or next(iter(shapes), "")) not in shapes:
+            raise BadArgument(f"the model has no input {name!r}; its inputs are {', '.join(shapes)}")
+        rank = len(shapes[name])
+        if stray := [axis for axis in places if not -rank <= axis < rank]:
+            raise BadArgument(f"{name} is {shape_text(shapes[name])}, and has no axis {stray[0]}")
+        axes += [(name, axis % rank) for axis in places]
+    return axes
