@@ -214,7 +214,7 @@ def pad(b: Any, op: Any, x: Term) -> Term:
     for axis, (size, (before, after)) in enumerate(zip(x.shape, pairs)):
         if op.mode in ("maximum", "minimum"):
             extreme = out.reduce(op.mode[:3].title(), [axis], True)
-            first, last = (extreme.expand([n, *[1] * (x.ndim - axis - 1)]) for n in (before, after))
+            first, last = (extreme.at(axis, b.arange(n) * 0) for n in (before, after))
             out = b.Concat(first, out, last, axis=axis)
             continue
         period = {"wrap": size, "symmetric": 2 * size, "reflect": np.maximum(2 * size - 2, 1)}[op.mode]
