@@ -16,7 +16,7 @@ from .drawing.sheet import Progress, Sheet, Style, format_of
 from .structure import Flow, choose_graph, flow_of
 from .structure.choosing import listed_graphs, other_graphs
 from .structure.costs import count_text, flops, op_count, parameter_count
-from .structure.flow import shape_advice
+from .structure.flow import shape_advice, source_of
 from .views import VIEWS, counted
 
 _VIEW_FOR_CODE = {
@@ -98,9 +98,9 @@ def _fitting_view(graph: Graph | None, finding: Finding | None) -> str:
 
 def _heading(flow: Flow) -> str:
     block = flow.graph.call.block if flow.graph and flow.graph.call else None
-    heading = (
-        f"{flow.title} ({block.cls}) in {os.path.basename(flow.log.started.target)}" if block else flow.title
-    )
+    heading, source = flow.title, source_of(flow.log)
+    if block:
+        heading += f" ({block.cls})" + f" in {source}" * bool(source)
     if len(graphs := listed_graphs(flow.log)) > 1 and flow.graph in graphs:
         heading += f", graph {graphs.index(flow.graph) + 1} of {len(graphs)}"
     return heading + (f", at event {flow.at} of {len(flow.log.items) - 1}" if flow.at is not None else "")

@@ -65,7 +65,9 @@ class Cards:
     def _card(self, box: Box) -> Card:
         part, look = box.part, self.view.look(box.items)
         lines = [self._heading(part, box.frame.stems)]
-        if facts := self._facts(part):
+        if box.is_variable and len(box.items) > 1:
+            lines = self._many_inputs(box.items)
+        elif facts := self._facts(part):
             lines.append(facts)
         if self.with_params and not box.is_variable:
             lines += [[Span(clipped(text, MAX_CELLS), "muted")] for text in self._parameters(box)]
@@ -77,6 +79,12 @@ class Cards:
             lines.append([Span(clipped(text, MAX_CELLS), tone, True)])
         border = marks[0].tone if marks else None
         return Card(lines, look.tone, border, 0 if box.is_variable else MIN_WIDTH)
+
+    def _many_inputs(self, items: list[Item]) -> list[Line]:
+        names = " … ".join(clipped(each.name, MAX_NAME) for each in (items[0], items[-1]))
+        types = {self._type_text(Port(each)) for each in items}
+        each = f", each {types.pop()}" if len(types) == 1 else ""
+        return [[Span(names, is_bold=True)], [Span(clipped(f"{len(items)} inputs{each}", MAX_CELLS))]]
 
     def _heading(self, part: Part, stems: tuple[str, ...]) -> Line:
         name = name_of(part, stems)

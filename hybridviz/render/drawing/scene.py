@@ -10,6 +10,7 @@ from ..structure import Flow, Group, Item, Part, Port, items_of
 from ..structure.labels import stem_of
 
 LONG_EDGE = 3  # rows
+MANY_INPUTS = 8
 WIDELY_SHARED = 4  # long edges
 
 
@@ -25,7 +26,7 @@ class Frame:
 
 @dataclass(eq=False, repr=False)
 class Box:
-    """`items` are those of `part` and, inside a repeat, those of its other instances."""
+    """`items` are those of `part` and, inside a repeat, those of its other instances; or many inputs."""
 
     part: Part
     frame: Frame
@@ -95,10 +96,18 @@ class Scene:
                         self._box_of[item] = self._box_of[model]
                         self._box_of[item].items.append(item)
 
-    def _connect(self, flow: Flow, shown: Container[Item]) -> None:
+    def _add_inputs(self, flow: Flow) -> None:
+        """Many that go to the same boxes share one."""
+        alike: dict[frozenset[Box], list[Item]] = defaultdict(list)
         for item in flow.items:
             if item.role == "input" or (item.role and item.is_output):
-                self._box_of[item] = self._add(Box(item, self.root, [item]))
+                alike[frozenset(self._box_of[user] for user in item.users)].append(item)
+        for items in alike.values():
+            for each in [items] if len(items) > MANY_INPUTS else [[item] for item in items]:
+                self._box_of.update(dict.fromkeys(each, self._add(Box(each[0], self.root, each))))
+
+    def _connect(self, flow: Flow, shown: Container[Item]) -> None:
+        self._add_inputs(flow)
         for user in flow.ops:
             box, instances = self._box_of[user], self._instances.get(user, ())
             is_model = not any(number for _, number in instances)

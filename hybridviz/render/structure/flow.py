@@ -139,9 +139,15 @@ def _scope_within(
     return scope
 
 
+def source_of(log: Log) -> str:
+    """The name of the script or the model file; empty for a recording from the library."""
+    name = os.path.basename(log.started.target)
+    return name if "." in name else ""
+
+
 def flow_of(log: Log, graph: Graph | None, at: int | None = None) -> Flow:
     """Without a graph, the blocks that were declared stand in for one."""
-    title = graph.call.block.path if graph and graph.call else os.path.basename(log.started.target)
+    title = graph.call.block.path if graph and graph.call else source_of(log) or "a model"
     flow = Flow(log, graph, at, title)
     if graph is None:
         _add_declared(flow)
