@@ -92,7 +92,7 @@ def print_summary(
     def print_row(*cells: object) -> None:
         line = ""
         for cell, end in zip(cells, ends):
-            line = f"{line}{cell}"[: end - 1].ljust(end)
+            line = f"{line}{_readable(str(cell))}"[: end - 1].ljust(end)
         print(line.rstrip())
 
     print("_" * line_length)
@@ -115,7 +115,7 @@ def print_summary(
     print(f"Total params: {_sum_text(list(counted.values()))}")
     print("_" * line_length)
     if solved.conflict:
-        print(solved.conflict)
+        print(*map(_readable, str(solved.conflict).splitlines()), sep="\n")
 
 
 def _count(sizes: Sequence[int | None] | None) -> int | None:
@@ -185,8 +185,12 @@ def _label(solved: _Solved, node: Node) -> str:
     return _text([*filter(None, lines), *["fails here"] * solved.has_failed(node)])
 
 
+def _readable(text: str) -> str:
+    return "".join(each if each.isprintable() else "\ufffd" for each in text)
+
+
 def _text(lines: Sequence[str]) -> str:
-    readable = ("".join(each if each.isprintable() else "\ufffd" for each in line) for line in lines)
+    readable = map(_readable, lines)
     return graphviz.nohtml("\\n".join(line.replace("\\", "\\\\").replace("&", "&amp;") for line in readable))
 
 
@@ -213,6 +217,17 @@ class Drawing(graphviz.Digraph):
         )
         picture = lay_out(self.source, spelled, LAYOUT_SECONDS, engine or self.engine)
         return picture.decode(encoding) if encoding else picture
+
+    def save(self, filename: Any = None, directory: Any = None, *, skip_existing: bool | None = False) -> str:
+        """Write the DOT source, whole or not at all."""
+        self.filename = self.filename if filename is None else os.fspath(filename)
+        self.directory = self.directory if directory is None else os.fspath(directory)
+        path = self.filepath
+        if not (skip_existing and os.path.exists(path)):
+            os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+            with replacing(path) as stream:
+                stream.write(self.source.encode(self.encoding))
+        return path
 
     def render(
         self,

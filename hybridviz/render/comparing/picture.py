@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import defaultdict
+import os
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
 from ..drawing.caption import paragraph
@@ -16,14 +17,14 @@ from .matching import is_weight
 from .report import totals, verdict
 
 MAX_OPENED = 12  # edits; with more, blocks that hold them may stay folded
-_TONES = {"added": "blue", "removed": "red", "changed": "orange", "follows": "yellow"}
+_TONES = {"added": "blue", "removed": "red", "changed": "purple", "follows": "yellow"}
 
 
 class _Differences(View):
     legend = {
         "blue": "+ added",
         "red": "− removed",
-        "orange": "~ changed",
+        "purple": "~ changed",
         "yellow": "follows",
         "plain": "same",
     }
@@ -47,13 +48,13 @@ class _Differences(View):
         if not edits:
             return Look("yellow", changes[-1].effects[:1]) if changes else Look("plain")
         if len(edits) < len(items) or len({self.distinction(item) for item in items}) > 1:
-            return Look("orange", [f"~ {counted(len(edits), 'edit')}"])
+            return Look("purple", [f"~ {counted(len(edits), 'edit')}"])
         first = edits[0]
         signs = {"added": ["+ added"], "removed": ["− removed"]}.get(first.kind, [])
         return Look(_TONES[first.kind], signs + [f"~ {text}" for text in first.details[:4]])
 
     def arrow(self, source: Port, user: Item) -> Arrow | None:
-        return Arrow("red", is_dashed=True) if (source, user) in self._gone else None
+        return Arrow("red", is_dashed=True) if (source, user) in self._gone else Arrow("plain")
 
 
 def sheet_of(comparison: Comparison, old: str, new: str, style: Style) -> Sheet:
@@ -63,6 +64,8 @@ def sheet_of(comparison: Comparison, old: str, new: str, style: Style) -> Sheet:
         for each in (*comparison.consequences, *comparison.edits)
         if each.item in copies
     }
+    if os.path.basename(old) != os.path.basename(new):
+        old, new = os.path.basename(old), os.path.basename(new)
     caption = paragraph(f"{old} → {new}", is_bold=True) + paragraph(verdict(comparison))
     caption += [line for text in totals(comparison) for line in paragraph(text)]
     return Sheet(flow, _Differences(flow, changes, gone), Emphasis(), style, caption)
@@ -86,7 +89,7 @@ def _merged(comparison: Comparison) -> tuple[Flow, dict[Item, Item], set[tuple[P
     copies: dict[Item, Item] = {}
     gone: set[tuple[Port, Item]] = set()
     was_removed = set(removed)
-    scopes = {scope.name: scope for item in new.ops if item.scope for scope in item.scope.outwards()}
+    scopes = _successors_of_scopes(pairs)
 
     def add(item: Item) -> None:
         twin = pairs.get(item)
@@ -113,11 +116,18 @@ def _merged(comparison: Comparison) -> tuple[Flow, dict[Item, Item], set[tuple[P
     return flow, copies, gone
 
 
-def _in_new(scope: Scope | None, scopes: dict[str, Scope]) -> Scope | None:
-    """The new graph's block of the same path, or else a copy of the old one inside the nearest that is."""
-    if scope is None:
-        return None
-    known = scopes.get(scope.name)
-    if known is None or known.kind != scope.kind:
-        known = scopes[scope.name] = dataclasses.replace(scope, parent=_in_new(scope.parent, scopes))
-    return known
+def _successors_of_scopes(pairs: dict[Item, Item]) -> dict[Scope, Scope]:
+    """For each old block, the new one that holds most of its ops. Paths shift when a layer is inserted."""
+    votes: dict[Scope, Counter[Scope]] = defaultdict(Counter)
+    for new, old in pairs.items():
+        if new.scope and old.scope:
+            for before, after in zip(list(old.scope.outwards())[::-1], list(new.scope.outwards())[::-1]):
+                votes[before][after] += 1
+    return {before: found.most_common(1)[0][0] for before, found in votes.items()}
+
+
+def _in_new(scope: Scope | None, scopes: dict[Scope, Scope]) -> Scope | None:
+    """Its successor, or else a copy of it inside the nearest block that has one."""
+    if scope is not None and scope not in scopes:
+        scopes[scope] = dataclasses.replace(scope, parent=_in_new(scope.parent, scopes))
+    return scopes[scope] if scope else None

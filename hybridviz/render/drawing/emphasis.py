@@ -41,6 +41,8 @@ class Emphasis:
         symptom, culprit = _twin(flow, finding.symptom), _twin(flow, finding.culprit)
         if finding.severity == "error":
             symptom = symptom or _failing(flow, finding)
+        elif not symptom and not culprit:
+            symptom = _written_at(flow, finding)
         if symptom and (symptom is not culprit or finding.severity == "error"):
             self.mark(symptom, "red", FAILS if finding.severity == "error" else "! shows here")
         if culprit:
@@ -102,6 +104,13 @@ def _twin(flow: Flow, node: Node | None) -> Item | None:
         return next((item for item in flow.items if item.param is node.param), None)
     alike = (item for item in flow.ops if item.node and (item.op, item.node.block) == (node.op, node.block))
     return next((item for item in alike if node.block and item.site is node.site), None)
+
+
+def _written_at(flow: Flow, finding: Finding) -> Item | None:
+    """The last op on the line where a warning shows."""
+    mark = finding.related[0] if finding.related else finding.cause
+    line = (mark.site.file, mark.site.line) if mark else None
+    return next((op for op in reversed(flow.ops) if op.site and (op.site.file, op.site.line) == line), None)
 
 
 def _failing(flow: Flow, finding: Finding) -> Item | None:

@@ -44,7 +44,8 @@ def clipped(text: str, cells: int) -> str:
 
 def wrapped(text: str, cells: int) -> list[str]:
     lines = [""]
-    for word in clean(text).split():
+    # A shape such as (1, 3, ?) stays on one line.
+    for word in re.findall(r"\S*\([\d?]+(?:, [\d?]+){1,7}\)\S*|\S+", clean(text)):
         for piece in chop_cells(word, cells):
             if lines[-1] and cell_len(lines[-1]) + 1 + cell_len(piece) > cells:
                 lines.append("")
