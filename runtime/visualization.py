@@ -99,14 +99,16 @@ def print_summary(
     print_row("Layer (type)", "Output Shape", "Param #", "Previous Layer")
     print("=" * line_length)
     counted: dict[Value, int | None] = {}
-    rows = [node for node in solved.graph.order if not solved.is_weight(node)]
+    labels = {each.node for each in solved.graph.inputs if each.name.endswith("label")}  # MXNet omits them.
+    rows = [node for node in solved.graph.order if not solved.is_weight(node) and node not in labels]
+    shown = set(rows)
     for node in rows:
         weights = [
             each for each in node.inputs if solved.is_weight(each.node) and each not in solved.graph.auxiliary
         ]
         counts = {each: _count(solved.sizes(each)) for each in weights}
         counted |= counts
-        earlier = [each.node.name for each in node.inputs if not solved.is_weight(each.node)] or [""]
+        earlier = [each.node.name for each in node.inputs if each.node in shown] or [""]
         output = "fails here" if solved.has_failed(node) else solved.shape_text(Value(node)) if shape else ""
         print_row(f"{node.name}({node.op.name})", output, _sum_text(list(counts.values())), earlier[0])
         for name in earlier[1:]:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 import importlib
+import io
+import sys
 from typing import Any
 
 import click
@@ -23,10 +26,16 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            from ..render.terminal import printable
+            problem = str(error)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            problem = f"cannot write {error.filename or 'the output'}: {error.strerror}"
+            sys.stdout = io.StringIO()  # Or else Python fails once more, flushing it at exit.
+        from ..render.terminal import printable
 
-            click.echo(f"hybridviz: {printable(str(error))}", err=True)
-            ctx.exit(2)
+        click.echo(f"hybridviz: {printable(problem)}", err=True)
+        raise click.exceptions.Exit(2)
 
 
 @click.group("hybridviz", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

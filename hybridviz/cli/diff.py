@@ -79,6 +79,7 @@ def _divided(settings: Settings, *targets: str) -> list[Settings]:
 
 def _flow(target: str, settings: Settings, number: int | None) -> Flow:
     from ..render.structure import choose_graph, flow_of
+    from ..render.structure.flow import caveats
     from ..runs import Run
     from ..session.targets import trace_of
 
@@ -91,4 +92,6 @@ def _flow(target: str, settings: Settings, number: int | None) -> Flow:
         raise InputError(f"{target} has no graph to compare" + (f": {error}" if error else ""))
     if error:
         tell([f"{target} failed, and is compared as far as it got: {error}"])
-    return flow_of(run.log, graph)
+    flow = flow_of(run.log, graph)
+    tell(f"{target}: {text}" for text in caveats(flow))
+    return flow

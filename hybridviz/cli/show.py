@@ -23,7 +23,7 @@ def command(
 ) -> None:
     """List blocks with their shapes, parameters, FLOPs and memory, and what a backend took."""
     from ..render.summary import Summary
-    from ..render.terminal import console, plain_text
+    from ..render.terminal import TABLE_WIDTH, console, plain_text
     from ..runs import Run
     from ..session.targets import trace_of
 
@@ -36,4 +36,4 @@ def command(
         return
     out = console()
     for each in summary.as_text(depth, unfold):
-        out.print(each if out.is_terminal else plain_text(each), soft_wrap=not out.is_terminal)
+        out.print(each if out.is_terminal else plain_text(each, TABLE_WIDTH), soft_wrap=not out.is_terminal)

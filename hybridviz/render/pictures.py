@@ -16,7 +16,7 @@ from .drawing.sheet import Progress, Sheet, Style, format_of
 from .structure import Flow, choose_graph, flow_of
 from .structure.choosing import listed_graphs, other_graphs
 from .structure.costs import count_text, flops, op_count, parameter_count
-from .structure.flow import shape_advice, source_of
+from .structure.flow import caveats, shape_advice, source_of
 from .views import VIEWS, counted
 
 _VIEW_FOR_CODE = {
@@ -39,7 +39,7 @@ def render(
     format = format_of(path)
     sheet = sheet_of(log, findings, **options)
     save(path, sheet.draw(format, progress))
-    return [*sheet.advice, *sheet.remarks]
+    return [*sheet.advice, *sheet.notes, *sheet.remarks]
 
 
 def sheet_of(
@@ -84,8 +84,7 @@ def sheet_of(
         caption += paragraph(text)
     if finding:
         caption += [[], *diagnosis(log, finding), []]
-    if flow.graph is None:
-        sheet.notes.append("No graph is on record, so these are the blocks as they were declared.")
+    sheet.notes += caveats(flow)
     sheet.advice = [*[str(finding)] * bool(finding), *other_graphs(log, flow.graph), *shape_advice(flow)]
     return sheet
 

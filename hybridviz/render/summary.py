@@ -41,7 +41,7 @@ from .structure.costs import (
     parameters_of,
     total,
 )
-from .structure.flow import shape_advice
+from .structure.flow import caveats, shape_advice
 from .structure.labels import contents_of, full_name, kind_of, name_of, results_of, stem_of
 from .views import VIEWS, counted
 
@@ -111,7 +111,13 @@ class Summary:
             if len(more := list(_rows(root, opened))) > MAX_ROWS:
                 break
             rows = more
-        table = Table(box=None, pad_edge=False, header_style="dim")
+        repeats = (above for above, below in zip(rows, rows[1:]) if below.level > above.level)
+        is_shared = any(
+            isinstance(row.part, Group) and row.part.form == "repeat" and row.part.is_identical
+            for row in repeats
+        )
+        caption = "The rows inside a ×N are those of one repeat." if is_shared else None
+        table = Table(caption=caption, caption_justify="left", box=None, pad_edge=False, header_style="dim")
         for title in ("name", "type", "output"):
             table.add_column(title, overflow="fold")
         for title in ("params", "FLOPs", "memory"):
@@ -130,7 +136,7 @@ class Summary:
         if self.flow.graph:
             work, memory = flops(self.ops).text(count_text), output_bytes(self.ops).text(bytes_text)
             lines[0] = f"{counted(op_count(self.ops), 'op')}, {lines[0]}, {work} FLOPs, {memory} of outputs"
-        return lines + list(map(clean, shape_advice(self.flow)))
+        return lines + caveats(self.flow) + list(map(clean, shape_advice(self.flow)))
 
     def as_json(self) -> dict[str, Any]:
         """Nothing is folded. Unknown sizes and totals are null."""

@@ -11,6 +11,7 @@ from rich.console import Console
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 PIPE_WIDTH = 120
+TABLE_WIDTH = 240  # In a pipe, a table's row stays on one line.
 
 
 def printable(text: str) -> str:

@@ -53,8 +53,18 @@ def record_model(symbol_file: Path, settings: Settings) -> Path:
     finally:
         record.stop(recorder)
         vars(dialect).update(before)
+    if not _is_whole(trace):
+        raise InputError(f"cannot record all of {symbol_file} to {trace}; is the disk full?")
     store.remember(trace)
     return trace
+
+
+def _is_whole(trace: Path) -> bool:
+    """A recorder that cannot write gives up quietly. Part of a model must not pass for all of it."""
+    with open(trace, "rb") as stream:
+        stream.seek(max(trace.stat().st_size - 4096, 0))
+        tail = stream.read()
+    return tail.endswith(b"\n") and b'"run.finished"' in tail.splitlines()[-1]
 
 
 def _declaration(checkpoint: Checkpoint, variable: Node) -> Declaration:

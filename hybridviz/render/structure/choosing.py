@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 
 from runtime.core.events import RunFailed
 
 from ...errors import InputError
 from ...replay import Graph, Log, Node, Step, main_graph, shape_text
+from .roles import role_of
 
 _SERVING = ("deferred", "op")  # the purposes of graphs that are only made along the way
 _HOW = {
@@ -82,10 +84,16 @@ def _current(log: Log, at: int) -> Graph | None:
 
 
 def describe_graph(log: Log, graph: Graph) -> str:
-    shapes = [shape_text(log.shape(node.outputs[0])) for node in graph.inputs]
+    shapes = [shape_text(log.shape(node.outputs[0])) for node in graph.inputs if role_of(node) == "input"]
     given = f" on {', '.join(shapes[:3] + ['…'] * (len(shapes) > 3))}" if shapes else ""
     how = [_HOW.get(graph.purpose), "partitioned" if graph.decisions else None]
-    return ", ".join([(graph.call.block.path if graph.call else "a symbol") + given, *filter(None, how)])
+    return ", ".join(
+        [(graph.call.block.path if graph.call else _symbol_title(log, graph)) + given, *filter(None, how)]
+    )
+
+
+def _symbol_title(log: Log, graph: Graph) -> str:
+    return "a symbol" if graph.site else os.path.basename(log.started.target)
 
 
 def other_graphs(log: Log, shown: Graph | None, limit: int = 5) -> list[str]:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ...replay import Block, Call, Graph, Log, Node, Param, Site, Value
 from ...replay.model import Sizes
-from ...session.parameters import PARAMETER_SLOTS, looks_learned
 from .choosing import embedded_graph
+from .roles import role_of
 
 _BODY_NAMES = {"_cond": ("if", "then", "else"), "_while_loop": ("while", "do"), "_foreach": ("each step",)}
 _PLACEHOLDERS = ("_loop_slice", "_loop_state")
@@ -158,6 +158,18 @@ def flow_of(log: Log, graph: Graph | None, at: int | None = None) -> Flow:
     return flow
 
 
+def caveats(flow: Flow) -> list[str]:
+    """What whoever reads a picture or a table of it must know."""
+    # A recording from the library is often read while it is open, between one call and the next.
+    is_between_calls = not source_of(flow.log) and flow.graph and flow.graph.outputs is not None
+    notes = []
+    if not flow.log.is_finished and flow.at is None and not is_between_calls:
+        notes.append("The trace is incomplete: the run is still going, or was cut off.")
+    if flow.graph is None:
+        notes.append("No graph is on record, so these are the blocks as they were declared.")
+    return notes
+
+
 def shape_advice(flow: Flow) -> list[str]:
     """For a model file that was not given the shapes of its inputs."""
     is_file = flow.graph and flow.graph.purpose == "symbol" and flow.graph.site is None and flow.at is None
@@ -212,7 +224,7 @@ class _Splice:
             item.operands, item.inputs, item.input_names = inputs, self._gathered(node), []
         item.shapes = [log.shape(value, flow.at) for value in node.outputs]
         item.dtypes = [log.dtype(value, flow.at) for value in node.outputs]
-        item.role, item.param, item.call = _role_of(node), node.param, node.call
+        item.role, item.param, item.call = role_of(node), node.param, node.call
         item.site = (
             node.param.site if node.param else node.site or (node.origin.made if node.origin else None)
         )
@@ -227,17 +239,6 @@ class _Splice:
         read |= {each for value in read if value.node.op in _PLACEHOLDERS for each in value.node.inputs}
         values = dict.fromkeys([*results, *(value for value in node.inputs if value not in read)])
         return [self.ports[value] for value in values]
-
-
-def _role_of(node: Node) -> str | None:
-    """A symbol does not tell its parameters from its inputs, but the ops that read them do."""
-    if node.role != "input" or node.graph.purpose != "symbol":
-        return node.role
-    value = node.outputs[0]
-    slots = {
-        name for user in value.uses for name, read in zip(user.input_names, user.inputs) if read is value
-    }
-    return "parameter" if looks_learned(node.name) or (slots and slots <= PARAMETER_SLOTS) else "input"
 
 
 def _enclose(owner: Item, results: list[list[Item]], added: dict[Node, Item]) -> None:

@@ -100,12 +100,17 @@ def kind_of(part: Part) -> str:
         return " · ".join(kind_of(each) or name_of(each).rstrip("0123456789") for each in part.parts)
     if part.form == "body" and part.is_detail:
         return "fused " + " · ".join(op_label(item) for item in part.items if not item.has_body)
-    if part.kind.endswith("Sequential") and len(part.parts) > 2:
-        kinds = {each.kind if isinstance(each, Group) else "" for each in part.parts}
-        if len(kinds) == 1 and (kind := kinds.pop()) and not kind.endswith("Sequential"):
-            return f"{len(part.parts)} of {kind}"
+    if part.kind.endswith("Sequential"):
+        units = [each for member in part.parts for each in _instances(member)]
+        kinds = {each.kind if isinstance(each, Group) else "" for each in units}
+        if len(units) > 1 and len(kinds) == 1 and (kind := kinds.pop()) and not kind.endswith("Sequential"):
+            return f"{len(units)} of {kind}"
     recurrent = [item for item in part.items if item.op == "RNN"] if part.is_detail else []
     return op_label(recurrent[0]) if recurrent else part.kind
+
+
+def _instances(part: Part) -> list[Part]:
+    return part.parts if isinstance(part, Group) and part.form == "repeat" else [part]
 
 
 def _in_general(part: Part) -> str:
