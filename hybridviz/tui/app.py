@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from rich.text import Text
 from textual.app import ComposeResult, SuspendNotSupported
 from textual.widget import Widget
 
@@ -63,6 +65,11 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
     def on_unmount(self) -> None:
         self.debugger.close()
 
+    def _fatal_error(self) -> None:
+        """Textual would print every local variable, and here those lead to the whole log."""
+        report = "".join(traceback.format_exception(self._exception))
+        self.panic(Text(printable(f"{report}This is a bug in hybridviz, not in your code.")))
+
     # Keeping the screen true
 
     async def _keep_up(self) -> None:
@@ -89,8 +96,8 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
                 self.redraw()
                 drawn = clock()
             elif is_due and (has_grown or was_busy != debugger.is_busy):
-                self.status.refresh()
-                self.timeline.refresh()
+                self.status.redraw()
+                self.timeline.redraw()
                 self._show_hints()
                 drawn = clock()
             is_waiting = live is not None and (live.is_running or live.is_asked or self.screen.is_modal)
@@ -116,7 +123,7 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
         else:
             self.panes.rearrange()
         self._show_caption()
-        self.status.refresh()
+        self.status.redraw()
         self._show_hints()
 
     def _show_hints(self) -> None:

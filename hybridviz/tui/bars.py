@@ -8,29 +8,26 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from textual import events
-from textual.strip import Strip
 
 from runtime.core.events import RunFailed
 
-from .ink import Inked, Line, fit, spread, width_of, wrap
+from .canvas import Canvas
+from .ink import Line, fit, spread, width_of, wrap
 from .state.debugger import Debugger
 from .state.index import position_of
 
 Hint = tuple[str, str, str]  # a key, what it does, and its action
 
 
-class Bar(Inked):
-    ALLOW_SELECT = False
-    auto_links = False
-
-    def draw(self, width: int) -> Line:
+class Bar(Canvas):
+    def line(self, width: int) -> Line:
         raise NotImplementedError
 
-    def render_line(self, y: int) -> Strip:
-        return self.paint([(" ", ""), *self.draw(self.size.width - 2)], self.size.width)
+    def draw(self) -> Sequence[Line]:
+        return [[(" ", ""), *self.line(self.columns - 2)]]
 
 
-class Caption(Bar):
+class Caption(Canvas):
     """One line, but a message may take a few."""
 
     def __init__(self) -> None:
@@ -44,11 +41,10 @@ class Caption(Bar):
         if len(rows) != len(self._rows):
             self.styles.height = len(rows)
         self._rows = rows
-        self.refresh()
+        self.redraw()
 
-    def render_line(self, y: int) -> Strip:
-        row = self._rows[y] if y < len(self._rows) else []
-        return self.paint([(" ", ""), *fit(row, self.size.width - 2)], self.size.width)
+    def draw(self) -> Sequence[Line]:
+        return [[(" ", ""), *fit(row, self.columns - 2)] for row in self._rows]
 
 
 class Status(Bar):
@@ -56,7 +52,7 @@ class Status(Bar):
         super().__init__()
         self._debugger = debugger
 
-    def draw(self, width: int) -> Line:
+    def line(self, width: int) -> Line:
         moment = self._debugger.moment
         index, started = moment.index, moment.log.started
         call = bisect_right(index.top_calls, moment.position, key=position_of)
@@ -122,7 +118,7 @@ class KeyBar(Bar):
     def show(self, hints: Sequence[Hint]) -> None:
         if hints != self.hints:
             self.hints = hints
-            self.refresh()
+            self.redraw()
 
     def _fitting(self, width: int) -> list[Hint]:
         hints = list(self.hints)
@@ -130,7 +126,7 @@ class KeyBar(Bar):
             del hints[-3]
         return hints
 
-    def draw(self, width: int) -> Line:
+    def line(self, width: int) -> Line:
         return [
             piece for key, text, _ in self._fitting(width) for piece in ((key, "key"), (f" {text}  ", "dim"))
         ]

@@ -5,11 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from rich.cells import cell_len, chop_cells, set_cell_size
-from rich.segment import Segment
+from rich.cells import cell_len as cells_of
+from rich.cells import chop_cells, set_cell_size
 from rich.style import Style
-from textual.scroll_view import ScrollView
-from textual.strip import Strip
 
 from ..render.terminal import printable
 
@@ -17,19 +15,24 @@ Piece = tuple[str, str | Style]
 Line = list[Piece]
 
 SEVERITY_GLYPHS = {"error": "x", "warning": "!", "note": "i"}
-_ROLES = (
-    "dim shape changed site key ok error warning note selected rested "
-    "keyword string number comment name build trace infer initialize partition execute"
-)
 _WORDS = re.compile(r"\s+|(?:\((?:[\d?]+, ){1,5}[\d?]+\)|\S)+")  # A shape is one word.
 
 
+def cell_len(text: str) -> int:
+    """As it is drawn: a control character takes one cell."""
+    return len(text) if text.isascii() else cells_of(one_line(text))
+
+
+def one_line(text: str) -> str:
+    return text if text.isprintable() else printable(text).replace("\n", " ").replace("\t", " ")
+
+
 def plain(line: Iterable[Piece]) -> str:
-    return "".join(text for text, _ in line)
+    return "".join([text for text, _ in line])
 
 
 def width_of(line: Iterable[Piece]) -> int:
-    return sum(cell_len(text) for text, _ in line)
+    return cell_len(plain(line))
 
 
 def fit(line: Line, width: int) -> Line:
@@ -40,7 +43,7 @@ def fit(line: Line, width: int) -> Line:
     fitted: Line = []
     for text, role in line if width > 0 else ():
         if cell_len(text) >= width:
-            return [*fitted, (set_cell_size(text, width - 1) + "…", role)]
+            return [*fitted, (set_cell_size(one_line(text), width - 1) + "…", role)]
         fitted.append((text, role))
         width -= cell_len(text)
     return fitted
@@ -109,42 +112,3 @@ def seconds_text(seconds: float) -> str:
 
 def number_text(number: float | None) -> str:
     return "–" if number is None else f"{number:.3g}"
-
-
-class Inked(ScrollView, can_focus=False, inherit_bindings=False):
-    """A widget that draws `Line`s."""
-
-    COMPONENT_CLASSES = {f"ink--{role}" for role in _ROLES.split()}
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._inks: dict[tuple[str | Style, str], Style] = {}
-
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self._inks.clear()
-
-    def paint(self, line: Line, width: int, ground: str = "", shift: int = 0) -> Strip:
-        segments = [Segment(_one_line(text), self._ink(role, ground)) for text, role in line if text]
-        return Strip(segments).crop_extend(shift, shift + width, self._ink("", ground))
-
-    def _ink(self, role: str | Style, ground: str) -> Style:
-        if (role, ground) not in self._inks:
-            style = self.get_component_rich_style(f"ink--{ground}") if ground else self.rich_style
-            for each in role.split() if isinstance(role, str) else [role]:
-                style += each if isinstance(each, Style) else self._style_of(each)
-            self._inks[role, ground] = style
-        return self._inks[role, ground]
-
-    def _style_of(self, role: str) -> Style:
-        if role in ("underline", "reverse", "strong"):
-            return Style.parse(role.replace("strong", "bold"))
-        if role in ("dim", "comment") and self.app.no_color:
-            return Style(dim=True)
-        style = self.get_component_rich_style(f"ink--{role}")
-        has_ground = style.bgcolor != self.rich_style.bgcolor
-        return style if has_ground else style.without_color + Style(color=style.color)
-
-
-def _one_line(text: str) -> str:
-    return text if text.isprintable() else printable(text).replace("\n", " ").replace("\t", " ")

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import cast
 
 from textual import events
 from textual.containers import Container
-from textual.content import Content
 
-from ..render.terminal import printable
-from .messages import Retitle
+from .frame import Tab
 from .panes import PANES, Pane, ProblemsPane
 from .state.moment import Moment
 
 WIDE = 110, 26
 _SHARING = (("parameters", "partitions"), ("problems", "output"))
 _GRID_ORDER = ("steps", "graph", "why", "parameters", "partitions", "source", "problems", "output")
+_NUMBERS = {name: number for number, name in enumerate(PANES, 1)}
 _SHORT = {"parameters": "Params", "partitions": "Parts", "output": "Out"}
 
 
@@ -25,9 +25,9 @@ class Panes(Container):
         super().__init__(*(self.panes[name] for name in _GRID_ORDER))
         self.moment, self.active, self.previous = moment, "graph", "graph"
         self.is_live = is_live
+        self._arranged: list[str] = []
         self.is_zoomed = self.has_output = False
         self._fronts: dict[tuple[str, str], str] = {}  # which of two panes that share a place the user chose
-        self._titles: dict[str, object] = {}
         for name, pane in self.panes.items():
             pane.id = name
 
@@ -76,6 +76,12 @@ class Panes(Container):
 
     def rearrange(self) -> None:
         shown = self._shown()
+        if shown != self._arranged:
+            self._arranged = shown
+            self._place(shown)
+        self._retitle()
+
+    def _place(self, shown: list[str]) -> None:
         is_grid = len(shown) > 2
         self.set_class(is_grid, "grid")
         cast(ProblemsPane, self.panes["problems"]).is_beside_source = "source" in shown
@@ -84,40 +90,25 @@ class Panes(Container):
         for name, pane in self.panes.items():
             pane.display = name in shown
             pane.set_class(not is_grid and name in shown[1:], "pinned")
-        self.retitle()
 
-    def retitle(self) -> None:
-        numbers = {name: number for number, name in enumerate(self.panes, 1)}
-        problems = len(self.moment.findings)
+    def _retitle(self) -> None:
+        problems, is_grid, is_cramped = (
+            len(self.moment.findings),
+            self.has_class("grid"),
+            self.size.width < 100,
+        )
         for name, pane in self.panes.items():
-            if self.has_class("grid"):
-                tabs = next((pair for pair in _SHARING if name in pair), (name,))
-            else:
-                tabs = tuple(self.panes) if name == self.active else (name,)  # type: ignore[assignment]
-            heading = f"/{pane.pattern}: {len(pane.rows)} found" if pane.is_filtered else pane.heading
-            if self._titles.get(name) == (state := (tabs, heading, self.size.width, problems)):
-                continue
-            self._titles[name] = state
-            words = {
-                each: _SHORT.get(each, each.title())
-                if len(tabs) > 2 and self.size.width < 100
-                else each.title()
-                for each in tabs
-            }
-            if problems and "problems" in words:
-                words["problems"] += f"({problems})"
-            titles = [
-                Content.styled(f"[{numbers[each]} {words[each]}]", "bold")
-                if each == name
-                else Content(f"{numbers[each]} {words[each]}").stylize(f"@click=app.pane('{each}')")
-                for each in tabs
-            ]
-            pane.border_title = Content(" ").join(titles)
-            pane.border_subtitle = Content(printable(heading)) if heading else None
-
-    def on_retitle(self, message: Retitle) -> None:
-        message.stop()
-        self.retitle()
+            names: Sequence[str] = tuple(self.panes) if name == self.active else (name,)
+            if is_grid:
+                names = next((pair for pair in _SHARING if name in pair), (name,))
+            tabs = []
+            for each in names:
+                word = _SHORT.get(each, each.title()) if len(names) > 2 and is_cramped else each.title()
+                word += f"({problems})" * bool(problems and each == "problems")
+                tabs.append(Tab(f"{_NUMBERS[each]} {word}", f"pane('{each}')" * (each != name)))
+            if tabs != pane.tabs:
+                pane.tabs = tabs
+                pane.redraw()
 
     def on_resize(self) -> None:
         self.rearrange()

@@ -31,7 +31,3 @@ class Visit(Message):
 @dataclass
 class Say(Message):
     text: str
-
-
-class Retitle(Message):
-    """A pane's heading may have changed."""

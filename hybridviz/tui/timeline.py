@@ -28,9 +28,9 @@ class Timeline(Bar):
 
     def show(self, moment: Moment) -> None:
         self.moment = moment
-        self.refresh()
+        self.redraw()
 
-    def draw(self, width: int) -> Line:
+    def line(self, width: int) -> Line:
         moment, index = self.moment, self.moment.index
         text, self._positions = _track(index, moment.position, width)
         track = [column for column, glyph in enumerate(text) if glyph == _PAST]

@@ -78,6 +78,8 @@ def step_reason(log: Log, step: Step) -> str:
 
 
 def refusal_text(decision: events.PartitionDecided) -> str:
+    if text := decision.details.get("text"):
+        return str(text)
     details = ", ".join(f"{key} {value}" for key, value in decision.details.items())
     return decision.reason.replace("-", " ") + (f" ({details})" if details else "")
 

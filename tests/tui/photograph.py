@@ -53,6 +53,8 @@ def _rectangle(column, row, columns, rows, colour):
 
 
 def _mark(word, column, row, ink, style):
+    if word == "▐":
+        return _rectangle(column + 0.5, row, 0.5, 1, ink)
     if word in _BLOCKS:
         columns, rows = _BLOCKS[word]
         return _rectangle(column, row + 1 - rows, columns, rows, ink)

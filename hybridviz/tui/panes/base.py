@@ -8,12 +8,11 @@ from typing import Any, ClassVar
 
 from textual import events
 from textual.binding import Binding
-from textual.geometry import Size
-from textual.strip import Strip
 
 from ...replay import Block, Node, Param, Site
-from ..ink import Inked, Line, plain, wrap
-from ..messages import Retitle, Say
+from ..frame import Frame
+from ..ink import Line, fit, plain, wrap
+from ..messages import Say
 from ..state.folds import Folds, Group
 from ..state.moment import Moment
 
@@ -21,7 +20,7 @@ SEARCH_SECONDS = 0.5
 _MARGIN = 2
 
 
-class Pane(Inked, can_focus=True, inherit_bindings=False):
+class Pane(Frame, can_focus=True, inherit_bindings=False):
     """A subclass gives `build` and `line`. A row is whatever it likes."""
 
     TITLE: ClassVar[str]
@@ -38,7 +37,6 @@ class Pane(Inked, can_focus=True, inherit_bindings=False):
         Binding("semicolon", "match(1)", "next match", show=False),
         Binding("comma", "match(-1)", "previous match", show=False),
     ]
-    ALLOW_SELECT = False
     filters = True  # or a search only moves the selection
 
     def __init__(self, moment: Moment) -> None:
@@ -47,7 +45,6 @@ class Pane(Inked, can_focus=True, inherit_bindings=False):
         self.rows: Sequence[Any] = ()
         self.selected = self.shift = 0
         self.pattern, self.is_filtered = "", False
-        self.heading = ""
         self._is_stale = True
         self._placeholder: list[Line] = []
 
@@ -59,6 +56,9 @@ class Pane(Inked, can_focus=True, inherit_bindings=False):
 
     def line(self, row: Any, width: int) -> Line:
         raise NotImplementedError
+
+    def measure(self, rows: Sequence[Any]) -> None:
+        """These are about to be drawn, so that columns can be as wide as they need."""
 
     def placeholder(self) -> list[Line]:
         """Paragraphs to show when there are no rows."""
@@ -103,14 +103,21 @@ class Pane(Inked, can_focus=True, inherit_bindings=False):
 
     @property
     def text_width(self) -> int:
-        return max(self.size.width - 2, 10)  # One cell for the selection's bar, and one for the scroll bar.
+        return max(self.page_width - 2, 10)  # One cell for the selection's bar, and one of margin.
+
+    @property
+    def length(self) -> int:
+        return len(self.rows) + len(self._placeholder)
+
+    def footing(self) -> str:
+        return f"/{self.pattern}: {len(self.rows)} found" if self.is_filtered else self.heading
 
     def show(self, moment: Moment, follow: bool = True) -> None:
         if moment.index is not self.moment.index:
             self.is_filtered, self.rows = False, ()
             self.reset()
         self.moment, self._is_stale = moment, True
-        if self.display and self.size.width:
+        if self.display and self.columns:
             self.rebuild(follow)
 
     def rebuild(self, follow: bool = False, keep: Any = None) -> None:
@@ -131,23 +138,21 @@ class Pane(Inked, can_focus=True, inherit_bindings=False):
         else:
             empty = self.trailer() or ([] if self.rows else self.placeholder())
         self._placeholder = [line for paragraph in empty for line in wrap(paragraph, self.text_width)]
-        self.virtual_size = Size(0, len(self.rows) + len(self._placeholder))
-        self.post_message(Retitle())
         if follow or keep is not None:
             self.scroll_to_selection()
-        self.refresh()
+        self.move_top(self.top)
 
-    def on_resize(self) -> None:
+    def resized(self) -> None:
         self.rebuild(follow=self._is_stale)
         self.scroll_to_selection()
 
     def on_show(self) -> None:
-        if self._is_stale:
+        if self._is_stale and self.columns:
             self.rebuild(follow=True)
 
     def scroll_to_selection(self, also: int | None = None) -> None:
         """Keep a margin around it, and show row `also` too if both fit."""
-        height, top = self.size.height, int(self.scroll_y)
+        height, top = self.page_height, self.top
         first, last = sorted([self.selected, self.selected if also is None else also])
         if last - first >= height:
             first = last = self.selected
@@ -155,22 +160,25 @@ class Pane(Inked, can_focus=True, inherit_bindings=False):
         if last < top - height or first > top + 2 * height:
             top = (first + last - height) // 2
         top = min(max(top, last + margin + 1 - height), first - margin)
-        self.scroll_to(
-            y=max(min(top, self.virtual_size.height - height), 0), animate=False, immediate=True, force=True
-        )
-        self.vertical_scrollbar.position = self.scroll_y  # Textual does not tell a bar that is yet to appear.
+        self.move_top(top)
 
-    def render_line(self, y: int) -> Strip:
-        number, width = y + int(self.scroll_y), self.size.width
-        if number >= len(self.rows):
-            below = number - len(self.rows)
-            line = self._placeholder[below] if below < len(self._placeholder) else []
-            return self.paint([(" ", ""), *line], width)
-        is_selected = number == self.selected
-        ground = ("selected" if self.has_focus else "rested") if is_selected else ""
-        rested = "▏" if self.app.no_color else " "
-        bar: Line = [(" " if not is_selected else "▌" if self.has_focus else rested, "key")]
-        return self.paint([*bar, *self.line(self.rows[number], self.text_width)], width, ground)
+    def window(self) -> Sequence[Line]:
+        if self._is_stale:
+            self.rebuild(follow=True)
+        rows, width = self.rows[self.top : self.top + self.page_height], self.page_width
+        if rows:
+            self.measure(rows)
+        below = self._placeholder[max(self.top - len(self.rows), 0) :][: self.page_height - len(rows)]
+        lines = [
+            fit([(" ", ""), *line], width)
+            for line in (*(self.line(row, self.text_width) for row in rows), *below)
+        ]
+        if 0 <= (y := self.selected - self.top) < len(rows):
+            ground, bar = (
+                ("selected", "▌") if self.has_focus else ("rested", "▏" if self.app.no_color else " ")
+            )
+            lines[y] = [(text, f"{ground} {role}") for text, role in [(bar, "key"), *lines[y][1:]]]
+        return lines
 
     # Moving
 
@@ -178,14 +186,13 @@ class Pane(Inked, can_focus=True, inherit_bindings=False):
         if self.rows:
             self.selected = max(min(number, len(self.rows) - 1), 0)
             self.scroll_to_selection()
-            self.refresh()
             self.choose(self.row)
 
     def action_move(self, rows: int) -> None:
         self.select(self.selected + rows)
 
     def action_page(self, direction: int) -> None:
-        self.action_move(direction * max(self.size.height // 2, 1))
+        self.action_move(direction * max(self.page_height // 2, 1))
 
     def action_edge(self, direction: int) -> None:
         self.select(len(self.rows) if direction > 0 else 0)
@@ -194,15 +201,13 @@ class Pane(Inked, can_focus=True, inherit_bindings=False):
         if self.rows:
             self.activate(self.row)
 
-    def on_click(self, event: events.Click) -> None:
-        offset = event.get_content_offset(self)
-        if offset is not None and (number := offset.y + int(self.scroll_y)) < len(self.rows):
-            if event.chain > 1:
-                self.action_activate()
-            else:
-                self.selected = number  # Without scrolling, so that a second click lands on the same row.
-                self.refresh()
-                self.choose(self.row)
+    def clicked(self, number: int, count: int) -> None:
+        if count > 1:
+            self.action_activate()
+        elif number < len(self.rows):
+            self.selected = number  # Without scrolling, so that a second click lands on the same row.
+            self.redraw()
+            self.choose(self.row)
 
     # Searching
 

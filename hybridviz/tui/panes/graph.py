@@ -26,11 +26,16 @@ from .overlays import OVERLAYS
 Row = Node | Nest
 ROOMY = 64  # From this width on, a level is indented by two.
 MAX_LANES = 8
-MAX_PREVIEWED = 5000
+MAX_PREVIEWED = 30_000
+
+
+class _Cells(NamedTuple):
+    label: str
+    detail: str
+    overlay: Line
 
 
 class _Columns(NamedTuple):
-    top: int
     lanes: int
     names: int
     texts: int
@@ -56,7 +61,8 @@ class GraphPane(TreePane):
         self._layout_key: Hashable = None
         self._drawing = Layout([], [], {}, 1)
         self._marks: dict[int | None, tuple[str, str]] = {}
-        self._columns: _Columns | None = None
+        self._columns = _Columns(0, 0, 0, 0)
+        self._cells: dict[Row, _Cells] = {}
         self._hop: tuple[int, list[Node]] = 0, []
 
     def reset(self) -> None:
@@ -79,7 +85,7 @@ class GraphPane(TreePane):
         return self._nestings[graph][1]
 
     def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
-        moment, self._columns = self.moment, None
+        moment = self.moment
         if moment.graph is None:
             self.heading = ""
             return [], None
@@ -108,7 +114,7 @@ class GraphPane(TreePane):
         if isinstance(moment.item, events.BlockLeft) and moment.pause is None:
             left = moment.log.calls[moment.item.frame]
             around = [nest for nest in around if not any(each.subject is left for each in nest.outwards())]
-        self.folds.follow(around, nesting.fitting(self.size.height) if self.folds.everything is None else ())
+        self.folds.follow(around, nesting.fitting(self.page_height) if self.folds.everything is None else ())
 
     def scroll_to_selection(self, also: int | None = None) -> None:
         culprit = self.moment.finding.culprit if self.moment.finding else None
@@ -140,12 +146,13 @@ class GraphPane(TreePane):
         keys = ("s", "takes one step"), ("}", "goes to the next phase"), ("Enter", "goes to this graph:")
         lines: list[Line] = [[("Nothing is traced yet.", "")]]
         lines += [[(f"{key:>7}  ", "key"), (text, "")] for key, text in keys]
-        if not self.moment.index.nodes[graph] or len(graph.nodes) > MAX_PREVIEWED:
-            return [*lines, [(f"{'':9}{counted(len(graph.ops), 'op')}", "dim")]]
+        is_growing = graph.outputs is None and not log.is_finished
+        if not graph.nodes or is_growing or len(graph.nodes) > MAX_PREVIEWED:
+            return [*lines, [(f"{'':9}{graph_title(graph)}", "dim")]]
         return [
             *lines,
             [],
-            *self._preview(self._nesting_of(graph), max(self.size.height - len(lines) - 1, 2)),
+            *self._preview(self._nesting_of(graph), max(self.page_height - len(lines) - 1, 2)),
         ]
 
     def _preview(self, nesting: Nesting, height: int) -> list[Line]:
@@ -208,32 +215,24 @@ class GraphPane(TreePane):
         is_heading = isinstance(row, Nest) and self.folds.is_open(row) and not self.is_filtered
         return [] if is_heading else OVERLAYS[self.overlay](self.moment, self._members(row))
 
-    def _measure(self, width: int) -> _Columns:
-        """Columns are as wide as the rows on screen need."""
-        top = int(self.scroll_y)
-        if self._columns is None or self._columns.top != top:
-            rows = self.rows[top : top + self.size.height]
-            drawn = [] if self.is_filtered else self._drawing.lanes[top : top + len(rows)]
-            used = max((max(each.passing.bit_length(), (each.own or 0) + 1) for each in drawn), default=0)
-            named = [
-                row for row in rows if isinstance(row, Nest) or row.layer or row.role or row.title == row.name
-            ]
-            names = max((len(self._label(row)) + 2 * isinstance(row, Nest) for row in named), default=0)
-            overlays = max((width_of(self._overlay(row)) for row in rows), default=0)
-            texts = max(
-                (max(names, len(self._label(row))) + len(self._detail(row)) for row in rows), default=0
-            )
-            lane_count = min(used, MAX_LANES, max(width // 9, 2))
-            self._columns = _Columns(top, lane_count, names, texts + 3, min(overlays, width * 3 // 5))
-        return self._columns
+    def measure(self, rows: Sequence[Row]) -> None:
+        width = self.text_width
+        self._cells = {row: _Cells(self._label(row), self._detail(row), self._overlay(row)) for row in rows}
+        drawn = [] if self.is_filtered else self._drawing.lanes[self.top : self.top + len(rows)]
+        used = max((max(each.passing.bit_length(), (each.own or 0) + 1) for each in drawn), default=0)
+        named = (row for row in rows if isinstance(row, Nest) or row.role or row.title != row.op_title)
+        names = max((len(self._cells[row].label) + 2 * isinstance(row, Nest) for row in named), default=0)
+        overlays = max(width_of(each.overlay) for each in self._cells.values())
+        texts = max(max(names, len(each.label)) + len(each.detail) for each in self._cells.values())
+        lane_count = min(used, MAX_LANES, max(width // 9, 2))
+        self._columns = _Columns(lane_count, names, texts + 3, min(overlays, width * 3 // 5))
 
     def line(self, row: Row, width: int) -> Line:
-        columns, number = self._measure(width), self._drawing.row_of.get(row)
+        columns, number = self._columns, self._drawing.row_of.get(row)
         has_edges = columns.lanes and number is not None
         edges = lanes.draw(self._drawing.lanes[number or 0], columns.lanes) if has_edges else ""
-        overlay = self._overlay(row)
+        label, detail, overlay = self._cells[row]
         room = min(width - 3 - len(edges) - columns.overlays * bool(overlay), columns.texts)
-        label, detail = self._label(row), self._detail(row)
         indent = " " * min(len(label) - len(label.lstrip()), room // 4)
         if isinstance(row, Nest):
             indent += "▾ " if self.folds.is_open(row) else "▸ "

@@ -9,8 +9,8 @@ from typing import Any
 
 from textual.binding import Binding
 
-from ...replay import Param, chain_of
-from ..ink import Line, bytes_text, fit, plain, shape_line, tail, width_of
+from ...replay import Param, chain_of, shape_text
+from ..ink import Line, bytes_text, fit, plain, shape_line, tail
 from ..messages import Seek, Visit
 from ..state.index import position_of
 from ..state.sizes import byte_count, known_at, open_axes, param_shape, param_step
@@ -31,10 +31,10 @@ _SIZE_WIDTH, _WORD_WIDTH, _NAME_WIDTH = 8, 12, 22
 class ParametersPane(Pane):
     TITLE = "Parameters"
     BINDINGS = [Binding("enter", "activate", "to its cause")]
-    _columns: tuple[int | None, int, int] = None, 0, 0
+    _names = _shapes = 0
 
     def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
-        moment, self._columns = self.moment, (None, 0, 0)
+        moment = self.moment
         params = list(moment.log.params.values())
         rows = params[: bisect_right(params, moment.position, key=position_of)]
         self.heading = self._total(rows) if 0 < len(rows) <= _MAX_SUMMED else f"{len(rows):,}" * bool(rows)
@@ -81,17 +81,17 @@ class ParametersPane(Pane):
             decider = f"← {learned.site}" if learned and learned.site else "assigned"
         return state, shape_line(shape, dict.fromkeys(found, "")), decider, bytes_text(size) if size else ""
 
+    def measure(self, rows: Sequence[Param]) -> None:
+        log, at = self.moment.log, self.moment.position
+        self._names = max(len(each.short_path) for each in rows)
+        self._shapes = max(len(shape_text(param_shape(log, each, at))) for each in rows)
+
     def line(self, row: Param, width: int) -> Line:
-        top = int(self.scroll_y)
-        if self._columns[0] != top:
-            rows, log, at = self.rows[top : top + self.size.height], self.moment.log, self.moment.position
-            shapes = max(width_of(shape_line(param_shape(log, each, at))) for each in rows)
-            self._columns = top, max(len(each.short_path) for each in rows), shapes
         state, shape, decider, size = self._facts(row)
-        shapes = self._columns[2]
-        spare = width - shapes - 4 - min(self._columns[1], _NAME_WIDTH)
+        shapes = self._shapes
+        spare = width - shapes - 4 - min(self._names, _NAME_WIDTH)
         sizes = _SIZE_WIDTH * (spare >= _SIZE_WIDTH + _WORD_WIDTH)
-        names = max(min(self._columns[1], width - shapes - 4 - (sizes + _WORD_WIDTH) * bool(sizes)), 8)
+        names = max(min(self._names, width - shapes - 4 - (sizes + _WORD_WIDTH) * bool(sizes)), 8)
         room = min(width - names - shapes - 4 - sizes, 48)
         glyph, role = _STATES.get(state, ("●", "ok"))
         has_break = any(each.is_on(row) for each in self.moment.breakpoints)

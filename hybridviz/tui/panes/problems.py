@@ -98,7 +98,7 @@ class ProblemsPane(Pane):
 
     def scroll_to_selection(self, also: int | None = None) -> None:
         if self.row and self.row.number == 0 and self.row.finding is self._open:
-            self.scroll_to(y=self.selected, animate=False, immediate=True, force=True)
+            self.move_top(self.selected)
         else:
             super().scroll_to_selection(also)
 

@@ -221,7 +221,7 @@ class SourcePane(Pane):
 
     def action_shift(self, columns: int) -> None:
         self.shift = max(self.shift + columns, 0)
-        self.refresh()
+        self.redraw()
 
     def action_next_file(self) -> None:
         files = self.moment.log.sources.files

@@ -37,6 +37,7 @@ class StepsPane(TreePane):
         super().__init__(moment)
         self._flattened: tuple[Hashable, list[Row]] = None, []
         self._current: Row = 0
+        self._outermost = 0
         self._detailed: int | None = None
 
     def reset(self) -> None:
@@ -82,6 +83,9 @@ class StepsPane(TreePane):
     def parent_of(self, row: Row) -> Group | None:
         return row.parent if isinstance(row, Span) else self.moment.index.spans[row]
 
+    def measure(self, rows: Sequence[Row]) -> None:
+        self._outermost = min(map(self._level, rows))
+
     def line(self, row: Row, width: int) -> Line:
         moment, note = self.moment, ""
         if isinstance(row, Span):
@@ -102,8 +106,7 @@ class StepsPane(TreePane):
                 text[1] = f"{op_summary(item).split()[0]} ", ""  # The row above names the layer.
         if _start(row) > moment.position:
             text = [(plain(text), "dim")]
-        on_screen = self.rows[int(self.scroll_y) : int(self.scroll_y) + self.size.height]
-        level = self._level(row) - min(map(self._level, on_screen), default=0)
+        level = self._level(row) - self._outermost
         indent = " " * (0 if self.is_filtered else min(level, width // 3))
         line = [(">" if row == self._current else " ", "key"), self._mark(row), (indent, ""), *text]
         return (

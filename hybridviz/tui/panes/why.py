@@ -38,9 +38,13 @@ class WhyPane(Pane):
 
     def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
         moment, subject = self.moment, self.moment.subject
-        if not follow and self.rows and self._built_for == (subject, moment.axis, moment.position, self.size):
+        if (
+            not follow
+            and self.rows
+            and self._built_for == (subject, moment.axis, moment.position, self.columns)
+        ):
             return self.rows, None
-        self._built_for = subject, moment.axis, moment.position, self.size
+        self._built_for = subject, moment.axis, moment.position, self.columns
         self.heading = ""
         if subject is None:
             return [], None

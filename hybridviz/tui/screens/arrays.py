@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
+from textual.message import Message
 from textual.screen import ModalScreen
 from textual.widgets import Input
 
 from ...errors import InputError
 from ...replay import Param
 from ...session.live import LiveScript
+from ..frame import Tab
 from ..ink import Line, fit, shape_line, tail, width_of
-from ..messages import Retitle
 from ..panes import Pane
 from ..state.moment import Moment
 from .array_view import array_lines
@@ -52,6 +53,9 @@ class ArrayList(Pane):
     TITLE = "Arrays"
     arrays: Sequence[Array] = ()
 
+    class Chosen(Message):
+        pass
+
     def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
         return self.arrays, None
 
@@ -61,7 +65,7 @@ class ArrayList(Pane):
         return [*fit([(tail(row.name, room), "")], room + 1), *facts]
 
     def choose(self, row: Array) -> None:
-        self.post_message(Retitle())
+        self.post_message(self.Chosen())
 
 
 class ArraysScreen(ModalScreen[None]):
@@ -80,9 +84,11 @@ class ArraysScreen(ModalScreen[None]):
         super().__init__()
         self._live, self._moment = live, moment
         self._input = Input(
-            text, "a name, a slice such as [0, :, 2:6], or both", select_on_focus=False, compact=True
+            text, "Type a name, a slice such as [0, :, 2:6], or both", select_on_focus=False, compact=True
         )
-        self._list, self._page = ArrayList(moment), Page([[("Asking the script…", "dim")]], wraps=False)
+        self._list = ArrayList(moment)
+        self._list.tabs, self._list.heading = [Tab("Live arrays")], "↑↓ choose · Esc close"
+        self._page = Page("Where the script is paused", "PgDn scroll", [[("Asking…", "dim")]], wraps=False)
         self._list.can_focus = self._page.can_focus = False
         self._arrays: list[Array] | None = None
         self._index = ""
@@ -90,9 +96,7 @@ class ArraysScreen(ModalScreen[None]):
         self._seen: tuple[str, dict[str, Any]] | None = None
 
     def compose(self) -> ComposeResult:
-        with Container() as frame:
-            frame.border_title = "Live arrays, as they are where the script is paused"
-            frame.border_subtitle = "↑↓ choose · type to filter or slice · PgDn scroll · Esc close"
+        with Container():
             yield from (self._input, self._list, self._page)
 
     def on_mount(self) -> None:
@@ -147,6 +151,7 @@ class ArraysScreen(ModalScreen[None]):
         if not found:
             self._asked = None
             self._fail(f"No live array is named like {text!r}." if text else "The script holds no arrays.")
+        self.on_array_list_chosen()
 
     _filter = ""
 
@@ -157,9 +162,7 @@ class ArraysScreen(ModalScreen[None]):
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
 
-    def on_retitle(self, message: Retitle) -> None:
-        """The list has changed, or its selection."""
-        message.stop()
+    def on_array_list_chosen(self) -> None:
         array = self._list.row
         if array is None or self._asked == (array, self._index):
             return
@@ -185,8 +188,8 @@ class ArraysScreen(ModalScreen[None]):
 
     def _draw(self) -> None:
         if self._seen:
-            width, height = self._page.size
-            self._page.show(array_lines(*self._seen, width - 1, height, not self.app.no_color))
+            width, height = self._page.page_width - 2, self._page.page_height
+            self._page.show(array_lines(*self._seen, width, height, not self.app.no_color))
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw)
@@ -195,4 +198,4 @@ class ArraysScreen(ModalScreen[None]):
         self._list.action_move(rows)
 
     def action_scroll(self, direction: int) -> None:
-        self._page.scroll_relative(y=direction * self._page.size.height // 2, animate=False)
+        self._page.action_page(direction)

@@ -7,56 +7,66 @@ from collections.abc import Sequence
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.content import Content
-from textual.geometry import Size
 from textual.screen import ModalScreen
-from textual.strip import Strip
 
-from ..ink import Inked, Line, width_of, wrap
+from ..frame import Frame, Tab
+from ..ink import Line, fit, width_of, wrap
 
 
-class Page(Inked, can_focus=True):
+class Page(Frame, can_focus=True):
     """A long line hangs below its second piece."""
 
     BINDINGS = [
-        Binding("j,down", "scroll_down"),
-        Binding("k,up", "scroll_up"),
-        Binding("ctrl+d,space,pagedown", "page_down"),
-        Binding("ctrl+u,pageup", "page_up"),
-        Binding("g", "scroll_home"),
-        Binding("G", "scroll_end"),
+        Binding("j,down", "move(1)"),
+        Binding("k,up", "move(-1)"),
+        Binding("ctrl+d,space,pagedown", "page(1)"),
+        Binding("ctrl+u,pageup", "page(-1)"),
+        Binding("g,home", "edge(-1)"),
+        Binding("G,end", "edge(1)"),
     ]
 
-    def __init__(self, lines: Sequence[Line] = (), wraps: bool = True) -> None:
+    def __init__(self, title: str, heading: str, text: Sequence[Line] = (), wraps: bool = True) -> None:
         super().__init__()
-        self._lines, self._wraps = lines, wraps
+        self.tabs, self.heading = [Tab(title)], heading
+        self._text, self._wraps = text, wraps
         self._rows: Sequence[Line] = ()
 
-    def show(self, lines: Sequence[Line]) -> None:
-        self._lines = self._rows = lines
+    @property
+    def length(self) -> int:
+        return len(self._rows)
+
+    def window(self) -> Sequence[Line]:
+        rows = self._rows[self.top : self.top + self.page_height]
+        return [fit([(" ", ""), *row], self.page_width) for row in rows]
+
+    def show(self, text: Sequence[Line]) -> None:
+        self._text = self._rows = text
         if self._wraps:
-            width = max(self.size.width - 1, 20)
-            hang = (min(width_of(line[:1]), width // 3) * (len(line) > 1) for line in lines)
-            self._rows = [row for line, indent in zip(lines, hang) for row in wrap(line, width, indent)]
-        self.virtual_size = Size(0, len(self._rows))
-        self.refresh()
+            width = max(self.page_width - 2, 20)
+            hang = (min(width_of(line[:1]), width // 3) * (len(line) > 1) for line in text)
+            self._rows = [row for line, indent in zip(text, hang) for row in wrap(line, width, indent)]
+        self.move_top(self.top)
 
-    def on_resize(self) -> None:
-        self.show(self._lines)
+    def resized(self) -> None:
+        self.show(self._text)
 
-    def render_line(self, y: int) -> Strip:
-        number = y + int(self.scroll_y)
-        return self.paint(self._rows[number] if number < len(self._rows) else [], self.size.width)
+    def action_move(self, rows: int) -> None:
+        self.move_top(self.top + rows)
+
+    def action_page(self, direction: int) -> None:
+        self.action_move(direction * max(self.page_height // 2, 1))
+
+    def action_edge(self, direction: int) -> None:
+        self.action_move(direction * self.length)
 
 
 class PageScreen(ModalScreen[None]):
     AUTO_FOCUS = "Page"
-    BINDINGS = [Binding("escape,q,question_mark,enter", "dismiss")]
+    BINDINGS = [Binding("escape,q,question_mark,enter,ctrl+c", "dismiss")]
 
     def __init__(self, title: str, lines: Sequence[Line]) -> None:
         super().__init__()
-        self._page = Page(lines)
-        self._page.border_title, self._page.border_subtitle = Content(title), "j/k scroll · Esc close"
+        self._page = Page(title, "j/k scroll · Esc close", lines)
         self._page.styles.max_height = 2 * len(lines) + 2
 
     def compose(self) -> ComposeResult:

@@ -17,7 +17,7 @@ from .breakpoints import Breakpoint
 from .index import Index
 
 _BATCH = 200
-_LARGE = 50_000
+_LARGE = 10_000
 
 
 class Feed:
