@@ -24,7 +24,7 @@ NODES = 10_000
 
 
 def resnet50(folder: Path) -> Path:
-    with hybridviz.record(folder / "resnet50.jsonl") as run:
+    with hybridviz.record(folder / "resnet50.hvtrace") as run:
         net = mx.gluon.model_zoo.vision.resnet50_v1()
         net.initialize()
         net.hybridize()
@@ -58,18 +58,24 @@ def targets(folder: Path) -> Iterator[tuple[str, Path]]:
     yield from ((Path(name).name, Path(name)) for name in sys.argv[1:])
 
 
+def timed(command: list[str]) -> tuple[float, float]:
+    """Seconds on the clock, and of CPU."""
+    started, before = time.perf_counter(), os.times()
+    subprocess.run(command, check=True, capture_output=True)
+    after = os.times()
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return time.perf_counter() - started, cpu
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         os.environ["HYBRIDVIZ_CACHE"] = name
         picture = Path(name, "picture.svg")
         for title, target in targets(Path(name)):
-            command, seconds = [sys.executable, "-m", "hybridviz", "render", target, "-o", picture], []
-            for _ in range(RUNS):
-                started = time.perf_counter()
-                subprocess.run(command, check=True, capture_output=True)
-                seconds.append(time.perf_counter() - started)
+            command = [sys.executable, "-m", "hybridviz", "render", str(target), "-o", str(picture)]
+            wall, cpu = map(statistics.median, zip(*(timed(command) for _ in range(RUNS))))
             width, height = re.findall(r'"(\d+)pt"', picture.read_text())[:2]
-            print(f"{title:42} {statistics.median(seconds):5.2f} s  {width} × {height} pt")
+            print(f"{title:42} {wall:5.2f} s  {cpu:5.2f} s of CPU  {width} × {height} pt")
     print(f"median of {RUNS} runs; load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
 
 

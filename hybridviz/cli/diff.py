@@ -12,7 +12,7 @@ import click
 from ..errors import InputError
 from ..session.settings import Settings
 from .options import FILE, TargetCommand, target_settings
-from .picture_options import depth_option, progress_line, tell, theme_option, timeout_option
+from .picture_options import depth_option, progress_line, rare_collections, tell, theme_option, timeout_option
 
 if TYPE_CHECKING:
     from ..render.structure import Flow
@@ -35,6 +35,7 @@ _OPTIONS_FOR = {
 @theme_option
 @timeout_option
 @target_settings
+@rare_collections()
 def command(
     a: str, b: str, output: Path | None, graphs: tuple[int, int] | None, settings: Settings, **style: Any
 ) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -24,6 +25,17 @@ timeout_option = click.option(
     metavar="SECONDS",
     help="Fold further if a layout takes longer. Default: 20.",
 )
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """A log's objects all stay alive, and looking for garbage among them takes a third of the time."""
+    before = gc.get_threshold()
+    gc.set_threshold(200_000, 50, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def tell(lines: Iterable[str]) -> None:

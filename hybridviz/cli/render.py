@@ -10,7 +10,15 @@ import click
 
 from ..session.settings import Settings
 from .options import FILE, TargetCommand, target_settings
-from .picture_options import depth_option, graph_option, progress_line, tell, theme_option, timeout_option
+from .picture_options import (
+    depth_option,
+    graph_option,
+    progress_line,
+    rare_collections,
+    tell,
+    theme_option,
+    timeout_option,
+)
 
 # Spelled out so that --help imports nothing; a test compares them with the views.
 VIEWS = ("shapes", "init", "kinds", "partitions", "time", "memory", "values", "backward")
@@ -45,6 +53,7 @@ class _RenderCommand(TargetCommand):
 @theme_option
 @timeout_option
 @target_settings
+@rare_collections()
 def command(target: str | None, output: Path, settings: Settings, show_params: bool, **options: Any) -> None:
     """Draw a model, folded to fit a page; a failure is drawn with its cause."""
     from ..render import views

@@ -8,7 +8,7 @@ import click
 
 from ..session.settings import Settings
 from .options import TargetCommand, target_settings
-from .picture_options import depth_option, graph_option
+from .picture_options import depth_option, graph_option, rare_collections
 
 
 @click.command("show", cls=TargetCommand)
@@ -18,6 +18,7 @@ from .picture_options import depth_option, graph_option
 @click.option("--unfold", is_flag=True, help="One row for each op: no repeats, no chains.")
 @click.option("--json", "as_json", is_flag=True, help="Print every block, op and parameter as JSON.")
 @target_settings
+@rare_collections()
 def command(
     target: str | None, graph: int | None, depth: int | None, unfold: bool, as_json: bool, settings: Settings
 ) -> None:

@@ -96,7 +96,7 @@ def kind_of(part: Part) -> str:
         kind = kinds.pop() if len(kinds) == 1 else _in_general(part.parts[0])
         kind = f"({kind})" if re.search(r" ×\d|^x | x$", kind) else kind
         return f"{kind} ×{len(part.parts)}".strip()
-    if part.form == "chain" or (part.form == "span" and len(part.parts) <= 3):
+    if part.form == "chain" or (part.form == "span" and _is_short(part)):
         return " · ".join(kind_of(each) or name_of(each).rstrip("0123456789") for each in part.parts)
     if part.form == "body" and part.is_detail:
         return "fused " + " · ".join(op_label(item) for item in part.items if not item.has_body)
@@ -107,6 +107,13 @@ def kind_of(part: Part) -> str:
             return f"{len(units)} of {kind}"
     recurrent = [item for item in part.items if item.op == "RNN"] if part.is_detail else []
     return op_label(recurrent[0]) if recurrent else part.kind
+
+
+def _is_short(span: Group) -> bool:
+    """Whether its parts can be named one by one."""
+    return len(span.parts) <= 3 and not any(
+        isinstance(each, Group) and each.form == "span" for each in span.parts
+    )
 
 
 def _instances(part: Part) -> list[Part]:
@@ -159,11 +166,10 @@ def name_of(part: Part, stems: tuple[str, ...] = ()) -> str:
     """Its name among its siblings. `stems` are those of the groups around it."""
     if isinstance(part, Group) and part.form in ("repeat", "span"):
         first, last = name_of(part.parts[0], stems), name_of(part.parts[-1], stems)
-        if (
-            part.form == "span" and len(part.parts) > 3 and not (first and last)
-        ):  # It has nothing else to go by.
+        is_unnamed = not (first and last) or " … " in first + last
+        if part.form == "span" and not _is_short(part) and is_unnamed:  # It has nothing else to go by.
             return f"{part.items[0].name.lstrip('_')} … {part.items[-1].name.lstrip('_')}"
-        return _range(first, last) if first and last and " … " not in first + last else ""
+        return _range(first, last) if not is_unnamed else ""
     name = full_name(part)
     if isinstance(part, Group) and part.form == "chain" and not part.name and name.endswith("]"):
         last = full_name(part.parts[-1])

@@ -73,6 +73,8 @@ def _longest_run(
         if is_covered or signatures[start + period] != signatures[start]:
             continue
         at = start + period
+        if signatures[start:at] != signatures[at : at + period]:
+            continue
         while at < len(signatures) and signatures[at] == signatures[at - period]:
             # The first instance has none before it, so only its inner wiring can be compared.
             first = at - (at - start) % period
