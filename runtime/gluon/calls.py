@@ -90,6 +90,8 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
                 _check_flavour(block, out, arrays)
             if capture := changes.get("capture"):
                 capture.finish([each._handle for each in facades_in(out) if is_concrete(each)])
+            if state.on_model_call and frame.parent is None and arrays and all(map(is_concrete, arrays)):
+                state.on_model_call(block, args, kwargs)
             failed = False
             return out
         except Exception as error:

@@ -11,6 +11,7 @@ from .. import optimizer as optimizers
 from ..core.devices import CPU, as_device
 from ..core.errors import BadArgument, MXNetError, ShapeConflict, Unsupported, suggestion
 from ..core.formats.files import PathLike, read_bytes, replacing
+from ..core.state import state
 from ..executor import copy_into, gradient_requests
 from ..initializer import InitDesc
 from ..io import DataDesc
@@ -296,6 +297,8 @@ class Module(BaseModule):
         else:
             data, labels = data_batch.data, getattr(data_batch, "label", None) or []
             self._follow_shapes(data, labels)
+            if state.on_model_call:
+                state.on_model_call(self, data, {})
         for desc, array in (*zip(self.data_shapes, data), *zip(self.label_shapes or (), labels)):
             self._exec_group.load(desc.name, array)
         for executor in self._exec_group.execs:

@@ -16,7 +16,7 @@ from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, ShapeConflict, Unsupported, suggestion
 from ..core.execute.run import program_for
 from ..core.ir.dtypes import FLOAT32
-from ..core.ir.graph import Graph, Value
+from ..core.ir.graph import Graph, Node, Value
 from ..core.onnx.axes import Shapes
 from ..core.onnx.export import Model
 from ..core.passes.specialize import specialize
@@ -30,6 +30,7 @@ from ..frontend.namespace import namespace_for
 from ..gluon import calls
 from ..gluon.cached import Arguments, trace_block
 from ..gluon.hybrid_block import HybridBlock
+from .examples import is_weight
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -126,7 +127,7 @@ def merged_by_name(graph: Graph) -> Graph:
 
 
 def of_symbol(
-    graph: Graph, arrays: Arrays, shapes: Shapes, dtypes: Mapping[str, Any] | None = None
+    graph: Graph, arrays: Arrays, shapes: Shapes, dtypes: Mapping[str, Any], examples: Arrays | None = None
 ) -> Source:
     """`arrays` are the weights, and `shapes` those of the inputs. Other variables get theirs by inference."""
     graph = merged_by_name(graph)
@@ -137,21 +138,28 @@ def of_symbol(
         value: (name, arrays[name]) for name, value in variables.items() if name in arrays.keys() - shapes
     }
 
+    pinned: dict[Node, Declaration] = {}  # weights that have no array keep the shapes of the first solution
+
     def solved(given: Shapes) -> Scope:
-        known = {value.node: Declaration(array.shape, array.dtype) for value, (_, array) in weights.items()}
+        known = pinned | {
+            value.node: Declaration(array.shape, array.dtype) for value, (_, array) in weights.items()
+        }
         for name, shape in given.items():
             node = variables[name].node
-            known[node] = Declaration(shape, (dtypes or {}).get(name) or as_declared(node).dtype)
+            known[node] = Declaration(shape, dtypes.get(name) or as_declared(node).dtype)
         scope = solve(graph, known, Scope())
         for value in graph.inputs:
             if scope.types[value].dtype.value is None:
-                scope.observe(value, Declaration(dtype=FLOAT32), "assumed")
+                scope.observe(value, Declaration(dtype=dtypes.get(value.name, FLOAT32)), "assumed")
         scope.settle([*(scope.types[value] for value in graph.inputs), *scope.open_types()])
         if lost := next((value for value in graph.inputs if not scope.types[value].is_known), None):
             found = shape_text(scope.types[lost].sizes)
             raise ShapeConflict(
                 f"the shape of {lost.name!r} is needed: all that is known is {found}", input=lost.name
             )
+        for value in graph.inputs if not pinned else ():
+            if value.node not in known and is_weight(graph, value):
+                pinned[value.node] = Declaration(scope.types[value].sizes, scope.types[value].dtype.value)
         return scope
 
     def run(given: Arrays) -> list[np.ndarray]:
@@ -170,7 +178,7 @@ def of_symbol(
             return [each.to_host() for each in program_for(specialize(graph, scope)).run(tensors, host)]
 
     inputs = {name: variables[name] for name in shapes}
-    return Source(Model(graph.outputs, inputs, dict(shapes), weights, solved), run, {})
+    return Source(Model(graph.outputs, inputs, dict(shapes), weights, solved), run, examples or {})
 
 
 def chosen_axes(shapes: Shapes, chosen: Mapping[str, Sequence[int]]) -> list[tuple[str, int]]:

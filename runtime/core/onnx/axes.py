@@ -12,6 +12,7 @@ from ..trace.plan import GuardFailed
 
 Axis = tuple[str, int]  # the name of an input, and one of its axes
 Shapes = Mapping[str, tuple[int, ...]]
+LARGE = 128  # From this size on, half is tried first: it is cheaper to run.
 MAX_TRIES = 16  # sets of peers, for each axis
 
 
@@ -44,7 +45,7 @@ def free_axes(
         size = shapes[axis[0]][axis[1]]
         peers = [each for each in left if shapes[each[0]][each[1]] == size]
         # One more would pass for a model that takes only a few neighbouring sizes.
-        others = [size * 2, size // 2] if size > 1 else [2]
+        others = [size * 2, size // 2][:: -1 if size >= LARGE else 1] if size > 1 else [2]
         for chosen, other in itertools.product(_subsets(peers), others):
             axes = (axis, *chosen)
             try:

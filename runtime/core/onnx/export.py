@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,6 +40,13 @@ class Model:
     solve: Callable[[Shapes], Scope]
     guards: Sequence[Guard] = ()
 
+    @staticmethod
+    @contextmanager
+    def aside() -> Iterator[None]:
+        """Solving for other sizes is no part of the user's run."""
+        with state.aside(), record.paused():
+            yield
+
 
 @dataclass(frozen=True)
 class Port:
@@ -56,6 +64,7 @@ class Exported:
     content: bytes = field(repr=False)
     inputs: list[Port]
     outputs: list[Port]
+    variables: dict[str, Value]  # what each input stands for
     sizes: dict[str, tuple[int, int]]
     fixed: dict[Axis, str]  # the axes that were to vary but cannot, and why; "" if no other size fits
     conditions: list[str]
@@ -66,7 +75,7 @@ class Exported:
 def export(model: Model, dynamic: Collection[Axis] | None = None) -> Exported:
     """By default, every axis varies that can."""
     every = [(name, axis) for name, shape in model.shapes.items() for axis in range(len(shape))]
-    with state.aside(), record.paused():
+    with model.aside():
         scope = model.solve(model.shapes)
         wanted = [axis for axis in every if dynamic is None or axis in dynamic]
         groups, fixed = free_axes(model.shapes, wanted, model.solve)
@@ -136,6 +145,7 @@ class _Attempt:
 
     def __init__(self, model: Model, scope: Scope, groups: list[Group]) -> None:
         self.groups, self._model, self._scope = groups, model, scope
+        self._variables = dict(model.inputs)
         self._b = b = Translator(self._variable, self._closing)
         terms = {name: b.input(name, scope.types[value].dtype.value) for name, value in model.inputs.items()}
         self._sizes = {g: size_of(terms[g.axes[0][0]], g.axes[0][1], g.size) for g in groups}
@@ -160,6 +170,7 @@ class _Attempt:
         if found.is_known:
             term = self._b.sized(term, self._followed(value), found.sizes or ())
         self._b.main.inputs.append(term)
+        self._variables[term.name] = value
         return term
 
     def _followed(self, value: Value) -> list[Extent | None]:
@@ -214,6 +225,7 @@ class _Attempt:
             files.serialized(self._b, by_id),
             list(map(port, body.inputs)),
             list(map(port, body.outputs)),
+            self._variables,
             {name: (group.size, group.other) for group, name in names.items()},
             fixed,
             self._conditions,
