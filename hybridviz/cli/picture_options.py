@@ -29,7 +29,7 @@ timeout_option = click.option(
 
 @contextmanager
 def rare_collections() -> Iterator[None]:
-    """A log's objects all stay alive, and looking for garbage among them takes a third of the time."""
+    """A log's objects all stay alive, and looking for garbage among them takes a fifth of the time."""
     before = gc.get_threshold()
     gc.set_threshold(200_000, 50, 100)
     try:

@@ -80,4 +80,6 @@ def drawn():
 
 @pytest.fixture
 def command():
-    return lambda *words: CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+    return lambda *words, **more: CliRunner().invoke(
+        main, list(map(str, words)), catch_exceptions=False, **more
+    )

@@ -1,5 +1,6 @@
 import random
 
+import pygraphviz
 import pytest
 
 import runtime as mx
@@ -119,3 +120,15 @@ def test_trouble_is_status_2(recorded, command, tmp_path):
     path = recorded(lambda: nn.Dense(2), (1, 3)).path
     assert command("diff", path, tmp_path / "missing.json").exit_code == 2
     assert "does not apply" in command("diff", path, path, "--shape", "1,2").output
+
+
+def test_a_removed_op_is_drawn_in_its_block_although_indices_shift(recorded, diff, tmp_path):
+    def build(before, *extra):
+        inner = sequence(nn.Dense(3), *extra, nn.Dense(4), nn.Dense(5))
+        return sequence(*before, inner, nn.Dense(2))
+
+    old = recorded(lambda: build([], nn.Dropout(0.5)), (1, 3))
+    diff(old, recorded(lambda: build([nn.LayerNorm()]), (1, 3)), "-o", tmp_path / "a.dot")
+    graph = pygraphviz.AGraph(str(tmp_path / "a.dot"))  # It must outlive its subgraphs.
+    (frame,) = graph.subgraphs()
+    assert sum("Dropout" in node.attr["label"] for node in frame.nodes()) == 1

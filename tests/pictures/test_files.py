@@ -12,7 +12,10 @@ import pytest
 
 import hybridviz
 import runtime as mx
+from hybridviz.cli.picture_options import progress_line
 from hybridviz.render.drawing import sheet
+from hybridviz.render.drawing.opening import FRAME_MARGIN
+from hybridviz.render.drawing.titles import clear_indents
 from runtime.core.formats import dot
 from tests.pictures.models import IMAGE, Residual, flat_residual, saved
 
@@ -177,3 +180,36 @@ def test_resnet50_fits_a_page(tmp_path):
 def test_large_model_files_fit(command, tmp_path, name, repeat):
     command("render", FILES / f"{name}-symbol.json", "-o", picture := tmp_path / "a.svg")
     assert size_of(picture) <= 2500 and repeat in picture.read_text()
+
+
+def test_a_cut_trace_says_so(recorded, command, tmp_path):
+    content = recorded(Residual, IMAGE).path.read_bytes()
+    (cut := tmp_path / "cut.hvtrace").write_bytes(content[: len(content) // 2])
+    assert "incomplete" in command("show", cut).stdout
+    assert "incomplete" in command("render", cut, "-o", tmp_path / "a.dot").stderr
+    assert "incomplete" in (tmp_path / "a.dot").read_text()
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_progress_shows_on_a_terminal_only(capsys, monkeypatch, is_terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    with progress_line() as progress:
+        progress("laying out")
+    assert ("laying out" in capsys.readouterr().err) == is_terminal
+
+
+def test_a_title_moves_out_of_the_way_of_an_edge():
+    def indent(x):
+        layout = {
+            "objects": [{"name": "cluster0", "bb": "0,0,300,100"}],
+            "edges": [{"pos": f"e,{x},40 {x},150 {x},120 {x},80 {x},50"}],
+        }
+        return clear_indents(json.dumps(layout).encode(), {"cluster0": (80, 12)})["cluster0"]
+
+    assert indent(200) == 0 and 40 < indent(40) + FRAME_MARGIN < 50
+
+
+def test_jupyter_is_given_the_picture(recorded):
+    formatters = pytest.importorskip("IPython.core.formatters")
+    bundle, _ = formatters.DisplayFormatter().format(recorded(Residual, IMAGE))
+    assert "Unit ×3" in bundle["image/svg+xml"]

@@ -143,3 +143,17 @@ def test_folding_loses_no_op_and_no_edge(seed, tmp_path):
         (port, item) for item in flow.ops for port in item.inputs if box_of[port.item] is not box_of[item]
     }
     assert crossing == {use for uses in scene.edges.values() for use in uses}
+
+
+def test_many_inputs_share_a_box(tmp_path, drawn):
+    joined = mx.sym.concat(*(mx.sym.var(f"feature{index}", shape=(2, 1)) for index in range(30)))
+    assert drawn(opened(joined, tmp_path)).boxes[1:] == ["feature0 … feature29 | 30 inputs, each (2, 1)"]
+
+
+def test_a_symbols_weights_are_not_inputs_and_an_operand_has_a_box(tmp_path, drawn):
+    with hybridviz.record(tmp_path / "run") as run:
+        dense = mx.sym.FullyConnected(mx.sym.var("data"), mx.sym.var("W"), num_hidden=2, name="fc")
+        (dense + mx.sym.var("position_bias")).infer_shape(data=(1, 3))
+    picture = drawn(run)
+    assert [box.split()[0] for box in picture.boxes] == ["fc", "add", "data", "position_bias"]
+    assert "10 parameters" in picture.caption

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
@@ -46,7 +47,7 @@ class _Differences(View):
         changes = [self._changes[item] for item in items if item in self._changes]
         edits = [change for change in changes if change.kind != "follows"]
         if not edits:
-            return Look("yellow", changes[-1].effects[:1]) if changes else Look("plain")
+            return Look("yellow", list(map(_earlier, changes[-1].effects[:1]))) if changes else Look("plain")
         if len(edits) < len(items) or len({self.distinction(item) for item in items}) > 1:
             return Look("purple", [f"~ {counted(len(edits), 'edit')}"])
         first = edits[0]
@@ -55,6 +56,11 @@ class _Differences(View):
 
     def arrow(self, source: Port, user: Item) -> Arrow | None:
         return Arrow("red", is_dashed=True) if (source, user) in self._gone else Arrow("plain")
+
+
+def _earlier(effect: str) -> str:
+    """The box already shows the new shape of its output."""
+    return re.sub(r"^(\([^)]*\)) → \([^)]*\)", r"was \1", effect)
 
 
 def sheet_of(comparison: Comparison, old: str, new: str, style: Style) -> Sheet:

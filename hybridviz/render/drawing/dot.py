@@ -34,7 +34,7 @@ class DotWriter:
         self._spine = _spine(scene, self._lanes)
         self._widths = self._even_widths()
         self.title_indents: dict[str, int] = {}
-        self._arrows = {edge: self._arrow(edge) for edge in scene.edges}
+        self._arrows = _labelled_once({edge: self._arrow(edge) for edge in scene.edges})
 
     def graph(self, caption: Sequence[Line], notes: Sequence[Line]) -> graphviz.Digraph:
         theme, font = self.theme, {"fontname": FONT, "fontsize": str(FONT_SIZE), "fontcolor": self.theme.ink}
@@ -236,6 +236,16 @@ _SWATCH = 'WIDTH="16" HEIGHT="10" FIXEDSIZE="TRUE"'
 
 def _table(rows: Sequence[str], more: str = "") -> str:
     return f'<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="0" {more}>{"".join(rows)}</TABLE>'
+
+
+def _labelled_once(arrows: dict[tuple[Box, Box], Arrow | None]) -> dict[tuple[Box, Box], Arrow | None]:
+    """Of the edges that leave a box with the same label, only the shortest keeps it."""
+    said = set()
+    for edge in sorted(arrows, key=lambda edge: edge[1].row):
+        if (arrow := arrows[edge]) and arrow.label:
+            arrows[edge] = arrow._replace(label="") if (edge[0], arrow.label) in said else arrow
+            said.add((edge[0], arrow.label))
+    return arrows
 
 
 def _spine(scene: Scene, lanes: dict[Box, str]) -> set[tuple[Box, Box]]:

@@ -42,9 +42,9 @@ def _passed_to(item: Item) -> list[Port]:
 
 class Backward(View):
     legend = {
-        "blue": "gets a gradient",
+        "blue": "a gradient reaches it",
         "orange": "! stops it, or a parameter gets none",
-        "grey": "gets none",
+        "grey": "none does",
     }
     arrows = {"blue": "gradient", "grey": "forward only"}
 
