@@ -16,7 +16,7 @@ from .drawing.sheet import Progress, Sheet, Style, format_of
 from .structure import Flow, choose_graph, flow_of
 from .structure.choosing import listed_graphs, other_graphs
 from .structure.costs import count_text, flops, op_count, parameter_count
-from .structure.flow import caveats, shape_advice, source_of
+from .structure.flow import caveats, shape_advice, source_of, why_empty
 from .views import VIEWS, counted
 
 _VIEW_FOR_CODE = {
@@ -65,7 +65,7 @@ def sheet_of(
     flow = flow_of(log, choose_graph(log, graph, at, suits), at)
     finding = leading_finding(flow, findings)
     if not flow.items and at is None and finding is None:
-        raise InputError("there is nothing to draw: the run made no block and solved no symbol")
+        raise InputError(f"there is nothing to draw: {why_empty(log)}")
     caption = paragraph(_heading(flow), is_bold=True)
     totals = _totals(flow)
     emphasis = Emphasis(

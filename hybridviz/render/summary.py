@@ -41,7 +41,7 @@ from .structure.costs import (
     parameters_of,
     total,
 )
-from .structure.flow import caveats, shape_advice
+from .structure.flow import caveats, shape_advice, why_empty
 from .structure.labels import contents_of, full_name, kind_of, name_of, results_of, stem_of
 from .views import VIEWS, counted
 
@@ -63,7 +63,7 @@ class Summary:
         )
         self.findings, self.finding = findings, leading_finding(flow, findings)
         if not flow.items and self.finding is None:
-            raise InputError("there is nothing to show: the run made no block and solved no symbol")
+            raise InputError(f"there is nothing to show: {why_empty(log)}")
         self.verdict, self.ops = Verdict.of(flow), flow.ops
 
     def as_text(self, depth: int | None = None, unfold: bool = False) -> Iterator[RenderableType]:

@@ -183,9 +183,11 @@ def test_large_model_files_fit(command, tmp_path, name, repeat):
 
 
 def test_a_cut_trace_says_so(recorded, command, tmp_path):
-    content = recorded(Residual, IMAGE).path.read_bytes()
-    (cut := tmp_path / "cut.hvtrace").write_bytes(content[: len(content) // 2])
-    assert "incomplete" in command("show", cut).stdout
+    run, cut = recorded(Residual, IMAGE), tmp_path / "cut.hvtrace"
+    content = run.path.read_bytes()
+    for size in (content.index(b"\n") + 9, content.index(b'"BatchNorm"', content.index(b'"Convolution"'))):
+        cut.write_bytes(content[:size])
+        assert "incomplete" in command("show", cut).output
     assert "incomplete" in command("render", cut, "-o", tmp_path / "a.dot").stderr
     assert "incomplete" in (tmp_path / "a.dot").read_text()
 

@@ -155,5 +155,5 @@ def test_a_symbols_weights_are_not_inputs_and_an_operand_has_a_box(tmp_path, dra
         dense = mx.sym.FullyConnected(mx.sym.var("data"), mx.sym.var("W"), num_hidden=2, name="fc")
         (dense + mx.sym.var("position_bias")).infer_shape(data=(1, 3))
     picture = drawn(run)
-    assert [box.split()[0] for box in picture.boxes] == ["fc", "add", "data", "position_bias"]
+    assert [box.split()[0] for box in picture.boxes] == ["fc", "_plus0", "data", "position_bias"]
     assert "10 parameters" in picture.caption

@@ -158,6 +158,12 @@ def flow_of(log: Log, graph: Graph | None, at: int | None = None) -> Flow:
     return flow
 
 
+def why_empty(log: Log) -> str:
+    if log.is_finished:
+        return "the run made no block and solved no symbol"
+    return "the trace is incomplete, and ends before any block or symbol"
+
+
 def caveats(flow: Flow) -> list[str]:
     """What whoever reads a picture or a table of it must know."""
     # A recording from the library is often read while it is open, between one call and the next.
