@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from .core.backends import default_backend
 from .core.devices import Context
 from .core.dialect import dialect
 from .core.eager import tape
@@ -16,6 +17,7 @@ from .core.execute.run import program_for
 from .core.execute.signatures import declaration_of
 from .core.ir.graph import Graph, Node, Value
 from .core.ops.foreign import Custom
+from .core.passes.partition import named_like, partition
 from .core.passes.specialize import specialize
 from .core.shapes.scope import Scope, solve
 from .core.state import state
@@ -105,7 +107,12 @@ class Executor:
         scope = solve(graph, known, Scope.recorded("symbol"))
         if scope.log:
             scope.log.finish(graph.outputs)
-        self._graph = specialize(graph, scope).rewritten(_keep_custom_operator)
+        concrete, backend = specialize(graph, scope), default_backend()
+        twins = concrete.rewrite(_keep_custom_operator)
+        self._graph = self._partitioned = Graph([twins[value] for value in concrete.outputs], concrete.inputs)
+        if backend is not None:
+            known = {twin: scope.types[value] for value, twin in twins.items() if value in scope.types}
+            self._partitioned = partition(self._graph, backend, scope.log, known)
         self._output_types = [scope.types[value] for value in graph.outputs]
         is_static = all(each.is_known and each.dtype.value is not None for each in self._output_types)
         types = self._output_types if is_static and not dialect.gluon2 else []
@@ -151,7 +158,7 @@ class Executor:
     def _watching(self) -> tuple[Graph, list[str]]:
         """The graph with what a monitor wants as further outputs, and their names."""
         if self._monitor is None:
-            return self._graph, []
+            return self._partitioned, []
         inputs = self._graph.inputs if self._monitor[1] else ()
         values = [*inputs, *(value for node in self._graph.nodes for value in node.outputs)]
         return Graph([*self._graph.outputs, *values], self._graph.inputs), [value.name for value in values]
@@ -229,7 +236,7 @@ class Executor:
         self._monitor = callback, monitor_all
 
     def get_optimized_symbol(self) -> Any:
-        return self._symbol._from_values(self._graph.outputs)
+        return self._symbol._from_values(named_like(self._partitioned.outputs, self._graph.outputs))
 
     def debug_str(self) -> str:
         return self._symbol.debug_str()

@@ -113,7 +113,8 @@ def _shape(sizes: Any) -> str:
 def _description(report: dict[str, Any], output: Path) -> Iterator[str]:
     size = report["bytes"]
     size_text = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.1f} kB"
-    yield f"Wrote {output} from {report['model']}: {report['nodes']} nodes, opset {report['opset']}, {size_text}."
+    facts = f"{report['nodes']} nodes, opset {report['opset']}, {size_text}"
+    yield f"Wrote {output} from {report['model']}: {facts}."
     ports = [(role, port) for role in ("input", "output") for port in report[f"{role}s"]]
     width = max(len(port["name"]) for _, port in ports)
     for role, port in ports:

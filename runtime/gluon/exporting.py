@@ -11,6 +11,7 @@ from ..core.eager.tensor import Tensor
 from ..core.errors import Unsupported
 from ..core.ir.graph import Graph, Node, Value
 from ..core.passes.lower import lower
+from ..core.passes.partition import named_like
 from ..core.policy import permits
 from ..core.shapes.scope import Declaration
 from ..core.trace.plan import FinishedTrace, Plan
@@ -27,7 +28,7 @@ def _portable(graph: Graph, finished: FinishedTrace, inputs: Sequence[Declaratio
 
 def as_symbols(finished: FinishedTrace, plan: Plan, inputs: Sequence[Declaration]) -> tuple[list[Any], Any]:
     facade = namespace_for(True, any(plan.skeleton[1])).facade
-    outputs = _portable(plan.graph, finished, inputs).outputs
+    outputs = named_like(_portable(plan.graph, finished, inputs).outputs, plan.unpartitioned.outputs)
     return [facade._from_values([value]) for value in finished.inputs], facade._from_values(outputs)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import ndarray, symbol
 from ..core import record
-from ..core.backends import backend_named
+from ..core.backends import backend_named, default_backend
 from ..core.dialect import dialect
 from ..core.errors import (
     BadArgument,
@@ -49,6 +49,7 @@ class HybridBlock(Block):
     _active = False
     _in_format = _out_format = None  # MXNet's, which packages save beside an exported graph
     _backend: str | None = None
+    _backend_options: dict[str, Any] | None = None
     _cached: CachedGraphs | None = None
     _last_signature: Signature | None = None
 
@@ -92,13 +93,15 @@ class HybridBlock(Block):
         self, active: bool = True, backend: str | None = None, clear: bool = True, **options: Any
     ) -> None:
         """From now on, trace this block once and run the graph, partitioned for `backend` if one is named."""
-        _check_options(options)
-        if backend is not None:
-            backend_named(backend)
-        self._active, self._backend = active, backend
+        own = _backend_options(options, backend)
+        chosen = None if backend is None else backend_named(backend, own)
+        has_changed = (backend, own) != (self._backend, self._backend_options or {})
+        self._active, self._backend, self._backend_options = active, backend, own
         if clear:
             self._clear_cached_op()
-        super().hybridize(active, **options)
+        elif has_changed and self._cached is not None:
+            self._cached.cache.partition_for(chosen or default_backend())
+        super().hybridize(active, **{key: value for key, value in options.items() if key in _EXECUTOR_HINTS})
 
     def optimize_for(
         self, x: Any, *args: Any, backend: str | None = None, clear: bool = False, **options: Any
@@ -106,7 +109,7 @@ class HybridBlock(Block):
         """Hybridize, and partition the graph for `backend` with these inputs. Nothing is run."""
         self.hybridize(True, backend, clear, **options)
         cached, arguments = self._cached_graphs(), Arguments(self, (x, *args), {})
-        cached.cache.partition_for(None if backend is None else backend_named(backend))
+        cached.cache.partition_for(self._chosen_backend())
         if backend is not None and any(arguments.is_numpy):
             cached.loses_flavour = not permits("partition-loses-flavour", backend=backend)
         calls.call(self, lambda *ignored: self._plan_or_explain(cached, arguments), (x, *args), {})
@@ -127,9 +130,12 @@ class HybridBlock(Block):
 
     def _cached_graphs(self) -> CachedGraphs:
         if self._cached is None:
-            self._cached = CachedGraphs(self)
-            self._cached.cache.partition_for(None if self._backend is None else backend_named(self._backend))
+            backend, self._cached = self._chosen_backend(), CachedGraphs(self)
+            self._cached.cache.partition_for(backend)
         return self._cached
+
+    def _chosen_backend(self) -> Any:
+        return backend_named(self._backend, self._backend_options) if self._backend else default_backend()
 
     def _traces_symbols(self) -> bool:
         """Whether a trace starts at `hybrid_forward`, rather than at `forward`."""
@@ -316,8 +322,12 @@ def _is_numpy(args: Any, kwargs: dict[str, Any]) -> bool:
     return any(each._namespace.numpy for each in arrays) if arrays else dialect.np_array
 
 
-def _check_options(options: dict[str, Any]) -> None:
-    if stray := next((key for key in options if key not in _EXECUTOR_HINTS), None):
+def _backend_options(options: dict[str, Any], backend: str | None) -> dict[str, Any]:
+    """Those that are not the executor's. MXNet 1.7 takes them as `backend_opts`."""
+    own = {key: value for key, value in options.items() if key not in _EXECUTOR_HINTS}
+    own |= own.pop("backend_opts", None) or {}
+    if backend is None and (stray := next(iter(own), None)):
         raise BadArgument(
             f"the option {stray!r} is not supported.{suggestion(stray, _EXECUTOR_HINTS)}", argument=stray
         )
+    return own

@@ -1,4 +1,4 @@
-"""The work of the `export` command. Its request and its report are plain data, as they may cross processes."""
+"""The work of the `export` command. Its request and report are plain data, as they may cross processes."""
 
 from __future__ import annotations
 

@@ -43,7 +43,7 @@ def is_weight(graph: Graph, value: Value) -> bool:
 
 
 def data_inputs(graph: Graph, weights: Container[str]) -> list[str]:
-    """The variables that are left for the caller: in order, but for the labels of loss heads, which go last."""
+    """The variables that are left for the caller, in order, except that loss heads' labels go last."""
     left = [value for value in graph.inputs if value.name not in weights]
     left.sort(
         key=lambda value: (

@@ -74,8 +74,8 @@ def _trace_of(block: Any, arguments: Arguments) -> Any:
             first = first.__context__
         site = site_of_error(first)
         raise Unsupported(
-            f"cannot export {type(block).__name__}: it reads a value{f' at {site}' if site else ''}, so it has"
-            " no graph. Use ops there, such as where, cond or while_loop.",
+            f"cannot export {type(block).__name__}: it reads a value{f' at {site}' if site else ''},"
+            " so it has no graph. Use ops there, such as where, cond or while_loop.",
             made=site,
             sites=[site],
         ) from None

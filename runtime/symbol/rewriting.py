@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ..core.backends import backend_named
 from ..core.errors import Unsupported
 from ..core.ir.graph import Graph, Node, Value
 from ..core.ir.op import defines
 from ..core.passes.lower import lower
-from ..core.passes.partition import partition
+from ..core.passes.partition import named_like, partition
 from ..core.shapes.log import GraphLog
 from ..core.shapes.scope import Scope, solve
 from ..core.shapes.solver import Solver
@@ -51,11 +52,13 @@ def portable(graph: Graph) -> Sequence[Value]:
     return graph.outputs
 
 
-def partitioned(graph: Graph, backend: str, scope: Scope | None = None) -> list[Value]:
+def partitioned(
+    graph: Graph, backend: str, scope: Scope | None = None, options: Mapping[str, Any] | None = None
+) -> list[Value]:
     """The outputs of `graph` with the backend's regions formed. `scope` is its solution, if there is one."""
-    chosen = backend_named(backend)
+    chosen = backend_named(backend, options)
     if scope is None:
         scope = solve(graph, {}, Scope(GraphLog.start("symbol"), solver=Solver(check_dtypes=False)))
         if scope.log:
             scope.log.finish(graph.outputs)
-    return list(partition(graph, chosen, scope.log).outputs)
+    return named_like(partition(graph, chosen, scope.log, scope.types).outputs, graph.outputs)

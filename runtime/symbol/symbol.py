@@ -8,7 +8,7 @@ from typing import Any, Self
 from ..attribute import checked_attributes
 from ..core.devices import Context, as_device
 from ..core.dispatch import need_value
-from ..core.errors import BadArgument, KindMismatch, NotImplementedForSymbol, Unsupported, suggestion
+from ..core.errors import BadArgument, KindMismatch, NotImplementedForSymbol, suggestion
 from ..core.formats import symbol_reader, symbol_writer
 from ..core.formats.files import PathLike, replacing
 from ..core.ir.dtypes import CODE_BY_DTYPE, as_dtype
@@ -194,14 +194,15 @@ class Symbol(Facade):
         skip_infer: bool = False,
         **options: Any,
     ) -> Self:
-        """Like `get_backend_symbol`, after checking the graph against the given arrays and shapes."""
-        if unknown := [key for key in options if key != "dedup_subgraph"]:
-            raise Unsupported(f"the backend option {unknown[0]!r} is not supported", backend=backend)
+        """Like `get_backend_symbol`, after checking the graph against the given arrays and shapes.
+
+        `options` go to the backend.
+        """
         graph, arrays = self._graph, {**(args or {}), **(aux or {})}
         shapes = {**(shape_dict or {}), **{name: array.shape for name, array in arrays.items()}}
         dtypes = {**(type_dict or {}), **{name: array.dtype for name, array in arrays.items()}}
         scope = None if skip_infer else inference.solve_partly(graph, shapes, dtypes)
-        return self._from_values(rewriting.partitioned(graph, backend, scope))
+        return self._from_values(rewriting.partitioned(graph, backend, scope, options))
 
     # Inference and execution
 

@@ -2,22 +2,58 @@
 
 from __future__ import annotations
 
-from ..errors import Unsupported
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ..errors import BadArgument, Unsupported, suggestion
 from ..passes.partition import Backend
 from ..policy import permits
 from .fuse import Fusion
 
-BACKENDS: dict[str, Backend] = {"fuse": Fusion()}
-ALIASES = {"MKLDNN": "fuse", "ONEDNN": "fuse"}
+VARIABLE = "MXNET_SUBGRAPH_BACKEND"
+ALIASES = {"mkldnn": "fuse", "onednn": "fuse"}
+# Options of MXNet's partitioner, which never change a result.
+_HINTS = frozenset({"dedup_subgraph"})
 
 
-def backend_named(name: str) -> Backend:
-    if name in ALIASES:
+def _plain(name: str, make: Callable[[], Backend]) -> Callable[..., Backend]:
+    def without_options(**options: Any) -> Backend:
+        if stray := next(iter(options), None):
+            raise BadArgument(f"the backend {name} takes no option {stray!r}", argument=stray)
+        return make()
+
+    return without_options
+
+
+def _onnx_runtime() -> Backend:
+    from .onnx_runtime import OnnxRuntime  # It needs a package that is optional, and slow to import.
+
+    return OnnxRuntime()
+
+
+# By name in lower case: what makes the backend from its options.
+BACKENDS: dict[str, Callable[..., Backend]] = {
+    "fuse": _plain("fuse", Fusion),
+    "onnxruntime": _plain("onnxruntime", _onnx_runtime),
+}
+BUILT_IN = frozenset({*BACKENDS, *ALIASES, "none"})
+
+
+def backend_named(name: str, options: Mapping[str, Any] | None = None, source: str = "") -> Backend:
+    if not isinstance(name, str):
+        raise BadArgument(f"a backend is given by its name, not as a {type(name).__name__}")
+    key = name.lower()
+    if key in ALIASES:
         permits("backend-alias", backend=name)
-    backend = BACKENDS.get(ALIASES.get(name, name))
-    if backend is None:
-        known = ", ".join([*BACKENDS, *ALIASES])
-        raise Unsupported(
-            f"the partition backend {name!r} is not supported; choose from {known}", backend=name
-        )
-    return backend
+    if (make := BACKENDS.get(ALIASES.get(key, key))) is None:
+        known = [*BACKENDS, *map(str.upper, ALIASES)]
+        problem = f"the partition backend {name!r}{source} is not supported; choose from {', '.join(known)}."
+        raise Unsupported(problem + suggestion(name, known), backend=name)
+    return make(**{key: value for key, value in (options or {}).items() if key not in _HINTS})
+
+
+def default_backend() -> Backend | None:
+    """The one that the environment names, for graphs that were given none."""
+    name = os.environ.get(VARIABLE, "").strip()
+    return None if name.lower() in ("", "none") else backend_named(name, source=f" in {VARIABLE}")

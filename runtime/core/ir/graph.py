@@ -13,6 +13,7 @@ from .attributes import DType, OptionalInts
 from .op import Op, op
 
 next_id = itertools.count(1).__next__
+OUTPUT_NAME = "__output_name__"  # marks a copy that stands for an output of another graph
 
 
 @op("null")
@@ -31,6 +32,8 @@ class Value(NamedTuple):
     @property
     def name(self) -> str:
         node = self.node
+        if OUTPUT_NAME in node.attrs:
+            return node.attrs[OUTPUT_NAME]
         return node.name if node.is_variable else f"{node.name}_{node.op.output_names()[self.output]}"
 
 

@@ -44,10 +44,11 @@ def free_axes(
         axis = left.pop(0)
         size = shapes[axis[0]][axis[1]]
         peers = [each for each in left if shapes[each[0]][each[1]] == size]
-        # One more would pass for a model that takes only a few neighbouring sizes.
-        others = [size * 2, size // 2][:: -1 if size >= LARGE else 1] if size > 1 else [2]
-        for chosen, other in itertools.product(_subsets(peers), others):
-            axes = (axis, *chosen)
+        # An axis of size 1 may have passed alone, by broadcasting, and yet be one that this must follow.
+        earlier = [group for group in groups if group.size == size == 1]
+        choices = [*((None, each) for each in _subsets(peers)), *((group, ()) for group in earlier)]
+        for other, (joined, chosen) in itertools.product(_other_sizes(size), choices):
+            axes = (*(joined.axes if joined else ()), axis, *chosen)
             try:
                 scope = solve(resized(shapes, dict.fromkeys(axes, other)))
             except GuardFailed as failed:
@@ -56,11 +57,18 @@ def free_axes(
             except MXNetError:
                 fixed.setdefault(axis, "")
             else:
-                groups.append(Group(axes, size, other, scope))
+                groups = [*(each for each in groups if each is not joined), Group(axes, size, other, scope)]
                 left = [each for each in left if each not in chosen]
                 fixed.pop(axis, None)
                 break
     return groups, fixed
+
+
+def _other_sizes(size: int) -> list[int]:
+    """One more would pass for a model that takes only a few neighbouring sizes, and 1 by broadcasting."""
+    if size >= LARGE:
+        return [size // 2, size * 2]
+    return [max(size * 2, 2), *[size // 2] * (size > 3)]
 
 
 def _subsets(peers: Sequence[Axis]) -> Iterator[tuple[Axis, ...]]:

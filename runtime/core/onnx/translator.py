@@ -146,7 +146,7 @@ class Translator(Builder):
             return rebased(Apply(np.equal, (expression, answer)), self._read)
 
     def require(self, condition: Any, message: str) -> Term:
-        """A zero that fails to compute unless `condition` holds. ONNX has no assertion, but checks indices."""
+        """A zero that fails to compute unless `condition` holds. ONNX cannot assert, but checks indices."""
         self.label = message
         return self.constant([0], INT64).at(0, 1 - self.lift(condition, INT64))
 
@@ -188,16 +188,24 @@ class Translator(Builder):
         return term.shaped([size_of(term, axis, n) if size is None else size for axis, (size, n) in pairs])
 
     def _is_constant(self, op: Op, inputs: Sequence[Term | None]) -> bool:
-        is_pure = not (op.is_random or op.sized or op.subgraphs or defines(type(op), "launch"))
+        is_pure = not (op.is_random or op.sized or op.subgraphs) or defines(type(op), "launch")
         return is_pure and all(term is not None and term.value is not None for term in inputs)
 
     def folded(self, op: Op, inputs: Sequence[Term]) -> list[Term]:
-        host = Context("cpu")
+        """The outputs of an op on constants, as constants. Even the user's Python can be run now."""
+        host, runs_python = Context("cpu"), defines(type(op), "launch")
+
+        def run() -> list[np.ndarray]:
+            arrays = [np.array(term.value, order="C", copy=runs_python or None) for term in inputs]
+            return [each.data for each in run_op(op, [Tensor(array, host) for array in arrays], host)]
+
         try:
-            outputs = run_op(op, [Tensor(np.asarray(term.value, order="C"), host) for term in inputs], host)
+            outputs = run()
+            if runs_python and not all(map(np.array_equal, outputs, run())):
+                raise Refusal("it runs Python code, whose results change from call to call")
         except MXNetError as error:
             raise Refusal(str(error)) from None
-        return [self.constant(each.data, name=self.label if each.data.size > 16 else "") for each in outputs]
+        return [self.constant(each, name=self.label if each.size > 16 else "") for each in outputs]
 
 
 def _is_small(results: Sequence[Result], inputs: Sequence[Term]) -> bool:

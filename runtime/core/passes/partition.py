@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from .. import events
-from ..ir.graph import Graph, Node, Value, auxiliary_inputs
+from ..ir.graph import OUTPUT_NAME, Graph, Node, Value, auxiliary_inputs
+from ..ir.op import lookup
 from ..shapes.cells import Type
 from ..shapes.log import GraphLog
 from .grouping import Grouping, boundary
 from .judging import Backend, Rewrite, TypedGraph, Verdict, accept, reject
 
-__all__ = ["Backend", "Rewrite", "TypedGraph", "Verdict", "accept", "partition", "reject"]
+__all__ = ["Backend", "Rewrite", "TypedGraph", "Verdict", "accept", "named_like", "partition", "reject"]
 
 
 def partition(
@@ -31,6 +32,20 @@ def partition(
     if log:
         _record(log, backend.name, formed, rewritten)
     return formed.result
+
+
+def named_like(outputs: Sequence[Value], originals: Sequence[Value]) -> list[Value]:
+    """`outputs`, with a copy in place of each that partitioning has renamed."""
+
+    def renamed(value: Value, original: Value) -> Value:
+        node = original.node.copy(lookup("_copy")(), [value])
+        if Value(node).name != original.name:
+            node.attrs[OUTPUT_NAME] = original.name
+        return Value(node)
+
+    return [
+        value if value.name == old.name else renamed(value, old) for value, old in zip(outputs, originals)
+    ]
 
 
 def _rewritten(

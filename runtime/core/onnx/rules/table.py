@@ -26,8 +26,8 @@ class Rule:
 _RULES: dict[type[Op], Rule] = {}
 # Compositions that need an op which ONNX lacks.
 _NEED_MISSING_OPS = frozenset(
-    """_linalg_potri _npi_tensorinv _npi_tensorsolve _random_pdf_gamma _random_pdf_poisson _random_pdf_dirichlet
-    _random_pdf_negative_binomial _random_pdf_generalized_negative_binomial""".split()  # noqa: SIM905
+    """_linalg_potri _npi_tensorinv _npi_tensorsolve _random_pdf_gamma _random_pdf_poisson
+    _random_pdf_dirichlet _random_pdf_negative_binomial _random_pdf_generalized_negative_binomial""".split()  # noqa: SIM905
 )
 
 
