@@ -57,11 +57,16 @@ class Status(Bar):
         index, started = moment.index, moment.log.started
         call = bisect_right(index.top_calls, moment.position, key=position_of)
         phase, state = index.phase_at(moment.position), run_state(self._debugger)
+        pause = self._debugger.live.pause if self._debugger.live else None
+        # Only the first call with each signature is on the record.
+        made = max(sum(moment.log.call_counts.values()), pause.calls if pause else 0)
+        calls: Line = [(f"call {call}/{len(index.top_calls)}", "")]
+        calls += [(f" recorded, of {made:,}", "dim")] * (made > len(index.top_calls))
         parts: list[tuple[int, Line]] = [
             (4, [("hybridviz", "key")]),
             (0, [(os.path.basename(started.target), "strong")]),
             (3, [(f"MXNet {started.mxnet} rules" + ", strict" * started.strict, "dim")]),
-            (2, [(f"call {call}/{len(index.top_calls)}", "")] * bool(index.top_calls)),
+            (2, calls * bool(index.top_calls)),
             (0, [(f"event {moment.position}/{index.last}", "")]),
             (1, [(phase, phase)]),
         ]
@@ -99,7 +104,7 @@ def run_state(debugger: Debugger) -> Line:
         return [(f"x FAILED in {phase}", "error"), *alive]
     if live and live.status:
         return [(f"x EXITED with status {live.status}", "error")]
-    return [("✓ FINISHED", "ok"), *alive] if log.is_finished or live else [("! UNFINISHED", "warning")]
+    return [("✓ FINISHED", "ok"), *alive] if log.is_finished or live else [("! INCOMPLETE", "warning")]
 
 
 def _signal_name(number: int) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import InputError
 from ..replay import Block, Log, Param, find, nodes_of, shape_text
-from .ink import Line
+from .ink import Line, one_line
 from .screens.page import PageScreen
 from .state.breakpoints import USAGE
 from .state.sizes import param_shape
@@ -51,7 +51,7 @@ def run(app: DebuggerApp, line: str) -> None:
 
 def completions(log: Log) -> list[str]:
     blocks, params = (
-        [each.short_path for each in list(kind.values())[:1000]] for kind in (log.blocks, log.params)
+        [one_line(each.short_path) for each in list(kind.values())[:1000]] for kind in (log.blocks, log.params)
     )
     return [
         *COMMANDS,

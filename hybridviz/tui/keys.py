@@ -61,11 +61,12 @@ SECTIONS: dict[str, list[Key]] = {
         *(Key(str(n), f"pane('{name}')", f"{name.title()} pane") for n, name in enumerate(PANES, 1)),
         Key("tab", "next_pane(1)", "Next pane"),
         Key("shift+tab", "next_pane(-1)", "Previous pane"),
-        Key("+", "zoom", "Zoom this pane, or restore it"),
+        Key("+,_", "zoom", "Zoom this pane, or restore it"),
         Key("escape", "escape", "Back: drop the filter, the zoom or the last jump"),
         Key("t", "toggle_theme", "Light or dark theme"),
         Key("ctrl+p", "command_palette", "Command palette: find any action, block or parameter"),
         Key("?", "help", "Help"),
+        Key("ctrl+z", "suspend_process", "Suspend, back to the shell"),
         Key("q", "quit", "Quit, and end the script"),
     ],
 }

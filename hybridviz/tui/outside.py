@@ -6,6 +6,7 @@ import difflib
 import importlib.util
 import itertools
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -69,5 +70,6 @@ def run_editor(command: list[str]) -> str:
 
 def free_path(stem: str) -> Path:
     """An SVG file in the working folder that does not exist yet."""
+    stem = re.sub(r"[^\w-]+", "_", stem)[-100:].lstrip("-")  # It comes from the trace.
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     return next(path for name in names if not (path := Path(f"{name}.svg")).exists())

@@ -274,7 +274,7 @@ async def test_users_text_stays_text(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "ending, shown", [('{"e":"node.ad', "UNFINISHED"), ("nonsense\n", "damaged at line 101")]
+    "ending, shown", [('{"e":"node.ad', "INCOMPLETE"), ("nonsense\n", "damaged at line 101")]
 )
 @journey
 async def test_what_precedes_a_torn_or_damaged_line_is_shown(tmp_path, ending, shown):

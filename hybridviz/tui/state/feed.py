@@ -8,6 +8,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from runtime.core.events import FORMAT_VERSION, RunStarted
+
 from ...errors import InputError
 from ...replay import Reader
 from ...session import targets
@@ -34,8 +36,8 @@ class Feed:
         self.index = Index(self._reader.log)
         self.trouble, self.is_caught_up = "", False
         self._reader.poll(1)
-        if not self._reader.log.items:
-            raise InputError(f"{self.trace} is empty")
+        if not self._reader.log.items:  # It was cut within its first line.
+            self._reader.log.add(RunStarted(FORMAT_VERSION, str(path), settings.mxnet, False))
         self.index.extend()
 
     @property
