@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from hybridviz.samples import DEFAULT, sample_named
+from hybridviz.samples import sample_named
 from tests.tui.driving import User, debugging
 from tests.tui.photograph import photograph
 
@@ -21,18 +21,16 @@ def save(user: User, name: str, title: str) -> None:
 
 
 async def demo() -> None:
-    sample = sample_named(DEFAULT)
-    script, mxnet = shutil.copy(sample.path, "."), sample.settings(strict=True).mxnet
-    async with debugging(script, (124, 31), mxnet=mxnet, strict=True) as user:
+    async with debugging(shutil.copy(sample_named("distant_conflict").path, "net.py"), (132, 36)) as user:
         await user.until("FAILED")
-        save(user, "debugger", "hybridviz demo")
+        save(user, "debugger", "The debugger, open on a shape conflict")
 
 
 async def walk_through() -> None:
     """The script is the page's own first example."""
     page = (DOCS / "debugger.md").read_text(encoding="utf-8")
     Path("net.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0])
-    async with debugging("net.py", (124, 31)) as user:
+    async with debugging("net.py", (124, 30)) as user:
         await user.until("FINISHED")
         await user.press(")")
         await user.repeat("s", "conv.weight (20, ?, 5, 5)")
@@ -41,12 +39,12 @@ async def walk_through() -> None:
         save(user, "debugger-inferred", "The input channels are found")
         await user.press("$")
         await user.type(":why dense.weight")
-        await user.pilot.resize_terminal(80, 24)
+        await user.pilot.resize_terminal(80, 26)
         await user.press("+")
         save(user, "debugger-why", "Why dense.weight has 2880 columns")
         await user.press("+")
-        await user.pilot.resize_terminal(124, 31)
-        await user.type(":print dense.weight[:, :48]")
+        await user.pilot.resize_terminal(124, 30)
+        await user.type(":print dense.weight[:, :32]")
         await user.until("heat map")
         save(user, "debugger-arrays", "A slice of a live array")
 

@@ -114,6 +114,7 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
 
     def redraw(self, sender: Widget | None = None) -> None:
         moment, live = self.debugger.moment, self.debugger.live
+        self.panes.script_runs = bool(live and live.is_running and not self.debugger.is_stepping)
         if live and self._printed != self._output_state():
             self._printed, self.panes.has_output = self._output_state(), bool(live.output.version)
             self.panes.query_one(OutputPane).set_lines(live.output.lines)

@@ -51,7 +51,8 @@ def run(app: DebuggerApp, line: str) -> None:
 
 def completions(log: Log) -> list[str]:
     blocks, params = (
-        [one_line(each.short_path) for each in list(kind.values())[:1000]] for kind in (log.blocks, log.params)
+        [one_line(each.short_path) for each in list(kind.values())[:1000]]
+        for kind in (log.blocks, log.params)
     )
     return [
         *COMMANDS,

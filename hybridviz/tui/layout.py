@@ -26,7 +26,7 @@ class Panes(Container):
         self.moment, self.active, self.previous = moment, "graph", "graph"
         self.is_live = is_live
         self._arranged: list[str] = []
-        self.is_zoomed = self.has_output = False
+        self.is_zoomed = self.has_output = self.script_runs = False
         self._fronts: dict[tuple[str, str], str] = {}  # which of two panes that share a place the user chose
         for name, pane in self.panes.items():
             pane.id = name
@@ -68,11 +68,14 @@ class Panes(Container):
             has_source = self.is_live or self.moment.log.sources.files or self.active == "source"
             has_below = has_source or self.moment.findings or self.active == below
             return ["steps", "graph", "why", side, *["source"] * bool(has_source), *[below] * bool(has_below)]
-        pinned = "problems" if self.moment.finding else "why"
-        return [
-            self.active,
-            pinned if pinned != self.active else "source" if pinned == "problems" else "graph",
-        ]
+        wishes = {
+            "problems": self.moment.finding,
+            "output": self.script_runs and self.has_output,
+            "source": self.moment.log.sources.files and (self.moment.finding or not self.moment.graph),
+            "why": True,
+            "graph": True,
+        }
+        return [self.active, next(name for name, holds in wishes.items() if holds and name != self.active)]
 
     def rearrange(self) -> None:
         shown = self._shown()

@@ -11,7 +11,7 @@ from runtime.core import events
 from ..replay import Call, Graph, Link, Log, Node, Step
 from .ink import Line, counted, number_text, seconds_text, shape_line
 from .state.moment import Moment
-from .state.sizes import arrow_of, axis_of, find_axis, param_shape
+from .state.sizes import arrow_of, axis_of, find_axis, param_shape, reached_backwards
 
 PURPOSES = {
     "trace": "trace",
@@ -46,7 +46,9 @@ def op_summary(node: Node) -> str:
     telling = [
         key
         for key in _TELLING_ATTRIBUTES
-        if attrs.get(key, "()") not in ("None", "()") and "Norm" not in node.op
+        if attrs.get(key, "()") not in ("None", "()")
+        and "Norm" not in node.op
+        and (attrs[key] != "float32" or "cast" in node.op.lower())
     ]
     return " ".join([node.op_title, *(f"{key}={attrs[key]}" for key in telling[:1])])
 
@@ -74,6 +76,8 @@ def step_reason(log: Log, step: Step) -> str:
             return f"must equal {source}" if step.rule == "equal" else f"follows from {source}"
         if premise.rule == "attribute" and premise.formula:
             return f"must equal {premise.formula}"
+        if step.rule == "equal" and premise.node is step.node:
+            return f"must equal {premise.formula or premise.text}"
     return f"by the {step.rule} rule"
 
 
@@ -208,18 +212,15 @@ def sentence(moment: Moment) -> Line:
 def _step_sentence(log: Log, step: Step) -> Line:
     target = axis_of(log, step)
     if target is None:
-        node = step.node
-        return [
-            (node.title, "strong"),
-            (" gives ", ""),
-            *shape_line(log.shape(node.outputs[0], step.position)),
-        ]
+        given = shape_line(log.shape(step.node.outputs[0], step.position))
+        return [(step.node.title, "strong"), (" gives ", ""), *given]
     arrow, shape = arrow_of(log, step), log.shape(target.value, step.position)
+    further = f", then backwards to {node.title}" if (node := reached_backwards(log, step)) else ""
     return [
         (f"{target.value.node.title} ", "strong"),
         *shape_line(shape, {target.axis: arrow}),
         (f"  axis {target.axis} is {step.text}: {step_reason(log, step).removeprefix('= ')}", ""),
-        (f"  ({_DIRECTIONS[arrow]}, at {step.node.title})", "dim"),
+        (f"  ({_DIRECTIONS[arrow]}, at {step.node.title}{further})", "dim"),
     ]
 
 

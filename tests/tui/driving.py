@@ -6,7 +6,7 @@ import time
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from textual.events import Key
+from textual.events import Key, MouseScrollDown
 from textual.keys import _character_to_key
 
 from hybridviz.session.settings import Settings
@@ -66,7 +66,7 @@ class User:
 
     async def settle(self):
         """Until every key is handled and the screen is laid out. Nothing here depends on the clock."""
-        await self.app.typed_ahead.join()
+        await asyncio.wait_for(self.app.typed_ahead.join(), PATIENCE)
         for _ in range(2):
             await self.pilot.pause(0)
             drawn = asyncio.Event()
@@ -99,19 +99,26 @@ class User:
         raise AssertionError(f"{key} never led to {text!r}:\n{self.screen}")
 
     async def click(self, text, times=1):
-        y = next(number for number, line in enumerate(self.lines) if text in line)
-        await self.pilot.click(offset=(self.lines[y].index(text), y), times=times)
+        await self.pilot.click(offset=self.place(text), times=times)
         await self.settle()
+
+    async def wheel(self, text):
+        await self.app.on_event(MouseScrollDown(None, *self.place(text), 0, 1, 0, False, False, False))
+        await self.settle()
+
+    def place(self, text):
+        assert text in self.screen, f"no {text!r} in:\n{self.screen}"
+        return next((line.index(text), y) for y, line in enumerate(self.lines) if text in line)
 
 
 @asynccontextmanager
-async def debugging(target, size=(160, 44), breakpoints=(), **settings):
+async def debugging(target, size=(160, 44), breakpoints=(), waits=True, **settings):
     debugger = Debugger(str(target), Settings(**settings), breakpoints)
     try:
         app = DebuggerApp(debugger)
         async with app.run_test(size=size) as pilot:
             user = User(app, pilot)
-            while debugger.is_busy and not debugger.live:
+            while waits and debugger.is_busy and not debugger.live:
                 await asyncio.sleep(0.02)
             await user.settle()
             yield user

@@ -1,14 +1,20 @@
 """Journeys through recorded runs."""
 
+import errno
+import itertools
 import json
+import random
+import re
 import stat
 import subprocess
+from unittest.mock import Mock
 
 import pytest
 
 import runtime as mx
 from hybridviz.session.launch import Script
 from hybridviz.session.settings import Settings
+from hybridviz.tui.state import feed
 from tests.tui.driving import CONFLICT, DEFERRED, SCRIPTS, debugging, journey
 
 
@@ -189,6 +195,10 @@ async def test_a_model_file_folds_by_name(tmp_path):
         assert "3 ops (2, 5)" in user.row("graph", "▸ stage0")
         await user.type(":why stage0_fc_weight")
         assert "(5, ▸9)" in user.pane("why") and "data, axis 1: given" in user.pane("why")
+        await user.press("0", "}", "2")
+        assert "(2, 5)" not in user.row("graph", "stage7")  # It is there, but not yet solved.
+        await user.press("G")
+        assert "(2, 5)" in user.selected("graph")
 
 
 @journey
@@ -211,6 +221,11 @@ async def test_copy_edit_and_picture(tmp_path, monkeypatch):
             await user.press("o")
             await user.until(f"Wrote conflict-{user.app.debugger.moment.position}{suffix}.svg")
         assert all("stem" in path.read_text() for path in tmp_path.glob("*.svg"))
+        before = {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
+        monkeypatch.setattr("os.replace", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
+        await user.type(f":write {next(tmp_path.glob('*.svg')).name}")
+        await user.until("No space left")
+        assert {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()} == before
 
 
 @journey
@@ -218,6 +233,8 @@ async def test_help_and_the_palette_find_things():
     async with debugging(CONFLICT, size=(100, 70)) as user:
         await user.press("?")
         assert "Step back one event" in user.screen and "H       producer" in user.screen
+        await user.press("G")
+        assert "Glyphs" in user.screen and "Step back one event" not in user.screen
         await user.press("escape", "ctrl+p", *"skip.we")
         await user.until("Go to net.skip.weight")
         await user.press("enter")
@@ -241,6 +258,9 @@ async def test_the_mouse():
         assert "event 0/" in user.status
         await user.click("s/S step")
         assert "event 1/" in user.status
+        assert "print(" not in user.pane("source")
+        await user.wheel("net = Net()")
+        assert "print(" in user.pane("source")
 
 
 @journey
@@ -268,7 +288,9 @@ async def test_users_text_stays_text(tmp_path):
     )
     async with debugging(trace) as user:
         assert "[/x][b]\ufffd[2J" in user.pane("graph") and "[@click=app.quit][b]" in user.pane("source")
-        await user.press("ctrl+p", *"[/x")
+        await user.press(":", *"why [")
+        assert "\x1b" not in user.screen
+        await user.press("escape", "ctrl+p", *"[/x")
         await user.until("Go to net.[/x][b]")
         assert "\x1b" not in user.screen
 
@@ -284,3 +306,65 @@ async def test_what_precedes_a_torn_or_damaged_line_is_shown(tmp_path, ending, s
         await user.until(shown)
         await user.press("$")
         assert "(1, 8, 14, 14)" in user.row("graph", "stem")
+
+
+@pytest.mark.parametrize("length", [0, 10, 3000])
+@journey
+async def test_a_trace_cut_at_any_byte_says_so(tmp_path, length):
+    trace = tmp_path / "cut.hvtrace"
+    trace.write_bytes(CONFLICT.read_bytes()[:length])
+    async with debugging(trace) as user:
+        assert "INCOMPLETE" in user.status and "trace-incomplete" in user.pane("problems")
+
+
+@journey
+async def test_the_start_shows_the_graph_ahead():
+    async with debugging(DEFERRED, (80, 24)) as user:
+        assert "(1, 10)" in user.row("graph", "dense") and "net = Net()" in user.pane("source")
+        await user.press("enter")
+        assert "dense" in user.selected("graph") and "set by num_hidden" in user.pane("why")
+
+
+@journey
+async def test_source_keeps_to_the_call_in_view_and_sizes_travel_backwards(tmp_path):
+    async with debugging(recorded("repeated", tmp_path)) as user:
+        await user.type(":break net[1].inner")
+        await user.press("c", "r")
+        assert "(2, 7)" in user.row("source", "self.inner(x)")
+        assert "(2, " not in user.row("source", "F.concat")  # Only net[0] has got there, with (2, 10).
+        await user.repeat("s", "then backwards to net[1].shift")
+        assert "(↑14,)" in user.pane("graph") and "(14,)" in user.row("parameters", "net[1].shift")
+
+
+@journey
+async def test_a_long_trace_can_be_used_while_it_is_indexed(monkeypatch):
+    """Reading is held after its first few lines."""
+    clock = Mock(perf_counter=Mock(side_effect=itertools.chain([0, 0], itertools.count(step=100, start=100))))
+    monkeypatch.setattr(feed, "time", clock)
+    monkeypatch.setattr(feed, "_BATCH", 20)
+    async with debugging(CONFLICT, waits=False) as user:
+        await user.press("s")
+        assert re.search(r"event 1/.*indexing \d+%", user.status)
+        monkeypatch.undo()
+        await user.until("FAILED")
+        assert "event 1/" in user.status  # The problem does not take the cursor from one who has moved it.
+
+
+@pytest.mark.parametrize("trace, size", [(CONFLICT, (120, 36)), (DEFERRED, (40, 13))])
+@journey
+async def test_no_order_of_keys_breaks_it(trace, size):
+    keys = [
+        *"sSnNrRcC}{)(][0$w><udvb12345678+jkgGhlHLf;,y",
+        "enter",
+        "space",
+        "escape",
+        "ctrl+o",
+        "zR",
+        "zM",
+        "/o",
+    ]
+    async with debugging(trace, size) as user:
+        chosen = random.Random(0).choices(keys, k=150)
+        await user.press(*(each for key in chosen for each in ([*key, "enter"] if len(key) == 2 else [key])))
+        await user.press("0")
+        assert "The start of" in user.caption

@@ -125,7 +125,8 @@ class Pane(Frame, can_focus=True, inherit_bindings=False):
         self._is_stale = False
         self.rows, current = self.build(follow)
         if self.is_filtered:
-            keep = keep if keep is not None or current is None or not follow else self.rows[current]
+            if keep is None and follow and current is not None and 0 <= current < len(self.rows):
+                keep = self.rows[current]
             self.rows, current = list(self._matching(self.all_rows())), None
         if keep is not None and keep in self.rows:
             self.selected = self.rows.index(keep)

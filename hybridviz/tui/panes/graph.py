@@ -11,12 +11,12 @@ from textual.binding import Binding
 from runtime.core import events
 
 from ...replay import Block, Call, Graph, Node, main_graph, shape_text
-from ..ink import SEVERITY_GLYPHS, Line, counted, fit, plain, tail, width_of
-from ..messages import Say, Seek, Visit
+from ..ink import SEVERITY_GLYPHS, Line, counted, fit, plain, tail, width_of, wrap
+from ..messages import Say, Visit
 from ..state import lanes
 from ..state.folds import Folds, Group, flatten
 from ..state.index import position_of
-from ..state.moment import Moment
+from ..state.moment import Moment, moment_at
 from ..state.nesting import Layout, Nest, Nesting
 from ..state.stepping import settled
 from ..wording import graph_title, op_detail, op_summary
@@ -25,7 +25,8 @@ from .overlays import OVERLAYS
 
 Row = Node | Nest
 ROOMY = 64  # From this width on, a level is indented by two.
-MAX_LANES = 8
+MAX_LANES = 6
+MIN_DETAIL = 14  # Names give up their column before what follows them is cut shorter.
 MAX_PREVIEWED = 30_000
 
 
@@ -63,6 +64,7 @@ class GraphPane(TreePane):
         self._marks: dict[int | None, tuple[str, str]] = {}
         self._columns = _Columns(0, 0, 0, 0)
         self._cells: dict[Row, _Cells] = {}
+        self._horizon = 0  # Nodes up to this position show.
         self._hop: tuple[int, list[Node]] = 0, []
 
     def reset(self) -> None:
@@ -102,8 +104,9 @@ class GraphPane(TreePane):
                 if node and (finding.position <= moment.position or node is finding.culprit):
                     self._marks[nesting.row_of(node, row_of)] = mark
         self.heading = f"{self.overlay} · {graph_title(moment.graph)}{_shape_advice(moment, moment.graph)}"
-        is_whole = moment.index.nodes_at(moment.graph, moment.position) == len(moment.graph.nodes)
-        shown = rows if is_whole else rows[: bisect_right(rows, moment.position, key=_arrival)]
+        self._horizon = moment.index.last if nesting.is_given else moment.position
+        is_whole = moment.index.nodes_at(moment.graph, self._horizon) == len(moment.graph.nodes)
+        shown = rows if is_whole else rows[: bisect_right(rows, self._horizon, key=_arrival)]
         current = nesting.row_of(moment.node, row_of) if moment.node else None
         return shown, len(shown) - 1 if current is None else current
 
@@ -143,12 +146,12 @@ class GraphPane(TreePane):
         graph = main_graph(log)
         if graph is None:
             return [[("No graph is on the record yet. One appears when a block is called.", "dim")]]
-        keys = ("s", "takes one step"), ("}", "goes to the next phase"), ("Enter", "goes to this graph:")
-        lines: list[Line] = [[("Nothing is traced yet.", "")]]
-        lines += [[(f"{key:>7}  ", "key"), (text, "")] for key, text in keys]
+        keys = ("s", " steps, "), ("}", " skips a phase, and "), ("Enter", " goes to this graph:")
+        advice: Line = [piece for key, text in keys for piece in ((key, "key"), (text, ""))]
+        lines = wrap([("Nothing is traced yet. ", ""), *advice], self.text_width)
         is_growing = graph.outputs is None and not log.is_finished
         if not graph.nodes or is_growing or len(graph.nodes) > MAX_PREVIEWED:
-            return [*lines, [(f"{'':9}{graph_title(graph)}", "dim")]]
+            return [*lines, [(graph_title(graph), "dim")]]
         return [
             *lines,
             [],
@@ -176,15 +179,16 @@ class GraphPane(TreePane):
 
     def action_activate(self) -> None:
         if not self.rows and not self.is_filtered and (graph := main_graph(self.moment.log)):
-            nodes = self.moment.index.nodes[graph]
-            end = settled(self.moment.index, nodes[-1].position) if nodes else graph.position
-            self.post_message(Seek(end, jump=True))
+            index = self.moment.index
+            last = next(reversed(graph.nodes.values()), None)
+            moment = moment_at(index, settled(index, (last or graph).position))
+            self.post_message(Visit(moment.looking_at(last) if last else moment, jump=True))
         else:
             super().action_activate()
 
     def all_rows(self) -> Sequence[Any]:
         rows = flatten(self.nesting.root) if self.moment.graph else []
-        return [row for row in rows if _arrival(row) <= self.moment.position]
+        return [row for row in rows if _arrival(row) <= self._horizon]
 
     def parent_of(self, row: Row) -> Group | None:
         return row.parent if isinstance(row, Nest) else self.nesting.nest_of.get(row)
@@ -195,7 +199,7 @@ class GraphPane(TreePane):
         """Those that are in the graph by now."""
         if isinstance(row, Node):
             return [row]
-        return row.nodes[: max(bisect_right(row.nodes, self.moment.position, key=position_of), 1)]
+        return row.nodes[: max(bisect_right(row.nodes, self._horizon, key=position_of), 1)]
 
     def _label(self, row: Row) -> str:
         step = 1 + (self.text_width >= ROOMY)
@@ -238,11 +242,16 @@ class GraphPane(TreePane):
             indent += "▾ " if self.folds.is_open(row) else "▸ "
         spared = min(len(detail) + 1, 12) if room > 24 else 0
         name = tail(label.lstrip(), room - len(indent) - spared)
-        column = columns.names + 2 if columns.texts <= width - 3 - len(edges) - columns.overlays else 0
+        is_aligned = columns.names + 2 + min(columns.texts - columns.names - 3, MIN_DETAIL) <= (
+            width - 3 - len(edges) - columns.overlays
+        )
+        column = (columns.names + 2) * is_aligned
         title: Line = [(indent, "dim"), (name, "strong" * isinstance(row, Nest))]
         body = fit(title, max(column, width_of(title) + 1))
         body = fit([*body, (detail, "dim")], room) if room - width_of(body) > 3 else fit(title, room)
         left = [self._mark(row, number), (" ", ""), (edges, "site"), *body, (" ", "")]
+        if _arrival(row) > self.moment.position:
+            return [(plain(left), "dim")]
         return [*left, *fit(overlay, width - width_of(left))]
 
     def _mark(self, row: Row, number: int | None) -> tuple[str, str]:
@@ -265,7 +274,14 @@ class GraphPane(TreePane):
         return row.subject.block if isinstance(row.subject, Call) else row.nodes[-1]
 
     def choose(self, row: Row) -> None:
-        self.post_message(Visit(self.moment.looking_at(self._members(row)[-1]), sender=self))
+        self.post_message(Visit(self._looking_at(self._members(row)[-1]), sender=self))
+
+    def _looking_at(self, node: Node) -> Moment:
+        """A node that is still to be solved moves the cursor on."""
+        moment, index = self.moment, self.moment.index
+        if node.position > moment.position:
+            moment = moment_at(index, settled(index, node.position))
+        return moment.looking_at(node)
 
     def activate(self, row: Row) -> None:
         index = self.moment.index
@@ -277,7 +293,9 @@ class GraphPane(TreePane):
         elif row.op == "_hybridized" and (inner := index.log.graphs.get(int(row.attrs.get("graph", 0)))):
             self.post_message(Visit(self.moment.looking_at(index.nodes[inner][-1]), jump=True))
         else:
-            self.post_message(Seek(settled(index, row.position), jump=True))
+            self.post_message(
+                Visit(moment_at(index, settled(index, row.position)).looking_at(row), jump=True)
+            )
 
     def next_overlay(self) -> None:
         names = list(OVERLAYS)
@@ -301,7 +319,7 @@ class GraphPane(TreePane):
         found = [
             each
             for each in dict.fromkeys(found)
-            if each not in inside and each in self.nesting.nest_of and each.position <= self.moment.position
+            if each not in inside and each in self.nesting.nest_of and each.position <= self._horizon
         ]
         if not found:
             self.post_message(
@@ -313,7 +331,7 @@ class GraphPane(TreePane):
 
     def _visit_hop(self) -> None:
         number, found = self._hop
-        self.post_message(Visit(self.moment.looking_at(found[number]), jump=True))
+        self.post_message(Visit(self._looking_at(found[number]), jump=True))
         if len(found) > 1:
             self.post_message(
                 Say(f"{found[number].title}, {number + 1} of {len(found)}. ; goes to the next.")
@@ -360,7 +378,8 @@ def _last(row: Row) -> Node:
 
 def _shape_advice(moment: Moment, graph: Graph) -> str:
     """A model file does not say how large its inputs are."""
-    if graph.purpose != "symbol" or graph.site or moment.position < moment.index.last:
+    if graph.purpose != "symbol" or graph.site:
         return ""
     unknown = (node for node in graph.inputs if None in (moment.log.shape(node.outputs[0]) or [None]))
-    return next((f" · for every shape, add --shape {node.name}=…" for node in unknown), "")
+    options = " ".join(f"--shape {node.name}=…" for node in unknown)
+    return options and f" · for every size, add {options}"

@@ -9,7 +9,7 @@ from runtime.core import events
 from ...replay import Node, Step
 from ..ink import Line, bytes_text, seconds_text, shape_line
 from ..state.moment import Moment
-from ..state.sizes import arrow_of, byte_count
+from ..state.sizes import arrow_of, axis_of, byte_count
 from ..wording import refusal_text, statistics_line
 
 
@@ -19,7 +19,9 @@ def shapes(moment: Moment, nodes: Sequence[Node]) -> Line:
     cells = log.cells_of(value.shape_cell, moment.position) or []
     marks = {}
     if isinstance(step, Step) and step.node.role is None and step.cell in cells:
-        marks[cells.index(step.cell)] = arrow_of(log, step)
+        target = axis_of(log, step)
+        is_further_up = target is not None and node.position < target.value.node.position
+        marks[cells.index(step.cell)] = "↑" if is_further_up else arrow_of(log, step)
     elif moment.finding and moment.finding.culprit is node and node.inputs:
         before, after = (log.shape(each, moment.position) or () for each in (node.inputs[0], value))
         marks = dict.fromkeys(_blamed_axes(moment, before, after), "*")

@@ -9,11 +9,12 @@ from typing import Any
 
 from textual.binding import Binding
 
-from ...replay import Param, chain_of, shape_text
+from ...replay import Node, Param, Step, chain_of, shape_text
 from ..ink import Line, bytes_text, fit, plain, shape_line, tail
 from ..messages import Seek, Visit
 from ..state.index import position_of
-from ..state.sizes import byte_count, known_at, open_axes, param_shape, param_step
+from ..state.moment import Moment
+from ..state.sizes import byte_count, known_at, open_axes, param_shape, param_step, telling_axis
 from .base import Pane
 
 _STATES = {
@@ -31,7 +32,14 @@ _SIZE_WIDTH, _WORD_WIDTH, _NAME_WIDTH = 8, 12, 22
 class ParametersPane(Pane):
     TITLE = "Parameters"
     BINDINGS = [Binding("enter", "activate", "to its cause")]
-    _names = _shapes = 0
+
+    def __init__(self, moment: Moment) -> None:
+        super().__init__(moment)
+        self._names = self._shapes = 0
+        self._sources: dict[Step, Node] = {}
+
+    def reset(self) -> None:
+        self._sources.clear()
 
     def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
         moment = self.moment
@@ -55,9 +63,9 @@ class ParametersPane(Pane):
     def _total(self, params: list[Param]) -> str:
         states = [param.at(self.moment.position) for param in params]
         ready = sum(each.state in ("initialized", "loaded") for each in states)
-        count = sum(math.prod(size or 0 for size in each.shape) for each in states if each.shape)
+        counts = [math.prod(size or 0 for size in each.shape or [None]) for each in states]
         tally = f"{ready} of {len(params)} ready" if ready else f"{len(params)} declared"
-        return tally + f", {count:,} values" * bool(count)
+        return tally + f", {sum(counts):,} values" * all(counts)
 
     def placeholder(self) -> list[Line]:
         return [
@@ -74,12 +82,20 @@ class ParametersPane(Pane):
             "inferred" if found and size is not None and now.state in ("declared", "deferred") else now.state
         )
         decider = "" if size is None else "as declared"
-        if found and (step := param_step(log, param, found[0], at)):
-            decider = f"← {chain_of(step, 1)[0].step.node.title}"
+        if found and (step := param_step(log, param, telling_axis(log, param, at), at)):
+            decider = f"← {self._source(step).title}"
         elif found:
             learned = param.learned(found[0])
             decider = f"← {learned.site}" if learned and learned.site else "assigned"
         return state, shape_line(shape, dict.fromkeys(found, "")), decider, bytes_text(size) if size else ""
+
+    def _source(self, step: Step) -> Node:
+        """The op that last changed the size, before the one that merely multiplies it out."""
+        if step not in self._sources:
+            nodes = [link.step.node for link in chain_of(step, 3)]
+            others = (each for each in nodes if each is not step.node and step.follows_input)
+            self._sources[step] = next(others, nodes[0])
+        return self._sources[step]
 
     def measure(self, rows: Sequence[Param]) -> None:
         log, at = self.moment.log, self.moment.position

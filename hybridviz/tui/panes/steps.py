@@ -11,7 +11,7 @@ from textual.binding import Binding
 from runtime.core import events
 
 from ...replay import Block, Call, Node, Param, Step
-from ..ink import SEVERITY_GLYPHS, Line, counted, fit, plain, spread
+from ..ink import SEVERITY_GLYPHS, Line, counted, fit, plain, spread, tail, width_of
 from ..messages import Seek
 from ..state.folds import Group, flatten
 from ..state.index import Span, position_of
@@ -104,10 +104,14 @@ class StepsPane(TreePane):
                 and item.graph.purpose != "plan"
             ):
                 text[1] = f"{op_summary(item).split()[0]} ", ""  # The row above names the layer.
-        if _start(row) > moment.position:
-            text = [(plain(text), "dim")]
         level = self._level(row) - self._outermost
         indent = " " * (0 if self.is_filtered else min(level, width // 3))
+        name, role = text[1]
+        if not isinstance(row, Span) and type(moment.log.items[row]) is not Step and not role:
+            room = width - 4 - len(indent)
+            text[1] = tail(name, max(room - width_of(text[2:]), room * 2 // 3)), role
+        if _start(row) > moment.position:
+            text = [(plain(text), "dim")]
         line = [(">" if row == self._current else " ", "key"), self._mark(row), (indent, ""), *text]
         return (
             spread(line, [(note, "dim")], width) if len(plain(line)) + len(note) < width else fit(line, width)

@@ -65,15 +65,14 @@ class WhyPane(Pane):
         return fit(row.line, width)
 
     def _wrapped(
-        self, line: Line, indent: int, link: Any = None, site: Site | None = None
+        self, line: Line, indent: int, link: Any = None, site: Site | None = None, depth: int = 0
     ) -> Iterator[Entry]:
-        return (
-            Entry(each, link, site) for each in wrap([(" " * indent, ""), *line], self.text_width, indent)
-        )
+        lines = wrap([(" " * indent, ""), *line], self.text_width - depth, indent)
+        return (Entry([("│" * depth, "dim"), *each], link, site) for each in lines)
 
     def _head(self, title: str, shape: Sequence[int | None] | None, axis: int) -> Iterator[Entry]:
-        self.heading = f"axis {axis} of {title}" if shape else title
-        line = [(f"{tail(title, self.text_width)} ", "strong"), *shape_line(shape, {axis: "▸"})]
+        self.heading = f"axis {axis} of {tail(title, self.text_width - 14)}" if shape else title
+        line = [(f"{tail(title, self.text_width - 1)} ", "strong"), *shape_line(shape, {axis: "▸"})]
         parts = [line] if width_of(line) <= self.text_width else [line[:1], line[1:]]
         return (Entry(part) for part in parts)
 
@@ -147,7 +146,8 @@ class WhyPane(Pane):
         links = chain_of(step, MAX_LINKS)
         for link in links:
             depth, kept = min(link.depth, 4), link.kept
-            if kept and kept[0] is step and not (step.formula or step.node.role):
+            is_restated = step.node is link.step.node and link.step.rule != "attribute"
+            if kept and kept[0] is step and not (step.formula or step.node.role or is_restated):
                 yield from self._step(step, depth)
                 kept = kept[1:]
             for each in (each for each in kept if arrow_of(self.moment.log, each) == "↑"):
@@ -180,9 +180,9 @@ class WhyPane(Pane):
             )
             return
         yield Entry(self._link_line(step.text, arrow, title, site, depth), step, site)
-        yield from self._wrapped([(step_reason(log, step), "")], depth + 5, step, site)
+        yield from self._wrapped([(step_reason(log, step), "")], 5, step, site, depth)
         if step.rule == "window" and arrow == "↓" and "kernel" in node.attrs:
-            yield from self._wrapped([(f"  {op_summary(node)}", "dim")], depth + 5, step, site)
+            yield from self._wrapped([(f"  {op_summary(node)}", "dim")], 5, step, site, depth)
 
     def _around(self, node: Node) -> Iterator[Entry]:
         """The op's inputs and outputs, any of which can be asked about next."""

@@ -74,6 +74,10 @@ class Debugger:
     def is_busy(self) -> bool:
         return not self.feed.is_caught_up or bool(self.live and self.live.is_running)
 
+    @property
+    def is_stepping(self) -> bool:
+        return self._errand is not None
+
     # Keeping up
 
     def tick(self, seconds: float) -> bool:

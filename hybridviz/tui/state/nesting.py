@@ -42,6 +42,10 @@ class Nesting:
         self.nest_of: dict[Node, Nest] = {}
         self._call_paths: dict[Call | None, Path] = {None: ()}
         shown = [node for node in nodes if _shows(node)]
+        # A symbol exists whole before it is solved, so its rows need not keep to the order of time.
+        self.is_given = graph.purpose == "symbol"
+        if self.is_given and not regions and not any(node.body for node in shown):
+            shown = _spine_first(shown)
         self._fill(self.root, self._by_region(shown, regions) if regions else self._by_block(shown), 0)
 
     def _by_region(
@@ -83,7 +87,8 @@ class Nesting:
         path = self._path_of_call(node.call)
         if node.block is None or node.block.is_a("SymbolBlock"):
             words = node.name.split("_")[:-1][:12]
-            path += tuple(itertools.accumulate(words, lambda prefix, word: f"{prefix}_{word}"))
+            prefixes = itertools.accumulate(words, lambda prefix, word: f"{prefix}_{word}")
+            path += tuple(each for each in prefixes if not each.endswith("_"))
         return path
 
     def _path_of_call(self, call: Call | None) -> Path:
@@ -145,6 +150,23 @@ class Nesting:
             sources.append([each for each in found if each is not None and each < number])
         lanes = lay_out(sources)
         return Layout(rows, lanes, row_of, 1 + max((each.own or 0 for each in lanes), default=0))
+
+
+def _spine_first(nodes: list[Node]) -> list[Node]:
+    """Each side branch just before the op that joins it. Files may list all twelve masks of a BERT first."""
+    depths: dict[Node, int] = {}
+    for node in nodes:
+        depths[node] = 1 + max((depths.get(value.node, 0) for value in node.inputs), default=0)
+    read = {value.node for node in nodes for value in node.inputs}
+    order: dict[Node, None] = {}
+    stack = [node for node in reversed(nodes) if node not in read]
+    while stack:
+        waiting = [each.node for each in stack[-1].inputs if each.node in depths and each.node not in order]
+        if waiting:
+            stack += sorted(waiting, key=lambda each: -depths[each])[::-1]
+        else:
+            order[stack.pop()] = None
+    return list(order)
 
 
 def _sources(nest: Nest) -> list[Node]:

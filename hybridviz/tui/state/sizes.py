@@ -52,6 +52,16 @@ def arrow_of(log: Log, step: Step) -> str:
     return "↑" if is_backward else "→"
 
 
+def reached_backwards(log: Log, step: Step) -> Node | None:
+    """The variable further up that learns the size too, as the ops between only pass that axis on."""
+    target = found = axis_of(log, step)
+    if target is None or target.value.node is step.node:
+        return None
+    while found and found.value.node.role is None:
+        found = find_axis(log, step.cell, found.value.node.inputs)
+    return found.value.node if found and found is not target else None
+
+
 def param_value(param: Param, at: int) -> Value | None:
     """The parameter in the latest graph that holds it."""
     count = bisect_right(param.nodes, at, key=position_of)
