@@ -11,11 +11,11 @@ from runtime.core import events
 from ..replay import Call, Graph, Link, Log, Node, Step
 from .ink import Line, counted, number_text, seconds_text, shape_line
 from .state.moment import Moment
-from .state.sizes import arrow_of, axis_of, find_axis, param_shape, reached_backwards
+from .state.sizes import arrow_of, axis_of, find_axis, is_inner, param_shape, reached_backwards
 
 PURPOSES = {
     "trace": "trace",
-    "plan": "new input shapes for an earlier trace",
+    "plan": "earlier trace, new shapes",
     "eager": "eager call",
     "deferred": "trace for deferred initialization",
     "symbol": "symbol graph",
@@ -55,6 +55,9 @@ def op_summary(node: Node) -> str:
 
 def op_detail(node: Node) -> str:
     """`op_summary`, without what the node's title already says."""
+    if is_inner(node):
+        weight = node.inputs[0].node.param if node.inputs else None
+        return f"of {weight.key}" if weight else op_summary(node).removeprefix(node.op_title).strip()
     return op_summary(node).removeprefix(node.title).strip()
 
 
@@ -73,7 +76,8 @@ def step_reason(log: Log, step: Step) -> str:
     around = (*step.node.inputs, *step.node.outputs)
     for premise in (each for each in step.premises if each.cell != step.cell):
         if source := find_axis(log, premise.cell, around):
-            return f"must equal {source}" if step.rule == "equal" else f"follows from {source}"
+            where = f"axis {source.axis} of its output" if source.value.node is step.node else source
+            return f"must equal {where}" if step.rule == "equal" else f"follows from {where}"
         if premise.rule == "attribute" and premise.formula:
             return f"must equal {premise.formula}"
         if step.rule == "equal" and premise.node is step.node:

@@ -18,6 +18,7 @@ from ..state.folds import Folds, Group, flatten
 from ..state.index import position_of
 from ..state.moment import Moment, moment_at
 from ..state.nesting import Layout, Nest, Nesting
+from ..state.sizes import node_title
 from ..state.stepping import settled
 from ..wording import graph_title, op_detail, op_summary
 from .base import TreePane
@@ -355,7 +356,7 @@ def _title(row: Row) -> str:
     subject = row.subject if isinstance(row, Nest) else row
     if isinstance(subject, Node):
         is_child = subject.op == "_hybridized" and subject.block
-        return subject.block.short_path if is_child and subject.block else subject.title
+        return subject.block.short_path if is_child and subject.block else node_title(subject)
     if isinstance(subject, Call):
         return subject.block.short_path
     return subject.op.lstrip("_") if isinstance(subject, events.RegionFormed) else subject
@@ -367,8 +368,8 @@ def _indented(row: Row, nesting: Nesting, step: int) -> str:
     if not isinstance(parent, Nest) or parent.parent is None:
         return name
     prefix = _title(parent)
-    if name.startswith(prefix) and name[len(prefix) :][:1] in tuple("._["):
-        name = name[len(prefix) :].removeprefix("_")
+    if name.startswith(prefix) and name[len(prefix) :][:1] in tuple("._[ "):
+        name = name[len(prefix) :].lstrip("_ ")
     return " " * parent.level * step + name
 
 

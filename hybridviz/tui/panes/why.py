@@ -15,7 +15,16 @@ from ...replay.chains import site_of
 from ..ink import Line, bytes_text, counted, fit, plain, shape_line, spread, tail, width_of, wrap
 from ..messages import Seek, Visit
 from ..state.moment import moment_of_step
-from ..state.sizes import arrow_of, axis_of, byte_count, find_axis, param_shape, param_step, value_title
+from ..state.sizes import (
+    arrow_of,
+    axis_of,
+    byte_count,
+    find_axis,
+    node_title,
+    param_shape,
+    param_step,
+    value_title,
+)
 from ..wording import op_summary, step_reason
 from .base import Pane
 
@@ -170,7 +179,7 @@ class WhyPane(Pane):
     def _step(self, step: Step, depth: int) -> Iterator[Entry]:
         log, node, site = self.moment.log, step.node, site_of(step)
         target = axis_of(log, step)
-        title = f"{node.title}, axis {target.axis}" if target and target.value.node is node else node.title
+        title = node_title(node) + (f", axis {target.axis}" if target and target.value.node is node else "")
         arrow = "·" if node.role or not step.premises else arrow_of(log, step)
         if node.role:
             yield Entry(

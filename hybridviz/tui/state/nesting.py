@@ -117,7 +117,7 @@ class Nesting:
         """What to open to fill `height` rows: whole levels, or else a group with most of the graph."""
         opened: list[Nest] = []
         level, count = [self.root], len(self.root.children)
-        while nests := [row for nest in level for row in nest.children if isinstance(row, Nest)]:
+        while nests := [row for nest in level for row in nest.children if _opens_by_itself(row)]:
             if count + sum(len(nest.children) for nest in nests) > height:
                 nests = [nest for nest in nests if len(nest.nodes) > len(self.nest_of) * DOMINANT]
             opened += nests
@@ -150,6 +150,14 @@ class Nesting:
             sources.append([each for each in found if each is not None and each < number])
         lanes = lay_out(sources)
         return Layout(rows, lanes, row_of, 1 + max((each.own or 0 for each in lanes), default=0))
+
+
+def _opens_by_itself(row: Node | Nest) -> bool:
+    """Not the workings of a built-in layer such as an LSTM."""
+    if not isinstance(row, Nest):
+        return False
+    is_layer = isinstance(row.subject, Call) and row.nodes[0].layer is row.subject.block
+    return not is_layer or len(row.nodes) <= 2
 
 
 def _spine_first(nodes: list[Node]) -> list[Node]:

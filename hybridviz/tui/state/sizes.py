@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ...replay import Link, Log, Param, Step, Value
+from ...replay import Link, Log, Node, Param, Step, Value
 from .index import position_of
 
 Sizes = tuple[int | None, ...]
@@ -22,9 +22,21 @@ class Axis(NamedTuple):
         return f"axis {self.axis} of {value_title(self.value)}"
 
 
+def is_inner(node: Node) -> bool:
+    """Whether it is one of several ops of a built-in layer, which all bear the layer's name."""
+    if node.layer is None or node.name.endswith("_fwd"):
+        return False
+    neighbours = [*(value.node for value in node.inputs), *node.outputs[0].uses]
+    return any(each.call is node.call and each.role is None for each in neighbours)
+
+
+def node_title(node: Node) -> str:
+    return f"{node.title} {node.op_title}" if is_inner(node) else node.title
+
+
 def value_title(value: Value) -> str:
-    node = value.node
-    return f"{node.title}[{value.index}]" if len(node.outputs) > 1 else node.title
+    title = node_title(value.node)
+    return f"{title}[{value.index}]" if len(value.node.outputs) > 1 else title
 
 
 def find_axis(log: Log, cell: int, values: Iterable[Value]) -> Axis | None:
