@@ -199,6 +199,9 @@ def _text(lines: Sequence[str]) -> str:
 class Drawing(graphviz.Digraph):
     """A `Digraph` that renders with the Graphviz inside pygraphviz, and so needs no `dot` program."""
 
+    filename: str
+    directory: str
+
     def pipe(
         self,
         format: str | None = None,

@@ -107,6 +107,7 @@ def _heading(flow: Flow) -> str:
 
 def _totals(flow: Flow) -> list[str]:
     params, work = parameter_count(flow.ops), flops(flow.ops)
-    totals = [counted(op_count(flow.ops), "op")] if flow.graph else []
+    is_partial = bool(flow.graph and flow.graph.outputs is None) or flow.at is not None
+    totals = [counted(op_count(flow.ops), "op") + " so far" * is_partial] if flow.graph else []
     totals += [f"{params.text(count_text)} parameters"] if params.known else []
     return totals + ([f"{work.text(count_text)} FLOPs"] if work.known else [])

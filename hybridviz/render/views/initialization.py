@@ -30,7 +30,11 @@ class Initialization(View):
         return [each for each in history if each.axis is not None and self.flow.has_happened(each.position)]
 
     def shows(self, parameter: Item) -> bool:
-        return bool(self._learned(parameter)) or _is_open(parameter)
+        """One speaks for its op: the first that is unknown, or else the first that was inferred."""
+        for user in parameter.users[:1]:
+            ranked = [*filter(_is_open, user.params), *filter(self._learned, user.params)]
+            return ranked[:1] == [parameter]
+        return False
 
     def distinction(self, item: Item) -> Hashable:
         return item in self._stalled, any(map(_is_open, item.params))
@@ -48,13 +52,13 @@ class Initialization(View):
         params = parameters_of(items)
         unknown, inferred = sum(map(_is_open, params)), sum(bool(self._learned(each)) for each in params)
         is_folded = sum(bool(item.params) for item in items) > 2
-        if unknown and is_folded:
+        if unknown > 1 or (unknown and is_folded):
             return Look("yellow", [f"? {counted(unknown, 'parameter')} not known"])
         if any(map(_is_open, items)):
             return Look("yellow")
         return (
             Look("blue", [f"{counted(inferred, 'parameter')} inferred"])
-            if inferred and is_folded
+            if inferred > 1 or (inferred and is_folded)
             else Look("plain")
         )
 
