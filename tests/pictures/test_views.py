@@ -159,3 +159,16 @@ def test_frozen_parameters_and_running_statistics_do_not_train(recorded, drawn):
     picture = drawn(recorded(build, (4, 3)), view="backward")
     assert picture.box("Dense").endswith("trains: bias | frozen: weight")
     assert picture.box("BatchNorm").endswith("trains: gamma, beta")
+
+
+def test_a_recurrent_layers_start_state_is_no_fault(recorded, drawn):
+    run = recorded(lambda: sequence(mx.gluon.rnn.LSTM(3), nn.Dense(2)), (4, 1, 5), values=True)
+    assert "all zero" not in drawn(run, view="values").box("LSTM")
+
+
+def test_a_loops_time_is_not_counted_twice(recorded, drawn):
+    def loop(F, self, x):
+        return F.contrib.foreach(lambda each, states: (F.tanh(each), states), x, [])[0]
+
+    picture = drawn(recorded(lambda: Lambda(loop), (5, 3), values=True), view="time")
+    assert picture.box("tanh").endswith("100%") and "%" not in picture.box("stack the steps")

@@ -90,6 +90,12 @@ def _product(*factors: int | None) -> int | None:
     return 0 if 0 in factors else None if None in factors else math.prod(factors)  # type: ignore[arg-type]
 
 
+def foreach_steps(item: Item) -> int:
+    """How often the `foreach` loops around it run it, as far as that is known."""
+    owners = {scope.owner for scope in item.scope.outwards()} if item.scope else set()
+    return math.prod(_step_count(each) or 1 for each in owners if each and each.op == "_foreach")
+
+
 def _steps(item: Item) -> list[int | None]:
     owners = {scope.owner for scope in item.scope.outwards()} if item.scope else set()
     loops = [each for each in owners if each and each.op in ("_foreach", "_while_loop")]

@@ -47,7 +47,9 @@ class Kinds(View):
         ]
 
     def highlights(self) -> list[Item]:
-        return [item for pair in self._crossings()[:4] for item in pair if not item.role]
+        """Not for the graph's inputs, whose edges show wherever they lead."""
+        inner = [pair for pair in self._crossings() if not pair[0].role]
+        return [item for pair in inner[:4] for item in pair]
 
     def summary(self) -> list[str]:
         count = len(self._crossings())

@@ -10,7 +10,16 @@ from runtime.core.events import FaultMade, OpMeasured
 
 from ...replay import Graph
 from ..structure import Flow, Item, Port
-from ..structure.costs import bytes_of, bytes_text, elements, output_bytes, parameters_of, seconds_text, total
+from ..structure.costs import (
+    bytes_of,
+    bytes_text,
+    elements,
+    foreach_steps,
+    output_bytes,
+    parameters_of,
+    seconds_text,
+    total,
+)
 from .base import Look, View, counted
 
 _SHARES = {"heat4": 0.3, "heat3": 0.1, "heat2": 0.03, "heat1": 0.0}
@@ -43,8 +52,16 @@ class Time(_Measured):
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)
         measured = {item: runs for item in flow.ops if (runs := self._runs(item))}
+        # The time of an op with a body includes that of the body's ops, and of measuring them.
+        scopes = (
+            scope for item in measured if item.scope and not item.has_body for scope in item.scope.outwards()
+        )
+        itemized = {scope.owner for scope in scopes}
         self._seconds = {
-            item: statistics.median(run.seconds for run in runs) for item, runs in measured.items()
+            item: statistics.median(run.seconds for run in runs)
+            * (1 if item.has_body else foreach_steps(item))
+            for item, runs in measured.items()
+            if item not in itemized
         }
         self._whole = sum(self._seconds.values())
 
@@ -114,11 +131,13 @@ class Values(_Measured):
         if not measured:
             return Look("plain")
         # The worst of them, and of equals the last, whose values leave the box.
-        rank, tone, text = max(map(_health, reversed(measured)), key=lambda health: health[0])
+        # Zeros within a box are no news: a recurrent layer starts from them.
+        last, *inner = map(_health, reversed(measured))
+        _, tone, text = max([last, *(each for each in inner if each[0] > 1)], key=lambda health: health[0])
         return Look(tone, [text] + ["the first in the run"] * any(item in self._first for item in items))
 
     def summary(self) -> list[str]:
-        ranks = [_health(found)[0] for found in self._found.values() if found]
+        ranks = [_health(found)[0] for item, found in self._found.items() if found and item.sources]
         faults = f"{ranks.count(3)} gave NaN, {ranks.count(2)} an infinity, {ranks.count(1)} only zeros"
         when = "Around the first fault, of" if self._first else "Of"
         return [f"{when} {counted(len(ranks), 'measured op')}, {faults}." if ranks else _UNMEASURED]
