@@ -146,7 +146,7 @@ def label(log: Log, item: Any, at: int | None = None) -> Line:
 
 
 def _last_word(node: Node) -> str:
-    return node.title.rpartition(".")[2] + " "
+    return (node.op_title if is_inner(node) else node.title.rpartition(".")[2]) + " "
 
 
 def _title(log: Log, event: events.OpMeasured | events.PartitionDecided) -> str:
