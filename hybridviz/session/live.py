@@ -16,6 +16,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import psutil
+
 from ..errors import InputError
 from .launch import Script
 from .settings import Settings
@@ -170,6 +172,7 @@ class LiveScript:
         """End it, and whatever it started. One that has only its exit left gets to flush its files."""
         if self._is_closed:
             return
+        descendants = self._descendants()  # First, while they still have it for a parent.
         if self.pause and not self.pause.can_go_on:
             self.resume()
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -177,9 +180,20 @@ class LiveScript:
         self._is_closed = True
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self.pid, signal.SIGKILL)
+        for each in descendants:  # Some may have left its group.
+            with contextlib.suppress(psutil.Error):
+                each.kill()
         for end in (self._terminal, self._commands, self._replies):
             os.close(end)
         self._process.wait()
+
+    def _descendants(self) -> list[psutil.Process]:
+        try:
+            return (
+                [] if self._process.poll() is not None else psutil.Process(self.pid).children(recursive=True)
+            )
+        except psutil.Error:
+            return []
 
     def _signal(self, number: int) -> None:
         if self.is_running:

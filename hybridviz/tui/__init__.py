@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -29,6 +30,10 @@ def open_debugger(target: str | None, settings: Settings, breakpoints: Sequence[
 
     debugger = Debugger(target, settings, breakpoints)  # First, so that a script starts while Textual loads.
     try:
+        for name in {"SIGTERM", "SIGHUP"} & set(
+            dir(signal)
+        ):  # Unwind, to end the script and restore the screen.
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
         from .app import DebuggerApp
 
         app = DebuggerApp(debugger)

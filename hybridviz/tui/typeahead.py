@@ -9,7 +9,7 @@ from textual import events
 from textual.app import App
 from textual.message_pump import MessagePump
 
-_PATIENCE = 1.0  # for a widget that is removed before it answers
+_GLANCE = 0.05
 
 
 class OrderedKeysApp(App[None]):
@@ -42,7 +42,8 @@ class OrderedKeysApp(App[None]):
 
 async def _drained(node: MessagePump) -> None:
     reached = asyncio.Event()
-    if node.post_message(events.Callback(reached.set)):
+    is_posted = node.post_message(events.Callback(reached.set))
+    while is_posted and node.is_running and not reached.is_set():  # It may be removed before it answers.
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_PATIENCE):
+            async with asyncio.timeout(_GLANCE):
                 await reached.wait()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 
 from tests.tui.driving import PATIENCE, SCRIPTS, debugging, journey
@@ -20,8 +21,10 @@ def status(user):
 
 def is_alive(pid):
     """An orphan that nothing has reaped yet does not count."""
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
-    return bool(state.strip()) and not state.strip().startswith("Z")
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def wait_for(condition):
@@ -132,7 +135,7 @@ async def test_interrupting_and_quitting_leave_no_child(tmp_path):
     script = tmp_path / "slow.py"
     script.write_text(
         "import subprocess, time\nimport mxnet as mx\nx = mx.nd.ones(3)\n"
-        "print('worker', subprocess.Popen(['sleep', '600']).pid, input(), '.')\n"
+        "print('worker', subprocess.Popen(['sleep', '600'], start_new_session=True).pid, input(), '.')\n"
         "while True:\n    time.sleep(600)\n"
     )
     async with debugging(script) as user:
@@ -173,12 +176,15 @@ def test_in_a_real_terminal():
         assert terminal.process.wait(PATIENCE) == 0
 
 
-def test_a_running_script_ends_when_the_debugger_is_killed(tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_running_script_ends_when_the_debugger_is_killed(tmp_path, number):
     script = tmp_path / "slow.py"
     script.write_text("import os, time\nprint(f'<{os.getpid()}>')\ntime.sleep(600)\n")
     with Terminal(script) as terminal:
         pid = int(terminal.expect(r"<(\d+)>")[1])
-        terminal.process.send_signal(signal.SIGKILL)
+        terminal.process.send_signal(number)
+        if number == signal.SIGTERM:
+            terminal.expect(r"\x1b\[\?1049l")
         wait_for(lambda: not is_alive(pid))
 
 

@@ -16,7 +16,7 @@ from ..messages import Say
 from ..state.folds import Folds, Group
 from ..state.moment import Moment
 
-SEARCH_SECONDS = 0.5
+SEARCH_SECONDS = 1.0
 _MARGIN = 2
 
 
@@ -213,9 +213,9 @@ class Pane(Frame, can_focus=True, inherit_bindings=False):
     # Searching
 
     def _matching(self, rows: Sequence[Any]) -> Iterator[Any]:
-        wanted, deadline = self.pattern.lower().split(), time.perf_counter() + SEARCH_SECONDS
+        wanted, deadline = self.pattern.lower().split(), time.process_time() + SEARCH_SECONDS
         for count, row in enumerate(rows):
-            if time.perf_counter() > deadline:
+            if time.process_time() > deadline:
                 self.post_message(Say(f"Searched only {count:,} of {len(rows):,} rows."))
                 return
             words = self.words(row).lower()

@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..ink import Line
+from rich.cells import chop_cells
+
+from ..ink import Line, cell_len, one_line
 from .base import Pane
 
 
 class OutputPane(Pane):
-    """Its rows are (line of output, first character), as long lines are folded. It sticks to the end."""
+    """Its rows are (number of a line, a part of it), as long lines are folded. It sticks to the end."""
 
     TITLE = "Output"
     _lines: Sequence[str] | None = None
+    _folded: tuple[Sequence[str] | None, int, list[tuple[int, str]]] = None, 0, []
 
     def set_lines(self, lines: Sequence[str] | None) -> None:
         self._lines = None if lines is None else list(lines)
@@ -23,11 +26,9 @@ class OutputPane(Pane):
         was_at_end, width = self.selected >= len(self.rows) - 1, self.text_width
         if self._folded[:2] != (self._lines, width):
             lines = enumerate(self._lines or ())
-            rows = [(number, start) for number, text in lines for start in range(0, len(text) or 1, width)]
+            rows = [(number, part) for number, text in lines for part in _parts(text, width)]
             self._folded = self._lines, width, rows
         return self._folded[2], len(self._folded[2]) - 1 if was_at_end else None
-
-    _folded: tuple[Sequence[str] | None, int, list[tuple[int, int]]] = None, 0, []
 
     def placeholder(self) -> list[Line]:
         if self._lines is None:
@@ -36,9 +37,15 @@ class OutputPane(Pane):
             ]
         return [[("The script has printed nothing.", "dim")]]
 
-    def line(self, row: tuple[int, int], width: int) -> Line:
-        return [(self.words(row)[row[1] : row[1] + width], "")]
+    def line(self, row: tuple[int, str], width: int) -> Line:
+        return [(row[1], "")]
 
-    def words(self, row: tuple[int, int]) -> str:
+    def words(self, row: tuple[int, str]) -> str:
         lines = self._folded[0] or ()
         return lines[row[0]] if row[0] < len(lines) else ""
+
+
+def _parts(text: str, width: int) -> list[str]:
+    if text.isascii():
+        return [text[start : start + width] for start in range(0, len(text) or 1, width)]
+    return [text] if cell_len(text) <= width else chop_cells(one_line(text), width)
