@@ -24,7 +24,7 @@ PICTURES = {
     "failure": "render distant_conflict.py",
     "init": "render custom_op_weight.py --strict",
     "kinds": "render symbol_meets_ndarray.py --view kinds",
-    "partitions": "render optimize_for_numpy.py",
+    "partitions": "render own_backend.py",
     "memory": "render train_cnn.py --view memory --theme dark",
     "backward": "render train_cnn.py --view backward",
     "loop": "render kbest_viterbi.py",

@@ -100,7 +100,10 @@ class Summary:
         if self.finding:
             emphasis.add_finding(self.flow, self.finding)
             emphasis.path.clear()
-        root = outline_of(self.flow, emphasis.distinction, not unfold)
+        view = VIEWS["partitions"](self.flow)
+        root = outline_of(
+            self.flow, lambda item: (emphasis.distinction(item), view.distinction(item)), not unfold
+        )
         deepest = max((level for _, _, level in levels(root)), default=0) + 1
         rows = list(_rows(root, required(root, emphasis, depth or (deepest if unfold else 1))))
         least = required(root, emphasis, None)
@@ -122,9 +125,12 @@ class Summary:
             table.add_column(title, overflow="fold")
         for title in ("params", "FLOPs", "memory"):
             table.add_column(title, justify="right", no_wrap=True)
+        if self.verdict:
+            table.add_column("backend", overflow="fold")
         inputs = [_Row(item, 0, ()) for item in self.flow.items if item.role == "input"]
         for row in inputs + rows:
-            table.add_row(*_cells(row, emphasis))
+            judged = [Text(clean(", ".join(view.look(items_of(row.part)).lines)))] if self.verdict else []
+            table.add_row(*_cells(row, emphasis), *judged)
         return table
 
     def _totals(self) -> list[str]:

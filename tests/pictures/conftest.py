@@ -1,7 +1,9 @@
+import functools
 import re
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
+import numpy as np
 import pygraphviz
 import pytest
 from click.testing import CliRunner
@@ -9,6 +11,9 @@ from click.testing import CliRunner
 import hybridviz
 from hybridviz.cli import main
 from hybridviz.render.pictures import sheet_of
+from runtime.core.backends import BACKENDS
+from runtime.partition import accept, backend, reject
+from tests.pictures.models import Lambda
 
 
 @pytest.fixture
@@ -35,6 +40,27 @@ def recorded(tmp_path):
         return hybridviz.load(path)
 
     return record
+
+
+@pytest.fixture
+def partitioned(recorded, monkeypatch):
+    """A run of tanh, exp, exp, sin and tanh twice, under a backend that takes only tanh."""
+    monkeypatch.setitem(BACKENDS, "picky", None)
+    del BACKENDS["picky"]
+
+    @backend("picky")
+    class Picky:
+        def judge(self, node):
+            reason = "overflows" if node.op == "exp" else "periodic"
+            return accept() if node.op == "tanh" else reject(reason, "cannot do {op}", op=node.op)
+
+        def compile(self, region):
+            return lambda x: [functools.reduce(lambda y, _: np.tanh(y), region.nodes, x)]
+
+    def chain(F, self, x):
+        return F.tanh(F.tanh(F.sin(F.exp(F.exp(F.tanh(x))))))
+
+    return recorded(lambda: Lambda(chain), (1, 3), then=lambda net, x: net.optimize_for(x, backend="picky"))
 
 
 @pytest.fixture

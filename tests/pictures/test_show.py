@@ -5,7 +5,7 @@ import pytest
 
 import runtime as mx
 from runtime.gluon import nn
-from tests.pictures.models import IMAGE, Lambda, Residual, sequence
+from tests.pictures.models import IMAGE, Lambda, Residual
 
 
 def rows(result):
@@ -56,20 +56,17 @@ def test_flops(recorded, command, build, shape, expected):
     )
 
 
-def test_the_partition_verdict_comes_first_with_refusals_by_reason(recorded, command):
-    def build():
-        return sequence(nn.Dense(2, "relu"), Lambda(lambda F, self, x: F.tanh(F.exp(F.exp(x)))))
-
-    run = recorded(build, (1, 3), then=lambda net, x: (net.optimize_for(x, backend="fuse"), net(x)))
-    verdict, first, second, *_ = rows(command("show", run.path))
-    assert verdict == "Backend 'fuse' took 2 of 5 ops, in 1 region, with 1 transfer."
-    assert first.startswith("2 refused no-pattern") and first.endswith("exp ×2")
-    assert second.startswith("1 refused producer-not-fused")
-    found = json.loads(command("show", run.path, "--json").output)["partition"]
-    assert {reason: len(ops) for reason, ops in found["refused"].items()} == {
-        "no-pattern": 2,
-        "producer-not-fused": 1,
-    }
+def test_the_partition_verdict_comes_first_with_refusals_by_reason(partitioned, command):
+    lines = rows(command("show", partitioned.path))
+    assert lines[:3] == [
+        "Backend 'picky' took 3 of 6 ops, in 2 regions, with 2 transfers.",
+        "2 refused overflows cannot do exp ×2",
+        "1 refused periodic cannot do sin",
+    ]
+    assert any(line.startswith("· sin") and line.endswith("✗ periodic") for line in lines)
+    found = json.loads(command("show", partitioned.path, "--json").output)["partition"]
+    assert (found["taken"], found["regions"], found["transfers"]) == (3, 2, 2)
+    assert [each["why"] for each in found["refused"]["overflows"]] == ["cannot do exp"] * 2
 
 
 def test_a_failed_run_is_shown_as_far_as_it_got(recorded, command):

@@ -98,18 +98,17 @@ def test_kinds_cross_at_a_forward_block(recorded, drawn):
     assert "Symbol → NDArray" in picture.edge("Dense", "tanh")["label"]
 
 
-def test_a_partitioned_run_shows_regions_and_refusals(recorded, drawn):
-    def build():
-        return sequence(nn.Dense(2, "relu"), Lambda(lambda F, self, x: F.tanh(F.exp(x))))
-
-    picture = drawn(
-        recorded(build, (1, 3), then=lambda net, x: (net.optimize_for(x, backend="fuse"), net(x)))
+def test_a_partitioned_run_shows_regions_transfers_and_refusals(partitioned, drawn):
+    picture = drawn(partitioned)
+    assert picture.box("in region 1").startswith("tanh |") and picture.box("in region 2").startswith(
+        "tanh ×2"
     )
-    assert picture.box("Dense").endswith("✓ 2 ops in 1 region")
-    assert picture.box("exp").endswith("✗ no-pattern") and picture.box("tanh").endswith(
-        "✗ producer-not-fused"
+    assert picture.box("sin").endswith("✗ periodic")
+    assert picture.edge("region 1", "exp")["color"] != picture.edge("exp", "sin")["color"]
+    assert (
+        "took 3 of 6 ops, in 2 regions, with 2 transfers. | ✗ 2 overflows: cannot do exp ×2"
+        in picture.caption
     )
-    assert "took 2 of 4 ops, in 1 region" in picture.caption
 
 
 def test_values_show_where_a_nan_arises(recorded, drawn):

@@ -50,8 +50,8 @@ class Verdict:
                 verdict.taken[item] = owner
         return verdict if verdict.taken or verdict.refused else None
 
-    def region_count(self, items: Sequence[Item] | None = None) -> int:
-        return len({self.taken.get(item) for item in (self.taken if items is None else items)} - {None})
+    def region_count(self) -> int:
+        return len(set(self.taken.values()) - {None})
 
     def is_transfer(self, source: Port, user: Item) -> bool:
         """Whether this edge joins an op in a region to one that was refused."""

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 
 from ...replay import Graph
 from ..structure import Flow, Item, Port, Verdict
+from ..structure.costs import op_count
 from .base import Arrow, Look, View, counted
 
 
@@ -17,6 +18,13 @@ class Partitions(View):
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)
         self._verdict = Verdict.of(flow)
+        regions = self._verdict.taken if self._verdict else {}
+        numbers: dict[Hashable, int] = {}
+        self._numbers = {
+            item: numbers.setdefault(region, len(numbers) + 1)
+            for item, region in regions.items()
+            if region is not None
+        }
 
     @staticmethod
     def suits(graph: Graph) -> bool:
@@ -30,12 +38,19 @@ class Partitions(View):
         verdict = self._verdict or Verdict()
         taken = sum(item in verdict.taken for item in items)
         reasons = Counter(verdict.refused[item].reason for item in items if item in verdict.refused)
-        count = verdict.region_count(items)
-        lines = [f"✓ {counted(taken, 'op')}" + f" in {counted(count, 'region')}" * bool(count)] * bool(taken)
+        lines = [self._taken_text(items, taken)] if taken else []
         lines += [f"✗ {f'{n} ' * (len(items) > 1)}{reason}" for reason, n in reasons.most_common(3)]
         return Look(
             "purple" if taken and reasons else "blue" if taken else "orange" if reasons else "plain", lines
         )
+
+    def _taken_text(self, items: Sequence[Item], taken: int) -> str:
+        """An op in no region was rewritten away, or its region is not formed yet."""
+        numbers = {self._numbers[item] for item in items if item in self._numbers}
+        if len(numbers) > 1:
+            return f"✓ {counted(taken, 'op')} in {len(numbers)} regions"
+        share = "" if taken == op_count(items) else f"{counted(taken, 'op')} "
+        return f"✓ {share}in region {numbers.pop()}" if numbers else f"✓ {share}taken"
 
     def arrow(self, source: Port, user: Item) -> Arrow | None:
         return Arrow("red") if self._verdict and self._verdict.is_transfer(source, user) else None
