@@ -25,6 +25,7 @@ class Command(NamedTuple):
     run: Handler
 
 
+MAX_COMPLETED = 500
 COMMANDS: dict[str, Command] = {}
 _ALIASES = {"b": "break", "p": "print", "q": "quit", "w": "why", "bt": "where", "o": "write"}
 
@@ -51,7 +52,7 @@ def run(app: DebuggerApp, line: str) -> None:
 
 def completions(log: Log) -> list[str]:
     blocks, params = (
-        [one_line(each.short_path) for each in list(kind.values())[:1000]]
+        [one_line(each.short_path) for each in list(kind.values())[:MAX_COMPLETED]]
         for kind in (log.blocks, log.params)
     )
     return [

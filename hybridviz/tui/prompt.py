@@ -35,13 +35,13 @@ class Prompt(Horizontal):
         self._kind = ""
         self._history: dict[str, list[str]] = {"/": [], ":": []}
         self._recalled = 0
-        self.display = False
+        self.visible = False  # Not `display`, which has the whole screen written again.
 
     def compose(self) -> ComposeResult:
         yield from (self._label, self._input)
 
     def open(self, kind: str, text: str, completions: Sequence[str]) -> None:
-        self._kind, self._recalled, self.display = kind, len(self._history[kind]), True
+        self._kind, self._recalled, self.visible = kind, len(self._history[kind]), True
         self._label.update(kind)
         self._input.suggester = SuggestFromList(completions)
         self._input.placeholder = "break, why, try, print, goto, where…  Tab completes" if kind == ":" else ""
@@ -53,12 +53,12 @@ class Prompt(Horizontal):
             self._input.value, self._input.cursor_position = text, len(text)
 
     def _close(self, text: str) -> None:
-        if self.display:
-            self.display = False
+        if self.visible:
+            self.visible = False
             self.post_message(self.Typed(self._kind, text, True))
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        if self.display and event.value == self._input.value:
+        if self.visible and event.value == self._input.value:
             self.post_message(self.Typed(self._kind, event.value, False))
 
     def on_input_submitted(self, event: Input.Submitted) -> None:

@@ -1,0 +1,145 @@
+"""How soon does the debugger answer? `python -m benchmarks.debugger [--nodes N] [--events N]`
+
+It runs in a pseudo-terminal of 200×60. A time runs from the launch, or from the key, until the screen
+has been written.
+"""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import random
+import statistics
+import tempfile
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from hybridviz.session.launch import Script
+from hybridviz.session.settings import Settings
+from tests.tui.terminal import Terminal
+
+SIZE = 200, 60
+MODEL = """
+import sys
+import mxnet as mx
+from mxnet.gluon import nn
+
+class Unit(nn.HybridBlock):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Dense(8), nn.Dense(4)
+
+    def hybrid_forward(self, F, x):
+        return F.tanh(x + self.second(F.relu(self.first(x))))
+
+net = nn.HybridSequential()
+for units in range(int(sys.argv[1]) // 5, 0, -40):
+    stage = nn.HybridSequential()
+    stage.add(*(Unit() for _ in range(min(units, 40))))
+    net.add(stage)
+net.initialize()
+net.hybridize()
+net(mx.nd.ones((2, 4)))
+"""
+LAST_LINE = "quit"  # of the first screen
+_CLICK = "\x1b[<0;{0};2M\x1b[<0;{0};2m"  # on the timeline
+_POSITION = r"event (\d+)/(\d+)"
+
+
+def record(folder: Path, ops: int, values: bool = False) -> Path:
+    (folder / "model.py").write_text(MODEL)
+    settings = Settings(trace=folder / f"{ops}-{values}.hvtrace", arguments=(str(ops),), values=values)
+    return Script([str(folder / "model.py")], settings).run().trace
+
+
+def lengthened(trace: Path, events: int) -> Path:
+    """As if the measured call had been made again and again, until the file has that many lines."""
+    *lines, last = trace.read_bytes().splitlines(keepends=True)
+    measured = itertools.cycle([line for line in lines if line.startswith(b'{"e":"op.measured"')])
+    with trace.open("wb") as stream:
+        stream.writelines([*lines, *itertools.islice(measured, max(events - len(lines) - 1, 0)), last])
+    return trace
+
+
+def report(what: str, seconds: Iterable[float], target: float | None = None) -> None:
+    times = sorted(seconds)
+    goal = f"   target {target * 1e3:,.0f} ms" if target else ""
+    print(
+        f"{what:46} median {statistics.median(times) * 1e3:7,.0f} ms   worst {times[-1] * 1e3:7,.0f} ms{goal}"
+    )
+
+
+def first_screen(trace: Path) -> float:
+    start = time.perf_counter()
+    with Terminal(trace, size=SIZE) as terminal:
+        terminal.expect(LAST_LINE)
+        return time.perf_counter() - start
+
+
+def answer_time(terminal: Terminal, key: str, typed: str = "") -> float:
+    """Until the last byte that the key causes."""
+    terminal.send(typed)
+    while terminal.read(0.15 * bool(typed)):
+        pass
+    start = time.perf_counter()
+    terminal.send(key)
+    terminal.expect(_POSITION)
+    end = time.perf_counter()
+    while terminal.read(0.1):
+        end = time.perf_counter()
+    return end - start
+
+
+def moving(trace: Path, ops: int) -> None:
+    with Terminal(trace, size=SIZE) as terminal:
+        terminal.expect("FINISHED")
+        terminal.send("$")
+        last = int(terminal.expect(_POSITION)[2])
+        rng = random.Random(0)
+        for folding, keys in (("folded", ""), ("all unfolded", "zR")):
+            answer_time(terminal, "\r", f"{keys}:{last // 2}")
+            for name, key in (("step", "s"), ("step back", "S"), ("step over", "n")):
+                times = [answer_time(terminal, key) for _ in range(20)]
+                report(f"{name}, {ops:,} ops, {folding}", times, 0.05)
+            times = [
+                answer_time(terminal, _CLICK.format(column)) for column in rng.sample(range(20, 180), 20)
+            ]
+            report(f"seek by a click, {ops:,} ops, {folding}", times, 0.05)
+            times = [answer_time(terminal, "\r", f":{rng.randrange(last)}") for _ in range(20)]
+            report(f"seek by :goto, {ops:,} ops, {folding}", times, 0.05)
+
+
+def indexing(trace: Path, events: int) -> None:
+    start = time.perf_counter()
+    with Terminal(trace, size=SIZE) as terminal:
+        terminal.expect(r"indexing \d+%")
+        times = []
+        while b"FINISHED" not in terminal.seen:
+            sent = time.perf_counter()
+            terminal.send("s")
+            terminal.expect(f"event {len(times) + 1}/|FINISHED")
+            times.append(time.perf_counter() - sent)
+            while b"FINISHED" not in terminal.seen and time.perf_counter() < sent + 0.5:
+                terminal.read(0.05)
+        report(f"indexing {events:,} events", [time.perf_counter() - start])
+        report("step meanwhile", times)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--nodes", type=int, default=10_000, help="ops in the large graph")
+    parser.add_argument("--events", type=int, default=1_000_000, help="lines in the long trace")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        ordinary = record(folder, 200)
+        report("first screen, 200 ops", [first_screen(ordinary) for _ in range(5)], 1)
+        moving(record(folder, options.nodes), options.nodes)
+        long = lengthened(record(folder, options.nodes, values=True), options.events)
+        report(f"first screen, {options.events:,} events", [first_screen(long) for _ in range(5)], 2)
+        indexing(long, options.events)
+
+
+if __name__ == "__main__":
+    main()
