@@ -13,6 +13,7 @@ Accepted neighbours are joined into regions wherever that makes no cycle.
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -36,7 +37,7 @@ __all__ = ["Node", "Region", "Value", "accept", "backend", "backend_names", "rej
 Class = TypeVar("Class", bound=type)
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Value:
     """An array in the graph. It can be a key of a dict. In a Symbol, a shape, size or dtype may be None."""
 
@@ -66,7 +67,7 @@ class Value:
         return [Node(node, self._graph) for node in dict.fromkeys(self._graph.uses.get(self._value, ()))]
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Node:
     """One use of an op."""
 
@@ -107,9 +108,13 @@ class Region:
     outputs: list[Value]
 
 
+_SUPPORTED = Verdict(True, "supported")
+
+
 def accept(reason: str = "supported", words: str = "", /, **details: Any) -> Verdict:
     """Take a node. The arguments are those of `reject`."""
-    return _checked(Verdict(True, reason, words, details))
+    is_plain = reason == _SUPPORTED.reason and not words and not details
+    return _SUPPORTED if is_plain else _checked(Verdict(True, reason, words, details))
 
 
 def reject(reason: str, words: str = "", /, **details: Any) -> Verdict:
@@ -191,10 +196,14 @@ class _Kernel:
     """Holds the user's function to the types that the region's own ops give."""
 
     def __init__(self, backend: str, region: ir.Graph, function: Callable[..., Any]) -> None:
-        self._backend, self._plain, self._function = backend, Subgraph(graphs=(region,)), function
+        self._backend, self._region, self._function = backend, region, function
+
+    @functools.cached_property
+    def _plain(self) -> Op:
+        return Subgraph(graphs=(self._region,))
 
     def __call__(self, F: Functional, *operands: Operand) -> list[Operand]:
-        tensors, names = [each.handle for each in operands], [v.name for v in self._plain.graphs[0].outputs]
+        tensors, names = [each.handle for each in operands], [v.name for v in self._region.outputs]
         arrays = [on_host(tensor).view() for tensor in tensors]
         for array in arrays:
             array.flags.writeable = False

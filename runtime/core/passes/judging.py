@@ -18,6 +18,16 @@ class TypedGraph(Graph):
         vars(self).update(vars(graph))
         self.types = types
 
+    @classmethod
+    def of(
+        cls, inputs: Sequence[Value], nodes: list[Node], outputs: Sequence[Value], types: Mapping[Value, Type]
+    ) -> TypedGraph:
+        """A graph whose `nodes` are already in order, and keep it."""
+        graph = object.__new__(cls)
+        graph.inputs, graph.outputs, graph.types = tuple(inputs), tuple(outputs), types
+        graph.order = graph.nodes = nodes
+        return graph
+
     def shape(self, value: Value) -> tuple[Any, ...] | None:
         found = self.types.get(value)
         return found.sizes if found else None

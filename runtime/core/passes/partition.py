@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import gc
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 from .. import events
 from ..ir.graph import OUTPUT_NAME, Graph, Node, Value, auxiliary_inputs
-from ..ir.op import lookup
+from ..ir.op import Op, lookup
 from ..shapes.cells import Type
 from ..shapes.log import GraphLog
 from .grouping import Grouping, boundary
@@ -16,6 +19,19 @@ from .judging import Backend, Rewrite, TypedGraph, Verdict, accept, reject
 __all__ = ["Backend", "Rewrite", "TypedGraph", "Verdict", "accept", "named_like", "partition", "reject"]
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Nothing made here is garbage, yet looking for some among a large graph's nodes takes half the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collection()
 def partition(
     graph: Graph, backend: Backend, log: GraphLog | None = None, types: Mapping[Value, Type] | None = None
 ) -> TypedGraph:
@@ -64,6 +80,15 @@ def _rewritten(
     return TypedGraph(Graph([twins[value] for value in graph.outputs], graph.inputs), types)
 
 
+class _Region:
+    """Before contraction, it stands in for a node whose inputs are the body's."""
+
+    __slots__ = ("body", "inputs", "op")
+
+    def __init__(self, body: Graph, op: Op) -> None:
+        self.body, self.op, self.inputs = body, op, body.inputs
+
+
 class _Contraction:
     """One attempt: `result` is the graph with each region that compiled as one node."""
 
@@ -72,66 +97,79 @@ class _Contraction:
     ) -> None:
         grouping = Grouping(graph, backend, refused)
         self.graph, self.verdicts = graph, grouping.verdicts
-        self.regions: dict[Node, Node] = {}  # for each member, a node that reads the original values
-        self._bodies: dict[Node, Graph] = {}
+        self.regions: list[_Region] = []
+        owners: dict[Node, _Region] = {}
         for members, outputs in _leaving(graph, grouping.regions):
-            body = TypedGraph(Graph(outputs, boundary(outputs, set(members))), types)
+            body = TypedGraph.of(boundary(outputs, set(members)), members, outputs, types)
             compiled = backend.compile(body)
             if isinstance(compiled, Verdict):
                 self.verdicts.update(dict.fromkeys(members, compiled))
             else:
-                made = outputs[-1].node.copy(compiled, body.inputs)
-                self._bodies[made] = body
-                self.regions.update(dict.fromkeys(members, made))
-        self._order: list[Node] = []
-        self.result = TypedGraph(Graph(self._contract(types), graph.inputs), types)
+                self.regions.append(_Region(body, compiled))
+                owners.update(dict.fromkeys(members, self.regions[-1]))
+        self._order: list[Node] = []  # of the original nodes, as they now run
+        self.result = self._contract(owners, types) if owners else graph
 
-    def _contract(self, types: dict[Value, Type]) -> list[Value]:
-        twins = {value: value for value in self.graph.inputs}
-        regions, entered = self.regions, set[Node]()
-        stack = [(value, False) for value in reversed(self.graph.outputs)]
+    def _contract(self, owners: Mapping[Node, _Region], types: dict[Value, Type]) -> TypedGraph:
+        twins, nodes = {value: value for value in self.graph.inputs}, []
+        entered: set[Node | _Region] = set()
+        stack: list[tuple[Any, Iterator[Value]]] = [(None, iter(self.graph.outputs))]
         while stack:
-            value, is_ready = stack.pop()
-            if value in twins:
-                continue
-            node = regions.get(value.node, value.node)
-            if not is_ready:
-                if node in entered:
-                    raise AssertionError(f"partitioning made a cycle through {node.name}")
-                entered.add(node)
-                stack.append((value, True))
-                stack += [(each, False) for each in node.inputs[::-1] if each not in twins]
-                continue
-            inputs, body = tuple([twins[each] for each in node.inputs]), self._bodies.get(node)
-            self._order += body.nodes if body else [node]
-            made = node if inputs == node.inputs else node.copy(inputs=inputs)
-            for index, original in enumerate(body.outputs if body else node.outputs):
-                twin = twins[original] = Value(made, index)
-                if original in types:
-                    types[twin] = types[original]
-        return [twins[value] for value in self.graph.outputs]
+            item, remaining = stack[-1]
+            for value in remaining:
+                if value not in twins:
+                    if (producer := owners.get(value.node, value.node)) in entered:
+                        raise AssertionError(f"partitioning made a cycle through {value.node.name}")
+                    entered.add(producer)
+                    stack.append((producer, iter(producer.inputs)))
+                    break
+            else:
+                stack.pop()
+                if item is not None:
+                    nodes.append(self._rebuilt(item, twins, types))
+        return TypedGraph.of(self.graph.inputs, nodes, [twins[value] for value in self.graph.outputs], types)
+
+    def _rebuilt(self, item: Node | _Region, twins: dict[Value, Value], types: dict[Value, Type]) -> Node:
+        inputs = tuple([twins[value] for value in item.inputs])
+        if isinstance(item, _Region):
+            self._order += item.body.nodes
+            originals = item.body.outputs
+            made = originals[-1].node.copy(item.op, inputs)
+        else:
+            self._order.append(item)
+            originals, made = item.outputs, item if inputs == item.inputs else item.copy(inputs=inputs)
+        for index, original in enumerate(originals):
+            twin = twins[original] = Value(made, index)
+            if found := types.get(original):
+                types[twin] = found
+        return made
 
     def reorders_effects(self) -> bool:
-        if self._order == self.graph.nodes:
+        if not self.regions or self._order == self.graph.nodes:
             return False
         effects = _effects(self.graph)
         return [node for node in self._order if node in effects] != list(effects)
 
-    def bodies(self) -> Iterator[tuple[Node, Graph]]:
-        return iter(self._bodies.items())
-
 
 def _leaving(graph: Graph, regions: Mapping[Node, list[Node]]) -> list[tuple[list[Node], list[Value]]]:
-    """Each region with the values that are read outside it, in graph order."""
-    read = set(graph.outputs)
+    """The nodes of each region, and its values that are read outside it, both in graph order."""
+    if not regions:
+        return []
+    read, get = set(graph.outputs), regions.get
     for node in graph.nodes:
-        own = regions.get(node)
-        read.update([value for value in node.inputs if own is None or regions.get(value.node) is not own])
+        own = get(node)
+        for value in node.inputs:
+            if get(value.node, own) is not own:
+                read.add(value)
     found: dict[int, tuple[list[Node], list[Value]]] = {}
     producers = {value.node for value in read}
     for node in graph.nodes:
-        if node in producers and (members := regions.get(node)):
-            found.setdefault(id(members), (members, []))[1].extend(v for v in node.outputs if v in read)
+        if members := get(node):
+            if (pair := found.get(id(members))) is None:
+                pair = found[id(members)] = [], []
+            pair[0].append(node)
+            if node in producers:
+                pair[1].extend([value for value in node.outputs if value in read])
     return list(found.values())
 
 
@@ -167,6 +205,6 @@ def _record(log: GraphLog, backend: str, formed: _Contraction, rewritten: Mappin
         log.recorder.emit(
             events.PartitionDecided(log.id, backend, number, verdict.accepted, verdict.reason, details)
         )
-    for node, body in formed.bodies():
-        members = [each.logged or each.id for each in body.nodes]
-        log.recorder.emit(events.RegionFormed(log.id, backend, node.op.name, members))
+    for region in formed.regions:
+        members = [each.logged or each.id for each in region.body.nodes]
+        log.recorder.emit(events.RegionFormed(log.id, backend, region.op.name, members))
