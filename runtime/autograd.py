@@ -251,6 +251,10 @@ class Function:
         return pullback
 
     def _trace(self, namespace: Namespace, arrays: Namespace, inputs: Sequence[Facade]) -> Any:
+        if state.inlines_functions:
+            result = self.forward(*(each._as(symbolic=False) for each in inputs))
+            outputs = [each._as(symbolic=namespace.symbolic) for each in _listed(result)]
+            return tuple(outputs) if isinstance(result, list | tuple) else outputs[0]
         if state.trace is None or not permits("array-in-trace", use="an autograd.Function"):
             return self.forward(*inputs)
 

@@ -23,6 +23,7 @@ class ThreadState(threading.local):
     graph: int | None = None  # the logged graph that is running
     frame: Any = None  # the innermost block call
     user_op: str | None = None  # the user's own op that is running
+    inlines_functions = False  # a trace is for inference only, and looks inside an autograd.Function
     on_model_call: Any = None  # what is told of each outermost call of a block or a Module
     names: Any = None  # the NameManager of the innermost `with`
     node_attrs: Any = None  # the attributes that AttrScope adds to new nodes

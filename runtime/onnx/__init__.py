@@ -20,6 +20,7 @@ from ..core.onnx.axes import Axis
 from ..core.onnx.builder import OPSET
 from ..core.onnx.export import Exported, export
 from ..core.onnx.rules import supported_names
+from ..gluon.base_block import Block
 from . import sources
 from .examples import data_inputs
 
@@ -79,6 +80,10 @@ def export_block(
     Every axis may vary that can, or none, or those that `dynamic` lists by input. Unlike a Symbol file, a
     block keeps the sizes that it reads from `.shape`.
     """
+    if not isinstance(block, Block):
+        raise BadArgument(
+            f"export_block takes a block, not a {type(block).__name__}; for a Symbol, use export_model"
+        )
     source = sources.of_block(block, inputs if isinstance(inputs, tuple) else (inputs,))
     axes = None if dynamic is True else sources.chosen_axes(source.model.shapes, dynamic or {})
     _write(export(source.model, axes), path, axes or [])

@@ -71,7 +71,7 @@ class Calls:
             return sources.of_block(model, [_array(n, dtypes.get(each)) for each, n in shapes.items()])
         if args is None:
             raise BadArgument(f"the script never calls {name}; give the shape of each input with --shape")
-        return sources.of_block(model, args, kwargs)
+        return sources.of_block(model, args, kwargs, is_inner=True)
 
 
 def _array(shape: tuple[int, ...], dtype: str | None) -> Any:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +15,13 @@ from .. import autograd
 from ..core import record
 from ..core.devices import Context
 from ..core.eager.tensor import Tensor
-from ..core.errors import BadArgument, ShapeConflict, Unsupported, suggestion
+from ..core.errors import BadArgument, MXNetError, ShapeConflict, Unsupported, suggestion
 from ..core.execute.run import program_for
 from ..core.ir.dtypes import FLOAT32
 from ..core.ir.graph import Graph, Node, Value
 from ..core.onnx.axes import Shapes
 from ..core.onnx.export import Model
+from ..core.ops.foreign import Function
 from ..core.passes.specialize import specialize
 from ..core.record.sites import site_of_error
 from ..core.shapes.cells import shape_text
@@ -28,6 +31,7 @@ from ..core.trace.tracer import TraceAbandoned
 from ..core.trace.trees import unflatten
 from ..frontend.namespace import namespace_for
 from ..gluon import calls
+from ..gluon.base_block import Block
 from ..gluon.cached import Arguments, trace_block
 from ..gluon.hybrid_block import HybridBlock
 from .examples import is_weight
@@ -45,25 +49,30 @@ class Source:
 
 
 class _Calling(HybridBlock):
-    """Lets a plain Block be traced."""
+    """Lets any callable be traced."""
 
-    def __init__(self, block: Any) -> None:
+    def __init__(self, call: Callable[..., Any]) -> None:
         super().__init__(prefix="")
-        self._call = block.__call__
+        self._call = call
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self._call(*args, **kwargs)
 
 
-def _trace_of(block: Any, arguments: Arguments) -> Any:
+def _trace_of(block: Any, traceable: HybridBlock, arguments: Arguments) -> Any:
     """A hybridized block's own trace, since that is what it runs."""
-    traceable = block if isinstance(block, HybridBlock) else _Calling(block)
 
-    def trace(*ignored: Any) -> Any:
-        if (cached := traceable._cached) is not None and not cached.needs_values:
-            return cached.plan(traceable, arguments)[0]
+    def afresh() -> Any:
         finished, scope = trace_block(traceable, arguments.signature(), arguments.tensors)
         finished.plan(scope, arguments.device, None)  # It sizes and initializes deferred parameters.
+        return finished
+
+    def trace(*ignored: Any) -> Any:
+        cached = traceable._cached
+        finished = afresh() if cached is None or cached.needs_values else cached.plan(traceable, arguments)[0]
+        if any(isinstance(node.op, Function) for node in finished.nodes):
+            with suppress(TraceAbandoned, MXNetError), state.using(inlines_functions=True):
+                return afresh()
         return finished
 
     try:
@@ -81,11 +90,18 @@ def _trace_of(block: Any, arguments: Arguments) -> Any:
         ) from None
 
 
-def of_block(block: Any, args: Sequence[Any], kwargs: Mapping[str, Any] | None = None) -> Source:
-    """What `block(*args, **kwargs)` computes in inference. Arguments that are not arrays are frozen."""
+def of_block(
+    block: Any, args: Sequence[Any], kwargs: Mapping[str, Any] | None = None, is_inner: bool = False
+) -> Source:
+    """What `block(*args, **kwargs)` computes in inference. Arguments that are not arrays are frozen.
+
+    `is_inner` says that the arguments have already been through a `__call__` of the block's own.
+    """
     arguments = Arguments(block, args, dict(kwargs or {}))
+    call = functools.partial(Block.__call__, block) if is_inner else block.__call__
+    is_direct = isinstance(block, HybridBlock) and (is_inner or type(block).__call__ is Block.__call__)
     with autograd.pause():
-        finished = _trace_of(block, arguments)
+        finished = _trace_of(block, block if is_direct else _Calling(call), arguments)
     inputs = {value.name: value for value in finished.inputs}
     declarations, device = arguments.signature().declarations, arguments.device
     listed = {param: name for name, param in block.collect_params().items()}
@@ -109,7 +125,7 @@ def of_block(block: Any, args: Sequence[Any], kwargs: Mapping[str, Any] | None =
         ]
         args, kwargs = unflatten(arguments.skeleton, given)
         with autograd.pause(), record.paused():
-            return [each.asnumpy() for each in calls.facades_in(block(*args, **kwargs))]
+            return [each.asnumpy() for each in calls.facades_in(call(*args, **kwargs))]
 
     outputs = finished.graph.outputs[: len(finished.graph.outputs) - len(finished.written)]
     if not outputs:

@@ -69,7 +69,8 @@ class Node:
 
     @property
     def outputs(self) -> tuple[Value, ...]:
-        return tuple(Value(self, index) for index in range(self.op.output_count))
+        count = self.op.output_count
+        return (Value(self),) if count == 1 else tuple([Value(self, index) for index in range(count)])
 
     def input_names(self) -> Sequence[str]:
         return [f"input {i}" for i in range(len(self.inputs))] if self.op.variadic else self.op.input_names()
