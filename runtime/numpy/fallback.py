@@ -1,4 +1,4 @@
-"""Functions that NumPy itself computes, on the host, as they are in MXNet.
+"""Functions that NumPy itself computes, as they are in MXNet; or on a GPU, CuPy, where it can.
 
 They need values, so a block that calls one runs eagerly, and they have no gradient.
 """
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..core.eager.tape import is_tracked
+from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
 from ..core.ir.dtypes import CODE_BY_DTYPE
 from ..core.state import state
@@ -24,6 +25,8 @@ nanargmin nancumprod nancumsum nanmax nanmean nanmedian nanmin nanpercentile nan
 nanstd nanvar packbits partition piecewise poly polyadd polydiv polyfit polyint polymul polysub real
 roots searchsorted select setdiff1d setxor1d signbit spacing trapezoid trim_zeros union1d unpackbits
 unwrap vander"""
+# These call the user's Python, which expects NumPy's arrays.
+_ONLY_ON_HOST = ("apply_along_axis", "apply_over_axes", "piecewise")
 # Names that NumPy has since removed.
 _RETIRED: dict[str, Callable[..., Any]] = {
     "alltrue": np.all,
@@ -41,6 +44,42 @@ def _map(function: Callable[[Any], Any], item: Any) -> Any:
     return function(item)
 
 
+def _tensor_for(name: str, array: Array) -> Tensor:
+    tensor = array._tensor(f"np.{name}")
+    if state.taping and is_tracked(tensor):
+        advice = "call it on detach()ed arrays, or outside autograd.record()"
+        raise BadArgument(f"np.{name} runs in NumPy, and has no gradient: {advice}", op=name)
+    return tensor
+
+
+def _on_gpu(name: str, arguments: Any, keywords: dict[str, Any]) -> Any:
+    """CuPy's result; None if the arrays are not on one GPU, or CuPy does not take this call."""
+    devices = set()
+
+    def unwrapped(item: Any) -> Any:
+        if not isinstance(item, Array):
+            return item
+        devices.add((tensor := _tensor_for(name, item)).device)
+        return tensor.data
+
+    given, named = _map(unwrapped, (arguments, keywords))
+    if len(devices) != 1 or not (gpu := (device := devices.pop()).gpu) or "out" in keywords:
+        return None
+
+    def wrapped(item: Any) -> Any:
+        if not isinstance(item, gpu.xp.ndarray):
+            return item
+        is_ours = item.ndim and item.dtype in CODE_BY_DTYPE
+        return NP.wrap(Tensor.from_host(item, device)) if is_ours else item.get()[()]
+
+    try:
+        return _map(wrapped, getattr(gpu.xp, name)(*given, **named))
+    except MemoryError:
+        raise
+    except Exception:  # NumPy then has the answer, or the better error.
+        return None
+
+
 def on_host(function: Callable[..., Any], name: str, arguments: Any, keywords: dict[str, Any]) -> Any:
     """Call a NumPy function on copies of our arrays, and give its arrays back as ours."""
     devices = []
@@ -48,12 +87,8 @@ def on_host(function: Callable[..., Any], name: str, arguments: Any, keywords: d
     def to_host(item: Any) -> Any:
         if not isinstance(item, Array):
             return item
-        tensor = item._tensor(f"np.{name}")
-        if state.taping and is_tracked(tensor):
-            advice = "call it on detach()ed arrays, or outside autograd.record()"
-            raise BadArgument(f"np.{name} runs in NumPy, and has no gradient: {advice}", op=name)
-        devices.append(tensor.device)
-        return tensor.to_host()
+        devices.append((tensor := _tensor_for(name, item)).device)
+        return tensor.to_host(f"np.{name}")
 
     def to_device(item: Any) -> Any:
         if not isinstance(item, np.ndarray) or item.dtype not in CODE_BY_DTYPE:
@@ -70,10 +105,11 @@ def on_host(function: Callable[..., Any], name: str, arguments: Any, keywords: d
 
 def _hosted(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any, **keywords: Any) -> Any:
-        return on_host(function, name, arguments, keywords)
+        found = None if name in _ONLY_ON_HOST else _on_gpu(function.__name__, arguments, keywords)
+        return on_host(function, name, arguments, keywords) if found is None else found
 
     call.__name__ = call.__qualname__ = name
-    call.__doc__ = f"NumPy's `{name}`, computed on the host, with no gradient."
+    call.__doc__ = f"NumPy's `{name}`, with no gradient."
     return call
 
 

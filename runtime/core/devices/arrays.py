@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -23,11 +24,16 @@ class DeviceArrays:
         self._constants: dict[tuple[Any, ...], Any] = {}
 
     def __getattr__(self, name: str) -> Any:
-        found = (
-            importlib.import_module("cupyx.scipy.special") if name == "special" else getattr(self._cupy, name)
-        )
-        setattr(self, name, found)
+        setattr(self, name, found := getattr(self._cupy, name))
         return found
+
+    @functools.cached_property
+    def special(self) -> Any:
+        return importlib.import_module("cupyx.scipy.special")
+
+    @functools.cached_property
+    def linalg(self) -> _Linalg:
+        return _Linalg(self._cupy)
 
     def asarray(self, data: Any, dtype: Any = None, order: str | None = None) -> Any:
         if isinstance(data, self._cupy.ndarray):
@@ -64,3 +70,65 @@ class DeviceArrays:
 
     def stack(self, parts: Sequence[Any], axis: int = 0) -> Any:
         return self.concatenate([self._cupy.expand_dims(part, axis) for part in parts], axis)
+
+    def check_indices(self, indices: Any, size: int, lowest: int | None = None) -> None:
+        """CuPy wraps an index that is out of range, in silence."""
+        self.gpu.refuse_capture("it checks that its indices are in range")
+        is_stray = (indices < (-size if lowest is None else lowest)) | (indices >= size)
+        if is_stray.any():
+            raise IndexError(
+                f"index {int(indices[is_stray][0])} is out of bounds for an axis with size {size}"
+            )
+
+    def delete(self, array: Any, places: Any, axis: int | None) -> Any:
+        array, axis = (array.ravel(), 0) if axis is None else (array, axis)
+        if isinstance(places, self._cupy.ndarray):
+            self.check_indices(places, array.shape[axis])
+            is_kept = self.ones(array.shape[axis], bool)
+            is_kept[places] = False
+            return array.take(self.flatnonzero(is_kept), axis)
+        return array.take(self.asarray(np.delete(np.arange(array.shape[axis]), places)), axis)
+
+    def insert(self, array: Any, places: Any, values: Any, axis: int | None) -> Any:
+        array, axis = (array.ravel(), 0) if axis is None else (array, axis % array.ndim)
+        size, values = array.shape[axis], self.asarray(values, array.dtype)
+        if isinstance(places, self._cupy.ndarray):
+            self.check_indices(places, size + 1, -size)
+        elif not isinstance(places, slice) and not -size <= places <= size:
+            raise IndexError(f"index {places} is out of bounds for an axis with size {size}")
+        places = self.asarray(np.arange(size)[places] if isinstance(places, slice) else places)
+        values = values.reshape((1,) * (array.ndim - values.ndim) + values.shape)
+        values = values if places.ndim else self.moveaxis(values, 0, axis)
+        count = values.shape[axis] if places.size == 1 else places.size
+        values = self.broadcast_to(values, (*array.shape[:axis], count, *array.shape[axis + 1 :]))
+        places = self.broadcast_to(self.where(places < 0, places + size, places).ravel(), (count,))
+        order = self.argsort(self.concatenate([places, self.arange(size)]), kind="stable")
+        return self.concatenate([values, array], axis).take(order, axis)
+
+
+class _Linalg:
+    """`cupy.linalg`, raising for a singular matrix as NumPy does, and with the keywords that it lacks."""
+
+    def __init__(self, cupy: Any) -> None:
+        self._cupy, self._errstate = cupy, importlib.import_module("cupyx").errstate
+
+    def __getattr__(self, name: str) -> Any:
+        function = getattr(self._cupy.linalg, name)
+
+        def raising(*arguments: Any, **keywords: Any) -> Any:
+            with self._errstate(linalg="raise"):
+                return function(*arguments, **keywords)
+
+        return raising
+
+    def _symmetric(self, a: Any) -> Any:
+        return self._cupy.tril(a) + self._cupy.tril(a, -1).swapaxes(-1, -2)
+
+    def pinv(self, a: Any, rcond: Any, hermitian: bool) -> Any:
+        return self.__getattr__("pinv")(self._symmetric(a) if hermitian else a, rcond)
+
+    def matrix_rank(self, a: Any, tolerance: Any = None, hermitian: bool = False) -> Any:
+        values = self.svd(self._symmetric(a) if hermitian else a, compute_uv=False)
+        if tolerance is None:
+            tolerance = values.max(axis=-1) * (max(a.shape[-2:]) * float(np.finfo(values.dtype).eps))
+        return (values > tolerance[..., None]).sum(axis=-1)

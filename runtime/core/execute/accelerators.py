@@ -20,7 +20,11 @@ Executor = Callable[[Sequence[Tensor]], list[Tensor] | None]
 
 
 class Accelerator(Protocol):
-    """Each function may answer None, which leaves the work to the reference."""
+    """Each function may answer None, which leaves the work to the reference.
+
+    One more may be defined: `launch(op, env, inputs)`, for a composition that is being taped, gives its
+    outputs and a function from their gradients to those of the inputs.
+    """
 
     def executor_for(self, graph: Graph, device: Context) -> Executor | None:
         """Asked once for a graph and device. It is called with any shapes, but not while ops are watched."""

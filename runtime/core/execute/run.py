@@ -37,10 +37,12 @@ def run_op(
         env = env_for(op, inputs, common_device(inputs, op.name) if inputs else device or default_device())
     kind, pullback = type(op), None
     arrays, is_composition = [tensor.data for tensor in inputs], defines(kind, "expand")
-    # A composition has no gradient but that of its parts.
-    faster = None if is_composition and state.taping else accelerator(env.device.device_type)
+    faster = accelerator(env.device.device_type)
     try:
-        results = faster.compute(op, env, arrays) if faster else None
+        if is_composition and state.taping:  # It has no gradient but that of its parts, unless it brings one.
+            results, pullback = (hasattr(faster, "launch") and faster.launch(op, env, arrays)) or (None, None)
+        else:
+            results = faster.compute(op, env, arrays) if faster else None
         if results is None and is_composition:
             return _run_composition(op, inputs, site, env)
         with np.errstate(all="ignore"):

@@ -67,8 +67,9 @@ class SoftmaxOutput(Op):
             target = target * (1 - self.smooth_alpha) + (1 - target) * self.smooth_alpha / (classes - 1)
         valid = label != self.ignore_label
         slope = (scores - target) * (valid if self.use_ignore else 1)
-        divisor = {"null": positions, "batch": count * positions, "valid": max(int(valid.sum()), 1)}
-        slope = slope.reshape(out.shape) * (self.grad_scale / divisor[self.normalization])
+        divisor = {"null": positions, "batch": count * positions}.get(self.normalization)
+        divisor = xp.maximum(valid.sum(), 1) if divisor is None else divisor
+        slope = slope.reshape(out.shape) * xp.asarray(self.grad_scale / divisor, slope.dtype)
         return slope * grad if self.out_grad else slope
 
 

@@ -152,7 +152,7 @@ class RandomFlip(Flip):
     p: float = 0.5
 
     def compute(self, env: Env, data: Array) -> Array:
-        return super().compute(env, data) if env.random.random() < self.p else data
+        return super().compute(env, data) if env.device.host_random.random() < self.p else data
 
 
 for _name, _axis in (("left_right", -2), ("top_bottom", -3)):
@@ -196,7 +196,9 @@ class _Recolor(_Retouch):
 
     def _adjusted(self, env: Env, data: Array, adjust: Any, low: float, high: float) -> Array:
         image = data if data.dtype.kind == "f" else data.astype(FLOAT32)
-        return saturated(adjust(env.xp, image, low + (high - low) * env.random.random()), data.dtype)
+        return saturated(
+            adjust(env.xp, image, low + (high - low) * env.device.host_random.random()), data.dtype
+        )
 
 
 class RandomAdjustment(_Recolor):
@@ -228,7 +230,7 @@ class RandomColorJitter(_Recolor):
     def compute(self, env: Env, data: Array) -> Array:
         steps: list[Any] = [(_brightness, 1, self.brightness), (_contrast, 1, self.contrast)]
         steps += [(_saturation, 1, self.saturation), (_hue, 0, self.hue)]
-        for index in env.random.permutation(len(steps)).tolist():
+        for index in env.device.host_random.permutation(len(steps)).tolist():
             adjust, neutral, amount = steps[index]
             if amount > 0:
                 data = self._adjusted(env, data, adjust, neutral - amount, neutral + amount)

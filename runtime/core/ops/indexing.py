@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..errors import IndexOutOfRange
 from ..shapes.cells import shape_text
 from ._common import (
@@ -72,9 +74,29 @@ def numpy_key(key: Sequence[Any], indices: Sequence[Array]) -> tuple[Any, ...]:
     return tuple(parts if ... in key else [*parts, ...])  # The ellipsis keeps a single element a view.
 
 
-def _select(data: Array, key: tuple[Any, ...]) -> Array:
+def checked_key(xp: Any, data: Array, key: tuple[Any, ...]) -> tuple[Any, ...]:
+    """`key`, or an IndexError if an array in it is out of range. NumPy looks by itself."""
+    if xp is not np:
+        parts = [part for part in key if part is not None]
+        for position, part in enumerate(parts):
+            if isinstance(part, xp.ndarray):
+                is_late = any(each is ... for each in parts[:position])
+                xp.check_indices(part, data.shape[position - len(parts) if is_late else position])
+    return key
+
+
+def add_at(xp: Any, out: Array, key: tuple[Any, ...], values: Array) -> None:
+    """`add.at`, which CuPy lacks for narrow integers."""
+    is_narrow = xp is not np and out.dtype.kind != "f" and out.itemsize < 4
+    wide = out.astype("int32") if is_narrow else out
+    xp.add.at(wide, key, values)
+    if is_narrow:
+        out[...] = wide
+
+
+def _select(xp: Any, data: Array, key: tuple[Any, ...]) -> Array:
     try:
-        return data[key]
+        return data[checked_key(xp, data, key)]
     except IndexError as error:
         raise IndexOutOfRange(str(error)) from None
 
@@ -105,7 +127,7 @@ class Index(Op):
         return s.tensor(selected_dims(s, self.key, data, indices) or [1] * self.legacy, data.dtype)
 
     def compute(self, env: Env, data: Array, *indices: Array) -> Array:
-        return _select(data, numpy_key(self.key, indices))
+        return _select(env.xp, data, numpy_key(self.key, indices))
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         return F._index_gradient(grad, *inputs[1:], key=self.key, shape=inputs[0].shape)
@@ -135,7 +157,7 @@ class IndexGradient(Op):
         out, key = env.xp.zeros(self.shape, env.dtype), numpy_key(self.key, indices)
         grad = grad.reshape(()) if grad.size == 1 else grad  # A legacy op gives one element as (1,).
         if indices:
-            env.xp.add.at(out, key, grad)
+            add_at(env.xp, out, key, grad)
         else:
             out[key] = grad
         return out
@@ -171,7 +193,8 @@ class IndexAssign(Op):
         """Write into `data` itself."""
         indices, value = self._split(rest)
         try:
-            data[numpy_key(self.key, indices)] = xp.asarray(self.scalar) if value is None else value
+            key = checked_key(xp, data, numpy_key(self.key, indices))
+            data[key] = xp.asarray(self.scalar) if value is None else value
         except IndexError as error:
             raise IndexOutOfRange(str(error)) from None
         return data

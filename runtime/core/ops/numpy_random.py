@@ -12,6 +12,7 @@ from ..errors import BadArgument
 from ._common import FLOAT32, Array, DType, Env, Floats, Op, Relations, Shape, Type, derive, op
 from .numpy_base import expect_broadcastable
 from .numpy_creation import Made
+from .unary import special_functions
 
 BATCH = -2  # As the first entry of `size`: the rest is put in front of the parameters' shape.
 
@@ -90,8 +91,7 @@ def _shift_slopes(xp: Any, x: Array, loc: Any, scale: Any) -> Any:
 
 def _gamma_slopes(xp: Any, x: Array, shape: Any, scale: Any) -> Any:
     """A draw keeps its quantile, so it moves by the change in the distribution function over the density."""
-    from scipy.special import gammainc, gammaln
-
+    gammainc, gammaln = special_functions(xp).gammainc, special_functions(xp).gammaln
     unit, shape = x.astype("float64") / scale, xp.asarray(shape, "float64")
     step = 1e-5 * shape
     change = (gammainc(shape + step, unit) - gammainc(shape - step, unit)) / (2 * step)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from ..errors import BadArgument, IndexOutOfRange
 from ._common import FLOAT32, Array, Env, Functional, Op, Operand, Relations, Scalar, Type, derive, op
 from .binary import common_dtype
-from .indexing import ARRAY
+from .indexing import ARRAY, add_at, checked_key
 from .numpy_base import along_or_flat, expect_broadcastable
 
 
@@ -150,12 +150,13 @@ class IndexAdd(Op):
         return a
 
     def _change(self, xp: Any, out: Array, key: tuple[Array, ...], val: Array) -> None:
-        xp.add.at(out, key, val)
+        add_at(xp, out, key, val)
 
     def compute(self, env: Env, a: Array, ind: Array, val: Array) -> Array:
         out = a.copy()
         try:
-            self._change(env.xp, out, tuple(env.xp.atleast_2d(ind).astype("int64")), val.astype(a.dtype))
+            key = checked_key(env.xp, out, tuple(env.xp.atleast_2d(ind).astype("int64")))
+            self._change(env.xp, out, key, val.astype(a.dtype))
         except IndexError as error:
             raise IndexOutOfRange(f"{self.npx}: {error}") from None
         return out

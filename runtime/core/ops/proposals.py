@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from ..devices.notes import to_host
 from ._common import Array, Env, Floats, Op, Relations, Type, op
 from .boxes import as_centres, as_corners, best_first, decode, survivors
 
@@ -90,12 +91,13 @@ class MultiProposal(Op):
 
     def compute(self, env: Env, cls_prob: Array, bbox_pred: Array, im_info: Array) -> Any:
         xp, forms = env.xp, cls_prob.shape[1] // 2
+        infos = to_host(im_info, self.name).tolist()
         rows = xp.empty((len(cls_prob), self.rpn_post_nms_top_n, 6))
         for image, out in enumerate(rows):
             scores = cls_prob[image, forms:].transpose(1, 2, 0).copy()
             offsets = bbox_pred[image].transpose(1, 2, 0).reshape(*scores.shape, 4)
             out[:, 0] = image
-            out[:, 1:5], out[:, 5] = self._propose(xp, scores, offsets, im_info[image].tolist())
+            out[:, 1:5], out[:, 5] = self._propose(xp, scores, offsets, infos[image])
         return [rows[..., :5].reshape(-1, 5), rows[..., 5].reshape(-1, 1)][: self.output_count]
 
 

@@ -46,7 +46,8 @@ class Drawing(Op):
     distribution: ClassVar[Distribution]
 
     def check(self, parameters: Sequence[Any]) -> None:
-        if not np.all(self.distribution.allows(*parameters)):
+        allowed = self.distribution.allows(*parameters)
+        if not (allowed if isinstance(allowed, bool) else allowed.all()):
             raise self.invalid(self.distribution.requirement)
 
     def require_floats(self, dtype: np.dtype) -> None:
@@ -107,7 +108,7 @@ class Sample(Drawing):
 def _dispersed_poisson(random: Any, mu: Any, alpha: Any, shape: Shape) -> Array:
     """Poisson draws whose rate is gamma-distributed around `mu`. An `alpha` of 0 leaves the rate at `mu`."""
     spread = np.maximum(alpha, 1e-30)
-    return random.poisson(random.gamma(1 / spread, spread * mu, shape))
+    return random.poisson(random.gamma(1 / spread, spread * mu, shape), shape)
 
 
 DISTRIBUTIONS = {
@@ -136,7 +137,7 @@ DISTRIBUTIONS = {
     ),
     "binomial": Distribution(
         {"n": 1, "p": 0.5},
-        lambda r, n, p, shape: r.binomial(np.asarray(n, "int64"), p, shape),
+        lambda r, n, p, shape: r.binomial(n.astype("int64") if hasattr(n, "astype") else int(n), p, shape),
         lambda n, p: (n >= 0) & (p >= 0) & (p <= 1),
         "n must not be negative, and p must be from 0 to 1",
     ),
@@ -280,11 +281,12 @@ class UniqueZipfian(Op):
         return [s.tensor(self.shape, "int64"), s.tensor(self.shape[:1], "int64")]
 
     def compute(self, env: Env) -> tuple[Array, Array]:
-        classes, tries = env.xp.empty(env.shape, "int64"), env.xp.zeros(env.shapes[1], "int64")
+        classes, tries = np.empty(env.shape, "int64"), np.zeros(env.shapes[1], "int64")
+        random = env.device.host_random  # Each draw depends on those before it.
         for row in range(len(classes)):
             seen: dict[int, None] = {}
             while len(seen) < self.shape[1]:
-                seen[int((self.range_max + 1) ** env.random.random()) - 1] = None
+                seen[int((self.range_max + 1) ** random.random()) - 1] = None
                 tries[row] += 1
-            classes[row] = env.xp.asarray(list(seen))
+            classes[row] = list(seen)
         return classes, tries

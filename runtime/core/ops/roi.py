@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..devices.notes import to_host
 from ._common import Array, Dim, Env, Op, Relations, Shape, Type, op
 
 
@@ -51,9 +52,10 @@ class _RegionPooling(Op):
 
     def regions(self, data: Array, rois: Array) -> Iterator[tuple[int, int, list[tuple[float, float]]]]:
         """Each region's row, its image, and its two ends down and across. A negative image is padding."""
-        for row, (image, left, top, right, bottom) in enumerate(rois.tolist()):
+        table = to_host(rois, self.name).tolist()
+        for row, (image, left, top, right, bottom) in enumerate(table):
             if not (math.isfinite(image + left + top + right + bottom) and image < len(data)):
-                raise self.invalid(f"region {row} is {rois[row].tolist()}, in a batch of {len(data)} images")
+                raise self.invalid(f"region {row} is {table[row]}, in a batch of {len(data)} images")
             if image > -1:
                 yield row, int(image), [(top, bottom), (left, right)]
 

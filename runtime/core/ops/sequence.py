@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Type, op
 from .indexing import ARRAY
 
@@ -48,8 +50,14 @@ class SequenceMask(OnSequences):
         if not lengths:
             return data
         is_padding = env.xp.arange(data.shape[self.axis])[:, None] >= lengths[0].astype("int64")
+        is_padding, value = (
+            is_padding.T if self.axis else is_padding,
+            env.xp.asarray(self.value).astype(env.dtype),
+        )
+        if env.xp is not np:  # A GPU would have to wait for the count of what a mask selects.
+            return env.xp.where(is_padding.reshape(is_padding.shape + (1,) * (data.ndim - 2)), value, data)
         out = data.copy()
-        out[is_padding.T if self.axis else is_padding] = env.xp.asarray(self.value).astype(env.dtype)
+        out[is_padding] = value
         return out
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:

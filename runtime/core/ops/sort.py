@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
+import numpy as np
+
 from ._common import FLOAT32, Array, DType, Env, Functional, Op, Operand, Relations, Type, op
 
 
@@ -18,7 +20,7 @@ def stable_order(xp: Any, data: Array, axis: int, ascending: bool) -> Array:
 def leading(xp: Any, data: Array, axis: int, count: int, ascending: bool) -> Array:
     """The first `count` positions of `stable_order`, without sorting the rest of a long axis."""
     size = data.shape[axis]
-    if size < 8 * count or not data.size or xp.isnan(data.max()):
+    if xp is not np or size < 8 * count or not data.size or xp.isnan(data.max()):
         return stable_order(xp, data, axis, ascending).take(xp.arange(count), axis)
     rows, last = xp.moveaxis(data, axis, -1), count - 1 if ascending else size - count
     edge = xp.partition(rows, last)[..., last, None]

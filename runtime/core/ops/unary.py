@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 from collections.abc import Callable
 from typing import Any, ClassVar, Literal
@@ -17,15 +18,13 @@ def float_dtype(dtype: np.dtype) -> np.dtype:
     return dtype if dtype.kind == "f" else FLOAT32
 
 
+def special_functions(xp: Any) -> Any:
+    """`scipy.special`, which is slow to import, or a GPU's equal of it."""
+    return importlib.import_module("scipy.special") if xp is np else xp.special
+
+
 def special(name: str) -> Callable[[Any, Array], Array]:
-    """A kernel from `scipy.special`, which is slow to import."""
-
-    def kernel(xp: Any, x: Array) -> Array:
-        import scipy.special
-
-        return getattr(scipy.special, name)(x)
-
-    return kernel
+    return lambda xp, x: getattr(special_functions(xp), name)(x)
 
 
 def sigmoid(xp: Any, x: Array) -> Array:
@@ -132,9 +131,7 @@ class Polygamma(Op):
         return data
 
     def compute(self, env: Env, data: Array) -> Array:
-        import scipy.special
-
-        return scipy.special.polygamma(self.order, data.astype("float64"))
+        return special_functions(env.xp).polygamma(env.xp.asarray(self.order), data.astype("float64"))
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         return grad * F._polygamma(*inputs, order=self.order + 1)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
+from ..devices.notes import to_host
 from ..ir.op import lookup
 from . import update_rules as rules
 from ._common import FLOAT32, Array, Env, Floats, Op, Relations, Type, derive
@@ -245,7 +246,7 @@ class ManyDescents(Op):
         return [lookup(self.single)(lr=0).relate(s, *group) for group in self._groups(inputs)]
 
     def compute(self, env: Env, *inputs: Array) -> Any:
-        lrs, wds = (self.lrs, self.wds) if self.lrs else (table.tolist() for table in inputs[-2:])
+        lrs, wds = (self.lrs, self.wds) if self.lrs else (to_host(t, self.name).tolist() for t in inputs[-2:])
         shared = {
             "momentum": self.momentum,
             "rescale_grad": self.rescale_grad,

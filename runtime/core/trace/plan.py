@@ -74,6 +74,9 @@ class FinishedTrace:
             raise BadArgument(message, made=unbound[0].site)
         self.graph = Graph(outputs, self.inputs + others)
         self.bindings = [value.node.binding for value in others]
+        # Arrays that the traced code made beside its inputs, such as a list index, follow the call's device.
+        constants = [each for each in self.bindings if isinstance(each, Tensor) and trace.owns(each)]
+        self._following = {each for each in constants if each.device == trace.device}
         self.reads: Reads | None = None  # what Python read, if the trace was recorded
         self.has_run = False
 
@@ -109,7 +112,13 @@ class FinishedTrace:
         read = functools.partial(answer, scope=scope, device=device)
         skeleton = map_tree(lambda leaf: _numbers(leaf, read), self.skeleton)
         types = [scope.types[value] for value in self.graph.outputs]
-        return Plan(graph, concrete, self.bindings, skeleton, types, scope.log)
+        bindings = [
+            Tensor(device.receive(each.data), device, each.origin)
+            if each in self._following and each.device != device
+            else each
+            for each in self.bindings
+        ]
+        return Plan(graph, concrete, bindings, skeleton, types, scope.log)
 
 
 def _numbers(item: Any, read: Any) -> Any:

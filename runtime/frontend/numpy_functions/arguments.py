@@ -31,7 +31,11 @@ def as_array(ns: Namespace, item: Any, beside: Any = None, dtype: Any = FLOAT32)
 
 def as_numbers(item: Any) -> Any:
     """For an argument that decides a shape: an array's values as Python's numbers."""
-    return item.asnumpy().tolist() if hasattr(item, "asnumpy") else item
+    return (
+        item._tensor("asnumpy()").to_host("an argument that decides a shape").tolist()
+        if hasattr(item, "asnumpy")
+        else item
+    )
 
 
 def is_sequence(item: Any) -> bool:

@@ -1,0 +1,64 @@
+"""Each test runs twice: on a simulated GPU and, under the marker `gpu`, on a real one."""
+
+import sys
+
+import pytest
+
+import runtime as mx
+from runtime.core import devices
+from runtime.core.execute.signatures import forget_envs
+from tests.gpu.simulated import compilers, machine
+from tests.gpu.simulated.cublas import Cublas
+from tests.gpu.simulated.modules import make_modules
+
+
+def forget_gpus():
+    devices.cuda.forget_devices()
+    devices.forget_gpu_streams()
+    forget_envs()
+
+
+@pytest.fixture(autouse=True)
+def default_gpu_settings():
+    devices.notes.fallbacks.clear()
+    yield
+    mx.context.configure_gpus(gpu_as_cpu=False, tf32=False)
+
+
+@pytest.fixture
+def with_modules(monkeypatch):
+    """Call it with what is to be imported in place of CuPy."""
+
+    def install(modules):
+        for name, module in modules.items():
+            monkeypatch.setitem(sys.modules, name, module)
+        forget_gpus()
+
+    yield install
+    forget_gpus()
+
+
+@pytest.fixture
+def simulated(with_modules, monkeypatch):
+    """The first of two simulated GPUs."""
+    if missing := compilers.missing_tools():
+        pytest.skip(f"simulating a GPU needs {' and '.join(missing)}")
+    with_modules(make_modules())
+    monkeypatch.setattr("runtime.core.kernels.cuda.blas.load_library", lambda cupy: Cublas())
+    machine.counts.clear()
+    machine.thread.device = 0
+    return mx.gpu(0)
+
+
+@pytest.fixture(params=["simulated", pytest.param("device", marks=pytest.mark.gpu)])
+def gpu(request):
+    """A test fails if a tuned kernel did, although plain launches then give the right result."""
+    if request.param == "simulated":
+        request.getfixturevalue("simulated")
+    elif not mx.context.num_gpus():
+        if request.config.getoption("markexpr") == "gpu":
+            mx.nd.ones(1, ctx=mx.gpu())  # Whoever asked for these tests is told what is missing.
+        pytest.skip("there is no GPU")
+    yield mx.gpu(0)
+    mx.nd.waitall()
+    assert not {what: why for what, why in mx.context.gpu_fallbacks().items() if "kernel" in what}

@@ -1,0 +1,118 @@
+"""`RawModule`: NVRTC must accept each source, and a build for the host runs it."""
+
+import atexit
+import ctypes
+import functools
+import hashlib
+import importlib.util
+import shutil
+import subprocess
+import tempfile
+import threading
+from pathlib import Path
+
+import numpy as np
+
+from . import machine
+from .arrays import ndarray
+
+HERE = Path(__file__).parent
+_ENTRIES = """
+extern "C" void entry(void** arguments) { apply(run, arguments); }
+extern "C" const int* sizes() { return sizes_of(run); }
+"""
+# Few enough blocks that kernels must stride over the grid, as they do for large arrays.
+MAX_BLOCKS = 3
+_one_at_a_time = threading.Lock()
+
+
+class CompileException(Exception):
+    pass
+
+
+@functools.cache
+def nvrtc():
+    """The library from NVIDIA's wheel, or None."""
+    package = importlib.util.find_spec("nvidia")
+    folders = package.submodule_search_locations if package else ()
+    found = sorted(path for folder in folders for path in Path(folder).glob("*/lib/libnvrtc.so.*"))
+    for builtins in found[-1].parent.glob("libnvrtc-builtins.so.*") if found else ():
+        ctypes.CDLL(str(builtins))
+    return ctypes.CDLL(str(found[-1])) if found else None
+
+
+def missing_tools():
+    tools = {"nvidia-cuda-nvrtc-cu12": nvrtc(), "g++": shutil.which("g++")}
+    return [name for name, found in tools.items() if not found]
+
+
+@functools.cache
+def compile_for_gpu(source, options):
+    """Raises unless NVRTC makes machine code for an H100 of it."""
+    library, program, size = nvrtc(), ctypes.c_void_p(), ctypes.c_size_t()
+    library.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"kernel.cu", 0, None, None)
+    flags = [each.encode() for each in (*options, "-arch=sm_90")]
+    status = library.nvrtcCompileProgram(program, len(flags), (ctypes.c_char_p * len(flags))(*flags))
+    library.nvrtcGetProgramLogSize(program, ctypes.byref(size))
+    library.nvrtcGetProgramLog(program, log := ctypes.create_string_buffer(size.value))
+    library.nvrtcDestroyProgram(ctypes.byref(program))
+    if status:
+        raise CompileException(log.value.decode())
+
+
+@functools.cache
+def _folder():
+    folder = tempfile.mkdtemp(prefix="host-kernels-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+def _build(source, *flags, mode=ctypes.DEFAULT_MODE):
+    target = _folder() / f"{hashlib.sha1(source.encode()).hexdigest()}.so"
+    command = ["g++", "-std=c++17", "-w", "-shared", "-fPIC", "-pipe", *flags, "-xc++", "-", "-o", target]
+    built = subprocess.run(command, input=source, text=True, capture_output=True)
+    if built.returncode:
+        raise CompileException(built.stderr)
+    return ctypes.CDLL(str(target), mode)
+
+
+@functools.cache
+def _threads():
+    return _build((HERE / "threads.cpp").read_text(), "-O1", mode=ctypes.RTLD_GLOBAL)
+
+
+@functools.cache
+def _for_host(source):
+    _threads()
+    # A misaligned vector traps, as it does on a device.
+    checks = "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"
+    flags = "-include", HERE / "host.h", "-nostdlib", "-fno-gnu-unique", "-Wl,-Bsymbolic", *checks
+    library = _build(source + _ENTRIES, *flags)
+    library.sizes.restype = ctypes.POINTER(ctypes.c_int)
+    return library
+
+
+class RawModule:
+    def __init__(self, *, code, options=()):
+        self._code, self._options = code, options
+
+    def get_function(self, name):
+        assert name == "run"
+        compile_for_gpu(self._code, self._options)
+        return functools.partial(_launch, _for_host(self._code), "__syncthreads" in self._code)
+
+
+def _launch(library, has_barriers, grid, block, arguments):
+    (blocks,), (threads,) = grid, block
+    assert 0 < blocks < 2**31 and 0 < threads <= 1024 and type(blocks) is type(threads) is int
+    assert all(isinstance(each, ndarray | np.generic) for each in arguments), "a number has no C type"
+    values = [np.array(np.uint64(each.data.ptr) if isinstance(each, ndarray) else each) for each in arguments]
+    assert library.sizes()[: len(values) + 1] == [*(each.nbytes for each in values), 0]
+
+    def run():
+        pointers = (ctypes.c_void_p * len(values))(*(each.ctypes.data for each in values))
+        with _one_at_a_time:
+            stuck = _threads().launch(library.entry, pointers, min(blocks, MAX_BLOCKS), threads, has_barriers)
+        assert not stuck, "the threads of a block do not all reach a barrier"
+
+    machine.enqueue(run)

@@ -1,0 +1,65 @@
+"""Every case of the op tables, forward and backward, on a GPU against the CPU."""
+
+import pytest
+
+import runtime as mx
+from tests.gpu.helpers import TOLERANCES, Recorded, assert_close
+from tests.gpu.simulated import machine
+from tests.ops import running, table
+
+FAMILIES = {family: table.cases_of(family) for family in table.families()}
+CASES = [
+    pytest.param(case, id=f"{name}/{case.expression}") for name, cases in FAMILIES.items() for case in cases
+]
+
+
+def results(case, function, hosts):
+    found = running.forward(mx, case, function, hosts)
+    if case.checks_gradient("mxnet") or case.checks_gradient("numeric"):
+        found += running.gradients(mx, case, function, hosts) if hosts[0].dtype.kind == "f" else []
+    return found
+
+
+def check(case, found, wanted, dtype="float32"):
+    if case.random:
+        running.assert_same(case, found, wanted)
+    else:
+        assert_close(found, wanted, max(case.tolerance, TOLERANCES.get(dtype, 0)))
+
+
+@pytest.fixture(autouse=True)
+def case_semantics(fresh_runtime, case):
+    mx.use_dialect(case.version)
+    with running.semantics(mx, case):
+        yield
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_matches_the_cpu(gpu, case, tmp_path):
+    eagerly = running.eagerly(mx, case)
+
+    def on_device(*inputs):
+        downloads = machine.counts["download"]
+        outputs = eagerly(*inputs)
+        assert all(each.context == gpu for each in outputs)
+        assert machine.counts["download"] == downloads or log.of("Transferred"), "an unrecorded transfer"
+        return outputs
+
+    for dtype in ("float32", *(each for each in ("float64", "float16", "int32") if each in case.dtypes)):
+        try:
+            wanted = results(case, eagerly, case.arrays(dtype))
+        except mx.MXNetError:
+            assert dtype != "float32"
+            continue
+        with gpu, Recorded(tmp_path) as log:
+            check(case, results(case, on_device, case.arrays(dtype)), wanted, dtype)
+
+
+@pytest.mark.parametrize("case", [each for each in CASES if each.values[0].traces])
+def test_replays_match_the_cpu(gpu, case):
+    """The fourth call is the first that only replays, in both directions."""
+    hosts, block = running.block_inputs(case), running.hybridized(mx, case)
+    wanted = results(case, block, hosts)
+    with gpu:
+        for _ in range(4):
+            check(case, results(case, block, hosts), wanted)
