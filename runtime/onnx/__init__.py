@@ -22,7 +22,7 @@ from ..core.onnx.export import Exported, export
 from ..core.onnx.rules import supported_names
 from ..gluon.base_block import Block
 from . import sources
-from .examples import data_inputs
+from .examples import data_inputs, is_weight
 
 __all__ = ["export_block", "export_model", "get_operator_support"]
 
@@ -63,6 +63,9 @@ def export_model(
         given = shapes.get(name, ())
         if len(shape) != len(given) or any(size not in (None, other) for size, other in zip(shape, given)):
             raise BadArgument(f"dynamic_input_shapes has {tuple(shape)} for {name!r}, but in_shapes {given}")
+    left = [value for value in graph.inputs if value.name not in arrays and value.name not in shapes]
+    if missing := [value.name for value in left if is_weight(graph, value)]:
+        raise BadArgument(f"params lacks {', '.join(missing[:5])}{' and others' * (len(missing) > 5)}")
     axes = [(name, axis) for name, shape in open_shapes.items() for axis, n in enumerate(shape) if n is None]
     source = sources.of_symbol(graph, arrays, shapes, {name: as_dtype(each) for name, each in types.items()})
     exported = export(source.model, axes)

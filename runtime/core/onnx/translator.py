@@ -116,6 +116,7 @@ class Translator(Builder):
             if (why := why_no_rule(op)) and not self._is_constant(op, inputs):
                 raise Refusal(why)
             if any(term is None for term in inputs):
+                self._note_unsupported(op)
                 raise _Blocked
             if op.sized:
                 op = op.replace(**{key: map_sizes(item, self._size_here) for key, item in op.sized.items()})
@@ -133,6 +134,13 @@ class Translator(Builder):
         except _Blocked:
             pass
         return [None] * op.output_count
+
+    def _note_unsupported(self, op: Op) -> None:
+        """In bodies that cannot be translated for want of an input, so that one attempt names everything."""
+        for node in (node for body in op.subgraphs for node in body.nodes):
+            if why := why_no_rule(node.op):
+                self.refused[node] = why
+            self._note_unsupported(node.op)
 
     def _size_here(self, size: Any) -> Any:
         return rebased(size.expression, self._read)

@@ -277,4 +277,5 @@ class Correlation(Op):
         planes = F.stack(
             *((still * each if self.is_multiply else F.abs(still - each)).mean(1) for each in others), axis=1
         )
-        return F.Pooling(planes, pool_type="avg", kernel=(self.kernel_size,) * 2, stride=(self.stride1,) * 2)
+        window = {"kernel": (self.kernel_size,) * 2, "stride": (self.stride1,) * 2}
+        return F.Pooling(planes, pool_type="avg", **window).astype(first.dtype)

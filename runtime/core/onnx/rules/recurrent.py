@@ -7,7 +7,7 @@ from typing import Any
 
 from ...policy import refuses
 from ..terms import FLOAT64, INT32, INT64, Term
-from .table import rule
+from .table import Refusal, rule
 
 # ONNX's op, and its order of our gates.
 _CELLS = {
@@ -29,6 +29,8 @@ def _unpacked(b: Any, op: Any, parameters: Term, features: Any) -> dict[tuple[in
 
 @rule("RNN")
 def rnn(b: Any, op: Any, x: Term, parameters: Term, *rest: Term) -> list[Term]:
+    if not x.is_float:
+        raise Refusal("its data must be floats")
     sides, states = op._directions, rest[: op._state_count]
     has_lengths = op.use_sequence_length and not refuses("sequence-length-on-cpu")
     is_plain = not op.projection_size and op.lstm_state_clip_min is None and x.dtype != FLOAT64
