@@ -1,7 +1,7 @@
 """How soon does the debugger answer? `python -m benchmarks.debugger [--nodes N] [--events N]`
 
 It runs in a pseudo-terminal of 200×60. A time runs from the launch, or from the key, until the screen
-has been written.
+has been written, in milliseconds. The mean CPU time is the figure to trust on a busy machine.
 """
 
 from __future__ import annotations
@@ -12,8 +12,11 @@ import random
 import statistics
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
+
+import psutil
 
 from hybridviz.session.launch import Script
 from hybridviz.session.settings import Settings
@@ -62,33 +65,45 @@ def lengthened(trace: Path, events: int) -> Path:
     return trace
 
 
-def report(what: str, seconds: Iterable[float], target: float | None = None) -> None:
-    times = sorted(seconds)
-    goal = f"   target {target * 1e3:,.0f} ms" if target else ""
-    print(
-        f"{what:46} median {statistics.median(times) * 1e3:7,.0f} ms   worst {times[-1] * 1e3:7,.0f} ms{goal}"
-    )
+class Time(NamedTuple):
+    wall: float
+    cpu: float
 
 
-def first_screen(trace: Path) -> float:
-    start = time.perf_counter()
+def now(terminal: Terminal) -> Time:
+    return Time(time.perf_counter(), sum(psutil.Process(terminal.process.pid).cpu_times()[:2]))
+
+
+def since(start: Time, end: Time) -> Time:
+    return Time(end.wall - start.wall, end.cpu - start.cpu)
+
+
+def report(what: str, times: Sequence[Time], target: float | None = None) -> None:
+    walls, cpu = [each.wall * 1e3 for each in times], statistics.mean(each.cpu * 1e3 for each in times)
+    goal = f"   target {target * 1e3:,.0f}" if target else ""
+    median, worst = statistics.median(walls), max(walls)
+    print(f"{what:44} median {median:6,.0f}   worst {worst:6,.0f}   CPU {cpu:6,.0f}{goal}")
+
+
+def first_screen(trace: Path) -> Time:
+    start = Time(time.perf_counter(), 0)
     with Terminal(trace, size=SIZE) as terminal:
         terminal.expect(LAST_LINE)
-        return time.perf_counter() - start
+        return since(start, now(terminal))
 
 
-def answer_time(terminal: Terminal, key: str, typed: str = "") -> float:
+def answer_time(terminal: Terminal, key: str, typed: str = "") -> Time:
     """Until the last byte that the key causes."""
     terminal.send(typed)
-    while terminal.read(0.15 * bool(typed)):
+    while terminal.read(0.3 * bool(typed)):
         pass
-    start = time.perf_counter()
+    start = now(terminal)
     terminal.send(key)
     terminal.expect(_POSITION)
-    end = time.perf_counter()
+    end = now(terminal)
     while terminal.read(0.1):
-        end = time.perf_counter()
-    return end - start
+        end = now(terminal)
+    return since(start, end)
 
 
 def moving(trace: Path, ops: int) -> None:
@@ -111,18 +126,18 @@ def moving(trace: Path, ops: int) -> None:
 
 
 def indexing(trace: Path, events: int) -> None:
-    start = time.perf_counter()
+    start = Time(time.perf_counter(), 0)
     with Terminal(trace, size=SIZE) as terminal:
         terminal.expect(r"indexing \d+%")
         times = []
         while b"FINISHED" not in terminal.seen:
-            sent = time.perf_counter()
+            sent = now(terminal)
             terminal.send("s")
             terminal.expect(f"event {len(times) + 1}/|FINISHED")
-            times.append(time.perf_counter() - sent)
-            while b"FINISHED" not in terminal.seen and time.perf_counter() < sent + 0.5:
+            times.append(since(sent, now(terminal)))
+            while b"FINISHED" not in terminal.seen and time.perf_counter() < sent.wall + 0.5:
                 terminal.read(0.05)
-        report(f"indexing {events:,} events", [time.perf_counter() - start])
+        report(f"indexing {events:,} events", [since(start, now(terminal))])
         report("step meanwhile", times)
 
 

@@ -27,6 +27,7 @@ class Frame(Canvas):
     def __init__(self) -> None:
         super().__init__()
         self.top = 0
+        self.is_active = True  # It stays so while the prompt has the focus.
         self.tabs: Sequence[Tab] = ()
         self.heading = ""
 
@@ -54,8 +55,8 @@ class Frame(Canvas):
         self.redraw()
 
     def draw(self) -> Sequence[Line]:
-        *corners, flat, upright = _FOCUSED if self.has_focus else _QUIET
-        role, width, height = "focus" if self.has_focus else "frame", self.page_width, self.page_height
+        *corners, flat, upright = _FOCUSED if self.is_active else _QUIET
+        role, width, height = "focus" if self.is_active else "frame", self.page_width, self.page_height
 
         def edge(left: str, words: Line, right: str) -> Line:
             words = [(" ", ""), *fit(words, min(width_of(words), width - 3)), (" ", "")] if words else []
@@ -71,7 +72,7 @@ class Frame(Canvas):
         ]
 
     def _tab_line(self) -> Line:
-        own = "key" if self.has_focus else "strong"
+        own = "key" if self.is_active else "strong"
         tabs = ((tab.text, "dim") if tab.action else (f"[{tab.text}]", own) for tab in self.tabs)
         line: Line = [piece for tab in tabs for piece in ((" ", ""), tab)]
         return line[1:]
@@ -104,6 +105,3 @@ class Frame(Canvas):
 
     def on_mouse_scroll_up(self) -> None:
         self.move_top(self.top - WHEEL_ROWS)
-
-    def watch_has_focus(self, has_focus: bool) -> None:
-        self.redraw()

@@ -109,8 +109,8 @@ class Panes(Container):
                 word = _SHORT.get(each, each.title()) if len(names) > 2 and is_cramped else each.title()
                 word += f"({problems})" * bool(problems and each == "problems")
                 tabs.append(Tab(f"{_NUMBERS[each]} {word}", f"pane('{each}')" * (each != name)))
-            if tabs != pane.tabs:
-                pane.tabs = tabs
+            if (tabs, name == self.active) != (pane.tabs, pane.is_active):
+                pane.tabs, pane.is_active = tabs, name == self.active
                 pane.redraw()
 
     def on_resize(self) -> None:

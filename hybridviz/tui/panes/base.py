@@ -176,7 +176,7 @@ class Pane(Frame, can_focus=True, inherit_bindings=False):
         ]
         if 0 <= (y := self.selected - self.top) < len(rows):
             ground, bar = (
-                ("selected", "▌") if self.has_focus else ("rested", "▏" if self.app.no_color else " ")
+                ("selected", "▌") if self.is_active else ("rested", "▏" if self.app.no_color else " ")
             )
             lines[y] = [(text, f"{ground} {role}") for text, role in [(bar, "key"), *lines[y][1:]]]
         return lines

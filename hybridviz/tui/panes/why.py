@@ -159,7 +159,7 @@ class WhyPane(Pane):
             if kept and kept[0] is step and not (step.formula or step.node.role or is_restated):
                 yield from self._step(step, depth)
                 kept = kept[1:]
-            for each in (each for each in kept if arrow_of(self.moment.log, each) == "↑"):
+            for each in (each for each in kept[:MAX_LINKS] if arrow_of(self.moment.log, each) == "↑"):
                 yield from self._step(each, depth)
             if keepers := {each.node for each in kept if each.node.role is None and each.formula}:
                 line: Line = [("│" * depth + f"{'⋮':>4}   kept by {counted(len(keepers), 'op')}", "dim")]

@@ -89,7 +89,7 @@ class ArraysScreen(ModalScreen[None]):
         self._list = ArrayList(moment)
         self._list.tabs, self._list.heading = [Tab("Live arrays")], "↑↓ choose · Esc close"
         self._page = Page("Its values now", "PgDn scroll", [[("Asking…", "dim")]], wraps=False)
-        self._list.can_focus = self._page.can_focus = False
+        self._list.can_focus = self._page.can_focus = self._page.is_active = False
         self._arrays: list[Array] | None = None
         self._index = ""
         self._asked: tuple[Array, str] | None = None
