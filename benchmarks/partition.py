@@ -6,6 +6,7 @@ It exits 1 if one is over the limit.
 
 from __future__ import annotations
 
+import functools
 import random
 import sys
 import time
@@ -26,7 +27,7 @@ NODES, LIMIT, RUNS = 10_000, 0.2, 5
 @mx.partition.backend("own")
 class Own:
     def judge(self, node: Any) -> Any:
-        if node.op in ("BatchNorm", "erfinv"):
+        if node.op in ("BatchNorm", "_image_adjust_lighting"):
             return mx.partition.reject("unsupported")
         return mx.partition.accept()
 
@@ -44,10 +45,11 @@ def residual() -> Any:
 
 def tangled() -> Any:
     """Each node also reads one of the last fifty. No backend takes one in ten."""
-    chance, values = random.Random(0), [mx.sym.var("data", shape=(4, 8), dtype="float32")]
+    chance, values = random.Random(0), [mx.sym.var("data", shape=(4, 8, 3), dtype="float32")]
+    unsupported = functools.partial(mx.sym.image.adjust_lighting, alpha=(0, 0, 0))
     for _ in range(NODES):
         if (kind := chance.random()) < 0.4:
-            values.append((mx.sym.erfinv if kind < 0.1 else mx.sym.tanh)(values[-1]))
+            values.append((unsupported if kind < 0.1 else mx.sym.tanh)(values[-1]))
         else:
             values.append(values[-1] * chance.choice(values[-50:]))
     return values[-1]

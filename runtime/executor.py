@@ -111,8 +111,8 @@ class Executor:
         twins = concrete.rewrite(_keep_custom_operator)
         self._graph = self._partitioned = Graph([twins[value] for value in concrete.outputs], concrete.inputs)
         if backend is not None:
-            known = {twin: scope.types[value] for value, twin in twins.items() if value in scope.types}
-            self._partitioned = partition(self._graph, backend, scope.log, known)
+            found = {twin: scope.types[value] for value, twin in twins.items() if value in scope.types}
+            self._partitioned = partition(self._graph, backend, scope.log, found)
         self._output_types = [scope.types[value] for value in graph.outputs]
         is_static = all(each.is_known and each.dtype.value is not None for each in self._output_types)
         types = self._output_types if is_static and not dialect.gluon2 else []

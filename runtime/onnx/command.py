@@ -85,7 +85,7 @@ def checkpoint_source(
     """An input without a shape has the one that the file declares, or one of which every guess is free."""
     inputs = {value.name: value for value in graph.inputs if not is_weight(graph, value)}
     names = [name for name in data_inputs(graph, arrays) if name in inputs]
-    declared = {name: as_declared(inputs[name].node).shape for name in names}
+    declared: dict[str, Any] = {name: as_declared(inputs[name].node).shape for name in names}
     shapes = {name: shape for name, shape in declared.items() if shape and all(shape)} | dict(shapes)
     types = {name or next(iter(shapes or names), ""): as_dtype(each) for name, each in dtypes.items()}
     if stray := next((name for name in types if name not in names and name not in shapes), None):

@@ -39,7 +39,7 @@ class Difference:
 
 def compared(source: Source, exported: Exported, tolerance: float) -> list[Difference]:
     """On the example and, if any axis varies, on inputs of other sizes. Raises OnnxRuntimeError."""
-    run, differences = files.session_for(exported.content), []
+    run, differences = files.session_for(exported.content), list[Difference]()
     for shapes in _other_shapes(source, exported):
         try:
             feeds = _feeds(source, exported, shapes)

@@ -61,7 +61,7 @@ def made_up(graph: Graph, value: Value, shape: tuple[int, ...], dtype: Any) -> n
         return random.integers(min(tables), size=shape).astype(dtype)
     if names & _LENGTH_SLOTS or np.dtype(dtype).kind != "f":
         return random.integers(1, 3, shape).astype(dtype)
-    values = random.random(shape, "float32") * 2 - 1
+    values: Any = random.random(shape, "float32") * 2 - 1
     if names & {"gamma", "moving_var"}:
         values = 1 + values / 5
     elif is_weight(graph, value):

@@ -79,12 +79,12 @@ def test_a_module(command, script, opened, tmp_path):
 def test_a_refusal_quotes_the_line_and_keeps_the_old_file(command, script, tmp_path):
     source = """
         import mxnet as mx
-        net = mx.gluon.nn.HybridLambda(lambda F, x: F.gammaln(x))
+        net = mx.gluon.nn.HybridLambda(lambda F, x: F.linalg.gelqf(x))
     """
     (tmp_path / "m.onnx").write_text("earlier")
     done = command("export", script(source), "-o", "m.onnx", "--shape", "2,3")
     assert done.returncode == 1
-    assert "(gammaln) at model.py:3: ONNX has no counterpart" in done.stderr
+    assert "(_linalg_gelqf) at model.py:3: ONNX has no counterpart" in done.stderr
     assert "model.py:3 | net = mx.gluon" in done.stderr
     assert (tmp_path / "m.onnx").read_text() == "earlier"
 

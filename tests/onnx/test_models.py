@@ -6,6 +6,7 @@ import math
 import numpy as np
 import onnx
 import pytest
+import scipy.special
 
 import runtime as mx
 from runtime.core.errors import BadArgument, Unsupported
@@ -220,6 +221,47 @@ def test_random_ops_draw_from_their_distributions(exported):
     np.testing.assert_allclose(found, [3, 3**-0.5, 1, 3, 1, 0.25], atol=0.08)
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["uniform", "normal", "gumbel", "laplace", "logistic", "exponential", "rayleigh", "weibull", "power"],
+)
+def test_numpy_samplers_have_the_quartiles_of_ours(name, tmp_path, opened):
+    mx.use_dialect("2.0")
+
+    class Net(mx.gluon.HybridBlock):
+        def forward(self, x):
+            return getattr(mx.np.random, name)(*[0.5] * (name in "uniform normal gumbel laplace logistic"), x)
+
+    file, x = (
+        opened(mx.onnx.export_block(Net(), mx.np.ones(2), tmp_path / "m.onnx")),
+        np.full(50_000, 2, "float32"),
+    )
+    found, wanted = (
+        np.percentile(each, [25, 50, 75]) for each in (file(x)[0], Net()(mx.np.array(x)).asnumpy())
+    )
+    np.testing.assert_allclose(found, wanted, atol=0.15)
+
+
+@pytest.mark.parametrize("name", ["gammaln", "gamma", "digamma", "erfinv"])
+def test_special_functions_match_scipy(name, exported):
+    x = np.concatenate([np.linspace(-1, 1, 201), [0.999999, -7.5, -3, -2.01, 1e-6, 3, 29.5, np.nan]]).astype(
+        "float32"
+    )
+    (found,) = exported(block_of(lambda F, x: getattr(F, name)(x)), x)(x)
+    np.testing.assert_allclose(found, getattr(scipy.special, name)(x.astype("float64")), rtol=1e-6, atol=1e-7)
+
+
+def test_solvers_pivot(exported):
+    block = block_of(lambda F, x: [F.linalg.inverse(x), *F.linalg.slogdet(x)])
+    matrices = np.random.default_rng(0).normal(size=(3, 6, 6)).astype("float32") * (
+        1 - np.eye(6, dtype="float32")
+    )
+    file = exported(block, matrices[:2, :4, :4])
+    for found, wanted in zip(file(matrices), [np.linalg.inv(matrices), *np.linalg.slogdet(matrices)]):
+        np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-5)
+    assert [each.tolist() for each in file(np.ones((1, 3, 3), "float32"))[1:]] == [[0], [-np.inf]]
+
+
 def test_a_plain_block_with_a_call_of_its_own(exported):
     class Net(mx.gluon.Block):
         def __init__(self):
@@ -269,15 +311,16 @@ def test_python_on_weights_is_run_and_functions_are_traced(exported):
 def test_every_refusal_is_named_with_its_line_and_the_old_file_stays(exported, tmp_path):
     def function(F, x):
         signs = F.Custom(x, op_type="onnx_test_sign")
-        return F.contrib.foreach(lambda step, state: (F.gammaln(step), state), signs + x, x)[0], F.erfinv(x)
+        factors, _ = F.contrib.foreach(lambda row, state: (F.linalg.gelqf(state)[0], state), signs + x, x)
+        return factors, F.random.poisson_like(x)
 
     (tmp_path / "model.onnx").write_text("earlier")
     with pytest.raises(Unsupported) as raised:
         exported(block_of(function), wave(2, 2))
     line = function.__code__.co_firstlineno
     assert f"(onnx_test_sign) at test_models.py:{line + 1}: it runs Python code" in str(raised.value)
-    for name in ("gammaln", "erfinv"):
-        assert f"test_models.py:{line + 2}: ONNX has no counterpart of {name}" in str(raised.value)
+    for offset, name in [(2, "_linalg_gelqf"), (3, "_random_poisson_like")]:
+        assert f"test_models.py:{line + offset}: ONNX has no counterpart of {name}" in str(raised.value)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 

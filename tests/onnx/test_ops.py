@@ -6,6 +6,7 @@ import pytest
 
 import runtime as mx
 from runtime.core.errors import MXNetError, Unsupported
+from runtime.core.ir.graph import Graph
 from runtime.core.onnx import files
 from runtime.core.onnx.export import export
 from runtime.onnx import sources
@@ -41,6 +42,8 @@ def check(case, dtype, supported):
     except Unsupported as refusal:
         assert refusal.fields["op"] not in supported - PARTLY or "must be floats" in str(refusal)
         return
+    draws = [node.op for node in Graph(source.model.outputs).nodes if node.op.is_random]
+    assert exported.is_random or all(op.reads_train_mode for op in draws)
     onnx.checker.check_model(exported.content, full_check=True)
     try:
         run = files.session_for(exported.content)

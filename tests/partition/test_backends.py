@@ -104,12 +104,17 @@ def decisions(function, backend, tmp_path, dtype="float32"):
             "python-code",
             "runs Python code",
         ),
-        (lambda F, x: F.gammaln(x), "float32", "no-onnx-op", "no counterpart of `gammaln`"),
+        (lambda F, x: F.linalg.gelqf(x), "float32", "no-onnx-op", "no counterpart of `_linalg_gelqf`"),
         (lambda F, x: F.random.uniform_like(x), "float32", "random", "our own random stream"),
         (lambda F, x: F.Deconvolution(x, x, kernel=(3, 3), num_filter=1), "float64", "dtype", "float64"),
         (lambda F, x: F.relu(x), "float16", "dtype", "float16"),
         (lambda F, x: F.contrib.box_nms(F.tile(x, (1, 2)), -1), "float32", "not-in-onnx", "negative overlap"),
-        (lambda F, x: (y := F.relu(x)) + F.gammaln(y, name="odd"), "float32", "would-make-cycle", "odd`"),
+        (
+            lambda F, x: (y := F.relu(x)) + F.linalg.gelqf(y, name="odd")[0],
+            "float32",
+            "would-make-cycle",
+            "odd`",
+        ),
     ],
 )
 def test_onnx_runtime_records_the_condition_that_failed(function, dtype, reason, words, tmp_path):

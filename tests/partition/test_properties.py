@@ -29,7 +29,7 @@ STEPS = [
     lambda x, y: S.softmax(x, axis=1),
     lambda x, y: S.concat(S.split(x, 2)[1], S.split(y, 2)[0], dim=1),
     lambda x, y: S.cast(S.erf(S.cast(x, "float64")), "float32"),
-    lambda x, y: S.gammaln(S.abs(x) + 1),
+    lambda x, y: S.cast(S.cast(S.round(x * 0), "float16") + 1, "float32") * x,
     lambda x, y: S.Custom(x, op_type="partition_test_double"),
     lambda x, y: S.Dropout(x, p=0.3),
     lambda x, y: x + S.random.uniform(shape=SHAPE),

@@ -206,34 +206,31 @@ def _whole(kind: str) -> Callable[[Term], Term]:
 
 _FRACTIONAL = _names("truediv divide sqrt log log2")
 # By the names of Python's and NumPy's functions.
-_SIZE_FUNCTIONS: dict[str, Callable[..., Term]] = {
-    name: function
-    for names, function in {
-        "add": Term.__add__,
-        "sub subtract": Term.__sub__,
-        "mul multiply": Term.__mul__,
-        "truediv divide": Term.__truediv__,
-        "floordiv floor_divide": Term.__floordiv__,
-        "mod remainder": Term.__mod__,
-        "pow power": lambda x, y: x.astype(FLOAT64) ** y.astype(FLOAT64),
-        "neg negative": Term.__neg__,
-        "pos": lambda x: x,
-        "abs absolute": Term.__abs__,
-        "maximum": Term.maximum,
-        "minimum": Term.minimum,
-        "sqrt": lambda x: x.builder.Sqrt(x),
-        "log": lambda x: x.builder.Log(x),
-        "log2": lambda x: x.builder.Log(x) / math.log(2),
-        "ceil": _whole("Ceil"),
-        "floor": _whole("Floor"),
-        "round": _whole("Round"),
-        "trunc": lambda x: x.astype(INT64),
-        "eq equal": Term.equals,
-        "ne not_equal": lambda x, y: ~x.equals(y),
-        "lt less": Term.__lt__,
-        "le less_equal": Term.__le__,
-        "gt greater": Term.__gt__,
-        "ge greater_equal": Term.__ge__,
-    }.items()
-    for name in names.split()
+_SPELLINGS: dict[str, Callable[..., Term]] = {
+    "add": Term.__add__,
+    "sub subtract": Term.__sub__,
+    "mul multiply": Term.__mul__,
+    "truediv divide": Term.__truediv__,
+    "floordiv floor_divide": Term.__floordiv__,
+    "mod remainder": Term.__mod__,
+    "pow power": lambda x, y: x.astype(FLOAT64) ** y.astype(FLOAT64),
+    "neg negative": Term.__neg__,
+    "pos": lambda x: x,
+    "abs absolute": Term.__abs__,
+    "maximum": Term.maximum,
+    "minimum": Term.minimum,
+    "sqrt": lambda x: x.builder.Sqrt(x),
+    "log": lambda x: x.builder.Log(x),
+    "log2": lambda x: x.builder.Log(x) / math.log(2),
+    "ceil": _whole("Ceil"),
+    "floor": _whole("Floor"),
+    "round": _whole("Round"),
+    "trunc": lambda x: x.astype(INT64),
+    "eq equal": Term.equals,
+    "ne not_equal": lambda x, y: ~x.equals(y),
+    "lt less": Term.__lt__,
+    "le less_equal": Term.__le__,
+    "gt greater": Term.__gt__,
+    "ge greater_equal": Term.__ge__,
 }
+_SIZE_FUNCTIONS = {name: function for names, function in _SPELLINGS.items() for name in names.split()}

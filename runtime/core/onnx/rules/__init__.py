@@ -12,6 +12,9 @@ from . import (  # noqa: F401  (registers them)
     products,
     recurrent,
     reductions,
+    sampling,
+    solvers,
+    special,
 )
 from .table import Refusal, rule_for, supported_names, why_no_rule
 

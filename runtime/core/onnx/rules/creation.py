@@ -1,4 +1,4 @@
-"""Ops that make an array from numbers, from sizes, or by chance. Those that have no rule are constants."""
+"""Ops that make an array from numbers or from sizes."""
 
 from __future__ import annotations
 
@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from ...ops.creation import Filled, FilledLike
-from ...ops.numpy_creation import Made
 from ..sizes import NeedsNumber, varies
-from ..terms import FLOAT32, FLOAT64, INT64, Term
+from ..terms import FLOAT64, Term
 from .table import names_of, rule
 
 
-@rule(names_of(Made))
+@rule("_npi_logspace _npi_hanning _npi_hamming _npi_blackman _npi_indices _npi_tril_indices")
 def constant(b: Any, op: Any) -> list[Term]:
     if op.sized:
         raise NeedsNumber
@@ -91,52 +90,3 @@ def index_array(b: Any, op: Any, x: Term) -> Term:
 @rule("_npi_diag_indices_from")
 def diagonal_indices(b: Any, op: Any, x: Term) -> Term:
     return b.arange(x.shape[0]).expand([x.ndim, 1])
-
-
-def _draws(b: Any, kind: str, shape: Any) -> Term:
-    """Between 0 and 1, or standard normal."""
-    return b.emit(f"Random{kind}Like", b.full(shape, 0, FLOAT32))
-
-
-def _drawn(b: Any, name: str, shape: Any, first: Any, second: Any = None) -> Term:
-    if "uniform" in name:
-        return _draws(b, "Uniform", shape) * (second - first) + first
-    if "normal" in name:
-        return _draws(b, "Normal", shape) * second + first
-    return -b.Log(1 - _draws(b, "Uniform", shape)) / first
-
-
-@rule(
-    " ".join(
-        f"_random_{name}{like}" for name in ("uniform", "normal", "exponential") for like in ("", "_like")
-    )
-)
-def random(b: Any, op: Any, *like: Term) -> Term:
-    return _drawn(b, op.name, like[0].shape if like else op.shape, *op.parameters)
-
-
-@rule("_sample_uniform _sample_normal _sample_exponential")
-def sample(b: Any, op: Any, *arrays: Term) -> Term:
-    shape = [*arrays[0].shape, *op.shape]
-    parameters = [each.astype(FLOAT32).unsqueeze(*range(each.ndim, len(shape))) for each in arrays]
-    return _drawn(b, op.name, shape, *parameters)
-
-
-@rule("_random_randint")
-def random_integers(b: Any, op: Any) -> Term:
-    span = op.high - op.low
-    return (_draws(b, "Uniform", op.shape).astype(FLOAT64) * span).astype(INT64).minimum(span - 1) + op.low
-
-
-@rule("_draw_columns")
-def draw_columns(b: Any, op: Any, chances: Term) -> Term:
-    """ONNX takes logarithms, and gives int32."""
-    return b.Multinomial(b.Log(chances.astype(FLOAT32)), sample_size=op.count, dtype="int32")
-
-
-@rule("_shuffle")
-def shuffle(b: Any, op: Any, x: Term) -> Term:
-    if not x.ndim:
-        return x
-    keys = _draws(b, "Uniform", x.shape[:1])
-    return x.at(0, b.TopK(keys, x.shape[:1], dtypes=[FLOAT32, INT64])[1])

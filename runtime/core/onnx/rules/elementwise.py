@@ -13,8 +13,7 @@ from ...ir.op import REGISTRY
 from ...ops.activation import SELU_ALPHA, SELU_SCALE
 from ...ops.binary import BINARY, Broadcasting, Promoting, PromotingScalar, WithScalar, common_dtype
 from ...ops.unary import Unary
-from ..sizes import varies
-from ..terms import BOOL, FLOAT32, FLOAT64, INT64, Term
+from ..terms import BOOL, FLOAT64, INT64, Term
 from .table import Refusal, rule
 
 Formula = Callable[..., Term]
@@ -332,12 +331,3 @@ def where(b: Any, op: Any, condition: Term, x: Term, y: Term) -> Term:
 @rule("_npi_where _npi_where_lscalar _npi_where_rscalar _npi_where_scalar2")
 def numpy_where(b: Any, op: Any, condition: Term, *arrays: Term) -> Term:
     return b.Where(condition.astype(BOOL), *(b.lift(each, b.result.dtype) for each in op.branches(*arrays)))
-
-
-@rule("Dropout")
-def dropout(b: Any, op: Any, x: Term) -> Term:
-    if op.mode != "always" or (not varies(op.p) and op.p == 0):
-        return x
-    shared = [axis % x.ndim for axis in op.axes]
-    like = b.full([1 if axis in shared else size for axis, size in enumerate(x.shape)], 0, FLOAT32)
-    return b.Where(b.RandomUniformLike(like) >= op.p, x.floating() / (1 - op.p or 1), 0)

@@ -110,7 +110,7 @@ def percentile(b: Any, op: Any, x: Term, *given: Term) -> Term:
 def histogram(b: Any, op: Any, x: Term, *bins: Term) -> list[Term]:
     if not bins and op.range is None:
         raise Refusal("it needs a range")
-    edges = b.lift(bins[0] if bins else np.linspace(*op.range, op.bin_cnt + 1), FLOAT64)
+    edges = b.lift(bins[0] if bins else np.linspace(op.range[0], op.range[1], op.bin_cnt + 1), FLOAT64)
     values = x.astype(FLOAT64).flat().unsqueeze(1)
     below = b.Concat(values < edges.cut(0, 0, -1), values <= edges.cut(0, -1), axis=1)
     totals = below.astype(INT64).reduce("Sum", [0])

@@ -24,11 +24,6 @@ class Rule:
 
 
 _RULES: dict[type[Op], Rule] = {}
-# Compositions that need an op which ONNX lacks.
-_NEED_MISSING_OPS = frozenset(
-    """_linalg_potri _npi_tensorinv _npi_tensorsolve _random_pdf_gamma _random_pdf_poisson
-    _random_pdf_dirichlet _random_pdf_negative_binomial _random_pdf_generalized_negative_binomial""".split()  # noqa: SIM905
-)
 
 
 def rule(names: str, typed: bool = False) -> Callable[[Function], Function]:
@@ -53,7 +48,7 @@ def rule_for(op: Op) -> Rule | None:
 
 
 def _is_supported(kind: type[Op]) -> bool:
-    return kind in _RULES or (defines(kind, "expand") and getattr(kind, "name", "") not in _NEED_MISSING_OPS)
+    return kind in _RULES or defines(kind, "expand")
 
 
 def why_no_rule(op: Op) -> str | None:

@@ -1,0 +1,101 @@
+"""Linear systems and Cholesky factors, which ONNX lacks, as loops over columns in float64.
+
+Where we raise for a singular or indefinite matrix, these give infinities or NaNs.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from ..sizes import Extent
+from ..terms import BOOL, FLOAT64, INT64, Term
+from .layout import swapped
+from .table import rule
+
+
+def _loop(b: Any, count: Extent, step: Callable[..., list[Term]], *starts: Term) -> list[Term]:
+    """`step(index, *states)` gives the next states."""
+    with b.inner() as body:
+        index, going = b.input("step", INT64, ()), b.input("going", BOOL, ())
+        for term in [going, *step(index, *(b.input("state", each.dtype) for each in starts))]:
+            b.output(term)
+    return b.Loop(
+        b.lift(count, INT64), b.constant(True), *starts, body=body, dtypes=[x.dtype for x in starts]
+    )
+
+
+def _eliminated(b: Any, rows: Term, size: Extent) -> list[Term]:
+    """Gauss-Jordan with partial pivoting: the rows after it, then the sign and log of the determinant."""
+    places = b.arange(size).unsqueeze(1)
+
+    def step(index: Term, rows: Term, sign: Term, log: Term) -> list[Term]:
+        column, is_own = index.flat(), places.equals(index)
+        best = b.ArgMax(b.Where(places < index, -1, abs(rows.at(-1, column))), axis=-2)
+        chosen = b.Where(places.equals(best), rows, 0).reduce("Sum", [-2], True)
+        rows, pivot = b.Where(places.equals(best), rows.at(-2, column), rows), chosen.at(-1, column)
+        # A singular matrix keeps its sign of 0, whatever the later pivots are.
+        sign = b.Where(sign.equals(0), sign, b.Where(best.equals(index), sign, -sign) * b.Sign(pivot))
+        log = b.Where(sign.equals(0), -math.inf, log + b.Log(abs(pivot)))
+        return [b.Where(is_own, chosen / pivot, rows - rows.at(-1, column) * (chosen / pivot)), sign, log]
+
+    each = b.Shape(rows.cut(-1, 0, 1).cut(-2, 0, 1))
+    return _loop(b, size, step, rows, b.full(each, 1, FLOAT64), b.full(each, 0, FLOAT64))
+
+
+def _solved(b: Any, matrices: Term, sides: Term, size: Extent) -> Term:
+    """The two may broadcast."""
+    pair = matrices.astype(FLOAT64), sides.astype(FLOAT64)
+    common = b.Shape(pair[0].cut(-1, 0, 1) + pair[1].cut(-1, 0, 1))
+    return _eliminated(b, b.Concat(*(each.expand(common) for each in pair), axis=-1), size)[0].cut(-1, size)
+
+
+@rule("_linalg_inverse _npi_inv")
+def inverse(b: Any, op: Any, x: Term) -> Term:
+    places = b.arange(x.shape[-1])
+    return _solved(b, x, places.unsqueeze(1).equals(places), x.shape[-1])
+
+
+@rule("_npi_solve")
+def solve(b: Any, op: Any, x: Term, sides: Term) -> Term:
+    if sides.ndim in (1, x.ndim - 1):
+        return _solved(b, x, sides.unsqueeze(-1), x.shape[-1]).squeeze(-1)
+    return _solved(b, x, sides, x.shape[-1])
+
+
+@rule("_linalg_trsm")
+def triangular_solve(b: Any, op: Any, x: Term, sides: Term) -> Term:
+    def turned(matrices: Term, turns: bool) -> Term:
+        return swapped(matrices, -1, -2, x.ndim) if turns else matrices
+
+    matrices = turned(b.Trilu(x, upper=not op.lower), op.transpose != op.rightside)
+    return turned(_solved(b, matrices, turned(sides * op.alpha, op.rightside), x.shape[-1]), op.rightside)
+
+
+@rule("_linalg_trmm")
+def triangular_product(b: Any, op: Any, x: Term, other: Term) -> Term:
+    factor = b.Trilu(x, upper=not op.lower)
+    factor = swapped(factor, -1, -2, x.ndim) if op.transpose else factor
+    return (other @ factor if op.rightside else factor @ other) * op.alpha
+
+
+@rule("_linalg_slogdet _npi_slogdet")
+def log_determinant(b: Any, op: Any, x: Term) -> list[Term]:
+    return [each.squeeze(-2, -1) for each in _eliminated(b, x.astype(FLOAT64), x.shape[-1])[1:]]
+
+
+@rule("_linalg_potrf _npi_cholesky")
+def cholesky(b: Any, op: Any, x: Term) -> Term:
+    places = b.arange(x.shape[-1])
+
+    def step(index: Term, rest: Term, factor: Term) -> list[Term]:
+        column = rest.at(-1, index.flat())
+        column = b.Where(places.unsqueeze(1) < index, 0, column / b.Sqrt(column.at(-2, index.flat())))
+        return [
+            rest - column * swapped(column, -1, -2, x.ndim),
+            b.Where(places.equals(index), column, factor),
+        ]
+
+    factor = _loop(b, x.shape[-1], step, x.astype(FLOAT64), x.astype(FLOAT64))[1]
+    return factor if getattr(op, "lower", True) else swapped(factor, -1, -2, x.ndim)
