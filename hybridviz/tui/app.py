@@ -60,6 +60,7 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
     def on_mount(self) -> None:
         self.panes.activate(self.panes.active)
         self.redraw()
+        self.app_resume_signal.subscribe(self, lambda _: self.screen.refresh())
         self.call_after_refresh(self.run_worker, self._keep_up)
 
     def on_unmount(self) -> None:

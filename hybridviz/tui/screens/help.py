@@ -10,9 +10,8 @@ from textual.binding import Binding
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
-from ...render.terminal import printable
 from ..commands import COMMANDS
-from ..ink import Line
+from ..ink import Line, one_line
 from ..keys import KEYS, SECTIONS, key_text
 from ..panes import PANES, Pane
 from ..panes.base import TreePane
@@ -65,12 +64,12 @@ class Palette(Provider):
         app = cast("DebuggerApp", self.app)
         for key in KEYS:
             if key.action != "command_palette":
-                yield f"{key.text}  ({key_text(key.keys)})", partial(app.run_action, key.action)
+                yield f"{key_text(key.keys):8}{key.text}", partial(app.run_action, key.action)
         for name, each in COMMANDS.items():
-            yield f"{each.text}  (:{name})", partial(app.action_prompt, ":", f"{name} ")
+            yield f":{name:7}{each.text}", partial(app.action_prompt, ":", f"{name} ")
         for name, pane in app.panes.panes.items():
             for binding in own_bindings(type(pane)):
-                text = f"{pane.TITLE}: {binding.description}  ({key_text(binding.key)})"
+                text = f"{key_text(binding.key):8}{pane.TITLE}: {binding.description}"
                 yield text, partial(app.run_in_pane, name, binding.action)
 
     async def discover(self) -> Hits:
@@ -92,5 +91,5 @@ class Palette(Provider):
         ]
         matching = [name for name in dict.fromkeys(names) if all(word in name.lower() for word in words)]
         for name in matching[:MAX_NAMES]:
-            text = f"Go to {printable(name)}"
+            text = f"{'':8}Go to {one_line(name)}"
             yield Hit(0.5 / len(text), Content(text), partial(app.run_command, f"why {name}"), text)
