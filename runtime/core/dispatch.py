@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .devices import Context, default_device
-from .eager.tape import Leaf, is_tracked
+from .eager.tape import Leaf, Output, is_tracked
 from .eager.tensor import Tensor, Version, birthplace
-from .errors import NotImplementedForSymbol, Unsupported
+from .errors import MXNetError, NotImplementedForSymbol, Unsupported
 from .execute.run import observer, run_op
 from .ir.op import Op
 from .policy import permits, refuses
@@ -79,6 +79,10 @@ def write(target: Handle, source: Handle) -> Handle:
 
 def _write_on_tape(target: Tensor, source: Tensor) -> None:
     """The tape may still need what `target` holds now, so one of the two must move to new storage."""
+    operands = source.source.entry.inputs if isinstance(source.source, Output) else ()
+    is_in_place = is_tracked(target) or any(each.tensor.version is target.version for each in operands)
+    if is_in_place and not permits("in-place-while-recording"):
+        raise MXNetError("an array cannot be changed in place inside autograd.record()")
     if not target.is_view:
         target.data, target.version = source.copy_of_data(), Version()
     elif is_tracked(target):

@@ -197,6 +197,14 @@ _ROWS = (
         fix="call operators through F, and hold fixed arrays with self.params.get_constant",
     ),
     Divergence(
+        "in-place-while-recording",
+        EVERY,
+        title="an array is changed in place inside autograd.record()",
+        mxnet="refuses that for an array that takes part in the recording",
+        ours="record it as a new array under the old name",
+        fix="write h = h + y for h += y, and build arrays with concat or stack instead of assigning to them",
+    ),
+    Divergence(
         "plain-argument",
         GLUON1,
         title="a hybridized block is passed a plain {type}",

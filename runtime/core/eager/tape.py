@@ -13,7 +13,7 @@ from ..record import Site
 from ..state import state
 from .tensor import Tensor, Version
 
-# The source of an array that was computed while recording, but from nothing that needs a gradient.
+# The source of an array that was computed from a recorded one, through an op that has no gradient.
 UNTRACKED = "untracked"
 
 
@@ -95,7 +95,7 @@ def record_op(
         entry = Entry(op, inputs, outputs, site, pullback)
         for position, tensor in enumerate(outputs):
             tensor.source = Output(entry, position)
-    else:
+    elif any(tensor.source is not None for tensor in inputs):
         for tensor in outputs:
             tensor.source = UNTRACKED
 
