@@ -44,7 +44,7 @@ def command(
     from ..session.targets import trace_of
     from .reporting import check_writable, fails, show_findings, write_report
 
-    if codes or (target and re.fullmatch(r"[a-z]+(-[a-z]+)*", target) and not os.path.exists(target)):
+    if codes or (target and re.fullmatch(r"[a-z]+([-_][a-z0-9]+)*", target) and not os.path.exists(target)):
         _show_pages(target)
         return
     check_writable(report)

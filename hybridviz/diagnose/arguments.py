@@ -17,6 +17,13 @@ Function = ast.FunctionDef
 MAX_CALL_CHARACTERS = 90
 
 
+class Written(str):
+    """Source text, to stand in a rewritten call as it is."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
 @dataclass(frozen=True)
 class Argument:
     """The argument `keyword` of the call at `site`. `given` is its syntax, or None if it is left out.
@@ -34,6 +41,20 @@ class Argument:
     @property
     def place(self) -> tuple[str, int, int, str]:
         return self.site.file, self.call.lineno, self.call.col_offset, self.keyword
+
+    @property
+    def operand(self) -> str:
+        """The array that the call works on: its first argument, or the object of a method."""
+        first = self.call.args[0] if self.call.args else None
+        is_method = (
+            first is None
+            or first is self.given
+            or isinstance(self.given, ast.Tuple)
+            and first in self.given.elts
+        )
+        return ast.unparse(
+            getattr(self.call.func, "value", self.call.func) if is_method or not first else first
+        )
 
     @property
     def is_name(self) -> bool:
@@ -62,7 +83,8 @@ class Argument:
 
     @property
     def renames(self) -> bool:
-        return isinstance(self.given, ast.Name) and self.given.id != self._counterpart
+        """Whether it passes on one name where the function has another that suits it better."""
+        return isinstance(self.given, ast.Name) and self._counterpart not in (None, self.given.id)
 
     @property
     def changes_meaning(self) -> bool:
@@ -115,7 +137,7 @@ def _syntax(value: Any, given: Any, old: Any) -> ast.expr:
     )
     if is_entrywise and len(given.elts) == len(value) == len(old):
         entries = zip(given.elts, old, value)
-        return type(given)([entry if was == now else ast.Constant(now) for entry, was, now in entries])
+        return type(given)([entry if was == now else _syntax(now, None, None) for entry, was, now in entries])
     return ast.parse(repr(value), mode="eval").body
 
 
@@ -194,8 +216,7 @@ def deciding_line(sources: Sources, site: Site | None, sizes: Sequence[Any] = ()
         return None
     lines = list(site.outwards())
     for each in lines:
-        written = [node.value for node in _walk(sources.expression(each)) if isinstance(node, ast.Constant)]
-        if not each.in_library and any(size in written for size in sizes if size != 1):
+        if not each.in_library and writes_any(sources, each, sizes):
             return each
     for each in lines:
         syntax = sources.expression(each)
@@ -204,6 +225,11 @@ def deciding_line(sources: Sources, site: Site | None, sizes: Sequence[Any] = ()
         if not each.in_library and (function is None or names.isdisjoint(parameters_of(function))):
             return each
     return lines[-1]
+
+
+def writes_any(sources: Sources, site: Site | None, sizes: Sequence[Any]) -> bool:
+    written = [node.value for node in _walk(sources.expression(site)) if isinstance(node, ast.Constant)]
+    return any(size in written for size in sizes if size != 1)
 
 
 def _walk(syntax: ast.AST | None) -> list[ast.AST]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..replay import Link, Step, chain_of
+from .layers import KEYWORDS
 
 MAX_LINKS = 6
 
@@ -23,7 +24,9 @@ def history(step: Step) -> str:
         own = link.step
         text = f"{own.node.title} {own.text}"
         if own.rule != "given" and link.reason:
-            text += f" {link.reason}" if link.reason.startswith("=") else f" ({link.reason})"
+            keyword = KEYWORDS.get(own.node.op, {}).get(own.formula) if own.node.layer else None
+            reason = f"set by {keyword}" if keyword else link.reason
+            text += f" {reason}" if reason.startswith("=") else f" ({reason})"
         parts.append(text)
         if link.kept_by:
             only = next(each.node.title for each in link.kept if each.node.role is None and each.formula)

@@ -7,13 +7,14 @@ import os
 from collections import defaultdict
 from typing import Any
 
-from ..replay import Param, shape_text
+from ..replay import Block, Param, shape_text
 from . import layers
 from .arguments import argument_of
 from .finding import Finding, Fix, mark, marks
 from .rules import Failure, explains
 
 MAX_LISTED = 6
+_FINE_TUNING = "to fine-tune, load the model as it was saved, and then replace and initialize that layer"
 _WIDTH_KEYWORDS = ("units", "channels", "input_dim")
 
 
@@ -123,12 +124,7 @@ def _other_names(failure: Failure, file: str) -> Finding:
     if changes:
         (old, new), param = next(iter(changes.items()))
         finding.title = f"{file} has {old or 'no prefix'} where the model has {new or 'no prefix'}"
-        finding.fixes.append(
-            Fix(
-                f"rename {new} back to {old}" if old and new else "build the model as it was saved",
-                param.site,
-            )
-        )
+        _explain_renaming(finding, failure, old, new, param)
         finding.fixes.append(
             Fix("rename the keys: mx.nd.load the file, and mx.nd.save it under the new names")
         )
@@ -139,8 +135,62 @@ def _other_names(failure: Failure, file: str) -> Finding:
             _with_option(failure, "allow_missing", "if the new layers are to be initialized: ")
         )
     if len(renamed) < len(extra) and not fields.get("ignore_extra"):
-        finding.fixes.append(_with_option(failure, "ignore_extra", "if those layers are gone on purpose: "))
+        finding.fixes.append(_with_option(failure, "ignore_extra", "if the model is meant to lack them: "))
     return finding
+
+
+def _explain_renaming(finding: Finding, failure: Failure, old: str, new: str, param: Param) -> None:
+    """The file has `old` where the model has `new`, on the way to `param`."""
+    blocks = [each for each in param.ancestry() if isinstance(each, Block)]
+    numbered = next(
+        (each for each in blocks if each.key == new.rpartition(".")[2] and each.key.isdigit()), None
+    )
+    if (
+        old
+        and not any("." in name for name in failure.error.fields["extra"])
+        and param.parent is not blocks[-1]
+    ):
+        finding.title = (
+            f"{finding.title.partition(' has ')[0]} names parameters by prefix, and these have others"
+        )
+        finding.facts[-1:] = [("in the model", param.name)]
+        finding.details.append(
+            "export() saves automatic prefixes, which count up with each layer that is made."
+        )
+        fixes = [
+            Fix("load the exported pair of files with gluon.SymbolBlock.imports", failure.site),
+            Fix("save with save_parameters, which names parameters by their place in the model"),
+        ]
+    elif numbered and numbered.parent and old.rpartition(".")[2].isdigit():
+        siblings = [each for each in numbered.parent.members if isinstance(each, Block)]
+        before = siblings[: siblings.index(numbered)]
+        added = next((each for each in reversed(before) if not any(each.params())), None)
+        finding.details.append(
+            f"The numbers are positions in {numbered.parent.path}, and every layer takes one."
+        )
+        if added and int(numbered.key) > int(old.rpartition(".")[2]):
+            finding.related[:0] = marks((added.site, "moves the later layers on"))
+        fixes = [
+            Fix(
+                f"give {numbered.parent.path} the layers that it had when it was saved",
+                (added or numbered).site,
+            )
+        ]
+    elif inner := not old and next((each for each in blocks if _key_path(each) == new), None):
+        fixes = [Fix(f"load it into that part: {inner.path}.load_parameters(...)", failure.site)]
+    else:
+        fixes = [
+            Fix(
+                f"rename {new} back to {old}" if old and new else "build the model as it was saved",
+                param.site,
+            )
+        ]
+    finding.fixes += fixes
+
+
+def _key_path(block: Block) -> str:
+    """As `save_parameters` spells it."""
+    return ".".join(each.key for each in reversed(list(block.ancestry())[:-1]))
 
 
 def _other_shape(failure: Failure, param: Param, file: str) -> Finding:
@@ -170,6 +220,9 @@ def _other_shape(failure: Failure, param: Param, file: str) -> Finding:
             filter(None, (layers.layer_argument(log, param.parent, each) for each in keywords)), None
         ):
             site, fix = argument.marked, argument.rewritten(saved[axis])
+    is_head = (
+        axis == 0 and isinstance(param.root, Block) and list(param.root.params())[-1].parent is param.parent
+    )
     cause = mark(site or failure.site, f"makes it {shape_text(held)}")
     return Finding(
         "checkpoint-mismatch",
@@ -177,5 +230,5 @@ def _other_shape(failure: Failure, param: Param, file: str) -> Finding:
         title,
         cause,
         marks((failure.site, "loaded here")),
-        fixes=[Fix(fix, site)],
+        fixes=[Fix(fix, site), *[Fix(_FINE_TUNING)] * is_head],
     )

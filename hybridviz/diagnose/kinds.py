@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from ..replay import Log, Node, Site, Step, Value
 from ..replay.chains import site_of
 from .arguments import deciding_line
@@ -23,15 +25,21 @@ def kind_mismatch(failure: Failure) -> Finding | None:
     fields, made = failure.error.fields, failure.site_in("made")
     if "got" not in fields:
         return None
-    got, wanted, site = fields["got"], fields["wanted"], failure.site
+    got, wanted, use, site = fields["got"], fields["wanted"], fields["use"], failure.site
     calls = list(failure.call.outwards()) if failure.call else []
-    if made is None and calls and calls[-1].passed is None:  # The whole model was given no array of ours.
-        made = calls[-1].site
-    title = f"{fields['use']} needs {wanted}s, but is given a{'n' * (got[:2] in ('ND', 'np'))} {got}"
+    if made is None and calls and (calls[-1].passed is None or calls[0].block.method is None):
+        # What the user sees is the block that they called, and not the Symbols that we sized it with.
+        called = calls[-1] if calls[-1].passed is None else calls[0]
+        made, use = called.site, called.block.path
+        is_numpy = failure.log.started.mxnet == "2.0" or wanted == "_Symbol"
+        wanted = calls[-1].passed or ("np.ndarray" if is_numpy else "NDArray")
+    title = f"{use} needs {wanted}s, but is given a{'n' * (got[:2] in ('ND', 'np'))} {got}"
     fix, details = _CONVERSIONS.get((got, wanted), f"pass {wanted}s"), []
     if "Symbol" in got:
         fix = "make it an array, as with mx.nd.zeros(shape) or a cell's begin_state(batch_size)"
         details = ["A Symbol has no value, so it cannot be computed with beside an NDArray."]
+    elif got in ("tuple", "list") and calls:
+        fix = "unpack it first: a recurrent layer that is given states returns (output, states)"
     elif "Symbol" in wanted:
         fix = "pass it as an input, or hold it with self.params.get_constant"
     made = deciding_line(failure.log.sources, made)
@@ -101,6 +109,11 @@ def dtype_conflict(failure: Failure) -> Finding | None:
     layer = odd.node.param and odd.node.param.parent
     text = f'{layer.path}.cast("{wanted}")' if layer else f'convert it with .astype("{wanted}")'
     finding.fixes = [Fix(text, site, f"{node.title} gets {wanted} throughout" if outcome.ok else "")]
+    origin = odd.node.origin
+    if origin and origin.made is not origin.dtype and "int" in odd.low and node.site:
+        # Other integer arrays went into it on the way, and the check has not seen those ops.
+        text = f'convert the {odd.low} operand here, with .astype("{wanted}")'
+        finding.fixes = [Fix(text, node.site, finding.fixes[0].check)]
     return finding
 
 
@@ -135,22 +148,36 @@ def device_conflict(failure: Failure) -> Finding | None:
         ]
         chosen = inputs[0].origin.device if inputs and inputs[0].origin else failure.site_in("needed_by")
         sites[0] = deciding_line(log.sources, chosen) or failure.call.outermost.site
-    odd = int(fields["devices"][0] == "cpu(0)" and "params" not in fields and fields["sites"][0] is not None)
+    odd = 0 if fields["sites"][0] is None else _misplaced(fields["devices"], failure.call is not None)
     here, there = fields["devices"][odd], fields["devices"][1 - odd]
-    return Finding(
-        "device-conflict",
-        "error",
-        f"arrays on {here} and on {there} meet in one operation",
-        mark(sites[odd] or failure.site, f"{here} is chosen here"),
-        marks((failure.site, "fails here"), (sites[1 - odd], f"{there} is chosen here")),
-        fixes=[Fix(f"move it with .as_in_context(mx.{there.partition(',')[0]})", sites[odd])],
-    )
+    chosen = [
+        (sites[odd] or failure.site, f"{here} is chosen here"),
+        (sites[1 - odd], f"{there} is chosen here"),
+    ]
+    fixes = [Fix(f"move it with .as_in_context(mx.{there.partition(',')[0]})", sites[odd])]
+    if fields["sites"][0] is None:  # It is a parameter that is elsewhere.
+        contexts = ", ".join(f"mx.{each}" for each in (*there.split(", "), here))
+        fixes.append(Fix(f"put the parameters on each device, with ctx=[{contexts}]", sites[1]))
+        lines = log.sources.lines(sites[0].file) if sites[0] and sites[1] else ()
+        if any("split_and_load(" in line for line in lines):  # The data is spread on purpose.
+            chosen, fixes = chosen[::-1], fixes[1:]
+    title = f"arrays on {here} and on {there} meet in one operation"
+    related = marks((failure.site, "fails here"), chosen[1])
+    return Finding("device-conflict", "error", title, mark(*chosen[0]), related, fixes=fixes)
 
 
+def _misplaced(devices: list[str], is_in_block: bool) -> int:
+    """Beside a GPU, somebody forgot `ctx`. A block's first input is where its parameters are."""
+    if "cpu(0)" in devices[:2] and any(each.startswith("gpu") for each in devices):
+        return devices.index("cpu(0)")
+    return int(is_in_block or devices[0] == "cpu(0)")
+
+
+_IMPERATIVE = re.compile(r"[.;:] ((?:pass|use|call|give|set|assign|declare|install|write) .*?)\.?$", re.I)
 _ADVICE = {
     "bad-argument": "correct the argument that the message names",
     "bad-file": "check the path, and that the file is whole and of the kind that is asked for",
-    "unsupported": "use what the runtime supports, which docs/compatibility.md lists",
+    "unsupported": "do without it; the manual's page on compatibility lists what is supported",
 }
 
 
@@ -164,6 +191,8 @@ def names_its_own_cause(failure: Failure) -> Finding | None:
     is_setting = call and call.block.method is None and error.code == "bad-argument" and "op" in error.fields
     site = failure.site_in("made") or (call.block.site if call and is_setting else None) or failure.site
     related = marks((failure.site, "fails here")) if site is not failure.site else []
-    fix = Fix(_ADVICE.get(error.code, "change this line as the message says"), site)
+    advised = _IMPERATIVE.search(title)
+    usual = _ADVICE.get(error.code, "change this line as the message says")
+    fix = Fix(error.fields.get("fix") or (advised[1] if advised else usual), site)
     details = [line.strip() for line in details]
     return Finding(error.code, "error", title, mark(site, "here"), related, details=details, fixes=[fix])

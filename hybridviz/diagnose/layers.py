@@ -26,6 +26,7 @@ KEYWORDS = {
     "BatchNorm": {"axis": "axis"},
     "LayerNorm": {"axis": "axis"},
     "Concat": {"dim": "axis"},
+    "pick": {"axis": "axis"},
 }
 _INPUT_KEYWORDS = ("in_channels", "in_units", "input_size")
 _SYNONYMS = {"newshape": "shape", "dim": "axis", "axis": "dim", "num_outputs": "indices_or_sections"}
@@ -68,11 +69,16 @@ def groups_of(param: Param) -> int:
     return int(uses[0].attrs.get("num_group", 1)) if uses and param.key == "weight" else 1
 
 
+def is_users_own(block: Block) -> bool:
+    """Whether the user's code made it, and not a built-in model around it."""
+    return block.parent is None or block.parent.method is not None or block.parent.site is not block.site
+
+
 def layer_route(log: Log, block: Block, keyword: str) -> list[Argument]:
     """Where `keyword` was, or could be, passed to a built-in layer, and the calls that passed it down."""
     from ..session.signatures import layer_arguments
 
-    order = layer_arguments(block)
+    order = layer_arguments(block) if is_users_own(block) else []
     found = argument_of(log.sources, _construction(log, block), keyword, order) if keyword in order else None
     return route(found) if found else []
 
@@ -114,9 +120,18 @@ def op_argument(log: Log, node: Node, attribute: str, value: Any) -> Argument | 
     given = next((each for each in reversed(call.args) if _could_be(each, value)), None)
     if given is None and isinstance(value, tuple) and len(call.args) == len(value) > 1:
         given = ast.copy_location(ast.Tuple(call.args), call)
-    is_only_setting = len(node.attrs) == 1 and call.args and not call.keywords
+    is_only_setting = len(node.attrs) == 1 and len(call.args) > _operands(call, node) and not call.keywords
     given = given or (call.args[-1] if is_only_setting else None)
     return Argument(log.sources, found.site, call, attribute, given)
+
+
+def _operands(call: ast.Call, node: Node) -> int:
+    """How many of the positional arguments are arrays."""
+    is_function = ast.unparse(call.func).split(".")[0] in ("F", "mx", "mxnet", "nd", "np", "npx", "sym")
+    is_packed = node.op in ("_npi_concatenate", "_npi_stack") or any(
+        isinstance(x, ast.Starred) for x in call.args
+    )
+    return 1 if is_packed else len(node.inputs) - (not is_function)
 
 
 def _could_be(syntax: ast.expr, value: Any) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import TYPE_CHECKING, Any
 
-from ..replay import Log, Node, Step, shape_text
+from ..replay import Block, Log, Node, Step, shape_text
 from . import layers
 from .arguments import deciding_line
 from .chain_text import history, spine
@@ -36,15 +36,20 @@ def shape_conflict(failure: Failure) -> Finding | None:
     finding = Finding("shape-conflict", "error", _title(log, node, steps, fields), symptom=node)
     finding.related = marks((node.site or failure.site, "fails here"))
     finding.facts = _facts(log, node, steps)
-    lineup = Lineup(Resolver(log, node.graph), node, steps, fields["kind"])
+    lineup = Lineup(Resolver(log, node.graph), node, steps, fields["kind"], fields.get("divisor"))
     if not (_blame_layout(finding, lineup) or _blame_broadcast(finding, lineup)):
         _blame(finding, lineup, steps)
+    _blame_reuse(finding, lineup, steps)
     _add_context(finding, lineup, steps)
     return finding
 
 
 def _title(log: Log, node: Node, steps: list[Step], fields: dict[str, Any]) -> str:
     shapes = [log.shape(value) for value in node.inputs]
+    loss = node.graph.call and node.graph.call.block
+    if loss and loss.is_a("Loss") and loss.method is None and len(node.graph.inputs) == 2:
+        prediction, label = (shape_text(log.shape(each.outputs[0])) for each in node.graph.inputs)
+        return f"{loss.cls} cannot compare a prediction of {prediction} with a label of {label}"
     verb = _VERBS.get(node.op_title.lower().rpartition("_")[2])
     if verb and fields["kind"] == "equal" and len(steps) > 1:
         cells = [log.cells_of(value.shape_cell) or [] for value in node.inputs]
@@ -70,7 +75,7 @@ def _title(log: Log, node: Node, steps: list[Step], fields: dict[str, Any]) -> s
         if node.layer
         else None
     )
-    if node.op == "RNN" and node.layer and first and steps[0] in (log.dims(node.inputs[1]) or ()):
+    if node.op == "RNN" and node.layer and first and steps and steps[0] in (log.dims(node.inputs[1]) or ()):
         expected, got = (first.at().shape or (0, 0))[1], (shapes[0] or (0,))[-1]
         return f"{node.layer.path} expects {expected} input features, but gets {got}"
     return f"{node.layer.path if node.layer else node.title}: {fields['problem']}"
@@ -127,7 +132,7 @@ def _blame(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
     else:
         finding.cause = mark(node.layer.site if node.layer else node.site, "possible cause")
     finding.details.append(
-        "No change to one setting or one input resolves this. An op may be missing or misplaced."
+        "No edit to one setting or one input that was tried resolves this. An op may be missing or misplaced."
     )
     wanted = " and ".join(step.text for step in steps[:2])
     advice = f"make {wanted} agree" if len(steps) > 1 else "reshape or transpose the input"
@@ -184,30 +189,71 @@ def _effect(lineup: Lineup, node: Node) -> str | None:
 
 
 def _blame_layout(finding: Finding, lineup: Lineup) -> bool:
-    """A recurrent layer whose state would fit if time and batch changed places."""
+    """A recurrent layer whose state, or what follows it, would fit if time and batch changed places."""
     from ..session.resolving import Edit
 
-    log, node = lineup.log, lineup.failing
-    data = log.shape(node.inputs[0]) if node.op == "RNN" else None
-    if not data or len(data) != 3 or set(lineup.clashing) != set(data[:2]) or node.layer is None:
+    log = lineup.log
+    node = next((each for each in reversed(lineup.upstream) if each.op == "RNN"), None)
+    data = log.shape(node.inputs[0]) if node else None
+    if not node or not data or len(data) != 3 or set(lineup.clashing) != set(data[:2]) or node.layer is None:
         return False
-    outcome = trial(lineup.resolver, Edit(shapes={node.inputs[0]: (data[1], data[0], data[2])}), node)
     argument = layers.layer_argument(log, node.layer, "layout")
-    if not outcome.ok or argument is None:
+    if argument is None or (node is not lineup.failing and argument.given is not None):
+        return False
+    swapped = Edit(shapes={node.inputs[0]: (data[1], data[0], data[2])})
+    outcome = trial(lineup.resolver, swapped, lineup.failing)
+    if not outcome.ok:
         return False
     now, other = ("NTC", "TNC") if node.inputs[0].node.layer is node.layer else ("TNC", "NTC")
-    finding.title = (
-        f"{node.layer.path} takes its data for a batch of {data[1]}, but its state is for {data[0]}"
-    )
-    finding.cause = Mark(
-        argument.marked, f"likely cause: layout={now}" + " by default" * (argument.given is None)
-    )
+    label = f"likely cause: layout={now}" + " by default" * (argument.given is None)
+    finding.cause, finding.culprit = Mark(argument.marked, label), node
     finding.details.append(
         f"In layout {now}, axis {now.index('T')} is time and axis {now.index('N')} is the batch."
     )
-    finding.fixes = [Fix(argument.rewritten(other), argument.marked, outcome.text)]
-    finding.culprit = node
+    if node is lineup.failing:
+        finding.title = (
+            f"{node.layer.path} takes its data for a batch of {data[1]}, but its state is for {data[0]}"
+        )
+        finding.fixes = [Fix(argument.rewritten(other), argument.marked, outcome.text)]
+    else:
+        finding.fixes = [
+            Fix(f"pass {node.layer.short_path} its input with .swapaxes(0, 1)", node.site, outcome.text),
+            Fix(f"{argument.rewritten(other)}, and then pick time steps along axis 1", argument.marked),
+        ]
     return True
+
+
+def _blame_reuse(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
+    """One layer is used in two places, and its first use sized its weights."""
+    node, layer = lineup.failing, lineup.failing.layer
+    clashing = {step.cell for step in steps}
+    is_inferred = any(
+        cell in clashing and (lineup.resolver.declared(value.node) or [None] * (axis + 1))[axis] is None
+        for value in node.inputs
+        for axis, cell in enumerate(lineup.log.cells_of(value.shape_cell) or () if value.node.param else ())
+    )
+    calls = (
+        [each for each in layer.calls if node.call and each.outermost is node.call.outermost] if layer else []
+    )
+    if layer is None or not is_inferred or calls[0] is node.call:
+        return
+    first = calls[0]
+    finding.details.append(f"{layer.path} is used more than once, and its first use fixed this size.")
+    siblings = layer.parent.members if layer.parent else []
+    idle = [each for each in siblings if isinstance(each, Block) and each.cls == layer.cls and not each.calls]
+    is_in_container = layer.parent is not None and layer.parent.method is None
+    site = layer.site if is_in_container else node.site
+    if not is_in_container:
+        finding.related += marks((first.site, "its first use"))
+    own = (
+        f"call {idle[0].short_path} here" if idle and not is_in_container else "make a new layer for each use"
+    )
+    checked = [each for each in finding.fixes if each.checked]
+    if idle or is_in_container or not checked:
+        finding.cause, finding.culprit = mark(site, f"likely cause: uses {layer.short_path} again"), node
+        finding.fixes = [Fix(own, site), *checked[:1]]
+    else:
+        finding.fixes.append(Fix(own, site))
 
 
 def _blame_broadcast(finding: Finding, lineup: Lineup) -> bool:
@@ -244,7 +290,7 @@ def _add_context(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
     same = len({log.shape(value) for value in node.inputs}) == 1
     if loss and node.op == "pick" and same and (argument := layers.layer_argument(log, loss, "sparse_label")):
         finding.details.append(f"{loss.cls} takes class indices by default, and these labels look one-hot.")
-        finding.fixes.append(Fix(argument.rewritten(False), argument.marked))
+        finding.fixes.insert(0, Fix(argument.rewritten(False), argument.marked))
 
 
 def _show_earlier_call(finding: Finding, log: Log, step: Step, name: str) -> None:

@@ -56,7 +56,9 @@ def _stale_read(log: Log, event: events.WentStale) -> Finding:
         again,
         Fix("pass it to the block as an array, or hold it in a parameter with grad_req='null'", read_at),
     ]
-    if event.what == "counter":
+    if event.name == "_children" or any(each.key == event.name for each in getattr(owner, "members", ())):
+        fixes = [again]
+    elif event.what == "counter":
         title = f"{name} stopped counting at {event.now}: Python runs only while {root.path} is traced"
         fixes = [Fix("count outside the block, and pass the count in as an array", read_at)]
     elif event.what == "mode":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import difflib
 from collections.abc import Iterator
 
 from runtime.core import events
@@ -91,6 +92,15 @@ def arguments_do_not_bind(failure: Failure) -> Finding | None:
         problem, names = "lacks the argument F", ["F", *names]
     elif missing:
         problem = f"lacks an argument for the parameter {', '.join(missing)}"
+        # An argument after the first input that is no parameter's name may be one misspelt.
+        strays = [name for name in names[2:] if name not in [each.key for each in params]]
+        meant = {
+            name
+            for key in missing
+            for name in strays
+            if key.startswith(name) or difflib.get_close_matches(key, [name])
+        }
+        names = [name for name in names if name not in meant]
     else:
         return None
     return Finding(
@@ -123,6 +133,27 @@ def duplicate_name(failure: Failure) -> Finding | None:
     )
 
 
+@explains("shape-conflict")
+def duplicate_symbol_name(failure: Failure) -> Finding | None:
+    """Two symbolic layers of one name make weights of one name, which are bound to one array."""
+    node = failure.node
+    if node is None or not any(each.node.name == f"{node.name}_weight" for each in node.inputs):
+        return None
+    for graph in (each for each in failure.log.graphs.values() if each.purpose == "symbol"):
+        twins = [each for each in graph.nodes.values() if each.name == f"{node.name}_weight"]
+        if len(twins) > 1 and len(users := [use for each in twins for use in each.outputs[0].uses]) > 1:
+            return Finding(
+                "duplicate-name",
+                "error",
+                f"{len(twins)} layers are named {node.name}, and cannot all fit one {twins[0].name}",
+                mark(users[-1].site, "takes the same name again"),
+                marks((users[0].site, "takes it first"), (failure.site, "bound here")),
+                fixes=[Fix("give each layer a name of its own, or none", users[-1].site)],
+                symptom=node,
+            )
+    return None
+
+
 @explains("not-recorded")
 def not_recorded(failure: Failure) -> Finding | None:
     made, fields = failure.site_in("made"), failure.error.fields
@@ -141,6 +172,16 @@ def not_recorded(failure: Failure) -> Finding | None:
         )
     if made is None:
         return None
+    if _is_inside_record(failure.log, made):
+        return Finding(
+            "not-recorded",
+            "error",
+            "backward is called on an array that has no recorded history, though it is made while recording",
+            mark(made, "the history does not reach this"),
+            marks((failure.site, "fails here")),
+            details=["A history starts at attach_grad() or a parameter, and ends at asnumpy() or detach()."],
+            fixes=[Fix("compute it from the model's output with MXNet's operators alone", made)],
+        )
     return Finding(
         "not-recorded",
         "error",
@@ -148,6 +189,26 @@ def not_recorded(failure: Failure) -> Finding | None:
         mark(made, "not recorded"),
         marks((failure.site, "fails here")),
         fixes=[Fix("move this line inside `with autograd.record():`", made)],
+    )
+
+
+def _is_inside_record(log: Log, site: Site) -> bool:
+    for each in site.outwards():
+        scope = log.sources.enclosing(log.sources.expression(each), ast.With)
+        if scope is not None:
+            return any("record(" in ast.unparse(item) for item in scope.items)
+    return False
+
+
+def _is_beside_record(log: Log, site: Site) -> bool:
+    """Whether the statement after the one at `site` starts the recording."""
+    statement = log.sources.enclosing(log.sources.expression(site), ast.stmt)
+    body = getattr(statement and log.sources.parent(statement), "body", [])
+    after = body[body.index(statement) + 1 :][:1] if statement in body else []
+    is_used = isinstance(statement, ast.Assign)
+    return is_used and any(
+        isinstance(each, ast.With) and _is_inside_record(log, log.sources.site_of(each, site))
+        for each in after
     )
 
 
@@ -159,6 +220,17 @@ def stale_gradient(failure: Failure) -> Finding | None:
     owner = param.parent or param
     is_unused = not param.nodes and any(each.nodes for each in failure.log.params.values())
     finding = Finding("stale-gradient", "error", f"the trainer steps, but {param.path} has no new gradient")
+    sources = failure.log.sources
+    if not any(".backward" in line for file in sources.files for line in sources.lines(file)):
+        finding.title = "the trainer steps, but backward() has not been called"
+        finding.cause = mark(failure.site, "no parameter has a gradient yet")
+        finding.fixes = [Fix("call backward() on the loss before this line", failure.site)]
+        return finding
+    calls = [call.site for call in getattr(param.root, "calls", ()) if call.site]
+    if calls and all(_is_beside_record(failure.log, site) for site in calls):
+        finding.cause, finding.related = mark(calls[-1], "not recorded"), marks((failure.site, "fails here"))
+        finding.fixes = [Fix("move this call inside `with autograd.record():`", calls[-1])]
+        return finding
     if is_unused:
         finding.cause, finding.related = mark(owner.site, "never used"), marks((failure.site, "fails here"))
         finding.fixes = [Fix("use it in the forward pass, or remove it", owner.site)]
@@ -200,6 +272,8 @@ def _untrained(log: Log, event: events.NeverTrained, member: Member, params: lis
     # Leaving out a part of a model, or a model with loaded weights, is how people freeze it on purpose.
     is_random = all(each.at().state == "initialized" and each.at().source != "set_data" for each in params)
     is_forgotten = is_random and (member.parent is None or _came_after_trainer(log, member))
+    # If only bare parameters are trained, such as an image, the network is there to pass gradients on.
+    is_forgotten &= any(log.params[each].parent for each in event.trained)
     what = f"{member.path}.collect_params()" if isinstance(member, Block) else member.path
     return Finding(
         "never-trained",

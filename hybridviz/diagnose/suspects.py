@@ -5,21 +5,23 @@ Costs are on the scale of `proposals`: they only order the edits, and the solver
 
 from __future__ import annotations
 
+import ast
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..replay import Graph, Node, Param, Site, Step, chain_of, deciding_steps, shape_text
+from ..replay import Graph, Log, Node, Param, Site, Step, chain_of, deciding_steps, shape_text
 from ..replay.model import Sizes
 from ..session.resolving import Edit, Resolver
 from ..session.signatures import attributes_of
 from . import layers, proposals
-from .arguments import Argument, argument_of, deciding_line, followed
+from .arguments import Argument, Written, argument_of, deciding_line, followed, writes_any
 from .settings import Setting, Settings, input_setting
 
 NEARBY_OPS = 60
+_REDUCTIONS = ("max", "mean", "min", "norm", "prod", "std", "sum", "var")
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,13 @@ class Suspect:
 class Lineup:
     """Gathers the suspects for the conflict at `failing`, between the sizes that `steps` gave."""
 
-    def __init__(self, resolver: Resolver, failing: Node, steps: Sequence[Step], kind: str) -> None:
+    def __init__(
+        self, resolver: Resolver, failing: Node, steps: Sequence[Step], kind: str, divisor: int | None = None
+    ) -> None:
         self.resolver, self.log, self.failing, self.kind = resolver, resolver.log, failing, kind
         self.clashing = [step.value for step in steps if step.value is not None]
+        if divisor and self.clashing:
+            self.clashing[1:] = [proposals.divisible(self.clashing[0], divisor)]
         self.steps = deciding_steps(steps)
         sides = [set(deciding_steps([step])) for step in steps[:2]]
         # What lies before the two sides fork moves both alike.
@@ -54,7 +60,10 @@ class Lineup:
         # A model that has worked on other inputs is hardly at fault.
         handicap = 3 if self.earlier_graph else 0
         found = [replace(each, cost=each.cost + handicap) for each in of_the_model]
-        return sorted([*found, *self._inputs()], key=lambda suspect: suspect.cost)
+        return sorted(
+            [*found, *self._batch_sizes(), *self._misaligned(), *self._channels_last(), *self._inputs()],
+            key=lambda suspect: suspect.cost,
+        )
 
     @functools.cached_property
     def earlier_graph(self) -> Graph | None:
@@ -93,13 +102,17 @@ class Lineup:
             )
         for argument in found:
             is_terminal = argument is found[-1]
+            if argument.given is None and not is_terminal:  # It came through **kwargs.
+                continue
             # A line that only passes a name on is at fault if no line further out can be.
             own = cost + self._cost_of_writing(argument) * (2 if node.param else 1)
+            own -= 0.5 * (node is self.failing and not node.layer and argument.given is None)  # forgotten
             own += 0 if is_terminal or argument.renames else 0.6
             cost += 0 if not argument.renames else 2 if argument.changes_meaning else 0.9
             label = f"{argument.keyword}={old}" + " by default" * (argument.given is None)
             fix = functools.partial(argument.rewritten, value, setting.value)
-            if argument.given is None and setting.name in node.attrs and not node.layer:
+            is_hidden = len(argument.call.args) > 1 or argument.call.keywords  # It may be among those.
+            if argument.given is None and setting.name in node.attrs and not node.layer and is_hidden:
                 label, fix = f"{setting.name}={old}", functools.partial(str, f"set {setting.name}={new}")
             edit = functools.partial(self._settings.edit, setting, argument, new)
             yield Suspect(own, node, argument.marked, label, fix, edit, argument.through)
@@ -110,6 +123,54 @@ class Lineup:
                 yield Suspect(
                     own, node, argument.marked, label, fix, functools.partial(edit, block), argument.through
                 )
+
+    def _batch_sizes(self) -> Iterator[Suspect]:
+        """Reshapes that name the batch size of an earlier call, and so fail on a smaller last batch."""
+        before = [self.log.shape(each.outputs[0]) for each in getattr(self.earlier_graph, "inputs", ())]
+        for node in dict.fromkeys([*(step.node for step in self.steps), self.failing]) if before else ():
+            attrs = attributes_of(node)
+            name = next((key for key in ("shape", "newshape") if attrs.get(key) and node.inputs), "")
+            old, given = attrs.get(name, ()), self.log.shape(node.inputs[0]) if name else None
+            if given and given[0] != old[0] and any(shape and shape[0] == old[0] for shape in before):
+                setting = Setting(node, name, old)
+                for argument in self._settings.route(setting)[:1]:
+                    batch = Written(f"{argument.operand}.shape[0]") if node.op != "Reshape" else 0
+                    fix = functools.partial(argument.rewritten, (batch, *old[1:]), old)
+                    edit = functools.partial(self._settings.edit, setting, argument, (given[0], *old[1:]))
+                    yield Suspect(-2, node, argument.marked, f"fixes the batch size at {old[0]}", fix, edit)
+
+    def _misaligned(self) -> Iterator[Suspect]:
+        """Broadcasting lines axes up from the right, and people think of them from the left."""
+        operands = self.failing.inputs
+        if len(operands) != 2 or not (
+            self.failing.op.startswith(("broadcast_", "_npi_")) or "broadcasts" in self.failing.attrs
+        ):
+            return
+        value, other = sorted(operands, key=lambda each: len(self.log.shape(each) or ()))
+        shape, full = self.log.shape(value), self.log.shape(other)
+        if not shape or not full or len(shape) == len(full) or value.node.param:
+            return
+        starts = [start for start in (0, 1) if full[start : start + len(shape)] == shape]
+        for start in starts[:1]:
+            new = (*(1,) * start, *shape, *(1,) * (len(full) - len(shape) - start))
+            site = value.node.origin.shape if value.node.origin else value.node.site
+            fix = f"give it the shape {shape_text(new)}, with {_unit_axis_method(shape, new) or 'reshape'}"
+            reduction = argument_of(self.log.sources, site, "keepdims", ())
+            if reduction and start == 0 and getattr(reduction.call.func, "attr", "") in _REDUCTIONS:
+                fix = reduction.rewritten(True)
+            label = f"gives {shape_text(shape)}, which is lined up with the last axes of {shape_text(full)}"
+            edit = functools.partial(Edit, shapes={value: new})
+            yield Suspect(0.9, value.node, site, label, functools.partial(str, fix), edit)
+
+    def _channels_last(self) -> Iterator[Suspect]:
+        """A layer that declares as many channels as the last axis of what an earlier layer gives it."""
+        node, data = self.failing, self.failing.inputs[:1]
+        shape = self.log.shape(data[0]) if data and node.layer and data[0].node.role is None else None
+        if node.op == "Convolution" and shape and set(self.clashing) == {shape[1], shape[-1]}:
+            axes = (0, len(shape) - 1, *range(1, len(shape) - 1))
+            edit = functools.partial(Edit, shapes={data[0]: tuple(shape[axis] for axis in axes)})
+            fix = functools.partial(str, f"pass {node.title} its input with .transpose({axes})")
+            yield Suspect(0.8, node, node.site, "passes the channels last", fix, edit)
 
     # Declared sizes
 
@@ -126,6 +187,8 @@ class Lineup:
         is_builtin = bool(layer and layer.method is None and not layer.is_a("SymbolBlock"))
         if (learned and learned.step) or (is_builtin and not setting and not learned):
             return  # An earlier call inferred it, or an attribute such as `channels` decides it.
+        if layer and not layers.is_users_own(layer) and not learned:
+            return
         shape = param.at().shape or ()
         for new in self._sizes_for(node, param, axis, size):
             if setting and self._settings.route(setting):
@@ -138,10 +201,8 @@ class Lineup:
                 and any(each.state == "loaded" and each.site is learned.site for each in param.history)
             )
             if learned:
-                site, fix = (
-                    learned.site,
-                    f"{'load' if was_loaded else 'give'} {param.short_path} the shape {shape_text(wanted)}",
-                )
+                verb = "load a checkpoint that gives" if was_loaded else "give"
+                site, fix = learned.site, f"{verb} {param.short_path} the shape {shape_text(wanted)}"
             elif (
                 found := argument_of(self.log.sources, param.site, "shape", ("name", "grad_req", "shape"))
             ) and found.given:
@@ -150,7 +211,7 @@ class Lineup:
             edit = functools.partial(
                 Edit, sizes={each: {axis: new} for each in _declared_together(param, axis)}
             )
-            yield Suspect(cost + 2.5 * was_loaded, node, site, label, functools.partial(str, fix), edit)
+            yield Suspect(cost + 3 * was_loaded, node, site, label, functools.partial(str, fix), edit)
 
     def _sizes_for(self, node: Node, param: Param, axis: int, size: int) -> list[int]:
         """What inference would have made of the axis, if it can tell."""
@@ -172,8 +233,10 @@ class Lineup:
             if node in on_chain:
                 found += proposals.for_sizes(attrs, self.clashing, [size for size in first or () if size])
             for name, new, cost in found:
+                if name in ("num_outputs", "sections") and _unpacked(self.log, node) not in (None, new):
+                    continue
                 cost += 1.5 * (node in self.shared) + min(distance, 100) / 400
-                if node is self.failing and node.layer is None:
+                if node is self.failing and (node.layer is None or node.op == "pick"):
                     cost -= 0.95 if name.endswith("shape") else 0.5
                 yield from self._attribute(Setting(node, name, attrs[name]), new, cost)
 
@@ -183,7 +246,7 @@ class Lineup:
         if is_from_a_file or (self.log.sources.expression(node.site) is None and not node.layer):
             fix = functools.partial(str, f"{node.title}.{setting.name}={new}")
             edit = functools.partial(self._settings.edit, setting, None, new)
-            yield Suspect(cost + 2, node, node.site, f"{setting.name}={setting.value}", fix, edit)
+            yield Suspect(cost + 2.5, node, node.site, f"{setting.name}={setting.value}", fix, edit)
         else:
             yield from self._written(setting, new, cost)
 
@@ -206,12 +269,23 @@ class Lineup:
         if len(new) > 2 and sorted(new) == sorted(shape):
             orders = itertools.permutations(range(len(new)))
             fix += f", with .transpose({next(p for p in orders if tuple(shape[i] for i in p) == new)})"
+        elif step := _unit_axis_method(shape, new):
+            fix += f", with {step}"
         # Of two inputs that disagree, the later was more likely made to match the earlier.
         cost -= node.position / (100 * self.failing.position + 1)
-        label, edit = f"makes {node.title} {shape_text(shape)}", Edit(shapes={node.outputs[0]: new})
+        cost -= 0.04 * writes_any(self.log.sources, site, changed)
+        # An LSTM's two states are made alike, and must change alike.
+        states = self.failing.inputs[2:4] if self.failing.op == "RNN" else []
+        edited = states if node.outputs[0] in states else node.outputs[:1]
+        label, edit = f"makes {node.title} {shape_text(shape)}", Edit(shapes=dict.fromkeys(edited, new))
         return Suspect(cost, node, site, label, lambda: fix, lambda: edit)
 
     def _shapes_for(self, node: Node, shape: Any) -> Iterator[tuple[Sizes, float]]:
+        if self.failing.op == "RNN" and node.outputs[0] in self.failing.inputs[2:4] and len(shape) == 3:
+            data = self.log.shape(self.failing.inputs[0]) or ()
+            yield from (
+                ((shape[0], batch, shape[2]), 0.1) for batch in data[1:2]
+            )  # A state follows its data.
         for before in self.earlier_graph.inputs if self.earlier_graph else ():
             worked = self.log.shape(before.outputs[0])
             if before.name == node.name and worked:
@@ -223,16 +297,39 @@ class Lineup:
         )
         dims = self.log.dims(node.outputs[0]) or []
         for axis in (axis for axis, step in enumerate(dims) if step in self.steps):
-            yield from proposals.for_input_axis(shape, axis, self.clashing, self.kind, base)
+            # How many numbers a label has is a fact of the task, which the model must follow.
+            is_paired = (
+                is_label and (self.log.shape(node.graph.inputs[0].outputs[0]) or (0,))[0] in self.clashing
+            )
+            cost = base + 1.5 * (is_label and (axis > 0 or not is_paired))
+            cost += 3 * (axis == 0 and len(shape) > 1 and node.graph.inputs == [node])  # Any batch should do.
+            yield from proposals.for_input_axis(shape, axis, self.clashing, self.kind, cost)
         if len(shape) == 2 and not is_label:
             yield shape[::-1], base - 0.2
         if self.kind == "rank" or is_label:
             yield from (
                 ((1, *shape), 1.1),
                 ((shape[0], 1, *shape[1:]), 1.2),
-                (shape[:-1], 0.7 if is_label else 2.7),
+                (shape[:-1], 2.7 if not is_label else 0.7 if shape[-1] == 1 else 1.9),
             )
             yield from ((shape[:axis] + shape[axis + 1 :], 1.3) for axis, n in enumerate(shape) if n == 1)
+
+
+def _unpacked(log: Log, node: Node) -> int | None:
+    """Into how many names the user's line unpacks the outputs of `node`."""
+    holder = log.sources.parent(log.sources.expression(node.site))
+    target = holder.targets[0] if isinstance(holder, ast.Assign) else None
+    is_counted = isinstance(target, ast.Tuple) and not any(isinstance(x, ast.Starred) for x in target.elts)
+    return len(target.elts) if is_counted and isinstance(target, ast.Tuple) else None
+
+
+def _unit_axis_method(old: Sizes, new: Sizes) -> str | None:
+    """The method that adds or drops an axis of size 1, if that is all the difference."""
+    for longer, shorter, method in ((new, old, "expand_dims"), (old, new, "squeeze")):
+        for axis, size in enumerate(longer):
+            if size == 1 and longer[:axis] + longer[axis + 1 :] == shorter:
+                return f"{method}(axis={axis})"
+    return None
 
 
 def _declared_together(param: Param, axis: int) -> list[Param]:

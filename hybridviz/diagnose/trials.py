@@ -48,7 +48,8 @@ def trial(resolver: Resolver, edit: Edit, failing: Node | None) -> Trial:
         len(changed) > 1
     )
     parts = [
-        f"output {', '.join(map(shape_text, shapes[:4]))}",
+        f"output {', '.join(map(shape_text, shapes[:4]))}"
+        + (f" of {failing.title}" if failing and failing.layer else ""),
         *(listed or ["no parameter changes shape"]),
     ]
     return Trial(True, ", ".join(parts), solution)
@@ -137,6 +138,8 @@ def _setting(log: Log, subject: Block | Param | Node, keyword: str, value: Any) 
         choices = f"; choose from {', '.join(sorted(offered))}" if offered else ""
         raise InputError(f"{keyword!r} is not a setting of {subject.name} that can be tried{choices}")
     node, name = offered[keyword]
+    if node.op == "RNN" and node.layer:
+        raise InputError(f"{keyword} cannot be tried: it changes which parameters {node.layer.path} has")
     attrs = attributes_of(node)
     twins = [each for each in nodes if each.op == node.op]
     return attribute_edit(

@@ -67,9 +67,11 @@ def first_fault(log: Log) -> Iterator[Finding]:
             )
             finding.fixes = [Fix("clean the data, as with numpy.nan_to_num", origin)]
         for vanished in log.events_of(events.FaultVanished):
-            finding.related += marks(
-                (log.site(vanished.site), f"vanishes in {vanished.op}, and may still reach gradients")
-            )
+            where = log.site(vanished.site)
+            if where and not (site and (where.file, where.line) == (site.file, site.line)):
+                finding.related += marks(
+                    (where, f"hidden by {vanished.op}, but it may still reach gradients")
+                )
         yield finding
 
 

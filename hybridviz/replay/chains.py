@@ -89,15 +89,18 @@ def chain_of(step: Step, limit: int = 200) -> list[Link]:
         if step not in seen:
             seen.add(step)
             links.append(Link(step, tuple(kept), depth))
-            premises = _telling(step.premises)
+            premises = _telling(step)
             stack += [(each, depth + (len(premises) > 1)) for each in reversed(premises)]
     return links
 
 
-def _telling(premises: list[Step]) -> list[Step]:
+def _telling(step: Step) -> list[Step]:
     """Of a long sum, such as a packed weight's length, only the terms that vary. Its formula has the rest."""
-    varying = [each for each in premises if each.follows_input]
-    return varying if varying and len(premises) > MAX_FORK else premises
+    if len(step.premises) <= MAX_FORK:
+        return step.premises
+    is_solved_backwards = step.rule == "sum" and " + " not in step.formula  # Its first premise is the total.
+    varying = [each for each in step.premises if each.follows_input]
+    return varying or (step.premises[:1] if is_solved_backwards else step.premises)
 
 
 def deciding_steps(steps: Iterable[Step]) -> list[Step]:

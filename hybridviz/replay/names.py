@@ -57,6 +57,8 @@ def find(log: Log, name: str) -> Block | Param | Node:
     for node in nodes:
         if name in (node.name, f"{node.name}_output"):
             return node
+    if titled := [node for node in nodes if node.title == name and node.graph is main]:
+        return titled[-1]  # An op, as a diagnosis calls it. The last is the one that failed.
     known = [*(each for member in members for each in spellings(member)), *(node.name for node in nodes)]
     nearest = difflib.get_close_matches(_normal(name), known, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else " `hybridviz show` lists the names."

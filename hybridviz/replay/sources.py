@@ -104,6 +104,8 @@ class Sources:
         """The name that a new object ends up under, through functions that return it; or the one `called`."""
         name = None
         for site in made.outwards() if made else ():
+            if site.in_library and made and not made.in_library:  # A framework called the user's function.
+                break
             syntax = self.expression(site)
             name, holder = next(self._targets(syntax), name), self._parents.get(syntax)
             function = self.enclosing(syntax, ast.FunctionDef)

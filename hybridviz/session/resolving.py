@@ -64,7 +64,9 @@ class Resolver:
             producers = self.provenance.producers(node)
             for producer in producers:
                 self._consumers[producer].append(node)
-            if node.role in ("input", "constant") or not self._follows_input.isdisjoint(producers):
+            # In a symbolic graph, weights are inputs too, whose shapes are inferred.
+            is_data = node.role in ("input", "constant") and self.declared(node) == log.shape(node.outputs[0])
+            if is_data or not self._follows_input.isdisjoint(producers):
                 self._follows_input.add(node)
 
     def is_fixed(self, param: Param, axis: int) -> bool:
@@ -105,8 +107,10 @@ class Resolver:
             shape = self.log.shape(value)
             is_settled = value.node in self._follows_input and shape is not None and None not in shape
             if value.node not in found and not is_settled:
-                found.add(value.node)
-                stack += value.node.inputs
+                # A shared weight must still fit its other uses.
+                opened = {value.node, *self._consumers[value.node] * bool(value.node.role)} - found
+                found |= opened
+                stack += [each for node in opened for each in node.inputs]
         self.work += len(found)
         return [node for node in self.nodes if node in found]
 
@@ -159,6 +163,9 @@ class _Attempt:
             }
         elif node.role:
             self._stand_in(first, self._edited_declaration(node))
+        elif not node.inputs and node.layer and node.layer.is_a("RNN", "LSTM", "GRU"):
+            # In an eager call, the zero state is made with that call's batch size as a plain number.
+            self._stand_in(first, (None, None, None))
         elif op := rebuilt(node, edit.ops.get(node), **edit.attrs.get(node, {})):
             twin = ir.Node(op, [self._twin(value) for value in node.inputs], node.title)
             outputs = [ir.Value(twin, value.index) for value in node.outputs]

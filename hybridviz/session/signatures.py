@@ -32,7 +32,9 @@ def rebuilt(node: Node, name: str | None = None, **changes: Any) -> Op | None:
     """The op of a recorded node, with these attributes changed. None if it cannot be made from the log."""
     if node.body or node.role:
         return None
-    attrs = node.attrs | {key: spell(value) for key, value in changes.items()}
+    synonyms = REGISTRY[node.op].synonyms if changes and node.op in REGISTRY else {}
+    attrs = {synonyms.get(key, key): text for key, text in node.attrs.items()}
+    attrs |= {key: spell(value) for key, value in changes.items()}
     return _op(name or node.op, tuple(sorted(attrs.items())))
 
 

@@ -22,7 +22,9 @@ class LeftOut:
 
     def refusal(self, name: str, kind: type[Unsupported] = Unsupported) -> Unsupported:
         return kind(
-            f"{name} is not supported: this runtime leaves out {self.feature}. {self.instead}", op=name
+            f"{name} is not supported: this runtime leaves out {self.feature}. {self.instead}",
+            op=name,
+            fix=self.instead,
         )
 
 

@@ -22,6 +22,8 @@ from .parameter import Parameter
 from .parameter_dict import OwnParams, ParameterDict, initialize_all
 from .saving import Saving
 
+_CALL_SUPER = "begin the constructor with super().__init__(**kwargs)"
+
 
 class HookHandle:
     """Removes a hook on `detach`, or at the end of a `with` statement."""
@@ -95,7 +97,8 @@ class Block(Saving):
     def __setattr__(self, name: str, value: Any) -> None:
         if isinstance(value, Block | Parameter) and "_children" not in vars(self):
             raise BadArgument(
-                f"{type(self).__name__} must call super().__init__() before it assigns {name!r}"
+                f"{type(self).__name__} must call super().__init__() before it assigns {name!r}",
+                fix=_CALL_SUPER,
             )
         held = vars(self).get(name)
         if isinstance(held, Block | Parameter) and not isinstance(
@@ -221,7 +224,7 @@ class Block(Saving):
                 warnings.warn(
                     f"{type(self).__name__}.{name} is a plain {type(held).__name__}, so the parameters of "
                     "the blocks in it are not collected. Use nn.Sequential, or call register_child on each.",
-                    stacklevel=4,
+                    stacklevel=record.depth_of_user(),
                 )
 
     def _own_params(self) -> dict[str, Parameter]:
@@ -313,7 +316,7 @@ class Block(Saving):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if "_identity" not in vars(self):
-            raise BadArgument(f"{type(self).__name__} never called super().__init__()")
+            raise BadArgument(f"{type(self).__name__} never called super().__init__()", fix=_CALL_SUPER)
         if not args and not kwargs and self._is_dereferenced():
             return self
         for hook in list(self._forward_pre_hooks.values()):

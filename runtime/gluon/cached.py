@@ -53,7 +53,7 @@ class Arguments:
         self.device = common_device(self.tensors, type(block).__name__) if arrays else default_device()
 
     @property
-    def key(self) -> Hashable:
+    def key(self) -> tuple[Hashable, ...]:
         return key_of(self.skeleton), self.is_numpy
 
     def signature(self) -> Signature:

@@ -11,6 +11,7 @@ from .. import optimizer as optimizers
 from ..core.devices import CPU, as_device
 from ..core.errors import BadArgument, MXNetError, ShapeConflict, Unsupported, suggestion
 from ..core.formats.files import PathLike, read_bytes, replacing
+from ..core.record import here
 from ..core.state import state
 from ..executor import copy_into, gradient_requests
 from ..initializer import InitDesc
@@ -73,6 +74,7 @@ class Module(BaseModule):
                     raise BadArgument(problem, argument=name)
                 warnings.warn(f"{problem} Pass label_names=None if it takes no label.", stacklevel=2)
         self._param_names = [name for name in arguments if name not in inputs]
+        self._site = here()
         self._aux_names = symbol.list_auxiliary_states()
         self._weights: list[Weights] = []
         self._unbound: tuple[Parameters, Parameters] = {}, {}  # parameters that wait for `bind`
@@ -165,7 +167,8 @@ class Module(BaseModule):
                 if old is not new and not name.endswith("label"):
                     raise ShapeConflict(
                         f"the inputs {[tuple(desc) for desc in data]} need {name!r} to be {new.shape} of "
-                        f"{new._handle.dtype}, but it is {old.shape} of {old._handle.dtype}"
+                        f"{new._handle.dtype}, but it is {old.shape} of {old._handle.dtype}",
+                        fix="give it inputs that differ from the earlier ones in the batch size alone",
                     )
                 weights.arrays[name] = new
                 if (grad := executor.grad_dict.get(name)) is not None:
@@ -213,9 +216,21 @@ class Module(BaseModule):
                 if given is not None and name in given:
                     copy_into(arrays[name], given[name], name)
                 elif initializer is not None:
-                    initializer(InitDesc(name, attrs.get(name)), arrays[name])
+                    self._initialize(initializer, InitDesc(name, attrs.get(name)), arrays[name])
                 self._broadcast(name)
         self.params_initialized = True
+
+    def _initialize(self, initializer: Any, name: InitDesc, array: Any) -> None:
+        try:
+            initializer(name, array)
+        except BadArgument:
+            if not name.endswith("label"):
+                raise
+            raise BadArgument(
+                f"the label '{name}' is not among the label_names, so it is taken for a parameter",
+                made=self._site,
+                fix=f"pass label_names=['{name}'], and give the data iterator that name too",
+            ) from None
 
     def _broadcast(self, name: str) -> None:
         first, *others = (each.arrays[name] for each in self._weights)

@@ -140,5 +140,6 @@ def solve_inputs(graph: Graph, shapes: Mapping[str, Any], dtypes: Mapping[str, A
             scope.observe(value, Declaration(dtype=FLOAT32), "assumed")
     _finish(graph, scope)
     if missing := _unknown_shapes(scope, graph.inputs):
-        raise ShapeConflict(_undecided(graph, "shapes", missing))
+        fix = f"pass the shape of {missing[0].split()[0]} too"
+        raise ShapeConflict(_undecided(graph, "shapes", missing), fix=fix)
     return scope

@@ -53,7 +53,7 @@ MISTAKES = {
         "self.a = nn.Conv2D(4, 3)",
         "return self.a(x)",
         "mx.nd.ones((3, 8, 8))  # <- here",
-        "give data the shape (1, 3, 8, 8)",
+        "give data the shape (1, 3, 8, 8), with expand_dims(axis=0)",
     ),
     "window too large": (
         """self.a = nn.MaxPool2D(4)

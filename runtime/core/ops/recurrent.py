@@ -95,7 +95,9 @@ class RNN(Op):
         s.expect(
             parameters, [s.scaled(features, GATES[self.mode] * self.state_size * self._directions, fixed)]
         )
-        cells = s.size(self.num_layers * self._directions, "num_layers")
+        cells = s.size(
+            self.num_layers * self._directions, "2·num_layers" if self.bidirectional else "num_layers"
+        )
         for each, width in zip(states, (self._width, self.state_size)):
             s.expect(each, [cells, batch, s.size(width, "state_size")])
         if self.use_sequence_length:

@@ -124,6 +124,14 @@ def here_and_callers() -> Site | None:
     return site
 
 
+def depth_of_user() -> int:
+    """The `stacklevel` at which a warning names the innermost line that is not ours."""
+    frame, depth = sys._getframe(1), 1
+    while frame.f_back is not None and is_runtime_code(frame.f_code):
+        frame, depth = frame.f_back, depth + 1
+    return depth
+
+
 def site_of_instruction(code: CodeType, offset: int) -> Site:
     return _intern(code, offset, None)
 

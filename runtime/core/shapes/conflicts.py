@@ -21,7 +21,9 @@ def conflict_error(
     inputs = {name: types[value] for name, value in zip(node.input_names(), node.inputs)}
     if node.is_variable:
         inputs = {node.name: types[Value(node)]}
-    names = [_name_of(cell, inputs) for cell in clash.cells]
+    # Operands often share a dim, so the second of two cells is looked for from the last input on.
+    orders = [inputs, dict(reversed(inputs.items())) if len(inputs) == 2 else inputs]
+    names = [_name_of(cell, orders[index == 1]) for index, cell in enumerate(clash.cells)]
     problem = re.sub(r"\{(\d+)\}", lambda match: names[int(match[1])], clash.problem)
     title = node.op.name if node.name == node.op.name else f"{node.op.name} {node.name!r}"
     lines = [f"{title}{f' at {node.site}' if node.site else ''}: {problem}"]
@@ -39,6 +41,7 @@ def conflict_error(
         op=node.op.name,
         kind=clash.kind,
         problem=problem,
+        divisor=clash.divisor,
         cells=[cell.id for cell in clash.cells],
         steps=[cell.step.id if cell.step else None for cell in clash.cells],
     )

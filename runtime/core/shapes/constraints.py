@@ -81,7 +81,7 @@ class Linear(Constraint):
         size, remainder = divmod(self.total.value - partial, factor)
         if remainder or size < 0:
             problem = f"{{0}} is {self.total}, and {formula} is not a whole size"
-            raise Clash(self.node, "divide", problem, (self.total, *premises))
+            raise Clash(self.node, "divide", problem, (self.total, *premises), None if partial else factor)
         solver.fix(dim, size, self.node, "sum", formula, (self.total, *premises))
         return True
 

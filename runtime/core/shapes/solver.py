@@ -17,8 +17,11 @@ class Clash(Exception):
     `problem` has a `{n}` for each of `cells` that it mentions; the scope knows what to call them.
     """
 
-    def __init__(self, node: Node, kind: str, problem: str, cells: Sequence[Cell] = ()) -> None:
+    def __init__(
+        self, node: Node, kind: str, problem: str, cells: Sequence[Cell] = (), divisor: int | None = None
+    ) -> None:
         self.node, self.kind, self.problem, self.cells = node, kind, problem, cells
+        self.divisor = divisor  # what the first cell should have been a multiple of
 
 
 class Default(enum.IntEnum):

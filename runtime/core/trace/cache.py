@@ -22,7 +22,7 @@ class TraceCache:
     def __init__(self, block: BlockIdentity, backend: Backend | None = None) -> None:
         self.block, self.backend = block, backend
         self.latest: tuple[FinishedTrace, Plan, Sequence[Declaration]] | None = None
-        self._traces: list[tuple[Hashable, FinishedTrace]] = []
+        self._traces: list[tuple[tuple[Hashable, ...], FinishedTrace]] = []
         self._plans: OrderedDict[Hashable, Any] = OrderedDict()
 
     def partition_for(self, backend: Backend | None) -> None:
@@ -31,7 +31,7 @@ class TraceCache:
 
     def lookup(
         self,
-        key: Hashable,
+        key: tuple[Hashable, ...],
         signature: Hashable,
         declare: Callable[[], list[Declaration]],
         device: Context,
@@ -39,7 +39,7 @@ class TraceCache:
     ) -> tuple[FinishedTrace, Plan, bool]:
         """The trace and plan for a call, and whether the plan is new.
 
-        `key` covers the structure and plain values of the arguments; `signature`, their shapes and dtypes.
+        `key` starts with the structure and plain values of the arguments. `signature` has shapes and dtypes.
         """
         plan_key = key, signature, device, record.current()
         found = self._plans.get(plan_key)
@@ -55,7 +55,7 @@ class TraceCache:
         return found[0], found[1], is_new
 
     def _reuse(
-        self, key: Hashable, inputs: list[Declaration], device: Context
+        self, key: tuple[Hashable, ...], inputs: list[Declaration], device: Context
     ) -> tuple[FinishedTrace, Scope] | None:
         failure = None
         for finished in [each for its_key, each in reversed(self._traces) if its_key == key]:
@@ -82,7 +82,7 @@ class TraceCache:
                 pass
 
     def _trace(
-        self, key: Hashable, trace: Callable[[], tuple[FinishedTrace, Scope]]
+        self, key: tuple[Hashable, ...], trace: Callable[[], tuple[FinishedTrace, Scope]]
     ) -> tuple[FinishedTrace, Scope]:
         if self._traces and (reads := self._traces[-1][1].reads) and (recorder := record.current()):
             reads.check(recorder, retraced=True)
@@ -90,10 +90,12 @@ class TraceCache:
         self._traces = [*self._traces[1 - MAX_TRACES :], (key, finished)]
         return finished, scope
 
-    def _record_retrace(self, recorder: record.Recorder, key: Hashable, failure: GuardFailed | None) -> None:
+    def _record_retrace(
+        self, recorder: record.Recorder, key: tuple[Hashable, ...], failure: GuardFailed | None
+    ) -> None:
         if failure is None:
             looked_at, site = "the plain arguments", record.here()
-            before, now = _plain_text(self._traces[-1][0]), _plain_text(key)
+            before, now = _plain_text(self._traces[-1][0][0]), _plain_text(key[0])
         else:
             looked_at, site = _expression_text(failure.guard.expression), failure.guard.site
             before, now = str(failure.guard.answer), str(failure.now)

@@ -15,7 +15,7 @@ from ..ir.naming import current_names
 from ..ir.op import Op
 from ..ir.size import Read, Size
 from ..policy import permits
-from ..record import Frame, Site, here
+from ..record import Frame, Site, here, here_and_callers
 from ..shapes.scope import Declaration, Scope, as_declared
 from ..shapes.solver import Default
 from ..state import state
@@ -184,7 +184,9 @@ def add_named_node(
     op: Op, inputs: Sequence[Value], name: str, attrs: Mapping[str, str] | None = None
 ) -> Node:
     attrs = {**(state.node_attrs or {}), **(attrs or {})}
-    node = Node(op, inputs, name, attrs=attrs, site=here(), frame=state.frame)
+    # Symbolic models are built by helper functions, whose callers choose the sizes.
+    site = here() if state.frame else here_and_callers()
+    node = Node(op, inputs, name, attrs=attrs, site=site, frame=state.frame)
     if state.trace is not None:
         state.trace.scope.include(inputs)
         state.trace.scope.add(node)

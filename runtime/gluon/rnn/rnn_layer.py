@@ -116,6 +116,11 @@ class _RNNLayer(HybridBlock):
                 param.shape = (0, inputs.shape[2])
                 param._finish_deferred_init()
         states = [states] if isinstance(states, Facade) else states
+        if isinstance(states, list | tuple) and len(states) != len(self.state_info()):
+            raise BadArgument(
+                f"{type(self).__name__} takes a list of {len(self.state_info())} states, not {len(states)}",
+                fix="pass the whole list that begin_state() or the previous call gave",
+            )
         return super().__call__(
             inputs, *([states, sequence_length] if self._use_sequence_length else [states])
         )
