@@ -13,7 +13,7 @@ from .core.eager import tape
 from .core.eager.tensor import Tensor
 from .core.errors import BadArgument, KindMismatch, NotRecorded, ShapeConflict, suggestion
 from .core.execute.backward import backward
-from .core.execute.run import program_for
+from .core.execute.run import run_graph
 from .core.execute.signatures import declaration_of
 from .core.ir.graph import Graph, Node, Value
 from .core.ops.foreign import Custom
@@ -147,7 +147,7 @@ class Executor:
                 self._leaves.append(tensors[name].source)
         graph, watched = self._watching()
         with state.aside(), state.using(taping=bool(self._leaves), training=bool(training)):
-            results = program_for(graph).run([tensors[value.name] for value in graph.inputs], self._ctx)
+            results = run_graph(graph, [tensors[value.name] for value in graph.inputs], self._ctx)
         count = len(self._graph.outputs)
         for name, tensor in zip(watched, results[count:]):
             assert self._monitor is not None

@@ -34,9 +34,8 @@ class Adam(_TwoMoments):
     clips_decay = True
 
     def _move(self, step: Step, w: Any, grad: Any, mean: Any, var: Any) -> None:
-        rules.adam(
-            w, self._gradient(w, grad, step.wd), mean, var, lr=self._unbiased_rate(step), **self._decays
-        )
+        lr = self._unbiased_rate(step)
+        self._descend(rules.adam, step, w, grad, mean, var, lr=lr, wd=step.wd, **self._decays)
 
 
 @register
@@ -47,9 +46,9 @@ class AdamW(_TwoMoments):
 
     def _move(self, step: Step, w: Any, grad: Any, mean: Any, var: Any) -> None:
         lr = self._unbiased_rate(step) if self.correct_bias else step.lr
-        g = self._gradient(w, grad)
-        w *= 1 - lr * step.wd
-        rules.adam(w, g, mean, var, lr=lr, **self._decays)
+        if step.wd:
+            w *= 1 - lr * step.wd
+        self._descend(rules.adam, step, w, grad, mean, var, lr=lr, wd=0.0, **self._decays)
 
 
 @register
@@ -230,13 +229,11 @@ class RMSProp(BuiltIn):
         return state if self.centered or dialect.gluon2 else (state,)
 
     def _move(self, step: Step, w: Any, grad: Any, *state: Any) -> None:
-        g, settings = (
-            self._gradient(w, grad, step.wd),
-            {"lr": step.lr, "rho": self.rho, "epsilon": self.epsilon},
-        )
+        settings = {"lr": step.lr, "wd": step.wd, "rho": self.rho, "epsilon": self.epsilon}
         if not self.centered:
-            rules.rmsprop(w, g, *state, inside=not dialect.gluon2, **settings)
+            self._descend(rules.rmsprop, step, w, grad, *state, inside=not dialect.gluon2, **settings)
         else:
             var, mean = state[1::-1] if dialect.gluon2 else state[:2]
-            rules.centered_rmsprop(w, g, var, mean, state[2], momentum=self.momentum, **settings)
+            settings["momentum"] = self.momentum
+            self._descend(rules.centered_rmsprop, step, w, grad, var, mean, state[2], **settings)
         rules.clipped(w, self.clip_weights or None)

@@ -11,11 +11,14 @@ import numpy as np
 from ..core.dialect import dialect
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, suggestion
+from ..core.execute.accelerators import accelerator
+from ..core.kernels.updates import update_formula
 from ..core.ops.update_rules import scaled_gradient
 from ..core.record import here
 from .optimizer import Optimizer
 
 _COMMON = tuple(inspect.signature(Optimizer).parameters)
+_PLAIN = frozenset({bool, int, float, np.float64, type(None)})
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +115,19 @@ class BuiltIn(Optimizer):
     def _gradient(self, w: Any, grad: Any, wd: float = 0.0) -> Any:
         clips_decay = self.clips_decay and not dialect.gluon2
         return scaled_gradient(w, grad, self.rescale_grad, self.clip_gradient, wd, clips_decay)
+
+    def _descend(
+        self, rule: Any, step: Step, w: Any, grad: Any, *state: Any, lr: float, wd: float, **settings: Any
+    ) -> None:
+        """Apply one of `update_rules` to the scaled gradient: in one pass, if the device has a kernel."""
+        state = tuple(each for each in state if each is not None)
+        scaling = self.clip_gradient, wd, self.clips_decay and not dialect.gluon2
+        fused = getattr(accelerator(step.device.device_type), "update", None)
+        if fused and all(type(each) in _PLAIN for each in (*scaling, *settings.values())):
+            formula = update_formula(rule, len(state), scaling, tuple(settings.items()))
+            if fused(formula, (w, *state), (w, grad, *state), (lr, self.rescale_grad)):
+                return
+        rule(w, self._gradient(w, grad, wd), *state, lr=lr, **settings)
 
     def _move(self, *arguments: Any, **unused: Any) -> None:
         """`_move(step, w, grad, *state)` changes `w` and the state in place, and leaves `grad` as it is."""

@@ -27,7 +27,7 @@ class SGD(_WithMomentum):
     defaults_2 = {"learning_rate": 0.1, "momentum": 0.0, "lazy_update": False, "multi_precision": False}
 
     def _move(self, step: Step, w: Any, grad: Any, velocity: Any = None) -> None:
-        rules.sgd(w, self._gradient(w, grad, step.wd), velocity, lr=step.lr, momentum=self.momentum)
+        self._descend(rules.sgd, step, w, grad, velocity, lr=step.lr, wd=step.wd, momentum=self.momentum)
 
 
 @register
@@ -51,8 +51,8 @@ class NAG(_WithMomentum):
     defaults_2 = {"learning_rate": 0.1, "momentum": 0.9, "multi_precision": False}
 
     def _move(self, step: Step, w: Any, grad: Any, velocity: Any = None) -> None:
-        g, late_wd = self._gradient(w, grad, step.wd), 0.0 if dialect.gluon2 else step.wd
-        rules.nesterov(w, g, velocity, lr=step.lr, momentum=self.momentum, late_wd=late_wd)
+        settings = {"momentum": self.momentum, "late_wd": 0.0 if dialect.gluon2 else step.wd}
+        self._descend(rules.nesterov, step, w, grad, velocity, lr=step.lr, wd=step.wd, **settings)
 
 
 @register

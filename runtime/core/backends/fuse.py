@@ -1,92 +1,111 @@
-"""Fuses a convolution or dense layer with the batch norm and activation that follow it."""
+"""Our own fusion: each region is one kernel on the tuned path, or is computed once."""
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-from ..eager.tensor import Tensor
-from ..ir.functional import Functional, Operand
+from ..ir.dtypes import FLOAT32
 from ..ir.graph import Graph, Node, Value
 from ..ir.op import Op
+from ..kernels.elementwise import is_elementwise
 from ..ops.convolution import Convolution
 from ..ops.dense import FullyConnected
 from ..ops.normalization import BatchNorm
-from ..ops.regions import FusedConvolution, FusedDense
-from ..passes.partition import Verdict, accept, reject
+from ..ops.regions import FusedConvolution, FusedDense, Subgraph
+from ..passes.partition import TypedGraph, Verdict, accept, reject
+from ..passes.simplify import common_subexpressions, constants, dead_code
 
-ACTIVATIONS = frozenset({"Activation", "relu", "sigmoid", "tanh"})
+_LINEAR = Convolution, FullyConnected
+_ACTIVATIONS = frozenset({"Activation", "LeakyReLU", "relu", "sigmoid", "tanh", "clip", "hard_sigmoid"})
+_SUMS = frozenset({"elemwise_add", "broadcast_add", "_npi_add"})
+_CONSTANT = accept("constant", "no input reaches it, so it is computed once")
+_LAYER = accept("starts-region", "a convolution or dense layer takes in what follows it")
+_CHAIN = accept("starts-chain", "it starts a chain of elementwise ops")
+
+
+class _Survey:
+    """What is known of one graph while it is judged."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.constants, self.outputs = constants(graph), set(graph.outputs)
+        self.layers: dict[Node, Node] = {}  # for each node, the layer whose epilogue it is
 
 
 class Fusion:
     name = "fuse"
+    rewrites = dead_code, common_subexpressions
 
-    def judge(self, node: Node, graph: Graph, regions: Mapping[Node, Sequence[Node]]) -> Verdict:
-        if isinstance(node.op, Convolution | FullyConnected):
-            return accept("starts-region")
-        if node.op.name not in ACTIVATIONS and type(node.op) is not BatchNorm:
-            return reject("no-pattern", op=node.op.name)
-        producer = node.inputs[0].node
-        if producer not in regions:
-            return reject("producer-not-fused", producer=producer.name)
-        if producer.op.name in ACTIVATIONS:
-            return reject("follows-activation", producer=producer.name)
-        if not isinstance(node.op, BatchNorm):
-            return accept("activation", joins=producer)
-        if isinstance(producer.op, BatchNorm):
-            return reject("follows-batch-norm", producer=producer.name)
-        if node.op.output_count > 1:
-            return reject("statistics-are-outputs")
-        if node.op.axis not in _channel_axes(producer.op):
-            return reject("not-the-channel-axis", axis=node.op.axis)
-        return accept("batch-norm", joins=producer)
+    def __init__(self) -> None:
+        self._surveys: weakref.WeakKeyDictionary[Graph, _Survey] = weakref.WeakKeyDictionary()
 
-    def compile(self, region: Graph) -> Op:
-        kinds = [node.op.name for node in region.nodes]
-        has_norm, has_activation = "BatchNorm" in kinds, kinds[-1] in ACTIVATIONS
-        kernel = _FoldedKernel(region) if has_norm else None
-        if kinds[0] == "Convolution":
-            return FusedConvolution(
-                graphs=(region,), with_bn=has_norm, with_act=has_activation, kernel=kernel
-            )
-        return FusedDense(graphs=(region,), with_eltwise=has_activation, kernel=kernel)
+    def judge(self, node: Node, graph: TypedGraph, regions: Mapping[Node, Sequence[Node]]) -> Verdict:
+        survey = self._surveys.get(graph) or self._surveys.setdefault(graph, _Survey(graph))
+        op = node.op
+        if node in survey.constants:
+            joins = [value.node for value in node.inputs if _is_private(value, node, graph, survey)]
+            return accept(_CONSTANT.reason, _CONSTANT.words, joins, stands_alone=True)
+        if not isinstance(op, (*_LINEAR, BatchNorm)) and not is_elementwise(op, len(node.inputs)):
+            return reject("no-pattern", "no fused kernel includes {op}", op=op.name)
+        for value in (*node.inputs, Value(node)):
+            if (dtype := graph.dtype(value)) is not None and dtype != FLOAT32:
+                return reject("unsupported-dtype", "{dtype}: fused kernels are float32", dtype=str(dtype))
+        if isinstance(op, _LINEAR):
+            survey.layers[node] = node
+            return _LAYER
+        if op.output_count > 1:
+            return reject("statistics-are-outputs", "its mean and variance are outputs too")
+        return _follow(node, graph, regions, survey)
 
-
-def _channel_axes(op: Op) -> tuple[int, ...]:
-    if isinstance(op, Convolution):
-        return (-1, len(op.kernel) + 1) if op.channels_last else (1,)
-    assert isinstance(op, FullyConnected)
-    return (1, -1) if op.flatten else (-1,)
+    def compile(self, region: Graph) -> Op | Verdict:
+        ops = [node.op for node in region.nodes]
+        has_activation = ops[-1].name in _ACTIVATIONS
+        if any(isinstance(op, Convolution) for op in ops):
+            has_norm = any(isinstance(op, BatchNorm) for op in ops)
+            return FusedConvolution(graphs=(region,), with_bn=has_norm, with_act=has_activation)
+        if any(isinstance(op, FullyConnected) for op in ops):
+            return FusedDense(graphs=(region,), with_eltwise=has_activation)
+        return Subgraph(graphs=(region,))
 
 
-class _FoldedKernel:
-    """Inference with the batch norm folded into the weights, folded again whenever one of them is written."""
+def _is_private(value: Value, node: Node, graph: Graph, survey: _Survey) -> bool:
+    return all(
+        each not in survey.outputs and all(user is node for user in graph.uses.get(each, ()))
+        for each in value.node.outputs
+    )
 
-    def __init__(self, region: Graph) -> None:
-        self._region = region
-        self._linear, self._norm, *self._rest = region.nodes
-        self._folded: tuple[Any, list[Tensor]] = None, []
 
-    def __call__(self, F: Functional, *operands: Operand) -> Operand:
-        given: dict[Value, Operand] = dict(zip(self._region.inputs, operands))
-        weights = [given[value] for value in (*self._linear.inputs[1:], *self._norm.inputs[1:])]
-        stamp = [(each.handle.id, each.handle.version.count) for each in weights]
-        if self._folded[0] != stamp:
-            self._folded = stamp, [each.handle for each in self._fold(F, *weights)]
-        out = F(
-            self._linear.op.replace(no_bias=False), given[self._linear.inputs[0]], *F.wrap(self._folded[1])
+def _follow(
+    node: Node, graph: TypedGraph, regions: Mapping[Node, Sequence[Node]], survey: _Survey
+) -> Verdict:
+    """An elementwise op joins each producer that it can. The verdict names the first that it cannot."""
+    joins: list[Node] = []
+    apart: list[Verdict] = []
+    is_norm, shape = isinstance(node.op, BatchNorm), graph.shape(Value(node))
+    for value in dict.fromkeys(node.inputs[:1] if is_norm else node.inputs):
+        producer, name = value.node, value.node.name
+        if producer not in regions or producer in survey.constants:
+            continue
+        if shape and graph.shape(value) not in (shape, None):
+            words = "`{producer}` is broadcast, so one loop would repeat its work"
+            apart.append(accept("producer-is-broadcast", words, producer=name))
+        elif producer in survey.layers and node in survey.layers:
+            words = "it already follows `{layer}`, and a kernel holds one layer, so `{producer}` stays apart"
+            apart.append(accept("second-layer", words, producer=name, layer=survey.layers[node].name))
+        else:
+            joins.append(producer)  # If others read it too, the partitioner says so.
+            if producer in survey.layers and _is_private(value, node, graph, survey):
+                survey.layers[node] = survey.layers[producer]
+    if apart:
+        return accept(apart[0].reason, apart[0].words, joins, stands_alone=True, **apart[0].details)
+    if not joins:
+        return _CHAIN
+    if (layer := survey.layers.get(node)) is None:
+        return accept(
+            "elementwise", "it runs in one loop with `{producer}`", joins, True, producer=joins[0].name
         )
-        for node in self._rest:
-            out = F(node.op, out)
-        return out
-
-    def _fold(self, F: Functional, weight: Operand, *others: Operand) -> tuple[Operand, Operand]:
-        norm = self._norm.op
-        assert isinstance(norm, BatchNorm)
-        *bias, gamma, beta, mean, variance = (each.astype("float64") for each in others)
-        scale = F.rsqrt(variance + norm.eps)
-        if not norm.fix_gamma:
-            scale = scale * gamma
-        shift = beta + scale * (bias[0] - mean if bias else -mean)
-        folded = weight.astype("float64") * scale.reshape((-1,) + (1,) * (weight.ndim - 1))
-        return folded.astype(weight.dtype), shift.astype(weight.dtype)
+    if is_norm:
+        return accept("batch-norm", "in inference it is folded into `{layer}`", joins, True, layer=layer.name)
+    name = node.op.name
+    reason = "activation" if name in _ACTIVATIONS else "residual" if name in _SUMS else "epilogue"
+    return accept(reason, "it is applied as `{layer}` stores its results", joins, True, layer=layer.name)

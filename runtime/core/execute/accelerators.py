@@ -13,6 +13,7 @@ from ..eager.tensor import Tensor
 from ..ir.env import Array, Env
 from ..ir.graph import Graph
 from ..ir.op import Op
+from ..kernels.terms import Formula
 
 # From a graph's inputs to its outputs, in new storage; or None, and the graph runs op by op this time.
 # While taping, it calls `whole.record_graph`.
@@ -42,6 +43,11 @@ class Accelerator(Protocol):
         needs: Sequence[bool],
     ) -> Sequence[Array | None] | None:
         """A gradient for each input that `needs` one. Not asked when higher orders are wanted."""
+
+    def update(
+        self, formula: Formula, results: Sequence[Array], operands: Sequence[Array], numbers: Sequence[float]
+    ) -> bool:
+        """An optimizer's step, if it can. The formula reads `operands` and then `numbers`, in place."""
 
 
 @functools.cache

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from .. import record
 from ..devices import Context
 from ..devices.memory import out_of_memory
 from ..eager.tape import Entry, Leaf, Output, Saved, record_op
@@ -48,8 +50,12 @@ def backpropagate(
     retain_graph: bool = False,
     create_graph: bool = False,
     wanted: Collection[Leaf | Output] | None = None,
+    in_place: Collection[Leaf] = (),
 ) -> dict[Any, Tensor]:
-    """The gradient for each leaf that `heads` depend on, or for the leaves and intermediates in `wanted`."""
+    """The gradient for each leaf that `heads` depend on, or for the leaves and intermediates in `wanted`.
+
+    Those of the leaves `in_place` may be computed straight into their buffers.
+    """
     for head, grad in zip(heads, head_grads):
         _check_head(head, grad)
     entries = _reachable(heads)
@@ -71,10 +77,12 @@ def backpropagate(
             grads = [totals.get(each) if each in kept else totals.pop(each, None) for each in outputs]
             if entry in needed and any(grad is not None for grad in grads):
                 needs = [_is_needed(source, needed) for source in entry.sources]
-                differentiate = _of_graph if type(entry.op) is WholeGraph else _differentiate
                 with state.using(training=entry.training):
                     try:
-                        found = differentiate(entry, grads, needs)
+                        if type(entry.op) is WholeGraph:
+                            found = _of_graph(entry, grads, needs, in_place)
+                        else:
+                            found = _differentiate(entry, grads, needs)
                     except MemoryError as error:
                         raise _out_of_memory(error, entry) from None
                     for source, each in zip(entry.sources, found):
@@ -92,21 +100,35 @@ def backward(
     heads: Sequence[Tensor], head_grads: Sequence[Tensor | None], retain_graph: bool = False
 ) -> None:
     """Write gradients into the leaves' buffers. A leaf behind a blocked gradient gets zeros."""
-    sources = [source for entry in _reachable(heads, peers=True) for source in (*entry.sources, *entry.peers)]
+    entries = _reachable(heads, peers=True)
+    sources = [source for entry in entries for source in (*entry.sources, *entry.peers)]
     leaves = {source for source in sources if isinstance(source, Leaf)}
     if not leaves and any(isinstance(source, Output) and source.entry.is_freed for source in sources):
         raise _already_freed(heads[0])
-    found = backpropagate(heads, head_grads, retain_graph=retain_graph)
+    in_place = _written_once(entries, [*heads, *filter(None, head_grads)])
+    found = backpropagate(heads, head_grads, retain_graph=retain_graph, in_place=in_place)
     for leaf in leaves | found.keys():
         grad = found[leaf].data if leaf in found else 0
         if leaf.grad.device.device_type == "gpu":
             grad = leaf.grad.device.receive(grad)
         if leaf.request == "add":
             leaf.grad.data += grad
-        else:
+        elif grad is not leaf.grad.data:
             leaf.grad.data[...] = grad
         leaf.grad.touch()
         leaf.is_fresh = True
+
+
+def _written_once(entries: Sequence[Entry], given: Sequence[Tensor]) -> set[Leaf]:
+    """The leaves whose buffer only one entry has a gradient for, and which the pass does not read."""
+    if not any(type(entry.op) is WholeGraph for entry in entries):
+        return set()
+    sources = [*(tensor.source for tensor in given), *(each for entry in entries for each in entry.sources)]
+    leaves = [source for source in sources if type(source) is Leaf]
+    uses = Counter([leaf.grad.version for leaf in leaves])
+    uses.update([saved.tensor.version for entry in entries for saved in entry.inputs])
+    uses.update([tensor.version for tensor in given])
+    return {leaf for leaf in leaves if leaf.request == "write" and uses[leaf.grad.version] == 1}
 
 
 def _out_of_memory(error: MemoryError, entry: Entry) -> MemoryError:
@@ -193,7 +215,7 @@ def _differentiate(
         report_reads(entry, changed, op, [each.handle for each in inputs])
         found = _by_kernel(entry, filled, inputs, outputs, needs)
     elif found is None:
-        found = _listed(op.gradient(F, _one_or_all(filled), inputs, _one_or_all(outputs)), needs)
+        found = listed(op.gradient(F, one_or_all(filled), inputs, one_or_all(outputs)), needs)
     results: list[Operand | None] = []
     for operand, grad in zip(inputs, found):
         if grad is not None and grad.shape != operand.shape:
@@ -228,10 +250,22 @@ def _by_accelerator(
     return None if found is None else _operands(entry, found, needs)
 
 
-def _of_graph(entry: Entry, grads: Sequence[Operand | None], needs: Sequence[bool]) -> list[Operand | None]:
+def _of_graph(
+    entry: Entry, grads: Sequence[Operand | None], needs: Sequence[bool], in_place: Collection[Leaf]
+) -> list[Operand | None]:
     taped, device = entry.pullback, entry.outputs[0].tensor.device
     if not state.taping and not observer():
-        found = taped.pullback([None if grad is None else grad.handle.data for grad in grads])
+        seeds = [None if grad is None else _moved(grad.handle, device).data for grad in grads]
+        if not hasattr(taped.pullback, "into"):
+            found = taped.pullback(seeds)
+        else:
+            if record.current() and (changed := overwritten(entry)):
+                saved_arrays = entry.inputs + entry.outputs
+                report_reads(
+                    entry, changed, entry.op, [saved_arrays[at].tensor for at in taped.pullback.reads]
+                )
+            rooms = [each.grad.data if each in in_place else None for each in entry.sources]
+            found = taped.pullback.into(seeds, rooms)
         if found is not None:
             return _operands(entry, found, needs)
     is_nested, inputs = state.taping, []
@@ -244,20 +278,20 @@ def _of_graph(entry: Entry, grads: Sequence[Operand | None], needs: Sequence[boo
             tensor.source = source if is_nested else source and Leaf(tensor, "write")
             inputs.append(run_op(Copy(), [tensor], view=True)[0])
         outputs = program_for(taped.graph).run(inputs, device)
-    heads, seeds = zip(*[(out, grad.handle) for out, grad in zip(outputs, grads) if grad is not None])
+    heads, head_grads = zip(*[(out, grad.handle) for out, grad in zip(outputs, grads) if grad is not None])
     wanted = [tensor.source if need else None for tensor, need in zip(inputs, needs)]
     totals = backpropagate(
-        heads, seeds, retain_graph=True, create_graph=is_nested, wanted=[each for each in wanted if each]
+        heads, head_grads, retain_graph=True, create_graph=is_nested, wanted=[each for each in wanted if each]
     )
     F = functional(device, entry.site)
     return [Operand(F, totals[each]) if each in totals else None for each in wanted]
 
 
-def _one_or_all(items: Sequence[Any]) -> Any:
+def one_or_all(items: Sequence[Any]) -> Any:
     return items[0] if len(items) == 1 else tuple(items)
 
 
-def _listed(grads: Any, needs: Sequence[bool]) -> list[Any]:
+def listed(grads: Any, needs: Sequence[bool]) -> list[Any]:
     grads = grads if isinstance(grads, list | tuple) else [grads]
     return [(grad() if callable(grad) else grad) if need else None for grad, need in zip(grads, needs)]
 
@@ -274,10 +308,10 @@ def _by_kernel(
     xp = device.xp
     with np.errstate(all="ignore"):
         if entry.pullback:
-            arrays = _listed(entry.pullback(*grad), needs)
+            arrays = listed(entry.pullback(*grad), needs)
         else:
             env = env_for(entry.op, [operand.handle for operand in inputs], device)
-            arrays = _listed(entry.op.backward(env, _one_or_all(grad), given, _one_or_all(out)), needs)
+            arrays = listed(entry.op.backward(env, one_or_all(grad), given, one_or_all(out)), needs)
     origin = Origin.at(entry.site)
     tensors = [None if a is None else Tensor(xp.asarray(a, order="C"), device, origin) for a in arrays]
     if state.taping and (made := [tensor for tensor in tensors if tensor is not None]):

@@ -81,7 +81,7 @@ def _store(
         if data.shape != () or shape != (1,):
             raise AssertionError(f"the kernel of {op} gave {data.shape}, but its relation says {shape}")
         data = data.reshape(1)
-    origin = _origin(data, inputs, site)
+    origin = origin_of(data, inputs, site)
     for tensor in inputs:
         if data is tensor.data or (data.base is not None and env.xp.may_share_memory(data, tensor.data)):
             if view:
@@ -90,7 +90,7 @@ def _store(
     return Tensor(data if env.xp is not np or data.flags.writeable else data.copy(), env.device, origin)
 
 
-def _origin(data: Any, inputs: Sequence[Tensor], site: Site | None) -> Origin:
+def origin_of(data: Any, inputs: Sequence[Tensor], site: Site | None) -> Origin:
     if not inputs:
         return Origin.at(site)
     first = inputs[0]
@@ -104,16 +104,16 @@ def _run_composition(op: Op, inputs: Sequence[Tensor], site: Site | None, env: E
     F = functional(env.device, site)
     results = op.expand(F, *F.wrap(inputs))
     tensors = [each.handle for each in ([results] if isinstance(results, Operand) else results)]
-    return _distinct(tensors, inputs, site)
+    return distinct(tensors, inputs, site)
 
 
-def _distinct(outputs: Sequence[Tensor], inputs: Sequence[Tensor], site: Site | None) -> list[Tensor]:
+def distinct(outputs: Sequence[Tensor], inputs: Sequence[Tensor], site: Site | None) -> list[Tensor]:
     """`outputs`, with copies in place of any that is an input or is repeated."""
-    taken, distinct = {tensor.id for tensor in inputs}, []
+    taken, kept = {tensor.id for tensor in inputs}, []
     for tensor in outputs:
-        distinct.append(run_op(lookup("_copy")(), [tensor], site=site)[0] if tensor.id in taken else tensor)
+        kept.append(run_op(lookup("_copy")(), [tensor], site=site)[0] if tensor.id in taken else tensor)
         taken.add(tensor.id)
-    return distinct
+    return kept
 
 
 def functional(
@@ -183,7 +183,7 @@ class Program:
                 slots[slot] = tensor
             for slot in step.frees:
                 slots[slot] = None
-        return _distinct([slots[slot] for slot in self._outputs], inputs, None)
+        return distinct([slots[slot] for slot in self._outputs], inputs, None)
 
 
 def is_dynamic(graph: Graph) -> bool:

@@ -36,6 +36,8 @@ def softplus(x: Term) -> Term:
 
 def power(x: Term, exponent: float) -> Term | None:
     """Only the powers that a few products or a root give."""
+    if exponent == -0.5:  # Unlike a root, a power is defined at minus infinity, and positive at -0.
+        return select(Term("eq", x, -math.inf), 0, 1 / sqrt(x + 0))
     if exponent < 0:
         return (positive := power(x, -exponent)) and 1 / positive
     if exponent == 0.5:

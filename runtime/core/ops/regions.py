@@ -60,6 +60,8 @@ class Region(WithSubgraphs):
         body = self.graphs[0]
         read = [value for node in body.nodes for value in node.inputs if value in body.inputs]
         chain = " ".join(_link(node.op) for node in body.nodes)
+        if ("elemwise_add" in chain) != self.with_sum:  # Its kernel adds in place, which ours never assume.
+            return False
         return tuple(read) == body.inputs and re.fullmatch(self.chains, chain) is not None
 
 

@@ -90,5 +90,5 @@ class Backend(Protocol):
 
 
 # Given a node and its inputs in the new graph: what stands for its outputs and why, or None to keep it.
-Change = Callable[[Node, tuple[Value, ...]], tuple[Sequence[Value], Verdict] | None]
+Change = Callable[[Node, tuple[Value, ...]], tuple[Sequence[Value], Verdict | None] | None]
 Rewrite = Callable[[TypedGraph], Change]

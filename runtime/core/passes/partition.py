@@ -72,7 +72,8 @@ def _rewritten(
     def recorded(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value] | None:
         if (found := change(node, inputs)) is None:
             return None
-        verdicts[node] = found[1]
+        if found[1]:
+            verdicts[node] = found[1]
         return found[0]
 
     twins = graph.rewrite(recorded)

@@ -1,0 +1,7 @@
+"""The tuned CPU path. Importing it costs little: the compiler is loaded when something first gets hot."""
+
+from .graphs import executor_for
+from .single import backward, compute
+from .updates import update
+
+__all__ = ["backward", "compute", "executor_for", "update"]

@@ -1,0 +1,297 @@
+"""Writing LLVM code with Python's operators. Python's own numbers and loops are settled while writing."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import struct
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+
+class Machine(NamedTuple):
+    """The floats in a vector register, and the number of those registers."""
+
+    lanes: int
+    registers: int
+
+
+class Kernel(Protocol):
+    """A hashable description of a function that is called once for each task, with its arrays' addresses."""
+
+    def write(self, code: Code) -> int:
+        """Write the function, and give the number of tasks."""
+
+
+class Register:
+    __slots__ = ("code", "name", "type")
+
+    def __init__(self, code: Code, type: str, name: str) -> None:
+        self.code, self.type, self.name = code, type, name
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+    def like(self, other: Any) -> Any:
+        return other if isinstance(other, Register) else self.code.constant(self.type, other)
+
+    def apply(self, instruction: str, other: Any, type: str = "") -> Any:
+        return self.code.emit(type or self.type, f"{instruction} {self}, {self.like(other).name}")
+
+    def cast(self, type: str, instruction: str = "bitcast") -> Any:
+        return self.code.emit(type, f"{instruction} {self} to {type}")
+
+    def __and__(self, other: Any) -> Any:
+        return self if other is True else self.apply("and", other)
+
+    def __or__(self, other: Any) -> Any:
+        return self.apply("or", other)
+
+    __rand__ = __and__
+
+
+class Int(Register):
+    """An index, or a vector of integers. `//` and `%` are for what is not negative."""
+
+    __slots__ = ()
+
+    def __add__(self, other: Any) -> Any:
+        return self if other == 0 else self.apply("add", other)
+
+    def __sub__(self, other: Any) -> Any:
+        return self if other == 0 else self.apply("sub", other)
+
+    def __mul__(self, other: Any) -> Any:
+        return 0 if other == 0 else self if other == 1 else self.apply("mul", other)
+
+    def __floordiv__(self, other: int) -> Any:
+        return self if other == 1 else self.apply("udiv", other)
+
+    def __mod__(self, other: int) -> Any:
+        return 0 if other == 1 else self.apply("urem", other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
+class Pointer(Register):
+    """The address of a float."""
+
+    __slots__ = ()
+
+    def __add__(self, floats: Any) -> Pointer:
+        if floats == 0:
+            return self
+        return self.code.emit("ptr", f"getelementptr float, {self}, {self.code.index(floats)}")
+
+
+class Vector(Register):
+    """Floats. Products and sums are fused only by `fma`, so the same term always gives the same bits."""
+
+    __slots__ = ()
+
+    def __add__(self, other: Any) -> Vector:
+        return self.apply("fadd", other)
+
+    def __sub__(self, other: Any) -> Vector:
+        return self.apply("fsub", other)
+
+    def __mul__(self, other: Any) -> Vector:
+        return self.apply("fmul", other)
+
+    def __truediv__(self, other: Any) -> Vector:
+        return self.apply("fdiv", other)
+
+    def __neg__(self) -> Vector:
+        return self.code.emit(self.type, f"fneg {self}")
+
+    def test(self, relation: str, other: Any) -> Register:
+        return self.apply(f"fcmp {relation}", other, self.code.mask_type)
+
+    def call(self, name: str, *others: Any) -> Vector:
+        name = f"llvm.{name}.v{self.code.lanes}f32"
+        return self.code.call(self.type, name, self, *map(self.like, others))
+
+    def fma(self, factor: Any, addend: Any) -> Vector:
+        return self.call("fmuladd", factor, addend)
+
+
+class Variable:
+    """A register that a loop may change."""
+
+    def __init__(self, initial: Register) -> None:
+        self._code, self._type = initial.code, initial.type
+        self._place = self._code.reserve(initial.type)
+        self.value = initial
+
+    @property
+    def value(self) -> Any:
+        return self._code.emit(self._type, f"load {self._type}, {self._place}")
+
+    @value.setter
+    def value(self, new: Register) -> None:
+        self._code.lines.append(f"store {new}, {self._place}")
+
+
+class Code:
+    """One function of (addresses, task, alarm). A kernel sets the alarm to disown its result."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine, self.lanes = machine, machine.lanes
+        self.vector_type, self.mask_type = f"<{self.lanes} x float>", f"<{self.lanes} x i1>"
+        self.bits_type = f"<{self.lanes} x i32>"
+        self.lines: list[str] = []
+        self.task = Int(self, "i64", "%task")
+        self._start: list[str] = []
+        self._declarations: dict[str, None] = {}
+        self._numbers = itertools.count()
+        self._classes = {"ptr": Pointer, "i64": Int, self.bits_type: Int, self.vector_type: Vector}
+
+    def text(self, name: str) -> str:
+        width = f'"min-legal-vector-width"="{32 * self.lanes}" "prefer-vector-width"="{32 * self.lanes}"'
+        head = f"define void @{name}(ptr %arrays, i64 %task, ptr %alarm) nounwind {width} {{"
+        return "\n".join([*self._declarations, head, *self._start, *self.lines, "ret void", "}"])
+
+    def emit(self, type: str, text: str) -> Any:
+        name = f"%r{next(self._numbers)}"
+        self.lines.append(f"{name} = {text}")
+        return self._classes.get(type, Register)(self, type, name)
+
+    def constant(self, type: str, value: Any) -> Any:
+        if type == self.vector_type:
+            with np.errstate(over="ignore"):
+                text = f"splat (float 0x{struct.pack('>d', np.float32(value)).hex()})"
+        else:
+            text = f"splat (i32 {value})" if type == self.bits_type else str(int(value))
+        return self._classes.get(type, Register)(self, type, text)
+
+    def number(self, value: float) -> Vector:
+        return self.constant(self.vector_type, value)
+
+    def index(self, value: Any) -> Int:
+        return value if isinstance(value, Register) else self.constant("i64", value)  # type: ignore[return-value]
+
+    def call(self, type: str, name: str, *arguments: Register) -> Any:
+        self._declarations[f"declare {type} @{name}({', '.join(each.type for each in arguments)})"] = None
+        text = f"call {type} @{name}({', '.join(map(str, arguments))})"
+        return self.lines.append(text) if type == "void" else self.emit(type, text)
+
+    def reserve(self, type: str) -> Pointer:
+        """Room on the stack."""
+        name = f"%r{next(self._numbers)}"
+        self._start.append(f"{name} = alloca {type}, align 64")
+        return Pointer(self, "ptr", name)
+
+    def arrays(self, count: int) -> list[Pointer]:
+        places = [self.emit("ptr", f"getelementptr ptr, ptr %arrays, i64 {index}") for index in range(count)]
+        return [self.emit("ptr", f"load ptr, {place}") for place in places]
+
+    def sound_alarm(self) -> None:
+        self.lines.append("store atomic i64 1, ptr %alarm monotonic, align 8")
+
+    # Choices and loops
+
+    def select(self, condition: Any, then: Any, otherwise: Any) -> Any:
+        if isinstance(condition, bool):
+            return then if condition else otherwise
+        return self.emit(then.type, f"select {condition}, {then}, {then.like(otherwise)}")
+
+    def within(self, index: Any, stop: Any) -> Any:
+        """Whether 0 <= index < stop."""
+        if isinstance(index, int) and isinstance(stop, int):
+            return 0 <= index < stop
+        return self.index(index).apply("icmp ult", stop, "i1")
+
+    def least(self, first: Any, second: Any) -> Any:
+        if isinstance(first, int) and isinstance(second, int):
+            return min(first, second)
+        return self.call("i64", "llvm.smin.i64", self.index(first), self.index(second))
+
+    @contextlib.contextmanager
+    def when(self, condition: Any) -> Iterator[None]:
+        label = f"if{next(self._numbers)}"
+        condition = self.constant("i1", condition) if isinstance(condition, bool) else condition
+        self.lines += [f"br {condition}, label %{label}, label %{label}.end", f"{label}:"]
+        yield
+        self.lines += [f"br label %{label}.end", f"{label}.end:"]
+
+    def either(self, condition: Any) -> Iterator[bool]:
+        """Write both branches: the body of a `for` over this is run with True and with False."""
+        if isinstance(condition, bool):
+            yield condition
+            return
+        label = f"if{next(self._numbers)}"
+        self.lines.append(f"br {condition}, label %{label}.True, label %{label}.False")
+        for branch in (True, False):
+            self.lines.append(f"{label}.{branch}:")
+            yield branch
+            self.lines.append(f"br label %{label}.end")
+        self.lines.append(f"{label}.end:")
+
+    def loop(self, start: Any, stop: Any, step: int = 1) -> Iterator[Any]:
+        """A loop over a range. One whose ends are registers must not be empty."""
+        if isinstance(start, int) and isinstance(stop, int) and stop - start <= step:
+            yield from range(start, stop, step)
+            return
+        label, counter = f"for{next(self._numbers)}", Variable(self.index(start))
+        self.lines += [f"br label %{label}", f"{label}:"]
+        index = counter.value
+        yield index
+        counter.value = following = index.apply("add nsw", step)
+        again = following.apply("icmp slt", stop, "i1")
+        self.lines += [f"br {again}, label %{label}, label %{label}.end", f"{label}.end:"]
+
+    def vectors(self, size: int) -> Iterator[tuple[Any, int]]:
+        """A loop over `size` floats: (position, count) for the whole vectors, and then for what is left."""
+        whole = size - size % self.lanes
+        for position in self.loop(0, whole, self.lanes):
+            yield position, self.lanes
+        if whole < size:
+            yield whole, size - whole
+
+    # Memory. `count` is how many lanes exist; it may be a register if `stride` is 0 or 1.
+
+    def first_lanes(self, count: Any) -> Register:
+        lanes = ", ".join(f"i32 {lane}" for lane in range(self.lanes))
+        limit = self._spread(self.index(count).cast("i32", "trunc"), self.bits_type)
+        return self.emit(self.mask_type, f"icmp slt {self.bits_type} <{lanes}>, {limit.name}")
+
+    def _spread(self, scalar: Register, type: str) -> Any:
+        first = self.emit(type, f"insertelement {type} poison, {scalar}, i32 0")
+        return self.emit(type, f"shufflevector {first}, {type} poison, {self.bits_type} zeroinitializer")
+
+    def shuffle(self, first: Vector, second: Vector, lanes: Any) -> Vector:
+        chosen = ", ".join(f"i32 {lane}" for lane in lanes)
+        return self.emit(first.type, f"shufflevector {first}, {second}, {self.bits_type} <{chosen}>")
+
+    def load(self, at: Pointer, stride: int = 1, count: Any = None) -> Vector:
+        type, count = self.vector_type, self.lanes if count is None else count
+        if stride == 0:
+            return self._spread(self.emit("float", f"load float, {at}"), type)
+        if stride == 1 and count == self.lanes:
+            return self.emit(type, f"load {type}, {at}, align 4")
+        result = self.number(0)
+        if stride == 1:
+            name = f"llvm.masked.load.v{self.lanes}f32.p0"
+            return self.call(type, name, at, self.constant("i32", 4), self.first_lanes(count), result)
+        for lane in range(count):
+            scalar = self.emit("float", f"load float, {at + lane * stride}")
+            result = self.emit(type, f"insertelement {result}, {scalar}, i32 {lane}")
+        return result
+
+    def store(self, value: Vector, at: Pointer, stride: int = 1, count: Any = None) -> None:
+        count = self.lanes if count is None else count
+        if stride == 1 and count == self.lanes:
+            self.lines.append(f"store {value}, {at}, align 4")
+        elif stride == 1 and count != 1:
+            name = f"llvm.masked.store.v{self.lanes}f32.p0"
+            self.call("void", name, value, at, self.constant("i32", 4), self.first_lanes(count))
+        else:
+            for lane in range(count):
+                scalar = self.emit("float", f"extractelement {value}, i32 {lane}")
+                self.lines.append(f"store {scalar}, {at + lane * stride}")
+
+    def prefetch(self, at: Pointer) -> None:
+        """Ask for a line in the second cache. Any address will do: this never faults."""
+        self.call("void", "llvm.prefetch.p0", at, *[self.constant("i32", each) for each in (0, 2, 1)])

@@ -1,0 +1,125 @@
+"""From LLVM code to an address, through llvmlite, the compiler under Numba. Machine code is kept on disk."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import functools
+import hashlib
+import os
+import platform
+import threading
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .code import Code, Kernel, Machine
+
+MOST_FILES = 8192
+_NAME = "KERNEL"
+
+# Compiling, and packing shared weights, take turns. A fork waits for its turn, so a child finds both whole.
+lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock._at_fork_reinit
+    )  # type: ignore[attr-defined]
+
+
+class Function(NamedTuple):
+    address: int
+    tasks: int
+
+
+class Compiler:
+    def __init__(self, llvm: Any, cpu: str, features: str, machine: Machine) -> None:
+        self.machine, self._llvm = machine, llvm
+        target = llvm.Target.from_triple(llvm.get_process_triple())
+        self._target, owned = (target.create_target_machine(cpu, features, opt=2, jit=True) for _ in range(2))
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), owned)
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._engine))  # Threads run its code until the very end.
+        self._salt = f"{llvm.llvm_version_info} {self._target.triple} {cpu} {features}"
+        self._functions: dict[Kernel, Function] = {}
+        self._addresses: dict[str, int] = {}
+
+    def function(self, kernel: Kernel) -> Function:
+        if (found := self._functions.get(kernel)) is None:
+            code = Code(self.machine)
+            tasks = kernel.write(code)
+            found = self._functions[kernel] = Function(self.address(code.text(_NAME)), tasks)
+        return found
+
+    def address(self, text: str) -> int:
+        """That of the function called KERNEL."""
+        name = "k" + hashlib.sha256((self._salt + text).encode()).hexdigest()[:32]
+        with lock:
+            if name not in self._addresses:
+                binary = _read(name) or _keep(name, self._compile(text.replace(_NAME, name)))
+                self._engine.add_object_file(self._llvm.ObjectFileRef.from_data(binary))
+                self._engine.finalize_object()
+                self._addresses[name] = self._engine.get_function_address(name)
+            return self._addresses[name]
+
+    def _compile(self, text: str) -> bytes:
+        """The code is already vectorized and unrolled, so a few passes do as well as all of them."""
+        llvm = self._llvm
+        module = llvm.parse_assembly(text, llvm.create_context())
+        module.triple, module.data_layout = self._target.triple, str(self._target.target_data)
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_aggressive_dce_pass()
+        passes.run(module, llvm.create_pass_builder(self._target, llvm.create_pipeline_tuning_options(2)))
+        return self._target.emit_object(module)
+
+
+@functools.cache
+def compiler(vectors: str = "") -> Compiler | None:
+    """None without llvmlite or a suitable processor. `vectors="avx2"` leaves AVX-512 unused."""
+    try:
+        import llvmlite.binding as llvm
+    except (ImportError, OSError):
+        return None
+    if os.name != "posix" or llvm.llvm_version_info < (20,):
+        return None
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features()
+    if platform.machine() in ("aarch64", "arm64"):
+        return Compiler(llvm, cpu, features.flatten(), Machine(4, 32))
+    if not (features.get("avx2") and features.get("fma")):
+        return None
+    if vectors == "avx2" or not features.get("avx512vl"):
+        return Compiler(llvm, "x86-64-v3", "", Machine(8, 16))
+    return Compiler(llvm, cpu, features.flatten(), Machine(16, 32))
+
+
+@functools.cache
+def _folder() -> Path:
+    import platformdirs
+
+    folder = Path(os.environ.get("HYBRIDVIZ_CACHE") or platformdirs.user_cache_dir("hybridviz")) / "kernels"
+    with contextlib.suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if len(files := list(folder.glob("k*.kernel"))) > MOST_FILES:
+            for file in sorted(files, key=os.path.getmtime)[: -MOST_FILES // 2]:
+                file.unlink()
+    return folder
+
+
+def _digest(name: str, binary: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + binary).digest()
+
+
+def _read(name: str) -> bytes | None:
+    """A file that is torn or damaged fails its digest, and is compiled again."""
+    try:
+        content = (_folder() / f"{name}.kernel").read_bytes()
+    except OSError:
+        return None
+    return content[32:] if content[:32] == _digest(name, content[32:]) else None
+
+
+def _keep(name: str, binary: bytes) -> bytes:
+    with contextlib.suppress(OSError):
+        (_folder() / f"{name}.kernel").write_bytes(_digest(name, binary) + binary)
+    return binary

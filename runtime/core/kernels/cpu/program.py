@@ -1,0 +1,110 @@
+"""A compiled computation for one set of shapes, and its gradient."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...eager.tensor import Tensor
+from ...ir.env import Array
+from . import memory
+from .lowering.expansion import Expansion, Slot
+from .lowering.schedule import Schedule
+from .native.jit import Compiler
+from .routines import Routine
+from .weights import Preparation
+
+
+class Program:
+    """`fixed` are the positions of the inputs that are weights, which belong to `owner`.
+
+    `seeds` pairs each output that will get a gradient with a slot for it.
+    """
+
+    def __init__(
+        self,
+        compiler: Compiler,
+        F: Expansion,
+        inputs: Sequence[Slot],
+        outputs: Sequence[Slot],
+        seeds: Sequence[tuple[Slot, Slot]] = (),
+        fixed: Sequence[int] = (),
+        owner: Hashable = None,
+    ) -> None:
+        grads = F.gradients(seeds, inputs) if seeds else []
+        self.outputs, self.grads, self._fixed = outputs, grads, fixed
+        self.states = [position for position, slot in enumerate(inputs) if slot in F.assigned]
+        results, wanted = [F.value_of(slot) for slot in outputs], [F.value_of(slot) for slot in grads if slot]
+        s = Schedule(
+            compiler.machine, F.calls, [*results, *wanted, *F.assigned.values()], folds=owner is not None
+        )
+        self.draws = any(call.op.is_random for call in s.calls)
+        given = [s.given(slot, position in fixed) for position, slot in enumerate(inputs)]
+        s.lower(is_backward=False)
+        made = [s.result(slot) for slot in results]
+        for state, new in F.assigned.items():  # Last, so that a run that is given up leaves no trace.
+            s.store(s.term(new), s.view(state))
+        forward_steps = len(s.steps)
+        later = [s.given(seed) for _, seed in seeds]
+        s.lower(is_backward=True)
+        later += [s.result(slot) for slot in wanted]
+
+        fixed_steps = [step for step in s.steps if step.written[0].is_fixed]
+        self.steps = [step for step in s.steps if not step.written[0].is_fixed]
+        forward_steps -= len(fixed_steps)
+        used = dict.fromkeys(view.buffer for step in self.steps for view in step.views)
+        constants = [buffer for buffer in used if buffer.constant is not None]
+        kept = [buffer for buffer in used if buffer.is_fixed and not buffer.is_outside]
+        self._constants = [buffer.constant for buffer in constants]
+        self._preparation = kept and Preparation(
+            compiler, owner, fixed_steps, [given[each] for each in fixed], kept
+        )
+        outside = [*given, *made, *constants, *kept, *later]
+        offsets, self._scratch = memory.plan(self.steps, outside)
+        self.places = {buffer: (0, offset) for buffer, offset in offsets.items()}
+        self.places |= {buffer: (position, 0) for position, buffer in enumerate(outside, 1)}
+        self._forward = Routine(compiler, self.steps[:forward_steps], self.places)
+        self._backward = Routine(compiler, self.steps[forward_steps:], self.places)
+        read: set[Any] = {view.buffer for step in self.steps[forward_steps:] for view in step.views}
+        self.read_later = [position for position, buffer in enumerate([*given, *made]) if buffer in read]
+
+    def run(self, inputs: Sequence[Array], tensors: Sequence[Tensor] = ()) -> Run | None:
+        """None if the reference has to do it. `tensors` hold the inputs, if some are fixed."""
+        prepared = (
+            self._preparation.arrays([tensors[each] for each in self._fixed]) if self._preparation else []
+        )
+        if prepared is None:
+            return None
+        outputs = [np.empty(slot.shape, slot.dtype) for slot in self.outputs]
+        run = Run(self, outputs, (memory.take(self._scratch), *inputs, *outputs, *self._constants, *prepared))
+        return run if self._forward(run.arrays) else None
+
+
+def _room_for(slot: Slot, offered: Any) -> Array:
+    fits = type(offered) is np.ndarray and offered.shape == slot.shape and offered.dtype == slot.dtype
+    return offered if fits else np.empty(slot.shape, slot.dtype)
+
+
+class Run:
+    """A forward pass. It holds its arena, with what the gradient needs, until that is used or it is dropped."""
+
+    __slots__ = ("arrays", "outputs", "program")
+
+    def __init__(self, program: Program, outputs: list[Array], arrays: tuple[Any, ...]) -> None:
+        self.program, self.outputs, self.arrays = program, outputs, arrays
+
+    def gradients(self, seeds: Sequence[Array], rooms: Sequence[Array | None]) -> list[Array | None] | None:
+        """Each goes into its room, if it has one. Only once, as the pass reuses the memory of what it has read."""
+        arrays, self.arrays = self.arrays, ()
+        if not arrays:
+            return None
+        grads = [slot and _room_for(slot, room) for slot, room in zip(self.program.grads, rooms)]
+        is_done = self.program._backward((*arrays, *seeds, *[each for each in grads if each is not None]))
+        memory.give_back(arrays[0])
+        return grads if is_done else None
+
+    def __del__(self, give_back: Any = memory.give_back) -> None:
+        if self.arrays:
+            give_back(self.arrays[0])

@@ -1,0 +1,131 @@
+"""Elementwise chains, reductions, products, norms and recurrent layers, against the reference."""
+
+import math
+
+import numpy as np
+import pytest
+
+import runtime as mx
+
+pytestmark = pytest.mark.usefixtures("vectors")
+
+SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -1.0, 88.7, 89.0, -87.0, -104.0, 1e-40, 3e38, -3e38]
+SWEEP = np.concatenate([SPECIAL, np.linspace(-30, 30, 1201), np.geomspace(1e-30, 1e30, 500)]).astype("float32")
+FUNCTIONS = {
+    "exp": np.exp,
+    "expm1": np.expm1,
+    "log": np.log,
+    "log1p": np.log1p,
+    "tanh": np.tanh,
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "erf": np.vectorize(math.erf),
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_polynomials_are_within_a_few_roundings(paths, name):
+    block = mx.gluon.nn.HybridLambda(name)
+    block.hybridize()
+    x = np.concatenate([SWEEP, -SWEEP])
+    with paths.using("tuned"), np.errstate(all="ignore"):
+        found, expected = block(mx.nd.array(x)).asnumpy(), FUNCTIONS[name](x.astype("float64")).astype("float32")
+    assert paths.kernels == ["Loop"]
+    np.testing.assert_allclose(found, expected, rtol=5e-7, atol=1e-38)
+
+
+def test_elementwise_ops_treat_special_values_as_the_reference_does(paths):
+    def function(F, x, y):
+        unary = "abs sign floor ceil trunc square sqrt rsqrt reciprocal negative logical_not relu softsign log2"
+        binary = "add sub mul div maximum minimum equal not_equal greater greater_equal lesser lesser_equal"
+        return [
+            *(getattr(F, name)(x) for name in unary.split()),
+            *(getattr(F, f"broadcast_{name}")(x, y) for name in binary.split()),
+            *(F.LeakyReLU(x, act_type=kind) for kind in ("leaky", "elu", "selu", "gelu")),
+            *(F.Activation(x, kind) for kind in ("softrelu", "mish", "log_sigmoid")),
+            *(F.clip(x, -1, 2), F.hard_sigmoid(x), F.smooth_l1(x, 2), x**3, x**-0.5, 2 / x, F.maximum(x, np.nan)),
+            F.where(x, -x, x * x),
+        ]
+
+    values = np.array([np.nan, np.inf, -np.inf, 0, -0.0, 1, -1, 2.5, -0.3], "float32")
+    paths.check(function, values[:, None], values[None], tolerance=1e-6)
+
+
+def test_a_chain_is_one_loop(paths):
+    paths.check(lambda F, x: 0.5 * x * (1 + F.tanh(0.8 * (x + 0.04 * x * x * x))), (301, 203))
+    assert paths.kernels == ["Loop"]
+
+
+def test_broadcasts_and_views(paths):
+    def function(F, x, y):
+        parts = F.split(F.broadcast_mul(x, y).transpose((2, 0, 1)), 2, axis=1)
+        joined = F.concat(F.flip(parts[1], 2) + 1, parts[0], dim=2).reshape((0, -1))
+        return F.stack(joined, F.exp(joined), axis=1).slice((1, 0, None), (None, 2, None), (2, 1, -3)), x
+
+    paths.check(function, (4, 1, 19), (1, 5, 19), train=True)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((5, 3, 37), 2), ((5, 3, 37), (0, 2)), ((1200, 21), 0), ((3, 20011), None), ((4, 1), 1)]
+)
+def test_reductions(paths, shape, axis):
+    def function(F, x):
+        return F.mean(F.square(x), axis), F.max(x, axis), F.min(x, axis, keepdims=True)
+
+    paths.check(function, paths.array(shape, spoiled=True))
+    paths.check(function, shape, train=True)
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((7, 45), -1), ((3, 5, 18), 1), ((40, 3), 1)])
+def test_softmax_and_layer_norm(paths, shape, axis):
+    def function(F, x, gamma, beta):
+        return F.softmax(x, axis=axis, temperature=2), F.log_softmax(x, axis=axis), F.LayerNorm(x, gamma, beta, axis=axis)
+
+    paths.check(function, paths.array(shape, spoiled=True), (shape[axis],), (shape[axis],))
+    paths.check(function, shape, (shape[axis],), (shape[axis],), train=True)
+
+
+@pytest.mark.parametrize("train", [False, True])
+@pytest.mark.parametrize("attributes", [{"fix_gamma": False}, {"axis": -1}, {"use_global_stats": True}])
+def test_batch_norm_and_its_moving_statistics(paths, attributes, train):
+    def function(F, x, *vectors):
+        return F.relu(F.BatchNorm(x, *vectors, **attributes))
+
+    paths.check(function, paths.array((3, 19, 4, 19)) + 5, (19,), (19,), (19,), paths.array(19) ** 2, train=train)
+
+
+@pytest.mark.parametrize(
+    ("rows", "depth", "columns"), [(1, 33, 70), (13, 1, 5), (37, 65, 129), (16, 40, 64), (9, 20, 1), (5, 5000, 7)]
+)
+def test_dense(paths, rows, depth, columns):
+    def function(F, x, w, b, residual):
+        return F.tanh(F.FullyConnected(x, w, b, num_hidden=columns) * 0.1 + residual)
+
+    shapes = (columns, depth), (columns,), (rows, columns)
+    paths.check(function, paths.array((rows, depth), spoiled=True), *shapes)
+    paths.check(function, (rows, depth), *shapes, train=True, tolerance=1e-4)
+
+
+def test_a_layer_with_all_that_follows_it_is_one_kernel(paths):
+    def function(F, x, w, b, *vectors):
+        y = F.BatchNorm(F.FullyConnected(x, w, b, num_hidden=24), *vectors, fix_gamma=False)
+        return F.LeakyReLU(y + x, act_type="gelu")
+
+    paths.check(function, (11, 24), (24, 24), (24,), (24,), (24,), (24,), paths.array(24) ** 2)
+    assert paths.kernels == ["Product"]
+
+
+@pytest.mark.parametrize("flips", [(False, False), (True, True), (False, True)])
+def test_batch_dot(paths, flips):
+    left, right = [(3, 2, *sizes[:: -1 if flip else 1]) for sizes, flip in zip([(7, 18), (18, 21)], flips)]
+    paths.check(lambda F, a, b: F.batch_dot(a, b, *flips), left, right, train=True)
+
+
+@pytest.mark.parametrize(("mode", "gates", "sides"), [("lstm", 4, 1), ("gru", 3, 2), ("rnn_tanh", 1, 1)])
+def test_recurrent_layers(paths, mode, gates, sides):
+    def function(F, x, weights, *states):
+        settings = {"state_size": 9, "num_layers": 1, "bidirectional": sides == 2, "state_outputs": True}
+        return list(F.RNN(x, weights, *states, mode=mode, **settings))
+
+    shapes = [(sides * gates * 9 * (5 + 9 + 2),), *[(sides, 3, 9)] * (1 + (mode == "lstm"))]
+    paths.check(function, paths.array((4, 3, 5), spoiled=True), *shapes)
+    paths.check(function, (4, 3, 5), *shapes, train=True)
