@@ -10,7 +10,9 @@ import runtime as mx
 pytestmark = pytest.mark.usefixtures("vectors")
 
 SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1.0, -1.0, 88.7, 89.0, -87.0, -104.0, 1e-40, 3e38, -3e38]
-SWEEP = np.concatenate([SPECIAL, np.linspace(-30, 30, 1201), np.geomspace(1e-30, 1e30, 500)]).astype("float32")
+SWEEP = np.concatenate([SPECIAL, np.linspace(-30, 30, 1201), np.geomspace(1e-30, 1e30, 500)]).astype(
+    "float32"
+)
 FUNCTIONS = {
     "exp": np.exp,
     "expm1": np.expm1,
@@ -28,21 +30,34 @@ def test_polynomials_are_within_a_few_roundings(paths, name):
     block.hybridize()
     x = np.concatenate([SWEEP, -SWEEP])
     with paths.using("tuned"), np.errstate(all="ignore"):
-        found, expected = block(mx.nd.array(x)).asnumpy(), FUNCTIONS[name](x.astype("float64")).astype("float32")
+        found, expected = (
+            block(mx.nd.array(x)).asnumpy(),
+            FUNCTIONS[name](x.astype("float64")).astype("float32"),
+        )
     assert paths.kernels == ["Loop"]
     np.testing.assert_allclose(found, expected, rtol=5e-7, atol=1e-38)
 
 
 def test_elementwise_ops_treat_special_values_as_the_reference_does(paths):
     def function(F, x, y):
-        unary = "abs sign floor ceil trunc square sqrt rsqrt reciprocal negative logical_not relu softsign log2"
+        unary = (
+            "abs sign floor ceil trunc square sqrt rsqrt reciprocal negative logical_not relu softsign log2"
+        )
         binary = "add sub mul div maximum minimum equal not_equal greater greater_equal lesser lesser_equal"
         return [
             *(getattr(F, name)(x) for name in unary.split()),
             *(getattr(F, f"broadcast_{name}")(x, y) for name in binary.split()),
             *(F.LeakyReLU(x, act_type=kind) for kind in ("leaky", "elu", "selu", "gelu")),
             *(F.Activation(x, kind) for kind in ("softrelu", "mish", "log_sigmoid")),
-            *(F.clip(x, -1, 2), F.hard_sigmoid(x), F.smooth_l1(x, 2), x**3, x**-0.5, 2 / x, F.maximum(x, np.nan)),
+            *(
+                F.clip(x, -1, 2),
+                F.hard_sigmoid(x),
+                F.smooth_l1(x, 2),
+                x**3,
+                x**-0.5,
+                2 / x,
+                F.maximum(x, np.nan),
+            ),
             F.where(x, -x, x * x),
         ]
 
@@ -65,7 +80,8 @@ def test_broadcasts_and_views(paths):
 
 
 @pytest.mark.parametrize(
-    ("shape", "axis"), [((5, 3, 37), 2), ((5, 3, 37), (0, 2)), ((1200, 21), 0), ((3, 20011), None), ((4, 1), 1)]
+    ("shape", "axis"),
+    [((5, 3, 37), 2), ((5, 3, 37), (0, 2)), ((1200, 21), 0), ((3, 20011), None), ((4, 1), 1)],
 )
 def test_reductions(paths, shape, axis):
     def function(F, x):
@@ -78,7 +94,11 @@ def test_reductions(paths, shape, axis):
 @pytest.mark.parametrize(("shape", "axis"), [((7, 45), -1), ((3, 5, 18), 1), ((40, 3), 1)])
 def test_softmax_and_layer_norm(paths, shape, axis):
     def function(F, x, gamma, beta):
-        return F.softmax(x, axis=axis, temperature=2), F.log_softmax(x, axis=axis), F.LayerNorm(x, gamma, beta, axis=axis)
+        return (
+            F.softmax(x, axis=axis, temperature=2),
+            F.log_softmax(x, axis=axis),
+            F.LayerNorm(x, gamma, beta, axis=axis),
+        )
 
     paths.check(function, paths.array(shape, spoiled=True), (shape[axis],), (shape[axis],))
     paths.check(function, shape, (shape[axis],), (shape[axis],), train=True)
@@ -90,11 +110,14 @@ def test_batch_norm_and_its_moving_statistics(paths, attributes, train):
     def function(F, x, *vectors):
         return F.relu(F.BatchNorm(x, *vectors, **attributes))
 
-    paths.check(function, paths.array((3, 19, 4, 19)) + 5, (19,), (19,), (19,), paths.array(19) ** 2, train=train)
+    paths.check(
+        function, paths.array((3, 19, 4, 19)) + 5, (19,), (19,), (19,), paths.array(19) ** 2, train=train
+    )
 
 
 @pytest.mark.parametrize(
-    ("rows", "depth", "columns"), [(1, 33, 70), (13, 1, 5), (37, 65, 129), (16, 40, 64), (9, 20, 1), (5, 5000, 7)]
+    ("rows", "depth", "columns"),
+    [(1, 33, 70), (13, 1, 5), (37, 65, 129), (16, 40, 64), (9, 20, 1), (5, 5000, 7)],
 )
 def test_dense(paths, rows, depth, columns):
     def function(F, x, w, b, residual):

@@ -18,7 +18,13 @@ CONVOLUTIONS = {
     "multiplier": ((1, 4, 6, 5), 8, (2, 2), {"num_group": 4}, "Product"),
     "large": ((2, 2, 50, 46), 3, (3, 3), {"pad": (1, 1)}, "Product"),
     "depthwise": ((2, 21, 9, 31), 21, (3, 3), {"num_group": 21, "pad": (1, 1)}, "Window"),
-    "depthwise strided": ((1, 8, 11, 10), 8, (5, 3), {"num_group": 8, "stride": (2, 2), "pad": (2, 0)}, "Window"),
+    "depthwise strided": (
+        (1, 8, 11, 10),
+        8,
+        (5, 3),
+        {"num_group": 8, "stride": (2, 2), "pad": (2, 0)},
+        "Window",
+    ),
     "depthwise 1-D": ((2, 5, 19), 5, (4,), {"num_group": 5, "dilate": (2,), "pad": (3,)}, "Window"),
     "1-D": ((2, 20, 17), 7, (3,), {"pad": (4,)}, "Product"),
     "3-D": ((1, 2, 4, 5, 6), 3, (2, 3, 2), {"stride": (1, 2, 1), "pad": (1, 1, 0)}, "Product"),
@@ -49,12 +55,16 @@ def test_channels_last(paths):
 
 def test_deconvolution(paths):
     def function(F, x, w):
-        return F.Deconvolution(x, w, kernel=(4, 3), stride=(2, 2), pad=(1, 1), adj=(0, 1), num_filter=6, num_group=2)
+        return F.Deconvolution(
+            x, w, kernel=(4, 3), stride=(2, 2), pad=(1, 1), adj=(0, 1), num_filter=6, num_group=2
+        )
 
     paths.check(function, (2, 4, 5, 3), (4, 3, 4, 3), train=True)
 
 
-@pytest.mark.parametrize(("tile", "shape", "filters", "pad"), [(4, (2, 19, 9, 14), 70, 1), (2, (3, 16, 7, 5), 16, 0)])
+@pytest.mark.parametrize(
+    ("tile", "shape", "filters", "pad"), [(4, (2, 19, 9, 14), 70, 1), (2, (3, 16, 7, 5), 16, 0)]
+)
 def test_winograd(paths, monkeypatch, tile, shape, filters, pad):
     monkeypatch.setattr(winograd, "best_tile", lambda *arguments: tile)
     function, *weights = convolution(shape, filters, (3, 3), pad=(pad, pad))
@@ -78,7 +88,10 @@ def test_winograd_is_chosen_where_it_saves_work(paths):
     ("shape", "attributes"),
     [
         ((2, 19, 9, 24), {"pool_type": "max", "kernel": (3, 2), "stride": (2, 2), "pad": (1, 1)}),
-        ((1, 3, 8, 7), {"pool_type": "max", "kernel": (2, 2), "stride": (3, 3), "pooling_convention": "full"}),
+        (
+            (1, 3, 8, 7),
+            {"pool_type": "max", "kernel": (2, 2), "stride": (3, 3), "pooling_convention": "full"},
+        ),
         ((2, 5, 7, 6), {"pool_type": "avg", "kernel": (2, 3), "pad": (1, 1), "count_include_pad": False}),
         ((2, 17, 11), {"pool_type": "sum", "kernel": (4,), "stride": (2,)}),
         ((2, 5, 4, 9), {"pool_type": "avg", "kernel": (2, 2), "layout": "NHWC"}),

@@ -15,8 +15,8 @@ from ..ir.graph import Graph
 from ..ir.op import Op
 
 # From the outputs' gradients (None where there is none) to the inputs', or None to have the graph replayed.
-# One that can write into given arrays has `into(grads, rooms)`, and `reads`: the positions, among the inputs and
-# then the outputs, of the arrays that it looks at.
+# One that can write into given arrays has `into(grads, rooms)`, and `reads`: the positions, among the
+# inputs and then the outputs, of the arrays that it looks at.
 Pullback = Callable[[Sequence[Array | None]], Sequence[Array | None] | None]
 
 

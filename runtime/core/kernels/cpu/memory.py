@@ -27,7 +27,7 @@ def aligned(size: int) -> np.ndarray:
 
 
 def plan(steps: Sequence[Step], elsewhere: Iterable[Buffer]) -> tuple[dict[Buffer, int], int]:
-    """Each buffer's offset, and the arena's size. One takes the lowest gap, from its first step to its last."""
+    """Each buffer's offset, and the arena's size. Each takes the lowest gap, for as long as it is used."""
     last = {view.buffer: index for index, step in enumerate(steps) for view in step.views}
     offsets: dict[Buffer, int] = {}
     gaps: list[tuple[int, float]] = [(0, float("inf"))]

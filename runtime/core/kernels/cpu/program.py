@@ -88,7 +88,7 @@ def _room_for(slot: Slot, offered: Any) -> Array:
 
 
 class Run:
-    """A forward pass. It holds its arena, with what the gradient needs, until that is used or it is dropped."""
+    """A forward pass. It holds its arena, with what the gradient needs, until it is used or dropped."""
 
     __slots__ = ("arrays", "outputs", "program")
 
@@ -96,7 +96,7 @@ class Run:
         self.program, self.outputs, self.arrays = program, outputs, arrays
 
     def gradients(self, seeds: Sequence[Array], rooms: Sequence[Array | None]) -> list[Array | None] | None:
-        """Each goes into its room, if it has one. Only once, as the pass reuses the memory of what it has read."""
+        """Each goes into its room, if it has one. Only once: the pass reuses the memory that it has read."""
         arrays, self.arrays = self.arrays, ()
         if not arrays:
             return None

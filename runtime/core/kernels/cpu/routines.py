@@ -59,11 +59,10 @@ class _InNumpy:
 class Routine:
     def __init__(self, compiler: Compiler, steps: Sequence[Step], places: Places) -> None:
         self._parts: list[Any] = []
-        for is_host, run in itertools.groupby(steps, key=lambda step: isinstance(step.action, Host)):
+        for is_host, group in itertools.groupby(steps, key=lambda step: isinstance(step.action, Host)):
+            run = list(group)
             self._parts += (
-                [_InNumpy(step, places) for step in run]
-                if is_host
-                else [_Native(compiler, list(run), places)]
+                [_InNumpy(step, places) for step in run] if is_host else [_Native(compiler, run, places)]
             )
 
     def __call__(self, arrays: tuple[Any, ...]) -> bool:

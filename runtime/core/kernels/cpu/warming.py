@@ -48,7 +48,7 @@ def seconds(op: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> float:
 
 
 def attempt(what: Op | str, build: Callable[[Any], Compiled]) -> Compiled | None:
-    """What `build(compiler)` gives, or None. The reference then runs, and raises if the fault is the user's."""
+    """What `build(compiler)` gives, or None. The reference then runs, and raises what has to be raised."""
     from .native.jit import compiler
 
     if (found := compiler(os.environ.get("HYBRIDVIZ_VECTORS", ""))) is None:

@@ -102,7 +102,7 @@ def convolution(b: Builder, op: Any, data: View, weight: View, shape: Shape) -> 
 
 
 def _phase(slide: Slide, first: int, windows: int) -> tuple[slice, Slide]:
-    """For every stride-th element from `first`: the taps that meet it, and how they slide over the windows."""
+    """For every stride-th element from `first`: the taps that meet it, and how they slide over windows."""
     taps = [
         tap for tap in range(slide.taps) if (first + slide.pad - tap * slide.dilation) % slide.stride == 0
     ]

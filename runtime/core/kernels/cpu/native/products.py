@@ -22,7 +22,7 @@ _MOST_POINTERS = 8  # rows with addresses of their own
 
 
 def panel_width(machine: Machine, columns: int, depth: int) -> int:
-    """The width that wastes least. It does not depend on the rows, so all batch sizes share packed weights."""
+    """The width that wastes least. It does not depend on the rows, so batch sizes share packed weights."""
 
     def cost(vectors: int) -> float:
         width = vectors * machine.lanes

@@ -22,7 +22,7 @@ MOST_ARRAYS = 128  # of one kernel
 _SPINS = 20_000  # before an idle thread sleeps: a few hundred microseconds
 
 # The pool is lines of 16 words, so that no two of these share a cache line:
-#   0 whether it is taken; 1 the kernel, its arrays, the alarm; 2 tasks done; 3 threads, then three C functions;
+#   0 whether it is taken; 1 the kernel, its arrays, the alarm; 2 tasks done; 3 threads, and C's functions;
 #   4 + 2·i the tasks of thread i, as end << 32 | next; 5 + 2·i whether it sleeps, its lock, the pool, i.
 _SHARED = """
 define internal ptr @word(ptr %pool, i64 %line, i64 %index) {
