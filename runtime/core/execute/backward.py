@@ -242,7 +242,9 @@ def _by_accelerator(
     entry: Entry, grads: Sequence[Operand], needs: Sequence[bool]
 ) -> list[Operand | None] | None:
     device = entry.outputs[0].tensor.device
-    if state.taping or entry.pullback or not (faster := accelerator(device.device_type)):
+    if state.taping or entry.pullback or type(entry.op) is _FirstOrderOnly:
+        return None
+    if not (faster := accelerator(device.device_type)):
         return None
     env = env_for(entry.op, [saved.tensor for saved in entry.inputs], device)
     inputs, outputs = ([saved.tensor.data for saved in group] for group in (entry.inputs, entry.outputs))
@@ -264,7 +266,7 @@ def _of_graph(
                 report_reads(
                     entry, changed, entry.op, [saved_arrays[at].tensor for at in taped.pullback.reads]
                 )
-            rooms = [each.grad.data if each in in_place else None for each in entry.sources]
+            rooms = [each.grad.data if each and each in in_place else None for each in entry.sources]
             found = taped.pullback.into(seeds, rooms)
         if found is not None:
             return _operands(entry, found, needs)

@@ -42,7 +42,7 @@ class _InNumpy:
     def __init__(self, step: Step, places: Places) -> None:
         assert isinstance(step.action, Host)
         self._function, self._reads = step.action.function, len(step.views) - len(step.written)
-        self._layouts = [
+        self._layouts: list[Any] = [
             (view.shape, dtype, *_place(view, places), [stride * dtype.itemsize for stride in view.strides])
             for view in step.views
             for dtype in [view.buffer.dtype]

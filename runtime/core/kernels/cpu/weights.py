@@ -28,7 +28,7 @@ class Shelf:
         self.ready: weakref.WeakKeyDictionary[Preparation, list[np.ndarray]] = weakref.WeakKeyDictionary()
         self._numbers: dict[Hashable, int] = {}
 
-    def number(self, recipe: Hashable) -> int:
+    def number(self, recipe: Any) -> int:
         with lock:
             return self._numbers.setdefault(recipe, len(self._numbers))
 

@@ -111,9 +111,8 @@ def _dot(s: Schedule, call: Call, op: Any) -> Term | None:
     if ranks[1] == 2:
         return matrix_product(s, left, right)
     batch = call.env.shape[:-2]
-    return matrix_product(
-        s, *[view.broadcast((*batch, *view.shape[-2:])) for view in (left, right)], len(batch)
-    )  # type: ignore[call-arg,arg-type]
+    left, right = (view.broadcast((*batch, *view.shape[-2:])) for view in (left, right))
+    return matrix_product(s, left, right, len(batch))
 
 
 def _windowed(lower: Callable[..., Any]) -> Rule:

@@ -18,11 +18,11 @@ MOST_FILES = 8192
 _NAME = "KERNEL"
 
 # Compiling, and packing shared weights, take turns. A fork waits for its turn, so a child finds both whole.
-lock = threading.RLock()
+lock: Any = threading.RLock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=lock.acquire, after_in_parent=lock.release, after_in_child=lock._at_fork_reinit
-    )  # type: ignore[attr-defined]
+    )
 
 
 class Function(NamedTuple):

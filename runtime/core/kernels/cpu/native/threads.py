@@ -260,7 +260,7 @@ def _start_pool(compiler: Compiler) -> int:
     size = 128 * (4 + 2 * threads)
     start = _c_function("PyMem_RawCalloc", address, ctypes.c_size_t, ctypes.c_size_t)(size + 128, 1)
     start += -start % 128
-    lines = np.frombuffer((ctypes.c_char * size).from_address(start), np.int64).reshape(-1, 16)
+    lines = np.ctypeslib.as_array((ctypes.c_int64 * (size // 8)).from_address(start)).reshape(-1, 16)
     python, libc = ctypes.pythonapi, ctypes.CDLL(None)
     functions = python.PyThread_acquire_lock, python.PyThread_release_lock, libc.sched_yield
     lines[3, :4] = threads, *[ctypes.cast(each, address).value for each in functions]
