@@ -10,6 +10,7 @@ from . import (  # noqa: F401
     shapes,
     staleness,
     structure,
+    training,
     values,
 )
 from .finding import Finding, Fix, Mark

@@ -34,7 +34,7 @@ _SHAPES = ("shape", "newshape", "reps", "size", "output_size", "pad_width", "beg
 
 def rescaled(size: int, clashing: Sequence[int]) -> list[int]:
     """What `size` would have to be, if one of two clashing sizes is proportional to it or offset from it."""
-    found: list[int] = []
+    found = [want for have, want in itertools.permutations(clashing[:2], 2) if have == size]
     for have, want in itertools.permutations(clashing[:2], 2):
         found += [size * want // have] if have and size * want % have == 0 else []
     for have, want in itertools.permutations(clashing[:2], 2):

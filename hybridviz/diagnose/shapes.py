@@ -166,7 +166,8 @@ def _working(lineup: Lineup, suspects: list[Suspect]) -> list[tuple[Suspect, Tri
 
 def _only_broadcasts(lineup: Lineup, outcome: Trial) -> bool:
     """Shrinking an axis to 1 silences most conflicts, and mends none."""
-    for value in lineup.failing.inputs if lineup.kind == "equal" else ():
+    may_broadcast = lineup.kind == "equal" and lineup.failing.op != "reshape_like"
+    for value in lineup.failing.inputs if may_broadcast else ():
         before, after = lineup.log.shape(value) or (), outcome.solution.shapes.get(value) or ()
         if after.count(1) > before.count(1) and len(after) == len(before) and not value.node.param:
             return 1 not in lineup.clashing

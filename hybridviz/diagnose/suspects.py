@@ -273,7 +273,7 @@ class Lineup:
             fix += f", with {step}"
         # Of two inputs that disagree, the later was more likely made to match the earlier.
         cost -= node.position / (100 * self.failing.position + 1)
-        cost -= 0.04 * writes_any(self.log.sources, site, changed)
+        cost -= 0.04 * writes_any(self.log.sources, site, [size for size in changed if size not in new])
         # An LSTM's two states are made alike, and must change alike.
         states = self.failing.inputs[2:4] if self.failing.op == "RNN" else []
         edited = states if node.outputs[0] in states else node.outputs[:1]
@@ -298,10 +298,8 @@ class Lineup:
         dims = self.log.dims(node.outputs[0]) or []
         for axis in (axis for axis, step in enumerate(dims) if step in self.steps):
             # How many numbers a label has is a fact of the task, which the model must follow.
-            is_paired = (
-                is_label and (self.log.shape(node.graph.inputs[0].outputs[0]) or (0,))[0] in self.clashing
-            )
-            cost = base + 1.5 * (is_label and (axis > 0 or not is_paired))
+            prediction = self.log.shape(node.graph.inputs[0].outputs[0]) if is_label else None
+            cost = base + 1.5 * bool(prediction and (axis > 0 or prediction[0] == shape[0]))
             cost += 3 * (axis == 0 and len(shape) > 1 and node.graph.inputs == [node])  # Any batch should do.
             yield from proposals.for_input_axis(shape, axis, self.clashing, self.kind, cost)
         if len(shape) == 2 and not is_label:

@@ -28,6 +28,14 @@ _REMEDIES = {
 }
 _OVERFLOW = "the inputs are too large: lower the learning rate, clip gradients or normalize the data"
 
+# By the way of running a block that parts from the plainer one.
+_REMEDIES = {
+    "hybridized": "make this line do the same to Symbols as to arrays, and pass in what changes",
+    "partitioned": "run without the backend",
+    "GPU": "if --tf32 is on, run without it; otherwise look for ties, or a sum that cancels, in this op",
+    "replayed": "call hybridize(False) on this block, and report it",
+}
+
 
 def statistics_text(found: dict[str, Any]) -> str:
     parts = [f"{shape_text(found['shape'])} {found['dtype']}"]
@@ -104,14 +112,13 @@ def _parting(log: Log, event: events.Compared) -> Finding:
         gap = (
             "they have NaNs or infinities in other places"
             if event.gap is None
-            else f"they differ by up to {event.gap:.4g}"
+            else f"the outputs there differ by up to {event.gap:.4g}"
         )
     where = (
         f" at {event.op}" + (f" in {call.block.path}" if call and call.block is not block else "")
         if event.op
         else ""
     )
-    fix = "make this line do the same to Symbols as to arrays, and pass in what changes between calls"
     return Finding(
         "results-part",
         "warning",
@@ -120,6 +127,6 @@ def _parting(log: Log, event: events.Compared) -> Finding:
             site or block.method,
             "runs in only one of the two" if event.is_unmatched else "first differs here",
         ),
-        fixes=[Fix("run without the backend" if right == "partitioned" else fix, site)],
+        fixes=[Fix(_REMEDIES.get(right, _REMEDIES["hybridized"]), site)],
         position=log.position_of(event),
     )
