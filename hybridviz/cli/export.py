@@ -132,15 +132,15 @@ def _verdict(report: dict[str, Any]) -> Iterator[str]:
         return
     runtime, limit = f"ONNX Runtime {report['runtime']}", report["tolerance"]
     if "not_run" in report:
-        yield f"{runtime} cannot run it, so nothing was compared: {report['not_run']}"
+        yield f"Nothing was compared, as {report['not_run']}"
         return
     if report["disagrees"]:
         yield f"{runtime} DISAGREES, by more than {limit:g} relative:"
     elif report["is_random"]:
         yield f"{runtime} gives the same shapes and dtypes. The model is random, so values were not compared."
         return
-    elif any(each["own"] for each in report["differences"]):
-        yield f"{runtime} differs, but no more than rounding can explain:"
+    elif any(each["relative"] > limit for each in report["differences"]):
+        yield f"{runtime} agrees, except where rounding breaks a near tie the other way:"
     else:
         yield f"{runtime} agrees:"
     for each in report["differences"]:
@@ -149,5 +149,5 @@ def _verdict(report: dict[str, Any]) -> Iterator[str]:
             each["problem"] or f"largest difference {each['absolute']:.2g} ({each['relative']:.2g} relative)"
         )
         yield f"  {shapes}: {found}" + f" in {each['output']}" * (each["relative"] > limit)
-        if each["own"]:
-            yield f"    Our own results move by {each['own']:.2g} when the inputs change in the fifth digit."
+        if each["settled"] is not None:
+            yield f"    When both sort, compare and round the same numbers: {each['settled']:.2g} relative."

@@ -74,8 +74,10 @@ def _comparison(source: sources.Source, exported: Exported, tolerance: float | N
     try:
         found = compared(source, exported, tolerance)
     except files.OnnxRuntimeError as error:
-        return report | {"not_run": str(error), "disagrees": True}
-    disagrees = any(each.relative > tolerance and not each.own for each in found)
+        return report | {"not_run": f"ONNX Runtime cannot run it: {error}", "disagrees": True}
+    except MXNetError as error:
+        return report | {"not_run": f"our own run failed: {error}", "disagrees": True}
+    disagrees = any((each.relative if each.settled is None else each.settled) > tolerance for each in found)
     return report | {"differences": list(map(dataclasses.asdict, found)), "disagrees": disagrees}
 
 

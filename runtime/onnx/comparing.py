@@ -3,30 +3,34 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.errors import MXNetError
-from ..core.ir.graph import Graph
+from ..core.ir.graph import Graph, Node, Value, Variable
 from ..core.onnx import files
 from ..core.onnx.axes import Shapes
-from ..core.onnx.export import Exported
+from ..core.onnx.export import Exported, Model, export
+from ..core.passes.specialize import specialize
 from ..core.shapes.cells import shape_text
 from .examples import made_up
-from .sources import Arrays, Source
+from .sources import Arrays, Source, evaluated
 
-NUDGE = 1e-5
-NUDGES = 3
+# Ops whose results jump when an input changes a little.
+_DECIDING = re.compile(
+    r"topk|argsort|argm(ax|in)|nms|MultiBoxDetection|equal|greater|less|round|rint|floor|ceil|trunc|fix|sign$"
+    r"|Cast|ROIPooling|unique"
+)
 
 
 @dataclass(frozen=True)
 class Difference:
     """The largest over all outputs. `relative` is to the largest magnitude in that output.
 
-    `own` is how far our own results move, relatively, when the inputs are nudged. It is measured only
-    where the two runtimes disagree: at a near tie in a sort or a threshold, rounding decides.
+    `settled` is the same once both runtimes decide on the same numbers. It is measured only where they
+    disagree: at a near tie in a sort or a threshold, rounding decides, and the results part widely.
     """
 
     shapes: Shapes
@@ -34,7 +38,7 @@ class Difference:
     relative: float
     output: str
     problem: str = ""
-    own: float = 0.0
+    settled: float | None = None
 
 
 def compared(source: Source, exported: Exported, tolerance: float) -> list[Difference]:
@@ -44,30 +48,43 @@ def compared(source: Source, exported: Exported, tolerance: float) -> list[Diffe
         try:
             feeds = _feeds(source, exported, shapes)
             ours = source.run(feeds)
-        except MXNetError:
+        except Exception:  # The model is the user's code.
             if not differences:
                 raise
             continue  # Axes that can change alone may not together, and values may not suit new sizes.
         found = _difference(shapes, exported, ours, run(feeds))
-        for seed in range(NUDGES) if tolerance < found.relative < math.inf else ():
-            moved = _difference(shapes, exported, ours, source.run(_nudged(feeds, seed))).relative
-            if moved >= found.relative / 2:
-                found = replace(found, own=moved)
-                break
+        if found.relative > tolerance:
+            found = replace(found, settled=_settled(source.model, exported, shapes, feeds))
         differences.append(found)
         if len(differences) == 2:
             break
     return differences
 
 
-def _nudged(feeds: Arrays, seed: int) -> Arrays:
-    """Whole numbers stay: they may be tokens or lengths."""
-    random, nudged = np.random.default_rng(seed), dict(feeds)
-    for name, array in feeds.items():
-        if array.dtype.kind == "f":
-            moved = array * (1 + NUDGE * random.uniform(-1, 1, array.shape))
-            nudged[name] = np.where(array == np.rint(array), array, moved).astype(array.dtype)
-    return nudged
+def _settled(model: Model, exported: Exported, shapes: Shapes, feeds: Arrays) -> float | None:
+    """Our deciding ops are given the inputs that they had in ONNX Runtime, and those are compared too."""
+    deciding = [node for node in Graph(model.outputs).nodes if _DECIDING.search(node.op.name)]
+    cuts = list({value: None for node in deciding for value in node.inputs if not value.node.is_variable})
+    if not cuts:
+        return None
+    ports = [port for port in exported.inputs if port.name in shapes]
+    axes = [(port.name, axis) for port in ports for axis, n in enumerate(port.shape) if isinstance(n, str)]
+    opened = export(replace(model, outputs=[*model.outputs, *cuts]), axes)
+    theirs, count = files.session_for(opened.content)(feeds), len(model.outputs)
+    arrays = {exported.variables[name]: array for name, array in feeds.items()}
+    given = {Value(Node(Variable(), (), "given")): array for array in theirs[count:]}
+    with model.aside():
+        scope = model.solve(shapes)
+        graph = specialize(Graph([*model.outputs, *cuts]), scope)
+        stand_ins = dict(zip(graph.outputs[count:], given))
+
+        def change(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value] | None:
+            if not _DECIDING.search(node.op.name):
+                return None
+            return node.copy(inputs=[stand_ins.get(*pair) for pair in zip(node.inputs, inputs)]).outputs
+
+        ours = evaluated(Graph(graph.rewritten(change).outputs), scope, model.arrays | arrays | given)
+    return _difference(shapes, opened, ours, theirs).relative
 
 
 def _other_shapes(source: Source, exported: Exported) -> Iterator[Shapes]:

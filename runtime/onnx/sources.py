@@ -179,22 +179,24 @@ def of_symbol(
         return scope
 
     def run(given: Arrays) -> list[np.ndarray]:
-        host = Context("cpu")
-        with state.aside(), state.using(training=False), record.paused():
+        with model.aside():
             scope = solved({name: array.shape for name, array in given.items()})
-            values = [given.get(name, arrays.get(name)) for name in variables]
-            tensors = [
-                Tensor.from_host(
-                    np.zeros(scope.types[value].sizes or ()) if array is None else array,
-                    host,
-                    scope.types[value].dtype.value,
-                )
-                for value, array in zip(graph.inputs, values)
-            ]
-            return [each.to_host() for each in program_for(specialize(graph, scope)).run(tensors, host)]
+            named = {variables[name]: array for name, array in given.items()}
+            return evaluated(specialize(graph, scope), scope, model.arrays | named)
 
-    inputs = {name: variables[name] for name in shapes}
-    return Source(Model(graph.outputs, inputs, dict(shapes), weights, solved), run, examples or {})
+    model = Model(graph.outputs, {name: variables[name] for name in shapes}, dict(shapes), weights, solved)
+    return Source(model, run, examples or {})
+
+
+def evaluated(graph: Graph, scope: Scope, arrays: Mapping[Value, np.ndarray]) -> list[np.ndarray]:
+    """Our own inference, on the CPU. A variable without an array, such as a label, is zeros."""
+    host, tensors = Context("cpu"), []
+    for value in graph.inputs:
+        if (array := arrays.get(value)) is None:
+            array = np.zeros(scope.types[value].sizes or (), scope.types[value].dtype.value)
+        tensors.append(Tensor.from_host(array, host))
+    with state.using(training=False):
+        return [each.to_host() for each in program_for(graph).run(tensors, host)]
 
 
 def chosen_axes(shapes: Shapes, chosen: Mapping[str, Sequence[int]]) -> list[tuple[str, int]]:

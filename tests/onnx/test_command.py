@@ -137,6 +137,18 @@ def test_a_wrong_translation_is_caught(export, monkeypatch):
     assert export("--no-check").exit_code == 0
 
 
+def test_a_near_tie_is_told_from_a_wrong_translation(export, monkeypatch):
+    def head(x):
+        return mx.sym.argsort(mx.sym.tanh(x * 0 + 1))
+
+    noise = 1 + 1e-6 * np.random.default_rng(0).random(50)
+    monkeypatch.setitem(table._RULES, lookup("tanh"), table.Rule(lambda b, op, x: b.Tanh(x) * noise, False))
+    done = export(head=head)
+    assert done.exit_code == 0 and "except where rounding breaks a near tie" in done.output
+    noise[0] = 2
+    assert export(head=head).exit_code == 1
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

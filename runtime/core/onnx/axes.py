@@ -6,7 +6,6 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..errors import MXNetError
 from ..shapes.scope import Scope
 from ..trace.plan import GuardFailed
 
@@ -54,7 +53,7 @@ def free_axes(
             except GuardFailed as failed:
                 site = failed.guard.site
                 fixed.setdefault(axis, f"Python looks at it{f' at {site}' if site else ''}")
-            except MXNetError:
+            except Exception:  # A custom op's shape rule may raise anything.
                 fixed.setdefault(axis, "")
             else:
                 groups = [*(each for each in groups if each is not joined), Group(axes, size, other, scope)]

@@ -40,6 +40,10 @@ class Model:
     solve: Callable[[Shapes], Scope]
     guards: Sequence[Guard] = ()
 
+    @property
+    def arrays(self) -> dict[Value, np.ndarray]:
+        return {value: array for value, (_, array) in self.weights.items()}
+
     @staticmethod
     @contextmanager
     def aside() -> Iterator[None]:
