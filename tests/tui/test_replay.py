@@ -160,6 +160,7 @@ async def test_partitions_show_regions_and_refusals():
         assert "Nothing is partitioned yet" in user.pane("partitions")
         await user.press("$", "g")
         assert "✗ pool no pattern (op Pooling)" in user.selected("partitions")
+        assert "refused by fuse: no pattern" in user.pane("why")
         assert "took 4 of 5 ops" in user.pane("partitions")
         await user.press("2", "v", "v", "v", "z", "M")
         assert "✓ 3 of 3 taken" in user.row("graph", "Conv·BatchNorm·relu")

@@ -230,7 +230,9 @@ class GraphPane(TreePane):
         overlays = max(width_of(each.overlay) for each in self._cells.values())
         texts = max(max(names, len(each.label)) + len(each.detail) for each in self._cells.values())
         lane_count = min(used, MAX_LANES, max(width // 9, 2))
-        self._columns = _Columns(lane_count, names, texts + 3, min(overlays, width * 3 // 5))
+        most = width // 3 if self.overlay == "backend" else width * 3 // 5
+        spare = width - 2 * lane_count - texts - 6
+        self._columns = _Columns(lane_count, names, texts + 3, min(overlays, max(most, spare)))
 
     def line(self, row: Row, width: int) -> Line:
         columns, number = self._columns, self._drawing.row_of.get(row)

@@ -25,7 +25,7 @@ from ..state.sizes import (
     param_step,
     value_title,
 )
-from ..wording import op_summary, step_reason
+from ..wording import op_summary, refusal_text, step_reason
 from .base import Pane
 
 MAX_LINKS = 60
@@ -198,6 +198,11 @@ class WhyPane(Pane):
         log, at = self.moment.log, self.moment.position
         yield Entry([])
         yield Entry([(node.op_title, "strong"), (f" {node.name}", "dim")])
+        position, decision = node.graph.decisions.get(node.id, (0, None))
+        if decision and position <= at:
+            verb = "taken" if decision.accepted else "refused"
+            verdict = f"{verb} by {decision.backend}: {refusal_text(decision)}"
+            yield from self._wrapped([(verdict, "ok" if decision.accepted else "warning")], 1, position)
         names = [*node.input_names, *["input"] * len(node.inputs)]
         named = [
             *zip(names, node.inputs[:MAX_VALUES]),
