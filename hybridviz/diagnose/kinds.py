@@ -150,7 +150,7 @@ def device_conflict(failure: Failure) -> Finding | None:
         sites[0] = deciding_line(log.sources, chosen) or failure.call.outermost.site
     odd = 0 if fields["sites"][0] is None else _misplaced(fields["devices"], failure.call is not None)
     here, there = fields["devices"][odd], fields["devices"][1 - odd]
-    chosen = [
+    places = [
         (sites[odd] or failure.site, f"{here} is chosen here"),
         (sites[1 - odd], f"{there} is chosen here"),
     ]
@@ -160,10 +160,10 @@ def device_conflict(failure: Failure) -> Finding | None:
         fixes.append(Fix(f"put the parameters on each device, with ctx=[{contexts}]", sites[1]))
         lines = log.sources.lines(sites[0].file) if sites[0] and sites[1] else ()
         if any("split_and_load(" in line for line in lines):  # The data is spread on purpose.
-            chosen, fixes = chosen[::-1], fixes[1:]
+            places, fixes = places[::-1], fixes[1:]
     title = f"arrays on {here} and on {there} meet in one operation"
-    related = marks((failure.site, "fails here"), chosen[1])
-    return Finding("device-conflict", "error", title, mark(*chosen[0]), related, fixes=fixes)
+    related = marks((failure.site, "fails here"), places[1])
+    return Finding("device-conflict", "error", title, mark(*places[0]), related, fixes=fixes)
 
 
 def _misplaced(devices: list[str], is_in_block: bool) -> int:

@@ -36,7 +36,7 @@ class Setting:
         built = [
             each for each in owners if each.site and line in [(s.file, s.line) for s in each.site.outwards()]
         ]
-        return (built[-1:] or owners[:1] or [None])[0]
+        return built[-1] if built else next(iter(owners), None)
 
     def route(self, log: Log) -> list[Argument]:
         node = self.node

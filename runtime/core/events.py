@@ -51,7 +51,7 @@ def decode(line: bytes) -> Event | None:
     record = json.loads(line)
     cls = EVENT_TYPES.get(record["e"])
     try:
-        return cls and msgspec.convert(record, cls)
+        return msgspec.convert(record, cls) if cls else None
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from None
 

@@ -20,7 +20,7 @@ class GraphLog:
         self._values: list[tuple[int, int, int, int]] = []
         self._added: set[int] = set()
         frame = frame or state.frame
-        self._charge = functools.partial(recorder.companion(Allowance).charge, frame and frame.block)
+        self._charge = functools.partial(recorder.companion(Allowance).charge, frame.block if frame else None)
         self._charge(GRAPH_COST)
         site = recorder.cite(frame.site if frame else here())
         recorder.emit(events.GraphStarted(self.id, purpose, recorder.cite(frame), site))
