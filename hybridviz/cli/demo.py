@@ -6,9 +6,17 @@ import sys
 
 import click
 
+from .options import completer
+
+
+def _names() -> list[str]:
+    from ..samples import samples
+
+    return list(samples())
+
 
 @click.command("demo")
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=completer(_names))
 @click.option("--list", "listing", is_flag=True, help="List the samples.")
 @click.option("--strict/--no-strict", default=None, help="Fail as MXNet failed. The default without a NAME.")
 @click.option("--text", is_flag=True, help="Print the findings, as when there is no terminal.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,15 @@ from ..session.settings import Settings
 Command = Callable[..., Any]
 FILE = click.Path(dir_okay=False, path_type=Path)
 _SCRIPT_ARGUMENTS = "hybridviz.script_arguments"
+
+
+def complete_files(ctx: click.Context, param: click.Parameter, typed: str) -> list[Any]:
+    return FILE.shell_complete(ctx, param, typed)
+
+
+def completer(choices: Callable[[], Iterable[str]]) -> Callable[..., list[str]]:
+    """Shell completion from `choices`, which is called only then."""
+    return lambda ctx, param, typed: [each for each in choices() if each.startswith(typed)]
 
 
 def _version(ctx: click.Context, param: click.Parameter, text: str) -> str:
@@ -45,6 +54,7 @@ _RUN_OPTIONS = (
         metavar="VERSION",
         default=DEFAULT_VERSION,
         callback=_version,
+        shell_complete=completer(lambda: VERSIONS),
         help="Whose rules apply where versions conflict: 1.0 to 1.9 (default), 2.0 or 2.0-dev.",
     ),
     click.option(

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ..session.settings import Settings
-from .options import fail_on_option, report_option, run_settings
+from .options import complete_files, fail_on_option, report_option, run_settings
 
 if TYPE_CHECKING:
     from ..runs import Run
@@ -36,7 +36,12 @@ class _LikePython(click.Command):
 
 @click.command("run", cls=_LikePython, context_settings={"allow_interspersed_args": False})
 @click.argument(
-    "words", nargs=-1, required=True, metavar="SCRIPT [ARGS...] | -m MODULE [ARGS...]", type=click.UNPROCESSED
+    "words",
+    nargs=-1,
+    required=True,
+    metavar="SCRIPT [ARGS...] | -m MODULE [ARGS...]",
+    type=click.UNPROCESSED,
+    shell_complete=complete_files,
 )
 @run_settings
 @report_option

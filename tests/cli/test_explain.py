@@ -48,3 +48,12 @@ def test_healthy_samples_give_no_warning(command, name):
 @pytest.mark.parametrize("name", STRICT)
 def test_strict_samples_fail_as_mxnet_did(command, name):
     assert f"error[{STRICT[name]}]" in command("demo", name, "--strict").stdout
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("ex", "plain,explain"), ("run tra", "file,tra"), ("run --mxnet 2", "plain,2.0"), ("demo kb", "kbest")],
+)
+def test_shell_completion(command, typed, offered):
+    words = {"COMP_WORDS": f"hybridviz {typed}", "COMP_CWORD": str(len(typed.split()))}
+    assert offered in command(_HYBRIDVIZ_COMPLETE="bash_complete", **words).stdout
