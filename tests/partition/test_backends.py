@@ -88,6 +88,16 @@ def test_numpy_flavour_and_copies_survive(backend):
         np.testing.assert_allclose(each(x).asnumpy(), wanted, atol=1e-6)
 
 
+def test_sizes_that_were_read_outside_a_region(backend):
+    def function(F, x):
+        return F.relu(F.Custom(x, op_type="partition_test_double").reshape((x.shape[1], -1)) + x.shape[0])
+
+    net = nn.HybridLambda(function)
+    net.hybridize(backend=backend)
+    for rows, columns in [(2, 3), (4, 1)]:
+        assert net(mx.nd.ones((rows, columns))).asnumpy().tolist() == [[2 + rows] * rows] * columns
+
+
 def decisions(function, backend, tmp_path, dtype="float32"):
     with hybridviz.record(tmp_path / "run.hvtrace"):
         nn.HybridLambda(function).optimize_for(mx.nd.ones((1, 1, 3, 3), dtype=dtype), backend=backend)

@@ -58,7 +58,7 @@ class Translator(Builder):
     """A rule gets this as `b`. Meanwhile `results` are the types of its op's outputs.
 
     `variable` gives the term for a variable that `bind` did not. `closing` gives the shape of a node that
-    leaves it to inference.
+    leaves it to inference. Without them the graph is part of a plan, whose Sizes are already right.
     """
 
     def __init__(
@@ -118,7 +118,9 @@ class Translator(Builder):
             if any(term is None for term in inputs):
                 self._note_unsupported(op)
                 raise _Blocked
-            if op.sized:
+            if op.sized and self._variable is None:
+                op = op.replace()
+            elif op.sized:
                 op = op.replace(**{key: map_sizes(item, self._size_here) for key, item in op.sized.items()})
             if op.is_open:
                 if self._closing is None:
