@@ -1,10 +1,15 @@
-"""`--compare`: runs a hybridized block eagerly, as a graph and partitioned, and finds where they part."""
+"""`--compare`: runs a hybridized block eagerly, as a graph and partitioned, and finds where they part.
+
+On a GPU, the graph is also compared with its run on the CPU, and with its replay as a CUDA graph.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import copy
+import functools
 import io
+import itertools
 import random
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -14,8 +19,9 @@ from typing import Any
 import numpy as np
 
 from ..core import events, record
+from ..core.devices import CPU, Context
 from ..core.eager.tensor import Tensor
-from ..core.execute.run import program_for
+from ..core.execute.run import program_for, run_graph
 from ..core.ir.graph import Graph
 from ..core.ir.op import Op
 from ..core.record import Frame, Recorder, Site
@@ -43,6 +49,7 @@ class _Transcript:
 
     def __init__(self) -> None:
         self.results: list[_Result] = []
+        self.has_drawn = False
 
     def ran(self, op: Op, inputs: Any, outputs: Sequence[Tensor], site: Any, frame: Any, *rest: Any) -> None:
         if outputs:
@@ -75,14 +82,22 @@ def compare(recorder: Recorder, block: Any, arguments: Any, plan: Plan, eagerly:
         out = eagerly(*unflatten(arguments.skeleton, arrays))
         return [each._handle for each in flatten(out, is_facade)[0]]
 
-    def run_graph(graph: Graph) -> Callable[[list[Tensor]], list[Tensor]]:
+    def op_by_op(graph: Graph) -> Callable[[list[Tensor]], list[Tensor]]:
         return lambda inputs: program_for(graph).run(plan.bound(inputs, arguments.device), arguments.device)
 
-    ways = {"eager": run_eagerly, "hybridized": run_graph(plan.unpartitioned)}
+    ways = {"eager": run_eagerly, "hybridized": op_by_op(plan.unpartitioned)}
     if plan.graph is not plan.unpartitioned:
-        ways["partitioned"] = run_graph(plan.graph)
+        ways["partitioned"] = op_by_op(plan.graph)
+    if arguments.device.gpu:
+        ways["replayed"] = functools.partial(_replayed, plan, arguments.device)
     runs = {name: _rehearse(block, arguments, plan, way) for name, way in ways.items()}
-    for left, right in zip(runs, list(runs)[1:]):
+    pairs = list(itertools.pairwise(runs))
+    # Devices have streams of their own, so a graph that draws cannot agree.
+    if arguments.device.gpu and runs["hybridized"] and not runs["hybridized"][0].has_drawn:
+        on_cpu = functools.partial(_on_cpu, plan, arguments.device)
+        runs |= {"CPU": _rehearse(block, arguments, plan, on_cpu), "GPU": runs["hybridized"]}
+        pairs.append(("CPU", "GPU"))
+    for left, right in pairs:
         if runs[left] is None or runs[right] is None:
             if left == "eager" and runs[right] and recorder.is_first(("incomparable", identity)):
                 recorder.emit(events.Compared(identity, [left, right], count, "failed"))
@@ -90,9 +105,19 @@ def compare(recorder: Recorder, block: Any, arguments: Any, plan: Plan, eagerly:
             _report(recorder, identity, [left, right], count, runs[left], runs[right])
 
 
+def _replayed(plan: Plan, device: Context, inputs: list[Tensor]) -> list[Tensor]:
+    with state.using(observer=None):
+        return run_graph(plan.graph, plan.bound(inputs, device), device)
+
+
+def _on_cpu(plan: Plan, device: Context, inputs: list[Tensor]) -> list[Tensor]:
+    copies = [Tensor(each.to_host(), CPU, each.origin) for each in plan.bound(inputs, device)]
+    return program_for(plan.unpartitioned).run(copies, CPU)
+
+
 def _rehearse(block: Any, arguments: Any, plan: Plan, way: Callable[..., Any]) -> Any:
     transcript = _Transcript()
-    inputs = [Tensor(each.data.copy(), each.device, each.origin) for each in arguments.tensors]
+    inputs = [Tensor(each.copy_of_data(), each.device, each.origin) for each in arguments.tensors]
     with (
         _restoring(block, plan.bound([], arguments.device), arguments.device),
         record.paused(),
@@ -100,7 +125,10 @@ def _rehearse(block: Any, arguments: Any, plan: Plan, way: Callable[..., Any]) -
         state.using(taping=False, capture=None, observer=transcript),
     ):
         try:
-            return transcript, [each.to_host() for each in way(inputs)]
+            stream = arguments.device.random.bit_generator.state
+            outputs = [each.to_host() for each in way(inputs)]
+            transcript.has_drawn = stream != arguments.device.random.bit_generator.state
+            return transcript, outputs
         except Exception:  # The real run reports its own failure; one of the eager code is only noted.
             return None
 
@@ -108,7 +136,7 @@ def _rehearse(block: Any, arguments: Any, plan: Plan, way: Callable[..., Any]) -
 @contextlib.contextmanager
 def _restoring(block: Any, bound: Sequence[Tensor], device: Any) -> Iterator[None]:
     saved = [(each, dict(vars(each))) for each in dict.fromkeys(block._descendants())]
-    tensors = [(each, each.data.copy(), each.version.count, each.version.site) for each in bound]
+    tensors = [(each, each.copy_of_data(), each.version.count, each.version.site) for each in bound]
     streams = device.random.bit_generator.state, random.getstate(), np.random.get_state()
     for each, attributes in saved:
         copies = {key: copy.copy(item) for key, item in attributes.items() if type(item) in (list, dict, set)}
@@ -122,7 +150,8 @@ def _restoring(block: Any, bound: Sequence[Tensor], device: Any) -> Iterator[Non
             vars(each).clear()
             vars(each).update(attributes)
         for tensor, data, count, site in tensors:
-            tensor.data[...], tensor.version.count, tensor.version.site = data, count, site
+            tensor.overwrite(data)
+            tensor.version.count, tensor.version.site = count, site
         device.random.bit_generator.state = streams[0]
         random.setstate(streams[1])
         np.random.set_state(streams[2])
@@ -150,7 +179,7 @@ def _report(recorder: Recorder, block: int, ways: list[str], call: int, left: An
     recorder.is_first(("parted", block, ways[1]))
     parted = events.Compared(block, ways, call, "parted")
     gap, *arrays = gaps[0]
-    if found := _first_parting(left[0], right[0], by_last=ways[1] == "partitioned"):
+    if found := _first_parting(left[0], right[0], by_last=ways[1] in ("partitioned", "replayed")):
         result, twin = found
         parted.op, parted.site, parted.frame = (
             result.op,

@@ -83,6 +83,7 @@ class ndarray:
     def get(self):
         machine.refuse_in_capture("a transfer to the host")
         machine.counts["download" if self.size > 1 else "wait"] += 1
+        machine.counts["downloaded"] += self.size
         return self._host.copy()
 
     def item(self):

@@ -6,7 +6,8 @@ import time
 from collections import Counter
 
 DEVICES = 2
-counts = Counter()  # of "launch", "replay", "download" (of more than one element) and "wait"
+# Of "launch", "replay", "wait", "download" (of more than one element), and elements "downloaded".
+counts = Counter()
 limits = {"bytes": 1 << 30}  # of one array
 
 

@@ -20,7 +20,7 @@ from ...ir.graph import Graph
 from ...ir.op import Op
 from ..terms import Formula
 from . import formulas, ops, recurrent
-from .launch import TooLarge, is_float
+from .launching import TooLarge, is_float
 from .replay import Replayer
 
 

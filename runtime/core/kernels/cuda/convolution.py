@@ -12,7 +12,7 @@ from ...devices.cuda import Gpu
 from ...ir.env import Array
 from ...ops.convolution import Convolution
 from .blas import gemm
-from .launch import each, lanes_for, rows
+from .launching import each, lanes_for, rows
 from .windows import EACH_TAP, EACH_WINDOW, IN_INPUT, IN_OUTPUT, IS_INSIDE, geometry, image_sizes
 
 MAX_PATCH_ELEMENTS = 1 << 28

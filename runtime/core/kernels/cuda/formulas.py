@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ...devices.cuda import Gpu
 from ...ir.env import Array
 from ..terms import Formula
-from .launch import MAX_ELEMENTS, TooLarge, each, lanes_for
+from .launching import MAX_ELEMENTS, TooLarge, each, lanes_for
 
 _SPELLINGS = {
     "add": "{} + {}",

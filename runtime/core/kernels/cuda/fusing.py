@@ -26,7 +26,7 @@ from ..elementwise import term_for
 from ..terms import Term, formula_of, read
 from . import convolution, formulas, ops, pooling
 from .blas import matmul
-from .launch import is_float
+from .launching import is_float
 from .windows import as_image, from_image, image_shape, is_channels_last, new_image, stored
 
 # With the operands of one more op, a term of this cost still fits a kernel's arguments.

@@ -9,7 +9,7 @@ from typing import Any
 from ...devices.cuda import Gpu
 from ...ir.env import Array
 from ...ops.normalization import BatchNorm
-from .launch import each, rows
+from .launching import each, rows
 
 # Arrays are seen as (outer, size, inner). A row is one channel, or else one line along `size`.
 _IN_CHANNEL = "\n    auto at = [=](int j) { return (j / inner * count + row) * inner + j % inner; };"

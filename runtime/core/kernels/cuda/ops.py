@@ -14,7 +14,7 @@ from ..elementwise import is_elementwise, term_for
 from ..terms import Formula, formula_of, read
 from . import convolution, formulas, normalization, pooling, recurrent
 from .blas import gemm, matmul
-from .launch import is_float
+from .launching import is_float
 from .windows import as_image, from_image, image_shape, new_image, stored
 
 # Each operand of a kernel is an argument, and those have 4 KiB.

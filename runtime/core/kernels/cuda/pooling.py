@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...devices.cuda import Gpu
 from ...ir.env import Array
 from ...ops.pooling import Pooling
-from .launch import Constants, each, rows
+from .launching import Constants, each, rows
 from .windows import EACH_TAP, EACH_WINDOW, IN_INPUT, IN_OUTPUT, IS_INSIDE, geometry, image_sizes
 
 _SHARED = """

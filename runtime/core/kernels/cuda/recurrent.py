@@ -10,7 +10,7 @@ from ...devices.cuda import Gpu
 from ...ir.env import Array, Env
 from ...ops.recurrent import GATES, RNN
 from .blas import gemm, matmul
-from .launch import each
+from .launching import each
 from .normalization import channel_sum
 
 # `gates` arrives as the products, and leaves as the activations. `memory` is an LSTM's cell, or what a

@@ -9,7 +9,7 @@ from typing import Any
 from ...devices.cuda import Gpu
 from ...ir.env import Array
 from ...ops.windows import Windowed
-from .launch import Constants
+from .launching import Constants
 
 # `i` as a place (n, c, y, x) in an image array, whose channels are last in memory if LAST is set.
 _PLACE = """
