@@ -98,6 +98,7 @@ class BuiltIn(Optimizer):
                     f"the weight {index!r} has the shape {w.shape}, but its gradient or state "
                     f"has {stray.shape}"
                 )
+            w.device.activate()
             with np.errstate(all="ignore"):
                 raw = [each and each.data for each in held] if state is not None else []
                 self._move(self._next_step(index, w.device), w.data, g.data, *raw)

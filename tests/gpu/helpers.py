@@ -1,7 +1,10 @@
+import sys
+
 import numpy as np
 
 import runtime as mx
 from runtime.core import events, record
+from tests.gpu.simulated.arrays import Module
 
 TOLERANCES = {"float16": 3e-2, "float32": 2e-4, "float64": 1e-9}
 
@@ -17,6 +20,10 @@ def assert_close(found, wanted, tolerance=None):
         np.testing.assert_allclose(
             ours, theirs, rtol=share, atol=share * (largest + 1e-2), err_msg=f"{index}"
         )
+
+
+def is_simulated():
+    return isinstance(sys.modules.get("cupy"), Module)
 
 
 def drawn(shape, ctx=None, dtype="float32", seed=0):

@@ -187,7 +187,7 @@ def trained(contexts, optimizer, states, **settings):
 
 
 @pytest.mark.parametrize(
-    "optimizer", "sgd nag adam adamw adagrad adadelta adamax nadam rmsprop ftrl ftml signum lamb lars".split()
+    "optimizer", ["sgd", "nag", "adam", "adamw", "adagrad", "adadelta", "adamax", "nadam", "rmsprop", "ftrl", "ftml", "signum", "lamb", "lars"]
 )
 def test_optimizers_match_the_cpu(gpu, optimizer, tmp_path):
     assert_close(*(trained([each], optimizer, tmp_path / "states") for each in (gpu, mx.cpu())))
@@ -195,7 +195,7 @@ def test_optimizers_match_the_cpu(gpu, optimizer, tmp_path):
 
 @pytest.mark.parametrize("update_on_kvstore", [None, False])
 def test_a_trainer_spans_devices(gpu, update_on_kvstore, tmp_path):
-    contexts = [gpu, mx.cpu(), *[mx.gpu(1)] * (mx.context.num_gpus() > 1)]
+    contexts = [gpu, mx.cpu(2), *[mx.gpu(1)] * (mx.context.num_gpus() > 1)]
     found = trained(contexts, "adam", tmp_path / "states", update_on_kvstore=update_on_kvstore)
     assert_close(found, trained([mx.cpu()], "adam", tmp_path / "states") * len(contexts))
 

@@ -6,8 +6,7 @@ import runtime as mx
 from runtime import autograd, gluon
 from runtime.core.kernels import elementwise
 from runtime.core.kernels.cuda import convolution, launching, normalization
-from tests.gpu.helpers import assert_close, block_of, drawn
-from tests.gpu.simulated import machine
+from tests.gpu.helpers import assert_close, block_of, drawn, is_simulated
 
 nn, rnn = gluon.nn, gluon.rnn
 LAYERS = {
@@ -115,7 +114,7 @@ def test_tf32_is_off_until_asked_for(gpu):
         errors.append(abs(mx.nd.dot(a, a).asnumpy() - exact).max())
     assert errors[0] == errors[2] < 1e-4
     assert errors[1] < 0.05
-    if machine.counts["launch"]:  # A card older than Ampere has no TF32.
+    if is_simulated():  # A card older than Ampere has no TF32.
         assert errors[1] > 1e-3
 
 

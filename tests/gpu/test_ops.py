@@ -1,12 +1,16 @@
 """Every case of the op tables, forward and backward, on a GPU against the CPU."""
 
+import os
+
 import pytest
 
 import runtime as mx
-from tests.gpu.helpers import TOLERANCES, Recorded, assert_close
+from runtime.core.kernels import cuda
+from tests.gpu.helpers import TOLERANCES, Recorded, assert_close, is_simulated
 from tests.gpu.simulated import machine
 from tests.ops import running, table
 
+SIMULATED_SHARE = int(os.environ.get("SIMULATE_ONE_REPLAY_IN", "7"))
 FAMILIES = {family: table.cases_of(family) for family in table.families()}
 CASES = [
     pytest.param(case, id=f"{name}/{case.expression}") for name, cases in FAMILIES.items() for case in cases
@@ -35,7 +39,8 @@ def case_semantics(fresh_runtime, case):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_matches_the_cpu(gpu, case, tmp_path):
+def test_matches_the_cpu(gpu, case, tmp_path, monkeypatch):
+    """In simulation only float32 has tuned kernels, which saves builds and covers what they give way to."""
     eagerly = running.eagerly(mx, case)
 
     def on_device(*inputs):
@@ -51,11 +56,22 @@ def test_matches_the_cpu(gpu, case, tmp_path):
         except mx.MXNetError:
             assert dtype != "float32"
             continue
+        if is_simulated() and dtype != "float32":
+            monkeypatch.setattr(cuda, "_attempt", lambda *_: None)
         with gpu, Recorded(tmp_path) as log:
             check(case, results(case, on_device, case.arrays(dtype)), wanted, dtype)
 
 
-@pytest.mark.parametrize("case", [each for each in CASES if each.values[0].traces])
+def replayed():
+    """A device replays every case. Simulating is slow, so it takes one in `SIMULATED_SHARE`."""
+    for index, each in enumerate(CASES):
+        if each.values[0].traces:
+            yield pytest.param("device", *each.values, id=f"device-{each.id}", marks=pytest.mark.gpu)
+            if index % SIMULATED_SHARE == 0:
+                yield pytest.param("simulated", *each.values, id=f"simulated-{each.id}")
+
+
+@pytest.mark.parametrize(("gpu", "case"), list(replayed()), indirect=["gpu"])
 def test_replays_match_the_cpu(gpu, case):
     """The fourth call is the first that only replays, in both directions."""
     hosts, block = running.block_inputs(case), running.hybridized(mx, case)

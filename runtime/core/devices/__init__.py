@@ -71,6 +71,11 @@ class Context:
             raise NoGpu(f"{self} is not available: devices are numbered from 0", device=str(self))
         return None
 
+    def activate(self) -> None:
+        """Make a GPU current, for work on its arrays. Asking for `xp` or `gpu` does so too."""
+        if self.device_type == "gpu" and (gpu := self.gpu):
+            gpu.activate()
+
     def empty_cache(self) -> None:
         """Give a GPU's unused memory back to the driver. Host memory is not pooled."""
         if gpu := self.gpu:

@@ -69,7 +69,20 @@ def _folder():
 
 def _build(source, *flags, mode=ctypes.DEFAULT_MODE):
     target = _folder() / f"{hashlib.sha1(source.encode()).hexdigest()}.so"
-    command = ["g++", "-std=c++17", "-w", "-shared", "-fPIC", "-pipe", *flags, "-xc++", "-", "-o", target]
+    command = [
+        "g++",
+        "-std=c++17",
+        "-w",
+        "-shared",
+        "-fPIC",
+        "-pipe",
+        *flags,
+        "-xc++",
+        "-",
+        "-lgcc",
+        "-o",
+        target,
+    ]
     built = subprocess.run(command, input=source, text=True, capture_output=True)
     if built.returncode:
         raise CompileException(built.stderr)
