@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Mapping, Sequence
 
 from ..ir.dtypes import FLOAT32
-from ..ir.graph import Graph, Node, Value
+from ..ir.graph import Graph, Node
 from ..ir.op import Op
 from ..kernels.elementwise import is_elementwise
 from ..ops.convolution import Convolution
@@ -17,6 +17,7 @@ from ..passes.partition import TypedGraph, Verdict, accept, reject
 from ..passes.simplify import common_subexpressions, constants, dead_code
 
 _LINEAR = Convolution, FullyConnected
+_LAYERS = *_LINEAR, BatchNorm
 _ACTIVATIONS = frozenset({"Activation", "LeakyReLU", "relu", "sigmoid", "tanh", "clip", "hard_sigmoid"})
 _SUMS = frozenset({"elemwise_add", "broadcast_add", "_npi_add"})
 _CONSTANT = accept("constant", "no input reaches it, so it is computed once")
@@ -28,7 +29,7 @@ class _Survey:
     """What is known of one graph while it is judged."""
 
     def __init__(self, graph: Graph) -> None:
-        self.constants, self.outputs = constants(graph), set(graph.outputs)
+        self.constants = constants(graph)
         self.layers: dict[Node, Node] = {}  # for each node, the layer whose epilogue it is
 
 
@@ -43,12 +44,12 @@ class Fusion:
         survey = self._surveys.get(graph) or self._surveys.setdefault(graph, _Survey(graph))
         op = node.op
         if node in survey.constants:
-            joins = [value.node for value in node.inputs if _is_private(value, node, graph, survey)]
+            joins = [value.node for value in node.inputs if graph.only_reader[value.node] is node]
             return accept(_CONSTANT.reason, _CONSTANT.words, joins, stands_alone=True)
-        if not isinstance(op, (*_LINEAR, BatchNorm)) and not is_elementwise(op, len(node.inputs)):
+        if not isinstance(op, _LAYERS) and not is_elementwise(op, len(node.inputs)):
             return reject("no-pattern", "no fused kernel includes {op}", op=op.name)
-        for value in (*node.inputs, Value(node)):
-            if (dtype := graph.dtype(value)) is not None and dtype != FLOAT32:
+        for value in node.inputs + node.outputs:
+            if (dtype := graph.dtype(value)) is not FLOAT32 and dtype is not None and dtype != FLOAT32:
                 return reject("unsupported-dtype", "{dtype}: fused kernels are float32", dtype=str(dtype))
         if isinstance(op, _LINEAR):
             survey.layers[node] = node
@@ -60,19 +61,12 @@ class Fusion:
     def compile(self, region: Graph) -> Op | Verdict:
         ops = [node.op for node in region.nodes]
         has_activation = ops[-1].name in _ACTIVATIONS
-        if any(isinstance(op, Convolution) for op in ops):
+        if (layer := next((op for op in ops if isinstance(op, _LINEAR)), None)) is None:
+            return Subgraph(graphs=(region,))
+        if isinstance(layer, Convolution):
             has_norm = any(isinstance(op, BatchNorm) for op in ops)
             return FusedConvolution(graphs=(region,), with_bn=has_norm, with_act=has_activation)
-        if any(isinstance(op, FullyConnected) for op in ops):
-            return FusedDense(graphs=(region,), with_eltwise=has_activation)
-        return Subgraph(graphs=(region,))
-
-
-def _is_private(value: Value, node: Node, graph: Graph, survey: _Survey) -> bool:
-    return all(
-        each not in survey.outputs and all(user is node for user in graph.uses.get(each, ()))
-        for each in value.node.outputs
-    )
+        return FusedDense(graphs=(region,), with_eltwise=has_activation)
 
 
 def _follow(
@@ -81,7 +75,7 @@ def _follow(
     """An elementwise op joins each producer that it can. The verdict names the first that it cannot."""
     joins: list[Node] = []
     apart: list[Verdict] = []
-    is_norm, shape = isinstance(node.op, BatchNorm), graph.shape(Value(node))
+    is_norm, shape = isinstance(node.op, BatchNorm), graph.shape(node.outputs[0])
     for value in dict.fromkeys(node.inputs[:1] if is_norm else node.inputs):
         producer, name = value.node, value.node.name
         if producer not in regions or producer in survey.constants:
@@ -94,7 +88,7 @@ def _follow(
             apart.append(accept("second-layer", words, producer=name, layer=survey.layers[node].name))
         else:
             joins.append(producer)  # If others read it too, the partitioner says so.
-            if producer in survey.layers and _is_private(value, node, graph, survey):
+            if producer in survey.layers and graph.only_reader[value.node] is node:
                 survey.layers[node] = survey.layers[producer]
     if apart:
         return accept(apart[0].reason, apart[0].words, joins, stands_alone=True, **apart[0].details)

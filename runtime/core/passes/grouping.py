@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 
 from ..ir.graph import Node, Value
 from .judging import Backend, TypedGraph, Verdict, reject
@@ -15,7 +16,7 @@ class Grouping:
     def __init__(self, graph: TypedGraph, backend: Backend, refused: Mapping[Node, Verdict]) -> None:
         self.verdicts: dict[Node, Verdict] = {}
         self.regions: dict[Node, list[Node]] = {}
-        self._graph, self._outputs = graph, set(graph.outputs)
+        self._graph, self._heads = graph, {value.node for value in graph.outputs}
         is_maximal = getattr(backend, "maximal", False)
         for node in graph.nodes:
             verdict = refused.get(node) or backend.judge(node, graph, self.regions)
@@ -44,25 +45,26 @@ class Grouping:
     def _checked(self, node: Node, verdict: Verdict) -> Verdict:
         """Only the last node of a chain is read from outside, so contracting it cannot make a cycle."""
         for producer in verdict.joins:
-            if obstacle := self._obstacle(producer, node):
+            if producer not in self.regions or self._graph.only_reader[producer] is not node:
+                obstacle = self._obstacle(producer)
                 if not verdict.stands_alone:
                     return obstacle
-                others = tuple(each for each in verdict.joins if each is not producer)
-                verdict = replace(obstacle, accepted=True, joins=others, stands_alone=True)
+                others = tuple([each for each in verdict.joins if each is not producer])
+                verdict = Verdict(True, obstacle.reason, obstacle.words, obstacle.details, others, True)
         return verdict
 
-    def _obstacle(self, producer: Node, node: Node) -> Verdict | None:
+    def _obstacle(self, producer: Node) -> Verdict:
         name = producer.name
         if producer not in self.regions:
             return reject("producer-not-fused", "`{producer}` was not taken", producer=name)
-        outputs = producer.outputs
-        if not self._outputs.isdisjoint(outputs):
+        if producer in self._heads:
             return reject("producer-is-output", "`{producer}` is an output", producer=name)
-        consumers = {user for value in outputs for user in self._graph.uses.get(value, ())}
-        if consumers != {node}:
-            words = "`{producer}` has {consumers} consumers"
-            return reject("producer-has-other-consumers", words, producer=name, consumers=len(consumers))
-        return None
+        words = "`{producer}` has {consumers} consumers"
+        return reject("producer-has-other-consumers", words, producer=name, consumers=self._readers[producer])
+
+    @functools.cached_property
+    def _readers(self) -> Counter[Node]:
+        return Counter([each for node in self._graph.nodes for each in {value[0] for value in node.inputs}])
 
     def _join_by_stage(self) -> None:
         """A step from an accepted node to a refused one adds a stage: no path can return to a stage."""
@@ -97,11 +99,14 @@ class Grouping:
             )
 
 
-def boundary(outputs: list[Value], members: set[Node]) -> list[Value]:
-    """What `members` read from outside, in the order that a walk back from `outputs` meets it.
+def boundary(outputs: list[Value], nodes: list[Node]) -> list[Value]:
+    """What `nodes` read from outside, in the order that a walk back from `outputs` meets it.
 
     Arguments are listed, and random numbers drawn, in that order.
     """
+    if len(nodes) == 1:
+        return list(dict.fromkeys(nodes[0].inputs))
+    members = set(nodes)
     found: dict[Value, None] = {}
     seen: set[Node] = set()
     stack = outputs[::-1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -28,16 +29,25 @@ class TypedGraph(Graph):
         graph.order = graph.nodes = nodes
         return graph
 
+    @functools.cached_property
+    def only_reader(self) -> dict[Node, Node | None]:
+        """For each node, the one that reads its outputs. None if there are several, or one is the graph's."""
+        readers: dict[Node, Node | None] = {}
+        for node in self.nodes:
+            for producer, _ in node.inputs:
+                readers[producer] = node if readers.get(producer, node) is node else None
+        return readers | {value.node: None for value in self.outputs}
+
     def shape(self, value: Value) -> tuple[Any, ...] | None:
         found = self.types.get(value)
-        return found.sizes if found else None
+        return None if found is None else found.sizes
 
     def dtype(self, value: Value) -> Any:
         found = self.types.get(value)
         return found.dtype.value if found else None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # Not frozen, which would treble the cost of making one.
 class Verdict:
     """`reason` is a code that groups like decisions; `words` says it, with `{fields}` from `details`."""
 
@@ -65,7 +75,9 @@ def accept(
 
     If one of them cannot be joined the node is refused, unless it `stands_alone`: it then joins the others.
     """
-    producers = (joins,) if isinstance(joins, Node) else tuple(dict.fromkeys(joins))
+    producers = (
+        (joins,) if isinstance(joins, Node) else tuple(dict.fromkeys(joins) if len(joins) > 1 else joins)
+    )
     return Verdict(True, reason, words, details, producers, stands_alone)
 
 

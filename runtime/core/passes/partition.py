@@ -67,18 +67,24 @@ def named_like(outputs: Sequence[Value], originals: Sequence[Value]) -> list[Val
 def _rewritten(
     graph: TypedGraph, rewrite: Rewrite, types: dict[Value, Type], verdicts: dict[Node, Verdict]
 ) -> TypedGraph:
-    change = rewrite(graph)
-
-    def recorded(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value] | None:
-        if (found := change(node, inputs)) is None:
-            return None
-        if found[1]:
-            verdicts[node] = found[1]
-        return found[0]
-
-    twins = graph.rewrite(recorded)
+    """Most nodes stay as they are, so only the values that change get twins."""
+    change, twins = rewrite(graph), dict[Value, Value]()
+    for node in graph.nodes:
+        inputs = tuple([twins.get(value, value) for value in node.inputs]) if twins else node.inputs
+        if (found := change(node, inputs)) is not None:
+            outputs, verdict = found
+            if verdict is not None:
+                verdicts[node] = verdict
+        elif inputs != node.inputs:
+            outputs = node.copy(inputs=inputs).outputs
+        else:
+            continue
+        if outputs[0].node is not node:
+            twins.update(zip(node.outputs, outputs))
+    if not twins:
+        return graph
     types.update({twin: types[value] for value, twin in twins.items() if value in types})
-    return TypedGraph(Graph([twins[value] for value in graph.outputs], graph.inputs), types)
+    return TypedGraph(Graph([twins.get(value, value) for value in graph.outputs], graph.inputs), types)
 
 
 class _Region:
@@ -101,7 +107,7 @@ class _Contraction:
         self.regions: list[_Region] = []
         owners: dict[Node, _Region] = {}
         for members, outputs in _leaving(graph, grouping.regions):
-            body = TypedGraph.of(boundary(outputs, set(members)), members, outputs, types)
+            body = TypedGraph.of(boundary(outputs, members), members, outputs, types)
             compiled = backend.compile(body)
             if isinstance(compiled, Verdict):
                 self.verdicts.update(dict.fromkeys(members, compiled))
@@ -160,17 +166,19 @@ def _leaving(graph: Graph, regions: Mapping[Node, list[Node]]) -> list[tuple[lis
     for node in graph.nodes:
         own = get(node)
         for value in node.inputs:
-            if get(value.node, own) is not own:
+            if get(value[0], own) is not own:
                 read.add(value)
+    leaving: dict[Node, list[Value]] = {}
+    for value in read:
+        leaving.setdefault(value[0], []).append(value)
     found: dict[int, tuple[list[Node], list[Value]]] = {}
-    producers = {value.node for value in read}
     for node in graph.nodes:
         if members := get(node):
             if (pair := found.get(id(members))) is None:
                 pair = found[id(members)] = [], []
             pair[0].append(node)
-            if node in producers:
-                pair[1].extend([value for value in node.outputs if value in read])
+            if node in leaving:
+                pair[1].extend(sorted(leaving[node]))
     return list(found.values())
 
 

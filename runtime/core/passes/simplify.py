@@ -20,6 +20,8 @@ def constants(graph: Graph) -> set[Node]:
     """The nodes that no input reaches."""
     found: set[Node] = set()
     for node in graph.nodes:
+        if node.inputs and node.inputs[0].node not in found:
+            continue
         if all(value.node in found for value in node.inputs) and is_pure(node.op) and not node.op.is_dynamic:
             found.add(node)
     return found
@@ -38,7 +40,7 @@ def common_subexpressions(graph: TypedGraph) -> Change:
             return first.outputs, accept("common-subexpression", "it repeats `{first}`", first=first.name)
         kept = node if inputs == node.inputs else node.copy(inputs=inputs)
         firsts.setdefault(key, kept)
-        return kept.outputs, None
+        return None if kept is node else (kept.outputs, None)
 
     return change
 
