@@ -13,6 +13,7 @@ class ThreadState(threading.local):
 
     taping = False
     training = False
+    is_replaying = False  # a graph that ran as a whole runs again op by op, for its gradient
     is_paused = False  # nothing is recorded
     device: Any = None  # the Context of the innermost `with`
     trace: Any = None  # the Trace being built

@@ -38,8 +38,10 @@ class Paths:
             patch.setenv("HYBRIDVIZ_KERNELS", mode)
             patch.setattr(single, "_known", {})
             patch.setattr(updates, "_spent", {})
+            single._as_graph.cache_clear()
             mx.random.seed(1)
             yield
+            single._as_graph.cache_clear()
 
     @property
     def kernels(self):

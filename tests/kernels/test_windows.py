@@ -69,7 +69,10 @@ def test_winograd(paths, monkeypatch, tile, shape, filters, pad):
     monkeypatch.setattr(winograd, "best_tile", lambda *arguments: tile)
     function, *weights = convolution(shape, filters, (3, 3), pad=(pad, pad))
     paths.check(function, shape, *weights, train=True)
-    assert paths.kernels.count("Gather") == 2
+    assert paths.kernels.count("Gather") == 2 and "Watch" in paths.kernels
+    with monkeypatch.context() as patch:  # one image at a time
+        patch.setattr(winograd, "divisor_near", lambda *arguments: 1)
+        paths.check(function, shape, *weights, train=True)
     paths.check(function, shape, *weights)
     for value in (np.nan, np.inf):  # Either would spread over its tile.
         data = paths.array(shape)

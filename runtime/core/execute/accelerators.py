@@ -25,6 +25,7 @@ class Accelerator(Protocol):
 
     One more may be defined: `launch(op, env, inputs)`, for a composition that is being taped, gives its
     outputs and a function from their gradients to those of the inputs.
+    So is `executor_of(op, input_count, device)`, which gives an `Executor` for a composition.
     """
 
     def executor_for(self, graph: Graph, device: Context) -> Executor | None:

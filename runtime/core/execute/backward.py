@@ -271,7 +271,7 @@ def _of_graph(
         if found is not None:
             return _operands(entry, found, needs)
     is_nested, inputs = state.taping, []
-    with state.using(taping=True), taped.same_draws(device):
+    with state.using(taping=True, is_replaying=True), taped.same_draws(device):
         for value, saved, source in zip(taped.graph.inputs, entry.inputs, entry.sources):
             tensor = saved.tensor.detached()
             if entry.training and value in taped.graph.auxiliary:  # It has been updated once already.

@@ -17,11 +17,14 @@ from ..ir.env import Env
 from ..ir.functional import Functional, Operand
 from ..ir.graph import Graph, Node
 from ..ir.op import Op, defines, lookup
+from ..memo import per_class
 from ..record import Origin, Site
 from ..state import state
 from ..watch.values import ValueWatch
 from .accelerators import Executor, accelerator
 from .signatures import common_device, env_for
+
+_SEVERAL = list, tuple
 
 
 def run_op(
@@ -35,24 +38,19 @@ def run_op(
     """The visible outputs of `op`. They share no storage with the inputs, unless `view` allows it."""
     if env is None:
         env = env_for(op, inputs, common_device(inputs, op.name) if inputs else device or default_device())
-    kind, pullback = type(op), None
-    arrays, is_composition = [tensor.data for tensor in inputs], defines(kind, "expand")
-    faster = accelerator(env.device.device_type)
+    arrays, results, pullback = [tensor.data for tensor in inputs], None, None
+    is_composition, is_foreign, faster = _route(type(op), env.device.device_type)
     try:
         if is_composition and state.taping:  # It has no gradient but that of its parts, unless it brings one.
             results, pullback = (hasattr(faster, "launch") and faster.launch(op, env, arrays)) or (None, None)
-        else:
-            results = faster.compute(op, env, arrays) if faster else None
+        elif faster:
+            results = faster.compute(op, env, arrays)
         if results is None and is_composition:
-            return _run_composition(op, inputs, site, env)
-        with np.errstate(all="ignore"):
-            if results is None and defines(kind, "launch"):
+            return _run_composition(op, inputs, site, env, faster)
+        if results is None and is_foreign:
+            with np.errstate(all="ignore"):
                 results, pullback = op.launch(env, *arrays)
-            elif results is None:
-                results = op.compute(env, *arrays)
-            if len(env.shapes) == 1 and not isinstance(results, list | tuple):
-                results = (results,)
-            outputs = [_store(op, env, index, each, inputs, site, view) for index, each in enumerate(results)]
+        outputs = _computed(op, env, arrays, results, inputs, site, view)
     except MemoryError as error:
         raise out_of_memory(error, op.name, env.device, env.shapes, env.dtypes) from None
     if op.auxiliary and state.training:
@@ -61,7 +59,23 @@ def run_op(
                 tensor.touch(site)
     if state.taping:
         record_op(op, inputs, outputs, site, pullback)
-    return outputs[: op.output_count]
+    return outputs if len(outputs) == 1 else outputs[: op.output_count]
+
+
+@per_class
+def _route(kind: type[Op], device_type: str) -> tuple[bool, bool, Any]:
+    return defines(kind, "expand"), defines(kind, "launch"), accelerator(device_type)
+
+
+@np.errstate(all="ignore")  # As a decorator it costs half as much.
+def _computed(
+    op: Op, env: Env, arrays: list[Any], results: Any, inputs: Sequence[Tensor], site: Site | None, view: bool
+) -> list[Tensor]:
+    if results is None:
+        results = op.compute(env, *arrays)
+    if len(env.shapes) == 1 and not isinstance(results, _SEVERAL):
+        return [_store(op, env, 0, results, inputs, site, view)]
+    return [_store(op, env, index, each, inputs, site, view) for index, each in enumerate(results)]
 
 
 def observer() -> Any:
@@ -93,14 +107,26 @@ def _store(
 def origin_of(data: Any, inputs: Sequence[Tensor], site: Site | None) -> Origin:
     if not inputs:
         return Origin.at(site)
-    first = inputs[0]
-    shape = first.origin.shape if data.shape == first.data.shape else site
-    return Origin(
-        site, shape, first.origin.dtype if data.dtype == first.data.dtype else site, first.origin.device
+    origin, first = inputs[0].origin, inputs[0].data
+    shape = origin.shape if data.shape == first.shape else site
+    dtype = origin.dtype if data.dtype == first.dtype else site
+    if origin.made is site and origin.shape is shape and origin.dtype is dtype:
+        return origin
+    return tuple.__new__(Origin, (site, shape, dtype, origin.device))
+
+
+def _run_composition(
+    op: Op, inputs: Sequence[Tensor], site: Site | None, env: Env, faster: Any
+) -> list[Tensor]:
+    executor = (
+        hasattr(faster, "executor_of")
+        and not state.is_replaying
+        and faster.executor_of(op, len(inputs), env.device)
     )
-
-
-def _run_composition(op: Op, inputs: Sequence[Tensor], site: Site | None, env: Env) -> list[Tensor]:
+    if executor and (outputs := executor(inputs)) is not None:
+        for tensor in outputs:
+            tensor.origin = origin_of(tensor.data, inputs, site)
+        return outputs
     F = functional(env.device, site)
     results = op.expand(F, *F.wrap(inputs))
     tensors = [each.handle for each in ([results] if isinstance(results, Operand) else results)]
@@ -200,7 +226,7 @@ def program_for(graph: Graph) -> Program:
 def run_graph(graph: Graph, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
     """Run `graph` by the device's executor if that is willing, and else op by op."""
     program = program_for(graph)
-    if not observer():
+    if not observer() and not state.is_replaying:
         if device not in program.executors:
             faster = accelerator(device.device_type)
             program.executors[device] = faster.executor_for(graph, device) if faster else None

@@ -50,8 +50,8 @@ def _stands_alone(node: Node) -> bool:
 
 
 class Compiling:
-    def __init__(self, graph: Graph, device: Context) -> None:
-        self._graph, self._device = graph, device
+    def __init__(self, graph: Graph, device: Context, keeps_weights: bool) -> None:
+        self._graph, self._device, self._keeps_weights = graph, device, keeps_weights
         self._signatures: OrderedDict[Any, _Signature] = OrderedDict()
         self._last: tuple[Any, Any] = None, None
         self._compiled = 0
@@ -136,10 +136,10 @@ class Compiling:
         if F.tracked:
             seeds = [(slot, Slot(slot.shape, slot.dtype)) for slot in itertools.compress(outputs, seeded)]
             return Program(compiler, F, slots, outputs, seeds)
-        weights = set() if state.training else _weights(graph)
+        weights = _weights(graph) if self._keeps_weights and not state.training else set()
         fixed = [position for position, value in enumerate(graph.inputs) if value in weights]
         owner = self._device, *[(graph.inputs[each], slots[each].shape, slots[each].dtype) for each in fixed]
-        return Program(compiler, F, slots, outputs, (), fixed, owner)
+        return Program(compiler, F, slots, outputs, (), fixed, owner if fixed else object())
 
     def _run(
         self, program: Program, signature: _Signature, seeded: tuple[bool, ...], inputs: Sequence[Tensor]
@@ -235,8 +235,8 @@ class InStretches:
         return distinct([tensors[value] for value in self._graph.outputs], inputs, None)
 
 
-def executor_for(graph: Graph, device: Context) -> Compiling | InStretches | None:
+def executor_for(graph: Graph, device: Context, keeps_weights: bool = True) -> Compiling | InStretches | None:
     alone = [_stands_alone(node) for node in graph.nodes]
     if warming.mode() == "reference" or all(alone):
         return None
-    return InStretches(graph, device) if any(alone) else Compiling(graph, device)
+    return InStretches(graph, device) if any(alone) else Compiling(graph, device, keeps_weights)

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ...devices import Context
 from ...ir.dtypes import FLOAT32
 from ...ir.env import Array, Env
+from ...ir.graph import Graph, Node, Value, Variable
 from ...ir.op import Op
 from ...state import state
 from . import warming
+from .graphs import executor_for
 from .slots import Slot
 
 MOST_SIGNATURES = 2048
 _FEWEST_ELEMENTS = 4096
 _WORTHWHILE = frozenset(
-    "Convolution Deconvolution FullyConnected dot batch_dot _npi_matmul Pooling BatchNorm LayerNorm "  # noqa: SIM905
-    "InstanceNorm GroupNorm softmax log_softmax RNN LeakyReLU Activation sigmoid erf".split()
+    "Convolution FullyConnected dot batch_dot _npi_matmul Pooling BatchNorm softmax log_softmax "  # noqa: SIM905
+    "LeakyReLU Activation sigmoid erf".split()
 )
+_COMPOSITIONS = frozenset({"RNN", "LayerNorm", "InstanceNorm", "GroupNorm", "Deconvolution", "LRN"})
 # For each signature: the seconds spent so far, or its program, or None if it can have none.
 _known: dict[tuple[Any, ...], Any] = {}
 
@@ -47,7 +52,7 @@ def _program(key: tuple[Any, ...], arrays: Sequence[Array], seconds: float, writ
 
 
 def _run(op: Op, env: Env, mode: Any, inputs: Sequence[Array], arrays: Sequence[Array], write: Any) -> Any:
-    if inputs[0].dtype != FLOAT32 or (inputs[0].size < _FEWEST_ELEMENTS and op.name != "RNN"):
+    if inputs[0].dtype != FLOAT32 or inputs[0].size < _FEWEST_ELEMENTS:
         return None
     key = op, env.device, state.training, mode, *[(each.shape, each.dtype) for each in arrays]
     seconds = warming.seconds(op, [each.shape for each in inputs], env.shapes)
@@ -55,6 +60,17 @@ def _run(op: Op, env: Env, mode: Any, inputs: Sequence[Array], arrays: Sequence[
         return None
     made = iter(run.outputs)
     return [slot and next(made) for slot in found[1]]
+
+
+@functools.lru_cache(maxsize=256)
+def _as_graph(op: Op, count: int, device: Context) -> Any:
+    inputs = [Value(Node(Variable(), (), f"input {index}")) for index in range(count)]
+    return executor_for(Graph(Node(op, inputs, op.name).outputs, inputs), device, keeps_weights=False)
+
+
+def executor_of(op: Op, count: int, device: Context) -> Any:
+    """A composition runs as a graph of one node, which gives it a compiled gradient too."""
+    return _as_graph(op, count, device) if op.name in _COMPOSITIONS else None
 
 
 def compute(op: Op, env: Env, inputs: Sequence[Array]) -> Any:

@@ -50,6 +50,9 @@ class Target(NamedTuple):
     def each(self, change: Callable[[View], View]) -> Target:
         return Target(change(self.out), self.formula, [change(view) for view in self.operands])
 
+    def sliced(self, *key: Any) -> Target:
+        return self.each(lambda view: view.sliced(*key))
+
     def epilogue(self, axis: int) -> Epilogue:
         return Epilogue(self.formula, tuple(min(view.strides[axis], 1) for view in self.operands))
 
@@ -84,6 +87,7 @@ class Builder:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.steps: list[Step] = []
+        self.multiplied: set[View] = set()  # the right sides of products so far
         self._copies: dict[Any, View] = {}
 
     def new(

@@ -84,7 +84,9 @@ def _correlate(b: Builder, data: View, weights: View, slides: Sequence[Slide], t
         slide_over(
             b, "fma", data, b.contiguous(weights.sliced(slice(None), 0, 0).moved(0, -1)), slides, target
         )
-    elif groups == 1 and (tile := winograd.best_tile(b, weights, slides, target.out.shape)):
+    elif groups == 1 and (
+        tile := winograd.best_tile(b, slides, target.out.shape, channels, weights.is_fixed)
+    ):
         winograd.correlate(b, tile, channels_last(b, data), weights.sliced(0), slides, target)
     else:
         tests = channels >= _FEW_CHANNELS and any(map(Slide.overhangs, slides, positions))
@@ -124,7 +126,7 @@ def data_gradient(b: Builder, op: Any, grad: View, weight: View, shape: Shape) -
         for firsts in itertools.product(*[range(min(slide.stride, slide.size)) for slide in slides]):
             taps, inner = zip(*map(_phase, slides, firsts, grad.shape[2:]))
             key = [slice(first, None, slide.stride) for first, slide in zip(firsts, slides)]
-            part = target.each(lambda view, key=key: view.sliced(*whole, *key))  # type: ignore[misc]
+            part = target.sliced(*whole, *key)
             if (met := weights.sliced(slice(None), *whole, *taps)).size:
                 _correlate(b, grad, met, inner, part)
             else:
@@ -137,6 +139,8 @@ def weight_gradient(b: Builder, op: Any, grad: View, data: View, shape: Shape) -
     slides, positions, groups = slides_of(op, data.shape[2:]), grad.shape[2:], op.num_group
     rank, filters, channels = len(slides), shape[0] // groups, shape[1]
     pixels, taps, grad = grad.size // shape[0], math.prod(shape[2:]), channels_last(b, grad)
+    if groups == 1 and (tile := winograd.best_tile(b, slides, grad.shape, channels, False)):
+        return read(winograd.weight_gradient(b, tile, grad, channels_last(b, data), slides))
     seen = patches(padded(b, data, slides, positions), slides, positions, groups)
     slopes = grad.split(1, groups).moved(2, -1).moved(1, 0)  # [group, image, position…, filter]
     if filters == channels == 1:

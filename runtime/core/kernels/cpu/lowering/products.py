@@ -111,8 +111,10 @@ def matrix_product(b: Builder, left: View, right: View, batch: int = 0) -> Term:
         spread = right.with_axes([*right.axes[:batch], *[(1, 0)] * (rank - batch - 1), *right.axes[batch:]])
         sums = b.reduced(read(left.with_axes([*left.axes, (1, 0)])) * read(spread), "add", [rank - 1])
         return read(sums.sliced(*[slice(None)] * (rank - 1), 0))
-    if not is_ready and rank == batch + 2 and lanes <= rows and 2 * rows <= columns:
-        # The transposed product packs the smaller side.
+    is_reused = right in b.multiplied
+    b.multiplied.add(right)
+    if not is_ready and not is_reused and rank == batch + 2 and lanes <= rows and 2 * rows <= columns:
+        # The transposed product packs the smaller side. In a recurrence, packing the larger once is cheaper.
         flip = (*range(batch), batch + 1, batch)
 
         def emit_flipped(target: Target) -> None:

@@ -29,6 +29,7 @@ class Schedule(Builder):
         self._results = set(results)
         self._readers: dict[Slot, set[Call]] = {}
         self._roots: dict[Call, Call] = {}  # the call in whose loop each is computed
+        self._of_earlier_pass: set[Buffer] = set()
         self._deferred: set[Call] = set()
         self.calls: list[Call] = []
         for call in reversed(calls):
@@ -91,6 +92,7 @@ class Schedule(Builder):
         return terms
 
     def lower(self, is_backward: bool) -> None:
+        self._of_earlier_pass = {view.buffer for step in self.steps for view in step.written}
         for call in self.calls:
             if call.is_backward == is_backward:
                 found = self._by_rule(call) or self._on_host(call)
@@ -132,7 +134,8 @@ class Schedule(Builder):
         """A buffer that holds `slot` in the usual order and nothing else, for the caller to keep."""
         view = self.view(slot)
         buffer = view.buffer
-        if buffer.is_outside or buffer.is_fixed or buffer.size != view.size or not view.is_contiguous:
+        is_taken = buffer.is_outside or buffer.is_fixed or buffer in self._of_earlier_pass
+        if is_taken or buffer.size != view.size or not view.is_contiguous:
             buffer = self.store(read(view), self.new(slot.shape, dtype=slot.dtype)).buffer
         buffer.is_outside = True
         return buffer

@@ -7,13 +7,14 @@ interpolated back.
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .code import Code, Variable
+from .code import Code, Variable, Vector
 from .loops import across_lanes
 from .nests import Axis, Epilogue, Tasks, moved, pieces
 
@@ -42,8 +43,12 @@ def transforms(m: int) -> Transforms:
     return Transforms(np.array(data).tolist(), filters.tolist(), evaluation(m).T.tolist())
 
 
-def sandwich(matrix: Matrix, column_of: Any, fma: Any) -> Any:
-    """The rows of matrix·X·matrixᵀ, one at a time, where `column_of(j)` gives a column of X."""
+def transposed(matrix: Matrix) -> Matrix:
+    return [list(row) for row in zip(*matrix)]
+
+
+def sandwich(matrix: Matrix, columns: Iterable[Sequence[Any]], fma: Any) -> Any:
+    """The rows of matrix·X·matrixᵀ, one at a time, from the columns of X."""
 
     def combined(factors: Sequence[float], items: Sequence[Any]) -> Any:
         (factor, total), *rest = sorted(
@@ -56,10 +61,7 @@ def sandwich(matrix: Matrix, column_of: Any, fma: Any) -> Any:
             )
         return total
 
-    half = []
-    for index in range(len(matrix[0])):
-        column = column_of(index)
-        half.append([combined(factors, column) for factors in matrix])
+    half = [[combined(factors, column) for factors in matrix] for column in columns]
     for row in zip(*half):
         yield [combined(factors, row) for factors in matrix]
 
@@ -90,12 +92,15 @@ class _Tiled:
 
 @dataclass(frozen=True)
 class Spread(_Tiled):
-    """Transforms data. The arrays are the data, zeros, and the result."""
+    """Transforms data, or the gradient of results. The arrays are those, zeros, and the result."""
 
     pads: tuple[int, int]
+    is_gradient: bool = False
 
     def write(self, code: Code) -> int:
-        (data, zeros, out), tasks, span = code.arrays(3), self._tasks(code), range(self.m + 2)
+        (data, zeros, out), tasks = code.arrays(3), self._tasks(code)
+        matrix = transposed(transforms(self.m).results) if self.is_gradient else transforms(self.m).data
+        span = range(len(matrix[0]))
         for image, down, across in tasks.walk(code):
             top, left = code.index(down * self.m - self.pads[0]), code.index(across * self.m - self.pads[1])
             corner = moved([data], self.axes, [image, top, left])
@@ -110,15 +115,10 @@ class Spread(_Tiled):
             ]
             start = out + self._tile_start(image, down, across)
             for channel, count in code.vectors(self.channels):
-                self._transform(code, places, start + channel, channel, count)
+                tile = ([code.load(at + channel, 1, count) for at in column] for column in places)
+                for point, value in enumerate(itertools.chain.from_iterable(sandwich(matrix, tile, _fma))):
+                    code.store(value, start + channel + point * self.point_stride, 1, count)
         return tasks.count
-
-    def _transform(self, code: Code, places: list[list[Any]], out: Any, channel: Any, count: int) -> None:
-        rows = sandwich(
-            transforms(self.m).data, lambda x: [code.load(at + channel, 1, count) for at in places[x]], _fma
-        )
-        for point, value in enumerate(value for row in rows for value in row):
-            code.store(value, out + point * self.point_stride, 1, count)
 
 
 @dataclass(frozen=True)
@@ -146,9 +146,7 @@ class Gather(_Tiled):
                             code.when(self._exists(code, 2, left, x)),
                         ):
                             self.epilogue.store(value, moved(corner, self.axes[1:], [y, x]), channel, count)
-        total = code.emit("float", f"extractelement {across_lanes(spoiled.value, 'add')}, i32 0")
-        with code.when(total.apply("fcmp uno", total, "i1")):
-            code.sound_alarm()
+        alarm_if_nan(spoiled.value)
         return tasks.count
 
     def _exists(self, code: Code, axis: int, first: Any, offset: int) -> Any:
@@ -157,8 +155,29 @@ class Gather(_Tiled):
 
     def _results(self, code: Code, start: Any, count: int) -> Any:
         side = self.m + 2
+        tile = (
+            [code.load(start + (y * side + x) * self.point_stride, 1, count) for y in range(side)]
+            for x in range(side)
+        )
+        return sandwich(transforms(self.m).results, tile, _fma)
 
-        def column(x: int) -> list[Any]:
-            return [code.load(start + (y * side + x) * self.point_stride, 1, count) for y in range(side)]
 
-        return sandwich(transforms(self.m).results, column, _fma)
+def alarm_if_nan(value: Vector) -> None:
+    code = value.code
+    total = code.emit("float", f"extractelement {across_lanes(value, 'add')}, i32 0")
+    with code.when(total.apply("fcmp uno", total, "i1")):
+        code.sound_alarm()
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Sounds the alarm if its one array, of `size` floats, holds a NaN or an infinity."""
+
+    size: int
+
+    def write(self, code: Code) -> int:
+        (data,), spoiled = code.arrays(1), Variable(code.number(0))
+        for position, count in code.vectors(self.size):
+            spoiled.value += code.load(data + position, 1, count) * 0
+        alarm_if_nan(spoiled.value)
+        return 1
