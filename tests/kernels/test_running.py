@@ -322,7 +322,13 @@ def test_without_the_compiler_the_reference_runs(printed):
 def test_watched_values_name_the_users_op(command, script):
     source = (
         MODEL
-        + "    net.optimize_for(x, backend='fuse')\n    net[0].bias.data()[0] = float('nan')\n    digest()"
+        + """
+    net.optimize_for(x, backend="fuse")
+    net[0].bias.data()[0] = float("nan")
+    digest()
+    """
     )
     result = command("run", "--values", script(source), HYBRIDVIZ_KERNELS="tuned")
-    assert "NaN" in result.stderr and "FullyConnected in net[0]" in result.stderr and "_sg_" not in result.stderr
+    assert (
+        "NaN" in result.stderr and "FullyConnected in net[0]" in result.stderr and "_sg_" not in result.stderr
+    )

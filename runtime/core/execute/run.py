@@ -202,7 +202,7 @@ class Program:
                 env = envs[position] = env_for(op, operands, where, step.node)
             elapsed = watcher and env.device.stopwatch()
             outputs = run_op(op, operands, site=step.node.site, env=env)
-            if watcher:
+            if watcher and not is_inlined(op):  # Its own ops have been reported.
                 node, seconds = step.node, elapsed()
                 watcher.ran(op, operands, outputs, node.site, node.frame, node, state.graph, seconds)
             for slot, tensor in zip(step.writes, outputs):
@@ -210,6 +210,11 @@ class Program:
             for slot in step.frees:
                 slots[slot] = None
         return distinct([slots[slot] for slot in self._outputs], inputs, None)
+
+
+def is_inlined(op: Any) -> bool:
+    """Whether it is a region that no other engine runs."""
+    return getattr(op, "is_region", False) and op.kernel is None
 
 
 def is_dynamic(graph: Graph) -> bool:

@@ -12,7 +12,7 @@ from ...devices import Context
 from ...eager.tape import is_tracked
 from ...eager.tensor import Tensor
 from ...errors import MXNetError
-from ...execute.run import distinct, program_for, run_graph
+from ...execute.run import distinct, is_inlined, program_for, run_graph
 from ...execute.signatures import env_for
 from ...execute.whole import record_graph
 from ...ir.env import Array
@@ -44,7 +44,7 @@ class _Signature:
 def _stands_alone(node: Node) -> bool:
     """Users' code, control flow, another engine's regions, and ops whose shapes depend on values."""
     op: Any = node.op
-    if getattr(op, "is_region", False) and op.kernel is None:
+    if is_inlined(op):
         return any(map(_stands_alone, op.subgraphs[0].nodes))
     return bool(op.subgraphs) or op.is_dynamic or defines(type(op), "launch")
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ....devices import Context
 from ....execute.backward import listed, one_or_all
-from ....execute.run import origin_of
+from ....execute.run import is_inlined, origin_of
 from ....execute.signatures import env_for
 from ....ir.dtypes import FLOAT32
 from ....ir.env import Env
@@ -41,11 +41,6 @@ class Call:
 
 def for_class(table: dict[type[Op], Any], op: Op) -> Any:
     return next((table[each] for each in type(op).__mro__ if each in table), None)
-
-
-def is_inlined(op: Any) -> bool:
-    """Whether it is a region that no other engine runs."""
-    return getattr(op, "is_region", False) and op.kernel is None
 
 
 class Expansion(Functional):
