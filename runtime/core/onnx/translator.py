@@ -18,6 +18,7 @@ from ..ir.functional import Functional, Operand
 from ..ir.graph import Graph, Node, Value, postorder
 from ..ir.op import Op, defines
 from ..ir.size import Apply, Read, concrete, map_sizes
+from ..ops.control_flow import LoopSlice, LoopState
 from ..state import state
 from .builder import Builder
 from .inference import Inference, Result
@@ -82,9 +83,13 @@ class Translator(Builder):
 
     def translate(self, values: Sequence[Value]) -> list[Term]:
         """The terms for `values`. They are meaningless, or too few, if anything was `refused`."""
+        order = postorder(values, self._terms)
+        for node in order:
+            if isinstance(node.op, LoopSlice | LoopState):  # Only a size may be read through one.
+                self.refused[node] = "a value from the body of a loop is used outside it"
         with state.aside(), state.using(training=False, observer=None), record.paused():
             try:
-                return self._resolved(values)
+                return self._resolved(values, order)
             except _Blocked:
                 return []
 
@@ -99,10 +104,10 @@ class Translator(Builder):
 
     def _resolved(self, values: Sequence[Value], order: Sequence[Node] | None = None) -> list[Term]:
         for node in postorder(values, self._terms) if order is None else order:
-            if node.is_variable:
+            if node.is_variable and Value(node) not in self._terms:
                 assert self._variable is not None
                 self._terms.maps[-1][Value(node)] = self._variable(Value(node))
-            elif Value(node) not in self._terms.maps[0]:
+            elif not node.is_variable and Value(node) not in self._terms.maps[0]:
                 self._terms.update(zip(node.outputs, self._node(node)))
         terms = [self._terms[value] for value in values]
         if any(term is None for term in terms):
