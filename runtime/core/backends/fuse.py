@@ -62,11 +62,11 @@ class Fusion:
         ops = [node.op for node in region.nodes]
         has_activation = ops[-1].name in _ACTIVATIONS
         if (layer := next((op for op in ops if isinstance(op, _LINEAR)), None)) is None:
-            return Subgraph(graphs=(region,))
+            return Subgraph.around(region)
         if isinstance(layer, Convolution):
             has_norm = any(isinstance(op, BatchNorm) for op in ops)
-            return FusedConvolution(graphs=(region,), with_bn=has_norm, with_act=has_activation)
-        return FusedDense(graphs=(region,), with_eltwise=has_activation)
+            return FusedConvolution.around(region, with_bn=has_norm, with_act=has_activation)
+        return FusedDense.around(region, with_eltwise=has_activation)
 
 
 def _follow(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import threading
 import warnings
 import weakref
 from collections import OrderedDict
@@ -125,6 +126,7 @@ class _Session:
 
 
 _sessions: weakref.WeakSet[_Session] = weakref.WeakSet()
+_lock = threading.RLock()  # Threads may share a block. Running a session needs no lock.
 
 
 class _Kernel:
@@ -150,7 +152,9 @@ class _Kernel:
 
     def __call__(self, F: Functional, *operands: Operand) -> list[Operand]:
         tensors = [each.handle for each in operands]
-        if session := self._session(tensors):
+        with _lock:
+            session = self._session(tensors)
+        if session:
             try:
                 arrays = session(tensors)
             except files.OnnxRuntimeError:
