@@ -125,7 +125,7 @@ def of_block(
         ]
         args, kwargs = unflatten(arguments.skeleton, given)
         with autograd.pause(), record.paused():
-            return [each._tensor("comparing").to_host() for each in calls.facades_in(call(*args, **kwargs))]
+            return [each._handle.to_host() for each in calls.facades_in(call(*args, **kwargs))]
 
     outputs = finished.graph.outputs[: len(finished.graph.outputs) - len(finished.written)]
     if not outputs:
