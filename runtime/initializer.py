@@ -13,7 +13,7 @@ import numpy as np
 
 from . import registry
 from .core.devices import CPU
-from .core.errors import BadArgument, CheckpointMismatch, Unsupported
+from .core.errors import BadArgument, CheckpointMismatch
 from .core.formats import params
 from .frontend import legacy_random, storage
 from .frontend.array import Array, from_host
@@ -340,12 +340,34 @@ _GATES = {"rnn_relu": 1, "rnn_tanh": 1, "lstm": 4, "gru": 3}
 
 @register
 class FusedRNN(Initializer):
-    """It belongs to the symbolic recurrent cells, which are left out."""
+    """Initializes the flat parameter of `mx.rnn.FusedRNNCell` gate by gate, with `init` or the model's."""
 
-    def __init__(self, *arguments: Any, **keywords: Any) -> None:
-        raise Unsupported(
-            "mx.init.FusedRNN is not supported. Use mx.init.RNNFused, or the layers of gluon.rnn."
-        )
+    def __init__(
+        self,
+        init: Any,
+        num_hidden: int,
+        num_layers: int,
+        mode: str,
+        bidirectional: bool = False,
+        forget_bias: float = 1.0,
+    ) -> None:
+        self._init = None if init is None else create(init)
+        self._cell: dict[str, Any] = {"num_hidden": num_hidden, "num_layers": num_layers, "mode": mode}
+        self._cell |= {"bidirectional": bidirectional}
+        super().__init__(init=self._init and self._init.dumps(), **self._cell, forget_bias=forget_bias)
+
+    def _init_weight(self, name: str, arr: Any) -> None:
+        from .rnn import FusedRNNCell  # It needs this file.
+
+        whole_model, cell = getattr(name, "global_init", None), FusedRNNCell(**self._cell, prefix="")
+        init = self._init or (Uniform() if whole_model in (None, self) else whole_model)
+        pieces = cell.unpack_weights({"parameters": arr})
+        for key, piece in pieces.items():
+            if key.endswith("_f_bias"):
+                _fill(piece, self._kwargs["forget_bias"])
+            else:
+                init(InitDesc(key, global_init=whole_model), piece)
+        _fill(arr, cell.pack_weights(pieces)["parameters"])
 
 
 class _ByName(Initializer):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .. import metric, ndarray
-from ..core.errors import BadArgument, Coded, Unsupported
+from ..core.errors import BadArgument, Coded
 from ..core.formats.files import PathLike
 from ..frontend.array import Array
 from ..initializer import Uniform
@@ -55,6 +55,7 @@ class BaseModule:
     update: Any
     update_metric: Any
     get_outputs: Any
+    install_monitor: Any
 
     def __init__(self, logger: Any = logging) -> None:
         self.logger = logger
@@ -70,11 +71,13 @@ class BaseModule:
             if is_missing:
                 raise ModuleNotReady(f"call {step} before {use}")
 
+    def _stays_bound(self, force_rebind: bool) -> bool:
+        if stays := self.binded and not force_rebind:
+            self.logger.warning("the module is already bound; pass force_rebind=True to bind it again")
+        return stays
+
     def prepare(self, data_batch: Any, sparse_row_id_fn: Any = None) -> None:
         """Called ahead of each batch. Nothing needs fetching by default."""
-
-    def install_monitor(self, mon: Any) -> None:
-        raise Unsupported("monitors are not supported; bind symbol.get_internals() to see inner outputs")
 
     def forward_backward(self, data_batch: Any) -> None:
         self.forward(data_batch, is_train=True)
@@ -197,7 +200,7 @@ class BaseModule:
         self.init_optimizer(kvstore, optimizer, optimizer_params)
         validation_metric, eval_metric = validation_metric or eval_metric, _as_metric(eval_metric)
         for epoch in range(begin_epoch, num_epoch):
-            self._train_epoch(epoch, train_data, eval_metric, batch_end_callback)
+            self._train_epoch(epoch, train_data, eval_metric, batch_end_callback, monitor)
             model = self.symbol, *self.get_params()
             self.set_params(*model[1:])  # Devices start each epoch from the same moving statistics.
             _notify(epoch_end_callback, epoch, *model)
@@ -207,14 +210,20 @@ class BaseModule:
                     self.logger.info("Epoch[%d] Validation-%s=%f", epoch, name, value)
             train_data.reset()
 
-    def _train_epoch(self, epoch: int, train_data: Any, eval_metric: Any, callbacks: Any) -> None:
+    def _train_epoch(
+        self, epoch: int, train_data: Any, eval_metric: Any, callbacks: Any, monitor: Any
+    ) -> None:
         started = time.perf_counter()
         eval_metric.reset()
         for nbatch, data_batch in enumerate(train_data):
             self.prepare(data_batch)
+            if monitor is not None:
+                monitor.tic()
             self.forward_backward(data_batch)
             self.update()
             self._measure(eval_metric, data_batch)
+            if monitor is not None:
+                monitor.toc_print()
             _notify(callbacks, BatchEndParam(epoch, nbatch, eval_metric, locals()))
         for name, value in eval_metric.get_global_name_value():
             self.logger.info("Epoch[%d] Train-%s=%f", epoch, name, value)

@@ -55,6 +55,7 @@ class BucketingModule(BaseModule):
     init_params, get_params, save_checkpoint = map(
         _of_default, ["init_params", "get_params", "save_checkpoint"]
     )
+    _curr_module = property(lambda self: self._current)
     symbol, data_names, output_names, data_shapes, label_shapes, output_shapes = map(
         _of_current, ["symbol", "data_names", "output_names", "data_shapes", "label_shapes", "output_shapes"]
     )
@@ -101,6 +102,7 @@ class BucketingModule(BaseModule):
                 raise BadArgument(f"the first batch of the bucket {bucket_key!r} needs provide_data")
             modes = self.for_training, self.inputs_need_grad
             module.bind(data_shapes, label_shapes, *modes, shared_module=default, grad_req=self._grad_req)
+            module.install_monitor(default._monitor)
             self._buckets[bucket_key] = module
         self._current = self._buckets[bucket_key]
 
@@ -108,6 +110,10 @@ class BucketingModule(BaseModule):
         self._default.init_optimizer(*arguments, **options)
         for module in self._buckets.values():
             module.borrow_optimizer(self._default)
+
+    def install_monitor(self, mon: Any) -> None:
+        for module in self._buckets.values():
+            module.install_monitor(mon)
 
     def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
         key = self._default_bucket_key if data_batch.bucket_key is None else data_batch.bucket_key

@@ -78,6 +78,8 @@ class Module(BaseModule):
         self._aux_names = symbol.list_auxiliary_states()
         self._weights: list[Weights] = []
         self._unbound: tuple[Parameters, Parameters] = {}, {}  # parameters that wait for `bind`
+        self._monitor: Any = None
+        self._exec_group: Replicas
         self._saved_states: str | None = None
         self._declared_labels: list[DataDesc] = []  # kept while batches come without labels
 
@@ -122,8 +124,7 @@ class Module(BaseModule):
         grad_req: Any = "write",
     ) -> None:
         """Allocate for these (name, shape) pairs. With `shared_module`, use its parameters' own arrays."""
-        if self.binded and not force_rebind:
-            self.logger.warning("the module is already bound; pass force_rebind=True to bind it again")
+        if self._stays_bound(force_rebind):
             return
         if self.binded and self.params_initialized:
             self._unbound = self.get_params()
@@ -173,8 +174,21 @@ class Module(BaseModule):
                 weights.arrays[name] = new
                 if (grad := executor.grad_dict.get(name)) is not None:
                     weights.grads[name] = grad
+        monitor = self._monitor
+        self.install_monitor(None)
         self._exec_group, self.data_shapes, self.label_shapes = replicas, data, labels or None
         self._declared_labels = labels or self._declared_labels
+        self.install_monitor(monitor)
+
+    def install_monitor(self, mon: Any) -> None:
+        """Have `mon` watch the executors, in place of any other, and those that new shapes bring."""
+        if self._monitor is not None:
+            self._monitor.exes = [each for each in self._monitor.exes if each not in self._exec_group.execs]
+        if mon is not None:
+            self._require("install_monitor()", parameters=False)
+            for executor in self._exec_group.execs:
+                mon.install(executor)
+        self._monitor = mon
 
     def reshape(self, data_shapes: Any, label_shapes: Any = None) -> None:
         """Bind for other input shapes, keeping the parameters."""

@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 
 from ...core.asserted import AssertedArgument
 from ...core.errors import BadArgument
-from .gated_cells import Elman, GatedCell, GatedRecurrent, LongShortTerm
+from .gated_cells import GatedCell
+from .gates import Elman, GatedRecurrent, LongShortTerm
 
 __all__ = [
     "Conv1DGRUCell",

@@ -1,24 +1,19 @@
-"""The Elman, LSTM and GRU cells, and their arithmetic, which the convolutional cells share."""
+"""The Elman, LSTM and GRU cells."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 from ...core.errors import BadArgument
 from .base_cell import HybridRecurrentCell
+from .gates import Elman, GatedRecurrent, Gates, LongShortTerm
 
 WEIGHT_KINDS = ("i2h_weight", "h2h_weight", "i2h_bias", "h2h_bias", "h2r_weight")
 
 
-class GatedCell(HybridRecurrentCell):
+class GatedCell(Gates, HybridRecurrentCell):
     """Projects the input ("i2h") and the first state ("h2h") to `_gate_count` blocks of channels each."""
-
-    _gate_count: ClassVar[int]
-    _state_count: ClassVar[int] = 1
-    _channel_axis = 1
-    _activation: Any = "tanh"
-    _recurrent_activation: Any = "sigmoid"
 
     def _declare(self, shapes: Mapping[str, tuple[int, ...]], *initializers: Any) -> None:
         """`initializers` are in the order of `WEIGHT_KINDS`."""
@@ -35,20 +30,6 @@ class GatedCell(HybridRecurrentCell):
     def _project(self, F: Any, side: str, x: Any, weight: Any, bias: Any) -> Any:
         raise NotImplementedError
 
-    def _advance(self, F: Any, given: Any, recurrent: Any, states: Any) -> list[Any]:
-        """The next states, of which the first is also the output."""
-        raise NotImplementedError
-
-    def _gates(self, F: Any, x: Any, name: str) -> list[Any]:
-        options = {"num_outputs": self._gate_count, "axis": self._channel_axis}
-        return list(F.SliceChannel(x, name=self._named(name), **options))
-
-    def _squash(self, x: Any, name: str) -> Any:
-        return self._get_activation(x, self._activation, name=self._named(name))
-
-    def _gate(self, x: Any, name: str) -> Any:
-        return self._get_activation(x, self._recurrent_activation, name=self._named(name))
-
     def hybrid_forward(
         self, F: Any, inputs: Any, states: Any, i2h_weight: Any, h2h_weight: Any, i2h_bias: Any, h2h_bias: Any
     ) -> tuple[Any, list[Any]]:
@@ -63,38 +44,6 @@ class GatedCell(HybridRecurrentCell):
             wanted = f"a list of {self._state_count}, as begin_state gives"
             raise BadArgument(f"the states of {type(self).__name__} must be {wanted}", argument="states")
         return states
-
-
-class Elman(GatedCell):
-    _gate_count = 1
-
-    def _advance(self, F: Any, given: Any, recurrent: Any, states: Any) -> list[Any]:
-        return [self._squash(F.elemwise_add(given, recurrent), "out")]
-
-
-class LongShortTerm(GatedCell):
-    _gate_count, _state_count = 4, 2
-    _hidden_name = "out"
-
-    def _advance(self, F: Any, given: Any, recurrent: Any, states: Any) -> list[Any]:
-        admit, forget, candidate, emit = self._gates(F, F.elemwise_add(given, recurrent), "slice")
-        kept = F.elemwise_mul(self._gate(forget, "f"), states[1])
-        added = F.elemwise_mul(self._gate(admit, "i"), self._squash(candidate, "c"))
-        memory = F.elemwise_add(kept, added, name=self._named("state"))
-        shown = self._squash(memory, "activation0")
-        return [F.elemwise_mul(self._gate(emit, "o"), shown, name=self._named(self._hidden_name)), memory]
-
-
-class GatedRecurrent(GatedCell):
-    _gate_count = 3
-
-    def _advance(self, F: Any, given: Any, recurrent: Any, states: Any) -> list[Any]:
-        new, old = self._gates(F, given, "i2h_slice"), self._gates(F, recurrent, "h2h_slice")
-        reset = self._gate(F.elemwise_add(new[0], old[0]), "r_act")
-        update = self._gate(F.elemwise_add(new[1], old[1]), "z_act")
-        candidate = self._squash(F.elemwise_add(new[2], F.elemwise_mul(reset, old[2])), "h_act")
-        parts = F.elemwise_mul(1.0 - update, candidate), F.elemwise_mul(update, states[0])
-        return [F.elemwise_add(*parts, name=self._named("out"))]
 
 
 class _DenseCell(GatedCell):

@@ -36,6 +36,13 @@ def _mask_like(F: Any, array: Any, rate: float) -> Any:
     return F.Dropout(F.ones_like(array), p=rate)
 
 
+def zoned_out(F: Any, new: Any, old: Any, rate: float) -> Any:
+    """In training, `old` (or zero) with probability `rate` and `new` elsewhere."""
+    if not rate:
+        return new
+    return F.where(_mask_like(F, new, rate), new, F.zeros_like(new) if old is None else old)
+
+
 class DropoutCell(HybridRecurrentCell):
     """Dropout on the input. It has no states."""
 
@@ -143,15 +150,12 @@ class ZoneoutCell(ModifierCell):
         return "zoneout"
 
     def hybrid_forward(self, F: Any, inputs: Any, states: Any) -> tuple[Any, Any]:
-        def mixed(new: Any, old: Any, rate: float) -> Any:
-            if not rate:
-                return new
-            return F.where(_mask_like(F, new, rate), new, F.zeros_like(new) if old is None else old)
-
         output, following = self.base_cell(inputs, states)
         carried = self._carried.current()
-        carried["output"] = mixed(output, carried.get("output"), self.zoneout_outputs)
-        return carried["output"], [mixed(*pair, self.zoneout_states) for pair in zip(following, states)]
+        carried["output"] = zoned_out(F, output, carried.get("output"), self.zoneout_outputs)
+        return carried["output"], [
+            zoned_out(F, new, old, self.zoneout_states) for new, old in zip(following, states)
+        ]
 
     def __repr__(self) -> str:
         rates = f"p_out={self.zoneout_outputs}, p_state={self.zoneout_states}"

@@ -1,5 +1,0 @@
-"""Symbolic recurrent cells. Left out: the names import, and raise when they are used."""
-
-from .core import left_out
-
-left_out.fill(globals())

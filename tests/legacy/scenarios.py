@@ -1,0 +1,161 @@
+"""Symbolic recurrent cells, chained modules and monitors. See `tests/symbol/recording.py`."""
+
+import random
+import tempfile
+
+import numpy as np
+
+from tests.symbol.recording import wave
+
+
+def _waves(mx):
+    class Waves(mx.init.Initializer):
+        def _init_weight(self, name, arr):
+            arr[:] = wave(mx, *arr.shape, phase=len(name)) / 2
+
+    return Waves()
+
+
+def _flat(items):
+    return [x for each in items for x in _flat(each)] if isinstance(items, list) else [items]
+
+
+def _unrolled(mx, cell, shape=(2, 3, 2), arrays=None, **options):
+    """Names, outputs, final states and the gradient of the input."""
+    outputs, states = cell.unroll(
+        shape[options.get("layout", "NT").index("T")], mx.sym.var("data"), **options
+    )
+    module = mx.mod.Module(mx.sym.Group([x * 1 for x in _flat([outputs, states])]), label_names=None)
+    module.bind([("data", shape)], inputs_need_grad=True)
+    module.init_params(_waves(mx), arrays)
+    module.forward(mx.io.DataBatch([wave(mx, *shape)]))
+    results = [each.copy() for each in module.get_outputs()]
+    module._exec_group.execs[0].backward(results)
+    forms = isinstance(outputs, list), [isinstance(each, list) for each in states], cell.state_shape
+    return forms, sorted(module.get_params()[0]), results, module.get_input_grads()
+
+
+def plain_cells(mx):
+    cells = mx.rnn.RNNCell(2, "relu"), mx.rnn.LSTMCell(2, forget_bias=2.0), mx.rnn.GRUCell(2)
+    return [
+        _unrolled(mx, cell, **options)
+        for cell in cells
+        for options in ({}, {"layout": "TNC", "merge_outputs": True})
+    ]
+
+
+def convolutional_cells(mx):
+    kinds = mx.rnn.ConvRNNCell, mx.rnn.ConvLSTMCell, mx.rnn.ConvGRUCell
+    return [_unrolled(mx, kind((1, 2, 3, 3), 1, i2h_stride=(2, 1)), (1, 2, 2, 3, 3)) for kind in kinds]
+
+
+def fused_cells(mx):
+    cells = [
+        mx.rnn.FusedRNNCell(2, 2, mode, mode != "gru", get_next_state=True)
+        for mode in ("lstm", "gru", "rnn_tanh")
+    ]
+    return [_unrolled(mx, cell, layout="TNC") for cell in cells], _unrolled(
+        mx, mx.rnn.FusedRNNCell(2), merge_outputs=False
+    )
+
+
+def stacked_cells(mx):
+    stack = mx.rnn.SequentialRNNCell()
+    stack.add(mx.rnn.ResidualCell(mx.rnn.GRUCell(2)))
+    stack.add(mx.rnn.DropoutCell(0))
+    stack.add(mx.rnn.BidirectionalCell(mx.rnn.LSTMCell(2, "l_"), mx.rnn.RNNCell(1, prefix="r_")))
+    return [_unrolled(mx, stack, merge_outputs=merge) for merge in (None, True)]
+
+
+def full_zoneout(mx):
+    """Nearly every state keeps its last value, which is zero."""
+    return _unrolled(mx, mx.rnn.ZoneoutCell(mx.rnn.RNNCell(2), zoneout_states=0.999999))
+
+
+def stepping_and_sharing(mx):
+    first, stack = mx.rnn.LSTMCell(2, "enc_"), mx.rnn.SequentialRNNCell()
+    stack.add(first)
+    stack.add(mx.rnn.LSTMCell(2, "dec_", params=first.params))
+    output, states = stack(mx.sym.var("data"), stack.begin_state(func=mx.sym.var))
+    graph = mx.sym.Group([output, *states])
+    return graph.list_outputs(), sorted(zip(graph.list_arguments(), graph.infer_shape(data=(5, 2))[0]))
+
+
+def fused_checkpoint_loads_unfused(mx):
+    fused, flat = mx.rnn.FusedRNNCell(2, 2, bidirectional=True), mx.nd.zeros(224)
+    mx.init.FusedRNN(mx.init.Constant(0.5), 2, 2, "lstm", True, 3.0)._init_weight(mx.init.InitDesc("w"), flat)
+    arrays = {"lstm_parameters": flat * wave(mx, 224)}
+    with tempfile.TemporaryDirectory() as folder:
+        mx.rnn.do_rnn_checkpoint([fused], f"{folder}/m")(0, mx.sym.var("data"), arrays, {})
+        saved, loaded = (
+            mx.nd.load(f"{folder}/m-0001.params"),
+            mx.rnn.load_rnn_checkpoint(fused.unfuse(), f"{folder}/m", 1),
+        )
+    return (
+        saved,
+        _unrolled(mx, fused.unfuse(), arrays=loaded[1]),
+        fused.pack_weights(fused.unpack_weights(arrays)),
+    )
+
+
+def bucketed_language_model(mx):
+    random.seed(0)
+    np.random.seed(0)
+    text = ["abcdefg"[start : start + 2 + (start + n) % 3] for start in range(4) for n in range(4)]
+    sentences, vocab = mx.rnn.encode_sentences(text, invalid_label=0)
+    batches, cell = mx.rnn.BucketSentenceIter(sentences, 3, [2, 4, 9], invalid_label=0), mx.rnn.LSTMCell(2)
+
+    def generate(length):
+        embedded = mx.sym.Embedding(mx.sym.var("data"), input_dim=8, output_dim=2, name="embed")
+        outputs = cell.unroll(length, embedded, merge_outputs=True)[0].reshape((-1, 2))
+        scores, label = mx.sym.FullyConnected(outputs, num_hidden=8, name="pred"), mx.sym.var("softmax_label")
+        return mx.sym.SoftmaxOutput(scores, label.reshape((-1,))), ["data"], ["softmax_label"]
+
+    module = mx.mod.BucketingModule(generate, batches.default_bucket_key)
+    module.fit(batches, eval_metric=mx.metric.Perplexity(0), initializer=_waves(mx), num_epoch=2)
+    by_time = mx.rnn.BucketSentenceIter(sentences, 5, layout="TN")
+    seen = [(batch.bucket_key, batch.data, batch.label, batch.provide_data[0].shape) for batch in by_time]
+    return vocab, module.get_params(), seen, mx.rnn.encode_sentences(["az"], {"a": 1}, unknown_token="?")
+
+
+def _rows(mx):
+    return mx.io.NDArrayIter(wave(mx, 8, 3).asnumpy(), np.arange(8) % 2, 4)
+
+
+def _dense(mx, name):
+    return mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=2, name=name)
+
+
+def chained_modules(mx):
+    def gradient(scores, labels):
+        return scores.asnumpy() - np.eye(2)[labels.asnumpy().astype(int)]
+
+    results = []
+    for head in (
+        mx.mod.Module(mx.sym.SoftmaxOutput(_dense(mx, "b"), name="softmax")),
+        mx.mod.PythonLossModule(grad_func=gradient),
+    ):
+        chain = mx.mod.SequentialModule().add(mx.mod.Module(_dense(mx, "a").tanh(), label_names=None))
+        chain.add(head, take_labels=True, auto_wiring=True)
+        chain.fit(_rows(mx), initializer=_waves(mx), optimizer_params={"learning_rate": 0.5}, num_epoch=2)
+        results.append(
+            (chain.get_params(), chain.predict(_rows(mx)), chain.score(_rows(mx), "acc"), chain.output_shapes)
+        )
+    return results
+
+
+def monitor(mx):
+    rows = []
+
+    class Keeping(mx.mon.Monitor):
+        def toc_print(self):
+            rows.append([(step, name, float(text)) for step, name, text in self.toc()])
+
+    module = mx.mod.Module(mx.sym.SoftmaxOutput(_dense(mx, "fc"), name="softmax"))
+    module.fit(
+        _rows(mx),
+        initializer=_waves(mx),
+        num_epoch=2,
+        monitor=Keeping(3, pattern="(?!.*backward)", sort=True),
+    )
+    return rows
