@@ -89,33 +89,9 @@ LEFT_OUT = (
         {"contrib.tensorrt": "get_use_fp16 init_tensorrt_params set_use_fp16"},
     ),
     LeftOut(
-        "MXNet's profiler",
-        "Use Python's cProfile: ops run as they are called.",
-        {
-            "profiler": """Counter Domain Event Frame Marker Task dump dump_profile dumps pause
-            profiler_set_config profiler_set_state resume scope set_config set_state"""
-        },
-    ),
-    LeftOut(
-        "monitors of executors",
-        "Watch outputs with Block.register_forward_hook, or bind Symbol.get_internals().",
-        {"monitor": "Monitor"},
-    ),
-    LeftOut(
         "the executor manager that came before Module",
         "Use mx.mod.Module, or gluon.utils.split_and_load.",
         {"executor_manager": "DataParallelExecutorGroup DataParallelExecutorManager _split_input_slice"},
-    ),
-    LeftOut(
-        "the symbolic recurrent cells and their bucketing helpers",
-        "Use the cells of gluon.rnn, which also unroll over Symbols.",
-        {
-            "rnn.rnn_cell": """BaseConvRNNCell BaseRNNCell BidirectionalCell ConvGRUCell ConvLSTMCell
-            ConvRNNCell DropoutCell FusedRNNCell GRUCell LSTMCell ModifierCell RNNCell RNNParams ResidualCell
-            SequentialRNNCell ZoneoutCell""",
-            "rnn.rnn": "do_rnn_checkpoint load_rnn_checkpoint rnn_unroll save_rnn_checkpoint",
-            "rnn.io": "BucketSentenceIter encode_sentences",
-        },
     ),
     LeftOut(
         "the experimental autograd that came before Gluon",
@@ -141,16 +117,9 @@ LEFT_OUT = (
         },
     ),
     LeftOut(
-        "the Estimator and logging callbacks",
-        "Write the training loop with autograd.record() and gluon.Trainer.",
-        {
-            "contrib.tensorboard": "LogMetricsCallback",
-            "gluon.contrib.estimator.batch_processor": "BatchProcessor",
-            "gluon.contrib.estimator.estimator": "Estimator",
-            "gluon.contrib.estimator.event_handler": """BatchBegin BatchEnd CheckpointHandler
-            EarlyStoppingHandler EpochBegin EpochEnd EventHandler GradientUpdateHandler LoggingHandler
-            MetricHandler StoppingHandler TrainBegin TrainEnd ValidationHandler""",
-        },
+        "the TensorBoard callback",
+        "Write the metric from a batch_end_callback of your own.",
+        {"contrib.tensorboard": "LogMetricsCallback"},
     ),
     LeftOut(
         "Gluon 2's probability distributions",

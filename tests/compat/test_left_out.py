@@ -26,13 +26,11 @@ def test_a_package_offers_its_submodules_names():
 
 
 def test_a_subclass_fails_only_when_it_is_made():
-    events = mx.gluon.contrib.estimator
-
-    class Handler(events.TrainBegin, events.EpochEnd):
+    class Reader(mx.recordio.MXRecordIO):
         pass
 
-    with pytest.raises(Unsupported, match="TrainBegin"):
-        Handler()
+    with pytest.raises(Unsupported, match="MXRecordIO"):
+        Reader()
 
 
 def test_a_mistyped_module_suggests_the_right_one():
