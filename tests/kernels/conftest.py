@@ -45,7 +45,7 @@ class Paths:
 
     @property
     def kernels(self):
-        return [type(step.action).__name__ for each in self.finished for step in each.steps]
+        return [name for each in self.finished for name in each.kernels]
 
     def array(self, shape, spoiled=False):
         """`spoiled` plants a NaN and both infinities."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -25,7 +26,7 @@ from .slots import Slot
 if TYPE_CHECKING:
     from .program import Program, Run
 
-MOST_SIGNATURES = 32
+MOST_SIGNATURES = 128
 _WEIGHTED = frozenset({"Convolution", "Deconvolution", "FullyConnected", "BatchNorm", "LayerNorm"})
 _COMPILING_A_NODE, _MOST_COMPILING = 0.01, 3.0  # seconds
 _WORTH_PREPARING = 0.005  # seconds a call: such a graph is compiled at once if `optimize_for` was called
@@ -37,7 +38,7 @@ class _Signature:
 
     seeded: tuple[bool, ...]
     calls: int = 0
-    seconds: float | None = None
+    cost: tuple[float, float] | None = None
     programs: dict[tuple[bool, ...], Program | None] = field(default_factory=dict)
 
 
@@ -88,36 +89,36 @@ class Compiling:
         calls, signature.calls = signature.calls, signature.calls + 1
         if self._is_eager or not (calls or self._is_optimized):
             return self._is_eager
-        if signature.seconds is None:
-            signature.seconds = self._estimate(inputs) * (3 if state.taping else 1)
-        if self._compiled >= 4:  # Its shapes keep changing, so each has to earn its own compile.
-            return calls * signature.seconds > warming.HOT + min(
-                _MOST_COMPILING, _COMPILING_A_NODE * len(self._graph.nodes)
-            )
-        is_wanted = self._is_optimized and not self._compiled and signature.seconds > _WORTH_PREPARING
-        return is_wanted or calls * signature.seconds > warming.HOT
+        if signature.cost is None:
+            signature.cost = self._estimate(inputs)
+        seconds, lowering = (each * (3 if state.taping else 1) for each in signature.cost)
+        if self._is_optimized and not self._compiled and seconds > _WORTH_PREPARING:
+            return True
+        if self._compiled >= 4:  # Its shapes keep changing, so each has to earn its own kernels.
+            lowering += min(_MOST_COMPILING, _COMPILING_A_NODE * len(self._graph.nodes))
+        return calls * seconds > warming.HOT + lowering
 
-    def _estimate(self, inputs: Sequence[Tensor]) -> float:
+    def _estimate(self, inputs: Sequence[Tensor]) -> tuple[float, float]:
+        """The seconds that the reference takes, and that lowering takes."""
+        costs: list[tuple[float, int]] = []
 
-        def walk(graph: Graph, given: Sequence[Any]) -> tuple[float, list[Any]]:
-            slots, total = dict(zip(graph.inputs, given)), 0.0
+        def walk(graph: Graph, given: Sequence[Any]) -> list[Any]:
+            slots = dict(zip(graph.inputs, given))
             for node in graph.nodes:
-                operands = [slots[value] for value in node.inputs]
-                if node.op.subgraphs:
-                    spent, outputs = walk(node.op.subgraphs[0], operands)
+                op, operands = node.op, [slots[value] for value in node.inputs]
+                if op.subgraphs:
+                    outputs = walk(op.subgraphs[0], operands)
                 else:
-                    env = env_for(node.op, operands, self._device, node)
-                    spent = warming.seconds(node.op, [each.shape for each in operands], env.shapes)
+                    env, shapes = env_for(op, operands, self._device, node), [each.shape for each in operands]
+                    costs.append((warming.seconds(op, shapes, env.shapes), warming.unrolled(op, shapes)))
                     outputs = list(map(Slot, env.shapes, env.dtypes))
                 slots.update(zip(node.outputs, outputs))
-                total += spent
-            return total, [slots[value] for value in graph.outputs]
+            return [slots[value] for value in graph.outputs]
 
-        with state.using(is_paused=True):
-            try:
-                return walk(self._graph, inputs)[0]
-            except (MXNetError, TypeError):  # The reference will say what is wrong, or find the missing size.
-                return 0.0
+        # If this fails, the reference will say what is wrong, or find the size that is missing.
+        with state.using(is_paused=True), contextlib.suppress(MXNetError, TypeError):
+            walk(self._graph, inputs)
+        return sum(seconds for seconds, _ in costs), warming.LOWERING * sum(count for _, count in costs)
 
     def _compile(
         self, compiler: Any, inputs: Sequence[Tensor], tracked: Sequence[bool], seeded: Sequence[bool]

@@ -34,7 +34,8 @@ class Program:
         owner: Hashable = None,
     ) -> None:
         grads = F.gradients(seeds, inputs) if seeds else []
-        self.outputs, self.grads, self._fixed = outputs, grads, fixed
+        self.outputs = [_alone(slot) for slot in outputs]
+        self.grads, self._fixed = [slot and _alone(slot) for slot in grads], fixed
         self.states = [position for position, slot in enumerate(inputs) if slot in F.assigned]
         results, wanted = [F.value_of(slot) for slot in outputs], [F.value_of(slot) for slot in grads if slot]
         s = Schedule(
@@ -52,9 +53,10 @@ class Program:
         later += [s.result(slot) for slot in wanted]
 
         fixed_steps = [step for step in s.steps if step.written[0].is_fixed]
-        self.steps = [step for step in s.steps if not step.written[0].is_fixed]
+        steps = [step for step in s.steps if not step.written[0].is_fixed]
         forward_steps -= len(fixed_steps)
-        used = dict.fromkeys(view.buffer for step in self.steps for view in step.views)
+        self.kernels = [type(step.action).__name__ for step in steps]
+        used = dict.fromkeys(view.buffer for step in steps for view in step.views)
         constants = [buffer for buffer in used if buffer.constant is not None]
         kept = [buffer for buffer in used if buffer.is_fixed and not buffer.is_outside]
         self._constants = [buffer.constant for buffer in constants]
@@ -62,12 +64,12 @@ class Program:
             compiler, owner, fixed_steps, [given[each] for each in fixed], kept
         )
         outside = [*given, *made, *constants, *kept, *later]
-        offsets, self._scratch = memory.plan(self.steps, outside)
-        self.places = {buffer: (0, offset) for buffer, offset in offsets.items()}
-        self.places |= {buffer: (position, 0) for position, buffer in enumerate(outside, 1)}
-        self._forward = Routine(compiler, self.steps[:forward_steps], self.places)
-        self._backward = Routine(compiler, self.steps[forward_steps:], self.places)
-        read: set[Any] = {view.buffer for step in self.steps[forward_steps:] for view in step.views}
+        offsets, self._scratch = memory.plan(steps, outside)
+        places = {buffer: (0, offset) for buffer, offset in offsets.items()}
+        places |= {buffer: (position, 0) for position, buffer in enumerate(outside, 1)}
+        self._forward = Routine(compiler, steps[:forward_steps], places)
+        self._backward = Routine(compiler, steps[forward_steps:], places)
+        read: set[Any] = {view.buffer for step in steps[forward_steps:] for view in step.views}
         self.read_later = [position for position, buffer in enumerate([*given, *made]) if buffer in read]
 
     def run(self, inputs: Sequence[Array], tensors: Sequence[Tensor] = ()) -> Run | None:
@@ -80,6 +82,11 @@ class Program:
         outputs = [np.empty(slot.shape, slot.dtype) for slot in self.outputs]
         run = Run(self, outputs, (memory.take(self._scratch), *inputs, *outputs, *self._constants, *prepared))
         return run if self._forward(run.arrays) else None
+
+
+def _alone(slot: Slot) -> Slot:
+    """Without the calls behind it, which need not be kept."""
+    return Slot(slot.shape, slot.dtype, slot.origin)
 
 
 def _room_for(slot: Slot, offered: Any) -> Array:

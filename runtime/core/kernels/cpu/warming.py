@@ -17,6 +17,7 @@ from ...ir.op import Op
 from .slots import Unfit
 
 HOT = 0.2  # seconds spent in the reference
+LOWERING = 80e-6  # seconds to compile an op whose kernel exists
 VARIABLE = "HYBRIDVIZ_KERNELS"
 _PER_OP, _PER_ELEMENT, _PER_PRODUCT = 8e-6, 0.4e-9, 0.03e-9
 _SLOW = frozenset({"Pooling", "BatchNorm", "LayerNorm", "LeakyReLU", "softmax", "log_softmax", "erf"})
@@ -30,13 +31,18 @@ def mode() -> str:
     return chosen
 
 
+def unrolled(op: Any, inputs: Sequence[Any]) -> int:
+    """Roughly how many simple ops it runs, given shapes."""
+    return 15 * inputs[0][0] * op.num_layers * (1 + op.bidirectional) if op.name == "RNN" else 1
+
+
 def seconds(op: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> float:
     """Roughly what the reference takes, given shapes."""
     sizes = [math.prod(shape) for shape in (*inputs, *outputs)]
-    total = _PER_OP + sum(sizes) * _PER_ELEMENT * (4 if op.name in _SLOW else 1)
+    total = _PER_OP * unrolled(op, inputs) + sum(sizes) * _PER_ELEMENT * (4 if op.name in _SLOW else 1)
     if op.name == "RNN":
         steps, batch, _ = inputs[0]
-        return total + steps * (20 * op.num_layers * _PER_OP + 2 * batch * sizes[1] * _PER_PRODUCT)
+        return total + 2 * steps * batch * sizes[1] * _PER_PRODUCT
     if op.name in ("Convolution", "FullyConnected", "Deconvolution"):
         rows = sizes[0 if op.name == "Deconvolution" else -1] / max(inputs[1][0], 1)
         patches = sizes[0] * math.prod(getattr(op, "kernel", ()))

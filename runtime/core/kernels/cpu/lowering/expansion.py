@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,6 +26,7 @@ from .restated import RESTATEMENTS
 from .views import Shape
 
 MOST_CALLS = 100_000
+_SHALLOW = 256  # a depth at which storing a product takes a good part of its time
 
 
 @dataclass(eq=False, slots=True)
@@ -111,6 +113,8 @@ class Expansion(Functional):
             self._depth -= 1
             if found is not None:
                 return _slots(found)
+        if not is_single and isinstance(op, Convolution | FullyConnected):
+            raise Unfit("most of the work would be NumPy's, whose threads compete with ours")
         if op.auxiliary_names() and (self.training or not op.reads_train_mode):
             raise Unfit(f"{op.name} keeps a state")
         key = (op, repr(op.given.get("scalar")), *inputs)  # -0.0 equals 0.0
@@ -146,15 +150,12 @@ class Expansion(Functional):
     def gradients(self, seeds: Sequence[tuple[Slot, Slot]], inputs: Sequence[Slot]) -> list[Slot | None]:
         """Those of `inputs`, given (output, its gradient) pairs."""
         self.is_backward = True
-        totals: dict[Slot, Operand] = {}
-
-        def accumulate(slot: Slot, grad: Operand) -> None:
-            totals[slot] = totals[slot] + grad if slot in totals else grad
+        totals: dict[Slot, _Total] = defaultdict(lambda: _Total(self))
 
         for slot, seed in seeds:
-            accumulate(slot, Operand(self, seed))
+            totals[slot].add(Operand(self, seed))
         for op, given, outputs in reversed(self._tape):
-            found = [totals.pop(slot, None) for slot in outputs[: op.output_count]]
+            found = [totals[slot].value() for slot in outputs[: op.output_count]]
             if any(grad is not None for grad in found):
                 grads = [
                     self.zeros_like(out) if each is None else each
@@ -163,8 +164,9 @@ class Expansion(Functional):
                 needs = [slot in self.tracked for slot in given]
                 for slot, grad in zip(given, self.gradients_of(op, grads, given, outputs, needs)):
                     if grad is not None:
-                        accumulate(slot, grad)
-        return [totals[slot].handle if slot in totals and slot in self.tracked else None for slot in inputs]
+                        totals[slot].add(grad)
+        found = [totals[slot].value() if slot in self.tracked else None for slot in inputs]
+        return [grad and grad.handle for grad in found]
 
     def gradients_of(
         self,
@@ -187,6 +189,35 @@ class Expansion(Functional):
             self.wrap(self._add(call, [slot.shape for slot in wanted], [slot.dtype for slot in wanted]))
         )
         return [next(made) if need else None for need in needs]
+
+
+class _Total:
+    """A sum of gradients. The products that a recurrence gives one weight become one deep product."""
+
+    def __init__(self, F: Expansion) -> None:
+        self._F = F
+        self._sum: Operand | None = None
+        self._products: list[tuple[Operand, Sequence[Slot]]] = []
+
+    def add(self, grad: Operand) -> None:
+        call = self._F.value_of(grad.handle).call
+        is_outer = call and call.op.name == "dot" and call.op.transpose_a and not call.op.transpose_b
+        if is_outer and all(len(each.shape) == 2 and each.shape[0] <= _SHALLOW for each in call.inputs):
+            self._products.append((grad, call.inputs))
+        else:
+            self._include(grad)
+
+    def _include(self, grad: Operand) -> None:
+        self._sum = grad if self._sum is None else self._sum + grad
+
+    def value(self) -> Operand | None:
+        F, products, self._products = self._F, self._products, []
+        if len(products) > 1:
+            sides = [F.concat(*F.wrap(side), dim=0) for side in zip(*[inputs for _, inputs in products])]
+            self._include(F.dot(*sides, transpose_a=True))
+        elif products:
+            self._include(products[0][0])
+        return self._sum
 
 
 def _slots(found: Any) -> list[Slot]:

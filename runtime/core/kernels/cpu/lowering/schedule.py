@@ -77,17 +77,16 @@ class Schedule(Builder):
 
     def operands(self, call: Call) -> list[Term]:
         """An operand is stored first if the loop would repeat its work, or if it needs another kernel."""
-        is_fixed, producer, terms = all(self.term(slot).is_fixed for slot in call.inputs), None, []
+        given, terms = [self.term(slot) for slot in call.inputs], []
+        is_fixed = all(term.is_fixed for term in given)
+        # The youngest keeps its kernel, so that a chain of sums holds one partial sum and not all its parts.
+        waiting = [term for term in given if term.producer and term.shape == call.outputs[0].shape]
+        producer = min(waiting, key=lambda term: term.cost).producer if waiting else None
         for slot in call.inputs:
             term = self.term(slot)
             is_repeated = slot.shape != call.outputs[0].shape or term.is_fixed != is_fixed
-            if (
-                is_repeated
-                or term.cost > _LARGEST_TERM
-                or (producer and term.producer not in (None, producer))
-            ):
+            if is_repeated or term.cost > _LARGEST_TERM or term.producer not in (None, producer):
                 term = read(self.view(slot))
-            producer = producer or term.producer
             terms.append(term)
         return terms
 
