@@ -28,6 +28,8 @@ BETTER_THAN_MXNET = {
 }
 # Graphs that do not say what their expression does, because MXNet left out or changed an argument.
 MISEXPORTED = {"1.9": r"constant_values|diag_indices_from", "2.0": r"random\.choice|triu_indices"}
+# NumPy 2.5 dropped the cross product of 2-vectors. MXNet's recorded answer still checks ours.
+NOT_IN_NUMPY = r"npx|cross\(a\[:, :2\]"
 
 
 def each(wanted=lambda expression: True):
@@ -53,8 +55,7 @@ def assert_same(expression, found, wanted):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.filterwarnings("ignore:Arrays of 2-dimensional vectors")
-@each(lambda expression: is_determined(expression) and "npx" not in expression)
+@each(lambda expression: is_determined(expression) and not re.search(NOT_IN_NUMPY, expression))
 def test_values_are_numpys(expression, modern):
     found, wanted = run(expression), operands.evaluate(expression, np, None, hosts_for(expression))
     assert_same(
