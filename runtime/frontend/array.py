@@ -91,7 +91,7 @@ class Array(Facade):
         return subscripts.get_item(self, key)
 
     def __dlpack__(self, **options: Any) -> Any:
-        return self._tensor("DLPack export").data.__dlpack__(**options)
+        return self._tensor("DLPack export").lent().data.__dlpack__(**options)
 
     def __dlpack_device__(self) -> Any:
         return self._tensor("DLPack export").data.__dlpack_device__()

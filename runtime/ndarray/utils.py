@@ -71,7 +71,7 @@ def _sharing(host: np.ndarray) -> Any:
         raise BadArgument("only a C-contiguous array can share its memory; copy it first")
     as_dtype(host.dtype)
     # NumPy may be told that memory is read-only, and then there is no writing to it through this array.
-    return ND.wrap(Tensor(host.view() if host.flags.writeable else host.copy(), CPU))
+    return ND.wrap(Tensor(host.view() if host.flags.writeable else host.copy(), CPU).lent())
 
 
 class _Capsule:

@@ -72,7 +72,7 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
         return sys.modules[__package__]
 
     def __dlpack__(self, **options: Any) -> Any:
-        return self._tensor("DLPack export").data.__dlpack__(**options)
+        return self._tensor("DLPack export").lent().data.__dlpack__(**options)
 
     def __dlpack_device__(self) -> Any:
         return self._tensor("DLPack export").data.__dlpack_device__()

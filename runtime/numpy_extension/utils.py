@@ -48,7 +48,7 @@ def from_numpy(ndarray: np.ndarray, zero_copy: bool = True) -> Any:
     as_dtype(ndarray.dtype)
     if zero_copy and not ndarray.flags.c_contiguous:
         raise BadArgument("from_numpy can share only a contiguous array; pass zero_copy=False")
-    return NP.wrap(Tensor(ndarray.view(), CPU) if zero_copy else Tensor.from_host(ndarray, CPU))
+    return NP.wrap(Tensor(ndarray.view(), CPU).lent() if zero_copy else Tensor.from_host(ndarray, CPU))
 
 
 def from_dlpack(x: Any) -> Any:

@@ -68,6 +68,19 @@ def test_packed_weights_follow_every_kind_of_write(paths, tmp_path, backend):
     assert len(paths.finished) >= 16
 
 
+def test_weights_that_another_library_can_write_are_packed_anew(paths):
+    def work():
+        shared = np.ones((3, 4), "float32")
+        block = nn.HybridLambda(lambda F, x, w: F.FullyConnected(x, w, num_hidden=3, no_bias=True))
+        block.hybridize()
+        inputs = nd.ones((5, 4)), nd.from_dlpack(shared)
+        first = block(*inputs)
+        shared[1] = 7
+        return [first, block(*inputs)]
+
+    paths.agree(work)
+
+
 def test_batch_sizes_share_packed_weights_which_go_with_the_block(paths):
     gc.collect()
     before = set(weights._shelves)

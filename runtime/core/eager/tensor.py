@@ -21,10 +21,11 @@ def birthplace() -> Site | None:
 class Version:
     """Counts writes to a piece of storage. Its views share it."""
 
-    __slots__ = ("count", "site")
+    __slots__ = ("count", "is_lent", "site")
 
     def __init__(self) -> None:
         self.count = 0
+        self.is_lent = False  # Another library shares it, and its writes are not counted.
         self.site: Site | None = None
 
 
@@ -79,6 +80,10 @@ class Tensor:
         twin = Tensor(self.data, self.device, self.origin, self.version)
         twin.typed, twin.mirrored = self.typed, self.mirrored
         return twin
+
+    def lent(self) -> Tensor:
+        self.version.is_lent = True
+        return self
 
     def touch(self, site: Site | None = None) -> None:
         self.version.count += 1

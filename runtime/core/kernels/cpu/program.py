@@ -79,6 +79,8 @@ class Program:
         )
         if prepared is None:
             return None
+        if self.states and not all(inputs[position].flags.writeable for position in self.states):
+            return None
         outputs = [np.empty(slot.shape, slot.dtype) for slot in self.outputs]
         run = Run(self, outputs, (memory.take(self._scratch), *inputs, *outputs, *self._constants, *prepared))
         return run if self._forward(run.arrays) else None
@@ -91,7 +93,7 @@ def _alone(slot: Slot) -> Slot:
 
 def _room_for(slot: Slot, offered: Any) -> Array:
     fits = type(offered) is np.ndarray and offered.shape == slot.shape and offered.dtype == slot.dtype
-    return offered if fits else np.empty(slot.shape, slot.dtype)
+    return offered if fits and offered.flags.carray else np.empty(slot.shape, slot.dtype)
 
 
 class Run:

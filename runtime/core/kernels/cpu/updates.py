@@ -44,5 +44,7 @@ def update(
         return False
     if not size or any(each.dtype != FLOAT32 or each.size != size for each in operands):
         return False
+    if not all(each.flags.carray for each in results):  # contiguous and writable
+        return False
     routine = _routine(formula, size, len(operands), len(numbers))
     return routine is not None and routine((*results, *operands, np.array(numbers, FLOAT32)))

@@ -63,7 +63,11 @@ class Preparation:
 
     def arrays(self, weights: Sequence[Tensor]) -> list[np.ndarray] | None:
         """One for each of `kept`. They never change, so a thread that still uses old ones is safe."""
-        stamp, shelf = [(each.id, each.version, each.version.count) for each in weights], self._shelf
+        stamp = [
+            object() if each.version.is_lent else (each.id, each.version, each.version.count)
+            for each in weights
+        ]
+        shelf = self._shelf
         with lock:
             if shelf.stamp != stamp:
                 shelf.stamp, shelf.arrays = stamp, {}
