@@ -36,7 +36,7 @@ class Paths:
     def using(self, mode):
         with self.monkeypatch.context() as patch:
             patch.setenv("HYBRIDVIZ_KERNELS", mode)
-            patch.setattr(single, "_known", {})
+            patch.setattr(single, "_ledger", single._Ledger())
             patch.setattr(updates, "_spent", {})
             single._as_graph.cache_clear()
             mx.random.seed(1)

@@ -23,43 +23,56 @@ _WORTHWHILE = frozenset(
     "LeakyReLU Activation sigmoid erf".split()
 )
 _COMPOSITIONS = frozenset({"RNN", "LayerNorm", "InstanceNorm", "GroupNorm", "Deconvolution", "LRN"})
-# For each signature: the seconds spent so far, or its program, or None if it can have none.
-_known: dict[tuple[Any, ...], Any] = {}
+_OWN_SHARE = 0.2  # of `warming.HOT`: about what one op's kernels take to compile
 
 
-def _program(key: tuple[Any, ...], arrays: Sequence[Array], seconds: float, write: Callable[..., Any]) -> Any:
-    found = _known.get(key, 0.0)
-    if type(found) is not float:
-        return found
-    if len(_known) > MOST_SIGNATURES:
-        _known.clear()
-    mode = warming.mode()
-    if mode == "reference" or (mode == "auto" and found < warming.HOT):
-        _known[key] = found + seconds
-        return None
+class _Ledger:
+    """The ops of a network earn the loading of the compiler together, and then each earns its kernels."""
 
-    def build(compiler: Any) -> Any:
-        from .lowering.expansion import Expansion
-        from .program import Program
+    def __init__(self) -> None:
+        self.total = 0.0
+        self.spent: dict[Any, float] = {}
+        self.programs: dict[Any, Any] = {}
 
-        F, slots = Expansion(key[1]), [Slot(each.shape, each.dtype) for each in arrays]
-        outputs = write(F, slots)
-        program = Program(compiler, F, slots, [each for each in outputs if each])
-        return None if program.draws else (program, outputs)
-
-    found = _known[key] = warming.attempt(key[0], build)
-    return found
+    def is_hot(self, key: Any, seconds: float) -> bool:
+        if (mode := warming.mode()) != "auto":
+            return mode == "tuned"
+        if len(self.spent) > MOST_SIGNATURES:
+            self.spent.clear()
+        spent = self.spent.get(key, 0.0)
+        self.total, self.spent[key] = self.total + seconds, spent + seconds
+        return self.total > 2 * warming.HOT and spent > _OWN_SHARE * warming.HOT
 
 
-def _run(op: Op, env: Env, mode: Any, inputs: Sequence[Array], arrays: Sequence[Array], write: Any) -> Any:
+_ledger = _Ledger()
+
+
+def _compiled(compiler: Any, device: Context, arrays: Sequence[Array], write: Callable[..., Any]) -> Any:
+    from .lowering.expansion import Expansion
+    from .program import Program
+
+    F, slots = Expansion(device), [Slot(each.shape, each.dtype) for each in arrays]
+    outputs = write(F, slots)
+    program = Program(compiler, F, slots, [each for each in outputs if each])
+    return None if program.draws else (program, [each is not None for each in outputs])
+
+
+def _run(op: Op, env: Env, needs: Any, inputs: Sequence[Array], arrays: Sequence[Array], write: Any) -> Any:
+    """`write(F, slots)` states the work, given a slot for each of `arrays`."""
     if inputs[0].dtype != FLOAT32 or inputs[0].size < _FEWEST_ELEMENTS:
         return None
-    key = op, env.device, state.training, mode, *[(each.shape, each.dtype) for each in arrays]
-    seconds = warming.seconds(op, [each.shape for each in inputs], env.shapes)
-    if not (found := _program(key, arrays, seconds, write)) or not (run := found[0].run(arrays)):
+    key = op, env.device, state.training, needs, *[(each.shape, each.dtype) for each in arrays]
+    if (found := _ledger.programs.get(key, False)) is False:
+        if not _ledger.is_hot(key, warming.seconds(op, [each.shape for each in inputs], env.shapes)):
+            return None
+        if len(_ledger.programs) > MOST_SIGNATURES:
+            _ledger.programs.clear()
+        found = warming.attempt(op, lambda compiler: _compiled(compiler, env.device, arrays, write))
+        _ledger.programs[key] = found
+    if not found or not (run := found[0].run(arrays)):
         return None
     made = iter(run.outputs)
-    return [slot and next(made) for slot in found[1]]
+    return [next(made) if exists else None for exists in found[1]]
 
 
 @functools.lru_cache(maxsize=256)

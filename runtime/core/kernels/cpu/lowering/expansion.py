@@ -165,8 +165,8 @@ class Expansion(Functional):
                 for slot, grad in zip(given, self.gradients_of(op, grads, given, outputs, needs)):
                     if grad is not None:
                         totals[slot].add(grad)
-        found = [totals[slot].value() if slot in self.tracked else None for slot in inputs]
-        return [grad and grad.handle for grad in found]
+        wanted = [totals[slot].value() if slot in self.tracked else None for slot in inputs]
+        return [None if grad is None else grad.handle for grad in wanted]
 
     def gradients_of(
         self,
