@@ -102,15 +102,9 @@ LEFT_OUT = (
         },
     ),
     LeftOut(
-        "the experimental data and text tools",
+        "the experimental datasets and image loaders",
         "Read your own files into a gluon.data.Dataset.",
         {
-            "contrib.io": "DataLoaderIter",
-            "contrib.text.embedding": """CompositeEmbedding CustomEmbedding FastText GloVe create
-            get_pretrained_file_names register""",
-            "contrib.text.utils": "count_tokens_from_str",
-            "contrib.text.vocab": "Vocabulary",
-            "gluon.contrib.data.sampler": "IntervalSampler",
             "gluon.contrib.data.text": "WikiText103 WikiText2",
             "gluon.contrib.data.vision": """ImageBboxCrop ImageBboxDataLoader ImageBboxResize ImageDataLoader
             ImageBboxRandomCropWithConstraints ImageBboxRandomFlipLeftRight create_image_augment""",

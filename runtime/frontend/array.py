@@ -22,6 +22,7 @@ from ..core.record import here
 from ..core.state import state
 from . import subscripts
 from .facade import Facade
+from .host import convertible
 from .namespace import Namespace
 
 
@@ -52,7 +53,7 @@ class Array(Facade):
         return self._handle
 
     def asnumpy(self) -> np.ndarray:
-        return self._tensor("asnumpy()").to_host()
+        return convertible(self._tensor("asnumpy()").to_host())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self._tensor("conversion to a NumPy array").to_host(), dtype)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from .. import kvstore as kvstores
@@ -15,6 +16,7 @@ from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, DeviceConflict, StaleGradient, Unsupported
 from ..core.formats.files import PathLike, read_bytes, replacing
 from ..frontend.namespace import default_arrays
+from ..optimizer.lazy import update_used_rows
 from .parameter import Parameter
 
 __all__ = ["Trainer"]
@@ -154,7 +156,8 @@ class Trainer:
             for updater, group in zip(self._updaters, groups if param._tensors else ()):
                 first, *others = copies = [param._tensors[device] for device in group]
                 if any(map(_is_fresh, copies)):
-                    updater(index, wrap(first.source.grad), wrap(first))
+                    update = updater if param._grad_stype == "default" else partial(update_used_rows, updater)
+                    update(index, wrap(first.source.grad), wrap(first))
                     for tensor in others:
                         tensor.overwrite(first.data)
                     for tensor in copies:

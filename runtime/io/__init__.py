@@ -5,17 +5,26 @@ from __future__ import annotations
 from typing import Any
 
 from ..core.errors import Unsupported
-from .arrays import CSVIter, NDArrayIter
+from .arrays import CSVIter, MNISTIter, NDArrayIter
 from .batches import DataBatch, DataDesc, DataIter
 from .wrappers import PrefetchingIter, ResizeIter
 
-__all__ = ["CSVIter", "DataBatch", "DataDesc", "DataIter", "NDArrayIter", "PrefetchingIter", "ResizeIter"]
+__all__ = [
+    "CSVIter",
+    "DataBatch",
+    "DataDesc",
+    "DataIter",
+    "MNISTIter",
+    "NDArrayIter",
+    "PrefetchingIter",
+    "ResizeIter",
+]
 
 _LEFT_OUT = {
     "RecordIO pipelines": """ImageDetRecordIter ImageRecordInt8Iter ImageRecordIter ImageRecordIter_v1
         ImageRecordUInt8Iter ImageRecordUInt8Iter_v1""",
     "sparse arrays": "LibSVMIter",
-    "MXNet's native readers": "MNISTIter MXDataIter",
+    "MXNet's native readers": "MXDataIter",
 }
 
 

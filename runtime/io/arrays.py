@@ -13,6 +13,7 @@ import numpy as np
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, BadFile, KindMismatch, ShapeConflict
 from ..core.formats.files import PathLike, read_bytes
+from ..core.formats.idx import read_idx
 from ..core.ir.dtypes import as_dtype
 from ..frontend.array import Array, from_host
 from ..frontend.namespace import ND
@@ -172,3 +173,34 @@ class CSVIter(NDArrayIter):
         if (found := super()._next_rows()) and self._round_batch:
             self._borrowed = found[1]
         return found
+
+
+class MNISTIter(NDArrayIter):
+    """Whole batches of MNIST's idx files, with pixels divided by 256. `shuffle` orders them once."""
+
+    def __init__(
+        self,
+        image: PathLike = "./train-images-idx3-ubyte",
+        label: PathLike = "./train-labels-idx1-ubyte",
+        batch_size: int = 128,
+        shuffle: bool = True,
+        flat: bool = False,
+        seed: int = 0,
+        silent: bool = False,
+        num_parts: int = 1,
+        part_index: int = 0,
+        data_name: str = "data",
+        label_name: str = "softmax_label",
+        input_shape: Any = None,
+        data_shape: Any = None,
+        prefetch_buffer: int = 4,
+    ) -> None:
+        """As in MXNet, `flat` alone decides the shape."""
+        pixels, digits = read_idx(image, 3), read_idx(label, 1)
+        if len(pixels) != len(digits) or not 0 <= part_index < num_parts:
+            raise BadArgument("MNISTIter needs a label for each image, and a part_index below num_parts")
+        rows = np.arange(*(len(digits) * part // num_parts for part in (part_index, part_index + 1)))
+        if shuffle:
+            np.random.default_rng(seed).shuffle(rows)
+        data = (pixels.reshape(len(pixels), -1) if flat else pixels[:, None])[rows] / np.float32(256)
+        super().__init__(data, digits[rows], batch_size, False, "discard", data_name, label_name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import warnings
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any, Self
 
 from .. import optimizer as optimizers
@@ -80,8 +81,16 @@ class Module(BaseModule):
         self._unbound: tuple[Parameters, Parameters] = {}, {}  # parameters that wait for `bind`
         self._monitor: Any = None
         self._exec_group: Replicas
+        self.data_shapes: Any = None
+        self.label_shapes: Any = None
         self._saved_states: str | None = None
         self._declared_labels: list[DataDesc] = []  # kept while batches come without labels
+
+    # MXNet's tutorials use its private spellings.
+    _data_names, _label_names, _output_names, _data_shapes, _label_shapes = (
+        property(attrgetter(name))
+        for name in ("data_names", "label_names", "output_names", "data_shapes", "label_shapes")
+    )
 
     # Files
 
@@ -160,7 +169,9 @@ class Module(BaseModule):
             warnings.warn(
                 f"the labels {strays} are not among the label_names {self.label_names}", stacklevel=3
             )
-        replicas = Replicas(self.symbol, self._weights, self._loads, data + labels, self._requests)
+        replicas = Replicas(
+            self.symbol, self._weights, self._loads, data + labels, self._requests, self._param_names
+        )
         for weights, executor in zip(self._weights, replicas.execs):
             bound = executor.arg_dict | executor.aux_dict
             for name in self._param_names + self._aux_names:

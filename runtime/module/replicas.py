@@ -49,7 +49,9 @@ class Replicas:
         loads: Sequence[float],
         inputs: Sequence[DataDesc],
         requests: Mapping[str, str],
+        param_names: list[str],
     ) -> None:
+        self.param_names, self.aux_names = param_names, symbol.list_auxiliary_states()
         self._axes = {desc.name: _batch_axis(desc) for desc in inputs}
         self.batch_size = next((desc.shape[axis] for desc in inputs if (axis := _batch_axis(desc)) >= 0), 1)
         self.slices = split_batch(self.batch_size, loads)
@@ -61,6 +63,11 @@ class Replicas:
             self.execs.append(
                 binding.allocate(symbol, each.device, requests, shapes, dtypes, each.arrays, each.grads)
             )
+
+    # Scripts reach for these to add up or clip gradients: a list over the devices for each name.
+    param_arrays = property(lambda self: self.gather("arg_dict", self.param_names, False))
+    grad_arrays = property(lambda self: self.gather("grad_dict", self.param_names, False))
+    aux_arrays = property(lambda self: self.gather("aux_dict", self.aux_names, False))
 
     def _part_shape(self, desc: DataDesc, part: slice) -> tuple[int, ...]:
         shape, axis = list(desc.shape), self._axes[desc.name]
@@ -99,7 +106,7 @@ class Replicas:
         return [self._join(*pair) for pair in zip(columns, self._output_axes)] if merge else columns
 
     def gather(self, kind: str, names: Sequence[str], merge: bool) -> list[Any]:
-        """These entries of each executor's "arg_dict" or "grad_dict"."""
+        """These entries of each executor's "arg_dict", "grad_dict" or "aux_dict"."""
         columns = {name: [getattr(executor, kind)[name] for executor in self.execs] for name in names}
         return [self._join(x, self._axes.get(name, 0)) if merge else x for name, x in columns.items()]
 

@@ -1,4 +1,4 @@
-"""Stochastic gradient descent and its relatives. Gradients are dense, so `lazy_update` has no effect."""
+"""Stochastic gradient descent and its relatives. For `lazy_update`, see `lazy.py`."""
 
 from __future__ import annotations
 

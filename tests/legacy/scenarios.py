@@ -1,7 +1,9 @@
-"""Symbolic recurrent cells, chained modules and monitors. See `tests/symbol/recording.py`."""
+"""The older parts of MXNet 1.x that scripts still use. See `tests/symbol/recording.py`."""
 
 import random
+import struct
 import tempfile
+from pathlib import Path
 
 import numpy as np
 
@@ -159,3 +161,70 @@ def monitor(mx):
         monitor=Keeping(3, pattern="(?!.*backward)", sort=True),
     )
     return rows
+
+
+def gradients_through_the_executor_group(mx):
+    module = mx.mod.Module(
+        mx.sym.SoftmaxOutput(_dense(mx, "fc"), name="softmax"), context=[mx.cpu(0), mx.cpu(1)]
+    )
+    unbound = module._label_shapes
+    module.bind(_rows(mx).provide_data, _rows(mx).provide_label)
+    module.init_params(_waves(mx))
+    module.init_optimizer()
+    module.forward_backward(next(_rows(mx)))
+    for grad in _flat(module._exec_group.grad_arrays):
+        grad *= 30
+    module.update()
+    return unbound, module._data_names, module._exec_group.param_names, module._exec_group.param_arrays
+
+
+def mnist_files_and_loaders(mx):
+    with tempfile.TemporaryDirectory() as folder:
+        files = {"image": f"{folder}/images", "label": f"{folder}/labels"}
+        Path(files["image"]).write_bytes(struct.pack(">4i", 2051, 7, 1, 2) + bytes(range(242, 256)))
+        Path(files["label"]).write_bytes(struct.pack(">2i", 2049, 7) + bytes(range(7)))
+        settings = {"flat": True}, {"num_parts": 2, "part_index": 1}
+        readers = [mx.io.MNISTIter(batch_size=2, shuffle=False, **files, **each) for each in settings]
+    rows = mx.gluon.data.ArrayDataset(wave(mx, 5, 2), np.arange(5))
+    loader = mx.gluon.data.DataLoader(rows, 2, sampler=mx.gluon.contrib.data.IntervalSampler(5, 2))
+    readers.append(mx.contrib.io.DataLoaderIter(loader))
+    return [
+        [(x.data[0].shape, x.data[0].asnumpy()[: 2 - x.pad], x.label[0].asnumpy()[: 2 - x.pad]) for x in each]
+        for each in readers
+    ]
+
+
+def words_and_vectors(mx):
+    text = mx.contrib.text
+    counts = text.utils.count_tokens_from_str("b A a\nz b  c b y", to_lower=True)
+    words = text.vocab.Vocabulary(counts, most_freq_count=3, reserved_tokens=["<pad>"])
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "vectors").write_text("3 2\nb 1 2\nq 7 8\na 3 4\nb 5 6\n")
+        whole = text.embedding.CustomEmbedding(f"{folder}/vectors", init_unknown_vec=mx.nd.ones)
+        chosen = text.embedding.CustomEmbedding(f"{folder}/vectors", vocabulary=words)
+    chosen.update_token_vectors("c", mx.nd.array([9, 9]))
+    both = text.embedding.CompositeEmbedding(words, [whole, chosen])
+    found = whole.get_vecs_by_tokens(["Q", "?"], lower_case_backup=True), both.get_vecs_by_tokens("a")
+    return words.to_indices(["a", "z"]), words.to_tokens([1, 4]), whole.idx_to_token, both.idx_to_vec, found
+
+
+def lazy_updates(mx):
+    results = []
+    eager = {"momentum": 0.9, "wd": 0.1, "lazy_update": False}
+    for name, options in (
+        ("sgd", {"momentum": 0.9, "wd": 0.1}),
+        ("sgd", eager),
+        ("adam", {}),
+        ("ftrl", {}),
+        ("adagrad", {}),
+    ):
+        table = mx.gluon.nn.Embedding(4, 2, sparse_grad=True, prefix="table_")
+        table.initialize(_waves(mx))
+        trainer = mx.gluon.Trainer(table.collect_params(), name, {"learning_rate": 0.1, **options})
+        for rows in ([0, 1], [1, 2], [0, 0]):
+            with mx.autograd.record():
+                loss = (table(mx.nd.array(rows)) - 1) ** 2
+            loss.backward()
+            trainer.step(2)
+        results.append(table.weight.data())
+    return results

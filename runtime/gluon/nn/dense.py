@@ -73,7 +73,7 @@ class Dense(Affine):
 
 
 class Embedding(HybridBlock):
-    """Turns indices into rows of a learned table. The gradient is dense, whatever `sparse_grad` says."""
+    """Turns indices into rows of a learned table. `sparse_grad` makes updates lazy, but stays dense."""
 
     def __init__(
         self,
@@ -97,6 +97,7 @@ class Embedding(HybridBlock):
             init=weight_initializer,
             dtype=dtype,
             allow_deferred_init=True,
+            grad_stype="row_sparse" if sparse_grad else "default",
         )
 
     def hybrid_forward(self, F: Any, x: Any, weight: Any) -> Any:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import gzip
-import math
 import os
 import tarfile
 import warnings
@@ -18,6 +16,7 @@ from ....base import data_dir
 from ....core.devices import CPU
 from ....core.errors import BadFile, MissingFile
 from ....core.formats.files import PathLike, read_bytes
+from ....core.formats.idx import read_idx
 from ....frontend.array import from_host
 from ....frontend.namespace import default_arrays
 from ....image.decoding import imread
@@ -77,16 +76,7 @@ class MNIST(_InMemory):
         )
         if path is None:
             raise self._missing(f"{name}.gz")
-        content = read_bytes(path)
-        try:
-            content = gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content
-        except (OSError, EOFError, zlib.error) as error:
-            raise BadFile(f"{path} is damaged: {error}", file=str(path)) from None
-        start = 4 + 4 * rank
-        shape = [int.from_bytes(content[at : at + 4]) for at in range(4, start, 4)]
-        if content[:4] != bytes([0, 0, 8, rank]) or len(content) != start + math.prod(shape):
-            raise BadFile(f"{path} is not a complete idx file of bytes", file=str(path))
-        return np.frombuffer(content, "uint8", offset=start).reshape(shape)
+        return read_idx(path, rank)
 
 
 class FashionMNIST(MNIST):

@@ -1,10 +1,12 @@
-"""MXNet's experimental tools. The operators and ONNX export work; the rest raise when they are used."""
+"""MXNet's experimental tools. Those that are left out raise when they are used."""
 
 from typing import Any
 
-from .core import left_out
-from .ndarray import contrib as ndarray
-from .symbol import contrib as symbol
+from ..core import left_out
+from ..ndarray import contrib as ndarray
+from ..symbol import contrib as symbol
+from . import io as io
+from . import text as text
 
 nd, sym = ndarray, symbol
 left_out.fill(globals())
@@ -12,7 +14,7 @@ left_out.fill(globals())
 
 def _export_model(*arguments: Any, **options: Any) -> Any:
     """The older name of `mx.onnx.export_model`."""
-    from .onnx import export_model
+    from ..onnx import export_model
 
     return export_model(*arguments, **options)
 
