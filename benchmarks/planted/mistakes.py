@@ -72,21 +72,32 @@ def mistakes_in(file: str, source: str, lines: set[int]) -> Iterator[Mistake]:
         for call in (
             node for node in ast.walk(function) if isinstance(node, ast.Call) and node.lineno in lines
         ):
-            for keyword in call.keywords:
-                for kind, value in _slips(keyword.arg or "", keyword.value, names):
-                    if spoiled := _spoiled(source, keyword, value):
-                        span = range(call.lineno, (call.end_lineno or call.lineno) + 1)
-                        yield Mistake(file, span, kind, keyword.arg or "", spoiled)
+            span = range(call.lineno, (call.end_lineno or call.lineno) + 1)
+            for keyword, argument, given in _arguments(call):
+                for kind, value in _slips(keyword, given, names):
+                    if spoiled := _spoiled(source, argument, value):
+                        yield Mistake(file, span, kind, keyword, spoiled)
 
 
-def _spoiled(source: str, keyword: ast.keyword, value: ast.expr | None) -> str | None:
-    if keyword.lineno != keyword.end_lineno:
+def _arguments(call: ast.Call) -> Iterator[tuple[str, ast.keyword | ast.expr, ast.expr]]:
+    """A positional argument counts if it is a variable whose name says that it is a size."""
+    for keyword in call.keywords:
+        yield keyword.arg or "", keyword, keyword.value
+    for given in call.args:
+        name = ast.unparse(given).removeprefix("self._")
+        if name.isidentifier() and name.endswith(("channels", "units", "_size")):
+            yield "units", given, given
+
+
+def _spoiled(source: str, argument: ast.keyword | ast.expr, value: ast.expr | None) -> str | None:
+    if argument.lineno != argument.end_lineno:
         return None
     lines = source.splitlines(keepends=True)
-    line = lines[keyword.lineno - 1].encode()
-    before, after = line[: keyword.col_offset].decode(), line[keyword.end_col_offset :].decode()
+    line = lines[argument.lineno - 1].encode()
+    before, after = line[: argument.col_offset].decode(), line[argument.end_col_offset :].decode()
     if value is None:
-        lines[keyword.lineno - 1] = before + after.removeprefix(",")
+        lines[argument.lineno - 1] = before + after.removeprefix(",")
     else:
-        lines[keyword.lineno - 1] = f"{before}{keyword.arg}={ast.unparse(value)}{after}"
+        keyword = f"{argument.arg}=" if isinstance(argument, ast.keyword) else ""
+        lines[argument.lineno - 1] = f"{before}{keyword}{ast.unparse(value)}{after}"
     return "".join(lines)

@@ -50,10 +50,10 @@ def _gluoncv(name: str) -> None:
     _images(get_model(name, pretrained=False))
 
 
-def _lstm() -> None:
-    from gluonnlp.model import AWDRNN
+def _lstm(name: str, *settings: Any) -> None:
+    from gluonnlp import model
 
-    net = AWDRNN("lstm", 50, 8, 12, 3, False, 0.4, 0.5, 0.2, 0.6, 0.1)
+    net = getattr(model, name)("lstm", 50, 8, 12, 3, *settings)
     net.initialize()
     net(mx.nd.ones((7, 2)), net.begin_state(batch_size=2, func=mx.nd.zeros))
 
@@ -74,7 +74,8 @@ MODELS = {
     "resnet18": lambda: _gluoncv2("resnet18"),
     "resnet50_v1b": lambda: _gluoncv("resnet50_v1b"),
     "fishnet99": lambda: _gluoncv2("fishnet99"),  # U-shaped: down, up with skips, and down again
-    "awd_lstm": _lstm,
+    "awd_lstm": lambda: _lstm("AWDRNN", False, 0.4, 0.5, 0.2, 0.6, 0.1),
+    "standard_lstm": lambda: _lstm("StandardRNN", 0.2, False),
     "bert": _bert,
 }
 

@@ -161,12 +161,16 @@ def argument_of(sources: Sources, site: Site | None, keyword: str, order: Sequen
     return Argument(sources, site, call, keyword, given)
 
 
-def route(argument: Argument) -> list[Argument]:
+def route(argument: Argument, may_compute: bool = False) -> list[Argument]:
     """The argument, and then the same value at each call further out, for as long as it is only passed on."""
     found, sources = [argument], argument.sources
     while (caller := argument.site.caller) and (function := argument.function):
         given, names = argument.given, parameters_of(function)
-        if isinstance(given, ast.Name) and given.id in names and _is_only_passed(function, given.id):
+        if (
+            isinstance(given, ast.Name)
+            and given.id in names
+            and (may_compute or _is_only_passed(function, given.id))
+        ):
             outer = argument_of(sources, caller, given.id, names)
         elif (
             given is None and function.args.kwarg and any(each.arg is None for each in argument.call.keywords)
@@ -179,6 +183,13 @@ def route(argument: Argument) -> list[Argument]:
             break
         found.append(argument := replace(outer, through=(*argument.through, argument.site)))
     return found
+
+
+def assigned_to(near: Argument, syntax: ast.expr) -> ast.expr:
+    """For `self._units` or a local name, what the function around `near` stored there, if it did so once."""
+    stores = [node for node in _walk(near.function) if isinstance(node, ast.Assign)]
+    values = [node.value for node in stores if ast.unparse(node.targets[0]) == ast.unparse(syntax)]
+    return values[0] if len(values) == 1 else syntax
 
 
 def decisions(arguments: Sequence[Argument]) -> list[Argument]:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import itertools
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..replay import Block, Log, Node, Step, shape_text
 from . import layers
-from .arguments import deciding_line
+from .arguments import argument_of, assigned_to, deciding_line, decisions, route
 from .chain_text import history, spine
 from .finding import Finding, Fix, Mark, mark, marks
 from .rules import Failure, explains
@@ -32,7 +33,7 @@ def shape_conflict(failure: Failure) -> Finding | None:
     log, node, fields = failure.log, failure.node, failure.error.fields
     if node is None:
         return None
-    steps = [log.steps[each] for each in fields["steps"] if each in log.steps]
+    steps = _unpacked(log, node, [log.steps[each] for each in fields["steps"] if each in log.steps])
     finding = Finding("shape-conflict", "error", _title(log, node, steps, fields), symptom=node)
     finding.related = marks((node.site or failure.site, "fails here"))
     finding.facts = _facts(log, node, steps)
@@ -42,6 +43,16 @@ def shape_conflict(failure: Failure) -> Finding | None:
     _blame_reuse(finding, lineup, steps)
     _add_context(finding, lineup, steps)
     return finding
+
+
+def _unpacked(log: Log, node: Node, steps: list[Step]) -> list[Step]:
+    """Where an RNN's packed parameters have the wrong length, it is their input size that clashes."""
+    if node.op != "RNN" or not node.layer or not steps or steps[0] not in (log.dims(node.inputs[1]) or ()):
+        return steps
+    weights = [each for each in node.graph.nodes.values() if each.param and each.param.parent is node.layer]
+    first = [each.outputs[0] for each in weights if each.param and each.param.key == "l0_i2h_weight"]
+    sizes = [dims[-1] for value in (*first[:1], node.inputs[0]) if (dims := log.dims(value)) and dims[-1]]
+    return [step for step in sizes if step] if len(sizes) == 2 else steps
 
 
 def _title(log: Log, node: Node, steps: list[Step], fields: dict[str, Any]) -> str:
@@ -70,14 +81,6 @@ def _title(log: Log, node: Node, steps: list[Step], fields: dict[str, Any]) -> s
         ):
             expected, got = (each.low * layers.groups_of(param) for each in (step, other))
             return f"{param.parent.path} expects {expected} {_INPUT_NOUNS[keyword]}, but gets {got}"
-    first = (
-        next((each for each in node.layer.params() if each.key == "l0_i2h_weight"), None)
-        if node.layer
-        else None
-    )
-    if node.op == "RNN" and node.layer and first and steps and steps[0] in (log.dims(node.inputs[1]) or ()):
-        expected, got = (first.at().shape or (0, 0))[1], (shapes[0] or (0,))[-1]
-        return f"{node.layer.path} expects {expected} input features, but gets {got}"
     return f"{node.layer.path if node.layer else node.title}: {fields['problem']}"
 
 
@@ -105,6 +108,10 @@ def _facts(log: Log, node: Node, steps: list[Step]) -> list[tuple[str, str]]:
 def _blame(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
     suspects = lineup.suspects()
     working = _working(lineup, suspects)
+    blames_model = working and (working[0][0].node.role != "input" or lineup.earlier_graph)
+    if not blames_model and _blame_constructor(finding, lineup.log, steps):
+        finding.fixes += [Fix(suspect.fix(), suspect.site, found.text) for suspect, found in working[:1]]
+        return
     if working:
         best = working[0][0]
         others = [each for each in working if each[0].site is not best.site]
@@ -137,6 +144,26 @@ def _blame(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
     wanted = " and ".join(step.text for step in steps[:2])
     advice = f"make {wanted} agree" if len(steps) > 1 else "reshape or transpose the input"
     finding.fixes = [Fix(f"{advice} before {node.title}", node.site)]
+
+
+def _blame_constructor(finding: Finding, log: Log, steps: list[Step]) -> bool:
+    """A block puts a constructor argument into its parameters' shapes, and into code that no check sees."""
+    for step, other in zip(steps[:2], steps[1::-1]) if len(steps) > 1 else ():
+        source = spine(step)[0].step
+        param, dims = source.node.param, log.dims(source.node.outputs[0]) or []
+        shape = argument_of(log.sources, param.site, "shape", ()) if param and source in dims else None
+        entries = getattr(shape and shape.given and assigned_to(shape, shape.given), "elts", ())
+        if not param or not shape or len(entries) != len(dims) or source.low != step.low:
+            continue
+        passed = assigned_to(shape, entries[dims.index(source)])
+        if callers := route(replace(shape, given=passed), may_compute=True)[1:]:
+            argument = decisions(callers)[0]
+            label = f"possible cause: makes {param.short_path} {shape_text(param.at().shape)}"
+            finding.cause, finding.culprit = Mark(argument.marked, label), source.node
+            finding.related += marks((param.site, "declared here"))
+            finding.fixes = [Fix(argument.rewritten(other.low), argument.marked)]
+            return True
+    return False
 
 
 def _working(lineup: Lineup, suspects: list[Suspect]) -> list[tuple[Suspect, Trial]]:

@@ -178,7 +178,7 @@ class Lineup:
         for step in self.steps:
             param, dims = step.node.param, self.log.dims(step.node.outputs[0]) or []
             if param and step in dims and step.value is not None:
-                axis, is_in_a_sum = dims.index(step), step not in self._direct and self.failing.op != "RNN"
+                axis, is_in_a_sum = dims.index(step), step not in self._direct
                 if self.resolver.is_fixed(param, axis):
                     yield from self._declaration(step.node, param, axis, step.value, 1 + 1.5 * is_in_a_sum)
 

@@ -68,6 +68,22 @@ MISTAKES = {
         states = [mx.nd.zeros((2, 3, 12)) for _ in range(2)]  # <- here
         lstm(mx.nd.ones((5, 3, 7)), states)
     """,
+    "Mix(4)": """
+        class Mix(gluon.HybridBlock):
+            def __init__(self, units):
+                super().__init__()
+                self._units = units
+                self.weight = self.params.get("weight", shape=(self._units, self._units))
+                self.other = self.params.get("other", shape=(self._units, self._units))
+
+            def hybrid_forward(self, F, x, weight, other):
+                both = F.concat(weight, other, dim=0)
+                return F.FullyConnected(x, both, no_bias=True, num_hidden=2 * self._units)
+
+        net = Mix(8)  # <- here
+        net.initialize()
+        net(mx.nd.ones((2, 4)))
+    """,
     "make a new layer for each use": """
         net = nn.HybridSequential()
         net.add(*[nn.Dense(16)] * 3)  # <- here
