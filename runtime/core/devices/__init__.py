@@ -44,7 +44,9 @@ class Context:
         self._outer: list[Context | None] = []
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Context) and str(self) == str(other))
+        if not isinstance(other, Context):
+            return False
+        return self.device_id == other.device_id and self.device_typeid == other.device_typeid
 
     def __hash__(self) -> int:
         return self.device_typeid + 8 * self.device_id
