@@ -12,6 +12,12 @@ import runtime as mx
 PROJECT = Path(__file__).parents[1]
 
 
+def pytest_ignore_collect(collection_path, config):
+    """`pytest -m gpu` runs where the packages that other tests import are missing."""
+    is_area = collection_path.parent == config.rootpath / "tests" and collection_path.name != "gpu"
+    return True if is_area and config.getoption("markexpr") == "gpu" else None
+
+
 @pytest.fixture(scope="session")
 def cache_folders(tmp_path_factory):
     root = tmp_path_factory.mktemp("caches")

@@ -239,3 +239,12 @@ def test_waiting_synchronizes(simulated):
     x.wait_to_read()
     mx.nd.waitall()
     assert machine.counts["wait"] == before + 2
+
+
+def test_the_command_line_passes_its_flags_on(command, script):
+    source = """
+        import mxnet as mx
+        from mxnet.core.devices import gpu_settings
+        print(mx.nd.ones(1, ctx=mx.gpu(99)).context, gpu_settings.tf32)
+    """
+    assert command("run", "--gpu-as-cpu", "--tf32", script(source)).stdout == "gpu(99) True\n"

@@ -33,6 +33,7 @@ class Gpu:
         self._functions: dict[str, Any] = {}
         self._companions: dict[Any, Any] = {}
         self.thread = _Thread()
+        self.capture_lock = threading.RLock()  # CUDA refuses to wait for a device while any thread captures.
         self.xp = DeviceArrays(self)
 
     def activate(self) -> None:
@@ -41,7 +42,8 @@ class Gpu:
             self._device.use()
 
     def synchronize(self) -> None:
-        self._device.synchronize()
+        with self.capture_lock:
+            self._device.synchronize()
 
     def memory_info(self) -> tuple[int, int]:
         free, total = self._device.mem_info
@@ -49,7 +51,8 @@ class Gpu:
 
     def empty_cache(self) -> None:
         self.activate()
-        self.cupy.get_default_memory_pool().free_all_blocks()
+        with self.capture_lock:
+            self.cupy.get_default_memory_pool().free_all_blocks()
 
     def upload(self, host: Any) -> Any:
         """A copy that is complete on return, so the caller may change `host`."""

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import contextlib
-import threading
 from collections.abc import Callable
 from typing import Any
 
 from ...devices import Context
 from ...devices.cuda import Gpu, NotCapturable
-from .blas import Blas
+from .blas import gemm
 
 # A graph keeps all its buffers, so one is made only while this share of the device is free.
 MIN_FREE_SHARE = 0.25
 
 
-class _Studio:
-    """The stream that a device's captures take turns on. Nothing ever runs on it."""
+def _capture_stream(gpu: Gpu) -> Any:
+    return gpu.cupy.cuda.Stream(non_blocking=True)
 
-    def __init__(self, gpu: Gpu) -> None:
-        self.stream, self.lock = gpu.cupy.cuda.Stream(non_blocking=True), threading.Lock()
+
+def _warm_blas(gpu: Gpu) -> None:
+    """Make the current stream's handle and use it once, as cuBLAS cannot set one up during a capture."""
+    with contextlib.suppress(Exception):  # Without cuBLAS, a graph that has no product still captures.
+        gemm(gpu, *(gpu.xp.zeros((8, 8), "float32") for _ in range(3)))
 
 
 class Buffers:
@@ -46,12 +48,8 @@ class Recording:
         self._device, self._kept, self._draws = device, list[Any]([buffers]), 0
         _make_room(gpu)
         self.cell = gpu.xp.empty(2, "uint64")
-        studio, blas = gpu.companion(_Studio), None
-        with contextlib.suppress(Exception):  # Without cuBLAS, a graph that has no product still captures.
-            blas = gpu.companion(Blas)
-        with studio.lock, studio.stream as stream:
-            if blas:
-                blas.handle()
+        with gpu.capture_lock, gpu.companion(_capture_stream) as stream:
+            _warm_blas(gpu)
             gpu.synchronize()
             with gpu.cupy.cuda.using_allocator(buffers.pool.malloc):
                 stream.begin_capture()

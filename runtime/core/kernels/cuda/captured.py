@@ -98,7 +98,7 @@ class CapturedTraining(Captured):
         graph, device = self._graph, self._device
         own = [Tensor(array, device, tensor.origin) for array, tensor in zip(self._inputs, inputs)]
         for tensor, given in zip(own, inputs):
-            tensor.source = Leaf(given, "write") if is_tracked(given) else None
+            tensor.source = Leaf(tensor, "write") if is_tracked(given) else None
         tensors = dict(zip(graph.inputs, own))
         for node in graph.nodes:
             self.node = node
