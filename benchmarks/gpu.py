@@ -55,7 +55,7 @@ def chain(*layers: Any) -> Any:
 
 @dataclass(frozen=True)
 class Workload:
-    """`target` is the least that PyTorch's time may be, over ours: its CUDA graph's, or eager if it trains."""
+    """`target` is the speed-up wanted over PyTorch: over its CUDA graph, or in training, over eager."""
 
     build: Callable[[], Any]
     shape: tuple[int, ...]
@@ -130,7 +130,10 @@ def measure(name: str, work: Workload, has_peer: bool) -> str:
     if not has_peer:
         return f"{name:20}{ours:8.3f}"
     ratio = (eager if work.optimizer else graph) / ours
-    gap, verdict = np.abs(result - wanted).max() / np.abs(wanted).max(), ("missed", "met")[ratio >= work.target]
+    gap, verdict = (
+        np.abs(result - wanted).max() / np.abs(wanted).max(),
+        ("missed", "met")[ratio >= work.target],
+    )
     return f"{name:20}{ours:8.3f}{eager:9.3f}{graph:9.3f}{ratio:7.2f}{work.target:7.0f} {verdict:7}{gap:9.0e}"
 
 

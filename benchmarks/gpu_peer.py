@@ -108,7 +108,9 @@ def restated(block: Any) -> nn.Module:
 def _step(module: Any, x: Any, optimizer: str, capturable: bool) -> Callable[[], Any]:
     if not optimizer:
         return torch.no_grad()(lambda: module(x))
-    kind = functools.partial(torch.optim.Adam, capturable=capturable) if optimizer == "adam" else torch.optim.SGD
+    kind = (
+        functools.partial(torch.optim.Adam, capturable=capturable) if optimizer == "adam" else torch.optim.SGD
+    )
     updater, labels = kind(module.train().parameters(), lr=1e-4), torch.arange(len(x), device=x.device) % 10
 
     def step() -> None:

@@ -12,6 +12,13 @@ from tests.gpu.simulated.cublas import Cublas
 from tests.gpu.simulated.modules import make_modules
 
 
+def pytest_collection_modifyitems(config, items):
+    """Without a GPU its tests are left out, unless they were asked for: they then say what is missing."""
+    if config.getoption("markexpr") != "gpu" and not mx.context.num_gpus():
+        config.hook.pytest_deselected(items=[each for each in items if each.get_closest_marker("gpu")])
+        items[:] = [each for each in items if not each.get_closest_marker("gpu")]
+
+
 def forget_gpus():
     devices.cuda.forget_devices()
     devices.forget_gpu_streams()
@@ -55,10 +62,6 @@ def gpu(request):
     """A test fails if a tuned kernel did, although plain launches then give the right result."""
     if request.param == "simulated":
         request.getfixturevalue("simulated")
-    elif not mx.context.num_gpus():
-        if request.config.getoption("markexpr") == "gpu":
-            mx.nd.ones(1, ctx=mx.gpu())  # Whoever asked for these tests is told what is missing.
-        pytest.skip("there is no GPU")
     yield mx.gpu(0)
     mx.nd.waitall()
     assert not {what: why for what, why in mx.context.gpu_fallbacks().items() if "kernel" in what}

@@ -187,7 +187,23 @@ def trained(contexts, optimizer, states, **settings):
 
 
 @pytest.mark.parametrize(
-    "optimizer", ["sgd", "nag", "adam", "adamw", "adagrad", "adadelta", "adamax", "nadam", "rmsprop", "ftrl", "ftml", "signum", "lamb", "lars"]
+    "optimizer",
+    [
+        "sgd",
+        "nag",
+        "adam",
+        "adamw",
+        "adagrad",
+        "adadelta",
+        "adamax",
+        "nadam",
+        "rmsprop",
+        "ftrl",
+        "ftml",
+        "signum",
+        "lamb",
+        "lars",
+    ],
 )
 def test_optimizers_match_the_cpu(gpu, optimizer, tmp_path):
     assert_close(*(trained([each], optimizer, tmp_path / "states") for each in (gpu, mx.cpu())))
