@@ -104,6 +104,24 @@ def test_softmax_and_layer_norm(paths, shape, axis):
     paths.check(function, shape, (shape[axis],), (shape[axis],), train=True)
 
 
+def test_softmax_of_what_is_valid(paths):
+    def function(F, x, lengths, mask):
+        masked = mx.npx.masked_log_softmax(x.as_np_ndarray(), mask.as_np_ndarray(), axis=1)
+        return F.softmax(x, lengths, use_length=True), masked.as_nd_ndarray()
+
+    lengths, mask = np.array([[0, 19, 4], [7, 1, 30]], "int32"), paths.array((2, 3, 1)) > 0
+    paths.check(function, paths.array((2, 3, 19), spoiled=True), lengths, mask, native=False)
+    assert paths.kernels.count("Host") == 2  # the two casts
+
+
+def test_padding_and_repeating_keep_the_layout(paths):
+    def function(F, x, w):
+        y = F.Convolution(x, w, kernel=(1, 1), num_filter=5, no_bias=True)
+        return F.UpSampling(F.pad(y, "constant", (0, 0, 0, 0, 1, 0, 2, 1), 3), scale=2, sample_type="nearest")
+
+    paths.check(function, (2, 3, 4, 3), (5, 3, 1, 1), train=True)
+
+
 @pytest.mark.parametrize("train", [False, True])
 @pytest.mark.parametrize("attributes", [{"fix_gamma": False}, {"axis": -1}, {"use_global_stats": True}])
 def test_batch_norm_and_its_moving_statistics(paths, attributes, train):

@@ -20,6 +20,7 @@ from ....ir.graph import Graph
 from ....ir.op import Op, defines
 from ....ops.convolution import Convolution
 from ....ops.dense import FullyConnected
+from ....ops.softmax import MaskedSoftmax, Softmax
 from ....record import Site
 from ..slots import Slot, Unfit
 from .restated import RESTATEMENTS
@@ -101,7 +102,8 @@ class Expansion(Functional):
             for shape in (*env.shapes, *(x.shape for x in inputs))
         ):
             raise Unfit(f"{op.name} has an array that is empty, or of unknown size")
-        is_single = all(each == FLOAT32 for each in (*env.dtypes, *(slot.dtype for slot in inputs)))
+        numbers = inputs[:1] if isinstance(op, Softmax | MaskedSoftmax) else inputs  # not lengths or masks
+        is_single = all(each == FLOAT32 for each in (*env.dtypes, *(slot.dtype for slot in numbers)))
         if is_single and (restate := for_class(RESTATEMENTS, op)):
             self._depth += 1
             found = restate(

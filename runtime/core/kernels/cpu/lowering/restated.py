@@ -17,7 +17,7 @@ from ....ops.dense import FullyConnected
 from ....ops.normalization import BatchNorm, BatchNormWithReLU, per_channel, standardize
 from ....ops.pooling import Pooling
 from ....ops.reduce import Reduction
-from ....ops.softmax import Softmax
+from ....ops.softmax import MaskedSoftmax, Softmax
 
 # From (F, op, the shape of its first output, *operands) to its outputs, or None to leave it as it is.
 Restatement = Callable[..., Any]
@@ -42,13 +42,36 @@ def _reduction(F: Functional, op: Reduction, shape: Any, data: Operand) -> Any:
     return total / math.prod(data.shape[axis] for axis in axes) if op.function == "mean" else total
 
 
-def _softmax(F: Functional, op: Softmax, shape: Any, data: Operand, *length: Operand) -> Any:
-    if length or not data.ndim:
-        return None
-    data = op._scaled(data)
-    shifted = data - F._np_max(data, axis=op.axis, keepdims=True)
+def _normalized(
+    F: Functional, op: Any, data: Operand, valid: Operand | None = None, fill: float = 0
+) -> Operand:
+    def masked(values: Operand, others: float) -> Operand:
+        if valid is None:
+            return values
+        return F.where(
+            valid.broadcast_to(data.shape),
+            values,
+            (F._npi_zeros(shape=(1,)) + others).broadcast_to(data.shape),
+        )
+
+    scaled = masked(op._scaled(data), -math.inf)
+    shifted = scaled - F._np_max(scaled, axis=op.axis, keepdims=True)
     total = F.exp(shifted).sum(op.axis, keepdims=True)
-    return shifted - F.log(total) if op.is_log else F.exp(shifted) * (1 / total)
+    return masked(shifted - F.log(total) if op.is_log else F.exp(shifted) * (1 / total), fill)
+
+
+def _softmax(F: Functional, op: Softmax, shape: Any, data: Operand, *length: Operand) -> Any:
+    if not length:
+        return _normalized(F, op, data) if data.ndim else None
+    axis = op.axis % data.ndim
+    lengths = F.trunc(length[0].astype("float32")).reshape((*shape[:axis], 1, *shape[axis + 1 :]))
+    return _normalized(
+        F, op, data, per_channel(F._arange(start=0, stop=shape[axis]), axis, data.ndim) < lengths
+    )
+
+
+def _masked_softmax(F: Functional, op: MaskedSoftmax, shape: Any, data: Operand, mask: Operand) -> Operand:
+    return _normalized(F, op, data, mask.astype("float32"), -math.inf if op.is_log else 0)
 
 
 def _pooling(F: Functional, op: Pooling, shape: Any, data: Operand) -> Any:
@@ -114,6 +137,7 @@ RESTATEMENTS: dict[type[Op], Restatement] = {
     FullyConnected: _with_bias,
     Reduction: _reduction,
     Softmax: _softmax,
+    MaskedSoftmax: _masked_softmax,
     Pooling: _pooling,
     Dropout: _dropout,
     LeakyReLU: _prelu,

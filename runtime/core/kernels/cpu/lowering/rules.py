@@ -9,7 +9,7 @@ import numpy as np
 
 from ....ir.dtypes import FLOAT32
 from ....ir.op import Op
-from ....ops import creation, indexing, layout
+from ....ops import creation, indexing, layout, repeating
 from ....ops.convolution import Convolution, DataGradient, WeightGradient
 from ....ops.dense import BatchDot, Dot, FullyConnected, Matmul
 from ....ops.gather import Where
@@ -77,6 +77,24 @@ def _scattered(s: Schedule, call: Call, op: indexing.IndexGradient) -> View | No
     out = s.fill(s.new(op.shape, grad.order if len(grad.shape) == len(op.shape) else None))
     (place,) = _through_numpy(out, lambda data: data[indexing.numpy_key(op.key, ())])  # type: ignore[misc]
     s.store(read(s.reshaped(grad, place.shape)), place)
+    return out
+
+
+def _padded(s: Schedule, call: Call, op: repeating.Pad) -> View | None:
+    if op.mode != "constant":
+        return None
+    term = s.term(call.inputs[0])
+    out = s.fill(s.new(call.env.shape, natural_order(term), term.is_fixed), op.constant_value)
+    s.store(term, out.sliced(*op._interior(term.shape)))
+    return out
+
+
+def _repeated(s: Schedule, call: Call, op: repeating.Repeat) -> View | None:
+    if op.axis is None:
+        return None
+    data = s.view(call.inputs[0])
+    out, axis = s.new(call.env.shape, data.order, data.is_fixed), op.axis % len(data.shape)
+    s.store(read(data.split(axis, data.shape[axis])), out.split(axis, data.shape[axis]))
     return out
 
 
@@ -152,6 +170,8 @@ RULES: dict[type[Op], Rule] = {
     **dict.fromkeys((layout.Concat, layout.Stack), _joined),
     **dict.fromkeys((Dot, BatchDot, Matmul), _dot),
     indexing.IndexGradient: _scattered,
+    repeating.Pad: _padded,
+    repeating.Repeat: _repeated,
     Where: _where,
     Reduction: _reduced,
     FullyConnected: _dense,
