@@ -71,6 +71,18 @@ def test_replays_follow_the_weights(gpu):
     both(scenario, gpu)
 
 
+def test_replays_follow_weights_that_were_lent(gpu):
+    net, x = made(gpu), drawn(SHAPE, gpu)
+    weight = net.stem.weight.data()._handle
+    weight.version.is_lent = True
+    for _ in range(4):
+        net(x)
+    weight.data[...] = 0.1
+    found = net(x)
+    net.hybridize(False)
+    assert_close(found, net(x))
+
+
 def test_training_with_evaluation_between(gpu):
     def scenario(net, ctx):
         trainer, seen = gluon.Trainer(net.collect_params(), "sgd", {"momentum": 0.9}), []

@@ -75,8 +75,9 @@ class CapturedInference(Captured):
         return self._run(self._inputs)
 
     def _follow_weights(self, inputs: Sequence[Tensor]) -> None:
-        stamp = [inputs[index].version.count for index in self._pinned]
-        if stamp != self._stamp:
+        versions = [inputs[index].version for index in self._pinned]
+        stamp = [-1 if each.is_lent else each.count for each in versions]  # DLPack's writes go uncounted.
+        if stamp != self._stamp or -1 in stamp:
             self._fused.refresh()
             self._stamp = stamp
 
