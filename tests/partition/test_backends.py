@@ -99,6 +99,16 @@ def test_sizes_that_were_read_outside_a_region(backend):
         assert net(mx.nd.ones((rows, columns))).asnumpy().tolist() == [[2 + rows] * rows] * columns
 
 
+def test_weights_written_through_shared_memory(backend):
+    weight = np.ones((1, 2), "float32")
+    symbol = mx.sym.FullyConnected(mx.sym.var("x"), mx.sym.var("w"), num_hidden=1, no_bias=True)
+    arrays = {"x": mx.nd.ones((1, 2)), "w": mx.nd.from_numpy(weight[:])}
+    executor = symbol.optimize_for(backend).bind(mx.cpu(), arrays)
+    assert executor.forward()[0].asscalar() == 2
+    weight *= 3
+    assert executor.forward()[0].asscalar() == 6
+
+
 def decisions(function, backend, tmp_path, dtype="float32"):
     with hybridviz.record(tmp_path / "run.hvtrace"):
         nn.HybridLambda(function).optimize_for(mx.nd.ones((1, 1, 3, 3), dtype=dtype), backend=backend)

@@ -166,7 +166,8 @@ class _Kernel:
     def _holds(self, weights: Sequence[Tensor]) -> bool:
         stamp = [(tensor.data, tensor.version.count) for tensor in weights]
         pairs = zip(stamp, self._stamp or stamp)
-        if not all(new[0] is old[0] and new[1] == old[1] for new, old in pairs):
+        is_shared = any(tensor.version.is_lent for tensor in weights)  # Writes to those are not counted.
+        if is_shared or not all(new[0] is old[0] and new[1] == old[1] for new, old in pairs):
             self._wait = PATIENCE + 1
             self._sessions = OrderedDict(item for item in self._sessions.items() if not item[0][1])
         self._stamp, self._wait = stamp, max(self._wait - 1, 0)
