@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -12,11 +13,15 @@ from .context import current_context, num_gpus
 from .core.errors import Unsupported
 from .core.state import state
 from .frontend.generated import explain_missing
+from .gluon import downloads
+from .gluon.data.vision import MNIST
+from .io import NDArrayIter
 
 __all__ = [
     "almost_equal",
     "assert_allclose",
     "assert_almost_equal",
+    "assert_almost_equal_ignore_nan",
     "assert_exception",
     "check_numeric_gradient",
     "check_symbolic_backward",
@@ -24,6 +29,9 @@ __all__ = [
     "default_context",
     "default_device",
     "default_dtype",
+    "download",
+    "get_mnist",
+    "get_mnist_iterator",
     "list_gpus",
     "rand_ndarray",
     "rand_shape_2d",
@@ -31,7 +39,9 @@ __all__ = [
     "rand_shape_nd",
     "random_arrays",
     "same",
+    "same_array",
     "set_default_context",
+    "set_default_device",
     "simple_forward",
 ]
 
@@ -43,6 +53,9 @@ default_context = default_device = current_context
 
 def set_default_context(ctx: Any) -> None:
     state.device = ctx
+
+
+set_default_device = set_default_context
 
 
 def default_dtype() -> type:
@@ -61,6 +74,12 @@ def _closeness(a: Any, b: Any, rtol: float | None, atol: float | None) -> tuple[
 
 def same(a: Any, b: Any) -> bool:
     return np.array_equal(a, b)
+
+
+def same_array(array1: Any, array2: Any) -> bool:
+    """Whether the two are the same memory."""
+    first, second = array1._handle.data, array2._handle.data
+    return first.shape == second.shape and bool(array1.context.xp.shares_memory(first, second))
 
 
 def almost_equal(
@@ -85,6 +104,14 @@ def assert_almost_equal(
         a, b, rtol, atol = _closeness(a, b, rtol, atol)
         a, b = np.broadcast_arrays(a, b)
         np.testing.assert_allclose(a, b, rtol, atol, equal_nan, f"{names[0]} differs from {names[1]}")
+
+
+def assert_almost_equal_ignore_nan(
+    a: Any, b: Any, rtol: Any = None, atol: Any = None, names: Sequence[str] = ("a", "b")
+) -> None:
+    a, b = np.asarray(a), np.asarray(b)
+    known = ~(np.isnan(a) | np.isnan(b))
+    assert_almost_equal(a[known], b[known], rtol, atol, names)
 
 
 def assert_allclose(a: Any, b: Any, rtol: float = 1e-7, atol: float = 0, equal_nan: bool = True) -> None:
@@ -218,6 +245,42 @@ def check_numeric_gradient(
         executor.arg_dict[name][...] = start
         names = f"the gradient of {name}", "central differences"
         assert_almost_equal(executor.grad_dict[name], slopes, rtol, atol, names)
+
+
+def download(
+    url: str, fname: str | None = None, dirname: str | None = None, overwrite: bool = False, retries: int = 5
+) -> str:
+    path = os.path.join(dirname or "", fname or url.rpartition("/")[2])
+    return downloads.download(url, path, overwrite, retries=retries)
+
+
+def get_mnist(path: str = "data") -> dict[str, Any]:
+    """Pixels from 0 to 1 and labels, from the files in `path`, the working folder or Gluon's folder."""
+    names = "train-images-idx3-ubyte", "train-images-idx3-ubyte.gz"
+    root = next((each for each in (path, ".") if any(os.path.exists(f"{each}/{x}") for x in names)), None)
+    found = {}
+    for part in ("train", "test"):
+        images, labels = MNIST(root, train=part == "train")[:]
+        found[f"{part}_data"] = images.asnumpy().transpose(0, 3, 1, 2) / np.float32(255)
+        found[f"{part}_label"] = labels.astype("int8")
+    return found
+
+
+def get_mnist_iterator(
+    batch_size: int, input_shape: Sequence[int], num_parts: int = 1, part_index: int = 0
+) -> tuple[NDArrayIter, NDArrayIter]:
+    """Iterators for training and for validation, with MNISTIter's scale."""
+    found, iterators = get_mnist(), []
+    for part in ("train", "test"):
+        data, labels = (
+            np.array_split(found[f"{part}_{kind}"], num_parts)[part_index] for kind in ("data", "label")
+        )
+        iterators.append(
+            NDArrayIter(
+                data.reshape(-1, *input_shape) * (255 / 256), labels, batch_size, part == "train", "discard"
+            )
+        )
+    return iterators[0], iterators[1]
 
 
 explain_missing(globals())

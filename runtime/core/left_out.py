@@ -61,14 +61,6 @@ LEFT_OUT = (
         },
     ),
     LeftOut(
-        "the augmenters and the iterator for detection",
-        "Transform images and boxes in a gluon.data.Dataset.",
-        {
-            "image.detection": """CreateDetAugmenter CreateMultiRandCropAugmenter DetAugmenter DetBorrowAug
-            DetHorizontalFlipAug DetRandomCropAug DetRandomPadAug DetRandomSelectAug ImageDetIter"""
-        },
-    ),
-    LeftOut(
         "C extensions and MXNet's C API",
         "Write the operator in Python, with mx.operator.CustomOp or autograd.Function.",
         {
@@ -91,7 +83,7 @@ LEFT_OUT = (
     LeftOut(
         "the executor manager that came before Module",
         "Use mx.mod.Module, or gluon.utils.split_and_load.",
-        {"executor_manager": "DataParallelExecutorGroup DataParallelExecutorManager _split_input_slice"},
+        {"executor_manager": "DataParallelExecutorGroup DataParallelExecutorManager"},
     ),
     LeftOut(
         "the experimental autograd that came before Gluon",

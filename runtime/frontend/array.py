@@ -156,6 +156,9 @@ class Array(Facade):
         """Collect this array's gradient in `grad`. It is dense, whatever `stype` asks for."""
         tape.attach_grad(self._tensor("attach_grad()"), grad_req)
 
+    def drop_grad(self) -> None:
+        self.attach_grad("null")
+
     @property
     def grad(self) -> Any:
         found = tape.grad_of(self._tensor(".grad"))

@@ -22,7 +22,7 @@ expand_dims expm1 fix flatten flip floor log log10 log1p log2 log_softmax max me
 norm one_hot ones_like pad pick prod radians rcbrt reciprocal relu repeat reshape_like rint round rsqrt
 shape_array sigmoid sign sin sinh size_array slice slice_axis slice_like softmax softmin sort
 space_to_depth split split_v2 sqrt square squeeze sum swapaxes take tan tanh tile topk transpose trunc
-zeros_like""".split()  # noqa: SIM905
+zeros_like log_sigmoid mish""".split()  # noqa: SIM905
 
 
 def sparse_left_out(what: str) -> Unsupported:

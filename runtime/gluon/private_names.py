@@ -16,6 +16,18 @@ def _derived(read: Any) -> Any:
     return property(read, lambda self, value: None)
 
 
+class _Copies(list[Any]):
+    """`_data`. Bayesian and meta-learning code assigns to an item, to compute with a result as the weight."""
+
+    def __init__(self, param: Any) -> None:
+        super().__init__(map(default_arrays().wrap, param._tensors.values()))
+        self._param = param
+
+    def __setitem__(self, index: Any, array: Any) -> None:
+        super().__setitem__(index, array)
+        self._param._data = self
+
+
 class PrivateNames:
     """Of Parameter."""
 
@@ -23,7 +35,7 @@ class PrivateNames:
 
     @property
     def _data(self: Any) -> list[Any] | None:
-        return [default_arrays().wrap(tensor) for tensor in self._tensors.values()] or None
+        return _Copies(self) or None
 
     @_data.setter
     def _data(self: Any, arrays: Sequence[Any] | None) -> None:

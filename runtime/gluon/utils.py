@@ -17,6 +17,7 @@ from ..core.errors import BadArgument
 from ..core.record import here
 from ..frontend.array import Array, from_host
 from ..frontend.namespace import default_arrays
+from ..util import is_np_array as is_np_array
 from .base_block import HookHandle
 from .downloads import _get_repo_file_url as _get_repo_file_url
 from .downloads import _get_repo_url as _get_repo_url

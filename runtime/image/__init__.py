@@ -1,6 +1,5 @@
 """`mx.image`: reading, resizing, cropping and augmenting images of (height, width, channels)."""
 
-from ..core import left_out as _left_out
+from .box_augmenters import *  # noqa: F403
+from .detection import ImageDetIter as ImageDetIter
 from .image import *  # noqa: F403
-
-_left_out.fill(globals())

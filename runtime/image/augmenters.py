@@ -61,8 +61,8 @@ def color_normalize(src: Any, mean: Any, std: Any = None) -> Any:
     return src if std is None else src / std
 
 
-class Augmenter:
-    """Subclasses define `__call__(image)`. The keywords become attributes, and `dumps` lists them."""
+class Described:
+    """The keywords become attributes, and `dumps` lists them."""
 
     def __init__(self, **kwargs: Any) -> None:
         self._kwargs = kwargs
@@ -76,6 +76,10 @@ class Augmenter:
         return json.dumps(
             [type(self).__name__.lower(), self._kwargs], default=lambda each: np.asarray(each).tolist()
         )
+
+
+class Augmenter(Described):
+    """Subclasses define `__call__(image)`."""
 
     def __call__(self, src: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define __call__")

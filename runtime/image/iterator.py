@@ -58,7 +58,7 @@ class ImageIter(BatchIter):
         self._items = items[part_index * share : (part_index + 1) * share]
         self._rows = NDArrayIter(np.arange(share), None, batch_size, shuffle, last_batch_handle)
         self.data_shape, self.label_width, self.dtype = tuple(data_shape), label_width, dtype
-        self.auglist = CreateAugmenter(data_shape, **kwargs) if aug_list is None else aug_list
+        self.auglist: list[Any] = CreateAugmenter(data_shape, **kwargs) if aug_list is None else aug_list
         self.provide_data = [DataDesc(data_name, (batch_size, *data_shape))]
         self.provide_label = [
             DataDesc(label_name, (batch_size, label_width) if label_width > 1 else (batch_size,))
@@ -70,21 +70,24 @@ class ImageIter(BatchIter):
     def hard_reset(self) -> None:
         self._rows.hard_reset()
 
-    def _load(self, path: str) -> Any:
-        image = imread(path, flag=int(self.data_shape[0] != 1))
+    def _augmented(self, image: Any, label: np.ndarray) -> tuple[Any, np.ndarray]:
         for augment in self.auglist:
             image = augment(image)
+        return image, label
+
+    def _load(self, path: str, label: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        image, label = self._augmented(imread(path, flag=int(self.data_shape[0] != 1)), label)
         pixels = image.asnumpy().transpose(2, 0, 1)
         if pixels.shape != self.data_shape:
             raise ShapeConflict(
                 f"{path} comes out with the shape {pixels.shape}, but data_shape is {self.data_shape}"
             )
-        return pixels
+        return pixels, label
 
     def _advance(self) -> DataBatch | None:
         if (rows := next(self._rows, None)) is None:
             return None
-        paths, labels = zip(*(self._items[int(row)] for row in rows.data[0].asnumpy()))
-        data = from_host(default_arrays(), [self._load(path) for path in paths], None, None)
+        images, labels = zip(*(self._load(*self._items[int(row)]) for row in rows.data[0].asnumpy()))
+        data = from_host(default_arrays(), list(images), None, None)
         label = from_host(default_arrays(), np.reshape(labels, self.provide_label[0].shape), None, self.dtype)
         return DataBatch([data], [label], rows.pad)

@@ -86,6 +86,14 @@ class NDArrayIter(BatchIter):
     def provide_label(self) -> list[DataDesc]:
         return self._describe(self.label)
 
+    @property
+    def data_list(self) -> list[Any]:
+        return [array for _, array in self.data + self.label]
+
+    @property
+    def num_source(self) -> int:
+        return len(self.data_list)
+
     def hard_reset(self) -> None:
         """Start another epoch, and forget rows that were rolled over."""
         self._carried = self._order[:0]

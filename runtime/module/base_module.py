@@ -215,7 +215,9 @@ class BaseModule:
     ) -> None:
         started = time.perf_counter()
         eval_metric.reset()
-        for nbatch, data_batch in enumerate(train_data):
+        batches, totals = iter(train_data), []
+        data_batch, nbatch = next(batches, None), 0
+        while data_batch is not None:
             self.prepare(data_batch)
             if monitor is not None:
                 monitor.tic()
@@ -224,7 +226,10 @@ class BaseModule:
             self._measure(eval_metric, data_batch)
             if monitor is not None:
                 monitor.toc_print()
+            if (following := next(batches, None)) is None:
+                totals = eval_metric.get_global_name_value()  # before a Speedometer can reset the metric
             _notify(callbacks, BatchEndParam(epoch, nbatch, eval_metric, locals()))
-        for name, value in eval_metric.get_global_name_value():
+            data_batch, nbatch = following, nbatch + 1
+        for name, value in totals:
             self.logger.info("Epoch[%d] Train-%s=%f", epoch, name, value)
         self.logger.info("Epoch[%d] Time cost=%.3f", epoch, time.perf_counter() - started)

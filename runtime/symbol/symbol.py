@@ -131,6 +131,9 @@ class Symbol(Facade):
     def get_internals(self) -> Self:
         return self._from_values([value for node in self._graph.order for value in node.outputs])
 
+    def get_inputs(self) -> Self:
+        return self._from_values(list(self._graph.inputs))
+
     def get_children(self) -> Self | None:
         nodes = dict.fromkeys(value.node for value in self._values)
         values = [value for node in nodes for value in node.inputs]

@@ -4,8 +4,10 @@ import random
 import struct
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+from PIL import Image
 
 from tests.symbol.recording import wave
 
@@ -228,3 +230,46 @@ def lazy_updates(mx):
             trainer.step(2)
         results.append(table.weight.data())
     return results
+
+
+def boxes_in_batches(mx):
+    few, more = (
+        [2, 5, 0, 0.1, 0.2, 0.5, 0.6],
+        [3, 5, 9, 1, 0, 0, 0.3, 0.4, 2, 0.5, 0.5, 0.2, 0.2, 3, 0.2, 0.1, 0.9, 0.8],
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        Image.fromarray(np.arange(12, dtype="uint8").reshape(2, 2, 3)).save(f"{folder}/a.png")
+        flip = [mx.image.DetHorizontalFlipAug(1)]
+        first = mx.image.ImageDetIter(1, (3, 2, 2), imglist=[[few, "a.png"]], path_root=folder, mean=True)
+        second = mx.image.ImageDetIter(
+            2, (3, 2, 2), imglist=[[few, "a.png"], [more, "a.png"]], path_root=folder, aug_list=flip
+        )
+        first.sync_label_shape(second)
+        return [(batch.data, batch.label) for each in (first, second) for batch in each]
+
+
+def a_result_as_the_weight(mx):
+    net, mean = mx.gluon.nn.Dense(2, in_units=3), wave(mx, 2, 3)
+    net.initialize()
+    mean.attach_grad()
+    with mx.autograd.record():
+        net.weight._data[0] = mean * 3
+        out = net(wave(mx, 1, 3))
+    out.backward()
+    return out, mean.grad
+
+
+def epoch_totals_come_before_the_last_callback(mx):
+    logged = []
+    logger = SimpleNamespace(info=lambda text, *values: logged.extend(values if "Train" in text else ()))
+    module = mx.mod.Module(mx.sym.SoftmaxOutput(_dense(mx, "fc"), name="softmax"), logger=logger)
+    module.fit(
+        _rows(mx),
+        None,
+        "ce",
+        None,
+        lambda step: step.eval_metric.reset(),
+        initializer=_waves(mx),
+        num_epoch=1,
+    )
+    return logged

@@ -25,11 +25,18 @@ class GpuSettings:
 gpu_settings = GpuSettings()
 
 
+class _Default:
+    def __get__(self, instance: Any, owner: Any) -> Context:
+        return default_device()
+
+
 class Context:
     """A device. As a `with` statement it becomes the default for new arrays."""
 
     devstr2type: ClassVar[dict[str, int]] = {"cpu": 1, "gpu": 2, "cpu_pinned": 3, "cpu_shared": 5}
     devtype2str: ClassVar[dict[int, str]] = {code: name for name, code in devstr2type.items()}
+
+    default_ctx: ClassVar[Any] = _Default()
 
     def __init__(self, device_type: str | Context, device_id: int = 0) -> None:
         if isinstance(device_type, Context):
