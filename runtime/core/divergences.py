@@ -56,6 +56,14 @@ _ROWS = (
         fix="define forward(self, ...) with mx.np and mx.npx, or pass --mxnet 1.9",
     ),
     Divergence(
+        "infer-shape-missing",
+        GLUON2,
+        title="a block leaves the shape of {param} open, and has no infer_shape()",
+        mxnet="2.0 raises, as it infers no parameter's shape itself",
+        ours="solve the shape from what forward does with it",
+        fix="define infer_shape(self, x, *args) and set the shape there, or declare it whole",
+    ),
+    Divergence(
         "block-not-hybrid",
         GLUON1,
         title="{child} is a plain Block inside the HybridBlock {parent}",

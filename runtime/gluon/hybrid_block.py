@@ -15,6 +15,7 @@ from ..core.errors import (
     DeferredInitializationError,
     NothingToExport,
     NotHybrid,
+    NotInitialized,
     StyleRemoved,
     suggestion,
 )
@@ -156,6 +157,8 @@ class HybridBlock(Block):
     def _run(self, *args: Any, **kwargs: Any) -> Any:
         if self._traces_symbols():
             return self.forward(*args, **kwargs)
+        if dialect.gluon2 and self._reg_params:
+            self._note_missing_rule()
         if state.trace is not None or state.symbolic:
             self._infer_in_trace(args)
             return self.forward(*args, **kwargs)
@@ -239,6 +242,14 @@ class HybridBlock(Block):
 
     def _has_own_rule(self) -> bool:
         return type(self).infer_shape is not HybridBlock.infer_shape
+
+    def _note_missing_rule(self) -> None:
+        method = self._identity.method
+        if method and type(self).infer_shape is HybridBlock.infer_shape:
+            for param in self._deferred_params():
+                if not param._has_shape and not permits("infer-shape-missing", site=method, param=param.name):
+                    problem = f"{type(self).__name__} must define infer_shape, to give {param.name} its shape"
+                    raise NotInitialized(problem, param=param._identity)
 
     def _infer_by_override(self, args: Any) -> None:
         if self._has_own_rule() and (pending := self._deferred_params()):
