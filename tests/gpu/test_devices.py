@@ -1,6 +1,7 @@
 """Contexts, transfers, random streams, several devices, and what is said when there is no GPU."""
 
 import pickle
+import sys
 import types
 
 import numpy as np
@@ -79,6 +80,32 @@ def test_transfers_copy(gpu):
     assert 0 < free <= total
     with pytest.raises(DeviceConflict):
         x + back
+
+
+def test_an_assignment_may_read_what_it_writes(gpu):
+    def shuffled(ctx):
+        x = drawn((50_000,), ctx)
+        x[1:] = x[:-1]
+        x[:-3].copyto(x[3:])
+        x[mx.nd.arange(len(x) - 1, -1, -1, ctx=ctx, dtype="int32")] = x
+        return x.asnumpy()
+
+    np.testing.assert_array_equal(shuffled(gpu), shuffled(mx.cpu()))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only on Linux")
+def test_forked_workers_leave_the_gpu_alone(gpu):
+    def waiting(row):
+        mx.nd.waitall()
+        return row
+
+    def loaded(ctx):
+        rows = gluon.data.ArrayDataset(drawn((2, 3), ctx)).transform(waiting)
+        return list(gluon.data.DataLoader(rows, 2, num_workers=1))
+
+    with pytest.raises(NoGpu, match="forked after CUDA had started"):
+        loaded(gpu)
+    assert_close(loaded(mx.cpu()), [drawn((2, 3))])
 
 
 def test_gradients_cross_devices(gpu):

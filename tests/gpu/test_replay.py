@@ -204,6 +204,8 @@ def test_a_capture_is_recorded_as_a_decision(gpu, tmp_path):
         for _ in range(5):
             block(drawn((3,), gpu))
     assert [(each.accepted, each.reason) for each in log.of("PartitionDecided")] == [(True, "captured")] * 2
+    (region,) = log.of("RegionFormed")
+    assert region.nodes == [each.node for each in log.of("PartitionDecided")]
 
 
 def test_only_so_many_signatures_are_captured(gpu, monkeypatch):

@@ -71,6 +71,11 @@ class DeviceArrays:
     def stack(self, parts: Sequence[Any], axis: int = 0) -> Any:
         return self.concatenate([self._cupy.expand_dims(part, axis) for part in parts], axis)
 
+    def apart(self, value: Any, target: Any) -> Any:
+        """`value`, fit to be assigned into `target`. CuPy's copies and scatters race where they overlap."""
+        overlaps = isinstance(value, self._cupy.ndarray) and self.may_share_memory(value, target)
+        return value.copy() if overlaps else value
+
     def check_indices(self, indices: Any, size: int, lowest: int | None = None) -> None:
         """CuPy wraps an index that is out of range, in silence."""
         self.gpu.refuse_capture("it checks that its indices are in range")

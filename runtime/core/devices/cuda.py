@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import os
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -61,10 +62,12 @@ class Gpu:
 
     def fetch(self, array: Any) -> Any:
         """A copy of another GPU's array. Nothing else orders the streams of two devices."""
-        array.device.synchronize()
+        source = open_gpu(array.device.id)
+        self.activate()
+        source.synchronize()
         copy = self.cupy.array(array, order="C")
         self.synchronize()
-        array.device.synchronize()
+        source.synchronize()
         return copy
 
     def function(self, source: str) -> Any:
@@ -124,6 +127,26 @@ def device_count() -> int:
 
 
 opened: dict[int, Gpu] = {}
+_inherited: list[dict[int, Gpu]] = []  # Kept, since freeing what they hold would call CUDA.
+
+
+def _after_fork() -> None:
+    if _survey.cache_info().currsize and device_count():
+        _inherited.append(dict(opened))
+        opened.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def refuse_if_forked(index: int) -> None:
+    if _inherited:
+        raise NoGpu(
+            f"gpu({index}) is not available: this process was forked after CUDA had started. Keep a "
+            "DataLoader's dataset on the CPU, or pass thread_pool=True; start other processes with 'spawn'.",
+            device=f"gpu({index})",
+        )
 
 
 def open_gpu(index: int) -> Gpu:
@@ -136,6 +159,7 @@ def open_gpu(index: int) -> Gpu:
 
 
 def _checked(index: int) -> Gpu:
+    refuse_if_forked(index)
     cupy, count, problem = _survey()
     if 0 <= index < count:
         gpu = Gpu(cupy, index, count == 1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import events, record
 from ..state import state
+from .cuda import refuse_if_forked
 
 MAX_FALLBACKS = 256
 fallbacks: dict[str, str] = {}
@@ -28,6 +29,7 @@ def to_host(array: Any, op: str | None = None) -> np.ndarray:
     """A copy of an array of any device. One that `op` needs, or a user's op that is running, is recorded."""
     if isinstance(array, np.ndarray | np.generic):
         return np.array(array)
+    refuse_if_forked(array.device.id)
     if (op := op or state.user_op) and (recorder := record.current()):
         site = record.here()
         if recorder.is_first(("transferred", op, site)):

@@ -91,7 +91,11 @@ class Tensor:
 
     def overwrite(self, data: Any) -> None:
         """`data` is a number, or an array of any device."""
-        self.data[...] = data if type(data) is type(self.data) is np.ndarray else self.device.receive(data)
+        if type(self.data) is not np.ndarray:
+            data = self.device.xp.apart(self.device.receive(data), self.data)
+        elif type(data) is not np.ndarray:
+            data = self.device.receive(data)
+        self.data[...] = data
         self.touch(here())
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -194,6 +194,8 @@ class IndexAssign(Op):
         indices, value = self._split(rest)
         try:
             key = checked_key(xp, data, numpy_key(self.key, indices))
+            if xp is not np:
+                key, value = tuple(xp.apart(part, data) for part in key), xp.apart(value, data)
             data[key] = xp.asarray(self.scalar) if value is None else value
         except IndexError as error:
             raise IndexOutOfRange(str(error)) from None

@@ -134,6 +134,9 @@ class ndarray:
 
         if isinstance(value, list | tuple):
             raise ValueError("non-scalar numpy.ndarray cannot be used for fill")
+        if isinstance(value, ndarray) and np.may_share_memory(self._host, value._host):
+            is_basic = not any(isinstance(part, ndarray) for part in _key(key))
+            assert is_basic and not np.shares_memory(self[key]._host, value._host), "threads would race"
         call("setitem", assign, (self, _key(key), value), {}, mutates=True)
 
     def __getattr__(self, name):

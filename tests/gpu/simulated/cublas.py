@@ -41,7 +41,7 @@ class Cublas:
         return 0
 
     def cublasSetMathMode(self, handle, mode):
-        self._handles[handle.value]["math"] = mode
+        self._handles[handle.value]["math"] = mode & 15
         return 0
 
     def _plain(self, dtype, *arguments):

@@ -15,11 +15,13 @@ from ...ir.env import Array
 WORKSPACE_BYTES = 32 << 20
 # From cublas_api.h and library_types.h.
 _DEFAULT_MATH, _TF32_MATH, _REAL_16F, _COMPUTE_32F, _DEFAULT_ALGORITHM = 0, 3, 2, 68, -1
+_NO_NARROW_SUMS = 16  # Otherwise the parts of a long float16 product may be added up in float16.
 
 
 def load_library(cupy: Any) -> Any:
     cupy.ones((2, 2), "f") @ cupy.ones((2, 2), "f")  # CuPy knows where the library is, and loads it.
-    return ctypes.CDLL(f"libcublas.so.{cupy.cuda.runtime.runtimeGetVersion() // 1000}")
+    # PyDLL keeps the GIL. Threads share a workspace, so the launches of two products must not interleave.
+    return ctypes.PyDLL(f"libcublas.so.{cupy.cuda.runtime.runtimeGetVersion() // 1000}")
 
 
 class Blas:
@@ -41,7 +43,7 @@ class Blas:
             self.call("cublasCreate_v2", ctypes.byref(handle))
             self.call("cublasSetStream_v2", handle, ctypes.c_void_p(stream))
             self.call("cublasSetWorkspace_v2", handle, _pointer(workspace), ctypes.c_size_t(WORKSPACE_BYTES))
-            self.call("cublasSetMathMode", handle, _TF32_MATH if tf32 else _DEFAULT_MATH)
+            self.call("cublasSetMathMode", handle, (_TF32_MATH if tf32 else _DEFAULT_MATH) | _NO_NARROW_SUMS)
             self._handles[key] = handle, workspace
         return self._handles[key][0]
 

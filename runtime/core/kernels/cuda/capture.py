@@ -49,6 +49,7 @@ class Recording:
         _make_room(gpu)
         self.cell = gpu.xp.empty(2, "uint64")
         with gpu.capture_lock, gpu.companion(_capture_stream) as stream:
+            gpu.synchronize()  # A dropped graph may still be running in memory that this stream is given.
             _warm_blas(gpu)
             gpu.synchronize()
             with gpu.cupy.cuda.using_allocator(buffers.pool.malloc):
@@ -57,9 +58,8 @@ class Recording:
                 try:
                     self.result = work()
                 except BaseException:
-                    with contextlib.suppress(
-                        Exception
-                    ):  # A capture that CUDA invalidated ends with an error.
+                    # A capture that CUDA invalidated ends with an error.
+                    with contextlib.suppress(Exception):
                         stream.end_capture()
                     raise
                 finally:

@@ -169,9 +169,7 @@ class Replayer:
         if verdicts:
             node, verdict = next(iter(verdicts.items()))
             note_fallback(self._name, f"at {node.name} ({node.op.name}), {verdict.text}")
-        elif (
-            self._flat is self._graph
-        ):  # Otherwise these would hide the decisions of the graph's own backend.
+        elif self._flat is self._graph:  # Or these would hide the decisions of the graph's own backend.
             verdicts = dict.fromkeys(self._graph.nodes, accept("captured", "it is replayed in a CUDA graph"))
         if recorder is None or state.graph is None:
             return
@@ -180,3 +178,6 @@ class Replayer:
                 details = {**each.details, "text": each.text}
                 decided = state.graph, BACKEND, node.logged, each.accepted, each.reason, details
                 recorder.emit(events.PartitionDecided(*decided))
+        members = [node.logged for node, each in verdicts.items() if node.logged and each.accepted]
+        if members and recorder.is_first((BACKEND, state.graph)):
+            recorder.emit(events.RegionFormed(state.graph, BACKEND, "CUDA graph", [*dict.fromkeys(members)]))
