@@ -135,8 +135,10 @@ class ndarray:
         if isinstance(value, list | tuple):
             raise ValueError("non-scalar numpy.ndarray cannot be used for fill")
         if isinstance(value, ndarray) and np.may_share_memory(self._host, value._host):
-            is_basic = not any(isinstance(part, ndarray) for part in _key(key))
-            assert is_basic and not np.shares_memory(self[key]._host, value._host), "threads would race"
+            assert not any(isinstance(part, ndarray) for part in _key(key)), "threads would race"
+            target, source = self[key]._host, value._host
+            is_same = target.__array_interface__ == source.__array_interface__  # as after `a[key] += b`
+            assert is_same or not np.shares_memory(target, source), "threads would race"
         call("setitem", assign, (self, _key(key), value), {}, mutates=True)
 
     def __getattr__(self, name):
