@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from .core.errors import BadFile
 from .core.formats import params
-from .core.formats.files import PathLike
+from .core.formats.files import PathLike, together
 from .frontend import storage
 from .frontend.namespace import ND
 from .symbol import Symbol, load
@@ -60,9 +60,10 @@ def save_checkpoint(
     aux_params: Mapping[str, Any],
     remove_amp_cast: bool = True,
 ) -> None:
-    if symbol is not None:
-        symbol.save(f"{os.fspath(prefix)}-symbol.json", remove_amp_cast)
-    write_parameters(path := checkpoint_file(prefix, epoch), arg_params, aux_params)
+    with together():
+        if symbol is not None:
+            symbol.save(f"{os.fspath(prefix)}-symbol.json", remove_amp_cast)
+        write_parameters(path := checkpoint_file(prefix, epoch), arg_params, aux_params)
     logging.info('Saved checkpoint to "%s"', path)
 
 

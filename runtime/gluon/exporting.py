@@ -9,6 +9,7 @@ from typing import Any
 from ..core.dialect import dialect
 from ..core.eager.tensor import Tensor
 from ..core.errors import Unsupported
+from ..core.formats.files import together
 from ..core.ir.graph import Graph, Node, Value
 from ..core.passes.lower import lower
 from ..core.passes.partition import named_like
@@ -78,6 +79,7 @@ def export(
     if path is None:
         return symbol, arrays
     files = f"{os.fspath(path)}-symbol.json", f"{os.fspath(path)}-{epoch:04d}.params"
-    symbol.save(files[0])
-    storage.save_weights(files[1], arrays)
+    with together():
+        symbol.save(files[0])
+        storage.save_weights(files[1], arrays)
     return files if dialect.gluon2 else None

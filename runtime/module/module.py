@@ -11,7 +11,7 @@ from typing import Any, Self
 from .. import optimizer as optimizers
 from ..core.devices import CPU, as_device
 from ..core.errors import BadArgument, MXNetError, ShapeConflict, Unsupported, suggestion
-from ..core.formats.files import PathLike, read_bytes, replacing
+from ..core.formats.files import PathLike, read_bytes, replacing, together
 from ..core.record import here
 from ..core.state import state
 from ..executor import copy_into, gradient_requests
@@ -107,9 +107,10 @@ class Module(BaseModule):
     def save_checkpoint(
         self, prefix: PathLike, epoch: int, save_optimizer_states: bool = False, remove_amp_cast: bool = True
     ) -> None:
-        save_checkpoint(prefix, epoch, self.symbol, *self.get_params(), remove_amp_cast)
-        if save_optimizer_states:
-            self.save_optimizer_states(checkpoint_file(prefix, epoch, "states"))
+        with together():
+            save_checkpoint(prefix, epoch, self.symbol, *self.get_params(), remove_amp_cast)
+            if save_optimizer_states:
+                self.save_optimizer_states(checkpoint_file(prefix, epoch, "states"))
 
     def save_optimizer_states(self, fname: PathLike) -> None:
         self._require("save_optimizer_states()", optimizer=True)

@@ -175,3 +175,22 @@ def test_damage_gives_arrays_or_our_error(layout, monkeypatch):
         except BadFile:
             refused += 1
     assert refused >= len(whole)
+
+
+def test_a_failed_export_leaves_the_old_pair(tmp_path, monkeypatch):
+    def export(activation):
+        net = mx.gluon.nn.Dense(2, activation)
+        net.initialize()
+        net.hybridize()
+        net(mx.nd.ones((1, 2)))
+        net.export(tmp_path / "net")
+
+    def fill_disk(*ignored):
+        raise OSError(28, "No space left on device")
+
+    export("relu")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    monkeypatch.setattr(params, "pack_array", fill_disk)
+    with pytest.raises(OSError, match="net-0000.params"):
+        export("tanh")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

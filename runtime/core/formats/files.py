@@ -9,12 +9,15 @@ import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
 from ..errors import BadArgument, BadFile, MissingFile
 
 PathLike = str | os.PathLike[str]
+
+_complete: ContextVar[dict[Path, Path] | None] = ContextVar("complete", default=None)
 
 _SIGNATURES = (
     (b"version https://git-lfs", "a Git LFS pointer; fetch the file with `git lfs pull`"),
@@ -70,19 +73,43 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
         with open(path, "wb") as stream:
             yield stream
         return
-    partial = target.with_name(f".{target.name}.{secrets.token_hex(4)}.partial")
+    partial = target.with_name(f".{target.name[:48]}.{secrets.token_hex(4)}.partial")
+    with together() as complete:
+        try:
+            with open(partial, "xb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            if target.exists():
+                shutil.copymode(target, partial)
+            complete[partial] = target
+        except FileNotFoundError:
+            raise MissingFile(f"{os.fspath(path)}: its folder does not exist", file=os.fspath(path)) from None
+        except OSError as error:
+            raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+        finally:
+            if partial not in complete:
+                _discard(partial)
+
+
+@contextmanager
+def together() -> Iterator[dict[Path, Path]]:
+    """The files written inside replace their old ones only if all are complete, as a checkpoint's must."""
+    if (outer := _complete.get()) is not None:
+        yield outer
+        return
+    complete: dict[Path, Path] = {}
+    token = _complete.set(complete)
     try:
-        with open(partial, "xb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        if target.exists():
-            shutil.copymode(target, partial)
-        os.replace(partial, target)
-    except FileNotFoundError:
-        raise MissingFile(f"{os.fspath(path)}: its folder does not exist", file=os.fspath(path)) from None
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+        yield complete
+        for partial, target in complete.items():
+            os.replace(partial, target)
     finally:
-        with suppress(OSError):
-            partial.unlink()
+        _complete.reset(token)
+        for partial in complete:
+            _discard(partial)
+
+
+def _discard(partial: Path) -> None:
+    with suppress(OSError):
+        partial.unlink()
