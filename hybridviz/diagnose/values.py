@@ -29,7 +29,7 @@ _REMEDIES = {
 _OVERFLOW = "the inputs are too large: lower the learning rate, clip gradients or normalize the data"
 
 # By the way of running a block that parts from the plainer one.
-_REMEDIES = {
+_FOR_PARTING = {
     "hybridized": "make this line do the same to Symbols as to arrays, and pass in what changes",
     "partitioned": "run without the backend",
     "GPU": "if --tf32 is on, run without it; otherwise look for ties, or a sum that cancels, in this op",
@@ -127,6 +127,6 @@ def _parting(log: Log, event: events.Compared) -> Finding:
             site or block.method,
             "runs in only one of the two" if event.is_unmatched else "first differs here",
         ),
-        fixes=[Fix(_REMEDIES.get(right, _REMEDIES["hybridized"]), site)],
+        fixes=[Fix(_FOR_PARTING.get(right, _FOR_PARTING["hybridized"]), site)],
         position=log.position_of(event),
     )

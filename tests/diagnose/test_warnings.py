@@ -210,3 +210,9 @@ class TestCompare:
         )
         titles = [each.title for each in run_source(source, compare=True).run.findings]
         assert "the hybridized and partitioned results of net agree" in titles
+
+
+@pytest.mark.parametrize(("call", "advice"), [("log(-x)", "positive"), ("exp(x * 100)", "maximum")])
+def test_the_fix_for_a_fault_suits_its_op(run_source, call, advice):
+    outcome = run_source(f"x = mx.nd.ones(2)\nmx.nd.{call}  # <- here", values=True)
+    assert advice in outcome.only("first-nan").fixes[0].text

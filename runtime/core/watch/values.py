@@ -14,6 +14,7 @@ from ..eager.tensor import Tensor
 from ..ir.graph import Node
 from ..ir.op import Op
 from ..record import Frame, Recorder, Site
+from ..state import state
 
 MAX_MEASURED_CALLS = 8
 
@@ -140,7 +141,7 @@ class ValueWatch:
                 inputs=list(map(statistics, inputs[:8])),
                 input_names=names,
                 outputs=list(map(statistics, outputs[:8])),
-                step=recorder.steps + 1,
+                step=recorder.steps + 1 if backward or state.taping or frame is None else 0,
                 call=recorder.calls.total(),
                 arrived_from=recorder.cite(carrier and (carrier.version.site or carrier.origin.made)),
             )
