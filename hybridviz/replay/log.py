@@ -252,6 +252,11 @@ class Log:
         self.errors[event.id] = event
         return event
 
+    def _on_run_failed(self, event: events.RunFailed) -> Any:
+        if event.error not in self.errors:
+            raise LookupError(event.error)
+        return event
+
     def _output(self, node: Node, index: int) -> Value:
         skipped = max(index - len(node.outputs), 0)
         if index < 0 or skipped > self._skips_left:

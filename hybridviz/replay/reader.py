@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from codecs import BOM_UTF8
 from typing import BinaryIO
 
 from runtime.core import events
@@ -27,8 +28,8 @@ class Reader:
         count = 0
         try:
             with open(self.path, "rb") as stream:
-                if self.offset == 0 and not _FIRST_BYTES.startswith(stream.read(len(_FIRST_BYTES))):
-                    raise InputError(f"{self.path} is not a hybridviz trace")
+                if self.offset == 0:
+                    self._check_start(stream.read(64))
                 if (size := os.fstat(stream.fileno()).st_size) > MAX_BYTES:
                     raise InputError(f"{self.path} is too large: {size} bytes, of at most {MAX_BYTES}")
                 stream.seek(self.offset)
@@ -40,6 +41,11 @@ class Reader:
         if count:
             self.log.label_roots()
         return count
+
+    def _check_start(self, start: bytes) -> None:
+        if not _FIRST_BYTES.startswith(start.removeprefix(BOM_UTF8)[: len(_FIRST_BYTES)]):
+            raise InputError(f"{self.path} is not a hybridviz trace")
+        self.offset = len(BOM_UTF8) * start.startswith(BOM_UTF8)
 
     def _whole_line(self, stream: BinaryIO) -> bytes | None:
         line = stream.readline(MAX_LINE_BYTES)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from . import store
 from .settings import Settings
 
 SHIM = Path(__file__).parent / "shim"
+_PR_SET_PDEATHSIG = 1
 _FORWARDED = ("SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 
 
@@ -88,7 +90,7 @@ class Script:
 
     def run(self, **options: Any) -> Outcome:
         """Run to the end on our own standard streams, passing on the signals that we are sent."""
-        child = self.start(**options)
+        child = self.start(preexec_fn=_dying_with_us(), **options)
 
         def forward(number: int, frame: Any) -> None:
             if not (number in (signal.SIGINT, getattr(signal, "SIGQUIT", None)) and _is_in_foreground()):
@@ -101,6 +103,15 @@ class Script:
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)
+
+
+def _dying_with_us() -> Callable[[], Any] | None:
+    """SIGKILL cannot be passed on, so Linux is asked to send the script one when we are gone."""
+    if sys.platform != "linux":
+        return None
+    import ctypes
+
+    return functools.partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, int(signal.SIGKILL))
 
 
 def _is_in_foreground() -> bool:

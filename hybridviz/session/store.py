@@ -25,7 +25,7 @@ def folder() -> Path:
     wanted = Path(os.environ.get("HYBRIDVIZ_CACHE") or platformdirs.user_cache_dir("hybridviz"))
     with contextlib.suppress(OSError):
         wanted.mkdir(parents=True, exist_ok=True)
-    if os.access(wanted, os.W_OK):
+    if wanted.is_dir() and os.access(wanted, os.W_OK):
         return wanted
     # A read-only home must not stop a run. Only this process will find what goes here.
     os.environ["HYBRIDVIZ_CACHE"] = tempfile.mkdtemp(prefix="hybridviz-")

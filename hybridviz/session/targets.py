@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import subprocess
 import sys
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Literal
 
@@ -23,7 +24,7 @@ def resolve(target: str | None) -> tuple[Kind, Path]:
             start = stream.read(64)
     except OSError as error:
         raise InputError(f"cannot open {path}: {(error.strerror or '').lower()}") from None
-    if start.startswith(b'{"e":') or path.suffix == store.SUFFIX:
+    if start.removeprefix(BOM_UTF8).startswith(b'{"e":') or path.suffix == store.SUFFIX:
         return "trace", path
     if path.suffix in (".params", ".npz", ".nd"):
         raise InputError(f"{path} holds parameters, not a graph; name the -symbol.json, and add --params")

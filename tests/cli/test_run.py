@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sys
 
 import pytest
 
@@ -83,7 +84,9 @@ def test_a_wrong_call_exits_2_and_names_the_fault(command, script, tmp_path, wor
     assert (tmp_path / "model.py").read_text() == "print('ran')"
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize(
+    "number", [signal.SIGTERM, signal.SIGINT, *[signal.SIGKILL] * (sys.platform == "linux")]
+)
 def test_a_signal_reaches_the_script_and_leaves_a_trace(command, script, tmp_path, number):
     source = """
     import time
@@ -207,3 +210,14 @@ def test_two_runs_at_once_do_not_collide(command, script, tmp_path):
     reports = [json.loads((tmp_path / f"{n}.json").read_text()) for n in (3, 5)]
     assert reports[0]["trace"] != reports[1]["trace"]
     assert all(f"({n},)" in report["findings"][0]["message"] for n, report in zip((3, 5), reports))
+
+
+def test_a_report_never_replaces_a_script(command, script, tmp_path):
+    name = script("print(1)")
+    assert command("run", "--report", name, name).returncode == 2
+    assert (tmp_path / name).read_text() == "print(1)"
+
+
+def test_an_unusable_cache_does_not_stop_the_run(command, script, tmp_path):
+    name = script("print(1)")
+    assert command("run", name, HYBRIDVIZ_CACHE=str(tmp_path / name), TMPDIR=str(tmp_path)).stdout == "1\n"

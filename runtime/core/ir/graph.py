@@ -70,7 +70,11 @@ class Node:
     @property
     def outputs(self) -> tuple[Value, ...]:
         count = self.op.output_count
-        return (tuple.__new__(Value, (self, 0)),) if count == 1 else tuple([Value(self, index) for index in range(count)])
+        return (
+            (tuple.__new__(Value, (self, 0)),)
+            if count == 1
+            else tuple([Value(self, index) for index in range(count)])
+        )
 
     def input_names(self) -> Sequence[str]:
         return [f"input {i}" for i in range(len(self.inputs))] if self.op.variadic else self.op.input_names()

@@ -95,7 +95,7 @@ class Op(metaclass=_Interning):
             try:
                 given[key] = readers[key](concrete(value))
             except (TypeError, ValueError, OverflowError) as error:
-                message = f"{self.name}: {key}={value!r} is not valid: {error}"
+                message = f"{self.name}: {key}={value!r:.200} is not valid: {error!s:.200}"
                 raise BadArgument(message, op=self.name, argument=key) from None
         vars(self).update(given)
         for key in required_attributes(type(self)):

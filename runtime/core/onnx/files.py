@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import Unsupported
+from ..errors import BadArgument, Unsupported
 from .builder import OPSET, Body, Builder, Step
 from .sizes import varies
 from .terms import Term
@@ -33,7 +33,10 @@ def serialized(builder: Builder, axis_names: Mapping[int, str] | None = None) ->
         raise Unsupported(f"the weights take {size / 2**30:.1f} GiB, and an ONNX file holds less than 2")
     model = onnx.ModelProto(ir_version=IR_VERSION, producer_name="hybridviz")
     model.opset_import.add(domain="", version=OPSET)
-    _Writer(onnx, axis_names or {}).fill(model.graph, builder.body, "model")
+    try:
+        _Writer(onnx, axis_names or {}).fill(model.graph, builder.body, "model")
+    except UnicodeEncodeError as error:
+        raise BadArgument(f"the name {error.object!a} is not valid Unicode, which ONNX needs") from None
     for name, array in arrays.items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
     return model.SerializeToString()

@@ -9,6 +9,7 @@ from ..policy import refuses
 from ._common import Functional, Op, Operand, Relations, Type, op
 from .layout import Concat, Split
 
+MAX_LAYERS = 1024
 GATES = {"rnn_relu": 1, "rnn_tanh": 1, "lstm": 4, "gru": 3}
 
 
@@ -47,6 +48,8 @@ class RNN(Op):
     is_random = reads_train_mode = True
 
     def validate(self) -> None:
+        if self.num_layers > MAX_LAYERS:
+            raise self.invalid(f"num_layers is {self.num_layers}, and at most {MAX_LAYERS} are supported")
         if self.projection_size is not None and self.mode != "lstm":
             raise self.invalid("projection_size needs mode='lstm'")
         if (self.lstm_state_clip_min is None) != (self.lstm_state_clip_max is None):
