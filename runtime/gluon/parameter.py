@@ -301,7 +301,9 @@ class Parameter(PrivateNames):
 
     def _tensor(self, device: Context | None) -> Tensor:
         """What a block computes with. A subclass may override `data`, for instance to drop weights."""
-        return self._stored(device) if type(self).data is Parameter.data else self.data(device)._handle
+        if type(self).data is not Parameter.data:
+            return self.data(device)._handle
+        return (not state.capture and self._tensors.get(device)) or self._stored(device)  # type: ignore[arg-type]
 
     def _stored(self, device: Context | None) -> Tensor:
         first = self._tensor_anywhere()

@@ -17,6 +17,7 @@ from ..core.errors import BadArgument, DeviceConflict, StaleGradient, Unsupporte
 from ..core.formats.files import PathLike, read_bytes, replacing
 from ..frontend.namespace import default_arrays
 from ..optimizer.lazy import update_used_rows
+from ..optimizer.together import step_together
 from .parameter import Parameter
 
 __all__ = ["Trainer"]
@@ -151,6 +152,8 @@ class Trainer:
             self._allreduce_grads()
         self._is_reduced = False
         wrap, devices = default_arrays().wrap, self._check_contexts()
+        if len(devices) == 1 and step_together(self._updaters[0], self._learning(), devices[0]):
+            return
         groups = [devices] if self._updates_once else [[device] for device in devices]
         for index, param in self._learning():
             for updater, group in zip(self._updaters, groups if param._tensors else ()):

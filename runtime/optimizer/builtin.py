@@ -128,7 +128,8 @@ class BuiltIn(Optimizer):
             formula = update_formula(rule, len(state), scaling, tuple(settings.items()))
             if fused(formula, (w, *state), (w, grad, *state), (lr, self.rescale_grad)):
                 return
-        rule(w, self._gradient(w, grad, wd), *state, lr=lr, **settings)
+        for one, slope, *held in zip(w, grad, *state) if type(w) is list else [(w, grad, *state)]:
+            rule(one, self._gradient(one, slope, wd), *held, lr=lr, **settings)
 
     def _move(self, *arguments: Any, **unused: Any) -> None:
         """`_move(step, w, grad, *state)` changes `w` and the state in place, and leaves `grad` as it is."""

@@ -1,11 +1,12 @@
 """The tuned kernels against the reference, at sizes that reach their vector paths and several warps."""
 
+import numpy as np
 import pytest
 
 import runtime as mx
 from runtime import autograd, gluon
 from runtime.core.kernels import elementwise
-from runtime.core.kernels.cuda import convolution, launching, normalization
+from runtime.core.kernels.cuda import convolution, launching, many, normalization
 from tests.gpu.helpers import assert_close, block_of, drawn, is_simulated
 
 nn, rnn = gluon.nn, gluon.rnn
@@ -80,6 +81,31 @@ def test_recurrent_dropout_is_differentiated_with_its_own_mask(gpu):
     loss(x).backward()
     step = drawn(x.shape, gpu, "float64", seed=1) * 1e-6
     assert_close([(x.grad * step).sum() * 1e6], [(loss(x + step) - loss(x - step)) * 5e5], 1e-5)
+
+
+def test_layer_norm_has_a_second_order(gpu):
+    def curvature(ctx):
+        x, gamma = drawn((2, 5, 3), ctx), drawn((5,), ctx, seed=1)
+        x.attach_grad()
+        with autograd.record():
+            (slope,) = autograd.grad(mx.nd.LayerNorm(x, gamma, gamma, axis=1) ** 3, [x], create_graph=True)
+        slope.backward(x.detach())
+        return [slope, x.grad]
+
+    assert_close(curvature(gpu), curvature(mx.cpu()))
+
+
+def test_many_arrays_in_one_launch(gpu):
+    """More than one table holds, with sizes on both sides of a chunk. What lies between them stays."""
+    sizes = [1, many.CHUNK - 1, many.CHUNK, many.CHUNK + 1, 3 * many.CHUNK, *range(2, many.AT_ONCE + 2)]
+    starts = np.cumsum([1, *(size + 1 for size in sizes)]).tolist()
+    source, wanted = np.arange(starts[-1], dtype="float32"), np.full(starts[-1], -1, "float32")
+    arrays = gpu.receive(wanted), gpu.receive(source)
+    spans = [slice(start, start + size) for start, size in zip(starts, sizes)]
+    many.copy(gpu.gpu, *([array[span] for span in spans] for array in arrays))
+    for span in spans:
+        wanted[span] = source[span]
+    np.testing.assert_array_equal(arrays[0].get(), wanted)
 
 
 def test_every_primitive_of_a_chain(gpu):

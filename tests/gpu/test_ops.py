@@ -57,7 +57,7 @@ def test_matches_the_cpu(gpu, case, tmp_path, monkeypatch):
             assert dtype != "float32"
             continue
         if is_simulated() and dtype != "float32":
-            monkeypatch.setattr(cuda, "_attempt", lambda *_: None)
+            monkeypatch.setattr(cuda, "attempt", lambda *_: None)
         with gpu, Recorded(tmp_path) as log:
             check(case, results(case, on_device, case.arrays(dtype)), wanted, dtype)
 

@@ -7,7 +7,7 @@ import pytest
 
 import runtime as mx
 from runtime import autograd, gluon
-from runtime.core.kernels.cuda import replay
+from runtime.core.kernels.cuda import many, replay
 from runtime.gluon.model_zoo import vision
 from tests.gpu.helpers import Recorded, assert_close, block_of, drawn
 from tests.gpu.simulated import machine
@@ -231,14 +231,37 @@ def test_a_warm_call_is_one_replay_between_copies(simulated):
     net, x = made(simulated), drawn(SHAPE, simulated)
     assert launches_of(lambda: net(x)) == (3, 1)
 
+    trainer = gluon.Trainer(net.collect_params(), "sgd", {"momentum": 0.9})
+
     def step():
         with autograd.record():
             scores = net(x)[0]
         scores.backward()
+        trainer.step(1)
 
-    launches, replays = launches_of(step)
-    assert replays == 2
-    assert launches <= 6 + len(net.collect_params())
+    # An input, two outputs, a seed and its copy, all the gradients, and all the updates.
+    assert launches_of(step) == (7, 2)
+
+
+@pytest.mark.parametrize("has_kernel", [True, False])
+def test_weights_stepped_together_keep_their_own_settings(gpu, has_kernel, monkeypatch):
+    def scenario(net, ctx):
+        net.stem.weight.lr_mult, net.side.bias.wd_mult, net.head.bias.grad_req = 0.1, 0, "add"
+        schedule = mx.lr_scheduler.FactorScheduler(2, 0.5, base_lr=0.1)
+        settings = {"momentum": 0.9, "wd": 0.1, "lr_scheduler": schedule}
+        trainer = gluon.Trainer(net.collect_params(), "nag", settings)
+        for step in range(5):
+            with autograd.record():
+                loss = net(drawn(SHAPE, ctx, seed=step))[0].square().mean()
+            loss.backward()
+            trainer.step(1)
+        with pytest.raises(UserWarning, match="no backward pass"):
+            trainer.step(1)
+        return state_of(net)
+
+    if not has_kernel:
+        monkeypatch.setattr(many, "MAX_OPERANDS", 0)
+    both(scenario, gpu)
 
 
 def test_optimize_for_regions_are_replayed(gpu):

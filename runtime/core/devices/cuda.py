@@ -42,6 +42,9 @@ class Gpu:
         if not self._is_alone:
             self._device.use()
 
+    def holds(self, array: Any) -> bool:
+        return self._is_alone or array.device.id == self.index
+
     def synchronize(self) -> None:
         with self.capture_lock:
             self._device.synchronize()

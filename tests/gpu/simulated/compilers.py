@@ -118,7 +118,9 @@ class RawModule:
 def _launch(library, has_barriers, grid, block, arguments):
     (blocks,), (threads,) = grid, block
     assert 0 < blocks < 2**31 and 0 < threads <= 1024 and type(blocks) is type(threads) is int
-    assert all(isinstance(each, ndarray | np.generic) for each in arguments), "a number has no C type"
+    for each in arguments:
+        is_struct = isinstance(each, np.ndarray) and each.size == 1 and each.dtype.names
+        assert is_struct or isinstance(each, ndarray | np.generic), "a number has no C type"
     values = [np.array(np.uint64(each.data.ptr) if isinstance(each, ndarray) else each) for each in arguments]
     assert library.sizes()[: len(values) + 1] == [*(each.nbytes for each in values), 0]
 

@@ -6,7 +6,6 @@ replay overwrites nothing that the user holds.
 
 from __future__ import annotations
 
-import math
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -15,15 +14,17 @@ from ...devices import Context
 from ...devices.cuda import Gpu
 from ...devices.notes import error_text, note_fallback
 from ...eager.tape import Leaf, is_tracked
-from ...eager.tensor import Tensor
+from ...eager.tensor import Tensor, Version
 from ...execute.backward import backpropagate
 from ...execute.run import run_op
 from ...execute.whole import Pullback
 from ...ir.env import Array
 from ...ir.graph import Graph, Node
 from ...state import state
+from . import many
 from .capture import Buffers, Recording
 from .fusing import FusedGraph
+from .pullbacks import PullInto
 
 
 class Captured:
@@ -58,6 +59,7 @@ class CapturedInference(Captured):
         self._fused = FusedGraph(graph, device, gpu, [each and not state.training for each in is_pinned])
         self._pinned = [index for index, pinned in enumerate(is_pinned) if pinned]
         self._stamp: list[int] = []
+        self._versions: list[Version] = []
 
     def rehearse(self, inputs: Sequence[Tensor]) -> list[Array]:
         """Run the launches at once, which compiles them and prepares the weights. A capture cannot."""
@@ -75,8 +77,9 @@ class CapturedInference(Captured):
         return self._run(self._inputs)
 
     def _follow_weights(self, inputs: Sequence[Tensor]) -> None:
-        versions = [inputs[index].version for index in self._pinned]
-        stamp = [-1 if each.is_lent else each.count for each in versions]  # DLPack's writes go uncounted.
+        if not self._versions:  # They stay the same objects for as long as the signature holds.
+            self._versions = [inputs[index].version for index in self._pinned]
+        stamp = [-1 if each.is_lent else each.count for each in self._versions]  # Lent: writes go uncounted.
         if stamp != self._stamp or -1 in stamp:
             self._fused.refresh()
             self._stamp = stamp
@@ -118,7 +121,7 @@ class CapturedTraining(Captured):
         """For the replay that has just run. After another it answers None, and the graph is run again."""
         self._turn = turn = self._turn + 1
 
-        def pull(grads: Sequence[Array | None]) -> list[Array | None] | None:
+        def pull(grads: Sequence[Array | None], rooms: Sequence[Array]) -> list[Array | None] | None:
             with lock:
                 if turn != self._turn:
                     return None
@@ -127,10 +130,10 @@ class CapturedTraining(Captured):
                 if given not in self._passes:
                     self._passes[given] = _BackwardPass(self.leaves, self.heads, given)
                 self._awaited = None
-                return self._passes[given].run(self._gpu, self._device, self._buffers, grads)
+                return self._passes[given].run(self._gpu, self._device, self._buffers, grads, rooms)
 
         self._awaited = weakref.ref(pull)
-        return pull
+        return PullInto(pull, len(self.leaves))
 
 
 class _BackwardPass:
@@ -142,43 +145,35 @@ class _BackwardPass:
         self._recording: Recording | None = None
         self._calls = 0
 
-    def run(self, gpu: Gpu, device: Context, buffers: Buffers, grads: Sequence[Array]) -> list[Array | None]:
+    def run(
+        self, gpu: Gpu, device: Context, buffers: Buffers, grads: Sequence[Array], rooms: Sequence[Array]
+    ) -> list[Array | None]:
+        """Each gradient is copied out: into its room, if it has one that fits."""
         seeds = [grads[index] for index in self._given]
         self._calls += 1
         if self._calls == 2 and seeds:
             try:
                 self._seeds = [seed.copy() for seed in seeds]
-                self._recording = Recording(
-                    gpu, device, buffers, lambda: self._packed(gpu, device, self._seeds)
-                )
+                self._recording = Recording(gpu, device, buffers, lambda: self._found(device, self._seeds))
             except Exception as error:
                 note_fallback("the CUDA graph of a backward pass", error_text(error))
         if self._recording is None:
-            packed, places = self._packed(gpu, device, seeds)
+            found = self._found(device, seeds)
         else:
             for buffer, seed in zip(self._seeds, seeds):
                 buffer[...] = seed
             self._recording.replay()
-            packed, places = self._recording.result
-            packed = {dtype: array.copy() for dtype, array in packed.items()}
-        return [place and packed[place[0]][place[1]].reshape(place[2]) for place in places]
+            found = self._recording.result
+        results = [None if grad is None else _room_for(gpu, grad, room) for grad, room in zip(found, rooms)]
+        many.copy(gpu, *([each for each in group if each is not None] for group in (results, found)))
+        return results
 
-    def _packed(
-        self, gpu: Gpu, device: Context, seeds: Sequence[Array]
-    ) -> tuple[dict[Any, Array], list[Any]]:
-        """The gradients end to end, so that one copy takes them out; and each one's dtype, span and shape."""
+    def _found(self, device: Context, seeds: Sequence[Array]) -> list[Array | None]:
         tensors, wanted = [Tensor(seed, device) for seed in seeds], [each for each in self._leaves if each]
         found = backpropagate(self._heads, tensors, retain_graph=True, wanted=wanted)
-        places, ends = list[Any](), dict[Any, int]()
-        for leaf in self._leaves:
-            if (grad := found.get(leaf)) is None:
-                places.append(None)
-                continue
-            start = ends.get(grad.dtype, 0)
-            ends[grad.dtype] = start + math.prod(grad.shape)
-            places.append((grad.dtype, slice(start, ends[grad.dtype]), grad.shape))
-        packed = {dtype: gpu.xp.empty(size, dtype) for dtype, size in ends.items()}
-        for leaf, place in zip(self._leaves, places):
-            if place:
-                packed[place[0]][place[1]] = found[leaf].data.reshape(-1)
-        return packed, places
+        return [found[leaf].data if leaf in found else None for leaf in self._leaves]
+
+
+def _room_for(gpu: Gpu, grad: Array, room: Array) -> Array:
+    fits = type(room) is type(grad) and room.shape == grad.shape and room.dtype == grad.dtype
+    return room if fits and gpu.holds(room) else gpu.xp.empty(grad.shape, grad.dtype)

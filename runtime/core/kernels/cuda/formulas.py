@@ -122,7 +122,7 @@ def evaluate(gpu: Gpu, formula: Formula, operands: Sequence[Array], out: Array) 
 
 
 @functools.lru_cache(maxsize=256)
-def _in_place(formula: Formula, targets: Shape, arrays: int, scalars: int) -> tuple[str, dict[str, float]]:
+def in_place(formula: Formula, targets: Shape, arrays: int, scalars: int) -> tuple[str, dict[str, float]]:
     numbers: dict[str, float] = {}
     loads = [*(f"x{index}[i]" for index in range(arrays)), *(f"s{index}" for index in range(scalars))]
     lines = [*_statements(formula, loads, numbers)]
@@ -131,13 +131,10 @@ def _in_place(formula: Formula, targets: Shape, arrays: int, scalars: int) -> tu
 
 
 def update(
-    gpu: Gpu, formula: Formula, results: Sequence[Array], operands: Sequence[Array], scalars: Sequence[float]
+    gpu: Gpu, formula: Formula, targets: Shape, operands: Sequence[Array], scalars: Sequence[float]
 ) -> bool:
-    """Store the results in operands. The formula reads the contiguous `operands`, and then the `scalars`."""
-    places = {id(array): index for index, array in enumerate(operands)}
-    body, numbers = _in_place(
-        formula, tuple([places[id(array)] for array in results]), len(operands), len(scalars)
-    )
+    """The formula reads the contiguous `operands`, then the `scalars`, and stores in those at `targets`."""
+    body, numbers = in_place(formula, targets, len(operands), len(scalars))
     named = {f"x{index}": array for index, array in enumerate(operands)}
     each(
         gpu, body, operands[0].size, **named, **{f"s{i}": float(s) for i, s in enumerate(scalars)}, **numbers

@@ -6,11 +6,14 @@ A body sees `T`, the element type of its first array, and `A`, the type to compu
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ...devices.cuda import Gpu
+from ...devices.notes import error_text, note_fallback
+from ...ir.env import Array
 
 Constants = tuple[tuple[str, int], ...]
 
@@ -33,6 +36,7 @@ struct Half {
 #endif
 };
 template <int L> struct alignas(L * sizeof(T)) Pack { T at[L]; };
+template <int N> struct Table { long long at[N]; };
 __device__ inline A greatest(A a, A b) { return a > b || a != a ? a : b; }
 __device__ inline A least(A a, A b) { return a < b || a != a ? a : b; }
 __device__ inline A sigmoid(A x) { return 1 / (1 + exp(-x)); }
@@ -66,12 +70,32 @@ def is_float(*arrays: Any) -> bool:
     return arrays[0].dtype.char in _TYPES and all(each.dtype == arrays[0].dtype for each in arrays)
 
 
+def _failed_kernels(gpu: Gpu) -> set[tuple[str, Any]]:
+    return set()
+
+
+def attempt(gpu: Gpu, name: str, arrays: Sequence[Array], kernel: Callable[..., Any], *rest: Any) -> Any:
+    """`kernel(gpu, *rest)`, or None if it does not suit `arrays`, fails, or has failed before."""
+    failed, dtype = gpu.companion(_failed_kernels), arrays[0].dtype
+    if (name, dtype) in failed or not is_float(arrays[0]) or not all(each.size for each in arrays):
+        return None
+    try:
+        return kernel(gpu, *rest)
+    except Exception as error:
+        if isinstance(error, MemoryError) or gpu.thread.capture:
+            raise
+        if not isinstance(error, TooLarge):
+            failed.add((name, dtype))
+        note_fallback(f"the {dtype} kernel of {name}", error_text(error))
+        return None
+
+
 def lanes_for(dtype: np.dtype) -> int:
     return 2 if dtype.itemsize == 8 else 4
 
 
 def each(gpu: Gpu, body: str, count: int, constants: Constants = (), /, **arguments: Any) -> None:
-    """Run `body` for each `i` below `count`. An argument is an array or None, an int or a float."""
+    """Run `body` for each `i` below `count`. An argument is an array, None, a number or a tuple of ints."""
     blocks = min(-(-count // THREADS), MAX_BLOCKS)
     _launch(gpu, body, False, blocks, THREADS, constants, {**arguments, "count": count})
 
@@ -93,6 +117,10 @@ def _launch(
         elif isinstance(value, int):
             kinds.append("int")
             values.append(np.int32(value))
+        elif isinstance(value, tuple):
+            kinds.append(f"Table<{len(value)}>")
+            # CuPy passes a host array of one struct by value.
+            values.append(np.array(value, "i8").view([("at", "i8", len(value))]))
         elif isinstance(value, float):
             assert real is not None, "an array comes first"
             kinds.append("A")

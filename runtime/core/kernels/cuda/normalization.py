@@ -51,6 +51,17 @@ _STANDARDIZE = f"""{_IN_LINE}{_MOMENTS}
       int c = at(j) / repeat % channels;
       out[at(j)] = (A(data[at(j)]) - mean) * inverse * A(gamma[c]) + A(beta[c]);
     }}"""
+_STANDARDIZE_GRADIENT = f"""{_IN_LINE}{_MOMENTS}
+    auto normal = [=](int j) {{ return (A(data[at(j)]) - mean) * inverse; }};
+    auto scaled = [=](int j) {{ return A(grad[at(j)]) * A(gamma[at(j) / repeat % channels]); }};
+    A plain = 0, weighted = 0;
+    ALONG(j) {{ plain += scaled(j); weighted += scaled(j) * normal(j); }}
+    plain = row_sum(plain) / width;
+    weighted = row_sum(weighted) / width;
+    ALONG(j) {{
+      for_data[at(j)] = inverse * (scaled(j) - plain - normal(j) * weighted);
+      products[at(j)] = A(grad[at(j)]) * normal(j);
+    }}"""
 _SOFTMAX = f"""{_IN_LINE}
     auto scaled = [=](int j) {{ return SCALED ? A(data[at(j)]) / temperature : A(data[at(j)]); }};
     A top = scaled(0), sum = 0;
@@ -115,14 +126,30 @@ def batch_norm_gradient(
     return [for_data, None if op.fix_gamma else for_gamma, for_beta]
 
 
-def standardize(
-    gpu: Gpu, data: Array, gamma: Array, beta: Array, line: tuple[int, int], repeat: int, eps: float
-) -> Array:
-    """Normalize each `line`, as `around` gives it. Each element of `gamma` serves `repeat` in a row."""
-    out, (width, inner) = gpu.xp.empty(data.shape, data.dtype), line
-    sizes = {"inner": inner, "repeat": repeat, "channels": gamma.size, "eps": float(eps)}
+def _lines(op: Any, data: Array, gamma: Array) -> tuple[int, dict[str, Any]]:
+    """The width of a line that is normalized. Each element of `gamma` serves `repeat` in a row."""
+    if op.name == "LayerNorm":
+        width, inner = around(data.shape, op.axis)
+        repeat = inner
+    else:
+        size = math.prod(data.shape[1:])
+        width, inner, repeat = size // getattr(op, "num_groups", data.shape[1]), 1, size // gamma.size
+    return width, {"inner": inner, "repeat": repeat, "channels": gamma.size, "eps": float(op.eps)}
+
+
+def standardize(gpu: Gpu, op: Any, data: Array, gamma: Array, beta: Array) -> Array:
+    out, (width, sizes) = gpu.xp.empty(data.shape, data.dtype), _lines(op, data, gamma)
     rows(gpu, _STANDARDIZE, data.size // width, width, data=data, gamma=gamma, beta=beta, out=out, **sizes)
     return out
+
+
+def standardize_gradient(gpu: Gpu, op: Any, grad: Array, data: Array, gamma: Array) -> list[Array]:
+    for_data, products = (gpu.xp.empty(data.shape, data.dtype) for _ in range(2))
+    named = {"data": data, "grad": grad, "gamma": gamma, "for_data": for_data, "products": products}
+    width, sizes = _lines(op, data, gamma)
+    rows(gpu, _STANDARDIZE_GRADIENT, data.size // width, width, **named, **sizes)
+    by_channel = (each.reshape(-1, gamma.size, sizes["repeat"]) for each in (products, grad))
+    return [for_data, *(channel_sum(gpu, each, 1) for each in by_channel)]
 
 
 def softmax(gpu: Gpu, op: Any, data: Array) -> Array:

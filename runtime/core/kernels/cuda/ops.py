@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,6 +18,7 @@ from .windows import as_image, from_image, image_shape, new_image, stored
 
 # Each operand of a kernel is an argument, and those have 4 KiB.
 MAX_OPERANDS = 16
+NORMS = "LayerNorm", "InstanceNorm", "GroupNorm"
 FORWARD: dict[str, Callable[..., Any]] = {}  # from (gpu, op, env, *inputs)
 BACKWARD: dict[str, Callable[..., Any]] = {}  # from (gpu, op, env, grad, inputs, outputs, needs)
 _SUM = formula_of([read(0) + read(1)])[0]
@@ -150,15 +150,9 @@ def _batch_norm_gradient(
     return normalization.batch_norm_gradient(gpu, op, by_batch, needs[0], grad, *inputs[:2], *outputs[1:])
 
 
-@_serves(FORWARD, "LayerNorm InstanceNorm GroupNorm")
-def _norm(gpu: Gpu, op: Any, env: Env, data: Array, gamma: Array, beta: Array) -> Array:
-    if op.output_count > 1:
-        return None
-    if op.name == "LayerNorm":
-        line = normalization.around(data.shape, op.axis)
-        return normalization.standardize(gpu, data, gamma, beta, line, line[1], op.eps)
-    size, groups = math.prod(data.shape[1:]), getattr(op, "num_groups", data.shape[1])
-    return normalization.standardize(gpu, data, gamma, beta, (size // groups, 1), size // gamma.size, op.eps)
+@_serves(FORWARD, " ".join(NORMS))
+def _norm(gpu: Gpu, op: Any, env: Env, *inputs: Array) -> Array:
+    return normalization.standardize(gpu, op, *inputs) if op.output_count == 1 else None
 
 
 @_serves(FORWARD, "softmax log_softmax softmin")

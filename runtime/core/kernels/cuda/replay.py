@@ -6,6 +6,7 @@ seen once costs nothing. The second rehearses, and the third captures.
 
 from __future__ import annotations
 
+import itertools
 import operator
 import threading
 from collections.abc import Hashable, Sequence
@@ -83,7 +84,6 @@ class Replayer:
         self._obstacles = {node: found for node in flat.nodes if (found := _obstacle(node.op))}
         self._states = [index for index, value in enumerate(flat.inputs) if value in flat.auxiliary]
         self._is_pinned = [value.node.binding is not None or value in flat.auxiliary for value in flat.inputs]
-        self._pinned = [index for index, is_pinned in enumerate(self._is_pinned) if is_pinned]
         self._copied = [index for index, is_pinned in enumerate(self._is_pinned) if not is_pinned]
         self._signatures: dict[Hashable, _Signature] = {}
 
@@ -112,7 +112,8 @@ class Replayer:
         return outputs
 
     def _signature(self, inputs: Sequence[Tensor], tracked: tuple[bool, ...]) -> _Signature:
-        copied, pinned = ([inputs[index] for index in group] for group in (self._copied, self._pinned))
+        copied = [inputs[index] for index in self._copied]
+        pinned = [*itertools.compress(inputs, self._is_pinned)]
         types = [(tensor.data.shape, tensor.data.dtype, tensor.device) for tensor in copied]
         key = state.training, gpu_settings.tf32, tracked, *types
         storage = [tensor.data for tensor in pinned] + [tensor.version for tensor in pinned]
