@@ -71,6 +71,8 @@ class Script:
         }
         variables = os.environ | {"HYBRIDVIZ_RUN": json.dumps(settings)}
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(SHIM), os.environ.get("PYTHONPATH")]))
+        # NumPy's idle threads would spin for 2²⁸ cycles after each product, on cores that our kernels need.
+        variables.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
         if self.command[:2] == ["-m", "pytest"]:
             plugins = [os.environ.get("PYTEST_PLUGINS"), "_hybridviz_pytest"]
             variables["PYTEST_PLUGINS"] = ",".join(filter(None, plugins))

@@ -19,7 +19,7 @@ import numpy as np
 from .jit import Compiler, lock
 
 MOST_ARRAYS = 128  # of one kernel
-_SPINS = 20_000  # before an idle thread sleeps: a few hundred microseconds
+_SPINS = 20_000  # before a waiting thread gives up its core: a few hundred microseconds
 
 # The pool is lines of 16 words, so that no two of these share a cache line:
 #   0 whether it is taken; 1 the kernel, its arrays, the alarm; 2 tasks done; 3 threads, and C's functions;
@@ -149,7 +149,7 @@ wait:
 spin:
   PAUSE
   %spins.next = add i64 %spins, 1
-  %patient = icmp ult i64 %spins, 2000
+  %patient = icmp ult i64 %spins, SPINS
   br i1 %patient, label %wait, label %yield
 yield:
   %yield.at = call ptr @word(ptr %pool, i64 3, i64 3)
