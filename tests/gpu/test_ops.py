@@ -2,6 +2,7 @@
 
 import os
 
+import numpy as np
 import pytest
 
 import runtime as mx
@@ -24,7 +25,16 @@ def results(case, function, hosts):
     return found
 
 
+def in_order(values, *vectors):
+    """cuSOLVER need not order eigenvalues, or sign their vectors, as LAPACK does."""
+    order = values.argsort()
+    columns = [np.take_along_axis(abs(each), order[..., None, :], -1) for each in vectors]
+    return [np.sort(values), *columns]
+
+
 def check(case, found, wanted, dtype="float32"):
+    if case.expression.startswith(("np.linalg.eig(", "np.linalg.eigvals(")):
+        found, wanted = in_order(*found), in_order(*wanted)
     if case.random:
         running.assert_same(case, found, wanted)
     else:
