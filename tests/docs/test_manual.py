@@ -25,7 +25,7 @@ def examples(page):
     return [(kind, text) for skip, kind, text in blocks if not skip and kind in ("python", "sh", "console")]
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.stem)
 def test_examples_run(page, command, script, tmp_path):
     shutil.copytree(PROJECT / "sample_models", tmp_path / "sample_models")
     if source := "\n".join(text for kind, text in examples(page) if kind == "python"):
