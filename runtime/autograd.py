@@ -262,9 +262,11 @@ class Function:
 
         def run(env: Env, given: Sequence[Any]) -> Any:
             twin = copy.copy(self)  # Each run saves its own arrays.
+            tensors = [Tensor(each, env.device) for each in given]
             with state.aside(), state.using(user_op=type(self).__name__):
-                result = twin.forward(*(arrays.wrap(Tensor(each, env.device)) for each in given))
+                result = twin.forward(*map(arrays.wrap, tensors))
             pullback = twin._pullback(arrays, env.device, [each.shape for each in given])
+            vars(pullback)["written"] = [index for index, each in enumerate(tensors) if each.version.count]
             return [tensor.data for tensor in twin._returned(result, "forward")], pullback
 
         def probe(types: Sequence[tuple[Any, Any]]) -> list[tuple[Any, Any]]:

@@ -125,6 +125,8 @@ class _Adapter:
                 )
             return [each._handle.data for each in slopes]
 
+        counts = [each._handle.version.count for each in (*inputs, *auxiliary)]
+        vars(pullback)["written"] = [position for position, count in enumerate(counts) if count]
         return [each._handle.data for each in outputs], pullback
 
     def _forward(self, operator: CustomOp, is_train: bool, inputs: Any, outputs: Any, auxiliary: Any) -> None:

@@ -23,6 +23,17 @@ def network(*more):
     return net
 
 
+class Halve(mx.operator.CustomOp):
+    def forward(self, is_train, req, in_data, out_data, aux):
+        in_data[0][:] *= 0.5
+
+
+@mx.operator.register("halve_in_place")
+class HalveProp(mx.operator.CustomOpProp):
+    def create_operator(self, *arguments):
+        return Halve()
+
+
 def images(count=2):
     return nd.sin(nd.arange(count * 90)).reshape((count, 3, 6, 5))
 
@@ -54,6 +65,9 @@ def test_packed_weights_follow_every_kind_of_write(paths, tmp_path, backend):
             lambda: net[0].weight.set_data(net[0].weight.data() * 2),
             lambda: net[1].running_var.data()[1:3].__iadd__(4),
             lambda: nd.relu(net[3].weight.data(), out=net[3].weight.data()),
+            lambda: nd.sgd_mom_update(*[net[3].weight.data()] * 3, lr=0, momentum=0.5),
+            lambda: nd.multi_sgd_mom_update(*[net[3].weight.data()] * 3, lrs=[0], wds=[0], momentum=3),
+            lambda: nd.Custom(net[3].weight.data(), op_type="halve_in_place"),
             lambda: step(net, x),  # It moves the statistics.
             lambda: trainer.step(1),
             lambda: net.load_parameters(str(tmp_path / "saved")),
@@ -66,6 +80,19 @@ def test_packed_weights_follow_every_kind_of_write(paths, tmp_path, backend):
 
     paths.agree(work)
     assert len(paths.finished) >= 16
+
+
+def test_after_an_outlier_a_convolution_is_direct(paths):
+    with paths.using("tuned"):
+        net, x = nn.Conv2D(32, 3, in_channels=32), nd.sin(nd.arange(32 * 900)).reshape((1, 32, 30, 30))
+        net.initialize()
+        net.hybridize()
+        clean = net(x).asnumpy()
+        net(x * 1e6)
+        x[0, 0, 1, 1] = -1e9
+        for _ in range(2):
+            np.testing.assert_allclose(net(x).asnumpy()[..., 2:, :], clean[..., 2:, :], atol=1e-4)
+    assert ["Gather" in each.kernels for each in paths.finished] == [True, True, False]
 
 
 def test_weights_that_another_library_can_write_are_packed_anew(paths):

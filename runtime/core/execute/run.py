@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -50,11 +51,13 @@ def run_op(
         if results is None and is_foreign:
             with np.errstate(all="ignore"):
                 results, pullback = op.launch(env, *arrays)
+            for position in getattr(pullback, "written", ()):  # by the user's code
+                inputs[position].touch(site)
         outputs = _computed(op, env, arrays, results, inputs, site, view)
     except MemoryError as error:
         raise out_of_memory(error, op.name, env.device, env.shapes, env.dtypes) from None
-    if op.auxiliary and state.training:
-        for name, tensor in zip(op.input_names(), inputs):
+    if op.auxiliary and (state.training or not op.reads_train_mode):
+        for name, tensor in zip(itertools.cycle(op.input_names()), inputs):
             if name in op.auxiliary:
                 tensor.touch(site)
     if state.taping:

@@ -233,6 +233,10 @@ class ManyDescents(Op):
     def output_count(self) -> int:
         return self.num_weights
 
+    def input_names(self) -> tuple[str, ...]:
+        """Those of one weight."""
+        return lookup(self.single).inputs
+
     def _groups(self, inputs: Any) -> list[Any]:
         width = len(lookup(self.single).inputs)
         wanted = width * self.num_weights + (0 if self.lrs else 2)
@@ -260,4 +264,4 @@ class ManyDescents(Op):
 
 for _name in ("sgd_update", "sgd_mom_update", "mp_sgd_update", "mp_sgd_mom_update"):
     for _prefix in ("multi", "preloaded_multi"):
-        derive(ManyDescents, f"{_prefix}_{_name}", single=_name)
+        derive(ManyDescents, f"{_prefix}_{_name}", single=_name, auxiliary=lookup(_name).auxiliary)

@@ -38,8 +38,14 @@ class _Signature:
 
     seeded: tuple[bool, ...]
     calls: int = 0
+    is_direct: bool = False
     cost: tuple[float, float] | None = None
     programs: dict[tuple[bool, ...], Program | None] = field(default_factory=dict)
+
+    def give_up(self, program: Program) -> None:
+        """Data that spoiled Winograd's tiles once will do so again, so the direct method takes over."""
+        if "Spread" in program.kernels:
+            self.is_direct, self.calls, self.programs = True, 0, {}
 
 
 def _stands_alone(node: Node) -> bool:
@@ -73,9 +79,9 @@ class Compiling:
                 return None
             self._compiled += 1
             signature.programs[seeded] = warming.attempt(
-                "a graph", lambda compiler: self._compile(compiler, inputs, tracked, seeded)
+                "a graph", lambda compiler: self._compile(compiler, inputs, tracked, signature)
             )
-        program = signature.programs[seeded]
+        program = signature.programs.get(seeded)
         return program and self._run(program, signature, seeded, inputs)
 
     def _signature(self, key: tuple[Any, ...]) -> _Signature:
@@ -121,7 +127,7 @@ class Compiling:
         return sum(seconds for seconds, _ in costs), warming.LOWERING * sum(count for _, count in costs)
 
     def _compile(
-        self, compiler: Any, inputs: Sequence[Tensor], tracked: Sequence[bool], seeded: Sequence[bool]
+        self, compiler: Any, inputs: Sequence[Tensor], tracked: Sequence[bool], signature: _Signature
     ) -> Program | None:
         from .lowering.expansion import Expansion
         from .program import Program
@@ -135,12 +141,16 @@ class Compiling:
         if len({id(inputs[slots.index(slot)].data) for slot in F.assigned}) < len(F.assigned):
             return None
         if F.tracked:
-            seeds = [(slot, Slot(slot.shape, slot.dtype)) for slot in itertools.compress(outputs, seeded)]
-            return Program(compiler, F, slots, outputs, seeds)
+            seeds = [
+                (slot, Slot(slot.shape, slot.dtype)) for slot in itertools.compress(outputs, signature.seeded)
+            ]
+            return Program(compiler, F, slots, outputs, seeds, is_direct=signature.is_direct)
         weights = _weights(graph) if self._keeps_weights and not state.training else set()
         fixed = [position for position, value in enumerate(graph.inputs) if value in weights]
         owner = self._device, *[(graph.inputs[each], slots[each].shape, slots[each].dtype) for each in fixed]
-        return Program(compiler, F, slots, outputs, (), fixed, owner if fixed else object())
+        return Program(
+            compiler, F, slots, outputs, (), fixed, owner if fixed else object(), signature.is_direct
+        )
 
     def _run(
         self, program: Program, signature: _Signature, seeded: tuple[bool, ...], inputs: Sequence[Tensor]
@@ -152,6 +162,7 @@ class Compiling:
         except MemoryError:
             run = None  # The reference names the op that does not fit.
         if run is None:
+            signature.give_up(program)
             if draws:
                 device.random.bit_generator.state = draws
             return None
@@ -183,7 +194,11 @@ class _Pullback:
         self.signature.seeded = tuple(grad is not None for grad in grads)
         if self.signature.seeded != self.seeded:
             return None
-        return self.run.gradients([grad for grad in grads if grad is not None], rooms)
+        is_first = bool(self.run.arrays)
+        found = self.run.gradients([grad for grad in grads if grad is not None], rooms)
+        if is_first and found is None:
+            self.signature.give_up(self.run.program)
+        return found
 
 
 def _weights(graph: Graph) -> set[Value]:

@@ -32,6 +32,7 @@ class Program:
         seeds: Sequence[tuple[Slot, Slot]] = (),
         fixed: Sequence[int] = (),
         owner: Hashable = None,
+        is_direct: bool = False,
     ) -> None:
         grads = F.gradients(seeds, inputs) if seeds else []
         self.outputs = [_alone(slot) for slot in outputs]
@@ -39,7 +40,7 @@ class Program:
         self.states = [position for position, slot in enumerate(inputs) if slot in F.assigned]
         results, wanted = [F.value_of(slot) for slot in outputs], [F.value_of(slot) for slot in grads if slot]
         s = Schedule(
-            compiler.machine, F.calls, [*results, *wanted, *F.assigned.values()], folds=owner is not None
+            compiler.machine, F.calls, [*results, *wanted, *F.assigned.values()], owner is not None, is_direct
         )
         self.draws = any(call.op.is_random for call in s.calls)
         given = [s.given(slot, position in fixed) for position, slot in enumerate(inputs)]

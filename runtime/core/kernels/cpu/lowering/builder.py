@@ -84,8 +84,8 @@ def divisor_near(size: int, wanted: float) -> int:
 
 
 class Builder:
-    def __init__(self, machine: Machine) -> None:
-        self.machine = machine
+    def __init__(self, machine: Machine, is_direct: bool = False) -> None:
+        self.machine, self.is_direct = machine, is_direct  # without Winograd's method
         self.steps: list[Step] = []
         self.multiplied: set[View] = set()  # the right sides of products so far
         self._copies: dict[Any, View] = {}

@@ -21,9 +21,9 @@ class Schedule(Builder):
     """With `folds`, what depends on nothing but weights is fixed: it is computed when they change."""
 
     def __init__(
-        self, machine: Machine, calls: Sequence[Call], results: Collection[Slot], folds: bool
+        self, machine: Machine, calls: Sequence[Call], results: Collection[Slot], folds: bool, is_direct: bool
     ) -> None:
-        super().__init__(machine)
+        super().__init__(machine, is_direct)
         self.folds = folds
         self._values: dict[Slot, View | Term] = {}
         self._results = set(results)

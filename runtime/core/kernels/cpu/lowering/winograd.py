@@ -24,7 +24,7 @@ _ALL = slice(None)
 
 def best_tile(b: Builder, slides: Sequence[Slide], shape: Shape, channels: int, is_fixed: bool) -> int:
     """4, 2, or 0 for the direct method, for results of `shape`. Costs are counted in multiplications."""
-    if [each[1:4] for each in slides] != [(3, 1, 1)] * 2 or min(shape[1], channels) < 16:
+    if b.is_direct or [each[1:4] for each in slides] != [(3, 1, 1)] * 2 or min(shape[1], channels) < 16:
         return 0
     (images, filters, height, width), lanes = shape, b.machine.lanes
     per_weight = lanes * (1.0 if is_fixed else 2.0)  # from memory; in training, written first

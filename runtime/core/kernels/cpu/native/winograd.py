@@ -8,18 +8,20 @@ from __future__ import annotations
 
 import functools
 import itertools
+import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .code import Code, Variable, Vector
+from .code import Code, Register, Variable, Vector
 from .loops import across_lanes
 from .nests import Axis, Epilogue, Tasks, moved, pieces
 
 # Pairs near 1/√2 and √2 round several times less than the customary 1 and 2.
 _POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}
+_LARGE = 1024.0  # Under it, a tile's rounding is under about 1e-3.
 Matrix = list[list[float]]
 
 
@@ -125,28 +127,28 @@ class Spread(_Tiled):
 class Gather(_Tiled):
     """Interpolates results. The arrays are the products, the result, and the epilogue's operands.
 
-    A NaN or an infinity would spoil its whole tile, so meeting one sounds the alarm.
+    A NaN or an infinity would spoil its whole tile, and so would the rounding of a huge outlier, such as a
+    mask of -1e9. Meeting one sounds the alarm.
     """
 
     epilogue: Epilogue
 
     def write(self, code: Code) -> int:
         (products, *others), tasks = code.arrays(2 + len(self.epilogue.strides)), self._tasks(code)
-        spoiled = Variable(code.number(0))
         for image, down, across in tasks.walk(code):
             start = products + self._tile_start(image, down, across)
             top, left = down * self.m, across * self.m
             corner = moved(others, self.axes, [image, top, left])
+            rows = [self._exists(code, 1, top, y) for y in range(self.m)]
+            columns = [self._exists(code, 2, left, x) for x in range(self.m)]
             for channel, count in code.vectors(self.channels):
+                sizes = []
                 for y, row in enumerate(self._results(code, start + channel, count)):
-                    spoiled.value = functools.reduce(lambda a, b: a + b, row).fma(0, spoiled.value)
                     for x, value in enumerate(row):
-                        with (
-                            code.when(self._exists(code, 1, top, y)),
-                            code.when(self._exists(code, 2, left, x)),
-                        ):
+                        sizes.append((value.call("fabs"), rows[y] & columns[x]))
+                        with code.when(sizes[-1][1]):
                             self.epilogue.store(value, moved(corner, self.axes[1:], [y, x]), channel, count)
-        alarm_if_nan(spoiled.value)
+                _check_tile(code, sizes, 1 / _LARGE if count == code.lanes else 0)
         return tasks.count
 
     def _exists(self, code: Code, axis: int, first: Any, offset: int) -> Any:
@@ -162,11 +164,19 @@ class Gather(_Tiled):
         return sandwich(transforms(self.m).results, tile, _fma)
 
 
-def alarm_if_nan(value: Vector) -> None:
-    code = value.code
-    total = code.emit("float", f"extractelement {across_lanes(value, 'add')}, i32 0")
-    with code.when(total.apply("fcmp uno", total, "i1")):
-        code.sound_alarm()
+def _in_any_lane(mask: Register, relation: str = "ne") -> Register:
+    return mask.cast(f"i{mask.code.lanes}").apply(f"icmp {relation}", 0, "i1")
+
+
+def _check_tile(code: Code, sizes: list[tuple[Vector, Any]], least: float) -> None:
+    """In a large tile, each result must reach `least` of the mean in some lane, which NaN never does."""
+    mean = functools.reduce(operator.add, [size for size, _ in sizes]) * (1 / len(sizes))
+    with code.when(_in_any_lane(mean.test("ugt", _LARGE / len(sizes)))):
+        largest = across_lanes(mean, "max")
+        floor = largest.fma(least, largest * 0)
+        drowned = [_in_any_lane(size.test("oge", floor), "eq") & exists for size, exists in sizes]
+        with code.when(functools.reduce(operator.or_, drowned)):
+            code.sound_alarm()
 
 
 @dataclass(frozen=True)
@@ -179,5 +189,6 @@ class Watch:
         (data,), spoiled = code.arrays(1), Variable(code.number(0))
         for position, count in code.vectors(self.size):
             spoiled.value += code.load(data + position, 1, count) * 0
-        alarm_if_nan(spoiled.value)
+        with code.when(_in_any_lane(spoiled.value.test("uno", 0))):
+            code.sound_alarm()
         return 1
