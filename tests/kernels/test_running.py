@@ -11,7 +11,8 @@ import pytest
 import runtime as mx
 from runtime import autograd, gluon, nd
 from runtime.core.errors import BadArgument, DeviceConflict, IndexOutOfRange
-from runtime.core.kernels.cpu import warming, weights
+from runtime.core.kernels.cpu import blas, warming, weights
+from runtime.core.ops import dense
 from runtime.gluon import nn
 
 
@@ -332,6 +333,22 @@ def test_threads_are_as_asked_change_no_bit_and_survive_a_fork(printed):
     """
     one, three = (printed(ending, HYBRIDVIZ_KERNELS="tuned", OMP_NUM_THREADS=count) for count in "13")
     assert one == [0, one[1], 0] and three == [2, one[1], 0]
+
+
+def test_small_reference_products_take_one_thread_and_leave_the_setting(monkeypatch):
+    if not (controls := blas._controls()):
+        pytest.skip("NumPy has no OpenBLAS")
+    (threads, set_threads), seen = controls, []
+    monkeypatch.setattr(dense, "matmul", lambda a, b: seen.append(threads()) or a @ b)
+    monkeypatch.setenv("HYBRIDVIZ_KERNELS", "reference")
+    before = threads()
+    set_threads(2)
+    try:
+        for size in (100, 600):
+            assert nd.dot(nd.ones((size, size)), nd.ones((size, size)))[0, 0] == size
+        assert [*seen, threads()] == [1, 2, 2]
+    finally:
+        set_threads(before)
 
 
 def test_a_damaged_cache_is_compiled_again(printed, tmp_path):

@@ -12,7 +12,7 @@ from ...ir.env import Array, Env
 from ...ir.graph import Graph, Node, Value, Variable
 from ...ir.op import Op
 from ...state import state
-from . import warming
+from . import blas, warming
 from .graphs import executor_for
 from .slots import Slot
 
@@ -87,9 +87,11 @@ def executor_of(op: Op, count: int, device: Context) -> Any:
 
 
 def compute(op: Op, env: Env, inputs: Sequence[Array]) -> Any:
-    if op.name not in _WORTHWHILE:
-        return None
-    return _run(op, env, None, inputs, inputs, lambda F, slots: F.outputs_of(op, slots))
+    if op.name in _WORTHWHILE and (
+        found := _run(op, env, None, inputs, inputs, lambda F, slots: F.outputs_of(op, slots))
+    ):
+        return found
+    return blas.on_one_thread(op, env, inputs) if op.name in blas.PRODUCTS else None
 
 
 def backward(
