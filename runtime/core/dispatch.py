@@ -41,7 +41,7 @@ def invoke(
         return [Traced(value) for value in node.outputs]
     capture = state.capture
     mirror = capture.add(op, inputs, name, hint) if capture else None
-    site, watcher = here() if inputs else birthplace(), observer()
+    site, watcher = here(2) if inputs else birthplace(), observer()
     elapsed = watcher and (inputs[0].device if inputs else device or default_device()).stopwatch()
     outputs = run_op(op, inputs, device, site, view)
     if watcher:

@@ -50,8 +50,11 @@ def common_device(inputs: Sequence[Tensor], what: str) -> Context:
 
 def env_for(op: Op, inputs: Sequence[Tensor], device: Context, node: Node | None = None) -> Env:
     """Raises if the inputs do not suit `op`, naming `node` if the op belongs to one."""
-    rules = dialect.version, dialect.np_shape  # Some relations depend on them.
-    key = (op, device, rules, *[(tensor.data.shape, tensor.data.dtype) for tensor in inputs])
+    # Some relations depend on the dialect. A flat tuple of plain values is the quickest to hash.
+    parts = [op, device.device_typeid, device.device_id, dialect.version, dialect.np_shape]
+    for tensor in inputs:
+        parts += tensor.data.shape, tensor.data.dtype
+    key = tuple(parts)
     if env := _remembered.get(key):
         return env
     try:

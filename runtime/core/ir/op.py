@@ -37,6 +37,12 @@ class _Interning(type):
     """Reuses an op for the same attributes, since reading them costs more than a small kernel does."""
 
     def __call__(cls, /, *arguments: Any, **attributes: Any) -> Any:
+        if (
+            not attributes
+            and not arguments
+            and (found := _interned.get((cls, dialect.version, dialect.np_shape)))
+        ):
+            return found
         values = attributes.values()
         if arguments or cls.__init__ is not Op.__init__ or not _are_plain(values):  # type: ignore[misc]
             return super().__call__(*arguments, **attributes)

@@ -100,7 +100,7 @@ _LEAKY: dict[str, Callable[[Any, Term], Term]] = {
     "gelu": lambda op, x: 0.5 * x * (1 + erf(x * 0.5**0.5)),
 }
 
-_WITH_ATTRIBUTES: dict[str, Callable[..., Term | None]] = {
+_WITH_ATTRIBUTES: dict[str, Any] = {
     "Activation": lambda op, x: _UNARY[op.act_type](x),
     "LeakyReLU": lambda op, x, *gamma: _LEAKY[op.act_type](op, x) if op.act_type in _LEAKY else None,
     "clip": lambda op, x: clip(x, op.a_min, op.a_max),

@@ -92,9 +92,12 @@ def _intern(code: CodeType, offset: int, caller: Site | None) -> Site:
     return site
 
 
-def here() -> Site | None:
-    """The innermost line on the stack that is neither ours nor the standard library's."""
-    frame: FrameType | None = sys._getframe(1)
+def here(ours: int = 0) -> Site | None:
+    """The innermost line on the stack that is neither ours nor the standard library's.
+
+    Looking at a frame costs time, so a caller may say how many, from its own, are known to be `ours`.
+    """
+    frame: FrameType | None = sys._getframe(1 + ours)
     library = None
     while frame is not None:
         owner = _owner(frame.f_code.co_filename)
