@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from .devices import Context, default_device
 from .eager.tape import Leaf, Output, is_tracked
 from .eager.tensor import Tensor, Version, birthplace
@@ -12,7 +14,7 @@ from .errors import MXNetError, NotImplementedForSymbol, Unsupported
 from .execute.run import observer, run_op
 from .ir.op import Op
 from .policy import permits, refuses
-from .record import Site, here
+from .record import Origin, Site, here
 from .state import state
 from .trace.traced import Traced
 from .trace.tracer import add_node, assign, value_of
@@ -50,6 +52,43 @@ def invoke(
     if mirror:
         capture.bind(mirror, outputs)
     return outputs
+
+
+_UFUNCS = {"add": np.add, "subtract": np.subtract, "multiply": np.multiply, "true_divide": np.divide}
+QUICK = {name: np.errstate(all="ignore")(ufunc) for name, ufunc in _UFUNCS.items()}
+
+
+def arithmetic(function: Any, first: Any, other: Any, reflected: bool) -> Tensor | None:
+    """A short way for the commonest eager call, which needs no op and no solver; None if it does not apply.
+
+    `function` is one of `QUICK`, on floats on the host: arrays of one shape, or an array and a number.
+    """
+    if type(first) is not Tensor or type(data := first.data) is not np.ndarray or data.dtype.kind != "f":
+        return None
+    if type(other) is Tensor:
+        if (
+            other.device is not first.device
+            or other.data.shape != data.shape
+            or other.data.dtype != data.dtype
+        ):
+            return None
+        other = other.data
+    elif type(other) is not float and not (type(other) is int and abs(other) < 2**53):
+        return None
+    if (
+        not (data.ndim and data.size)
+        or state.taping
+        or state.trace is not None
+        or state.capture
+        or observer()
+    ):
+        return None
+    try:
+        result = function(other, data) if reflected else function(data, other)
+    except MemoryError:
+        return None
+    site, origin = here(2), first.origin
+    return Tensor(result, first.device, origin if origin.made is site else Origin(site, *origin[1:]))
 
 
 def _must_trace(op: Op) -> bool:

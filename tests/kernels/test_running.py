@@ -258,6 +258,21 @@ def test_optimizers(paths, monkeypatch, name, settings):
     assert done == [False] * 3 + [True] * 3
 
 
+@pytest.mark.parametrize("module", [nd, mx.np])
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_the_short_way_of_eager_arithmetic_is_the_long_way(module, dtype):
+    x, y = (module.array(each, dtype=dtype) for each in ([1.1, 0, np.inf], [0, 0, -3]))
+
+    def results():
+        return [x + y, x - y, x * y, x / y, x * 0.1, 7 - x, 1e300 / x, x + 2**40]
+
+    with autograd.record():  # The tape needs the op.
+        expected = results()
+    for short, long in zip(results(), expected):
+        assert (type(short), short._handle.origin) == (type(long), long._handle.origin)
+        np.testing.assert_array_equal(short.asnumpy(), long.asnumpy(), strict=True)
+
+
 def test_a_graph_turns_hot_at_a_fixed_call(paths, monkeypatch):
     monkeypatch.setattr(warming, "HOT", 0.001)
     firsts = []
