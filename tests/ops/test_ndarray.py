@@ -169,3 +169,9 @@ def test_variables_made_for_missing_inputs_inherit_attributes():
     attributes = layer.attr_dict()
     assert attributes["norm_gamma"]["__lr_mult__"] == "0"
     assert attributes["norm_moving_var"]["__init__"] == '["one", {}]'
+
+
+def test_a_long_mean_over_rows_does_not_drift():
+    found = mx.nd.full((500_000, 2), 0.1).mean(axis=0).asnumpy()
+    assert found.dtype == np.float32
+    np.testing.assert_allclose(found, 0.1, rtol=1e-6)

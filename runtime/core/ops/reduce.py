@@ -48,13 +48,24 @@ class Reduction(Op):
         if self.function == "mean" and not data.size:
             return env.xp.full(env.shape, np.nan)  # without NumPy's warning
         wide = data.astype(FLOAT32) if data.dtype == np.float16 else data
-        return getattr(env.xp, self.function)(wide, axis=self.axes(data.ndim), keepdims=self.keepdims)
+        axes, reduce = self.axes(data.ndim), getattr(env.xp, self.function)
+        if env.xp is np and self.function in ("sum", "mean") and _would_drift(wide, axes):
+            return reduce(wide, axis=axes, keepdims=self.keepdims, dtype=np.float64)
+        return reduce(wide, axis=axes, keepdims=self.keepdims)
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         (data,), axes = inputs, self.axes(inputs[0].ndim)
         kept, count = self.kept(data.shape), math.prod(data.shape[axis] for axis in axes)
         spread = type(self).spread(F, grad.reshape(kept), data.astype(out.dtype), out.reshape(kept), count)
         return spread.broadcast_to(data.shape)
+
+
+def _would_drift(data: Array, axes: tuple[int, ...]) -> bool:
+    """NumPy adds in pairs only along the last axes. Along others, a long float32 sum loses digits."""
+    if data.size <= 4096 or data.dtype != FLOAT32:
+        return False
+    kept = [axis for axis in range(data.ndim) if axis not in axes]
+    return math.prod(data.shape[axis] for axis in axes if kept and axis < kept[-1]) > 4096
 
 
 class LegacyReduction(Reduction):
