@@ -238,3 +238,19 @@ def test_damage_gives_a_usable_symbol_or_our_error(name):
         except MXNetError as error:
             outcomes.add(error.code)
     assert outcomes >= {"loaded", "bad-file"}
+
+
+@pytest.mark.parametrize("backend", [None, "fuse", "onnxruntime"])
+@pytest.mark.parametrize("kernels", ["auto", "tuned"])
+def test_an_opaque_op_is_not_taken_for_the_real_one_of_its_name(backend, kernels, command, script, tmp_path):
+    conv = mx.sym.Convolution(mx.sym.var("data"), kernel=(1, 1), num_filter=2, stride=(1, 1), no_bias=True)
+    (tmp_path / "net.json").write_text(mx.sym.relu(conv).tojson().replace('"stride"', '"strode"'))
+    source = f"""
+    import mxnet as mx
+    symbol = mx.sym.load("net.json")
+    symbol = symbol.get_backend_symbol({backend!r}) if {backend!r} else symbol
+    arrays = [mx.nd.ones((1, 2, 64, 64)), mx.nd.ones((2, 2, 1, 1))]
+    symbol.eval(**dict(zip(symbol.list_arguments(), arrays)))
+    """
+    shown = command("run", script(source), HYBRIDVIZ_KERNELS=kernels).stderr
+    assert "error[unsupported]" in shown and "strode" in shown

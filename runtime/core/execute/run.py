@@ -19,6 +19,7 @@ from ..ir.functional import Functional, Operand
 from ..ir.graph import Graph, Node
 from ..ir.op import Op, defines, lookup
 from ..memo import per_class
+from ..ops.foreign import Opaque
 from ..record import Origin, Site
 from ..state import state
 from ..watch.values import ValueWatch
@@ -67,7 +68,9 @@ def run_op(
 
 @per_class
 def _route(kind: type[Op], device_type: str) -> tuple[bool, bool, Any]:
-    return defines(kind, "expand"), defines(kind, "launch"), accelerator(device_type)
+    # Kernels are chosen by name, and an opaque op may bear that of a real one.
+    faster = None if kind is Opaque else accelerator(device_type)
+    return defines(kind, "expand"), defines(kind, "launch"), faster
 
 
 @np.errstate(all="ignore")  # As a decorator it costs half as much.
@@ -236,7 +239,8 @@ def run_graph(graph: Graph, inputs: Sequence[Tensor], device: Context) -> list[T
     program = program_for(graph)
     if not observer() and not state.is_replaying:
         if device not in program.executors:
-            faster = accelerator(device.device_type)
+            is_runnable = not any(isinstance(node.op, Opaque) for node in graph.nodes)
+            faster = accelerator(device.device_type) if is_runnable else None
             program.executors[device] = faster.executor_for(graph, device) if faster else None
         if (executor := program.executors[device]) and (outputs := executor(inputs)) is not None:
             return outputs
