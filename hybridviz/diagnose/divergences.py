@@ -14,6 +14,7 @@ from .rules import Failure, explains, notices
 
 # These go on after they are refused, and fail only later or elsewhere.
 _SLOW_TO_FAIL = {"partition-loses-flavour": "kind-mismatch", "reshape-backwards": "deferred-init-blocked"}
+FORCE_EAGER = ("value-in-trace", "outer-write-in-body")
 _ARRAY_NAMES = {
     "Symbol": "Symbols",
     "_Symbol": "Symbols",
@@ -31,7 +32,7 @@ def _describe(log: Log, event: events.Diverged, severity: Severity) -> Finding:
     finding.fixes, finding.position = [Fix(row.fix.format_map(details), site)], log.position_of(event)
     if call and event.code == "symbol-met-ndarray":
         _show_handover(finding, call)
-    elif call and event.code == "value-in-trace" and not event.refused:
+    elif call and event.code in FORCE_EAGER and not event.refused:
         names = ", ".join(each.block.path for each in call.outwards() if each.block.is_a("HybridBlock"))
         finding.facts = [("runs eagerly", names)]
     return finding

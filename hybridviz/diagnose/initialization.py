@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from runtime.core import events
+from runtime.core.divergences import DIVERGENCES
 
 from ..replay import Block, Log, Node, Param, Site, shape_text
 from . import layers
 from .arguments import argument_of
+from .divergences import FORCE_EAGER
 from .finding import Finding, Fix, Mark, mark, marks
 from .rules import Failure, explains
 from .structure import hidden_finding, hiding
@@ -197,15 +199,18 @@ def nothing_to_export(failure: Failure) -> Finding | None:
         return None
     title, name = f"cannot export {block.path}, which has no graph", block.path
     if fields["needs_values"]:
-        forced = [each for each in log.events_of(events.Diverged) if each.code == "value-in-trace"]
+        forced = [each for each in log.events_of(events.Diverged) if each.code in FORCE_EAGER]
         site = log.site(forced[-1].site) if forced else failure.site
-        fix = Fix("keep the decision in the graph, with F.where or F.contrib.cond", site)
+        writes = bool(forced) and forced[-1].code == "outer-write-in-body"
+        advice = "keep the decision in the graph, with F.where or F.contrib.cond"
+        fix = Fix(DIVERGENCES[forced[-1].code].fix if writes else advice, site)
+        why = "writes to an outer array" if writes else "needs a value"
         related = marks((failure.site, "exported here"))
         return Finding(
             "nothing-to-export",
             "error",
             title,
-            mark(site, "needs a value, so the block runs eagerly"),
+            mark(site, f"{why}, so the block runs eagerly"),
             related,
             fixes=[fix],
         )

@@ -98,6 +98,8 @@ def _must_trace(op: Op) -> bool:
 
 def write(target: Handle, source: Handle) -> Handle:
     """Make `target` hold `source`, which has its shape and dtype. Returns the handle to use from now on."""
+    if state.body_started:
+        check_write_in_body(target)
     if isinstance(target, Traced):
         if target.is_borrowed:
             need_value(target, "writing to a parameter")
@@ -116,6 +118,16 @@ def write(target: Handle, source: Handle) -> Handle:
     return target
 
 
+def check_write_in_body(target: Handle) -> None:
+    """A body is traced once, however often it runs, so its writes to outer arrays would happen once too."""
+    if (target.born if isinstance(target, Traced) else target.version.born) >= state.body_started:
+        return
+    if state.trace is not None and permits("outer-write-in-body"):
+        state.trace.abandon()
+    use = "writing to an outer array from a loop or branch"
+    raise NotImplementedForSymbol(f"{use} cannot be traced: return the new value from the body", use=use)
+
+
 def _write_on_tape(target: Tensor, source: Tensor) -> None:
     """The tape may still need what `target` holds now, so one of the two must move to new storage."""
     operands = source.source.entry.inputs if isinstance(source.source, Output) else ()
@@ -123,7 +135,7 @@ def _write_on_tape(target: Tensor, source: Tensor) -> None:
     if is_in_place and not permits("in-place-while-recording"):
         raise MXNetError("an array cannot be changed in place inside autograd.record()")
     if not target.is_view:
-        target.data, target.version = source.copy_of_data(), Version()
+        target.data, target.version = source.copy_of_data(), Version(target.id)
     elif is_tracked(target):
         raise Unsupported(
             "writing through a view while recording: assign to the array itself, as x[i, j] = y"

@@ -131,6 +131,15 @@ _ROWS = (
         severity="warning",
     ),
     Divergence(
+        "outer-write-in-body",
+        EVERY,
+        title="a loop or branch writes to an array from outside it, which a graph cannot do",
+        mxnet="refuses every write in place to a traced array",
+        ours="run this block and its ancestors eagerly; its children stay hybridized",
+        fix="carry the array as a state of the loop, or return its new value from the branch",
+        severity="warning",
+    ),
+    Divergence(
         "array-method-in-trace",
         GLUON1,
         title="{use} is applied to a Symbol",

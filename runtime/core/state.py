@@ -17,6 +17,7 @@ class ThreadState(threading.local):
     is_paused = False  # nothing is recorded
     device: Any = None  # the Context of the innermost `with`
     trace: Any = None  # the Trace being built
+    body_started = 0  # the id at which the innermost traced body of a loop or branch began
     symbolic = False  # a block is being called on Symbols outside any trace
     capture: Any = None  # the Capture that mirrors eager ops for the log
     reads: Any = None  # the Reads of the block that is being traced, while recording
@@ -40,7 +41,7 @@ class ThreadState(threading.local):
 
     def aside(self) -> Any:
         """A scope for work that is no part of the user's graph, such as running an initializer."""
-        return self.using(taping=False, trace=None, capture=None, symbolic=False)
+        return self.using(taping=False, trace=None, body_started=0, capture=None, symbolic=False)
 
 
 state = ThreadState()

@@ -93,11 +93,12 @@ def foreach(
         return _stacked(steps), init_states
 
     legacy, outer = not sequences[0]._namespace.numpy, _values(sequences + states)
-    slices = _placeholders(LoopSlice(legacy=legacy), sequences, namespace)
-    carried = _placeholders(LoopState(), states, namespace)
-    placeholders, bodies = _values(slices + carried), Bodies()
-    results = _pair(body(unflatten(data_tree, slices), unflatten(state_tree, carried)), "the body of foreach")
-    (outputs, output_tree), (finals, final_tree) = map(_arrays, results)
+    with Bodies().tracing() as bodies:
+        slices = _placeholders(LoopSlice(legacy=legacy), sequences, namespace)
+        carried = _placeholders(LoopState(), states, namespace)
+        placeholders = _values(slices + carried)
+        results = body(unflatten(data_tree, slices), unflatten(state_tree, carried))
+    (outputs, output_tree), (finals, final_tree) = map(_arrays, _pair(results, "the body of foreach"))
     _same_count(states, finals, "the states that the body of foreach takes and returns")
     graphs, captured = bodies.cut([_values(outputs + finals)], placeholders)
     op = Foreach(graphs=graphs, num_data=len(sequences), num_out_data=len(outputs), legacy=legacy)
@@ -141,12 +142,13 @@ def while_loop(
             steps.append(outputs)
         return _stacked(steps, max_iterations) if steps else [], unflatten(tree, variables)
 
-    carried = _placeholders(LoopState(), variables, namespace)
-    outer, placeholders, bodies = _values(variables), _values(carried), Bodies()
-    condition = cond(*arguments(carried))
-    if not is_facade(condition):
-        raise BadArgument(f"the cond of a traced while_loop must return an array, not {condition!r}")
-    emitted, finals = step(carried)
+    outer = _values(variables)
+    with Bodies().tracing() as bodies:
+        carried = _placeholders(LoopState(), variables, namespace)
+        placeholders, condition = _values(carried), cond(*arguments(carried))
+        if not is_facade(condition):
+            raise BadArgument(f"the cond of a traced while_loop must return an array, not {condition!r}")
+        emitted, finals = step(carried)
     outputs, output_tree = _arrays(emitted)
     graphs, captured = bodies.cut([_values([condition]), _values(outputs + finals)], placeholders)
     op = WhileLoop(
@@ -176,8 +178,9 @@ def cond(
         return cond(namespace, pred(*given), lambda: then_func(*given), lambda: else_func(*given))
     if not is_facade(pred) or isinstance(pred._handle, Tensor):
         return then_func() if pred else else_func()
-    condition, bodies = _values([pred]), Bodies()
-    (first, tree), (second, _) = _arrays(then_func()), _arrays(else_func())
+    condition = _values([pred])
+    with Bodies().tracing() as bodies:
+        (first, tree), (second, _) = _arrays(then_func()), _arrays(else_func())
     _same_count(first, second, "the outputs of the two branches of cond")
     graphs, captured = bodies.cut([condition, _values(first), _values(second)])
     return unflatten(tree, _wrapped(add_node(Cond(graphs=graphs), captured).outputs, first, namespace))

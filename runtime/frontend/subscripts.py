@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.devices import default_device
 from ..core.dialect import dialect
+from ..core.dispatch import check_write_in_body
 from ..core.eager.tape import is_tracked
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
@@ -121,6 +122,8 @@ def set_item(target: Any, key: Any, value: Any) -> None:
     if needs_graph:
         target._take(target._namespace.apply(op, target, *inputs, hint="assign"))
         return
+    if state.body_started:
+        check_write_in_body(tensor)
     handles = [each._handle for each in (target, *inputs)]
     env = env_for(op, handles, common_device(handles, "assignment"))
     op.assign(env.device.xp, *(each.data for each in handles))

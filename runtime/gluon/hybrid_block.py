@@ -310,7 +310,7 @@ class HybridBlock(Block):
         if latest is None:
             needs_values = self._cached is not None and self._cached.needs_values
             why = (
-                "it reads a value while it is traced"
+                "it reads a value while it is traced, or writes to an array that the graph cannot change"
                 if needs_values
                 else "call hybridize(), then run it once"
             )

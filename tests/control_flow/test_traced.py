@@ -164,3 +164,62 @@ def test_batch_norm_in_a_body_updates_its_statistics_at_each_step():
 def test_mistakes_are_named(program, error, words):
     with pytest.raises(error, match=words):
         hybridized(program)(*inputs())
+
+
+def in_foreach(F, x, act):
+    F.contrib.foreach(lambda row, _: (act() or row, []), x, [])
+
+
+def in_while_loop(F, x, act):
+    F.contrib.while_loop(lambda v: F.sum(v) < 3, lambda v: (act() or v, [v + 1]), [F.zeros(1) * x.sum()], 5)
+
+
+def in_untaken_branch(F, x, act):
+    F.contrib.cond(F.sum(x * x) < 0, lambda: act() or x, lambda: x)
+
+
+def add_to(array):
+    array += 1
+
+
+def assign_to(array):
+    array[:] = array + 1
+
+
+@pytest.mark.parametrize("write", [add_to, assign_to, lambda array: add_to(array.reshape((1, 2)))])
+@pytest.mark.parametrize("is_constant", [False, True])
+@pytest.mark.parametrize(("body", "times"), [(in_foreach, 3), (in_while_loop, 3), (in_untaken_branch, 0)])
+def test_a_write_to_an_outer_array_happens_as_often_as_its_body_runs(body, times, is_constant, write):
+    def program(F, x, s):
+        outer = mx.nd.zeros(2) if is_constant else s * 0
+        body(F, x, lambda: write(outer))
+        return outer + s * 0
+
+    block = hybridized(program)
+    assert [block(*inputs())[0].asscalar() for _ in range(2)] == [times, times]
+
+
+def test_a_body_that_writes_to_its_own_arrays_is_still_traced():
+    traces = []
+
+    def step(row, total):
+        mask, doubled = mx.nd.zeros((1, 2)), row * 2
+        mask[0][1] = 1
+        doubled += 1
+        total += doubled * mask[0]
+        return [], total
+
+    def program(F, x, s):
+        traces.append(F)
+        return F.contrib.foreach(step, x, s * 0)[1]
+
+    block, (x, s) = hybridized(program), inputs()
+    for _ in range(2):
+        np.testing.assert_allclose(block(x, s).asnumpy(), [0, (x.asnumpy()[:, 1] * 2 + 1).sum()], rtol=1e-5)
+    assert len(traces) == 1
+
+
+def test_a_symbolic_body_refuses_to_write_to_an_outer_symbol():
+    x, outer = mx.sym.var("x"), mx.sym.var("s") * 1
+    with pytest.raises(mx.base.NotImplementedForSymbol, match="outer array"):
+        in_foreach(mx.sym, x, lambda: add_to(outer))

@@ -21,9 +21,10 @@ def birthplace() -> Site | None:
 class Version:
     """Counts writes to a piece of storage. Its views share it."""
 
-    __slots__ = ("count", "is_lent", "site")
+    __slots__ = ("born", "count", "is_lent", "site")
 
-    def __init__(self) -> None:
+    def __init__(self, born: int = 0) -> None:
+        self.born = born  # the id of the array that it was made for
         self.count = 0
         self.is_lent = False  # Another library shares it, and its writes are not counted.
         self.site: Site | None = None
@@ -44,7 +45,7 @@ class Tensor:
         self.id = next_id()
         self.data, self.device = data, device
         self.origin = origin or Origin.at(birthplace())
-        self.is_view, self.version = version is not None, version or Version()
+        self.is_view, self.version = version is not None, version or Version(self.id)
         self.source: Any = None
         self.typed: Any = None
         self.mirrored: Any = None

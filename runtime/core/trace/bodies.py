@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from ..ir.graph import Graph, Value, next_id
+from ..state import state
 
 
 class Bodies:
@@ -12,6 +14,11 @@ class Bodies:
 
     def __init__(self) -> None:
         self._started = next_id()
+
+    @contextmanager
+    def tracing(self) -> Iterator[Bodies]:
+        with state.using(body_started=self._started):
+            yield self
 
     def cut(
         self, outputs: Sequence[Sequence[Value]], placeholders: Sequence[Value] = ()

@@ -10,16 +10,18 @@ from collections.abc import Callable, Sequence
 
 from ..ir.graph import Value
 from ..ir.op import Op
+from ..state import state
 
 AddNode = Callable[[Op, Sequence[Value]], Value]
 
 
 class Traced:
-    __slots__ = ("_base_value", "_value", "base", "is_borrowed", "view_op")
+    __slots__ = ("_base_value", "_value", "base", "born", "is_borrowed", "view_op")
 
     def __init__(self, value: Value, base: Traced | None = None, view_op: Op | None = None) -> None:
         self._value, self.base, self.view_op = value, base, view_op
         self._base_value = base._value if base else None
+        self.born: int = base.born if base else state.body_started
         self.is_borrowed: bool = bool(base and base.is_borrowed)  # it stands for a parameter's own storage
 
     def read(self, add: AddNode) -> Value:

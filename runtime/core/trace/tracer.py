@@ -73,7 +73,7 @@ class Trace:
     @contextmanager
     def active(self) -> Iterator[None]:
         try:
-            with state.using(trace=self, capture=None):
+            with state.using(trace=self, body_started=0, capture=None):
                 yield
         finally:
             self.is_open = False
