@@ -201,10 +201,10 @@ def nothing_to_export(failure: Failure) -> Finding | None:
     if fields["needs_values"]:
         forced = [each for each in log.events_of(events.Diverged) if each.code in FORCE_EAGER]
         site = log.site(forced[-1].site) if forced else failure.site
-        writes = bool(forced) and forced[-1].code == "outer-write-in-body"
-        advice = "keep the decision in the graph, with F.where or F.contrib.cond"
-        fix = Fix(DIVERGENCES[forced[-1].code].fix if writes else advice, site)
-        why = "writes to an outer array" if writes else "needs a value"
+        if forced and forced[-1].code == "outer-write-in-body":
+            why, advice = "writes to an outer array", DIVERGENCES[forced[-1].code].fix
+        else:
+            why, advice = "needs a value", "keep the decision in the graph, with F.where or F.contrib.cond"
         related = marks((failure.site, "exported here"))
         return Finding(
             "nothing-to-export",
@@ -212,7 +212,7 @@ def nothing_to_export(failure: Failure) -> Finding | None:
             title,
             mark(site, f"{why}, so the block runs eagerly"),
             related,
-            fixes=[fix],
+            fixes=[Fix(advice, site)],
         )
     steps = (
         f"call {name} on one batch"

@@ -98,8 +98,7 @@ def _must_trace(op: Op) -> bool:
 
 def write(target: Handle, source: Handle) -> Handle:
     """Make `target` hold `source`, which has its shape and dtype. Returns the handle to use from now on."""
-    if state.body_started:
-        check_write_in_body(target)
+    check_write_in_body(target)
     if isinstance(target, Traced):
         if target.is_borrowed:
             need_value(target, "writing to a parameter")

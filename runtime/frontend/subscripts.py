@@ -122,8 +122,7 @@ def set_item(target: Any, key: Any, value: Any) -> None:
     if needs_graph:
         target._take(target._namespace.apply(op, target, *inputs, hint="assign"))
         return
-    if state.body_started:
-        check_write_in_body(tensor)
+    check_write_in_body(tensor)
     handles = [each._handle for each in (target, *inputs)]
     env = env_for(op, handles, common_device(handles, "assignment"))
     op.assign(env.device.xp, *(each.data for each in handles))

@@ -23,7 +23,7 @@ class Version:
 
     __slots__ = ("born", "count", "is_lent", "site")
 
-    def __init__(self, born: int = 0) -> None:
+    def __init__(self, born: int) -> None:
         self.born = born  # the id of the array that it was made for
         self.count = 0
         self.is_lent = False  # Another library shares it, and its writes are not counted.

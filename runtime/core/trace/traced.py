@@ -21,7 +21,7 @@ class Traced:
     def __init__(self, value: Value, base: Traced | None = None, view_op: Op | None = None) -> None:
         self._value, self.base, self.view_op = value, base, view_op
         self._base_value = base._value if base else None
-        self.born: int = base.born if base else state.body_started
+        self.born: int = base.born if base else state.body_started  # 0 outside loops and branches
         self.is_borrowed: bool = bool(base and base.is_borrowed)  # it stands for a parameter's own storage
 
     def read(self, add: AddNode) -> Value:
