@@ -191,6 +191,19 @@ def not_initialized(failure: Failure) -> Finding | None:
     return finding
 
 
+def _forced_eager(log: Log, block: Block) -> list[events.Diverged]:
+    """What made `block` run eagerly. A line is recorded once for each class, so a twin may hold the event."""
+    inside = [each for each in log.blocks.values() if block in each.ancestry()]
+    classes = {each.cls for each in inside}
+    forced = [
+        (event, call.block)
+        for event in log.events_of(events.Diverged)
+        if event.code in FORCE_EAGER and (call := log.call(event.frame))
+    ]
+    own = [event for event, owner in forced if owner in inside]
+    return own or [event for event, owner in forced if owner.cls in classes]
+
+
 @explains("nothing-to-export")
 def nothing_to_export(failure: Failure) -> Finding | None:
     log, fields = failure.log, failure.error.fields
@@ -199,7 +212,7 @@ def nothing_to_export(failure: Failure) -> Finding | None:
         return None
     title, name = f"cannot export {block.path}, which has no graph", block.path
     if fields["needs_values"]:
-        forced = [each for each in log.events_of(events.Diverged) if each.code in FORCE_EAGER]
+        forced = _forced_eager(log, block)
         site = log.site(forced[-1].site) if forced else failure.site
         if forced and forced[-1].code == "outer-write-in-body":
             why, advice = "writes to an outer array", DIVERGENCES[forced[-1].code].fix

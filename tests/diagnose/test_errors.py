@@ -254,3 +254,26 @@ def test_without_the_debugger_the_exception_names_the_cause(run_source):
     message = str(run_source(source).error)
     assert "model0.py:6" in message
     assert "model0.py:7" in message
+
+
+@pytest.mark.parametrize("exported", ["first", "twin", "parent"])
+def test_a_failed_export_blames_what_forced_that_block_to_run_eagerly(run_source, exported):
+    outcome = run_source(f"""
+        class Limit(gluon.HybridBlock):
+            def hybrid_forward(self, F, x):
+                return x / 2 if x.max() > 1 else x  # <- here
+
+        class Other(gluon.HybridBlock):
+            def hybrid_forward(self, F, x):
+                return x * x.sum().asscalar()
+
+        first, twin, parent, unrelated = Limit(), Limit(), nn.HybridSequential(), nn.HybridSequential()
+        parent.add(Limit())
+        unrelated.add(Other())
+        for net in (parent, first, twin, unrelated):
+            net.hybridize()
+            net(mx.nd.ones(2))
+        {exported}.export("net")
+    """)
+    (finding,) = [each for each in outcome.loud if each.code == "nothing-to-export"]
+    assert {finding.cause.site.line} == outcome.marked
