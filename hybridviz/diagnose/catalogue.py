@@ -40,7 +40,7 @@ class Page:
 def _page(code: str, entry: dict[str, str]) -> Page:
     text, severity = " ".join(entry.get("text", "").split()), entry.get("severity", "")
     if row := DIVERGENCES.get(code):
-        refusal = f" With `--strict` it raises `{entry['strict']}`." if "strict" in entry else ""
+        refusal = f" With `--strict` the example raises `{entry['strict']}`." if "strict" in entry else ""
         text, severity = f"{text} MXNet {row.mxnet}. We {row.ours}.{refusal}", row.severity
     options = tuple(entry.get("options", "").split())
     return Page(code, severity, text, entry.get("example", ""), options, entry.get("strict", ""))
