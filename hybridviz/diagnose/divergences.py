@@ -14,7 +14,7 @@ from .rules import Failure, explains, notices
 
 # These go on after they are refused, and fail only later or elsewhere.
 _SLOW_TO_FAIL = {"partition-loses-flavour": "kind-mismatch", "reshape-backwards": "deferred-init-blocked"}
-FORCE_EAGER = ("value-in-trace", "outer-write-in-body")
+FORCE_EAGER = ("value-in-trace", "outer-write-in-body", "shared-write")
 _ARRAY_NAMES = {
     "Symbol": "Symbols",
     "_Symbol": "Symbols",

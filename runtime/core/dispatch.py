@@ -9,10 +9,12 @@ import numpy as np
 
 from .devices import Context, default_device
 from .eager.tape import Leaf, Output, is_tracked
-from .eager.tensor import Tensor, Version, birthplace
-from .errors import MXNetError, NotImplementedForSymbol, Unsupported
+from .eager.tensor import Tensor, birthplace
+from .eager.views import write_on_tape
+from .errors import MXNetError, NotImplementedForSymbol
 from .execute.run import observer, run_op
 from .ir.op import Op
+from .ops.unary import BlockGrad
 from .policy import permits, refuses
 from .record import Origin, Site, here
 from .state import state
@@ -20,6 +22,7 @@ from .trace.traced import Traced
 from .trace.tracer import add_node, assign, value_of
 
 Handle = Tensor | Traced
+_SHARED_BY_BODY = "a write to an array that a loop or branch takes or passes on"
 
 
 def invoke(
@@ -34,9 +37,10 @@ def invoke(
     attrs: Mapping[str, str] | None = None,
 ) -> Sequence[Handle]:
     """Apply `op`. With `view`, the result may share the storage of the first input."""
-    if symbolic or Traced in map(type, inputs) or (state.trace is not None and _must_trace(op)):
+    if symbolic or Traced in map(type, inputs) or (state.trace is not None and _must_trace(op, inputs)):
         if state.trace is None and Tensor in map(type, inputs):
             raise _escaped(op.name, next((value_of(x).node.site for x in inputs if type(x) is Traced), None))
+        inputs = [current(handle) for handle in inputs]
         node = add_node(op, [value_of(handle) for handle in inputs], name, hint, attrs)
         if view and type(inputs[0]) is Traced:
             return [Traced(node.outputs[0], inputs[0], op)]
@@ -46,6 +50,10 @@ def invoke(
     site, watcher = here(2) if inputs else birthplace(), observer()
     elapsed = watcher and (inputs[0].device if inputs else device or default_device()).stopwatch()
     outputs = run_op(op, inputs, device, site, view)
+    if view and outputs[0].is_view:
+        outputs[0].link(inputs[0], op)
+    if state.trace is not None:
+        state.trace.fixed.computed(inputs, outputs)
     if watcher:
         graph = capture.log.id if mirror else None
         watcher.ran(op, inputs, outputs, site, state.frame, mirror, graph, elapsed())
@@ -91,35 +99,71 @@ def arithmetic(function: Any, first: Any, other: Any, reflected: bool) -> Tensor
     return Tensor(result, first.device, origin if origin.made is site else Origin(site, *origin[1:]))
 
 
-def _must_trace(op: Op) -> bool:
+def _must_trace(op: Op, inputs: Sequence[Tensor]) -> bool:
     """Ops on fixed arrays run at once, even in a trace, unless that would freeze something."""
-    return bool(op.sized) or (op.is_random and not refuses("array-in-trace"))
+    promoted = state.trace.fixed.promoted
+    if op.sized or any(tensor.version in promoted for tensor in inputs):
+        return True
+    return op.is_random and not refuses("array-in-trace")
 
 
-def write(target: Handle, source: Handle) -> Handle:
-    """Make `target` hold `source`, which has its shape and dtype. Returns the handle to use from now on."""
-    check_write_in_body(target)
-    if isinstance(target, Traced):
-        if target.is_borrowed:
-            need_value(target, "writing to a parameter")
-        assign(target, value_of(source))
-    elif isinstance(source, Traced):
+def current(handle: Handle) -> Handle:
+    return handle if state.trace is None else state.trace.current(handle)
+
+
+def write(target: Handle, source: Handle) -> None:
+    """Make `target`, and all that share its storage, hold `source`, which has its shape and dtype."""
+    target, source = current(target), current(source)
+    if isinstance(target, Tensor) and isinstance(source, Traced):
         if state.trace is None:
             raise _escaped("writing to an array")
-        if state.trace.owns(target):
-            return Traced(value_of(source))
-        return need_value(source, "writing to an array from outside the block")
-    elif state.taping and (is_tracked(source) or is_tracked(target)) and not isinstance(target.source, Leaf):
-        _write_on_tape(target, source)
+        _check_write_in_body(target.version.born)
+        if state.trace.fixed.is_own(target):
+            target = state.trace.promote(target)
+        else:
+            source = need_value(source, "writing to an array from outside the block")
+    if isinstance(target, Traced):
+        _write_in_trace(target, source)
+        return
+    assert isinstance(source, Tensor)
+    before_write(target, [source])
+    if state.taping and (is_tracked(source) or is_tracked(target)) and not isinstance(target.source, Leaf):
+        operands = source.source.entry.inputs if isinstance(source.source, Output) else ()
+        is_in_place = is_tracked(target) or any(each.tensor.version is target.version for each in operands)
+        if is_in_place and not permits("in-place-while-recording"):
+            raise MXNetError("an array cannot be changed in place inside autograd.record()")
+        write_on_tape(target, source, run_op)
     else:
         target.overwrite(source.data)
         target.mirrored = source.mirrored
-    return target
 
 
-def check_write_in_body(target: Handle) -> None:
+def _write_in_trace(target: Traced, source: Handle) -> None:
+    chain = list(target.chain())
+    _check_write_in_body(chain[-1].born)
+    if chain[-1].is_borrowed:
+        need_value(target, "writing to a parameter")
+    is_detached = any(isinstance(each.view_op, BlockGrad) for each in chain[:-1])
+    if state.trace is not None and is_detached:
+        state.trace.cannot_follow("a write through detach()")
+    elif state.trace is not None and any(each.is_sealed for each in chain):
+        state.trace.cannot_follow(_SHARED_BY_BODY)
+    assign(target, value_of(source))
+
+
+def before_write(target: Tensor, sources: Sequence[Tensor] = ()) -> None:
+    """To be called before an array that has a value is changed in place."""
+    _check_write_in_body(target.version.born)
+    if (trace := state.trace) is not None:
+        if target.version in trace.fixed.sealed:
+            trace.cannot_follow(_SHARED_BY_BODY)
+        trace.fixed.before_write(target)
+        trace.fixed.computed(sources, [target])
+
+
+def _check_write_in_body(born: int) -> None:
     """A body is traced once, however often it runs, so its writes to outer arrays would happen once too."""
-    if (target.born if isinstance(target, Traced) else target.version.born) >= state.body_started:
+    if born >= state.body_started:
         return
     if state.trace is not None and permits("outer-write-in-body"):
         state.trace.abandon()
@@ -127,27 +171,9 @@ def check_write_in_body(target: Handle) -> None:
     raise NotImplementedForSymbol(f"{use} cannot be traced: return the new value from the body", use=use)
 
 
-def _write_on_tape(target: Tensor, source: Tensor) -> None:
-    """The tape may still need what `target` holds now, so one of the two must move to new storage."""
-    operands = source.source.entry.inputs if isinstance(source.source, Output) else ()
-    is_in_place = is_tracked(target) or any(each.tensor.version is target.version for each in operands)
-    if is_in_place and not permits("in-place-while-recording"):
-        raise MXNetError("an array cannot be changed in place inside autograd.record()")
-    if not target.is_view:
-        target.data, target.version = source.copy_of_data(), Version(target.id)
-    elif is_tracked(target):
-        raise Unsupported(
-            "writing through a view while recording: assign to the array itself, as x[i, j] = y"
-        )
-    else:
-        source.source.entry.keep_own_copy(target.version)
-        target.overwrite(source.data)
-    target.source, target.mirrored = source.source, source.mirrored
-
-
 def need_value(handle: Handle, use: str) -> Tensor:
     """The array behind a handle. In a trace there is none, so the trace is given up."""
-    if isinstance(handle, Tensor):
+    if isinstance(handle := current(handle), Tensor):
         return handle
     trace = state.trace
     if trace is None:

@@ -140,6 +140,14 @@ _ROWS = (
         severity="warning",
     ),
     Divergence(
+        "shared-write",
+        EVERY,
+        title="a graph cannot follow {what}",
+        mxnet="refuses every write in place to a traced array",
+        ours="run this block and its ancestors eagerly; its children stay hybridized",
+        fix="write to a copy(), or compute a new array in place of the write",
+    ),
+    Divergence(
         "array-method-in-trace",
         GLUON1,
         title="{use} is applied to a Symbol",

@@ -11,7 +11,7 @@ import numpy as np
 from ..core.devices import Context, as_device
 from ..core.devices.memory import out_of_memory
 from ..core.dialect import dialect
-from ..core.dispatch import Handle, need_value
+from ..core.dispatch import Handle, current, need_value
 from ..core.eager import tape
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, Unsupported
@@ -38,15 +38,12 @@ class Array(Facade):
         (array._handle,) = handles
         return array
 
-    def _rebind(self, handle: Handle) -> None:
-        self._handle = handle
-
     def _tensor(self, use: str) -> Tensor:
         return need_value(self._handle, use)
 
     @property
     def _is_traced(self) -> bool:
-        return not isinstance(self._handle, Tensor)
+        return not isinstance(current(self._handle), Tensor)
 
     @property
     def handle(self) -> Any:
@@ -111,7 +108,7 @@ class Array(Facade):
     def astype(self, dtype: Any, copy: bool = True) -> Any:
         if not copy and not self._is_traced and as_dtype(dtype) == self.dtype:
             return self
-        return self._namespace.call("cast", self, dtype=as_dtype(dtype))
+        return self._cast(as_dtype(dtype), copy)
 
     def copy(self) -> Any:
         return self._namespace.call("_copy", self)
@@ -149,8 +146,8 @@ class Array(Facade):
 
     def detach(self) -> Any:
         if self._is_traced:
-            return self._namespace.call("BlockGrad", self)
-        return self._of([self._handle.detached()])
+            return self._detached_in_trace()
+        return self._of([self._handle.detached().link(self._handle)])
 
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
         """Collect this array's gradient in `grad`. It is dense, whatever `stype` asks for."""

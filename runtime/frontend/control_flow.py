@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..core.dispatch import current
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, ShapeConflict
 from ..core.ir.graph import Value
@@ -12,6 +13,7 @@ from ..core.ir.op import Op
 from ..core.ops.control_flow import Cond, Foreach, LoopSlice, LoopState, WhileLoop
 from ..core.state import state
 from ..core.trace.bodies import Bodies
+from ..core.trace.sharing import LoopSharing, seal_shared
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import add_named_node, add_node, value_of
 from ..core.trace.trees import flatten, map_tree, unflatten
@@ -36,6 +38,10 @@ def _is_traced(namespace: Namespace, arrays: Sequence[Facade]) -> bool:
         or state.trace is not None
         or not all(isinstance(x._handle, Tensor) for x in arrays)
     )
+
+
+def _handles(arrays: Sequence[Facade]) -> list[Any]:
+    return [each._handle for each in arrays]
 
 
 def _values(arrays: Sequence[Facade]) -> list[Value]:
@@ -97,12 +103,14 @@ def foreach(
         slices = _placeholders(LoopSlice(legacy=legacy), sequences, namespace)
         carried = _placeholders(LoopState(), states, namespace)
         placeholders = _values(slices + carried)
+        sharing = LoopSharing(_handles(sequences), _handles(slices), _handles(states), _handles(carried))
         results = body(unflatten(data_tree, slices), unflatten(state_tree, carried))
     (outputs, output_tree), (finals, final_tree) = map(_arrays, _pair(results, "the body of foreach"))
     _same_count(states, finals, "the states that the body of foreach takes and returns")
     graphs, captured = bodies.cut([_values(outputs + finals)], placeholders)
     op = Foreach(graphs=graphs, num_data=len(sequences), num_out_data=len(outputs), legacy=legacy)
     made = _wrapped(add_node(op, outer + captured).outputs, outputs + finals, namespace)
+    sharing.settle(_handles(outputs), _handles(finals), _handles(made[len(outputs) :]), captured)
     return unflatten(output_tree, made), unflatten(final_tree, made[len(outputs) :])
 
 
@@ -145,6 +153,7 @@ def while_loop(
     outer = _values(variables)
     with Bodies().tracing() as bodies:
         carried = _placeholders(LoopState(), variables, namespace)
+        sharing = LoopSharing([], [], _handles(variables), _handles(carried))
         placeholders, condition = _values(carried), cond(*arguments(carried))
         if not is_facade(condition):
             raise BadArgument(f"the cond of a traced while_loop must return an array, not {condition!r}")
@@ -158,6 +167,7 @@ def while_loop(
         variables=tuple(range(len(outer))),
     )
     made = _wrapped(add_node(op, outer + captured).outputs, outputs + finals, namespace)
+    sharing.settle(_handles(outputs), _handles(finals), _handles(made[len(outputs) :]), captured)
     return unflatten(output_tree, made), unflatten(tree, made[len(outputs) :])
 
 
@@ -176,11 +186,14 @@ def cond(
     if callable(pred) and not is_facade(pred):
         given = () if inputs is None else inputs if isinstance(inputs, list | tuple) else [inputs]
         return cond(namespace, pred(*given), lambda: then_func(*given), lambda: else_func(*given))
-    if not is_facade(pred) or isinstance(pred._handle, Tensor):
+    if not is_facade(pred) or isinstance(current(pred._handle), Tensor):
         return then_func() if pred else else_func()
     condition = _values([pred])
     with Bodies().tracing() as bodies:
         (first, tree), (second, _) = _arrays(then_func()), _arrays(else_func())
     _same_count(first, second, "the outputs of the two branches of cond")
     graphs, captured = bodies.cut([condition, _values(first), _values(second)])
-    return unflatten(tree, _wrapped(add_node(Cond(graphs=graphs), captured).outputs, first, namespace))
+    made = _wrapped(add_node(Cond(graphs=graphs), captured).outputs, first, namespace)
+    for returned in (first, second):
+        seal_shared(_handles(made), _handles(returned))
+    return unflatten(tree, made)

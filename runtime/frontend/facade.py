@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import numbers
 from collections.abc import Callable, Sequence
@@ -14,11 +15,14 @@ from ..core.dialect import dialect
 from ..core.dispatch import Handle, write
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, ShapeConflict, SymbolAttributeError
+from ..core.ir.graph import Value
 from ..core.ir.size import concrete
 from ..core.ops.binary import BINARY
+from ..core.ops.unary import BlockGrad, Copy
 from ..core.policy import permits, refuses
 from ..core.record import Site
 from ..core.state import state
+from ..core.trace.traced import Traced
 from ..core.trace.tracer import value_of
 from . import subscripts
 from .namespace import Namespace, hint_for, namespace_for, not_an_array
@@ -43,6 +47,16 @@ def is_facade(item: Any) -> bool:
 
 def _holds_bools(array: Facade) -> bool:
     return isinstance(array._handle, Tensor) and array._handle.data.dtype.kind == "b"
+
+
+def _type_of(handle: Handle) -> tuple[Any, Any]:
+    """A shape and a dtype, each None if it is not known."""
+    if isinstance(handle, Tensor):
+        return handle.shape, handle.dtype
+    if (trace := state.trace) is None:
+        return None, None
+    dtype = trace.look("dtype", value := value_of(handle))
+    return trace.scope.types[value].sizes, dtype
 
 
 def binary(namespace: Namespace, function: str, left: Any, right: Any, **options: Any) -> Any:
@@ -142,18 +156,26 @@ class Facade:
 
     def _take(self, source: Facade) -> None:
         """Overwrite this array with `source`."""
-        target, handle = self._handle, source._handle
-        if isinstance(target, Tensor) and isinstance(handle, Tensor):
-            if target.shape != handle.shape:
-                raise ShapeConflict(
-                    f"cannot write a result of {handle.shape} into an array of {target.shape}"
-                )
-            if target.dtype != handle.dtype:
-                handle = source._namespace.call("cast", source, dtype=target.dtype)._handle
-        self._rebind(write(target, handle))
+        (shape, dtype), (given, given_dtype) = _type_of(self._handle), _type_of(source._handle)
+        if shape != given and not any(each is None or None in each for each in (shape, given)):
+            raise ShapeConflict(f"cannot write a result of {given} into an array of {shape}")
+        if dtype is not None and given_dtype is not None and dtype != given_dtype:
+            source = source._namespace.call("cast", source, dtype=dtype)
+        write(self._handle, source._handle)
 
-    def _rebind(self, handle: Handle) -> None:
-        raise NotImplementedError
+    def _same_if(self, result: Any, holds: Callable[[Any, Value], bool]) -> Any:
+        """`result`, which is this traced array itself wherever `holds(trace, its value)`."""
+        if (trace := state.trace) is None or isinstance(base := dispatch.current(self._handle), Tensor):
+            return result
+        shares = functools.partial(holds, trace, value_of(base))
+        return result._namespace.wrap(Traced(value_of(result._handle), base, Copy(), shares))
+
+    def _cast(self, dtype: Any, copy: bool, name: str | None = None) -> Any:
+        result = self._namespace.call("cast", self, dtype=dtype, name=name)
+        return result if copy else self._same_if(result, lambda trace, x: trace.look("dtype", x) == dtype)
+
+    def _detached_in_trace(self) -> Any:
+        return self._namespace.apply(BlockGrad(), self, hint="blockgrad", view=True)
 
     def _inspect(self, attribute: str, what: str) -> Any:
         """The "shape", "rank", "dtype" or "device" of a value that is being traced."""
@@ -202,9 +224,14 @@ class Facade:
 
     @property
     def T(self) -> Any:
-        if not self._namespace.numpy:
-            self._array_only("`.T`", SymbolAttributeError)
-        return self._namespace.call("_np_transpose" if self._namespace.numpy else "transpose", self)
+        """A transposed copy; of an `mx.nd` vector, the vector itself."""
+        if self._namespace.numpy:
+            return self._namespace.call("_np_transpose", self)
+        self._array_only("`.T`", SymbolAttributeError)
+        if isinstance(dispatch.current(self._handle), Tensor) and self.ndim < 2:
+            return self
+        result = self._namespace.call("transpose", self)
+        return self._same_if(result, lambda trace, value: trace.look("rank", value) in (0, 1))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._array_only("item assignment", TypeError)

@@ -8,14 +8,15 @@ import numpy as np
 
 from ..core.devices import default_device
 from ..core.dialect import dialect
-from ..core.dispatch import check_write_in_body
+from ..core.dispatch import before_write, current
 from ..core.eager.tape import is_tracked
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
 from ..core.execute.signatures import common_device, env_for
-from ..core.ops.indexing import ARRAY, Index, IndexAssign
+from ..core.ops.indexing import ARRAY, EVERYTHING, Index, IndexAssign
 from ..core.record import here
 from ..core.state import state
+from ..core.trace.traced import Traced
 from ..core.trace.tracer import value_of
 from .namespace import namespace_for
 
@@ -92,9 +93,37 @@ def get_item(target: Any, key: Any) -> Any:
         target, key = get_item(target, None), get_item(key, None)
     parts, arrays = _encode(target, key)
     op = Index(key=parts, legacy=not target._namespace.numpy and not dialect.np_shape)
-    # MXNet shares whatever happens to be contiguous. A trace or a tape must decide from the key alone.
-    is_plain = isinstance(target._handle, Tensor) and not (state.taping or state.trace or arrays)
-    return target._namespace.apply(op, target, *arrays, hint="index", view=is_plain or op.gives_view)
+    base = current(target._handle)
+    is_view = not arrays and (op.gives_view or isinstance(base, Tensor))  # MXNet shares what is contiguous.
+    result = target._namespace.apply(op, target, *arrays, hint="index", view=is_view)
+    if not (arrays or is_view) and (trace := state.trace) and isinstance(base, Traced):
+        whole, part = value_of(base), value_of(result._handle)
+
+        def shares() -> bool:
+            return _is_contiguous(parts, trace.shape_of(whole), trace.shape_of(part))
+
+        return result._namespace.wrap(Traced(part, base, op, shares))
+    return result
+
+
+def _is_contiguous(key: tuple[Any, ...], whole: Any, part: Any) -> bool:
+    """Whether `key` selects one run of elements. Each comparison of sizes is a guard, so there are few."""
+    if whole is None or part is None:
+        return False
+    named = sum(each is not None and each is not ... for each in key)
+    rest = (EVERYTHING,) * (len(whole) - named)
+    at = key.index(...) if ... in key else len(key)
+    sizes, counts, is_past_first = iter(whole), iter(part), False
+    for each in (*key[:at], *rest, *key[at + 1 :]):
+        if each is None:
+            next(counts)
+            continue
+        size = next(sizes)
+        count, step = (next(counts), each[2]) if isinstance(each, tuple) else (1, None)
+        if (step not in (None, 1) and count > 1) or (is_past_first and each != EVERYTHING and count != size):
+            return False
+        is_past_first = is_past_first or count > 1
+    return True
 
 
 def set_item(target: Any, key: Any, value: Any) -> None:
@@ -109,7 +138,7 @@ def set_item(target: Any, key: Any, value: Any) -> None:
     else:
         op, value = IndexAssign(key=parts), value if hasattr(value, "_handle") else _constant(target, value)
         inputs.append(value._as(numpy=target._namespace.numpy))
-    handles = [each._handle for each in (target, *inputs)]
+    handles = [current(each._handle) for each in (target, *inputs)]
     if op.sized or state.capture or not all(isinstance(each, Tensor) for each in handles):
         needs_graph = True
     else:
@@ -122,8 +151,8 @@ def set_item(target: Any, key: Any, value: Any) -> None:
     if needs_graph:
         target._take(target._namespace.apply(op, target, *inputs, hint="assign"))
         return
-    check_write_in_body(tensor)
     handles = [each._handle for each in (target, *inputs)]
+    before_write(tensor, handles[1:])
     env = env_for(op, handles, common_device(handles, "assignment"))
     op.assign(env.device.xp, *(each.data for each in handles))
     tensor.touch(here())

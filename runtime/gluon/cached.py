@@ -13,9 +13,10 @@ from ..core.dialect import dialect
 from ..core.dispatch import write
 from ..core.eager.tensor import Tensor
 from ..core.errors import BlockInputMismatch
-from ..core.execute.run import program_for
+from ..core.execute.run import program_for, run_op
 from ..core.execute.signatures import common_device, declaration_of
 from ..core.ir.graph import Graph, Value
+from ..core.ops.unary import Copy
 from ..core.policy import permits, refuses
 from ..core.shapes.scope import Declaration, Scope
 from ..core.state import state
@@ -23,7 +24,7 @@ from ..core.trace.cache import TraceCache
 from ..core.trace.capture import Hybridized
 from ..core.trace.deferred import resolve_weights
 from ..core.trace.plan import FinishedTrace, Plan
-from ..core.trace.tracer import Trace, TraceAbandoned, value_of
+from ..core.trace.tracer import Trace, TraceAbandoned, give_up_for, value_of
 from ..core.trace.trees import SLOT, flatten, key_of, leaves_of, unflatten
 from ..frontend.control_flow import ungrouped
 from ..frontend.facade import is_facade
@@ -47,6 +48,7 @@ class Arguments:
     """A call's arguments, split into tensors and the rest."""
 
     def __init__(self, block: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+        self.given = args, kwargs
         arrays, self.skeleton = flatten((tuple(args), kwargs), is_facade)
         self.tensors: list[Tensor] = [each._tensor("calling a block") for each in arrays]
         self.is_numpy = tuple(each._namespace.numpy for each in arrays)
@@ -147,6 +149,19 @@ class CachedGraphs:
 
     def run(self, block: Any, arguments: Arguments, eagerly: Callable[..., Any]) -> Any:
         finished, plan, is_new = self.plan(block, arguments)
+        if any(storage.count != count for storage, count in finished.stamps.items()):
+            give_up_for("a write to an array that one of its constants was computed from")
+            raise TraceAbandoned
+        tensors = arguments.tensors
+        if finished.written:
+            storages = [each.version for each in plan.bound(tensors, arguments.device)]
+            if any(storages.count(storages[index]) > 1 for index in finished.written):
+                give_up_for("a write to an input that shares its storage with another")
+                return eagerly(*arguments.given)
+            if state.taping:  # The backward pass needs them as they were.
+                tensors = [
+                    run_op(Copy(), [x])[0] if at in finished.written else x for at, x in enumerate(tensors)
+                ]
         if recorder := record.current():
             if finished.reads and finished.has_run:
                 finished.reads.check(recorder)
@@ -156,7 +171,7 @@ class CachedGraphs:
         if is_new and plan.log:
             plan.log.phase("execute")
         capture = state.capture
-        outputs = plan.run(arguments.tensors, arguments.device)
+        outputs = plan.run(tensors, arguments.device)
         if capture and (capture.is_started or state.frame.parent):
             stand_in = Hybridized(graph=plan.log.id if plan.log else 0, count=len(outputs))
             if node := capture.add(stand_in, arguments.tensors, "hybridized"):

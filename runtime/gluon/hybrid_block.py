@@ -209,6 +209,8 @@ class HybridBlock(Block):
         self._infer_in_trace(args)
         symbols = namespace_for(True, _is_numpy(args, kwargs))
         params = {key: symbols.wrap(Traced(param._value)) for key, param in self._reg_params.items()}
+        for each in params.values():
+            each._handle.is_borrowed = True
         with self.name_scope():
             return self._call_hybrid_forward(symbol, args, kwargs, params)
 

@@ -35,11 +35,6 @@ class NDArray(Array):
             return f"<{self._kind} being traced>"
         return f"\n{self.asnumpy()}\n<{type(self).__name__} {'x'.join(map(str, self.shape))} @{self.context}>"
 
-    @property
-    def T(self) -> Any:
-        """A transposed copy; of a vector, the vector itself."""
-        return self if not self._is_traced and self.ndim < 2 else super().T
-
     def _reshaped(self, op_name: str, inplace: bool, **attributes: Any) -> Any:
         return ND.apply(lookup(op_name)(**attributes), self, hint=op_name, view=inplace)
 

@@ -58,9 +58,6 @@ class Symbol(Facade):
             )
         return self._handles[0]
 
-    def _rebind(self, handle: Any) -> None:
-        self._handles = [handle]
-
     def _as(self, *, symbolic: bool | None = None, numpy: bool | None = None) -> Any:
         if symbolic is None and numpy is not None:
             return namespace_for(True, numpy).facade._of(self._handles)
@@ -297,11 +294,11 @@ class Symbol(Facade):
     reshape = legacy.reshape_method
 
     def astype(self, dtype: Any, copy: bool = True, name: str | None = None) -> Any:
-        return self._namespace.call("cast", self, dtype=as_dtype(dtype), name=name)
+        return self._cast(as_dtype(dtype), copy, name)
 
     def detach(self) -> Any:
         self._array_only("detach()")
-        return self._namespace.call("BlockGrad", self)
+        return self._detached_in_trace()
 
     def copy(self) -> Any:
         self._array_only("copy()")

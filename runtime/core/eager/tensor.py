@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from typing import Any
 
 import numpy as np
@@ -21,13 +22,14 @@ def birthplace() -> Site | None:
 class Version:
     """Counts writes to a piece of storage. Its views share it."""
 
-    __slots__ = ("born", "count", "is_lent", "site")
+    __slots__ = ("born", "count", "is_lent", "site", "views")
 
     def __init__(self, born: int) -> None:
         self.born = born  # the id of the array that it was made for
         self.count = 0
         self.is_lent = False  # Another library shares it, and its writes are not counted.
         self.site: Site | None = None
+        self.views: weakref.WeakSet[Tensor] | None = None  # those that the user's code holds
 
 
 class Tensor:
@@ -37,7 +39,19 @@ class Tensor:
     held it, and `mirrored` is (a capture, its value there).
     """
 
-    __slots__ = ("data", "device", "id", "is_view", "mirrored", "origin", "source", "typed", "version")
+    __slots__ = (
+        "__weakref__",
+        "_link",
+        "data",
+        "device",
+        "id",
+        "is_view",
+        "mirrored",
+        "origin",
+        "source",
+        "typed",
+        "version",
+    )
 
     def __init__(
         self, data: Any, device: Context, origin: Origin | None = None, version: Version | None = None
@@ -49,6 +63,7 @@ class Tensor:
         self.source: Any = None
         self.typed: Any = None
         self.mirrored: Any = None
+        self._link: tuple[Any, Any] | None = None
 
     @classmethod
     def from_host(cls, data: np.ndarray, device: Context, dtype: Any = None) -> Tensor:
@@ -81,6 +96,24 @@ class Tensor:
         twin = Tensor(self.data, self.device, self.origin, self.version)
         twin.typed, twin.mirrored = self.typed, self.mirrored
         return twin
+
+    def link(self, base: Tensor, op: Any = None) -> Tensor:
+        """Remember that this is the view `op` of `base`; without an op, that it is `base` detached."""
+        # A detached array must not keep its base's tape alive.
+        self._link = (base if op or base.source is None else weakref.ref(base)), op
+        if self.version.views is None:
+            self.version.views = weakref.WeakSet()
+        self.version.views.add(self)
+        return self
+
+    @property
+    def base(self) -> Tensor | None:
+        found = self._link[0] if self._link else None
+        return found() if isinstance(found, weakref.ref) else found
+
+    @property
+    def view_op(self) -> Any:
+        return self._link[1] if self._link else None
 
     def lent(self) -> Tensor:
         self.version.is_lent = True

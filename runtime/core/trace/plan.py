@@ -75,9 +75,10 @@ class FinishedTrace:
         self.graph = Graph(outputs, self.inputs + others)
         self.bindings = [value.node.binding for value in others]
         # Arrays that the traced code made beside its inputs, such as a list index, follow the call's device.
-        constants = [each for each in self.bindings if isinstance(each, Tensor) and trace.owns(each)]
+        constants = [each for each in self.bindings if isinstance(each, Tensor) and trace.fixed.is_own(each)]
         self._following = {each for each in constants if each.device == trace.device}
         self.reads: Reads | None = None  # what Python read, if the trace was recorded
+        self.stamps = trace.fixed.stamps
         self.has_run = False
 
     def solve(self, inputs: Sequence[Declaration], device: Context, recorded: bool) -> Scope:

@@ -9,16 +9,19 @@ from typing import Any, NoReturn, Protocol, runtime_checkable
 
 from ..devices import Context
 from ..eager.tensor import Tensor
+from ..errors import NotImplementedForSymbol
 from ..execute.signatures import declaration_of
 from ..ir.graph import Node, Value, Variable, next_id
 from ..ir.naming import current_names
 from ..ir.op import Op
 from ..ir.size import Read, Size
+from ..ops.unary import BlockGrad
 from ..policy import permits
 from ..record import Frame, Site, here, here_and_callers
 from ..shapes.scope import Declaration, Scope, as_declared
 from ..shapes.solver import Default
 from ..state import state
+from .fixed import FixedArrays
 from .traced import Traced
 
 
@@ -49,6 +52,12 @@ class Guard:
     site: Site | None
 
 
+def give_up_for(what: str) -> None:
+    """Record that a block is to run eagerly because of the write `what`, or refuse under strict rules."""
+    if not permits("shared-write", what=what):
+        raise NotImplementedForSymbol(f"{what} cannot be traced", use=what)
+
+
 def describe(node: Node) -> Declaration:
     if isinstance(node.binding, Tensor):
         return declaration_of(node.binding, "constant")
@@ -68,15 +77,19 @@ class Trace:
         self.freeze: Callable[[Value], Tensor] | None = None  # how strict 2.0 answers a request for a value
         self._guarded: set[Any] = set()
         self.is_guarding = True
-        self._constants: dict[int, Value] = {}
+        self.fixed = FixedArrays(self.started)
 
     @contextmanager
     def active(self) -> Iterator[None]:
         try:
             with state.using(trace=self, body_started=0, capture=None):
                 yield
+                if self.fixed.reads_what_it_wrote():
+                    self.cannot_follow("a write to an array from outside the block")
         finally:
             self.is_open = False
+            if self.is_abandoned or self.is_dry:
+                self.fixed.undo_outer_writes()
         if self.is_abandoned:
             raise TraceAbandoned
 
@@ -86,17 +99,40 @@ class Trace:
         self.inputs[Value(node)] = tensor
         return Traced(Value(node))
 
-    def constant(self, tensor: Tensor) -> Value:
-        """A variable that reads `tensor` on each run, so later writes and its gradient are followed."""
-        if tensor.id not in self._constants:
-            name = f"constant{len(self._constants)}"
-            node = Node(Variable(), (), name, site=here(), frame=state.frame, binding=tensor)
-            self._constants[tensor.id] = Value(node)
-        return self._constants[tensor.id]
+    def current(self, handle: Traced | Tensor) -> Traced | Tensor:
+        """What `handle` is now: an array is traced from when its storage is given a traced value."""
+        if isinstance(handle, Traced) or handle.version not in self.fixed.promoted:
+            return handle
+        if (base := handle.base) is None:
+            return self.fixed.promoted[handle.version]
+        traced, op = self.current(base), handle.view_op or BlockGrad()
+        assert isinstance(traced, Traced)
+        return Traced(_add_value(op, [value_of(traced)]), traced, op)
 
-    def owns(self, tensor: Tensor) -> bool:
-        """Whether the traced code itself made `tensor`."""
-        return tensor.id > self.started and not tensor.is_view
+    def promote(self, tensor: Tensor) -> Traced:
+        """Trace an array that the traced code made, and all that share its storage."""
+        owner = tensor
+        while owner.base is not None:
+            owner = owner.base
+        root = self.fixed.promoted[tensor.version] = Traced(self.fixed.constant(owner))
+        root.is_sealed = tensor.version in self.fixed.sealed
+        traced = self.current(tensor)
+        assert isinstance(traced, Traced)
+        return traced
+
+    def seal(self, handle: Traced | Tensor) -> None:
+        """From now on, a write to `handle` or to what shares its storage cannot be traced."""
+        if isinstance(handle := self.current(handle), Tensor):
+            self.fixed.sealed.add(handle.version)
+        else:
+            for link in handle.chain(certain=False):
+                link.is_sealed = True
+
+    def cannot_follow(self, what: str) -> None:
+        """Give the trace up, since a graph would give another answer. One that only sizes weights goes on."""
+        if not self.is_dry:
+            give_up_for(what)
+            self.abandon()
 
     def abandon(self) -> NoReturn:
         self.is_abandoned, self.abandoned_in = True, self.abandoned_in or state.frame
@@ -198,7 +234,11 @@ def _add_value(op: Op, inputs: Sequence[Value]) -> Value:
 
 
 def value_of(handle: Traced | Tensor) -> Value:
-    return state.trace.constant(handle) if isinstance(handle, Tensor) else handle.read(_add_value)
+    if isinstance(handle, Tensor):
+        handle = state.trace.current(handle)
+    if isinstance(handle, Traced) and any(each.is_spoiled for each in handle.chain(certain=False)):
+        state.trace.cannot_follow("a loop's write to its initial state")
+    return state.trace.fixed.constant(handle) if isinstance(handle, Tensor) else handle.read(_add_value)
 
 
 def assign(handle: Traced, value: Value) -> None:
