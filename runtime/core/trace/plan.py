@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..devices import Context
-from ..eager import tape
 from ..eager.tensor import Tensor
 from ..errors import BadArgument
 from ..execute.run import run_graph
+from ..execute.whole import join
 from ..ir.graph import Graph, Value
 from ..ir.size import Size, evaluate, map_sizes
 from ..passes.partition import Backend, partition
@@ -54,7 +54,7 @@ class Plan:
             bound = self.bound(inputs, device)
             outputs = run_graph(self.graph, bound, device)
         if state.taping and len(outputs) > 1:
-            tape.join(bound, outputs)
+            join(bound, outputs)
         if self.log:
             for tensor, found in zip(outputs, self.output_types):
                 tensor.typed = found
