@@ -265,6 +265,17 @@ _ROWS = (
         refusable=False,
     ),
     Divergence(
+        "statistics-follow-device",
+        EVERY,
+        title="a layer's moving statistics would end up otherwise on a CPU than on a GPU",
+        mxnet="moves them in each train-mode backward pass through the layer on a CPU, and in each "
+        "train-mode forward pass on a GPU",
+        ours="do the same, by the context",
+        fix="pass use_global_stats=True to keep them fixed on both; to move them on both, call backward() "
+        "once after each forward pass",
+        refusable=False,
+    ),
+    Divergence(
         "selu-gradient",
         EVERY,
         title="a model is trained through SELU",

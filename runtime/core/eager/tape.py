@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,9 +12,6 @@ from ..ir.op import Op
 from ..record import Site
 from ..state import state
 from .tensor import Tensor, Version
-
-# The source of an array that was computed from a recorded one, through an op that has no gradient.
-UNTRACKED = "untracked"
 
 
 @dataclass(eq=False, slots=True)
@@ -31,6 +28,17 @@ class Output(NamedTuple):
     position: int
 
 
+@dataclass(eq=False, slots=True)
+class Link:
+    """The source of an array that was computed from recorded ones, through ops that have no gradient.
+
+    A backward pass sends nothing along it, but still reaches `sources`, and so gives their leaves zeros.
+    """
+
+    sources: Sequence[Any]
+    moves: Sequence[tuple[int, Any]] = ()  # as in `Entry`
+
+
 class Saved(NamedTuple):
     """An array as an op saw it. The tensor itself may later be pointed at other storage."""
 
@@ -45,6 +53,7 @@ class Entry:
         "id",
         "inputs",
         "is_freed",
+        "moves",
         "op",
         "outputs",
         "peers",
@@ -64,8 +73,13 @@ class Entry:
     ) -> None:
         self.id, self.op, self.site, self.pullback = next_id(), op, site, pullback
         self.training, self.is_freed = state.training, False
-        self.sources = [tensor.source if is_tracked(tensor) else None for tensor in inputs]
-        self.peers: Sequence[Any] = ()  # see `join`
+        self.sources = [tensor.source for tensor in inputs]
+        self.peers: Sequence[Any] = ()  # further sources that a pass reaches, with no gradient for them
+        if Link in map(type, self.sources):
+            self.peers = [source for source in self.sources if type(source) is Link]
+            self.sources = [None if type(source) is Link else source for source in self.sources]
+        # What a backward pass does to moving averages, each after the inputs that feed its layer, as bits.
+        self.moves: Sequence[tuple[int, Any]] = ()
         self.inputs = [Saved(tensor.detached(), tensor.version.count) for tensor in inputs]
         self.outputs = [Saved(tensor.detached(), tensor.version.count) for tensor in outputs]
 
@@ -77,11 +91,11 @@ class Entry:
 
     def free(self) -> None:
         self.inputs, self.outputs, self.sources, self.pullback, self.is_freed = [], [], [], None, True
-        self.peers = ()
+        self.peers = self.moves = ()
 
 
 def is_tracked(tensor: Tensor) -> bool:
-    return tensor.source is not None and tensor.source is not UNTRACKED
+    return tensor.source is not None and type(tensor.source) is not Link
 
 
 def record_op(
@@ -95,17 +109,39 @@ def record_op(
         entry = Entry(op, inputs, outputs, site, pullback)
         for position, tensor in enumerate(outputs):
             tensor.source = Output(entry, position)
-    elif any(tensor.source is not None for tensor in inputs):
+    elif sources := [tensor.source for tensor in inputs if tensor.source is not None]:
+        link = sources[0] if len(sources) == 1 and type(sources[0]) is Link else Link(sources)
         for tensor in outputs:
-            tensor.source = UNTRACKED
+            tensor.source = link
 
 
-def join(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
-    """MXNet tapes a graph as one op, so a pass from any output gives zeros to what only the others need."""
-    sources = [tensor.source for tensor in inputs if is_tracked(tensor)]
-    for tensor in outputs:
-        if isinstance(tensor.source, Output) and tensor.source not in sources:
-            tensor.source.entry.peers = sources
+def reach_also(tensor: Tensor, sources: Sequence[Any]) -> None:
+    """Have a pass from `tensor`, the result of an op, reach `sources` as well."""
+    if type(tensor.source) is Output:
+        tensor.source.entry.peers = [*tensor.source.entry.peers, *sources]
+    elif sources:
+        tensor.source = Link([tensor.source, *sources])
+
+
+def behind(sources: Iterable[Any], stop: Container[Any] = ()) -> list[Entry | Link]:
+    """All that a pass from `sources` reaches, depth first and inputs first. MXNet runs it in reverse."""
+    order: list[Entry | Link] = []
+    seen: set[Entry | Link] = set()
+    stack: list[tuple[Any, Iterator[Any]]] = [(None, iter(sources))]
+    while stack:
+        for source in stack[-1][1]:
+            node = source.entry if type(source) is Output else source
+            if node is not None and type(node) is not Leaf and node not in seen and source not in stop:
+                seen.add(node)
+                stack.append((node, iter(reached_by(node))))
+                break
+        else:
+            order.append(stack.pop()[0])
+    return order[:-1]
+
+
+def reached_by(node: Entry | Link) -> Sequence[Any]:
+    return [*node.sources, *node.peers] if type(node) is Entry and node.peers else node.sources
 
 
 def attach_grad(tensor: Tensor, request: str = "write", grad: Tensor | None = None) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -12,7 +13,7 @@ import numpy as np
 from .. import record
 from ..devices import Context
 from ..devices.memory import out_of_memory
-from ..eager.tape import Entry, Leaf, Output, Saved, record_op
+from ..eager.tape import Entry, Leaf, Link, Output, Saved, behind, reach_also, reached_by, record_op
 from ..eager.tensor import Tensor
 from ..errors import NotRecorded, ShapeConflict
 from ..ir.functional import Operand
@@ -21,6 +22,7 @@ from ..ops.unary import Copy
 from ..record import Origin
 from ..state import state
 from ..watch.overwrites import overwritten, report_reads
+from . import averages
 from .accelerators import accelerator
 from .run import functional, observer, program_for, run_op
 from .signatures import env_for
@@ -51,15 +53,18 @@ def backpropagate(
     create_graph: bool = False,
     wanted: Collection[Leaf | Output] | None = None,
     in_place: Collection[Leaf] = (),
+    reached: Sequence[Entry | Link] | None = None,
 ) -> dict[Any, Tensor]:
     """The gradient for each leaf that `heads` depend on, or for the leaves and intermediates in `wanted`.
 
-    Those of the leaves `in_place` may be computed straight into their buffers.
+    Those of the leaves `in_place` may be computed straight into their buffers. `reached` is all that lies
+    `behind` the heads, if the caller has it.
     """
     for head, grad in zip(heads, head_grads):
         _check_head(head, grad)
     entries = _reachable(heads)
-    needed = _needing_gradients(entries, wanted)
+    reached = behind([head.source for head in heads]) if reached is None else reached
+    needed, moves = _needing_gradients(entries, wanted), averages.due(reached, wanted)
     kept = {each for each in wanted or () if isinstance(each, Output)}
     totals: dict[Any, Operand] = {}
 
@@ -87,26 +92,40 @@ def backpropagate(
                         raise _out_of_memory(error, entry) from None
                     for source, each in zip(entry.sources, found):
                         if each is not None:
-                            accumulate(source, each)
+                            accumulate(source, _tied(each, entry, source) if create_graph else each)
             # Op by op, what only a graph's other outputs need would be left for a pass from those.
             if not retain_graph and not (type(entry.op) is WholeGraph and None in grads):
                 entry.free()
+    for node in () if retain_graph else reached:
+        if type(node) is Link and not node.moves:  # Or a state carried from step to step would hold them all.
+            node.sources = ()
+    with np.errstate(all="ignore") if moves else contextlib.nullcontext():
+        for move in moves:
+            move.make()
     return {
         source: grad.handle for source, grad in totals.items() if isinstance(source, Leaf) or source in kept
     }
+
+
+def _tied(grad: Operand, entry: Entry, source: Any) -> Operand:
+    """A gradient that is constant in `source` has a derivative all the same: zero."""
+    (twin,) = run_op(Copy(), [grad.handle], site=entry.site, view=True)
+    reach_also(twin, [source, Output(entry, 0)] if entry.moves else [source])
+    return Operand(grad.F, twin)
 
 
 def backward(
     heads: Sequence[Tensor], head_grads: Sequence[Tensor | None], retain_graph: bool = False
 ) -> None:
     """Write gradients into the leaves' buffers. A leaf behind a blocked gradient gets zeros."""
-    entries = _reachable(heads, peers=True)
-    sources = [source for entry in entries for source in (*entry.sources, *entry.peers)]
+    reached = behind([head.source for head in heads])
+    entries = [node for node in reached if type(node) is Entry]
+    sources = [source for node in reached for source in reached_by(node)]
     leaves = {source for source in sources if isinstance(source, Leaf)}
     if not leaves and any(isinstance(source, Output) and source.entry.is_freed for source in sources):
         raise _already_freed(heads[0])
     in_place = _written_once(entries, [*heads, *filter(None, head_grads)])
-    found = backpropagate(heads, head_grads, retain_graph=retain_graph, in_place=in_place)
+    found = backpropagate(heads, head_grads, retain_graph=retain_graph, in_place=in_place, reached=reached)
     for leaf in leaves | found.keys():
         grad = found[leaf].data if leaf in found else 0
         if leaf.grad.device.device_type == "gpu":
@@ -155,7 +174,7 @@ def _already_freed(head: Tensor) -> NotRecorded:
     return NotRecorded(problem, made=head.origin.made, freed=True)
 
 
-def _reachable(heads: Sequence[Tensor], peers: bool = False) -> list[Entry]:
+def _reachable(heads: Sequence[Tensor]) -> list[Entry]:
     """The entries behind `heads`, oldest first. One that an earlier pass freed counts as a constant."""
     for head in heads:
         if isinstance(head.source, Output) and head.source.entry.is_freed:
@@ -167,7 +186,6 @@ def _reachable(heads: Sequence[Tensor], peers: bool = False) -> list[Entry]:
         if isinstance(source, Output) and source.entry not in found and not source.entry.is_freed:
             found.add(source.entry)
             stack += source.entry.sources
-            stack += source.entry.peers if peers else ()
     return sorted(found, key=lambda entry: entry.id)
 
 
@@ -274,7 +292,7 @@ def _of_graph(
     with state.using(taping=True, is_replaying=True), taped.same_draws(device):
         for value, saved, source in zip(taped.graph.inputs, entry.inputs, entry.sources):
             tensor = saved.tensor.detached()
-            if entry.training and value in taped.graph.auxiliary:  # It has been updated once already.
+            if entry.training and value in taped.graph.auxiliary:  # A GPU has updated it once already.
                 tensor = Tensor(tensor.data.copy(), device, tensor.origin)
             # A copy on the tape marks where this pass ends, and lets a later one go on.
             tensor.source = source if is_nested else source and Leaf(tensor, "write")

@@ -19,10 +19,12 @@ from ..ir.functional import Functional, Operand
 from ..ir.graph import Graph, Node
 from ..ir.op import Op, defines, lookup
 from ..memo import per_class
+from ..ops._averaging import Averaging
 from ..ops.foreign import Opaque
 from ..record import Origin, Site
 from ..state import state
 from ..watch.values import ValueWatch
+from . import averages
 from .accelerators import Executor, accelerator
 from .signatures import common_device, env_for
 
@@ -57,13 +59,20 @@ def run_op(
         outputs = _computed(op, env, arrays, results, inputs, site, view)
     except MemoryError as error:
         raise out_of_memory(error, op.name, env.device, env.shapes, env.dtypes) from None
-    if op.auxiliary and (state.training or not op.reads_train_mode):
+    if state.taping:
+        record_op(op, inputs, outputs, site, pullback)
+    if op.auxiliary:
+        _note_states(op, inputs, outputs, site)
+    return outputs if len(outputs) == 1 else outputs[: op.output_count]
+
+
+def _note_states(op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor], site: Site | None) -> None:
+    if not isinstance(op, Averaging):
         for name, tensor in zip(itertools.cycle(op.input_names()), inputs):
             if name in op.auxiliary:
                 tensor.touch(site)
-    if state.taping:
-        record_op(op, inputs, outputs, site, pullback)
-    return outputs if len(outputs) == 1 else outputs[: op.output_count]
+    elif state.training and op.keeps_averages:
+        averages.after_forward(op, inputs, outputs, site)
 
 
 @per_class

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..devices import Context
-from ..eager.tape import record_op
+from ..eager.tape import Output, reach_also, record_op
 from ..eager.tensor import Tensor
 from ..ir.env import Array
 from ..ir.graph import Graph
 from ..ir.op import Op
+from ..state import state
+from .averages import gathered
 
 # From the outputs' gradients (None where there is none) to the inputs', or None to have the graph replayed.
 # One that can write into given arrays has `into(grads, rooms)`, and `reads`: the positions, among the
@@ -62,3 +64,16 @@ def record_graph(
     The arrays that `pullback` gives must stay as they are after its next call.
     """
     record_op(WholeGraph(count=len(outputs)), inputs, outputs, None, Taped(graph, pullback, random_state))
+
+
+def join(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+    """MXNet tapes a graph as one op, so a pass from any output also runs what only the others need.
+
+    That gives zeros to their leaves, and moves their averages.
+    """
+    sources = list(dict.fromkeys(tensor.source for tensor in inputs if tensor.source is not None))
+    ends = {each.source.entry if type(each.source) is Output else each: each for each in outputs}
+    if state.training and len(ends) > 1 and (link := gathered(sources, [each.source for each in outputs])):
+        sources = [link]
+    for tensor in ends.values():
+        reach_also(tensor, sources)

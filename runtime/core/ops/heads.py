@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
+from ._averaging import Averaging
 from ._common import Array, Env, Functional, Op, Operand, Relations, Type, op
 from ._network import like_output
 from .softmax import softmax
@@ -203,12 +205,11 @@ class SoftmaxCrossEntropy(Op):
 
 
 @op("IdentityAttachKLSparseReg")
-class SparsityPenalty(Op):
+class SparsityPenalty(Averaging):
     """The data as it is, with a gradient that also draws each unit's moving average to a target."""
 
     inputs = ("data", "moving_avg")
     auxiliary = ("moving_avg",)
-    reads_train_mode = True
     sparseness_target: float = 0.1
     penalty: float = 0.001
     momentum: float = 0.9
@@ -218,11 +219,18 @@ class SparsityPenalty(Op):
         s.expect(moving_avg, s.rank(data, 2)[1:])
         return data
 
+    def shares(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> Sequence[Any]:
+        return [(1 - self.momentum) * inputs[0].mean(axis=0)]
+
+    def _moved(self, data: Array, moving_avg: Array) -> Array:
+        return self.momentum * moving_avg + self.shares([data], ())[0]
+
     def compute(self, env: Env, data: Array, moving_avg: Array) -> Array:
-        if env.training:
-            moving_avg[...] = self.momentum * moving_avg + (1 - self.momentum) * data.mean(axis=0)
+        if env.training and self.moves_forward(env.device):
+            moving_avg[...] = self._moved(data, moving_avg)
         return data
 
     def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
-        target, average = self.sparseness_target, inputs[1]
+        is_pending = env.training and not self.moves_forward(env.device)  # It moves when the pass ends.
+        target, average = self.sparseness_target, self._moved(*inputs) if is_pending else inputs[1]
         return grad + self.penalty * ((1 - target) / (1 - average) - target / average)

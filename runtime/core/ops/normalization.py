@@ -10,6 +10,7 @@ import numpy as np
 
 from ..dialect import dialect
 from ..errors import Unsupported
+from ._averaging import Averaging
 from ._common import FLOAT32, Array, Env, Functional, Op, Operand, Relations, Type, op
 from ._network import like_output, spaced
 
@@ -31,13 +32,12 @@ def standardize(
 
 
 @op("BatchNorm", "BatchNorm_v1", "CuDNNBatchNorm", npx="batch_norm")
-class BatchNorm(Op):
+class BatchNorm(Averaging):
     """Normalize each channel: by the batch in training, updating the moving statistics; else by those."""
 
     signature = spaced("eps momentum fix_gamma use_global_stats output_mean_var axis cudnn_off")
     inputs = ("data", "gamma", "beta", "moving_mean", "moving_var")
     auxiliary = ("moving_mean", "moving_var")
-    reads_train_mode = True
     ignored = Op.ignored | {"min_calib_range", "max_calib_range"}
     eps: float = 1e-3
     momentum: float = 0.9
@@ -69,6 +69,15 @@ class BatchNorm(Op):
         statistic = s.tensor([channels], wide.dtype)
         return [data, statistic, statistic]
 
+    @property
+    def keeps_averages(self) -> bool:
+        return not self.use_global_stats
+
+    def shares(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> Sequence[Any]:
+        _, mean, inverse = outputs
+        variance = 1 / (inverse * inverse) - self.eps  # Rounding can take that of a constant below zero.
+        return mean * (1 - self.momentum), variance * (variance > 0) * (1 - self.momentum)
+
     def _other_axes(self, rank: int) -> tuple[int, ...]:
         return tuple(axis for axis in range(rank) if axis != self.axis % rank)
 
@@ -77,8 +86,9 @@ class BatchNorm(Op):
         if env.training and not self.use_global_stats and data.size:
             axes = self._other_axes(data.ndim)
             mean, variance = data.mean(axes, dtype=mean.dtype), data.var(axes, dtype=mean.dtype)
-            for average, latest in zip(moving, (mean, variance)):
-                average[...] = average * self.momentum + latest * (1 - self.momentum)
+            if self.moves_forward(env.device):
+                for average, latest in zip(moving, (mean, variance)):
+                    average[...] = average * self.momentum + latest * (1 - self.momentum)
         inverse = 1 / env.xp.sqrt(variance + self.eps)
         scale = inverse if self.fix_gamma else inverse * gamma
         out = data - per_channel(mean, self.axis, data.ndim)

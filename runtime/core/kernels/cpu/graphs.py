@@ -13,6 +13,7 @@ from ...devices import Context
 from ...eager.tape import is_tracked
 from ...eager.tensor import Tensor
 from ...errors import MXNetError
+from ...execute.averages import Move, note_difference
 from ...execute.run import distinct, is_inlined, program_for, run_graph
 from ...execute.signatures import env_for
 from ...execute.whole import record_graph
@@ -138,8 +139,6 @@ class Compiling:
         slots = [Slot(each.shape, each.dtype, each.origin) for each in inputs]
         F.tracked.update(itertools.compress(slots, tracked))
         outputs = [each.handle for each in F.all(graph, *F.wrap(slots))]
-        if len({id(inputs[slots.index(slot)].data) for slot in F.assigned}) < len(F.assigned):
-            return None
         if F.tracked:
             seeds = [
                 (slot, Slot(slot.shape, slot.dtype)) for slot in itertools.compress(outputs, signature.seeded)
@@ -166,11 +165,17 @@ class Compiling:
             if draws:
                 device.random.bit_generator.state = draws
             return None
-        for position in program.states:
-            inputs[position].touch(inputs[position].origin.made)
-        outputs = [Tensor(data, device, slot.origin) for data, slot in zip(run.outputs, program.outputs)]
+        for site in program.frozen_sites:
+            note_difference(site)
+        slots = program.outputs[: len(self._graph.outputs)]
+        outputs = [Tensor(data, device, slot.origin) for data, slot in zip(run.outputs, slots)]
         if state.taping:
             record_graph(self._graph, inputs, outputs, _Pullback(run, signature, seeded), draws)
+            if program.layers:
+                outputs[0].source.entry.moves = [
+                    (feeding, Move([inputs[at] for at in averages], run.outputs[shares], momentum, site))
+                    for feeding, averages, shares, momentum, site in program.layers
+                ]
         return outputs
 
 

@@ -3,18 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...eager.tensor import Tensor
 from ...ir.env import Array
+from ...record import Site
 from . import memory
-from .lowering.expansion import Expansion, Slot
+from .lowering.expansion import Expansion, Slot, Unfit
 from .lowering.schedule import Schedule
 from .native.jit import Compiler
 from .routines import Routine
 from .weights import Preparation
+
+
+class Layer(NamedTuple):
+    """A layer whose averages follow the backward pass.
+
+    Those are among the inputs, and its `shares` among the outputs, after the graph's own.
+    """
+
+    feeding: int
+    averages: Sequence[int]
+    shares: slice
+    momentum: float
+    site: Site | None
 
 
 class Program:
@@ -35,19 +49,16 @@ class Program:
         is_direct: bool = False,
     ) -> None:
         grads = F.gradients(seeds, inputs) if seeds else []
+        self.layers, self.frozen_sites, shares = _layers(F, inputs, len(outputs))
+        outputs = [*outputs, *shares]
         self.outputs = [_alone(slot) for slot in outputs]
         self.grads, self._fixed = [slot and _alone(slot) for slot in grads], fixed
-        self.states = [position for position, slot in enumerate(inputs) if slot in F.assigned]
         results, wanted = [F.value_of(slot) for slot in outputs], [F.value_of(slot) for slot in grads if slot]
-        s = Schedule(
-            compiler.machine, F.calls, [*results, *wanted, *F.assigned.values()], owner is not None, is_direct
-        )
+        s = Schedule(compiler.machine, F.calls, [*results, *wanted], owner is not None, is_direct)
         self.draws = any(call.op.is_random for call in s.calls)
         given = [s.given(slot, position in fixed) for position, slot in enumerate(inputs)]
         s.lower(is_backward=False)
         made = [s.result(slot) for slot in results]
-        for state, new in F.assigned.items():  # Last, so that a run that is given up leaves no trace.
-            s.store(s.term(new), s.view(state))
         forward_steps = len(s.steps)
         later = [s.given(seed) for _, seed in seeds]
         s.lower(is_backward=True)
@@ -80,11 +91,29 @@ class Program:
         )
         if prepared is None:
             return None
-        if self.states and not all(inputs[position].flags.writeable for position in self.states):
-            return None
         outputs = [np.empty(slot.shape, slot.dtype) for slot in self.outputs]
         run = Run(self, outputs, (memory.take(self._scratch), *inputs, *outputs, *self._constants, *prepared))
         return run if self._forward(run.arrays) else None
+
+
+def _layers(
+    F: Expansion, inputs: Sequence[Slot], first: int
+) -> tuple[list[Layer], set[Site | None], list[Slot]]:
+    """The layers that a gradient passes through, the sites of the others, and the shares of the first."""
+    layers, frozen = [], set()
+    shares: list[Slot] = []
+    for feeding, (op, given, own, site) in zip(F.feeding(inputs), F.averaged):
+        if not feeding:
+            frozen.add(site)
+            continue
+        averages = [F.value_of(slot) for slot in given[-len(own) :]]
+        if any(slot.call for slot in averages):
+            raise Unfit("a state is not an input")
+        start = first + len(shares)
+        place = slice(start, start + len(own))
+        layers.append(Layer(feeding, list(map(inputs.index, averages)), place, op.momentum, site))
+        shares += own
+    return layers, frozen, shares
 
 
 def _alone(slot: Slot) -> Slot:

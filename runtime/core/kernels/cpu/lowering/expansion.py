@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,9 +20,11 @@ from ....ir.env import Env
 from ....ir.functional import Functional, Operand
 from ....ir.graph import Graph
 from ....ir.op import Op, defines
+from ....ops._averaging import Averaging
 from ....ops.convolution import Convolution
 from ....ops.dense import FullyConnected
 from ....ops.softmax import MaskedSoftmax, Softmax
+from ....ops.unary import BlockGrad
 from ....record import Site
 from ..slots import Slot, Unfit
 from .restated import RESTATEMENTS
@@ -42,6 +46,15 @@ class Call:
     outputs: list[Slot] = field(default_factory=list)
 
 
+class Averaged(NamedTuple):
+    """A layer in train mode: the slots of its moving averages, and what this batch adds to each."""
+
+    op: Any
+    inputs: Sequence[Slot]
+    shares: Sequence[Slot]
+    site: Site | None
+
+
 def for_class(table: dict[type[Op], Any], op: Op) -> Any:
     return next((table[each] for each in type(op).__mro__ if each in table), None)
 
@@ -52,7 +65,7 @@ class Expansion(Functional):
     def __init__(self, device: Context) -> None:
         super().__init__(self._visible, lambda op, inputs: env_for(op, inputs, device))
         self.calls: list[Call] = []
-        self.assigned: dict[Slot, Slot] = {}  # the new value of each state
+        self.averaged: list[Averaged] = []
         self.tracked: set[Slot] = set()
         self.is_backward = False
         self._tape: list[tuple[Op, Sequence[Slot], list[Slot]]] = []
@@ -90,6 +103,11 @@ class Expansion(Functional):
         ):
             self._tape.append((op, inputs, outputs))
             self.tracked.update(outputs)
+        if isinstance(op, Averaging) and op.keeps_averages and self.training:
+            self._depth += 1
+            shares = op.shares(self.wrap(inputs), self.wrap(outputs))
+            self._depth -= 1
+            self.averaged.append(Averaged(op, inputs, _slots(shares), self._site))
         return outputs
 
     def value_of(self, slot: Slot) -> Slot:
@@ -106,12 +124,7 @@ class Expansion(Functional):
         is_single = all(each == FLOAT32 for each in (*env.dtypes, *(slot.dtype for slot in numbers)))
         if is_single and (restate := for_class(RESTATEMENTS, op)):
             self._depth += 1
-            found = restate(
-                self,
-                op,
-                env.shape,
-                *self.wrap([self.assigned.get(each, each) for each in inputs] if op.auxiliary else inputs),
-            )
+            found = restate(self, op, env.shape, *self.wrap(inputs))
             self._depth -= 1
             if found is not None:
                 return _slots(found)
@@ -131,13 +144,6 @@ class Expansion(Functional):
 
     # For restatements
 
-    def assign(self, state: Operand, new: Operand) -> None:
-        now = self.value_of(state.handle)
-        first = next((key for key, value in self.assigned.items() if value is now), now)
-        if first.call is not None:
-            raise Unfit("a state is not an input")
-        self.assigned[first] = self.value_of(new.handle)
-
     def linear_part(self, data: Operand) -> tuple[Operand | None, Operand | None]:
         """If `data` is the output of a convolution or dense layer: that without its bias, and the bias."""
         slot, bias = self.value_of(data.handle), None
@@ -148,6 +154,17 @@ class Expansion(Functional):
         return Operand(self, slot), bias
 
     # Gradients
+
+    def feeding(self, inputs: Sequence[Slot]) -> list[int]:
+        """For each of `averaged`, the `inputs` that it passes a gradient to, as bits."""
+        bits = {slot: 1 << position for position, slot in enumerate(inputs) if slot in self.tracked}
+
+        def union(slots: Sequence[Slot]) -> int:
+            return functools.reduce(operator.or_, [bits.get(slot, 0) for slot in slots])
+
+        for op, given, outputs in self._tape if self.averaged else ():
+            bits.update(dict.fromkeys(outputs, 0 if type(op) is BlockGrad else union(given)))
+        return [union(each.inputs) for each in self.averaged]
 
     def gradients(self, seeds: Sequence[tuple[Slot, Slot]], inputs: Sequence[Slot]) -> list[Slot | None]:
         """Those of `inputs`, given (output, its gradient) pairs."""

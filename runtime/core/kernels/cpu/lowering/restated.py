@@ -115,10 +115,7 @@ def _batch_norm(F: Any, op: BatchNorm, shape: Any, data: Operand, *vectors: Oper
     if F.training and not op.use_global_stats:
         if getattr(op, "ndev", 1) > 1:
             return None
-        axes = op._other_axes(data.ndim)
-        normal, mean, inverse = standardize(F, data, axes, op.eps)
-        for average, latest in zip(vectors[2:], (mean, F.square(data - mean).mean(axes, keepdims=True))):
-            F.assign(average, average * op.momentum + latest.reshape(average.shape) * (1 - op.momentum))
+        normal, mean, inverse = standardize(F, data, op._other_axes(data.ndim), op.eps)
         out = (normal if op.fix_gamma else normal * gamma) + beta
     else:
         inverse = F.rsqrt(variance + op.eps)

@@ -1,0 +1,29 @@
+"""The base of ops that keep moving averages."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..devices import Context
+from ._common import Op
+
+
+class Averaging(Op):
+    """Its last inputs, the `auxiliary` ones, follow each training batch by the attribute `momentum`.
+
+    On a GPU its kernel moves them. On the CPU the backward pass does: see `execute.averages`.
+    """
+
+    reads_train_mode = True
+
+    @property
+    def keeps_averages(self) -> bool:
+        return True
+
+    def moves_forward(self, device: Context) -> bool:
+        return device.device_type == "gpu"
+
+    def shares(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> Sequence[Any]:
+        """What this batch adds to each average: `1 - momentum` of its own statistic."""
+        raise NotImplementedError
