@@ -55,35 +55,20 @@ def set_training(train_mode: bool) -> bool:
     return before
 
 
-class _Modes:
-    """Unlike a generator's context manager, one of these can be entered again and again."""
-
-    def __init__(self, **modes: bool) -> None:
-        self._modes = modes
-        self._entered: list[Any] = []
-
-    def __enter__(self) -> None:
-        self._entered.append(state.using(**self._modes))
-        self._entered[-1].__enter__()
-
-    def __exit__(self, *exception: object) -> None:
-        self._entered.pop().__exit__(None, None, None)
-
-
 def record(train_mode: bool = True) -> AbstractContextManager[None]:
-    return _Modes(taping=True, training=bool(train_mode))
+    return state.using(taping=True, training=bool(train_mode))
 
 
 def pause(train_mode: bool = False) -> AbstractContextManager[None]:
-    return _Modes(taping=False, training=bool(train_mode))
+    return state.using(taping=False, training=bool(train_mode))
 
 
 def train_mode() -> AbstractContextManager[None]:
-    return _Modes(training=True)
+    return state.using(training=True)
 
 
 def predict_mode() -> AbstractContextManager[None]:
-    return _Modes(training=False)
+    return state.using(training=False)
 
 
 def _listed(arrays: Any) -> list[Any]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
+
+from .scopes import Setting
 
 
 class ThreadState(threading.local):
@@ -24,22 +24,17 @@ class ThreadState(threading.local):
     observer: Any = None  # what is told of each op in place of the recorder's value watch
     graph: int | None = None  # the logged graph that is running
     frame: Any = None  # the innermost block call
+    depth = 0  # how many block calls are open
     user_op: str | None = None  # the user's own op that is running
     inlines_functions = False  # a trace is for inference only, and looks inside an autograd.Function
     on_model_call: Any = None  # what is told of each outermost call of a block or a Module
     names: Any = None  # the NameManager of the innermost `with`
     node_attrs: Any = None  # the attributes that AttrScope adds to new nodes
 
-    @contextmanager
-    def using(self, **changes: Any) -> Iterator[None]:
-        before = {name: getattr(self, name) for name in changes}
-        vars(self).update(changes)
-        try:
-            yield
-        finally:
-            vars(self).update(before)
+    def using(self, **changes: Any) -> Setting:
+        return Setting(self, changes)
 
-    def aside(self) -> Any:
+    def aside(self) -> Setting:
         """A scope for work that is no part of the user's graph, such as running an initializer."""
         return self.using(taping=False, trace=None, body_started=0, capture=None, symbolic=False)
 

@@ -1,0 +1,22 @@
+"""Room on the stack for deeply nested blocks, and an orderly end for a block that calls itself."""
+
+from __future__ import annotations
+
+import sys
+
+_SHALLOW = 16  # block calls that any stack has room for
+_FRAMES_IN_MXNET = 3  # for each block call. We take up to 14, and lend the difference.
+_LENT = 5000
+
+
+def descend(depth: int, name: str) -> None:
+    """Before the block `name` is called at `depth`. Blocks nest as far as MXNet's would fit on the stack."""
+    if depth == _SHALLOW:
+        sys.setrecursionlimit(sys.getrecursionlimit() + _LENT)
+    elif depth > _SHALLOW and depth * _FRAMES_IN_MXNET > sys.getrecursionlimit() - _LENT:
+        raise RecursionError(f"maximum recursion depth exceeded: {name} is called {depth} blocks deep")
+
+
+def ascend(depth: int) -> None:
+    if depth == _SHALLOW and (own := sys.getrecursionlimit() - _LENT) > 0:
+        sys.setrecursionlimit(own)
