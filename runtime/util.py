@@ -5,14 +5,15 @@ from __future__ import annotations
 import functools
 import inspect
 import os
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from .context import gpu_memory_info as get_gpu_memory
 from .context import num_gpus as get_gpu_count
 from .core.dialect import dialect
 from .core.errors import BadArgument, Unsupported
+from .core.scopes import Setting
 
 __all__ = [
     "get_gpu_count", "get_gpu_memory", "getenv", "is_np_array", "is_np_default_dtype", "is_np_shape",
@@ -61,22 +62,12 @@ def reset_np() -> None:
     set_np(shape=False, array=False)
 
 
-@contextmanager
-def _switched(**settings: bool) -> Iterator[None]:
-    before = {name: getattr(dialect, name) for name in settings}
-    vars(dialect).update(settings)
-    try:
-        yield
-    finally:
-        vars(dialect).update(before)
-
-
 def np_shape(active: bool = True) -> AbstractContextManager[None]:
-    return _switched(np_shape=bool(active))
+    return Setting(dialect, {"np_shape": bool(active)})
 
 
 def np_array(active: bool = True) -> AbstractContextManager[None]:
-    return _switched(np_array=bool(active))
+    return Setting(dialect, {"np_array": bool(active)})
 
 
 def _is_entry_point(cls: type, name: str) -> bool:
@@ -102,7 +93,7 @@ def _decorator(**settings: bool) -> Callable[[Any], Any]:
 
         @functools.wraps(target)
         def wrapped(*arguments: Any, **keywords: Any) -> Any:
-            with _switched(**settings):
+            with Setting(dialect, settings):
                 return target(*arguments, **keywords)
 
         return wrapped

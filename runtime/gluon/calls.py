@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..core import record
+from ..core import nesting, record
 from ..core.dialect import dialect
 from ..core.eager.tensor import Tensor
 from ..core.errors import BlockInputMismatch, KindMismatch
@@ -70,7 +70,10 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
     passed = (symbols or arrays)[0]._kind if arrays else None
     frame = Frame(block._identity, state.frame, here(), passed, passed)
     recorder = record.current()
-    changes: dict[str, Any] = {"frame": frame}
+    changes: dict[str, Any] = {"frame": frame, "depth": (depth := state.depth + 1)}
+    if depth == 1:  # An interrupt can skip the end of a generator's scope further in.
+        changes.update(trace=state.trace, reads=state.reads, capture=state.capture)
+        changes.update(body_started=state.body_started)
     if symbols and state.trace is None:
         changes["symbolic"] = True
     elif recorder and frame.parent is None and state.trace is None and all(map(is_concrete, arrays)):
@@ -82,6 +85,7 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
     failed = True
     with state.using(**changes):
         try:
+            nesting.descend(depth, frame.block.cls)
             if symbols and block._wants_arrays():
                 out = _call_with_arrays(body, args, kwargs, frame, symbols)
             else:
@@ -95,10 +99,11 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
             failed = False
             return out
         except Exception as error:
-            if recorder:
+            if recorder and (depth == 1 or not isinstance(error, RecursionError)):  # That needs room.
                 recorder.note_error(error)
             raise
         finally:
+            nesting.ascend(depth)
             frame.close(failed)
 
 

@@ -63,7 +63,9 @@ class Recorder:
 
     def _open(self) -> None:
         try:
-            self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o666)
+            # A worker's trace is as private as that of its run.
+            mode = self.main_path.stat().st_mode & 0o666 if self.main_path.exists() else 0o666
+            self._file = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, mode)
         except OSError as error:
             self._give_up(error)
         rules = dialect.version, dialect.strict
@@ -141,10 +143,14 @@ class Recorder:
             known = self._ids.get(subject)
             if known is None:
                 known = self._ids[subject] = self.new_id()
-                if isinstance(subject, Site):
-                    self._describe_site(known, subject)
-                else:
-                    subject.describe(known, self)
+                try:
+                    if isinstance(subject, Site):
+                        self._describe_site(known, subject)
+                    else:
+                        subject.describe(known, self)
+                except BaseException:  # A full stack, or an interrupt. No event may cite this id.
+                    del self._ids[subject]
+                    raise
             return known
 
     def subject_of(self, id: int) -> Any:
@@ -155,11 +161,12 @@ class Recorder:
         return None if subject is None else self.id_of(subject)
 
     def _describe_site(self, id: int, site: Site) -> None:
-        if self.is_first(("source", site.file)):
+        if not self.has_seen(("source", site.file)):
             text = "".join(linecache.getlines(site.file))
             if len(text) > MAX_SOURCE_CHARACTERS:
                 self.report_cap("characters of an embedded source file", MAX_SOURCE_CHARACTERS)
             self.emit(events.SourceRead(site.file, text[:MAX_SOURCE_CHARACTERS] or None))
+            self._seen.add(("source", site.file))
         span = site.line, site.end_line, site.column, site.end_column
         self.emit(
             events.SiteCited(id, site.file, *span, site.function, self.cite(site.caller), site.in_library)
@@ -180,9 +187,13 @@ class Recorder:
         fields = {key: self._plain(value) for key, value in fields.items()}
         number = self.new_id()
         vars(error)["_noted"] = self.number, number
-        earlier = error.__cause__
-        cause = self.note_error(earlier) if earlier is not None and self.knows_error(earlier) else None
-        self.emit(events.ErrorRaised(number, classes[:-1], _text_of(error), code, fields, site, frame, cause))
+        try:
+            earlier, text = error.__cause__, _text_of(error)
+            cause = self.note_error(earlier) if earlier is not None and self.knows_error(earlier) else None
+            self.emit(events.ErrorRaised(number, classes[:-1], text, code, fields, site, frame, cause))
+        except BaseException:
+            del vars(error)["_noted"]
+            raise
         return number
 
     def _plain(self, value: Any) -> Any:

@@ -8,6 +8,7 @@ import itertools
 import os
 import sys
 import sysconfig
+from collections import Counter
 from dataclasses import dataclass
 from types import CodeType, FrameType, TracebackType
 from typing import Any, NamedTuple
@@ -144,17 +145,21 @@ def is_runtime_code(code: CodeType) -> bool:
 
 
 def site_of_error(error: BaseException) -> Site | None:
-    """What `here` would have said where `error` was raised."""
+    """What `here` would have said where `error` was raised; for a recursion, at the line that recurs most."""
     entry: TracebackType | None = error.__traceback__
     site = user = None
+    passed: Counter[Site] = Counter()
     while entry is not None:
         code = entry.tb_frame.f_code
         owner = _owner(code.co_filename)
         if owner == _USER:
             site = user = _intern(code, entry.tb_lasti, None)
+            passed[user] += 1
         elif owner == _THIRD_PARTY:
             site = _intern(code, entry.tb_lasti, user)
         entry = entry.tb_next
+    if isinstance(error, RecursionError) and max(passed.values(), default=0) > 1:
+        return passed.most_common(1)[0][0]
     return site
 
 
