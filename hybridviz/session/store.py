@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import platformdirs
+from runtime.core import cache
 
 from ..errors import InputError
 
@@ -22,9 +22,7 @@ _WEEK = 7 * 24 * 3600
 
 
 def folder() -> Path:
-    wanted = Path(os.environ.get("HYBRIDVIZ_CACHE") or platformdirs.user_cache_dir("hybridviz"))
-    with contextlib.suppress(OSError):
-        wanted.mkdir(parents=True, exist_ok=True)
+    wanted = cache.folder()
     if wanted.is_dir() and os.access(wanted, os.W_OK):
         return wanted
     # A read-only home must not stop a run. Only this process will find what goes here.
@@ -33,11 +31,14 @@ def folder() -> Path:
 
 
 def new_trace(target: str) -> Path:
-    """A path that no other run has. Old traces make room for it."""
+    """An empty file that no other run has, and no other account can read. Old traces make room for it."""
     home = folder()
     _prune(home)
     stem = re.sub(r"[^\w-]", "_", Path(target).stem)[:40]
-    return home / f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(4).hex()}{SUFFIX}"
+    trace = home / f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(4).hex()}{SUFFIX}"
+    with contextlib.suppress(OSError):  # Whoever writes to it will report that.
+        cache.write(trace, b"")
+    return trace
 
 
 def _prune(home: Path) -> None:
@@ -83,7 +84,7 @@ def claim(trace: Path, header: bytes = b"") -> None:
 def remember(trace: Path) -> None:
     with contextlib.suppress(OSError):
         pending = folder() / f"last.{os.getpid()}"
-        pending.write_bytes(os.fsencode(trace.resolve()))
+        cache.write(pending, os.fsencode(trace.resolve()))
         pending.replace(folder() / "last")
 
 

@@ -12,6 +12,7 @@ import threading
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .... import cache
 from .code import Code, Kernel, Machine
 
 MOST_FILES = 8192
@@ -95,9 +96,7 @@ def compiler(vectors: str = "") -> Compiler | None:
 
 @functools.cache
 def _folder() -> Path:
-    import platformdirs
-
-    folder = Path(os.environ.get("HYBRIDVIZ_CACHE") or platformdirs.user_cache_dir("hybridviz")) / "kernels"
+    folder = cache.folder() / "kernels"
     with contextlib.suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if len(files := list(folder.glob("k*.kernel"))) > MOST_FILES:
@@ -121,5 +120,5 @@ def _read(name: str) -> bytes | None:
 
 def _keep(name: str, binary: bytes) -> bytes:
     with contextlib.suppress(OSError):
-        (_folder() / f"{name}.kernel").write_bytes(_digest(name, binary) + binary)
+        cache.write(_folder() / f"{name}.kernel", _digest(name, binary) + binary)
     return binary
