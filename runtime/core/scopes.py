@@ -19,6 +19,30 @@ class _Prepared(property):
         return self.__get__(scope)(*arguments)
 
 
+def _restoring(owner: Any, before: dict[str, Any]) -> Callable[..., Any]:
+    # `format` is the built-in that ignores further arguments. Its look-up restores, and it gives "".
+    return partial("{0[0]!s:.0}".format, defaultdict(partial(vars(owner).update, before)))
+
+
+def as_attribute(owner: Any, name: str) -> tuple[Any, Any]:
+    """`__enter__` and `__exit__` for objects that become `owner.name`, and have a list `_outer` for that."""
+
+    def entering(self: Any) -> Callable[[], Any]:
+        attributes = vars(owner)
+        self._outer.append(getattr(owner, name))
+
+        def enter() -> Any:
+            attributes[name] = self  # No call follows, so no signal is handled.
+            return self
+
+        return enter
+
+    def leaving(self: Any) -> Callable[..., Any]:
+        return _restoring(owner, {name: self._outer.pop()} if self._outer else {})
+
+    return _Prepared(entering), _Prepared(leaving)
+
+
 class Setting:
     """Gives attributes of `owner` these values. One scope can be entered again, also inside itself."""
 
@@ -36,9 +60,7 @@ class Setting:
         return partial(vars(owner).update, self._changes)
 
     def _leaving(self) -> Callable[..., Any]:
-        restore = partial(vars(self._owner).update, self._before.pop() if self._before else {})
-        # `format` is the built-in that ignores further arguments. Its look-up restores, and it gives "".
-        return partial("{0[0]!s:.0}".format, defaultdict(restore))
+        return _restoring(self._owner, self._before.pop() if self._before else {})
 
     __enter__: Any = _Prepared(_entering)
     __exit__: Any = _Prepared(_leaving)

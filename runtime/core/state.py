@@ -19,6 +19,7 @@ class ThreadState(threading.local):
     trace: Any = None  # the Trace being built
     body_started = 0  # the id at which the innermost traced body of a loop or branch began
     symbolic = False  # a block is being called on Symbols outside any trace
+    parameters: Any = None  # keeps those that a trace meets alive, until its graph is bound to them
     capture: Any = None  # the Capture that mirrors eager ops for the log
     reads: Any = None  # the Reads of the block that is being traced, while recording
     observer: Any = None  # what is told of each op in place of the recorder's value watch

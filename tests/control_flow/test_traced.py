@@ -135,7 +135,8 @@ def test_batch_norm_in_a_body_updates_its_statistics_at_each_step():
         net.initialize()
         net.hybridize(active)
         with mx.autograd.record():
-            net(wave(mx, 3, 4, 2))
+            out = net(wave(mx, 3, 4, 2))
+        out.backward()
         means.append(norm.running_mean.data().asnumpy())
     assert means[0].any()
     np.testing.assert_allclose(*means, rtol=1e-5)

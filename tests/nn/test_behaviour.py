@@ -28,7 +28,8 @@ def test_running_statistics_move_only_in_training(layer):
     norm(nd.array(x))
     assert not norm.running_mean.data().asnumpy().any()
     with autograd.record():
-        norm(nd.array(x))
+        out = norm(nd.array(x))
+    out.backward()
     np.testing.assert_allclose(norm.running_mean.data().asnumpy(), x.mean((0, 2)) / 4, rtol=1e-5)
     np.testing.assert_allclose(norm.running_var.data().asnumpy(), 0.75 + x.var((0, 2)) / 4, rtol=1e-5)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -243,6 +244,13 @@ def program_for(graph: Graph) -> Program:
     return program
 
 
+def _without_program(graph: Graph) -> Graph:
+    """For an executor to hold. A cycle through `graph` would keep its packed weights after the model."""
+    twin = copy.copy(graph)
+    del vars(twin)["_program"]
+    return twin
+
+
 def run_graph(graph: Graph, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
     """Run `graph` by the device's executor if that is willing, and else op by op."""
     program = program_for(graph)
@@ -250,7 +258,9 @@ def run_graph(graph: Graph, inputs: Sequence[Tensor], device: Context) -> list[T
         if device not in program.executors:
             is_runnable = not any(isinstance(node.op, Opaque) for node in graph.nodes)
             faster = accelerator(device.device_type) if is_runnable else None
-            program.executors[device] = faster.executor_for(graph, device) if faster else None
+            program.executors[device] = (
+                faster.executor_for(_without_program(graph), device) if faster else None
+            )
         if (executor := program.executors[device]) and (outputs := executor(inputs)) is not None:
             return outputs
     return program.run(inputs, device)

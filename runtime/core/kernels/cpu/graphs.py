@@ -108,24 +108,23 @@ class Compiling:
     def _estimate(self, inputs: Sequence[Tensor]) -> tuple[float, float]:
         """The seconds that the reference takes, and that lowering takes."""
         costs: list[tuple[float, int]] = []
-
-        def walk(graph: Graph, given: Sequence[Any]) -> list[Any]:
-            slots = dict(zip(graph.inputs, given))
-            for node in graph.nodes:
-                op, operands = node.op, [slots[value] for value in node.inputs]
-                if op.subgraphs:
-                    outputs = walk(op.subgraphs[0], operands)
-                else:
-                    env, shapes = env_for(op, operands, self._device, node), [each.shape for each in operands]
-                    costs.append((warming.seconds(op, shapes, env.shapes), warming.unrolled(op, shapes)))
-                    outputs = list(map(Slot, env.shapes, env.dtypes))
-                slots.update(zip(node.outputs, outputs))
-            return [slots[value] for value in graph.outputs]
-
         # If this fails, the reference will say what is wrong, or find the size that is missing.
         with state.using(is_paused=True), contextlib.suppress(MXNetError, TypeError):
-            walk(self._graph, inputs)
+            self._add_costs(self._graph, inputs, costs)
         return sum(seconds for seconds, _ in costs), warming.LOWERING * sum(count for _, count in costs)
+
+    def _add_costs(self, graph: Graph, given: Sequence[Any], costs: list[tuple[float, int]]) -> list[Any]:
+        slots = dict(zip(graph.inputs, given))
+        for node in graph.nodes:
+            op, operands = node.op, [slots[value] for value in node.inputs]
+            if op.subgraphs:
+                outputs = self._add_costs(op.subgraphs[0], operands, costs)
+            else:
+                env, shapes = env_for(op, operands, self._device, node), [each.shape for each in operands]
+                costs.append((warming.seconds(op, shapes, env.shapes), warming.unrolled(op, shapes)))
+                outputs = list(map(Slot, env.shapes, env.dtypes))
+            slots.update(zip(node.outputs, outputs))
+        return [slots[value] for value in graph.outputs]
 
     def _compile(
         self, compiler: Any, inputs: Sequence[Tensor], tracked: Sequence[bool], signature: _Signature
