@@ -90,8 +90,9 @@ def trace_block(
     block: Any, signature: Signature, tensors: Sequence[Tensor] = ()
 ) -> tuple[FinishedTrace, Scope]:
     trace = Trace(signature.device)
+    met: list[Any] = []
     try:
-        with trace.active(), watching.noting_reads(Block, block) as reads:
+        with state.using(parameters=met), trace.active(), watching.noting_reads(Block, block) as reads:
             handles, out = _run_body(block, trace, signature, tensors)
             arrays, skeleton = flatten(ungrouped(out), is_facade)
             finals = [value_of(handle) for handle in handles]

@@ -275,7 +275,7 @@ class HybridBlock(Block):
         if state.trace is not None:
             return  # The trace that is under way will.
         scope = infer_parameters(self, Arguments(self, args, {}), [])
-        open_params = [node for node, each in scope.declarations.items() if each.param]
+        open_params = [node for node, each in scope.declarations.items() if each.param and node.binding]
         scope.settle([scope.types[node.outputs[0]] for node in open_params])
         for node in open_params:
             if (sizes := scope.types[node.outputs[0]].sizes) is not None:

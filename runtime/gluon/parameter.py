@@ -381,6 +381,8 @@ class Parameter(PrivateNames):
         if self._variable is None:
             with _first_use:
                 self._variable = self._variable or self._new_variable()
+        if state.parameters is not None:
+            state.parameters.append(self)
         return self._variable
 
     def _new_variable(self) -> Value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -59,7 +60,7 @@ class Trainer:
         self._scale = optimizer.rescale_grad
         self._check_contexts()
         for param in self._params:
-            param._trainer = self
+            param._trainer = weakref.proxy(self)
 
     def _adopt(self, optimizer: optimizers.Optimizer) -> None:
         self._optimizer, optimizer.param_dict = optimizer, dict(enumerate(self._params))

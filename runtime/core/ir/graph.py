@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import weakref
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -40,7 +41,7 @@ class Value(NamedTuple):
 class Node:
     """One use of an op. A variable's `binding` is the parameter or array that it stands for, if any."""
 
-    __slots__ = ("attrs", "binding", "frame", "id", "inputs", "logged", "name", "op", "site")
+    __slots__ = ("_binding", "attrs", "frame", "id", "inputs", "logged", "name", "op", "site")
 
     def __init__(
         self,
@@ -62,6 +63,15 @@ class Node:
 
     def __repr__(self) -> str:
         return f"<{self.op.name} {self.name}>"
+
+    @property
+    def binding(self) -> Any:
+        return self._binding() if type(self._binding) is weakref.ref else self._binding
+
+    @binding.setter
+    def binding(self, source: Any) -> None:
+        """A parameter is held weakly: nodes are in cycles, which would keep a dropped model's arrays."""
+        self._binding: Any = weakref.ref(source) if hasattr(source, "_declaration") else source
 
     @property
     def is_variable(self) -> bool:

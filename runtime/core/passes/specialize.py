@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Mapping, Sequence
 
 from ..errors import ShapeConflict
 from ..ir.graph import Graph, Node, Value
@@ -10,26 +11,25 @@ from ..shapes.cells import shape_text
 from ..shapes.scope import Scope
 
 
+def _change(owners: Mapping[Node, Scope], node: Node, inputs: tuple[Value, ...]) -> Sequence[Value] | None:
+    if node not in owners:  # in a subgraph whose op is still waiting for a data-dependent size
+        return None
+    op = owners[node].op_of(node)
+    if op.is_open:
+        found = owners[node].types[Value(node)]
+        if found.sizes is None or not found.is_known:
+            raise ShapeConflict(f"cannot work out the shape of {node.name}: {shape_text(found.sizes)}")
+        op = op.closed(found.sizes)
+    bodies = tuple(body.rewritten(functools.partial(_change, owners)) for body in op.subgraphs)
+    if bodies != op.subgraphs:
+        op = op.replace(graphs=bodies)
+    return None if op == node.op else node.copy(op, inputs).outputs
+
+
 def specialize(graph: Graph, scope: Scope) -> Graph:
     """`scope.types` then covers the values of the result too."""
     scope.settle(scope.open_types())
-    owners = dict(scope.walk())
-
-    def change(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value] | None:
-        if node not in owners:  # in a subgraph whose op is still waiting for a data-dependent size
-            return None
-        op = owners[node].op_of(node)
-        if op.is_open:
-            found = owners[node].types[Value(node)]
-            if found.sizes is None or not found.is_known:
-                raise ShapeConflict(f"cannot work out the shape of {node.name}: {shape_text(found.sizes)}")
-            op = op.closed(found.sizes)
-        bodies = tuple(body.rewritten(change) for body in op.subgraphs)
-        if bodies != op.subgraphs:
-            op = op.replace(graphs=bodies)
-        return None if op == node.op else node.copy(op, inputs).outputs
-
-    twins, types = graph.rewrite(change), scope.types
+    twins, types = graph.rewrite(functools.partial(_change, dict(scope.walk()))), scope.types
     outputs = tuple(twins[value] for value in graph.outputs)
     if outputs == graph.outputs:
         return graph

@@ -16,7 +16,7 @@ def deferred_weights(scope: Scope) -> list[tuple[Node, Type]]:
     return [
         (node, scope.types[Value(node)])
         for node, declaration in scope.declarations.items()
-        if declaration.param is not None and node.binding._is_deferred()
+        if declaration.param is not None and node.binding is not None and node.binding._is_deferred()
     ]
 
 

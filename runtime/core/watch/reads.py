@@ -7,6 +7,7 @@ import functools
 import random
 import sys
 import types
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -49,7 +50,8 @@ class Reads:
     edits = 0  # counts assignments to any block, so that a look is due straight after one
 
     def __init__(self, root: Any) -> None:
-        self._root = root
+        self._root = weakref.ref(root)  # It holds this, in its cache.
+        self._identity = root._identity
         self._reads: dict[tuple[int, str], _Read | None] = {}
         self._modes: dict[str, tuple[bool, Site | None]] = {}
         self._inner_blocks: dict[int, Any] = {}
@@ -61,7 +63,7 @@ class Reads:
     # While tracing
 
     def block_entered(self, block: Any, method: Any) -> None:
-        if block is not self._root:
+        if block is not self._root():
             self._inner_blocks[id(block)] = block
         if isinstance(method, types.FunctionType) and method not in self._methods:
             self._methods.add(method)
@@ -76,7 +78,9 @@ class Reads:
         held = vars(block)
         is_stored = name in held or not hasattr(type(getattr(type(block), name, None)), "__get__")
         if is_stored and name not in _HOOK_TABLES and "_identity" in held:
-            fetch = functools.partial(getattr, block, name, None)
+            fetch = functools.partial(
+                getattr, weakref.proxy(block) if block is self._root() else block, name, None
+            )
             site = None if is_runtime_code(reader) else here()
             self._add(key, _Read("attribute", name, held["_identity"], fetch, reader.co_names, site))
 
@@ -128,7 +132,7 @@ class Reads:
     def check(self, recorder: Recorder, retraced: bool = False) -> None:
         """Report what a call of the cached graph ignores, or what a new trace will see that it did not."""
         self._calls += 1
-        block = recorder.id_of(self._root._identity)
+        block = recorder.id_of(self._identity)
         for what, name, owner, before, now, read_at, changed_at in self._changes(retraced):
             if recorder.is_first(("stale", what, name, read_at, changed_at)):
                 cite = recorder.cite
