@@ -149,3 +149,23 @@ def duplicate_symbol_name(failure: Failure) -> Finding | None:
                 symptom=node,
             )
     return None
+
+
+@explains()
+def endless_recursion(failure: Failure) -> Finding | None:
+    if "RecursionError" not in failure.error.classes or failure.site is None:
+        return None
+    fix = Fix(
+        "if this call leads back to itself, call the layer that you meant or add a case that ends it; "
+        "if the nesting is meant, raise sys.setrecursionlimit",
+        failure.site,
+    )
+    title = "the recursion on this line does not end before the stack is full"
+    return Finding(
+        "endless-recursion",
+        "error",
+        title,
+        mark(failure.site, "called again and again"),
+        details=[f"RecursionError: {failure.error.message}"],
+        fixes=[fix],
+    )

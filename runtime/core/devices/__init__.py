@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..errors import BadArgument, NoGpu
+from ..scopes import as_attribute
 from ..state import state
 from . import cuda
 from .draws import DeviceGenerator
@@ -61,13 +62,7 @@ class Context:
     def __repr__(self) -> str:
         return f"{self.device_type}({self.device_id})"
 
-    def __enter__(self) -> Self:
-        self._outer.append(state.device)
-        state.device = self
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        state.device = self._outer.pop()
+    __enter__, __exit__ = as_attribute(state, "device")
 
     @property
     def gpu(self) -> cuda.Gpu | None:
