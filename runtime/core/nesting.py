@@ -9,12 +9,12 @@ _FRAMES_IN_MXNET = 3  # for each block call. We take up to 14, and lend the diff
 _LENT = 5000
 
 
-def descend(depth: int, name: str) -> None:
-    """Before the block `name` is called at `depth`. Blocks nest as far as MXNet's would fit on the stack."""
+def descend(depth: int) -> None:
+    """Before a block is called at `depth`. Blocks nest as far as MXNet's would fit on the stack."""
     if depth == _SHALLOW:
         sys.setrecursionlimit(sys.getrecursionlimit() + _LENT)
     elif depth > _SHALLOW and depth * _FRAMES_IN_MXNET > sys.getrecursionlimit() - _LENT:
-        raise RecursionError(f"maximum recursion depth exceeded: {name} is called {depth} blocks deep")
+        raise RecursionError(f"maximum recursion depth exceeded: block calls are nested {depth} deep")
 
 
 def ascend(depth: int) -> None:

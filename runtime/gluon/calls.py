@@ -85,7 +85,7 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
     failed = True
     with state.using(**changes):
         try:
-            nesting.descend(depth, frame.block.cls)
+            nesting.descend(depth)
             if symbols and block._wants_arrays():
                 out = _call_with_arrays(body, args, kwargs, frame, symbols)
             else:
@@ -99,7 +99,9 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
             failed = False
             return out
         except Exception as error:
-            if recorder and (depth == 1 or not isinstance(error, RecursionError)):  # That needs room.
+            if recorder and not isinstance(
+                error, RecursionError
+            ):  # Only its whole traceback tells the cause.
                 recorder.note_error(error)
             raise
         finally:

@@ -173,8 +173,8 @@ class Recorder:
         )
 
     def knows_error(self, error: BaseException) -> bool:
-        """Whether the runtime raised `error`, or it passed through a block."""
-        return isinstance(error, Coded) or "_noted" in vars(error)
+        """Whether the runtime raised `error`, it passed through a block, or it is a full stack."""
+        return isinstance(error, Coded | RecursionError) or "_noted" in vars(error)
 
     def note_error(self, error: BaseException) -> int:
         """Describe an exception once, at the first chance, while the block that raised it is current."""
