@@ -1,0 +1,53 @@
+"""An interrupt, wherever it falls, leaves no mode switched on."""
+
+import contextlib
+import itertools
+import sys
+
+import pytest
+
+import runtime as mx
+from runtime import autograd
+from runtime.core.state import state
+
+
+def modes():
+    return state.taping, state.training, state.trace, state.frame, mx.current_context(), mx.is_np_shape()
+
+
+def test_no_interrupt_leaves_a_mode_on():
+    before, kept = modes(), []
+    for position in itertools.count():
+        counter = itertools.count()
+
+        def profile(frame, event, argument, position=position, counter=counter):
+            # Python handles signals as a function starts, and as a built-in one returns.
+            if event in ("call", "c_return") and next(counter) == position:
+                raise KeyboardInterrupt
+
+        try:
+            sys.setprofile(profile)
+            with autograd.record(), mx.cpu(1), mx.np_shape(), autograd.pause():
+                pass
+            sys.setprofile(None)
+            break
+        except KeyboardInterrupt as error:
+            kept.append(error)  # as a notebook does
+        assert modes() == before
+    assert len(kept) > 10
+
+
+def test_a_scope_can_be_entered_again_by_hand_and_by_a_stack():
+    scope = autograd.record()
+    with scope:
+        with autograd.pause(), scope:
+            assert autograd.is_recording()
+        assert autograd.is_recording()
+    scope.__enter__()
+    assert autograd.is_recording()
+    scope.__exit__(None, None, None)
+    with pytest.raises(KeyError), contextlib.ExitStack() as stack:
+        stack.enter_context(scope)
+        assert (stack.enter_context(mx.cpu(2)), autograd.is_recording()) == (mx.current_context(), True)
+        raise KeyError
+    assert (autograd.is_recording(), mx.current_context()) == (False, mx.cpu())
