@@ -34,8 +34,8 @@ NDArrayHandle = SymbolHandle = ExecutorHandle = DataIterHandle = KVStoreHandle =
 left_out.fill(globals())
 
 
-def py_str(text: bytes) -> str:
-    return text.decode()
+def py_str(text: bytes | str) -> str:
+    return text if isinstance(text, str) else text.decode()
 
 
 def c_str(string: str) -> ctypes.c_char_p:

@@ -16,15 +16,21 @@ from .core.execute.backward import backward
 from .core.execute.run import run_graph
 from .core.execute.signatures import declaration_of
 from .core.ir.graph import Graph, Node, Value
+from .core.ir.op import Op
 from .core.ops.foreign import Custom
 from .core.passes.partition import named_like, partition
 from .core.passes.specialize import specialize
 from .core.shapes.scope import Scope, solve
 from .core.state import state
 from .frontend.array import Array
+from .frontend.monitoring import Listener, monitored
 from .frontend.namespace import namespace_for
 
 __all__ = ["Executor"]
+
+# The operators whose outputs need no head gradient.
+_OWN_GRADIENT = {"BlockGrad", "MakeLoss", "make_loss", "SoftmaxOutput", "SVMOutput"}
+_OWN_GRADIENT |= {"LinearRegressionOutput", "LogisticRegressionOutput", "MAERegressionOutput"}
 
 
 def _named(names: Sequence[str], given: Any, what: str) -> dict[str, Any]:
@@ -65,6 +71,10 @@ def copy_into(target: Any, source: Any, name: str) -> None:
     target._handle.overwrite(source._tensor(name).data if isinstance(source, Array) else source)
 
 
+def _needs_no_head(op: Op) -> bool:
+    return op.name in _OWN_GRADIENT or not op.differentiable
+
+
 def _keep_custom_operator(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value] | None:
     return node.copy(node.op.stateful(), inputs).outputs if isinstance(node.op, Custom) else None
 
@@ -95,7 +105,7 @@ class Executor:
         self._heads: list[Tensor] | None = None
         self._leaves: list[tape.Leaf] = []
         self._has_run = False
-        self._monitor: tuple[Callable[[str, Any], None], bool] | None = None
+        self._monitored: Graph | None = None
         self._plan(symbol._graph)
 
     def _tensors(self) -> dict[str, Tensor]:
@@ -145,23 +155,11 @@ class Executor:
             if taping and request != "null":
                 tape.attach_grad(tensors[name], request, self.grad_dict[name]._tensor("bind"))
                 self._leaves.append(tensors[name].source)
-        graph, watched = self._watching()
+        graph = self._monitored or self._partitioned
         with state.aside(), state.using(taping=bool(self._leaves), training=bool(training)):
             results = run_graph(graph, [tensors[value.name] for value in graph.inputs], self._ctx)
-        count = len(self._graph.outputs)
-        for name, tensor in zip(watched, results[count:]):
-            assert self._monitor is not None
-            self._monitor[0](name, self._namespace.wrap(tensor.detached()))
-        self._heads = results[:count] if taping else None
-        return results[:count]
-
-    def _watching(self) -> tuple[Graph, list[str]]:
-        """The graph with what a monitor wants as further outputs, and their names."""
-        if self._monitor is None:
-            return self._partitioned, []
-        inputs = self._graph.inputs if self._monitor[1] else ()
-        values = [*inputs, *(value for node in self._graph.nodes for value in node.outputs)]
-        return Graph([*self._graph.outputs, *values], self._graph.inputs), [value.name for value in values]
+        self._heads = results if taping else None
+        return results
 
     def backward(self, out_grads: Any = None, is_train: bool = True) -> None:
         """Write the gradients into `grad_dict`. A head gradient that is left out is all ones."""
@@ -174,14 +172,17 @@ class Executor:
         if isinstance(out_grads, Mapping):
             out_grads = [out_grads.get(name) for name in names]
         given = [out_grads] if isinstance(out_grads, Array) else list(out_grads or [None] * len(heads))
+        while len(given) < len(heads) and _needs_no_head(self._graph.outputs[len(given)].node.op):
+            given.append(None)
         if len(given) != len(heads):
             raise BadArgument(f"there are {len(given)} head gradients for the outputs {names}")
         for leaf in self._leaves:
             if leaf.request == "write":  # It stays zero if no output depends on it.
                 leaf.grad.overwrite(0)
         seeds = [None if each is None else each.as_in_context(self._ctx)._handle for each in given]
-        with state.using(training=bool(is_train)):
-            backward(heads, seeds, retain_graph=True)
+        if pairs := [pair for pair in zip(heads, seeds) if tape.is_tracked(pair[0])]:
+            with state.using(training=bool(is_train)):
+                backward([head for head, _ in pairs], [seed for _, seed in pairs], retain_graph=True)
 
     def _bound(self, arrays: Mapping[str, Any], name: str, what: str) -> Any:
         if name not in arrays:
@@ -232,8 +233,11 @@ class Executor:
         return Executor(self._symbol, self._ctx, args, grads, self._requests, states)
 
     def set_monitor_callback(self, callback: Callable[[str, Any], None], monitor_all: bool = False) -> None:
-        """Have each run call `callback(name, array)` for all op outputs, and the inputs if asked."""
-        self._monitor = callback, monitor_all
+        """Call `callback(name, array)` for each op's outputs and gradients, and its inputs if asked."""
+        listener = Listener(
+            lambda name, operator, array: callback(name, array), monitor_all, is_executor=True
+        )
+        self._monitored = monitored(self._graph, listener, self._ctx)
 
     def get_optimized_symbol(self) -> Any:
         return self._symbol._from_values(named_like(self._partitioned.outputs, self._graph.outputs))

@@ -25,7 +25,7 @@ def _shown(statistic: Any) -> str:
 
 
 class Monitor:
-    """Applies `stat_func` to the op outputs, arguments and auxiliary states whose names match `pattern`."""
+    """Applies `stat_func` to the outputs, gradients, arguments and states whose names match `pattern`."""
 
     def __init__(
         self,

@@ -19,6 +19,17 @@ __all__ = [
     "nn",
     "tensor_types",
 ]
-__all__ += ["Trainer", "block", "contrib", "data", "loss", "model_zoo", "parameter", "rnn", "utils"]
+__all__ += [
+    "Trainer",
+    "block",
+    "contrib",
+    "data",
+    "loss",
+    "model_zoo",
+    "parameter",
+    "rnn",
+    "trainer",
+    "utils",
+]
 
 __getattr__, __dir__ = lazy_members(globals(), {"Trainer": "trainer"})

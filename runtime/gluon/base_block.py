@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import inspect
 import itertools
 import re
@@ -12,11 +13,12 @@ from typing import Any, Self
 
 from ..core import record
 from ..core.dialect import dialect
-from ..core.errors import BadArgument, Unsupported
+from ..core.errors import BadArgument
 from ..core.memo import per_class
 from ..core.record import BlockIdentity, here_and_callers, site_of_function
 from ..core.state import state
-from . import calls, outline
+from ..frontend.monitoring import Listener, monitored
+from . import calls, outline, unpickling
 from .naming import _BlockScope
 from .parameter import Parameter
 from .parameter_dict import OwnParams, ParameterDict, initialize_all
@@ -59,6 +61,7 @@ class Block(Saving):
 
     _is_abstract = True
     _site: Any
+    _op_hook: tuple[Callable[..., Any], bool] | None = None
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
         block = super().__new__(cls)
@@ -74,6 +77,17 @@ class Block(Saving):
         self._reg_params: dict[str, Parameter] = {}
         self._forward_hooks: dict[int, Any] = {}
         self._forward_pre_hooks: dict[int, Any] = {}
+        self._introduce()
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        if "_reg_params" in saved and "_identity" not in saved:
+            vars(self).setdefault("_site", here_and_callers())  # Old protocols do not call `__new__`.
+            unpickling.adopt(self, saved)
+        else:
+            vars(self).update(saved)
+
+    def _introduce(self) -> None:
+        """Make what the log knows this block by."""
         style, method = style_of(type(self))
         self._identity = BlockIdentity(
             name=self._name,
@@ -335,7 +349,22 @@ class Block(Saving):
         return any(each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD for each in inputs)
 
     def register_op_hook(self, callback: Callable[..., Any], monitor_all: bool = False) -> None:
-        raise Unsupported("register_op_hook is not supported; watch blocks with register_forward_hook")
+        """Call `callback(name, operator, array)` for each op's outputs and gradients in hybridized blocks.
+
+        With `monitor_all`, for its inputs too. As in MXNet, the two names are bytes.
+        """
+        for block in self._descendants():
+            vars(block)["_op_hook"] = callback, monitor_all
+
+    def _hooked(self, plan: Any, device: Any) -> Any:
+        """`plan`, or one that also calls this block's op hook."""
+        if self._op_hook is None:
+            return plan
+        hook, monitor_all = self._op_hook
+        listener = Listener(
+            lambda name, op, array: hook(name.encode(), op.encode(), array), monitor_all, False
+        )
+        return dataclasses.replace(plan, graph=monitored(plan.unpartitioned, listener, device))
 
     def summary(self, *inputs: Any) -> None:
         """Run eagerly on `inputs`, and print each layer's output shape and number of parameters."""

@@ -23,6 +23,10 @@ class Constant(Parameter):
         self.value = value
         super().__init__(name, shape=value.shape, dtype=value.dtype, init=_Fixed(value), differentiable=False)
 
+    def _adopt(self, saved: dict[str, Any]) -> None:
+        # MXNet's `init` names an initializer that only the pickling process had.
+        super()._adopt(saved | {"init": _Fixed(saved["value"]), "_differentiable": False})
+
     def _holds(self, value: Any) -> bool:
         other = value.asnumpy() if isinstance(value, Array) else np.asarray(value, self.value.dtype)
         return np.array_equal(self.value.asnumpy(), other)

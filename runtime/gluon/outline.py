@@ -1,17 +1,12 @@
-"""A block's tree of layers, as a table of shapes and as a file."""
+"""A block's tree of layers as a table of shapes."""
 
 from __future__ import annotations
 
-import itertools
-import json
 import math
-import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from ..core.dialect import dialect
-from ..core.formats.files import PathLike, replacing
 from ..core.state import state
 from ..frontend.facade import is_facade
 
@@ -65,22 +60,3 @@ def summary(root: Any, inputs: Sequence[Any]) -> str:
     }
     lines = ["-" * WIDTH, row("Layer (type)", "Output Shape", "Param #"), "=" * WIDTH, *rows, "=" * WIDTH]
     return "\n".join([*lines, *(f"{label}: {count}" for label, count in totals.items()), "-" * WIDTH])
-
-
-def _entry(block: Any, numbers: Iterator[int]) -> dict[str, Any]:
-    key = f"{type(block).__name__.lower()}{next(numbers)}"
-    entry: dict[str, Any] = {"hybridized": False}
-    if dialect.gluon2:
-        entry["params"] = {name: str(uuid.uuid4()) for name in block._reg_params}
-    else:
-        children = {child._name: name for name, child in block._children.items()}
-        entry |= {"orig_name": block._name, "children": children}
-    for child in block._children.values():
-        entry |= _entry(child, numbers)
-    return {key: entry}
-
-
-def write(root: Any, path: PathLike) -> None:
-    """The file that MXNet's `Block.load` expects beside the parameters."""
-    with replacing(path) as stream:
-        stream.write(json.dumps(_entry(root, itertools.count())).encode())

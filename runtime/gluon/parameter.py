@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from .. import initializer
+from ..context import num_gpus
 from ..core.asserted import AssertedArgument
 from ..core.devices import CPU, Context, as_device, default_device
 from ..core.dialect import dialect
@@ -39,6 +40,8 @@ from ..symbol import symbol as symbols
 from ..symbol.inference import api_shape
 from .checkpoints import check_loadable, compatible
 from .private_names import PrivateNames
+
+__all__ = ["Constant", "DeferredInitializationError", "Parameter", "ParameterDict", "tensor_types"]  # noqa: F822
 
 OpenShape = tuple[int | None, ...]
 tensor_types = (symbols.Symbol, ND.facade)
@@ -75,6 +78,9 @@ class _Deferred:
 
 class Parameter(PrivateNames):
     """A block's array, with one copy and one gradient per device."""
+
+    _grad_req = ""
+    _is_numpy: bool | None = None  # the flavour of its arrays, from when it got them
 
     def __init__(
         self,
@@ -113,8 +119,30 @@ class Parameter(PrivateNames):
         return vars(self) | {"_variable": None, "_typed": None, "_trainer": None}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        vars(self).update(saved)
-        self.grad_req = self._grad_req
+        if "_identity" in saved:
+            vars(self).update(saved)
+            self._attach_gradients()
+        else:
+            self._adopt(saved)
+
+    def _adopt(self, saved: dict[str, Any]) -> None:
+        """Become the parameter whose attributes MXNet pickled."""
+        name, request = saved.get("name") or saved["_name"], saved["_grad_req"] or "null"
+        Parameter.__init__(self, name, request, saved["_shape"], saved["_dtype"])
+        derived = {"_grad_req", "_deferred_init", "_trainer", *dir(Parameter)}
+        vars(self).update({key: value for key, value in saved.items() if key not in derived})
+        if saved["_deferred_init"]:
+            self._deferred_init = _Deferred(*saved["_deferred_init"])
+            self._identity.change("deferred")
+        elif saved["_data"]:
+            self._is_numpy = saved["_data"][0]._namespace.numpy
+            devices = saved.get("_ctx_list") or saved["_device_list"]
+            # As with a parameter file, values from a GPU that this machine lacks come to the host.
+            is_absent = any(each.device_type == "gpu" and each.device_id >= num_gpus() for each in devices)
+            self._place(saved["_data"][0].asnumpy(), [CPU] if is_absent else devices)
+            for ours, theirs in zip(self._grad or (), saved["_grad"] or ()):
+                ours._handle.overwrite(theirs._handle.data)
+            self._identity.change("loaded", "a pickle")
 
     # What it is
 
@@ -181,9 +209,19 @@ class Parameter(PrivateNames):
     def grad_req(self, request: str) -> None:
         if request not in ("write", "add", "null"):
             raise AssertedArgument(f"grad_req must be 'write', 'add' or 'null', not {request!r}")
-        self._grad_req = request if self._differentiable else "null"
+        request = request if self._differentiable else "null"
+        if request != self._grad_req:
+            self._grad_req = request
+            self._attach_gradients()
+
+    def _attach_gradients(self) -> None:
+        """New ones, of zeros."""
         for tensor in self._tensors.values():
-            tape.attach_grad(tensor, self._grad_req, tape.grad_of(tensor))
+            tape.attach_grad(tensor, self._grad_req)
+
+    @property
+    def _arrays(self) -> Any:
+        return default_arrays() if self._is_numpy is None else namespace_for(False, self._is_numpy)
 
     # Getting values
 
@@ -206,7 +244,7 @@ class Parameter(PrivateNames):
             raise BadArgument(
                 f"cannot initialize {self._full_name} of the open shape {shape} without allow_deferred_init"
             )
-        self._tensors = {}
+        self._tensors, self._is_numpy = {}, None
         self._deferred_init = _Deferred(
             init or self.init or default_init, as_devices(ctx or device), default_init
         )
@@ -242,6 +280,7 @@ class Parameter(PrivateNames):
         for tensor in tensors.values():
             tensor.origin = Origin.at(self._identity.site)._replace(device=here())
             tape.attach_grad(tensor, self._grad_req, None)
+        self._is_numpy = self._arrays.numpy
         # Last, and in this order, since another thread may be looking.
         self._tensors = tensors
         self._deferred_init = None
@@ -326,8 +365,12 @@ class Parameter(PrivateNames):
         if (state.trace is not None or state.symbolic) and not refuses("array-in-trace"):
             handle = Traced(self._value)
             handle.is_borrowed = True
-            return _arrays_here().wrap(handle)
-        return _arrays_here().wrap(self._stored(ctx or device))
+            return self._arrays_here().wrap(handle)
+        return self._arrays_here().wrap(self._stored(ctx or device))
+
+    def _arrays_here(self) -> Any:
+        """Inside a block that was given `mx.np` arrays, parameters are such arrays too."""
+        return NP if state.frame is not None and state.frame.received == NP.facade._kind else self._arrays
 
     def list_data(self) -> list[Any]:
         return [Parameter.data(self, device) for device in self.list_ctx()]
@@ -345,7 +388,7 @@ class Parameter(PrivateNames):
         found = tape.grad_of(self._stored(ctx or device))
         if found is None:
             raise NotInitialized(f"Parameter {self._full_name!r} has no gradient: its grad_req is 'null'")
-        return default_arrays().wrap(found)
+        return self._arrays.wrap(found)
 
     def list_grad(self) -> list[Any]:
         return [self.grad(device) for device in self.list_ctx()]
@@ -406,11 +449,6 @@ class Parameter(PrivateNames):
             earlier=self._typed,
             frozen=frozen,
         )
-
-
-def _arrays_here() -> Any:
-    """Inside a block that was given `mx.np` arrays, parameters are such arrays too."""
-    return NP if state.frame is not None and state.frame.received == NP.facade._kind else default_arrays()
 
 
 def __getattr__(name: str) -> Any:

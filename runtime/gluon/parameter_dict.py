@@ -19,10 +19,11 @@ from .parameter import Parameter
 class ParameterDict(Mapping[str, Parameter]):
     """Parameters by full name. `get` makes missing ones, unless the `shared` dictionary has them."""
 
+    _collected_from: Any = None  # the block, if `collect_params` made this
+
     def __init__(self, prefix: str = "", shared: Any = None) -> None:
         self._prefix, self._shared = prefix, shared
         self._params: dict[str, Parameter] = {}
-        self._collected_from: Any = None  # the block, if `collect_params` made this
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_collected_from": None}

@@ -8,7 +8,6 @@ from typing import Any
 from ..core.eager import tape
 from ..core.errors import BadArgument
 from ..frontend.facade import is_facade
-from ..frontend.namespace import default_arrays
 
 
 def _derived(read: Any) -> Any:
@@ -20,7 +19,7 @@ class _Copies(list[Any]):
     """`_data`. Bayesian and meta-learning code assigns to an item, to compute with a result as the weight."""
 
     def __init__(self, param: Any) -> None:
-        super().__init__(map(default_arrays().wrap, param._tensors.values()))
+        super().__init__(map(param._arrays.wrap, param._tensors.values()))
         self._param = param
 
     def __setitem__(self, index: Any, array: Any) -> None:
@@ -40,11 +39,12 @@ class PrivateNames:
     @_data.setter
     def _data(self: Any, arrays: Sequence[Any] | None) -> None:
         self._tensors = {array.context: array._handle for array in arrays or ()}
+        self._is_numpy = arrays[0]._namespace.numpy if arrays else None
 
     @_derived
     def _grad(self: Any) -> list[Any] | None:
         grads = map(tape.grad_of, self._tensors.values())
-        return [default_arrays().wrap(grad) for grad in grads if grad is not None] or None
+        return [self._arrays.wrap(grad) for grad in grads if grad is not None] or None
 
     @_derived
     def _ctx_list(self: Any) -> list[Any] | None:

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..core.dialect import dialect
-from ..core.formats.files import PathLike
+from ..core.formats.files import PathLike, together
 from ..frontend import storage
-from . import outline
+from . import model_file
 from .checkpoints import load_into, read_named, untagged
 from .parameter import Parameter
 
@@ -79,10 +79,12 @@ class Saving:
         self.load_parameters(filename, *options, **named)
 
     def save(self: Any, prefix: PathLike) -> None:
-        """Write `prefix-model.params`, and the tree of blocks as `prefix-model.json`. Graphs are not kept."""
-        self.save_parameters(f"{prefix}-model.params")
-        outline.write(self, f"{prefix}-model.json")
+        """Write `prefix-model.params`, and the tree of blocks with their graphs as `prefix-model.json`."""
+        with together():
+            self.save_parameters(f"{prefix}-model.params")
+            model_file.write(self, f"{prefix}-model.json")
 
     def load(self: Any, prefix: PathLike) -> None:
-        """Read what `save` wrote into a block that was built the same way."""
-        self.load_parameters(f"{prefix}-model.params")
+        """Read what `save` wrote into a block that was built the same way. Saved graphs run in its place."""
+        with model_file.restoring(self, f"{prefix}-model.json"):
+            self.load_parameters(f"{prefix}-model.params")

@@ -13,23 +13,19 @@ from ..core.dialect import dialect
 from ..core.errors import BadArgument, CheckpointMismatch, suggestion
 from ..core.formats.files import PathLike
 from ..core.ir.dtypes import as_dtype
-from ..core.ir.graph import Node, Value, Variable
-from ..core.record import here
+from ..core.ir.graph import Value, Variable
 from ..core.shapes.scope import as_declared
-from ..core.state import state
-from ..core.trace.traced import Traced
-from ..core.trace.tracer import value_of
 from ..core.trace.trees import leaves_of
 from ..frontend.control_flow import ungrouped
 from ..frontend.facade import is_facade
 from ..frontend.namespace import namespace_for
 from ..symbol import symbol as symbols
 from ..symbol.inference import split_inputs
-from . import calls
+from .given_graph import GivenGraph
 from .hybrid_block import HybridBlock
 from .parameter import Parameter
 from .parameter_dict import ParameterDict
-from .private_names import _flatten, _regroup
+from .private_names import _flatten
 
 
 class SymbolBlock(HybridBlock):
@@ -40,10 +36,10 @@ class SymbolBlock(HybridBlock):
         if isinstance(outputs, list | tuple) and len(outputs) == 1:
             outputs = outputs[0]
         self._prefix, self._params, self._active = "", ParameterDict("", _by_variable_name(params)), True
-        self._inputs = _names_of_inputs(inputs)
         if isinstance(outputs, symbols.Symbol):
             outputs = outputs if len(outputs) == 1 else list(outputs)
         heads, self._out_format = _flatten(outputs, "output")
+        self._inputs = _names_of_inputs(inputs)
         self._in_format = _flatten([inputs] if is_facade(inputs) else inputs, "input")[1]
         if not heads or not all(isinstance(each, symbols.Symbol) for each in heads):
             raise BadArgument("the outputs of a SymbolBlock must be Symbols", argument="outputs")
@@ -51,10 +47,6 @@ class SymbolBlock(HybridBlock):
         self._graph = symbol._graph
         self._is_numpy = heads[0]._namespace.numpy
         variables = {value.name: value for value in self._graph.inputs}
-        if stray := next((name for name in self._inputs if name not in variables), None):
-            raise BadArgument(
-                f"the graph has no input {stray!r}.{suggestion(stray, variables)}", argument=stray
-            )
         names = [*symbol.list_arguments(), *symbol.list_auxiliary_states()]
         dtypes = dict(zip(names, _declared_dtypes(symbol)))
         names = [name for name in dict.fromkeys(names) if name not in self._inputs]
@@ -62,6 +54,28 @@ class SymbolBlock(HybridBlock):
         for name in names:
             self._reg_params[name[shared_start:]] = param = self._parameter(variables[name], dtypes[name])
             param._identity.attach(self._identity, name)
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        super().__setstate__(saved)
+        if "_graph" not in saved:  # MXNet pickled it.
+            inputs, symbol = saved["_cached_graph"]
+            vars(self).update(_inputs=_names_of_inputs(inputs), _graph=symbol._graph, _active=True)
+            vars(self).update(_is_numpy=symbol._namespace.numpy)
+            for name, param in self._reg_params.items() if "_params" not in saved else ():
+                self._params._params[name] = param
+
+    @property
+    def _given_graph(self) -> GivenGraph:  # type: ignore[override]
+        symbol = namespace_for(True, self._is_numpy).facade._from_values(self._graph.outputs)
+        return GivenGraph(symbol, self._inputs, self._params, self._out_format)
+
+    def _check_unused_inputs(self, unfed: Sequence[str]) -> None:
+        """An unused input is allowed. Beside a variable that has no values, it is that one misspelled."""
+        variables = [value.name for value in self._graph.inputs]
+        if unfed and (stray := next((name for name in self._inputs if name not in variables), None)):
+            raise BadArgument(
+                f"the graph has no input {stray!r}.{suggestion(stray, unfed)}", argument=stray
+            ) from None
 
     def _parameter(self, variable: Value, dtype: Any) -> Parameter:
         if shared := self._params._find(variable.name):
@@ -113,6 +127,8 @@ class SymbolBlock(HybridBlock):
             try:
                 block._params.load(param_file, ctx or device, allow_missing, ignore_extra, "", True, "saved")
             except CheckpointMismatch as error:
+                if error.fields.get("missing"):
+                    block._check_unused_inputs(error.fields["missing"])
                 error.fields["inputs"] = list(names)
                 raise
         return block
@@ -122,34 +138,14 @@ class SymbolBlock(HybridBlock):
         super().hybridize(True, *arguments, **options)
 
     def _input_names(self, count: int) -> Sequence[str]:
-        self._check_count(count)
+        self._given_graph.check_count(count)
+        self._check_unused_inputs(
+            [name for name, param in self._params.items() if not param._tensors and not param._is_deferred()]
+        )
         return self._inputs
 
-    def _check_count(self, count: int) -> None:
-        if count != len(self._inputs):
-            raise BadArgument(
-                f"this SymbolBlock takes {len(self._inputs)} inputs ({', '.join(self._inputs)}), not {count}"
-            )
-
     def _call_on_symbols(self, args: Any, kwargs: dict[str, Any]) -> Any:
-        given = calls.facades_in(ungrouped((args, kwargs)))
-        self._check_count(len(given))
-        values = {name: param._value for name, param in self._params.items()}
-        values |= {name: value_of(each._handle) for name, each in zip(self._inputs, given)}
-        site = here()
-
-        def copy(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
-            twin = node.copy(inputs=inputs)
-            twin.frame, twin.site = state.frame, node.site or site
-            if state.trace is not None:
-                state.trace.scope.include(twin.outputs)
-            return twin.outputs
-
-        twins = self._graph.rewrite(copy, {value: values[value.name] for value in self._graph.inputs})
-        facade = namespace_for(True, self._is_numpy or any(each._namespace.numpy for each in given))
-        return _regroup(
-            [facade.wrap(Traced(twins[value])) for value in self._graph.outputs], self._out_format
-        )
+        return self._given_graph.apply(args, kwargs)
 
     def __repr__(self) -> str:
         outputs = ", ".join(value.name for value in self._graph.outputs)

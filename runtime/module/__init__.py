@@ -7,3 +7,4 @@ from .python_module import PythonLossModule, PythonModule
 from .sequential_module import SequentialModule
 
 __all__ = ["BaseModule", "BucketingModule", "Module", "PythonLossModule", "PythonModule", "SequentialModule"]
+__all__ += ["base_module", "bucketing_module", "module", "python_module", "sequential_module"]

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 from ..core.dispatch import Handle
 from ..core.errors import BadArgument, Unsupported
 from ..core.ir.op import lookup
+from ..core.lazy import members_of_package
 from ..frontend import legacy
 from ..frontend.array import Array
+from ..frontend.monitoring import lent_tensor
 from ..frontend.namespace import ND
 
 
@@ -22,6 +23,10 @@ class NDArray(Array):
 
     def __init__(self, handle: Any, writable: bool = True) -> None:
         """Another array on the `handle` of one. To make an array from data, use `mx.nd.array`."""
+        if handle is None:  # MXNet's pickles make it so, and then give it its state.
+            return
+        if copy := lent_tensor(handle):
+            handle, writable = copy, True
         if not isinstance(handle, Handle):
             raise BadArgument(
                 f"NDArray takes an array's handle; use mx.nd.array for a {type(handle).__name__}"
@@ -89,8 +94,10 @@ class NDArray(Array):
         self[:] = source_array
 
 
-def __getattr__(name: str) -> Any:
-    """MXNet defines its hand-written functions in this module, and code imports them from here."""
-    if name.startswith("__"):
-        raise AttributeError(name)
-    return getattr(sys.modules[__package__], name)
+__getattr__ = members_of_package(
+    globals(),
+    """NDArray _DTYPE_MX_TO_NP _DTYPE_NP_TO_MX add arange array concatenate divide empty equal eye from_dlpack
+    from_numpy full greater greater_equal histogram lesser lesser_equal linspace logical_and logical_or
+    logical_xor maximum minimum modulo moveaxis multiply not_equal onehot_encode ones power split_v2 subtract
+    to_dlpack_for_read to_dlpack_for_write true_divide waitall zeros""",
+)

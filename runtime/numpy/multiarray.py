@@ -11,6 +11,7 @@ import numpy as np
 from ..core.dialect import dialect
 from ..core.errors import BadArgument
 from ..core.ir.dtypes import as_dtype
+from ..core.lazy import members_of_package
 from ..frontend.array import Array, from_host
 from ..frontend.namespace import NP
 from ..frontend.numpy_functions import NumpyMethods
@@ -133,3 +134,6 @@ def shares_memory(a: Any, b: Any, max_work: Any = None) -> bool:
 
 
 may_share_memory = shares_memory  # Storage is contiguous, so comparing bounds is exact.
+
+
+__getattr__ = members_of_package(globals())

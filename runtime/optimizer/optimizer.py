@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
@@ -11,6 +10,7 @@ import numpy as np
 
 from ..core.dialect import dialect
 from ..core.errors import BadArgument, suggestion
+from ..core.lazy import members_of_package
 
 
 def listed(index: Any, *others: Any) -> tuple[Any, ...]:
@@ -60,6 +60,9 @@ class Optimizer:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"param_dict": {}}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update({"param_dict": {}, "use_fused_step": False} | saved)  # MXNet's pickles lack these.
 
     @staticmethod
     def register(klass: Any) -> Any:
@@ -189,9 +192,4 @@ register = Optimizer.register
 create = Optimizer.create_optimizer
 
 
-def __getattr__(name: str) -> Any:
-    # MXNet 1.x keeps every optimizer in this module, and packages import them from here.
-    package = sys.modules[__package__]
-    if name in getattr(package, "__all__", ()):
-        return getattr(package, name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = members_of_package(globals())

@@ -14,6 +14,7 @@ from ..core.formats.files import PathLike, replacing
 from ..core.ir.dtypes import CODE_BY_DTYPE, as_dtype
 from ..core.ir.graph import Graph, Node, Value, Variable
 from ..core.ir.size import concrete
+from ..core.lazy import members_of_package
 from ..core.policy import permits
 from ..core.record import here
 from ..core.state import state
@@ -39,6 +40,11 @@ class Symbol(Facade):
 
     _namespace, _kind = SYM, "Symbol"
     _handles: list[Any]
+
+    def __init__(self, handle: None) -> None:
+        """MXNet's pickles make it with None, and then give it its state."""
+        if handle is not None:
+            raise BadArgument("a Symbol cannot be made from a handle; use mx.sym.var or an operator")
 
     @classmethod
     def _of(cls, handles: Sequence[Any]) -> Self:
@@ -387,3 +393,10 @@ def load(fname: PathLike) -> Symbol:
 
 def load_json(json_str: str) -> Symbol:
     return Symbol._from_values(symbol_reader.parse(json_str))
+
+
+__getattr__ = members_of_package(
+    globals(),
+    """Group Symbol Variable arange eye full histogram hypot linspace load load_json maximum minimum ones pow
+    power split_v2 var zeros""",
+)

@@ -12,6 +12,7 @@ import importlib.util
 import json
 import os
 import sys
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -19,6 +20,16 @@ SETTINGS_VARIABLE = "HYBRIDVIZ_RUN"
 PRIVATE_NAME = "_hybridviz_runtime"
 FOLDER = os.path.dirname(os.path.abspath(__file__))
 RUNTIME_FILE = os.path.normpath(os.path.join(FOLDER, "..", "..", "..", "runtime", "__init__.py"))
+
+# Importing MXNet loads these, and scripts that import only the package lean on that.
+_LOADED_BY_MXNET = {
+    "email": "charset encoders errors header message parser utils",
+    "http": "client cookiejar cookies",
+    "importlib": "abc metadata resources",
+    "multiprocessing": "connection pool queues resource_sharer util",
+    "urllib": "error parse request response",
+    "xml": "parsers",
+}
 
 
 def load_runtime() -> ModuleType:
@@ -50,29 +61,97 @@ def _sibling(name: str) -> Any:
     return sys.modules[name]
 
 
+class _FollowedLoader:
+    """Stands in for a module's loader until the module has run, and then calls `action` on it."""
+
+    def __init__(self, loader: Any, action: Callable[[Any], None]) -> None:
+        self._loader, self._action = loader, action
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        self._action(module)
+
+
+def _load_submodules_on_use(package: ModuleType) -> None:
+    def __getattr__(name: str) -> Any:
+        if name not in _LOADED_BY_MXNET[package.__name__].split():
+            raise AttributeError(f"module {package.__name__!r} has no attribute {name!r}")
+        return importlib.import_module(f"{package.__name__}.{name}")
+
+    vars(package).setdefault("__getattr__", __getattr__)
+
+
+def _mxnet_version() -> str:
+    if process is not None:
+        process.start()
+    return load_runtime().__version__
+
+
+def _tell_pkg_resources(module: Any) -> None:
+    class Installed(module.Distribution):
+        version = property(lambda self: _mxnet_version())
+
+    module.working_set.add(Installed(FOLDER, project_name="mxnet"), insert=False, replace=True)
+
+
 class MxnetFinder:
     """Answers for `mxnet` and its submodules with the runtime's own modules, so that none loads twice."""
 
     def __init__(self, on_first_import: Any = None) -> None:
         self._on_first_import = on_first_import
+        self._actions: dict[str, Callable[[Any], None]] = {}
+        self._after_loading("pkg_resources", _tell_pkg_resources)
+
+    def _after_loading(self, pattern: str, action: Callable[[Any], None]) -> None:
+        """Call `action` on the module of this name, or on all of `package.*`, now or once it is loaded."""
+        if pattern not in self._actions:
+            self._actions[pattern] = action
+            for name, module in list(sys.modules.items()):
+                if module and self._action_for(name) is action and pattern.startswith(name.partition(".")[0]):
+                    action(module)
+
+    def _action_for(self, name: str) -> Callable[[Any], None] | None:
+        return self._actions.get(name) or self._actions.get(f"{name.partition('.')[0]}.*")
+
+    def _followed(self, name: str, path: Any, action: Callable[[Any], None]) -> Any:
+        spec: Any = importlib.machinery.PathFinder.find_spec(name, path)
+        if spec and spec.loader:
+            spec.loader = _FollowedLoader(spec.loader, action)
+        return spec
+
+    def find_distributions(self, context: Any = None) -> list[Any]:
+        """What `importlib.metadata` asks each finder."""
+        if str(getattr(context, "name", None)).lower() != "mxnet":
+            return []
+        metadata = {"METADATA": f"Metadata-Version: 2.1\nName: mxnet\nVersion: {_mxnet_version()}\n"}
+        methods = {
+            "read_text": lambda self, filename: metadata.get(filename),
+            "locate_file": lambda self, path: os.path.join(os.path.dirname(RUNTIME_FILE), path),
+        }
+        return [type("Installed", (importlib.import_module("importlib.metadata").Distribution,), methods)()]
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name.partition(".")[0] not in ("mxnet", PRIVATE_NAME):
-            return None
         if name == PRIVATE_NAME:  # A worker is unpickling what its parent made.
             return self._spec(name, load_runtime())
-        if name.startswith(PRIVATE_NAME):
-            return None
+        if name.partition(".")[0] != "mxnet":
+            action = self._action_for(name)
+            return action and self._followed(name, path, action)
         if self._on_first_import:
             start, self._on_first_import = self._on_first_import, None
             start()
         parent, _, leaf = name.rpartition(".")
         module = getattr(sys.modules[parent], leaf, None) if parent else load_runtime()
         if not isinstance(module, ModuleType):
-            real = f"{sys.modules[parent].__name__}.{leaf}"
+            real = f"{sys.modules[parent].__package__}.{leaf}"
             if not hasattr(sys.modules[parent], "__path__") or not importlib.util.find_spec(real):
                 return None
             module = importlib.import_module(real)
+        # Loading may have entered it there, and import would then run it again from its own spec.
+        sys.modules.pop(name, None)
         return self._spec(name, module)
 
     def _spec(self: Any, name: str, module: ModuleType) -> Any:
@@ -84,6 +163,10 @@ class MxnetFinder:
     def exec_module(self, placeholder: ModuleType) -> None:
         # Import takes whatever `sys.modules` holds afterwards, which leaves the real module's spec alone.
         sys.modules[placeholder.__name__] = placeholder.__spec__.loader_state  # type: ignore[union-attr]
+        if placeholder.__name__ == "mxnet":
+            self._after_loading(f"{load_runtime().__name__}.*", part(".core.homes").present)
+            for package in _LOADED_BY_MXNET:
+                self._after_loading(package, _load_submodules_on_use)
 
 
 def install(on_first_import: Any = None) -> None:
