@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import pkgutil
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -43,3 +44,20 @@ def lazy_members(
         return found
 
     return find, names
+
+
+def members_of_package(scope: dict[str, Any], starred: str | None = None) -> Callable[[str], Any]:
+    """The `__getattr__` of a module in which MXNet defines what we keep in its package.
+
+    `starred` lists what `import *` gives, if that is not all that the package's own does.
+    """
+
+    def find(name: str) -> Any:
+        package = sys.modules[scope["__package__"]]
+        if name == "__all__":
+            return starred.split() if starred else package.__all__
+        if name.startswith("__") or not hasattr(package, name):
+            raise AttributeError(f"module {scope['__name__']!r} has no attribute {name!r}")
+        return getattr(package, name)
+
+    return find

@@ -47,7 +47,7 @@ def op_function(namespace: Namespace, cls: type[Op], public_name: str) -> Callab
         name, out, ctx = keywords.pop("name", None), keywords.pop("out", None), keywords.pop("ctx", None)
         attrs, named = dict(keywords.pop("attr", None) or {}), {}
         for key, value in list(keywords.items()):
-            if isinstance(value, Facade) or (key in cls.inputs and not cls.variadic):
+            if (isinstance(value, Facade) and key != "dtype") or (key in cls.inputs and not cls.variadic):
                 named[key] = keywords.pop(key)
             elif key.startswith("__") or key in ("lr_mult", "wd_mult"):
                 attrs[f"__{key.strip('_')}__"] = str(keywords.pop(key))

@@ -156,7 +156,7 @@ class CachedGraphs:
         if is_new and plan.log:
             plan.log.phase("execute")
         capture = state.capture
-        outputs = plan.run(arguments.tensors, arguments.device)
+        outputs = block._hooked(plan, arguments.device).run(arguments.tensors, arguments.device)
         if capture and (capture.is_started or state.frame.parent):
             stand_in = Hybridized(graph=plan.log.id if plan.log else 0, count=len(outputs))
             if node := capture.add(stand_in, arguments.tensors, "hybridized"):

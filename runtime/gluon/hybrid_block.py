@@ -53,6 +53,7 @@ class HybridBlock(Block):
     _backend_options: dict[str, Any] | None = None
     _cached: CachedGraphs | None = None
     _last_signature: Signature | None = None
+    _given_graph: Any = None  # the GivenGraph that stands in for its Python, as after `Block.load`
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_cached": None, "_last_signature": None}
@@ -89,6 +90,7 @@ class HybridBlock(Block):
 
     def _clear_cached_op(self) -> None:
         self._cached = None
+        vars(self).pop("_given_graph", None)
 
     def hybridize(
         self, active: bool = True, backend: str | None = None, clear: bool = True, **options: Any
@@ -149,6 +151,8 @@ class HybridBlock(Block):
         return calls.input_names(count)
 
     def _traced_body(self, *args: Any, **kwargs: Any) -> Any:
+        if self._given_graph:
+            return self._given_graph.apply(args, kwargs)
         if self._traces_symbols():
             return self._call_on_symbols(args, kwargs)
         self._infer_in_trace(args)
@@ -307,6 +311,8 @@ class HybridBlock(Block):
     def export(self, path: Any, epoch: int = 0, remove_amp_cast: bool = True) -> Any:
         """Write `path-symbol.json` and `path-0000.params`, for `SymbolBlock.imports` or any MXNet binding."""
         latest = self._latest()
+        if latest is None and self._given_graph:
+            return self._given_graph.export(path, epoch)
         if latest is None:
             needs_values = self._cached is not None and self._cached.needs_values
             why = (

@@ -15,6 +15,7 @@ import numpy as np
 
 from ..core.errors import BadFile, CheckpointMismatch, Unsupported
 from ..core.formats import params
+from ..core.homes import is_ours
 from ..frontend.array import Array, from_host
 from ..frontend.namespace import default_arrays
 from ..lr_scheduler import LRScheduler
@@ -168,7 +169,7 @@ def _restored(fields: dict[str, Any], current: Any, base: type, source: str, cha
                 problem="state",
                 file=source,
             )
-        is_built_in = base is Optimizer and cls.__module__.startswith(f"{__package__}.")
+        is_built_in = base is Optimizer and is_ours(cls)
         current = cls() if is_built_in else object.__new__(cls)
         if base is Optimizer:
             current.param_dict = {}

@@ -50,6 +50,9 @@ class Context:
         self.device_typeid = self.devstr2type[device_type]
         self._outer: list[Context | None] = []
 
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        Context.__init__(self, self.devtype2str[saved["device_typeid"]], saved["device_id"])
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Context):
             return False

@@ -16,6 +16,8 @@ CODE_BY_DTYPE = {dtype: code for code, dtype in DTYPE_BY_CODE.items()}
 
 def as_dtype(spelling: Any) -> np.dtype:
     """The dtype that a user or a file means. None is float32, as everywhere in MXNet."""
+    if hasattr(type(spelling), "asnumpy"):  # An array stands for its own.
+        spelling = spelling.dtype
     try:
         dtype = FLOAT32 if spelling is None else np.dtype(spelling)
     except TypeError:

@@ -13,6 +13,7 @@ import numpy as np
 from ..devices.notes import to_host
 from ..eager.tape import Leaf
 from ..eager.tensor import Tensor
+from ..homes import is_ours
 from ..record import ParamIdentity, Recorder, is_runtime_code
 from .values import describe
 
@@ -21,7 +22,6 @@ MAX_ITEMS = 32
 MAX_DEPTH = 2
 BINS = 32
 GRID = 64
-_PACKAGE = __name__.partition(".")[0] + "."
 
 
 class Found(NamedTuple):
@@ -68,7 +68,7 @@ def _is_users(frame: FrameType) -> bool:
 
 
 def _has_base(kind: type, name: str) -> bool:
-    return any(each.__name__ == name and str(each.__module__).startswith(_PACKAGE) for each in kind.__mro__)
+    return any(each.__name__ == name and is_ours(each) for each in kind.__mro__)
 
 
 def _contents(name: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..homes import is_ours
 from ..ir.size import concrete
 
 MAX_ITEMS = 256
@@ -29,8 +30,7 @@ class _Same:
 
 def _is_settings(value: Any) -> bool:
     """An object of the user's that only holds values, such as parsed arguments."""
-    is_ours = type(value).__module__.startswith(__name__.partition(".")[0] + ".")
-    plain = not (is_ours or callable(value) or isinstance(value, types.ModuleType))
+    plain = not (is_ours(type(value)) or callable(value) or isinstance(value, types.ModuleType))
     return plain and isinstance(getattr(value, "__dict__", None), dict)
 
 
