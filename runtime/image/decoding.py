@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 from typing import Any
 
@@ -12,9 +11,7 @@ from ..core.errors import BadArgument, BadFile
 from ..core.formats.files import PathLike, read_bytes
 from ..frontend.array import Array, from_host
 from ..frontend.namespace import default_arrays
-
-# Raster formats only: Pillow hands some others to outside programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "GIF", "JPEG2000")
+from .pixels import FORMATS, read_pixels
 
 
 def imread(filename: PathLike, flag: int = 1, to_rgb: bool = True, out: Any = None) -> Any:
@@ -31,22 +28,14 @@ def imdecode(buf: Any, flag: int = 1, to_rgb: bool = True, out: Any = None) -> A
 
 
 def _decode(content: bytes, source: str, flag: int, to_rgb: bool, out: Any) -> Any:
-    from PIL import Image, ImageOps
+    from PIL import Image
 
-    if flag not in (0, 1):
+    if not isinstance(flag, int | np.integer) or flag < 0:
         raise BadArgument(f"flag must be 0 for gray or 1 for colour, not {flag!r}")
     try:
-        opened = Image.open(io.BytesIO(content), formats=_FORMATS)
-        if not flag:
-            opened.draft("L", opened.size)  # A JPEG holds its gray values as they are.
-        image = ImageOps.exif_transpose(opened)
-        if image.mode.startswith("I"):  # 16 bits, which `convert` would clip
-            image = Image.fromarray((np.asarray(image) >> 8).astype("uint8"))
-        if image.mode == "P":
-            image = image.convert("RGBA")
-        pixels = np.atleast_3d(np.asarray(image.convert("RGB" if flag else "L")))
+        pixels = read_pixels(content, is_gray=not flag)
     except Image.UnidentifiedImageError:
-        raise BadFile(f"{source} is not an image in any of {', '.join(_FORMATS)}", file=source) from None
+        raise BadFile(f"{source} is not an image in any of {', '.join(FORMATS)}", file=source) from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise BadFile(f"{source} cannot be decoded: {error}", file=source) from None
     result = from_host(default_arrays(), pixels if to_rgb else pixels[..., ::-1], None, "uint8")

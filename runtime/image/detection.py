@@ -62,9 +62,13 @@ class ImageDetIter(ImageIter):
             last_batch_handle,
         )
         super().__init__(batch_size, data_shape, 1, *files, *rest)
-        self._items = [(path, _objects(path, numbers)) for path, numbers in self._items]
-        self.label_shape = tuple(map(max, zip(*(label.shape for _, label in self._items))))
+        shapes = (
+            _objects(path, label.asnumpy()).shape for label, path in map(self.imglist.__getitem__, self.seq)
+        )
+        self.label_shape = tuple(map(max, zip(*shapes)))
         self.reshape(label_shape=self.label_shape)
+        for _ in range(2):  # MXNet shuffles twice more, and a seed should give its batches.
+            ImageIter.reset(self)
 
     def check_label_shape(self, label_shape: Sequence[int]) -> None:
         if (
@@ -80,6 +84,7 @@ class ImageDetIter(ImageIter):
         self, data_shape: Sequence[int] | None = None, label_shape: Sequence[int] | None = None
     ) -> None:
         if data_shape is not None:
+            self.check_data_shape(data_shape)
             self.data_shape = tuple(data_shape)
             self.provide_data = [DataDesc(self.provide_data[0].name, (self.batch_size, *data_shape))]
         if label_shape is not None:
@@ -94,11 +99,11 @@ class ImageDetIter(ImageIter):
         it.reshape(label_shape=larger)
         return it
 
-    def augmentation_transform(self, data: Any, label: np.ndarray) -> tuple[Any, np.ndarray]:
+    def augmentation_transform(self, data: Any, label: np.ndarray) -> tuple[Any, np.ndarray]:  # type: ignore[override]
         for augment in self.auglist:
             data, label = augment(data, label)
         return data, label
 
     def _augmented(self, image: Any, label: np.ndarray) -> tuple[Any, np.ndarray]:
-        image, label = self.augmentation_transform(image, label.copy())
+        image, label = self.augmentation_transform(image, _objects(self._latest_path(), label))
         return image, np.pad(label, ((0, self.label_shape[0] - len(label)), (0, 0)), constant_values=-1)

@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
+import os
+import random
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from ..core.errors import BadArgument, ShapeConflict, Unsupported
+from ..core.errors import BadArgument, BadFile, ShapeConflict, Unsupported
+from ..core.formats.files import read_bytes
 from ..frontend.array import from_host
 from ..frontend.namespace import default_arrays
-from ..io import DataBatch, DataDesc, NDArrayIter
-from ..io.batches import BatchIter
+from ..io import DataBatch, DataDesc
+from ..io.batches import BatchIter, check_last_batch_handle
 from .augmenters import CreateAugmenter
-from .decoding import imread
+from .decoding import imdecode
 from .listing import read_list
+
+Sample = tuple[np.ndarray, np.ndarray]
 
 
 class ImageIter(BatchIter):
     """The images that the `.lst` file `path_imglist`, or `imglist`, names under `path_root`.
 
     Each goes through `aug_list`, or through what `CreateAugmenter` makes of the other keywords.
+    Shuffling draws from Python's `random`. A subclass may replace any step from `next_sample` on.
     """
 
     def __init__(
@@ -53,41 +60,109 @@ class ImageIter(BatchIter):
                 "and a part_index below num_parts"
             )
         super().__init__(batch_size)
-        items = read_list(path_imglist or imglist, path_root or "")
-        share = len(items) // num_parts
-        self._items = items[part_index * share : (part_index + 1) * share]
-        self._rows = NDArrayIter(np.arange(share), None, batch_size, shuffle, last_batch_handle)
-        self.data_shape, self.label_width, self.dtype = tuple(data_shape), label_width, dtype
+        check_last_batch_handle(last_batch_handle)
+        self.imglist = {
+            key: (from_host(default_arrays(), label.astype(dtype), None, None), path)
+            for key, (label, path) in read_list(path_imglist or imglist).items()
+        }
+        self.num_image = len(self.imglist) // num_parts
+        self.seq = list(self.imglist)[part_index * self.num_image :][: self.num_image]
+        self.path_root, self.imgrec, self.shuffle = path_root, None, shuffle
+        self.data_shape, self.label_width = tuple(data_shape), label_width
+        self.last_batch_handle = last_batch_handle
         self.auglist: list[Any] = CreateAugmenter(data_shape, **kwargs) if aug_list is None else aug_list
         self.provide_data = [DataDesc(data_name, (batch_size, *data_shape))]
         self.provide_label = [
             DataDesc(label_name, (batch_size, label_width) if label_width > 1 else (batch_size,))
         ]
+        self.cur, self._has_ended = 0, False
+        self._carried: list[Sample] = []
+        ImageIter.reset(self)
 
     def reset(self) -> None:
-        self._rows.reset()
+        if self.shuffle:
+            random.shuffle(self.seq)
+        self.cur, self._has_ended = 0, False
 
     def hard_reset(self) -> None:
-        self._rows.hard_reset()
+        """Start another epoch, and forget images that were rolled over."""
+        self._carried = []
+        self.reset()
+
+    def next_sample(self) -> tuple[Any, bytes]:
+        """The next label, and the content of its file."""
+        if self.cur >= len(self.seq):
+            raise StopIteration
+        label, path = self.imglist[self.seq[self.cur]]
+        self.cur += 1
+        return label, self.read_image(path)
+
+    def read_image(self, fname: str) -> bytes:
+        return read_bytes(os.path.join(self.path_root or "", fname))
+
+    def imdecode(self, s: Any) -> Any:
+        try:
+            return imdecode(s, flag=int(self.data_shape[0] != 1))
+        except BadFile as error:
+            path = self._latest_path()
+            raise BadFile(str(error).replace("the buffer", path, 1), file=path) from None
+
+    def check_data_shape(self, data_shape: Sequence[int]) -> None:
+        if len(data_shape) != 3 or data_shape[0] not in (1, 3):
+            raise BadArgument(f"data_shape must be (1 or 3 channels, height, width), not {data_shape}")
+
+    def check_valid_image(self, data: Any) -> None:
+        if not data[0].shape:
+            raise BadArgument(f"{self._latest_path()} gave an image with no axes")
+
+    def augmentation_transform(self, data: Any) -> Any:
+        for augment in self.auglist:
+            data = augment(data)
+        return data
+
+    def postprocess_data(self, datum: Any) -> Any:
+        return datum.transpose((2, 0, 1))
+
+    def _latest_path(self) -> str:
+        return os.path.join(self.path_root or "", self.imglist[self.seq[self.cur - 1]][1])
 
     def _augmented(self, image: Any, label: np.ndarray) -> tuple[Any, np.ndarray]:
-        for augment in self.auglist:
-            image = augment(image)
-        return image, label
+        if label.size not in (1, self.label_width):
+            problem = f"has {label.size} labels, but label_width is {self.label_width}"
+            raise ShapeConflict(f"{self._latest_path()} {problem}")
+        return self.augmentation_transform(image), np.resize(label, self.provide_label[0].shape[1:])
 
-    def _load(self, path: str, label: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        image, label = self._augmented(imread(path, flag=int(self.data_shape[0] != 1)), label)
-        pixels = image.asnumpy().transpose(2, 0, 1)
+    def _load(self) -> Sample:
+        label, content = self.next_sample()
+        image = self.imdecode(content)
+        self.check_valid_image([image])
+        image, label = self._augmented(image, np.asarray(label))
+        pixels = np.asarray(self.postprocess_data(image))
         if pixels.shape != self.data_shape:
-            raise ShapeConflict(
-                f"{path} comes out with the shape {pixels.shape}, but data_shape is {self.data_shape}"
-            )
+            problem = f"comes out with the shape {pixels.shape}, but data_shape is {self.data_shape}"
+            raise ShapeConflict(f"{self._latest_path()} {problem}")
         return pixels, label
 
+    def _fill(self, samples: list[Sample]) -> int:
+        """Add to `samples` up to a batch, or to the end of the list. Gives the number that still lack."""
+        with suppress(StopIteration):
+            while len(samples) < self.batch_size:
+                samples.append(self._load())
+        return self.batch_size - len(samples)
+
     def _advance(self) -> DataBatch | None:
-        if (rows := next(self._rows, None)) is None:
+        if self._has_ended:
             return None
-        images, labels = zip(*(self._load(*self._items[int(row)]) for row in rows.data[0].asnumpy()))
-        data = from_host(default_arrays(), list(images), None, None)
-        label = from_host(default_arrays(), np.reshape(labels, self.provide_label[0].shape), None, self.dtype)
-        return DataBatch([data], [label], rows.pad)
+        samples, self._carried = self._carried, []
+        pad = self.batch_size - len(samples) if samples else 0
+        if short := self._fill(samples):
+            self._has_ended, pad = True, short
+            if not samples or self.last_batch_handle != "pad":
+                self._carried = samples if self.last_batch_handle == "roll_over" else []
+                return None
+            for _ in range(short):  # A list may be shorter than the gap.
+                self.cur = 0
+                if not self._fill(samples):
+                    break
+        data, label = (from_host(default_arrays(), list(each), None, None) for each in zip(*samples))
+        return DataBatch([data], [label], pad)

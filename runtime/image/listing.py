@@ -11,16 +11,20 @@ from ..core.errors import BadFile
 from ..core.formats.files import read_bytes
 
 
-def read_list(listing: Any, root: str) -> list[tuple[str, np.ndarray]]:
-    """(path, labels) for each row of [labels..., path], or for each line of a `.lst` file."""
+def read_list(listing: Any) -> dict[Any, tuple[np.ndarray, str]]:
+    """(labels, path) for each row of [labels..., path], by its number, or each line of a `.lst`, by index."""
     if not isinstance(listing, str | os.PathLike):
-        return [(os.path.join(root, row[-1]), np.hstack(row[:-1]).astype("float32")) for row in listing]
-    items = []
-    for number, line in enumerate(read_bytes(listing).decode(errors="surrogateescape").splitlines(), 1):
+        return {
+            str(number): (np.hstack(row[:-1]).astype("float32"), row[-1])
+            for number, row in enumerate(listing, 1)
+        }
+    items: dict[Any, tuple[np.ndarray, str]] = {}
+    for number, line in enumerate(read_bytes(listing).decode("utf-8-sig", "surrogateescape").splitlines(), 1):
         if line.strip():
             try:
-                _, first, *others, path = line.strip().split("\t")
-                items.append((os.path.join(root, path), np.array([first, *others], "float32")))
+                index, first, *others, path = line.strip().split("\t")
+                key = int(index) if index.isdecimal() else index
+                items[(key, number) if key in items else key] = np.array([first, *others], "float32"), path
             except ValueError:
                 message = f"line {number} of {listing} is not an index, labels and a path, separated by tabs"
                 raise BadFile(message, file=str(listing)) from None

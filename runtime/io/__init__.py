@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ..core.errors import Unsupported
-from .arrays import CSVIter, MNISTIter, NDArrayIter
+from .arrays import NDArrayIter
 from .batches import DataBatch, DataDesc, DataIter
+from .files import CSVIter, MNISTIter
 from .wrappers import PrefetchingIter, ResizeIter
 
 __all__ = [

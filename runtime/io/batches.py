@@ -8,7 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..core.errors import ArgumentKindMismatch
+from ..core.errors import ArgumentKindMismatch, BadArgument
+
+
+def check_last_batch_handle(handle: str) -> None:
+    if handle not in ("pad", "discard", "roll_over"):
+        raise BadArgument(f"last_batch_handle must be 'pad', 'discard' or 'roll_over', not {handle!r}")
 
 
 class DataDesc(namedtuple("DataDesc", ["name", "shape"])):

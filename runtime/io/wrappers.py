@@ -41,7 +41,8 @@ class PrefetchingIter(BatchIter):
     def __init__(self, iters: Any, rename_data: Any = None, rename_label: Any = None) -> None:
         self.iters = list(iters) if isinstance(iters, list | tuple) else [iters]
         self.rename_data, self.rename_label = rename_data, rename_label
-        super().__init__(self.provide_data[0][1][0])
+        first = self.provide_data[0]
+        super().__init__(first[1][max(DataDesc.get_batch_axis(getattr(first, "layout", None)), 0)])
 
     def _joined(self, attribute: str, renames: Sequence[Mapping[str, str]] | None) -> list[Any]:
         if renames is None:
@@ -73,3 +74,8 @@ class PrefetchingIter(BatchIter):
         data = [array for batch in batches for array in batch.data]
         label = [array for batch in batches for array in batch.label or ()]
         return DataBatch(data, label, batches[0].pad, batches[0].index)
+
+    def next(self) -> DataBatch:
+        batch = super().next()
+        batch.provide_data, batch.provide_label = self.provide_data, self.provide_label
+        return batch

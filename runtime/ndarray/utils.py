@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -61,9 +62,28 @@ def from_numpy(ndarray: np.ndarray, zero_copy: bool = True) -> Any:
     """An array of the same dtype. With `zero_copy` it takes the memory, and `ndarray` turns read-only."""
     if not zero_copy:
         return from_host(ND, ndarray, None, ndarray.dtype)
-    shared = _sharing(ndarray)
+    shared = _sharing(_writable_view(ndarray))
     ndarray.flags.writeable = False
     return shared
+
+
+def _writable_view(host: np.ndarray) -> np.ndarray:
+    """An earlier `from_numpy` may have locked `host`, or the array that it is a view of.
+
+    Memory that cannot be written at all, such as that of bytes, stays read-only.
+    """
+    chain = [host]
+    while isinstance(chain[0].base, np.ndarray):
+        chain.insert(0, chain[0].base)
+    locked = [each for each in chain if not each.flags.writeable]
+    try:
+        with suppress(ValueError):
+            for each in locked:
+                each.flags.writeable = True
+        return host.view()
+    finally:
+        for each in locked:
+            each.flags.writeable = False
 
 
 def _sharing(host: np.ndarray) -> Any:

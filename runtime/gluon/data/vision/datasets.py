@@ -155,7 +155,11 @@ class ImageFolderDataset(Dataset):
         folders = [entry for entry in entries if entry.is_dir()]
         files = [(path, label) for label, folder in enumerate(folders) for path in sorted(folder.iterdir())]
         self.synsets = [folder.name for folder in folders]
-        self.items: Any = [(str(path), label) for path, label in files if path.suffix.lower() in self._exts]
+        self.items: Any = [
+            (os.path.join(root, path.parent.name, path.name), label)
+            for path, label in files
+            if path.suffix.lower() in self._exts
+        ]
         if skipped := len(entries) - len(folders) + len(files) - len(self.items):
             warnings.warn(
                 f"{skipped} files in {root} are skipped: "
@@ -180,7 +184,7 @@ class ImageListDataset(Dataset):
     ) -> None:
         root, self._flag = os.path.expanduser(root), flag
         listed = os.path.join(root, imglist) if isinstance(imglist, str | os.PathLike) else imglist or []
-        self.items = read_list(listed, root)
+        self.items = [(os.path.join(root, path), label) for label, path in read_list(listed).values()]
 
     def __len__(self) -> int:
         return len(self.items)
