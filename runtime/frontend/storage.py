@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from ..core.devices import CPU
 from ..core.dialect import dialect
 from ..core.eager.tensor import Tensor
@@ -21,15 +23,21 @@ def wrap_loaded(namespace: Namespace, arrays: params.Arrays) -> Any:
     return [namespace.wrap(Tensor(array, CPU)) for array in arrays]
 
 
+def host_view(array: Array) -> np.ndarray:
+    """Its elements, to be read at once and not kept: on the CPU, its own memory."""
+    tensor = array._tensor("asnumpy()")
+    return tensor.data if type(tensor.data) is np.ndarray else tensor.to_host()
+
+
 def to_host(data: Any) -> Any:
-    """An array, or a list or a dict of them, as a list or a dict of NumPy arrays."""
+    """An array, or a list or a dict of them, as a list or a dict of host views."""
     items = [data] if isinstance(data, Array) else data
     members = items.values() if isinstance(items, Mapping) else items
     if not isinstance(items, Mapping | list | tuple) or not all(isinstance(each, Array) for each in members):
         raise BadArgument("only an array, a list of arrays or a dict of arrays by name can be saved")
     if isinstance(items, Mapping):
-        return {str(name): each.asnumpy() for name, each in items.items()}
-    return [each.asnumpy() for each in items]
+        return {str(name): host_view(each) for name, each in items.items()}
+    return [host_view(each) for each in items]
 
 
 def save(fname: PathLike, data: Any) -> None:

@@ -1,22 +1,25 @@
-"""Optimizer state as bytes.
+"""Optimizer state in files.
 
 The format is MXNet's, a pickle, but only its data is read: the names in it are never imported or called.
 """
 
 from __future__ import annotations
 
-import io
 import pickle
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
+from ..core.devices import default_device
+from ..core.eager.tensor import Tensor
 from ..core.errors import BadFile, CheckpointMismatch, Unsupported
 from ..core.formats import params
-from ..frontend.array import Array, from_host
+from ..core.ir.dtypes import as_dtype
+from ..frontend.array import Array
 from ..frontend.namespace import default_arrays
+from ..frontend.storage import host_view
 from ..lr_scheduler import LRScheduler
 from .optimizer import Optimizer
 
@@ -45,9 +48,23 @@ class _DataUnpickler(pickle.Unpickler):
         return type("Inert", (_Inert,), {"name": name})
 
 
-def dumps(states: Mapping[Any, Any], optimizer: Optimizer | None) -> bytes:
+def dump(stream: IO[bytes], states: Mapping[Any, Any], optimizer: Optimizer | None) -> None:
     saved = _as_data(states) if optimizer is None else (_as_data(states), _describe(optimizer))
-    return pickle.dumps(saved, protocol=5)
+    pickle.dump(saved, stream, protocol=5)
+
+
+def _array_as_data(kind: str, host: np.ndarray) -> dict[str, Any]:
+    """Pickle writes a PickleBuffer from the array's own memory."""
+    elements = pickle.PickleBuffer(params.elements_of(host))
+    return {_TAG: kind, "dtype": host.dtype.name, "shape": host.shape, "elements": elements}
+
+
+def _host_array(fields: Mapping[str, Any], source: str) -> np.ndarray:
+    if "handle" in fields:  # MXNet's form, and that of our first release
+        return params.parse_array(memoryview(_revive(fields["handle"], source)).tobytes(), source)
+    dtype = as_dtype(fields["dtype"])
+    host = np.frombuffer(fields["elements"], dtype.newbyteorder("<")).reshape(fields["shape"])
+    return np.require(host, dtype, ["WRITEABLE", "ALIGNED"])
 
 
 def _as_data(value: Any) -> Any:
@@ -56,9 +73,9 @@ def _as_data(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, Array):
-        return {_TAG: "NDArray", "handle": params.pack_array(value.asnumpy(), True)}
+        return _array_as_data("NDArray", host_view(value))
     if isinstance(value, np.ndarray):
-        return {_TAG: "host array", "handle": params.pack_array(value, True)}
+        return _array_as_data("host array", value)
     if isinstance(value, LRScheduler):
         return _describe(value)
     if isinstance(value, Mapping):
@@ -79,12 +96,12 @@ def _describe(thing: Any) -> dict[str, Any]:
     return fields
 
 
-def loads(
-    content: bytes, current: Optimizer, source: str, shapes: Mapping[Any, Any]
+def load(
+    stream: IO[bytes], current: Optimizer, source: str, shapes: Mapping[Any, Any]
 ) -> tuple[dict[Any, Any], Optimizer]:
     """The states, and an optimizer with the saved settings: `current`, if it is of the saved kind."""
     try:
-        saved = _revive(_DataUnpickler(io.BytesIO(content)).load(), source)
+        saved = _revive(_DataUnpickler(stream).load(), source)
     except BadFile:
         raise
     except Exception as error:  # A damaged pickle can raise nearly anything.
@@ -116,13 +133,11 @@ def _revive(value: Any, source: str) -> Any:
             return np.frombuffer(value.arguments[1], value.arguments[0].arguments[0]).item()
         value = {_TAG: value.name} | (value.fields if isinstance(value.fields, dict) else {})
     if isinstance(value, dict):
-        if value.get(_TAG) in ("NDArray", "ndarray", "host array") and "handle" in value:
-            host = params.parse_array(memoryview(_revive(value["handle"], source)).tobytes(), source)
-            return (
-                host.copy()
-                if value[_TAG] == "host array"
-                else from_host(default_arrays(), host, None, host.dtype)
-            )
+        if value.get(_TAG) in ("NDArray", "ndarray", "host array") and {"handle", "elements"} & value.keys():
+            host, device = _host_array(value, source), default_device()
+            if value[_TAG] == "host array":
+                return host
+            return default_arrays().wrap(Tensor(device.receive(host), device))
         return {key: _revive(each, source) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return type(value)([_revive(each, source) for each in value])

@@ -190,7 +190,7 @@ def test_a_failed_export_leaves_the_old_pair(tmp_path, monkeypatch):
 
     export("relu")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    monkeypatch.setattr(params, "pack_array", fill_disk)
+    monkeypatch.setattr(params, "elements_of", fill_disk)
     with pytest.raises(OSError, match="net-0000.params"):
         export("tanh")
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

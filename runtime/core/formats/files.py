@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import os
 import secrets
@@ -33,8 +34,9 @@ _SIGNATURES = (
 )
 
 
-def read_bytes(path: PathLike, limit: float = math.inf) -> bytes:
-    """The content of a file or a pipe. A file of more than `limit` bytes is refused unread."""
+@contextmanager
+def reading(path: PathLike, limit: float = math.inf) -> Iterator[BinaryIO]:
+    """A seekable stream of a file or a pipe. A file of more than `limit` bytes is refused unread."""
     if not isinstance(path, str | os.PathLike):
         raise BadArgument(f"a file name is needed, not a {type(path).__name__}")
     try:
@@ -44,11 +46,17 @@ def read_bytes(path: PathLike, limit: float = math.inf) -> bytes:
         if status.st_size > limit:
             problem = f"too large: {status.st_size} bytes, where at most {limit} are read"
             raise BadFile(f"{os.fspath(path)}: {problem}", file=os.fspath(path))
-        return Path(path).read_bytes()
+        with open(path, "rb") as stream:
+            yield stream if stream.seekable() else io.BytesIO(stream.read())
     except FileNotFoundError:
         raise MissingFile(f"{os.fspath(path)}: no such file", file=os.fspath(path)) from None
     except OSError as error:
         raise BadFile(f"{os.fspath(path)}: {error.strerror}", file=os.fspath(path)) from None
+
+
+def read_bytes(path: PathLike, limit: float = math.inf) -> bytes:
+    with reading(path, limit) as stream:
+        return stream.read()
 
 
 def recognise(content: bytes) -> str | None:

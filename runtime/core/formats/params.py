@@ -11,13 +11,13 @@ import os
 import struct
 import zipfile
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn
+from typing import IO, Any, NoReturn
 
 import numpy as np
 
 from ..errors import BadFile
 from ..ir.dtypes import CODE_BY_DTYPE, DTYPE_BY_CODE
-from .files import PathLike, read_bytes, recognise, replacing
+from .files import PathLike, reading, recognise, replacing
 
 LIST_MAGIC = 0x112
 V1, V2, V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
@@ -29,35 +29,45 @@ SPARSE_MEMBERS = {
 }
 MAX_RANK = 32
 MAX_EXPANDED_BYTES = 1 << 32  # what a file's sparse and compressed arrays may add to its size
+CHUNK_BYTES = 1 << 20
 
 Arrays = list[np.ndarray] | dict[str, np.ndarray]
 
 
 def load(path: PathLike) -> Arrays:
-    return parse(read_bytes(path), os.fspath(path))
+    with reading(path) as stream:
+        return read(stream, os.fspath(path))
 
 
 def parse(content: bytes, source: str) -> Arrays:
-    reader = _Reader(content, source)
-    if content.startswith(b"\x93NUMPY"):
-        return [reader.npy(content)]
-    if content.startswith((b"PK\x03\x04", b"PK\x05\x06")):  # The second is an archive with no members.
+    return read(io.BytesIO(content), source)
+
+
+def read(stream: IO[bytes], source: str) -> Arrays:
+    """Elements go from the stream straight into their arrays."""
+    reader = _Reader(stream, source)
+    start = stream.read(512)
+    stream.seek(0)
+    if start.startswith(np.lib.format.MAGIC_PREFIX):
+        return [reader.npy(stream, reader.size)]
+    if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):  # The second is an archive with no members.
         return reader.npz()
-    if not content or not struct.pack("<Q", LIST_MAGIC).startswith(content[:8]):
-        seems = recognise(content)
+    if not start or not struct.pack("<Q", LIST_MAGIC).startswith(start[:8]):
+        seems = recognise(start)
         reader.fail("not an MXNet parameter file" + (f": it is {seems}" if seems else ""))
     return reader.list_file()
 
 
 def parse_array(content: bytes, source: str) -> np.ndarray:
     """One array without the list around it, as MXNet pickles it."""
-    return _Reader(content, source).array()
+    return _Reader(io.BytesIO(content), source).array()
 
 
 class _Reader:
-    def __init__(self, content: bytes, source: str) -> None:
-        self.content, self.source, self.offset = memoryview(content), source, 0
-        self._room = len(content) + MAX_EXPANDED_BYTES
+    def __init__(self, stream: IO[bytes], source: str) -> None:
+        self.stream, self.source, self.size = stream, source, stream.seek(0, os.SEEK_END)
+        self._room = self.size + MAX_EXPANDED_BYTES
+        stream.seek(0)
 
     def reserve(self, size: int, what: str) -> None:
         """Account for memory that the file's own size does not vouch for, before it is allocated."""
@@ -68,28 +78,38 @@ class _Reader:
     def fail(self, problem: str) -> NoReturn:
         raise BadFile(f"{self.source}: {problem}", file=self.source)
 
-    def take(self, size: int, what: str) -> memoryview:
-        left = len(self.content) - self.offset
-        if not 0 <= size <= left:
-            self.fail(
-                f"truncated or corrupt: {what} claims {size} bytes at {self.offset}, and {left} are left"
-            )
-        self.offset += size
-        return self.content[self.offset - size : self.offset]
+    def expect(self, size: int, what: str) -> None:
+        offset = self.stream.tell()
+        if not 0 <= size <= (left := self.size - offset):
+            self.fail(f"truncated or corrupt: {what} claims {size} bytes at {offset}, and {left} are left")
+
+    def take(self, size: int, what: str) -> bytes:
+        self.expect(size, what)
+        return self.stream.read(size)
+
+    def filled(self, stream: Any, shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
+        """A new array in this machine's byte order. It is read in chunks, as a zip member copies each."""
+        array = np.empty(shape, dtype.newbyteorder("="))
+        memory = array.reshape(-1).view("uint8")
+        for start in range(0, len(memory), CHUNK_BYTES):
+            chunk = memory[start : start + CHUNK_BYTES]
+            if stream.readinto(chunk) != len(chunk):
+                self.fail(f"truncated: it ends within an array of shape {tuple(shape)}")
+        return array if dtype.isnative else array.byteswap(inplace=True)
 
     def unpack(self, layout: str, what: str) -> tuple[Any, ...]:
         return struct.unpack(f"<{layout}", self.take(struct.calcsize(f"<{layout}"), what))
 
     def count(self, what: str) -> int:
         (count,) = self.unpack("Q", f"the number of {what}")
-        if count > len(self.content):
-            self.fail(f"corrupt: it claims {count} {what} in {len(self.content)} bytes")
+        if count > self.size:
+            self.fail(f"corrupt: it claims {count} {what} in {self.size} bytes")
         return count
 
     def list_file(self) -> Arrays:
         self.unpack("QQ", "the header")
         arrays = [self.array() for _ in range(self.count("arrays"))]
-        raw = [bytes(self.take(self.unpack("Q", "a name")[0], "a name")) for _ in range(self.count("names"))]
+        raw = [self.take(self.unpack("Q", "a name")[0], "a name") for _ in range(self.count("names"))]
         if len(raw) not in (0, len(arrays)):
             self.fail(f"corrupt: it has {len(raw)} names for {len(arrays)} arrays")
         return dict(zip((name.decode(errors="replace") for name in raw), arrays)) if raw else arrays
@@ -109,8 +129,8 @@ class _Reader:
         if code not in DTYPE_BY_CODE and code != BFLOAT16:
             self.fail(f"corrupt: {code} is not a dtype code")
         dtype = DTYPE_BY_CODE.get(code, np.dtype("uint16"))
-        raw = self.take(math.prod(shape) * dtype.itemsize, f"an array of shape {tuple(shape)}")
-        array = np.frombuffer(raw, dtype.newbyteorder("<")).reshape(shape).astype(dtype)
+        self.expect(math.prod(shape) * dtype.itemsize, f"an array of shape {tuple(shape)}")
+        array = self.filled(self.stream, shape, dtype.newbyteorder("<"))
         return (array.astype("uint32") << 16).view("float32") if code == BFLOAT16 else array
 
     def array(self) -> np.ndarray:
@@ -151,8 +171,7 @@ class _Reader:
             self.fail(f"corrupt: the indices of a sparse array do not fit its shape {shape} ({error})")
         return dense
 
-    def npy(self, content: bytes) -> np.ndarray:
-        stream = io.BytesIO(content)
+    def npy(self, stream: IO[bytes], size: int) -> np.ndarray:
         try:
             major, _ = np.lib.format.read_magic(stream)
             read_header = (
@@ -161,47 +180,61 @@ class _Reader:
             shape, is_fortran, dtype = read_header(stream)
             if dtype.newbyteorder("=") not in CODE_BY_DTYPE:
                 raise ValueError(f"the dtype {dtype} is not supported")
-            if min(shape, default=0) < 0:
-                raise ValueError(f"it claims the shape {shape}")
-            array = np.frombuffer(content, dtype, math.prod(shape), stream.tell())
-            return array.reshape(shape, order="F" if is_fortran else "C").astype(
-                dtype.newbyteorder("="), order="C"
-            )
+            if min(shape, default=0) < 0 or math.prod(shape) * dtype.itemsize > size - stream.tell():
+                raise ValueError(f"it claims the shape {shape} in {size} bytes")
+            if is_fortran:
+                return self.filled(stream, shape[::-1], dtype).T.copy()
+            return self.filled(stream, shape, dtype)
+        except BadFile:
+            raise
         except Exception as error:  # NumPy's header parser raises many kinds.
             self.fail(f"a truncated or corrupt .npy array: {error}")
 
     def npz(self) -> Arrays:
         try:
-            with zipfile.ZipFile(io.BytesIO(self.content)) as archive:
+            with zipfile.ZipFile(self.stream) as archive:
                 members = archive.infolist()
                 if others := [each.filename for each in members if not each.filename.endswith(".npy")]:
                     self.fail(f"not an MXNet parameter file: it is a zip archive that holds {others[0]!r}")
                 self.reserve(sum(each.file_size for each in members), "the content of the zip archive")
-                # A bounded read, so that a member cannot inflate past the size that it declares.
-                return self.members({x.filename[:-4]: archive.open(x).read(x.file_size) for x in members})
+                return self.members(archive)
         except BadFile:
             raise
         except Exception as error:  # So does zipfile.
             self.fail(f"a truncated or corrupt zip archive: {error}")
 
-    def members(self, contents: dict[str, bytes]) -> Arrays:
+    def members(self, archive: zipfile.ZipFile) -> Arrays:
         """A sparse array is a folder of members. The header of its `format` is garbled, so go by the end."""
-        arrays = {}
-        for key in [key for key in contents if key.endswith("/format")]:
-            if kind := next((kind for kind in SPARSE_MEMBERS if contents[key].endswith(kind)), None):
-                del contents[key]
+        left, arrays = {each.filename[:-4]: each for each in archive.infolist()}, {}
+
+        def take(name: str) -> np.ndarray:
+            with archive.open(member := left.pop(name)) as stream:
+                return self.npy(stream, member.file_size)
+
+        for key in [key for key in left if key.endswith("/format")]:
+            content = archive.open(left[key]).read(min(left[key].file_size, CHUNK_BYTES))
+            if kind := next((kind for kind in SPARSE_MEMBERS if content.endswith(kind)), None):
+                del left[key]
                 name, (storage, parts) = key.removesuffix("/format"), SPARSE_MEMBERS[kind]
-                shape, values, *indices = (self.npy(contents.pop(f"{name}/{part}")) for part in parts)
+                shape, values, *indices = (take(f"{name}/{part}") for part in parts)
                 arrays[name] = self.densify(storage, shape.tolist(), values, indices)
-        return {name: self.npy(contents.pop(name)) for name in list(contents)} | arrays
+        return {name: take(name) for name in list(left)} | arrays
+
+
+def elements_of(array: np.ndarray) -> memoryview:
+    """Its bytes as files hold them. That is its own memory, if it is contiguous."""
+    return np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view("uint8").data
+
+
+def _head(array: np.ndarray, numpy_shapes: bool) -> bytes:
+    version = V3 if numpy_shapes or array.ndim == 0 else V2
+    return struct.pack(
+        f"<Iii{array.ndim}qiii", version, DENSE, array.ndim, *array.shape, 1, 0, CODE_BY_DTYPE[array.dtype]
+    )
 
 
 def pack_array(array: np.ndarray, numpy_shapes: bool) -> bytes:
-    version = V3 if numpy_shapes or array.ndim == 0 else V2
-    head = struct.pack(
-        f"<Iii{array.ndim}qiii", version, DENSE, array.ndim, *array.shape, 1, 0, CODE_BY_DTYPE[array.dtype]
-    )
-    return head + array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+    return _head(array, numpy_shapes) + elements_of(array)
 
 
 def save(path: PathLike, arrays: Sequence[np.ndarray] | Mapping[str, np.ndarray], numpy_shapes: bool) -> None:
@@ -209,7 +242,8 @@ def save(path: PathLike, arrays: Sequence[np.ndarray] | Mapping[str, np.ndarray]
     with replacing(path) as stream:
         stream.write(struct.pack("<QQQ", LIST_MAGIC, 0, len(arrays)))
         for array in arrays.values() if isinstance(arrays, Mapping) else arrays:
-            stream.write(pack_array(array, numpy_shapes))
+            stream.write(_head(array, numpy_shapes))
+            stream.write(elements_of(array))
         stream.write(struct.pack("<Q", len(names)))
         for name in names:
             stream.write(struct.pack("<Q", len(name)) + name)
@@ -219,4 +253,10 @@ def save_zip(path: PathLike, arrays: Mapping[str, np.ndarray]) -> None:
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=array.nbytes >= 1 << 31) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+                write_npy(member, array)
+
+
+def write_npy(stream: IO[bytes], array: np.ndarray) -> None:
+    header = {"descr": array.dtype.newbyteorder("<").str, "fortran_order": False, "shape": array.shape}
+    np.lib.format.write_array_header_1_0(stream, header)
+    stream.write(elements_of(array))
