@@ -7,7 +7,7 @@ from typing import Any
 
 from .core.eager.tensor import Tensor
 from .core.errors import BadArgument, ShapeConflict, Unsupported
-from .core.formats.files import PathLike, read_bytes, replacing
+from .core.formats.files import PathLike, reading
 from .frontend.array import Array
 from .optimizer import Optimizer, Updater
 
@@ -121,12 +121,11 @@ class KVStore(KVStoreBase):
         return self._updater
 
     def save_optimizer_states(self, fname: PathLike, dump_optimizer: bool = False) -> None:
-        content = self._optimizing().get_states(dump_optimizer)
-        with replacing(fname) as stream:
-            stream.write(content)
+        self._optimizing()._save(fname, dump_optimizer)
 
     def load_optimizer_states(self, fname: PathLike) -> None:
-        self._optimizing().set_states(read_bytes(fname), source=str(fname))
+        with reading(fname) as stream:
+            self._optimizing()._load(stream, str(fname))
 
 
 def create(name: str = "local") -> KVStore:

@@ -35,6 +35,7 @@ from ..core.state import state
 from ..core.trace.traced import Traced
 from ..frontend.array import Array
 from ..frontend.namespace import ND, NP, default_arrays, namespace_for
+from ..frontend.storage import host_view
 from ..symbol import symbol as symbols
 from ..symbol.inference import api_shape
 from .checkpoints import check_loadable, compatible
@@ -233,7 +234,7 @@ class Parameter(PrivateNames):
                 data = default_arrays().call("_npi_zeros", shape=self.shape, dtype=self._dtype, ctx=CPU)
                 default = initializer.create(pending.default_init)
                 default(initializer.InitDesc(self.name, {"__init__": init}, default), data)
-            self._place(data.asnumpy(), pending.devices)
+            self._place(host_view(data), pending.devices)
         self._typed = found
         self._identity.change("initialized", type(init).__name__ if pending.data is None else "set_data")
 
@@ -261,7 +262,7 @@ class Parameter(PrivateNames):
         self._identity.change("loaded", source or None)
 
     def set_data(self, data: Any) -> None:
-        host = data.asnumpy() if isinstance(data, Array) else np.asarray(data)
+        host = host_view(data) if isinstance(data, Array) else np.asarray(data)
         self._learn(host.shape)
         if self._deferred_init:
             self._deferred_init.data = ND.wrap(Tensor.from_host(host, CPU))
@@ -373,6 +374,11 @@ class Parameter(PrivateNames):
             else np.mean(copies, axis=0, dtype="float64").astype(copies[0].dtype)
         )
         return default_arrays().wrap(Tensor(mean, CPU))
+
+    def _to_save(self) -> Any:
+        """As `_reduce`, but a single copy is given as it is."""
+        tensor = self._tensor_anywhere()
+        return default_arrays().wrap(tensor) if len(self._tensors) == 1 else self._reduce()
 
     # In graphs
 

@@ -146,7 +146,7 @@ class ParameterDict(Mapping[str, Parameter]):
         if stray := next((name for name in self if not name.startswith(strip_prefix)), None):
             raise BadArgument(f"cannot strip {strip_prefix!r} from the name {stray!r}")
         storage.save_weights(
-            filename, {name[len(strip_prefix) :]: param._reduce() for name, param in self.items()}
+            filename, {name[len(strip_prefix) :]: param._to_save() for name, param in self.items()}
         )
 
     def load(

@@ -19,7 +19,7 @@ class Saving:
         params = self._collect_params_with_prefix()
         if deduplicate:
             params = {path: param for param, path in {param: path for path, param in params.items()}.items()}
-        storage.save_weights(filename, {path: param._reduce() for path, param in params.items()})
+        storage.save_weights(filename, {path: param._to_save() for path, param in params.items()})
 
     def load_parameters(
         self: Any,

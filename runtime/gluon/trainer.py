@@ -14,7 +14,7 @@ from ..core.dialect import dialect
 from ..core.eager.tape import grad_of
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, DeviceConflict, StaleGradient, Unsupported
-from ..core.formats.files import PathLike, read_bytes, replacing
+from ..core.formats.files import PathLike, reading
 from ..frontend.namespace import default_arrays
 from ..optimizer.lazy import update_used_rows
 from ..optimizer.together import step_together
@@ -168,17 +168,15 @@ class Trainer:
 
     def save_states(self, fname: PathLike) -> None:
         """Save the optimizer's settings, step counts and momenta. The file holds only data."""
-        content = self._updaters[0].get_states(dump_optimizer=True)
-        with replacing(fname) as stream:
-            stream.write(content)
+        self._updaters[0]._save(fname, dump_optimizer=True)
 
     def load_states(self, fname: PathLike) -> None:
         """Resume from a file that `save_states` wrote, here or in MXNet. No code in the file is run."""
-        content = read_bytes(fname)
         shapes = {index: param.shape for index, param in enumerate(self._params) if param._has_shape}
         self._check_contexts()
-        for updater in self._updaters:
-            updater.set_states(content, source=str(fname), shapes=shapes)
+        with reading(fname) as stream:
+            for updater in self._updaters:
+                updater._load(stream, str(fname), shapes)
         self._adopt(self._updaters[0].optimizer)
         for updater in self._updaters:
             updater.optimizer = self._optimizer

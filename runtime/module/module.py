@@ -11,7 +11,7 @@ from typing import Any, Self
 from .. import optimizer as optimizers
 from ..core.devices import CPU, as_device
 from ..core.errors import BadArgument, MXNetError, ShapeConflict, Unsupported, suggestion
-from ..core.formats.files import PathLike, read_bytes, replacing, together
+from ..core.formats.files import PathLike, reading, together
 from ..core.record import here
 from ..core.state import state
 from ..executor import copy_into, gradient_requests
@@ -114,12 +114,12 @@ class Module(BaseModule):
 
     def save_optimizer_states(self, fname: PathLike) -> None:
         self._require("save_optimizer_states()", optimizer=True)
-        with replacing(fname) as stream:
-            stream.write(self._updater.get_states())
+        self._updater._save(fname)
 
     def load_optimizer_states(self, fname: PathLike) -> None:
         self._require("load_optimizer_states()", optimizer=True)
-        self._updater.set_states(read_bytes(fname))
+        with reading(fname) as stream:
+            self._updater._load(stream, str(fname))
 
     # Binding
 

@@ -12,7 +12,7 @@ from ..core.dialect import dialect
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
 from ..core.formats import params
-from ..core.formats.files import PathLike, read_bytes, replacing
+from ..core.formats.files import PathLike, reading, replacing
 from ..core.ir.dtypes import as_dtype
 from ..frontend import storage
 from ..frontend.array import Array
@@ -25,7 +25,7 @@ def save(file: PathLike, arr: Any) -> None:
         params.save(file, storage.to_host(arr), True)
         return
     with replacing(file) as stream:
-        np.save(stream, arr.asnumpy(), allow_pickle=False)
+        params.write_npy(stream, storage.host_view(arr))
 
 
 def savez(file: PathLike, *args: Any, **kwds: Any) -> None:
@@ -38,9 +38,10 @@ def savez(file: PathLike, *args: Any, **kwds: Any) -> None:
 
 def load(file: PathLike) -> Any:
     """The list or the dict of arrays in a file; for a `.npy` file, its one array."""
-    content = read_bytes(file)
-    arrays = storage.wrap_loaded(NP, params.parse(content, os.fspath(file)))
-    return arrays[0] if content.startswith(np.lib.format.MAGIC_PREFIX) else arrays
+    with reading(file) as stream:
+        is_npy = stream.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX
+        arrays = storage.wrap_loaded(NP, params.read(stream, os.fspath(file)))
+    return arrays[0] if is_npy else arrays
 
 
 def from_numpy(ndarray: np.ndarray, zero_copy: bool = True) -> Any:

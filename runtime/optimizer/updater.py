@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import inspect
+import io
 from collections.abc import Mapping
-from typing import Any
+from typing import IO, Any
 
 from ..core.devices import Context
 from ..core.dialect import dialect
+from ..core.formats.files import PathLike, replacing
 from ..core.memo import per_class
 from ..core.state import state as thread_state
 from ..frontend.array import Array
@@ -55,14 +57,24 @@ class Updater:
 
     def get_states(self, dump_optimizer: bool = False) -> bytes:
         """The states and, with `dump_optimizer`, the optimizer's settings and step counts."""
-        return saving.dumps(self.states, self.optimizer if dump_optimizer else None)
+        stream = io.BytesIO()
+        saving.dump(stream, self.states, self.optimizer if dump_optimizer else None)
+        return stream.getvalue()
+
+    def _save(self, path: PathLike, dump_optimizer: bool = False) -> None:
+        with replacing(path) as stream:
+            saving.dump(stream, self.states, self.optimizer if dump_optimizer else None)
+
+    def _load(self, stream: IO[bytes], source: str, shapes: Mapping[Any, Any] | None = None) -> None:
+        stream.seek(0)
+        self.states, self.optimizer = saving.load(stream, self.optimizer, source, shapes or {})
+        self.states_synced = dict.fromkeys(self.states, False)
 
     def set_states(
         self, states: bytes, source: str = "the saved state", shapes: Mapping[Any, Any] | None = None
     ) -> None:
         """Restore what `get_states` gave, here or in MXNet, if it fits weights of these `shapes`."""
-        self.states, self.optimizer = saving.loads(states, self.optimizer, source, shapes or {})
-        self.states_synced = dict.fromkeys(self.states, False)
+        self._load(io.BytesIO(states), source, shapes)
 
 
 def get_updater(optimizer: Optimizer) -> Updater:
