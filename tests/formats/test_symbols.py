@@ -254,3 +254,19 @@ def test_an_opaque_op_is_not_taken_for_the_real_one_of_its_name(backend, kernels
     """
     shown = command("run", script(source), HYBRIDVIZ_KERNELS=kernels).stderr
     assert "error[unsupported]" in shown and "strode" in shown
+
+
+def test_saving_a_loaded_loop_or_branch_gives_the_same_text():
+    x, start, weight = map(mx.sym.var, ["x", "start", "weight"])
+    flow = mx.sym.contrib
+
+    def step(row, states):
+        inner, _ = flow.foreach(lambda each, none: (each * weight, none), row, [])
+        return inner, [row]
+
+    for graph in [
+        flow.foreach(step, x * 2, [start])[0],
+        flow.while_loop(lambda i, y: i < 3, lambda i, y: ([], [i + 1, y * weight]), [x, start], 3)[1][1],
+        flow.cond(x > 0, lambda: start * weight, lambda: start),
+    ]:
+        assert mx.sym.load_json(graph.tojson()).tojson() == graph.tojson()

@@ -78,7 +78,13 @@ def _user_attributes(node: Node) -> dict[str, str]:
 
 def _subgraph(graph: Graph) -> tuple[dict[str, Any], list[int]]:
     """The subgraph with variables where it was cut, and the input that feeds each variable."""
-    variables = [Node(Variable(), (), f"{value.name}-{index}") for index, value in enumerate(graph.inputs)]
+    taken, variables = {node.name for node in graph.nodes}, []
+    for index, value in enumerate(graph.inputs):
+        name = value.name
+        while name in taken:  # Only then, so that saving a loaded graph changes no name.
+            name = f"{name}-{index}"
+        taken.add(name)
+        variables.append(Node(Variable(), (), name))
     twins = graph.rewrite(replacing={value: Value(node) for value, node in zip(graph.inputs, variables)})
     outputs = [twins[value] for value in graph.outputs]
     nodes = postorder(outputs)
