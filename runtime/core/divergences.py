@@ -116,7 +116,7 @@ _ROWS = (
         EVERY,
         title="the exported graph holds a size that was read from an input",
         mxnet="has no symbolic sizes in its graph format",
-        ours="write the latest call's number, so the file only fits inputs of that size",
+        ours="write the latest call's number, and make the file refuse inputs of another size",
         fix="use reshape codes (0, -1) and *_like operators",
         severity="warning",
         refusable=False,

@@ -10,8 +10,8 @@ from ..shapes.cells import shape_text
 from ..shapes.scope import Scope
 
 
-def specialize(graph: Graph, scope: Scope) -> Graph:
-    """`scope.types` then covers the values of the result too."""
+def specialize(graph: Graph, scope: Scope, closes: bool = True) -> Graph:
+    """`scope.types` then covers the values of the result too. Without `closes`, only Sizes are written."""
     scope.settle(scope.open_types())
     owners = dict(scope.walk())
 
@@ -19,7 +19,7 @@ def specialize(graph: Graph, scope: Scope) -> Graph:
         if node not in owners:  # in a subgraph whose op is still waiting for a data-dependent size
             return None
         op = owners[node].op_of(node)
-        if op.is_open:
+        if op.is_open and closes:
             found = owners[node].types[Value(node)]
             if found.sizes is None or not found.is_known:
                 raise ShapeConflict(f"cannot work out the shape of {node.name}: {shape_text(found.sizes)}")
