@@ -134,15 +134,24 @@ def _verdict(report: dict[str, Any]) -> Iterator[str]:
     if "not_run" in report:
         yield f"Nothing was compared, as {report['not_run']}"
         return
+    other = " with the stored graph" * report["is_graph"]
     if report["disagrees"]:
         yield f"{runtime} DISAGREES, by more than {limit:g} relative:"
     elif report["is_random"]:
         yield f"{runtime} gives the same shapes and dtypes. The model is random, so values were not compared."
-        return
     elif any(each["relative"] > limit for each in report["differences"]):
-        yield f"{runtime} agrees, except where rounding breaks a near tie the other way:"
+        yield f"{runtime} agrees{other}, except where rounding breaks a near tie the other way:"
     else:
-        yield f"{runtime} agrees:"
+        yield f"{runtime} agrees{other}:"
+    if report["disagrees"] or not report["is_random"]:
+        yield from _differences(report, limit)
+    if report["untried"]:
+        yield f"  Not compared at another size of {', '.join(report['untried'])}: our own run failed there."
+    elif report["is_graph"] and len(report["differences"]) > 1:
+        yield "  The code behind it was not run: if that read sizes and MXNet 2.0 saved it, use --static."
+
+
+def _differences(report: dict[str, Any], limit: float) -> Iterator[str]:
     for each in report["differences"]:
         shapes = ", ".join(f"{name} {_shape(shape)}" for name, shape in each["shapes"].items())
         found = (
@@ -151,3 +160,5 @@ def _verdict(report: dict[str, Any]) -> Iterator[str]:
         yield f"  {shapes}: {found}" + f" in {each['output']}" * (each["relative"] > limit)
         if each["settled"] is not None:
             yield f"    When both sort, compare and round the same numbers: {each['settled']:.2g} relative."
+        if each["without_numbers"]:
+            yield f"    Not compared, as they hold no finite number: {', '.join(each['without_numbers'])}."

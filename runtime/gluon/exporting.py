@@ -10,34 +10,23 @@ from ..core.dialect import dialect
 from ..core.eager.tensor import Tensor
 from ..core.errors import Unsupported
 from ..core.formats.files import together
-from ..core.ir.graph import Graph, Node, Value
-from ..core.passes.lower import lower
+from ..core.formats.pins import pinned
+from ..core.ir.graph import Graph, Value
 from ..core.passes.partition import named_like
 from ..core.policy import permits
 from ..core.shapes.scope import Declaration
 from ..core.trace.plan import FinishedTrace, Plan
-from ..core.trace.tracer import describe
 from ..frontend import storage
 from ..frontend.namespace import ND, namespace_for
-
-
-def _portable(graph: Graph, finished: FinishedTrace, inputs: Sequence[Declaration]) -> Graph:
-    known = {value.node: describe(value.node) for value in graph.inputs}
-    known |= {value.node: declaration for value, declaration in zip(finished.inputs, inputs)}
-    return lower(Graph(graph.outputs[: len(graph.outputs) - len(finished.written)], graph.inputs), known)
+from .portable import Portable, all_nodes, lowered
 
 
 def as_symbols(finished: FinishedTrace, plan: Plan, inputs: Sequence[Declaration]) -> tuple[list[Any], Any]:
     facade = namespace_for(True, any(plan.skeleton[1])).facade
-    outputs = named_like(_portable(plan.graph, finished, inputs).outputs, plan.unpartitioned.outputs)
+    portable = Portable(finished, inputs)
+    graph = portable.graph if plan.graph is plan.unpartitioned else lowered(plan.graph, finished, inputs)
+    outputs = named_like(pinned(graph, portable.frozen).outputs, plan.unpartitioned.outputs)
     return [facade._from_values([value]) for value in finished.inputs], facade._from_values(outputs)
-
-
-def _all_nodes(graph: Graph) -> list[Node]:
-    return [
-        *graph.nodes,
-        *(inner for node in graph.nodes for body in node.op.subgraphs for inner in _all_nodes(body)),
-    ]
 
 
 def _unique_names(block: Any, graph: Graph) -> dict[Value, str]:
@@ -57,20 +46,24 @@ def export(
     block: Any, path: Any, epoch: int, finished: FinishedTrace, plan: Plan, inputs: Sequence[Declaration]
 ) -> Any:
     # Regions are left out: what a backend fused is of no use to another reader.
-    graph = Graph(_portable(plan.unpartitioned, finished, inputs).outputs)
-    for node in _all_nodes(graph):
+    portable = Portable(finished, inputs)
+    graph = Graph(pinned(portable.graph, portable.frozen).outputs)
+    for node in all_nodes(graph):
         if node.op.is_internal:
             where = f" at {node.site}" if node.site else ""
             raise Unsupported(
                 f"cannot export {node.name}{where}: MXNet's format has no op for it", made=node.site
             )
-    if frozen := next((node for node in _all_nodes(finished.graph) if node.op.sized), None):
-        permits("size-frozen-in-export", site=frozen.site)
+    if portable.cause:
+        permits("size-frozen-in-export", site=portable.cause)
     names = _unique_names(block, graph)
     arrays = {}
     for value, name in names.items():
         source = value.node.binding
-        array = ND.wrap(source) if isinstance(source, Tensor) else source._reduce()
+        if isinstance(source, Tensor):
+            array = ND.wrap(source)
+        else:
+            array = source._reduce() if path is None else source._to_save()
         arrays[f"{'aux' if value in graph.auxiliary else 'arg'}:{name}"] = array
     twins = graph.rewrite(
         replacing={value: Value(value.node.copy(name=name)) for value, name in names.items()}

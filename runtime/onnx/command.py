@@ -16,7 +16,7 @@ from ..core.onnx.builder import OPSET
 from ..core.onnx.export import Exported, export
 from ..core.shapes.scope import as_declared
 from . import sources
-from .comparing import compared
+from .comparing import compared, untried_axes
 from .examples import data_inputs, is_weight
 
 Plain = dict[str, Any]
@@ -78,7 +78,12 @@ def _comparison(source: sources.Source, exported: Exported, tolerance: float | N
     except MXNetError as error:
         return report | {"not_run": f"our own run failed: {error}", "disagrees": True}
     disagrees = any((each.relative if each.settled is None else each.settled) > tolerance for each in found)
-    return report | {"differences": list(map(dataclasses.asdict, found)), "disagrees": disagrees}
+    return report | {
+        "differences": list(map(dataclasses.asdict, found)),
+        "disagrees": disagrees,
+        "untried": untried_axes(exported, found),
+        "is_graph": source.is_graph,
+    }
 
 
 def checkpoint_source(

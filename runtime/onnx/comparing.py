@@ -39,12 +39,15 @@ class Difference:
     output: str
     problem: str = ""
     settled: float | None = None
+    without_numbers: tuple[str, ...] = ()  # outputs that are empty, or NaN or infinite throughout
 
 
 def compared(source: Source, exported: Exported, tolerance: float) -> list[Difference]:
     """On the example and, if any axis varies, on inputs of other sizes. Raises OnnxRuntimeError."""
     run, differences = files.session_for(exported.content), list[Difference]()
     for shapes in _other_shapes(source, exported):
+        if any(each.shapes == shapes for each in differences):
+            continue
         try:
             feeds = _feeds(source, exported, shapes)
             ours = source.run(feeds)
@@ -56,9 +59,21 @@ def compared(source: Source, exported: Exported, tolerance: float) -> list[Diffe
         if found.relative > tolerance:
             found = replace(found, settled=_settled(source.model, exported, shapes, feeds))
         differences.append(found)
-        if len(differences) == 2:
+        if not untried_axes(exported, differences):
             break
     return differences
+
+
+def untried_axes(exported: Exported, differences: Sequence[Difference]) -> list[str]:
+    """The dynamic axes that had the example's size in every comparison."""
+    tried = {
+        axis
+        for each in differences
+        for port in exported.inputs
+        for axis, size in zip(port.shape, each.shapes.get(port.name, ()))
+        if isinstance(axis, str) and size != exported.sizes[axis][0]
+    }
+    return [axis for axis in exported.sizes if axis not in tried]
 
 
 def _settled(model: Model, exported: Exported, shapes: Shapes, feeds: Arrays) -> float | None:
@@ -119,7 +134,7 @@ def _feeds(source: Source, exported: Exported, shapes: Shapes) -> Arrays:
 def _difference(
     shapes: Shapes, exported: Exported, ours: Sequence[np.ndarray], theirs: Sequence[np.ndarray]
 ) -> Difference:
-    found = []
+    found, blank = [], []
     for port, own, other in zip(exported.outputs, ours, theirs, strict=True):
         if (own.shape, own.dtype) != (other.shape, other.dtype):
             problem = (
@@ -128,10 +143,12 @@ def _difference(
             return Difference(shapes, math.inf, math.inf, port.name, problem)
         own, other = own.astype("float64"), other.astype("float64")
         finite = np.isfinite(own) & np.isfinite(other)
+        if not finite.any():
+            blank.append(port.name)
         if exported.is_random:
             finite &= False
         elif not np.array_equal(own[~finite], other[~finite], equal_nan=True):
             return Difference(shapes, math.inf, math.inf, port.name, "its NaNs or infinities are elsewhere")
         gap, scale = np.abs(own[finite] - other[finite]).max(initial=0), np.abs(own[finite]).max(initial=0)
         found.append(Difference(shapes, float(gap), float(gap / (scale or 1)), port.name))
-    return max(found, key=lambda each: each.relative)
+    return replace(max(found, key=lambda each: each.relative), without_numbers=tuple(blank))

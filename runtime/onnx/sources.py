@@ -34,6 +34,7 @@ from ..gluon import calls
 from ..gluon.base_block import Block
 from ..gluon.cached import Arguments, trace_block
 from ..gluon.hybrid_block import HybridBlock
+from ..gluon.symbol_block import SymbolBlock
 from .examples import is_weight
 
 Arrays = Mapping[str, np.ndarray]
@@ -41,11 +42,15 @@ Arrays = Mapping[str, np.ndarray]
 
 @dataclass(frozen=True)
 class Source:
-    """`run` gives our own results, for arrays by the names of the inputs."""
+    """`run` gives our own results, for arrays by the names of the inputs.
+
+    `is_graph` says that it runs a stored graph, and not the Python that the graph was made from.
+    """
 
     model: Model
     run: Callable[[Arrays], list[np.ndarray]]
     examples: Arrays
+    is_graph: bool
 
 
 class _Calling(HybridBlock):
@@ -132,7 +137,8 @@ def of_block(
         raise Unsupported(f"cannot export {type(block).__name__}: it returns no array")
     examples = {name: tensor.to_host() for name, tensor in zip(inputs, arguments.tensors)}
     shapes = {name: array.shape for name, array in examples.items()}
-    return Source(Model(outputs, inputs, shapes, weights, solved, finished.guards), run, examples)
+    model = Model(outputs, inputs, shapes, weights, solved, finished.guards)
+    return Source(model, run, examples, isinstance(block, SymbolBlock))
 
 
 def merged_by_name(graph: Graph) -> Graph:
@@ -185,7 +191,7 @@ def of_symbol(
             return evaluated(specialize(graph, scope), scope, model.arrays | named)
 
     model = Model(graph.outputs, {name: variables[name] for name in shapes}, dict(shapes), weights, solved)
-    return Source(model, run, examples or {})
+    return Source(model, run, examples or {}, True)
 
 
 def evaluated(graph: Graph, scope: Scope, arrays: Mapping[Value, np.ndarray]) -> list[np.ndarray]:

@@ -11,8 +11,9 @@ import numpy as np
 
 from .. import record
 from ..errors import Unsupported
-from ..ir.graph import Node, Value
-from ..ir.size import Apply, Read
+from ..formats.pins import pinned_axes
+from ..ir.graph import Graph, Node, Value
+from ..ir.size import Apply, Read, Size
 from ..record import Site
 from ..shapes.scope import Scope
 from ..state import state
@@ -83,6 +84,10 @@ def export(model: Model, dynamic: Collection[Axis] | None = None) -> Exported:
         scope = model.solve(model.shapes)
         wanted = [axis for axis in every if dynamic is None or axis in dynamic]
         groups, fixed = free_axes(model.shapes, wanted, model.solve)
+        pins = pinned_axes(Graph(model.outputs))
+        for name, axis in fixed:
+            if (model.inputs[name], axis) in pins:
+                fixed[name, axis] = "this size was frozen into the graph when it was exported"
         try:
             attempt = _Attempt(model, scope, groups)
         except NeedsNumber:
@@ -162,6 +167,7 @@ class _Attempt:
         if b.refused:
             raise refusal(b.refused)
         self._conditions: list[str] = []
+        self._terms = terms
         for term, name in zip(self._guarded(outputs), names):
             b.output(term, name)
 
@@ -193,16 +199,27 @@ class _Attempt:
             raise NeedsNumber
         return shape
 
-    def _guarded(self, outputs: list[Term]) -> list[Term]:
-        """The trace holds only for sizes that take Python the same way. The file fails on others."""
-        b, zeros = self._b, []
+    def _needs(self) -> Iterator[tuple[Any, str]]:
+        """What the file takes for granted about sizes, each with its words."""
+        b = self._b
+        # One axis is read for its whole group, and a runtime lets the others be 1 and broadcast.
+        for group in self.groups if any(step.kind == "Shape" for step in b.body.walk()) else ():
+            for name, axis in group.axes[1:]:
+                own = size_of(self._terms[name], axis, group.size)
+                same = Apply(np.equal, (own.expression, self._sizes[group].expression))
+                yield Size(True, same, own.watcher), f"axis {axis} of {name} is {self._axis_names()[group]}"
         for guard in self._model.guards if self.groups else ():
             if _reads_only_sizes(guard.expression) and varies(
                 holds := b.holds(guard.expression, guard.answer)
             ):
-                condition = f"the sizes must take the branch that was traced{_place(guard.site)}"
-                zeros.append(b.require(holds, condition))
-                self._conditions += [condition] * (condition not in self._conditions)
+                yield holds, f"the sizes must take the branch that was traced{_place(guard.site)}"
+
+    def _guarded(self, outputs: list[Term]) -> list[Term]:
+        """The trace holds only for sizes that take Python the same way. The file fails on others."""
+        b, zeros = self._b, []
+        for holds, condition in self._needs():
+            zeros.append(b.require(holds, condition))
+            self._conditions += [condition] * (condition not in self._conditions)
         if not zeros:
             return outputs
         first, b.label = outputs[0], "checked"
