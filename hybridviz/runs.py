@@ -45,8 +45,8 @@ class Run:
     def findings(self) -> list[Finding]:
         """Errors, then warnings, then notes."""
         log = self.log
-        if self._diagnosed is None or self._diagnosed[0] != len(log.items):
-            self._diagnosed = len(log.items), diagnose(log)
+        if self._diagnosed is None or self._diagnosed[0] != log.count:
+            self._diagnosed = log.count, diagnose(log)
         return self._diagnosed[1]
 
     def why(self, name: str) -> Explanation:

@@ -10,9 +10,10 @@ from .core.backends import default_backend
 from .core.devices import Context
 from .core.dialect import dialect
 from .core.eager import tape
-from .core.eager.tensor import Tensor
+from .core.eager.tensor import Tensor, birthplace
 from .core.errors import BadArgument, KindMismatch, NotRecorded, ShapeConflict, suggestion
 from .core.execute.backward import backward
+from .core.execute.outline import Outline
 from .core.execute.run import run_graph
 from .core.execute.signatures import declaration_of
 from .core.ir.graph import Graph, Node, Value
@@ -20,6 +21,7 @@ from .core.ir.op import Op
 from .core.ops.foreign import Custom
 from .core.passes.partition import named_like, partition
 from .core.passes.specialize import specialize
+from .core.record import lineage
 from .core.shapes.scope import Scope, solve
 from .core.state import state
 from .frontend.array import Array
@@ -69,6 +71,10 @@ def copy_into(target: Any, source: Any, name: str) -> None:
     if source.shape != target.shape:
         raise ShapeConflict(f"{name!r} is bound with the shape {target.shape}, but was given {source.shape}")
     target._handle.overwrite(source._tensor(name).data if isinstance(source, Array) else source)
+    is_ours = isinstance(source, Array)
+    target._handle.inherit(
+        source._handle.origin if is_ours else lineage.source(birthplace(), target._handle.data)
+    )
 
 
 def _needs_no_head(op: Op) -> bool:
@@ -120,8 +126,9 @@ class Executor:
         concrete, backend = specialize(graph, scope), default_backend()
         twins = concrete.rewrite(_keep_custom_operator)
         self._graph = self._partitioned = Graph([twins[value] for value in concrete.outputs], concrete.inputs)
+        found = {twin: scope.types[value] for value, twin in twins.items() if value in scope.types}
+        self._outline = Outline(self._graph, found)
         if backend is not None:
-            found = {twin: scope.types[value] for value, twin in twins.items() if value in scope.types}
             self._partitioned = partition(self._graph, backend, scope.log, found)
         self._output_types = [scope.types[value] for value in graph.outputs]
         is_static = all(each.is_known and each.dtype.value is not None for each in self._output_types)
@@ -144,8 +151,12 @@ class Executor:
         if not dialect.gluon2 and [each.shape for each in self.outputs] == [each.shape for each in results]:
             for output, tensor in zip(self.outputs, results):
                 output._handle.overwrite(tensor.data)
+                output._handle.origin = tensor.origin
         else:
-            self.outputs = [self._namespace.wrap(Tensor.from_host(each.data, self._ctx)) for each in results]
+            self.outputs = [
+                self._namespace.wrap(Tensor.from_host(each.data, self._ctx, origin=each.origin))
+                for each in results
+            ]
         return list(self.outputs)
 
     def _run(self, training: bool, taping: bool) -> list[Tensor]:
@@ -158,6 +169,8 @@ class Executor:
         graph = self._monitored or self._partitioned
         with state.aside(), state.using(taping=bool(self._leaves), training=bool(training)):
             results = run_graph(graph, [tensors[value.name] for value in graph.inputs], self._ctx)
+            with state.using(taping=taping):
+                self._outline.label([tensors[value.name] for value in self._graph.inputs], results)
         self._heads = results if taping else None
         return results
 

@@ -5,6 +5,7 @@ from . import (  # noqa: F401
     devices,
     dialects,
     divergences,
+    elsewhere,
     initialization,
     kinds,
     shapes,
@@ -13,7 +14,7 @@ from . import (  # noqa: F401
     training,
     values,
 )
-from .finding import Finding, Fix, Mark
+from .finding import Edit, Finding, Fix, Mark
 from .rules import UNEXPLAINED, diagnose
 
-__all__ = ["UNEXPLAINED", "Finding", "Fix", "Mark", "diagnose"]
+__all__ = ["UNEXPLAINED", "Edit", "Finding", "Fix", "Mark", "diagnose"]

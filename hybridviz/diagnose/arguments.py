@@ -12,6 +12,8 @@ from typing import Any
 
 from ..replay import Site
 from ..replay.sources import Sources
+from .editing import Editor
+from .finding import Fix
 
 Function = ast.FunctionDef
 MAX_CALL_CHARACTERS = 90
@@ -106,6 +108,25 @@ class Argument:
         """The counterpart, if the function never uses it."""
         used = {node.id for node in _walk(self.function) if isinstance(node, ast.Name)}
         return None if self._counterpart in used else self._counterpart
+
+    @property
+    def is_literal(self) -> bool:
+        return not any(isinstance(each, ast.Name) for each in _walk(self.given))
+
+    def fix(self, value: Any, old: Any = None, evidence: str = "") -> Fix:
+        """The edit that gives this argument `value`."""
+        editor, given = Editor(self.sources), self.given
+        is_spread = given is not None and self.sources.parent(given) is None  # sizes, written one by one
+        new = _syntax(value, given, old)
+        text = editor.literal(self.call, value) if type(value) is str else ast.unparse(new)
+        if given is None:
+            made = editor.pass_argument(self.call, self.keyword, text)
+        elif is_spread:
+            pairs = list(zip(self.call.args, map(ast.unparse, getattr(new, "elts", ()))))
+            made = editor.replace(*pairs) if len(pairs) == len(self.call.args) else None
+        else:
+            made = editor.replace((given, text))
+        return Fix(self.rewritten(value, old), self.marked, evidence, made.edits if made else ())
 
     def rewritten(self, value: Any, old: Any = None) -> str:
         """The call with `value` for this argument. Entries that are as in `old` keep their text."""

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import ast
 import difflib
 import os
 from collections import defaultdict
 from typing import Any
 
-from ..replay import Block, Param, shape_text
+from runtime.core import events
+
+from ..flow import Ref, flow_of
+from ..flow.libraries import argument as passed
+from ..replay import Block, Param, Site, shape_text
 from . import layers
 from .arguments import argument_of
 from .finding import Finding, Fix, mark, marks
+from .leads import Case, Lead, leads_for, settle
+from .leads.ranking import candidates
 from .rules import Failure, explains
 
 MAX_LISTED = 6
+CONVINCING = 1.3  # the most that a lead may cost
 _FINE_TUNING = "to fine-tune, load the model as it was saved, and then replace and initialize that layer"
 _WIDTH_KEYWORDS = ("units", "channels", "input_dim")
 
@@ -23,12 +31,16 @@ def checkpoint_mismatch(failure: Failure) -> Finding | None:
     fields = failure.error.fields
     file = os.path.basename(fields.get("file") or "") or "the checkpoint"
     if fields.get("problem") == "names":
-        return _forgotten_inputs(failure, file) or _other_names(failure, file)
+        return _forgotten_inputs(failure, file) or _compared_with_saver(
+            failure, _other_names(failure, file), None
+        )
     param = failure.param
     if param is None or fields["problem"] not in ("shape", "dtype"):
         return None
     if fields["problem"] == "shape":
-        return _other_shape(failure, param, file)
+        pairs = zip(param.at(failure.position).shape or (), fields["saved"])
+        sizes = next((pair for pair in pairs if pair[0] not in (None, pair[1])), ())
+        return _compared_with_saver(failure, _other_shape(failure, param, file), param, sizes)
     title = f"{param.path} is {param.at().dtype}, but in {file} it is {fields['saved']}"
     fixes = [
         _with_option(failure, "cast_dtype"),
@@ -37,9 +49,67 @@ def checkpoint_mismatch(failure: Failure) -> Finding | None:
     return Finding("checkpoint-mismatch", "error", title, mark(failure.site, "loaded here"), fixes=fixes)
 
 
-def _with_option(failure: Failure, option: str, when: str = "") -> Fix:
+def _with_option(failure: Failure, option: str) -> Fix:
     argument = argument_of(failure.log.sources, failure.site, option, ())
-    return Fix(when + (argument.rewritten(True) if argument else f"pass {option}=True"), failure.site)
+    return argument.fix(True) if argument else Fix(f"pass {option}=True", failure.site)
+
+
+def _compared_with_saver(failure: Failure, finding: Finding, param: Param | None, sizes: Any = ()) -> Finding:
+    """Where the model that loads is built otherwise than the one that saved, or is given another file."""
+    log, flow, file = failure.log, flow_of(failure.log), failure.error.fields.get("file")
+    saves = [x for x in log.events_of(events.CheckpointUsed) if x.how == "saved"]
+    own = [x for x in saves if x.file == file]
+
+    def model_at(site: Site | None) -> Ref | None:
+        ref = flow.ref_at(site)
+        return (
+            ref.at(owner)
+            if ref and (owner := getattr(getattr(ref.node, "func", None), "value", None))
+            else None
+        )
+
+    twins = [
+        x
+        for each in own
+        for x in map(log.params.get, each.params)
+        if x
+        and param
+        and x.short_path.partition("[")[2] == param.short_path.partition("[")[2]
+        and x.key == param.key
+    ]
+    worked = [*(model_at(log.site(each.site)) for each in own), *(flow.ref_at(x.site) for x in twins)]
+    found = [flow.ref_at(param.site) if param and sizes else None, model_at(failure.stack)]
+    case = Case(
+        log, found, *sizes or (None, None), worked=worked, subject=param.short_path if param else "the model"
+    )
+    leads = leads_for([case])
+    loading = flow.ref_at(failure.stack)
+    given = passed(loading.node, 0, "filename") if loading and isinstance(loading.node, ast.Call) else None
+    for other in (x for x in saves if x.file != file and loading and given and _would_fit(failure, x)):
+        literal = next(
+            (x.node for x in flow.makers(loading.at(given)) if getattr(x.node, "value", None) == file), given
+        )  # type: ignore[union-attr]
+        fix = case.edit.replace((literal, case.edit.literal(literal, other.file)))
+        leads.append(
+            Lead(
+                -0.6, log.sources.place(literal), f"names {file}, and {other.file} is the one that fits", fix
+            )
+        )
+    finding.candidates = candidates(leads)
+    if min((each.cost for each in leads), default=CONVINCING) < CONVINCING:
+        finding.related = marks((failure.site, "loaded here"))
+        settle(finding, leads)
+    return finding
+
+
+def _would_fit(failure: Failure, saved: events.CheckpointUsed) -> bool:
+    log = failure.log
+    param = failure.param or next((log.params[each] for each in failure.error.fields.get("params", ())), None)
+    ours = list(param.root.params()) if param and isinstance(param.root, Block) else []
+    theirs = [log.params[each] for each in saved.params]
+    return len(ours) == len(theirs) and all(
+        a.key == b.key and _fits(a, b.at().shape) for a, b in zip(ours, theirs)
+    )
 
 
 def _listed(names: list[str]) -> str:
@@ -67,7 +137,7 @@ def _forgotten_inputs(failure: Failure, file: str) -> Finding | None:
         f"{_listed(fields['missing'])} is an input of the graph, but is not among the input names",
         mark(failure.site, f"names only {_listed(fields['inputs'])}"),
         details=[f"SymbolBlock takes every other variable for a parameter, and looks for it in {file}."],
-        fixes=[Fix(argument.rewritten(wanted) if argument else f"name the inputs {wanted}", failure.site)],
+        fixes=[argument.fix(wanted) if argument else Fix(f"name the inputs {wanted}", failure.site)],
     )
 
 
@@ -131,11 +201,12 @@ def _other_names(failure: Failure, file: str) -> Finding:
     if len(renamed) < len(missing) and not fields.get("allow_missing"):
         absent = next(param for name, param in missing.items() if name not in renamed.values())
         finding.related += marks((absent.site, "not in the file"))
-        finding.fixes.append(
-            _with_option(failure, "allow_missing", "if the new layers are to be initialized: ")
-        )
+        advice = f"build the model as it was saved, load it, and add {(absent.parent or absent).short_path} afterwards"
+        finding.fixes.append(Fix(advice, absent.site))
     if len(renamed) < len(extra) and not fields.get("ignore_extra"):
-        finding.fixes.append(_with_option(failure, "ignore_extra", "if the model is meant to lack them: "))
+        finding.fixes.append(
+            Fix(f"give the model the layers that it had when {file} was saved", failure.site)
+        )
     return finding
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from ..replay import Node, Site
@@ -22,20 +22,32 @@ class Mark:
 
 
 @dataclass(frozen=True)
+class Edit:
+    """`text` replaces the lines from `line` to `end_line`. With `end_line` one less, it is inserted."""
+
+    file: str
+    line: int
+    end_line: int
+    text: str
+
+
+@dataclass(frozen=True)
 class Fix:
-    """`check` says what solving the recorded graph again with this edit showed, if that was done."""
+    """`evidence` is what solving the recorded graph again with this edit showed, if that was done.
+
+    `checked` promises that with `edits` the mistake is gone and no other is made.
+    """
 
     text: str
     site: Site | None = None
-    check: str = ""
-
-    @property
-    def checked(self) -> bool:
-        return bool(self.check)
+    evidence: str = ""
+    edits: tuple[Edit, ...] = ()
+    checked: bool = False
 
     def as_json(self) -> dict[str, Any]:
         where = {"file": self.site.file, "line": self.site.line} if self.site else {}
-        return {"text": self.text, "checked": self.checked, "check": self.check or None, **where}
+        shown = {"text": self.text, "checked": self.checked, "check": self.evidence or None}
+        return {**shown, "edits": list(map(asdict, self.edits)), **where}
 
 
 @dataclass
@@ -53,6 +65,7 @@ class Finding:
     facts: list[tuple[str, str]] = field(default_factory=list)
     details: list[str] = field(default_factory=list)
     fixes: list[Fix] = field(default_factory=list)
+    candidates: list[Fix] = field(default_factory=list)  # further edits, for `hybridviz fix` to try
     position: int = 0
     symptom: Node | None = None
     culprit: Node | None = None

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import ast
+
 from runtime.core import events
 from runtime.core.divergences import DIVERGENCES
 
+from ..flow import callee_name
 from ..replay import Block, Log, Node, Param, Site, shape_text
 from . import layers
 from .arguments import argument_of
 from .divergences import FORCE_EAGER
+from .editing import Editor
 from .finding import Finding, Fix, Mark, mark, marks
 from .rules import Failure, explains
 from .structure import hidden_finding, hiding
@@ -78,8 +82,9 @@ def _declare(
     argument = layers.layer_argument(log, param.parent, keyword) if keyword and param.parent else None
     if argument:
         finding.cause = Mark(argument.marked, f"{keyword} is left to be inferred")
-        fix = argument.rewritten(size * layers.groups_of(param)) if size else f"pass {keyword}"
-        finding.fixes = [Fix(fix, argument.marked)]
+        finding.fixes = [
+            argument.fix(size * layers.groups_of(param)) if size else Fix(f"pass {keyword}", argument.marked)
+        ]
         return
     argument = argument_of(log.sources, param.site, "shape", ())
     site = argument.marked if argument else param.site
@@ -178,10 +183,15 @@ def not_initialized(failure: Failure) -> Finding | None:
         finding.fixes = [
             Fix(f"call {root.path}.initialize() or {root.path}.load_parameters(...) first", site)
         ]
+        made = list(root.site.outwards())[::-1] if root.site else []
+        finding.candidates = list(filter(None, (_initialized_after(log, each) for each in made)))
     elif done[0] < param.position:
         finding.cause = mark(owner.site, "added after the others were initialized")
         finding.related += marks((done[1], "initialized here"))
-        finding.fixes = [Fix(f"call {owner.path}.initialize() after this line", owner.site)]
+        finding.fixes = [
+            _initialized_after(log, owner.site)
+            or Fix(f"call {owner.path}.initialize() after this line", owner.site)
+        ]
     else:
         finding.cause = mark(
             done[1], f"{'loads' if done[2] == 'loaded' else 'initializes'} only part of {root.path}"
@@ -189,6 +199,17 @@ def not_initialized(failure: Failure) -> Finding | None:
         finding.related += marks((owner.site, "left out"))
         finding.fixes = [Fix(f"also call {owner.path}.initialize()", done[1])]
     return finding
+
+
+def _initialized_after(log: Log, site: Site | None) -> Fix | None:
+    """Initialize what the statement at `site` assigns, or adds to a container."""
+    statement, edit = log.sources.enclosing(log.sources.expression(site), ast.stmt), Editor(log.sources)
+    if isinstance(statement, ast.Assign) and not isinstance(statement.targets[0], ast.Tuple):
+        return edit.insert(statement, f"{edit.text(statement.targets[0])}.initialize()", after=True)
+    call = getattr(statement, "value", None)
+    if callee_name(call) == "add" and len(call.args) == 1:  # type: ignore[union-attr]
+        return edit.insert(statement, f"{edit.text(call.func.value)}[-1].initialize()", after=True)  # type: ignore[union-attr]
+    return None
 
 
 def _forced_eager(log: Log, block: Block) -> list[events.Diverged]:

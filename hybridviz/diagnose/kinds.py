@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import ast
 import re
 
+from ..flow import Ref, evaluate, flow_of
+from ..flow.libraries import argument
 from ..replay import Log, Node, Site, Step, Value
 from ..replay.chains import site_of
 from .arguments import deciding_line
 from .chain_text import spine
+from .editing import Editor
+from .elsewhere import reconsider
 from .finding import Finding, Fix, mark, marks
+from .leads import Case, Lead, leads_for, seeds, settle
+from .leads.kinds import wrong_kind
+from .leads.observed import observed_in
+from .leads.ranking import candidates
 from .rules import Failure, explains
 from .trials import trial
 
@@ -45,9 +54,31 @@ def kind_mismatch(failure: Failure) -> Finding | None:
     made = deciding_line(failure.log.sources, made)
     cause = mark(made or site, f"this is the {got}" if made else f"passes a {got}")
     related = marks((site, "fails here")) if made and made is not site else []
-    return Finding(
-        "kind-mismatch", "error", title, cause, related, details=details, fixes=[Fix(fix, made or site)]
-    )
+    fixes = [Fix(fix, made or site)]
+    finding = Finding("kind-mismatch", "error", title, cause, related, details=details, fixes=fixes)
+    if "Symbol" not in got + wanted:
+        settle(finding, wrong_kind(Case(failure.log, _strays(failure, got, made)), got, wanted))
+    return finding
+
+
+def _strays(failure: Failure, got: str, made: Site | None) -> list[Ref | None]:
+    """The expressions on the user's stack that held a `got`, outermost first."""
+    log, kind = failure.log, {"NumPy array": "numpy"}.get(got, got)
+    if got in ("NDArray", "np.ndarray"):
+        return [seeds.value_at(log, made)]
+    flow, observed, unknown = flow_of(log), observed_in(log), []
+    for site in failure.stack.outwards() if failure.stack else ():
+        ref = seeds.value_at(log, site)
+        parts = (
+            [*getattr(ref.node, "args", []), *filter(None, map(vars(ref.node).get, ("left", "right")))]
+            if ref
+            else []
+        )
+        refs = [ref.at(each) for each in parts if ref and getattr(each, "id", "") != "F"]
+        if held := [each for each in refs if (seen := observed.of(each)) and seen.kind == kind]:
+            return held[:1]  # type: ignore[return-value]
+        unknown += [each for each in refs if not observed.of(each) and not evaluate(flow, each)]
+    return unknown[:1]
 
 
 @explains("symbol-has-no-value", rank=1)
@@ -113,7 +144,14 @@ def dtype_conflict(failure: Failure) -> Finding | None:
     if origin and origin.made is not origin.dtype and "int" in odd.low and node.site:
         # Other integer arrays went into it on the way, and the check has not seen those ops.
         text = f'convert the {odd.low} operand here, with .astype("{wanted}")'
-        finding.fixes = [Fix(text, node.site, finding.fixes[0].check)]
+        finding.fixes = [Fix(text, node.site, finding.fixes[0].evidence)]
+    if odd.node.role in ("input", "constant"):
+        found, worked = seeds.seeds_of_input(log, odd.node), seeds.what_worked(log, odd.node)
+        case = Case(log, found, odd.low, wanted, worked=worked, subject=odd.node.title)
+        own = [Lead(1.5, site, f"{odd.low} is chosen here", finding.fixes[0])]
+        settle(finding, leads_for([case]) + own)
+    elif (ref := seeds.value_at(log, site)) and not layer:
+        finding.candidates = candidates(leads_for([Case(log, [ref], odd.low, wanted)]))
     return finding
 
 
@@ -158,12 +196,25 @@ def device_conflict(failure: Failure) -> Finding | None:
     if fields["sites"][0] is None:  # It is a parameter that is elsewhere.
         contexts = ", ".join(f"mx.{each}" for each in (*there.split(", "), here))
         fixes.append(Fix(f"put the parameters on each device, with ctx=[{contexts}]", sites[1]))
+        fixes[1] = _on_all_devices(log, sites[1]) or fixes[1]
         lines = log.sources.lines(sites[0].file) if sites[0] and sites[1] else ()
         if any("split_and_load(" in line for line in lines):  # The data is spread on purpose.
             places, fixes = places[::-1], fixes[1:]
     title = f"arrays on {here} and on {there} meet in one operation"
     related = marks((failure.site, "fails here"), places[1])
     return Finding("device-conflict", "error", title, mark(*places[0]), related, fixes=fixes)
+
+
+def _on_all_devices(log: Log, site: Site | None) -> Fix | None:
+    """Give the call at `site` the devices that the data is spread over."""
+    call, edit = log.sources.expression(site), Editor(log.sources)
+    if not isinstance(call, ast.Call):
+        return None
+    given = argument(call, 1, "ctx")
+    if isinstance(given, ast.Subscript):
+        return edit.replace((given, edit.text(given.value)))
+    spread = [argument(each, 1, "ctx_list") for each in flow_of(log).program.calls["split_and_load"]]
+    return edit.pass_argument(call, "ctx", edit.text(spread[0])) if spread and spread[0] else None
 
 
 def _misplaced(devices: list[str], is_in_block: bool) -> int:
@@ -174,11 +225,6 @@ def _misplaced(devices: list[str], is_in_block: bool) -> int:
 
 
 _IMPERATIVE = re.compile(r"[.;:] ((?:pass|use|call|give|set|assign|declare|install|write) .*?)\.?$", re.I)
-_ADVICE = {
-    "bad-argument": "correct the argument that the message names",
-    "bad-file": "check the path, and that the file is whole and of the kind that is asked for",
-    "unsupported": "do without it; the manual's page on compatibility lists what is supported",
-}
 
 
 @explains(rank=9)
@@ -192,7 +238,26 @@ def names_its_own_cause(failure: Failure) -> Finding | None:
     site = failure.site_in("made") or (call.block.site if call and is_setting else None) or failure.site
     related = marks((failure.site, "fails here")) if site is not failure.site else []
     advised = _IMPERATIVE.search(title)
-    usual = _ADVICE.get(error.code, "change this line as the message says")
-    fix = Fix(error.fields.get("fix") or (advised[1] if advised else usual), site)
+    advice = error.fields.get("fix") or (advised and advised[1])
+    fixes = [Fix(advice, site)] if advice else []
+    fixes = _respelled(failure) or fixes
     details = [line.strip() for line in details]
-    return Finding(error.code, "error", title, mark(site, "here"), related, details=details, fixes=[fix])
+    finding = Finding(error.code, "error", title, mark(site, "here"), related, details=details, fixes=fixes)
+    return (
+        finding if site is not failure.site or any(x.edits for x in fixes) else reconsider(failure, finding)
+    )
+
+
+def _respelled(failure: Failure) -> list[Fix]:
+    """The edit for an error that suggests another name, at the line where the wrong one is written."""
+    log = failure.log
+    names = re.search(r"'([^']+)'[^']*Did you mean '([^']+)'", failure.error.message)
+    visits = flow_of(log).slice([seeds.value_at(log, failure.stack)]).values() if names else ()
+    edit = Editor(log.sources)
+    for node in (each.node for each in visits):
+        named = [x for x in getattr(node, "keywords", ()) if names and x.arg == names[1]]
+        if names and named:
+            return list(filter(None, [edit.replace((named[0], f"{names[2]}={edit.text(named[0].value)}"))]))
+        if names and isinstance(node, ast.Constant) and node.value == names[1]:
+            return list(filter(None, [edit.replace((node, edit.literal(node, names[2])))]))
+    return []

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from runtime.core import events
 
-from ..replay import Call, Log, Node, Param, Site
-from .finding import Finding, Mark, mark
+from ..replay import Call, Lineage, Log, Node, Param, Site
+from .finding import Finding, Fix, Mark, mark
 
 UNEXPLAINED = "python-exception"
+_IGNORE = re.compile(r"#\s*hybridviz:\s*ignore\[([^\]]*)\]")
 _ORDER = ("error", "warning", "note")
 
 
@@ -20,6 +22,17 @@ class Failure:
 
     log: Log
     error: events.ErrorRaised
+    ending: events.RunFailed
+
+    @property
+    def stack(self) -> Site | None:
+        """The user's innermost line, with its callers."""
+        return self.log.site(self.ending.stack)
+
+    @property
+    def arrays(self) -> list[Lineage]:
+        """Those that this line passed to the runtime."""
+        return [self.log.lineages[each] for each in self.ending.arrays]
 
     @property
     def site(self) -> Site | None:
@@ -78,6 +91,7 @@ def diagnose(log: Log) -> list[Finding]:
             findings += list(rule(log))
         except Exception as error:  # A fault of ours must not hide what the other rules found.
             crashes.append(_crash(rule, error))
+    findings = [each for each in findings if not _is_ignored(log, each)]
     for finding in findings:
         _lead_to_user(finding)
     return sorted(
@@ -91,12 +105,14 @@ def _explain(log: Log, failed: events.RunFailed, crashes: list[Finding]) -> Find
     while error is not None:
         for _, codes, rule in _error_rules:
             try:
-                finding = rule(Failure(log, error)) if not codes or error.code in codes else None
+                finding = rule(Failure(log, error, failed)) if not codes or error.code in codes else None
             except Exception as crash:
                 crashes.append(_crash(rule, crash))
                 continue
             if finding is not None:
                 finding.position, finding.test = log.position_of(error), failed.test
+                is_hidden = finding.code == UNEXPLAINED and not failed.shown
+                finding.traceback = failed.traceback if is_hidden else None
                 return finding
         error = log.errors.get(error.cause or 0) if error.cause != error.id else None
     return Finding(
@@ -111,8 +127,19 @@ def _explain(log: Log, failed: events.RunFailed, crashes: list[Finding]) -> Find
 
 
 def _crash(rule: Callable[..., object], error: Exception) -> Finding:
+    __import__("os").environ.get("HVDEBUG") and __import__("traceback").print_exception(error)
     title = f"the rule {rule.__name__} failed with {type(error).__name__}: {error}"
     return Finding("rule-crashed", "note", title, details=["This is a bug in hybridviz, not in your code."])
+
+
+def _is_ignored(log: Log, finding: Finding) -> bool:
+    """By `--ignore`, or by a comment on any line that it shows. An error has ended the run, and stays."""
+    codes = list(log.started.ignore)
+    for each in filter(None, (finding.cause, *finding.related)):
+        for number in range(each.site.line, min(each.site.end_line, each.site.line + 20) + 1):
+            found = _IGNORE.search(log.sources.line(each.site.file, number))
+            codes += re.split(r"[,\s]+", found[1]) if found else []
+    return finding.severity != "error" and finding.code in codes
 
 
 def _lead_to_user(finding: Finding) -> None:
@@ -121,6 +148,13 @@ def _lead_to_user(finding: Finding) -> None:
     if shown and all(each.site.in_library for each in shown):
         users = next((each.site.users for each in shown if not each.site.users.in_library), None)
         finding.related += [Mark(users, "your line that led there")] if users else []
+    # An installed package is not the user's to edit.
+    theirs = [each for each in finding.fixes if each.site and each.site.in_library]
+    if theirs and (site := theirs[0].site) and not site.users.in_library:
+        advice = Fix(
+            f"change what this line gives the package, whose {site} would need: {theirs[0].text}", site.users
+        )
+        finding.fixes = [each for each in finding.fixes if each not in theirs] + [advice]
 
 
 def _distinct(findings: list[Finding]) -> list[Finding]:

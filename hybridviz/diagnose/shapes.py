@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +12,11 @@ from ..replay import Block, Log, Node, Step, shape_text
 from . import layers
 from .arguments import argument_of, assigned_to, deciding_line, decisions, route
 from .chain_text import history, spine
+from .conflict_leads import conflict_leads
+from .editing import Editor
 from .finding import Finding, Fix, Mark, mark, marks
+from .leads import Lead, settle
+from .leads.ranking import candidates
 from .rules import Failure, explains
 from .trials import Trial, trial
 
@@ -18,7 +24,8 @@ if TYPE_CHECKING:
     from .suspects import Lineup, Suspect
 
 MAX_WORK = 60_000  # nodes solved again for one diagnosis, which takes about two seconds
-MAX_FIXES = 2
+MAX_WORKING, MAX_SHAPES = 10, 3
+FAR_FETCHED = 3.2  # for a lead that the solver has not tried
 MAX_EXTRA_COST = 1.5  # of a second fix that is still worth offering
 _VERBS = {"add": "add", "sub": "subtract", "subtract": "subtract", "mul": "multiply", "multiply": "multiply"}
 _VERBS |= {"div": "divide", "divide": "divide", "concat": "concatenate", "concatenate": "concatenate"}
@@ -39,7 +46,7 @@ def shape_conflict(failure: Failure) -> Finding | None:
     finding.facts = _facts(log, node, steps)
     lineup = Lineup(Resolver(log, node.graph), node, steps, fields["kind"], fields.get("divisor"))
     if not (_blame_layout(finding, lineup) or _blame_broadcast(finding, lineup)):
-        _blame(finding, lineup, steps)
+        _blame(failure, finding, lineup, steps)
     _blame_reuse(finding, lineup, steps)
     _add_context(finding, lineup, steps)
     return finding
@@ -105,22 +112,23 @@ def _facts(log: Log, node: Node, steps: list[Step]) -> list[tuple[str, str]]:
     return facts[: bool(node.inputs)] + [(f"why {step.text}", history(step)) for step in steps[:2]]
 
 
-def _blame(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
-    suspects = lineup.suspects()
-    working = _working(lineup, suspects)
-    blames_model = working and (working[0][0].node.role != "input" or lineup.earlier_graph)
-    if not blames_model and _blame_constructor(finding, lineup.log, steps):
-        finding.fixes += [Fix(suspect.fix(), suspect.site, found.text) for suspect, found in working[:1]]
-        return
-    if working:
-        best = working[0][0]
-        others = [each for each in working if each[0].site is not best.site]
-        label = _effect(lineup, best.node) or best.label
-        finding.cause = mark(best.site, f"{'likely cause' if others else 'cause'}: {label}")
-        finding.culprit = best.node
-        finding.related += marks(*((site, "passed on to the layer here") for site in best.through[:1]))
-        finding.fixes = [Fix(suspect.fix(), suspect.site, found.text) for suspect, found in working]
-        return
+def _blame(failure: Failure, finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
+    working = [
+        (cost, replace(suspect, label=_effect(lineup, suspect.node) or suspect.label), outcome)
+        for cost, suspect, outcome in _working(lineup, lineup.suspects())
+    ]
+    leads = conflict_leads(failure, lineup, steps, working)
+    blames_model = working and (working[0][1].node.role != "input" or lineup.earlier_graph)
+    leads += _constructor_leads(lineup.log, steps, 3.0 if blames_model else 0.5)
+    if min((each.cost for each in leads), default=FAR_FETCHED) < FAR_FETCHED or working:
+        best = settle(finding, leads)
+        through = [x.through for _, x, _ in working if best and x.site is best.site]
+        finding.related += marks(
+            *((site, "passed on to the layer here") for each in through[:1] for site in each[:1])
+        )
+        if best:
+            return
+    finding.candidates = candidates(leads)
     node = lineup.failing
     changers = [
         link for step in steps[:2] for link in spine(step)[-1:] if link.step.node not in lineup.shared
@@ -146,7 +154,7 @@ def _blame(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
     finding.fixes = [Fix(f"{advice} before {node.title}", node.site)]
 
 
-def _blame_constructor(finding: Finding, log: Log, steps: list[Step]) -> bool:
+def _constructor_leads(log: Log, steps: list[Step], cost: float) -> Iterator[Lead]:
     """A block puts a constructor argument into its parameters' shapes, and into code that no check sees."""
     for step, other in zip(steps[:2], steps[1::-1]) if len(steps) > 1 else ():
         source = spine(step)[0].step
@@ -158,23 +166,23 @@ def _blame_constructor(finding: Finding, log: Log, steps: list[Step]) -> bool:
         passed = assigned_to(shape, entries[dims.index(source)])
         if callers := route(replace(shape, given=passed), may_compute=True)[1:]:
             argument = decisions(callers)[0]
-            label = f"possible cause: makes {param.short_path} {shape_text(param.at().shape)}"
-            finding.cause, finding.culprit = Mark(argument.marked, label), source.node
-            finding.related += marks((param.site, "declared here"))
-            finding.fixes = [Fix(argument.rewritten(other.low), argument.marked)]
-            return True
-    return False
+            label = f"makes {param.short_path} {shape_text(param.at().shape)}"
+            yield Lead(cost, argument.marked, label, argument.fix(other.low), culprit=source.node)
+            return
 
 
-def _working(lineup: Lineup, suspects: list[Suspect]) -> list[tuple[Suspect, Trial]]:
-    """The least far-fetched edit that resolves the conflict, and then the best that blames something else."""
-    found: dict[Node, tuple[float, Suspect, Trial]] = {}
+def _working(lineup: Lineup, suspects: list[Suspect]) -> list[tuple[float, Suspect, Trial]]:
+    """The edits that resolve the conflict, the least far-fetched first: one for each line, more for inputs."""
+    found: dict[Any, tuple[float, Suspect, Trial]] = {}
     tried: dict[str, Trial] = {}  # The lines on one argument's way down all make the same edit.
     for suspect in suspects:
         best = min((cost for cost, *_ in found.values()), default=10)
-        if lineup.resolver.work > MAX_WORK or suspect.cost > best + MAX_EXTRA_COST:
+        if lineup.resolver.work > MAX_WORK:
             break
-        if suspect.node in found and found[suspect.node][0] <= suspect.cost:
+        key = suspect.node, suspect.shapes
+        is_far_fetched = suspect.cost > best + MAX_EXTRA_COST and not suspect.shapes
+        is_plenty = sum(node is suspect.node for node, _ in found) >= MAX_SHAPES
+        if is_far_fetched or is_plenty or (key in found and found[key][0] <= suspect.cost):
             continue
         edit = suspect.edit()
         outcome = tried[edit.key] = tried.get(edit.key) or trial(lineup.resolver, edit, lineup.failing)
@@ -182,13 +190,9 @@ def _working(lineup: Lineup, suspects: list[Suspect]) -> list[tuple[Suspect, Tri
             cost = suspect.cost + 3 * (
                 _only_broadcasts(lineup, outcome) or _moves_both(lineup, suspect, outcome)
             )
-            if suspect.node not in found or cost < found[suspect.node][0]:
-                found[suspect.node] = cost, suspect, outcome
-    by_line: dict[Any, tuple[float, Suspect, Trial]] = {}
-    for each in sorted(found.values(), key=lambda each: each[0]):
-        by_line.setdefault(str(each[1].site or each[1].node.id), each)
-    ranked = list(by_line.values())[:MAX_FIXES]
-    return [each[1:] for each in ranked if each[0] <= ranked[0][0] + MAX_EXTRA_COST]
+            if key not in found or cost < found[key][0]:
+                found[key] = cost, suspect, outcome
+    return sorted(found.values(), key=lambda each: each[0])[:MAX_WORKING]
 
 
 def _only_broadcasts(lineup: Lineup, outcome: Trial) -> bool:
@@ -242,7 +246,7 @@ def _blame_layout(finding: Finding, lineup: Lineup) -> bool:
         finding.title = (
             f"{node.layer.path} takes its data for a batch of {data[1]}, but its state is for {data[0]}"
         )
-        finding.fixes = [Fix(argument.rewritten(other), argument.marked, outcome.text)]
+        finding.fixes = [argument.fix(other, None, outcome.text)]
     else:
         finding.fixes = [
             Fix(f"pass {node.layer.short_path} its input with .swapaxes(0, 1)", node.site, outcome.text),
@@ -276,10 +280,19 @@ def _blame_reuse(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
     own = (
         f"call {idle[0].short_path} here" if idle and not is_in_container else "make a new layer for each use"
     )
-    checked = [each for each in finding.fixes if each.checked]
+    checked = [each for each in finding.fixes if each.evidence]
     if idle or is_in_container or not checked:
         finding.cause, finding.culprit = mark(site, f"likely cause: uses {layer.short_path} again"), node
-        finding.fixes = [Fix(own, site), *checked[:1]]
+        callee = getattr(lineup.log.sources.expression(site), "func", None)
+        is_named = idle and not is_in_container and isinstance(callee, ast.Attribute)
+        edit = (
+            Editor(lineup.log.sources).replace(
+                (callee, f"{ast.unparse(callee.value)}.{idle[0].key}"), text=own
+            )
+            if is_named
+            else None
+        )  # type: ignore[union-attr]
+        finding.fixes = [edit or Fix(own, site), *checked[:1]]
     else:
         finding.fixes.append(Fix(own, site))
 
@@ -318,7 +331,8 @@ def _add_context(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
     same = len({log.shape(value) for value in node.inputs}) == 1
     if loss and node.op == "pick" and same and (argument := layers.layer_argument(log, loss, "sparse_label")):
         finding.details.append(f"{loss.cls} takes class indices by default, and these labels look one-hot.")
-        finding.fixes.insert(0, Fix(argument.rewritten(False), argument.marked))
+        finding.fixes.insert(0, argument.fix(False))
+        finding.cause = Mark(argument.marked, "likely cause: takes class indices")
 
 
 def _show_earlier_call(finding: Finding, log: Log, step: Step, name: str) -> None:

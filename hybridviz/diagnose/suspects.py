@@ -18,6 +18,7 @@ from ..session.resolving import Edit, Resolver
 from ..session.signatures import attributes_of
 from . import layers, proposals
 from .arguments import Argument, Written, argument_of, deciding_line, followed, writes_any
+from .finding import Fix
 from .settings import Setting, Settings, input_setting
 
 NEARBY_OPS = 60
@@ -35,6 +36,16 @@ class Suspect:
     fix: Callable[[], str]
     edit: Callable[[], Edit]
     through: tuple[Site, ...] = ()
+    argument: Argument | None = None  # if the edit is to give this the first of `values`
+    values: tuple[Any, Any] = None, None  # new, old
+    shapes: tuple[Any, Any] | None = None  # if the edit is to an input: what it is, and should be
+
+    def as_fix(self, evidence: str) -> Fix:
+        return (
+            self.argument.fix(*self.values, evidence)
+            if self.argument
+            else Fix(self.fix(), self.site, evidence)
+        )
 
 
 class Lineup:
@@ -112,10 +123,13 @@ class Lineup:
             label = f"{argument.keyword}={old}" + " by default" * (argument.given is None)
             fix = functools.partial(argument.rewritten, value, setting.value)
             is_hidden = len(argument.call.args) > 1 or argument.call.keywords  # It may be among those.
+            written: Argument | None = argument
             if argument.given is None and setting.name in node.attrs and not node.layer and is_hidden:
                 label, fix = f"{setting.name}={old}", functools.partial(str, f"set {setting.name}={new}")
+                written = None
             edit = functools.partial(self._settings.edit, setting, argument, new)
-            yield Suspect(own, node, argument.marked, label, fix, edit, argument.through)
+            values = value, setting.value
+            yield Suspect(own, node, argument.marked, label, fix, edit, argument.through, written, values)
             # Where one number cannot serve every pass over the line, a variable has to.
             if argument.function and (block := setting.built_by(argument)):
                 fix = functools.partial(str, f"make {argument.keyword} {value} for {block.short_path}")
@@ -137,7 +151,8 @@ class Lineup:
                     batch = Written(f"{argument.operand}.shape[0]") if node.op != "Reshape" else 0
                     fix = functools.partial(argument.rewritten, (batch, *old[1:]), old)
                     edit = functools.partial(self._settings.edit, setting, argument, (given[0], *old[1:]))
-                    yield Suspect(-2, node, argument.marked, f"fixes the batch size at {old[0]}", fix, edit)
+                    label, values = f"fixes the batch size at {old[0]}", ((batch, *old[1:]), old)
+                    yield Suspect(-2, node, argument.marked, label, fix, edit, (), argument, values)
 
     def _misaligned(self) -> Iterator[Suspect]:
         """Broadcasting lines axes up from the right, and people think of them from the left."""
@@ -156,11 +171,13 @@ class Lineup:
             site = value.node.origin.shape if value.node.origin else value.node.site
             fix = f"give it the shape {shape_text(new)}, with {_unit_axis_method(shape, new) or 'reshape'}"
             reduction = argument_of(self.log.sources, site, "keepdims", ())
-            if reduction and start == 0 and getattr(reduction.call.func, "attr", "") in _REDUCTIONS:
-                fix = reduction.rewritten(True)
+            if start or getattr(reduction and reduction.call.func, "attr", "") not in _REDUCTIONS:
+                reduction = None
             label = f"gives {shape_text(shape)}, which is lined up with the last axes of {shape_text(full)}"
             edit = functools.partial(Edit, shapes={value: new})
-            yield Suspect(0.9, value.node, site, label, functools.partial(str, fix), edit)
+            shapes = (shape, new) if value.node.role and not reduction else None
+            text = functools.partial(str, fix)
+            yield Suspect(0.9, value.node, site, label, text, edit, (), reduction, (True, None), shapes)
 
     def _channels_last(self) -> Iterator[Suspect]:
         """A layer that declares as many channels as the last axis of what an earlier layer gives it."""
@@ -196,6 +213,7 @@ class Lineup:
                 continue
             wanted = (*shape[:axis], new, *shape[axis + 1 :])
             site, fix = param.site, f"declare {param.short_path} as {shape_text(wanted)}"
+            written = None
             was_loaded = bool(
                 learned
                 and any(each.state == "loaded" and each.site is learned.site for each in param.history)
@@ -206,12 +224,13 @@ class Lineup:
             elif (
                 found := argument_of(self.log.sources, param.site, "shape", ("name", "grad_req", "shape"))
             ) and found.given:
-                site, fix = followed(found).marked, followed(found).rewritten(wanted, shape)
+                site = (written := followed(found)).marked
             label = f"makes axis {axis} of {param.short_path} {size}"
             edit = functools.partial(
                 Edit, sizes={each: {axis: new} for each in _declared_together(param, axis)}
             )
-            yield Suspect(cost + 3 * was_loaded, node, site, label, functools.partial(str, fix), edit)
+            text = functools.partial(str, fix)
+            yield Suspect(cost + 3 * was_loaded, node, site, label, text, edit, (), written, (wanted, shape))
 
     def _sizes_for(self, node: Node, param: Param, axis: int, size: int) -> list[int]:
         """What inference would have made of the axis, if it can tell."""
@@ -278,7 +297,7 @@ class Lineup:
         states = self.failing.inputs[2:4] if self.failing.op == "RNN" else []
         edited = states if node.outputs[0] in states else node.outputs[:1]
         label, edit = f"makes {node.title} {shape_text(shape)}", Edit(shapes=dict.fromkeys(edited, new))
-        return Suspect(cost, node, site, label, lambda: fix, lambda: edit)
+        return Suspect(cost, node, site, label, lambda: fix, lambda: edit, shapes=(shape, new))
 
     def _shapes_for(self, node: Node, shape: Any) -> Iterator[tuple[Sizes, float]]:
         if self.failing.op == "RNN" and node.outputs[0] in self.failing.inputs[2:4] and len(shape) == 3:

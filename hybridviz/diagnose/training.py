@@ -7,9 +7,12 @@ from collections.abc import Iterator
 
 from runtime.core import events
 
+from ..flow import callee_name, flow_of
 from ..replay import Block, Log, Param, Site
 from ..replay.model import Member
+from .editing import Editor
 from .finding import Finding, Fix, mark, marks
+from .gradient_path import Break, breaks, is_inside_record
 from .rules import Failure, explains, notices
 from .structure import hidden_finding, hiding
 
@@ -30,83 +33,125 @@ def not_recorded(failure: Failure) -> Finding | None:
             marks((made, "computed here")),
             fixes=[fix],
         )
+    title = "backward is called on an array that has no recorded history"
+    finding = Finding("not-recorded", "error", title, related=marks((failure.site, "fails here")))
+    if _blame_break(finding, breaks(failure.log, failure.arrays[:1])):
+        return finding
     if made is None:
         return None
-    calls = [call.site for block in failure.log.roots for call in block.calls if call.site]
-    if beside := [site for site in calls if _is_beside_record(failure.log, site)]:
-        made = beside[-1]
-    elif _is_inside_record(failure.log, made):
-        return Finding(
-            "not-recorded",
-            "error",
-            "backward is called on an array that has no recorded history, though it is made while recording",
-            mark(made, "the history does not reach this"),
-            marks((failure.site, "fails here")),
-            details=["A history starts at attach_grad() or a parameter, and ends at asnumpy() or detach()."],
-            fixes=[Fix("compute it from the model's output with MXNet's operators alone", made)],
-        )
-    return Finding(
-        "not-recorded",
-        "error",
-        "backward is called on an array that was computed outside autograd.record()",
-        mark(made, "not recorded"),
-        marks((failure.site, "fails here")),
-        fixes=[Fix("move this line inside `with autograd.record():`", made)],
-    )
+    is_inside = is_inside_record(failure.log, made)
+    finding.cause = mark(made, "the history does not reach this" if is_inside else "not recorded")
+    finding.details = ["A history starts at attach_grad() or a parameter, inside autograd.record()."]
+    advice = "compute it from a parameter, or from an array with attach_grad()"
+    finding.fixes = [Fix(advice if is_inside else "move this line inside `with autograd.record():`", made)]
+    return finding
 
 
-def _is_inside_record(log: Log, site: Site) -> bool:
-    for each in site.outwards():
-        scope = log.sources.enclosing(log.sources.expression(each), ast.With)
-        if scope is not None:
-            return any("record(" in ast.unparse(item) for item in scope.items)
-    return False
+_CONSEQUENCES = {
+    "unrecorded": "it is computed outside autograd.record()",
+    "detached": "the way is cut by a detach",
+    "host": "the way leads through NumPy, which autograd.record() does not see",
+    "discrete": "the way leads through an op that has no gradient",
+}
 
 
-def _is_beside_record(log: Log, site: Site) -> bool:
-    """Whether the statement after the one at `site` starts the recording."""
-    statement = log.sources.enclosing(log.sources.expression(site), ast.stmt)
-    body = getattr(statement and log.sources.parent(statement), "body", [])
-    after = body[body.index(statement) + 1 :][:1] if statement in body else []
-    is_used = isinstance(statement, ast.Assign)
-    return is_used and any(
-        isinstance(each, ast.With) and _is_inside_record(log, log.sources.site_of(each, site))
-        for each in after
-    )
+def _blame_break(finding: Finding, found: list[Break]) -> bool:
+    for each in found[:1]:
+        finding.title += f": {_CONSEQUENCES[each.how]}"
+        finding.cause, finding.fixes = mark(each.site, each.label), each.fixes
+        finding.fixes = finding.fixes or [Fix("keep this within the recording", each.site)]
+    finding.candidates = [fix for each in found for fix in each.fixes if fix.edits]
+    return bool(found)
 
 
 @explains("stale-gradient")
 def stale_gradient(failure: Failure) -> Finding | None:
-    param = failure.param
+    log, param = failure.log, failure.param
     if param is None:
         return None
-    owner = param.parent or param
-    is_unused = not param.nodes and any(each.nodes for each in failure.log.params.values())
+    owner, edit, step = param.parent or param, Editor(log.sources), log.sources.expression(failure.site)
     finding = Finding("stale-gradient", "error", f"the trainer steps, but {param.path} has no new gradient")
-    sources = failure.log.sources
-    if not any(".backward" in line for file in sources.files for line in sources.lines(file)):
-        finding.title = "the trainer steps, but backward() has not been called"
+    finding.related = marks((failure.site, "fails here"))
+    passes = log.events_of(events.BackwardRan)
+    if not passes:
+        finding.title, finding.related = "the trainer steps, but backward() has not been called", []
         finding.cause = mark(failure.site, "no parameter has a gradient yet")
-        finding.fixes = [Fix("call backward() on the loss before this line", failure.site)]
+        later = [x for x in flow_of(log).program.calls["backward"] if step and x.lineno > step.lineno]
+        fix = edit.move(later[0], step) if later else None
+        finding.fixes = [fix or Fix("call backward() on the loss before this line", failure.site)]
         return finding
-    calls = [call.site for call in getattr(param.root, "calls", ()) if call.site]
-    if calls and all(_is_beside_record(failure.log, site) for site in calls):
-        finding.cause, finding.related = mark(calls[-1], "not recorded"), marks((failure.site, "fails here"))
-        finding.fixes = [Fix("move this call inside `with autograd.record():`", calls[-1])]
+    weights = {each for each in log.lineages.values() if each.param is param}
+    if _blame_break(finding, breaks(log, [log.lineages[each] for each in passes[-1].heads], weights)):
         return finding
-    if is_unused:
-        finding.cause, finding.related = mark(owner.site, "never used"), marks((failure.site, "fails here"))
-        finding.fixes = [Fix("use it in the forward pass, or remove it", owner.site)]
-    else:
-        finding.cause, finding.related = (
-            mark(failure.site, "no backward has reached it"),
-            marks((owner.site, "made here")),
+    was_reached = any(log.lineages[each] in weights for each in passes[-1].weights)
+    reached = {x.param.root for each in passes[-1].weights if (x := log.lineages[each]).param}
+    steps = log.events_of(events.Stepped)
+    is_other_model = reached and param.root not in reached
+    if was_reached or (is_other_model and any(each.nodes for each in getattr(param.root, "params", list)())):
+        problem = (
+            "an earlier step has used this gradient" if was_reached else "backward ran through another model"
         )
-        finding.fixes = [
-            Fix("compute the loss from it inside autograd.record(), and call backward() first", failure.site)
-        ]
-    finding.fixes.append(Fix("if that is meant, pass ignore_stale_grad=True to step", failure.site))
+        finding.cause, finding.related = (
+            mark(failure.site, problem),
+            marks((log.site(passes[-1].site), "the last backward")),
+        )
+        advice = (
+            "call backward() before each step"
+            if was_reached
+            else "step the trainer of the model that the loss comes from"
+        )
+        finding.fixes = [Fix(advice, failure.site)]
+        if not was_reached and (made := _trainer_behind(failure)) and not steps:
+            finding.cause = mark(
+                made, f"takes the parameters of {param.root.path}, which the loss does not come from"
+            )
+            finding.fixes = [
+                Fix(f"make the trainer for {next(iter(reached)).path}, once that is built", made)
+            ]
+    elif is_other_model and (made := _trainer_behind(failure)):
+        finding.cause = mark(made, f"takes the parameters of {param.root.path}, which is never called")
+        finding.fixes = [Fix(f"make the trainer for {next(iter(reached)).path}, once that is built", made)]
+    else:
+        _blame_unused(finding, log, owner)
     return finding
+
+
+def _trainer_behind(failure: Failure) -> Site | None:
+    flow = flow_of(failure.log)
+    ref = flow.ref_at(failure.stack)
+    owner = getattr(getattr(ref and ref.node, "func", None), "value", None)
+    makers = flow.makers(ref.at(owner)) if ref and owner else []
+    return next((flow.sources.place(x.node) for x in makers if callee_name(x.node) == "Trainer"), None)
+
+
+def _blame_unused(finding: Finding, log: Log, owner: Member) -> None:
+    """A layer that is never called, or whose result goes nowhere."""
+    program, edit = flow_of(log).program, Editor(log.sources)
+    finding.cause = mark(owner.site, "never used")
+    finding.fixes = [Fix("use it in the forward pass, or remove it", owner.site)]
+    for call in getattr(owner, "calls", ())[:1]:
+        finding.cause = mark(call.site, "its result does not reach the loss")
+        finding.fixes = [
+            Fix("compute the loss from this result, or give the layer grad_req='null'", call.site)
+        ]
+        statement = program.statement_of(log.sources.expression(call.site))
+        target = statement.targets[0] if isinstance(statement, ast.Assign) else None
+        given = (
+            [x.id for x in ast.walk(statement) if isinstance(x, ast.Name) and x is not target]
+            if target
+            else []
+        )
+        later = [
+            x
+            for name in given
+            for x in program.names_in(program.scope_of(statement)).get(name, ())
+            if x.lineno > statement.end_lineno and name not in ("self", "F", "nd")
+        ]
+        if isinstance(target, ast.Name) and later and not program.is_used(target):
+            finding.cause = mark(
+                log.sources.place(later[0]), f"uses {later[0].id}, and {target.id} is never used"
+            )
+            finding.fixes = list(filter(None, [edit.replace((later[0], target.id))])) or finding.fixes
 
 
 @notices
@@ -148,30 +193,44 @@ def _untrained(log: Log, event: events.NeverTrained, member: Member, params: lis
         mark(_trainer_line(log, event) or member.site, f"leaves out {member.short_path}"),
         marks((member.site, "keeps its first values"), (log.site(event.site), f"{event.steps} steps")),
         fixes=[
-            Fix(f"give {what} to a Trainer too"),
+            _trainer_made_later(log, _trainer_line(log, event), member)
+            or Fix(f"give {what} to a Trainer too"),
             Fix("if it is frozen on purpose, set its grad_req to 'null', which also saves time"),
         ],
     )
 
 
-def _trainers(log: Log, file: str) -> list[ast.Call]:
-    tree = log.sources.tree(file)
-    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)] if tree else []
-    return [call for call in calls if ast.unparse(call.func).endswith("Trainer")]
+def _trainer_made_later(log: Log, trainer: Site | None, member: Member) -> Fix | None:
+    call, program = log.sources.expression(trainer), flow_of(log).program
+    made = [
+        x for site in (member.site.outwards() if member.site else ()) if (x := log.sources.expression(site))
+    ]
+    beside = next((x for x in made if call and program.scope_of(x) is program.scope_of(call)), None)
+    return (
+        Editor(log.sources).move(call, beside, after=True) if beside and beside.lineno > call.lineno else None
+    )
 
 
 def _trainer_line(log: Log, event: events.NeverTrained) -> Site | None:
-    step = log.site(event.site)
-    found = _trainers(log, step.file) if step else []
-    return log.sources.site_of(found[0], step) if step and len(found) == 1 else None
+    made = {log.site(each.made_at) for each in log.events_of(events.Stepped)}
+    return made.pop() if len(made) == 1 else None
 
 
 def _came_after_trainer(log: Log, member: Member) -> bool:
-    made = list(member.site.outwards())[-1] if member.site else None
-    if made is None or made.function != "<module>":
-        return False
-    outside = [call for call in _trainers(log, made.file) if not log.sources.enclosing(call, ast.FunctionDef)]
-    return any(call.lineno < made.line for call in outside)
+    """Whether it was made later than a trainer of the rest of its model, going by the line where they fork."""
+    own = list(member.site.outwards())[::-1] if member.site else []
+    for made in filter(None, (log.site(each.made_at) for each in log.events_of(events.Stepped))):
+        fork = next(
+            (
+                (a, b)
+                for a, b in zip(list(made.outwards())[::-1], own)
+                if (a.file, a.line) != (b.file, b.line)
+            ),
+            None,
+        )
+        if fork and fork[0].function == fork[1].function and fork[0].line < fork[1].line:
+            return True
+    return False
 
 
 @notices

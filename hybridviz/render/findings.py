@@ -96,10 +96,10 @@ class FindingText:
         for index, fix in enumerate(self.finding.fixes):
             text = Text.assemble((f"{where(fix.site)}  " if fix.site else "", "blue"), printable(fix.text))
             yield from _hanging(console, "or    " if index else "fix   ", text, width, "bold green")
-            if fix.checked:
-                yield from _hanging(
-                    console, " " * 6, Text(f"checked: {printable(fix.check)}", "green"), width
-                )
+            if fix.evidence:
+                verdict = "checked" if fix.checked else "resolves this op"
+                shown = Text(f"{verdict}: {printable(fix.evidence)}", "green" if fix.checked else "dim")
+                yield from _hanging(console, " " * 6, shown, width)
 
 
 def _hanging(console: Console, label: str, text: Text, width: int, style: str = "dim") -> Iterator[Text]:

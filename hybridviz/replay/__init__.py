@@ -2,7 +2,7 @@
 
 from .chains import Link, chain_of, deciding_steps, shape_text
 from .log import Log
-from .model import Block, Call, Graph, Node, Param, ParamState, Site, Step, Value
+from .model import Block, Call, Graph, Lineage, Node, Param, ParamState, Site, Step, Value
 from .names import Explanation, find, main_graph, nodes_of, why
 from .reader import Reader, read
 
@@ -11,6 +11,7 @@ __all__ = [
     "Call",
     "Explanation",
     "Graph",
+    "Lineage",
     "Link",
     "Log",
     "Node",

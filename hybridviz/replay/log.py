@@ -8,11 +8,36 @@ from typing import Any, TypeVar
 
 from runtime.core import events
 
-from .model import Block, Call, Graph, Member, Node, Origin, Param, ParamState, Site, Sizes, Step, Value
+from .model import (
+    Block,
+    Call,
+    Graph,
+    Lineage,
+    Member,
+    Node,
+    Origin,
+    Param,
+    ParamState,
+    Site,
+    Sizes,
+    Step,
+    Value,
+)
 from .sources import Sources
 
 E = TypeVar("E", bound=events.Event)
 MAX_SKIPPED_OUTPUTS = 1 << 20  # that no event names, but that a later output of their node implies
+
+# Rules read these, but they are no moments to step through.
+_EVIDENCE = (
+    events.BackwardRan,
+    events.CheckpointUsed,
+    events.MetricAccumulated,
+    events.MetricUpdated,
+    events.ResultRead,
+    events.Stepped,
+    events.WeightsSampled,
+)
 
 
 class Log:
@@ -23,7 +48,7 @@ class Log:
 
     def __init__(self) -> None:
         self.started = events.RunStarted(events.FORMAT_VERSION, "", "1.9", False)
-        self.is_finished = False
+        self.is_finished, self.count = False, 0
         self.items: list[Any] = []
         self.sources = Sources()
         self.blocks: dict[int, Block] = {}
@@ -32,6 +57,8 @@ class Log:
         self.graphs: dict[int, Graph] = {}
         self.steps: dict[int, Step] = {}
         self.errors: dict[int, events.ErrorRaised] = {}
+        self.lineages: dict[int, Lineage] = {}
+        self.variables: list[tuple[Site, dict[str, dict[str, Any]]]] = []
         self.call_counts: dict[int, int] = {}
         self._sites: dict[int, Site] = {}
         self._positions: dict[events.Event, int] = {}
@@ -94,12 +121,13 @@ class Log:
 
     def add(self, event: events.Event) -> None:
         """Raises LookupError, TypeError or ValueError for an event that does not fit those before it."""
+        self.count += 1
         handler = getattr(self, "_on_" + event.kind.replace(".", "_"), None)
         item = handler(event) if handler else event
         if item is event:
-            self._positions[event] = self._next
+            self._positions[event] = self._next - isinstance(event, _EVIDENCE)
             self._by_kind[type(event)].append(event)
-        if item is not None:
+        if item is not None and not isinstance(item, _EVIDENCE):
             self.items.append(item)
 
     @property
@@ -116,6 +144,25 @@ class Log:
 
     def _on_source_read(self, event: events.SourceRead) -> None:
         self.sources.add(event.file, event.text)
+
+    def _on_module_loaded(self, event: events.ModuleLoaded) -> None:
+        self.sources.add_module(event.name, event.file, event.digest)
+
+    def _on_variables_seen(self, event: events.VariablesSeen) -> None:
+        self.variables.append((self._sites[event.site], event.values))
+
+    def _on_array_derived(self, event: events.Derived) -> None:
+        parents = [self.lineages[each] for each in event.parents]
+        where = self.site(event.site), self.blocks.get(event.block or 0), self.params.get(event.param or 0)
+        made = event.id, event.op, event.attrs, _sizes(event.shape), event.dtype, parents
+        record = Lineage(*made, *where, event.taped, event.training, len(self.lineages))
+        record.is_learned = record.is_weight or any(each.is_learned for each in parents)
+        self.lineages[event.id] = record
+        for each in dict.fromkeys(parents):
+            each.uses.append(record)
+
+    def _on_data_sampled(self, event: events.DataSampled) -> None:
+        self.lineages[event.lineage].samples.append(event)
 
     def _on_site_cited(self, event: events.SiteCited) -> None:
         span = int(event.line), int(event.end_line), event.column, event.end_column
@@ -172,7 +219,7 @@ class Log:
     def _on_block_entered(self, event: events.BlockEntered) -> Any:
         block, site = self.blocks[event.block], self.site(event.site)
         call = Call(block, self.call(event.parent), site, event.passed, event.received, self._next)
-        self.calls[event.frame] = call
+        self.calls[event.frame], call.stack = call, self.site(event.stack)
         block.calls.append(call)
         return call
 
@@ -211,7 +258,7 @@ class Log:
         node.results = [
             [self._output(graph.nodes[id], index) for id, index in each] for each in event.results
         ]
-        node.frozen = event.frozen
+        node.frozen, node.lineage = event.frozen, self.lineages.get(event.lineage or 0)
         self._output(node, 0)
         for value in inputs:
             value.uses.append(node)

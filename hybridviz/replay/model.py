@@ -6,7 +6,8 @@ A `position` is an index into `Log.items`. Whatever has a later position is not 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -140,6 +141,7 @@ class Call:
     position: int
     end: int | None = None
     failed: bool = False
+    stack: Site | None = None  # for an outermost call, `site` with its callers
 
     def outwards(self) -> Iterator[Call]:
         call: Call | None = self
@@ -176,6 +178,61 @@ class Graph:
         return [node for node in self.nodes.values() if node.role is None]
 
 
+@dataclass(eq=False, slots=True, repr=False)
+class Lineage:
+    """`op` made an array from those of `parents`. One record stands for every step of a loop.
+
+    Besides an operator, `op` may be "array" (from the host), "parameter", "leaf", "gradient", "batch",
+    "moved", "detach" or "carried" (from an earlier step).
+    """
+
+    id: int
+    op: str
+    attrs: dict[str, Any]
+    shape: Sizes | None
+    dtype: str | None
+    parents: list[Lineage]
+    site: Site | None
+    block: Block | None
+    param: Param | None
+    taped: bool
+    training: bool
+    position: int
+    is_learned: bool = False  # It depends on a weight.
+    uses: list[Lineage] = field(default_factory=list)
+    samples: list[events.DataSampled] = field(default_factory=list)
+
+    @property
+    def is_weight(self) -> bool:
+        return self.op in ("parameter", "leaf")
+
+    @property
+    def layer(self) -> Block | None:
+        """The built-in layer that it does the work of."""
+        return self.block if self.block and self.block.method is None else None
+
+    @property
+    def written_at(self) -> Site | None:
+        """The line that chose it: where its layer was made, or else where it ran."""
+        return self.layer.site if self.layer else self.site
+
+    @property
+    def title(self) -> str:
+        if self.is_weight:
+            return self.param.path if self.param else self.attrs.get("name") or f"the array from {self.site}"
+        return self.layer.short_path if self.layer else re.sub(r"^_(np[ix]?_|contrib_|image_)?", "", self.op)
+
+    def ancestry(self, stop: Callable[[Lineage], bool] = lambda each: False) -> list[Lineage]:
+        """Itself and all that it came from, in the order made. Nothing behind a `stop` is taken."""
+        found, stack = {self}, [self]
+        while stack:
+            record = stack.pop()
+            fresh = [] if stop(record) else [each for each in record.parents if each not in found]
+            found.update(fresh)
+            stack += fresh
+        return sorted(found, key=lambda each: each.position)
+
+
 class Origin(NamedTuple):
     """Where an array was made, and where its shape, dtype and device were last decided."""
 
@@ -205,6 +262,7 @@ class Node:
     position: int
     results: list[list[Value]] = field(default_factory=list)  # the outputs of each of its bodies
     frozen: bool = False  # a parameter that takes no gradient
+    lineage: Lineage | None = None  # of an input or a constant
     outputs: list[Value] = field(default_factory=list)
     measurements: list[tuple[int, events.OpMeasured]] = field(default_factory=list)
 

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import ast
+import hashlib
+import os
 import re
+import tokenize
 import warnings
 from collections.abc import Iterator
 from typing import Any, TypeVar
@@ -11,6 +14,7 @@ from typing import Any, TypeVar
 from .model import Site
 
 N = TypeVar("N", bound=ast.AST)
+MAX_BORROWED_CHARACTERS = 2_000_000
 
 
 class Sources:
@@ -19,8 +23,30 @@ class Sources:
         self._spans: dict[str, dict[tuple[int, int, int, int], ast.AST]] = {}
         self._trees: dict[str, ast.Module | None] = {}
         self._parents: dict[ast.AST, ast.AST] = {}
+        self._files: dict[ast.AST, str] = {}
+        self.modules: dict[str, str] = {}  # the user's: name to file
+        self._digests: dict[str, str] = {}
+        self.borrowed: dict[str, str] = {}  # texts that were read from disk, and that the trace lacks
+
+    def add_module(self, name: str, file: str, digest: str) -> None:
+        self.modules[name], self._digests[file] = file, digest
+
+    def _borrow(self, file: str) -> None:
+        """A module that no event cites is read when it is needed, if it is still as it ran."""
+        digest = self._digests.pop(file)
+        try:
+            with tokenize.open(file) as stream:
+                text = stream.read(MAX_BORROWED_CHARACTERS)
+        except (OSError, SyntaxError, ValueError):
+            return
+        text += "\n" * (not text.endswith("\n"))
+        if hashlib.sha256(text.encode(errors="replace")).hexdigest() == digest:
+            self.add(file, text)
+            self.borrowed[file] = text
 
     def add(self, file: str, text: str | None) -> None:
+        if not self._lines.get(file):
+            self._trees.pop(file, None)
         self._lines[file] = re.split(r"\r\n|\r|\n", text) if text else []
 
     @property
@@ -28,6 +54,13 @@ class Sources:
         return list(self._lines)
 
     def lines(self, file: str) -> list[str]:
+        if (
+            file not in self._lines
+            and file in self._digests
+            and file.endswith(".py")
+            and os.path.isfile(file)
+        ):
+            self._borrow(file)
         return self._lines.get(file, [])
 
     def line(self, file: str, number: int) -> str:
@@ -68,6 +101,7 @@ class Sources:
             node: Any
             for node in ast.walk(tree):
                 self._parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
+                self._files[node] = file
                 if isinstance(node, ast.expr | ast.stmt):
                     self._spans[file][_span_of(node)] = node
         return self._trees[file]
@@ -86,6 +120,17 @@ class Sources:
 
     def parent(self, node: ast.AST) -> ast.AST | None:
         return self._parents.get(node)
+
+    def file_of(self, node: ast.AST) -> str:
+        return self._files[node]
+
+    def place(self, node: Any) -> Site:
+        """The site of any syntax of these sources."""
+        line, column, end_line, end_column = _span_of(node)
+        function = self.enclosing(node, ast.FunctionDef)
+        return Site(
+            self._files[node], line, end_line, column, end_column, function.name if function else "<module>"
+        )
 
     def enclosing(self, node: ast.AST | None, kind: type[N]) -> N | None:
         """The innermost `kind` that is `node` or holds it."""

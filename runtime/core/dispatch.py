@@ -14,12 +14,14 @@ from .eager.views import write_on_tape
 from .errors import MXNetError, NotImplementedForSymbol
 from .execute.run import observer, run_op
 from .ir.op import Op
+from .ops.binary import BINARY
 from .ops.unary import BlockGrad
 from .policy import permits, refuses
-from .record import Origin, Site, here
+from .record import Site, here, lineage
 from .state import state
 from .trace.traced import Traced
 from .trace.tracer import add_node, assign, value_of
+from .watch import data_watch
 
 Handle = Tensor | Traced
 _SHARED_BY_BODY = "a write to an array that a loop or branch takes or passes on"
@@ -50,6 +52,8 @@ def invoke(
     site, watcher = here(2) if inputs else birthplace(), observer()
     elapsed = watcher and (inputs[0].device if inputs else device or default_device()).stopwatch()
     outputs = run_op(op, inputs, device, site, view)
+    if outputs and outputs[0].origin.meets_data and (watch := data_watch()):
+        watch.met(inputs)
     if view and outputs[0].is_view:
         outputs[0].link(inputs[0], op)
     if state.trace is not None:
@@ -66,13 +70,14 @@ _UFUNCS = {"add": np.add, "subtract": np.subtract, "multiply": np.multiply, "tru
 QUICK = {name: np.errstate(all="ignore")(ufunc) for name, ufunc in _UFUNCS.items()}
 
 
-def arithmetic(function: Any, first: Any, other: Any, reflected: bool) -> Tensor | None:
+def arithmetic(name: str, first: Any, other: Any, reflected: bool) -> Tensor | None:
     """A short way for the commonest eager call, which needs no op and no solver; None if it does not apply.
 
-    `function` is one of `QUICK`, on floats on the host: arrays of one shape, or an array and a number.
+    `name` is one of `QUICK`, on floats on the host: arrays of one shape, or an array and a number.
     """
     if type(first) is not Tensor or type(data := first.data) is not np.ndarray or data.dtype.kind != "f":
         return None
+    operands = (first, other) if type(other) is Tensor else (first,)
     if type(other) is Tensor:
         if (
             other.device is not first.device
@@ -92,11 +97,19 @@ def arithmetic(function: Any, first: Any, other: Any, reflected: bool) -> Tensor
     ):
         return None
     try:
-        result = function(other, data) if reflected else function(data, other)
+        result = QUICK[name](other, data) if reflected else QUICK[name](data, other)
     except MemoryError:
         return None
-    site, origin = here(2), first.origin
-    return Tensor(result, first.device, origin if origin.made is site else Origin(site, *origin[1:]))
+    origin = lineage.derive_arithmetic(name, here(2), operands, _spelled, reflected, other)
+    if origin.meets_data and (watch := data_watch()):
+        watch.met(operands)
+    return Tensor(result, first.device, origin)
+
+
+def _spelled(name: str, count: int, reflected: bool, number: Any) -> Any:
+    """The op that the short way stands in for."""
+    spellings: Any = BINARY[name]
+    return spellings.broadcast() if count == 2 else spellings.scalar[reflected](scalar=number)
 
 
 def _must_trace(op: Op, inputs: Sequence[Tensor]) -> bool:
@@ -136,6 +149,7 @@ def write(target: Handle, source: Handle) -> None:
     else:
         target.overwrite(source.data)
         target.mirrored = source.mirrored
+        target.inherit(source.origin)
 
 
 def _write_in_trace(target: Traced, source: Handle) -> None:

@@ -63,6 +63,7 @@ class RunStarted(Event):
     mxnet: str
     strict: bool
     values: bool = False
+    ignore: list[str] = field(default_factory=list)  # the codes that `--ignore` named
 
 
 @event("run.finished")
@@ -159,7 +160,10 @@ class ParamChanged(Event):
 
 @event("block.entered")
 class BlockEntered(Event):
-    """One call of a block. `passed` and `received` are facades: "Symbol", "NDArray" or "np.ndarray"."""
+    """One call of a block. `passed` and `received` are facades: "Symbol", "NDArray" or "np.ndarray".
+
+    For an outermost call, `stack` is `site` with its callers.
+    """
 
     frame: int
     parent: int | None
@@ -167,6 +171,7 @@ class BlockEntered(Event):
     site: int | None
     passed: str | None
     received: str | None
+    stack: int | None = None
 
 
 @event("block.left")
@@ -228,6 +233,7 @@ class NodeAdded(Event):
     body: list[int] = field(default_factory=list)
     results: list[list[list[int]]] = field(default_factory=list)  # the outputs of each subgraph
     frozen: bool = False  # a parameter that takes no gradient
+    lineage: int | None = None  # of an input or a constant
 
 
 # One narrowing of a cell: (id, cell, low, high, node, rule, formula, premises). A dtype's name is its `low`.
@@ -326,6 +332,7 @@ class FaultMade(Event):
     step: int
     call: int
     arrived_from: int | None
+    carrier: int | None = None  # the lineage of an input that was not finite
 
 
 @event("fault.vanished")
@@ -421,13 +428,194 @@ class ErrorRaised(Event):
     site: int | None
     frame: int | None
     cause: int | None = None
+    layer: int | None = None  # the site that made the block in which it arose
 
 
 @event("run.failed")
 class RunFailed(Event):
-    """`shown` says that the process has already printed `traceback`. Under pytest, only `test` failed."""
+    """`shown` says that the process has already printed `traceback`. Under pytest, only `test` failed.
+
+    `stack` is the user's innermost line, with its callers. `arrays` are the lineages of what it passed to us.
+    """
 
     error: int
     traceback: str
     shown: bool
     test: str | None = None
+    stack: int | None = None
+    arrays: list[int] = field(default_factory=list)
+
+
+@event("module.loaded")
+class ModuleLoaded(Event):
+    """One of the user's modules, and the SHA-256 of its text."""
+
+    name: str
+    file: str
+    digest: str
+
+
+@event("variables.seen")
+class VariablesSeen(Event):
+    """Sizes, dtypes and whole numbers that the variables of a function held at `site`."""
+
+    site: int
+    values: dict[str, dict[str, Any]]
+
+
+@event("array.derived")
+class Derived(Event):
+    """One record of lineage: `op` made an array from those of `parents`, while `taped` or not."""
+
+    id: int
+    op: str
+    attrs: dict[str, Any]
+    shape: Sizes | None
+    dtype: str | None
+    parents: list[int]
+    site: int | None
+    block: int | None
+    param: int | None
+    taped: bool
+    training: bool
+
+
+@event("data.sampled")
+class DataSampled(Event):
+    """The finite values of data of one lineage, the `count`th time that it met a model."""
+
+    lineage: int
+    count: int
+    low: float
+    high: float
+    mean: float
+    std: float
+    is_whole: bool
+    distinct: int
+    digest: int
+
+
+@event("data.merged")
+class NumbersMerged(Event):
+    """Of `before` different whole numbers up to `largest`, `after` are left once they are floats."""
+
+    lineage: int
+    before: int
+    after: int
+    largest: int
+
+
+@event("epoch.empty")
+class EpochEmpty(Event):
+    """A loop over an iterator or a loader got no batch. If it `was_used`, an earlier loop got them all."""
+
+    kind_of_source: str
+    was_used: bool
+    site: int | None
+    made_at: int | None
+
+
+@event("result.read")
+class ResultRead(Event):
+    """Something that a model computed was copied to the host, for the `count`th time."""
+
+    lineage: int
+    site: int | None
+    taping: bool
+    count: int
+
+
+@event("metric.updated")
+class MetricUpdated(Event):
+    """The first update of a metric with arrays of these lineages."""
+
+    metric: str
+    label: int
+    prediction: int
+    site: int | None
+    made_at: int | None
+
+
+@event("metric.accumulated")
+class MetricAccumulated(Event):
+    """A metric has been read `reads` times, with updates and no reset in between."""
+
+    metric: str
+    reads: int
+    instances: int
+    site: int | None
+    updated_at: int | None
+    made_at: int | None
+
+
+@event("backward.ran")
+class BackwardRan(Event):
+    """The first pass from `heads` of these lineages. It gave gradients to `weights`."""
+
+    heads: list[int]
+    weights: list[int]
+    site: int | None
+    step: int
+
+
+@event("gradients.mishandled")
+class GradientsMishandled(Event):
+    """Twice, a pass at `later` found those from `site` "overwritten" unused, "piled" up, or "unapplied"."""
+
+    how: str
+    weights: list[int]
+    site: int | None
+    later: int | None
+
+
+@event("weights.sampled")
+class WeightsSampled(Event):
+    """After the `count`th pass from `site`: [lineage, writes so far, has a gradient, rows all alike]."""
+
+    count: int
+    site: int | None
+    weights: list[tuple[int, int, bool, bool]]
+
+
+@event("optimizer.stepped")
+class Stepped(Event):
+    """The `count`th step of the optimizer numbered `optimizer`. Gradients are multiplied by `rescale`.
+
+    `stale` are those of `weights` that no pass has reached since the step before.
+    """
+
+    optimizer: int
+    name: str
+    count: int
+    rate: float
+    rescale: float
+    decay: float
+    has_state: bool
+    weights: list[int]
+    stale: list[int]
+    site: int | None
+    made_at: int | None
+
+
+@event("loss.diverged")
+class LossDiverged(Event):
+    """The loss has stayed high from pass `since` to `count`. At first `weight` had the steepest gradient."""
+
+    since: int
+    count: int
+    first: float
+    last: float
+    weight: int | None
+    site: int | None
+
+
+@event("checkpoint.used")
+class CheckpointUsed(Event):
+    """`params` were "saved" to `file` or "loaded" from it, while it held `held` arrays."""
+
+    how: str
+    file: str
+    params: list[int]
+    held: int
+    missing: int
+    site: int | None

@@ -18,8 +18,9 @@ from ..core.errors import BadArgument, Unsupported
 from ..core.execute.backward import backward
 from ..core.formats import params
 from ..core.ir.dtypes import as_dtype
-from ..core.record import here
+from ..core.record import here, lineage
 from ..core.state import state
+from ..core.watch import data_watch
 from . import subscripts
 from .facade import Facade
 from .host import convertible
@@ -49,14 +50,20 @@ class Array(Facade):
     def handle(self) -> Any:
         return self._handle
 
+    def _read(self, use: str) -> np.ndarray:
+        tensor = self._tensor(use)
+        if tensor.origin.is_learned and tensor.origin.parents and (watch := data_watch()):
+            watch.read(tensor.origin)
+        return tensor.to_host()
+
     def asnumpy(self) -> np.ndarray:
-        return convertible(self._tensor("asnumpy()").to_host())
+        return convertible(self._read("asnumpy()"))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self._tensor("conversion to a NumPy array").to_host(), dtype)
+        return np.asarray(self._read("conversion to a NumPy array"), dtype)
 
     def _single(self, use: str) -> Any:
-        data = self._tensor(use).to_host()
+        data = self._read(use)
         if data.size != 1:
             raise BadArgument(f"{use} needs an array of one element, but this one has the shape {data.shape}")
         return data.reshape(())[()]
@@ -130,7 +137,7 @@ class Array(Facade):
                 tensor.data, tensor.device = device.receive(tensor.data), device
             except MemoryError as error:
                 raise out_of_memory(error, "copyto", device, [tensor.shape], [tensor.dtype]) from None
-            tensor.origin = tensor.origin._replace(device=here())
+            tensor.origin = tensor.origin.then("moved", here())
         return moved
 
     def as_in_context(self, context: Context) -> Any:
@@ -147,7 +154,10 @@ class Array(Facade):
     def detach(self) -> Any:
         if self._is_traced:
             return self._detached_in_trace()
-        return self._of([self._handle.detached().link(self._handle)])
+        twin = self._handle.detached().link(self._handle)
+        (before,) = lineage.parents_of([twin])
+        twin.origin = before.then("detach", here()) if before.is_learned else before
+        return self._of([twin])
 
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
         """Collect this array's gradient in `grad`. It is dense, whatever `stype` asks for."""
@@ -196,4 +206,8 @@ def from_host(namespace: Namespace, data: Any, ctx: Context | None, dtype: Any) 
         raise BadArgument(f"cannot make an array of elements of type {host.dtype}")
     if host.ndim == 0 and not namespace.numpy and not dialect.np_shape:
         host = host.reshape(1)
-    return namespace.wrap(Tensor.from_host(host, as_device(ctx), as_dtype(dtype)))
+    tensor = Tensor.from_host(host, as_device(ctx), as_dtype(dtype))
+    may_round = host.dtype != tensor.dtype and tensor.dtype.kind == "f" and host.dtype.kind in "iuf"
+    if may_round and host.itemsize >= tensor.data.itemsize and (watch := data_watch()):
+        watch.converted(tensor.origin, host)
+    return namespace.wrap(tensor)

@@ -95,12 +95,12 @@ def binary(namespace: Namespace, function: str, left: Any, right: Any, **options
 
 
 def _operator(function: str, reflected: bool = False) -> Callable[[Facade, Any], Any]:
-    quick = dispatch.QUICK.get(function)
+    quick = function in dispatch.QUICK
 
     def method(self: Facade, other: Any) -> Any:
         if quick and not self._namespace.symbolic:
             operand = other._handle if type(other) is type(self) and not reflected else other
-            if found := dispatch.arithmetic(quick, self._handle, operand, reflected):
+            if found := dispatch.arithmetic(function, self._handle, operand, reflected):
                 return self._namespace.wrap(found)
         if function in ("equal", "not_equal") and not (
             is_facade(other) or is_number(other) or hasattr(other, "shape")

@@ -14,7 +14,7 @@ from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
 from ..core.execute.signatures import common_device, env_for
 from ..core.ops.indexing import ARRAY, EVERYTHING, Index, IndexAssign
-from ..core.record import here
+from ..core.record import here, lineage
 from ..core.state import state
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import value_of
@@ -155,4 +155,5 @@ def set_item(target: Any, key: Any, value: Any) -> None:
     before_write(tensor, handles[1:])
     env = env_for(op, handles, common_device(handles, "assignment"))
     op.assign(env.device.xp, *(each.data for each in handles))
-    tensor.touch(here())
+    tensor.touch(site := here())
+    tensor.inherit(lineage.derive(op, site, tensor.data, handles))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..core import watch
 from ..core.devices import CPU
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, CheckpointMismatch
@@ -69,6 +70,9 @@ def load_into(
     matched = [(params[name], array) for name, array in arrays.items() if name in params]
     for param, array in matched:
         check_loadable(param, array, cast_dtype, dtype_source, source)
+    watch.checkpoint_used(
+        "loaded", source, [param._identity for param, _ in matched], len(arrays), len(missing)
+    )
     for param, array in matched:
         param._load_init(array, ctx, cast_dtype, dtype_source, source)
 

@@ -279,7 +279,8 @@ class Parameter(PrivateNames):
     def _place(self, data: np.ndarray, devices: Sequence[Context]) -> None:
         tensors = {device: Tensor.from_host(data, device, as_dtype(self._dtype)) for device in devices}
         for tensor in tensors.values():
-            tensor.origin = Origin.at(self._identity.site)._replace(device=here())
+            tensor.origin = Origin("parameter", self._identity.site, tensor.shape, tensor.dtype)
+            tensor.origin.device, tensor.origin.param = here(), self._identity
             tape.attach_grad(tensor, self._grad_req, None)
         self._is_numpy = self._arrays.numpy
         # Last, and in this order, since another thread may be looking.

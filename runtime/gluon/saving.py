@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ..core import watch
 from ..core.dialect import dialect
 from ..core.formats.files import PathLike, together
 from ..frontend import storage
@@ -20,6 +21,7 @@ class Saving:
         if deduplicate:
             params = {path: param for param, path in {param: path for path, param in params.items()}.items()}
         storage.save_weights(filename, {path: param._to_save() for path, param in params.items()})
+        watch.checkpoint_used("saved", filename, [each._identity for each in params.values()], len(params))
 
     def load_parameters(
         self: Any,

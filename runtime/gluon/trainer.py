@@ -13,7 +13,7 @@ from ..core import watch
 from ..core.devices import Context
 from ..core.dialect import dialect
 from ..core.eager.tape import grad_of
-from ..core.eager.tensor import Tensor
+from ..core.eager.tensor import Tensor, birthplace
 from ..core.errors import BadArgument, DeviceConflict, StaleGradient, Unsupported
 from ..core.formats.files import PathLike, reading
 from ..frontend.namespace import default_arrays
@@ -45,7 +45,7 @@ class Trainer:
     ) -> None:
         if compression_params:
             raise Unsupported("gradient compression is not supported")
-        self._params = _listed(params)
+        self._params, self._site = _listed(params), birthplace()
         self._kvstore = kvstores.create(kvstore) if kvstore and isinstance(kvstore, str) else kvstore or None
         self._updates_once, self._is_reduced = (
             self._kvstore is not None and update_on_kvstore is not False,
@@ -114,12 +114,15 @@ class Trainer:
         self._update(ignore_stale_grad)
 
     def _begin(self, batch_size: float, ignore_stale_grad: bool) -> None:
-        watch.trainer_stepped([param._identity for param in self._params])
         if not batch_size:
             raise BadArgument("batch_size must not be 0: the gradients are divided by it")
         if not ignore_stale_grad:
             self._refuse_stale()
         self._optimizer.rescale_grad = self._scale / float(batch_size)
+        watch.optimizer_steps(self._optimizer, self._site, self._weights)
+
+    def _weights(self) -> list[Tensor]:
+        return [tensor for param in self._params for tensor in param._tensors.values()]
 
     def _learning(self) -> list[tuple[int, Parameter]]:
         return [(index, param) for index, param in enumerate(self._params) if param.grad_req != "null"]
@@ -130,8 +133,7 @@ class Trainer:
             for device, tensor in param._tensors.items():
                 if not _is_fresh(tensor):
                     raise StaleGradient(
-                        f"no backward pass has reached {param.name} on {device} since the last step. If the "
-                        "model is meant to leave it out this time, pass ignore_stale_grad=True.",
+                        f"no backward pass has reached {param.name} on {device} since the last step",
                         param=param._identity,
                     )
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, KindMismatch, ShapeConflict
+from ..core.record import lineage
 from ..frontend.array import Array, from_host
 from ..frontend.namespace import ND
 from .batches import DataBatch, DataDesc, DataIter, check_last_batch_handle
@@ -121,8 +122,12 @@ class NDArrayIter(DataIter):
         device = array.context
         taken = array._handle.data[(*[slice(None)] * self._axis(array), device.receive(rows))]
         if type(taken) is np.ndarray:  # It is a copy already, and may be the whole dataset.
-            return array._of([Tensor(np.ascontiguousarray(taken, dtype), device)])
-        return array._of([Tensor.from_host(taken, device, dtype)])
+            tensor = Tensor(np.ascontiguousarray(taken, dtype), device, array._handle.origin)
+        else:
+            tensor = Tensor.from_host(taken, device, dtype, array._handle.origin)
+        if tensor.shape != array.shape or tensor.origin.op != "batch":
+            tensor.origin = lineage.batch_of(array._handle.origin, self._site, tensor.data, self._axis(array))
+        return array._of([tensor])
 
     def _overhang(self) -> int:
         return max(self.cursor + self.batch_size - self.num_data, 0)

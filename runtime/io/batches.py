@@ -8,7 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..core.eager.tensor import birthplace
 from ..core.errors import ArgumentKindMismatch, BadArgument
+from ..core.record import Site
+from ..core.watch import data_watch
 
 
 def check_last_batch_handle(handle: str) -> None:
@@ -71,14 +74,24 @@ class DataBatch:
 class DataIter:
     """A subclass defines either `next`, or `iter_next` with `getdata`, `getlabel` and `getpad`."""
 
+    _site: Site | None = None
+    _has_ended = False
+
     def __init__(self, batch_size: int = 0) -> None:
-        self.batch_size = batch_size
+        self.batch_size, self._site = batch_size, birthplace()
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> DataBatch:
-        return self.next()
+        had_ended, self._has_ended = self._has_ended, False
+        try:
+            return self.next()
+        except StopIteration:
+            self._has_ended = True
+            if had_ended and (watch := data_watch()):
+                watch.came_up_empty(type(self).__name__, self._site, True)
+            raise
 
     def next(self) -> DataBatch:
         if not self.iter_next():

@@ -9,7 +9,9 @@ from typing import Any
 import numpy
 
 from .. import registry
+from ..core.eager.tensor import birthplace
 from ..core.errors import BadArgument, Unsupported
+from ..core.watch import data_watch
 from ..frontend.array import Array
 
 Names = Sequence[str] | None
@@ -53,7 +55,7 @@ class EvalMetric:
         self.name: Any = str(name)
         self.output_names, self.label_names = output_names, label_names
         self._has_global_stats = kwargs.pop("has_global_stats", False)
-        self._kwargs = kwargs
+        self._kwargs, self._site = kwargs, birthplace()
         self.reset()
 
     def __str__(self) -> str:
@@ -66,6 +68,11 @@ class EvalMetric:
 
     def update(self, labels: Any, preds: Any) -> None:
         """Take in a batch: lists of arrays, or one array of each."""
+        if watch := data_watch():
+            watch.metric_grew(self)
+            for both in zip(_wrapped(labels), _wrapped(preds)):
+                if all(isinstance(each, Array) for each in both):
+                    watch.measured(self, *(each._tensor("a metric") for each in both))
         for label, pred in pairs(labels, preds):
             self._add(*self._measure(label, pred))
 
@@ -98,6 +105,8 @@ class EvalMetric:
 
     def get(self) -> tuple[Any, Any]:
         """(name, value). The value is NaN before the first update."""
+        if watch := data_watch():
+            watch.metric_read(self)
         return self.name, self._value(self.sum_metric, self.num_inst) if self.num_inst else math.nan
 
     def get_global(self) -> tuple[Any, Any]:

@@ -9,10 +9,11 @@ from operator import attrgetter
 from typing import Any, Self
 
 from .. import optimizer as optimizers
+from ..core import watch
 from ..core.devices import CPU, as_device
 from ..core.errors import BadArgument, MXNetError, ShapeConflict, Unsupported, suggestion
 from ..core.formats.files import PathLike, reading, together
-from ..core.record import here
+from ..core.record import Origin, Site, here, here_and_callers
 from ..core.state import state
 from ..executor import copy_into, gradient_requests
 from ..initializer import InitDesc
@@ -76,6 +77,7 @@ class Module(BaseModule):
                 warnings.warn(f"{problem} Pass label_names=None if it takes no label.", stacklevel=2)
         self._param_names = [name for name in arguments if name not in inputs]
         self._site = here()
+        self._optimizer_site: Site | None = None
         self._aux_names = symbol.list_auxiliary_states()
         self._weights: list[Weights] = []
         self._unbound: tuple[Parameters, Parameters] = {}, {}  # parameters that wait for `bind`
@@ -181,9 +183,15 @@ class Module(BaseModule):
                     raise ShapeConflict(
                         f"the inputs {[tuple(desc) for desc in data]} need {name!r} to be {new.shape} of "
                         f"{new._handle.dtype}, but it is {old.shape} of {old._handle.dtype}",
+                        have=self.data_shapes[0].shape,
+                        want=data[0].shape,
                         fix="give it inputs that differ from the earlier ones in the batch size alone",
                     )
-                weights.arrays[name] = new
+                weights.arrays[name], tensor = new, new._handle
+                if not tensor.origin.is_weight and not name.endswith("label"):
+                    tensor.origin = Origin(
+                        "parameter", self._site, tensor.shape, tensor.dtype, (), {"name": name}
+                    )
                 if (grad := executor.grad_dict.get(name)) is not None:
                     weights.grads[name] = grad
         monitor = self._monitor
@@ -306,6 +314,7 @@ class Module(BaseModule):
         elif not optimizer.idx2name:
             optimizer.idx2name = names
         self._optimizer, self._updater = optimizer, optimizers.get_updater(optimizer)
+        self._optimizer_site = here_and_callers()
         self._indices = {name: index for index, name in names.items()}
         self.optimizer_initialized = True
         if self._saved_states is not None:
@@ -320,6 +329,10 @@ class Module(BaseModule):
     def update(self) -> None:
         """Step once with the gradients summed over the devices."""
         self._require("update()", optimizer=True)
+        arrays = self._weights[0].arrays
+        watch.optimizer_steps(
+            self._optimizer, self._optimizer_site, lambda: [arrays[x]._handle for x in self._param_names]
+        )
         for name in self._param_names:
             if self._requests.get(name, "null") != "null":
                 first, *others = self._weights

@@ -11,7 +11,7 @@ from ..core.errors import BadArgument, ShapeConflict, suggestion
 from ..core.ir.dtypes import FLOAT32, as_dtype
 from ..core.ir.graph import Graph, Node, Value
 from ..core.ops.foreign import Opaque
-from ..core.record import Origin, here
+from ..core.record import here_and_callers, lineage
 from ..core.shapes.cells import shape_text
 from ..core.shapes.scope import Declaration, Scope, as_declared, solve
 from ..core.shapes.solver import Default, Solver
@@ -57,7 +57,7 @@ def by_name(graph: Graph, positional: Sequence[Any], named: Mapping[str, Any]) -
 def _declarations(
     graph: Graph, shapes: Mapping[str, Any], dtypes: Mapping[str, Any]
 ) -> dict[Node, Declaration]:
-    origin, known = Origin.at(here()), {}
+    origin, known = lineage.source(here_and_callers()), {}
     for value in graph.inputs:
         if (name := value.name) in shapes or name in dtypes:
             declared = as_declared(value.node)

@@ -150,9 +150,16 @@ def attach_grad(tensor: Tensor, request: str = "write", grad: Tensor | None = No
     if request == "null":
         tensor.source = None
         return
-    grad = grad or Tensor(tensor.device.xp.zeros_like(tensor.data), tensor.device, tensor.origin)
+    if not tensor.origin.is_weight:
+        tensor.origin = tensor.origin.then("leaf", tensor.origin.made)
+    if grad is None:
+        zeros = tensor.device.xp.zeros_like(tensor.data)
+        grad = Tensor(zeros, tensor.device, tensor.origin.then("gradient", tensor.origin.made))
     tensor.source = Leaf(grad, request)
 
 
 def grad_of(tensor: Tensor) -> Tensor | None:
-    return tensor.source.grad if isinstance(tensor.source, Leaf) else None
+    if not isinstance(tensor.source, Leaf):
+        return None
+    tensor.source.grad.version.reads += 1
+    return tensor.source.grad

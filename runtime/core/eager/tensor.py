@@ -11,7 +11,7 @@ from ..devices import Context
 from ..devices.memory import out_of_memory
 from ..devices.notes import to_host
 from ..ir.graph import next_id
-from ..record import Origin, Site, current, here, here_and_callers
+from ..record import Origin, Site, current, here, here_and_callers, lineage
 
 
 def birthplace() -> Site | None:
@@ -22,11 +22,12 @@ def birthplace() -> Site | None:
 class Version:
     """Counts writes to a piece of storage. Its views share it."""
 
-    __slots__ = ("born", "count", "is_lent", "site", "views")
+    __slots__ = ("born", "count", "is_lent", "reads", "site", "views")
 
     def __init__(self, born: int) -> None:
         self.born = born  # the id of the array that it was made for
         self.count = 0
+        self.reads = 0  # of a gradient: how often it was asked for
         self.is_lent = False  # Another library shares it, and its writes are not counted.
         self.site: Site | None = None
         self.views: weakref.WeakSet[Tensor] | None = None  # those that the user's code holds
@@ -58,7 +59,7 @@ class Tensor:
     ) -> None:
         self.id = next_id()
         self.data, self.device = data, device
-        self.origin = origin or Origin.at(birthplace())
+        self.origin = origin or lineage.source(birthplace(), data)
         self.is_view, self.version = version is not None, version or Version(self.id)
         self.source: Any = None
         self.typed: Any = None
@@ -66,13 +67,15 @@ class Tensor:
         self._link: tuple[Any, Any] | None = None
 
     @classmethod
-    def from_host(cls, data: np.ndarray, device: Context, dtype: Any = None) -> Tensor:
+    def from_host(
+        cls, data: np.ndarray, device: Context, dtype: Any = None, origin: Origin | None = None
+    ) -> Tensor:
         """A copy of `data`, which may also be an array of `device`."""
         try:
             with np.errstate(all="ignore"):
                 if (gpu := device.gpu) and isinstance(data, np.ndarray):
-                    return cls(gpu.upload(np.asarray(data, dtype)), device)
-                return cls(device.xp.array(data, dtype=dtype, order="C"), device)
+                    return cls(gpu.upload(np.asarray(data, dtype)), device, origin)
+                return cls(device.xp.array(data, dtype=dtype, order="C"), device, origin)
         except MemoryError as error:
             raise out_of_memory(error, "a new array", device, [data.shape], [dtype or data.dtype]) from None
 
@@ -114,6 +117,11 @@ class Tensor:
     @property
     def view_op(self) -> Any:
         return self._link[1] if self._link else None
+
+    def inherit(self, origin: Origin) -> None:
+        """It now holds values of `origin`. A weight stays one, and so does a gradient."""
+        if not self.origin.is_weight and self.origin.op != "gradient":
+            self.origin = origin
 
     def lent(self) -> Tensor:
         self.version.is_lent = True

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,13 +17,16 @@ from ..eager.tape import Entry, Leaf, Link, Output, Saved, behind, reach_also, r
 from ..eager.tensor import Tensor
 from ..errors import NotRecorded, ShapeConflict
 from ..ir.functional import Operand
+from ..ir.graph import next_id
 from ..ir.op import Op, defines
 from ..ops.unary import Copy
-from ..record import Origin
+from ..record import here, lineage
 from ..state import state
+from ..watch.gradients import GradientWatch
 from ..watch.overwrites import overwritten, report_reads
 from . import averages
 from .accelerators import accelerator
+from .finite import FiniteWatch
 from .run import functional, observer, program_for, run_op
 from .signatures import env_for
 from .whole import WholeGraph
@@ -54,6 +57,7 @@ def backpropagate(
     wanted: Collection[Leaf | Output] | None = None,
     in_place: Collection[Leaf] = (),
     reached: Sequence[Entry | Link] | None = None,
+    release: Callable[[Entry], None] = Entry.free,
 ) -> dict[Any, Tensor]:
     """The gradient for each leaf that `heads` depend on, or for the leaves and intermediates in `wanted`.
 
@@ -95,7 +99,7 @@ def backpropagate(
                             accumulate(source, _tied(each, entry, source) if create_graph else each)
             # Op by op, what only a graph's other outputs need would be left for a pass from those.
             if not retain_graph and not (type(entry.op) is WholeGraph and None in grads):
-                entry.free()
+                release(entry)
     for node in () if retain_graph else reached:
         if type(node) is Link and not node.moves:  # Or a state carried from step to step would hold them all.
             node.sources = ()
@@ -125,7 +129,14 @@ def backward(
     if not leaves and any(isinstance(source, Output) and source.entry.is_freed for source in sources):
         raise _already_freed(heads[0])
     in_place = _written_once(entries, [*heads, *filter(None, head_grads)])
-    found = backpropagate(heads, head_grads, retain_graph=retain_graph, in_place=in_place, reached=reached)
+    recorder, spent = record.current(), []
+    if recorder:
+        site, watch = here(), recorder.companion(GradientWatch)
+        weights = watch.before(site, heads, entries)
+    release = spent.append if recorder else Entry.free  # A step that goes wrong is gone over again.
+    found = backpropagate(
+        heads, head_grads, retain_graph=retain_graph, in_place=in_place, reached=reached, release=release
+    )
     for leaf in leaves | found.keys():
         grad = found[leaf].data if leaf in found else 0
         if leaf.grad.device.device_type == "gpu":
@@ -136,6 +147,14 @@ def backward(
             leaf.grad.data[...] = grad
         leaf.grad.touch()
         leaf.is_fresh = True
+    if recorder:
+        if weights:
+            watch.after(site, weights)
+        again = functools.partial(backpropagate, heads, head_grads, retain_graph=True)
+        recorder.companion(FiniteWatch).check(site, heads, entries, again)
+        for entry in spent:
+            entry.free()
+    lineage.end_step(next_id())
 
 
 def _written_once(entries: Sequence[Entry], given: Sequence[Tensor]) -> set[Leaf]:
@@ -246,7 +265,7 @@ def _differentiate(
 
 
 def _operands(entry: Entry, arrays: Sequence[Any], needs: Sequence[bool]) -> list[Operand | None]:
-    device, origin = entry.outputs[0].tensor.device, Origin.at(entry.site)
+    device, origin = entry.outputs[0].tensor.device, lineage.source(entry.site, op="gradient")
     F = functional(device, entry.site)
     return [
         Operand(F, Tensor(device.xp.asarray(array, order="C"), device, origin))
@@ -332,7 +351,7 @@ def _by_kernel(
         else:
             env = env_for(entry.op, [operand.handle for operand in inputs], device)
             arrays = listed(entry.op.backward(env, one_or_all(grad), given, one_or_all(out)), needs)
-    origin = Origin.at(entry.site)
+    origin = lineage.source(entry.site, op="gradient")
     tensors = [None if a is None else Tensor(xp.asarray(a, order="C"), device, origin) for a in arrays]
     if state.taping and (made := [tensor for tensor in tensors if tensor is not None]):
         sources = [operand.handle for operand in (*grads, *inputs)]

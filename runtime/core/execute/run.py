@@ -22,7 +22,8 @@ from ..ir.op import Op, defines, lookup
 from ..memo import per_class
 from ..ops._averaging import Averaging
 from ..ops.foreign import Opaque
-from ..record import Origin, Site
+from ..record import Site
+from ..record.lineage import derive
 from ..state import state
 from ..watch.values import ValueWatch
 from . import averages
@@ -111,24 +112,13 @@ def _store(
         if data.shape != () or shape != (1,):
             raise AssertionError(f"the kernel of {op} gave {data.shape}, but its relation says {shape}")
         data = data.reshape(1)
-    origin = origin_of(data, inputs, site)
+    origin = derive(op, site, data, inputs)
     for tensor in inputs:
         if data is tensor.data or (data.base is not None and env.xp.may_share_memory(data, tensor.data)):
             if view:
                 return Tensor(data, env.device, origin, tensor.version)
             return Tensor(data.copy(), env.device, origin)
     return Tensor(data if env.xp is not np or data.flags.writeable else data.copy(), env.device, origin)
-
-
-def origin_of(data: Any, inputs: Sequence[Tensor], site: Site | None) -> Origin:
-    if not inputs:
-        return Origin.at(site)
-    origin, first = inputs[0].origin, inputs[0].data
-    shape = origin.shape if data.shape == first.shape else site
-    dtype = origin.dtype if data.dtype == first.dtype else site
-    if origin.made is site and origin.shape is shape and origin.dtype is dtype:
-        return origin
-    return tuple.__new__(Origin, (site, shape, dtype, origin.device))
 
 
 def _run_composition(
@@ -139,14 +129,14 @@ def _run_composition(
         and not state.is_replaying
         and faster.executor_of(op, len(inputs), env.device)
     )
-    if executor and (outputs := executor(inputs)) is not None:
-        for tensor in outputs:
-            tensor.origin = origin_of(tensor.data, inputs, site)
-        return outputs
-    F = functional(env.device, site)
-    results = op.expand(F, *F.wrap(inputs))
-    tensors = [each.handle for each in ([results] if isinstance(results, Operand) else results)]
-    return distinct(tensors, inputs, site)
+    if not executor or (outputs := executor(inputs)) is None:
+        F = functional(env.device, site)
+        results = op.expand(F, *F.wrap(inputs))
+        tensors = [each.handle for each in ([results] if isinstance(results, Operand) else results)]
+        outputs = distinct(tensors, inputs, site)
+    for tensor in outputs:
+        tensor.origin = derive(op, site, tensor.data, inputs)
+    return outputs
 
 
 def distinct(outputs: Sequence[Tensor], inputs: Sequence[Tensor], site: Site | None) -> list[Tensor]:

@@ -174,6 +174,9 @@ class Op(metaclass=_Interning):
         """The `Graph`s in the attribute `graphs`. The inputs of each match the node's, one to one."""
         return self.given.get("graphs", ())
 
+    def attribute_names(self) -> Iterable[str]:
+        return schema_of(type(self))
+
     def spelled(self) -> dict[str, str]:
         """The attributes as symbol files hold them."""
         return {key: spell(value) for key, value in sorted(self.given.items()) if key != "graphs"}

@@ -1,9 +1,9 @@
 """Writing the log: the recorder, source locations, and the things that events cite."""
 
 from .allowance import Allowance
+from .lineage import Origin
 from .recorder import Recorder, current, paused, start, stop
 from .sites import (
-    Origin,
     Site,
     called_from_runtime,
     depth_of_user,

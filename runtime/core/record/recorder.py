@@ -8,7 +8,6 @@ import linecache
 import os
 import sys
 import threading
-import traceback
 import weakref
 from collections import Counter
 from collections.abc import Callable, Hashable
@@ -20,6 +19,7 @@ from .. import events
 from ..dialect import dialect
 from ..errors import Coded
 from ..state import state
+from .post_mortem import describe_failure
 from .sites import Site, here, site_of_error
 
 MAX_SOURCE_CHARACTERS = 2_000_000
@@ -47,6 +47,7 @@ class Recorder:
         self.target, self.number = target, next(self._numbers)
         self.watches_values, self.compares = values, compare
         self.steps = 0  # of trainers
+        self.snapshots = self.modules = 0
         self.verdicts: list[Callable[[], None]] = []
         self.listener: Callable[[events.Event], None] | None = None  # told of each event, once written
         self.compared: Counter[int] = Counter()
@@ -184,13 +185,16 @@ class Recorder:
         code, fields = (error.code, error.fields) if isinstance(error, Coded) else (None, {})
         classes = [cls.__name__ for cls in type(error).__mro__ if issubclass(cls, BaseException)]
         site, frame = self.cite(site_of_error(error) or here()), self.cite(state.frame)
+        # A loader's worker sends its errors on, and the parent does not know the worker's blocks.
+        layer = vars(error).setdefault("_layer", state.frame and state.frame.block.site)
         fields = {key: self._plain(value) for key, value in fields.items()}
         number = self.new_id()
         vars(error)["_noted"] = self.number, number
         try:
             earlier, text = error.__cause__, _text_of(error)
             cause = self.note_error(earlier) if earlier is not None and self.knows_error(earlier) else None
-            self.emit(events.ErrorRaised(number, classes[:-1], text, code, fields, site, frame, cause))
+            told = number, classes[:-1], text, code, fields, site, frame, cause
+            self.emit(events.ErrorRaised(*told, self.cite(layer)))
         except BaseException:
             del vars(error)["_noted"]
             raise
@@ -202,8 +206,7 @@ class Recorder:
         return self.id_of(value) if isinstance(value, Site) or hasattr(value, "describe") else value
 
     def fail(self, error: BaseException, shown: bool, test: str | None = None) -> None:
-        text = "".join(traceback.format_exception(error))
-        self.emit(events.RunFailed(self.note_error(error), text, shown, test))
+        describe_failure(self, error, shown, test)
 
     def take_stock(self) -> None:
         """Give the verdicts that wait for the end of a run, or of a notebook's cell."""

@@ -11,7 +11,7 @@ import sysconfig
 from collections import Counter
 from dataclasses import dataclass
 from types import CodeType, FrameType, TracebackType
-from typing import Any, NamedTuple
+from typing import Any
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
@@ -37,19 +37,6 @@ class Site:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Site:
         return self
-
-
-class Origin(NamedTuple):
-    """Where an array was made, and where its shape, dtype and device were last decided."""
-
-    made: Site | None
-    shape: Site | None
-    dtype: Site | None
-    device: Site | None
-
-    @classmethod
-    def at(cls, site: Site | None) -> Origin:
-        return cls(site, site, site, site)
 
 
 # Values keep their code object alive, so that its id cannot be reused.
@@ -142,6 +129,15 @@ def site_of_instruction(code: CodeType, offset: int) -> Site:
 
 def is_runtime_code(code: CodeType) -> bool:
     return _owner(code.co_filename) == _OURS
+
+
+def is_users_code(code: CodeType) -> bool:
+    """Not what `dataclasses` or `namedtuple` generate."""
+    return _owner(code.co_filename) == _USER and code.co_filename != "<string>"
+
+
+def is_users_file(file: str) -> bool:
+    return _owner(file) == _USER
 
 
 def site_of_error(error: BaseException) -> Site | None:

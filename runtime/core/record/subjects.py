@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import events
 from .recorder import Recorder, current
-from .sites import Site, here
+from .sites import Site, here, here_and_callers
 
 OpenShape = tuple[int | None, ...]
 
@@ -101,7 +101,15 @@ class Frame:
 
     def describe(self, id: int, recorder: Recorder) -> None:
         cited = recorder.cite(self.parent), recorder.id_of(self.block), recorder.cite(self.site)
-        recorder.emit(events.BlockEntered(id, *cited, self.passed, self.received))
+        stack = recorder.cite(self._stack()) if self.parent is None else None
+        recorder.emit(events.BlockEntered(id, *cited, self.passed, self.received, stack))
+
+    def _stack(self) -> Site | None:
+        """`site` with its callers, which are still on the stack."""
+        found, at = here_and_callers() if self.is_open else None, self.site
+        while found and at and (found.file, found.line, found.column) != (at.file, at.line, at.column):
+            found = found.caller
+        return found
 
     def close(self, failed: bool) -> None:
         self.is_open = False

@@ -48,7 +48,11 @@ class GraphLog:
     ) -> None:
         added = self._describe(node, node.op, ())
         added.role, added.param, added.frozen = role, self.recorder.cite(param), frozen
-        added.origin = [self.recorder.cite(site) for site in origin] if origin else None
+        if origin:
+            added.origin = list(
+                map(self.recorder.cite, (origin.made, origin.shape, origin.dtype, origin.device))
+            )
+            added.lineage = self.recorder.id_of(origin)
         self.recorder.emit(added)
 
     def _describe(self, node: Node, op: Op, values: Sequence[Value]) -> events.NodeAdded:

@@ -10,6 +10,7 @@ from typing import Any
 from ..devices import Context
 from ..eager.tensor import Tensor
 from ..errors import BadArgument
+from ..execute.outline import Outline
 from ..execute.run import run_graph
 from ..execute.whole import join
 from ..ir.graph import Graph, Value
@@ -42,6 +43,7 @@ class Plan:
     skeleton: Any
     output_types: list[Type]
     log: GraphLog | None
+    outline: Outline
 
     def bound(self, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
         return [
@@ -53,6 +55,7 @@ class Plan:
         with state.using(capture=None, graph=self.log.id if self.log else None):
             bound = self.bound(inputs, device)
             outputs = run_graph(self.graph, bound, device)
+        self.outline.label(bound, outputs)
         if state.taping and len(outputs) > 1:
             join(bound, outputs)
         if self.log:
@@ -119,7 +122,7 @@ class FinishedTrace:
             else each
             for each in self.bindings
         ]
-        return Plan(graph, concrete, bindings, skeleton, types, scope.log)
+        return Plan(graph, concrete, bindings, skeleton, types, scope.log, Outline(concrete, scope.types))
 
 
 def _numbers(item: Any, read: Any) -> Any:

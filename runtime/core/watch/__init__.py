@@ -1,6 +1,7 @@
 """Noticing programs that run, but not as their authors think. All of it is idle unless a recorder is on."""
 
+from .data import data_watch
 from .reads import mode_read
-from .training import trainer_stepped
+from .training import checkpoint_used, optimizer_steps
 
-__all__ = ["mode_read", "trainer_stepped"]
+__all__ = ["checkpoint_used", "data_watch", "mode_read", "optimizer_steps"]

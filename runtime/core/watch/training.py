@@ -1,15 +1,22 @@
-"""Finds parameters that are given gradients, but that nothing ever updates."""
+"""Optimizers' steps, and parameters that are given gradients but that nothing ever updates."""
 
 from __future__ import annotations
 
+import math
 import weakref
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Real
 from typing import Any
 
 from .. import events, record
 from ..eager.tape import Leaf
-from ..eager.tensor import Version
-from ..record import ParamIdentity, Recorder, here
+from ..eager.tensor import Tensor, Version
+from ..record import ParamIdentity, Recorder, Site, here, here_and_callers
+from .data import is_sampled
+
+MAX_OPTIMIZERS = 6  # logged for each line that makes them
+STEPS_BEFORE_VERDICT = 61 * 8
 
 
 class TrainingWatch:
@@ -20,23 +27,51 @@ class TrainingWatch:
         # Only write counters are kept, as the model may be gone by the time the verdict is due.
         self._suspects: dict[ParamIdentity, tuple[Version, int]] = {}
         self._first_step: Any = None
+        self._optimizers: weakref.WeakKeyDictionary[Any, list[int]] = weakref.WeakKeyDictionary()
+        self._made: Counter[Site | None] = Counter()
         recorder.verdicts.append(self._report)
 
     def note_used(self, params: Iterable[Any]) -> None:
         self._used.update(params)
 
-    def step(self, trained: Iterable[ParamIdentity]) -> None:
+    def step(self, optimizer: Any, made: Site | None, weights: Callable[[], Sequence[Tensor]]) -> None:
         recorder = self._recorder
         recorder.steps += 1
-        site = here()
-        self._first_step = self._first_step or site
-        is_new_line = recorder.is_first(("step", site))
+        if (tally := self._optimizers.get(optimizer)) is None:
+            self._made[made] += 1
+            tally = self._optimizers[optimizer] = [
+                recorder.new_id() * (self._made[made] <= MAX_OPTIMIZERS),
+                0,
+            ]
+        count = tally[1] = tally[1] + 1
         # Early steps show nearly everything, so later ones are only sampled.
-        if is_new_line or recorder.steps <= 16 or recorder.steps % 61 == 0:
-            self._trained.update(trained)
-            for param in self._used:
-                if param._identity not in self._trained:
-                    self._suspect(param)
+        if not (is_sampled(count) or recorder.steps % 61 == 0):
+            return
+        tensors = weights()
+        self._first_step = self._first_step or here()
+        self._trained.update(each.origin.param for each in tensors if each.origin.param)
+        for param in self._used:
+            if param._identity not in self._trained:
+                self._suspect(param)
+        if tally[0] and not count & (count - 1):
+            self._describe(optimizer, tally[0], count, made, tensors)
+        if recorder.steps == STEPS_BEFORE_VERDICT:
+            self._report()
+
+    def _describe(
+        self, optimizer: Any, id: int, count: int, made: Site | None, tensors: Sequence[Tensor]
+    ) -> None:
+        recorder = self._recorder
+        stale = [each for each in tensors if isinstance(each.source, Leaf) and not each.source.is_fresh]
+        ids = [[recorder.id_of(each.origin) for each in group] for group in (tensors, stale)]
+        name = type(optimizer).__name__
+        has_state = bool(getattr(optimizer, "momentum", name not in ("SGD", "SGLD", "Test")))
+        # Asking a scheduler could move it on. Those that decay in steps keep their rate in `base_lr`.
+        rate = getattr(optimizer.lr_scheduler, "base_lr", None) if optimizer.lr_scheduler else optimizer.lr
+        numbers = rate, optimizer.rescale_grad, optimizer.wd
+        plain = [float(each) if isinstance(each, Real) and math.isfinite(each) else -1.0 for each in numbers]
+        sites = recorder.cite(here_and_callers()), recorder.cite(made)
+        recorder.emit(events.Stepped(id, name, count, *plain, has_state, *ids, *sites))
 
     def _suspect(self, param: Any) -> None:
         for tensor in param._tensors.values():
@@ -56,6 +91,14 @@ class TrainingWatch:
             recorder.emit(events.NeverTrained(sorted(idle), sorted(trained), recorder.steps, site))
 
 
-def trainer_stepped(trained: Iterable[ParamIdentity]) -> None:
+def optimizer_steps(optimizer: Any, made: Site | None, weights: Callable[[], Sequence[Tensor]]) -> None:
     if recorder := record.current():
-        recorder.companion(TrainingWatch).step(trained)
+        recorder.companion(TrainingWatch).step(optimizer, made, weights)
+
+
+def checkpoint_used(
+    how: str, file: Any, params: Iterable[ParamIdentity], held: int, missing: int = 0
+) -> None:
+    if (recorder := record.current()) and recorder.is_first((how, site := here_and_callers())):
+        ids = list(map(recorder.id_of, params))
+        recorder.emit(events.CheckpointUsed(how, str(file), ids, held, missing, recorder.cite(site)))

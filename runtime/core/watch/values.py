@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -67,8 +67,10 @@ def _asks_for_infinity(op: Op) -> bool:
 
 
 class ValueWatch:
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+    """With `tell` and `step`, it watches that step being replayed."""
+
+    def __init__(self, recorder: Recorder, tell: Callable[[Any], None] | None = None, step: int = 0) -> None:
+        self._recorder, self._tell, self._step = recorder, tell or recorder.emit, step
         self._measured: Counter[tuple[int | None, int]] = Counter()
         self._has_found = self._has_vanished = False
 
@@ -118,7 +120,7 @@ class ValueWatch:
         if self._has_found:
             if not (self._has_vanished or backward) and _fault(inputs) and not _fault(outputs):
                 self._has_vanished = True
-                recorder.emit(events.FaultVanished(op.name, recorder.cite(site)))
+                self._tell(events.FaultVanished(op.name, recorder.cite(site)))
             return
         made = _fault(outputs)
         if made is None:
@@ -129,7 +131,7 @@ class ValueWatch:
             return
         self._has_found = True
         carrier = next((each for each in inputs if _fault([each]) == "nan"), None)
-        recorder.emit(
+        self._tell(
             events.FaultMade(
                 fault=made,
                 op=op.name,
@@ -141,8 +143,9 @@ class ValueWatch:
                 inputs=list(map(statistics, inputs[:8])),
                 input_names=names,
                 outputs=list(map(statistics, outputs[:8])),
-                step=recorder.steps + 1 if backward or state.taping or frame is None else 0,
+                step=self._step or (recorder.steps + 1) * (backward or state.taping or frame is None),
                 call=recorder.calls.total(),
                 arrived_from=recorder.cite(carrier and (carrier.version.site or carrier.origin.made)),
+                carrier=recorder.cite(next((each.origin for each in inputs if _fault([each])), None)),
             )
         )

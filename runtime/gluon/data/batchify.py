@@ -12,6 +12,8 @@ import numpy as np
 
 from ...core.devices import CPU
 from ...core.errors import BadArgument, ShapeConflict
+from ...core.ir.op import lookup
+from ...core.record import lineage
 from ...frontend.array import Array, from_host
 from ...frontend.namespace import default_arrays
 
@@ -43,9 +45,14 @@ def default_batchify_fn(data: Sequence[Any]) -> Any:
         if sample.shape != samples[0].shape:
             raise ShapeConflict(
                 f"cannot stack a batch whose sample 0 has the shape {samples[0].shape} and whose sample "
-                f"{position} has {sample.shape}. Resize the samples, or pad them with a batchify_fn."
+                f"{position} has {sample.shape}. Resize the samples, or pad them with a batchify_fn.",
+                samples=[samples[0].shape, sample.shape],
             )
-    return _as_batch(np.stack(samples))
+    batch = _as_batch(np.stack(samples))
+    if isinstance(data[0], Array):
+        tensor, first = batch._handle, data[0]._handle
+        tensor.origin = lineage.derive(lookup("stack")(), tensor.origin.made, tensor.data, [first])
+    return batch
 
 
 class Stack:

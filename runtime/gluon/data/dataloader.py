@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import pickle
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from multiprocessing.reduction import ForkingPickler as ForkingPickler  # Packages import it from here.
 from typing import Any
 
+from ...core import record
 from ...core.devices import CPU, Context
 from ...core.dialect import dialect
+from ...core.eager.tensor import birthplace
 from ...core.errors import BadArgument
+from ...core.record import Site
+from ...core.record.variables import note_variables
+from ...core.watch import data_watch
 from ...frontend.array import Array
 from .batchify import Stack, default_batchify_fn
+from .loading import Loading
 from .sampler import BatchSampler, RandomSampler, SequentialSampler
 from .workers import Workers
 
 __all__ = ["DataLoader"]
 
 default_mp_batchify_fn = default_batchify_fn
-
-
-def _load(dataset: Any, batchify_fn: Callable[..., Any], indices: Sequence[int]) -> Any:
-    return batchify_fn([dataset[index] for index in indices])
 
 
 def _as_in_context(data: Any, ctx: Context) -> Any:
@@ -49,6 +50,9 @@ class DataLoader:
     first epoch and end with the loader. Batches come in order, and a worker's error is raised here.
     `pin_memory`, `auto_reload` and `try_nopython` tune MXNet's speed, and have no effect.
     """
+
+    _site: Site | None = None
+    _load: Loading | None = None
 
     def __init__(
         self,
@@ -86,32 +90,46 @@ class DataLoader:
         self._prefetch = max(0, 2 * self._num_workers if prefetch is None else prefetch)
         self._pin_memory, self._pin_device_id = pin_memory, pin_device_id
         self._workers: Workers | None = None
+        self._site = birthplace()
+        if recorder := record.current():
+            note_variables(recorder)
 
     def __len__(self) -> int:
         return len(self._batch_sampler)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_workers": None}
+        return vars(self) | {"_workers": None, "_load": None}
 
     def __iter__(self) -> Iterator[Any]:
-        load = functools.partial(_load, self._dataset, self._batchify_fn)
+        load = self._load = Loading(self._dataset, self._batchify_fn, self._site, self._load)
+        if (watch := data_watch()) and self._is_too_short():
+            watch.came_up_empty(type(self).__name__, self._site, False)
         if not self._num_workers:
-            return (_unshared(load(indices)) for indices in self._batch_sampler)
+            return (_unshared(load.received(load(indices))) for indices in self._batch_sampler)
         if self._workers is None or self._workers.is_closed:
             self._workers = Workers(load, self._num_workers, self._thread_pool)
             weakref.finalize(self, self._workers.close)
-        return self._prefetched(self._workers)
+        return self._prefetched(self._workers, load)
 
-    def _prefetched(self, workers: Workers) -> Iterator[Any]:
+    def _is_too_short(self) -> bool:
+        """Whether it has samples, but too few for one batch. Only our own samplers are asked."""
+        sampler = self._batch_sampler
+        is_ours = type(sampler) is BatchSampler and type(sampler._sampler) in (
+            RandomSampler,
+            SequentialSampler,
+        )
+        return is_ours and sampler._last_batch == "discard" and not len(sampler)
+
+    def _prefetched(self, workers: Workers, load: Loading) -> Iterator[Any]:
         seeds = CPU.random.spawn(1)[0]
         orders = (workers.submit(indices, int(seeds.integers(2**32))) for indices in self._batch_sampler)
         pending = deque(itertools.islice(orders, self._prefetch))
         try:
             for order in orders:
                 pending.append(order)
-                yield _unshared(workers.result(pending.popleft(), self._timeout))
+                yield _unshared(load.received(workers.result(pending.popleft(), self._timeout)))
             while pending:
-                yield _unshared(workers.result(pending.popleft(), self._timeout))
+                yield _unshared(load.received(workers.result(pending.popleft(), self._timeout)))
         except KeyboardInterrupt:
             workers.close()
             raise

@@ -16,9 +16,11 @@ from typing import Any
 
 import numpy as np
 
+from ...core import record
 from ...core.devices import seed_streams
 from ...core.dialect import dialect
 from ...core.errors import MXNetError
+from ...core.record.post_mortem import scene_of
 from ...core.state import state
 
 _loader: Any = None  # in a worker process: the function from indices to a batch
@@ -48,6 +50,8 @@ def _load_in_process(indices: Sequence[int], seed: int) -> bytes:
         with state.aside():
             return pickle.dumps(_loader(indices), pickle.HIGHEST_PROTOCOL)
     except Exception as error:
+        if record.current():
+            vars(error)["_scene"] = scene_of(error)
         try:
             pickle.loads(pickle.dumps(error))
         except Exception:

@@ -135,7 +135,7 @@ class Compiling:
         graph, F = self._graph, Expansion(self._device)
         if any(each.device != self._device for each in inputs):
             return None
-        slots = [Slot(each.shape, each.dtype, each.origin) for each in inputs]
+        slots = [Slot(each.shape, each.dtype) for each in inputs]
         F.tracked.update(itertools.compress(slots, tracked))
         outputs = [each.handle for each in F.all(graph, *F.wrap(slots))]
         if F.tracked:

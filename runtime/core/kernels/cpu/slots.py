@@ -10,7 +10,7 @@ import numpy as np
 
 from ...record import Origin
 
-_NOWHERE = Origin.at(None)
+_NOWHERE = Origin("array", None)
 
 
 class Unfit(Exception):

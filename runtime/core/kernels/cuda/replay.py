@@ -26,7 +26,6 @@ from ...ops.control_flow import Cond, WhileLoop
 from ...ops.regions import Region
 from ...ops.updates import ManyDescents
 from ...passes.judging import Verdict, accept, reject
-from ...record import Origin
 from ...state import state
 from .captured import CapturedInference, CapturedTraining
 
@@ -104,9 +103,7 @@ class Replayer:
             pullback = signature.captured.pullback(self._lock) if any(tracked) else None
         for index in self._states if state.training else ():
             inputs[index].touch(record.here())
-        chosen = inputs[0].origin.device if inputs else None
-        origins = [Origin.at(value.node.site)._replace(device=chosen) for value in self._flat.outputs]
-        outputs = [Tensor(array, self._device, origin) for array, origin in zip(arrays, origins)]
+        outputs = [Tensor(array, self._device) for array in arrays]
         if state.taping:
             record_graph(self._graph, inputs, outputs, pullback, stream)  # type: ignore[arg-type]
         return outputs

@@ -13,7 +13,7 @@ import numpy as np
 
 from ....devices import Context
 from ....execute.backward import listed, one_or_all
-from ....execute.run import is_inlined, origin_of
+from ....execute.run import is_inlined
 from ....execute.signatures import env_for
 from ....ir.dtypes import FLOAT32
 from ....ir.env import Env
@@ -93,7 +93,7 @@ class Expansion(Functional):
             return _slots(op.expand(self, *self.wrap(inputs)))
         values = self._values(op, [self.value_of(slot) for slot in inputs])
         # The tape needs a slot of its own for each use: `BlockGrad(x)` has the value of `x`, and no gradient.
-        outputs = [Slot(each.shape, each.dtype, origin_of(each, inputs, self._site)) for each in values]  # type: ignore[arg-type]
+        outputs = [Slot(each.shape, each.dtype) for each in values]
         self._same.update(zip(outputs, map(self.value_of, values)))
         if (
             op.differentiable

@@ -1,0 +1,153 @@
+"""From the edits that resolve a shape conflict in the graph to the lines of the program that would make them."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from runtime.core import events
+
+from ..flow import Ref, flow_of
+from ..replay import Log, Node, Step, deciding_steps
+from .leads import Case, Lead, leads_for, seeds
+from .rules import Failure
+from .trials import Trial
+
+if TYPE_CHECKING:
+    from .suspects import Lineup, Suspect
+
+Working = tuple[float, "Suspect", Trial]
+UNVERIFIED = 1.9  # what the source suggests, and the solver has not seen
+
+
+def conflict_leads(
+    failure: Failure, lineup: Lineup, steps: Sequence[Step], working: Sequence[Working]
+) -> list[Lead]:
+    log, leads, cases = failure.log, [], []
+    sides = [({each.node for each in deciding_steps([step])}) for step in steps[:2]]
+
+    def opposite(node: Node) -> list[Ref | None]:
+        others = [each for side in sides if node not in side for each in side]
+        return [
+            seed for each in sorted(others, key=lambda x: x.position)[:12] for seed in _seeds_of(log, each)
+        ]
+
+    for cost, suspect, trial in working:
+        node, argument = suspect.node, suspect.argument
+        fix = suspect.as_fix(trial.text)
+        fix = replace(fix, checked=bool(fix.edits) and _nothing_else_can_fail(failure, suspect))
+        if suspect.shapes:
+            worked = seeds.what_worked(log, node)
+            found = seeds.seeds_of_input(log, node)
+            cases.append(
+                Case(log, found, *suspect.shapes, 0.3 + cost / 2, worked, opposite(node), node.title)
+            )
+            cost += 2.2 * any(found)
+        elif argument and argument.given is not None and not _is_literal(argument.given):
+            # Writing a number over a name would leave the name wrong for all else that uses it.
+            ref = flow_of(log).ref_at(argument.site)
+            for old, new in _numbers(*suspect.values) if ref else ():
+                given = [Ref(argument.given, ref and ref.frame)]
+                cases.append(Case(log, given, old, new, cost - 0.35, [], opposite(node), argument.keyword))
+        leads.append(Lead(cost, suspect.site, suspect.label, fix, culprit=node))
+    leads += _bucket_keys(failure, lineup.failing)
+    return leads + leads_for([*cases, *_around_the_op(failure, lineup.failing, steps)])
+
+
+def _bucket_keys(failure: Failure, node: Node) -> Iterator[Lead]:
+    """A symbol is built for a batch's key, so that must be what describes the batch."""
+    case = Case(failure.log, [seeds.value_at(failure.log, node.site)])
+    for key, visit in case.nodes.items():
+        holder = failure.log.sources.parent(key)
+        if isinstance(holder, ast.keyword) and holder.arg == "bucket_key":
+            call: Any = failure.log.sources.parent(holder)
+            others = [visit.ref.at(each.value) for each in call.keywords if each is not holder]
+            used = [x.node.id for x in case.flow.slice(others).values() if isinstance(x.node, ast.Name)]
+            names = [name for name in case.flow.variables_at(visit.ref) if name in used]
+            if ast.unparse(key) not in used:
+                for rank, name in enumerate(sorted(names, key=used.count, reverse=True)[:6]):
+                    fix = case.edit.replace((key, name))
+                    yield case.lead(0.5 + rank / 10, visit, "is not what the batch's shapes come from", fix)
+
+
+def _is_literal(node: Any) -> bool:
+    return not any(isinstance(each, ast.Name) for each in ast.walk(node))
+
+
+def _numbers(new: Any, old: Any) -> list[tuple[int, int]]:
+    olds = old if isinstance(old, tuple) else (old,)
+    news = new if isinstance(new, tuple) else (new,) * len(olds)
+    return list(dict.fromkeys((a, b) for a, b in zip(olds, news) if type(a) is type(b) is int and a != b))
+
+
+def _seeds_of(log: Log, node: Node) -> list[Ref | None]:
+    if node.role in ("input", "constant"):
+        return seeds.seeds_of_input(log, node)
+    site = node.param.site if node.param else node.layer.site if node.layer else None
+    return [flow_of(log).ref_at(site)]
+
+
+def _around_the_op(failure: Failure, node: Node, steps: Sequence[Step]) -> Iterator[Case]:
+    """Each operand, with the size that it would need. This finds what no single attribute explains."""
+    log, stack = failure.log, failure.stack
+    is_there = stack and node.site and (stack.file, stack.line) == (node.site.file, node.site.line)
+    ref = seeds.value_at(log, stack if is_there else node.site)
+    if ref is None:
+        return
+    data = [value for value in node.inputs if not value.node.param]
+    parts = seeds.operands(ref, len(data))
+    sizes = [step.value for step in steps[:2]]
+    for value, part in zip(data, parts):
+        shape, others = log.shape(value), [log.shape(each) for each in data if each is not value]
+        if not shape or None in shape:
+            continue
+        wanted = (
+            [
+                tuple(new if n == old else n for n in shape)
+                for old, new in (sizes, sizes[::-1])
+                if old in shape
+            ]
+            if len(sizes) == 2 and all(sizes)
+            else []
+        )
+        wanted += [each for each in others if each and len(each) != len(shape)][:1]
+        for want in wanted or [None]:
+            yield Case(log, [part], shape, want, UNVERIFIED, subject=node.title, doubt=1.0)
+
+
+def _nothing_else_can_fail(failure: Failure, suspect: Suspect) -> bool:
+    """Whether the solver's verdict is the whole story: no earlier call used the model, and only prints remain."""
+    log, call = failure.log, failure.call
+    if call is None or failure.stack is None or not (suspect.argument and suspect.argument.is_literal):
+        return False
+    if sum(each.parent is None for each in log.calls.values()) > 1 or log.events_of(events.CheckpointUsed):
+        return False
+    for each in call.outwards():
+        parent = each.parent and each.parent.block
+        if parent and parent.method is None and parent.members[-1:] != [each.block]:
+            return False
+    if call.block.method is None or any(x.in_library for x in failure.stack.outwards()):
+        return False
+    program = flow_of(log).program
+    for site in failure.stack.outwards():
+        node = log.sources.expression(site)
+        statement, scope = program.statement_of(node), program.scope_of(node)
+        if node is None or statement not in scope.body:
+            return False
+        done = set(ast.walk(node))
+        rest = [
+            x for later in scope.body[scope.body.index(statement) :] for x in ast.walk(later) if x not in done
+        ]
+        if not all(map(_is_inert, rest)):
+            return False
+    return True
+
+
+def _is_inert(node: Any) -> bool:
+    if isinstance(node, ast.Call):
+        return getattr(node.func, "id", "") == "print"
+    if isinstance(node, ast.Attribute):
+        return node.attr == "shape"
+    return isinstance(node, ast.Expr | ast.Return | ast.Name | ast.Constant | ast.expr_context)

@@ -1,0 +1,185 @@
+"""A size that should be another: the literal that set it, the sum that gave it, or the name that was meant."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ...flow import Ref, Visit, callee_name, evaluate, literals_behind, name_given_to
+from .case import Case, Lead
+from .wiring import stage_of
+
+_NEVER_A_SIZE = re.compile(r"seed|epoch|worker|axis|axes|^dim$|verbose|interval|ctx|device|flag", re.I)
+_NOT_SIZED_BY = frozenset(
+    {
+        "RandomState",
+        "default_rng",
+        "seed",
+        "cpu",
+        "gpu",
+        "transpose",
+        "swapaxes",
+        "expand_dims",
+        "squeeze",
+        "Constant",
+    }
+)
+_MAKING_DATA = frozenset(
+    {
+        "rand",
+        "randn",
+        "normal",
+        "uniform",
+        "randint",
+        "random",
+        "poisson",
+        "integers",
+        "standard_normal",
+        "random_sample",
+    }
+)
+
+
+def _consumer(visit: Visit) -> Any:
+    """The call that the number is first given to."""
+    calls = (x.node for x in visit.onwards() if x.hops < visit.hops and isinstance(x.node, ast.Call))
+    return next((each for each in calls if callee_name(each) not in ("int", "len", "max", "min")), None)
+
+
+def _fitness(case: Case, visit: Visit) -> float | None:
+    """The cost of taking this number for the size, by what it is called and used for. None rules it out."""
+    flow, consumer = case.flow, callee_name(_consumer(visit))
+    same = [x.node for x in visit.onwards() if x.hops == visit.hops and isinstance(x.node, ast.expr)]
+    names = [name for node in same if (name := name_given_to(flow, node))]
+    holder = flow.sources.parent(same[-1])
+    if consumer in _NOT_SIZED_BY or any(map(_NEVER_A_SIZE.search, names)):
+        return None
+    if isinstance(holder, ast.Subscript) and holder.slice is same[-1]:
+        return None
+    is_batch = consumer in ("DataLoader", "NDArrayIter") or any("batch" in name.lower() for name in names)
+    cost = 0.0 if not case.shapes or is_batch == (0 in case.axes) else 2.0 if is_batch else 0.3
+    # Made-up data stands for the real thing, which is what it is.
+    return cost + 1.2 * (consumer in _MAKING_DATA and not case.proven) - 0.2 * bool(names)
+
+
+def sizes(case: Case) -> Iterator[Lead]:
+    for visit in case.visits if case.sizes else ():
+        node = visit.node
+        if visit.ref.path or isinstance(node, ast.AugAssign) or type(old := case.value(visit.ref)) is not int:
+            continue
+        if (new := case.sizes.get(old)) is None or (cost := _fitness(case, visit)) is None:
+            continue
+        cost += case.doubt + 0.8 * (1 in (old, new)) + 1.0 * (case.change == "order")
+        name = name_given_to(case.flow, node) or "this"
+        if isinstance(node, ast.Constant):
+            yield case.lead(
+                cost, visit, f"{name} is {old}, where {new} is needed", case.edit.replace((node, str(new)))
+            )
+        elif case.flow.makers(visit.ref) == [visit.ref] and not isinstance(node, ast.Name | ast.Attribute):
+            yield from _worked_out(case, visit, old, new, cost)
+        else:
+            yield from _other_names(case, visit, old, new, cost)
+
+
+def _worked_out(case: Case, visit: Visit, old: int, new: int, cost: float) -> Iterator[Lead]:
+    node, edit, label = visit.node, case.edit, f"comes to {old}, where {new} is needed"
+    if isinstance(node, ast.BinOp):
+        for side in (node.left, node.right):
+            if case.value(visit.ref.at(side)) == new:
+                yield case.lead(cost - 0.1, visit, label, edit.replace((node, edit.text(side))))
+    statement = case.flow.program.statement_of(node)
+    for literal in literals_behind(case.flow, visit.ref)[:8] if evaluate(case.flow, visit.ref) else ():
+        was = literal.node.value
+        guesses = [was + new - old, was * new // old, was * old // new, *range(1, 4 * was + 2)][:200]
+        found = (x for x in guesses if x > 0 and evaluate(case.flow, visit.ref, {literal.node: x}) == new)
+        if (value := next(found, None)) is not None:
+            is_inline = case.flow.program.holds(statement, literal.node)
+            outer = case.nodes.get(literal.node, literal)
+            fix = edit.replace((literal.node, str(value)))
+            yield case.lead(
+                cost + (0.1 if is_inline else 0.6), outer, f"makes a size {old}, where {new} is needed", fix
+            )
+    if abs(new - old) == 1:
+        yield case.lead(
+            cost + 0.4, visit, label, edit.replace((node, f"{edit.text(node)} {'+-'[new < old]} 1"))
+        )
+    yield case.lead(cost + 0.5, visit, label, None)
+    if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):  # another axis of a shape
+        shape = case.observed.shape(visit.ref.at(getattr(node.value, "value", node.value))) or ()
+        for axis in (at for at, size in enumerate(shape) if size == new):
+            yield case.lead(cost - 0.3, visit, label, edit.replace((node.slice, str(axis))))
+    for name, value in _numbers_in_reach(case, visit):
+        if value == new:
+            yield case.lead(cost + 0.3, visit, label, edit.replace((node, name)))
+
+
+def _other_names(case: Case, visit: Visit, old: int, new: int, cost: float) -> Iterator[Lead]:
+    """A number is right where it is set, and the wrong one to use here."""
+    node, written = visit.node, ast.unparse(visit.node)
+    uses = sum(
+        ast.unparse(x) == written
+        for tree in case.flow.program.trees
+        for x in ast.walk(tree)
+        if type(x) is type(node)
+    )
+    for name, value in _numbers_in_reach(case, visit):
+        if value == new and name != written:
+            likeness = difflib.SequenceMatcher(None, name, written).ratio()
+            is_idle = not any(
+                name.rpartition(".")[2] in (getattr(x, "attr", 0), getattr(x, "id", 0))
+                and isinstance(x.ctx, ast.Load)
+                for tree in case.flow.program.trees
+                for x in ast.walk(tree)
+                if isinstance(x, ast.Name | ast.Attribute)
+            )
+            own = (
+                cost
+                + 0.75
+                - 0.6 * likeness
+                - 0.6 * (is_idle and "[" not in name)
+                - 0.4 * (uses > 1 + isinstance(node, ast.Name))
+            )
+            context = stage_of(ast.unparse(case.flow.program.statement_of(node)).partition("\n")[0].replace(written, ""))
+            own += 0 if stage_of(name) == stage_of(written) else -0.5 if stage_of(name) == context else 1.2
+            label = f"{written} is {old}, where {new} is needed, as in {name}"
+            yield case.lead(own, visit, label, case.edit.replace((node, name)))
+
+
+def _numbers_in_reach(case: Case, visit: Visit) -> Iterator[tuple[str, Any]]:
+    """What else could be written in the place of `visit`, with its value."""
+    node, flow = visit.node, case.flow
+    if isinstance(node, ast.Attribute | ast.Subscript):
+        owner, is_keyed = case.edit.text(node.value), isinstance(node, ast.Subscript)
+        for key in flow.fields(visit.ref.at(node.value)):
+            name = f"{owner}[{case.edit.literal(node, key)}]" if is_keyed else f"{owner}.{key}"
+            yield name, evaluate(flow, visit.ref.at(node.value, ("attr", key)))
+    for name, ref in flow.variables_at(visit.ref).items():
+        seen = case.observed.variables[flow.program.scope_of(node)].get(name)
+        value = evaluate(flow, ref)
+        yield name, seen.value if value is None and seen and seen.kind == "int" else value
+
+
+def remainders(case: Case) -> Iterator[Lead]:
+    """A division that does not come out, and so loses part of a size."""
+    for visit in case.visits:
+        node = visit.node
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.FloorDiv) and case.change == "size":
+            whole, parts = (evaluate(case.flow, visit.ref.at(each)) for each in (node.left, node.right))
+            if type(whole) is type(parts) is int and parts > 1 and whole % parts:
+                kept = whole // parts
+                if not {whole, kept * parts, kept} & {*case.sizes, *case.sizes.values()}:
+                    continue
+                for literal in _literals_of(case, visit.ref.at(node.left), whole):
+                    fix = case.edit.replace((literal, str(whole + -whole % parts)))
+                    lead = case.lead(-0.6, visit, f"{whole} is not a multiple of {parts}", fix)
+                    remark = f"{ast.unparse(node)} at {lead.site} rounds down to {kept}."
+                    yield Lead(lead.cost, case.log.sources.place(literal), lead.label, fix, None, remark)
+
+
+def _literals_of(case: Case, ref: Ref, value: int) -> list[Any]:
+    return [
+        x.node for x in case.flow.makers(ref) if isinstance(x.node, ast.Constant) and x.node.value == value
+    ]

@@ -1,0 +1,64 @@
+"""Gathering the leads of a case, and making the best of them a finding's cause."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..finding import Finding, Fix, Mark, marks
+from . import contrast, missing, numbers, reshaping, wiring
+from .case import Case, Lead
+
+MAX_CANDIDATES = 60
+CLOSE = 1.0  # in cost, for another line to be offered too
+_SOURCES = (
+    numbers.sizes,
+    numbers.remainders,
+    reshaping.shaping_calls,
+    reshaping.dtypes,
+    contrast.twins,
+    wiring.other_variables,
+    wiring.discarded,
+    wiring.exchanged,
+    missing.missing_step,
+)
+
+
+def leads_for(cases: Iterable[Case]) -> list[Lead]:
+    return [lead for case in cases for source in _SOURCES for lead in source(case)]
+
+
+def _line(lead: Lead) -> tuple[str, int] | None:
+    return lead.site and (lead.site.file, lead.site.line)
+
+
+def ranked(leads: Iterable[Lead]) -> list[Lead]:
+    """A package's line is never the one to change while there is one of the user's."""
+    placed = [each for each in leads if each.site]
+    return sorted(placed, key=lambda each: (bool(each.site and "-packages" in each.site.file), each.cost))
+
+
+def candidates(leads: Iterable[Lead]) -> list[Fix]:
+    fixes = {each.fix.edits: each.fix for each in reversed(ranked(leads)) if each.fix and each.fix.edits}
+    order = dict.fromkeys(each.fix.edits for each in ranked(leads) if each.fix and each.fix.edits)
+    return [fixes[edits] for edits in order][:MAX_CANDIDATES]
+
+
+def settle(finding: Finding, leads: Iterable[Lead]) -> Lead | None:
+    """Blame the best lead. The edits of all become candidates for `hybridviz fix` to try."""
+    leads = ranked(leads)
+    if not leads:
+        return None
+    best = leads[0]
+    assert best.site is not None
+    rival = next((x for x in leads if _line(x) != _line(best) and x.fix and x.cost < best.cost + CLOSE), None)
+    own = next((x.fix for x in leads if _line(x) == _line(best) and x.fix), None)
+    if finding.cause and not finding.related and finding.cause.site.line != best.site.line:
+        finding.related = marks((finding.cause.site, "fails here"))
+    finding.cause = Mark(best.site, f"{'likely cause' if rival or not own else 'cause'}: {best.label}")
+    finding.culprit = best.culprit or finding.culprit
+    finding.facts += [best.trail] if best.trail else []
+    finding.details += [best.remark] if best.remark else []
+    finding.fixes = [own or Fix(f"change this so that it no longer {best.label}", best.site)]
+    finding.fixes += [rival.fix] if rival and rival.fix else []
+    finding.candidates = candidates(leads)
+    return best

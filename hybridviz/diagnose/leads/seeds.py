@@ -1,0 +1,105 @@
+"""The expressions to start from: those that failed, and those that did the same job earlier and worked."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable
+
+from runtime.core import events
+
+from ...flow import EACH, Ref, callee_name, flow_of
+from ...flow.libraries import positional
+from ...replay import Call, Lineage, Log, Node, Site
+
+
+def value_at(log: Log, site: Site | None) -> Ref | None:
+    """The value that the syntax at `site` works on. For a loop, that is what it takes in each turn."""
+    flow = flow_of(log)
+    if (ref := flow.ref_at(site)) is None:
+        return None
+    node = ref.node
+    if isinstance(node, ast.Tuple | ast.List) and isinstance(node.ctx, ast.Store):
+        node = flow.sources.parent(node)
+    if isinstance(node, ast.For | ast.comprehension):
+        return ref.at(node.iter, EACH)
+    if isinstance(node, ast.stmt) and not isinstance(node, ast.AugAssign):
+        return (
+            ref.at(value) if (value := getattr(node, "value", None) or getattr(node, "test", None)) else None
+        )
+    is_looped = getattr(flow.sources.parent(node), "iter", None) is node
+    return ref.at(node, *[EACH] * is_looped)
+
+
+def argument_of_call(log: Log, call: Call, index: int, count: int) -> list[Ref | None]:
+    """What an outermost call was given as the array numbered `index` of `count`."""
+    ref = flow_of(log).ref_at(call.stack or call.site)
+    if ref is None or not isinstance(ref.node, ast.Call):
+        return []
+    given = ref.node.args
+    if len(given) == count or any(isinstance(each, ast.Starred) for each in given):
+        return [positional(ref, index)]
+    rest = [*given[1:], *(each.value for each in ref.node.keywords)]
+    return [ref.at(each) for each in (rest if index and rest else given[:1])]
+
+
+def made_at(log: Log, record: Lineage | None) -> list[Ref | None]:
+    """Where the data behind `record` entered the runtime."""
+    flow = flow_of(log)
+    found = record.ancestry(lambda each: each.op == "batch" or each.is_learned) if record else []
+    seeds = []
+    for each in found:
+        if each.op == "batch" and (ref := flow.ref_at(each.site)):
+            field = each.attrs.get("field")
+            seeds.append(ref.at(ref.node, *([] if field is None else [EACH, field])))
+        elif not each.parents and not each.is_weight:
+            seeds.append(value_at(log, each.site))
+    return seeds
+
+
+def seeds_of_input(log: Log, node: Node) -> list[Ref | None]:
+    call, inputs = node.graph.call, node.graph.inputs
+    if node.graph.purpose == "op" and node in inputs and (ref := value_at(log, node.graph.site)):
+        direct = operands(ref, len(inputs))[inputs.index(node) :][:1]
+    elif call and call.parent is None and node in inputs:
+        direct = argument_of_call(log, call, inputs.index(node), len(inputs))
+    else:
+        direct = []
+    is_followed = len(flow_of(log).slice(direct)) > 3
+    return direct if is_followed else [*direct, *made_at(log, node.lineage)]
+
+
+def operands(ref: Ref, count: int) -> list[Ref | None]:
+    """Of the expression that ran an op of `count` inputs, as far as its syntax tells them apart."""
+    node = ref.node
+    if isinstance(node, ast.BinOp):
+        parts = [node.left, node.right]
+    elif isinstance(node, ast.Compare):
+        parts = [node.left, *node.comparators]
+    elif isinstance(node, ast.AugAssign):
+        parts = [node.target, node.value]
+    elif isinstance(node, ast.Call) and len(node.args) == count and callee_name(node) != "reshape":
+        parts = list(node.args)
+    else:
+        parts = []
+    return [ref.at(each) for each in parts] if len(parts) == count else [ref] * count
+
+
+def what_worked(log: Log, node: Node) -> list[Ref | None]:
+    """What the same block took in the place of the input `node`, in its earlier calls."""
+    call, inputs = node.graph.call, node.graph.inputs
+    if call is None or call.parent is not None or node not in inputs:
+        return earlier_data(log, [node.lineage])
+    earlier = [
+        x for x in call.block.calls if x.parent is None and x.position < call.position and not x.failed
+    ]
+    return [
+        seed for each in earlier[-4:] for seed in argument_of_call(log, each, inputs.index(node), len(inputs))
+    ]
+
+
+def earlier_data(log: Log, failing: Iterable[Lineage | None]) -> list[Ref | None]:
+    """The data that a training step has taken, unless it is the very data that failed."""
+    own = {each for record in failing if record for each in record.ancestry()}
+    heads = [log.lineages[head] for event in log.events_of(events.BackwardRan) for head in event.heads]
+    used = [x for head in heads[:4] for x in head.ancestry() if x.samples and x not in own]
+    return [seed for each in used[:6] for seed in made_at(log, each)]

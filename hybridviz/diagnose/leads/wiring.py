@@ -1,0 +1,190 @@
+"""The right values in the wrong places: another variable, or two that have changed places."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ...flow import Visit, callee_name
+from ...replay import shape_text
+from .case import Case, Lead
+
+_STAGE = re.compile(r"(?<![a-z])(train(?:ing)?|val(?:id|idation)?|test|eval|dev)(?![a-z])", re.I)
+
+
+def stage_of(text: str) -> str:
+    """ "train", "held out", or "" if the names in `text` do not say."""
+    found = _STAGE.search(text)
+    return "" if found is None else "train" if found[0].lower().startswith("train") else "held out"
+
+
+def _fits(case: Case, mine: Any, other: Any) -> bool:
+    """Whether `other` is as `mine`, but for what is wrong with that."""
+    if not (case.shapes and mine and other) or mine == other:
+        return False
+    if mine == case.have or mine[1:] == case.have[1:] and mine[1:]:
+        return other == case.want or (
+            other[1:] == case.want[1:] and other[0] == mine[0] and 0 not in case.axes
+        )
+    is_alike = len(mine) == len(other) == len(case.have) and bool(case.axes)
+    return is_alike and all((mine[at], other[at]) == (case.have[at], case.want[at]) for at in case.axes)
+
+
+def other_variables(case: Case) -> Iterator[Lead]:
+    program = case.flow.program
+    for node, visit in case.nodes.items():
+        if not isinstance(node, ast.Name) or not isinstance(node.ctx, ast.Load) or visit.hops > 6:
+            continue
+        holder, mine = program.sources.parent(node), case.observed.shape(visit.ref.whole)
+        if getattr(holder, "func", None) is node:
+            continue
+        statement = program.statement_of(node)
+        beside = {x.id for x in ast.walk(program.sources.enclosing(holder, ast.Call) or holder) if isinstance(x, ast.Name)}
+        stages = (
+            {
+                m.lower()
+                for x in ast.walk(statement)
+                if isinstance(x, ast.Name) and x is not node
+                for m in _STAGE.findall(x.id)
+            }
+            if not hasattr(statement, "body")
+            else set()
+        )
+        for name, ref in case.flow.variables_at(visit.ref).items():
+            if name in beside:
+                continue
+            other = case.observed.shape(ref)
+            is_idle = (
+                isinstance(ref.node, ast.Name) and not program.is_used(ref.node) and not name.startswith("_")
+            )
+            fix = case.edit.replace((node, name))
+            is_sibling = _STAGE.sub("", name) == _STAGE.sub("", node.id) and (own := _STAGE.search(node.id))
+            if (
+                is_sibling
+                and own[0].lower() not in stages
+                and stages & set(map(str.lower, _STAGE.findall(name)))
+            ):
+                yield case.lead(
+                    -2.6 if node in case.proven else -0.4,
+                    visit,
+                    f"is {node.id}, beside what belongs with {name}",
+                    fix,
+                )
+            elif _fits(case, mine, other):
+                label = f"{node.id} is {shape_text(mine)}, and {name} has what is needed: {shape_text(other)}"
+                is_passed_on = isinstance(holder, ast.Tuple | ast.List)
+                yield case.lead(0.6 - 1.2 * is_idle - 0.3 * is_passed_on, visit, label, fix)
+            elif is_idle and _is_made_from(case, ref, node.id):
+                yield case.lead(0.0, visit, f"{name} is made from {node.id}, and then never used", fix)
+
+
+def _is_made_from(case: Case, ref: Any, name: str) -> bool:
+    statement = case.flow.program.statement_of(ref.node)
+    is_plain = isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name)
+    return is_plain and any(getattr(each, "id", "") == name for each in ast.walk(statement.value))
+
+
+def discarded(case: Case) -> Iterator[Lead]:
+    """`x.reshape(...)` on a line of its own changes nothing."""
+    program = case.flow.program
+    pure = (
+        "reshape",
+        "astype",
+        "transpose",
+        "expand_dims",
+        "squeeze",
+        "as_in_context",
+        "resize",
+        "convert",
+        "transform_first",
+        "transform",
+        "flatten",
+        "swapaxes",
+        "detach",
+    )
+    for node, visit in case.nodes.items():
+        if isinstance(node, ast.Name):
+            for use in program.names_in(program.scope_of(node)).get(node.id, ()):
+                call = program.sources.parent(program.sources.parent(use) or use)
+                is_alone = isinstance(program.sources.parent(call or use), ast.Expr)
+                if (
+                    is_alone
+                    and callee_name(call) in pure
+                    and call.func.value is use
+                    and use.lineno < node.lineno
+                ):  # type: ignore[union-attr]
+                    fix = case.edit.replace((call, f"{node.id} = {case.edit.text(call)}"))
+                    yield case.lead(-0.5, visit, "makes a new value, which is thrown away", fix, call)
+
+
+def _word(node: Any) -> str:
+    name = getattr(node, "id", None) or getattr(node, "attr", None) or getattr(node, "arg", None)
+    name = name or getattr(getattr(node, "slice", None), "value", None)
+    if not isinstance(name, str):
+        inner = getattr(node, "value", None) or getattr(getattr(node, "func", None), "value", None)
+        return _word(inner) if isinstance(inner, ast.AST) else ""
+    return _STAGE.sub("", name.lower()).strip("_").removesuffix("s")
+
+
+def _crossed(given: list[Any], wanted: list[Any]) -> tuple[int, int] | None:
+    def same(a: Any, b: Any) -> bool:
+        first, second = _word(a), _word(b)
+        return bool(first and second) and (
+            first == second or min(len(first), len(second)) > 2 and (first in second or second in first)
+        )
+
+    for a, b in itertools.combinations(range(min(len(given), len(wanted))), 2):
+        crossed = same(given[a], wanted[b]) + same(given[b], wanted[a])
+        if crossed and not same(given[a], wanted[a]) and not same(given[b], wanted[b]):
+            return a, b
+    return None
+
+
+def exchanged(case: Case) -> Iterator[Lead]:
+    """Names that are in one order where they are given, and in another where they arrive."""
+    flow, done = case.flow, set()
+    for visit in case.visits:
+        node = visit.node
+        for call in (
+            x for x in (node, flow.sources.parent(node)) if isinstance(x, ast.Call) and x not in done
+        ):
+            done.add(call)
+            for frame in flow.callees(visit.ref.at(call.func), visit.ref.at(call)):
+                names = [x for x in frame.function.args.args if x.arg not in ("self", "F")]
+                if pair := _crossed(call.args, names):
+                    first, second = (call.args[at] for at in pair)
+                    label = f"is passed as {names[pair[0]].arg}, and {ast.unparse(second)} as {names[pair[1]].arg}"
+                    yield case.lead(-0.7, visit, label, case.edit.swap(first, second), first)
+        if isinstance(node, ast.Name):
+            yield from _unpacked(case, visit, done)
+
+
+def _unpacked(case: Case, visit: Visit, done: set[Any]) -> Iterator[Lead]:
+    flow = case.flow
+    for binding in flow.program.lookup(visit.node)[1]:
+        targets = flow.sources.parent(binding)
+        if not isinstance(targets, ast.Tuple) or targets in done:
+            continue
+        done.add(targets)
+        for each in flow.copies(visit.ref.whole)[1:]:
+            holder = flow.sources.parent(each.node)
+            given = getattr(holder, "elts", None) or (
+                holder.args if callee_name(holder) in ("ArrayDataset", "zip") else []
+            )  # type: ignore[union-attr]
+            if (
+                each.node in given
+                and len(given) == len(targets.elts)
+                and (pair := _crossed(given, targets.elts))
+            ):
+                label = f"is {ast.unparse(holder)}, but is unpacked as {ast.unparse(targets)}"  # type: ignore[arg-type]
+                yield case.lead(
+                    -0.5, visit, label, case.edit.swap(*(given[at] for at in pair)), given[pair[0]]
+                )
+                label = f"unpacks {ast.unparse(holder)} in another order"  # type: ignore[arg-type]
+                yield case.lead(
+                    -0.55, visit, label, case.edit.swap(*(targets.elts[at] for at in pair)), targets
+                )
+                break

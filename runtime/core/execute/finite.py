@@ -1,0 +1,130 @@
+"""Notices a loss or a gradient that stops being finite, and goes over that step again to find the op."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import events
+from ..eager.tape import Entry, Leaf
+from ..eager.tensor import Tensor, Version
+from ..record import Origin, Recorder, Site
+from ..state import state
+from ..watch.data import is_sampled
+from ..watch.gradients import weights_of
+from ..watch.values import ValueWatch
+from .run import program_for
+from .whole import WholeGraph
+
+MAX_REPLAYS = 3
+RISE, EXPLOSION = 4, 1e4  # times the first losses
+
+
+@dataclass
+class _Course:
+    """How the loss from one line has gone."""
+
+    first: float
+    count: int = 0
+    since: int = 0  # the pass from which it has stayed high
+    param: Origin | None = None
+    last: float = 0.0
+    is_told: bool = False
+
+
+class FiniteWatch:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder, self._replays = recorder, MAX_REPLAYS * (not recorder.watches_values)
+        self._courses: dict[Site | None, _Course] = {}
+        self._pending: tuple[list[events.Event], Version, int] | None = None
+        recorder.verdicts.append(self._settle)
+
+    def check(
+        self, site: Site | None, heads: Sequence[Tensor], entries: Sequence[Entry], again: Callable[[], Any]
+    ) -> None:
+        """`entries` are still whole, and `again` repeats the backward pass without writing anything."""
+        course = self._courses.get(site) or self._courses.setdefault(site, _Course(0.0))
+        course.count += 1
+        if not entries or (heads[0].device.gpu and not is_sampled(course.count)):  # Looking stalls a GPU.
+            return
+        if self._pending:
+            self._settle()
+        loss = sum([_mean(head) for head in heads])
+        self._follow(course, site, loss, entries)
+        # A NaN in any gradient flows on to the earliest weight.
+        leaf = next((x for entry in entries for x in entry.sources if type(x) is Leaf), None)
+        if self._replays and not (math.isfinite(loss) and (leaf is None or _is_finite(leaf.grad))):
+            self._replays -= 1
+            found = self._replay(entries, again, course.count)
+            if found and leaf is not None:
+                weight = weights_of(entries)[leaf].version
+                is_due = math.isnan(loss) or _is_finite(leaf.grad)
+                self._pending = found, weight, -1 if is_due else weight.count
+                if is_due:
+                    self._settle()
+
+    def _settle(self) -> None:
+        """Loss scaling overflows on purpose, and then skips the update. So a gradient counts once applied."""
+        if self._pending:
+            (found, weight, count), self._pending = self._pending, None
+            for event in found if weight.count != count else ():
+                self._recorder.emit(event)
+                self._replays = 0
+
+    def _follow(self, course: _Course, site: Site | None, loss: float, entries: Sequence[Entry]) -> None:
+        if course.count == 1:
+            course.first = abs(loss)
+        if loss <= RISE * course.first or not course.first > 1e-6:
+            course.since = 0
+        elif not course.since and math.isfinite(loss):
+            weights = weights_of(entries)
+            steepest = max(weights, key=lambda x: _norm(x.grad) / (_norm(weights[x]) + 1), default=None)
+            course.since, course.param = course.count, steepest and weights[steepest].origin
+        limit = EXPLOSION * course.first
+        has_exploded = not loss <= limit and course.last > (
+            limit if math.isfinite(loss) else 25 * course.first
+        )
+        if course.since and has_exploded and not course.is_told:
+            recorder, course.is_told = self._recorder, True
+            cited = recorder.cite(course.param), recorder.cite(site)
+            recorder.emit(events.LossDiverged(course.since, course.count, course.first, course.last, *cited))
+        course.last = loss if math.isfinite(loss) else course.last
+
+    def _replay(self, entries: Sequence[Entry], again: Callable[[], Any], step: int) -> list[events.Event]:
+        found: list[events.Event] = []
+        watch = ValueWatch(self._recorder, found.append, step)
+        with state.aside(), state.using(observer=watch, is_replaying=True):
+            for entry in sorted(entries, key=lambda each: each.id):
+                inputs, outputs = ([x.tensor for x in group] for group in (entry.inputs, entry.outputs))
+                if type(entry.op) is not WholeGraph:
+                    watch.ran(entry.op, inputs, outputs, entry.site, None, None, None, 0.0)
+                    continue
+                graph, device = entry.pullback.graph, outputs[0].device
+                for index in (at for at, value in enumerate(graph.inputs) if value in graph.auxiliary):
+                    inputs[index] = Tensor(inputs[index].copy_of_data(), device, inputs[index].origin)
+                with state.using(training=entry.training), entry.pullback.same_draws(device):
+                    program_for(graph).run(inputs, device)
+            if not found:
+                with state.using(training=False):
+                    again()
+        return found
+
+
+def _mean(tensor: Tensor) -> float:
+    data = tensor.data
+    if data.size > 64 or type(data) is not np.ndarray:
+        with np.errstate(all="ignore"):
+            return float(data.sum(dtype="float64")) / max(data.size, 1)
+    return sum(data.ravel().tolist()) / (data.size or 1)
+
+
+def _is_finite(tensor: Tensor) -> bool:
+    return bool(tensor.device.xp.isfinite(tensor.data).all())
+
+
+def _norm(tensor: Tensor) -> float:
+    return float(abs(tensor.data).max()) if tensor.data.size else 0.0

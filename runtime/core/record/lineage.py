@@ -1,0 +1,202 @@
+"""Where each array came from, back to the data source.
+
+Equal records are one object, so a loop makes none after its first step. They are kept with or without a
+recorder, hold no arrays, and reach the log only when an event cites them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from .. import events
+from ..state import state
+from .recorder import Recorder, current
+from .sites import Site
+from .variables import note_variables
+
+MAX_DEPTH = 500
+MAX_RECORDS = 50_000
+MAX_PARENTS = 64
+TAPED, TRAINING = 1, 2
+_PLAIN = (bool, int, float, str, tuple, type(None))
+_WEIGHTS = ("parameter", "leaf")
+
+_records: dict[tuple[Any, ...], Origin] = {}
+_last_backward = 0  # the id of the newest array when a backward pass last ended
+
+
+class Origin:
+    """`op` gave an array of `sizes` and `kind` from `parents`, at the line `made`.
+
+    `shape`, `dtype` and `device` are the lines where those were last decided. Besides operators, `op` may be
+    "array" (from the host), "parameter", "leaf" (after `attach_grad`), "batch", "detach", or "carried": a
+    value from an earlier step, which stands for all that this line will carry over.
+    """
+
+    __slots__ = (
+        "__weakref__",
+        "attrs",
+        "block",
+        "depth",
+        "device",
+        "dtype",
+        "is_learned",
+        "kind",
+        "made",
+        "meets_data",
+        "mode",
+        "op",
+        "param",
+        "parents",
+        "shape",
+        "sizes",
+    )
+
+    def __init__(
+        self,
+        op: str,
+        made: Site | None,
+        sizes: tuple[int | None, ...] | None = None,
+        kind: Any = None,
+        parents: Sequence[Origin] = (),
+        attrs: Mapping[str, Any] | None = None,
+        mode: int = 0,
+    ) -> None:
+        self.op, self.made, self.sizes, self.kind, self.mode = op, made, sizes, kind, mode
+        self.parents = tuple(parents[:MAX_PARENTS])
+        self.attrs = {key: each for key, each in (attrs or {}).items() if _is_plain(each)}
+        self.block: Any = None
+        self.param: Any = None
+        first = parents[0] if parents else None
+        self.shape: Site | None = first.shape if first and first.sizes == sizes else made
+        self.dtype: Site | None = first.dtype if first and first.kind == kind else made
+        self.device: Site | None = first.device if first else made
+        self.depth: int = 1 + max(each.depth for each in parents) if parents and op != "carried" else 0
+        learned = [each.is_learned for each in parents]
+        self.is_learned: bool = op in _WEIGHTS or any(learned)  # It depends on a parameter.
+        self.meets_data: bool = (any(learned) and not all(learned)) or "one_hot" in op
+
+    @property
+    def is_weight(self) -> bool:
+        return self.op in _WEIGHTS
+
+    def carried(self) -> Origin:
+        key = "carried", self.op, self.made, self.sizes, self.kind, self.mode, self.is_learned
+        return _records.get(key) or _keep(
+            key, Origin("carried", self.made, self.sizes, self.kind, [self], mode=self.mode)
+        )
+
+    def then(self, op: str, site: Site | None, **attrs: Any) -> Origin:
+        """The same array, after something that is no operator."""
+        key = op, site, self, *attrs.items()
+        if found := _records.get(key):
+            return found
+        parent = self.carried() if self.depth > MAX_DEPTH else self
+        found = Origin(op, site, self.sizes, self.kind, [parent], attrs, current_mode())
+        found.device = site if op == "moved" else found.device
+        return _keep(key, found)
+
+    def describe(self, id: int, recorder: Recorder) -> None:
+        # Ancestors first, and without recursion: a chain may be thousands long.
+        stack = [(self, iter(self.parents))]
+        while len(stack) > 1 or (stack and any(not recorder.knows(each) for each in self.parents)):
+            record, parents = stack[-1]
+            if parent := next((each for each in parents if not recorder.knows(each)), None):
+                stack.append((parent, iter(parent.parents)))
+            elif stack.pop()[0] is not self:
+                recorder.id_of(record)
+        cited = [recorder.cite(each) for each in (self.made, self.block, self.param)]
+        sizes, kind = None if self.sizes is None else list(self.sizes), self.kind and str(self.kind)
+        ids = [recorder.id_of(each) for each in self.parents]
+        modes = bool(self.mode & TAPED), bool(self.mode & TRAINING)
+        recorder.emit(events.Derived(id, self.op, self.attrs, sizes, kind, ids, *cited, *modes))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For a loader's worker to send. Blocks and parameters belong to one process."""
+        parents = self.parents if self.depth < 50 else ()
+        return Origin, (self.op, self.made, self.sizes, self.kind, parents, self.attrs, self.mode)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Origin:
+        return self
+
+
+def _is_plain(value: Any) -> bool:
+    return all(map(_is_plain, value)) if type(value) is tuple else value is ... or type(value) in _PLAIN
+
+
+def _keep(key: tuple[Any, ...], origin: Origin) -> Origin:
+    if len(_records) >= MAX_RECORDS:
+        _records.clear()
+    _records[key] = origin
+    return origin
+
+
+def current_mode() -> int:
+    return state.taping + 2 * state.training
+
+
+def source(site: Site | None, data: Any = None, op: str = "array", **attrs: Any) -> Origin:
+    """The origin of `data`, an array that was made from no other of ours."""
+    sizes, kind = (None, None) if data is None else (data.shape, data.dtype)
+    key = op, site, sizes, kind, *attrs.values()
+    if found := _records.get(key):
+        return found
+    if op == "array" and data is not None and (recorder := current()):
+        note_variables(recorder)
+    return _keep(key, Origin(op, site, sizes, kind, (), attrs, current_mode()))
+
+
+def batch_of(whole: Origin, site: Site | None, data: Any, axis: int) -> Origin:
+    """The origin of `data`, some samples of an array, which the iterator made at `site` took."""
+    key = "batch", whole, site, data.shape, data.dtype
+    return _records.get(key) or _keep(
+        key, Origin("batch", site, data.shape, data.dtype, [whole], {"axis": axis})
+    )
+
+
+def derive(op: Any, site: Site | None, data: Any, inputs: Sequence[Any]) -> Origin:
+    """The origin of `data`, which `op` made of the tensors `inputs`.
+
+    Attributes are not part of the key, since slices and scalars change at every step. The first are kept.
+    """
+    key = type(op), site, data.shape, data.dtype, state.taping, state.training, *[x.origin for x in inputs]
+    return _records.get(key) or _keep(
+        key, link(op, site, data.shape, data.dtype, parents_of(inputs), state.frame and state.frame.block)
+    )
+
+
+def derive_arithmetic(
+    name: str, site: Site | None, inputs: Sequence[Any], make_op: Callable[..., Any], *details: Any
+) -> Origin:
+    """`derive` for an op that keeps shape and dtype, and which is not worth making unless it is new."""
+    key = name, site, inputs[0].origin, inputs[-1].origin
+    return _records.get(key) or _keep(
+        key, derive(make_op(name, len(inputs), *details), site, inputs[0].data, inputs)
+    )
+
+
+def parents_of(inputs: Sequence[Any]) -> list[Origin]:
+    return [
+        each.origin.carried()
+        if each.origin.depth and each.origin.is_learned and each.version.born < _last_backward
+        else each.origin
+        for each in inputs
+    ]
+
+
+def link(op: Any, site: Site | None, sizes: Any, kind: Any, parents: Sequence[Origin], block: Any) -> Origin:
+    parents = [each.carried() if each.depth > MAX_DEPTH else each for each in parents]
+    mode = current_mode()
+    key = op.name, site, sizes, kind, mode, block, *parents
+    if (found := _records.get(key)) is None:
+        attrs = {name: getattr(op, name, None) for name in op.attribute_names()}
+        found = _keep(key, Origin(op.name, site, sizes, kind, parents, attrs, mode))
+        found.block = block
+    return found
+
+
+def end_step(newest_id: int) -> None:
+    """From now on, what a model has computed so far is carried over from an earlier step."""
+    global _last_backward
+    _last_backward = newest_id

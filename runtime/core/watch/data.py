@@ -1,0 +1,126 @@
+"""What enters a model and what leaves it: sampled values, results that are read, and iterators."""
+
+from __future__ import annotations
+
+import math
+import weakref
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import events, record
+from ..eager.tensor import Tensor
+from ..record import Origin, Recorder, Site, here, here_and_callers
+from ..state import state
+
+MAX_ELEMENTS = 65_536
+MAX_EVENTS = 3000
+EVERY_USE_UNTIL = 8
+
+
+def is_sampled(count: int) -> bool:
+    """Each of the first uses, and then the 16th, the 32nd and so on."""
+    return count <= EVERY_USE_UNTIL or not count & (count - 1)
+
+
+class DataWatch:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder, self._events = recorder, 0
+        self._counts: Counter[Any] = Counter()
+        self._metrics: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()
+
+    def _count(self, key: Any) -> int:
+        """0 once the allowance is spent."""
+        if self._events >= MAX_EVENTS:
+            self._recorder.report_cap("samples of data and of results", MAX_EVENTS)
+            return 0
+        count = self._counts[key] = self._counts[key] + 1
+        return count
+
+    def _emit(self, event: events.Event) -> None:
+        self._events += 1
+        self._recorder.emit(event)
+
+    def met(self, tensors: Sequence[Tensor]) -> None:
+        """Those of `tensors` that are data are about to be computed with a model's weights or results."""
+        for tensor in tensors:
+            if not tensor.origin.is_learned and (count := self._count(tensor.origin)) and is_sampled(count):
+                self._sample(tensor, count)
+
+    def _sample(self, tensor: Tensor, count: int) -> None:
+        flat = tensor.data.reshape(-1)
+        part = flat[:: 1 + 2 * (flat.size // (2 * MAX_ELEMENTS))]
+        host = np.ascontiguousarray(part if type(part) is np.ndarray else part.get())
+        wide = host.astype("float64")
+        finite = wide[np.isfinite(wide)]
+        if not finite.size:
+            return
+        with np.errstate(all="ignore"):
+            moments = [float(each) for each in (finite.min(), finite.max(), finite.mean(), finite.std())]
+        if all(map(math.isfinite, moments)):
+            is_whole, distinct = bool((finite == np.rint(finite)).all()), len(np.unique(finite[:4096]))
+            origin, digest = self._recorder.id_of(tensor.origin), zlib.crc32(host.tobytes())
+            self._emit(events.DataSampled(origin, count, *moments, is_whole, distinct, digest))
+
+    def read(self, origin: Origin) -> None:
+        """The third read is told too: by then it is known whether a backward pass follows the first."""
+        if (count := self._count((origin, state.taping))) in (1, 3):
+            site = self._recorder.cite(here_and_callers())
+            self._emit(events.ResultRead(self._recorder.id_of(origin), site, state.taping, count))
+
+    def converted(self, origin: Origin, host: np.ndarray) -> None:
+        """Whole numbers have become floats."""
+        if not (count := self._count((origin, "converted"))) or not is_sampled(count) or not host.size:
+            return
+        part = host.reshape(-1)[:MAX_ELEMENTS]
+        if max(float(part.max()), -float(part.min())) > 2**11 and (part == np.rint(part)).all():
+            before = np.unique(part)
+            with np.errstate(all="ignore"):
+                after = len(np.unique(before.astype(origin.kind)))
+            if after < len(before) and self._recorder.is_first((origin.made, "rounded")):
+                self._emit(
+                    events.NumbersMerged(self._recorder.id_of(origin), len(before), after, int(before[-1]))
+                )
+
+    def measured(self, metric: Any, label: Tensor, prediction: Tensor) -> None:
+        self.met([label])
+        if self._count((type(metric), label.origin, prediction.origin)) == 1:
+            ids = self._recorder.id_of(label.origin), self._recorder.id_of(prediction.origin)
+            sites = (
+                self._recorder.cite(here_and_callers()),
+                self._recorder.cite(getattr(metric, "_site", None)),
+            )
+            self._emit(events.MetricUpdated(type(metric).__name__, *ids, *sites))
+
+    def metric_grew(self, metric: Any) -> None:
+        if type(metric).__hash__ is not None:
+            tally = self._metrics.setdefault(metric, [0, 0, None])  # updates since a read; reads; where
+            if not metric.num_inst:
+                tally[1] = 0
+            tally[0], tally[2] = tally[0] + 1, tally[2] if tally[0] else here_and_callers()
+
+    def metric_read(self, metric: Any) -> None:
+        if type(metric).__hash__ is not None and (tally := self._metrics.get(metric)) and tally[0]:
+            tally[0], tally[1] = 0, tally[1] + 1
+            if tally[1] in (2, 3) and self._recorder.is_first((here(), "accumulates", tally[1])):
+                sites = map(
+                    self._recorder.cite, (here_and_callers(), tally[2], getattr(metric, "_site", None))
+                )
+                self._emit(
+                    events.MetricAccumulated(type(metric).__name__, tally[1], int(metric.num_inst), *sites)
+                )
+
+    def came_up_empty(self, kind: str, made: Site | None, was_used: bool) -> None:
+        site = here_and_callers()
+        if self._recorder.is_first((site, "empty")):
+            self._emit(
+                events.EpochEmpty(kind, was_used, self._recorder.cite(site), self._recorder.cite(made))
+            )
+
+
+def data_watch() -> DataWatch | None:
+    recorder = record.current()
+    return recorder and recorder.companion(DataWatch)

@@ -1,0 +1,120 @@
+"""The life of gradients from one backward pass to the next, whatever applies them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .. import events
+from ..eager.tape import Entry, Leaf
+from ..eager.tensor import Tensor, Version
+from ..record import Origin, Recorder, Site, here_and_callers
+from ..record.post_mortem import list_modules
+from .data import is_sampled
+
+WATCHED_PASSES = 40  # from each line
+MAX_SIGNATURES = 8  # logged for each line
+MAX_COMPARED_ELEMENTS = 1 << 16
+
+
+@dataclass(eq=False)
+class _Life:
+    """Counts of writes just after a pass. No array is held, since the model may be dropped."""
+
+    origin: Origin
+    weight: Version
+    grad: Version
+    counts: tuple[int, int, int]
+    site: Site | None
+    peers: list[_Life]
+
+    @property
+    def was_stepped(self) -> bool:
+        return self.weight.count != self.counts[0]
+
+    @property
+    def was_read(self) -> bool:
+        return self.grad.reads != self.counts[2]
+
+
+def weights_of(entries: Sequence[Entry]) -> dict[Leaf, Tensor]:
+    return {
+        source: saved.tensor
+        for entry in entries
+        for source, saved in zip(entry.sources, entry.inputs)
+        if type(source) is Leaf
+    }
+
+
+class GradientWatch:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._passes: Counter[Site | None] = Counter()
+        self._tallies: Counter[Any] = Counter()
+        self._lives: dict[Version, _Life] = {}
+        self._lost: list[tuple[_Life, Site | None]] = []
+
+    def before(
+        self, site: Site | None, heads: Sequence[Tensor], entries: Sequence[Entry]
+    ) -> dict[Leaf, Tensor]:
+        """Gives the weights to show to `after`: none, for most passes of a long run."""
+        count = self._passes[site] = self._passes[site] + 1
+        origins = tuple([head.origin for head in heads])
+        is_new = self._tallies[site] < MAX_SIGNATURES and self._recorder.is_first((site, origins))
+        if not (is_new or count <= WATCHED_PASSES or is_sampled(count)):
+            self._lives.clear()
+            return {}
+        weights, recorder = weights_of(entries), self._recorder
+        if is_new:
+            self._tallies[site] += 1
+            list_modules(recorder)
+            ids = [
+                [recorder.id_of(x) for x in group]
+                for group in (origins, [w.origin for w in weights.values()])
+            ]
+            recorder.emit(events.BackwardRan(*ids, recorder.cite(here_and_callers()), recorder.steps))
+        self._judge(site, weights)
+        return weights
+
+    def _judge(self, site: Site | None, weights: Collection[Leaf]) -> None:
+        known = [(leaf, life) for leaf in weights if (life := self._lives.get(leaf.grad.version))]
+        for life, later in self._lost:  # Only now is it known that the passes were for training.
+            if life.was_stepped:
+                self._report("overwritten", [life], life.site, later)
+        self._lost = [each for each in self._lost[-8:] if not each[0].was_stepped]
+        adding = [life for leaf, life in known if leaf.request == "add" and life.was_stepped]
+        if piled := [life for life in adding if life.grad.count == life.counts[1]]:
+            self._report("piled", piled, piled[0].site, site)
+        written = next((life for leaf, life in known if leaf.request == "write"), None)
+        if written and not any(each.was_stepped for each in written.peers):
+            if not any(each.was_read for each in written.peers):
+                self._lost.append((written, site))
+            elif written.site is site:
+                self._report("unapplied", written.peers, site, site)
+
+    def _report(self, how: str, lives: Sequence[_Life], site: Site | None, later: Site | None) -> None:
+        self._tallies[how, site] += 1
+        if self._tallies[how, site] == 2:
+            recorder = self._recorder
+            ids = [recorder.id_of(life.origin) for life in lives]
+            recorder.emit(events.GradientsMishandled(how, ids, recorder.cite(site), recorder.cite(later)))
+
+    def after(self, site: Site | None, weights: dict[Leaf, Tensor]) -> None:
+        peers: list[_Life] = []
+        for leaf, weight in weights.items():
+            grad = leaf.grad.version
+            counts = weight.version.count, grad.count, grad.reads
+            peers.append(life := _Life(weight.origin, weight.version, grad, counts, site, peers))
+            self._lives[grad] = life
+        if (count := self._passes[site]) > 1 and not count & (count - 1) or count == 3:
+            rows = [self._describe(leaf.grad, weight) for leaf, weight in weights.items()]
+            self._recorder.emit(events.WeightsSampled(count, self._recorder.cite(site), rows))
+
+    def _describe(self, grad: Tensor, weight: Tensor) -> tuple[int, int, bool, bool]:
+        data = weight.data
+        is_matrix = data.ndim > 1 and len(data) > 1 and data.size > 0
+        rows = data.reshape(len(data), -1)[:, : MAX_COMPARED_ELEMENTS // len(data) + 1] if is_matrix else None
+        are_alike = rows is not None and bool((abs(rows - rows[0]) <= 1e-5 * abs(rows[0])).all())
+        return self._recorder.id_of(weight.origin), weight.version.count, bool(grad.data.any()), are_alike

@@ -1,0 +1,66 @@
+"""Loading one batch, in this process or a worker, so that its lineage arrives with it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from ...core import record
+from ...core.record import Origin, Site, variables
+from ...frontend.array import Array
+
+MAX_SIGNATURES = 256
+
+
+class Loaded(NamedTuple):
+    """Pickling an array drops its origin, so `origins` has those that this worker has not sent yet."""
+
+    batch: Any
+    origins: dict[Any, Origin]
+    lines: list[variables.Snapshot]
+
+
+def _fields(batch: Any) -> list[tuple[Any, Any]]:
+    """The tensors of a batch, each under its place, shape and dtype."""
+    parts = enumerate(batch) if type(batch) in (list, tuple) else [(0, batch)]
+    return [((at, x._handle.shape, x._handle.dtype), x._handle) for at, x in parts if isinstance(x, Array)]
+
+
+class Loading:
+    """`site` made the loader. `earlier` served its last epoch."""
+
+    def __init__(
+        self, dataset: Any, batchify_fn: Callable[..., Any], site: Site | None, earlier: Loading | None
+    ) -> None:
+        self._dataset, self._batchify_fn, self._site = dataset, batchify_fn, site
+        self._sent: set[Any] = earlier._sent if earlier else set()
+        self._origins: dict[Any, Origin] = earlier._origins if earlier else {}
+
+    def __call__(self, indices: Sequence[int]) -> Loaded:
+        is_watched = "lines" not in self._sent and record.current() is not None
+        self._sent.add("lines")
+        if is_watched:
+            indices = list(indices)
+            with variables.watching_lines() as lines:
+                first = [self._dataset[index] for index in indices[:1]]
+            samples = first + [self._dataset[index] for index in indices[1:]]
+            with variables.watching_lines() as more:
+                batch = self._batchify_fn(samples)
+            lines = lines + more
+        else:
+            batch, lines = self._batchify_fn([self._dataset[index] for index in indices]), []
+        new = {key: tensor.origin for key, tensor in _fields(batch) if key not in self._sent}
+        if len(self._sent) < MAX_SIGNATURES:
+            self._sent.update(new)
+        return Loaded(batch, new, lines)
+
+    def received(self, loaded: Loaded) -> Any:
+        if loaded.lines and (recorder := record.current()):
+            for each in loaded.lines if recorder.is_first((self._site, "lines")) else ():
+                variables.emit(recorder, each)
+        for key, tensor in _fields(loaded.batch):
+            origin = self._origins.get(key) or loaded.origins.get(key, tensor.origin)
+            if len(self._origins) < MAX_SIGNATURES:
+                self._origins[key] = origin
+            tensor.origin = origin.then("batch", self._site, field=key[0])
+        return loaded.batch
