@@ -23,16 +23,16 @@ compress corrcoef correlate cov cumprod digitize extract float_power frexp heavi
 histogram_bin_edges histogramdd i0 intersect1d isin ix_ lexsort min_scalar_type modf nanargmax
 nanargmin nancumprod nancumsum nanmax nanmean nanmedian nanmin nanpercentile nanprod nanquantile
 nanstd nanvar packbits partition piecewise poly polyadd polydiv polyfit polyint polymul polysub real
-roots searchsorted select setdiff1d setxor1d signbit spacing trapezoid trim_zeros union1d unpackbits
+roots searchsorted select setdiff1d setxor1d signbit spacing trim_zeros union1d unpackbits
 unwrap vander"""
 # These call the user's Python, which expects NumPy's arrays.
 _ONLY_ON_HOST = ("apply_along_axis", "apply_over_axes", "piecewise")
-# Names that NumPy has since removed.
+# Names that NumPy has since removed, or that 1.26 lacks.
 _RETIRED: dict[str, Callable[..., Any]] = {
     "alltrue": np.all,
     "in1d": lambda ar1, ar2, *rest, **keywords: np.isin(ar1, ar2, *rest, **keywords).ravel(),
     "msort": lambda a: np.sort(a, axis=0),
-    "trapz": np.trapezoid,
+    **dict.fromkeys(("trapz", "trapezoid"), vars(np).get("trapezoid") or vars(np)["trapz"]),
 }
 
 

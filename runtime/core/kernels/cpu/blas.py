@@ -27,9 +27,10 @@ _FEWEST, _MOST = 2e4, 2e8  # multiplications
 @functools.cache
 def _controls() -> tuple[Any, Any] | None:
     """What gets and sets the threads of NumPy's OpenBLAS, if that is what it has."""
-    for name in ("scipy_openblas_{}_num_threads64_", "openblas_{}_num_threads"):
+    core = "numpy.core" if np.__version__.startswith("1.") else "numpy._core"
+    for name in ("scipy_openblas_{}_num_threads64_", "openblas_{}_num_threads64_", "openblas_{}_num_threads"):
         with contextlib.suppress(OSError, KeyError):
-            library = ctypes.PyDLL(sys.modules["numpy._core._multiarray_umath"].__file__)
+            library = ctypes.PyDLL(sys.modules[f"{core}._multiarray_umath"].__file__)
             if hasattr(library, name.format("get")):
                 return library[name.format("get")], library[name.format("set")]
     return None
