@@ -42,6 +42,30 @@ def _asfarray(np: Any) -> Any:
     return lambda a, dtype=float: np.asarray(a, dtype if np.issubdtype(dtype, np.inexact) else float)
 
 
+def _sctypes(np: Any) -> dict[str, list[type]]:
+    return {
+        "int": [np.int8, np.int16, np.int32, np.int64],
+        "uint": [np.uint8, np.uint16, np.uint32, np.uint64],
+        "float": [np.float16, np.float32, np.float64, np.longdouble],
+        "complex": [np.complex64, np.complex128, np.clongdouble],
+        "others": [bool, object, bytes, str, np.void],
+    }
+
+
+def _cast(np: Any) -> Any:
+    class Casts:
+        def __getitem__(self, dtype: Any) -> Any:
+            return lambda value: np.asarray(value).astype(dtype)
+
+    return Casts()
+
+
+def _issubsctype(np: Any) -> Any:
+    return lambda *pair: np.issubdtype(
+        *(each.dtype if isinstance(each, np.ndarray) else each for each in pair)
+    )
+
+
 LENT: dict[str, dict[str, Lender]] = {
     "numpy": {
         **_taken_from("builtins", "int float bool complex object str long=int unicode=str"),
@@ -52,6 +76,15 @@ LENT: dict[str, dict[str, Lender]] = {
         **_taken_from("numpy", "product=prod cumproduct=cumprod alltrue=all sometrue=any round_=round"),
         **_taken_from("numpy", "row_stack=vstack trapz=trapezoid mat=asmatrix"),
         **_taken_from("numpy.exceptions", "VisibleDeprecationWarning ComplexWarning RankWarning AxisError"),
+        **_taken_from("numpy", "bytes0=bytes_ void0=void clongfloat=clongdouble longcomplex=clongdouble"),
+        **_taken_from("numpy", "rank=ndim"),
+        **_taken_from("numpy.char", "chararray compare_chararrays"),
+        "sctypes": _sctypes,
+        "cast": _cast,
+        "issubsctype": _issubsctype,
+        "obj2sctype": lambda np: (
+            lambda rep: (rep.dtype if isinstance(rep, np.ndarray) else np.dtype(rep)).type
+        ),
         "NINF": lambda np: -np.inf,
         "PZERO": lambda np: 0.0,
         "NZERO": lambda np: -0.0,
@@ -61,8 +94,11 @@ LENT: dict[str, dict[str, Lender]] = {
         "asfarray": _asfarray,
         "in1d": _in1d,
         "math": lambda np: importlib.import_module("math"),
+        "os": lambda np: os,
+        "sys": lambda np: sys,
         "warnings": lambda np: importlib.import_module("warnings"),
     },
+    "numpy.lib": _taken_from("numpy", "pad unique tile split percentile median meshgrid interp diff"),
     "collections": _taken_from(
         "collections.abc",
         """Awaitable Callable Collection Container Coroutine Generator Hashable ItemsView Iterable Iterator
@@ -75,12 +111,17 @@ LENT: dict[str, dict[str, Lender]] = {
     "base64": _taken_from("base64", "encodestring=encodebytes decodestring=decodebytes"),
     "PIL.Image": _taken_from("PIL.Image", "ANTIALIAS=LANCZOS LINEAR=BILINEAR CUBIC=BICUBIC"),
 }
-_NEVER_BORROW = sys.stdlib_module_names | {"numpy", "scipy", "PIL"}
+_NEVER_BORROW = sys.stdlib_module_names | {"numpy", "scipy", "pandas", "PIL"}
 _DISTUTILS = {
     "distutils": (),
     "distutils.version": ("LooseVersion", "StrictVersion", "Version"),
     "distutils.util": ("strtobool",),
     "distutils.spawn": ("find_executable",),
+}
+# NumPy 2 made these private. What was public in them is in `numpy` itself.
+_NUMPY_MODULES = {
+    f"numpy.lib.{name}"
+    for name in _pairs("arraypad arraysetops function_base index_tricks shape_base twodim_base type_check")
 }
 
 
@@ -152,14 +193,14 @@ class _Equipping:
         self._equip(module)
 
 
-class _Distutils:
-    """The much-used corners of `distutils`. It stands last among the finders, so a real one wins."""
+class _RemovedModules:
+    """The much-used corners of `distutils` and `numpy.lib`. It is the last finder, so a real module wins."""
 
     def __init__(self, used: Note) -> None:
         self._used = used
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name not in _DISTUTILS:
+        if name not in _DISTUTILS and name not in _NUMPY_MODULES:
             return None
         asker: FrameType | None = sys._getframe(1)
         while asker and "importlib" in str(asker.f_globals.get("__name__")):
@@ -172,7 +213,11 @@ class _Distutils:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        if names := _DISTUTILS[module.__name__]:
+        if module.__name__ in _NUMPY_MODULES:
+            numpy = sys.modules["numpy"]
+            vars(module).update({name: value for name, value in vars(numpy).items() if name[0] != "_"})
+            self._used(module.__name__)
+        elif names := _DISTUTILS[module.__name__]:
             source = _distutils_source()
             vars(module).update({name: getattr(source, name) for name in names})
             self._used(module.__name__)
@@ -187,17 +232,18 @@ def _distutils_source() -> ModuleType:
     return sys.modules[name]
 
 
-def install(note: Note) -> None:
+def install(note: Note) -> Note:
     """Start lending. `note` is called with each full name, such as "numpy.int", on its first use.
 
-    Installing again only changes whom to tell.
+    Gives the function that reports a use, for other lenders. Installing again only changes whom to tell.
     """
     for finder in sys.meta_path:
         if type(finder).__name__ == _Lending.__name__:
             vars(finder)["note"] = note
-            return
+            return finder.used  # type: ignore[attr-defined]
     lending = _Lending(note)
     sys.meta_path.insert(0, lending)
-    sys.meta_path.append(_Distutils(lending.used))
+    sys.meta_path.append(_RemovedModules(lending.used))
     for name in LENT.keys() & sys.modules.keys():
         lending.equip(sys.modules[name])
+    return lending.used
