@@ -24,6 +24,10 @@ class _Cells:
         self.run = Run(self.recorder.path)
         self._told: set[tuple[str, int]] = set()
 
+    def visit(self, tree: Any) -> Any:
+        """As one of the shell's transformers of syntax, lends each cell NumPy 1's behaviour."""
+        return in_process.shim.loading().rewritten(tree)
+
     def on_exception(self, shell: Any, kind: Any, error: Any, traceback: Any, tb_offset: Any = None) -> Any:
         """Our errors are shown as their diagnosis. `%tb` still has the traceback."""
         sys.last_type, sys.last_value, sys.last_traceback = kind, error, traceback
@@ -63,6 +67,7 @@ def load_ipython_extension(shell: Any) -> None:
         (Exception,), lambda *arguments, **options: cells.on_exception(*arguments, **options)
     )
     shell.events.register("post_run_cell", cells.after_cell)
+    shell.ast_transformers.append(cells)
     shell.push({"hybridviz_run": cells.run})
 
 
@@ -70,4 +75,5 @@ def unload_ipython_extension(shell: Any) -> None:
     cells = _loaded.pop(shell)
     shell.set_custom_exc((), None)
     shell.events.unregister("post_run_cell", cells.after_cell)
+    shell.ast_transformers.remove(cells)
     cells.cleanup.close()

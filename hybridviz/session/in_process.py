@@ -15,7 +15,7 @@ from .shim import _hybridviz_shim as shim
 
 
 def install(mxnet: str | None, strict: bool) -> None:
-    runtime = shim.load_runtime()
+    runtime = shim.part("")
     if sys.modules.get("mxnet", runtime) is not runtime:
         raise InputError("another mxnet is already imported; call hybridviz.install() before importing it")
     if mxnet is not None or strict:

@@ -22,7 +22,7 @@ from ..core.record import here
 from ..core.state import state
 from . import subscripts
 from .facade import Facade
-from .host import convertible
+from .host import convertible, scalar
 from .namespace import Namespace
 
 
@@ -65,7 +65,7 @@ class Array(Facade):
         return data.reshape(())[()]
 
     def asscalar(self) -> Any:
-        return self._single("asscalar()")
+        return scalar(self._single("asscalar()"))
 
     def __bool__(self) -> bool:
         use = "a truth test (if, while, and, or)"

@@ -17,7 +17,7 @@ def main() -> None:
     module = sys.modules["__main__"] = types.ModuleType("__main__")
     module.__file__ = script
     with open(script, "rb") as stream:
-        code = compile(stream.read(), script, "exec")
+        code = shim.loading().compile_rewritten(stream.read(), script)
     try:
         exec(code, vars(module))
     except SystemExit as exit:

@@ -42,9 +42,9 @@ def part(name: str) -> Any:
     return importlib.import_module(prefix + name)
 
 
-def _sibling(name: str) -> Any:
+def _sibling(name: str, file: str | None = None) -> Any:
     if name not in sys.modules:
-        spec: Any = importlib.util.spec_from_file_location(name, os.path.join(FOLDER, f"{name}.py"))
+        spec: Any = importlib.util.spec_from_file_location(name, file or os.path.join(FOLDER, f"{name}.py"))
         sys.modules[name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules[name])
     return sys.modules[name]
@@ -89,7 +89,14 @@ class MxnetFinder:
 def install(on_first_import: Any = None) -> None:
     if not any(type(finder).__name__ == MxnetFinder.__name__ for finder in sys.meta_path):
         sys.meta_path.insert(0, MxnetFinder(on_first_import))
-        _sibling("_hybridviz_era").install(_note_removed_name)
+        note = _sibling("_hybridviz_era").install(_note_removed_name)
+        host = os.path.join(os.path.dirname(RUNTIME_FILE), "frontend", "host.py")
+        _sibling("_hybridviz_numpy1").install(lambda: _sibling("_hybridviz_host", host), note)
+        loading().install(_sibling)
+
+
+def loading() -> Any:
+    return _sibling("_hybridviz_loading")
 
 
 def _note_removed_name(name: str) -> None:
@@ -133,6 +140,7 @@ class RecordedProcess:
         return self._recorder if self.is_main or not self._recorder else part(".core.record").current()
 
     def on_exception(self, kind: Any, error: BaseException, traceback: Any) -> None:
+        traceback = loading().hide_our_frames(error) if traceback is error.__traceback__ else traceback
         recorder, self._has_failed = self.start() if self.is_main else self._own_recorder(), True
         if recorder is None:
             self._show_exception(kind, error, traceback)
