@@ -211,7 +211,7 @@ class Translator(Builder):
         host, runs_python = Context("cpu"), defines(type(op), "launch")
 
         def run() -> list[np.ndarray]:
-            arrays = [np.array(term.value, order="C", copy=runs_python or None) for term in inputs]
+            arrays = [(np.array if runs_python else np.asarray)(term.value, order="C") for term in inputs]
             return [each.data for each in run_op(op, [Tensor(array, host) for array in arrays], host)]
 
         try:

@@ -233,7 +233,7 @@ def call(name, function, arguments, keywords, mutates=False):
 
 def array(data, dtype=None, copy=True, order="K", blocking=False):
     if isinstance(data, ndarray) and data.device.id == machine.thread.device:
-        return call("array", np.array, (data, dtype), {"copy": copy or None, "order": order})
+        return call("array", np.array if copy else np.asarray, (data, dtype), {"order": order})
     machine.refuse_in_capture("a transfer from the host")
     return ndarray(np.array(data._host if isinstance(data, ndarray) else data, dtype, order=order))
 
