@@ -120,20 +120,25 @@ def scalar(value: Any) -> Any:
     return _scalar_class(value.dtype.type)(value) if is_number else value
 
 
-class _OneElement(np.ndarray):
+class OneElement(np.ndarray):
     """Prints and pickles as a plain array. What is computed from it is plain, unless it is as small."""
 
     def as_plain_numpy(self) -> np.ndarray:
         return np.asarray(self)
 
+    def _number(self) -> Any:
+        if self.size != 1:
+            raise TypeError(f"only an array of one element is a number, and this has the shape {self.shape}")
+        return self.item()
+
     def __float__(self) -> float:
-        return float(self.item())
+        return float(self._number())
 
     def __int__(self) -> int:
-        return int(self.item())
+        return int(self._number())
 
     def __complex__(self) -> complex:
-        return complex(self.item())
+        return complex(self._number())
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))
@@ -147,7 +152,7 @@ class _OneElement(np.ndarray):
 
 def convertible(array: np.ndarray) -> np.ndarray:
     """`array`, which `float`, `int` and "%f" accept if it has one element."""
-    return array.view(_OneElement) if array.size == 1 and array.ndim else array
+    return array.view(OneElement) if array.size == 1 and array.ndim else array
 
 
 def plain(value: Any) -> Any:

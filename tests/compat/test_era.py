@@ -37,11 +37,16 @@ def test_removed_names_are_lent_and_noted_once():
     assert printed("""
         print("numpy" in sys.modules)
         import numpy as np
-        from numpy import Inf
+        from numpy import typeDict
         from collections import Iterable
-        print(np.int is int, np.int is int, Inf, np.asscalar(np.array([2.5])), isinstance([], Iterable))
+        print(np.int is int, np.int is int, typeDict is np.sctypeDict, end=" ")
+        print(np.asscalar(np.array([2.5])), isinstance([], Iterable))
         print(*notes)
-    """) == ["False", "True True inf 2.5 True", "numpy.Inf collections.Iterable numpy.int numpy.asscalar"]
+    """) == [
+        "False",
+        "True True True 2.5 True",
+        "numpy.typeDict collections.Iterable numpy.int numpy.asscalar",
+    ]
 
 
 def test_every_name_resolves_in_modules_that_were_loaded_before():

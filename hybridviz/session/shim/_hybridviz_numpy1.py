@@ -86,6 +86,11 @@ def convertible(value: Any, around: tuple[int, ...] = ()) -> Any:
     return dict(zip(converted, converted[len(value) :])) if kind is dict else kind(converted)
 
 
+def number(value: Any) -> Any:
+    """For `float` and its like. An array that is too large says so, where NumPy 2 would blame its axes."""
+    return value.view(host.OneElement) if _is_numpy[type(value)] and type(value) is np.ndarray else value
+
+
 def each_convertible(values: Any) -> Any:
     return map(convertible, values)
 
@@ -433,6 +438,7 @@ def install(load_host: Callable[[], Any], note: Callable[[str], object]) -> None
         promoted_or_formatted,
         sized,
         convertible,
+        number,
         each_convertible,
         plain,
         assignable,

@@ -56,10 +56,10 @@ def _operation(place: Any, name: str, left: Any, right: Any) -> Any:
     return _helper(place, name, _at(place, ast.Starred, operands, _LOAD))
 
 
-def _convertible(node: Any) -> Any:
+def _convertible(node: Any, helper: str = "convertible") -> Any:
     if isinstance(node, ast.Starred):
         return _at(node, ast.Starred, _helper(node, "each_convertible", node.value), _LOAD)
-    return node if isinstance(node, ast.Constant | ast.JoinedStr) else _helper(node, "convertible", node)
+    return node if isinstance(node, ast.Constant | ast.JoinedStr) else _helper(node, helper, node)
 
 
 def _is_text(node: Any) -> bool:
@@ -80,6 +80,27 @@ def _is_python_number(node: Any) -> bool:
     return (
         _is_python_number(node.operand) if isinstance(node, ast.UnaryOp) else isinstance(node, ast.Constant)
     )
+
+
+def _is_python_integer(node: Any) -> bool:
+    if isinstance(node, ast.BinOp):
+        return (
+            not isinstance(node.op, ast.Div)
+            and _is_python_integer(node.left)
+            and _is_python_integer(node.right)
+        )
+    if isinstance(node, ast.Call):
+        return getattr(node.func, "id", None) in ("len", "int")
+    value = getattr(node.operand if isinstance(node, ast.UnaryOp) else node, "value", None)
+    return isinstance(value, int)
+
+
+def _makes_text(call: ast.Call, path: list[str]) -> bool:
+    *module, name = path
+    if name == "format":
+        return _is_text(getattr(call.func, "value", None))
+    is_logged = name in _LOGGING and "log" in ".".join(module).lower()
+    return is_logged or (name in _TO_TEXT and module in ([], ["pprint"]))
 
 
 def _is_compiled(definition: Any) -> bool:
@@ -173,7 +194,7 @@ class Rewriter:
         if name in ("eq", "ne") and isinstance(right, ast.List) and not right.elts:
             node.left = _helper(left, "sized", left)
         # Every dtype that could be chosen holds a small integer exactly.
-        is_exact = any(_is_python_number(each) and not _may_be_fraction(each) for each in (left, right))
+        is_exact = _is_python_integer(left) or _is_python_integer(right)
         return _operation(node, name, left, right) if self._differs(left, right) and not is_exact else node
 
     def _augmented(self, node: ast.AugAssign) -> Any:
@@ -230,7 +251,9 @@ class Rewriter:
 
     def _call(self, node: ast.Call) -> Any:
         path, args = self._path(node.func), node.args
-        if self._converts(node, path):
+        if self._makes_number(path):
+            args[:] = [_convertible(each, "number") for each in args]
+        elif _makes_text(node, path):
             args[:] = map(_convertible, args)
             for keyword in node.keywords if path[-1] == "format" else ():
                 keyword.value = _convertible(keyword.value)
@@ -246,31 +269,16 @@ class Rewriter:
             return _at(node, ast.Call, call, [], [])
         return node
 
-    def _converts(self, node: ast.Call, path: list[str]) -> bool:
-        """Whether the call turns its arguments into numbers or text."""
-        name = path[-1]
-        if len(path) == 1:
-            return name in _TO_NUMBER or name in _TO_TEXT or ("math" in self._starred and name in _MATH)
-        if path[0] == "math":
-            return name in _MATH
-        if name == "format":
-            return _is_text(getattr(node.func, "value", None))
-        if name in _LOGGING:
-            return "log" in ".".join(path[:-1]).lower()
-        return path[0] == "numpy" and name in _TO_NUMBER or path == ["pprint", "pprint"]
+    def _makes_number(self, path: list[str]) -> bool:
+        *module, name = path
+        is_math = module == ["math"] or (not module and "math" in self._starred)
+        return (name in _TO_NUMBER and module in ([], ["numpy"])) or (is_math and name in _MATH)
 
     def _is_adapted(self, path: list[str]) -> bool:
         if path[-1] not in self._functions:
             return path == ["sum"] and self._promotes
         is_starred = len(path) < 3 and bool(self._starred) and path[0] not in self._imported
         return path[0] == "numpy" or is_starred or path[-1] in ("choice", "permutation")
-
-
-def _may_be_fraction(number: Any) -> bool:
-    parts = list(ast.walk(number))
-    return any(
-        isinstance(each, ast.Div | ast.Pow) or getattr(each, "id", "") == "float" for each in parts
-    ) or any(isinstance(each, ast.Constant) and isinstance(each.value, float) for each in parts)
 
 
 _RULES: dict[type, Any] = {

@@ -31,7 +31,8 @@ NUMBERS = True, 1, -1, 127, 128, -129, 300, 70_000, 2**40, 2**63, 0.5, 1e5, 1e30
 
 def described(value):
     if isinstance(value, np.ndarray | np.generic):
-        return f"{'array' if isinstance(value, np.ndarray) else 'scalar'} {value.dtype} {described(value.tolist())}"
+        kind = "array" if isinstance(value, np.ndarray) else "scalar"
+        return f"{kind} {value.dtype} {described(value.tolist())}"
     if isinstance(value, list | tuple):
         return f"{type(value).__name__}({', '.join(map(described, value))})"
     return described(list(value.items())) if isinstance(value, dict) else repr(value)
