@@ -7,6 +7,7 @@ from . import (  # noqa: F401
     divergences,
     initialization,
     kinds,
+    old_numpy,
     shapes,
     staleness,
     structure,
