@@ -81,6 +81,9 @@ def test_python_means_what_it_did(script, tmp_path):
         print(sum([[1, 2]], 0).tolist(), "%s%%" % [1], list(map(int, "12")), sorted(vars(Counter)))
         print(__name__, __file__, __spec__, __package__, type(__loader__).__name__, sys.argv, sys.path[0])
         print([name for name in globals() if not hasattr(np, name)])
+        class Last:
+            def __del__(self): print("closed %d" % (len(order) + order[1]), np.float64(1))
+        last = Last()
     """)
     file = tmp_path / name
     file.write_text("from __future__ import annotations" + file.read_text())

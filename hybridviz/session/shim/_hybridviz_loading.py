@@ -27,12 +27,14 @@ _NOT_THE_USERS = tuple(
     )
 )
 _INSTALLED = "site-packages", "dist-packages"
+_MODERN = "numpy", "scipy", "pandas", "PIL"  # even when run from a checkout
 # In a package's metadata: it is named for Gluon, is for MXNet, or cannot do without MXNet or NumPy 1.
 _OF_THE_ERA = (
     r"(?im)^(Name: (gluon|.*mxnet)|Summary: .*mxnet"
     r"|Requires-Dist: (?!.*extra ==)(mxnet|numpy\b[^;\n]*(<=? ?1\.|< ?2(\.0)*(?![.\d])|[=~]= ?1\.)))"
 )
-_sibling: Callable[[str], Any]
+_lent: Any  # _hybridviz_numpy1
+_rewrite: Any  # _hybridviz_rewrite
 
 
 # Whose code it is
@@ -63,8 +65,10 @@ def _installed_in(folder: str) -> dict[str, bool]:
 @functools.cache
 def _is_era_folder(folder: str, name: str) -> bool:
     """Whether `name` in `folder` is the user's own, or belongs to a package of the era."""
+    if name in _MODERN and os.path.isfile(os.path.join(folder, name, "__init__.py")):
+        return False
     if folder.endswith(_INSTALLED):
-        return name not in ("numpy", "runtime", "hybridviz") and _installed_in(folder).get(name, False)
+        return name not in ("runtime", "hybridviz") and _installed_in(folder).get(name, False)
     parent, leaf = os.path.split(folder)
     if name in _installed_in(folder):
         return _installed_in(folder)[name]
@@ -99,9 +103,8 @@ def rewritten(tree: Any) -> Any:
     modules = [getattr(each, "module", None) or alias.name for each in imports for alias in each.names]
     if any(name.partition(".")[0] == "numba" for name in modules):
         return tree  # Any of its functions may be handed to Numba, which reads bytecode.
-    lent = _sibling("_hybridviz_numpy1")
-    functions = {path.rpartition(".")[2] for path in lent.ADAPTERS}
-    return _sibling("_hybridviz_rewrite").Rewriter(functions, lent.ATTRIBUTES, _has_numpy_2()).visit(tree)
+    functions = {path.rpartition(".")[2] for path in _lent.ADAPTERS}
+    return _rewrite.Rewriter(functions, _lent.ATTRIBUTES, _has_numpy_2()).visit(tree)
 
 
 def compile_rewritten(source: Any, file: Any, mode: str = "exec", dont_inherit: bool = True) -> CodeType:
@@ -194,8 +197,8 @@ def hide_our_frames(error: BaseException) -> TracebackType | None:
 
 def install(sibling: Callable[[str], Any]) -> None:
     """`sibling` loads a module of this folder."""
-    global _sibling
-    _sibling = sibling
+    global _lent, _rewrite
+    _lent, _rewrite = sibling("_hybridviz_numpy1"), sibling("_hybridviz_rewrite")
     _rewrite_imports()
     vars(runpy)["compile"] = compile_by_owner  # It is how a spawned worker runs the script.
     sys.path_hooks.append(_Script)  # type: ignore[arg-type]

@@ -11,6 +11,7 @@ import contextlib
 import functools
 import operator
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -22,14 +23,16 @@ _load_host: Callable[[], Any]
 _note: Callable[[str], object]
 _adapters: dict[int, Callable[..., Call]] = {}
 _CONTAINERS = frozenset({list, tuple, set, dict})
+_PYTHON_KINDS = frozenset({int, float, bool, str})
 _MAX_KINDS = 4096
+_loading = threading.RLock()
 
 
 def _load() -> None:
     global np, host
-    if host is None:
-        np = __import__("numpy")
-        for path, adapter in ADAPTERS.items():
+    np = __import__("numpy")
+    with _loading:
+        for path, adapter in ADAPTERS.items() if host is None else ():
             _adapters[id(operator.attrgetter(path)(np))] = adapter
         host = _load_host()
 
@@ -39,7 +42,10 @@ class _IsNumpy(dict[type, bool]):
 
     def __missing__(self, kind: type) -> bool:
         names = {(base.__module__ == "numpy", base.__name__) for base in kind.__mro__}
-        if is_numpy := (True, "ndarray") in names or (True, "generic") in names:
+        is_numpy = (True, "ndarray") in names or (True, "generic") in names
+        if is_numpy and host is None:
+            if sys.is_finalizing():  # Nothing can be imported any more.
+                return False
             _load()
         if len(self) > _MAX_KINDS:
             self.clear()
@@ -54,6 +60,8 @@ _is_numpy = _IsNumpy()
 
 
 def promoted(a: Any, b: Any) -> tuple[Any, Any]:
+    if type(a) in _PYTHON_KINDS and type(b) in _PYTHON_KINDS:
+        return a, b
     return host.promoted(a, b) if _is_numpy[type(a)] or _is_numpy[type(b)] else (a, b)
 
 
@@ -429,6 +437,17 @@ ADAPTERS: dict[str, Callable[..., Call]] = {
 OPERATORS = "add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift", "and", "or", "xor"
 
 
+class _Builtins:
+    """Python resets the builtins before it finalizes the user's objects, whose `__del__` still needs ours."""
+
+    def __init__(self, helpers: dict[str, Any]) -> None:
+        self._scope, self._helpers = vars(builtins), helpers
+        self._scope.update({**helpers, "@keeper": self})
+
+    def __del__(self) -> None:
+        self._scope.update(self._helpers)
+
+
 def install(load_host: Callable[[], Any], note: Callable[[str], object]) -> None:
     """Put the helpers among the builtins, under names such as "@promoted" that no source can spell."""
     global _load_host, _note
@@ -448,4 +467,5 @@ def install(load_host: Callable[[], Any], note: Callable[[str], object]) -> None
     names = [*OPERATORS, *(f"i{name}" for name in OPERATORS), "lt", "le", "gt", "ge", "eq", "ne"]
     helpers = {name: getattr(operator, f"__{name}__") for name in names}
     helpers |= {each.__name__: each for each in (*ours, type, str)}
-    vars(builtins).update({f"@{name}": helper for name, helper in helpers.items()})
+    helpers["python_kinds"] = _PYTHON_KINDS
+    _Builtins({f"@{name}": helper for name, helper in helpers.items()})

@@ -25,6 +25,7 @@ _OPERATORS = {
     ast.BitXor: "xor",
 }
 _COMPARISONS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"}
+_ARITHMETIC = ast.BinOp, ast.Compare, ast.AugAssign
 _NO_NUMBERS = ast.JoinedStr, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.ListComp, ast.SetComp, ast.DictComp
 _TO_NUMBER = frozenset({"float", "int", "complex"})
 _TO_TEXT = frozenset({"print", "str", "repr", "pprint"})
@@ -60,6 +61,30 @@ def _convertible(node: Any, helper: str = "convertible") -> Any:
     if isinstance(node, ast.Starred):
         return _at(node, ast.Starred, _helper(node, "each_convertible", node.value), _LOAD)
     return node if isinstance(node, ast.Constant | ast.JoinedStr) else _helper(node, helper, node)
+
+
+def _operands(node: Any) -> list[Any]:
+    if isinstance(node, ast.Compare):
+        return [node.left, *node.comparators]
+    return [node.target, node.value] if isinstance(node, ast.AugAssign) else [node.left, node.right]
+
+
+def _variables(node: Any) -> list[ast.Name] | None:
+    """The names in arithmetic that always reads all of them, and has nothing else but constants."""
+    if isinstance(node, ast.Name | ast.Constant):
+        return [node] if isinstance(node, ast.Name) else []
+    if type(node) not in _ARITHMETIC or len(operands := _operands(node)) > 2:
+        return None
+    left, right = map(_variables, operands)
+    return None if left is None or right is None else left + right
+
+
+def _copy(node: Any) -> Any:
+    if isinstance(node, list):
+        return [_copy(each) for each in node]
+    if type(node) not in _ARITHMETIC:
+        return node
+    return _at(node, type(node), *(_copy(getattr(node, field)) for field in node._fields))
 
 
 def _is_text(node: Any) -> bool:
@@ -119,13 +144,15 @@ class Rewriter:
         self._functions, self._attributes, self._promotes = functions, attributes, promotes
         self._imported: dict[str, str] = {}  # each name's full path
         self._starred: set[str] = set()
-        self._in_class = False
+        self._in_class = self._is_guarded = False
 
     def visit(self, node: Any) -> Any:
         """Changes `node` in place, and gives what stands for it."""
         kind = type(node)
         if kind is ast.Name or kind is ast.Constant:
             return node
+        if kind in _ARITHMETIC and self._promotes and not self._is_guarded and (names := _variables(node)):
+            return self._guarded(node, names)
         was_in_class = self._in_class
         if kind in (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef):
             if _is_compiled(node):
@@ -171,6 +198,29 @@ class Rewriter:
         return self._imported.get(name, "numpy" if name in _USUAL_NAMES else name).split(".")
 
     # Operators
+
+    def _guarded(self, node: Any, names: list[ast.Name]) -> Any:
+        """Arithmetic on variables runs as written while they hold Python's numbers, which is far quicker."""
+        self._is_guarded = True
+        lent = self.visit(_copy(node))
+        self._is_guarded = False
+        if type(lent) is ast.Compare and _operands(lent) == _operands(node):
+            return node
+        kinds = _at(node, ast.Name, "@python_kinds", _LOAD)
+        tests = [
+            _at(
+                node,
+                ast.Compare,
+                _helper(name, "type", _at(name, ast.Name, name.id, _LOAD)),
+                [ast.In()],
+                [kinds],
+            )
+            for name in {each.id: each for each in names}.values()
+        ]
+        test = tests[0] if len(tests) == 1 else _at(node, ast.BoolOp, ast.And(), tests)
+        if isinstance(node, ast.stmt):
+            return _at(node, ast.If, test, [node], [lent])
+        return _at(node, ast.IfExp, test, node, lent)
 
     def _differs(self, left: Any, right: Any) -> bool:
         if not self._promotes or _is_no_number(left) or _is_no_number(right):
