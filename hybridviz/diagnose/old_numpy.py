@@ -50,7 +50,8 @@ class _Place:
         return Fix(before[site.column :].decode() + text + after.decode(), site)
 
     def with_keyword(self, call: ast.Call, keyword: str) -> Fix:
-        last = max([*call.args, *call.keywords], key=lambda each: (each.lineno, each.col_offset))
+        given: list[Any] = [*call.args, *call.keywords]
+        last = max(given, key=lambda each: (each.lineno, each.col_offset))
         return self.replacing(last, f"{self.text(last)}, {keyword}")
 
     def value_of(self, node: Any) -> Any:
@@ -123,13 +124,14 @@ def _allow_copy(place: _Place) -> Fix | None:
 
 
 def _use_successor(place: _Place) -> Fix | None:
-    node, name = place.node, getattr(place.node, "attr", None)
+    node: Any = place.node
     call: Any = place.sources.parent(node)
+    name = getattr(node, "attr", None)
     if name in _SUCCESSORS:
         return place.replacing(node, _SUCCESSORS[name])
     if name == "tostring":
         return place.replacing(node, f"{place.operand(node.value)}.tobytes")
-    if getattr(call, "func", None) is not node:
+    if not isinstance(call, ast.Call) or call.func is not place.node:
         return None
     given = [place.text(each) for each in (*call.args, *call.keywords)]
     if name == "ptp":

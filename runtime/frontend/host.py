@@ -155,6 +155,20 @@ def convertible(array: np.ndarray) -> np.ndarray:
     return array.view(OneElement) if array.size == 1 and array.ndim else array
 
 
+def with_items(value: Any) -> Any:
+    """Nested lists with a number for each array of one element, as NumPy 1 read them beside other numbers."""
+    if type(value) in (list, tuple):
+        return [with_items(each) for each in value]
+    return value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
+
+
+def numbers(data: Any) -> np.ndarray:
+    try:
+        return np.asarray(data)
+    except ValueError:
+        return np.asarray(with_items(data))
+
+
 def plain(value: Any) -> Any:
     """Undoes `scalar` and `convertible`."""
     return value.as_plain_numpy() if hasattr(type(value), "as_plain_numpy") else value

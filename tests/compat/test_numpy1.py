@@ -190,3 +190,18 @@ def test_asscalar_is_numpy_1s_even_in_code_that_is_not_rewritten():
         "float32",
     )
     assert type(pickle.loads(pickle.dumps(scope["loss"]))) is np.float32
+
+
+def test_an_array_is_made_of_numbers_beside_arrays_of_one_element():
+    assert mx.nd.array([[1, np.array([2.0])], [3, 4]]).asnumpy().tolist() == [[1, 2], [3, 4]]
+    with pytest.raises(ValueError, match="cannot make an array"):
+        mx.nd.array([1, np.ones(2)])
+
+
+def test_what_went_before_numpy_1_23_is_lent_too(script, tmp_path):
+    name = script("""
+        import numpy as np
+        np.set_printoptions(threshold=np.nan)
+        print("..." in str(np.arange(2000)), np.linspace(0, 1, 6 / 2).tolist() == [0, 0.5, 1], np.rank([[1]]))
+    """)
+    assert printed(name, cwd=tmp_path) == ["False", "True", "2"]

@@ -171,7 +171,7 @@ class _Script:
 
     def run(self, scope: dict[str, Any]) -> None:
         sys.path[:1] = [] if sys.flags.safe_path else [os.path.dirname(os.path.realpath(self._file))]
-        sys.path_importer_cache[self._file] = None  # type: ignore[assignment]
+        sys.path_importer_cache[self._file] = None
         scope.update(__file__=self._file, __loader__=self._loader, __spec__=None, __package__=None)
         exec(self._code, scope)
         for name in "__file__", "__cached__":
@@ -201,4 +201,4 @@ def install(sibling: Callable[[str], Any]) -> None:
     _lent, _rewrite = sibling("_hybridviz_numpy1"), sibling("_hybridviz_rewrite")
     _rewrite_imports()
     vars(runpy)["compile"] = compile_by_owner  # It is how a spawned worker runs the script.
-    sys.path_hooks.append(_Script)  # type: ignore[arg-type]
+    sys.path_hooks.append(_Script)

@@ -10,9 +10,11 @@ import builtins
 import contextlib
 import functools
 import operator
+import os
 import sys
 import threading
 from collections.abc import Callable
+from types import GeneratorType
 from typing import Any
 
 Call = functools.partial[Any]
@@ -145,13 +147,7 @@ def _numbers(value: Any, dtype: Any, refusal: Exception) -> Any:
     """`value` as the array of `dtype` that NumPy 1 made of it, where NumPy 2 gave `refusal`."""
     if isinstance(refusal, OverflowError) and np.asarray(value).dtype.kind in "iu":
         return np.asarray(value).astype(dtype)
-    if type(value) in (list, tuple):
-        return np.array([each.item() if _has_one_element(each) else each for each in value], dtype)
-    return np.array(value.item() if _has_one_element(value) else value, dtype)
-
-
-def _has_one_element(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.size == 1
+    return np.array(host.with_items(value), dtype)
 
 
 # Attributes
@@ -408,32 +404,58 @@ def _solve(function: Any, /, a: Any, b: Any) -> Call:
     return functools.partial(function, a, b)
 
 
-ADAPTERS: dict[str, Callable[..., Call]] = {
-    path: adapter
-    for adapter, paths in {
-        _array: "array asarray asanyarray",
-        _ragged: "shape ndim size split array_split delete append take random.choice random.permutation",
-        _save: "save savez savez_compressed",
-        _join: "concatenate stack vstack hstack dstack column_stack",
-        _integer: "int8 int16 int32 uint8 uint16 uint32 uint64",
-        _full: "full full_like",
-        _binary: """add subtract multiply divide true_divide floor_divide power mod remainder maximum minimum
+def _total(function: Any, /, *args: Any, **options: Any) -> Call:
+    if len(args) == 1 and isinstance(args[0], GeneratorType):
+        _note("numpy.sum of a generator")
+        return _sum(sum, *args)
+    return functools.partial(function, *args, **options)
+
+
+def _loadtxt(function: Any, /, *args: Any, **options: Any) -> Call:
+    """Integers may be written as floats, as `savetxt` writes them."""
+    call, dtype = functools.partial(function, *args, **options), options.get("dtype")
+    if (
+        len(args) != 1
+        or not isinstance(args[0], str | os.PathLike | list)
+        or np.dtype(dtype).kind not in "iu"
+    ):
+        return call
+    return _retried(call, lambda error: function(*args, **options | {"dtype": float}).astype(dtype))
+
+
+def _printoptions(function: Any, /, *args: Any, **options: Any) -> Call:
+    if options.get("threshold") is np.nan:
+        _note("threshold=numpy.nan")
+        options["threshold"] = sys.maxsize
+    return functools.partial(function, *args, **options)
+
+
+_ADAPTED: dict[Any, str] = {
+    _array: "array asarray asanyarray",
+    _ragged: "shape ndim size split array_split delete append take random.choice random.permutation",
+    _save: "save savez savez_compressed",
+    _join: "concatenate stack vstack hstack dstack column_stack",
+    _integer: "int8 int16 int32 uint8 uint16 uint32 uint64",
+    _full: "full full_like",
+    _binary: """add subtract multiply divide true_divide floor_divide power mod remainder maximum minimum
             fmax fmin left_shift right_shift bitwise_and bitwise_or bitwise_xor""",
-        _where: "where",
-        _clip: "clip",
-        _rounding: "floor ceil trunc",
-        _in_double: "fft.fft fft.ifft fft.rfft fft.irfft fft.fft2 fft.ifft2 fft.fftn fft.ifftn",
-        _spaced: "linspace logspace",
-        _fromstring: "fromstring",
-        _renaming("normed", "density"): "histogram histogram2d histogramdd",
-        _quantile: "percentile quantile nanpercentile nanquantile",
-        _reshape: "reshape",
-        _listing: "meshgrid gradient broadcast_arrays",
-        _unique: "unique",
-        _solve: "linalg.solve",
-    }.items()
-    for path in paths.split()
+    _where: "where",
+    _clip: "clip",
+    _rounding: "floor ceil trunc",
+    _in_double: "fft.fft fft.ifft fft.rfft fft.irfft fft.fft2 fft.ifft2 fft.fftn fft.ifftn",
+    _spaced: "linspace logspace",
+    _fromstring: "fromstring",
+    _renaming("normed", "density"): "histogram histogram2d histogramdd",
+    _quantile: "percentile quantile nanpercentile nanquantile",
+    _reshape: "reshape",
+    _listing: "meshgrid gradient broadcast_arrays",
+    _unique: "unique",
+    _total: "sum",
+    _loadtxt: "loadtxt",
+    _printoptions: "set_printoptions",
+    _solve: "linalg.solve",
 }
+ADAPTERS = {path: adapter for adapter, paths in _ADAPTED.items() for path in paths.split()}
 OPERATORS = "add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift", "and", "or", "xor"
 
 

@@ -326,9 +326,10 @@ class Rewriter:
 
     def _is_adapted(self, path: list[str]) -> bool:
         if path[-1] not in self._functions:
-            return path == ["sum"] and self._promotes
+            return False
         is_starred = len(path) < 3 and bool(self._starred) and path[0] not in self._imported
-        return path[0] == "numpy" or is_starred or path[-1] in ("choice", "permutation")
+        is_sum = path == ["sum"] and self._promotes
+        return path[0] == "numpy" or is_starred or is_sum or path[-1] in ("choice", "permutation")
 
 
 _RULES: dict[type, Any] = {
