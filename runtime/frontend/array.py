@@ -22,7 +22,7 @@ from ..core.record import here
 from ..core.state import state
 from . import subscripts
 from .facade import Facade
-from .host import convertible, scalar
+from .host import convertible, numbers, scalar
 from .namespace import Namespace
 
 
@@ -192,7 +192,7 @@ class Array(Facade):
 def from_host(namespace: Namespace, data: Any, ctx: Context | None, dtype: Any) -> Any:
     """A new array of `namespace` that holds a copy of `data`."""
     try:
-        host = np.asarray(data)
+        host = numbers(data)
     except ValueError as error:
         raise BadArgument(f"cannot make an array of this {type(data).__name__}: {error}") from None
     if host.dtype.kind not in "biufO":
