@@ -11,6 +11,7 @@ from .devices import Context, default_device
 from .eager.tape import Leaf, Output, is_tracked
 from .eager.tensor import Tensor, Version, birthplace
 from .errors import MXNetError, NotImplementedForSymbol, Unsupported
+from .execute.quiet import quietly
 from .execute.run import observer, run_op
 from .ir.op import Op
 from .policy import permits, refuses
@@ -55,7 +56,7 @@ def invoke(
 
 
 _UFUNCS = {"add": np.add, "subtract": np.subtract, "multiply": np.multiply, "true_divide": np.divide}
-QUICK = {name: np.errstate(all="ignore")(ufunc) for name, ufunc in _UFUNCS.items()}
+QUICK = {name: quietly(ufunc) for name, ufunc in _UFUNCS.items()}
 
 
 def arithmetic(function: Any, first: Any, other: Any, reflected: bool) -> Tensor | None:
@@ -86,6 +87,8 @@ def arithmetic(function: Any, first: Any, other: Any, reflected: bool) -> Tensor
     try:
         result = function(other, data) if reflected else function(data, other)
     except MemoryError:
+        return None
+    if result.dtype != data.dtype:  # NumPy 1 widens for a large number.
         return None
     site, origin = here(2), first.origin
     return Tensor(result, first.device, origin if origin.made is site else Origin(site, *origin[1:]))

@@ -13,6 +13,7 @@ import pytest
 
 import runtime as mx
 from hybridviz.session.launch import SHIM
+from runtime.core.execute.quiet import quietly
 
 CASES = Path(__file__).with_name("numpy1")
 RECORDED = json.loads((CASES / "answers.json").read_text())
@@ -205,3 +206,9 @@ def test_what_went_before_numpy_1_23_is_lent_too(script, tmp_path):
         print("..." in str(np.arange(2000)), np.linspace(0, 1, 6 / 2).tolist() == [0, 0.5, 1], np.rank([[1]]))
     """)
     assert printed(name, cwd=tmp_path) == ["False", "True", "2"]
+
+
+def test_nested_quiet_calls_give_the_user_back_numpys_warnings():
+    descend = quietly(lambda depth: descend(depth - 1) if depth else np.geterr()["divide"])
+    with np.errstate(divide="raise"):
+        assert (descend(2), np.geterr()["divide"]) == ("ignore", "raise")

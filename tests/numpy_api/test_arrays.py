@@ -151,6 +151,7 @@ def test_bad_input_is_named(call, message):
         call()
 
 
+@pytest.mark.skipif(host.__version__ < "2", reason="the answers come from functions of NumPy 2")
 def test_linear_algebra_made_of_other_functions():
     values = host.random.default_rng(1).standard_normal((2, 3, 3))
     x, linalg = np.array(values, dtype="float64"), np.linalg

@@ -29,7 +29,7 @@ BETTER_THAN_MXNET = {
 # Graphs that do not say what their expression does, because MXNet left out or changed an argument.
 MISEXPORTED = {"1.9": r"constant_values|diag_indices_from", "2.0": r"random\.choice|triu_indices"}
 # NumPy 2.5 dropped the cross product of 2-vectors. MXNet's recorded answer still checks ours.
-NOT_IN_NUMPY = r"npx|cross\(a\[:, :2\]"
+NOT_IN_NUMPY = r"npx|cross\(a\[:, :2\]" + "|bitwise_left_shift" * (np.__version__ < "2")
 
 
 def each(wanted=lambda expression: True):

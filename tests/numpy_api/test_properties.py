@@ -96,6 +96,8 @@ def as_ours(value):
 
 @pytest.mark.parametrize("call", CALLS)
 def test_agrees_with_numpy(call, modern):
+    if "vector_norm" in call and np.__version__ < "2":
+        pytest.skip("the answer comes from a function of NumPy 2")
     rng, answered = random.Random(call), 0
     for _ in range(40):
         given = arguments(rng)

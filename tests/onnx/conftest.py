@@ -24,7 +24,8 @@ class File:
         out = block(*(mx.nd.array(each, dtype=each.dtype) for each in hosts))
         wanted = [each.asnumpy() for each in (out if isinstance(out, list | tuple) else [out])]
         for found, own in zip(self(*hosts), wanted, strict=True):
-            np.testing.assert_allclose(found, own, rtol=1e-4, atol=1e-5, strict=True)
+            assert (found.shape, found.dtype) == (own.shape, own.dtype)
+            np.testing.assert_allclose(found, own, rtol=1e-4, atol=1e-5)
 
 
 @pytest.fixture

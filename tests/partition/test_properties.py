@@ -57,7 +57,8 @@ def assert_close(found, wanted):
     assert found.keys() == wanted.keys()
     for key, array in wanted.items():
         scale = max(np.abs(array).max(), 1)
-        np.testing.assert_allclose(found[key], array, atol=2e-4 * scale, rtol=0, err_msg=key, strict=True)
+        assert (found[key].shape, found[key].dtype) == (array.shape, array.dtype), key
+        np.testing.assert_allclose(found[key], array, atol=2e-4 * scale, rtol=0, err_msg=key)
 
 
 def observed_symbol(symbol, arrays):

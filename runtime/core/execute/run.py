@@ -24,6 +24,7 @@ from ..record import Origin, Site
 from ..state import state
 from ..watch.values import ValueWatch
 from .accelerators import Executor, accelerator
+from .quiet import quietly
 from .signatures import common_device, env_for
 
 _SEVERAL = list, tuple
@@ -73,7 +74,7 @@ def _route(kind: type[Op], device_type: str) -> tuple[bool, bool, Any]:
     return defines(kind, "expand"), defines(kind, "launch"), faster
 
 
-@np.errstate(all="ignore")  # As a decorator it costs half as much.
+@quietly
 def _computed(
     op: Op, env: Env, arrays: list[Any], results: Any, inputs: Sequence[Tensor], site: Site | None, view: bool
 ) -> list[Tensor]:
