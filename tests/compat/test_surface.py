@@ -7,8 +7,8 @@ def positional(words):
     return words[: words.index("*")] if "*" in words else words
 
 
-def is_numpys_type(member):
-    return isinstance(member, type) and member.__module__ == "numpy"
+def is_numpys(member):
+    return str(getattr(member, "__module__", "")).partition(".")[0] == "numpy"
 
 
 def keeps(old, new):
@@ -20,8 +20,8 @@ def test_names_and_their_arguments_are_kept():
     found = {name: surface.find(name, roots) for name in pinned if not name.startswith("$")}
     assert len(found) > 1000
     assert [name for name, each in found.items() if each is None] == []
-    # NumPy's own types have the signatures of whichever NumPy is installed.
-    found = {name: each for name, each in found.items() if not is_numpys_type(each)}
+    # NumPy's own types and functions have the signatures of whichever NumPy is installed.
+    found = {name: each for name, each in found.items() if not is_numpys(each)}
     assert [name for name, each in found.items() if not keeps(pinned[name], surface.arguments(each))] == []
 
 
