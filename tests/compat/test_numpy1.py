@@ -212,3 +212,11 @@ def test_nested_quiet_calls_give_the_user_back_numpys_warnings():
     descend = quietly(lambda depth: descend(depth - 1) if depth else np.geterr()["divide"])
     with np.errstate(divide="raise"):
         assert (descend(2), np.geterr()["divide"]) == ("ignore", "raise")
+
+
+def test_an_assignment_may_read_what_it_writes():
+    x, y = mx.nd.arange(20_000), mx.nd.arange(8)
+    x[mx.nd.arange(len(x) - 1, -1, -1, dtype="int32")] = x
+    y[::2] = y[:4]
+    np.testing.assert_array_equal(x.asnumpy(), np.arange(20_000)[::-1])
+    assert y.asnumpy().tolist() == [0, 1, 1, 3, 2, 5, 3, 7]
