@@ -8,6 +8,7 @@ from . import (  # noqa: F401
     elsewhere,
     initialization,
     kinds,
+    old_numpy,
     shapes,
     staleness,
     structure,

@@ -12,6 +12,7 @@ from .eager.tape import Leaf, Output, is_tracked
 from .eager.tensor import Tensor, birthplace
 from .eager.views import write_on_tape
 from .errors import MXNetError, NotImplementedForSymbol
+from .execute.quiet import quietly
 from .execute.run import observer, run_op
 from .ir.op import Op
 from .ops.binary import BINARY
@@ -67,7 +68,7 @@ def invoke(
 
 
 _UFUNCS = {"add": np.add, "subtract": np.subtract, "multiply": np.multiply, "true_divide": np.divide}
-QUICK = {name: np.errstate(all="ignore")(ufunc) for name, ufunc in _UFUNCS.items()}
+QUICK = {name: quietly(ufunc) for name, ufunc in _UFUNCS.items()}
 
 
 def arithmetic(name: str, first: Any, other: Any, reflected: bool) -> Tensor | None:
@@ -99,6 +100,8 @@ def arithmetic(name: str, first: Any, other: Any, reflected: bool) -> Tensor | N
     try:
         result = QUICK[name](other, data) if reflected else QUICK[name](data, other)
     except MemoryError:
+        return None
+    if result.dtype != data.dtype:  # NumPy 1 widens for a large number.
         return None
     origin = lineage.derive_arithmetic(name, here(2), operands, _spelled, reflected, other)
     if origin.meets_data and (watch := data_watch()):

@@ -23,7 +23,7 @@ from ..core.state import state
 from ..core.watch import data_watch
 from . import subscripts
 from .facade import Facade
-from .host import convertible
+from .host import convertible, numbers, scalar
 from .namespace import Namespace
 
 
@@ -69,7 +69,7 @@ class Array(Facade):
         return data.reshape(())[()]
 
     def asscalar(self) -> Any:
-        return self._single("asscalar()")
+        return scalar(self._single("asscalar()"))
 
     def __bool__(self) -> bool:
         use = "a truth test (if, while, and, or)"
@@ -199,7 +199,7 @@ class Array(Facade):
 def from_host(namespace: Namespace, data: Any, ctx: Context | None, dtype: Any) -> Any:
     """A new array of `namespace` that holds a copy of `data`."""
     try:
-        host = np.asarray(data)
+        host = numbers(data)
     except ValueError as error:
         raise BadArgument(f"cannot make an array of this {type(data).__name__}: {error}") from None
     if host.dtype.kind not in "biufO":
