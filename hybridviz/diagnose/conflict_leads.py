@@ -30,8 +30,7 @@ def conflict_leads(
 
     def opposite(node: Node) -> list[Ref | None]:
         others = [each for side in sides if node not in side for each in side]
-        return [
-            seed for each in sorted(others, key=lambda x: x.position)[:12] for seed in _seeds_of(log, each)
+        return [seed for each in sorted(others, key=lambda x: -x.position)[:40] for seed in _seeds_of(log, each)
         ]
 
     for cost, suspect, trial in working:
@@ -44,7 +43,8 @@ def conflict_leads(
             cases.append(
                 Case(log, found, *suspect.shapes, 0.3 + cost / 2, worked, opposite(node), node.title)
             )
-            cost += 2.2 * any(found)
+            cases += _trial_calls(log, node, suspect.shapes)
+            cost += 2.6 * any(found)
         elif argument and argument.given is not None and not _is_literal(argument.given):
             # Writing a number over a name would leave the name wrong for all else that uses it.
             ref = flow_of(log).ref_at(argument.site)
@@ -54,6 +54,18 @@ def conflict_leads(
         leads.append(Lead(cost, suspect.site, suspect.label, fix, culprit=node))
     leads += _bucket_keys(failure, lineup.failing)
     return leads + leads_for([*cases, *_around_the_op(failure, lineup.failing, steps)])
+
+
+def _trial_calls(log: Log, node: Node, shapes: tuple[Any, Any]) -> Iterator[Case]:
+    """An earlier call on zeros or ones only sized the weights, and proves nothing about those sizes."""
+    call = node.graph.call
+    for graph in log.graphs.values():
+        if call and graph.call and graph.call.block is call.block and graph.call.position < call.position:
+            for each in graph.inputs[:1]:
+                is_made_up = each.lineage and not each.lineage.parents and each.lineage.op != "array"
+                if is_made_up and (shape := log.shape(each.outputs[0])) and shape[1:] == shapes[1][1:]:
+                    yield Case(log, seeds.seeds_of_input(log, each), shape, (shape[0], *shapes[0][1:]), 0.0, subject=each.title)
+                    return
 
 
 def _bucket_keys(failure: Failure, node: Node) -> Iterator[Lead]:
@@ -112,9 +124,12 @@ def _around_the_op(failure: Failure, node: Node, steps: Sequence[Step]) -> Itera
             if len(sizes) == 2 and all(sizes)
             else []
         )
-        wanted += [each for each in others if each and len(each) != len(shape)][:1]
+        wanted += [each for each in others if each and None not in each and len(each) != len(shape)][:1]
+        wanted = [each for each in others if each != shape and each and None not in each and sorted(each) == sorted(shape)] or wanted
+        opposite = [each for each in parts if each != part]
+        kind = "rank" if failure.error.fields["kind"] == "rank" else ""
         for want in wanted or [None]:
-            yield Case(log, [part], shape, want, UNVERIFIED, subject=node.title, doubt=1.0)
+            yield Case(log, [part], shape, want, UNVERIFIED, [], opposite, node.title, kind, doubt=1.0)
 
 
 def _nothing_else_can_fail(failure: Failure, suspect: Suspect) -> bool:

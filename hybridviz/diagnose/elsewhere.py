@@ -12,7 +12,7 @@ from ..flow import Ref, callee_name, flow_of
 from ..flow.libraries import argument
 from .finding import Finding, mark
 from .leads import Case, Lead, leads_for, seeds, settle
-from .leads.kinds import wrong_kind
+from .leads.kinds import whole_samples, wrong_kind
 from .leads.ranking import candidates
 from .rules import UNEXPLAINED, Failure, explains
 
@@ -77,15 +77,16 @@ def leads_from_message(failure: Failure) -> list[Lead]:
     if lacking := _LACKING.search(error.message):
         return _for_kind(failure, ref, *lacking.groups())
     if not any(each in error.classes for each in _ABOUT_SIZES) and error.code is None:
-        return []
+        return list(whole_samples(Case(log, [ref]))) if "positional argument" in error.message else []
     found = [ref, flow_of(log).ref_at(log.site(error.layer))]
     worked = seeds.earlier_data(log, failure.arrays)
-    cases = [Case(log, found, have, want, 0.8, worked) for have, want in _differences(failure)]
+    doubt = 1.5 * ("samples" in error.fields)  # A number is the same for every sample.
+    cases = [Case(log, found, have, want, 0.8, worked, doubt=doubt) for have, want in _differences(failure)]
     parts = [ref.at(x.elts[0] if len(getattr(x, "elts", ())) == 1 else x) for x in getattr(ref.node, "args", ())]
     shaped = [(each, shape) for each in parts if (shape := cases[0].observed.shape(each))]
     if len(shaped) == 2 and shaped[0][1] != shaped[1][1]:
         cases += [Case(log, [a], have, want, 0.8, worked) for (a, have), (_, want) in (shaped, shaped[::-1])]
-    special = [*_ragged(failure, cases[0]), *_one_shot(failure, cases[0]), *_misnamed(failure, cases[0])]
+    special = [*_ragged(failure, cases[0]), *_one_shot(failure, cases[0]), *_too_long(failure, cases[0]), *_misnamed(failure, cases[0])]
     return leads_for(cases) + special
 
 
@@ -146,6 +147,28 @@ def _ragged(failure: Failure, case: Case) -> Iterator[Lead]:
             yield case.lead(
                 -0.6, visit, f"pads to {length}, but leaves what is longer", edit.follow(node, f"[:{length}]")
             )
+
+
+def _too_long(failure: Failure, case: Case) -> Iterator[Lead]:
+    """A dataset that claims more samples than it has, so that the last are short or missing."""
+    first, later = failure.error.fields.get("samples", ((), ()))
+    if not (later < first or "IndexError" in failure.error.classes):
+        return
+    program, edit, done = case.flow.program, case.edit, set()
+    for node, visit in case.nodes.items():
+        method = program.scope_of(node)
+        if getattr(method, "name", "") != "__getitem__" or method in done or not isinstance(node, ast.Subscript):
+            continue
+        members = program.members(program.sources.parent(method))
+        result = getattr(next(iter(members.get("__len__", ())), None), "body", [None])[-1]
+        terms = {edit.text(x) for x in ast.walk(method) if isinstance(x, ast.Attribute) and type(case.value(visit.ref.at(x))) is int}
+        is_windowed = any(isinstance(x, ast.BinOp) for x in ast.walk(node.slice))
+        if isinstance(result, ast.Return) and result.value and (is_windowed or not later and not first):
+            done.add(method)
+            length, label = edit.text(result.value), "counts samples that run past the end"
+            shorter = [f"{length} - {x}{tail}" for x in sorted(terms) if x not in length for tail in (" + 1", "")]
+            for text in (*shorter, length.removesuffix(" + 1") if length.endswith(" + 1") else f"{length} - 1"):
+                yield case.lead(-0.4 if is_windowed else 0.1, visit, label, edit.replace((result.value, text)), result.value)
 
 
 def _one_shot(failure: Failure, case: Case) -> list[Lead]:

@@ -15,7 +15,7 @@ from .editing import Editor
 from .elsewhere import reconsider
 from .finding import Finding, Fix, mark, marks
 from .leads import Case, Lead, leads_for, seeds, settle
-from .leads.kinds import wrong_kind
+from .leads.kinds import whole_samples, wrong_kind
 from .leads.observed import observed_in
 from .leads.ranking import candidates
 from .rules import Failure, explains
@@ -57,7 +57,9 @@ def kind_mismatch(failure: Failure) -> Finding | None:
     fixes = [Fix(fix, made or site)]
     finding = Finding("kind-mismatch", "error", title, cause, related, details=details, fixes=fixes)
     if "Symbol" not in got + wanted:
-        settle(finding, wrong_kind(Case(failure.log, _strays(failure, got, made)), got, wanted))
+        around = Case(failure.log, [seeds.value_at(failure.log, failure.stack)])
+        strays = wrong_kind(Case(failure.log, _strays(failure, got, made)), got, wanted)
+        settle(finding, [*strays, *whole_samples(around)])
     return finding
 
 
@@ -224,6 +226,8 @@ def _misplaced(devices: list[str], is_in_block: bool) -> int:
     return int(is_in_block or devices[0] == "cpu(0)")
 
 
+_NEEDED = re.compile(r"\b(needs|takes|must be|must have) ([^,;]*)")
+_PHRASES = {"needs": "give it ", "takes": "give it ", "must be": "make it ", "must have": "give it "}
 _IMPERATIVE = re.compile(r"[.;:] ((?:pass|use|call|give|set|assign|declare|install|write) .*?)\.?$", re.I)
 
 
@@ -238,14 +242,22 @@ def names_its_own_cause(failure: Failure) -> Finding | None:
     site = failure.site_in("made") or (call.block.site if call and is_setting else None) or failure.site
     related = marks((failure.site, "fails here")) if site is not failure.site else []
     advised = _IMPERATIVE.search(title)
-    advice = error.fields.get("fix") or (advised and advised[1])
-    fixes = [Fix(advice, site)] if advice else []
-    fixes = _respelled(failure) or fixes
+    needed = _NEEDED.search(title)
+    advice = error.fields.get("fix") or (advised and advised[1]) or (needed and _PHRASES[needed[1]] + needed[2])
+    fixes = _respelled(failure) or _option_named(failure, site) or ([Fix(advice, site)] if advice else [])
     details = [line.strip() for line in details]
     finding = Finding(error.code, "error", title, mark(site, "here"), related, details=details, fixes=fixes)
     return (
         finding if site is not failure.site or any(x.edits for x in fixes) else reconsider(failure, finding)
     )
+
+
+def _option_named(failure: Failure, site: Site | None) -> list[Fix]:
+    """The edit for an error that asks for an option of the earlier call at `site`."""
+    option, call = re.search(r"with (\w+)=(True|False)", failure.error.message), failure.log.sources.expression(site)
+    if not (option and isinstance(call, ast.Call) and site is not failure.site):
+        return []
+    return list(filter(None, [Editor(failure.log.sources).pass_argument(call, *option.groups())]))
 
 
 def _respelled(failure: Failure) -> list[Fix]:

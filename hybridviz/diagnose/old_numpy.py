@@ -11,6 +11,7 @@ from typing import Any
 
 from ..replay import Site
 from ..replay.sources import Sources
+from .editing import Editor
 from .finding import Finding, Fix, mark
 from .rules import Failure, explains
 
@@ -35,19 +36,7 @@ class _Place:
 
     def replacing(self, node: Any, text: str) -> Fix:
         """The statement that holds `node`, corrected. Of one with a body, only the head."""
-        statement: Any = self.sources.enclosing(node, ast.stmt)
-        site = self.sources.site_of(statement, self.site)
-        lines = [line.encode() for line in self.sources.lines(site.file)]
-        if hasattr(statement, "body"):
-            site = dataclasses.replace(
-                site, end_line=node.end_lineno, end_column=len(lines[node.end_lineno - 1])
-            )
-        before = b"\n".join(
-            [*lines[site.line - 1 : node.lineno - 1], lines[node.lineno - 1][: node.col_offset]]
-        )
-        rest = [*lines[node.end_lineno - 1 : site.end_line - 1], lines[site.end_line - 1][: site.end_column]]
-        after = b"\n".join(rest)[node.end_col_offset :]
-        return Fix(before[site.column :].decode() + text + after.decode(), site)
+        return Editor(self.sources).replace((node, text)) or _DOWNGRADE
 
     def with_keyword(self, call: ast.Call, keyword: str) -> Fix:
         given: list[Any] = [*call.args, *call.keywords]

@@ -47,6 +47,7 @@ def not_recorded(failure: Failure) -> Finding | None:
     return finding
 
 
+_SETTING_UP = ("initialize", "load_parameters")
 _CONSEQUENCES = {
     "unrecorded": "it is computed outside autograd.record()",
     "detached": "the way is cut by a detach",
@@ -81,11 +82,12 @@ def stale_gradient(failure: Failure) -> Finding | None:
         finding.fixes = [fix or Fix("call backward() on the loss before this line", failure.site)]
         return finding
     weights = {each for each in log.lineages.values() if each.param is param}
+    if _blame_trainer(failure, finding, passes[-1]):
+        return finding
     if _blame_break(finding, breaks(log, [log.lineages[each] for each in passes[-1].heads], weights)):
         return finding
     was_reached = any(log.lineages[each] in weights for each in passes[-1].weights)
     reached = {x.param.root for each in passes[-1].weights if (x := log.lineages[each]).param}
-    steps = log.events_of(events.Stepped)
     is_other_model = reached and param.root not in reached
     if was_reached or (is_other_model and any(each.nodes for each in getattr(param.root, "params", list)())):
         problem = (
@@ -101,27 +103,36 @@ def stale_gradient(failure: Failure) -> Finding | None:
             else "step the trainer of the model that the loss comes from"
         )
         finding.fixes = [Fix(advice, failure.site)]
-        if not was_reached and (made := _trainer_behind(failure)) and not steps:
-            finding.cause = mark(
-                made, f"takes the parameters of {param.root.path}, which the loss does not come from"
-            )
-            finding.fixes = [
-                Fix(f"make the trainer for {next(iter(reached)).path}, once that is built", made)
-            ]
-    elif is_other_model and (made := _trainer_behind(failure)):
-        finding.cause = mark(made, f"takes the parameters of {param.root.path}, which is never called")
-        finding.fixes = [Fix(f"make the trainer for {next(iter(reached)).path}, once that is built", made)]
     else:
         _blame_unused(finding, log, owner)
     return finding
 
 
-def _trainer_behind(failure: Failure) -> Site | None:
-    flow = flow_of(failure.log)
+def _blame_trainer(failure: Failure, finding: Finding, last: events.BackwardRan) -> bool:
+    """The model that the loss comes from has no trainer, and this one was made for another."""
+    log, param, flow = failure.log, failure.param, flow_of(failure.log)
+    reached = [x.param.root for each in last.weights if (x := log.lineages[each]).param]
+    stepped = {each for event in log.events_of(events.Stepped) for each in event.weights}
     ref = flow.ref_at(failure.stack)
     owner = getattr(getattr(ref and ref.node, "func", None), "value", None)
-    makers = flow.makers(ref.at(owner)) if ref and owner else []
-    return next((flow.sources.place(x.node) for x in makers if callee_name(x.node) == "Trainer"), None)
+    if not (ref and owner and param and reached) or param.root in reached or stepped & set(last.weights):
+        return False
+    makers = [x for x in flow.makers(ref.at(owner)) if callee_name(x.node) == "Trainer" and x.node.args]
+    if not makers:
+        return False
+    edit, wanted = Editor(log.sources), reached[0]
+    given = flow.slice([makers[0].at(makers[0].node.args[0])]).values()
+    named = [x.node for x in given if isinstance(x.node, ast.Name) and x.node.id == param.root.path and x.hops <= 1]
+    label = f"takes the parameters of {param.root.path}, and the loss comes from {wanted.path}"
+    site = log.sources.place(named[0] if named else makers[0].node)
+    if wanted.path == param.root.path:  # The name was given to a new model, after the trainer was made.
+        label, fix = f"takes the parameters of an earlier {wanted.path}", _trainer_made_later(log, site, wanted)
+    else:
+        fix = edit.replace((named[0], wanted.path)) if named else None
+    finding.cause = mark(site, label)
+    finding.related += marks((wanted.site, "made here"))
+    finding.fixes = [fix or Fix(f"make the trainer for {wanted.path}, once that is built", site)]
+    return True
 
 
 def _blame_unused(finding: Finding, log: Log, owner: Member) -> None:

@@ -77,6 +77,7 @@ class Module(BaseModule):
                 warnings.warn(f"{problem} Pass label_names=None if it takes no label.", stacklevel=2)
         self._param_names = [name for name in arguments if name not in inputs]
         self._site = here()
+        self._bound_at: Site | None = None
         self._optimizer_site: Site | None = None
         self._aux_names = symbol.list_auxiliary_states()
         self._weights: list[Weights] = []
@@ -138,6 +139,7 @@ class Module(BaseModule):
         """Allocate for these (name, shape) pairs. With `shared_module`, use its parameters' own arrays."""
         if self._stays_bound(force_rebind):
             return
+        self._bound_at = here()
         if self.binded and self.params_initialized:
             self._unbound = self.get_params()
         self.for_training, self.inputs_need_grad = for_training, inputs_need_grad
@@ -373,7 +375,7 @@ class Module(BaseModule):
     def backward(self, out_grads: Any = None) -> None:
         self._require("backward()")
         if not self.for_training:
-            raise BadArgument("backward() needs a module that was bound with for_training=True")
+            raise BadArgument("backward() needs a module that was bound with for_training=True", made=self._bound_at)
         self._exec_group.backward(as_list(out_grads))
 
     def get_outputs(self, merge_multi_context: bool = True) -> list[Any]:
@@ -383,7 +385,7 @@ class Module(BaseModule):
     def get_input_grads(self, merge_multi_context: bool = True) -> list[Any]:
         self._require("get_input_grads()")
         if not self.inputs_need_grad:
-            raise BadArgument("get_input_grads() needs a module that was bound with inputs_need_grad=True")
+            raise BadArgument("get_input_grads() needs a module that was bound with inputs_need_grad=True", made=self._bound_at)
         return self._exec_group.gather("grad_dict", self.data_names, merge_multi_context)
 
     def get_states(self, merge_multi_context: bool = True) -> list[Any]:

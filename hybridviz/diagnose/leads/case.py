@@ -49,6 +49,7 @@ class Case:
     worked: Sequence[Ref | None] = field(default_factory=list)
     opposite: Sequence[Ref | None] = field(default_factory=list)
     subject: str = "it"
+    kind: str = ""  # the `change`, where `want` is not known
     doubt: float = 0.0  # added for a number that only happens to be the size
 
     @functools.cached_property
@@ -85,7 +86,7 @@ class Case:
         own = {each for seed in self.seeds if seed for each in self.flow.copies(seed)}
         return {visit.node for visit in self.flow.slice(self.opposite, own).values()}
 
-    def _has_worked(self, node: Any) -> bool:
+    def has_worked(self, node: Any) -> bool:
         return node in self.proven or self.observed.was_trained_on(node)
 
     @property
@@ -98,7 +99,7 @@ class Case:
     def change(self) -> str:
         """What kind of difference there is: "size", "order", "rank", "dtype", or "" if that is not known."""
         if not self.shapes:
-            return "size" if type(self.have) is int else "dtype" if isinstance(self.have, str) else ""
+            return "size" if type(self.have) is int else "dtype" if isinstance(self.have, str) else self.kind
         if len(self.have) != len(self.want):
             return "rank"
         return "order" if sorted(self.have) == sorted(self.want) else "size"
@@ -128,7 +129,7 @@ class Case:
         self, cost: float, visit: Visit, label: str, fix: Fix | None, at: Any = None, remark: str = ""
     ) -> Lead:
         node = at or visit.node
-        cost += self.cost + HAS_WORKED * self._has_worked(node) + min(visit.hops, 12) / 50
+        cost += self.cost + HAS_WORKED * self.has_worked(node) + min(visit.hops, 12) / 50
         if node in self._opposite and type(self.value(visit.ref)) is int:
             cost += ON_BOTH_SIDES
         return Lead(cost, self.log.sources.place(node), label, fix, self.trail(visit), remark)

@@ -51,7 +51,7 @@ def twins(case: Case) -> Iterator[Lead]:
                 yield from differences(case, visit, twin)
         elif isinstance(visit.node, ast.Constant) and (name := name_given_to(case.flow, visit.node)):
             yield from _other_setting(case, visit, name, theirs)
-    yield from _left_out(case, ours, calls)
+    yield from _left_out(case, ours, calls + [x for x in theirs if _selects_columns(x.node)])
     if ours:  # The farthest that the two ways are known to differ.
         computing = [
             x
@@ -149,14 +149,20 @@ def _other_steps(case: Case, call: ast.Call, mine: list[Any], theirs: list[Any])
             yield -0.2, f"lacks {callee_name(step)}, which what worked has", fix, call
 
 
+def _selects_columns(node: Any) -> bool:
+    last = node.slice.elts[-1] if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Tuple) else None
+    return isinstance(last, ast.Slice) and bool(last.lower or last.upper)
+
+
 def _left_out(case: Case, ours: list[Visit], theirs: list[Visit]) -> Iterator[Lead]:
     """A step that only the way that worked takes. It belongs in the most similar statement of ours."""
     program, edit = case.flow.program, case.edit
     done = {callee_name(x.node) for x in ours}
     telling = _TELLING.get(case.change) or set().union(*_TELLING.values())
-    for step in (x for x in theirs if callee_name(x.node) in telling - done):
+    telling = telling - done | ({""} if case.change == "size" and not any(_selects_columns(x.node) for x in ours) else set())
+    for step in (x for x in theirs if callee_name(x.node) in telling):
         call = step.node
-        operand = getattr(call.func, "value", None)
+        operand = getattr(getattr(call, "func", call), "value", None)
         if operand is None or isinstance(program.sources.parent(call), ast.List):
             continue
         method = edit.text(call)[len(edit.text(operand)) :].removeprefix(")")
@@ -169,7 +175,7 @@ def _left_out(case: Case, ours: list[Visit], theirs: list[Visit]) -> Iterator[Le
             return _likeness(program.statement_of(visit.node), model) + _likeness(visit.node, operand)  # noqa: B023
 
         for rank, visit in enumerate(sorted(candidates, key=score, reverse=True)[:3]):
-            label = f"lacks {callee_name(call)}, which what worked has"
+            label = f"lacks {callee_name(call) or method}, which what worked has"
             remark = f"Compare {case.log.sources.place(call)}."
             yield case.lead(
                 0.9 - score(visit) / 2 + rank / 5,

@@ -43,6 +43,9 @@ _MAKING_DATA = frozenset(
 )
 
 
+_SHAPED_BY = _MAKING_DATA | {"zeros", "ones", "full", "empty", "reshape"}
+
+
 def _consumer(visit: Visit) -> Any:
     """The call that the number is first given to."""
     calls = (x.node for x in visit.onwards() if x.hops < visit.hops and isinstance(x.node, ast.Call))
@@ -59,6 +62,11 @@ def _fitness(case: Case, visit: Visit) -> float | None:
         return None
     if isinstance(holder, ast.Subscript) and holder.slice is same[-1]:
         return None
+    for each in (flow.sources.parent(x) for x in same):
+        entries = getattr(each, "elts", None) or (each.args if callee_name(each) in ("rand", "randn", "reshape") else ())  # type: ignore[union-attr]
+        is_shape = case.shapes and len(entries) == len(case.have) > 1 and callee_name(_consumer(visit)) in _SHAPED_BY
+        if is_shape and not any(entries[axis] in same for axis in case.axes):
+            return None
     is_batch = consumer in ("DataLoader", "NDArrayIter") or any("batch" in name.lower() for name in names)
     cost = 0.0 if not case.shapes or is_batch == (0 in case.axes) else 2.0 if is_batch else 0.3
     # Made-up data stands for the real thing, which is what it is.

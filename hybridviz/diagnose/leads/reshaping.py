@@ -11,7 +11,7 @@ from typing import Any
 from ...flow import Visit, callee_name, evaluate
 from ...flow.libraries import argument
 from ...replay import shape_text
-from .case import Case, Lead
+from .case import HAS_WORKED, Case, Lead
 
 _JOINS = {"concat": "dim", "Concat": "dim", "concatenate": "axis", "stack": "axis", "append": "axis"}
 _REDUCTIONS = frozenset({"mean", "sum", "max", "min", "std", "var", "norm", "argmax", "argmin", "prod"})
@@ -103,6 +103,8 @@ def _for_call(case: Case, visit: Visit, call: ast.Call) -> Iterator[tuple[float,
             and is_multiple
             and (not case.axes or any(case.have[a] > case.want[a] and a == now for a in case.axes))
         )
+        count = len(getattr(operand, "elts", ()))
+        is_joined_here |= name == "stack" and change == "order" and count in case.sizes
         for axis in (each for each in (1, 0, 2, -1) if each != now):
             fix = (
                 edit.replace((given, str(axis)))
@@ -124,11 +126,11 @@ def _for_call(case: Case, visit: Visit, call: ast.Call) -> Iterator[tuple[float,
         for axis in (each for each in (1, 0, -1, 2) if each != evaluate(case.flow, visit.ref.at(given))):
             yield (0.1 if change == "order" else 1.6), edit.replace((given, str(axis)))
     if name == "squeeze" and not others and not call.keywords and change == "rank":
-        for axis in (1, -1, 0):
-            yield 0.1, edit.pass_argument(call, "axis", str(axis))
+        for axis in (-1, 1, 0):  # It also drops the axis of a batch of one.
+            yield -0.7 - HAS_WORKED * case.has_worked(call), edit.pass_argument(call, "axis", str(axis))
     if name in _DROPPABLE and operand is not None:
         adds = name in ("expand_dims", "one_hot")
-        is_undone = change == "rank" and (name == "reshape" or adds == (len(case.have) > len(case.want)))
+        is_undone = change == "rank" and bool(case.shapes) and (name == "reshape" or adds == (len(case.have) > len(case.want)))
         yield (
             (0.5 if is_undone and name not in ("transpose", "swapaxes") else 1.9),
             edit.replace((call, edit.atom(operand))),
@@ -223,7 +225,8 @@ def _for_sizes(case: Case, visit: Visit, call: ast.Call, given: list[Any]) -> It
 def _for_index(case: Case, visit: Visit, node: Any) -> Iterator[tuple[float, Any]]:
     edit = case.edit
     if isinstance(node, ast.Attribute) and node.attr == "T":
-        yield (0.1 if case.change == "order" else 1.4), edit.replace((node, edit.atom(node.value)))
+        is_unpacked = isinstance(getattr(case.flow.sources.parent(node), "targets", [0])[0], ast.Tuple)
+        yield (0.1 if case.change == "order" and not is_unpacked else 1.4), edit.replace((node, edit.atom(node.value)))
     if not isinstance(node, ast.Subscript) or not isinstance(node.ctx, ast.Load):
         return
     parts = getattr(node.slice, "elts", [node.slice])
@@ -248,7 +251,7 @@ def _for_index(case: Case, visit: Visit, node: Any) -> Iterator[tuple[float, Any
                             else f"{-gap}:{edit.text(part.upper)}"
                         )
                         yield near + 0.1, edit.replace((part, opened))
-            if case.change == "rank" and len(case.have) > len(case.want) and part.lower and len(parts) > 1:
+            if case.shapes and case.change == "rank" and len(case.have) > len(case.want) and part.lower and len(parts) > 1:
                 yield 0.8, edit.replace((part, edit.text(part.lower)))
         elif ast.unparse(part).endswith(("None", "newaxis")) and case.change in ("order", "rank"):
             for spelled in (":, None", "None", "..., None"):
@@ -258,7 +261,7 @@ def _for_index(case: Case, visit: Visit, node: Any) -> Iterator[tuple[float, Any
         ) == [visit.ref]:
             if getattr(node.value, "attr", "") == "shape":
                 continue
-            if case.change == "rank" and len(case.have) < len(case.want):
+            if case.shapes and case.change == "rank" and len(case.have) < len(case.want):
                 yield 0.8, edit.replace((part, f"{index}:{index + 1 or ''}"))
             if case.change == "size":
                 yield 1.1, edit.replace((node.slice, f":, {index}" if at == 0 else str(index)))

@@ -11,6 +11,7 @@ from typing import Any
 from ...flow import Visit, callee_name
 from ...replay import shape_text
 from .case import Case, Lead
+from .reshaping import operand_of
 
 _STAGE = re.compile(r"(?<![a-z])(train(?:ing)?|val(?:id|idation)?|test|eval|dev)(?![a-z])", re.I)
 
@@ -124,7 +125,7 @@ def _word(node: Any) -> str:
     name = getattr(node, "id", None) or getattr(node, "attr", None) or getattr(node, "arg", None)
     name = name or getattr(getattr(node, "slice", None), "value", None)
     if not isinstance(name, str):
-        inner = getattr(node, "value", None) or getattr(getattr(node, "func", None), "value", None)
+        inner = getattr(node, "value", None) or (operand_of(node)[0] if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) else None)
         return _word(inner) if isinstance(inner, ast.AST) else ""
     return _STAGE.sub("", name.lower()).strip("_").removesuffix("s")
 
@@ -138,7 +139,8 @@ def _crossed(given: list[Any], wanted: list[Any]) -> tuple[int, int] | None:
 
     for a, b in itertools.combinations(range(min(len(given), len(wanted))), 2):
         crossed = same(given[a], wanted[b]) + same(given[b], wanted[a])
-        if crossed and not same(given[a], wanted[a]) and not same(given[b], wanted[b]):
+        is_exact = any(_word(given[x]) == _word(wanted[y]) != "" for x, y in ((a, b), (b, a)))
+        if (crossed == 2 or is_exact) and not same(given[a], wanted[a]) and not same(given[b], wanted[b]):
             return a, b
     return None
 
