@@ -50,7 +50,8 @@ def _variables(pairs: list[tuple[Any, Entry]]) -> dict[str, Parameter]:
         for key, param in block._reg_params.items():
             if key in entry.get("params", ()):
                 renamed[f"{entry['params'][key].replace('-', '_')}_{param.name}"] = param
-    return unchanged | renamed
+    moved = set(renamed.values())
+    return {name: param for name, param in unchanged.items() if param not in moved} | renamed
 
 
 def _outline(block: Any, numbers: Iterator[int], ids: Mapping[Parameter, uuid.UUID]) -> Entry:
@@ -141,16 +142,35 @@ def _given_graph(entry: Entry, params: Mapping[str, Parameter], path: PathLike) 
     return GivenGraph(symbol, inputs, {name: params[name] for name in needed}, entry["out_format"])
 
 
+def _take_saved_names(pairs: list[tuple[Any, Entry]], params: Mapping[str, Parameter]) -> None:
+    """As 1.x does, so that names in `collect_params` and in exports are the saved model's."""
+    names = {param: name for name, param in params.items()}
+    for block, entry in pairs:
+        own, prefix = block._params, entry["orig_name"] + block._prefix.removeprefix(block._name)
+        for name, param in own.items():
+            if param.name == name != names[param]:
+                param.name, param._variable = names[param], None
+        own._params = {names[param]: param for param in own.values()}
+        if own._prefix == block._prefix:
+            own._prefix = prefix
+        block._scope._prefix = prefix
+        vars(block).update(_name=entry["orig_name"], _prefix=prefix)
+        block._clear_cached_op()
+
+
 @contextmanager
 def restoring(root: Any, path: PathLike) -> Iterator[None]:
-    """Give children their saved keys and, unless the body fails, give blocks their saved graphs."""
+    """Give children their saved keys and, unless the body fails, give blocks their saved names and graphs."""
     try:
         document = dict(json.loads(bytes(read_bytes(path))))
     except (TypeError, ValueError) as error:
         raise BadFile(f"{path} is not what Block.save writes: {error}", file=str(path)) from None
     pairs = _paired(root, document, itertools.count(), path)
     params = _variables(pairs)
-    graphs = [(*pair, _given_graph(pair[1], params, path)) for pair in pairs if pair[1].get("hybridized")]
+    # The other dialect's layers have other parameters, so its graphs and names are of no use.
+    is_native = ("orig_name" in pairs[0][1]) != dialect.gluon2
+    hybridized = [(block, entry) for block, entry in pairs if is_native and entry.get("hybridized")]
+    graphs = [(block, entry, _given_graph(entry, params, path)) for block, entry in hybridized]
     with ExitStack() as undo:
         for block, entry in pairs:
             # Children that share a name have one key between them in the file.
@@ -159,6 +179,8 @@ def restoring(root: Any, path: PathLike) -> Iterator[None]:
                 vars(block)["_children"] = OrderedDict(zip(keys, block._children.values()))
         yield
         undo.pop_all()
+    if is_native and not dialect.gluon2:
+        _take_saved_names(pairs, params)
     for block, entry, graph in graphs:
         block._clear_cached_op()
         vars(block).update(_active=True, _given_graph=graph)

@@ -146,7 +146,7 @@ class MxnetFinder:
         parent, _, leaf = name.rpartition(".")
         module = getattr(sys.modules[parent], leaf, None) if parent else load_runtime()
         if not isinstance(module, ModuleType):
-            real = f"{sys.modules[parent].__package__}.{leaf}"
+            real = f"{sys.modules[parent].__spec__.name}.{leaf}"  # type: ignore[union-attr]
             if not hasattr(sys.modules[parent], "__path__") or not importlib.util.find_spec(real):
                 return None
             module = importlib.import_module(real)
