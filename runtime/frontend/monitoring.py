@@ -73,7 +73,7 @@ class _Tap(Op):
         self._names, self._gradient_names = names, gradient_names
 
     @property
-    def output_count(self) -> int:  # type: ignore[override]
+    def output_count(self) -> int:
         return self._count
 
     def relate(self, s: Any, *types: Any) -> Any:

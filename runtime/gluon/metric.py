@@ -64,7 +64,7 @@ def create(metric: Any, *args: Any, **kwargs: Any) -> Any:
     if isinstance(metric, dict):
         return create(**metric)
     found = registry.get_registry(EvalMetric).get(metric.lower()) if isinstance(metric, str) else None
-    if found and found is getattr(_classic, found.__name__, None) and found.__name__ in __all__:
+    if found and found.__name__ in __all__ and found in vars(_classic).values():
         return globals()[found.__name__](*args, **kwargs)
     return _classic.create(metric, *args, **kwargs)
 

@@ -65,7 +65,7 @@ class SymbolBlock(HybridBlock):
                 self._params._params[name] = param
 
     @property
-    def _given_graph(self) -> GivenGraph:  # type: ignore[override]
+    def _given_graph(self) -> GivenGraph:
         symbol = namespace_for(True, self._is_numpy).facade._from_values(self._graph.outputs)
         return GivenGraph(symbol, self._inputs, self._params, self._out_format)
 
