@@ -116,7 +116,7 @@ _ROWS = (
         EVERY,
         title="the exported graph holds a size that was read from an input",
         mxnet="has no symbolic sizes in its graph format",
-        ours="write the latest call's number, so the file only fits inputs of that size",
+        ours="write the latest call's number, and make the file refuse inputs of another size",
         fix="use reshape codes (0, -1) and *_like operators",
         severity="warning",
         refusable=False,
@@ -138,6 +138,14 @@ _ROWS = (
         ours="run this block and its ancestors eagerly; its children stay hybridized",
         fix="carry the array as a state of the loop, or return its new value from the branch",
         severity="warning",
+    ),
+    Divergence(
+        "shared-write",
+        EVERY,
+        title="a graph cannot follow {what}",
+        mxnet="refuses every write in place to a traced array",
+        ours="run this block and its ancestors eagerly; its children stay hybridized",
+        fix="write to a copy(), or compute a new array in place of the write",
     ),
     Divergence(
         "array-method-in-trace",
@@ -262,6 +270,17 @@ _ROWS = (
         mxnet="hands regions to oneDNN",
         ours="fuse convolution or dense with batch norm and activation on our own kernels",
         fix='pass backend="fuse"',
+        refusable=False,
+    ),
+    Divergence(
+        "statistics-follow-device",
+        EVERY,
+        title="a layer's moving statistics would end up otherwise on a CPU than on a GPU",
+        mxnet="moves them in each train-mode backward pass through the layer on a CPU, and in each "
+        "train-mode forward pass on a GPU",
+        ours="do the same, by the context",
+        fix="pass use_global_stats=True to keep them fixed on both; to move them on both, call backward() "
+        "once after each forward pass",
         refusable=False,
     ),
     Divergence(

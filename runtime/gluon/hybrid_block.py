@@ -213,6 +213,8 @@ class HybridBlock(Block):
         self._infer_in_trace(args)
         symbols = namespace_for(True, _is_numpy(args, kwargs))
         params = {key: symbols.wrap(Traced(param._value)) for key, param in self._reg_params.items()}
+        for each in params.values():
+            each._handle.is_borrowed = True
         with self.name_scope():
             return self._call_hybrid_forward(symbol, args, kwargs, params)
 
@@ -279,7 +281,7 @@ class HybridBlock(Block):
         if state.trace is not None:
             return  # The trace that is under way will.
         scope = infer_parameters(self, Arguments(self, args, {}), [])
-        open_params = [node for node, each in scope.declarations.items() if each.param]
+        open_params = [node for node, each in scope.declarations.items() if each.param and node.binding]
         scope.settle([scope.types[node.outputs[0]] for node in open_params])
         for node in open_params:
             if (sizes := scope.types[node.outputs[0]].sizes) is not None:

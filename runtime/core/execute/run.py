@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,10 +20,12 @@ from ..ir.functional import Functional, Operand
 from ..ir.graph import Graph, Node
 from ..ir.op import Op, defines, lookup
 from ..memo import per_class
+from ..ops._averaging import Averaging
 from ..ops.foreign import Opaque
 from ..record import Origin, Site
 from ..state import state
 from ..watch.values import ValueWatch
+from . import averages
 from .accelerators import Executor, accelerator
 from .signatures import common_device, env_for
 
@@ -57,13 +60,20 @@ def run_op(
         outputs = _computed(op, env, arrays, results, inputs, site, view)
     except MemoryError as error:
         raise out_of_memory(error, op.name, env.device, env.shapes, env.dtypes) from None
-    if op.auxiliary and (state.training or not op.reads_train_mode):
+    if state.taping:
+        record_op(op, inputs, outputs, site, pullback)
+    if op.auxiliary:
+        _note_states(op, inputs, outputs, site)
+    return outputs if len(outputs) == 1 else outputs[: op.output_count]
+
+
+def _note_states(op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor], site: Site | None) -> None:
+    if not isinstance(op, Averaging):
         for name, tensor in zip(itertools.cycle(op.input_names()), inputs):
             if name in op.auxiliary:
                 tensor.touch(site)
-    if state.taping:
-        record_op(op, inputs, outputs, site, pullback)
-    return outputs if len(outputs) == 1 else outputs[: op.output_count]
+    elif state.training and op.keeps_averages:
+        averages.after_forward(op, inputs, outputs, site)
 
 
 @per_class
@@ -234,6 +244,13 @@ def program_for(graph: Graph) -> Program:
     return program
 
 
+def _without_program(graph: Graph) -> Graph:
+    """For an executor to hold. A cycle through `graph` would keep its packed weights after the model."""
+    twin = copy.copy(graph)
+    del vars(twin)["_program"]
+    return twin
+
+
 def run_graph(graph: Graph, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
     """Run `graph` by the device's executor if that is willing, and else op by op."""
     program = program_for(graph)
@@ -241,7 +258,9 @@ def run_graph(graph: Graph, inputs: Sequence[Tensor], device: Context) -> list[T
         if device not in program.executors:
             is_runnable = not any(isinstance(node.op, Opaque) for node in graph.nodes)
             faster = accelerator(device.device_type) if is_runnable else None
-            program.executors[device] = faster.executor_for(graph, device) if faster else None
+            program.executors[device] = (
+                faster.executor_for(_without_program(graph), device) if faster else None
+            )
         if (executor := program.executors[device]) and (outputs := executor(inputs)) is not None:
             return outputs
     return program.run(inputs, device)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..devices import Context
-from ..eager import tape
 from ..eager.tensor import Tensor
 from ..errors import BadArgument
 from ..execute.run import run_graph
+from ..execute.whole import join
 from ..ir.graph import Graph, Value
 from ..ir.size import Size, evaluate, map_sizes
 from ..passes.partition import Backend, partition
@@ -54,7 +54,7 @@ class Plan:
             bound = self.bound(inputs, device)
             outputs = run_graph(self.graph, bound, device)
         if state.taping and len(outputs) > 1:
-            tape.join(bound, outputs)
+            join(bound, outputs)
         if self.log:
             for tensor, found in zip(outputs, self.output_types):
                 tensor.typed = found
@@ -75,9 +75,10 @@ class FinishedTrace:
         self.graph = Graph(outputs, self.inputs + others)
         self.bindings = [value.node.binding for value in others]
         # Arrays that the traced code made beside its inputs, such as a list index, follow the call's device.
-        constants = [each for each in self.bindings if isinstance(each, Tensor) and trace.owns(each)]
+        constants = [each for each in self.bindings if isinstance(each, Tensor) and trace.fixed.is_own(each)]
         self._following = {each for each in constants if each.device == trace.device}
         self.reads: Reads | None = None  # what Python read, if the trace was recorded
+        self.stamps = trace.fixed.stamps
         self.has_run = False
 
     def solve(self, inputs: Sequence[Declaration], device: Context, recorded: bool) -> Scope:

@@ -13,6 +13,7 @@ from ...devices import Context
 from ...eager.tape import is_tracked
 from ...eager.tensor import Tensor
 from ...errors import MXNetError
+from ...execute.averages import Move, note_difference
 from ...execute.run import distinct, is_inlined, program_for, run_graph
 from ...execute.signatures import env_for
 from ...execute.whole import record_graph
@@ -107,24 +108,23 @@ class Compiling:
     def _estimate(self, inputs: Sequence[Tensor]) -> tuple[float, float]:
         """The seconds that the reference takes, and that lowering takes."""
         costs: list[tuple[float, int]] = []
-
-        def walk(graph: Graph, given: Sequence[Any]) -> list[Any]:
-            slots = dict(zip(graph.inputs, given))
-            for node in graph.nodes:
-                op, operands = node.op, [slots[value] for value in node.inputs]
-                if op.subgraphs:
-                    outputs = walk(op.subgraphs[0], operands)
-                else:
-                    env, shapes = env_for(op, operands, self._device, node), [each.shape for each in operands]
-                    costs.append((warming.seconds(op, shapes, env.shapes), warming.unrolled(op, shapes)))
-                    outputs = list(map(Slot, env.shapes, env.dtypes))
-                slots.update(zip(node.outputs, outputs))
-            return [slots[value] for value in graph.outputs]
-
         # If this fails, the reference will say what is wrong, or find the size that is missing.
         with state.using(is_paused=True), contextlib.suppress(MXNetError, TypeError):
-            walk(self._graph, inputs)
+            self._add_costs(self._graph, inputs, costs)
         return sum(seconds for seconds, _ in costs), warming.LOWERING * sum(count for _, count in costs)
+
+    def _add_costs(self, graph: Graph, given: Sequence[Any], costs: list[tuple[float, int]]) -> list[Any]:
+        slots = dict(zip(graph.inputs, given))
+        for node in graph.nodes:
+            op, operands = node.op, [slots[value] for value in node.inputs]
+            if op.subgraphs:
+                outputs = self._add_costs(op.subgraphs[0], operands, costs)
+            else:
+                env, shapes = env_for(op, operands, self._device, node), [each.shape for each in operands]
+                costs.append((warming.seconds(op, shapes, env.shapes), warming.unrolled(op, shapes)))
+                outputs = list(map(Slot, env.shapes, env.dtypes))
+            slots.update(zip(node.outputs, outputs))
+        return [slots[value] for value in graph.outputs]
 
     def _compile(
         self, compiler: Any, inputs: Sequence[Tensor], tracked: Sequence[bool], signature: _Signature
@@ -138,8 +138,6 @@ class Compiling:
         slots = [Slot(each.shape, each.dtype, each.origin) for each in inputs]
         F.tracked.update(itertools.compress(slots, tracked))
         outputs = [each.handle for each in F.all(graph, *F.wrap(slots))]
-        if len({id(inputs[slots.index(slot)].data) for slot in F.assigned}) < len(F.assigned):
-            return None
         if F.tracked:
             seeds = [
                 (slot, Slot(slot.shape, slot.dtype)) for slot in itertools.compress(outputs, signature.seeded)
@@ -166,11 +164,17 @@ class Compiling:
             if draws:
                 device.random.bit_generator.state = draws
             return None
-        for position in program.states:
-            inputs[position].touch(inputs[position].origin.made)
-        outputs = [Tensor(data, device, slot.origin) for data, slot in zip(run.outputs, program.outputs)]
+        for site in program.frozen_sites:
+            note_difference(site)
+        slots = program.outputs[: len(self._graph.outputs)]
+        outputs = [Tensor(data, device, slot.origin) for data, slot in zip(run.outputs, slots)]
         if state.taping:
             record_graph(self._graph, inputs, outputs, _Pullback(run, signature, seeded), draws)
+            if program.layers:
+                outputs[0].source.entry.moves = [
+                    (feeding, Move([inputs[at] for at in averages], run.outputs[shares], momentum, site))
+                    for feeding, averages, shares, momentum, site in program.layers
+                ]
         return outputs
 
 
