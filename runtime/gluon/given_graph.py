@@ -60,7 +60,7 @@ class GivenGraph:
         """What `HybridBlock.export` does, for a block that has not run yet."""
         kinds = {"arg": self.symbol.list_arguments(), "aux": self.symbol.list_auxiliary_states()}
         arrays = {
-            f"{kind}:{name}": self.params[name]._reduce()
+            f"{kind}:{name}": self.params[name]._reduce() if path is None else self.params[name]._to_save()
             for kind, names in kinds.items()
             for name in names
             if name not in self.inputs

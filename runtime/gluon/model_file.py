@@ -18,6 +18,7 @@ from ..core.trace.trees import SLOT, leaves_of
 from ..symbol import symbol as symbols
 from .given_graph import GivenGraph
 from .parameter import Parameter
+from .portable import Portable, all_nodes
 
 Entry = dict[str, Any]
 
@@ -83,12 +84,8 @@ def _is_whole(block: Any) -> bool:
     arguments = next(key[0] for key, each in block._cached.cache._traces if each is finished)
     if finished.guards or finished.written or _has_plain_values(arguments):
         return False
-    pending = [finished.graph]
-    while pending:
-        for node in pending.pop().nodes:
-            if node.op.sized or node.op.is_internal:
-                return False
-            pending += node.op.subgraphs
+    if Portable(finished, latest[2]).frozen:
+        return False
     return all(each is SLOT or each is None for each in leaves_of(finished.skeleton[0]))
 
 
@@ -105,7 +102,7 @@ def _graph_entry(block: Any, names: Mapping[Parameter, str]) -> Entry:
     else:
         return {}
     graph: Graph = symbol._graph
-    if not names.keys() >= set(variables.values()) or any(node.op.is_internal for node in graph.nodes):
+    if not names.keys() >= set(variables.values()) or any(node.op.is_internal for node in all_nodes(graph)):
         return {}
     twins = graph.rewrite(
         replacing={value: Value(value.node.copy(name=names[param])) for value, param in variables.items()}
