@@ -10,6 +10,7 @@ from . import (  # noqa: F401
     kinds,
     old_numpy,
     shapes,
+    silent,
     staleness,
     structure,
     training,

@@ -30,13 +30,16 @@ def conflict_leads(
 
     def opposite(node: Node) -> list[Ref | None]:
         others = [each for side in sides if node not in side for each in side]
-        return [seed for each in sorted(others, key=lambda x: -x.position)[:40] for seed in _seeds_of(log, each)
+        return [
+            seed for each in sorted(others, key=lambda x: -x.position)[:40] for seed in _seeds_of(log, each)
         ]
 
     for cost, suspect, trial in working:
         node, argument = suspect.node, suspect.argument
         fix = suspect.as_fix(trial.text)
         fix = replace(fix, checked=bool(fix.edits) and _nothing_else_can_fail(failure, suspect))
+        if suspect.shapes and any(_asks_less(other, suspect) for _, other, _ in working):
+            continue
         if suspect.shapes:
             worked = seeds.what_worked(log, node)
             found = seeds.seeds_of_input(log, node)
@@ -56,6 +59,14 @@ def conflict_leads(
     return leads + leads_for([*cases, *_around_the_op(failure, lineup.failing, steps)])
 
 
+def _asks_less(one: Suspect, other: Suspect) -> bool:
+    """Whether `one` changes an input as `other` does, but leaves its batch alone."""
+    if one.node is not other.node or not (one.shapes and other.shapes):
+        return False
+    (have, want), more = one.shapes, other.shapes[1]
+    return want != more and want[1:] == more[1:] and want[:1] == have[:1]
+
+
 def _trial_calls(log: Log, node: Node, shapes: tuple[Any, Any]) -> Iterator[Case]:
     """An earlier call on zeros or ones only sized the weights, and proves nothing about those sizes."""
     call = node.graph.call
@@ -64,7 +75,14 @@ def _trial_calls(log: Log, node: Node, shapes: tuple[Any, Any]) -> Iterator[Case
             for each in graph.inputs[:1]:
                 is_made_up = each.lineage and not each.lineage.parents and each.lineage.op != "array"
                 if is_made_up and (shape := log.shape(each.outputs[0])) and shape[1:] == shapes[1][1:]:
-                    yield Case(log, seeds.seeds_of_input(log, each), shape, (shape[0], *shapes[0][1:]), 0.0, subject=each.title)
+                    yield Case(
+                        log,
+                        seeds.seeds_of_input(log, each),
+                        shape,
+                        (shape[0], *shapes[0][1:]),
+                        0.0,
+                        subject=each.title,
+                    )
                     return
 
 
@@ -96,7 +114,7 @@ def _numbers(new: Any, old: Any) -> list[tuple[int, int]]:
 
 def _seeds_of(log: Log, node: Node) -> list[Ref | None]:
     if node.role in ("input", "constant"):
-        return seeds.seeds_of_input(log, node)
+        return [] if node.lineage and node.lineage.is_learned else seeds.seeds_of_input(log, node)
     site = node.param.site if node.param else node.layer.site if node.layer else None
     return [flow_of(log).ref_at(site)]
 
@@ -124,8 +142,14 @@ def _around_the_op(failure: Failure, node: Node, steps: Sequence[Step]) -> Itera
             if len(sizes) == 2 and all(sizes)
             else []
         )
-        wanted += [each for each in others if each and None not in each and len(each) != len(shape)][:1]
-        wanted = [each for each in others if each != shape and each and None not in each and sorted(each) == sorted(shape)] or wanted
+        wanted += [each for each in others if each and None not in each and len(each) != len(shape)][
+            : len(data) == 2
+        ]
+        wanted = [
+            each
+            for each in others
+            if each != shape and each and None not in each and sorted(each) == sorted(shape)
+        ] or wanted
         opposite = [each for each in parts if each != part]
         kind = "rank" if failure.error.fields["kind"] == "rank" else ""
         for want in wanted or [None]:

@@ -80,13 +80,29 @@ def leads_from_message(failure: Failure) -> list[Lead]:
         return list(whole_samples(Case(log, [ref]))) if "positional argument" in error.message else []
     found = [ref, flow_of(log).ref_at(log.site(error.layer))]
     worked = seeds.earlier_data(log, failure.arrays)
+    flow = flow_of(log)
+    sides = [flow.slice([ref.at(each)]) for each in getattr(ref.node, "args", ())[:2]]
+    common = (
+        [x for x in sides[0] if isinstance(x.node, ast.Constant) and x in sides[1]] if len(sides) == 2 else []
+    )
     doubt = 1.5 * ("samples" in error.fields)  # A number is the same for every sample.
-    cases = [Case(log, found, have, want, 0.8, worked, doubt=doubt) for have, want in _differences(failure)]
-    parts = [ref.at(x.elts[0] if len(getattr(x, "elts", ())) == 1 else x) for x in getattr(ref.node, "args", ())]
+    cases = [
+        Case(log, found, have, want, 0.8, worked, common, doubt=doubt) for have, want in _differences(failure)
+    ]
+    parts = [
+        ref.at(x.elts[0] if len(getattr(x, "elts", ())) == 1 else x) for x in getattr(ref.node, "args", ())
+    ]
     shaped = [(each, shape) for each in parts if (shape := cases[0].observed.shape(each))]
     if len(shaped) == 2 and shaped[0][1] != shaped[1][1]:
-        cases += [Case(log, [a], have, want, 0.8, worked) for (a, have), (_, want) in (shaped, shaped[::-1])]
-    special = [*_ragged(failure, cases[0]), *_one_shot(failure, cases[0]), *_too_long(failure, cases[0]), *_misnamed(failure, cases[0])]
+        cases += [
+            Case(log, [a], have, want, 0.8, worked, common) for (a, have), (_, want) in (shaped, shaped[::-1])
+        ]
+    special = [
+        *_ragged(failure, cases[0]),
+        *_one_shot(failure, cases[0]),
+        *_too_long(failure, cases[0]),
+        *_misnamed(failure, cases[0]),
+    ]
     return leads_for(cases) + special
 
 
@@ -99,13 +115,21 @@ def _misnamed(failure: Failure, case: Case) -> Iterator[Lead]:
         label = f"says {old}, where {new} is needed"
         for node, visit in case.nodes.items():
             option = _NAMING.get((callee_name(node), old))
-            is_unnamed = option and not argument(node, None, option) and not any(isinstance(x, ast.Dict) for x in node.args)
+            is_unnamed = (
+                option
+                and not argument(node, None, option)
+                and not any(isinstance(x, ast.Dict) for x in node.args)
+            )
             if option and is_unnamed:
                 value = edit.literal(node, [new] if option.endswith("s") else new)
                 yield case.lead(-0.2, visit, f"{label}, by default", edit.pass_argument(node, option, value))
             elif isinstance(node, ast.Constant) and node.value == old:
-                mentions = sum(getattr(x, "value", 0) == old for tree in case.flow.program.trees for x in ast.walk(tree))
-                yield case.lead(mentions / 4 - 0.3, visit, label, edit.replace((node, edit.literal(node, new))))
+                mentions = sum(
+                    getattr(x, "value", 0) == old for tree in case.flow.program.trees for x in ast.walk(tree)
+                )
+                yield case.lead(
+                    mentions / 4 - 0.3, visit, label, edit.replace((node, edit.literal(node, new)))
+                )
 
 
 def _for_kind(failure: Failure, ref: Ref, got: str, attribute: str | None) -> list[Lead]:
@@ -157,18 +181,37 @@ def _too_long(failure: Failure, case: Case) -> Iterator[Lead]:
     program, edit, done = case.flow.program, case.edit, set()
     for node, visit in case.nodes.items():
         method = program.scope_of(node)
-        if getattr(method, "name", "") != "__getitem__" or method in done or not isinstance(node, ast.Subscript):
+        if (
+            getattr(method, "name", "") != "__getitem__"
+            or method in done
+            or not isinstance(node, ast.Subscript)
+        ):
             continue
         members = program.members(program.sources.parent(method))
         result = getattr(next(iter(members.get("__len__", ())), None), "body", [None])[-1]
-        terms = {edit.text(x) for x in ast.walk(method) if isinstance(x, ast.Attribute) and type(case.value(visit.ref.at(x))) is int}
+        terms = {
+            edit.text(x)
+            for x in ast.walk(method)
+            if isinstance(x, ast.Attribute) and type(case.value(visit.ref.at(x))) is int
+        }
         is_windowed = any(isinstance(x, ast.BinOp) for x in ast.walk(node.slice))
         if isinstance(result, ast.Return) and result.value and (is_windowed or not later and not first):
             done.add(method)
             length, label = edit.text(result.value), "counts samples that run past the end"
-            shorter = [f"{length} - {x}{tail}" for x in sorted(terms) if x not in length for tail in (" + 1", "")]
-            for text in (*shorter, length.removesuffix(" + 1") if length.endswith(" + 1") else f"{length} - 1"):
-                yield case.lead(-0.4 if is_windowed else 0.1, visit, label, edit.replace((result.value, text)), result.value)
+            shorter = [
+                f"{length} - {x}{tail}" for x in sorted(terms) if x not in length for tail in (" + 1", "")
+            ]
+            for text in (
+                *shorter,
+                length.removesuffix(" + 1") if length.endswith(" + 1") else f"{length} - 1",
+            ):
+                yield case.lead(
+                    -0.4 if is_windowed else 0.1,
+                    visit,
+                    label,
+                    edit.replace((result.value, text)),
+                    result.value,
+                )
 
 
 def _one_shot(failure: Failure, case: Case) -> list[Lead]:

@@ -77,9 +77,20 @@ def _strays(failure: Failure, got: str, made: Site | None) -> list[Ref | None]:
             else []
         )
         refs = [ref.at(each) for each in parts if ref and getattr(each, "id", "") != "F"]
-        if held := [each for each in refs if (seen := observed.of(each)) and seen.kind == kind]:
-            return held[:1]  # type: ignore[return-value]
-        unknown += [each for each in refs if not observed.of(each) and not evaluate(flow, each)]
+        held = [x for x in refs if (seen := observed.of(x)) and seen.kind == kind]
+        held += [
+            x
+            for x in refs
+            for maker in flow.makers(x)
+            if type(maker.node).__name__.lower() == kind and not maker.path
+        ]
+        if held:
+            return [held[0]]
+        unknown += [
+            x
+            for x in refs
+            if evaluate(flow, x) is None and (isinstance(x.node, ast.Call) or not observed.of(x))
+        ]
     return unknown[:1]
 
 
@@ -243,7 +254,9 @@ def names_its_own_cause(failure: Failure) -> Finding | None:
     related = marks((failure.site, "fails here")) if site is not failure.site else []
     advised = _IMPERATIVE.search(title)
     needed = _NEEDED.search(title)
-    advice = error.fields.get("fix") or (advised and advised[1]) or (needed and _PHRASES[needed[1]] + needed[2])
+    advice = (
+        error.fields.get("fix") or (advised and advised[1]) or (needed and _PHRASES[needed[1]] + needed[2])
+    )
     fixes = _respelled(failure) or _option_named(failure, site) or ([Fix(advice, site)] if advice else [])
     details = [line.strip() for line in details]
     finding = Finding(error.code, "error", title, mark(site, "here"), related, details=details, fixes=fixes)
@@ -254,7 +267,10 @@ def names_its_own_cause(failure: Failure) -> Finding | None:
 
 def _option_named(failure: Failure, site: Site | None) -> list[Fix]:
     """The edit for an error that asks for an option of the earlier call at `site`."""
-    option, call = re.search(r"with (\w+)=(True|False)", failure.error.message), failure.log.sources.expression(site)
+    option, call = (
+        re.search(r"with (\w+)=(True|False)", failure.error.message),
+        failure.log.sources.expression(site),
+    )
     if not (option and isinstance(call, ast.Call) and site is not failure.site):
         return []
     return list(filter(None, [Editor(failure.log.sources).pass_argument(call, *option.groups())]))

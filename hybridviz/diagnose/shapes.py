@@ -271,6 +271,14 @@ def _blame_reuse(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
         return
     first = calls[0]
     finding.details.append(f"{layer.path} is used more than once, and its first use fixed this size.")
+    # Of a layer in a container, it may be the container that is used twice.
+    outer = (
+        next((x for x in node.call.outwards() if x.parent and x.parent.block.method), None)
+        if node.call
+        else None
+    )
+    if outer and sum(each.outermost is outer.outermost for each in outer.block.calls) > 1:
+        layer, first = outer.block, next(x for x in outer.block.calls if x.outermost is outer.outermost)
     siblings = layer.parent.members if layer.parent else []
     idle = [each for each in siblings if isinstance(each, Block) and each.cls == layer.cls and not each.calls]
     is_in_container = layer.parent is not None and layer.parent.method is None

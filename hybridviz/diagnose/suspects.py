@@ -69,7 +69,7 @@ class Lineup:
     def suspects(self) -> list[Suspect]:
         of_the_model = [*self._declarations(), *self._attributes()]
         # A model that has worked on other inputs is hardly at fault.
-        handicap = 3 if self.earlier_graph else 0
+        handicap = 3 if self.earlier_graph and not self._is_another_batch else 0
         found = [replace(each, cost=each.cost + handicap) for each in of_the_model]
         return sorted(
             [*found, *self._batch_sizes(), *self._misaligned(), *self._channels_last(), *self._inputs()],
@@ -86,6 +86,16 @@ class Lineup:
             if is_same_block and is_earlier and graph.outputs is not None and graph.inputs:
                 return graph
         return None
+
+    @functools.cached_property
+    def _is_another_batch(self) -> bool:
+        """Whether only the number of samples is new, which any model should bear."""
+        graphs = self.earlier_graph, self.failing.graph
+        before, now = (
+            [self.log.shape(x.outputs[0]) or () for x in each.inputs] if each else [] for each in graphs
+        )
+        is_whole = len({shape[:1] for shape in now}) == 1 and all(now)
+        return is_whole and before != now and [x[1:] for x in before] == [x[1:] for x in now]
 
     # Settings in the source
 
@@ -308,7 +318,7 @@ class Lineup:
         for before in self.earlier_graph.inputs if self.earlier_graph else ():
             worked = self.log.shape(before.outputs[0])
             if before.name == node.name and worked:
-                yield from (((shape[0], *worked[1:]), 0.2), (worked, 0.3))
+                yield from (((shape[0], *worked[1:]), 0.2), (worked, 0.3 + 3 * self._is_another_batch))
         call = node.graph.call
         is_label = bool(call and call.block.is_a("Loss") and node in node.graph.inputs[1:])
         base = (

@@ -122,11 +122,16 @@ def _blame_trainer(failure: Failure, finding: Finding, last: events.BackwardRan)
         return False
     edit, wanted = Editor(log.sources), reached[0]
     given = flow.slice([makers[0].at(makers[0].node.args[0])]).values()
-    named = [x.node for x in given if isinstance(x.node, ast.Name) and x.node.id == param.root.path and x.hops <= 1]
+    named = [
+        x.node for x in given if isinstance(x.node, ast.Name) and x.node.id == param.root.path and x.hops <= 1
+    ]
     label = f"takes the parameters of {param.root.path}, and the loss comes from {wanted.path}"
     site = log.sources.place(named[0] if named else makers[0].node)
     if wanted.path == param.root.path:  # The name was given to a new model, after the trainer was made.
-        label, fix = f"takes the parameters of an earlier {wanted.path}", _trainer_made_later(log, site, wanted)
+        label, fix = (
+            f"takes the parameters of an earlier {wanted.path}",
+            _trainer_made_later(log, site, wanted),
+        )
     else:
         fix = edit.replace((named[0], wanted.path)) if named else None
     finding.cause = mark(site, label)
@@ -217,9 +222,17 @@ def _trainer_made_later(log: Log, trainer: Site | None, member: Member) -> Fix |
         x for site in (member.site.outwards() if member.site else ()) if (x := log.sources.expression(site))
     ]
     beside = next((x for x in made if call and program.scope_of(x) is program.scope_of(call)), None)
-    return (
-        Editor(log.sources).move(call, beside, after=True) if beside and beside.lineno > call.lineno else None
-    )
+    if not beside or beside.lineno <= call.lineno:
+        return None
+    names = {x.id for x in ast.walk(program.statement_of(beside)) if isinstance(x, ast.Name)}
+    siblings = getattr(log.sources.parent(program.statement_of(beside)), "body", [])
+    setup = [
+        x
+        for x in siblings
+        if x.lineno > beside.lineno and callee_name(getattr(x, "value", None)) in _SETTING_UP
+    ]
+    setup = [x for x in setup if names & {each.id for each in ast.walk(x) if isinstance(each, ast.Name)}]
+    return Editor(log.sources).move(call, [beside, *setup][-1], after=True)
 
 
 def _trainer_line(log: Log, event: events.NeverTrained) -> Site | None:

@@ -1,4 +1,4 @@
-"""What `--values` and `--compare` found."""
+"""Values that stop being finite, and what `--compare` found."""
 
 from __future__ import annotations
 
@@ -7,10 +7,15 @@ from typing import Any
 
 from runtime.core import events
 
-from ..replay import Log, shape_text
+from ..flow import callee_name
+from ..replay import Lineage, Log, Site, shape_text
 from .arguments import deciding_line
+from .editing import Editor
 from .finding import Finding, Fix, mark, marks
+from .leads.reshaping import operand_of
 from .rules import notices
+from .silent.evidence import warning
+from .silent.updates import rate_line
 
 _FAULTS = {"nan": "NaN", "inf": "infinity"}
 # By what an op's name holds.
@@ -44,6 +49,65 @@ def statistics_text(found: dict[str, Any]) -> str:
     return ", ".join(parts)
 
 
+def _remedy(op: str) -> str:
+    return next((text for key, text in _REMEDIES.items() if key in op.lower()), _OVERFLOW)
+
+
+def _risky_op(data: Lineage) -> Lineage | None:
+    """What was computed from data alone is on no tape, so its lineage has to tell."""
+    return next(
+        (
+            x
+            for x in reversed(data.ancestry())
+            if x.parents and _remedy(x.title) != _OVERFLOW and "scalar" not in x.op and x.op != "Cast"
+        ),
+        None,
+    )
+
+
+def _guarded(log: Log, site: Site | None) -> Fix | None:
+    """Keep the operand of a logarithm or a root off zero."""
+    call, edit = log.sources.expression(site), Editor(log.sources)
+    operand = operand_of(call)[0] if callee_name(call) in ("log", "sqrt", "log2", "log10") else None
+    if operand is None:
+        return None
+    text = f"{edit.text(operand)} + 1e-12"
+    return edit.replace((operand, text if operand in call.args else f"({text})"))
+
+
+@notices
+def diverged(log: Log) -> Iterator[Finding]:
+    for event in log.events_of(events.LossDiverged)[:1]:
+        weight, faults = log.lineages.get(event.weight or 0), log.events_of(events.FaultMade)
+        step = next((each for each in log.events_of(events.Stepped) if event.weight in each.weights), None)
+        title = f"training diverges: since step {event.since} the loss has grown from {event.first:.4g} to {event.last:.4g}"
+        facts = [("first in", f"the gradient of {weight.title}")] if weight else []
+        facts += (
+            [("learning rate", f"{step.rate:.4g}, with gradients scaled by {step.rescale:.4g}")]
+            if step
+            else []
+        )
+        facts += [
+            (
+                "then",
+                f"{each.op.lstrip('_')} makes the first {_FAULTS[each.fault]}, in step {each.step}; NaN follows",
+            )
+            for each in faults[:1]
+        ]
+        site = rate_line(log, step) if step else log.site(event.site)
+        finding = warning(
+            "diverged",
+            title,
+            (site, "the steps are too large"),
+            None,
+            _OVERFLOW,
+            (log.site(event.site), "the loss"),
+            facts=facts,
+        )
+        finding.position = log.position_of(event)
+        yield finding
+
+
 @notices
 def first_fault(log: Log) -> Iterator[Finding]:
     for event in log.events_of(events.FaultMade):
@@ -64,9 +128,7 @@ def first_fault(log: Log) -> Iterator[Finding]:
             ("gradient" if event.backward else "output", statistics_text(each)) for each in event.outputs[:1]
         ]
         finding.cause, finding.position = mark(site, "here"), log.position_of(event)
-        finding.fixes = [
-            Fix(next((text for key, text in _REMEDIES.items() if key in op.lower()), _OVERFLOW), site)
-        ]
+        finding.fixes = [Fix(_remedy(op), site)]
         if origin := deciding_line(log.sources, log.site(event.arrived_from)):
             finding.title = f"a NaN that no op made reaches {who}, {when}"
             finding.cause, finding.related = (
@@ -74,6 +136,19 @@ def first_fault(log: Log) -> Iterator[Finding]:
                 marks((site, "first used here")),
             )
             finding.fixes = [Fix("clean the data, as with numpy.nan_to_num", origin)]
+        carrier = log.lineages.get(event.carrier or 0)
+        if carrier and not carrier.is_learned and (maker := _risky_op(carrier)):
+            finding.title = f"{maker.title} gives an infinity or a NaN, which makes the first {_FAULTS[event.fault]} at {who}, {when}"
+            finding.cause, finding.related = mark(maker.site, "here"), marks((site, "reaches the loss here"))
+            finding.fixes = [Fix(_remedy(maker.title), maker.site)]
+        elif log.events_of(events.LossDiverged):
+            continue
+        if event.fault == "inf":
+            finding.details.append(
+                "An infinity turns into NaN once it is multiplied by 0, or subtracted from another."
+            )
+        guarded = _guarded(log, finding.cause and finding.cause.site)
+        finding.fixes = [guarded] if guarded else finding.fixes
         for vanished in log.events_of(events.FaultVanished):
             where = log.site(vanished.site)
             if where and not (site and (where.file, where.line) == (site.file, site.line)):

@@ -264,6 +264,9 @@ class Flow:
         for frame in frames:
             if found := self._passed(frame, ref.node, ref.path):
                 yield found, True
+            elif ref.node is function.args.vararg and frame.call and frame.given is None:
+                skipped = len(function.args.args) - self._is_method(function)
+                yield from ((frame.call.at(each), False) for each in frame.call.node.args[skipped:])
 
     def _is_receiver(self, function: Any, parameter: ast.arg) -> bool:
         return self._is_method(function) and function.args.args[:1] == [parameter]

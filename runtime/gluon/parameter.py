@@ -389,7 +389,10 @@ class Parameter(PrivateNames):
     def grad(self, ctx: Context | None = None, device: Context | None = None) -> Any:
         found = tape.grad_of(self._stored(ctx or device))
         if found is None:
-            raise NotInitialized(f"Parameter {self._full_name!r} has no gradient: its grad_req is 'null'")
+            raise NotInitialized(
+                f"Parameter {self._full_name!r} has no gradient: its grad_req is 'null'",
+                fix="take only the parameters whose grad_req is not 'null'",
+            )
         return self._arrays.wrap(found)
 
     def list_grad(self) -> list[Any]:

@@ -375,7 +375,9 @@ class Module(BaseModule):
     def backward(self, out_grads: Any = None) -> None:
         self._require("backward()")
         if not self.for_training:
-            raise BadArgument("backward() needs a module that was bound with for_training=True", made=self._bound_at)
+            raise BadArgument(
+                "backward() needs a module that was bound with for_training=True", made=self._bound_at
+            )
         self._exec_group.backward(as_list(out_grads))
 
     def get_outputs(self, merge_multi_context: bool = True) -> list[Any]:
@@ -385,7 +387,10 @@ class Module(BaseModule):
     def get_input_grads(self, merge_multi_context: bool = True) -> list[Any]:
         self._require("get_input_grads()")
         if not self.inputs_need_grad:
-            raise BadArgument("get_input_grads() needs a module that was bound with inputs_need_grad=True", made=self._bound_at)
+            raise BadArgument(
+                "get_input_grads() needs a module that was bound with inputs_need_grad=True",
+                made=self._bound_at,
+            )
         return self._exec_group.gather("grad_dict", self.data_names, merge_multi_context)
 
     def get_states(self, merge_multi_context: bool = True) -> list[Any]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...flow import Flow, Ref, Visit, evaluate, flow_of, trail_text
-from ...replay import Log, Node, Site
+from ...replay import Log, Node, Site, shape_text
 from ..editing import Editor
 from ..finding import Fix
 from .observed import Observed, observed_in
@@ -32,6 +32,7 @@ class Lead:
     trail: tuple[str, str] | None = None
     remark: str = ""
     culprit: Node | None = None
+    advice: str = ""  # what to do, where no edit is known
 
 
 @dataclass
@@ -83,7 +84,7 @@ class Case:
 
     @functools.cached_property
     def _opposite(self) -> set[Any]:
-        own = {each for seed in self.seeds if seed for each in self.flow.copies(seed)}
+        own = {each for seed in self.seeds if seed and self.shapes for each in self.flow.copies(seed)}
         return {visit.node for visit in self.flow.slice(self.opposite, own).values()}
 
     def has_worked(self, node: Any) -> bool:
@@ -132,7 +133,15 @@ class Case:
         cost += self.cost + HAS_WORKED * self.has_worked(node) + min(visit.hops, 12) / 50
         if node in self._opposite and type(self.value(visit.ref)) is int:
             cost += ON_BOTH_SIDES
-        return Lead(cost, self.log.sources.place(node), label, fix, self.trail(visit), remark)
+        return Lead(
+            cost, self.log.sources.place(node), label, fix, self.trail(visit), remark, None, self._advice
+        )
+
+    @property
+    def _advice(self) -> str:
+        if self.want is None:
+            return f"compute {self.subject} here as it is computed where it works"
+        return f"make this give {self.subject} {'the shape ' + shape_text(self.want) if self.shapes else self.want}"
 
     def trail(self, visit: Visit) -> tuple[str, str] | None:
         value = evaluate(self.flow, visit.ref) if not visit.ref.path else None

@@ -150,7 +150,9 @@ def _other_steps(case: Case, call: ast.Call, mine: list[Any], theirs: list[Any])
 
 
 def _selects_columns(node: Any) -> bool:
-    last = node.slice.elts[-1] if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Tuple) else None
+    last = (
+        node.slice.elts[-1] if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Tuple) else None
+    )
     return isinstance(last, ast.Slice) and bool(last.lower or last.upper)
 
 
@@ -159,7 +161,9 @@ def _left_out(case: Case, ours: list[Visit], theirs: list[Visit]) -> Iterator[Le
     program, edit = case.flow.program, case.edit
     done = {callee_name(x.node) for x in ours}
     telling = _TELLING.get(case.change) or set().union(*_TELLING.values())
-    telling = telling - done | ({""} if case.change == "size" and not any(_selects_columns(x.node) for x in ours) else set())
+    telling = telling - done | (
+        {""} if case.change == "size" and not any(_selects_columns(x.node) for x in ours) else set()
+    )
     for step in (x for x in theirs if callee_name(x.node) in telling):
         call = step.node
         operand = getattr(getattr(call, "func", call), "value", None)

@@ -106,9 +106,16 @@ def _without_return(case: Case, visit: Visit, function: Any) -> Iterator[Lead]:
 def whole_samples(case: Case) -> Iterator[Lead]:
     """A dataset's `transform` passes the label too, to what takes only the data."""
     for node, visit in case.nodes.items():
-        if callee_name(node) == "transform" and isinstance(node.func, ast.Attribute) and node.args and visit.ref.path:
+        if (
+            callee_name(node) == "transform"
+            and isinstance(node.func, ast.Attribute)
+            and node.args
+            and visit.ref.path
+        ):
             frames = case.flow.callees(visit.ref.at(node.args[0]), None)
-            names = [x.arg for frame in frames for x in frame.function.args.args if x.arg not in ("self", "F")]
+            names = [
+                x.arg for frame in frames for x in frame.function.args.args if x.arg not in ("self", "F")
+            ]
             if len(names) <= 1:
                 fix = case.edit.replace((node.func, f"{case.edit.text(node.func)}_first"))
                 yield case.lead(-1.0, visit, "passes the label along with the data", fix)

@@ -6,10 +6,13 @@ import ast
 import difflib
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from ...flow import Ref, Visit, callee_name, evaluate, literals_behind, name_given_to
-from .case import Case, Lead
+from ...flow.libraries import argument
+from ..finding import Fix
+from .case import HAS_WORKED, Case, Lead
 from .wiring import stage_of
 
 _NEVER_A_SIZE = re.compile(r"seed|epoch|worker|axis|axes|^dim$|verbose|interval|ctx|device|flag", re.I)
@@ -43,6 +46,7 @@ _MAKING_DATA = frozenset(
 )
 
 
+_MOVING_AXES = ("T", "transpose", "swapaxes", "moveaxis")
 _SHAPED_BY = _MAKING_DATA | {"zeros", "ones", "full", "empty", "reshape"}
 
 
@@ -63,12 +67,20 @@ def _fitness(case: Case, visit: Visit) -> float | None:
     if isinstance(holder, ast.Subscript) and holder.slice is same[-1]:
         return None
     for each in (flow.sources.parent(x) for x in same):
-        entries = getattr(each, "elts", None) or (each.args if callee_name(each) in ("rand", "randn", "reshape") else ())  # type: ignore[union-attr]
-        is_shape = case.shapes and len(entries) == len(case.have) > 1 and callee_name(_consumer(visit)) in _SHAPED_BY
-        if is_shape and not any(entries[axis] in same for axis in case.axes):
+        entries = getattr(each, "elts", None) or (
+            each.args if callee_name(each) in ("rand", "randn", "reshape") else ()
+        )  # type: ignore[union-attr]
+        is_shape = (
+            case.shapes and len(entries) == len(case.have) > 1 and callee_name(_consumer(visit)) in _SHAPED_BY
+        )
+        is_moved = any(
+            (callee_name(x.node) or getattr(x.node, "attr", "")) in _MOVING_AXES for x in visit.onwards()
+        )
+        if is_shape and not is_moved and not any(entries[axis] in same for axis in case.axes):
             return None
     is_batch = consumer in ("DataLoader", "NDArrayIter") or any("batch" in name.lower() for name in names)
-    cost = 0.0 if not case.shapes or is_batch == (0 in case.axes) else 2.0 if is_batch else 0.3
+    # Another batch size is hardly ever the cure, and a size of the samples is not the batch's.
+    cost = (1.0 if 0 in case.axes or not case.shapes else 2.5) if is_batch else 0.3 * (case.axes == [0])
     # Made-up data stands for the real thing, which is what it is.
     return cost + 1.2 * (consumer in _MAKING_DATA and not case.proven) - 0.2 * bool(names)
 
@@ -150,7 +162,9 @@ def _other_names(case: Case, visit: Visit, old: int, new: int, cost: float) -> I
                 - 0.6 * (is_idle and "[" not in name)
                 - 0.4 * (uses > 1 + isinstance(node, ast.Name))
             )
-            context = stage_of(ast.unparse(case.flow.program.statement_of(node)).partition("\n")[0].replace(written, ""))
+            context = stage_of(
+                ast.unparse(case.flow.program.statement_of(node)).partition("\n")[0].replace(written, "")
+            )
             own += 0 if stage_of(name) == stage_of(written) else -0.5 if stage_of(name) == context else 1.2
             label = f"{written} is {old}, where {new} is needed, as in {name}"
             yield case.lead(own, visit, label, case.edit.replace((node, name)))
@@ -184,10 +198,40 @@ def remainders(case: Case) -> Iterator[Lead]:
                     fix = case.edit.replace((literal, str(whole + -whole % parts)))
                     lead = case.lead(-0.6, visit, f"{whole} is not a multiple of {parts}", fix)
                     remark = f"{ast.unparse(node)} at {lead.site} rounds down to {kept}."
-                    yield Lead(lead.cost, case.log.sources.place(literal), lead.label, fix, None, remark)
+                    yield replace(lead, site=case.log.sources.place(literal), trail=None, remark=remark)
 
 
 def _literals_of(case: Case, ref: Ref, value: int) -> list[Any]:
     return [
         x.node for x in case.flow.makers(ref) if isinstance(x.node, ast.Constant) and x.node.value == value
     ]
+
+
+def counted_from_data(case: Case) -> Iterator[Lead]:
+    """A size that follows whatever data is at hand, so that a line can work once and fail the next time."""
+    for node, visit in case.nodes.items() if case.change == "size" else ():
+        name = callee_name(node)
+        is_longest = name == "max" and any(
+            callee_name(x) == "len" or getattr(x, "id", "") == "len" for x in ast.walk(node)
+        )
+        is_largest = (
+            name == "max"
+            and isinstance(holder := case.flow.sources.parent(node), ast.BinOp)
+            and getattr(holder.right, "value", 0) == 1
+        )
+        if name in ("unique", "get_dummies", "bincount") or is_longest or is_largest:
+            cost = 0.9 - HAS_WORKED * case.has_worked(node) + 1.0 * (not case.worked)
+            yield case.lead(cost, visit, "takes a size from the data at hand, which varies", None)
+        elif name == "NDArrayIter" and not argument(node, None, "last_batch_handle"):
+            size = (given := argument(node, 2, "batch_size")) and evaluate(case.flow, visit.ref.at(given))
+            is_padded = (
+                type(size) is int
+                and size
+                and any(old % size == 0 < old - new < size for old, new in case.sizes.items())
+            )
+            if is_padded:
+                advice = Fix(
+                    "drop the last `batch.pad` rows of what the last batch gives",
+                    case.log.sources.place(node),
+                )
+                yield case.lead(-0.3, visit, f"pads its last batch to {size}", advice)

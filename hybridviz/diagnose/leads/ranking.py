@@ -13,10 +13,12 @@ CLOSE = 1.0  # in cost, for another line to be offered too
 _SOURCES = (
     numbers.sizes,
     numbers.remainders,
+    numbers.counted_from_data,
     reshaping.shaping_calls,
     reshaping.dtypes,
     contrast.twins,
     wiring.other_variables,
+    wiring.defaults,
     wiring.discarded,
     wiring.exchanged,
     missing.missing_step,
@@ -58,7 +60,7 @@ def settle(finding: Finding, leads: Iterable[Lead]) -> Lead | None:
     finding.culprit = best.culprit or finding.culprit
     finding.facts += [best.trail] if best.trail else []
     finding.details += [best.remark] if best.remark else []
-    finding.fixes = [own or Fix(f"change this so that it no longer {best.label}", best.site)]
+    finding.fixes = [own or Fix(best.advice, best.site)]
     finding.fixes += [rival.fix] if rival and rival.fix else []
     finding.candidates = candidates(leads)
     return best

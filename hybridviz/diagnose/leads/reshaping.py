@@ -29,6 +29,9 @@ _TWINS = {
 _DROPPABLE = frozenset(
     {"expand_dims", "squeeze", "flatten", "ravel", "reshape", "one_hot", "argmax", "transpose", "swapaxes"}
 )
+_SIZING = frozenset(
+    {"crop", "resize", "imresize", "fixed_crop", "center_crop", "pad", "tile", "repeat", "diff", "delete"}
+)
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _MODULES = frozenset({"np", "numpy", "onp", "nd", "mx", "F", "sym", "npx", "ndarray", "symbol"})
 DTYPES = {
@@ -130,7 +133,11 @@ def _for_call(case: Case, visit: Visit, call: ast.Call) -> Iterator[tuple[float,
             yield -0.7 - HAS_WORKED * case.has_worked(call), edit.pass_argument(call, "axis", str(axis))
     if name in _DROPPABLE and operand is not None:
         adds = name in ("expand_dims", "one_hot")
-        is_undone = change == "rank" and bool(case.shapes) and (name == "reshape" or adds == (len(case.have) > len(case.want)))
+        is_undone = (
+            change == "rank"
+            and bool(case.shapes)
+            and (name == "reshape" or adds == (len(case.have) > len(case.want)))
+        )
         yield (
             (0.5 if is_undone and name not in ("transpose", "swapaxes") else 1.9),
             edit.replace((call, edit.atom(operand))),
@@ -139,8 +146,8 @@ def _for_call(case: Case, visit: Visit, call: ast.Call) -> Iterator[tuple[float,
         is_apt = is_multiple or change == "order" if "stack" in name[1:] else change == "rank"
         yield (0.7 if is_apt else 2.0), edit.replace((call.func, f"{edit.text(call.func.value)}.{twin}"))  # type: ignore[attr-defined]
     yield from _for_images(case, visit, call)
-    if name == "DataLoader" and case.axes == [0] and not argument(call, None, "last_batch"):
-        yield 2.5, None
+    if name in _SIZING and change == "size":
+        yield 1.3, None
 
 
 def _for_images(case: Case, visit: Visit, call: ast.Call) -> Iterator[tuple[float, Any]]:
@@ -226,7 +233,10 @@ def _for_index(case: Case, visit: Visit, node: Any) -> Iterator[tuple[float, Any
     edit = case.edit
     if isinstance(node, ast.Attribute) and node.attr == "T":
         is_unpacked = isinstance(getattr(case.flow.sources.parent(node), "targets", [0])[0], ast.Tuple)
-        yield (0.1 if case.change == "order" and not is_unpacked else 1.4), edit.replace((node, edit.atom(node.value)))
+        yield (
+            (0.1 if case.change == "order" and not is_unpacked else 1.4),
+            edit.replace((node, edit.atom(node.value))),
+        )
     if not isinstance(node, ast.Subscript) or not isinstance(node.ctx, ast.Load):
         return
     parts = getattr(node.slice, "elts", [node.slice])
@@ -251,7 +261,13 @@ def _for_index(case: Case, visit: Visit, node: Any) -> Iterator[tuple[float, Any
                             else f"{-gap}:{edit.text(part.upper)}"
                         )
                         yield near + 0.1, edit.replace((part, opened))
-            if case.shapes and case.change == "rank" and len(case.have) > len(case.want) and part.lower and len(parts) > 1:
+            if (
+                case.shapes
+                and case.change == "rank"
+                and len(case.have) > len(case.want)
+                and part.lower
+                and len(parts) > 1
+            ):
                 yield 0.8, edit.replace((part, edit.text(part.lower)))
         elif ast.unparse(part).endswith(("None", "newaxis")) and case.change in ("order", "rank"):
             for spelled in (":, None", "None", "..., None"):

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ...flow import Visit, callee_name
+from ...flow import Ref, Visit, callee_name, evaluate, name_given_to
 from ...replay import shape_text
 from .case import Case, Lead
 from .reshaping import operand_of
@@ -43,7 +43,11 @@ def other_variables(case: Case) -> Iterator[Lead]:
         if getattr(holder, "func", None) is node:
             continue
         statement = program.statement_of(node)
-        beside = {x.id for x in ast.walk(program.sources.enclosing(holder, ast.Call) or holder) if isinstance(x, ast.Name)}
+        beside = {
+            x.id
+            for x in ast.walk(program.sources.enclosing(holder, ast.Call) or holder)
+            if isinstance(x, ast.Name)
+        }
         stages = (
             {
                 m.lower()
@@ -55,7 +59,7 @@ def other_variables(case: Case) -> Iterator[Lead]:
             else set()
         )
         for name, ref in case.flow.variables_at(visit.ref).items():
-            if name in beside:
+            if name in beside or program.scope_of(ref.node) is not program.scope_of(node):
                 continue
             other = case.observed.shape(ref)
             is_idle = (
@@ -77,7 +81,12 @@ def other_variables(case: Case) -> Iterator[Lead]:
             elif _fits(case, mine, other):
                 label = f"{node.id} is {shape_text(mine)}, and {name} has what is needed: {shape_text(other)}"
                 is_passed_on = isinstance(holder, ast.Tuple | ast.List)
-                yield case.lead(0.6 - 1.2 * is_idle - 0.3 * is_passed_on, visit, label, fix)
+                sources = [x.node for x in case.flow.slice([visit.ref.whole]).values() if x.hops < 4]
+                is_related = (
+                    any(getattr(each, "id", "") == name for each in sources) and node not in case.proven
+                )
+                strangeness = 0.0 if len(mine or ()) == len(other or ()) else -0.1 if is_related else 0.9
+                yield case.lead(0.6 + strangeness - 1.2 * is_idle - 0.3 * is_passed_on, visit, label, fix)
             elif is_idle and _is_made_from(case, ref, node.id):
                 yield case.lead(0.0, visit, f"{name} is made from {node.id}, and then never used", fix)
 
@@ -86,6 +95,40 @@ def _is_made_from(case: Case, ref: Any, name: str) -> bool:
     statement = case.flow.program.statement_of(ref.node)
     is_plain = isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name)
     return is_plain and any(getattr(each, "id", "") == name for each in ast.walk(statement.value))
+
+
+def defaults(case: Case) -> Iterator[Lead]:
+    """A function falls back on its default, though the program has a setting of that name."""
+    flow = case.flow
+    for node, visit in case.nodes.items():
+        is_default = isinstance(flow.sources.parent(node), ast.arguments) and isinstance(node, ast.Constant)
+        frame = visit.parent.ref.frame if is_default and visit.parent else None
+        calls = [frame.call] if frame and frame.call else []
+        if is_default and not calls:
+            calls = [x.call for x in flow.callers(flow.sources.parent(flow.sources.parent(node))) if x.call]  # type: ignore[arg-type]
+        name = name_given_to(flow, node)
+        for call in calls[:1]:
+            for written, ref in _settings_named(case, call, name):
+                if (
+                    (value := evaluate(flow, ref)) is not None
+                    and value != node.value
+                    and type(value) is type(node.value)
+                ):
+                    label = f"leaves {name} at {node.value!r}, and {written} is {value!r}"
+                    fix = case.edit.pass_argument(call.node, name, written)
+                    yield case.lead(-0.3 if case.cost > 1 else 0.2, visit, label, fix, call.node)
+
+
+def _settings_named(case: Case, near: Ref, name: str) -> Iterator[tuple[str, Ref]]:
+    for variable, ref in case.flow.variables_at(near).items():
+        if variable.lower() == name:
+            yield variable, ref
+        elif name in case.flow.fields(ref):
+            is_dict = any(
+                isinstance(x.node, ast.Dict) or callee_name(x.node) == "dict" for x in case.flow.makers(ref)
+            )
+            written = f"{variable}[{case.edit.literal(near.node, name)}]" if is_dict else f"{variable}.{name}"
+            yield written, ref.at(ref.node, ("attr", name))
 
 
 def discarded(case: Case) -> Iterator[Lead]:
@@ -124,8 +167,18 @@ def discarded(case: Case) -> Iterator[Lead]:
 def _word(node: Any) -> str:
     name = getattr(node, "id", None) or getattr(node, "attr", None) or getattr(node, "arg", None)
     name = name or getattr(getattr(node, "slice", None), "value", None)
+    if isinstance(node, ast.JoinedStr | ast.BinOp | ast.Constant) or callee_name(node) in (
+        "join",
+        "format",
+    ):  # a path, by its ending
+        texts = [x.value for x in ast.walk(node) if isinstance(x, ast.Constant) and isinstance(x.value, str)]
+        name = "".join(re.findall("[a-zA-Z]+", " ".join(texts))[-1:])
     if not isinstance(name, str):
-        inner = getattr(node, "value", None) or (operand_of(node)[0] if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) else None)
+        inner = getattr(node, "value", None) or (
+            operand_of(node)[0]
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
+            else None
+        )
         return _word(inner) if isinstance(inner, ast.AST) else ""
     return _STAGE.sub("", name.lower()).strip("_").removesuffix("s")
 

@@ -1,0 +1,6 @@
+"""Mistakes that raise nothing, judged from the lineage of each distinct step and from sampled values.
+
+A false alarm costs more than a miss, so each rule needs a reason to believe that the code is not meant.
+"""
+
+from . import axes, feeding, loops, meanings, modes, ranges, updates, weights  # noqa: F401
