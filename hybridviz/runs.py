@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from collections.abc import Iterable
@@ -48,6 +49,14 @@ class Run:
         if self._diagnosed is None or self._diagnosed[0] != log.count:
             self._diagnosed = log.count, diagnose(log)
         return self._diagnosed[1]
+
+    def embed_cited_sources(self) -> None:
+        """Add to the trace the modules, such as a config file, that its findings had to read."""
+        borrowed = self.log.sources.borrowed if self.findings else {}
+        with contextlib.suppress(OSError), open(self.path, "ab") as stream:
+            stream.writelines(
+                events.encode(events.SourceRead(*each)) for each in borrowed.items() if self.log.is_finished
+            )
 
     def why(self, name: str) -> Explanation:
         """Why a parameter, a block's output or a node has its shape. `name:axis` asks about one axis."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
+from pathlib import Path
 
 from .errors import InputError
 
@@ -18,3 +20,12 @@ def save(path: str | os.PathLike[str], content: bytes) -> None:
         raise InputError(
             f"cannot write {os.fspath(path)}: {getattr(error, 'strerror', None) or error}"
         ) from None
+
+
+def save_all(contents: Mapping[Path, bytes]) -> None:
+    """Every file or none."""
+    from runtime.core.formats.files import together
+
+    with together():
+        for path, content in contents.items():
+            save(path, content)

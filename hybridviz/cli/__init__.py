@@ -12,7 +12,7 @@ import click
 
 from ..errors import InputError
 
-COMMANDS = ("run", "debug", "render", "explain", "show", "diff", "export", "demo")
+COMMANDS = ("run", "fix", "debug", "render", "explain", "show", "diff", "export", "demo")
 
 
 class _Commands(click.Group):

@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from runtime.core.dialect import DEFAULT_VERSION, VERSIONS
+from runtime.core.errors import suggestion
 
 from ..session.settings import Settings
 
@@ -48,6 +49,16 @@ def _shapes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) 
     return shapes
 
 
+def _codes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...]:
+    codes = tuple(code for text in texts for code in text.split(","))
+    if codes:
+        from ..diagnose.catalogue import pages
+
+        if unknown := next((code for code in codes if code not in pages()), None):
+            raise click.BadParameter(f"{unknown!r} is not a code.{suggestion(unknown, pages())}")
+    return codes
+
+
 _RUN_OPTIONS = (
     click.option(
         "--mxnet",
@@ -61,11 +72,16 @@ _RUN_OPTIONS = (
         "--strict", is_flag=True, help="Refuse what that version refuses, and diagnose the refusal."
     ),
     click.option("--trace", type=FILE, help="Where to record. Default: the cache folder."),
-    click.option(
-        "--values", is_flag=True, help="Also watch values: statistics, times, first NaN or infinity."
-    ),
+    click.option("--values", is_flag=True, help="Also watch every op's values: statistics and times."),
     click.option(
         "--compare", is_flag=True, help="Find where eager, hybridized, partitioned and GPU results part."
+    ),
+    click.option(
+        "--ignore",
+        metavar="CODE",
+        multiple=True,
+        callback=_codes,
+        help="Leave out the warnings and notes of this code. May be repeated.",
     ),
     click.option("--gpu-as-cpu", is_flag=True, help="Run GPU contexts on the CPU, and keep them distinct."),
     click.option("--tf32", is_flag=True, help="Let a GPU round the operands of float32 products to TF32."),

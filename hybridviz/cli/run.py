@@ -7,6 +7,7 @@ import os
 import shlex
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,10 +17,11 @@ from ..session.settings import Settings
 from .options import complete_files, fail_on_option, report_option, run_settings
 
 if TYPE_CHECKING:
+    from ..diagnose import Finding
     from ..runs import Run
 
 
-class _LikePython(click.Command):
+class LikePython(click.Command):
     """As for `python`, `-m MODULE` ends our options, just as a script does."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -34,7 +36,7 @@ class _LikePython(click.Command):
         return super().parse_args(ctx, args)
 
 
-@click.command("run", cls=_LikePython, context_settings={"allow_interspersed_args": False})
+@click.command("run", cls=LikePython, context_settings={"allow_interspersed_args": False})
 @click.argument(
     "words",
     nargs=-1,
@@ -53,22 +55,27 @@ def command(words: tuple[str, ...], settings: Settings, report: Path | None, fai
     """
     from ..runs import Run
     from ..session.launch import Script
+    from .early import EarlyWarnings
     from .reporting import check_writable, fails, write_report
 
     count = 2 if words[0] == "-m" else 1
     if len(words) < count:
         raise click.UsageError("-m needs the name of a module")
     check_writable(report)
-    outcome = Script(words[:count], dataclasses.replace(settings, arguments=words[count:])).run()
+    script = Script(words[:count], dataclasses.replace(settings, arguments=words[count:]))
+    early = EarlyWarnings(script.trace)
+    outcome = script.run(early.look)
     runs = Run.readable([outcome.trace, *outcome.other_traces])
-    _print(runs)
+    _print(runs, early.is_new)
+    for run in runs[:1]:
+        run.embed_cited_sources()
     write_report(report, runs)
     if outcome.status < 0:
         _end_by_signal(-outcome.status)
     sys.exit(outcome.status or fails(runs, fail_on))
 
 
-def _print(runs: list[Run]) -> None:
+def _print(runs: list[Run], is_new: Callable[[Finding], bool]) -> None:
     if not any(run.findings for run in runs):
         return
     from ..diagnose import UNEXPLAINED
@@ -77,9 +84,11 @@ def _print(runs: list[Run]) -> None:
 
     out = console(stderr=True)
     for run in runs:
-        print_findings(out, run.log, [each for each in run.findings if each.severity != "note"], True)
+        print_findings(
+            out, run.log, [each for each in run.findings if each.severity != "note" and is_new(each)], True
+        )
     for run in runs:
-        ours = [each for each in run.findings if each.code != UNEXPLAINED]
+        ours = [each for each in run.findings if each.code != UNEXPLAINED or each.fixes]
         is_loud = any(each.severity != "note" for each in ours)
         if ours and (run is runs[0] or is_loud):
             name = "" if run is runs[0] else f" {shlex.quote(str(run.path))}"

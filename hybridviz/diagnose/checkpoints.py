@@ -15,6 +15,7 @@ from ..flow.libraries import argument as passed
 from ..replay import Block, Param, Site, shape_text
 from . import layers
 from .arguments import argument_of
+from .editing import Editor
 from .finding import Finding, Fix, mark, marks
 from .leads import Case, Lead, leads_for, settle
 from .leads.ranking import candidates
@@ -95,11 +96,33 @@ def _compared_with_saver(failure: Failure, finding: Finding, param: Param | None
                 -0.6, log.sources.place(literal), f"names {file}, and {other.file} is the one that fits", fix
             )
         )
+    leads += _other_part(failure, own)
     finding.candidates = candidates(leads)
     if min((each.cost for each in leads), default=CONVINCING) < CONVINCING:
         finding.related = marks((failure.site, "loaded here"))
         settle(finding, leads)
     return finding
+
+
+def _other_part(failure: Failure, saves: list[events.CheckpointUsed]) -> list[Lead]:
+    """A whole model was saved and a part of it loads the file, or the other way round."""
+    log, fields, edit = failure.log, failure.error.fields, Editor(failure.log.sources)
+    missing, extra = fields.get("missing") or [""], fields.get("extra") or [""]
+    for own, other, site in (
+        (missing, extra, saves and log.site(saves[-1].site)),
+        (extra, missing, failure.site),
+    ):
+        prefixes = {name.removesuffix(own[0]) for name in other if own[0] and name.endswith("." + own[0])}
+        whole = [each for each in sorted(prefixes) if all(each + name in other for name in own)]
+        call = log.sources.expression(site) if whole and site else None
+        if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute):
+            paths = [
+                "".join(f"[{key}]" if key.isdigit() else f".{key}" for key in x.strip(".").split("."))
+                for x in whole
+            ]
+            label = "takes the whole model, where the other side takes a part"
+            return [Lead(0.0, site or None, label, edit.follow(call.func.value, path)) for path in paths]
+    return []
 
 
 def _would_fit(failure: Failure, saved: events.CheckpointUsed) -> bool:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from runtime.core import events
 
-from ..flow import Ref, flow_of
-from ..replay import Log, Node, Step, deciding_steps
+from ..flow import Ref, evaluate, flow_of
+from ..replay import Log, Node, Step, deciding_steps, shape_text
+from .arguments import Written
+from .editing import Editor
 from .leads import Case, Lead, leads_for, seeds
 from .rules import Failure
-from .trials import Trial
+from .trials import Trial, trial
 
 if TYPE_CHECKING:
     from .suspects import Lineup, Suspect
@@ -34,18 +36,18 @@ def conflict_leads(
             seed for each in sorted(others, key=lambda x: -x.position)[:40] for seed in _seeds_of(log, each)
         ]
 
-    for cost, suspect, trial in working:
+    for cost, suspect, outcome in working:
+        suspect = _kept_inside(log, suspect, opposite)
         node, argument = suspect.node, suspect.argument
-        fix = suspect.as_fix(trial.text)
+        fix = suspect.as_fix(outcome.text)
         fix = replace(fix, checked=bool(fix.edits) and _nothing_else_can_fail(failure, suspect))
         if suspect.shapes and any(_asks_less(other, suspect) for _, other, _ in working):
             continue
         if suspect.shapes:
             worked = seeds.what_worked(log, node)
             found = seeds.seeds_of_input(log, node)
-            cases.append(
-                Case(log, found, *suspect.shapes, 0.3 + cost / 2, worked, opposite(node), node.title)
-            )
+            case = Case(log, found, *suspect.shapes, 0.3 + cost / 2, worked, opposite(node), node.title)
+            cases.append(replace(case, remark=_what_it_takes(lineup, node, case.axes, suspect.shapes[0])))
             cases += _trial_calls(log, node, suspect.shapes)
             cost += 2.6 * any(found)
         elif argument and argument.given is not None and not _is_literal(argument.given):
@@ -55,8 +57,61 @@ def conflict_leads(
                 given = [Ref(argument.given, ref and ref.frame)]
                 cases.append(Case(log, given, old, new, cost - 0.35, [], opposite(node), argument.keyword))
         leads.append(Lead(cost, suspect.site, suspect.label, fix, culprit=node))
-    leads += _bucket_keys(failure, lineup.failing)
-    return leads + leads_for([*cases, *_around_the_op(failure, lineup.failing, steps)])
+    leads += [*_bucket_keys(failure, lineup.failing), *_switches(failure)]
+    return leads + leads_for(
+        [*cases, *_around_the_op(failure, lineup.failing, steps, 1.0 if working else 0.3)]
+    )
+
+
+def _what_it_takes(lineup: Lineup, node: Node, axes: list[int], have: Any) -> str:
+    """What the model has run on, and whether any multiple of some size would do."""
+    from ..session.resolving import Edit
+
+    def resolves(size: int) -> bool:
+        shape = tuple(size if at in axes else each for at, each in enumerate(have))
+        return trial(lineup.resolver, Edit(shapes={node.outputs[0]: shape}), lineup.failing).ok
+
+    before = [x for x in getattr(lineup.earlier_graph, "inputs", ()) if x.name == node.name]
+    said = [f"This model has run on {shape_text(lineup.log.shape(x.outputs[0]))}." for x in before]
+    for step in (2, 4, 8, 16, 32, 64) if axes and min(axes) > 1 and len(lineup.upstream) < 400 else ():
+        first = -(-have[axes[0]] // step) * step
+        if all(map(resolves, (first, first + step, first + 2 * step))):
+            return " ".join([*said, f"It needs a multiple of {step}, such as {first}."])
+    return " ".join(said)
+
+
+def _kept_inside(log: Log, suspect: Suspect, opposite: Callable[[Node], list[Ref | None]]) -> Suspect:
+    """A caller's number that also sizes the other side is right. The slip is in how it is passed on."""
+    inner, flow = suspect.innermost, flow_of(log)
+    if not (inner and suspect.through and inner.given and (ref := flow.ref_at(inner.site))):
+        return suspect
+    others = {each.node for each in flow.slice(opposite(suspect.node))}
+    if others.isdisjoint(each.node for each in flow.makers(ref.at(inner.given))):
+        return suspect
+    new, old = suspect.values
+    is_multiple = type(new) is type(old) is int and old and new % old == 0
+    new = Written(f"{new // old} * {ast.unparse(inner.given)}") if is_multiple else new
+    return replace(
+        suspect,
+        site=inner.marked,
+        argument=inner,
+        through=(),
+        values=(new, old),
+        label=f"{inner.keyword}={old}",
+    )
+
+
+def _switches(failure: Failure) -> Iterator[Lead]:
+    """The block that failed has an option that decides which layers it has."""
+    flow, block = flow_of(failure.log), failure.call and failure.call.block
+    ref = flow.ref_at(block.site) if block and block.method else None
+    for frame in flow.callees(ref.at(ref.node.func), ref) if ref and isinstance(ref.node, ast.Call) else ():
+        listed = frame.function.args
+        for parameter, default in zip(listed.args[::-1], listed.defaults[::-1]):
+            now = evaluate(flow, Ref(parameter, frame))
+            if ref and type(getattr(default, "value", None)) is bool and now is default.value:
+                fix = Editor(failure.log.sources).pass_argument(ref.node, parameter.arg, str(not now))
+                yield Lead(2.7, block and block.site, f"leaves {parameter.arg}={now}", fix)
 
 
 def _asks_less(one: Suspect, other: Suspect) -> bool:
@@ -119,7 +174,7 @@ def _seeds_of(log: Log, node: Node) -> list[Ref | None]:
     return [flow_of(log).ref_at(site)]
 
 
-def _around_the_op(failure: Failure, node: Node, steps: Sequence[Step]) -> Iterator[Case]:
+def _around_the_op(failure: Failure, node: Node, steps: Sequence[Step], doubt: float) -> Iterator[Case]:
     """Each operand, with the size that it would need. This finds what no single attribute explains."""
     log, stack = failure.log, failure.stack
     is_there = stack and node.site and (stack.file, stack.line) == (node.site.file, node.site.line)
@@ -153,7 +208,7 @@ def _around_the_op(failure: Failure, node: Node, steps: Sequence[Step]) -> Itera
         opposite = [each for each in parts if each != part]
         kind = "rank" if failure.error.fields["kind"] == "rank" else ""
         for want in wanted or [None]:
-            yield Case(log, [part], shape, want, UNVERIFIED, [], opposite, node.title, kind, doubt=1.0)
+            yield Case(log, [part], shape, want, UNVERIFIED, [], opposite, node.title, kind, doubt=doubt)
 
 
 def _nothing_else_can_fail(failure: Failure, suspect: Suspect) -> bool:

@@ -12,8 +12,11 @@ from ..flow import Ref, callee_name, flow_of
 from ..flow.libraries import argument
 from .finding import Finding, mark
 from .leads import Case, Lead, leads_for, seeds, settle
+from .leads.files import kept_weights, missing_file, nothing_given, unknown_key
 from .leads.kinds import whole_samples, wrong_kind
+from .leads.numerals import mistyped_numbers
 from .leads.ranking import candidates
+from .leads.reshaping import operand_of
 from .rules import UNEXPLAINED, Failure, explains
 
 CONVINCING = 2.0  # the most that a lead may cost to be preferred to the line that raised
@@ -57,7 +60,9 @@ def _differences(failure: Failure) -> Iterator[tuple[Any, Any]]:
             )
         )
     )
-    if len(shapes) > 1:
+    if "of one element" in text and shapes:
+        yield shapes[0], ()
+    elif len(shapes) > 1:
         yield from ((shapes[0], shapes[1]), (shapes[1], shapes[0]))
     elif "IndexError" in failure.error.classes and len(numbers) > 1:
         yield from ((numbers[-1], numbers[0] + 1), (numbers[0] + 1, numbers[-1]))
@@ -76,10 +81,17 @@ def leads_from_message(failure: Failure) -> list[Lead]:
         return []
     if lacking := _LACKING.search(error.message):
         return _for_kind(failure, ref, *lacking.groups())
-    if not any(each in error.classes for each in _ABOUT_SIZES) and error.code is None:
-        return list(whole_samples(Case(log, [ref]))) if "positional argument" in error.message else []
+    plain = Case(log, [ref], cost=0.8)
+    typed = [
+        *mistyped_numbers(plain, error.message),
+        *missing_file(plain, error.message),
+        *nothing_given(plain, error.message),
+        *unknown_key(plain, error.message),
+    ]
+    if typed or (not any(each in error.classes for each in _ABOUT_SIZES) and error.code is None):
+        return typed + (list(whole_samples(plain)) if "positional argument" in error.message else [])
     found = [ref, flow_of(log).ref_at(log.site(error.layer))]
-    worked = seeds.earlier_data(log, failure.arrays)
+    worked = [] if "samples" in error.fields else seeds.earlier_data(log, failure.arrays)
     flow = flow_of(log)
     sides = [flow.slice([ref.at(each)]) for each in getattr(ref.node, "args", ())[:2]]
     common = (
@@ -87,20 +99,24 @@ def leads_from_message(failure: Failure) -> list[Lead]:
     )
     doubt = 1.5 * ("samples" in error.fields)  # A number is the same for every sample.
     cases = [
-        Case(log, found, have, want, 0.8, worked, common, doubt=doubt) for have, want in _differences(failure)
+        Case(log, found, have, want, 0.8, worked, common, kind="size" * bool(doubt), doubt=doubt)
+        for have, want in _differences(failure)
     ]
     parts = [
         ref.at(x.elts[0] if len(getattr(x, "elts", ())) == 1 else x) for x in getattr(ref.node, "args", ())
     ]
     shaped = [(each, shape) for each in parts if (shape := cases[0].observed.shape(each))]
     if len(shaped) == 2 and shaped[0][1] != shaped[1][1]:
+        is_length = "length" in error.message
         cases += [
-            Case(log, [a], have, want, 0.8, worked, common) for (a, have), (_, want) in (shaped, shaped[::-1])
+            Case(log, [a], have, (want[0], *have[1:]) if is_length else want, 0.8, worked, common)
+            for (a, have), (_, want) in (shaped, shaped[::-1])
         ]
     special = [
         *_ragged(failure, cases[0]),
         *_one_shot(failure, cases[0]),
         *_too_long(failure, cases[0]),
+        *kept_weights(plain, error.message),
         *_misnamed(failure, cases[0]),
     ]
     return leads_for(cases) + special
@@ -137,6 +153,19 @@ def _for_kind(failure: Failure, ref: Ref, got: str, attribute: str | None) -> li
     holder = node.func if isinstance(node, ast.Call) else node
     subject = getattr(holder, "value", holder) if attribute or isinstance(node, ast.Subscript) else holder
     is_numpys = got == "ndarray" and attribute in _OURS_ALONE
+    if re.fullmatch(r"(float|int)\d*|ndarray", got) and attribute in ("backward", *_OURS_ALONE):
+        case = Case(failure.log, [ref.at(subject)], cost=0.8)
+        reads = [
+            (x, visit)
+            for x, visit in case.nodes.items()
+            if callee_name(x) in ("asscalar", "asnumpy", "item", "float")
+        ]
+        if reads and not (is_numpys and reads[0][1].hops > 1):
+            label = "makes a plain number of it"
+            return [
+                case.lead(0, visit, label, case.edit.replace((x, case.edit.atom(operand_of(x)[0]))))
+                for x, visit in reads
+            ]
     if not (
         is_numpys
         or got == "NoneType"

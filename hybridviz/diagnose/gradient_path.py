@@ -21,7 +21,7 @@ _IN_PLACE_OF = {"hstack": "concat({}, dim=1)", "vstack": "concat({}, dim=0)"}
 
 @dataclass(frozen=True)
 class Break:
-    """`how` is "unrecorded", "detached", "host" or "discrete"."""
+    """`how` is "unrecorded", "rebound", "detached", "host" or "discrete"."""
 
     how: str
     site: Site | None
@@ -70,6 +70,9 @@ def is_inside_record(log: Log, site: Site) -> bool:
 
 def _unrecorded(log: Log, fed: list[Lineage]) -> Iterator[Break]:
     loose = [each for each in fed if not each.taped and each.op not in (*STOPS, "carried", "moved")]
+    if update := next((x for x in loose if "sub" in x.op and x.parents[0].is_weight), None):
+        yield _rebound(log, update)
+        return
     sites = list(dict.fromkeys(filter(None, (_outermost(log, each) for each in loose))))
     nodes = [node for site in sites if (node := log.sources.expression(site))]
     if not nodes:
@@ -100,6 +103,16 @@ def _unrecorded(log: Log, fed: list[Lineage]) -> Iterator[Break]:
     ordered = sorted(siblings, key=lambda each: each.lineno)
     header = f"with {edit.spelling(statement, 'autograd')}.record():"
     yield Break("unrecorded", sites[0], "not recorded", _some(edit.enclose(ordered[0], ordered[-1], header)))
+
+
+def _rebound(log: Log, update: Lineage) -> Break:
+    statement, edit = (
+        log.sources.enclosing(log.sources.expression(update.site), ast.Assign),
+        Editor(log.sources),
+    )
+    weight = getattr(statement and statement.value, "left", None)
+    fix = edit.replace((statement.targets[0], f"{edit.atom(weight)}[:]")) if statement and weight else None
+    return Break("rebound", update.site, "makes a new array, which has no gradient attached", _some(fix))
 
 
 def _stopped(log: Log, fed: list[Lineage]) -> Iterator[Break]:

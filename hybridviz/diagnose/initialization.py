@@ -7,7 +7,7 @@ import ast
 from runtime.core import events
 from runtime.core.divergences import DIVERGENCES
 
-from ..flow import callee_name
+from ..flow import callee_name, flow_of
 from ..replay import Block, Log, Node, Param, Site, shape_text
 from . import layers
 from .arguments import argument_of
@@ -128,6 +128,18 @@ def not_ready(failure: Failure) -> Finding | None:
             fixes=[Fix(f"call it in {caller.cls}.{caller.style}, or remove it", caller.method), declare],
         )
     root = param.root.path
+    promised = next((each.site for each in param.history if each.state == "deferred"), None)
+    if (
+        promised
+        and failure.site
+        and promised.function != failure.site.function
+        and failure.site.function != "<module>"
+    ):
+        fixes = [Fix(f"call {root} on one batch after this line", promised), declare]
+        related = marks((failure.site, "needs the values"), (param.site, "the size is left to be inferred"))
+        return Finding(
+            "parameter-not-ready", "error", title, mark(promised, "gives no values yet"), related, fixes=fixes
+        )
     return Finding(
         "parameter-not-ready",
         "error",
@@ -257,6 +269,20 @@ def nothing_to_export(failure: Failure) -> Finding | None:
         "The graph, and the shapes of deferred parameters, come from the first call after hybridize()."
     ]
     cause = mark(failure.site, "too early")
+    late = flow_of(log).program.calls["hybridize"]
+    called = next((x for call in block.calls[-1:] if (x := log.sources.expression(call.site))), None)
+    if fields["hybridized"] and called and len(late) == 1:
+        cause = mark(log.sources.place(late[0]), "comes after the last call, and drops any graph")
+        fix = Editor(log.sources).move(late[0], called) or Fix(f"{steps} after this line")
+        return Finding(
+            "nothing-to-export",
+            "error",
+            title,
+            cause,
+            marks((failure.site, "exported here")),
+            details=details,
+            fixes=[fix],
+        )
     return Finding(
         "nothing-to-export",
         "error",

@@ -16,6 +16,7 @@ from .elsewhere import reconsider
 from .finding import Finding, Fix, mark, marks
 from .leads import Case, Lead, leads_for, seeds, settle
 from .leads.kinds import whole_samples, wrong_kind
+from .leads.numerals import mistyped_numbers
 from .leads.observed import observed_in
 from .leads.ranking import candidates
 from .rules import Failure, explains
@@ -59,7 +60,7 @@ def kind_mismatch(failure: Failure) -> Finding | None:
     if "Symbol" not in got + wanted:
         around = Case(failure.log, [seeds.value_at(failure.log, failure.stack)])
         strays = wrong_kind(Case(failure.log, _strays(failure, got, made)), got, wanted)
-        settle(finding, [*strays, *whole_samples(around)])
+        settle(finding, [*strays, *whole_samples(around), *mistyped_numbers(around, title)])
     return finding
 
 
@@ -237,6 +238,7 @@ def _misplaced(devices: list[str], is_in_block: bool) -> int:
     return int(is_in_block or devices[0] == "cpu(0)")
 
 
+_SILENCING = re.compile("allow_missing|ignore_extra|ignore_stale_grad")
 _NEEDED = re.compile(r"\b(needs|takes|must be|must have) ([^,;]*)")
 _PHRASES = {"needs": "give it ", "takes": "give it ", "must be": "make it ", "must have": "give it "}
 _IMPERATIVE = re.compile(r"[.;:] ((?:pass|use|call|give|set|assign|declare|install|write) .*?)\.?$", re.I)
@@ -254,11 +256,20 @@ def names_its_own_cause(failure: Failure) -> Finding | None:
     related = marks((failure.site, "fails here")) if site is not failure.site else []
     advised = _IMPERATIVE.search(title)
     needed = _NEEDED.search(title)
+    advised = None if advised and _SILENCING.search(advised[1]) else advised
     advice = (
         error.fields.get("fix") or (advised and advised[1]) or (needed and _PHRASES[needed[1]] + needed[2])
     )
     fixes = _respelled(failure) or _option_named(failure, site) or ([Fix(advice, site)] if advice else [])
     details = [line.strip() for line in details]
+    if (
+        fixes
+        and fixes[0].edits
+        and (at := fixes[0].site)
+        and site
+        and (at.file, at.line) != (site.file, site.line)
+    ):
+        site, related = at, marks((failure.site, "fails here"))
     finding = Finding(error.code, "error", title, mark(site, "here"), related, details=details, fixes=fixes)
     return (
         finding if site is not failure.site or any(x.edits for x in fixes) else reconsider(failure, finding)
@@ -287,5 +298,13 @@ def _respelled(failure: Failure) -> list[Fix]:
         if names and named:
             return list(filter(None, [edit.replace((named[0], f"{names[2]}={edit.text(named[0].value)}"))]))
         if names and isinstance(node, ast.Constant) and node.value == names[1]:
-            return list(filter(None, [edit.replace((node, edit.literal(node, names[2])))]))
+            # An exported graph numbers its inputs, and all of them must be named.
+            stem, count = names[2].rstrip("0123456789"), names[2][-1:]
+            is_numbered = (
+                stem == names[1] and count.isdigit() and isinstance(log.sources.parent(node), ast.List)
+            )
+            wanted = [f"{stem}{at}" for at in range(max(int(count), 1) + 1)] if is_numbered else [names[2]]
+            return list(
+                filter(None, [edit.replace((node, ", ".join(edit.literal(node, x) for x in wanted)))])
+            )
     return []

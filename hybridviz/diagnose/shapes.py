@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from ..flow import flow_of
 from ..replay import Block, Log, Node, Step, shape_text
 from . import layers
 from .arguments import argument_of, assigned_to, deciding_line, decisions, route
@@ -15,7 +16,7 @@ from .chain_text import history, spine
 from .conflict_leads import conflict_leads
 from .editing import Editor
 from .finding import Finding, Fix, Mark, mark, marks
-from .leads import Lead, settle
+from .leads import Case, Lead, leads_for, seeds, settle
 from .leads.ranking import candidates
 from .rules import Failure, explains
 from .trials import Trial, trial
@@ -398,4 +399,17 @@ def parameter_shape(failure: Failure) -> Finding | None:
         fixes = [Fix("transpose it: the axes are in the other order", failure.site)]
     fixes.append(Fix(f"declare {param.short_path} as {shape_text(offered)}", param.site))
     cause = mark(failure.site, f"gives it {shape_text(offered)}")
-    return Finding("parameter-shape-conflict", "error", title, cause, marks(decided), fixes=fixes)
+    finding = Finding("parameter-shape-conflict", "error", title, cause, marks(decided), fixes=fixes)
+    log, known = failure.log, tuple(size or other for size, other in zip(held or (), offered))
+    given = seeds.operands(ref, 1) if (ref := seeds.value_at(log, failure.stack)) else []
+    cases = [Case(log, given, offered, known, 0.3, subject=param.short_path)]
+    if axes and not learned and sorted(known) != sorted(offered):
+        cases.append(
+            Case(log, [flow_of(log).ref_at(param.site)], known[axes[0]], offered[axes[0]], opposite=given)
+        )
+    leads = leads_for(cases)
+    finding.candidates = candidates(leads)
+    if min((each.cost for each in leads), default=1) < 1:
+        finding.related = marks((failure.site, "fails here"), decided)
+        settle(finding, leads)
+    return finding

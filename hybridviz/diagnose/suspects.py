@@ -38,6 +38,7 @@ class Suspect:
     through: tuple[Site, ...] = ()
     argument: Argument | None = None  # if the edit is to give this the first of `values`
     values: tuple[Any, Any] = None, None  # new, old
+    innermost: Argument | None = None  # where `argument` reaches the layer
     shapes: tuple[Any, Any] | None = None  # if the edit is to an input: what it is, and should be
 
     def as_fix(self, evidence: str) -> Fix:
@@ -139,7 +140,9 @@ class Lineup:
                 written = None
             edit = functools.partial(self._settings.edit, setting, argument, new)
             values = value, setting.value
-            yield Suspect(own, node, argument.marked, label, fix, edit, argument.through, written, values)
+            yield Suspect(
+                own, node, argument.marked, label, fix, edit, argument.through, written, values, found[0]
+            )
             # Where one number cannot serve every pass over the line, a variable has to.
             if argument.function and (block := setting.built_by(argument)):
                 fix = functools.partial(str, f"make {argument.keyword} {value} for {block.short_path}")
@@ -187,7 +190,9 @@ class Lineup:
             edit = functools.partial(Edit, shapes={value: new})
             shapes = (shape, new) if value.node.role and not reduction else None
             text = functools.partial(str, fix)
-            yield Suspect(0.9, value.node, site, label, text, edit, (), reduction, (True, None), shapes)
+            yield Suspect(
+                0.9, value.node, site, label, text, edit, (), reduction, (True, None), shapes=shapes
+            )
 
     def _channels_last(self) -> Iterator[Suspect]:
         """A layer that declares as many channels as the last axis of what an earlier layer gives it."""

@@ -50,6 +50,7 @@ def not_recorded(failure: Failure) -> Finding | None:
 _SETTING_UP = ("initialize", "load_parameters")
 _CONSEQUENCES = {
     "unrecorded": "it is computed outside autograd.record()",
+    "rebound": "an update has put new arrays in the place of the weights",
     "detached": "the way is cut by a detach",
     "host": "the way leads through NumPy, which autograd.record() does not see",
     "discrete": "the way leads through an op that has no gradient",
@@ -77,6 +78,16 @@ def stale_gradient(failure: Failure) -> Finding | None:
     if not passes:
         finding.title, finding.related = "the trainer steps, but backward() has not been called", []
         finding.cause = mark(failure.site, "no parameter has a gradient yet")
+        statements = [
+            x for tree in flow_of(log).program.trees for x in ast.walk(tree) if isinstance(x, ast.Expr)
+        ]
+        if named := next((x.value for x in statements if getattr(x.value, "attr", "") == "backward"), None):
+            finding.cause, finding.related = (
+                mark(log.sources.place(named), "is not called"),
+                marks((failure.site, "fails here")),
+            )
+            finding.fixes = list(filter(None, [edit.follow(named, "()")]))
+            return finding
         later = [x for x in flow_of(log).program.calls["backward"] if step and x.lineno > step.lineno]
         fix = edit.move(later[0], step) if later else None
         finding.fixes = [fix or Fix("call backward() on the loss before this line", failure.site)]
@@ -128,6 +139,8 @@ def _blame_trainer(failure: Failure, finding: Finding, last: events.BackwardRan)
     label = f"takes the parameters of {param.root.path}, and the loss comes from {wanted.path}"
     site = log.sources.place(named[0] if named else makers[0].node)
     if wanted.path == param.root.path:  # The name was given to a new model, after the trainer was made.
+        outermost = next(x.node for x in flow.copies(ref.at(owner)) if isinstance(x.node, ast.Call))
+        site = log.sources.place(outermost)
         label, fix = (
             f"takes the parameters of an earlier {wanted.path}",
             _trainer_made_later(log, site, wanted),
@@ -195,7 +208,9 @@ def _untrained(log: Log, event: events.NeverTrained, member: Member, params: lis
         return finding
     # Leaving out a part of a model, or a model with loaded weights, is how people freeze it on purpose.
     is_random = all(each.at().state == "initialized" and each.at().source != "set_data" for each in params)
-    is_forgotten = is_random and (member.parent is None or _came_after_trainer(log, member))
+    is_forgotten = is_random and (
+        member.parent is None or _came_after_trainer(log, member) or _is_the_head(log, event, params)
+    )
     # If only bare parameters are trained, such as an image, the network is there to pass gradients on.
     layers = [log.params[each].parent for each in event.trained]
     is_forgotten &= any(
@@ -214,6 +229,18 @@ def _untrained(log: Log, event: events.NeverTrained, member: Member, params: lis
             Fix("if it is frozen on purpose, set its grad_req to 'null', which also saves time"),
         ],
     )
+
+
+def _is_the_head(log: Log, event: events.NeverTrained, params: list[Param]) -> bool:
+    """People freeze a trunk. They hardly train one through a last layer that is random and stays so."""
+    uses = [use for x in log.lineages.values() if x.param in params for use in x.uses if use.op != "gradient"]
+    behind = {x.param for use in uses for x in use.ancestry() if x.param}
+    trained = {
+        x
+        for each in event.trained
+        if (x := log.params[each]).root is params[0].root and "running_" not in x.key
+    }
+    return bool(trained) and trained <= behind
 
 
 def _trainer_made_later(log: Log, trainer: Site | None, member: Member) -> Fix | None:

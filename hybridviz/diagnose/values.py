@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,7 +16,7 @@ from .editing import Editor
 from .finding import Finding, Fix, mark, marks
 from .leads.reshaping import operand_of
 from .rules import notices
-from .silent.evidence import warning
+from .silent.evidence import evidence_in, warning
 from .silent.updates import rate_line
 
 _FAULTS = {"nan": "NaN", "inf": "infinity"}
@@ -75,12 +77,84 @@ def _guarded(log: Log, site: Site | None) -> Fix | None:
     return edit.replace((operand, text if operand in call.args else f"({text})"))
 
 
+def _wrong_way(log: Log, event: events.LossDiverged) -> Iterator[Finding]:
+    """With several losses, as in a GAN, one may well rise or sink for a long time."""
+    evidence, site = evidence_in(log), log.site(event.site)
+    passes = evidence.passes
+    is_alone = len({str(log.site(each.site)) for each in passes}) == 1
+    if not (
+        is_alone
+        and evidence.is_training
+        and all(log.lineages[x].op == "parameter" or not evidence.steps for x in passes[0].weights)
+    ):
+        return
+    course = f"from {event.first:.4g} to {event.last:.4g} in {event.count} steps"
+    if event.how == "sank":
+        head = log.lineages[passes[0].heads[0]]
+        named = getattr(getattr(evidence.call_at(site), "func", None), "value", None)
+        ref = evidence.flow.ref_at(site)
+        made = (
+            next(
+                (
+                    x.node
+                    for x in evidence.flow.copies(ref.at(named))
+                    if isinstance(x.node, ast.Call | ast.BinOp)
+                ),
+                None,
+            )
+            if ref and named
+            else None
+        )
+        fix = evidence.edit.replace((made, f"-{evidence.edit.atom(made)}")) if made else None
+        cause = log.sources.place(made) if made else head.site, "has no lower bound"
+        if any(x.param for x in head.ancestry()):
+            yield warning(
+                "diverged",
+                f"the loss falls without bound, {course}",
+                cause,
+                fix,
+                "minimize its negative",
+                (site, "minimized here"),
+            )
+        return
+    for node in (
+        x
+        for tree in evidence.flow.program.trees
+        for x in ast.walk(tree)
+        if isinstance(x, ast.BinOp | ast.AugAssign)
+    ):
+        weight, change = (node.left, node.right) if isinstance(node, ast.BinOp) else (node.target, node.value)
+        if (
+            isinstance(node.op, ast.Add)
+            and isinstance(change, ast.BinOp)
+            and ".grad" in ast.unparse(change)
+            and not evidence.steps
+        ):
+            sign = "-" if isinstance(node, ast.BinOp) else "-="
+            fix = evidence.edit.replace(
+                (node, f"{evidence.edit.text(weight)} {sign} {evidence.edit.text(change)}")
+            )
+            if re.search("lr|rate|step|eta|alpha", ast.unparse(change), re.I) and "sign" not in ast.unparse(
+                change
+            ):
+                yield warning(
+                    "diverged",
+                    f"the loss has risen at every step, {course}",
+                    (log.sources.place(node), "steps along the gradient"),
+                    fix,
+                    "",
+                )
+
+
 @notices
 def diverged(log: Log) -> Iterator[Finding]:
-    for event in log.events_of(events.LossDiverged)[:1]:
+    for event in log.events_of(events.LossDiverged):
         weight, faults = log.lineages.get(event.weight or 0), log.events_of(events.FaultMade)
         step = next((each for each in log.events_of(events.Stepped) if event.weight in each.weights), None)
         title = f"training diverges: since step {event.since} the loss has grown from {event.first:.4g} to {event.last:.4g}"
+        if event.how != "exploded":
+            yield from _wrong_way(log, event)
+            continue
         facts = [("first in", f"the gradient of {weight.title}")] if weight else []
         facts += (
             [("learning rate", f"{step.rate:.4g}, with gradients scaled by {step.rescale:.4g}")]
@@ -95,6 +169,9 @@ def diverged(log: Log) -> Iterator[Finding]:
             for each in faults[:1]
         ]
         site = rate_line(log, step) if step else log.site(event.site)
+        if not step and (found := list(_wrong_way(log, event))):
+            yield from found
+            continue
         finding = warning(
             "diverged",
             title,
@@ -141,7 +218,7 @@ def first_fault(log: Log) -> Iterator[Finding]:
             finding.title = f"{maker.title} gives an infinity or a NaN, which makes the first {_FAULTS[event.fault]} at {who}, {when}"
             finding.cause, finding.related = mark(maker.site, "here"), marks((site, "reaches the loss here"))
             finding.fixes = [Fix(_remedy(maker.title), maker.site)]
-        elif log.events_of(events.LossDiverged):
+        elif any(each.how != "rose" for each in log.events_of(events.LossDiverged)):
             continue
         if event.fault == "inf":
             finding.details.append(

@@ -180,7 +180,8 @@ class Program:
                         found[node.id].append(node)
         return dict(found)
 
-    def is_used(self, binding: ast.Name) -> bool:
-        scope = self.scope_of(binding)
-        names = (node for node in ast.walk(scope) if isinstance(node, ast.Name) and node.id == binding.id)
+    def is_used(self, binding: ast.Name | ast.arg) -> bool:
+        name = binding.arg if isinstance(binding, ast.arg) else binding.id
+        scope = self.sources.enclosing(binding, ast.FunctionDef) or self.scope_of(binding)
+        names = (node for node in ast.walk(scope) if isinstance(node, ast.Name) and node.id == name)
         return any(isinstance(node.ctx, ast.Load) for node in names)

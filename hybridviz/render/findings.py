@@ -124,8 +124,9 @@ def print_findings(
     for index, finding in enumerate(findings):
         if finding.code == UNEXPLAINED and raw_tracebacks:
             console.file.write(printable(finding.traceback or ""))
-            continue
-        if index:
+            if not finding.fixes:
+                continue
+        if index or finding.code == UNEXPLAINED:
             console.print()
         console.print(FindingText(log, finding), soft_wrap=not console.is_terminal)
 

@@ -21,6 +21,7 @@ from . import store
 from .settings import Settings
 
 SHIM = Path(__file__).parent / "shim"
+LOOK_EVERY = 2.0  # seconds
 _PR_SET_PDEATHSIG = 1
 _FORWARDED = ("SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 
@@ -53,6 +54,7 @@ class Script:
             self.settings.mxnet,
             self.settings.strict,
             self.settings.values,
+            list(self.settings.ignore),
         )
         self._header = events.encode(started)
         store.claim(self.trace, self._header)
@@ -60,7 +62,7 @@ class Script:
 
     def environment(self, **more: Any) -> dict[str, str]:
         """`more` joins the settings that the shim reads."""
-        passed = "mxnet", "strict", "values", "compare", "gpu_as_cpu", "tf32"
+        passed = "mxnet", "strict", "values", "compare", "gpu_as_cpu", "tf32", "ignore"
         chosen = {key: getattr(self.settings, key) for key in passed}
         settings = {
             "launcher": os.getpid(),
@@ -90,8 +92,11 @@ class Script:
         others = [p for p in store.children_of(self.trace) if p.stat().st_mtime_ns != self._earlier.get(p)]
         return Outcome(self.trace, status, others)
 
-    def run(self, **options: Any) -> Outcome:
-        """Run to the end on our own standard streams, passing on the signals that we are sent."""
+    def run(self, meanwhile: Callable[[], None] | None = None, **options: Any) -> Outcome:
+        """Run to the end on our own standard streams, passing on the signals that we are sent.
+
+        `meanwhile` is called from time to time.
+        """
         child = self.start(preexec_fn=_dying_with_us(), **options)
 
         def forward(number: int, frame: Any) -> None:
@@ -101,6 +106,10 @@ class Script:
         numbers = [getattr(signal, name) for name in _FORWARDED if hasattr(signal, name)]
         handlers = {number: signal.signal(number, forward) for number in numbers}
         try:
+            while meanwhile:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    return self.finish(child.wait(LOOK_EVERY))
+                meanwhile()
             return self.finish(child.wait())
         finally:
             for number, handler in handlers.items():

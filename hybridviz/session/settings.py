@@ -16,6 +16,7 @@ class Settings:
     compare: bool = False
     gpu_as_cpu: bool = False
     tf32: bool = False
+    ignore: tuple[str, ...] = ()
     trace: Path | None = None
     arguments: tuple[str, ...] = ()
     params: Path | None = None

@@ -68,7 +68,9 @@ class RunStarted(Event):
 
 @event("run.finished")
 class RunFinished(Event):
-    pass
+    """`progress` counts the calls of models, the batches loaded and the steps of optimizers."""
+
+    progress: int = 0
 
 
 @event("source.read")
@@ -532,6 +534,7 @@ class MetricUpdated(Event):
     metric: str
     label: int
     prediction: int
+    instances: int  # that it held before
     site: int | None
     made_at: int | None
 
@@ -595,12 +598,17 @@ class Stepped(Event):
     stale: list[int]
     site: int | None
     made_at: int | None
+    cleared_at: int | None  # the line that has set every gradient to zero since the pass
 
 
 @event("loss.diverged")
 class LossDiverged(Event):
-    """The loss has stayed high from pass `since` to `count`. At first `weight` had the steepest gradient."""
+    """By pass `count` the loss has "exploded", "sank" without bound, or "rose" at every step.
 
+    It has been high from pass `since`, when `weight` had the steepest gradient.
+    """
+
+    how: str
     since: int
     count: int
     first: float

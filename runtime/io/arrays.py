@@ -28,9 +28,14 @@ def _sources(given: Any, name: str) -> Sources:
     for key, each in pairs:
         if not (getattr(each, "shape", ()) or isinstance(each, list | tuple | range)):
             raise KindMismatch(f"{key!r} must be an array, not a {type(each).__name__}")
-    return [
-        (key, each if isinstance(each, Array) else from_host(ND, each, None, None)) for key, each in pairs
-    ]
+    return [(key, each if isinstance(each, Array) else _named(key, each)) for key, each in pairs]
+
+
+def _named(key: str, data: Any) -> Any:
+    """Data and labels of one shape, from one line, would otherwise share their lineage."""
+    array = from_host(ND, data, None, None)
+    array._handle.origin = array._handle.origin.then("moved", array._handle.origin.made, name=key)
+    return array
 
 
 class NDArrayIter(DataIter):

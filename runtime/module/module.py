@@ -246,7 +246,9 @@ class Module(BaseModule):
             name for names, given in groups if given is not None for name in names if name not in given
         ]
         if missing and not allow_missing:
-            raise ParameterMissing(f"no value was given for {', '.join(missing)}; pass allow_missing=True")
+            raise ParameterMissing(
+                f"no value was given for {', '.join(missing)}", fix="give it the values that were saved"
+            )
         for names, given in groups:
             for name in sorted(names):
                 if given is not None and name in given:

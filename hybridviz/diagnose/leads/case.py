@@ -51,6 +51,7 @@ class Case:
     opposite: Sequence[Ref | None] = field(default_factory=list)
     subject: str = "it"
     kind: str = ""  # the `change`, where `want` is not known
+    remark: str = ""
     doubt: float = 0.0  # added for a number that only happens to be the size
 
     @functools.cached_property
@@ -87,6 +88,9 @@ class Case:
         own = {each for seed in self.seeds if seed and self.shapes for each in self.flow.copies(seed)}
         return {visit.node for visit in self.flow.slice(self.opposite, own).values()}
 
+    def is_on_both_sides(self, visit: Visit) -> bool:
+        return visit.node in self._opposite and type(self.value(visit.ref)) is int
+
     def has_worked(self, node: Any) -> bool:
         return node in self.proven or self.observed.was_trained_on(node)
 
@@ -103,7 +107,7 @@ class Case:
             return "size" if type(self.have) is int else "dtype" if isinstance(self.have, str) else self.kind
         if len(self.have) != len(self.want):
             return "rank"
-        return "order" if sorted(self.have) == sorted(self.want) else "size"
+        return "order" if sorted(self.have) == sorted(self.want) and self.kind != "size" else "size"
 
     @functools.cached_property
     def sizes(self) -> dict[int, int]:
@@ -131,10 +135,9 @@ class Case:
     ) -> Lead:
         node = at or visit.node
         cost += self.cost + HAS_WORKED * self.has_worked(node) + min(visit.hops, 12) / 50
-        if node in self._opposite and type(self.value(visit.ref)) is int:
-            cost += ON_BOTH_SIDES
+        cost += ON_BOTH_SIDES * (node is visit.node and self.is_on_both_sides(visit))
         return Lead(
-            cost, self.log.sources.place(node), label, fix, self.trail(visit), remark, None, self._advice
+            cost, self.log.sources.place(node), label, fix, self.trail(visit), remark or self.remark, None, self._advice
         )
 
     @property

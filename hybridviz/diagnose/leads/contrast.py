@@ -10,6 +10,8 @@ from typing import Any
 
 from ...flow import Visit, callee_name, evaluate, name_given_to
 from .case import Case, Lead
+from .numbers import MAKING_DATA
+from .reshaping import MODULES
 
 MAX_PAIRS = 400
 _HARMLESS = re.compile(r"shuffle|seed|worker|^(n|count|size)$|name$|path|root|train|augment|stride", re.I)
@@ -116,6 +118,7 @@ def differences(case: Case, visit: Visit, twin: Visit) -> Iterator[Lead]:
             is_count = type(values[0]) is int and case.sizes.get(values[0]) != values[1]
             label = f"is {values[0]!r}, but {values[1]!r} in what worked"
             cost = 2.0 if is_count else 1.2 if isinstance(values[0], str | float) else 0.4
+            cost += 1.2 * (callee_name(call) in MAKING_DATA)
             yield lead(cost, label, edit.replace((mine, edit.text(model))), mine)
 
 
@@ -160,16 +163,22 @@ def _left_out(case: Case, ours: list[Visit], theirs: list[Visit]) -> Iterator[Le
     """A step that only the way that worked takes. It belongs in the most similar statement of ours."""
     program, edit = case.flow.program, case.edit
     done = {callee_name(x.node) for x in ours}
-    telling = _TELLING.get(case.change) or set().union(*_TELLING.values())
+    telling = _TELLING.get(case.change, set())
     telling = telling - done | (
-        {""} if case.change == "size" and not any(_selects_columns(x.node) for x in ours) else set()
+        {""}
+        if case.change == "size"
+        and case.axes not in ([], [0])
+        and not any(_selects_columns(x.node) for x in ours)
+        else set()
     )
     for step in (x for x in theirs if callee_name(x.node) in telling):
         call = step.node
         operand = getattr(getattr(call, "func", call), "value", None)
         if operand is None or isinstance(program.sources.parent(call), ast.List):
             continue
-        method = edit.text(call)[len(edit.text(operand)) :].removeprefix(")")
+        method = edit.text(call).partition(edit.text(operand))[2].lstrip(") \n")
+        if ast.unparse(operand).rpartition(".")[2] in MODULES:
+            continue
         model = program.statement_of(call)
         candidates = [x for x in ours if isinstance(x.node, ast.Call | ast.BinOp | ast.Subscript | ast.Name)][
             :60

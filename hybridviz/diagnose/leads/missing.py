@@ -30,6 +30,8 @@ _PASSING = frozenset(
 
 def _methods(have: Shape, want: Shape) -> list[str]:
     """What turns one into the other, for NumPy's arrays and ours alike."""
+    if not want:
+        return [".mean()"]
     if sorted(have) == sorted(want):
         orders = [x for x in itertools.permutations(range(len(have))) if tuple(have[i] for i in x) == want]
         orders.sort(key=lambda order: sum(a > b for a, b in itertools.combinations(order, 2)))
@@ -85,7 +87,19 @@ def missing_step(case: Case) -> Iterator[Lead]:
     else:
         return
     seeds = [visit for visit in case.visits if visit.parent is None]
-    for rank, visit in enumerate([*itertools.islice(_places(case), MAX_PLACES), *seeds]):
+    places = list(itertools.islice(_places(case), MAX_PLACES))
+    if (
+        case.want == ()
+    ):  # One number is due. The model's result must stay as it is, so look where it is handed on.
+        same = [
+            x for x in case.visits if isinstance(x.node, ast.Name) and case.observed.shape(x.ref) == case.have
+        ]
+        places = [
+            x
+            for x in same
+            if isinstance(case.flow.sources.parent(x.node), ast.Return | ast.AugAssign | ast.Call)
+        ]
+    for rank, visit in enumerate([*places, *seeds]):
         node, seen = visit.node, case.observed.of(visit.ref.whole)
         cost = (
             base
@@ -97,7 +111,7 @@ def missing_step(case: Case) -> Iterator[Lead]:
             methods = [f".astype({case.edit.literal(node, case.want)})"]
         else:
             whole, sample = _methods(case.have, case.want), []
-            if case.have[0] == case.want[0] and len(case.have) > 1:
+            if case.have[:1] == case.want[:1] and len(case.have) > 1:
                 sample = _methods(case.have[1:], case.want[1:])
             shape = seen and seen.shape
             methods = whole + sample if not shape else sample if len(shape) < len(case.have) else whole

@@ -12,10 +12,11 @@ from typing import Any
 from ...flow import Ref, Visit, callee_name, evaluate, literals_behind, name_given_to
 from ...flow.libraries import argument
 from ..finding import Fix
-from .case import HAS_WORKED, Case, Lead
+from .case import HAS_WORKED, ON_BOTH_SIDES, Case, Lead
 from .wiring import stage_of
 
 _NEVER_A_SIZE = re.compile(r"seed|epoch|worker|axis|axes|^dim$|verbose|interval|ctx|device|flag", re.I)
+_COUNT_OF_SAMPLES = re.compile(r"n|count|(n_|num_)?(samples|rows|examples|train|test)", re.I)
 _NOT_SIZED_BY = frozenset(
     {
         "RandomState",
@@ -30,7 +31,7 @@ _NOT_SIZED_BY = frozenset(
         "Constant",
     }
 )
-_MAKING_DATA = frozenset(
+MAKING_DATA = frozenset(
     {
         "rand",
         "randn",
@@ -47,7 +48,7 @@ _MAKING_DATA = frozenset(
 
 
 _MOVING_AXES = ("T", "transpose", "swapaxes", "moveaxis")
-_SHAPED_BY = _MAKING_DATA | {"zeros", "ones", "full", "empty", "reshape"}
+_SHAPED_BY = MAKING_DATA | {"zeros", "ones", "full", "empty", "reshape"}
 
 
 def _consumer(visit: Visit) -> Any:
@@ -62,6 +63,9 @@ def _fitness(case: Case, visit: Visit) -> float | None:
     same = [x.node for x in visit.onwards() if x.hops == visit.hops and isinstance(x.node, ast.expr)]
     names = [name for node in same if (name := name_given_to(flow, node))]
     holder = flow.sources.parent(same[-1])
+    passed = [x.node.arg for x in visit.onwards() if x.hops == visit.hops and isinstance(x.node, ast.arg)]
+    if any(_COUNT_OF_SAMPLES.fullmatch(name) for name in names + passed):
+        return 2.0 if 0 in case.axes or not case.shapes else None  # How much data there is, is no mistake.
     if consumer in _NOT_SIZED_BY or any(map(_NEVER_A_SIZE.search, names)):
         return None
     if isinstance(holder, ast.Subscript) and holder.slice is same[-1]:
@@ -82,7 +86,7 @@ def _fitness(case: Case, visit: Visit) -> float | None:
     # Another batch size is hardly ever the cure, and a size of the samples is not the batch's.
     cost = (1.0 if 0 in case.axes or not case.shapes else 2.5) if is_batch else 0.3 * (case.axes == [0])
     # Made-up data stands for the real thing, which is what it is.
-    return cost + 1.2 * (consumer in _MAKING_DATA and not case.proven) - 0.2 * bool(names)
+    return cost + 1.2 * (consumer in MAKING_DATA and not case.proven) - 0.2 * bool(names)
 
 
 def sizes(case: Case) -> Iterator[Lead]:
@@ -95,6 +99,7 @@ def sizes(case: Case) -> Iterator[Lead]:
         cost += case.doubt + 0.8 * (1 in (old, new)) + 1.0 * (case.change == "order")
         name = name_given_to(case.flow, node) or "this"
         if isinstance(node, ast.Constant):
+            cost -= 1.3 * _has_a_twin(case, name, new)
             yield case.lead(
                 cost, visit, f"{name} is {old}, where {new} is needed", case.edit.replace((node, str(new)))
             )
@@ -102,6 +107,14 @@ def sizes(case: Case) -> Iterator[Lead]:
             yield from _worked_out(case, visit, old, new, cost)
         else:
             yield from _other_names(case, visit, old, new, cost)
+
+
+def _has_a_twin(case: Case, name: str, value: int) -> bool:
+    """Whether a setting of nearly this name has the wanted value, as DECODER_LAYERS for ENCODER_LAYERS."""
+    others = (
+        name_given_to(case.flow, x) for x in case.nodes if isinstance(x, ast.Constant) and x.value == value
+    )
+    return any(each != name and difflib.SequenceMatcher(None, each, name).ratio() > 0.7 for each in others)
 
 
 def _worked_out(case: Case, visit: Visit, old: int, new: int, cost: float) -> Iterator[Lead]:
@@ -155,17 +168,26 @@ def _other_names(case: Case, visit: Visit, old: int, new: int, cost: float) -> I
                 for x in ast.walk(tree)
                 if isinstance(x, ast.Name | ast.Attribute)
             )
+            local = case.flow.variables_at(visit.ref).get(name)
+            is_idle |= bool(
+                local and isinstance(local.node, ast.arg) and not case.flow.program.is_used(local.node)
+            )
             own = (
                 cost
                 + 0.75
                 - 0.6 * likeness
-                - 0.6 * (is_idle and "[" not in name)
+                - 0.9 * (is_idle and "[" not in name)
                 - 0.4 * (uses > 1 + isinstance(node, ast.Name))
             )
             context = stage_of(
                 ast.unparse(case.flow.program.statement_of(node)).partition("\n")[0].replace(written, "")
             )
             own += 0 if stage_of(name) == stage_of(written) else -0.5 if stage_of(name) == context else 1.2
+            own -= 0.5 * any(
+                ast.unparse(x) == name
+                for x in case.proven
+                if isinstance(x, type(node)) and not stage_of(name)
+            )
             label = f"{written} is {old}, where {new} is needed, as in {name}"
             yield case.lead(own, visit, label, case.edit.replace((node, name)))
 
@@ -219,9 +241,26 @@ def counted_from_data(case: Case) -> Iterator[Lead]:
             and isinstance(holder := case.flow.sources.parent(node), ast.BinOp)
             and getattr(holder.right, "value", 0) == 1
         )
-        if name in ("unique", "get_dummies", "bincount") or is_longest or is_largest:
+        if (
+            name in ("unique", "get_dummies", "bincount", "set", "Counter")
+            or isinstance(node, ast.SetComp)
+            or is_longest
+            or is_largest
+        ):
             cost = 0.9 - HAS_WORKED * case.has_worked(node) + 1.0 * (not case.worked)
-            yield case.lead(cost, visit, "takes a size from the data at hand, which varies", None)
+            advice = "reuse what was worked out from the training data"
+            yield replace(
+                case.lead(cost, visit, "takes a size from the data at hand, which varies", None),
+                advice=advice,
+            )
+            own = [
+                x.call
+                for x in visit.ref.frames()
+                if x.call and x.call.node not in case.proven and x.call.node in case.nodes
+            ]
+            for call in own[:1] if node in case.proven else ():
+                lead = case.lead(0.5, case.nodes[call.node], "works a size out afresh, from other data", None)
+                yield replace(lead, advice=advice, remark=f"It is counted at {case.log.sources.place(node)}.")
         elif name == "NDArrayIter" and not argument(node, None, "last_batch_handle"):
             size = (given := argument(node, 2, "batch_size")) and evaluate(case.flow, visit.ref.at(given))
             is_padded = (
@@ -235,3 +274,56 @@ def counted_from_data(case: Case) -> Iterator[Lead]:
                     case.log.sources.place(node),
                 )
                 yield case.lead(-0.3, visit, f"pads its last batch to {size}", advice)
+
+
+def off_by_one(case: Case) -> Iterator[Lead]:
+    gaps = {new - old for old, new in case.sizes.items() if abs(new - old) == 1}
+    for node, visit in case.nodes.items() if gaps else ():
+        label = "counts one too many" if -1 in gaps else "counts one too few"
+        is_count = isinstance(node, ast.BinOp) and callee_name(case.flow.sources.parent(node)) in (
+            "range",
+            "arange",
+        )
+        if is_count and evaluate(case.flow, visit.ref) is None:
+            for gap in gaps:
+                is_undone = getattr(node.right, "value", 0) == 1 and isinstance(node.op, ast.Add) == (gap < 0)
+                text = case.edit.text(node.left) if is_undone else f"{case.edit.text(node)} {'+-'[gap < 0]} 1"
+                yield case.lead(0.1 if is_undone else 0.6, visit, label, case.edit.replace((node, text)))
+
+
+def stored_batch_size(case: Case) -> Iterator[Lead]:
+    """Something is made for a full batch, and the last batch is smaller."""
+    flow = case.flow
+    loaders = [x for name in ("DataLoader", "NDArrayIter") for x in flow.program.calls.get(name, ())]
+    given = [
+        Ref(each)
+        for x in loaders
+        if (each := argument(x, 1 + (callee_name(x) != "DataLoader"), "batch_size"))
+    ]
+    full = {
+        value for each in given if (value := evaluate(flow, each)) in case.sizes and case.sizes[value] < value
+    }
+    for node, visit in case.nodes.items() if full else ():
+        holder = flow.sources.parent(node)
+        is_used = isinstance(holder, ast.Call | ast.Tuple | ast.keyword) and isinstance(
+            node, ast.Name | ast.Attribute | ast.Subscript
+        )
+        if (
+            not is_used
+            or callee_name(_consumer(visit)) in ("DataLoader", "NDArrayIter")
+            or (old := case.value(visit.ref.whole)) not in full
+        ):
+            continue
+        for name, ref in flow.variables_at(visit.ref).items():
+            shape = (
+                case.observed.shape(ref)
+                if flow.program.scope_of(ref.node) is flow.program.scope_of(node)
+                else None
+            )
+            if shape and shape[0] == case.sizes[old]:
+                label = f"is always {old}, and the last batch has {shape[0]}"
+                cost = (
+                    -0.7 - HAS_WORKED * case.has_worked(node) - ON_BOTH_SIDES * case.is_on_both_sides(visit)
+                )
+                yield case.lead(cost, visit, label, case.edit.replace((node, f"{name}.shape[0]")))
+                break

@@ -13,6 +13,8 @@ CLOSE = 1.0  # in cost, for another line to be offered too
 _SOURCES = (
     numbers.sizes,
     numbers.remainders,
+    numbers.off_by_one,
+    numbers.stored_batch_size,
     numbers.counted_from_data,
     reshaping.shaping_calls,
     reshaping.dtypes,

@@ -33,7 +33,7 @@ _SIZING = frozenset(
     {"crop", "resize", "imresize", "fixed_crop", "center_crop", "pad", "tile", "repeat", "diff", "delete"}
 )
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
-_MODULES = frozenset({"np", "numpy", "onp", "nd", "mx", "F", "sym", "npx", "ndarray", "symbol"})
+MODULES = frozenset({"np", "numpy", "onp", "nd", "mx", "F", "sym", "npx", "ndarray", "symbol"})
 DTYPES = {
     "float": "float64",
     "double": "float64",
@@ -47,7 +47,7 @@ DTYPES = {
 def operand_of(call: ast.Call) -> tuple[Any, list[Any]]:
     """The array that a function or a method works on, and the other positional arguments."""
     owner = getattr(call.func, "value", None)
-    is_function = owner is None or ast.unparse(owner).rpartition(".")[2] in _MODULES
+    is_function = owner is None or ast.unparse(owner).rpartition(".")[2] in MODULES
     return (call.args[0] if call.args else None, call.args[1:]) if is_function else (owner, call.args)
 
 
@@ -107,6 +107,9 @@ def _for_call(case: Case, visit: Visit, call: ast.Call) -> Iterator[tuple[float,
             and (not case.axes or any(case.have[a] > case.want[a] and a == now for a in case.axes))
         )
         count = len(getattr(operand, "elts", ()))
+        is_forgotten = (
+            not given and _JOINS[name] == "dim" and isinstance(operand, ast.Starred) and is_multiple
+        )
         is_joined_here |= name == "stack" and change == "order" and count in case.sizes
         for axis in (each for each in (1, 0, 2, -1) if each != now):
             fix = (
@@ -114,7 +117,18 @@ def _for_call(case: Case, visit: Visit, call: ast.Call) -> Iterator[tuple[float,
                 if given
                 else edit.pass_argument(call, _JOINS[name], str(axis))
             )
-            yield (0.0 if is_joined_here else 0.7 if change == "order" or is_multiple else 1.5), fix
+            yield (
+                (
+                    -0.6
+                    if is_forgotten
+                    else 0.0
+                    if is_joined_here
+                    else 0.7
+                    if change == "order" or is_multiple
+                    else 1.5
+                ),
+                fix,
+            )
     if (
         name in _REDUCTIONS
         and operand is not None

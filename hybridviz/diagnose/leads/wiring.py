@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ...flow import Ref, Visit, callee_name, evaluate, name_given_to
+from ...flow import EACH, Ref, Visit, callee_name, evaluate, name_given_to
 from ...replay import shape_text
 from .case import Case, Lead
 from .reshaping import operand_of
@@ -198,6 +198,24 @@ def _crossed(given: list[Any], wanted: list[Any]) -> tuple[int, int] | None:
     return None
 
 
+def _role(name: str) -> str:
+    if re.search("pred|score|out|logit|prob|hat|estimate|guess", name):
+        return "pred"
+    return "label" if re.search("label|tru|target|gold|actual|^y$", name) else ""
+
+
+def _crossed_roles(case: Case, call: Ref, names: list[str]) -> tuple[int, int] | None:
+    """The model's output is passed for the labels, and data for the output."""
+    roles = [_role(name) for name in names[: len(call.node.args)]]
+    if roles.count("label") != 1 or roles.count("pred") != 1:
+        return None
+    places = roles.index("label"), roles.index("pred")
+    given = [getattr(call.node.args[at], "elts", [call.node.args[at]]) for at in places]
+    seen = [case.observed.of(call.at(each[0])) if each else None for each in given]
+    learned = [each.lineage.is_learned if each and each.lineage else None for each in seen]
+    return places if learned == [True, False] else None
+
+
 def exchanged(case: Case) -> Iterator[Lead]:
     """Names that are in one order where they are given, and in another where they arrive."""
     flow, done = case.flow, set()
@@ -209,10 +227,34 @@ def exchanged(case: Case) -> Iterator[Lead]:
             done.add(call)
             for frame in flow.callees(visit.ref.at(call.func), visit.ref.at(call)):
                 names = [x for x in frame.function.args.args if x.arg not in ("self", "F")]
-                if pair := _crossed(call.args, names):
+                if pair := _crossed(call.args, names) or _crossed_roles(
+                    case, visit.ref.at(call), [x.arg for x in names]
+                ):
                     first, second = (call.args[at] for at in pair)
                     label = f"is passed as {names[pair[0]].arg}, and {ast.unparse(second)} as {names[pair[1]].arg}"
                     yield case.lead(-0.7, visit, label, case.edit.swap(first, second), first)
+            makers = " ".join(
+                ast.unparse(x.node)[:80]
+                for x in flow.makers(
+                    visit.ref.at(
+                        getattr(call.func, "value", call.func) if callee_name(call) == "update" else call.func
+                    )
+                )
+                if isinstance(x.node, ast.Call)
+            )
+            order = (
+                ["label", "pred"]
+                if "metric" in makers.lower()
+                else ["pred", "label"]
+                if "Loss(" in makers
+                else []
+            )
+            if _crossed_roles(case, visit.ref.at(call), order):
+                is_own = all(
+                    _role(_word(getattr(x, "elts", [x])[0])) != role for x, role in zip(call.args, order)
+                )
+                label = f"takes the {order[0]} first"
+                yield case.lead(-0.7 if is_own else 0.3, visit, label, case.edit.swap(*call.args[:2]), call)
         if isinstance(node, ast.Name):
             yield from _unpacked(case, visit, done)
 
@@ -230,7 +272,8 @@ def _unpacked(case: Case, visit: Visit, done: set[Any]) -> Iterator[Lead]:
                 holder.args if callee_name(holder) in ("ArrayDataset", "zip") else []
             )  # type: ignore[union-attr]
             if (
-                each.node in given
+                each.path in ((), (EACH,))
+                and each.node in given
                 and len(given) == len(targets.elts)
                 and (pair := _crossed(given, targets.elts))
             ):

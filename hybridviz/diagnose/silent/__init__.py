@@ -3,4 +3,4 @@
 A false alarm costs more than a miss, so each rule needs a reason to believe that the code is not meant.
 """
 
-from . import axes, feeding, loops, meanings, modes, ranges, updates, weights  # noqa: F401
+from . import axes, feeding, loops, meanings, modes, pairing, ranges, updates, weights  # noqa: F401

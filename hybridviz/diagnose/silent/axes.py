@@ -203,8 +203,47 @@ def _is_carried(record: Lineage) -> bool:
     )
 
 
+def _stored_batch_size(evidence: Evidence, record: Lineage) -> Finding | None:
+    """A line that kept the first axis of one batch, and forces a batch of another size to the same length."""
+    before, after = record.parents[0].shape or (), record.shape or ()
+    written = record.attrs.get("shape") or record.attrs.get("newshape") or []
+    twins = [
+        x
+        for x in evidence.trained
+        if x.op == record.op and str(x.site) == str(record.site) and x.parents[0].shape
+    ]
+    has_kept = any(
+        x.shape
+        and x.shape[0] == (x.parents[0].shape or ())[0] == after[0] > 1
+        and (x.parents[0].shape or ())[1:] == before[1:]
+        for x in twins
+    )  # type: ignore[operator]
+    if before[0] == after[0] or written[:1] != [after[0]] or not has_kept or record.layer:
+        return None
+    call = evidence.call_at(record.site)
+    given = operand_of(call)[1] or [argument(call, None, "shape")] if call else [None]
+    first = getattr(given[0], "elts", given)[0]
+    text = (
+        "0"
+        if record.op == "Reshape"
+        else f"{evidence.edit.atom(operand_of(call)[0])}.shape[0]"
+        if call
+        else ""
+    )
+    return warning(
+        "reshape-scrambles",
+        f"reshaping {shape_text(before)} to {shape_text(after)} mixes the samples: this batch has {before[0]}, not {after[0]}",
+        (record.site, f"fixes the batch size at {after[0]}"),
+        evidence.edit.replace((first, text)) if first else None,
+        "take the batch size from the array",
+    )
+
+
 def _reshape(evidence: Evidence, record: Lineage, batches: BatchAxes) -> Iterator[Finding]:
     before, after = record.parents[0].shape or (), record.shape or ()
+    if stored := _stored_batch_size(evidence, record):
+        yield stored
+        return
     old, new = ([size for size in each if size != 1] for each in (before, after))
     is_transposition = old != new and sorted(old) == sorted(new)  # type: ignore[type-var]
     is_made_up = not record.parents[0].is_learned and kind(behind(record)) in ("arange", "zeros", "ones")

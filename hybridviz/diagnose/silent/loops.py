@@ -55,6 +55,44 @@ def empty_epochs(log: Log) -> Iterator[Finding]:
                 (made, "made here"),
             )
     yield from _spent_generators(log)
+    yield from _unused_batches(log)
+
+
+def _unused_batches(log: Log) -> Iterator[Finding]:
+    evidence = evidence_in(log)
+    flow = evidence.flow
+    for event in evidence.passes:
+        for ref in loops_around(evidence, log.site(event.site))[:1]:
+            loop = ref.node
+            names = [
+                x.id
+                for x in ast.walk(getattr(loop, "target", ast.Pass()))
+                if isinstance(x, ast.Name) and x.id[0] != "_"
+            ]
+            visits = flow.slice([flow.ref_at(log.site(event.site))]).values()
+            used = {
+                x.node.id for x in visits if isinstance(x.node, ast.Name) and flow.program.holds(loop, x.node)
+            }
+            is_loader = names and any(
+                callee_name(x.node) in ("DataLoader", "NDArrayIter") for x in flow.makers(ref.at(loop.iter))
+            )
+            fed = [x for head in event.heads for x in log.lineages[head].ancestry() if len(x.samples) > 2]
+            if (
+                is_loader
+                and used.isdisjoint(names)
+                and fed
+                and all(len({s.digest for s in x.samples}) == 1 for x in fed)
+            ):
+                title = f"the loss never uses {' or '.join(names)}, so every step trains on the same batch"
+                cause = log.sources.place(loop.target), "never used"
+                yield warning(
+                    "same-batch",
+                    title,
+                    cause,
+                    None,
+                    "pass this batch to the model",
+                    (log.site(event.site), "trains here"),
+                )
 
 
 def _spent_generators(log: Log) -> Iterator[Finding]:
@@ -137,3 +175,26 @@ def never_reset(log: Log) -> Iterator[Finding]:
                     "call reset() on it at the start of each epoch",
                     (site, "read here"),
                 )
+
+
+@notices
+def shared_metric(log: Log) -> Iterator[Finding]:
+    evidence, trained = evidence_in(log), set()
+    for event in log.events_of(events.MetricUpdated):
+        prediction, site = log.lineages[event.prediction], log.site(event.site)
+        if any(each.taped for each in prediction.ancestry()):
+            trained.add(event.made_at)
+        elif event.made_at in trained and event.instances and (loops := loops_around(evidence, site)):
+            call = evidence.call_at(site)
+            owner = evidence.edit.text(call.func.value) if callee_name(call) == "update" else None
+            is_near = owner and evidence.flow.program.holds(loops[0].node, call)
+            fix = evidence.edit.insert(loops[0].node, f"{owner}.reset()") if is_near else None
+            title = f"{event.metric} still holds {event.instances} samples from training when evaluation adds to it"
+            yield warning(
+                "metric-never-reset",
+                title,
+                (site, "adds to the training figure"),
+                fix,
+                "call reset() on it first",
+                (log.site(event.made_at), "made here"),
+            )

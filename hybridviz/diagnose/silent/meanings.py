@@ -53,7 +53,10 @@ def without(evidence: Evidence, record: Lineage) -> Fix | None:
 @notices
 def mistaken_values(log: Log) -> Iterator[Finding]:
     evidence = evidence_in(log)
+    yield from _wrong_sign(evidence)
     for record in evidence.trained:
+        if swapped := _swapped(evidence, record):
+            yield swapped
         if not record.parents or not record.parents[0].is_learned:
             continue
         name, loss = kind(record), loss_of(record)
@@ -71,6 +74,45 @@ def mistaken_values(log: Log) -> Iterator[Finding]:
         elif loss and is_entry:
             yield from _not_as_promised(log, given, record)
     yield from _metrics(log)
+
+
+def _swapped(evidence: Evidence, record: Lineage) -> Finding | None:
+    loss = loss_of(record)
+    if not loss or loss.is_a("L2Loss", "L1Loss", "HuberLoss") or kind(record) not in ("reshapelike", "pick"):
+        return None
+    label, prediction = record.parents if kind(record) == "reshapelike" else record.parents[::-1]
+    if not label.is_learned or prediction.is_learned:
+        return None
+    call = evidence.call_at(record.site)
+    fix = evidence.edit.swap(*call.args[:2]) if call and len(call.args) > 1 else None
+    title = f"{loss.cls} takes the prediction first, but is given the labels there"
+    return warning(
+        "loss-misfed", title, (record.site, "in the other order"), fix, "pass the prediction first"
+    )
+
+
+def _wrong_sign(evidence: Evidence) -> Iterator[Finding]:
+    """Minimizing the log-probability of the right class. Unlearning and attacks weight or mix that term."""
+    for head in evidence.heads if len(evidence.passes) and evidence.steps else ():
+        picked = behind(head, REARRANGING | {"mean", "sum", "log"})
+        source = behind(picked.parents[0], REARRANGING | {"log"}) if kind(picked) == "pick" else None
+        is_alone = len({str(each.site) for each in evidence.heads}) == 1
+        if (
+            source
+            and is_alone
+            and kind(source) in ("logsoftmax", "softmax")
+            and not picked.parents[1].is_learned
+        ):
+            node = evidence.call_at(picked.site)
+            title = "the loss is the likelihood of the right class, so training makes that class less likely"
+            fix = (
+                evidence.edit.replace((node, f"-{evidence.edit.text(node)}"))
+                if node and behind(head, REARRANGING | {"mean", "sum"}) is picked
+                else None
+            )
+            yield warning(
+                "loss-misfed", title, (picked.site, "lacks a minus sign"), fix, "minimize its negative"
+            )
 
 
 def _twice(log: Log, first: Lineage, second: Lineage) -> Finding:

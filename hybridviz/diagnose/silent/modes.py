@@ -27,7 +27,7 @@ def _is_loaded(record: Lineage) -> bool:
     return any(state.state == "loaded" for each in weights for state in each.history)
 
 
-def _model_calls(log: Log, record: Lineage, near: Site | None) -> list[Any]:
+def _model_calls(log: Log, near: Site | None) -> list[Any]:
     """The lines, innermost first, that may have run the model: those that flow into what `near` takes."""
     evidence = evidence_in(log)
     visits = evidence.flow.slice([evidence.flow.ref_at(near)]).values()
@@ -68,7 +68,7 @@ def evaluated_in_train_mode(log: Log) -> Iterator[Finding]:
         if any(x.site is layers[0].site and x.parents == layers[0].parents for x in trained):
             continue
         site = log.site(at)
-        calls = _model_calls(log, result, site)
+        calls = _model_calls(log, site)
         scope = _scope(evidence, calls, "record", "train_mode", "forward")
         normalizes = any(kind(each) == "batchnorm" for each in layers)
         header = scope.items[0].context_expr if isinstance(scope, ast.With) else scope
@@ -165,7 +165,8 @@ def trained_in_predict_mode(log: Log) -> Iterator[Finding]:
         if not own or is_input_wanted or any(each.training for each in behind if _depends_on_mode(each)):
             continue
         site = log.site(event.site)
-        scope = _scope(evidence, _model_calls(log, own[0], site), "record", "predict_mode", "forward")
+        calls = _model_calls(log, site)
+        scope = _scope(evidence, calls, "predict_mode") or _scope(evidence, calls, "record", "forward")
         header = scope.items[0].context_expr if isinstance(scope, ast.With) else scope
         given = header and argument(
             header, 0 if callee_name(header) == "record" else 1, "train_mode", "is_train"

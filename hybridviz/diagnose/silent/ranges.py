@@ -14,6 +14,7 @@ from ..finding import Finding, Fix
 from ..leads import Case, seeds
 from ..leads.numbers import sizes
 from ..leads.ranking import ranked
+from ..leads.wiring import exchanged
 from ..rules import notices
 from .evidence import REARRANGING, ahead, axis_of, behind, evidence_in, kind, loss_of, warning
 from .meanings import without
@@ -36,6 +37,12 @@ class Range(NamedTuple):
         return f"{self.low:.6g} to {self.high:.6g}"
 
 
+def _takes_data(record: Lineage) -> bool:
+    return kind(record) in ("pick", "softmaxoutput", "reshapelike") or any(
+        each.is_weight for each in record.parents
+    )
+
+
 def range_of(record: Lineage) -> Range | None:
     """Of the sampled values, which may have been taken before a reshape."""
     while (
@@ -45,8 +52,9 @@ def range_of(record: Lineage) -> Range | None:
             return None
         record = record.parents[0]
     found = record.samples
-    if not found:
-        return None
+    takers = {(kind(x), *filter(lambda y: y.is_weight, x.parents)) for x in ahead(record) if _takes_data(x)}
+    if not found or len(takers) > 1:
+        return None  # One line has made several arrays of one shape, and their samples are mixed.
     return Range(min(x.low for x in found), max(x.high for x in found), all(x.is_whole for x in found))
 
 
@@ -168,7 +176,7 @@ def _indices(log: Log, record: Lineage) -> Iterator[Finding]:
             if visit
             else None
         )
-    elif is_high and not is_low and found.high < 2 * count + 2:
+    elif is_high and not is_low:
         cause, fix, advice = _too_few(log, record, count, int(found.high) + 1) or (cause, None, advice)
     yield warning(
         "index-out-of-range", title, cause, fix, advice, (record.site, "used here"), (site, "come from here")
@@ -184,7 +192,7 @@ def _too_few(
         else behind(record.parents[0], REARRANGING | {"logsoftmax", "softmax", "relu"})
     )
     ref = evidence_in(log).flow.ref_at(sized.written_at)
-    best = next(iter(ranked(sizes(Case(log, [ref], count, wanted)))), None)
+    best = next(iter(ranked([*sizes(case := Case(log, [ref], count, wanted)), *exchanged(case)])), None)
     advice = f"make room for {wanted}"
     # More classes to suit the labels is for the user to decide: the labels may be what is wrong.
     fix = best.fix if best and kind(record) == "embedding" else None
@@ -204,13 +212,16 @@ def _targets(log: Log, record: Lineage) -> Iterator[Finding]:
     if wanted and not _is_masked(record):
         site, _ = source_of(log, target)
         title = f"{who} takes labels {wanted}, but is given {found}"
+        places = [(site, f"gives {found}"), (record.written_at, "takes them")]
+        # Two codes in the place of two others are the data's slip. A whole range of numbers wants another loss.
+        cause, other = places if found.is_whole and found.high - found.low <= 2 else places[::-1]
         yield warning(
             "target-out-of-range",
             title,
-            (site, f"gives {found}"),
+            cause,
             None,
-            f"make the labels {wanted}",
-            (record.written_at, "takes them"),
+            f"make the labels {wanted}, or use a loss that suits them",
+            other,
         )
     elif (reach := _REACH.get(kind(output))) and not (
         loss and not loss.is_a("L2Loss", "L1Loss", "HuberLoss")

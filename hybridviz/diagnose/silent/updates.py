@@ -190,7 +190,33 @@ def optimizers(log: Log) -> Iterator[Finding]:
     for step in evidence.steps:
         made = log.site(step.made_at)
         earlier = [each for each in evidence.steps if each.optimizer == step.optimizer]
-        if (
+        if step.cleared_at and step.count == 2 and earlier[0].cleared_at:
+            site, call = log.site(step.cleared_at), evidence.call_at(log.site(step.site))
+            cleared = evidence.call_at(site)
+            is_beside = (
+                cleared
+                and call
+                and evidence.flow.program.scope_of(cleared) is evidence.flow.program.scope_of(call)
+            )
+            fix = (
+                evidence.edit.move(cleared, call, after=True)
+                if is_beside
+                and not isinstance(log.sources.parent(log.sources.parent(cleared) or cleared), ast.For)
+                or is_beside
+                and log.sources.parent(log.sources.parent(cleared))
+                is log.sources.parent(log.sources.parent(call))
+                else None
+            )  # type: ignore[arg-type]
+            title = "the gradients are set to zero between backward and the step, so nothing is learned"
+            yield warning(
+                "no-effect",
+                title,
+                (site, "clears them too early"),
+                fix,
+                "clear them after the step",
+                (log.site(step.site), "steps by zero"),
+            )
+        elif (
             step.count == 2
             and (step.rate == 0 or step.rescale == 0)
             and all(each.rate == step.rate for each in earlier)
@@ -205,7 +231,7 @@ def optimizers(log: Log) -> Iterator[Finding]:
                 "give it a positive learning rate",
                 (made, "made here"),
             )
-        elif step is earlier[-1] and 0 <= step.rate < 1e-4 * earlier[0].rate and _collapsed_early(earlier):
+        elif step is earlier[-1] and 0 <= step.rate < 2e-3 * earlier[0].rate and _collapsed_early(earlier):
             title = f"the learning rate has fallen from {earlier[0].rate:.3g} to {step.rate:.3g} by step {step.count}, so training has stopped"
             advice = "count the schedule in steps, not in epochs"
             yield warning(
@@ -220,7 +246,7 @@ def optimizers(log: Log) -> Iterator[Finding]:
 
 def _collapsed_early(steps: list[events.Stepped]) -> bool:
     """Within the first half of what has run. A schedule may well end at nothing."""
-    return len(steps) > 2 and steps[-2].rate < 1e-3 * steps[0].rate and steps[-2].count <= 256
+    return len(steps) > 2 and steps[-2].rate < 2e-3 * steps[0].rate and steps[-2].count <= 256
 
 
 def rate_line(log: Log, step: events.Stepped, callee: str = "") -> Site | None:

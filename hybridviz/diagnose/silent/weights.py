@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 from collections.abc import Iterator
-
 from typing import Any
 
 from runtime.core import events
@@ -64,11 +64,30 @@ def _dropped_terms(log: Log) -> Iterator[Finding]:
     """A term of the loss that is added as a plain number."""
     evidence = evidence_in(log)
     for head in evidence.heads if evidence.is_training else ():
-        terms, added = [head], []
+        terms, added, constants = [head], [], []
         while terms:
             term = terms.pop()
+            if not term.taped and not term.is_weight and term.op != "carried":
+                roots = [each for each in term.ancestry() if not each.parents or each.is_weight]
+                constants += [term] * (
+                    term.shape in ((), (1,)) and all(each.op == "parameter" for each in roots)
+                )
+                continue
             added += [term] * (kind(term) in ("add", "sub") and len(term.parents) == 1 and not term.layer)
             terms += term.parents if kind(term) in ("add", "sub", "mean", "sum") and not term.layer else []
+        for term in constants:
+            found = breaks(log, [term])[:1]
+            if found and found[0].how == "unrecorded":
+                title = (
+                    "a penalty on the weights is computed outside autograd.record(), so it has no gradient"
+                )
+                yield warning(
+                    "gradient-cut",
+                    title,
+                    (term.site, "not recorded"),
+                    next(iter(found[0].fixes), None),
+                    "compute it while recording",
+                )
         for each in through_host(log, added, None):
             call = evidence.call_at(each.site)
             is_recorded = any(
@@ -98,9 +117,7 @@ def identical_units(log: Log) -> Iterator[Finding]:
             has_moved = writes > first.setdefault(id, writes) + 1
             if not (are_alike and is_layer and has_moved and event.count >= 4):
                 continue
-            if not _is_hidden(weight) or any(
-                row[0] == id and not row[3] for x in log.events_of(events.WeightsSampled) for row in x.weights
-            ):
+            if not _is_hidden(weight):
                 continue
             site, fix = _initializer(log, weight)
             count = (weight.shape or (0,))[0]
@@ -207,3 +224,27 @@ def _reinitialized(param: Param, since: int) -> Any:
 
 def _was_used(log: Log, param: Param, start: int, end: int) -> bool:
     return any(start <= call.position <= end for call in getattr(param.root, "calls", ()))
+
+
+@notices
+def snapshots(log: Log) -> Iterator[Finding]:
+    """`data()` is the parameter's own array. One that is kept as the best so far goes on changing."""
+    evidence = evidence_in(log)
+    for call in evidence.flow.program.calls["data"] if evidence.is_training else ():
+        holder, statement = log.sources.parent(call), evidence.flow.program.statement_of(call)
+        is_kept = (
+            isinstance(holder, ast.DictComp | ast.ListComp) and getattr(statement, "value", None) is holder
+        )
+        if (
+            is_kept
+            and isinstance(statement, ast.Assign)
+            and re.search("best|snapshot|backup", ast.unparse(statement.targets[0]))
+        ):
+            title = f"{ast.unparse(statement.targets[0])} holds the parameters' own arrays, which training goes on changing"
+            yield warning(
+                "snapshot-not-copied",
+                title,
+                (log.sources.place(call), "is no copy"),
+                evidence.edit.follow(call, ".copy()"),
+                "copy them",
+            )

@@ -210,7 +210,9 @@ class RecordedProcess:
             if gpus := {key: True for key in ("gpu_as_cpu", "tf32") if self._settings.get(key)}:
                 part(".context").configure_gpus(**gpus)
             chosen = [self._settings[key] for key in ("trace", "target", "values", "compare")]
-            self._recorder = part(".core.record").start(*chosen, is_worker=not self.is_main)
+            self._recorder = part(".core.record").start(
+                *chosen, is_worker=not self.is_main, ignore=self._settings["ignore"]
+            )
             if self._pipes:
                 self._gate = part(".core.record.gate").Gate(self._recorder, *self._pipes)
         return self._recorder
@@ -240,6 +242,10 @@ class RecordedProcess:
         if recorder := self._own_recorder():
             recorder.fail(error, shown=True, test=test)
 
+    def on_end_of_trial(self, number: int, frame: Any) -> None:
+        self.on_exit()
+        os._exit(0)
+
     def on_exit(self) -> None:
         uncaught = getattr(sys, "last_value", None)
         if (
@@ -265,7 +271,12 @@ def attach() -> None:
     if SETTINGS_VARIABLE not in os.environ:
         install()
         return
-    process = RecordedProcess(json.loads(os.environ[SETTINGS_VARIABLE]))
+    process = RecordedProcess(settings := json.loads(os.environ[SETTINGS_VARIABLE]))
+    if "overlay" in settings:
+        import signal
+
+        _sibling("_hybridviz_overlay").install(settings["overlay"], settings["roots"])
+        signal.signal(signal.SIGUSR2, process.on_end_of_trial)
     install(process.start)
     sys.excepthook = process.on_exception
     atexit.register(process.on_exit)

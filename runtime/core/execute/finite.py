@@ -21,7 +21,8 @@ from .run import program_for
 from .whole import WholeGraph
 
 MAX_REPLAYS = 3
-RISE, EXPLOSION = 4, 1e4  # times the first losses
+RISE, EXPLOSION, SINKING = 4, 1e4, 200  # times the first loss
+STEADY_RISE = 8  # steps
 
 
 @dataclass
@@ -33,7 +34,7 @@ class _Course:
     since: int = 0  # the pass from which it has stayed high
     param: Origin | None = None
     last: float = 0.0
-    is_told: bool = False
+    rises: int = 0
 
 
 class FiniteWatch:
@@ -77,22 +78,30 @@ class FiniteWatch:
 
     def _follow(self, course: _Course, site: Site | None, loss: float, entries: Sequence[Entry]) -> None:
         if course.count == 1:
-            course.first = abs(loss)
-        if loss <= RISE * course.first or not course.first > 1e-6:
+            course.first = course.last = loss
+        if loss <= RISE * abs(course.first) or not abs(course.first) > 1e-6:
             course.since = 0
         elif not course.since and math.isfinite(loss):
             weights = weights_of(entries)
             steepest = max(weights, key=lambda x: _norm(x.grad) / (_norm(weights[x]) + 1), default=None)
             course.since, course.param = course.count, steepest and weights[steepest].origin
-        limit = EXPLOSION * course.first
-        has_exploded = not loss <= limit and course.last > (
-            limit if math.isfinite(loss) else 25 * course.first
-        )
-        if course.since and has_exploded and not course.is_told:
-            recorder, course.is_told = self._recorder, True
-            cited = recorder.cite(course.param), recorder.cite(site)
-            recorder.emit(events.LossDiverged(course.since, course.count, course.first, course.last, *cited))
+        course.rises = course.rises + 1 if loss > course.last else 0
+        before = course.last if not math.isfinite(loss) else min(abs(loss), abs(course.last))
+        limit = (EXPLOSION if math.isfinite(loss) else 25) * max(abs(course.first), 1e-3)
+        if course.since and before > limit and not loss < 0:
+            self._tell(course, "exploded", site)
+        elif loss < 0 and before > SINKING * max(abs(course.first), 1):
+            self._tell(course, "sank", site)
+        elif course.rises == course.count - 1 >= STEADY_RISE:
+            self._tell(course, "rose", site)
         course.last = loss if math.isfinite(loss) else course.last
+
+    def _tell(self, course: _Course, how: str, site: Site | None) -> None:
+        if (recorder := self._recorder).is_first((how, site)):
+            cited = recorder.cite(course.param), recorder.cite(site)
+            recorder.emit(
+                events.LossDiverged(how, course.since, course.count, course.first, course.last, *cited)
+            )
 
     def _replay(self, entries: Sequence[Entry], again: Callable[[], Any], step: int) -> list[events.Event]:
         found: list[events.Event] = []

@@ -179,7 +179,7 @@ def derive_arithmetic(
 def parents_of(inputs: Sequence[Any]) -> list[Origin]:
     return [
         each.origin.carried()
-        if each.origin.depth and each.origin.is_learned and each.version.born < _last_backward
+        if each.origin.is_learned and not each.origin.is_weight and each.version.born < _last_backward
         else each.origin
         for each in inputs
     ]

@@ -10,7 +10,7 @@ import sys
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -41,13 +41,14 @@ class Recorder:
         values: bool = False,
         compare: bool = False,
         is_worker: bool = False,
+        ignore: Sequence[str] = (),
     ) -> None:
         self.main_path = main = Path(path).absolute()
         self.path = main.with_name(f"{main.stem}.{os.getpid()}{main.suffix}") if is_worker else main
         self.target, self.number = target, next(self._numbers)
-        self.watches_values, self.compares = values, compare
+        self.watches_values, self.compares, self.ignore = values, compare, list(ignore)
         self.steps = 0  # of trainers
-        self.snapshots = self.modules = 0
+        self.batches = self.snapshots = self.modules = 0
         self.verdicts: list[Callable[[], None]] = []
         self.listener: Callable[[events.Event], None] | None = None  # told of each event, once written
         self.compared: Counter[int] = Counter()
@@ -70,7 +71,9 @@ class Recorder:
         except OSError as error:
             self._give_up(error)
         rules = dialect.version, dialect.strict
-        self._write(events.RunStarted(events.FORMAT_VERSION, self.target, *rules, self.watches_values))
+        self._write(
+            events.RunStarted(events.FORMAT_VERSION, self.target, *rules, self.watches_values, self.ignore)
+        )
 
     def _open_as_worker(self) -> None:
         with self._lock:
@@ -217,7 +220,7 @@ class Recorder:
         self.take_stock()
         if self.is_writing:
             self.emit(events.CallsCounted([list(pair) for pair in self.calls.items()]))
-            self.emit(events.RunFinished())
+            self.emit(events.RunFinished(self.calls.total() + self.steps + self.batches))
         self.abandon()
 
 
@@ -246,8 +249,9 @@ def start(
     values: bool = False,
     compare: bool = False,
     is_worker: bool = False,
+    ignore: Sequence[str] = (),
 ) -> Recorder:
-    _recorders.append(Recorder(path, target, values, compare, is_worker))
+    _recorders.append(Recorder(path, target, values, compare, is_worker, ignore))
     return _recorders[-1]
 
 
@@ -265,7 +269,7 @@ def _leave_parents_file() -> None:
     if inherited:
         last = inherited[-1]
         vars(state).update(capture=None, frame=None)
-        start(last.main_path, last.target, last.watches_values, last.compares, is_worker=True)
+        start(last.main_path, last.target, last.watches_values, last.compares, True, last.ignore)
 
 
 if hasattr(os, "register_at_fork"):

@@ -93,7 +93,7 @@ class DataWatch:
                 self._recorder.cite(here_and_callers()),
                 self._recorder.cite(getattr(metric, "_site", None)),
             )
-            self._emit(events.MetricUpdated(type(metric).__name__, *ids, *sites))
+            self._emit(events.MetricUpdated(type(metric).__name__, *ids, int(metric.num_inst), *sites))
 
     def metric_grew(self, metric: Any) -> None:
         if type(metric).__hash__ is not None:

@@ -70,7 +70,9 @@ class TrainingWatch:
         rate = getattr(optimizer.lr_scheduler, "base_lr", None) if optimizer.lr_scheduler else optimizer.lr
         numbers = rate, optimizer.rescale_grad, optimizer.wd
         plain = [float(each) if isinstance(each, Real) and math.isfinite(each) else -1.0 for each in numbers]
-        sites = recorder.cite(here_and_callers()), recorder.cite(made)
+        grads = [each.source.grad for each in tensors if isinstance(each.source, Leaf)]
+        is_cleared = count <= 2 and grads and all(each.version.site and not each.data.any() for each in grads)
+        sites = map(recorder.cite, (here_and_callers(), made, grads[0].version.site if is_cleared else None))
         recorder.emit(events.Stepped(id, name, count, *plain, has_state, *ids, *sites))
 
     def _suspect(self, param: Any) -> None:

@@ -55,8 +55,9 @@ class Loading:
         return Loaded(batch, new, lines)
 
     def received(self, loaded: Loaded) -> Any:
-        if loaded.lines and (recorder := record.current()):
-            for each in loaded.lines if recorder.is_first((self._site, "lines")) else ():
+        if recorder := record.current():
+            recorder.batches += 1
+            for each in loaded.lines if loaded.lines and recorder.is_first((self._site, "lines")) else ():
                 variables.emit(recorder, each)
         for key, tensor in _fields(loaded.batch):
             origin = self._origins.get(key) or loaded.origins.get(key, tensor.origin)

@@ -1,0 +1,6 @@
+"""`hybridviz fix`: trying candidate edits on the real program, in a copy that leaves the user's files alone."""
+
+from .files import Changes
+from .search import Repair, Search
+
+__all__ = ["Changes", "Repair", "Search"]
