@@ -99,9 +99,8 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
             failed = False
             return out
         except Exception as error:
-            if recorder and not isinstance(
-                error, RecursionError
-            ):  # Only its whole traceback tells the cause.
+            # The cause of a full stack shows only in the whole traceback.
+            if recorder and not isinstance(error, RecursionError):
                 recorder.note_error(error)
             raise
         finally:
