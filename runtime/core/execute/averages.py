@@ -12,6 +12,7 @@ from typing import Any
 from .. import record
 from ..eager.tape import Entry, Leaf, Link, Output, behind
 from ..eager.tensor import Tensor
+from ..events import Diverged
 from ..ir.env import Array
 from ..ops.unary import BlockGrad
 from ..policy import permits
@@ -19,22 +20,24 @@ from ..record import Recorder, Site
 from ..state import state
 
 ALL_INPUTS = -1
+_CODE = "statistics-follow-device"
 
 
 class _Unmatched:
     """The layers whose forward pass was followed by no move, or by several. A GPU makes exactly one."""
 
     def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
         self.sites: set[Site | None] = set()
         recorder.verdicts.append(self._report)
 
     def _report(self) -> None:
         while self.sites:
-            note_difference(self.sites.pop())
+            self._recorder.emit(Diverged(_CODE, False, self._recorder.cite(self.sites.pop()), None, {}))
 
 
 def note_difference(site: Site | None) -> None:
-    permits("statistics-follow-device", site=site)
+    permits(_CODE, site=site)
 
 
 class Move:
