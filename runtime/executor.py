@@ -10,7 +10,7 @@ from .core.backends import default_backend
 from .core.devices import Context
 from .core.dialect import dialect
 from .core.eager import tape
-from .core.eager.tensor import Tensor, birthplace
+from .core.eager.tensor import Tensor
 from .core.errors import BadArgument, KindMismatch, NotRecorded, ShapeConflict, suggestion
 from .core.execute.backward import backward
 from .core.execute.outline import Outline
@@ -21,7 +21,7 @@ from .core.ir.op import Op
 from .core.ops.foreign import Custom
 from .core.passes.partition import named_like, partition
 from .core.passes.specialize import specialize
-from .core.record import lineage
+from .core.record import birthplace, lineage
 from .core.shapes.scope import Scope, solve
 from .core.state import state
 from .frontend.array import Array

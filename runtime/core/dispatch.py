@@ -9,7 +9,7 @@ import numpy as np
 
 from .devices import Context, default_device
 from .eager.tape import Leaf, Output, is_tracked
-from .eager.tensor import Tensor, birthplace
+from .eager.tensor import Tensor
 from .eager.views import write_on_tape
 from .errors import MXNetError, NotImplementedForSymbol
 from .execute.quiet import quietly
@@ -18,7 +18,7 @@ from .ir.op import Op
 from .ops.binary import BINARY
 from .ops.unary import BlockGrad
 from .policy import permits, refuses
-from .record import Site, here, lineage
+from .record import Site, birthplace, here, lineage
 from .state import state
 from .trace.traced import Traced
 from .trace.tracer import add_node, assign, value_of
@@ -103,7 +103,7 @@ def arithmetic(name: str, first: Any, other: Any, reflected: bool) -> Tensor | N
         return None
     if result.dtype != data.dtype:  # NumPy 1 widens for a large number.
         return None
-    origin = lineage.derive_arithmetic(name, here(2), operands, _spelled, reflected, other)
+    origin = lineage.derive_arithmetic(name, reflected, here(2), operands, _spelled, other)
     if origin.meets_data and (watch := data_watch()):
         watch.met(operands)
     return Tensor(result, first.device, origin)

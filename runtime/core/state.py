@@ -14,6 +14,9 @@ class ThreadState(threading.local):
     taping = False
     training = False
     is_replaying = False  # a graph that ran as a whole runs again op by op, for its gradient
+    is_reviewing = False  # a step that went wrong is gone over again, which must change nothing
+    is_propagating = False  # gradients are on their way to the leaves, and need no lineage
+    last_backward = 0  # the id of the newest array when a backward pass last ended
     is_paused = False  # nothing is recorded
     device: Any = None  # the Context of the innermost `with`
     trace: Any = None  # the Trace being built
@@ -37,7 +40,9 @@ class ThreadState(threading.local):
 
     def aside(self) -> Setting:
         """A scope for work that is no part of the user's graph, such as running an initializer."""
-        return self.using(taping=False, trace=None, body_started=0, capture=None, symbolic=False)
+        return self.using(
+            taping=False, trace=None, body_started=0, capture=None, symbolic=False, is_propagating=False
+        )
 
 
 state = ThreadState()

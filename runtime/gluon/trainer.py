@@ -13,15 +13,20 @@ from ..core import watch
 from ..core.devices import Context
 from ..core.dialect import dialect
 from ..core.eager.tape import grad_of
-from ..core.eager.tensor import Tensor, birthplace
+from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, DeviceConflict, StaleGradient, Unsupported
 from ..core.formats.files import PathLike, reading
+from ..core.record import birth_of, note_birth
 from ..frontend.namespace import default_arrays
 from ..optimizer.lazy import update_used_rows
 from ..optimizer.together import step_together
 from .parameter import Parameter
 
 __all__ = ["Trainer"]
+
+
+def _weights(params: list[Parameter]) -> list[Tensor]:
+    return [tensor for param in params for tensor in param._tensors.values()]
 
 
 class Trainer:
@@ -45,7 +50,8 @@ class Trainer:
     ) -> None:
         if compression_params:
             raise Unsupported("gradient compression is not supported")
-        self._params, self._site = _listed(params), birthplace()
+        self._params = _listed(params)
+        note_birth(self)
         self._kvstore = kvstores.create(kvstore) if kvstore and isinstance(kvstore, str) else kvstore or None
         self._updates_once, self._is_reduced = (
             self._kvstore is not None and update_on_kvstore is not False,
@@ -119,10 +125,7 @@ class Trainer:
         if not ignore_stale_grad:
             self._refuse_stale()
         self._optimizer.rescale_grad = self._scale / float(batch_size)
-        watch.optimizer_steps(self._optimizer, self._site, self._weights)
-
-    def _weights(self) -> list[Tensor]:
-        return [tensor for param in self._params for tensor in param._tensors.values()]
+        watch.optimizer_steps(self._optimizer, birth_of(self), lambda: _weights(self._params))
 
     def _learning(self) -> list[tuple[int, Parameter]]:
         return [(index, param) for index, param in enumerate(self._params) if param.grad_req != "null"]

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, KindMismatch, ShapeConflict
-from ..core.record import lineage
+from ..core.record import birth_of, lineage
 from ..frontend.array import Array, from_host
 from ..frontend.namespace import ND
 from .batches import DataBatch, DataDesc, DataIter, check_last_batch_handle
@@ -131,7 +131,9 @@ class NDArrayIter(DataIter):
         else:
             tensor = Tensor.from_host(taken, device, dtype, array._handle.origin)
         if tensor.shape != array.shape or tensor.origin.op != "batch":
-            tensor.origin = lineage.batch_of(array._handle.origin, self._site, tensor.data, self._axis(array))
+            tensor.origin = lineage.batch_of(
+                array._handle.origin, birth_of(self), tensor.data, self._axis(array)
+            )
         return array._of([tensor])
 
     def _overhang(self) -> int:

@@ -8,9 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..core.eager.tensor import birthplace
 from ..core.errors import ArgumentKindMismatch, BadArgument
-from ..core.record import Site
+from ..core.record import note_birth
 from ..core.watch import data_watch
 
 
@@ -74,23 +73,23 @@ class DataBatch:
 class DataIter:
     """A subclass defines either `next`, or `iter_next` with `getdata`, `getlabel` and `getpad`."""
 
-    _site: Site | None = None
-    _has_ended = False
-
     def __init__(self, batch_size: int = 0) -> None:
-        self.batch_size, self._site = batch_size, birthplace()
+        self.batch_size = batch_size
+        note_birth(self)
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> DataBatch:
-        had_ended, self._has_ended = self._has_ended, False
+        watch = data_watch()
+        had_ended = watch and watch.ended.pop(self)
         try:
             return self.next()
         except StopIteration:
-            self._has_ended = True
-            if had_ended and (watch := data_watch()):
-                watch.came_up_empty(type(self).__name__, self._site, True)
+            if watch:
+                watch.ended.set(self, True)
+                if had_ended:
+                    watch.came_up_empty(self, was_used=True)
             raise
 
     def next(self) -> DataBatch:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy
 
 from .. import registry
-from ..core.eager.tensor import birthplace
 from ..core.errors import BadArgument, Unsupported
+from ..core.record import note_birth
 from ..core.watch import data_watch
 from ..frontend.array import Array
 
@@ -55,7 +55,8 @@ class EvalMetric:
         self.name: Any = str(name)
         self.output_names, self.label_names = output_names, label_names
         self._has_global_stats = kwargs.pop("has_global_stats", False)
-        self._kwargs, self._site = kwargs, birthplace()
+        self._kwargs = kwargs
+        note_birth(self)
         self.reset()
 
     def __str__(self) -> str:
@@ -68,13 +69,14 @@ class EvalMetric:
 
     def update(self, labels: Any, preds: Any) -> None:
         """Take in a batch: lists of arrays, or one array of each."""
+        labels, preds = check_label_shapes(_wrapped(labels), _wrapped(preds))
         if watch := data_watch():
             watch.metric_grew(self)
-            for both in zip(_wrapped(labels), _wrapped(preds)):
-                if all(isinstance(each, Array) for each in both):
-                    watch.measured(self, *(each._tensor("a metric") for each in both))
-        for label, pred in pairs(labels, preds):
-            self._add(*self._measure(label, pred))
+            for label, pred in zip(labels, preds):
+                if isinstance(label, Array) and isinstance(pred, Array):
+                    watch.measured(self, label._tensor("a metric"), pred._tensor("a metric"))
+        for label, pred in zip(labels, preds):
+            self._add(*self._measure(on_host(label), on_host(pred)))
 
     def _measure(self, label: Any, pred: Any) -> tuple[float, int]:
         """What one pair of arrays adds to the sum, and to the count."""

@@ -81,5 +81,6 @@ def test_a_conflict_past_the_allowance_has_its_graph(looks):
         new_lengths(10, net)
         net(mx.nd.ones((1, 2, 4)))
     error = run.findings[0]
-    assert (error.code, error.symptom.op, error.culprit.name) == ("shape-conflict", "Convolution", "data")
-    assert error.fixes[0].checked
+    assert (error.code, error.symptom.op) == ("shape-conflict", "Convolution")
+    assert "data 4 → conv 2" in error.message
+    assert "(1, 2, 4)" not in error.fixes[0].edits[0].text

@@ -58,6 +58,7 @@ class Entry:
         "outputs",
         "peers",
         "pullback",
+        "returned",
         "site",
         "sources",
         "training",
@@ -73,6 +74,7 @@ class Entry:
     ) -> None:
         self.id, self.op, self.site, self.pullback = next_id(), op, site, pullback
         self.training, self.is_freed = state.training, False
+        self.returned: Any = None  # by the user's own backward, which a review must not run again
         self.sources = [tensor.source for tensor in inputs]
         self.peers: Sequence[Any] = ()  # further sources that a pass reaches, with no gradient for them
         if Link in map(type, self.sources):
@@ -92,6 +94,7 @@ class Entry:
     def free(self) -> None:
         self.inputs, self.outputs, self.sources, self.pullback, self.is_freed = [], [], [], None, True
         self.peers = self.moves = ()
+        self.returned = None
 
 
 def is_tracked(tensor: Tensor) -> bool:

@@ -11,12 +11,7 @@ from ..devices import Context
 from ..devices.memory import out_of_memory
 from ..devices.notes import to_host
 from ..ir.graph import next_id
-from ..record import Origin, Site, current, here, here_and_callers, lineage
-
-
-def birthplace() -> Site | None:
-    """Where an array is made from nothing. Callers cost time, and only a diagnosis has use for them."""
-    return here_and_callers() if current() else here()
+from ..record import Origin, Site, birthplace, here, lineage
 
 
 class Version:

@@ -75,7 +75,7 @@ def backpropagate(
     def accumulate(source: Any, grad: Operand) -> None:
         totals[source] = totals[source] + grad if source in totals else grad
 
-    with state.using(taping=create_graph, trace=None, capture=None):
+    with state.using(taping=create_graph, trace=None, capture=None, is_propagating=wanted is None):
         for head, grad in zip(heads, head_grads):
             if isinstance(head.source, Leaf | Output):
                 F = functional(head.device, head.origin.made)
@@ -154,7 +154,7 @@ def backward(
         recorder.companion(FiniteWatch).check(site, heads, entries, again)
         for entry in spent:
             entry.free()
-    lineage.end_step(next_id())
+    state.last_backward = next_id()
 
 
 def _written_once(entries: Sequence[Entry], given: Sequence[Tensor]) -> set[Leaf]:
@@ -265,7 +265,7 @@ def _differentiate(
 
 
 def _operands(entry: Entry, arrays: Sequence[Any], needs: Sequence[bool]) -> list[Operand | None]:
-    device, origin = entry.outputs[0].tensor.device, lineage.source(entry.site, op="gradient")
+    device, origin = entry.outputs[0].tensor.device, lineage.gradient_at(entry.site)
     F = functional(device, entry.site)
     return [
         Operand(F, Tensor(device.xp.asarray(array, order="C"), device, origin))
@@ -346,12 +346,16 @@ def _by_kernel(
     grad, given, out = ([operand.handle.data for operand in group] for group in (grads, inputs, outputs))
     xp = device.xp
     with np.errstate(all="ignore"):
-        if entry.pullback:
+        if state.is_reviewing and entry.returned is not None:
+            arrays = entry.returned
+        elif entry.pullback:
             arrays = listed(entry.pullback(*grad), needs)
+            if defines(type(entry.op), "launch") and record.current():
+                entry.returned = arrays
         else:
             env = env_for(entry.op, [operand.handle for operand in inputs], device)
             arrays = listed(entry.op.backward(env, one_or_all(grad), given, one_or_all(out)), needs)
-    origin = lineage.source(entry.site, op="gradient")
+    origin = lineage.gradient_at(entry.site)
     tensors = [None if a is None else Tensor(xp.asarray(a, order="C"), device, origin) for a in arrays]
     if state.taping and (made := [tensor for tensor in tensors if tensor is not None]):
         sources = [operand.handle for operand in (*grads, *inputs)]

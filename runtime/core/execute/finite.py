@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from .. import events
 from ..eager.tape import Entry, Leaf
 from ..eager.tensor import Tensor, Version
+from ..errors import MXNetError
 from ..record import Origin, Recorder, Site
 from ..state import state
 from ..watch.data import is_sampled
@@ -39,7 +41,9 @@ class _Course:
 
 class FiniteWatch:
     def __init__(self, recorder: Recorder) -> None:
-        self._recorder, self._replays = recorder, MAX_REPLAYS * (not recorder.watches_values)
+        self._recorder = recorder
+        # By whether the loss is finite, so that a loss scaler's overflows leave some for a later NaN.
+        self._replays = {} if recorder.watches_values else dict.fromkeys((False, True), MAX_REPLAYS)
         self._courses: dict[Site | None, _Course] = {}
         self._pending: tuple[list[events.Event], Version, int] | None = None
         recorder.verdicts.append(self._settle)
@@ -57,9 +61,9 @@ class FiniteWatch:
         loss = sum([_mean(head) for head in heads])
         self._follow(course, site, loss, entries)
         # A NaN in any gradient flows on to the earliest weight.
-        leaf = next((x for entry in entries for x in entry.sources if type(x) is Leaf), None)
-        if self._replays and not (math.isfinite(loss) and (leaf is None or _is_finite(leaf.grad))):
-            self._replays -= 1
+        leaf, is_finite = _earliest_leaf(entries), math.isfinite(loss)
+        if self._replays.get(is_finite) and not (is_finite and (leaf is None or _is_finite(leaf.grad))):
+            self._replays[is_finite] -= 1
             found = self._replay(entries, again, course.count)
             if found and leaf is not None:
                 weight = weights_of(entries)[leaf].version
@@ -74,7 +78,7 @@ class FiniteWatch:
             (found, weight, count), self._pending = self._pending, None
             for event in found if weight.count != count else ():
                 self._recorder.emit(event)
-                self._replays = 0
+                self._replays.clear()
 
     def _follow(self, course: _Course, site: Site | None, loss: float, entries: Sequence[Entry]) -> None:
         if course.count == 1:
@@ -106,7 +110,9 @@ class FiniteWatch:
     def _replay(self, entries: Sequence[Entry], again: Callable[[], Any], step: int) -> list[events.Event]:
         found: list[events.Event] = []
         watch = ValueWatch(self._recorder, found.append, step)
-        with state.aside(), state.using(observer=watch, is_replaying=True):
+        modes = state.using(observer=watch, is_replaying=True, is_reviewing=True)
+        # An input may have been overwritten since, or the graph may fit in memory only when compiled.
+        with suppress(MXNetError, MemoryError), state.aside(), modes:
             for entry in sorted(entries, key=lambda each: each.id):
                 inputs, outputs = ([x.tensor for x in group] for group in (entry.inputs, entry.outputs))
                 if type(entry.op) is not WholeGraph:
@@ -131,7 +137,18 @@ def _mean(tensor: Tensor) -> float:
     return sum(data.ravel().tolist()) / (data.size or 1)
 
 
+def _earliest_leaf(entries: Sequence[Entry]) -> Leaf | None:
+    for entry in entries:
+        for source in entry.sources:
+            if type(source) is Leaf:
+                return source
+    return None
+
+
 def _is_finite(tensor: Tensor) -> bool:
+    data = tensor.data
+    if type(data) is np.ndarray and data.dtype.char == "f" and math.isfinite(np.vdot(data, data)):
+        return True  # One pass, and no array of flags. Only squares that overflow need a second look.
     return bool(tensor.device.xp.isfinite(tensor.data).all())
 
 

@@ -1,6 +1,7 @@
 """Writing the log: the recorder, source locations, and the things that events cite."""
 
 from .allowance import Allowance
+from .births import ByIdentity, birth_of, birthplace, note_birth
 from .lineage import Origin
 from .recorder import Recorder, current, paused, start, stop
 from .sites import (
@@ -18,17 +19,21 @@ from .subjects import BlockIdentity, Frame, ParamIdentity
 __all__ = [
     "Allowance",
     "BlockIdentity",
+    "ByIdentity",
     "Frame",
     "Origin",
     "ParamIdentity",
     "Recorder",
     "Site",
+    "birth_of",
+    "birthplace",
     "called_from_runtime",
     "current",
     "depth_of_user",
     "here",
     "here_and_callers",
     "is_runtime_code",
+    "note_birth",
     "paused",
     "site_of_function",
     "skip_folder",

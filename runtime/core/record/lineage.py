@@ -6,7 +6,8 @@ recorder, hold no arrays, and reach the log only when an event cites them.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 from .. import events
@@ -22,8 +23,8 @@ TAPED, TRAINING = 1, 2
 _PLAIN = (bool, int, float, str, tuple, type(None))
 _WEIGHTS = ("parameter", "leaf")
 
-_records: dict[tuple[Any, ...], Origin] = {}
-_last_backward = 0  # the id of the newest array when a backward pass last ended
+_records: dict[Hashable, Origin] = {}
+_origin_of = attrgetter("origin")
 
 
 class Origin:
@@ -125,7 +126,7 @@ def _is_plain(value: Any) -> bool:
     return all(map(_is_plain, value)) if type(value) is tuple else value is ... or type(value) in _PLAIN
 
 
-def _keep(key: tuple[Any, ...], origin: Origin) -> Origin:
+def _keep(key: Hashable, origin: Origin) -> Origin:
     if len(_records) >= MAX_RECORDS:
         _records.clear()
     _records[key] = origin
@@ -147,6 +148,10 @@ def source(site: Site | None, data: Any = None, op: str = "array", **attrs: Any)
     return _keep(key, Origin(op, site, sizes, kind, (), attrs, current_mode()))
 
 
+def gradient_at(site: Site | None) -> Origin:
+    return _records.get(site) or _keep(site, Origin("gradient", site))
+
+
 def batch_of(whole: Origin, site: Site | None, data: Any, axis: int) -> Origin:
     """The origin of `data`, some samples of an array, which the iterator made at `site` took."""
     key = "batch", whole, site, data.shape, data.dtype
@@ -160,26 +165,34 @@ def derive(op: Any, site: Site | None, data: Any, inputs: Sequence[Any]) -> Orig
 
     Attributes are not part of the key, since slices and scalars change at every step. The first are kept.
     """
-    key = type(op), site, data.shape, data.dtype, state.taping, state.training, *[x.origin for x in inputs]
+    if state.is_propagating:
+        return gradient_at(site)
+    key = type(op), site, data.shape, data.dtype, state.taping, state.training, *map(_origin_of, inputs)
     return _records.get(key) or _keep(
         key, link(op, site, data.shape, data.dtype, parents_of(inputs), state.frame and state.frame.block)
     )
 
 
 def derive_arithmetic(
-    name: str, site: Site | None, inputs: Sequence[Any], make_op: Callable[..., Any], *details: Any
+    name: str,
+    reflected: bool,
+    site: Site | None,
+    inputs: Sequence[Any],
+    make_op: Callable[..., Any],
+    other: Any,
 ) -> Origin:
     """`derive` for an op that keeps shape and dtype, and which is not worth making unless it is new."""
-    key = name, site, inputs[0].origin, inputs[-1].origin
+    key = name, site, reflected, len(inputs), state.training, inputs[0].origin, inputs[-1].origin
     return _records.get(key) or _keep(
-        key, derive(make_op(name, len(inputs), *details), site, inputs[0].data, inputs)
+        key, derive(make_op(name, len(inputs), reflected, other), site, inputs[0].data, inputs)
     )
 
 
 def parents_of(inputs: Sequence[Any]) -> list[Origin]:
+    """What a model computed before the last backward pass is carried over from an earlier step."""
     return [
         each.origin.carried()
-        if each.origin.is_learned and not each.origin.is_weight and each.version.born < _last_backward
+        if each.origin.is_learned and not each.origin.is_weight and each.version.born < state.last_backward
         else each.origin
         for each in inputs
     ]
@@ -194,9 +207,3 @@ def link(op: Any, site: Site | None, sizes: Any, kind: Any, parents: Sequence[Or
         found = _keep(key, Origin(op.name, site, sizes, kind, parents, attrs, mode))
         found.block = block
     return found
-
-
-def end_step(newest_id: int) -> None:
-    """From now on, what a model has computed so far is carried over from an earlier step."""
-    global _last_backward
-    _last_backward = newest_id

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import math
-import weakref
 import zlib
-from collections import Counter
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from .. import events, record
 from ..eager.tensor import Tensor
-from ..record import Origin, Recorder, Site, here, here_and_callers
+from ..record import ByIdentity, Origin, Recorder, birth_of, here, here_and_callers
+from ..record.variables import fields_of
 from ..state import state
 
 MAX_ELEMENTS = 65_536
 MAX_EVENTS = 3000
+MAX_COUNTED = 50_000
 EVERY_USE_UNTIL = 8
 
 
@@ -26,18 +27,24 @@ def is_sampled(count: int) -> bool:
     return count <= EVERY_USE_UNTIL or not count & (count - 1)
 
 
+def _instances(metric: Any) -> int:
+    count = fields_of(metric).get("num_inst")
+    return int(count) if type(count) is int or isinstance(count, Integral) else 0
+
+
 class DataWatch:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._events = recorder, 0
-        self._counts: Counter[Any] = Counter()
-        self._metrics: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()
+        self._counts: dict[Any, int] = {}
+        self._metrics: ByIdentity[list[Any]] = ByIdentity()  # updates since a read; reads; where
+        self.ended: ByIdentity[bool] = ByIdentity()  # the iterators that last gave no batch
 
     def _count(self, key: Any) -> int:
         """0 once the allowance is spent."""
-        if self._events >= MAX_EVENTS:
+        if self._events >= MAX_EVENTS or len(self._counts) >= MAX_COUNTED:
             self._recorder.report_cap("samples of data and of results", MAX_EVENTS)
             return 0
-        count = self._counts[key] = self._counts[key] + 1
+        count = self._counts[key] = self._counts.get(key, 0) + 1
         return count
 
     def _emit(self, event: events.Event) -> None:
@@ -73,9 +80,11 @@ class DataWatch:
 
     def converted(self, origin: Origin, host: np.ndarray) -> None:
         """Whole numbers have become floats."""
-        if not (count := self._count((origin, "converted"))) or not is_sampled(count) or not host.size:
+        if not (count := self._count((origin, "converted"))) or not is_sampled(count):
             return
-        part = host.reshape(-1)[:MAX_ELEMENTS]
+        part = host.flat[:MAX_ELEMENTS]
+        if not (part := part[np.isfinite(part)]).size:
+            return
         if max(float(part.max()), -float(part.min())) > 2**11 and (part == np.rint(part)).all():
             before = np.unique(part)
             with np.errstate(all="ignore"):
@@ -89,32 +98,26 @@ class DataWatch:
         self.met([label])
         if self._count((type(metric), label.origin, prediction.origin)) == 1:
             ids = self._recorder.id_of(label.origin), self._recorder.id_of(prediction.origin)
-            sites = (
-                self._recorder.cite(here_and_callers()),
-                self._recorder.cite(getattr(metric, "_site", None)),
-            )
-            self._emit(events.MetricUpdated(type(metric).__name__, *ids, int(metric.num_inst), *sites))
+            sites = map(self._recorder.cite, (here_and_callers(), birth_of(metric)))
+            self._emit(events.MetricUpdated(type(metric).__name__, *ids, _instances(metric), *sites))
 
     def metric_grew(self, metric: Any) -> None:
-        if type(metric).__hash__ is not None:
-            tally = self._metrics.setdefault(metric, [0, 0, None])  # updates since a read; reads; where
-            if not metric.num_inst:
-                tally[1] = 0
-            tally[0], tally[2] = tally[0] + 1, tally[2] if tally[0] else here_and_callers()
+        tally = self._metrics.get(metric) or self._metrics.set(metric, [0, 0, None])
+        if not _instances(metric):
+            tally[1] = 0
+        tally[0], tally[2] = tally[0] + 1, tally[2] if tally[0] else here_and_callers()
 
     def metric_read(self, metric: Any) -> None:
-        if type(metric).__hash__ is not None and (tally := self._metrics.get(metric)) and tally[0]:
+        if (tally := self._metrics.get(metric)) and tally[0]:
             tally[0], tally[1] = 0, tally[1] + 1
             if tally[1] in (2, 3) and self._recorder.is_first((here(), "accumulates", tally[1])):
-                sites = map(
-                    self._recorder.cite, (here_and_callers(), tally[2], getattr(metric, "_site", None))
-                )
+                sites = map(self._recorder.cite, (here_and_callers(), tally[2], birth_of(metric)))
                 self._emit(
-                    events.MetricAccumulated(type(metric).__name__, tally[1], int(metric.num_inst), *sites)
+                    events.MetricAccumulated(type(metric).__name__, tally[1], _instances(metric), *sites)
                 )
 
-    def came_up_empty(self, kind: str, made: Site | None, was_used: bool) -> None:
-        site = here_and_callers()
+    def came_up_empty(self, source: Any, was_used: bool) -> None:
+        kind, site, made = type(source).__name__, here_and_callers(), birth_of(source)
         if self._recorder.is_first((site, "empty")):
             self._emit(
                 events.EpochEmpty(kind, was_used, self._recorder.cite(site), self._recorder.cite(made))

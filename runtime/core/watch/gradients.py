@@ -7,6 +7,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .. import events
 from ..eager.tape import Entry, Leaf
 from ..eager.tensor import Tensor, Version
@@ -116,5 +118,6 @@ class GradientWatch:
         data = weight.data
         is_matrix = data.ndim > 1 and len(data) > 1 and data.size > 0
         rows = data.reshape(len(data), -1)[:, : MAX_COMPARED_ELEMENTS // len(data) + 1] if is_matrix else None
-        are_alike = rows is not None and bool((abs(rows - rows[0]) <= 1e-5 * abs(rows[0])).all())
+        with np.errstate(all="ignore"):
+            are_alike = rows is not None and bool((abs(rows - rows[0]) <= 1e-5 * abs(rows[0])).all())
         return self._recorder.id_of(weight.origin), weight.version.count, bool(grad.data.any()), are_alike

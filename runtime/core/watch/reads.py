@@ -165,7 +165,7 @@ class Reads:
         for block in self._inner_blocks.values():
             for table in _HOOK_TABLES:
                 for hook in getattr(block, table).values():
-                    site = block._identity.assigned_at.get(hook) or site_of_function(hook)
+                    site = block._identity.assigned_at.get(id(hook)) or site_of_function(hook)
                     if site is not None:
                         name = table.strip("_s").replace("_", " ")
                         yield "hook", name, block._identity, "", "", None, site
@@ -193,7 +193,7 @@ def attribute_set(block: Any, name: str, writer: types.CodeType) -> None:
 def hook_added(block: Any, hook: Any) -> None:
     Reads.edits += 1
     if isinstance(hook, types.FunctionType | types.MethodType | functools.partial):
-        block._identity.assigned_at[hook] = here()
+        block._identity.assigned_at[id(hook)] = here()  # Lineage keeps identities, so not the hook itself.
 
 
 def mode_read(function: str, value: bool) -> bool:

@@ -12,7 +12,8 @@ from typing import Any
 from .. import events, record
 from ..eager.tape import Leaf
 from ..eager.tensor import Tensor, Version
-from ..record import ParamIdentity, Recorder, Site, here, here_and_callers
+from ..record import ByIdentity, ParamIdentity, Recorder, Site, here, here_and_callers
+from ..record.variables import fields_of
 from .data import is_sampled
 
 MAX_OPTIMIZERS = 6  # logged for each line that makes them
@@ -27,7 +28,7 @@ class TrainingWatch:
         # Only write counters are kept, as the model may be gone by the time the verdict is due.
         self._suspects: dict[ParamIdentity, tuple[Version, int]] = {}
         self._first_step: Any = None
-        self._optimizers: weakref.WeakKeyDictionary[Any, list[int]] = weakref.WeakKeyDictionary()
+        self._optimizers: ByIdentity[list[int]] = ByIdentity()  # its id in the log; its steps
         self._made: Counter[Site | None] = Counter()
         recorder.verdicts.append(self._report)
 
@@ -39,10 +40,8 @@ class TrainingWatch:
         recorder.steps += 1
         if (tally := self._optimizers.get(optimizer)) is None:
             self._made[made] += 1
-            tally = self._optimizers[optimizer] = [
-                recorder.new_id() * (self._made[made] <= MAX_OPTIMIZERS),
-                0,
-            ]
+            number = recorder.new_id() if self._made[made] <= MAX_OPTIMIZERS else 0
+            tally = self._optimizers.set(optimizer, [number, 0])
         count = tally[1] = tally[1] + 1
         # Early steps show nearly everything, so later ones are only sampled.
         if not (is_sampled(count) or recorder.steps % 61 == 0):
@@ -64,11 +63,13 @@ class TrainingWatch:
         recorder = self._recorder
         stale = [each for each in tensors if isinstance(each.source, Leaf) and not each.source.is_fresh]
         ids = [[recorder.id_of(each.origin) for each in group] for group in (tensors, stale)]
-        name = type(optimizer).__name__
-        has_state = bool(getattr(optimizer, "momentum", name not in ("SGD", "SGLD", "Test")))
+        name, fields = type(optimizer).__name__, fields_of(optimizer)
+        momentum = fields.get("momentum", name not in ("SGD", "SGLD", "Test"))
+        has_state = momentum is not None and (not isinstance(momentum, Real) or bool(momentum))
         # Asking a scheduler could move it on. Those that decay in steps keep their rate in `base_lr`.
-        rate = getattr(optimizer.lr_scheduler, "base_lr", None) if optimizer.lr_scheduler else optimizer.lr
-        numbers = rate, optimizer.rescale_grad, optimizer.wd
+        scheduler = fields.get("lr_scheduler")
+        rate = fields.get("lr") if scheduler is None else fields_of(scheduler).get("base_lr")
+        numbers = rate, fields.get("rescale_grad"), fields.get("wd")
         plain = [float(each) if isinstance(each, Real) and math.isfinite(each) else -1.0 for each in numbers]
         grads = [each.source.grad for each in tensors if isinstance(each.source, Leaf)]
         is_cleared = count <= 2 and grads and all(each.version.site and not each.data.any() for each in grads)

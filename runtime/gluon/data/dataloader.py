@@ -13,9 +13,8 @@ from typing import Any
 from ...core import record
 from ...core.devices import CPU, Context
 from ...core.dialect import dialect
-from ...core.eager.tensor import birthplace
 from ...core.errors import BadArgument
-from ...core.record import Site
+from ...core.record import birth_of, note_birth
 from ...core.record.variables import note_variables
 from ...core.watch import data_watch
 from ...frontend.array import Array
@@ -51,8 +50,7 @@ class DataLoader:
     `pin_memory`, `auto_reload` and `try_nopython` tune MXNet's speed, and have no effect.
     """
 
-    _site: Site | None = None
-    _load: Loading | None = None
+    _last_loading: Loading | None = None
 
     def __init__(
         self,
@@ -90,7 +88,7 @@ class DataLoader:
         self._prefetch = max(0, 2 * self._num_workers if prefetch is None else prefetch)
         self._pin_memory, self._pin_device_id = pin_memory, pin_device_id
         self._workers: Workers | None = None
-        self._site = birthplace()
+        note_birth(self)
         if recorder := record.current():
             note_variables(recorder)
 
@@ -98,12 +96,13 @@ class DataLoader:
         return len(self._batch_sampler)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_workers": None, "_load": None}
+        return vars(self) | {"_workers": None, "_last_loading": None}
 
     def __iter__(self) -> Iterator[Any]:
-        load = self._load = Loading(self._dataset, self._batchify_fn, self._site, self._load)
+        load = Loading(self._dataset, self._batchify_fn, birth_of(self), self._last_loading)
+        self._last_loading = load
         if (watch := data_watch()) and self._is_too_short():
-            watch.came_up_empty(type(self).__name__, self._site, False)
+            watch.came_up_empty(self, was_used=False)
         if not self._num_workers:
             return (_unshared(load.received(load(indices))) for indices in self._batch_sampler)
         if self._workers is None or self._workers.is_closed:
@@ -114,11 +113,12 @@ class DataLoader:
     def _is_too_short(self) -> bool:
         """Whether it has samples, but too few for one batch. Only our own samplers are asked."""
         sampler = self._batch_sampler
-        is_ours = type(sampler) is BatchSampler and type(sampler._sampler) in (
-            RandomSampler,
-            SequentialSampler,
+        inner = sampler._sampler if type(sampler) is BatchSampler else None
+        return (
+            type(inner) in (RandomSampler, SequentialSampler)
+            and sampler._last_batch == "discard"
+            and not len(sampler)
         )
-        return is_ours and sampler._last_batch == "discard" and not len(sampler)
 
     def _prefetched(self, workers: Workers, load: Loading) -> Iterator[Any]:
         seeds = CPU.random.spawn(1)[0]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ...core import record
@@ -10,6 +10,7 @@ from ...core.record import Origin, Site, variables
 from ...frontend.array import Array
 
 MAX_SIGNATURES = 256
+MAX_NESTING, MAX_PARTS = 3, 16
 
 
 class Loaded(NamedTuple):
@@ -20,10 +21,14 @@ class Loaded(NamedTuple):
     lines: list[variables.Snapshot]
 
 
-def _fields(batch: Any) -> list[tuple[Any, Any]]:
+def _fields(batch: Any, path: tuple[int, ...] = ()) -> Iterator[tuple[Any, Any]]:
     """The tensors of a batch, each under its place, shape and dtype."""
-    parts = enumerate(batch) if type(batch) in (list, tuple) else [(0, batch)]
-    return [((at, x._handle.shape, x._handle.dtype), x._handle) for at, x in parts if isinstance(x, Array)]
+    kind = type(batch)
+    if issubclass(kind, Array):
+        yield (path or (0,), batch._handle.shape, batch._handle.dtype), batch._handle
+    elif len(path) < MAX_NESTING and (kind in (list, dict) or issubclass(kind, tuple)):
+        for at, part in zip(range(MAX_PARTS), batch.values() if kind is dict else batch):
+            yield from _fields(part, (*path, at))
 
 
 class Loading:
@@ -63,5 +68,5 @@ class Loading:
             origin = self._origins.get(key) or loaded.origins.get(key, tensor.origin)
             if len(self._origins) < MAX_SIGNATURES:
                 self._origins[key] = origin
-            tensor.origin = origin.then("batch", self._site, field=key[0])
+            tensor.inherit(origin.then("batch", self._site, field=key[0][0]))
         return loaded.batch

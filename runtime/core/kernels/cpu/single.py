@@ -37,6 +37,8 @@ class _Ledger:
     def is_hot(self, key: Any, seconds: float) -> bool:
         if (mode := warming.mode()) != "auto":
             return mode == "tuned"
+        if state.is_reviewing:  # Or recording would move the call at which the last digits change.
+            return False
         if len(self.spent) > MOST_SIGNATURES:
             self.spent.clear()
         spent = self.spent.get(key, 0.0)

@@ -103,7 +103,7 @@ class Replayer:
             pullback = signature.captured.pullback(self._lock) if any(tracked) else None
         for index in self._states if state.training else ():
             inputs[index].touch(record.here())
-        outputs = [Tensor(array, self._device) for array in arrays]
+        outputs = [Tensor(array, self._device, record.lineage.source(None)) for array in arrays]
         if state.taping:
             record_graph(self._graph, inputs, outputs, pullback, stream)  # type: ignore[arg-type]
         return outputs

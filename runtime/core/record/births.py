@@ -1,0 +1,47 @@
+"""The line that made a metric, an iterator or a trainer, and other facts about objects of the user's.
+
+None is kept on the object, where it would be pickled with it and could clash with a subclass's own names.
+"""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any, Generic, TypeVar
+
+from .recorder import current
+from .sites import Site, here, here_and_callers
+
+V = TypeVar("V")
+
+
+class ByIdentity(Generic[V]):
+    """A weak map that runs no code of its keys', whose classes may define `__eq__` and `__hash__`."""
+
+    def __init__(self) -> None:
+        self._items: dict[int, tuple[V, weakref.ref[Any]]] = {}
+
+    def get(self, key: object) -> V | None:
+        found = self._items.get(id(key))
+        return None if found is None else found[0]
+
+    def pop(self, key: object) -> V | None:
+        found = self._items.pop(id(key), None)
+        return None if found is None else found[0]
+
+    def set(self, key: object, value: V) -> V:
+        items, number = self._items, id(key)
+        items[number] = value, weakref.ref(key, lambda _: items.pop(number, None))
+        return value
+
+
+_births: ByIdentity[Site | None] = ByIdentity()
+birth_of = _births.get
+
+
+def birthplace() -> Site | None:
+    """Where something is made from nothing. Callers cost time, and only a diagnosis has use for them."""
+    return here_and_callers() if current() else here()
+
+
+def note_birth(thing: object) -> None:
+    _births.set(thing, birthplace())
