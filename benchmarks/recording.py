@@ -2,8 +2,8 @@
 
     python benchmarks/recording.py [--against CHECKOUT] [--rounds N] [WORKLOAD...]
 
-Both sides take turns in one process, on one thread. Each call of a stretch counts with its least CPU time
-in any round, so noise drops out, and work that recurs at the same call stays in.
+Both sides take turns call by call, in one process and on one thread, and are timed in CPU time. Each call of
+a stretch counts with its median ratio over the rounds: noise drops out, and work that recurs stays in.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ import numpy as np
 
 import hybridviz
 import runtime
+from runtime.core.record.recorder import _recorders as recorders
 
 Call = Callable[[], Any]
 SMALL, TINY = ((784, 256, 128), 64), ((8, 16), 4)  # widths, and the batch size
@@ -115,42 +116,49 @@ WORKLOADS: dict[str, Callable[[Any], Call]] = {
 }
 
 
-def stretch(call: Call, count: int) -> list[float]:
-    times = []
-    for _ in range(count):
-        started = time.thread_time()
-        call()
-        times.append(time.thread_time() - started)
-    return times
-
-
-def best(stretches: Sequence[list[float]]) -> float:
-    return float(np.min(stretches, axis=0).mean())
+def seconds(call: Call) -> float:
+    started = time.thread_time()
+    call()
+    return time.thread_time() - started
 
 
 def warmed(name: str, mx: Any) -> tuple[Call, int]:
     """A call that has reached its compiled form, and how many of it make a stretch."""
-    call, count = WORKLOADS[name](mx), 1 if name in ("epoch", "loading") else STRETCH
-    stretch(call, 25 * count)
+    call, count = WORKLOADS[name](mx), 3 if name in ("epoch", "loading") else STRETCH
+    for _ in range(15 * count):
+        call()
     return call, count
+
+
+def in_turns(first: Callable[[], float], second: Callable[[], float], count: int, rounds: int) -> str:
+    def pair(is_swapped: int) -> tuple[float, float]:
+        return (second(), first())[::-1] if is_swapped else (first(), second())
+
+    times = np.array([[pair((turn + at) % 2) for at in range(count)] for turn in range(rounds)])
+    ratio = np.median(times[..., 1] / times[..., 0], axis=0).mean()
+    least = times.min(axis=(0, 1)) * 1e3
+    return f"{ratio - 1:+.1%}; at least {least[0]:.3f} ms and {least[1]:.3f} ms"
+
+
+def unrecorded(call: Call) -> float:
+    held = recorders.pop()
+    try:
+        return seconds(call)
+    finally:
+        recorders.append(held)
 
 
 def recorded(name: str, rounds: int) -> str:
     call, count = warmed(name, runtime)
-    plain, first, later = [], [], []
-    for _ in range(rounds):
-        plain.append(stretch(call, count))
-        with tempfile.TemporaryDirectory() as folder, hybridviz.record(Path(folder, "trace")):
-            first.append(stretch(call, count))
-            later.append(stretch(call, count))
-    usual, once = best(plain), (best(first) - best(later)) * count
-    return f"{usual * 1e3:.3f} ms; recorded {best(later) / usual - 1:+.1%}, and {once * 1e3:.0f} ms once"
+    with tempfile.TemporaryDirectory() as folder, hybridviz.record(Path(folder, "trace")):
+        once = sum(seconds(call) - unrecorded(call) for _ in range(count))
+        later = in_turns(partial(unrecorded, call), partial(seconds, call), count, rounds)
+    return f"{later}; the first {count} calls take {once * 1e3:.0f} ms more"
 
 
 def compared(name: str, rounds: int, other: Any) -> str:
-    sides = warmed(name, other), warmed(name, runtime)
-    theirs, ours = map(best, zip(*([stretch(*side) for side in sides] for _ in range(rounds))))
-    return f"{theirs * 1e3:.3f} ms there, {ours * 1e3:.3f} ms here: {ours / theirs - 1:+.1%}"
+    (theirs, count), (ours, _) = warmed(name, other), warmed(name, runtime)
+    return in_turns(partial(seconds, theirs), partial(seconds, ours), count, rounds)
 
 
 def runtime_of(checkout: Path) -> Any:
@@ -164,7 +172,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
     parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="compare unrecorded times with it")
-    parser.add_argument("--rounds", type=int, default=40)
+    parser.add_argument("--rounds", type=int, default=30)
     options = parser.parse_args()
     measure = partial(compared, other=runtime_of(options.against)) if options.against else recorded
     for name in options.workloads or WORKLOADS:

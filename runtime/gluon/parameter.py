@@ -122,6 +122,8 @@ class Parameter(PrivateNames):
     def __setstate__(self, saved: dict[str, Any]) -> None:
         if "_identity" in saved:
             vars(self).update(saved)
+            for tensor in self._tensors.values():
+                self._claim(tensor)
             self._attach_gradients()
         else:
             self._adopt(saved)
@@ -276,11 +278,14 @@ class Parameter(PrivateNames):
         self._typed = found
         self._identity.change("initialized", type(init).__name__ if pending.data is None else "set_data")
 
+    def _claim(self, tensor: Tensor) -> None:
+        tensor.origin = Origin("parameter", self._identity.site, tensor.shape, tensor.dtype)
+        tensor.origin.device, tensor.origin.param = here(), self._identity
+
     def _place(self, data: np.ndarray, devices: Sequence[Context]) -> None:
         tensors = {device: Tensor.from_host(data, device, as_dtype(self._dtype)) for device in devices}
         for tensor in tensors.values():
-            tensor.origin = Origin("parameter", self._identity.site, tensor.shape, tensor.dtype)
-            tensor.origin.device, tensor.origin.param = here(), self._identity
+            self._claim(tensor)
             tape.attach_grad(tensor, self._grad_req, None)
         self._is_numpy = self._arrays.numpy
         # Last, and in this order, since another thread may be looking.

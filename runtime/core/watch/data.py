@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .. import events, record
+from ..devices.notes import to_host
 from ..eager.tensor import Tensor
 from ..record import ByIdentity, Origin, Recorder, birth_of, here, here_and_callers
 from ..record.variables import fields_of
@@ -60,7 +61,7 @@ class DataWatch:
     def _sample(self, tensor: Tensor, count: int) -> None:
         flat = tensor.data.reshape(-1)
         part = flat[:: 1 + 2 * (flat.size // (2 * MAX_ELEMENTS))]
-        host = np.ascontiguousarray(part if type(part) is np.ndarray else part.get())
+        host = to_host(part)
         wide = host.astype("float64")
         finite = wide[np.isfinite(wide)]
         if not finite.size:
