@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -30,14 +30,14 @@ def conflict_leads(
     log, leads, cases = failure.log, [], []
     sides = [({each.node for each in deciding_steps([step])}) for step in steps[:2]]
 
-    def opposite(node: Node) -> list[Ref | None]:
-        others = [each for side in sides if node not in side for each in side]
+    def opposite(node: Node, inputs: bool = True) -> list[Ref | None]:
+        others = [x for side in sides if node not in side for x in side if inputs or x.role != "input"]
         return [
             seed for each in sorted(others, key=lambda x: -x.position)[:40] for seed in _seeds_of(log, each)
         ]
 
     for cost, suspect, outcome in working:
-        suspect = _kept_inside(log, suspect, opposite)
+        suspect = _kept_inside(log, suspect, opposite(suspect.node, inputs=False))
         node, argument = suspect.node, suspect.argument
         fix = suspect.as_fix(outcome.text)
         fix = replace(fix, checked=bool(fix.edits) and _nothing_else_can_fail(failure, suspect))
@@ -47,7 +47,7 @@ def conflict_leads(
             worked = seeds.what_worked(log, node)
             found = seeds.seeds_of_input(log, node)
             case = Case(log, found, *suspect.shapes, 0.3 + cost / 2, worked, opposite(node), node.title)
-            cases.append(replace(case, remark=_what_it_takes(lineup, node, case.axes, suspect.shapes[0])))
+            cases.append(replace(case, decided=seeds.last_reshaped(log, node.lineage), remark=_what_it_takes(lineup, node, case.axes, suspect.shapes[0])))
             cases += _trial_calls(log, node, suspect.shapes)
             cost += 2.6 * any(found)
         elif argument and argument.given is not None and not _is_literal(argument.given):
@@ -80,12 +80,12 @@ def _what_it_takes(lineup: Lineup, node: Node, axes: list[int], have: Any) -> st
     return " ".join(said)
 
 
-def _kept_inside(log: Log, suspect: Suspect, opposite: Callable[[Node], list[Ref | None]]) -> Suspect:
+def _kept_inside(log: Log, suspect: Suspect, opposite: list[Ref | None]) -> Suspect:
     """A caller's number that also sizes the other side is right. The slip is in how it is passed on."""
     inner, flow = suspect.innermost, flow_of(log)
     if not (inner and suspect.through and inner.given and (ref := flow.ref_at(inner.site))):
         return suspect
-    others = {each.node for each in flow.slice(opposite(suspect.node))}
+    others = {each.node for each in flow.slice(opposite)}
     if others.isdisjoint(each.node for each in flow.makers(ref.at(inner.given))):
         return suspect
     new, old = suspect.values
@@ -122,20 +122,23 @@ def _asks_less(one: Suspect, other: Suspect) -> bool:
     return want != more and want[1:] == more[1:] and want[:1] == have[:1]
 
 
+def _is_made_up(node: Node) -> bool:
+    return bool(node.lineage and not node.lineage.parents and node.lineage.op != "array")
+
+
 def _trial_calls(log: Log, node: Node, shapes: tuple[Any, Any]) -> Iterator[Case]:
     """An earlier call on zeros or ones only sized the weights, and proves nothing about those sizes."""
     call = node.graph.call
-    for graph in log.graphs.values():
+    for graph in () if _is_made_up(node) else log.graphs.values():
         if call and graph.call and graph.call.block is call.block and graph.call.position < call.position:
             for each in graph.inputs[:1]:
-                is_made_up = each.lineage and not each.lineage.parents and each.lineage.op != "array"
-                if is_made_up and (shape := log.shape(each.outputs[0])) and shape[1:] == shapes[1][1:]:
+                if _is_made_up(each) and (shape := log.shape(each.outputs[0])) and shape[1:] == shapes[1][1:]:
                     yield Case(
                         log,
                         seeds.seeds_of_input(log, each),
                         shape,
                         (shape[0], *shapes[0][1:]),
-                        0.0,
+                        -0.9,
                         subject=each.title,
                     )
                     return
@@ -222,10 +225,12 @@ def _nothing_else_can_fail(failure: Failure, suspect: Suspect) -> bool:
         parent = each.parent and each.parent.block
         if parent and parent.method is None and parent.members[-1:] != [each.block]:
             return False
-    if call.block.method is None or any(x.in_library for x in failure.stack.outwards()):
+    sites = list(failure.stack.outwards())
+    sites = sites[: max((at + 1 for at, x in enumerate(sites) if x.function == "<module>"), default=0)]
+    if not sites or call.block.is_a("Loss") or (call.block.method is None and not failure.node.layer):  # type: ignore[union-attr]
         return False
     program = flow_of(log).program
-    for site in failure.stack.outwards():
+    for site in sites:
         node = log.sources.expression(site)
         statement, scope = program.statement_of(node), program.scope_of(node)
         if node is None or statement not in scope.body:

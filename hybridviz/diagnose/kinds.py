@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import difflib
 import re
 
 from ..flow import Ref, evaluate, flow_of
@@ -290,7 +291,11 @@ def _option_named(failure: Failure, site: Site | None) -> list[Fix]:
 def _respelled(failure: Failure) -> list[Fix]:
     """The edit for an error that suggests another name, at the line where the wrong one is written."""
     log = failure.log
-    names = re.search(r"'([^']+)'[^']*Did you mean '([^']+)'", failure.error.message)
+    message = failure.error.message
+    if listed := re.search(r"('[^']+') is not valid: choose from (.*)", message):
+        nearest = difflib.get_close_matches(listed[1].lower(), listed[2].split(", "), n=1)
+        message = f"{listed[1]} Did you mean {''.join(nearest)}"
+    names = re.search(r"'([^']+)'[^']*Did you mean '([^']+)'", message)
     visits = flow_of(log).slice([seeds.value_at(log, failure.stack)]).values() if names else ()
     edit = Editor(log.sources)
     for node in (each.node for each in visits):

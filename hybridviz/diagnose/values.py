@@ -77,6 +77,11 @@ def _guarded(log: Log, site: Site | None) -> Fix | None:
     return edit.replace((operand, text if operand in call.args else f"({text})"))
 
 
+def _divergences(log: Log) -> list[events.LossDiverged]:
+    """A loss that leaps in one step is more likely the data's doing."""
+    return [x for x in log.events_of(events.LossDiverged) if x.how != "exploded" or x.count > x.since + 1]
+
+
 def _wrong_way(log: Log, event: events.LossDiverged) -> Iterator[Finding]:
     """With several losses, as in a GAN, one may well rise or sink for a long time."""
     evidence, site = evidence_in(log), log.site(event.site)
@@ -148,7 +153,7 @@ def _wrong_way(log: Log, event: events.LossDiverged) -> Iterator[Finding]:
 
 @notices
 def diverged(log: Log) -> Iterator[Finding]:
-    for event in log.events_of(events.LossDiverged):
+    for event in _divergences(log):
         weight, faults = log.lineages.get(event.weight or 0), log.events_of(events.FaultMade)
         step = next((each for each in log.events_of(events.Stepped) if event.weight in each.weights), None)
         title = f"training diverges: since step {event.since} the loss has grown from {event.first:.4g} to {event.last:.4g}"
@@ -218,14 +223,15 @@ def first_fault(log: Log) -> Iterator[Finding]:
             finding.title = f"{maker.title} gives an infinity or a NaN, which makes the first {_FAULTS[event.fault]} at {who}, {when}"
             finding.cause, finding.related = mark(maker.site, "here"), marks((site, "reaches the loss here"))
             finding.fixes = [Fix(_remedy(maker.title), maker.site)]
-        elif any(each.how != "rose" for each in log.events_of(events.LossDiverged)):
+        elif any(each.how != "rose" for each in _divergences(log)):
             continue
         if event.fault == "inf":
             finding.details.append(
                 "An infinity turns into NaN once it is multiplied by 0, or subtracted from another."
             )
         guarded = _guarded(log, finding.cause and finding.cause.site)
-        finding.fixes = [guarded] if guarded else finding.fixes
+        is_negative = any((each["min"] or 0) < 0 for each in event.inputs[:1]) and not event.backward
+        finding.fixes = [guarded] if guarded and not is_negative else finding.fixes
         for vanished in log.events_of(events.FaultVanished):
             where = log.site(vanished.site)
             if where and not (site and (where.file, where.line) == (site.file, site.line)):

@@ -23,7 +23,7 @@ class Outcome:
     def only(self, code):
         """The one error or warning, which must have this code, blame a marked line and offer a fix."""
         assert [each.code for each in self.loud] == [code], self.error
-        assert self.loud[0].cause.site.line in self.marked
+        assert self.loud[0].cause.site.line in self.marked, self.loud[0].cause.label
         assert self.loud[0].fixes
         return self.loud[0]
 
@@ -49,3 +49,11 @@ def run_source(tmp_path, monkeypatch):
         return Outcome(run, error, source, scope)
 
     return run_source
+
+
+def edited(source, fix):
+    """`source`, as `run_source` was given it, with the edits of `fix`."""
+    lines = (PREAMBLE + textwrap.dedent(source)).splitlines()
+    for edit in sorted(fix.edits, key=lambda each: -each.line):
+        lines[edit.line - 1 : edit.end_line] = edit.text.splitlines()
+    return "\n".join(lines).removeprefix(PREAMBLE)

@@ -25,7 +25,11 @@ def test_example_gives_its_finding(page, run_source):
     assert ({finding.cause.site.line} if finding.cause else set()) == outcome.marked
     assert outcome.loud == [finding] * (page.severity != "note")
     assert (outcome.error is not None) == (page.severity == "error")
-    assert finding.fixes or page.severity == "note" or page.code == "python-exception"
+    assert (
+        finding.fixes
+        or page.severity == "note"
+        or page.code in ("python-exception", "bad-file", "unsupported")
+    )
 
 
 @pytest.mark.parametrize("page", [page for page in RUNNABLE if page.strict], ids=lambda page: page.code)

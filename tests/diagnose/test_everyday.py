@@ -62,7 +62,7 @@ MISTAKES = {
         net.initialize()
         net(mx.nd.ones((5, 3, 2)))
     """,
-    "give data1 the shape (4, 3, 12)": """
+    "mx.nd.zeros((4, 3, 12))": """
         lstm = gluon.rnn.LSTM(12, num_layers=2, bidirectional=True)
         lstm.initialize()
         states = [mx.nd.zeros((2, 3, 12)) for _ in range(2)]  # <- here
@@ -111,7 +111,7 @@ MISTAKES = {
             x = mx.sym.FullyConnected(x, num_hidden=width, name="fc")  # <- here
         x.simple_bind(mx.cpu(), data=(2, 5))
     """,
-    "convert it with mx.nd.array": """
+    "net(mx.nd.ones((2, 2)))": """
         net = nn.Dense(3)
         net.initialize()
         net(mx.nd.ones((2, 2)).asnumpy())  # <- here
@@ -122,7 +122,7 @@ MISTAKES = {
         for part in gluon.utils.split_and_load(mx.nd.ones((4, 3)), [mx.cpu(0), mx.cpu(1)]):
             net(part)
     """,
-    "operators alone": """
+    "loss = x * x": """
         x = mx.nd.ones(2)
         x.attach_grad()
         with autograd.record():

@@ -5,7 +5,7 @@ import textwrap
 import numpy as np
 import pytest
 
-from hybridviz.diagnose.catalogue import PREAMBLE
+from .conftest import edited
 
 VERSION = np.lib.NumpyVersion(np.__version__)
 # Numba reads bytecode, so a function that it may compile is left as written.
@@ -41,21 +41,13 @@ CASES = {
 }
 
 
-def edited(source, fix):
-    lines, site = source.encode().split(b"\n"), fix.site
-    text = (
-        lines[site.line - 1][: site.column] + fix.text.encode() + lines[site.end_line - 1][site.end_column :]
-    )
-    return b"\n".join([*lines[: site.line - 1], text, *lines[site.end_line :]]).decode()
-
-
 @pytest.mark.parametrize(("since", "source", "answer"), CASES.values(), ids=CASES)
 def test_the_edit_gives_the_old_answer(run_source, since, source, answer):
     if since > VERSION:
         pytest.skip("this NumPy still allows it")
     source = f"import numpy as np\n{source}\n"
     fix = run_source(source).only("needs-older-numpy").fixes[0]
-    assert run_source(edited(PREAMBLE + source, fix).removeprefix(PREAMBLE)).scope["result"] == answer
+    assert run_source(edited(source, fix)).scope["result"] == answer
 
 
 def test_a_package_built_for_numpy_1_is_told_from_other_failed_imports(run_source):

@@ -5,6 +5,8 @@ import pytest
 from hybridviz import InputError
 from hybridviz.diagnose.trials import try_edit
 
+from .conftest import edited
+
 MODES = pytest.mark.parametrize("mode", ["", "net.hybridize()"], ids=["eager", "hybridized"])
 
 
@@ -47,13 +49,13 @@ MISTAKES = {
         "self.a = nn.Conv2D(4, 3, in_channels=3)",
         "return self.a(x)",
         "mx.nd.ones((1, 8, 9, 3))  # <- here",
-        "give data the shape (1, 3, 8, 9), with .transpose((0, 3, 1, 2))",
+        "x = mx.nd.ones((1, 3, 8, 9))",
     ),
     "no batch axis": (
         "self.a = nn.Conv2D(4, 3)",
         "return self.a(x)",
         "mx.nd.ones((3, 8, 8))  # <- here",
-        "give data the shape (1, 3, 8, 8), with expand_dims(axis=0)",
+        "x = mx.nd.ones((3, 8, 8))[None]",
     ),
     "window too large": (
         """self.a = nn.MaxPool2D(4)
@@ -125,22 +127,23 @@ MISTAKES = {
 def test_blames_the_line_to_change(run_source, name, mode):
     init, forward, data, fix = MISTAKES[name]
     finding = run_source(model(init, forward, data, mode)).only("shape-conflict")
-    assert finding.fixes[0].checked
-    assert fix in (None, finding.fixes[0].text)
+    assert fix is None or finding.fixes[0].text == fix
+    assert finding.fixes[0].edits
 
 
 @MODES
 @pytest.mark.parametrize("name", MISTAKES)
-def test_a_checked_edit_really_mends_the_script(run_source, name, mode):
+def test_the_first_edit_really_mends_the_script(run_source, name, mode):
     source = model(*MISTAKES[name][:3], mode)
-    outcome = run_source(source)
-    for fix in outcome.loud[0].fixes:
-        if fix.checked and not fix.text.startswith(("give", "make")):
-            line, written = (
-                outcome.run.log.sources.line(fix.site.file, fix.site.line),
-                outcome.run.log.sources.text(fix.site),
-            )
-            assert run_source(source.replace(line, line.replace(written, fix.text))).error is None
+    fixes = run_source(source).loud[0].fixes
+    for fix in (each for each in fixes if each.checked or each is fixes[0]):
+        assert run_source(edited(source, fix)).loud == []
+
+
+@pytest.mark.parametrize(("rest", "is_checked"), [("", True), ("net(x).reshape((1, 256))", False)])
+def test_a_fix_is_checked_only_if_nothing_else_can_fail(run_source, rest, is_checked):
+    source = model(*MISTAKES["missing padding"][:3], "") + rest
+    assert run_source(source).loud[0].fixes[0].checked == is_checked
 
 
 def test_follows_an_argument_out_of_a_helper(run_source):

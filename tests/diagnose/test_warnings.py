@@ -162,7 +162,7 @@ class TestValues:
         net = nn.Dense(1, use_bias=False)
         net.initialize(mx.init.One())
         net.hybridize()
-        trainer = gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 0})
+        trainer = gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 1e-30})
         for level in (1, 50, 100):
             with autograd.record():
                 loss = net(mx.nd.full((1, 1), level)).exp()  # <- here

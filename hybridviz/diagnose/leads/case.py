@@ -17,6 +17,7 @@ from .observed import Observed, observed_in
 # Costs are on the scale of `proposals`: 1 is the commonest kind of slip, and 4 is hardly worth mentioning.
 HAS_WORKED = 2.5  # for a line that also flows into something that went well
 ON_BOTH_SIDES = 3.0  # for a number that moves what is given and what is wanted alike
+DECIDING = 0.5  # less, for the op that gave the array its shape
 
 Shape = tuple[int, ...]
 
@@ -51,6 +52,7 @@ class Case:
     opposite: Sequence[Ref | None] = field(default_factory=list)
     subject: str = "it"
     kind: str = ""  # the `change`, where `want` is not known
+    decided: Any = None  # the syntax at which lineage says that the shape last changed
     remark: str = ""
     doubt: float = 0.0  # added for a number that only happens to be the size
 
@@ -135,9 +137,17 @@ class Case:
     ) -> Lead:
         node = at or visit.node
         cost += self.cost + HAS_WORKED * self.has_worked(node) + min(visit.hops, 12) / 50
+        cost -= DECIDING * (node is self.decided)
         cost += ON_BOTH_SIDES * (node is visit.node and self.is_on_both_sides(visit))
         return Lead(
-            cost, self.log.sources.place(node), label, fix, self.trail(visit), remark or self.remark, None, self._advice
+            cost,
+            self.log.sources.place(node),
+            label,
+            fix,
+            self.trail(visit),
+            remark or self.remark,
+            None,
+            self._advice,
         )
 
     @property

@@ -99,6 +99,7 @@ def missing_step(case: Case) -> Iterator[Lead]:
             for x in same
             if isinstance(case.flow.sources.parent(x.node), ast.Return | ast.AugAssign | ast.Call)
         ]
+    is_made_up = any(callee_name(each.node) in ("zeros", "ones") for each in places[:1])
     for rank, visit in enumerate([*places, *seeds]):
         node, seen = visit.node, case.observed.of(visit.ref.whole)
         cost = (
@@ -106,6 +107,7 @@ def missing_step(case: Case) -> Iterator[Lead]:
             + rank / 8
             + 0.4 * (isinstance(node, ast.Subscript) or callee_name(node) == "array" and rank == 0)
         )
+        cost += 0.8 * is_made_up
         if case.change == "dtype":
             cost += 3.0 * bool(seen and seen.dtype not in (None, case.have))
             methods = [f".astype({case.edit.literal(node, case.want)})"]

@@ -51,6 +51,9 @@ _MOVING_AXES = ("T", "transpose", "swapaxes", "moveaxis")
 _SHAPED_BY = MAKING_DATA | {"zeros", "ones", "full", "empty", "reshape"}
 
 
+_STANDING_IN = dict.fromkeys({*MAKING_DATA, "range", "infer_shape"}, 1.2) | {"zeros": 0.5, "ones": 0.9}
+
+
 def _consumer(visit: Visit) -> Any:
     """The call that the number is first given to."""
     calls = (x.node for x in visit.onwards() if x.hops < visit.hops and isinstance(x.node, ast.Call))
@@ -86,7 +89,7 @@ def _fitness(case: Case, visit: Visit) -> float | None:
     # Another batch size is hardly ever the cure, and a size of the samples is not the batch's.
     cost = (1.0 if 0 in case.axes or not case.shapes else 2.5) if is_batch else 0.3 * (case.axes == [0])
     # Made-up data stands for the real thing, which is what it is.
-    return cost + 1.2 * (consumer in MAKING_DATA and not case.proven) - 0.2 * bool(names)
+    return cost + _STANDING_IN.get(consumer, 0.0) * (not case.proven) - 0.2 * bool(names)
 
 
 def sizes(case: Case) -> Iterator[Lead]:

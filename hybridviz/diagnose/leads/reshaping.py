@@ -225,6 +225,13 @@ def _for_sizes(case: Case, visit: Visit, call: ast.Call, given: list[Any]) -> It
     entries = getattr(given[0], "elts", given) if given else []
     values = [case.value(visit.ref.at(each)) for each in entries]
     is_reshape = callee_name(call) == "reshape"
+    if case.change == "order" and tuple(values) == case.have:
+        written = dict(zip(values, map(case.edit.text, entries)))
+        yield (
+            -0.15 + 0.45 * (not is_reshape),
+            case.edit.replace(*zip(entries, map(written.__getitem__, case.want))),
+        )
+        return
     for (a, first), (b, second) in itertools.combinations(zip(values, entries), 2):
         is_apt = case.change == "order" and (case.sizes.get(a) == b or case.sizes.get(b) == a or -1 in (a, b))
         if a != b and (is_apt or is_reshape):
@@ -247,8 +254,11 @@ def _for_index(case: Case, visit: Visit, node: Any) -> Iterator[tuple[float, Any
     edit = case.edit
     if isinstance(node, ast.Attribute) and node.attr == "T":
         is_unpacked = isinstance(getattr(case.flow.sources.parent(node), "targets", [0])[0], ast.Tuple)
+        is_turned = case.change == "order" or (
+            case.shapes and len(case.have) == 2 and set(case.want) <= set(case.have)
+        )
         yield (
-            (0.1 if case.change == "order" and not is_unpacked else 1.4),
+            (0.1 if is_turned and not is_unpacked else 1.4),
             edit.replace((node, edit.atom(node.value))),
         )
     if not isinstance(node, ast.Subscript) or not isinstance(node.ctx, ast.Load):

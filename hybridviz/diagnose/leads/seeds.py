@@ -103,3 +103,11 @@ def earlier_data(log: Log, failing: Iterable[Lineage | None]) -> list[Ref | None
     heads = [log.lineages[head] for event in log.events_of(events.BackwardRan) for head in event.heads]
     used = [x for head in heads[:4] for x in head.ancestry() if x.samples and x not in own]
     return [seed for each in used[:6] for seed in made_at(log, each)]
+
+
+def last_reshaped(log: Log, record: Lineage | None) -> ast.AST | None:
+    """The user's own op that gave an array the shape that it has, if any did."""
+    while record and record.parents and record.parents[0].shape == record.shape:
+        record = record.parents[0]
+    is_op = record and record.parents and record.op != "batch" and not record.block
+    return log.sources.expression(record.site) if record and is_op else None

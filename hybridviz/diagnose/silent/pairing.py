@@ -21,24 +21,21 @@ def mispaired(log: Log) -> Iterator[Finding]:
     evidence = evidence_in(log)
     data = [each for each in evidence.trained if each.samples and not each.is_learned]
     inputs = [x for x in data if any(parent.is_weight for use in ahead(x) for parent in use.parents)]
-    labels = [each for each in data if each not in inputs]
-    sides = [
-        {
-            x.node: x.ref
-            for x in evidence.flow.slice(
-                s
-                for each in side
-                for s in (seeds.value_at(log, each.site), *seeds.made_at(log, each))
-                if each.op != "batch" or not s or s.path or callee_name(s.node) != "DataLoader"
-            ).values()
-        }
-        for side in (inputs, labels)
-    ]
-    if all(sides):
-        yield from _overlapping(evidence)
-        yield from _shuffled_apart(evidence, *sides)
-        is_classified = any(kind(use) in ("pick", "softmaxoutput") for each in labels for use in ahead(each))
-        yield from _label_in_input(evidence, *sides, is_classified)
+    labels = [each for each in data if each not in inputs and kind(each) not in ("zeros", "ones")]
+    entries = [[seed for each in side for seed in seeds.made_at(log, each)] for side in (inputs, labels)]
+    if not all(entries):
+        return
+    yield from _overlapping(evidence)
+    yield from _shuffled_apart(evidence, *(_behind(evidence, each) for each in entries))
+    cuts = [[seeds.value_at(log, x.site) for x in side if x.op == "_index"] for side in (inputs, labels)]
+    is_classified = any(kind(use) in ("pick", "softmaxoutput") for each in labels for use in ahead(each))
+    yield from _label_in_input(
+        evidence, *(_behind(evidence, a + b) for a, b in zip(cuts, entries)), is_classified
+    )
+
+
+def _behind(evidence: Evidence, refs: list[Ref | None]) -> dict[Any, Ref]:
+    return {each.node: each.ref for each in evidence.flow.slice(refs).values()}
 
 
 def _shuffled_apart(evidence: Evidence, inputs: dict[Any, Ref], labels: dict[Any, Ref]) -> Iterator[Finding]:
