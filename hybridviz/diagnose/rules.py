@@ -1,4 +1,4 @@
-"""The registry of rules, and the driver that applies them. Rules read events and fields, never messages."""
+"""The registry of rules, and the driver that applies them."""
 
 from __future__ import annotations
 
