@@ -76,9 +76,9 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
         changes.update(body_started=state.body_started)
     if symbols and state.trace is None:
         changes["symbolic"] = True
-    elif recorder and frame.parent is None and state.trace is None and all(map(is_concrete, arrays)):
+    elif recorder and frame.parent is None and state.trace is None:
         changes["capture"] = _capture_if_new(recorder, frame, [each._handle for each in arrays])
-    if recorder:
+    if recorder and frame.block.surveyed_by != recorder.number:
         watching.survey(recorder, block)
     if state.reads is not None:
         state.reads.block_entered(block, getattr(type(block), frame.block.style, None))
@@ -155,10 +155,17 @@ def refuse_mixed_inputs(block: Any, arrays: Sequence[Facade]) -> None:
         )
 
 
-def _capture_if_new(recorder: Recorder, frame: Frame, inputs: Sequence[Tensor]) -> Capture | None:
+def _capture_if_new(recorder: Recorder, frame: Frame, inputs: Sequence[Any]) -> Capture | None:
+    block, signature = frame.block, [(x.data.shape, x.data.dtype) for x in inputs if type(x) is Tensor]
+    if len(signature) < len(inputs):
+        return None
+    if block.last_call and block.last_call[0] == (recorder.number, signature):
+        recorder.calls[block.last_call[1]] += 1
+        return None
     allowance = recorder.companion(Allowance)
-    if recorder.knows(frame.block) or allowance.covers(frame.block):
-        recorder.calls[recorder.id_of(frame.block)] += 1
-    if not allowance.takes_signature(frame.block, tuple([(each.shape, each.dtype) for each in inputs])):
+    if recorder.knows(block) or allowance.covers(block):
+        block.last_call = (recorder.number, signature), recorder.id_of(block)
+        recorder.calls[block.last_call[1]] += 1
+    if not allowance.takes_signature(block, tuple(signature)):
         return None
     return Capture(recorder, frame, dict(zip(input_names(len(inputs)), inputs)))

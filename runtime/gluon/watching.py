@@ -24,8 +24,6 @@ _tracing = 0
 
 def survey(recorder: Recorder, block: Any) -> None:
     """On a block's first call: note its parameters, and members that only a list, tuple or dict holds."""
-    if block._identity.surveyed_by == recorder.number:
-        return
     block._identity.surveyed_by = recorder.number
     params = list(block._reg_params.values())
     for name, value in list(vars(block).items()):

@@ -5,6 +5,7 @@ import threading
 import numpy as np
 import pytest
 
+import hybridviz
 import runtime as mx
 from runtime import autograd, gluon, nd
 from runtime.core.record import lineage
@@ -106,6 +107,21 @@ def test_lineage_crosses_a_loader_and_split_and_load(workers, batchify):
             for part in gluon.utils.split_and_load(batch, [mx.cpu(0), mx.cpu(1)]):
                 assert "scaled" in functions_behind(part)
     assert sorted(each.sizes for each in origins) == [(2, 3), (4, 3)]
+
+
+def test_each_sample_has_the_callers_that_made_it():
+    seen = []
+
+    def both(image):
+        first = scaled(image)
+        second = scaled(image)
+        seen.append(tuple(ancestry(each)[-1].made.caller.line for each in (first, second)))
+        return first, second
+
+    with hybridviz.record():
+        list(gluon.data.DataLoader(gluon.data.SimpleDataset(np.ones((6, 3))).transform(both), 2))
+    line = both.__code__.co_firstlineno
+    assert seen == [(line + 1, line + 2)] * 6
 
 
 @pytest.mark.parametrize("prefetches", [False, True])

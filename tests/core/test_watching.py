@@ -107,6 +107,23 @@ def test_overflows_that_were_skipped_do_not_hide_a_later_nan(told):
     assert [(each.op, each.step) for each in faults] == [("sqrt", 7)]
 
 
+@pytest.mark.parametrize("fault", ["input", "unit"])
+def test_a_nan_in_the_gradient_of_a_large_weight_is_found_at_its_step(told, fault):
+    def run():
+        weight, x, kept = nd.ones((200, 200)) / 200, nd.ones((2, 200)), nd.ones(200)
+        weight.attach_grad()
+        for step in range(1, 13):
+            x[1, 77] = np.inf if (step, fault) == (12, "input") else 1
+            kept[77] = (step, fault) != (12, "unit")
+            with autograd.record():
+                loss = nd.sqrt(nd.tanh(nd.dot(x, weight)) * kept)
+            loss.backward()
+            weight -= 1e-6 * weight.grad
+
+    _, faults = told(run, events.FaultMade)
+    assert [each.step for each in faults] == [12]
+
+
 class Noisy(autograd.Function):
     def __init__(self, calls):
         super().__init__()

@@ -291,3 +291,17 @@ def test_the_command_line_passes_its_flags_on(command, script):
         print(mx.nd.ones(1, ctx=mx.gpu(99)).context, gpu_settings.tf32)
     """
     assert command("run", "--gpu-as-cpu", "--tf32", script(source)).stdout == "gpu(99) True\n"
+
+
+@pytest.mark.parametrize("gpu", ["simulated"], indirect=True)
+def test_watching_a_long_run_seldom_visits_the_host(gpu, tmp_path):
+    with gpu, Recorded(tmp_path) as log:
+        weight, x, downloads = drawn((3,)), drawn((3,), seed=1), []
+        weight.attach_grad()
+        for _ in range(63):
+            with autograd.record():
+                loss = weight * x
+            loss.backward()
+            downloads.append(machine.counts["download"])
+    assert [each.count for each in log.of("DataSampled")] == [*range(1, 9), 16, 32]
+    assert downloads[0] < downloads[31] == downloads[-1]

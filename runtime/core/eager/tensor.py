@@ -25,7 +25,7 @@ class Version:
         self.reads = 0  # of a gradient: how often it was asked for
         self.is_lent = False  # Another library shares it, and its writes are not counted.
         self.site: Site | None = None
-        self.views: weakref.WeakSet[Tensor] | None = None  # those that the user's code holds
+        self.views: set[weakref.ref[Tensor]] | None = None  # those that the user's code holds
 
 
 class Tensor:
@@ -99,9 +99,9 @@ class Tensor:
         """Remember that this is the view `op` of `base`; without an op, that it is `base` detached."""
         # A detached array must not keep its base's tape alive.
         self._link = (base if op or base.source is None else weakref.ref(base)), op
-        if self.version.views is None:
-            self.version.views = weakref.WeakSet()
-        self.version.views.add(self)
+        if (views := self.version.views) is None:
+            views = self.version.views = set()
+        views.add(weakref.ref(self, views.discard))  # A `WeakSet` would add a tenth to each index.
         return self
 
     @property

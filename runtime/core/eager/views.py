@@ -27,7 +27,8 @@ def write_on_tape(target: Tensor, source: Tensor, run: RunOp) -> None:
     old = owner.version
     owner.data, owner.version = source.copy_of_data(), Version(owner.id)
     owner.source, owner.mirrored, owner.origin = source.source, source.mirrored, source.origin
-    for view in sorted(old.views or (), key=lambda each: each.id):
+    views = filter(None, [each() for each in list(old.views or ())])
+    for view in sorted(views, key=lambda each: each.id):
         if (base := view.base) is not None and base.version is owner.version:
             fresh = run(view.view_op, [base], view=True)[0] if view.view_op else base.detached()
             view.data, view.version, view.source = fresh.data, fresh.version, fresh.source

@@ -131,7 +131,7 @@ def backward(
     in_place = _written_once(entries, [*heads, *filter(None, head_grads)])
     recorder, spent = record.current(), []
     if recorder:
-        site, watch = here(), recorder.companion(GradientWatch)
+        site, watch = here(1), recorder.companion(GradientWatch)
         weights = watch.before(site, heads, entries)
     release = spent.append if recorder else Entry.free  # A step that goes wrong is gone over again.
     found = backpropagate(

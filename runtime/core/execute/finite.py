@@ -23,6 +23,7 @@ from .run import program_for
 from .whole import WholeGraph
 
 MAX_REPLAYS = 3
+MAX_READ_WHOLE = 1 << 15  # elements of a gradient
 RISE, EXPLOSION, SINKING = 4, 1e4, 200  # times the first loss
 STEADY_RISE = 8  # steps
 
@@ -54,15 +55,15 @@ class FiniteWatch:
         """`entries` are still whole, and `again` repeats the backward pass without writing anything."""
         course = self._courses.get(site) or self._courses.setdefault(site, _Course(0.0))
         course.count += 1
-        if not entries or (heads[0].device.gpu and not is_sampled(course.count)):  # Looking stalls a GPU.
-            return
+        if not entries or not (type(heads[0].data) is np.ndarray or is_sampled(course.count)):
+            return  # Looking stalls a GPU.
         if self._pending:
             self._settle()
-        loss = sum([_mean(head) for head in heads])
+        loss = sum(map(_mean, heads))
         self._follow(course, site, loss, entries)
         # A NaN in any gradient flows on to the earliest weight.
         leaf, is_finite = _earliest_leaf(entries), math.isfinite(loss)
-        if self._replays.get(is_finite) and not (is_finite and (leaf is None or _is_finite(leaf.grad))):
+        if self._replays.get(is_finite) and not (is_finite and (leaf is None or _seems_finite(leaf.grad))):
             self._replays[is_finite] -= 1
             found = self._replay(entries, again, course.count)
             if found and leaf is not None:
@@ -90,6 +91,9 @@ class FiniteWatch:
             steepest = max(weights, key=lambda x: _norm(x.grad) / (_norm(weights[x]) + 1), default=None)
             course.since, course.param = course.count, steepest and weights[steepest].origin
         course.rises = course.rises + 1 if loss > course.last else 0
+        if not course.since and 0 <= loss < math.inf and course.rises < STEADY_RISE:
+            course.last = loss
+            return
         before = course.last if not math.isfinite(loss) else min(abs(loss), abs(course.last))
         limit = (EXPLOSION if math.isfinite(loss) else 25) * max(abs(course.first), 1e-3)
         if course.since and before > limit and not loss < 0:
@@ -145,10 +149,21 @@ def _earliest_leaf(entries: Sequence[Entry]) -> Leaf | None:
     return None
 
 
+def _seems_finite(grad: Tensor) -> bool:
+    """A large weight's gradient is a sum of outer products, so a NaN fills a row or a column of it."""
+    data = grad.data
+    if type(data) is not np.ndarray or data.dtype.char not in "fd":
+        return _is_finite(grad)
+    if data.size <= MAX_READ_WHOLE:
+        squares = float(np.vdot(data, data))
+    else:
+        rows = data.reshape(len(data), -1)
+        row, column = rows[0], rows[:, 0]
+        squares = float(np.vdot(row, row)) + float(np.vdot(column, column))
+    return math.isfinite(squares) or _is_finite(grad)  # The squares alone may have overflowed.
+
+
 def _is_finite(tensor: Tensor) -> bool:
-    data = tensor.data
-    if type(data) is np.ndarray and data.dtype.char == "f" and math.isfinite(np.vdot(data, data)):
-        return True  # One pass, and no array of flags. Only squares that overflow need a second look.
     return bool(tensor.device.xp.isfinite(tensor.data).all())
 
 

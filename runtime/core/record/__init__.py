@@ -1,7 +1,7 @@
 """Writing the log: the recorder, source locations, and the things that events cite."""
 
 from .allowance import Allowance
-from .births import ByIdentity, birth_of, birthplace, note_birth
+from .births import ByIdentity, Callers, birth_of, birthplace, note_birth
 from .lineage import Origin
 from .recorder import Recorder, current, paused, start, stop
 from .sites import (
@@ -20,6 +20,7 @@ __all__ = [
     "Allowance",
     "BlockIdentity",
     "ByIdentity",
+    "Callers",
     "Frame",
     "Origin",
     "ParamIdentity",

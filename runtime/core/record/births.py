@@ -8,6 +8,7 @@ from __future__ import annotations
 import weakref
 from typing import Any, Generic, TypeVar
 
+from ..state import state
 from .recorder import current
 from .sites import Site, here, here_and_callers
 
@@ -38,9 +39,26 @@ _births: ByIdentity[Site | None] = ByIdentity()
 birth_of = _births.get
 
 
+class Callers:
+    """For code that runs for each sample. Once `is_settled`, a line that had one set of callers keeps it."""
+
+    def __init__(self) -> None:
+        self.is_settled = False
+        self._known: dict[Site | None, Site | None] = {}
+
+    def of(self, site: Site | None) -> Site | None:
+        if self.is_settled and (known := self._known.get(site)):
+            return known
+        found = here_and_callers()
+        self._known[site] = found if self._known.get(site, found) is found else None
+        return found
+
+
 def birthplace() -> Site | None:
     """Where something is made from nothing. Callers cost time, and only a diagnosis has use for them."""
-    return here_and_callers() if current() else here()
+    if not current():
+        return here(1)
+    return here_and_callers() if state.callers is None else state.callers.of(here(1))
 
 
 def note_birth(thing: object) -> None:

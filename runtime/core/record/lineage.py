@@ -137,15 +137,15 @@ def current_mode() -> int:
     return state.taping + 2 * state.training
 
 
-def source(site: Site | None, data: Any = None, op: str = "array", **attrs: Any) -> Origin:
+def source(site: Site | None, data: Any = None) -> Origin:
     """The origin of `data`, an array that was made from no other of ours."""
     sizes, kind = (None, None) if data is None else (data.shape, data.dtype)
-    key = op, site, sizes, kind, *attrs.values()
+    key = site, sizes, kind
     if found := _records.get(key):
         return found
-    if op == "array" and data is not None and (recorder := current()):
+    if data is not None and (recorder := current()):
         note_variables(recorder)
-    return _keep(key, Origin(op, site, sizes, kind, (), attrs, current_mode()))
+    return _keep(key, Origin("array", site, sizes, kind, mode=current_mode()))
 
 
 def gradient_at(site: Site | None) -> Origin:

@@ -122,9 +122,10 @@ class Recorder:
 
     def companion(self, kind: Callable[[Recorder], T]) -> T:
         """The one `kind(self)` that lives as long as this recorder."""
-        if kind not in self._companions:
-            self._companions[kind] = kind(self)
-        return self._companions[kind]
+        try:
+            return self._companions[kind]
+        except KeyError:
+            return self._companions.setdefault(kind, kind(self))
 
     def has_seen(self, key: Hashable) -> bool:
         return key in self._seen

@@ -42,11 +42,12 @@ class BlockIdentity(Member):
     bases: tuple[str, ...]
     method: Site | None
     surveyed_by: int = 0  # the number of the last recorder that saw it called
+    last_call: Any = None  # (a recorder's number, a signature that it is done with), and its id there
     # Where each attribute was last assigned, and each hook registered.
     assigned_at: dict[Any, Any] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"surveyed_by": 0, "assigned_at": {}}
+        return vars(self) | {"surveyed_by": 0, "last_call": None, "assigned_at": {}}
 
     def describe(self, id: int, recorder: Recorder) -> None:
         sites = recorder.cite(self.site), recorder.cite(self.method)
@@ -98,8 +99,10 @@ class Frame:
     passed: str | None
     received: str | None
     is_open: bool = True
+    is_logged: bool = False
 
     def describe(self, id: int, recorder: Recorder) -> None:
+        self.is_logged = True
         cited = recorder.cite(self.parent), recorder.id_of(self.block), recorder.cite(self.site)
         stack = recorder.cite(self._stack()) if self.parent is None else None
         recorder.emit(events.BlockEntered(id, *cited, self.passed, self.received, stack))
@@ -113,5 +116,5 @@ class Frame:
 
     def close(self, failed: bool) -> None:
         self.is_open = False
-        if (recorder := current()) and recorder.knows(self):
+        if self.is_logged and (recorder := current()) and recorder.knows(self):
             recorder.emit(events.BlockLeft(recorder.id_of(self), failed))

@@ -104,7 +104,7 @@ class DataWatch:
 
     def metric_grew(self, metric: Any) -> None:
         tally = self._metrics.get(metric) or self._metrics.set(metric, [0, 0, None])
-        if not _instances(metric):
+        if tally[1] and not _instances(metric):
             tally[1] = 0
         tally[0], tally[2] = tally[0] + 1, tally[2] if tally[0] else here_and_callers()
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -55,6 +55,7 @@ class GradientWatch:
         self._recorder = recorder
         self._passes: Counter[Site | None] = Counter()
         self._tallies: Counter[Any] = Counter()
+        self._logged: defaultdict[Site | None, list[list[Origin]]] = defaultdict(list)
         self._lives: dict[Version, _Life] = {}
         self._lost: list[tuple[_Life, Site | None]] = []
 
@@ -63,14 +64,15 @@ class GradientWatch:
     ) -> dict[Leaf, Tensor]:
         """Gives the weights to show to `after`: none, for most passes of a long run."""
         count = self._passes[site] = self._passes[site] + 1
-        origins = tuple([head.origin for head in heads])
-        is_new = self._tallies[site] < MAX_SIGNATURES and self._recorder.is_first((site, origins))
+        origins = [head.origin for head in heads]
+        logged = self._logged[site]
+        is_new = origins not in logged and len(logged) < MAX_SIGNATURES
         if not (is_new or count <= WATCHED_PASSES or is_sampled(count)):
             self._lives.clear()
             return {}
         weights, recorder = weights_of(entries), self._recorder
         if is_new:
-            self._tallies[site] += 1
+            logged.append(origins)
             list_modules(recorder)
             ids = [
                 [recorder.id_of(x) for x in group]

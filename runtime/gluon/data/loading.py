@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 from ...core import record
-from ...core.record import Origin, Site, variables
+from ...core.record import Callers, Origin, Site, variables
+from ...core.state import state
 from ...frontend.array import Array
 
 MAX_SIGNATURES = 256
@@ -38,26 +41,34 @@ class Loading:
         self, dataset: Any, batchify_fn: Callable[..., Any], site: Site | None, earlier: Loading | None
     ) -> None:
         self._dataset, self._batchify_fn, self._site = dataset, batchify_fn, site
+        self._callers = Callers()
         self._sent: set[Any] = earlier._sent if earlier else set()
         self._origins: dict[Any, Origin] = earlier._origins if earlier else {}
 
     def __call__(self, indices: Sequence[int]) -> Loaded:
-        is_watched = "lines" not in self._sent and record.current() is not None
-        self._sent.add("lines")
-        if is_watched:
-            indices = list(indices)
-            with variables.watching_lines() as lines:
-                first = [self._dataset[index] for index in indices[:1]]
-            samples = first + [self._dataset[index] for index in indices[1:]]
-            with variables.watching_lines() as more:
-                batch = self._batchify_fn(samples)
-            lines = lines + more
+        lines: list[variables.Snapshot] = []
+        if record.current() is None:
+            batch = self._batchify_fn([self._dataset[index] for index in indices])
         else:
-            batch, lines = self._batchify_fn([self._dataset[index] for index in indices]), []
+            with state.using(callers=self._callers):
+                batch = self._recorded(iter(indices), lines)
         new = {key: tensor.origin for key, tensor in _fields(batch) if key not in self._sent}
         if len(self._sent) < MAX_SIGNATURES:
             self._sent.update(new)
         return Loaded(batch, new, lines)
+
+    def _recorded(self, indices: Iterator[int], lines: list[variables.Snapshot]) -> Any:
+        watching: Any = nullcontext if "lines" in self._sent else variables.watching_lines
+        self._sent.add("lines")
+        first = list(itertools.islice(indices, 1))
+        with watching() as of_sample:
+            samples = [self._dataset[index] for index in first]
+        self._callers.is_settled = True
+        samples += [self._dataset[index] for index in indices]
+        with watching() as of_batch:
+            batch = self._batchify_fn(samples)
+        lines += [*(of_sample or ()), *(of_batch or ())]
+        return batch
 
     def received(self, loaded: Loaded) -> Any:
         if recorder := record.current():
