@@ -1,4 +1,4 @@
-"""What recording costs, and how time, memory and traces grow with long runs and large graphs.
+"""How time, memory and traces grow with long runs and large graphs.
 
     python benchmarks/scale.py [--tenfold] [PART...]
 
@@ -23,7 +23,7 @@ from typing import Any
 
 import hybridviz
 import runtime as mx
-from runtime.gluon import nn
+from runtime.gluon import nn, rnn
 
 
 def resident_megabytes() -> float:
@@ -36,11 +36,11 @@ def recorded() -> Iterator[Path]:
         yield path
 
 
-def training_step(widths: tuple[int, ...], batch: int, hybridized: bool = True) -> Callable[[], None]:
+def training_step(widths: tuple[int, ...], batch: int) -> Callable[[], None]:
     net = nn.HybridSequential()
     net.add(*(nn.Dense(width, "relu") for width in widths[1:]), nn.Dense(10))
     net.initialize()
-    net.hybridize(hybridized)
+    net.hybridize()
     trainer = mx.gluon.Trainer(net.collect_params(), "adam", {"learning_rate": 1e-4})
     criterion = mx.gluon.loss.SoftmaxCrossEntropyLoss()
     x, labels = mx.nd.random.uniform(-1, 1, (batch, widths[0])), mx.nd.arange(batch) % 10
@@ -63,18 +63,6 @@ def median_seconds(call: Callable[[], Any], count: int) -> float:
     return statistics.median(times)
 
 
-def overhead(scale: int) -> Iterator[str]:
-    """One network takes turns with and without a recorder, so that both meet the same machine."""
-    step, ratios, plain = training_step((784, 256, 128), 64 * scale), [], []
-    median_seconds(step, 3000 // scale)
-    for _ in range(15):
-        plain.append(median_seconds(step, 200 // scale))
-        with recorded():
-            ratios.append(median_seconds(step, 200 // scale) / plain[-1])
-    share, usual = statistics.median(ratios) - 1, statistics.median(plain)
-    yield f"a {usual * 1e3:.2f} ms training step at batch {64 * scale}, recorded: {share:+.1%}"
-
-
 def _growth(title: str, count: int, step: Callable[[int], Any], trace: Path) -> str:
     readings = []
     for index in range(1, count + 1):
@@ -88,6 +76,36 @@ def steps(scale: int) -> Iterator[str]:
     with recorded() as trace:
         step = training_step((8, 16), 4)
         yield _growth(f"{100_000 * scale:,} training steps", 100_000 * scale, lambda _: step(), trace)
+
+
+def recurrent_step(hybridized: bool, trains: bool) -> Callable[[int], None]:
+    """Two LSTM layers whose states, like the running total, are carried from each step to the next."""
+    cell = rnn.HybridSequentialRNNCell()
+    for _ in range(2):
+        cell.add(rnn.LSTMCell(4, input_size=4))
+    cell.initialize()
+    cell.hybridize(hybridized)
+    trainer = mx.gluon.Trainer(cell.collect_params(), "sgd", {"learning_rate": 1e-3})
+    states, total = cell.begin_state(2), mx.nd.zeros(1)
+
+    def step(_: int) -> None:
+        nonlocal states, total
+        with mx.autograd.record() if trains else mx.autograd.pause():
+            out, states = cell(mx.nd.random.uniform(shape=(2, 4)), [each.detach() for each in states])
+        if trains:
+            out.backward()
+            trainer.step(2)
+        total += out.sum()
+        out.asnumpy()
+
+    return step
+
+
+def stateful(scale: int) -> Iterator[str]:
+    for way, hybridized, trains in (("trained, hybridized", True, True), ("generating, eager", False, False)):
+        with recorded() as trace:
+            title = f"{100_000 * scale:,} steps of a stateful RNN, {way}"
+            yield _growth(title, 100_000 * scale, recurrent_step(hybridized, trains), trace)
 
 
 class Pooled(mx.gluon.HybridBlock):
@@ -162,7 +180,7 @@ def startup(scale: int) -> Iterator[str]:
         yield f"{title}: {seconds:.2f} s"
 
 
-PARTS = {part.__name__: part for part in (overhead, steps, lengths, rebuilds, graphs, startup)}
+PARTS = {part.__name__: part for part in (steps, stateful, lengths, rebuilds, graphs, startup)}
 
 
 def report(name: str, scale: int) -> None:

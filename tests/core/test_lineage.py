@@ -15,6 +15,7 @@ from runtime.gluon import nn, rnn
 @pytest.fixture(autouse=True)
 def no_records(monkeypatch):
     monkeypatch.setattr(lineage, "_records", {})
+    monkeypatch.setattr(lineage, "_growth", {})
 
 
 def ancestry(array):
@@ -39,23 +40,54 @@ def test_equal_records_are_one_object_and_others_are_not():
     assert len({each.op for each in records}) == 3
 
 
-@pytest.mark.parametrize("trains", [False, True])
-@pytest.mark.parametrize("hybridized", [False, True])
-def test_a_recurrent_state_is_cut(monkeypatch, hybridized, trains):
-    monkeypatch.setattr(lineage, "MAX_DEPTH", 40)
-    cell = rnn.LSTMCell(2, input_size=2)
+def recurrence(hybridized, trains):
+    cell = rnn.HybridSequentialRNNCell()
+    for _ in range(2):
+        cell.add(rnn.LSTMCell(2, input_size=2))
     cell.initialize()
     cell.hybridize(hybridized)
-    states, total, counts = cell.begin_state(1), nd.zeros(1), []
-    for _ in range(200):
+    states, total = cell.begin_state(1), nd.zeros(1)
+
+    def step():
         with autograd.record() if trains else autograd.pause():
-            out, states = cell(nd.ones((1, 2)), [each.detach() for each in states])
+            out, states[:] = cell(nd.ones((1, 2)), [each.detach() for each in states])
         if trains:
             out.backward()
-        total += out.sum()
+        total[:] = total + out.sum()
+        return total
+
+    return step
+
+
+@pytest.mark.parametrize("trains", [False, True])
+@pytest.mark.parametrize("hybridized", [False, True])
+def test_a_recurrent_state_is_cut(hybridized, trains):
+    step, counts = recurrence(hybridized, trains), []
+    for _ in range(2 * lineage.MAX_REPEATS):
+        total = step()
         counts.append(len(lineage._records))
-    assert counts[100] == counts[-1]
-    assert "carried" in {each.op for each in ancestry(total)}
+    assert counts[lineage.MAX_REPEATS + 20] == counts[-1]
+    assert {"carried", "_ones", "parameter"} <= {each.op for each in ancestry(total)}
+
+
+def test_a_state_holds_no_more_each_time_that_the_records_are_dropped(monkeypatch):
+    monkeypatch.setattr(lineage, "MAX_RECORDS", 1000)
+    monkeypatch.setattr(lineage, "MAX_REPEATS", 3)
+    step, counts = recurrence(False, False), []
+    for turn in range(8):
+        for size in range(1000):
+            nd.zeros((turn, size))
+        for _ in range(10):
+            total = step()
+        counts.append(len(ancestry(total)))
+    assert counts[3] == counts[-1]
+
+
+def test_a_deep_model_is_not_cut_however_many_inputs_it_meets():
+    for x in [nd.array([1]) for _ in range(3)] + [nd.ones(1), nd.zeros(1), nd.full(1, 2), nd.arange(1)]:
+        for _ in range(60):
+            x = nd.relu(x)
+        assert len(ancestry(x)) == 61
 
 
 def test_a_backward_pass_adds_no_records_for_each_length():

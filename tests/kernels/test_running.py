@@ -4,6 +4,7 @@ import gc
 import json
 import os
 import threading
+from operator import attrgetter
 
 import numpy as np
 import pytest
@@ -266,10 +267,12 @@ def test_the_short_way_of_eager_arithmetic_is_the_long_way(module, dtype):
     def results():
         return [x + y, x - y, x * y, x / y, x * 0.1, 7 - x, 1e300 / x, x + 2**40]
 
+    facts = attrgetter("op", "attrs", "parents", "sizes", "kind", "made", "shape", "dtype", "device")
     with autograd.record():  # The tape needs the op.
         expected = results()
     for short, long in zip(results(), expected):
-        assert (type(short), short._handle.origin) == (type(long), long._handle.origin)
+        assert type(short) is type(long)
+        assert facts(short._handle.origin) == facts(long._handle.origin)
         np.testing.assert_array_equal(short.asnumpy(), long.asnumpy(), strict=True)
 
 

@@ -26,6 +26,7 @@ MAX_REPLAYS = 3
 MAX_READ_WHOLE = 1 << 15  # elements of a gradient
 RISE, EXPLOSION, SINKING = 4, 1e4, 200  # times the first loss
 STEADY_RISE = 8  # steps
+_ONES = np.ones(4096)
 
 
 @dataclass
@@ -135,10 +136,10 @@ class FiniteWatch:
 
 def _mean(tensor: Tensor) -> float:
     data = tensor.data
-    if data.size > 64 or type(data) is not np.ndarray:
-        with np.errstate(all="ignore"):
-            return float(data.sum(dtype="float64")) / max(data.size, 1)
-    return sum(data.ravel().tolist()) / (data.size or 1)
+    if type(data) is np.ndarray and 0 < data.size <= len(_ONES):
+        return float(np.vdot(data, _ONES[: data.size])) / data.size  # Unlike a sum, it never warns.
+    with np.errstate(all="ignore"):
+        return float(data.sum(dtype="float64")) / max(data.size, 1)
 
 
 def _earliest_leaf(entries: Sequence[Entry]) -> Leaf | None:

@@ -17,6 +17,7 @@ from .sites import Site
 from .variables import note_variables
 
 MAX_DEPTH = 500
+MAX_REPEATS = 100  # of one op, along one chain
 MAX_RECORDS = 50_000
 MAX_PARENTS = 64
 TAPED, TRAINING = 1, 2
@@ -24,6 +25,7 @@ _PLAIN = (bool, int, float, str, tuple, type(None))
 _WEIGHTS = ("parameter", "leaf")
 
 _records: dict[Hashable, Origin] = {}
+_growth: dict[Hashable, tuple[int, int]] = {}
 _origin_of = attrgetter("origin")
 
 
@@ -128,7 +130,11 @@ def _is_plain(value: Any) -> bool:
 
 def _keep(key: Hashable, origin: Origin) -> Origin:
     if len(_records) >= MAX_RECORDS:
+        # A new cut would hold the chain back to the old one, so a state that lives on would hold them all.
+        cuts = [pair for pair in list(_records.items()) if pair[1].op == "carried"]
         _records.clear()
+        _growth.clear()
+        _records.update(cuts[-MAX_RECORDS // 10 :])
     _records[key] = origin
     return origin
 
@@ -198,11 +204,21 @@ def parents_of(inputs: Sequence[Any]) -> list[Origin]:
     ]
 
 
+def _recurs(place: Hashable, parents: Sequence[Origin]) -> bool:
+    """Whether chains through this op keep growing. It then always cuts them, so a loop comes to rest."""
+    depth, (deepest, repeats) = max([each.depth for each in parents], default=0), _growth.get(place, (0, 0))
+    if depth > deepest:
+        deepest, repeats = _growth[place] = depth, repeats + 1
+    return deepest > MAX_DEPTH or repeats > MAX_REPEATS
+
+
 def link(op: Any, site: Site | None, sizes: Any, kind: Any, parents: Sequence[Origin], block: Any) -> Origin:
-    parents = [each.carried() if each.depth > MAX_DEPTH else each for each in parents]
     mode = current_mode()
-    key = op.name, site, sizes, kind, mode, block, *parents
-    if (found := _records.get(key)) is None:
+    place = op.name, site, sizes, kind, mode, block
+    if (found := _records.get(key := (place, *parents))) is None and _recurs(place, parents):
+        parents = [each.carried() if each.depth and not each.is_weight else each for each in parents]
+        found = _records.get(key := (place, *parents))
+    if found is None:
         attrs = {name: getattr(op, name, None) for name in op.attribute_names()}
         found = _keep(key, Origin(op.name, site, sizes, kind, parents, attrs, mode))
         found.block = block
