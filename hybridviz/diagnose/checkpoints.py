@@ -10,7 +10,7 @@ from typing import Any
 
 from runtime.core import events
 
-from ..flow import Ref, flow_of
+from ..flow import Ref, callee_name, evaluate, flow_of
 from ..flow.libraries import argument as passed
 from ..replay import Block, Param, Site, shape_text
 from . import layers
@@ -96,12 +96,51 @@ def _compared_with_saver(failure: Failure, finding: Finding, param: Param | None
                 -0.6, log.sources.place(literal), f"names {file}, and {other.file} is the one that fits", fix
             )
         )
-    leads += _other_part(failure, own)
+    leads += _other_part(failure, own) + _overwritten(failure, own) + _saved_by_prefix(failure)
     finding.candidates = candidates(leads)
     if min((each.cost for each in leads), default=CONVINCING) < CONVINCING:
         finding.related = marks((failure.site, "loaded here"))
         settle(finding, leads)
     return finding
+
+
+def _saved_by_prefix(failure: Failure) -> list[Lead]:
+    """`collect_params().save` writes automatic prefixes, which the next model does not have."""
+    log, edit = failure.log, Editor(failure.log.sources)
+    is_prefixed = not any("." in name for name in failure.error.fields.get("extra") or ["."])
+    saves = [
+        x
+        for x in flow_of(log).program.calls["save"]
+        if callee_name(getattr(x.func, "value", None)) == "collect_params"
+    ]
+    loading = log.sources.expression(failure.site)
+    if not (is_prefixed and saves and callee_name(loading) == "load_parameters"):
+        return []
+    callee: Any = saves[0].func
+    fix = edit.replace((callee, f"{edit.text(callee.value.func.value)}.save_parameters"))
+    return [Lead(-0.5, log.sources.place(saves[0]), "names the parameters by prefix", fix)]
+
+
+def _overwritten(failure: Failure, saves: list[events.CheckpointUsed]) -> list[Lead]:
+    """The file did fit, until another model was saved under its name."""
+    log = failure.log
+    if (
+        len(saves) < 2
+        or not _would_fit(failure, saves[-2])
+        or not (ref := flow_of(log).ref_at(site := log.site(saves[-1].site)))
+    ):
+        return []
+    flow, given = flow_of(log), ref.node.args[0]
+    label, advice = "overwrites the file with another model", "save this model under a name of its own"
+    values = {name: evaluate(flow, each) for name, each in flow.variables_at(ref).items()}
+    ending = os.path.splitext(saves[-1].file)[1]
+    others = [
+        name
+        for name, value in values.items()
+        if isinstance(value, str) and value.endswith(ending) and value != saves[-1].file
+    ]
+    fixes = [Editor(log.sources).replace((given, name)) for name in others] or [None]
+    return [Lead(-1.0, site, label, fix, advice=advice) for fix in fixes]
 
 
 def _other_part(failure: Failure, saves: list[events.CheckpointUsed]) -> list[Lead]:

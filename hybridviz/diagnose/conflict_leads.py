@@ -47,7 +47,13 @@ def conflict_leads(
             worked = seeds.what_worked(log, node)
             found = seeds.seeds_of_input(log, node)
             case = Case(log, found, *suspect.shapes, 0.3 + cost / 2, worked, opposite(node), node.title)
-            cases.append(replace(case, decided=seeds.last_reshaped(log, node.lineage), remark=_what_it_takes(lineup, node, case.axes, suspect.shapes[0])))
+            cases.append(
+                replace(
+                    case,
+                    decided=seeds.last_reshaped(log, node.lineage),
+                    remark=_what_it_takes(lineup, node, case.axes, suspect.shapes[0]),
+                )
+            )
             cases += _trial_calls(log, node, suspect.shapes)
             cost += 2.6 * any(found)
         elif argument and argument.given is not None and not _is_literal(argument.given):
@@ -55,7 +61,7 @@ def conflict_leads(
             ref = flow_of(log).ref_at(argument.site)
             for old, new in _numbers(*suspect.values) if ref else ():
                 given = [Ref(argument.given, ref and ref.frame)]
-                cases.append(Case(log, given, old, new, cost - 0.35, [], opposite(node), argument.keyword))
+                cases.append(Case(log, given, old, new, cost - 0.5, [], opposite(node), argument.keyword))
         leads.append(Lead(cost, suspect.site, suspect.label, fix, culprit=node))
     leads += [*_bucket_keys(failure, lineup.failing), *_switches(failure)]
     return leads + leads_for(
@@ -186,6 +192,8 @@ def _around_the_op(failure: Failure, node: Node, steps: Sequence[Step], doubt: f
         return
     data = [value for value in node.inputs if not value.node.param]
     parts = seeds.operands(ref, len(data))
+    if node.layer and node.layer.is_a("Loss") and node.op == "reshape_like":  # It takes the label first.
+        parts.reverse()
     sizes = [step.value for step in steps[:2]]
     for value, part in zip(data, parts):
         shape, others = log.shape(value), [log.shape(each) for each in data if each is not value]
@@ -208,6 +216,9 @@ def _around_the_op(failure: Failure, node: Node, steps: Sequence[Step], doubt: f
             for each in others
             if each != shape and each and None not in each and sorted(each) == sorted(shape)
         ] or wanted
+        if node.op == "pick" and value is data[-1] and others[0] and len(others[0]) == len(shape) + 1:
+            axis = int(node.attrs.get("axis", -1)) % len(others[0])
+            wanted = [others[0][:axis] + others[0][axis + 1 :]]
         opposite = [each for each in parts if each != part]
         kind = "rank" if failure.error.fields["kind"] == "rank" else ""
         for want in wanted or [None]:

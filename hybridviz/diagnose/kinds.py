@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 import difflib
 import re
+from collections.abc import Iterator
 
-from ..flow import Ref, evaluate, flow_of
+from ..flow import Ref, callee_name, evaluate, flow_of
 from ..flow.libraries import argument
 from ..replay import Log, Node, Site, Step, Value
 from ..replay.chains import site_of
@@ -217,7 +218,34 @@ def device_conflict(failure: Failure) -> Finding | None:
             places, fixes = places[::-1], fixes[1:]
     title = f"arrays on {here} and on {there} meet in one operation"
     related = marks((failure.site, "fails here"), places[1])
-    return Finding("device-conflict", "error", title, mark(*places[0]), related, fixes=fixes)
+    finding = Finding("device-conflict", "error", title, mark(*places[0]), related, fixes=fixes)
+    leads = list(_not_moved(failure)) if places[0][1].startswith(here) else []
+    finding.candidates = candidates(leads)
+    settle(finding, [each for each in leads if each.cost < 1])
+    return finding
+
+
+def _not_moved(failure: Failure) -> Iterator[Lead]:
+    """An array stays behind on a line that moves its neighbour. Failing that, it can be moved where it is used."""
+    log, call = failure.log, failure.call and failure.call.outermost
+    ref = flow_of(log).ref_at((call and call.stack) or failure.stack)
+    parts = getattr(ref and ref.node, "args", None) or filter(
+        None, map(vars(ref.node).get, ("left", "right")) if ref else ()
+    )
+    case = Case(log, [ref.at(each) for each in parts if ref])
+    moves = case.flow.program.calls["as_in_context"]
+    for visit in (
+        x for x in case.visits if x.hops == 0 and not x.ref.path and callee_name(x.node) != "as_in_context"
+    ):
+        beside = [x for x in moves if log.sources.parent(x) is log.sources.parent(visit.node)]
+        is_moved = any(callee_name(each.node) == "as_in_context" for each in case.flow.copies(visit.ref))
+        for move in (beside or moves[:2]) if not is_moved and (beside or visit.parent is None) else ():
+            fix = (
+                case.edit.follow(visit.node, f".as_in_context({case.edit.text(move.args[0])})")
+                if move.args
+                else None
+            )
+            yield case.lead(0.0 if beside else 1.5, visit, "is not moved", fix)
 
 
 def _on_all_devices(log: Log, site: Site | None) -> Fix | None:

@@ -118,7 +118,7 @@ def for_axes(attrs: dict[str, Any], rank: int) -> Iterator[Proposal]:
     axis_cost = 2.2 if "keepdims" in attrs else 1.9  # Reducing along another axis computes something else.
     for name, old in attrs.items():
         if name in _FLAGS and isinstance(old, bool):
-            yield name, not old, 1.6 if (name, old) in _FORGOTTEN else 2.1
+            yield name, not old, 1.6 if (name, old) in _FORGOTTEN else 3.0 if name == "transpose_a" else 2.1
         elif name in _AXES and type(old) is int:
             for axis in set(range(rank)) - {old % max(rank, 1)}:
                 # Images are hardly ever joined side by side, or normalized along the batch.

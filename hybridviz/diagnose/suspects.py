@@ -8,6 +8,7 @@ from __future__ import annotations
 import ast
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -322,7 +323,9 @@ class Lineup:
             )  # A state follows its data.
         for before in self.earlier_graph.inputs if self.earlier_graph else ():
             worked = self.log.shape(before.outputs[0])
-            if before.name == node.name and worked:
+            if before.name == node.name and worked and worked[1:] == shape:
+                yield (1, *shape), 0.2
+            elif before.name == node.name and worked:
                 yield from (((shape[0], *worked[1:]), 0.2), (worked, 0.3 + 3 * self._is_another_batch))
         call = node.graph.call
         is_label = bool(call and call.block.is_a("Loss") and node in node.graph.inputs[1:])
@@ -336,6 +339,11 @@ class Lineup:
             cost = base + 1.5 * bool(prediction and (axis > 0 or prediction[0] == shape[0]))
             cost += 3 * (axis == 0 and len(shape) > 1 and node.graph.inputs == [node])  # Any batch should do.
             yield from proposals.for_input_axis(shape, axis, self.clashing, self.kind, cost)
+        if self.kind == "window" and len(shape) == 3 and shape[2] < shape[1] and node.outputs[0] in self.failing.inputs:
+            yield (shape[0], shape[2], shape[1]), 0.5
+        for channels in (1, 3) if self.kind == "rank" and len(shape) == 2 else ():  # flattened images
+            if (side := math.isqrt(shape[1] // channels)) > 3 and channels * side * side == shape[1]:
+                yield (shape[0], channels, side, side), 0.6
         if len(shape) == 2 and not is_label:
             yield shape[::-1], base - 0.2
         if self.kind == "rank" or is_label:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from typing import Any
+
 from runtime.core import events
 
-from ..flow import callee_name, flow_of
+from ..flow import Ref, callee_name, flow_of
 from ..replay import Block, Log, Param, Site
 from ..replay.model import Member
 from .editing import Editor
@@ -153,6 +155,30 @@ def _blame_trainer(failure: Failure, finding: Finding, last: events.BackwardRan)
     return True
 
 
+def _dropped_term(finding: Finding, log: Log, called: Any) -> None:
+    """The layer's result goes into a variable that the loss leaves out."""
+    flow, edit = flow_of(log), Editor(log.sources)
+    kept = flow.slice([flow.ref_at(log.site(each.site)) for each in log.events_of(events.BackwardRan)[-1:]])
+    reached = {each.node for each in kept}
+    assignments = [x for tree in flow.program.trees for x in ast.walk(tree) if isinstance(x, ast.Assign)]
+    for each in assignments if called not in reached else ():
+        name = getattr(each.targets[0], "id", "")
+        if "loss" in name.lower() + ast.unparse(each.value).lower() and name and each.value not in reached:
+            if any(ref.node is called for ref in flow.slice([Ref(each.value)])):
+                later = [
+                    x.value
+                    for x in assignments
+                    if x.value in reached
+                    and x.lineno > each.lineno
+                    and flow.program.scope_of(x) is flow.program.scope_of(each)
+                ]
+                finding.cause = mark(log.sources.place(each), f"{name} is left out of the loss")
+                fix = edit.replace((later[0], f"{edit.text(later[0])} + {name}")) if later else None
+                finding.cause = mark(fix.site, f"leaves out {name}") if fix else finding.cause
+                finding.fixes = [fix or Fix(f"add {name} to the loss", finding.cause and finding.cause.site)]
+                return
+
+
 def _blame_unused(finding: Finding, log: Log, owner: Member) -> None:
     """A layer that is never called, or whose result goes nowhere."""
     program, edit = flow_of(log).program, Editor(log.sources)
@@ -163,6 +189,7 @@ def _blame_unused(finding: Finding, log: Log, owner: Member) -> None:
         finding.fixes = [
             Fix("compute the loss from this result, or give the layer grad_req='null'", call.site)
         ]
+        _dropped_term(finding, log, log.sources.expression(call.site))
         statement = program.statement_of(log.sources.expression(call.site))
         target = statement.targets[0] if isinstance(statement, ast.Assign) else None
         given = (

@@ -317,7 +317,25 @@ class Flow:
             ran = [x for x in self._calls if x.block.cls == getattr(owner, "name", "")]
             calls += [node for x in ran if isinstance(node := self.sources.expression(x.site), ast.Call)]
         found = [x for call in dict.fromkeys(calls) for x in self.callees(Ref(call.func), Ref(call))]
-        return [frame for frame in found if frame.function is function][:8]
+        return [frame for frame in found if frame.function is function][:8] or self._in_a_row(function)
+
+    def _in_a_row(self, function: Any) -> list[Frame]:
+        """A block in a Sequential is given what the block before it returns."""
+        frames = []
+        name = (
+            getattr(self.sources.parent(function), "name", "")
+            if getattr(function, "name", "") in _CALLED
+            else ""
+        )
+        for call in [x for x in self._calls if x.block.cls == name and x.parent and x.block.key.isdigit()][
+            :4
+        ]:
+            members = call.parent.block.members if call.parent else []
+            before = members[: members.index(call.block)][-1:] if call.block in members else []
+            method = self.sources.expression(getattr(before[0], "method", None)) if before else None
+            if method := self.sources.enclosing(method, ast.FunctionDef):
+                frames += [Frame(function, each, None, (each,)) for each in self.results(Frame(method), ())]
+        return frames
 
     def callees(self, function: Ref, call: Ref | None) -> list[Frame]:
         """The user's functions that calling the value of `function` runs."""

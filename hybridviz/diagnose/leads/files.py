@@ -38,7 +38,10 @@ def missing_file(case: Case, message: str) -> Iterator[Lead]:
         value = node.value if isinstance(node, ast.Constant) else None
         if node in theirs or visit.hops > 4:
             continue
-        if isinstance(value, str) and len(value) > 2 and value in message:
+        if callee_name(node) == "range" and len(node.args) == 1:
+            fix = edit.replace((node.args[0], f"1, {edit.text(node.args[0])} + 1"))
+            yield case.lead(0.1 if "0000" in message else 0.9, visit, label, fix)
+        elif isinstance(value, str) and len(value) > 2 and value in message:
             for other in difflib.get_close_matches(value, [each for each in names if each != value], 2, 0.4):
                 yield case.lead(0.0, visit, label, edit.replace((node, edit.literal(node, other))))
         elif visit.hops and (

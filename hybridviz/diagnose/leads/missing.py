@@ -64,6 +64,8 @@ def _places(case: Case) -> Iterator[Visit]:
             continue
         if case.flow.class_of(visit.ref) or any(same for _, same in case.flow.steps(visit.ref)):
             continue
+        if case.have == "float32" and any(callee_name(x.node) == "array" for x in list(visit.onwards())[1:]):
+            continue  # `nd.array` would make it float32 again.
         if any(_is_index(case, each) for each in visit.onwards()):
             continue
         if case.change == "dtype" and any(is_cast_to(case, each, case.want) for each in visit.onwards()):
@@ -105,7 +107,8 @@ def missing_step(case: Case) -> Iterator[Lead]:
         cost = (
             base
             + rank / 8
-            + 0.4 * (isinstance(node, ast.Subscript) or callee_name(node) == "array" and rank == 0)
+            + 0.4
+            * (isinstance(node, ast.Subscript) or (callee_name(node) == "array" and case.have == "float64"))
         )
         cost += 0.8 * is_made_up
         if case.change == "dtype":

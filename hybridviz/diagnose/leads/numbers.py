@@ -99,7 +99,9 @@ def sizes(case: Case) -> Iterator[Lead]:
             continue
         if (new := case.sizes.get(old)) is None or (cost := _fitness(case, visit)) is None:
             continue
-        cost += case.doubt + 0.8 * (1 in (old, new)) + 1.0 * (case.change == "order")
+        cost += (
+            case.doubt + 0.8 * (old == 1 or (new == 1 and bool(case.shapes))) + 1.0 * (case.change == "order")
+        )
         name = name_given_to(case.flow, node) or "this"
         if isinstance(node, ast.Constant):
             cost -= 1.3 * _has_a_twin(case, name, new)
@@ -250,7 +252,7 @@ def counted_from_data(case: Case) -> Iterator[Lead]:
             or is_longest
             or is_largest
         ):
-            cost = 0.9 - HAS_WORKED * case.has_worked(node) + 1.0 * (not case.worked)
+            cost = 0.9 - HAS_WORKED * case.has_worked(node) + 1.8 * (not case.worked)
             advice = "reuse what was worked out from the training data"
             yield replace(
                 case.lead(cost, visit, "takes a size from the data at hand, which varies", None),

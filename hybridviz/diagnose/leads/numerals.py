@@ -45,6 +45,9 @@ def mistyped_numbers(case: Case, message: str) -> Iterator[Lead]:
         ):
             for kind in () if _is_converted(visit) else ("int", "float"):
                 yield case.lead(-0.6, visit, "gives text", edit.replace((node, f"{kind}({edit.text(node)})")))
+        elif is_text and _is_from_a_parser(case, visit) and not _is_converted(visit):
+            for kind in ("float", "int"):
+                yield case.lead(-0.5, visit, "gives text", edit.replace((node, f"{kind}({edit.text(node)})")))
         elif is_fraction and isinstance(node, ast.BinOp) and not _is_converted(visit):
             left, right = (case.value(visit.ref.at(each)) for each in (node.left, node.right))
             if isinstance(node.op, ast.Div) and (left is not None or right is not None):
@@ -65,3 +68,19 @@ def _numeric(value: object) -> str | None:
 
 def _is_converted(visit: Visit) -> bool:
     return any(callee_name(each.node) in ("int", "float", "round", "len") for each in visit.onwards())
+
+
+def _is_from_a_parser(case: Case, visit: Visit) -> bool:
+    """Whether it is one value of an ini file."""
+    node = visit.node
+    is_lookup = callee_name(node) == "get" or isinstance(node, ast.Subscript)
+    sources = case.flow.slice([visit.ref.whole]) if is_lookup and not visit.ref.path else ()
+    is_section = isinstance(case.flow.sources.parent(node), ast.Subscript | ast.Attribute)
+    inner = getattr(getattr(node, "func", node), "value", None)
+    is_last = not any(callee_name(x.node) == "get" for x in case.flow.copies(visit.ref)[1:] if not x.path)
+    return (
+        bool(inner)
+        and is_last
+        and not is_section
+        and any(callee_name(x.node).endswith("ConfigParser") for x in sources)
+    )

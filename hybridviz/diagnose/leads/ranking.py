@@ -20,6 +20,7 @@ _SOURCES = (
     reshaping.dtypes,
     contrast.twins,
     wiring.other_variables,
+    wiring.one_of_a_pair,
     wiring.defaults,
     wiring.discarded,
     wiring.exchanged,

@@ -23,7 +23,6 @@ _TWINS = {
     "concat": ("stack",),
     "append": ("extend",),
     "extend": ("append",),
-    "transform": ("transform_first",),
     "thumbnail": ("resize",),
 }
 _DROPPABLE = frozenset(
@@ -166,6 +165,8 @@ def _for_call(case: Case, visit: Visit, call: ast.Call) -> Iterator[tuple[float,
 
 def _for_images(case: Case, visit: Visit, call: ast.Call) -> Iterator[tuple[float, Any]]:
     name, edit = callee_name(call), case.edit
+    if case.shapes and case.want[1:] == case.have:  # Only the batch axis is missing.
+        return
     channels = next((new for old, new in case.sizes.items() if old in _MODES and new in _MODES), None)
     if (
         name == "convert"
@@ -263,6 +264,9 @@ def _for_index(case: Case, visit: Visit, node: Any) -> Iterator[tuple[float, Any
         )
     if not isinstance(node, ast.Subscript) or not isinstance(node.ctx, ast.Load):
         return
+    if any(callee_name(each.node) == "get_internals" for each in case.flow.makers(visit.ref.at(node.value))):
+        yield -0.3, None
+        return
     parts = getattr(node.slice, "elts", [node.slice])
     gaps = {new - old for old, new in case.sizes.items()}
     for at, part in enumerate(parts):
@@ -304,7 +308,12 @@ def _for_index(case: Case, visit: Visit, node: Any) -> Iterator[tuple[float, Any
             if case.shapes and case.change == "rank" and len(case.have) < len(case.want):
                 yield 0.8, edit.replace((part, f"{index}:{index + 1 or ''}"))
             if case.change == "size":
-                yield 1.1, edit.replace((node.slice, f":, {index}" if at == 0 else str(index)))
+                whole = case.observed.shape(visit.ref.at(node.value)) or ()
+                is_apt = len(whole) > 1 and case.sizes.get(whole[1 - min(at, 1)]) == whole[min(at, 1)]
+                yield (
+                    (-0.4 if is_apt else 1.6),
+                    edit.replace((node.slice, f":, {index}" if at == 0 else str(index))),
+                )
         elif type(index) is int and isinstance(part, ast.Constant | ast.UnaryOp):  # an entry of a tuple
             yield 1.8, edit.replace((part, str(int(index == 0))))
 

@@ -64,6 +64,10 @@ def seeds_of_input(log: Log, node: Node) -> list[Ref | None]:
         direct = argument_of_call(log, call, inputs.index(node), len(inputs))
     else:
         direct = []
+    fed = value_at(log, node.lineage.site) if node.graph.purpose == "symbol" and node.lineage else None
+    if fed and callee_name(fed.node) in ("fit", "score", "predict") and fed.node.args:
+        field = "label" if node.name.endswith("label") else "data"
+        direct = [fed.at(fed.node.args[0], EACH, ("attr", field), 0)]
     is_followed = len(flow_of(log).slice(direct)) > 3
     return direct if is_followed else [*direct, *made_at(log, node.lineage)]
 

@@ -48,6 +48,10 @@ def other_variables(case: Case) -> Iterator[Lead]:
             for x in ast.walk(program.sources.enclosing(holder, ast.Call) or holder)
             if isinstance(x, ast.Name)
         }
+        is_twice = (
+            isinstance(holder, ast.Call) and sum(getattr(x, "id", "") == node.id for x in holder.args) > 1
+        )
+        beside = {node.id} if is_twice else beside
         stages = (
             {
                 m.lower()
@@ -86,7 +90,16 @@ def other_variables(case: Case) -> Iterator[Lead]:
                     any(getattr(each, "id", "") == name for each in sources) and node not in case.proven
                 )
                 strangeness = 0.0 if len(mine or ()) == len(other or ()) else -0.1 if is_related else 0.9
-                yield case.lead(0.6 + strangeness - 1.2 * is_idle - 0.3 * is_passed_on, visit, label, fix)
+                yield case.lead(
+                    0.6
+                    + strangeness
+                    - 1.2 * is_idle
+                    - 0.3 * is_passed_on
+                    - 0.9 * (is_twice and holder.args[0] is not node),
+                    visit,
+                    label,
+                    fix,
+                )
             elif is_idle and _is_made_from(case, ref, node.id):
                 yield case.lead(0.0, visit, f"{name} is made from {node.id}, and then never used", fix)
 
@@ -95,6 +108,25 @@ def _is_made_from(case: Case, ref: Any, name: str) -> bool:
     statement = case.flow.program.statement_of(ref.node)
     is_plain = isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name)
     return is_plain and any(getattr(each, "id", "") == name for each in ast.walk(statement.value))
+
+
+def one_of_a_pair(case: Case) -> Iterator[Lead]:
+    """Inputs are cut or filtered, and their labels are handed on as they came."""
+    for node, visit in case.nodes.items() if case.change == "size" else ():
+        pair = case.flow.sources.parent(node)
+        if not (
+            isinstance(node, ast.Name) and isinstance(pair, ast.Tuple) and isinstance(pair.ctx, ast.Load)
+        ):
+            continue
+        for other in (each for each in pair.elts if isinstance(each, ast.Subscript)):
+            parts = getattr(other.slice, "elts", [other.slice])
+            is_rows = case.axes == [0] and len(parts) == 1 and not isinstance(parts[0], ast.Constant)
+            if is_rows or len(parts) > 1 < len(case.axes):
+                index = ", ".join(
+                    ["..."] * (not is_rows) + [case.edit.text(x) for x in parts[-len(case.axes) :]]
+                )
+                label = f"is left whole, though {ast.unparse(other.value)} is cut"
+                yield case.lead(-0.3, visit, label, case.edit.follow(node, f"[{index}]"))
 
 
 def defaults(case: Case) -> Iterator[Lead]:
@@ -204,16 +236,16 @@ def _role(name: str) -> str:
     return "label" if re.search("label|tru|target|gold|actual|^y$", name) else ""
 
 
-def _crossed_roles(case: Case, call: Ref, names: list[str]) -> tuple[int, int] | None:
-    """The model's output is passed for the labels, and data for the output."""
-    roles = [_role(name) for name in names[: len(call.node.args)]]
+def _crossed_roles(case: Case, near: Ref, given: list[Any], names: list[str]) -> tuple[int, int] | None:
+    """The model's output is given for the labels, and data for the output."""
+    roles = [_role(name) for name in names[: len(given)]]
     if roles.count("label") != 1 or roles.count("pred") != 1:
         return None
     places = roles.index("label"), roles.index("pred")
-    given = [getattr(call.node.args[at], "elts", [call.node.args[at]]) for at in places]
-    seen = [case.observed.of(call.at(each[0])) if each else None for each in given]
+    entries = [getattr(given[at], "elts", [given[at]]) for at in places]
+    seen = [case.observed.of(near.at(each[0])) if each else None for each in entries]
     learned = [each.lineage.is_learned if each and each.lineage else None for each in seen]
-    return places if learned == [True, False] else None
+    return places if learned in ([True, False], [True, None]) else None
 
 
 def exchanged(case: Case) -> Iterator[Lead]:
@@ -228,7 +260,7 @@ def exchanged(case: Case) -> Iterator[Lead]:
             for frame in flow.callees(visit.ref.at(call.func), visit.ref.at(call)):
                 names = [x for x in frame.function.args.args if x.arg not in ("self", "F")]
                 if pair := _crossed(call.args, names) or _crossed_roles(
-                    case, visit.ref.at(call), [x.arg for x in names]
+                    case, visit.ref, call.args, [x.arg for x in names]
                 ):
                     first, second = (call.args[at] for at in pair)
                     label = f"is passed as {names[pair[0]].arg}, and {ast.unparse(second)} as {names[pair[1]].arg}"
@@ -249,7 +281,7 @@ def exchanged(case: Case) -> Iterator[Lead]:
                 if "Loss(" in makers
                 else []
             )
-            if _crossed_roles(case, visit.ref.at(call), order):
+            if _crossed_roles(case, visit.ref, call.args, order):
                 is_own = all(
                     _role(_word(getattr(x, "elts", [x])[0])) != role for x, role in zip(call.args, order)
                 )
@@ -275,7 +307,10 @@ def _unpacked(case: Case, visit: Visit, done: set[Any]) -> Iterator[Lead]:
                 each.path in ((), (EACH,))
                 and each.node in given
                 and len(given) == len(targets.elts)
-                and (pair := _crossed(given, targets.elts))
+                and (
+                    pair := _crossed(given, targets.elts)
+                    or _crossed_roles(case, each, given, list(map(_word, targets.elts)))
+                )
             ):
                 label = f"is {ast.unparse(holder)}, but is unpacked as {ast.unparse(targets)}"  # type: ignore[arg-type]
                 yield case.lead(

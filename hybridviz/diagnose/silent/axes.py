@@ -63,7 +63,7 @@ def _table(evidence: Evidence, record: Lineage) -> Iterator[Finding]:
     )  # type: ignore[union-attr]
     if (
         not record.is_learned
-        or (is_spelled and (is_beside or column.is_learned))
+        or (is_spelled and ((is_beside and kind(record) != "mul") or column.is_learned))
         or behind(column) is behind(row)
     ):
         return

@@ -66,6 +66,7 @@ def _issubsctype(np: Any) -> Any:
     )
 
 
+_MADE_PRIVATE = "arraypad arraysetops function_base index_tricks shape_base twodim_base type_check"
 LENT: dict[str, dict[str, Lender]] = {
     "numpy": {
         **_taken_from("builtins", "int float bool complex object str long=int unicode=str"),
@@ -98,7 +99,8 @@ LENT: dict[str, dict[str, Lender]] = {
         "sys": lambda np: sys,
         "warnings": lambda np: importlib.import_module("warnings"),
     },
-    "numpy.lib": _taken_from("numpy", "pad unique tile split percentile median meshgrid interp diff"),
+    "numpy.lib": _taken_from("numpy", "pad unique tile split percentile median meshgrid interp diff")
+    | {name: lambda lib: sys.modules["numpy"] for name in _pairs(_MADE_PRIVATE)},
     "collections": _taken_from(
         "collections.abc",
         """Awaitable Callable Collection Container Coroutine Generator Hashable ItemsView Iterable Iterator
@@ -119,10 +121,7 @@ _DISTUTILS = {
     "distutils.spawn": ("find_executable",),
 }
 # NumPy 2 made these private. What was public in them is in `numpy` itself.
-_NUMPY_MODULES = {
-    f"numpy.lib.{name}"
-    for name in _pairs("arraypad arraysetops function_base index_tricks shape_base twodim_base type_check")
-}
+_NUMPY_MODULES = {f"numpy.lib.{name}" for name in _pairs(_MADE_PRIVATE)}
 
 
 def _may_borrow(frame: FrameType | None) -> bool:
