@@ -339,7 +339,12 @@ class Lineup:
             cost = base + 1.5 * bool(prediction and (axis > 0 or prediction[0] == shape[0]))
             cost += 3 * (axis == 0 and len(shape) > 1 and node.graph.inputs == [node])  # Any batch should do.
             yield from proposals.for_input_axis(shape, axis, self.clashing, self.kind, cost)
-        if self.kind == "window" and len(shape) == 3 and shape[2] < shape[1] and node.outputs[0] in self.failing.inputs:
+        if (
+            self.kind == "window"
+            and len(shape) == 3
+            and shape[2] < shape[1]
+            and node.outputs[0] in self.failing.inputs
+        ):
             yield (shape[0], shape[2], shape[1]), 0.5
         for channels in (1, 3) if self.kind == "rank" and len(shape) == 2 else ():  # flattened images
             if (side := math.isqrt(shape[1] // channels)) > 3 and channels * side * side == shape[1]:

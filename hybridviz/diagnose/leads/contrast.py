@@ -117,7 +117,13 @@ def differences(case: Case, visit: Visit, twin: Visit) -> Iterator[Lead]:
         ):
             is_count = type(values[0]) is int and case.sizes.get(values[0]) != values[1]
             label = f"is {values[0]!r}, but {values[1]!r} in what worked"
-            cost = 2.0 if is_count else 1.2 if isinstance(values[0], str | float) or "'" in repr(values[0]) else 0.4
+            cost = (
+                2.0
+                if is_count
+                else 1.2
+                if isinstance(values[0], str | float) or "'" in repr(values[0])
+                else 0.4
+            )
             cost += 1.2 * (callee_name(call) in MAKING_DATA)
             yield lead(cost, label, edit.replace((mine, edit.text(model))), mine)
 
