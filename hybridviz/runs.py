@@ -11,10 +11,11 @@ from typing import Any, Self
 
 from runtime.core import events
 
-from . import replay
+from . import origins
 from .diagnose import Finding, diagnose
 from .errors import InputError
-from .replay import Explanation, Log, Reader
+from .origins import Explanation
+from .replay import Log, Reader
 
 
 class Run:
@@ -59,8 +60,11 @@ class Run:
             )
 
     def why(self, name: str) -> Explanation:
-        """Why a parameter, a block's output or a node has its shape. `name:axis` asks about one axis."""
-        return replay.why(self.log, name)
+        """Why a parameter, a block's output or a node has its shape.
+
+        `name:axis` asks about one axis, and `name:dtype` about the dtype.
+        """
+        return origins.why(self.log, name)
 
     def render(self, path: str | os.PathLike[str], **options: Any) -> None:
         """Draw the run into a file, whose extension chooses the format. `options` are the command's."""

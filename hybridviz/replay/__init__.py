@@ -3,13 +3,12 @@
 from .chains import Link, chain_of, deciding_steps, shape_text
 from .log import Log
 from .model import Block, Call, Graph, Lineage, Node, Param, ParamState, Site, Step, Value
-from .names import Explanation, find, main_graph, nodes_of, why
+from .names import find, main_graph, nodes_of
 from .reader import Reader, read
 
 __all__ = [
     "Block",
     "Call",
-    "Explanation",
     "Graph",
     "Lineage",
     "Link",
@@ -28,5 +27,4 @@ __all__ = [
     "nodes_of",
     "read",
     "shape_text",
-    "why",
 ]

@@ -1,0 +1,7 @@
+"""Where a size or a dtype was decided outside the model: through lineage and source, back to a literal."""
+
+from .explanation import Explanation, why
+from .following import beyond, beyond_declaration, input_origins
+from .trails import Stop
+
+__all__ = ["Explanation", "Stop", "beyond", "beyond_declaration", "input_origins", "why"]
