@@ -10,6 +10,7 @@ from runtime.core import events
 
 from ..replay import Call, Lineage, Log, Node, Param, Site
 from .finding import Finding, Fix, Mark, mark
+from .placing import place
 
 UNEXPLAINED = "python-exception"
 _IGNORE = re.compile(r"#\s*hybridviz:\s*ignore\[([^\]]*)\]")
@@ -94,6 +95,8 @@ def diagnose(log: Log) -> list[Finding]:
     findings = [each for each in findings if not _is_ignored(log, each)]
     for finding in findings:
         _lead_to_user(finding)
+        if finding.severity == "warning" and not finding.position:
+            place(log, finding)
     return sorted(
         _distinct(findings) + crashes, key=lambda each: (_ORDER.index(each.severity), each.position)
     )
