@@ -4,18 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
-from ..session.settings import Settings
+from ..session.settings import FIX_SECONDS, Settings
 from .options import complete_files, run_settings
 from .run import LikePython
-
-if TYPE_CHECKING:
-    from ..repair import Repair
-
-DEFAULT_SECONDS = 100
 
 
 @click.command("fix", cls=LikePython, context_settings={"allow_interspersed_args": False})
@@ -31,8 +25,8 @@ DEFAULT_SECONDS = 100
 @click.option(
     "--seconds",
     type=click.FloatRange(1),
-    default=DEFAULT_SECONDS,
-    help=f"How long all runs together may take. Default: {DEFAULT_SECONDS}.",
+    default=FIX_SECONDS,
+    help=f"How long all runs together may take. Default: {FIX_SECONDS}.",
 )
 @run_settings
 def command(words: tuple[str, ...], write: bool, seconds: float, settings: Settings) -> None:
@@ -86,22 +80,8 @@ def command(words: tuple[str, ...], write: bool, seconds: float, settings: Setti
         )
         sys.exit(1)
     click.echo(printable(repair.changes.diff()))
-    for line in _proof(repair):
+    for line in repair.proof():
         tell(line, "")
     if write:
         repair.changes.write()
     tell("hybridviz: written." if write else "hybridviz: nothing is written; --write applies this.", "")
-
-
-def _proof(repair: Repair) -> list[str]:
-    outcome = repair.outcome
-    how_far = (
-        "runs to its end"
-        if outcome.status is not None
-        else f"runs for {outcome.seconds:.0f} s, past the mistake,"
-    )
-    lines = [f"mended {finding.code}: {fix.site}  {fix.text}" for finding, fix in repair.steps]
-    lines.append(
-        f"proved: with this the script {how_far} with no error{'' if repair.left else ' or warning'}."
-    )
-    return lines + [f"left, with no edit that is proved: {each}" for each in repair.left]

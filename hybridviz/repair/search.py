@@ -29,6 +29,17 @@ class Repair:
     def left(self) -> list[Finding]:
         return self.outcome.findings
 
+    def proof(self) -> list[str]:
+        is_whole = self.outcome.status is not None
+        how_far = (
+            "runs to its end" if is_whole else f"runs for {self.outcome.seconds:.0f} s, past the mistake,"
+        )
+        lines = [f"mended {finding.code}: {fix.site}  {fix.text}" for finding, fix in self.steps]
+        lines.append(
+            f"proved: with this the script {how_far} with no error{'' if self.left else ' or warning'}."
+        )
+        return lines + [f"left, with no edit that is proved: {each}" for each in self.left]
+
 
 def _is_same(one: Finding, other: Finding) -> bool:
     """Edits move lines and change sizes, so a mistake is known by its code and the function it shows in."""
@@ -47,6 +58,10 @@ class Search:
     @property
     def is_out_of_time(self) -> bool:
         return time.monotonic() > self._deadline
+
+    def cancel(self) -> None:
+        """From any thread. The run in progress is stopped, and no other starts."""
+        self._deadline = 0.0
 
     def first_run(self) -> Outcome:
         """Until it ends, or a while after its first warning."""

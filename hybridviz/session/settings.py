@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
+FIX_SECONDS = 100  # for all the runs of one search for a repair
+
 
 @dataclass(frozen=True)
 class Settings:
