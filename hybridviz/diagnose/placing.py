@@ -8,6 +8,9 @@ from runtime.core import events
 
 from ..replay import Log, Node, Site, Step
 from .finding import Finding, Mark
+from .layers import KEYWORDS
+
+_LAYERS_OWN = {*KEYWORDS, "RNN"}  # as opposed to the ops that prepare for them, and activations
 
 
 def place(log: Log, finding: Finding) -> None:
@@ -28,13 +31,8 @@ def _node_at(log: Log, mark: Mark) -> Node | None:
     for graph in log.graphs.values():
         found = [x for x in graph.ops if _is_among(mark.site, [x.site, x.layer and x.layer.site])]
         if found and graph.purpose != "deferred":
-            return found[-1] if found[-1].layer is None or not found[0].layer else _own_op(found)
+            return next((x for x in found if x.layer and x.op in _LAYERS_OWN), found[-1])
     return None
-
-
-def _own_op(nodes: list[Node]) -> Node:
-    """Of a layer's ops, the one that has its weights."""
-    return next((x for x in nodes if any(each.node.param for each in x.inputs)), nodes[-1])
 
 
 def _is_among(site: Site, others: Iterable[Site | None]) -> bool:
@@ -51,6 +49,6 @@ def _first_event(log: Log, mark: Mark) -> int | None:
 def _cited(log: Log) -> Iterator[tuple[int, Site | None]]:
     for call in log.calls.values():
         yield call.end or call.position, call.site
-    for kind in events.Event.__subclasses__():
+    for kind in events.EVENT_TYPES.values():
         for event in log.events_of(kind) if "site" in getattr(kind, "__dataclass_fields__", ()) else ():
             yield log.position_of(event), log.site(event.site)  # type: ignore[attr-defined]
