@@ -15,7 +15,9 @@ from . import origins
 from .diagnose import Finding, diagnose
 from .errors import InputError
 from .origins import Explanation
-from .replay import Log, Reader
+from .replay import Log, Reader, main_graph
+
+MAX_FOLLOWED_INPUTS = 8
 
 
 class Run:
@@ -52,7 +54,13 @@ class Run:
         return self._diagnosed[1]
 
     def embed_cited_sources(self) -> None:
-        """Add to the trace the modules, such as a config file, that its findings had to read."""
+        """Add to the trace the modules, such as a config file, that its findings had to read.
+
+        After an error that includes those behind the inputs, since they are likely to be edited next.
+        """
+        failed = main_graph(self.log) if self.log.events_of(events.RunFailed) else None
+        for node in failed.inputs[:MAX_FOLLOWED_INPUTS] if failed else ():
+            origins.input_origins(self.log, node)
         borrowed = self.log.sources.borrowed if self.findings else {}
         with contextlib.suppress(OSError), open(self.path, "ab") as stream:
             stream.writelines(

@@ -2,6 +2,6 @@
 
 from .explanation import Explanation, why
 from .following import beyond, beyond_declaration, input_origins
-from .trails import Stop
+from .trails import WRITTEN, Stop
 
-__all__ = ["Explanation", "Stop", "beyond", "beyond_declaration", "input_origins", "why"]
+__all__ = ["WRITTEN", "Explanation", "Stop", "beyond", "beyond_declaration", "input_origins", "why"]

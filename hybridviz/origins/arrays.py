@@ -103,8 +103,8 @@ def shape_of(source: Source, ref: Ref) -> Shape | None:
 
 
 def _broadcast(source: Source, ref: Ref, *sides: Any) -> Shape | None:
-    if any(isinstance(each, ast.List | ast.Tuple) for each in sides):  # Lists join and repeat.
-        return None
+    if isinstance(ref.node, ast.BinOp) and _is_list(source, ref):
+        return [through(UNKNOWN, "a list", f"= {source.text(ref.node)}", source.place(ref.node))]
     shapes = [shape for each in sides if (shape := source.shape(ref.at(each))) is not None]
     if len(shapes) < 2 and not any(shapes):
         return None
@@ -114,6 +114,15 @@ def _broadcast(source: Source, ref: Ref, *sides: Any) -> Shape | None:
         # Either decides it, unless it is stretched. One that the source spells out says more.
         found.append(min(sizes, key=lambda size: (size[0].value == 1, size[0].value is None)))
     return found
+
+
+def _is_list(source: Source, ref: Ref, depth: int = 0) -> bool:
+    """Lists are joined and repeated, where arrays are added and multiplied."""
+    if isinstance(ref.node, ast.BinOp):
+        is_possible = isinstance(ref.node.op, ast.Add | ast.Mult) and depth < 4
+        return is_possible and any(_is_list(source, ref.at(x), depth + 1) for x in _sides(ref.node))
+    made = [each.node for each in source.flow.makers(ref) if not each.path]
+    return any(isinstance(x, ast.List | ast.Tuple | ast.ListComp) or callee_name(x) == "list" for x in made)
 
 
 def _indexed(source: Source, ref: Ref) -> Shape | None:
@@ -176,7 +185,7 @@ def _sliced(
     elif stride == 1 and start and stop is None and isinstance(start.node, ast.UnaryOp):
         length = start.at(start.node.operand)
     if length:
-        return through(source.number(length), "slice", f"{source.text(length.node)} long", site)
+        return through(source.number(length), "slice", f"of length {source.text(length.node)}", site)
     given = [each for each in (start, stop, step) if each]
 
     def count(size: int, *numbers: int) -> int:

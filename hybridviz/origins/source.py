@@ -17,7 +17,7 @@ from ..flow.libraries import argument
 from ..replay import Site
 from . import arrays, dtypes
 from .arrays import Shape
-from .trails import UNKNOWN, Choices, Stop, Trail, computed, either, through
+from .trails import DEFAULT, UNKNOWN, WRITTEN, Choices, Stop, Trail, computed, either, through
 
 MAX_DEPTH = 60
 MAX_TEXT = 32
@@ -36,6 +36,7 @@ _ARITHMETIC: dict[Any, Callable[..., Any]] = {
     "ceil": math.ceil,
     "floor": math.floor,
 }
+_UNTELLING = ("size", "shape", "newshape", "dsize", "dtype")  # keywords of a library's functions
 _GROWING = ("append", "extend", "insert")
 
 
@@ -116,9 +117,14 @@ class Source:
         call = next(holders, None)
         flags = [x.value for x in getattr(call, "args", ()) if isinstance(x, ast.Constant)]
         option = str(max(flags, key=lambda x: len(str(x)), default="")) * (callee_name(call) == "add_argument")
-        title = option or name_given_to(self.flow, node) or str(value)
-        is_default = option or isinstance(self.flow.sources.parent(node), ast.arguments)
-        reason = "its default" if is_default else "written here"
+        holder, name = self.flow.sources.parent(node), option or name_given_to(self.flow, node)
+        is_unpacked = name != name_given_to(self.flow, holder) and not option
+        if call and name in _UNTELLING:
+            name = ""
+        elif name and isinstance(holder, ast.Tuple | ast.List) and not is_unpacked:
+            name += f"[{holder.elts.index(node)}]"
+        title, is_default = name or str(value), option or isinstance(holder, ast.arguments)
+        reason = DEFAULT if is_default else WRITTEN
         return Trail(value, (Stop(value, title, reason, self.place(node), is_literal=True),), option)
 
     def _worked_out(self, ref: Ref) -> Choices:

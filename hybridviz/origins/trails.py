@@ -11,6 +11,7 @@ from ..replay import Site
 
 MAX_CHOICES = 12
 MAX_STOPS = 40
+WRITTEN, DEFAULT = "written here", "its default"
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Stop:
     @property
     def text(self) -> str:
         return "?" if self.value is None else str(self.value)
+
+    @property
+    def is_setting(self) -> bool:
+        """A literal that has a name."""
+        return self.is_literal and self.reason in (WRITTEN, DEFAULT) and self.title != self.text
 
     @property
     def place(self) -> tuple[Any, ...]:

@@ -16,6 +16,7 @@ from textual.widget import Widget
 from ..errors import InputError
 from ..render.terminal import printable
 from ..replay import Site
+from ..session.settings import FIX_SECONDS
 from . import commands, keys
 from .bars import Caption, Hint, KeyBar, Status, ending_text
 from .ink import Line, counted
@@ -25,6 +26,7 @@ from .outside import editor_command, free_path, line_now, run_editor
 from .panes import GraphPane, OutputPane
 from .prompt import Prompt
 from .screens.arrays import ArraysScreen
+from .screens.fix import FixScreen
 from .screens.help import Palette, help_screen, own_bindings
 from .state.breakpoints import Breakpoint, breakpoint_on
 from .state.debugger import Debugger
@@ -140,6 +142,7 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
         mine = [(keys.key_text(each.key), each.description, f"focused.{each.action}") for each in own]
         hints += mine[:1] * (pane.id != "graph")
         hints += [("v", "overlay", "overlay")] * (pane.id == "graph")
+        hints += [("F", "fix", "fix")] * bool(live and any(x.severity != "note" for x in self.debugger.findings))
         hints += [("p", "arrays", "arrays")] * bool(live and live.pause)
         hints += [("]", "problem", "problem(1)")] * (
             len(self.debugger.findings) > bool(self.debugger.moment.finding)
@@ -316,6 +319,19 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
     def action_restart(self) -> None:
         with self.acting():
             self.debugger.restart()
+
+    def action_fix(self) -> None:
+        with self.acting():
+            self.offer_fix(FIX_SECONDS)
+
+    def offer_fix(self, seconds: float) -> None:
+        def report(outcome: str | None) -> None:
+            self.panes.panes["source"].rebuild()
+            if outcome:
+                self.say(outcome)
+
+        self.debugger.check_fixable()
+        self.push_screen(FixScreen(self.debugger, seconds), report)
 
     # Taking away
 

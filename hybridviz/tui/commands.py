@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import InputError
 from ..replay import Block, Log, Param, find, nodes_of, shape_text
+from ..session.settings import FIX_SECONDS
 from .ink import Line, one_line
 from .screens.page import PageScreen
 from .state.breakpoints import USAGE
@@ -122,6 +123,13 @@ def _try(app: DebuggerApp, text: str) -> None:
         return (f"✓ {trial}", "ok") if trial.ok else (f"x {trial}", "error")
 
     app.work_on(f"Trying {edit}…", solve)
+
+
+@command("fix [SECONDS]", "Run the script again with edits, for at most that long, and offer a repair")
+def _fix(app: DebuggerApp, text: str) -> None:
+    if text and not re.fullmatch(r"[1-9][0-9]{0,5}", text):
+        raise InputError("fix takes a whole number of seconds, from 1 up")
+    app.offer_fix(int(text or FIX_SECONDS))
 
 
 @command("print [NAME[INDEX]]", "Look at a live array, as in print stem.weight[0, :, 1]")

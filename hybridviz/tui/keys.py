@@ -51,6 +51,7 @@ SECTIONS: dict[str, list[Key]] = {
         Key("p", "arrays", "Look at live arrays: slice, statistics, histogram, heat map"),
         Key("ctrl+c", "interrupt", "Interrupt the script; twice sends it Ctrl-C"),
         Key("ctrl+r", "restart", "Run the script again, or read the file again"),
+        Key("F", "fix", "Fix: try edits on a copy of the script, and offer the one that is proved"),
     ],
     "Taking away": [
         Key("e", "edit", "Open $EDITOR at this line"),

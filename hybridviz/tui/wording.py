@@ -21,6 +21,7 @@ PURPOSES = {
     "symbol": "symbol graph",
     "op": "single op",
 }
+_MISHANDLED = {"overwritten": "were overwritten", "piled": "piled up", "unapplied": "were never applied"}
 _DIRECTIONS = {"↓": "forwards", "↑": "backwards", "→": "across the inputs"}
 _TELLING_ATTRIBUTES = ("scalar", "shape", "axes", "axis", "dim", "dtype", "p", "mode", "num_outputs")
 
@@ -142,6 +143,14 @@ def label(log: Log, item: Any, at: int | None = None) -> Line:
             return [(f"first {'NaN' if item.fault == 'nan' else 'infinity'}, in {item.op}", "error")]
         case events.Capped():
             return [(f"capped at {item.limit:,} {item.what}", "warning")]
+        case events.EpochEmpty():
+            return [("a loop got no batch", "warning")]
+        case events.NumbersMerged():
+            return [(f"{item.before:,} whole numbers became {item.after:,}", "warning")]
+        case events.GradientsMishandled():
+            return [(f"gradients {_MISHANDLED.get(item.how, item.how)}", "warning")]
+        case events.LossDiverged():
+            return [(f"the loss {item.how}, by pass {item.count:,}", "warning")]
     return [(re.sub(r"[._]", " ", item.kind), "")]
 
 
@@ -174,6 +183,8 @@ def sentence(moment: Moment) -> Line:
         ]
     if pause and pause.reason == "interrupt":
         return [(f"Interrupted{f' at {moment.site}' if moment.site else ''}", "")]
+    if (finding := moment.finding) and finding.severity == "warning":
+        return [(f"{finding.code}: ", finding.severity), (finding.title, "")]
     if isinstance(item, Step) and item.node.role:
         item = item.node
     match item:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 
+from ...origins import Stop, input_origins
 from ...replay import Site, shape_text
 from ..structure import Flow, Group, Item, Part, Port, items_of
 from ..structure.costs import count_text, flops, parameter_count, parameters_of
@@ -17,6 +18,7 @@ from .text import LINE, Line, Span, clipped, width_of
 MAX_CELLS = 44
 MAX_NAME = 26
 MAX_LISTED = 6
+MAX_SETTINGS = 3
 MIN_WIDTH = 150
 
 
@@ -68,7 +70,7 @@ class Cards:
         if box.is_variable and len(box.items) > 1:
             lines = self._many_inputs(box.items)
         elif facts := self._facts(part):
-            lines.append(facts)
+            lines += [facts, *(self._settings(part) if isinstance(part, Item) else ())]
         if self.with_params and not box.is_variable:
             lines += [[Span(clipped(text, MAX_CELLS), "muted")] for text in self._parameters(box)]
         lines += [[Span(clipped(text, MAX_CELLS))] for text in look.lines]
@@ -79,6 +81,15 @@ class Cards:
             lines.append([Span(clipped(text, MAX_CELLS), tone, True)])
         border = marks[0].tone if marks else None
         return Card(lines, look.tone, border, 0 if box.is_variable else MIN_WIDTH)
+
+    def _origins(self, item: Item) -> dict[int, list[Stop]]:
+        return input_origins(self.flow.log, item.node) if item.role == "input" and item.node else {}
+
+    def _settings(self, item: Item) -> list[Line]:
+        """The named settings behind an input's sizes. All the rest of their way is in the tooltip."""
+        named = (stop for stops in self._origins(item).values() for stop in stops if stop.is_setting)
+        texts = dict.fromkeys(f"{clipped(each.title, MAX_NAME)} = {each.text}  {each.site}" for each in named)
+        return [[Span(clipped(text, MAX_CELLS + MAX_NAME), "muted")] for text in list(texts)[-MAX_SETTINGS:]]
 
     def _many_inputs(self, items: list[Item]) -> list[Line]:
         names = " … ".join(clipped(each.name, MAX_NAME) for each in (items[0], items[-1]))
@@ -157,6 +168,8 @@ class Cards:
         ports = [*zip(item.input_names, item.inputs), *(("→", port) for port in results_of(item))]
         lines += [f"  {name} {shape_text(port.shape)} {port.dtype or ''}" for name, port in ports[:12]]
         lines += [f"  {text}" for text in self.view.tip(item)]
+        for axis, stops in self._origins(item).items():
+            lines.append(f"  axis {axis}: " + " ← ".join(f"{x.title} {x.text} ({x.site})" for x in stops))
         layer = item.node.layer if item.node else None
         return lines + self._source(layer.site if layer else item.site)
 

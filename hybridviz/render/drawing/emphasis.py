@@ -10,11 +10,13 @@ from runtime.core.events import ErrorRaised
 
 from ...diagnose import Finding
 from ...errors import InputError
-from ...replay import Block, Node, Param, Step, find
+from ...origins import input_origins
+from ...replay import Block, Node, Param, Site, Step, find
 from ..structure import Flow, Item, Port
 from ..views import Look
 
 FAILS, CAUSE, NOW, FOCUS = "✗ fails here", "! cause", "▶ now", "▶ focus"
+MAX_INPUTS = 8
 
 
 @dataclass
@@ -41,15 +43,25 @@ class Emphasis:
         symptom, culprit = _twin(flow, finding.symptom), _twin(flow, finding.culprit)
         if finding.severity == "error":
             symptom = symptom or _failing(flow, finding)
-        elif not symptom and not culprit:
+        elif not finding.symptom and not culprit:
             symptom = _written_at(flow, finding)
         if symptom and (symptom is not culprit or finding.severity == "error"):
-            self.mark(symptom, "red", FAILS if finding.severity == "error" else "! shows here")
+            self.mark(symptom, "red", FAILS if finding.severity == "error" else _shown(finding, symptom))
         if culprit:
             label = finding.cause.label if finding.cause else ""
             self.mark(culprit, "orange", f"! {label}" if "cause" in label else CAUSE)
+        elif finding.cause:
+            self._mark_setting(flow, finding.cause.site)
         if symptom and culprit:
             self.path = _between(flow, culprit, symptom) or _between(flow, symptom, culprit)
+
+    def _mark_setting(self, flow: Flow, cause: Site) -> None:
+        """A cause outside the model is shown on the input whose size it sets."""
+        for item in [each for each in flow.items if each.role == "input"][:MAX_INPUTS]:
+            stops = input_origins(flow.log, item.node).values() if item.node else ()
+            named = [x.title for each in stops for x in each if x.place == (cause.file, cause.line, cause.column)]
+            if named:
+                self.mark(item, "orange", f"{CAUSE}: {named[-1]}")
 
     def add_moment(self, flow: Flow, at: int) -> None:
         event = flow.log.items[at]
@@ -104,6 +116,14 @@ def _twin(flow: Flow, node: Node | None) -> Item | None:
         return next((item for item in flow.items if item.param is node.param), None)
     alike = (item for item in flow.ops if item.node and (item.op, item.node.block) == (node.op, node.block))
     return next((item for item in alike if node.block and item.site is node.site), None)
+
+
+def _shown(finding: Finding, item: Item) -> str:
+    """What a warning says of the line or the layer of `item`."""
+    sites = [item.site, item.node.layer.site if item.node and item.node.layer else None]
+    lines = [(each.file, each.line) for each in sites if each]
+    labels = (each.label for each in finding.related if (each.site.file, each.site.line) in lines)
+    return f"! {next(labels, 'shows here')}"
 
 
 def _written_at(flow: Flow, finding: Finding) -> Item | None:

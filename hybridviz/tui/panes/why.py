@@ -10,6 +10,7 @@ from textual.binding import Binding
 
 from runtime.core import events
 
+from ...origins import WRITTEN, Stop, beyond, beyond_declaration
 from ...replay import Node, Param, Site, Step, Value, chain_of
 from ...replay.chains import site_of
 from ..ink import Line, bytes_text, counted, fit, plain, shape_line, spread, tail, width_of, wrap
@@ -36,7 +37,7 @@ class Entry(NamedTuple):
     """A line of the pane. Enter goes to its `link`."""
 
     line: Line
-    link: Step | Value | int | None = None
+    link: Step | Stop | Value | int | None = None
     site: Site | None = None
 
 
@@ -94,6 +95,9 @@ class WhyPane(Pane):
         else:
             text = "It is a scalar." if dims == [] else "Nothing has decided this yet."
             yield from self._wrapped([(text, "dim")], 0)
+        if (step := log.latest(value.dtype_cell, at)) and step.value != "float32":
+            yield Entry([("its dtype", "strong")], step)
+            yield from self._chain(step)
 
     def _parameter(self, param: Param, axis: int) -> Iterator[Entry]:
         log, at = self.moment.log, self.moment.position
@@ -109,6 +113,7 @@ class WhyPane(Pane):
                 else ("declared", param.position, param.site)
             )
             yield Entry(self._link_line(str(size), "·", verb, site, 0), position, site)
+            yield from self._stops([] if learned else beyond_declaration(log, param, axis, size), 0)
         elif learned:
             position = learned.step.position if learned.step else learned.position
             text = f"Not known yet. It is decided at event {position}; Enter here goes there."
@@ -171,6 +176,7 @@ class WhyPane(Pane):
             if told is not None:
                 told.add(link.step)
             yield from self._step(link.step, depth)
+            yield from self._stops(beyond(self.moment.log, link.step), depth)
         if len(links) == MAX_LINKS:
             yield from self._wrapped(
                 [("The chain goes on. Enter here follows it.", "dim")], 0, links[-1].step
@@ -192,6 +198,26 @@ class WhyPane(Pane):
         yield from self._wrapped([(step_reason(log, step), "")], 5, step, site, depth)
         if step.rule == "window" and arrow == "↓" and "kernel" in node.attrs:
             yield from self._wrapped([(f"  {op_summary(node)}", "dim")], 5, step, site, depth)
+
+    def _stops(self, stops: Sequence[Stop], outer: int) -> Iterator[Entry]:
+        """Outside the model there are no events to go to, so each stop shows its line."""
+        sources, shown = self.moment.log.sources, None
+        for stop in stops:
+            depth, site = min(outer + stop.depth, 4), stop.site
+            yield Entry(self._link_line(stop.text, "◦", stop.title, site, depth), stop, site)
+            code = sources.line(site.file, site.line).strip() if site else ""
+            if stop.reason and not (code and stop.reason == WRITTEN):
+                yield from self._wrapped([(stop.reason, "")], 5, stop, site, depth)
+            if site and code and shown != (shown := (site.file, site.line)):
+                yield Entry([("│" * depth + " " * 5, "dim"), (self._excerpt(site, depth), "dim")], stop, site)
+
+    def _excerpt(self, site: Site, depth: int) -> str:
+        """Its line, from far enough along for the marked part to show."""
+        sources, room = self.moment.log.sources, self.text_width - depth - 5
+        line, (start, end) = sources.line(site.file, site.line), sources.span(site)
+        indent = len(line) - len(line.lstrip())
+        first = max(indent, min(start, end - room + 2))
+        return "…" * (first > indent) + line[first:]
 
     def _around(self, node: Node) -> Iterator[Entry]:
         """The op's inputs and outputs, any of which can be asked about next."""
@@ -246,6 +272,9 @@ class WhyPane(Pane):
             self.post_message(Visit(self.moment.looking_at(link), jump=True))
         elif isinstance(link, Step):
             self.post_message(Visit(moment_of_step(self.moment.index, link), jump=True))
+        elif isinstance(link, Stop):
+            self.choose(row)
+            self.app.call_later(self.app.run_action, "pane('source')")
         elif link is not None:
             self.post_message(Seek(link, jump=True))
         else:

@@ -17,6 +17,7 @@ from ...session.settings import Settings
 from . import breakpoints as breaks
 from .breakpoints import Breakpoint
 from .feed import Feed
+from .fixing import Fixing, command_for
 from .index import Index
 from .moment import Moment, moment_at, moment_of_finding, moment_of_pause
 from .sizes import known_at, param_shape
@@ -38,6 +39,7 @@ class Debugger:
         self.kind, self.path = targets.resolve(target)
         targets.check_options(self.kind, settings)
         self.settings = settings
+        self._fixing: Fixing | None = None
         self.breakpoints = tuple(breaks.parse(each, Log(), str(self.path), False) for each in breakpoints)
         self._start()
 
@@ -60,6 +62,8 @@ class Debugger:
         self._start()
 
     def close(self) -> None:
+        if self._fixing:
+            self._fixing.cancel()
         self.feed.close()
 
     @property
@@ -248,6 +252,21 @@ class Debugger:
         self.go(replace(self.moment, site=site))
         self._level = level
         return f"{calls[level - 1].block.path} was called at {site}" if level else "Back at the cursor."
+
+    # Repairing
+
+    def check_fixable(self) -> None:
+        if self.kind == "model":
+            raise InputError("A model file has no script to repair.")
+        if self.kind == "trace":
+            raise InputError(
+                "Fixing runs the script, and a trace lacks its arguments. With them, in its folder, run: "
+                + command_for(self.index.log.started)
+            )
+
+    def start_fixing(self, seconds: float) -> Fixing:
+        self._fixing = Fixing(self.path, self.settings, seconds)
+        return self._fixing
 
     # Breakpoints
 
