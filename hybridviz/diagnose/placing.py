@@ -10,6 +10,7 @@ from ..replay import Log, Node, Site, Step
 from .finding import Finding, Mark
 from .layers import KEYWORDS
 
+_MISHAPS = (events.EpochEmpty, events.GradientsMishandled, events.LossDiverged, events.MetricAccumulated)
 _LAYERS_OWN = {*KEYWORDS, "RNN"}  # as opposed to the ops that prepare for them, and activations
 
 
@@ -41,14 +42,16 @@ def _is_among(site: Site, others: Iterable[Site | None]) -> bool:
 
 
 def _first_event(log: Log, mark: Mark) -> int | None:
-    lines = range(mark.site.line, mark.site.end_line + 1)
-    cited = (at for at, site in _cited(log) if site and site.file == mark.site.file and site.line in lines)
-    return min(cited, default=None)
+    """Of the events on its line, one that tells of a mishap says most."""
+    line = mark.site.file, mark.site.line
+    cited = [(at, item) for at, item, site in _cited(log) if site and (site.file, site.line) == line]
+    mishaps = [at for at, item in cited if isinstance(item, _MISHAPS)]
+    return min(mishaps or [at for at, _ in cited], default=None)
 
 
-def _cited(log: Log) -> Iterator[tuple[int, Site | None]]:
+def _cited(log: Log) -> Iterator[tuple[int, object, Site | None]]:
     for call in log.calls.values():
-        yield call.end or call.position, call.site
+        yield call.end or call.position, call, call.site
     for kind in events.EVENT_TYPES.values():
         for event in log.events_of(kind) if "site" in getattr(kind, "__dataclass_fields__", ()) else ():
-            yield log.position_of(event), log.site(event.site)  # type: ignore[attr-defined]
+            yield log.position_of(event), event, log.site(event.site)  # type: ignore[attr-defined]
