@@ -30,7 +30,7 @@ def place(log: Log, finding: Finding) -> None:
 def _node_at(log: Log, mark: Mark) -> Node | None:
     """The last op of the expression or the layer that is marked, in the first graph that has it."""
     for graph in log.graphs.values():
-        found = [x for x in graph.ops if _is_among(mark.site, [x.site, x.layer and x.layer.site])]
+        found = [x for x in graph.ops if _is_among(mark.site, [x.site, x.layer.site if x.layer else None])]
         if found and graph.purpose != "deferred":
             return next((x for x in found if x.layer and x.op in _LAYERS_OWN), found[-1])
     return None
