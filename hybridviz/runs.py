@@ -60,7 +60,8 @@ class Run:
         """
         failed = main_graph(self.log) if self.log.events_of(events.RunFailed) else None
         for node in failed.inputs[:MAX_FOLLOWED_INPUTS] if failed else ():
-            origins.input_origins(self.log, node)
+            with contextlib.suppress(Exception):  # A fault of ours must not change how the script ended.
+                origins.input_origins(self.log, node)
         borrowed = self.log.sources.borrowed if self.findings else {}
         with contextlib.suppress(OSError), open(self.path, "ab") as stream:
             stream.writelines(

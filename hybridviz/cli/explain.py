@@ -16,7 +16,13 @@ from .options import TargetCommand, fail_on_option, report_option, target_settin
 
 @click.command("explain", cls=TargetCommand)
 @click.argument("target", required=False, metavar="[TARGET | CODE]", type=click.Path(readable=False))
-@click.option("--why", "questions", multiple=True, metavar="NAME[:AXIS]", help="Where a size comes from. NAME:dtype asks about the dtype.")
+@click.option(
+    "--why",
+    "questions",
+    multiple=True,
+    metavar="NAME[:AXIS]",
+    help="Where a size comes from. NAME:dtype asks about the dtype.",
+)
 @click.option(
     "--try",
     "edits",

@@ -19,7 +19,20 @@ Shape = list[Choices]
 # These keep the shape of their operand; those marked True, its dtype too.
 KEEPING = dict.fromkeys(
     ("array", "asarray", "ascontiguousarray", "copy", "asnumpy", "as_in_context", "as_in_ctx", "detach")
-    + ("fromarray", "flip", "fliplr", "flipud", "roll", "triu", "tril", "clip", "abs", "list", "tuple", "sorted"),
+    + (
+        "fromarray",
+        "flip",
+        "fliplr",
+        "flipud",
+        "roll",
+        "triu",
+        "tril",
+        "clip",
+        "abs",
+        "list",
+        "tuple",
+        "sorted",
+    ),
     True,
 ) | dict.fromkeys(
     ("astype", "cast", "exp", "log", "log1p", "sqrt", "sin", "cos", "tanh", "round", "sign", "nan_to_num")
@@ -31,7 +44,9 @@ JOINING = frozenset({"stack", "concatenate", "vstack", "hstack"})
 # The position of the argument that gives the shape, in NumPy and MXNet alike.
 _MAKING = dict.fromkeys(("zeros", "ones", "empty", "full", "random", "random_sample", "standard_normal"), 0)
 _MAKING |= dict.fromkeys(("choice", "poisson", "exponential"), 1)
-_MAKING |= dict.fromkeys(("normal", "uniform", "randint", "integers", "binomial", "gamma", "random_normal"), 2)
+_MAKING |= dict.fromkeys(
+    ("normal", "uniform", "randint", "integers", "binomial", "gamma", "random_normal"), 2
+)
 _REDUCING = frozenset({"mean", "sum", "max", "min", "std", "var", "argmax", "argmin", "median", "any", "all"})
 _MODULES = frozenset({"np", "numpy", "onp", "nd", "ndarray", "mx", "mxnet", "F", "sym", "Image", "cv2"})
 _ONE = [Trail(1)]
@@ -54,13 +69,17 @@ def batch_size(source: Source, loader: Ref) -> Choices:
 
 def batch(source: Source, ref: Ref) -> Shape | None:
     """For what a loader or an iterator gives: empty if that is not known. None for anything else."""
-    node, name, holder = ref.node, callee_name(ref.node), source.flow.sources.parent(ref.node)
-    if callee_name(holder) == "DataLoader" and not ref.path and holder.args[:1] == [node]:  # type: ignore[union-attr]
-        return [batch_size(source, ref.at(holder))]  # the samples that `batchify_fn` is given
+    name, holder = callee_name(ref.node), source.flow.sources.parent(ref.node)
+    if holder and callee_name(holder) == "DataLoader" and not ref.path:
+        loader = ref.at(holder)
+        if source.argument(loader, None, "batchify_fn") and source.argument(loader, 0) == ref:
+            return [batch_size(source, loader)]  # the samples that `batchify_fn` is given
     if name not in ("DataLoader", "NDArrayIter") or not ref.path or source.argument(ref, None, "batchify_fn"):
         return None
     given = source.copied(ref)
-    inner = source.shape(given[0]) if len(given) == 1 and len(ref.path) <= 2 + (name != "DataLoader") else None
+    inner = (
+        source.shape(given[0]) if len(given) == 1 and len(ref.path) <= 2 + (name != "DataLoader") else None
+    )
     if inner is None:
         return []
     return [batch_size(source, ref), *inner[name == "NDArrayIter" :]]
@@ -91,6 +110,8 @@ def shape_of(source: Source, ref: Ref) -> Shape | None:
             return _broadcast(source, ref, node.left, node.right)
         case ast.AugAssign():
             return source.shape(ref.at(node.target))
+        case ast.Compare(ops=[ast.In() | ast.NotIn() | ast.Is() | ast.IsNot()]):
+            return []
         case ast.Compare():
             return _broadcast(source, ref, node.left, node.comparators[0])
         case ast.Attribute(attr="T"):
@@ -141,7 +162,7 @@ def _indexed(source: Source, ref: Ref) -> Shape | None:
         elif not left:
             return None
         elif bounds := _bounds(source, key):
-            found.append(_sliced(source, left[0], *bounds, ref.node))
+            found.append(_sliced(source, left[0], bounds, ref.node))
             left = left[1:]
         else:
             found, left = found + picked_by(source, key), left[1:]
@@ -152,7 +173,7 @@ def picked_by(source: Source, key: Ref) -> Shape:
     """The axes that an index puts in the place of one: none for a number."""
     if any(isinstance(each.node, ast.Compare) for each in source.flow.makers(key)):
         return [through(UNKNOWN, source.text(key.node), "as many as this mask keeps", source.place(key.node))]
-    return source.shape(key) or []
+    return [] if isinstance(source.plain(key), str) else source.shape(key) or []
 
 
 def _bounds(source: Source, key: Ref) -> list[Ref | None] | None:
@@ -167,9 +188,8 @@ def _bounds(source: Source, key: Ref) -> list[Ref | None] | None:
     return [made.at(x) if x and ast.unparse(x) != "None" else None for x in parts]
 
 
-def _sliced(
-    source: Source, whole: Choices, start: Ref | None, stop: Ref | None, step: Ref | None, node: Any
-) -> Choices:
+def _sliced(source: Source, whole: Choices, bounds: list[Ref | None], node: Any) -> Choices:
+    start, stop, step = bounds
     site, stride = source.place(node), source.plain(step) if step else 1
     if start is stop is None and stride in (1, -1):
         return whole
@@ -181,7 +201,7 @@ def _sliced(
         elif _is(start.node, ast.Sub) and ast.dump(start.node.left) == ast.dump(stop.node):
             length = start.at(start.node.right)
     if stride == 1 and stop and (start is None or source.plain(start) == 0):
-        length = None if isinstance(stop.node, ast.UnaryOp) or (source.plain(stop) or 0) < 0 else stop
+        length = None if isinstance(stop.node, ast.UnaryOp) or str(source.plain(stop))[0] == "-" else stop
     elif stride == 1 and start and stop is None and isinstance(start.node, ast.UnaryOp):
         length = start.at(start.node.operand)
     if length:
@@ -220,7 +240,9 @@ def _called(source: Source, ref: Ref) -> Shape | None:
     if change is None or (shape := source.shape(operand)) is None:
         return None
     given = [*ref.node.args[first:], *(x.value for x in ref.node.keywords if x.arg in ("axis", "axes"))]
-    axes = [x[0].value if len(x) == 1 else None for y in given for x in source.numbers(ref.at(y)) or [UNKNOWN]]
+    axes: list[Any] = [
+        x[0].value if len(x) == 1 else None for y in given for x in source.numbers(ref.at(y)) or [UNKNOWN]
+    ]
     rank = len(shape) + (name == "expand_dims")
     if not all(type(each) is int and -rank <= each < rank for each in axes):
         return None
@@ -250,9 +272,13 @@ def _moved(order: list[Any], axes: list[int]) -> list[Any] | None:
 # From the axes of the operand and those that the call names, to the old axis behind each new one.
 _CHANGING_AXES: dict[str, Callable[[list[Any], list[int]], list[Any] | None]] = {
     "transpose": lambda order, axes: order[::-1] if not axes else axes if sorted(axes) == order else None,
-    "swapaxes": lambda order, axes: [sum(axes) - x if x in axes else x for x in order] if len(axes) == 2 else None,
+    "swapaxes": lambda order, axes: (
+        [sum(axes) - x if x in axes else x for x in order] if len(axes) == 2 else None
+    ),
     "moveaxis": _moved,
-    "expand_dims": lambda order, axes: [*order[: axes[0]], None, *order[axes[0] :]] if len(axes) == 1 else None,
+    "expand_dims": lambda order, axes: (
+        [*order[: axes[0]], None, *order[axes[0] :]] if len(axes) == 1 else None
+    ),
     "squeeze": lambda order, axes: [x for x in order if x not in axes] if axes else None,
     "reduce": lambda order, axes: [x for x in order if axes and x not in axes],
 }
@@ -326,7 +352,7 @@ def _joined(source: Source, ref: Ref, name: str) -> Shape | None:
     if not node.args:
         return None
     is_spread = isinstance(node.args[0], ast.Starred)
-    parts = ref.at(node.args[0].value if is_spread else node.args[0])  # type: ignore[attr-defined]
+    parts = ref.at(node.args[0].value if is_spread else node.args[0])
     given = source.argument(ref, 1, "axis")
     axis, listed = source.plain(given) if given else 0, source.shape(parts)
     if not listed or type(axis) is not int:

@@ -40,14 +40,18 @@ class Explanation:
             titles = max((len(each.title) for each in stops), default=0)
             for each in stops:
                 size, where = ("  " * each.depth + each.text).ljust(width), f"({each.site})" * bool(each.site)
-                lines.append("  ".join(filter(None, [f"  {size}", each.title.ljust(titles), each.reason, where])))
+                lines.append(
+                    "  ".join(filter(None, [f"  {size}", each.title.ljust(titles), each.reason, where]))
+                )
         return "\n".join(lines)
 
     def _stops(self, axis: Axis) -> list[Stop]:
         stops = list(self.origins.get(axis, ()))
         for link in self.chains[axis]:
             kept = f", then kept by {link.kept_by} op{'s' * (link.kept_by > 1)}" if link.kept_by else ""
-            stops.append(Stop(link.step.text, link.step.node.title, link.reason + kept, link.site, link.depth))
+            stops.append(
+                Stop(link.step.text, link.step.node.title, link.reason + kept, link.site, link.depth)
+            )
             stops += [replace(each, depth=each.depth + link.depth) for each in self.origins[link.step]]
         return stops
 

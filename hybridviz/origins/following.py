@@ -12,30 +12,33 @@ from ..diagnose.leads import seeds
 from ..diagnose.leads.observed import observed_in
 from ..flow import EACH, Ref, callee_name, flow_of
 from ..replay import Lineage, Log, Node, Param, Site, Step
+from ..replay.chains import site_of
 from . import arrays, settings
 from .source import Source
 from .trails import MAX_STOPS, UNKNOWN, Choices, Stop, either, settled
 
 MAX_RECORDS = 200
 _UNCHANGED = ("moved", "detach", "carried", "leaf")
-
-
-@functools.lru_cache(maxsize=1)
-def _source_at(log: weakref.ref[Log], count: int) -> Source:
-    return Source(flow_of(log()), lambda ref: observed_in(log()).shape(ref))  # type: ignore[arg-type]
+_sources: weakref.WeakKeyDictionary[Log, Source] = weakref.WeakKeyDictionary()
 
 
 def _source(log: Log) -> Source:
-    return _source_at(weakref.ref(log), log.count)
+    flow, held = flow_of(log), weakref.ref(log)
+    if log not in _sources or _sources[log].flow is not flow:
+        _sources[log] = Source(flow, lambda ref: observed_in(held()).shape(ref))  # type: ignore[arg-type]
+    return _sources[log]
 
 
 def beyond(log: Log, step: Step) -> list[Stop]:
     """Where the value of a step came from, if the solver was simply told it. The nearest stop is first."""
     node, source = step.node, _source(log)
-    if step.value is None or (step.premises and step.rule != "attribute"):
-        return []
     cells = log.cells_of(node.outputs[0].shape_cell) or []
     axis = cells.index(step.cell) if step.cell in cells else None
+    if node.layer and node.layer.cls in settings.SIZING_TRANSFORMS and axis is not None and step.value:
+        sides = settings.of_transform_block(source, node.layer, is_height=len(cells) - axis == 3)
+        return _news(settled(sides, step.value), site_of(step))
+    if step.value is None or (step.premises and step.rule != "attribute"):
+        return []
     if node.param:
         return [] if axis is None else beyond_declaration(log, node.param, axis, step.value)
     if node.role:
@@ -47,11 +50,17 @@ def beyond(log: Log, step: Step) -> list[Stop]:
     is_written = not node.layer and (step.is_dtype or axis is not None)
     rank = len(cells)
     written = _of_expression(source, source.flow.ref_at(node.site), axis, rank) if is_written else UNKNOWN
-    return _best([named, written], step.value)
+    return _news(_best([named, written], step.value), site_of(step))
 
 
 def beyond_declaration(log: Log, param: Param, axis: int, size: int) -> list[Stop]:
-    return settled(settings.of_parameter(_source(log), param, axis), size)
+    return _news(settled(settings.of_parameter(_source(log), param, axis), size), param.site)
+
+
+def _news(stops: list[Stop], shown: Site | None) -> list[Stop]:
+    """A literal on the very line that the chain ends at is in plain sight already."""
+    is_seen = len(stops) == 1 and shown and stops[0].place[:2] == (shown.file, shown.line)
+    return [] if is_seen else stops
 
 
 def input_origins(log: Log, node: Node) -> dict[int, list[Stop]]:
@@ -65,6 +74,10 @@ def _of_expression(source: Source, ref: Ref | None, axis: int | None, rank: int)
         return source.dtype(ref)
     shape = source.shape(ref)
     return shape[axis] if shape and len(shape) == rank else UNKNOWN
+
+
+def _literals(stops: list[Stop]) -> int:
+    return sum(each.is_literal for each in stops)
 
 
 def _best(readings: Iterable[Choices], value: object) -> list[Stop]:
@@ -94,7 +107,9 @@ class _Walk:
     def stops(self, axis: int | None, value: object) -> list[Stop]:
         record = self._node.lineage
         if record and record.shape is None and axis is not None:
-            return _best((either(self._bound(x, axis) for x in refs) for refs in self._readings(record.site)), value)
+            return _best(
+                (either(self._bound(x, axis) for x in refs) for refs in self._readings(record.site)), value
+            )
         if record is None or record.shape != self._log.shape(self._node.outputs[0]):
             return []
         is_same = axis is not None or record.dtype == value
@@ -105,18 +120,18 @@ class _Walk:
         while record.shape is not None and self._left > 0:
             self._left -= 1
             value = record.dtype if axis is None else record.shape[axis]
-            parent = record.parents[0] if record.parents else None
+            parent, rank = record.parents[0] if record.parents else None, len(record.shape)
             if record.op in _UNCHANGED and parent and "name" not in record.attrs:
                 record = parent
             elif record.op == "batch":
                 own, is_ended = self._batch(record, axis, value)
                 stops += own
-                if is_ended or parent is None or len(parent.shape or ()) != len(record.shape):
+                if is_ended or parent is None or len(parent.shape or ()) != rank:
                     break
                 record = parent
-            elif record.op == "stack" and parent and axis != record.attrs["axis"] % len(record.shape):
+            elif record.op == "stack" and parent and axis != record.attrs["axis"] % rank:
                 # A loader's stack cites one sample for all, so its relation cannot be asked.
-                record, axis = parent, axis and axis - (axis > record.attrs["axis"] % len(record.shape))
+                record, axis = parent, axis and axis - (axis > record.attrs["axis"] % rank)
             elif record.op in ("array", "moved"):
                 return stops + self._from_source(record, axis, value)
             else:
@@ -129,7 +144,9 @@ class _Walk:
 
     def _from_source(self, record: Lineage, axis: int | None, value: object, *path: object) -> list[Stop]:
         def read(ref: Ref) -> Choices:
-            part = self._named(ref, record.attrs["name"]) if "name" in record.attrs else ref.at(ref.node, *path)
+            part = (
+                self._named(ref, record.attrs["name"]) if "name" in record.attrs else ref.at(ref.node, *path)
+            )
             return _of_expression(self._source, part, axis, len(record.shape or ()))
 
         return _best((either(map(read, refs)) for refs in self._readings(record.site)), value)
@@ -139,7 +156,9 @@ class _Walk:
         source = self._source
         for position, (keyword, default) in enumerate((("data", "data"), ("label", "softmax_label"))):
             if given := source.argument(iterator, position, keyword):
-                if name in source.flow.fields(given) and isinstance(source.flow.makers(given)[0].node, ast.Dict):
+                if name in source.flow.fields(given) and isinstance(
+                    source.flow.makers(given)[0].node, ast.Dict
+                ):
                     return given.at(given.node, ("key", name))
                 if name == (source.plain(source.argument(iterator, None, f"{keyword}_name")) or default):
                     return given
@@ -153,7 +172,9 @@ class _Walk:
             sizes = [either(arrays.batch_size(source, each) for each in refs) for refs in readings]
             stops, known = _best(sizes, value), {each.value for each in sizes[0]} if sizes else {None}
             is_short = not stops and None not in known
-            reason = f"what is left of the data, in batches of {min(known)}" if is_short else "its size"
+            reason = (
+                f"what is left of the data, in batches of {min(known, key=str)}" if is_short else "its size"
+            )
             return [Stop(value, "batch", reason, record.site), *stops], True
         is_stacked = axis is not None and "field" in record.attrs and not is_custom
         reason = f"axis {axis - 1} of each sample" if axis and is_stacked else "as it was loaded"
@@ -169,11 +190,13 @@ class _Walk:
         self, record: Lineage, axis: int | None, value: object
     ) -> tuple[list[Stop], tuple[Lineage, int | None] | None]:
         """The stops, and the one array whose size this op only passes on, if there is one."""
-        from ..session.one_op import decision_of  # It loads the runtime.
-
         if record.param and axis is not None and type(value) is int:
             own = Stop(value, record.title, "declared", record.site)
             return [own, *beyond_declaration(self._log, record.param, axis, value)], None
+        if not record.parents and not record.layer and (written := self._from_source(record, axis, value)):
+            return written, None
+        from ..session.one_op import decision_of  # It loads the runtime.
+
         decision, site = decision_of(record, axis), record.written_at
         if decision and not decision.formula and len(decision.inputs) == 1:
             ((_, before),) = decision.inputs
@@ -182,12 +205,16 @@ class _Walk:
         if cropped := self._transformed(record, axis, value):
             return cropped, None
         written = [] if record.layer else self._from_source(record, axis, value)
-        if decision and decision.formula and not (written and written[-1].is_literal and not written[-1].depth):
+        if decision and decision.formula:
             below = [stop for each in decision.inputs for stop in self._follow(*each)]
+            if _literals(written) >= max(_literals(below), 1):
+                return written, None
             own = Stop(value, record.title, f"= {decision.formula}", site)
             return [own, *(replace(each, depth=each.depth + 1) for each in below)], None
         setting = (decision.setting if decision else "") or "dtype" * (axis is None)
-        named = settled(settings.of_attribute(self._source, record.op, setting, record.layer, record.site), value)
+        named = settled(
+            settings.of_attribute(self._source, record.op, setting, record.layer, record.site), value
+        )
         own = Stop(value, record.title, f"set by {setting}" if setting else "made here", site)
         return written if written and not named else [own, *named], None
 
@@ -197,9 +224,8 @@ class _Walk:
         if axis is None or rank - axis not in (2, 3) or record.attrs.get("keep_ratio"):
             return []
         if record.block:
-            made = source.flow.ref_at(record.block.site) if record.block.cls in settings.SIZING_TRANSFORMS else None
-            calls = [made] if made and callee_name(made.node) == record.block.cls else []
-        elif record.op in ("_image_resize", "_image_crop", "_index"):  # A worker's records name no block.
+            return settled(settings.of_transform_block(source, record.block, rank - axis == 3), value)
+        if record.op in ("_image_resize", "_image_crop", "_index"):  # A worker's records name no block.
             found = (each for each in self._feeding if callee_name(each.node) in settings.SIZING_TRANSFORMS)
             is_written = callee_name(self._log.sources.expression(record.site)) in ("imresize", "resize")
             is_written |= isinstance(self._log.sources.expression(record.site), ast.Subscript)

@@ -19,12 +19,23 @@ def _of_layer(source: Source, block: Block, keyword: str | None) -> Choices:
     if keyword is None or call is None or callee_name(call.node) != block.cls or block.method:
         return UNKNOWN
     given = source.argument(call, None, keyword)
-    if given is None and call.node.args:
+    is_plain = call.node.lineno == call.node.end_lineno and all(
+        type(x) is ast.Constant for x in call.node.args
+    )
+    if given is None and call.node.args and not is_plain:  # Plain numbers have no way behind them.
         from ..session.signatures import layer_arguments  # It loads the runtime.
 
         order = layer_arguments(block)
         given = source.argument(call, order.index(keyword), keyword) if keyword in order else None
-    return source.number(given)
+    return _given_as(source, given, keyword, block.cls)
+
+
+def _given_as(source: Source, given: Ref | None, keyword: str, taker: str) -> Choices:
+    if given is None:
+        return UNKNOWN
+    found = source.number(given)
+    is_named = isinstance(source.flow.sources.parent(given.node), ast.keyword)
+    return found if is_named else through(found, keyword, f"given to {taker}", source.place(given.node))
 
 
 def of_attribute(source: Source, op: str, attribute: str, layer: Block | None, site: Site | None) -> Choices:
@@ -49,7 +60,9 @@ def of_parameter(source: Source, param: Param, axis: int) -> Choices:
         return _of_layer(source, block, ("input_dim", "output_dim")[axis])
     if param.key.endswith("h2h_weight") and axis == 1:
         return _of_layer(source, block, "hidden_size")
-    is_output = param.key in ("weight", "bias") and axis == ("Transpose" in block.cls and param.key == "weight")
+    is_output = param.key in ("weight", "bias") and axis == (
+        "Transpose" in block.cls and param.key == "weight"
+    )
     output = "units" if block.is_a("Dense") else "channels"
     return _of_layer(source, block, output if is_output else input_keyword(param, axis))
 
@@ -62,6 +75,13 @@ def of_transform(source: Source, calls: list[Ref], is_height: bool) -> Choices:
         side = f"its {'height' if is_height else 'width'}"
         found.append(through(sizes[-is_height], callee_name(call.node), side, source.place(call.node)))
     return either(found)
+
+
+def of_transform_block(source: Source, block: Block, is_height: bool) -> Choices:
+    call = source.flow.ref_at(block.site) if block.cls in SIZING_TRANSFORMS else None
+    return (
+        of_transform(source, [call], is_height) if call and callee_name(call.node) == block.cls else UNKNOWN
+    )
 
 
 def is_last_to_size(source: Source, call: Ref) -> bool:

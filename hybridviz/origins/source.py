@@ -116,7 +116,9 @@ class Source:
         holders = (each for each in self.flow.program.around(node) if isinstance(each, ast.Call))
         call = next(holders, None)
         flags = [x.value for x in getattr(call, "args", ()) if isinstance(x, ast.Constant)]
-        option = str(max(flags, key=lambda x: len(str(x)), default="")) * (callee_name(call) == "add_argument")
+        option = str(max(flags, key=lambda x: len(str(x)), default="")) * (
+            callee_name(call) == "add_argument"
+        )
         holder, name = self.flow.sources.parent(node), option or name_given_to(self.flow, node)
         is_unpacked = name != name_given_to(self.flow, holder) and not option
         if call and name in _UNTELLING:
@@ -190,7 +192,7 @@ class Source:
             return [either([*axis, *doubt]) for axis in zip(*known)]
         if not ref.path:
             return arrays.shape_of(self, ref)
-        whole = self.shape(ref.whole)
+        whole = arrays.shape_of(self, ref.whole)
         is_indexed = whole is not None and not any(isinstance(each, tuple) for each in ref.path)
         return whole[len(ref.path) :] if whole and is_indexed and len(ref.path) <= len(whole) else None
 

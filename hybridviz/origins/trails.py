@@ -99,6 +99,6 @@ def settled(choices: Choices, value: Any) -> list[Stop]:
     agreed = itertools.takewhile(lambda stops: len({x.place for x in stops}) == 1, zip(*trails))
     stops = [first if first.depth else replace(first, value=value) for first, *_ in agreed]
     if len(overridden) == 1 and stops:
-        reason = f"given on the command line; its default is {overridden[0].value}"
+        reason = f"not its default, which is {overridden[0].value}"
         stops[-1] = replace(stops[-1], reason=reason, is_literal=False)
     return stops

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..diagnose import Finding
@@ -61,7 +61,7 @@ def sheet_of(
             raise InputError(f"there is no event {at}: the run has events 0 to {len(log.items) - 1}")
         at %= len(log.items)
     has_failed = any(finding.severity == "error" for finding in findings)
-    suits = None if has_failed else VIEWS[view].suits if view else VIEWS["partitions"].suits
+    suits = None if has_failed else VIEWS[view].suits if view else _telling(log, findings)
     flow = flow_of(log, choose_graph(log, graph, at, suits), at)
     finding = leading_finding(flow, findings)
     if not flow.items and at is None and finding is None:
@@ -87,6 +87,15 @@ def sheet_of(
     sheet.notes += caveats(flow)
     sheet.advice = [*[str(finding)] * bool(finding), *other_graphs(log, flow.graph), *shape_advice(flow)]
     return sheet
+
+
+def _telling(log: Log, findings: Sequence[Finding]) -> Callable[[Graph], bool]:
+    """A partitioned graph, or else the one that holds the cause of the first warning."""
+    suits = VIEWS["partitions"].suits
+    culprit = next((each.culprit for each in findings if each.severity == "warning"), None)
+    if culprit is None or culprit.graph.purpose in ("deferred", "op") or any(map(suits, log.graphs.values())):
+        return suits
+    return lambda graph: graph is culprit.graph
 
 
 def _fitting_view(graph: Graph | None, finding: Finding | None) -> str:

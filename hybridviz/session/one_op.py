@@ -39,7 +39,7 @@ def decision_of(made: Lineage, axis: int | None) -> Decision | None:
     except (MXNetError, LookupError, TypeError, ValueError):
         return None
     output = next((each for each in outputs if each.sizes == made.shape), None)
-    step = output and (output.dtype if axis is None else output.dims[axis]).step
+    step = (output.dtype if axis is None else output.dims[axis]).step if output else None
     if step is None or str(step.low) != str(made.dtype if axis is None else step.high):
         return None
     while step.rule != "attribute" and len(same := [x for x in step.premises if x.low == step.low]) > 0:

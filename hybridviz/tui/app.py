@@ -142,7 +142,9 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
         mine = [(keys.key_text(each.key), each.description, f"focused.{each.action}") for each in own]
         hints += mine[:1] * (pane.id != "graph")
         hints += [("v", "overlay", "overlay")] * (pane.id == "graph")
-        hints += [("F", "fix", "fix")] * bool(live and any(x.severity != "note" for x in self.debugger.findings))
+        hints += [("F", "fix", "fix")] * bool(
+            live and any(x.severity != "note" for x in self.debugger.findings)
+        )
         hints += [("p", "arrays", "arrays")] * bool(live and live.pause)
         hints += [("]", "problem", "problem(1)")] * (
             len(self.debugger.findings) > bool(self.debugger.moment.finding)

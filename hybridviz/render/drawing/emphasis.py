@@ -59,7 +59,9 @@ class Emphasis:
         """A cause outside the model is shown on the input whose size it sets."""
         for item in [each for each in flow.items if each.role == "input"][:MAX_INPUTS]:
             stops = input_origins(flow.log, item.node).values() if item.node else ()
-            named = [x.title for each in stops for x in each if x.place == (cause.file, cause.line, cause.column)]
+            named = [
+                x.title for each in stops for x in each if x.place == (cause.file, cause.line, cause.column)
+            ]
             if named:
                 self.mark(item, "orange", f"{CAUSE}: {named[-1]}")
 

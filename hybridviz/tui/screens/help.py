@@ -25,6 +25,7 @@ _GLYPHS = (
     ("x ! i", "an error; a warning or a likely cause; a note"),
     ("?", "a size that is not known yet"),
     ("↓ ↑ →", "the size just found came forwards, backwards, or across from another input"),
+    ("◦", "in Why: a stop outside the model, on the way to the literal that set a size"),
     ("*", "an axis that changed here"),
     ("● ○", "in the graph: an op; an op that starts a branch"),
     ("○◌◐●◆", "a parameter: declared, deferred, inferred, initialized, loaded"),

@@ -33,7 +33,10 @@ class Fixing:
         self.told: list[str] = []
         self.repair: Repair | None = None
         self.verdict, self.is_cancelled = "", False
-        self._search, self._started = Search([str(script)], settings, seconds, self.told.append), time.monotonic()
+        self._search, self._started = (
+            Search([str(script)], settings, seconds, self.told.append),
+            time.monotonic(),
+        )
         # No daemon: on quitting, it must get to end its trial and remove the copy.
         self._thread = threading.Thread(target=self._work, name="fix")
         self._thread.start()
@@ -74,4 +77,6 @@ class Fixing:
             return ""
         if search.is_out_of_time:
             return "No edit is proved: time ran out. `:fix SECONDS` gives it more."
-        return f"No edit is proved, of {search.trials} tried." if search.trials else "There is no edit to try."
+        return (
+            f"No edit is proved, of {search.trials} tried." if search.trials else "There is no edit to try."
+        )
