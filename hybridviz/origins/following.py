@@ -42,7 +42,8 @@ def beyond(log: Log, step: Step) -> list[Stop]:
     if node.param:
         return [] if axis is None else beyond_declaration(log, node.param, axis, step.value)
     if node.role:
-        return _Walk(log, node).stops(axis, step.value) if axis is not None or step.is_dtype else []
+        stops = _Walk(log, node).stops(axis, step.value) if axis is not None or step.is_dtype else []
+        return _news(stops, site_of(step))
     if step.rule != "attribute":
         return []
     attribute = step.formula or "dtype" * step.is_dtype
@@ -59,7 +60,7 @@ def beyond_declaration(log: Log, param: Param, axis: int, size: int) -> list[Sto
 
 def _news(stops: list[Stop], shown: Site | None) -> list[Stop]:
     """A literal on the very line that the chain ends at is in plain sight already."""
-    is_seen = len(stops) == 1 and shown and stops[0].place[:2] == (shown.file, shown.line)
+    is_seen = _literals(stops) == len(stops) == 1 and shown and stops[0].place[:2] == (shown.file, shown.line)
     return [] if is_seen else stops
 
 
