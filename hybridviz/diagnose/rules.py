@@ -130,7 +130,6 @@ def _explain(log: Log, failed: events.RunFailed, crashes: list[Finding]) -> Find
 
 
 def _crash(rule: Callable[..., object], error: Exception) -> Finding:
-    __import__("os").environ.get("HVDEBUG") and __import__("traceback").print_exception(error)
     title = f"the rule {rule.__name__} failed with {type(error).__name__}: {error}"
     return Finding("rule-crashed", "note", title, details=["This is a bug in hybridviz, not in your code."])
 
