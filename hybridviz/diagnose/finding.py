@@ -65,12 +65,12 @@ class Finding:
     facts: list[tuple[str, str]] = field(default_factory=list)
     details: list[str] = field(default_factory=list)
     fixes: list[Fix] = field(default_factory=list)
-    candidates: list[Fix] = field(default_factory=list)  # further edits, for `hybridviz fix` to try
     position: int = 0
     symptom: Node | None = None
     culprit: Node | None = None
     test: str | None = None
     traceback: str | None = None  # if no rule explains the exception, and the script has not shown it
+    candidates: list[Fix] = field(default_factory=list)  # further edits, for `hybridviz fix` to try
 
     @property
     def message(self) -> str:

@@ -68,7 +68,8 @@ def test_a_version_1_trace_opens_whole():
     assert all(events.decode(line) is not None for line in VERSION_1.read_bytes().splitlines())
     error = run.findings[0]
     assert (error.code, error.cause.site.line) == ("shape-conflict", 11)
-    assert (error.fixes[0].text, error.fixes[0].checked) == ("nn.Conv2D(8, 3, padding=1)", True)
+    assert error.fixes[0].text == "nn.Conv2D(8, 3, padding=1)"
+    assert error.fixes[0].edits and error.fixes[0].evidence.startswith("output (1, 8, 16, 16)")
 
 
 def test_a_newer_version_is_refused_by_name(tmp_path):
