@@ -11,10 +11,13 @@ from typing import Any, Self
 
 from runtime.core import events
 
-from . import replay
+from . import origins
 from .diagnose import Finding, diagnose
 from .errors import InputError
-from .replay import Explanation, Log, Reader
+from .origins import Explanation
+from .replay import Log, Reader, main_graph
+
+MAX_FOLLOWED_INPUTS = 8
 
 
 class Run:
@@ -51,7 +54,14 @@ class Run:
         return self._diagnosed[1]
 
     def embed_cited_sources(self) -> None:
-        """Add to the trace the modules, such as a config file, that its findings had to read."""
+        """Add to the trace the modules, such as a config file, that its findings had to read.
+
+        After an error that includes those behind the inputs, since they are likely to be edited next.
+        """
+        failed = main_graph(self.log) if self.log.events_of(events.RunFailed) else None
+        for node in failed.inputs[:MAX_FOLLOWED_INPUTS] if failed else ():
+            with contextlib.suppress(Exception):  # A fault of ours must not change how the script ended.
+                origins.input_origins(self.log, node)
         borrowed = self.log.sources.borrowed if self.findings else {}
         with contextlib.suppress(OSError), open(self.path, "ab") as stream:
             stream.writelines(
@@ -59,8 +69,11 @@ class Run:
             )
 
     def why(self, name: str) -> Explanation:
-        """Why a parameter, a block's output or a node has its shape. `name:axis` asks about one axis."""
-        return replay.why(self.log, name)
+        """Why a parameter, a block's output or a node has its shape.
+
+        `name:axis` asks about one axis, and `name:dtype` about the dtype.
+        """
+        return origins.why(self.log, name)
 
     def render(self, path: str | os.PathLike[str], **options: Any) -> None:
         """Draw the run into a file, whose extension chooses the format. `options` are the command's."""
