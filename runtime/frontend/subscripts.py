@@ -138,7 +138,7 @@ def set_item(target: Any, key: Any, value: Any) -> None:
     else:
         op, value = IndexAssign(key=parts), value if hasattr(value, "_handle") else _constant(target, value)
         inputs.append(value._as(numpy=target._namespace.numpy))
-    handles = [current(each._handle) for each in (target, *inputs)]
+    handles: list[Any] = [current(each._handle) for each in (target, *inputs)]
     if op.sized or state.capture or not all(isinstance(each, Tensor) for each in handles):
         needs_graph = True
     else:

@@ -20,6 +20,7 @@ from runtime import autograd, gluon, nd
 from runtime.core import events
 from runtime.core.kernels.cpu import graphs, single
 from runtime.core.record import variables
+from runtime.core.watch import data
 from runtime.gluon import nn
 
 
@@ -186,6 +187,20 @@ def test_watching_extreme_values_raises_and_warns_of_nothing(told, value):
         warnings.simplefilter("error")
         _, merged = told(run, events.NumbersMerged)
     assert [each.before - each.after for each in merged] == [1]
+
+
+def test_ever_new_shapes_leave_other_data_watched(told, monkeypatch):
+    monkeypatch.setattr(data, "MAX_EVENTS", 100)
+
+    def run():
+        weight = nd.ones(1)
+        weight.attach_grad()
+        for length in range(1, 200):
+            weight * nd.ones(length)
+        weight * nd.full(2, 255)
+
+    _, samples = told(run, events.DataSampled)
+    assert [each.high for each in samples] == [1] * data.MAX_KINDS + [255]
 
 
 def test_a_long_loop_is_watched_only_at_first():

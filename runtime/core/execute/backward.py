@@ -129,7 +129,8 @@ def backward(
     if not leaves and any(isinstance(source, Output) and source.entry.is_freed for source in sources):
         raise _already_freed(heads[0])
     in_place = _written_once(entries, [*heads, *filter(None, head_grads)])
-    recorder, spent = record.current(), []
+    recorder = record.current()
+    spent: list[Entry] = []
     if recorder:
         site, watch = here(1), recorder.companion(GradientWatch)
         weights = watch.before(site, heads, entries)

@@ -90,7 +90,7 @@ class FiniteWatch:
         elif not course.since and math.isfinite(loss):
             weights = weights_of(entries)
             steepest = max(weights, key=lambda x: _norm(x.grad) / (_norm(weights[x]) + 1), default=None)
-            course.since, course.param = course.count, steepest and weights[steepest].origin
+            course.since, course.param = course.count, weights[steepest].origin if steepest else None
         course.rises = course.rises + 1 if loss > course.last else 0
         if not course.since and 0 <= loss < math.inf and course.rises < STEADY_RISE:
             course.last = loss

@@ -24,7 +24,7 @@ TAPED, TRAINING = 1, 2
 _PLAIN = (bool, int, float, str, tuple, type(None))
 _WEIGHTS = ("parameter", "leaf")
 
-_records: dict[Hashable, Origin] = {}
+_records: dict[object, Origin] = {}
 _growth: dict[Hashable, tuple[int, int]] = {}
 _origin_of = attrgetter("origin")
 
@@ -109,7 +109,7 @@ class Origin:
                 stack.append((parent, iter(parent.parents)))
             elif stack.pop()[0] is not self:
                 recorder.id_of(record)
-        cited = [recorder.cite(each) for each in (self.made, self.block, self.param)]
+        cited = recorder.cite(self.made), recorder.cite(self.block), recorder.cite(self.param)
         sizes, kind = None if self.sizes is None else list(self.sizes), self.kind and str(self.kind)
         ids = [recorder.id_of(each) for each in self.parents]
         modes = bool(self.mode & TAPED), bool(self.mode & TRAINING)
@@ -128,7 +128,7 @@ def _is_plain(value: Any) -> bool:
     return all(map(_is_plain, value)) if type(value) is tuple else value is ... or type(value) in _PLAIN
 
 
-def _keep(key: Hashable, origin: Origin) -> Origin:
+def _keep(key: object, origin: Origin) -> Origin:
     if len(_records) >= MAX_RECORDS:
         # A new cut would hold the chain back to the old one, so a state that lives on would hold them all.
         cuts = [pair for pair in list(_records.items()) if pair[1].op == "carried"]

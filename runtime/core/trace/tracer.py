@@ -94,7 +94,7 @@ class Trace:
             raise TraceAbandoned
 
     def add_input(self, name: str, declaration: Declaration, tensor: Tensor | None = None) -> Traced:
-        node = Node(Variable(), (), name, site=declaration.origin and declaration.origin.made)
+        node = Node(Variable(), (), name, site=declaration.origin.made if declaration.origin else None)
         self.scope.declare(node, declaration)
         self.inputs[Value(node)] = tensor
         return Traced(Value(node))

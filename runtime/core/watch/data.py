@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -19,7 +20,7 @@ from ..state import state
 
 MAX_ELEMENTS = 65_536
 MAX_EVENTS = 3000
-MAX_COUNTED = 50_000
+MAX_KINDS = 64
 EVERY_USE_UNTIL = 8
 
 
@@ -37,16 +38,22 @@ class DataWatch:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._events = recorder, 0
         self._counts: dict[Any, int] = {}
+        self._kinds: Counter[Any] = Counter()
         self._metrics: ByIdentity[list[Any]] = ByIdentity()  # updates since a read; reads; where
         self.ended: ByIdentity[bool] = ByIdentity()  # the iterators that last gave no batch
 
-    def _count(self, key: Any) -> int:
-        """0 once the allowance is spent."""
-        if self._events >= MAX_EVENTS or len(self._counts) >= MAX_COUNTED:
+    def _count(self, key: Any, origin: Origin) -> int:
+        """0 past the allowance. Each line has its own, so that ever new shapes leave some for the rest."""
+        if self._events >= MAX_EVENTS:
             self._recorder.report_cap("samples of data and of results", MAX_EVENTS)
             return 0
-        count = self._counts[key] = self._counts.get(key, 0) + 1
-        return count
+        if not (count := self._counts.get(key, 0)):
+            if self._kinds[line := (origin.op, origin.made)] >= MAX_KINDS:
+                self._recorder.report_cap("kinds of data and of results from one line", MAX_KINDS)
+                return 0
+            self._kinds[line] += 1
+        self._counts[key] = count + 1
+        return count + 1
 
     def _emit(self, event: events.Event) -> None:
         self._events += 1
@@ -55,7 +62,8 @@ class DataWatch:
     def met(self, tensors: Sequence[Tensor]) -> None:
         """Those of `tensors` that are data are about to be computed with a model's weights or results."""
         for tensor in tensors:
-            if not tensor.origin.is_learned and (count := self._count(tensor.origin)) and is_sampled(count):
+            origin = tensor.origin
+            if not origin.is_learned and (count := self._count(origin, origin)) and is_sampled(count):
                 self._sample(tensor, count)
 
     def _sample(self, tensor: Tensor, count: int) -> None:
@@ -67,7 +75,7 @@ class DataWatch:
         if not finite.size:
             return
         with np.errstate(all="ignore"):
-            moments = [float(each) for each in (finite.min(), finite.max(), finite.mean(), finite.std())]
+            moments = float(finite.min()), float(finite.max()), float(finite.mean()), float(finite.std())
         if all(map(math.isfinite, moments)):
             is_whole, distinct = bool((finite == np.rint(finite)).all()), len(np.unique(finite[:4096]))
             origin, digest = self._recorder.id_of(tensor.origin), zlib.crc32(host.tobytes())
@@ -75,13 +83,13 @@ class DataWatch:
 
     def read(self, origin: Origin) -> None:
         """The third read is told too: by then it is known whether a backward pass follows the first."""
-        if (count := self._count((origin, state.taping))) in (1, 3):
+        if (count := self._count((origin, state.taping), origin)) in (1, 3):
             site = self._recorder.cite(here_and_callers())
             self._emit(events.ResultRead(self._recorder.id_of(origin), site, state.taping, count))
 
     def converted(self, origin: Origin, host: np.ndarray) -> None:
         """Whole numbers have become floats."""
-        if not (count := self._count((origin, "converted"))) or not is_sampled(count):
+        if not (count := self._count((origin, "converted"), origin)) or not is_sampled(count):
             return
         part = host.flat[:MAX_ELEMENTS]
         if not (part := part[np.isfinite(part)]).size:
@@ -97,7 +105,7 @@ class DataWatch:
 
     def measured(self, metric: Any, label: Tensor, prediction: Tensor) -> None:
         self.met([label])
-        if self._count((type(metric), label.origin, prediction.origin)) == 1:
+        if self._count((type(metric), label.origin, prediction.origin), label.origin) == 1:
             ids = self._recorder.id_of(label.origin), self._recorder.id_of(prediction.origin)
             sites = map(self._recorder.cite, (here_and_callers(), birth_of(metric)))
             self._emit(events.MetricUpdated(type(metric).__name__, *ids, _instances(metric), *sites))
@@ -127,4 +135,4 @@ class DataWatch:
 
 def data_watch() -> DataWatch | None:
     recorder = record.current()
-    return recorder and recorder.companion(DataWatch)
+    return recorder.companion(DataWatch) if recorder else None

@@ -74,10 +74,7 @@ class GradientWatch:
         if is_new:
             logged.append(origins)
             list_modules(recorder)
-            ids = [
-                [recorder.id_of(x) for x in group]
-                for group in (origins, [w.origin for w in weights.values()])
-            ]
+            ids = list(map(recorder.id_of, origins)), [recorder.id_of(x.origin) for x in weights.values()]
             recorder.emit(events.BackwardRan(*ids, recorder.cite(here_and_callers()), recorder.steps))
         self._judge(site, weights)
         return weights

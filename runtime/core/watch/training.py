@@ -62,15 +62,14 @@ class TrainingWatch:
     ) -> None:
         recorder = self._recorder
         stale = [each for each in tensors if isinstance(each.source, Leaf) and not each.source.is_fresh]
-        ids = [[recorder.id_of(each.origin) for each in group] for group in (tensors, stale)]
+        ids = [recorder.id_of(x.origin) for x in tensors], [recorder.id_of(x.origin) for x in stale]
         name, fields = type(optimizer).__name__, fields_of(optimizer)
         momentum = fields.get("momentum", name not in ("SGD", "SGLD", "Test"))
         has_state = momentum is not None and (not isinstance(momentum, Real) or bool(momentum))
         # Asking a scheduler could move it on. Those that decay in steps keep their rate in `base_lr`.
         scheduler = fields.get("lr_scheduler")
         rate = fields.get("lr") if scheduler is None else fields_of(scheduler).get("base_lr")
-        numbers = rate, fields.get("rescale_grad"), fields.get("wd")
-        plain = [float(each) if isinstance(each, Real) and math.isfinite(each) else -1.0 for each in numbers]
+        plain = _number(rate), _number(fields.get("rescale_grad")), _number(fields.get("wd"))
         grads = [each.source.grad for each in tensors if isinstance(each.source, Leaf)]
         is_cleared = count <= 2 and grads and all(each.version.site and not each.data.any() for each in grads)
         sites = map(recorder.cite, (here_and_callers(), made, grads[0].version.site if is_cleared else None))
@@ -92,6 +91,10 @@ class TrainingWatch:
             trained = [recorder.id_of(param) for param in self._trained]
             site = recorder.cite(self._first_step)
             recorder.emit(events.NeverTrained(sorted(idle), sorted(trained), recorder.steps, site))
+
+
+def _number(value: Any) -> float:
+    return float(value) if isinstance(value, Real) and math.isfinite(value) else -1.0
 
 
 def optimizer_steps(optimizer: Any, made: Site | None, weights: Callable[[], Sequence[Tensor]]) -> None:
