@@ -62,8 +62,11 @@ class DataWatch:
     def met(self, tensors: Sequence[Tensor]) -> None:
         """Those of `tensors` that are data are about to be computed with a model's weights or results."""
         for tensor in tensors:
-            origin = tensor.origin
-            if not origin.is_learned and (count := self._count(origin, origin)) and is_sampled(count):
+            if (origin := tensor.origin).is_learned:
+                continue
+            if (count := self._counts.get(origin, 0)) > EVERY_USE_UNTIL and count & (count + 1):
+                self._counts[origin] = count + 1  # Nearly every use ends here, so this makes no call.
+            elif (count := self._count(origin, origin)) and is_sampled(count):
                 self._sample(tensor, count)
 
     def _sample(self, tensor: Tensor, count: int) -> None:

@@ -132,19 +132,22 @@ class Reads:
     def check(self, recorder: Recorder, retraced: bool = False) -> None:
         """Report what a call of the cached graph ignores, or what a new trace will see that it did not."""
         self._calls += 1
+        # Changes made in place give no signal, so they are sampled: a long run must not pay for each call.
+        is_due = retraced or self._edits_seen != Reads.edits or self._calls <= 16 or not self._calls % 61
+        if not (is_due or self._modes):
+            return
         block = recorder.id_of(self._identity)
-        for what, name, owner, before, now, read_at, changed_at in self._changes(retraced):
+        for what, name, owner, before, now, read_at, changed_at in self._changes(retraced, is_due):
             if recorder.is_first(("stale", what, name, read_at, changed_at)):
                 cite = recorder.cite
                 details = cite(owner), before, now, cite(read_at), cite(changed_at), cite(here())
                 recorder.emit(events.WentStale(block, what, name, *details, retraced))
 
-    def _changes(self, retraced: bool) -> Iterator[tuple[Any, ...]]:
+    def _changes(self, retraced: bool, is_due: bool) -> Iterator[tuple[Any, ...]]:
         for function, (value, site) in [] if retraced else self._modes.items():
             if getattr(state, _MODES[function]) != value:
                 yield "mode", f"autograd.{function}()", None, str(value), str(not value), site, None
-        # Changes made in place give no signal, so they are sampled: a long run must not pay for each call.
-        if self._edits_seen == Reads.edits and self._calls > 16 and self._calls % 61 and not retraced:
+        if not is_due:
             return
         self._edits_seen = Reads.edits
         for key, read in self._reads.items():
