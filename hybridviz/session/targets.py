@@ -42,6 +42,7 @@ def check_options(kind: Kind, settings: Settings) -> None:
         "--compare": settings.compare,
         "--gpu-as-cpu": settings.gpu_as_cpu,
         "--tf32": settings.tf32,
+        "--ignore": settings.ignore,
         "ARGS": settings.arguments,
     }
     for_either: dict[str, object] = {
