@@ -9,6 +9,7 @@ from typing import Any
 import numpy
 
 from .. import registry
+from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, Unsupported
 from ..core.record import note_birth
 from ..core.watch import data_watch
@@ -19,6 +20,10 @@ Names = Sequence[str] | None
 
 def on_host(array: Any) -> numpy.ndarray:
     return array.asnumpy() if isinstance(array, Array) else numpy.asarray(array)
+
+
+def _has_value(array: Any) -> bool:
+    return isinstance(array, Array) and type(array._handle) is Tensor
 
 
 def _wrapped(arrays: Any) -> Any:
@@ -73,8 +78,8 @@ class EvalMetric:
         if watch := data_watch():
             watch.metric_grew(self)
             for label, pred in zip(labels, preds):
-                if isinstance(label, Array) and isinstance(pred, Array):
-                    watch.measured(self, label._tensor("a metric"), pred._tensor("a metric"))
+                if _has_value(label) and _has_value(pred):
+                    watch.measured(self, label._handle, pred._handle)
         for label, pred in zip(labels, preds):
             self._add(*self._measure(on_host(label), on_host(pred)))
 

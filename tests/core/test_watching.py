@@ -125,6 +125,22 @@ def test_a_nan_in_the_gradient_of_a_large_weight_is_found_at_its_step(told, faul
     assert [each.step for each in faults] == [12]
 
 
+def test_a_loss_that_jumped_about_before_it_exploded_still_names_its_weight(told):
+    def run():
+        calm, wild = nd.ones(2), nd.ones(3)
+        calm.attach_grad()
+        wild.attach_grad()
+        for scale in [1, 10] * 20 + [1] + [10**power for power in range(1, 9)]:
+            with autograd.record():
+                loss = calm.mean() * 0.01 + wild.mean() * scale
+            loss.backward()
+
+    _, found = told(run)
+    (diverged,) = [each for each in found if isinstance(each, events.LossDiverged)]
+    (weight,) = [each for each in found if isinstance(each, events.Derived) and each.id == diverged.weight]
+    assert (diverged.how, diverged.since, weight.shape) == ("exploded", 42, [3])
+
+
 class Noisy(autograd.Function):
     def __init__(self, calls):
         super().__init__()

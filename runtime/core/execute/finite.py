@@ -23,10 +23,10 @@ from .run import program_for
 from .whole import WholeGraph
 
 MAX_REPLAYS = 3
-MAX_READ_WHOLE = 1 << 15  # elements of a gradient
+MAX_READ_WHOLE = 1 << 13  # elements, at each step
 RISE, EXPLOSION, SINKING = 4, 1e4, 200  # times the first loss
 STEADY_RISE = 8  # steps
-_ONES = np.ones(4096)
+_ONES = np.ones(MAX_READ_WHOLE, "float32")
 
 
 @dataclass
@@ -39,6 +39,7 @@ class _Course:
     param: Origin | None = None
     last: float = 0.0
     rises: int = 0
+    climbs: int = 0  # how often it has become high
 
 
 class FiniteWatch:
@@ -87,10 +88,12 @@ class FiniteWatch:
             course.first = course.last = loss
         if loss <= RISE * abs(course.first) or not abs(course.first) > 1e-6:
             course.since = 0
-        elif not course.since and math.isfinite(loss):
-            weights = weights_of(entries)
-            steepest = max(weights, key=lambda x: _norm(x.grad) / (_norm(weights[x]) + 1), default=None)
-            course.since, course.param = course.count, weights[steepest].origin if steepest else None
+        elif math.isfinite(loss):
+            if not course.since:
+                course.since, course.param, course.climbs = course.count, None, course.climbs + 1
+            # Finding it reads every weight, so a loss that keeps jumping about must first stay high.
+            if course.param is None and (is_sampled(course.climbs) or course.count > course.since + 2):
+                course.param = _steepest(entries)
         course.rises = course.rises + 1 if loss > course.last else 0
         if not course.since and 0 <= loss < math.inf and course.rises < STEADY_RISE:
             course.last = loss
@@ -136,10 +139,18 @@ class FiniteWatch:
 
 def _mean(tensor: Tensor) -> float:
     data = tensor.data
-    if type(data) is np.ndarray and 0 < data.size <= len(_ONES):
-        return float(np.vdot(data, _ONES[: data.size])) / data.size  # Unlike a sum, it never warns.
+    is_small = type(data) is np.ndarray and 0 < (size := data.size) <= MAX_READ_WHOLE
+    # A product is quicker than a sum, and never warns. It may overflow where the mean does not.
+    if is_small and data.dtype.kind == "f" and math.isfinite(total := float(np.vdot(data, _ONES[:size]))):
+        return total / size
     with np.errstate(all="ignore"):
         return float(data.sum(dtype="float64")) / max(data.size, 1)
+
+
+def _steepest(entries: Sequence[Entry]) -> Origin | None:
+    weights = weights_of(entries)
+    leaf = max(weights, key=lambda x: _norm(x.grad) / (_norm(weights[x]) + 1), default=None)
+    return weights[leaf].origin if leaf else None
 
 
 def _earliest_leaf(entries: Sequence[Entry]) -> Leaf | None:
@@ -158,7 +169,7 @@ def _seems_finite(grad: Tensor) -> bool:
     if data.size <= MAX_READ_WHOLE:
         squares = float(np.vdot(data, data))
     else:
-        rows = data.reshape(len(data), -1)
+        rows = data if data.ndim == 2 else data.reshape(len(data), -1)
         row, column = rows[0], rows[:, 0]
         squares = float(np.vdot(row, row)) + float(np.vdot(column, column))
     return math.isfinite(squares) or _is_finite(grad)  # The squares alone may have overflowed.

@@ -86,7 +86,8 @@ class DataWatch:
 
     def read(self, origin: Origin) -> None:
         """The third read is told too: by then it is known whether a backward pass follows the first."""
-        if (count := self._count((origin, state.taping), origin)) in (1, 3):
+        key = origin, state.taping
+        if self._counts.get(key, 0) < 3 and (count := self._count(key, origin)) in (1, 3):
             site = self._recorder.cite(here_and_callers())
             self._emit(events.ResultRead(self._recorder.id_of(origin), site, state.taping, count))
 
@@ -108,7 +109,8 @@ class DataWatch:
 
     def measured(self, metric: Any, label: Tensor, prediction: Tensor) -> None:
         self.met([label])
-        if self._count((type(metric), label.origin, prediction.origin), label.origin) == 1:
+        key = type(metric), label.origin, prediction.origin
+        if key not in self._counts and self._count(key, label.origin):
             ids = self._recorder.id_of(label.origin), self._recorder.id_of(prediction.origin)
             sites = map(self._recorder.cite, (here_and_callers(), birth_of(metric)))
             self._emit(events.MetricUpdated(type(metric).__name__, *ids, _instances(metric), *sites))

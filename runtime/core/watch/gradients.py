@@ -14,7 +14,6 @@ from ..eager.tape import Entry, Leaf
 from ..eager.tensor import Tensor, Version
 from ..record import Origin, Recorder, Site, here_and_callers
 from ..record.post_mortem import list_modules
-from .data import is_sampled
 
 WATCHED_PASSES = 40  # from each line
 MAX_SIGNATURES = 8  # logged for each line
@@ -67,7 +66,7 @@ class GradientWatch:
         origins = [head.origin for head in heads]
         logged = self._logged[site]
         is_new = origins not in logged and len(logged) < MAX_SIGNATURES
-        if not (is_new or count <= WATCHED_PASSES or is_sampled(count)):
+        if not (is_new or count <= WATCHED_PASSES or not count & (count - 1)):
             self._lives.clear()
             return {}
         weights, recorder = weights_of(entries), self._recorder
