@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-import dataclasses
+import os
+import signal
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
+from ..errors import InputError
 from ..session.settings import Settings
-from .options import complete_files, run_settings
-from .run import LikePython
+from .options import run_settings
+from .run import LikePython, script_argument, split_command
 
 if TYPE_CHECKING:
-    from ..repair import Repair
+    from ..repair import Outcome, Repair, Search
 
 DEFAULT_SECONDS = 100
 
 
 @click.command("fix", cls=LikePython, context_settings={"allow_interspersed_args": False})
-@click.argument(
-    "words",
-    nargs=-1,
-    required=True,
-    metavar="SCRIPT [ARGS...] | -m MODULE [ARGS...]",
-    type=click.UNPROCESSED,
-    shell_complete=complete_files,
-)
+@script_argument
 @click.option("--write", is_flag=True, help="Apply the edits that are proved.")
 @click.option(
     "--seconds",
@@ -40,68 +35,78 @@ def command(words: tuple[str, ...], write: bool, seconds: float, settings: Setti
 
     Each run is made in a copy, and changes none of your files. Exits 1 if no repair is proved.
     """
-    from ..render.findings import print_findings
-    from ..render.terminal import console, printable
-    from ..repair import Search
-
-    count = 2 if words[0] == "-m" else 1
-    if len(words) < count:
-        raise click.UsageError("-m needs the name of a module")
+    target, settings = split_command(words, settings)
     if settings.trace:
         raise click.UsageError("fix keeps no trace; use --trace with run")
-    err = console(stderr=True)
+    if os.name != "posix":
+        raise InputError("fix needs Linux or macOS to keep its trials from your files")
+    from ..render.terminal import printable
+    from ..repair import Search
 
-    def tell(text: str, style: str = "dim") -> None:
-        err.print(printable(text), style=style, soft_wrap=True)
-
-    search = Search(words[:count], dataclasses.replace(settings, arguments=words[count:]), seconds, tell)
-    tell(
-        f"hybridviz: running {' '.join(words[:count])} again, once for each edit to try, for up to {seconds:g} s. "
-        "What it writes to files is discarded; what it sends over a network is sent."
+    for number in (signal.SIGTERM, signal.SIGHUP):  # As after Ctrl-C, the trial and its folder must go.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda number, frame: sys.exit(128 + number))
+    search = Search(target, settings, seconds, lambda text: _tell(text, "dim"))
+    _tell(
+        f"hybridviz: running {' '.join(target)} again, once for each edit to try, for up to {seconds:g} s. "
+        "What it writes to files is discarded; what it sends over a network is sent.",
+        "dim",
     )
     start = search.first_run()
-    if not start.findings:
-        stopped = f"in its first {start.seconds:.0f} s" if start.status is None else "before it ended"
-        problem = start.refusal or (
-            start.status and f"it exits with status {start.status}, and there is no finding"
-        )
-        tell(
-            f"hybridviz: {f'cannot repair it: {problem}' if problem else f'nothing to repair: no error or warning {stopped}'}.",
-            "",
-        )
-        sys.exit(int(bool(problem)))
+    if start.refusal or not start.findings:
+        _end_without_trials(start)
     for finding in start.findings:
-        tell(str(finding), "")
-    repair = search.repair(start)
-    if repair is None:
-        print_findings(err, start.run.log, start.findings)
-        why = (
-            "time ran out; --seconds gives it more" if search.is_out_of_time else f"of {search.trials} tried"
-        )
-        tell(
-            f"\nhybridviz: no edit is proved ({why})."
-            if search.trials
-            else "\nhybridviz: there is no edit to try.",
-            "",
-        )
-        sys.exit(1)
+        _tell(str(finding))
+    if (repair := search.repair(start)) is None:
+        _end_unproved(search, start)
     click.echo(printable(repair.changes.diff()))
-    for line in _proof(repair):
-        tell(line, "")
+    _tell(_proof(repair))
     if write:
         repair.changes.write()
-    tell("hybridviz: written." if write else "hybridviz: nothing is written; --write applies this.", "")
+    _tell("hybridviz: written." if write else "hybridviz: nothing is written; --write applies this.")
 
 
-def _proof(repair: Repair) -> list[str]:
+def _tell(text: str, style: str = "") -> None:
+    from ..render.terminal import console, printable
+
+    console(stderr=True).print(printable(text), style=style, soft_wrap=True, markup=False)
+
+
+def _end_without_trials(start: Outcome) -> NoReturn:
+    if start.refusal:
+        problem = start.refusal
+    elif start.status is None:
+        problem = f"no error or warning in its first {start.seconds:.0f} s; --seconds lets it run longer"
+    elif start.status:
+        problem = f"it exits with status {start.status}, and there is no finding"
+    else:
+        _tell("hybridviz: nothing to repair: it runs to its end with no error or warning.")
+        sys.exit(0)
+    _tell(f"hybridviz: cannot repair it: {problem}.")
+    sys.exit(1)
+
+
+def _end_unproved(search: Search, start: Outcome) -> NoReturn:
+    from ..render.findings import print_findings
+    from ..render.terminal import console
+
+    print_findings(console(stderr=True), start.run.log, start.findings)
+    if search.is_out_of_time:
+        _tell("\nhybridviz: time ran out before an edit was proved; --seconds gives it more.")
+    elif search.trials:
+        _tell(f"\nhybridviz: no edit is proved, of {search.trials} tried.")
+    else:
+        _tell("\nhybridviz: there is no edit to try.")
+    sys.exit(1)
+
+
+def _proof(repair: Repair) -> str:
     outcome = repair.outcome
-    how_far = (
-        "runs to its end"
-        if outcome.status is not None
-        else f"runs for {outcome.seconds:.0f} s, past the mistake,"
+    how_far = f"for {outcome.seconds:.0f} s, past the mistake," if outcome.status is None else "to its end"
+    return "\n".join(
+        [
+            *(f"mended {finding.code}: {fix.site}  {fix.text}" for finding, fix in repair.steps),
+            f"proved: with this the script runs {how_far} with no error{'' if repair.left else ' or warning'}.",
+            *(f"left, with no edit that is proved: {each}" for each in repair.left),
+        ]
     )
-    lines = [f"mended {finding.code}: {fix.site}  {fix.text}" for finding, fix in repair.steps]
-    lines.append(
-        f"proved: with this the script {how_far} with no error{'' if repair.left else ' or warning'}."
-    )
-    return lines + [f"left, with no edit that is proved: {each}" for each in repair.left]

@@ -19,6 +19,7 @@ from .options import complete_files, fail_on_option, report_option, run_settings
 if TYPE_CHECKING:
     from ..diagnose import Finding
     from ..runs import Run
+    from ..watching import WarningWatch
 
 
 class LikePython(click.Command):
@@ -36,8 +37,7 @@ class LikePython(click.Command):
         return super().parse_args(ctx, args)
 
 
-@click.command("run", cls=LikePython, context_settings={"allow_interspersed_args": False})
-@click.argument(
+script_argument = click.argument(
     "words",
     nargs=-1,
     required=True,
@@ -45,6 +45,18 @@ class LikePython(click.Command):
     type=click.UNPROCESSED,
     shell_complete=complete_files,
 )
+
+
+def split_command(words: tuple[str, ...], settings: Settings) -> tuple[tuple[str, ...], Settings]:
+    """The script or the module, and `settings` with its arguments."""
+    count = 2 if words[0] == "-m" else 1
+    if len(words) < count:
+        raise click.UsageError("-m needs the name of a module")
+    return words[:count], dataclasses.replace(settings, arguments=words[count:])
+
+
+@click.command("run", cls=LikePython, context_settings={"allow_interspersed_args": False})
+@script_argument
 @run_settings
 @report_option
 @fail_on_option
@@ -55,24 +67,31 @@ def command(words: tuple[str, ...], settings: Settings, report: Path | None, fai
     """
     from ..runs import Run
     from ..session.launch import Script
-    from .early import EarlyWarnings
+    from ..watching import WarningWatch
     from .reporting import check_writable, fails, write_report
 
-    count = 2 if words[0] == "-m" else 1
-    if len(words) < count:
-        raise click.UsageError("-m needs the name of a module")
+    target, settings = split_command(words, settings)
     check_writable(report)
-    script = Script(words[:count], dataclasses.replace(settings, arguments=words[count:]))
-    early = EarlyWarnings(script.trace)
-    outcome = script.run(early.look)
+    script = Script(target, settings)
+    watch = WarningWatch(script.trace)
+    outcome = script.run(lambda: _print_early(watch))
     runs = Run.readable([outcome.trace, *outcome.other_traces])
-    _print(runs, early.is_new)
+    _print(runs, watch.is_new)
     for run in runs[:1]:
         run.embed_cited_sources()
     write_report(report, runs)
     if outcome.status < 0:
         _end_by_signal(-outcome.status)
     sys.exit(outcome.status or fails(runs, fail_on))
+
+
+def _print_early(watch: WarningWatch) -> None:
+    if (found := watch.new_warnings()) and watch.run:
+        from ..render.findings import print_findings
+        from ..render.terminal import console
+
+        print_findings(out := console(stderr=True), watch.run.log, found)
+        out.print()
 
 
 def _print(runs: list[Run], is_new: Callable[[Finding], bool]) -> None:

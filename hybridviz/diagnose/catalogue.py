@@ -51,6 +51,6 @@ def pages() -> dict[str, Page]:
     folder = resources.files(__package__) / "pages"
     topics = [
         tomllib.loads((folder / f"{name}.toml").read_text("utf-8"))
-        for name in ("errors", "warnings", "divergences", "devices")
+        for name in ("errors", "warnings", "silent", "divergences", "devices")
     ]
     return {code: _page(code, entry) for topic in topics for code, entry in topic.items()}

@@ -33,7 +33,7 @@ def _applied(content: bytes, edits: Iterable[Edit]) -> bytes:
         end = near[len(near.rstrip("\r\n")) :]
         lines[edit.line - 1 : edit.end_line] = [line + end for line in edit.text.split("\n") if edit.text]
     text = "".join(lines)
-    return (text.rstrip("\r\n") if is_open_ended else text).encode(encoding)
+    return (text.removesuffix(usual) if is_open_ended else text).encode(encoding)
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,11 @@ class Changes:
         return Changes(new, old) if new != self.new and new != old else None
 
     def diff(self) -> str:
-        parts = []
+        parts: list[str] = []
         for path, content in self.new.items():
             name = os.path.relpath(path)
-            sides = (
-                [line.rstrip("\r\n") for line in _decoded(each)[0]] for each in (self.old[path], content)
-            )
-            parts += difflib.unified_diff(*sides, f"a/{name}", f"b/{name}", lineterm="")  # type: ignore[call-overload]
+            old, new = ([x.rstrip("\r\n") for x in _decoded(each)[0]] for each in (self.old[path], content))
+            parts += difflib.unified_diff(old, new, f"a/{name}", f"b/{name}", lineterm="")
         return "\n".join(parts)
 
     def write(self) -> None:

@@ -1,4 +1,4 @@
-"""One run of the script in a mirror of its folder. See `_hybridviz_overlay` for what lies outside that."""
+"""One run of the script in a twin of the file system, which `_hybridviz_overlay` describes."""
 
 from __future__ import annotations
 
@@ -17,132 +17,126 @@ from pathlib import Path
 
 from runtime.core import events
 
-from ..diagnose import Finding
+from ..diagnose import UNEXPLAINED, Finding
 from ..errors import InputError
 from ..runs import Run
-from ..session.launch import Script
+from ..session.launch import Script, dying_with_us
 from ..session.settings import Settings
+from ..session.shim._hybridviz_overlay import Twin
 from .files import Changes
 
 MAX_COPIED_BYTES = 64 << 20
 MAX_COPIED_FILE = 4 << 20
 MAX_ENTRIES = 5000
-_NEVER_MIRRORED = frozenset({".git", ".hg", "__pycache__", "node_modules"})
+ASK_EVERY = 0.2  # seconds
+TIME_TO_CLOSE = 3.0  # seconds that a stopped script gets to finish its trace
 
 
 @dataclass
 class Outcome:
-    """`status` is None if the run was stopped. `progress` counts the calls of models and the steps."""
+    """`status` is None if the run was stopped. `progress` counts calls of models, batches and steps."""
 
     status: int | None
     findings: list[Finding]
     progress: int
     seconds: float
     run: Run
-    real: Callable[[str], Path]  # from a path that it saw to the user's file
+    twin: Twin
     refusal: str = ""
 
+    def real(self, file: str) -> Path:
+        """The user's file, for a path that the run saw."""
+        return Path(self.twin.name_of(file)).resolve()
 
-def _mirror(source: Path, target: Path, changed: Sequence[Path]) -> None:
-    """Small files are copied. The rest is linked, and copied only if the script writes to it."""
-    room, entries, folders = MAX_COPIED_BYTES, 0, deque([source])
-    while folders:
-        folder = folders.popleft()
-        (twin := target / folder.relative_to(source)).mkdir(parents=True, exist_ok=True)
-        for entry in (each for each in os.scandir(folder) if each.name not in _NEVER_MIRRORED):
-            path, entries = Path(entry.path), entries + 1
-            is_needed = any(each.is_relative_to(path) for each in changed)
-            is_own = entry.is_dir(follow_symlinks=False) and not (path / "pyvenv.cfg").exists()
-            size = entry.stat().st_size if entry.is_file() else None
-            if target.is_relative_to(path) or (twin / entry.name).exists():
-                continue
-            if is_own and (is_needed or entries < MAX_ENTRIES) and os.access(path, os.R_OK | os.X_OK):
-                folders.append(path)
-            elif (
-                size is not None
-                and os.access(path, os.R_OK)
-                and (entry.name.endswith(".py") or size <= min(room, MAX_COPIED_FILE))
-            ):
-                room -= size
-                shutil.copy2(path, twin / entry.name)
-            else:
-                (twin / entry.name).symlink_to(path)
+
+def _copy_small_files(twin: Twin, root: Path) -> None:
+    """Native code does not ask for a copy before it writes, so the nearest files get theirs beforehand."""
+    room, entries, folders = MAX_COPIED_BYTES, 0, deque([str(root)])
+    while folders and entries < MAX_ENTRIES:
+        place = twin.locate(folder := folders.popleft(), "change")
+        with contextlib.suppress(OSError):
+            for entry in list(os.scandir(folder))[: MAX_ENTRIES - entries]:
+                entries += 1
+                if entry.name == "__pycache__":
+                    os.unlink(os.path.join(place, entry.name))
+                elif entry.is_dir(follow_symlinks=False):
+                    is_tools = entry.name[0] == "." or Path(entry, "pyvenv.cfg").exists()
+                    folders += [] if is_tools or twin.is_exempt(entry.path) else [entry.path]
+                elif entry.is_file(follow_symlinks=False) and os.access(entry, os.R_OK):
+                    if (size := entry.stat().st_size) <= min(room, MAX_COPIED_FILE):
+                        room -= size
+                        twin.locate(entry.path, "change")
 
 
 class Sandbox:
     def __init__(self, command: Sequence[str], settings: Settings) -> None:
-        self._command, self._settings, self._cwd = list(command), settings, Path.cwd()
+        self._command, self._settings = list(command), settings
         self._script = None if command[0] == "-m" else Path(command[0]).resolve()
         if self._script and not self._script.exists():
             raise InputError(f"cannot open {command[0]}: no such file")
-        self._roots = [self._cwd]
-        if self._script and not self._script.is_relative_to(self._cwd):
-            self._roots.append(self._script.parent)
-
-    def can_edit(self, path: Path) -> bool:
-        return any(path.is_relative_to(root) for root in self._roots) and "site-packages" not in path.parts
+        self._roots = {Path.cwd(), self._script.parent if self._script else Path.cwd()}
 
     @contextlib.contextmanager
-    def _scratch(self, changes: Changes) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(prefix="hybridviz-fix-", ignore_cleanup_errors=True) as name:
-            scratch = Path(name).resolve()
-            (scratch / "tmp").mkdir()
+    def _twin(self, changes: Changes) -> Iterator[Twin]:
+        twin = Twin(os.path.realpath(tempfile.mkdtemp(prefix="hybridviz-fix-")))
+        try:
+            twin.start()
             for root in self._roots:
-                _mirror(root, _shadow(scratch, root), [*changes.new, *filter(None, [self._script])])
+                _copy_small_files(twin, root)
             for path, content in changes.new.items():
-                _shadow(scratch, path).unlink(missing_ok=True)
-                _shadow(scratch, path).write_bytes(content)
-            yield scratch
+                (copy := Path(twin.locate(str(path), "name"))).unlink()
+                copy.write_bytes(content)
+            yield twin
+        finally:
+            shutil.rmtree(twin.scratch, ignore_errors=True)
 
-    def run(self, changes: Changes, should_stop: Callable[[Run, float], bool]) -> Outcome:
-        """`should_stop` is asked from time to time, with the run so far and its seconds."""
-        with self._scratch(changes) as scratch:
-            command = [str(_shadow(scratch, self._script))] if self._script else self._command
-            script = Script(command, dataclasses.replace(self._settings, trace=scratch / "trial.hvtrace"))
-            variables = script.environment(overlay=str(scratch), roots=list(map(str, self._roots)))
-            variables |= {"TMPDIR": str(scratch / "tmp"), "MPLBACKEND": "Agg", "PYTHONDONTWRITEBYTECODE": "1"}
-            quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-            child = script.start(
-                env=variables, cwd=_shadow(scratch, self._cwd), start_new_session=True, **quiet
+    def run(self, changes: Changes, should_stop: Callable[[Path, float], bool]) -> Outcome:
+        """`should_stop` is asked from time to time, with the trace and the seconds so far."""
+        with self._twin(changes) as twin:
+            command = [twin.locate(str(self._script), "change")] if self._script else self._command
+            script = Script(
+                command, dataclasses.replace(self._settings, trace=Path(twin.scratch, "trial.hvtrace"))
             )
+            variables = script.environment(overlay=twin.scratch)
+            variables |= {
+                "TMPDIR": f"{twin.scratch}/tmp",
+                "MPLBACKEND": "Agg",
+                "PYTHONDONTWRITEBYTECODE": "1",
+            }
             started = time.monotonic()
+            child = script.start(
+                env=variables,
+                cwd=twin.locate(os.getcwd(), "change"),
+                start_new_session=True,
+                preexec_fn=dying_with_us(),
+                **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL),
+            )
             try:
-                status = _wait(child, lambda: should_stop(Run(script.trace), time.monotonic() - started))
+                status = _wait(child, lambda: should_stop(script.trace, time.monotonic() - started))
             finally:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(child.pid, signal.SIGKILL)
                 child.wait()
-            seconds, run = time.monotonic() - started, Run(script.finish(status or 0).trace)
-            findings = [each for each in run.findings if each.severity != "note"]
-            refusal = scratch / "refused"
-            counted = run.log.events_of(events.RunFinished)
-            progress = counted[-1].progress if counted else 0
-            run.log.is_finished = True  # Its file is about to go.
-
-            def real(file: str) -> Path:
-                return Path(file.removeprefix(str(scratch / "files")))
-
-            return Outcome(
-                status,
-                findings,
-                progress,
-                seconds,
-                run,
-                real,
-                refusal.read_text() if refusal.exists() else "",
-            )
+            seconds, ended = time.monotonic() - started, script.finish(status or 0)
+            return _outcome(status, seconds, [Run(ended.trace), *Run.readable(ended.other_traces)], twin)
 
 
-def _shadow(scratch: Path, path: Path) -> Path:
-    return scratch / "files" / path.relative_to(path.anchor)
+def _outcome(status: int | None, seconds: float, runs: list[Run], twin: Twin) -> Outcome:
+    """The findings are those of the first process with a diagnosis: the script may only start another."""
+    loud = {run: [each for each in run.findings if each.severity != "note"] for run in runs}
+    run = next((run for run in runs if any(each.code != UNEXPLAINED for each in loud[run])), runs[0])
+    progress = sum(event.progress for each in runs for event in each.log.events_of(events.RunFinished))
+    run.log.is_finished = True  # Its file is about to go.
+    refusal = Path(twin.refusal).read_text() if os.path.exists(twin.refusal) else ""
+    return Outcome(status, loud[run], progress, seconds, run, twin, refusal)
 
 
 def _wait(child: subprocess.Popen[bytes], should_stop: Callable[[], bool]) -> int | None:
     while True:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            return child.wait(1.5)
+            return child.wait(ASK_EVERY)
         if should_stop():
             child.send_signal(signal.SIGUSR2)  # The shim closes the trace, and exits.
             with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(5)
+                child.wait(TIME_TO_CLOSE)
             return None

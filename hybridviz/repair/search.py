@@ -5,16 +5,25 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
 
 from ..diagnose import Finding, Fix
-from ..runs import Run
+from ..watching import WarningWatch
 from ..session.settings import Settings
+from . import task
 from .files import Changes
 from .sandbox import Outcome, Sandbox
 
 MAX_MISTAKES = 5
-MAX_DETOURS = 2  # edits that lead to another error, and are followed in the hope that it is the next mistake
-GRACE = 8.0  # seconds that a trial runs on, past twice the time at which the mistake showed
+MAX_DETOURS = (
+    2  # edits that lead to another finding, and are followed in the hope that it is the next mistake
+)
+GRACE = 8.0  # seconds that a run goes on past the mistake, or less if there is little time in all
+# No edit of ours brings this about: it shows once a script gets as far as training.
+_UNRELATED = frozenset({"identical-units"})
+
+Verdict = tuple[Literal["past", "further", "no"], str]
 
 
 @dataclass
@@ -30,10 +39,13 @@ class Repair:
         return self.outcome.findings
 
 
-def _is_same(one: Finding, other: Finding) -> bool:
-    """Edits move lines and change sizes, so a mistake is known by its code and the function it shows in."""
-    places = [[x.site.function for x in (*each.related[:1], each.cause) if x][:1] for each in (one, other)]
-    return one.code == other.code and places[0] == places[1]
+def _like(finding: Finding, outcome: Outcome) -> int:
+    """Edits move lines and change sizes, so mistakes of one code can only be counted."""
+    return sum(each.code == finding.code for each in outcome.findings)
+
+
+def _is_installed(path: Path) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
 
 
 class Search:
@@ -41,7 +53,7 @@ class Search:
         self, command: Sequence[str], settings: Settings, seconds: float, tell: Callable[[str], None]
     ) -> None:
         self._sandbox, self._tell = Sandbox(command, settings), tell
-        self._deadline = time.monotonic() + seconds
+        self._deadline, self._grace = time.monotonic() + seconds, min(GRACE, seconds / 10)
         self.trials = 0
 
     @property
@@ -49,14 +61,15 @@ class Search:
         return time.monotonic() > self._deadline
 
     def first_run(self) -> Outcome:
-        """Until it ends, or a while after its first warning."""
-        warned: list[float] = []
+        """Until it ends, or a while after its first warning. Half of the time is kept for trials."""
+        watch: WarningWatch | None = None
+        end = (self._deadline - time.monotonic()) / 2
 
-        def should_stop(run: Run, seconds: float) -> bool:
-            if not warned and any(each.severity == "warning" for each in run.findings):
-                warned.append(seconds)
-            # Half of the time is kept for trials.
-            return time.monotonic() + seconds > self._deadline or bool(warned and seconds > warned[0] + GRACE)
+        def should_stop(trace: Path, seconds: float) -> bool:
+            nonlocal watch, end
+            watch = watch or WarningWatch(trace)
+            end = min(end, seconds + self._grace) if watch.new_warnings() else end
+            return seconds > end
 
         return self._sandbox.run(Changes(), should_stop)
 
@@ -75,54 +88,62 @@ class Search:
 
     def _mend_one(self, so_far: Repair, finding: Finding) -> Repair | None:
         before, detours = so_far.outcome, []
-        fixes = {each.edits: each for each in (*finding.fixes, *finding.candidates) if each.edits}
-        for fix in fixes.values():
-            edits = [(before.real(each.file), each) for each in fix.edits]
+        for fix in {
+            each.edits: each for each in (*finding.fixes, *finding.candidates) if each.edits
+        }.values():
             if self.is_out_of_time:
-                break
-            if not all(self._sandbox.can_edit(path) for path, _ in edits) or not (
-                changes := so_far.changes.then(edits)
-            ):
+                return None
+            edits = [(before.real(each.file), each) for each in fix.edits]
+            if any(_is_installed(path) for path, _ in edits) or not (changes := so_far.changes.then(edits)):
                 continue
-            after = self._try(changes, before, fix)
-            step = Repair(changes, after, [*so_far.steps, (finding, fix)])
-            verdict = self._judge(finding, before, after)
-            self._tell(f"    {verdict}")
-            if verdict == "gets past it" and (found := self._mend(step)):
+            step = Repair(changes, self._try(changes, before, fix), [*so_far.steps, (finding, fix)])
+            verdict, reason = self._judge(finding, so_far, step)
+            self._tell(f"    {reason}")
+            if verdict == "past" and (found := self._mend(step)):
                 return found
-            detours += [step] * verdict.startswith("gets further")
+            detours += [step] * (verdict == "further")
+        known = {each.code for each in before.findings} | _UNRELATED
         for step in sorted(detours, key=lambda each: -each.outcome.progress)[:MAX_DETOURS]:
-            if (found := self._mend(step)) and all(
-                x.code in {y.code for y in before.findings} | _UNRELATED for x in found.left
-            ):
+            if (found := self._mend(step)) and all(each.code in known for each in found.left):
                 return found
         return None
+
+    def _time_for(self, before: Outcome) -> float:
+        """A run that was stopped had its grace already."""
+        return before.seconds + (self._grace / 2 if before.status is None else before.seconds + self._grace)
 
     def _try(self, changes: Changes, before: Outcome, fix: Fix) -> Outcome:
         self.trials += 1
         self._tell(f"  trial {self.trials}: {fix.site}  {fix.text}")
-        limit = 2 * before.seconds + GRACE if before.status is not None else before.seconds + GRACE / 2
-        return self._sandbox.run(changes, lambda run, seconds: seconds > limit or self.is_out_of_time)
+        limit = self._time_for(before)
+        return self._sandbox.run(changes, lambda trace, seconds: seconds > limit or self.is_out_of_time)
 
-    def _judge(self, finding: Finding, before: Outcome, after: Outcome) -> str:
-        known = {each.code for each in before.findings if each is not finding} | _UNRELATED - {finding.code}
-        new = [each for each in after.findings if each.code not in known]
-        errors = [each for each in after.findings if each.severity == "error"]
+    def _judge(self, finding: Finding, so_far: Repair, step: Repair) -> Verdict:
+        before, after, is_error = so_far.outcome, step.outcome, finding.severity == "error"
+        error = next((each for each in after.findings if each.severity == "error"), None)
         if after.refusal:
-            return f"was stopped: {after.refusal}"
-        if errors or after.status:
-            is_further = errors and finding.severity == "error" and after.progress > before.progress
-            return f"{'gets further, to' if is_further else 'fails:'} {errors[0].code if errors else f'status {after.status}'}"
-        if finding.severity != "error" and any(_is_same(finding, each) for each in after.findings):
-            return "does not help"
+            return "no", f"was stopped: {after.refusal}"
+        if task.drops_labels(so_far.changes, step.changes):
+            return "no", "spoils the task: the labels are no longer used"
+        if task.adds_empty_classes(so_far.changes, step.changes, after.run.log):
+            return "no", "spoils the task: it adds classes that no label has"
+        if error and is_error and _is_further(before, after):
+            return "further", f"gets further, to {error.code}"
+        if error or after.status:
+            return "no", f"fails: {error.code if error else f'status {after.status}'}"
+        if after.status is None and after.seconds < min(self._time_for(before), before.seconds + self._grace):
+            return "no", "ran out of time before it could show anything"
+        if not is_error and _like(finding, after) >= _like(finding, before):
+            return "no", "does not help"
         # An edit that empties a loop or shrinks the data silences the mistake, and does less of the work.
-        needed = (
-            before.progress + (after.status is None) if finding.severity == "error" else before.progress // 2
-        )
-        if after.progress < needed:
-            return "does less than the script did before"
-        return f"gets further, to {new[0].code}" if new else "gets past it"
+        if after.progress < (before.progress + (after.status is None) if is_error else before.progress // 2):
+            return "no", "spoils the task: it does less than the script did before"
+        known = {each.code for each in before.findings} | _UNRELATED
+        new = next((each for each in after.findings if each.code not in known), None)
+        return ("further", f"gets further, to {new.code}") if new else ("past", "gets past it")
 
 
-# No edit of ours brings this about: it shows once a script gets as far as training.
-_UNRELATED = frozenset({"identical-units"})
+def _is_further(before: Outcome, after: Outcome) -> bool:
+    """Between two calls of a model, or within one, only the ops that ran show it."""
+    old, new = ((each.progress, len(each.run.log.lineages)) for each in (before, after))
+    return new > old

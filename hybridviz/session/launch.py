@@ -97,7 +97,7 @@ class Script:
 
         `meanwhile` is called from time to time.
         """
-        child = self.start(preexec_fn=_dying_with_us(), **options)
+        child = self.start(preexec_fn=dying_with_us(), **options)
 
         def forward(number: int, frame: Any) -> None:
             if not (number in (signal.SIGINT, getattr(signal, "SIGQUIT", None)) and _is_in_foreground()):
@@ -116,7 +116,7 @@ class Script:
                 signal.signal(number, handler)
 
 
-def _dying_with_us() -> Callable[[], Any] | None:
+def dying_with_us() -> Callable[[], Any] | None:
     """SIGKILL cannot be passed on, so Linux is asked to send the script one when we are gone."""
     if sys.platform != "linux":
         return None

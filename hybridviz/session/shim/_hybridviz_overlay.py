@@ -1,8 +1,10 @@
-"""In a trial of `hybridviz fix`, sends each write to a shadow of the file, and later reads after it.
+"""In a trial of `hybridviz fix`, gives the script a twin of the file system in the place of the real one.
 
-The working folder is a mirror already. Python's own file functions are redirected for the rest. Writes
-from native code and from other programs cannot be, so Linux's Landlock refuses them; without it, the trial
-is stopped before it starts another program or opens a database.
+The twin starts as links that stand in for the real files and folders. A write turns each folder on its way
+into a folder of such links, and the file into a copy; removing or renaming touches only the link. Python's
+file functions are redirected to the twin. Native code and other programs cannot be, so Linux's Landlock
+refuses their writes outside it. Without Landlock, the trial is stopped before it starts another program, or
+loads a library that is known to write files natively.
 """
 
 from __future__ import annotations
@@ -10,98 +12,286 @@ from __future__ import annotations
 import builtins
 import contextlib
 import ctypes
+import errno
+import fcntl
 import functools
 import io
 import os
+import posix
+import re
 import shutil
 import struct
 import sys
 import threading
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
 
+# What a call does to its path: look at it, change its name or presence, change it, or replace its content.
+Use = Literal["read", "name", "change", "replace"]
+
+_STAND_IN = "/./."  # Starts the target of each of our links, which tells them from the user's own.
+_MAX_LINKS = 40
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
-_DEVICES = ("/dev/", "/proc/", "/sys/")
+_NATIVE_WRITERS = frozenset({"cv2", "h5py", "lmdb", "netCDF4", "polars", "pyarrow", "safetensors", "tables"})
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF, _PR_SET_NO_NEW_PRIVS = 444, 445, 446, 38
 _ANY_WRITE = 1 << 1 | sum(1 << bit for bit in range(4, 15))  # writing, making, removing, moving, truncating
 
 
-class Overlay:
-    def __init__(self, scratch: str, roots: list[str]) -> None:
-        self._scratch, self._files, self._roots = scratch, os.path.join(scratch, "files"), roots
-        self._inside = threading.local()
+def _link_target(path: str) -> str:
+    try:
+        return posix.readlink(path)
+    except OSError:
+        return ""
 
-    def redirect(self, path: Any, writes: bool, keeps: bool = True) -> Any:
-        """The path to use in the place of `path`. Without `keeps`, its content is about to be replaced."""
-        if isinstance(path, int) or path is None or getattr(self._inside, "is_busy", False):
-            return path
-        self._inside.is_busy = True
-        try:
-            name = os.path.abspath(os.fsdecode(path))
-            shadow = name if name.startswith(self._scratch + os.sep) else self._files + name
-            if name.startswith(_DEVICES) and not name.startswith("/dev/shm/") or name == self._scratch:
-                return path
-            if writes:
-                self._make_own(shadow, keeps)
-            elif shadow != name and not self._is_shadowed(name, shadow):
-                return path
-            if shadow == name:
-                return path
-            return os.fsencode(shadow) if isinstance(path, bytes) else shadow
-        finally:
-            self._inside.is_busy = False
 
-    def _is_shadowed(self, name: str, shadow: str) -> bool:
-        is_mirrored = any(os.path.commonpath([root, name]) == root for root in self._roots)
-        # The folders above a shadow are only there to hold it.
-        return os.path.lexists(shadow) and (
-            is_mirrored or not os.path.isdir(shadow) or not os.path.exists(name)
-        )
+class Twin:
+    """The twin of `/a/b` is `files/a/b` in the folder `scratch`."""
 
-    def _make_own(self, shadow: str, keeps: bool) -> None:
-        """Turn each link on the way to `shadow` into a folder of links, and `shadow` itself into a copy."""
-        if not shadow.startswith(self._files + os.sep):
-            return
-        walked = self._files
-        for part in shadow[len(self._files) + 1 :].split(os.sep):
-            walked = os.path.join(walked, part)
-            real = os.path.realpath(walked) if os.path.islink(walked) else walked[len(self._files) :]
-            is_mirrored = any(os.path.commonpath([root, real]) == root for root in self._roots)
-            if os.path.islink(walked) and not real.startswith(self._scratch + os.sep):
-                os.unlink(walked)
-            elif os.path.lexists(walked) or is_mirrored:
+    def __init__(self, scratch: str) -> None:
+        self.scratch, self.files = scratch, os.path.join(scratch, "files")
+        self.refusal = os.path.join(scratch, "refused")
+
+    def start(self) -> None:
+        os.mkdir(os.path.join(self.scratch, "tmp"))
+        os.symlink(_STAND_IN, self.files)
+        _take_over(self.files, None)
+
+    def name_of(self, path: str) -> str:
+        """What the user calls an absolute path."""
+        return path[len(self.files) :] or "/" if (path + "/").startswith(self.files + "/") else path
+
+    def is_exempt(self, name: str) -> bool:
+        is_device = name.startswith(("/dev/", "/proc/", "/sys/")) and not (name + "/").startswith("/dev/shm/")
+        return is_device or (name + "/").startswith(self.scratch + "/")
+
+    def _resolve(self, path: str, follows: bool) -> tuple[str, str]:
+        """Its name once the user's links are followed, and the place that now holds it."""
+        whole = self.name_of(path if os.path.isabs(path) else os.path.join(os.getcwd(), path))
+        parts, trail, links = whole.split("/")[::-1], [("/", self.files)], 0
+        while parts:
+            if (part := parts.pop()) in ("", ".", ".."):
+                del trail[max(1, len(trail) - (part == "..")) :]
                 continue
-            if os.path.isdir(real):
-                os.mkdir(walked)
-                for entry in (
-                    os.listdir(real) if walked.startswith(tuple(self._files + x for x in self._roots)) else ()
-                ):
-                    os.symlink(os.path.join(real, entry), os.path.join(walked, entry))
-            elif os.path.isfile(real) and walked == shadow:
-                shutil.copyfile(real if keeps else os.devnull, walked)
+            name, place = (os.path.join(each, part) for each in trail[-1])
+            if self.is_exempt(name):
+                trail.append((name, name))
+                continue
+            if (target := _link_target(place)).startswith(_STAND_IN):
+                place = target.removeprefix(_STAND_IN)
+                target = _link_target(place)
+            if not (target and (parts or follows)):
+                trail.append((name, place))
+                continue
+            if (links := links + 1) > _MAX_LINKS:
+                raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path)
+            parts += self.name_of(target).split("/")[::-1]
+            del trail[1 if os.path.isabs(target) else len(trail) :]
+        return trail[-1]
 
-    def stop(self, reason: str) -> None:
-        with open(os.path.join(self._scratch, "refused"), "w") as note:
-            note.write(reason)
-        os._exit(1)
+    def locate(self, path: str, use: Use = "read", follows: bool = True) -> str:
+        """Where to do what the script asks of `path`. Unless that is reading, it is in the twin."""
+        name, place = self._resolve(path, follows and use != "name")
+        if use == "read" or self.is_exempt(name):
+            return place
+        with open(os.path.join(self.scratch, "lock"), "w") as lock:  # Workers write too.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            *folders, twin = _prefixes(self.files, name)
+            for folder in folders:
+                _take_over(folder, None)
+            if use != "name":
+                _take_over(twin, use)
+        return twin
 
 
-def _wrap(module: Any, name: str, redirected: Callable[..., tuple[Any, ...]]) -> None:
-    """`redirected` gives the leading arguments to use."""
+def _prefixes(root: str, name: str) -> Iterator[str]:
+    yield root
+    for part in filter(None, name.split("/")):
+        yield (root := os.path.join(root, part))
+
+
+def _take_over(twin: str, use: Use | None) -> None:
+    """Replace a stand-in by a folder of stand-ins or, if the file is to be used, by a copy."""
+    if not (target := _link_target(twin)).startswith(_STAND_IN):
+        return
+    real = target.removeprefix(_STAND_IN) or "/"
+    aside = os.path.join(os.path.dirname(twin), f".hybridviz-{os.getpid()}")
+    if os.path.islink(real):
+        os.symlink(os.readlink(real), aside)
+    elif os.path.isdir(real):
+        os.mkdir(aside)
+        for entry in os.listdir(real) if os.access(real, os.R_OK) else ():
+            os.symlink(_STAND_IN + os.path.join(real, entry), os.path.join(aside, entry))
+        os.unlink(twin)
+    elif use == "change" and os.path.isfile(real):
+        shutil.copy2(real, aside)
+    elif use:
+        open(aside, "w").close()
+    else:
+        return
+    os.rename(aside, twin)
+
+
+class _Entry:
+    """What `os.scandir` gives for the twin: it bears the script's path, and a stand-in is no link."""
+
+    def __init__(self, folder: Any, name: Any) -> None:
+        self.name, self.path = name, os.path.join(folder, name)
+
+    def __fspath__(self) -> Any:
+        return self.path
+
+    def is_symlink(self) -> bool:
+        return os.path.islink(self.path)
+
+    def is_junction(self) -> bool:
+        return False
+
+    def is_dir(self, *, follow_symlinks: bool = True) -> bool:
+        return os.path.isdir(self.path) and (follow_symlinks or not self.is_symlink())
+
+    def is_file(self, *, follow_symlinks: bool = True) -> bool:
+        return os.path.isfile(self.path) and (follow_symlinks or not self.is_symlink())
+
+    def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
+        return os.stat(self.path, follow_symlinks=follow_symlinks)
+
+    def inode(self) -> int:
+        return os.lstat(self.path).st_ino
+
+
+class _Listing(contextlib.AbstractContextManager):
+    def __init__(self, folder: Any) -> None:
+        self._entries = iter([_Entry(folder, name) for name in os.listdir(folder)])
+
+    def __iter__(self) -> _Listing:
+        return self
+
+    def __next__(self) -> _Entry:
+        return next(self._entries)
+
+    def close(self, *_: Any) -> None:
+        self._entries = iter(())
+
+    __exit__ = close
+
+
+class _Redirection:
+    def __init__(self, twin: Twin) -> None:
+        self._twin, self._thread = twin, threading.local()
+        self._folders: dict[int, str] = {}  # by descriptor, for calls that are relative to one
+
+    @contextlib.contextmanager
+    def suspended(self) -> Iterator[bool]:
+        """Says whether it was on. What one redirected call does through others is left as it is."""
+        was_off, self._thread.is_off = getattr(self._thread, "is_off", False), True
+        try:
+            yield not was_off
+        finally:
+            self._thread.is_off = was_off
+
+    def _moved(self, path: Any, use: Use, follows: bool = True, descriptor: int | None = None) -> Any:
+        if not isinstance(path, str | bytes | os.PathLike):
+            return path
+        if not (text := os.fsdecode(path)) or text.startswith((":memory:", "file:")):  # SQLite's
+            return path
+        with self.suspended() as is_on:
+            if not is_on or (descriptor is not None and descriptor not in self._folders):
+                return path
+            whole = text if descriptor is None else os.path.join(self._folders[descriptor], text)
+            place = self._twin.locate(whole, use, follows)
+        if use == "read" and place == text:
+            return path
+        return os.fsencode(place) if isinstance(path, bytes) else place
+
+    def _wrap(self, module: Any, name: str, **uses: Use | Callable[..., Use] | None) -> None:
+        """`uses` are its leading parameters. None is no path, and a function is given the second argument."""
+        original = getattr(module, name)
+
+        def wrapper(*given: Any, **options: Any) -> Any:
+            arguments = [*given, *(options.pop(key) for key in list(uses)[len(given) :] if key in options)]
+            follows = options.get("follow_symlinks", name not in ("lstat", "readlink"))
+            for at, (key, use) in enumerate(list(uses.items())[: len(arguments)]):
+                if use:
+                    use = use(*arguments[1:2]) if callable(use) else use
+                    descriptor = options.get(f"{key}_dir_fd", options.get("dir_fd"))
+                    arguments[at] = self._moved(arguments[at], use, follows, descriptor)
+            try:
+                return original(*arguments, **options)
+            except OSError as error:
+                if given and error.filename == arguments[0] != given[0]:
+                    error.filename = os.fspath(given[0])
+                raise
+
+        _replace(module, name, wrapper)
+
+    def install(self) -> None:
+        def by_mode(mode: str = "r") -> Use:
+            return "replace" if "w" in mode else "name" if "x" in mode else _unless_read({"a", "+"} & {*mode})
+
+        def by_flags(flags: int = 0) -> Use:
+            return "replace" if flags & os.O_TRUNC else _unless_read(flags & _WRITING)
+
+        self._wrap(io, "open", file=by_mode, mode=None)
+        builtins.open = io.open
+        self._wrap(os, "open", path=by_flags, flags=None)
+        for name in ("stat", "lstat", "listdir", "access", "readlink"):
+            self._wrap(os, name, path="read")
+        for name in ("chmod", "chown", "utime", "truncate", "chdir", "setxattr"):
+            if hasattr(os, name):
+                self._wrap(os, name, path="change")
+        for name in ("mkdir", "mkfifo", "remove", "unlink"):
+            self._wrap(os, name, path="name")
+        self._wrap(os, "rmdir", path="change")
+        self._wrap(os, "link", src="change", dst="name")
+        self._wrap(os, "symlink", src=None, dst="name")
+        for name in ("rename", "replace"):
+            self._wrap(os, name, src="name", dst="name")
+        with contextlib.suppress(ImportError):
+            import sqlite3
+
+            self._wrap(sqlite3, "connect", database="change")
+        self._follow_folders()
+        sys.path_hooks.insert(0, self._find_modules)
+        sys.path_importer_cache.clear()
+
+    def _follow_folders(self) -> None:
+        opening, scanning = os.open, os.scandir
+
+        def opened(path: Any, *rest: Any, **options: Any) -> int:
+            descriptor = opening(path, *rest, **options)
+            start = self._folders.get(options.get("dir_fd", -1), os.getcwd())
+            self._folders[descriptor] = os.path.join(start, os.fsdecode(path))
+            return descriptor
+
+        def scanned(path: Any = ".") -> Any:
+            folder = self._folders.get(path, path) if isinstance(path, int) else path or "."
+            is_moved = self._moved(folder, "read") is not folder
+            return _Listing(os.fspath(folder)) if is_moved else scanning(path)
+
+        _replace(os, "open", opened)
+        _replace(os, "scandir", scanned)
+
+    def _find_modules(self, entry: str) -> Any:
+        """A folder that is on `sys.path` by its real name must give the edited modules too."""
+        place = self._moved(entry, "read") if entry in sys.path else entry
+        for hook in sys.path_hooks if place.startswith(self._twin.files) and place != entry else ():
+            if hook != self._find_modules:
+                with contextlib.suppress(ImportError):
+                    return hook(place)
+        raise ImportError(entry)
+
+
+def _replace(module: Any, name: str, function: Callable[..., Any]) -> None:
     original = getattr(module, name)
-
-    @functools.wraps(original)
-    def wrapper(*arguments: Any, **keywords: Any) -> Any:
-        first = next((key for key in ("file", "path") if key in keywords and not arguments), None)
-        arguments = (keywords.pop(first),) if first else arguments
-        if arguments and not any(keywords.get(key) is not None for key in ("dir_fd", "src_dir_fd")):
-            leading = redirected(*arguments, **keywords)
-            arguments = (*leading, *arguments[len(leading) :])
-        return original(*arguments, **keywords)
-
+    # Like the builtin, and unlike a function, this is not bound when a class holds it.
+    replacement = staticmethod(functools.wraps(original)(function))
     for group in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
-        group.update([wrapper] if original in group else [])
-    setattr(module, name, wrapper)
+        group.update([replacement] if original in group else [])
+    setattr(module, name, replacement)
+
+
+def _unless_read(writes: object) -> Use:
+    return "change" if writes else "read"
 
 
 def _confine(folders: list[str]) -> bool:
@@ -123,37 +313,42 @@ def _confine(folders: list[str]) -> bool:
     return is_confined
 
 
-def install(scratch: str, roots: list[str]) -> None:
-    overlay, is_confined = Overlay(scratch, roots), _confine([scratch, "/dev", "/proc"])
-    to = overlay.redirect
+def _is_redirected_too(program: Any, words: Any, variables: Any) -> bool:
+    """Whether a child is this Python, started so that it loads the shim."""
+    flags = [each for each in map(os.fsdecode, words[1:]) if re.fullmatch(r"-[a-zA-Z]*[EIS][a-zA-Z]*", each)]
+    variables = os.environ if variables is None else variables
+    has_shim = "HYBRIDVIZ_RUN" in variables and os.path.dirname(__file__) in variables.get("PYTHONPATH", "")
+    return os.fsdecode(program) == sys.executable and has_shim and not flags
 
-    def opened(file: Any, mode: str = "r", *_: Any, **__: Any) -> tuple[Any, ...]:
-        return (to(file, not set(mode).isdisjoint("wax+"), "w" not in mode),)
 
-    _wrap(io, "open", opened)
-    builtins.open = io.open
-    _wrap(
-        os,
-        "open",
-        lambda path, flags=0, *_, **__: (to(path, bool(flags & _WRITING), not flags & os.O_TRUNC),),
-    )
-    for name in ("stat", "lstat", "listdir", "scandir", "access"):
-        _wrap(os, name, lambda path, *_, **__: (to(path, False),))
-    for name in ("mkdir", "rmdir", "chmod", "utime", "truncate", "chdir"):
-        _wrap(os, name, lambda path, *_, **__: (to(path, True),))
-    for name in ("remove", "unlink"):
-        _wrap(os, name, lambda path, *_, **__: (to(path, True, False),))
-    for name in ("rename", "replace", "link"):
-        _wrap(os, name, lambda old, new, **__: (to(old, True), to(new, True, False)))
-    _wrap(shutil, "rmtree", lambda path, *_, **__: (to(path, True),))  # It goes on by descriptors.
-    _wrap(os, "symlink", lambda old, new, *_, **__: (old, to(new, True, False)))
+def _unconfined(twin: Twin, event: str, arguments: tuple[Any, ...]) -> str | None:
+    """What the script is about to do that only the kernel could confine."""
+    if event in ("subprocess.Popen", "os.exec", "os.posix_spawn"):
+        return None if _is_redirected_too(*arguments[:2], arguments[-1]) else f"it starts {arguments[0]}"
+    if event == "os.system":
+        return "it starts a shell"
+    if event == "import" and (package := arguments[0].partition(".")[0]) in _NATIVE_WRITERS:
+        return f"it imports {package}"
+    if event == "open" and not isinstance(arguments[0], int) and arguments[2] & _WRITING:
+        file = os.fsdecode(arguments[0])
+    elif event == "sqlite3.connect":
+        file = os.fsdecode(arguments[0]).removeprefix("file:").partition("?")[0]
+    else:
+        return None
+    return None if twin.is_exempt(os.path.realpath(file)) else f"it opens {file} directly"
+
+
+def install(scratch: str) -> None:
+    twin = Twin(scratch)
+    redirection = _Redirection(twin)
+    redirection.install()
 
     def guard(event: str, arguments: tuple[Any, ...]) -> None:
-        is_program = event in ("os.system", "os.exec", "os.posix_spawn", "subprocess.Popen")
-        if is_program and sys.executable not in str(arguments[:2]):
-            overlay.stop("it starts another program, whose writes this system cannot confine")
-        if event == "sqlite3.connect" and not os.path.realpath(arguments[0]).startswith(scratch):
-            overlay.stop("it opens a database, whose writes this system cannot confine")
+        with redirection.suspended():
+            if deed := _unconfined(twin, event, arguments):
+                with open(twin.refusal, "w") as note:
+                    note.write(f"{deed}, and this system cannot confine what that writes")
+                os._exit(1)
 
-    if not is_confined:
+    if not _confine([scratch, "/dev", "/proc"]):
         sys.addaudithook(guard)

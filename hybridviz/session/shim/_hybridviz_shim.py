@@ -275,7 +275,7 @@ def attach() -> None:
     if "overlay" in settings:
         import signal
 
-        _sibling("_hybridviz_overlay").install(settings["overlay"], settings["roots"])
+        _sibling("_hybridviz_overlay").install(settings["overlay"])
         signal.signal(signal.SIGUSR2, process.on_end_of_trial)
     install(process.start)
     sys.excepthook = process.on_exception

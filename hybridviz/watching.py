@@ -1,0 +1,47 @@
+"""Finding each warning while the script is still going, so that a long run can be stopped."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import Any
+
+from .diagnose import Finding
+from .errors import InputError
+from .runs import Run
+
+SHARE_OF_TIME = 0.02  # the most that looking may take, since it competes with the script for cores
+ALLOWANCE = 0.3  # seconds on top of that, as most warnings come from the first steps
+
+
+def _key(finding: Finding) -> tuple[Any, ...]:
+    site = finding.cause and finding.cause.site
+    return finding.code, finding.test, (site.file, site.line) if site else finding.title
+
+
+class WarningWatch:
+    def __init__(self, trace: Path) -> None:
+        self._trace, self._size = trace, 0
+        self._started, self._spent = time.monotonic(), 0.0
+        self._given: set[tuple[Any, ...]] = set()
+        self.run: Run | None = None
+
+    def is_new(self, finding: Finding) -> bool:
+        return finding.severity != "warning" or _key(finding) not in self._given
+
+    def new_warnings(self) -> list[Finding]:
+        """Those that no earlier call gave. It does not look more often than its share of time allows."""
+        now = time.monotonic()
+        if self._spent > ALLOWANCE + SHARE_OF_TIME * (now - self._started):
+            return []
+        try:
+            if (size := self._trace.stat().st_size) == self._size:
+                return []
+            # Until the script has begun its trace, the file may yet be started afresh.
+            self.run = self.run if self.run and self.run.log.graphs else Run(self._trace)
+            found = [each for each in self.run.findings if each.severity == "warning" and self.is_new(each)]
+        except (OSError, InputError):
+            return []  # The end of the run reports it.
+        self._size, self._spent = size, self._spent + time.monotonic() - now
+        self._given.update(map(_key, found))
+        return found
