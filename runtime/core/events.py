@@ -412,6 +412,16 @@ class Diverged(Event):
     details: dict[str, Any]
 
 
+@event("divergence.elsewhere")
+class RefusedElsewhere(Event):
+    """Strict rules allowed something that the versions of this row of the divergence table refuse."""
+
+    code: str
+    site: int | None
+    frame: int | None
+    details: dict[str, Any]
+
+
 @event("limit.reached")
 class Capped(Event):
     what: str

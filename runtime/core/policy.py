@@ -7,7 +7,7 @@ from typing import Any
 from . import record
 from .dialect import dialect
 from .divergences import DIVERGENCES
-from .events import Diverged
+from .events import Diverged, RefusedElsewhere
 from .record import Frame, Site, here
 from .state import state
 
@@ -29,4 +29,9 @@ def permits(code: str, *, site: Site | None = None, frame: Frame | None = None, 
         site, frame = site or here(), frame or state.frame
         if recorder.is_first((code, site, frame and frame.block.cls)) or refused:
             recorder.emit(Diverged(code, refused, recorder.cite(site), recorder.cite(frame), details))
+    elif recorder and dialect.strict and row.refusable and not (dialect.gluon2 or harmless):
+        # 2.0 traces other blocks than 1.x does, so what it meets says nothing of them.
+        site, frame = site or here(), frame or state.frame
+        if recorder.is_first((code, site, frame and frame.block.cls)):
+            recorder.emit(RefusedElsewhere(code, recorder.cite(site), recorder.cite(frame), details))
     return not refused

@@ -114,7 +114,9 @@ class HybridBlock(Block):
         cached, arguments = self._cached_graphs(), Arguments(self, (x, *args), {})
         cached.cache.partition_for(self._chosen_backend())
         if backend is not None and any(arguments.is_numpy):
-            cached.loses_flavour = not permits("partition-loses-flavour", backend=backend)
+            cached.loses_flavour = not permits(
+                "partition-loses-flavour", backend=backend, set_np=dialect.np_array
+            )
         calls.call(self, lambda *ignored: self._plan_or_explain(cached, arguments), (x, *args), {})
 
     def _plan_or_explain(self, cached: CachedGraphs, arguments: Arguments) -> None:
@@ -202,7 +204,7 @@ class HybridBlock(Block):
 
     def _call_hybrid_forward(self, F: Any, args: Any, kwargs: dict[str, Any], params: dict[str, Any]) -> Any:
         method = self._identity.method
-        if dialect.gluon2 and method and self._identity.style == "hybrid_forward":  # noqa: SIM102
+        if (dialect.gluon2 or dialect.strict) and method and self._identity.style == "hybrid_forward":  # noqa: SIM102
             if not permits("hybrid-forward-removed", site=method):
                 raise StyleRemoved(
                     f"{type(self).__name__} defines hybrid_forward, which MXNet 2.0 does not call"
