@@ -98,6 +98,7 @@ def _print(runs: list[Run], is_new: Callable[[Finding], bool]) -> None:
     if not any(run.findings for run in runs):
         return
     from ..diagnose import UNEXPLAINED
+    from ..diagnose.dialects import refusing_versions
     from ..render.findings import count_text, print_findings
     from ..render.terminal import console
 
@@ -115,6 +116,8 @@ def _print(runs: list[Run], is_new: Callable[[Finding], bool]) -> None:
             reading = f"`hybridviz explain{name}` shows {'them' if len(ours) > 1 else 'it'}"
             has_notes = any(each.severity == "note" for each in ours)
             parts = [reading] * has_notes + [advice] * is_loud
+            if any(each.code == "refused-elsewhere" for each in ours):
+                parts.insert(0, f"{refusing_versions(run.log)} would refuse this script")
             out.print(
                 f"{chr(10) * is_loud}hybridviz: {count_text(ours)}. {'; '.join(parts)}.",
                 style="dim",

@@ -1,14 +1,21 @@
-"""Code that needs 2.0's rules, and fails under those of 1.x with an ordinary Python exception."""
+"""Which MXNet: code that needs the rules of another version, or that another version would refuse."""
 
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from itertools import groupby
 from typing import Any
+
+from runtime.core import events
+from runtime.core.dialect import VERSIONS
+from runtime.core.divergences import DIVERGENCES
 
 from ..replay import Log
 from ..replay.names import spellings
 from .finding import Finding, Fix, mark
-from .rules import Failure, explains
+from .rules import Failure, explains, notices
 
 
 def _conflict(log: Log, kind: str, syntax: Any) -> str | None:
@@ -42,3 +49,46 @@ def needs_mxnet_2(failure: Failure) -> Finding | None:
         mark(failure.site, f"{kind}: {error.message}"),
         fixes=[Fix("pass --mxnet 2.0")],
     )
+
+
+def _refusals(log: Log) -> Iterator[tuple[events.Diverged | events.RefusedElsewhere, Collection[str]]]:
+    """What a strict run got away with, and the versions that would refuse it."""
+    if log.events_of(events.RunFailed):
+        return
+    for use in log.events_of(events.Diverged):
+        if use.refused and use.code == "symbol-met-ndarray" and log.started.mxnet != "2.0-dev":
+            yield use, ["2.0-dev"]  # The block made do with the Symbol, which those builds detach first.
+    for event in log.events_of(events.RefusedElsewhere):
+        call = log.call(event.frame)
+        # A recurrent layer of that time read its input size from the data.
+        is_excused = event.code == "reshape-backwards" and call and call.block.is_a("RNN", "LSTM", "GRU")
+        if event.code in DIVERGENCES and event.details.get("set_np", True) and not is_excused:
+            yield event, DIVERGENCES[event.code].versions
+
+
+def _versions_text(versions: Collection[str]) -> str:
+    spans = [list(span) for is_in, span in groupby(VERSIONS[:-2], versions.__contains__) if is_in]
+    parts = [" to ".join(dict.fromkeys((span[0], span[-1]))) for span in spans]
+    *rest, last = parts + [each for each in VERSIONS[-2:] if each in versions]
+    return f"MXNet {', '.join(rest)}{' and ' * bool(rest)}{last}"
+
+
+def refusing_versions(log: Log) -> str:
+    """As "MXNet 1.0 to 1.2", or nothing if the run showed no reason why another version would refuse it."""
+    versions = {version for _, each in _refusals(log) for version in each}
+    return _versions_text(versions) if versions else ""
+
+
+@notices
+def refused_elsewhere(log: Log) -> Iterator[Finding]:
+    for event, versions in _refusals(log):
+        row, site, details = DIVERGENCES[event.code], log.site(event.site), defaultdict(str, event.details)
+        yield Finding(
+            "refused-elsewhere",
+            "note",
+            f"{_versions_text(versions)} would refuse this: {row.title.format_map(details)}",
+            mark(site, f"works in {log.started.mxnet}"),
+            details=[f"`--strict --mxnet {max(versions, key=VERSIONS.index)}` shows how it fails there."],
+            fixes=[Fix(row.fix.format_map(details), site)],
+            position=log.position_of(event),
+        )

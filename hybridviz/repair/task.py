@@ -68,7 +68,7 @@ def adds_empty_classes(earlier: Changes, changes: Changes, log: Log) -> bool:
     )
     uses = list(_classes(log))
     return any(
-        old < new and max((span for room, span in uses if room == new), default=0) == old
+        old < new and max((span for room, span in uses if room == new), default=None) == old
         for old in before - after
         for new in after - before
     )

@@ -198,11 +198,12 @@ LONG_LABELS = TRAINING.replace("net(x), label)", "net(x), label.tile(2))")
     [
         (LONG_LABELS, "label.tile(2)", "label", "gets past it"),
         (LONG_LABELS, "label.tile(2)", "x[:, 0] > 0", "spoils the task: the labels are no longer used"),
+        (LONG_LABELS.replace("tile(2)", "tile(1 - 0 + 1)"), "- 0", "- 1", "gets past it"),
         (SQUASHED, "gluon.data.DataLoader(data, 6)", "[]", "spoils the task: it does less"),
         (FINE_TUNING, "CLASSES = 3", "CLASSES = 10", "spoils the task: it adds classes"),
         (FINE_TUNING.replace("% 3", "% 10"), "CLASSES = 3", "CLASSES = 10", "gets past it"),
     ],
-    ids=["right", "labels", "loop", "classes", "right classes"],
+    ids=["right", "labels", "another number", "loop", "classes", "right classes"],
 )
 def test_an_edit_that_spoils_the_task_is_refused(tmp_path, monkeypatch, source, old, new, verdict):
     is_taken, said = verdicts(tmp_path, monkeypatch, source, old, new)

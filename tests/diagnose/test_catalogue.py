@@ -19,7 +19,7 @@ def settings(page):
 
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.code)
 def test_example_gives_its_finding(page, run_source):
-    outcome = run_source(page.example, **settings(page))
+    outcome = run_source(page.example, strict="--strict" in page.options, **settings(page))
     (finding,) = [each for each in outcome.run.findings if each.code == page.code]
     assert finding.severity == page.severity
     assert ({finding.cause.site.line} if finding.cause else set()) == outcome.marked
