@@ -103,10 +103,11 @@ def _end_unproved(search: Search, start: Outcome) -> NoReturn:
 def _proof(repair: Repair) -> str:
     outcome = repair.outcome
     how_far = f"for {outcome.seconds:.0f} s, past the mistake," if outcome.status is None else "to its end"
+    absent = "error" if repair.left else "error or warning"
     return "\n".join(
         [
             *(f"mended {finding.code}: {fix.site}  {fix.text}" for finding, fix in repair.steps),
-            f"proved: with this the script runs {how_far} with no error{'' if repair.left else ' or warning'}.",
+            f"proved: with this the script runs {how_far} with no {absent}.",
             *(f"left, with no edit that is proved: {each}" for each in repair.left),
         ]
     )

@@ -1,4 +1,4 @@
-"""`hybridviz fix`: trying candidate edits on the real program, in a copy that leaves the user's files alone."""
+"""`hybridviz fix`: trying candidate edits on the real program, without touching the user's files."""
 
 from .files import Changes
 from .sandbox import Outcome

@@ -63,7 +63,8 @@ def _copy_small_files(twin: Twin, root: Path) -> None:
                     is_tools = entry.name[0] == "." or Path(entry, "pyvenv.cfg").exists()
                     folders += [] if is_tools or twin.is_exempt(entry.path) else [entry.path]
                 elif entry.is_file(follow_symlinks=False) and os.access(entry, os.R_OK):
-                    if (size := entry.stat().st_size) <= min(room, MAX_COPIED_FILE):
+                    size = entry.stat().st_size
+                    if size <= min(room, MAX_COPIED_FILE):
                         room -= size
                         twin.locate(entry.path, "change")
 

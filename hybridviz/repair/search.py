@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 from ..diagnose import Finding, Fix
-from ..watching import WarningWatch
 from ..session.settings import Settings
+from ..watching import WarningWatch
 from . import task
 from .files import Changes
 from .sandbox import Outcome, Sandbox

@@ -41,7 +41,9 @@ LOOK_ALIKES = {
     "no-effect": ("param = param", "param[:] = param"),
     "optimizer-recreated": ('"adam"', '"sgd"'),
     "identical-units": ("Dense(1))", "Dense(1, weight_initializer='zeros'))", "mx.init.Constant(0.1)", ""),
-    "nothing-loaded": ("trunk = nn.Dense(4, in_units=3)", "trunk = nn.Sequential()\ntrunk.add(nn.Dense(4, in_units=3))"),
+    "nothing-loaded": (
+        "trunk = nn.Dense(4, ", "trunk = nn.Sequential()\ntrunk.add(nn.Dense(4, ", "3)\n", "3))\n",
+    ),
     "loaded-then-lost": ("net.initialize(force", "net(mx.nd.ones((1, 3)))\nnet.initialize(force"),
     "snapshot-not-copied": ("data()", "data().copy()"),
     "diverged": (": 50", ": 0.5"),
