@@ -106,7 +106,7 @@ def _proof(repair: Repair) -> str:
     absent = "error" if repair.left else "error or warning"
     return "\n".join(
         [
-            *(f"mended {finding.code}: {fix.site}  {fix.text}" for finding, fix in repair.steps),
+            *(f"mended {finding.code}: {fix.site}  {fix.text}" for finding, fix, _ in repair.steps),
             f"proved: with this the script runs {how_far} with no {absent}.",
             *(f"left, with no edit that is proved: {each}" for each in repair.left),
         ]

@@ -126,7 +126,8 @@ def _outcome(status: int | None, seconds: float, runs: list[Run], twin: Twin) ->
     """The findings are those of the first process with a diagnosis: the script may only start another."""
     loud = {run: [each for each in run.findings if each.severity != "note"] for run in runs}
     run = next((run for run in runs if any(each.code != UNEXPLAINED for each in loud[run])), runs[0])
-    progress = sum(event.progress for each in runs for event in each.log.events_of(events.RunFinished))
+    own, *others = (sum(x.progress for x in each.log.events_of(events.RunFinished)) for each in runs)
+    progress = own or max(others, default=0)  # A loader's workers run ahead, and may be ended at any point.
     run.log.is_finished = True  # Its file is about to go.
     refusal = Path(twin.refusal).read_text() if os.path.exists(twin.refusal) else ""
     return Outcome(status, loud[run], progress, seconds, run, twin, refusal)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from ..diagnose import Finding, Fix
+from ..diagnose import Edit, Finding, Fix
 from ..session.settings import Settings
 from ..watching import WarningWatch
 from . import task
@@ -26,13 +28,19 @@ _UNRELATED = frozenset({"identical-units"})
 Verdict = tuple[Literal["past", "further", "no"], str]
 
 
+class Step(NamedTuple):
+    finding: Finding
+    fix: Fix
+    edits: list[tuple[Path, Edit]]
+
+
 @dataclass
 class Repair:
     """`steps` are the mistakes with the edit for each. With `left`, the program is not yet clean."""
 
     changes: Changes
     outcome: Outcome
-    steps: list[tuple[Finding, Fix]] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
 
     @property
     def left(self) -> list[Finding]:
@@ -74,7 +82,30 @@ class Search:
         return self._sandbox.run(Changes(), should_stop)
 
     def repair(self, start: Outcome) -> Repair | None:
-        return self._mend(Repair(Changes(), start))
+        if (found := self._mend(Repair(Changes(), start))) is None:
+            return None
+        for step in found.steps[:-1]:
+            found = self._without(step, found) or found
+        return found
+
+    def _without(self, needless: Step, repair: Repair) -> Repair | None:
+        """An edit that led on to another error may only have moved the one that a later edit mends."""
+        steps, changes = [each for each in repair.steps if each is not needless], Changes()
+        if self.is_out_of_time or any(
+            x.text.count("\n") != x.end_line - x.line or not x.text for _, x in needless.edits
+        ):
+            return None  # The later edits count on its lines.
+        for step in steps:
+            changes = changes.then(step.edits) or changes
+        after = self._try(changes, repair.outcome, f"without the edit at {needless.fix.site}")
+        is_as_good = (
+            (after.status, after.refusal) == (repair.outcome.status, "")
+            and [x.code for x in after.findings] == [x.code for x in repair.left]
+            and after.progress >= repair.outcome.progress // 2
+            and not self.is_out_of_time
+        )
+        self._tell(f"    that edit is {'not ' * is_as_good}needed")
+        return Repair(changes, after, steps) if is_as_good else None
 
     def _mend(self, so_far: Repair) -> Repair | None:
         """The best that can be proved from here: no error is left, and no warning that an edit brought."""
@@ -96,7 +127,8 @@ class Search:
             edits = [(before.real(each.file), each) for each in fix.edits]
             if any(_is_installed(path) for path, _ in edits) or not (changes := so_far.changes.then(edits)):
                 continue
-            step = Repair(changes, self._try(changes, before, fix), [*so_far.steps, (finding, fix)])
+            after = self._try(changes, before, f"{fix.site}  {fix.text}")
+            step = Repair(changes, after, [*so_far.steps, Step(finding, fix, edits)])
             verdict, reason = self._judge(finding, so_far, step)
             self._tell(f"    {reason}")
             if verdict == "past" and (found := self._mend(step)):
@@ -112,9 +144,9 @@ class Search:
         """A run that was stopped had its grace already."""
         return before.seconds + (self._grace / 2 if before.status is None else before.seconds + self._grace)
 
-    def _try(self, changes: Changes, before: Outcome, fix: Fix) -> Outcome:
+    def _try(self, changes: Changes, before: Outcome, what: str) -> Outcome:
         self.trials += 1
-        self._tell(f"  trial {self.trials}: {fix.site}  {fix.text}")
+        self._tell(f"  trial {self.trials}: {what}")
         limit = self._time_for(before)
         return self._sandbox.run(changes, lambda trace, seconds: seconds > limit or self.is_out_of_time)
 
@@ -127,7 +159,7 @@ class Search:
             return "no", "spoils the task: the labels are no longer used"
         if task.adds_empty_classes(so_far.changes, step.changes, after.run.log):
             return "no", "spoils the task: it adds classes that no label has"
-        if error and is_error and _is_further(before, after):
+        if error and is_error and _gist(error) != _gist(finding) and _is_further(before, after):
             return "further", f"gets further, to {error.code}"
         if error or after.status:
             return "no", f"fails: {error.code if error else f'status {after.status}'}"
@@ -141,6 +173,12 @@ class Search:
         known = {each.code for each in before.findings} | _UNRELATED
         new = next((each for each in after.findings if each.code not in known), None)
         return ("further", f"gets further, to {new.code}") if new else ("past", "gets past it")
+
+
+def _gist(error: Finding) -> tuple[str, str, list[tuple[str, int]]]:
+    """The same error with other sizes is no next mistake."""
+    failing = [(os.path.basename(x.site.file), x.site.line) for x in error.related[:1]]
+    return error.code, re.sub(r"(?<![\w\[])\d+", "", error.title), failing
 
 
 def _is_further(before: Outcome, after: Outcome) -> bool:

@@ -12,7 +12,7 @@ import pytest
 from hybridviz.diagnose import Edit, Fix
 from hybridviz.diagnose.catalogue import PREAMBLE
 from hybridviz.errors import InputError
-from hybridviz.repair import Changes, Search
+from hybridviz.repair import Changes, Search, sandbox
 from hybridviz.session.settings import Settings
 
 WRONG_WIDTH = f"""{PREAMBLE}net = nn.Dense(2, in_units=5)
@@ -107,6 +107,38 @@ def test_it_goes_on_to_the_next_mistakes_and_to_warnings(command, script, tmp_pa
     assert (done.returncode, done.stderr.count("mended")) == (0, 3)
     mended = WRONG_WIDTH.replace("=5", "=4") + second.replace("=7", "=6") + TRAINING
     assert (tmp_path / "model.py").read_text() == mended
+
+
+def test_an_edit_that_only_moved_the_error_is_left_out(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    later = "other = nn.Dense(1, in_units=4)\nother.initialize()\nother(x)\n"
+    source = (
+        WRONG_WIDTH.replace("=5)", "=4)").replace("net(mx.nd.ones((3, 4)))", "x = mx.nd.ones((3, 5))\nnet(x)")
+        + later
+    )
+    (path := tmp_path / "model.py").write_text(source)
+    # The first edit lets `net` take anything. The second mends the data, which is enough.
+    edits = [Edit(str(path), 5, 5, "net = nn.Dense(2)"), Edit(str(path), 7, 7, "x = mx.nd.ones((3, 4))")]
+    run = sandbox.Sandbox.run
+
+    def offering_the_next(box, changes, should_stop):
+        outcome = run(box, changes, should_stop)
+        for finding in outcome.findings:
+            finding.fixes, finding.candidates = [Fix("", edits=(edits[bool(changes.new)],))], []
+        return outcome
+
+    monkeypatch.setattr(sandbox.Sandbox, "run", offering_the_next)
+    search = Search(["model.py"], Settings(), 60, print)
+    assert search.repair(search.first_run()).changes.new == {path: source.replace("3, 5", "3, 4").encode()}
+    assert search.trials == 3
+
+
+def test_a_mistake_in_a_child_process_with_workers_is_repaired(command, script):
+    loop = "for x in gluon.data.DataLoader(mx.nd.ones((6, 4)), 3, num_workers=2):\n    net(x)"
+    script(WRONG_WIDTH.replace("net(mx.nd.ones((3, 4)))", loop))
+    script("import subprocess, sys\nsubprocess.run([sys.executable, 'model.py'], check=True)", "driver.py")
+    done = command("fix", "-m", "driver")
+    assert "+net = nn.Dense(2, in_units=4)" in done.stdout, done.stderr
 
 
 def test_a_module_elsewhere_on_the_path_is_edited(command, script, tmp_path, tmp_path_factory):

@@ -264,7 +264,7 @@ class _Redirection:
             return descriptor
 
         def scanned(path: Any = ".") -> Any:
-            folder = self._folders.get(path, path) if isinstance(path, int) else path or "."
+            folder: Any = self._folders.get(path, path) if isinstance(path, int) else path or "."
             is_moved = self._moved(folder, "read") is not folder
             return _Listing(os.fspath(folder)) if is_moved else scanning(path)
 
@@ -324,7 +324,8 @@ def _is_redirected_too(program: Any, words: Any, variables: Any) -> bool:
 def _unconfined(twin: Twin, event: str, arguments: tuple[Any, ...]) -> str | None:
     """What the script is about to do that only the kernel could confine."""
     if event in ("subprocess.Popen", "os.exec", "os.posix_spawn"):
-        return None if _is_redirected_too(*arguments[:2], arguments[-1]) else f"it starts {arguments[0]}"
+        program, words, *_, variables = arguments
+        return None if _is_redirected_too(program, words, variables) else f"it starts {program}"
     if event == "os.system":
         return "it starts a shell"
     if event == "import" and (package := arguments[0].partition(".")[0]) in _NATIVE_WRITERS:
@@ -339,7 +340,7 @@ def _unconfined(twin: Twin, event: str, arguments: tuple[Any, ...]) -> str | Non
 
 
 def install(scratch: str) -> None:
-    twin = Twin(scratch)
+    twin, is_confined = Twin(scratch), _confine([scratch, "/dev", "/proc"])
     redirection = _Redirection(twin)
     redirection.install()
 
@@ -350,5 +351,5 @@ def install(scratch: str) -> None:
                     note.write(f"{deed}, and this system cannot confine what that writes")
                 os._exit(1)
 
-    if not _confine([scratch, "/dev", "/proc"]):
+    if not is_confined:
         sys.addaudithook(guard)
