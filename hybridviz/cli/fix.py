@@ -10,14 +10,12 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from ..errors import InputError
-from ..session.settings import Settings
+from ..session.settings import FIX_SECONDS, Settings
 from .options import run_settings
 from .run import LikePython, script_argument, split_command
 
 if TYPE_CHECKING:
-    from ..repair import Outcome, Repair, Search
-
-DEFAULT_SECONDS = 100
+    from ..repair import Outcome, Search
 
 
 @click.command("fix", cls=LikePython, context_settings={"allow_interspersed_args": False})
@@ -26,8 +24,8 @@ DEFAULT_SECONDS = 100
 @click.option(
     "--seconds",
     type=click.FloatRange(1),
-    default=DEFAULT_SECONDS,
-    help=f"How long all runs together may take. Default: {DEFAULT_SECONDS}.",
+    default=FIX_SECONDS,
+    help=f"How long all runs together may take. Default: {FIX_SECONDS}.",
 )
 @run_settings
 def command(words: tuple[str, ...], write: bool, seconds: float, settings: Settings) -> None:
@@ -60,7 +58,7 @@ def command(words: tuple[str, ...], write: bool, seconds: float, settings: Setti
     if (repair := search.repair(start)) is None:
         _end_unproved(search, start)
     click.echo(printable(repair.changes.diff()))
-    _tell(_proof(repair))
+    _tell("\n".join(repair.proof()))
     if write:
         repair.changes.write()
     _tell("hybridviz: written." if write else "hybridviz: nothing is written; --write applies this.")
@@ -98,16 +96,3 @@ def _end_unproved(search: Search, start: Outcome) -> NoReturn:
     else:
         _tell("\nhybridviz: there is no edit to try.")
     sys.exit(1)
-
-
-def _proof(repair: Repair) -> str:
-    outcome = repair.outcome
-    how_far = f"for {outcome.seconds:.0f} s, past the mistake," if outcome.status is None else "to its end"
-    absent = "error" if repair.left else "error or warning"
-    return "\n".join(
-        [
-            *(f"mended {finding.code}: {fix.site}  {fix.text}" for finding, fix, _ in repair.steps),
-            f"proved: with this the script runs {how_far} with no {absent}.",
-            *(f"left, with no edit that is proved: {each}" for each in repair.left),
-        ]
-    )

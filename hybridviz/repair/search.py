@@ -46,6 +46,17 @@ class Repair:
     def left(self) -> list[Finding]:
         return self.outcome.findings
 
+    def proof(self) -> list[str]:
+        is_whole = self.outcome.status is not None
+        how_far = (
+            "runs to its end" if is_whole else f"runs for {self.outcome.seconds:.0f} s, past the mistake,"
+        )
+        lines = [f"mended {finding.code}: {fix.site}  {fix.text}" for finding, fix, _ in self.steps]
+        lines.append(
+            f"proved: with this the script {how_far} with no error{'' if self.left else ' or warning'}."
+        )
+        return lines + [f"left, with no edit that is proved: {each}" for each in self.left]
+
 
 def _like(finding: Finding, outcome: Outcome) -> int:
     """Edits move lines and change sizes, so mistakes of one code can only be counted."""
@@ -68,6 +79,10 @@ class Search:
     def is_out_of_time(self) -> bool:
         return time.monotonic() > self._deadline
 
+    def cancel(self) -> None:
+        """From any thread. The run in progress is stopped, and no other starts."""
+        self._deadline = 0.0
+
     def first_run(self) -> Outcome:
         """Until it ends, or a while after its first warning. Half of the time is kept for trials."""
         watch: WarningWatch | None = None
@@ -77,7 +92,7 @@ class Search:
             nonlocal watch, end
             watch = watch or WarningWatch(trace)
             end = min(end, seconds + self._grace) if watch.new_warnings() else end
-            return seconds > end
+            return seconds > end or self.is_out_of_time
 
         return self._sandbox.run(Changes(), should_stop)
 
