@@ -46,7 +46,7 @@ LOOK_ALIKES = {
     ),
     "loaded-then-lost": ("net.initialize(force", "net(mx.nd.ones((1, 3)))\nnet.initialize(force"),
     "snapshot-not-copied": ("data()", "data().copy()"),
-    "diverged": (": 50", ": 0.5"),
+    "diverged": (": 3}", ": 0.3}"),
     "evaluated-in-train-mode": ("record():  #", "train_mode():  #"),
     "trained-in-predict-mode": ("trainer.step(8)", ""),
     "empty-epoch": ("print(batch.data[0].shape)", "break"),
