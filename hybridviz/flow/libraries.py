@@ -3,40 +3,46 @@
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .program import callee_name
-from .refs import EACH, Frame, Ref
+from .refs import EACH, Frame, Path, Ref, field_of
+from .syntax import arguments_in, callee_name, constant_of, entries_of, receiver_of
 
 if TYPE_CHECKING:
     from .walk import Flow
 
+PARSING = ("parse_args", "parse_known_args")
+LOADERS = ("DataLoader", "NDArrayIter")
+MAX_SAMPLE_FIELDS = 4
 _SAME_ELEMENTS = frozenset(
     {"list", "tuple", "iter", "sorted", "reversed", "tqdm", "cycle", "islice", "SimpleDataset", "deepcopy"}
     | {"PrefetchingIter", "ResizeIter", "vars", "asdict"}
 )
 _RECORDS = frozenset({"dict", "SimpleNamespace", "Namespace", "EasyDict", "edict", "replace", "OrderedDict"})
-_READERS = {"load": "dump", "loads": "dumps", "safe_load": "dump"}
+_WRITER_OF = {"load": "dump", "loads": "dumps", "safe_load": "dump"}
+
+
+class Origin(NamedTuple):
+    """What a part of a call's result is, and the call's syntax that also bears on it."""
+
+    same: Sequence[Ref | None]
+    operands: Sequence[Any] = ()
 
 
 def argument(call: ast.Call, position: int | None, *keywords: str) -> Any:
-    named = next((each.value for each in call.keywords if each.arg in keywords), None)
-    is_given = position is not None and position < len(call.args)
-    return named or (call.args[position] if is_given and position is not None else None)
+    """What `call` is given under one of `keywords`, or else at `position`."""
+    for each in call.keywords:
+        if each.arg in keywords:
+            return each.value
+    return call.args[position] if position is not None and position < len(call.args) else None
 
 
 def positional(ref: Ref, index: int, *path: Any) -> Ref | None:
     """Argument `index` of a call, or entry `index` of a list or tuple, also through a `*`."""
-    items = getattr(ref.node, "args", None) or getattr(ref.node, "elts", [])
+    items = ref.node.args if isinstance(ref.node, ast.Call) else entries_of(ref.node)
     if index < 0:
-        tail = items[index:] if -index <= len(items) else items
-        if not any(isinstance(each, ast.Starred) for each in tail):
-            return ref.at(tail[0], *path) if len(tail) == -index else None
-        return next(
-            ref.at(x.value, index + len(tail) - 1 - at, *path)
-            for at, x in enumerate(tail)
-            if isinstance(x, ast.Starred)
-        )
+        return _from_the_end(ref, items[index:], index, path)
     for at, item in enumerate(items):
         if isinstance(item, ast.Starred):
             return ref.at(item.value, index - at, *path)
@@ -45,95 +51,108 @@ def positional(ref: Ref, index: int, *path: Any) -> Ref | None:
     return None
 
 
-def through_library(flow: Flow, ref: Ref) -> tuple[list[Ref | None], list[Any]] | None:
-    """What the wanted part of a call's result is, and the syntax that also bears on it; None if unknown."""
-    call, path, name = ref.node, ref.path, callee_name(ref.node)
-    receiver = getattr(call.func, "value", None)
-    head, rest = (path[0], path[1:]) if path else (None, ())
-    is_element = head == EACH or isinstance(head, int)
-    if name in _SAME_ELEMENTS and call.args and path:
-        return [ref.at(call.args[0], *path)], []
-    if name == "next" and (call.args or receiver):
-        return [ref.at(call.args[0] if call.args else receiver, EACH, *path)], []
-    if name == "enumerate" and is_element and call.args:
-        return [ref.at(call.args[0], EACH, *rest[1:])] if rest[:1] != (0,) else [], []
-    if name in ("zip", "ArrayDataset") and is_element and rest and isinstance(rest[0], int):
-        return [positional(ref, rest[0], EACH, *rest[1:])], []
-    if name == "DataLoader" and is_element and (dataset := argument(call, 0, "dataset")):
-        others = [x for x in (*call.args, *(each.value for each in call.keywords)) if x is not dataset]
-        samples = ref.at(dataset, EACH, *rest)
-        return _applied(flow, ref, argument(call, None, "batchify_fn"), (ref.at(dataset),), rest) or [
-            samples
-        ], others
-    if name in ("transform", "transform_first") and is_element and receiver and call.args:
-        return _transformed(flow, ref, receiver, rest)
-    if name in ("NDArrayIter", "DataBatch") and (found := _batch_field(ref, rest if is_element else path)):
-        return found
-    if name in ("items", "values") and receiver and is_element and (name == "values" or rest[:1] == (1,)):
-        return [ref.at(receiver, EACH, *rest[name == "items" :])], []
-    if name in ("pop", "get") and receiver:
-        key = flow.selector(ref.at(call.args[0])) if call.args else EACH
-        return [ref.at(receiver, key, *path), *(ref.at(each, *path) for each in call.args[1:])], []
-    if name == "copy" and receiver and not call.args and isinstance(head, tuple):
-        return [ref.at(receiver, *path)], []
-    if isinstance(head, tuple):
-        return _field(flow, ref, name, head[1], rest)
-    return None
-
-
-def _applied(
-    flow: Flow, ref: Ref, function: Any, given: tuple[Ref, ...], path: tuple[Any, ...]
-) -> list[Ref | None]:
-    frames = flow.callees(ref.at(function), None) if function else []
-    return [
-        x for frame in frames for x in flow.results(Frame(frame.function, ref.whole, frame.this, given), path)
-    ]
-
-
-def _transformed(
-    flow: Flow, ref: Ref, dataset: Any, path: tuple[Any, ...]
-) -> tuple[list[Ref | None], list[Any]]:
-    function, is_first = ref.node.args[0], callee_name(ref.node) == "transform_first"
-    if is_first and path[:1] not in ((), (0,)):
-        return [ref.at(dataset, EACH, *path)], []
-    given = tuple(ref.at(dataset, EACH, index) for index in range(1 if is_first else 4))
-    found = _applied(flow, ref, function, given, path[is_first:])
-    return (found, []) if found else ([ref.at(dataset, EACH, *path)], [function])
-
-
-def _batch_field(ref: Ref, path: tuple[Any, ...]) -> tuple[list[Ref | None], list[Any]] | None:
-    call = ref.node
-    field = path[0][1].removeprefix("provide_") if path and isinstance(path[0], tuple) else None
-    if field in ("data", "label") and (given := argument(call, int(field == "label"), field)):
-        is_listed = isinstance(given, ast.List | ast.Tuple | ast.Dict) and len(path) > 1
-        index = EACH if isinstance(given, ast.Dict) else path[1:2] and path[1]
-        size = argument(call, 2, "batch_size") if callee_name(call) == "NDArrayIter" else None
-        return [ref.at(given, *[index] * is_listed)], [size] * bool(size)
-    given = argument(call, None, field) if field else None
-    return ([ref.at(given)], []) if given else None
-
-
-def _field(
-    flow: Flow, ref: Ref, name: str, key: Any, rest: tuple[Any, ...]
-) -> tuple[list[Ref | None], list[Any]] | None:
-    call = ref.node
-    if name in ("parse_args", "parse_known_args"):
-        options = [each for each in flow.program.calls["add_argument"] if option_name(each) == key]
-        return [
-            Ref(default, None, rest) for each in options if (default := argument(each, None, "default"))
-        ], []
-    if name in _READERS and (writers := flow.program.calls[_READERS[name]]):
-        return [Ref(each.args[0], None, ref.path) for each in writers if each.args], []
-    if given := argument(call, None, key):
-        return [ref.at(given, *rest)], []
-    if name in _RECORDS:
-        merged = [*call.args, *(each.value for each in call.keywords if each.arg is None)]
-        return [ref.at(each, *ref.path) for each in merged], []
-    return None
+def _from_the_end(ref: Ref, tail: list[Any], index: int, path: Path) -> Ref | None:
+    for at, item in enumerate(tail):
+        if isinstance(item, ast.Starred):
+            following = len(tail) - 1 - at
+            return ref.at(item.value, index + following, *path)
+    return ref.at(tail[0], *path) if len(tail) == -index else None
 
 
 def option_name(call: ast.Call) -> str | None:
     """The attribute that an `add_argument` call sets."""
-    flags = [x.value for x in call.args if isinstance(x, ast.Constant) and isinstance(x.value, str)]
+    flags = [flag for flag in map(constant_of, call.args) if isinstance(flag, str)]
     longest = next((each for each in flags if each.startswith("--")), flags[0] if flags else "")
-    return getattr(argument(call, None, "dest"), "value", None) or longest.lstrip("-").replace("-", "_")
+    return constant_of(argument(call, None, "dest")) or longest.lstrip("-").replace("-", "_")
+
+
+def through_library(flow: Flow, ref: Ref) -> Origin | None:
+    """Where the wanted part of a call's result comes from; None if that is not known."""
+    call, path, name, receiver = ref.node, ref.path, callee_name(ref.node), receiver_of(ref.node)
+    if name in _SAME_ELEMENTS and call.args and path:
+        return Origin([ref.at(call.args[0], *path)])
+    if name == "next" and (call.args or receiver):
+        return Origin([ref.at(call.args[0] if call.args else receiver, EACH, *path)])
+    if name in ("pop", "get") and receiver:
+        key = flow.selector(ref.at(call.args[0])) if call.args else EACH
+        fallbacks = [ref.at(each, *path) for each in call.args[1:]]
+        return Origin([ref.at(receiver, key, *path), *fallbacks])
+    if (key := field_of(path)) is not None:
+        return _batch_field(ref, path) or _field(flow, ref, key, path[1:])
+    return _element(flow, ref, path[1:]) if path else None
+
+
+def _element(flow: Flow, ref: Ref, path: Path) -> Origin | None:
+    """`path` leads into one element of the result."""
+    call, name, receiver = ref.node, callee_name(ref.node), receiver_of(ref.node)
+    if name == "enumerate" and call.args:
+        is_counter = path[:1] == (0,)
+        return Origin([] if is_counter else [ref.at(call.args[0], EACH, *path[1:])])
+    if name in ("zip", "ArrayDataset") and path and isinstance(path[0], int):
+        return Origin([positional(ref, path[0], EACH, *path[1:])])
+    if name == "DataLoader" and (dataset := argument(call, 0, "dataset")):
+        batches = _applied(flow, ref, argument(call, None, "batchify_fn"), (ref.at(dataset),), path)
+        options = [each for each in arguments_in(call) if each is not dataset]
+        return Origin(batches or [ref.at(dataset, EACH, *path)], options)
+    if name in ("transform", "transform_first") and receiver and call.args:
+        return _transformed(flow, ref, receiver, path)
+    if name == "values" and receiver:
+        return Origin([ref.at(receiver, EACH, *path)])
+    if name == "items" and receiver and path[:1] == (1,):
+        return Origin([ref.at(receiver, EACH, *path[1:])])
+    return _batch_field(ref, path)
+
+
+def _applied(flow: Flow, ref: Ref, function: Any, given: tuple[Ref, ...], path: Path) -> list[Ref]:
+    """The results of the user's `function`, when the library's call `ref` calls it with `given`."""
+    callees = flow.callees(ref.at(function), None) if function else []
+    frames = [Frame(each.function, ref.whole, each.this, given) for each in callees]
+    return [result for frame in frames for result in flow.results(frame, path)]
+
+
+def _transformed(flow: Flow, ref: Ref, dataset: Any, path: Path) -> Origin:
+    function, untransformed = ref.node.args[0], ref.at(dataset, EACH, *path)
+    if callee_name(ref.node) == "transform":
+        fields = tuple(ref.at(dataset, EACH, index) for index in range(MAX_SAMPLE_FIELDS))
+        results = _applied(flow, ref, function, fields, path)
+    elif path[:1] in ((), (0,)):
+        results = _applied(flow, ref, function, (ref.at(dataset, EACH, 0),), path[1:])
+    else:
+        return Origin([untransformed])
+    return Origin(results) if results else Origin([untransformed], [function])
+
+
+def _batch_field(ref: Ref, path: Path) -> Origin | None:
+    """`batch.data[0]`, `iterator.provide_label` and the like."""
+    call, name = ref.node, callee_name(ref.node)
+    field = (field_of(path) or "").removeprefix("provide_")
+    if name not in ("NDArrayIter", "DataBatch") or not field:
+        return None
+    if field not in ("data", "label"):
+        given = argument(call, None, field)
+        return Origin([ref.at(given)]) if given else None
+    if (given := argument(call, 0 if field == "data" else 1, field)) is None:
+        return None
+    arrays = ref.at(given)
+    if len(path) > 1 and isinstance(given, ast.List | ast.Tuple | ast.Dict):
+        arrays = arrays.part(EACH if isinstance(given, ast.Dict) else path[1])
+    size = argument(call, 2, "batch_size") if name == "NDArrayIter" else None
+    return Origin([arrays], [size] if size else [])
+
+
+def _field(flow: Flow, ref: Ref, key: str, rest: Path) -> Origin | None:
+    call, name, program = ref.node, callee_name(ref.node), flow.program
+    if name == "copy" and not call.args and (receiver := receiver_of(call)):
+        return Origin([ref.at(receiver, *ref.path)])
+    if name in PARSING:
+        options = [each for each in program.calls_of("add_argument") if option_name(each) == key]
+        defaults = [argument(each, None, "default") for each in options]
+        return Origin([Ref(each, None, rest) for each in defaults if each])
+    if name in _WRITER_OF and (writers := program.calls_of(_WRITER_OF[name])):
+        return Origin([Ref(each.args[0], None, ref.path) for each in writers if each.args])
+    if given := argument(call, None, key):
+        return Origin([ref.at(given, *rest)])
+    if name in _RECORDS:
+        merged = [*call.args, *(each.value for each in call.keywords if each.arg is None)]
+        return Origin([ref.at(each, *ref.path) for each in merged])
+    return None

@@ -5,24 +5,33 @@ from __future__ import annotations
 import ast
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from .program import callee_name
-from .refs import Ref
+from .refs import Ref, Visit
+from .syntax import callee_name, constant_of, entries_of, variable_name
 
 if TYPE_CHECKING:
     from .walk import Flow
 
 MAX_DEPTH = 12
-_OPERATORS = {
+MAX_MAKERS = 4
+MAX_ENTRIES = 8
+MAX_BASE, MAX_EXPONENT = 2**64, 32  # Powers of powers would take for ever.
+
+
+def _power(base: float, exponent: float) -> float | None:
+    return base**exponent if abs(base) < MAX_BASE and abs(exponent) < MAX_EXPONENT else None
+
+
+_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
-    ast.Pow: lambda base, exponent: base**exponent if abs(exponent) < 32 else None,
+    ast.Pow: _power,
 }
 _FUNCTIONS: dict[str, Any] = {
     "int": int,
@@ -37,8 +46,10 @@ _FUNCTIONS: dict[str, Any] = {
 def evaluate(flow: Flow, ref: Ref, instead: Mapping[Any, Any] | None = None, depth: int = 0) -> Any:
     """None unless it has just one value. `instead` gives some literals other values."""
     makers = flow.makers(ref) if depth < MAX_DEPTH else []
-    values = [None if each.path else _made(flow, each, instead or {}, depth + 1) for each in makers[:4]]
-    return values[0] if values and len(makers) <= 4 and all(each == values[0] for each in values) else None
+    if not 0 < len(makers) <= MAX_MAKERS:
+        return None
+    first, *others = (None if each.path else _made(flow, each, instead or {}, depth + 1) for each in makers)
+    return first if all(each == first for each in others) else None
 
 
 def _made(flow: Flow, ref: Ref, instead: Mapping[Any, Any], depth: int) -> Any:
@@ -49,7 +60,7 @@ def _made(flow: Flow, ref: Ref, instead: Mapping[Any, Any], depth: int) -> Any:
 
     if isinstance(node, ast.Constant):
         return instead.get(node, node.value)
-    if isinstance(node, ast.Tuple | ast.List) and len(node.elts) <= 8:
+    if isinstance(node, ast.Tuple | ast.List) and len(node.elts) <= MAX_ENTRIES:
         return None if None in (entries := tuple(map(of, node.elts))) else entries
     if callee_name(node) == "len" and len(node.args) == 1:
         return _length(flow, ref.at(node.args[0]))
@@ -59,28 +70,29 @@ def _made(flow: Flow, ref: Ref, instead: Mapping[Any, Any], depth: int) -> Any:
         if isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:
             left = of(node.left)
             if isinstance(left, int | float) and isinstance(right := of(node.right), int | float):
-                return _OPERATORS[type(node.op)](left, right)  # type: ignore[operator]
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in _FUNCTIONS:
-            return _FUNCTIONS[node.func.id](*map(of, node.args))
+                return _OPERATORS[type(node.op)](left, right)
+        if isinstance(node, ast.Call) and (function := _FUNCTIONS.get(variable_name(node.func))):
+            return function(*map(of, node.args))
     except (TypeError, ValueError, ArithmeticError):
         pass
     return None
 
 
 def _length(flow: Flow, ref: Ref) -> int | None:
+    """Of a string or a container that is written out, and that nothing changes afterwards."""
     makers = flow.makers(ref)
-    is_changed = any(
-        not same for each in flow.copies(ref) if each not in makers for _, same in flow.steps(each)
-    )
-    node = makers[0].node if len(makers) == 1 and not makers[0].path and not is_changed else None
-    entries = getattr(node, "elts", None) or getattr(node, "keys", None) or getattr(node, "value", None)
-    is_counted = isinstance(entries, str) or (
-        isinstance(entries, list) and not any(x is None or isinstance(x, ast.Starred) for x in entries)
-    )
-    return len(entries) if is_counted and entries is not None else None
+    passing = [each for each in flow.copies(ref) if each not in makers]
+    is_changed = any(not same for each in passing for _, same in flow.steps(each))
+    if is_changed or len(makers) != 1 or makers[0].path:
+        return None
+    node = makers[0].node
+    if isinstance(text := constant_of(node), str):
+        return len(text)
+    entries = node.keys if isinstance(node, ast.Dict) else entries_of(node)
+    is_spread = any(each is None or isinstance(each, ast.Starred) for each in entries)
+    return len(entries) if entries and not is_spread else None
 
 
-def literals_behind(flow: Flow, ref: Ref) -> list[Any]:
-    """The visits of the whole numbers that the value of `ref` is worked out from."""
-    visits = flow.slice([ref]).values()
-    return [x for x in visits if isinstance(x.node, ast.Constant) and type(x.node.value) is int]
+def literals_behind(flow: Flow, ref: Ref) -> list[Visit]:
+    """The whole numbers that the value of `ref` is worked out from."""
+    return [visit for visit in flow.slice([ref]).values() if type(constant_of(visit.node)) is int]

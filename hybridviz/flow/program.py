@@ -10,24 +10,21 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..replay.sources import Sources
+from .syntax import (
+    DEFINITIONS,
+    FUNCTIONS,
+    callee_name,
+    end_of,
+    is_loaded,
+    ordered_parameters,
+    start_of,
+    variable_name,
+)
 
-_SCOPES = (ast.FunctionDef, ast.Lambda, ast.Module)
+_SCOPES = (*FUNCTIONS, ast.Module)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_BRANCHING = (ast.If, ast.For, ast.While, ast.Try)
-
-
-def callee_name(node: Any) -> str:
-    """The last word of what a call calls, or "" for other syntax."""
-    function = node.func if isinstance(node, ast.Call) else None
-    return getattr(function, "attr", None) or getattr(function, "id", "")
-
-
-def start_of(node: Any) -> tuple[int, int]:
-    return node.lineno, node.col_offset
-
-
-def end_of(node: Any) -> tuple[int, int]:
-    return node.end_lineno, node.end_col_offset
+_LOOPS = (ast.For, ast.AsyncFor, ast.While)
+_BRANCHING = (ast.If, ast.Try, ast.Match, *_LOOPS)
 
 
 class Program:
@@ -35,6 +32,9 @@ class Program:
         self.sources = sources
         self.names_in = functools.cache(self._names_in)
         self.members = functools.cache(self._members)
+
+    def parent(self, node: Any) -> Any:
+        return self.sources.parent(node)
 
     def around(self, node: Any) -> Iterator[Any]:
         while (node := self.sources.parent(node)) is not None:
@@ -52,6 +52,13 @@ class Program:
             inner = outer
         return inner
 
+    def module_of(self, node: Any) -> Any:
+        return self.sources.enclosing(node, ast.Module)
+
+    def definition_of(self, node: Any) -> Any:
+        """The innermost `def` that is `node` or holds it."""
+        return next((each for each in (node, *self.around(node)) if isinstance(each, DEFINITIONS)), None)
+
     def statement_of(self, node: Any) -> Any:
         return self.sources.enclosing(node, ast.stmt)
 
@@ -60,7 +67,7 @@ class Program:
         stack = list(ast.iter_child_nodes(scope))[::-1]
         while stack:
             yield (node := stack.pop())
-            if not isinstance(node, ast.FunctionDef | ast.Lambda | ast.ClassDef):
+            if not isinstance(node, (*FUNCTIONS, ast.ClassDef)):
                 stack += list(ast.iter_child_nodes(node))[::-1]
 
     @functools.cached_property
@@ -70,14 +77,23 @@ class Program:
         return [tree for file in files if (tree := self.sources.tree(file))]
 
     @functools.cached_property
+    def syntax(self) -> list[ast.AST]:
+        """Every node of `trees`."""
+        return [node for tree in self.trees for node in ast.walk(tree)]
+
+    @functools.cached_property
     def calls(self) -> dict[str, list[ast.Call]]:
         found = defaultdict(list)
-        for node in (node for tree in self.trees for node in ast.walk(tree)):
+        for node in self.syntax:
             if isinstance(node, ast.Call):
                 found[callee_name(node)].append(node)
         return found
 
+    def calls_of(self, *names: str) -> list[ast.Call]:
+        return [call for name in names for call in self.calls.get(name, ())]
+
     def module(self, name: str, near: Any, level: int = 0) -> ast.Module | None:
+        """The user's module that an import at `near` names, with `level` leading dots."""
         file = self.sources.modules.get(name)
         if level:
             folder = os.path.normpath(os.path.join(self.sources.file_of(near), *[".."] * level))
@@ -88,50 +104,54 @@ class Program:
 
     def _names_in(self, scope: Any) -> dict[str, list[Any]]:
         """For each name, all that binds it or uses it, in the order written."""
-        found = defaultdict(list)
-        if isinstance(scope, ast.FunctionDef | ast.Lambda):
+        found: dict[str, list[Any]] = defaultdict(list)
+        if isinstance(scope, FUNCTIONS):
             for node in ast.iter_child_nodes(scope.args):
                 if isinstance(node, ast.arg):
                     found[node.arg].append(node)
         for node in self.inside(scope):
             if isinstance(node, ast.Name):
                 found[node.id].append(node)
-            elif isinstance(node, ast.FunctionDef | ast.ClassDef):
+            elif isinstance(node, (*DEFINITIONS, ast.ClassDef)):
                 found[node.name].append(node)
             elif isinstance(node, ast.alias):
                 found[node.asname or node.name.partition(".")[0]].append(node)
         return dict(found)
 
     def bindings(self, scope: Any, name: str) -> list[Any]:
-        return [
-            node
-            for node in self.names_in(scope).get(name, ())
-            if not isinstance(getattr(node, "ctx", None), ast.Load | ast.Del)
-            and not self._comprehension_of(node)
-        ]
+        return [node for node in self.names_in(scope).get(name, ()) if self._binds_in_scope(node)]
 
-    def _comprehension_of(self, target: Any) -> Any:
-        outer = next(
-            (x for x in self.around(target) if not isinstance(x, ast.Tuple | ast.List | ast.Starred)), None
-        )
-        return outer if isinstance(outer, ast.comprehension) else None
+    def _binds_in_scope(self, node: Any) -> bool:
+        """The variable of a comprehension is that comprehension's own."""
+        if not isinstance(node, ast.Name):
+            return True
+        if not isinstance(node.ctx, ast.Store):
+            return False
+        holder = next(x for x in self.around(node) if not isinstance(x, ast.Tuple | ast.List | ast.Starred))
+        return not isinstance(holder, ast.comprehension)
 
     def lookup(self, use: ast.Name) -> tuple[Any, list[Any]]:
         """The scope that binds this name, and the bindings there."""
         scope = self.scope_of(use)
         for outer in self.around(use):
-            clauses = outer.generators if isinstance(outer, _COMPREHENSIONS) else []
-            for clause in reversed(clauses):
-                named = [x for x in ast.walk(clause.target) if getattr(x, "id", None) == use.id]
-                if named and not self.holds(clause.iter, use):
-                    return scope, named
-            if isinstance(outer, ast.ClassDef) and outer is self.sources.parent(self.statement_of(use)):
-                if found := self.bindings(outer, use.id):
-                    return outer, found
-            elif isinstance(outer, _SCOPES) and (outer is scope or self.holds(outer, scope)):  # noqa: SIM102
-                if found := self.bindings(outer, use.id):
-                    return outer, found
+            if isinstance(outer, _COMPREHENSIONS) and (found := self._loop_variables(outer.generators, use)):
+                return scope, found
+            if self._is_visible(outer, use, scope) and (found := self.bindings(outer, use.id)):
+                return outer, found
         return scope, []
+
+    def _loop_variables(self, clauses: list[ast.comprehension], use: ast.Name) -> list[Any]:
+        for clause in reversed(clauses):
+            named = [each for each in ast.walk(clause.target) if variable_name(each) == use.id]
+            if named and not self.holds(clause.iter, use):
+                return named
+        return []
+
+    def _is_visible(self, outer: Any, use: ast.Name, scope: Any) -> bool:
+        """The names of a class are seen by its own statements, but not from inside its methods."""
+        if isinstance(outer, ast.ClassDef):
+            return outer is self.parent(self.statement_of(use))
+        return isinstance(outer, _SCOPES) and self.holds(outer, scope)
 
     def reaching(self, bindings: list[Any], use: Any) -> list[Any]:
         """Those of `bindings` whose value `use` may see, the likeliest first."""
@@ -143,9 +163,10 @@ class Program:
             if any(self._exclude(branch, binding, use) for branch in branches):
                 continue
             found.append(binding)
-            if all(self.holds(branch, use) for branch in branches):
+            if all(self.holds(branch, use) for branch in branches):  # It has surely run, and hides the rest.
                 break
-        loops = [x for x in self.around(use) if isinstance(x, ast.For | ast.While)]
+        # A later binding is seen in the next turn of a loop, unless each turn binds the name afresh.
+        loops = [x for x in self.around(use) if isinstance(x, _LOOPS)]
         loops = [loop for loop in loops if not (found and self.holds(loop, found[-1]))]
         later = [x for x in bindings if self._takes_effect(x) > start_of(use)]
         return found + [x for x in later if any(self.holds(loop, x) for loop in loops)][-1:]
@@ -162,26 +183,29 @@ class Program:
         statement = self.statement_of(binding)
         if isinstance(statement, ast.Assign | ast.AugAssign | ast.AnnAssign):
             return end_of(statement)
-        return end_of(statement.iter) if isinstance(statement, ast.For) else start_of(binding)
+        return end_of(statement.iter) if isinstance(statement, ast.For | ast.AsyncFor) else start_of(binding)
 
     def _members(self, cls: ast.ClassDef) -> dict[str, list[Any]]:
         """For each attribute: its definitions in the body, and each `self.name` in the methods."""
-        found = defaultdict(list)
+        found: dict[str, list[Any]] = defaultdict(list)
         for statement in cls.body:
-            if isinstance(statement, ast.FunctionDef):
+            if isinstance(statement, DEFINITIONS):
                 found[statement.name].append(statement)
-                this = statement.args.args[0].arg if statement.args.args else None
-                for node in ast.walk(statement):
-                    if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == this:
-                        found[node.attr].append(node)
+                for node in _attributes_of_self(statement):
+                    found[node.attr].append(node)
             elif isinstance(statement, ast.Assign | ast.AnnAssign):
-                for node in ast.walk(getattr(statement, "target", None) or statement.targets[0]):  # type: ignore[union-attr]
-                    if isinstance(node, ast.Name):
-                        found[node.id].append(node)
+                target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+                for name in ast.walk(target):
+                    if isinstance(name, ast.Name):
+                        found[name.id].append(name)
         return dict(found)
 
     def is_used(self, binding: ast.Name | ast.arg) -> bool:
         name = binding.arg if isinstance(binding, ast.arg) else binding.id
-        scope = self.sources.enclosing(binding, ast.FunctionDef) or self.scope_of(binding)
-        names = (node for node in ast.walk(scope) if isinstance(node, ast.Name) and node.id == name)
-        return any(isinstance(node.ctx, ast.Load) for node in names)
+        scope = self.definition_of(binding) or self.scope_of(binding)
+        return any(variable_name(node) == name and is_loaded(node) for node in ast.walk(scope))
+
+
+def _attributes_of_self(method: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.Attribute]:
+    this = [each.arg for each in ordered_parameters(method.args)[:1]]
+    return [x for x in ast.walk(method) if isinstance(x, ast.Attribute) and variable_name(x.value) in this]

@@ -10,7 +10,11 @@ from typing import Any, NamedTuple
 # A step of a path is an index, ("key", key), ("attr", name), or this: any element.
 EACH = "each"
 Path = tuple[Any, ...]
-Function = ast.FunctionDef | ast.Lambda
+
+
+def field_of(path: Path) -> str | None:
+    """The key or attribute that `path` begins with, if it does."""
+    return path[0][1] if path and isinstance(path[0], tuple) else None
 
 
 class Frame(NamedTuple):
@@ -26,6 +30,8 @@ class Frame(NamedTuple):
 
 
 class Ref(NamedTuple):
+    """The part `path` of the value that `node` has in `frame`."""
+
     node: Any
     frame: Frame | None = None
     path: Path = ()
@@ -33,6 +39,13 @@ class Ref(NamedTuple):
     def at(self, node: ast.AST, *path: Any) -> Ref:
         """Other syntax in the same call."""
         return Ref(node, self.frame, path)
+
+    def part(self, *path: Any) -> Ref:
+        return Ref(self.node, self.frame, self.path + path)
+
+    @property
+    def this(self) -> Ref | None:
+        return self.frame.this if self.frame else None
 
     @property
     def whole(self) -> Ref:
@@ -43,6 +56,10 @@ class Ref(NamedTuple):
         while frame is not None:
             yield frame
             frame = frame.call and frame.call.frame
+
+
+# A value that flows in, and whether it is the same value rather than an operand.
+Step = tuple[Ref, bool]
 
 
 @dataclass(eq=False, slots=True)
@@ -58,6 +75,7 @@ class Visit:
         return self.ref.node
 
     def onwards(self) -> Iterator[Visit]:
+        """This visit, and each that it flows through to where the walk began."""
         visit: Visit | None = self
         while visit is not None:
             yield visit

@@ -5,12 +5,13 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from .libraries import option_name
-from .program import callee_name
+from .libraries import LOADERS, option_name
 from .refs import Visit
+from .syntax import callee_name, constant_of, defaults_in
 from .walk import Flow
 
 MAX_STOPS = 6
+MAX_NAME_CHARACTERS = 39
 
 
 def name_given_to(flow: Flow, node: Any) -> str:
@@ -25,12 +26,12 @@ def name_given_to(flow: Flow, node: Any) -> str:
     if isinstance(holder, ast.Assign | ast.AnnAssign) and holder.value is node:
         return ast.unparse(holder.targets[0] if isinstance(holder, ast.Assign) else holder.target)
     if isinstance(holder, ast.Dict) and node in holder.values:
-        return str(getattr(holder.keys[holder.values.index(node)], "value", ""))
+        return str(key) if (key := constant_of(holder.keys[holder.values.index(node)])) is not None else ""
     if isinstance(holder, ast.keyword):
-        call: Any = flow.sources.parent(holder)
+        call = flow.program.parent(holder)
         return (option_name(call) if callee_name(call) == "add_argument" else holder.arg) or ""
-    if isinstance(holder, ast.arguments) and node in holder.defaults:
-        return holder.args[holder.defaults.index(node) - len(holder.defaults)].arg
+    if isinstance(holder, ast.arguments):
+        return next((each.arg for each, default in defaults_in(holder).items() if default is node), "")
     return ""
 
 
@@ -40,16 +41,17 @@ def stops_of(flow: Flow, visit: Visit) -> list[tuple[str, Any]]:
     for each in visit.onwards():
         node = each.node
         name = name_given_to(flow, node) if isinstance(node, ast.expr) and not each.ref.path else ""
-        if not name and isinstance(node, ast.Call) and callee_name(node) in ("DataLoader", "NDArrayIter"):
+        if not name and callee_name(node) in LOADERS:
             name = "batch"
-        if name and len(name) < 40:
+        if name and len(name) <= MAX_NAME_CHARACTERS:
             stops.setdefault(name, node)
     return list(stops.items())
 
 
 def trail_text(flow: Flow, visit: Visit, end: str) -> str:
     stops = [(name, node) for name, node in stops_of(flow, visit) if name != end]
-    parts = [name + f" ({flow.sources.place(node)})" * (at > 0) for at, (name, node) in enumerate(stops)]
+    parts = [name for name, _ in stops[:1]]  # Its place is the blamed line.
+    parts += [f"{name} ({flow.sources.place(node)})" for name, node in stops[1:]]
     if len(parts) > MAX_STOPS:
         parts[2 : 3 - MAX_STOPS] = ["…"]
     return " → ".join([*parts, end])
