@@ -7,11 +7,17 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from ..flow.syntax import DEFINITIONS, end_of, start_of
 from ..replay.sources import Sources
 from .finding import Edit, Fix
 
 MAX_SHOWN_CHARACTERS = 100
 _ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Constant, ast.List, ast.ListComp)
+_COMMENT = re.compile(r"\s+#[^'\"]*$")
+_INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
+
+# The first and last line to replace, and the new lines. An insertion ends before it begins.
+LineEdit = tuple[int, int, Sequence[str]]
 
 
 class Editor:
@@ -33,36 +39,50 @@ class Editor:
 
     def literal(self, near: Any, value: Any) -> str:
         """`value` with the quotes that the file of `near` prefers."""
-        text, lines = repr(value), self._sources.lines(self._sources.file_of(near))
-        double, single = (sum(line.count(quote) for line in lines if '"""' not in line) for quote in "\"'")
-        return text.replace("'", '"') if double >= single and '"' not in text else text
+        text, code = repr(value), "".join(line for line in self._file(near) if '"""' not in line)
+        prefers_double = code.count('"') >= code.count("'")
+        return text.replace("'", '"') if prefers_double and '"' not in text else text
+
+    def member(self, owner: str, name: str, is_key: bool, near: Any) -> str:
+        return f"{owner}[{self.literal(near, name)}]" if is_key else f"{owner}.{name}"
+
+    def _file(self, near: Any) -> list[str]:
+        return self._sources.lines(self._sources.file_of(near))
 
     def _lines(self, node: Any) -> list[str]:
-        return self._sources.lines(self._sources.file_of(node))[node.lineno - 1 : node.end_lineno]
+        return self._file(node)[node.lineno - 1 : node.end_lineno]
 
-    def _fix(self, node: Any, text: str, *edits: tuple[int, int, Sequence[str]]) -> Fix | None:
+    def _fix(self, node: Any, text: str, *edits: LineEdit) -> Fix | None:
         file = self._sources.file_of(node)
-        if re.search(r"[/\\](site|dist)-packages[/\\]", file):
+        if _INSTALLED.search(file):
             return None
         made = tuple(Edit(file, first, last, "\n".join(lines)) for first, last, lines in edits)
         return Fix(text, self._sources.place(node), edits=made)
+
+    # Expressions
 
     def replace(self, *changes: tuple[Any, str], text: str = "") -> Fix | None:
         """The changes are to syntax of one file that does not overlap."""
         node = changes[0][0]
         first, last = min(x.lineno for x, _ in changes), max(x.end_lineno for x, _ in changes)
-        lines = self._sources.lines(self._sources.file_of(node))[first - 1 : last]
-        rows = [line.encode() for line in lines]
-        for each, new in sorted(changes, key=lambda x: (x[0].lineno, x[0].col_offset), reverse=True):
+        rows = [line.encode() for line in self._file(node)[first - 1 : last]]  # Columns count bytes.
+        for each, new in sorted(changes, key=lambda change: start_of(change[0]), reverse=True):
             start, end = each.lineno - first, each.end_lineno - first
-            rows[start : end + 1] = [
-                rows[start][: each.col_offset] + new.encode() + rows[end][each.end_col_offset :]
-            ]
-        after = b"\n".join(rows).decode().split("\n")
-        shown = " ".join(re.sub(r"\s+#[^'\"]*$", "", line).strip() for line in after)
+            before, after = rows[start][: each.col_offset], rows[end][each.end_col_offset :]
+            rows[start : end + 1] = [before + new.encode() + after]
+        lines = b"\n".join(rows).decode().split("\n")
+        shown = " ".join(_COMMENT.sub("", line).strip() for line in lines)
         if len(shown) > MAX_SHOWN_CHARACTERS:
             shown = ", ".join(" ".join(new.split()) for _, new in changes)
-        return self._fix(node, text or shown, (first, last, after))
+        return self._fix(node, text or shown, (first, last, lines))
+
+    def reduce_to(self, node: Any, operand: Any) -> Fix | None:
+        """Leave out what `node` does to `operand`."""
+        return self.replace((node, self.atom(operand)))
+
+    def wrap(self, node: Any, function: str) -> Fix | None:
+        is_bare_tuple = isinstance(node, ast.Tuple) and not self.text(node).startswith("(")
+        return self.replace((node, f"{function}({self.atom(node) if is_bare_tuple else self.text(node)})"))
 
     def swap(self, first: Any, second: Any) -> Fix | None:
         return self.replace((first, self.text(second)), (second, self.text(first)))
@@ -74,19 +94,29 @@ class Editor:
     def pass_argument(self, call: ast.Call, keyword: str, value: str) -> Fix | None:
         if given := next((each.value for each in call.keywords if each.arg == keyword), None):
             return self.replace((given, value))
-        plain = [*call.args, *(each for each in call.keywords if each.arg)]
-        last = max(plain, key=lambda each: (each.end_lineno, each.end_col_offset), default=None)
-        if last is None and not call.keywords:
-            return self.replace((call, f"{self.text(call.func)}({keyword}={value})"))
-        if last is None:
-            return self.replace((call.keywords[0], f"{keyword}={value}, {self.text(call.keywords[0])}"))
-        return self.replace((last, f"{self.text(last)}, {keyword}={value}"))
+        added = f"{keyword}={value}"
+        last = max([*call.args, *(each for each in call.keywords if each.arg)], key=end_of, default=None)
+        if last is None and call.keywords:  # only `**options`
+            return self.replace((call.keywords[0], f"{added}, {self.text(call.keywords[0])}"))
+        if last is None or not self._can_be_followed(last, call):
+            return self._call_with(call, [*map(self.text, (*call.args, *call.keywords)), added])
+        return self.replace((last, f"{self.text(last)}, {added}"))
+
+    def _can_be_followed(self, last: Any, call: Any) -> bool:
+        """Not if it has brackets of its own, or is a generator that shares those of the call."""
+        rest = self._file(call)[last.end_lineno - 1 : call.end_lineno]
+        rest[-1] = rest[-1].encode()[: call.end_col_offset].decode()
+        rest[0] = rest[0].encode()[last.end_col_offset :].decode()
+        code = "".join(line.partition("#")[0].strip() for line in rest)
+        return code == ")" or code.startswith(",")
 
     def drop_argument(self, call: ast.Call, given: Any) -> Fix | None:
-        kept = [
-            self.text(x) for x in (*call.args, *call.keywords) if given not in (x, getattr(x, "value", None))
-        ]
-        return self.replace((call, f"{self.text(call.func)}({', '.join(kept)})"))
+        kept: list[Any] = [each for each in call.args if each is not given]
+        kept += [each for each in call.keywords if given not in (each, each.value)]
+        return self._call_with(call, list(map(self.text, kept)))
+
+    def _call_with(self, call: ast.Call, arguments: list[str]) -> Fix | None:
+        return self.replace((call, f"{self.text(call.func)}({', '.join(arguments)})"))
 
     # Statements
 
@@ -94,61 +124,65 @@ class Editor:
         return self._sources.enclosing(node, ast.stmt)
 
     def _indent(self, statement: Any) -> str | None:
-        """None if it shares its line with another."""
-        before = self._lines(statement)[0].encode()[: statement.col_offset].decode()
-        return None if before.strip() else before
+        """None unless it has its lines to itself, which an `elif` and the two of `a; b` have not."""
+        lines = self._lines(statement)
+        before = lines[0].encode()[: statement.col_offset].decode()
+        after = lines[-1].encode()[statement.end_col_offset :].decode().partition("#")[0]
+        is_elif = isinstance(statement, ast.If) and lines[0].lstrip().startswith("elif")
+        return None if before.strip() or after.strip("; \t") or is_elif else before
 
-    def _unit(self, statement: Any) -> str:
-        return (
-            "\t"
-            if any(x.startswith("\t") for x in self._sources.lines(self._sources.file_of(statement)))
-            else "    "
-        )
+    def _indent_unit(self, near: Any) -> str:
+        return "\t" if any(line.startswith("\t") for line in self._file(near)) else "    "
+
+    def _insertion(self, statement: Any, lines: list[str], after: bool) -> LineEdit:
+        decorators = statement.decorator_list if isinstance(statement, (*DEFINITIONS, ast.ClassDef)) else []
+        line = statement.end_lineno + 1 if after else min(each.lineno for each in (statement, *decorators))
+        return line, line - 1, lines
+
+    def _removal(self, statement: Any, indent: str) -> LineEdit:
+        holder: Any = self._sources.parent(statement)
+        is_alone = any(block == [statement] for _, block in ast.iter_fields(holder))
+        return statement.lineno, statement.end_lineno, [indent + "pass"] if is_alone else []
 
     def insert(self, node: Any, code: str, after: bool = False) -> Fix | None:
         statement = self._statement(node)
         if (indent := self._indent(statement)) is None:
             return None
-        line = statement.end_lineno + 1 if after else statement.lineno
-        text = f"add `{code.splitlines()[0]}` {'after' if after else 'before'} this line"
-        return self._fix(statement, text, (line, line - 1, [indent + each for each in code.splitlines()]))
-
-    def _removal(self, statement: Any, indent: str) -> tuple[int, int, list[str]]:
-        is_alone = any(x == [statement] for _, x in ast.iter_fields(self._sources.parent(statement)))  # type: ignore[arg-type]
-        return statement.lineno, statement.end_lineno, [indent + "pass"] * is_alone
+        lines = code.splitlines()
+        text = f"add `{lines[0]}` {'after' if after else 'before'} this line"
+        return self._fix(statement, text, self._insertion(statement, [indent + x for x in lines], after))
 
     def remove(self, node: Any) -> Fix | None:
         statement = self._statement(node)
-        indent = self._indent(statement)
-        return (
-            None
-            if indent is None
-            else self._fix(statement, "remove this line", self._removal(statement, indent))
-        )
+        if (indent := self._indent(statement)) is None:
+            return None
+        return self._fix(statement, "remove this line", self._removal(statement, indent))
 
     def move(self, node: Any, beside: Any, after: bool = False) -> Fix | None:
         statement, other = self._statement(node), self._statement(beside)
         old, new = self._indent(statement), self._indent(other)
         if old is None or new is None or self._sources.file_of(statement) != self._sources.file_of(other):
             return None
-        line = other.end_lineno + 1 if after else other.lineno
         lines = [new + each.removeprefix(old) for each in self._lines(statement)]
         text = f"move this line {'after' if after else 'before'} line {other.lineno}"
-        return self._fix(statement, text, self._removal(statement, old), (line, line - 1, lines))
+        return self._fix(statement, text, self._removal(statement, old), self._insertion(other, lines, after))
 
     def enclose(self, first: Any, last: Any, header: str) -> Fix | None:
         """Put the statements from `first` to `last`, which are siblings, under `header`."""
         first, last = self._statement(first), self._statement(last)
         if (indent := self._indent(first)) is None:
             return None
-        lines = self._sources.lines(self._sources.file_of(first))[first.lineno - 1 : last.end_lineno]
-        body = [self._unit(first) + line if line.strip() else line for line in lines]
-        holder: Any = self._sources.parent(first)
-        siblings = holder.body if first in holder.body else []
-        before = siblings[: siblings.index(first)][-1:] if siblings else []
-        is_continued = before and self._lines(before[0])[0].strip() == header
-        edit = first.lineno, last.end_lineno, body if is_continued else [indent + header, *body]
-        return self._fix(first, f"move this line inside `{header}`", edit)
+        unit, lines = self._indent_unit(first), self._file(first)[first.lineno - 1 : last.end_lineno]
+        body = [unit + line if line.strip() else line for line in lines]
+        block = body if self._follows(first, header) else [indent + header, *body]
+        return self._fix(first, f"move this line inside `{header}`", (first.lineno, last.end_lineno, block))
+
+    def _follows(self, statement: Any, header: str) -> bool:
+        """Whether the statement before it is a block with this header, which it can join."""
+        holder: Any = self._sources.parent(statement)
+        if statement not in holder.body[1:]:
+            return False
+        return self._lines(holder.body[holder.body.index(statement) - 1])[0].strip() == header
 
     def unwrap(self, block: ast.With) -> Fix | None:
         """Keep the body of a `with`, and drop its header."""
@@ -163,15 +197,15 @@ class Editor:
     def spelling(self, near: Any, name: str) -> str:
         """How the file of `near` reaches `mxnet.<name>`, such as "autograd"."""
         tree = self._sources.tree(self._sources.file_of(near))
+        imports = [x for x in ast.walk(tree) if isinstance(x, ast.Import | ast.ImportFrom)] if tree else []
         root = "mxnet"
-        for node in ast.walk(tree) if tree else ():
-            for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
-                if (
-                    alias.name in (name, f"mxnet.{name}")
-                    and "mxnet" in f"{getattr(node, 'module', '')}{alias.name}"
-                ):
+        for statement in imports:
+            package = statement.module or "" if isinstance(statement, ast.ImportFrom) else ""
+            for alias in statement.names:
+                if alias.name in (name, f"mxnet.{name}") and "mxnet" in package + alias.name:
                     return alias.asname or alias.name
-                root = alias.asname or root if alias.name == "mxnet" else root
+                if alias.name == "mxnet" and alias.asname:
+                    root = alias.asname
         return f"{root}.{name}"
 
 

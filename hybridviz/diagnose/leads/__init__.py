@@ -1,4 +1,4 @@
-"""Blame beyond the model. A rule says what should have been otherwise; here the source is searched for where."""
+"""Blame beyond the model. A rule says what should have been otherwise, and these find where in the source."""
 
 from . import seeds
 from .case import Case, Lead

@@ -12,14 +12,11 @@ from ...flow import Flow, Ref, Visit, evaluate, flow_of, trail_text
 from ...replay import Log, Node, Site, shape_text
 from ..editing import Editor
 from ..finding import Fix
+from .costs import DECIDING, HAS_WORKED, ON_BOTH_SIDES, for_distance
 from .observed import Observed, observed_in
 
-# Costs are on the scale of `proposals`: 1 is the commonest kind of slip, and 4 is hardly worth mentioning.
-HAS_WORKED = 2.5  # for a line that also flows into something that went well
-ON_BOTH_SIDES = 3.0  # for a number that moves what is given and what is wanted alike
-DECIDING = 0.5  # less, for the op that gave the array its shape
-
 Shape = tuple[int, ...]
+Option = tuple[float, Fix | None]  # a lead's cost and fix, before it has a label
 
 
 @dataclass(frozen=True)
@@ -68,11 +65,34 @@ class Case:
     def observed(self) -> Observed:
         return observed_in(self.log)
 
+    def parent(self, node: Any) -> Any:
+        return self.log.sources.parent(node)
+
+    def place(self, node: Any) -> Site:
+        return self.log.sources.place(node)
+
+    def is_index(self, node: Any) -> bool:
+        holder = self.parent(node)
+        return isinstance(holder, ast.Subscript) and holder.slice is node
+
+    def is_called(self, node: Any) -> bool:
+        holder = self.parent(node)
+        return isinstance(holder, ast.Call) and holder.func is node
+
+    def is_unused(self, binding: Ref) -> bool:
+        return isinstance(binding.node, ast.Name) and not self.flow.program.is_used(binding.node)
+
+    def locals_at(self, visit: Visit) -> dict[str, Ref]:
+        """The variables of its own scope that could be written in the place of `visit`."""
+        scope_of, found = self.flow.program.scope_of, self.flow.variables_at(visit.ref)
+        return {name: ref for name, ref in found.items() if scope_of(ref.node) is scope_of(visit.node)}
+
+    # What flows in
+
     @functools.cached_property
     def visits(self) -> list[Visit]:
-        return [
-            x for x in self.flow.slice(self.seeds).values() if isinstance(x.node, ast.expr | ast.AugAssign)
-        ]
+        visits = self.flow.slice(self.seeds).values()
+        return [each for each in visits if isinstance(each.node, ast.expr | ast.AugAssign)]
 
     @functools.cached_property
     def nodes(self) -> dict[Any, Visit]:
@@ -96,17 +116,20 @@ class Case:
     def has_worked(self, node: Any) -> bool:
         return node in self.proven or self.observed.was_trained_on(node)
 
+    # What is wrong
+
     @property
     def shapes(self) -> tuple[Shape, Shape] | None:
-        return (
-            (self.have, self.want) if isinstance(self.have, tuple) and isinstance(self.want, tuple) else None
-        )
+        are_shapes = isinstance(self.have, tuple) and isinstance(self.want, tuple)
+        return (self.have, self.want) if are_shapes else None
 
     @property
     def change(self) -> str:
         """What kind of difference there is: "size", "order", "rank", "dtype", or "" if that is not known."""
+        if type(self.have) is int:
+            return "size"
         if not self.shapes:
-            return "size" if type(self.have) is int else "dtype" if isinstance(self.have, str) else self.kind
+            return "dtype" if isinstance(self.have, str) else self.kind
         if len(self.have) != len(self.want):
             return "rank"
         return "order" if sorted(self.have) == sorted(self.want) and self.kind != "size" else "size"
@@ -120,43 +143,56 @@ class Case:
         return {old: new for old, new in pairs if old != new}
 
     @property
+    def gaps(self) -> set[int]:
+        """How much is to be added to each wrong size."""
+        return {new - old for old, new in self.sizes.items()}
+
+    @property
     def axes(self) -> list[int]:
-        is_comparable = self.shapes and self.change != "rank"
-        return (
-            [at for at, pair in enumerate(zip(self.have, self.want)) if pair[0] != pair[1]]
-            if is_comparable
-            else []
-        )
+        """Those whose size is wrong, if the rank is right."""
+        if not self.shapes or self.change == "rank":
+            return []
+        return [axis for axis, (old, new) in enumerate(zip(self.have, self.want)) if old != new]
+
+    @property
+    def extra_axes(self) -> int:
+        """Negative if axes are missing."""
+        return len(self.have) - len(self.want) if self.shapes else 0
 
     def value(self, ref: Ref) -> Any:
+        """As the source gives it, or else as the run showed it."""
         found = evaluate(self.flow, ref)
         return self.observed.number(ref) if found is None else found
+
+    # Leads
+
+    @property
+    def shape_label(self) -> str:
+        if not self.shapes:
+            return "decides the shape"
+        return f"leads to {shape_text(self.have)}, where {shape_text(self.want)} is needed"
 
     def lead(
         self, cost: float, visit: Visit, label: str, fix: Fix | None, at: Any = None, remark: str = ""
     ) -> Lead:
+        """Blame `visit`, or the syntax `at` that it has led to."""
         node = at or visit.node
-        cost += self.cost + HAS_WORKED * self.has_worked(node) + min(visit.hops, 12) / 50
+        cost += self.cost + HAS_WORKED * self.has_worked(node) + for_distance(visit.hops)
         cost -= DECIDING * (node is self.decided)
         cost += ON_BOTH_SIDES * (node is visit.node and self.is_on_both_sides(visit))
-        return Lead(
-            cost,
-            self.log.sources.place(node),
-            label,
-            fix,
-            self.trail(visit),
-            remark or self.remark,
-            None,
-            self._advice,
-        )
+        trail = self.trail(visit)
+        return Lead(cost, self.place(node), label, fix, trail, remark or self.remark, advice=self._advice)
 
     @property
     def _advice(self) -> str:
         if self.want is None:
             return f"compute {self.subject} here as it is computed where it works"
-        return f"make this give {self.subject} {'the shape ' + shape_text(self.want) if self.shapes else self.want}"
+        wanted = f"the shape {shape_text(self.want)}" if self.shapes else self.want
+        return f"make this give {self.subject} {wanted}"
 
     def trail(self, visit: Visit) -> tuple[str, str] | None:
+        """A fact that shows the way from `visit` to the failure, unless that is a single step."""
         value = evaluate(self.flow, visit.ref) if not visit.ref.path else None
         text = trail_text(self.flow, visit, self.subject)
-        return (f"why {value}" if type(value) is int else "reaches", text) if text.count("→") > 1 else None
+        heading = f"why {value}" if type(value) is int else "reaches"
+        return (heading, text) if text.count("→") > 1 else None

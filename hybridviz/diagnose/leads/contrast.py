@@ -8,34 +8,52 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ...flow import Visit, callee_name, evaluate, name_given_to
+from ...flow import Ref, Visit, callee_name, evaluate, name_given_to
+from ...flow.libraries import argument
+from ...flow.syntax import (
+    entries_of,
+    receiver_of,
+)
+from ..finding import Fix
+from .calls import (
+    MAKING_DATA,
+    is_module,
+)
 from .case import Case, Lead
-from .numbers import MAKING_DATA
-from .reshaping import MODULES
+from .costs import (
+    EVIDENT,
+    NUDGE,
+    PLAUSIBLE,
+    POSSIBLE,
+    REMOTE,
+    TELLTALE,
+    WEAK,
+)
 
-MAX_PAIRS = 400
+MAX_COMPARED = 400
+MAX_REORDERED = 7
+MAX_PLACES, MAX_PLACES_WEIGHED = 3, 60
+MIN_GAIN = 0.3  # in likeness, for another order to count as closer
+MERE_DIFFERENCE = 2.2  # Above the scale: nothing is known of the line but that it has not worked.
+MADE_UP = 1.2  # More, since made-up data differs between the two ways on purpose.
 _HARMLESS = re.compile(r"shuffle|seed|worker|^(n|count|size)$|name$|path|root|train|augment|stride", re.I)
-_TELLING = {
+_STAGE_WORDS = re.compile(r"train\w*?\b|train|valid(ation)?|test|eval|val")
+_BATCHING = ("last_batch", "last_batch_handle", "batch_size")
+_TELLING = {  # the steps that make each kind of change
     "dtype": {"astype", "Cast", "ToTensor", "transform_first", "transform"},
     "order": {"transpose", "swapaxes", "ToTensor", "moveaxis", "transform_first", "transform", "reshape"},
     "rank": {"expand_dims", "squeeze", "reshape", "flatten", "ravel", "one_hot", "argmax", "convert"},
-    "size": {
-        "resize",
-        "Resize",
-        "imresize",
-        "CenterCrop",
-        "RandomResizedCrop",
-        "convert",
-        "pad",
-        "transform_first",
-    },
+    "size": {"resize", "Resize", "imresize", "CenterCrop", "RandomResizedCrop", "convert", "pad"}
+    | {"transform_first"},
 }
+
+# A cost, a label, a fix, and the syntax to blame if it is not the whole call.
+Difference = tuple[float, str, Fix | None, Any]
 
 
 def words(node: Any) -> list[str]:
-    return re.findall(
-        r"[a-z]+|\d+", re.sub(r"train\w*?\b|train|valid(ation)?|test|eval|val", "", ast.unparse(node).lower())
-    )
+    """Without those that only tell training from evaluation."""
+    return re.findall(r"[a-z]+|\d+", _STAGE_WORDS.sub("", ast.unparse(node).lower()))
 
 
 def _likeness(first: Any, second: Any) -> float:
@@ -43,163 +61,169 @@ def _likeness(first: Any, second: Any) -> float:
 
 
 def twins(case: Case) -> Iterator[Lead]:
-    ours = [x for node, x in case.nodes.items() if node not in case.proven] if case.proven else []
-    theirs = [x for node, x in case.proven.items() if node not in case.nodes and isinstance(node, ast.expr)]
-    calls = [x for x in theirs if isinstance(x.node, ast.Call)]
-    for visit in ours[:MAX_PAIRS]:
-        if isinstance(visit.node, ast.Call):
-            alike = [x for x in calls if callee_name(x.node) == callee_name(visit.node)]
-            if twin := max(alike, key=lambda x: _likeness(x.node, visit.node), default=None):
-                yield from differences(case, visit, twin)
-        elif isinstance(visit.node, ast.Constant) and (name := name_given_to(case.flow, visit.node)):
-            yield from _other_setting(case, visit, name, theirs)
-    yield from _left_out(case, ours, calls + [x for x in theirs if _selects_columns(x.node)])
-    if ours:  # The farthest that the two ways are known to differ.
-        computing = [
-            x
-            for x in ours
-            if case.flow.makers(x.ref.whole) == [x.ref.whole] and isinstance(x.node, ast.Call | ast.BinOp)
-        ]
-        yield case.lead(2.2, (computing or ours)[0], "differs from what worked", None)
-
-
-def _other_setting(case: Case, visit: Visit, name: str, theirs: list[Visit]) -> Iterator[Lead]:
-    node = visit.node
-    for other in theirs:
-        is_alike = isinstance(other.node, ast.Constant) and type(other.node.value) is type(node.value)
-        if is_alike and other.node.value != node.value and not _HARMLESS.search(name):
-            if words(ast.Name(name)) == words(ast.Name(name_given_to(case.flow, other.node))):
-                label = f"{name} is {node.value!r}, but {other.node.value!r} in what worked"
-                fix = case.edit.replace((node, case.edit.text(other.node)))
-                cost = 1.2 if type(node.value) is int else 0.3
-                yield case.lead(
-                    cost, visit, label, fix, remark=f"Compare {case.log.sources.place(other.node)}."
-                )
-
-
-def differences(case: Case, visit: Visit, twin: Visit) -> Iterator[Lead]:
-    call, other, edit = visit.node, twin.node, case.edit
-    remark = f"Compare {case.log.sources.place(other)}, which worked."
-
-    def lead(cost: float, label: str, fix: Any, at: Any = None) -> Lead:
-        return case.lead(cost, visit, label, fix, at, remark)
-
-    listed = [getattr(x.args[0], "elts", x.args) if len(x.args) == 1 else x.args for x in (call, other)]
-    if order := _reordering(*listed):
-        first, second = (listed[0][at] for at in order)
-        yield lead(-0.5, "is in another order than what worked", edit.swap(first, second), first)
-    if callee_name(call) == "Compose":
-        yield from (lead(*each) for each in _other_steps(case, call, *listed))
+    """`ours` is what only the way that failed has, and `theirs` what only the way that worked has."""
+    ours = [visit for node, visit in case.nodes.items() if case.proven and node not in case.proven]
+    if not ours:
         return
-    keywords = {each.arg: each.value for each in call.keywords}
-    for each in other.keywords:
-        if (
-            each.arg
-            and each.arg not in keywords
-            and not _HARMLESS.search(each.arg)
-            and len(call.args) <= len(other.args)
-        ):
-            fix = edit.pass_argument(call, each.arg, edit.text(each.value))
-            is_idle = each.arg in ("last_batch", "last_batch_handle", "batch_size") and 0 not in case.axes
-            yield lead(2.0 if is_idle else 0.2, f"lacks {each.arg}, which what worked has", fix)
-    pairs = [
-        *zip(call.args, other.args),
-        *((keywords[x.arg], x.value) for x in other.keywords if x.arg in keywords),
-    ]
-    for mine, model in pairs:
-        values = evaluate(case.flow, visit.ref.at(mine)), evaluate(case.flow, twin.ref.at(model))
-        name = name_given_to(case.flow, mine)
-        if (
-            None not in values
-            and values[0] != values[1]
-            and not _HARMLESS.search(name)
-            and not isinstance(mine, ast.Name | ast.Attribute)
-        ):
-            is_count = type(values[0]) is int and case.sizes.get(values[0]) != values[1]
-            label = f"is {values[0]!r}, but {values[1]!r} in what worked"
-            cost = (
-                2.0
-                if is_count
-                else 1.2
-                if isinstance(values[0], str | float) or "'" in repr(values[0])
-                else 0.4
-            )
-            cost += 1.2 * (callee_name(call) in MAKING_DATA)
-            yield lead(cost, label, edit.replace((mine, edit.text(model))), mine)
+    theirs = [x for node, x in case.proven.items() if node not in case.nodes and isinstance(node, ast.expr)]
+    calls = [each for each in theirs if isinstance(each.node, ast.Call)]
+    for visit in ours[:MAX_COMPARED]:
+        if isinstance(visit.node, ast.Call) and (twin := _twin_of(visit.node, calls)):
+            remark = f"Compare {case.place(twin.node)}, which worked."
+            for cost, label, fix, at in _differences(case, visit.ref, twin.ref):
+                yield case.lead(cost, visit, label, fix, at, remark)
+        elif isinstance(visit.node, ast.Constant):
+            yield from _other_setting(case, visit, theirs)
+    for step in _steps_left_out(case, ours, calls, theirs):
+        yield from _places_for(case, step, ours)
+    computing = (
+        x for x in ours if case.flow.is_made_here(x.ref.whole) and isinstance(x.node, ast.Call | ast.BinOp)
+    )
+    yield case.lead(MERE_DIFFERENCE, next(computing, ours[0]), "differs from what worked", None)
+
+
+def _twin_of(call: ast.Call, others: list[Visit]) -> Visit | None:
+    namesakes = [each for each in others if callee_name(each.node) == callee_name(call)]
+    return max(namesakes, key=lambda each: _likeness(each.node, call), default=None)
+
+
+def _other_setting(case: Case, visit: Visit, theirs: list[Visit]) -> Iterator[Lead]:
+    """`test_size = 20` beside `train_size = 16`."""
+    node, name = visit.node, name_given_to(case.flow, visit.node)
+    if not name or _HARMLESS.search(name):
+        return
+    for other in (each.node for each in theirs if isinstance(each.node, ast.Constant)):
+        differs = type(other.value) is type(node.value) and other.value != node.value
+        if differs and words(ast.Name(name)) == words(ast.Name(name_given_to(case.flow, other))):
+            label = f"{name} is {node.value!r}, but {other.value!r} in what worked"
+            fix = case.edit.replace((node, case.edit.text(other)))
+            cost = WEAK if type(node.value) is int else PLAUSIBLE
+            yield case.lead(cost, visit, label, fix, remark=f"Compare {case.place(other)}.")
+
+
+# Two calls of one function
+
+
+def _differences(case: Case, ref: Ref, twin: Ref) -> Iterator[Difference]:
+    mine, theirs = _listed(ref.node), _listed(twin.node)
+    if places := _reordering(mine, theirs):
+        first, second = (mine[at] for at in places)
+        yield TELLTALE + NUDGE, "is in another order than what worked", case.edit.swap(first, second), first
+    if callee_name(ref.node) == "Compose":
+        yield from _missing_transforms(case, mine, theirs)
+    else:
+        yield from _missing_keywords(case, ref.node, twin.node)
+        yield from _other_values(case, ref, twin)
+
+
+def _listed(call: ast.Call) -> list[Any]:
+    """The arguments, or the entries of the only one."""
+    is_packed = len(call.args) == 1 and isinstance(call.args[0], ast.Tuple | ast.List)
+    return entries_of(call.args[0]) if is_packed else call.args
 
 
 def _reordering(mine: list[Any], theirs: list[Any]) -> tuple[int, int] | None:
     """Two places that, exchanged, make `mine` more like `theirs`."""
-    if len(mine) != len(theirs) or not 1 < len(mine) < 8 or all(isinstance(x, ast.Constant) for x in mine):
+    is_comparable = len(mine) == len(theirs) and 1 < len(mine) <= MAX_REORDERED
+    if not is_comparable or all(isinstance(each, ast.Constant) for each in mine):
         return None
 
-    def gain(a: int, b: int) -> float:
+    def gain(pair: tuple[int, int]) -> float:
+        a, b = pair
         crossed = _likeness(mine[a], theirs[b]), _likeness(mine[b], theirs[a])
         return 2 * min(crossed) - _likeness(mine[a], theirs[a]) - _likeness(mine[b], theirs[b])
 
-    best = max(((a, b) for b in range(len(mine)) for a in range(b)), key=lambda pair: gain(*pair))
-    return best if gain(*best) > 0.3 else None
+    best = max(((a, b) for b in range(len(mine)) for a in range(b)), key=gain)
+    return best if gain(best) > MIN_GAIN else None
 
 
-def _other_steps(case: Case, call: ast.Call, mine: list[Any], theirs: list[Any]) -> Iterator[tuple[Any, ...]]:
-    def job(step: Any) -> str:
-        return "size" if re.search("Resize|Crop", callee_name(step)) else callee_name(step)
+def _missing_keywords(case: Case, call: ast.Call, twin: ast.Call) -> Iterator[Difference]:
+    if len(call.args) > len(twin.args):  # They may be given by position.
+        return
+    for each in twin.keywords:
+        if each.arg and not argument(call, None, each.arg) and not _HARMLESS.search(each.arg):
+            fix = case.edit.pass_argument(call, each.arg, case.edit.text(each.value))
+            is_beside_the_point = each.arg in _BATCHING and 0 not in case.axes
+            cost = REMOTE + NUDGE if is_beside_the_point else PLAUSIBLE - NUDGE
+            yield cost, f"lacks {each.arg}, which what worked has", fix, None
 
-    jobs = list(map(job, mine))
-    for at, step in enumerate(theirs):
-        if mine and job(step) not in jobs and job(step) in ("size", "ToTensor", "Cast"):
-            text = re.sub(r"Random(Resized)?Crop", "CenterCrop", case.edit.text(step))
-            before = next((x for x in mine if job(x) in map(job, theirs[at + 1 :])), None)
-            fix = case.edit.replace(
-                (before, f"{text}, {case.edit.text(before)}")
-                if before
-                else (mine[-1], f"{case.edit.text(mine[-1])}, {text}")
-            )
-            yield -0.2, f"lacks {callee_name(step)}, which what worked has", fix, call
+
+def _other_values(case: Case, ref: Ref, twin: Ref) -> Iterator[Difference]:
+    keywords = {each.arg: each.value for each in ref.node.keywords}
+    pairs = list(zip(ref.node.args, twin.node.args))
+    pairs += [(keywords[each.arg], each.value) for each in twin.node.keywords if each.arg in keywords]
+    for mine, model in pairs:
+        value, proven = evaluate(case.flow, ref.at(mine)), evaluate(case.flow, twin.at(model))
+        if value is None or proven is None or value == proven:
+            continue
+        if isinstance(mine, ast.Name | ast.Attribute) or _HARMLESS.search(name_given_to(case.flow, mine)):
+            continue
+        cost = _cost_of_value(case, value, proven) + MADE_UP * (callee_name(ref.node) in MAKING_DATA)
+        fix = case.edit.replace((mine, case.edit.text(model)))
+        yield cost, f"is {value!r}, but {proven!r} in what worked", fix, mine
+
+
+def _cost_of_value(case: Case, value: Any, proven: Any) -> float:
+    if type(value) is int and case.sizes.get(value) != proven:  # some other count
+        return REMOTE + NUDGE
+    has_text = isinstance(value, str) or "'" in repr(value)
+    return WEAK if has_text or isinstance(value, float) else PLAUSIBLE + NUDGE
+
+
+def _job(transform: Any) -> str:
+    name = callee_name(transform)
+    return "size" if re.search("Resize|Crop", name) else name
+
+
+def _missing_transforms(case: Case, mine: list[Any], theirs: list[Any]) -> Iterator[Difference]:
+    edit, lacking = case.edit, {"size", "ToTensor", "Cast"} - set(map(_job, mine))
+    for at, step in enumerate(theirs if mine else ()):
+        if _job(step) not in lacking:
+            continue
+        text = re.sub(r"Random(Resized)?Crop", "CenterCrop", edit.text(step))
+        later_jobs = set(map(_job, theirs[at + 1 :]))
+        if follower := next((each for each in mine if _job(each) in later_jobs), None):
+            fix = edit.replace((follower, f"{text}, {edit.text(follower)}"))
+        else:
+            fix = edit.replace((mine[-1], f"{edit.text(mine[-1])}, {text}"))
+        yield EVIDENT + NUDGE, f"lacks {callee_name(step)}, which what worked has", fix, None
+
+
+# A step that only the way that worked takes
 
 
 def _selects_columns(node: Any) -> bool:
-    last = (
-        node.slice.elts[-1] if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Tuple) else None
+    parts = entries_of(node.slice) if isinstance(node, ast.Subscript) else []
+    return any(isinstance(last, ast.Slice) and (last.lower or last.upper) for last in parts[-1:])
+
+
+def _steps_left_out(case: Case, ours: list[Visit], calls: list[Visit], theirs: list[Visit]) -> list[Any]:
+    telling = _TELLING.get(case.change, set()) - {callee_name(each.node) for each in ours}
+    steps = [each.node for each in calls if callee_name(each.node) in telling]
+    is_about_columns = case.change == "size" and case.axes not in ([], [0])
+    if is_about_columns and not any(_selects_columns(each.node) for each in ours):
+        steps += [each.node for each in theirs if _selects_columns(each.node)]
+    return steps
+
+
+def _places_for(case: Case, step: Any, ours: list[Visit]) -> Iterator[Lead]:
+    """A method or a subscript belongs after the expressions of ours that are most like its operand."""
+    program, edit, operand = case.flow.program, case.edit, receiver_of(step)
+    if operand is None or is_module(operand) or isinstance(case.parent(step), ast.List):
+        return
+    method = edit.text(step).partition(edit.text(operand))[2].lstrip(") \n")
+    label, remark = (
+        f"lacks {callee_name(step) or method}, which what worked has",
+        f"Compare {case.place(step)}.",
     )
-    return isinstance(last, ast.Slice) and bool(last.lower or last.upper)
 
+    def likeness(visit: Visit) -> float:
+        of_lines = _likeness(program.statement_of(visit.node), program.statement_of(step))
+        return (of_lines + _likeness(visit.node, operand)) / 2
 
-def _left_out(case: Case, ours: list[Visit], theirs: list[Visit]) -> Iterator[Lead]:
-    """A step that only the way that worked takes. It belongs in the most similar statement of ours."""
-    program, edit = case.flow.program, case.edit
-    done = {callee_name(x.node) for x in ours}
-    telling = _TELLING.get(case.change, set())
-    telling = telling - done | (
-        {""}
-        if case.change == "size"
-        and case.axes not in ([], [0])
-        and not any(_selects_columns(x.node) for x in ours)
-        else set()
-    )
-    for step in (x for x in theirs if callee_name(x.node) in telling):
-        call = step.node
-        operand = getattr(getattr(call, "func", call), "value", None)
-        if operand is None or isinstance(program.sources.parent(call), ast.List):
-            continue
-        method = edit.text(call).partition(edit.text(operand))[2].lstrip(") \n")
-        if ast.unparse(operand).rpartition(".")[2] in MODULES:
-            continue
-        model = program.statement_of(call)
-        candidates = [x for x in ours if isinstance(x.node, ast.Call | ast.BinOp | ast.Subscript | ast.Name)][
-            :60
-        ]
-
-        def score(visit: Visit) -> float:
-            return _likeness(program.statement_of(visit.node), model) + _likeness(visit.node, operand)  # noqa: B023
-
-        for rank, visit in enumerate(sorted(candidates, key=score, reverse=True)[:3]):
-            label = f"lacks {callee_name(call) or method}, which what worked has"
-            remark = f"Compare {case.log.sources.place(call)}."
-            yield case.lead(
-                0.9 - score(visit) / 2 + rank / 5,
-                visit,
-                label,
-                edit.follow(visit.node, method),
-                remark=remark,
-            )
+    places = [x for x in ours if isinstance(x.node, ast.Call | ast.BinOp | ast.Subscript | ast.Name)]
+    for rank, visit in enumerate(
+        sorted(places[:MAX_PLACES_WEIGHED], key=likeness, reverse=True)[:MAX_PLACES]
+    ):
+        cost = POSSIBLE - likeness(visit) + 2 * NUDGE * rank
+        yield case.lead(cost, visit, label, edit.follow(visit.node, method), remark=remark)

@@ -6,96 +6,103 @@ import ast
 import difflib
 import re
 from collections.abc import Iterator
+from typing import Any
 
-from ...flow import Ref, callee_name
-from .case import Case, Lead
-
-_WRITING = (
-    "save_parameters",
-    "save_checkpoint",
-    "do_checkpoint",
-    "module_checkpoint",
-    "export",
-    "save",
-    "save_states",
+from ...flow import Ref, Visit, callee_name
+from ...flow.syntax import (
+    arguments_in,
+    constant_of,
+    is_operation,
+    strings_in,
 )
+from .calls import (
+    plus_one,
+)
+from .case import Case, Lead, Option
+from .costs import (
+    EVIDENT,
+    LIKELY,
+    NUDGE,
+    PLAUSIBLE,
+    POSSIBLE,
+    TELLTALE,
+)
+
+MAX_HOPS = 4
+_WRITING = ("save", "save_parameters", "save_states", "save_checkpoint", "export")
+_WRITING_LATER = ("do_checkpoint", "module_checkpoint")
 
 
 def missing_file(case: Case, message: str) -> Iterator[Lead]:
+    """What goes into the name that is read, and not into the names that are written."""
     if "no such file" not in message.lower():
         return
-    flow, edit = case.flow, case.edit
-    written = flow.slice(
-        Ref(each)
-        for name in _WRITING
-        for call in flow.program.calls.get(name, ())
-        for each in (*call.args, *(x.value for x in call.keywords))
-    )
-    theirs = {ref.node for ref in written}
-    names = [x.value for x in theirs if isinstance(x, ast.Constant) and isinstance(x.value, str)]
-    label = "asks for a file that was never written"
+    writers = case.flow.program.calls_of(*_WRITING, *_WRITING_LATER)
+    given = [Ref(each) for call in writers for each in arguments_in(call)]
+    written = dict.fromkeys(ref.node for ref in case.flow.slice(given))
+    names = [text for text in map(constant_of, written) if isinstance(text, str)]
     for node, visit in case.nodes.items():
-        value = node.value if isinstance(node, ast.Constant) else None
-        if node in theirs or visit.hops > 4:
-            continue
-        if callee_name(node) == "range" and len(node.args) == 1:
-            fix = edit.replace((node.args[0], f"1, {edit.text(node.args[0])} + 1"))
-            yield case.lead(0.1 if "0000" in message else 0.9, visit, label, fix)
-        elif isinstance(value, str) and len(value) > 2 and value in message:
-            for other in difflib.get_close_matches(value, [each for each in names if each != value], 2, 0.4):
-                yield case.lead(0.0, visit, label, edit.replace((node, edit.literal(node, other))))
-        elif visit.hops and (
-            type(value) is int
-            or callee_name(node) in ("int", "argmax", "argmin", "index")
-            or isinstance(node, ast.BinOp)
-            and isinstance(node.op, ast.Add | ast.Sub)
-            and type(getattr(node.right, "value", None)) is int
-        ):
-            for step in (1, -1):
-                text = f"{edit.text(node)} {'+-'[step < 0]} 1" if value is None else str(value + step)
-                yield case.lead(0.3 + visit.hops / 10, visit, label, edit.replace((node, text)))
-        elif isinstance(node, ast.Name) and type(case.value(visit.ref)) is int and visit.hops == 1:
-            yield case.lead(0.8, visit, label, edit.replace((node, f"{node.id} - 1")))
+        if node not in written and visit.hops <= MAX_HOPS:
+            for cost, fix in _other_file(case, visit, message, names):
+                yield case.lead(cost, visit, "asks for a file that was never written", fix)
+
+
+def _other_file(case: Case, visit: Visit, message: str, names: list[str]) -> Iterator[Option]:
+    """Another name, or the next epoch: checkpoints are numbered from 1."""
+    node, edit, value = visit.node, case.edit, constant_of(visit.node)
+    if callee_name(node) == "range" and len(node.args) == 1:
+        fix = edit.replace((node.args[0], f"1, {edit.text(node.args[0])} + 1"))
+        yield LIKELY + NUDGE if "0000" in message else POSSIBLE, fix
+    elif isinstance(value, str) and len(value) > 2 and value in message:
+        others = [each for each in names if each != value]
+        for other in difflib.get_close_matches(value, others, n=2, cutoff=0.4):
+            yield LIKELY, edit.replace((node, edit.literal(node, other)))
+    elif visit.hops and _is_whole_number(node):
+        for step in (1, -1):
+            text = plus_one(edit.text(node), step) if value is None else str(value + step)
+            yield PLAUSIBLE + visit.hops * NUDGE, edit.replace((node, text))
+    elif isinstance(node, ast.Name) and type(case.value(visit.ref)) is int and visit.hops == 1:
+        yield POSSIBLE - NUDGE, edit.replace((node, f"{node.id} - 1"))
+
+
+def _is_whole_number(node: Any) -> bool:
+    if is_operation(node, ast.Add, ast.Sub):
+        return type(constant_of(node.right)) is int
+    return type(constant_of(node)) is int or callee_name(node) in ("int", "argmax", "argmin", "index")
 
 
 def kept_weights(case: Case, message: str) -> Iterator[Lead]:
     """For fine-tuning, the old head's weights are filtered out by name."""
-    for node, visit in case.nodes.items() if "is bound with the shape" in message else ():
+    if "is bound with the shape" not in message:
+        return
+    for node, visit in case.nodes.items():
         if isinstance(node, ast.DictComp) and node.generators[0].ifs:
-            test, name = node.generators[0].ifs[0], message.split("'")[1].rpartition("_")[0]
-            literal = next(
-                (x for x in ast.walk(test) if isinstance(x, ast.Constant) and isinstance(x.value, str)), None
-            )
-            fix = case.edit.replace((literal, case.edit.literal(literal, name))) if literal else None
-            yield case.lead(-0.5, visit, f"keeps the old weights of {name}", fix, test)
+            test, layer = node.generators[0].ifs[0], message.split("'")[1].rpartition("_")[0]
+            literal = next(iter(strings_in(test)), None)
+            fix = case.edit.replace((literal, case.edit.literal(literal, layer))) if literal else None
+            yield case.lead(TELLTALE + NUDGE, visit, f"keeps the old weights of {layer}", fix, test)
 
 
 def nothing_given(case: Case, message: str) -> Iterator[Lead]:
     """An empty dict stands in for values that were loaded, and then dropped."""
-    program = case.flow.program
-    for node, visit in case.nodes.items() if message.startswith("no value was given") else ():
+    if not message.startswith("no value was given"):
+        return
+    for node, visit in case.nodes.items():
         if isinstance(node, ast.Dict) and not node.keys:
-            around = case.flow.variables_at(visit.ref).items()
-            idle = [
-                name
-                for name, ref in around
-                if isinstance(ref.node, ast.Name) and not program.is_used(ref.node)
-            ]
-            fixes = [case.edit.replace((node, name)) for name in idle] or [None]
-            yield from (case.lead(-0.3, visit, "is empty", fix) for fix in fixes)
+            unused = [name for name, ref in case.flow.variables_at(visit.ref).items() if case.is_unused(ref)]
+            fixes = [case.edit.replace((node, name)) for name in unused] or [None]
+            yield from (case.lead(EVIDENT, visit, "is empty", fix) for fix in fixes)
 
 
 def unknown_key(case: Case, message: str) -> Iterator[Lead]:
     """The one name that an error quotes is written somewhere as a key."""
-    names = re.findall(r"'(\w+)'", message)
-    for node, visit in case.nodes.items() if len(names) == 1 else ():
-        entries = list(zip(node.keys, node.values)) if isinstance(node, ast.Dict) else []
-        keys = [getattr(key, "value", None) for key, _ in entries]
-        if names[0] in keys and "has no" in message and None not in keys:
-            kept = [
-                f"{case.edit.text(key)}: {case.edit.text(value)}"
-                for key, value in entries
-                if key.value != names[0]
-            ]
-            fix = case.edit.replace((node, "{" + ", ".join(kept) + "}"))
-            yield case.lead(-0.3, visit, f"has {names[0]}", fix, entries[keys.index(names[0])][0])
+    names, edit = re.findall(r"'(\w+)'", message), case.edit
+    if len(names) != 1 or "has no" not in message:
+        return
+    for node, visit in case.nodes.items():
+        keys = list(map(constant_of, node.keys)) if isinstance(node, ast.Dict) else []
+        if names[0] in keys and None not in keys:
+            kept = [(key, value) for key, value in zip(node.keys, node.values) if key.value != names[0]]
+            text = ", ".join(f"{edit.text(key)}: {edit.text(value)}" for key, value in kept)
+            fix = edit.replace((node, "{" + text + "}"))
+            yield case.lead(EVIDENT, visit, f"has {names[0]}", fix, node.keys[keys.index(names[0])])

@@ -8,24 +8,106 @@ import math
 from collections.abc import Iterator
 
 from ...flow import Visit, callee_name
-from ...replay import shape_text
+from .calls import (
+    passes_through,
+)
 from .case import Case, Lead, Shape
-from .reshaping import is_cast_to
+from .costs import (
+    IN_VAIN,
+    NUDGE,
+    PLAUSIBLE,
+    POSSIBLE,
+    REMOTE,
+)
+from .dtypes import is_cast_later
 
 MAX_PLACES = 6
+EARLIER_PLACE = 0.125  # More, for each place that is nearer to the failure.
+MERE_PICK = 0.4  # More, for a place that only picks out or wraps what was worked on elsewhere.
+MADE_UP = 0.8  # More, since zeros or ones would rather be made right at once.
 _PASSING = frozenset(
-    {
-        "as_in_context",
-        "as_in_ctx",
-        "split_and_load",
-        "DataLoader",
-        "ArrayDataset",
-        "detach",
-        "copy",
-        "len",
-        "range",
-    }
+    {"as_in_context", "as_in_ctx", "split_and_load", "DataLoader", "ArrayDataset"}
+    | {"detach", "copy", "len", "range"}
 )
+
+
+def missing_step(case: Case) -> Iterator[Lead]:
+    if case.change == "dtype":
+        label, base = f"gives {case.have}, where {case.want} is needed", PLAUSIBLE + NUDGE
+    elif case.shapes:
+        label, base = case.shape_label, REMOTE if case.change == "size" else POSSIBLE
+    else:
+        return
+    places = _handed_on(case) if case.want == () else list(itertools.islice(_worked_on(case), MAX_PLACES))
+    is_made_up = bool(places) and callee_name(places[0].node) in ("zeros", "ones")
+    seeds = [visit for visit in case.visits if visit.parent is None]
+    for rank, visit in enumerate([*places, *seeds]):
+        node, seen = visit.node, case.observed.of(visit.ref.whole)
+        is_pick = isinstance(node, ast.Subscript) or (callee_name(node) == "array" and case.have == "float64")
+        cost = base + rank * EARLIER_PLACE + MERE_PICK * is_pick + MADE_UP * is_made_up
+        if case.change == "dtype":
+            cost += IN_VAIN * bool(seen and seen.dtype not in (None, case.have))
+            methods = [f".astype({case.edit.literal(node, case.want)})"]
+        else:
+            methods = _for_batch_or_sample(case.have, case.want, seen.shape if seen else None)
+        for fix in [case.edit.follow(node, method) for method in methods] or [None]:
+            yield case.lead(cost, visit, label, fix)
+
+
+# Where the step belongs
+
+
+def _worked_on(case: Case) -> Iterator[Visit]:
+    """The expressions that compute the array, one for each statement, nearest to the failure first."""
+    statements = set()
+    for visit in case.visits:
+        if not _computes_data(case, visit) or _would_be_undone(case, visit):
+            continue
+        if (statement := case.flow.program.statement_of(visit.node)) not in statements:
+            statements.add(statement)
+            yield visit
+
+
+def _computes_data(case: Case, visit: Visit) -> bool:
+    flow, node, whole = case.flow, visit.node, visit.ref.whole
+    is_work = isinstance(node, ast.BinOp | ast.Call | ast.Subscript) and callee_name(node) not in _PASSING
+    if not is_work or not flow.is_made_here(whole):
+        return False
+    seen = case.observed.of(whole)
+    is_number = type(case.value(whole)) is int or (seen and seen.kind == "int")
+    is_inside_model = seen and seen.lineage and seen.lineage.is_learned and visit.hops
+    if is_number or is_inside_model or flow.class_of(visit.ref) or flow.is_passed_on(visit.ref):
+        return False
+    return not any(case.is_index(each.node) for each in visit.onwards())
+
+
+def _would_be_undone(case: Case, visit: Visit) -> bool:
+    if case.have == "float32" and visit.parent and passes_through(visit.parent, "array"):
+        return True  # `nd.array` would make it float32 again.
+    return case.change == "dtype" and is_cast_later(case, visit)
+
+
+def _handed_on(case: Case) -> list[Visit]:
+    """One number is due. The model's result must stay as it is, so look where it is handed on."""
+    return [
+        visit
+        for visit in case.visits
+        if isinstance(visit.node, ast.Name)
+        and case.observed.shape(visit.ref) == case.have
+        and isinstance(case.parent(visit.node), ast.Return | ast.AugAssign | ast.Call)
+    ]
+
+
+# What the step is
+
+
+def _for_batch_or_sample(have: Shape, want: Shape, seen: Shape | None) -> list[str]:
+    """The place may work on one sample. The rank that it was `seen` to have tells."""
+    for_batch = _methods(have, want)
+    for_sample = _methods(have[1:], want[1:]) if have[:1] == want[:1] and len(have) > 1 else []
+    if not seen:
+        return for_batch + for_sample
+    return for_sample if len(seen) < len(have) else for_batch
 
 
 def _methods(have: Shape, want: Shape) -> list[str]:
@@ -33,92 +115,25 @@ def _methods(have: Shape, want: Shape) -> list[str]:
     if not want:
         return [".mean()"]
     if sorted(have) == sorted(want):
-        orders = [x for x in itertools.permutations(range(len(have))) if tuple(have[i] for i in x) == want]
-        orders.sort(key=lambda order: sum(a > b for a, b in itertools.combinations(order, 2)))
-        return [".T" if len(have) == 2 else f".transpose({order})" for order in orders[:1]]
-    for axis, size in enumerate(want):
-        if size == 1 and want[:axis] + want[axis + 1 :] == have:
-            return [f"[{':, ' * axis}None]"]
-    for axis, size in enumerate(have):
-        if size == 1 and have[:axis] + have[axis + 1 :] == want:
-            return [f".squeeze(axis={axis})"]
+        return [".T" if len(have) == 2 else f".transpose({_plainest_order(have, want)})"]
+    if (axis := _extra_axis(want, have)) is not None:
+        return [f"[{':, ' * axis}None]"]
+    if (axis := _extra_axis(have, want)) is not None:
+        return [f".squeeze(axis={axis})"]
     if have[:-1] == want:
         return [".argmax(axis=-1)"]
-    return [f".reshape({(-1, *want[1:])})"] if math.prod(have) == math.prod(want) and want else []
+    return [f".reshape({(-1, *want[1:])})"] if math.prod(have) == math.prod(want) else []
 
 
-def _places(case: Case) -> Iterator[Visit]:
-    """The expressions that compute the array, nearest to the failure first, and then the seeds."""
-    statements = set()
-    for visit in case.visits:
-        node = visit.node
-        is_work = isinstance(node, ast.BinOp | ast.Call | ast.Subscript) and callee_name(node) not in _PASSING
-        if not is_work or (case.flow.makers(visit.ref.whole) != [visit.ref.whole]):
-            continue
-        seen = case.observed.of(visit.ref.whole)
-        if (
-            type(case.value(visit.ref.whole)) is int
-            or seen
-            and (seen.kind == "int" or seen.lineage and seen.lineage.is_learned and visit.hops)
-        ):
-            continue
-        if case.flow.class_of(visit.ref) or any(same for _, same in case.flow.steps(visit.ref)):
-            continue
-        if case.have == "float32" and any(callee_name(x.node) == "array" for x in list(visit.onwards())[1:]):
-            continue  # `nd.array` would make it float32 again.
-        if any(_is_index(case, each) for each in visit.onwards()):
-            continue
-        if case.change == "dtype" and any(is_cast_to(case, each, case.want) for each in visit.onwards()):
-            continue
-        if (statement := case.flow.program.statement_of(node)) not in statements:
-            statements.add(statement)
-            yield visit
+def _plainest_order(have: Shape, want: Shape) -> tuple[int, ...]:
+    """Axes of equal size stay in their order."""
+    order: list[int] = []
+    for size in want:
+        order.append(next(axis for axis, each in enumerate(have) if each == size and axis not in order))
+    return tuple(order)
 
 
-def _is_index(case: Case, visit: Visit) -> bool:
-    holder = case.flow.sources.parent(visit.node)
-    return isinstance(holder, ast.Subscript) and holder.slice is visit.node
-
-
-def missing_step(case: Case) -> Iterator[Lead]:
-    if case.change == "dtype":
-        label, base = f"gives {case.have}, where {case.want} is needed", 0.4
-    elif case.shapes:
-        label = f"leads to {shape_text(case.have)}, where {shape_text(case.want)} is needed"
-        base = 1.9 if case.change == "size" else 0.9
-    else:
-        return
-    seeds = [visit for visit in case.visits if visit.parent is None]
-    places = list(itertools.islice(_places(case), MAX_PLACES))
-    if (
-        case.want == ()
-    ):  # One number is due. The model's result must stay as it is, so look where it is handed on.
-        same = [
-            x for x in case.visits if isinstance(x.node, ast.Name) and case.observed.shape(x.ref) == case.have
-        ]
-        places = [
-            x
-            for x in same
-            if isinstance(case.flow.sources.parent(x.node), ast.Return | ast.AugAssign | ast.Call)
-        ]
-    is_made_up = any(callee_name(each.node) in ("zeros", "ones") for each in places[:1])
-    for rank, visit in enumerate([*places, *seeds]):
-        node, seen = visit.node, case.observed.of(visit.ref.whole)
-        cost = (
-            base
-            + rank / 8
-            + 0.4
-            * (isinstance(node, ast.Subscript) or (callee_name(node) == "array" and case.have == "float64"))
-        )
-        cost += 0.8 * is_made_up
-        if case.change == "dtype":
-            cost += 3.0 * bool(seen and seen.dtype not in (None, case.have))
-            methods = [f".astype({case.edit.literal(node, case.want)})"]
-        else:
-            whole, sample = _methods(case.have, case.want), []
-            if case.have[:1] == case.want[:1] and len(case.have) > 1:
-                sample = _methods(case.have[1:], case.want[1:])
-            shape = seen and seen.shape
-            methods = whole + sample if not shape else sample if len(shape) < len(case.have) else whole
-        for method in methods or [""]:
-            yield case.lead(cost, visit, label, case.edit.follow(node, method) if method else None)
+def _extra_axis(longer: Shape, shorter: Shape) -> int | None:
+    """The axis of size 1 that is all the difference."""
+    ones = (axis for axis, size in enumerate(longer) if size == 1)
+    return next((axis for axis in ones if longer[:axis] + longer[axis + 1 :] == shorter), None)

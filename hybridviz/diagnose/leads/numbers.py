@@ -1,334 +1,241 @@
-"""A size that should be another: the literal that set it, the sum that gave it, or the name that was meant."""
+"""A size that should be another: the literal that set it, the sum that gave it, or the name meant."""
 
 from __future__ import annotations
 
 import ast
 import difflib
+import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
-from ...flow import Ref, Visit, callee_name, evaluate, literals_behind, name_given_to
-from ...flow.libraries import argument
-from ..finding import Fix
-from .case import HAS_WORKED, ON_BOTH_SIDES, Case, Lead
-from .wiring import stage_of
+from ...flow import Visit, callee_name, evaluate, literals_behind, name_given_to
+from ...flow.libraries import LOADERS
+from ...flow.syntax import (
+    constant_of,
+    entries_of,
+    is_loaded,
+    last_word,
+    receiver_of,
+)
+from .calls import (
+    MAKING_DATA,
+    plus_one,
+    stage_of,
+)
+from .case import Case, Lead
+from .costs import (
+    EVIDENT,
+    FAIR,
+    LIKELY,
+    NUDGE,
+    PLAUSIBLE,
+)
 
+MAX_LITERALS = 8
+MAX_GUESSES = 200
+SIMILAR_NAMES = 0.7  # the least ratio of `difflib`
 _NEVER_A_SIZE = re.compile(r"seed|epoch|worker|axis|axes|^dim$|verbose|interval|ctx|device|flag", re.I)
 _COUNT_OF_SAMPLES = re.compile(r"n|count|(n_|num_)?(samples|rows|examples|train|test)", re.I)
 _NOT_SIZED_BY = frozenset(
-    {
-        "RandomState",
-        "default_rng",
-        "seed",
-        "cpu",
-        "gpu",
-        "transpose",
-        "swapaxes",
-        "expand_dims",
-        "squeeze",
-        "Constant",
-    }
+    {"RandomState", "default_rng", "seed", "cpu", "gpu", "Constant"}
+    | {"transpose", "swapaxes", "expand_dims", "squeeze"}
 )
-MAKING_DATA = frozenset(
-    {
-        "rand",
-        "randn",
-        "normal",
-        "uniform",
-        "randint",
-        "random",
-        "poisson",
-        "integers",
-        "standard_normal",
-        "random_sample",
-    }
-)
-
-
 _MOVING_AXES = ("T", "transpose", "swapaxes", "moveaxis")
 _SHAPED_BY = MAKING_DATA | {"zeros", "ones", "full", "empty", "reshape"}
 
+# What a number's use adds to its cost.
+_STANDING_IN = {  # Made-up data stands for the real thing, which is what it is.
+    **dict.fromkeys({*MAKING_DATA, "range", "infer_shape"}, 1.2),
+    "ones": 0.9,
+    "zeros": 0.5,
+}
+AMOUNT_OF_DATA = 2.0  # How much data there is, is no mistake.
+BATCH_SIZE = 1.0  # Another batch size is hardly ever the cure,
+BATCH_SIZE_FOR_SAMPLES = 2.5  # least of all where a size of the samples is wrong.
+OTHER_SIZE_FOR_BATCH = 0.3
+SIZE_OF_ONE = 0.8  # A 1 is written for many reasons.
+REORDERED = 1.0  # Sizes in another order rather point to a transpose.
+NAMED = -0.2  # A number with a name is a setting.
+HAS_A_TWIN = -1.3
 
-_STANDING_IN = dict.fromkeys({*MAKING_DATA, "range", "infer_shape"}, 1.2) | {"zeros": 0.5, "ones": 0.9}
+# What is added for using one name in the place of another.
+OTHER_NAME = 0.75
+SPELLED_ALIKE = -0.6  # at most
+OTHERWISE_UNUSED = -0.9  # It was set for something.
+USED_ELSEWHERE = -0.4  # The name in use has other work, so its own value is probably right.
+STAGE_OF_THE_LINE, OTHER_STAGE = -0.5, 1.2
+USED_BY_WHAT_WORKED = -0.5
 
 
-def _consumer(visit: Visit) -> Any:
-    """The call that the number is first given to."""
+def sizes(case: Case) -> Iterator[Lead]:
+    """Each expression that has one of the wrong sizes as its value."""
+    for visit in case.visits if case.sizes else ():
+        if visit.ref.path or isinstance(visit.node, ast.AugAssign):
+            continue
+        old = case.value(visit.ref)
+        if type(old) is int and old in case.sizes and (cost := _fitness(case, visit)) is not None:
+            yield from _for_number(case, visit, old, case.sizes[old], cost)
+
+
+def _for_number(case: Case, visit: Visit, old: int, new: int, cost: float) -> Iterator[Lead]:
+    node, is_one = visit.node, old == 1 or (new == 1 and bool(case.shapes))
+    cost += case.doubt + SIZE_OF_ONE * is_one + REORDERED * (case.change == "order")
+    if isinstance(node, ast.Constant):
+        name = name_given_to(case.flow, node) or "this"
+        cost += HAS_A_TWIN * _has_a_twin(case, name, new)
+        fix = case.edit.replace((node, str(new)))
+        yield case.lead(cost, visit, f"{name} is {old}, where {new} is needed", fix)
+    elif case.flow.is_made_here(visit.ref) and not isinstance(node, ast.Name | ast.Attribute):
+        yield from _worked_out(case, visit, old, new, cost)
+    else:
+        yield from _other_names(case, visit, old, new, cost)
+
+
+def consumer_of(visit: Visit) -> str:
+    """The name of the call that the number is first given to."""
     calls = (x.node for x in visit.onwards() if x.hops < visit.hops and isinstance(x.node, ast.Call))
-    return next((each for each in calls if callee_name(each) not in ("int", "len", "max", "min")), None)
+    return next((name for name in map(callee_name, calls) if name not in ("int", "len", "max", "min")), "")
 
 
 def _fitness(case: Case, visit: Visit) -> float | None:
     """The cost of taking this number for the size, by what it is called and used for. None rules it out."""
-    flow, consumer = case.flow, callee_name(_consumer(visit))
-    same = [x.node for x in visit.onwards() if x.hops == visit.hops and isinstance(x.node, ast.expr)]
-    names = [name for node in same if (name := name_given_to(flow, node))]
-    holder = flow.sources.parent(same[-1])
-    passed = [x.node.arg for x in visit.onwards() if x.hops == visit.hops and isinstance(x.node, ast.arg)]
-    if any(_COUNT_OF_SAMPLES.fullmatch(name) for name in names + passed):
-        return 2.0 if 0 in case.axes or not case.shapes else None  # How much data there is, is no mistake.
+    copies = [each.node for each in visit.onwards() if each.hops == visit.hops]
+    expressions = [node for node in copies if isinstance(node, ast.expr)]
+    names = [name for node in expressions if (name := name_given_to(case.flow, node))]
+    parameters = [node.arg for node in copies if isinstance(node, ast.arg)]
+    consumer, may_be_batch = consumer_of(visit), 0 in case.axes or not case.shapes
+    if any(map(_COUNT_OF_SAMPLES.fullmatch, names + parameters)):
+        return AMOUNT_OF_DATA if may_be_batch else None
     if consumer in _NOT_SIZED_BY or any(map(_NEVER_A_SIZE.search, names)):
         return None
-    if isinstance(holder, ast.Subscript) and holder.slice is same[-1]:
+    if case.is_index(expressions[-1]) or _sizes_another_axis(case, visit, expressions):
         return None
-    for each in (flow.sources.parent(x) for x in same):
-        entries = getattr(each, "elts", None) or (
-            each.args if callee_name(each) in ("rand", "randn", "reshape") else ()
-        )  # type: ignore[union-attr]
-        is_shape = (
-            case.shapes and len(entries) == len(case.have) > 1 and callee_name(_consumer(visit)) in _SHAPED_BY
-        )
-        is_moved = any(
-            (callee_name(x.node) or getattr(x.node, "attr", "")) in _MOVING_AXES for x in visit.onwards()
-        )
-        if is_shape and not is_moved and not any(entries[axis] in same for axis in case.axes):
-            return None
-    is_batch = consumer in ("DataLoader", "NDArrayIter") or any("batch" in name.lower() for name in names)
-    # Another batch size is hardly ever the cure, and a size of the samples is not the batch's.
-    cost = (1.0 if 0 in case.axes or not case.shapes else 2.5) if is_batch else 0.3 * (case.axes == [0])
-    # Made-up data stands for the real thing, which is what it is.
-    return cost + _STANDING_IN.get(consumer, 0.0) * (not case.proven) - 0.2 * bool(names)
+    if consumer in LOADERS or any("batch" in name.lower() for name in names):
+        cost = BATCH_SIZE if may_be_batch else BATCH_SIZE_FOR_SAMPLES
+    else:
+        cost = OTHER_SIZE_FOR_BATCH * (case.axes == [0])
+    return cost + (0.0 if case.proven else _STANDING_IN.get(consumer, 0.0)) + NAMED * bool(names)
 
 
-def sizes(case: Case) -> Iterator[Lead]:
-    for visit in case.visits if case.sizes else ():
-        node = visit.node
-        if visit.ref.path or isinstance(node, ast.AugAssign) or type(old := case.value(visit.ref)) is not int:
-            continue
-        if (new := case.sizes.get(old)) is None or (cost := _fitness(case, visit)) is None:
-            continue
-        cost += (
-            case.doubt + 0.8 * (old == 1 or (new == 1 and bool(case.shapes))) + 1.0 * (case.change == "order")
-        )
-        name = name_given_to(case.flow, node) or "this"
-        if isinstance(node, ast.Constant):
-            cost -= 1.3 * _has_a_twin(case, name, new)
-            yield case.lead(
-                cost, visit, f"{name} is {old}, where {new} is needed", case.edit.replace((node, str(new)))
-            )
-        elif case.flow.makers(visit.ref) == [visit.ref] and not isinstance(node, ast.Name | ast.Attribute):
-            yield from _worked_out(case, visit, old, new, cost)
-        else:
-            yield from _other_names(case, visit, old, new, cost)
+def _sizes_another_axis(case: Case, visit: Visit, copies: list[Any]) -> bool:
+    """Whether the number stands in a whole shape, at an axis that is right."""
+    if not case.shapes or consumer_of(visit) not in _SHAPED_BY:
+        return False
+    if any((callee_name(each.node) or last_word(each.node)) in _MOVING_AXES for each in visit.onwards()):
+        return False
+    for holder in map(case.parent, copies):
+        shape = holder.args if callee_name(holder) in ("rand", "randn", "reshape") else entries_of(holder)
+        if len(shape) == len(case.have) > 1 and not any(shape[axis] in copies for axis in case.axes):
+            return True
+    return False
+
+
+def _likeness(first: str, second: str) -> float:
+    return difflib.SequenceMatcher(None, first, second).ratio()
 
 
 def _has_a_twin(case: Case, name: str, value: int) -> bool:
     """Whether a setting of nearly this name has the wanted value, as DECODER_LAYERS for ENCODER_LAYERS."""
-    others = (
-        name_given_to(case.flow, x) for x in case.nodes if isinstance(x, ast.Constant) and x.value == value
-    )
-    return any(each != name and difflib.SequenceMatcher(None, each, name).ratio() > 0.7 for each in others)
+    others = (name_given_to(case.flow, node) for node in case.nodes if constant_of(node) == value)
+    return any(other != name and _likeness(other, name) > SIMILAR_NAMES for other in others)
+
+
+# A size that is computed
 
 
 def _worked_out(case: Case, visit: Visit, old: int, new: int, cost: float) -> Iterator[Lead]:
-    node, edit, label = visit.node, case.edit, f"comes to {old}, where {new} is needed"
-    if isinstance(node, ast.BinOp):
-        for side in (node.left, node.right):
-            if case.value(visit.ref.at(side)) == new:
-                yield case.lead(cost - 0.1, visit, label, edit.replace((node, edit.text(side))))
-    statement = case.flow.program.statement_of(node)
-    for literal in literals_behind(case.flow, visit.ref)[:8] if evaluate(case.flow, visit.ref) else ():
-        was = literal.node.value
-        guesses = [was + new - old, was * new // old, was * old // new, *range(1, 4 * was + 2)][:200]
-        found = (x for x in guesses if x > 0 and evaluate(case.flow, visit.ref, {literal.node: x}) == new)
-        if (value := next(found, None)) is not None:
-            is_inline = case.flow.program.holds(statement, literal.node)
-            outer = case.nodes.get(literal.node, literal)
-            fix = edit.replace((literal.node, str(value)))
-            yield case.lead(
-                cost + (0.1 if is_inline else 0.6), outer, f"makes a size {old}, where {new} is needed", fix
-            )
+    node = visit.node
+
+    def lead(extra: float, change: tuple[Any, str] | None) -> Lead:
+        fix = case.edit.replace(change) if change else None
+        return case.lead(cost + extra, visit, f"comes to {old}, where {new} is needed", fix)
+
+    for side in (node.left, node.right) if isinstance(node, ast.BinOp) else ():
+        if case.value(visit.ref.at(side)) == new:
+            yield lead(LIKELY - NUDGE, (node, case.edit.text(side)))
+    yield from _other_literals(case, visit, old, new, cost)
     if abs(new - old) == 1:
-        yield case.lead(
-            cost + 0.4, visit, label, edit.replace((node, f"{edit.text(node)} {'+-'[new < old]} 1"))
-        )
-    yield case.lead(cost + 0.5, visit, label, None)
+        yield lead(PLAUSIBLE + NUDGE, (node, plus_one(case.edit.text(node), new - old)))
+    yield lead(FAIR - NUDGE, None)
     if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):  # another axis of a shape
-        shape = case.observed.shape(visit.ref.at(getattr(node.value, "value", node.value))) or ()
-        for axis in (at for at, size in enumerate(shape) if size == new):
-            yield case.lead(cost - 0.3, visit, label, edit.replace((node.slice, str(axis))))
-    for name, value in _numbers_in_reach(case, visit):
-        if value == new:
-            yield case.lead(cost + 0.3, visit, label, edit.replace((node, name)))
+        shape = case.observed.shape(visit.ref.at(receiver_of(node.value) or node.value)) or ()
+        yield from (lead(EVIDENT, (node.slice, str(axis))) for axis, size in enumerate(shape) if size == new)
+    yield from (lead(PLAUSIBLE, (node, name)) for name in _names_for(case, visit, new))
+
+
+def _other_literals(case: Case, visit: Visit, old: int, new: int, cost: float) -> Iterator[Lead]:
+    """The literals in a sum, each with the value that would make it come out right."""
+    flow = case.flow
+    if not evaluate(flow, visit.ref):
+        return
+    statement = flow.program.statement_of(visit.node)
+    for literal in literals_behind(flow, visit.ref)[:MAX_LITERALS]:
+        guesses = _guesses(literal.node.value, old, new)
+        value = next((x for x in guesses if evaluate(flow, visit.ref, {literal.node: x}) == new), None)
+        if value is not None:
+            extra = LIKELY + NUDGE if flow.program.holds(statement, literal.node) else FAIR
+            label = f"makes a size {old}, where {new} is needed"
+            fix = case.edit.replace((literal.node, str(value)))
+            yield case.lead(cost + extra, case.nodes.get(literal.node, literal), label, fix)
+
+
+def _guesses(literal: int, old: int, new: int) -> Iterator[int]:
+    """As a term, as a factor and as a divisor; and then each small number."""
+    solved = [literal + new - old, literal * new // old, literal * old // new if new else 0]
+    guesses = itertools.chain(solved, range(1, 4 * literal + 2))
+    return (each for each in itertools.islice(guesses, MAX_GUESSES) if each > 0)
+
+
+# A size that is named
 
 
 def _other_names(case: Case, visit: Visit, old: int, new: int, cost: float) -> Iterator[Lead]:
     """A number is right where it is set, and the wrong one to use here."""
-    node, written = visit.node, ast.unparse(visit.node)
-    uses = sum(
-        ast.unparse(x) == written
-        for tree in case.flow.program.trees
-        for x in ast.walk(tree)
-        if type(x) is type(node)
-    )
-    for name, value in _numbers_in_reach(case, visit):
-        if value == new and name != written:
-            likeness = difflib.SequenceMatcher(None, name, written).ratio()
-            is_idle = not any(
-                name.rpartition(".")[2] in (getattr(x, "attr", 0), getattr(x, "id", 0))
-                and isinstance(x.ctx, ast.Load)
-                for tree in case.flow.program.trees
-                for x in ast.walk(tree)
-                if isinstance(x, ast.Name | ast.Attribute)
-            )
-            local = case.flow.variables_at(visit.ref).get(name)
-            is_idle |= bool(
-                local and isinstance(local.node, ast.arg) and not case.flow.program.is_used(local.node)
-            )
-            own = (
-                cost
-                + 0.75
-                - 0.6 * likeness
-                - 0.9 * (is_idle and "[" not in name)
-                - 0.4 * (uses > 1 + isinstance(node, ast.Name))
-            )
-            context = stage_of(
-                ast.unparse(case.flow.program.statement_of(node)).partition("\n")[0].replace(written, "")
-            )
-            own += 0 if stage_of(name) == stage_of(written) else -0.5 if stage_of(name) == context else 1.2
-            own -= 0.5 * any(
-                ast.unparse(x) == name
-                for x in case.proven
-                if isinstance(x, type(node)) and not stage_of(name)
-            )
+    written = ast.unparse(visit.node)
+    for name in _names_for(case, visit, new):
+        if name != written:
             label = f"{written} is {old}, where {new} is needed, as in {name}"
-            yield case.lead(own, visit, label, case.edit.replace((node, name)))
+            fix = case.edit.replace((visit.node, name))
+            yield case.lead(cost + _cost_of_name(case, visit, name), visit, label, fix)
 
 
-def _numbers_in_reach(case: Case, visit: Visit) -> Iterator[tuple[str, Any]]:
-    """What else could be written in the place of `visit`, with its value."""
-    node, flow = visit.node, case.flow
+def _cost_of_name(case: Case, visit: Visit, name: str) -> float:
+    node, written = visit.node, ast.unparse(visit.node)
+    kind, program = type(node), case.flow.program
+    mentions = sum(ast.unparse(each) == written for each in program.syntax if type(each) is kind)
+    cost = OTHER_NAME + SPELLED_ALIKE * _likeness(name, written)
+    cost += OTHERWISE_UNUSED * _is_unused(case, visit, name)
+    cost += USED_ELSEWHERE * (mentions > (2 if kind is ast.Name else 1))  # A variable's binding is one.
+    if stage_of(name) != stage_of(written):
+        line = ast.unparse(program.statement_of(node)).partition("\n")[0]
+        cost += STAGE_OF_THE_LINE if stage_of(name) == stage_of(line.replace(written, "")) else OTHER_STAGE
+    if not stage_of(name) and any(ast.unparse(each) == name for each in case.proven if type(each) is kind):
+        cost += USED_BY_WHAT_WORKED
+    return cost
+
+
+def _is_unused(case: Case, visit: Visit, name: str) -> bool:
+    if "[" in name:  # The uses of a key are not looked for.
+        return False
+    program, local = case.flow.program, case.flow.variables_at(visit.ref).get(name)
+    if local and isinstance(local.node, ast.arg) and not program.is_used(local.node):
+        return True
+    word = name.rpartition(".")[2]
+    return not any(last_word(each) == word and is_loaded(each) for each in program.syntax)
+
+
+def _names_for(case: Case, visit: Visit, wanted: int) -> Iterator[str]:
+    """The fields and variables that have the value `wanted`, and can be written in the place of `visit`."""
+    node, flow, edit = visit.node, case.flow, case.edit
     if isinstance(node, ast.Attribute | ast.Subscript):
-        owner, is_keyed = case.edit.text(node.value), isinstance(node, ast.Subscript)
-        for key in flow.fields(visit.ref.at(node.value)):
-            name = f"{owner}[{case.edit.literal(node, key)}]" if is_keyed else f"{owner}.{key}"
-            yield name, evaluate(flow, visit.ref.at(node.value, ("attr", key)))
+        owner, is_keyed = visit.ref.at(node.value), isinstance(node, ast.Subscript)
+        for key in flow.fields(owner):
+            if evaluate(flow, owner.part(("attr", key))) == wanted:
+                yield edit.member(edit.text(node.value), key, is_keyed, node)
     for name, ref in flow.variables_at(visit.ref).items():
-        seen = case.observed.variables[flow.program.scope_of(node)].get(name)
-        value = evaluate(flow, ref)
-        yield name, seen.value if value is None and seen and seen.kind == "int" else value
-
-
-def remainders(case: Case) -> Iterator[Lead]:
-    """A division that does not come out, and so loses part of a size."""
-    for visit in case.visits:
-        node = visit.node
-        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.FloorDiv) and case.change == "size":
-            whole, parts = (evaluate(case.flow, visit.ref.at(each)) for each in (node.left, node.right))
-            if type(whole) is type(parts) is int and parts > 1 and whole % parts:
-                kept = whole // parts
-                if not {whole, kept * parts, kept} & {*case.sizes, *case.sizes.values()}:
-                    continue
-                for literal in _literals_of(case, visit.ref.at(node.left), whole):
-                    fix = case.edit.replace((literal, str(whole + -whole % parts)))
-                    lead = case.lead(-0.6, visit, f"{whole} is not a multiple of {parts}", fix)
-                    remark = f"{ast.unparse(node)} at {lead.site} rounds down to {kept}."
-                    yield replace(lead, site=case.log.sources.place(literal), trail=None, remark=remark)
-
-
-def _literals_of(case: Case, ref: Ref, value: int) -> list[Any]:
-    return [
-        x.node for x in case.flow.makers(ref) if isinstance(x.node, ast.Constant) and x.node.value == value
-    ]
-
-
-def counted_from_data(case: Case) -> Iterator[Lead]:
-    """A size that follows whatever data is at hand, so that a line can work once and fail the next time."""
-    for node, visit in case.nodes.items() if case.change == "size" else ():
-        name = callee_name(node)
-        is_longest = name == "max" and any(
-            callee_name(x) == "len" or getattr(x, "id", "") == "len" for x in ast.walk(node)
-        )
-        is_largest = (
-            name == "max"
-            and isinstance(holder := case.flow.sources.parent(node), ast.BinOp)
-            and getattr(holder.right, "value", 0) == 1
-        )
-        if (
-            name in ("unique", "get_dummies", "bincount", "set", "Counter")
-            or isinstance(node, ast.SetComp)
-            or is_longest
-            or is_largest
-        ):
-            cost = 0.9 - HAS_WORKED * case.has_worked(node) + 1.8 * (not case.worked)
-            advice = "reuse what was worked out from the training data"
-            yield replace(
-                case.lead(cost, visit, "takes a size from the data at hand, which varies", None),
-                advice=advice,
-            )
-            own = [
-                x.call
-                for x in visit.ref.frames()
-                if x.call and x.call.node not in case.proven and x.call.node in case.nodes
-            ]
-            for call in own[:1] if node in case.proven else ():
-                lead = case.lead(0.5, case.nodes[call.node], "works a size out afresh, from other data", None)
-                yield replace(lead, advice=advice, remark=f"It is counted at {case.log.sources.place(node)}.")
-        elif name == "NDArrayIter" and not argument(node, None, "last_batch_handle"):
-            size = (given := argument(node, 2, "batch_size")) and evaluate(case.flow, visit.ref.at(given))
-            is_padded = (
-                type(size) is int
-                and size
-                and any(old % size == 0 < old - new < size for old, new in case.sizes.items())
-            )
-            if is_padded:
-                advice = Fix(
-                    "drop the last `batch.pad` rows of what the last batch gives",
-                    case.log.sources.place(node),
-                )
-                yield case.lead(-0.3, visit, f"pads its last batch to {size}", advice)
-
-
-def off_by_one(case: Case) -> Iterator[Lead]:
-    gaps = {new - old for old, new in case.sizes.items() if abs(new - old) == 1}
-    for node, visit in case.nodes.items() if gaps else ():
-        label = "counts one too many" if -1 in gaps else "counts one too few"
-        is_count = isinstance(node, ast.BinOp) and callee_name(case.flow.sources.parent(node)) in (
-            "range",
-            "arange",
-        )
-        if is_count and evaluate(case.flow, visit.ref) is None:
-            for gap in gaps:
-                is_undone = getattr(node.right, "value", 0) == 1 and isinstance(node.op, ast.Add) == (gap < 0)
-                text = case.edit.text(node.left) if is_undone else f"{case.edit.text(node)} {'+-'[gap < 0]} 1"
-                yield case.lead(0.1 if is_undone else 0.6, visit, label, case.edit.replace((node, text)))
-
-
-def stored_batch_size(case: Case) -> Iterator[Lead]:
-    """Something is made for a full batch, and the last batch is smaller."""
-    flow = case.flow
-    loaders = [x for name in ("DataLoader", "NDArrayIter") for x in flow.program.calls.get(name, ())]
-    given = [
-        Ref(each)
-        for x in loaders
-        if (each := argument(x, 1 + (callee_name(x) != "DataLoader"), "batch_size"))
-    ]
-    full = {
-        value for each in given if (value := evaluate(flow, each)) in case.sizes and case.sizes[value] < value
-    }
-    for node, visit in case.nodes.items() if full else ():
-        holder = flow.sources.parent(node)
-        is_used = isinstance(holder, ast.Call | ast.Tuple | ast.keyword) and isinstance(
-            node, ast.Name | ast.Attribute | ast.Subscript
-        )
-        if (
-            not is_used
-            or callee_name(_consumer(visit)) in ("DataLoader", "NDArrayIter")
-            or (old := case.value(visit.ref.whole)) not in full
-        ):
-            continue
-        for name, ref in flow.variables_at(visit.ref).items():
-            shape = (
-                case.observed.shape(ref)
-                if flow.program.scope_of(ref.node) is flow.program.scope_of(node)
-                else None
-            )
-            if shape and shape[0] == case.sizes[old]:
-                label = f"is always {old}, and the last batch has {shape[0]}"
-                cost = (
-                    -0.7 - HAS_WORKED * case.has_worked(node) - ON_BOTH_SIDES * case.is_on_both_sides(visit)
-                )
-                yield case.lead(cost, visit, label, case.edit.replace((node, f"{name}.shape[0]")))
-                break
+        value, seen = evaluate(flow, ref), case.observed.variables[flow.program.scope_of(node)].get(name)
+        if value is None and seen and seen.kind == "int":
+            value = seen.value
+        if value == wanted:
+            yield name

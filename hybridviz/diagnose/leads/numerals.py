@@ -5,82 +5,105 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from ...flow import Visit, callee_name
 from ...flow.libraries import argument
+from ...flow.syntax import (
+    constant_of,
+    receiver_of,
+    variable_name,
+)
+from .calls import (
+    passes_through,
+)
 from .case import Case, Lead
+from .costs import (
+    EVIDENT,
+    LIKELY,
+    NUDGE,
+    PLAUSIBLE,
+    TELLTALE,
+)
 
 _TEXT = re.compile(r"'str'|\bstr\b|multiply sequence|dtype\('<U|given a str")
 _FRACTION = re.compile(
-    r"'(numpy\.)?float\d*' object cannot be interpreted|must be (integers|whole)|only integers|\d\.\d+[,)\]]* is not valid|non-int"
+    r"'(numpy\.)?float\d*' object cannot be interpreted|must be (integers|whole)|only integers"
+    r"|\d\.\d+[,)\]]* is not valid|non-int"
 )
+_ENVIRONMENT = re.compile(r"(os\.)?(environ|getenv)|sys\.argv\[")
+_CONVERTING = ("int", "float", "round", "len")
 
 
 def mistyped_numbers(case: Case, message: str) -> Iterator[Lead]:
-    edit, is_text, is_fraction = case.edit, _TEXT.search(message), _FRACTION.search(message)
-    for node, visit in case.nodes.items() if is_text or is_fraction else ():
-        holder = case.flow.sources.parent(node)
-        option = case.flow.sources.parent(holder) if isinstance(holder, ast.keyword) else None
-        value = node.value if isinstance(node, ast.Constant) else None
-        if isinstance(option, ast.Call) and callee_name(option) == "add_argument":
-            declared = argument(option, None, "type")
-            if (
-                is_text
-                and not declared
-                and not argument(option, None, "action")
-                and (kind := _numeric(value))
-            ):
-                fix = edit.pass_argument(option, "type", kind)
-                yield case.lead(-0.5, visit, "has no type, so its value is text", fix, option)
-            elif is_fraction and getattr(declared, "id", "") == "float" and value == int(value or 0):
-                yield case.lead(
-                    -0.2, visit, "makes a fraction of it", edit.replace((declared, "int")), option
-                )
-        elif is_text and isinstance(value, str) and _numeric(value) and not _is_converted(visit):
-            yield case.lead(-0.4, visit, "is text, and no number", edit.replace((node, value)))
-        elif (
-            is_text
-            and re.match(r"(os\.)?(environ|getenv)|sys\.argv\[", ast.unparse(node))
-            and isinstance(node, ast.Call | ast.Subscript)
-        ):
-            for kind in () if _is_converted(visit) else ("int", "float"):
-                yield case.lead(-0.6, visit, "gives text", edit.replace((node, f"{kind}({edit.text(node)})")))
-        elif is_text and _is_from_a_parser(case, visit) and not _is_converted(visit):
-            for kind in ("float", "int"):
-                yield case.lead(-0.5, visit, "gives text", edit.replace((node, f"{kind}({edit.text(node)})")))
-        elif is_fraction and isinstance(node, ast.BinOp) and not _is_converted(visit):
-            left, right = (case.value(visit.ref.at(each)) for each in (node.left, node.right))
-            if isinstance(node.op, ast.Div) and (left is not None or right is not None):
-                fix = edit.replace((node, f"{edit.atom(node.left)} // {edit.atom(node.right)}"))
-                yield case.lead(-0.4 if None not in (left, right) else 0.2, visit, "gives a fraction", fix)
-            elif isinstance(node.op, ast.Mult) and float in (type(left), type(right)):
-                yield case.lead(
-                    -0.3, visit, "gives a fraction", edit.replace((node, f"int({edit.text(node)})"))
-                )
-        elif is_fraction and type(value) is float and value == int(value) and value > 1:
-            yield case.lead(0.0, visit, "is no whole number", edit.replace((node, str(int(value)))))
+    if _TEXT.search(message):
+        yield from (lead for visit in case.nodes.values() for lead in _text(case, visit))
+    if _FRACTION.search(message):
+        yield from (lead for visit in case.nodes.values() for lead in _fraction(case, visit))
 
 
-def _numeric(value: object) -> str | None:
-    is_number = re.fullmatch(r"-?\d+(\.\d*)?(e-?\d+)?", str(value)) and not isinstance(value, bool)
-    return ("int" if str(value).lstrip("-").isdigit() else "float") if is_number else None
+def _option_of(case: Case, node: Any) -> Any:
+    """The `add_argument` call that has `node` as the value of a keyword."""
+    holder = case.parent(node)
+    is_option = isinstance(holder, ast.keyword) and callee_name(case.parent(holder)) == "add_argument"
+    return case.parent(holder) if is_option else None
 
 
-def _is_converted(visit: Visit) -> bool:
-    return any(callee_name(each.node) in ("int", "float", "round", "len") for each in visit.onwards())
+def _text(case: Case, visit: Visit) -> Iterator[Lead]:
+    node, edit, value = visit.node, case.edit, constant_of(visit.node)
+
+    def converted(cost: float, *types: str) -> Iterator[Lead]:
+        for each in types:
+            yield case.lead(cost, visit, "gives text", edit.wrap(node, each))
+
+    if option := _option_of(case, node):
+        if not argument(option, None, "type", "action") and (kind := _numeric_type(value)):
+            fix = edit.pass_argument(option, "type", kind)
+            yield case.lead(TELLTALE + NUDGE, visit, "has no type, so its value is text", fix, option)
+    elif passes_through(visit, *_CONVERTING):
+        return
+    elif isinstance(value, str) and _numeric_type(value):
+        yield case.lead(EVIDENT - NUDGE, visit, "is text, and no number", edit.replace((node, value)))
+    elif isinstance(node, ast.Call | ast.Subscript) and _ENVIRONMENT.match(ast.unparse(node)):
+        yield from converted(TELLTALE, "int", "float")
+    elif _is_from_an_ini_file(case, visit):
+        yield from converted(TELLTALE + NUDGE, "float", "int")
 
 
-def _is_from_a_parser(case: Case, visit: Visit) -> bool:
-    """Whether it is one value of an ini file."""
-    node = visit.node
+def _fraction(case: Case, visit: Visit) -> Iterator[Lead]:
+    node, edit, value = visit.node, case.edit, constant_of(visit.node)
+    is_whole = type(value) is int or (type(value) is float and value.is_integer())
+    if option := _option_of(case, node):
+        declared = argument(option, None, "type")
+        if variable_name(declared) == "float" and is_whole:
+            fix = edit.replace((declared, "int"))
+            yield case.lead(EVIDENT + NUDGE, visit, "makes a fraction of it", fix, option)
+    elif isinstance(node, ast.BinOp) and not passes_through(visit, *_CONVERTING):
+        sides = [case.value(visit.ref.at(each)) for each in (node.left, node.right)]
+        if isinstance(node.op, ast.Div) and sides != [None, None]:
+            cost = PLAUSIBLE - NUDGE if None in sides else EVIDENT - NUDGE
+            fix = edit.replace((node, f"{edit.atom(node.left)} // {edit.atom(node.right)}"))
+            yield case.lead(cost, visit, "gives a fraction", fix)
+        elif isinstance(node.op, ast.Mult) and float in map(type, sides):
+            yield case.lead(EVIDENT, visit, "gives a fraction", edit.wrap(node, "int"))
+    elif type(value) is float and is_whole and value > 1:
+        yield case.lead(LIKELY, visit, "is no whole number", edit.replace((node, str(int(value)))))
+
+
+def _numeric_type(value: object) -> str | None:
+    """The type that reads `value` as a number, if any does."""
+    if not re.fullmatch(r"-?\d+(\.\d*)?(e-?\d+)?", str(value)):
+        return None
+    return "int" if str(value).lstrip("-").isdigit() else "float"
+
+
+def _is_from_an_ini_file(case: Case, visit: Visit) -> bool:
+    """Whether it looks up one value of a ConfigParser, rather than a section."""
+    node, flow = visit.node, case.flow
     is_lookup = callee_name(node) == "get" or isinstance(node, ast.Subscript)
-    sources = case.flow.slice([visit.ref.whole]) if is_lookup and not visit.ref.path else ()
-    is_section = isinstance(case.flow.sources.parent(node), ast.Subscript | ast.Attribute)
-    inner = getattr(getattr(node, "func", node), "value", None)
-    is_last = not any(callee_name(x.node) == "get" for x in case.flow.copies(visit.ref)[1:] if not x.path)
-    return (
-        bool(inner)
-        and is_last
-        and not is_section
-        and any(callee_name(x.node).endswith("ConfigParser") for x in sources)
-    )
+    is_section = isinstance(case.parent(node), ast.Subscript | ast.Attribute)
+    if not (is_lookup and receiver_of(node)) or is_section or visit.ref.path:
+        return False
+    if any(callee_name(each.node) == "get" and not each.path for each in flow.copies(visit.ref)[1:]):
+        return False
+    return any(callee_name(each.node).endswith("ConfigParser") for each in flow.slice([visit.ref]))

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import ast
-import weakref
 from collections import defaultdict
 from typing import Any, NamedTuple
 
 from runtime.core import events
 
 from ...flow import Ref, flow_of
-from ...replay import Lineage, Log
+from ...flow.caching import per_log
+from ...flow.syntax import last_word, receiver_of, variable_name
+from ...replay import Lineage, Log, Site
+
+MAX_COPIES = 20
 
 
 class Seen(NamedTuple):
@@ -25,94 +28,92 @@ class Seen(NamedTuple):
 
 class Observed:
     def __init__(self, log: Log) -> None:
-        self._flow, sources = flow_of(log), log.sources
-        self._results: dict[Any, Seen] = {}
+        self._flow = flow_of(log)
+        self._results: dict[Any, Seen] = {}  # by expression
         self.variables: dict[Any, dict[str, Seen]] = defaultdict(dict)  # by scope
-        for record in log.lineages.values():
-            if record.shape and not record.is_weight and record.op not in ("batch", "gradient"):
-                self._results[sources.expression(record.site)] = Seen(
-                    "array", record.shape, record.dtype, None, record
-                )  # type: ignore[arg-type]
+        self._read_lineage(log)
         heads = [log.lineages[head] for event in log.events_of(events.BackwardRan) for head in event.heads]
         trained = {each for head in heads for each in head.ancestry()}
         self._trained = {node for node, seen in self._results.items() if seen.lineage in trained}
-        for node in (node for graph in log.graphs.values() for node in graph.ops):
-            if (shape := log.shape(node.outputs[0])) and None not in shape:
-                self._results[sources.expression(node.site)] = Seen(
-                    "array", shape, log.dtype(node.outputs[0])
-                )  # type: ignore[arg-type]
+        self._read_graphs(log)
         for site, values in log.variables:
-            if (syntax := sources.expression(site)) is None:
-                continue
-            statement = sources.enclosing(syntax, ast.stmt)
-            for name, each in values.items():
-                shape = tuple(each["shape"]) if "shape" in each else None
-                lineage = log.lineages.get(each.get("origin", 0))
-                seen = Seen(
-                    each["kind"], shape, each.get("dtype"), each.get("value", each.get("length")), lineage
-                )
-                self.variables[self._flow.program.scope_of(syntax)][name] = seen
-                is_result = isinstance(statement, ast.Return) and name == "return"
-                if (
-                    is_result
-                    or isinstance(statement, ast.Assign)
-                    and ast.unparse(statement.targets[0]) == name
-                    and len(values) == 1
-                ):
-                    self._results[statement.value] = seen  # type: ignore[union-attr]
+            self._read_variables(log, site, values)
+
+    def _read_lineage(self, log: Log) -> None:
+        for record in log.lineages.values():
+            if record.shape and not record.is_weight and record.op not in ("batch", "gradient"):
+                seen = Seen("array", record.shape, record.dtype, lineage=record)
+                self._results[log.sources.expression(record.site)] = seen
+
+    def _read_graphs(self, log: Log) -> None:
+        for node in (node for graph in log.graphs.values() for node in graph.ops):
+            if shape := known_shape(log.shape(node.outputs[0])):
+                seen = Seen("array", shape, log.dtype(node.outputs[0]))
+                self._results[log.sources.expression(node.site)] = seen
+
+    def _read_variables(self, log: Log, site: Site | None, values: dict[str, Any]) -> None:
+        if (syntax := log.sources.expression(site)) is None:
+            return
+        statement = self._flow.program.statement_of(syntax)
+        for name, each in values.items():
+            shape = tuple(each["shape"]) if "shape" in each else None
+            number, lineage = each.get("value", each.get("length")), log.lineages.get(each.get("origin", 0))
+            seen = Seen(each["kind"], shape, each.get("dtype"), number, lineage)
+            self.variables[self._flow.program.scope_of(syntax)][name] = seen
+            is_returned = isinstance(statement, ast.Return) and name == "return"
+            if is_returned or (_target_of(statement) == name and len(values) == 1):
+                self._results[statement.value] = seen
 
     def was_trained_on(self, node: Any) -> bool:
         """Whether the last array that `node` gave was one that a whole training step took."""
         return node in self._trained
 
     def of(self, ref: Ref) -> Seen | None:
-        program = self._flow.program
-        for each in self._flow.copies(ref)[:20]:
-            node = each.node
-            if each.path or not isinstance(node, ast.expr):
-                continue
-            if node in self._results:
-                return self._results[node]
-            name = (
-                ast.unparse(node)
-                if isinstance(node, ast.Name | ast.Attribute | ast.Subscript)
-                else self._assigned(node)
-            )
-            scope = program.lookup(node)[0] if isinstance(node, ast.Name) else program.scope_of(node)
-            bindings = program.bindings(scope, name)
-            is_final = len(bindings) <= 1 or bindings[-1].lineno <= node.lineno - isinstance(node, ast.Name)
-            if is_final and (seen := self.variables[scope].get(name)):
+        """What was seen of `ref`, or of an earlier expression with the same value."""
+        for each in self._flow.copies(ref)[:MAX_COPIES]:
+            is_whole = isinstance(each.node, ast.expr) and not each.path
+            if is_whole and (seen := self._results.get(each.node) or self._as_variable(each.node)):
                 return seen
         return None
 
-    def _assigned(self, node: Any) -> str:
-        holder = self._flow.sources.parent(node)
-        return ast.unparse(holder.targets[0]) if isinstance(holder, ast.Assign) else ""
+    def _as_variable(self, node: ast.expr) -> Seen | None:
+        """A variable is seen with its last value, which tells nothing of earlier ones."""
+        program = self._flow.program
+        is_named = isinstance(node, ast.Name | ast.Attribute | ast.Subscript)
+        name = ast.unparse(node) if is_named else _target_of(program.parent(node))
+        if isinstance(node, ast.Name):
+            scope, bound_by = program.lookup(node)[0], node.lineno - 1
+        else:
+            scope, bound_by = program.scope_of(node), node.lineno
+        bindings = program.bindings(scope, name)
+        is_final = len(bindings) <= 1 or bindings[-1].lineno <= bound_by
+        return self.variables[scope].get(name) if is_final else None
 
     def shape(self, ref: Ref) -> tuple[int, ...] | None:
-        return (seen := self.of(ref)) and seen.shape
+        seen = self.of(ref)
+        return seen.shape if seen else None
 
     def number(self, ref: Ref) -> int | None:
-        node = ref.node
-        if (
-            isinstance(node, ast.Call)
-            and getattr(node.func, "id", "") == "len"
-            and node.args
-            and not ref.path
-        ):
+        """Of a variable, of `len(x)` or of `x.shape[i]`."""
+        node = None if ref.path else ref.node
+        if isinstance(node, ast.Call) and variable_name(node.func) == "len" and node.args:
             seen = self.of(ref.at(node.args[0]))
             return seen and (seen.shape[0] if seen.shape else seen.value)
-        if isinstance(node, ast.Subscript) and getattr(node.value, "attr", "") == "shape" and not ref.path:
-            shape, axis = self.shape(ref.at(node.value.value)), self._flow.selector(ref.at(node.slice))  # type: ignore[attr-defined]
-            return shape[axis] if shape and type(axis) is int and -len(shape) <= axis < len(shape) else None
+        if isinstance(node, ast.Subscript) and last_word(node.value) == "shape" and receiver_of(node.value):
+            shape = self.shape(ref.at(receiver_of(node.value))) or ()
+            axis = self._flow.selector(ref.at(node.slice))
+            return shape[axis] if type(axis) is int and -len(shape) <= axis < len(shape) else None
         seen = self.of(ref)
         return seen.value if seen and seen.kind == "int" else None
 
 
-_observed: weakref.WeakKeyDictionary[Log, tuple[int, Observed]] = weakref.WeakKeyDictionary()
+def _target_of(statement: Any) -> str:
+    return ast.unparse(statement.targets[0]) if isinstance(statement, ast.Assign) else ""
 
 
-def observed_in(log: Log) -> Observed:
-    if log not in _observed or _observed[log][0] != log.count:
-        _observed[log] = log.count, Observed(log)
-    return _observed[log][1]
+def known_shape(shape: Any) -> tuple[int, ...] | None:
+    """`shape`, if all its sizes are known."""
+    return shape if shape and None not in shape else None
+
+
+observed_in = per_log(Observed)

@@ -5,25 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..finding import Finding, Fix, Mark, marks
-from . import contrast, missing, numbers, reshaping, wiring
+from . import contrast, counting, dtypes, exchanges, missing, numbers, reshaping, wiring
 from .case import Case, Lead
 
 MAX_CANDIDATES = 60
 CLOSE = 1.0  # in cost, for another line to be offered too
 _SOURCES = (
     numbers.sizes,
-    numbers.remainders,
-    numbers.off_by_one,
-    numbers.stored_batch_size,
-    numbers.counted_from_data,
+    counting.remainders,
+    counting.off_by_one,
+    counting.stored_batch_size,
+    counting.counted_from_data,
     reshaping.shaping_calls,
-    reshaping.dtypes,
+    dtypes.written_dtypes,
     contrast.twins,
     wiring.other_variables,
     wiring.one_of_a_pair,
     wiring.defaults,
     wiring.discarded,
-    wiring.exchanged,
+    exchanges.exchanged,
     missing.missing_step,
 )
 
@@ -43,9 +43,16 @@ def ranked(leads: Iterable[Lead]) -> list[Lead]:
 
 
 def candidates(leads: Iterable[Lead]) -> list[Fix]:
-    fixes = {each.fix.edits: each.fix for each in reversed(ranked(leads)) if each.fix and each.fix.edits}
-    order = dict.fromkeys(each.fix.edits for each in ranked(leads) if each.fix and each.fix.edits)
-    return [fixes[edits] for edits in order][:MAX_CANDIDATES]
+    """The distinct edits, the likeliest first."""
+    fixes: dict[object, Fix] = {}
+    for lead in ranked(leads):
+        if lead.fix and lead.fix.edits:
+            fixes.setdefault(lead.fix.edits, lead.fix)
+    return list(fixes.values())[:MAX_CANDIDATES]
+
+
+def any_cheaper(leads: Iterable[Lead], limit: float) -> bool:
+    return any(lead.cost < limit for lead in leads)
 
 
 def settle(finding: Finding, leads: Iterable[Lead]) -> Lead | None:

@@ -1,4 +1,4 @@
-"""Calls that decide an array's shape or dtype, and what else each could have been."""
+"""Calls that decide an array's shape, and what else each could have been."""
 
 from __future__ import annotations
 
@@ -8,14 +8,45 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from ...flow import Visit, callee_name, evaluate
+from ...flow import Ref, Visit, callee_name, evaluate
 from ...flow.libraries import argument
-from ...replay import shape_text
-from .case import HAS_WORKED, Case, Lead
+from ...flow.syntax import (
+    entries_of,
+    is_loaded,
+)
+from ..finding import Fix
+from .calls import (
+    operand_of,
+)
+from .case import Case, Lead, Option
+from .costs import (
+    DOUBTFUL,
+    FAIR,
+    HAS_WORKED,
+    LIKELY,
+    NUDGE,
+    PLAUSIBLE,
+    POSSIBLE,
+    REMOTE,
+    TELLTALE,
+    WEAK,
+)
+from .images import for_images
+from .indexing import for_index, for_transposed
 
-_JOINS = {"concat": "dim", "Concat": "dim", "concatenate": "axis", "stack": "axis", "append": "axis"}
+MAX_OPTIONS = 12
+MAX_ORDERS, MAX_ORDERS_WEIGHED = 5, 24
+LATER_OPTION = 0.025  # More, for each earlier edit of the same expression.
+UNKNOWN_CHANGE = 1.0  # More, where the error does not say how the shape is wrong.
+SEEN_WRONG, SEEN_RIGHT = -0.2, 2.0  # where the run showed the shape of this very expression
+WHOLE_SHAPE = -0.15  # for a reshape that spells out the wrong shape, entry by entry
+
+_PERMUTING = ("transpose", "swapaxes", "moveaxis", "rollaxis")
+_TAKING_SIZES = ("reshape", "resize", "imresize", "Resize", "zeros", "ones", "full", "empty")
+_AXIS_KEYWORDS = {"concat": "dim", "Concat": "dim", "concatenate": "axis", "stack": "axis", "append": "axis"}
 _REDUCTIONS = frozenset({"mean", "sum", "max", "min", "std", "var", "norm", "argmax", "argmin", "prod"})
-_TWINS = {
+_USUAL_ORDERS = {(2, 0, 1), (0, 3, 1, 2), (0, 2, 1), (1, 0, 2)}
+_MISTAKEN_FOR = {
     "hstack": ("vstack", "column_stack", "stack"),
     "vstack": ("hstack", "stack"),
     "stack": ("concatenate", "concat", "hstack"),
@@ -31,335 +62,178 @@ _DROPPABLE = frozenset(
 _SIZING = frozenset(
     {"crop", "resize", "imresize", "fixed_crop", "center_crop", "pad", "tile", "repeat", "diff", "delete"}
 )
-_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
-MODULES = frozenset({"np", "numpy", "onp", "nd", "mx", "F", "sym", "npx", "ndarray", "symbol"})
-DTYPES = {
-    "float": "float64",
-    "double": "float64",
-    "int": "int64",
-    "long": "int64",
-    "bool_": "bool",
-    "half": "float16",
-}
 
 
-def operand_of(call: ast.Call) -> tuple[Any, list[Any]]:
-    """The array that a function or a method works on, and the other positional arguments."""
-    owner = getattr(call.func, "value", None)
-    is_function = owner is None or ast.unparse(owner).rpartition(".")[2] in MODULES
-    return (call.args[0] if call.args else None, call.args[1:]) if is_function else (owner, call.args)
+def shaping_calls(case: Case) -> Iterator[Lead]:
+    for visit in case.nodes.values() if case.change != "dtype" else ():
+        for rank, (cost, fix) in enumerate(itertools.islice(_options(case, visit), MAX_OPTIONS)):
+            cost += _agreement(case, visit) + rank * LATER_OPTION + UNKNOWN_CHANGE * (not case.change)
+            yield case.lead(cost, visit, case.shape_label, fix)
 
 
 def _agreement(case: Case, visit: Visit) -> float:
-    """Less if the run showed this very expression with the wrong shape, and more if with a right one."""
     shape = case.observed.shape(visit.ref.whole)
     if shape is None or not case.shapes:
         return 0.0
     if shape in (case.have, case.have[1:]) or shape[1:] == case.have[1:]:
-        return -0.2
-    return 0.0 if case.change != "size" or set(shape) & set(case.sizes) else 2.0
+        return SEEN_WRONG
+    return SEEN_RIGHT if case.change == "size" and case.sizes.keys().isdisjoint(shape) else 0.0
 
 
-def shaping_calls(case: Case) -> Iterator[Lead]:
-    label = (
-        f"leads to {shape_text(case.have)}, where {shape_text(case.want)} is needed"
-        if case.shapes
-        else "decides the shape"
-    )
-    for node, visit in case.nodes.items() if case.change != "dtype" else ():
-        if isinstance(node, ast.Call):
-            options = (
-                _for_call(case, visit, node)
-                if not case.flow.callees(visit.ref.at(node.func), visit.ref)
-                else ()
-            )
-        else:
-            options = _for_index(case, visit, node)
-        for rank, (cost, fix) in enumerate(itertools.islice(options, 12)):
-            yield case.lead(
-                cost + _agreement(case, visit) + rank / 40 + 1.0 * (not case.change), visit, label, fix
-            )
+def _options(case: Case, visit: Visit) -> Iterator[Option]:
+    node = visit.node
+    if isinstance(node, ast.Attribute) and node.attr == "T":
+        yield for_transposed(case, node)
+    elif isinstance(node, ast.Subscript) and is_loaded(node):
+        yield from for_index(case, visit.ref)
+    elif isinstance(node, ast.Call) and not case.flow.frames_of(visit.ref):
+        yield from _other_arguments(case, visit.ref)
+        yield from _other_calls(case, node)
+        yield from for_images(case, visit)
+        if callee_name(node) in _SIZING and case.change == "size":
+            yield WEAK + NUDGE, None
 
 
-def _for_call(case: Case, visit: Visit, call: ast.Call) -> Iterator[tuple[float, Any]]:
-    name, change, edit = callee_name(call), case.change, case.edit
+def _is_multiple(case: Case) -> bool:
+    """Whether a size is a multiple of what it should be, or a part, as joining the wrong way makes it."""
+    pairs = case.sizes.items() if case.change == "size" else ()
+    return any(old % new == 0 or new % old == 0 for old, new in pairs if old and new)
+
+
+# The same call with other arguments
+
+
+def _other_arguments(case: Case, ref: Ref) -> Iterator[Option]:
+    call, name = ref.node, callee_name(ref.node)
     operand, others = operand_of(call)
-    is_multiple = change == "size" and any(
-        0 in (old % new, new % old) for old, new in case.sizes.items() if old and new
-    )
-    if name in ("transpose", "swapaxes", "moveaxis", "rollaxis"):
-        yield from _for_permutation(case, visit, call, others)
-    if name in ("reshape", "resize", "imresize", "Resize", "zeros", "ones", "full", "empty"):
-        yield from _for_sizes(case, visit, call, others if name != "Resize" else call.args)
-    if name in _JOINS and (name != "append" or operand in call.args):
-        given = argument(call, None, "dim", "axis") or (
-            others[0]
-            if name in ("concatenate", "stack")
-            and len(others) == 1
-            and isinstance(operand, ast.List | ast.Tuple | ast.ListComp)
-            else None
-        )
-        now = evaluate(case.flow, visit.ref.at(given)) if given else int(_JOINS[name] == "dim")
-        is_joined_here = (
-            change == "size"
-            and is_multiple
-            and (not case.axes or any(case.have[a] > case.want[a] and a == now for a in case.axes))
-        )
-        count = len(getattr(operand, "elts", ()))
-        is_forgotten = (
-            not given and _JOINS[name] == "dim" and isinstance(operand, ast.Starred) and is_multiple
-        )
-        is_joined_here |= name == "stack" and change == "order" and count in case.sizes
-        for axis in (each for each in (1, 0, 2, -1) if each != now):
-            fix = (
-                edit.replace((given, str(axis)))
-                if given
-                else edit.pass_argument(call, _JOINS[name], str(axis))
-            )
-            yield (
-                (
-                    -0.6
-                    if is_forgotten
-                    else 0.0
-                    if is_joined_here
-                    else 0.7
-                    if change == "order" or is_multiple
-                    else 1.5
-                ),
-                fix,
-            )
-    if (
-        name in _REDUCTIONS
-        and operand is not None
-        and (given := argument(call, None, "axis") or next(iter(others), None))
-    ):
-        now = evaluate(case.flow, visit.ref.at(given))
-        for axis in (each for each in (1, 0, -1, 2) if each != now and type(now) is int):
-            yield (0.9 if change == "size" else 1.7), edit.replace((given, str(axis)))
-        keeps = argument(call, None, "keepdims")
-        yield (0.7 if change == "rank" else 1.6), edit.pass_argument(call, "keepdims", str(keeps is None))
-    if name == "expand_dims" and (given := argument(call, None, "axis") or next(iter(others), None)):
-        for axis in (each for each in (1, 0, -1, 2) if each != evaluate(case.flow, visit.ref.at(given))):
-            yield (0.1 if change == "order" else 1.6), edit.replace((given, str(axis)))
-    if name == "squeeze" and not others and not call.keywords and change == "rank":
-        for axis in (-1, 1, 0):  # It also drops the axis of a batch of one.
-            yield -0.7 - HAS_WORKED * case.has_worked(call), edit.pass_argument(call, "axis", str(axis))
-    if name in _DROPPABLE and operand is not None:
-        adds = name in ("expand_dims", "one_hot")
-        is_undone = (
-            change == "rank"
-            and bool(case.shapes)
-            and (name == "reshape" or adds == (len(case.have) > len(case.want)))
-        )
-        yield (
-            (0.5 if is_undone and name not in ("transpose", "swapaxes") else 1.9),
-            edit.replace((call, edit.atom(operand))),
-        )
-    for twin in _TWINS.get(name, ()) if isinstance(call.func, ast.Attribute) else ():
-        is_apt = is_multiple or change == "order" if "stack" in name[1:] else change == "rank"
-        yield (0.7 if is_apt else 2.0), edit.replace((call.func, f"{edit.text(call.func.value)}.{twin}"))  # type: ignore[attr-defined]
-    yield from _for_images(case, visit, call)
-    if name in _SIZING and change == "size":
-        yield 1.3, None
+    axis = argument(call, None, "axis") or next(iter(others), None)
+    if name in _PERMUTING:
+        yield from _for_permutation(case, ref)
+    elif name in _TAKING_SIZES:
+        yield from _for_sizes(case, ref, call.args if name == "Resize" or not others else others)
+    elif name in _AXIS_KEYWORDS and (name != "append" or operand in call.args):  # not a list's `append`
+        yield from _for_join(case, ref)
+    elif name in _REDUCTIONS and operand and axis:
+        yield from _for_reduction(case, ref, axis)
+    elif name == "expand_dims" and axis:
+        cost = LIKELY + NUDGE if case.change == "order" else DOUBTFUL + NUDGE
+        yield from ((cost, fix) for fix in _other_axes(case, ref.at(axis)))
+    elif name == "squeeze" and not others and not call.keywords and case.change == "rank":
+        # It also drops the axis of a batch of one, so it is no excuse that it has worked on others.
+        cost = TELLTALE - NUDGE - HAS_WORKED * case.has_worked(call)
+        yield from ((cost, case.edit.pass_argument(call, "axis", each)) for each in ("-1", "1", "0"))
 
 
-def _for_images(case: Case, visit: Visit, call: ast.Call) -> Iterator[tuple[float, Any]]:
-    name, edit = callee_name(call), case.edit
-    if case.shapes and case.want[1:] == case.have:  # Only the batch axis is missing.
-        return
-    channels = next((new for old, new in case.sizes.items() if old in _MODES and new in _MODES), None)
-    if (
-        name == "convert"
-        and call.args
-        and isinstance(mode := evaluate(case.flow, visit.ref.at(call.args[0])), str)
-    ):
-        literal = case.flow.makers(visit.ref.at(call.args[0]))[0].node
-        wanted = _MODES[channels] if channels else "L" if mode != "L" else "RGB"
-        if wanted != mode:
-            yield (
-                (-0.2 if channels else 0.5 if case.change == "rank" else 2.0),
-                edit.replace((literal, edit.literal(call, wanted))),
-            )
-    elif name == "open" and "Image" in ast.unparse(call.func) and (channels or case.change == "rank"):
-        is_converted = any(callee_name(x.node) == "convert" for x in visit.onwards())
-        for wanted in [] if is_converted else [_MODES[channels]] if channels else ["RGB", "L"]:
-            yield (0.0 if channels else 0.8), edit.follow(call, f".convert({edit.literal(call, wanted)})")
-    elif name in ("imread", "imdecode", "ImageFolderDataset") and channels in (1, 3):
-        flag, given = str(int(channels == 3)), argument(call, 1, "flag")
-        yield -0.2, edit.replace((given, flag)) if given else edit.pass_argument(call, "flag", flag)
-    elif name == "Resize" and (keeps := argument(call, None, "keep_ratio")) and case.change == "size":
-        yield 0.0, edit.drop_argument(call, keeps)
-    elif name == "ToTensor":
-        steps = getattr(case.flow.sources.parent(call), "elts", [])
-        for later in steps[steps.index(call) + 1 :] if steps else ():
-            if any(word in callee_name(later) for word in ("Resize", "Crop")):
-                yield -0.8, edit.swap(call, later)
-        for earlier in steps[: steps.index(call)] if steps else ():
-            if callee_name(earlier) == "Normalize":
-                yield -0.8, edit.swap(earlier, call)
+def _other_axes(case: Case, axis: Ref) -> list[Fix | None]:
+    now = evaluate(case.flow, axis)
+    return [case.edit.replace((axis.node, str(each))) for each in (1, 0, -1, 2) if each != now]
 
 
-def _for_permutation(
-    case: Case, visit: Visit, call: ast.Call, others: list[Any]
-) -> Iterator[tuple[float, Any]]:
-    edit, cost = case.edit, 0.0 if case.change == "order" else 1.0 if case.change == "size" else 1.8
-    given = argument(call, None, "axes") or (others[0] if len(others) == 1 else None)
-    entries = getattr(given, "elts", None) or (others if given is None else [])
-    now = [evaluate(case.flow, visit.ref.at(each)) for each in entries]
-    if not now or None in now:
-        yield cost, edit.replace((call, edit.atom(operand))) if (operand := operand_of(call)[0]) else None
-        return
-    if callee_name(call) != "transpose":
-        options = [each for each in itertools.combinations(range(4), 2) if list(each) != now]
+def _for_reduction(case: Case, ref: Ref, axis: Any) -> Iterator[Option]:
+    if type(evaluate(case.flow, ref.at(axis))) is int:
+        cost = POSSIBLE if case.change == "size" else REMOTE - 2 * NUDGE
+        yield from ((cost, fix) for fix in _other_axes(case, ref.at(axis)))
+    keeps = argument(ref.node, None, "keepdims") is not None
+    fix = case.edit.pass_argument(ref.node, "keepdims", str(not keeps))
+    yield FAIR + NUDGE if case.change == "rank" else DOUBTFUL + NUDGE, fix
+
+
+def _for_join(case: Case, ref: Ref) -> Iterator[Option]:
+    call, edit = ref.node, case.edit
+    keyword, given = _AXIS_KEYWORDS[callee_name(call)], _axis_of_join(call)
+    default = 1 if keyword == "dim" else 0
+    now = evaluate(case.flow, ref.at(given)) if given else default
+    is_spread = isinstance(operand_of(call)[0], ast.Starred)
+    if not given and keyword == "dim" and is_spread and _is_multiple(case):
+        cost = TELLTALE  # `concat(*batches)` joins columns, where NumPy would join rows.
+    elif _is_joined_here(case, call, now):
+        cost = LIKELY
     else:
-        options = [each for each in itertools.permutations(range(len(now))) if list(each) != now][:24]
-        have, want = (each[-len(now) :] for each in case.shapes or ((), ()))
-        before = dict(zip(now, have))
-        is_usual = {(2, 0, 1), (0, 3, 1, 2), (0, 2, 1), (1, 0, 2)}
-        options.sort(key=lambda x: (tuple(map(before.get, x)) != want, x not in is_usual))
-    for order in options[:5]:
-        yield cost, edit.replace(*zip(entries, map(str, order)))
+        cost = FAIR + NUDGE if case.change == "order" or _is_multiple(case) else DOUBTFUL
+    for axis in (str(each) for each in (1, 0, 2, -1) if each != now):
+        yield cost, edit.replace((given, axis)) if given else edit.pass_argument(call, keyword, axis)
 
 
-def _for_sizes(case: Case, visit: Visit, call: ast.Call, given: list[Any]) -> Iterator[tuple[float, Any]]:
-    given = given or call.args
-    entries = getattr(given[0], "elts", given) if given else []
-    values = [case.value(visit.ref.at(each)) for each in entries]
-    is_reshape = callee_name(call) == "reshape"
+def _axis_of_join(call: ast.Call) -> Any:
+    arrays, others = operand_of(call)
+    is_listed = isinstance(arrays, ast.List | ast.Tuple | ast.ListComp)
+    is_positional = callee_name(call) in ("concatenate", "stack") and is_listed and len(others) == 1
+    return argument(call, None, "dim", "axis") or (others[0] if is_positional else None)
+
+
+def _is_joined_here(case: Case, call: ast.Call, axis: Any) -> bool:
+    """Whether joining along `axis` would explain the wrong size."""
+    if callee_name(call) == "stack" and case.change == "order":
+        return len(entries_of(operand_of(call)[0])) in case.sizes
+    too_long = [each for each in case.axes if _is_multiple(case) and case.have[each] > case.want[each]]
+    return axis in too_long if case.axes else _is_multiple(case)
+
+
+def _for_permutation(case: Case, ref: Ref) -> Iterator[Option]:
+    cost = {"order": LIKELY, "size": POSSIBLE + NUDGE}.get(case.change, REMOTE - NUDGE)
+    operand, others = operand_of(ref.node)
+    listed = argument(ref.node, None, "axes") or (others[0] if len(others) == 1 else None)
+    entries = entries_of(listed) if listed else others
+    now = tuple(evaluate(case.flow, ref.at(each)) for each in entries)
+    if not now or None in now:
+        yield cost, case.edit.reduce_to(ref.node, operand) if operand else None
+        return
+    is_pair = callee_name(ref.node) != "transpose"
+    orders = itertools.combinations(range(4), 2) if is_pair else _likely_orders(case, now)
+    for order in [each for each in orders if each != now][:MAX_ORDERS]:
+        yield cost, case.edit.replace(*zip(entries, map(str, order)))
+
+
+def _likely_orders(case: Case, now: tuple[int, ...]) -> list[tuple[int, ...]]:
+    """First those that give the wanted shape, and then the usual ones."""
+    orders = (each for each in itertools.permutations(range(len(now))) if each != now)
+    have, want = (shape[-len(now) :] for shape in case.shapes or ((), ()))
+    size_before = dict(zip(now, have))
+
+    def oddness(order: tuple[int, ...]) -> tuple[bool, bool]:
+        return tuple(map(size_before.get, order)) != want, order not in _USUAL_ORDERS
+
+    return sorted(itertools.islice(orders, MAX_ORDERS_WEIGHED), key=oddness)
+
+
+def _for_sizes(case: Case, ref: Ref, given: list[Any]) -> Iterator[Option]:
+    """`given` is a tuple of sizes, or the sizes one by one."""
+    edit, is_reshape = case.edit, callee_name(ref.node) == "reshape"
+    entries = given[0].elts if given and isinstance(given[0], ast.Tuple | ast.List) else given
+    values = [case.value(ref.at(each)) for each in entries]
     if case.change == "order" and tuple(values) == case.have:
-        written = dict(zip(values, map(case.edit.text, entries)))
-        yield (
-            -0.15 + 0.45 * (not is_reshape),
-            case.edit.replace(*zip(entries, map(written.__getitem__, case.want))),
-        )
+        texts = dict(zip(values, map(edit.text, entries)))
+        fix = edit.replace(*((entry, texts[size]) for entry, size in zip(entries, case.want)))
+        yield WHOLE_SHAPE if is_reshape else PLAUSIBLE, fix
         return
     for (a, first), (b, second) in itertools.combinations(zip(values, entries), 2):
         is_apt = case.change == "order" and (case.sizes.get(a) == b or case.sizes.get(b) == a or -1 in (a, b))
         if a != b and (is_apt or is_reshape):
-            yield (-0.1 if is_apt else 1.5), case.edit.swap(first, second)
-    if (
-        is_reshape
-        and case.shapes
-        and entries
-        and case.change == "rank"
-        and math.prod(case.have) == math.prod(case.want)
-    ):
-        for skipped in (0, 1):
-            wanted = (-1, *case.want[1:]) if not skipped else case.want[1:]
-            whole = given[0] if len(given) == 1 else None
-            if whole is not None and wanted:
-                yield 0.4, case.edit.replace((whole, str(wanted)))
+            yield LIKELY - NUDGE if is_apt else DOUBTFUL, edit.swap(first, second)
+    is_regrouped = case.shapes and case.change == "rank" and math.prod(case.have) == math.prod(case.want)
+    if is_reshape and is_regrouped and entries and len(given) == 1:
+        for_batch, for_sample = (-1, *case.want[1:]), case.want[1:]
+        for shape in filter(None, (for_batch, for_sample)):
+            yield PLAUSIBLE + NUDGE, edit.replace((given[0], str(shape)))
 
 
-def _for_index(case: Case, visit: Visit, node: Any) -> Iterator[tuple[float, Any]]:
-    edit = case.edit
-    if isinstance(node, ast.Attribute) and node.attr == "T":
-        is_unpacked = isinstance(getattr(case.flow.sources.parent(node), "targets", [0])[0], ast.Tuple)
-        is_turned = case.change == "order" or (
-            case.shapes and len(case.have) == 2 and set(case.want) <= set(case.have)
-        )
-        yield (
-            (0.1 if is_turned and not is_unpacked else 1.4),
-            edit.replace((node, edit.atom(node.value))),
-        )
-    if not isinstance(node, ast.Subscript) or not isinstance(node.ctx, ast.Load):
-        return
-    if any(callee_name(each.node) == "get_internals" for each in case.flow.makers(visit.ref.at(node.value))):
-        yield -0.3, None
-        return
-    parts = getattr(node.slice, "elts", [node.slice])
-    gaps = {new - old for old, new in case.sizes.items()}
-    for at, part in enumerate(parts):
-        if isinstance(part, ast.Slice) and (part.lower or part.upper):
-            for gap in gaps:
-                for bound, sign in ((part.upper, 1), (part.lower, -1)):
-                    value = bound and evaluate(case.flow, visit.ref.at(bound))
-                    is_literal = bound is not None and not any(
-                        isinstance(x, ast.Name) for x in ast.walk(bound)
-                    )
-                    near = 0.5 if abs(gap) == 1 else 1.3
-                    if is_literal and type(value) is int:
-                        yield near, edit.replace((bound, str(value + sign * gap or "")))
-                    elif bound is not None and abs(gap) == 1:
-                        yield near, _shifted(case, bound, sign * gap)
-                    elif bound is None and gap < 0:
-                        opened = (
-                            f"{edit.text(part.lower)}:{gap}"
-                            if part.lower
-                            else f"{-gap}:{edit.text(part.upper)}"
-                        )
-                        yield near + 0.1, edit.replace((part, opened))
-            if (
-                case.shapes
-                and case.change == "rank"
-                and len(case.have) > len(case.want)
-                and part.lower
-                and len(parts) > 1
-            ):
-                yield 0.8, edit.replace((part, edit.text(part.lower)))
-        elif ast.unparse(part).endswith(("None", "newaxis")) and case.change in ("order", "rank"):
-            for spelled in (":, None", "None", "..., None"):
-                yield (0.2 if case.change == "order" else 1.0), edit.replace((node.slice, spelled))
-        elif type(index := evaluate(case.flow, visit.ref.at(part))) is int and case.flow.makers(
-            visit.ref
-        ) == [visit.ref]:
-            if getattr(node.value, "attr", "") == "shape":
-                continue
-            if case.shapes and case.change == "rank" and len(case.have) < len(case.want):
-                yield 0.8, edit.replace((part, f"{index}:{index + 1 or ''}"))
-            if case.change == "size":
-                whole = case.observed.shape(visit.ref.at(node.value)) or ()
-                is_apt = len(whole) > 1 and case.sizes.get(whole[1 - min(at, 1)]) == whole[min(at, 1)]
-                yield (
-                    (-0.4 if is_apt else 1.6),
-                    edit.replace((node.slice, f":, {index}" if at == 0 else str(index))),
-                )
-        elif type(index) is int and isinstance(part, ast.Constant | ast.UnaryOp):  # an entry of a tuple
-            yield 1.8, edit.replace((part, str(int(index == 0))))
+# No call, or another
 
 
-def _shifted(case: Case, bound: Any, by: int) -> Any:
-    edit = case.edit
-    undone = ast.Sub if by > 0 else ast.Add
-    if (
-        isinstance(bound, ast.BinOp)
-        and isinstance(bound.op, undone)
-        and getattr(bound.right, "value", 0) == 1
-    ):
-        return edit.replace((bound, edit.text(bound.left)))
-    return edit.replace((bound, f"{edit.text(bound)} {'+-'[by < 0]} 1"))
+def _other_calls(case: Case, call: ast.Call) -> Iterator[Option]:
+    name, operand, edit = callee_name(call), operand_of(call)[0], case.edit
+    if name in _DROPPABLE and operand:
+        yield FAIR - NUDGE if _explains_rank(case, name) else REMOTE, edit.reduce_to(call, operand)
+    if name in _MISTAKEN_FOR and isinstance(call.func, ast.Attribute):
+        keeps_rank = name in ("hstack", "vstack")
+        is_apt = (_is_multiple(case) or case.change == "order") if keeps_rank else case.change == "rank"
+        for other in _MISTAKEN_FOR[name]:
+            fix = edit.replace((call.func, f"{edit.text(call.func.value)}.{other}"))
+            yield FAIR + NUDGE if is_apt else REMOTE + NUDGE, fix
 
 
-def dtype_named(node: Any) -> str | None:
-    word = (
-        node.value
-        if isinstance(node, ast.Constant)
-        else getattr(node, "attr", None) or getattr(node, "id", None)
-    )
-    word = DTYPES.get(word, word) if isinstance(word, str) else ""
-    return word if word.rstrip("0123456789") in ("float", "int", "uint", "bool") else None
-
-
-def dtypes(case: Case) -> Iterator[Lead]:
-    for node, visit in case.nodes.items() if case.change == "dtype" else ():
-        holder = case.flow.sources.parent(node)
-        is_called = isinstance(holder, ast.Call) and holder.func is node
-        if dtype_named(node) == case.have and not (is_called and isinstance(node, ast.Name)):
-            is_undone = any(is_cast_to(case, x, case.want) for x in visit.onwards())
-            fix = case.edit.replace(
-                (
-                    node,
-                    ast.unparse(node).replace(case.have, case.want)
-                    if isinstance(node, ast.Attribute)
-                    else case.edit.literal(node, case.want),
-                )
-            )
-            yield case.lead(3.0 * is_undone, visit, f"{case.have} is chosen here", fix)
-
-
-def is_cast_to(case: Case, visit: Visit, dtype: str) -> bool:
-    call = visit.node
-    given = isinstance(call, ast.Call) and argument(
-        call, 0 if callee_name(call) == "astype" else None, "dtype"
-    )
-    return bool(given) and any(dtype_named(x.node) == dtype for x in case.flow.makers(visit.ref.at(given)))
+def _explains_rank(case: Case, name: str) -> bool:
+    if case.change != "rank" or not case.shapes or name in _PERMUTING:
+        return False
+    adds_axis = name in ("expand_dims", "one_hot")
+    return name == "reshape" or adds_axis == (len(case.have) > len(case.want))

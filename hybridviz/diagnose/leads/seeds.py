@@ -9,7 +9,12 @@ from runtime.core import events
 
 from ...flow import EACH, Ref, callee_name, flow_of
 from ...flow.libraries import positional
+from ...flow.syntax import is_stored, receiver_of
 from ...replay import Call, Lineage, Log, Node, Site
+
+MIN_FOLLOWED = 4  # expressions; a shorter way back has lost the value, and lineage must help
+MAX_EARLIER_CALLS = 4
+MAX_HEADS, MAX_EARLIER_DATA = 4, 6
 
 
 def value_at(log: Log, site: Site | None) -> Ref | None:
@@ -18,16 +23,19 @@ def value_at(log: Log, site: Site | None) -> Ref | None:
     if (ref := flow.ref_at(site)) is None:
         return None
     node = ref.node
-    if isinstance(node, ast.Tuple | ast.List) and isinstance(node.ctx, ast.Store):
-        node = flow.sources.parent(node)
+    if isinstance(node, ast.Tuple | ast.List) and is_stored(node):
+        node = flow.program.parent(node)
     if isinstance(node, ast.For | ast.comprehension):
         return ref.at(node.iter, EACH)
+    if isinstance(node, ast.If | ast.While | ast.Assert):
+        return ref.at(node.test)
+    if isinstance(node, ast.Assign | ast.AnnAssign | ast.Return | ast.Expr):
+        return ref.at(node.value) if node.value else None
     if isinstance(node, ast.stmt) and not isinstance(node, ast.AugAssign):
-        return (
-            ref.at(value) if (value := getattr(node, "value", None) or getattr(node, "test", None)) else None
-        )
-    is_looped = getattr(flow.sources.parent(node), "iter", None) is node
-    return ref.at(node, *[EACH] * is_looped)
+        return None
+    holder = flow.program.parent(node)
+    is_looped = isinstance(holder, ast.For | ast.comprehension) and holder.iter is node
+    return ref.at(node, EACH) if is_looped else ref.at(node)
 
 
 def argument_of_call(log: Log, call: Call, index: int, count: int) -> list[Ref | None]:
@@ -50,13 +58,14 @@ def made_at(log: Log, record: Lineage | None) -> list[Ref | None]:
     for each in found:
         if each.op == "batch" and (ref := flow.ref_at(each.site)):
             field = each.attrs.get("field")
-            seeds.append(ref.at(ref.node, *([] if field is None else [EACH, field])))
+            seeds.append(ref if field is None else ref.part(EACH, field))
         elif not each.parents and not each.is_weight:
             seeds.append(value_at(log, each.site))
     return seeds
 
 
 def seeds_of_input(log: Log, node: Node) -> list[Ref | None]:
+    """The expressions that gave a graph its input `node`."""
     call, inputs = node.graph.call, node.graph.inputs
     if node.graph.purpose == "op" and node in inputs and (ref := value_at(log, node.graph.site)):
         direct = operands(ref, len(inputs))[inputs.index(node) :][:1]
@@ -68,7 +77,7 @@ def seeds_of_input(log: Log, node: Node) -> list[Ref | None]:
     if fed and callee_name(fed.node) in ("fit", "score", "predict") and fed.node.args:
         field = "label" if node.name.endswith("label") else "data"
         direct = [fed.at(fed.node.args[0], EACH, ("attr", field), 0)]
-    is_followed = len(flow_of(log).slice(direct)) > 3
+    is_followed = len(flow_of(log).slice(direct)) >= MIN_FOLLOWED
     return direct if is_followed else [*direct, *made_at(log, node.lineage)]
 
 
@@ -88,25 +97,37 @@ def operands(ref: Ref, count: int) -> list[Ref | None]:
     return [ref.at(each) for each in parts] if len(parts) == count else [ref] * count
 
 
+def given_to(ref: Ref | None) -> list[Ref]:
+    """The positional arguments of a call, or the two sides of an operator."""
+    if ref and isinstance(ref.node, ast.BinOp):
+        return [ref.at(ref.node.left), ref.at(ref.node.right)]
+    return [ref.at(each) for each in ref.node.args] if ref and isinstance(ref.node, ast.Call) else []
+
+
+def receiver_at(log: Log, site: Site | None) -> Ref | None:
+    """The object whose method is called at `site`."""
+    ref = flow_of(log).ref_at(site)
+    receiver = receiver_of(ref.node) if ref and isinstance(ref.node, ast.Call) else None
+    return ref.at(receiver) if ref and receiver else None
+
+
 def what_worked(log: Log, node: Node) -> list[Ref | None]:
     """What the same block took in the place of the input `node`, in its earlier calls."""
     call, inputs = node.graph.call, node.graph.inputs
     if call is None or call.parent is not None or node not in inputs:
         return earlier_data(log, [node.lineage])
-    earlier = [
-        x for x in call.block.calls if x.parent is None and x.position < call.position and not x.failed
-    ]
-    return [
-        seed for each in earlier[-4:] for seed in argument_of_call(log, each, inputs.index(node), len(inputs))
-    ]
+    outermost = [each for each in call.block.calls if each.parent is None]
+    earlier = [each for each in outermost if each.position < call.position and not each.failed]
+    place = inputs.index(node), len(inputs)
+    return [seed for each in earlier[-MAX_EARLIER_CALLS:] for seed in argument_of_call(log, each, *place)]
 
 
 def earlier_data(log: Log, failing: Iterable[Lineage | None]) -> list[Ref | None]:
     """The data that a training step has taken, unless it is the very data that failed."""
     own = {each for record in failing if record for each in record.ancestry()}
     heads = [log.lineages[head] for event in log.events_of(events.BackwardRan) for head in event.heads]
-    used = [x for head in heads[:4] for x in head.ancestry() if x.samples and x not in own]
-    return [seed for each in used[:6] for seed in made_at(log, each)]
+    used = [x for head in heads[:MAX_HEADS] for x in head.ancestry() if x.samples and x not in own]
+    return [seed for each in used[:MAX_EARLIER_DATA] for seed in made_at(log, each)]
 
 
 def last_reshaped(log: Log, record: Lineage | None) -> ast.AST | None:
