@@ -2,17 +2,21 @@
 
 from . import (  # noqa: F401
     checkpoints,
+    device_conflicts,
     devices,
     dialects,
     divergences,
+    dtype_conflicts,
     elsewhere,
     initialization,
     kinds,
+    messages,
     old_numpy,
     shapes,
     silent,
     staleness,
     structure,
+    trainer_steps,
     training,
     values,
 )

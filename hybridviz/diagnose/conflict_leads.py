@@ -1,8 +1,9 @@
-"""From the edits that resolve a shape conflict in the graph to the lines of the program that would make them."""
+"""From the edits that resolve a shape conflict in the graph to the lines that would make them."""
 
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -10,10 +11,13 @@ from typing import TYPE_CHECKING, Any
 from runtime.core import events
 
 from ..flow import Ref, evaluate, flow_of
-from ..replay import Log, Node, Step, deciding_steps, shape_text
+from ..flow.syntax import constant_of, defaults_in, variable_name
+from ..replay import Call, Log, Node, Site, Step, Value, deciding_steps, shape_text
 from .arguments import Written
 from .editing import Editor
 from .leads import Case, Lead, leads_for, seeds
+from .leads.costs import FAIR, NUDGE
+from .leads.observed import known_shape
 from .rules import Failure
 from .trials import Trial, trial
 
@@ -21,52 +25,75 @@ if TYPE_CHECKING:
     from .suspects import Lineup, Suspect
 
 Working = tuple[float, "Suspect", Trial]
-UNVERIFIED = 1.9  # what the source suggests, and the solver has not seen
+
+# Costs, on the scale of `leads.costs`.
+UNVERIFIED = 1.9  # for what the source suggests, and the solver has not seen
+COINCIDENCE, COINCIDENCE_BESIDE_EDIT = 0.3, 1.0  # More, for a number that only happens to be such a size.
+INTO_INPUT = 0.3  # for following an input into the source, beside half of what its new shape costs
+SUPERSEDED = 2.6  # More, for the input itself, once the source shows where it comes from.
+BEHIND_NAME = -0.5  # The number behind a name is better changed than the name.
+TRIAL_CALL = -0.9
+UNTRIED_SWITCH = 2.7
+
+MAX_OPPOSITE = 40
+MAX_KEYS = 6
+MAX_OPS_FOR_MULTIPLES = 400
+_MULTIPLES = (2, 4, 8, 16, 32, 64)
 
 
 def conflict_leads(
     failure: Failure, lineup: Lineup, steps: Sequence[Step], working: Sequence[Working]
 ) -> list[Lead]:
-    log, leads, cases = failure.log, [], []
-    sides = [({each.node for each in deciding_steps([step])}) for step in steps[:2]]
-
-    def opposite(node: Node, inputs: bool = True) -> list[Ref | None]:
-        others = [x for side in sides if node not in side for x in side if inputs or x.role != "input"]
-        return [
-            seed for each in sorted(others, key=lambda x: -x.position)[:40] for seed in _seeds_of(log, each)
-        ]
-
+    log = failure.log
+    leads: list[Lead] = []
+    cases: list[Case] = []
     for cost, suspect, outcome in working:
-        suspect = _kept_inside(log, suspect, opposite(suspect.node, inputs=False))
-        node, argument = suspect.node, suspect.argument
+        suspect = _kept_inside(log, suspect, _opposite(log, steps, suspect.node, with_inputs=False))
+        if any(_asks_less(other, suspect) for _, other, _ in working):
+            continue
         fix = suspect.as_fix(outcome.text)
         fix = replace(fix, checked=bool(fix.edits) and _nothing_else_can_fail(failure, suspect))
-        if suspect.shapes and any(_asks_less(other, suspect) for _, other, _ in working):
-            continue
         if suspect.shapes:
-            worked = seeds.what_worked(log, node)
-            found = seeds.seeds_of_input(log, node)
-            case = Case(log, found, *suspect.shapes, 0.3 + cost / 2, worked, opposite(node), node.title)
-            cases.append(
-                replace(
-                    case,
-                    decided=seeds.last_reshaped(log, node.lineage),
-                    remark=_what_it_takes(lineup, node, case.axes, suspect.shapes[0]),
-                )
-            )
-            cases += _trial_calls(log, node, suspect.shapes)
-            cost += 2.6 * any(found)
-        elif argument and argument.given is not None and not _is_literal(argument.given):
-            # Writing a number over a name would leave the name wrong for all else that uses it.
-            ref = flow_of(log).ref_at(argument.site)
-            for old, new in _numbers(*suspect.values) if ref else ():
-                given = [Ref(argument.given, ref and ref.frame)]
-                cases.append(Case(log, given, old, new, cost - 0.5, [], opposite(node), argument.keyword))
-        leads.append(Lead(cost, suspect.site, suspect.label, fix, culprit=node))
+            case = _input_case(lineup, steps, suspect.node, suspect.shapes, INTO_INPUT + cost / 2)
+            cases += [case, *_trial_calls(log, suspect.node, suspect.shapes)]
+            cost += SUPERSEDED * any(case.seeds)
+        else:
+            cases += _argument_cases(log, steps, suspect, cost + BEHIND_NAME)
+        leads.append(Lead(cost, suspect.site, suspect.label, fix, culprit=suspect.node))
     leads += [*_bucket_keys(failure, lineup.failing), *_switches(failure)]
-    return leads + leads_for(
-        [*cases, *_around_the_op(failure, lineup.failing, steps, 1.0 if working else 0.3)]
+    doubt = COINCIDENCE_BESIDE_EDIT if working else COINCIDENCE
+    return leads + leads_for([*cases, *_around_the_op(failure, lineup.failing, steps, doubt)])
+
+
+def _opposite(log: Log, steps: Sequence[Step], node: Node, with_inputs: bool = True) -> list[Ref | None]:
+    """The expressions that decide the side of the conflict that `node` is not on."""
+    sides = [{each.node for each in deciding_steps([step])} for step in steps[:2]]
+    others = [x for side in sides if node not in side for x in side if with_inputs or x.role != "input"]
+    others.sort(key=lambda each: -each.position)
+    return [seed for each in others[:MAX_OPPOSITE] for seed in _seeds_of(log, each)]
+
+
+def _input_case(
+    lineup: Lineup, steps: Sequence[Step], node: Node, shapes: tuple[Any, Any], cost: float
+) -> Case:
+    log, worked = lineup.log, seeds.what_worked(lineup.log, node)
+    case = Case(
+        log, seeds.seeds_of_input(log, node), *shapes, cost, worked, _opposite(log, steps, node), node.title
     )
+    case.decided = seeds.last_reshaped(log, node.lineage)
+    case.remark = _what_it_takes(lineup, node, case.axes, case.have)
+    return case
+
+
+def _argument_cases(log: Log, steps: Sequence[Step], suspect: Suspect, cost: float) -> Iterator[Case]:
+    """Writing a number over a name would leave the name wrong for all else that uses it."""
+    argument = suspect.argument
+    if not (argument and argument.given) or argument.is_literal:
+        return
+    if call := flow_of(log).ref_at(argument.site):
+        for old, new in _numbers(*suspect.values):
+            opposite = _opposite(log, steps, suspect.node)
+            yield Case(log, [call.at(argument.given)], old, new, cost, [], opposite, argument.keyword)
 
 
 def _what_it_takes(lineup: Lineup, node: Node, axes: list[int], have: Any) -> str:
@@ -77,10 +104,12 @@ def _what_it_takes(lineup: Lineup, node: Node, axes: list[int], have: Any) -> st
         shape = tuple(size if at in axes else each for at, each in enumerate(have))
         return trial(lineup.resolver, Edit(shapes={node.outputs[0]: shape}), lineup.failing).ok
 
-    before = [x for x in getattr(lineup.earlier_graph, "inputs", ()) if x.name == node.name]
-    said = [f"This model has run on {shape_text(lineup.log.shape(x.outputs[0]))}." for x in before]
-    for step in (2, 4, 8, 16, 32, 64) if axes and min(axes) > 1 and len(lineup.upstream) < 400 else ():
-        first = -(-have[axes[0]] // step) * step
+    inputs = lineup.earlier_graph.inputs if lineup.earlier_graph else []
+    before = [lineup.log.shape(each.outputs[0]) for each in inputs if each.name == node.name]
+    said = [f"This model has run on {shape_text(shape)}." for shape in before]
+    is_spatial = axes and min(axes) > 1
+    for step in _MULTIPLES if is_spatial and len(lineup.upstream) < MAX_OPS_FOR_MULTIPLES else ():
+        first = math.ceil(have[axes[0]] / step) * step
         if all(map(resolves, (first, first + step, first + 2 * step))):
             return " ".join([*said, f"It needs a multiple of {step}, such as {first}."])
     return " ".join(said)
@@ -110,14 +139,14 @@ def _kept_inside(log: Log, suspect: Suspect, opposite: list[Ref | None]) -> Susp
 def _switches(failure: Failure) -> Iterator[Lead]:
     """The block that failed has an option that decides which layers it has."""
     flow, block = flow_of(failure.log), failure.call and failure.call.block
-    ref = flow.ref_at(block.site) if block and block.method else None
-    for frame in flow.callees(ref.at(ref.node.func), ref) if ref and isinstance(ref.node, ast.Call) else ():
-        listed = frame.function.args
-        for parameter, default in zip(listed.args[::-1], listed.defaults[::-1]):
-            now = evaluate(flow, Ref(parameter, frame))
-            if ref and type(getattr(default, "value", None)) is bool and now is default.value:
-                fix = Editor(failure.log.sources).pass_argument(ref.node, parameter.arg, str(not now))
-                yield Lead(2.7, block and block.site, f"leaves {parameter.arg}={now}", fix)
+    if not (block and block.method and (made := flow.ref_at(block.site))):
+        return
+    for frame in flow.frames_of(made):
+        for parameter, default in defaults_in(frame.function.args).items():
+            now = constant_of(default)
+            if type(now) is bool and evaluate(flow, Ref(parameter, frame)) is now:
+                fix = Editor(failure.log.sources).pass_argument(made.node, parameter.arg, str(not now))
+                yield Lead(UNTRIED_SWITCH, block.site, f"leaves {parameter.arg}={now}", fix)
 
 
 def _asks_less(one: Suspect, other: Suspect) -> bool:
@@ -134,43 +163,38 @@ def _is_made_up(node: Node) -> bool:
 
 def _trial_calls(log: Log, node: Node, shapes: tuple[Any, Any]) -> Iterator[Case]:
     """An earlier call on zeros or ones only sized the weights, and proves nothing about those sizes."""
-    call = node.graph.call
-    for graph in () if _is_made_up(node) else log.graphs.values():
-        if call and graph.call and graph.call.block is call.block and graph.call.position < call.position:
-            for each in graph.inputs[:1]:
-                if _is_made_up(each) and (shape := log.shape(each.outputs[0])) and shape[1:] == shapes[1][1:]:
-                    yield Case(
-                        log,
-                        seeds.seeds_of_input(log, each),
-                        shape,
-                        (shape[0], *shapes[0][1:]),
-                        -0.9,
-                        subject=each.title,
-                    )
-                    return
+    call, (have, want) = node.graph.call, shapes
+    if call is None or _is_made_up(node):
+        return
+    for graph in log.graphs.values():
+        is_earlier = graph.call and graph.call.block is call.block and graph.call.position < call.position
+        if not (is_earlier and graph.inputs and _is_made_up(data := graph.inputs[0])):
+            continue
+        if (shape := log.shape(data.outputs[0])) and shape[1:] == want[1:]:
+            found = seeds.seeds_of_input(log, data)
+            yield Case(log, found, shape, (shape[0], *have[1:]), TRIAL_CALL, subject=data.title)
+            return
 
 
 def _bucket_keys(failure: Failure, node: Node) -> Iterator[Lead]:
     """A symbol is built for a batch's key, so that must be what describes the batch."""
     case = Case(failure.log, [seeds.value_at(failure.log, node.site)])
     for key, visit in case.nodes.items():
-        holder = failure.log.sources.parent(key)
-        if isinstance(holder, ast.keyword) and holder.arg == "bucket_key":
-            call: Any = failure.log.sources.parent(holder)
-            others = [visit.ref.at(each.value) for each in call.keywords if each is not holder]
-            used = [x.node.id for x in case.flow.slice(others).values() if isinstance(x.node, ast.Name)]
-            names = [name for name in case.flow.variables_at(visit.ref) if name in used]
-            if ast.unparse(key) not in used:
-                for rank, name in enumerate(sorted(names, key=used.count, reverse=True)[:6]):
-                    fix = case.edit.replace((key, name))
-                    yield case.lead(0.5 + rank / 10, visit, "is not what the batch's shapes come from", fix)
-
-
-def _is_literal(node: Any) -> bool:
-    return not any(isinstance(each, ast.Name) for each in ast.walk(node))
+        holder = case.parent(key)
+        if not (isinstance(holder, ast.keyword) and holder.arg == "bucket_key"):
+            continue
+        others = [visit.ref.at(each.value) for each in case.parent(holder).keywords if each is not holder]
+        used = [variable_name(each.node) for each in case.flow.slice(others)]
+        if ast.unparse(key) in used:
+            continue
+        names = [name for name in case.flow.variables_at(visit.ref) if name in used]
+        for rank, name in enumerate(sorted(names, key=used.count, reverse=True)[:MAX_KEYS]):
+            cost, fix = FAIR - NUDGE + rank * NUDGE, case.edit.replace((key, name))
+            yield case.lead(cost, visit, "is not what the batch's shapes come from", fix)
 
 
 def _numbers(new: Any, old: Any) -> list[tuple[int, int]]:
+    """Each number of `old` that changes, with what it becomes."""
     olds = old if isinstance(old, tuple) else (old,)
     news = new if isinstance(new, tuple) else (new,) * len(olds)
     return list(dict.fromkeys((a, b) for a, b in zip(olds, news) if type(a) is type(b) is int and a != b))
@@ -194,70 +218,68 @@ def _around_the_op(failure: Failure, node: Node, steps: Sequence[Step], doubt: f
     parts = seeds.operands(ref, len(data))
     if node.layer and node.layer.is_a("Loss") and node.op == "reshape_like":  # It takes the label first.
         parts.reverse()
-    sizes = [step.value for step in steps[:2]]
+    kind = "rank" if failure.error.fields["kind"] == "rank" else ""
     for value, part in zip(data, parts):
-        shape, others = log.shape(value), [log.shape(each) for each in data if each is not value]
-        if not shape or None in shape:
-            continue
-        wanted = (
-            [
-                tuple(new if n == old else n for n in shape)
-                for old, new in (sizes, sizes[::-1])
-                if old in shape
-            ]
-            if len(sizes) == 2 and all(sizes)
-            else []
-        )
-        wanted += [each for each in others if each and None not in each and len(each) != len(shape)][
-            : len(data) == 2
-        ]
-        wanted = [
-            each
-            for each in others
-            if each != shape and each and None not in each and sorted(each) == sorted(shape)
-        ] or wanted
-        if node.op == "pick" and value is data[-1] and others[0] and len(others[0]) == len(shape) + 1:
-            axis = int(node.attrs.get("axis", -1)) % len(others[0])
-            wanted = [others[0][:axis] + others[0][axis + 1 :]]
-        opposite = [each for each in parts if each != part]
-        kind = "rank" if failure.error.fields["kind"] == "rank" else ""
-        for want in wanted or [None]:
-            yield Case(log, [part], shape, want, UNVERIFIED, [], opposite, node.title, kind, doubt=doubt)
+        if shape := known_shape(log.shape(value)):
+            opposite = [each for each in parts if each != part]
+            for want in _wanted_shapes(log, node, data, value, steps) or [None]:
+                yield Case(log, [part], shape, want, UNVERIFIED, [], opposite, node.title, kind, doubt=doubt)
+
+
+def _wanted_shapes(log: Log, node: Node, data: list[Value], value: Value, steps: Sequence[Step]) -> list[Any]:
+    """What `value`, one of the op's `data`, might have to be."""
+    shape: Any = log.shape(value)
+    others = [log.shape(each) or () for each in data if each is not value]
+    if node.op == "pick" and value is data[-1] and others and len(others[0]) == len(shape) + 1:
+        axis = int(node.attrs.get("axis", -1)) % len(others[0])
+        return [others[0][:axis] + others[0][axis + 1 :]]
+    known = [each for each in map(known_shape, others) if each]
+    if reordered := [each for each in known if each != shape and sorted(each) == sorted(shape)]:
+        return reordered
+    sizes = [step.value for step in steps[:2]]
+    changes = [sizes, sizes[::-1]] if len(sizes) == 2 and all(sizes) else []
+    resized = [tuple(new if size == old else size for size in shape) for old, new in changes if old in shape]
+    return resized + [each for each in known if len(each) != len(shape) and len(data) == 2]
 
 
 def _nothing_else_can_fail(failure: Failure, suspect: Suspect) -> bool:
-    """Whether the solver's verdict is the whole story: no earlier call used the model, and only prints remain."""
+    """Whether the solver's verdict is the whole story: the model is called once, and only prints remain."""
     log, call = failure.log, failure.call
     if call is None or failure.stack is None or not (suspect.argument and suspect.argument.is_literal):
         return False
     if sum(each.parent is None for each in log.calls.values()) > 1 or log.events_of(events.CheckpointUsed):
         return False
-    for each in call.outwards():
-        parent = each.parent and each.parent.block
-        if parent and parent.method is None and parent.members[-1:] != [each.block]:
-            return False
-    sites = list(failure.stack.outwards())
-    sites = sites[: max((at + 1 for at, x in enumerate(sites) if x.function == "<module>"), default=0)]
-    if not sites or call.block.is_a("Loss") or (call.block.method is None and not failure.node.layer):  # type: ignore[union-attr]
+    is_in_layer = failure.node is not None and failure.node.layer is not None
+    if call.block.is_a("Loss") or (call.block.method is None and not is_in_layer):
         return False
-    program = flow_of(log).program
-    for site in sites:
-        node = log.sources.expression(site)
-        statement, scope = program.statement_of(node), program.scope_of(node)
-        if node is None or statement not in scope.body:
-            return False
-        done = set(ast.walk(node))
-        rest = [
-            x for later in scope.body[scope.body.index(statement) :] for x in ast.walk(later) if x not in done
-        ]
-        if not all(map(_is_inert, rest)):
-            return False
-    return True
+    sites = list(failure.stack.outwards())
+    while sites and sites[-1].function != "<module>":  # what ran the script
+        sites.pop()
+    is_last = bool(sites) and all(map(_is_last_in_container, call.outwards()))
+    return is_last and all(_only_prints_remain(log, site) for site in sites)
+
+
+def _is_last_in_container(call: Call) -> bool:
+    """True too where its caller is the user's code, or nobody."""
+    parent = call.parent.block if call.parent else None
+    return parent is None or parent.method is not None or parent.members[-1:] == [call.block]
+
+
+def _only_prints_remain(log: Log, site: Site) -> bool:
+    """In the function of `site`, after its expression."""
+    program, node = flow_of(log).program, log.sources.expression(site)
+    if node is None:
+        return False
+    statement, scope = program.statement_of(node), program.scope_of(node)
+    if isinstance(scope, ast.Lambda) or statement not in scope.body:
+        return False
+    done, later = set(ast.walk(node)), scope.body[scope.body.index(statement) :]
+    return all(each in done or _is_inert(each) for line in later for each in ast.walk(line))
 
 
 def _is_inert(node: Any) -> bool:
     if isinstance(node, ast.Call):
-        return getattr(node.func, "id", "") == "print"
+        return variable_name(node.func) == "print"
     if isinstance(node, ast.Attribute):
         return node.attr == "shape"
     return isinstance(node, ast.Expr | ast.Return | ast.Name | ast.Constant | ast.expr_context)

@@ -209,6 +209,10 @@ class Editor:
         return f"{root}.{name}"
 
 
+def available(*fixes: Fix | None) -> list[Fix]:
+    return [each for each in fixes if each]
+
+
 def joined(first: Fix | None, second: Fix | None) -> Fix | None:
     if not (first and second):
         return None

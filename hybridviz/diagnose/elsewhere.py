@@ -8,260 +8,53 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..flow import Ref, callee_name, flow_of
+from runtime.core import events
+
+from ..flow import Ref, Visit, callee_name, flow_of
 from ..flow.libraries import argument
+from ..flow.syntax import (
+    constant_of,
+    entries_of,
+    receiver_of,
+)
+from ..replay import Log
 from .finding import Finding, mark
 from .leads import Case, Lead, leads_for, seeds, settle
+from .leads.calls import operand_of
+from .leads.costs import EVIDENT, LIKELY, NUDGE
+from .leads.datasets import one_shot, ragged, too_long
 from .leads.files import kept_weights, missing_file, nothing_given, unknown_key
 from .leads.kinds import whole_samples, wrong_kind
 from .leads.numerals import mistyped_numbers
-from .leads.ranking import candidates
-from .leads.reshaping import operand_of
+from .leads.observed import observed_in
+from .leads.ranking import any_cheaper, candidates
 from .rules import UNEXPLAINED, Failure, explains
 
 CONVINCING = 2.0  # the most that a lead may cost to be preferred to the line that raised
+FROM_TEXT = 0.8  # More, for every lead here: a message says less than a graph.
+SAME_FOR_ALL = 1.5  # More, for a number, where samples differ: it is the same for each of them.
+EACH_MENTION = 0.25  # More, since a name that the program uses often is the right one.
+MAX_NAMES = 4
+
 _SHAPE = re.compile(r"[(\[](\d+(?:, ?\d+)*),?[)\]]")
+_SIZE = re.compile(r"(?<![\w.-])(?<!axis )(?<!sample )(?<!dimension )\d+(?![\w.])")
 _LACKING = re.compile(
     r"'(?:\w+\.)*(\w+)' object (?:has no attribute '(\w+)'|is not (?:callable|subscriptable|iterable))"
 )
-_OURS_ALONE = (
-    "asnumpy",
-    "asscalar",
-    "as_in_context",
-    "as_in_ctx",
-    "context",
-    "attach_grad",
-    "expand_dims",
-    "one_hot",
+_ABOUT_SIZES = frozenset({"ValueError", "IndexError", "AssertionError", "MXNetError"})
+_OURS_ALONE = frozenset(
+    {"asnumpy", "asscalar", "as_in_context", "as_in_ctx", "context", "attach_grad", "expand_dims", "one_hot"}
 )
-_NAMING = {
+_OF_ARRAYS = _OURS_ALONE | {"shape", "reshape", "argmax", "mean", "backward"}
+_READING = ("asscalar", "asnumpy", "item", "float")
+_NAMING = {  # a call and an input's default name: the option that sets another
     ("NDArrayIter", "data"): "data_name",
     ("NDArrayIter", "softmax_label"): "label_name",
-    **{(each, "data"): "data_names" for each in ("Module", "load")},
-    **{(each, "softmax_label"): "label_names" for each in ("Module", "load")},
+    ("Module", "data"): "data_names",
+    ("Module", "softmax_label"): "label_names",
+    ("load", "data"): "data_names",
+    ("load", "softmax_label"): "label_names",
 }
-_ABOUT_SIZES = ("ValueError", "IndexError", "AssertionError", "MXNetError")
-
-
-def _differences(failure: Failure) -> Iterator[tuple[Any, Any]]:
-    """Pairs of what something is and what it might have to be."""
-    text, fields = failure.error.message.partition("\n")[0], failure.error.fields
-    if "have" in fields:
-        yield tuple(fields["have"]), tuple(fields["want"])
-        return
-    shapes = list(dict.fromkeys(tuple(map(int, each.split(","))) for each in _SHAPE.findall(text)))
-    numbers = list(
-        dict.fromkeys(
-            map(
-                int,
-                re.findall(
-                    r"(?<![\w.-])(?<!axis )(?<!sample )(?<!dimension )\d+(?![\w.])", _SHAPE.sub("", text)
-                ),
-            )
-        )
-    )
-    if "of one element" in text and shapes:
-        yield shapes[0], ()
-    elif len(shapes) > 1:
-        yield from ((shapes[0], shapes[1]), (shapes[1], shapes[0]))
-    elif "IndexError" in failure.error.classes and len(numbers) > 1:
-        yield from ((numbers[-1], numbers[0] + 1), (numbers[0] + 1, numbers[-1]))
-    elif len(numbers) > 1:
-        yield from ((numbers[-2], numbers[-1]), (numbers[-1], numbers[-2]))
-    elif len(shapes) == 1 and len(shapes[0]) == 2:
-        yield from (shapes[0], shapes[0][::-1])
-    else:
-        yield None, None
-
-
-def leads_from_message(failure: Failure) -> list[Lead]:
-    log, error = failure.log, failure.error
-    ref = seeds.value_at(log, failure.stack or failure.site)
-    if ref is None:
-        return []
-    if lacking := _LACKING.search(error.message):
-        return _for_kind(failure, ref, *lacking.groups())
-    plain = Case(log, [ref], cost=0.8)
-    typed = [
-        *mistyped_numbers(plain, error.message),
-        *missing_file(plain, error.message),
-        *nothing_given(plain, error.message),
-        *unknown_key(plain, error.message),
-    ]
-    if typed or (not any(each in error.classes for each in _ABOUT_SIZES) and error.code is None):
-        return typed + (list(whole_samples(plain)) if "positional argument" in error.message else [])
-    found = [ref, flow_of(log).ref_at(log.site(error.layer))]
-    worked = [] if "samples" in error.fields else seeds.earlier_data(log, failure.arrays)
-    flow = flow_of(log)
-    sides = [flow.slice([ref.at(each)]) for each in getattr(ref.node, "args", ())[:2]]
-    common = (
-        [x for x in sides[0] if isinstance(x.node, ast.Constant) and x in sides[1]] if len(sides) == 2 else []
-    )
-    doubt = 1.5 * ("samples" in error.fields)  # A number is the same for every sample.
-    cases = [
-        Case(log, found, have, want, 0.8, worked, common, kind="size" * bool(doubt), doubt=doubt)
-        for have, want in _differences(failure)
-    ]
-    parts = [
-        ref.at(x.elts[0] if len(getattr(x, "elts", ())) == 1 else x) for x in getattr(ref.node, "args", ())
-    ]
-    shaped = [(each, shape) for each in parts if (shape := cases[0].observed.shape(each))]
-    if len(shaped) == 2 and shaped[0][1] != shaped[1][1]:
-        is_length = "length" in error.message
-        cases += [
-            Case(log, [a], have, (want[0], *have[1:]) if is_length else want, 0.8, worked, common)
-            for (a, have), (_, want) in (shaped, shaped[::-1])
-        ]
-    special = [
-        *_ragged(failure, cases[0]),
-        *_one_shot(failure, cases[0]),
-        *_too_long(failure, cases[0]),
-        *kept_weights(plain, error.message),
-        *_misnamed(failure, cases[0]),
-    ]
-    return leads_for(cases) + special
-
-
-def _misnamed(failure: Failure, case: Case) -> Iterator[Lead]:
-    """Two parts of a program call one input by different names."""
-    names = list(dict.fromkeys(re.findall(r"'(\w+)'", failure.error.message)))[:4]
-    edit = case.edit
-    names = [] if "ShapeConflict" in failure.error.classes else names
-    for old, new in itertools.permutations(names, 2):
-        label = f"says {old}, where {new} is needed"
-        for node, visit in case.nodes.items():
-            option = _NAMING.get((callee_name(node), old))
-            is_unnamed = (
-                option
-                and not argument(node, None, option)
-                and not any(isinstance(x, ast.Dict) for x in node.args)
-            )
-            if option and is_unnamed:
-                value = edit.literal(node, [new] if option.endswith("s") else new)
-                yield case.lead(-0.2, visit, f"{label}, by default", edit.pass_argument(node, option, value))
-            elif isinstance(node, ast.Constant) and node.value == old:
-                mentions = sum(
-                    getattr(x, "value", 0) == old for tree in case.flow.program.trees for x in ast.walk(tree)
-                )
-                yield case.lead(
-                    mentions / 4 - 0.3, visit, label, edit.replace((node, edit.literal(node, new)))
-                )
-
-
-def _for_kind(failure: Failure, ref: Ref, got: str, attribute: str | None) -> list[Lead]:
-    node = ref.node
-    holder = node.func if isinstance(node, ast.Call) else node
-    subject = getattr(holder, "value", holder) if attribute or isinstance(node, ast.Subscript) else holder
-    is_numpys = got == "ndarray" and attribute in _OURS_ALONE
-    if re.fullmatch(r"(float|int)\d*|ndarray", got) and attribute in ("backward", *_OURS_ALONE):
-        case = Case(failure.log, [ref.at(subject)], cost=0.8)
-        reads = [
-            (x, visit)
-            for x, visit in case.nodes.items()
-            if callee_name(x) in ("asscalar", "asnumpy", "item", "float")
-        ]
-        if reads and not (is_numpys and reads[0][1].hops > 1):
-            label = "makes a plain number of it"
-            return [
-                case.lead(0, visit, label, case.edit.replace((x, case.edit.atom(operand_of(x)[0]))))
-                for x, visit in reads
-            ]
-    if not (
-        is_numpys
-        or got == "NoneType"
-        or (
-            got in ("tuple", "list")
-            and attribute in (*_OURS_ALONE, "shape", "reshape", "argmax", "mean", "backward")
-        )
-    ):
-        return []
-    return list(
-        wrong_kind(Case(failure.log, [ref.at(subject)], cost=0.8), "NumPy array" if is_numpys else got)
-    )
-
-
-def _ragged(failure: Failure, case: Case) -> Iterator[Lead]:
-    """Samples of different sizes: padding that never cuts, or a resize that keeps the ratio."""
-    if "samples" not in failure.error.fields and "inhomogeneous" not in failure.error.message:
-        return
-    edit = case.edit
-    for node, visit in case.nodes.items():
-        gaps = [
-            x
-            for x in ast.walk(node)
-            if isinstance(x, ast.BinOp) and isinstance(x.op, ast.Sub) and callee_name(x.right) == "len"
-        ]
-        is_padding = (
-            isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add) or callee_name(node) == "pad"
-        )
-        is_cut = isinstance(case.flow.sources.parent(node), ast.Subscript)
-        if gaps and is_padding and not is_cut:
-            length = edit.text(gaps[0].left)
-            yield case.lead(
-                -0.6, visit, f"pads to {length}, but leaves what is longer", edit.follow(node, f"[:{length}]")
-            )
-
-
-def _too_long(failure: Failure, case: Case) -> Iterator[Lead]:
-    """A dataset that claims more samples than it has, so that the last are short or missing."""
-    first, later = failure.error.fields.get("samples", ((), ()))
-    if not (later < first or "IndexError" in failure.error.classes):
-        return
-    program, edit, done = case.flow.program, case.edit, set()
-    for node, visit in case.nodes.items():
-        method = program.scope_of(node)
-        if (
-            getattr(method, "name", "") != "__getitem__"
-            or method in done
-            or not isinstance(node, ast.Subscript)
-        ):
-            continue
-        members = program.members(program.sources.parent(method))
-        result = getattr(next(iter(members.get("__len__", ())), None), "body", [None])[-1]
-        terms = {
-            edit.text(x)
-            for x in ast.walk(method)
-            if isinstance(x, ast.Attribute) and type(case.value(visit.ref.at(x))) is int
-        }
-        is_windowed = any(isinstance(x, ast.BinOp) for x in ast.walk(node.slice))
-        if isinstance(result, ast.Return) and result.value and (is_windowed or not later and not first):
-            done.add(method)
-            length, label = edit.text(result.value), "counts samples that run past the end"
-            shorter = [
-                f"{length} - {x}{tail}" for x in sorted(terms) if x not in length for tail in (" + 1", "")
-            ]
-            for text in (
-                *shorter,
-                length.removesuffix(" + 1") if length.endswith(" + 1") else f"{length} - 1",
-            ):
-                yield case.lead(
-                    -0.4 if is_windowed else 0.1,
-                    visit,
-                    label,
-                    edit.replace((result.value, text)),
-                    result.value,
-                )
-
-
-def _one_shot(failure: Failure, case: Case) -> list[Lead]:
-    """An iterator that is kept for later use, and is empty by then."""
-    if not re.search(r"\[\]|\b0\b|empty", failure.error.message):
-        return []
-    kept = [(x, visit) for x, visit in case.nodes.items() if callee_name(x) in ("zip", "map", "filter")]
-    kept = [(x, visit) for x, visit in kept if isinstance(case.flow.sources.parent(x), ast.Assign)]
-    label = "can be gone through only once"
-    return [
-        case.lead(0, visit, label, case.edit.replace((x, f"list({case.edit.text(x)})"))) for x, visit in kept
-    ]
-
-
-def reconsider(failure: Failure, finding: Finding) -> Finding:
-    """Move the blame from the line that raised, if the source shows a better one."""
-    leads = leads_from_message(failure)
-    if min((each.cost for each in leads), default=CONVINCING) < CONVINCING:
-        settle(finding, leads)
-    finding.candidates = candidates(leads)
-    return finding
 
 
 @explains(rank=10)
@@ -272,3 +65,151 @@ def python_exception(failure: Failure) -> Finding | None:
     title = f"{error.classes[0]}: {error.message}" if error.message else error.classes[0]
     finding = reconsider(failure, Finding(UNEXPLAINED, "error", title, mark(failure.site, "raised here")))
     return finding if finding.fixes or finding.candidates else None
+
+
+def reconsider(failure: Failure, finding: Finding) -> Finding:
+    """Move the blame from the line that raised, if the source shows a better one."""
+    leads = _leads_from_message(failure)
+    if any_cheaper(leads, CONVINCING):
+        settle(finding, leads)
+    finding.candidates = candidates(leads)
+    return finding
+
+
+def _leads_from_message(failure: Failure) -> list[Lead]:
+    error, message = failure.error, failure.error.message
+    ref = seeds.value_at(failure.log, failure.stack or failure.site)
+    if ref is None:
+        return []
+    if lacking := _LACKING.search(message):
+        return _for_kind(failure.log, ref, *lacking.groups())
+    plain = Case(failure.log, [ref], cost=FROM_TEXT)
+    sources = mistyped_numbers, missing_file, nothing_given, unknown_key
+    leads = [lead for source in sources for lead in source(plain, message)]
+    if leads or (_ABOUT_SIZES.isdisjoint(error.classes) and error.code is None):
+        return [*leads, *whole_samples(plain)] if "positional argument" in message else leads
+    cases = _size_cases(failure, ref)
+    return [
+        *leads_for(cases),
+        *ragged(cases[0], error),
+        *one_shot(cases[0], error),
+        *too_long(cases[0], error),
+        *kept_weights(plain, message),
+        *_misnamed(failure, cases[0]),
+    ]
+
+
+# Sizes
+
+
+def _size_cases(failure: Failure, ref: Ref) -> list[Case]:
+    """First what the message says, and then what the run showed of the arguments."""
+    log, error = failure.log, failure.error
+    found = [ref, flow_of(log).ref_at(log.site(error.layer))]
+    samples_differ = "samples" in error.fields
+    worked = [] if samples_differ else seeds.earlier_data(log, failure.arrays)
+    arguments = seeds.given_to(ref) if isinstance(ref.node, ast.Call) else []
+    shared = _shared_literals(log, arguments)
+    kind, doubt = ("size", SAME_FOR_ALL) if samples_differ else ("", 0.0)
+    cases = [
+        Case(log, found, have, want, FROM_TEXT, worked, shared, kind=kind, doubt=doubt)
+        for have, want in _differences(error)
+    ]
+    for array, have, other in _unequal_arguments(log, arguments):
+        want = (other[0], *have[1:]) if "length" in error.message else other
+        cases.append(Case(log, [array], have, want, FROM_TEXT, worked, shared))
+    return cases
+
+
+def _both_ways(first: Any, second: Any) -> list[tuple[Any, Any]]:
+    return [(first, second), (second, first)]
+
+
+def _differences(error: events.ErrorRaised) -> list[tuple[Any, Any]]:
+    """Pairs of what something is and what it might have to be."""
+    if "have" in error.fields:
+        return [(tuple(error.fields["have"]), tuple(error.fields["want"]))]
+    text = error.message.partition("\n")[0]
+    shapes = list(dict.fromkeys(tuple(map(int, each.split(","))) for each in _SHAPE.findall(text)))
+    sizes = list(dict.fromkeys(map(int, _SIZE.findall(_SHAPE.sub("", text)))))
+    if "of one element" in text and shapes:
+        return [(shapes[0], ())]
+    if len(shapes) > 1:
+        return _both_ways(*shapes[:2])
+    if len(sizes) > 1 and "IndexError" in error.classes:  # An index comes first, and needs one more.
+        return _both_ways(sizes[-1], sizes[0] + 1)
+    if len(sizes) > 1:
+        return _both_ways(*sizes[-2:])
+    return _both_ways(*shapes[0]) if shapes and len(shapes[0]) == 2 else [(None, None)]
+
+
+def _shared_literals(log: Log, arguments: list[Ref]) -> list[Ref]:
+    """Those that flow into both of the first two arguments, and so cannot set them apart."""
+    if len(arguments) < 2:
+        return []
+    first, second = (flow_of(log).slice([each]) for each in arguments[:2])
+    return [ref for ref in first if isinstance(ref.node, ast.Constant) and ref in second]
+
+
+def _unequal_arguments(log: Log, arguments: list[Ref]) -> list[tuple[Ref, Any, Any]]:
+    """If there are just two arrays, and they differ: each, with its shape and that of the other."""
+    arrays = [x.at(x.node.elts[0]) if len(entries_of(x.node)) == 1 else x for x in arguments]
+    shaped = [(each, shape) for each in arrays if (shape := observed_in(log).shape(each))]
+    if len(shaped) != 2 or shaped[0][1] == shaped[1][1]:
+        return []
+    return [(array, shape, other) for (array, shape), (_, other) in _both_ways(*shaped)]
+
+
+# Names
+
+
+def _misnamed(failure: Failure, case: Case) -> Iterator[Lead]:
+    """Two parts of a program call one input by different names."""
+    if "ShapeConflict" in failure.error.classes:
+        return
+    names = list(dict.fromkeys(re.findall(r"'(\w+)'", failure.error.message)))
+    for old, new in itertools.permutations(names[:MAX_NAMES], 2):
+        yield from _renamed(case, old, new)
+
+
+def _renamed(case: Case, old: str, new: str) -> Iterator[Lead]:
+    edit, label = case.edit, f"says {old}, where {new} is needed"
+    for node, visit in case.nodes.items():
+        option = _NAMING.get((callee_name(node), old))
+        if (
+            option
+            and not argument(node, None, option)
+            and not any(isinstance(x, ast.Dict) for x in node.args)
+        ):
+            fix = edit.pass_argument(node, option, edit.literal(node, [new] if option.endswith("s") else new))
+            yield case.lead(EVIDENT + NUDGE, visit, f"{label}, by default", fix)
+        elif constant_of(node) == old:
+            mentions = sum(constant_of(each) == old for each in case.flow.program.syntax)
+            fix = edit.replace((node, edit.literal(node, new)))
+            yield case.lead(EVIDENT + mentions * EACH_MENTION, visit, label, fix)
+
+
+# Kinds
+
+
+def _for_kind(log: Log, ref: Ref, got: str, attribute: str | None) -> list[Lead]:
+    """An object of the class `got` lacks `attribute`, or without one, cannot be called or subscripted."""
+    subject = ref.node.func if isinstance(ref.node, ast.Call) else ref.node
+    if attribute or isinstance(ref.node, ast.Subscript):
+        subject = receiver_of(subject) or subject
+    case = Case(log, [ref.at(subject)], cost=FROM_TEXT)
+    is_numpys = got == "ndarray" and attribute in _OURS_ALONE
+    if re.fullmatch(r"(float|int)\d*|ndarray", got) and (attribute == "backward" or attribute in _OURS_ALONE):
+        reads = [visit for node, visit in case.nodes.items() if callee_name(node) in _READING]
+        if reads and not (is_numpys and reads[0].hops > 1):
+            return [_left_unread(case, visit) for visit in reads]
+    if is_numpys:
+        return list(wrong_kind(case, "NumPy array"))
+    is_packed = got in ("tuple", "list") and attribute in _OF_ARRAYS
+    return list(wrong_kind(case, got)) if is_packed or got == "NoneType" else []
+
+
+def _left_unread(case: Case, read: Visit) -> Lead:
+    array = operand_of(read.node)[0]
+    fix = case.edit.reduce_to(read.node, array) if array else None
+    return case.lead(LIKELY, read, "makes a plain number of it", fix)

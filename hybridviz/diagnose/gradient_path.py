@@ -10,13 +10,22 @@ from typing import Any
 from runtime.core import events
 
 from ..flow import callee_name, flow_of
-from ..replay import Lineage, Log, Site
-from .editing import Editor
-from .finding import Fix
+from ..flow.syntax import arguments_in, entries_of, receiver_of
+from ..replay import Block, Lineage, Log, Site
+from .editing import Editor, available
+from .finding import Finding, Fix, mark
 from .leads import seeds
 
 STOPS = ("detach", "BlockGrad")
-_IN_PLACE_OF = {"hstack": "concat({}, dim=1)", "vstack": "concat({}, dim=0)"}
+MAX_ENTRIES = 40
+_DISCRETE = ("argmax", "argmin", "round", "sign", "floor", "topk")
+_CONSEQUENCES = {
+    "unrecorded": "it is computed outside autograd.record()",
+    "rebound": "an update has put new arrays in the place of the weights",
+    "detached": "the way is cut by a detach",
+    "host": "the way leads through NumPy, which autograd.record() does not see",
+    "discrete": "the way leads through an op that has no gradient",
+}
 
 
 @dataclass(frozen=True)
@@ -36,7 +45,19 @@ def breaks(log: Log, heads: Sequence[Lineage], weights: Collection[Lineage] | No
     return [*_unrecorded(log, fed), *_stopped(log, fed), *through_host(log, behind, weights)]
 
 
+def blame_break(finding: Finding, found: list[Break]) -> bool:
+    """Make the first break the cause, if there is one."""
+    if found:
+        first = found[0]
+        finding.title += f": {_CONSEQUENCES[first.how]}"
+        finding.cause = mark(first.site, first.label)
+        finding.fixes = first.fixes or [Fix("keep this within the recording", first.site)]
+    finding.candidates = [fix for each in found for fix in each.fixes if fix.edits]
+    return bool(found)
+
+
 def _fed_by(records: Collection[Lineage], weights: Collection[Lineage] | None) -> list[Lineage]:
+    """Those of `records` that are computed from `weights`, or without those, from any weight."""
     found: dict[Lineage, None] = {}
     for each in sorted(records, key=lambda x: x.position):
         if (each.is_weight and (weights is None or each in weights)) or any(x in found for x in each.parents):
@@ -46,22 +67,24 @@ def _fed_by(records: Collection[Lineage], weights: Collection[Lineage] | None) -
 
 def _outermost(log: Log, record: Lineage) -> Site | None:
     """For an op inside a block, the call of the model."""
-    calls = [x for x in record.block.root.calls if x.parent is None] if record.block else []  # type: ignore[attr-defined]
+    model = record.block.root if record.block else None
+    if not isinstance(model, Block):
+        return record.site
+    if record.site and not record.site.function.endswith("forward") and model.method is None:
+        return record.site  # The user's line calls a built-in layer directly.
+    calls = [each for each in model.calls if each.parent is None]
     outside = [x.site for x in calls if x.site and not is_inside_record(log, x.stack or x.site)]
-    is_direct = (
-        record.site
-        and not record.site.function.endswith("forward")
-        and record.block
-        and record.block.root.method is None
-    )  # type: ignore[attr-defined]
-    return record.site if is_direct or not outside else outside[-1]
+    return outside[-1] if outside else record.site
+
+
+def _with_blocks(log: Log, node: Any) -> list[ast.With]:
+    """Those around `node`, innermost first."""
+    return [each for each in flow_of(log).program.around(node) if isinstance(each, ast.With)]
 
 
 def is_inside_record(log: Log, site: Site) -> bool:
-    program = flow_of(log).program
     for each in site.outwards():
-        syntax = log.sources.expression(each)
-        for scope in (x for x in program.around(syntax) if isinstance(x, ast.With)) if syntax else ():
+        for scope in _with_blocks(log, log.sources.expression(each)):
             text = " ".join(map(ast.unparse, scope.items))
             if "record(" in text or "pause(" in text:
                 return "record(" in text
@@ -78,62 +101,39 @@ def _unrecorded(log: Log, fed: list[Lineage]) -> Iterator[Break]:
     if not nodes:
         return
     edit, program = Editor(log.sources), flow_of(log).program
-    statement = program.statement_of(nodes[0])
-    pause = next(
-        (
-            x
-            for x in program.around(statement)
-            if isinstance(x, ast.With) and "pause(" in ast.unparse(x.items[0])
-        ),
-        None,
-    )
-    if pause:
-        yield Break(
-            "unrecorded",
-            log.sources.place(pause.items[0].context_expr),
-            "stops the recording",
-            _some(edit.unwrap(pause)),
-        )
+    statements = [program.statement_of(node) for node in nodes]
+    pauses = [each for each in _with_blocks(log, statements[0]) if "pause(" in ast.unparse(each.items[0])]
+    if pauses:
+        site = log.sources.place(pauses[0].items[0].context_expr)
+        yield Break("unrecorded", site, "stops the recording", available(edit.unwrap(pauses[0])))
         return
-    siblings = [
-        x
-        for node in nodes
-        if log.sources.parent(x := program.statement_of(node)) is log.sources.parent(statement)
-    ]
-    ordered = sorted(siblings, key=lambda each: each.lineno)
-    header = f"with {edit.spelling(statement, 'autograd')}.record():"
-    yield Break("unrecorded", sites[0], "not recorded", _some(edit.enclose(ordered[0], ordered[-1], header)))
+    siblings = [each for each in statements if program.parent(each) is program.parent(statements[0])]
+    siblings.sort(key=lambda each: each.lineno)
+    header = f"with {edit.spelling(statements[0], 'autograd')}.record():"
+    fix = edit.enclose(siblings[0], siblings[-1], header)
+    yield Break("unrecorded", sites[0], "not recorded", available(fix))
 
 
 def _rebound(log: Log, update: Lineage) -> Break:
-    statement, edit = (
-        log.sources.enclosing(log.sources.expression(update.site), ast.Assign),
-        Editor(log.sources),
-    )
-    weight = getattr(statement and statement.value, "left", None)
-    fix = edit.replace((statement.targets[0], f"{edit.atom(weight)}[:]")) if statement and weight else None
-    return Break("rebound", update.site, "makes a new array, which has no gradient attached", _some(fix))
+    """`w = w - step`, for `w[:] = w - step`."""
+    statement = log.sources.enclosing(log.sources.expression(update.site), ast.Assign)
+    edit, fix = Editor(log.sources), None
+    if statement and isinstance(statement.value, ast.BinOp):
+        fix = edit.replace((statement.targets[0], f"{edit.atom(statement.value.left)}[:]"))
+    return Break("rebound", update.site, "makes a new array, which has no gradient attached", available(fix))
 
 
 def _stopped(log: Log, fed: list[Lineage]) -> Iterator[Break]:
-    edit = Editor(log.sources)
     for each in reversed(fed):
         node = log.sources.expression(each.site)
         if each.op in STOPS and isinstance(node, ast.Call):
-            operand = node.args[0] if node.args else getattr(node.func, "value", node)
-            yield Break(
-                "detached",
-                each.site,
-                "lets no gradient through",
-                _some(edit.replace((node, edit.atom(operand)))),
+            fix = Editor(log.sources).reduce_to(
+                node, node.args[0] if node.args else receiver_of(node) or node
             )
-        elif each.title in ("argmax", "argmin", "round", "sign", "floor", "topk") and each.taped:
-            yield Break(
-                "discrete",
-                each.site,
-                f"{each.title} has no gradient",
-                [Fix(f"compute the loss from the input of {each.title}", each.site)],
-            )
+            yield Break("detached", each.site, "lets no gradient through", available(fix))
+        elif each.title in _DISCRETE and each.taped:
+            advice = Fix(f"compute the loss from the input of {each.title}", each.site)
+            yield Break("discrete", each.site, f"{each.title} has no gradient", [advice])
 
 
 def through_host(
@@ -146,7 +146,7 @@ def through_host(
     if not reads:
         return
     entries = [x for x in behind if not x.is_weight and (not x.parents or "scalar" in x.op)]
-    visits = flow.slice([seeds.value_at(log, each.site) for each in entries[:40]]).values()
+    visits = flow.slice([seeds.value_at(log, each.site) for each in entries[:MAX_ENTRIES]]).values()
     reached = {visit.node: visit for visit in reversed(list(visits))}
     for read in reads:
         site = log.site(read.site)
@@ -159,31 +159,36 @@ def through_host(
 
 def _without_numpy(edit: Editor, read: Any, back: Any) -> Fix | None:
     """Where the way out and back is one expression, the same with our operators."""
-    operand = read.func.value if isinstance(read.func, ast.Attribute) else read.args[0]
     if back is None:
-        return edit.replace((read, edit.atom(operand))) if callee_name(read) != "asnumpy" else None
+        operand = receiver_of(read) or next(iter(read.args), None)
+        return edit.reduce_to(read, operand) if operand and callee_name(read) != "asnumpy" else None
     if read not in ast.walk(back) or not back.args:
         return None
     module = edit.text(back.func.value) if isinstance(back.func, ast.Attribute) else "nd"
-
-    class Ours(ast.NodeTransformer):
-        def visit_Call(self, call: ast.Call) -> Any:
-            self.generic_visit(call)
-            name, owner = callee_name(call), ast.unparse(getattr(call.func, "value", call.func))
-            if name == "asnumpy":
-                return call.func.value  # type: ignore[attr-defined]
-            if owner not in ("np", "numpy", "onp"):
-                return call
-            joined = ", ".join(map(ast.unparse, getattr(call.args[0], "elts", []))) if call.args else ""
-            axis = [*call.args[1:], *(each.value for each in call.keywords), ast.Constant(0)][0]
-            form = _IN_PLACE_OF | {"concatenate": f"concat({{}}, dim={ast.unparse(axis)})"}
-            text = (
-                form[name].format(joined) if name in form and joined else ast.unparse(call).partition(".")[2]
-            )
-            return ast.parse(f"{module}.{text}", mode="eval").body
-
-    return edit.replace((back, ast.unparse(Ours().visit(ast.parse(ast.unparse(back.args[0]), mode="eval")))))
+    copy = ast.parse(ast.unparse(back.args[0]), mode="eval")
+    return edit.replace((back, ast.unparse(_NumPyToOurs(module).visit(copy))))
 
 
-def _some(*fixes: Fix | None) -> list[Fix]:
-    return [each for each in fixes if each]
+class _NumPyToOurs(ast.NodeTransformer):
+    """Drops `.asnumpy()`, and calls the functions of `module` in the place of NumPy's."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    def visit_Call(self, call: ast.Call) -> Any:
+        self.generic_visit(call)
+        receiver = receiver_of(call)
+        if receiver and callee_name(call) == "asnumpy":
+            return receiver
+        if receiver is None or ast.unparse(receiver) not in ("np", "numpy", "onp"):
+            return call
+        text = _as_concat(call) or ast.unparse(call).partition(".")[2]
+        return ast.parse(f"{self._module}.{text}", mode="eval").body
+
+
+def _as_concat(call: ast.Call) -> str | None:
+    """We join arrays that are given one by one, and call the axis `dim`."""
+    arrays = entries_of(call.args[0]) if call.args else []
+    given = [ast.unparse(each) for each in arguments_in(call)[1:]]
+    axis = {"hstack": "1", "vstack": "0", "concatenate": given[0] if given else "0"}.get(callee_name(call))
+    return f"concat({', '.join(map(ast.unparse, arrays))}, dim={axis})" if arrays and axis else None

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import ast
+from typing import Any
 
 from runtime.core import events
 from runtime.core.divergences import DIVERGENCES
 
 from ..flow import callee_name, flow_of
+from ..flow.syntax import receiver_of
 from ..replay import Block, Log, Node, Param, Site, shape_text
 from . import layers
 from .arguments import argument_of
 from .divergences import FORCE_EAGER
-from .editing import Editor
+from .editing import Editor, available
 from .finding import Finding, Fix, Mark, mark, marks
 from .rules import Failure, explains
 from .structure import hidden_finding, hiding
@@ -196,7 +198,7 @@ def not_initialized(failure: Failure) -> Finding | None:
             Fix(f"call {root.path}.initialize() or {root.path}.load_parameters(...) first", site)
         ]
         made = list(root.site.outwards())[::-1] if root.site else []
-        finding.candidates = list(filter(None, (_initialized_after(log, each) for each in made)))
+        finding.candidates = available(*(_initialized_after(log, each) for each in made))
     elif done[0] < param.position:
         finding.cause = mark(owner.site, "added after the others were initialized")
         finding.related += marks((done[1], "initialized here"))
@@ -218,9 +220,9 @@ def _initialized_after(log: Log, site: Site | None) -> Fix | None:
     statement, edit = log.sources.enclosing(log.sources.expression(site), ast.stmt), Editor(log.sources)
     if isinstance(statement, ast.Assign) and not isinstance(statement.targets[0], ast.Tuple):
         return edit.insert(statement, f"{edit.text(statement.targets[0])}.initialize()", after=True)
-    call = getattr(statement, "value", None)
-    if callee_name(call) == "add" and len(call.args) == 1:  # type: ignore[union-attr]
-        return edit.insert(statement, f"{edit.text(call.func.value)}[-1].initialize()", after=True)  # type: ignore[union-attr]
+    call: Any = statement.value if isinstance(statement, ast.Expr) else None
+    if callee_name(call) == "add" and len(call.args) == 1 and (container := receiver_of(call)):
+        return edit.insert(statement, f"{edit.text(container)}[-1].initialize()", after=True)
     return None
 
 
@@ -243,51 +245,39 @@ def nothing_to_export(failure: Failure) -> Finding | None:
     block = log.blocks.get(fields.get("block", 0))
     if block is None:
         return None
-    title, name = f"cannot export {block.path}, which has no graph", block.path
+    finding = Finding("nothing-to-export", "error", f"cannot export {block.path}, which has no graph")
+    finding.related = marks((failure.site, "exported here"))
     if fields["needs_values"]:
-        forced = _forced_eager(log, block)
-        site = log.site(forced[-1].site) if forced else failure.site
-        if forced and forced[-1].code == "outer-write-in-body":
-            why, advice = "writes to an outer array", DIVERGENCES[forced[-1].code].fix
-        else:
-            why, advice = "needs a value", "keep the decision in the graph, with F.where or F.contrib.cond"
-        related = marks((failure.site, "exported here"))
-        return Finding(
-            "nothing-to-export",
-            "error",
-            title,
-            mark(site, f"{why}, so the block runs eagerly"),
-            related,
-            fixes=[Fix(advice, site)],
-        )
-    steps = (
-        f"call {name} on one batch"
-        if fields["hybridized"]
-        else f"call {name}.hybridize(), and then {name} on one batch,"
-    )
-    details = [
+        _blame_eager_run(finding, failure, block)
+    else:
+        _blame_missing_call(finding, failure, block)
+    return finding
+
+
+def _blame_eager_run(finding: Finding, failure: Failure, block: Block) -> None:
+    forced = _forced_eager(failure.log, block)
+    site = failure.log.site(forced[-1].site) if forced else failure.site
+    if forced and forced[-1].code == "outer-write-in-body":
+        why, advice = "writes to an outer array", DIVERGENCES[forced[-1].code].fix
+    else:
+        why, advice = "needs a value", "keep the decision in the graph, with F.where or F.contrib.cond"
+    finding.cause, finding.fixes = mark(site, f"{why}, so the block runs eagerly"), [Fix(advice, site)]
+
+
+def _blame_missing_call(finding: Finding, failure: Failure, block: Block) -> None:
+    log, name, is_hybridized = failure.log, block.path, failure.error.fields["hybridized"]
+    finding.details = [
         "The graph, and the shapes of deferred parameters, come from the first call after hybridize()."
     ]
-    cause = mark(failure.site, "too early")
-    late = flow_of(log).program.calls["hybridize"]
-    called = next((x for call in block.calls[-1:] if (x := log.sources.expression(call.site))), None)
-    if fields["hybridized"] and called and len(late) == 1:
-        cause = mark(log.sources.place(late[0]), "comes after the last call, and drops any graph")
-        fix = Editor(log.sources).move(late[0], called) or Fix(f"{steps} after this line")
-        return Finding(
-            "nothing-to-export",
-            "error",
-            title,
-            cause,
-            marks((failure.site, "exported here")),
-            details=details,
-            fixes=[fix],
-        )
-    return Finding(
-        "nothing-to-export",
-        "error",
-        title,
-        cause,
-        details=details,
-        fixes=[Fix(f"{steps} before export", failure.site)],
-    )
+    steps = f"call {name} on one batch"
+    if not is_hybridized:
+        steps = f"call {name}.hybridize(), and then {name} on one batch,"
+    hybridizing = flow_of(log).program.calls_of("hybridize")
+    last_call = log.sources.expression(block.calls[-1].site) if block.calls else None
+    if is_hybridized and last_call and len(hybridizing) == 1:
+        late = hybridizing[0]
+        finding.cause = mark(log.sources.place(late), "comes after the last call, and drops any graph")
+        finding.fixes = [Editor(log.sources).move(late, last_call) or Fix(f"{steps} after this line")]
+    else:
+        finding.cause, finding.related = mark(failure.site, "too early"), []
+        finding.fixes = [Fix(f"{steps} before export", failure.site)]

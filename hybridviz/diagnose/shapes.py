@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import ast
-import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..flow import flow_of
-from ..replay import Block, Log, Node, Step, shape_text
+from ..replay import Block, Log, Node, Param, Site, Step, shape_text
 from . import layers
 from .arguments import argument_of, assigned_to, deciding_line, decisions, route
-from .chain_text import history, spine
+from .chain_text import spine
 from .conflict_leads import conflict_leads
+from .conflict_text import facts_of, title_of
 from .editing import Editor
 from .finding import Finding, Fix, Mark, mark, marks
 from .leads import Case, Lead, leads_for, seeds, settle
-from .leads.ranking import candidates
+from .leads.costs import NUDGE, PLAUSIBLE, POSSIBLE
+from .leads.ranking import any_cheaper, candidates
 from .rules import Failure, explains
 from .trials import Trial, trial
 
@@ -27,10 +28,8 @@ if TYPE_CHECKING:
 MAX_WORK = 60_000  # nodes solved again for one diagnosis, which takes about two seconds
 MAX_WORKING, MAX_SHAPES = 10, 3
 FAR_FETCHED = 3.2  # for a lead that the solver has not tried
+CONSTRUCTOR, CONSTRUCTOR_BESIDE_EDIT = 0.5, 3.0  # An edit to the model that the solver has tried comes first.
 MAX_EXTRA_COST = 1.5  # of a second fix that is still worth offering
-_VERBS = {"add": "add", "sub": "subtract", "subtract": "subtract", "mul": "multiply", "multiply": "multiply"}
-_VERBS |= {"div": "divide", "divide": "divide", "concat": "concatenate", "concatenate": "concatenate"}
-_INPUT_NOUNS = {"in_channels": "input channels", "in_units": "input features", "input_size": "input features"}
 
 
 @explains("shape-conflict", rank=1)
@@ -42,9 +41,9 @@ def shape_conflict(failure: Failure) -> Finding | None:
     if node is None:
         return None
     steps = _unpacked(log, node, [log.steps[each] for each in fields["steps"] if each in log.steps])
-    finding = Finding("shape-conflict", "error", _title(log, node, steps, fields), symptom=node)
+    finding = Finding("shape-conflict", "error", title_of(log, node, steps, fields), symptom=node)
     finding.related = marks((node.site or failure.site, "fails here"))
-    finding.facts = _facts(log, node, steps)
+    finding.facts = facts_of(log, node, steps)
     lineup = Lineup(Resolver(log, node.graph), node, steps, fields["kind"], fields.get("divisor"))
     if not (_blame_layout(finding, lineup) or _blame_broadcast(finding, lineup)):
         _blame(failure, finding, lineup, steps)
@@ -63,56 +62,6 @@ def _unpacked(log: Log, node: Node, steps: list[Step]) -> list[Step]:
     return [step for step in sizes if step] if len(sizes) == 2 else steps
 
 
-def _title(log: Log, node: Node, steps: list[Step], fields: dict[str, Any]) -> str:
-    shapes = [log.shape(value) for value in node.inputs]
-    loss = node.graph.call and node.graph.call.block
-    if loss and loss.is_a("Loss") and loss.method is None and len(node.graph.inputs) == 2:
-        prediction, label = (shape_text(log.shape(each.outputs[0])) for each in node.graph.inputs)
-        return f"{loss.cls} cannot compare a prediction of {prediction} with a label of {label}"
-    verb = _VERBS.get(node.op_title.lower().rpartition("_")[2])
-    if verb and fields["kind"] == "equal" and len(steps) > 1:
-        cells = [log.cells_of(value.shape_cell) or [] for value in node.inputs]
-        pairs = itertools.permutations(range(len(cells)), 2)
-        pair = next((p for p in pairs if steps[0].cell in cells[p[0]] and steps[1].cell in cells[p[1]]), ())
-        sides = [shapes[index] for index in sorted(pair)]
-        if sides:
-            return (
-                f"cannot {verb} {shape_text(sides[0])} and {shape_text(sides[1])}: {_differing(node, sides)}"
-            )
-    for step, other in zip(steps[:2], steps[1::-1]) if len(steps) > 1 and fields["kind"] == "equal" else ():
-        param, dims = step.node.param, log.dims(step.node.outputs[0]) or []
-        if (
-            param
-            and param.parent
-            and step in dims
-            and (keyword := layers.input_keyword(param, dims.index(step)))
-        ):
-            expected, got = (each.low * layers.groups_of(param) for each in (step, other))
-            return f"{param.parent.path} expects {expected} {_INPUT_NOUNS[keyword]}, but gets {got}"
-    return f"{node.layer.path if node.layer else node.title}: {fields['problem']}"
-
-
-def _differing(node: Node, sides: list[Any]) -> str:
-    rank, is_join = min(map(len, sides)), "concat" in node.op.lower()
-    joined = int(node.attrs.get("dim", node.op == "Concat")) % rank if is_join else None
-    pairs = enumerate(zip(sides[0][-rank:], sides[1][-rank:]))
-    may_stretch = not is_join and ("broadcasts" in node.attrs or not node.op.startswith("elemwise"))
-    axes = [i for i, pair in pairs if i != joined and pair[0] != pair[1] and not (may_stretch and 1 in pair)]
-    numbers = [str(axis if len(sides[0]) == len(sides[1]) else axis - rank) for axis in axes]
-    return f"axis {numbers[0]} differs" if len(numbers) == 1 else f"axes {' and '.join(numbers)} differ"
-
-
-def _facts(log: Log, node: Node, steps: list[Step]) -> list[tuple[str, str]]:
-    named = zip(node.input_names, node.inputs)
-    facts = [
-        (
-            node.op_title,
-            ", ".join(f"{name} {shape_text(log.shape(value))}" for name, value in list(named)[:6]),
-        )
-    ]
-    return facts[: bool(node.inputs)] + [(f"why {step.text}", history(step)) for step in steps[:2]]
-
-
 def _blame(failure: Failure, finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
     working = [
         (cost, replace(suspect, label=_effect(lineup, suspect.node) or suspect.label), outcome)
@@ -120,31 +69,27 @@ def _blame(failure: Failure, finding: Finding, lineup: Lineup, steps: list[Step]
     ]
     leads = conflict_leads(failure, lineup, steps, working)
     blames_model = working and (working[0][1].node.role != "input" or lineup.earlier_graph)
-    leads += _constructor_leads(lineup.log, steps, 3.0 if blames_model else 0.5)
-    if min((each.cost for each in leads), default=FAR_FETCHED) < FAR_FETCHED or working:
-        best = settle(finding, leads)
-        through = [x.through for _, x, _ in working if best and x.site is best.site]
-        finding.related += marks(
-            *((site, "passed on to the layer here") for each in through[:1] for site in each[:1])
-        )
-        if best:
-            return
-    finding.candidates = candidates(leads)
+    leads += _constructor_leads(lineup.log, steps, CONSTRUCTOR_BESIDE_EDIT if blames_model else CONSTRUCTOR)
+    if (working or any_cheaper(leads, FAR_FETCHED)) and (best := settle(finding, leads)):
+        through = next((suspect.through for _, suspect, _ in working if suspect.site is best.site), ())
+        finding.related += marks(*((site, "passed on to the layer here") for site in through[:1]))
+    else:
+        finding.candidates = candidates(leads)
+        _blame_last_change(finding, lineup, steps)
+
+
+def _blame_last_change(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
+    """With no edit to go by, the op that last decided one of the two sizes."""
     node = lineup.failing
     changers = [
         link for step in steps[:2] for link in spine(step)[-1:] if link.step.node not in lineup.shared
     ]
     blamed = max(changers, key=lambda link: (link.step.node.param is None, link.step.position), default=None)
     if blamed and blamed.step.node is not node and lineup.kind != "rank":
-        site = (
-            deciding_line(lineup.log.sources, blamed.site, [blamed.step.low])
-            if blamed.step.node.origin
-            else blamed.site
-        )
-        finding.cause, finding.culprit = (
-            mark(site, f"possible cause: {blamed.step.text} is decided here"),
-            blamed.step.node,
-        )
+        step, site = blamed.step, blamed.site
+        site = deciding_line(lineup.log.sources, site, [step.low]) if step.node.origin else site
+        finding.cause = mark(site, f"possible cause: {step.text} is decided here")
+        finding.culprit = step.node
     else:
         finding.cause = mark(node.layer.site if node.layer else node.site, "possible cause")
     finding.details.append(
@@ -173,7 +118,7 @@ def _constructor_leads(log: Log, steps: list[Step], cost: float) -> Iterator[Lea
 
 
 def _working(lineup: Lineup, suspects: list[Suspect]) -> list[tuple[float, Suspect, Trial]]:
-    """The edits that resolve the conflict, the least far-fetched first: one for each line, more for inputs."""
+    """The edits that resolve the conflict, the cheapest first: one for each line, more for inputs."""
     found: dict[Any, tuple[float, Suspect, Trial]] = {}
     tried: dict[str, Trial] = {}  # The lines on one argument's way down all make the same edit.
     for suspect in suspects:
@@ -259,25 +204,15 @@ def _blame_layout(finding: Finding, lineup: Lineup) -> bool:
 def _blame_reuse(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
     """One layer is used in two places, and its first use sized its weights."""
     node, layer = lineup.failing, lineup.failing.layer
-    clashing = {step.cell for step in steps}
-    is_inferred = any(
-        cell in clashing and (lineup.resolver.declared(value.node) or [None] * (axis + 1))[axis] is None
-        for value in node.inputs
-        for axis, cell in enumerate(lineup.log.cells_of(value.shape_cell) or () if value.node.param else ())
-    )
-    calls = (
-        [each for each in layer.calls if node.call and each.outermost is node.call.outermost] if layer else []
-    )
-    if layer is None or not is_inferred or calls[0] is node.call:
+    if layer is None or node.call is None or not _clashes_on_inferred_size(lineup, steps):
+        return
+    calls = [each for each in layer.calls if each.outermost is node.call.outermost]
+    if calls[0] is node.call:
         return
     first = calls[0]
     finding.details.append(f"{layer.path} is used more than once, and its first use fixed this size.")
     # Of a layer in a container, it may be the container that is used twice.
-    outer = (
-        next((x for x in node.call.outwards() if x.parent and x.parent.block.method), None)
-        if node.call
-        else None
-    )
+    outer = next((x for x in node.call.outwards() if x.parent and x.parent.block.method), None)
     if outer and sum(each.outermost is outer.outermost for each in outer.block.calls) > 1:
         layer, first = outer.block, next(x for x in outer.block.calls if x.outermost is outer.outermost)
     siblings = layer.parent.members if layer.parent else []
@@ -292,18 +227,28 @@ def _blame_reuse(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
     checked = [each for each in finding.fixes if each.evidence]
     if idle or is_in_container or not checked:
         finding.cause, finding.culprit = mark(site, f"likely cause: uses {layer.short_path} again"), node
-        callee = getattr(lineup.log.sources.expression(site), "func", None)
-        is_named = idle and not is_in_container and isinstance(callee, ast.Attribute)
-        edit = (
-            Editor(lineup.log.sources).replace(
-                (callee, f"{ast.unparse(callee.value)}.{idle[0].key}"), text=own
-            )
-            if is_named
-            else None
-        )  # type: ignore[union-attr]
+        edit = _calling(lineup.log, site, idle[0], own) if idle and not is_in_container else None
         finding.fixes = [edit or Fix(own, site), *checked[:1]]
     else:
         finding.fixes.append(Fix(own, site))
+
+
+def _clashes_on_inferred_size(lineup: Lineup, steps: list[Step]) -> bool:
+    clashing = {step.cell for step in steps}
+    for weight in (value for value in lineup.failing.inputs if value.node.param):
+        cells = lineup.log.cells_of(weight.shape_cell) or ()
+        declared = lineup.resolver.declared(weight.node)
+        if any(cell in clashing and (not declared or declared[at] is None) for at, cell in enumerate(cells)):
+            return True
+    return False
+
+
+def _calling(log: Log, site: Site | None, layer: Block, text: str) -> Fix | None:
+    """Call `layer` in the place of its sibling."""
+    call = log.sources.expression(site)
+    if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute)):
+        return None
+    return Editor(log.sources).replace((call.func, f"{ast.unparse(call.func.value)}.{layer.key}"), text=text)
 
 
 def _blame_broadcast(finding: Finding, lineup: Lineup) -> bool:
@@ -400,16 +345,21 @@ def parameter_shape(failure: Failure) -> Finding | None:
     fixes.append(Fix(f"declare {param.short_path} as {shape_text(offered)}", param.site))
     cause = mark(failure.site, f"gives it {shape_text(offered)}")
     finding = Finding("parameter-shape-conflict", "error", title, cause, marks(decided), fixes=fixes)
-    log, known = failure.log, tuple(size or other for size, other in zip(held or (), offered))
-    given = seeds.operands(ref, 1) if (ref := seeds.value_at(log, failure.stack)) else []
-    cases = [Case(log, given, offered, known, 0.3, subject=param.short_path)]
-    if axes and not learned and sorted(known) != sorted(offered):
-        cases.append(
-            Case(log, [flow_of(log).ref_at(param.site)], known[axes[0]], offered[axes[0]], opposite=given)
-        )
-    leads = leads_for(cases)
+    leads = _parameter_leads(failure, param, offered, axes[0] if axes and not learned else None)
     finding.candidates = candidates(leads)
-    if min((each.cost for each in leads), default=1) < 1:
+    if any_cheaper(leads, POSSIBLE + NUDGE):
         finding.related = marks((failure.site, "fails here"), decided)
         settle(finding, leads)
     return finding
+
+
+def _parameter_leads(failure: Failure, param: Param, offered: Any, declared_axis: int | None) -> list[Lead]:
+    """Either what is given is wrong, or a size that was declared."""
+    log, held = failure.log, param.at(failure.position).shape or ()
+    known = tuple(size or other for size, other in zip(held, offered))
+    given = seeds.operands(ref, 1) if (ref := seeds.value_at(log, failure.stack)) else []
+    cases = [Case(log, given, offered, known, PLAUSIBLE, subject=param.short_path)]
+    if declared_axis is not None and sorted(known) != sorted(offered):
+        declaration = flow_of(log).ref_at(param.site)
+        cases.append(Case(log, [declaration], known[declared_axis], offered[declared_axis], opposite=given))
+    return leads_for(cases)

@@ -43,11 +43,9 @@ class Suspect:
     shapes: tuple[Any, Any] | None = None  # if the edit is to an input: what it is, and should be
 
     def as_fix(self, evidence: str) -> Fix:
-        return (
-            self.argument.fix(*self.values, evidence)
-            if self.argument
-            else Fix(self.fix(), self.site, evidence)
-        )
+        if self.argument:
+            return self.argument.fix(*self.values, evidence)
+        return Fix(self.fix(), self.site, evidence)
 
 
 class Lineup:
@@ -92,10 +90,10 @@ class Lineup:
     @functools.cached_property
     def _is_another_batch(self) -> bool:
         """Whether only the number of samples is new, which any model should bear."""
-        graphs = self.earlier_graph, self.failing.graph
-        before, now = (
-            [self.log.shape(x.outputs[0]) or () for x in each.inputs] if each else [] for each in graphs
-        )
+        if self.earlier_graph is None:
+            return False
+        before = [self.log.shape(each.outputs[0]) or () for each in self.earlier_graph.inputs]
+        now = [self.log.shape(each.outputs[0]) or () for each in self.failing.graph.inputs]
         is_whole = len({shape[:1] for shape in now}) == 1 and all(now)
         return is_whole and before != now and [x[1:] for x in before] == [x[1:] for x in now]
 
@@ -339,16 +337,11 @@ class Lineup:
             cost = base + 1.5 * bool(prediction and (axis > 0 or prediction[0] == shape[0]))
             cost += 3 * (axis == 0 and len(shape) > 1 and node.graph.inputs == [node])  # Any batch should do.
             yield from proposals.for_input_axis(shape, axis, self.clashing, self.kind, cost)
-        if (
-            self.kind == "window"
-            and len(shape) == 3
-            and shape[2] < shape[1]
-            and node.outputs[0] in self.failing.inputs
-        ):
+        is_channels_last = len(shape) == 3 and shape[2] < shape[1]
+        if self.kind == "window" and is_channels_last and node.outputs[0] in self.failing.inputs:
             yield (shape[0], shape[2], shape[1]), 0.5
-        for channels in (1, 3) if self.kind == "rank" and len(shape) == 2 else ():  # flattened images
-            if (side := math.isqrt(shape[1] // channels)) > 3 and channels * side * side == shape[1]:
-                yield (shape[0], channels, side, side), 0.6
+        if self.kind == "rank" and len(shape) == 2:
+            yield from ((image, 0.6) for image in _as_square_images(*shape))
         if len(shape) == 2 and not is_label:
             yield shape[::-1], base - 0.2
         if self.kind == "rank" or is_label:
@@ -375,6 +368,14 @@ def _unit_axis_method(old: Sizes, new: Sizes) -> str | None:
             if size == 1 and longer[:axis] + longer[axis + 1 :] == shorter:
                 return f"{method}(axis={axis})"
     return None
+
+
+def _as_square_images(batch: int, pixels: int) -> Iterator[Sizes]:
+    """What a batch of flattened images may have been: grey, or in colour."""
+    for channels in (1, 3):
+        side = math.isqrt(pixels // channels)
+        if side > 3 and channels * side * side == pixels:
+            yield batch, channels, side, side
 
 
 def _declared_together(param: Param, axis: int) -> list[Param]:

@@ -95,7 +95,7 @@ def _wrapped(flow: Flow, ref: Ref) -> Iterator[Step]:
     yield ref.at(ref.node.value, *ref.path), True
 
 
-RULES = {
+RULES: dict[type, Any] = {
     ast.Subscript: _subscript,
     **dict.fromkeys(SEQUENCES, _sequence),
     ast.Dict: _dict,

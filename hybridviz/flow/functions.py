@@ -58,7 +58,7 @@ def _entered(flow: Flow, maker: Ref, call: Ref | None) -> Frame | None:
         method = method_of(flow, maker.node, "__init__")
         return method and Frame(method, call, call)
     cls = flow.class_of(maker)
-    method = cls and method_of(flow, cls, *_CALLED)
+    method = method_of(flow, cls, *_CALLED) if cls else None
     return method and Frame(method, call, maker)
 
 
@@ -161,12 +161,10 @@ def _passed(flow: Flow, frame: Frame, parameter: ast.arg, path: Path) -> Ref | N
     key = field_of(path) if parameter is listed.kwarg else None
     if named := argument(call.node, None, key or parameter.arg):
         return call.at(named, *(path[1:] if key else path))
-    if index is not None and (found := positional(call, index, *path)):
-        return found
     for spread in (each.value for each in call.node.keywords if each.arg is None):
         if flow.has_key(call.at(spread), parameter.arg):
             return call.at(spread, ("key", parameter.arg), *path)
-    return None
+    return None if index is None else positional(call, index, *path)
 
 
 RULES = {ast.Call: _call, ast.arg: _parameter, **dict.fromkeys(FUNCTIONS, _function_as_value)}

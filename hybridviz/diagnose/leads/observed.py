@@ -42,7 +42,8 @@ class Observed:
     def _read_lineage(self, log: Log) -> None:
         for record in log.lineages.values():
             if record.shape and not record.is_weight and record.op not in ("batch", "gradient"):
-                seen = Seen("array", record.shape, record.dtype, lineage=record)
+                shape: Any = record.shape
+                seen = Seen("array", shape, record.dtype, lineage=record)
                 self._results[log.sources.expression(record.site)] = seen
 
     def _read_graphs(self, log: Log) -> None:

@@ -33,7 +33,7 @@ def leads_for(cases: Iterable[Case]) -> list[Lead]:
 
 
 def _line(lead: Lead) -> tuple[str, int] | None:
-    return lead.site and (lead.site.file, lead.site.line)
+    return (lead.site.file, lead.site.line) if lead.site else None
 
 
 def ranked(leads: Iterable[Lead]) -> list[Lead]:

@@ -54,7 +54,7 @@ def made_at(log: Log, record: Lineage | None) -> list[Ref | None]:
     """Where the data behind `record` entered the runtime."""
     flow = flow_of(log)
     found = record.ancestry(lambda each: each.op == "batch" or each.is_learned) if record else []
-    seeds = []
+    seeds: list[Ref | None] = []
     for each in found:
         if each.op == "batch" and (ref := flow.ref_at(each.site)):
             field = each.attrs.get("field")

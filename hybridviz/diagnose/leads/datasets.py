@@ -1,0 +1,80 @@
+"""Slips in a dataset: samples of unequal size, a length that is too great, or an iterator that is spent."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from runtime.core.events import ErrorRaised
+
+from ...flow import Visit, callee_name
+from ...flow.syntax import DEFINITIONS, defined_name, is_operation
+from .case import Case, Lead
+from .costs import EVIDENT, LIKELY, NUDGE, TELLTALE
+
+
+def ragged(case: Case, error: ErrorRaised) -> Iterator[Lead]:
+    """Padding that never cuts, as `words + [0] * (length - len(words))`."""
+    if "samples" not in error.fields and "inhomogeneous" not in error.message:
+        return
+    for node, visit in case.nodes.items():
+        is_padding = is_operation(node, ast.Add) or callee_name(node) == "pad"
+        is_cut = isinstance(case.parent(node), ast.Subscript)
+        if is_padding and not is_cut and (padded_to := _padded_length(node)):
+            length = case.edit.text(padded_to)
+            label = f"pads to {length}, but leaves what is longer"
+            yield case.lead(TELLTALE, visit, label, case.edit.follow(node, f"[:{length}]"))
+
+
+def _padded_length(padding: ast.AST) -> Any:
+    differences: list[Any] = [each for each in ast.walk(padding) if is_operation(each, ast.Sub)]
+    return next((each.left for each in differences if callee_name(each.right) == "len"), None)
+
+
+def too_long(case: Case, error: ErrorRaised) -> Iterator[Lead]:
+    """A dataset that claims more samples than it has, so that the last are short or missing."""
+    first, later = error.fields.get("samples", ((), ()))
+    if not (later < first or "IndexError" in error.classes):
+        return
+    done = set()
+    for node, visit in case.nodes.items():
+        method = case.flow.program.scope_of(node)
+        if not isinstance(node, ast.Subscript) or defined_name(method) != "__getitem__" or method in done:
+            continue
+        is_windowed = any(isinstance(each, ast.BinOp) for each in ast.walk(node.slice))
+        length = _length_of(case, case.parent(method))
+        if length and (is_windowed or not (first or later)):
+            done.add(method)
+            cost = EVIDENT - NUDGE if is_windowed else LIKELY + NUDGE
+            for text in _shorter(case, visit, method, case.edit.text(length)):
+                fix = case.edit.replace((length, text))
+                yield case.lead(cost, visit, "counts samples that run past the end", fix, length)
+
+
+def _length_of(case: Case, cls: ast.ClassDef) -> Any:
+    """What its `__len__` returns."""
+    method = next(iter(case.flow.program.members(cls).get("__len__", ())), None)
+    last = method.body[-1] if isinstance(method, DEFINITIONS) else None
+    return last.value if isinstance(last, ast.Return) else None
+
+
+def _shorter(case: Case, visit: Visit, getitem: ast.AST, length: str) -> Iterator[str]:
+    """Less by each number that `__getitem__` uses, which may be its window, and then less by one."""
+    attributes = [each for each in ast.walk(getitem) if isinstance(each, ast.Attribute)]
+    numbers = {case.edit.text(each) for each in attributes if type(case.value(visit.ref.at(each))) is int}
+    for window in sorted(numbers):
+        if window not in length:
+            yield f"{length} - {window} + 1"
+            yield f"{length} - {window}"
+    yield length.removesuffix(" + 1") if length.endswith(" + 1") else f"{length} - 1"
+
+
+def one_shot(case: Case, error: ErrorRaised) -> Iterator[Lead]:
+    """An iterator that is kept for later use, and is empty by then."""
+    if not re.search(r"\[\]|\b0\b|empty", error.message):
+        return
+    for node, visit in case.nodes.items():
+        if callee_name(node) in ("zip", "map", "filter") and isinstance(case.parent(node), ast.Assign):
+            yield case.lead(LIKELY, visit, "can be gone through only once", case.edit.wrap(node, "list"))
