@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from .libraries import positional
@@ -95,7 +95,7 @@ def _wrapped(flow: Flow, ref: Ref) -> Iterator[Step]:
     yield ref.at(ref.node.value, *ref.path), True
 
 
-RULES: dict[type, Any] = {
+RULES: dict[type, Callable[[Flow, Ref], Iterator[Step]]] = {
     ast.Subscript: _subscript,
     **dict.fromkeys(SEQUENCES, _sequence),
     ast.Dict: _dict,
