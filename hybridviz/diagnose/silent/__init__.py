@@ -3,4 +3,26 @@
 A false alarm costs more than a miss, so each rule needs a reason to believe that the code is not meant.
 """
 
-from . import axes, feeding, loops, meanings, modes, pairing, ranges, updates, weights  # noqa: F401
+from . import (  # noqa: F401
+    axes,
+    batches,
+    broadcasts,
+    cuts,
+    divergence,
+    gradients,
+    indices,
+    layouts,
+    loading,
+    losses,
+    metrics,
+    modes,
+    nans,
+    optimizers,
+    pairing,
+    rates,
+    reshapes,
+    scales,
+    squashing,
+    targets,
+    units,
+)

@@ -4,89 +4,63 @@ from __future__ import annotations
 
 import ast
 import functools
-import re
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from runtime.core import events
 
-from ...flow import flow_of
-from ...replay import Block, Lineage, Log, Site
+from ...flow import Ref, flow_of
+from ...replay import Lineage, Log, Site
 from ..editing import Editor
 from ..finding import Finding, Fix, Mark, mark
-
-_SYNONYMS = {
-    "subtract": "sub", "minus": "sub", "rminus": "sub", "rsubtract": "sub", "plus": "add", "multiply": "mul",
-    "truedivide": "div", "softmaxactivation": "softmax", "maskedsoftmax": "softmax", "lesser": "less",
-    "syncbatchnorm": "batchnorm", "batchnormwithrelu": "batchnorm", "concatenate": "concat",
-    "swapaxis": "swapaxes", "argmaxchannel": "argmax", "absolute": "abs", "slicechannel": "split",
-}  # fmt: skip
-# These leave every value as it is.
-REARRANGING = frozenset(
-    {"reshape", "reshapelike", "flatten", "transpose", "swapaxes", "expanddims", "squeeze", "copy", "moved"}
-    | {"batch", "carried", "detach", "blockgrad", "cast"}
+from ..rules import notices
+from .walks import (
+    upstream,
 )
-SELECTING = REARRANGING | {"index", "slice", "sliceaxis", "split", "stack"}
 
-
-def kind(record: Lineage) -> str:
-    """What it computes, under one name for all of MXNet's spellings."""
-    name = record.attrs.get("act_type", record.op) if record.op == "Activation" else record.op
-    name = re.sub(r"^_(np[ix]?_|contrib_|image_)?|^(elemwise|broadcast)_(?!to|like|axis)|_scalar$", "", name)
-    name = name.lower().replace("_", "")
-    return _SYNONYMS.get(name, name)
-
-
-def behind(record: Lineage, passing: Iterable[str] = REARRANGING) -> Lineage:
-    """The op that computed the values which `record` only passes on."""
-    while kind(record) in passing and record.parents:
-        record = record.parents[0]
-    return record
-
-
-def ahead(record: Lineage, passing: Iterable[str] = REARRANGING) -> Iterator[Lineage]:
-    """The ops that compute with the values of `record`."""
-    for use in record.uses:
-        if kind(use) not in passing:
-            yield use
-        elif use.parents[0] is record and use.op != "carried":
-            yield from ahead(use, passing)
-
-
-def axis_of(record: Lineage, default: int | None = -1) -> int | None:
-    axis, shape = record.attrs.get("axis", default), record.parents[0].shape
-    axis = axis[0] if isinstance(axis, list) and len(axis) == 1 else axis
-    return axis % len(shape) if type(axis) is int and shape else None
-
-
-def loss_of(record: Lineage) -> Block | None:
-    """The built-in loss that it is part of."""
-    return record.layer if record.layer and record.layer.is_a("Loss") else None
+Cause = tuple[Site | None, str]  # a place, and its label
 
 
 class Evidence:
+    """What all detectors share. It stands for the log as it is now, and is made anew when that grows."""
+
     def __init__(self, log: Log) -> None:
+        self._log, self.count = weakref.ref(log), log.count  # Weak, or `_known` would keep every log alive.
         self.sources, self.flow, self.edit = log.sources, flow_of(log), Editor(log.sources)
+        self.program, self.place = self.flow.program, log.sources.place
         self.passes, self.steps = log.events_of(events.BackwardRan), log.events_of(events.Stepped)
         self.heads = [log.lineages[head] for each in self.passes for head in each.heads]
-        read = [each.lineage for each in log.events_of(events.ResultRead)]
-        read += [each.prediction for each in log.events_of(events.MetricUpdated)]
-        self.results = [log.lineages[each] for each in read]
-        writes = [row for each in log.events_of(events.WeightsSampled) for row in each.weights]
-        self.is_training = bool(self.steps) or len({(row[0], row[1]) for row in writes}) > len(
-            {row[0] for row in writes}
-        )
+        self.is_training = bool(self.steps) or _has_updates_by_hand(log)
+
+    @property
+    def log(self) -> Log:
+        log = self._log()
+        assert log is not None
+        return log
 
     @functools.cached_property
     def trained(self) -> dict[Lineage, None]:
         """All that a loss came from, in a run that trains."""
-        return _union(self.heads if self.is_training else [])
+        return upstream(self.heads if self.is_training else [])
 
     @functools.cached_property
     def used(self) -> dict[Lineage, None]:
         """That, and all that a result which was read came from."""
-        return self.trained | _union(self.results)
+        read = [each.lineage for each in self.log.events_of(events.ResultRead)]
+        read += [each.prediction for each in self.log.events_of(events.MetricUpdated)]
+        return self.trained | upstream(self.lineages(read))
+
+    @functools.cached_property
+    def text(self) -> str:
+        """All of the user's source."""
+        return "\n".join(line for file in self.sources.files for line in self.sources.lines(file))
+
+    def lineages(self, ids: Iterable[int]) -> list[Lineage]:
+        return [self.log.lineages[each] for each in ids]
+
+    def site(self, id: int | None) -> Site | None:
+        return self.log.site(id)
 
     def syntax(self, site: Site | None) -> Any:
         return self.sources.expression(site)
@@ -94,33 +68,56 @@ class Evidence:
     def call_at(self, site: Site | None) -> Any:
         return node if isinstance(node := self.syntax(site), ast.Call) else None
 
+    def nodes(self, *kinds: type) -> Iterator[Any]:
+        """All syntax of these kinds in the user's source."""
+        for tree in self.program.trees:
+            yield from (node for node in ast.walk(tree) if isinstance(node, kinds))
 
-def _union(records: Iterable[Lineage]) -> dict[Lineage, None]:
-    found: set[Lineage] = set()
-    for record in records:
-        found.update(record.ancestry(found.__contains__) if record not in found else ())
-    return dict.fromkeys(sorted(found, key=lambda each: each.position))
+    def loops_around(self, site: Site | None) -> list[Ref]:
+        """Innermost first, through the callers too."""
+        if (ref := self.flow.ref_at(site)) is None:
+            return []
+        loops = []
+        for place in (ref, *(frame.call for frame in ref.frames() if frame.call)):
+            around = place.node, *self.program.around(place.node)
+            loops += [place.at(node) for node in around if isinstance(node, ast.For | ast.While)]
+        return loops
 
 
-_known: weakref.WeakKeyDictionary[Log, tuple[int, Evidence]] = weakref.WeakKeyDictionary()
+def _has_updates_by_hand(log: Log) -> bool:
+    """Whether any weight was written to between two passes."""
+    first_writes: dict[int, int] = {}
+    rows = (row for event in log.events_of(events.WeightsSampled) for row in event.weights)
+    return any(first_writes.setdefault(weight, writes) != writes for weight, writes, *_ in rows)
 
 
-def evidence_in(log: Log) -> Evidence:
-    if log not in _known or _known[log][0] != log.count:
-        _known[log] = log.count, Evidence(log)
-    return _known[log][1]
+_known: weakref.WeakKeyDictionary[Log, Evidence] = weakref.WeakKeyDictionary()
+Detector = Callable[[Evidence], Iterable[Finding]]
+
+
+def detector(rule: Detector) -> Detector:
+    """Register a rule that judges the evidence of a run."""
+
+    @functools.wraps(rule)
+    def apply(log: Log) -> Iterable[Finding]:
+        if log not in _known or _known[log].count != log.count:
+            _known[log] = Evidence(log)
+        return rule(_known[log])
+
+    notices(apply)
+    return rule
 
 
 def warning(
     code: str,
     title: str,
-    cause: tuple[Site | None, str],
-    fix: Fix | None,
+    cause: Cause,
+    *related: Cause,
     advice: str,
-    *related: tuple[Site | None, str],
+    fix: Fix | None = None,
     facts: Iterable[tuple[str, str]] = (),
 ) -> Finding:
-    """`advice` stands in where there is no edit."""
+    """`advice` stands in where there is no `fix`. Places on the line of the cause are left out."""
     site = cause[0]
     others = [
         Mark(at, label)

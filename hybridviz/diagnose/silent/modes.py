@@ -10,10 +10,18 @@ from runtime.core import events
 
 from ...flow import callee_name
 from ...flow.libraries import argument
-from ...replay import Lineage, Log, Site
-from ..finding import Finding
-from ..rules import notices
-from .evidence import Evidence, evidence_in, kind, warning
+from ...replay import Block, Lineage, Site
+from ..finding import Finding, Fix
+from .evidence import Evidence, detector, warning
+from .syntax import is_range_loop, names_in
+from .walks import (
+    downstream,
+    kind,
+    upstream,
+    was_loaded,
+)
+
+SHORT_LOOP = 3  # statements: one that only draws an answer and keeps it
 
 
 def _depends_on_mode(record: Lineage) -> bool:
@@ -22,177 +30,184 @@ def _depends_on_mode(record: Lineage) -> bool:
     return kind(record) == "batchnorm" and not record.attrs.get("use_global_stats")
 
 
-def _is_loaded(record: Lineage) -> bool:
-    weights = [each.param for each in record.ancestry() if each.param]
-    return any(state.state == "loaded" for each in weights for state in each.history)
+def _is_pretrained(record: Lineage) -> bool:
+    return any(was_loaded(each) for each in record.ancestry())
 
 
-def _model_calls(log: Log, near: Site | None) -> list[Any]:
-    """The lines, innermost first, that may have run the model: those that flow into what `near` takes."""
-    evidence = evidence_in(log)
-    visits = evidence.flow.slice([evidence.flow.ref_at(near)]).values()
+def _calls_behind(evidence: Evidence, site: Site | None) -> list[Any]:
+    """The calls, nearest first, that may have run the model: those that flow into the syntax at `site`."""
+    visits = evidence.flow.slice([evidence.flow.ref_at(site)]).values()
     calls = [visit for visit in visits if isinstance(visit.node, ast.Call)]
-    stacks = [x.call.node for visit in calls for x in visit.ref.frames() if x.call]
-    return list(dict.fromkeys([*(visit.node for visit in calls), *stacks]))
+    callers = [frame.call.node for visit in calls for frame in visit.ref.frames() if frame.call]
+    return list(dict.fromkeys([*(visit.node for visit in calls), *callers]))
 
 
-def _scope(evidence: Evidence, calls: list[Any], *names: str) -> Any:
-    """The `with` around one of `calls`, or the call itself, that sets the mode."""
+def _switch(evidence: Evidence, calls: list[Any], *names: str) -> Any:
+    """What sets the mode for one of `calls`: a `with` of one of `names`, or a Module's `forward` itself."""
     for call in calls:
-        if (
-            callee_name(call) == "forward"
-            and "forward" in names
-            and (argument(call, 1, "is_train") or "train_mode" in names)
-        ):
+        is_forward = "forward" in names and callee_name(call) == "forward"
+        if is_forward and ("train_mode" in names or argument(call, 1, "is_train")):
             return call
-        for outer in evidence.flow.program.around(call):
-            if isinstance(outer, ast.With) and callee_name(outer.items[0].context_expr) in names:
+        for outer in evidence.program.around(call):
+            if isinstance(outer, ast.With) and callee_name(_header(outer)) in names:
                 return outer
     return None
 
 
-@notices
-def evaluated_in_train_mode(log: Log) -> Iterator[Finding]:
-    evidence = evidence_in(log)
-    trained = {each for head in evidence.heads for each in head.ancestry()}
-    weights = {each for each in trained if each.is_weight}
-    # The first read of a training step may come before its backward pass.
-    reads = [(x.lineage, x.site) for x in log.events_of(events.ResultRead) if x.count > 1 or log.is_finished]
-    for lineage, at in reads if not log.events_of(events.RunFailed) else ():
-        result = log.lineages[lineage]
-        behind = result.ancestry(lambda each: each in trained or each.op == "carried")
-        layers = [x for x in behind if _depends_on_mode(x) and x.training and x not in trained]
-        is_ready = layers and (any(x in weights for x in result.ancestry()) or _is_loaded(result))
-        if not is_ready or any(each.op == "carried" for each in behind) or _feeds(layers[0], trained):
+def _header(switch: Any) -> Any:
+    return switch.items[0].context_expr if isinstance(switch, ast.With) else switch
+
+
+@detector
+def evaluated_in_train_mode(evidence: Evidence) -> Iterator[Finding]:
+    log = evidence.log
+    if log.events_of(events.RunFailed):
+        return  # The backward pass may be what never came.
+    trained = upstream(evidence.heads)
+    idle = _idle_layers(evidence, trained)
+    reached = {*idle, *downstream(idle, within=lambda each: each not in trained)}
+    judged = set()
+    for read in log.events_of(events.ResultRead):
+        result, site = log.lineages[read.lineage], log.site(read.site)
+        # The first read of a training step may come before its backward pass.
+        is_settled = read.count > 1 or log.is_finished
+        if not is_settled or result not in reached or site in judged:
             continue
-        if any(x.site is layers[0].site and x.parents == layers[0].parents for x in trained):
-            continue
-        site = log.site(at)
-        calls = _model_calls(log, site)
-        scope = _scope(evidence, calls, "record", "train_mode", "forward")
-        normalizes = any(kind(each) == "batchnorm" for each in layers)
-        header = scope.items[0].context_expr if isinstance(scope, ast.With) else scope
-        # Asking for train mode by name, or for several answers to one input, is Monte-Carlo dropout.
-        is_asked_for = callee_name(header) == "train_mode" or "train_mode" in ast.unparse(
-            header or ast.Pass()
-        )
-        if (
-            scope is None
-            or is_asked_for
-            or (not normalizes and _is_repeated(evidence, scope, calls))
-            or _trains_there(evidence, log, scope)
-        ):
-            continue
-        layer = next(each for each in layers if kind(each) == "batchnorm" or not normalizes)
-        effect = "normalizes by each batch's own statistics" if normalizes else "drops units at random"
-        fix = (
-            evidence.edit.unwrap(scope)
-            if isinstance(scope, ast.With)
-            else evidence.edit.pass_argument(scope, "is_train", "False")
-        )
-        yield warning(
-            "evaluated-in-train-mode",
-            f"results that are never trained on are computed in train mode, where {layer.title} {effect}",
-            (log.sources.place(header), "switches train mode on"),
-            fix,
-            "evaluate outside autograd.record()",
-            (site, "read here"),
-        )
+        if found := _evaluated_layers(result, trained, idle):
+            judged.add(site)
+            if finding := _in_train_mode(evidence, found, site):
+                yield finding
 
 
-def _feeds(record: Lineage, trained: set[Lineage]) -> bool:
-    later, seen = [record], set()
-    while later:
-        if (each := later.pop()) not in seen:
-            seen.add(each)
-            later += each.uses
-    return bool(seen & trained)
+def _idle_layers(evidence: Evidence, trained: dict[Lineage, None]) -> set[Lineage]:
+    """Those that ran in train mode, and that no loss came from."""
+    calls = {(each.site, *each.parents) for each in trained}  # One call may have several outputs.
+    active = [each for each in evidence.used if each.training and _depends_on_mode(each)]
+    return {each for each in active if (each.site, *each.parents) not in calls}
 
 
-def _is_repeated(evidence: Evidence, scope: Any, calls: list[Any]) -> bool:
-    program = evidence.flow.program
-    for call in (each for each in calls if program.holds(scope, each)):
-        loop = next(
-            (x for x in program.around(call) if isinstance(x, ast.For | ast.ListComp | ast.GeneratorExp)),
-            None,
-        )
-        clause = loop if isinstance(loop, ast.For) else loop and loop.generators[0]
-        if loop and clause and callee_name(clause.iter) == "range":
-            uses = [
-                x
-                for x in ast.walk(loop)
-                if isinstance(x, ast.Name) and x.id == getattr(clause.target, "id", "")
-            ]
-            if (
-                len(uses) == 1
-                or not any(x in uses for x in ast.walk(scope))
-                and len(getattr(loop, "body", [])) < 4
-            ):
-                return True
-    return False
+def _evaluated_layers(result: Lineage, trained: dict[Lineage, None], idle: set[Lineage]) -> list[Lineage]:
+    """The `idle` layers behind `result`, if that is the work of a model that has learned something."""
+    own = result.ancestry(lambda each: each in trained or each.op == "carried")
+    if any(each.op == "carried" for each in own):
+        return []
+    has_learned = any(was_loaded(each) or (each.is_weight and each in trained) for each in result.ancestry())
+    return [each for each in own if each in idle] if has_learned else []
 
 
-def _trains_there(evidence: Evidence, log: Log, scope: Any) -> bool:
-    """Gradients may be taken with `autograd.grad`, which the run shows no pass for."""
-    function = evidence.flow.program.scope_of(scope)
-    return any(
-        ast.unparse(getattr(x, "func", ast.Pass())).endswith("autograd.grad") for x in ast.walk(function)
+def _in_train_mode(evidence: Evidence, found: list[Lineage], site: Site | None) -> Finding | None:
+    calls = _calls_behind(evidence, site)
+    switch = _switch(evidence, calls, "record", "train_mode", "forward")
+    if switch is None or _takes_gradients(evidence, switch):
+        return None
+    batchnorm = next((each for each in found if kind(each) == "batchnorm"), None)
+    # Asking for train mode by name, or for several answers to one input, is Monte-Carlo dropout.
+    if "train_mode" in ast.unparse(_header(switch)):
+        return None
+    if not batchnorm and any(_is_repeated(evidence, switch, call) for call in calls):
+        return None
+    if isinstance(switch, ast.With):
+        fix = evidence.edit.unwrap(switch)
+    else:
+        fix = evidence.edit.pass_argument(switch, "is_train", "False")
+    effect = "normalizes by each batch's own statistics" if batchnorm else "drops units at random"
+    return warning(
+        "evaluated-in-train-mode",
+        "results that are never trained on are computed in train mode, "
+        f"where {(batchnorm or found[0]).title} {effect}",
+        (evidence.place(_header(switch)), "switches train mode on"),
+        (site, "read here"),
+        fix=fix,
+        advice="evaluate outside autograd.record()",
     )
 
 
-@notices
-def trained_in_predict_mode(log: Log) -> Iterator[Finding]:
-    evidence = evidence_in(log)
-    stepped = {each for event in evidence.steps for each in event.weights}
-    for event in evidence.passes if evidence.is_training else ():
-        behind = [
-            each
-            for head in event.heads
-            for each in log.lineages[head].ancestry(lambda x: x.op in ("carried", "detach"))
-        ]
-        layers = [
-            x for x in behind if _depends_on_mode(x) and not x.training and (x.taped or x.block is None)
-        ]
-        # A part that is frozen, pretrained or only passes gradients on is put in predict mode on purpose.
-        own = [x for x in layers if not _is_loaded(x) and (not stepped or _is_stepped(log, x, stepped))]
-        in_train_mode = {
-            (x.block, x.site if x.block is None else None) for x in evidence.trained if x.training
-        }
-        own = [x for x in own if (x.block, x.site if x.block is None else None) not in in_train_mode]
-        is_input_wanted = any(log.lineages[each].op == "leaf" for each in event.weights) and any(
-            log.lineages[each].param for each in event.weights
-        )
-        if not own or is_input_wanted or any(each.training for each in behind if _depends_on_mode(each)):
+def _is_repeated(evidence: Evidence, switch: Any, call: ast.Call) -> bool:
+    """Whether `call` is in a counting loop whose counter does not choose its input."""
+    if not evidence.program.holds(switch, call):
+        return False
+    around = evidence.program.around(call)
+    loop = next(
+        (each for each in around if isinstance(each, ast.For | ast.ListComp | ast.GeneratorExp)), None
+    )
+    if loop is None:
+        return False
+    clause = loop if isinstance(loop, ast.For) else loop.generators[0]
+    if not is_range_loop(clause):
+        return False
+    counters = [name for name in names_in(loop) if name.id == ast.unparse(clause.target)]
+    is_short = not isinstance(loop, ast.For) or len(loop.body) <= SHORT_LOOP
+    is_never_read = len(counters) == 1
+    return is_never_read or (is_short and set(counters).isdisjoint(names_in(switch)))
+
+
+def _takes_gradients(evidence: Evidence, switch: Any) -> bool:
+    """Gradients may be taken with `autograd.grad`, which the run shows no pass for."""
+    program = evidence.program
+    nearby = [call for call in program.calls["grad"] if program.holds(program.scope_of(switch), call)]
+    return any(ast.unparse(call.func).endswith("autograd.grad") for call in nearby)
+
+
+@detector
+def trained_in_predict_mode(evidence: Evidence) -> Iterator[Finding]:
+    if not evidence.is_training:
+        return
+    stepped = {weight for step in evidence.steps for weight in evidence.lineages(step.weights)}
+    in_train_mode = {_identity(each) for each in evidence.trained if each.training}
+    for event in evidence.passes:
+        found = _layers_of_pass(evidence, event)
+        if any(each.training for each in found) or _wants_input_gradient(evidence, event):
             continue
-        site = log.site(event.site)
-        calls = _model_calls(log, site)
-        scope = _scope(evidence, calls, "predict_mode") or _scope(evidence, calls, "record", "forward")
-        header = scope.items[0].context_expr if isinstance(scope, ast.With) else scope
-        given = header and argument(
-            header, 0 if callee_name(header) == "record" else 1, "train_mode", "is_train"
+        recorded = [each for each in found if each.taped or each.block is None]
+        only_predicting = [each for each in recorded if _identity(each) not in in_train_mode]
+        # A part that is frozen, pretrained or only passes gradients on is put in predict mode on purpose.
+        learning = (
+            each for each in only_predicting if not _is_pretrained(each) and _is_stepped(each, stepped)
         )
-        fix = (
-            evidence.edit.replace((given, "True"))
-            if given
-            else evidence.edit.unwrap(scope)
-            if callee_name(header) == "predict_mode"
-            else None
-        )
-        effect = "drops nothing" if kind(own[0]) == "dropout" else "never learns its statistics"
-        yield warning(
-            "trained-in-predict-mode",
-            f"the model is trained in predict mode, where {own[0].title} {effect}",
-            (log.sources.place(header) if header else own[0].site, "switches train mode off"),
-            fix,
-            "run the forward pass inside autograd.record(), in train mode",
-            (own[0].written_at, "depends on the mode"),
-        )
+        if layer := next(learning, None):
+            yield _in_predict_mode(evidence, layer, evidence.site(event.site))
 
 
-def _is_stepped(log: Log, layer: Lineage, stepped: set[int]) -> bool:
-    weights = [
-        x
-        for x in layer.ancestry()
-        if x.is_weight and (not layer.block or not x.param or x.param.root is layer.block.root)
-    ]
-    return not weights or any(each.id in stepped for each in weights)
+def _identity(layer: Lineage) -> Block | Site | None:
+    return layer.block or layer.site
+
+
+def _layers_of_pass(evidence: Evidence, event: events.BackwardRan) -> list[Lineage]:
+    found: list[Lineage] = []
+    for head in evidence.lineages(event.heads):
+        found += filter(_depends_on_mode, head.ancestry(lambda each: each.op in ("carried", "detach")))
+    return found
+
+
+def _wants_input_gradient(evidence: Evidence, event: events.BackwardRan) -> bool:
+    weights = evidence.lineages(event.weights)
+    return any(each.op == "leaf" for each in weights) and any(each.param for each in weights)
+
+
+def _is_stepped(layer: Lineage, stepped: set[Lineage]) -> bool:
+    """Whether an optimizer has any weight of the layer's own model that comes before it."""
+    weights = [each for each in layer.ancestry() if each.is_weight]
+    if layer.block:
+        weights = [each for each in weights if not each.param or each.param.root is layer.block.root]
+    return not stepped or not weights or not stepped.isdisjoint(weights)
+
+
+def _in_predict_mode(evidence: Evidence, layer: Lineage, site: Site | None) -> Finding:
+    calls = _calls_behind(evidence, site)
+    switch = _switch(evidence, calls, "predict_mode") or _switch(evidence, calls, "record", "forward")
+    effect = "drops nothing" if kind(layer) == "dropout" else "never learns its statistics"
+    return warning(
+        "trained-in-predict-mode",
+        f"the model is trained in predict mode, where {layer.title} {effect}",
+        (evidence.place(_header(switch)) if switch else layer.site, "switches train mode off"),
+        (layer.written_at, "depends on the mode"),
+        fix=_with_train_mode(evidence, switch) if switch else None,
+        advice="run the forward pass inside autograd.record(), in train mode",
+    )
+
+
+def _with_train_mode(evidence: Evidence, switch: Any) -> Fix | None:
+    header = _header(switch)
+    if given := argument(header, 0 if callee_name(header) == "record" else 1, "train_mode", "is_train"):
+        return evidence.edit.replace((given, "True"))
+    return evidence.edit.unwrap(switch) if callee_name(header) == "predict_mode" else None

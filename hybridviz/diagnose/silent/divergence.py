@@ -1,0 +1,120 @@
+"""A loss that explodes, sinks without bound, or rises at every step."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+
+from runtime.core import events
+
+from ...replay import Log, Site
+from ..finding import Finding
+from .evidence import Evidence, detector, warning
+from .rates import rate_line
+from .syntax import receiver_of
+
+LOWER_THE_RATE = "the inputs are too large: lower the learning rate, clip gradients or normalize the data"
+FAULTS = {"nan": "NaN", "inf": "infinity"}
+_RATE_NAME = re.compile("lr|rate|step|eta|alpha", re.IGNORECASE)
+
+
+def divergences(log: Log) -> list[events.LossDiverged]:
+    """A loss that leaps in one step is more likely the data's doing."""
+    found = log.events_of(events.LossDiverged)
+    return [each for each in found if each.how != "exploded" or each.count > each.since + 1]
+
+
+@detector
+def diverged(evidence: Evidence) -> Iterator[Finding]:
+    for event in divergences(evidence.log):
+        step = next((each for each in evidence.steps if event.weight in each.weights), None)
+        if event.how != "exploded":
+            yield from _wrong_way(evidence, event)
+        elif step is None and (found := _wrong_way(evidence, event)):
+            yield from found
+        else:
+            yield _exploded(evidence, event, step)
+
+
+def _exploded(evidence: Evidence, event: events.LossDiverged, step: events.Stepped | None) -> Finding:
+    log, facts = evidence.log, []
+    if weight := log.lineages.get(event.weight or 0):
+        facts.append(("first in", f"the gradient of {weight.title}"))
+    if step:
+        facts.append(("learning rate", f"{step.rate:.4g}, with gradients scaled by {step.rescale:.4g}"))
+    for fault in log.events_of(events.FaultMade)[:1]:
+        outcome = f"{fault.op.lstrip('_')} makes the first {FAULTS[fault.fault]}"
+        facts.append(("then", f"{outcome}, in step {fault.step}; NaN follows"))
+    finding = warning(
+        "diverged",
+        f"training diverges: since step {event.since} the loss has grown "
+        f"from {event.first:.4g} to {event.last:.4g}",
+        (rate_line(evidence, step) if step else log.site(event.site), "the steps are too large"),
+        (log.site(event.site), "the loss"),
+        advice=LOWER_THE_RATE,
+        facts=facts,
+    )
+    finding.position = log.position_of(event)
+    return finding
+
+
+def _wrong_way(evidence: Evidence, event: events.LossDiverged) -> list[Finding]:
+    if not _trains_on_one_loss(evidence):
+        return []
+    course = f"from {event.first:.4g} to {event.last:.4g} in {event.count} steps"
+    if event.how == "sank":
+        return list(_unbounded(evidence, evidence.site(event.site), course))
+    return [] if evidence.steps else list(_ascents(evidence, course))
+
+
+def _trains_on_one_loss(evidence: Evidence) -> bool:
+    """With several losses, as in a GAN, one may well rise or sink for a long time."""
+    if not evidence.is_training or len({str(evidence.site(each.site)) for each in evidence.passes}) != 1:
+        return False
+    weights = evidence.lineages(evidence.passes[0].weights)
+    return not evidence.steps or all(each.op == "parameter" for each in weights)
+
+
+def _unbounded(evidence: Evidence, site: Site | None, course: str) -> Iterator[Finding]:
+    head, loss, edit = evidence.heads[0], _loss_expression(evidence, site), evidence.edit
+    if any(each.param for each in head.ancestry()):
+        yield warning(
+            "diverged",
+            f"the loss falls without bound, {course}",
+            (evidence.place(loss) if loss else head.site, "has no lower bound"),
+            (site, "minimized here"),
+            fix=edit.replace((loss, f"-{edit.atom(loss)}")) if loss else None,
+            advice="minimize its negative",
+        )
+
+
+def _loss_expression(evidence: Evidence, backward: Site | None) -> ast.expr | None:
+    """What computes the `loss` of `loss.backward()`."""
+    ref, loss = evidence.flow.ref_at(backward), receiver_of(evidence.call_at(backward))
+    copies = evidence.flow.copies(ref.at(loss)) if ref and loss else []
+    return next((each.node for each in copies if isinstance(each.node, ast.Call | ast.BinOp)), None)
+
+
+def _ascents(evidence: Evidence, course: str) -> Iterator[Finding]:
+    """Updates by hand that add the gradient: `w + rate * w.grad`, or the same with `+=`."""
+    edit = evidence.edit
+    for node in evidence.nodes(ast.BinOp, ast.AugAssign):
+        if isinstance(node, ast.BinOp):
+            weight, minus, change = node.left, "-", node.right
+        else:
+            weight, minus, change = node.target, "-=", node.value
+        if isinstance(node.op, ast.Add) and _is_scaled_gradient(change):
+            yield warning(
+                "diverged",
+                f"the loss has risen at every step, {course}",
+                (evidence.place(node), "steps along the gradient"),
+                fix=edit.replace((node, f"{edit.text(weight)} {minus} {edit.text(change)}")),
+                advice="subtract the gradient",
+            )
+
+
+def _is_scaled_gradient(change: ast.expr) -> bool:
+    """A step along the gradient's sign makes an adversarial example."""
+    text = ast.unparse(change) if isinstance(change, ast.BinOp) else ""
+    return ".grad" in text and bool(_RATE_NAME.search(text)) and "sign" not in text

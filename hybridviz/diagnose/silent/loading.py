@@ -1,0 +1,84 @@
+"""Weights that are meant to be brought back, and are not."""
+
+from __future__ import annotations
+
+import ast
+import os
+import re
+from collections.abc import Iterator
+
+from runtime.core import events
+
+from ...replay import Block, Param, ParamState
+from ..finding import Finding
+from .evidence import Evidence, detector, warning
+
+_KEEPSAKE = re.compile("best|snapshot|backup")
+
+
+@detector
+def lost_checkpoints(evidence: Evidence) -> Iterator[Finding]:
+    for event in evidence.log.events_of(events.CheckpointUsed):
+        if event.how != "loaded":
+            continue
+        if event.params:
+            yield from _loaded_then_lost(evidence, event)
+        elif event.held and event.missing:
+            yield warning(
+                "nothing-loaded",
+                f"none of the {event.held} arrays in {os.path.basename(event.file)} has the name of a "
+                "parameter, so nothing is loaded",
+                (evidence.site(event.site), "the options hide that"),
+                advice="build the model as it was saved, or load into the part that was saved; "
+                "then drop allow_missing and ignore_extra",
+            )
+
+
+def _loaded_then_lost(evidence: Evidence, event: events.CheckpointUsed) -> Iterator[Finding]:
+    params, loaded_at = [evidence.log.params[each] for each in event.params], evidence.log.position_of(event)
+    losses = [_reinitialization(param, loaded_at) for param in params]
+    if not all(losses) or (lost := losses[0]) is None:
+        return
+    models = [root for root in {param.root for param in params} if isinstance(root, Block)]
+    if any(loaded_at <= call.position <= lost.position for model in models for call in model.calls):
+        return
+    call = evidence.call_at(lost.site)
+    is_whole_model = len(models) == 1 and len(list(models[0].params())) == len(params)
+    yield warning(
+        "loaded-then-lost",
+        f"all {len(params)} parameters that were loaded from {os.path.basename(event.file)} "
+        "are initialized again before any use",
+        (lost.site, "overwrites them"),
+        (evidence.site(event.site), "loaded here"),
+        fix=evidence.edit.remove(call) if call and is_whole_model else None,
+        advice="initialize first, and load afterwards",
+    )
+
+
+def _reinitialization(param: Param, since: int) -> ParamState | None:
+    """What follows the load at `since`, if that is an initializer's work."""
+    changes = [each for each in param.history if each.position >= since and each.axis is None]
+    for change, following in zip(changes, changes[1:]):
+        if change.state == "loaded":
+            is_initialized = following.state in ("initialized", "deferred") and following.source != "set_data"
+            return following if is_initialized else None
+    return None
+
+
+@detector
+def uncopied_snapshots(evidence: Evidence) -> Iterator[Finding]:
+    """`data()` is the parameter's own array. One that is kept as the best so far goes on changing."""
+    for call in evidence.program.calls["data"] if evidence.is_training else ():
+        holder, statement = evidence.sources.parent(call), evidence.program.statement_of(call)
+        is_assigned = isinstance(statement, ast.Assign) and statement.value is holder
+        if not is_assigned or not isinstance(holder, ast.DictComp | ast.ListComp):
+            continue
+        name = ast.unparse(statement.targets[0])
+        if _KEEPSAKE.search(name):
+            yield warning(
+                "snapshot-not-copied",
+                f"{name} holds the parameters' own arrays, which training goes on changing",
+                (evidence.place(call), "is no copy"),
+                fix=evidence.edit.follow(call, ".copy()"),
+                advice="copy them",
+            )
