@@ -80,7 +80,7 @@ class ParamIdentity(Member):
     def change(self, state: str, source: str | None = None) -> None:
         if recorder := current():
             id, site = recorder.id_of(self), recorder.cite(here())
-            if recorder.is_first((id, state, self.dtype, source)):
+            if recorder.is_first((id, state, self.dtype, source, site)):
                 recorder.emit(events.ParamChanged(id, state, self._sizes(), self.dtype, source, site))
         self.state = state
 
