@@ -35,6 +35,8 @@ def accidental_broadcasts(evidence: Evidence) -> Iterator[Finding]:
         shape = shape_of(row)
         if len(shape) != 1 or shape == (1,) or column.shape != (*shape, 1):
             continue
+        if behind(row).is_weight:
+            continue  # It has an entry for each feature, and the batch only happens to be as long.
         maker = behind(column, POINTWISE - RESHAPES - {"batch"})
         is_meant = behind(column) is behind(row) or _is_made_on_purpose(evidence, maker, column, record)
         if not is_meant and not _is_used_as_a_table(record):

@@ -12,17 +12,25 @@ from ...replay import Log, Site
 from ..finding import Finding
 from .evidence import Evidence, detector, warning
 from .rates import rate_line
-from .syntax import receiver_of
+from .syntax import names_in, receiver_of
 
 LOWER_THE_RATE = "the inputs are too large: lower the learning rate, clip gradients or normalize the data"
 FAULTS = {"nan": "NaN", "inf": "infinity"}
+# A critic's score or a policy's loss starts near zero, so it grows many times over in a sound run.
+NEAR_ZERO, ORDINARY_LOSS = 0.1, 1000
+_LOSS_NAME = re.compile(r"loss|cost|err|mse|nll|entropy|^[lj]$", re.IGNORECASE)
 _RATE_NAME = re.compile("lr|rate|step|eta|alpha", re.IGNORECASE)
 
 
 def divergences(log: Log) -> list[events.LossDiverged]:
-    """A loss that leaps in one step is more likely the data's doing."""
     found = log.events_of(events.LossDiverged)
-    return [each for each in found if each.how != "exploded" or each.count > each.since + 1]
+    return [each for each in found if each.how != "exploded" or _is_runaway(log, each)]
+
+
+def _is_runaway(log: Log, event: events.LossDiverged) -> bool:
+    is_leap = event.count <= event.since + 1  # That is more likely the data's doing.
+    is_drift = abs(event.first) < NEAR_ZERO and event.last < ORDINARY_LOSS
+    return not is_leap and (not is_drift or bool(log.events_of(events.FaultMade)))
 
 
 @detector
@@ -60,12 +68,15 @@ def _exploded(evidence: Evidence, event: events.LossDiverged, step: events.Stepp
 
 
 def _wrong_way(evidence: Evidence, event: events.LossDiverged) -> list[Finding]:
-    if not _trains_on_one_loss(evidence):
+    if not _trains_on_one_loss(evidence) or evidence.tunes_an_input:
         return []
     course = f"from {event.first:.4g} to {event.last:.4g} in {event.count} steps"
     if event.how == "sank":
         return list(_unbounded(evidence, evidence.site(event.site), course))
-    return [] if evidence.steps else list(_ascents(evidence, course))
+    # A likelihood or a reward is meant to rise, and only its name tells.
+    head = receiver_of(evidence.call_at(evidence.site(event.site)))
+    is_loss = any(_LOSS_NAME.search(name.id) for name in names_in(head))
+    return list(_ascents(evidence, course)) if is_loss and not evidence.steps else []
 
 
 def _trains_on_one_loss(evidence: Evidence) -> bool:

@@ -31,7 +31,10 @@ class Evidence:
         self.program, self.place = self.flow.program, log.sources.place
         self.passes, self.steps = log.events_of(events.BackwardRan), log.events_of(events.Stepped)
         self.heads = [log.lineages[head] for each in self.passes for head in each.heads]
-        self.is_training = bool(self.steps) or _has_updates_by_hand(log)
+        # The weights that an optimizer has, or that the script writes to itself.
+        self.updated = {log.lineages[each] for step in self.steps for each in step.weights}
+        self.updated |= _written_between_passes(log)
+        self.is_training = bool(self.steps or self.updated)
 
     @property
     def log(self) -> Log:
@@ -52,6 +55,12 @@ class Evidence:
         return self.trained | upstream(self.lineages(read))
 
     @functools.cached_property
+    def tunes_an_input(self) -> bool:
+        """No layer learns, as in an attack or a feature visualization, where a loss may go either way."""
+        of_layers = {each for op in self.trained if op.layer for each in op.parents[1:] if each.param}
+        return bool(of_layers) and of_layers.isdisjoint(self.updated)
+
+    @functools.cached_property
     def text(self) -> str:
         """All of the user's source."""
         return "\n".join(line for file in self.sources.files for line in self.sources.lines(file))
@@ -67,6 +76,10 @@ class Evidence:
 
     def call_at(self, site: Site | None) -> Any:
         return node if isinstance(node := self.syntax(site), ast.Call) else None
+
+    def block_of(self, node: ast.AST) -> ast.AST | None:
+        """The loop, branch or function whose body holds the statement of `node`."""
+        return self.sources.parent(self.program.statement_of(node))
 
     def nodes(self, *kinds: type) -> Iterator[Any]:
         """All syntax of these kinds in the user's source."""
@@ -84,11 +97,10 @@ class Evidence:
         return loops
 
 
-def _has_updates_by_hand(log: Log) -> bool:
-    """Whether any weight was written to between two passes."""
+def _written_between_passes(log: Log) -> set[Lineage]:
     first_writes: dict[int, int] = {}
     rows = (row for event in log.events_of(events.WeightsSampled) for row in event.weights)
-    return any(first_writes.setdefault(weight, writes) != writes for weight, writes, *_ in rows)
+    return {log.lineages[id] for id, writes, *_ in rows if first_writes.setdefault(id, writes) != writes}
 
 
 _known: weakref.WeakKeyDictionary[Log, Evidence] = weakref.WeakKeyDictionary()

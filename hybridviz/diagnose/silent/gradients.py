@@ -13,7 +13,7 @@ from ...replay import Site
 from ..editing import joined
 from ..finding import Finding, Fix
 from .evidence import Evidence, detector, warning
-from .syntax import receiver_of
+from .syntax import names_in, receiver_of
 
 # An executor's gradients can be read through these without a trace.
 _DIRECT_ACCESS = ("grad_arrays", "grad_dict", "args_grad")
@@ -83,15 +83,10 @@ def _overwritten(evidence: Evidence, event: events.GradientsMishandled) -> Findi
     )
 
 
-def _block_of(evidence: Evidence, node: ast.AST) -> ast.AST | None:
-    """The loop, branch or function whose body holds the statement of `node`."""
-    return evidence.sources.parent(evidence.program.statement_of(node))
-
-
 def _as_one_pass(evidence: Evidence, first: Any, second: Any) -> Fix | None:
     if not all(callee_name(call) == "backward" and not call.args for call in (first, second)):
         return None
-    if _block_of(evidence, first) is not _block_of(evidence, second):
+    if evidence.block_of(first) is not evidence.block_of(second):
         return None
     edit = evidence.edit
     heads = ", ".join(edit.text(receiver_of(call)) for call in (first, second))
@@ -106,7 +101,8 @@ def _only_renamed(evidence: Evidence, event: events.GradientsMishandled) -> Find
         if not (isinstance(target, ast.Name) and isinstance(value, ast.BinOp)):
             continue
         is_descent = isinstance(value.op, ast.Sub) and "grad" in ast.unparse(value.right)
-        if is_descent and ast.unparse(value.left).startswith(target.id):
+        is_of_itself = ast.unparse(value.left).startswith(target.id)
+        if is_descent and is_of_itself and not _is_attached_again(evidence, target):
             return warning(
                 "no-effect",
                 f"{_names(evidence, event)} never change, though their gradients are read at each step",
@@ -115,6 +111,18 @@ def _only_renamed(evidence: Evidence, event: events.GradientsMishandled) -> Find
                 advice="write to it in place",
             )
     return None
+
+
+def _is_attached_again(evidence: Evidence, name: ast.Name) -> bool:
+    """Then the new array is the one that the next pass uses, as in an iterated attack."""
+    loops = [each for each in evidence.program.around(name) if isinstance(each, ast.For | ast.While)]
+    counters = [each.id for loop in loops if isinstance(loop, ast.For) for each in names_in(loop.target)]
+    if not loops or name.id in counters:
+        return False
+    attaching = [
+        call for call in evidence.program.calls["attach_grad"] if evidence.program.holds(loops[0], call)
+    ]
+    return any(ast.unparse(call.func) == f"{name.id}.attach_grad" for call in attaching)
 
 
 @detector
@@ -138,6 +146,6 @@ def cleared_too_early(evidence: Evidence) -> Iterator[Finding]:
 def _moved_after(evidence: Evidence, clearing: Any, step: Any) -> Fix | None:
     if not (clearing and step) or evidence.program.scope_of(clearing) is not evidence.program.scope_of(step):
         return None
-    block = _block_of(evidence, clearing)
-    has_own_loop = isinstance(block, ast.For) and block is not _block_of(evidence, step)
+    block = evidence.block_of(clearing)
+    has_own_loop = isinstance(block, ast.For) and block is not evidence.block_of(step)
     return None if has_own_loop else evidence.edit.move(clearing, step, after=True)

@@ -74,7 +74,7 @@ def uncopied_snapshots(evidence: Evidence) -> Iterator[Finding]:
         if not is_assigned or not isinstance(holder, ast.DictComp | ast.ListComp):
             continue
         name = ast.unparse(statement.targets[0])
-        if _KEEPSAKE.search(name):
+        if _KEEPSAKE.search(name) and not _is_saved_beside(evidence, statement, name):
             yield warning(
                 "snapshot-not-copied",
                 f"{name} holds the parameters' own arrays, which training goes on changing",
@@ -82,3 +82,10 @@ def uncopied_snapshots(evidence: Evidence) -> Iterator[Finding]:
                 fix=evidence.edit.follow(call, ".copy()"),
                 advice="copy them",
             )
+
+
+def _is_saved_beside(evidence: Evidence, statement: ast.Assign, name: str) -> bool:
+    """Arrays that go to a file within the same block need no copy."""
+    saving = [call for callee in ("save", "savez", "dump") for call in evidence.program.calls[callee]]
+    nearby = [call for call in saving if evidence.block_of(call) is evidence.block_of(statement)]
+    return any(name in map(ast.unparse, call.args) for call in nearby)

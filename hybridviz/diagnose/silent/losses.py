@@ -15,6 +15,7 @@ from .walks import (
     loss_of,
 )
 
+_WITHOUT_ORDER = (*DISTANCE_LOSSES, "CosineEmbeddingLoss", "TripletLoss")  # Any argument may be learned.
 _SUMMING_UP = REARRANGING | {"mean", "sum"}
 
 
@@ -23,7 +24,7 @@ def swapped_arguments(evidence: Evidence) -> Iterator[Finding]:
     """A built-in loss reshapes the label like the prediction, or picks from the prediction by the label."""
     for record in evidence.trained:
         loss = loss_of(record)
-        if not loss or kind(record) not in ("reshapelike", "pick") or loss.is_a(*DISTANCE_LOSSES):
+        if not loss or kind(record) not in ("reshapelike", "pick") or loss.is_a(*_WITHOUT_ORDER):
             continue
         label, prediction = record.parents if kind(record) == "reshapelike" else record.parents[::-1]
         if label.is_learned and not prediction.is_learned:
@@ -41,7 +42,7 @@ def swapped_arguments(evidence: Evidence) -> Iterator[Finding]:
 def wrong_sign(evidence: Evidence) -> Iterator[Finding]:
     """Minimizing the log-probability of the right class. Unlearning and attacks weight or mix that term."""
     is_only_loss = len({str(head.site) for head in evidence.heads}) == 1
-    if not (evidence.steps and is_only_loss):
+    if not (evidence.steps and is_only_loss) or evidence.tunes_an_input:
         return
     for head in evidence.heads:
         picked = behind(head, _SUMMING_UP | {"log"})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,6 +23,7 @@ from .walks import (
 )
 
 READS_WITHOUT_RESET = 3  # Twice may be one figure that is printed and then returned.
+_STEP_COUNTER = re.compile("step|batch|iter|^it$")
 _SYMMETRIC = ("MSE", "MAE", "RMSE", "PearsonCorrelation", "Loss")
 _TAKING_PROBABILITIES = ("CrossEntropy", "Perplexity", "NegativeLogLikelihood")
 _SCORES = UNBOUNDED | {"sigmoid", "softmax", "logisticregressionoutput", "softmaxoutput"}
@@ -125,7 +127,10 @@ def _is_read_each_epoch(evidence: Evidence, event: events.MetricAccumulated) -> 
     updating = [each.node for each in evidence.loops_around(evidence.site(event.updated_at))]
     if not reading or reading[0] not in updating or not is_range_loop(reading[0]):
         return False
-    return len(updating) > len(reading) or "epoch" in ast.unparse(reading[0].target)
+    counter = ast.unparse(reading[0].target)
+    # Within a loop over steps, the inner loop is one over devices or over parts of a batch.
+    counts_steps = len(reading) > 1 or _STEP_COUNTER.search(counter)
+    return "epoch" in counter or (len(updating) > len(reading) and not counts_steps)
 
 
 @detector

@@ -8,7 +8,7 @@ from typing import Any
 
 from runtime.core import events
 
-from ...flow import callee_name
+from ...flow import Ref, callee_name
 from ...flow.libraries import argument
 from ...replay import Block, Lineage, Site
 from ..finding import Finding, Fix
@@ -28,10 +28,6 @@ def _depends_on_mode(record: Lineage) -> bool:
     if kind(record) == "dropout":
         return bool(record.attrs.get("p")) and record.attrs.get("mode") != "always"
     return kind(record) == "batchnorm" and not record.attrs.get("use_global_stats")
-
-
-def _is_pretrained(record: Lineage) -> bool:
-    return any(was_loaded(each) for each in record.ancestry())
 
 
 def _calls_behind(evidence: Evidence, site: Site | None) -> list[Any]:
@@ -98,7 +94,7 @@ def _evaluated_layers(result: Lineage, trained: dict[Lineage, None], idle: set[L
 def _in_train_mode(evidence: Evidence, found: list[Lineage], site: Site | None) -> Finding | None:
     calls = _calls_behind(evidence, site)
     switch = _switch(evidence, calls, "record", "train_mode", "forward")
-    if switch is None or _takes_gradients(evidence, switch):
+    if switch is None or _takes_gradients(evidence, switch) or _leads_to_backward(evidence, switch):
         return None
     batchnorm = next((each for each in found if kind(each) == "batchnorm"), None)
     # Asking for train mode by name, or for several answers to one input, is Monte-Carlo dropout.
@@ -148,11 +144,33 @@ def _takes_gradients(evidence: Evidence, switch: Any) -> bool:
     return any(ast.unparse(call.func).endswith("autograd.grad") for call in nearby)
 
 
+def _leads_to_backward(evidence: Evidence, switch: Any) -> bool:
+    """The run may not show the pass: an episode is not over yet, or that line has had too many shapes."""
+    program = evidence.program
+    for call in program.calls["backward"] if isinstance(switch, ast.With) else ():
+        if program.scope_of(call) is program.scope_of(switch) and _always_follows(evidence, call, switch):
+            visits = evidence.flow.slice([Ref(call)]).values()
+            if any(program.holds(switch, visit.node) for visit in visits):
+                return True
+    return False
+
+
+def _always_follows(evidence: Evidence, call: ast.Call, switch: ast.With) -> bool:
+    program = evidence.program
+    if any(isinstance(each, ast.If) and not program.holds(each, switch) for each in program.around(call)):
+        return False
+    exits = (
+        each for each in program.inside(program.scope_of(call)) if isinstance(each, ast.Return | ast.Continue)
+    )
+    return switch.lineno < call.lineno and not any(
+        switch.lineno < each.lineno < call.lineno for each in exits
+    )
+
+
 @detector
 def trained_in_predict_mode(evidence: Evidence) -> Iterator[Finding]:
-    if not evidence.is_training:
+    if not evidence.is_training or evidence.tunes_an_input:
         return
-    stepped = {weight for step in evidence.steps for weight in evidence.lineages(step.weights)}
     in_train_mode = {_identity(each) for each in evidence.trained if each.training}
     for event in evidence.passes:
         found = _layers_of_pass(evidence, event)
@@ -161,9 +179,7 @@ def trained_in_predict_mode(evidence: Evidence) -> Iterator[Finding]:
         recorded = [each for each in found if each.taped or each.block is None]
         only_predicting = [each for each in recorded if _identity(each) not in in_train_mode]
         # A part that is frozen, pretrained or only passes gradients on is put in predict mode on purpose.
-        learning = (
-            each for each in only_predicting if not _is_pretrained(each) and _is_stepped(each, stepped)
-        )
+        learning = (each for each in only_predicting if _learns_from_scratch(evidence, each))
         if layer := next(learning, None):
             yield _in_predict_mode(evidence, layer, evidence.site(event.site))
 
@@ -184,12 +200,15 @@ def _wants_input_gradient(evidence: Evidence, event: events.BackwardRan) -> bool
     return any(each.op == "leaf" for each in weights) and any(each.param for each in weights)
 
 
-def _is_stepped(layer: Lineage, stepped: set[Lineage]) -> bool:
-    """Whether an optimizer has any weight of the layer's own model that comes before it."""
+def _learns_from_scratch(evidence: Evidence, layer: Lineage) -> bool:
+    """Judged by the weights that come before it: those of its own model, if there are any."""
     weights = [each for each in layer.ancestry() if each.is_weight]
+    if any(map(was_loaded, weights)):
+        return False
     if layer.block:
-        weights = [each for each in weights if not each.param or each.param.root is layer.block.root]
-    return not stepped or not weights or not stepped.isdisjoint(weights)
+        own = [each for each in weights if each.param and each.param.root is layer.block.root]
+        weights = own or [each for each in weights if not each.param]
+    return not weights or not evidence.updated.isdisjoint(weights)
 
 
 def _in_predict_mode(evidence: Evidence, layer: Lineage, site: Site | None) -> Finding:

@@ -6,11 +6,16 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ...flow import callee_name
+from ...replay import Site
 from ..finding import Finding, Fix
 from .evidence import Evidence, detector, warning
 from .syntax import names_in
 
 MIN_OPTIMIZERS = 3  # Two may be a stage for the head and a stage for the whole.
+_REPLACING_WEIGHTS = frozenset(
+    {"load_parameters", "load_params", "load_dict", "load", "set_data", "set_params", "init_params"}
+)
 
 
 @detector
@@ -22,9 +27,9 @@ def recreated_optimizers(evidence: Evidence) -> Iterator[Finding]:
     reused = {step.optimizer for step in evidence.steps if step.count > 1}
     for steps in first_steps.values():
         is_every_step = reused.isdisjoint(step.optimizer for step in steps)
-        # Stages with rates of their own start afresh on purpose.
-        are_stages = not is_every_step and len({step.rate for step in steps}) > 1
-        if len(steps) < MIN_OPTIMIZERS or are_stages:
+        # Stages with settings of their own start afresh on purpose.
+        are_stages = not is_every_step and len({(step.rate, step.decay) for step in steps}) > 1
+        if len(steps) < MIN_OPTIMIZERS or are_stages or _starts_over(evidence, evidence.site(steps[0].site)):
             continue
         made = evidence.site(steps[0].made_at)
         yield warning(
@@ -36,6 +41,18 @@ def recreated_optimizers(evidence: Evidence) -> Iterator[Finding]:
             fix=_hoisted(evidence, evidence.call_at(made)),
             advice="make the trainer once, before the loop",
         )
+
+
+def _starts_over(evidence: Evidence, step: Site | None) -> bool:
+    """Whether the loops around `step` also replace the weights, as sweeps and federated rounds do."""
+    loops = [loop.node for loop in evidence.loops_around(step)]
+    called = _callees(loops)
+    helpers = [each for each in evidence.nodes(ast.FunctionDef) if each.name in called]
+    return not _REPLACING_WEIGHTS.isdisjoint(called | _callees(helpers))
+
+
+def _callees(blocks: list[ast.AST]) -> set[str]:
+    return {callee_name(node) for block in blocks for node in ast.walk(block)}
 
 
 def _hoisted(evidence: Evidence, call: ast.Call | None) -> Fix | None:

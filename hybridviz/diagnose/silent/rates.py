@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import itertools
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -29,6 +31,9 @@ USUAL_RATE = 0.02  # A rate that still comes to this much was chosen to make up 
 WARM_UP_STEPS = 16  # A rate may be 0 for so long.
 COLLAPSED = 2e-3  # of the first rate
 EARLY_STEPS = 256  # A schedule that ends later than this may well be meant to.
+# A schedule that starts again may be at its lowest in each of the sampled steps.
+_PERIODIC = re.compile(r"restart|cycl|\bcos\(", re.IGNORECASE)
+_RATE_ASSIGNED = re.compile(r"\.(lr|learning_rate) *[*+]?= ")
 
 
 def rate_line(evidence: Evidence, step: events.Stepped) -> Site | None:
@@ -54,7 +59,7 @@ def vanishing_rates(evidence: Evidence) -> Iterator[Finding]:
     for step in evidence.steps:
         by_optimizer[step.optimizer].append(step)
     for steps in by_optimizer.values():
-        first, last = steps[0], steps[-1]
+        first = steps[0]
         made = evidence.site(first.made_at)
         if _is_always_zero(evidence, steps):
             yield warning(
@@ -64,7 +69,7 @@ def vanishing_rates(evidence: Evidence) -> Iterator[Finding]:
                 (made, "made here"),
                 advice="give it a positive learning rate",
             )
-        elif _has_collapsed(steps):
+        elif (last := _collapse(steps)) and not _PERIODIC.search(evidence.text):
             schedules = _schedules(evidence)
             yield warning(
                 "no-effect",
@@ -77,15 +82,22 @@ def vanishing_rates(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _is_always_zero(evidence: Evidence, steps: list[events.Stepped]) -> bool:
-    is_settled = evidence.log.is_finished or steps[-1].count > WARM_UP_STEPS
+    """A schedule may start from 0 and stay there for an epoch, so then only the end of the run tells."""
+    is_fixed = not _schedules(evidence) and not _RATE_ASSIGNED.search(evidence.text)
+    is_settled = evidence.log.is_finished or (is_fixed and steps[-1].count > WARM_UP_STEPS)
     return is_settled and len(steps) > 1 and all(step.rate == 0 or step.rescale == 0 for step in steps)
 
 
-def _has_collapsed(steps: list[events.Stepped]) -> bool:
-    """Steps are sampled at powers of two, so the last two span half of what has run."""
-    if len(steps) < 3 or steps[-2].count > EARLY_STEPS:
-        return False
-    return all(0 <= step.rate < COLLAPSED * steps[0].rate for step in steps[-2:])
+def _collapse(steps: list[events.Stepped]) -> events.Stepped | None:
+    """The latest step by which the rate had been next to nothing for half of the run.
+
+    Steps are sampled at powers of two, so two in a row span that half.
+    """
+    for earlier, later in reversed(list(itertools.pairwise(steps))):
+        are_tiny = all(0 <= step.rate < COLLAPSED * steps[0].rate for step in (earlier, later))
+        if are_tiny and earlier.count <= EARLY_STEPS:
+            return later
+    return None
 
 
 class Mean(NamedTuple):

@@ -41,6 +41,11 @@ def _shapes(record: Lineage) -> tuple[Shape, Shape]:
     return shape_of(record.parents[0]), shape_of(record)
 
 
+def _written_shape(record: Lineage) -> list[int]:
+    written = record.attrs.get("shape") or record.attrs.get("newshape") or []
+    return written if isinstance(written, list) else [written]
+
+
 def _usage(record: Lineage) -> tuple[object, ...]:
     """Alike for the reshapes of one line that make as many rows from samples of one shape."""
     before, after = _shapes(record)
@@ -54,8 +59,7 @@ def _keeps_first_axis(record: Lineage) -> bool:
 
 def _forces_first_axis(record: Lineage) -> bool:
     before, after = _shapes(record)
-    written = record.attrs.get("shape") or record.attrs.get("newshape") or []
-    return before[0] != after[0] and written[:1] == [after[0]] and not record.layer
+    return before[0] != after[0] and _written_shape(record)[:1] == [after[0]] and not record.layer
 
 
 def _stored_batch_size(evidence: Evidence, record: Lineage) -> Finding:
@@ -96,7 +100,15 @@ def _scrambles(record: Lineage, mixes_samples: bool) -> bool:
         return False
     # A transpose that follows may put right what this one only regroups.
     is_regrouped = any(kind(each) in ("transpose", "swapaxes") for each in record.uses)
-    return _permutes_sizes(record) or (mixes_samples and not is_regrouped)
+    if mixes_samples:
+        return _permutes_sizes(record) or not is_regrouped
+    return _permutes_sizes(record) and not _folds_rows(record)
+
+
+def _folds_rows(record: Lineage) -> bool:
+    """`reshape((-1, 8))` cuts rows of 16 in two, whether or not there happen to be 8 of them."""
+    fewer, more = sorted(shape[0] for shape in _shapes(record))
+    return -1 in _written_shape(record) and 1 < fewer < more and more % fewer == 0
 
 
 def _scrambled(evidence: Evidence, record: Lineage, mixes_samples: bool) -> Finding:
