@@ -46,6 +46,8 @@ def is_training() -> bool:
 
 
 def set_recording(is_recording: bool) -> bool:
+    if is_recording:
+        watch.recording_begins()
     before, state.taping = state.taping, bool(is_recording)
     return before
 
@@ -56,6 +58,7 @@ def set_training(train_mode: bool) -> bool:
 
 
 def record(train_mode: bool = True) -> AbstractContextManager[None]:
+    watch.recording_begins()
     return state.using(taping=True, training=bool(train_mode))
 
 

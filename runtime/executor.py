@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from .core import watch
 from .core.backends import default_backend
 from .core.devices import Context
 from .core.dialect import dialect
@@ -146,6 +147,8 @@ class Executor:
         """Run the graph, after copying `arrays` into the arguments that they name."""
         for name, array in arrays.items():
             copy_into(self._bound(self.arg_dict, name, "argument"), array, name)
+        if is_train:
+            watch.recording_begins()
         results = self._run(is_train, taping=is_train)
         self._has_run = True
         if not dialect.gluon2 and [each.shape for each in self.outputs] == [each.shape for each in results]:

@@ -66,6 +66,7 @@ class Finding:
     details: list[str] = field(default_factory=list)
     fixes: list[Fix] = field(default_factory=list)
     position: int = 0
+    step: int = 0  # of training, in a run that has several
     symptom: Node | None = None
     culprit: Node | None = None
     test: str | None = None
@@ -85,6 +86,7 @@ class Finding:
             "cause": self.cause and self.cause.as_json(),
             "related": [mark.as_json() for mark in self.related],
             "fixes": [fix.as_json() for fix in self.fixes],
+            **({"step": self.step} if self.step else {}),
             **({"test": self.test} if self.test else {}),
         }
 

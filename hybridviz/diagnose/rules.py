@@ -97,6 +97,7 @@ def diagnose(log: Log) -> list[Finding]:
         _lead_to_user(finding)
         if finding.severity == "warning" and not finding.position:
             place(log, finding)
+        _date(log, finding)
     return sorted(
         _distinct(findings) + crashes, key=lambda each: (_ORDER.index(each.severity), each.position)
     )
@@ -127,6 +128,13 @@ def _explain(log: Log, failed: events.RunFailed, crashes: list[Finding]) -> Find
         test=failed.test,
         traceback=None if failed.shown else failed.traceback,
     )
+
+
+def _date(log: Log, finding: Finding) -> None:
+    if log.history.is_training and not finding.step:
+        finding.step = log.history.step_at(finding.position)
+        if finding.severity == "error" and finding.step > 1:
+            finding.facts.append(("when", f"at training {log.history.when(finding.step)}"))
 
 
 def _crash(rule: Callable[..., object], error: Exception) -> Finding:

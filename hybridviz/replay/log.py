@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from runtime.core import events
 
+from .history import History, Mark
 from .model import (
     Block,
     Call,
@@ -50,7 +51,7 @@ class Log:
         self.started = events.RunStarted(events.FORMAT_VERSION, "", "1.9", False)
         self.is_finished, self.count = False, 0
         self.items: list[Any] = []
-        self.sources = Sources()
+        self.sources, self.history = Sources(), History()
         self.blocks: dict[int, Block] = {}
         self.params: dict[int, Param] = {}
         self.calls: dict[int, Call] = {}
@@ -163,6 +164,16 @@ class Log:
 
     def _on_data_sampled(self, event: events.DataSampled) -> None:
         self.lineages[event.lineage].samples.append(event)
+
+    def _on_step_began(self, event: events.StepBegan) -> None:
+        self.history.begin(Mark(self._next, event.step, event.epoch, self.site(event.site)))
+
+    def _on_step_measured(self, event: events.StepMeasured) -> None:
+        weights = None if event.weights is None else [self.lineages[each] for each in event.weights]
+        self.history.add_measures(event, weights)
+
+    def _on_losses_seen(self, event: events.LossesSeen) -> None:
+        self.history.add_losses(self.site(event.site), event.points)
 
     def _on_site_cited(self, event: events.SiteCited) -> None:
         span = int(event.line), int(event.end_line), event.column, event.end_column

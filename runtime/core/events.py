@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 FORMAT_VERSION = 1
+MARKED_EPOCHS = 2000  # whose first steps are always on the record
 
 Sizes = list[int | None]
 
@@ -613,9 +614,9 @@ class Stepped(Event):
 
 @event("loss.diverged")
 class LossDiverged(Event):
-    """By pass `count` the loss has "exploded", "sank" without bound, or "rose" at every step.
+    """By step `count` the loss has "exploded", "sank" without bound, or "rose" at every step.
 
-    It has been high from pass `since`, when `weight` had the steepest gradient.
+    It has been high from step `since`, when `weight` had the steepest gradient.
     """
 
     how: str
@@ -625,6 +626,39 @@ class LossDiverged(Event):
     last: float
     weight: int | None
     site: int | None
+
+
+@event("step.began")
+class StepBegan(Event):
+    """The events that follow belong to this training step. Steps with no event are left out."""
+
+    step: int
+    epoch: int  # 0 if unknown
+    site: int | None
+
+
+@event("step.measured")
+class StepMeasured(Event):
+    """The learning rates, and for each weight its gradient's norm and the size of its update over its own.
+
+    Null is not finite, or for an update, unknown. Without `weights`, they are those of the last such event.
+    """
+
+    rates: list[float | None]
+    gradients: list[float | None]
+    updates: list[float | None]
+    weights: list[int] | None = None
+
+
+@event("losses.seen")
+class LossesSeen(Event):
+    """Of the passes from `site`: [step, loss], or for several up to that step, [step, mean, low, high].
+
+    A loss that is not finite is null.
+    """
+
+    site: int | None
+    points: list[list[float | None]]
 
 
 @event("checkpoint.used")

@@ -82,12 +82,12 @@ class DataIter:
 
     def __next__(self) -> DataBatch:
         watch = data_watch()
-        had_ended = watch and watch.ended.pop(self)
+        had_ended = watch and watch.batch_asked(self)
         try:
             return self.next()
         except StopIteration:
             if watch:
-                watch.ended.set(self, True)
+                watch.ran_out(self)
                 if had_ended:
                     watch.came_up_empty(self, was_used=True)
             raise

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..core import watch
 from ..core.dialect import dialect
 from ..core.errors import BadArgument, suggestion
 from ..core.lazy import members_of_package
@@ -57,9 +58,10 @@ class Optimizer:
         self.allow_np_array = dialect.np_array
         self.set_lr_mult({})
         self.set_wd_mult({})
+        watch.optimizer_made()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"param_dict": {}}
+        return {name: each for name, each in vars(self).items() if name != "_scheduled"} | {"param_dict": {}}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         vars(self).update({"param_dict": {}, "use_fused_step": False} | saved)  # MXNet's pickles lack these.
@@ -85,7 +87,10 @@ class Optimizer:
 
     @property
     def learning_rate(self) -> float:
-        return self.lr if self.lr_scheduler is None else self.lr_scheduler(self.num_update)
+        if self.lr_scheduler is None:
+            return self.lr
+        self._scheduled = self.lr_scheduler(self.num_update)  # for the run's history
+        return self._scheduled
 
     def set_learning_rate(self, lr: float) -> None:
         if self.lr_scheduler is not None:

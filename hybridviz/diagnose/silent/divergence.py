@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from runtime.core import events
 
+from ...flow import callee_name
 from ...replay import Log, Site
 from ..finding import Finding
 from .evidence import Evidence, detector, warning
@@ -47,10 +48,18 @@ def diverged(evidence: Evidence) -> Iterator[Finding]:
 
 def _exploded(evidence: Evidence, event: events.LossDiverged, step: events.Stepped | None) -> Finding:
     log, facts = evidence.log, []
-    if weight := log.lineages.get(event.weight or 0):
+    if runaways := log.history.runaways():
+        first, growth = runaways[0]
+        facts.append(("first in", f"the gradient of {first.title}, which grows from step {growth.step}"))
+    elif weight := log.lineages.get(event.weight or 0):
         facts.append(("first in", f"the gradient of {weight.title}"))
+    cause = rate_line(evidence, step) if step else log.site(event.site)
     if step:
-        facts.append(("learning rate", f"{step.rate:.4g}, with gradients scaled by {step.rescale:.4g}"))
+        rate = _rate_at(log, event.since) or step.rate
+        facts.append(("learning rate", f"{rate:.4g}, with gradients scaled by {step.rescale:.4g}"))
+        setters = [each for each in evidence.nodes(ast.Call) if callee_name(each) == "set_learning_rate"]
+        if rate > 1.01 * step.rate and len(setters) == 1:
+            cause = evidence.place(setters[0])
     for fault in log.events_of(events.FaultMade)[:1]:
         outcome = f"{fault.op.lstrip('_')} makes the first {FAULTS[fault.fault]}"
         facts.append(("then", f"{outcome}, in step {fault.step}; NaN follows"))
@@ -58,13 +67,18 @@ def _exploded(evidence: Evidence, event: events.LossDiverged, step: events.Stepp
         "diverged",
         f"training diverges: since step {event.since} the loss has grown "
         f"from {event.first:.4g} to {event.last:.4g}",
-        (rate_line(evidence, step) if step else log.site(event.site), "the steps are too large"),
+        (cause, "the steps are too large"),
         (log.site(event.site), "the loss"),
         advice=LOWER_THE_RATE,
         facts=facts,
     )
-    finding.position = log.position_of(event)
+    finding.position, finding.step = log.position_of(event), event.since
     return finding
+
+
+def _rate_at(log: Log, step: int) -> float | None:
+    rates = log.history.rates
+    return sample[1] if len(rates) == 1 and (sample := rates[0].nearest(step)) else None
 
 
 def _wrong_way(evidence: Evidence, event: events.LossDiverged) -> list[Finding]:

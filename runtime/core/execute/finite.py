@@ -18,15 +18,16 @@ from ..record import Origin, Recorder, Site
 from ..state import state
 from ..watch.data import is_sampled
 from ..watch.gradients import weights_of
+from ..watch.history import History
 from ..watch.values import ValueWatch
+from .losses import MAX_READ_WHOLE, gives_predictions, implied_loss, mean_of
 from .run import program_for
 from .whole import WholeGraph
 
 MAX_REPLAYS = 3
-MAX_READ_WHOLE = 1 << 13  # elements, at each step
 RISE, EXPLOSION, SINKING = 4, 1e4, 200  # times the first loss
 STEADY_RISE = 8  # steps
-_ONES = np.ones(MAX_READ_WHOLE, "float32")
+JUMP, MEMORY = 3, 32  # times the mean over about so many passes
 
 
 @dataclass
@@ -40,6 +41,10 @@ class _Course:
     last: float = 0.0
     rises: int = 0
     climbs: int = 0  # how often it has become high
+    since_step: int = 0
+    size: float = 0.0  # the running mean of its magnitude
+    squares: float = 0.0  # the same, of the earliest weight's gradient
+    is_implied: bool = False
 
 
 class FiniteWatch:
@@ -49,31 +54,57 @@ class FiniteWatch:
         self._replays = {} if recorder.watches_values else dict.fromkeys((False, True), MAX_REPLAYS)
         self._courses: dict[Site | None, _Course] = {}
         self._pending: tuple[list[events.Event], Version, int] | None = None
+        self._history = recorder.companion(History)
         recorder.verdicts.append(self._settle)
+        recorder.clock.on_end.append(self._settle)
 
     def check(
-        self, site: Site | None, heads: Sequence[Tensor], entries: Sequence[Entry], again: Callable[[], Any]
+        self,
+        site: Site | None,
+        heads: Sequence[Tensor],
+        entries: Sequence[Entry],
+        again: Callable[[], Any],
+        is_loss: bool,
     ) -> None:
-        """`entries` are still whole, and `again` repeats the backward pass without writing anything."""
-        course = self._courses.get(site) or self._courses.setdefault(site, _Course(0.0))
+        """`entries` are still whole, and `again` repeats the backward pass without writing anything.
+
+        Heads that are given gradients of their own are no loss.
+        """
+        course = self._courses.get(site) or self._begin(site, heads)
         course.count += 1
-        if not entries or not (type(heads[0].data) is np.ndarray or is_sampled(course.count)):
+        history = self._history
+        if not entries or not (type(heads[0].data) is np.ndarray or history.is_measuring):
             return  # Looking stalls a GPU.
         if self._pending:
             self._settle()
-        loss = sum(map(_mean, heads))
-        self._follow(course, site, loss, entries)
-        # A NaN in any gradient flows on to the earliest weight.
+        loss = sum(map(mean_of, heads))
+        # A NaN in any gradient flows on to the earliest weight, and so does a jump.
         leaf, is_finite = _earliest_leaf(entries), math.isfinite(loss)
-        if self._replays.get(is_finite) and not (is_finite and (leaf is None or _seems_finite(leaf.grad))):
+        squares = 0.0 if leaf is None else _squares(leaf.grad)
+        if not (squares <= JUMP**2 * course.squares and abs(loss) <= JUMP * course.size) and course.count > 2:
+            history.alert()
+        course.squares += (squares - course.squares) / min(course.count, MEMORY)
+        course.size += (abs(loss) - course.size) / min(course.count, MEMORY)
+        if is_loss and not course.is_implied:
+            history.note_loss(site, loss)
+        if history.is_measuring:
+            history.note_gradients(weights_of(entries))
+            if course.is_implied and (implied := implied_loss(heads)) is not None:
+                history.note_loss(site, implied)
+        self._follow(course, site, loss, entries)
+        is_sound = is_finite and (leaf is None or math.isfinite(squares) or _is_finite(leaf.grad))
+        if not is_sound and self._replays.get(is_finite):
             self._replays[is_finite] -= 1
-            found = self._replay(entries, again, course.count)
+            found = self._replay(entries, again)
             if found and leaf is not None:
                 weight = weights_of(entries)[leaf].version
                 is_due = math.isnan(loss) or _is_finite(leaf.grad)
                 self._pending = found, weight, -1 if is_due else weight.count
                 if is_due:
                     self._settle()
+
+    def _begin(self, site: Site | None, heads: Sequence[Tensor]) -> _Course:
+        return self._courses.setdefault(site, _Course(0.0, is_implied=gives_predictions(heads)))
 
     def _settle(self) -> None:
         """Loss scaling overflows on purpose, and then skips the update. So a gradient counts once applied."""
@@ -91,6 +122,7 @@ class FiniteWatch:
         elif math.isfinite(loss):
             if not course.since:
                 course.since, course.param, course.climbs = course.count, None, course.climbs + 1
+                course.since_step = self._recorder.clock.step
             # Finding it reads every weight, so a loss that keeps jumping about must first stay high.
             if course.param is None and (is_sampled(course.climbs) or course.count > course.since + 2):
                 course.param = _steepest(entries)
@@ -111,13 +143,13 @@ class FiniteWatch:
     def _tell(self, course: _Course, how: str, site: Site | None) -> None:
         if (recorder := self._recorder).is_first((how, site)):
             cited = recorder.cite(course.param), recorder.cite(site)
-            recorder.emit(
-                events.LossDiverged(how, course.since, course.count, course.first, course.last, *cited)
-            )
+            steps = course.since and course.since_step, recorder.clock.step
+            self._history.flush()  # The warning is printed at once, and says which gradient grew first.
+            recorder.emit(events.LossDiverged(how, *steps, course.first, course.last, *cited))
 
-    def _replay(self, entries: Sequence[Entry], again: Callable[[], Any], step: int) -> list[events.Event]:
+    def _replay(self, entries: Sequence[Entry], again: Callable[[], Any]) -> list[events.Event]:
         found: list[events.Event] = []
-        watch = ValueWatch(self._recorder, found.append, step)
+        watch = ValueWatch(self._recorder, found.append)
         modes = state.using(observer=watch, is_replaying=True, is_reviewing=True)
         # An input may have been overwritten since, or the graph may fit in memory only when compiled.
         with suppress(MXNetError, MemoryError), state.aside(), modes:
@@ -137,16 +169,6 @@ class FiniteWatch:
         return found
 
 
-def _mean(tensor: Tensor) -> float:
-    data = tensor.data
-    is_small = type(data) is np.ndarray and 0 < (size := data.size) <= MAX_READ_WHOLE
-    # A product is quicker than a sum, and never warns. It may overflow where the mean does not.
-    if is_small and data.dtype.kind == "f" and math.isfinite(total := float(np.vdot(data, _ONES[:size]))):
-        return total / size
-    with np.errstate(all="ignore"):
-        return float(data.sum(dtype="float64")) / max(data.size, 1)
-
-
 def _steepest(entries: Sequence[Entry]) -> Origin | None:
     weights = weights_of(entries)
     leaf = max(weights, key=lambda x: _norm(x.grad) / (_norm(weights[x]) + 1), default=None)
@@ -161,18 +183,16 @@ def _earliest_leaf(entries: Sequence[Entry]) -> Leaf | None:
     return None
 
 
-def _seems_finite(grad: Tensor) -> bool:
+def _squares(grad: Tensor) -> float:
     """A large weight's gradient is a sum of outer products, so a NaN fills a row or a column of it."""
     data = grad.data
     if type(data) is not np.ndarray or data.dtype.char not in "fd":
-        return _is_finite(grad)
+        return 0.0 if _is_finite(grad) else math.nan
     if data.size <= MAX_READ_WHOLE:
-        squares = float(np.vdot(data, data))
-    else:
-        rows = data if data.ndim == 2 else data.reshape(len(data), -1)
-        row, column = rows[0], rows[:, 0]
-        squares = float(np.vdot(row, row)) + float(np.vdot(column, column))
-    return math.isfinite(squares) or _is_finite(grad)  # The squares alone may have overflowed.
+        return float(np.vdot(data, data))
+    rows = data if data.ndim == 2 else data.reshape(len(data), -1)
+    row, column = rows[0], rows[:, 0]
+    return float(np.vdot(row, row)) + float(np.vdot(column, column))
 
 
 def _is_finite(tensor: Tensor) -> bool:

@@ -13,6 +13,9 @@ from .softmax import softmax
 from .unary import sigmoid
 
 
+_TINY = 1e-45  # the least probability that float32 holds
+
+
 @op("SoftmaxOutput", "Softmax")
 class SoftmaxOutput(Op):
     """Softmax whose gradient is that of cross-entropy with `label`, whatever the head gradient."""
@@ -51,6 +54,16 @@ class SoftmaxOutput(Op):
 
     def compute(self, env: Env, data: Array, label: Array) -> Array:
         return softmax(env.xp, self._as_classes(data), 1).reshape(data.shape)
+
+    def implied_loss(self, xp: Any, out: Array, label: Array) -> Array:
+        """The mean loss whose gradient `backward` gives, unscaled. Only a run's history asks for it."""
+        scores = self._as_classes(-xp.log(xp.maximum(out, _TINY)))
+        if label.shape == out.shape:
+            return (scores * self._as_classes(label)).sum(axis=1).mean()
+        label = label.reshape(len(scores), 1, -1)
+        losses = xp.take_along_axis(scores, xp.clip(label.astype("int64"), 0, scores.shape[1] - 1), 1)
+        valid = (label != self.ignore_label) | (not self.use_ignore)
+        return (losses * valid).sum() / xp.maximum(valid.sum(), 1)
 
     def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Any:
         xp, label = env.xp, inputs[1]
@@ -105,6 +118,9 @@ class LinearRegressionOutput(Op):
         slope = self._slope(env.xp, out - inputs[1].reshape(out.shape))
         return slope * (self.grad_scale / math.prod(out.shape[1:]))
 
+    def implied_loss(self, xp: Any, out: Array, label: Array) -> Array:
+        return xp.square(out - label.reshape(out.shape)).mean() / 2
+
 
 @op("MAERegressionOutput")
 class MAERegressionOutput(LinearRegressionOutput):
@@ -113,6 +129,9 @@ class MAERegressionOutput(LinearRegressionOutput):
     def _slope(self, xp: Any, error: Array) -> Array:
         return xp.where(error > 0, 1, -1)
 
+    def implied_loss(self, xp: Any, out: Array, label: Array) -> Array:
+        return abs(out - label.reshape(out.shape)).mean()
+
 
 @op("LogisticRegressionOutput")
 class LogisticRegressionOutput(LinearRegressionOutput):
@@ -120,6 +139,10 @@ class LogisticRegressionOutput(LinearRegressionOutput):
 
     def compute(self, env: Env, data: Array, label: Array) -> Array:
         return sigmoid(env.xp, data)
+
+    def implied_loss(self, xp: Any, out: Array, label: Array) -> Array:
+        label, (yes, no) = label.reshape(out.shape), (xp.log(xp.maximum(p, _TINY)) for p in (out, 1 - out))
+        return -(label * yes + (1 - label) * no).mean()
 
 
 @op("SVMOutput")
@@ -141,10 +164,15 @@ class SVMOutput(Op):
         return data
 
     def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
-        xp = env.xp
-        side = xp.where(xp.arange(out.shape[-1]) == inputs[1].astype("int64")[..., None], 1, -1)
-        shortfall = xp.maximum(self.margin - side * out, 0)
+        side, shortfall = self._shortfall(env.xp, out, inputs[1])
         return -side * self.regularization_coefficient * (shortfall > 0 if self.use_linear else 2 * shortfall)
+
+    def implied_loss(self, xp: Any, out: Array, label: Array) -> Array:
+        return (self._shortfall(xp, out, label)[1] ** (1 if self.use_linear else 2)).sum(axis=-1).mean()
+
+    def _shortfall(self, xp: Any, out: Array, label: Array) -> tuple[Array, Array]:
+        side = xp.where(xp.arange(out.shape[-1]) == label.astype("int64").reshape(*out.shape[:-1], 1), 1, -1)
+        return side, xp.maximum(self.margin - side * out, 0)
 
 
 @op("MakeLoss")

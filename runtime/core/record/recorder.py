@@ -19,6 +19,7 @@ from .. import events
 from ..dialect import dialect
 from ..errors import Coded
 from ..state import state
+from .clock import Clock
 from .post_mortem import describe_failure
 from .sites import Site, here, site_of_error
 
@@ -47,8 +48,8 @@ class Recorder:
         self.path = main.with_name(f"{main.stem}.{os.getpid()}{main.suffix}") if is_worker else main
         self.target, self.number = target, next(self._numbers)
         self.watches_values, self.compares, self.ignore = values, compare, list(ignore)
-        self.steps = 0  # of trainers
-        self.batches = self.snapshots = self.modules = 0
+        self.clock, self._told_step = Clock(self.tell_step), 0
+        self.updates = self.batches = self.snapshots = self.modules = 0
         self.verdicts: list[Callable[[], None]] = []
         self.listener: Callable[[events.Event], None] | None = None  # told of each event, once written
         self.compared: Counter[int] = Counter()
@@ -105,9 +106,16 @@ class Recorder:
         if self._is_waiting:
             self._open_as_worker()
         if self._file is not None:
+            self.tell_step()
             self._write(event)
             if self.listener is not None:
                 self.listener(event)
+
+    def tell_step(self) -> None:
+        """Steps are too many to write, so one is named only when something is to be said of it."""
+        if (clock := self.clock).step != self._told_step and self._file is not None:
+            self._told_step = clock.step
+            self._write(events.StepBegan(clock.step, clock.epoch, self.cite(clock.site)))
 
     def _write(self, event: events.Event) -> None:
         line = events.encode(event)
@@ -221,7 +229,7 @@ class Recorder:
         self.take_stock()
         if self.is_writing:
             self.emit(events.CallsCounted([list(pair) for pair in self.calls.items()]))
-            self.emit(events.RunFinished(self.calls.total() + self.steps + self.batches))
+            self.emit(events.RunFinished(self.calls.total() + self.updates + self.batches))
         self.abandon()
 
 

@@ -90,19 +90,34 @@ def summaries(names: Mapping[str, Any]) -> dict[str, Summary]:
     return dict(itertools.islice(found.items(), MAX_NAMES))
 
 
-def snapshot(frame: FrameType, offset: int | None = None) -> Snapshot:
+@contextmanager
+def _locals_of(frame: FrameType) -> Iterator[Mapping[str, Any]]:
     code = frame.f_code
-    site = site_of_instruction(code, frame.f_lasti if offset is None else offset)
     if code.co_name == "<module>":
-        return site, summaries(frame.f_globals)
-    if not _SHARES_LOCALS.isdisjoint(code.co_names) or not code.co_flags & inspect.CO_OPTIMIZED:
-        return site, {}
-    names = frame.f_locals
-    found = summaries(names)
-    if type(names) is dict and sys.gettrace() is None:
-        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
-            names.pop(name, None)  # The copy would keep what the function later drops.
-    return site, found
+        yield frame.f_globals
+    elif not _SHARES_LOCALS.isdisjoint(code.co_names) or not code.co_flags & inspect.CO_OPTIMIZED:
+        yield {}
+    else:
+        yield (names := frame.f_locals)
+        if type(names) is dict and sys.gettrace() is None:
+            for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+                names.pop(name, None)  # The copy would keep what the function later drops.
+
+
+def local_named(frame: FrameType, name: str) -> Any:
+    code = frame.f_code
+    if code.co_name == "<module>":
+        return frame.f_globals.get(name)
+    if name not in code.co_varnames and name not in code.co_cellvars:
+        return None
+    with _locals_of(frame) as names:
+        return names.get(name)
+
+
+def snapshot(frame: FrameType, offset: int | None = None) -> Snapshot:
+    site = site_of_instruction(frame.f_code, frame.f_lasti if offset is None else offset)
+    with _locals_of(frame) as names:
+        return site, summaries(names)
 
 
 def emit(recorder: Recorder, taken: Snapshot) -> None:

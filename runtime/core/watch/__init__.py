@@ -2,6 +2,6 @@
 
 from .data import data_watch
 from .reads import mode_read
-from .training import checkpoint_used, optimizer_steps
+from .training import checkpoint_used, optimizer_made, optimizer_steps, recording_begins
 
-__all__ = ["checkpoint_used", "data_watch", "mode_read", "optimizer_steps"]
+__all__ = ["checkpoint_used", "data_watch", "mode_read", "optimizer_made", "optimizer_steps", "recording_begins"]

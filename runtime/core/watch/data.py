@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -22,6 +22,7 @@ MAX_ELEMENTS = 65_536
 MAX_EVENTS = 3000
 MAX_KINDS = 64
 EVERY_USE_UNTIL = 8
+_ENDED = -1
 
 
 def is_sampled(count: int) -> bool:
@@ -40,7 +41,7 @@ class DataWatch:
         self._counts: dict[Any, int] = {}
         self._kinds: Counter[Any] = Counter()
         self._metrics: ByIdentity[list[Any]] = ByIdentity()  # updates since a read; reads; where
-        self.ended: ByIdentity[bool] = ByIdentity()  # the iterators that last gave no batch
+        self._began: ByIdentity[int] = ByIdentity()  # each iterator's loop, or `_ENDED` if it last gave none
 
     def _count(self, key: Any, origin: Origin) -> int:
         """0 past the allowance. Each line has its own, so that ever new shapes leave some for the rest."""
@@ -129,6 +130,23 @@ class DataWatch:
                 self._emit(
                     events.MetricAccumulated(type(metric).__name__, tally[1], _instances(metric), *sites)
                 )
+
+    def batch_asked(self, iterator: Any) -> bool:
+        """Whether it gave none the last time."""
+        if (began := self._began.get(iterator)) is None or began == _ENDED:
+            self._began.set(iterator, self._recorder.clock.batches_begin())
+        return began == _ENDED
+
+    def ran_out(self, iterator: Any) -> None:
+        self._recorder.clock.batches_end(self._began.get(iterator) or 0)
+        self._began.set(iterator, _ENDED)
+
+    def as_epoch(self, batches: Iterator[Any]) -> Iterator[Any]:
+        began = (clock := self._recorder.clock).batches_begin()
+        try:
+            yield from batches
+        finally:
+            clock.batches_end(began)
 
     def came_up_empty(self, source: Any, was_used: bool) -> None:
         kind, site, made = type(source).__name__, here_and_callers(), birth_of(source)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,6 +49,20 @@ def weights_of(entries: Sequence[Entry]) -> dict[Leaf, Tensor]:
     }
 
 
+def update_probe(entries: Sequence[Entry], has_optimizer: bool) -> Callable[[], bool]:
+    """A test of whether the gradients of this pass have been applied by hand. It holds no array."""
+    pairs = (pair for entry in reversed(entries) for pair in zip(entry.sources[::-1], entry.inputs[::-1]))
+    leaf, saved = next((pair for pair in pairs if type(pair[0]) is Leaf), (None, None))
+    if leaf is None or saved is None:
+        return lambda: False
+    # With no optimizer, new arrays may take the weights' place. Then only accumulation holds a step open.
+    if not has_optimizer and leaf.request == "write":
+        return lambda: True
+    watched = [saved.tensor.version, *[leaf.grad.version] * (not has_optimizer)]
+    counts = [each.count for each in watched]
+    return lambda: counts != [each.count for each in watched]
+
+
 class GradientWatch:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
@@ -74,7 +88,7 @@ class GradientWatch:
             logged.append(origins)
             list_modules(recorder)
             ids = list(map(recorder.id_of, origins)), [recorder.id_of(x.origin) for x in weights.values()]
-            recorder.emit(events.BackwardRan(*ids, recorder.cite(here_and_callers()), recorder.steps))
+            recorder.emit(events.BackwardRan(*ids, recorder.cite(here_and_callers()), recorder.updates))
         self._judge(site, weights)
         return weights
 

@@ -15,6 +15,7 @@ from ..eager.tensor import Tensor, Version
 from ..record import ByIdentity, ParamIdentity, Recorder, Site, here, here_and_callers
 from ..record.variables import fields_of
 from .data import is_sampled
+from .history import History
 
 MAX_OPTIMIZERS = 6  # logged for each line that makes them
 STEPS_BEFORE_VERDICT = 61 * 8
@@ -22,7 +23,7 @@ STEPS_BEFORE_VERDICT = 61 * 8
 
 class TrainingWatch:
     def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+        self._recorder, self._history = recorder, recorder.companion(History)
         self._used: weakref.WeakSet[Any] = weakref.WeakSet()
         self._trained: weakref.WeakSet[ParamIdentity] = weakref.WeakSet()
         # Only write counters are kept, as the model may be gone by the time the verdict is due.
@@ -37,14 +38,17 @@ class TrainingWatch:
 
     def step(self, optimizer: Any, made: Site | None, weights: Callable[[], Sequence[Tensor]]) -> None:
         recorder = self._recorder
-        recorder.steps += 1
+        recorder.updates += 1
+        recorder.clock.optimizer_steps(optimizer)
+        if self._history.is_measuring:
+            self._history.note_optimizer(optimizer)
         if (tally := self._optimizers.get(optimizer)) is None:
             self._made[made] += 1
             number = recorder.new_id() if self._made[made] <= MAX_OPTIMIZERS else 0
             tally = self._optimizers.set(optimizer, [number, 0])
         count = tally[1] = tally[1] + 1
         # Early steps show nearly everything, so later ones are only sampled.
-        if not (is_sampled(count) or recorder.steps % 61 == 0):
+        if not (is_sampled(count) or recorder.updates % 61 == 0):
             return
         tensors = weights()
         self._first_step = self._first_step or here()
@@ -54,7 +58,7 @@ class TrainingWatch:
                 self._suspect(param)
         if tally[0] and not count & (count - 1):
             self._describe(optimizer, tally[0], count, made, tensors)
-        if recorder.steps == STEPS_BEFORE_VERDICT:
+        if recorder.updates == STEPS_BEFORE_VERDICT:
             self._report()
 
     def _describe(
@@ -90,7 +94,7 @@ class TrainingWatch:
         if idle and recorder.is_first(("never trained", *sorted(idle))):
             trained = [recorder.id_of(param) for param in self._trained]
             site = recorder.cite(self._first_step)
-            recorder.emit(events.NeverTrained(sorted(idle), sorted(trained), recorder.steps, site))
+            recorder.emit(events.NeverTrained(sorted(idle), sorted(trained), recorder.clock.step, site))
 
 
 def _number(value: Any) -> float:
@@ -100,6 +104,16 @@ def _number(value: Any) -> float:
 def optimizer_steps(optimizer: Any, made: Site | None, weights: Callable[[], Sequence[Tensor]]) -> None:
     if recorder := record.current():
         recorder.companion(TrainingWatch).step(optimizer, made, weights)
+
+
+def optimizer_made() -> None:
+    if recorder := record.current():
+        recorder.clock.optimizers += 1
+
+
+def recording_begins() -> None:
+    if recorder := record.current():
+        recorder.clock.recording_begins(2)
 
 
 def checkpoint_used(

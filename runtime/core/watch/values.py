@@ -67,10 +67,10 @@ def _asks_for_infinity(op: Op) -> bool:
 
 
 class ValueWatch:
-    """With `tell` and `step`, it watches that step being replayed."""
+    """With `tell`, it watches a step being replayed."""
 
-    def __init__(self, recorder: Recorder, tell: Callable[[Any], None] | None = None, step: int = 0) -> None:
-        self._recorder, self._tell, self._step = recorder, tell or recorder.emit, step
+    def __init__(self, recorder: Recorder, tell: Callable[[Any], None] | None = None) -> None:
+        self._recorder, self._tell = recorder, tell or recorder.emit
         self._measured: Counter[tuple[int | None, int]] = Counter()
         self._has_found = self._has_vanished = False
 
@@ -143,7 +143,7 @@ class ValueWatch:
                 inputs=list(map(statistics, inputs[:8])),
                 input_names=names,
                 outputs=list(map(statistics, outputs[:8])),
-                step=self._step or (recorder.steps + 1) * (backward or state.taping or frame is None),
+                step=recorder.clock.step,
                 call=recorder.calls.total(),
                 arrived_from=recorder.cite(carrier and (carrier.version.site or carrier.origin.made)),
                 carrier=recorder.cite(next((each.origin for each in inputs if _fault([each])), None)),

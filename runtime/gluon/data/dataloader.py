@@ -103,6 +103,9 @@ class DataLoader:
         self._last_loading = load
         if (watch := data_watch()) and self._is_too_short():
             watch.came_up_empty(self, was_used=False)
+        return watch.as_epoch(self._batches(load)) if watch else self._batches(load)
+
+    def _batches(self, load: Loading) -> Iterator[Any]:
         if not self._num_workers:
             return (_unshared(load.received(load(indices))) for indices in self._batch_sampler)
         if self._workers is None or self._workers.is_closed:
