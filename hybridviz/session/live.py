@@ -12,7 +12,7 @@ import re
 import signal
 import subprocess
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,7 +32,9 @@ _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)
 class Pause:
     """`reason` is "step", "breakpoint", "interrupt", "error" or "end". With an `op`, that has just run.
 
-    The numbers are ids in the log, but for the `depth` of blocks and the count of outermost `calls`.
+    The numbers are ids in the log, but for the `depth` of blocks, the count of outermost `calls` and the
+    training `step`. `stack` has the sites of Python's frames, innermost first. `trouble` is what the
+    breakpoint's condition raised.
     """
 
     reason: str
@@ -44,6 +46,10 @@ class Pause:
     block: int | None = None
     depth: int = 0
     calls: int = 0
+    step: int = 0
+    stack: Sequence[int] = ()
+    is_at_line: bool = False
+    trouble: str = ""
 
     @property
     def can_go_on(self) -> bool:
@@ -99,8 +105,10 @@ class LiveScript:
         for end in (self._terminal, self._replies, self._commands):
             os.set_blocking(end, False)
         self._send(do="break", at=breakpoints)
+        has_lines = any(each["kind"] == "line" for each in breakpoints)
+        variables = self._script.environment(gate=[far_commands, far_replies], has_line_breakpoints=has_lines)
         self._process = self._script.start(
-            env=self._script.environment(gate=[far_commands, far_replies]) | {"TERM": "dumb"},
+            env=variables | {"TERM": "dumb"},
             stdin=far_terminal,
             pass_fds=(far_commands, far_replies),
             preexec_fn=functools.partial(os.login_tty, 0),
@@ -138,10 +146,18 @@ class LiveScript:
     def is_asked(self) -> bool:
         return bool(self._waiting)
 
-    def resume(self, until: str | None = None, depth: int = 0) -> None:
-        """`until` is the next "event", "phase" or "call", or "over" or "out" of a block at `depth`."""
+    def resume(self, until: str | None = None, depth: int = 0, step: int = 0) -> None:
+        """`until` is the next "event", "phase" or "call", "over" or "out" of a block at `depth`, or a "step".
+
+        In Python's terms it is the next "line", that or a line "into" a call, or the "return" to a caller.
+        """
         self.pause = None
-        self._send(do="resume", until=until, depth=depth)
+        self._send(do="resume", until=until, depth=depth, step=step)
+
+    def abandon_question(self) -> None:
+        """Send Ctrl-C to what the prompt is running."""
+        if self.pause and self._waiting:
+            self._process.send_signal(signal.SIGINT)
 
     def set_breakpoints(self, breakpoints: list[dict[str, Any]]) -> None:
         self._send(do="break", at=breakpoints)

@@ -214,7 +214,9 @@ class RecordedProcess:
                 *chosen, is_worker=not self.is_main, ignore=self._settings["ignore"]
             )
             if self._pipes:
-                self._gate = part(".core.record.gate").Gate(self._recorder, *self._pipes)
+                flavour = part(".frontend.namespace").default_arrays
+                gate = part(".core.live.gate").Gate
+                self._gate = gate(self._recorder, *self._pipes, lambda tensor: flavour().wrap(tensor))
         return self._recorder
 
     def on_fork(self) -> None:
@@ -237,6 +239,10 @@ class RecordedProcess:
             self._show_exception(kind, error, traceback)
         if self._gate is not None:
             self._gate.hold_for_error(error)
+
+    def on_breakpoint(self, *_: Any, **__: Any) -> None:
+        if self.is_main and self.start():
+            self._gate.hold_for_call()
 
     def on_test_failure(self, error: BaseException, test: str) -> None:
         if recorder := self._own_recorder():
@@ -282,3 +288,7 @@ def attach() -> None:
     atexit.register(process.on_exit)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=process.on_fork)
+    if "gate" in settings and os.environ.get("PYTHONBREAKPOINT") != "0":
+        sys.breakpointhook = process.on_breakpoint
+    if settings.get("has_line_breakpoints") and process.is_main:
+        process.start()  # The line may come before the script imports MXNet.

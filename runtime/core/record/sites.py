@@ -136,6 +136,10 @@ def is_users_code(code: CodeType) -> bool:
     return _owner(code.co_filename) == _USER and code.co_filename != "<string>"
 
 
+def is_library_code(code: CodeType) -> bool:
+    return _owner(code.co_filename) == _THIRD_PARTY
+
+
 def is_users_file(file: str) -> bool:
     return _owner(file) == _USER
 

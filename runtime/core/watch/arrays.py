@@ -14,7 +14,7 @@ from ..devices.notes import to_host
 from ..eager.tape import Leaf
 from ..eager.tensor import Tensor
 from ..homes import is_ours
-from ..record import ParamIdentity, Recorder, is_runtime_code
+from ..record import ParamIdentity, Recorder
 from .values import describe
 
 MAX_ARRAYS = 20_000
@@ -34,11 +34,11 @@ class Found(NamedTuple):
 
 
 def find_all(
-    recorder: Recorder, operands: Sequence[tuple[str, Tensor]], stack: Sequence[FrameType] | None
+    recorder: Recorder, operands: Sequence[tuple[str, Tensor]], frames: Sequence[FrameType]
 ) -> list[Found]:
-    """The op's own arrays, the variables of the user's frames, all parameters, and logged eager values."""
+    """The op's own arrays, the variables of `frames`, all parameters, and logged eager values."""
     named = [Found("op", name, tensor) for name, tensor in operands]
-    scopes = [frame.f_locals for frame in stack or _stack() if _is_users(frame)]
+    scopes = [frame.f_locals for frame in frames]
     variables: dict[str, Any] = {}
     for scope in [*scopes, vars(sys.modules["__main__"])]:
         for name, value in list(scope.items()):
@@ -53,22 +53,16 @@ def find_all(
     return found[:MAX_ARRAYS]
 
 
-def _stack() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe()
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
-
-
-def _is_users(frame: FrameType) -> bool:
-    module = str(frame.f_globals.get("__name__")).partition(".")[0]
-    return not is_runtime_code(frame.f_code) and module not in {*sys.stdlib_module_names, "numpy"} - {
-        "__main__"
-    }
-
-
 def _has_base(kind: type, name: str) -> bool:
     return any(each.__name__ == name and is_ours(each) for each in kind.__mro__)
+
+
+def tensor_of(value: Any) -> Tensor | None:
+    """What an array or an initialized parameter holds."""
+    if _has_base(type(value), "Parameter"):
+        return next(iter((vars(value).get("_tensors") or {}).values()), None)
+    handle = getattr(value, "_handle", None) if _has_base(type(value), "Facade") else None
+    return handle if isinstance(handle, Tensor) else None
 
 
 def _contents(name: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
@@ -114,18 +108,25 @@ def answer(question: dict[str, Any], found: Sequence[Found]) -> dict[str, Any]:
 def look(data: np.ndarray) -> dict[str, Any]:
     """Statistics, a histogram, the values as text, and a grid of the first matrix in the last two axes."""
     seen = describe(data)
-    if seen["min"] is not None:
-        finite = data[np.isfinite(data)].astype("float64")
-        # Scaled first, as NumPy refuses a range that is too narrow, or too wide, to divide into bins.
-        span = seen["max"] / 2 - seen["min"] / 2
-        scaled = (finite / 2 - seen["min"] / 2) / span if span else np.zeros(finite.size)
-        seen["histogram"] = np.histogram(scaled, BINS, (0, 1))[0].tolist()
+    if counts := histogram(data, seen):
+        seen["histogram"] = counts
     if data.size and data.ndim:
         matrix = np.atleast_2d(data[(0,) * max(data.ndim - 2, 0)]).astype("float64")
         with np.errstate(all="ignore"):
             seen["grid"] = _pooled(_pooled(matrix).T).T.tolist()
     seen["text"] = np.array2string(data, max_line_width=200, precision=4, threshold=200, edgeitems=3)
     return seen
+
+
+def histogram(data: np.ndarray, seen: dict[str, Any]) -> list[int]:
+    """Of the finite elements, between the least and the greatest that `describe` has `seen`."""
+    if seen["min"] is None:
+        return []
+    finite = data[np.isfinite(data)].astype("float64")
+    # Scaled first, as NumPy refuses a range that is too narrow, or too wide, to divide into bins.
+    span = seen["max"] / 2 - seen["min"] / 2
+    scaled = (finite / 2 - seen["min"] / 2) / span if span else np.zeros(finite.size)
+    return np.histogram(scaled, BINS, (0, 1))[0].tolist()
 
 
 def _pooled(matrix: np.ndarray) -> np.ndarray:

@@ -1,0 +1,33 @@
+"""JSON Lines on the two pipes that the debugger passed down."""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+from typing import Any
+
+
+class Channel:
+    """The process ends if the debugger is gone."""
+
+    def __init__(self, commands: int, replies: int) -> None:
+        self._commands, self._replies, self._unread = commands, replies, b""
+
+    def receive(self, wait: bool) -> dict[str, Any] | None:
+        poller = select.poll()
+        poller.register(self._commands, select.POLLIN)
+        while b"\n" not in self._unread:
+            if not poller.poll(None if wait else 0):
+                return None
+            self._unread += os.read(self._commands, 1 << 16) or os._exit(1)
+        line, _, self._unread = self._unread.partition(b"\n")
+        return json.loads(line)
+
+    def send(self, reply: dict[str, Any]) -> None:
+        data = json.dumps(reply).encode() + b"\n"
+        try:
+            while data:
+                data = data[os.write(self._replies, data) :]
+        except BrokenPipeError:
+            os._exit(1)
