@@ -107,7 +107,9 @@ def _is_meant_across(record: Lineage, batch: Batch) -> bool:
     shape = shape_of(record.parents[0])
     is_square = shape.count(batch.size) > 1  # as in a contrastive loss
     has_other_axis = any(size > 1 for size in shape if size != batch.size)
-    if is_square or not has_other_axis:
+    siblings = [each for each in record.parents[0].uses if kind(each) == kind(record)]
+    is_both_ways = any(axis_of(each) != batch.axis and each.taped for each in siblings)  # as in matching
+    if is_square or is_both_ways or not has_other_axis:
         return True
     later = [each for use in ahead(record) for each in (use, *ahead(use))]
     if not loss_of(record) and any(_pools(each, batch) for each in later):

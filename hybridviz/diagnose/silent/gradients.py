@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,6 +18,7 @@ from .syntax import names_in, receiver_of
 
 # An executor's gradients can be read through these without a trace.
 _DIRECT_ACCESS = ("grad_arrays", "grad_dict", "args_grad")
+_ABOUT_THE_RESULT = re.compile(r"loss|accuracy|\bacc\b|_acc\b|finite|nan|overflow", re.IGNORECASE)
 
 
 @detector
@@ -24,7 +26,7 @@ def mishandled_gradients(evidence: Evidence) -> Iterator[Finding]:
     for event in evidence.log.events_of(events.GradientsMishandled):
         if event.how == "piled":
             yield _piled_up(evidence, event)
-        elif event.how == "overwritten" and not any(word in evidence.text for word in _DIRECT_ACCESS):
+        elif event.how == "overwritten" and not _may_be_spare(evidence, event):
             yield _overwritten(evidence, event)
         elif event.how == "unapplied" and (found := _only_renamed(evidence, event)):
             yield found
@@ -65,6 +67,28 @@ def _cleared_after(evidence: Evidence, step: Site | None) -> Fix | None:
             code = f"for param in {evidence.edit.atom(params)}.values():\n    param.zero_grad()"
             return evidence.edit.insert(ref.node, code, after=True) if is_visible else None
     return None
+
+
+def _may_be_spare(evidence: Evidence, event: events.GradientsMishandled) -> bool:
+    """Whether the pass that no step uses may be meant."""
+    if any(word in evidence.text for word in _DIRECT_ACCESS):
+        return True
+    step = _step_of(evidence, event)
+    return step is not None and (_is_warm_up(evidence, event, step) or _depends_on_result(evidence, step))
+
+
+def _is_warm_up(evidence: Evidence, event: events.GradientsMishandled, step: Site) -> bool:
+    """Passes in a loop of their own, while the training has its passes on another line."""
+    site = evidence.site(event.site)
+    loops, stepping = ({loop.node for loop in evidence.loops_around(each)} for each in (site, step))
+    has_other_pass = any(str(evidence.site(each.site)) != str(site) for each in evidence.passes)
+    return bool(loops) and loops.isdisjoint(stepping) and has_other_pass
+
+
+def _depends_on_result(evidence: Evidence, step: Site) -> bool:
+    """As when a discriminator that is far ahead is not stepped. A count of passes would be accumulation."""
+    branches = [each for each in evidence.program.around(evidence.syntax(step)) if isinstance(each, ast.If)]
+    return any(_ABOUT_THE_RESULT.search(ast.unparse(branch.test)) for branch in branches)
 
 
 def _overwritten(evidence: Evidence, event: events.GradientsMishandled) -> Finding:

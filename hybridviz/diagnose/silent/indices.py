@@ -18,6 +18,7 @@ from .data import Range, is_masked, range_of, source_of
 from .evidence import Evidence, detector, warning
 from .walks import (
     REARRANGING,
+    ahead,
     axis_of,
     behind,
     kind,
@@ -42,9 +43,15 @@ def indices_out_of_range(evidence: Evidence) -> Iterator[Finding]:
         are_probabilities = kind(record) == "softmaxoutput" and indices.shape == record.parents[0].shape
         if indices.is_learned or are_probabilities or count <= 1 or record.site in reported:
             continue
-        if (found := range_of(indices)) and _is_out_of_range(record, found, count):
+        found = None if _is_also_a_quantity(indices) else range_of(indices)
+        if found and _is_out_of_range(record, found, count):
             reported.add(record.site)
             yield _out_of_range(evidence, record, indices, found, count)
+
+
+def _is_also_a_quantity(indices: Lineage) -> bool:
+    """Arrays of one shape from one line, such as actions and rewards, are sampled as one."""
+    return any(use.is_learned and kind(use) in ("add", "sub", "mul") for use in ahead(behind(indices)))
 
 
 def _count_of_classes(record: Lineage) -> int:

@@ -41,8 +41,9 @@ def rnn_layouts(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _may_be_time_major(rnn: Lineage, batch: Batch) -> bool:
-    """A loader may serve time-major chunks of a long text. Then the state goes from one to the next."""
-    takes_a_state = any(kind(each) in ("detach", "carried") for each in rnn.parents[2:])
+    """A loader may serve time-major chunks of a long text. Then the script keeps the state itself."""
+    states = rnn.parents[2:]
+    takes_a_state = any(kind(each) in ("detach", "carried") or each.layer is not rnn.layer for each in states)
     gives_a_state = any(kind(each) == "detach" for each in rnn.uses)
     return not batch.is_sure or takes_a_state or gives_a_state
 

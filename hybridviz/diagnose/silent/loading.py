@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from runtime.core import events
 
-from ...replay import Block, Param, ParamState
+from ...replay import Block, Param, ParamState, Site
 from ..finding import Finding
 from .evidence import Evidence, detector, warning
 
@@ -40,7 +40,9 @@ def _loaded_then_lost(evidence: Evidence, event: events.CheckpointUsed) -> Itera
     if not all(losses) or (lost := losses[0]) is None:
         return
     models = [root for root in {param.root for param in params} if isinstance(root, Block)]
-    if any(loaded_at <= call.position <= lost.position for model in models for call in model.calls):
+    calls = [call.position for model in models for call in model.calls if call.position <= lost.position]
+    # Only a model's first calls are recorded. After those, the source must show that none came between.
+    if calls and (max(calls) >= loaded_at or not _is_next_line(evidence.site(event.site), lost.site)):
         return
     call = evidence.call_at(lost.site)
     is_whole_model = len(models) == 1 and len(list(models[0].params())) == len(params)
@@ -53,6 +55,10 @@ def _loaded_then_lost(evidence: Evidence, event: events.CheckpointUsed) -> Itera
         fix=evidence.edit.remove(call) if call and is_whole_model else None,
         advice="initialize first, and load afterwards",
     )
+
+
+def _is_next_line(first: Site | None, second: Site | None) -> bool:
+    return bool(first and second and (first.file, first.end_line + 1) == (second.file, second.line))
 
 
 def _reinitialization(param: Param, since: int) -> ParamState | None:

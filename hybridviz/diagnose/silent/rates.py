@@ -16,6 +16,7 @@ from ...flow.libraries import argument
 from ...replay import Lineage, Site
 from ..finding import Finding
 from .evidence import Evidence, detector, warning
+from .syntax import names_in
 from .walks import (
     REARRANGING,
     behind,
@@ -33,6 +34,7 @@ COLLAPSED = 2e-3  # of the first rate
 EARLY_STEPS = 256  # A schedule that ends later than this may well be meant to.
 # A schedule that starts again may be at its lowest in each of the sampled steps.
 _PERIODIC = re.compile(r"restart|cycl|\bcos\(", re.IGNORECASE)
+_PARTS = re.compile("accum|part|shard|ctx|context|device|gpu|worker", re.IGNORECASE)
 _RATE_ASSIGNED = re.compile(r"\.(lr|learning_rate) *[*+]?= ")
 
 
@@ -118,8 +120,15 @@ def averaged_twice(evidence: Evidence) -> Iterator[Finding]:
         passes = [each for each in evidence.passes if set(each.weights) & set(step.weights)]
         means = [_mean_over_samples(head) for each in passes for head in evidence.lineages(each.heads)]
         mean = next((each for each in means if each and each.samples == count), None)
-        if mean and all(means):
+        if mean and all(means) and not _counts_parts(evidence, step):
             yield _divided_again(evidence, step, mean.op, count)
+
+
+def _counts_parts(evidence: Evidence, step: events.Stepped) -> bool:
+    """The means of devices or passes add up, and there may be as many of those as each has samples."""
+    call = evidence.call_at(evidence.site(step.site))
+    given = argument(call, 0, "batch_size") if call else None
+    return any(_PARTS.search(name.id) for name in names_in(given))
 
 
 def _mean_over_samples(head: Lineage) -> Mean | None:

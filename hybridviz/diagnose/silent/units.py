@@ -26,6 +26,8 @@ _LAYERS = (*_WITH_UNITS, "rnn", "deconvolution")
 
 @detector
 def identical_units(evidence: Evidence) -> Iterator[Finding]:
+    if "lr_mult" in evidence.text or any(step.rate == 0 for step in evidence.steps):
+        return  # A step may then write to a weight and leave it as it was.
     first_writes: dict[int, int] = {}
     for event in evidence.log.events_of(events.WeightsSampled):
         for id, writes, has_gradient, are_alike in event.weights:
