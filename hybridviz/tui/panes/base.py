@@ -20,7 +20,7 @@ SEARCH_SECONDS = 1.0
 _MARGIN = 2
 
 
-class Pane(Frame, can_focus=True, inherit_bindings=False):
+class Listing(Frame, can_focus=True, inherit_bindings=False):
     """A subclass gives `build` and `line`. A row is whatever it likes."""
 
     TITLE: ClassVar[str]
@@ -39,9 +39,8 @@ class Pane(Frame, can_focus=True, inherit_bindings=False):
     ]
     filters = True  # or a search only moves the selection
 
-    def __init__(self, moment: Moment) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.moment = moment
         self.rows: Sequence[Any] = ()
         self.selected = self.shift = 0
         self.pattern, self.is_filtered = "", False
@@ -111,14 +110,6 @@ class Pane(Frame, can_focus=True, inherit_bindings=False):
 
     def footing(self) -> str:
         return f"/{self.pattern}: {len(self.rows)} found" if self.is_filtered else self.heading
-
-    def show(self, moment: Moment, follow: bool = True) -> None:
-        if moment.index is not self.moment.index:
-            self.is_filtered, self.rows = False, ()
-            self.reset()
-        self.moment, self._is_stale = moment, True
-        if self.display and self.columns:
-            self.rebuild(follow)
 
     def rebuild(self, follow: bool = False, keep: Any = None) -> None:
         """Select `keep` if it is given, or with `follow`, the row that the moment is about."""
@@ -252,6 +243,22 @@ class Pane(Frame, can_focus=True, inherit_bindings=False):
         self.reveal(found)
         self.rebuild(keep=found)
         self.choose(found)
+
+
+class Pane(Listing):
+    """A list of what there is at one moment of a run."""
+
+    def __init__(self, moment: Moment) -> None:
+        super().__init__()
+        self.moment = moment
+
+    def show(self, moment: Moment, follow: bool = True) -> None:
+        if moment.index is not self.moment.index:
+            self.is_filtered, self.rows = False, ()
+            self.reset()
+        self.moment, self._is_stale = moment, True
+        if self.display and self.columns:
+            self.rebuild(follow)
 
 
 class TreePane(Pane):
