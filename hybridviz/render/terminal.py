@@ -3,19 +3,31 @@
 from __future__ import annotations
 
 import io
+import math
 import re
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from rich.console import Console
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+BARS = " ▁▂▃▄▅▆▇█"
 PIPE_WIDTH = 120
 TABLE_WIDTH = 240  # In a pipe, a table's row stays on one line.
 
 
 def printable(text: str) -> str:
     return _CONTROL.sub("\ufffd", text)
+
+
+def sparkline(counts: Sequence[float]) -> str:
+    """A bar for each count, as high as its share of the largest. Only 0 is blank; NaN and infinity are x."""
+    most = max(filter(math.isfinite, counts), default=0)
+    return "".join(
+        "x" if not math.isfinite(each) else BARS[max(math.ceil(each / most * 8), 1) if each > 0 else 0]
+        for each in counts
+    )
 
 
 def console(stderr: bool = False) -> Console:

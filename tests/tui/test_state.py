@@ -8,8 +8,8 @@ import pytest
 from hybridviz.errors import InputError
 from hybridviz.session.live import Output
 from hybridviz.session.settings import Settings
+from hybridviz.tui.screens.array_source import parse_index
 from hybridviz.tui.screens.array_view import array_lines
-from hybridviz.tui.screens.arrays import parse_index
 from hybridviz.tui.state import lanes, stepping
 from hybridviz.tui.state.debugger import Debugger
 from runtime.core.watch.arrays import Found, answer, look

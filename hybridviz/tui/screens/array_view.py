@@ -9,9 +9,9 @@ from typing import Any
 from rich.color import Color
 from rich.style import Style
 
+from ...render.terminal import BARS
 from ..ink import Line, number_text, shape_line
 
-_BARS = " ▁▂▃▄▅▆▇█"
 _SHADES = " ░▒▓█"
 _COLD, _MIDDLE, _HOT = (40, 90, 200), (225, 225, 215), (200, 50, 40)
 
@@ -41,7 +41,7 @@ def _histogram(seen: dict[str, Any], bar_width: int, rows: int = 3) -> list[Line
     counts, bar_width = seen["histogram"], min(bar_width, 2)
     heights = [math.ceil(count / max(counts) * rows * 8) for count in counts]
     lines: list[Line] = [
-        [("".join(_BARS[max(min(height - 8 * row, 8), 0)] * bar_width for height in heights), "site")]
+        [("".join(BARS[max(min(height - 8 * row, 8), 0)] * bar_width for height in heights), "site")]
         for row in reversed(range(rows))
     ]
     low, high = number_text(seen["min"]), number_text(seen["max"])

@@ -1,11 +1,10 @@
-"""The arrays of the paused script."""
+"""A browser of arrays: those of the paused script, or of a file."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -15,61 +14,39 @@ from textual.screen import ModalScreen
 from textual.widgets import Input
 
 from ...errors import InputError
-from ...replay import Param
-from ...session.live import LiveScript
 from ..frame import Tab
-from ..ink import Line, fit, shape_line, tail, width_of
-from ..panes import Pane
-from ..state.moment import Moment
+from ..ink import Line, fit, shape_line, tail, width_of, wrap
+from ..panes.base import Listing
+from .array_source import Array, ArraySource, Match, matches, parse_index, readings
 from .array_view import array_lines
 from .page import Page
 
 
-class Array(NamedTuple):
-    """`number` is its place in the script's own list, and `subject` what the log knows it as."""
-
-    number: int
-    kind: str
-    name: str
-    shape: Sequence[int]
-    subject: object
-
-
-def parse_index(text: str) -> list[Any]:
-    """Integers, slices as lists, and None for `...`. The text is never evaluated."""
-    index: list[Any] = []
-    for part in filter(None, map(str.strip, text.split(","))):
-        bounds = [each.strip() for each in part.split(":")]
-        if part != "..." and (
-            len(bounds) > 3 or not all(re.fullmatch(r"(-?[0-9]{1,18})?", b) for b in bounds)
-        ):
-            raise InputError(f"{part!r} is not an index. Use integers, slices such as 2:8, and ...")
-        numbers = [] if part == "..." else [int(each) if each else None for each in bounds]
-        index.append(numbers if len(numbers) > 1 else numbers[0] if numbers else None)
-    return index
-
-
-class ArrayList(Pane):
+class ArrayList(Listing):
     TITLE = "Arrays"
-    arrays: Sequence[Array] = ()
+    found: Sequence[Match] = ()
 
     class Chosen(Message):
         pass
 
     def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
-        return self.arrays, None
+        return self.found, None
 
-    def line(self, row: Array, width: int) -> Line:
-        facts = [*shape_line(row.shape), (f" {row.kind:9}" * (width > 44), "dim")]
+    def line(self, row: Match, width: int) -> Line:
+        array = row.array
+        facts = [*shape_line(array.shape), (f" {array.kind:9}" * (width > 44), "dim")]
         room = max(width - width_of(facts) - 1, 10)
-        return [*fit([(tail(row.name, room), "")], room + 1), *facts]
+        return [*fit([(tail(array.name, room), "")], room + 1), *facts]
 
-    def choose(self, row: Array) -> None:
+    def choose(self, row: Match) -> None:
         self.post_message(self.Chosen())
 
 
 class ArraysScreen(ModalScreen[None]):
-    """Typing narrows the list. Brackets after a name slice that array."""
+    """Typing narrows the list. Brackets after a name slice that array.
+
+    A name that it is opened with must be exact: no other array is shown until the user picks one.
+    """
 
     AUTO_FOCUS = "Input"
     BINDINGS = [
@@ -80,80 +57,51 @@ class ArraysScreen(ModalScreen[None]):
         Binding("pageup", "scroll(-1)"),
     ]
 
-    def __init__(self, live: LiveScript, moment: Moment, text: str = "") -> None:
+    def __init__(self, source: ArraySource, text: str = "") -> None:
         super().__init__()
-        self._live, self._moment = live, moment
+        self._source, self._given = source, text.strip()
         self._input = Input(
             text, "Type a name, a slice such as [0, :, 2:6], or both", select_on_focus=False, compact=True
         )
-        self._list = ArrayList(moment)
-        self._list.tabs, self._list.heading = [Tab("Live arrays")], "↑↓ choose · Esc close"
-        self._page = Page("Its values now", "PgDn scroll", [[("Asking…", "dim")]], wraps=False)
+        self._list = ArrayList()
+        self._list.tabs, self._list.heading = [Tab(source.title)], "↑↓ choose · Esc close"
+        self._page = Page(source.view_title, "PgDn scroll", [[("Asking…", "dim")]], wraps=False)
         self._list.can_focus = self._page.can_focus = self._page.is_active = False
         self._arrays: list[Array] | None = None
-        self._index = ""
-        self._asked: tuple[Array, str] | None = None
-        self._seen: tuple[str, dict[str, Any]] | None = None
+        self._name_typed: str | None = None
+        self._asked: Match | None = None
+        self._seen: dict[str, Any] | str | None = None  # the answer, or what went wrong
 
     def compose(self) -> ComposeResult:
         with Container():
             yield from (self._input, self._list, self._page)
 
     def on_mount(self) -> None:
-        self._ask(self._take_list, do="list")
+        self._source.arrays(self._take_list, self._show)
 
-    def _ask(self, on_answer: Any, **question: Any) -> None:
-        try:
-            self._live.ask(on_answer, **question)
-        except InputError as error:
-            self._fail(str(error))
+    def _take_list(self, arrays: list[Array]) -> None:
+        self._arrays = arrays
+        if self.is_attached:
+            self._narrow()
 
-    def _fail(self, text: str) -> None:
-        self._seen = None
-        self._page.show([[(text, "error")]])
-
-    def _take_list(self, answer: dict[str, Any]) -> None:
-        if "error" in answer:
-            self._fail(answer["error"])
-            return
-        self._arrays = [self._array(number, *each) for number, each in enumerate(answer["arrays"])]
-        subject = self._moment.subject
-        self._narrow(next((each for each in self._arrays if subject and each.subject is subject), None))
-
-    def _array(
-        self, number: int, kind: str, name: str, shape: list[int], dtype: str, ids: list[int]
-    ) -> Array:
-        log, subject = self._moment.log, None
-        if kind == "parameter" and ids and (param := log.params.get(ids[0])):
-            return Array(number, kind, param.path + ".grad" * name.endswith(".grad"), shape, param)
-        if kind == "value" and (node := log.node(*ids[:2])):
-            name, subject = f"output of {node.title}", node.outputs[min(ids[2], len(node.outputs) - 1)]
-        elif kind == "op" and name == "output" and self._moment.pause:
-            subject = None if isinstance(self._moment.subject, Param) else self._moment.subject
-        return Array(number, kind, name, shape, subject)
-
-    def _narrow(self, keep: Array | None = None) -> None:
+    def _narrow(self) -> None:
         if self._arrays is None:
             return
-        text, self._index = self._input.value.strip(), ""
-        # Brackets may be part of a name, as in net[0].weight or outputs[1].
-        is_a_name = any(each.name == text or text in each.name.rpartition(".")[0] for each in self._arrays)
-        if not is_a_name and (match := re.fullmatch(r"(.*)\[([^\[\]]*)\]?", text)):
-            text, self._index = match[1].strip(), match[2]
-        found = [each for each in self._arrays if text.lower() in each.name.lower()]
-        found.sort(key=lambda each: (each.name != text, not f".{each.name}".endswith(f".{text}")))
-        if text != self._filter:
-            self._list.selected, keep = 0, None
-        self._list.arrays, self._filter = found, text
-        self._list.rebuild(
-            keep=keep if keep in found else self._list.arrays[self._list.selected] if found else None
-        )
-        if not found:
-            self._asked = None
-            self._fail(f"No live array is named like {text!r}." if text else "The script holds no arrays.")
-        self.on_array_list_chosen()
-
-    _filter = ""
+        text, row = self._input.value.strip(), self._list.row
+        name, found = readings(text)[-1][0], matches(self._arrays, text)
+        keep = found[0] if found else None
+        if not name and self._name_typed is None:
+            keep = next((each for each in found if each.array.is_current), keep)
+        elif name == self._name_typed and self._list.selected:  # Only the slice has changed.
+            keep = next((each for each in found if each.array == row.array), keep)
+        self._list.found, self._name_typed = found, name
+        self._list.rebuild(keep=keep)
+        if keep and (keep.is_exact or not name or name != readings(self._given)[-1][0]):
+            self.on_array_list_chosen()
+            return
+        self._asked = None
+        near = " Near names are listed: Enter shows the one selected." * bool(found)
+        self._show(f"No array is named {text!r}.{near}" if name else "There are no arrays.")
 
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()
@@ -161,35 +109,37 @@ class ArraysScreen(ModalScreen[None]):
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
+        self.on_array_list_chosen()
 
     def on_array_list_chosen(self) -> None:
-        array = self._list.row
-        if array is None or self._asked == (array, self._index):
+        match = self._list.row
+        if match is None or match == self._asked:
             return
-        self._asked = array, self._index
+        self._asked, self._seen = match, None
+        if not match.is_exact:
+            self._given = ""  # The user has picked a near name.
+        answer = partial(self._take_answer, match)
         try:
-            self._ask(
-                partial(self._take_array, self._asked),
-                do="look",
-                array=array.number,
-                index=parse_index(self._index),
-            )
+            self._source.look(match.array, parse_index(match.subscript), answer, answer)
         except InputError as error:
-            self._fail(str(error))
+            self._show(str(error))
 
-    def _take_array(self, asked: tuple[Array, str], answer: dict[str, Any]) -> None:
-        if asked != self._asked or not self.is_attached:
-            return
-        if "error" in answer:
-            self._fail(answer["error"])
-        else:
-            self._seen = asked[0].name + f"[{asked[1]}]" * bool(asked[1]), answer
+    def _take_answer(self, asked: Match, answer: dict[str, Any] | str) -> None:
+        if asked == self._asked:
+            self._show(answer)
+
+    def _show(self, seen: dict[str, Any] | str) -> None:
+        self._seen = seen
+        if self.is_attached:
             self._draw()
 
     def _draw(self) -> None:
-        if self._seen:
-            width, height = self._page.page_width - 2, self._page.page_height
-            self._page.show(array_lines(*self._seen, width, height, not self.app.no_color))
+        width, height = max(self._page.page_width - 2, 20), self._page.page_height
+        if isinstance(self._seen, str):
+            self._page.show(wrap([(self._seen, "error")], width))
+        elif self._seen and (asked := self._asked):
+            name = asked.array.name + f"[{asked.subscript}]" * bool(asked.subscript)
+            self._page.show(array_lines(name, self._seen, width, height, not self.app.no_color))
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw)

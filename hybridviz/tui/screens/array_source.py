@@ -1,0 +1,97 @@
+"""What the array browser asks of a paused script or a file, and how typed text picks an array."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from ...errors import InputError
+
+Fail = Callable[[str], None]
+
+
+class Array(NamedTuple):
+    """`number` is its place in the source's own list. `aliases` are its other paths, and MXNet's name."""
+
+    number: int
+    kind: str
+    name: str
+    shape: Sequence[int]
+    aliases: Sequence[str] = ()
+    is_current: bool = False  # The browser opens on it.
+
+
+class ArraySource(Protocol):
+    """It answers now or later, through `take`, or says what went wrong through `fail`."""
+
+    title: str
+    view_title: str
+
+    def arrays(self, take: Callable[[list[Array]], None], fail: Fail) -> None: ...
+
+    def look(
+        self, array: Array, index: list[Any], take: Callable[[dict[str, Any]], None], fail: Fail
+    ) -> None:
+        """`index` is as `parse_index` gives it, and the answer as `array_lines` takes it."""
+
+
+class Match(NamedTuple):
+    array: Array
+    subscript: str
+    is_exact: bool
+
+
+def readings(text: str) -> list[tuple[str, str]]:
+    """Each way to take `text` as a name and a subscript. Brackets may be part of a name: `outputs[1]`."""
+    split = re.fullmatch(r"(.*)\[([^\[\]]*)\]?", text)
+    return [(text, ""), *([(split[1].strip(), split[2])] if split else [])]
+
+
+def matches(arrays: Sequence[Array], text: str) -> list[Match]:
+    """The arrays that `text` names, a variable first, and then those with a name like it."""
+    ways = readings(text)
+    exact = [
+        Match(array, subscript, True)
+        for name, subscript in ways
+        for array in arrays
+        if name.replace('"', "'") == array.name.replace('"', "'")
+        or name in array.aliases
+        or (array.kind != "variable" and _dotted(name) in array.aliases)
+    ]
+    exact.sort(key=lambda each: each.array.kind != "variable")
+    named = {each.array.number for each in exact}
+    others = [each for each in arrays if each.number not in named]
+    for name, subscript in ways[:1] if exact and not ways[-1][0] else ways:
+        if like := [each for each in others if any(name.lower() in n.lower() for n in _names(each))]:
+            like.sort(key=lambda each: not f".{each.name}".endswith(f".{name}"))
+            return exact + [Match(each, subscript, False) for each in like]
+    if exact:
+        return exact
+    name, subscript = ways[-1]
+    by_name = {spelling: each for each in others for spelling in _names(each)}
+    near = {by_name[each].number: by_name[each] for each in difflib.get_close_matches(name, by_name, 8)}
+    return [Match(each, subscript, False) for each in near.values()]
+
+
+def _names(array: Array) -> list[str]:
+    return [array.name, *array.aliases]
+
+
+def _dotted(path: str) -> str:
+    return re.sub(r"\[(\d+)\]", r".\1", path).strip(".")
+
+
+def parse_index(text: str) -> list[Any]:
+    """Integers, slices as lists, and None for `...`. The text is never evaluated."""
+    index: list[Any] = []
+    for part in filter(None, map(str.strip, text.split(","))):
+        bounds = [each.strip() for each in part.split(":")]
+        if part != "..." and (
+            len(bounds) > 3 or not all(re.fullmatch(r"(-?[0-9]{1,18})?", b) for b in bounds)
+        ):
+            raise InputError(f"{part!r} is not an index. Use integers, slices such as 2:8, and ...")
+        numbers = [] if part == "..." else [int(each) if each else None for each in bounds]
+        index.append(numbers if len(numbers) > 1 else numbers[0] if numbers else None)
+    return index
