@@ -28,6 +28,7 @@ from .prompt import Prompt
 from .screens.arrays import ArraysScreen
 from .screens.fix import FixScreen
 from .screens.help import Palette, help_screen, own_bindings
+from .screens.live_arrays import LiveArrays
 from .state.breakpoints import Breakpoint, breakpoint_on
 from .state.debugger import Debugger
 from .themes import ThemedApp
@@ -310,7 +311,7 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
                 if live.is_running
                 else "The script is gone. ^r runs it again."
             )
-        self.push_screen(ArraysScreen(live, self.debugger.moment, text))
+        self.push_screen(ArraysScreen(LiveArrays(live, self.debugger.moment), text))
 
     def action_interrupt(self) -> None:
         with self.acting():
