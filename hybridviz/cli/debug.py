@@ -16,7 +16,8 @@ from .options import TargetCommand, target_settings
     "breakpoints",
     metavar="WHERE",
     multiple=True,
-    help='Pause at a block, "op NAME", "shape PARAMETER", FILE:LINE, "retrace" or "nan".',
+    help='Pause at FILE:LINE, a block, "step N", "epoch N", "op NAME", "shape PARAMETER", "retrace" or '
+    '"nan". "count N" and "if CONDITION" may follow.',
 )
 def command(target: str | None, settings: Settings, breakpoints: tuple[str, ...]) -> None:
     """Step through a run, forwards and backwards, in the terminal.

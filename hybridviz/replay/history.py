@@ -91,6 +91,7 @@ class History:
         self.rates: list[Series] = []
         self.gradients: dict[Lineage, Series] = {}
         self.updates: dict[Lineage, Series] = {}
+        self.watched: dict[str, Series] = {}
         self.version = 0
         self._weights: list[Lineage] = []
 

@@ -52,6 +52,10 @@ class Pause:
     trouble: str = ""
 
     @property
+    def is_at_event(self) -> bool:
+        return self.reason == "step" and not self.op and not self.is_at_line
+
+    @property
     def can_go_on(self) -> bool:
         return self.reason not in ("error", "end")
 
@@ -105,8 +109,8 @@ class LiveScript:
         for end in (self._terminal, self._replies, self._commands):
             os.set_blocking(end, False)
         self._send(do="break", at=breakpoints)
-        has_lines = any(each["kind"] == "line" for each in breakpoints)
-        variables = self._script.environment(gate=[far_commands, far_replies], has_line_breakpoints=has_lines)
+        lines = [(each["names"][0], each["line"]) for each in breakpoints if each["kind"] == "line"]
+        variables = self._script.environment(gate=[far_commands, far_replies], lines=lines)
         self._process = self._script.start(
             env=variables | {"TERM": "dumb"},
             stdin=far_terminal,
@@ -153,6 +157,14 @@ class LiveScript:
         """
         self.pause = None
         self._send(do="resume", until=until, depth=depth, step=step)
+
+    def run_to(self, step: int) -> None:
+        """Pause where that training step begins, whether it is running or paused now."""
+        if self.pause:
+            self.resume("step", step=step)
+        else:
+            self._send(do="aim", step=step)
+            self._signal(signal.SIGURG)
 
     def abandon_question(self) -> None:
         """Send Ctrl-C to what the prompt is running."""

@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from rich.text import Text
 from textual.app import ComposeResult, SuspendNotSupported
@@ -21,10 +22,10 @@ from . import commands, keys
 from .bars import Caption, Hint, KeyBar, Status, ending_text
 from .ink import Line, counted
 from .layout import Panes
-from .messages import Say, Seek, Visit
+from .messages import ChooseFrame, GoToStep, OpenPrompt, Say, Seek, Visit
 from .outside import editor_command, free_path, line_now, run_editor
-from .panes import GraphPane, OutputPane
-from .prompt import Prompt
+from .panes import GraphPane, OutputPane, PythonPane
+from .prompt import PYTHON, Prompt
 from .screens.arrays import ArraysScreen
 from .screens.fix import FixScreen
 from .screens.help import Palette, help_screen, own_bindings
@@ -54,6 +55,8 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
         self.status, self.timeline = Status(debugger), Timeline(debugger.moment)
         self.caption, self.key_bar, self.prompt = Caption(), KeyBar(), Prompt()
         self._said: Line = []
+        self._python = cast(PythonPane, self.panes.panes["python"])
+        self._python.console = debugger.console
         self._printed: object = None
         self._wake, self._reading = asyncio.Event(), asyncio.Lock()
 
@@ -114,7 +117,7 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
 
     def _output_state(self) -> object:
         live = self.debugger.live
-        return live and (live, live.output.version)
+        return live and (live, live.output.version, self.debugger.console.version)
 
     def redraw(self, sender: Widget | None = None) -> None:
         moment, live = self.debugger.moment, self.debugger.live
@@ -122,6 +125,8 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
         if live and self._printed != self._output_state():
             self._printed, self.panes.has_output = self._output_state(), bool(live.output.version)
             self.panes.query_one(OutputPane).set_lines(live.output.lines)
+            self._python.show(moment)
+            self.prompt.continue_statement(bool(self.debugger.console.opened))
         if moment is not self.panes.moment or not self.caption.line:
             self.panes.show(moment, sender)
             self.timeline.show(moment)
@@ -138,15 +143,20 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
             [("^c", "pause", "interrupt")] if live and live.is_running else [("c", "continue", "proceed(1)")]
         )
         hints += [("Esc", "back", "escape")] * (pane.is_filtered or self.panes.is_zoomed)
-        hints += [("</>", "axis", "axis(1)")] if pane.id == "why" else [("w", "why", "why")]
+        hints += (
+            [("</>", "axis", "axis(1)")]
+            if pane.id == "why"
+            else [("w", "why", "why")] * (pane.id != "history")
+        )
         own = [each for each in own_bindings(type(pane)) if each.show]
         mine = [(keys.key_text(each.key), each.description, f"focused.{each.action}") for each in own]
-        hints += mine[:1] * (pane.id != "graph")
+        hints += mine[: 3 if pane.id == "history" else 1] * (pane.id != "graph")
         hints += [("v", "overlay", "overlay")] * (pane.id == "graph")
         hints += [("F", "fix", "fix")] * bool(
             live and any(x.severity != "note" for x in self.debugger.findings)
         )
-        hints += [("p", "arrays", "arrays")] * bool(live and live.pause)
+        hints += [("!", "Python", "python"), ("p", "arrays", "arrays")] * bool(live and live.pause)
+        hints += [("i/I", "training step", "iterate(1)")] * self.debugger.index.log.history.is_training
         hints += [("]", "problem", "problem(1)")] * (
             len(self.debugger.findings) > bool(self.debugger.moment.finding)
         )
@@ -165,7 +175,7 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
 
     def say(self, text: str, role: str = "note") -> None:
         """In place of the caption, until the next move."""
-        self._said = [(text, role)]
+        self._said = [(text, role)] * bool(text)
         self._show_caption()
 
     def _show_caption(self) -> None:
@@ -219,6 +229,18 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
             if hit := self.debugger.proceed(direction):
                 self.say(f"At the breakpoint on {hit}.")
 
+    def action_iterate(self, direction: int) -> None:
+        with self.acting():
+            self.debugger.go_to_step(self.debugger.moment.step + direction, remember=False)
+
+    def on_go_to_step(self, message: GoToStep) -> None:
+        with self.acting():
+            self.debugger.go_to_step(message.step)
+
+    def action_next_line(self) -> None:
+        with self.acting():
+            self.debugger.next_line()
+
     def action_problem(self, direction: int) -> None:
         with self.acting():
             self.debugger.next_problem(direction)
@@ -242,7 +264,13 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
 
     def action_climb(self, levels: int) -> None:
         with self.acting():
-            self.say(self.debugger.climb(levels), "")
+            debugger, is_python = self.debugger, self.panes.active == "python"
+            self.say(
+                debugger.choose_frame(debugger.console.frame + levels)
+                if is_python
+                else debugger.climb(levels),
+                "",
+            )
 
     def action_overlay(self) -> None:
         with self.acting():
@@ -280,8 +308,10 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
             if pane.row is None or (target := pane.target(pane.row)) is None:
                 raise InputError("Select a block, an op, a parameter or a line first, or type :break.")
             chosen, held = breakpoint_on(target), self.debugger.breakpoints
-            if chosen in held:
-                self.debugger.set_breakpoints([each for each in held if each != chosen])
+            if isinstance(target, Site) and not any(each.is_at(target) for each in held):
+                chosen = self.debugger.parse_breakpoint(f"{target.file}:{target.line}")
+            if (kept := [x for x in held if replace(x, condition="", count=1) != chosen]) != list(held):
+                self.debugger.set_breakpoints(kept)
                 self.say(f"Cleared the breakpoint on {chosen}.")
             else:
                 self.add_breakpoint(chosen)
@@ -294,6 +324,33 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
             f"Breakpoint on {breakpoint}. c and C go to it"
             + ("; ^r pauses the script there." if is_over else ".")
         )
+
+    def action_python(self, text: str = "") -> None:
+        with self.acting():
+            self.debugger.console.paused_script()
+            self.panes.activate("python")
+            self.prompt.open(PYTHON, text, [])
+
+    def on_open_prompt(self, message: OpenPrompt) -> None:
+        self.action_python(message.text)
+
+    def on_choose_frame(self, message: ChooseFrame) -> None:
+        with self.acting():
+            self.say(self.debugger.choose_frame(message.frame), "")
+
+    def on_prompt_asked(self, message: Prompt.Asked) -> None:
+        def offer(length: int, words: list[str]) -> None:
+            self.prompt.offer(message.text, length, words)
+            self.say("  ".join(words) if len(words) != 1 else "", "dim")
+
+        with self.acting():
+            console = self.debugger.console
+            if message.what == "run":
+                console.run(message.text)
+            elif message.what == "completed":
+                console.complete(message.text, offer)
+            else:
+                console.interrupt()
 
     def action_arrays(self) -> None:
         with self.acting():
@@ -315,9 +372,12 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
 
     def action_interrupt(self) -> None:
         with self.acting():
-            if not (self.debugger.live and self.debugger.live.is_running):
+            if self.debugger.console.is_busy:
+                self.debugger.console.interrupt()
+            elif self.debugger.live and self.debugger.live.is_running:
+                self.debugger.interrupt()
+            else:
                 raise InputError("Nothing is running. q quits.")
-            self.debugger.interrupt()
 
     def action_restart(self) -> None:
         with self.acting():
@@ -392,7 +452,7 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
         self.panes.activate(name)
 
     def action_next_pane(self, direction: int) -> None:
-        names = list(self.panes.panes)
+        names = self.panes.offered
         self.panes.activate(names[(names.index(self.panes.active) + direction) % len(names)])
 
     def action_zoom(self) -> None:

@@ -17,6 +17,7 @@ from .state.debugger import Debugger
 from .state.index import position_of
 
 Hint = tuple[str, str, str]  # a key, what it does, and its action
+MAX_LABEL = 32
 
 
 class Bar(Canvas):
@@ -62,13 +63,15 @@ class Status(Bar):
         made = max(sum(moment.log.call_counts.values()), pause.calls if pause else 0)
         calls: Line = [(f"call {call}/{len(index.top_calls)}", "")]
         calls += [(f" recorded, of {made:,}", "dim")] * (made > len(index.top_calls))
+        is_training = moment.log.history.is_training
         parts: list[tuple[int, Line]] = [
             (4, [("hybridviz", "key")]),
             (0, [(os.path.basename(started.target), "strong")]),
             (3, [(f"MXNet {started.mxnet} rules" + ", strict" * started.strict, "dim")]),
-            (2, calls * bool(index.top_calls)),
-            (0, [(f"event {moment.position}/{index.last}", "")]),
-            (1, [(phase, phase)]),
+            (0, _step_line(self._debugger) if is_training else []),
+            (2 + 2 * is_training, calls * bool(index.top_calls)),
+            (2 * is_training, [(f"event {moment.position}/{index.last}", "")]),
+            (1 + 2 * is_training, [(phase, phase)]),
         ]
         for dispensable in range(5, 0, -1):
             left = [
@@ -77,6 +80,13 @@ class Status(Bar):
             if width_of(left) + width_of(state) < width:
                 break
         return spread(left[:-1], state, width)
+
+
+def _step_line(debugger: Debugger) -> Line:
+    log, step = debugger.index.log, max(debugger.moment.step, 1)
+    is_whole = log.is_finished or step < log.history.last_step
+    name, comma, epoch = log.history.when(step).partition(",")
+    return [(name, "strong"), (f" of {log.history.last_step}" * is_whole, "dim"), (comma + epoch, "")]
 
 
 def run_state(debugger: Debugger) -> Line:
@@ -95,7 +105,9 @@ def run_state(debugger: Debugger) -> Line:
         return [(f"indexing {feed.progress:.0%}", "warning")]
     if pause and pause.can_go_on:
         where = f" at {pause.label}" if pause.label else ""
-        return [(f"‖ PAUSED{where}", "warning"), (f" in call {pause.calls}" * (pause.calls > 1), "dim")]
+        call = f" in call {pause.calls}" * (pause.calls > 1 and not log.history.is_training)
+        where = where if len(where) <= MAX_LABEL else where[: MAX_LABEL - 1] + "…"
+        return [(f"‖ PAUSED{where}", "warning"), (call, "dim")]
     if live and live.status is not None and live.status < 0:
         return [(f"x KILLED by {_signal_name(-live.status)}", "error")]
     alive: Line = [(" · live", "dim")] * bool(pause)

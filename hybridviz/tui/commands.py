@@ -28,7 +28,7 @@ class Command(NamedTuple):
 
 MAX_COMPLETED = 500
 COMMANDS: dict[str, Command] = {}
-_ALIASES = {"b": "break", "p": "print", "q": "quit", "w": "why", "bt": "where", "o": "write"}
+_ALIASES = {"b": "break", "p": "print", "q": "quit", "w": "why", "bt": "where", "o": "write", "s": "step"}
 
 
 def command(usage: str, text: str) -> Callable[[Handler], Handler]:
@@ -58,7 +58,7 @@ def completions(log: Log) -> list[str]:
     )
     return [
         *COMMANDS,
-        *("break nan", "break retrace", "break shape", "break op"),
+        *("break nan", "break retrace", "break shape", "break op", "break step", "break epoch"),
         *(f"{verb} {name}" for verb in ("why", "print", "break shape") for name in params),
         *(f"{verb} {name}" for verb in ("why", "break", "try") for name in blocks),
     ]
@@ -143,6 +143,34 @@ def _goto(app: DebuggerApp, text: str) -> None:
     if not re.fullmatch(r"[0-9]{1,12}", text) or int(text) > last:
         raise InputError(f"goto takes a number from 0 to {last}")
     app.debugger.seek(int(text), remember=True)
+
+
+def _number(text: str, name: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,12}", digits := re.sub("[,_]", "", text)):
+        raise InputError(f"write it as: {COMMANDS[name].usage}")
+    return int(digits)
+
+
+@command("step NUMBER", "Go to a training step. A live script is run as far as that")
+def _step(app: DebuggerApp, text: str) -> None:
+    app.debugger.go_to_step(_number(text, "step"))
+
+
+@command("epoch NUMBER", "Go to the first step of an epoch that has begun")
+def _epoch(app: DebuggerApp, text: str) -> None:
+    step = app.debugger.index.log.history.first_step_of(epoch := _number(text, "epoch"))
+    if not step:
+        raise InputError(
+            f"epoch {epoch} is not on the record. In a live script, :break epoch {epoch} stops there"
+        )
+    app.debugger.go_to_step(step)
+
+
+@command("rerun [STEP]", "Run the script again, and pause at that step or the cursor's")
+def _rerun(app: DebuggerApp, text: str) -> None:
+    if app.debugger.live is None:
+        raise InputError("only a script can be run again")
+    app.debugger.restart(_number(text, "rerun") if text else app.debugger.moment.step)
 
 
 @command("where", "List the blocks that are running")

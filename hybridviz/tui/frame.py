@@ -39,12 +39,23 @@ class Frame(Canvas):
         """The lines from `top` on, each as wide as the inside of the frame."""
         raise NotImplementedError
 
+    @property
+    def header_height(self) -> int:
+        return 0
+
+    def header(self) -> Sequence[Line]:
+        """`header_height` lines that stay above the list."""
+        return ()
+
+    def header_clicked(self, event: events.Click) -> None:
+        """Its coordinates are the frame's."""
+
     def footing(self) -> str:
         return self.heading
 
     @property
     def page_height(self) -> int:
-        return max(self.lines - 2, 0)
+        return max(self.lines - 2 - self.header_height, 0)
 
     @property
     def page_width(self) -> int:
@@ -67,6 +78,7 @@ class Frame(Canvas):
         footing: Line = [(text, "dim")] if (text := self.footing()) else []
         return [
             edge(corners[0], self._tab_line(), corners[1]),
+            *([(upright, role), *line, (upright, role)] for line in self.header()),
             *([(upright, role), *inside[y], ("▐" if y in thumb else upright, role)] for y in range(height)),
             edge(corners[2], footing, corners[3]),
         ]
@@ -95,10 +107,12 @@ class Frame(Canvas):
                 start, column = column, column + len(tab.text) + (1 if tab.action else 3)
                 if tab.action and start <= event.x < column:
                     await self.app.run_action(tab.action)
-        elif event.y <= self.page_height and event.x == self.columns - 1:
-            self.move_top((self.length - self.page_height) * (event.y - 1) // max(self.page_height - 1, 1))
-        elif event.y <= self.page_height:
-            self.clicked(self.top + event.y - 1, event.chain)
+        elif (y := event.y - 1 - self.header_height) < 0:
+            self.header_clicked(event)
+        elif y < self.page_height and event.x == self.columns - 1:
+            self.move_top((self.length - self.page_height) * y // max(self.page_height - 1, 1))
+        elif y < self.page_height:
+            self.clicked(self.top + y, event.chain)
 
     def on_mouse_scroll_down(self) -> None:
         self.move_top(self.top + WHEEL_ROWS)

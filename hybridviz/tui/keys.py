@@ -7,7 +7,7 @@ from typing import NamedTuple
 from textual.binding import Binding
 from textual.keys import key_to_character
 
-from .panes import PANES
+from .panes import PANE_KEYS
 
 
 class Key(NamedTuple):
@@ -30,6 +30,8 @@ SECTIONS: dict[str, list[Key]] = {
         Key("{", "move('phase', -1)", "Previous phase"),
         Key(")", "move('call', 1)", "Next call"),
         Key("(", "move('call', -1)", "Previous call"),
+        Key("i", "iterate(1)", "Next training step"),
+        Key("I", "iterate(-1)", "Previous training step"),
         Key("]", "problem(1)", "Next problem"),
         Key("[", "problem(-1)", "Previous problem"),
         Key("0", "edge(-1)", "Go to the start of the run"),
@@ -40,14 +42,16 @@ SECTIONS: dict[str, list[Key]] = {
         Key("w", "why", "Why has the selection this shape?"),
         Key(">", "axis(1)", "Explain the next axis"),
         Key("<", "axis(-1)", "Explain the previous axis"),
-        Key("u", "climb(1)", "Show the line that called this block"),
-        Key("d", "climb(-1)", "Show one block further in"),
+        Key("u", "climb(1)", "Show the line that called this block, or this function"),
+        Key("d", "climb(-1)", "Show one block, or one function, further in"),
         Key("v", "overlay", "Graph overlay: shapes, values, time and memory, backend"),
         Key("/", "prompt('/')", "Search or filter this pane"),
         Key(":", "prompt(':')", "Type a command"),
     ],
     "A live script": [
         Key("b", "toggle_breakpoint", "Set or clear a breakpoint on the selection"),
+        Key(".", "next_line", "Run to the next line of Python. There, s, n and r go by lines too"),
+        Key("!", "python", "Python prompt in the paused script, with its stack and variables"),
         Key("p", "arrays", "Look at live arrays: slice, statistics, histogram, heat map"),
         Key("ctrl+c", "interrupt", "Interrupt the script; twice sends it Ctrl-C"),
         Key("ctrl+r", "restart", "Run the script again, or read the file again"),
@@ -59,7 +63,7 @@ SECTIONS: dict[str, list[Key]] = {
         Key("o", "write_picture", "Write this moment as an SVG picture"),
     ],
     "The screen": [
-        *(Key(str(n), f"pane('{name}')", f"{name.title()} pane") for n, name in enumerate(PANES, 1)),
+        *(Key(n, f"pane('{name}')", f"{name.title()} pane") for name, n in PANE_KEYS.items() if n.isdigit()),
         Key("tab", "next_pane(1)", "Next pane"),
         Key("shift+tab", "next_pane(-1)", "Previous pane"),
         Key("+,_", "zoom", "Zoom this pane, or restore it"),

@@ -9,14 +9,15 @@ from textual import events
 from textual.containers import Container
 
 from .frame import Tab
-from .panes import PANES, Pane, ProblemsPane
+from .panes import PANE_KEYS, PANES, Pane, ProblemsPane
 from .state.moment import Moment
 
 WIDE = 110, 26
-_SHARING = (("parameters", "partitions"), ("problems", "output"))
-_GRID_ORDER = ("steps", "graph", "why", "parameters", "partitions", "source", "problems", "output")
-_NUMBERS = {name: number for number, name in enumerate(PANES, 1)}
+_SIDE, _BELOW, _MIDDLE = ("parameters", "partitions"), ("problems", "output", "python"), ("graph", "history")
+_SHARING = _MIDDLE, _SIDE, _BELOW
+_GRID_ORDER = ("steps", *_MIDDLE, "why", *_SIDE, "source", *_BELOW)
 _SHORT = {"parameters": "Params", "partitions": "Parts", "output": "Out"}
+_SHORTER = {"source": "Src", "problems": "Probs", "parameters": "Par", "history": "Hist", "python": "Py"}
 
 
 class Panes(Container):
@@ -26,8 +27,8 @@ class Panes(Container):
         self.moment, self.active, self.previous = moment, "graph", "graph"
         self.is_live = is_live
         self._arranged: list[str] = []
-        self.is_zoomed = self.has_output = self.script_runs = False
-        self._fronts: dict[tuple[str, str], str] = {}  # which of two panes that share a place the user chose
+        self.is_zoomed = self.has_output = self.script_runs = self._has_chosen = False
+        self._fronts: dict[tuple[str, ...], str] = {}  # which of the panes that share a place the user chose
         for name, pane in self.panes.items():
             pane.id = name
 
@@ -39,21 +40,49 @@ class Panes(Container):
     def is_wide(self) -> bool:
         return self.size.width >= WIDE[0] and self.size.height >= WIDE[1]
 
+    @property
+    def offered(self) -> list[str]:
+        """History needs a run that trains, and Python a live script."""
+        applies = {"history": self.moment.log.history.is_training, "python": self.is_live}
+        return [name for name in self.panes if applies.get(name, True) or name == self.active]
+
+    @property
+    def _is_about_steps(self) -> bool:
+        moment = self.moment
+        has_diverged = moment.finding is not None and moment.finding.code == "diverged"
+        return moment.log.history.is_training and (moment.is_at_step or has_diverged)
+
+    @property
+    def _is_at_line(self) -> bool:
+        return self.moment.pause is not None and self.moment.pause.is_at_line
+
     def show(self, moment: Moment, sender: object = None) -> None:
         has_new_problem = moment.finding is not None and moment.finding is not self.moment.finding
         self.moment = moment
-        if has_new_problem and self.active != "output":
-            self._fronts.pop(_SHARING[1], None)
+        if has_new_problem and self.active not in _BELOW:
+            self._fronts.pop(_BELOW, None)
+        if not self._has_chosen and self.active in _MIDDLE and self.is_mounted:
+            self._focus("history" if self._is_about_steps else "graph")
         self.rearrange()
         for pane in self.panes.values():
             pane.show(moment, follow=pane is not sender)
 
     def activate(self, name: str) -> None:
+        """Until the user has chosen between Graph and History, the one that suits the moment shows."""
+        self._has_chosen |= name in _MIDDLE and self.active != name
+        self._fronts |= {
+            each: name for each in _SHARING if name in each and (each != _MIDDLE or self._has_chosen)
+        }
+        self._focus(name)
+        self.screen.set_focus(self.current)
+
+    def _focus(self, name: str) -> None:
+        had_focus = self.current.has_focus
         if name != self.active:
             self.previous, self.active = self.active, name
-        self._fronts |= {pair: name for pair in _SHARING if name in pair}
         self.rearrange()
-        self.screen.set_focus(self.current)
+        if had_focus:
+            self.screen.set_focus(self.current)
 
     def _shown(self) -> list[str]:
         """In a small terminal, the last is the pinned one."""
@@ -62,20 +91,28 @@ class Panes(Container):
         if self.is_wide:
             is_quiet = self.has_output and not self.moment.finding
             is_quiet &= all(each.severity == "note" for each in self.moment.findings)
-            defaults = "parameters", "output" if is_quiet else "problems"
-            side, below = map(self._fronts.get, _SHARING, defaults)
+            lower = "python" if self._is_at_line else "output" if is_quiet else "problems"
+            middle = self.active if self.active in _MIDDLE else "history" if self._is_about_steps else "graph"
+            defaults = middle, "parameters", lower
+            middle, side, below = map(self._fronts.get, _SHARING, defaults)
             # A model file has no source, and often no problem: the graph takes their room.
             has_source = self.is_live or self.moment.log.sources.files or self.active == "source"
             has_below = has_source or self.moment.findings or self.active == below
-            return ["steps", "graph", "why", side, *["source"] * bool(has_source), *[below] * bool(has_below)]
-        wishes = {
-            "problems": self.moment.finding,
-            "output": self.script_runs and self.has_output,
-            "source": self.moment.log.sources.files and (self.moment.finding or not self.moment.graph),
-            "why": True,
-            "graph": True,
-        }
-        return [self.active, next(name for name, holds in wishes.items() if holds and name != self.active)]
+            return ["steps", middle, "why", side, *["source"] * bool(has_source), *[below] * bool(has_below)]
+        has_source = bool(self.moment.log.sources.files)
+        wishes = [
+            ("source", has_source and (self._is_at_line or self.active == "python")),
+            ("python", self._is_at_line),
+            ("problems", self.moment.finding),
+            ("output", self.script_runs and self.has_output),
+            (
+                "source",
+                has_source and (self.moment.finding or not self.moment.graph or self.active == "history"),
+            ),
+            ("why", True),
+            ("graph", True),
+        ]
+        return [self.active, next(name for name, holds in wishes if holds and name != self.active)]
 
     def rearrange(self) -> None:
         shown = self._shown()
@@ -95,20 +132,20 @@ class Panes(Container):
             pane.set_class(not is_grid and name in shown[1:], "pinned")
 
     def _retitle(self) -> None:
-        problems, is_grid, is_cramped = (
-            len(self.moment.findings),
-            self.has_class("grid"),
-            self.size.width < 100,
-        )
+        problems, is_grid, offered = len(self.moment.findings), self.has_class("grid"), self.offered
+        room = self.size.width / len(offered)
+        words = _SHORT | _SHORTER if room < 9.5 else _SHORT if room < 12.5 else {}
         for name, pane in self.panes.items():
-            names: Sequence[str] = tuple(self.panes) if name == self.active else (name,)
+            names: Sequence[str] = offered if name == self.active else (name,)
             if is_grid:
-                names = next((pair for pair in _SHARING if name in pair), (name,))
+                names = next(
+                    ([x for x in each if x in offered] for each in _SHARING if name in each), (name,)
+                )
             tabs = []
             for each in names:
-                word = _SHORT.get(each, each.title()) if len(names) > 2 and is_cramped else each.title()
+                word = words.get(each, each.title()) if not is_grid and len(names) > 1 else each.title()
                 word += f"({problems})" * bool(problems and each == "problems")
-                tabs.append(Tab(f"{_NUMBERS[each]} {word}", f"pane('{each}')" * (each != name)))
+                tabs.append(Tab(f"{PANE_KEYS[each]} {word}", f"pane('{each}')" * (each != name)))
             if (tabs, name == self.active) != (pane.tabs, pane.is_active):
                 pane.tabs, pane.is_active = tabs, name == self.active
                 pane.redraw()

@@ -31,3 +31,22 @@ class Visit(Message):
 @dataclass
 class Say(Message):
     text: str
+
+
+@dataclass
+class GoToStep(Message):
+    step: int
+
+
+@dataclass
+class ChooseFrame(Message):
+    """One of Python's frames, counted from the innermost."""
+
+    frame: int
+
+
+@dataclass
+class OpenPrompt(Message):
+    """Open the Python prompt with this text."""
+
+    text: str

@@ -1,7 +1,8 @@
-"""The line at the bottom where one types after `/` or `:`."""
+"""The line at the bottom where one types after `/` or `:`, or Python."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,10 +13,17 @@ from textual.message import Message
 from textual.suggester import SuggestFromList
 from textual.widgets import Input, Label
 
+PYTHON = ">>> "
+_PLACEHOLDERS = {
+    ":": "step, break, why, try, print, watch, where…  Tab completes",
+    PYTHON: "Tab completes, Esc leaves",
+}
+
 
 class Prompt(Horizontal):
     BINDINGS = [
-        Binding("escape,ctrl+c", "cancel"),
+        Binding("escape", "cancel"),
+        Binding("ctrl+c", "interrupt"),
         Binding("tab", "complete"),
         Binding("up", "recall(-1)"),
         Binding("down", "recall(1)"),
@@ -29,11 +37,18 @@ class Prompt(Horizontal):
         text: str
         is_final: bool
 
+    @dataclass
+    class Asked(Message):
+        """At the Python prompt, for a line to be "run" or "completed", or for what runs to be "interrupted"."""
+
+        what: str
+        text: str
+
     def __init__(self) -> None:
         super().__init__()
         self._label, self._input = Label(), Input(compact=True, select_on_focus=False)
         self._kind = ""
-        self._history: dict[str, list[str]] = {"/": [], ":": []}
+        self._history: dict[str, list[str]] = {"/": [], ":": [], PYTHON: []}
         self._recalled = 0
         self.visible = False  # Not `display`, which has the whole screen written again.
 
@@ -44,7 +59,7 @@ class Prompt(Horizontal):
         self._kind, self._recalled, self.visible = kind, len(self._history[kind]), True
         self._label.update(kind)
         self._input.suggester = SuggestFromList(completions)
-        self._input.placeholder = "break, why, try, print, goto, where…  Tab completes" if kind == ":" else ""
+        self._input.placeholder = _PLACEHOLDERS.get(kind, "")
         self._set(text)
         self.screen.set_focus(self._input)
 
@@ -63,7 +78,31 @@ class Prompt(Horizontal):
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self._history[self._kind] += [event.value] * bool(event.value)
-        self._close(event.value)
+        if self._kind == PYTHON:
+            self.post_message(self.Asked("run", event.value))
+            self._recalled = len(self._history[PYTHON])
+            self._set("")
+        else:
+            self._close(event.value)
+
+    def offer(self, asked: str, length: int, words: Sequence[str]) -> None:
+        """Complete the last `length` characters of `asked` as far as `words` agree, if it still stands."""
+        value = self._input.value
+        if words and value[: self._input.cursor_position] == asked:
+            done = asked[: len(asked) - length] + os.path.commonprefix(list(words))
+            self._set(done + value[len(asked) :])
+            self._input.cursor_position = len(done)
+
+    def continue_statement(self, is_open: bool) -> None:
+        if self._kind == PYTHON:
+            self._label.update("... " if is_open else PYTHON)
+
+    def action_interrupt(self) -> None:
+        if self._kind == PYTHON:
+            self._set("")
+            self.post_message(self.Asked("interrupted", ""))
+        else:
+            self._close("")
 
     def on_input_blurred(self) -> None:
         if self.app.app_focus and not self._input.has_focus:
@@ -73,8 +112,14 @@ class Prompt(Horizontal):
         self._close("")
 
     def action_complete(self) -> None:
-        self._input.action_end()
-        self._input.action_cursor_right()
+        before = self._input.value[: self._input.cursor_position]
+        if self._kind != PYTHON:
+            self._input.action_end()
+            self._input.action_cursor_right()
+        elif before.strip():
+            self.post_message(self.Asked("completed", before))
+        else:
+            self._input.insert_text_at_cursor("    ")
 
     def action_recall(self, direction: int) -> None:
         lines = [*self._history[self._kind], ""]

@@ -12,6 +12,7 @@ from ..replay import Call, Graph, Link, Log, Node, Step
 from .ink import Line, counted, number_text, seconds_text, shape_line
 from .state.moment import Moment
 from .state.sizes import arrow_of, axis_of, find_axis, is_inner, param_shape, reached_backwards
+from .step_wording import training_sentence
 
 PURPOSES = {
     "trace": "trace",
@@ -166,6 +167,8 @@ def _title(log: Log, event: events.OpMeasured | events.PartitionDecided) -> str:
 def sentence(moment: Moment) -> Line:
     """What has just happened."""
     log, item, at, pause = moment.log, moment.item, moment.position, moment.pause
+    if about_training := training_sentence(moment):
+        return about_training
     if pause and pause.op and moment.node:
         shape = shape_line(log.shape(moment.node.outputs[0], at)) if pause.node else []
         return [

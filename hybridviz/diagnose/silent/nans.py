@@ -58,7 +58,9 @@ def _blame(log: Log, event: events.FaultMade, maker: Lineage | None) -> Finding:
     op = node.op_title if node else event.op.removeprefix("_npi_").lstrip("_")
     who = f"the gradient of {op}" if event.backward else op
     who += f" in {call.block.path}" if call else ""
-    when = f"in training {log.history.when(event.step)}" if event.step > 1 else f"in call {max(event.call, 1)}"
+    when = (
+        f"in training {log.history.when(event.step)}" if event.step > 1 else f"in call {max(event.call, 1)}"
+    )
     fault = FAULTS[event.fault]
     if maker:
         title = f"{maker.title} gives an infinity or a NaN, which makes the first {fault} at {who}, {when}"

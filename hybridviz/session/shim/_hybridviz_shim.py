@@ -206,6 +206,8 @@ class RecordedProcess:
 
     def start(self) -> Any:
         if self._recorder is None:
+            if sys.gettrace() == self.on_early_line:
+                sys.settrace(None)
             load_runtime().use_dialect(self._settings["mxnet"], self._settings["strict"])
             if gpus := {key: True for key in ("gpu_as_cpu", "tf32") if self._settings.get(key)}:
                 part(".context").configure_gpus(**gpus)
@@ -239,6 +241,14 @@ class RecordedProcess:
             self._show_exception(kind, error, traceback)
         if self._gate is not None:
             self._gate.hold_for_error(error)
+
+    def on_early_line(self, frame: Any, event: str, argument: Any) -> Any:
+        """A breakpoint may come before the script imports MXNet, which is otherwise what starts the gate."""
+        name = os.path.basename(frame.f_code.co_filename)
+        lines = [line for file, line in self._settings["lines"] if os.path.basename(file) == name]
+        if event == "line" and frame.f_lineno in lines and self.start():
+            self._gate.lines.reach(frame)
+        return self.on_early_line if lines and self._recorder is None else None
 
     def on_breakpoint(self, *_: Any, **__: Any) -> None:
         if self.is_main and self.start():
@@ -290,5 +300,5 @@ def attach() -> None:
         os.register_at_fork(after_in_child=process.on_fork)
     if "gate" in settings and os.environ.get("PYTHONBREAKPOINT") != "0":
         sys.breakpointhook = process.on_breakpoint
-    if settings.get("has_line_breakpoints") and process.is_main:
-        process.start()  # The line may come before the script imports MXNet.
+    if settings.get("lines") and process.is_main:
+        sys.settrace(process.on_early_line)

@@ -2,38 +2,71 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from runtime.core import events
 
 from ...errors import InputError
-from ...replay import Block, Call, Log, Node, Param, Site, find
+from ...replay import Block, Call, History, Log, Node, Param, Site, find
 from ...replay.model import Member
 from ...replay.names import spellings
+from .statements import file_named, statement_line
 
-USAGE = "break BLOCK | op NAME | shape [PARAMETER] | [FILE:]LINE | retrace | nan"
+USAGE = (
+    "break BLOCK | op NAME | shape [PARAMETER] | [FILE:]LINE | step [N] | epoch [N] | retrace | nan"
+    "  [count N] [if CONDITION]"
+)
+_KINDS = ("block", "op", "shape", "line", "retrace", "nan")
+_NUMBER = "([1-9][0-9]{0,11})"
+_QUALIFIED = re.compile(
+    rf"(.*?)(?:\s+count\s+{_NUMBER})?(?:\s+if\b(.*?)(?:\s+count\s+{_NUMBER})?)?", re.DOTALL
+)
 
 
 @dataclass(frozen=True)
 class Breakpoint:
-    """`kind` is "block", "op", "shape", "line", "retrace" or "nan". `name` is a path, an op or a file."""
+    """`kind` is one of `_KINDS`, "step" or "epoch". `name` is a path, an op or a file.
+
+    `line` is also the number of a step or an epoch, where 0 means each. It stops from the `count`th time that
+    it is reached with its `condition` holding.
+    """
 
     kind: str
     name: str = ""
     line: int = 0
     aliases: tuple[str, ...] = field(default=(), compare=False)  # what the script's process calls it
+    condition: str = ""
+    count: int = 1
 
     def __str__(self) -> str:
-        if self.kind == "line":
-            return f"{os.path.basename(self.name)}:{self.line}"
-        return f"{self.kind} {self.name}".strip()
+        where = f"{self.kind} {self.name or self.line or ''}".strip()
+        where = f"{os.path.basename(self.name)}:{self.line}" if self.kind == "line" else where
+        return (
+            where + f" count {self.count}" * (self.count > 1) + f" if {self.condition}" * bool(self.condition)
+        )
+
+    @property
+    def is_conditional(self) -> bool:
+        return bool(self.condition) or self.count > 1
 
     def for_gate(self) -> dict[str, Any]:
         names = [self.name] if self.kind in ("line", "op") else [*self.aliases] or [_dotted(self.name)]
-        return {"kind": self.kind, "names": names, "line": self.line, "label": str(self)}
+        qualifiers = {"condition": self.condition, "count": self.count}
+        return {"kind": self.kind, "names": names, "line": self.line, "label": str(self), **qualifiers}
+
+    def step_beside(self, history: History, now: int, direction: int) -> int | None:
+        """The training step at which it lies, in a recorded run. For each step or epoch, the nearest."""
+        if self.is_conditional or self.kind not in ("step", "epoch"):
+            return None
+        if self.kind == "step":
+            return self.line or now + direction
+        start = history.first_step_of(epoch := history.epoch_of(now))
+        return history.first_step_of(self.line or epoch + (direction if direction > 0 or start == now else 0))
 
     def is_at(self, site: Site | None) -> bool:
         if self.kind != "line" or site is None or site.line != self.line:
@@ -50,6 +83,8 @@ class Breakpoint:
 
     def is_hit(self, log: Log, item: Any) -> bool:
         match item:
+            case _ if self.is_conditional:
+                return False
             case Call():
                 is_outermost = item.parent is None or not self.is_at(item.parent.site)
                 return self.is_on(item.block) or (self.is_at(item.site) and is_outermost)
@@ -85,16 +120,39 @@ def breakpoint_on(subject: Member | Node | Site) -> Breakpoint:
     return Breakpoint("shape" if isinstance(subject, Param) else "block", subject.path, aliases=(alias,))
 
 
-def parse(text: str, log: Log, file: str, is_complete: bool) -> Breakpoint:
-    """A bare line number is in `file`. Unless the log `is_complete`, a name may be one still to come."""
-    kind, _, rest = text.strip().partition(" ")
-    if kind not in ("block", "op", "shape", "line", "retrace", "nan"):
+def parse(text: str, log: Log, file: str, is_complete: bool, folder: Path | None = None) -> Breakpoint:
+    """A bare line number is in `file`. Unless the log `is_complete`, a name may be one still to come.
+
+    `folder` is that of a live script, whose files are then looked for on disk.
+    """
+    match = _QUALIFIED.fullmatch(text.strip())
+    assert match is not None
+    where, count, condition = match[1], match[2] or match[4] or 1, match[3]
+    try:
+        ast.parse("0" if condition is None else condition.strip(), mode="eval")
+    except (SyntaxError, ValueError):
+        raise InputError(f"the condition {condition.strip()!r} is not a Python expression") from None
+    if where.startswith("if "):
+        return parse(f"step {text}", log, file, is_complete, folder)
+    found = _located(where, log, file, is_complete, folder)
+    return replace(found, condition=(condition or "").strip(), count=int(count))
+
+
+def _located(text: str, log: Log, file: str, is_complete: bool, folder: Path | None) -> Breakpoint:
+    if counted := re.fullmatch(r"(step|epoch)(?:\s+(.*))?", text):
+        if not re.fullmatch(_NUMBER, counted[2] or "1"):
+            raise InputError(f"write it as: {counted[1]} N, counting from 1")
+        return Breakpoint(counted[1], line=int(counted[2] or 0))
+    kind, _, rest = text.partition(" ")
+    if kind not in _KINDS:
         kind, rest = "", text
     rest = rest.strip()
     if kind in ("retrace", "nan", "shape") and not rest:
         return Breakpoint(kind)
     place = re.fullmatch(r"(?:(.+):)?([1-9][0-9]{0,8})", rest) if kind in ("", "line") else None
     if place:
+        if path := folder and file_named(place[1] or file, folder, log.sources.files):
+            return Breakpoint("line", path, statement_line(path, int(place[2])))
         return _at_line(place[1] or file, int(place[2]), log, is_complete)
     if not rest or kind in ("retrace", "nan", "line"):
         raise InputError(f"write it as: {USAGE}")

@@ -16,14 +16,16 @@ from ...session.live import LiveScript, Pause
 from ...session.settings import Settings
 from . import breakpoints as breaks
 from .breakpoints import Breakpoint
+from .console import Console
 from .feed import Feed
 from .fixing import Fixing, command_for
 from .index import Index
-from .moment import Moment, moment_at, moment_of_finding, moment_of_pause
+from .moment import Moment, moment_at, moment_of_finding, moment_of_pause, moment_of_training_step
 from .sizes import known_at, param_shape
 from .stepping import MOTIONS, settled
 
 FIRST_READ_SECONDS = 0.15
+_BY_LINES = {"event": "into", "over": "line", "out": "return"}
 
 
 class _Errand(NamedTuple):
@@ -40,11 +42,17 @@ class Debugger:
         targets.check_options(self.kind, settings)
         self.settings = settings
         self._fixing: Fixing | None = None
-        self.breakpoints = tuple(breaks.parse(each, Log(), str(self.path), False) for each in breakpoints)
+        self.console, folder = Console(), self.path.parent if self.kind == "script" else None
+        self.breakpoints = tuple(
+            breaks.parse(each, Log(), str(self.path), False, folder) for each in breakpoints
+        )
+        self._check_conditions(self.breakpoints)
         self._start()
 
-    def _start(self) -> None:
+    def _start(self, step: int = 0) -> None:
         self.feed = Feed(self.kind, self.path, self.settings, self.breakpoints)
+        if step and self.live:
+            self.live.run_to(step)
         self.findings: tuple[Finding, ...] = ()
         self._all_findings: list[Finding] = []
         self._history: list[Moment] = []
@@ -55,11 +63,11 @@ class Debugger:
         self._show(moment_at(self.index, 0))
         self.tick(FIRST_READ_SECONDS)
 
-    def restart(self) -> None:
-        """Run the script again, or read the file again. Breakpoints stay."""
+    def restart(self, step: int = 0) -> None:
+        """Run the script again, as far as `step` if there is one, or read the file again. Breakpoints stay."""
         targets.resolve(str(self.path))
         self.close()
-        self._start()
+        self._start(step)
 
     def close(self) -> None:
         if self._fixing:
@@ -87,15 +95,18 @@ class Debugger:
     def tick(self, seconds: float) -> bool:
         """Take in what has happened. True if the log grew."""
         has_grown = self.feed.pump(seconds)
+        if self.feed.is_caught_up or not (self.live and self.live.pause):  # A pause cites sites in the log.
+            self.console.follow(self.live)
         if self.is_busy:
             if has_grown and self.live and self._is_following and not self._errand:
-                self._show(moment_at(self.index, self.index.last))
+                history, moment = self.index.log.history, moment_at(self.index, self.index.last)
+                self._show(replace(moment, chosen_step=history.last_step * history.is_training))
             return has_grown
         pause = self.live.pause if self.live else None
         is_new_pause, self._pause = pause is not None and pause is not self._pause, pause
-        if is_new_pause and pause and pause.reason == "step" and not pause.op and self._errand:
+        if is_new_pause and pause and pause.is_at_event and self._errand and self._errand.motion in MOTIONS:
             self._run_errand(self._errand)
-        elif is_new_pause or self._diagnosed != self.index.last or self._is_following:
+        elif is_new_pause or self._diagnosed != self.index.log.count or self._is_following:
             self._settle(pause, is_new_pause)
         return has_grown
 
@@ -109,8 +120,8 @@ class Debugger:
             self.seek(found)
 
     def _diagnose(self) -> None:
-        if self._diagnosed != self.index.last:
-            self._diagnosed, self._all_findings = self.index.last, diagnose(self.index.log)
+        if self._diagnosed != self.index.log.count:
+            self._diagnosed, self._all_findings = self.index.log.count, diagnose(self.index.log)
         is_alive = self.live is not None and self.live.status is None  # Then the status line says as much.
         self.findings = tuple(
             e for e in self._all_findings if not (is_alive and e.code == "trace-incomplete")
@@ -130,7 +141,10 @@ class Debugger:
         elif first and not has_died and (self._is_opening or first.severity == "error"):
             self._show(moment_of_finding(self.index, first))
         else:
-            self._show(moment_at(self.index, 0 if self._is_opening and not has_died else self.index.last))
+            history = self.index.log.history
+            moment = moment_at(self.index, 0 if self._is_opening and not has_died else self.index.last)
+            is_trained = history.is_training and self.live is not None and not has_died
+            self._show(moment_of_training_step(self.index, history.last_step) if is_trained else moment)
         self._is_opening = self._is_following = False
         self._errand = None
 
@@ -148,7 +162,12 @@ class Debugger:
     def seek(self, position: int, remember: bool = False) -> None:
         position = max(0, min(position, self.index.last))
         pause = self.live.pause if self.live else None
-        if pause and pause.can_go_on and pause.reason != "step" and position == self.index.last:
+        if (
+            pause
+            and pause.can_go_on
+            and (pause.reason != "step" or pause.is_at_line)
+            and position == self.index.last
+        ):
             self.go(moment_of_pause(self.index, pause), remember)
         elif finding := next((each for each in self.findings if each.position == position), None):
             self.go(moment_of_finding(self.index, finding), remember)
@@ -158,13 +177,42 @@ class Debugger:
     def move(self, motion: str, direction: int) -> None:
         position, pause = self.moment.position, self.moment.pause
         found = MOTIONS[motion](self.index, position, direction)
-        if found is not None:
+        if direction > 0 and pause and pause.is_at_line and motion in _BY_LINES:
+            self._resume(_Errand(_BY_LINES[motion], position, 0))
+        elif found is not None:
             self.seek(found)
         elif direction > 0 and self.live and self.live.pause and self.live.pause.can_go_on:
             depth = pause.depth if pause and pause.op else self.index.spans[position].depth
             self._resume(_Errand(motion, position, depth))
         else:
             self._go_to_edge(direction)
+
+    def next_line(self) -> None:
+        if not ((pause := self.console.paused_script().pause) and pause.can_go_on):
+            raise InputError("The script has no more lines to run. ^r runs it again.")
+        self._resume(_Errand("line", self.index.last, 0))
+
+    def go_to_step(self, step: int, remember: bool = True) -> None:
+        """On the record if the run has got that far, and else by running the script there."""
+        live, last = self.live, self.index.log.history.last_step
+        pause = live.pause if live else None
+        if step < 1:
+            raise InputError("The first step is 1.")
+        if step > last and live and (live.is_running or (pause and pause.can_go_on)):
+            self._errand, self._is_following = None, True
+            self._show(replace(self.moment, pause=None))
+            live.run_to(step)
+        elif step > last:
+            count = (
+                f"{'has' if self.is_busy else 'ends with'} step {last}" if last else "has no training step"
+            )
+            raise InputError(f"The run {count}{' so far' * self.is_busy}.")
+        elif pause and pause.can_go_on and step == pause.step:
+            self.go(moment_of_pause(self.index, pause), remember)
+        elif found := next((x for x in self.findings if x.step == step > 1 and x.severity != "note"), None):
+            self.go(replace(moment_of_finding(self.index, found), chosen_step=step), remember)
+        else:
+            self.go(moment_of_training_step(self.index, step), remember)
 
     def _go_to_edge(self, direction: int) -> None:
         edge = self.index.last if direction > 0 else 0
@@ -190,6 +238,9 @@ class Debugger:
         problems = [each.position for each in self.findings if each.severity != "note"]
         ahead = [each for each in problems if (each - position) * direction > 0]
         limit = min(ahead, key=lambda each: each * direction, default=self.index.last if direction > 0 else 0)
+        if hit := self._step_breakpoint(direction, log.history.step_at(limit) if ahead else None):
+            self.go_to_step(hit[0])
+            return hit[1]
         for at in range(position + direction, limit + direction, direction) if self.breakpoints else ():
             for breakpoint in self.breakpoints:
                 if breakpoint.is_hit(log, log.items[at]) and settled(self.index, at) != position:
@@ -203,6 +254,16 @@ class Debugger:
         else:
             self._go_to_edge(direction)
         return None
+
+    def _step_breakpoint(self, direction: int, limit: int | None) -> tuple[int, Breakpoint] | None:
+        """The nearest on the record, up to step `limit`."""
+        history, now = self.index.log.history, self.moment.step
+        limit = (history.last_step if direction > 0 else 1) if limit is None else limit
+        steps = [(each.step_beside(history, now, direction), each) for each in self.breakpoints]
+        hits = [
+            (at, each) for at, each in steps if at and now * direction < at * direction <= limit * direction
+        ]
+        return min(hits, key=lambda hit: hit[0] * direction, default=None)
 
     def next_problem(self, direction: int) -> None:
         if not self.findings:
@@ -245,6 +306,8 @@ class Debugger:
 
     def climb(self, levels: int) -> str:
         """Show the line that called a block further out, or further in. Returns what is shown."""
+        if (pause := self.moment.pause) and pause.is_at_line:
+            return self.choose_frame(self.console.frame + levels)
         calls, level = self.moment.calls, self._level + levels
         if not 0 <= level <= len(calls):
             raise InputError("No block is further out." if levels > 0 else "No block is further in.")
@@ -252,6 +315,16 @@ class Debugger:
         self.go(replace(self.moment, site=site))
         self._level = level
         return f"{calls[level - 1].block.path} was called at {site}" if level else "Back at the cursor."
+
+    def choose_frame(self, frame: int) -> str:
+        """Show one of Python's frames, and make it the prompt's. Returns what is shown."""
+        pause = self.console.paused_script().pause
+        if not (pause and 0 <= frame < len(pause.stack)):
+            raise InputError("No function is further out." if frame > 0 else "No function is further in.")
+        self.console.choose_frame(frame)
+        site = self.index.log.site(pause.stack[frame])
+        self.go(replace(self.moment, site=site))
+        return f"In {site.function} at {site}" if site else ""
 
     # Repairing
 
@@ -270,7 +343,12 @@ class Debugger:
 
     # Breakpoints
 
+    def _check_conditions(self, breakpoints: Sequence[Breakpoint]) -> None:
+        if self.kind != "script" and any(each.is_conditional for each in breakpoints):
+            raise InputError("A condition or a count needs a live script: a trace holds no variables.")
+
     def set_breakpoints(self, breakpoints: Sequence[Breakpoint]) -> None:
+        self._check_conditions(breakpoints)
         self.breakpoints = tuple(dict.fromkeys(breakpoints))
         self._show(self.moment)
         if self.live:
@@ -280,4 +358,4 @@ class Debugger:
         site, log = self.moment.site, self.index.log
         file = site.file if site else next(iter(log.sources.files), str(self.path))
         can_grow = self.is_busy or bool(self.live and self.live.pause and self.live.pause.can_go_on)
-        return breaks.parse(text, log, file, not can_grow)
+        return breaks.parse(text, log, file, not can_grow, self.path.parent if self.live else None)

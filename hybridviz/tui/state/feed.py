@@ -51,7 +51,7 @@ class Feed:
         """Read for at most about that long. True if the log grew."""
         if self.live:
             self.live.poll()  # First, so that whatever led to a pause is in the file by now.
-        before, deadline = self.index.last, time.perf_counter() + seconds
+        before, deadline = self.index.log.count, time.perf_counter() + seconds
         self.is_caught_up = bool(self.trouble)
         while not self.is_caught_up and time.perf_counter() < deadline:
             try:
@@ -59,9 +59,9 @@ class Feed:
             except InputError as error:
                 self.trouble, self.is_caught_up = str(error), True
             self.index.extend()
-        if self.index.last > max(before, _LARGE):
+        if self.index.log.count > before and self.index.last > _LARGE:
             gc.freeze()  # Or the collector would stall for seconds, walking a log that stays alive.
-        return self.index.last > before
+        return self.index.log.count > before
 
     def close(self) -> None:
         if self.index.last > _LARGE:

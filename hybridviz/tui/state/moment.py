@@ -22,7 +22,8 @@ class Moment:
     """A position in time, and what is looked at there.
 
     `subject` and `axis` are what Why explains; no axis means the conflict at `node`. `finding` is the
-    problem that the cursor stands on, and `pause` is set if the live script stands there too.
+    problem that the cursor stands on, and `pause` is set if the live script stands there too. Most
+    training steps leave no item, so `chosen_step` says which of those after `position` is meant.
     """
 
     index: Index
@@ -36,6 +37,17 @@ class Moment:
     finding: Finding | None = None
     breakpoints: tuple[Breakpoint, ...] = ()
     pause: Pause | None = None
+    chosen_step: int = 0
+
+    @property
+    def step(self) -> int:
+        told = (self.pause and self.pause.step) or self.chosen_step or (self.finding and self.finding.step)
+        return told or self.log.history.step_at(self.position)
+
+    @property
+    def is_at_step(self) -> bool:
+        """Whether it is about a whole training step, and not about an event."""
+        return bool(self.chosen_step) or (self.pause is not None and self.pause.is_at_line and self.step > 1)
 
     @property
     def log(self) -> Log:
@@ -162,6 +174,12 @@ def moment_of_pause(index: Index, pause: Pause) -> Moment:
     elif pause.op:
         moment = replace(moment, node=None, subject=None)
     return replace(moment, pause=pause, site=moment.site if node else log.site(pause.site) or moment.site)
+
+
+def moment_of_training_step(index: Index, step: int) -> Moment:
+    history = index.log.history
+    moment = moment_at(index, history.position_of(step, index.last))
+    return replace(moment, chosen_step=step, site=history.mark_of(step).site or moment.site)
 
 
 def moment_of_step(index: Index, step: Step) -> Moment:

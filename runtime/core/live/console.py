@@ -51,7 +51,13 @@ class Console:
         with off_the_record():
             if question["do"] == "locals":
                 return {"locals": _listed(_locals_of(frame)), "operands": _listed(operands)}
-            names = self._own | {"op": SimpleNamespace(**operands)} | operands | _globals_of(frame) | _locals_of(frame)
+            names = (
+                self._own
+                | {"op": SimpleNamespace(**operands)}
+                | operands
+                | _globals_of(frame)
+                | _locals_of(frame)
+            )
             if question["do"] == "complete":
                 return _completions(question["text"], names)
             return self._run(question["text"], names, frame)
@@ -107,7 +113,9 @@ def _traceback(error: BaseException) -> str:
     lines = []
     for frame, line in traceback.walk_tb(error.__traceback__):
         if (file := frame.f_code.co_filename) != _FILE and is_shown(frame):
-            lines += [f"{file}:{line} in {frame.f_code.co_name}\n    {linecache.getline(file, line).strip()}\n"]
+            lines += [
+                f"{file}:{line} in {frame.f_code.co_name}\n    {linecache.getline(file, line).strip()}\n"
+            ]
     return _cut("".join([*lines[-8:], *traceback.format_exception_only(error)]))
 
 

@@ -70,10 +70,12 @@ class _Stop:
 class Gate:
     """`wrap` makes of a tensor the array that a condition sees."""
 
-    def __init__(self, recorder: Recorder, commands: int, replies: int, wrap: Callable[[Tensor], Any]) -> None:
+    def __init__(
+        self, recorder: Recorder, commands: int, replies: int, wrap: Callable[[Tensor], Any]
+    ) -> None:
         self._recorder, self._channel, self._wrap = recorder, Channel(commands, replies), wrap
         self._pid = os.getpid()
-        self._breakpoints, self._lines, self._console = Breakpoints(recorder), Lines(self._at_line), Console()
+        self._breakpoints, self.lines, self._console = Breakpoints(recorder), Lines(self._at_line), Console()
         self._history = recorder.companion(History)
         self._history.per_doubling = PER_DOUBLING_LIVE
         self._until: str | None = None
@@ -201,18 +203,20 @@ class Gate:
                 is_interrupted |= command["do"] == "interrupt"
                 if command["do"] == "break":
                     self._set_breakpoints(command["at"])
+                elif command["do"] == "aim":
+                    self._until, self._step = "step", command["step"]
         finally:
             self._turn.release()
         if is_interrupted and _is_in_kernel():
             self._due = {"reason": "interrupt"}  # Kernels share buffers and locks with those of the prompt.
-            self._lines.step(running_frames())
+            self.lines.step(running_frames())
         elif is_interrupted:
             facts = {"reason": "interrupt", "site": self._recorder.cite(here())}
             self._pause(_Stop(facts | {"depth": len(frames_around(state.frame))}))
 
     def _set_breakpoints(self, specs: list[dict[str, Any]]) -> None:
         self._breakpoints.replace(specs)
-        self._lines.want(self._breakpoints.lines)
+        self.lines.want(self._breakpoints.lines)
 
     def _pause_in_python(self, hit: Hit | None) -> None:
         self._due = hit or self._due
@@ -257,7 +261,7 @@ class Gate:
                 self._channel.send({"id": command["id"], **answer})
         self._until, self._depth, self._step = command["until"], command["depth"], command["step"]
         stepped = {"line": stop.frames, "into": stop.frames, "return": stop.frames[1:]}
-        self._lines.step(stepped.get(self._until or "", ()), into=self._until == "into")
+        self.lines.step(stepped.get(self._until or "", ()), into=self._until == "into")
 
     def _next_command(self) -> dict[str, Any]:
         while True:

@@ -58,7 +58,7 @@ class Lines:
     def _is_stepped(self, frame: FrameType) -> bool:
         return frame in self._frames or (self._steps_in and is_users_code(frame.f_code))
 
-    def _reach(self, frame: FrameType) -> None:
+    def reach(self, frame: FrameType) -> None:
         is_step, code, line = self._is_stepped(frame), frame.f_code, frame.f_lineno
         if (is_step or line in self._lines_in(code.co_filename)) and _is_start(code, line, frame.f_lasti):
             self._arrived(frame, is_step)
@@ -80,7 +80,7 @@ class Lines:
         may_step = (self._steps_in and is_users_code(code)) or any(x.f_code is code for x in self._frames)
         if not (may_step or line in self._lines_in(code.co_filename)):
             return _monitoring.DISABLE
-        return self._reach(sys._getframe(1))
+        return self.reach(sys._getframe(1))
 
     def _switch_tracing(self) -> None:
         for frame, _ in traceback.walk_stack(sys._getframe()):
@@ -97,7 +97,7 @@ class Lines:
 
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
         if event == "line":
-            self._reach(frame)
+            self.reach(frame)
         return self._on_event
 
 

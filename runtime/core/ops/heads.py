@@ -12,7 +12,6 @@ from ._network import like_output
 from .softmax import softmax
 from .unary import sigmoid
 
-
 _TINY = 1e-45  # the least probability that float32 holds
 
 

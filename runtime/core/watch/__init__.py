@@ -4,4 +4,11 @@ from .data import data_watch
 from .reads import mode_read
 from .training import checkpoint_used, optimizer_made, optimizer_steps, recording_begins
 
-__all__ = ["checkpoint_used", "data_watch", "mode_read", "optimizer_made", "optimizer_steps", "recording_begins"]
+__all__ = [
+    "checkpoint_used",
+    "data_watch",
+    "mode_read",
+    "optimizer_made",
+    "optimizer_steps",
+    "recording_begins",
+]

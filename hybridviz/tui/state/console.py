@@ -1,0 +1,100 @@
+"""The debugger's side of the Python prompt: the chosen frame, its variables, and what has been typed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ...errors import InputError
+from ...session.live import LiveScript, Pause
+
+MAX_ENTRIES = 200
+Shown = dict[str, Any]
+
+
+@dataclass(eq=False)
+class Entry:
+    """What was typed at `pause`. It has no `reply` while it runs."""
+
+    text: str
+    pause: Pause
+    reply: dict[str, Any] | None = None
+
+
+class Console:
+    """`version` grows with each change. `opened` holds the lines of a statement that is not yet whole."""
+
+    def __init__(self) -> None:
+        self.live: LiveScript | None = None
+        self.pause: Pause | None = None
+        self.frame = self.version = 0
+        self.variables: list[tuple[str, Shown]] = []
+        self.entries: list[Entry] = []
+        self.opened: list[str] = []
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.pause and self.entries and self.entries[-1].reply is None)
+
+    def follow(self, live: LiveScript | None) -> None:
+        pause = live.pause if live else None
+        if live is not self.live or pause is not self.pause:
+            self.live, self.pause, self.opened = live, pause, []
+            self.choose_frame(0)
+
+    def choose_frame(self, frame: int) -> None:
+        self.frame, self.variables, self.version = frame, [], self.version + 1
+        self._list_variables()
+
+    def _list_variables(self) -> None:
+        asked = self.pause, self.frame
+
+        def take(reply: dict[str, Any]) -> None:
+            if asked == (self.pause, self.frame):
+                operands = [(f"op.{name}", shown) for name, shown in reply.get("operands", ())]
+                self.variables, self.version = [*operands, *reply.get("locals", ())], self.version + 1
+
+        if self.live and self.pause:
+            self.live.ask(take, do="locals", frame=self.frame)
+
+    def paused_script(self) -> LiveScript:
+        live = self.live
+        if live is None:
+            raise InputError("Only a live script has a Python prompt. Debug the script itself.")
+        if live.is_running:
+            raise InputError("Pause the script first, with ^c.")
+        if live.pause is None:
+            raise InputError("The script is gone. ^r runs it again.")
+        return live
+
+    def run(self, line: str) -> None:
+        live, lines = self.paused_script(), [*self.opened, line]
+        assert live.pause is not None
+        entry, self.opened = Entry("\n".join(lines), live.pause), []
+        if not entry.text.strip():
+            return
+
+        def take(reply: dict[str, Any]) -> None:
+            entry.reply, self.version = reply, self.version + 1
+            if reply.get("is_open"):
+                self.entries.remove(entry)
+                self.opened = lines
+            else:
+                self._list_variables()
+
+        self.entries, self.version = [*self.entries[1 - MAX_ENTRIES :], entry], self.version + 1
+        live.ask(take, do="run", text=entry.text, frame=self.frame)
+
+    def interrupt(self) -> None:
+        self.opened, self.version = [], self.version + 1
+        if self.live and self.is_busy:
+            self.live.abandon_question()
+
+    def complete(self, text: str, take: Callable[[int, list[str]], None]) -> None:
+        """`take` is given words that may replace so many of the last characters."""
+
+        def answered(reply: dict[str, Any]) -> None:
+            take(reply.get("length", 0), reply.get("words", []))
+
+        self.paused_script().ask(answered, do="complete", text=text, frame=self.frame)
