@@ -327,7 +327,7 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
 
     def action_python(self, text: str = "") -> None:
         with self.acting():
-            self.debugger.console.paused_script()
+            self.debugger.show_paused_frame()
             self.panes.activate("python")
             self.prompt.open(PYTHON, text, [])
 

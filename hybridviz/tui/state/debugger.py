@@ -326,6 +326,14 @@ class Debugger:
         self.go(replace(self.moment, site=site))
         return f"In {site.function} at {site}" if site else ""
 
+    def show_paused_frame(self) -> None:
+        """The prompt sees the script as it is now, so the cursor leaves the past."""
+        pause = self.console.paused_script().pause
+        if pause and pause.can_go_on and self.moment.pause is not pause:
+            self.go(moment_of_pause(self.index, pause), remember=True)
+        if pause and pause.stack:
+            self.choose_frame(self.console.frame)
+
     # Repairing
 
     def check_fixable(self) -> None:

@@ -30,7 +30,7 @@ from .frames import is_shown, off_the_record
 MAX_CHARACTERS = 20_000
 MAX_ITEMS = 40
 MAX_LOCALS = 200
-MAX_LISTED_ELEMENTS = 64
+MAX_LISTED_ELEMENTS = 12
 _FILE = "<prompt>"
 _WORD = re.compile(r"[\w.\[\]'\"]*$")
 
