@@ -7,8 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from ..diagnose.silent.evidence import axis_of, kind
-from ..diagnose.silent.ranges import range_of
+from ..diagnose.silent.data import range_of
+from ..diagnose.silent.walks import axis_of, kind
 from ..replay import Log
 from .files import Changes
 

@@ -124,7 +124,7 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
         self.panes.script_runs = bool(live and live.is_running and not self.debugger.is_stepping)
         if live and self._printed != self._output_state():
             self._printed, self.panes.has_output = self._output_state(), bool(live.output.version)
-            self.panes.query_one(OutputPane).set_lines(live.output.lines)
+            cast(OutputPane, self.panes.panes["output"]).set_lines(live.output.lines)
             self._python.show(moment)
             self.prompt.continue_statement(bool(self.debugger.console.opened))
         if moment is not self.panes.moment or not self.caption.line:

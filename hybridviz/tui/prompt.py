@@ -39,7 +39,7 @@ class Prompt(Horizontal):
 
     @dataclass
     class Asked(Message):
-        """At the Python prompt, for a line to be "run" or "completed", or for what runs to be "interrupted"."""
+        """For a line of Python to be "run" or "completed", or for what runs to be "interrupted"."""
 
         what: str
         text: str

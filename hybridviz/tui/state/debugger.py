@@ -64,7 +64,7 @@ class Debugger:
         self.tick(FIRST_READ_SECONDS)
 
     def restart(self, step: int = 0) -> None:
-        """Run the script again, as far as `step` if there is one, or read the file again. Breakpoints stay."""
+        """Run the script again, as far as `step` if given, or read the file again. Breakpoints stay."""
         targets.resolve(str(self.path))
         self.close()
         self._start(step)

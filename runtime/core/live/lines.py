@@ -86,7 +86,7 @@ class Lines:
         for frame, _ in traceback.walk_stack(sys._getframe()):
             frame.f_trace = self._on_call(frame, "call", None)
         sys.settrace(self._on_call if self._is_on else None)
-        threading.settrace(self._on_call if self._is_on else None)  # type: ignore[arg-type]
+        threading.settrace(self._on_call if self._is_on else None)
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         lines = self._by_file.get(file := frame.f_code.co_filename)
