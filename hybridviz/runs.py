@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from runtime.core import events
 
@@ -15,9 +15,43 @@ from . import origins
 from .diagnose import Finding, diagnose
 from .errors import InputError
 from .origins import Explanation
-from .replay import Log, Reader, main_graph
+from .replay import Log, Reader, main_graph, tracks
 
 MAX_FOLLOWED_INPUTS = 8
+
+
+class Curve(NamedTuple):
+    """`values[i]` belongs to `steps[i]`. NaN stands for any value that was not finite."""
+
+    steps: list[int]
+    values: list[float]
+
+
+class TrainingHistory:
+    """The course of a run's training so far, with curves by name."""
+
+    def __init__(self, run: Run) -> None:
+        def curves(found: Iterable[tracks.Track]) -> dict[str, Curve]:
+            return {each.name: Curve(list(each.series.steps), list(each.series.values)) for each in found}
+
+        self._run, history = run, run.log.history
+        gradients = tracks.weight_tracks(history, "gradient")
+        self.steps, self.epochs = history.last_step, history.epoch_starts()
+        self.losses, self.rates = curves(tracks.loss_tracks(history)), curves(tracks.rate_tracks(history))
+        self.gradients, self.updates = curves(gradients), curves(tracks.weight_tracks(history, "update"))
+        self.watched = curves(tracks.watched_tracks(history))
+        self.runaways = {each.name: each.onset for each in gradients if each.onset}
+
+    def _repr_svg_(self) -> str | None:
+        from .render.pictures import chart_of
+
+        try:
+            return chart_of(self._run.log, self._run.findings).draw("svg").decode()
+        except InputError:
+            return None
+
+    def __repr__(self) -> str:
+        return f"<History of {self._run.log.started.target}: {self.steps} steps>"
 
 
 class Run:
@@ -52,6 +86,11 @@ class Run:
         if self._diagnosed is None or self._diagnosed[0] != log.count:
             self._diagnosed = log.count, diagnose(log)
         return self._diagnosed[1]
+
+    @property
+    def history(self) -> TrainingHistory:
+        """Losses, learning rates, and each parameter's gradients and updates, by training step."""
+        return TrainingHistory(self)
 
     def embed_cited_sources(self) -> None:
         """Add to the trace the modules, such as a config file, that its findings had to read.

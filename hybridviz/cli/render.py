@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from ..session.settings import Settings
 from .options import FILE, TargetCommand, target_settings
@@ -21,7 +22,7 @@ from .picture_options import (
 )
 
 # Spelled out so that --help imports nothing; a test compares them with the views.
-VIEWS = ("shapes", "init", "kinds", "partitions", "time", "memory", "values", "backward")
+VIEWS = ("shapes", "init", "kinds", "partitions", "time", "memory", "values", "backward", "history")
 
 
 class _RenderCommand(TargetCommand):
@@ -55,19 +56,27 @@ class _RenderCommand(TargetCommand):
 @target_settings
 @rare_collections()
 def command(target: str | None, output: Path, settings: Settings, show_params: bool, **options: Any) -> None:
-    """Draw a model, folded to fit a page; a failure is drawn with its cause."""
+    """Draw a model, folded to fit a page; a failure is drawn with its cause. Or plot its training."""
     from ..render import views
     from ..render.drawing.sheet import format_of
-    from ..render.pictures import render
+    from ..render.pictures import HISTORY, check_history_options, render
     from ..runs import Run
     from ..session.targets import resolve, trace_of
     from .reporting import check_writable
 
-    format_of(output)
+    format, options["params"] = format_of(output), show_params
     check_writable(output)
-    if options["view"] and views.VIEWS[options["view"]].needs_values and resolve(target)[0] == "script":
+    if options["view"] == HISTORY:
+        source = click.get_current_context().get_parameter_source
+        options = {
+            name: value
+            for name, value in options.items()
+            if (value if name == "params" else source(name) is not ParameterSource.DEFAULT)
+        }
+        check_history_options(format, options)
+    elif options["view"] and views.VIEWS[options["view"]].needs_values and resolve(target)[0] == "script":
         settings = dataclasses.replace(settings, values=True)
     run = Run(trace_of(target, settings))
     with progress_line() as progress:
-        notes = render(run.log, run.findings, output, progress=progress, params=show_params, **options)
+        notes = render(run.log, run.findings, output, progress=progress, **options)
     tell(notes)

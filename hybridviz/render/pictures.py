@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from ..diagnose import Finding
 from ..errors import InputError
@@ -13,12 +13,17 @@ from ..saving import save
 from .drawing.caption import diagnosis, paragraph
 from .drawing.emphasis import Emphasis, leading_finding, named
 from .drawing.sheet import Progress, Sheet, Style, format_of
+from .drawing.theme import THEMES
 from .structure import Flow, choose_graph, flow_of
 from .structure.choosing import listed_graphs, other_graphs
 from .structure.costs import count_text, flops, op_count, parameter_count
 from .structure.flow import caveats, shape_advice, source_of, why_empty
 from .views import VIEWS, counted
 
+if TYPE_CHECKING:
+    from .history import Chart
+
+HISTORY = "history"  # the one view that is not of a graph
 _VIEW_FOR_CODE = {
     "deferred-init-blocked": "init",
     "first-nan": "values",
@@ -37,9 +42,27 @@ def render(
 ) -> list[str]:
     """Write the picture that `sheet_of` makes of `options`. Gives what its user should be told."""
     format = format_of(path)
+    if options.get("view") == HISTORY:
+        check_history_options(format, options)
+        chart = chart_of(log, findings, options.get("theme", Style.theme))
+        save(path, chart.draw(format))
+        return chart.remarks
     sheet = sheet_of(log, findings, **options)
     save(path, sheet.draw(format, progress))
     return [*sheet.advice, *sheet.notes, *sheet.remarks]
+
+
+def check_history_options(format: str, options: Iterable[str]) -> None:
+    if refused := [f"--{name}" for name in options if name not in ("view", "theme")]:
+        raise InputError(f"--view history draws no graph, so it takes no {' or '.join(refused)}")
+    if format == "dot":
+        raise InputError("--view history draws no graph, so it has no .dot form: write .svg, .png or .pdf")
+
+
+def chart_of(log: Log, findings: Sequence[Finding], theme: str = Style.theme) -> Chart:
+    from .history import Chart
+
+    return Chart(log, findings, THEMES[Style(theme=theme).theme])
 
 
 def sheet_of(
@@ -55,7 +78,7 @@ def sheet_of(
 ) -> Sheet:
     """`at` is a position in the log; a negative one counts from the end."""
     if view is not None and view not in VIEWS:
-        raise InputError(f"there is no view {view!r}; choose from {', '.join(VIEWS)}")
+        raise InputError(f"there is no view {view!r}; choose from {', '.join([*VIEWS, HISTORY])}")
     if at is not None:
         if not -len(log.items) <= at < len(log.items):
             raise InputError(f"there is no event {at}: the run has events 0 to {len(log.items) - 1}")

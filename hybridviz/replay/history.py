@@ -6,7 +6,7 @@ import math
 import statistics
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from runtime.core import events
@@ -124,6 +124,14 @@ class History:
 
     def first_step_of(self, epoch: int) -> int | None:
         return next((mark.step for mark in self.marks if mark.epoch == epoch), None)
+
+    def epoch_starts(self) -> dict[int, int]:
+        """The first step of each epoch whose start is on the record."""
+        return {
+            mark.epoch: mark.step
+            for before, mark in pairwise(self.marks)
+            if before.epoch != mark.epoch <= events.MARKED_EPOCHS
+        }
 
     def when(self, step: int) -> str:
         """How every view names a step."""

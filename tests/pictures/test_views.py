@@ -9,7 +9,7 @@ from tests.pictures.models import IMAGE, Lambda, Residual, sequence
 
 
 def test_the_command_offers_every_view():
-    assert tuple(VIEWS) == OFFERED
+    assert (*VIEWS, "history") == OFFERED
 
 
 @pytest.mark.parametrize("hybridize", [True, False])

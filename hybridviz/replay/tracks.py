@@ -1,0 +1,68 @@
+"""The series of a history under the names that every view gives them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from .history import History, Series
+from .model import Param, Site
+
+
+class Track(NamedTuple):
+    """`onset` is the step from which it grows out of hand."""
+
+    name: str
+    series: Series
+    measure: str = ""
+    subject: Param | Site | None = None
+    onset: int = 0
+
+
+def tracks_of(history: History, measure: str) -> list[Track]:
+    """Losses and rates; then the weights, with those whose gradient grew first at the top."""
+    return (
+        loss_tracks(history)
+        + watched_tracks(history)
+        + rate_tracks(history)
+        + weight_tracks(history, measure)
+    )
+
+
+def loss_tracks(history: History) -> list[Track]:
+    return _told_apart(
+        [
+            Track(f"loss {site}" if len(history.losses) > 1 and site else "loss", series, subject=site)
+            for site, series in history.losses.items()
+        ]
+    )
+
+
+def watched_tracks(history: History) -> list[Track]:
+    return [Track(name, series) for name, series in history.watched.items()]
+
+
+def rate_tracks(history: History) -> list[Track]:
+    return _told_apart([Track("learning rate", series) for series in history.rates])
+
+
+def weight_tracks(history: History, measure: str) -> list[Track]:
+    """`measure` is "gradient" or "update"."""
+    onsets = {weight: growth.step for weight, growth in history.runaways()}
+    measured = history.gradients if measure == "gradient" else history.updates
+    tracks = [
+        Track(param.short_path if param else weight.title, series, measure, param, onsets.get(weight, 0))
+        for weight, series in measured.items()
+        for param in [weight.param]
+    ]
+    named = dict(zip(measured, _told_apart(tracks)))
+    return [named[weight] for weight in dict.fromkeys([*onsets, *measured])]
+
+
+def _told_apart(tracks: list[Track]) -> list[Track]:
+    totals, seen = Counter(each.name for each in tracks), Counter[str]()
+    for at, track in enumerate(tracks):
+        if totals[track.name] > 1:
+            seen[track.name] += 1
+            tracks[at] = track._replace(name=f"{track.name} {seen[track.name]}")
+    return tracks
