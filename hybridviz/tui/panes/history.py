@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from textual import events
 from textual.binding import Binding
 
-from ...replay import History, Param, Series, Site
+from ...replay import History, Param, Site
+from ...replay.tracks import Track, tracks_of
 from ..ink import SEVERITY_GLYPHS, Line, fit, number_text, tail
 from ..messages import GoToStep
 from ..plot import LABEL_WIDTH, Plot, Window, bars
@@ -19,36 +20,6 @@ from .base import Pane
 MEASURES = ("gradient", "update")
 ZOOM = 4
 LEAST_STEPS = 16  # in view
-
-
-class Track(NamedTuple):
-    """`onset` is the step from which it grows out of hand."""
-
-    name: str
-    series: Series
-    measure: str = ""
-    subject: Param | Site | None = None
-    onset: int = 0
-
-
-def tracks_of(history: History, measure: str) -> list[Track]:
-    """Losses and rates; then the weights, with those whose gradient grew first at the top."""
-    tracks = [
-        Track(f"loss {site}" if len(history.losses) > 1 and site else "loss", series, subject=site)
-        for site, series in history.losses.items()
-    ]
-    tracks += [Track(name, series) for name, series in history.watched.items()]
-    tracks += [
-        Track("learning rate" + f" {number}" * (len(history.rates) > 1), series)
-        for number, series in enumerate(history.rates, 1)
-    ]
-    onsets = {weight: growth.step for weight, growth in history.runaways()}
-    measured = history.gradients if measure == "gradient" else history.updates
-    return tracks + [
-        Track(weight.param.short_path if weight.param else weight.title, *facts, onsets.get(weight, 0))
-        for weight in dict.fromkeys([*onsets, *measured])
-        for facts in [(measured[weight], measure, weight.param)]
-    ]
 
 
 class HistoryPane(Pane):
