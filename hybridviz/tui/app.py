@@ -65,6 +65,7 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
 
     def on_mount(self) -> None:
         self.panes.activate(self.panes.active)
+        self.panes.suit(self.debugger.moment)
         self.redraw()
         self.app_resume_signal.subscribe(self, lambda _: self.screen.refresh())
         self.call_after_refresh(self.run_worker, self._keep_up)
@@ -122,6 +123,7 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
     def redraw(self, sender: Widget | None = None) -> None:
         moment, live = self.debugger.moment, self.debugger.live
         self.panes.script_runs = bool(live and live.is_running and not self.debugger.is_stepping)
+        self.panes.is_stepping = self.debugger.is_stepping
         if live and self._printed != self._output_state():
             self._printed, self.panes.has_output = self._output_state(), bool(live.output.version)
             cast(OutputPane, self.panes.panes["output"]).set_lines(live.output.lines)

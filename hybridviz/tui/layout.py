@@ -27,7 +27,8 @@ class Panes(Container):
         self.moment, self.active, self.previous = moment, "graph", "graph"
         self.is_live = is_live
         self._arranged: list[str] = []
-        self.is_zoomed = self.has_output = self.script_runs = self._has_chosen = False
+        self.is_zoomed = self.has_output = self.script_runs = self.is_stepping = self._is_at_line = False
+        self._suited = "graph"
         self._fronts: dict[tuple[str, ...], str] = {}  # which of the panes that share a place the user chose
         for name, pane in self.panes.items():
             pane.id = name
@@ -46,42 +47,33 @@ class Panes(Container):
         applies = {"history": self.moment.log.history.is_training, "python": self.is_live}
         return [name for name in self.panes if applies.get(name, True) or name == self.active]
 
-    @property
-    def _is_about_steps(self) -> bool:
-        moment = self.moment
-        has_diverged = moment.finding is not None and moment.finding.code == "diverged"
-        return moment.log.history.is_training and (moment.is_at_step or has_diverged)
-
-    @property
-    def _is_at_line(self) -> bool:
-        return self.moment.pause is not None and self.moment.pause.is_at_line
-
     def show(self, moment: Moment, sender: object = None) -> None:
         has_new_problem = moment.finding is not None and moment.finding is not self.moment.finding
         self.moment = moment
         if has_new_problem and self.active not in _BELOW:
             self._fronts.pop(_BELOW, None)
-        if not self._has_chosen and self.active in _MIDDLE and self.is_mounted:
-            self._focus("history" if self._is_about_steps else "graph")
+        if not self.is_stepping:  # Or the panes would change places for the instant between two pauses.
+            self.suit(moment)
         self.rearrange()
         for pane in self.panes.values():
             pane.show(moment, follow=pane is not sender)
 
-    def activate(self, name: str) -> None:
-        """Until the user has chosen between Graph and History, the one that suits the moment shows."""
-        self._has_chosen |= name in _MIDDLE and self.active != name
-        self._fronts |= {
-            each: name for each in _SHARING if name in each and (each != _MIDDLE or self._has_chosen)
-        }
-        self._focus(name)
-        self.screen.set_focus(self.current)
+    def suit(self, moment: Moment) -> None:
+        """History comes forward when the cursor turns to whole steps, and Graph when it turns to events."""
+        self._is_at_line = moment.pause is not None and moment.pause.is_at_line
+        has_diverged = moment.finding is not None and moment.finding.code == "diverged"
+        is_about_steps = moment.log.history.is_training and (moment.is_at_step or has_diverged)
+        if (suited := "history" if is_about_steps else "graph") != self._suited:
+            self._suited = self._fronts[_MIDDLE] = suited
+            if self.active in _MIDDLE:
+                self.activate(suited, has_focus=self.screen.focused in (None, self.current))
 
-    def _focus(self, name: str) -> None:
-        had_focus = self.current.has_focus
+    def activate(self, name: str, has_focus: bool = True) -> None:
         if name != self.active:
             self.previous, self.active = self.active, name
+        self._fronts |= {each: name for each in _SHARING if name in each}
         self.rearrange()
-        if had_focus:
+        if has_focus:
             self.screen.set_focus(self.current)
 
     def _shown(self) -> list[str]:
@@ -92,9 +84,7 @@ class Panes(Container):
             is_quiet = self.has_output and not self.moment.finding
             is_quiet &= all(each.severity == "note" for each in self.moment.findings)
             lower = "python" if self._is_at_line else "output" if is_quiet else "problems"
-            middle = self.active if self.active in _MIDDLE else "history" if self._is_about_steps else "graph"
-            defaults = middle, "parameters", lower
-            middle, side, below = map(self._fronts.get, _SHARING, defaults)
+            middle, side, below = map(self._fronts.get, _SHARING, ("graph", "parameters", lower))
             # A model file has no source, and often no problem: the graph takes their room.
             has_source = self.is_live or self.moment.log.sources.files or self.active == "source"
             has_below = has_source or self.moment.findings or self.active == below

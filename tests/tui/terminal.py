@@ -9,6 +9,8 @@ import termios
 import time
 from pathlib import Path
 
+import pyte
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -25,7 +27,8 @@ class Terminal:
             env=os.environ | {"TERM": "xterm-256color"} | environment,
         )
         os.close(far)
-        self.seen = b""
+        self.seen, self.screen = b"", pyte.Screen(*size)
+        self.emulator, self.unshown = pyte.ByteStream(self.screen), b""
 
     def __enter__(self):
         return self
@@ -39,7 +42,8 @@ class Terminal:
         """Whether anything came in that time."""
         if not select.select([self.near], [], [], seconds)[0]:
             return False
-        self.seen += os.read(self.near, 1 << 16)
+        data = os.read(self.near, 1 << 16)
+        self.seen, self.unshown = self.seen + data, self.unshown + data
         return True
 
     def expect(self, pattern, patience=60):
@@ -49,6 +53,17 @@ class Terminal:
             assert time.monotonic() < deadline, f"{pattern!r} never appeared after {self.seen[-2000:]!r}"
             self.read(0.1)
         return found
+
+    def expect_on_screen(self, pattern, patience=60):
+        """Wait until a terminal would show it."""
+        deadline = time.monotonic() + patience
+        while True:
+            self.emulator.feed(self.unshown)
+            self.unshown, shown = b"", "\n".join(self.screen.display)
+            if re.search(pattern, shown):
+                return
+            assert time.monotonic() < deadline, f"{pattern!r} never appeared:\n{shown}"
+            self.read(0.1)
 
     def send(self, keys):
         self.seen = b""

@@ -117,13 +117,17 @@ class PythonPane(Pane):
         rows, site = self._laid_out[1], self._site(console.frame)
         self.heading = f"{site} in {site.function}" if site else "after the script's end" if pause else ""
         last = console.entries[-1] if console.entries else None
-        seen, self._seen = self._seen, (pause, last, last and last.reply is None, len(console.opened))
+        has_typed = bool(console.opened or (last and last.pause is pause))
+        news = (
+            (last and last.reply, console.opened) if has_typed else (console.frame, bool(console.variables))
+        )
+        seen, self._seen = self._seen, (pause, last, news)
         if seen == self._seen:
             return rows, None
-        if console.opened or (last and last.pause is pause):
+        if has_typed:
             return rows, len(rows) - 1
         start = next((at for at, row in enumerate(rows) if row.frame == console.frame), len(self._earlier()))
-        self.top = start
+        self.top = len(self._earlier())
         return rows, start
 
     def _site(self, frame: int) -> Site | None:

@@ -1,0 +1,230 @@
+"""Breakpoints on lines, their conditions, and the Python prompt, with a real script and no screen."""
+
+import contextlib
+import textwrap
+import time
+
+import pytest
+
+from hybridviz.errors import InputError
+from hybridviz.session.settings import Settings
+from hybridviz.tui.state.debugger import Debugger
+from tests.tui.driving import PATIENCE, debugging, journey
+
+MAIN = """\
+limit = 3
+import mxnet as mx
+from tools import scaled
+
+
+class Net(mx.gluon.HybridBlock):
+    def hybrid_forward(self, F, x):
+        doubled = x * 2
+        return doubled + 1
+
+
+def run(net):
+    total = 0
+    for turn in range(limit):
+        # A comment.
+        with mx.autograd.pause():
+            out = net(mx.nd.ones(2) * turn)
+        sizes = [len(out) for _ in range(4)]
+        total = max(
+            total + scaled(turn),
+            sizes[0] - 9,
+        )
+    print("total", total)
+
+
+net = Net()
+net.hybridize()
+run(net)
+print("draw", mx.nd.random.uniform().asscalar())
+"""
+TOOLS = """\
+def scaled(number):
+    \"""Ten times.\"""
+    return 10 * number
+"""
+
+
+class Session:
+    def __init__(self, debugger):
+        self.debugger = debugger
+
+    def wait(self):
+        debugger, deadline = self.debugger, time.monotonic() + PATIENCE
+        while True:
+            debugger.tick(0.05)
+            if not (debugger.is_busy or debugger.is_stepping or debugger.live.is_asked):
+                return debugger.live.pause
+            assert time.monotonic() < deadline
+            time.sleep(0.005)
+
+    def go_on(self):
+        self.debugger.live.resume()
+        return self.wait()
+
+    @property
+    def place(self):
+        return str(self.debugger.index.log.site(self.debugger.live.pause.site))
+
+    @property
+    def printed(self):
+        return self.debugger.live.output.lines
+
+    def reply(self, *lines):
+        for line in lines:
+            self.debugger.console.run(line)
+            self.wait()
+        return self.debugger.console.entries[-1].reply
+
+    def text(self, line):
+        return self.reply(line)["shown"]["text"]
+
+    def stops(self, expression):
+        """Its value at each pause, to the end."""
+        values = []
+        while self.debugger.live.pause.can_go_on:
+            values.append(self.text(expression))
+            self.go_on()
+        return values
+
+
+@pytest.fixture
+def start(tmp_path):
+    with contextlib.ExitStack() as stack:
+
+        def started(*breakpoints, main=MAIN):
+            (tmp_path / "main.py").write_text(textwrap.dedent(main))
+            (tmp_path / "tools.py").write_text(TOOLS)
+            session = Session(Debugger(str(tmp_path / "main.py"), Settings(), breakpoints))
+            stack.callback(session.debugger.close)
+            session.wait()
+            return session
+
+        yield started
+
+
+@pytest.mark.parametrize(
+    ("where", "place", "expression", "values"),
+    [
+        ("1", "main.py:1", "'limit' in dir()", ["False"]),  # before MXNet is imported
+        ("15", "main.py:16", "turn", ["0", "1", "2"]),  # a comment, then a `with` that is also left
+        ("17", "main.py:17", "turn", ["0", "1", "2"]),
+        ("18", "main.py:18", "turn", ["0", "1", "2"]),  # a comprehension
+        ("21", "main.py:19", "total", ["0", "0", "10"]),  # a statement of several lines
+        ("tools.py:1", "tools.py:3", "number", ["0", "1", "2"]),  # a function in a file that runs no op
+        ("18 if out > 4", "main.py:18", "turn", ["2"]),
+        ("17 if out.sum() == 2", "main.py:17", "turn", ["1"]),  # `out` has no value at first
+        ("18 count 2", "main.py:18", "turn", ["1", "2"]),
+        ("tools.py:3 if turn > 0 count 2", "tools.py:3", "number", ["2"]),  # a caller's variable
+        ("9 if output > 2", "main.py:9", "turn", ["1", "2"]),  # a line of a cached graph
+        ("Net count 3", "main.py:8", "turn", ["2"]),
+    ],
+)
+def test_a_breakpoint_stops_once_at_each_arrival(start, where, place, expression, values):
+    session = start(where)
+    assert session.place == place
+    assert session.stops(expression) == values
+    assert "total 30" in session.printed
+
+
+def test_a_condition_that_raises_stops_and_says_so(start):
+    session = start("18 if trun == 1")
+    assert "NameError" in session.debugger.live.pause.trouble and session.text("turn") == "0"
+
+
+@pytest.mark.parametrize(
+    ("where", "complaint"),
+    [("99", "no line 99"), ("18 if turn =", "not a Python expression"), ("step 0", "counting from 1")],
+)
+def test_a_breakpoint_that_cannot_stop_is_refused(start, where, complaint):
+    with pytest.raises(InputError, match=complaint):
+        start(where)
+
+
+def test_a_breakpoint_can_be_set_and_cleared_in_a_function_that_is_running(start):
+    session = start(main=MAIN.replace("    total = 0", "    total = 0; breakpoint()"))
+    debugger = session.debugger
+    assert (session.place, debugger.live.pause.label) == ("main.py:13", "breakpoint()")
+    debugger.set_breakpoints([debugger.parse_breakpoint("18")])
+    session.go_on()
+    assert session.place == "main.py:18"
+    debugger.set_breakpoints([])
+    assert session.go_on().reason == "end"
+
+
+def test_stepping_by_lines(start):
+    session, places = start("18"), []
+    session.debugger.set_breakpoints([])
+    for motion in ("over", "event", "event", "out"):
+        session.debugger.move(motion, 1)
+        session.wait()
+        places.append(session.place)
+    assert places == ["main.py:19", "main.py:20", "tools.py:3", "main.py:21"]
+
+
+def test_the_prompt_sees_each_frame_and_can_change_its_variables(start):
+    session = start("tools.py:3 if number == 1")
+    console, log = session.debugger.console, session.debugger.index.log
+    assert [log.site(each).function for each in console.pause.stack] == ["scaled", "run", "<module>"]
+    assert console.variables == [["number", {"text": "1"}]]
+    assert session.reply("number = 100")["assigned"] == ["number"]
+    session.debugger.choose_frame(1)
+    assert session.text("[turn + each for each in sizes]") == "[3, 3, 3, 3]"
+    shown = session.reply("out * mx.nd.array([1, -2])")["shown"]
+    assert (shown["shape"], shown["dtype"], shown["device"]) == ([2], "float32", "cpu(0)")
+    assert (shown["min"], shown["max"], shown["mean"], sum(shown["histogram"])) == (-6, 3, -1.5, 2)
+    assert session.reply("def twice(n):", "    return 2 * n", "", "mine = twice(4)")["assigned"] == []
+    session.go_on()
+    assert "total 1020" in session.printed and session.text("mine") == "8"
+
+
+def test_nothing_typed_harms_the_script(start):
+    plain = start(main="import mxnet as mx; mx.random.seed(1)\n" + MAIN)
+    session = start("10", main="import mxnet as mx; mx.random.seed(1)\n" + MAIN)
+    session.debugger.set_breakpoints([])
+    harms = ["1/0", "x.asnumpy()", "doubled.reshape(7) + x", "exit()", "raise KeyboardInterrupt", "def f(:"]
+    for line in [*harms, "x + 5", "self(mx.nd.ones(3))"]:  # It is paused in the middle of a trace.
+        reply = session.reply(line)
+        assert "failure" in reply or line not in harms[:2] + harms[3:]
+    session.debugger.console.run("while True: pass")
+    session.wait()
+    session.debugger.console.run("")
+    time.sleep(0.5)
+    session.debugger.console.interrupt()
+    session.wait()
+    assert "KeyboardInterrupt" in session.debugger.console.entries[-1].reply["failure"]
+    session.go_on()
+    assert session.printed == plain.printed
+    assert [each.code for each in session.debugger.findings] == [
+        each.code for each in plain.debugger.findings
+    ]
+
+
+def test_the_prompt_works_where_the_script_has_failed(start):
+    session = start(main=MAIN.replace("scaled(turn)", "scaled(None if turn else turn)"))
+    assert session.debugger.live.pause.reason == "error" and session.text("repr(number)") == "'None'"
+    session.debugger.choose_frame(1)
+    assert session.text("turn") == "1"
+
+
+@journey
+async def test_typing_with_completion_and_history(tmp_path):
+    (tmp_path / "main.py").write_text(MAIN)
+    (tmp_path / "tools.py").write_text(TOOLS)
+    async with debugging(tmp_path / "main.py", (80, 24), ["18 if turn == 2"]) as user:
+        await user.until("Paused at main.py:18")
+        await user.press(*"!out.asnu", "tab")
+        await user.until(">>> out.asnumpy")
+        await user.type("()")
+        await user.until("(2,) float32 numpy  mean 5")
+        await user.press("up")
+        await user.type(".tolist(), '[bold]x[/]'")
+        await user.until("([5.0, 5.0], '[bold]x[/]')")
+        await user.press(*"t", "tab")
+        await user.until("total", lambda user: user.caption)
+        await user.press("escape", "u")
+        assert "main.py:28 in <module>" in user.pane("python") and ">28" in user.pane("source")
