@@ -22,6 +22,7 @@ def command(target: str | None, settings: Settings, breakpoints: tuple[str, ...]
     """Step through a run, forwards and backwards, in the terminal.
 
     A script runs live, and pauses at breakpoints and on an uncaught error. Press ? for the keys.
+    A .params file opens in the array browser.
     """
     from ..tui import open_debugger
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from ..errors import InputError
 from ..session.settings import Settings
@@ -39,7 +40,7 @@ _OPTIONS_FOR = {
 def command(
     a: str, b: str, output: Path | None, graphs: tuple[int, int] | None, settings: Settings, **style: Any
 ) -> None:
-    """Compare two graphs by structure, whatever their names.
+    """Compare two graphs by structure, whatever their names, or two .params files by value.
 
     The exit status is 0 if they are the same, 1 if they differ, and 2 for trouble.
     """
@@ -49,8 +50,11 @@ def command(
     from ..render.drawing.sheet import Style, format_of
     from ..render.terminal import console
     from ..saving import save
+    from ..session.targets import holds_weights
     from .reporting import check_writable
 
+    if holds_weights(a) or holds_weights(b):
+        sys.exit(int(_compare_weights(a, b, settings)))
     format = format_of(output) if output else ""
     check_writable(output)
     sides = zip((a, b), _divided(settings, a, b), graphs or (None, None))
@@ -64,6 +68,30 @@ def command(
     for line in report(comparison, a, b):
         out.print(line, soft_wrap=True)
     sys.exit(int(comparison.differs))
+
+
+def _compare_weights(a: str, b: str, settings: Settings) -> bool:
+    """Whether they differ."""
+    from ..render.comparing.weights import differs, report
+    from ..render.terminal import console
+    from ..session.targets import check_options, holds_weights, resolve
+    from ..weights import compare, open_weights
+
+    for weights, other in (a, b), (b, a):
+        if not holds_weights(other):
+            resolve(other)  # It may be missing.
+            raise InputError(f"{weights} holds parameters, and {other} does not; name two of a kind")
+    context = click.get_current_context()
+    for option in context.command.params:
+        is_given = context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
+        if is_given and isinstance(option, click.Option):
+            raise InputError(f"{option.opts[-1]} does not apply to a parameter file")
+    check_options("parameter", settings)
+    changes = compare(*(open_weights(Path(each), with_graph=False).weights for each in (a, b)))
+    out = console()
+    for line in report(changes, a, b):
+        out.print(line, soft_wrap=True)
+    return differs(changes)
 
 
 def _divided(settings: Settings, *targets: str) -> list[Settings]:

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import json
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from ..errors import InputError
 from ..session.settings import Settings
 from .options import TargetCommand, target_settings
-from .picture_options import depth_option, graph_option, rare_collections
+from .picture_options import depth_option, graph_option, rare_collections, tell
+
+if TYPE_CHECKING:
+    from ..weights import WeightFile
 
 
 @click.command("show", cls=TargetCommand)
@@ -22,19 +29,78 @@ from .picture_options import depth_option, graph_option, rare_collections
 def command(
     target: str | None, graph: int | None, depth: int | None, unfold: bool, as_json: bool, settings: Settings
 ) -> None:
-    """List blocks with their shapes, parameters, FLOPs and memory, and what a backend took."""
+    """List blocks with their shapes, parameters, FLOPs and memory, and what a backend took.
+
+    For a .params file, or a model that has one, list each array's statistics, NaNs and dead units.
+    """
     from ..render.summary import Summary
     from ..render.terminal import TABLE_WIDTH, console, plain_text
     from ..runs import Run
-    from ..session.targets import trace_of
+    from ..session.targets import holds_weights
 
     if as_json and depth:
         raise click.UsageError("--json always holds every level, so --depth does not apply")
-    run = Run(trace_of(target, settings))
-    summary = Summary(run.log, run.findings, graph)
+    is_params = holds_weights(target)
+    trace, file = _open_params(Path(str(target)), settings) if is_params else _open(target, settings)
+    if trace is None and (graph is not None or depth):
+        raise InputError(f"{'--depth' if depth else '--graph'} does not apply to a parameter file")
+    run = Run(trace) if trace else None
+    summary = Summary(run.log, run.findings, graph) if run else None
+    if file:
+        from ..render import weights  # These load NumPy, which a trace does not need.
+        from ..weights import Survey
+
+        survey = Survey(file)
     if as_json:
-        click.echo(json.dumps(summary.as_json(), indent=2))
+        found = summary.as_json() if summary else {}
+        click.echo(json.dumps(found | {"weights": weights.as_json(survey) if file else None}, indent=2))
         return
     out = console()
-    for each in summary.as_text(depth, unfold):
-        out.print(each if out.is_terminal else plain_text(each, TABLE_WIDTH), soft_wrap=not out.is_terminal)
+
+    def print_graph() -> None:
+        for each in summary.as_text(depth, unfold) if summary else ():
+            text = each if out.is_terminal else plain_text(each, TABLE_WIDTH)
+            out.print(text, soft_wrap=not out.is_terminal)
+
+    def print_weights() -> None:
+        width = out.width if out.is_terminal else math.inf
+        for line in weights.report(survey, width, not (is_params or unfold)) if file else ():
+            out.print(line, soft_wrap=True)
+
+    first, second = (print_weights, print_graph) if is_params else (print_graph, print_weights)
+    first()
+    if summary and file:
+        out.print()
+    second()
+
+
+def _open(target: str | None, settings: Settings) -> tuple[Path | None, WeightFile | None]:
+    """The trace, and the weights of a model file."""
+    from ..session.targets import check_options, resolve, trace_of
+
+    kind, path = resolve(target)
+    if kind != "model":
+        return trace_of(target, settings), None
+    from ..session.checkpoint import open_checkpoint
+    from ..session.model_files import record_model
+    from ..weights import weights_of
+
+    check_options(kind, settings)
+    checkpoint = open_checkpoint(path, settings)
+    return record_model(checkpoint, settings), weights_of(checkpoint)
+
+
+def _open_params(path: Path, settings: Settings) -> tuple[Path | None, WeightFile | None]:
+    """The trace of the graph beside it, if that fits, and its weights."""
+    from ..session.model_files import record_model
+    from ..session.targets import check_options
+    from ..weights import open_weights
+
+    file = open_weights(path)
+    tell([file.trouble] * bool(file.trouble))
+    if file.checkpoint is None or settings.params:
+        check_options("parameter", settings)
+        return None, file
+    check_options("model", settings)
+    file.checkpoint.give_shapes(settings.shapes)
+    return record_model(file.checkpoint, settings), file

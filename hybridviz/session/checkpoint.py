@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import difflib
 import glob
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,15 +29,33 @@ NO_PARAMS = "none"
 MAX_LISTED = 4
 _TYPO = 0.92  # how like a known op's name an unknown one must be to count as misspelt
 
+Stored = params.Arrays
+
+
+class Misfit(InputError):
+    def __init__(self, file: Path | None, problem: str) -> None:
+        self.problem = f"{file} does not fit the graph: {problem}."
+        advice = f"Name another with --params FILE, or open the graph alone with --params {NO_PARAMS}."
+        super().__init__(f"{self.problem} {advice}")
+
 
 @dataclass
 class Checkpoint:
-    """`arrays` come from `params_file`. `shapes` are those that the user gave, by the input's name."""
+    """`stored` comes from `params_file`. `shapes` are those that the user gave, by the input's name."""
 
     graph: Graph
+    symbol_file: Path
     params_file: Path | None
-    arrays: dict[str, Any]
+    stored: dict[str, Any]
     shapes: dict[str, tuple[int, ...]]
+
+    @cached_property
+    def arrays(self) -> dict[str, Any]:
+        """By the names of the graph's variables."""
+        return {bare_name(name): array for name, array in self.stored.items()}
+
+    def give_shapes(self, shapes: dict[str, tuple[int, ...]]) -> None:
+        self.shapes = _given_shapes(self, shapes)
 
     def is_parameter(self, variable: Node) -> bool:
         name = variable.name
@@ -55,7 +75,7 @@ class Checkpoint:
             {node: Declaration(self.arrays[name].shape) for node, name in loaded.items()}
         )
         if conflict and not self._conflict(dict.fromkeys(loaded, Declaration(None))):
-            raise _misfit(self.params_file, f"a shape conflicts at {str(conflict).splitlines()[0]}")
+            raise Misfit(self.params_file, f"a shape conflicts at {str(conflict).splitlines()[0]}")
 
     def _conflict(self, known: dict[Node, Declaration]) -> MXNetError | None:
         try:
@@ -78,18 +98,41 @@ def params_beside(symbol_file: Path) -> Path | None:
     return epochs[max(epochs)] if epochs else plain if plain.is_file() else None
 
 
-def open_checkpoint(symbol_file: Path, settings: Settings) -> Checkpoint:
-    """An op that is only unknown to us does not stop this; `unsupported` lists those."""
+def symbol_beside(params_file: Path) -> Path | None:
+    prefixes = params_file.stem, re.sub(r"-\d+$", "", params_file.stem)
+    files = (params_file.with_name(f"{prefix}-symbol.json") for prefix in prefixes)
+    return next(filter(Path.is_file, files), None)
+
+
+def bare_name(name: str) -> str:
+    return name.removeprefix("arg:").removeprefix("aux:")
+
+
+def read_params(file: Path) -> Stored:
+    try:
+        return params.load(file)
+    except MXNetError as error:
+        raise InputError(str(error)) from None
+
+
+def open_checkpoint(symbol_file: Path, settings: Settings, stored: Stored | None = None) -> Checkpoint:
+    """An op that is only unknown to us does not stop this; `unsupported` lists those.
+
+    `stored` is the content of the parameter file, if that has been read.
+    """
     is_refused = str(settings.params) == NO_PARAMS
     params_file = None if is_refused else settings.params or params_beside(symbol_file)
     try:
         graph = Graph(symbol_reader.load(symbol_file))
         _check_ops(graph, symbol_file)
-        arrays = _named_arrays(params_file) if params_file else {}
     except MXNetError as error:
         raise InputError(str(error)) from None
-    checkpoint = Checkpoint(graph, params_file, arrays, {})
-    checkpoint.shapes = _given_shapes(checkpoint, settings.shapes)
+    if stored is None:
+        stored = read_params(params_file) if params_file else {}
+    if stored and not isinstance(stored, dict):
+        raise Misfit(params_file, "its arrays have no names")
+    checkpoint = Checkpoint(graph, symbol_file, params_file, stored if isinstance(stored, dict) else {}, {})
+    checkpoint.give_shapes(settings.shapes)
     if params_file:
         _check_complete(checkpoint)
     return checkpoint
@@ -125,15 +168,6 @@ def _has_wrong_setting(op: Opaque) -> bool:
     return False
 
 
-def _named_arrays(file: Path) -> dict[str, Any]:
-    arrays = params.load(file)
-    if not isinstance(arrays, dict):
-        if arrays:
-            raise _misfit(file, "its arrays have no names")
-        return {}
-    return {name.removeprefix("arg:").removeprefix("aux:"): array for name, array in arrays.items()}
-
-
 def _given_shapes(checkpoint: Checkpoint, shapes: dict[str, Any]) -> dict[str, Any]:
     """A shape without a name is that of `data`, or `data0`, or else the first input not given by name."""
     names = [value.name for value in checkpoint.graph.inputs]
@@ -164,12 +198,7 @@ def _check_complete(checkpoint: Checkpoint) -> None:
         used = {value.name for value in graph.inputs}
         spare = [name for name in checkpoint.arrays if name not in used]
         problem = f"it is missing {_listed(missing)}" + f", and holds {_listed(spare)} instead" * bool(spare)
-        raise _misfit(checkpoint.params_file, problem)
-
-
-def _misfit(file: Path | None, problem: str) -> InputError:
-    advice = f"Name another with --params FILE, or open the graph alone with --params {NO_PARAMS}."
-    return InputError(f"{file} does not fit the graph: {problem}. {advice}")
+        raise Misfit(checkpoint.params_file, problem)
 
 
 def _listed(names: Sequence[str], limit: int = MAX_LISTED) -> str:

@@ -18,13 +18,13 @@ from runtime.core.shapes.solver import Default, Solver
 
 from ..errors import InputError
 from . import store
-from .checkpoint import Checkpoint, open_checkpoint, unsupported
+from .checkpoint import Checkpoint, unsupported
 from .settings import Settings
 
 
-def record_model(symbol_file: Path, settings: Settings) -> Path:
+def record_model(checkpoint: Checkpoint, settings: Settings) -> Path:
     """Solve the graph with what the parameter file and `--shape` say, and give the trace of that."""
-    checkpoint = open_checkpoint(symbol_file, settings)
+    symbol_file = checkpoint.symbol_file
     if lacking := unsupported(checkpoint.graph):
         names = ", ".join(map(repr, lacking[:8]))  # A repr holds no control character.
         print(f"hybridviz: shapes stop at ops that are not supported: {names}", file=sys.stderr)

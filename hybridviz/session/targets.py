@@ -1,7 +1,11 @@
-"""A TARGET is a script, a trace or a model file. This tells which, and turns it into a trace."""
+"""A TARGET is a script, a trace or a model file. This tells which, and turns it into a trace.
+
+`show`, `debug` and `diff` also take a parameter file, which has no trace.
+"""
 
 from __future__ import annotations
 
+import re
 import subprocess
 import sys
 from codecs import BOM_UTF8
@@ -15,18 +19,32 @@ from .settings import Settings
 
 Kind = Literal["script", "trace", "model"]
 
+_WEIGHT_SUFFIXES = (".params", ".npz", ".npy", ".nd")
+# MXNet's list, a NumPy array, or a zip archive whose first member is one
+_WEIGHT_START = re.compile(rb"\x12\x01\0{6}|\x93NUMPY|PK\x03\x04.{26}[^\0]*\.npy", re.DOTALL)
+
+
+def holds_weights(target: str | None) -> bool:
+    if target is None or (path := Path(target)).suffix == ".json":
+        return False
+    return path.suffix in _WEIGHT_SUFFIXES or (path.is_file() and bool(_WEIGHT_START.match(_start(path))))
+
+
+def _start(path: Path) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            return stream.read(512)
+    except OSError as error:
+        raise InputError(f"cannot open {path}: {(error.strerror or '').lower()}") from None
+
 
 def resolve(target: str | None) -> tuple[Kind, Path]:
     """No target is the last run."""
     path = store.last_trace() if target is None else Path(target)
-    try:
-        with path.open("rb") as stream:
-            start = stream.read(64)
-    except OSError as error:
-        raise InputError(f"cannot open {path}: {(error.strerror or '').lower()}") from None
+    start = _start(path)
     if start.removeprefix(BOM_UTF8).startswith(b'{"e":') or path.suffix == store.SUFFIX:
         return "trace", path
-    if path.suffix in (".params", ".npz", ".nd"):
+    if holds_weights(target):
         raise InputError(f"{path} holds parameters, not a graph; name the -symbol.json, and add --params")
     if path.suffix in (".py", ".pyw") or start.startswith(b"#!"):
         return "script", path
@@ -34,7 +52,7 @@ def resolve(target: str | None) -> tuple[Kind, Path]:
     return "model", path
 
 
-def check_options(kind: Kind, settings: Settings) -> None:
+def check_options(kind: Kind | Literal["parameter"], settings: Settings) -> None:
     """Refuse options that could have no effect on this kind of target."""
     for_model: dict[str, object] = {"--params": settings.params, "--shape": settings.shapes}
     for_script: dict[str, object] = {
@@ -50,7 +68,7 @@ def check_options(kind: Kind, settings: Settings) -> None:
         "--mxnet": settings.mxnet != "1.9",
         "--trace": settings.trace,
     }
-    idle = {"script": for_model, "model": for_script, "trace": for_model | for_script | for_either}[kind]
+    idle = {"script": for_model, "model": for_script}.get(kind, for_model | for_script | for_either)
     if given := next((option for option, value in idle.items() if value), None):
         raise InputError(f"{given} does not apply to a {kind} file")
 
@@ -65,7 +83,8 @@ def trace_of(target: str | None, settings: Settings) -> Path:
             Script([str(path)], settings).run(stdout=sys.stderr if has_stream else subprocess.DEVNULL).trace
         )
     if kind == "model":
-        from .model_files import record_model  # It loads NumPy, which a trace does not need.
+        from .checkpoint import open_checkpoint  # These load NumPy, which a trace does not need.
+        from .model_files import record_model
 
-        return record_model(path, settings)
+        return record_model(open_checkpoint(path, settings), settings)
     return path

@@ -21,6 +21,7 @@ class Array(NamedTuple):
     shape: Sequence[int]
     aliases: Sequence[str] = ()
     is_current: bool = False  # The browser opens on it.
+    faults: Sequence[tuple[str, str]] = ()  # Each is a text and its severity. The worst is first.
 
 
 class ArraySource(Protocol):

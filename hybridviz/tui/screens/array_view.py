@@ -10,7 +10,7 @@ from rich.color import Color
 from rich.style import Style
 
 from ...render.terminal import BARS
-from ..ink import Line, number_text, shape_line
+from ..ink import Line, cell_len, number_text, plain, shape_line, width_of, wrap
 
 _SHADES = " ░▒▓█"
 _COLD, _MIDDLE, _HOT = (40, 90, 200), (225, 225, 215), (200, 50, 40)
@@ -18,19 +18,29 @@ _COLD, _MIDDLE, _HOT = (40, 90, 200), (225, 225, 215), (200, 50, 40)
 
 def array_lines(name: str, seen: dict[str, Any], width: int, height: int, has_colour: bool) -> list[Line]:
     size = math.prod(seen["shape"])
-    lines: list[Line] = [[(f"{name}  ", "strong"), *shape_line(seen["shape"]), (f"  {seen['dtype']}", "dim")]]
-    lines.append(
-        [piece for key in ("min", "max", "mean", "std") for piece in _labelled(key, number_text(seen[key]))]
-    )
+    title: list[Line] = [*wrap([(name, "strong")], width)]
+    title[-1].append(("  ", ""))
+    lines = _flowed([*title, [*shape_line(seen["shape"]), (f"  {seen['dtype']}", "dim")]], width)
+    lines += _flowed([_labelled(key, number_text(seen[key])) for key in ("min", "max", "mean", "std")], width)
     counts = [("NaN", seen["nan"], "error"), ("inf", seen["inf"], "error"), ("zeros", seen["zeros"], "")]
-    lines.append([p for key, n, role in counts for p in _labelled(key, f"{n:,}", role if n else "")])
-    lines[-1].append((f"of {size:,}", "dim"))
+    tallies = [_labelled(key, f"{count:,}", role if count else "") for key, count, role in counts]
+    lines += _flowed([*tallies, [(f"of {size:,}", "dim")]], width)
     if size > 1 and seen["min"] != seen["max"]:
         lines += [[], *_histogram(seen, max(width // len(seen["histogram"]), 1))]
     if size > 1 and "grid" in seen:
         lines += [[], *_heat_map(seen, width, max(height - len(lines) - 3, 6), has_colour)]
     values: list[Line] = [[(text, "")] for text in seen["text"].splitlines()]
     return [*lines, [], *values]
+
+
+def _flowed(phrases: Sequence[Line], width: int) -> list[Line]:
+    """As many phrases to a line as fit."""
+    lines: list[Line] = []
+    for phrase in phrases:
+        if not lines or width_of(lines[-1]) + cell_len(plain(phrase).rstrip()) > width:
+            lines.append([])
+        lines[-1] += phrase
+    return [[*rest, (text.rstrip(), role)] for *rest, (text, role) in lines]
 
 
 def _labelled(label: str, text: str, role: str = "shape") -> Line:
@@ -77,5 +87,8 @@ def _heat_map(seen: dict[str, Any], width: int, height: int, has_colour: bool) -
     which = f" of [{'0, ' * (len(shape) - 2)}:, :]" * (len(shape) > 2)
     pooled = ", cells averaged" * (len(grid) * len(grid[0]) < math.prod(shape[-2:]))
     scale = [paint(low + (high - low) * step / 4) for step in range(5)]
-    legend: Line = [(f"heat map{which}{pooled}  {number_text(low)} ", "dim"), *((t[:1], r) for t, r in scale)]
-    return [[*legend, (f" {number_text(high)}", "dim")], *([paint(value) for value in row] for row in grid)]
+    key: Line = [(f"{number_text(low)} ", "dim"), *((text[:1], role) for text, role in scale)]
+    legend = _flowed(
+        [[(f"heat map{which}{pooled}  ", "dim")], [*key, (f" {number_text(high)}", "dim")]], width
+    )
+    return [*legend, *([paint(value) for value in row] for row in grid)]

@@ -15,16 +15,19 @@ from textual.widgets import Input
 
 from ...errors import InputError
 from ..frame import Tab
-from ..ink import Line, fit, shape_line, tail, width_of, wrap
+from ..ink import SEVERITY_GLYPHS, Line, fit, shape_line, tail, width_of, wrap
 from ..panes.base import Listing
 from .array_source import Array, ArraySource, Match, matches, parse_index, readings
 from .array_view import array_lines
 from .page import Page
 
+_NAME_WIDTH = 24
+
 
 class ArrayList(Listing):
     TITLE = "Arrays"
     found: Sequence[Match] = ()
+    _has_marks = _has_facts = False
 
     class Chosen(Message):
         pass
@@ -32,11 +35,23 @@ class ArrayList(Listing):
     def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
         return self.found, None
 
+    def measure(self, rows: Sequence[Match]) -> None:
+        self._has_marks = any(each.array.faults for each in rows)
+        room = self.text_width - 2 * self._has_marks
+        self._has_facts = all(  # They give way to the names, as the view has them too.
+            min(len(each.array.name), _NAME_WIDTH) + width_of(self._facts(each.array)) < room for each in rows
+        )
+
+    def _facts(self, array: Array) -> Line:
+        return [*shape_line(array.shape), (f" {array.kind:9}" * (self.text_width > 44), "dim")]
+
     def line(self, row: Match, width: int) -> Line:
         array = row.array
-        facts = [*shape_line(array.shape), (f" {array.kind:9}" * (width > 44), "dim")]
-        room = max(width - width_of(facts) - 1, 10)
-        return [*fit([(tail(array.name, room), "")], room + 1), *facts]
+        severity = array.faults[0][1] if array.faults else ""
+        mark: Line = [(f"{SEVERITY_GLYPHS.get(severity, ' ')} " * self._has_marks, severity)]
+        facts = [(" ", ""), *self._facts(array)] if self._has_facts else []
+        room = width - width_of([*mark, *facts])
+        return [*mark, *fit([(tail(array.name, room), severity)], room), *facts]
 
     def choose(self, row: Match) -> None:
         self.post_message(self.Chosen())
@@ -65,7 +80,7 @@ class ArraysScreen(ModalScreen[None]):
         )
         self._list = ArrayList()
         self._list.tabs, self._list.heading = [Tab(source.title)], "↑↓ choose · Esc close"
-        self._page = Page(source.view_title, "PgDn scroll", [[("Asking…", "dim")]], wraps=False)
+        self._page = Page(source.view_title, "PgDn scroll", [[("Reading…", "dim")]], wraps=False)
         self._list.can_focus = self._page.can_focus = self._page.is_active = False
         self._arrays: list[Array] | None = None
         self._name_typed: str | None = None
@@ -139,7 +154,10 @@ class ArraysScreen(ModalScreen[None]):
             self._page.show(wrap([(self._seen, "error")], width))
         elif self._seen and (asked := self._asked):
             name = asked.array.name + f"[{asked.subscript}]" * bool(asked.subscript)
-            self._page.show(array_lines(name, self._seen, width, height, not self.app.no_color))
+            said = [(f"{SEVERITY_GLYPHS[role]} {text}", role) for text, role in asked.array.faults]
+            faults = [line for each in said for line in wrap([each], width, 2)] * (not asked.subscript)
+            lines = array_lines(name, self._seen, width, height - len(faults), not self.app.no_color)
+            self._page.show([*faults, *lines])
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw)
