@@ -146,7 +146,7 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
         hints += [("F", "fix", "fix")] * bool(
             live and any(x.severity != "note" for x in self.debugger.findings)
         )
-        hints += [("p", "arrays", "arrays")] * bool(live and live.pause)
+        hints += [("p", "arrays", "arrays")] * bool(live and live.pause or self.debugger.kind == "model")
         hints += [("]", "problem", "problem(1)")] * (
             len(self.debugger.findings) > bool(self.debugger.moment.finding)
         )
@@ -300,6 +300,13 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
             self.show_arrays("")
 
     def show_arrays(self, text: str) -> None:
+        if self.debugger.kind == "model":
+            from .screens.file_arrays import FileArrays
+
+            self.push_screen(
+                ArraysScreen(FileArrays.of_model(self.debugger.path, self.debugger.settings), text)
+            )
+            return
         live = self.debugger.live
         if live is None:
             raise InputError(
