@@ -130,6 +130,8 @@ def grad(
         found = _backward.backpropagate(
             *_heads(heads, head_grads), retain_graph=retain, create_graph=create_graph, wanted=sources
         )
+    if not create_graph:
+        watch.gradients_given()
     with state.using(taping=create_graph):
         return [
             array._of([found[source]]).copy()

@@ -63,6 +63,7 @@ class Log:
         self.call_counts: dict[int, int] = {}
         self._sites: dict[int, Site] = {}
         self._positions: dict[events.Event, int] = {}
+        self._evidence_steps: dict[events.Event, int] = {}
         self._by_kind: dict[type, list[Any]] = defaultdict(list)
         self._narrowings: dict[int, list[Step]] = defaultdict(list)
         self._skips_left = MAX_SKIPPED_OUTPUTS
@@ -75,6 +76,10 @@ class Log:
 
     def position_of(self, event: Any) -> int:
         return self._positions[event] if isinstance(event, events.Event) else event.position
+
+    def training_step_of(self, event: events.Event) -> int:
+        """Evidence has the position of the item before it, which may be of a much earlier step."""
+        return self._evidence_steps.get(event) or self.history.step_at(self.position_of(event))
 
     def site(self, id: int | None) -> Site | None:
         return None if id is None else self._sites.get(id)
@@ -128,6 +133,8 @@ class Log:
         if item is event:
             self._positions[event] = self._next - isinstance(event, _EVIDENCE)
             self._by_kind[type(event)].append(event)
+            if isinstance(event, _EVIDENCE):
+                self._evidence_steps[event] = self.history.last_step
         if item is not None and not isinstance(item, _EVIDENCE):
             self.items.append(item)
 

@@ -107,6 +107,7 @@ class NDArrayIter(DataIter):
         self._start(self.idx[:0])
 
     def reset(self) -> None:
+        self._rewound()
         rolls = self.last_batch_handle == "roll_over" and 0 < self._overhang() < self.batch_size
         self._start(self._rows() if rolls else self.idx[:0])
 
@@ -153,7 +154,7 @@ class NDArrayIter(DataIter):
 
     def iter_next(self) -> bool:
         self.cursor += self.batch_size
-        return self.cursor < self.num_data
+        return self._moved(self.cursor < self.num_data)
 
     def next(self) -> DataBatch:
         if not self.iter_next() or (self._overhang() and self.last_batch_handle != "pad"):

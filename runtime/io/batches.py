@@ -100,6 +100,16 @@ class DataIter:
     def reset(self) -> None:
         """Start another epoch."""
 
+    def _moved(self, has_batch: bool) -> bool:
+        """For scripts that call `next` or `iter_next` themselves."""
+        if watch := data_watch():
+            (watch.batch_asked if has_batch else watch.ran_out)(self)
+        return has_batch
+
+    def _rewound(self) -> None:
+        if watch := data_watch():
+            watch.rewound(self)
+
     def iter_next(self) -> bool:
         """Move to the next batch, and say whether there is one."""
         return False
@@ -127,7 +137,7 @@ class BatchIter(DataIter):
 
     def iter_next(self) -> bool:
         self.current_batch = self._advance()
-        return self.current_batch is not None
+        return self._moved(self.current_batch is not None)
 
     def getdata(self) -> Any:
         return self.current_batch.data

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..core.errors import BadArgument
+from ..core.watch import data_watch
 from .batches import BatchIter, DataBatch, DataDesc
 
 
@@ -20,6 +21,7 @@ class ResizeIter(BatchIter):
             self.default_bucket_key = data_iter.default_bucket_key
 
     def reset(self) -> None:
+        self._rewound()
         self.cur = 0
         if self.reset_internal:
             self.data_iter.reset()
@@ -28,6 +30,8 @@ class ResizeIter(BatchIter):
         if self.cur == self.size:
             return None
         self.cur += 1
+        if watch := data_watch():
+            watch.forget(self.data_iter)
         try:
             return self.data_iter.next()
         except StopIteration:

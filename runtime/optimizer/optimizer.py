@@ -58,7 +58,7 @@ class Optimizer:
         self.allow_np_array = dialect.np_array
         self.set_lr_mult({})
         self.set_wd_mult({})
-        watch.optimizer_made()
+        watch.optimizer_made(self)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: each for name, each in vars(self).items() if name != "_scheduled"} | {"param_dict": {}}

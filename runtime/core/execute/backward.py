@@ -22,7 +22,7 @@ from ..ir.op import Op, defines
 from ..ops.unary import Copy
 from ..record import here, lineage
 from ..state import state
-from ..watch.gradients import GradientWatch, update_probe
+from ..watch.gradients import GradientWatch, UpdateProbe
 from ..watch.overwrites import overwritten, report_reads
 from . import averages
 from .accelerators import accelerator
@@ -151,10 +151,8 @@ def backward(
     if recorder:
         if weights:
             watch.after(site, weights)
-        again = functools.partial(backpropagate, heads, head_grads, retain_graph=True)
-        recorder.clock.pass_ended(lambda: update_probe(entries, recorder.clock.optimizers > 0))
-        is_loss = all(grad is None or grad.data.ndim < 2 for grad in head_grads)
-        recorder.companion(FiniteWatch).check(site, heads, entries, again, is_loss)
+        recorder.clock.pass_ended(UpdateProbe, entries)
+        recorder.companion(FiniteWatch).check(site, heads, head_grads, entries, backpropagate)
         for entry in spent:
             entry.free()
     state.last_backward = next_id()

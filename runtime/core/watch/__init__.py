@@ -2,11 +2,12 @@
 
 from .data import data_watch
 from .reads import mode_read
-from .training import checkpoint_used, optimizer_made, optimizer_steps, recording_begins
+from .training import checkpoint_used, gradients_given, optimizer_made, optimizer_steps, recording_begins
 
 __all__ = [
     "checkpoint_used",
     "data_watch",
+    "gradients_given",
     "mode_read",
     "optimizer_made",
     "optimizer_steps",
