@@ -162,7 +162,8 @@ class History:
         self._weights, step = self._weights if weights is None else weights, self.last_step
         self.rates += [Series() for _ in event.rates[len(self.rates) :]]
         for series, rate in zip(self.rates, event.rates):
-            series.put(step, rate)
+            if rate is not None:
+                series.put(step, rate)
         for weight, gradient, update in zip(self._weights, event.gradients, event.updates, strict=True):
             if weight not in self.gradients:
                 self.gradients[weight], self.updates[weight] = Series(), Series()

@@ -74,6 +74,10 @@ class Evidence:
     def syntax(self, site: Site | None) -> Any:
         return self.sources.expression(site)
 
+    def step_of(self, event: events.Stepped | events.WeightsSampled) -> int:
+        """By the clock. A trace without one has only the count of one optimizer or one line."""
+        return self.log.training_step_of(event) or event.count
+
     def call_at(self, site: Site | None) -> Any:
         return node if isinstance(node := self.syntax(site), ast.Call) else None
 

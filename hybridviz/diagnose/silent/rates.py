@@ -72,15 +72,17 @@ def vanishing_rates(evidence: Evidence) -> Iterator[Finding]:
                 advice="give it a positive learning rate",
             )
         elif (last := _collapse(steps)) and not _PERIODIC.search(evidence.text):
-            schedules = _schedules(evidence)
-            yield warning(
+            schedules, when = _schedules(evidence), evidence.step_of(last)
+            finding = warning(
                 "no-effect",
                 f"the learning rate has fallen from {first.rate:.3g} to {last.rate:.3g} "
-                f"by step {last.count}, so training has stopped",
+                f"by step {when}, so training has stopped",
                 (evidence.place(schedules[0]) if len(schedules) == 1 else made, "decays this fast"),
                 (made, "made here"),
                 advice="count the schedule in steps, not in epochs",
             )
+            finding.step = when
+            yield finding
 
 
 def _is_always_zero(evidence: Evidence, steps: list[events.Stepped]) -> bool:

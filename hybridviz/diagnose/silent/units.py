@@ -34,7 +34,7 @@ def identical_units(evidence: Evidence) -> Iterator[Finding]:
             weight = evidence.log.lineages[id]
             updates = writes - first_writes.setdefault(id, writes)
             if are_alike and updates > 1 and event.count >= STEPS_TO_PART and _is_hidden_layer(weight):
-                yield _alike(evidence, weight, event.count, has_gradient)
+                yield _alike(evidence, weight, event, has_gradient)
                 return  # One initializer is behind all such layers.
 
 
@@ -44,17 +44,20 @@ def _is_hidden_layer(weight: Lineage) -> bool:
     return any(kind(each) in _LAYERS for each in downstream(weight.uses, NEXT_LAYER_DISTANCE))
 
 
-def _alike(evidence: Evidence, weight: Lineage, steps: int, has_gradient: bool) -> Finding:
+def _alike(evidence: Evidence, weight: Lineage, event: events.WeightsSampled, has_gradient: bool) -> Finding:
+    step = evidence.step_of(event)
     site, fix = _initializer(evidence, weight)
-    return warning(
+    finding = warning(
         "identical-units",
-        f"the {shape_of(weight)[0]} units of {weight.title} started alike and still are after {steps} steps, "
+        f"the {shape_of(weight)[0]} units of {weight.title} started alike and still are at step {step}, "
         f"so they act as one{'' if has_gradient else ', and get no gradient'}",
         (site, "gives every unit the same weights"),
         (weight.site, "made here"),
         fix=fix,
         advice="initialize it at random, as with mx.init.Xavier()",
     )
+    finding.step = step
+    return finding
 
 
 def _initializer(evidence: Evidence, weight: Lineage) -> tuple[Site | None, Fix | None]:

@@ -20,17 +20,18 @@ from ..watch.data import is_sampled
 from ..watch.gradients import weights_of
 from ..watch.history import History
 from ..watch.values import ValueWatch
-from .losses import MAX_READ_WHOLE, gives_predictions, implied_loss, mean_of
+from .losses import MAX_READ_WHOLE, gives_predictions, implied_loss, mean_of, total_of
 from .run import program_for
 from .whole import WholeGraph
 
 MAX_REPLAYS = 3
 RISE, EXPLOSION, SINKING = 4, 1e4, 200  # times the first loss
+GRAVE = 30  # likewise
 STEADY_RISE = 8  # steps
 JUMP, MEMORY = 3, 32  # times the mean over about so many passes
 
 
-@dataclass
+@dataclass(slots=True)
 class _Course:
     """How the loss from one line has gone."""
 
@@ -39,12 +40,15 @@ class _Course:
     since: int = 0  # the pass from which it has stayed high
     param: Origin | None = None
     last: float = 0.0
+    earlier: float = 0.0  # the last of an earlier step
     rises: int = 0
     climbs: int = 0  # how often it has become high
     since_step: int = 0
     size: float = 0.0  # the running mean of its magnitude
     squares: float = 0.0  # the same, of the earliest weight's gradient
     is_implied: bool = False
+    step: int = 0  # of its latest pass
+    round: int = 0  # the history's last one that took it in
 
 
 class FiniteWatch:
@@ -62,32 +66,36 @@ class FiniteWatch:
         self,
         site: Site | None,
         heads: Sequence[Tensor],
+        head_grads: Sequence[Tensor | None],
         entries: Sequence[Entry],
-        again: Callable[[], Any],
-        is_loss: bool,
+        backpropagate: Callable[..., Any],
     ) -> None:
-        """`entries` are still whole, and `again` repeats the backward pass without writing anything.
-
-        Heads that are given gradients of their own are no loss.
-        """
-        course = self._courses.get(site) or self._begin(site, heads)
-        course.count += 1
-        history = self._history
-        if not entries or not (type(heads[0].data) is np.ndarray or history.is_measuring):
+        """`entries` are still whole. Heads that are given gradients of their own are no loss."""
+        course, history = self._courses.get(site) or self._begin(site, heads), self._history
+        count = course.count = course.count + 1
+        step = self._recorder.clock.step
+        if course.round < history.round and step < history.due:  # No measured step had a pass from this line.
+            history.measure_too(2 * step - course.step)
+        if step != course.step:
+            course.step, course.earlier = step, course.last
+        if not entries or not (type(heads[0].data) is np.ndarray or step >= history.due):
             return  # Looking stalls a GPU.
         if self._pending:
             self._settle()
-        loss = sum(map(mean_of, heads))
+        loss = mean_of(heads[0]) if len(heads) == 1 else total_of(heads)
         # A NaN in any gradient flows on to the earliest weight, and so does a jump.
-        leaf, is_finite = _earliest_leaf(entries), math.isfinite(loss)
-        squares = 0.0 if leaf is None else _squares(leaf.grad)
-        if not (squares <= JUMP**2 * course.squares and abs(loss) <= JUMP * course.size) and course.count > 2:
-            history.alert()
-        course.squares += (squares - course.squares) / min(course.count, MEMORY)
-        course.size += (abs(loss) - course.size) / min(course.count, MEMORY)
-        if is_loss and not course.is_implied:
+        leaf, size = _earliest_leaf(entries), abs(loss)
+        squares, is_finite = 0.0 if leaf is None else _squares(leaf.grad), size < math.inf
+        if not (squares <= JUMP**2 * course.squares and size <= JUMP * course.size) and count > 2:
+            history.alert(is_grave=not size <= GRAVE * abs(course.first))
+        if squares + size < math.inf:  # A loss scaler's overflow is not what to measure later steps by.
+            memory = count if count < MEMORY else MEMORY
+            course.squares += (squares - course.squares) / memory
+            course.size += (size - course.size) / memory
+        if not course.is_implied and (not any(head_grads) or _are_scales(head_grads)):
             history.note_loss(site, loss)
-        if history.is_measuring:
+        if step >= history.due:
+            course.round = history.round + history.is_on_schedule
             history.note_gradients(weights_of(entries))
             if course.is_implied and (implied := implied_loss(heads)) is not None:
                 history.note_loss(site, implied)
@@ -95,7 +103,7 @@ class FiniteWatch:
         is_sound = is_finite and (leaf is None or math.isfinite(squares) or _is_finite(leaf.grad))
         if not is_sound and self._replays.get(is_finite):
             self._replays[is_finite] -= 1
-            found = self._replay(entries, again)
+            found = self._replay(entries, lambda: backpropagate(heads, head_grads, retain_graph=True))
             if found and leaf is not None:
                 weight = weights_of(entries)[leaf].version
                 is_due = math.isnan(loss) or _is_finite(leaf.grad)
@@ -130,7 +138,7 @@ class FiniteWatch:
         if not course.since and 0 <= loss < math.inf and course.rises < STEADY_RISE:
             course.last = loss
             return
-        before = course.last if not math.isfinite(loss) else min(abs(loss), abs(course.last))
+        before = course.last if not math.isfinite(loss) else min(abs(loss), abs(course.earlier))
         limit = (EXPLOSION if math.isfinite(loss) else 25) * max(abs(course.first), 1e-3)
         if course.since and before > limit and not loss < 0:
             self._tell(course, "exploded", site)
@@ -167,6 +175,10 @@ class FiniteWatch:
                 with state.using(training=False):
                     again()
         return found
+
+
+def _are_scales(head_grads: Sequence[Tensor | None]) -> bool:
+    return all(grad is None or grad.data.ndim < 2 for grad in head_grads)
 
 
 def _steepest(entries: Sequence[Entry]) -> Origin | None:

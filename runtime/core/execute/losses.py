@@ -27,6 +27,11 @@ def mean_of(tensor: Tensor) -> float:
         return float(data.sum(dtype="float64")) / max(data.size, 1)
 
 
+def total_of(heads: Sequence[Tensor]) -> float:
+    """The parts of a loss add up, and the devices that share a batch are averaged."""
+    return sum(map(mean_of, _minimized(heads))) / len({each.device for each in heads})
+
+
 def gives_predictions(heads: Sequence[Tensor]) -> bool:
     """Whether one is the result of an op such as `SoftmaxOutput`, whose loss is never computed."""
     return any(hasattr(_head_op(each), "implied_loss") for each in heads)
@@ -35,7 +40,7 @@ def gives_predictions(heads: Sequence[Tensor]) -> bool:
 def implied_loss(heads: Sequence[Tensor]) -> float | None:
     """None if a label is computed inside a compiled graph, which keeps no such value."""
     total = 0.0
-    for head in heads:
+    for head in _minimized(heads):
         if not hasattr(op := _head_op(head), "implied_loss"):
             total += mean_of(head)
         elif (label := _label(head.source)) is None:
@@ -44,6 +49,11 @@ def implied_loss(heads: Sequence[Tensor]) -> float | None:
             with np.errstate(all="ignore"):
                 total += float(op.implied_loss(head.device.xp, head.data.astype("float64"), label.data))
     return total
+
+
+def _minimized(heads: Sequence[Tensor]) -> list[Tensor]:
+    """A symbol's blocked outputs are there for metrics."""
+    return [each for each in heads if getattr(_head_op(each), "name", None) != "BlockGrad"]
 
 
 def _head_op(head: Tensor) -> Any:

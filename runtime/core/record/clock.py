@@ -5,13 +5,24 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from types import FrameType
-from typing import Any
+from typing import Any, Protocol
+
+import numpy as np
 
 from ..events import MARKED_EPOCHS
 from .sites import Site, here, is_users_code
 from .variables import local_named
 
 EPOCH_VARIABLE = "epoch"
+_COUNTERS = (int, np.int64, np.int32)
+
+
+class Probe(Protocol):
+    def arm(self, is_precaution: bool) -> None:
+        """Start watching from now. A precaution may watch less."""
+
+    def has_fired(self) -> bool:
+        """Whether the script has since applied the gradients by itself."""
 
 
 class Clock:
@@ -32,24 +43,27 @@ class Clock:
         self._starts: set[Site | None] = set()  # the lines that begin a step
         self._met: list[Site | None] = []  # those that have recorded in this step
         self._stepped: set[int] = set()
-        self._is_updated: Callable[[], bool] | None = None
-        self._has_new_pass = self._needs_probe = self._has_batches = self._is_epoch_over = False
+        self._probe: Probe | None = None
+        self._last_pass = 0  # the step of the latest backward pass
+        self._has_new_pass = self._has_batches = self._is_epoch_over = False
+        self._is_by_hand = True  # as far as the last step shows
         self._epoch_depth: int | None = None
         self._epoch_value: Any = None
 
     def recording_begins(self, ours: int) -> None:
         """`ours` counts the frames of the runtime's that lead here."""
         site = here(ours + 1)
-        if not self.step or (self._has_updated() and self._has_come_round(site)):
+        if (self._stepped and site in self._starts) or not self.step or self._is_round_over(site):
             self._advance(site)
         elif site not in self._met:
             self._met.append(site)
 
-    def pass_ended(self, probe: Callable[[], Callable[[], bool]]) -> None:
-        """`probe()` gives a test of whether the script has since applied the gradients by itself."""
-        self._has_new_pass = True
-        if self._needs_probe or self.step < 2:
-            self._is_updated = probe()
+    def pass_ended(self, probe: Callable[[Any, bool], Probe], entries: Any) -> None:
+        """`probe(entries, has_optimizer)` is dear, so while an optimizer steps, an older one serves."""
+        if is_due := self._is_by_hand or self._has_new_pass or self._probe is None:
+            self._probe = probe(entries, self.optimizers > 0)
+        self._probe.arm(not is_due)
+        self._has_new_pass, self._last_pass = True, self.step
 
     def optimizer_steps(self, optimizer: object) -> None:
         if not self.step or (id(optimizer) in self._stepped and self._has_new_pass):
@@ -63,12 +77,11 @@ class Clock:
         return self.step
 
     def batches_end(self, began: int) -> None:
-        self._is_epoch_over |= self.step != began  # A loop that only evaluates takes no step.
+        self._is_epoch_over |= self._last_pass > began  # A loop that only evaluates makes no pass.
 
-    def _has_updated(self) -> bool:
-        return bool(self._stepped) or (self._is_updated is not None and self._is_updated())
-
-    def _has_come_round(self, site: Site | None) -> bool:
+    def _is_round_over(self, site: Site | None) -> bool:
+        if not (self._stepped or (self._last_pass == self.step and self._probe and self._probe.has_fired())):
+            return False
         is_new_stage = self._is_epoch_over or self.optimizers != self._optimizers_before
         return site in self._starts or site in self._met or is_new_stage
 
@@ -77,7 +90,7 @@ class Clock:
             listener()
         self.step, self.site, self._optimizers_before = self.step + 1, site, self.optimizers
         self._starts.add(site)
-        self._met, self._is_updated, self._needs_probe = [site], None, not self._stepped
+        self._met, self._is_by_hand = [site], not self._stepped
         self._stepped.clear()
         if self.step == 1:
             self._epoch_depth = _depth_of_epoch_variable()
@@ -95,7 +108,7 @@ class Clock:
         """For a script that cuts its own batches."""
         if self._is_epoch_over:
             self._epoch_depth = None  # A loader tells, which is cheaper.
-        elif type(value := _epoch_in(_users_frame(depth))) is int and value != self._epoch_value:
+        elif type(value := _epoch_in(_users_frame(depth))) in _COUNTERS and value != self._epoch_value:
             self._epoch_value, self._is_epoch_over = value, True
 
 
@@ -114,4 +127,4 @@ def _epoch_in(frame: FrameType | None) -> Any:
 
 
 def _depth_of_epoch_variable() -> int | None:
-    return next((depth for depth in range(8) if type(_epoch_in(_users_frame(depth))) is int), None)
+    return next((depth for depth in range(8) if type(_epoch_in(_users_frame(depth))) in _COUNTERS), None)

@@ -22,7 +22,6 @@ MAX_ELEMENTS = 65_536
 MAX_EVENTS = 3000
 MAX_KINDS = 64
 EVERY_USE_UNTIL = 8
-_ENDED = -1
 
 
 def is_sampled(count: int) -> bool:
@@ -41,7 +40,8 @@ class DataWatch:
         self._counts: dict[Any, int] = {}
         self._kinds: Counter[Any] = Counter()
         self._metrics: ByIdentity[list[Any]] = ByIdentity()  # updates since a read; reads; where
-        self._began: ByIdentity[int] = ByIdentity()  # each iterator's loop, or `_ENDED` if it last gave none
+        # The steps of each iterator's first and latest batch; empty if it last gave none.
+        self._loops: ByIdentity[list[int]] = ByIdentity()
 
     def _count(self, key: Any, origin: Origin) -> int:
         """0 past the allowance. Each line has its own, so that ever new shapes leave some for the rest."""
@@ -133,13 +133,28 @@ class DataWatch:
 
     def batch_asked(self, iterator: Any) -> bool:
         """Whether it gave none the last time."""
-        if (began := self._began.get(iterator)) is None or began == _ENDED:
-            self._began.set(iterator, self._recorder.clock.batches_begin())
-        return began == _ENDED
+        clock = self._recorder.clock
+        if loop := self._loops.get(iterator):
+            loop[1] = clock.step
+            return False
+        self._loops.set(iterator, [clock.batches_begin()] * 2)
+        return loop is not None
 
     def ran_out(self, iterator: Any) -> None:
-        self._recorder.clock.batches_end(self._began.get(iterator) or 0)
-        self._began.set(iterator, _ENDED)
+        if loop := self._loops.get(iterator):
+            self._recorder.clock.batches_end(loop[0])
+            loop.clear()
+
+    def rewound(self, iterator: Any) -> None:
+        """Before it ran out. That ends an epoch if it fed several steps, unlike a look at held-out data."""
+        if loop := self._loops.get(iterator):
+            self._loops.pop(iterator)
+            if loop[0] != loop[1]:
+                self._recorder.clock.batches_end(loop[0])
+
+    def forget(self, iterator: Any) -> None:
+        """Its loop is part of another's."""
+        self._loops.pop(iterator)
 
     def as_epoch(self, batches: Iterator[Any]) -> Iterator[Any]:
         began = (clock := self._recorder.clock).batches_begin()

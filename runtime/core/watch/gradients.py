@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,18 +49,44 @@ def weights_of(entries: Sequence[Entry]) -> dict[Leaf, Tensor]:
     }
 
 
-def update_probe(entries: Sequence[Entry], has_optimizer: bool) -> Callable[[], bool]:
-    """A test of whether the gradients of this pass have been applied by hand. It holds no array."""
-    pairs = (pair for entry in reversed(entries) for pair in zip(entry.sources[::-1], entry.inputs[::-1]))
-    leaf, saved = next((pair for pair in pairs if type(pair[0]) is Leaf), (None, None))
-    if leaf is None or saved is None:
-        return lambda: False
-    # With no optimizer, new arrays may take the weights' place. Then only accumulation holds a step open.
-    if not has_optimizer and leaf.request == "write":
-        return lambda: True
-    watched = [saved.tensor.version, *[leaf.grad.version] * (not has_optimizer)]
-    counts = [each.count for each in watched]
-    return lambda: counts != [each.count for each in watched]
+class UpdateProbe:
+    """Tells whether the gradients of a pass have been applied by hand. It holds no array."""
+
+    def __init__(self, entries: Sequence[Entry], has_optimizer: bool) -> None:
+        weights = weights_of(entries)
+        # An input that is being attacked also has a gradient, and changes several times in a step.
+        chosen = {leaf: each for leaf, each in weights.items() if each.origin.op == "parameter"} or weights
+        self._written = [each.version for each in chosen.values()]
+        self._read: list[Version] = []
+        self._is_certain, self._count = False, 0
+        for leaf in list(chosen)[-1:]:
+            if not has_optimizer:  # Then only accumulation holds a step open.
+                self._is_certain = leaf.request == "write"
+                self._written.append(leaf.grad.version)
+            elif leaf.request == "write" and chosen[leaf].origin.op == "leaf":  # It may be replaced.
+                self._read.append(leaf.grad.version)
+
+    @classmethod
+    def certain(cls) -> UpdateProbe:
+        probe = cls((), False)
+        probe._is_certain = True
+        return probe
+
+    def _tally(self) -> int:
+        total = 0
+        for version in self._written:
+            total += version.count
+        for version in self._read:
+            total += version.reads
+        return total
+
+    def arm(self, is_precaution: bool) -> None:
+        if is_precaution:
+            del self._written[1:]
+        self._count = self._tally()
+
+    def has_fired(self) -> bool:
+        return self._is_certain or self._count != self._tally()
 
 
 class GradientWatch:

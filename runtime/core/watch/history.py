@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections import defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any, NamedTuple
@@ -16,53 +16,77 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import events
+from ..devices.notes import to_host
 from ..eager.tape import Leaf
-from ..eager.tensor import Tensor
-from ..record import Origin, Recorder, Site
+from ..eager.tensor import Tensor, Version
+from ..record import Origin, Recorder, Site, here
 from ..record.variables import fields_of
 
 PER_DOUBLING = 8
 PER_DOUBLING_LIVE = 128  # Under the debugger, time matters less than detail.
 NUMBERS_PER_DOUBLING = 8000  # of weights, which keeps a million steps of any model within 3 MB
 ALERT_STEPS = 24
-MAX_ALERT_STEPS = 240
-MAX_ALERT_NUMBERS = 40_000
+ALERTED_PER_DOUBLING = 96  # steps
+MAX_ALERT_NUMBERS = 24_000  # for jumps, and again for grave ones, so that noise leaves some for a blow-up
+MAX_OPTIMIZERS = 8  # the latest, of which a script may call any by itself
+MAX_REBINDING_DEPTH = 8  # ops from an array to the one that takes its place
 LOSS_POINTS = 32  # between two measured steps
 MAX_PENDING_LOSSES = 4096
 MAX_COMPARED = 1024  # elements of a weight, for the size of its update
 
 
-class _Weight(NamedTuple):
-    """It is held weakly, since the model may be dropped before the step ends."""
+class _Array(NamedTuple):
+    """One array of a weight after a pass. It is held weakly, since the model may be dropped."""
 
     gradient: float
     before: Any
+    writes: int
     data: weakref.ref[Any]
+    grad: weakref.ref[Any]
+    device: Any
 
 
 class History:
+    """`due` is the next step to measure, or this one. `round` counts the measured steps that were planned."""
+
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._clock = recorder, recorder.clock
         self.per_doubling = PER_DOUBLING
-        self.due = 0  # the next step to measure, or this one
-        self._alert_until = self._alert_steps = 0
+        self.due = self.round = self._planned = 0
+        self._alert_until = 0
+        self._alerted: Counter[tuple[bool, int]] = Counter()  # steps, by gravity and doubling
+        self._alert_numbers = {False: 0, True: 0}
         self._losses: defaultdict[Site | None, list[tuple[int, float]]] = defaultdict(list)
-        self._weights: dict[Origin, _Weight] = {}
+        # A weight has an array on each device. Arrays from one line, of one shape, also count as one weight.
+        self._weights: defaultdict[Origin, dict[Version, _Array]] = defaultdict(dict)
+        self._first_copies: dict[Any, tuple[Origin, Any]] = {}
+        self._forebears: weakref.WeakKeyDictionary[Origin, Origin] = weakref.WeakKeyDictionary()
         self._named: list[int] = []
-        self._rates: list[tuple[Any, Any]] = []
+        self._rates: dict[int, tuple[Any, Any, Site | None]] = {}
+        self._slots: dict[tuple[Site | None, int], int] = {}
+        self._made: deque[tuple[weakref.ref[Any], Site | None]] = deque(maxlen=MAX_OPTIMIZERS)
+        self._idle: list[tuple[Any, Any, Site | None, Any]] | None = None
         self._clock.on_end.append(self._end_step)
         recorder.verdicts.append(self.flush)
 
     @property
-    def is_measuring(self) -> bool:
-        return self._clock.step >= self.due
+    def is_on_schedule(self) -> bool:
+        return self._clock.step >= self._planned
 
-    def alert(self) -> None:
+    def measure_too(self, step: int) -> None:
+        """A later one, besides those that are planned."""
+        if self._clock.step < step < self.due:
+            self.due = step
+
+    def alert(self, is_grave: bool) -> None:
         """Something has jumped: measure this step and the next ones."""
         step = self._clock.step
-        if self._alert_steps < min(MAX_ALERT_STEPS, MAX_ALERT_NUMBERS // max(len(self._named), 1)):
-            self._alert_steps += min(step + ALERT_STEPS - self._alert_until, ALERT_STEPS)
-            self.due, self._alert_until = step, step + ALERT_STEPS
+        key = is_grave, step.bit_length()
+        if self._alerted[key] < ALERTED_PER_DOUBLING and self._alert_numbers[is_grave] < MAX_ALERT_NUMBERS:
+            steps = min(step + ALERT_STEPS - self._alert_until, ALERT_STEPS)
+            self._alerted[key] += steps
+            self._alert_numbers[is_grave] += steps * len(self._named)
+            self.due, self._planned, self._alert_until = step, step, step + ALERT_STEPS
 
     def note_loss(self, site: Site | None, loss: float) -> None:
         pending = self._losses[site]
@@ -73,38 +97,81 @@ class History:
     def note_gradients(self, weights: dict[Leaf, Tensor]) -> None:
         with np.errstate(all="ignore"):
             for leaf, weight in weights.items():
-                if weight.data.size and leaf.grad.data.dtype.kind == "f":
-                    before = _part(weight.data).astype("float64")
-                    self._weights[weight.origin] = _Weight(
-                        _norm(leaf.grad.data), before, weakref.ref(weight.data)
-                    )
+                data, grad, version = weight.data, leaf.grad.data, weight.version
+                if not data.size or grad.dtype.kind != "f":
+                    continue
+                arrays = self._weights[self._standing_for(weight)]
+                # A generator's pass goes through the critic, whose own gradient has been applied by then.
+                if version not in arrays or arrays[version].writes == version.count:
+                    held = weakref.ref(data), weakref.ref(grad), weight.device
+                    arrays[version] = _Array(_norm(grad), _part(data).astype("float64"), version.count, *held)
+                    if len(arrays) > 1 and len({each.device for each in arrays.values()}) == len(arrays):
+                        _pool_gradients(arrays)
+        if self._idle is None:
+            alive = [(each, site) for made, site in self._made if (each := made()) is not None]
+            self._idle = [(each, _fixed_rate(each), site, _updates_of(each)) for each, site in alive]
 
-    def note_optimizer(self, optimizer: Any) -> None:
-        self._rates.append((optimizer, fields_of(optimizer).get("lr")))
+    def _standing_for(self, weight: Tensor) -> Origin:
+        """The lineage that names a weight: that of its first copy, or of the array that it has replaced."""
+        origin = weight.origin
+        if origin.op == "parameter":
+            key = origin.param or (origin.made, origin.attrs.get("name"))
+            first, device = self._first_copies.setdefault(key, (origin, weight.device))
+            return first if origin.param or device != weight.device else origin
+        chain = []
+        while origin not in self._forebears and (earlier := _replaced_by(origin)):
+            chain.append(origin)
+            origin = earlier
+        origin = self._forebears.get(origin, origin)
+        self._forebears.update(dict.fromkeys(chain, origin))
+        return origin
+
+    def note_made(self, optimizer: Any) -> None:
+        self._made.append((weakref.ref(optimizer), here()))
+
+    def note_optimizer(self, optimizer: Any, made: Site | None) -> None:
+        self._rates[id(optimizer)] = optimizer, _fixed_rate(optimizer), made
 
     def _end_step(self) -> None:
         step = self._clock.step
         if step < self.due:
             return
         self.flush()
-        self._weights, self._rates = {}, []
-        share = max(min(self.per_doubling, NUMBERS_PER_DOUBLING // max(len(self._named), 1)), 1)
-        stride = 1 if step < self._alert_until else 1 << max((step // share).bit_length() - 1, 0)
-        self.due = (step // stride + 1) * stride
+        self._weights, self._rates, self._idle = defaultdict(dict), {}, None
+        if step >= self._planned:
+            share = max(min(self.per_doubling, NUMBERS_PER_DOUBLING // max(len(self._named), 1)), 1)
+            stride = 1 if step < self._alert_until else 1 << max((step // share).bit_length() - 1, 0)
+            self._planned, self.round = (
+                (step // stride + 1) * stride,
+                self.round + (step >= self._alert_until),
+            )
+        self.due = self._planned
 
     def flush(self) -> None:
         """Write what is known. A step that is still under way is written again at its end."""
         self._write_losses()
         if not self._weights:
             return
-        recorder, weights = self._recorder, self._weights.values()
+        recorder, weights = self._recorder, self._weights.items()
         named = list(map(recorder.id_of, self._weights))
         with np.errstate(all="ignore"):
-            updates = [_rounded(_update_ratio(each)) for each in weights]
-        rates = [_rounded(rate) for each in self._rates if isinstance(rate := _rate_used(*each), Real)]
-        gradients, changed = [_rounded(each.gradient) for each in weights], named != self._named
-        self._named = named
-        recorder.emit(events.StepMeasured(rates, gradients, updates, named if changed else None))
+            gradients = [
+                _rounded(math.hypot(*(x.gradient for x in arrays.values()))) for _, arrays in weights
+            ]
+            updates = [_rounded(_update_ratio(origin, arrays)) for origin, arrays in weights]
+        changed, self._named = named != self._named, named
+        recorder.emit(events.StepMeasured(self._rates_used(), gradients, updates, named if changed else None))
+
+    def _rates_used(self) -> list[float | None]:
+        """Each line that makes optimizers has its place in the list, whichever of them step."""
+        by_hand = [(*facts,) for *facts, updates in self._idle or () if _updates_of(facts[0]) != updates]
+        rates: dict[int, float | None] = {}
+        seen: Counter[Site | None] = Counter()
+        for optimizer, fixed, made in self._rates.values() or by_hand:
+            if isinstance(rate := _rate_used(optimizer, fixed), Real):
+                seen[made] += 1
+                rates[self._slots.setdefault((made, seen[made]), len(self._slots))] = _rounded(rate)
+        return [rates.get(slot) for slot in range(max(rates, default=-1) + 1)]
 
     def _write_losses(self) -> None:
         losses, self._losses = self._losses, defaultdict(list)
@@ -128,6 +195,27 @@ def _rounded(number: Any) -> float | None:
     return float(f"{number:.4g}") if math.isfinite(number) else None
 
 
+def _replaced_by(origin: Origin) -> Origin | None:
+    """The weight of the same shape that this one was computed from."""
+    earlier = origin
+    for _ in range(MAX_REBINDING_DEPTH):
+        if (
+            found := next((x for x in earlier.parents if x.sizes == origin.sizes and x.is_learned), None)
+        ) is None:
+            return None
+        if (earlier := found).op == "leaf":
+            return earlier
+    return None
+
+
+def _fixed_rate(optimizer: Any) -> Any:
+    return fields_of(optimizer).get("lr")
+
+
+def _updates_of(optimizer: Any) -> Any:
+    return fields_of(optimizer).get("num_update")
+
+
 def _rate_used(optimizer: Any, fixed: Any) -> Any:
     """Asking a scheduler could move it on, so the optimizer keeps its last answer."""
     fields = fields_of(optimizer)
@@ -146,6 +234,21 @@ def _norm(data: Any) -> float:
     return math.sqrt(float(wide.dot(wide)))
 
 
-def _update_ratio(weight: _Weight) -> float:
-    data, size = weight.data(), _norm(weight.before)
-    return math.nan if data is None or not size else _norm(_part(data) - weight.before) / size
+def _pool_gradients(copies: dict[Version, _Array]) -> None:
+    """An update takes the sum over the devices. The first copy is given its norm, and the others none."""
+    norm = _norm(
+        np.sum([to_host(grad) for each in copies.values() if (grad := each.grad()) is not None], axis=0)
+    )
+    for at, (version, copy) in enumerate(copies.items()):
+        copies[version] = copy._replace(gradient=0.0 if at else norm)
+
+
+def _update_ratio(origin: Origin, arrays: dict[Version, _Array]) -> float:
+    """Unknown for an array that another may have replaced."""
+    moves, sizes = [], []
+    for version, array in arrays.items():
+        if (data := array.data()) is None or (version.count == array.writes and origin.op == "leaf"):
+            return math.nan
+        moves.append(_norm(_part(data) - array.before))
+        sizes.append(_norm(array.before))
+    return math.hypot(*moves) / size if (size := math.hypot(*sizes)) else math.nan

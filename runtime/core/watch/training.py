@@ -15,6 +15,7 @@ from ..eager.tensor import Tensor, Version
 from ..record import ByIdentity, ParamIdentity, Recorder, Site, here, here_and_callers
 from ..record.variables import fields_of
 from .data import is_sampled
+from .gradients import UpdateProbe
 from .history import History
 
 MAX_OPTIMIZERS = 6  # logged for each line that makes them
@@ -40,8 +41,8 @@ class TrainingWatch:
         recorder = self._recorder
         recorder.updates += 1
         recorder.clock.optimizer_steps(optimizer)
-        if self._history.is_measuring:
-            self._history.note_optimizer(optimizer)
+        if recorder.clock.step >= self._history.due:
+            self._history.note_optimizer(optimizer, made)
         if (tally := self._optimizers.get(optimizer)) is None:
             self._made[made] += 1
             number = recorder.new_id() if self._made[made] <= MAX_OPTIMIZERS else 0
@@ -106,9 +107,16 @@ def optimizer_steps(optimizer: Any, made: Site | None, weights: Callable[[], Seq
         recorder.companion(TrainingWatch).step(optimizer, made, weights)
 
 
-def optimizer_made() -> None:
+def optimizer_made(optimizer: Any) -> None:
     if recorder := record.current():
         recorder.clock.optimizers += 1
+        recorder.companion(History).note_made(optimizer)
+
+
+def gradients_given() -> None:
+    """By `autograd.grad`, which leaves them to the script to apply."""
+    if (recorder := record.current()) and not recorder.clock.optimizers:
+        recorder.clock.pass_ended(lambda *_: UpdateProbe.certain(), ())
 
 
 def recording_begins() -> None:
