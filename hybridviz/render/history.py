@@ -145,7 +145,10 @@ class Chart:
         return [(line, colour) for text, colour in said for line in wrapped(text, CAPTION_CELLS)[:3]]
 
     def _plot(self, axes: Axes, panel: Panel) -> None:
-        theme, named = self.theme, _named(panel.tracks)
+        theme, by_name = self.theme, {each.name: each for each in panel.tracks}
+        # A weight has the same colour in both of its panels.
+        chosen = _named(weight_tracks(self.history, "gradient") if panel.tracks[0].measure else panel.tracks)
+        named = [by_name[each.name] for each in chosen]
         is_log = _set_scale(axes, panel.tracks)
         axes.set_title(clipped(panel.title, 70), loc="left", size=9, weight="bold", pad=3)
         looks = cycle((theme.line(hue), dashes) for dashes in DASHES for hue in HUES)

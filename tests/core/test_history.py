@@ -218,7 +218,7 @@ def test_each_network_of_a_gan_has_the_gradient_that_was_applied(recorded, every
     applied = {step: generators.updates[step + every - 2] for step in turns}
     measured = {step: ratio for step, ratio in zip(*named(history.updates, "[0].weight")) if ratio}
     assert measured == pytest.approx({step: applied[step] for step in measured}, rel=DIGITS)
-    assert max(measured) > 256
+    assert {step.bit_length() for step in measured} >= set(range(3, 10))
     assert [set(curve.values) for curve in history.rates.values()] == [{0.001}, {0.002}]
     assert list(history.losses.values())[1].steps == turns
 
@@ -404,7 +404,9 @@ def accumulating(rate_at, steps, init="xavier", **options):
     trainer = sgd(net, **options)
     for step in range(1, steps + 1):
         for _ in range(3):
-            (loss := squared_error(net)).backward()
+            with autograd.record():
+                loss = nd.square(net(nd.array(X)) - nd.array(Y))
+            loss.backward()
         if rate_at:
             trainer.set_learning_rate(rate_at(step))
         trainer.step(48)

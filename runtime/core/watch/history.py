@@ -52,7 +52,7 @@ class History:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._clock = recorder, recorder.clock
         self.per_doubling = PER_DOUBLING
-        self.due = self.round = self._planned = 0
+        self.due = self.round = self._planned = self._extra = 0
         self._alert_until = 0
         self._alerted: Counter[tuple[bool, int]] = Counter()  # steps, by gravity and doubling
         self._alert_numbers = {False: 0, True: 0}
@@ -75,8 +75,8 @@ class History:
 
     def measure_too(self, step: int) -> None:
         """A later one, besides those that are planned."""
-        if self._clock.step < step < self.due:
-            self.due = step
+        if self._clock.step < step and not self._clock.step < self._extra < step:
+            self._extra, self.due = step, min(self.due, step)
 
     def alert(self, is_grave: bool) -> None:
         """Something has jumped: measure this step and the next ones."""
@@ -145,7 +145,7 @@ class History:
                 (step // stride + 1) * stride,
                 self.round + (step >= self._alert_until),
             )
-        self.due = self._planned
+        self.due = self._extra if step < self._extra < self._planned else self._planned
 
     def flush(self) -> None:
         """Write what is known. A step that is still under way is written again at its end."""
