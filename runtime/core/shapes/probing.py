@@ -32,6 +32,12 @@ class _Token:
     __eq__ = __ne__ = __bool__ = __hash__ = _refuse
 
 
+class _Known(int):
+    """A size that is an object of its own, so one that comes back is told from one that is only equal."""
+
+    __slots__ = ()
+
+
 class UserShapeRule(Constraint):
     """`may_flow_back` is asked before anything that is known of the outputs teaches an input."""
 
@@ -45,6 +51,7 @@ class UserShapeRule(Constraint):
     ) -> None:
         self.s, self.node, self.rule, self.may_flow_back = s, s.node, rule, may_flow_back
         self.inputs, self.outputs, self.types = inputs, outputs, [*inputs, *outputs]
+        self._handed: dict[Dim, _Known] = {}
         s.solver.offer_default(Default.SEARCH, self._search)
 
     def cells(self) -> Iterable[Cell]:
@@ -64,7 +71,10 @@ class UserShapeRule(Constraint):
         return all(each.is_known for each in self.inputs)
 
     def _shapes(self, fill: Callable[[Dim], Any]) -> list[list[Any]]:
-        return [[fill(dim) if dim.value is None else dim.value for dim in each.dims] for each in self.inputs]
+        def size_of(dim: Dim) -> Any:
+            return fill(dim) if dim.value is None else self._handed.setdefault(dim, _Known(dim.value))
+
+        return [list(map(size_of, each.dims)) for each in self.inputs]
 
     def _attempt(self, shapes: list[list[Any]]) -> Shapes | None:
         try:
@@ -74,7 +84,7 @@ class UserShapeRule(Constraint):
 
     def _conclude(self, dim: Dim, size: int) -> None:
         sources = [each for source in self.inputs for each in source.dims if each.value is not None]
-        same = [each for each in sources if each.value == size and each is not dim]
+        same = [each for each in sources if self._handed.get(each) is size and each is not dim]
         formula = "" if same else f"infer_shape({', '.join(shape_text(each.sizes) for each in self.inputs)})"
         self.s.solver.fix(dim, int(size), self.node, "infer_shape", formula, same[:1] or sources)
 
