@@ -336,6 +336,7 @@ class FaultMade(Event):
     call: int
     arrived_from: int | None
     carrier: int | None = None  # the lineage of an input that was not finite
+    block: int | None = None  # whose op it is, also where the call or the graph is not on record
 
 
 @event("fault.vanished")

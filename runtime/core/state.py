@@ -28,6 +28,7 @@ class ThreadState(threading.local):
     observer: Any = None  # what is told of each op in place of the recorder's value watch
     graph: int | None = None  # the logged graph that is running
     frame: Any = None  # the innermost block call
+    place: Any = None  # the Node of a graph whose op is running, or the Frame of one that is gone over again
     callers: Any = None  # the Callers of the loader that is at work
     depth = 0  # how many block calls are open
     user_op: str | None = None  # the user's own op that is running

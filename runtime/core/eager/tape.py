@@ -57,6 +57,7 @@ class Entry:
         "op",
         "outputs",
         "peers",
+        "place",
         "pullback",
         "returned",
         "site",
@@ -73,7 +74,7 @@ class Entry:
         pullback: Any,
     ) -> None:
         self.id, self.op, self.site, self.pullback = next_id(), op, site, pullback
-        self.training, self.is_freed = state.training, False
+        self.training, self.is_freed, self.place = state.training, False, state.place or state.frame
         self.returned: Any = None  # by the user's own backward, which a review must not run again
         self.sources = [tensor.source for tensor in inputs]
         self.peers: Sequence[Any] = ()  # further sources that a pass reaches, with no gradient for them

@@ -263,7 +263,8 @@ def _differentiate(
         results.append(None if grad is None else grad.astype(operand.dtype))
     if watcher := observer():
         tensors = ([each.handle for each in group if each is not None] for group in (inputs, grads, results))
-        watcher.differentiated(op, *tensors, entry.site)
+        with state.using(place=entry.place):
+            watcher.differentiated(op, *tensors, entry.site)
     return results
 
 

@@ -156,7 +156,8 @@ class FiniteWatch:
             for entry in sorted(entries, key=lambda each: each.id):
                 inputs, outputs = ([x.tensor for x in group] for group in (entry.inputs, entry.outputs))
                 if type(entry.op) is not WholeGraph:
-                    watch.ran(entry.op, inputs, outputs, entry.site, None, None, None, 0.0)
+                    with state.using(place=entry.place):
+                        watch.ran(entry.op, inputs, outputs, entry.site, None, None, None, 0.0)
                     continue
                 graph, device = entry.pullback.graph, outputs[0].device
                 for index in (at for at, value in enumerate(graph.inputs) if value in graph.auxiliary):

@@ -201,14 +201,18 @@ class Program:
             envs = [None] * len(self._instructions)
             self._last = signature, envs
         slots: list[Any] = [*inputs, *[None] * (self._slot_count - len(inputs))]
-        watcher = observer()
+        watcher, outer = observer(), state.place
         for position, step in enumerate(self._instructions):
             op, operands, env = step.node.op, [slots[slot] for slot in step.reads], envs[position]
             if env is None:
                 where = common_device(operands, step.node.name) if operands else device
                 env = envs[position] = env_for(op, operands, where, step.node)
             elapsed = watcher and env.device.stopwatch()
-            outputs = run_op(op, operands, site=step.node.site, env=env)
+            try:
+                state.place = step.node
+                outputs = run_op(op, operands, site=step.node.site, env=env)
+            finally:
+                state.place = outer
             if watcher and not is_inlined(op):  # Its own ops have been reported.
                 node, seconds = step.node, elapsed()
                 watcher.ran(op, operands, outputs, node.site, node.frame, node, state.graph, seconds)

@@ -131,6 +131,10 @@ class ValueWatch:
             return
         self._has_found = True
         carrier = next((each for each in inputs if _fault([each]) == "nan"), None)
+        place = state.place
+        if isinstance(place, Node):
+            node, place = node or place.logged, place.frame
+        call = frame or place
         self._tell(
             events.FaultMade(
                 fault=made,
@@ -147,5 +151,6 @@ class ValueWatch:
                 call=recorder.calls.total(),
                 arrived_from=recorder.cite(carrier and (carrier.version.site or carrier.origin.made)),
                 carrier=recorder.cite(next((each.origin for each in inputs if _fault([each])), None)),
+                block=recorder.cite(call and call.block),
             )
         )
