@@ -113,7 +113,7 @@ def where(site: Site) -> str:
     """A package's file is named from the package down; the user's own, as a terminal can link it."""
     _, in_package, below = site.file.rpartition("-packages" + os.sep)
     is_near = os.path.normpath(site.file).startswith(os.getcwd() + os.sep)
-    file = below if in_package else os.path.relpath(site.file) if is_near else os.path.basename(site.file)
+    file = below if in_package else os.path.relpath(site.file) if is_near else site.file_name
     return printable(f"{file}:{site.line}")
 
 

@@ -5,13 +5,14 @@ A `position` is an index into `Log.items`. Whatever has a later position is not 
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from runtime.core import events
+
+from .files import FileNames
 
 Sizes = tuple[int | None, ...]
 
@@ -28,9 +29,14 @@ class Site:
     function: str = ""
     caller: Site | None = None
     in_library: bool = False
+    names: FileNames = FileNames()  # of its run's files, which may yet grow
+
+    @property
+    def file_name(self) -> str:
+        return self.names.name(self.file)
 
     def __str__(self) -> str:
-        return f"{os.path.basename(self.file)}:{self.line}"
+        return f"{self.file_name}:{self.line}"
 
     def outwards(self) -> Iterator[Site]:
         site: Site | None = self

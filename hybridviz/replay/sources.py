@@ -9,8 +9,10 @@ import re
 import tokenize
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, TypeVar
 
+from .files import FileNames
 from .model import Site
 
 N = TypeVar("N", bound=ast.AST)
@@ -25,11 +27,13 @@ class Sources:
         self._parents: dict[ast.AST, ast.AST] = {}
         self._files: dict[ast.AST, str] = {}
         self.modules: dict[str, str] = {}  # the user's: name to file
+        self.names = FileNames()
         self._digests: dict[str, str] = {}
         self.borrowed: dict[str, str] = {}  # texts that were read from disk, and that the trace lacks
 
     def add_module(self, name: str, file: str, digest: str) -> None:
         self.modules[name], self._digests[file] = file, digest
+        self.names.add(file)
 
     def _borrow(self, file: str) -> None:
         """A module that no event cites is read when it is needed, if it is still as it ran."""
@@ -45,6 +49,7 @@ class Sources:
             self.borrowed[file] = text
 
     def add(self, file: str, text: str | None) -> None:
+        self.names.add(file)
         if not self._lines.get(file):
             self._trees.pop(file, None)
         self._lines[file] = re.split(r"\r\n|\r|\n", text) if text else []
@@ -127,10 +132,13 @@ class Sources:
     def place(self, node: Any) -> Site:
         """The site of any syntax of these sources."""
         line, column, end_line, end_column = _span_of(node)
-        function = self.enclosing(node, ast.FunctionDef)
-        return Site(
-            self._files[node], line, end_line, column, end_column, function.name if function else "<module>"
-        )
+        name = function.name if (function := self.function_around(node)) else "<module>"
+        return Site(self._files[node], line, end_line, column, end_column, name, names=self.names)
+
+    def function_around(self, node: ast.AST | None) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
+        while node is not None and not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            node = self._parents.get(node)
+        return node
 
     def enclosing(self, node: ast.AST | None, kind: type[N]) -> N | None:
         """The innermost `kind` that is `node` or holds it."""
@@ -141,9 +149,7 @@ class Sources:
     def site_of(self, node: Any, near: Site) -> Site:
         """The site of other syntax in the file of `near`."""
         line, column, end_line, end_column = _span_of(node)
-        return Site(
-            near.file, line, end_line, column, end_column, near.function, near.caller, near.in_library
-        )
+        return replace(near, line=line, end_line=end_line, column=column, end_column=end_column)
 
     def variable_for(self, made: Site | None, called: Site | None) -> str | None:
         """The name that a new object ends up under, through functions that return it; or the one `called`."""
@@ -153,7 +159,7 @@ class Sources:
                 break
             syntax = self.expression(site)
             name, holder = next(self._targets(syntax), name), self._parents.get(syntax)
-            function = self.enclosing(syntax, ast.FunctionDef)
+            function = self.function_around(syntax)
             returned = [n.value for n in ast.walk(function) if isinstance(n, ast.Return)] if function else []
             if not isinstance(holder, ast.Return) and name not in [
                 getattr(each, "id", "") for each in returned

@@ -54,7 +54,7 @@ def diagnosis(log: Log, finding: Finding) -> list[Line]:
 
 def _is_main(log: Log, site: Site) -> bool:
     """Whether it is in the script that the heading names."""
-    return os.path.basename(site.file) == os.path.basename(log.started.target)
+    return site.file_name == os.path.basename(log.started.target)
 
 
 def _excerpt(log: Log, mark: Mark) -> str:
