@@ -89,6 +89,8 @@ def command(
 
 
 def _failure(report: dict[str, Any], target: str) -> Iterator[str]:
+    from ..replay.files import FileNames
+
     if "trace" in report:
         from ..render.findings import print_findings
         from ..render.terminal import console
@@ -100,9 +102,10 @@ def _failure(report: dict[str, Any], target: str) -> Iterator[str]:
         yield f"hybridviz: {target} ended with status {report['status']} before its model was exported."
         return
     yield f"hybridviz: {report['refused']}"
+    names = FileNames(file for file, _ in report["lines"])
     for file, line in dict.fromkeys(map(tuple, report["lines"])):
         if text := linecache.getline(file, line).strip():
-            yield f"  {os.path.basename(file)}:{line} | {text}"
+            yield f"  {names.name(file)}:{line} | {text}"
     yield "Nothing was written."
 
 

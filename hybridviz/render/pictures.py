@@ -9,12 +9,13 @@ from typing import Any
 from ..diagnose import Finding
 from ..errors import InputError
 from ..replay import Graph, Log
+from ..replay.faults import Fault
 from ..saving import save
 from .drawing.caption import diagnosis, paragraph
 from .drawing.emphasis import Emphasis, leading_finding, named
 from .drawing.sheet import Progress, Sheet, Style, format_of
 from .structure import Flow, choose_graph, flow_of
-from .structure.choosing import listed_graphs, other_graphs
+from .structure.choosing import listed_graphs, other_graphs, outermost
 from .structure.costs import count_text, flops, op_count, parameter_count
 from .structure.flow import caveats, shape_advice, source_of, why_empty
 from .views import VIEWS, counted
@@ -62,7 +63,9 @@ def sheet_of(
         at %= len(log.items)
     has_failed = any(finding.severity == "error" for finding in findings)
     suits = None if has_failed else VIEWS[view].suits if view else _telling(log, findings)
-    flow = flow_of(log, choose_graph(log, graph, at, suits), at)
+    fault = _fault_shown(log, findings, view, at) if graph is None else None
+    chosen = outermost(log, fault.node.graph) if fault and fault.node else choose_graph(log, graph, at, suits)
+    flow, view = flow_of(log, chosen, at), view or ("values" if fault else None)
     finding = leading_finding(flow, findings)
     if not flow.items and at is None and finding is None:
         raise InputError(f"there is nothing to draw: {why_empty(log)}")
@@ -87,6 +90,16 @@ def sheet_of(
     sheet.notes += caveats(flow)
     sheet.advice = [*[str(finding)] * bool(finding), *other_graphs(log, flow.graph), *shape_advice(flow)]
     return sheet
+
+
+def _fault_shown(log: Log, findings: Sequence[Finding], view: str | None, at: int | None) -> Fault | None:
+    """The first NaN, if that is what the picture is about."""
+    fault = next((each for each in log.faults if at is None or each.position <= at), None)
+    if fault is None or (at is not None and fault.is_latest(log, at)):
+        return fault
+    leading = next((each.code for each in findings if each.severity != "note"), None)
+    is_at_end = at in (None, len(log.items) - 1)
+    return fault if is_at_end and (view == "values" or leading == "first-nan") else None
 
 
 def _telling(log: Log, findings: Sequence[Finding]) -> Callable[[Graph], bool]:

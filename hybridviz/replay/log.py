@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from runtime.core import events
 
+from .faults import Fault
 from .history import History, Mark
 from .model import (
     Block,
@@ -58,6 +59,7 @@ class Log:
         self.graphs: dict[int, Graph] = {}
         self.steps: dict[int, Step] = {}
         self.errors: dict[int, events.ErrorRaised] = {}
+        self.faults: list[Fault] = []
         self.lineages: dict[int, Lineage] = {}
         self.variables: list[tuple[Site, dict[str, dict[str, Any]]]] = []
         self.call_counts: dict[int, int] = {}
@@ -178,7 +180,7 @@ class Log:
     def _on_site_cited(self, event: events.SiteCited) -> None:
         span = int(event.line), int(event.end_line), event.column, event.end_column
         self._sites[event.id] = Site(
-            event.file, *span, event.function, self.site(event.caller), event.in_library
+            event.file, *span, event.function, self.site(event.caller), event.in_library, self.sources.names
         )
 
     def _on_block_declared(self, event: events.BlockDeclared) -> Any:
@@ -304,6 +306,10 @@ class Log:
     def _on_op_measured(self, event: events.OpMeasured) -> Any:
         if node := self.node(event.graph, event.node):
             node.measurements.append((self._next, event))
+        return event
+
+    def _on_fault_made(self, event: events.FaultMade) -> Any:
+        self.faults.append(Fault.found(self, event, self._next))
         return event
 
     def _on_error_raised(self, event: events.ErrorRaised) -> Any:

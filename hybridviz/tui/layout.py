@@ -9,7 +9,7 @@ from textual import events
 from textual.containers import Container
 
 from .frame import Tab
-from .panes import PANES, Pane, ProblemsPane
+from .panes import PANES, Pane, ProblemsPane, SourcePane
 from .state.moment import Moment
 
 WIDE = 110, 26
@@ -24,7 +24,7 @@ class Panes(Container):
         self.panes = {name: kind(moment) for name, kind in PANES.items()}
         super().__init__(*(self.panes[name] for name in _GRID_ORDER))
         self.moment, self.active, self.previous = moment, "graph", "graph"
-        self.is_live = is_live
+        self.is_live = cast(SourcePane, self.panes["source"]).is_live = is_live
         self._arranged: list[str] = []
         self.is_zoomed = self.has_output = self.script_runs = False
         self._fronts: dict[tuple[str, str], str] = {}  # which of two panes that share a place the user chose

@@ -8,7 +8,7 @@ from typing import Any
 from runtime.core import events
 
 from ...flow import callee_name
-from ...replay import Lineage, Log, Site, shape_text
+from ...replay import Block, Lineage, Log, Site, shape_text
 from ..arguments import deciding_line
 from ..finding import Finding, Fix, Mark, mark, marks
 from ..leads.reshaping import operand_of
@@ -35,13 +35,14 @@ _INFINITY_IS_NEXT = "An infinity turns into NaN once it is multiplied by 0, or s
 def first_fault(evidence: Evidence) -> Iterator[Finding]:
     log = evidence.log
     has_diverged = any(each.how != "rose" for each in divergences(log))
-    for event in log.events_of(events.FaultMade):
+    for fault in log.faults:
+        event = fault.event
         maker = _risky_op_on_data(log, event)
         if has_diverged and not maker:
             continue  # That warning tells of it.
-        finding = _blame(log, event, maker)
+        finding = _blame(log, event, fault.block, maker)
         finding.facts, finding.position = _facts(event), log.position_of(event)
-        finding.symptom = log.node(event.graph, event.node)
+        finding.symptom = fault.node
         finding.related += _hiding_places(log, log.site(event.site))
         if event.fault == "inf":
             finding.details.append(_INFINITY_IS_NEXT)
@@ -52,13 +53,15 @@ def first_fault(evidence: Evidence) -> Iterator[Finding]:
         yield finding
 
 
-def _blame(log: Log, event: events.FaultMade, maker: Lineage | None) -> Finding:
+def _blame(log: Log, event: events.FaultMade, block: Block | None, maker: Lineage | None) -> Finding:
     """An op on the data, or else the data itself, or else the op in which it was seen."""
-    site, node, call = log.site(event.site), log.node(event.graph, event.node), log.call(event.frame)
+    site, node = log.site(event.site), log.node(event.graph, event.node)
     op = node.op_title if node else event.op.removeprefix("_npi_").lstrip("_")
     who = f"the gradient of {op}" if event.backward else op
-    who += f" in {call.block.path}" if call else ""
-    when = f"in training {log.history.when(event.step)}" if event.step > 1 else f"in call {max(event.call, 1)}"
+    who += f" in {block.path}" if block else ""
+    when = (
+        f"in training {log.history.when(event.step)}" if event.step > 1 else f"in call {max(event.call, 1)}"
+    )
     fault = FAULTS[event.fault]
     if maker:
         title = f"{maker.title} gives an infinity or a NaN, which makes the first {fault} at {who}, {when}"

@@ -9,6 +9,7 @@ from runtime.core.events import RunFailed
 
 from ...errors import InputError
 from ...replay import Graph, Log, Node, Step, main_graph, shape_text
+from ...replay.caps import GRAPHS, NODES, cap
 from .roles import role_of
 
 _SERVING = ("deferred", "op")  # the purposes of graphs that are only made along the way
@@ -59,6 +60,11 @@ def choose_graph(
     return holders.get(main, main) if main and main.nodes else None
 
 
+def outermost(log: Log, graph: Graph) -> Graph:
+    """`graph`, or the eager one that it is drawn as a part of."""
+    return _holders(log).get(graph, graph)
+
+
 def _main(log: Log) -> Graph | None:
     main = main_graph(log)
     if main and main.purpose in _SERVING and not _has_failed(log, main):
@@ -101,4 +107,5 @@ def other_graphs(log: Log, shown: Graph | None, limit: int = 5) -> list[str]:
     others = [(number, graph) for number, graph in enumerate(listed_graphs(log), 1) if graph is not shown]
     lines = [f"--graph {number}: {describe_graph(log, graph)}" for number, graph in others[:limit]]
     lines += [f"and {len(others) - limit} more, which `hybridviz show --json` lists"] * (len(others) > limit)
+    lines += ["Later graphs are not recorded."] * bool(lines and cap(log, GRAPHS, NODES))
     return ["The run has other graphs:", *lines] if lines and shown else []

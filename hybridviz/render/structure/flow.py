@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...replay import Block, Call, Graph, Log, Node, Param, Site, Value
+from ...replay.caps import cut_short
 from ...replay.model import Sizes
 from .choosing import embedded_graph
 from .roles import role_of
@@ -173,7 +174,7 @@ def caveats(flow: Flow) -> list[str]:
         notes.append("The trace is incomplete: the run is still going, or was cut off.")
     if flow.graph is None:
         notes.append("No graph is on record, so these are the blocks as they were declared.")
-    return notes
+    return notes + list(filter(None, [cut_short(flow.log, flow.graph)]))
 
 
 def shape_advice(flow: Flow) -> list[str]:

@@ -25,10 +25,11 @@ class Breakpoint:
     name: str = ""
     line: int = 0
     aliases: tuple[str, ...] = field(default=(), compare=False)  # what the script's process calls it
+    file_name: str = field(default="", compare=False)  # short, but unlike that of any other file
 
     def __str__(self) -> str:
         if self.kind == "line":
-            return f"{os.path.basename(self.name)}:{self.line}"
+            return f"{self.file_name or self.name}:{self.line}"
         return f"{self.kind} {self.name}".strip()
 
     def for_gate(self) -> dict[str, Any]:
@@ -73,7 +74,7 @@ def _dotted(path: str) -> str:
 
 def breakpoint_on(subject: Member | Node | Site) -> Breakpoint:
     if isinstance(subject, Site):
-        return Breakpoint("line", subject.file, subject.line)
+        return Breakpoint("line", subject.file, subject.line, file_name=subject.file_name)
     if isinstance(subject, Node):
         return (
             breakpoint_on(owner)
@@ -115,9 +116,12 @@ def parse(text: str, log: Log, file: str, is_complete: bool) -> Breakpoint:
 
 def _at_line(name: str, line: int, log: Log, is_complete: bool) -> Breakpoint:
     wanted = Breakpoint("line", os.path.abspath(name) if os.path.isfile(name) else name, line)
-    file = next((each for each in log.sources.files if wanted.is_at(Site(each, line, line))), None)
-    if file is None and is_complete:
+    file, *others = [each for each in log.sources.files if wanted.is_at(Site(each, line, line))] or [""]
+    if others:
+        raise InputError(f"{name} may be {' or '.join(map(log.sources.names.name, [file, *others]))}")
+    if not file and is_complete and not os.path.isfile(name):
         raise InputError(f"this run has no source file named {name}")
     if file and 0 < len(log.sources.lines(file)) < line:
-        raise InputError(f"{os.path.basename(file)} has no line {line}")
-    return Breakpoint("line", file, line) if file else wanted
+        raise InputError(f"{log.sources.names.name(file)} has no line {line}")
+    shown = log.sources.names.name(file) if file else os.path.relpath(name) if os.path.isabs(name) else name
+    return Breakpoint("line", file or wanted.name, line, file_name=shown)

@@ -10,6 +10,7 @@ from runtime.core import events
 from ...diagnose import Finding
 from ...replay import Call, Graph, Log, Node, Param, Site, Step, Value
 from ...replay.chains import site_of
+from ...replay.faults import twin_of
 from ...session.live import Pause
 from .breakpoints import Breakpoint
 from .index import Index
@@ -105,6 +106,8 @@ def moment_at(index: Index, position: int) -> Moment:
     if isinstance(item, events.ParamLearned | events.ParamChanged):
         return moment.looking_at(log.params[item.param], getattr(item, "axis", None))
     cited = _node_cited(log, item)
+    if isinstance(item, events.FaultMade) and cited is None:
+        return Moment(index, position, site=log.site(item.site))
     count = index.nodes_at(graph, position) if graph else 0
     if node := cited or (index.nodes[graph][count - 1] if graph and count else None):
         moment = moment.looking_at(node)
@@ -118,6 +121,8 @@ def _node_cited(log: Log, item: Any) -> Node | None:
         item = log.errors[item.error]
     if isinstance(item, events.ErrorRaised):
         return log.node(item.fields.get("graph"), item.fields.get("node"))
+    if isinstance(item, events.FaultMade):
+        return next(each.node for each in log.faults if each.event is item)
     if isinstance(item, events.RegionFormed) and item.nodes:
         return log.node(item.graph, item.nodes[-1])
     return log.node(getattr(item, "graph", None), getattr(item, "node", None))
@@ -148,19 +153,18 @@ def moment_of_finding(index: Index, finding: Finding) -> Moment:
 def moment_of_pause(index: Index, pause: Pause) -> Moment:
     """Only the first call with each signature is on the record, so a later op is shown on its twin there."""
     log, moment = index.log, moment_at(index, index.last)
-    twins = (
-        node
-        for graph in reversed(log.graphs.values())
-        for node in index.nodes[graph]
-        if node.op == pause.op
-        and node.site is log.site(pause.site)
-        and node.block is log.blocks.get(pause.block or 0)
-    )
-    node = log.node(pause.graph, pause.node) or (next(twins, None) if pause.op else None)
+    if not log.faults or not log.faults[-1].is_latest(log, index.last) or pause.label != "nan":
+        site, block = log.site(pause.site), log.blocks.get(pause.block or 0)
+        node = log.node(pause.graph, pause.node) or (
+            twin_of(log, pause.op, site, block) if pause.op else None
+        )
+    else:
+        node = log.faults[-1].node
+        moment = replace(moment_at(index, log.faults[-1].position), position=index.last)
     if node:
         moment = moment.looking_at(node)
     elif pause.op:
-        moment = replace(moment, node=None, subject=None)
+        moment = replace(moment, graph=None, node=None, subject=None)
     return replace(moment, pause=pause, site=moment.site if node else log.site(pause.site) or moment.site)
 
 
