@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from runtime.core import events
 
-from ..replay import Log
+from ..replay import Call, Graph, Log, caps
 from .finding import Finding, Fix, mark, marks
 from .rules import notices
 
@@ -81,25 +81,45 @@ def _stale_read(log: Log, event: events.WentStale) -> Finding:
     return Finding("stale-trace", "warning", title, cause, related, fixes=fixes)
 
 
+def _was_given_up(log: Log, event: events.Retraced) -> bool:
+    """The event comes before the attempt, which may fail, or read a value and so run eagerly."""
+    for position in range(log.position_of(event) + 1, len(log.items)):
+        item = log.items[position]
+        if isinstance(item, Graph):
+            is_its_trace = item.purpose == "trace" and item.call and item.call.block.id == event.block
+            return bool(is_its_trace and item.outputs is None)
+        if not isinstance(item, Call | events.WentStale):
+            break
+    return False
+
+
 @notices
 def retraced(log: Log) -> Iterator[Finding]:
     groups: dict[tuple[int, int | None], list[events.Retraced]] = defaultdict(list)
     for event in log.events_of(events.Retraced):
-        groups[event.block, event.site].append(event)
+        if not _was_given_up(log, event):
+            groups[event.block, event.site].append(event)
     for (block, site), group in groups.items():
         first, path, keeps_on = group[0], log.blocks[block].path, len(group) >= MANY_RETRACES
         often = "again" if len(group) == 1 else f"{len(group)} more times"
         advice = "leave the number to operators (reshape codes, *_like), or pad inputs to a few sizes"
         if first.looked_at == "the plain arguments":
             advice = "pass it as an array"
+        why = f"Python looks at {first.looked_at}"
+        changes = [each for each in group if each.now != each.before]
+        if not changes:  # A block that is called in a few ways has a trace for each, and no more.
+            if not keeps_on:
+                continue
+            why = "it is given another number of arrays, or another object"
+            advice = "stack a list of arrays into one, and pass the same object each time"
         yield Finding(
             "retraced",
             "warning" if keeps_on else "note",
-            f"{path} is traced {often}, as Python looks at {first.looked_at}",
-            mark(log.site(site), "looks at it"),
+            f"{path} is traced {often}, as {why}",
+            mark(log.site(site), "looks at it" if changes else "called here"),
             facts=[
                 (f"retrace {n}", f"now {each.now}, before {each.before}")
-                for n, each in enumerate(group[:3], 1)
+                for n, each in enumerate(changes[:3], 1)
             ],
             fixes=[Fix(advice, log.site(site))],
             position=log.position_of(first),
@@ -109,9 +129,44 @@ def retraced(log: Log) -> Iterator[Finding]:
 @notices
 def incomplete(log: Log) -> Iterator[Finding]:
     """What the log leaves out, so that nobody takes it for the whole run."""
-    for event in log.events_of(events.Capped):
-        title = f"the trace holds only the first {event.limit} {event.what}"
-        yield Finding("trace-capped", "note", title, position=log.position_of(event))
     if not log.is_finished:
         title = "the trace is incomplete: the run is still going, or was cut off"
         yield Finding("trace-incomplete", "note", title, position=max(len(log.items) - 1, 0))
+
+
+@notices
+def capped(log: Log) -> Iterator[Finding]:
+    """Every long run meets limits. They are news only where a diagnosis has to do without what they hide."""
+    reached = caps.cap(log, caps.GRAPHS, caps.NODES, caps.EAGER_OPS)
+    errors = [log.errors[each.error] for each in log.events_of(events.RunFailed)]
+    if reached and (call := next(filter(None, (_unrecorded_call(log, each) for each in errors)), None)):
+        title = f"the failed call of {call.block.path} is not recorded in full, which limits its diagnosis"
+        yield Finding(
+            "trace-capped",
+            "note",
+            title,
+            details=[f"The trace holds only the first {reached.limit:,} {reached.what}."],
+            fixes=[Fix(f"hybridize {call.block.path}, or give it the failing input first")],
+            position=log.position_of(reached),
+        )
+    reached = caps.cap(log, caps.COMPARED_CALLS)
+    if reached and all(each.outcome != "parted" for each in log.events_of(events.Compared)):
+        title = f"--compare looks at the first {reached.limit} calls of a block, and then at powers of two"
+        fix = Fix("to compare a certain input, give it to the block first")
+        yield Finding("trace-capped", "note", title, fixes=[fix], position=log.position_of(reached))
+    reached = caps.cap(log, caps.SOURCE)
+    lost = (x for x in log.sites if 0 < len(log.sources.lines(x.file)) <= x.line) if reached else ()
+    if reached and (site := next(iter(lost), None)):
+        title = (
+            f"{site} cannot be shown: the trace holds only the first {reached.limit:,} characters of a file"
+        )
+        yield Finding("trace-capped", "note", title, position=log.position_of(reached))
+
+
+def _unrecorded_call(log: Log, error: events.ErrorRaised) -> Call | None:
+    """The outermost call in which `error` arose, unless a graph has all that it did until then."""
+    if (call := log.call(error.frame)) is None:
+        return None
+    around = set(call.outwards())
+    graphs = (each for each in log.graphs.values() if each.call in around and each.purpose != "op")
+    return None if any(not caps.cut_short(log, each) for each in graphs) else call.outermost

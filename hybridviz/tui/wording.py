@@ -9,6 +9,7 @@ from typing import Any
 from runtime.core import events
 
 from ..replay import Call, Graph, Link, Log, Node, Step
+from ..replay.faults import Fault
 from .ink import Line, counted, number_text, seconds_text, shape_line
 from .state.moment import Moment
 from .state.sizes import arrow_of, axis_of, find_axis, is_inner, param_shape, reached_backwards
@@ -142,7 +143,7 @@ def label(log: Log, item: Any, at: int | None = None) -> Line:
         case events.FaultMade():
             return [(f"first {'NaN' if item.fault == 'nan' else 'infinity'}, in {item.op}", "error")]
         case events.Capped():
-            return [(f"capped at {item.limit:,} {item.what}", "warning")]
+            return [(f"recorded up to {item.limit:,} {item.what}", "dim")]
         case events.EpochEmpty():
             return [("a loop got no batch", "warning")]
         case events.NumbersMerged():
@@ -163,9 +164,22 @@ def _title(log: Log, event: events.OpMeasured | events.PartitionDecided) -> str:
     return node.title if node else "an op"
 
 
+def fault_at(moment: Moment) -> Fault | None:
+    """The first NaN, if the cursor stands on it or the script is paused for it."""
+    for fault in moment.log.faults:
+        is_paused = (
+            moment.pause and moment.pause.label == "nan" and fault.is_latest(moment.log, moment.position)
+        )
+        if is_paused or fault.position == moment.position:
+            return fault
+    return None
+
+
 def sentence(moment: Moment) -> Line:
     """What has just happened."""
     log, item, at, pause = moment.log, moment.item, moment.position, moment.pause
+    if (fault := fault_at(moment)) and not moment.finding:
+        return [(fault.maker, "strong"), (str(fault).removeprefix(fault.maker), "")]
     if pause and pause.op and moment.node:
         shape = shape_line(log.shape(moment.node.outputs[0], at)) if pause.node else []
         return [
@@ -259,6 +273,8 @@ def _event_sentence(log: Log, item: Any, moment: Moment) -> Line:
             return [*label(log, item), (f" by {item.backend}: {refusal_text(item)}", "")]
         case events.RegionFormed():
             return [(f"{item.backend} makes one {item.op} of {counted(len(item.nodes), 'op')}", "")]
+        case events.Retraced() if item.now == item.before:
+            return [*label(log, item), (": it is given another number of arrays, or another object", "")]
         case events.Retraced():
             return [*label(log, item), (f": {item.looked_at} is {item.now}, and was {item.before}", "")]
     if finding := moment.finding:

@@ -4,6 +4,7 @@ import pytest
 
 import hybridviz
 import runtime as mx
+from runtime.core.events import Capped
 from runtime.core.record import allowance
 from runtime.gluon import HybridBlock, nn
 
@@ -70,7 +71,7 @@ def test_a_longer_loop_gives_no_longer_trace(name):
         with hybridviz.record() as run:
             LOOPS[name](count)
         lengths.append(len(run.log.items))
-        assert "trace-capped" in [each.code for each in run.findings]
+        assert run.log.events_of(Capped) and "trace-capped" not in [each.code for each in run.findings]
     assert lengths[0] == lengths[1]
 
 

@@ -6,9 +6,10 @@ import statistics
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from runtime.core.events import FaultMade, OpMeasured
+from runtime.core.events import OpMeasured
 
 from ...replay import Graph
+from ...replay.caps import measured_calls
 from ..structure import Flow, Item, Port
 from ..structure.costs import (
     bytes_of,
@@ -70,7 +71,8 @@ class Time(_Measured):
         return _heat(sum(times), self._whole, seconds_text(sum(times))) if times else Look("plain")
 
     def summary(self) -> list[str]:
-        text = f"{seconds_text(self._whole)} in all: each op's median over the measured calls, forward only."
+        calls = measured_calls(self.flow.log)
+        text = f"{seconds_text(self._whole)} in all: each op's median over {calls}, forward only."
         return [text if self._seconds else _UNMEASURED]
 
 
@@ -101,24 +103,15 @@ class Values(_Measured):
 
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)
-        self._found = {item: [each for run in self._runs(item) for each in run.outputs] for item in flow.ops}
-        self._first: list[Item] = []
-        for fault in flow.log.events_of(FaultMade):
-            node, position = flow.log.node(fault.graph, fault.node), flow.log.position_of(fault)
-            if node in flow.by_node and flow.has_happened(position):
-                self._first = [first := flow.by_node[node]]
-                self._found = {item: self._during(item, first, position) for item in flow.ops}
-                self._found[first] = fault.outputs
+        self._fault = fault = next((x for x in flow.log.faults if flow.has_happened(x.position)), None)
+        self._first = [flow.by_node[fault.node]] if fault and fault.node in flow.by_node else []
+        self._found = {item: self._outputs(item) for item in flow.ops}
 
-    def _during(self, item: Item, first: Item, position: int) -> list[dict[str, Any]]:
-        """Its outputs in the call that made the first fault. After a training step, every op has NaNs."""
-        runs = [
-            pair for pair in (item.node.measurements if item.node else ()) if self.flow.has_happened(pair[0])
-        ]
-        before, after = [run for at, run in runs if at < position], [run for at, run in runs if at > position]
-        return [
-            each for run in (before[-1:] if item.index < first.index else after[:1]) for each in run.outputs
-        ]
+    def _outputs(self, item: Item) -> list[dict[str, Any]]:
+        """In the call that made the first fault, if it is here. After a training step, every op has NaNs."""
+        if self._fault and self._first and item.node:
+            return self._fault.outputs_of(item.node, self.flow.at)
+        return [each for run in self._runs(item) for each in run.outputs]
 
     def distinction(self, item: Item) -> Hashable:
         return item in self._first, _health(self._found[item])[0]
@@ -134,13 +127,27 @@ class Values(_Measured):
         # Zeros within a box are no news: a recurrent layer starts from them.
         last, *inner = map(_health, reversed(measured))
         _, tone, text = max([last, *(each for each in inner if each[0] > 1)], key=lambda health: health[0])
-        return Look(tone, [text] + ["the first in the run"] * any(item in self._first for item in items))
+        if self._fault and any(item in self._first for item in items):
+            return Look(
+                tone, [text + " in its gradient" * self._fault.event.backward, "the first in the run"]
+            )
+        return Look(tone, [text])
 
     def summary(self) -> list[str]:
+        fault = self._fault
         ranks = [_health(found)[0] for item, found in self._found.items() if found and item.sources]
         faults = f"{ranks.count(3)} gave NaN, {ranks.count(2)} an infinity, {ranks.count(1)} only zeros"
-        when = "Around the first fault, of" if self._first else "Of"
-        return [f"{when} {counted(len(ranks), 'measured op')}, {faults}." if ranks else _UNMEASURED]
+        tally = f"of {counted(len(ranks), 'measured op')}, {faults}."
+        if fault is None:
+            return [f"In {measured_calls(self.flow.log)}, {tally}" if ranks else _UNMEASURED]
+        story = f"{fault}: {_health(fault.event.outputs)[2][2:]}."
+        if not self._first:
+            elsewhere = f"Outside this graph, {story}"
+            return [elsewhere, f"The boxes show {measured_calls(self.flow.log)} only."][: 1 + bool(ranks)]
+        if fault.is_measured:
+            return [f"Around the first fault, {tally}"]
+        sizes = " The sizes are those of an earlier call." * fault.has_other_sizes
+        return [f"Here {story} Of that call, only this op and its inputs were measured.{sizes}"]
 
 
 def _health(found: Sequence[dict[str, Any]]) -> tuple[int, str, str]:

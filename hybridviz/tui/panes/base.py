@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from textual import events
@@ -256,6 +257,9 @@ class Pane(Listing):
         if moment.index is not self.moment.index:
             self.is_filtered, self.rows = False, ()
             self.reset()
+        before = self.moment.breakpoints
+        if moment.breakpoints != before and replace(moment, breakpoints=before) == self.moment:
+            follow = False  # The user has marked a row, and stays on it.
         self.moment, self._is_stale = moment, True
         if self.display and self.columns:
             self.rebuild(follow)

@@ -11,6 +11,7 @@ from textual.binding import Binding
 from runtime.core import events
 
 from ...replay import Block, Call, Graph, Node, main_graph, shape_text
+from ...replay.caps import MEASURED_CALLS, cap, cut_short, measured_calls
 from ..ink import SEVERITY_GLYPHS, Line, counted, fit, plain, tail, width_of, wrap
 from ..messages import Say, Visit
 from ..state import lanes
@@ -20,7 +21,7 @@ from ..state.moment import Moment, moment_at
 from ..state.nesting import Layout, Nest, Nesting
 from ..state.sizes import node_title
 from ..state.stepping import settled
-from ..wording import graph_title, op_detail, op_summary
+from ..wording import fault_at, graph_title, op_detail, op_summary
 from .base import TreePane
 from .overlays import OVERLAYS
 
@@ -105,11 +106,20 @@ class GraphPane(TreePane):
                 if node and (finding.position <= moment.position or node is finding.culprit):
                     self._marks[nesting.row_of(node, row_of)] = mark
         self.heading = f"{self.overlay} · {graph_title(moment.graph)}{_shape_advice(moment, moment.graph)}"
+        self.heading += self._caveat()
         self._horizon = moment.index.last if nesting.is_given else moment.position
         is_whole = moment.index.nodes_at(moment.graph, self._horizon) == len(moment.graph.nodes)
         shown = rows if is_whole else rows[: bisect_right(rows, self._horizon, key=_arrival)]
         current = nesting.row_of(moment.node, row_of) if moment.node else None
         return shown, len(shown) - 1 if current is None else current
+
+    def _caveat(self) -> str:
+        """Which calls the numbers are from, where that is not the one at the cursor."""
+        log, fault = self.moment.log, fault_at(self.moment)
+        if fault:
+            return " · sizes of an earlier call" * fault.has_other_sizes
+        is_measured = self.overlay in ("values", "time and memory")
+        return f" · {measured_calls(log)} only" if is_measured and cap(log, MEASURED_CALLS) else ""
 
     def _follow(self, nesting: Nesting) -> None:
         moment, finding = self.moment, self.moment.finding
@@ -129,6 +139,10 @@ class GraphPane(TreePane):
     def trailer(self) -> list[Line]:
         """A block that is running, or has failed, before any op of its own is in the graph."""
         moment, finding = self.moment, self.moment.finding
+        if (cut := cut_short(moment.log, moment.graph)) and self.rows[-1:] == self._drawing.rows[-1:]:
+            return [[(cut, "dim")]]
+        if fault_at(moment):
+            return []
         call = moment.index.spans[moment.position].call
         if not (call and call.parent and moment.graph) or moment.graph.position > call.position:
             return []
@@ -144,7 +158,11 @@ class GraphPane(TreePane):
     def placeholder(self) -> list[Line]:
         """Before any graph, how to get to one, and an outline of the one that matters most."""
         log = self.moment.log
-        graph = main_graph(log)
+        graph, pause = main_graph(log), self.moment.pause
+        if (fault := fault_at(self.moment)) or (pause and pause.op):
+            what = str(fault) if fault else f"{pause and pause.op.lstrip('_')} has just run"
+            onward: Line = [("Enter", "key"), (f" goes to {graph_title(graph)}.", "dim")] if graph else []
+            return [[(f"Outside any recorded graph, {what}. ", ""), *onward]]
         if graph is None:
             return [[("No graph is on the record yet. One appears when a block is called.", "dim")]]
         keys = ("s", " steps, "), ("}", " skips a phase, and "), ("Enter", " goes to this graph:")

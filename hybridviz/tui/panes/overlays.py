@@ -47,8 +47,19 @@ def _measurement(moment: Moment, node: Node) -> events.OpMeasured | None:
 
 
 def values(moment: Moment, nodes: Sequence[Node]) -> Line:
-    measured = _measurement(moment, nodes[-1])
-    return statistics_line(measured.outputs[0]) if measured and measured.outputs else [("–", "dim")]
+    """After a NaN, what was measured before its call would pass for the state that it left."""
+    node, at = nodes[-1], moment.position
+    fault = next((each for each in moment.log.faults if each.position <= at), None)
+    measured = _measurement(moment, node)
+    found, note = measured.outputs if measured else [], Line()
+    if fault and fault.node and fault.node.graph is node.graph:
+        node = fault.node if fault.node in nodes else node
+        if not any(fault.position < when <= at for when, _ in node.measurements):
+            found = fault.outputs_of(node, at)
+            if node is fault.node and fault.event.backward:
+                note = [("gradient ", "dim")]
+    faulty = (each for each in found if each["nan"] or each["inf"])
+    return [*note, *statistics_line(next(faulty, found[0]))] if found else [("–", "dim")]
 
 
 def cost(moment: Moment, nodes: Sequence[Node]) -> Line:

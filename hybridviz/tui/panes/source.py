@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Hashable, Sequence
+import time
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -18,7 +19,8 @@ from ..messages import Say, Visit
 from ..outside import lines_on_disk
 from ..state.lines import LineIndex
 from ..state.moment import Moment
-from .base import Pane
+from ..state.shelf import Shelf
+from .base import SEARCH_SECONDS, Pane
 
 MAX_LEXED_LINES = 1500  # A longer file is coloured line by line, which misreads long strings but is instant.
 NARROW = 80  # Below this width, indentation is halved.
@@ -77,8 +79,10 @@ class SourcePane(Pane):
 
     def __init__(self, moment: Moment) -> None:
         super().__init__(moment)
-        self.file = ""
-        self._coloured: dict[str, list[Line]] = {}
+        self.file, self.is_live = "", False
+        self._shelf: Shelf | None = None
+        self._lines: list[str] = []
+        self._coloured: dict[str, tuple[list[str], list[Line]]] = {}
         self._indexes: dict[Graph, LineIndex] = {}
         self._remarked: dict[int, Remark] = {}
         self._digits = 1
@@ -86,16 +90,23 @@ class SourcePane(Pane):
 
     def reset(self) -> None:
         self.file, self._coloured, self._indexes, self._compared = "", {}, {}, (None, True)
+        self._shelf = None
+
+    @property
+    def shelf(self) -> Shelf:
+        log = self.moment.log
+        self._shelf = self._shelf or Shelf(log.sources, log.started.target if self.is_live else None)
+        return self._shelf
 
     def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
-        sources, site = self.moment.log.sources, self.moment.site
+        shelf, site = self.shelf, self.moment.site
         if site is None and self.moment.position == 0:
             site = next((block.site.users for block in self.moment.log.blocks.values() if block.site), None)
         if site and (follow or not self.file):
             self.file = site.file
-        self.file = self.file or next(iter(sources.files), "")
-        lines = sources.lines(self.file)
-        self.heading = os.path.basename(self.file) + (self._standing(lines) if lines else "")
+        self.file = self.file or next(iter(shelf.files), "")
+        lines = self._lines = shelf.lines(self.file)
+        self.heading = shelf.names.name(self.file) + (self._standing(lines) if lines else "")
         count = len(lines) - (lines[-1:] == [""])
         self._digits, self._remarked = len(str(count)), self._remarks()
         rows: list[Row] = list(range(1, count + 1))
@@ -107,6 +118,8 @@ class SourcePane(Pane):
 
     def _standing(self, recorded: list[str]) -> str:
         """How the file on disk differs from the trace's copy. It is read again only when it changes."""
+        if self.shelf.is_from_disk(self.file):
+            return " · from disk"
         try:
             stamp = self.file, os.stat(self.file).st_mtime_ns
         except (OSError, ValueError):
@@ -129,20 +142,22 @@ class SourcePane(Pane):
         return [[(text, "dim")]]
 
     def _code(self, number: int) -> Line:
-        lines = self.moment.log.sources.lines(self.file)
+        lines = self._lines
         if len(lines) > MAX_LEXED_LINES:
             return highlighted([lines[number - 1][:2000]])[0]
-        if self.file not in self._coloured:
-            self._coloured[self.file] = highlighted([line[:2000] for line in lines])
-        return self._coloured[self.file][number - 1]
+        if self.file not in self._coloured or self._coloured[self.file][0] is not lines:
+            self._coloured[self.file] = lines, highlighted([line[:2000] for line in lines])
+        return self._coloured[self.file][1][number - 1]
+
+    @property
+    def _index(self) -> LineIndex | None:
+        graph = self.moment.graph
+        if graph and graph not in self._indexes:
+            self._indexes[graph] = LineIndex(self.moment.index.nodes[graph])
+        return self._indexes[graph] if graph else None
 
     def _node_at(self, number: int) -> Node | None:
-        graph = self.moment.graph
-        if graph is None:
-            return None
-        if graph not in self._indexes:
-            self._indexes[graph] = LineIndex(self.moment.index.nodes[graph])
-        return self._indexes[graph].node_at(self.moment, self.file, number)
+        return index.node_at(self.moment, self.file, number) if (index := self._index) else None
 
     def _remarks(self) -> dict[int, Remark]:
         """What the problem at the cursor says of the lines of this file."""
@@ -202,15 +217,17 @@ class SourcePane(Pane):
         return site.line == number and site.file == self.file
 
     def _shape_note(self, number: int) -> Line:
+        if (index := self._index) and (call := index.call_shown(self.moment, self.file, number)):
+            return [(f"in {call.block.short_path}", "dim")]
         node = self._node_at(number)
         return shape_line(self.moment.log.shape(node.outputs[0], self.moment.position)) if node else []
 
     def words(self, row: Row) -> str:
-        return row.label if isinstance(row, Remark) else self.moment.log.sources.line(self.file, row).strip()
+        return row.label if isinstance(row, Remark) else self._lines[row - 1].strip()
 
     def target(self, row: Row) -> Site:
         number = row.site.line if isinstance(row, Remark) else row
-        return Site(self.file, number, number)
+        return Site(self.file, number, number, names=self.shelf.names)
 
     def activate(self, row: Row) -> None:
         site = self.target(row)
@@ -223,10 +240,62 @@ class SourcePane(Pane):
         self.shift = max(self.shift + columns, 0)
         self.redraw()
 
+    def _open(self, file: str, number: int = 1) -> None:
+        self.file, self.selected, self.shift = file, 0, self.shift * (file == self.file)
+        self.rebuild(keep=number)
+
+    def _files_from_here(self, direction: int = 1) -> list[str]:
+        """The others, in the order in which they come round."""
+        files = self.shelf.files[::direction]
+        at = files.index(self.file) if self.file in files else -1
+        return files[at + 1 :] + files[: max(at, 0)]
+
     def action_next_file(self) -> None:
-        files = self.moment.log.sources.files
-        if len(files) < 2:
-            self.post_message(Say("The trace holds no other file."))
-            return
-        self.file, self.selected = files[(files.index(self.file) + 1) % len(files)], 0
-        self.rebuild(keep=1)
+        file = next((each for each in self._files_from_here() if any(self.shelf.lines(each))), None)
+        if file is None:
+            self.post_message(Say("There is no other file."))
+        else:
+            self._open(file)
+
+    def _matches_in(self, file: str) -> list[int]:
+        """A file's own name matches its first line, which is the way to any file of many."""
+        wanted, lines = self.pattern.lower().split(), self.shelf.lines(file)
+        found = [n for n, line in enumerate(lines, 1) if all(map(line.lower().__contains__, wanted))]
+        return [1] * (self._is_named(file) and any(lines) and found[:1] != [1]) + found
+
+    def _is_named(self, file: str) -> bool:
+        name = self.pattern.strip().lower()
+        return name.endswith(".py") and (os.sep + file.lower()).endswith(os.sep + name)
+
+    def _matches(self, direction: int) -> Iterator[tuple[str, int]]:
+        """From the selection on, through the other files, and round again. Direction 0 starts a search."""
+        step, others = direction or 1, self._files_from_here(direction or 1)
+        at = self.target(self.row).line if self.rows else 0
+        own = self._matches_in(self.file)[::step]
+        ahead = [number for number in own if (number - at) * step >= abs(direction)]
+        if not direction:
+            yield from ((file, 1) for file in [self.file, *others] if self._is_named(file))
+        yield from ((self.file, number) for number in (ahead if direction else ahead or own))
+        deadline = time.process_time() + SEARCH_SECONDS
+        for count, file in enumerate(others):
+            if time.process_time() > deadline:
+                raise TimeoutError(f"Searched only {count + 1:,} of {len(others) + 1:,} files.")
+            yield from ((file, number) for number in self._matches_in(file)[::step])
+        yield from ((self.file, number) for number in own)
+
+    def action_match(self, direction: int) -> None:
+        if not self.pattern.strip():
+            return super().action_match(direction)
+        try:
+            file, number = next(self._matches(direction))
+        except StopIteration:
+            self.post_message(Say(f"Nothing in any file matches {self.pattern!r}."))
+        except TimeoutError as error:
+            self.post_message(Say(str(error)))
+        else:
+            self._open(file, number)
+            found = self._matches_in(file)
+            count = (
+                f": match {found.index(number) + 1} of {len(found)} in this file" if number in found else ""
+            )
+            self.post_message(Say(f"{self.target(number)}{count}. ; and , go on through every file."))

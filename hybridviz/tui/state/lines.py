@@ -1,14 +1,18 @@
-"""Which op each line of source has added to a graph."""
+"""Which op each line of source has added to a graph, in one call of each class."""
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
-from ...replay import Call, Node
+from ...replay import Call, Node, Site
 from .index import position_of
 from .moment import Moment
 
+T = TypeVar("T")
+Place = tuple[str, int]
 _NEAR = 200
 
 
@@ -17,37 +21,80 @@ def _author(call: Call | None) -> Call | None:
     return next((each for each in call.outwards() if each.block.method), None) if call else None
 
 
+def _place(site: Site | None) -> Place:
+    return (site.file, site.line) if site else ("", 0)
+
+
 class LineIndex:
-    """A line counts for the ops that it ran, directly or through a block that it made or called."""
+    """A line counts for the ops that it ran, directly or through a block that it made or called.
+
+    Classes are told apart by their forward method, which subclasses may share.
+    """
 
     def __init__(self, nodes: list[Node]) -> None:
         self._nodes, self._done = nodes, 0
-        self._by_line: dict[tuple[str, int], list[Node]] = defaultdict(list)
-        self._by_call: dict[tuple[str, int, Call], list[Node]] = defaultdict(list)
-        self._classes: dict[tuple[str, int], str] = {}
+        self._by_line: dict[Place, dict[Call | None, list[Node]]] = defaultdict(lambda: defaultdict(list))
+        self._methods: dict[Place, dict[Place, None]] = defaultdict(dict)  # those that each line works for
+        self._calls: dict[Place, list[Call]] = defaultdict(list)  # of each method
+        self._first: dict[Call, int] = {}  # the positions of its first and last ops
+        self._last: dict[Call, int] = {}
 
     def _extend(self) -> None:
         for node in self._nodes[self._done :]:
             if node.role == "parameter":
                 continue
-            calls = node.call.outwards() if node.call and not node.role else ()
+            calls = list(node.call.outwards()) if node.call and not node.role else []
+            for call in reversed(calls):
+                if call not in self._first and call.block.method:
+                    self._calls[_place(call.block.method)].append(call)
+                self._first.setdefault(call, node.position)
+                self._last[call] = node.position
             places = [(call.site, _author(call.parent)) for call in calls]
             made = node.layer.site if node.layer else None
-            places += [(site, _author(node.call)) for site in (node.site, made)]
-            for line, author in {(site.file, site.line): by for site, by in reversed(places) if site}.items():
-                self._by_line[line].append(node)
+            places += [(site, _author(node.call) if calls else None) for site in (node.site, made)]
+            for line, author in dict.fromkeys((_place(site), by) for site, by in places if site):
+                self._by_line[line][author].append(node)
                 if author:
-                    self._by_call[*line, author].append(node)
-                    self._classes[line] = author.block.cls
+                    self._methods[line][_place(author.block.method)] = None
         self._done = len(self._nodes)
 
-    def node_at(self, moment: Moment, file: str, number: int) -> Node | None:
-        """The latest. In a class that is used many times, only the call in view counts."""
+    def _in_view(self, moment: Moment) -> list[Call]:
+        calls = moment.node.call.outwards() if moment.node and moment.node.call else moment.calls
+        return [each for each in calls if each in self._first]
+
+    def _closest(self, moment: Moment, items: Sequence[T], start: Callable[[T], int]) -> tuple[int, int]:
+        """The range of `items` so far that lie in the innermost call in view that has any."""
+        for call in self._in_view(moment):
+            low = bisect_left(items, self._first[call], key=start)
+            high = bisect_right(items, min(self._last[call], moment.position), key=start)
+            if low < high:
+                return low, high
+        return 0, bisect_right(items, moment.position, key=start)
+
+    def _call_of(self, moment: Moment, method: Place) -> Call | None:
+        """The one in view, or else the one that ran last before the selected op, or else next."""
+        if call := next((x for x in self._in_view(moment) if _place(x.block.method) == method), None):
+            return call
+        calls, start = self._calls.get(method, []), self._first.__getitem__
+        low, high = self._closest(moment, calls, start)
+        anchor = moment.node.position if moment.node else moment.position
+        return calls[max(bisect_right(calls, anchor, low, high, key=start) - 1, low)] if low < high else None
+
+    def call_shown(self, moment: Moment, file: str, number: int) -> Call | None:
+        """If this line defines a method that is called more than once, the call whose shapes are shown."""
         self._extend()
-        in_view = moment.node.call.outwards() if moment.node and moment.node.call else moment.calls
-        call = next((each for each in in_view if each.block.cls == self._classes.get((file, number))), None)
-        found = self._by_call.get((file, number, call), []) if call else self._by_line.get((file, number), [])
-        count = bisect_right(found, moment.position, key=position_of)
-        if moment.node in found[max(count - _NEAR, 0) : count]:
+        return self._call_of(moment, (file, number)) if len(self._calls.get((file, number), ())) > 1 else None
+
+    def node_at(self, moment: Moment, file: str, number: int) -> Node | None:
+        """The selected op, or else the latest."""
+        self._extend()
+        by_author, in_view = self._by_line.get((file, number), {}), self._in_view(moment)
+        chosen = (self._call_of(moment, method) for method in self._methods.get((file, number), ()))
+        authors = [each for each in chosen if each in by_author]
+        # A function that several classes use shows the innermost of them.
+        author = min(authors, key=lambda x: in_view.index(x) if x in in_view else len(in_view), default=None)
+        found = by_author.get(author, [])
+        low, high = self._closest(moment, found, position_of)
+        if moment.node in found[max(high - _NEAR, low) : high]:
             return moment.node
-        return found[count - 1] if count else None
+        return found[high - 1] if low < high else None
