@@ -13,6 +13,7 @@ from ..replay.faults import Fault
 from .ink import Line, counted, number_text, seconds_text, shape_line
 from .state.moment import Moment
 from .state.sizes import arrow_of, axis_of, find_axis, is_inner, param_shape, reached_backwards
+from .step_wording import training_sentence
 
 PURPOSES = {
     "trace": "trace",
@@ -167,9 +168,7 @@ def _title(log: Log, event: events.OpMeasured | events.PartitionDecided) -> str:
 def fault_at(moment: Moment) -> Fault | None:
     """The first NaN, if the cursor stands on it or the script is paused for it."""
     for fault in moment.log.faults:
-        is_paused = (
-            moment.pause and moment.pause.label == "nan" and fault.is_latest(moment.log, moment.position)
-        )
+        is_paused = moment.pause and moment.pause.is_at_nan and fault.is_latest(moment.log, moment.position)
         if is_paused or fault.position == moment.position:
             return fault
     return None
@@ -180,6 +179,8 @@ def sentence(moment: Moment) -> Line:
     log, item, at, pause = moment.log, moment.item, moment.position, moment.pause
     if (fault := fault_at(moment)) and not moment.finding:
         return [(fault.maker, "strong"), (str(fault).removeprefix(fault.maker), "")]
+    if about_training := training_sentence(moment):
+        return about_training
     if pause and pause.op and moment.node:
         shape = shape_line(log.shape(moment.node.outputs[0], at)) if pause.node else []
         return [
