@@ -14,6 +14,7 @@ from ..eager.tensor import Tensor
 from ..ir.graph import Node
 from ..ir.op import Op
 from ..record import Frame, Recorder, Site
+from ..state import state
 
 MAX_MEASURED_CALLS = 8
 
