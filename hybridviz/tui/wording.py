@@ -97,6 +97,8 @@ def refusal_text(decision: events.PartitionDecided) -> str:
 
 def statistics_line(found: dict[str, Any]) -> Line:
     faults: Line = [(f"{found[key]:,} {name} ", "error") for key, name in _FAULTS if found.get(key)]
+    if faults and found.get("min") is None:
+        return faults
     low, high, mean = (number_text(found.get(key)) for key in ("min", "max", "mean"))
     return [*faults, (f"{low}…{high}", "shape"), (f" mean {mean}", "dim")]
 

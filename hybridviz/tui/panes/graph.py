@@ -323,7 +323,9 @@ class GraphPane(TreePane):
         self.overlay = names[(names.index(self.overlay) + 1) % len(names)]
         self.rebuild(follow=True)
         log, graph = self.moment.log, self.moment.graph
-        if self.overlay in ("values", "time and memory") and not log.started.values:
+        if self.overlay in ("values", "time and memory") and not (
+            log.started.values or fault_at(self.moment)
+        ):
             self.post_message(Say("Statistics and times of every op are recorded with --values."))
         elif self.overlay == "backend" and not (graph and graph.decisions):
             self.post_message(Say("No backend has partitioned this graph."))

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from ...replay import Call, Node, Site
+from ...replay import Block, Call, Node, Site
 from .index import position_of
 from .moment import Moment
 
@@ -38,6 +38,7 @@ class LineIndex:
         self._calls: dict[Place, list[Call]] = defaultdict(list)  # of each method
         self._first: dict[Call, int] = {}  # the positions of its first and last ops
         self._last: dict[Call, int] = {}
+        self._latest: dict[Block, Call] = {}
 
     def _extend(self) -> None:
         for node in self._nodes[self._done :]:
@@ -48,7 +49,7 @@ class LineIndex:
                 if call not in self._first and call.block.method:
                     self._calls[_place(call.block.method)].append(call)
                 self._first.setdefault(call, node.position)
-                self._last[call] = node.position
+                self._last[call], self._latest[call.block] = node.position, call
             places = [(call.site, _author(call.parent)) for call in calls]
             made = node.layer.site if node.layer else None
             places += [(site, _author(node.call) if calls else None) for site in (node.site, made)]
@@ -59,7 +60,11 @@ class LineIndex:
         self._done = len(self._nodes)
 
     def _in_view(self, moment: Moment) -> list[Call]:
-        calls = moment.node.call.outwards() if moment.node and moment.node.call else moment.calls
+        node, running = moment.node, moment.calls
+        if running and running[0] not in self._first and (node is None or [node] == self._nodes[-1:]):
+            # No op is chosen, and the running call is not recorded: an earlier one stands for it.
+            return [self._latest[each.block] for each in running if each.block in self._latest]
+        calls = node.call.outwards() if node and node.call else running
         return [each for each in calls if each in self._first]
 
     def _closest(self, moment: Moment, items: Sequence[T], start: Callable[[T], int]) -> tuple[int, int]:
