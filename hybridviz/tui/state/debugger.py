@@ -64,7 +64,7 @@ class Debugger:
         self.tick(FIRST_READ_SECONDS)
 
     def restart(self, step: int = 0) -> None:
-        """Run the script again, as far as `step` if there is one, or read the file again. Breakpoints stay."""
+        """Run the script again, as far as `step` if given, or read the file again. Breakpoints stay."""
         targets.resolve(str(self.path))
         self.close()
         self._start(step)
@@ -325,6 +325,14 @@ class Debugger:
         site = self.index.log.site(pause.stack[frame])
         self.go(replace(self.moment, site=site))
         return f"In {site.function} at {site}" if site else ""
+
+    def show_paused_frame(self) -> None:
+        """The prompt sees the script as it is now, so the cursor leaves the past."""
+        pause = self.console.paused_script().pause
+        if pause and pause.can_go_on and self.moment.pause is not pause:
+            self.go(moment_of_pause(self.index, pause), remember=True)
+        if pause and pause.stack:
+            self.choose_frame(self.console.frame)
 
     # Repairing
 
