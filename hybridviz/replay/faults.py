@@ -63,7 +63,8 @@ class Fault:
         node = node or twin_of(log, event.op, site, block, shapes)
         is_measured = bool(node and node.measurements and node.measurements[-1][1].outputs == event.outputs)
         differs = bool(node and node.op == event.op and _differences(log, node, shapes))
-        return cls(event, position, site, node, block or (node and node.block), is_measured, differs)
+        block = block or (node.block if node else None)
+        return cls(event, position, site, node, block, is_measured, differs)
 
     @property
     def noun(self) -> str:

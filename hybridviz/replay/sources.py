@@ -132,7 +132,8 @@ class Sources:
     def place(self, node: Any) -> Site:
         """The site of any syntax of these sources."""
         line, column, end_line, end_column = _span_of(node)
-        name = function.name if (function := self.function_around(node)) else "<module>"
+        function = self.function_around(node)
+        name = function.name if function else "<module>"
         return Site(self._files[node], line, end_line, column, end_column, name, names=self.names)
 
     def function_around(self, node: ast.AST | None) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
