@@ -109,6 +109,10 @@ async def test_source_shows_one_instance_of_a_class(train, mode):
             assert f"(4, {width})" in user.row("source", "F.tanh")
             assert f"(4, {width})" in user.row("source", "F.sqrt")
             assert ("(4, " in user.row("source", "# narrow")) == (width == 3)
+        await user.type(":why a.dense")
+        await user.press("4")
+        await user.type("/loss = net(")
+        assert "(4, 7)" in user.selected("source")
 
 
 @journey

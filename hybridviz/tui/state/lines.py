@@ -99,6 +99,11 @@ class LineIndex:
         # A function that several classes use shows the innermost of them.
         author = min(authors, key=lambda x: in_view.index(x) if x in in_view else len(in_view), default=None)
         found = by_author.get(author, [])
+        for call in reversed(in_view):  # A line that called the block in view gives that block's result.
+            is_own = moment.node and moment.node.layer is call.block
+            if _place(call.site) == (file, number) and _author(call.parent) is author and not is_own:
+                count = bisect_right(found, min(self._last[call], moment.position), key=position_of)
+                return found[count - 1] if count else None
         low, high = self._closest(moment, found, position_of)
         if moment.node in found[max(high - _NEAR, low) : high]:
             return moment.node
