@@ -1,4 +1,4 @@
-"""Writes the screenshots of debugger.md and the README: `python -m docs.debugger_images`."""
+"""Writes the screenshots of debugger.md, training-runs.md and the README: `python -m docs.debugger_images`."""
 
 from __future__ import annotations
 
@@ -49,7 +49,21 @@ async def walk_through() -> None:
         save(user, "debugger-arrays", "A slice of a live array")
 
 
+async def diverging() -> None:
+    """The script is the first example of training-runs.md."""
+    page = (DOCS / "training-runs.md").read_text(encoding="utf-8")
+    Path("train.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0])
+    async with debugging("train.py", (100, 30), ["nan"]) as user:
+        await user.until("PAUSED at nan")
+        await user.type("!net.head.weight")
+        await user.until("mean")
+        save(user, "training-prompt", "The stack, the variables and a weight, at the first infinity")
+        await user.press("escape", "9", "z", "j", "j", "enter")
+        save(user, "training-history", "The gradient of head.weight grows from step 197")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         asyncio.run(demo())
         asyncio.run(walk_through())
+        asyncio.run(diverging())

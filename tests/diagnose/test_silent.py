@@ -96,6 +96,17 @@ CLASSIC = {
         tokens = nd.array(np.arange(24))
         train(adam(net), lambda: entropy(net(tokens), Y))
     """),
+    "a table of one's own too small": ("index-out-of-range", ADVICE, """
+        table = gluon.Parameter("table_weight", shape=(«20¦24», 3))  # <- here
+        table.initialize()
+        train(gluon.Trainer([table], "adam"), lambda: entropy(table.data().take(nd.arange(24)), Y))
+    """),
+    "two shuffled copies": ("shuffled-apart", ADVICE, """
+        x = «nd.random.shuffle(X)¦X»
+        y = «nd.random.shuffle(Y)¦Y»  # <- here
+        net = mlp(3)
+        train(adam(net), lambda: entropy(net(x[:20]), y[:20]))
+    """),
     "ids in float32": ("numbers-merged", EDIT, """
         ids = nd.array(np.arange(24) + «10**9¦10**6»)  # <- here
     """),

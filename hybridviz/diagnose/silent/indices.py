@@ -36,7 +36,7 @@ LARGEST_ID = 2**31  # Below this they may be ids, of which even a few must not m
 def indices_out_of_range(evidence: Evidence) -> Iterator[Finding]:
     reported = set()
     for record in evidence.used:
-        position = _INDEX_INPUT.get(kind(record))
+        position = 1 if _is_lookup(record) else _INDEX_INPUT.get(kind(record))
         if position is None or position >= len(record.parents) or record.attrs.get("mode") == "wrap":
             continue
         indices, count = record.parents[position], _count_of_classes(record)
@@ -49,6 +49,11 @@ def indices_out_of_range(evidence: Evidence) -> Iterator[Finding]:
             yield _out_of_range(evidence, record, indices, found, count)
 
 
+def _is_lookup(record: Lineage) -> bool:
+    """An embedding written by hand. On other arrays, `take` often clips at an edge on purpose."""
+    return record.op == "take" and record.parents[0].is_weight
+
+
 def _is_also_a_quantity(indices: Lineage) -> bool:
     """Arrays of one shape from one line, such as actions and rewards, are sampled as one."""
     return any(use.is_learned and kind(use) in ("add", "sub", "mul") for use in ahead(behind(indices)))
@@ -59,7 +64,7 @@ def _count_of_classes(record: Lineage) -> int:
     attrs, shape = record.attrs, shape_of(record.parents[0])
     if not shape:
         return 0
-    axis = 1 if attrs.get("multi_output") else axis_of(record)
+    axis = 1 if attrs.get("multi_output") else axis_of(record, 0 if _is_lookup(record) else -1)
     return attrs.get("input_dim") or attrs.get("depth") or (0 if axis is None else shape[axis])
 
 
@@ -87,7 +92,7 @@ def _is_out_of_range(record: Lineage, found: Range, count: int) -> bool:
     is_low, is_high = _is_too_low(record, found), _is_too_high(record, found, count)
     if not (is_low or is_high or _are_fractions(found)):
         return False
-    is_embedding = kind(record) == "embedding"
+    is_embedding = kind(record) in ("embedding", "take")
     if is_embedding and found.low == -1 and not is_high:
         return False  # the usual id of padding
     may_be_padding = (is_low or not is_embedding) and not _counts_from_one(found, count)

@@ -41,9 +41,9 @@ def mispaired(evidence: Evidence) -> Iterator[Finding]:
     if not all(made):
         return
     yield from _overlapping_rows(evidence)
-    yield from _shuffled_apart(evidence, _way(evidence, made[0]), _way(evidence, made[1]))
     to_inputs = _way(evidence, _cut_at(evidence, inputs) + made[0])
     to_labels = _way(evidence, _cut_at(evidence, labels) + made[1])
+    yield from _shuffled_apart(evidence, to_inputs, to_labels)
     is_classified = any(kind(use) in ("pick", "softmaxoutput") for each in labels for use in ahead(each))
     for taken in _columns(evidence, to_inputs, to_labels):
         for label in _columns(evidence, to_labels, to_inputs):
@@ -106,7 +106,8 @@ def _shuffled_by(evidence: Evidence, call: ast.Call) -> set[ast.AST]:
     if callee_name(call) == "DataLoader":
         option = argument(call, 2, "shuffle")
         return {call} if isinstance(option, ast.Constant) and option.value is True else set()
-    if callee_name(call) == "shuffle" and call.args and isinstance(array := call.args[0], ast.Name):
+    stands_alone = isinstance(evidence.sources.parent(call), ast.Expr)
+    if callee_name(call) == "shuffle" and stands_alone and call.args and isinstance(array := call.args[0], ast.Name):
         uses = evidence.program.names_in(evidence.program.scope_of(call)).get(array.id, ())
         return {use for use in uses if use.lineno > call.lineno}  # It works in place.
     return {call}
