@@ -51,8 +51,8 @@ def glance(shown: Shown) -> Line:
     line += _faults(shown) if "nan" in shown else []
     if shown.get("min") is None:
         return line
-    if _is_one_number(shown):
-        return [*line, (f"  {shown['min']:.7g}", "")]
+    if shown["min"] == shown["max"]:
+        return [*line, (f"  {'all ' * (not _is_one_number(shown))}{shown['min']:.7g}", "")]
     counts, size = shown["histogram"], len(shown["histogram"]) // GLANCE_BARS
     coarse = [sum(counts[at : at + size]) for at in range(0, len(counts), size)]
     return [
