@@ -65,6 +65,7 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
 
     def on_mount(self) -> None:
         self.panes.activate(self.panes.active)
+        self.panes.suit(self.debugger.moment)
         self.redraw()
         self.app_resume_signal.subscribe(self, lambda _: self.screen.refresh())
         self.call_after_refresh(self.run_worker, self._keep_up)
@@ -122,6 +123,7 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
     def redraw(self, sender: Widget | None = None) -> None:
         moment, live = self.debugger.moment, self.debugger.live
         self.panes.script_runs = bool(live and live.is_running and not self.debugger.is_stepping)
+        self.panes.is_stepping = self.debugger.is_stepping
         if live and self._printed != self._output_state():
             self._printed, self.panes.has_output = self._output_state(), bool(live.output.version)
             cast(OutputPane, self.panes.panes["output"]).set_lines(live.output.lines)
@@ -155,8 +157,9 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
         hints += [("F", "fix", "fix")] * bool(
             live and any(x.severity != "note" for x in self.debugger.findings)
         )
-        hints += [("!", "Python", "python"), ("p", "arrays", "arrays")] * bool(live and live.pause)
+        hints += [("!", "Python", "python")] * bool(live and live.pause)
         hints += [("i/I", "training step", "iterate(1)")] * self.debugger.index.log.history.is_training
+        hints += [("p", "arrays", "arrays")] * bool(live and live.pause or self.debugger.kind == "model")
         hints += [("]", "problem", "problem(1)")] * (
             len(self.debugger.findings) > bool(self.debugger.moment.finding)
         )
@@ -357,6 +360,13 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
             self.show_arrays("")
 
     def show_arrays(self, text: str) -> None:
+        if self.debugger.kind == "model":
+            from .screens.file_arrays import FileArrays
+
+            self.push_screen(
+                ArraysScreen(FileArrays.of_model(self.debugger.path, self.debugger.settings), text)
+            )
+            return
         live = self.debugger.live
         if live is None:
             raise InputError(

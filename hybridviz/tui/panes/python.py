@@ -51,8 +51,8 @@ def glance(shown: Shown) -> Line:
     line += _faults(shown) if "nan" in shown else []
     if shown.get("min") is None:
         return line
-    if _is_one_number(shown):
-        return [*line, (f"  {shown['min']:.7g}", "")]
+    if shown["min"] == shown["max"]:
+        return [*line, (f"  {'all ' * (not _is_one_number(shown))}{shown['min']:.7g}", "")]
     counts, size = shown["histogram"], len(shown["histogram"]) // GLANCE_BARS
     coarse = [sum(counts[at : at + size]) for at in range(0, len(counts), size)]
     return [
@@ -117,13 +117,17 @@ class PythonPane(Pane):
         rows, site = self._laid_out[1], self._site(console.frame)
         self.heading = f"{site} in {site.function}" if site else "after the script's end" if pause else ""
         last = console.entries[-1] if console.entries else None
-        seen, self._seen = self._seen, (pause, last, last and last.reply is None, len(console.opened))
+        has_typed = bool(console.opened or (last and last.pause is pause))
+        news = (
+            (last and last.reply, console.opened) if has_typed else (console.frame, bool(console.variables))
+        )
+        seen, self._seen = self._seen, (pause, last, news)
         if seen == self._seen:
             return rows, None
-        if console.opened or (last and last.pause is pause):
+        if has_typed:
             return rows, len(rows) - 1
         start = next((at for at, row in enumerate(rows) if row.frame == console.frame), len(self._earlier()))
-        self.top = start
+        self.top = len(self._earlier())
         return rows, start
 
     def _site(self, frame: int) -> Site | None:
