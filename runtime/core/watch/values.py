@@ -14,6 +14,7 @@ from ..eager.tensor import Tensor
 from ..ir.graph import Node
 from ..ir.op import Op
 from ..record import Frame, Recorder, Site
+from ..state import state
 
 MAX_MEASURED_CALLS = 8
 
@@ -130,6 +131,10 @@ class ValueWatch:
             return
         self._has_found = True
         carrier = next((each for each in inputs if _fault([each]) == "nan"), None)
+        place = state.place
+        if isinstance(place, Node):
+            node, place = node or place.logged, place.frame
+        call = frame or place
         self._tell(
             events.FaultMade(
                 fault=made,
@@ -146,5 +151,6 @@ class ValueWatch:
                 call=recorder.calls.total(),
                 arrived_from=recorder.cite(carrier and (carrier.version.site or carrier.origin.made)),
                 carrier=recorder.cite(next((each.origin for each in inputs if _fault([each])), None)),
+                block=recorder.cite(call and call.block),
             )
         )
