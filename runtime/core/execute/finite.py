@@ -20,7 +20,7 @@ from ..watch.data import is_sampled
 from ..watch.gradients import weights_of
 from ..watch.history import History
 from ..watch.values import ValueWatch
-from .losses import MAX_READ_WHOLE, gives_predictions, implied_loss, mean_of, total_of
+from .losses import MAX_READ_WHOLE, gives_predictions, gives_probabilities, implied_loss, mean_of, total_of
 from .run import program_for
 from .whole import WholeGraph
 
@@ -47,6 +47,7 @@ class _Course:
     size: float = 0.0  # the running mean of its magnitude
     squares: float = 0.0  # the same, of the earliest weight's gradient
     is_implied: bool = False
+    is_bounded: bool = False
     step: int = 0  # of its latest pass
     round: int = 0  # the history's last one that took it in
 
@@ -60,7 +61,6 @@ class FiniteWatch:
         self._pending: tuple[list[events.Event], Version, int] | None = None
         self._history = recorder.companion(History)
         recorder.verdicts.append(self._settle)
-        recorder.clock.on_end.append(self._settle)
 
     def check(
         self,
@@ -82,10 +82,14 @@ class FiniteWatch:
             return  # Looking stalls a GPU.
         if self._pending:
             self._settle()
-        loss = mean_of(heads[0]) if len(heads) == 1 else total_of(heads)
         # A NaN in any gradient flows on to the earliest weight, and so does a jump.
-        leaf, size = _earliest_leaf(entries), abs(loss)
-        squares, is_finite = 0.0 if leaf is None else _squares(leaf.grad), size < math.inf
+        leaf = _earliest_leaf(entries)
+        squares = 0.0 if leaf is None else _squares(leaf.grad)
+        if course.is_bounded and squares < math.inf and leaf is not None:
+            loss = 0.0
+        else:
+            loss = mean_of(heads[0]) if len(heads) == 1 else total_of(heads)
+        is_finite = (size := abs(loss)) < math.inf
         if not (squares <= JUMP**2 * course.squares and size <= JUMP * course.size) and count > 2:
             history.alert(is_grave=not size <= GRAVE * abs(course.first))
         if squares + size < math.inf:  # A loss scaler's overflow is not what to measure later steps by.
@@ -99,8 +103,9 @@ class FiniteWatch:
             history.note_gradients(weights_of(entries))
             if course.is_implied and (implied := implied_loss(heads)) is not None:
                 history.note_loss(site, implied)
-        self._follow(course, site, loss, entries)
-        is_sound = is_finite and (leaf is None or math.isfinite(squares) or _is_finite(leaf.grad))
+        if not course.is_bounded:
+            self._follow(course, site, loss, entries)
+        is_sound = is_finite and (leaf is None or squares < math.inf or _is_finite(leaf.grad))
         if not is_sound and self._replays.get(is_finite):
             self._replays[is_finite] -= 1
             found = self._replay(entries, lambda: backpropagate(heads, head_grads, retain_graph=True))
@@ -110,9 +115,12 @@ class FiniteWatch:
                 self._pending = found, weight, -1 if is_due else weight.count
                 if is_due:
                     self._settle()
+                elif self._settle not in (listeners := self._recorder.clock.on_end):
+                    listeners.append(self._settle)
 
     def _begin(self, site: Site | None, heads: Sequence[Tensor]) -> _Course:
-        return self._courses.setdefault(site, _Course(0.0, is_implied=gives_predictions(heads)))
+        course = _Course(0.0, is_implied=gives_predictions(heads), is_bounded=gives_probabilities(heads))
+        return self._courses.setdefault(site, course)
 
     def _settle(self) -> None:
         """Loss scaling overflows on purpose, and then skips the update. So a gradient counts once applied."""

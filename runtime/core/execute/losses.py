@@ -13,12 +13,18 @@ from ..eager.tensor import Tensor
 from .whole import WholeGraph
 
 MAX_READ_WHOLE = 1 << 13  # elements, at each step
+MAX_LISTED = 128
 _ONES = np.ones(MAX_READ_WHOLE, "float32")
+_BOUNDED = ("SoftmaxOutput", "LogisticRegressionOutput")
 _KEEP_ORDER = ("Reshape", "Flatten", "Cast", "BlockGrad", "_copy")
 
 
 def mean_of(tensor: Tensor) -> float:
     data = tensor.data
+    if (
+        0 < data.size <= MAX_LISTED and data.ndim == 1
+    ):  # For so few, a call into NumPy costs more than the sum.
+        return sum(data.tolist()) / data.size
     is_small = type(data) is np.ndarray and 0 < (size := data.size) <= MAX_READ_WHOLE
     # A product is quicker than a sum, and never warns. It may overflow where the mean does not.
     if is_small and data.dtype.kind == "f" and math.isfinite(total := float(np.vdot(data, _ONES[:size]))):
@@ -35,6 +41,11 @@ def total_of(heads: Sequence[Tensor]) -> float:
 def gives_predictions(heads: Sequence[Tensor]) -> bool:
     """Whether one is the result of an op such as `SoftmaxOutput`, whose loss is never computed."""
     return any(hasattr(_head_op(each), "implied_loss") for each in heads)
+
+
+def gives_probabilities(heads: Sequence[Tensor]) -> bool:
+    """Their mean says nothing, unless it is NaN."""
+    return all(getattr(_head_op(each), "name", None) in _BOUNDED for each in heads)
 
 
 def implied_loss(heads: Sequence[Tensor]) -> float | None:

@@ -66,7 +66,7 @@ class Clock:
         self._has_new_pass, self._last_pass = True, self.step
 
     def optimizer_steps(self, optimizer: object) -> None:
-        if not self.step or (id(optimizer) in self._stepped and self._has_new_pass):
+        if not self.step or (self._stepped and self._has_new_pass and id(optimizer) in self._stepped):
             self._advance(self._met[-1] if self._met else None)  # It came round on a line that was new.
         self._stepped.add(id(optimizer))
         self._has_new_pass = False

@@ -81,7 +81,7 @@ class UpdateProbe:
         return total
 
     def arm(self, is_precaution: bool) -> None:
-        if is_precaution:
+        if is_precaution and len(self._written) > 1:
             del self._written[1:]
         self._count = self._tally()
 
@@ -92,7 +92,7 @@ class UpdateProbe:
 class GradientWatch:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
-        self._passes: Counter[Site | None] = Counter()
+        self._passes: defaultdict[Site | None, int] = defaultdict(int)
         self._tallies: Counter[Any] = Counter()
         self._logged: defaultdict[Site | None, list[list[Origin]]] = defaultdict(list)
         self._lives: dict[Version, _Life] = {}
@@ -103,7 +103,7 @@ class GradientWatch:
     ) -> dict[Leaf, Tensor]:
         """Gives the weights to show to `after`: none, for most passes of a long run."""
         count = self._passes[site] = self._passes[site] + 1
-        origins = [head.origin for head in heads]
+        origins = [heads[0].origin] if len(heads) == 1 else [head.origin for head in heads]
         logged = self._logged[site]
         is_new = origins not in logged and len(logged) < MAX_SIGNATURES
         if not (is_new or count <= WATCHED_PASSES or not count & (count - 1)):

@@ -14,7 +14,7 @@ from ..eager.tape import Leaf
 from ..eager.tensor import Tensor, Version
 from ..record import ByIdentity, ParamIdentity, Recorder, Site, here, here_and_callers
 from ..record.variables import fields_of
-from .data import is_sampled
+from .data import EVERY_USE_UNTIL
 from .gradients import UpdateProbe
 from .history import History
 
@@ -49,7 +49,7 @@ class TrainingWatch:
             tally = self._optimizers.set(optimizer, [number, 0])
         count = tally[1] = tally[1] + 1
         # Early steps show nearly everything, so later ones are only sampled.
-        if not (is_sampled(count) or recorder.updates % 61 == 0):
+        if count > EVERY_USE_UNTIL and count & (count - 1) and recorder.updates % 61:
             return
         tensors = weights()
         self._first_step = self._first_step or here()
