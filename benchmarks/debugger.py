@@ -1,4 +1,4 @@
-"""How soon does the debugger answer? `python -m benchmarks.debugger [--nodes N] [--events N]`
+"""How soon does the debugger answer? `python -m benchmarks.debugger [PART...]`
 
 It runs in a pseudo-terminal of 200×60. A time runs from the launch, or from the key, until the screen
 has been written, in milliseconds. The mean CPU time is the figure to trust on a busy machine.
@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 import psutil
 
+from benchmarks.scale import drive_history, history_size
 from hybridviz.session.launch import Script
 from hybridviz.session.settings import Settings
 from tests.tui.terminal import Terminal
@@ -45,6 +46,23 @@ net.initialize()
 net.hybridize()
 net(mx.nd.ones((2, 4)))
 """
+TRAINING = """
+import sys
+import mxnet as mx
+from mxnet import autograd, gluon
+
+net = gluon.nn.Dense(1)
+net.initialize()
+trainer = gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 1e-4})
+batches = [(mx.nd.random.normal(shape=(4, 8)), mx.nd.random.normal(shape=(4, 1))) for _ in range(1000)]
+for epoch in range(int(sys.argv[1]) // len(batches)):
+    for x, y in batches:
+        with autograd.record():
+            loss = mx.nd.square(net(x) - y)
+        loss.backward()
+        trainer.step(4)
+"""
+PARTS = ("graph", "events", "history", "training")
 LAST_LINE = "quit"  # of the first screen
 _CLICK = "\x1b[<0;{0};2M\x1b[<0;{0};2m"  # on the timeline
 _POSITION = r"event (\d+)/(\d+)"
@@ -92,14 +110,14 @@ def first_screen(trace: Path) -> Time:
         return since(start, now(terminal))
 
 
-def answer_time(terminal: Terminal, key: str, typed: str = "") -> Time:
+def answer_time(terminal: Terminal, key: str, typed: str = "", answer: str = _POSITION) -> Time:
     """Until the last byte that the key causes."""
     terminal.send(typed)
     while terminal.read(0.3 * bool(typed)):
         pass
     start = now(terminal)
     terminal.send(key)
-    terminal.expect(_POSITION)
+    terminal.expect(answer)
     end = now(terminal)
     while terminal.read(0.1):
         end = now(terminal)
@@ -141,19 +159,61 @@ def indexing(trace: Path, events: int) -> None:
         report("step meanwhile", times)
 
 
+def trained(folder: Path, steps: int) -> Path:
+    (folder / "train.py").write_text(TRAINING)
+    settings = Settings(trace=folder / "trained.hvtrace", arguments=(str(steps),))
+    return Script([str(folder / "train.py")], settings).run().trace
+
+
+def browsing_history(trace: Path, steps: int, title: str) -> None:
+    print(f"{steps:,} steps, {title}: {history_size(trace)}")
+    times = []
+    for _ in range(5):
+        start = Time(time.perf_counter(), 0)
+        with Terminal(trace, size=SIZE) as terminal:
+            terminal.expect("FINISHED")
+            times.append(since(start, now(terminal)))
+    report("opened, and read to its end", times, 2)
+    with Terminal(trace, size=SIZE) as terminal:
+        terminal.expect("FINISHED")
+        rng = random.Random(0)
+
+        def press(key: str, typed: str = "") -> Time:
+            return answer_time(terminal, key, typed, answer=".")
+
+        press("\r", f":step {steps // 2}")
+        report("showing the History pane", [press("9")])
+        terminal.expect_on_screen("learning rate")
+        for name, keys in (("h and l", "hhll" * 5), ("j", "j" * 3 + "kj" * 8), ("z and Z", "zzzzzZZZZZ" * 2)):
+            report(name, list(map(press, keys)), 0.05)
+        report("Enter", [press("\r", "lll") for _ in range(10)], 0.05)
+        report("i and I", list(map(press, "iiII" * 5)), 0.05)
+        report(":step", [press("\r", f":step {rng.randrange(1, steps)}") for _ in range(20)], 0.05)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    about = f"{', '.join(PARTS)}. The last really takes every step, so it runs only if named."
+    parser.add_argument("parts", nargs="*", metavar="PART", help=about, default=PARTS[:-1])
     parser.add_argument("--nodes", type=int, default=10_000, help="ops in the large graph")
     parser.add_argument("--events", type=int, default=1_000_000, help="lines in the long trace")
+    parser.add_argument("--steps", type=int, default=1_000_000, help="of the long training runs")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        ordinary = record(folder, 200)
-        report("first screen, 200 ops", [first_screen(ordinary) for _ in range(5)], 1)
-        moving(record(folder, options.nodes), options.nodes)
-        long = lengthened(record(folder, options.nodes, values=True), options.events)
-        report(f"first screen, {options.events:,} events", [first_screen(long) for _ in range(5)], 2)
-        indexing(long, options.events)
+        if "graph" in options.parts:
+            ordinary = record(folder, 200)
+            report("first screen, 200 ops", [first_screen(ordinary) for _ in range(5)], 1)
+            moving(record(folder, options.nodes), options.nodes)
+        if "events" in options.parts:
+            long = lengthened(record(folder, options.nodes, values=True), options.events)
+            report(f"first screen, {options.events:,} events", [first_screen(long) for _ in range(5)], 2)
+            indexing(long, options.events)
+        for parameters in (160, 1000) if "history" in options.parts else ():
+            drive_history(trace := folder / "driven.hvtrace", parameters, options.steps)
+            browsing_history(trace, options.steps, f"{parameters:,} parameters")
+        if "training" in options.parts:
+            browsing_history(trained(folder, options.steps), options.steps, "all really taken")
 
 
 if __name__ == "__main__":

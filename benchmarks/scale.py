@@ -11,6 +11,7 @@ import argparse
 import contextlib
 import multiprocessing
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -23,6 +24,8 @@ from typing import Any
 
 import hybridviz
 import runtime as mx
+from runtime.core import record
+from runtime.core.watch.history import History
 from runtime.gluon import nn, rnn
 
 
@@ -76,6 +79,56 @@ def steps(scale: int) -> Iterator[str]:
     with recorded() as trace:
         step = training_step((8, 16), 4)
         yield _growth(f"{100_000 * scale:,} training steps", 100_000 * scale, lambda _: step(), trace)
+
+
+def drive_history(trace: Path, parameters: int, count: int) -> None:
+    """A noisy run of 2,000 epochs that blows up at its end, with alerts for as long as they are allowed.
+
+    The model runs only at the steps that are measured. At the others, the clock and the history are told.
+    """
+    rng, net = random.Random(0), nn.HybridSequential()
+    with hybridviz.record(trace):
+        net.add(*(nn.Dense(4, in_units=4) for _ in range(parameters // 2)))
+        net.initialize(mx.init.Orthogonal(1))
+        trainer = mx.gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 1e-9})
+        recorder: Any = record.current()
+        clock, history, site = recorder.clock, recorder.companion(History), None
+        began = clock.batches_begin()
+        for step in range(1, count + 1):
+            size = rng.uniform(1, 2) * 2 ** max(step - count + 20, 0)
+            with mx.autograd.record():
+                if step % 1000 == 500 or step == count - 20:
+                    history.alert(is_grave=step > count // 2 and step % 100_000 == 500 or step == count - 20)
+                loss = net(mx.nd.random.normal(shape=(4, 4))) ** 2 * size if step >= history.due else None
+            if loss is None:
+                clock.pass_ended(lambda *_: bool, ())
+                history.note_loss(site, size)
+                clock.optimizer_steps(trainer.optimizer)
+            else:
+                loss.backward()
+                site = site or next(iter(history._losses))
+                trainer.step(4)
+            if step % (count // 2000) == 0:
+                clock.batches_end(began)
+                began = clock.batches_begin()
+
+
+def history_size(trace: Path) -> str:
+    kinds = tuple(b'{"e":"%s"' % kind for kind in (b"step.began", b"step.measured", b"losses.seen"))
+    lines = trace.read_bytes().splitlines(keepends=True)
+    added = sum(len(line) for line in lines if line.startswith(kinds))
+    return f"the history is {added / 1e6:.2f} MB of a trace of {trace.stat().st_size / 1e6:.2f} MB"
+
+
+def history(scale: int) -> Iterator[str]:
+    for parameters in (160, 1000):
+        with tempfile.TemporaryDirectory() as folder:
+            drive_history(trace := Path(folder, "trace"), parameters, 1_000_000 * scale)
+            started = time.process_time()
+            run = hybridviz.load(trace)
+            counts = f"{run.history.steps:,} steps of {len(run.history.gradients):,} parameters"
+            found, seconds = len(run.findings), time.process_time() - started
+            yield f"{counts}: {history_size(trace)}; read, with {found} findings, in {seconds:.2f} s"
 
 
 def recurrent_step(hybridized: bool, trains: bool) -> Callable[[int], None]:
@@ -180,7 +233,7 @@ def startup(scale: int) -> Iterator[str]:
         yield f"{title}: {seconds:.2f} s"
 
 
-PARTS = {part.__name__: part for part in (steps, stateful, lengths, rebuilds, graphs, startup)}
+PARTS = {part.__name__: part for part in (steps, history, stateful, lengths, rebuilds, graphs, startup)}
 
 
 def report(name: str, scale: int) -> None:

@@ -305,7 +305,7 @@ def test_updates_by_hand_after_a_trainers():
         for param in net.collect_params().values():
             param.set_data(param.data() - 0.01 * param.grad())
         seen.append(now())
-    assert seen == counted(6)
+    assert [step for step, _ in seen] == [1, 2, 3, 4, 4, 5]  # Only the first goes unnoticed.
 
 
 def test_the_turns_of_a_gan_are_one_step():

@@ -22,7 +22,7 @@ from ..ir.op import Op, defines
 from ..ops.unary import Copy
 from ..record import here, lineage
 from ..state import state
-from ..watch.gradients import GradientWatch, UpdateProbe
+from ..watch.gradients import GradientWatch, update_probe
 from ..watch.overwrites import overwritten, report_reads
 from . import averages
 from .accelerators import accelerator
@@ -151,7 +151,7 @@ def backward(
     if recorder:
         if weights:
             watch.after(site, weights)
-        recorder.clock.pass_ended(UpdateProbe, entries)
+        recorder.clock.pass_ended(update_probe, entries)
         recorder.companion(FiniteWatch).check(site, heads, head_grads, entries, backpropagate)
         for entry in spent:
             entry.free()

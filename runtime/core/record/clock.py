@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from types import FrameType
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -15,14 +15,6 @@ from .variables import local_named
 
 EPOCH_VARIABLE = "epoch"
 _COUNTERS = (int, np.int64, np.int32)
-
-
-class Probe(Protocol):
-    def arm(self, is_precaution: bool) -> None:
-        """Start watching from now. A precaution may watch less."""
-
-    def has_fired(self) -> bool:
-        """Whether the script has since applied the gradients by itself."""
 
 
 class Clock:
@@ -43,7 +35,7 @@ class Clock:
         self._starts: set[Site | None] = set()  # the lines that begin a step
         self._met: list[Site | None] = []  # those that have recorded in this step
         self._stepped: set[int] = set()
-        self._probe: Probe | None = None
+        self._is_updated: Callable[[], bool] | None = None
         self._last_pass = 0  # the step of the latest backward pass
         self._has_new_pass = self._has_batches = self._is_epoch_over = False
         self._is_by_hand = True  # as far as the last step shows
@@ -58,11 +50,10 @@ class Clock:
         elif site not in self._met:
             self._met.append(site)
 
-    def pass_ended(self, probe: Callable[[Any, bool], Probe], entries: Any) -> None:
-        """`probe(entries, has_optimizer)` is dear, so while an optimizer steps, an older one serves."""
-        if is_due := self._is_by_hand or self._has_new_pass or self._probe is None:
-            self._probe = probe(entries, self.optimizers > 0)
-        self._probe.arm(not is_due)
+    def pass_ended(self, probe: Callable[[Any, bool], Callable[[], bool]], entries: Any) -> None:
+        """`probe(entries, has_optimizer)` gives a test of whether the script has updated by hand."""
+        if self._is_by_hand or self._has_new_pass:
+            self._is_updated = probe(entries, self.optimizers > 0)
         self._has_new_pass, self._last_pass = True, self.step
 
     def optimizer_steps(self, optimizer: object) -> None:
@@ -80,7 +71,7 @@ class Clock:
         self._is_epoch_over |= self._last_pass > began  # A loop that only evaluates makes no pass.
 
     def _is_round_over(self, site: Site | None) -> bool:
-        if not (self._stepped or (self._last_pass == self.step and self._probe and self._probe.has_fired())):
+        if not (self._stepped or (self._is_updated is not None and self._is_updated())):
             return False
         is_new_stage = self._is_epoch_over or self.optimizers != self._optimizers_before
         return site in self._starts or site in self._met or is_new_stage
@@ -90,7 +81,7 @@ class Clock:
             listener()
         self.step, self.site, self._optimizers_before = self.step + 1, site, self.optimizers
         self._starts.add(site)
-        self._met, self._is_by_hand = [site], not self._stepped
+        self._met, self._is_updated, self._is_by_hand = [site], None, not self._stepped
         self._stepped.clear()
         if self.step == 1:
             self._epoch_depth = _depth_of_epoch_variable()

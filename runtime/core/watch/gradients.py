@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,44 +49,24 @@ def weights_of(entries: Sequence[Entry]) -> dict[Leaf, Tensor]:
     }
 
 
-class UpdateProbe:
-    """Tells whether the gradients of a pass have been applied by hand. It holds no array."""
+def update_probe(entries: Sequence[Entry], has_optimizer: bool) -> Callable[[], bool]:
+    """A test of whether the gradients of this pass have been applied by hand. It holds no array."""
+    weights = weights_of(entries)
+    # An input that is being attacked also has a gradient, and changes several times in a step.
+    weights = {leaf: each for leaf, each in weights.items() if each.origin.op == "parameter"} or weights
+    if (last := next(reversed(weights), None)) is None:
+        return lambda: False
+    # With no optimizer, new arrays may take the weights' place. Then only accumulation holds a step open.
+    if not has_optimizer and last.request == "write":
+        return lambda: True
+    written = [*(each.version for each in weights.values()), *[last.grad.version] * (not has_optimizer)]
+    read = [last.grad.version] * (last.request == "write" and weights[last].origin.op == "leaf")
 
-    def __init__(self, entries: Sequence[Entry], has_optimizer: bool) -> None:
-        weights = weights_of(entries)
-        # An input that is being attacked also has a gradient, and changes several times in a step.
-        chosen = {leaf: each for leaf, each in weights.items() if each.origin.op == "parameter"} or weights
-        self._written = [each.version for each in chosen.values()]
-        self._read: list[Version] = []
-        self._is_certain, self._count = False, 0
-        for leaf in list(chosen)[-1:]:
-            if not has_optimizer:  # Then only accumulation holds a step open.
-                self._is_certain = leaf.request == "write"
-                self._written.append(leaf.grad.version)
-            elif leaf.request == "write" and chosen[leaf].origin.op == "leaf":  # It may be replaced.
-                self._read.append(leaf.grad.version)
+    def tally() -> int:
+        return sum(each.count for each in written) + sum(each.reads for each in read)
 
-    @classmethod
-    def certain(cls) -> UpdateProbe:
-        probe = cls((), False)
-        probe._is_certain = True
-        return probe
-
-    def _tally(self) -> int:
-        total = 0
-        for version in self._written:
-            total += version.count
-        for version in self._read:
-            total += version.reads
-        return total
-
-    def arm(self, is_precaution: bool) -> None:
-        if is_precaution and len(self._written) > 1:
-            del self._written[1:]
-        self._count = self._tally()
-
-    def has_fired(self) -> bool:
-        return self._is_certain or self._count != self._tally()
+    before = tally()
+    return lambda: tally() != before
 
 
 class GradientWatch:

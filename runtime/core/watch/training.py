@@ -15,7 +15,6 @@ from ..eager.tensor import Tensor, Version
 from ..record import ByIdentity, ParamIdentity, Recorder, Site, here, here_and_callers
 from ..record.variables import fields_of
 from .data import EVERY_USE_UNTIL
-from .gradients import UpdateProbe
 from .history import History
 
 MAX_OPTIMIZERS = 6  # logged for each line that makes them
@@ -116,7 +115,7 @@ def optimizer_made(optimizer: Any) -> None:
 def gradients_given() -> None:
     """By `autograd.grad`, which leaves them to the script to apply."""
     if (recorder := record.current()) and not recorder.clock.optimizers:
-        recorder.clock.pass_ended(lambda *_: UpdateProbe.certain(), ())
+        recorder.clock.pass_ended(lambda *_: lambda: True, ())
 
 
 def recording_begins() -> None:
