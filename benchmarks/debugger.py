@@ -181,8 +181,10 @@ def browsing_history(trace: Path, steps: int, title: str) -> None:
         def press(key: str, typed: str = "") -> Time:
             return answer_time(terminal, key, typed, answer=".")
 
-        press("\r", f":step {steps // 2}")
+        while terminal.read(0.3):
+            pass
         report("showing the History pane", [press("9")])
+        press("\r", f":step {steps // 2}")
         terminal.expect_on_screen("learning rate")
         for name, keys in (("h and l", "hhll" * 5), ("j", "j" * 3 + "kj" * 8), ("z and Z", "zzzzzZZZZZ" * 2)):
             report(name, list(map(press, keys)), 0.05)

@@ -82,7 +82,7 @@ def steps(scale: int) -> Iterator[str]:
 
 
 def drive_history(trace: Path, parameters: int, count: int) -> None:
-    """A noisy run of 2,000 epochs that blows up at its end, with alerts for as long as they are allowed.
+    """A noisy run of 2,000 epochs that blows up at its end, with all the alerts that noise is allowed.
 
     The model runs only at the steps that are measured. At the others, the clock and the history are told.
     """
@@ -98,7 +98,7 @@ def drive_history(trace: Path, parameters: int, count: int) -> None:
             size = rng.uniform(1, 2) * 2 ** max(step - count + 20, 0)
             with mx.autograd.record():
                 if step % 1000 == 500 or step == count - 20:
-                    history.alert(is_grave=step > count // 2 and step % 100_000 == 500 or step == count - 20)
+                    history.alert(is_grave=step == count - 20)
                 loss = net(mx.nd.random.normal(shape=(4, 4))) ** 2 * size if step >= history.due else None
             if loss is None:
                 clock.pass_ended(lambda *_: bool, ())

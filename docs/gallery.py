@@ -28,6 +28,7 @@ PICTURES = {
     "memory": "render train_cnn.py --view memory --theme dark",
     "backward": "render train_cnn.py --view backward",
     "loop": "render kbest_viterbi.py",
+    "history": "render diverging.py --view history",
     "diff": "diff train_cnn.py edited.py",
 }
 

@@ -63,15 +63,14 @@ class Growth(NamedTuple):
 
 
 def _growth(steps: list[int], values: list[float]) -> Growth | None:
-    kept = [(step, value) for step, value in zip(steps, values) if value > 0]  # and so not NaN
-    sizes = [value for _, value in kept]
-    if not sizes or sizes[-1] < RUNAWAY * min(sizes):
+    sizes = [value for value in values if value > 0]  # and so not NaN
+    if not sizes or sizes[-1] < RUNAWAY * (least := min(sizes)):
         return None
     floors = list(accumulate(reversed(sizes), min))[::-1]
-    for at in range(1, len(sizes)):
+    for at in range(max(bisect_right(floors, ABOVE_NOISE * least), 1), len(sizes)):
         level = statistics.median(sizes[max(at - QUIET_WINDOW, 0) : at])
         if floors[at] > ABOVE_NOISE * level and sizes[-1] > RUNAWAY * level:
-            return Growth(kept[at][0], sizes[at] / level)
+            return Growth([step for step, value in zip(steps, values) if value > 0][at], sizes[at] / level)
     return None
 
 
