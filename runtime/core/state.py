@@ -26,6 +26,7 @@ class ThreadState(threading.local):
     capture: Any = None  # the Capture that mirrors eager ops for the log
     reads: Any = None  # the Reads of the block that is being traced, while recording
     observer: Any = None  # what is told of each op in place of the recorder's value watch
+    activations: Any = None  # the debugger's, which is told of each block's call and each graph's run
     graph: int | None = None  # the logged graph that is running
     frame: Any = None  # the innermost block call
     callers: Any = None  # the Callers of the loader that is at work

@@ -254,4 +254,7 @@ def run_graph(graph: Graph, inputs: Sequence[Tensor], device: Context) -> list[T
             )
         if (executor := program.executors[device]) and (outputs := executor(inputs)) is not None:
             return outputs
-    return program.run(inputs, device)
+    if state.activations is None:
+        return program.run(inputs, device)
+    with state.activations.running(graph, inputs):
+        return program.run(inputs, device)

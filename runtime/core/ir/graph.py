@@ -41,7 +41,7 @@ class Value(NamedTuple):
 class Node:
     """One use of an op. A variable's `binding` is the parameter or array that it stands for, if any."""
 
-    __slots__ = ("_binding", "attrs", "frame", "id", "inputs", "logged", "name", "op", "site")
+    __slots__ = ("_binding", "attrs", "frame", "id", "inputs", "logged", "name", "op", "returned", "site")
 
     def __init__(
         self,
@@ -60,6 +60,7 @@ class Node:
         self.attrs = dict(attrs or {})
         self.site, self.frame, self.binding = site, frame, binding
         self.logged: int | None = None  # the id that the log knows it by, or the node that it is a copy of
+        self.returned: tuple[Any, ...] = ()  # under the debugger, the calls of blocks that return its outputs
 
     def __repr__(self) -> str:
         return f"<{self.op.name} {self.name}>"
@@ -100,6 +101,8 @@ class Node:
             binding=self.binding,
         )
         twin.logged = self.logged
+        if self.returned and type(twin.op) is type(self.op):
+            twin.returned = self.returned
         return twin
 
 

@@ -69,8 +69,8 @@ class Breakpoints:
     Python reports its own lines. Those of a cached graph, which Python no longer runs, are hit by their ops.
     """
 
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, recorder: Recorder, helpers: Mapping[str, Any]) -> None:
+        self._recorder, self._helpers = recorder, helpers
         self._all: list[Breakpoint] = []
         self._inside: set[Hashable] = set()
         self._seen_on_line: set[Hashable] = set()
@@ -153,7 +153,7 @@ class Breakpoints:
         if breakpoint.condition:
             own, counts = place.arrays() if place else {}, {"step": clock.step, "epoch": clock.epoch}
             try:
-                if not holds(breakpoint.condition, running_frames(), own, counts):
+                if not holds(breakpoint.condition, running_frames(), own, {**self._helpers, **counts}):
                     return None
             except Exception as error:
                 trouble = traceback.format_exception_only(error)[-1].strip()

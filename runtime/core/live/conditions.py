@@ -11,6 +11,10 @@ from typing import Any
 from .frames import off_the_record
 
 
+class NoValueYet(LookupError):
+    """It makes a condition false, as a variable without a value does."""
+
+
 @functools.cache
 def _compiled(condition: str) -> CodeType:
     return compile(condition, "<condition>", "eval")
@@ -31,6 +35,8 @@ def holds(
             result = eval(_compiled(condition), names | dict(own))
             result = result.asnumpy() if hasattr(result, "asnumpy") else result
             return bool(result.any() if hasattr(result, "any") else result)
+    except NoValueYet:
+        return False
     except NameError as error:
         if any(error.name in _variables_of(frame.f_code) for frame in frames):
             return False

@@ -40,8 +40,9 @@ Shown = dict[str, Any]
 class Console:
     """Assigning to a variable of the script's changes it. Other names are the prompt's own, and last."""
 
-    def __init__(self) -> None:
+    def __init__(self, helpers: dict[str, Any]) -> None:
         self._own: dict[str, Any] = {"exit": sys.exit, "quit": sys.exit}  # The built-in ones close stdin.
+        self._own |= helpers
 
     def answer(
         self, question: dict[str, Any], frames: Sequence[FrameType], operands: dict[str, Any]
