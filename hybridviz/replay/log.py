@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from runtime.core import events
 
-from .history import History, Mark
+from .history import History, Mark, Series
 from .model import (
     Block,
     Call,
@@ -28,6 +28,7 @@ from .sources import Sources
 
 E = TypeVar("E", bound=events.Event)
 MAX_SKIPPED_OUTPUTS = 1 << 20  # that no event names, but that a later output of their node implies
+WATCHED_MEASURES = ("mean", "std", "max |x|", "zero share")
 
 # Rules read these, but they are no moments to step through.
 _EVIDENCE = (
@@ -171,6 +172,13 @@ class Log:
     def _on_step_measured(self, event: events.StepMeasured) -> None:
         weights = None if event.weights is None else [self.lineages[each] for each in event.weights]
         self.history.add_measures(event, weights)
+
+    def _on_step_watched(self, event: events.StepWatched) -> None:
+        history = self.history
+        for name, numbers in event.values.items():
+            for measure, number in zip(WATCHED_MEASURES, numbers, strict=True):
+                history.watched.setdefault(f"{name} {measure}", Series()).put(history.last_step, number)
+        history.version += 1
 
     def _on_losses_seen(self, event: events.LossesSeen) -> None:
         self.history.add_losses(self.site(event.site), event.points)

@@ -12,7 +12,7 @@ import re
 import signal
 import subprocess
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -173,6 +173,11 @@ class LiveScript:
 
     def set_breakpoints(self, breakpoints: list[dict[str, Any]]) -> None:
         self._send(do="break", at=breakpoints)
+        self._signal(signal.SIGURG)
+
+    def set_watches(self, watches: Mapping[str, str]) -> None:
+        """By its label in History, the name of each block, node or parameter."""
+        self._send(do="watch", names=list(watches.items()))
         self._signal(signal.SIGURG)
 
     def interrupt(self) -> None:

@@ -650,6 +650,16 @@ class StepMeasured(Event):
     weights: list[int] | None = None
 
 
+@event("step.watched")
+class StepWatched(Event):
+    """For each watched name: [mean, standard deviation, greatest magnitude, share of zeros].
+
+    The first three are null if an element is not finite.
+    """
+
+    values: dict[str, list[float | None]]
+
+
 @event("losses.seen")
 class LossesSeen(Event):
     """Of the passes from `site`: [step, loss], or for several up to that step, [step, mean, low, high].

@@ -86,12 +86,17 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
     with state.using(**changes):
         try:
             nesting.descend(depth)
+            if (activations := state.activations) is not None:
+                given = [] if symbols else [each._handle for each in arrays]
+                activations.block_entered(block, frame, dict(zip(input_names(len(given)), given)))
             if symbols and block._wants_arrays():
                 out = _call_with_arrays(body, args, kwargs, frame, symbols)
             else:
                 out = body(*args, **kwargs)
             if dialect.np_array and not symbols:
                 _check_flavour(block, out, arrays)
+            if activations is not None:
+                activations.block_returned(block, frame, [x._handle for x in facades_in(ungrouped(out))])
             if capture := changes.get("capture"):
                 capture.finish([each._handle for each in facades_in(out) if is_concrete(each)])
             if state.on_model_call and frame.parent is None and arrays and all(map(is_concrete, arrays)):

@@ -27,11 +27,14 @@ from ..state import state
 from ..watch import arrays
 from ..watch.history import PER_DOUBLING_LIVE, History
 from ..watch.values import ValueWatch, statistics
+from .activation_names import activation_function, listed
+from .activations import Activations
 from .breakpoints import Breakpoints, Hit, Place, frames_around
 from .channel import Channel
 from .console import Console
 from .frames import frames_of, is_shown, running_frames
 from .lines import Lines
+from .watches import Watches
 
 MAX_FRAMES = 200
 _KERNELS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "kernels", "")
@@ -75,7 +78,10 @@ class Gate:
     ) -> None:
         self._recorder, self._channel, self._wrap = recorder, Channel(commands, replies), wrap
         self._pid = os.getpid()
-        self._breakpoints, self.lines, self._console = Breakpoints(recorder), Lines(self._at_line), Console()
+        self._activations = type(state).activations = Activations(recorder)
+        self._watches, self.lines = Watches(recorder, self._activations), Lines(self._at_line)
+        helpers = {"activation": activation_function(self._activations, recorder, wrap)}
+        self._breakpoints, self._console = Breakpoints(recorder, helpers), Console(helpers)
         self._history = recorder.companion(History)
         self._history.per_doubling = PER_DOUBLING_LIVE
         self._until: str | None = None
@@ -121,6 +127,7 @@ class Gate:
         recorder, self._has_run_ops = self._recorder, True
         if current() is not recorder:
             return
+        self._activations.ran(op, outputs, site, frame, node)
         if recorder.watches_values or self._breakpoints.want_faults:
             recorder.companion(ValueWatch).ran(op, inputs, outputs, site, frame, node, graph, seconds)
         if self._breakpoints.are_in_ops:
@@ -203,6 +210,8 @@ class Gate:
                 is_interrupted |= command["do"] == "interrupt"
                 if command["do"] == "break":
                     self._set_breakpoints(command["at"])
+                elif command["do"] == "watch":
+                    self._watches.replace(command["names"])
                 elif command["do"] == "aim":
                     self._until, self._step = "step", command["step"]
         finally:
@@ -235,6 +244,7 @@ class Gate:
             self._due, self._outermost = None, next(reversed(frames_around(state.frame)), None)
             recorder.tell_step()
             self._history.flush()
+            self._watches.flush()
             stack = [recorder.cite(_line_of(frame)) for frame in stop.frames]
             counts = {"calls": recorder.calls.total(), "step": recorder.clock.step, "stack": stack}
             self._channel.send({"paused": reason | stop.facts | counts})
@@ -248,11 +258,15 @@ class Gate:
         while (command := self._next_command())["do"] != "resume":
             if command["do"] == "break":
                 self._set_breakpoints(command["at"])
+            elif command["do"] == "watch":
+                self._watches.replace(command["names"])
+                self._watches.flush()
             elif "id" in command:
                 try:
-                    if command["do"] in ("list", "look"):
+                    if command["do"] in ("list", "look", "fetch"):
                         if command["do"] == "list" or not found:
-                            found = arrays.find_all(self._recorder, stop.operands, stop.frames)
+                            kept = listed(self._activations, self._recorder)
+                            found = arrays.find_all(self._recorder, stop.operands, stop.frames, kept)
                         answer = arrays.answer(command, found)
                     else:
                         answer = self._console.answer(command, stop.frames, self._wrapped(stop.operands))

@@ -25,18 +25,25 @@ GRID = 64
 
 
 class Found(NamedTuple):
-    """`kind` is "op", "variable", "parameter" or "value". `ids` say which, in the log."""
+    """`kind` is "op", "variable" or "parameter", or for an activation, "block" or "node".
+
+    `ids` say which parameter or block, in the log. An activation has `facts`, and its `array` may be None.
+    """
 
     kind: str
     name: str
-    array: Tensor | np.ndarray
+    array: Any
     ids: Sequence[int] = ()
+    facts: dict[str, Any] | None = None
 
 
 def find_all(
-    recorder: Recorder, operands: Sequence[tuple[str, Tensor]], frames: Sequence[FrameType]
+    recorder: Recorder,
+    operands: Sequence[tuple[str, Tensor]],
+    frames: Sequence[FrameType],
+    activations: Sequence[Found],
 ) -> list[Found]:
-    """The op's own arrays, the variables of `frames`, all parameters, and logged eager values."""
+    """The op's own arrays, the variables of `frames`, all parameters, and `activations`."""
     named = [Found("op", name, tensor) for name, tensor in operands]
     scopes = [frame.f_locals for frame in frames]
     variables: dict[str, Any] = {}
@@ -46,22 +53,22 @@ def find_all(
                 variables.setdefault(path, array)
     named += [Found("variable", *each) for each in variables.items()]
     found = []
-    for each in [*named, *_everywhere(recorder)]:
+    for each in [*named, *_parameters(recorder), *activations]:
         found.append(each)
-        if isinstance(source := getattr(each.array, "source", None), Leaf) and each.kind != "value":
+        if isinstance(source := getattr(each.array, "source", None), Leaf):
             found.append(each._replace(name=f"{each.name}.grad", array=source.grad))
     return found[:MAX_ARRAYS]
 
 
-def _has_base(kind: type, name: str) -> bool:
+def has_base(kind: type, name: str) -> bool:
     return any(each.__name__ == name and is_ours(each) for each in kind.__mro__)
 
 
 def tensor_of(value: Any) -> Tensor | None:
     """What an array or an initialized parameter holds."""
-    if _has_base(type(value), "Parameter"):
+    if has_base(type(value), "Parameter"):
         return next(iter((vars(value).get("_tensors") or {}).values()), None)
-    handle = getattr(value, "_handle", None) if _has_base(type(value), "Facade") else None
+    handle = getattr(value, "_handle", None) if has_base(type(value), "Facade") else None
     return handle if isinstance(handle, Tensor) else None
 
 
@@ -69,40 +76,40 @@ def _contents(name: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
     kind = type(value)
     if kind is np.ndarray and value.dtype.kind in "biuf":
         yield name, value
-    elif _has_base(kind, "Facade"):
+    elif has_base(kind, "Facade"):
         if isinstance(handle := getattr(value, "_handle", None), Tensor):
             yield name, handle
     elif depth < MAX_DEPTH and kind in (list, tuple, dict) and not name.startswith("__"):
         for _, (key, item) in zip(range(MAX_ITEMS), value.items() if kind is dict else enumerate(value)):
             if type(key) in (int, str):
                 yield from _contents(f"{name}[{key!r}]", item, depth + 1)
-    elif depth == 0 and _has_base(kind, "Block"):
+    elif depth == 0 and has_base(kind, "Block"):
         for key, item in list(vars(value).items()):
             yield from _contents(f"{name}.{key}", item, 1)
 
 
-def _everywhere(recorder: Recorder) -> list[Found]:
+def _parameters(recorder: Recorder) -> list[Found]:
     everything, found = gc.get_objects(), []
-    parameters = {kind for kind in set(map(type, everything)) if _has_base(kind, "Parameter")}
+    parameters = {kind for kind in set(map(type, everything)) if has_base(kind, "Parameter")}
     for each in everything:
-        if type(each) is Tensor and getattr(each, "mirrored", None):
-            graph, value = each.mirrored
-            if not value.node.is_variable:
-                found.append(Found("value", value.node.name, each, (graph, value.node.id, value.output)))
-        elif type(each) in parameters:
+        if type(each) in parameters:
             identity, tensors = vars(each).get("_identity"), vars(each).get("_tensors")
             if isinstance(identity, ParamIdentity) and tensors:
                 ids = [recorder.id_of(identity)] if recorder.knows(identity) else []
                 found.append(Found("parameter", identity.name, next(iter(tensors.values())), ids))
-    return sorted(found, key=lambda each: (each.kind, list(each.ids)))
+    return sorted(found, key=lambda each: list(each.ids))
 
 
 def answer(question: dict[str, Any], found: Sequence[Found]) -> dict[str, Any]:
     if question["do"] == "list":
-        return {"arrays": [[e.kind, e.name, e.array.shape, e.array.dtype.name, e.ids] for e in found]}
+        return {"arrays": [[e.kind, e.name, getattr(e.array, "shape", ()), e.ids, e.facts] for e in found]}
     array = found[question["array"]].array
     index = tuple(... if e is None else slice(*e) if isinstance(e, list) else e for e in question["index"])
-    return look(to_host((array.data if isinstance(array, Tensor) else array)[index]))
+    data = to_host((array if isinstance(array, np.ndarray) else array.data)[index])
+    if question["do"] == "look":
+        return look(data)
+    np.save(question["file"], data, allow_pickle=False)
+    return {}
 
 
 def look(data: np.ndarray) -> dict[str, Any]:
