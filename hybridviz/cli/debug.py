@@ -19,7 +19,16 @@ from .options import TargetCommand, target_settings
     help='Pause at FILE:LINE, a block, "step N", "epoch N", "op NAME", "shape PARAMETER", "retrace" or '
     '"nan". "count N" and "if CONDITION" may follow.',
 )
-def command(target: str | None, settings: Settings, breakpoints: tuple[str, ...]) -> None:
+@click.option(
+    "--watch",
+    "watches",
+    metavar="NAME",
+    multiple=True,
+    help="Record the statistics of a block's output, a node or a parameter over the training steps.",
+)
+def command(
+    target: str | None, settings: Settings, breakpoints: tuple[str, ...], watches: tuple[str, ...]
+) -> None:
     """Step through a run, forwards and backwards, in the terminal.
 
     A script runs live, and pauses at breakpoints and on an uncaught error. Press ? for the keys.
@@ -27,4 +36,4 @@ def command(target: str | None, settings: Settings, breakpoints: tuple[str, ...]
     """
     from ..tui import open_debugger
 
-    open_debugger(target, settings, breakpoints)
+    open_debugger(target, settings, breakpoints, watches)

@@ -20,19 +20,24 @@ def has_terminal() -> bool:
     return all(each is not None and each.isatty() for each in streams) and os.environ.get("TERM") != "dumb"
 
 
-def open_debugger(target: str | None, settings: Settings, breakpoints: Sequence[str] = ()) -> None:
+def open_debugger(
+    target: str | None, settings: Settings, breakpoints: Sequence[str] = (), watches: Sequence[str] = ()
+) -> None:
     """Debug a script, a trace, a model or its weights until the user quits. No target is the last run."""
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)) if has_terminal() else ():
         # Unwind, to end the script and restore the screen.
         signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     if target and targets.holds_weights(target):
+        if watches:
+            raise InputError("--watch needs a live script")
         _browse_weights(Path(target), settings, breakpoints)
         return
     targets.check_options(targets.resolve(target)[0], settings)
     _need_terminal()
     from .state.debugger import Debugger
 
-    debugger = Debugger(target, settings, breakpoints)  # First, so that a script starts while Textual loads.
+    # First, so that a script starts while Textual loads.
+    debugger = Debugger(target, settings, breakpoints, watches)
     try:
         from .app import DebuggerApp
 

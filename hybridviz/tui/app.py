@@ -18,7 +18,7 @@ from ..errors import InputError
 from ..render.terminal import printable
 from ..replay import Site
 from ..session.settings import FIX_SECONDS
-from . import commands, keys
+from . import array_commands, commands, keys  # noqa: F401 - It adds its commands.
 from .bars import Caption, Hint, KeyBar, Status, ending_text
 from .ink import Line, counted
 from .layout import Panes
@@ -26,6 +26,7 @@ from .messages import ChooseFrame, GoToStep, OpenPrompt, Say, Seek, Visit
 from .outside import editor_command, free_path, line_now, run_editor
 from .panes import GraphPane, OutputPane, PythonPane
 from .prompt import PYTHON, Prompt
+from .screens.array_source import ArraySource
 from .screens.arrays import ArraysScreen
 from .screens.fix import FixScreen
 from .screens.help import Palette, help_screen, own_bindings
@@ -91,6 +92,12 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
                 has_grown, live = debugger.tick(READ_SECONDS), debugger.live
             if before != (debugger.moment.position, debugger.moment.pause):
                 self._said = []
+                if (
+                    news := live
+                    and live.pause
+                    and debugger.watches.news(debugger.index.log, not live.pause.can_go_on)
+                ):
+                    self.say(news, "warning")
             if live and live.status and live is not mourned:
                 mourned = live
                 self.say(
@@ -360,13 +367,13 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
             self.show_arrays("")
 
     def show_arrays(self, text: str) -> None:
+        self.push_screen(ArraysScreen(self.array_source(), text))
+
+    def array_source(self) -> ArraySource:
         if self.debugger.kind == "model":
             from .screens.file_arrays import FileArrays
 
-            self.push_screen(
-                ArraysScreen(FileArrays.of_model(self.debugger.path, self.debugger.settings), text)
-            )
-            return
+            return FileArrays.of_model(self.debugger.path, self.debugger.settings)
         live = self.debugger.live
         if live is None:
             raise InputError(
@@ -378,7 +385,8 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
                 if live.is_running
                 else "The script is gone. ^r runs it again."
             )
-        self.push_screen(ArraysScreen(LiveArrays(live, self.debugger.moment), text))
+        pane = self.panes.current
+        return LiveArrays(live, self.debugger.moment, pane.producer if isinstance(pane, GraphPane) else None)
 
     def action_interrupt(self) -> None:
         with self.acting():

@@ -59,8 +59,8 @@ def completions(log: Log) -> list[str]:
     return [
         *COMMANDS,
         *("break nan", "break retrace", "break shape", "break op", "break step", "break epoch"),
-        *(f"{verb} {name}" for verb in ("why", "print", "break shape") for name in params),
-        *(f"{verb} {name}" for verb in ("why", "break", "try") for name in blocks),
+        *(f"{verb} {name}" for verb in ("why", "print", "watch", "save", "break shape") for name in params),
+        *(f"{verb} {name}" for verb in ("why", "print", "watch", "save", "break", "try") for name in blocks),
     ]
 
 
@@ -132,7 +132,7 @@ def _fix(app: DebuggerApp, text: str) -> None:
     app.offer_fix(int(text or FIX_SECONDS))
 
 
-@command("print [NAME[INDEX]]", "Look at a live array, as in print stem.weight[0, :, 1]")
+@command("print [NAME[INDEX]]", "Look at an activation or any live array, as in print stem.weight[0, :, 1]")
 def _print(app: DebuggerApp, text: str) -> None:
     app.show_arrays(text)
 

@@ -52,7 +52,7 @@ SECTIONS: dict[str, list[Key]] = {
         Key("b", "toggle_breakpoint", "Set or clear a breakpoint on the selection"),
         Key(".", "next_line", "Run to the next line of Python. There, s, n and r go by lines too"),
         Key("!", "python", "Python prompt in the paused script, with its stack and variables"),
-        Key("p", "arrays", "Look at live arrays: slice, statistics, histogram, heat map"),
+        Key("p", "arrays", "Look at the selection's values, or any live array. ^s there saves it"),
         Key("ctrl+c", "interrupt", "Interrupt the script; twice sends it Ctrl-C"),
         Key("ctrl+r", "restart", "Run the script again, or read the file again"),
         Key("F", "fix", "Fix: try edits on a copy of the script, and offer the one that is proved"),

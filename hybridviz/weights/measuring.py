@@ -58,14 +58,18 @@ def _histogram(piece: np.ndarray, low: float, high: float) -> Any:
     return np.bincount(bins.clip(0, BINS - 1), minlength=BINS)
 
 
-def view(data: np.ndarray, index: list[Any], known: dict[str, Any]) -> dict[str, Any]:
-    """What `look` gives for a slice. `known` are the statistics of the whole."""
+def sliced(data: np.ndarray, index: list[Any]) -> np.ndarray:
     try:
-        part = np.asarray(
+        return np.asarray(
             data[tuple(... if e is None else slice(*e) if isinstance(e, list) else e for e in index)]
         )
     except (IndexError, ValueError) as error:
         raise InputError(str(error)) from None
+
+
+def view(data: np.ndarray, index: list[Any], known: dict[str, Any]) -> dict[str, Any]:
+    """What `look` gives for a slice. `known` are the statistics of the whole."""
+    part = sliced(data, index)
     if part.size <= MAX_COPIED:
         return look(part)
     text = np.array2string(part, max_line_width=200, precision=4, threshold=200, edgeitems=3)

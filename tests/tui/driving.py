@@ -112,8 +112,8 @@ class User:
 
 
 @asynccontextmanager
-async def debugging(target, size=(160, 44), breakpoints=(), waits=True, **settings):
-    debugger = Debugger(str(target), Settings(**settings), breakpoints)
+async def debugging(target, size=(160, 44), breakpoints=(), waits=True, watches=(), **settings):
+    debugger = Debugger(str(target), Settings(**settings), breakpoints, watches)
     try:
         app = DebuggerApp(debugger)
         async with app.run_test(size=size) as pilot:

@@ -35,8 +35,8 @@ async def test_print_shows_only_what_it_names(tmp_path):
             await user.type(f":print {text}")
             await user.until(shown)
             await user.press("escape")
-        await user.type(":print net.middle[1]")
-        await user.until("No array is named 'net.middle[1]'")
+        await user.type(":print net.middle[1].w")
+        await user.until("No array is named 'net.middle[1].w'")
         assert "net.middle[1].weight" in user.screen and "mean" not in user.screen
         await user.press("enter")
         await user.until("net.middle[1].weight  (3, 2)")

@@ -276,6 +276,15 @@ class GraphPane(TreePane):
             return row.layer or row
         return row.subject.block if isinstance(row.subject, Call) else row.nodes[-1]
 
+    @property
+    def producer(self) -> Call | Node | None:
+        """The call or the op whose output the selected row stands for."""
+        if (row := self.row) is None:
+            return None
+        if isinstance(row, Node):
+            return None if row.param else row.call if row.op == "_hybridized" else row
+        return next(each for each in (row.subject, row.nodes[-1]) if isinstance(each, Call | Node))
+
     def choose(self, row: Row) -> None:
         self.post_message(Visit(self._looking_at(self._members(row)[-1]), sender=self))
 

@@ -22,6 +22,7 @@ class Array(NamedTuple):
     aliases: Sequence[str] = ()
     is_current: bool = False  # The browser opens on it.
     faults: Sequence[tuple[str, str]] = ()  # Each is a text and its severity. The worst is first.
+    notes: Sequence[tuple[str, str]] = ()  # Each is a text and its role. They hold for any slice.
 
 
 class ArraySource(Protocol):
@@ -37,11 +38,18 @@ class ArraySource(Protocol):
     ) -> None:
         """`index` is as `parse_index` gives it, and the answer as `array_lines` takes it."""
 
+    def fetch(self, array: Array, index: list[Any], take: Callable[[Any], None], fail: Fail) -> None:
+        """The values themselves, as a NumPy array."""
+
 
 class Match(NamedTuple):
     array: Array
     subscript: str
     is_exact: bool
+
+    @property
+    def title(self) -> str:
+        return self.array.name + f"[{self.subscript}]" * bool(self.subscript)
 
 
 def readings(text: str) -> list[tuple[str, str]]:

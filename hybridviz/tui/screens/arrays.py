@@ -20,6 +20,7 @@ from ..panes.base import Listing
 from .array_source import Array, ArraySource, Match, matches, parse_index, readings
 from .array_view import array_lines
 from .page import Page
+from .saving import SaveScreen
 
 _NAME_WIDTH = 24
 
@@ -68,6 +69,7 @@ class ArraysScreen(ModalScreen[None]):
         Binding("escape,ctrl+c", "dismiss"),
         Binding("down,tab", "move(1)"),
         Binding("up,shift+tab", "move(-1)"),
+        Binding("ctrl+s", "save"),
         Binding("pagedown", "scroll(1)"),
         Binding("pageup", "scroll(-1)"),
     ]
@@ -80,12 +82,13 @@ class ArraysScreen(ModalScreen[None]):
         )
         self._list = ArrayList()
         self._list.tabs, self._list.heading = [Tab(source.title)], "↑↓ choose · Esc close"
-        self._page = Page(source.view_title, "PgDn scroll", [[("Reading…", "dim")]], wraps=False)
+        self._page = Page(source.view_title, "^s save · PgDn scroll", [[("Reading…", "dim")]], wraps=False)
         self._list.can_focus = self._page.can_focus = self._page.is_active = False
         self._arrays: list[Array] | None = None
         self._name_typed: str | None = None
         self._asked: Match | None = None
         self._seen: dict[str, Any] | str | None = None  # the answer, or what went wrong
+        self._saved = ""
 
     def compose(self) -> ComposeResult:
         with Container():
@@ -130,7 +133,7 @@ class ArraysScreen(ModalScreen[None]):
         match = self._list.row
         if match is None or match == self._asked:
             return
-        self._asked, self._seen = match, None
+        self._asked, self._seen, self._saved = match, None, ""
         if not match.is_exact:
             self._given = ""  # The user has picked a near name.
         answer = partial(self._take_answer, match)
@@ -153,14 +156,22 @@ class ArraysScreen(ModalScreen[None]):
         if isinstance(self._seen, str):
             self._page.show(wrap([(self._seen, "error")], width))
         elif self._seen and (asked := self._asked):
-            name = asked.array.name + f"[{asked.subscript}]" * bool(asked.subscript)
             said = [(f"{SEVERITY_GLYPHS[role]} {text}", role) for text, role in asked.array.faults]
-            faults = [line for each in said for line in wrap([each], width, 2)] * (not asked.subscript)
-            lines = array_lines(name, self._seen, width, height - len(faults), not self.app.no_color)
-            self._page.show([*faults, *lines])
+            notes = [(self._saved, "ok")] if self._saved else asked.array.notes
+            above = [x for each in [*notes, *said * (not asked.subscript)] for x in wrap([each], width, 2)]
+            lines = array_lines(asked.title, self._seen, width, height - len(above), not self.app.no_color)
+            self._page.show([*above, *lines])
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw)
+
+    def action_save(self) -> None:
+        def report(said: str | None) -> None:
+            self._saved = said or ""
+            self._draw()
+
+        if self._asked and isinstance(self._seen, dict):
+            self.app.push_screen(SaveScreen(self._source, self._asked), report)
 
     def action_move(self, rows: int) -> None:
         self._list.action_move(rows)

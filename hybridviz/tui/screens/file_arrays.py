@@ -12,7 +12,7 @@ from ...errors import InputError
 from ...session.checkpoint import open_checkpoint
 from ...session.settings import Settings
 from ...weights import Survey, Surveyed, WeightFile, weights_of
-from ...weights.measuring import view
+from ...weights.measuring import sliced, view
 from .array_source import Array, Fail
 
 
@@ -44,6 +44,9 @@ class FileArrays:
     ) -> None:
         found = self._surveyed[array.number]
         self._later(lambda: view(found.weight.data, index, found.statistics), take, fail)
+
+    def fetch(self, array: Array, index: list[Any], take: Callable[[Any], None], fail: Fail) -> None:
+        self._later(lambda: sliced(self._surveyed[array.number].weight.data, index), take, fail)
 
     def _list(self) -> list[Array]:
         survey = Survey(self._read())

@@ -23,6 +23,7 @@ from .index import Index
 from .moment import Moment, moment_at, moment_of_finding, moment_of_pause, moment_of_training_step
 from .sizes import known_at, param_shape
 from .stepping import MOTIONS, settled
+from .watches import Watches
 
 FIRST_READ_SECONDS = 0.15
 _BY_LINES = {"event": "into", "over": "line", "out": "return"}
@@ -37,10 +38,18 @@ class _Errand(NamedTuple):
 
 
 class Debugger:
-    def __init__(self, target: str | None, settings: Settings, breakpoints: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        target: str | None,
+        settings: Settings,
+        breakpoints: Sequence[str] = (),
+        watches: Sequence[str] = (),
+    ) -> None:
         self.kind, self.path = targets.resolve(target)
         targets.check_options(self.kind, settings)
-        self.settings = settings
+        if watches and self.kind != "script":
+            raise InputError("--watch needs a live script")
+        self.settings, self.watches = settings, Watches(watches)
         self._fixing: Fixing | None = None
         self.console, folder = Console(), self.path.parent if self.kind == "script" else None
         self.breakpoints = tuple(
@@ -51,6 +60,8 @@ class Debugger:
 
     def _start(self, step: int = 0) -> None:
         self.feed = Feed(self.kind, self.path, self.settings, self.breakpoints)
+        if self.live and self.watches.names:
+            self.live.set_watches(self.watches.names)
         if step and self.live:
             self.live.run_to(step)
         self.findings: tuple[Finding, ...] = ()
