@@ -49,7 +49,7 @@ def picture(data: np.ndarray, channels_last: bool | None = None) -> tuple[Image.
     across = math.ceil(math.sqrt(count)) * math.ceil(math.sqrt(maps.shape[1]))
     zoom = max(min(LEAST_TILE // max(height, width), ENLARGED_SIDE // (across * max(height, width))), 1)
     samples = [_grid(_painted(each, low, high).repeat(zoom, 1).repeat(zoom, 2), 1) for each in maps]
-    pixels = _grid(np.stack(samples), 2 if maps.shape[1] == 1 else 6)
+    pixels = _grid(np.stack(samples), max(zoom // 4, 2) if maps.shape[1] == 1 else 6)
     layout = ("NHWC" if is_last else "NCHW")[4 - data.ndim :]
     told = f"as {layout}, from {low:.4g} (black) to {high:.4g} (white)" + f", enlarged {zoom}×" * (zoom > 1)
     told += ", NaN in magenta" * bool(np.isnan(data).any()) + ", infinity in orange" * bool(

@@ -316,6 +316,47 @@ app.model(mx.nd.array(given))
         assert not user.reply("activation(second)")["printed"]
 
 
+def test_a_watch_tells_two_models_apart(tmp_path):
+    source = """
+def make(value):
+    net = nn.HybridSequential()
+    net.add(nn.Dense(2, weight_initializer=mx.init.Constant(value)))
+    net.initialize()
+    return net
+
+def run(net):
+    return net(mx.nd.ones((1, 3)))
+
+def main():
+    net = make(1)
+    teacher = make(2)
+    with autograd.record():
+        loss = run(net) - run(teacher)
+    loss.backward()
+    breakpoint()
+
+main()
+"""
+    with paused(tmp_path, source, watches=["net[0]", "teacher[0]"]) as user:
+        watched = user.debugger.index.log.history.watched
+        assert (watched["net[0] mean"].values, watched["teacher[0] mean"].values) == ([3], [6])
+        assert "2 blocks are named" in user.reply("activation('[0]')")["failure"]
+
+
+@pytest.mark.parametrize(
+    "how", ["net.hybridize(backend='onnxruntime')", "net.hybridize(); net.register_op_hook(lambda *_: None)"]
+)
+def test_a_graph_that_was_rewritten(tmp_path, how):
+    if "onnxruntime" in how:
+        pytest.importorskip("onnxruntime")
+    with paused(tmp_path, BRANCHES.format(how=how)) as user:
+        user.check(
+            "same(activation(net.body), dense(net.body[1], hidden))",
+            "same(activation(net.body[1].name + '_fwd'), activation(net))",
+            "same(__import__('copy').deepcopy(net)(mx.nd.array(given)), activation(net))",
+        )
+
+
 def test_past_the_budget_only_watched_ones_are_kept(tmp_path):
     source = """
 next(each for name, each in sys.modules.items() if name.endswith("live.kept")).BUDGET_BYTES = 2000

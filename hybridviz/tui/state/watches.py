@@ -26,6 +26,7 @@ class Watches:
                 raise
             self.names[label] = label
             return False
+        self._told |= set() if can_grow else {label}
         return True
 
     def remove(self, label: str) -> list[str]:
@@ -39,15 +40,21 @@ class Watches:
         return [each for each in self.names if f"{each} {WATCHED_MEASURES[0]}" not in log.history.watched]
 
     def news(self, log: Log, is_over: bool) -> str:
-        """Which names have turned out to mean nothing. Each is told once."""
+        """Which watches have turned out to give nothing. Each is told once."""
         said = []
         for label in self.without_values(log) if is_over or log.history.last_step > 1 else ():
-            try:
-                _full_name(label, log)
-            except InputError as error:
-                said += [f"The watch on {label} has no values: {error}"] * (label not in self._told)
+            if label not in self._told and (reason := _why_empty(label, log, is_over)):
+                said.append(f"The watch on {label} has no values: {reason}")
                 self._told.add(label)
         return " ".join(said)
+
+
+def _why_empty(label: str, log: Log, is_over: bool) -> str:
+    try:
+        _full_name(label, log)
+    except InputError as error:
+        return str(error)
+    return "it gave no such array in a training step that was measured." * is_over
 
 
 def _full_name(text: str, log: Log) -> str:

@@ -58,20 +58,22 @@ def trouble_with(held: Held | None) -> str:
 def members_named(activations: Activations, path: str) -> list[Any]:
     """By a path from a variable or from below an outermost block, or by MXNet's name. No user code runs."""
     head, *rest = keys = re.findall(r"""[^.\[\]'"]+""", path) or [""]
-    scopes = [*(frame.f_locals for frame in running_frames()), vars(sys.modules["__main__"])]
-    start = [each[head] for each in scopes if _is_member(each.get(head))]
-    if start and (found := _below(start[0], rest)):
+    scopes = [vars(sys.modules["__main__"]), *(frame.f_locals for frame in reversed(running_frames()))]
+    held = [each[head] for each in scopes if _is_member(each.get(head))]
+    # A function's argument may bear the name of another model.
+    named = [each for each in held if _is_called(each._identity, head)]
+    if named and (found := _below(named[0], rest)):
         return found
     found = []
     for owner in list(activations.owners.values()):
         if owner.identity is None or (block := owner.subject()) is None:
             continue
         root, own = _path_of(owner.identity)
-        for wanted in [keys, rest] if not start and _is_assigned_to(root, head) else [keys]:
+        for wanted in [keys, rest] if not named and _is_called(root, head) else [keys]:
             found += _below(block, wanted[len(own) :]) if wanted[: len(own)] == own else []
         members = [block, *vars(block)["_reg_params"].values()]
         found += [each for each in members if each._identity.name == path]
-    return list({id(each): each for each in found}.values())
+    return list({id(each): each for each in found}.values()) or (_below(held[0], rest) if held else [])
 
 
 def _is_member(value: Any) -> bool:
@@ -85,12 +87,12 @@ def _path_of(identity: BlockIdentity) -> tuple[BlockIdentity, list[str]]:
     return identity, keys
 
 
-def _is_assigned_to(root: BlockIdentity, name: str) -> bool:
-    """As the views call a model that no variable in scope holds, such as `self.net`."""
+def _is_called(root: BlockIdentity, name: str) -> bool:
+    """The views call a model what it was assigned to when it was made, or else what MXNet does."""
     site, target = root.site, re.compile(rf"[^=(]*\b{re.escape(name)}\b[^=(]*=")
     while site is not None and not target.match(linecache.getline(site.file, site.line)):
         site = site.caller
-    return site is not None
+    return site is not None or name == root.name
 
 
 def _below(holder: Any, keys: Sequence[str]) -> list[Any]:
