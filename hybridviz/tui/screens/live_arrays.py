@@ -158,7 +158,7 @@ class LiveArrays:
 
 
 def _owners_of(node: Node) -> list[Block | None]:
-    return [node.block, node.graph.call and node.graph.call.block]
+    return [node.block, node.graph.call.block if node.graph.call else None]
 
 
 def _names_of(block: Block) -> list[str]:

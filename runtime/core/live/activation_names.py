@@ -188,7 +188,7 @@ def listed(activations: Activations, recorder: Recorder) -> list[Found]:
     def cited(owner: Owner) -> list[int]:
         return [recorder.id_of(owner.identity)] if owner.identity and recorder.knows(owner.identity) else []
 
-    found = []
+    found: list[Found] = []
     for owner in list(activations.owners.values()):
         if owner.identity and (ids := cited(owner)):
             found += _entries("block", owner.identity.name, owner.returned, ids)
@@ -202,7 +202,7 @@ def _entries(kind: str, name: str, track: Track, ids: list[int]) -> Iterator[Fou
     shared = {"step": track.step, "is_training": track.is_training, "calls": track.dropped + len(calls)}
     for call, outputs in enumerate(calls, track.dropped + 1):
         for index, held in enumerate(outputs):
-            facts = shared | {"call": call, "output": index, "outputs": len(outputs)}
+            facts: dict[str, Any] = shared | {"call": call, "output": index, "outputs": len(outputs)}
             facts |= {"trouble": trouble_with(held), "caveat": held.caveat if held else ""}
             facts |= {"alias": "".join(track.output_names[index : index + 1])}
             yield Found(kind, name, held, ids, facts)

@@ -48,29 +48,40 @@ class Activations:
         self._recorder, self._clock = recorder, recorder.clock
         self.owners: dict[int, Owner] = {}
         self.budget = Budget()
-        self.on_block: Callable[[], None] = lambda: None  # One is called for the first time.
-        self.on_node: Callable[[Track], None] = lambda track: None  # So is a node.
+        self.on_block: Callable[[], None] = lambda: None  # A new model, or a new part of one, is met.
+        self.on_node: Callable[[Track], None] = lambda track: None  # A node runs for the first time.
         self.on_call_end: Callable[[], None] = lambda: None
         self._numbers: dict[int, int] = {}  # of owners, by the `id` of a block's identity or of a graph
         self._count, self._here = itertools.count(1).__next__, _Here()
 
     def owner_of(self, subject: Any) -> Owner:
-        """`subject` is a block or a graph."""
-        identity = None if isinstance(subject, Graph) else subject._identity
-        if (owner := self.owners.get(self._numbers.get(key := id(identity or subject), 0))) is None:
-            number = self._numbers[key] = self._count()
-
-            def forget(_: object) -> None:
-                self._numbers.pop(key, None)
-                self.owners.pop(number, None)
-
-            owner = self.owners[number] = Owner(number, weakref.ref(subject, forget), identity)
-            if identity:
+        """`subject` is a block or a graph. A block's children become known with it."""
+        if (owner := self.owners.get(self._numbers.get(_key_of(subject), 0))) is None:
+            owner, waiting = self._adopt(subject), [subject]
+            while waiting:
+                for child in vars(waiting.pop()).get("_children", {}).values():
+                    if _key_of(child) not in self._numbers:
+                        self._adopt(child)
+                        waiting.append(child)
+            if owner.identity:
                 self.on_block()
         return owner
 
+    def _adopt(self, subject: Any) -> Owner:
+        key, number = _key_of(subject), self._count()
+
+        def forget(_: object) -> None:
+            self._numbers.pop(key, None)
+            self.owners.pop(number, None)
+
+        owner = self.owners[number] = Owner(
+            number, weakref.ref(subject, forget), vars(subject).get("_identity")
+        )
+        self._numbers[key] = number
+        return owner
+
     def _owner_at(self, frame: Frame | None) -> Owner | None:
-        return frame and self.owners.get(self._numbers.get(id(frame.block), 0))
+        return self.owners.get(self._numbers.get(id(frame.block), 0)) if frame else None
 
     @property
     def _is_on(self) -> bool:
@@ -165,7 +176,9 @@ class Activations:
     def _keep_returned(self, node: Node, outputs: dict[int, Tensor]) -> None:
         for each in node.returned:
             if each.output in outputs and (owner := self.owners.get(each.owner)):
-                self._put(owner.returned, *each[1:5], outputs[each.output])
+                self._put(
+                    owner.returned, each.call, each.loop, each.position, each.outputs, outputs[each.output]
+                )
 
     def _put(self, track: Track, call: int, loop: int, position: int, count: int, tensor: Tensor) -> None:
         """A graph computes outputs one by one, in an order of its own, and a loop's again at each turn."""
@@ -190,6 +203,10 @@ class Activations:
             if (value := _value_at_rest(handle)) and value.node.binding is None:
                 mark = Returned(owner.number, call, state.body_started, position, len(handles), value.output)
                 value.node.returned += (mark,)
+
+
+def _key_of(subject: Any) -> int:
+    return id(vars(subject).get("_identity", subject))
 
 
 def _is_placeholder(node: Node) -> bool:
