@@ -56,6 +56,10 @@ class Pause:
         return self.reason == "step" and not self.op and not self.is_at_line
 
     @property
+    def is_at_nan(self) -> bool:
+        return self.label.partition(" ")[0] == "nan"
+
+    @property
     def can_go_on(self) -> bool:
         return self.reason not in ("error", "end")
 

@@ -29,6 +29,7 @@ class ThreadState(threading.local):
     activations: Any = None  # the debugger's, which is told of each block's call and each graph's run
     graph: int | None = None  # the logged graph that is running
     frame: Any = None  # the innermost block call
+    place: Any = None  # the Node of a graph whose op is running, or the Frame of one that is gone over again
     callers: Any = None  # the Callers of the loader that is at work
     depth = 0  # how many block calls are open
     user_op: str | None = None  # the user's own op that is running

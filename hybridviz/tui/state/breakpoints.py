@@ -13,8 +13,10 @@ from runtime.core import events
 
 from ...errors import InputError
 from ...replay import Block, Call, History, Log, Node, Param, Site, find
+from ...replay.files import FileNames
 from ...replay.model import Member
 from ...replay.names import spellings
+from .shelf import python_files
 from .statements import file_named, statement_line
 
 USAGE = (
@@ -42,10 +44,11 @@ class Breakpoint:
     aliases: tuple[str, ...] = field(default=(), compare=False)  # what the script's process calls it
     condition: str = ""
     count: int = 1
+    file_name: str = field(default="", compare=False)  # short, but unlike that of any other file
 
     def __str__(self) -> str:
         where = f"{self.kind} {self.name or self.line or ''}".strip()
-        where = f"{os.path.basename(self.name)}:{self.line}" if self.kind == "line" else where
+        where = f"{self.file_name or self.name}:{self.line}" if self.kind == "line" else where
         return (
             where + f" count {self.count}" * (self.count > 1) + f" if {self.condition}" * bool(self.condition)
         )
@@ -108,7 +111,7 @@ def _dotted(path: str) -> str:
 
 def breakpoint_on(subject: Member | Node | Site) -> Breakpoint:
     if isinstance(subject, Site):
-        return Breakpoint("line", subject.file, subject.line)
+        return Breakpoint("line", subject.file, subject.line, file_name=subject.file_name)
     if isinstance(subject, Node):
         return (
             breakpoint_on(owner)
@@ -152,7 +155,8 @@ def _located(text: str, log: Log, file: str, is_complete: bool, folder: Path | N
     place = re.fullmatch(r"(?:(.+):)?([1-9][0-9]{0,8})", rest) if kind in ("", "line") else None
     if place:
         if path := folder and file_named(place[1] or file, folder, log.sources.files):
-            return Breakpoint("line", path, statement_line(path, int(place[2])))
+            names = FileNames([*log.sources.files, *python_files(os.path.realpath(folder or ""))])
+            return Breakpoint("line", path, statement_line(path, int(place[2])), file_name=names.name(path))
         return _at_line(place[1] or file, int(place[2]), log, is_complete)
     if not rest or kind in ("retrace", "nan", "line"):
         raise InputError(f"write it as: {USAGE}")
@@ -173,9 +177,12 @@ def _located(text: str, log: Log, file: str, is_complete: bool, folder: Path | N
 
 def _at_line(name: str, line: int, log: Log, is_complete: bool) -> Breakpoint:
     wanted = Breakpoint("line", os.path.abspath(name) if os.path.isfile(name) else name, line)
-    file = next((each for each in log.sources.files if wanted.is_at(Site(each, line, line))), None)
-    if file is None and is_complete:
+    file, *others = [each for each in log.sources.files if wanted.is_at(Site(each, line, line))] or [""]
+    if others:
+        raise InputError(f"{name} may be {' or '.join(map(log.sources.names.name, [file, *others]))}")
+    if not file and is_complete and not os.path.isfile(name):
         raise InputError(f"this run has no source file named {name}")
     if file and 0 < len(log.sources.lines(file)) < line:
-        raise InputError(f"{os.path.basename(file)} has no line {line}")
-    return Breakpoint("line", file, line) if file else wanted
+        raise InputError(f"{log.sources.names.name(file)} has no line {line}")
+    shown = log.sources.names.name(file) if file else os.path.relpath(name) if os.path.isabs(name) else name
+    return Breakpoint("line", file or wanted.name, line, file_name=shown)
