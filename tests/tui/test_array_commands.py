@@ -102,6 +102,31 @@ async def test_watches_reach_history_and_last_over_a_rerun(tmp_path):
         assert user.app.debugger.index.log.history.watched["body[-1] mean"].values == [6, 12, 18]
 
 
+MODULE = """
+import mxnet as mx
+
+fc1 = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=4, name="fc1")
+halves = mx.sym.split(fc1 * 2, 2, name="halves")
+module = mx.mod.Module(halves, label_names=None)
+module.bind([("data", (5, 3))], for_training=False)
+module.init_params(mx.init.One())
+module.forward(mx.io.DataBatch([mx.nd.ones((5, 3))]))
+"""
+
+
+@journey
+async def test_the_nodes_of_a_module(tmp_path):
+    (script := tmp_path / "predict.py").write_text(MODULE)
+    async with debugging(script, (80, 24)) as user:
+        await user.until("FINISHED")
+        await look(user, ":print fc1_output[0]", "Computed in predict mode.", "fc1[0]  (4,)", "min 3")
+        await look(user, ":print halves_output1", "halves.output1  (5, 2)", "min 6")
+        await user.press("$", "2", "g")
+        while "fc1 " not in user.selected("graph"):
+            await user.press("j")
+        await look(user, "p", "fc1  (5, 4)")
+
+
 def test_a_trace_cannot_be_watched():
     with pytest.raises(InputError, match="live script"):
         Debugger(str(CONFLICT), Settings(), watches=["stem"])

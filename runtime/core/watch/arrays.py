@@ -68,7 +68,8 @@ def tensor_of(value: Any) -> Tensor | None:
     """What an array or an initialized parameter holds."""
     if has_base(type(value), "Parameter"):
         return next(iter((vars(value).get("_tensors") or {}).values()), None)
-    handle = getattr(value, "_handle", None) if has_base(type(value), "Facade") else None
+    is_array = has_base(type(value), "Facade") and not has_base(type(value), "Symbol")
+    handle = getattr(value, "_handle", None) if is_array else None
     return handle if isinstance(handle, Tensor) else None
 
 
@@ -77,8 +78,8 @@ def _contents(name: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
     if kind is np.ndarray and value.dtype.kind in "biuf":
         yield name, value
     elif has_base(kind, "Facade"):
-        if isinstance(handle := getattr(value, "_handle", None), Tensor):
-            yield name, handle
+        if tensor := tensor_of(value):
+            yield name, tensor
     elif depth < MAX_DEPTH and kind in (list, tuple, dict) and not name.startswith("__"):
         for _, (key, item) in zip(range(MAX_ITEMS), value.items() if kind is dict else enumerate(value)):
             if type(key) in (int, str):
