@@ -1,4 +1,4 @@
-"""Writes the screenshots of debugger.md, training-runs.md and the README: `python -m docs.debugger_images`."""
+"""Writes the screenshots of the debugger in the manual: `python -m docs.debugger_images`."""
 
 from __future__ import annotations
 

@@ -154,7 +154,7 @@ def label(log: Log, item: Any, at: int | None = None) -> Line:
         case events.GradientsMishandled():
             return [(f"gradients {_MISHANDLED.get(item.how, item.how)}", "warning")]
         case events.LossDiverged():
-            return [(f"the loss {item.how}, by pass {item.count:,}", "warning")]
+            return [(f"the loss {item.how}, by step {item.count}", "warning")]
     return [(re.sub(r"[._]", " ", item.kind), "")]
 
 

@@ -107,7 +107,12 @@ def _shuffled_by(evidence: Evidence, call: ast.Call) -> set[ast.AST]:
         option = argument(call, 2, "shuffle")
         return {call} if isinstance(option, ast.Constant) and option.value is True else set()
     stands_alone = isinstance(evidence.sources.parent(call), ast.Expr)
-    if callee_name(call) == "shuffle" and stands_alone and call.args and isinstance(array := call.args[0], ast.Name):
+    if (
+        callee_name(call) == "shuffle"
+        and stands_alone
+        and call.args
+        and isinstance(array := call.args[0], ast.Name)
+    ):
         uses = evidence.program.names_in(evidence.program.scope_of(call)).get(array.id, ())
         return {use for use in uses if use.lineno > call.lineno}  # It works in place.
     return {call}

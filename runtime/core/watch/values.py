@@ -62,6 +62,13 @@ def _fault(tensors: Sequence[Tensor]) -> str | None:
     return "nan" if any(t.device.xp.isnan(t.data).any() for t in faulty) else "inf"
 
 
+def _read_by(op: Op, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+    """Without those that only lend their shape."""
+    if op.name.endswith(("zeros_like", "ones_like", "full_like", "shape_array", "size_array", "arange_like")):
+        return ()
+    return inputs[:1] if op.name.endswith("_like") else inputs
+
+
 def _asks_for_infinity(op: Op) -> bool:
     return any(isinstance(value, float) and not math.isfinite(value) for value in op.given.values())
 
@@ -118,7 +125,8 @@ class ValueWatch:
     ) -> None:
         recorder = self._recorder
         if self._has_found:
-            if not (self._has_vanished or backward) and _fault(inputs) and not _fault(outputs):
+            read = _read_by(op, inputs)
+            if not (self._has_vanished or backward) and _fault(read) and not _fault(outputs):
                 self._has_vanished = True
                 self._tell(events.FaultVanished(op.name, recorder.cite(site)))
             return
