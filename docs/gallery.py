@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 import shutil
 import subprocess
@@ -28,7 +29,7 @@ PICTURES = {
     "memory": "render train_cnn.py --view memory --theme dark",
     "backward": "render train_cnn.py --view backward",
     "loop": "render kbest_viterbi.py",
-    "history": "render diverging.py --view history",
+    "history": "render train.py --view history",
     "diff": "diff train_cnn.py edited.py",
 }
 
@@ -37,6 +38,8 @@ def main(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         shutil.copytree(SAMPLES, scratch, dirs_exist_ok=True)
         Path(scratch, "resnet50.py").write_text(RESNET50)
+        page = (DOCS / "training-runs.md").read_text(encoding="utf-8")
+        Path(scratch, "train.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0])
         original = Path(scratch, "train_cnn.py").read_text()
         edited = original.replace("nn.GlobalAvgPool2D()", "nn.Dropout(0.1), nn.GlobalAvgPool2D()")
         Path(scratch, "edited.py").write_text(edited.replace("(8, 16)", "(8, 32)"))

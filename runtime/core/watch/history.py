@@ -46,6 +46,30 @@ class _Array(NamedTuple):
     device: Any
 
 
+class _Rate(NamedTuple):
+    """An optimizer before its update. It is held weakly, since it holds the model."""
+
+    optimizer: weakref.ref[Any]
+    made: Site | None
+    fixed: Any
+    updates: Any
+
+    @classmethod
+    def of(cls, optimizer: Any, made: Site | None) -> _Rate:
+        fields = fields_of(optimizer)
+        fixed = fields.get("lr") if fields.get("lr_scheduler") is None else None
+        return cls(weakref.ref(optimizer), made, fixed, fields.get("num_update"))
+
+    @property
+    def has_stepped(self) -> bool:
+        return fields_of(self.optimizer()).get("num_update", self.updates) != self.updates
+
+    @property
+    def used(self) -> Any:
+        """Asking a scheduler could move it on, so the optimizer keeps its last answer."""
+        return fields_of(self.optimizer()).get("_scheduled") if self.fixed is None else self.fixed
+
+
 class History:
     """`due` is the next step to measure, or this one. `round` counts the measured steps that were planned."""
 
@@ -62,12 +86,16 @@ class History:
         self._first_copies: dict[Any, tuple[Origin, Any]] = {}
         self._forebears: weakref.WeakKeyDictionary[Origin, Origin] = weakref.WeakKeyDictionary()
         self._named: list[int] = []
-        self._rates: dict[int, tuple[Any, Any, Site | None]] = {}
+        self._rates: dict[int, _Rate] = {}
         self._slots: dict[tuple[Site | None, int], int] = {}
         self._made: deque[tuple[weakref.ref[Any], Site | None]] = deque(maxlen=MAX_OPTIMIZERS)
-        self._idle: list[tuple[Any, Any, Site | None, Any]] | None = None
+        self._idle: list[_Rate] | None = None
         self._clock.on_end.append(self._end_step)
         recorder.verdicts.append(self.flush)
+
+    @property
+    def is_measuring(self) -> bool:
+        return self._clock.step >= self.due
 
     @property
     def is_on_schedule(self) -> bool:
@@ -108,8 +136,7 @@ class History:
                     if len(arrays) > 1 and len({each.device for each in arrays.values()}) == len(arrays):
                         _pool_gradients(arrays)
         if self._idle is None:
-            alive = [(each, site) for made, site in self._made if (each := made()) is not None]
-            self._idle = [(each, _fixed_rate(each), site, _updates_of(each)) for each, site in alive]
+            self._idle = [_Rate.of(each, site) for made, site in self._made if (each := made()) is not None]
 
     def _standing_for(self, weight: Tensor) -> Origin:
         """The lineage that names a weight: that of its first copy, or of the array that it has replaced."""
@@ -130,7 +157,7 @@ class History:
         self._made.append((weakref.ref(optimizer), here()))
 
     def note_optimizer(self, optimizer: Any, made: Site | None) -> None:
-        self._rates[id(optimizer)] = optimizer, _fixed_rate(optimizer), made
+        self._rates[id(optimizer)] = _Rate.of(optimizer, made)
 
     def _end_step(self) -> None:
         step = self._clock.step
@@ -164,13 +191,13 @@ class History:
 
     def _rates_used(self) -> list[float | None]:
         """Each line that makes optimizers has its place in the list, whichever of them step."""
-        by_hand = [(*facts,) for *facts, updates in self._idle or () if _updates_of(facts[0]) != updates]
+        by_hand = [each for each in self._idle or () if each.has_stepped]
         rates: dict[int, float | None] = {}
         seen: Counter[Site | None] = Counter()
-        for optimizer, fixed, made in self._rates.values() or by_hand:
-            if isinstance(rate := _rate_used(optimizer, fixed), Real):
-                seen[made] += 1
-                rates[self._slots.setdefault((made, seen[made]), len(self._slots))] = _rounded(rate)
+        for each in self._rates.values() or by_hand:
+            if isinstance(rate := each.used, Real):
+                seen[each.made] += 1
+                rates[self._slots.setdefault((each.made, seen[each.made]), len(self._slots))] = _rounded(rate)
         return [rates.get(slot) for slot in range(max(rates, default=-1) + 1)]
 
     def _write_losses(self) -> None:
@@ -206,20 +233,6 @@ def _replaced_by(origin: Origin) -> Origin | None:
         if (earlier := found).op == "leaf":
             return earlier
     return None
-
-
-def _fixed_rate(optimizer: Any) -> Any:
-    return fields_of(optimizer).get("lr")
-
-
-def _updates_of(optimizer: Any) -> Any:
-    return fields_of(optimizer).get("num_update")
-
-
-def _rate_used(optimizer: Any, fixed: Any) -> Any:
-    """Asking a scheduler could move it on, so the optimizer keeps its last answer."""
-    fields = fields_of(optimizer)
-    return fixed if fields.get("lr_scheduler") is None else fields.get("_scheduled")
 
 
 def _part(data: Any) -> Any:
