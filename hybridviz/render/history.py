@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, SymmetricalLogLocator
 
 from ..diagnose import Finding
 from ..errors import InputError
@@ -159,7 +159,7 @@ class Chart:
             steps, values = _points(track.series, is_log).T
             shown = np.isfinite(np.pad(values, 1, constant_values=np.nan))
             alone = shown[1:-1] & ~shown[:-2] & ~shown[2:]
-            look = {"lw": 2.2, "zorder": 4} if is_first else {"lw": 1.1, "zorder": 3}
+            look: dict[str, Any] = {"lw": 2.2, "zorder": 4} if is_first else {"lw": 1.1, "zorder": 3}
             (line,) = axes.plot(steps, values, color=colour, ls=dashes, **look)
             axes.plot(steps[alone], values[alone], ".", color=colour, ms=3)
             if spans := track.series.spans:
@@ -174,12 +174,12 @@ class Chart:
             entries += [(Line2D([], [], color=theme.line("grey"), lw=0.6), counted(len(others), "other"))]
         axes.autoscale_view()
         if faults := _faults(panel.tracks):
-            at_top = {"transform": axes.get_xaxis_transform(), "clip_on": False, "zorder": 5}
+            at_top: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False, "zorder": 5}
             spaced = [next(run) for _, run in groupby(faults, lambda x: 70 * x // self.history.last_step)]
             axes.plot(spaced, [0.96] * len(spaced), "x", color=theme.line("red"), ms=4, **at_top)
         if [each.name for each in panel.tracks] != [panel.title]:
             handles, labels = zip(*entries)
-            place = {
+            place: dict[str, Any] = {
                 "loc": "upper left",
                 "bbox_to_anchor": (1.01, 1),
                 "borderaxespad": 0,
@@ -208,7 +208,7 @@ class Chart:
             return
 
         def name(text: str, step: float, points: int, **look: Any) -> None:
-            place = {"xycoords": axes.get_xaxis_transform(), "textcoords": "offset points"}
+            place: dict[str, Any] = {"xycoords": axes.get_xaxis_transform(), "textcoords": "offset points"}
             axes.annotate(text, (step, 1), (0, points), size=8, annotation_clip=False, **place, **look)
 
         for at, (epoch, step) in enumerate(epochs.items()):
@@ -272,8 +272,9 @@ def _set_scale(axes: Axes, tracks: list[Track]) -> bool:
         axes.set_yscale("log")
         axes.yaxis.set_major_locator(LogLocator(numticks=7))
     elif is_wide and sizes.max() > LOG_RATIO**2 * (usual := np.quantile(sizes, 0.25)):
-        axes.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(usual)))
-        axes.yaxis.get_major_locator().set_params(numticks=7)
+        axes.set_yscale("symlog", linthresh=(linear := 10 ** np.ceil(np.log10(usual))))
+        axes.yaxis.set_major_locator(ticks := SymmetricalLogLocator(linthresh=linear, base=10))
+        ticks.set_params(numticks=7)
     else:
         axes.yaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], min_n_ticks=3))
     axes.yaxis.set_minor_locator(NullLocator())
