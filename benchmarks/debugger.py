@@ -181,16 +181,14 @@ def browsing_history(trace: Path, steps: int, title: str) -> None:
         def press(key: str, typed: str = "") -> Time:
             return answer_time(terminal, key, typed, answer=".")
 
-        while terminal.read(0.3):
-            pass
-        report("showing the History pane", [press("9")])
-        press("\r", f":step {steps // 2}")
+        press("\r", f"9:step {steps // 2}")
         terminal.expect_on_screen("learning rate")
-        for name, keys in (("h and l", "hhll" * 5), ("j", "j" * 3 + "kj" * 8), ("z and Z", "zzzzzZZZZZ" * 2)):
-            report(name, list(map(press, keys)), 0.05)
+        report("h and l", list(map(press, "hhll" * 5)), 0.05)
+        report("z and Z", list(map(press, "zzzzzZZZZZ" * 2)), 0.05)
         report("Enter", [press("\r", "lll") for _ in range(10)], 0.05)
         report("i and I", list(map(press, "iiII" * 5)), 0.05)
         report(":step", [press("\r", f":step {rng.randrange(1, steps)}") for _ in range(20)], 0.05)
+        report("j", list(map(press, "j" * 20)), 0.05)
 
 
 def main() -> None:
