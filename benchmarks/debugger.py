@@ -188,7 +188,7 @@ def browsing_history(trace: Path, steps: int, title: str) -> None:
         report("Enter", [press("\r", "lll") for _ in range(10)], 0.05)
         report("i and I", list(map(press, "iiII" * 5)), 0.05)
         report(":step", [press("\r", f":step {rng.randrange(1, steps)}") for _ in range(20)], 0.05)
-        report("j", list(map(press, "j" * 20)), 0.05)
+        report("j and k", list(map(press, "jjjkkk" * 3)), 0.05)
 
 
 def main() -> None:
