@@ -146,6 +146,9 @@ def _is_ignored(log: Log, finding: Finding) -> bool:
 
 def _lead_to_user(finding: Finding) -> None:
     """For a fault inside a third-party package, add the user's line that led there."""
+    raised = finding.cause if finding.code == UNEXPLAINED else None
+    if raised and raised.site.users is not raised.site:  # Nothing shows that the package is at fault.
+        finding.cause, finding.related = Mark(raised.site.users, "fails here"), [raised, *finding.related]
     shown = [each for each in (finding.cause, *finding.related) if each]
     if shown and all(each.site.in_library for each in shown):
         users = next((each.site.users for each in shown if not each.site.users.in_library), None)

@@ -73,9 +73,10 @@ class SymbolBlock(HybridBlock):
         """An unused input is allowed. Beside a variable that has no values, it is that one misspelled."""
         variables = [value.name for value in self._graph.inputs]
         if unfed and (stray := next((name for name in self._inputs if name not in variables), None)):
-            raise BadArgument(
-                f"the graph has no input {stray!r}.{suggestion(stray, unfed)}", argument=stray
-            ) from None
+            inputs = [name for name in variables if name in unfed or name in self._inputs]
+            hint = suggestion(stray, unfed)
+            hint = f".{hint}" if hint else f"; its inputs are {', '.join(inputs)}"
+            raise BadArgument(f"the graph has no input {stray!r}{hint}", argument=stray) from None
 
     def _parameter(self, variable: Value, dtype: Any) -> Parameter:
         if shared := self._params._find(variable.name):
