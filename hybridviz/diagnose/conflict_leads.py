@@ -12,10 +12,10 @@ from runtime.core import events
 
 from ..flow import Ref, evaluate, flow_of
 from ..flow.syntax import constant_of, defaults_in, variable_name
-from ..replay import Call, Log, Node, Site, Step, Value, deciding_steps, shape_text
+from ..replay import Call, Lineage, Log, Node, Site, Step, Value, deciding_steps, shape_text
 from .arguments import Written
 from .editing import Editor
-from .leads import Case, Lead, leads_for, seeds
+from .leads import Case, Lead, leads_for, on_their_face, seeds
 from .leads.costs import FAIR, NUDGE
 from .leads.observed import known_shape
 from .rules import Failure
@@ -28,6 +28,7 @@ Working = tuple[float, "Suspect", Trial]
 
 # Costs, on the scale of `leads.costs`.
 UNVERIFIED = 1.9  # for what the source suggests, and the solver has not seen
+WHATEVER_THE_SIZES = 1.2  # for a line that looks wrong, and flows into the op
 COINCIDENCE, COINCIDENCE_BESIDE_EDIT = 0.3, 1.0  # More, for a number that only happens to be such a size.
 INTO_INPUT = 0.3  # for following an input into the source, beside half of what its new shape costs
 SUPERSEDED = 2.6  # More, for the input itself, once the source shows where it comes from.
@@ -61,6 +62,7 @@ def conflict_leads(
             cases += _argument_cases(log, steps, suspect, cost + BEHIND_NAME)
         leads.append(Lead(cost, suspect.site, suspect.label, fix, culprit=suspect.node))
     leads += [*_bucket_keys(failure, lineup.failing), *_switches(failure)]
+    leads += on_their_face(Case(log, [seeds.value_at(log, failure.stack)], cost=WHATEVER_THE_SIZES))
     doubt = COINCIDENCE_BESIDE_EDIT if working else COINCIDENCE
     return leads + leads_for([*cases, *_around_the_op(failure, lineup.failing, steps, doubt)])
 
@@ -80,8 +82,16 @@ def _input_case(
     case = Case(
         log, seeds.seeds_of_input(log, node), *shapes, cost, worked, _opposite(log, steps, node), node.title
     )
-    case.decided = seeds.last_reshaped(log, node.lineage)
+    _from_lineage(case, node.lineage)
     case.remark = _what_it_takes(lineup, node, case.axes, case.have)
+    return case
+
+
+def _from_lineage(case: Case, record: Lineage | None) -> Case:
+    """The source loses a value inside a container of layers, where lineage does not."""
+    case.decided = seeds.last_reshaped(record, case.axes)
+    if case.decided and case.decided.block:
+        case.seeds = [*case.seeds, seeds.value_at(case.log, case.decided.site)]
     return case
 
 
@@ -120,9 +130,12 @@ def _kept_inside(log: Log, suspect: Suspect, opposite: list[Ref | None]) -> Susp
     inner, flow = suspect.innermost, flow_of(log)
     if not (inner and suspect.through and inner.given and (ref := flow.ref_at(inner.site))):
         return suspect
-    others = {each.node for each in flow.slice(opposite)}
-    if others.isdisjoint(each.node for each in flow.makers(ref.at(inner.given))):
+    others, given = flow.slice(opposite), ref.at(inner.given)
+    if {each.node for each in others}.isdisjoint(each.node for each in flow.makers(given)):
         return suspect
+    is_default = suspect.argument and suspect.argument.given is None
+    if is_default and not any(each in others for each in flow.copies(given) if each.frame):
+        return suspect  # Other calls only fall back on the same default.
     new, old = suspect.values
     is_multiple = type(new) is type(old) is int and old and new % old == 0
     new = Written(f"{new // old} * {ast.unparse(inner.given)}") if is_multiple else new
@@ -154,7 +167,7 @@ def _asks_less(one: Suspect, other: Suspect) -> bool:
     if one.node is not other.node or not (one.shapes and other.shapes):
         return False
     (have, want), more = one.shapes, other.shapes[1]
-    return want != more and want[1:] == more[1:] and want[:1] == have[:1]
+    return want != more and want[1:] == more[1:] and want[:1] == have[:1] and more != have[::-1]
 
 
 def _is_made_up(node: Node) -> bool:
@@ -223,7 +236,16 @@ def _around_the_op(failure: Failure, node: Node, steps: Sequence[Step], doubt: f
         if shape := known_shape(log.shape(value)):
             opposite = [each for each in parts if each != part]
             for want in _wanted_shapes(log, node, data, value, steps) or [None]:
-                yield Case(log, [part], shape, want, UNVERIFIED, [], opposite, node.title, kind, doubt=doubt)
+                case = Case(log, [part], shape, want, UNVERIFIED, [], opposite, node.title, kind, doubt=doubt)
+                yield _from_lineage(case, value.node.lineage or _made_from(value))
+
+
+def _made_from(value: Value) -> Lineage | None:
+    """The lineage of the input behind `value`, past the ops that a built-in layer or a loss ran on it."""
+    node = value.node
+    while node.layer and node.inputs:
+        node = node.inputs[0].node
+    return node.lineage
 
 
 def _wanted_shapes(log: Log, node: Node, data: list[Value], value: Value, steps: Sequence[Step]) -> list[Any]:
@@ -237,8 +259,10 @@ def _wanted_shapes(log: Log, node: Node, data: list[Value], value: Value, steps:
     if reordered := [each for each in known if each != shape and sorted(each) == sorted(shape)]:
         return reordered
     sizes = [step.value for step in steps[:2]]
-    changes = [sizes, sizes[::-1]] if len(sizes) == 2 and all(sizes) else []
+    changes: list[Any] = [sizes, sizes[::-1]] if len(sizes) == 2 and all(sizes) else []
     resized = [tuple(new if size == old else size for size in shape) for old, new in changes if old in shape]
+    if changes and all(size in shape for size in sizes):
+        resized.append(tuple(dict(changes).get(size, size) for size in shape))
     return resized + [each for each in known if len(each) != len(shape) and len(data) == 2]
 
 

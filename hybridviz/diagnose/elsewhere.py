@@ -5,8 +5,10 @@ from __future__ import annotations
 import ast
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
+
+import numpy as np
 
 from runtime.core import events
 
@@ -19,11 +21,12 @@ from ..flow.syntax import (
 )
 from ..replay import Log
 from .finding import Finding, mark
-from .leads import Case, Lead, leads_for, seeds, settle
+from .leads import Case, Lead, leads_for, on_their_face, seeds, settle
 from .leads.calls import operand_of
 from .leads.costs import EVIDENT, LIKELY, NUDGE
-from .leads.datasets import one_shot, ragged, too_long
-from .leads.files import kept_weights, missing_file, nothing_given, unknown_key
+from .leads.datasets import ragged, too_long
+from .leads.emptiness import emptied
+from .leads.files import kept_weights, missing_file, nothing_given, skipped_step, unknown_inputs, unknown_key
 from .leads.kinds import whole_samples, wrong_kind
 from .leads.numerals import mistyped_numbers
 from .leads.observed import observed_in
@@ -37,7 +40,7 @@ EACH_MENTION = 0.25  # More, since a name that the program uses often is the rig
 MAX_NAMES = 4
 
 _SHAPE = re.compile(r"[(\[](\d+(?:, ?\d+)*),?[)\]]")
-_SIZE = re.compile(r"(?<![\w.-])(?<!axis )(?<!sample )(?<!dimension )\d+(?![\w.])")
+_SIZE = re.compile(r"(?<![\w.-])(?<!axis )(?<!sample )(?<!dimension )(?<!at index )\d+(?![\w.])")
 _LACKING = re.compile(
     r"'(?:\w+\.)*(\w+)' object (?:has no attribute '(\w+)'|is not (?:callable|subscriptable|iterable))"
 )
@@ -45,7 +48,8 @@ _ABOUT_SIZES = frozenset({"ValueError", "IndexError", "AssertionError", "MXNetEr
 _OURS_ALONE = frozenset(
     {"asnumpy", "asscalar", "as_in_context", "as_in_ctx", "context", "attach_grad", "expand_dims", "one_hot"}
 )
-_OF_ARRAYS = _OURS_ALONE | {"shape", "reshape", "argmax", "mean", "backward"}
+_OF_ARRAYS = _OURS_ALONE | {"backward"} | (set(dir(np.ndarray)) - set(dir(list)))
+_BY_MESSAGE = mistyped_numbers, missing_file, nothing_given, unknown_key, unknown_inputs, skipped_step
 _READING = ("asscalar", "asnumpy", "item", "float")
 _NAMING = {  # a call and an input's default name: the option that sets another
     ("NDArrayIter", "data"): "data_name",
@@ -84,15 +88,17 @@ def _leads_from_message(failure: Failure) -> list[Lead]:
     if lacking := _LACKING.search(message):
         return _for_kind(failure.log, ref, *lacking.groups())
     plain = Case(failure.log, [ref], cost=FROM_TEXT)
-    sources = mistyped_numbers, missing_file, nothing_given, unknown_key
-    leads = [lead for source in sources for lead in source(plain, message)]
-    if leads or (_ABOUT_SIZES.isdisjoint(error.classes) and error.code is None):
-        return [*leads, *whole_samples(plain)] if "positional argument" in message else leads
+    leads = [lead for source in _BY_MESSAGE for lead in source(plain, message)]
+    is_explained = bool(leads)
+    leads += emptied(plain, message)
+    if is_explained or (_ABOUT_SIZES.isdisjoint(error.classes) and error.code is None):
+        leads += whole_samples(plain) if "positional argument" in message else ()
+        return leads + on_their_face(plain)
     cases = _size_cases(failure, ref)
     return [
+        *leads,
         *leads_for(cases),
         *ragged(cases[0], error),
-        *one_shot(cases[0], error),
         *too_long(cases[0], error),
         *kept_weights(plain, message),
         *_misnamed(failure, cases[0]),
@@ -197,16 +203,21 @@ def _for_kind(log: Log, ref: Ref, got: str, attribute: str | None) -> list[Lead]
     subject = ref.node.func if isinstance(ref.node, ast.Call) else ref.node
     if attribute or isinstance(ref.node, ast.Subscript):
         subject = receiver_of(subject) or subject
-    case = Case(log, [ref.at(subject)], cost=FROM_TEXT)
-    is_numpys = got == "ndarray" and attribute in _OURS_ALONE
-    if re.fullmatch(r"(float|int)\d*|ndarray", got) and (attribute == "backward" or attribute in _OURS_ALONE):
+    case = Case(log, [ref.at(subject)], cost=FROM_TEXT, kind="class")
+    return [*on_their_face(case), *_taken_for_an_array(case, got, attribute)]
+
+
+def _taken_for_an_array(case: Case, got: str, attribute: str | None) -> Iterable[Lead]:
+    is_ours = attribute in _OURS_ALONE
+    is_numpys = got == "ndarray" and is_ours
+    if re.fullmatch(r"(float|int)\d*|ndarray", got) and (attribute == "backward" or is_ours):
         reads = [visit for node, visit in case.nodes.items() if callee_name(node) in _READING]
         if reads and not (is_numpys and reads[0].hops > 1):
             return [_left_unread(case, visit) for visit in reads]
     if is_numpys:
-        return list(wrong_kind(case, "NumPy array"))
+        return wrong_kind(case, "NumPy array")
     is_packed = got in ("tuple", "list") and attribute in _OF_ARRAYS
-    return list(wrong_kind(case, got)) if is_packed or got == "NoneType" else []
+    return wrong_kind(case, got, "NDArray" if is_ours else "numpy") if is_packed or got == "NoneType" else []
 
 
 def _left_unread(case: Case, read: Visit) -> Lead:

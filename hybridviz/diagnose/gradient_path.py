@@ -12,7 +12,7 @@ from runtime.core import events
 from ..flow import callee_name, flow_of
 from ..flow.syntax import arguments_in, entries_of, receiver_of
 from ..replay import Block, Lineage, Log, Site
-from .editing import Editor, available
+from .editing import Editor, available, joined
 from .finding import Finding, Fix, mark
 from .leads import seeds
 
@@ -107,11 +107,20 @@ def _unrecorded(log: Log, fed: list[Lineage]) -> Iterator[Break]:
         site = log.sources.place(pauses[0].items[0].context_expr)
         yield Break("unrecorded", site, "stops the recording", available(edit.unwrap(pauses[0])))
         return
+    if mode := next(filter(None, (_train_mode_around(log, each) for each in nodes)), None):
+        fix = edit.replace((mode, f"{edit.spelling(mode, 'autograd')}.record()"))
+        yield Break("unrecorded", log.sources.place(mode), "records nothing", available(fix))
+        return
     siblings = [each for each in statements if program.parent(each) is program.parent(statements[0])]
     siblings.sort(key=lambda each: each.lineno)
     header = f"with {edit.spelling(statements[0], 'autograd')}.record():"
     fix = edit.enclose(siblings[0], siblings[-1], header)
     yield Break("unrecorded", sites[0], "not recorded", available(fix))
+
+
+def _train_mode_around(log: Log, node: Any) -> Any:
+    headers = (item.context_expr for block in _with_blocks(log, node) for item in block.items)
+    return next((each for each in headers if callee_name(each) == "train_mode"), None)
 
 
 def _rebound(log: Log, update: Lineage) -> Break:
@@ -158,15 +167,19 @@ def through_host(
 
 
 def _without_numpy(edit: Editor, read: Any, back: Any) -> Fix | None:
-    """Where the way out and back is one expression, the same with our operators."""
+    """The same with our operators, where all the work on the way back is one expression."""
     if back is None:
         operand = receiver_of(read) or next(iter(read.args), None)
         return edit.reduce_to(read, operand) if operand and callee_name(read) != "asnumpy" else None
-    if read not in ast.walk(back) or not back.args:
+    if not back.args:
         return None
     module = edit.text(back.func.value) if isinstance(back.func, ast.Attribute) else "nd"
     copy = ast.parse(ast.unparse(back.args[0]), mode="eval")
-    return edit.replace((back, ast.unparse(_NumPyToOurs(module).visit(copy))))
+    ours = edit.replace((back, ast.unparse(_NumPyToOurs(module).visit(copy))))
+    if read in ast.walk(back):
+        return ours
+    is_just_before = callee_name(read) == "asnumpy" and read.end_lineno + 1 == back.lineno
+    return joined(edit.reduce_to(read, receiver_of(read)), ours) if is_just_before else None
 
 
 class _NumPyToOurs(ast.NodeTransformer):
@@ -180,6 +193,8 @@ class _NumPyToOurs(ast.NodeTransformer):
         receiver = receiver_of(call)
         if receiver and callee_name(call) == "asnumpy":
             return receiver
+        if ast.unparse(call.func).endswith("linalg.norm"):
+            return ast.Call(ast.Name(f"{self._module}.norm"), call.args, call.keywords)
         if receiver is None or ast.unparse(receiver) not in ("np", "numpy", "onp"):
             return call
         text = _as_concat(call) or ast.unparse(call).partition(".")[2]

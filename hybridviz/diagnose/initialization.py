@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 from typing import Any
 
 from runtime.core import events
 from runtime.core.divergences import DIVERGENCES
 
 from ..flow import callee_name, flow_of
-from ..flow.syntax import receiver_of
+from ..flow.syntax import names_in, receiver_of, variable_name
 from ..replay import Block, Log, Node, Param, Site, shape_text
+from ..replay.model import Member
 from . import layers
 from .arguments import argument_of
 from .divergences import FORCE_EAGER
@@ -189,16 +191,7 @@ def not_initialized(failure: Failure) -> Finding | None:
             Fix(f"make it in {outer.cls}.__init__, and assign it to an attribute of self", root.site)
         ]
     elif (done := _initialized_at(log, param, failure.position)) is None:
-        site = callers[-1].site if callers else failure.site
-        finding.cause, finding.related = (
-            mark(site, "runs before any initialize()"),
-            marks((root.site, "made here")),
-        )
-        finding.fixes = [
-            Fix(f"call {root.path}.initialize() or {root.path}.load_parameters(...) first", site)
-        ]
-        made = list(root.site.outwards())[::-1] if root.site else []
-        finding.candidates = available(*(_initialized_after(log, each) for each in made))
+        _blame_construction(finding, failure, root)
     elif done[0] < param.position:
         finding.cause = mark(owner.site, "added after the others were initialized")
         finding.related += marks((done[1], "initialized here"))
@@ -213,6 +206,43 @@ def not_initialized(failure: Failure) -> Finding | None:
         finding.related += marks((owner.site, "left out"))
         finding.fixes = [Fix(f"also call {owner.path}.initialize()", done[1])]
     return finding
+
+
+def _blame_construction(finding: Finding, failure: Failure, model: Member) -> None:
+    """Values are missing where the model gets the name that it is used under."""
+    log, used = failure.log, failure.call.outermost.site if failure.call else failure.site
+    if late := _initialized_later(log, failure.stack):
+        finding.cause = mark(late[0], "runs before initialize()")
+        finding.fixes = [late[1]]
+        return
+    made = list(model.site.outwards()) if model.site else []
+    places = [each for each in made if not _is_returned(log, each)] or made
+    site = places[0] if places else used
+    finding.cause, finding.related = mark(site, "is never given values"), marks((used, "needed here"))
+    finding.candidates = available(*(_initialized_after(log, each) for each in places))
+    advice = Fix(f"call {model.path}.initialize() or {model.path}.load_parameters(...) after this line", site)
+    finding.fixes = [replace(advice, edits=each.edits) for each in finding.candidates[:1]] or [advice]
+
+
+def _initialized_later(log: Log, stack: Site | None) -> tuple[Site, Fix] | None:
+    """A line on the stack that uses a variable which is initialized further down, and the move."""
+    program = flow_of(log).program
+    for site in stack.outwards() if stack else ():
+        use = program.statement_of(log.sources.expression(site))
+        for call in program.calls_of("initialize", "load_parameters") if use else ():
+            is_later = program.scope_of(call) is program.scope_of(use) and call.lineno > use.lineno
+            if is_later and not set(names_in(call.func)).isdisjoint(names_in(use)):
+                return site, Editor(log.sources).move(call, use) or Fix("initialize it first", site)
+    return None
+
+
+def _is_returned(log: Log, site: Site) -> bool:
+    """Whether the function of `site` hands on what it makes there."""
+    statement = log.sources.enclosing(log.sources.expression(site), ast.stmt)
+    function = log.sources.enclosing(statement, ast.FunctionDef)
+    returned = [x for x in ast.walk(function) if isinstance(x, ast.Return)] if function else []
+    target = variable_name(statement.targets[0]) if isinstance(statement, ast.Assign) else ""
+    return statement in returned or any(target in names_in(each) for each in returned)
 
 
 def _initialized_after(log: Log, site: Site | None) -> Fix | None:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import ast
 
-from ..flow import Ref, evaluate, flow_of
+from ..flow import Ref, Visit, evaluate, flow_of
 from ..flow.syntax import variable_name
 from ..replay import Site
 from .arguments import deciding_line
 from .finding import Finding, Fix, mark, marks
-from .leads import Case, seeds, settle
-from .leads.kinds import whole_samples, wrong_kind
+from .leads import Case, on_their_face, seeds, settle
+from .leads.kinds import whole_samples, without_return, wrong_kind
 from .leads.numerals import mistyped_numbers
 from .leads.observed import observed_in
 from .rules import Failure, explains
 
+LAST_CALLS = 20
 _NO_VALUE = "A Symbol has no value, so it cannot be computed with beside an NDArray."
 _CONVERSIONS = {
     ("NumPy array", "NDArray"): "convert it with mx.nd.array(...)",
@@ -49,7 +50,8 @@ def kind_mismatch(failure: Failure) -> Finding | None:
     if "Symbol" not in got + wanted:
         around = Case(failure.log, [seeds.value_at(failure.log, failure.stack)])
         strays = wrong_kind(Case(failure.log, _strays(failure, got, made)), got, wanted)
-        settle(finding, [*strays, *whole_samples(around), *mistyped_numbers(around, title)])
+        leads = [*strays, *whole_samples(around), *mistyped_numbers(around, title), *on_their_face(around)]
+        settle(finding, leads)
     return finding
 
 
@@ -85,6 +87,23 @@ def _strays(failure: Failure, got: str, made: Site | None) -> list[Ref | None]:
             return [held[0]]
         unknown += [ref for ref in given if is_unknown(ref)]
     return unknown[:1]
+
+
+@explains(rank=-1)
+def block_returns_nothing(failure: Failure) -> Finding | None:
+    """None goes on through containers and ops, and may fail as anything."""
+    sources = failure.log.sources
+    done = [call for call in failure.log.calls.values() if call.end and not call.failed]
+    for call in reversed(done[-LAST_CALLS:]):
+        method = sources.enclosing(sources.expression(call.block.method), ast.FunctionDef)
+        if method is None or any(isinstance(each, ast.Return | ast.Yield) for each in ast.walk(method)):
+            continue
+        if not isinstance(sources.parent(sources.expression(call.site)), ast.Expr):
+            title = f"{call.block.path} returns None, which is taken for an array"
+            finding = Finding("kind-mismatch", "error", title, related=marks((failure.site, "fails here")))
+            leads = without_return(Case(failure.log, []), Visit(Ref(method.body[-1]), None, 0), method)
+            return finding if settle(finding, leads) else None
+    return None
 
 
 @explains("symbol-has-no-value", rank=1)

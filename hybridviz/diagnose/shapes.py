@@ -211,14 +211,16 @@ def _blame_reuse(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
         return
     first = calls[0]
     finding.details.append(f"{layer.path} is used more than once, and its first use fixed this size.")
-    # Of a layer in a container, it may be the container that is used twice.
-    outer = next((x for x in node.call.outwards() if x.parent and x.parent.block.method), None)
-    if outer and sum(each.outermost is outer.outermost for each in outer.block.calls) > 1:
-        layer, first = outer.block, next(x for x in outer.block.calls if x.outermost is outer.outermost)
+    # It may be a block around the layer that is used twice.
+    site = node.site
+    for outer in (each for each in node.call.outwards() if each.parent and each.parent.block.method):
+        uses = [each for each in outer.block.calls if each.outermost is outer.outermost]
+        if uses[0] is not outer:
+            layer, first, site = outer.block, uses[0], outer.site
     siblings = layer.parent.members if layer.parent else []
     idle = [each for each in siblings if isinstance(each, Block) and each.cls == layer.cls and not each.calls]
     is_in_container = layer.parent is not None and layer.parent.method is None
-    site = layer.site if is_in_container else node.site
+    site = layer.site if is_in_container else site
     if not is_in_container:
         finding.related += marks((first.site, "its first use"))
     own = (

@@ -75,6 +75,7 @@ def _comprehension(flow: Flow, ref: Ref) -> Iterator[Step]:
 
 def _dict_comprehension(flow: Flow, ref: Ref) -> Iterator[Step]:
     yield ref.at(ref.node.value, *ref.path[1:]), bool(ref.path)
+    yield from ((ref.at(each.iter), False) for each in ref.node.generators if not ref.path)
 
 
 def _conditional(flow: Flow, ref: Ref) -> Iterator[Step]:

@@ -2,6 +2,6 @@
 
 from . import seeds
 from .case import Case, Lead
-from .ranking import leads_for, settle
+from .ranking import leads_for, on_their_face, settle
 
-__all__ = ["Case", "Lead", "leads_for", "seeds", "settle"]
+__all__ = ["Case", "Lead", "leads_for", "on_their_face", "seeds", "settle"]

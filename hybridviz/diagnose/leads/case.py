@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...flow import Flow, Ref, Visit, evaluate, flow_of, trail_text
-from ...replay import Log, Node, Site, shape_text
+from ...flow.syntax import variable_name
+from ...replay import Lineage, Log, Node, Site, shape_text
 from ..editing import Editor
 from ..finding import Fix
 from .costs import DECIDING, HAS_WORKED, ON_BOTH_SIDES, for_distance
@@ -48,8 +49,8 @@ class Case:
     worked: Sequence[Ref | None] = field(default_factory=list)
     opposite: Sequence[Ref | None] = field(default_factory=list)
     subject: str = "it"
-    kind: str = ""  # the `change`, where `want` is not known
-    decided: Any = None  # the syntax at which lineage says that the shape last changed
+    kind: str = ""  # the `change`, where `want` is not known; or "class", for the wrong kind of object
+    decided: Lineage | None = None  # the op of the user's that made the shape wrong
     remark: str = ""
     doubt: float = 0.0  # added for a number that only happens to be the size
 
@@ -80,7 +81,9 @@ class Case:
         return isinstance(holder, ast.Call) and holder.func is node
 
     def is_unused(self, binding: Ref) -> bool:
-        return isinstance(binding.node, ast.Name) and not self.flow.program.is_used(binding.node)
+        """Unless its name says that it is meant to be."""
+        name = variable_name(binding.node)
+        return name[:1] not in ("", "_") and not self.flow.program.is_used(binding.node)
 
     def locals_at(self, visit: Visit) -> dict[str, Ref]:
         """The variables of its own scope that could be written in the place of `visit`."""
@@ -159,6 +162,17 @@ class Case:
         """Negative if axes are missing."""
         return len(self.have) - len(self.want) if self.shapes else 0
 
+    def is_mended_by(self, mine: Shape, other: Shape) -> bool:
+        """Whether `other` is as `mine`, but for what is wrong with that."""
+        if not self.shapes or mine == other:
+            return False
+        has_wrong_samples = len(mine) > 1 and mine[1:] == self.have[1:]
+        if mine == self.have or has_wrong_samples:
+            has_right_samples = other[1:] == self.want[1:] and other[0] == mine[0] and 0 not in self.axes
+            return other in (self.want, (*self.want, 1)) or has_right_samples
+        is_alike = len(mine) == len(other) == len(self.have) and bool(self.axes)
+        return is_alike and all((mine[at], other[at]) == (self.have[at], self.want[at]) for at in self.axes)
+
     def value(self, ref: Ref) -> Any:
         """As the source gives it, or else as the run showed it."""
         found = evaluate(self.flow, ref)
@@ -178,7 +192,8 @@ class Case:
         """Blame `visit`, or the syntax `at` that it has led to."""
         node = at or visit.node
         cost += self.cost + HAS_WORKED * self.has_worked(node) + for_distance(visit.hops)
-        cost -= DECIDING * (node is self.decided)
+        if self.decided and node is self.log.sources.expression(self.decided.site):
+            cost -= DECIDING * (1 + any(each.shape == self.want for each in self.decided.parents))
         cost += ON_BOTH_SIDES * (node is visit.node and self.is_on_both_sides(visit))
         trail = self.trail(visit)
         return Lead(cost, self.place(node), label, fix, trail, remark or self.remark, advice=self._advice)

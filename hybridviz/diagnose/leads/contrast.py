@@ -113,6 +113,7 @@ def _differences(case: Case, ref: Ref, twin: Ref) -> Iterator[Difference]:
         yield from _missing_transforms(case, mine, theirs)
     else:
         yield from _missing_keywords(case, ref.node, twin.node)
+        yield from _extra_keywords(case, ref, twin.node)
         yield from _other_values(case, ref, twin)
 
 
@@ -146,6 +147,17 @@ def _missing_keywords(case: Case, call: ast.Call, twin: ast.Call) -> Iterator[Di
             is_beside_the_point = each.arg in _BATCHING and 0 not in case.axes
             cost = REMOTE + NUDGE if is_beside_the_point else PLAUSIBLE - NUDGE
             yield cost, f"lacks {each.arg}, which what worked has", fix, None
+
+
+def _extra_keywords(case: Case, ref: Ref, twin: ast.Call) -> Iterator[Difference]:
+    if len(twin.args) > len(ref.node.args):
+        return
+    for each in ref.node.keywords:
+        is_telling = each.arg and not _HARMLESS.search(each.arg) and each.arg not in _BATCHING
+        if is_telling and not argument(twin, None, each.arg):
+            cost = PLAUSIBLE + MADE_UP * (callee_name(twin) in MAKING_DATA)
+            label = f"has {ast.unparse(each)}, which what worked has not"
+            yield cost, label, case.edit.drop_argument(ref.node, each), None
 
 
 def _other_values(case: Case, ref: Ref, twin: Ref) -> Iterator[Difference]:

@@ -19,7 +19,7 @@ NUDGE = 0.1  # Orders leads of one step.
 HAS_WORKED = 2.5  # More, for a line that also flows into something that went well.
 ON_BOTH_SIDES = 3.0  # More, for a number that moves what is given and what is wanted alike.
 IN_VAIN = 3.0  # More, for an edit that other code would undo, or that the run shows to be needless.
-DECIDING = 0.5  # Less, for the op that gave the array its shape.
+DECIDING = 0.5  # Less, for the op that gave the array its shape, and twice if it was given the wanted one.
 
 
 def for_distance(hops: int) -> float:

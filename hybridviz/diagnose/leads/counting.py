@@ -33,6 +33,7 @@ from .numbers import consumer_of
 
 NOTHING_TO_COMPARE = 1.8  # More, for a size that follows the data, where no other data is known to work.
 _COUNTING = ("unique", "get_dummies", "bincount", "set", "Counter")
+_FILLING = ("zeros", "ones", "full", "begin_state", "normal", "uniform")
 _REUSE = "reuse what was worked out from the training data"
 
 
@@ -105,6 +106,15 @@ def _for_count(case: Case, visit: Visit) -> Iterator[Lead]:
         yield replace(lead, advice=_REUSE, remark=f"It is counted at {case.place(node)}.")
 
 
+def filtered(case: Case) -> Iterator[Lead]:
+    """There are too few rows, and a condition leaves some out."""
+    is_short = case.axes == [0] and min(case.gaps) > 0
+    for node, visit in case.nodes.items() if is_short else ():
+        if isinstance(node, ast.ListComp) and (tests := [x for each in node.generators for x in each.ifs]):
+            lead = case.lead(LIKELY, visit, f"keeps only those for which {ast.unparse(tests[0])}", None)
+            yield replace(lead, advice="give the others a row too, or leave them out on the other side")
+
+
 def _batch_size(case: Case, loader: Ref) -> Any:
     given = argument(loader.node, 1 if callee_name(loader.node) == "DataLoader" else 2, "batch_size")
     return evaluate(case.flow, loader.at(given)) if given else None
@@ -129,12 +139,16 @@ def stored_batch_size(case: Case) -> Iterator[Lead]:
         if not (is_named and is_passed) or consumer_of(visit) in LOADERS:
             continue
         size = case.value(visit.ref.whole)
-        if size in full and (batch := _array_of_length(case, visit, case.sizes[size])):
+        if size not in full:
+            continue
+        batch = _array_of_length(case, visit, case.sizes[size])
+        if batch or consumer_of(visit) in _FILLING:
             # This slip works on all other batches, and the loader takes the same number.
             refund = HAS_WORKED * case.has_worked(node) + ON_BOTH_SIDES * case.is_on_both_sides(visit)
             label = f"is always {size}, and the last batch has {case.sizes[size]}"
-            fix = case.edit.replace((node, f"{batch}.shape[0]"))
-            yield case.lead(TELLTALE - NUDGE - refund, visit, label, fix)
+            fix = case.edit.replace((node, f"{batch}.shape[0]")) if batch else None
+            lead = case.lead((TELLTALE - NUDGE if batch else EVIDENT) - refund, visit, label, fix)
+            yield replace(lead, advice="make it for each batch, with the length of that batch")
 
 
 def _array_of_length(case: Case, visit: Visit, length: int) -> str | None:

@@ -1,9 +1,8 @@
-"""Slips in a dataset: samples of unequal size, a length that is too great, or an iterator that is spent."""
+"""Slips in a dataset: samples of unequal size, or a length that is too great."""
 
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -69,12 +68,3 @@ def _shorter(case: Case, visit: Visit, getitem: ast.AST, length: str) -> Iterato
             yield f"{length} - {window} + 1"
             yield f"{length} - {window}"
     yield length.removesuffix(" + 1") if length.endswith(" + 1") else f"{length} - 1"
-
-
-def one_shot(case: Case, error: ErrorRaised) -> Iterator[Lead]:
-    """An iterator that is kept for later use, and is empty by then."""
-    if not re.search(r"\[\]|\b0\b|empty", error.message):
-        return
-    for node, visit in case.nodes.items():
-        if callee_name(node) in ("zip", "map", "filter") and isinstance(case.parent(node), ast.Assign):
-            yield case.lead(LIKELY, visit, "can be gone through only once", case.edit.wrap(node, "list"))

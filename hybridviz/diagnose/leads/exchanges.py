@@ -12,10 +12,13 @@ from ...flow import EACH, Ref, Visit, callee_name
 from ...flow.syntax import (
     constant_of,
     entries_of,
+    is_loaded,
     last_word,
     receiver_of,
     strings_in,
+    variable_name,
 )
+from ...replay import shape_text
 from .calls import (
     STAGE,
     operand_of,
@@ -23,6 +26,7 @@ from .calls import (
 )
 from .case import Case, Lead
 from .costs import (
+    LIKELY,
     NUDGE,
     PLAUSIBLE,
     TELLTALE,
@@ -31,6 +35,10 @@ from .costs import (
 MIN_STEM = 3  # letters, for a word inside another to count as the same
 _PREDICTION = re.compile("pred|score|out|logit|prob|hat|estimate|guess")
 _LABEL = re.compile("label|tru|target|gold|actual|^y$")
+_TAKEN = {  # by MXNet's calls whose arrays are easily mixed up
+    **dict.fromkeys(("bind", "NDArrayIter", "DataBatch"), ("data", "label")),
+    "set_params": ("arg", "aux"),
+}
 
 Places = tuple[int, int]
 
@@ -42,7 +50,7 @@ def exchanged(case: Case) -> Iterator[Lead]:
         for call in (visit.node, case.parent(visit.node)):
             if isinstance(call, ast.Call) and call not in done:
                 done.add(call)
-                yield from _in_own_call(case, visit, call)
+                yield from _in_call(case, visit, call)
                 yield from _in_loss_or_metric(case, visit, call)
         bindings = case.flow.program.lookup(visit.node)[1] if isinstance(visit.node, ast.Name) else []
         for targets in map(case.parent, bindings):
@@ -51,9 +59,14 @@ def exchanged(case: Case) -> Iterator[Lead]:
                 yield from _in_unpacking(case, visit, targets)
 
 
-def _in_own_call(case: Case, visit: Visit, call: ast.Call) -> Iterator[Lead]:
-    for frame in case.flow.frames_of(visit.ref.at(call)):
-        parameters = written_parameters(frame.function)
+def _signatures(case: Case, call: Ref) -> list[list[ast.arg]]:
+    if own := case.flow.frames_of(call):
+        return [written_parameters(frame.function) for frame in own]
+    return [list(map(ast.arg, _TAKEN.get(callee_name(call.node), ())))]
+
+
+def _in_call(case: Case, visit: Visit, call: ast.Call) -> Iterator[Lead]:
+    for parameters in _signatures(case, visit.ref.at(call)):
         names = [each.arg for each in parameters]
         if places := _crossed_names(call.args, parameters) or _crossed_roles(
             case, visit.ref, call.args, names
@@ -100,7 +113,59 @@ def _in_unpacking(case: Case, visit: Visit, targets: ast.Tuple) -> Iterator[Lead
             return
 
 
+def misfits(case: Case) -> Iterator[Lead]:
+    """Of the names that one value is unpacked into, another has the shape that is needed."""
+    program = case.flow.program
+    for node, visit in case.nodes.items() if case.shapes else ():
+        mine = case.observed.shape(visit.ref) if isinstance(node, ast.Name) else None
+        for binding in program.lookup(node)[1] if mine else ():
+            targets, variables = case.parent(binding), case.observed.variables[program.scope_of(node)]
+            if not isinstance(targets, ast.Tuple) or _keeps_its_name(case, visit.ref.at(binding)):
+                continue
+            for other in targets.elts:
+                seen = variables.get(name := variable_name(other))
+                if mine and seen and seen.shape and case.is_mended_by(mine, seen.shape):
+                    label = f"{node.id} is {shape_text(mine)}, and {name} has what is needed"
+                    yield case.lead(LIKELY + NUDGE, visit, label, case.edit.swap(binding, other), targets)
+
+
+def _keeps_its_name(case: Case, binding: Ref) -> bool:
+    earlier = [each.node for each in case.flow.copies(binding)[1:] if not each.path]
+    return any(_are_alike(_word(each), _word(binding.node)) for each in earlier)
+
+
 # By name
+
+
+def namesakes(case: Case) -> Iterator[Lead]:
+    """A parameter is given one value, while another of its own name is at hand."""
+    for node, visit in case.nodes.items():
+        call = case.parent(node)
+        if isinstance(node, ast.Name | ast.Attribute) and isinstance(call, ast.Call) and node in call.args:
+            for parameters in _signatures(case, visit.ref.at(call)):
+                for given, parameter in zip(call.args, parameters):
+                    if given is node and not _are_alike(_word(node), _word(parameter)):
+                        yield from _named_as(case, visit, parameter, list(map(ast.unparse, call.args)))
+
+
+def _named_as(case: Case, visit: Visit, parameter: ast.arg, given: list[str]) -> Iterator[Lead]:
+    """Names differ all the time, so something else must be amiss too."""
+    is_odd = given.count(ast.unparse(visit.node)) > 1 or (case.kind == "class" and not visit.hops)
+    for name, is_unused in _at_hand(case, visit):
+        is_alike = _are_alike(_word(ast.Name(name.rpartition(".")[2])), _word(parameter))
+        if is_alike and name not in given and (is_odd or is_unused):
+            label = f"is passed as {parameter.arg}, though there is {name}"
+            yield case.lead(TELLTALE, visit, label, case.edit.replace((visit.node, name)))
+
+
+def _at_hand(case: Case, visit: Visit) -> list[tuple[str, bool]]:
+    """What could be written in the place of a variable or a field, and whether it goes unused."""
+    if isinstance(visit.node, ast.Name):
+        return [(name, case.is_unused(ref)) for name, ref in case.locals_at(visit).items()]
+    owner, syntax = visit.node.value, case.flow.program.syntax
+    used = {each.attr for each in syntax if isinstance(each, ast.Attribute) and is_loaded(each)}
+    fields = case.flow.fields(visit.ref.at(owner))
+    return [(f"{case.edit.text(owner)}.{name}", name not in used) for name in fields]
 
 
 def _word(node: Any) -> str:

@@ -13,6 +13,7 @@ from ...flow.syntax import (
     arguments_in,
     constant_of,
     is_operation,
+    receiver_of,
     strings_in,
 )
 from .calls import (
@@ -30,6 +31,7 @@ from .costs import (
 
 MAX_HOPS = 4
 _WRITING = ("save", "save_parameters", "save_states", "save_checkpoint", "export")
+_STEP_BEFORE = {"init_params": ("bind",), "init_optimizer": ("init_params", "set_params")}
 _WRITING_LATER = ("do_checkpoint", "module_checkpoint")
 
 
@@ -106,3 +108,34 @@ def unknown_key(case: Case, message: str) -> Iterator[Lead]:
             text = ", ".join(f"{edit.text(key)}: {edit.text(value)}" for key, value in kept)
             fix = edit.replace((node, "{" + text + "}"))
             yield case.lead(EVIDENT, visit, f"has {names[0]}", fix, node.keys[keys.index(names[0])])
+
+
+def unknown_inputs(case: Case, message: str) -> Iterator[Lead]:
+    """A saved graph has its own names for its inputs."""
+    if not (found := re.search(r"has no input '(\w+)'; its inputs are ([\w, ]+)", message)):
+        return
+    for node, visit in case.nodes.items():
+        if constant_of(node) == found[1]:
+            names, listed = found[2].split(", "), case.parent(node)
+            whole = listed if isinstance(listed, ast.List | ast.Tuple) else node
+            fix = case.edit.replace((whole, case.edit.literal(node, names)))
+            yield case.lead(EVIDENT, visit, f"says {found[1]}, and the graph has {found[2]}", fix)
+
+
+def skipped_step(case: Case, message: str) -> Iterator[Lead]:
+    """A Module is set up in steps. One that is missing belongs after the one before it."""
+    found = re.match(r"call (\w+)\(\).* before", message)
+    if not (found and found[1] in _STEP_BEFORE and (seed := case.seeds[0])):
+        return
+    module, step = receiver_of(seed.node), found[1]
+    makers = {each.node for each in case.flow.makers(seed.at(module))} if module else set()
+
+    def calls_of(*names: str) -> list[Any]:
+        calls = [each for each in case.flow.program.calls_of(*names) if receiver_of(each)]
+        return [x for x in calls if any(y.node in makers for y in case.flow.makers(Ref(receiver_of(x))))]
+
+    if calls_of(step):  # It is there, and comes too late.
+        return
+    for call in calls_of(*_STEP_BEFORE[step])[-1:]:
+        fix = case.edit.insert(call, f"{case.edit.text(receiver_of(call))}.{step}()", after=True)
+        yield Lead(LIKELY, case.place(call), f"is not followed by {step}()", fix)

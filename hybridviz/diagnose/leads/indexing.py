@@ -47,7 +47,7 @@ def for_index(case: Case, ref: Ref) -> Iterator[Option]:
     parts = entries_of(node.slice) or [node.slice]
     for at, part in enumerate(parts):
         if isinstance(part, ast.Slice) and (part.lower or part.upper):
-            for gap in case.gaps:
+            for gap in case.gaps if not _cuts_a_right_axis(case, ref.at(part)) else ():
                 yield from _resized_slice(case, ref.at(part), gap)
             if case.extra_axes > 0 and part.lower and len(parts) > 1:  # `x[:, 1:2]` for `x[:, 1]`
                 yield POSSIBLE - NUDGE, edit.replace((part, edit.text(part.lower)))
@@ -56,6 +56,15 @@ def for_index(case: Case, ref: Ref) -> Iterator[Option]:
             yield from ((cost, edit.replace((node.slice, x))) for x in (":, None", "None", "..., None"))
         elif type(index := evaluate(case.flow, ref.at(part))) is int:
             yield from _for_number(case, ref, part, at, index)
+
+
+def _cuts_a_right_axis(case: Case, ref: Ref) -> bool:
+    """Whether the slice is as long as an axis that has its wanted size."""
+    lower, upper = ref.node.lower, ref.node.upper
+    if lower and is_operation(upper, ast.Add) and ast.unparse(upper.left) == ast.unparse(lower):
+        lower, upper = None, upper.right
+    length = case.value(ref.at(upper)) if upper and not lower else None
+    return bool(case.shapes) and length in case.have and length not in case.sizes
 
 
 def _resized_slice(case: Case, ref: Ref, gap: int) -> Iterator[Option]:
@@ -85,7 +94,8 @@ def _for_number(case: Case, ref: Ref, part: Any, axis: int, index: int) -> Itera
     elif isinstance(node.value, ast.Attribute) and node.value.attr == "shape":
         return
     elif case.extra_axes < 0:  # `x[1]` for `x[1:2]`
-        yield POSSIBLE - NUDGE, edit.replace((part, f"{index}:{index + 1 or ''}"))
+        is_worked_on = case.nodes[node].hops > 1  # What is done to it then was written for one sample.
+        yield WEAK if is_worked_on else POSSIBLE - NUDGE, edit.replace((part, f"{index}:{index + 1 or ''}"))
     elif case.change == "size":  # a row for a column, or a column for a row
         shape = case.observed.shape(ref.at(node.value)) or ()
         dropped, kept = (0, 1) if axis == 0 else (1, 0)

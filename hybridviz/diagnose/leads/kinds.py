@@ -39,7 +39,7 @@ def wrong_kind(case: Case, got: str, wanted: str = "NDArray") -> Iterator[Lead]:
         made = [visit for visit in same if visit.ref in makers]
         for rank, visit in enumerate([*made, *same[:1]]):
             if got in ("tuple", "list"):
-                yield from _packed(case, visit, got, rank * FURTHER_MAKER)
+                yield from _packed(case, visit, got, wanted, rank * FURTHER_MAKER)
             elif got == "NoneType":
                 yield from _nothing(case, visit)
             else:
@@ -57,12 +57,15 @@ def _converted(case: Case, visit: Visit, got: str, wanted: str, cost: float) -> 
     return case.lead(cost, visit, f"this is the {got}", fix)
 
 
-def _packed(case: Case, visit: Visit, got: str, cost: float) -> Iterator[Lead]:
+def _packed(case: Case, visit: Visit, got: str, wanted: str, cost: float) -> Iterator[Lead]:
     node, edit = visit.node, case.edit
     if isinstance(node, ast.Tuple | ast.List) and len(node.elts) == 1:
         fix = edit.replace((node, edit.text(node.elts[0])))
         yield case.lead(cost + EVIDENT, visit, f"makes a {got} of one", fix)
         return
+    if isinstance(node, ast.ListComp):
+        function = f"{edit.spelling(node, 'nd')}.array" if wanted == "NDArray" else "np.array"
+        yield case.lead(cost, visit, "makes a list, which is taken for an array", edit.wrap(node, function))
     # A function may well give several things. The slip is where its result is taken for one.
     takers = (x for x in visit.onwards() if isinstance(x.node, ast.Call | ast.Attribute) and not x.ref.path)
     taker, label = next(takers, visit), f"gives a {got}, which is taken for an array"
@@ -85,10 +88,10 @@ def _nothing(case: Case, visit: Visit) -> Iterator[Lead]:
         yield case.lead(TELLTALE + NUDGE, visit, f"{callee_name(node)}() gives None", fix)
     for frame in case.flow.frames_of(visit.ref):
         if isinstance(frame.function, DEFINITIONS):
-            yield from _without_return(case, visit, frame.function)
+            yield from without_return(case, visit, frame.function)
 
 
-def _without_return(case: Case, visit: Visit, function: Any) -> Iterator[Lead]:
+def without_return(case: Case, visit: Visit, function: Any) -> Iterator[Lead]:
     last, label = function.body[-1], f"{function.name} returns nothing"
     if isinstance(last, ast.Return):
         return

@@ -26,7 +26,7 @@ EARLIER_PLACE = 0.125  # More, for each place that is nearer to the failure.
 MERE_PICK = 0.4  # More, for a place that only picks out or wraps what was worked on elsewhere.
 MADE_UP = 0.8  # More, since zeros or ones would rather be made right at once.
 _PASSING = frozenset(
-    {"as_in_context", "as_in_ctx", "split_and_load", "DataLoader", "ArrayDataset"}
+    {"as_in_context", "as_in_ctx", "split_and_load", "DataLoader", "ArrayDataset", "Module"}
     | {"detach", "copy", "len", "range"}
 )
 
@@ -40,7 +40,7 @@ def missing_step(case: Case) -> Iterator[Lead]:
         return
     places = _handed_on(case) if case.want == () else list(itertools.islice(_worked_on(case), MAX_PLACES))
     is_made_up = bool(places) and callee_name(places[0].node) in ("zeros", "ones")
-    seeds = [visit for visit in case.visits if visit.parent is None]
+    seeds = [x for x in case.visits if x.parent is None and case.want != () and not _is_statement(case, x)]
     for rank, visit in enumerate([*places, *seeds]):
         node, seen = visit.node, case.observed.of(visit.ref.whole)
         is_pick = isinstance(node, ast.Subscript) or (callee_name(node) == "array" and case.have == "float64")
@@ -57,6 +57,10 @@ def missing_step(case: Case) -> Iterator[Lead]:
 # Where the step belongs
 
 
+def _is_statement(case: Case, visit: Visit) -> bool:
+    return isinstance(case.parent(visit.node), ast.Expr)
+
+
 def _worked_on(case: Case) -> Iterator[Visit]:
     """The expressions that compute the array, one for each statement, nearest to the failure first."""
     statements = set()
@@ -71,7 +75,7 @@ def _worked_on(case: Case) -> Iterator[Visit]:
 def _computes_data(case: Case, visit: Visit) -> bool:
     flow, node, whole = case.flow, visit.node, visit.ref.whole
     is_work = isinstance(node, ast.BinOp | ast.Call | ast.Subscript) and callee_name(node) not in _PASSING
-    if not is_work or not flow.is_made_here(whole):
+    if not is_work or _is_statement(case, visit) or not flow.is_made_here(whole):
         return False
     seen = case.observed.of(whole)
     is_number = type(case.value(whole)) is int or (seen and seen.kind == "int")
@@ -89,13 +93,14 @@ def _would_be_undone(case: Case, visit: Visit) -> bool:
 
 def _handed_on(case: Case) -> list[Visit]:
     """One number is due. The model's result must stay as it is, so look where it is handed on."""
-    return [
+    handed = [
         visit
         for visit in case.visits
         if isinstance(visit.node, ast.Name)
         and case.observed.shape(visit.ref) == case.have
         and isinstance(case.parent(visit.node), ast.Return | ast.AugAssign | ast.Call)
     ]
+    return handed + [visit for visit in case.visits if visit.parent and not visit.parent.parent][:1]
 
 
 # What the step is

@@ -15,6 +15,7 @@ from ...flow.syntax import (
     constant_of,
     entries_of,
     is_loaded,
+    is_operation,
     last_word,
     receiver_of,
 )
@@ -30,6 +31,7 @@ from .costs import (
     LIKELY,
     NUDGE,
     PLAUSIBLE,
+    POSSIBLE,
 )
 
 MAX_LITERALS = 8
@@ -80,7 +82,8 @@ def sizes(case: Case) -> Iterator[Lead]:
 
 def _for_number(case: Case, visit: Visit, old: int, new: int, cost: float) -> Iterator[Lead]:
     node, is_one = visit.node, old == 1 or (new == 1 and bool(case.shapes))
-    cost += case.doubt + SIZE_OF_ONE * is_one + REORDERED * (case.change == "order")
+    is_reordered = case.change == "order" or (bool(case.shapes) and not is_one and new in case.have)
+    cost += case.doubt + SIZE_OF_ONE * is_one + REORDERED * is_reordered
     if isinstance(node, ast.Constant):
         name = name_given_to(case.flow, node) or "this"
         cost += HAS_A_TWIN * _has_a_twin(case, name, new)
@@ -111,11 +114,22 @@ def _fitness(case: Case, visit: Visit) -> float | None:
         return None
     if case.is_index(expressions[-1]) or _sizes_another_axis(case, visit, expressions):
         return None
+    if _is_arithmetic(case, visit, expressions[-1]):
+        return None
     if consumer in LOADERS or any("batch" in name.lower() for name in names):
         cost = BATCH_SIZE if may_be_batch else BATCH_SIZE_FOR_SAMPLES
     else:
         cost = OTHER_SIZE_FOR_BATCH * (case.axes == [0])
     return cost + (0.0 if case.proven else _STANDING_IN.get(consumer, 0.0)) + NAMED * bool(names)
+
+
+def _is_arithmetic(case: Case, visit: Visit, number: Any) -> bool:
+    """Whether it only scales or shifts values. A remainder counts classes, and a list may be repeated."""
+    holder = case.parent(number)
+    if not is_operation(holder, ast.Add, ast.Sub, ast.Mult):
+        return is_operation(holder, ast.Div, ast.Pow) and holder.right is number
+    other = visit.ref.at(holder.left if holder.right is number else holder.right)
+    return bool(case.observed.shape(other)) or type(case.value(other)) is float
 
 
 def _sizes_another_axis(case: Case, visit: Visit, copies: list[Any]) -> bool:
@@ -157,11 +171,21 @@ def _worked_out(case: Case, visit: Visit, old: int, new: int, cost: float) -> It
     yield from _other_literals(case, visit, old, new, cost)
     if abs(new - old) == 1:
         yield lead(PLAUSIBLE + NUDGE, (node, plus_one(case.edit.text(node), new - old)))
-    yield lead(FAIR - NUDGE, None)
+    yield lead(POSSIBLE if callee_name(node) == "len" else FAIR - NUDGE, None)  # `len` only reports a size.
+    for term in _terms_for(case, visit, new - old) if new > old + 1 else ():
+        yield lead(FAIR, (node, f"{case.edit.text(node)} + {term}"))
     if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):  # another axis of a shape
         shape = case.observed.shape(visit.ref.at(receiver_of(node.value) or node.value)) or ()
         yield from (lead(EVIDENT, (node.slice, str(axis))) for axis, size in enumerate(shape) if size == new)
     yield from (lead(PLAUSIBLE, (node, name)) for name in _names_for(case, visit, new))
+
+
+def _terms_for(case: Case, visit: Visit, gap: int) -> Iterator[str]:
+    """The length of one list may stand for that of two."""
+    is_whole = callee_name(visit.node) == "len" and not isinstance(case.parent(visit.node), ast.BinOp)
+    for name, ref in case.flow.variables_at(visit.ref).items() if is_whole else ():
+        if isinstance(value := evaluate(case.flow, ref), tuple) and len(value) == gap:
+            yield f"len({name})"
 
 
 def _other_literals(case: Case, visit: Visit, old: int, new: int, cost: float) -> Iterator[Lead]:

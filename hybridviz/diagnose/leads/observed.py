@@ -10,7 +10,7 @@ from runtime.core import events
 
 from ...flow import Ref, flow_of
 from ...flow.caching import per_log
-from ...flow.syntax import last_word, receiver_of, variable_name
+from ...flow.syntax import callee_name, entries_of, last_word, receiver_of, variable_name
 from ...replay import Lineage, Log, Site
 
 MAX_COPIES = 20
@@ -45,6 +45,18 @@ class Observed:
                 shape: Any = record.shape
                 seen = Seen("array", shape, record.dtype, lineage=record)
                 self._results[log.sources.expression(record.site)] = seen
+            elif record.shape and record.op == "batch":
+                self._read_batch(log, record)
+
+    def _read_batch(self, log: Log, record: Lineage) -> None:
+        """The variables of a loop over a loader, which may be gone by the time of the failure."""
+        loop = log.sources.enclosing(log.sources.expression(record.site), ast.For)
+        targets, field = entries_of(loop.target) if loop else [], record.attrs.get("field")
+        if loop and callee_name(loop.iter) == "enumerate" and targets:
+            targets = entries_of(targets[-1])
+        if type(field) is int and field < len(targets) and (name := variable_name(targets[field])):
+            seen = Seen("array", known_shape(record.shape), record.dtype, lineage=record)
+            self.variables[self._flow.program.scope_of(loop)][name] = seen
 
     def _read_graphs(self, log: Log) -> None:
         for node in (node for graph in log.graphs.values() for node in graph.ops):

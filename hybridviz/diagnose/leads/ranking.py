@@ -10,12 +10,14 @@ from .case import Case, Lead
 
 MAX_CANDIDATES = 60
 CLOSE = 1.0  # in cost, for another line to be offered too
+_ON_THEIR_FACE = (exchanges.exchanged, exchanges.namesakes, wiring.neglected, wiring.listed_arrays)
 _SOURCES = (
     numbers.sizes,
     counting.remainders,
     counting.off_by_one,
     counting.stored_batch_size,
     counting.counted_from_data,
+    counting.filtered,
     reshaping.shaping_calls,
     dtypes.written_dtypes,
     contrast.twins,
@@ -23,13 +25,19 @@ _SOURCES = (
     wiring.one_of_a_pair,
     wiring.defaults,
     wiring.discarded,
-    exchanges.exchanged,
+    exchanges.misfits,
     missing.missing_step,
+    *_ON_THEIR_FACE,
 )
 
 
 def leads_for(cases: Iterable[Case]) -> list[Lead]:
     return [lead for case in cases for source in _SOURCES for lead in source(case)]
+
+
+def on_their_face(case: Case) -> list[Lead]:
+    """The lines that flow into a failure, and look wrong whatever it is."""
+    return [lead for source in _ON_THEIR_FACE for lead in source(case)]
 
 
 def _line(lead: Lead) -> tuple[str, int] | None:

@@ -21,6 +21,7 @@ from .calls import (
 from .case import Case, Lead, Option
 from .costs import (
     DOUBTFUL,
+    EVIDENT,
     FAIR,
     HAS_WORKED,
     LIKELY,
@@ -132,6 +133,10 @@ def _other_axes(case: Case, axis: Ref) -> list[Fix | None]:
 def _for_reduction(case: Case, ref: Ref, axis: Any) -> Iterator[Option]:
     if type(evaluate(case.flow, ref.at(axis))) is int:
         cost = POSSIBLE if case.change == "size" else REMOTE - 2 * NUDGE
+        shape = case.observed.shape(ref.at(operand_of(ref.node)[0])) or ()
+        for at in range(len(shape)):
+            if shape[:at] + shape[at + 1 :] == case.want:
+                yield EVIDENT, case.edit.replace((axis, str(at)))
         yield from ((cost, fix) for fix in _other_axes(case, ref.at(axis)))
     keeps = argument(ref.node, None, "keepdims") is not None
     fix = case.edit.pass_argument(ref.node, "keepdims", str(not keeps))
@@ -228,12 +233,22 @@ def _other_calls(case: Case, call: ast.Call) -> Iterator[Option]:
         keeps_rank = name in ("hstack", "vstack")
         is_apt = (_is_multiple(case) or case.change == "order") if keeps_rank else case.change == "rank"
         for other in _MISTAKEN_FOR[name]:
-            fix = edit.replace((call.func, f"{edit.text(call.func.value)}.{other}"))
-            yield FAIR + NUDGE if is_apt else REMOTE + NUDGE, fix
+            yield FAIR + NUDGE if is_apt else REMOTE + NUDGE, _renamed(case, call, other)
+
+
+def _renamed(case: Case, call: Any, name: str) -> Fix | None:
+    """The call of another function, which may have its own word for the axis."""
+    changes = [(call.func, f"{case.edit.text(call.func.value)}.{name}")]
+    for each in call.keywords:
+        if each.arg in ("dim", "axis") and name in _AXIS_KEYWORDS:
+            changes.append((each, f"{_AXIS_KEYWORDS[name]}={case.edit.text(each.value)}"))
+    return case.edit.replace(*changes)
 
 
 def _explains_rank(case: Case, name: str) -> bool:
     if case.change != "rank" or not case.shapes or name in _PERMUTING:
+        return False
+    if name in ("reshape", "flatten", "ravel") and not case.want:  # These leave as many numbers.
         return False
     adds_axis = name in ("expand_dims", "one_hot")
     return name == "reshape" or adds_axis == (len(case.have) > len(case.want))

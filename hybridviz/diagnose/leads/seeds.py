@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from runtime.core import events
 
@@ -15,6 +15,7 @@ from ...replay import Call, Lineage, Log, Node, Site
 MIN_FOLLOWED = 4  # expressions; a shorter way back has lost the value, and lineage must help
 MAX_EARLIER_CALLS = 4
 MAX_HEADS, MAX_EARLIER_DATA = 4, 6
+_TAKING_AXES = ("reshape", "transpose", "expand_dims", "squeeze", "tile", "broadcast_to")
 
 
 def value_at(log: Log, site: Site | None) -> Ref | None:
@@ -90,7 +91,7 @@ def operands(ref: Ref, count: int) -> list[Ref | None]:
         parts = [node.left, *node.comparators]
     elif isinstance(node, ast.AugAssign):
         parts = [node.target, node.value]
-    elif isinstance(node, ast.Call) and len(node.args) == count and callee_name(node) != "reshape":
+    elif isinstance(node, ast.Call) and len(node.args) == count and callee_name(node) not in _TAKING_AXES:
         parts = list(node.args)
     else:
         parts = []
@@ -130,9 +131,13 @@ def earlier_data(log: Log, failing: Iterable[Lineage | None]) -> list[Ref | None
     return [seed for each in used[:MAX_EARLIER_DATA] for seed in made_at(log, each)]
 
 
-def last_reshaped(log: Log, record: Lineage | None) -> ast.AST | None:
-    """The user's own op that gave an array the shape that it has, if any did."""
-    while record and record.parents and record.parents[0].shape == record.shape:
+def last_reshaped(record: Lineage | None, axes: Sequence[int]) -> Lineage | None:
+    """The user's own op that gave an array its sizes on `axes`, or without those, its shape."""
+
+    def sizes(each: Lineage) -> tuple[int | None, ...]:
+        shape = each.shape or ()
+        return tuple(shape[axis] for axis in axes if axis < len(shape)) if axes else shape
+
+    while record and record.parents and sizes(record.parents[0]) == sizes(record):
         record = record.parents[0]
-    is_op = record and record.parents and record.op != "batch" and not record.block
-    return log.sources.expression(record.site) if record and is_op else None
+    return record if record and record.parents and record.op != "batch" and not record.layer else None

@@ -10,6 +10,7 @@ from ...flow import Ref, Visit, callee_name, evaluate, name_given_to
 from ...flow.syntax import (
     entries_of,
     is_loaded,
+    last_word,
     names_in,
     receiver_of,
     variable_name,
@@ -19,7 +20,7 @@ from .calls import (
     STAGE,
     stage_of,
 )
-from .case import Case, Lead, Shape
+from .case import Case, Lead
 from .costs import (
     EVIDENT,
     FAIR,
@@ -48,11 +49,25 @@ _PURE = frozenset(
 )
 
 
-def other_variables(case: Case) -> Iterator[Lead]:
+def _variables_read(case: Case) -> Iterator[Visit]:
     for node, visit in case.nodes.items():
         is_read = isinstance(node, ast.Name) and is_loaded(node) and not case.is_called(node)
         if is_read and visit.hops <= MAX_HOPS:
-            yield from _in_place_of(case, visit)
+            yield visit
+
+
+def other_variables(case: Case) -> Iterator[Lead]:
+    return (lead for visit in _variables_read(case) for lead in _in_place_of(case, visit))
+
+
+def neglected(case: Case) -> Iterator[Lead]:
+    """A variable is computed for something, and the one that it was made from is used in its place."""
+    for visit in _variables_read(case):
+        node = visit.node
+        for name, ref in case.locals_at(visit).items():
+            if case.is_unused(ref) and _is_made_from(case, ref, node.id) and not _is_imported(case, node):
+                label = f"{name} is made from {node.id}, and then never used"
+                yield case.lead(EVIDENT, visit, label, case.edit.replace((node, name)))
 
 
 def _in_place_of(case: Case, visit: Visit) -> Iterator[Lead]:
@@ -63,18 +78,16 @@ def _in_place_of(case: Case, visit: Visit) -> Iterator[Lead]:
     for name, ref in case.locals_at(visit).items():
         if name in taken:
             continue
-        other, is_unused = case.observed.shape(ref), case.is_unused(ref) and not name.startswith("_")
+        other, is_unused = case.observed.shape(ref), case.is_unused(ref)
         if _belongs_here(case, node, name):
             # That the line has worked is no excuse: it worked beside its own stage.
             cost = LIKELY - NUDGE - HAS_WORKED if node in case.proven else EVIDENT - NUDGE
             label = f"is {node.id}, beside what belongs with {name}"
-        elif mine and other and _fits(case, mine, other):
+        elif mine and other and case.is_mended_by(mine, other):
             cost = (
                 _cost_of_variable(case, visit, name, len(mine) == len(other)) + OTHERWISE_UNUSED * is_unused
             )
             label = f"{node.id} is {shape_text(mine)}, and {name} has what is needed: {shape_text(other)}"
-        elif is_unused and _is_made_from(case, ref, node.id):
-            cost, label = LIKELY, f"{name} is made from {node.id}, and then never used"
         else:
             continue
         yield case.lead(cost, visit, label, case.edit.replace((node, name)))
@@ -93,20 +106,10 @@ def _belongs_here(case: Case, node: ast.Name, name: str) -> bool:
     own, statement = STAGE.search(node.id), case.flow.program.statement_of(node)
     if not own or STAGE.sub("", name) != STAGE.sub("", node.id) or hasattr(statement, "body"):
         return False
+    if name in names_in(statement):  # It deals with both stages.
+        return False
     around = _stages_in(" ".join(variable_name(each) for each in ast.walk(statement) if each is not node))
     return own[0].lower() not in around and not around.isdisjoint(_stages_in(name))
-
-
-def _fits(case: Case, mine: Shape, other: Shape) -> bool:
-    """Whether `other` is as `mine`, but for what is wrong with that."""
-    if not case.shapes or mine == other:
-        return False
-    has_wrong_samples = len(mine) > 1 and mine[1:] == case.have[1:]
-    if mine == case.have or has_wrong_samples:
-        has_right_samples = other[1:] == case.want[1:] and other[0] == mine[0] and 0 not in case.axes
-        return other == case.want or has_right_samples
-    is_alike = len(mine) == len(other) == len(case.have) and bool(case.axes)
-    return is_alike and all((mine[at], other[at]) == (case.have[at], case.want[at]) for at in case.axes)
 
 
 def _cost_of_variable(case: Case, visit: Visit, name: str, has_same_rank: bool) -> float:
@@ -117,6 +120,10 @@ def _cost_of_variable(case: Case, visit: Visit, name: str, has_same_rank: bool) 
         return cost
     sources = [variable_name(x.node) for x in case.flow.slice([visit.ref.whole]).values() if x.hops < NEAR]
     return cost - NUDGE if name in sources and node not in case.proven else cost + OTHER_RANK
+
+
+def _is_imported(case: Case, node: ast.Name) -> bool:
+    return any(isinstance(each, ast.alias) for each in case.flow.program.lookup(node)[1])
 
 
 def _is_made_from(case: Case, binding: Ref, name: str) -> bool:
@@ -192,3 +199,14 @@ def discarded(case: Case) -> Iterator[Lead]:
             if is_pure and isinstance(case.parent(call), ast.Expr) and use.lineno < node.lineno:
                 fix = case.edit.replace((call, f"{node.id} = {case.edit.text(call)}"))
                 yield case.lead(TELLTALE + NUDGE, visit, "makes a new value, which is thrown away", fix, call)
+
+
+def listed_arrays(case: Case) -> Iterator[Lead]:
+    """`nd.load` gives a list, even where one array was saved."""
+    for node, visit in case.nodes.items():
+        if callee_name(node) == "load" and last_word(receiver_of(node)) in ("nd", "ndarray", "npx"):
+            same = [each for each in visit.onwards() if each.hops == visit.hops]
+            seen = [seen for each in same if (seen := case.observed.of(each.ref))]
+            is_listed = any((each.kind, each.value) == ("list", 1) for each in seen)
+            if is_listed and not any(isinstance(each.node, ast.Subscript) for each in visit.onwards()):
+                yield case.lead(TELLTALE, visit, "gives a list of one array", case.edit.follow(node, "[0]"))
