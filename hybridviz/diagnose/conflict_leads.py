@@ -261,7 +261,7 @@ def _wanted_shapes(log: Log, node: Node, data: list[Value], value: Value, steps:
     sizes = [step.value for step in steps[:2]]
     changes: list[Any] = [sizes, sizes[::-1]] if len(sizes) == 2 and all(sizes) else []
     resized = [tuple(new if size == old else size for size in shape) for old, new in changes if old in shape]
-    if changes and all(size in shape for size in sizes):
+    if changes and len(shape) <= 3 and all(size in shape for size in sizes):
         resized.append(tuple(dict(changes).get(size, size) for size in shape))
     return resized + [each for each in known if len(each) != len(shape) and len(data) == 2]
 

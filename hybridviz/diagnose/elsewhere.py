@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+import math
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -141,12 +142,23 @@ def _differences(error: events.ErrorRaised) -> list[tuple[Any, Any]]:
     if "of one element" in text and shapes:
         return [(shapes[0], ())]
     if len(shapes) > 1:
-        return _both_ways(*shapes[:2])
+        short, long = sorted(shapes[:2], key=len)
+        is_aligned = "broadcast" in text and len(short) < len(long)  # with the last axes
+        return _both_ways(*shapes[:2]) + [(short, long[-len(short) :])] * is_aligned
+    if text.startswith("cannot reshape") and shapes and sizes:
+        return _regroupings(sizes[0], shapes[0])
     if len(sizes) > 1 and "IndexError" in error.classes:  # An index comes first, and needs one more.
         return _both_ways(sizes[-1], sizes[0] + 1)
     if len(sizes) > 1:
         return _both_ways(*sizes[-2:])
     return _both_ways(*shapes[0]) if shapes and len(shapes[0]) == 2 else [(None, None)]
+
+
+def _regroupings(count: int, shape: tuple[int, ...]) -> list[tuple[int, int]]:
+    """Another count of elements that would fill `shape`, or another size in it that would hold them."""
+    room = math.prod(shape) or 1
+    resized = [(size, size * count // room) for size in shape if size * count % room == 0]
+    return [(count, max(round(count / room), 1) * room), *resized]
 
 
 def _shared_literals(log: Log, arguments: list[Ref]) -> list[Ref]:

@@ -49,7 +49,8 @@ def kind_mismatch(failure: Failure) -> Finding | None:
     finding = Finding("kind-mismatch", "error", title, cause, related, details=details, fixes=fixes)
     if "Symbol" not in got + wanted:
         around = Case(failure.log, [seeds.value_at(failure.log, failure.stack)])
-        strays = wrong_kind(Case(failure.log, _strays(failure, got, made)), got, wanted)
+        worked = seeds.earlier_data(failure.log, [])
+        strays = wrong_kind(Case(failure.log, _strays(failure, got, made), worked=worked), got, wanted)
         leads = [*strays, *whole_samples(around), *mistyped_numbers(around, title), *on_their_face(around)]
         settle(finding, leads)
     return finding

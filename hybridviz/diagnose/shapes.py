@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..flow import flow_of
+from ..flow.syntax import last_word
 from ..replay import Block, Log, Node, Param, Site, Step, shape_text
 from . import layers
 from .arguments import argument_of, assigned_to, deciding_line, decisions, route
@@ -17,7 +19,7 @@ from .conflict_text import facts_of, title_of
 from .editing import Editor
 from .finding import Finding, Fix, Mark, mark, marks
 from .leads import Case, Lead, leads_for, seeds, settle
-from .leads.costs import NUDGE, PLAUSIBLE, POSSIBLE
+from .leads.costs import IN_VAIN, NUDGE, PLAUSIBLE, POSSIBLE
 from .leads.ranking import any_cheaper, candidates
 from .rules import Failure, explains
 from .trials import Trial, trial
@@ -48,6 +50,7 @@ def shape_conflict(failure: Failure) -> Finding | None:
     if not (_blame_layout(finding, lineup) or _blame_broadcast(finding, lineup)):
         _blame(failure, finding, lineup, steps)
     _blame_reuse(finding, lineup, steps)
+    finding.cause = finding.cause or mark(failure.site, "possible cause")
     _add_context(finding, lineup, steps)
     return finding
 
@@ -122,7 +125,7 @@ def _working(lineup: Lineup, suspects: list[Suspect]) -> list[tuple[float, Suspe
     found: dict[Any, tuple[float, Suspect, Trial]] = {}
     tried: dict[str, Trial] = {}  # The lines on one argument's way down all make the same edit.
     for suspect in suspects:
-        best = min((cost for cost, *_ in found.values()), default=10)
+        best = min((cost for cost, *_ in found.values()), default=math.inf)
         if lineup.resolver.work > MAX_WORK:
             break
         key = suspect.node, suspect.shapes
@@ -133,9 +136,8 @@ def _working(lineup: Lineup, suspects: list[Suspect]) -> list[tuple[float, Suspe
         edit = suspect.edit()
         outcome = tried[edit.key] = tried.get(edit.key) or trial(lineup.resolver, edit, lineup.failing)
         if outcome.ok:
-            cost = suspect.cost + 3 * (
-                _only_broadcasts(lineup, outcome) or _moves_both(lineup, suspect, outcome)
-            )
+            only_hides = _only_broadcasts(lineup, outcome) or _moves_both(lineup, suspect, outcome)
+            cost = suspect.cost + IN_VAIN * only_hides
             if key not in found or cost < found[key][0]:
                 found[key] = cost, suspect, outcome
     return sorted(found.values(), key=lambda each: each[0])[:MAX_WORKING]
@@ -176,7 +178,7 @@ def _blame_layout(finding: Finding, lineup: Lineup) -> bool:
     if not node or not data or len(data) != 3 or set(lineup.clashing) != set(data[:2]) or node.layer is None:
         return False
     argument = layers.layer_argument(log, node.layer, "layout")
-    if argument is None or (node is not lineup.failing and argument.given is not None):
+    if argument is None or (argument.given is not None and not _has_fixed_state(lineup, node)):
         return False
     swapped = Edit(shapes={node.inputs[0]: (data[1], data[0], data[2])})
     outcome = trial(lineup.resolver, swapped, lineup.failing)
@@ -199,6 +201,12 @@ def _blame_layout(finding: Finding, lineup: Lineup) -> bool:
             Fix(f"{argument.rewritten(other)}, and then pick time steps along axis 1", argument.marked),
         ]
     return True
+
+
+def _has_fixed_state(lineup: Lineup, node: Node) -> bool:
+    """Whether `node` failed on a state that was not sized by an axis of some array, which may be the slip."""
+    sizes = flow_of(lineup.log).slice(seeds.made_at(lineup.log, node.inputs[2].node.lineage))
+    return node is lineup.failing and not any(last_word(each.node) == "shape" for each in sizes)
 
 
 def _blame_reuse(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:

@@ -1,6 +1,6 @@
 """The edits that might resolve a shape conflict, each tied to the line where it would be made.
 
-Costs are on the scale of `proposals`: they only order the edits, and the solver decides which work.
+Costs are on the scale of `leads.costs`: they only order the edits, and the solver decides which work.
 """
 
 from __future__ import annotations
@@ -20,9 +20,30 @@ from ..session.signatures import attributes_of
 from . import layers, proposals
 from .arguments import Argument, Written, argument_of, deciding_line, followed, writes_any
 from .finding import Fix
+from .leads.costs import FAIR, IN_VAIN, LIKELY, NUDGE, PLAUSIBLE, POSSIBLE, REMOTE, WEAK
 from .settings import Setting, Settings, input_setting
 
 NEARBY_OPS = 60
+
+FIXED_BATCH = -2.0  # Below the scale: the run shows that the size was that of an earlier batch.
+AS_BEFORE = PLAUSIBLE - NUDGE  # for an input's shape that the model has run on
+DECLARED = POSSIBLE + NUDGE  # for a size that could have been left to inference
+MODELS_INPUT = 2.6  # Above the scale: a model that has not run yet is made to suit its data.
+
+# What is added for how a setting is written,
+A_NAME, PASSED_ON, NEEDS_A_VARIABLE = 0.55, 0.6, 1.2
+PAST_OTHER_NAME, PAST_OTHER_MEANING = 0.9, 2.0  # beyond a line that hands it on under another name
+LEFT_OUT, IGNORED, INPUT_FOR_OUTPUT = -0.5, -1.5, -1.2
+SPELLED_OUT = -0.04
+NO_SOURCE = 2.5
+
+# and for what the run shows of it.
+MODEL_HAS_WORKED = 3.0
+INDIRECT = 1.5  # It is one term of a sum, or moves both sides.
+FACT_OF_THE_TASK = 1.5
+ON_ANOTHER_AXIS = 1.0  # The data does have the declared size.
+OWN_SHAPE, OWN_SETTING = -0.95, -0.5  # of the op that failed
+
 _REDUCTIONS = ("max", "mean", "min", "norm", "prod", "std", "sum", "var")
 
 
@@ -69,7 +90,7 @@ class Lineup:
     def suspects(self) -> list[Suspect]:
         of_the_model = [*self._declarations(), *self._attributes()]
         # A model that has worked on other inputs is hardly at fault.
-        handicap = 3 if self.earlier_graph and not self._is_another_batch else 0
+        handicap = MODEL_HAS_WORKED if self.earlier_graph and not self._is_another_batch else 0
         found = [replace(each, cost=each.cost + handicap) for each in of_the_model]
         return sorted(
             [*found, *self._batch_sizes(), *self._misaligned(), *self._channels_last(), *self._inputs()],
@@ -108,9 +129,9 @@ class Lineup:
     def _cost_of_writing(self, argument: Argument) -> float:
         """People slip in numbers and arithmetic more than in names, unless a fitting name goes unused."""
         has_worked = argument.is_name and (argument.site.file, argument.site.line) in self._proven_lines
-        neglect = 1.5 if argument.ignored_parameter else 0.5 * argument.leaves_out_a_parameter
-        neglect += 1.2 * argument.gives_input_for_output
-        return 0.55 * argument.is_name + 0.2 * has_worked - neglect
+        neglect = IGNORED if argument.ignored_parameter else LEFT_OUT * argument.leaves_out_a_parameter
+        neglect += INPUT_FOR_OUTPUT * argument.gives_input_for_output
+        return A_NAME * argument.is_name + 2 * NUDGE * has_worked + neglect
 
     def _written(self, setting: Setting, new: Any, cost: float) -> Iterator[Suspect]:
         """A suspect for each line on the setting's way down that chooses it."""
@@ -127,9 +148,15 @@ class Lineup:
                 continue
             # A line that only passes a name on is at fault if no line further out can be.
             own = cost + self._cost_of_writing(argument) * (2 if node.param else 1)
-            own -= 0.5 * (node is self.failing and not node.layer and argument.given is None)  # forgotten
-            own += 0 if is_terminal or argument.renames else 0.6
-            cost += 0 if not argument.renames else 2 if argument.changes_meaning else 0.9
+            own += LEFT_OUT * (node is self.failing and not node.layer and argument.given is None)
+            own += 0 if is_terminal or argument.renames else PASSED_ON
+            cost += (
+                0
+                if not argument.renames
+                else PAST_OTHER_MEANING
+                if argument.changes_meaning
+                else PAST_OTHER_NAME
+            )
             label = f"{argument.keyword}={old}" + " by default" * (argument.given is None)
             fix = functools.partial(argument.rewritten, value, setting.value)
             is_hidden = len(argument.call.args) > 1 or argument.call.keywords  # It may be among those.
@@ -145,7 +172,7 @@ class Lineup:
             # Where one number cannot serve every pass over the line, a variable has to.
             if argument.function and (block := setting.built_by(argument)):
                 fix = functools.partial(str, f"make {argument.keyword} {value} for {block.short_path}")
-                own += 0.01 if argument.leaves_out_a_parameter or argument.is_name else 1.2
+                own += NUDGE / 10 if argument.leaves_out_a_parameter or argument.is_name else NEEDS_A_VARIABLE
                 yield Suspect(
                     own, node, argument.marked, label, fix, functools.partial(edit, block), argument.through
                 )
@@ -164,7 +191,7 @@ class Lineup:
                     fix = functools.partial(argument.rewritten, (batch, *old[1:]), old)
                     edit = functools.partial(self._settings.edit, setting, argument, (given[0], *old[1:]))
                     label, values = f"fixes the batch size at {old[0]}", ((batch, *old[1:]), old)
-                    yield Suspect(-2, node, argument.marked, label, fix, edit, (), argument, values)
+                    yield Suspect(FIXED_BATCH, node, argument.marked, label, fix, edit, (), argument, values)
 
     def _misaligned(self) -> Iterator[Suspect]:
         """Broadcasting lines axes up from the right, and people think of them from the left."""
@@ -190,7 +217,7 @@ class Lineup:
             shapes = (shape, new) if value.node.role and not reduction else None
             text = functools.partial(str, fix)
             yield Suspect(
-                0.9, value.node, site, label, text, edit, (), reduction, (True, None), shapes=shapes
+                POSSIBLE, value.node, site, label, text, edit, (), reduction, (True, None), shapes=shapes
             )
 
     def _channels_last(self) -> Iterator[Suspect]:
@@ -201,17 +228,19 @@ class Lineup:
             axes = (0, len(shape) - 1, *range(1, len(shape) - 1))
             edit = functools.partial(Edit, shapes={data[0]: tuple(shape[axis] for axis in axes)})
             fix = functools.partial(str, f"pass {node.title} its input with .transpose({axes})")
-            yield Suspect(0.8, node, node.site, "passes the channels last", fix, edit)
+            yield Suspect(POSSIBLE - NUDGE, node, node.site, "passes the channels last", fix, edit)
 
     # Declared sizes
 
     def _declarations(self) -> Iterator[Suspect]:
+        data = (self.log.shape(self.failing.inputs[0]) if self.failing.inputs else None) or ()
         for step in self.steps:
             param, dims = step.node.param, self.log.dims(step.node.outputs[0]) or []
             if param and step in dims and step.value is not None:
                 axis, is_in_a_sum = dims.index(step), step not in self._direct
                 if self.resolver.is_fixed(param, axis):
-                    yield from self._declaration(step.node, param, axis, step.value, 1 + 1.5 * is_in_a_sum)
+                    cost = DECLARED + INDIRECT * is_in_a_sum + ON_ANOTHER_AXIS * (step.value in data[1:])
+                    yield from self._declaration(step.node, param, axis, step.value, cost)
 
     def _declaration(self, node: Node, param: Param, axis: int, size: int, cost: float) -> Iterator[Suspect]:
         learned, setting, layer = param.learned(axis), input_setting(node, axis), param.parent
@@ -244,7 +273,10 @@ class Lineup:
                 Edit, sizes={each: {axis: new} for each in _declared_together(param, axis)}
             )
             text = functools.partial(str, fix)
-            yield Suspect(cost + 3 * was_loaded, node, site, label, text, edit, (), written, (wanted, shape))
+            is_given = was_loaded or bool(layer and layer.is_a("SymbolBlock"))
+            yield Suspect(
+                cost + IN_VAIN * is_given, node, site, label, text, edit, (), written, (wanted, shape)
+            )
 
     def _sizes_for(self, node: Node, param: Param, axis: int, size: int) -> list[int]:
         """What inference would have made of the axis, if it can tell."""
@@ -268,9 +300,9 @@ class Lineup:
             for name, new, cost in found:
                 if name in ("num_outputs", "sections") and _unpacked(self.log, node) not in (None, new):
                     continue
-                cost += 1.5 * (node in self.shared) + min(distance, 100) / 400
+                cost += INDIRECT * (node in self.shared) + min(distance, 100) / 400
                 if node is self.failing and (node.layer is None or node.op == "pick"):
-                    cost -= 0.95 if name.endswith("shape") else 0.5
+                    cost += OWN_SHAPE if name.endswith("shape") else OWN_SETTING
                 yield from self._attribute(Setting(node, name, attrs[name]), new, cost)
 
     def _attribute(self, setting: Setting, new: Any, cost: float) -> Iterator[Suspect]:
@@ -279,7 +311,7 @@ class Lineup:
         if is_from_a_file or (self.log.sources.expression(node.site) is None and not node.layer):
             fix = functools.partial(str, f"{node.title}.{setting.name}={new}")
             edit = functools.partial(self._settings.edit, setting, None, new)
-            yield Suspect(cost + 2.5, node, node.site, f"{setting.name}={setting.value}", fix, edit)
+            yield Suspect(cost + NO_SOURCE, node, node.site, f"{setting.name}={setting.value}", fix, edit)
         else:
             yield from self._written(setting, new, cost)
 
@@ -306,7 +338,9 @@ class Lineup:
             fix += f", with {step}"
         # Of two inputs that disagree, the later was more likely made to match the earlier.
         cost -= node.position / (100 * self.failing.position + 1)
-        cost -= 0.04 * writes_any(self.log.sources, site, [size for size in changed if size not in new])
+        cost += SPELLED_OUT * writes_any(
+            self.log.sources, site, [size for size in changed if size not in new]
+        )
         # An LSTM's two states are made alike, and must change alike.
         states = self.failing.inputs[2:4] if self.failing.op == "RNN" else []
         edited = states if node.outputs[0] in states else node.outputs[:1]
@@ -317,40 +351,47 @@ class Lineup:
         if self.failing.op == "RNN" and node.outputs[0] in self.failing.inputs[2:4] and len(shape) == 3:
             data = self.log.shape(self.failing.inputs[0]) or ()
             yield from (
-                ((shape[0], batch, shape[2]), 0.1) for batch in data[1:2]
+                ((shape[0], batch, shape[2]), LIKELY + NUDGE) for batch in data[1:2]
             )  # A state follows its data.
         for before in self.earlier_graph.inputs if self.earlier_graph else ():
             worked = self.log.shape(before.outputs[0])
             if before.name == node.name and worked and worked[1:] == shape:
-                yield (1, *shape), 0.2
+                yield (1, *shape), AS_BEFORE
             elif before.name == node.name and worked:
-                yield from (((shape[0], *worked[1:]), 0.2), (worked, 0.3 + 3 * self._is_another_batch))
+                yield from (
+                    ((shape[0], *worked[1:]), AS_BEFORE),
+                    (worked, PLAUSIBLE + IN_VAIN * self._is_another_batch),
+                )
         call = node.graph.call
         is_label = bool(call and call.block.is_a("Loss") and node in node.graph.inputs[1:])
-        base = (
-            0.8 if is_label else 1.2 if self.kind == "window" or self.failing.graph.purpose == "op" else 2.6
-        )
+        is_raw = self.kind == "window" or self.failing.graph.purpose == "op"
+        base = POSSIBLE - NUDGE if is_label else WEAK if is_raw else MODELS_INPUT
         dims = self.log.dims(node.outputs[0]) or []
         for axis in (axis for axis, step in enumerate(dims) if step in self.steps):
             # How many numbers a label has is a fact of the task, which the model must follow.
             prediction = self.log.shape(node.graph.inputs[0].outputs[0]) if is_label else None
-            cost = base + 1.5 * bool(prediction and (axis > 0 or prediction[0] == shape[0]))
-            cost += 3 * (axis == 0 and len(shape) > 1 and node.graph.inputs == [node])  # Any batch should do.
+            cost = base + FACT_OF_THE_TASK * bool(prediction and (axis > 0 or prediction[0] == shape[0]))
+            cost += IN_VAIN * (axis == 0 and len(shape) > 1 and node.graph.inputs == [node])  # any batch
             yield from proposals.for_input_axis(shape, axis, self.clashing, self.kind, cost)
         is_channels_last = len(shape) == 3 and shape[2] < shape[1]
         if self.kind == "window" and is_channels_last and node.outputs[0] in self.failing.inputs:
-            yield (shape[0], shape[2], shape[1]), 0.5
+            yield (shape[0], shape[2], shape[1]), FAIR - NUDGE
         if self.kind == "rank" and len(shape) == 2:
-            yield from ((image, 0.6) for image in _as_square_images(*shape))
+            yield from ((image, FAIR) for image in _as_square_images(*shape))
         if len(shape) == 2 and not is_label:
-            yield shape[::-1], base - 0.2
+            yield shape[::-1], base - 2 * NUDGE
         if self.kind == "rank" or is_label:
             yield from (
-                ((1, *shape), 1.1),
-                ((shape[0], 1, *shape[1:]), 1.2),
-                (shape[:-1], 2.7 if not is_label else 0.7 if shape[-1] == 1 else 1.9),
+                ((1, *shape), WEAK - NUDGE),
+                ((shape[0], 1, *shape[1:]), WEAK),
+                (
+                    shape[:-1],
+                    MODELS_INPUT + NUDGE if not is_label else FAIR + NUDGE if shape[-1] == 1 else REMOTE,
+                ),
             )
-            yield from ((shape[:axis] + shape[axis + 1 :], 1.3) for axis, n in enumerate(shape) if n == 1)
+            yield from (
+                (shape[:axis] + shape[axis + 1 :], WEAK + NUDGE) for axis, n in enumerate(shape) if n == 1
+            )
 
 
 def _unpacked(log: Log, node: Node) -> int | None:

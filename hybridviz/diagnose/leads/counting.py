@@ -142,7 +142,7 @@ def stored_batch_size(case: Case) -> Iterator[Lead]:
         if size not in full:
             continue
         batch = _array_of_length(case, visit, case.sizes[size])
-        if batch or consumer_of(visit) in _FILLING:
+        if batch or (consumer_of(visit) in _FILLING and evaluate(case.flow, visit.ref.whole)):
             # This slip works on all other batches, and the loader takes the same number.
             refund = HAS_WORKED * case.has_worked(node) + ON_BOTH_SIDES * case.is_on_both_sides(visit)
             label = f"is always {size}, and the last batch has {case.sizes[size]}"

@@ -35,7 +35,7 @@ def _padded_length(padding: ast.AST) -> Any:
 def too_long(case: Case, error: ErrorRaised) -> Iterator[Lead]:
     """A dataset that claims more samples than it has, so that the last are short or missing."""
     first, later = error.fields.get("samples", ((), ()))
-    if not (later < first or "IndexError" in error.classes):
+    if not (later < first or error.classes[0] == "IndexError"):
         return
     done = set()
     for node, visit in case.nodes.items():

@@ -10,12 +10,14 @@ from ...flow import Visit, callee_name
 from ...flow.libraries import argument
 from ...flow.syntax import (
     constant_of,
+    entries_of,
     last_word,
 )
 from .case import Case, Lead
 from .costs import (
     IN_VAIN,
     LIKELY,
+    NUDGE,
 )
 
 _ALIASES = {
@@ -47,6 +49,18 @@ def written_dtypes(case: Case) -> Iterator[Lead]:
             text = case.edit.literal(node, case.want)
         cost = LIKELY + IN_VAIN * is_cast_later(case, visit)
         yield case.lead(cost, visit, f"{case.have} is chosen here", case.edit.replace((node, text)))
+
+
+def left_uncast(case: Case) -> Iterator[Lead]:
+    """`x, y.astype("float32")`"""
+    for node, visit in case.nodes.items() if case.change == "dtype" else ():
+        others = [each for each in entries_of(case.parent(node)) if each is not node]
+        casts = [each.args[0] for each in others if callee_name(each) == "astype" and each.args]
+        cast = next((each for each in casts if _dtype_named(each) == case.want), None)
+        if cast and isinstance(node, ast.Name):
+            fix = case.edit.follow(node, f".astype({case.edit.text(cast)})")
+            cost = LIKELY + NUDGE + IN_VAIN * is_cast_later(case, visit)
+            yield case.lead(cost, visit, f"is left {case.have}, beside what is cast", fix)
 
 
 def is_cast_later(case: Case, visit: Visit) -> bool:

@@ -14,7 +14,9 @@ from ...flow.syntax import (
     entries_of,
     is_loaded,
     last_word,
+    names_in,
     receiver_of,
+    start_of,
     strings_in,
     variable_name,
 )
@@ -96,7 +98,7 @@ def _roles_taken(case: Case, call: Ref) -> list[str]:
 
 
 def _in_unpacking(case: Case, visit: Visit, targets: ast.Tuple) -> Iterator[Lead]:
-    """Either side may be the one to change. The unpacking is slightly likelier."""
+    """Either side may be the one to change. Values are mostly handed on in the order of their making."""
     for each in case.flow.copies(visit.ref.whole)[1:]:
         packed = case.parent(each.node)
         given = packed.args if callee_name(packed) in ("ArrayDataset", "zip") else entries_of(packed)
@@ -106,11 +108,20 @@ def _in_unpacking(case: Case, visit: Visit, targets: ast.Tuple) -> Iterator[Lead
         if places := _crossed_names(given, targets.elts) or _crossed_roles(case, each, given, names):
             a, b = places
             label = f"is {ast.unparse(packed)}, but is unpacked as {ast.unparse(targets)}"
-            yield case.lead(TELLTALE + NUDGE, visit, label, case.edit.swap(given[a], given[b]), given[a])
+            is_out_of_order = _made_at(case, given[a]) > _made_at(case, given[b]) > (0, 0)
+            cost = TELLTALE + NUDGE * (not is_out_of_order)
+            yield case.lead(cost, visit, label, case.edit.swap(given[a], given[b]), given[a])
             label = f"unpacks {ast.unparse(packed)} in another order"
             fix = case.edit.swap(targets.elts[a], targets.elts[b])
             yield case.lead(TELLTALE + NUDGE / 2, visit, label, fix, targets)
             return
+
+
+def _made_at(case: Case, value: Any) -> tuple[int, int]:
+    """Where the last of its local variables is first bound."""
+    program = case.flow.program
+    found = [program.bindings(program.scope_of(value), name) for name in names_in(value)]
+    return max((start_of(each[0]) for each in found if each), default=(0, 0))
 
 
 def misfits(case: Case) -> Iterator[Lead]:

@@ -57,7 +57,8 @@ def _other_file(case: Case, visit: Visit, message: str, names: list[str]) -> Ite
         yield LIKELY + NUDGE if "0000" in message else POSSIBLE, fix
     elif isinstance(value, str) and len(value) > 2 and value in message:
         others = [each for each in names if each != value]
-        for other in difflib.get_close_matches(value, others, n=2, cutoff=0.4):
+        is_prefix = value + "-" in message  # No other string would make the name right.
+        for other in difflib.get_close_matches(value, others, n=2, cutoff=0 if is_prefix else 0.4):
             yield LIKELY, edit.replace((node, edit.literal(node, other)))
     elif visit.hops and _is_whole_number(node):
         for step in (1, -1):

@@ -47,7 +47,7 @@ def for_index(case: Case, ref: Ref) -> Iterator[Option]:
     parts = entries_of(node.slice) or [node.slice]
     for at, part in enumerate(parts):
         if isinstance(part, ast.Slice) and (part.lower or part.upper):
-            for gap in case.gaps if not _cuts_a_right_axis(case, ref.at(part)) else ():
+            for gap in case.gaps:
                 yield from _resized_slice(case, ref.at(part), gap)
             if case.extra_axes > 0 and part.lower and len(parts) > 1:  # `x[:, 1:2]` for `x[:, 1]`
                 yield POSSIBLE - NUDGE, edit.replace((part, edit.text(part.lower)))
@@ -58,19 +58,21 @@ def for_index(case: Case, ref: Ref) -> Iterator[Option]:
             yield from _for_number(case, ref, part, at, index)
 
 
-def _cuts_a_right_axis(case: Case, ref: Ref) -> bool:
-    """Whether the slice is as long as an axis that has its wanted size."""
+def _named_length(case: Case, ref: Ref) -> Any:
+    """Of a slice such as `:n` or `at : at + n`."""
     lower, upper = ref.node.lower, ref.node.upper
     if lower and is_operation(upper, ast.Add) and ast.unparse(upper.left) == ast.unparse(lower):
         lower, upper = None, upper.right
-    length = case.value(ref.at(upper)) if upper and not lower else None
-    return bool(case.shapes) and length in case.have and length not in case.sizes
+    is_named = not lower and isinstance(upper, ast.Name | ast.Attribute)
+    return case.value(ref.at(upper)) if is_named else None
 
 
 def _resized_slice(case: Case, ref: Ref, gap: int) -> Iterator[Option]:
     """Either bound, moved so that the slice is longer by `gap`."""
     part, edit = ref.node, case.edit
     cost = FAIR - NUDGE if abs(gap) == 1 else WEAK + NUDGE
+    if case.shapes and _named_length(case, ref) in case.have:  # It is as long as it was asked to be.
+        cost = WEAK + NUDGE
     for bound, shift in ((part.upper, gap), (part.lower, -gap)):
         if bound is None:
             if gap < 0:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from ...flow import Visit, callee_name
@@ -18,6 +20,7 @@ from .calls import (
 from .case import Case, Lead
 from .costs import (
     EVIDENT,
+    LIKELY,
     NUDGE,
     TELLTALE,
 )
@@ -29,6 +32,7 @@ _GIVE_NOTHING = frozenset(
     {"initialize", "hybridize", "load_parameters", "attach_grad", "cast", "backward", "reset_ctx"}
     | {"add", "append", "shuffle", "sort", "thumbnail"}
 )
+_ARRAY_LIKE = re.compile("array|None|Image|Frame|Series|Tensor", re.I)
 _TO_OTHER_INTERFACE = {"NDArray": ".as_np_ndarray()", "np.ndarray": ".as_nd_ndarray()"}
 
 
@@ -37,6 +41,11 @@ def wrong_kind(case: Case, got: str, wanted: str = "NDArray") -> Iterator[Lead]:
         copies, makers = case.flow.copies(seed), case.flow.makers(seed)
         same = [visit for visit in case.visits if visit.ref in copies and not visit.ref.path]
         made = [visit for visit in same if visit.ref in makers]
+        if got[0].isupper() and not _ARRAY_LIKE.search(got):  # No conversion makes an array of it.
+            yield from _passed_for_an_array(case, same, got)
+            continue
+        calls = [x for x in same if isinstance(x.node, ast.Call) and not case.has_worked(x.node)]
+        made += calls[-1:] if any(case.has_worked(each.node) for each in made) else []
         for rank, visit in enumerate([*made, *same[:1]]):
             if got in ("tuple", "list"):
                 yield from _packed(case, visit, got, wanted, rank * FURTHER_MAKER)
@@ -44,6 +53,12 @@ def wrong_kind(case: Case, got: str, wanted: str = "NDArray") -> Iterator[Lead]:
                 yield from _nothing(case, visit)
             else:
                 yield _converted(case, visit, got, wanted, rank * FURTHER_MAKER)
+
+
+def _passed_for_an_array(case: Case, same: list[Visit], got: str) -> Iterator[Lead]:
+    """Where it is first given to a call."""
+    for visit in [each for each in same if isinstance(case.parent(each.node), ast.Call)][-1:]:
+        yield replace(case.lead(LIKELY, visit, f"passes a {got}", None), advice="pass the array here")
 
 
 def _converted(case: Case, visit: Visit, got: str, wanted: str, cost: float) -> Lead:

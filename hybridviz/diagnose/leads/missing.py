@@ -26,7 +26,7 @@ EARLIER_PLACE = 0.125  # More, for each place that is nearer to the failure.
 MERE_PICK = 0.4  # More, for a place that only picks out or wraps what was worked on elsewhere.
 MADE_UP = 0.8  # More, since zeros or ones would rather be made right at once.
 _PASSING = frozenset(
-    {"as_in_context", "as_in_ctx", "split_and_load", "DataLoader", "ArrayDataset", "Module"}
+    {"as_in_context", "as_in_ctx", "split_and_load", "DataLoader", "ArrayDataset", "Module", "DataBatch"}
     | {"detach", "copy", "len", "range"}
 )
 
@@ -44,6 +44,7 @@ def missing_step(case: Case) -> Iterator[Lead]:
     for rank, visit in enumerate([*places, *seeds]):
         node, seen = visit.node, case.observed.of(visit.ref.whole)
         is_pick = isinstance(node, ast.Subscript) or (callee_name(node) == "array" and case.have == "float64")
+        is_pick |= case.change == "dtype" and callee_name(node) in ("transpose", "reshape")
         cost = base + rank * EARLIER_PLACE + MERE_PICK * is_pick + MADE_UP * is_made_up
         if case.change == "dtype":
             cost += IN_VAIN * bool(seen and seen.dtype not in (None, case.have))

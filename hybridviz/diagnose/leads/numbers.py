@@ -58,6 +58,7 @@ BATCH_SIZE_FOR_SAMPLES = 2.5  # least of all where a size of the samples is wron
 OTHER_SIZE_FOR_BATCH = 0.3
 SIZE_OF_ONE = 0.8  # A 1 is written for many reasons.
 REORDERED = 1.0  # Sizes in another order rather point to a transpose.
+FAR_OFF, MAX_FACTOR = 0.5, 4  # A size that is many times another is rather the size of something else.
 NAMED = -0.2  # A number with a name is a setting.
 HAS_A_TWIN = -1.3
 
@@ -84,6 +85,7 @@ def _for_number(case: Case, visit: Visit, old: int, new: int, cost: float) -> It
     node, is_one = visit.node, old == 1 or (new == 1 and bool(case.shapes))
     is_reordered = case.change == "order" or (bool(case.shapes) and not is_one and new in case.have)
     cost += case.doubt + SIZE_OF_ONE * is_one + REORDERED * is_reordered
+    cost += FAR_OFF * (not is_one and max(old, new) > MAX_FACTOR * min(old, new))
     if isinstance(node, ast.Constant):
         name = name_given_to(case.flow, node) or "this"
         cost += HAS_A_TWIN * _has_a_twin(case, name, new)

@@ -36,6 +36,8 @@ class Observed:
         trained = {each for head in heads for each in head.ancestry()}
         self._trained = {node for node, seen in self._results.items() if seen.lineage in trained}
         self._read_graphs(log)
+        if heads:
+            self._trained |= self._finished_graphs(log)
         for site, values in log.variables:
             self._read_variables(log, site, values)
 
@@ -63,6 +65,13 @@ class Observed:
             if shape := known_shape(log.shape(node.outputs[0])):
                 seen = Seen("array", shape, log.dtype(node.outputs[0]))
                 self._results[log.sources.expression(node.site)] = seen
+
+    def _finished_graphs(self, log: Log) -> set[Any]:
+        """The syntax in hybridized blocks that have never failed. Their ops leave no lineage of their own."""
+        failed = {call.block.cls for call in log.calls.values() if call.failed}
+        graphs = [x for x in log.graphs.values() if x.call and x.call.received != x.call.passed]
+        nodes = (node for graph in graphs for node in graph.ops if node.block and node.block.method)
+        return {log.sources.expression(x.site) for x in nodes if x.block and x.block.cls not in failed}
 
     def _read_variables(self, log: Log, site: Site | None, values: dict[str, Any]) -> None:
         if (syntax := log.sources.expression(site)) is None:

@@ -10,7 +10,13 @@ from .case import Case, Lead
 
 MAX_CANDIDATES = 60
 CLOSE = 1.0  # in cost, for another line to be offered too
-_ON_THEIR_FACE = (exchanges.exchanged, exchanges.namesakes, wiring.neglected, wiring.listed_arrays)
+_ON_THEIR_FACE = (
+    exchanges.exchanged,
+    exchanges.namesakes,
+    wiring.neglected,
+    wiring.repeated,
+    wiring.listed_arrays,
+)
 _SOURCES = (
     numbers.sizes,
     counting.remainders,
@@ -20,6 +26,7 @@ _SOURCES = (
     counting.filtered,
     reshaping.shaping_calls,
     dtypes.written_dtypes,
+    dtypes.left_uncast,
     contrast.twins,
     wiring.other_variables,
     wiring.one_of_a_pair,

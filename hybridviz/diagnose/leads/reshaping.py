@@ -131,12 +131,12 @@ def _other_axes(case: Case, axis: Ref) -> list[Fix | None]:
 
 
 def _for_reduction(case: Case, ref: Ref, axis: Any) -> Iterator[Option]:
-    if type(evaluate(case.flow, ref.at(axis))) is int:
+    if type(now := evaluate(case.flow, ref.at(axis))) is int:
         cost = POSSIBLE if case.change == "size" else REMOTE - 2 * NUDGE
         shape = case.observed.shape(ref.at(operand_of(ref.node)[0])) or ()
-        for at in range(len(shape)):
-            if shape[:at] + shape[at + 1 :] == case.want:
-                yield EVIDENT, case.edit.replace((axis, str(at)))
+        results = [shape[:at] + shape[at + 1 :] for at in range(len(shape))]
+        if -len(shape) <= now < len(shape) and results[now] == case.have and case.want in results:
+            yield EVIDENT, case.edit.replace((axis, str(results.index(case.want))))
         yield from ((cost, fix) for fix in _other_axes(case, ref.at(axis)))
     keeps = argument(ref.node, None, "keepdims") is not None
     fix = case.edit.pass_argument(ref.node, "keepdims", str(not keeps))
@@ -149,14 +149,27 @@ def _for_join(case: Case, ref: Ref) -> Iterator[Option]:
     default = 1 if keyword == "dim" else 0
     now = evaluate(case.flow, ref.at(given)) if given else default
     is_spread = isinstance(operand_of(call)[0], ast.Starred)
+
+    def along(axis: int) -> Fix | None:
+        return edit.replace((given, str(axis))) if given else edit.pass_argument(call, keyword, str(axis))
+
+    if (only := _only_axis_to_join(case, ref)) is not None and now not in (only, -1):
+        yield TELLTALE, along(only)
     if not given and keyword == "dim" and is_spread and _is_multiple(case):
         cost = TELLTALE  # `concat(*batches)` joins columns, where NumPy would join rows.
     elif _is_joined_here(case, call, now):
         cost = LIKELY
     else:
         cost = FAIR + NUDGE if case.change == "order" or _is_multiple(case) else DOUBTFUL
-    for axis in (str(each) for each in (1, 0, 2, -1) if each != now):
-        yield cost, edit.replace((given, axis)) if given else edit.pass_argument(call, keyword, axis)
+    yield from ((cost, along(axis)) for axis in (1, 0, 2, -1) if axis != now)
+
+
+def _only_axis_to_join(case: Case, ref: Ref) -> int | None:
+    """The one axis on which the arrays were seen to differ."""
+    arrays = entries_of(operand_of(ref.node)[0]) if callee_name(ref.node) == "concatenate" else []
+    shapes = [case.observed.shape(ref.at(each)) or () for each in arrays]
+    unequal = [axis for axis, sizes in enumerate(zip(*shapes)) if len(set(sizes)) > 1]
+    return unequal[0] if len(unequal) == 1 else None
 
 
 def _axis_of_join(call: ast.Call) -> Any:
@@ -176,6 +189,9 @@ def _is_joined_here(case: Case, call: ast.Call, axis: Any) -> bool:
 
 def _for_permutation(case: Case, ref: Ref) -> Iterator[Option]:
     cost = {"order": LIKELY, "size": POSSIBLE + NUDGE}.get(case.change, REMOTE - NUDGE)
+    seen = case.observed.shape(ref)
+    if case.change == "size" and seen and set(seen).isdisjoint(case.sizes.values()):
+        cost = REMOTE  # None of its axes has the size.
     operand, others = operand_of(ref.node)
     listed = argument(ref.node, None, "axes") or (others[0] if len(others) == 1 else None)
     entries = entries_of(listed) if listed else others

@@ -65,9 +65,19 @@ def neglected(case: Case) -> Iterator[Lead]:
     for visit in _variables_read(case):
         node = visit.node
         for name, ref in case.locals_at(visit).items():
-            if case.is_unused(ref) and _is_made_from(case, ref, node.id) and not _is_imported(case, node):
+            if case.is_unused(ref) and _is_made_from(case, ref, node) and not _is_imported(case, node):
                 label = f"{name} is made from {node.id}, and then never used"
                 yield case.lead(EVIDENT, visit, label, case.edit.replace((node, name)))
+
+
+def repeated(case: Case) -> Iterator[Lead]:
+    """`f(x, x)`, beside a variable that goes unused."""
+    for visit in _variables_read(case):
+        if _is_given_twice(case.parent(visit.node), visit.node):
+            for name, ref in reversed(case.locals_at(visit).items()):
+                if case.is_unused(ref) and not isinstance(case.parent(ref.node), ast.For):  # a counter
+                    label = f"is given {visit.node.id} twice, and {name} is never used"
+                    yield case.lead(EVIDENT, visit, label, case.edit.replace((visit.node, name)))
 
 
 def _in_place_of(case: Case, visit: Visit) -> Iterator[Lead]:
@@ -75,6 +85,8 @@ def _in_place_of(case: Case, visit: Visit) -> Iterator[Lead]:
     holder = case.parent(node)
     call = case.flow.sources.enclosing(holder, ast.Call)
     taken = [node.id] if _is_given_twice(holder, node) else names_in(call or holder)
+    if isinstance(holder, ast.Attribute) and call:  # as in `a.take(i) * b`
+        taken += names_in(case.parent(call))
     for name, ref in case.locals_at(visit).items():
         if name in taken:
             continue
@@ -126,10 +138,16 @@ def _is_imported(case: Case, node: ast.Name) -> bool:
     return any(isinstance(each, ast.alias) for each in case.flow.program.lookup(node)[1])
 
 
-def _is_made_from(case: Case, binding: Ref, name: str) -> bool:
-    statement = case.flow.program.statement_of(binding.node)
-    is_plain = isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name)
-    return is_plain and name in names_in(statement.value)
+def _is_made_from(case: Case, binding: Ref, use: ast.Name) -> bool:
+    """Directly, or in several steps that end just before `use`."""
+    program = case.flow.program
+    statement = program.statement_of(binding.node)
+    if not (isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name)):
+        return False
+    if statement.end_lineno != program.statement_of(use).lineno - 1:
+        return use.id in names_in(statement.value)
+    earlier = (each.node for each in case.flow.slice([binding]) if each.frame == binding.frame)
+    return use.id in map(variable_name, earlier)
 
 
 def one_of_a_pair(case: Case) -> Iterator[Lead]:
