@@ -61,7 +61,8 @@ def _owner(file: str) -> int:
         return _STANDARD
     if ("site-packages" in file or "dist-packages" in file) and file != _main_file():
         return _THIRD_PARTY
-    return _STANDARD if file.startswith((_STANDARD_LIBRARY, "<frozen")) else _USER
+    is_compiled = file.endswith(".pyx")  # Cython's frames name a file that was never installed.
+    return _STANDARD if is_compiled or file.startswith((_STANDARD_LIBRARY, "<frozen")) else _USER
 
 
 def _main_file() -> str | None:
