@@ -231,6 +231,11 @@ def _around_the_op(failure: Failure, node: Node, steps: Sequence[Step], doubt: f
     parts = seeds.operands(ref, len(data))
     if node.layer and node.layer.is_a("Loss") and node.op == "reshape_like":  # It takes the label first.
         parts.reverse()
+    sizes = [step.value for step in steps[:2] if step.value]
+    is_alone = len(node.inputs) == 1 and len(sizes) == 2
+    if node.layer and is_alone and sizes[1] not in (log.shape(node.inputs[0]) or ()):
+        # The other size is a setting's. That may be a list, which no trial changes.
+        yield Case(log, [flow_of(log).ref_at(node.layer.site)], sizes[1], sizes[0], UNVERIFIED + doubt)
     kind = "rank" if failure.error.fields["kind"] == "rank" else ""
     for value, part in zip(data, parts):
         if shape := known_shape(log.shape(value)):

@@ -22,12 +22,11 @@ from ..flow.syntax import (
 )
 from ..replay import Log
 from .finding import Finding, mark
-from .leads import Case, Lead, leads_for, on_their_face, seeds, settle
+from .leads import Case, Lead, files, leads_for, on_their_face, refused, seeds, settle
 from .leads.calls import operand_of
 from .leads.costs import EVIDENT, LIKELY, NUDGE
-from .leads.datasets import ragged, too_long
+from .leads.datasets import is_ragged, ragged, too_long
 from .leads.emptiness import emptied
-from .leads.files import kept_weights, missing_file, nothing_given, skipped_step, unknown_inputs, unknown_key
 from .leads.kinds import whole_samples, wrong_kind
 from .leads.numerals import mistyped_numbers
 from .leads.observed import observed_in
@@ -50,7 +49,19 @@ _OURS_ALONE = frozenset(
     {"asnumpy", "asscalar", "as_in_context", "as_in_ctx", "context", "attach_grad", "expand_dims", "one_hot"}
 )
 _OF_ARRAYS = _OURS_ALONE | {"backward"} | (set(dir(np.ndarray)) - set(dir(list)))
-_BY_MESSAGE = mistyped_numbers, missing_file, nothing_given, unknown_key, unknown_inputs, skipped_step
+_BY_MESSAGE = (
+    mistyped_numbers,
+    files.missing_file,
+    files.nothing_given,
+    files.unknown_key,
+    files.unknown_inputs,
+    files.skipped_step,
+    refused.quoted_value,
+    refused.other_count,
+    refused.missing_entry,
+    refused.unbatchable,
+    refused.without_length,
+)
 _READING = ("asscalar", "asnumpy", "item", "float")
 _NAMING = {  # a call and an input's default name: the option that sets another
     ("NDArrayIter", "data"): "data_name",
@@ -101,7 +112,7 @@ def _leads_from_message(failure: Failure) -> list[Lead]:
         *leads_for(cases),
         *ragged(cases[0], error),
         *too_long(cases[0], error),
-        *kept_weights(plain, message),
+        *files.kept_weights(plain, message),
         *_misnamed(failure, cases[0]),
     ]
 
@@ -113,7 +124,7 @@ def _size_cases(failure: Failure, ref: Ref) -> list[Case]:
     """First what the message says, and then what the run showed of the arguments."""
     log, error = failure.log, failure.error
     found = [ref, flow_of(log).ref_at(log.site(error.layer))]
-    samples_differ = "samples" in error.fields
+    samples_differ = is_ragged(error)
     worked = [] if samples_differ else seeds.earlier_data(log, failure.arrays)
     arguments = seeds.given_to(ref) if isinstance(ref.node, ast.Call) else []
     shared = _shared_literals(log, arguments)
@@ -155,10 +166,14 @@ def _differences(error: events.ErrorRaised) -> list[tuple[Any, Any]]:
 
 
 def _regroupings(count: int, shape: tuple[int, ...]) -> list[tuple[int, int]]:
-    """Another count of elements that would fill `shape`, or another size in it that would hold them."""
+    """Another count of elements that would fill `shape`, or the nearest size in it that would hold them."""
     room = math.prod(shape) or 1
-    resized = [(size, size * count // room) for size in shape if size * count % room == 0]
-    return [(count, max(round(count / room), 1) * room), *resized]
+    found = [(count, max(round(count / room), 1) * room)]
+    for old in set(shape) - {0, 1}:
+        power = shape.count(old)  # A side is written once for height and width.
+        fitting = (new for new in range(2, 4 * old) if count % (room // old**power * new**power or 1) == 0)
+        found += [(old, new) for _, new in sorted((abs(new - old), new) for new in fitting)[:1] if new != old]
+    return found
 
 
 def _shared_literals(log: Log, arguments: list[Ref]) -> list[Ref]:

@@ -10,7 +10,7 @@ from ..replay import Site
 from .arguments import deciding_line
 from .finding import Finding, Fix, mark, marks
 from .leads import Case, on_their_face, seeds, settle
-from .leads.kinds import whole_samples, without_return, wrong_kind
+from .leads.kinds import lacks_return, whole_samples, without_return, wrong_kind
 from .leads.numerals import mistyped_numbers
 from .leads.observed import observed_in
 from .rules import Failure, explains
@@ -97,7 +97,7 @@ def block_returns_nothing(failure: Failure) -> Finding | None:
     done = [call for call in failure.log.calls.values() if call.end and not call.failed]
     for call in reversed(done[-LAST_CALLS:]):
         method = sources.enclosing(sources.expression(call.block.method), ast.FunctionDef)
-        if method is None or any(isinstance(each, ast.Return | ast.Yield) for each in ast.walk(method)):
+        if method is None or not lacks_return(method):
             continue
         if not isinstance(sources.parent(sources.expression(call.site)), ast.Expr):
             title = f"{call.block.path} returns None, which is taken for an array"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...flow import Flow, Ref, Visit, evaluate, flow_of, trail_text
@@ -142,7 +142,7 @@ class Case:
         """Each size that should be another."""
         if type(self.have) is int:
             return {self.have: self.want}
-        pairs = zip(self.have, self.want) if self.change in ("size", "order") else ()
+        pairs = zip(self.have, self.want) if self.shapes and self.change != "rank" else ()
         return {old: new for old, new in pairs if old != new}
 
     @property
@@ -197,6 +197,10 @@ class Case:
         cost += ON_BOTH_SIDES * (node is visit.node and self.is_on_both_sides(visit))
         trail = self.trail(visit)
         return Lead(cost, self.place(node), label, fix, trail, remark or self.remark, advice=self._advice)
+
+    def advised(self, cost: float, visit: Visit, label: str, fix: Fix | None, advice: str) -> Lead:
+        """With words of its own on what to do, in case there is no `fix`."""
+        return replace(self.lead(cost, visit, label, fix), advice=advice)
 
     @property
     def _advice(self) -> str:

@@ -107,12 +107,14 @@ def _for_count(case: Case, visit: Visit) -> Iterator[Lead]:
 
 
 def filtered(case: Case) -> Iterator[Lead]:
-    """There are too few rows, and a condition leaves some out."""
+    """There are too few rows, and a condition or a difference leaves some out."""
     is_short = case.axes == [0] and min(case.gaps) > 0
     for node, visit in case.nodes.items() if is_short else ():
         if isinstance(node, ast.ListComp) and (tests := [x for each in node.generators for x in each.ifs]):
-            lead = case.lead(LIKELY, visit, f"keeps only those for which {ast.unparse(tests[0])}", None)
-            yield replace(lead, advice="give the others a row too, or leave them out on the other side")
+            label = f"keeps only those for which {ast.unparse(tests[0])}"
+            yield case.advised(LIKELY, visit, label, None, "keep the same rows on both sides")
+        elif callee_name(node) == "diff" and case.gaps == {1}:
+            yield case.advised(EVIDENT, visit, "gives one row less", None, "keep the same rows on both sides")
 
 
 def _batch_size(case: Case, loader: Ref) -> Any:
@@ -147,8 +149,8 @@ def stored_batch_size(case: Case) -> Iterator[Lead]:
             refund = HAS_WORKED * case.has_worked(node) + ON_BOTH_SIDES * case.is_on_both_sides(visit)
             label = f"is always {size}, and the last batch has {case.sizes[size]}"
             fix = case.edit.replace((node, f"{batch}.shape[0]")) if batch else None
-            lead = case.lead((TELLTALE - NUDGE if batch else EVIDENT) - refund, visit, label, fix)
-            yield replace(lead, advice="make it for each batch, with the length of that batch")
+            cost = (TELLTALE - NUDGE if batch else EVIDENT) - refund
+            yield case.advised(cost, visit, label, fix, "make it for each batch, with the length of that")
 
 
 def _array_of_length(case: Case, visit: Visit, length: int) -> str | None:

@@ -6,7 +6,6 @@ import ast
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from runtime.core import events
 
@@ -78,7 +77,7 @@ def _emptying_bound(case: Case, visit: Visit) -> ast.expr | None:
 def _numbers_in(case: Case, cut: Visit, bound: ast.expr) -> Iterator[Lead]:
     """The numbers that a bound is worked out from, but for those that only say how much data there is."""
     label, advice = f"leaves {ast.unparse(cut.node)} empty", "choose a number that leaves some data"
-    yield replace(case.lead(PLAUSIBLE, cut, "is empty", None), advice=advice)
+    yield case.advised(PLAUSIBLE, cut, "is empty", None, advice)
     for visit in case.flow.slice([cut.ref.at(bound)]).values():
         value, onwards = constant_of(visit.node), [each.node for each in visit.onwards()]
         is_amount = any(callee_name(each) == "len" or last_word(each) == "shape" for each in onwards)
@@ -87,4 +86,4 @@ def _numbers_in(case: Case, cut: Visit, bound: ast.expr) -> Iterator[Lead]:
         is_percentage = 1 < value < 100 and any(is_operation(each, ast.Mult) for each in onwards)
         fix = case.edit.replace((visit.node, str(value / 100))) if is_percentage else None
         cost = EVIDENT if is_percentage else LIKELY - NUDGE * bool(name_given_to(case.flow, visit.node))
-        yield replace(case.lead(cost, visit, label, fix), advice=advice)
+        yield case.advised(cost, visit, label, fix, advice)

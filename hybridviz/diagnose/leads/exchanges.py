@@ -126,8 +126,8 @@ def _made_at(case: Case, value: Any) -> tuple[int, int]:
 
 def misfits(case: Case) -> Iterator[Lead]:
     """Of the names that one value is unpacked into, another has the shape that is needed."""
-    program = case.flow.program
-    for node, visit in case.nodes.items() if case.shapes else ():
+    program, is_miscounted = case.flow.program, case.gaps in ({1}, {-1})
+    for node, visit in case.nodes.items() if case.shapes and not is_miscounted else ():
         mine = case.observed.shape(visit.ref) if isinstance(node, ast.Name) else None
         for binding in program.lookup(node)[1] if mine else ():
             targets, variables = case.parent(binding), case.observed.variables[program.scope_of(node)]

@@ -32,6 +32,7 @@ from .costs import (
 MAX_HOPS = 4
 _WRITING = ("save", "save_parameters", "save_states", "save_checkpoint", "export")
 _STEP_BEFORE = {"init_params": ("bind",), "init_optimizer": ("init_params", "set_params")}
+_SPELLED = {"lr": "learning_rate", "weight_decay": "wd", "eps": "epsilon"}  # as other frameworks do
 _WRITING_LATER = ("do_checkpoint", "module_checkpoint")
 
 
@@ -104,11 +105,15 @@ def unknown_key(case: Case, message: str) -> Iterator[Lead]:
         return
     for node, visit in case.nodes.items():
         keys = list(map(constant_of, node.keys)) if isinstance(node, ast.Dict) else []
-        if names[0] in keys and None not in keys:
-            kept = [(key, value) for key, value in zip(node.keys, node.values) if key.value != names[0]]
-            text = ", ".join(f"{edit.text(key)}: {edit.text(value)}" for key, value in kept)
-            fix = edit.replace((node, "{" + text + "}"))
-            yield case.lead(EVIDENT, visit, f"has {names[0]}", fix, node.keys[keys.index(names[0])])
+        if names[0] not in keys or None in keys:
+            continue
+        stray = node.keys[keys.index(names[0])]
+        if meant := _SPELLED.get(names[0]):
+            fix = edit.replace((stray, edit.literal(stray, meant)))
+        else:
+            kept = (": ".join(map(edit.text, x)) for x in zip(node.keys, node.values) if x[0] is not stray)
+            fix = edit.replace((node, "{" + ", ".join(kept) + "}"))
+        yield case.lead(EVIDENT, visit, f"has {names[0]}", fix, stray)
 
 
 def unknown_inputs(case: Case, message: str) -> Iterator[Lead]:

@@ -26,6 +26,7 @@ from .costs import (
     PLAUSIBLE,
     POSSIBLE,
     REMOTE,
+    TELLTALE,
     WEAK,
 )
 
@@ -44,6 +45,8 @@ def for_index(case: Case, ref: Ref) -> Iterator[Option]:
     if any(callee_name(each.node) == "get_internals" for each in case.flow.makers(ref.at(node.value))):
         yield EVIDENT, None  # The graph is cut at another layer than was meant.
         return
+    if callee_name(node.value) == "eye" and case.extra_axes > 0:  # one-hot, where indices are due
+        yield TELLTALE, edit.reduce_to(node, node.slice)
     parts = entries_of(node.slice) or [node.slice]
     for at, part in enumerate(parts):
         if isinstance(part, ast.Slice) and (part.lower or part.upper):

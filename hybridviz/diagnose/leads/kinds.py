@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from ...flow import Visit, callee_name
@@ -58,7 +57,7 @@ def wrong_kind(case: Case, got: str, wanted: str = "NDArray") -> Iterator[Lead]:
 def _passed_for_an_array(case: Case, same: list[Visit], got: str) -> Iterator[Lead]:
     """Where it is first given to a call."""
     for visit in [each for each in same if isinstance(case.parent(each.node), ast.Call)][-1:]:
-        yield replace(case.lead(LIKELY, visit, f"passes a {got}", None), advice="pass the array here")
+        yield case.advised(LIKELY, visit, f"passes a {got}", None, "pass the array here")
 
 
 def _converted(case: Case, visit: Visit, got: str, wanted: str, cost: float) -> Lead:
@@ -101,21 +100,42 @@ def _nothing(case: Case, visit: Visit) -> Iterator[Lead]:
         is_overwritten = ast.unparse(target) == ast.unparse(receiver)
         fix = edit.replace((statement, edit.text(node))) if is_overwritten else None
         yield case.lead(TELLTALE + NUDGE, visit, f"{callee_name(node)}() gives None", fix)
-    for frame in case.flow.frames_of(visit.ref):
-        if isinstance(frame.function, DEFINITIONS):
-            yield from without_return(case, visit, frame.function)
+
+
+def no_result(case: Case) -> Iterator[Lead]:
+    """The result of a function is used, though it has no `return`."""
+    for node, visit in case.nodes.items():
+        frames = case.flow.frames_of(visit.ref)
+        if callee_name(node).startswith("transform") and node.args:
+            frames = case.flow.callees(visit.ref.at(node.args[0]), None)
+        for frame in frames if not isinstance(case.parent(node), ast.Expr) else ():
+            if lacks_return(frame.function):
+                yield from without_return(case, visit, frame.function)
+
+
+def lacks_return(function: Any) -> bool:
+    ends = (ast.Return, ast.Yield, ast.YieldFrom, ast.Raise)
+    is_called_for_a_value = isinstance(function, DEFINITIONS) and function.name != "__init__"
+    return is_called_for_a_value and not any(isinstance(each, ends) for each in ast.walk(function))
+
+
+def never_built(case: Case) -> Iterator[Lead]:
+    """The class of a loss is called where one of its objects was meant."""
+    for node, visit in case.nodes.items():
+        is_applied = isinstance(node, ast.Call) and len(node.args) > 1
+        for each in case.flow.copies(visit.ref.at(node.func))[1:] if is_applied else ():
+            if isinstance(each.node, ast.Attribute) and each.node.attr.endswith("Loss") and not each.path:
+                yield case.lead(TELLTALE, visit, "is a class", case.edit.follow(each.node, "()"), each.node)
 
 
 def without_return(case: Case, visit: Visit, function: Any) -> Iterator[Lead]:
     last, label = function.body[-1], f"{function.name} returns nothing"
-    if isinstance(last, ast.Return):
-        return
-    if isinstance(last, ast.Expr):
+    if isinstance(last, ast.Expr) and callee_name(last.value) not in _GIVE_NOTHING:
         yield case.lead(
             EVIDENT, visit, label, case.edit.replace((last, f"return {case.edit.text(last)}")), last
         )
     stored = [x.id for x in case.flow.program.inside(function) if isinstance(x, ast.Name) and is_stored(x)]
-    for name in stored[-1:] + stored[:1]:
+    for name in stored[-1:] + stored[:1] or [each.arg for each in written_parameters(function)[:1]]:
         fix = case.edit.insert(last, f"return {name}", after=True)
         yield case.lead(EVIDENT + NUDGE, visit, label, fix, last)
 

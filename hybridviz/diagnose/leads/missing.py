@@ -44,7 +44,7 @@ def missing_step(case: Case) -> Iterator[Lead]:
     for rank, visit in enumerate([*places, *seeds]):
         node, seen = visit.node, case.observed.of(visit.ref.whole)
         is_pick = isinstance(node, ast.Subscript) or (callee_name(node) == "array" and case.have == "float64")
-        is_pick |= case.change == "dtype" and callee_name(node) in ("transpose", "reshape")
+        is_pick |= callee_name(node) in (("transpose", "reshape") if case.change == "dtype" else ("astype",))
         cost = base + rank * EARLIER_PLACE + MERE_PICK * is_pick + MADE_UP * is_made_up
         if case.change == "dtype":
             cost += IN_VAIN * bool(seen and seen.dtype not in (None, case.have))

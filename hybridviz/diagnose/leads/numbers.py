@@ -32,6 +32,7 @@ from .costs import (
     NUDGE,
     PLAUSIBLE,
     POSSIBLE,
+    TELLTALE,
 )
 
 MAX_LITERALS = 8
@@ -48,7 +49,7 @@ _SHAPED_BY = MAKING_DATA | {"zeros", "ones", "full", "empty", "reshape"}
 
 # What a number's use adds to its cost.
 _STANDING_IN = {  # Made-up data stands for the real thing, which is what it is.
-    **dict.fromkeys({*MAKING_DATA, "range", "infer_shape"}, 1.2),
+    **dict.fromkeys({*MAKING_DATA, "range", "arange", "infer_shape"}, 1.2),
     "ones": 0.9,
     "zeros": 0.5,
 }
@@ -79,6 +80,20 @@ def sizes(case: Case) -> Iterator[Lead]:
         old = case.value(visit.ref)
         if type(old) is int and old in case.sizes and (cost := _fitness(case, visit)) is not None:
             yield from _for_number(case, visit, old, case.sizes[old], cost)
+
+
+def entries(case: Case) -> Iterator[Lead]:
+    """A list of numbers that is written out has one for each class or channel."""
+    for node, visit in case.nodes.items() if case.change == "size" else ():
+        count, is_listed = len(entries_of(node)), float in map(type, map(constant_of, entries_of(node)))
+        if (
+            is_listed
+            and count in case.sizes
+            and case.sizes[count] <= MAX_FACTOR * count
+            and not visit.ref.path
+        ):
+            label, advice = f"has {count} entries", f"give it {case.sizes[count]} entries"
+            yield case.advised(TELLTALE, visit, label, None, advice)
 
 
 def _for_number(case: Case, visit: Visit, old: int, new: int, cost: float) -> Iterator[Lead]:

@@ -26,7 +26,7 @@ from .costs import (
     TELLTALE,
 )
 
-_TEXT = re.compile(r"'str'|\bstr\b|multiply sequence|dtype\('<U|given a str")
+_TEXT = re.compile(r"'str'|\bstr\b|multiply sequence|dtype\('<U|given a str|number.*, not '")
 _FRACTION = re.compile(
     r"'(numpy\.)?float\d*' object cannot be interpreted|must be (integers|whole)|only integers"
     r"|\d\.\d+[,)\]]* is not valid|non-int"
@@ -86,6 +86,8 @@ def _fraction(case: Case, visit: Visit) -> Iterator[Lead]:
             yield case.lead(cost, visit, "gives a fraction", fix)
         elif isinstance(node.op, ast.Mult) and float in map(type, sides):
             yield case.lead(EVIDENT, visit, "gives a fraction", edit.wrap(node, "int"))
+    elif callee_name(node) in ("asscalar", "item") and not passes_through(visit, *_CONVERTING):
+        yield case.lead(LIKELY, visit, "gives a float, also for an index", edit.wrap(node, "int"))
     elif type(value) is float and is_whole and value > 1:
         yield case.lead(LIKELY, visit, "is no whole number", edit.replace((node, str(int(value)))))
 

@@ -12,8 +12,10 @@ from ...flow import Ref, flow_of
 from ...flow.caching import per_log
 from ...flow.syntax import callee_name, entries_of, last_word, receiver_of, variable_name
 from ...replay import Lineage, Log, Site
+from .calls import operand_of
 
 MAX_COPIES = 20
+_CONVERSIONS = ("astype", "array", "asarray", "asnumpy", "as_in_context", "copy", "detach")
 
 
 class Seen(NamedTuple):
@@ -103,6 +105,8 @@ class Observed:
         program = self._flow.program
         is_named = isinstance(node, ast.Name | ast.Attribute | ast.Subscript)
         name = ast.unparse(node) if is_named else _target_of(program.parent(node))
+        if isinstance(node, ast.Subscript) and name not in self.variables[program.scope_of(node)]:
+            name = _target_of(program.parent(node))
         if isinstance(node, ast.Name):
             scope, bound_by = program.lookup(node)[0], node.lineno - 1
         else:
@@ -112,7 +116,10 @@ class Observed:
         return self.variables[scope].get(name) if is_final else None
 
     def shape(self, ref: Ref) -> tuple[int, ...] | None:
-        seen = self.of(ref)
+        """Also through conversions, which leave it as it is."""
+        if (seen := self.of(ref)) is None and callee_name(ref.node) in _CONVERSIONS and not ref.path:
+            operand = operand_of(ref.node)[0]
+            return self.shape(ref.at(operand)) if operand else None
         return seen.shape if seen else None
 
     def number(self, ref: Ref) -> int | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..finding import Finding, Fix, Mark, marks
-from . import contrast, counting, dtypes, exchanges, missing, numbers, reshaping, wiring
+from . import contrast, counting, datasets, dtypes, exchanges, kinds, missing, numbers, reshaping, wiring
 from .case import Case, Lead
 
 MAX_CANDIDATES = 60
@@ -16,9 +16,13 @@ _ON_THEIR_FACE = (
     wiring.neglected,
     wiring.repeated,
     wiring.listed_arrays,
+    kinds.no_result,
+    kinds.never_built,
 )
 _SOURCES = (
     numbers.sizes,
+    numbers.entries,
+    datasets.unbatched,
     counting.remainders,
     counting.off_by_one,
     counting.stored_batch_size,

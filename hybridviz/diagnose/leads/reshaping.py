@@ -136,7 +136,9 @@ def _for_reduction(case: Case, ref: Ref, axis: Any) -> Iterator[Option]:
         shape = case.observed.shape(ref.at(operand_of(ref.node)[0])) or ()
         results = [shape[:at] + shape[at + 1 :] for at in range(len(shape))]
         if -len(shape) <= now < len(shape) and results[now] == case.have and case.want in results:
-            yield EVIDENT, case.edit.replace((axis, str(results.index(case.want))))
+            other = results.index(case.want)
+            is_over_the_batch = other == 0 and callee_name(ref.node).startswith("arg")
+            yield POSSIBLE if is_over_the_batch else EVIDENT, case.edit.replace((axis, str(other)))
         yield from ((cost, fix) for fix in _other_axes(case, ref.at(axis)))
     keeps = argument(ref.node, None, "keepdims") is not None
     fix = case.edit.pass_argument(ref.node, "keepdims", str(not keeps))
@@ -265,6 +267,8 @@ def _explains_rank(case: Case, name: str) -> bool:
     if case.change != "rank" or not case.shapes or name in _PERMUTING:
         return False
     if name in ("reshape", "flatten", "ravel") and not case.want:  # These leave as many numbers.
+        return False
+    if name == "argmax" and case.want == (*case.have, 1):  # It would have more than one class.
         return False
     adds_axis = name in ("expand_dims", "one_hot")
     return name == "reshape" or adds_axis == (len(case.have) > len(case.want))

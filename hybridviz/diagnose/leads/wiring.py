@@ -156,10 +156,19 @@ def one_of_a_pair(case: Case) -> Iterator[Lead]:
         pair = case.parent(node)
         if not (isinstance(node, ast.Name) and isinstance(pair, ast.Tuple) and is_loaded(pair)):
             continue
-        for other in pair.elts:
+        is_cut = isinstance(_as_assigned(case, node), ast.Subscript)
+        for other in (_as_assigned(case, each) for each in pair.elts if not is_cut):
             if isinstance(other, ast.Subscript) and (index := _same_cut(case, other)):
                 label = f"is left whole, though {ast.unparse(other.value)} is cut"
                 yield case.lead(EVIDENT, visit, label, case.edit.follow(node, f"[{index}]"))
+
+
+def _as_assigned(case: Case, node: Any) -> Any:
+    """For a local variable, the expression that it was last given."""
+    program = case.flow.program
+    bindings = program.bindings(program.scope_of(node), variable_name(node))
+    holder = case.parent(next(iter(program.reaching(bindings, node)), None))
+    return holder.value if isinstance(holder, ast.Assign) else node
 
 
 def _same_cut(case: Case, cut: ast.Subscript) -> str | None:
@@ -167,6 +176,8 @@ def _same_cut(case: Case, cut: ast.Subscript) -> str | None:
     parts = entries_of(cut.slice) or [cut.slice]
     if case.axes == [0] and len(parts) == 1 and not isinstance(parts[0], ast.Constant):
         return case.edit.text(parts[0])
+    if len(parts) == 2 and case.axes == [1] and case.gaps == {-1} and ast.unparse(parts[1]) == ":-1":
+        return ":, 1:"  # The targets of a sequence are its next steps.
     if len(parts) > 1 and len(case.axes) > 1:
         return ", ".join(["...", *map(case.edit.text, parts[-len(case.axes) :])])
     return None
