@@ -10,7 +10,7 @@ from runtime.core import events
 from ...flow import EACH, Ref, callee_name, flow_of
 from ...flow.libraries import positional
 from ...flow.syntax import is_stored, receiver_of
-from ...replay import Call, Lineage, Log, Node, Site
+from ...replay import Block, Call, Lineage, Log, Node, Site
 
 MIN_FOLLOWED = 4  # expressions; a shorter way back has lost the value, and lineage must help
 MAX_EARLIER_CALLS = 4
@@ -65,9 +65,20 @@ def made_at(log: Log, record: Lineage | None) -> list[Ref | None]:
     return seeds
 
 
+def _as_written(call: Call | None) -> Call | None:
+    """The first layer of a container is given what the container is."""
+    while call and call.parent and _is_first_in(call.parent.block, call.block):
+        call = call.parent
+    return call
+
+
+def _is_first_in(container: Block, layer: Block) -> bool:
+    return container.method is None and container.members[:1] == [layer]
+
+
 def seeds_of_input(log: Log, node: Node) -> list[Ref | None]:
     """The expressions that gave a graph its input `node`."""
-    call, inputs = node.graph.call, node.graph.inputs
+    call, inputs = _as_written(node.graph.call), node.graph.inputs
     if node.graph.purpose == "op" and node in inputs and (ref := value_at(log, node.graph.site)):
         direct = operands(ref, len(inputs))[inputs.index(node) :][:1]
     elif call and call.parent is None and node in inputs:
@@ -114,7 +125,7 @@ def receiver_at(log: Log, site: Site | None) -> Ref | None:
 
 def what_worked(log: Log, node: Node) -> list[Ref | None]:
     """What the same block took in the place of the input `node`, in its earlier calls."""
-    call, inputs = node.graph.call, node.graph.inputs
+    call, inputs = _as_written(node.graph.call), node.graph.inputs
     if call is None or call.parent is not None or node not in inputs:
         return earlier_data(log, [node.lineage])
     outermost = [each for each in call.block.calls if each.parent is None]
