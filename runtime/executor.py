@@ -6,11 +6,12 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from .core import watch
 from .core.backends import default_backend
 from .core.devices import Context
 from .core.dialect import dialect
 from .core.eager import tape
-from .core.eager.tensor import Tensor, birthplace
+from .core.eager.tensor import Tensor
 from .core.errors import BadArgument, KindMismatch, NotRecorded, ShapeConflict, suggestion
 from .core.execute.backward import backward
 from .core.execute.outline import Outline
@@ -21,7 +22,7 @@ from .core.ir.op import Op
 from .core.ops.foreign import Custom
 from .core.passes.partition import named_like, partition
 from .core.passes.specialize import specialize
-from .core.record import lineage
+from .core.record import birthplace, lineage
 from .core.shapes.scope import Scope, solve
 from .core.state import state
 from .frontend.array import Array
@@ -146,6 +147,8 @@ class Executor:
         """Run the graph, after copying `arrays` into the arguments that they name."""
         for name, array in arrays.items():
             copy_into(self._bound(self.arg_dict, name, "argument"), array, name)
+        if is_train:
+            watch.recording_begins()
         results = self._run(is_train, taping=is_train)
         self._has_run = True
         if not dialect.gluon2 and [each.shape for each in self.outputs] == [each.shape for each in results]:

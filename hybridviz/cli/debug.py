@@ -16,12 +16,14 @@ from .options import TargetCommand, target_settings
     "breakpoints",
     metavar="WHERE",
     multiple=True,
-    help='Pause at a block, "op NAME", "shape PARAMETER", FILE:LINE, "retrace" or "nan".',
+    help='Pause at FILE:LINE, a block, "step N", "epoch N", "op NAME", "shape PARAMETER", "retrace" or '
+    '"nan". "count N" and "if CONDITION" may follow.',
 )
 def command(target: str | None, settings: Settings, breakpoints: tuple[str, ...]) -> None:
     """Step through a run, forwards and backwards, in the terminal.
 
     A script runs live, and pauses at breakpoints and on an uncaught error. Press ? for the keys.
+    A .params file opens in the array browser.
     """
     from ..tui import open_debugger
 

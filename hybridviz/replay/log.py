@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 from runtime.core import events
 
+from .faults import Fault
+from .history import History, Mark
 from .model import (
     Block,
     Call,
@@ -50,13 +52,14 @@ class Log:
         self.started = events.RunStarted(events.FORMAT_VERSION, "", "1.9", False)
         self.is_finished, self.count = False, 0
         self.items: list[Any] = []
-        self.sources = Sources()
+        self.sources, self.history = Sources(), History()
         self.blocks: dict[int, Block] = {}
         self.params: dict[int, Param] = {}
         self.calls: dict[int, Call] = {}
         self.graphs: dict[int, Graph] = {}
         self.steps: dict[int, Step] = {}
         self.errors: dict[int, events.ErrorRaised] = {}
+        self.faults: list[Fault] = []
         self.lineages: dict[int, Lineage] = {}
         self.variables: list[tuple[Site, dict[str, dict[str, Any]]]] = []
         self.call_counts: dict[int, int] = {}
@@ -164,10 +167,20 @@ class Log:
     def _on_data_sampled(self, event: events.DataSampled) -> None:
         self.lineages[event.lineage].samples.append(event)
 
+    def _on_step_began(self, event: events.StepBegan) -> None:
+        self.history.begin(Mark(self._next, event.step, event.epoch, self.site(event.site)))
+
+    def _on_step_measured(self, event: events.StepMeasured) -> None:
+        weights = None if event.weights is None else [self.lineages[each] for each in event.weights]
+        self.history.add_measures(event, weights)
+
+    def _on_losses_seen(self, event: events.LossesSeen) -> None:
+        self.history.add_losses(self.site(event.site), event.points)
+
     def _on_site_cited(self, event: events.SiteCited) -> None:
         span = int(event.line), int(event.end_line), event.column, event.end_column
         self._sites[event.id] = Site(
-            event.file, *span, event.function, self.site(event.caller), event.in_library
+            event.file, *span, event.function, self.site(event.caller), event.in_library, self.sources.names
         )
 
     def _on_block_declared(self, event: events.BlockDeclared) -> Any:
@@ -293,6 +306,10 @@ class Log:
     def _on_op_measured(self, event: events.OpMeasured) -> Any:
         if node := self.node(event.graph, event.node):
             node.measurements.append((self._next, event))
+        return event
+
+    def _on_fault_made(self, event: events.FaultMade) -> Any:
+        self.faults.append(Fault.found(self, event, self._next))
         return event
 
     def _on_error_raised(self, event: events.ErrorRaised) -> Any:

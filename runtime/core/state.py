@@ -14,6 +14,9 @@ class ThreadState(threading.local):
     taping = False
     training = False
     is_replaying = False  # a graph that ran as a whole runs again op by op, for its gradient
+    is_reviewing = False  # a step that went wrong is gone over again, which must change nothing
+    is_propagating = False  # gradients are on their way to the leaves, and need no lineage
+    last_backward = 0  # the id of the newest array when a backward pass last ended
     is_paused = False  # nothing is recorded
     device: Any = None  # the Context of the innermost `with`
     trace: Any = None  # the Trace being built
@@ -25,6 +28,8 @@ class ThreadState(threading.local):
     observer: Any = None  # what is told of each op in place of the recorder's value watch
     graph: int | None = None  # the logged graph that is running
     frame: Any = None  # the innermost block call
+    place: Any = None  # the Node of a graph whose op is running, or the Frame of one that is gone over again
+    callers: Any = None  # the Callers of the loader that is at work
     depth = 0  # how many block calls are open
     user_op: str | None = None  # the user's own op that is running
     inlines_functions = False  # a trace is for inference only, and looks inside an autograd.Function
@@ -37,7 +42,9 @@ class ThreadState(threading.local):
 
     def aside(self) -> Setting:
         """A scope for work that is no part of the user's graph, such as running an initializer."""
-        return self.using(taping=False, trace=None, body_started=0, capture=None, symbolic=False)
+        return self.using(
+            taping=False, trace=None, body_started=0, capture=None, symbolic=False, is_propagating=False
+        )
 
 
 state = ThreadState()

@@ -9,8 +9,9 @@ from typing import Any
 import numpy
 
 from .. import registry
-from ..core.eager.tensor import birthplace
+from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, Unsupported
+from ..core.record import note_birth
 from ..core.watch import data_watch
 from ..frontend.array import Array
 
@@ -19,6 +20,10 @@ Names = Sequence[str] | None
 
 def on_host(array: Any) -> numpy.ndarray:
     return array.asnumpy() if isinstance(array, Array) else numpy.asarray(array)
+
+
+def _has_value(array: Any) -> bool:
+    return isinstance(array, Array) and type(array._handle) is Tensor
 
 
 def _wrapped(arrays: Any) -> Any:
@@ -55,7 +60,8 @@ class EvalMetric:
         self.name: Any = str(name)
         self.output_names, self.label_names = output_names, label_names
         self._has_global_stats = kwargs.pop("has_global_stats", False)
-        self._kwargs, self._site = kwargs, birthplace()
+        self._kwargs = kwargs
+        note_birth(self)
         self.reset()
 
     def __str__(self) -> str:
@@ -68,13 +74,14 @@ class EvalMetric:
 
     def update(self, labels: Any, preds: Any) -> None:
         """Take in a batch: lists of arrays, or one array of each."""
+        labels, preds = check_label_shapes(_wrapped(labels), _wrapped(preds))
         if watch := data_watch():
             watch.metric_grew(self)
-            for both in zip(_wrapped(labels), _wrapped(preds)):
-                if all(isinstance(each, Array) for each in both):
-                    watch.measured(self, *(each._tensor("a metric") for each in both))
-        for label, pred in pairs(labels, preds):
-            self._add(*self._measure(label, pred))
+            for label, pred in zip(labels, preds):
+                if _has_value(label) and _has_value(pred):
+                    watch.measured(self, label._handle, pred._handle)
+        for label, pred in zip(labels, preds):
+            self._add(*self._measure(on_host(label), on_host(pred)))
 
     def _measure(self, label: Any, pred: Any) -> tuple[float, int]:
         """What one pair of arrays adds to the sum, and to the count."""

@@ -4,6 +4,7 @@ import pytest
 
 import hybridviz
 import runtime as mx
+from runtime.core.events import Capped
 from runtime.core.record import allowance
 from runtime.gluon import HybridBlock, nn
 
@@ -70,7 +71,7 @@ def test_a_longer_loop_gives_no_longer_trace(name):
         with hybridviz.record() as run:
             LOOPS[name](count)
         lengths.append(len(run.log.items))
-        assert "trace-capped" in [each.code for each in run.findings]
+        assert run.log.events_of(Capped) and "trace-capped" not in [each.code for each in run.findings]
     assert lengths[0] == lengths[1]
 
 
@@ -81,5 +82,6 @@ def test_a_conflict_past_the_allowance_has_its_graph(looks):
         new_lengths(10, net)
         net(mx.nd.ones((1, 2, 4)))
     error = run.findings[0]
-    assert (error.code, error.symptom.op, error.culprit.name) == ("shape-conflict", "Convolution", "data")
-    assert error.fixes[0].checked
+    assert (error.code, error.symptom.op) == ("shape-conflict", "Convolution")
+    assert "data 4 → conv 2" in error.message
+    assert "(1, 2, 4)" not in error.fixes[0].edits[0].text

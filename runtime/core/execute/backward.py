@@ -22,7 +22,7 @@ from ..ir.op import Op, defines
 from ..ops.unary import Copy
 from ..record import here, lineage
 from ..state import state
-from ..watch.gradients import GradientWatch
+from ..watch.gradients import GradientWatch, update_probe
 from ..watch.overwrites import overwritten, report_reads
 from . import averages
 from .accelerators import accelerator
@@ -75,7 +75,7 @@ def backpropagate(
     def accumulate(source: Any, grad: Operand) -> None:
         totals[source] = totals[source] + grad if source in totals else grad
 
-    with state.using(taping=create_graph, trace=None, capture=None):
+    with state.using(taping=create_graph, trace=None, capture=None, is_propagating=wanted is None):
         for head, grad in zip(heads, head_grads):
             if isinstance(head.source, Leaf | Output):
                 F = functional(head.device, head.origin.made)
@@ -129,9 +129,10 @@ def backward(
     if not leaves and any(isinstance(source, Output) and source.entry.is_freed for source in sources):
         raise _already_freed(heads[0])
     in_place = _written_once(entries, [*heads, *filter(None, head_grads)])
-    recorder, spent = record.current(), []
+    recorder = record.current()
+    spent: list[Entry] = []
     if recorder:
-        site, watch = here(), recorder.companion(GradientWatch)
+        site, watch = here(1), recorder.companion(GradientWatch)
         weights = watch.before(site, heads, entries)
     release = spent.append if recorder else Entry.free  # A step that goes wrong is gone over again.
     found = backpropagate(
@@ -151,10 +152,12 @@ def backward(
         if weights:
             watch.after(site, weights)
         again = functools.partial(backpropagate, heads, head_grads, retain_graph=True)
-        recorder.companion(FiniteWatch).check(site, heads, entries, again)
+        recorder.clock.pass_ended(lambda: update_probe(entries, recorder.clock.optimizers > 0))
+        is_loss = all(grad is None or grad.data.ndim < 2 for grad in head_grads)
+        recorder.companion(FiniteWatch).check(site, heads, entries, again, is_loss)
         for entry in spent:
             entry.free()
-    lineage.end_step(next_id())
+    state.last_backward = next_id()
 
 
 def _written_once(entries: Sequence[Entry], given: Sequence[Tensor]) -> set[Leaf]:
@@ -260,12 +263,13 @@ def _differentiate(
         results.append(None if grad is None else grad.astype(operand.dtype))
     if watcher := observer():
         tensors = ([each.handle for each in group if each is not None] for group in (inputs, grads, results))
-        watcher.differentiated(op, *tensors, entry.site)
+        with state.using(place=entry.place):
+            watcher.differentiated(op, *tensors, entry.site)
     return results
 
 
 def _operands(entry: Entry, arrays: Sequence[Any], needs: Sequence[bool]) -> list[Operand | None]:
-    device, origin = entry.outputs[0].tensor.device, lineage.source(entry.site, op="gradient")
+    device, origin = entry.outputs[0].tensor.device, lineage.gradient_at(entry.site)
     F = functional(device, entry.site)
     return [
         Operand(F, Tensor(device.xp.asarray(array, order="C"), device, origin))
@@ -346,12 +350,16 @@ def _by_kernel(
     grad, given, out = ([operand.handle.data for operand in group] for group in (grads, inputs, outputs))
     xp = device.xp
     with np.errstate(all="ignore"):
-        if entry.pullback:
+        if state.is_reviewing and entry.returned is not None:
+            arrays = entry.returned
+        elif entry.pullback:
             arrays = listed(entry.pullback(*grad), needs)
+            if defines(type(entry.op), "launch") and record.current():
+                entry.returned = arrays
         else:
             env = env_for(entry.op, [operand.handle for operand in inputs], device)
             arrays = listed(entry.op.backward(env, one_or_all(grad), given, one_or_all(out)), needs)
-    origin = lineage.source(entry.site, op="gradient")
+    origin = lineage.gradient_at(entry.site)
     tensors = [None if a is None else Tensor(xp.asarray(a, order="C"), device, origin) for a in arrays]
     if state.taping and (made := [tensor for tensor in tensors if tensor is not None]):
         sources = [operand.handle for operand in (*grads, *inputs)]

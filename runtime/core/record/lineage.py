@@ -6,7 +6,8 @@ recorder, hold no arrays, and reach the log only when an event cites them.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 from .. import events
@@ -16,14 +17,16 @@ from .sites import Site
 from .variables import note_variables
 
 MAX_DEPTH = 500
+MAX_REPEATS = 100  # of one op, along one chain
 MAX_RECORDS = 50_000
 MAX_PARENTS = 64
 TAPED, TRAINING = 1, 2
 _PLAIN = (bool, int, float, str, tuple, type(None))
 _WEIGHTS = ("parameter", "leaf")
 
-_records: dict[tuple[Any, ...], Origin] = {}
-_last_backward = 0  # the id of the newest array when a backward pass last ended
+_records: dict[object, Origin] = {}
+_growth: dict[Hashable, tuple[int, int]] = {}
+_origin_of = attrgetter("origin")
 
 
 class Origin:
@@ -106,7 +109,7 @@ class Origin:
                 stack.append((parent, iter(parent.parents)))
             elif stack.pop()[0] is not self:
                 recorder.id_of(record)
-        cited = [recorder.cite(each) for each in (self.made, self.block, self.param)]
+        cited = recorder.cite(self.made), recorder.cite(self.block), recorder.cite(self.param)
         sizes, kind = None if self.sizes is None else list(self.sizes), self.kind and str(self.kind)
         ids = [recorder.id_of(each) for each in self.parents]
         modes = bool(self.mode & TAPED), bool(self.mode & TRAINING)
@@ -125,9 +128,13 @@ def _is_plain(value: Any) -> bool:
     return all(map(_is_plain, value)) if type(value) is tuple else value is ... or type(value) in _PLAIN
 
 
-def _keep(key: tuple[Any, ...], origin: Origin) -> Origin:
+def _keep(key: object, origin: Origin) -> Origin:
     if len(_records) >= MAX_RECORDS:
+        # A new cut would hold the chain back to the old one, so a state that lives on would hold them all.
+        cuts = [pair for pair in list(_records.items()) if pair[1].op == "carried"]
         _records.clear()
+        _growth.clear()
+        _records.update(cuts[-MAX_RECORDS // 10 :])
     _records[key] = origin
     return origin
 
@@ -136,15 +143,19 @@ def current_mode() -> int:
     return state.taping + 2 * state.training
 
 
-def source(site: Site | None, data: Any = None, op: str = "array", **attrs: Any) -> Origin:
+def source(site: Site | None, data: Any = None) -> Origin:
     """The origin of `data`, an array that was made from no other of ours."""
     sizes, kind = (None, None) if data is None else (data.shape, data.dtype)
-    key = op, site, sizes, kind, *attrs.values()
+    key = site, sizes, kind
     if found := _records.get(key):
         return found
-    if op == "array" and data is not None and (recorder := current()):
+    if data is not None and (recorder := current()):
         note_variables(recorder)
-    return _keep(key, Origin(op, site, sizes, kind, (), attrs, current_mode()))
+    return _keep(key, Origin("array", site, sizes, kind, mode=current_mode()))
+
+
+def gradient_at(site: Site | None) -> Origin:
+    return _records.get(site) or _keep(site, Origin("gradient", site))
 
 
 def batch_of(whole: Origin, site: Site | None, data: Any, axis: int) -> Origin:
@@ -160,43 +171,55 @@ def derive(op: Any, site: Site | None, data: Any, inputs: Sequence[Any]) -> Orig
 
     Attributes are not part of the key, since slices and scalars change at every step. The first are kept.
     """
-    key = type(op), site, data.shape, data.dtype, state.taping, state.training, *[x.origin for x in inputs]
+    if state.is_propagating:
+        return gradient_at(site)
+    key = type(op), site, data.shape, data.dtype, state.taping, state.training, *map(_origin_of, inputs)
     return _records.get(key) or _keep(
         key, link(op, site, data.shape, data.dtype, parents_of(inputs), state.frame and state.frame.block)
     )
 
 
 def derive_arithmetic(
-    name: str, site: Site | None, inputs: Sequence[Any], make_op: Callable[..., Any], *details: Any
+    name: str,
+    reflected: bool,
+    site: Site | None,
+    inputs: Sequence[Any],
+    make_op: Callable[..., Any],
+    other: Any,
 ) -> Origin:
     """`derive` for an op that keeps shape and dtype, and which is not worth making unless it is new."""
-    key = name, site, inputs[0].origin, inputs[-1].origin
+    key = name, site, reflected, len(inputs), state.training, inputs[0].origin, inputs[-1].origin
     return _records.get(key) or _keep(
-        key, derive(make_op(name, len(inputs), *details), site, inputs[0].data, inputs)
+        key, derive(make_op(name, len(inputs), reflected, other), site, inputs[0].data, inputs)
     )
 
 
 def parents_of(inputs: Sequence[Any]) -> list[Origin]:
+    """What a model computed before the last backward pass is carried over from an earlier step."""
     return [
         each.origin.carried()
-        if each.origin.is_learned and not each.origin.is_weight and each.version.born < _last_backward
+        if each.origin.is_learned and not each.origin.is_weight and each.version.born < state.last_backward
         else each.origin
         for each in inputs
     ]
 
 
+def _recurs(place: Hashable, parents: Sequence[Origin]) -> bool:
+    """Whether chains through this op keep growing. It then always cuts them, so a loop comes to rest."""
+    depth, (deepest, repeats) = max([each.depth for each in parents], default=0), _growth.get(place, (0, 0))
+    if depth > deepest:
+        deepest, repeats = _growth[place] = depth, repeats + 1
+    return deepest > MAX_DEPTH or repeats > MAX_REPEATS
+
+
 def link(op: Any, site: Site | None, sizes: Any, kind: Any, parents: Sequence[Origin], block: Any) -> Origin:
-    parents = [each.carried() if each.depth > MAX_DEPTH else each for each in parents]
     mode = current_mode()
-    key = op.name, site, sizes, kind, mode, block, *parents
-    if (found := _records.get(key)) is None:
+    place = op.name, site, sizes, kind, mode, block
+    if (found := _records.get(key := (place, *parents))) is None and _recurs(place, parents):
+        parents = [each.carried() if each.depth and not each.is_weight else each for each in parents]
+        found = _records.get(key := (place, *parents))
+    if found is None:
         attrs = {name: getattr(op, name, None) for name in op.attribute_names()}
         found = _keep(key, Origin(op.name, site, sizes, kind, parents, attrs, mode))
         found.block = block
     return found
-
-
-def end_step(newest_id: int) -> None:
-    """From now on, what a model has computed so far is carried over from an earlier step."""
-    global _last_backward
-    _last_backward = newest_id

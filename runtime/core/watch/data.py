@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import math
-import weakref
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from .. import events, record
+from ..devices.notes import to_host
 from ..eager.tensor import Tensor
-from ..record import Origin, Recorder, Site, here, here_and_callers
+from ..record import ByIdentity, Origin, Recorder, birth_of, here, here_and_callers
+from ..record.variables import fields_of
 from ..state import state
 
 MAX_ELEMENTS = 65_536
 MAX_EVENTS = 3000
+MAX_KINDS = 64
 EVERY_USE_UNTIL = 8
+_ENDED = -1
 
 
 def is_sampled(count: int) -> bool:
@@ -26,19 +30,31 @@ def is_sampled(count: int) -> bool:
     return count <= EVERY_USE_UNTIL or not count & (count - 1)
 
 
+def _instances(metric: Any) -> int:
+    count = fields_of(metric).get("num_inst")
+    return int(count) if type(count) is int or isinstance(count, Integral) else 0
+
+
 class DataWatch:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._events = recorder, 0
-        self._counts: Counter[Any] = Counter()
-        self._metrics: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()
+        self._counts: dict[Any, int] = {}
+        self._kinds: Counter[Any] = Counter()
+        self._metrics: ByIdentity[list[Any]] = ByIdentity()  # updates since a read; reads; where
+        self._began: ByIdentity[int] = ByIdentity()  # each iterator's loop, or `_ENDED` if it last gave none
 
-    def _count(self, key: Any) -> int:
-        """0 once the allowance is spent."""
+    def _count(self, key: Any, origin: Origin) -> int:
+        """0 past the allowance. Each line has its own, so that ever new shapes leave some for the rest."""
         if self._events >= MAX_EVENTS:
             self._recorder.report_cap("samples of data and of results", MAX_EVENTS)
             return 0
-        count = self._counts[key] = self._counts[key] + 1
-        return count
+        if not (count := self._counts.get(key, 0)):
+            if self._kinds[line := (origin.op, origin.made)] >= MAX_KINDS:
+                self._recorder.report_cap("kinds of data and of results from one line", MAX_KINDS)
+                return 0
+            self._kinds[line] += 1
+        self._counts[key] = count + 1
+        return count + 1
 
     def _emit(self, event: events.Event) -> None:
         self._events += 1
@@ -47,19 +63,23 @@ class DataWatch:
     def met(self, tensors: Sequence[Tensor]) -> None:
         """Those of `tensors` that are data are about to be computed with a model's weights or results."""
         for tensor in tensors:
-            if not tensor.origin.is_learned and (count := self._count(tensor.origin)) and is_sampled(count):
+            if (origin := tensor.origin).is_learned:
+                continue
+            if (count := self._counts.get(origin, 0)) > EVERY_USE_UNTIL and count & (count + 1):
+                self._counts[origin] = count + 1  # Nearly every use ends here, so this makes no call.
+            elif (count := self._count(origin, origin)) and is_sampled(count):
                 self._sample(tensor, count)
 
     def _sample(self, tensor: Tensor, count: int) -> None:
         flat = tensor.data.reshape(-1)
         part = flat[:: 1 + 2 * (flat.size // (2 * MAX_ELEMENTS))]
-        host = np.ascontiguousarray(part if type(part) is np.ndarray else part.get())
+        host = to_host(part)
         wide = host.astype("float64")
         finite = wide[np.isfinite(wide)]
         if not finite.size:
             return
         with np.errstate(all="ignore"):
-            moments = [float(each) for each in (finite.min(), finite.max(), finite.mean(), finite.std())]
+            moments = float(finite.min()), float(finite.max()), float(finite.mean()), float(finite.std())
         if all(map(math.isfinite, moments)):
             is_whole, distinct = bool((finite == np.rint(finite)).all()), len(np.unique(finite[:4096]))
             origin, digest = self._recorder.id_of(tensor.origin), zlib.crc32(host.tobytes())
@@ -67,15 +87,18 @@ class DataWatch:
 
     def read(self, origin: Origin) -> None:
         """The third read is told too: by then it is known whether a backward pass follows the first."""
-        if (count := self._count((origin, state.taping))) in (1, 3):
+        key = origin, state.taping
+        if self._counts.get(key, 0) < 3 and (count := self._count(key, origin)) in (1, 3):
             site = self._recorder.cite(here_and_callers())
             self._emit(events.ResultRead(self._recorder.id_of(origin), site, state.taping, count))
 
     def converted(self, origin: Origin, host: np.ndarray) -> None:
         """Whole numbers have become floats."""
-        if not (count := self._count((origin, "converted"))) or not is_sampled(count) or not host.size:
+        if not (count := self._count((origin, "converted"), origin)) or not is_sampled(count):
             return
-        part = host.reshape(-1)[:MAX_ELEMENTS]
+        part = host.flat[:MAX_ELEMENTS]
+        if not (part := part[np.isfinite(part)]).size:
+            return
         if max(float(part.max()), -float(part.min())) > 2**11 and (part == np.rint(part)).all():
             before = np.unique(part)
             with np.errstate(all="ignore"):
@@ -87,34 +110,46 @@ class DataWatch:
 
     def measured(self, metric: Any, label: Tensor, prediction: Tensor) -> None:
         self.met([label])
-        if self._count((type(metric), label.origin, prediction.origin)) == 1:
+        key = type(metric), label.origin, prediction.origin
+        if key not in self._counts and self._count(key, label.origin):
             ids = self._recorder.id_of(label.origin), self._recorder.id_of(prediction.origin)
-            sites = (
-                self._recorder.cite(here_and_callers()),
-                self._recorder.cite(getattr(metric, "_site", None)),
-            )
-            self._emit(events.MetricUpdated(type(metric).__name__, *ids, int(metric.num_inst), *sites))
+            sites = map(self._recorder.cite, (here_and_callers(), birth_of(metric)))
+            self._emit(events.MetricUpdated(type(metric).__name__, *ids, _instances(metric), *sites))
 
     def metric_grew(self, metric: Any) -> None:
-        if type(metric).__hash__ is not None:
-            tally = self._metrics.setdefault(metric, [0, 0, None])  # updates since a read; reads; where
-            if not metric.num_inst:
-                tally[1] = 0
-            tally[0], tally[2] = tally[0] + 1, tally[2] if tally[0] else here_and_callers()
+        tally = self._metrics.get(metric) or self._metrics.set(metric, [0, 0, None])
+        if tally[1] and not _instances(metric):
+            tally[1] = 0
+        tally[0], tally[2] = tally[0] + 1, tally[2] if tally[0] else here_and_callers()
 
     def metric_read(self, metric: Any) -> None:
-        if type(metric).__hash__ is not None and (tally := self._metrics.get(metric)) and tally[0]:
+        if (tally := self._metrics.get(metric)) and tally[0]:
             tally[0], tally[1] = 0, tally[1] + 1
             if tally[1] in (2, 3) and self._recorder.is_first((here(), "accumulates", tally[1])):
-                sites = map(
-                    self._recorder.cite, (here_and_callers(), tally[2], getattr(metric, "_site", None))
-                )
+                sites = map(self._recorder.cite, (here_and_callers(), tally[2], birth_of(metric)))
                 self._emit(
-                    events.MetricAccumulated(type(metric).__name__, tally[1], int(metric.num_inst), *sites)
+                    events.MetricAccumulated(type(metric).__name__, tally[1], _instances(metric), *sites)
                 )
 
-    def came_up_empty(self, kind: str, made: Site | None, was_used: bool) -> None:
-        site = here_and_callers()
+    def batch_asked(self, iterator: Any) -> bool:
+        """Whether it gave none the last time."""
+        if (began := self._began.get(iterator)) is None or began == _ENDED:
+            self._began.set(iterator, self._recorder.clock.batches_begin())
+        return began == _ENDED
+
+    def ran_out(self, iterator: Any) -> None:
+        self._recorder.clock.batches_end(self._began.get(iterator) or 0)
+        self._began.set(iterator, _ENDED)
+
+    def as_epoch(self, batches: Iterator[Any]) -> Iterator[Any]:
+        began = (clock := self._recorder.clock).batches_begin()
+        try:
+            yield from batches
+        finally:
+            clock.batches_end(began)
+
+    def came_up_empty(self, source: Any, was_used: bool) -> None:
+        kind, site, made = type(source).__name__, here_and_callers(), birth_of(source)
         if self._recorder.is_first((site, "empty")):
             self._emit(
                 events.EpochEmpty(kind, was_used, self._recorder.cite(site), self._recorder.cite(made))
@@ -123,4 +158,4 @@ class DataWatch:
 
 def data_watch() -> DataWatch | None:
     recorder = record.current()
-    return recorder and recorder.companion(DataWatch)
+    return recorder.companion(DataWatch) if recorder else None

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from .. import events
 from ..eager.tape import Entry, Leaf
 from ..eager.tensor import Tensor, Version
 from ..record import Origin, Recorder, Site, here_and_callers
 from ..record.post_mortem import list_modules
-from .data import is_sampled
 
 WATCHED_PASSES = 40  # from each line
 MAX_SIGNATURES = 8  # logged for each line
@@ -48,11 +49,26 @@ def weights_of(entries: Sequence[Entry]) -> dict[Leaf, Tensor]:
     }
 
 
+def update_probe(entries: Sequence[Entry], has_optimizer: bool) -> Callable[[], bool]:
+    """A test of whether the gradients of this pass have been applied by hand. It holds no array."""
+    pairs = (pair for entry in reversed(entries) for pair in zip(entry.sources[::-1], entry.inputs[::-1]))
+    leaf, saved = next((pair for pair in pairs if type(pair[0]) is Leaf), (None, None))
+    if leaf is None or saved is None:
+        return lambda: False
+    # With no optimizer, new arrays may take the weights' place. Then only accumulation holds a step open.
+    if not has_optimizer and leaf.request == "write":
+        return lambda: True
+    watched = [saved.tensor.version, *[leaf.grad.version] * (not has_optimizer)]
+    counts = [each.count for each in watched]
+    return lambda: counts != [each.count for each in watched]
+
+
 class GradientWatch:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._passes: Counter[Site | None] = Counter()
         self._tallies: Counter[Any] = Counter()
+        self._logged: defaultdict[Site | None, list[list[Origin]]] = defaultdict(list)
         self._lives: dict[Version, _Life] = {}
         self._lost: list[tuple[_Life, Site | None]] = []
 
@@ -61,20 +77,18 @@ class GradientWatch:
     ) -> dict[Leaf, Tensor]:
         """Gives the weights to show to `after`: none, for most passes of a long run."""
         count = self._passes[site] = self._passes[site] + 1
-        origins = tuple([head.origin for head in heads])
-        is_new = self._tallies[site] < MAX_SIGNATURES and self._recorder.is_first((site, origins))
-        if not (is_new or count <= WATCHED_PASSES or is_sampled(count)):
+        origins = [head.origin for head in heads]
+        logged = self._logged[site]
+        is_new = origins not in logged and len(logged) < MAX_SIGNATURES
+        if not (is_new or count <= WATCHED_PASSES or not count & (count - 1)):
             self._lives.clear()
             return {}
         weights, recorder = weights_of(entries), self._recorder
         if is_new:
-            self._tallies[site] += 1
+            logged.append(origins)
             list_modules(recorder)
-            ids = [
-                [recorder.id_of(x) for x in group]
-                for group in (origins, [w.origin for w in weights.values()])
-            ]
-            recorder.emit(events.BackwardRan(*ids, recorder.cite(here_and_callers()), recorder.steps))
+            ids = list(map(recorder.id_of, origins)), [recorder.id_of(x.origin) for x in weights.values()]
+            recorder.emit(events.BackwardRan(*ids, recorder.cite(here_and_callers()), recorder.updates))
         self._judge(site, weights)
         return weights
 
@@ -116,5 +130,6 @@ class GradientWatch:
         data = weight.data
         is_matrix = data.ndim > 1 and len(data) > 1 and data.size > 0
         rows = data.reshape(len(data), -1)[:, : MAX_COMPARED_ELEMENTS // len(data) + 1] if is_matrix else None
-        are_alike = rows is not None and bool((abs(rows - rows[0]) <= 1e-5 * abs(rows[0])).all())
+        with np.errstate(all="ignore"):
+            are_alike = rows is not None and bool((abs(rows - rows[0]) <= 1e-5 * abs(rows[0])).all())
         return self._recorder.id_of(weight.origin), weight.version.count, bool(grad.data.any()), are_alike

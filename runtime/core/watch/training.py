@@ -12,8 +12,10 @@ from typing import Any
 from .. import events, record
 from ..eager.tape import Leaf
 from ..eager.tensor import Tensor, Version
-from ..record import ParamIdentity, Recorder, Site, here, here_and_callers
+from ..record import ByIdentity, ParamIdentity, Recorder, Site, here, here_and_callers
+from ..record.variables import fields_of
 from .data import is_sampled
+from .history import History
 
 MAX_OPTIMIZERS = 6  # logged for each line that makes them
 STEPS_BEFORE_VERDICT = 61 * 8
@@ -21,13 +23,13 @@ STEPS_BEFORE_VERDICT = 61 * 8
 
 class TrainingWatch:
     def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+        self._recorder, self._history = recorder, recorder.companion(History)
         self._used: weakref.WeakSet[Any] = weakref.WeakSet()
         self._trained: weakref.WeakSet[ParamIdentity] = weakref.WeakSet()
         # Only write counters are kept, as the model may be gone by the time the verdict is due.
         self._suspects: dict[ParamIdentity, tuple[Version, int]] = {}
         self._first_step: Any = None
-        self._optimizers: weakref.WeakKeyDictionary[Any, list[int]] = weakref.WeakKeyDictionary()
+        self._optimizers: ByIdentity[list[int]] = ByIdentity()  # its id in the log; its steps
         self._made: Counter[Site | None] = Counter()
         recorder.verdicts.append(self._report)
 
@@ -36,16 +38,17 @@ class TrainingWatch:
 
     def step(self, optimizer: Any, made: Site | None, weights: Callable[[], Sequence[Tensor]]) -> None:
         recorder = self._recorder
-        recorder.steps += 1
+        recorder.updates += 1
+        recorder.clock.optimizer_steps(optimizer)
+        if self._history.is_measuring:
+            self._history.note_optimizer(optimizer)
         if (tally := self._optimizers.get(optimizer)) is None:
             self._made[made] += 1
-            tally = self._optimizers[optimizer] = [
-                recorder.new_id() * (self._made[made] <= MAX_OPTIMIZERS),
-                0,
-            ]
+            number = recorder.new_id() if self._made[made] <= MAX_OPTIMIZERS else 0
+            tally = self._optimizers.set(optimizer, [number, 0])
         count = tally[1] = tally[1] + 1
         # Early steps show nearly everything, so later ones are only sampled.
-        if not (is_sampled(count) or recorder.steps % 61 == 0):
+        if not (is_sampled(count) or recorder.updates % 61 == 0):
             return
         tensors = weights()
         self._first_step = self._first_step or here()
@@ -55,7 +58,7 @@ class TrainingWatch:
                 self._suspect(param)
         if tally[0] and not count & (count - 1):
             self._describe(optimizer, tally[0], count, made, tensors)
-        if recorder.steps == STEPS_BEFORE_VERDICT:
+        if recorder.updates == STEPS_BEFORE_VERDICT:
             self._report()
 
     def _describe(
@@ -63,13 +66,14 @@ class TrainingWatch:
     ) -> None:
         recorder = self._recorder
         stale = [each for each in tensors if isinstance(each.source, Leaf) and not each.source.is_fresh]
-        ids = [[recorder.id_of(each.origin) for each in group] for group in (tensors, stale)]
-        name = type(optimizer).__name__
-        has_state = bool(getattr(optimizer, "momentum", name not in ("SGD", "SGLD", "Test")))
+        ids = [recorder.id_of(x.origin) for x in tensors], [recorder.id_of(x.origin) for x in stale]
+        name, fields = type(optimizer).__name__, fields_of(optimizer)
+        momentum = fields.get("momentum", name not in ("SGD", "SGLD", "Test"))
+        has_state = momentum is not None and (not isinstance(momentum, Real) or bool(momentum))
         # Asking a scheduler could move it on. Those that decay in steps keep their rate in `base_lr`.
-        rate = getattr(optimizer.lr_scheduler, "base_lr", None) if optimizer.lr_scheduler else optimizer.lr
-        numbers = rate, optimizer.rescale_grad, optimizer.wd
-        plain = [float(each) if isinstance(each, Real) and math.isfinite(each) else -1.0 for each in numbers]
+        scheduler = fields.get("lr_scheduler")
+        rate = fields.get("lr") if scheduler is None else fields_of(scheduler).get("base_lr")
+        plain = _number(rate), _number(fields.get("rescale_grad")), _number(fields.get("wd"))
         grads = [each.source.grad for each in tensors if isinstance(each.source, Leaf)]
         is_cleared = count <= 2 and grads and all(each.version.site and not each.data.any() for each in grads)
         sites = map(recorder.cite, (here_and_callers(), made, grads[0].version.site if is_cleared else None))
@@ -90,12 +94,26 @@ class TrainingWatch:
         if idle and recorder.is_first(("never trained", *sorted(idle))):
             trained = [recorder.id_of(param) for param in self._trained]
             site = recorder.cite(self._first_step)
-            recorder.emit(events.NeverTrained(sorted(idle), sorted(trained), recorder.steps, site))
+            recorder.emit(events.NeverTrained(sorted(idle), sorted(trained), recorder.clock.step, site))
+
+
+def _number(value: Any) -> float:
+    return float(value) if isinstance(value, Real) and math.isfinite(value) else -1.0
 
 
 def optimizer_steps(optimizer: Any, made: Site | None, weights: Callable[[], Sequence[Tensor]]) -> None:
     if recorder := record.current():
         recorder.companion(TrainingWatch).step(optimizer, made, weights)
+
+
+def optimizer_made() -> None:
+    if recorder := record.current():
+        recorder.clock.optimizers += 1
+
+
+def recording_begins() -> None:
+    if recorder := record.current():
+        recorder.clock.recording_begins(2)
 
 
 def checkpoint_used(

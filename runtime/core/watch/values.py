@@ -67,10 +67,10 @@ def _asks_for_infinity(op: Op) -> bool:
 
 
 class ValueWatch:
-    """With `tell` and `step`, it watches that step being replayed."""
+    """With `tell`, it watches a step being replayed."""
 
-    def __init__(self, recorder: Recorder, tell: Callable[[Any], None] | None = None, step: int = 0) -> None:
-        self._recorder, self._tell, self._step = recorder, tell or recorder.emit, step
+    def __init__(self, recorder: Recorder, tell: Callable[[Any], None] | None = None) -> None:
+        self._recorder, self._tell = recorder, tell or recorder.emit
         self._measured: Counter[tuple[int | None, int]] = Counter()
         self._has_found = self._has_vanished = False
 
@@ -131,6 +131,10 @@ class ValueWatch:
             return
         self._has_found = True
         carrier = next((each for each in inputs if _fault([each]) == "nan"), None)
+        place = state.place
+        if isinstance(place, Node):
+            node, place = node or place.logged, place.frame
+        call = frame or place
         self._tell(
             events.FaultMade(
                 fault=made,
@@ -143,9 +147,10 @@ class ValueWatch:
                 inputs=list(map(statistics, inputs[:8])),
                 input_names=names,
                 outputs=list(map(statistics, outputs[:8])),
-                step=self._step or (recorder.steps + 1) * (backward or state.taping or frame is None),
+                step=recorder.clock.step,
                 call=recorder.calls.total(),
                 arrived_from=recorder.cite(carrier and (carrier.version.site or carrier.origin.made)),
                 carrier=recorder.cite(next((each.origin for each in inputs if _fault([each])), None)),
+                block=recorder.cite(call and call.block),
             )
         )
