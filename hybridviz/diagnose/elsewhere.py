@@ -61,6 +61,7 @@ _BY_MESSAGE = (
     refused.missing_entry,
     refused.unbatchable,
     refused.without_length,
+    refused.other_class,
 )
 _READING = ("asscalar", "asnumpy", "item", "float")
 _NAMING = {  # a call and an input's default name: the option that sets another
@@ -107,14 +108,18 @@ def _leads_from_message(failure: Failure) -> list[Lead]:
         leads += whole_samples(plain) if "positional argument" in message else ()
         return leads + on_their_face(plain)
     cases = _size_cases(failure, ref)
-    return [
-        *leads,
+    leads += [
         *leads_for(cases),
         *ragged(cases[0], error),
         *too_long(cases[0], error),
         *files.kept_weights(plain, message),
         *_misnamed(failure, cases[0]),
     ]
+    if any_cheaper(leads, CONVINCING):
+        return leads
+    is_about_a_value = error.code is None and error.classes[0] in ("ValueError", "AssertionError")
+    leads += refused.only_setting(plain) if is_about_a_value else []
+    return [*leads, *refused.quoted_setting(plain, message)]
 
 
 # Sizes
@@ -158,7 +163,7 @@ def _differences(error: events.ErrorRaised) -> list[tuple[Any, Any]]:
         return _both_ways(*shapes[:2]) + [(short, long[-len(short) :])] * is_aligned
     if text.startswith("cannot reshape") and shapes and sizes:
         return _regroupings(sizes[0], shapes[0])
-    if len(sizes) > 1 and "IndexError" in error.classes:  # An index comes first, and needs one more.
+    if sizes and error.classes[0] == "IndexError":  # An index comes first, and needs one more.
         return _both_ways(sizes[-1], sizes[0] + 1)
     if len(sizes) > 1:
         return _both_ways(*sizes[-2:])

@@ -15,7 +15,7 @@ from ..replay import Site
 from .editing import Editor, available
 from .elsewhere import reconsider
 from .finding import Finding, Fix, mark, marks
-from .leads import seeds
+from .leads import Case, refused, seeds, settle
 from .rules import Failure, explains
 
 _SILENCING = re.compile("allow_missing|ignore_extra|ignore_stale_grad")
@@ -40,6 +40,8 @@ def names_its_own_cause(failure: Failure) -> Finding | None:
     finding.fixes = fixes or ([Fix(advice, site)] if advice else [])
     if site is not failure.site:
         finding.related = marks((failure.site, "fails here"))
+        if not fixes and (made := flow_of(failure.log).ref_at(site)):
+            settle(finding, refused.quoted_setting(Case(failure.log, [made]), title))
         return finding
     return finding if fixes else reconsider(failure, finding)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from runtime.core import events
 
 from ..flow import callee_name, flow_of
-from ..flow.syntax import names_in
+from ..flow.syntax import constant_of, names_in
 from ..replay import Block, Log, Param, Site
 from ..replay.model import Member
 from .editing import Editor
@@ -43,11 +43,24 @@ def not_recorded(failure: Failure) -> Finding | None:
     if made is None:
         return None
     is_inside = is_inside_record(failure.log, made)
+    is_learned = any(each.is_learned for each in failure.arrays[:1])
+    if is_inside and is_learned and (freezing := _last_freezing(failure.log)):
+        finding.cause = mark(freezing, "freezes every parameter that the result depends on")
+        finding.fixes = [Fix("freeze only the layers that are not to be trained", freezing)]
+        return finding
     finding.cause = mark(made, "the history does not reach this" if is_inside else "not recorded")
     finding.details = ["A history starts at attach_grad() or a parameter, inside autograd.record()."]
     advice = "compute it from a parameter, or from an array with attach_grad()"
     finding.fixes = [Fix(advice if is_inside else "move this line inside `with autograd.record():`", made)]
     return finding
+
+
+def _last_freezing(log: Log) -> Site | None:
+    """A statement that sets `grad_req` to "null"."""
+    program = flow_of(log).program
+    statements = [program.statement_of(each) for each in program.syntax if constant_of(each) == "null"]
+    found = [each for each in statements if "grad_req" in ast.unparse(each)]
+    return log.sources.place(found[-1]) if found else None
 
 
 @notices

@@ -73,7 +73,7 @@ def through_library(flow: Flow, ref: Ref) -> Origin | None:
         return Origin([ref.at(call.args[0], *path)])
     if name == "next" and (call.args or receiver):
         return Origin([ref.at(call.args[0] if call.args else receiver, EACH, *path)])
-    if name in ("pop", "get") and receiver:
+    if receiver and (name == "pop" or (name == "get" and call.args)):
         key = flow.selector(ref.at(call.args[0])) if call.args else EACH
         fallbacks = [ref.at(each, *path) for each in call.args[1:]]
         return Origin([ref.at(receiver, key, *path), *fallbacks])

@@ -13,6 +13,7 @@ from ...flow.libraries import argument
 from ...flow.syntax import (
     entries_of,
     receiver_of,
+    variable_name,
 )
 from ..finding import Fix
 from .calls import (
@@ -76,6 +77,7 @@ def twins(case: Case) -> Iterator[Lead]:
             yield from _other_setting(case, visit, theirs)
     for step in _steps_left_out(case, ours, calls, theirs):
         yield from _places_for(case, step, ours)
+    yield from _functions_left_out(case, ours, calls)
     computing = (
         x for x in ours if case.flow.is_made_here(x.ref.whole) and isinstance(x.node, ast.Call | ast.BinOp)
     )
@@ -239,3 +241,16 @@ def _places_for(case: Case, step: Any, ours: list[Visit]) -> Iterator[Lead]:
     ):
         cost = POSSIBLE - likeness(visit) + 2 * NUDGE * rank
         yield case.lead(cost, visit, label, edit.follow(visit.node, method), remark=remark)
+
+
+def _functions_left_out(case: Case, ours: list[Visit], calls: list[Visit]) -> Iterator[Lead]:
+    """The data that worked went through a function of the user's. Ours would before it is converted."""
+    place = next((each for each in ours if callee_name(each.node) == "array" and each.node.args), None)
+    if place is None or case.change != "size":
+        return
+    used = set(map(callee_name, case.nodes))
+    for call in (each for each in calls if len(each.node.args) == 1 and case.flow.frames_of(each.ref)):
+        name, given = variable_name(call.node.func), evaluate(case.flow, call.ref.at(call.node.args[0]))
+        if name and name not in used and given is None and not call.ref.path:
+            fix, remark = case.edit.wrap(place.node.args[0], name), f"Compare {case.place(call.node)}."
+            yield case.lead(PLAUSIBLE, place, f"lacks {name}(), which what worked has", fix, remark=remark)

@@ -80,6 +80,8 @@ def _packed(case: Case, visit: Visit, got: str, wanted: str, cost: float) -> Ite
     if isinstance(node, ast.ListComp):
         function = f"{edit.spelling(node, 'nd')}.array" if wanted == "NDArray" else "np.array"
         yield case.lead(cost, visit, "makes a list, which is taken for an array", edit.wrap(node, function))
+    if callee_name(node) == "get" and not node.args:  # A metric gives its name first.
+        yield case.lead(cost + EVIDENT, visit, "gives a name and a value", edit.follow(node, "[1]"))
     # A function may well give several things. The slip is where its result is taken for one.
     takers = (x for x in visit.onwards() if isinstance(x.node, ast.Call | ast.Attribute) and not x.ref.path)
     taker, label = next(takers, visit), f"gives a {got}, which is taken for an array"

@@ -28,6 +28,7 @@ from .case import Case, Lead
 from .costs import (
     EVIDENT,
     FAIR,
+    HAS_WORKED,
     LIKELY,
     NUDGE,
     PLAUSIBLE,
@@ -97,12 +98,14 @@ def entries(case: Case) -> Iterator[Lead]:
 
 
 def _for_number(case: Case, visit: Visit, old: int, new: int, cost: float) -> Iterator[Lead]:
-    node, is_one = visit.node, old == 1 or (new == 1 and bool(case.shapes))
+    node, name = visit.node, name_given_to(case.flow, visit.node)
+    is_one = (old == 1 and not name.isupper()) or (new == 1 and bool(case.shapes))
     is_reordered = case.change == "order" or (bool(case.shapes) and not is_one and new in case.have)
     cost += case.doubt + SIZE_OF_ONE * is_one + REORDERED * is_reordered
     cost += FAR_OFF * (not is_one and max(old, new) > MAX_FACTOR * min(old, new))
     if isinstance(node, ast.Constant):
-        name = name_given_to(case.flow, node) or "this"
+        name = name or "this"
+        cost += HAS_WORKED * _is_as_in_what_worked(case, node)
         cost += HAS_A_TWIN * _has_a_twin(case, name, new)
         fix = case.edit.replace((node, str(new)))
         yield case.lead(cost, visit, f"{name} is {old}, where {new} is needed", fix)
@@ -160,6 +163,16 @@ def _sizes_another_axis(case: Case, visit: Visit, copies: list[Any]) -> bool:
         if len(shape) == len(case.have) > 1 and not any(shape[axis] in copies for axis in case.axes):
             return True
     return False
+
+
+def _is_as_in_what_worked(case: Case, number: ast.Constant) -> bool:
+    """Whether the data that worked was made up with the same number in the same place."""
+    call = case.parent(number)
+    if callee_name(call) not in MAKING_DATA or number not in call.args[1:] or call in case.proven:
+        return False
+    at = call.args.index(number)
+    twins = [x for x in case.proven if callee_name(x) == callee_name(call) and len(x.args) == len(call.args)]
+    return any(constant_of(each.args[at]) == number.value for each in twins)
 
 
 def _likeness(first: str, second: str) -> float:

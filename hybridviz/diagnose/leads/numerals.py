@@ -28,7 +28,7 @@ from .costs import (
 
 _TEXT = re.compile(r"'str'|\bstr\b|multiply sequence|dtype\('<U|given a str|number.*, not '")
 _FRACTION = re.compile(
-    r"'(numpy\.)?float\d*' object cannot be interpreted|must be (integers|whole)|only integers"
+    r"'(numpy\.)?float\d*' object cannot be interpreted|must be (integers|whole)|only integers|of integer"
     r"|\d\.\d+[,)\]]* is not valid|non-int"
 )
 _ENVIRONMENT = re.compile(r"(os\.)?(environ|getenv)|sys\.argv\[")
@@ -88,6 +88,8 @@ def _fraction(case: Case, visit: Visit) -> Iterator[Lead]:
             yield case.lead(EVIDENT, visit, "gives a fraction", edit.wrap(node, "int"))
     elif callee_name(node) in ("asscalar", "item") and not passes_through(visit, *_CONVERTING):
         yield case.lead(LIKELY, visit, "gives a float, also for an index", edit.wrap(node, "int"))
+    elif callee_name(node) == "asnumpy" and callee_name(receiver_of(node)) in ("argmax", "argmin", "topk"):
+        yield case.lead(LIKELY, visit, "gives floats, also for indices", edit.follow(node, ".astype(int)"))
     elif type(value) is float and is_whole and value > 1:
         yield case.lead(LIKELY, visit, "is no whole number", edit.replace((node, str(int(value)))))
 

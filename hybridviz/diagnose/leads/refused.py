@@ -6,12 +6,18 @@ import ast
 import difflib
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
-from ...flow import EACH, Ref, Visit, callee_name, evaluate
-from ...flow.syntax import constant_of, entries_of, is_stored
+from ...flow import EACH, Ref, Visit, callee_name, evaluate, name_given_to
+from ...flow.syntax import constant_of, entries_of, receiver_of
 from .calls import passes_through
 from .case import Case, Lead
-from .costs import EVIDENT, FAIR, LIKELY, NUDGE, PLAUSIBLE
+from .costs import EVIDENT, FAIR, LIKELY, NUDGE, PLAUSIBLE, POSSIBLE
+from .kinds import wrong_kind
+from .seeds import given_to
+
+NEAR = 2  # hops
 
 
 def _makers(case: Case, ref: Ref) -> list[Visit]:
@@ -49,21 +55,29 @@ def other_count(case: Case, message: str) -> Iterator[Lead]:
 
 def missing_entry(case: Case, message: str) -> Iterator[Lead]:
     """A list is too short for an index that is computed, or a dict lacks a key."""
-    seed = case.seeds[0]
-    if not (seed and isinstance(seed.node, ast.Subscript) and not is_stored(seed.node)):
+    for node, visit in case.nodes.items():
+        if isinstance(node, ast.Subscript) and not visit.parent:
+            is_computed = message.endswith("index out of range") and not isinstance(node.slice, ast.Constant)
+            for table in _makers(case, visit.ref.at(node.value)):
+                if is_computed and entries_of(table.node):
+                    label = f"has only {len(table.node.elts)} entries"
+                    yield case.advised(PLAUSIBLE, table, label, None, "give it an entry for each index")
+                elif re.fullmatch(r"'\w+'", message):
+                    yield from _without_key(case, table, message.strip("'"))
+        elif callee_name(node) == "get" and len(node.args) == 1 and "None" in message and receiver_of(node):
+            for table in _makers(case, visit.ref.at(receiver_of(node))):
+                yield from _without_key(case, table, evaluate(case.flow, visit.ref.at(node.args[0])))
+
+
+def _without_key(case: Case, table: Visit, key: Any) -> Iterator[Lead]:
+    written = table.node.keys if isinstance(table.node, ast.Dict) else []
+    keys = {constant_of(each): each for each in written if isinstance(constant_of(each), str)}
+    if not keys or not isinstance(key, str) or key in keys:
         return
-    key, is_written = message.strip("'"), isinstance(seed.node.slice, ast.Constant)
-    for visit in _makers(case, seed.at(seed.node.value)):
-        node = visit.node
-        if message.endswith("index out of range") and entries_of(node) and not is_written:
-            label = f"has only {len(node.elts)} entries"
-            yield case.advised(PLAUSIBLE, visit, label, None, "give it an entry for each index")
-        elif isinstance(node, ast.Dict) and message == repr(key):
-            keys = {each.value: each for each in node.keys if each and isinstance(constant_of(each), str)}
-            for near in difflib.get_close_matches(key, keys, n=1):
-                fix = case.edit.replace((keys[near], case.edit.literal(node, key)))
-                yield case.lead(LIKELY, visit, f"has {near}, and not {key}", fix)
-            yield case.advised(FAIR, visit, f"has no {key}", None, f"add {message} to it")
+    for near in difflib.get_close_matches(key, keys, n=1):
+        fix = case.edit.replace((keys[near], case.edit.literal(table.node, key)))
+        yield case.lead(LIKELY, table, f"has {near}, and not {key}", fix, keys[near])
+    yield case.advised(FAIR, table, f"has no {key}", None, f"add {key!r} to it")
 
 
 def unbatchable(case: Case, message: str) -> Iterator[Lead]:
@@ -100,3 +114,50 @@ def _generates(case: Case, visit: Visit) -> bool:
     bodies = [case.flow.program.inside(frame.function) for frame in case.flow.frames_of(visit.ref)]
     yields = any(isinstance(each, ast.Yield) for body in bodies for each in body)
     return yields or isinstance(visit.node, ast.GeneratorExp)
+
+
+def other_class(case: Case, message: str) -> Iterator[Lead]:
+    """Python refuses a tuple, or one of our arrays, where a number is due."""
+    if "'tuple'" in message and "support" in message:
+        for operand in given_to(case.seeds[0]):
+            if (seen := case.observed.of(operand)) and seen.kind == "tuple":
+                yield from wrong_kind(replace(case, seeds=[operand]), "tuple")
+    elif re.search(r"NDArray is not JSON|passed to NDArray.__format__", message):
+        for visit in case.visits:
+            seen = case.observed.of(visit.ref) if case.flow.is_made_here(visit.ref) else None
+            if seen and seen.kind == "array" and seen.shape == (1,):
+                fix = case.edit.follow(visit.node, ".asscalar()")
+                yield case.lead(LIKELY, visit, "is an array, and no number", fix)
+
+
+def quoted_setting(case: Case, message: str) -> Iterator[Lead]:
+    """A name that the message quotes is chosen on another line."""
+    for visit in _settings(case):
+        if isinstance(visit.node.value, str) and repr(visit.node.value) in message:
+            yield _for_setting(case, visit, LIKELY)
+
+
+def only_setting(case: Case) -> list[Lead]:
+    """Nothing else is known, and the line works with just one setting."""
+    found = _settings(case)
+    return [_for_setting(case, found[0], POSSIBLE + NUDGE)] if len(found) == 1 else []
+
+
+def _settings(case: Case) -> list[Visit]:
+    return [each for each in case.nodes.values() if each.hops <= NEAR and _is_setting(case, each)]
+
+
+def _for_setting(case: Case, visit: Visit, cost: float) -> Lead:
+    name = name_given_to(case.flow, visit.node)
+    return case.advised(cost, visit, f"{name} is {visit.node.value!r}", None, f"give {name} another value")
+
+
+def _is_setting(case: Case, visit: Visit) -> bool:
+    """A literal that has a name, and is written apart from the line that failed."""
+    program, (*_, seed) = case.flow.program, visit.onwards()
+    if type(constant_of(visit.node)) not in (int, float, str) or not name_given_to(case.flow, visit.node):
+        return False
+    holder = case.parent(visit.node)
+    is_option = not isinstance(holder, ast.keyword) or holder.arg == "default"
+    is_apart = program.statement_of(visit.node) is not program.statement_of(seed.node)
+    return is_option and is_apart and isinstance(program.scope_of(visit.node), ast.Module)

@@ -250,6 +250,8 @@ def _other_calls(case: Case, call: ast.Call) -> Iterator[Option]:
     if name in _MISTAKEN_FOR and isinstance(call.func, ast.Attribute):
         keeps_rank = name in ("hstack", "vstack")
         is_apt = (_is_multiple(case) or case.change == "order") if keeps_rank else case.change == "rank"
+        if name == "stack" and case.shapes and case.have[:1] == case.want[:1] and len(case.want) == 1:
+            is_apt = False  # There is one row for each sample already.
         for other in _MISTAKEN_FOR[name]:
             yield FAIR + NUDGE if is_apt else REMOTE + NUDGE, _renamed(case, call, other)
 

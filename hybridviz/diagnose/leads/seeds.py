@@ -28,6 +28,8 @@ def value_at(log: Log, site: Site | None) -> Ref | None:
         node = flow.program.parent(node)
     if isinstance(node, ast.For | ast.comprehension):
         return ref.at(node.iter, EACH)
+    if isinstance(node, ast.Raise) and isinstance(guard := flow.program.parent(node), ast.If):
+        node = guard
     if isinstance(node, ast.If | ast.While | ast.Assert):
         return ref.at(node.test)
     if isinstance(node, ast.Assign | ast.AnnAssign | ast.Return | ast.Expr):
@@ -113,6 +115,8 @@ def given_to(ref: Ref | None) -> list[Ref]:
     """The positional arguments of a call, or the two sides of an operator."""
     if ref and isinstance(ref.node, ast.BinOp):
         return [ref.at(ref.node.left), ref.at(ref.node.right)]
+    if ref and isinstance(ref.node, ast.Compare):
+        return [ref.at(each) for each in (ref.node.left, *ref.node.comparators)]
     return [ref.at(each) for each in ref.node.args] if ref and isinstance(ref.node, ast.Call) else []
 
 
