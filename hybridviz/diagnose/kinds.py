@@ -99,7 +99,8 @@ def block_returns_nothing(failure: Failure) -> Finding | None:
         method = sources.enclosing(sources.expression(call.block.method), ast.FunctionDef)
         if method is None or not lacks_return(method):
             continue
-        if not isinstance(sources.parent(sources.expression(call.site)), ast.Expr):
+        is_passed_on = call.parent and call.parent.block.method is None  # by a container
+        if is_passed_on or not isinstance(sources.parent(sources.expression(call.site)), ast.Expr):
             title = f"{call.block.path} returns None, which is taken for an array"
             finding = Finding("kind-mismatch", "error", title, related=marks((failure.site, "fails here")))
             leads = without_return(Case(failure.log, []), Visit(Ref(method.body[-1]), None, 0), method)

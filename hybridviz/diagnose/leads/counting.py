@@ -148,9 +148,10 @@ def stored_batch_size(case: Case) -> Iterator[Lead]:
             # This slip works on all other batches, and the loader takes the same number.
             refund = HAS_WORKED * case.has_worked(node) + ON_BOTH_SIDES * case.is_on_both_sides(visit)
             label = f"is always {size}, and the last batch has {case.sizes[size]}"
-            fix = case.edit.replace((node, f"{batch}.shape[0]")) if batch else None
+            advice = Fix("make it for each batch, with that batch's length", case.place(node))
+            fix = case.edit.replace((node, f"{batch}.shape[0]")) if batch else advice
             cost = (TELLTALE - NUDGE if batch else EVIDENT) - refund
-            yield case.advised(cost, visit, label, fix, "make it for each batch, with the length of that")
+            yield case.lead(cost, visit, label, fix)
 
 
 def _array_of_length(case: Case, visit: Visit, length: int) -> str | None:

@@ -48,7 +48,11 @@ class Observed:
             if record.shape and not record.is_weight and record.op not in ("batch", "gradient"):
                 shape: Any = record.shape
                 seen = Seen("array", shape, record.dtype, lineage=record)
-                self._results[log.sources.expression(record.site)] = seen
+                self._results[node := log.sources.expression(record.site)] = seen
+                if isinstance(node, ast.Subscript) and record.parents:  # It also shows what was indexed.
+                    whole = record.parents[0]
+                    seen = Seen("array", known_shape(whole.shape), whole.dtype, lineage=whole)
+                    self._results.setdefault(node.value, seen)
             elif record.shape and record.op == "batch":
                 self._read_batch(log, record)
 

@@ -126,7 +126,7 @@ def other_class(case: Case, message: str) -> Iterator[Lead]:
         for visit in case.visits:
             seen = case.observed.of(visit.ref) if case.flow.is_made_here(visit.ref) else None
             if seen and seen.kind == "array" and seen.shape == (1,):
-                fix = case.edit.follow(visit.node, ".asscalar()")
+                fix = case.edit.follow(visit.node, ".asscalar().item()")
                 yield case.lead(LIKELY, visit, "is an array, and no number", fix)
 
 
