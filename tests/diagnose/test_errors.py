@@ -10,8 +10,8 @@ MISTAKES = {
     "never initialized": (
         "not-initialized",
         """
-        net = nn.Dense(2)
-        net(mx.nd.ones((1, 3)))  # <- here
+        net = nn.Dense(2)  # <- here
+        net(mx.nd.ones((1, 3)))
         """,
     ),
     "layer made in forward": (
