@@ -6,6 +6,7 @@ import ast
 import math
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from runtime.core import events
 
@@ -38,7 +39,7 @@ def _spent_iterators(case: Case) -> Iterator[Lead]:
             label = "discards what is less than a batch, which is all that it has"
             yield Lead(LIKELY, log.site(event.made_at), label, advice="use a smaller batch, or keep the last")
         elif loop := log.sources.expression(log.site(event.site)):
-            source = loop.iter if isinstance(loop, ast.For) else loop
+            source: Any = loop.iter if isinstance(loop, ast.For) else loop
             source = source.args[0] if callee_name(source) == "enumerate" else source
             is_named = isinstance(source, ast.Name | ast.Attribute)
             fix = edit.insert(loop, f"{edit.text(source)}.reset()") if is_named else None

@@ -77,7 +77,9 @@ def _without_key(case: Case, table: Visit, key: Any) -> Iterator[Lead]:
     for near in difflib.get_close_matches(key, keys, n=1):
         fix = case.edit.replace((keys[near], case.edit.literal(table.node, key)))
         yield case.lead(LIKELY, table, f"has {near}, and not {key}", fix, keys[near])
-    yield case.advised(FAIR, table, f"has no {key}", None, f"add {key!r} to it")
+    *_, lookup = table.onwards()
+    if case.flow.program.scope_of(table.node) is not case.flow.program.scope_of(lookup.node):
+        yield case.advised(FAIR, table, f"has no {key}", None, f"add {key!r} to it")
 
 
 def unbatchable(case: Case, message: str) -> Iterator[Lead]:

@@ -138,6 +138,8 @@ def _for_reduction(case: Case, ref: Ref, axis: Any) -> Iterator[Option]:
         if -len(shape) <= now < len(shape) and results[now] == case.have and case.want in results:
             other = results.index(case.want)
             is_over_the_batch = other == 0 and callee_name(ref.node).startswith("arg")
+            if other == 0 and not is_over_the_batch:  # Each row's own figure is as likely to be meant.
+                yield EVIDENT, case.edit.pass_argument(ref.node, "keepdims", "True")
             yield POSSIBLE if is_over_the_batch else EVIDENT, case.edit.replace((axis, str(other)))
         yield from ((cost, fix) for fix in _other_axes(case, ref.at(axis)))
     keeps = argument(ref.node, None, "keepdims") is not None
