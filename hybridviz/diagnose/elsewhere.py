@@ -62,6 +62,8 @@ _BY_MESSAGE = (
     refused.unbatchable,
     refused.without_length,
     refused.other_class,
+    refused.other_arguments,
+    refused.uncalled,
 )
 _READING = ("asscalar", "asnumpy", "item", "float")
 _NAMING = {  # a call and an input's default name: the option that sets another
@@ -98,9 +100,9 @@ def _leads_from_message(failure: Failure) -> list[Lead]:
     ref = seeds.value_at(failure.log, failure.stack or failure.site)
     if ref is None:
         return []
-    if lacking := _LACKING.search(message):
-        return _for_kind(failure.log, ref, *lacking.groups())
     plain = Case(failure.log, [ref], cost=FROM_TEXT)
+    if lacking := _LACKING.search(message):
+        return [*_for_kind(failure.log, ref, *lacking.groups()), *refused.uncalled(plain, message)]
     leads = [lead for source in _BY_MESSAGE for lead in source(plain, message)]
     is_explained = bool(leads)
     leads += emptied(plain, message)

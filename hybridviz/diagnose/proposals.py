@@ -158,3 +158,5 @@ def for_input_axis(
             yield tuple(size if i in axes else n for i, n in enumerate(shape)), cost + min(rank, 10) / 20
     if len(shape) in (3, 4) and axis == 1 and shape[-1] in clashing:  # channels last
         yield (shape[0], shape[-1], *shape[1:-1]), 0.7
+    elif len(shape) == 3 and axis == 2 and shape[1] in clashing:  # features before time
+        yield (shape[0], shape[2], shape[1]), 0.7

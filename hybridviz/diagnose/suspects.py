@@ -40,6 +40,7 @@ NO_SOURCE = 2.5
 # and for what the run shows of it.
 MODEL_HAS_WORKED = 3.0
 INDIRECT = 1.5  # It is one term of a sum, or moves both sides.
+AS_ITS_FELLOWS = 1.2
 FACT_OF_THE_TASK = 1.5
 ON_ANOTHER_AXIS = 1.0  # The data does have the declared size.
 OWN_SHAPE, OWN_SETTING = -0.95, -0.5  # of the op that failed
@@ -234,12 +235,13 @@ class Lineup:
 
     def _declarations(self) -> Iterator[Suspect]:
         data = (self.log.shape(self.failing.inputs[0]) if self.failing.inputs else None) or ()
+        sizes = data[::2] if self.failing.op == "RNN" else data[1:]  # all but the batch
         for step in self.steps:
             param, dims = step.node.param, self.log.dims(step.node.outputs[0]) or []
             if param and step in dims and step.value is not None:
                 axis, is_in_a_sum = dims.index(step), step not in self._direct
                 if self.resolver.is_fixed(param, axis):
-                    cost = DECLARED + INDIRECT * is_in_a_sum + ON_ANOTHER_AXIS * (step.value in data[1:])
+                    cost = DECLARED + INDIRECT * is_in_a_sum + ON_ANOTHER_AXIS * (step.value in sizes)
                     yield from self._declaration(step.node, param, axis, step.value, cost)
 
     def _declaration(self, node: Node, param: Param, axis: int, size: int, cost: float) -> Iterator[Suspect]:
@@ -300,10 +302,17 @@ class Lineup:
             for name, new, cost in found:
                 if name in ("num_outputs", "sections") and _unpacked(self.log, node) not in (None, new):
                     continue
+                cost += AS_ITS_FELLOWS * (name in ("pad", "kernel") and self._is_as_its_fellows(node, name))
                 cost += INDIRECT * (node in self.shared) + min(distance, 100) / 400
                 if node is self.failing and (node.layer is None or node.op == "pick"):
                     cost += OWN_SHAPE if name.endswith("shape") else OWN_SETTING
                 yield from self._attribute(Setting(node, name, attrs[name]), new, cost)
+
+    def _is_as_its_fellows(self, node: Node, name: str) -> bool:
+        """Whether a window ran out of room in a model whose convolutions are all alike in this."""
+        fellows = [each for each in self.upstream if each.op == node.op == "Convolution"]
+        values = {attributes_of(each).get(name) for each in fellows}
+        return self.kind == "window" and len(fellows) > 1 and len(values) == 1
 
     def _attribute(self, setting: Setting, new: Any, cost: float) -> Iterator[Suspect]:
         node = setting.node

@@ -43,6 +43,11 @@ def wrong_kind(case: Case, got: str, wanted: str = "NDArray") -> Iterator[Lead]:
         if got[0].isupper() and not _ARRAY_LIKE.search(got):  # No conversion makes an array of it.
             yield from _passed_for_an_array(case, same, got)
             continue
+        fields = [x for x in same if isinstance(x.node, ast.Attribute) and x.node.attr in ("data", "label")]
+        if got == "list" and fields:  # A batch has a list of each.
+            yield case.lead(
+                EVIDENT, fields[0], "is a list of arrays", case.edit.follow(fields[0].node, "[0]")
+            )
         calls = [x for x in same if isinstance(x.node, ast.Call) and not case.has_worked(x.node)]
         made += calls[-1:] if any(case.has_worked(each.node) for each in made) else []
         for rank, visit in enumerate([*made, *same[:1]]):
@@ -110,7 +115,12 @@ def no_result(case: Case) -> Iterator[Lead]:
         frames = case.flow.frames_of(visit.ref)
         if callee_name(node).startswith("transform") and node.args:
             frames = case.flow.callees(visit.ref.at(node.args[0]), None)
-        for frame in frames if not isinstance(case.parent(node), ast.Expr) else ():
+        if isinstance(case.parent(node), ast.Expr):
+            continue
+        is_shuffled = callee_name(node) == "shuffle" and receiver_of(node) and not frames
+        if is_shuffled and not re.search(r"\b(nd|ndarray|F|sym|utils)\.", ast.unparse(node.func)):
+            yield case.advised(TELLTALE, visit, "works in place, and gives None", None, "use permutation()")
+        for frame in frames:
             if lacks_return(frame.function):
                 yield from without_return(case, visit, frame.function)
 

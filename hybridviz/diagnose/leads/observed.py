@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from runtime.core import events
 
-from ...flow import Ref, flow_of
+from ...flow import EACH, Ref, flow_of
 from ...flow.caching import per_log
-from ...flow.syntax import callee_name, entries_of, last_word, receiver_of, variable_name
+from ...flow.syntax import callee_name, last_word, receiver_of, variable_name
 from ...replay import Lineage, Log, Site
 from .calls import operand_of
 
@@ -32,6 +32,7 @@ class Observed:
     def __init__(self, log: Log) -> None:
         self._flow = flow_of(log)
         self._results: dict[Any, Seen] = {}  # by expression
+        self._batches: dict[Any, Seen] = {}  # by loader, and path to a field
         self.variables: dict[Any, dict[str, Seen]] = defaultdict(dict)  # by scope
         self._read_lineage(log)
         heads = [log.lineages[head] for event in log.events_of(events.BackwardRan) for head in event.heads]
@@ -54,17 +55,8 @@ class Observed:
                     seen = Seen("array", known_shape(whole.shape), whole.dtype, lineage=whole)
                     self._results.setdefault(node.value, seen)
             elif record.shape and record.op == "batch":
-                self._read_batch(log, record)
-
-    def _read_batch(self, log: Log, record: Lineage) -> None:
-        """The variables of a loop over a loader, which may be gone by the time of the failure."""
-        loop = log.sources.enclosing(log.sources.expression(record.site), ast.For)
-        targets, field = entries_of(loop.target) if loop else [], record.attrs.get("field")
-        if loop and callee_name(loop.iter) == "enumerate" and targets:
-            targets = entries_of(targets[-1])
-        if type(field) is int and field < len(targets) and (name := variable_name(targets[field])):
-            seen = Seen("array", known_shape(record.shape), record.dtype, lineage=record)
-            self.variables[self._flow.program.scope_of(loop)][name] = seen
+                seen = Seen("array", known_shape(record.shape), record.dtype, lineage=record)
+                self._batches[log.sources.expression(record.site), (EACH, record.attrs.get("field"))] = seen
 
     def _read_graphs(self, log: Log) -> None:
         for node in (node for graph in log.graphs.values() for node in graph.ops):
@@ -99,6 +91,8 @@ class Observed:
     def of(self, ref: Ref) -> Seen | None:
         """What was seen of `ref`, or of an earlier expression with the same value."""
         for each in self._flow.copies(ref)[:MAX_COPIES]:
+            if batch := self._batches.get((each.node, each.path)):
+                return batch
             is_whole = isinstance(each.node, ast.expr) and not each.path
             if is_whole and (seen := self._results.get(each.node) or self._as_variable(each.node)):
                 return seen

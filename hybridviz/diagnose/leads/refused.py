@@ -11,13 +11,15 @@ from typing import Any
 
 from ...flow import EACH, Ref, Visit, callee_name, evaluate, name_given_to
 from ...flow.syntax import constant_of, entries_of, receiver_of
-from .calls import passes_through
+from ..finding import Fix
+from .calls import passes_through, written_parameters
 from .case import Case, Lead
 from .costs import EVIDENT, FAIR, LIKELY, NUDGE, PLAUSIBLE, POSSIBLE
 from .kinds import wrong_kind
 from .seeds import given_to
 
 NEAR = 2  # hops
+_GIVING = ("collect_params", "data", "grad", "asnumpy", "asscalar", "mean", "sum", "flatten", "squeeze")
 
 
 def _makers(case: Case, ref: Ref) -> list[Visit]:
@@ -163,3 +165,43 @@ def _is_setting(case: Case, visit: Visit) -> bool:
     is_option = not isinstance(holder, ast.keyword) or holder.arg == "default"
     is_apart = program.statement_of(visit.node) is not program.statement_of(seed.node)
     return is_option and is_apart and isinstance(program.scope_of(visit.node), ast.Module)
+
+
+def uncalled(case: Case, message: str) -> Iterator[Lead]:
+    """A method stands where its result was meant."""
+    if not re.search(r"not a method|'(builtin_function_or_)?method'", message):
+        return
+    for node, visit in case.nodes.items():
+        holder = case.parent(node)
+        is_kept = isinstance(holder, ast.Return | ast.Assign) or node in getattr(holder, "args", ())
+        if isinstance(node, ast.Attribute) and is_kept and node.attr in _GIVING and visit.hops <= 1:
+            yield case.lead(EVIDENT, visit, "is not called", case.edit.follow(node, "()"))
+
+
+def other_arguments(case: Case, message: str) -> Iterator[Lead]:
+    """A dict that is spread has a key that is no parameter, or a list is not spread at all."""
+    seed = case.seeds[0]
+    if not (seed and isinstance(call := seed.node, ast.Call)):
+        return
+    if found := re.search(r"unexpected keyword argument '(\w+)'", message):
+        names = [x.arg for frame in case.flow.frames_of(seed) for x in written_parameters(frame.function)]
+        spread = [seed.at(each.value, ("key", found[1])) for each in call.keywords if each.arg is None]
+        for visit in (
+            each for ref in spread for each in case.flow.slice([ref]).values() if not each.ref.path
+        ):
+            meant = next(iter(difflib.get_close_matches(found[1], names, n=1)), None)
+            fix = _renamed_key(case, visit.node, meant) if meant else None
+            yield case.advised(LIKELY, visit, f"gives {found[1]}", fix, f"leave {found[1]} out")
+            return
+    elif "required positional argument" in message and len(call.args) == 1:
+        if (seen := case.observed.of(seed.at(call.args[0]))) and seen.kind in ("list", "tuple"):
+            fix = case.edit.replace((call.args[0], "*" + case.edit.atom(call.args[0])))
+            yield case.lead(LIKELY, case.nodes[call], f"passes a {seen.kind} as one argument", fix)
+
+
+def _renamed_key(case: Case, value: Any, name: str) -> Fix | None:
+    holder = case.parent(value)
+    if isinstance(holder, ast.Dict):
+        return case.edit.replace((holder.keys[holder.values.index(value)], case.edit.literal(value, name)))
+    is_keyword = isinstance(holder, ast.keyword)
+    return case.edit.replace((holder, f"{name}={case.edit.text(value)}")) if is_keyword else None
