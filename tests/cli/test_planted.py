@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 PROJECT = Path(__file__).parents[2]
-BLAMED = 19  # Raise it when the rules gain.
+BLAMED = 28  # Raise it when the rules gain.
 
 
 def test_the_score_on_a_fixed_seed_holds():

@@ -267,6 +267,28 @@ EDITED = {
         score = mlp()(nd.ones((4, 5))).mean()  # <- here
         json.dumps({"score": score})
     """),
+    "an image that is too small": ("SIDE = 8", """
+        SIDE = 4  # <- here
+        net = nn.HybridSequential()
+        net.add(nn.Conv2D(4, 3), nn.MaxPool2D(2), nn.Conv2D(4, 3), nn.Dense(3))
+        net.initialize()
+        train(net, batches(rng.rand(8, 1, SIDE, SIDE), np.zeros(8)))
+    """),
+    "a key that is no parameter": ("dropout=0.1", """
+        OPTIONS = dict(hidden=8, drop=0.1)  # <- here
+        def build(hidden, dropout=0.0):
+            return nn.Dense(hidden)
+        build(**OPTIONS)
+    """),
+    "a method that is not called": ("collect_params()", """
+        weights = mlp().collect_params  # <- here
+        gluon.Trainer(weights, "sgd")
+    """),
+    "a batch's list of data": ("batch.data[0]", """
+        for batch in mx.io.NDArrayIter(np.ones((8, 5), "float32"), np.zeros(8), 4):
+            x = batch.data  # <- here
+            mlp()(x)
+    """),
 }  # fmt: skip
 
 # Where no edit is known: some text of the advice, and the script.
