@@ -194,7 +194,8 @@ def other_arguments(case: Case, message: str) -> Iterator[Lead]:
             yield case.advised(LIKELY, visit, f"gives {found[1]}", fix, f"leave {found[1]} out")
             return
     elif "required positional argument" in message and len(call.args) == 1:
-        if (seen := case.observed.of(seed.at(call.args[0]))) and seen.kind in ("list", "tuple"):
+        seen = case.observed.of(seed.at(call.args[0]))
+        if seen and seen.kind in ("list", "tuple"):
             fix = case.edit.replace((call.args[0], "*" + case.edit.atom(call.args[0])))
             yield case.lead(LIKELY, case.nodes[call], f"passes a {seen.kind} as one argument", fix)
 
