@@ -26,7 +26,7 @@ EARLIER_PLACE = 0.125  # More, for each place that is nearer to the failure.
 MERE_PICK = 0.4  # More, for a place that only picks out or wraps what was worked on elsewhere.
 MADE_UP = 0.8  # More, since zeros or ones would rather be made right at once.
 _PASSING = frozenset(
-    {"as_in_context", "as_in_ctx", "split_and_load", "DataLoader", "ArrayDataset"}
+    {"as_in_context", "as_in_ctx", "split_and_load", "DataLoader", "ArrayDataset", "Module", "DataBatch"}
     | {"detach", "copy", "len", "range"}
 )
 
@@ -40,10 +40,11 @@ def missing_step(case: Case) -> Iterator[Lead]:
         return
     places = _handed_on(case) if case.want == () else list(itertools.islice(_worked_on(case), MAX_PLACES))
     is_made_up = bool(places) and callee_name(places[0].node) in ("zeros", "ones")
-    seeds = [visit for visit in case.visits if visit.parent is None]
+    seeds = [x for x in case.visits if x.parent is None and case.want != () and not _is_statement(case, x)]
     for rank, visit in enumerate([*places, *seeds]):
         node, seen = visit.node, case.observed.of(visit.ref.whole)
         is_pick = isinstance(node, ast.Subscript) or (callee_name(node) == "array" and case.have == "float64")
+        is_pick |= callee_name(node) in (("transpose", "reshape") if case.change == "dtype" else ("astype",))
         cost = base + rank * EARLIER_PLACE + MERE_PICK * is_pick + MADE_UP * is_made_up
         if case.change == "dtype":
             cost += IN_VAIN * bool(seen and seen.dtype not in (None, case.have))
@@ -55,6 +56,10 @@ def missing_step(case: Case) -> Iterator[Lead]:
 
 
 # Where the step belongs
+
+
+def _is_statement(case: Case, visit: Visit) -> bool:
+    return isinstance(case.parent(visit.node), ast.Expr)
 
 
 def _worked_on(case: Case) -> Iterator[Visit]:
@@ -71,7 +76,7 @@ def _worked_on(case: Case) -> Iterator[Visit]:
 def _computes_data(case: Case, visit: Visit) -> bool:
     flow, node, whole = case.flow, visit.node, visit.ref.whole
     is_work = isinstance(node, ast.BinOp | ast.Call | ast.Subscript) and callee_name(node) not in _PASSING
-    if not is_work or not flow.is_made_here(whole):
+    if not is_work or _is_statement(case, visit) or not flow.is_made_here(whole):
         return False
     seen = case.observed.of(whole)
     is_number = type(case.value(whole)) is int or (seen and seen.kind == "int")
@@ -89,13 +94,14 @@ def _would_be_undone(case: Case, visit: Visit) -> bool:
 
 def _handed_on(case: Case) -> list[Visit]:
     """One number is due. The model's result must stay as it is, so look where it is handed on."""
-    return [
+    handed = [
         visit
         for visit in case.visits
         if isinstance(visit.node, ast.Name)
         and case.observed.shape(visit.ref) == case.have
         and isinstance(case.parent(visit.node), ast.Return | ast.AugAssign | ast.Call)
     ]
+    return handed + [visit for visit in case.visits if visit.parent and not visit.parent.parent][:1]
 
 
 # What the step is

@@ -15,6 +15,7 @@ from ...flow.syntax import (
     constant_of,
     entries_of,
     is_loaded,
+    is_operation,
     last_word,
     receiver_of,
 )
@@ -27,9 +28,12 @@ from .case import Case, Lead
 from .costs import (
     EVIDENT,
     FAIR,
+    HAS_WORKED,
     LIKELY,
     NUDGE,
     PLAUSIBLE,
+    POSSIBLE,
+    TELLTALE,
 )
 
 MAX_LITERALS = 8
@@ -46,7 +50,7 @@ _SHAPED_BY = MAKING_DATA | {"zeros", "ones", "full", "empty", "reshape"}
 
 # What a number's use adds to its cost.
 _STANDING_IN = {  # Made-up data stands for the real thing, which is what it is.
-    **dict.fromkeys({*MAKING_DATA, "range", "infer_shape"}, 1.2),
+    **dict.fromkeys({*MAKING_DATA, "range", "arange", "infer_shape"}, 1.2),
     "ones": 0.9,
     "zeros": 0.5,
 }
@@ -56,6 +60,7 @@ BATCH_SIZE_FOR_SAMPLES = 2.5  # least of all where a size of the samples is wron
 OTHER_SIZE_FOR_BATCH = 0.3
 SIZE_OF_ONE = 0.8  # A 1 is written for many reasons.
 REORDERED = 1.0  # Sizes in another order rather point to a transpose.
+FAR_OFF, MAX_FACTOR = 0.5, 4  # A size that is many times another is rather the size of something else.
 NAMED = -0.2  # A number with a name is a setting.
 HAS_A_TWIN = -1.3
 
@@ -78,11 +83,29 @@ def sizes(case: Case) -> Iterator[Lead]:
             yield from _for_number(case, visit, old, case.sizes[old], cost)
 
 
+def entries(case: Case) -> Iterator[Lead]:
+    """A list of numbers that is written out has one for each class or channel."""
+    for node, visit in case.nodes.items() if case.change == "size" else ():
+        count, is_listed = len(entries_of(node)), float in map(type, map(constant_of, entries_of(node)))
+        if (
+            is_listed
+            and count in case.sizes
+            and case.sizes[count] <= MAX_FACTOR * count
+            and not visit.ref.path
+        ):
+            label, advice = f"has {count} entries", f"give it {case.sizes[count]} entries"
+            yield case.advised(TELLTALE, visit, label, None, advice)
+
+
 def _for_number(case: Case, visit: Visit, old: int, new: int, cost: float) -> Iterator[Lead]:
-    node, is_one = visit.node, old == 1 or (new == 1 and bool(case.shapes))
-    cost += case.doubt + SIZE_OF_ONE * is_one + REORDERED * (case.change == "order")
+    node, name = visit.node, name_given_to(case.flow, visit.node)
+    is_one = (old == 1 and not name.isupper()) or (new == 1 and bool(case.shapes))
+    is_reordered = case.change == "order" or (bool(case.shapes) and not is_one and new in case.have)
+    cost += case.doubt + SIZE_OF_ONE * is_one + REORDERED * is_reordered
+    cost += FAR_OFF * (not is_one and max(old, new) > MAX_FACTOR * min(old, new))
     if isinstance(node, ast.Constant):
-        name = name_given_to(case.flow, node) or "this"
+        name = name or "this"
+        cost += HAS_WORKED * _is_as_in_what_worked(case, node)
         cost += HAS_A_TWIN * _has_a_twin(case, name, new)
         fix = case.edit.replace((node, str(new)))
         yield case.lead(cost, visit, f"{name} is {old}, where {new} is needed", fix)
@@ -111,11 +134,22 @@ def _fitness(case: Case, visit: Visit) -> float | None:
         return None
     if case.is_index(expressions[-1]) or _sizes_another_axis(case, visit, expressions):
         return None
+    if _is_arithmetic(case, visit, expressions[-1]):
+        return None
     if consumer in LOADERS or any("batch" in name.lower() for name in names):
         cost = BATCH_SIZE if may_be_batch else BATCH_SIZE_FOR_SAMPLES
     else:
         cost = OTHER_SIZE_FOR_BATCH * (case.axes == [0])
     return cost + (0.0 if case.proven else _STANDING_IN.get(consumer, 0.0)) + NAMED * bool(names)
+
+
+def _is_arithmetic(case: Case, visit: Visit, number: Any) -> bool:
+    """Whether it only scales or shifts values. A remainder counts classes, and a list may be repeated."""
+    holder = case.parent(number)
+    if not is_operation(holder, ast.Add, ast.Sub, ast.Mult):
+        return is_operation(holder, ast.Div, ast.Pow) and holder.right is number
+    other = visit.ref.at(holder.left if holder.right is number else holder.right)
+    return bool(case.observed.shape(other)) or type(case.value(other)) is float
 
 
 def _sizes_another_axis(case: Case, visit: Visit, copies: list[Any]) -> bool:
@@ -129,6 +163,16 @@ def _sizes_another_axis(case: Case, visit: Visit, copies: list[Any]) -> bool:
         if len(shape) == len(case.have) > 1 and not any(shape[axis] in copies for axis in case.axes):
             return True
     return False
+
+
+def _is_as_in_what_worked(case: Case, number: ast.Constant) -> bool:
+    """Whether the data that worked was made up with the same number in the same place."""
+    call = case.parent(number)
+    if callee_name(call) not in MAKING_DATA or number not in call.args[1:] or call in case.proven:
+        return False
+    at = call.args.index(number)
+    twins = [x for x in case.proven if callee_name(x) == callee_name(call) and len(x.args) == len(call.args)]
+    return any(constant_of(each.args[at]) == number.value for each in twins)
 
 
 def _likeness(first: str, second: str) -> float:
@@ -157,11 +201,21 @@ def _worked_out(case: Case, visit: Visit, old: int, new: int, cost: float) -> It
     yield from _other_literals(case, visit, old, new, cost)
     if abs(new - old) == 1:
         yield lead(PLAUSIBLE + NUDGE, (node, plus_one(case.edit.text(node), new - old)))
-    yield lead(FAIR - NUDGE, None)
+    yield lead(POSSIBLE if callee_name(node) == "len" else FAIR - NUDGE, None)  # `len` only reports a size.
+    for term in _terms_for(case, visit, new - old) if new > old + 1 else ():
+        yield lead(FAIR, (node, f"{case.edit.text(node)} + {term}"))
     if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):  # another axis of a shape
         shape = case.observed.shape(visit.ref.at(receiver_of(node.value) or node.value)) or ()
         yield from (lead(EVIDENT, (node.slice, str(axis))) for axis, size in enumerate(shape) if size == new)
     yield from (lead(PLAUSIBLE, (node, name)) for name in _names_for(case, visit, new))
+
+
+def _terms_for(case: Case, visit: Visit, gap: int) -> Iterator[str]:
+    """The length of one list may stand for that of two."""
+    is_whole = callee_name(visit.node) == "len" and not isinstance(case.parent(visit.node), ast.BinOp)
+    for name, ref in case.flow.variables_at(visit.ref).items() if is_whole else ():
+        if isinstance(value := evaluate(case.flow, ref), tuple) and len(value) == gap:
+            yield f"len({name})"
 
 
 def _other_literals(case: Case, visit: Visit, old: int, new: int, cost: float) -> Iterator[Lead]:

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 
 from runtime.core import events
 
-from ...flow import Ref, flow_of
+from ...flow import EACH, Ref, flow_of
 from ...flow.caching import per_log
-from ...flow.syntax import last_word, receiver_of, variable_name
+from ...flow.syntax import callee_name, last_word, receiver_of, variable_name
 from ...replay import Lineage, Log, Site
+from .calls import operand_of
 
 MAX_COPIES = 20
+_CONVERSIONS = ("astype", "array", "asarray", "asnumpy", "as_in_context", "copy", "detach")
 
 
 class Seen(NamedTuple):
@@ -30,12 +32,15 @@ class Observed:
     def __init__(self, log: Log) -> None:
         self._flow = flow_of(log)
         self._results: dict[Any, Seen] = {}  # by expression
+        self._batches: dict[Any, Seen] = {}  # by loader, and path to a field
         self.variables: dict[Any, dict[str, Seen]] = defaultdict(dict)  # by scope
         self._read_lineage(log)
         heads = [log.lineages[head] for event in log.events_of(events.BackwardRan) for head in event.heads]
         trained = {each for head in heads for each in head.ancestry()}
         self._trained = {node for node, seen in self._results.items() if seen.lineage in trained}
         self._read_graphs(log)
+        if heads:
+            self._trained |= self._finished_graphs(log)
         for site, values in log.variables:
             self._read_variables(log, site, values)
 
@@ -44,13 +49,27 @@ class Observed:
             if record.shape and not record.is_weight and record.op not in ("batch", "gradient"):
                 shape: Any = record.shape
                 seen = Seen("array", shape, record.dtype, lineage=record)
-                self._results[log.sources.expression(record.site)] = seen
+                self._results[node := log.sources.expression(record.site)] = seen
+                if isinstance(node, ast.Subscript) and record.parents:  # It also shows what was indexed.
+                    whole = record.parents[0]
+                    seen = Seen("array", known_shape(whole.shape), whole.dtype, lineage=whole)
+                    self._results.setdefault(node.value, seen)
+            elif record.shape and record.op == "batch":
+                seen = Seen("array", known_shape(record.shape), record.dtype, lineage=record)
+                self._batches[log.sources.expression(record.site), (EACH, record.attrs.get("field"))] = seen
 
     def _read_graphs(self, log: Log) -> None:
         for node in (node for graph in log.graphs.values() for node in graph.ops):
             if shape := known_shape(log.shape(node.outputs[0])):
                 seen = Seen("array", shape, log.dtype(node.outputs[0]))
                 self._results[log.sources.expression(node.site)] = seen
+
+    def _finished_graphs(self, log: Log) -> set[Any]:
+        """The syntax in hybridized blocks that have never failed. Their ops leave no lineage of their own."""
+        failed = {call.block.cls for call in log.calls.values() if call.failed}
+        graphs = [x for x in log.graphs.values() if x.call and x.call.received != x.call.passed]
+        nodes = (node for graph in graphs for node in graph.ops if node.block and node.block.method)
+        return {log.sources.expression(x.site) for x in nodes if x.block and x.block.cls not in failed}
 
     def _read_variables(self, log: Log, site: Site | None, values: dict[str, Any]) -> None:
         if (syntax := log.sources.expression(site)) is None:
@@ -72,6 +91,8 @@ class Observed:
     def of(self, ref: Ref) -> Seen | None:
         """What was seen of `ref`, or of an earlier expression with the same value."""
         for each in self._flow.copies(ref)[:MAX_COPIES]:
+            if batch := self._batches.get((each.node, each.path)):
+                return batch
             is_whole = isinstance(each.node, ast.expr) and not each.path
             if is_whole and (seen := self._results.get(each.node) or self._as_variable(each.node)):
                 return seen
@@ -82,6 +103,8 @@ class Observed:
         program = self._flow.program
         is_named = isinstance(node, ast.Name | ast.Attribute | ast.Subscript)
         name = ast.unparse(node) if is_named else _target_of(program.parent(node))
+        if isinstance(node, ast.Subscript) and name not in self.variables[program.scope_of(node)]:
+            name = _target_of(program.parent(node))
         if isinstance(node, ast.Name):
             scope, bound_by = program.lookup(node)[0], node.lineno - 1
         else:
@@ -91,7 +114,10 @@ class Observed:
         return self.variables[scope].get(name) if is_final else None
 
     def shape(self, ref: Ref) -> tuple[int, ...] | None:
-        seen = self.of(ref)
+        """Also through conversions, which leave it as it is."""
+        if (seen := self.of(ref)) is None and callee_name(ref.node) in _CONVERSIONS and not ref.path:
+            operand = operand_of(ref.node)[0]
+            return self.shape(ref.at(operand)) if operand else None
         return seen.shape if seen else None
 
     def number(self, ref: Ref) -> int | None:

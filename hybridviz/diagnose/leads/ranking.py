@@ -5,31 +5,50 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..finding import Finding, Fix, Mark, marks
-from . import contrast, counting, dtypes, exchanges, missing, numbers, reshaping, wiring
+from . import contrast, counting, datasets, dtypes, exchanges, kinds, missing, numbers, reshaping, wiring
 from .case import Case, Lead
 
 MAX_CANDIDATES = 60
 CLOSE = 1.0  # in cost, for another line to be offered too
+_ON_THEIR_FACE = (
+    exchanges.exchanged,
+    exchanges.namesakes,
+    wiring.neglected,
+    wiring.repeated,
+    wiring.listed_arrays,
+    kinds.no_result,
+    kinds.never_built,
+)
 _SOURCES = (
     numbers.sizes,
+    numbers.entries,
+    datasets.unbatched,
     counting.remainders,
     counting.off_by_one,
     counting.stored_batch_size,
     counting.counted_from_data,
+    counting.filtered,
     reshaping.shaping_calls,
     dtypes.written_dtypes,
+    dtypes.left_uncast,
     contrast.twins,
     wiring.other_variables,
     wiring.one_of_a_pair,
     wiring.defaults,
     wiring.discarded,
-    exchanges.exchanged,
+    exchanges.misfits,
     missing.missing_step,
+    *_ON_THEIR_FACE,
 )
 
 
 def leads_for(cases: Iterable[Case]) -> list[Lead]:
     return [lead for case in cases for source in _SOURCES for lead in source(case)]
+
+
+def on_their_face(case: Case) -> list[Lead]:
+    """The lines that flow into a failure, and look wrong whatever it is."""
+    return [lead for source in _ON_THEIR_FACE for lead in source(case)]
 
 
 def _line(lead: Lead) -> tuple[str, int] | None:

@@ -21,6 +21,7 @@ from .calls import (
 from .case import Case, Lead, Option
 from .costs import (
     DOUBTFUL,
+    EVIDENT,
     FAIR,
     HAS_WORKED,
     LIKELY,
@@ -130,8 +131,16 @@ def _other_axes(case: Case, axis: Ref) -> list[Fix | None]:
 
 
 def _for_reduction(case: Case, ref: Ref, axis: Any) -> Iterator[Option]:
-    if type(evaluate(case.flow, ref.at(axis))) is int:
+    if type(now := evaluate(case.flow, ref.at(axis))) is int:
         cost = POSSIBLE if case.change == "size" else REMOTE - 2 * NUDGE
+        shape = case.observed.shape(ref.at(operand_of(ref.node)[0])) or ()
+        results = [shape[:at] + shape[at + 1 :] for at in range(len(shape))]
+        if -len(shape) <= now < len(shape) and results[now] == case.have and case.want in results:
+            other = results.index(case.want)
+            is_over_the_batch = other == 0 and callee_name(ref.node).startswith("arg")
+            if other == 0 and not is_over_the_batch:  # Each row's own figure is as likely to be meant.
+                yield EVIDENT, case.edit.pass_argument(ref.node, "keepdims", "True")
+            yield POSSIBLE if is_over_the_batch else EVIDENT, case.edit.replace((axis, str(other)))
         yield from ((cost, fix) for fix in _other_axes(case, ref.at(axis)))
     keeps = argument(ref.node, None, "keepdims") is not None
     fix = case.edit.pass_argument(ref.node, "keepdims", str(not keeps))
@@ -144,14 +153,27 @@ def _for_join(case: Case, ref: Ref) -> Iterator[Option]:
     default = 1 if keyword == "dim" else 0
     now = evaluate(case.flow, ref.at(given)) if given else default
     is_spread = isinstance(operand_of(call)[0], ast.Starred)
+
+    def along(axis: int) -> Fix | None:
+        return edit.replace((given, str(axis))) if given else edit.pass_argument(call, keyword, str(axis))
+
+    if (only := _only_axis_to_join(case, ref)) is not None and now not in (only, -1):
+        yield TELLTALE, along(only)
     if not given and keyword == "dim" and is_spread and _is_multiple(case):
         cost = TELLTALE  # `concat(*batches)` joins columns, where NumPy would join rows.
     elif _is_joined_here(case, call, now):
         cost = LIKELY
     else:
         cost = FAIR + NUDGE if case.change == "order" or _is_multiple(case) else DOUBTFUL
-    for axis in (str(each) for each in (1, 0, 2, -1) if each != now):
-        yield cost, edit.replace((given, axis)) if given else edit.pass_argument(call, keyword, axis)
+    yield from ((cost, along(axis)) for axis in (1, 0, 2, -1) if axis != now)
+
+
+def _only_axis_to_join(case: Case, ref: Ref) -> int | None:
+    """The one axis on which the arrays were seen to differ."""
+    arrays = entries_of(operand_of(ref.node)[0]) if callee_name(ref.node) == "concatenate" else []
+    shapes = [case.observed.shape(ref.at(each)) or () for each in arrays]
+    unequal = [axis for axis, sizes in enumerate(zip(*shapes)) if len(set(sizes)) > 1]
+    return unequal[0] if len(unequal) == 1 else None
 
 
 def _axis_of_join(call: ast.Call) -> Any:
@@ -171,6 +193,9 @@ def _is_joined_here(case: Case, call: ast.Call, axis: Any) -> bool:
 
 def _for_permutation(case: Case, ref: Ref) -> Iterator[Option]:
     cost = {"order": LIKELY, "size": POSSIBLE + NUDGE}.get(case.change, REMOTE - NUDGE)
+    seen = case.observed.shape(ref)
+    if case.change == "size" and seen and set(seen).isdisjoint(case.sizes.values()):
+        cost = REMOTE  # None of its axes has the size.
     operand, others = operand_of(ref.node)
     listed = argument(ref.node, None, "axes") or (others[0] if len(others) == 1 else None)
     entries = entries_of(listed) if listed else others
@@ -227,13 +252,27 @@ def _other_calls(case: Case, call: ast.Call) -> Iterator[Option]:
     if name in _MISTAKEN_FOR and isinstance(call.func, ast.Attribute):
         keeps_rank = name in ("hstack", "vstack")
         is_apt = (_is_multiple(case) or case.change == "order") if keeps_rank else case.change == "rank"
+        if name == "stack" and case.shapes and case.have[:1] == case.want[:1] and len(case.want) == 1:
+            is_apt = False  # There is one row for each sample already.
         for other in _MISTAKEN_FOR[name]:
-            fix = edit.replace((call.func, f"{edit.text(call.func.value)}.{other}"))
-            yield FAIR + NUDGE if is_apt else REMOTE + NUDGE, fix
+            yield FAIR + NUDGE if is_apt else REMOTE + NUDGE, _renamed(case, call, other)
+
+
+def _renamed(case: Case, call: Any, name: str) -> Fix | None:
+    """The call of another function, which may have its own word for the axis."""
+    changes = [(call.func, f"{case.edit.text(call.func.value)}.{name}")]
+    for each in call.keywords:
+        if each.arg in ("dim", "axis") and name in _AXIS_KEYWORDS:
+            changes.append((each, f"{_AXIS_KEYWORDS[name]}={case.edit.text(each.value)}"))
+    return case.edit.replace(*changes)
 
 
 def _explains_rank(case: Case, name: str) -> bool:
     if case.change != "rank" or not case.shapes or name in _PERMUTING:
+        return False
+    if name in ("reshape", "flatten", "ravel") and not case.want:  # These leave as many numbers.
+        return False
+    if name == "argmax" and case.want == (*case.have, 1):  # It would have more than one class.
         return False
     adds_axis = name in ("expand_dims", "one_hot")
     return name == "reshape" or adds_axis == (len(case.have) > len(case.want))
