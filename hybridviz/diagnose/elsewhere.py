@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import ast
 import itertools
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
+
+import numpy as np
 
 from runtime.core import events
 
@@ -19,11 +22,11 @@ from ..flow.syntax import (
 )
 from ..replay import Log
 from .finding import Finding, mark
-from .leads import Case, Lead, leads_for, seeds, settle
+from .leads import Case, Lead, files, leads_for, on_their_face, refused, seeds, settle
 from .leads.calls import operand_of
 from .leads.costs import EVIDENT, LIKELY, NUDGE
-from .leads.datasets import one_shot, ragged, too_long
-from .leads.files import kept_weights, missing_file, nothing_given, unknown_key
+from .leads.datasets import is_ragged, ragged, too_long
+from .leads.emptiness import emptied
 from .leads.kinds import whole_samples, wrong_kind
 from .leads.numerals import mistyped_numbers
 from .leads.observed import observed_in
@@ -37,7 +40,7 @@ EACH_MENTION = 0.25  # More, since a name that the program uses often is the rig
 MAX_NAMES = 4
 
 _SHAPE = re.compile(r"[(\[](\d+(?:, ?\d+)*),?[)\]]")
-_SIZE = re.compile(r"(?<![\w.-])(?<!axis )(?<!sample )(?<!dimension )\d+(?![\w.])")
+_SIZE = re.compile(r"(?<![\w.-])(?<!axis )(?<!sample )(?<!dimension )(?<!at index )\d+(?![\w.])")
 _LACKING = re.compile(
     r"'(?:\w+\.)*(\w+)' object (?:has no attribute '(\w+)'|is not (?:callable|subscriptable|iterable))"
 )
@@ -45,7 +48,23 @@ _ABOUT_SIZES = frozenset({"ValueError", "IndexError", "AssertionError", "MXNetEr
 _OURS_ALONE = frozenset(
     {"asnumpy", "asscalar", "as_in_context", "as_in_ctx", "context", "attach_grad", "expand_dims", "one_hot"}
 )
-_OF_ARRAYS = _OURS_ALONE | {"shape", "reshape", "argmax", "mean", "backward"}
+_OF_ARRAYS = _OURS_ALONE | {"backward"} | (set(dir(np.ndarray)) - set(dir(list)))
+_BY_MESSAGE = (
+    mistyped_numbers,
+    files.missing_file,
+    files.nothing_given,
+    files.unknown_key,
+    files.unknown_inputs,
+    files.skipped_step,
+    refused.quoted_value,
+    refused.other_count,
+    refused.missing_entry,
+    refused.unbatchable,
+    refused.without_length,
+    refused.other_class,
+    refused.other_arguments,
+    refused.uncalled,
+)
 _READING = ("asscalar", "asnumpy", "item", "float")
 _NAMING = {  # a call and an input's default name: the option that sets another
     ("NDArrayIter", "data"): "data_name",
@@ -81,22 +100,28 @@ def _leads_from_message(failure: Failure) -> list[Lead]:
     ref = seeds.value_at(failure.log, failure.stack or failure.site)
     if ref is None:
         return []
-    if lacking := _LACKING.search(message):
-        return _for_kind(failure.log, ref, *lacking.groups())
     plain = Case(failure.log, [ref], cost=FROM_TEXT)
-    sources = mistyped_numbers, missing_file, nothing_given, unknown_key
-    leads = [lead for source in sources for lead in source(plain, message)]
-    if leads or (_ABOUT_SIZES.isdisjoint(error.classes) and error.code is None):
-        return [*leads, *whole_samples(plain)] if "positional argument" in message else leads
+    if lacking := _LACKING.search(message):
+        return [*_for_kind(failure.log, ref, *lacking.groups()), *refused.uncalled(plain, message)]
+    leads = [lead for source in _BY_MESSAGE for lead in source(plain, message)]
+    is_explained = bool(leads)
+    leads += emptied(plain, message)
+    if is_explained or (_ABOUT_SIZES.isdisjoint(error.classes) and error.code is None):
+        leads += whole_samples(plain) if "positional argument" in message else ()
+        return leads + on_their_face(plain)
     cases = _size_cases(failure, ref)
-    return [
+    leads += [
         *leads_for(cases),
         *ragged(cases[0], error),
-        *one_shot(cases[0], error),
         *too_long(cases[0], error),
-        *kept_weights(plain, message),
+        *files.kept_weights(plain, message),
         *_misnamed(failure, cases[0]),
     ]
+    if any_cheaper(leads, CONVINCING):
+        return leads
+    is_about_a_value = error.code is None and error.classes[0] in ("ValueError", "AssertionError")
+    leads += refused.only_setting(plain) if is_about_a_value else []
+    return [*leads, *refused.quoted_setting(plain, message)]
 
 
 # Sizes
@@ -106,7 +131,7 @@ def _size_cases(failure: Failure, ref: Ref) -> list[Case]:
     """First what the message says, and then what the run showed of the arguments."""
     log, error = failure.log, failure.error
     found = [ref, flow_of(log).ref_at(log.site(error.layer))]
-    samples_differ = "samples" in error.fields
+    samples_differ = is_ragged(error)
     worked = [] if samples_differ else seeds.earlier_data(log, failure.arrays)
     arguments = seeds.given_to(ref) if isinstance(ref.node, ast.Call) else []
     shared = _shared_literals(log, arguments)
@@ -135,12 +160,27 @@ def _differences(error: events.ErrorRaised) -> list[tuple[Any, Any]]:
     if "of one element" in text and shapes:
         return [(shapes[0], ())]
     if len(shapes) > 1:
-        return _both_ways(*shapes[:2])
-    if len(sizes) > 1 and "IndexError" in error.classes:  # An index comes first, and needs one more.
+        short, long = sorted(shapes[:2], key=len)
+        is_aligned = "broadcast" in text and len(short) < len(long)  # with the last axes
+        return _both_ways(*shapes[:2]) + [(short, long[-len(short) :])] * is_aligned
+    if text.startswith("cannot reshape") and shapes and sizes:
+        return _regroupings(sizes[0], shapes[0])
+    if sizes and error.classes[0] == "IndexError":  # An index comes first, and needs one more.
         return _both_ways(sizes[-1], sizes[0] + 1)
     if len(sizes) > 1:
         return _both_ways(*sizes[-2:])
     return _both_ways(*shapes[0]) if shapes and len(shapes[0]) == 2 else [(None, None)]
+
+
+def _regroupings(count: int, shape: tuple[int, ...]) -> list[tuple[int, int]]:
+    """Another count of elements that would fill `shape`, or the nearest size in it that would hold them."""
+    room = math.prod(shape) or 1
+    found = [(count, max(round(count / room), 1) * room)]
+    for old in set(shape) - {0, 1}:
+        power = shape.count(old)  # A side is written once for height and width.
+        fitting = (new for new in range(2, 4 * old) if count % (room // old**power * new**power or 1) == 0)
+        found += [(old, new) for _, new in sorted((abs(new - old), new) for new in fitting)[:1] if new != old]
+    return found
 
 
 def _shared_literals(log: Log, arguments: list[Ref]) -> list[Ref]:
@@ -197,16 +237,21 @@ def _for_kind(log: Log, ref: Ref, got: str, attribute: str | None) -> list[Lead]
     subject = ref.node.func if isinstance(ref.node, ast.Call) else ref.node
     if attribute or isinstance(ref.node, ast.Subscript):
         subject = receiver_of(subject) or subject
-    case = Case(log, [ref.at(subject)], cost=FROM_TEXT)
-    is_numpys = got == "ndarray" and attribute in _OURS_ALONE
-    if re.fullmatch(r"(float|int)\d*|ndarray", got) and (attribute == "backward" or attribute in _OURS_ALONE):
+    case = Case(log, [ref.at(subject)], cost=FROM_TEXT, kind="class")
+    return [*on_their_face(case), *_taken_for_an_array(case, got, attribute)]
+
+
+def _taken_for_an_array(case: Case, got: str, attribute: str | None) -> Iterable[Lead]:
+    is_ours = attribute in _OURS_ALONE
+    is_numpys = got == "ndarray" and is_ours
+    if re.fullmatch(r"(float|int)\d*|ndarray", got) and (attribute == "backward" or is_ours):
         reads = [visit for node, visit in case.nodes.items() if callee_name(node) in _READING]
         if reads and not (is_numpys and reads[0].hops > 1):
             return [_left_unread(case, visit) for visit in reads]
     if is_numpys:
-        return list(wrong_kind(case, "NumPy array"))
+        return wrong_kind(case, "NumPy array")
     is_packed = got in ("tuple", "list") and attribute in _OF_ARRAYS
-    return list(wrong_kind(case, got)) if is_packed or got == "NoneType" else []
+    return wrong_kind(case, got, "NDArray" if is_ours else "numpy") if is_packed or got == "NoneType" else []
 
 
 def _left_unread(case: Case, read: Visit) -> Lead:

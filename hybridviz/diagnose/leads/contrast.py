@@ -13,6 +13,7 @@ from ...flow.libraries import argument
 from ...flow.syntax import (
     entries_of,
     receiver_of,
+    variable_name,
 )
 from ..finding import Fix
 from .calls import (
@@ -76,6 +77,7 @@ def twins(case: Case) -> Iterator[Lead]:
             yield from _other_setting(case, visit, theirs)
     for step in _steps_left_out(case, ours, calls, theirs):
         yield from _places_for(case, step, ours)
+    yield from _functions_left_out(case, ours, calls)
     computing = (
         x for x in ours if case.flow.is_made_here(x.ref.whole) and isinstance(x.node, ast.Call | ast.BinOp)
     )
@@ -113,6 +115,7 @@ def _differences(case: Case, ref: Ref, twin: Ref) -> Iterator[Difference]:
         yield from _missing_transforms(case, mine, theirs)
     else:
         yield from _missing_keywords(case, ref.node, twin.node)
+        yield from _extra_keywords(case, ref, twin.node)
         yield from _other_values(case, ref, twin)
 
 
@@ -146,6 +149,17 @@ def _missing_keywords(case: Case, call: ast.Call, twin: ast.Call) -> Iterator[Di
             is_beside_the_point = each.arg in _BATCHING and 0 not in case.axes
             cost = REMOTE + NUDGE if is_beside_the_point else PLAUSIBLE - NUDGE
             yield cost, f"lacks {each.arg}, which what worked has", fix, None
+
+
+def _extra_keywords(case: Case, ref: Ref, twin: ast.Call) -> Iterator[Difference]:
+    if len(twin.args) > len(ref.node.args):
+        return
+    for each in ref.node.keywords:
+        is_telling = each.arg and not _HARMLESS.search(each.arg) and each.arg not in _BATCHING
+        if is_telling and not argument(twin, None, each.arg):
+            cost = PLAUSIBLE + MADE_UP * (callee_name(twin) in MAKING_DATA)
+            label = f"has {ast.unparse(each)}, which what worked has not"
+            yield cost, label, case.edit.drop_argument(ref.node, each), None
 
 
 def _other_values(case: Case, ref: Ref, twin: Ref) -> Iterator[Difference]:
@@ -227,3 +241,16 @@ def _places_for(case: Case, step: Any, ours: list[Visit]) -> Iterator[Lead]:
     ):
         cost = POSSIBLE - likeness(visit) + 2 * NUDGE * rank
         yield case.lead(cost, visit, label, edit.follow(visit.node, method), remark=remark)
+
+
+def _functions_left_out(case: Case, ours: list[Visit], calls: list[Visit]) -> Iterator[Lead]:
+    """The data that worked went through a function of the user's. Ours would before it is converted."""
+    place = next((each for each in ours if callee_name(each.node) == "array" and each.node.args), None)
+    if place is None or case.change != "size":
+        return
+    used = set(map(callee_name, case.nodes))
+    for call in (each for each in calls if len(each.node.args) == 1 and case.flow.frames_of(each.ref)):
+        name, given = variable_name(call.node.func), evaluate(case.flow, call.ref.at(call.node.args[0]))
+        if name and name not in used and given is None and not call.ref.path:
+            fix, remark = case.edit.wrap(place.node.args[0], name), f"Compare {case.place(call.node)}."
+            yield case.lead(PLAUSIBLE, place, f"lacks {name}(), which what worked has", fix, remark=remark)

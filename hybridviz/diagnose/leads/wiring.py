@@ -10,6 +10,7 @@ from ...flow import Ref, Visit, callee_name, evaluate, name_given_to
 from ...flow.syntax import (
     entries_of,
     is_loaded,
+    last_word,
     names_in,
     receiver_of,
     variable_name,
@@ -19,7 +20,7 @@ from .calls import (
     STAGE,
     stage_of,
 )
-from .case import Case, Lead, Shape
+from .case import Case, Lead
 from .costs import (
     EVIDENT,
     FAIR,
@@ -48,11 +49,35 @@ _PURE = frozenset(
 )
 
 
-def other_variables(case: Case) -> Iterator[Lead]:
+def _variables_read(case: Case) -> Iterator[Visit]:
     for node, visit in case.nodes.items():
         is_read = isinstance(node, ast.Name) and is_loaded(node) and not case.is_called(node)
         if is_read and visit.hops <= MAX_HOPS:
-            yield from _in_place_of(case, visit)
+            yield visit
+
+
+def other_variables(case: Case) -> Iterator[Lead]:
+    return (lead for visit in _variables_read(case) for lead in _in_place_of(case, visit))
+
+
+def neglected(case: Case) -> Iterator[Lead]:
+    """A variable is computed for something, and the one that it was made from is used in its place."""
+    for visit in _variables_read(case):
+        node = visit.node
+        for name, ref in case.locals_at(visit).items():
+            if case.is_unused(ref) and _is_made_from(case, ref, node) and not _is_imported(case, node):
+                label = f"{name} is made from {node.id}, and then never used"
+                yield case.lead(EVIDENT, visit, label, case.edit.replace((node, name)))
+
+
+def repeated(case: Case) -> Iterator[Lead]:
+    """`f(x, x)`, beside a variable that goes unused."""
+    for visit in _variables_read(case):
+        if _is_given_twice(case.parent(visit.node), visit.node):
+            for name, ref in reversed(case.locals_at(visit).items()):
+                if case.is_unused(ref) and not isinstance(case.parent(ref.node), ast.For):  # a counter
+                    label = f"is given {visit.node.id} twice, and {name} is never used"
+                    yield case.lead(EVIDENT, visit, label, case.edit.replace((visit.node, name)))
 
 
 def _in_place_of(case: Case, visit: Visit) -> Iterator[Lead]:
@@ -60,21 +85,21 @@ def _in_place_of(case: Case, visit: Visit) -> Iterator[Lead]:
     holder = case.parent(node)
     call = case.flow.sources.enclosing(holder, ast.Call)
     taken = [node.id] if _is_given_twice(holder, node) else names_in(call or holder)
+    if isinstance(holder, ast.Attribute) and call:  # as in `a.take(i) * b`
+        taken += names_in(case.parent(call))
     for name, ref in case.locals_at(visit).items():
         if name in taken:
             continue
-        other, is_unused = case.observed.shape(ref), case.is_unused(ref) and not name.startswith("_")
+        other, is_unused = case.observed.shape(ref), case.is_unused(ref)
         if _belongs_here(case, node, name):
             # That the line has worked is no excuse: it worked beside its own stage.
             cost = LIKELY - NUDGE - HAS_WORKED if node in case.proven else EVIDENT - NUDGE
             label = f"is {node.id}, beside what belongs with {name}"
-        elif mine and other and _fits(case, mine, other):
+        elif mine and other and case.is_mended_by(mine, other):
             cost = (
                 _cost_of_variable(case, visit, name, len(mine) == len(other)) + OTHERWISE_UNUSED * is_unused
             )
             label = f"{node.id} is {shape_text(mine)}, and {name} has what is needed: {shape_text(other)}"
-        elif is_unused and _is_made_from(case, ref, node.id):
-            cost, label = LIKELY, f"{name} is made from {node.id}, and then never used"
         else:
             continue
         yield case.lead(cost, visit, label, case.edit.replace((node, name)))
@@ -93,20 +118,10 @@ def _belongs_here(case: Case, node: ast.Name, name: str) -> bool:
     own, statement = STAGE.search(node.id), case.flow.program.statement_of(node)
     if not own or STAGE.sub("", name) != STAGE.sub("", node.id) or hasattr(statement, "body"):
         return False
+    if name in names_in(statement):  # It deals with both stages.
+        return False
     around = _stages_in(" ".join(variable_name(each) for each in ast.walk(statement) if each is not node))
     return own[0].lower() not in around and not around.isdisjoint(_stages_in(name))
-
-
-def _fits(case: Case, mine: Shape, other: Shape) -> bool:
-    """Whether `other` is as `mine`, but for what is wrong with that."""
-    if not case.shapes or mine == other:
-        return False
-    has_wrong_samples = len(mine) > 1 and mine[1:] == case.have[1:]
-    if mine == case.have or has_wrong_samples:
-        has_right_samples = other[1:] == case.want[1:] and other[0] == mine[0] and 0 not in case.axes
-        return other == case.want or has_right_samples
-    is_alike = len(mine) == len(other) == len(case.have) and bool(case.axes)
-    return is_alike and all((mine[at], other[at]) == (case.have[at], case.want[at]) for at in case.axes)
 
 
 def _cost_of_variable(case: Case, visit: Visit, name: str, has_same_rank: bool) -> float:
@@ -119,10 +134,20 @@ def _cost_of_variable(case: Case, visit: Visit, name: str, has_same_rank: bool) 
     return cost - NUDGE if name in sources and node not in case.proven else cost + OTHER_RANK
 
 
-def _is_made_from(case: Case, binding: Ref, name: str) -> bool:
-    statement = case.flow.program.statement_of(binding.node)
-    is_plain = isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name)
-    return is_plain and name in names_in(statement.value)
+def _is_imported(case: Case, node: ast.Name) -> bool:
+    return any(isinstance(each, ast.alias) for each in case.flow.program.lookup(node)[1])
+
+
+def _is_made_from(case: Case, binding: Ref, use: ast.Name) -> bool:
+    """Directly, or in several steps that end just before `use`."""
+    program = case.flow.program
+    statement = program.statement_of(binding.node)
+    if not (isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name)):
+        return False
+    if statement.end_lineno != program.statement_of(use).lineno - 1:
+        return use.id in names_in(statement.value)
+    earlier = (each.node for each in case.flow.slice([binding]) if each.frame == binding.frame)
+    return use.id in map(variable_name, earlier)
 
 
 def one_of_a_pair(case: Case) -> Iterator[Lead]:
@@ -131,10 +156,19 @@ def one_of_a_pair(case: Case) -> Iterator[Lead]:
         pair = case.parent(node)
         if not (isinstance(node, ast.Name) and isinstance(pair, ast.Tuple) and is_loaded(pair)):
             continue
-        for other in pair.elts:
+        is_cut = isinstance(_as_assigned(case, node), ast.Subscript)
+        for other in (_as_assigned(case, each) for each in pair.elts if not is_cut):
             if isinstance(other, ast.Subscript) and (index := _same_cut(case, other)):
                 label = f"is left whole, though {ast.unparse(other.value)} is cut"
                 yield case.lead(EVIDENT, visit, label, case.edit.follow(node, f"[{index}]"))
+
+
+def _as_assigned(case: Case, node: Any) -> Any:
+    """For a local variable, the expression that it was last given."""
+    program = case.flow.program
+    bindings = program.bindings(program.scope_of(node), variable_name(node))
+    holder = case.parent(next(iter(program.reaching(bindings, node)), None))
+    return holder.value if isinstance(holder, ast.Assign) else node
 
 
 def _same_cut(case: Case, cut: ast.Subscript) -> str | None:
@@ -142,6 +176,8 @@ def _same_cut(case: Case, cut: ast.Subscript) -> str | None:
     parts = entries_of(cut.slice) or [cut.slice]
     if case.axes == [0] and len(parts) == 1 and not isinstance(parts[0], ast.Constant):
         return case.edit.text(parts[0])
+    if len(parts) == 2 and case.axes == [1] and case.gaps == {-1} and ast.unparse(parts[1]) == ":-1":
+        return ":, 1:"  # The targets of a sequence are its next steps.
     if len(parts) > 1 and len(case.axes) > 1:
         return ", ".join(["...", *map(case.edit.text, parts[-len(case.axes) :])])
     return None
@@ -192,3 +228,14 @@ def discarded(case: Case) -> Iterator[Lead]:
             if is_pure and isinstance(case.parent(call), ast.Expr) and use.lineno < node.lineno:
                 fix = case.edit.replace((call, f"{node.id} = {case.edit.text(call)}"))
                 yield case.lead(TELLTALE + NUDGE, visit, "makes a new value, which is thrown away", fix, call)
+
+
+def listed_arrays(case: Case) -> Iterator[Lead]:
+    """`nd.load` gives a list, even where one array was saved."""
+    for node, visit in case.nodes.items():
+        if callee_name(node) == "load" and last_word(receiver_of(node)) in ("nd", "ndarray", "npx"):
+            same = [each for each in visit.onwards() if each.hops == visit.hops]
+            seen = [seen for each in same if (seen := case.observed.of(each.ref))]
+            is_listed = any((each.kind, each.value) == ("list", 1) for each in seen)
+            if is_listed and not any(isinstance(each.node, ast.Subscript) for each in visit.onwards()):
+                yield case.lead(TELLTALE, visit, "gives a list of one array", case.edit.follow(node, "[0]"))
