@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from . import untraced
 from .devices import Context, default_device
 from .eager.tape import Leaf, Output, is_tracked
 from .eager.tensor import Tensor
@@ -52,7 +53,10 @@ def invoke(
     mirror = capture.add(op, inputs, name, hint) if capture else None
     site, watcher = here(2) if inputs else birthplace(), observer()
     elapsed = watcher and (inputs[0].device if inputs else device or default_device()).stopwatch()
-    outputs = run_op(op, inputs, device, site, view)
+    if untraced.tracer and untraced.are_built_in([op]):
+        outputs = untraced.call(run_op, op, inputs, device, site, view)
+    else:
+        outputs = run_op(op, inputs, device, site, view)
     if outputs and outputs[0].origin.meets_data and (watch := data_watch()):
         watch.met(inputs)
     if view and outputs[0].is_view:

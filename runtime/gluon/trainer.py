@@ -9,13 +9,14 @@ from typing import Any
 
 from .. import kvstore as kvstores
 from .. import optimizer as optimizers
-from ..core import watch
+from ..core import untraced, watch
 from ..core.devices import Context
 from ..core.dialect import dialect
 from ..core.eager.tape import grad_of
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, DeviceConflict, StaleGradient, Unsupported
 from ..core.formats.files import PathLike, reading
+from ..core.homes import is_ours
 from ..core.record import birth_of, note_birth
 from ..frontend.namespace import default_arrays
 from ..optimizer.lazy import update_used_rows
@@ -152,6 +153,13 @@ class Trainer:
                     grad.overwrite(total)
 
     def _update(self, ignore_stale_grad: bool = False) -> None:
+        parts = self._optimizer, self._optimizer.lr_scheduler or self._optimizer
+        if untraced.tracer and all(is_ours(type(each)) for each in parts):
+            untraced.call(self._apply_optimizer, ignore_stale_grad)
+        else:
+            self._apply_optimizer(ignore_stale_grad)
+
+    def _apply_optimizer(self, ignore_stale_grad: bool) -> None:
         if not ignore_stale_grad:
             self._refuse_stale()
         if self._updates_once and not self._is_reduced:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import record
+from .. import record, untraced
 from ..devices import Context
 from ..devices.memory import out_of_memory
 from ..eager.tape import Entry, Leaf, Link, Output, Saved, behind, reach_also, reached_by, record_op
@@ -124,6 +124,19 @@ def backward(
     """Write gradients into the leaves' buffers. A leaf behind a blocked gradient gets zeros."""
     reached = behind([head.source for head in heads])
     entries = [node for node in reached if type(node) is Entry]
+    if untraced.tracer and all(x.pullback is None and untraced.are_built_in([x.op]) for x in entries):
+        untraced.call(_write_gradients, heads, head_grads, retain_graph, reached, entries)
+    else:
+        _write_gradients(heads, head_grads, retain_graph, reached, entries)
+
+
+def _write_gradients(
+    heads: Sequence[Tensor],
+    head_grads: Sequence[Tensor | None],
+    retain_graph: bool,
+    reached: list[Entry | Link],
+    entries: list[Entry],
+) -> None:
     sources = [source for node in reached for source in reached_by(node)]
     leaves = {source for source in sources if isinstance(source, Leaf)}
     if not leaves and any(isinstance(source, Output) and source.entry.is_freed for source in sources):

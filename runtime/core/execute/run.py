@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import record
+from .. import record, untraced
 from ..devices import Context, default_device
 from ..devices.memory import out_of_memory
 from ..eager.tape import record_op
@@ -192,6 +192,7 @@ class Program:
             last_use[slot].frees.append(slot)
         self.executors: dict[Context, Executor | None] = {}
         self._is_static = not is_dynamic(graph)
+        self.is_built_in = untraced.are_built_in(node.op for node in graph.nodes)
         self._last: tuple[Any, list[Env | None]] = None, []
 
     def run(self, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
@@ -261,4 +262,6 @@ def run_graph(graph: Graph, inputs: Sequence[Tensor], device: Context) -> list[T
     if state.activations is None:
         return program.run(inputs, device)
     with state.activations.running(graph, inputs):
+        if untraced.tracer and program.is_built_in:
+            return untraced.call(program.run, inputs, device)
         return program.run(inputs, device)
