@@ -34,7 +34,7 @@ class Pause:
 
     The numbers are ids in the log, but for the `depth` of blocks, the count of outermost `calls` and the
     training `step`. `stack` has the sites of Python's frames, innermost first. `trouble` is what the
-    breakpoint's condition raised.
+    breakpoint's condition raised. At the end, the breakpoints that never stopped it are `missed`.
     """
 
     reason: str
@@ -50,6 +50,7 @@ class Pause:
     stack: Sequence[int] = ()
     is_at_line: bool = False
     trouble: str = ""
+    missed: Sequence[str] = ()
 
     @property
     def is_at_event(self) -> bool:
@@ -171,9 +172,9 @@ class LiveScript:
             self._signal(signal.SIGURG)
 
     def abandon_question(self) -> None:
-        """Send Ctrl-C to what the prompt is running."""
+        """Interrupt what the prompt is running. `SIGINT` would reach the script itself."""
         if self.pause and self._waiting:
-            self._process.send_signal(signal.SIGINT)
+            self._process.send_signal(signal.SIGURG)
 
     def set_breakpoints(self, breakpoints: list[dict[str, Any]]) -> None:
         self._send(do="break", at=breakpoints)

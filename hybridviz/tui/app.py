@@ -84,7 +84,7 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
     async def _keep_up(self) -> None:
         """Read the log in slices between keys, so that no other thread ever touches it."""
         debugger, clock, drawn, trouble = self.debugger, asyncio.get_running_loop().time, 0.0, ""
-        mourned = None
+        mourned = told = None
         while True:
             was_busy = debugger.is_busy
             async with self._reading:
@@ -98,6 +98,9 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
                     and debugger.watches.news(debugger.index.log, not live.pause.can_go_on)
                 ):
                     self.say(news, "warning")
+                elif live and live.pause and live.pause.missed and live.pause is not told:
+                    told = live.pause
+                    self.say(f"The script never stopped at {', '.join(told.missed)}.", "warning")
             if live and live.status and live is not mourned:
                 mourned = live
                 self.say(
@@ -357,6 +360,8 @@ class DebuggerApp(OrderedKeysApp, ThemedApp):
             console = self.debugger.console
             if message.what == "run":
                 console.run(message.text)
+            elif message.what == "pasted":
+                console.paste(message.text.split("\n"))
             elif message.what == "completed":
                 console.complete(message.text, offer)
             else:

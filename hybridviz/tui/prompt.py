@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
@@ -18,6 +19,19 @@ _PLACEHOLDERS = {
     ":": "step, break, why, try, print, watch, where…  Tab completes",
     PYTHON: "Tab completes, Esc leaves",
 }
+
+
+class _Line(Input):
+    """Textual's keeps only the first line of a paste."""
+
+    @dataclass
+    class Pasted(Message):
+        text: str
+
+    def _on_paste(self, event: events.Paste) -> None:
+        if len(event.text.splitlines()) > 1:
+            event.prevent_default().stop()
+            self.post_message(self.Pasted(event.text))
 
 
 class Prompt(Horizontal):
@@ -39,14 +53,14 @@ class Prompt(Horizontal):
 
     @dataclass
     class Asked(Message):
-        """For a line of Python to be "run" or "completed", or for what runs to be "interrupted"."""
+        """For a line of Python to be "run" or "completed", lines to be "pasted", or to be "interrupted"."""
 
         what: str
         text: str
 
     def __init__(self) -> None:
         super().__init__()
-        self._label, self._input = Label(), Input(compact=True, select_on_focus=False)
+        self._label, self._input = Label(), _Line(compact=True, select_on_focus=False)
         self._kind = ""
         self._history: dict[str, list[str]] = {"/": [], ":": [], PYTHON: []}
         self._recalled = 0
@@ -84,6 +98,18 @@ class Prompt(Horizontal):
             self._set("")
         else:
             self._close(event.value)
+
+    @on(_Line.Pasted)
+    def _take_lines(self, event: _Line.Pasted) -> None:
+        if self._kind != PYTHON:
+            self._input.insert_text_at_cursor(" ".join(event.text.split()))
+            return
+        value, at = self._input.value, self._input.cursor_position
+        *whole, last = (value[:at] + event.text + value[at:]).splitlines()
+        self._history[PYTHON] += filter(None, whole)
+        self._recalled = len(self._history[PYTHON])
+        self.post_message(self.Asked("pasted", "\n".join(whole)))
+        self._set(last)
 
     def offer(self, asked: str, length: int, words: Sequence[str]) -> None:
         """Complete the last `length` characters of `asked` as far as `words` agree, if it still stands."""

@@ -20,10 +20,10 @@ class OrderedKeysApp(App[None]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.typed_ahead: asyncio.Queue[events.Key] = asyncio.Queue()
+        self.typed_ahead: asyncio.Queue[events.Key | events.Paste] = asyncio.Queue()
 
     async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key) and not event.is_forwarded:
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
             self.typed_ahead.put_nowait(event)
         else:
             await super().on_event(event)

@@ -4,7 +4,9 @@ import contextlib
 import textwrap
 import time
 
+import psutil
 import pytest
+from textual.events import Paste
 
 from hybridviz.errors import InputError
 from hybridviz.session.settings import Settings
@@ -228,3 +230,162 @@ async def test_typing_with_completion_and_history(tmp_path):
         await user.until("total", lambda user: user.caption)
         await user.press("escape", "u")
         assert "main.py:28 in <module>" in user.pane("python") and ">28" in user.pane("source")
+
+
+THREADED = """\
+import signal, threading
+import mxnet as mx
+
+
+def work():
+    ones = mx.nd.ones(2)
+    breakpoint()
+    twos = ones + 1
+
+
+signal.signal(signal.SIGINT, lambda *_: print("the script's handler"))
+thread = threading.Thread(target=work)
+thread.start()
+thread.join()
+first = 1
+print("done")
+"""
+
+
+@pytest.mark.parametrize("main", [THREADED, THREADED.replace("thread.start()\nthread.join()", "work()\n")])
+def test_interrupting_the_prompt_never_reaches_the_script(start, main, tmp_path):
+    session, begun = start(main=main), tmp_path / "begun"
+    session.debugger.console.run(f"open({str(begun)!r}, 'w').close(); any(iter(lambda: 0, 1))")
+    deadline = time.monotonic() + PATIENCE
+    while not begun.exists() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    session.debugger.console.interrupt()
+    session.wait()
+    assert "KeyboardInterrupt" in session.debugger.console.entries[-1].reply["failure"]
+    assert session.go_on().reason == "end" and session.printed == ["done"]
+
+
+def test_stepping_off_the_end_of_a_thread_stops_in_the_main_one(start):
+    session = start(main=THREADED.replace("thread.start()\nthread.join()", "thread.start(); thread.join()\n"))
+    places = []
+    for _ in range(2):
+        session.debugger.move("over", 1)
+        session.wait()
+        places.append(session.place)
+    assert places == ["main.py:8", "main.py:15"]
+
+
+def test_a_script_that_dies_at_the_prompt_is_reported(start):
+    session = start("18")
+    assert session.reply("import os; os._exit(3)") == {"error": "the script has ended"}
+    assert session.debugger.live.status == 3
+
+
+def test_what_is_typed_at_the_prompt(start):
+    session = start("18")
+    console = session.debugger.console
+    for line in ["def now():", "    return turn * scale", "", "scale = 5"]:  # sooner than any answer
+        console.run(line)
+    session.wait()
+    session.go_on()
+    assert session.text("now()") == "5" and session.text("p turn + 1") == "2"
+    assert "as in pdb" in session.reply("c")["failure"]
+    assert "NameError" in session.reply("del scale", "scale")["failure"]
+    assert "the script's" in session.reply("del turn")["failure"]
+    assert session.reply("mx.nd.array([2**24 + 1], dtype='int64')")["shown"]["min"] == 2**24 + 1
+    assert session.reply("print(*range(10**5))")["printed"].endswith(" 99999\n")
+    session.reply("table = {'alpha': out, 'beta': 1}")
+    offers = []
+    for text in ["len(out[0:1, ].asnu", "table['al", "table['alpha'].dty", "sizes[tur", "net(out).tur"]:
+        console.complete(text, lambda *offer: offers.append(offer))
+    session.wait()
+    assert offers == [(4, ["asnumpy"]), (2, ["alpha']"]), (3, ["dtype"]), (3, ["turn"]), (0, [])]
+
+
+PLUGGED_IN = """\
+import mxnet as mx
+
+
+class Twice(mx.autograd.Function):
+    def forward(self, x):
+        return x * 2
+
+    def backward(self, grad):
+        return grad * 2
+
+
+class Descent(mx.optimizer.SGD):
+    def create_state(self, index, weight):
+        return None
+
+
+def rate(update):
+    return 0.1
+
+
+net = mx.gluon.nn.Dense(1)
+net.initialize()
+for optimizer in Descent(), mx.optimizer.SGD(lr_scheduler=rate):
+    trainer = mx.gluon.Trainer(net.collect_params("dense0_bias"), optimizer)
+    with mx.autograd.record():
+        loss = Twice()(net(mx.nd.ones((1, 2))))
+    loss.backward()
+    trainer.step(1)
+"""
+
+
+def test_breakpoints_stop_in_code_that_the_runtime_calls(start):
+    session, places = start("9", "14", "18", "1 if False", main=PLUGGED_IN), set()
+    while session.debugger.live.pause.can_go_on:
+        places.add(session.place)
+        session.go_on()
+    assert places == {"main.py:9", "main.py:14", "main.py:18"}
+    assert session.debugger.live.pause.missed == ["main.py:1 if False"]
+
+
+def test_a_worker_says_that_it_passed_a_breakpoint(start):
+    main = """\
+        import mxnet as mx
+        def load(sample):
+            breakpoint()
+            return sample
+        data = mx.gluon.data.SimpleDataset([1.0, 2.0]).transform(load)
+        print(len(list(mx.gluon.data.DataLoader(data, 1, num_workers=1))))
+        """
+    *notes, count = start("4", main=main).printed
+    assert count == "2" and len(notes) == 2
+    assert all(f"passed the breakpoint at main.py:{n}" in note for n, note in zip((3, 4), notes))
+
+
+def test_one_nan_stops_once(start):
+    main = """\
+        import mxnet as mx
+        (weight := mx.nd.ones(2)).attach_grad()
+        for turn in range(3):
+            with mx.autograd.record():
+                loss = (weight * 1e15**turn) ** 2
+            loss.backward()
+            weight -= 0 * weight.grad
+        """
+    assert start("nan", main=main).stops("turn") == ["2"]
+
+
+def test_a_function_of_an_installed_package_is_stopped_in_its_body(start):
+    line = psutil.cpu_count.__code__.co_firstlineno
+    session = start(f"psutil/__init__.py:{line}", main="import mxnet, psutil\npsutil.cpu_count(False)\n")
+    assert session.text("logical") == "False"
+
+
+@journey
+async def test_a_paste_of_several_lines_runs_as_one(tmp_path):
+    (tmp_path / "main.py").write_text(MAIN)
+    (tmp_path / "tools.py").write_text(TOOLS)
+    async with debugging(tmp_path / "main.py", (80, 24), ["18 if turn == 2", "Nothing"]) as user:
+        await user.until("Paused at main.py:18")
+        await user.press("!")
+        user.app.post_message(Paste("  def f(a):\n    b = a + 1\n\n    return b\n  f(turn) * 1111\n"))
+        await user.until("...   f(turn) * 1111")
+        await user.press("enter")
+        await user.until("3333")
+        await user.press("escape", "c")
+        await user.until("never stopped at block Nothing")

@@ -253,6 +253,9 @@ class RecordedProcess:
     def on_breakpoint(self, *_: Any, **__: Any) -> None:
         if self.is_main and self.start():
             self._gate.hold_for_call()
+        elif self._recorder is not None:
+            caller = sys._getframe(1)
+            part(".core.live.lines").report_from_worker(caller.f_code.co_filename, caller.f_lineno)
 
     def on_test_failure(self, error: BaseException, test: str) -> None:
         if recorder := self._own_recorder():

@@ -43,6 +43,14 @@ def _is_one_number(shown: Shown) -> bool:
     return all(size == 1 for size in shown["shape"])
 
 
+def _in_digits(number: float) -> str:
+    return str(number) if isinstance(number, int) else f"{number:.7g}"
+
+
+def _bound(number: float) -> str:
+    return str(number) if isinstance(number, int) else number_text(number)
+
+
 def glance(shown: Shown) -> Line:
     """A value on one line."""
     if "shape" not in shown:
@@ -52,12 +60,12 @@ def glance(shown: Shown) -> Line:
     if shown.get("min") is None:
         return line
     if shown["min"] == shown["max"]:
-        return [*line, (f"  {'all ' * (not _is_one_number(shown))}{shown['min']:.7g}", "")]
+        return [*line, (f"  {'all ' * (not _is_one_number(shown))}{_in_digits(shown['min'])}", "")]
     counts, size = shown["histogram"], len(shown["histogram"]) // GLANCE_BARS
     coarse = [sum(counts[at : at + size]) for at in range(0, len(counts), size)]
     return [
         *line,
-        (f"  {number_text(shown['min'])} … {number_text(shown['max'])}  ", ""),
+        (f"  {_bound(shown['min'])} … {_bound(shown['max'])}  ", ""),
         (sparkline(coarse), "note"),
     ]
 
@@ -71,8 +79,8 @@ def _in_full(shown: Shown) -> list[Line]:
         return text
     head = [*_type_line(shown), *_faults(shown)]
     if shown["min"] is None or _is_one_number(shown):
-        return [head if shown["min"] is None else [*head, (f"  {shown['min']:.7g}", "")], *text]
-    low, high, mean, spread = (number_text(shown[key]) for key in ("min", "max", "mean", "std"))
+        return [head if shown["min"] is None else [*head, (f"  {_in_digits(shown['min'])}", "")], *text]
+    low, high, mean, spread = (_bound(shown[key]) for key in ("min", "max", "mean", "std"))
     zeros = f"  {shown['zeros']:,} zero" * bool(shown["zeros"])
     return [
         [*head, (f"  mean {mean}  std {spread}{zeros}", "")],
@@ -89,13 +97,13 @@ def _typed_lines(lines: Sequence[str]) -> list[Line]:
 
 def _answer(entry: Entry) -> list[Line]:
     if (reply := entry.reply) is None:
-        return [[("running; ^c interrupts it", "dim")]]
+        return [[("running; ^c interrupts it. If it reads input: Esc, then :input TEXT", "dim")]]
     lines: list[Line] = [[(line, "")] for line in reply.get("printed", "").splitlines()]
     lines += _in_full(reply["shown"]) if "shown" in reply else []
     lines += [[(line, "error")] for line in (reply.get("failure") or reply.get("error", "")).splitlines()]
     lines += [[(f"changed the script's {name}", "dim")] for name in reply.get("assigned", ())]
     if len(lines) > MAX_LINES:
-        lines[MAX_LINES - 1 : -1] = [[(f"… {len(lines) - MAX_LINES:,} lines", "dim")]]
+        lines[MAX_LINES // 2 : -MAX_LINES // 2] = [[("… lines are left out …", "dim")]]
     return lines
 
 

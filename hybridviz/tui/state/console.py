@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import ast
+import codeop
+import textwrap
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +24,19 @@ class Entry:
     text: str
     pause: Pause
     reply: dict[str, Any] | None = None
+
+
+def _is_open(text: str) -> bool:
+    """As in Python's own prompt, an empty line ends a compound statement."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            if codeop.compile_command(text, symbol="exec") is None:
+                return True
+            statements = ast.parse(text).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False  # Running it says what is wrong.
+    is_compound = any(hasattr(each, "body") or hasattr(each, "cases") for each in statements[-1:])
+    return is_compound and not text.endswith("\n")
 
 
 class Console:
@@ -55,7 +72,7 @@ class Console:
                 operands = [(f"op.{name}", shown) for name, shown in reply.get("operands", ())]
                 self.variables, self.version = [*operands, *reply.get("locals", ())], self.version + 1
 
-        if self.live and self.pause:
+        if self.live and self.pause and self.live.pause is self.pause:  # It may have gone on, or died.
             self.live.ask(take, do="locals", frame=self.frame)
 
     def paused_script(self) -> LiveScript:
@@ -71,20 +88,22 @@ class Console:
     def run(self, line: str) -> None:
         live, lines = self.paused_script(), [*self.opened, line]
         assert live.pause is not None
-        entry, self.opened = Entry("\n".join(lines), live.pause), []
-        if not entry.text.strip():
+        text, self.version = textwrap.dedent("\n".join(lines)), self.version + 1
+        self.opened = lines if _is_open(text) else []
+        if self.opened or not text.strip():
             return
+        entry = Entry(text.strip("\n"), live.pause)
 
         def take(reply: dict[str, Any]) -> None:
             entry.reply, self.version = reply, self.version + 1
-            if reply.get("is_open"):
-                self.entries.remove(entry)
-                self.opened = lines
-            else:
-                self._list_variables()
+            self._list_variables()
 
-        self.entries, self.version = [*self.entries[1 - MAX_ENTRIES :], entry], self.version + 1
+        self.entries = [*self.entries[1 - MAX_ENTRIES :], entry]
         live.ask(take, do="run", text=entry.text, frame=self.frame)
+
+    def paste(self, lines: Sequence[str]) -> None:
+        """They run together with the line that is entered next."""
+        self.opened, self.version = [*self.opened, *lines], self.version + 1
 
     def interrupt(self) -> None:
         self.opened, self.version = [], self.version + 1

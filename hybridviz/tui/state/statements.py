@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeGuard
@@ -12,13 +13,15 @@ from ...errors import InputError
 
 
 def file_named(name: str, folder: Path, known: Iterable[str]) -> str | None:
-    """`name` is a path, or the end of that of a file that the run has cited or that lies below `folder`."""
+    """`name` is a path, or the end of that of a file that is `known`, below `folder`, or installed."""
     if whole := next((each for each in (Path(name), folder / name) if each.is_file()), None):
         return os.path.abspath(whole)
     ending = os.sep + name.lstrip(os.sep)
     found = [each for each in known if each.endswith(ending) and os.path.isfile(each)]
     for depth in () if found else ("*", "*/*", "*/*/*"):
         found += [os.path.abspath(x) for x in folder.glob(f"{depth}/*.py") if str(x).endswith(ending)]
+    if not found and os.sep in name:  # as in `gluoncv/loss.py`
+        found = [os.path.abspath(x) for base in sys.path if (x := Path(base, name)).is_file()][:1]
     if len(found) > 1:
         raise InputError(
             f"{name} could be {' or '.join(os.path.relpath(each, folder) for each in found[:4])}"

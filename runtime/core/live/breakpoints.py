@@ -76,25 +76,42 @@ class Breakpoints:
         self._seen_on_line: set[Hashable] = set()
         self._arrivals: Counter[str] = Counter()
         self._epoch = 0
-        self.are_in_ops = self.want_faults = False
+        self._line_numbers: set[int] = set()
+        self._faulty_step: int | None = None
+        self.are_in_ops = self.want_faults = self._are_on_parts = False
 
     def replace(self, specs: list[dict[str, Any]]) -> None:
         self._all = [Breakpoint(**each) for each in specs]
         kinds = {each.kind for each in self._all}
         self.are_in_ops, self.want_faults = bool(kinds - {"step", "epoch"}), "nan" in kinds
+        self._are_on_parts = bool(kinds & {"block", "op"})
+        self._line_numbers = {line for _, line in self.lines}
         self._inside |= {key for _, key, _ in self._around(Place(state.frame, None))}
         self._arrivals = Counter({each.label: self._arrivals[each.label] for each in self._all})
+
+    def may_be_at(self, site: Site | None, frame: Frame | None) -> bool:
+        """False for most ops if the only breakpoints are on other lines, which saves asking `hit_at`."""
+        if self._are_on_parts or self._inside or self._seen_on_line:
+            return True
+        sites = [site, *(each.site for each in frames_around(frame))] if self._line_numbers else ()
+        return any(each and each.line in self._line_numbers for each in sites)
 
     @property
     def lines(self) -> list[tuple[str, int]]:
         return [(each.names[0], each.line) for each in self._of("line")]
+
+    @property
+    def missed(self) -> list[str]:
+        """The places that have not stopped the script. A NaN or a retrace is not looked forward to."""
+        places = (each for each in self._all if each.kind not in ("nan", "retrace"))
+        return [each.label for each in places if self._arrivals[each.label] < each.count]
 
     def _of(self, kind: str) -> Iterator[Breakpoint]:
         return (each for each in self._all if each.kind == kind)
 
     def hit_by(self, event: events.Event) -> Hit | None:
         match event:
-            case events.BlockEntered():
+            case events.BlockEntered() if self.may_be_at(None, state.frame):
                 return self.hit_at(Place(state.frame, None))
             case events.NodeAdded(role=None) if state.trace is not None or state.capture is None:
                 return self.hit_at(Place(state.frame, here(), (event.op, event.name)))
@@ -103,7 +120,8 @@ class Breakpoints:
                 return self._first(x for x in self._of("shape") if x.names == [""] or x.is_on(param))
             case events.Retraced():
                 return self._first(self._of("retrace"))
-            case events.FaultMade():
+            case events.FaultMade() if self.want_faults and self._faulty_step != self._recorder.clock.step:
+                self._faulty_step = self._recorder.clock.step  # The backward pass finds the same one again.
                 return self._first(self._of("nan"))
         return None
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import codeop
 import contextlib
 import ctypes
 import io
@@ -12,8 +11,10 @@ import re
 import reprlib
 import rlcompleter
 import sys
+import threading
 import traceback
-from collections.abc import Sequence
+import weakref
+from collections.abc import Callable, Iterator, Sequence
 from types import FrameType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -32,9 +33,20 @@ MAX_ITEMS = 40
 MAX_LOCALS = 200
 MAX_LISTED_ELEMENTS = 12
 _FILE = "<prompt>"
-_WORD = re.compile(r"[\w.\[\]'\"]*$")
+_PATH = r"\w+(?:\.\w+|\[[^\[\]()]*\])*"  # of attributes and indices, without calls
+_WORD = re.compile(rf"(?<![\w.])(?:({_PATH})\.)?(\w*)$")
+_KEY = re.compile(rf"(?<![\w.])({_PATH})\[(['\"])([^'\"]*)$")
+_PDB_PRINT = re.compile(r"^pp? +(?=[\w'\"])")
+_PDB_COMMAND = re.compile(
+    r"([cnsrudqwlb]|ll|bt|cont|continue|next|step|return|up|down|where|break)( [\w.:/]+)?"
+)
+_NOT_PDB = "This prompt takes Python. After Esc, c n s r u d b q are keys, as in pdb."
 
 Shown = dict[str, Any]
+
+
+class _Names(dict[str, Any]):
+    """Unlike a plain dict, it can be referred to weakly."""
 
 
 class Console:
@@ -43,37 +55,59 @@ class Console:
     def __init__(self, helpers: dict[str, Any]) -> None:
         self._own: dict[str, Any] = {"exit": sys.exit, "quit": sys.exit}  # The built-in ones close stdin.
         self._own |= helpers
+        # Functions that were typed keep these as their globals. Without one, nothing of the script's is held.
+        self._names: Callable[[], _Names | None] = lambda: None
+        self._busy_thread: int | None = None
 
     def answer(
         self, question: dict[str, Any], frames: Sequence[FrameType], operands: dict[str, Any]
     ) -> dict[str, Any]:
         """`operands` are the arrays of the op that has just run. The script's own names come first."""
         frame = frames[question["frame"]] if frames else None
-        with off_the_record():
+        with off_the_record(), self._interruptible():
             if question["do"] == "locals":
                 return {"locals": _listed(_locals_of(frame)), "operands": _listed(operands)}
-            names = (
-                self._own
-                | {"op": SimpleNamespace(**operands)}
-                | operands
-                | _globals_of(frame)
-                | _locals_of(frame)
-            )
+            names = self._names() or _Names()
+            self._names = weakref.ref(names)
+            names.clear()
+            for scope in self._own, {"op": SimpleNamespace(**operands)}, operands, _globals_of(frame):
+                names.update(scope)
+            names.update(_locals_of(frame))
             if question["do"] == "complete":
                 return _completions(question["text"], names)
             return self._run(question["text"], names, frame)
+
+    @contextlib.contextmanager
+    def _interruptible(self) -> Iterator[None]:
+        self._busy_thread = threading.get_ident()
+        try:
+            yield
+        finally:
+            self._busy_thread = None
+
+    def interrupt(self) -> None:
+        """Raise `KeyboardInterrupt` in what is being answered, on whichever thread has paused."""
+        if (thread := self._busy_thread) == threading.get_ident():
+            raise KeyboardInterrupt
+        if thread is not None:
+            interruption = ctypes.py_object(KeyboardInterrupt)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), interruption)
 
     def _run(self, text: str, names: dict[str, Any], frame: FrameType | None) -> dict[str, Any]:
         before, printed = dict(names), io.StringIO()
         reply: dict[str, Any] = {}
         try:
             with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
-                if codeop.compile_command(text, _FILE, "single") is None:
-                    return {"is_open": True}
                 if (value := _executed(text, names)) is not None:
                     self._own["_"], reply["shown"] = value, shown(value)
         except BaseException as error:  # Also an interrupt and `exit()`, which must not reach the script.
-            reply["failure"] = _traceback(error)
+            is_pdbs = isinstance(error, NameError | SyntaxError) and _PDB_COMMAND.fullmatch(text)
+            reply["failure"] = _traceback(error) + _NOT_PDB * bool(is_pdbs)
+        for name in before.keys() - names.keys():
+            if name in _locals_of(frame) or name in _globals_of(frame):
+                reply["failure"] = f"{name} is the script's, and stays. It can be assigned to."
+            else:
+                self._own.pop(name, None)
         changed = {name: value for name, value in names.items() if before.get(name, before) is not value}
         changed.pop("__builtins__", None)
         return reply | {"printed": _cut(printed.getvalue()), "assigned": self._keep(changed, frame)}
@@ -99,8 +133,11 @@ def _locals_of(frame: FrameType | None) -> dict[str, Any]:
 
 
 def _executed(text: str, names: dict[str, Any]) -> Any:
-    """The value of its last statement, if that is an expression."""
-    tree = ast.parse(text, _FILE)
+    """The value of its last statement, if that is an expression. `p x` means `x`, as in pdb."""
+    try:
+        tree = ast.parse(text, _FILE)
+    except SyntaxError:
+        tree = ast.parse(_PDB_PRINT.sub("", text), _FILE)
     last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
     exec(compile(tree, _FILE, "exec", dont_inherit=True), names)
     if isinstance(last, ast.Expr):
@@ -122,19 +159,23 @@ def _traceback(error: BaseException) -> str:
 
 def _cut(text: str) -> str:
     spare = len(text) - MAX_CHARACTERS
-    return text if spare <= 0 else f"{text[:MAX_CHARACTERS]}… and {spare:,} more characters"
+    half = MAX_CHARACTERS // 2
+    return text if spare <= 0 else f"{text[:half]}\n… {spare:,} characters …\n{text[-half:]}"
 
 
 def _completions(text: str, names: dict[str, Any]) -> dict[str, Any]:
     """What may take the place of the last `length` characters. Only names and indices are evaluated."""
-    word = match[0] if (match := _WORD.search(text)) else ""
-    while word.count("[") > word.count("]"):
-        word = word.partition("[")[2]
-    owner, dot, word = word.rpartition(".")
-    if dot:
-        names = {"_": eval(owner, names)}
-    completer, start = rlcompleter.Completer(names), "_." * bool(dot)
-    found = completer.attr_matches(start + word) if dot else completer.global_matches(word)
+    if key := _KEY.search(text):
+        keys = [each for each in eval(key[1], names).keys() if isinstance(each, str)]  # noqa: SIM118
+        return {"length": len(key[3]), "words": sorted(f"{x}{key[2]}]" for x in keys if x.startswith(key[3]))}
+    if not (match := _WORD.search(text)):
+        return {}
+    owner, word = match.groups()
+    completer, start = (
+        rlcompleter.Completer({"_": eval(owner, names)} if owner else names),
+        "_." * bool(owner),
+    )
+    found = completer.attr_matches(start + word) if owner else completer.global_matches(word)
     return {"length": len(word), "words": sorted({each.removeprefix(start).rstrip("(): ") for each in found})}
 
 
@@ -164,7 +205,7 @@ def shown(value: Any) -> Shown:
     """An array or a parameter by its statistics, a collection that holds some by its items, or else text."""
     if (array := _array_in(value)) is not None:
         is_short = 1 < np.prod(array.shape) <= MAX_LISTED_ELEMENTS
-        return _of_array(array) | ({"text": np.array2string(_host(array), 72, 4)} if is_short else {})
+        return _of_array(array) | ({"text": _listing(_host(array))} if is_short else {})
     holder = fields_of(value).get("_params", value) if type(value).__name__ == "ParameterDict" else value
     if isinstance(holder, list | tuple | dict) and (holder is value or is_ours(type(value))):
         pairs = list(holder.items() if isinstance(holder, dict) else enumerate(holder))
@@ -172,6 +213,11 @@ def shown(value: Any) -> Shown:
             items = [(reprlib.repr(key), _glance(each)) for key, each in pairs[:MAX_ITEMS]]
             return {"items": items, "more": len(pairs) - len(items)}
     return {"text": _cut(repr(value))}
+
+
+def _listing(data: np.ndarray) -> str:
+    text = np.array2string(data, 72, 4)
+    return " ".join(text.split()) if data.ndim > 2 else text
 
 
 def _host(array: Tensor | np.ndarray) -> np.ndarray:
@@ -185,4 +231,6 @@ def _type_of(array: Tensor | np.ndarray) -> Shown:
 
 def _of_array(array: Tensor | np.ndarray) -> Shown:
     seen = describe(data := _host(array))
-    return seen | _type_of(array) | {"histogram": histogram(data, seen)}
+    is_whole = data.size and data.dtype.kind in "iu"
+    exact = {"min": int(data.min()), "max": int(data.max())} if is_whole else {}
+    return seen | exact | _type_of(array) | {"histogram": histogram(data, seen)}

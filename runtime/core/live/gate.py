@@ -1,7 +1,7 @@
 """Pauses a recorded process for the debugger: after an event or an op, or before a line or a training step.
 
 While the process runs, `SIGURG` says that a command is waiting: unlike the user signals it is ignored by
-default, and scripts leave it alone.
+default, and scripts leave it alone. At a pause it interrupts the prompt.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
 
-from .. import events
+from .. import events, untraced
 from ..eager.tensor import Tensor
 from ..ir.graph import Node
 from ..ir.op import Op
@@ -33,7 +33,7 @@ from .breakpoints import Breakpoints, Hit, Place, frames_around
 from .channel import Channel
 from .console import Console
 from .frames import frames_of, is_shown, running_frames
-from .lines import Lines
+from .lines import Lines, report_from_worker
 from .watches import Watches
 
 MAX_FRAMES = 200
@@ -113,7 +113,10 @@ class Gate:
         if self._due or self._has_arrived(depth, frames, is_new_phase):
             self._pause(_Stop({"depth": depth, "site": getattr(event, "site", None)}))
 
-    def ran(
+    def ran(self, *facts: Any) -> None:
+        untraced.call(self._ran, *facts)
+
+    def _ran(
         self,
         op: Op,
         inputs: Sequence[Tensor],
@@ -130,7 +133,7 @@ class Gate:
         self._activations.ran(op, outputs, site, frame, node)
         if recorder.watches_values or self._breakpoints.want_faults:
             recorder.companion(ValueWatch).ran(op, inputs, outputs, site, frame, node, graph, seconds)
-        if self._breakpoints.are_in_ops:
+        if self._breakpoints.may_be_at(site, frame):
             names = op.name, node.name if node else ""
             place = Place(frame, site, names, lambda: self._wrapped(_named(op, inputs, outputs, "output")))
             self._due = self._breakpoints.hit_at(place) or self._due
@@ -157,7 +160,10 @@ class Gate:
             self._pause(_Stop({"site": recorder.cite(site)}, operands))
 
     def _at_line(self, frame: FrameType, is_step: bool) -> None:
-        if self._can_pause and ((hit := self._breakpoints.hit_by_line(frame)) or is_step):
+        if os.getpid() != self._pid:
+            if not is_step:
+                report_from_worker(frame.f_code.co_filename, frame.f_lineno)
+        elif self._can_pause and ((hit := self._breakpoints.hit_by_line(frame)) or is_step):
             self._pause_in_python(hit)
 
     def _at_step(self) -> None:
@@ -175,7 +181,7 @@ class Gate:
 
     def hold_at_end(self) -> None:
         if self._has_run_ops:
-            self._pause(_Stop({"reason": "end"}, frames=[]))
+            self._pause(_Stop({"reason": "end", "missed": self._breakpoints.missed}, frames=[]))
 
     @property
     def _can_pause(self) -> bool:
@@ -202,10 +208,14 @@ class Gate:
     # Talking
 
     def _on_signal(self, *_: object) -> None:
-        if os.getpid() != self._pid or not self._turn.acquire(blocking=False):
+        if os.getpid() != self._pid:
+            return
+        if not self._turn.acquire(blocking=False):
+            self._console.interrupt()
             return
         is_interrupted = False
         try:
+            self.lines.follow_in_this_thread()
             while command := self._channel.receive(wait=False):
                 is_interrupted |= command["do"] == "interrupt"
                 if command["do"] == "break":
@@ -251,7 +261,11 @@ class Gate:
             self._serve(stop)
         finally:
             self._turn.release()
-        self._on_signal()  # One may have come while it was the gate's turn.
+        # A command may have come while it was the gate's turn.
+        if threading.current_thread() is threading.main_thread():
+            self._on_signal()
+        else:
+            os.kill(self._pid, signal.SIGURG)
 
     def _serve(self, stop: _Stop) -> None:
         found: list[arrays.Found] = []
@@ -274,8 +288,8 @@ class Gate:
                     answer = {"error": str(error) or type(error).__name__}
                 self._channel.send({"id": command["id"], **answer})
         self._until, self._depth, self._step = command["until"], command["depth"], command["step"]
-        stepped = {"line": stop.frames, "into": stop.frames, "return": stop.frames[1:]}
-        self.lines.step(stepped.get(self._until or "", ()), into=self._until == "into")
+        stepped = stop.frames if self._until in ("line", "into", "return") else ()
+        self.lines.step(stepped, into=self._until == "into", skipped=self._until == "return")
 
     def _next_command(self) -> dict[str, Any]:
         while True:

@@ -13,11 +13,13 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from types import CodeType, FrameType
 from typing import Any
 
+from .. import untraced
 from ..record.sites import is_users_code
+from .frames import is_shown
 
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 _monitoring: Any = getattr(sys, "monitoring", None)
@@ -28,6 +30,15 @@ def is_file(path: str, name: str) -> bool:
     return (os.sep + path).endswith(os.sep + name.lstrip(os.sep))
 
 
+@functools.cache
+def report_from_worker(file: str, line: int) -> None:
+    print(
+        f"hybridviz: a worker process passed the breakpoint at {os.path.basename(file)}:{line}. "
+        "Only the main process pauses: for a DataLoader, set num_workers=0.",
+        file=sys.stderr,
+    )
+
+
 class Lines:
     """`arrived(frame, is_step)` is called before a line that is wanted, or that a step leads to."""
 
@@ -35,18 +46,33 @@ class Lines:
         self._arrived = arrived
         self._places: Collection[tuple[str, int]] = ()
         self._frames: Collection[FrameType] = ()
+        self._afterwards: Collection[FrameType] = ()
+        self._origin: tuple[int, FrameType | None] = 0, None
         self._steps_in = self._is_on = False
         self._by_file: dict[str, frozenset[int]] = {}
+        self._tracer = self._on_call  # One object, so that it can be recognized.
 
     def want(self, places: Collection[tuple[str, int]]) -> None:
         self._places, self._by_file = places, {}
         self._switch()
 
-    def step(self, frames: Collection[FrameType], into: bool = False) -> None:
-        """Also stop at the next line of one of `frames`, or with `into`, of any of the user's code."""
+    def step(self, frames: Sequence[FrameType], into: bool = False, skipped: int = 0) -> None:
+        """Also stop at the next line of one of `frames`, or with `into`, of any of the user's code.
+
+        The innermost may be `skipped`. Once another thread has left them all, the main thread's stand in.
+        """
         if frames or into or self._frames or self._steps_in:
-            self._frames, self._steps_in = frames, into
+            main = threading.main_thread()
+            is_main = threading.current_thread() is main
+            self._afterwards = [] if is_main or not frames else _stack_of(main.ident)
+            self._frames, self._steps_in = [*frames[skipped:], *self._afterwards], into
+            self._origin = threading.get_ident(), frames[-1] if frames else None
             self._switch()
+
+    def follow_in_this_thread(self) -> None:
+        """Before Python 3.12, a thread can only be traced at its own request."""
+        if self._is_on and not _monitoring:
+            sys.settrace(self._tracer)
 
     def _lines_in(self, file: str) -> frozenset[int]:
         if (found := self._by_file.get(file)) is None:
@@ -60,6 +86,9 @@ class Lines:
 
     def reach(self, frame: FrameType) -> None:
         is_step, code, line = self._is_stepped(frame), frame.f_code, frame.f_lineno
+        if frame in self._afterwards:
+            thread, outermost = self._origin
+            is_step = outermost not in _stack_of(thread)
         if (is_step or line in self._lines_in(code.co_filename)) and _is_start(code, line, frame.f_lasti):
             self._arrived(frame, is_step)
 
@@ -83,10 +112,12 @@ class Lines:
         return self.reach(sys._getframe(1))
 
     def _switch_tracing(self) -> None:
-        for frame, _ in traceback.walk_stack(sys._getframe()):
-            frame.f_trace = self._on_call(frame, "call", None)
-        sys.settrace(self._on_call if self._is_on else None)
-        threading.settrace(self._on_call if self._is_on else None)
+        for thread in sys._current_frames():
+            for frame in _stack_of(thread):
+                frame.f_trace = self._on_call(frame, "call", None)
+        untraced.tracer = self._tracer if self._is_on else None
+        sys.settrace(untraced.tracer)
+        threading.settrace(untraced.tracer)
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         lines = self._by_file.get(file := frame.f_code.co_filename)
@@ -99,6 +130,11 @@ class Lines:
         if event == "line":
             self.reach(frame)
         return self._on_event
+
+
+def _stack_of(thread: int | None) -> list[FrameType]:
+    top = sys._current_frames().get(thread or 0)
+    return [frame for frame, _ in traceback.walk_stack(top) if is_shown(frame)] if top else []
 
 
 @functools.lru_cache(maxsize=1024)
