@@ -57,6 +57,11 @@ class Pause:
         return self.reason == "step" and not self.op and not self.is_at_line
 
     @property
+    def is_in_python(self) -> bool:
+        """Then a step goes by lines, since no op need ever come."""
+        return self.is_at_line or self.reason == "interrupt"
+
+    @property
     def is_at_nan(self) -> bool:
         return self.label.partition(" ")[0] == "nan"
 
@@ -163,12 +168,12 @@ class LiveScript:
         self.pause = None
         self._send(do="resume", until=until, depth=depth, step=step)
 
-    def run_to(self, step: int) -> None:
-        """Pause where that training step begins, whether it is running or paused now."""
+    def run_to(self, number: int, unit: str = "step") -> None:
+        """Pause where that training "step" or "epoch" begins, whether it is running or paused now."""
         if self.pause:
-            self.resume("step", step=step)
+            self.resume(unit, step=number)
         else:
-            self._send(do="aim", step=step)
+            self._send(do="aim", until=unit, step=number)
             self._signal(signal.SIGURG)
 
     def abandon_question(self) -> None:

@@ -140,12 +140,12 @@ class DebuggerApp(PythonActions, OutsideActions):
 
     def add_breakpoint(self, breakpoint: Breakpoint) -> None:
         self.debugger.set_breakpoints([*self.debugger.breakpoints, breakpoint])
-        live = self.debugger.live
-        is_over = live and not live.is_running and not (live.pause and live.pause.can_go_on)
-        self.say(
-            f"Breakpoint on {breakpoint}. c and C go to it"
-            + ("; ^r pauses the script there." if is_over else ".")
-        )
+        debugger = self.debugger
+        if debugger.can_run_on and not breakpoint.names_something(debugger.index.log):
+            self.say(f"Breakpoint on {breakpoint}, though nothing has that name yet.", "warning")
+        else:
+            ending = "; ^r pauses the script there." if debugger.live and not debugger.can_run_on else "."
+            self.say(f"Breakpoint on {breakpoint}. c and C go to it{ending}")
 
     def action_arrays(self) -> None:
         with self.acting():

@@ -29,7 +29,7 @@ def _watch(app: DebuggerApp, text: str) -> None:
         listed = ", ".join(each + " (no values yet)" * (each in waiting) for each in watches.names)
         app.say(f"Watching {listed}." if listed else "Nothing is watched. Write :watch NAME.")
         return
-    can_go_on = live.is_running or bool(live.pause and live.pause.can_go_on)
+    can_go_on = app.debugger.can_run_on
     is_known = watches.add(text, log, can_go_on)
     live.set_watches(watches.names)
     if not is_known:

@@ -156,14 +156,9 @@ def _step(app: DebuggerApp, text: str) -> None:
     app.debugger.go_to_step(_number(text, "step"))
 
 
-@command("epoch NUMBER", "Go to the first step of an epoch that has begun")
+@command("epoch NUMBER", "Go to the first step of an epoch. A live script is run as far as that")
 def _epoch(app: DebuggerApp, text: str) -> None:
-    step = app.debugger.index.log.history.first_step_of(epoch := _number(text, "epoch"))
-    if not step:
-        raise InputError(
-            f"epoch {epoch} is not on the record. In a live script, :break epoch {epoch} stops there"
-        )
-    app.debugger.go_to_step(step)
+    app.debugger.go_to_epoch(_number(text, "epoch"))
 
 
 @command("rerun [STEP]", "Run the script again, and pause at that step or the cursor's")

@@ -13,6 +13,9 @@ def hints_for(debugger: Debugger, panes: Panes) -> list[Hint]:
     live, pane = debugger.live, panes.current
     hints: list[Hint] = [("s/S", "step", "move('event', 1)"), ("n/N", "over", "move('over', 1)")]
     hints += [("^c", "pause", "interrupt")] if live and live.is_running else [("c", "continue", "proceed(1)")]
+    python: list[Hint] = [("!", "Python", "python")] * bool(live and live.pause)
+    is_in_python = bool(live and live.pause and live.pause.is_in_python)
+    hints += python * is_in_python
     hints += [("Esc", "back", "escape")] * (pane.is_filtered or panes.is_zoomed)
     hints += (
         [("</>", "axis", "axis(1)")] if pane.id == "why" else [("w", "why", "why")] * (pane.id != "history")
@@ -22,7 +25,7 @@ def hints_for(debugger: Debugger, panes: Panes) -> list[Hint]:
     hints += mine[: 3 if pane.id == "history" else 1] * (pane.id != "graph")
     hints += [("v", "overlay", "overlay")] * (pane.id == "graph")
     hints += [("F", "fix", "fix")] * bool(live and any(x.severity != "note" for x in debugger.findings))
-    hints += [("!", "Python", "python")] * bool(live and live.pause)
+    hints += python * (not is_in_python)
     hints += [("i/I", "training step", "iterate(1)")] * debugger.index.log.history.is_training
     hints += [("p", "arrays", "arrays")] * bool(live and live.pause or debugger.kind == "model")
     hints += [("]", "problem", "problem(1)")] * (len(debugger.findings) > bool(debugger.moment.finding))

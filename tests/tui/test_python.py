@@ -376,6 +376,33 @@ def test_a_function_of_an_installed_package_is_stopped_in_its_body(start):
     assert session.text("logical") == "False"
 
 
+def test_a_step_after_an_interrupt_goes_to_the_next_line(start):
+    session = start("3", main="import time, mxnet\nwhile True:\n    time.sleep(0.01)\n")
+    session.debugger.set_breakpoints([])
+    session.debugger.live.resume()
+    time.sleep(0.1)
+    session.debugger.interrupt()
+    assert session.wait().reason == "interrupt"
+    session.debugger.move("over", 1)
+    assert session.wait().is_at_line
+
+
+def test_a_script_is_run_as_far_as_an_epoch(start):
+    main = """\
+        import mxnet as mx
+        (weight := mx.nd.ones(2)).attach_grad()
+        for epoch in range(4):
+            for batch in range(5):
+                with mx.autograd.record():
+                    loss = weight**2
+                loss.backward()
+                weight -= 0.1 * weight.grad
+        """
+    session = start("step 2", main=main)
+    session.debugger.go_to_epoch(3)
+    assert session.wait().step == 11 and session.text("epoch, batch") == "(2, 0)"
+
+
 @journey
 async def test_a_paste_of_several_lines_runs_as_one(tmp_path):
     (tmp_path / "main.py").write_text(MAIN)
@@ -387,5 +414,8 @@ async def test_a_paste_of_several_lines_runs_as_one(tmp_path):
         await user.until("...   f(turn) * 1111")
         await user.press("enter")
         await user.until("3333")
-        await user.press("escape", "c")
+        await user.press("escape")
+        await user.type(":break tols.py:3")
+        await user.until("nothing has that name yet")
+        await user.press("c")
         await user.until("never stopped at block Nothing")

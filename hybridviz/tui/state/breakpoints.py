@@ -71,6 +71,12 @@ class Breakpoint:
         start = history.first_step_of(epoch := history.epoch_of(now))
         return history.first_step_of(self.line or epoch + (direction if direction > 0 or start == now else 0))
 
+    def names_something(self, log: Log) -> bool:
+        """False for a file or a block that is misspelt, or still to come."""
+        if self.kind == "block":
+            return any(map(self.is_on, log.blocks.values()))
+        return self.kind != "line" or os.path.isfile(self.name)
+
     def is_at(self, site: Site | None) -> bool:
         if self.kind != "line" or site is None or site.line != self.line:
             return False

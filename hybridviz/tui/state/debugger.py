@@ -98,6 +98,11 @@ class Debugger:
         return not self.feed.is_caught_up or bool(self.live and self.live.is_running)
 
     @property
+    def can_run_on(self) -> bool:
+        live = self.live
+        return bool(live and (live.is_running or (live.pause and live.pause.can_go_on)))
+
+    @property
     def is_stepping(self) -> bool:
         return self._errand is not None
 
@@ -188,7 +193,7 @@ class Debugger:
     def move(self, motion: str, direction: int) -> None:
         position, pause = self.moment.position, self.moment.pause
         found = MOTIONS[motion](self.index, position, direction)
-        if direction > 0 and pause and pause.is_at_line and motion in _BY_LINES:
+        if direction > 0 and pause and pause.is_in_python and motion in _BY_LINES:
             self._resume(_Errand(_BY_LINES[motion], position, 0))
         elif found is not None:
             self.seek(found)
@@ -209,10 +214,8 @@ class Debugger:
         pause = live.pause if live else None
         if step < 1:
             raise InputError("The first step is 1.")
-        if step > last and live and (live.is_running or (pause and pause.can_go_on)):
-            self._errand, self._is_following = None, True
-            self._show(replace(self.moment, pause=None))
-            live.run_to(step)
+        if step > last and self.can_run_on:
+            self._run_to(step, "step")
         elif step > last:
             count = (
                 f"{'has' if self.is_busy else 'ends with'} step {last}" if last else "has no training step"
@@ -224,6 +227,21 @@ class Debugger:
             self.go(replace(moment_of_finding(self.index, found), chosen_step=step), remember)
         else:
             self.go(moment_of_training_step(self.index, step), remember)
+
+    def go_to_epoch(self, epoch: int) -> None:
+        history = self.index.log.history
+        if step := history.first_step_of(epoch):
+            self.go_to_step(step)
+        elif epoch > history.epoch_of(history.last_step) and self.can_run_on:
+            self._run_to(epoch, "epoch")
+        else:
+            raise InputError(f"Epoch {epoch} is not on the record." if epoch else "The first epoch is 1.")
+
+    def _run_to(self, number: int, unit: str) -> None:
+        assert self.live is not None
+        self._errand, self._is_following = None, True
+        self._show(replace(self.moment, pause=None))
+        self.live.run_to(number, unit)
 
     def _go_to_edge(self, direction: int) -> None:
         edge = self.index.last if direction > 0 else 0
@@ -376,5 +394,5 @@ class Debugger:
     def parse_breakpoint(self, text: str) -> Breakpoint:
         site, log = self.moment.site, self.index.log
         file = site.file if site else next(iter(log.sources.files), str(self.path))
-        can_grow = self.is_busy or bool(self.live and self.live.pause and self.live.pause.can_go_on)
+        can_grow = self.is_busy or self.can_run_on
         return breaks.parse(text, log, file, not can_grow, self.path.parent if self.live else None)

@@ -167,7 +167,8 @@ class Gate:
             self._pause_in_python(hit)
 
     def _at_step(self) -> None:
-        has_arrived = self._until == "step" and self._recorder.clock.step >= self._step
+        clock = self._recorder.clock
+        has_arrived = self._until in ("step", "epoch") and getattr(clock, self._until) >= self._step
         if self._can_pause and ((hit := self._breakpoints.hit_by_step()) or has_arrived):
             self._pause_in_python(hit)
 
@@ -223,7 +224,7 @@ class Gate:
                 elif command["do"] == "watch":
                     self._watches.replace(command["names"])
                 elif command["do"] == "aim":
-                    self._until, self._step = "step", command["step"]
+                    self._until, self._step = command["until"], command["step"]
         finally:
             self._turn.release()
         if is_interrupted and _is_in_kernel():
