@@ -26,6 +26,7 @@ from .costs import (
     PLAUSIBLE,
     POSSIBLE,
     REMOTE,
+    TELLTALE,
     WEAK,
 )
 
@@ -44,6 +45,8 @@ def for_index(case: Case, ref: Ref) -> Iterator[Option]:
     if any(callee_name(each.node) == "get_internals" for each in case.flow.makers(ref.at(node.value))):
         yield EVIDENT, None  # The graph is cut at another layer than was meant.
         return
+    if callee_name(node.value) == "eye" and case.extra_axes > 0:  # one-hot, where indices are due
+        yield TELLTALE, edit.reduce_to(node, node.slice)
     parts = entries_of(node.slice) or [node.slice]
     for at, part in enumerate(parts):
         if isinstance(part, ast.Slice) and (part.lower or part.upper):
@@ -58,10 +61,21 @@ def for_index(case: Case, ref: Ref) -> Iterator[Option]:
             yield from _for_number(case, ref, part, at, index)
 
 
+def _named_length(case: Case, ref: Ref) -> Any:
+    """Of a slice such as `:n` or `at : at + n`."""
+    lower, upper = ref.node.lower, ref.node.upper
+    if lower and is_operation(upper, ast.Add) and ast.unparse(upper.left) == ast.unparse(lower):
+        lower, upper = None, upper.right
+    is_named = not lower and isinstance(upper, ast.Name | ast.Attribute)
+    return case.value(ref.at(upper)) if is_named else None
+
+
 def _resized_slice(case: Case, ref: Ref, gap: int) -> Iterator[Option]:
     """Either bound, moved so that the slice is longer by `gap`."""
     part, edit = ref.node, case.edit
     cost = FAIR - NUDGE if abs(gap) == 1 else WEAK + NUDGE
+    if case.shapes and _named_length(case, ref) in case.have:  # It is as long as it was asked to be.
+        cost = WEAK + NUDGE
     for bound, shift in ((part.upper, gap), (part.lower, -gap)):
         if bound is None:
             if gap < 0:
@@ -85,7 +99,8 @@ def _for_number(case: Case, ref: Ref, part: Any, axis: int, index: int) -> Itera
     elif isinstance(node.value, ast.Attribute) and node.value.attr == "shape":
         return
     elif case.extra_axes < 0:  # `x[1]` for `x[1:2]`
-        yield POSSIBLE - NUDGE, edit.replace((part, f"{index}:{index + 1 or ''}"))
+        is_worked_on = case.nodes[node].hops > 1  # What is done to it then was written for one sample.
+        yield WEAK if is_worked_on else POSSIBLE - NUDGE, edit.replace((part, f"{index}:{index + 1 or ''}"))
     elif case.change == "size":  # a row for a column, or a column for a row
         shape = case.observed.shape(ref.at(node.value)) or ()
         dropped, kept = (0, 1) if axis == 0 else (1, 0)

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from runtime.core import events
 
 from ...flow import EACH, Ref, callee_name, flow_of
 from ...flow.libraries import positional
 from ...flow.syntax import is_stored, receiver_of
-from ...replay import Call, Lineage, Log, Node, Site
+from ...replay import Block, Call, Lineage, Log, Node, Site
 
 MIN_FOLLOWED = 4  # expressions; a shorter way back has lost the value, and lineage must help
 MAX_EARLIER_CALLS = 4
 MAX_HEADS, MAX_EARLIER_DATA = 4, 6
+_TAKING_AXES = ("reshape", "transpose", "expand_dims", "squeeze", "tile", "broadcast_to")
 
 
 def value_at(log: Log, site: Site | None) -> Ref | None:
@@ -27,6 +28,8 @@ def value_at(log: Log, site: Site | None) -> Ref | None:
         node = flow.program.parent(node)
     if isinstance(node, ast.For | ast.comprehension):
         return ref.at(node.iter, EACH)
+    if isinstance(node, ast.Raise) and isinstance(guard := flow.program.parent(node), ast.If):
+        node = guard
     if isinstance(node, ast.If | ast.While | ast.Assert):
         return ref.at(node.test)
     if isinstance(node, ast.Assign | ast.AnnAssign | ast.Return | ast.Expr):
@@ -64,9 +67,20 @@ def made_at(log: Log, record: Lineage | None) -> list[Ref | None]:
     return seeds
 
 
+def _as_written(call: Call | None) -> Call | None:
+    """The first layer of a container is given what the container is."""
+    while call and call.parent and _is_first_in(call.parent.block, call.block):
+        call = call.parent
+    return call
+
+
+def _is_first_in(container: Block, layer: Block) -> bool:
+    return container.method is None and container.members[:1] == [layer]
+
+
 def seeds_of_input(log: Log, node: Node) -> list[Ref | None]:
     """The expressions that gave a graph its input `node`."""
-    call, inputs = node.graph.call, node.graph.inputs
+    call, inputs = _as_written(node.graph.call), node.graph.inputs
     if node.graph.purpose == "op" and node in inputs and (ref := value_at(log, node.graph.site)):
         direct = operands(ref, len(inputs))[inputs.index(node) :][:1]
     elif call and call.parent is None and node in inputs:
@@ -90,7 +104,7 @@ def operands(ref: Ref, count: int) -> list[Ref | None]:
         parts = [node.left, *node.comparators]
     elif isinstance(node, ast.AugAssign):
         parts = [node.target, node.value]
-    elif isinstance(node, ast.Call) and len(node.args) == count and callee_name(node) != "reshape":
+    elif isinstance(node, ast.Call) and len(node.args) == count and callee_name(node) not in _TAKING_AXES:
         parts = list(node.args)
     else:
         parts = []
@@ -101,6 +115,8 @@ def given_to(ref: Ref | None) -> list[Ref]:
     """The positional arguments of a call, or the two sides of an operator."""
     if ref and isinstance(ref.node, ast.BinOp):
         return [ref.at(ref.node.left), ref.at(ref.node.right)]
+    if ref and isinstance(ref.node, ast.Compare):
+        return [ref.at(each) for each in (ref.node.left, *ref.node.comparators)]
     return [ref.at(each) for each in ref.node.args] if ref and isinstance(ref.node, ast.Call) else []
 
 
@@ -113,7 +129,7 @@ def receiver_at(log: Log, site: Site | None) -> Ref | None:
 
 def what_worked(log: Log, node: Node) -> list[Ref | None]:
     """What the same block took in the place of the input `node`, in its earlier calls."""
-    call, inputs = node.graph.call, node.graph.inputs
+    call, inputs = _as_written(node.graph.call), node.graph.inputs
     if call is None or call.parent is not None or node not in inputs:
         return earlier_data(log, [node.lineage])
     outermost = [each for each in call.block.calls if each.parent is None]
@@ -130,9 +146,13 @@ def earlier_data(log: Log, failing: Iterable[Lineage | None]) -> list[Ref | None
     return [seed for each in used[:MAX_EARLIER_DATA] for seed in made_at(log, each)]
 
 
-def last_reshaped(log: Log, record: Lineage | None) -> ast.AST | None:
-    """The user's own op that gave an array the shape that it has, if any did."""
-    while record and record.parents and record.parents[0].shape == record.shape:
+def last_reshaped(record: Lineage | None, axes: Sequence[int]) -> Lineage | None:
+    """The user's own op that gave an array its sizes on `axes`, or without those, its shape."""
+
+    def sizes(each: Lineage) -> tuple[int | None, ...]:
+        shape = each.shape or ()
+        return tuple(shape[axis] for axis in axes if axis < len(shape)) if axes else shape
+
+    while record and record.parents and sizes(record.parents[0]) == sizes(record):
         record = record.parents[0]
-    is_op = record and record.parents and record.op != "batch" and not record.block
-    return log.sources.expression(record.site) if record and is_op else None
+    return record if record and record.parents and record.op != "batch" and not record.layer else None
