@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -9,7 +11,6 @@ from pathlib import Path
 from hybridviz.session.settings import Settings
 from hybridviz.tui.state.debugger import Debugger
 
-RUNS = 3
 MODELS = ("small MLP, hybridized", "small MLP, eager", "CNN on 16×3×32×32")
 SCRIPT = """\
 import time
@@ -18,38 +19,47 @@ from mxnet import autograd, gluon, nd
 from mxnet.gluon import nn
 
 
-def best_step(layers, shape, steps, hybridized):
+def time_steps(layers, shape, steps, hybridized):
     net, criterion = nn.HybridSequential(), gluon.loss.SoftmaxCrossEntropyLoss()
     net.add(*layers, nn.Dense(10))
     net.initialize()
     net.hybridize(hybridized)
-    trainer, x, y, times = gluon.Trainer(net.collect_params(), "adam"), nd.ones(shape), nd.ones(16), []
-    for _ in range(12):
-        start = time.process_time()
+    trainer, x, y = gluon.Trainer(net.collect_params(), "adam"), nd.ones(shape), nd.ones(16)
+    for _ in range(40):
+        breakpoint()
+        times = []
         for _ in range(steps):
+            start = time.process_time()
             with autograd.record():
                 loss = criterion(net(x), y)
             loss.backward()
             trainer.step(16)
-        times.append((time.process_time() - start) / steps)
-    return min(times)
+            times.append(time.process_time() - start)
+        print(sorted(times)[steps // 2])
 
 
 for hybridized in True, False:
-    print(best_step([nn.Dense(64, "relu"), nn.Dense(64, "relu")], (16, 32), 30, hybridized))
+    time_steps([nn.Dense(64, "relu"), nn.Dense(64, "relu")], (16, 32), 30, hybridized)
 stages = [(nn.Conv2D(width, 3, padding=1), nn.BatchNorm(), nn.Activation("relu")) for width in (16, 32, 32)]
-print(best_step([*sum(stages, ()), nn.GlobalAvgPool2D()], (16, 3, 32, 32), 3, True))
+time_steps([*sum(stages, ()), nn.GlobalAvgPool2D()], (16, 3, 32, 32), 9, True)
 """
 
 
-def seconds_per_step(script: Path, breakpoints: list[str]) -> list[float]:
-    debugger = Debugger(str(script), Settings(), breakpoints)
+def seconds_per_step(script: Path) -> list[float]:
+    """Of each round. The breakpoint is set in every second one, so that both meet the same load."""
+    debugger = Debugger(str(script), Settings())
+    live, breakpoint = debugger.live, debugger.parse_breakpoint("other.py:2")
+    assert live is not None
     try:
-        while debugger.is_busy:
-            debugger.tick(0.02)
-            time.sleep(0.1)
-        assert debugger.live is not None
-        return [float(line) for line in debugger.live.output.lines]
+        for is_set in itertools.cycle((False, True)):
+            while debugger.is_busy or live.is_asked:
+                time.sleep(0.02)
+                debugger.tick(0.02)
+            if not debugger.can_run_on:
+                break
+            debugger.set_breakpoints([breakpoint] * is_set)
+            live.resume()
+        return [float(line) for line in live.output.lines]
     finally:
         debugger.close()
 
@@ -58,10 +68,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         (script := Path(folder, "train.py")).write_text(SCRIPT)
         Path(folder, "other.py").write_text("def never():\n    return 1\n")
-        runs = [(seconds_per_step(script, []), seconds_per_step(script, ["other.py:2"])) for _ in range(RUNS)]
+        times = seconds_per_step(script)
+    rounds = len(times) // len(MODELS)
     for at, model in enumerate(MODELS):
-        plain, held = (min(run[side][at] for run in runs) for side in (0, 1))
-        print(f"{model:24}{plain * 1e3:7.2f} ms, with the breakpoint {held / plain - 1:+.0%}")
+        own = times[at * rounds : (at + 1) * rounds]
+        ratio = statistics.median(held / plain for plain, held in zip(own[::2], own[1::2]))
+        print(f"{model:24}{statistics.median(own[::2]) * 1e3:7.2f} ms, with the breakpoint {ratio - 1:+.0%}")
 
 
 if __name__ == "__main__":

@@ -275,6 +275,13 @@ def test_stepping_off_the_end_of_a_thread_stops_in_the_main_one(start):
     assert places == ["main.py:8", "main.py:15"]
 
 
+def test_a_breakpoint_set_while_a_thread_is_paused_stops_the_main_one(start):
+    session = start(main=THREADED)
+    session.debugger.set_breakpoints([session.debugger.parse_breakpoint("16")])
+    session.go_on()
+    assert session.place == "main.py:16"
+
+
 def test_a_script_that_dies_at_the_prompt_is_reported(start):
     session = start("18")
     assert session.reply("import os; os._exit(3)") == {"error": "the script has ended"}

@@ -14,11 +14,18 @@ class Channel:
     def __init__(self, commands: int, replies: int) -> None:
         self._commands, self._replies, self._unread = commands, replies, b""
 
-    def receive(self, wait: bool) -> dict[str, Any] | None:
+    @property
+    def has_command(self) -> bool:
+        return bool(self._unread) or self._is_readable(wait=False)
+
+    def _is_readable(self, wait: bool) -> bool:
         poller = select.poll()
         poller.register(self._commands, select.POLLIN)
+        return bool(poller.poll(None if wait else 0))
+
+    def receive(self, wait: bool) -> dict[str, Any] | None:
         while b"\n" not in self._unread:
-            if not poller.poll(None if wait else 0):
+            if not self._is_readable(wait):
                 return None
             self._unread += os.read(self._commands, 1 << 16) or os._exit(1)
         line, _, self._unread = self._unread.partition(b"\n")

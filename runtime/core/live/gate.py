@@ -94,7 +94,7 @@ class Gate:
         recorder.clock.on_begin.append(self._at_step)
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGURG, self._on_signal)
-        self._on_signal()
+        self._take_commands()
 
     # What the runtime tells it
 
@@ -209,14 +209,17 @@ class Gate:
     # Talking
 
     def _on_signal(self, *_: object) -> None:
-        if os.getpid() != self._pid:
-            return
-        if not self._turn.acquire(blocking=False):
+        if os.getpid() == self._pid:
+            self.lines.follow_in_this_thread()
             self._console.interrupt()
+            self._take_commands()
+
+    def _take_commands(self) -> None:
+        # Taking the turn for nothing would let another thread pass its breakpoint.
+        if not self._channel.has_command or not self._turn.acquire(blocking=False):
             return
         is_interrupted = False
         try:
-            self.lines.follow_in_this_thread()
             while command := self._channel.receive(wait=False):
                 is_interrupted |= command["do"] == "interrupt"
                 if command["do"] == "break":
@@ -262,11 +265,9 @@ class Gate:
             self._serve(stop)
         finally:
             self._turn.release()
-        # A command may have come while it was the gate's turn.
-        if threading.current_thread() is threading.main_thread():
-            self._on_signal()
-        else:
-            os.kill(self._pid, signal.SIGURG)
+        if threading.current_thread() is not threading.main_thread():
+            os.kill(self._pid, signal.SIGURG)  # The main thread may now have lines to stop at.
+        self._take_commands()  # One may have come while it was the gate's turn.
 
     def _serve(self, stop: _Stop) -> None:
         found: list[arrays.Found] = []
