@@ -158,6 +158,12 @@ def test_a_breakpoint_can_be_set_and_cleared_in_a_function_that_is_running(start
     assert session.go_on().reason == "end"
 
 
+def test_pdbs_breakpoint_stops_in_this_debugger(start, tmp_path):
+    (tmp_path / "cmd.py").write_text("mine = 7")
+    session = start(main="import cmd\nimport pdb; pdb.set_trace()\n")
+    assert session.place == "main.py:2" and session.text("cmd.mine") == "7"
+
+
 def test_stepping_by_lines(start):
     session, places = start("18"), []
     session.debugger.set_breakpoints([])

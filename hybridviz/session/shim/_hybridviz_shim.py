@@ -285,6 +285,15 @@ class RecordedProcess:
 process: RecordedProcess | None = None
 
 
+def _stand_in_for_pdb(on_breakpoint: Any) -> None:
+    """pdb would wait for commands on a terminal that nobody sees."""
+    import pdb
+
+    pdb.set_trace = on_breakpoint
+    for name in ("cmd", "code"):  # pdb loaded them, and a project may have modules of these names.
+        sys.modules.pop(name, None)
+
+
 def attach() -> None:
     global process
     if SETTINGS_VARIABLE not in os.environ:
@@ -303,5 +312,7 @@ def attach() -> None:
         os.register_at_fork(after_in_child=process.on_fork)
     if "gate" in settings and os.environ.get("PYTHONBREAKPOINT") != "0":
         sys.breakpointhook = process.on_breakpoint
+    if "gate" in settings:
+        _stand_in_for_pdb(process.on_breakpoint)
     if settings.get("lines") and process.is_main:
         sys.settrace(process.on_early_line)
