@@ -30,6 +30,11 @@ def _weights(params: list[Parameter]) -> list[Tensor]:
     return [tensor for param in params for tensor in param._tensors.values()]
 
 
+def _is_built_in(optimizer: optimizers.Optimizer) -> bool:
+    scheduler = optimizer.lr_scheduler
+    return is_ours(type(optimizer)) and (scheduler is None or is_ours(type(scheduler)))
+
+
 class Trainer:
     """Updates `params`, a dict or a list, with `optimizer`, an instance or a name.
 
@@ -153,8 +158,7 @@ class Trainer:
                     grad.overwrite(total)
 
     def _update(self, ignore_stale_grad: bool = False) -> None:
-        parts = self._optimizer, self._optimizer.lr_scheduler or self._optimizer
-        if untraced.tracer and all(is_ours(type(each)) for each in parts):
+        if untraced.tracer and _is_built_in(self._optimizer):
             untraced.call(self._apply_optimizer, ignore_stale_grad)
         else:
             self._apply_optimizer(ignore_stale_grad)
