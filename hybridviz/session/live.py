@@ -34,7 +34,7 @@ class Pause:
 
     The numbers are ids in the log, but for the `depth` of blocks, the count of outermost `calls` and the
     training `step`. `stack` has the sites of Python's frames, innermost first. `trouble` is what the
-    breakpoint's condition raised.
+    breakpoint's condition raised. At the end, the breakpoints that never stopped it are `missed`.
     """
 
     reason: str
@@ -50,10 +50,16 @@ class Pause:
     stack: Sequence[int] = ()
     is_at_line: bool = False
     trouble: str = ""
+    missed: Sequence[str] = ()
 
     @property
     def is_at_event(self) -> bool:
         return self.reason == "step" and not self.op and not self.is_at_line
+
+    @property
+    def is_in_python(self) -> bool:
+        """Then a step goes by lines, since no op need ever come."""
+        return self.is_at_line or self.reason == "interrupt"
 
     @property
     def is_at_nan(self) -> bool:
@@ -162,18 +168,18 @@ class LiveScript:
         self.pause = None
         self._send(do="resume", until=until, depth=depth, step=step)
 
-    def run_to(self, step: int) -> None:
-        """Pause where that training step begins, whether it is running or paused now."""
+    def run_to(self, number: int, unit: str = "step") -> None:
+        """Pause where that training "step" or "epoch" begins, whether it is running or paused now."""
         if self.pause:
-            self.resume("step", step=step)
+            self.resume(unit, step=number)
         else:
-            self._send(do="aim", step=step)
+            self._send(do="aim", until=unit, step=number)
             self._signal(signal.SIGURG)
 
     def abandon_question(self) -> None:
-        """Send Ctrl-C to what the prompt is running."""
+        """Interrupt what the prompt is running. `SIGINT` would reach the script itself."""
         if self.pause and self._waiting:
-            self._process.send_signal(signal.SIGINT)
+            self._process.send_signal(signal.SIGURG)
 
     def set_breakpoints(self, breakpoints: list[dict[str, Any]]) -> None:
         self._send(do="break", at=breakpoints)

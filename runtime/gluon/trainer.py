@@ -9,13 +9,14 @@ from typing import Any
 
 from .. import kvstore as kvstores
 from .. import optimizer as optimizers
-from ..core import watch
+from ..core import untraced, watch
 from ..core.devices import Context
 from ..core.dialect import dialect
 from ..core.eager.tape import grad_of
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, DeviceConflict, StaleGradient, Unsupported
 from ..core.formats.files import PathLike, reading
+from ..core.homes import is_ours
 from ..core.record import birth_of, note_birth
 from ..frontend.namespace import default_arrays
 from ..optimizer.lazy import update_used_rows
@@ -27,6 +28,11 @@ __all__ = ["Trainer"]
 
 def _weights(params: list[Parameter]) -> list[Tensor]:
     return [tensor for param in params for tensor in param._tensors.values()]
+
+
+def _is_built_in(optimizer: optimizers.Optimizer) -> bool:
+    scheduler = optimizer.lr_scheduler
+    return is_ours(type(optimizer)) and (scheduler is None or is_ours(type(scheduler)))
 
 
 class Trainer:
@@ -152,6 +158,12 @@ class Trainer:
                     grad.overwrite(total)
 
     def _update(self, ignore_stale_grad: bool = False) -> None:
+        if untraced.tracer and _is_built_in(self._optimizer):
+            untraced.call(self._apply_optimizer, ignore_stale_grad)
+        else:
+            self._apply_optimizer(ignore_stale_grad)
+
+    def _apply_optimizer(self, ignore_stale_grad: bool) -> None:
         if not ignore_stale_grad:
             self._refuse_stale()
         if self._updates_once and not self._is_reduced:
