@@ -98,7 +98,7 @@ def _from_lineage(case: Case, record: Lineage | None) -> Case:
 def _argument_cases(log: Log, steps: Sequence[Step], suspect: Suspect, cost: float) -> Iterator[Case]:
     """Writing a number over a name would leave the name wrong for all else that uses it."""
     argument = suspect.argument
-    if not (argument and argument.given) or argument.is_literal:
+    if not (argument and argument.given) or argument.is_literal or argument.gives_input_for_output:
         return
     if call := flow_of(log).ref_at(argument.site):
         for old, new in _numbers(*suspect.values):
@@ -121,6 +121,8 @@ def _what_it_takes(lineup: Lineup, node: Node, axes: list[int], have: Any) -> st
     for step in _MULTIPLES if is_spatial and len(lineup.upstream) < MAX_OPS_FOR_MULTIPLES else ():
         first = math.ceil(have[axes[0]] / step) * step
         if all(map(resolves, (first, first + step, first + 2 * step))):
+            if resolves(first + 1):  # Then it is only too small.
+                break
             return " ".join([*said, f"It needs a multiple of {step}, such as {first}."])
     return " ".join(said)
 
@@ -128,6 +130,8 @@ def _what_it_takes(lineup: Lineup, node: Node, axes: list[int], have: Any) -> st
 def _kept_inside(log: Log, suspect: Suspect, opposite: list[Ref | None]) -> Suspect:
     """A caller's number that also sizes the other side is right. The slip is in how it is passed on."""
     inner, flow = suspect.innermost, flow_of(log)
+    if suspect.argument and suspect.argument.renames:
+        return suspect  # That is such a slip already.
     if not (inner and suspect.through and inner.given and (ref := flow.ref_at(inner.site))):
         return suspect
     others, given = flow.slice(opposite), ref.at(inner.given)

@@ -20,7 +20,8 @@ def training_sentence(moment: Moment) -> Line:
         return [("Paused at ", ""), (f"{site or 'a line'}  ", "site"), (code, "dim")]
     if not moment.chosen_step or moment.finding:
         return []
-    facts = [_fact("loss", each, step) for each in history.losses.values()]
+    is_one = len(history.losses) == 1
+    facts = [_fact("loss" if is_one else f"loss at {at}", each, step) for at, each in history.losses.items()]
     facts += [_fact("learning rate", each, step) for each in history.rates]
     told = ", ".join(filter(None, facts))
     return [(history.when(step).capitalize(), "strong"), (f": {told}" * bool(told), "")]

@@ -40,6 +40,35 @@ def train(net, loader, criterion=gluon.loss.SoftmaxCrossEntropyLoss()):
 
 # For each mistake: some text of the edit, and the script.
 EDITED = {
+    "a helper that is given F": ("F.concat(x, y, dim=1)", """
+        class Net(nn.HybridBlock):
+            def __init__(self):
+                super().__init__()
+                self.wide, self.narrow = nn.Dense(6), nn.Dense(3)
+
+            def merge(self, F, x, y):
+                return F.concat(x, y, dim=0)  # <- here
+
+            def hybrid_forward(self, F, data):
+                x, y = self.wide(data), self.narrow(data)
+                return self.merge(F, x, y)
+
+        net = Net()
+        net.initialize()
+        net(nd.ones((2, 5)))
+    """),
+    "a size that is also a later entry of a list": ("in_units=before", """
+        def stage(before, units):
+            return nn.Dense(units, in_units=before * 2)  # <- here
+
+        net, before = nn.HybridSequential(), 8
+        net.add(nn.Dense(8))
+        for units in [8, 16][:1]:
+            net.add(stage(before, units))
+            before = units
+        net.initialize()
+        net(nd.ones((2, 5)))
+    """),
     "train mode for record": ("with autograd.record():", """
         net = mlp()
         with autograd.train_mode():  # <- here

@@ -39,7 +39,8 @@ def operand_of(call: ast.Call) -> tuple[Any, list[Any]]:
 
 def written_parameters(function: Any) -> list[ast.arg]:
     """Those that a call of a function, a method or a block writes out."""
-    return [each for each in function.args.args if each.arg not in ("self", "F")]
+    implicit = ("self", "F") if getattr(function, "name", "") == "hybrid_forward" else ("self",)
+    return [each for each in function.args.args if each.arg not in implicit]
 
 
 def passes_through(visit: Visit, *callees: str) -> bool:

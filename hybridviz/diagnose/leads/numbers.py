@@ -63,6 +63,7 @@ REORDERED = 1.0  # Sizes in another order rather point to a transpose.
 FAR_OFF, MAX_FACTOR = 0.5, 4  # A size that is many times another is rather the size of something else.
 NAMED = -0.2  # A number with a name is a setting.
 HAS_A_TWIN = -1.3
+ONE_OF_SEVERAL = 1.0  # A loop takes each entry of a list, and this one only happens to be the size.
 
 # What is added for using one name in the place of another.
 OTHER_NAME = 0.75
@@ -106,7 +107,9 @@ def _for_number(case: Case, visit: Visit, old: int, new: int, cost: float) -> It
     if isinstance(node, ast.Constant):
         name = name or "this"
         cost += HAS_WORKED * _is_as_in_what_worked(case, node)
-        cost += HAS_A_TWIN * _has_a_twin(case, name, new)
+        is_entry = isinstance(case.parent(node), ast.List)  # Its name is that of the others too.
+        cost += HAS_A_TWIN * (not is_entry and _has_a_twin(case, name, new))
+        cost += ONE_OF_SEVERAL * (is_entry and _may_be_another_entry(case, visit))
         fix = case.edit.replace((node, str(new)))
         yield case.lead(cost, visit, f"{name} is {old}, where {new} is needed", fix)
     elif case.flow.is_made_here(visit.ref) and not isinstance(node, ast.Name | ast.Attribute):
@@ -177,6 +180,12 @@ def _is_as_in_what_worked(case: Case, number: ast.Constant) -> bool:
 
 def _likeness(first: str, second: str) -> float:
     return difflib.SequenceMatcher(None, first, second).ratio()
+
+
+def _may_be_another_entry(case: Case, visit: Visit) -> bool:
+    """Whether another entry of its list flows the same way."""
+    others = [x for x in entries_of(case.parent(visit.node)) if x is not visit.node and x in case.nodes]
+    return bool(others) and type(evaluate(case.flow, list(visit.onwards())[-1].ref)) is not int
 
 
 def _has_a_twin(case: Case, name: str, value: int) -> bool:

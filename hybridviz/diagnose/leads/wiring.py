@@ -18,7 +18,6 @@ from ...flow.syntax import (
 from ...replay import shape_text
 from .calls import (
     STAGE,
-    stage_of,
 )
 from .case import Case, Lead
 from .costs import (
@@ -30,9 +29,6 @@ from .costs import (
     PLAUSIBLE,
     TELLTALE,
 )
-from .exchanges import exchanged
-
-__all__ = ["defaults", "discarded", "exchanged", "one_of_a_pair", "other_variables", "stage_of"]
 
 MAX_HOPS = 6
 NEAR = 4  # hops, within which one variable counts as made from another
@@ -195,9 +191,10 @@ def defaults(case: Case) -> Iterator[Lead]:
             value = evaluate(case.flow, setting)
             if type(value) is type(node.value) and value != node.value:
                 label = f"leaves {name} at {node.value!r}, and {written} is {value!r}"
-                yield case.lead(
-                    cost, visit, label, case.edit.pass_argument(call.node, name, written), call.node
-                )
+                # A parameter that has other work may never have been meant for this call.
+                is_busy = isinstance(setting.node, ast.arg) and case.flow.program.is_used(setting.node)
+                fix = case.edit.pass_argument(call.node, name, written)
+                yield case.lead(cost + case.doubt * is_busy, visit, label, fix, call.node)
 
 
 def _call_that_omits(case: Case, default: Visit) -> Ref | None:

@@ -69,7 +69,7 @@ def _exploded(evidence: Evidence, event: events.LossDiverged, step: events.Stepp
         f"from {event.first:.4g} to {event.last:.4g}",
         (cause, "the steps are too large"),
         (log.site(event.site), "the loss"),
-        advice=LOWER_THE_RATE,
+        advice="lower the learning rate, clip the gradients, or normalize the data",
         facts=facts,
     )
     finding.position, finding.step = log.position_of(event), event.since

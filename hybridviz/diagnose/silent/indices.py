@@ -11,9 +11,9 @@ from ...flow import callee_name
 from ...replay import Lineage, Site
 from ..finding import Finding, Fix
 from ..leads import Case
+from ..leads.exchanges import exchanged
 from ..leads.numbers import sizes
 from ..leads.ranking import ranked
-from ..leads.wiring import exchanged
 from .data import Range, is_masked, range_of, source_of
 from .evidence import Evidence, detector, warning
 from .walks import (

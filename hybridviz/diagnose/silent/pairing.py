@@ -11,7 +11,7 @@ from ...flow.libraries import argument
 from ...replay import Lineage
 from ..finding import Finding
 from ..leads import seeds
-from ..leads.wiring import stage_of
+from ..leads.calls import stage_of
 from .evidence import Evidence, detector, warning
 from .walks import (
     ahead,
