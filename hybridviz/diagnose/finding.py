@@ -66,12 +66,12 @@ class Finding:
     details: list[str] = field(default_factory=list)
     fixes: list[Fix] = field(default_factory=list)
     position: int = 0
-    step: int = 0  # of training, in a run that has several
     symptom: Node | None = None
     culprit: Node | None = None
     test: str | None = None
     traceback: str | None = None  # if no rule explains the exception, and the script has not shown it
     candidates: list[Fix] = field(default_factory=list)  # further edits, for `hybridviz fix` to try
+    step: int = 0  # of training, in a run that has several
 
     @property
     def message(self) -> str:

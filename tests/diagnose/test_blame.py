@@ -57,7 +57,7 @@ EDITED = {
         net.initialize()
         net(nd.ones((2, 5)))
     """),
-    "a size that is also a later entry of a list": ("in_units=before", """
+    "a size that is also a later entry of a list": ("in_units=8", """
         def stage(before, units):
             return nn.Dense(units, in_units=before * 2)  # <- here
 

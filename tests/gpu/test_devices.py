@@ -304,4 +304,5 @@ def test_watching_a_long_run_seldom_visits_the_host(gpu, tmp_path):
             loss.backward()
             downloads.append(machine.counts["download"])
     assert [each.count for each in log.of("DataSampled")] == [*range(1, 9), 16, 32]
-    assert downloads[0] < downloads[31] == downloads[-1]
+    visits = [step for step in range(33, 64) if downloads[step - 1] > downloads[step - 2]]
+    assert visits == list(range(36, 64, 4))  # those that the history measures
