@@ -11,10 +11,7 @@ from runtime.core import events
 
 from ..flow import callee_name, evaluate, flow_of
 from ..flow.libraries import argument
-from ..flow.syntax import (
-    constant_of,
-    receiver_of,
-)
+from ..flow.syntax import constant_of, receiver_of
 from ..replay import Block, Log, Param, Site
 from .editing import Editor
 from .finding import Finding, marks

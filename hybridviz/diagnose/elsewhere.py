@@ -15,11 +15,7 @@ from runtime.core import events
 
 from ..flow import Ref, Visit, callee_name, flow_of
 from ..flow.libraries import argument
-from ..flow.syntax import (
-    constant_of,
-    entries_of,
-    receiver_of,
-)
+from ..flow.syntax import constant_of, entries_of, receiver_of
 from ..replay import Log
 from .finding import Finding, mark
 from .leads import Case, Lead, files, leads_for, on_their_face, refused, seeds, settle

@@ -8,9 +8,7 @@ import re
 
 from ..flow import flow_of
 from ..flow.libraries import argument
-from ..flow.syntax import (
-    constant_of,
-)
+from ..flow.syntax import constant_of
 from ..replay import Site
 from .editing import Editor, available
 from .elsewhere import reconsider

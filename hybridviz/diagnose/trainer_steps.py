@@ -8,10 +8,7 @@ from typing import Any
 from runtime.core import events
 
 from ..flow import Ref, callee_name, flow_of
-from ..flow.syntax import (
-    names_in,
-    variable_name,
-)
+from ..flow.syntax import names_in, variable_name
 from ..replay import Block, Log, Param
 from ..replay.model import Member
 from .editing import Editor, available

@@ -24,7 +24,7 @@ def _power(base: float, exponent: float) -> float | None:
     return base**exponent if abs(base) < MAX_BASE and abs(exponent) < MAX_EXPONENT else None
 
 
-_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -67,10 +67,10 @@ def _made(flow: Flow, ref: Ref, instead: Mapping[Any, Any], depth: int) -> Any:
     try:
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
             return -of(node.operand)
-        if isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:
+        if isinstance(node, ast.BinOp) and type(node.op) in OPERATORS:
             left = of(node.left)
             if isinstance(left, int | float) and isinstance(right := of(node.right), int | float):
-                return _OPERATORS[type(node.op)](left, right)
+                return OPERATORS[type(node.op)](left, right)
         if isinstance(node, ast.Call) and (function := _FUNCTIONS.get(variable_name(node.func))):
             return function(*map(of, node.args))
     except (TypeError, ValueError, ArithmeticError):

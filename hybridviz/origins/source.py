@@ -8,12 +8,12 @@ from __future__ import annotations
 import ast
 import functools
 import math
-import operator
 from collections.abc import Callable
 from typing import Any
 
 from ..flow import EACH, Flow, Ref, callee_name, name_given_to
 from ..flow.libraries import argument
+from ..flow.numbers import OPERATORS
 from ..replay import Site
 from . import arrays, dtypes
 from .arrays import Shape
@@ -22,13 +22,7 @@ from .trails import DEFAULT, UNKNOWN, WRITTEN, Choices, Stop, Trail, computed, e
 MAX_DEPTH = 60
 MAX_TEXT = 32
 _ARITHMETIC: dict[Any, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: lambda base, exponent: base**exponent if abs(exponent) < 32 and abs(base) < 2**32 else None,
+    **OPERATORS,
     "int": int,
     "min": min,
     "max": max,

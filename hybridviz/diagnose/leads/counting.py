@@ -9,26 +9,11 @@ from typing import Any
 
 from ...flow import Ref, Visit, callee_name, evaluate
 from ...flow.libraries import LOADERS, argument
-from ...flow.syntax import (
-    constant_of,
-    is_operation,
-    variable_name,
-)
+from ...flow.syntax import constant_of, is_operation, variable_name
 from ..finding import Fix
-from .calls import (
-    plus_one,
-)
+from .calls import plus_one
 from .case import Case, Lead
-from .costs import (
-    EVIDENT,
-    FAIR,
-    HAS_WORKED,
-    LIKELY,
-    NUDGE,
-    ON_BOTH_SIDES,
-    POSSIBLE,
-    TELLTALE,
-)
+from .costs import EVIDENT, FAIR, HAS_WORKED, LIKELY, NUDGE, ON_BOTH_SIDES, POSSIBLE, TELLTALE
 from .numbers import consumer_of
 
 NOTHING_TO_COMPARE = 1.8  # More, for a size that follows the data, where no other data is known to work.

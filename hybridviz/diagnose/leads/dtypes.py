@@ -8,17 +8,9 @@ from typing import Any
 
 from ...flow import Visit, callee_name
 from ...flow.libraries import argument
-from ...flow.syntax import (
-    constant_of,
-    entries_of,
-    last_word,
-)
+from ...flow.syntax import constant_of, entries_of, last_word
 from .case import Case, Lead
-from .costs import (
-    IN_VAIN,
-    LIKELY,
-    NUDGE,
-)
+from .costs import IN_VAIN, LIKELY, NUDGE
 
 _ALIASES = {
     "float": "float64",

@@ -21,18 +21,9 @@ from ...flow.syntax import (
     variable_name,
 )
 from ...replay import shape_text
-from .calls import (
-    STAGE,
-    operand_of,
-    written_parameters,
-)
+from .calls import STAGE, operand_of, written_parameters
 from .case import Case, Lead
-from .costs import (
-    LIKELY,
-    NUDGE,
-    PLAUSIBLE,
-    TELLTALE,
-)
+from .costs import LIKELY, NUDGE, PLAUSIBLE, TELLTALE
 
 MIN_STEM = 3  # letters, for a word inside another to count as the same
 _PREDICTION = re.compile("pred|score|out|logit|prob|hat|estimate|guess")

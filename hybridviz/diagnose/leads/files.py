@@ -9,25 +9,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...flow import Ref, Visit, callee_name
-from ...flow.syntax import (
-    arguments_in,
-    constant_of,
-    is_operation,
-    receiver_of,
-    strings_in,
-)
-from .calls import (
-    plus_one,
-)
+from ...flow.syntax import arguments_in, constant_of, is_operation, receiver_of, strings_in
+from .calls import plus_one
 from .case import Case, Lead, Option
-from .costs import (
-    EVIDENT,
-    LIKELY,
-    NUDGE,
-    PLAUSIBLE,
-    POSSIBLE,
-    TELLTALE,
-)
+from .costs import EVIDENT, LIKELY, NUDGE, PLAUSIBLE, POSSIBLE, TELLTALE
 
 MAX_HOPS = 4
 _WRITING = ("save", "save_parameters", "save_states", "save_checkpoint", "export")

@@ -8,22 +8,11 @@ from collections.abc import Iterator
 
 from ...flow import Ref, Visit, callee_name, evaluate
 from ...flow.libraries import argument
-from ...flow.syntax import (
-    entries_of,
-)
+from ...flow.syntax import entries_of
 from ..finding import Fix
-from .calls import (
-    passes_through,
-)
+from .calls import passes_through
 from .case import Case, Option
-from .costs import (
-    EVIDENT,
-    FAIR,
-    LIKELY,
-    NUDGE,
-    POSSIBLE,
-    REMOTE,
-)
+from .costs import EVIDENT, FAIR, LIKELY, NUDGE, POSSIBLE, REMOTE
 
 MISORDERED = -0.8  # Below the scale: these transforms cannot work in this order.
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}  # Pillow's, by the number of channels

@@ -7,28 +7,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...flow import Ref, callee_name, evaluate
-from ...flow.syntax import (
-    constant_of,
-    entries_of,
-    is_operation,
-    names_in,
-)
-from .calls import (
-    plus_one,
-)
+from ...flow.syntax import constant_of, entries_of, is_operation, names_in
+from .calls import plus_one
 from .case import Case, Option
-from .costs import (
-    DOUBTFUL,
-    EVIDENT,
-    FAIR,
-    LIKELY,
-    NUDGE,
-    PLAUSIBLE,
-    POSSIBLE,
-    REMOTE,
-    TELLTALE,
-    WEAK,
-)
+from .costs import DOUBTFUL, EVIDENT, FAIR, LIKELY, NUDGE, PLAUSIBLE, POSSIBLE, REMOTE, TELLTALE, WEAK
 
 
 def for_transposed(case: Case, node: ast.Attribute) -> Option:

@@ -8,21 +8,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...flow import Visit, callee_name
-from ...flow.syntax import (
-    DEFINITIONS,
-    is_stored,
-    receiver_of,
-)
-from .calls import (
-    written_parameters,
-)
+from ...flow.syntax import DEFINITIONS, is_stored, receiver_of
+from .calls import written_parameters
 from .case import Case, Lead
-from .costs import (
-    EVIDENT,
-    LIKELY,
-    NUDGE,
-    TELLTALE,
-)
+from .costs import EVIDENT, LIKELY, NUDGE, TELLTALE
 
 FURTHER_MAKER = 0.25  # More, for each further expression that may have made the value.
 OTHER_ENTRY = 1.0  # More, since the array that is meant mostly comes first in a tuple.

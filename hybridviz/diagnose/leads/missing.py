@@ -8,17 +8,9 @@ import math
 from collections.abc import Iterator
 
 from ...flow import Visit, callee_name
-from .calls import (
-    passes_through,
-)
+from .calls import passes_through
 from .case import Case, Lead, Shape
-from .costs import (
-    IN_VAIN,
-    NUDGE,
-    PLAUSIBLE,
-    POSSIBLE,
-    REMOTE,
-)
+from .costs import IN_VAIN, NUDGE, PLAUSIBLE, POSSIBLE, REMOTE
 from .dtypes import is_cast_later
 
 MAX_PLACES = 6

@@ -11,30 +11,10 @@ from typing import Any
 
 from ...flow import Visit, callee_name, evaluate, literals_behind, name_given_to
 from ...flow.libraries import LOADERS
-from ...flow.syntax import (
-    constant_of,
-    entries_of,
-    is_loaded,
-    is_operation,
-    last_word,
-    receiver_of,
-)
-from .calls import (
-    MAKING_DATA,
-    plus_one,
-    stage_of,
-)
+from ...flow.syntax import constant_of, entries_of, is_loaded, is_operation, last_word, receiver_of
+from .calls import MAKING_DATA, plus_one, stage_of
 from .case import Case, Lead
-from .costs import (
-    EVIDENT,
-    FAIR,
-    HAS_WORKED,
-    LIKELY,
-    NUDGE,
-    PLAUSIBLE,
-    POSSIBLE,
-    TELLTALE,
-)
+from .costs import EVIDENT, FAIR, HAS_WORKED, LIKELY, NUDGE, PLAUSIBLE, POSSIBLE, TELLTALE
 
 MAX_LITERALS = 8
 MAX_GUESSES = 200

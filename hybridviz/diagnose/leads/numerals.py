@@ -9,22 +9,10 @@ from typing import Any
 
 from ...flow import Visit, callee_name
 from ...flow.libraries import argument
-from ...flow.syntax import (
-    constant_of,
-    receiver_of,
-    variable_name,
-)
-from .calls import (
-    passes_through,
-)
+from ...flow.syntax import constant_of, receiver_of, variable_name
+from .calls import passes_through
 from .case import Case, Lead
-from .costs import (
-    EVIDENT,
-    LIKELY,
-    NUDGE,
-    PLAUSIBLE,
-    TELLTALE,
-)
+from .costs import EVIDENT, LIKELY, NUDGE, PLAUSIBLE, TELLTALE
 
 _TEXT = re.compile(r"'str'|\bstr\b|multiply sequence|dtype\('<U|given a str|number.*, not '")
 _FRACTION = re.compile(

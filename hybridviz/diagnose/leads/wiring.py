@@ -7,28 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...flow import Ref, Visit, callee_name, evaluate, name_given_to
-from ...flow.syntax import (
-    entries_of,
-    is_loaded,
-    last_word,
-    names_in,
-    receiver_of,
-    variable_name,
-)
+from ...flow.syntax import entries_of, is_loaded, last_word, names_in, receiver_of, variable_name
 from ...replay import shape_text
-from .calls import (
-    STAGE,
-)
+from .calls import STAGE
 from .case import Case, Lead
-from .costs import (
-    EVIDENT,
-    FAIR,
-    HAS_WORKED,
-    LIKELY,
-    NUDGE,
-    PLAUSIBLE,
-    TELLTALE,
-)
+from .costs import EVIDENT, FAIR, HAS_WORKED, LIKELY, NUDGE, PLAUSIBLE, TELLTALE
 
 MAX_HOPS = 6
 NEAR = 4  # hops, within which one variable counts as made from another

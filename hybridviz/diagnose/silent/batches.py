@@ -14,12 +14,7 @@ from ..finding import Finding, Fix
 from .data import first_inputs, source_of
 from .evidence import Evidence, detector, warning
 from .syntax import is_range_loop, iterated_by, names_in
-from .walks import (
-    REARRANGING,
-    behind,
-    kind,
-    upstream,
-)
+from .walks import REARRANGING, behind, kind, upstream
 
 MIN_BATCHES = 3  # that are sampled, before all of them are taken to be alike
 _ONE_SHOT = ("zip", "map", "filter", "iter", "enumerate")

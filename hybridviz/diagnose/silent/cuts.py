@@ -11,9 +11,7 @@ from ...replay import Lineage
 from ..finding import Finding
 from ..gradient_path import Break, breaks, through_host
 from .evidence import Evidence, detector, warning
-from .walks import (
-    kind,
-)
+from .walks import kind
 
 STEPS_TO_WAIT = 4  # A layer behind one that starts at zero gets its first gradient late.
 MAX_HOPS = 3  # in the source, from a number that is added back to where it was read

@@ -16,15 +16,7 @@ from ..leads.numbers import sizes
 from ..leads.ranking import ranked
 from .data import Range, is_masked, range_of, source_of
 from .evidence import Evidence, detector, warning
-from .walks import (
-    REARRANGING,
-    ahead,
-    axis_of,
-    behind,
-    kind,
-    name_of,
-    shape_of,
-)
+from .walks import REARRANGING, ahead, axis_of, behind, kind, name_of, shape_of
 
 # Which of its inputs holds the indices.
 _INDEX_INPUT = {"embedding": 0, "onehot": 0, "pick": 1, "softmaxoutput": 1, "softmaxcrossentropy": 1}

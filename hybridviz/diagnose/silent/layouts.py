@@ -9,14 +9,7 @@ from .. import layers
 from ..finding import Finding
 from .batch_axis import Batch, BatchAxes
 from .evidence import Evidence, detector, warning
-from .walks import (
-    REARRANGING,
-    behind,
-    downstream,
-    kind,
-    loss_of,
-    shape_of,
-)
+from .walks import REARRANGING, behind, downstream, kind, loss_of, shape_of
 
 FOLD_DISTANCE = 40  # ops after a recurrent layer, within which a classifier gets rid of the steps
 MAX_CHANNELS = 4  # An axis that is longer is a height or a width.

@@ -14,13 +14,7 @@ from ...replay import Lineage, shape_text
 from ..finding import Finding
 from .evidence import Evidence, detector, warning
 from .syntax import is_range_loop, receiver_of
-from .walks import (
-    UNBOUNDED,
-    behind,
-    kind,
-    shape_of,
-    upstream,
-)
+from .walks import UNBOUNDED, behind, kind, shape_of, upstream
 
 READS_WITHOUT_RESET = 3  # Twice may be one figure that is printed and then returned.
 _STEP_COUNTER = re.compile("step|batch|iter|^it$")

@@ -14,12 +14,7 @@ from ...replay import Block, Lineage, Site
 from ..finding import Finding, Fix
 from .evidence import Evidence, detector, warning
 from .syntax import is_range_loop, names_in
-from .walks import (
-    downstream,
-    kind,
-    upstream,
-    was_loaded,
-)
+from .walks import downstream, kind, upstream, was_loaded
 
 SHORT_LOOP = 3  # statements: one that only draws an answer and keeps it
 

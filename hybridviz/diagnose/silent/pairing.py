@@ -13,11 +13,7 @@ from ..finding import Finding
 from ..leads import seeds
 from ..leads.calls import stage_of
 from .evidence import Evidence, detector, warning
-from .walks import (
-    ahead,
-    kind,
-    takes_a_weight,
-)
+from .walks import ahead, kind, takes_a_weight
 
 # Lines that do one job for two arrays stand together.
 SHUFFLES_APART, COLUMNS_APART, ROWS_APART = 3, 2, 3

@@ -17,14 +17,7 @@ from ...replay import Lineage, Site
 from ..finding import Finding
 from .evidence import Evidence, detector, warning
 from .syntax import names_in
-from .walks import (
-    REARRANGING,
-    behind,
-    kind,
-    loss_of,
-    reduced_axes,
-    shape_of,
-)
+from .walks import REARRANGING, behind, kind, loss_of, reduced_axes, shape_of
 
 _FOLLOWING_THE_SCALE = ("SGD", "NAG", "SGLD", "DCASGD")  # Adam and its kin undo any scale.
 MIN_BATCH = 4  # Dividing by less does little harm.

@@ -16,11 +16,7 @@ from ..leads import Case, seeds
 from ..leads.contrast import words
 from .data import first_inputs, source_of
 from .evidence import Evidence, detector, warning
-from .walks import (
-    behind,
-    kind,
-    was_loaded,
-)
+from .walks import behind, kind, was_loaded
 
 # Data is alike if its mean is within so many deviations, and its deviation within such a factor.
 ALIKE_CENTRE, ALIKE_SPREAD = 1.2, 2.5

@@ -13,14 +13,7 @@ from .. import layers
 from ..finding import Finding, Fix
 from ..leads.reshaping import operand_of
 from .evidence import Evidence, detector, warning
-from .walks import (
-    REARRANGING,
-    UNBOUNDED,
-    behind,
-    kind,
-    loss_of,
-    name_of,
-)
+from .walks import REARRANGING, UNBOUNDED, behind, kind, loss_of, name_of
 
 _TAKING_CLASS_SCORES = frozenset({"logsoftmax", "softmaxoutput", "softmaxcrossentropy"})
 # "logits" is the start of a binary loss that applies its own sigmoid.

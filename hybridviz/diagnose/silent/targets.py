@@ -10,14 +10,7 @@ from ..finding import Finding
 from .data import Range, is_masked, range_of, source_of
 from .evidence import Evidence, detector, warning
 from .squashing import without_activation
-from .walks import (
-    DISTANCE_LOSSES,
-    ahead,
-    behind,
-    kind,
-    loss_of,
-    name_of,
-)
+from .walks import DISTANCE_LOSSES, ahead, behind, kind, loss_of, name_of
 
 _REACH = {
     "sigmoid": (0, 1),

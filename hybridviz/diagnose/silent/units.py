@@ -12,11 +12,7 @@ from ...flow.libraries import argument
 from ...replay import Lineage, Site
 from ..finding import Finding, Fix
 from .evidence import Evidence, detector, warning
-from .walks import (
-    downstream,
-    kind,
-    shape_of,
-)
+from .walks import downstream, kind, shape_of
 
 STEPS_TO_PART = 4  # Rows that start at zero behind a random layer have parted by then.
 NEXT_LAYER_DISTANCE = 50  # ops
