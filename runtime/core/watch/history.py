@@ -28,7 +28,6 @@ NUMBERS_PER_DOUBLING = 8000  # of weights, which keeps a million steps of any mo
 ALERT_STEPS = 24
 ALERTED_PER_DOUBLING = 96  # steps
 MAX_ALERT_NUMBERS = 24_000  # for jumps, and again for grave ones, so that noise leaves some for a blow-up
-MAX_PASSES = 256  # that are measured in one step, since a loop that never updates is one long step
 MAX_OPTIMIZERS = 8  # the latest, of which a script may call any by itself
 MAX_REBINDING_DEPTH = 8  # ops from an array to the one that takes its place
 LOSS_POINTS = 32  # between two measured steps
@@ -77,7 +76,7 @@ class History:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._clock = recorder, recorder.clock
         self.per_doubling = PER_DOUBLING
-        self.due = self.round = self._planned = self._extra = self._passes = 0
+        self.due = self.round = self._planned = self._extra = 0
         self._alert_until = 0
         self._alerted: Counter[tuple[bool, int]] = Counter()  # steps, by gravity and doubling
         self._alert_numbers = {False: 0, True: 0}
@@ -96,7 +95,7 @@ class History:
 
     @property
     def is_measuring(self) -> bool:
-        return self._clock.step >= self.due and self._passes < MAX_PASSES
+        return self._clock.step >= self.due
 
     @property
     def is_on_schedule(self) -> bool:
@@ -124,7 +123,6 @@ class History:
             self._write_losses()
 
     def note_gradients(self, weights: dict[Leaf, Tensor]) -> None:
-        self._passes += 1
         with np.errstate(all="ignore"):
             for leaf, weight in weights.items():
                 data, grad, version = weight.data, leaf.grad.data, weight.version
@@ -166,7 +164,7 @@ class History:
         if step < self.due:
             return
         self.flush()
-        self._weights, self._rates, self._idle, self._passes = defaultdict(dict), {}, None, 0
+        self._weights, self._rates, self._idle = defaultdict(dict), {}, None
         if step >= self._planned:
             share = max(min(self.per_doubling, NUMBERS_PER_DOUBLING // max(len(self._named), 1)), 1)
             stride = 1 if step < self._alert_until else 1 << max((step // share).bit_length() - 1, 0)
