@@ -12,13 +12,13 @@ from .log import Log
 from .model import Block, Graph, Member, Node, Param
 
 
-def _normal(path: str) -> str:
+def dotted(path: str) -> str:
     return re.sub(r"\[(\d+)\]", r".\1", path).strip(".")
 
 
 def spellings(member: Member) -> set[str]:
     below_root = member.path[len(member.root.path) :]
-    return {_normal(member.path), _normal(below_root), member.name} - {""}
+    return {dotted(member.path), dotted(below_root), member.name} - {""}
 
 
 def main_graph(log: Log) -> Graph | None:
@@ -46,7 +46,7 @@ def _graphs_by_interest(log: Log) -> list[Graph]:
 def find(log: Log, name: str) -> Block | Param | Node:
     """A parameter or a block, by any of its spellings, or else a node."""
     members: list[Block | Param] = [*log.params.values(), *log.blocks.values()]
-    named = [member for member in members if _normal(name) in spellings(member)]
+    named = [member for member in members if dotted(name) in spellings(member)]
     main = main_graph(log)
     root = main.call.block.root if main and main.call else None
     if named:
@@ -58,7 +58,7 @@ def find(log: Log, name: str) -> Block | Param | Node:
     if titled := [node for node in nodes if node.title == name and node.graph is main]:
         return titled[-1]  # An op, as a diagnosis calls it. The last is the one that failed.
     known = [*(each for member in members for each in spellings(member)), *(node.name for node in nodes)]
-    nearest = difflib.get_close_matches(_normal(name), known, n=1)
+    nearest = difflib.get_close_matches(dotted(name), known, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else " `hybridviz show` lists the names."
     raise InputError(f"there is no block, parameter or value named {name!r}.{hint}")
 

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from runtime.core import events
 
 from ...flow import callee_name
+from ...flow.syntax import receiver_of
 from ...replay import Log, Site
 from ..finding import Finding
 from .evidence import Evidence, detector, warning
 from .rates import rate_line
-from .syntax import names_in, receiver_of
+from .syntax import names_in
 
 LOWER_THE_RATE = "the inputs are too large: lower the learning rate, clip gradients or normalize the data"
 FAULTS = {"nan": "NaN", "inf": "infinity"}

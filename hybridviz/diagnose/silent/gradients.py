@@ -10,11 +10,12 @@ from typing import Any
 from runtime.core import events
 
 from ...flow import callee_name
+from ...flow.syntax import receiver_of
 from ...replay import Site
 from ..editing import joined
 from ..finding import Finding, Fix
 from .evidence import Evidence, detector, warning
-from .syntax import names_in, receiver_of
+from .syntax import names_in
 
 # An executor's gradients can be read through these without a trace.
 _DIRECT_ACCESS = ("grad_arrays", "grad_dict", "args_grad")

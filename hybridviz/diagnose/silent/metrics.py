@@ -10,10 +10,11 @@ from typing import Any
 from runtime.core import events
 
 from ...flow import callee_name
+from ...flow.syntax import receiver_of
 from ...replay import Lineage, shape_text
 from ..finding import Finding
 from .evidence import Evidence, detector, warning
-from .syntax import is_range_loop, receiver_of
+from .syntax import is_range_loop
 from .walks import UNBOUNDED, behind, kind, shape_of, upstream
 
 READS_WITHOUT_RESET = 3  # Twice may be one figure that is printed and then returned.

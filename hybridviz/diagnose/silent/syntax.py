@@ -8,11 +8,6 @@ from typing import Any
 from ...flow import callee_name
 
 
-def receiver_of(node: Any) -> ast.expr | None:
-    """The `x` of `x.method(...)`."""
-    return node.func.value if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) else None
-
-
 def names_in(node: ast.AST | None) -> list[ast.Name]:
     return [each for each in ast.walk(node) if isinstance(each, ast.Name)] if node else []
 

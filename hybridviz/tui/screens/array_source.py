@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from ...errors import InputError
+from ...replay.names import dotted
 
 Fail = Callable[[str], None]
 
@@ -67,7 +68,7 @@ def matches(arrays: Sequence[Array], text: str) -> list[Match]:
         for array in arrays
         if name.replace('"', "'") == array.name.replace('"', "'")
         or name in array.aliases
-        or (array.kind != "variable" and _dotted(name) in array.aliases)
+        or (array.kind != "variable" and dotted(name) in array.aliases)
     ]
     exact.sort(key=lambda each: each.array.kind != "variable")
     named = {each.array.number for each in exact}
@@ -86,10 +87,6 @@ def matches(arrays: Sequence[Array], text: str) -> list[Match]:
 
 def _names(array: Array) -> list[str]:
     return [array.name, *array.aliases]
-
-
-def _dotted(path: str) -> str:
-    return re.sub(r"\[(\d+)\]", r".\1", path).strip(".")
 
 
 def parse_index(text: str) -> list[Any]:

@@ -15,7 +15,7 @@ from ...errors import InputError
 from ...replay import Block, Call, History, Log, Node, Param, Site, find
 from ...replay.files import FileNames
 from ...replay.model import Member
-from ...replay.names import spellings
+from ...replay.names import dotted, spellings
 from .shelf import python_files
 from .statements import file_named, statement_line
 
@@ -58,7 +58,7 @@ class Breakpoint:
         return bool(self.condition) or self.count > 1
 
     def for_gate(self) -> dict[str, Any]:
-        names = [self.name] if self.kind in ("line", "op") else [*self.aliases] or [_dotted(self.name)]
+        names = [self.name] if self.kind in ("line", "op") else [*self.aliases] or [dotted(self.name)]
         qualifiers = {"condition": self.condition, "count": self.count}
         return {"kind": self.kind, "names": names, "line": self.line, "label": str(self), **qualifiers}
 
@@ -87,8 +87,8 @@ class Breakpoint:
             names = subject.op, subject.op_title, subject.name
             return self.kind == "op" and not subject.role and self.name.lower() in map(str.lower, names)
         if isinstance(subject, Block):
-            return self.kind == "block" and _dotted(self.name) in {*spellings(subject), subject.cls}
-        return self.kind == "shape" and (not self.name or _dotted(self.name) in spellings(subject))
+            return self.kind == "block" and dotted(self.name) in {*spellings(subject), subject.cls}
+        return self.kind == "shape" and (not self.name or dotted(self.name) in spellings(subject))
 
     def is_hit(self, log: Log, item: Any) -> bool:
         match item:
@@ -111,10 +111,6 @@ class Breakpoint:
         return False
 
 
-def _dotted(path: str) -> str:
-    return re.sub(r"\[(\d+)\]", r".\1", path).strip(".")
-
-
 def breakpoint_on(subject: Member | Node | Site) -> Breakpoint:
     if isinstance(subject, Site):
         return Breakpoint("line", subject.file, subject.line, file_name=subject.file_name)
@@ -124,7 +120,7 @@ def breakpoint_on(subject: Member | Node | Site) -> Breakpoint:
             if (owner := subject.param or subject.layer)
             else Breakpoint("op", subject.name)
         )
-    below_root = _dotted(subject.path[len(subject.root.path) :])
+    below_root = dotted(subject.path[len(subject.root.path) :])
     alias = below_root or (subject.cls if isinstance(subject, Block) else subject.name)
     return Breakpoint("shape" if isinstance(subject, Param) else "block", subject.path, aliases=(alias,))
 
