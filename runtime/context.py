@@ -58,7 +58,7 @@ def configure_gpus(*, gpu_as_cpu: bool | None = None, tf32: bool | None = None) 
     products round their operands to 10 bits, and may change at any time.
     """
     if gpu_as_cpu is not None and gpu_as_cpu != gpu_settings.as_cpu:
-        from .core.execute.signatures import forget_envs
+        from .core.eager.signatures import forget_envs
 
         gpu_settings.as_cpu = gpu_as_cpu
         forget_gpu_streams()

@@ -11,12 +11,12 @@ from .core.backends import default_backend
 from .core.devices import Context
 from .core.dialect import dialect
 from .core.eager import tape
+from .core.eager.signatures import declaration_of
 from .core.eager.tensor import Tensor
 from .core.errors import BadArgument, KindMismatch, NotRecorded, ShapeConflict, suggestion
 from .core.execute.backward import backward
 from .core.execute.outline import Outline
 from .core.execute.run import run_graph
-from .core.execute.signatures import declaration_of
 from .core.ir.graph import Graph, Node, Value
 from .core.ir.op import Op
 from .core.ops.foreign import Custom

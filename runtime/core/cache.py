@@ -12,9 +12,11 @@ _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
 def folder() -> Path:
     """It is made if it can be. The user may name a folder with other files, which are left as they are."""
-    import platformdirs
+    if not (named := os.environ.get("HYBRIDVIZ_CACHE")):
+        import platformdirs
 
-    home = Path(os.environ.get("HYBRIDVIZ_CACHE") or platformdirs.user_cache_dir("hybridviz"))
+        named = platformdirs.user_cache_dir("hybridviz")
+    home = Path(named)
     with contextlib.suppress(OSError):
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         mode, ours = home.stat().st_mode, ["*.hvtrace", "last", "last.*", "kernels"]

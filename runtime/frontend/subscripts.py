@@ -9,10 +9,10 @@ import numpy as np
 from ..core.devices import default_device
 from ..core.dialect import dialect
 from ..core.dispatch import before_write, current
+from ..core.eager.signatures import common_device, env_for
 from ..core.eager.tape import is_tracked
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
-from ..core.execute.signatures import common_device, env_for
 from ..core.ops.indexing import ARRAY, EVERYTHING, Index, IndexAssign
 from ..core.record import here, lineage
 from ..core.state import state

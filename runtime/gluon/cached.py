@@ -11,10 +11,10 @@ from ..core import record
 from ..core.devices import Context, default_device
 from ..core.dialect import dialect
 from ..core.dispatch import write
+from ..core.eager.signatures import common_device, declaration_of
 from ..core.eager.tensor import Tensor
 from ..core.errors import BlockInputMismatch
 from ..core.execute.run import program_for, run_op
-from ..core.execute.signatures import common_device, declaration_of
 from ..core.ir.graph import Graph, Value
 from ..core.ops.unary import Copy
 from ..core.policy import permits, refuses

@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..core.compile.updates import update_formula
 from ..core.dialect import dialect
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, suggestion
 from ..core.execute.accelerators import accelerator
-from ..core.kernels.updates import update_formula
 from ..core.ops.update_rules import scaled_gradient
 from ..core.record import here
 from .optimizer import Optimizer

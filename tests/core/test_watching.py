@@ -18,8 +18,9 @@ import hybridviz
 import runtime as mx
 from runtime import autograd, gluon, nd
 from runtime.core import events
-from runtime.core.kernels.cpu import graphs, single
+from runtime.core.execute import compiled as graphs
 from runtime.core.record import variables
+from runtime.core.targets.cpu import single
 from runtime.core.watch import data
 from runtime.gluon import nn
 

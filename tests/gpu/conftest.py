@@ -6,7 +6,7 @@ import pytest
 
 import runtime as mx
 from runtime.core import devices
-from runtime.core.execute.signatures import forget_envs
+from runtime.core.eager.signatures import forget_envs
 from tests.gpu.simulated import compilers, machine
 from tests.gpu.simulated.cublas import Cublas
 from tests.gpu.simulated.modules import make_modules
@@ -51,7 +51,7 @@ def simulated(with_modules, monkeypatch):
     if missing := compilers.missing_tools():
         pytest.skip(f"simulating a GPU needs {' and '.join(missing)}")
     with_modules(make_modules())
-    monkeypatch.setattr("runtime.core.kernels.cuda.blas.load_library", lambda cupy: Cublas())
+    monkeypatch.setattr("runtime.core.targets.cuda.blas.load_library", lambda cupy: Cublas())
     machine.counts.clear()
     machine.thread.device = 0
     return mx.gpu(0)

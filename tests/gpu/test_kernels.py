@@ -5,8 +5,8 @@ import pytest
 
 import runtime as mx
 from runtime import autograd, gluon
-from runtime.core.kernels import elementwise
-from runtime.core.kernels.cuda import convolution, launching, many, normalization
+from runtime.core.compile import elementwise
+from runtime.core.targets.cuda import convolution, launching, many, normalization
 from tests.gpu.helpers import assert_close, block_of, drawn, is_simulated
 
 nn, rnn = gluon.nn, gluon.rnn
@@ -160,6 +160,6 @@ def test_without_cublas_products_are_cupys(simulated, monkeypatch):
     def missing(cupy):
         raise OSError("no libcublas")
 
-    monkeypatch.setattr("runtime.core.kernels.cuda.blas.load_library", missing)
+    monkeypatch.setattr("runtime.core.targets.cuda.blas.load_library", missing)
     assert_close(*(observed("nn.Dense(3)", (2, 4), each) for each in (simulated, mx.cpu())))
     assert "no libcublas" in mx.context.gpu_fallbacks()["the float32 kernel of FullyConnected"]

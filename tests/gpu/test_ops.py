@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import runtime as mx
-from runtime.core.kernels import cuda
+from runtime.core.targets import cuda
 from runtime.core.watch import data
 from tests.gpu.helpers import TOLERANCES, Recorded, assert_close, is_simulated
 from tests.gpu.simulated import machine

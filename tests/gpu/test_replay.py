@@ -7,7 +7,7 @@ import pytest
 
 import runtime as mx
 from runtime import autograd, gluon
-from runtime.core.kernels.cuda import many, replay
+from runtime.core.targets.cuda import many, replay
 from runtime.gluon.model_zoo import vision
 from tests.gpu.helpers import Recorded, assert_close, block_of, drawn
 from tests.gpu.simulated import machine

@@ -3,7 +3,7 @@
 import pytest
 
 import runtime as mx
-from runtime.core.kernels.cuda import normalization
+from runtime.core.targets.cuda import normalization
 from runtime.core.watch import arrays, values
 from tests.gpu.helpers import Recorded, block_of, drawn
 from tests.gpu.simulated import machine

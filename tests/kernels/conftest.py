@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import runtime as mx
-from runtime.core.kernels.cpu import program, single, updates
-from runtime.core.kernels.cpu.lowering.builder import Host
-from runtime.core.kernels.cpu.native.jit import compiler
+from runtime.core.compile import program
+from runtime.core.compile.builder import Host
+from runtime.core.targets.cpu import single, updates
+from runtime.core.targets.cpu.native.jit import compiler
 
 
 class Function(mx.gluon.HybridBlock):

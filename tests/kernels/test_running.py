@@ -11,9 +11,11 @@ import pytest
 
 import runtime as mx
 from runtime import autograd, gluon, nd
+from runtime.core.compile import cache as warming
+from runtime.core.compile import weights
 from runtime.core.errors import BadArgument, DeviceConflict, IndexOutOfRange
-from runtime.core.kernels.cpu import blas, warming, weights
 from runtime.core.ops import dense
+from runtime.core.targets.cpu import blas
 from runtime.gluon import nn
 
 
@@ -244,8 +246,8 @@ def test_eager_layers_are_compiled_one_by_one(paths):
 )
 def test_optimizers(paths, monkeypatch, name, settings):
     start, grads, done = paths.array((7, 11)), [paths.array((7, 11), spoiled=True) for _ in range(3)], []
-    update = mx.core.kernels.cpu.update
-    monkeypatch.setattr(mx.core.kernels.cpu, "update", lambda *each: done.append(update(*each)) or done[-1])
+    update = mx.core.targets.cpu.update
+    monkeypatch.setattr(mx.core.targets.cpu, "update", lambda *each: done.append(update(*each)) or done[-1])
 
     def work():
         optimizer, weight = mx.optimizer.create(name, rescale_grad=0.5, **settings), nd.array(start)

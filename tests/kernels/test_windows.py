@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from runtime.core.kernels.cpu.lowering import winograd
+from runtime.core.targets.cpu.lowering import winograd
 
 pytestmark = pytest.mark.usefixtures("vectors")
 

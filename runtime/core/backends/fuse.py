@@ -5,10 +5,10 @@ from __future__ import annotations
 import weakref
 from collections.abc import Mapping, Sequence
 
+from ..compile.elementwise import is_elementwise
 from ..ir.dtypes import FLOAT32
 from ..ir.graph import Graph, Node
 from ..ir.op import Op
-from ..kernels.elementwise import is_elementwise
 from ..ops.convolution import Convolution
 from ..ops.dense import FullyConnected
 from ..ops.normalization import BatchNorm

@@ -6,7 +6,6 @@ import functools
 import threading
 import warnings
 import weakref
-from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,6 +16,7 @@ from ..errors import MXNetError
 from ..ir.functional import Functional, Operand
 from ..ir.graph import Graph, Node, Value, Variable
 from ..ir.op import Op, defines
+from ..memo import Bounded
 from ..onnx import files
 from ..onnx.rules import why_no_rule
 from ..onnx.sizes import NeedsNumber
@@ -134,7 +134,7 @@ class _Kernel:
 
     def __init__(self, region: Graph) -> None:
         self._region = region
-        self._sessions: OrderedDict[tuple[Signature, bool], _Session | None] = OrderedDict()
+        self._sessions: Bounded[tuple[Signature, bool], _Session | None] = Bounded(MAX_SIGNATURES)
         self._stamp: list[tuple[Any, int]] | None = None
         self._wait = 0
 
@@ -169,7 +169,8 @@ class _Kernel:
         is_shared = any(tensor.version.is_lent for tensor in weights)  # Writes to those are not counted.
         if is_shared or not all(new[0] is old[0] and new[1] == old[1] for new, old in pairs):
             self._wait = PATIENCE + 1
-            self._sessions = OrderedDict(item for item in self._sessions.items() if not item[0][1])
+            for key in [key for key in self._sessions if key[1]]:
+                del self._sessions[key]
         self._stamp, self._wait = stamp, max(self._wait - 1, 0)
         return bool(weights) and not self._wait
 
@@ -183,14 +184,11 @@ class _Kernel:
         if (key := (signature, holds)) not in self._sessions:
             held = {place: on_host(tensors[place]) for place in self._weights if holds}
             try:
-                self._sessions[key] = _Session(self._region, signature, held)
+                self._sessions.keep(key, _Session(self._region, signature, held))
             except (files.OnnxRuntimeError, MXNetError) as error:
-                self._sessions[key] = None
+                self._sessions.keep(key, None)
                 name = self._region.nodes[-1].name
                 warnings.warn(
                     f"our own kernels run the region of {name}, as ONNX Runtime cannot: {error}", stacklevel=2
                 )
-            if len(self._sessions) > MAX_SIGNATURES:
-                self._sessions.popitem(last=False)
-        self._sessions.move_to_end(key)
-        return self._sessions[key]
+        return self._sessions[key] and self._sessions.used(key)

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..memo import Bounded
+
 if TYPE_CHECKING:
     from .cuda import Gpu
 
@@ -21,7 +23,7 @@ MAX_JOINED_AT_ONCE = 8
 class DeviceArrays:
     def __init__(self, gpu: Gpu) -> None:
         self.gpu, self._cupy = gpu, gpu.cupy
-        self._constants: dict[tuple[Any, ...], Any] = {}
+        self._constants: Bounded[tuple[Any, ...], Any] = Bounded(MAX_CONSTANTS)
 
     def __getattr__(self, name: str) -> Any:
         setattr(self, name, found := getattr(self._cupy, name))
@@ -53,10 +55,8 @@ class DeviceArrays:
         found = self._constants.get(key)
         if found is None:
             found = self.gpu.upload(host)
-            if len(self._constants) >= MAX_CONSTANTS:
-                self._constants.clear()
             if key:
-                self._constants[key] = found
+                self._constants.keep(key, found)
         if capture := self.gpu.thread.capture:
             capture.keep(found)
         return found

@@ -8,12 +8,12 @@ import importlib.util
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+from ..compile.terms import Formula
 from ..devices import Context
 from ..eager.tensor import Tensor
 from ..ir.env import Array, Env
 from ..ir.graph import Graph
 from ..ir.op import Op
-from ..kernels.terms import Formula
 
 # From a graph's inputs to its outputs, in new storage; or None, and the graph runs op by op this time.
 # While taping, it calls `whole.record_graph`.
@@ -53,6 +53,6 @@ class Accelerator(Protocol):
 
 @functools.cache
 def accelerator(device_type: str) -> Accelerator | None:
-    name = "..kernels.cuda" if device_type == "gpu" else "..kernels.cpu"
+    name = "..targets.cuda" if device_type == "gpu" else "..targets.cpu"
     found: Any = importlib.util.find_spec(name, __package__) and importlib.import_module(name, __package__)
     return found

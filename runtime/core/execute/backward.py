@@ -13,6 +13,7 @@ import numpy as np
 from .. import record, untraced
 from ..devices import Context
 from ..devices.memory import out_of_memory
+from ..eager.signatures import env_for
 from ..eager.tape import Entry, Leaf, Link, Output, Saved, behind, reach_also, reached_by, record_op
 from ..eager.tensor import Tensor
 from ..errors import NotRecorded, ShapeConflict
@@ -28,7 +29,6 @@ from . import averages
 from .accelerators import accelerator
 from .finite import FiniteWatch
 from .run import functional, observer, program_for, run_op
-from .signatures import env_for
 from .whole import WholeGraph
 
 

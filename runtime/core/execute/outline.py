@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from .. import record
 from ..eager.tensor import Tensor
 from ..ir.graph import Graph, Value
+from ..memo import Bounded
 from ..record import Origin, lineage
 from ..shapes.cells import Type
 from ..watch.data import DataWatch
@@ -19,16 +20,14 @@ class Outline:
         self._graph = graph
         values = [value for node in graph.nodes for value in node.outputs if value in types]
         self._types = {value: (types[value].sizes, types[value].dtype.value) for value in values}
-        self._known: dict[tuple[object, ...], tuple[list[Origin], list[int]]] = {}
+        self._known: Bounded[tuple[object, ...], tuple[list[Origin], list[int]]] = Bounded(MAX_REMEMBERED)
 
     def label(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
         key = lineage.current_mode(), *[each.origin for each in inputs]
         if (known := self._known.get(key)) is None:
-            if len(self._known) >= MAX_REMEMBERED:
-                self._known.clear()
             data = [index for index, each in enumerate(inputs) if not each.origin.is_learned]
             origins = self._walk(lineage.parents_of(inputs))
-            known = self._known[key] = origins, data if any(each.is_learned for each in origins) else []
+            known = self._known.keep(key, (origins, data if any(each.is_learned for each in origins) else []))
         for tensor, origin in zip(outputs, known[0]):
             tensor.origin = origin
         if known[1] and (recorder := record.current()):

@@ -13,6 +13,7 @@ import numpy as np
 from .. import record, untraced
 from ..devices import Context, default_device
 from ..devices.memory import out_of_memory
+from ..eager.signatures import common_device, env_for
 from ..eager.tape import record_op
 from ..eager.tensor import Tensor
 from ..ir.env import Env
@@ -29,7 +30,6 @@ from ..watch.values import ValueWatch
 from . import averages
 from .accelerators import Executor, accelerator
 from .quiet import quietly
-from .signatures import common_device, env_for
 
 _SEVERAL = list, tuple
 

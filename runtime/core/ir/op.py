@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from ..dialect import dialect
 from ..errors import BadArgument, UnknownOperator, Unsupported, suggestion
-from ..memo import per_class
+from ..memo import Bounded, per_class
 from .attributes import reader_for, spell
 from .dtypes import FLOAT32
 from .size import concrete, holds_size
@@ -19,7 +19,7 @@ TUNING_HINTS = frozenset({"cudnn_off", "cudnn_tune", "workspace"})
 
 MAX_INTERNED = 4096
 _PLAIN = frozenset({bool, float, int, str, type(None), type(FLOAT32)})
-_interned: dict[tuple[Any, ...], Op] = {}
+_interned: Bounded[tuple[Any, ...], Op] = Bounded(MAX_INTERNED)
 
 
 def _are_plain(values: Iterable[Any]) -> bool:
@@ -48,9 +48,7 @@ class _Interning(type):
             return super().__call__(*arguments, **attributes)
         key = (cls, dialect.version, dialect.np_shape, *attributes.items(), *map(type, values))
         if (found := _interned.get(key)) is None:
-            if len(_interned) >= MAX_INTERNED:
-                _interned.clear()
-            found = _interned[key] = super().__call__(**attributes)
+            found = _interned.keep(key, super().__call__(**attributes))
         return found
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from .. import events, record
 from ..devices import Context
 from ..ir.size import Apply, Read
+from ..memo import Bounded
 from ..passes.partition import Backend
 from ..record import Allowance, BlockIdentity
 from ..shapes.scope import Declaration, Scope
@@ -23,7 +23,7 @@ class TraceCache:
         self.block, self.backend = block, backend
         self.latest: tuple[FinishedTrace, Plan, Sequence[Declaration]] | None = None
         self._traces: list[tuple[tuple[Hashable, ...], FinishedTrace]] = []
-        self._plans: OrderedDict[Hashable, Any] = OrderedDict()
+        self._plans: Bounded[Hashable, Any] = Bounded(MAX_PLANS)
 
     def partition_for(self, backend: Backend | None) -> None:
         self.backend = backend
@@ -42,15 +42,12 @@ class TraceCache:
         `key` starts with the structure and plain values of the arguments. `signature` has shapes and dtypes.
         """
         plan_key = key, signature, device, record.current()
-        found = self._plans.get(plan_key)
+        found = self._plans.used(plan_key)
         is_new = found is None
         if found is None:
             inputs = declare()
             finished, scope = self._reuse(key, inputs, device) or self._trace(key, trace)
-            found = self._plans[plan_key] = finished, finished.plan(scope, device, self.backend), inputs
-            if len(self._plans) > MAX_PLANS:
-                self._plans.popitem(last=False)
-        self._plans.move_to_end(plan_key)
+            found = self._plans.keep(plan_key, (finished, finished.plan(scope, device, self.backend), inputs))
         self.latest = found
         return found[0], found[1], is_new
 

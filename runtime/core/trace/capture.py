@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping, Sequence
 
+from ..eager.signatures import declaration_of
 from ..eager.tensor import Tensor
-from ..execute.signatures import declaration_of
 from ..ir.graph import Node, Value, Variable
 from ..ir.naming import NameManager
 from ..ir.op import Op, op

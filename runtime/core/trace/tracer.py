@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, NoReturn, Protocol, runtime_checkable
 
 from ..devices import Context
+from ..eager.signatures import declaration_of
 from ..eager.tensor import Tensor
 from ..errors import NotImplementedForSymbol
-from ..execute.signatures import declaration_of
 from ..ir.graph import Node, Value, Variable, next_id
 from ..ir.naming import current_names
 from ..ir.op import Op

@@ -1,0 +1,109 @@
+"""What is derived from weights alone: packed, transformed and folded copies.
+
+They are made again when a weight is written to. Programs for other input shapes share them.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..eager.tensor import Tensor
+from ..targets.cpu.native.jit import Compiler, lock
+from ..targets.cpu.routines import Routine
+from . import memory
+from .builder import Host, Step
+from .views import Buffer
+
+
+class Shelf:
+    """The copies made from one set of weights, each under a number that stands for how it is made."""
+
+    def __init__(self) -> None:
+        self.stamp: Any = None
+        self.arrays: dict[int, np.ndarray] = {}
+        self.ready: weakref.WeakKeyDictionary[Preparation, list[np.ndarray]] = weakref.WeakKeyDictionary()
+        self._numbers: dict[Hashable, int] = {}
+
+    def number(self, recipe: Any) -> int:
+        with lock:
+            return self._numbers.setdefault(recipe, len(self._numbers))
+
+
+_shelves: weakref.WeakValueDictionary[Hashable, Shelf] = weakref.WeakValueDictionary()
+
+
+class Preparation:
+    """`steps` make `kept` from `weights`. Those with an equal `owner` have the same weights."""
+
+    def __init__(
+        self,
+        compiler: Compiler,
+        owner: Hashable,
+        steps: Sequence[Step],
+        weights: list[Buffer],
+        kept: list[Buffer],
+    ) -> None:
+        self._compiler, self._steps, self._weights, self._kept = compiler, steps, weights, kept
+        self._shelf = shelf = _shelves.setdefault(owner, Shelf())
+        numbers = {buffer: shelf.number(index) for index, buffer in enumerate(weights)}
+        self._constants = list(
+            {view.buffer: None for step in steps for view in step.views if view.buffer.constant is not None}
+        )
+        numbers |= {buffer: shelf.number(buffer.constant.tobytes()) for buffer in self._constants}  # type: ignore[union-attr]
+        for action, views, written in steps:
+            layouts = [(numbers.get(view.buffer), view.buffer.size, *view[1:]) for view in views]
+            recipe = shelf.number((action.key if isinstance(action, Host) else action, *layouts))
+            numbers |= {view.buffer: shelf.number((recipe, index)) for index, view in enumerate(written)}
+        self._numbers = [numbers[buffer] for buffer in kept]
+        self._routines: dict[tuple[Buffer, ...], tuple[Routine, int]] = {}
+
+    def arrays(self, weights: Sequence[Tensor]) -> list[np.ndarray] | None:
+        """One for each of `kept`. They never change, so a thread that still uses old ones is safe."""
+        stamp = [
+            object() if each.version.is_lent else (each.id, each.version, each.version.count)
+            for each in weights
+        ]
+        shelf = self._shelf
+        with lock:
+            if shelf.stamp != stamp:
+                shelf.stamp, shelf.arrays = stamp, {}
+                shelf.ready.clear()
+            if (found := shelf.ready.get(self)) is None and self._make(weights):
+                found = shelf.ready[self] = [shelf.arrays[number] for number in self._numbers]
+            return found
+
+    def _make(self, weights: Sequence[Tensor]) -> bool:
+        shelved = self._shelf.arrays
+        missing = tuple(buffer for buffer, number in zip(self._kept, self._numbers) if number not in shelved)
+        if missing not in self._routines:
+            self._routines[missing] = self._link(missing)
+        routine, scratch = self._routines[missing]
+        ends = np.cumsum([0, *map(memory.bytes_for, missing)])
+        made = dict(
+            zip(missing, np.split(memory.aligned(ends[-1]), ends[1:-1]))
+        )  # One block gets huge pages.
+        kept = [
+            made[buffer] if buffer in made else shelved[number]
+            for buffer, number in zip(self._kept, self._numbers)
+        ]
+        constants = [buffer.constant for buffer in self._constants]
+        if not routine((memory.aligned(scratch), *[each.data for each in weights], *constants, *kept)):
+            return False
+        shelved.update(zip(self._numbers, kept))
+        return True
+
+    def _link(self, missing: Sequence[Buffer]) -> tuple[Routine, int]:
+        wanted, present, steps = set(missing), set(self._kept).difference(missing), []
+        for step in reversed(self._steps):
+            if any(view.buffer in wanted for view in step.written):
+                steps.append(step)
+                wanted.update(view.buffer for view in step.views if view.buffer not in present)
+        outside = [*self._weights, *self._constants, *self._kept]
+        offsets, size = memory.plan(steps[::-1], outside)
+        places = {buffer: (0, offset) for buffer, offset in offsets.items()}
+        places |= {buffer: (position, 0) for position, buffer in enumerate(outside, 1)}
+        return Routine(self._compiler, steps[::-1], places), size

@@ -1,0 +1,82 @@
+"""Working out a kernel's `Env`, which also checks its inputs. The solver runs once per signature."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .. import record
+from ..devices import Context
+from ..dialect import dialect
+from ..errors import DeviceConflict, DtypeConflict, ShapeConflict
+from ..ir.env import Env
+from ..ir.graph import Node, Value, Variable
+from ..ir.op import Op
+from ..memo import Bounded
+from ..record import here
+from ..shapes.log import GraphLog
+from ..shapes.scope import Declaration, Scope
+from ..state import state
+from .tensor import Tensor
+
+MAX_REMEMBERED = 8192
+
+
+_remembered: Bounded[tuple[Any, ...], Env] = Bounded(MAX_REMEMBERED)
+
+
+def forget_envs() -> None:
+    _remembered.clear()
+
+
+def declaration_of(tensor: Tensor, role: str = "input") -> Declaration:
+    return Declaration(tensor.shape, tensor.dtype, role, tensor.origin, earlier=tensor.typed)
+
+
+def common_device(inputs: Sequence[Tensor], what: str) -> Context:
+    first = inputs[0]
+    for other in inputs:
+        if other.device is not first.device and other.device != first.device:
+            sides = [
+                f"{t.device}" + (f" (chosen at {t.origin.device})" if t.origin.device else "")
+                for t in (first, other)
+            ]
+            raise DeviceConflict(
+                f"{what} needs its inputs on one device, but they are on {sides[0]} and {sides[1]}",
+                devices=[str(first.device), str(other.device)],
+                sites=[first.origin.device, other.origin.device],
+            )
+    return first.device
+
+
+def env_for(op: Op, inputs: Sequence[Tensor], device: Context, node: Node | None = None) -> Env:
+    """Raises if the inputs do not suit `op`, naming `node` if the op belongs to one."""
+    # Some relations depend on the dialect. A flat tuple of plain values is the quickest to hash.
+    parts = [op, device.device_typeid, device.device_id, dialect.version, dialect.np_shape]
+    for tensor in inputs:
+        parts += tensor.data.shape, tensor.data.dtype
+    key = tuple(parts)
+    if env := _remembered.get(key):
+        return env
+    try:
+        env = _solve(op, inputs, device, node, None)
+    except (ShapeConflict, DtypeConflict):
+        if not record.current():
+            raise
+    if env is None:
+        env = _solve(op, inputs, device, node, GraphLog.start("op"))  # Fails again, this time on the record.
+    return _remembered.keep(key, env)
+
+
+def _solve(op: Op, inputs: Sequence[Tensor], device: Context, like: Node | None, log: GraphLog | None) -> Env:
+    scope, values = Scope(log), []
+    names = [f"input {i}" for i in range(len(inputs))] if op.variadic else list(op.input_names())
+    for name, tensor in zip(names + ["extra"] * len(inputs), inputs):
+        values.append(Value(Node(Variable(), (), name, site=tensor.origin.made)))
+        scope.declare(values[-1].node, declaration_of(tensor))
+    node = like.copy(op, values) if like else Node(op, values, op.name, site=here(), frame=state.frame)
+    scope.add(node)
+    outputs = [scope.types[Value(node, index)] for index in range(op.output_count + op.saved_count)]
+    scope.settle(outputs)
+    shapes, dtypes = zip(*[(each.sizes, each.dtype.value) for each in outputs])
+    return Env(device.xp, device, shapes, dtypes)

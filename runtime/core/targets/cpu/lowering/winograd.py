@@ -1,0 +1,113 @@
+"""When a 3×3 convolution is worth Winograd's transforms, and the steps of it and of its weights' gradient."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+
+from ....compile.builder import Builder, Target, axes_of, divisor_near
+from ....compile.elementwise import fma
+from ....compile.terms import formula_of, produced, read
+from ....compile.views import Shape, View
+from ..native.nests import pieces
+from ..native.products import panel_width
+from ..native.windows import Slide
+from ..native.winograd import Gather, Matrix, Spread, Watch, sandwich, transforms, transposed
+from .products import multiply, panel_parts, panels_for
+
+_AS_IS = formula_of([produced(None)])[0]
+_ADDED = formula_of([produced(None) + read(0)])[0]
+_MOST_TRANSFORMED = 2**20  # floats in flight, so that they stay in the last cache
+_ALL = slice(None)
+
+
+def best_tile(b: Builder, slides: Sequence[Slide], shape: Shape, channels: int, is_fixed: bool) -> int:
+    """4, 2, or 0 for the direct method, for results of `shape`. Costs are counted in multiplications."""
+    if b.is_direct or [each[1:4] for each in slides] != [(3, 1, 1)] * 2 or min(shape[1], channels) < 16:
+        return 0
+    (images, filters, height, width), lanes = shape, b.machine.lanes
+    per_weight = lanes * (1.0 if is_fixed else 2.0)  # from memory; in training, written first
+    per_transformed = 1.5 * lanes * (1 / filters + 1 / channels)
+
+    def cost(m: int) -> float:
+        if m == 0:
+            return 9 * (images * height * width + per_weight)
+        tiles = images * pieces(height, m) * pieces(width, m)
+        return (m + 2) ** 2 * (tiles * (1.05 + per_transformed) + per_weight)
+
+    return min((0, 2, 4), key=cost)
+
+
+def _sandwich(b: Builder, matrix: Matrix, given: View, out: View) -> None:
+    """Along the first two axes of both."""
+    columns = [[read(given.sliced(y, x)) for y in range(given.shape[0])] for x in range(given.shape[1])]
+    formula, operands = formula_of(list(itertools.chain(*sandwich(matrix, columns, fma))))
+    b.loop(formula, [out.sliced(*point) for point in itertools.product(*map(range, out.shape[:2]))], operands)
+
+
+def _transformed(b: Builder, m: int, weights: View, width: int) -> View:
+    """[panel, point, channel, width], from [filter, channel, 3, 3]."""
+    side, taps = m + 2, weights.transposed(2, 3, 1, 0)
+    panels, first = panels_for(b, taps.sliced(0, 0).broadcast((side * side, *taps.shape[2:])), 1, width), 0
+    for part in panel_parts(taps, width):
+        room = panels.sliced(slice(first, first + part.shape[0]), _ALL, _ALL, slice(part.shape[-1]))
+        _sandwich(b, transforms(m).filters, part.moved(0, 2), room.split(1, side).moved(0, 2))
+        first += part.shape[0]
+    return panels
+
+
+class _Tiling:
+    """Results of `shape` in tiles of m×m, a few images at a time."""
+
+    def __init__(self, b: Builder, m: int, shape: Shape, channels: int, is_fixed: bool) -> None:
+        self._builder, self._is_fixed, self.m = b, is_fixed, m
+        self.tiles, self.points = (pieces(shape[2], m), pieces(shape[3], m)), (m + 2) ** 2
+        fitting = _MOST_TRANSFORMED / (self.points * (channels + shape[1]))
+        together = divisor_near(shape[0], max(fitting, 128) / math.prod(self.tiles))
+        self.rows = together * math.prod(self.tiles)
+        self.parts = [slice(first, first + together) for first in range(0, shape[0], together)]
+
+    def room(self, rows: int, columns: int) -> View:
+        """[point, row, column]. An odd number of cache lines apart, points keep out of each other's sets."""
+        stride = 16 * (pieces(rows * columns, 16) | 1)
+        memory = self._builder.new([self.points * stride], fixed=self._is_fixed)
+        return memory.with_axes([(self.points, stride), (rows, columns), (columns, 1)])
+
+    def spread(self, data: View, slides: Sequence[Slide] = ()) -> View:
+        """Without `slides`, `data` is the gradient of results."""
+        channels, pads = data.shape[1], (slides[0].pad, slides[1].pad) if slides else (0, 0)
+        out, axes = self.room(self.rows, channels), tuple(axes_of([data], (0, 2, 3)))
+        kernel = Spread(self.m, axes, channels, self.tiles, out.strides[0], pads, is_gradient=not slides)
+        self._builder.call(kernel, [data, self._builder.zeros(channels), out], out)
+        return out
+
+
+def correlate(b: Builder, m: int, data: View, weights: View, slides: Sequence[Slide], target: Target) -> None:
+    filters, channels = weights.shape[:2]
+    tiling = _Tiling(b, m, target.out.shape, channels, target.out.is_fixed)
+    width = panel_width(b.machine, filters, channels)
+    right = b.once((weights, m), lambda: _transformed(b, m, weights, width)).sliced(0)
+    for images in tiling.parts:
+        left, sums = tiling.spread(data.sliced(images), slides), tiling.room(tiling.rows, filters)
+        multiply(b, left, right, Target(sums, _AS_IS, []), 1, is_packed=True)
+        part = target.sliced(images)
+        axes = tuple(axes_of(part.views, (0, 2, 3)))
+        kernel = Gather(m, axes, filters, tiling.tiles, sums.strides[0], part.epilogue(1))
+        b.call(kernel, [sums, *part.views], part.out)
+
+
+def weight_gradient(b: Builder, m: int, grad: View, data: View, slides: Sequence[Slide]) -> View:
+    """The same three transforms, each transposed but that of the data."""
+    filters, channels = grad.shape[1], data.shape[1]
+    tiling = _Tiling(b, m, grad.shape, channels, False)
+    earlier: list[View] = []
+    for images in tiling.parts:
+        left, right = tiling.spread(grad.sliced(images)), tiling.spread(data.sliced(images), slides)
+        sums = tiling.room(filters, channels)  # Never in place: a product may store a row twice.
+        multiply(b, left.transposed(0, 2, 1), right, Target(sums, _ADDED if earlier else _AS_IS, earlier), 1)
+        earlier = [sums]
+    out = b.new((filters, channels, 3, 3))
+    _sandwich(b, transposed(transforms(m).filters), sums.split(0, m + 2), out.transposed(2, 3, 0, 1))
+    b.call(Watch(out.size), [out], out)
+    return out
