@@ -8,6 +8,8 @@ from typing import Any
 
 from .core import watch
 from .core.backends import default_backend
+from .core.compile.cache import Ledger
+from .core.compile.reasons import BACKEND
 from .core.devices import Context
 from .core.dialect import dialect
 from .core.eager import tape
@@ -131,6 +133,8 @@ class Executor:
         self._outline = Outline(self._graph, found)
         if backend is not None:
             self._partitioned = partition(self._graph, backend, scope.log, found)
+        self._logged = scope.log and scope.log.id
+        self._ledger = Ledger(at_once=True) if backend and backend.name == BACKEND else None
         self._output_types = [scope.types[value] for value in graph.outputs]
         is_static = all(each.is_known and each.dtype.value is not None for each in self._output_types)
         types = self._output_types if is_static and not dialect.gluon2 else []
@@ -170,8 +174,13 @@ class Executor:
                 tape.attach_grad(tensors[name], request, self.grad_dict[name]._tensor("bind"))
                 self._leaves.append(tensors[name].source)
         graph = self._monitored or self._partitioned
-        with state.aside(), state.using(taping=bool(self._leaves), training=bool(training)):
-            results = run_graph(graph, [tensors[value.name] for value in graph.inputs], self._ctx)
+        with (
+            state.aside(),
+            state.using(taping=bool(self._leaves), training=bool(training), graph=self._logged),
+        ):
+            results = run_graph(
+                graph, [tensors[value.name] for value in graph.inputs], self._ctx, self._ledger
+            )
             with state.using(taping=taping):
                 self._outline.label([tensors[value.name] for value in self._graph.inputs], results)
         self._heads = results if taping else None

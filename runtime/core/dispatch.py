@@ -13,12 +13,12 @@ from .eager.tape import Leaf, Output, is_tracked
 from .eager.tensor import Tensor
 from .eager.views import write_on_tape
 from .errors import MXNetError, NotImplementedForSymbol
-from .execute.quiet import quietly
 from .execute.run import observer, run_op
 from .ir.op import Op
 from .ops.binary import BINARY
 from .ops.unary import BlockGrad
 from .policy import permits, refuses
+from .quiet import quietly
 from .record import Site, birthplace, here, lineage
 from .state import state
 from .trace.traced import Traced

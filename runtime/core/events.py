@@ -378,10 +378,36 @@ class PartitionDecided(Event):
 
 @event("region.formed")
 class RegionFormed(Event):
+    """For `fuse`, `op` is the kernel that `nodes` end in, and `launches` are all that they take."""
+
     graph: int
     backend: str
     op: str
     nodes: list[int]
+    launches: list[str] = field(default_factory=list)
+
+
+@event("graph.compiled")
+class GraphCompiled(Event):
+    """The kernels that compute `nodes`, in order. Those of `weights` run only when a weight has changed."""
+
+    graph: int
+    device: str
+    training: bool
+    nodes: list[int]
+    weights: list[str]
+    forward: list[str]
+    backward: list[str]
+
+
+@event("graph.interpreted")
+class GraphInterpreted(Event):
+    """A call ran op by op, because of `node` if there is one. `details` has `text` and `advice`."""
+
+    graph: int
+    reason: str
+    details: dict[str, Any]
+    node: int | None
 
 
 @event("array.transferred")

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Key, Value = TypeVar("Key"), TypeVar("Value")
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
 class Bounded(dict[Key, Value]):
@@ -38,3 +39,8 @@ class Bounded(dict[Key, Value]):
 def per_class(function: Function) -> Function:
     """`functools.cache`, for an argument that mypy wrongly takes to be unhashable."""
     return cast(Function, functools.cache(function))
+
+
+def by_class(table: dict[Any, Value]) -> Callable[[type], Value | None]:
+    """A lookup of the entry for a class, or for its nearest base that has one."""
+    return per_class(lambda cls: next((table[each] for each in cls.__mro__ if each in table), None))

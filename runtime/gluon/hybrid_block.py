@@ -121,11 +121,12 @@ class HybridBlock(Block):
 
     def _plan_or_explain(self, cached: CachedGraphs, arguments: Arguments) -> None:
         try:
-            cached.plan(self, arguments)
+            plan = cached.plan(self, arguments)[1]
         except TraceAbandoned:
             raise NothingToExport(
                 f"{type(self).__name__} reads a value while it is traced, so it has no graph"
             ) from None
+        plan.prepare(arguments.tensors, arguments.device)
 
     def cast(self, dtype: Any) -> None:
         self._clear_cached_op()

@@ -12,9 +12,9 @@ from ..core.compile.updates import update_formula
 from ..core.dialect import dialect
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, suggestion
-from ..core.execute.accelerators import accelerator
 from ..core.ops.update_rules import scaled_gradient
 from ..core.record import here
+from ..core.targets import target_for
 from .optimizer import Optimizer
 
 _COMMON = tuple(inspect.signature(Optimizer).parameters)
@@ -123,10 +123,11 @@ class BuiltIn(Optimizer):
         """Apply one of `update_rules` to the scaled gradient: in one pass, if the device has a kernel."""
         state = tuple(each for each in state if each is not None)
         scaling = self.clip_gradient, wd, self.clips_decay and not dialect.gluon2
-        fused = getattr(accelerator(step.device.device_type), "update", None)
-        if fused and all(type(each) in _PLAIN for each in (*scaling, *settings.values())):
+        if all(type(each) in _PLAIN for each in (*scaling, *settings.values())):
             formula = update_formula(rule, len(state), scaling, tuple(settings.items()))
-            if fused(formula, (w, *state), (w, grad, *state), (lr, self.rescale_grad)):
+            if target_for(step.device).update(
+                formula, (w, *state), (w, grad, *state), (lr, self.rescale_grad)
+            ):
                 return
         for one, slope, *held in zip(w, grad, *state) if type(w) is list else [(w, grad, *state)]:
             rule(one, self._gradient(one, slope, wd), *held, lr=lr, **settings)

@@ -5,9 +5,11 @@ import pytest
 
 import runtime as mx
 from runtime.core.compile import program
-from runtime.core.compile.builder import Host
-from runtime.core.targets.cpu import single, updates
+from runtime.core.execute.compiled_eager import caches_of
+from runtime.core.targets import target_of
+from runtime.core.targets.cpu import routines
 from runtime.core.targets.cpu.native.jit import compiler
+from runtime.core.targets.cpu.updates import Updates
 
 
 class Function(mx.gluon.HybridBlock):
@@ -24,29 +26,33 @@ class Paths:
 
     def __init__(self, monkeypatch):
         self.monkeypatch, self.finished, self.random = monkeypatch, [], np.random.default_rng(0)
-        run = program.Program.run
+        run, link, self.launched = program.Program.run, routines.link, []
 
-        def watched(itself, *arguments):
-            if found := run(itself, *arguments):
+        def watched(itself, *arguments, **keywords):
+            if found := run(itself, *arguments, **keywords):
                 self.finished.append(itself)
             return found
 
+        def linked(compiler, steps, places):
+            routine, names = link(compiler, steps, places), [step.action.name for step in steps]
+            return lambda arrays: routine(arrays) and (self.launched.append(names) or True)
+
         monkeypatch.setattr(program.Program, "run", watched)
+        monkeypatch.setattr(routines, "link", linked)
 
     @contextlib.contextmanager
     def using(self, mode):
         with self.monkeypatch.context() as patch:
             patch.setenv("HYBRIDVIZ_KERNELS", mode)
-            patch.setattr(single, "_ledger", single._Ledger())
-            patch.setattr(updates, "_spent", {})
-            single._as_graph.cache_clear()
+            patch.setattr(target_of(False), "update", Updates(target_of(False)).update)
+            caches_of.cache_clear()
             mx.random.seed(1)
             yield
-            single._as_graph.cache_clear()
+            caches_of.cache_clear()
 
     @property
     def kernels(self):
-        return [name for each in self.finished for name in each.kernels]
+        return [name for names in self.launched for name in names]
 
     def array(self, shape, spoiled=False):
         """`spoiled` plants a NaN and both infinities."""
@@ -58,6 +64,7 @@ class Paths:
     def agree(self, work, tolerance=2e-5):
         """`work()` gives arrays. The tolerance is relative to the largest finite element of each."""
         self.finished.clear()
+        self.launched.clear()
         with self.using("reference"):
             expected = [each.asnumpy() for each in work()]
         assert not self.finished
@@ -88,7 +95,7 @@ class Paths:
 
         self.agree(work, tolerance)
         if native:
-            assert self.finished and Host.__name__ not in self.kernels
+            assert self.finished and "reference" not in self.kernels
 
 
 @pytest.fixture

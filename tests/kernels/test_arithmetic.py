@@ -34,7 +34,7 @@ def test_polynomials_are_within_a_few_roundings(paths, name):
             block(mx.nd.array(x)).asnumpy(),
             FUNCTIONS[name](x.astype("float64")).astype("float32"),
         )
-    assert paths.kernels == ["Loop"]
+    assert paths.kernels == ["loop"]
     np.testing.assert_allclose(found, expected, rtol=5e-7, atol=1e-38)
 
 
@@ -67,7 +67,7 @@ def test_elementwise_ops_treat_special_values_as_the_reference_does(paths):
 
 def test_a_chain_is_one_loop(paths):
     paths.check(lambda F, x: 0.5 * x * (1 + F.tanh(0.8 * (x + 0.04 * x * x * x))), (301, 203))
-    assert paths.kernels == ["Loop"]
+    assert paths.kernels == ["loop"]
 
 
 def test_broadcasts_and_views(paths):
@@ -111,7 +111,7 @@ def test_softmax_of_what_is_valid(paths):
 
     lengths, mask = np.array([[0, 19, 4], [7, 1, 30]], "int32"), paths.array((2, 3, 1)) > 0
     paths.check(function, paths.array((2, 3, 19), spoiled=True), lengths, mask, native=False)
-    assert paths.kernels.count("Host") == 2  # the two casts
+    assert paths.kernels.count("reference") == 3  # two casts, and the positions once
 
 
 def test_padding_and_repeating_keep_the_layout(paths):
@@ -152,7 +152,7 @@ def test_a_layer_with_all_that_follows_it_is_one_kernel(paths):
         return F.LeakyReLU(y + x, act_type="gelu")
 
     paths.check(function, (11, 24), (24, 24), (24,), (24,), (24,), (24,), paths.array(24) ** 2)
-    assert paths.kernels == ["Product"]
+    assert paths.launched[-1] == ["product"]
 
 
 @pytest.mark.parametrize("flips", [(False, False), (True, True), (False, True)])

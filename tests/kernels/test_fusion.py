@@ -84,7 +84,7 @@ def test_repeats_copies_and_constants(decide):
 
 def test_constants_are_computed_once(paths):
     paths.check(lambda F, x: F.broadcast_add(x, F.sin(F.arange(5)) * 2), (3, 5))
-    assert paths.kernels == ["Loop"]
+    assert paths.kernels == ["loop"]
 
 
 def test_a_region_with_a_residual_is_saved_as_plain_ops():

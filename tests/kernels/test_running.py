@@ -8,14 +8,15 @@ from operator import attrgetter
 
 import numpy as np
 import pytest
+import threadpoolctl
 
 import runtime as mx
 from runtime import autograd, gluon, nd
-from runtime.core.compile import cache as warming
 from runtime.core.compile import weights
 from runtime.core.errors import BadArgument, DeviceConflict, IndexOutOfRange
 from runtime.core.ops import dense
-from runtime.core.targets.cpu import blas
+from runtime.core.targets.cpu import CpuTarget, blas
+from runtime.core.targets.cpu.updates import Updates
 from runtime.gluon import nn
 
 
@@ -93,10 +94,12 @@ def test_after_an_outlier_a_convolution_is_direct(paths):
         net.hybridize()
         clean = net(x).asnumpy()
         net(x * 1e6)
+        assert paths.kernels.count("Winograd output") == 2
+        paths.launched.clear()
         x[0, 0, 1, 1] = -1e9
         for _ in range(2):
             np.testing.assert_allclose(net(x).asnumpy()[..., 2:, :], clean[..., 2:, :], atol=1e-4)
-    assert ["Gather" in each.kernels for each in paths.finished] == [True, True, False]
+    assert len(paths.finished) == 3 and "product" in paths.kernels and "Winograd output" not in paths.kernels
 
 
 def test_weights_that_another_library_can_write_are_packed_anew(paths):
@@ -211,7 +214,7 @@ def test_other_dtypes_and_ops_run_in_numpy_between_kernels(paths):
         return F.sin(rows * 2).astype("float64").transpose() + 1, F.topk(x, k=2, dtype="int32")
 
     paths.check(function, (4, 5, 2), (5, 3), native=False)
-    assert {"Host", "Loop"} <= set(paths.kernels)
+    assert {"reference", "loop"} <= set(paths.kernels)
 
 
 def test_the_stretches_around_control_flow_and_data_dependent_shapes_are_compiled(paths):
@@ -220,10 +223,10 @@ def test_the_stretches_around_control_flow_and_data_dependent_shapes_are_compile
         return F.exp(F.contrib.boolean_mask(rows, F.sum(rows, 1) > 0)) * 2
 
     paths.check(function, (6, 3), (3, 4), train=True)
-    assert "Product" in paths.kernels
+    assert "product" in paths.kernels
 
 
-def test_eager_layers_are_compiled_one_by_one(paths):
+def test_eager_layers_are_compiled_one_by_one_and_their_gradients_together(paths):
     def function(F, x, w, *vectors):
         y = F.BatchNorm(
             F.Convolution(x, w, kernel=(3, 3), num_filter=8, no_bias=True), *vectors, fix_gamma=False
@@ -231,7 +234,7 @@ def test_eager_layers_are_compiled_one_by_one(paths):
         return F.LayerNorm(F.Pooling(y, kernel=(2, 2), stride=(2, 2)), *vectors[:2], axis=1)
 
     paths.check(function, (4, 4, 18, 18), (8, 4, 3, 3), *[(8,)] * 4, train=True, hybrid=False, tolerance=1e-4)
-    assert len(paths.finished) == 7  # LayerNorm is one program with its gradient.
+    assert len(paths.finished) == 5  # LayerNorm is one program with its gradient.
 
 
 @pytest.mark.parametrize(
@@ -246,8 +249,8 @@ def test_eager_layers_are_compiled_one_by_one(paths):
 )
 def test_optimizers(paths, monkeypatch, name, settings):
     start, grads, done = paths.array((7, 11)), [paths.array((7, 11), spoiled=True) for _ in range(3)], []
-    update = mx.core.targets.cpu.update
-    monkeypatch.setattr(mx.core.targets.cpu, "update", lambda *each: done.append(update(*each)) or done[-1])
+    update = Updates.update
+    monkeypatch.setattr(Updates, "update", lambda *each: done.append(update(*each)) or done[-1])
 
     def work():
         optimizer, weight = mx.optimizer.create(name, rescale_grad=0.5, **settings), nd.array(start)
@@ -279,7 +282,7 @@ def test_the_short_way_of_eager_arithmetic_is_the_long_way(module, dtype):
 
 
 def test_a_graph_turns_hot_at_a_fixed_call(paths, monkeypatch):
-    monkeypatch.setattr(warming, "HOT", 0.001)
+    monkeypatch.setattr(CpuTarget, "costs", CpuTarget.costs._replace(start=0.001))
     firsts = []
     for _ in range(2):
         with paths.using("auto"):
@@ -356,9 +359,9 @@ def test_threads_are_as_asked_change_no_bit_and_survive_a_fork(printed):
 
 
 def test_small_reference_products_take_one_thread_and_leave_the_setting(monkeypatch):
-    if not (controls := blas._controls()):
-        pytest.skip("NumPy has no OpenBLAS")
-    (threads, set_threads), seen = controls, []
+    (library,), seen = threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers[:1], []
+    threads, set_threads = library.get_num_threads, library.set_num_threads
+    monkeypatch.setattr(blas, "_most", blas._MOST)
     monkeypatch.setattr(dense, "matmul", lambda a, b: seen.append(threads()) or a @ b)
     monkeypatch.setenv("HYBRIDVIZ_KERNELS", "reference")
     before = threads()
@@ -383,7 +386,6 @@ def test_a_damaged_cache_is_compiled_again(printed, tmp_path):
 
 def test_a_small_script_never_loads_the_compiler(printed):
     ending = """
-    net.optimize_for(x, backend="fuse")
     for _ in range(20):
         digest()
     print(json.dumps([name for name in ("llvmlite", "numba") if name in sys.modules]))

@@ -9,26 +9,26 @@ pytestmark = pytest.mark.usefixtures("vectors")
 
 # data, filters, kernel, other attributes, and the kernel that must have run
 CONVOLUTIONS = {
-    "few channels": ((2, 3, 13, 11), 10, (5, 3), {"stride": (2, 1), "pad": (2, 1)}, "Product"),
-    "tested taps": ((2, 17, 7, 9), 70, (3, 3), {"stride": (2, 2), "pad": (1, 1)}, "Product"),
-    "pointwise": ((3, 19, 5, 7), 33, (1, 1), {}, "Product"),
-    "skipping": ((1, 16, 9, 8), 16, (1, 2), {"stride": (2, 3)}, "Product"),
-    "dilated": ((1, 18, 11, 12), 5, (3, 2), {"dilate": (2, 3), "stride": (2, 2), "pad": (3, 1)}, "Product"),
-    "groups": ((2, 12, 6, 5), 9, (3, 3), {"num_group": 3, "pad": (1, 0)}, "Product"),
-    "multiplier": ((1, 4, 6, 5), 8, (2, 2), {"num_group": 4}, "Product"),
-    "large": ((2, 2, 50, 46), 3, (3, 3), {"pad": (1, 1)}, "Product"),
-    "depthwise": ((2, 21, 9, 31), 21, (3, 3), {"num_group": 21, "pad": (1, 1)}, "Window"),
+    "few channels": ((2, 3, 13, 11), 10, (5, 3), {"stride": (2, 1), "pad": (2, 1)}, "product"),
+    "tested taps": ((2, 17, 7, 9), 70, (3, 3), {"stride": (2, 2), "pad": (1, 1)}, "product"),
+    "pointwise": ((3, 19, 5, 7), 33, (1, 1), {}, "product"),
+    "skipping": ((1, 16, 9, 8), 16, (1, 2), {"stride": (2, 3)}, "product"),
+    "dilated": ((1, 18, 11, 12), 5, (3, 2), {"dilate": (2, 3), "stride": (2, 2), "pad": (3, 1)}, "product"),
+    "groups": ((2, 12, 6, 5), 9, (3, 3), {"num_group": 3, "pad": (1, 0)}, "product"),
+    "multiplier": ((1, 4, 6, 5), 8, (2, 2), {"num_group": 4}, "product"),
+    "large": ((2, 2, 50, 46), 3, (3, 3), {"pad": (1, 1)}, "product"),
+    "depthwise": ((2, 21, 9, 31), 21, (3, 3), {"num_group": 21, "pad": (1, 1)}, "window"),
     "depthwise strided": (
         (1, 8, 11, 10),
         8,
         (5, 3),
         {"num_group": 8, "stride": (2, 2), "pad": (2, 0)},
-        "Window",
+        "window",
     ),
-    "depthwise 1-D": ((2, 5, 19), 5, (4,), {"num_group": 5, "dilate": (2,), "pad": (3,)}, "Window"),
-    "1-D": ((2, 20, 17), 7, (3,), {"pad": (4,)}, "Product"),
-    "3-D": ((1, 2, 4, 5, 6), 3, (2, 3, 2), {"stride": (1, 2, 1), "pad": (1, 1, 0)}, "Product"),
-    "one pixel": ((1, 16, 1, 1), 1, (3, 3), {"pad": (1, 1)}, "Product"),
+    "depthwise 1-D": ((2, 5, 19), 5, (4,), {"num_group": 5, "dilate": (2,), "pad": (3,)}, "window"),
+    "1-D": ((2, 20, 17), 7, (3,), {"pad": (4,)}, "product"),
+    "3-D": ((1, 2, 4, 5, 6), 3, (2, 3, 2), {"stride": (1, 2, 1), "pad": (1, 1, 0)}, "product"),
+    "one pixel": ((1, 16, 1, 1), 1, (3, 3), {"pad": (1, 1)}, "product"),
 }
 
 
@@ -69,7 +69,7 @@ def test_winograd(paths, monkeypatch, tile, shape, filters, pad):
     monkeypatch.setattr(winograd, "best_tile", lambda *arguments: tile)
     function, *weights = convolution(shape, filters, (3, 3), pad=(pad, pad))
     paths.check(function, shape, *weights, train=True)
-    assert paths.kernels.count("Gather") == 2 and "Watch" in paths.kernels
+    assert paths.kernels.count("Winograd output") == 2 and "check" in paths.kernels
     with monkeypatch.context() as patch:  # one image at a time
         patch.setattr(winograd, "divisor_near", lambda *arguments: 1)
         paths.check(function, shape, *weights, train=True)
@@ -84,7 +84,7 @@ def test_winograd(paths, monkeypatch, tile, shape, filters, pad):
 def test_winograd_is_chosen_where_it_saves_work(paths):
     function, *weights = convolution((1, 64), 64, (3, 3), pad=(1, 1))
     paths.check(function, (1, 64, 28, 28), *weights)
-    assert "Gather" in paths.kernels
+    assert "Winograd output" in paths.kernels
 
 
 @pytest.mark.parametrize(
@@ -114,4 +114,4 @@ def test_windows_without_a_kernel_run_in_numpy(paths):
         return F.Pooling(x * 2, kernel=(2, 2), pool_type="lp", p_value=2) + 1
 
     paths.check(function, (2, 3, 5, 5), train=True, native=False)
-    assert {"Host", "Loop"} <= set(paths.kernels)
+    assert {"reference", "loop"} <= set(paths.kernels)

@@ -10,7 +10,6 @@ import pytest
 import hybridviz
 import runtime as mx
 from runtime.core.errors import BadArgument, DtypeConflict, MXNetError, ShapeConflict, Unsupported
-from runtime.core.ops.regions import FusedDense
 from runtime.partition import accept, reject
 
 nn = mx.gluon.nn
@@ -234,9 +233,3 @@ def test_show_leads_with_the_verdict_on_the_sample(command):
     verdict, refusal = done.stdout.splitlines()[:2]
     assert "5 of 6 ops" in verdict and "2 regions" in verdict and "2 transfers" in verdict
     assert "there is no function for `FullyConnected`" in refusal
-
-
-def test_a_region_made_quickly_is_the_same_op():
-    body = mx.sym.relu(mx.sym.var("x"))._graph
-    quick, usual = FusedDense.around(body, with_eltwise=True), FusedDense(graphs=(body,), with_eltwise=True)
-    assert vars(quick) == vars(usual)

@@ -1,4 +1,4 @@
-"""When compiling is worth it.
+"""When to compile, and what is kept: one policy for graphs, eager ops, backward passes and optimizers.
 
 The reference's time is estimated from sizes, never measured, so a script switches at the same call in
 every run, and a seed still fixes its results.
@@ -9,19 +9,22 @@ from __future__ import annotations
 import math
 import os
 import warnings
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
+from ..devices import Context
 from ..errors import BadArgument, Coded
-from ..ir.op import Op
+from ..memo import Bounded
+from ..state import state
 from .slots import Unfit
+from .target import Generator, Target
 
-HOT = 0.2  # seconds spent in the reference
-LOWERING = 80e-6  # seconds to compile an op whose kernel exists
 VARIABLE = "HYBRIDVIZ_KERNELS"
-_PER_OP, _PER_ELEMENT, _PER_PRODUCT = 8e-6, 0.4e-9, 0.03e-9
+_EXPECTED_REPEATS = 4  # further calls, for each that a set of shapes has had
 _SLOW = frozenset({"Pooling", "BatchNorm", "LayerNorm", "LeakyReLU", "softmax", "log_softmax", "erf"})
 Compiled = TypeVar("Compiled")
+Work = tuple[Any, Sequence[Any], Sequence[Any]]  # an op, with the shapes of its inputs and outputs
 
 
 def mode() -> str:
@@ -31,42 +34,96 @@ def mode() -> str:
     return chosen
 
 
-def unrolled(op: Any, inputs: Sequence[Any]) -> int:
-    """Roughly how many simple ops it runs, given shapes."""
-    return 15 * inputs[0][0] * op.num_layers * (1 + op.bidirectional) if op.name == "RNN" else 1
+def estimate(target: Target, work: Iterable[Work], passes: float = 1) -> tuple[float, float]:
+    """Roughly the seconds that the reference takes, and that lowering takes."""
+    ops = elements = products = 0.0
+    for op, inputs, outputs in work:
+        name, sizes = op.name, [math.prod(shape) for shape in (*inputs, *outputs)]
+        ops, elements = ops + 1, elements + sum(sizes) * (4 if name in _SLOW else 1)
+        if name == "RNN":
+            steps, batch, _ = inputs[0]
+            ops += 15 * steps * op.num_layers * (1 + op.bidirectional)
+            products += steps * batch * sizes[1]
+        elif name in ("Convolution", "FullyConnected", "Deconvolution"):
+            products += sizes[0 if name == "Deconvolution" else -1] / max(inputs[1][0], 1) * sizes[1]
+            elements += sizes[0] * math.prod(getattr(op, "kernel", ()))
+        elif name in ("dot", "batch_dot", "_npi_matmul"):
+            products += math.sqrt(math.prod(sizes) / (math.prod(outputs[0][:-2]) or 1))
+        elif name.startswith("_convolution_"):
+            products += sizes[0] / max(op.of.num_filter, 1) * sizes[1 if "data" in name else -1]
+    costs = target.costs
+    seconds = ops * costs.per_op + elements * costs.per_element + products * costs.per_product
+    return passes * seconds, passes * ops * costs.lowering
 
 
-def seconds(op: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> float:
-    """Roughly what the reference takes, given shapes."""
-    sizes = [math.prod(shape) for shape in (*inputs, *outputs)]
-    total = _PER_OP * unrolled(op, inputs) + sum(sizes) * _PER_ELEMENT * (4 if op.name in _SLOW else 1)
-    if op.name == "RNN":
-        steps, batch, _ = inputs[0]
-        return total + 2 * steps * batch * sizes[1] * _PER_PRODUCT
-    if op.name in ("Convolution", "FullyConnected", "Deconvolution"):
-        rows = sizes[0 if op.name == "Deconvolution" else -1] / max(inputs[1][0], 1)
-        patches = sizes[0] * math.prod(getattr(op, "kernel", ()))
-        return total + rows * sizes[1] * _PER_PRODUCT + patches * _PER_ELEMENT
-    if op.name in ("dot", "batch_dot", "_npi_matmul"):
-        batch = math.prod(outputs[0][:-2]) or 1
-        return total + math.sqrt(math.prod(sizes) / batch) * _PER_PRODUCT
-    return total
+@dataclass(eq=False, slots=True)
+class Ledger:
+    """The seconds that some code has spent on the reference, over all its shapes."""
+
+    at_once: bool = False  # The user asked for it to be compiled.
+    spent: float = 0.0
 
 
-def attempt(what: Op | str, build: Callable[[Any], Compiled]) -> Compiled | None:
-    """What `build(compiler)` gives, or None. The reference then runs, and raises what has to be raised."""
-    from ..targets.cpu.native.jit import compiler
+@dataclass(eq=False, slots=True)
+class Cached(Generic[Compiled]):
+    """What is known of one set of shapes and modes. `obstacle` is why it has no program."""
 
-    if (found := compiler(os.environ.get("HYBRIDVIZ_VECTORS", ""))) is None:
-        return None
-    try:
-        return build(found)
-    except Exception as error:
-        if isinstance(error, Unfit | Coded):
-            return None
-        if mode() == "tuned":
-            raise
-        warnings.warn(
-            f"{what} runs on the reference kernels, as compiling it failed: {error!r}", stacklevel=2
-        )
-        return None
+    program: Compiled | None = None
+    obstacle: Unfit | None = None
+    cost: tuple[float, float] | None = None
+    calls: int = 0
+    is_settled: bool = False
+    is_direct: bool = False  # without Winograd's method
+    told: Any = None  # the logged graph that has its decisions
+
+    def disown(self) -> None:
+        """Data that spoiled Winograd's tiles once will do so again, so the direct method takes over."""
+        self.program, self.is_settled, self.is_direct, self.calls = None, False, True, 0
+
+
+class Cache(Bounded[Hashable, Cached[Compiled]]):
+    def __init__(self, target: Target, device: Context, ledger: Ledger, limit: int) -> None:
+        super().__init__(limit)
+        self.target, self.device, self.ledger = target, device, ledger
+
+    def entry(self, key: Hashable) -> Cached[Compiled]:
+        return self.get(key) or self.keep(key, Cached())
+
+    def advance(
+        self,
+        entry: Cached[Compiled],
+        cost: Callable[[], tuple[float, float]],
+        build: Callable[[Generator], Compiled],
+    ) -> None:
+        """Count a call of an entry that is not settled, and compile it if that is now worth it."""
+        if (chosen := mode()) == "reference":
+            entry.obstacle = Unfit("switched-off")
+            return
+        if chosen == "auto" and not self.ledger.at_once and not self._is_due(entry, cost):
+            return
+        try:
+            entry.program, entry.obstacle = build(self.target.generator(self.device)), None
+        except Unfit as unfit:
+            entry.obstacle = Unfit(unfit.reason, unfit.node, **unfit.details)  # without its frames
+        except Exception as error:  # The reference runs, and raises what has to be raised.
+            entry.obstacle = Unfit("failed", error=repr(error))
+            if not isinstance(error, Coded) and chosen == "tuned":
+                raise
+            if not isinstance(error, Coded):
+                warnings.warn(f"the reference kernels run, as compiling failed: {error!r}", stacklevel=2)
+        entry.is_settled, entry.told = True, None
+
+    def _is_due(self, entry: Cached[Compiled], cost: Callable[[], tuple[float, float]]) -> bool:
+        if state.is_reviewing:  # Or recording would move the call at which the last digits change.
+            return False
+        seconds, lowering = entry.cost = entry.cost or cost()
+        calls, entry.calls = entry.calls, entry.calls + 1
+        self.ledger.spent += seconds
+        is_warm = self.ledger.spent >= self.target.costs.start
+        if is_warm and seconds * (1 + _EXPECTED_REPEATS * calls) >= lowering:
+            return True
+        entry.obstacle = _NEW_SHAPES if is_warm else _COLD
+        return False
+
+
+_COLD, _NEW_SHAPES = Unfit("not-hot"), Unfit("new-shapes")

@@ -1,4 +1,4 @@
-"""Ops that the tuned path runs as several simpler ones. Each keeps its own gradient."""
+"""Ops that every target runs as several simpler ones. Each keeps its own gradient."""
 
 from __future__ import annotations
 
@@ -8,29 +8,40 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from ..ir.env import Env
 from ..ir.functional import Functional, Operand
 from ..ir.op import Op
+from ..memo import by_class
 from ..ops.activation import Dropout, LeakyReLU
 from ..ops.binary import AddN
 from ..ops.convolution import Convolution
 from ..ops.dense import FullyConnected
-from ..ops.normalization import BatchNorm, BatchNormWithReLU, per_channel, standardize
+from ..ops.normalization import BatchNorm, per_channel
 from ..ops.pooling import Pooling
 from ..ops.reduce import Reduction
 from ..ops.softmax import MaskedSoftmax, Softmax
 
-# From (F, op, the shape of its first output, *operands) to its outputs, or None to leave it as it is.
-Restatement = Callable[..., Any]
+# From (F, op, env, *operands) to its outputs, or None to leave it as it is.
+Decomposer = Callable[..., Any]
 
 
-def _with_bias(F: Functional, op: Any, shape: Any, data: Operand, weight: Operand, *bias: Operand) -> Any:
+def _if_wide(decompose: Decomposer) -> Decomposer:
+    """For ops that sum. In float16 the reference keeps their partial results in float32."""
+    return lambda F, op, env, data, *rest: (
+        decompose(F, op, env, data, *rest) if env.dtype == data.dtype and env.dtype.itemsize > 2 else None
+    )
+
+
+def _with_bias(F: Functional, op: Any, env: Env, data: Operand, weight: Operand, *bias: Operand) -> Any:
     if not bias:
         return None
     is_last = isinstance(op, FullyConnected) or op.channels_last
-    return F(op.replace(no_bias=True), data, weight) + per_channel(bias[0], -1 if is_last else 1, len(shape))
+    return F(op.replace(no_bias=True), data, weight) + per_channel(
+        bias[0], -1 if is_last else 1, len(env.shape)
+    )
 
 
-def _reduction(F: Functional, op: Reduction, shape: Any, data: Operand) -> Any:
+def _reduction(F: Functional, op: Reduction, env: Env, data: Operand) -> Any:
     """In one spelling, so that a mean and a sum of the same array share their pass."""
     if op.function not in ("sum", "mean", "max", "min"):
         return None
@@ -38,7 +49,7 @@ def _reduction(F: Functional, op: Reduction, shape: Any, data: Operand) -> Any:
     plain = getattr(F, "_np_sum" if op.function == "mean" else f"_np_{op.function}")
     if op.name.startswith("_np_") and op.given == {"axis": axes, "keepdims": True}:
         return None
-    total = (plain(data, axis=axes, keepdims=True) if axes else data).reshape(shape)
+    total = (plain(data, axis=axes, keepdims=True) if axes else data).reshape(env.shape)
     return total / math.prod(data.shape[axis] for axis in axes) if op.function == "mean" else total
 
 
@@ -51,7 +62,7 @@ def _normalized(
         return F.where(
             valid.broadcast_to(data.shape),
             values,
-            (F._npi_zeros(shape=(1,)) + others).broadcast_to(data.shape),
+            (F._npi_zeros(shape=(1,), dtype=data.dtype) + others).broadcast_to(data.shape),
         )
 
     scaled = masked(op._scaled(data), -math.inf)
@@ -60,31 +71,34 @@ def _normalized(
     return masked(shifted - F.log(total) if op.is_log else F.exp(shifted) * (1 / total), fill)
 
 
-def _softmax(F: Functional, op: Softmax, shape: Any, data: Operand, *length: Operand) -> Any:
+def _softmax(F: Functional, op: Softmax, env: Env, data: Operand, *length: Operand) -> Any:
     if not length:
         return _normalized(F, op, data) if data.ndim else None
-    axis = op.axis % data.ndim
-    lengths = F.trunc(length[0].astype("float32")).reshape((*shape[:axis], 1, *shape[axis + 1 :]))
+    axis, shape = op.axis % data.ndim, data.shape
+    lengths = F.trunc(length[0].astype(data.dtype)).reshape((*shape[:axis], 1, *shape[axis + 1 :]))
     return _normalized(
-        F, op, data, per_channel(F._arange(start=0, stop=shape[axis]), axis, data.ndim) < lengths
+        F,
+        op,
+        data,
+        per_channel(F._arange(start=0, stop=shape[axis], dtype=data.dtype), axis, data.ndim) < lengths,
     )
 
 
-def _masked_softmax(F: Functional, op: MaskedSoftmax, shape: Any, data: Operand, mask: Operand) -> Operand:
-    return _normalized(F, op, data, mask.astype("float32"), -math.inf if op.is_log else 0)
+def _masked_softmax(F: Functional, op: MaskedSoftmax, env: Env, data: Operand, mask: Operand) -> Operand:
+    return _normalized(F, op, data, mask.astype(data.dtype), -math.inf if op.is_log else 0)
 
 
-def _pooling(F: Functional, op: Pooling, shape: Any, data: Operand) -> Any:
+def _pooling(F: Functional, op: Pooling, env: Env, data: Operand) -> Any:
     if not op.global_pool or op.pool_type == "lp":
         return None
     reduce = getattr(F, "mean" if op.pool_type == "avg" else op.pool_type)
     return reduce(data, axis=tuple(op.split_axes(range(data.ndim))[2]), keepdims=True)
 
 
-def _dropout(F: Functional, op: Dropout, shape: Any, data: Operand) -> Any:
+def _dropout(F: Functional, op: Dropout, env: Env, data: Operand) -> Any:
     shared = {axis % data.ndim for axis in op.axes}
     ones = F._npi_ones(
-        shape=[1 if axis in shared else size for axis, size in enumerate(shape)], dtype="float32"
+        shape=[1 if axis in shared else size for axis, size in enumerate(data.shape)], dtype=data.dtype
     )
     if op.p == 0 or not (F.training or op.mode == "always"):
         return data, ones
@@ -106,38 +120,24 @@ class DrawnMask(Op):
         return mask / ones.dtype.type(1 - self.of.p or 1)
 
 
-def _prelu(F: Functional, op: LeakyReLU, shape: Any, data: Operand, *gamma: Operand) -> Any:
+def _prelu(F: Functional, op: LeakyReLU, env: Env, data: Operand, *gamma: Operand) -> Any:
     return F.where(data > 0, data, data * op._per_channel(gamma[0], data.ndim)) if gamma else None
 
 
-def _batch_norm(F: Any, op: BatchNorm, shape: Any, data: Operand, *vectors: Operand) -> Any:
-    gamma, beta, mean, variance = (per_channel(each, op.axis, data.ndim) for each in vectors)
-    if F.training and not op.use_global_stats:
-        if getattr(op, "ndev", 1) > 1:
-            return None
-        normal, mean, inverse = standardize(F, data, op._other_axes(data.ndim), op.eps)
-        out = (normal if op.fix_gamma else normal * gamma) + beta
-    else:
-        inverse = F.rsqrt(variance + op.eps)
-        scale = inverse if op.fix_gamma else inverse * gamma
-        linear, bias = F.linear_part(data)
-        if linear is None:
-            out = (data - mean) * scale + beta
-        else:  # Folded, with the layer's bias, into one product and one sum in its epilogue.
-            out = linear * scale + (beta + scale * (-mean if bias is None else bias - mean))
-    out = F.relu(out) if isinstance(op, BatchNormWithReLU) else out
-    return out, mean.reshape(vectors[0].shape), inverse.reshape(vectors[0].shape)
+def _batch_norm(F: Functional, op: BatchNorm, env: Env, *inputs: Operand) -> Any:
+    return op.normalized(F, F.training, *inputs)
 
 
-RESTATEMENTS: dict[type[Op], Restatement] = {
+_DECOMPOSITIONS: dict[type[Op], Decomposer] = {
     Convolution: _with_bias,
     FullyConnected: _with_bias,
-    Reduction: _reduction,
-    Softmax: _softmax,
-    MaskedSoftmax: _masked_softmax,
-    Pooling: _pooling,
-    Dropout: _dropout,
+    Reduction: _if_wide(_reduction),
+    Softmax: _if_wide(_softmax),
+    MaskedSoftmax: _if_wide(_masked_softmax),
+    Pooling: _if_wide(_pooling),
+    BatchNorm: _if_wide(_batch_norm),
+    Dropout: _if_wide(_dropout),
     LeakyReLU: _prelu,
-    BatchNorm: _batch_norm,
-    AddN: lambda F, op, shape, *parts: functools.reduce(operator.add, parts),
+    AddN: lambda F, op, env, *parts: functools.reduce(operator.add, parts),
 }
+decomposition_of = by_class(_DECOMPOSITIONS)

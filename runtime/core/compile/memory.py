@@ -4,47 +4,45 @@ from __future__ import annotations
 
 import bisect
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 
-import numpy as np
-
+from ..ir.env import Array
 from .builder import Step
+from .target import Generator
 from .views import Buffer
 
 ALIGNMENT = 64
 _MOST_IDLE = 3
-_idle: list[list[np.ndarray]] = []
+_idle: defaultdict[Generator, list[list[Array]]] = defaultdict(list)
 
 
 def bytes_for(buffer: Buffer) -> int:
     return -(-buffer.size * buffer.dtype.itemsize // ALIGNMENT) * ALIGNMENT
 
 
-def aligned(size: int) -> np.ndarray:
-    memory = np.empty(size + ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % ALIGNMENT
-    return memory[start : start + size]
+def plan(steps: Sequence[Step], outside: Sequence[Buffer]) -> tuple[dict[Buffer, tuple[int, int]], int]:
+    """The places of all buffers, and the size of the arena, which comes before the arrays `outside` it.
 
-
-def plan(steps: Sequence[Step], elsewhere: Iterable[Buffer]) -> tuple[dict[Buffer, int], int]:
-    """Each buffer's offset, and the arena's size. Each takes the lowest gap, for as long as it is used."""
-    last = {view.buffer: index for index, step in enumerate(steps) for view in step.views}
-    offsets: dict[Buffer, int] = {}
+    Each of the others takes the lowest gap in the arena, for as long as it is used.
+    """
+    places = {buffer: (position, 0) for position, buffer in enumerate(outside, 1)}
+    last = {view[0]: step for step in steps for view in step.views if view[0] not in places}
     gaps: list[tuple[int, float]] = [(0, float("inf"))]
-    size, skipped = 0, set(elsewhere)
-    for index, step in enumerate(steps):
-        buffers = [each for each in dict.fromkeys(view.buffer for view in step.views) if each not in skipped]
-        for buffer in buffers:
-            if buffer not in offsets:
+    size = 0
+    for step in steps:
+        for view in step.views:
+            if (buffer := view[0]) not in places:
                 needed = bytes_for(buffer)
                 place = next(each for each, (start, end) in enumerate(gaps) if end - start >= needed)
                 start, end = gaps[place]
                 gaps[place : place + 1] = [(start + needed, end)] if end > start + needed else []
-                offsets[buffer], size = start, max(size, start + needed)
-        for buffer in buffers:
-            if last[buffer] == index:
-                _free(gaps, offsets[buffer], offsets[buffer] + bytes_for(buffer))
-    return offsets, size
+                places[buffer], size = (0, start), max(size, start + needed)
+        for view in step.views:
+            if last.get(buffer := view[0]) is step:
+                del last[buffer]
+                _free(gaps, places[buffer][1], places[buffer][1] + bytes_for(buffer))
+    return places, size
 
 
 def _free(gaps: list[tuple[int, float]], start: int, end: float) -> None:
@@ -57,17 +55,19 @@ def _free(gaps: list[tuple[int, float]], start: int, end: float) -> None:
     gaps.insert(place, (start, end))
 
 
-def take(size: int) -> np.ndarray:
+def take(generator: Generator, size: int) -> Array:
     """An arena that is the caller's alone. One far too large is left for the program that needs it."""
-    for holder in reversed(_idle[:]):
+    idle = _idle[generator]
+    for holder in idle[::-1]:
         with contextlib.suppress(IndexError):  # Another thread was quicker.
-            if size <= len(holder[0]) <= 4 * size + 2**20:
+            if size <= len(holder[0]) <= 4 * size + 2**22:
                 return holder.pop()
-    _idle[:] = [
-        holder for holder in _idle if any(len(each) > size or 4 * len(each) < size for each in holder[:])
+    idle[:] = [
+        holder for holder in idle if any(len(each) > size or 4 * len(each) < size for each in holder[:])
     ]
-    return aligned(size)
+    return generator.allocate(size + size // 4)  # Room to grow spares a rising length new pages at each step.
 
 
-def give_back(arena: np.ndarray) -> None:
-    _idle[:] = [*filter(None, _idle), [arena]][-_MOST_IDLE:]
+def give_back(generator: Generator, arena: Array) -> None:
+    idle = _idle[generator]
+    idle[:] = [*filter(None, idle), [arena]][-_MOST_IDLE:]

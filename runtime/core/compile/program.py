@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from ..eager.tensor import Tensor
 from ..ir.env import Array
 from ..record import Site
-from ..targets.cpu.native.jit import Compiler
-from ..targets.cpu.routines import Routine
-from . import memory
-from .decompose import Expansion, Slot, Unfit
+from . import decisions, memory
+from .builder import Fallback
+from .decompose import Decomposition
+from .gradient import gradients
 from .schedule import Schedule
+from .slots import Slot, Unfit
 from .weights import Preparation
 
 
 class Layer(NamedTuple):
-    """A layer whose averages follow the backward pass.
+    """A layer with moving averages, which passes a gradient to the inputs that are set in `feeding`.
 
-    Those are among the inputs, and its `shares` among the outputs, after the graph's own.
+    The averages are among the inputs, and its `shares` among the outputs, after the graph's own.
     """
 
     feeding: int
@@ -34,96 +34,98 @@ class Layer(NamedTuple):
 class Program:
     """`fixed` are the positions of the inputs that are weights, which belong to `owner`.
 
-    `seeds` pairs each output that will get a gradient with a slot for it.
+    `seeds` pairs each output that will get a gradient with a slot for it. With `logged`, the id of a
+    graph, `report` has the events that tell what was decided.
     """
 
     def __init__(
         self,
-        compiler: Compiler,
-        F: Expansion,
+        F: Decomposition,
         inputs: Sequence[Slot],
         outputs: Sequence[Slot],
+        is_direct: bool,
         seeds: Sequence[tuple[Slot, Slot]] = (),
         fixed: Sequence[int] = (),
         owner: Hashable = None,
-        is_direct: bool = False,
+        logged: int | None = None,
     ) -> None:
-        grads = F.gradients(seeds, inputs) if seeds else []
-        self.layers, self.frozen_sites, shares = _layers(F, inputs, len(outputs))
-        outputs = [*outputs, *shares]
-        self.outputs = [_alone(slot) for slot in outputs]
-        self.grads, self._fixed = [slot and _alone(slot) for slot in grads], fixed
-        results, wanted = [F.value_of(slot) for slot in outputs], [F.value_of(slot) for slot in grads if slot]
-        s = Schedule(compiler.machine, F.calls, [*results, *wanted], owner is not None, is_direct)
+        self.generator, self.device = generator, device = F.generator, F.device
+        self.layers, shares = _layers(F, inputs, len(outputs))
+        F.is_backward = True
+        grads = gradients(F, reversed(F.tape), seeds, inputs) if seeds else []
+        results, wanted = (
+            [F.value_of(slot) for slot in group if slot] for group in ([*outputs, *shares], grads)
+        )
+        self.outputs, self._fixed = [(slot.shape, slot.dtype) for slot in results], fixed
+        self.has_grad, self.grads = list(map(bool, grads)), [(slot.shape, slot.dtype) for slot in wanted]
+        s = Schedule(F, [*results, *wanted], owner is not None, is_direct)
         self.draws = any(call.op.is_random for call in s.calls)
         given = [s.given(slot, position in fixed) for position, slot in enumerate(inputs)]
         s.lower(is_backward=False)
         made = [s.result(slot) for slot in results]
-        forward_steps = len(s.steps)
+        first_backward = len(s.steps)
         later = [s.given(seed) for _, seed in seeds]
         s.lower(is_backward=True)
         later += [s.result(slot) for slot in wanted]
 
         fixed_steps = [step for step in s.steps if step.written[0].is_fixed]
         steps = [step for step in s.steps if not step.written[0].is_fixed]
-        forward_steps -= len(fixed_steps)
-        self.kernels = [type(step.action).__name__ for step in steps]
-        used = dict.fromkeys(view.buffer for step in steps for view in step.views)
+        forward, backward = (
+            steps[: first_backward - len(fixed_steps)],
+            steps[first_backward - len(fixed_steps) :],
+        )
+        self.report = [] if logged is None else decisions.report(logged, F, s, first_backward)
+        self.is_all_reference = all(type(step.action) is Fallback for step in steps)
+        used = dict.fromkeys([view[0] for step in steps for view in step.views])
         constants = [buffer for buffer in used if buffer.constant is not None]
         kept = [buffer for buffer in used if buffer.is_fixed and not buffer.is_outside]
-        self._constants = [buffer.constant for buffer in constants]
+        self._constants = [device.receive(buffer.constant) for buffer in constants]
         self._preparation = kept and Preparation(
-            compiler, owner, fixed_steps, [given[each] for each in fixed], kept
+            generator, device, owner, fixed_steps, [given[each] for each in fixed], kept
         )
-        outside = [*given, *made, *constants, *kept, *later]
-        offsets, self._scratch = memory.plan(steps, outside)
-        places = {buffer: (0, offset) for buffer, offset in offsets.items()}
-        places |= {buffer: (position, 0) for position, buffer in enumerate(outside, 1)}
-        self._forward = Routine(compiler, steps[:forward_steps], places)
-        self._backward = Routine(compiler, steps[forward_steps:], places)
-        read: set[Any] = {view.buffer for step in steps[forward_steps:] for view in step.views}
+        places, self._scratch = memory.plan(steps, [*given, *made, *constants, *kept, *later])
+        self._forward, self._backward = generator.link(forward, places), generator.link(backward, places)
+        read = {view[0] for step in backward for view in step.views}
         self.read_later = [position for position, buffer in enumerate([*given, *made]) if buffer in read]
 
-    def run(self, inputs: Sequence[Array], tensors: Sequence[Tensor] = ()) -> Run | None:
-        """None if the reference has to do it. `tensors` hold the inputs, if some are fixed."""
+    def run(
+        self, inputs: Sequence[Array], tensors: Sequence[Tensor] = (), rooms: Sequence[Array | None] = ()
+    ) -> Run | None:
+        """None if a kernel disowned its result. `tensors` hold the inputs, if some are fixed."""
         prepared = (
             self._preparation.arrays([tensors[each] for each in self._fixed]) if self._preparation else []
         )
         if prepared is None:
             return None
-        outputs = [np.empty(slot.shape, slot.dtype) for slot in self.outputs]
-        run = Run(self, outputs, (memory.take(self._scratch), *inputs, *outputs, *self._constants, *prepared))
+        outputs, arena = self.new(self.outputs, rooms), memory.take(self.generator, self._scratch)
+        run = Run(self, outputs, (arena, *inputs, *outputs, *self._constants, *prepared))
         return run if self._forward(run.arrays) else None
 
+    def new(self, types: Sequence[tuple[Any, Any]], rooms: Sequence[Array | None]) -> list[Array]:
+        """An array of each shape and dtype: its room, which must be on this device, if that fits."""
+        empty = self.device.xp.empty
+        return [
+            room
+            if room is not None and (room.shape, room.dtype) == kind and room.flags.c_contiguous
+            else empty(*kind)
+            for kind, room in itertools.zip_longest(types, rooms)
+        ]
 
-def _layers(
-    F: Expansion, inputs: Sequence[Slot], first: int
-) -> tuple[list[Layer], set[Site | None], list[Slot]]:
-    """The layers that a gradient passes through, the sites of the others, and the shares of the first."""
-    layers, frozen = [], set()
-    shares: list[Slot] = []
-    for feeding, (op, given, own, site) in zip(F.feeding(inputs), F.averaged):
-        if not feeding:
-            frozen.add(site)
-            continue
+
+def _layers(F: Decomposition, inputs: Sequence[Slot], first: int) -> tuple[list[Layer], list[Slot]]:
+    """The layers that keep averages, and all their shares."""
+    layers, shares = list[Layer](), list[Slot]()
+    for feeding, (op, given, own, node) in zip(F.feeding(inputs), F.averaged if F.results else ()):
         averages = [F.value_of(slot) for slot in given[-len(own) :]]
         if any(slot.call for slot in averages):
-            raise Unfit("a state is not an input")
+            raise Unfit("keeps-state", node)
         start = first + len(shares)
         place = slice(start, start + len(own))
-        layers.append(Layer(feeding, list(map(inputs.index, averages)), place, op.momentum, site))
+        layers.append(
+            Layer(feeding, list(map(inputs.index, averages)), place, op.momentum, node and node.site)
+        )
         shares += own
-    return layers, frozen, shares
-
-
-def _alone(slot: Slot) -> Slot:
-    """Without the calls behind it, which need not be kept."""
-    return Slot(slot.shape, slot.dtype, slot.origin)
-
-
-def _room_for(slot: Slot, offered: Any) -> Array:
-    fits = type(offered) is np.ndarray and offered.shape == slot.shape and offered.dtype == slot.dtype
-    return offered if fits and offered.flags.carray else np.empty(slot.shape, slot.dtype)
+    return layers, shares
 
 
 class Run:
@@ -136,14 +138,14 @@ class Run:
 
     def gradients(self, seeds: Sequence[Array], rooms: Sequence[Array | None]) -> list[Array | None] | None:
         """Each goes into its room, if it has one. Only once: the pass reuses the memory that it has read."""
-        arrays, self.arrays = self.arrays, ()
+        program, arrays, self.arrays = self.program, self.arrays, ()
         if not arrays:
             return None
-        grads = [slot and _room_for(slot, room) for slot, room in zip(self.program.grads, rooms)]
-        is_done = self.program._backward((*arrays, *seeds, *[each for each in grads if each is not None]))
-        memory.give_back(arrays[0])
-        return grads if is_done else None
+        grads = program.new(program.grads, list(itertools.compress(rooms, program.has_grad)))
+        is_done, made = program._backward((*arrays, *seeds, *grads)), iter(grads)
+        memory.give_back(program.generator, arrays[0])
+        return [next(made) if exists else None for exists in program.has_grad] if is_done else None
 
     def __del__(self, give_back: Any = memory.give_back) -> None:
         if self.arrays:
-            give_back(self.arrays[0])
+            give_back(self.program.generator, self.arrays[0])

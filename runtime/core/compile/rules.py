@@ -1,14 +1,15 @@
-"""How each call becomes views, terms or kernels. A rule that answers None leaves the call to NumPy."""
+"""How each call becomes views, terms or kernels. A rule that answers None leaves it to the reference."""
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..ir.dtypes import FLOAT32
 from ..ir.op import Op
+from ..memo import by_class
 from ..ops import creation, indexing, layout, repeating
 from ..ops.convolution import Convolution, DataGradient, WeightGradient
 from ..ops.dense import BatchDot, Dot, FullyConnected, Matmul
@@ -17,8 +18,6 @@ from ..ops.pooling import Pooling
 from ..ops.reduce import Reduction
 from ..ops.reshape import Reshaping
 from ..ops.slicing import Slicing
-from ..targets.cpu.lowering import convolution, pooling
-from ..targets.cpu.lowering.products import matrix_product
 from .builder import natural_order
 from .decompose import Call
 from .terms import Term, read, select
@@ -28,31 +27,33 @@ if TYPE_CHECKING:
     from .schedule import Schedule
 
 Rule = Callable[["Schedule", Call, Any], Any]
-_MOST_GRADIENT_TAPS = 25  # Each is a pass over the gradient.
 
 
 def _through_numpy(view: View, function: Callable[[np.ndarray], Any]) -> list[View] | None:
     """What a function that only takes views would take, found by giving it memory that is never touched."""
     memory = np.empty(view.buffer.size, np.int8)
     found = function(np.ndarray(view.shape, np.int8, memory, view.offset, view.strides))
-    arrays = found if isinstance(found, list | tuple) else [found]
+    arrays, start = found if isinstance(found, list | tuple) else [found], _address(memory)
     if not all(isinstance(each, np.ndarray) and np.may_share_memory(each, memory) for each in arrays):
         return None
-    return [
-        View(view.buffer, each.ctypes.data - memory.ctypes.data, each.shape, each.strides) for each in arrays
-    ]
+    return [View(view.buffer, _address(each) - start, each.shape, each.strides) for each in arrays]
+
+
+def _address(array: np.ndarray) -> int:
+    return array.__array_interface__["data"][0]
 
 
 def _viewing(s: Schedule, call: Call, op: Op) -> Any:
     if len(call.inputs) > 1 and isinstance(op, indexing.Index):
         return None
     others = [np.broadcast_to(np.int8(0), slot.shape) for slot in call.inputs[1:]]  # Only their shapes count.
-    views = _through_numpy(s.view(call.inputs[0]), lambda data: op.compute(call.env, data, *others))
+    env = call.env if call.env.xp is np else dataclasses.replace(call.env, xp=np)
+    views = _through_numpy(s.view(call.inputs[0]), lambda data: op.compute(env, data, *others))
     return views and [s.reshaped(view, slot.shape) for view, slot in zip(views, call.outputs)]
 
 
 def _filled(s: Schedule, call: Call, op: Any) -> View:
-    return s.constant(op.fill, s.folds).broadcast(call.env.shape)
+    return s.constant(op.fill, s.folds, call.env.dtype).broadcast(call.env.shape)
 
 
 def _joined(s: Schedule, call: Call, op: Any) -> View | None:
@@ -62,10 +63,10 @@ def _joined(s: Schedule, call: Call, op: Any) -> View | None:
         return None
     axis, terms = axis % len(shape), [s.term(slot) for slot in call.inputs]
     order = None if is_stack else natural_order(terms[0])
-    out, start = s.new(shape, order, all(term.is_fixed for term in terms)), 0
-    for slot, term in zip(call.inputs, terms):
+    out, start = s.new(shape, order, all(term.is_fixed for term in terms), call.env.dtype), 0
+    for slot in call.inputs:
         stop = start + (1 if is_stack else slot.shape[axis])
-        s.store(term, out.sliced(*[slice(None)] * axis, start if is_stack else slice(start, stop)))
+        s.place(slot, out.sliced(*[slice(None)] * axis, start if is_stack else slice(start, stop)))
         start = stop
     return out
 
@@ -74,7 +75,7 @@ def _scattered(s: Schedule, call: Call, op: indexing.IndexGradient) -> View | No
     if len(call.inputs) > 1:
         return None
     grad = s.view(call.inputs[0])
-    out = s.fill(s.new(op.shape, grad.order if len(grad.shape) == len(op.shape) else None))
+    out = s.fill(s.new(op.shape, grad.order if len(grad.shape) == len(op.shape) else None, dtype=grad.dtype))
     (place,) = _through_numpy(out, lambda data: data[indexing.numpy_key(op.key, ())])  # type: ignore[misc]
     s.store(read(s.reshaped(grad, place.shape)), place)
     return out
@@ -84,8 +85,8 @@ def _padded(s: Schedule, call: Call, op: repeating.Pad) -> View | None:
     if op.mode != "constant":
         return None
     term = s.term(call.inputs[0])
-    out = s.fill(s.new(call.env.shape, natural_order(term), term.is_fixed), op.constant_value)
-    s.store(term, out.sliced(*op._interior(term.shape)))
+    out = s.fill(s.new(call.env.shape, natural_order(term), term.is_fixed, term.dtype), op.constant_value)
+    s.place(call.inputs[0], out.sliced(*op._interior(term.shape)))
     return out
 
 
@@ -93,7 +94,7 @@ def _repeated(s: Schedule, call: Call, op: repeating.Repeat) -> View | None:
     if op.axis is None:
         return None
     data = s.view(call.inputs[0])
-    out, axis = s.new(call.env.shape, data.order, data.is_fixed), op.axis % len(data.shape)
+    out, axis = s.new(call.env.shape, data.order, data.is_fixed, data.dtype), op.axis % len(data.shape)
     s.store(read(data.split(axis, data.shape[axis])), out.split(axis, data.shape[axis]))
     return out
 
@@ -109,14 +110,14 @@ def _reduced(s: Schedule, call: Call, op: Reduction) -> View | None:
     if op.function not in ("sum", "max", "min"):
         return None
     (slot,) = call.inputs
-    return s.reduced(s.term(slot), "add" if op.function == "sum" else op.function, op.axes(len(slot.shape)))
+    term = read(s.view(slot)) if s.term(slot).producer else s.term(slot)
+    return s.reduced(term, "add" if op.function == "sum" else op.function, op.axes(len(slot.shape)))
 
 
 def _dense(s: Schedule, call: Call, op: FullyConnected) -> Term:
     data, weight = map(s.view, call.inputs)
-    return matrix_product(
-        s, s.reshaped(data, (*call.env.shape[:-1], weight.shape[1])), weight.transposed(1, 0)
-    )
+    rows = s.reshaped(data, (*call.env.shape[:-1], weight.shape[1]))
+    return s.generator.product(s, rows, weight.transposed(1, 0), 0)
 
 
 def _dot(s: Schedule, call: Call, op: Any) -> Term | None:
@@ -127,45 +128,34 @@ def _dot(s: Schedule, call: Call, op: Any) -> Term | None:
     left = left.moved(-1, -2) if getattr(op, "transpose_a", False) else left
     right = right.moved(-1, -2) if getattr(op, "transpose_b", False) else right
     if ranks[1] == 2:
-        return matrix_product(s, left, right)
+        return s.generator.product(s, left, right, 0)
     batch = call.env.shape[:-2]
     left, right = (view.broadcast((*batch, *view.shape[-2:])) for view in (left, right))
-    return matrix_product(s, left, right, len(batch))
+    return s.generator.product(s, left, right, len(batch))
 
 
-def _windowed(lower: Callable[..., Any]) -> Rule:
+def _windowed(s: Schedule, call: Call, op: Any, lower: Callable[..., Term | None]) -> Term | View | None:
     """`lower` sees every array channels first."""
-
-    def rule(s: Schedule, call: Call, op: Any) -> Any:
-        op, shape, views = (
-            getattr(op, "of", op),
-            call.outputs[0].shape,
-            [s.view(slot) for slot in call.inputs],
-        )
-        if not op.channels_last:
-            return lower(s, op, *views, shape)
-        found = lower(s, op, *[view.moved(-1, 1) for view in views], (shape[0], shape[-1], *shape[1:-1]))
-        return (found if isinstance(found, View) else s.stored(found)).moved(1, -1)
-
-    return rule
+    op, shape, views = getattr(op, "of", op), call.outputs[0].shape, list(map(s.view, call.inputs))
+    if not op.channels_last:
+        return lower(s, op, *views, shape)
+    found = lower(s, op, *[view.moved(-1, 1) for view in views], (shape[0], shape[-1], *shape[1:-1]))
+    return found and s.stored(found).moved(1, -1)
 
 
-def _pooling(s: Schedule, call: Call, op: Pooling) -> Any:
-    if not pooling.covers(op, _MOST_GRADIENT_TAPS if call.needs else convolution.MOST_TAPS):
-        return None
-    lower = (lambda *arguments: pooling.pooling_gradient(*arguments[:-1])) if call.needs else pooling.pooling
-    return _windowed(lower)(s, call, op)
+def _pooling(s: Schedule, call: Call, op: Pooling) -> Term | View | None:
+    return _windowed(s, call, op, s.generator.pooling_gradient if call.needs else s.generator.pooling)
 
 
 # These move no data, and so suit every dtype.
-VIEWS: dict[type[Op], Rule] = {
+_VIEWS: dict[type[Op], Rule] = {
     Reshaping: lambda s, call, op: s.reshaped(s.view(call.inputs[0]), call.env.shape),
     layout.Expanding: lambda s, call, op: s.view(call.inputs[0]).broadcast(call.env.shape),
     **dict.fromkeys((layout.Transpose, layout.SwapAxis, layout.Split, layout.Reverse), _viewing),
     **dict.fromkeys((indexing.Index, Slicing), _viewing),
 }
 
-RULES: dict[type[Op], Rule] = {
+_KERNELS: dict[type[Op], Rule] = {
     **dict.fromkeys((creation.Filled, creation.FilledLike), _filled),
     **dict.fromkeys((layout.Concat, layout.Stack), _joined),
     **dict.fromkeys((Dot, BatchDot, Matmul), _dot),
@@ -175,19 +165,13 @@ RULES: dict[type[Op], Rule] = {
     Where: _where,
     Reduction: _reduced,
     FullyConnected: _dense,
-    Convolution: _windowed(convolution.convolution),
-    DataGradient: _windowed(convolution.data_gradient),
-    WeightGradient: _windowed(convolution.weight_gradient),
+    Convolution: lambda s, call, op: _windowed(s, call, op, s.generator.convolution),
+    DataGradient: lambda s, call, op: _windowed(s, call, op, s.generator.data_gradient),
+    WeightGradient: lambda s, call, op: _windowed(s, call, op, s.generator.weight_gradient),
     Pooling: _pooling,
 }
+view_rule, kernel_rule = by_class(_VIEWS), by_class(_KERNELS)
 
 
-def is_single(call: Call) -> bool:
-    return all(slot.dtype == FLOAT32 for slot in (*call.inputs, *call.outputs))
-
-
-def read_by(call: Call) -> Any:
-    """The inputs whose values count."""
-    if isinstance(call.op, creation.FilledLike) and is_single(call):
-        return ()
-    return call.inputs
+def is_shape_only(op: Op) -> bool:
+    return isinstance(op, creation.FilledLike)

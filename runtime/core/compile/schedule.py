@@ -1,114 +1,153 @@
-"""Lowering calls to steps, and choosing which values are stored at all."""
+"""The scheduler: which calls share a kernel, and which values are stored. `decisions` puts it in words."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..execute.backward import listed, one_or_all
-from ..targets.cpu.native.code import Machine
-from .builder import Builder, Host
-from .decompose import Call, Slot, for_class
+from ..ir.functional import listed, one_or_all
+from .builder import Builder, Fallback
+from .decompose import Call, Decomposition
 from .elementwise import is_elementwise, term_for
-from .rules import RULES, VIEWS, is_single, read_by
+from .rules import is_shape_only, kernel_rule, view_rule
+from .slots import Slot
 from .terms import Term, formula_of, read
 from .views import Buffer, View
 
-_LARGEST_TERM = 48  # operations
+_LIGHT = frozenset({"load", "number", "add", "sub", "mul", "neg", "lt", "le", "eq", "ne", "select"})
+
+
+class Claim(NamedTuple):
+    """The `steps` that no earlier claim has compute `terms`, and then `call`."""
+
+    steps: range
+    terms: Sequence[Term]
+    call: Call | None
 
 
 class Schedule(Builder):
     """With `folds`, what depends on nothing but weights is fixed: it is computed when they change."""
 
-    def __init__(
-        self, machine: Machine, calls: Sequence[Call], results: Collection[Slot], folds: bool, is_direct: bool
-    ) -> None:
-        super().__init__(machine, is_direct)
-        self.folds = folds
-        self._values: dict[Slot, View | Term] = {}
-        self._results = set(results)
-        self._readers: dict[Slot, set[Call]] = {}
+    def __init__(self, F: Decomposition, results: Collection[Slot], folds: bool, is_direct: bool) -> None:
+        super().__init__(F.generator, is_direct)
+        self.folds, self.results = folds, set(results)
+        self.values: dict[Slot, View | Term] = {}
+        self.readers: dict[Slot, list[Call]] = {}
+        self.claims: list[Claim] = []
+        self.stored_for: dict[Call, tuple[str, Call | None]] = {}  # why, and for which reader
         self._roots: dict[Call, Call] = {}  # the call in whose loop each is computed
-        self._of_earlier_pass: set[Buffer] = set()
+        self._pointwise: set[Call] = set()
         self._deferred: set[Call] = set()
+        self._of_earlier_pass: set[Buffer] = set()
+        self._current: Call | None = None
         self.calls: list[Call] = []
-        for call in reversed(calls):
+        for call in reversed(F.calls):
             if call.op.is_random or any(
-                slot in self._results or slot in self._readers for slot in call.outputs
+                slot in self.readers or slot in self.results for slot in call.outputs
             ):
-                self.calls.append(call)
-                self._roots[call] = self._root(call)
-                for slot in read_by(call):
-                    self._readers.setdefault(slot, set()).add(call)
+                self._admit(call)
         self.calls.reverse()
+
+    def has_kernels_for(self, call: Call) -> bool:
+        dtype = call.outputs[0].dtype
+        return dtype in self.generator.dtypes and all(x.dtype == dtype for x in (*call.inputs, *call.outputs))
+
+    def _admit(self, call: Call) -> None:
+        self.calls.append(call)
+        self._roots[call] = self._root(call)
+        if not call.needs and is_elementwise(call.op, len(call.inputs)) and self.has_kernels_for(call):
+            self._pointwise.add(call)
+        if not (is_shape_only(call.op) and self.has_kernels_for(call)):
+            for slot in dict.fromkeys(call.inputs):
+                self.readers.setdefault(slot, []).append(call)
 
     def _root(self, call: Call) -> Call:
         """A value stays unstored if one call reads it, or several that end up in one loop."""
         slot = call.outputs[0]
-        readers = self._readers.get(slot, set())
-        if (
-            slot in self._results
-            or not readers
-            or any(each.is_backward != call.is_backward for each in readers)
-        ):
+        readers = self.readers.get(slot)
+        if not readers or slot in self.results or readers[0].is_backward != call.is_backward:
             return call
-        roots = {self._roots[each] for each in readers}
-        if len(roots) == 1 and all(
-            _is_pointwise(each) and each.outputs[0].shape == slot.shape for each in readers
-        ):
+        root = self._roots[readers[0]]
+        is_one_loop = all(
+            self._roots[each] is root and each in self._pointwise and each.outputs[0].shape == slot.shape
+            for each in readers
+        )
+        if is_one_loop or len(readers) == 1:
             self._deferred.add(call)
-            return roots.pop()
-        if len(readers) == 1:
-            self._deferred.add(call)
-        return call
+        return root if is_one_loop else call
 
     def given(self, slot: Slot, is_fixed: bool = False) -> Buffer:
-        buffer = Buffer(slot.size, slot.dtype, is_fixed, is_outside=True)
-        self._values[slot] = View.of(buffer, slot.shape)
+        buffer = Buffer(slot.size, slot.dtype, is_fixed, True)
+        self.values[slot] = View.of(buffer, slot.shape)
         return buffer
 
     def term(self, slot: Slot) -> Term:
-        value = self._values[slot]
-        return read(value) if isinstance(value, View) else value
+        value = self.values[slot]
+        return value if isinstance(value, Term) else read(value)
 
-    def view(self, slot: Slot) -> View:
-        self._values[slot] = view = self.stored(self.term(slot))
+    def view(self, slot: Slot, why: str = "read-as-array") -> View:
+        """The value of `slot`, in memory."""
+        if isinstance(value := self.values[slot], View):
+            return value
+        first = len(self.steps)
+        self.values[slot] = view = self.stored(value)
+        self.claims.append(Claim(range(first, len(self.steps)), [value], None))
+        self.stored_for[slot.call] = why, self._current
         return view
+
+    def place(self, slot: Slot, out: View) -> None:
+        """Compute `slot` straight into a part of the current call's result."""
+        first, term = len(self.steps), self.term(slot)
+        self.store(term, out)
+        self.claims.append(Claim(range(first, len(self.steps)), [term], self._current))
 
     def operands(self, call: Call) -> list[Term]:
         """An operand is stored first if the loop would repeat its work, or if it needs another kernel."""
-        given, terms = [self.term(slot) for slot in call.inputs], []
-        is_fixed = all(term.is_fixed for term in given)
+        terms, shape = list(map(self.term, call.inputs)), call.outputs[0].shape
+        is_fixed = all(term.is_fixed for term in terms)
         # The youngest keeps its kernel, so that a chain of sums holds one partial sum and not all its parts.
-        waiting = [term for term in given if term.producer and term.shape == call.outputs[0].shape]
+        waiting = [term for term in terms if term.producer and term.shape == shape]
         producer = min(waiting, key=lambda term: term.cost).producer if waiting else None
-        for slot in call.inputs:
-            term = self.term(slot)
-            is_repeated = slot.shape != call.outputs[0].shape or term.is_fixed != is_fixed
-            if is_repeated or term.cost > _LARGEST_TERM or term.producer not in (None, producer):
-                term = read(self.view(slot))
-            terms.append(term)
+        for index, (slot, term) in enumerate(zip(call.inputs, terms)):
+            if term.operation == "load":
+                continue
+            if slot.shape != shape or term.is_fixed != is_fixed:
+                terms[index] = read(self.view(slot, "is-broadcast"))
+            elif term.producer not in (None, producer):
+                terms[index] = read(self.view(slot, "second-layer"))
+            elif term.cost > self.generator.longest_term:
+                terms[index] = read(self.view(slot, "chain-is-full"))
         return terms
 
     def lower(self, is_backward: bool) -> None:
         self._of_earlier_pass = {view.buffer for step in self.steps for view in step.written}
         for call in self.calls:
             if call.is_backward == is_backward:
-                found = self._by_rule(call) or self._on_host(call)
-                for slot, value in zip(call.outputs, found if isinstance(found, list) else [found]):
-                    self._values[slot] = value
-                    is_needed = slot in self._results or not (call in self._deferred or _is_cheap(value))
-                    if isinstance(value, Term) and is_needed:
-                        self.view(slot)
+                self._lower(call)
+        self._current = None
 
-    def _by_rule(self, call: Call) -> Any:
-        op = call.op
-        if _is_pointwise(call):
-            return term_for(op, *self.operands(call))
-        rule = for_class(VIEWS, op) or (is_single(call) and for_class(RULES, op))
-        return rule and rule(self, call, op)
+    def _lower(self, call: Call) -> None:
+        self._current, first, op = call, len(self.steps), call.op
+        if call in self._pointwise:
+            found: Any = term_for(op, *self.operands(call))
+        else:
+            rule = view_rule(type(op)) or (self.has_kernels_for(call) and kernel_rule(type(op)))
+            found = (rule and rule(self, call, op)) or self._fall_back(call)
+            if len(self.steps) > first:
+                terms = [each for each in map(self.values.get, call.inputs) if isinstance(each, Term)]
+                self.claims.append(Claim(range(first, len(self.steps)), terms, call))
+        if isinstance(found, Term) and found.operation != "load":
+            slot, found.call = call.outputs[0], found.call or call
+            self.values[slot] = found
+            if slot in self.results or not (call in self._deferred or _is_cheap(found)):
+                self.view(slot, "is-needed")
+        else:
+            views = (
+                found if isinstance(found, list) else [found.payload if isinstance(found, Term) else found]
+            )
+            self.values.update(zip(call.outputs, views))
 
-    def _on_host(self, call: Call) -> list[View]:
+    def _fall_back(self, call: Call) -> list[View]:
         op, env, needs = call.op, call.env, call.needs
         inputs = [self.contiguous(self.view(slot)) for slot in call.inputs]
         is_fixed = self.folds and not op.is_random and all(view.is_fixed for view in inputs)
@@ -126,31 +165,25 @@ class Schedule(Builder):
             grads = listed(found, needs) + [None] * len(needs)
             return [0 if grad is None else grad for grad, need in zip(grads, needs) if need]
 
-        self.host(Host(backward if needs else forward, (op, env.shapes)), inputs, outputs)
+        self.call(Fallback(backward if needs else forward, (op, env.shapes)), [*inputs, *outputs], *outputs)
         return outputs
 
     def result(self, slot: Slot) -> Buffer:
         """A buffer that holds `slot` in the usual order and nothing else, for the caller to keep."""
-        view = self.view(slot)
+        view, first = self.view(slot), len(self.steps)
         buffer = view.buffer
         is_taken = buffer.is_outside or buffer.is_fixed or buffer in self._of_earlier_pass
         if is_taken or buffer.size != view.size or not view.is_contiguous:
             buffer = self.store(read(view), self.new(slot.shape, dtype=slot.dtype)).buffer
+            self.claims.append(Claim(range(first, len(self.steps)), [], slot.call))
         buffer.is_outside = True
         return buffer
 
 
-def _is_pointwise(call: Call) -> bool:
-    return not call.needs and is_single(call) and is_elementwise(call.op, len(call.inputs))
-
-
-def _is_cheap(term: Any) -> bool:
+def _is_cheap(term: Term) -> bool:
     """Whether computing it again for each reader costs less than storing it."""
-    if not isinstance(term, Term) or term.producer or term.cost > 3:
+    if term.producer or term.cost > 3:
         return False
     formula, views = formula_of([term])
-    is_light = all(name in _LIGHT for name, *_ in formula.instructions)
+    is_light = all(each[0] in _LIGHT for each in formula.instructions)
     return is_light and sum(view.shape == term.shape for view in views) <= 1
-
-
-_LIGHT = frozenset({"load", "number", "add", "sub", "mul", "neg", "lt", "le", "eq", "ne", "select"})

@@ -8,13 +8,22 @@ from typing import Any
 
 import numpy as np
 
+from ..ir.graph import Node
 from ..record import Origin
 
-_NOWHERE = Origin("array", None)
+NOWHERE = Origin("array", None)
 
 
 class Unfit(Exception):
-    """The tuned path does not cover this, so the reference will run it."""
+    """The reference will run this. `reason` has its words, which quote `details`, in `reasons`."""
+
+    def __init__(self, reason: str, node: Node | None = None, **details: str) -> None:
+        self.reason, self.node, self.details = reason, node, details
+
+
+def is_inlined(op: Any) -> bool:
+    """Whether it is a region that no other engine runs."""
+    return getattr(op, "is_region", False) and op.kernel is None
 
 
 @dataclass(eq=False, slots=True)
@@ -23,7 +32,7 @@ class Slot:
 
     shape: tuple[int, ...]
     dtype: np.dtype
-    origin: Origin = _NOWHERE
+    origin: Origin = NOWHERE
     call: Any = None
     typed: Any = None
 
@@ -36,4 +45,4 @@ class Slot:
         return math.prod(self.shape)
 
     def item(self) -> Any:
-        raise Unfit("an op looks at a value")
+        raise Unfit("reads-a-value")

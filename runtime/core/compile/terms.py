@@ -11,31 +11,57 @@ The operations, which all follow NumPy on NaN and infinity:
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+_broadcast = functools.lru_cache(maxsize=1024)(np.broadcast_shapes)
+
 
 class Term:
-    """A node of an expression. It holds at most one `producer`; `is_fixed` if it reads weights alone."""
+    """A node of an expression. It holds at most one `producer`; `is_fixed` if it reads weights alone.
 
-    __slots__ = ("arguments", "cost", "is_fixed", "operation", "payload", "producer", "shape")
+    `largest` is the array that it reads most of, and `call` is the scheduler's, whose result it is.
+    """
+
+    __slots__ = (
+        "arguments",
+        "call",
+        "cost",
+        "is_fixed",
+        "largest",
+        "operation",
+        "payload",
+        "producer",
+        "shape",
+    )
     __array_ufunc__ = None
 
     def __init__(self, operation: str, *arguments: Any, payload: Any = None) -> None:
         self.operation, self.payload = operation, payload
         self.arguments = [each if isinstance(each, Term) else number(each) for each in arguments]
         self.producer: Any = payload if operation == "produced" else None
+        self.largest: Any = payload if operation == "load" else None
         self.shape: tuple[int, ...] = getattr(payload, "shape", ())
         self.is_fixed: bool = getattr(payload, "is_fixed", operation != "load")
         self.cost: int = bool(arguments)  # in operations, with shared ones counted again
+        self.call: Any = None
         for each in self.arguments:
             if each.shape and each.shape != self.shape:
-                self.shape = np.broadcast_shapes(self.shape, each.shape) if self.shape else each.shape
+                self.shape = _broadcast(self.shape, each.shape)
+            if self.largest is None or (
+                each.shape and each.largest and each.largest.distinct > self.largest.distinct
+            ):
+                self.largest = each.largest
             self.producer = self.producer or each.producer
             self.is_fixed &= each.is_fixed
             self.cost += each.cost
+
+    @property
+    def dtype(self) -> np.dtype:
+        return (self.producer or self.largest).dtype
 
     def __add__(self, other: Any) -> Term:
         return Term("add", self, other)
@@ -109,16 +135,22 @@ def formula_of(terms: Sequence[Term]) -> tuple[Formula, list[Any]]:
     positions: dict[tuple[Any, ...], int] = {}
     arrays: dict[Any, int] = {}
     placed: dict[Term, int] = {}
-    stack = list(reversed(terms))
-    while stack:
-        term = stack[-1]
-        if waiting := [each for each in term.arguments if each not in placed]:
-            stack += reversed(waiting)
-            continue
-        details: list[Any] = [placed[each] for each in stack.pop().arguments]
-        if term.operation == "load":
-            details = [arrays.setdefault(term.payload, len(arrays))]
-        elif term.operation == "number":
-            details = [term.payload.hex()]
-        placed[term] = positions.setdefault((term.operation, *details), len(positions))
-    return Formula(tuple(positions), tuple(placed[term] for term in terms)), list(arrays)
+
+    def place(term: Term) -> int:
+        if (found := placed.get(term)) is None:
+            if (operation := term.operation) == "load":
+                key: Any = operation, arrays.setdefault(term.payload, len(arrays))
+            else:
+                key = (
+                    (operation, term.payload.hex())
+                    if operation == "number"
+                    else (operation, *map(place, term.arguments))
+                )
+            found = placed[term] = positions.setdefault(key, len(positions))
+        return found
+
+    results = tuple(map(place, terms))
+    return Formula(tuple(positions), results), list(arrays)
+
+
+COPY = formula_of([read(0)])[0]

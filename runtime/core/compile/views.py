@@ -1,7 +1,8 @@
-"""Arrays that do not exist yet. A change of shape or order is a change of strides."""
+"""Strided views, resolved at compile time. A change of shape or order is a change of strides."""
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,23 @@ class Buffer:
     constant: np.ndarray | None = None
 
 
+@functools.lru_cache(maxsize=4096)
+def _dense_strides(shape: Shape, order: Shape | None) -> Shape:
+    strides, step = [0] * len(shape), 1
+    for axis in reversed(order or range(len(shape))):
+        strides[axis], step = step, step * shape[axis]
+    return tuple(strides)
+
+
+@functools.lru_cache(maxsize=4096)
+def _layout(shape: Shape, strides: Shape) -> tuple[Shape, int, bool]:
+    """The order of the axes in memory, the number of distinct elements, and whether it is contiguous."""
+    order = sorted(range(len(shape)), key=lambda axis: -abs(strides[axis]) or -math.inf)
+    distinct = math.prod(size for size, stride in zip(shape, strides) if stride)
+    triples = zip(shape, strides, _dense_strides(shape, None))
+    return tuple(order), distinct, all(size == 1 or a == b for size, a, b in triples)
+
+
 class View(NamedTuple):
     """The offset and strides count elements."""
 
@@ -34,10 +52,11 @@ class View(NamedTuple):
     @classmethod
     def of(cls, buffer: Buffer, shape: Sequence[int], order: Sequence[int] | None = None) -> View:
         """All of `buffer`. `order` lists the axes from the outermost in memory."""
-        strides, step = [0] * len(shape), 1
-        for axis in reversed(order or range(len(shape))):
-            strides[axis], step = step, step * shape[axis]
-        return cls(buffer, 0, tuple(shape), tuple(strides))
+        return cls(buffer, 0, tuple(shape), _dense_strides(tuple(shape), tuple(order) if order else None))
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.buffer.dtype
 
     @property
     def is_fixed(self) -> bool:
@@ -50,16 +69,20 @@ class View(NamedTuple):
     @property
     def distinct(self) -> int:
         """Its size without what broadcasting repeats."""
-        return math.prod(size for size, stride in zip(self.shape, self.strides) if stride)
+        return _layout(self.shape, self.strides)[1]
 
     @property
     def is_contiguous(self) -> bool:
-        expected = View.of(self.buffer, self.shape).strides
-        return all(size == 1 or a == b for size, a, b in zip(self.shape, self.strides, expected))
+        return _layout(self.shape, self.strides)[2]
 
     @property
-    def order(self) -> list[int]:
-        return sorted(range(len(self.shape)), key=lambda axis: -abs(self.strides[axis]) or -math.inf)
+    def is_dense(self) -> bool:
+        """Whether it is contiguous in some order of its axes."""
+        return self.transposed(*self.order).is_contiguous
+
+    @property
+    def order(self) -> Shape:
+        return _layout(self.shape, self.strides)[0]
 
     def is_dense_along(self, axis: int) -> bool:
         return self.strides[axis] == 1 or self.shape[axis] == 1
@@ -84,6 +107,8 @@ class View(NamedTuple):
         return self.with_axes(axes)
 
     def broadcast(self, shape: Sequence[int]) -> View:
+        if shape == self.shape and 1 not in shape:
+            return self
         axes = [(1, 0)] * (len(shape) - len(self.shape)) + self.axes
         return self.with_axes((want, stride if have > 1 else 0) for want, (have, stride) in zip(shape, axes))
 

@@ -5,17 +5,18 @@ They are made again when a weight is written to. Programs for other input shapes
 
 from __future__ import annotations
 
+import itertools
 import weakref
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-import numpy as np
-
+from ..devices import Context
 from ..eager.tensor import Tensor
-from ..targets.cpu.native.jit import Compiler, lock
-from ..targets.cpu.routines import Routine
+from ..ir.env import Array
 from . import memory
-from .builder import Host, Step
+from .builder import Fallback, Step
+from .locks import lock
+from .target import Generator, Routine
 from .views import Buffer
 
 
@@ -24,8 +25,8 @@ class Shelf:
 
     def __init__(self) -> None:
         self.stamp: Any = None
-        self.arrays: dict[int, np.ndarray] = {}
-        self.ready: weakref.WeakKeyDictionary[Preparation, list[np.ndarray]] = weakref.WeakKeyDictionary()
+        self.arrays: dict[int, Array] = {}
+        self.ready: weakref.WeakKeyDictionary[Preparation, list[Array]] = weakref.WeakKeyDictionary()
         self._numbers: dict[Hashable, int] = {}
 
     def number(self, recipe: Any) -> int:
@@ -41,13 +42,14 @@ class Preparation:
 
     def __init__(
         self,
-        compiler: Compiler,
+        generator: Generator,
+        device: Context,
         owner: Hashable,
         steps: Sequence[Step],
         weights: list[Buffer],
         kept: list[Buffer],
     ) -> None:
-        self._compiler, self._steps, self._weights, self._kept = compiler, steps, weights, kept
+        self._generator, self._steps, self._weights, self._kept = generator, steps, weights, kept
         self._shelf = shelf = _shelves.setdefault(owner, Shelf())
         numbers = {buffer: shelf.number(index) for index, buffer in enumerate(weights)}
         self._constants = list(
@@ -56,12 +58,13 @@ class Preparation:
         numbers |= {buffer: shelf.number(buffer.constant.tobytes()) for buffer in self._constants}  # type: ignore[union-attr]
         for action, views, written in steps:
             layouts = [(numbers.get(view.buffer), view.buffer.size, *view[1:]) for view in views]
-            recipe = shelf.number((action.key if isinstance(action, Host) else action, *layouts))
+            recipe = shelf.number((action.key if isinstance(action, Fallback) else action, *layouts))
             numbers |= {view.buffer: shelf.number((recipe, index)) for index, view in enumerate(written)}
+        self._tables = [device.receive(buffer.constant) for buffer in self._constants]
         self._numbers = [numbers[buffer] for buffer in kept]
         self._routines: dict[tuple[Buffer, ...], tuple[Routine, int]] = {}
 
-    def arrays(self, weights: Sequence[Tensor]) -> list[np.ndarray] | None:
+    def arrays(self, weights: Sequence[Tensor]) -> list[Array] | None:
         """One for each of `kept`. They never change, so a thread that still uses old ones is safe."""
         stamp = [
             object() if each.version.is_lent else (each.id, each.version, each.version.count)
@@ -82,16 +85,16 @@ class Preparation:
         if missing not in self._routines:
             self._routines[missing] = self._link(missing)
         routine, scratch = self._routines[missing]
-        ends = np.cumsum([0, *map(memory.bytes_for, missing)])
-        made = dict(
-            zip(missing, np.split(memory.aligned(ends[-1]), ends[1:-1]))
-        )  # One block gets huge pages.
+        ends = list(itertools.accumulate(map(memory.bytes_for, missing), initial=0))
+        block = self._generator.allocate(ends[-1])  # One block gets huge pages.
+        made = {buffer: block[start:end] for buffer, start, end in zip(missing, ends, ends[1:])}
         kept = [
             made[buffer] if buffer in made else shelved[number]
             for buffer, number in zip(self._kept, self._numbers)
         ]
-        constants = [buffer.constant for buffer in self._constants]
-        if not routine((memory.aligned(scratch), *[each.data for each in weights], *constants, *kept)):
+        if not routine(
+            (self._generator.allocate(scratch), *[each.data for each in weights], *self._tables, *kept)
+        ):
             return False
         shelved.update(zip(self._numbers, kept))
         return True
@@ -102,8 +105,5 @@ class Preparation:
             if any(view.buffer in wanted for view in step.written):
                 steps.append(step)
                 wanted.update(view.buffer for view in step.views if view.buffer not in present)
-        outside = [*self._weights, *self._constants, *self._kept]
-        offsets, size = memory.plan(steps[::-1], outside)
-        places = {buffer: (0, offset) for buffer, offset in offsets.items()}
-        places |= {buffer: (position, 0) for position, buffer in enumerate(outside, 1)}
-        return Routine(self._compiler, steps[::-1], places), size
+        places, size = memory.plan(steps[::-1], [*self._weights, *self._constants, *self._kept])
+        return self._generator.link(steps[::-1], places), size

@@ -9,11 +9,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from .. import record
 from ..eager.tape import Entry, Leaf, Link, Output, behind
 from ..eager.tensor import Tensor
 from ..events import Diverged
 from ..ir.env import Array
+from ..ops._averaging import moves_forward
 from ..ops.unary import BlockGrad
 from ..policy import permits
 from ..record import Recorder, Site
@@ -72,12 +75,15 @@ def after_forward(op: Any, inputs: Sequence[Tensor], outputs: Sequence[Tensor], 
     averages, source = inputs[-len(op.auxiliary) :], outputs[0].source
     if type(source) is not Output:
         note_difference(site)
-    if op.moves_forward(outputs[0].device):
-        for tensor in averages:
-            tensor.touch(site)
-    elif type(source) is Output and inputs[0].data.size:
-        shares = op.shares([each.data for each in inputs], [each.data for each in outputs])
-        source.entry.moves = [(ALL_INPUTS, Move(averages, shares, op.momentum, site))]
+    is_now = moves_forward(outputs[0].device)
+    if (is_now or type(source) is Output) and inputs[0].data.size:
+        with np.errstate(all="ignore"):
+            shares = op.shares([each.data for each in inputs], [each.data for each in outputs])
+        move = Move(averages, shares, op.momentum, site)
+        if is_now:
+            move.make()
+        else:
+            source.entry.moves = [(ALL_INPUTS, move)]
 
 
 def _fed(reached: Iterable[Entry | Link], marks: Mapping[Any, int]) -> Iterator[tuple[int, Move]]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..eager.signatures import env_for
 from ..eager.tape import Entry, Leaf, Link, Output, Saved, behind, reach_also, reached_by, record_op
 from ..eager.tensor import Tensor
 from ..errors import NotRecorded, ShapeConflict
-from ..ir.functional import Operand
+from ..ir.functional import Operand, listed, one_or_all
 from ..ir.graph import next_id
 from ..ir.op import Op, defines
 from ..ops.unary import Copy
@@ -25,8 +26,7 @@ from ..record import here, lineage
 from ..state import state
 from ..watch.gradients import GradientWatch, update_probe
 from ..watch.overwrites import overwritten, report_reads
-from . import averages
-from .accelerators import accelerator
+from . import averages, compiled_eager
 from .finite import FiniteWatch
 from .run import functional, observer, program_for, run_op
 from .whole import WholeGraph
@@ -71,35 +71,31 @@ def backpropagate(
     needed, moves = _needing_gradients(entries, wanted), averages.due(reached, wanted)
     kept = {each for each in wanted or () if isinstance(each, Output)}
     totals: dict[Any, Operand] = {}
-
-    def accumulate(source: Any, grad: Operand) -> None:
-        totals[source] = totals[source] + grad if source in totals else grad
-
     with state.using(taping=create_graph, trace=None, capture=None, is_propagating=wanted is None):
         for head, grad in zip(heads, head_grads):
             if isinstance(head.source, Leaf | Output):
                 F = functional(head.device, head.origin.made)
                 seed = grad or Tensor(head.device.xp.ones_like(head.data), head.device, head.origin)
-                accumulate(head.source, Operand(F, seed).astype(head.dtype))
-        for entry in reversed(entries):
-            outputs = [Output(entry, index) for index in range(entry.op.output_count)]
-            grads = [totals.get(each) if each in kept else totals.pop(each, None) for each in outputs]
-            if entry in needed and any(grad is not None for grad in grads):
-                needs = [_is_needed(source, needed) for source in entry.sources]
-                with state.using(training=entry.training):
-                    try:
-                        if type(entry.op) is WholeGraph:
-                            found = _of_graph(entry, grads, needs, in_place)
-                        else:
-                            found = _differentiate(entry, grads, needs)
-                    except MemoryError as error:
-                        raise _out_of_memory(error, entry) from None
-                    for source, each in zip(entry.sources, found):
+                _accumulate(totals, head.source, Operand(F, seed).astype(head.dtype))
+        may_compile = not (create_graph or kept or state.is_replaying or observer())
+        for mode, group in itertools.groupby(
+            reversed(entries), _stretch_of if may_compile else lambda _: None
+        ):
+            stretch = list(group)
+            if mode and _run_compiled(stretch, *mode, totals, needed, in_place):
+                for entry in () if retain_graph else stretch:
+                    release(entry)
+                continue
+            for entry in stretch:
+                outputs = [Output(entry, index) for index in range(entry.op.output_count)]
+                grads = [totals.get(each) if each in kept else totals.pop(each, None) for each in outputs]
+                if any(grads) and not needed.isdisjoint(entry.sources):
+                    for source, each in zip(entry.sources, _of_entry(entry, grads, needed, in_place)):
                         if each is not None:
-                            accumulate(source, _tied(each, entry, source) if create_graph else each)
-            # Op by op, what only a graph's other outputs need would be left for a pass from those.
-            if not retain_graph and not (type(entry.op) is WholeGraph and None in grads):
-                release(entry)
+                            _accumulate(totals, source, _tied(each, entry, source) if create_graph else each)
+                # Op by op, what only a graph's other outputs need would be left for a pass from those.
+                if not retain_graph and not (type(entry.op) is WholeGraph and None in grads):
+                    release(entry)
     for node in () if retain_graph else reached:
         if type(node) is Link and not node.moves:  # Or a state carried from step to step would hold them all.
             node.sources = ()
@@ -109,6 +105,67 @@ def backpropagate(
     return {
         source: grad.handle for source, grad in totals.items() if isinstance(source, Leaf) or source in kept
     }
+
+
+def _accumulate(totals: dict[Any, Operand], source: Any, grad: Operand) -> None:
+    totals[source] = totals[source] + grad if source in totals else grad
+
+
+def _of_entry(
+    entry: Entry, grads: Sequence[Operand | None], needed: Container[Any], in_place: Collection[Leaf]
+) -> list[Operand | None]:
+    needs = [source in needed for source in entry.sources]
+    with state.using(training=entry.training):
+        try:
+            if type(entry.op) is WholeGraph:
+                return _of_graph(entry, grads, needs, in_place)
+            return _differentiate(entry, grads, needs)
+        except MemoryError as error:
+            raise _out_of_memory(error, entry) from None
+
+
+def _stretch_of(entry: Entry) -> tuple[Context, bool] | None:
+    """Neighbours with one device and mode are compiled together. None for an entry that goes by itself."""
+    op, first, device = entry.op, entry.inputs[0][0].device, entry.outputs[0][0].device
+    if (
+        entry.pullback
+        or op.is_dynamic
+        or type(op) is _FirstOrderOnly
+        or (first is not device and first != device)
+    ):
+        return None
+    for tensor, count in entry.inputs + entry.outputs:
+        if tensor.version.count != count and overwritten(entry):
+            return None
+    return device, entry.training
+
+
+def _run_compiled(
+    stretch: Sequence[Entry],
+    device: Context,
+    training: bool,
+    totals: dict[Any, Operand],
+    needed: set[Any],
+    in_place: Collection[Leaf],
+) -> bool:
+    seeded = []
+
+    def seed_of(output: Any) -> Any:
+        if output not in totals:
+            return None
+        seeded.append(output)
+        return _moved(totals[output].handle, device).data
+
+    with state.using(training=training), contextlib.suppress(MemoryError):  # Op by op, the op is named.
+        entries = [entry for entry in stretch if not needed.isdisjoint(entry.sources)]
+        if (found := compiled_eager.gradients_of(entries, device, seed_of, needed, in_place)) is not None:
+            for output in seeded:
+                del totals[output]
+            F, origin = functional(device, stretch[-1].site), lineage.gradient_at(stretch[-1].site)
+            for source, array in found:
+                _accumulate(totals, source, Operand(F, Tensor(array, device, origin)))
+            return True
+    return False
 
 
 def _tied(grad: Operand, entry: Entry, source: Any) -> Operand:
@@ -173,8 +230,6 @@ def _write_gradients(
 
 def _written_once(entries: Sequence[Entry], given: Sequence[Tensor]) -> set[Leaf]:
     """The leaves whose buffer only one entry has a gradient for, and which the pass does not read."""
-    if not any(type(entry.op) is WholeGraph for entry in entries):
-        return set()
     sources = [*(tensor.source for tensor in given), *(each for entry in entries for each in entry.sources)]
     leaves = [source for source in sources if type(source) is Leaf]
     uses = Counter([leaf.grad.version for leaf in leaves])
@@ -196,10 +251,6 @@ def _check_head(head: Tensor, grad: Tensor | None) -> None:
         raise NotRecorded(problem, made=head.origin.made, freed=False)
     if grad is not None and grad.shape != head.shape:
         raise ShapeConflict(f"the head gradient is {grad.shape}, but the array is {head.shape}")
-
-
-def _is_needed(source: Any, needed: set[Any]) -> bool:
-    return source in needed or (isinstance(source, Output) and source.entry in needed)
 
 
 def _already_freed(head: Tensor) -> NotRecorded:
@@ -227,8 +278,8 @@ def _needing_gradients(entries: Sequence[Entry], wanted: Iterable[Any] | None) -
         wanted = (source for entry in entries for source in entry.sources if isinstance(source, Leaf))
     needed: set[Any] = set(wanted)
     for entry in entries:
-        if any(_is_needed(source, needed) for source in entry.sources):
-            needed.add(entry)
+        if not needed.isdisjoint(entry.sources):
+            needed.update([(entry, position) for position in range(entry.op.output_count)])
     return needed
 
 
@@ -261,11 +312,10 @@ def _differentiate(
         F.zeros_like(out) if grad is None else Operand(F, _moved(grad.handle, device))
         for grad, out in zip(grads, outputs)
     ]
-    found = None if changed else _by_accelerator(entry, filled, needs)
-    if found is None and (entry.pullback or defines(type(op), "backward")):
+    if entry.pullback or defines(type(op), "backward"):
         report_reads(entry, changed, op, [each.handle for each in inputs])
         found = _by_kernel(entry, filled, inputs, outputs, needs)
-    elif found is None:
+    else:
         found = listed(op.gradient(F, one_or_all(filled), inputs, one_or_all(outputs)), needs)
     results: list[Operand | None] = []
     for operand, grad in zip(inputs, found):
@@ -290,44 +340,26 @@ def _operands(entry: Entry, arrays: Sequence[Any], needs: Sequence[bool]) -> lis
     ]
 
 
-def _by_accelerator(
-    entry: Entry, grads: Sequence[Operand], needs: Sequence[bool]
-) -> list[Operand | None] | None:
-    device = entry.outputs[0].tensor.device
-    if state.taping or entry.pullback or type(entry.op) is _FirstOrderOnly:
-        return None
-    if not (faster := accelerator(device.device_type)):
-        return None
-    env = env_for(entry.op, [saved.tensor for saved in entry.inputs], device)
-    inputs, outputs = ([saved.tensor.data for saved in group] for group in (entry.inputs, entry.outputs))
-    found = faster.backward(entry.op, env, [grad.handle.data for grad in grads], inputs, outputs, needs)
-    return None if found is None else _operands(entry, found, needs)
-
-
 def _of_graph(
     entry: Entry, grads: Sequence[Operand | None], needs: Sequence[bool], in_place: Collection[Leaf]
 ) -> list[Operand | None]:
     taped, device = entry.pullback, entry.outputs[0].tensor.device
     if not state.taping and not observer():
         seeds = [None if grad is None else _moved(grad.handle, device).data for grad in grads]
-        if not hasattr(taped.pullback, "into"):
-            found = taped.pullback(seeds)
-        else:
-            if record.current() and (changed := overwritten(entry)):
-                saved_arrays = entry.inputs + entry.outputs
-                report_reads(
-                    entry, changed, entry.op, [saved_arrays[at].tensor for at in taped.pullback.reads]
-                )
-            rooms = [each.grad.data if each and each in in_place else None for each in entry.sources]
-            found = taped.pullback.into(seeds, rooms)
+        if record.current() and (changed := overwritten(entry)):
+            saved_arrays = entry.inputs + entry.outputs
+            report_reads(entry, changed, entry.op, [saved_arrays[at].tensor for at in taped.pullback.reads])
+        rooms = [
+            each.grad.data if each in in_place and each.grad.device == device else None
+            for each in entry.sources
+        ]
+        found = taped.pullback(seeds, rooms)
         if found is not None:
             return _operands(entry, found, needs)
     is_nested, inputs = state.taping, []
     with state.using(taping=True, is_replaying=True), taped.same_draws(device):
-        for value, saved, source in zip(taped.graph.inputs, entry.inputs, entry.sources):
+        for saved, source in zip(entry.inputs, entry.sources):
             tensor = saved.tensor.detached()
-            if entry.training and value in taped.graph.auxiliary:  # A GPU has updated it once already.
-                tensor = Tensor(tensor.data.copy(), device, tensor.origin)
             # A copy on the tape marks where this pass ends, and lets a later one go on.
             tensor.source = source if is_nested else source and Leaf(tensor, "write")
             inputs.append(run_op(Copy(), [tensor], view=True)[0])
@@ -339,15 +371,6 @@ def _of_graph(
     )
     F = functional(device, entry.site)
     return [Operand(F, totals[each]) if each in totals else None for each in wanted]
-
-
-def one_or_all(items: Sequence[Any]) -> Any:
-    return items[0] if len(items) == 1 else tuple(items)
-
-
-def listed(grads: Any, needs: Sequence[bool]) -> list[Any]:
-    grads = grads if isinstance(grads, list | tuple) else [grads]
-    return [(grad() if callable(grad) else grad) if need else None for grad, need in zip(grads, needs)]
 
 
 def _by_kernel(

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from .. import record, untraced
+from ..compile.cache import Ledger
+from ..compile.slots import Unfit, is_inlined
 from ..devices import Context, default_device
 from ..devices.memory import out_of_memory
 from ..eager.signatures import common_device, env_for
@@ -18,20 +20,23 @@ from ..eager.tape import record_op
 from ..eager.tensor import Tensor
 from ..ir.env import Env
 from ..ir.functional import Functional, Operand
-from ..ir.graph import Graph, Node
+from ..ir.graph import Graph, Node, Value
 from ..ir.op import Op, defines, lookup
 from ..memo import per_class
 from ..ops._averaging import Averaging
 from ..ops.foreign import Opaque
+from ..quiet import quietly
 from ..record import Site
 from ..record.lineage import derive
 from ..state import state
+from ..targets import target_of
 from ..watch.values import ValueWatch
-from . import averages
-from .accelerators import Executor, accelerator
-from .quiet import quietly
+from . import averages, compiled_eager
+from .compiled import CompiledGraph, tell_alone, tell_interpreted, why_alone
 
 _SEVERAL = list, tuple
+# From a graph's inputs to its outputs, in new storage; or None, and the graph runs op by op this time.
+Executor = Callable[[Sequence[Tensor]], list[Tensor] | None]
 
 
 def run_op(
@@ -46,20 +51,18 @@ def run_op(
     if env is None:
         env = env_for(op, inputs, common_device(inputs, op.name) if inputs else device or default_device())
     arrays, results, pullback = [tensor.data for tensor in inputs], None, None
-    is_composition, is_foreign, faster = _route(type(op), env.device.device_type)
+    is_composition, is_foreign, is_slow, compute = _route(type(op), env.xp is np)
     try:
-        if is_composition and state.taping:  # It has no gradient but that of its parts, unless it brings one.
-            results, pullback = (hasattr(faster, "launch") and faster.launch(op, env, arrays)) or (None, None)
-        elif faster:
-            results = faster.compute(op, env, arrays)
-        if results is None and is_composition:
-            return _run_composition(op, inputs, site, env, faster)
-        if results is None and is_foreign:
+        if is_composition:
+            return _run_composition(op, inputs, site, env, is_slow)
+        if is_slow:
+            results = compiled_eager.outputs_of(op, env, arrays)
+        elif is_foreign:
             with np.errstate(all="ignore"):
                 results, pullback = op.launch(env, *arrays)
             for position in getattr(pullback, "written", ()):  # by the user's code
                 inputs[position].touch(site)
-        outputs = _computed(op, env, arrays, results, inputs, site, view)
+        outputs = _computed(compute, op, env, arrays, results, inputs, site, view)
     except MemoryError as error:
         raise out_of_memory(error, op.name, env.device, env.shapes, env.dtypes) from None
     if state.taping:
@@ -79,18 +82,26 @@ def _note_states(op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor], si
 
 
 @per_class
-def _route(kind: type[Op], device_type: str) -> tuple[bool, bool, Any]:
+def _route(kind: type[Op], is_host: bool) -> tuple[bool, bool, bool, Any]:
     # Kernels are chosen by name, and an opaque op may bear that of a real one.
-    faster = None if kind is Opaque else accelerator(device_type)
-    return defines(kind, "expand"), defines(kind, "launch"), faster
+    target, name = target_of(not is_host), None if kind is Opaque else kind.name
+    compute = target.compute if name in target.guarded else None
+    return defines(kind, "expand"), defines(kind, "launch"), name in target.compiled_alone, compute
 
 
 @quietly
 def _computed(
-    op: Op, env: Env, arrays: list[Any], results: Any, inputs: Sequence[Tensor], site: Site | None, view: bool
+    compute: Any,
+    op: Op,
+    env: Env,
+    arrays: list[Any],
+    results: Any,
+    inputs: Sequence[Tensor],
+    site: Site | None,
+    view: bool,
 ) -> list[Tensor]:
     if results is None:
-        results = op.compute(env, *arrays)
+        results = compute(op, env, arrays) if compute else op.compute(env, *arrays)
     if len(env.shapes) == 1 and not isinstance(results, _SEVERAL):
         return [_store(op, env, 0, results, inputs, site, view)]
     return [_store(op, env, index, each, inputs, site, view) for index, each in enumerate(results)]
@@ -123,14 +134,10 @@ def _store(
 
 
 def _run_composition(
-    op: Op, inputs: Sequence[Tensor], site: Site | None, env: Env, faster: Any
+    op: Op, inputs: Sequence[Tensor], site: Site | None, env: Env, is_slow: bool
 ) -> list[Tensor]:
-    executor = (
-        hasattr(faster, "executor_of")
-        and not state.is_replaying
-        and faster.executor_of(op, len(inputs), env.device)
-    )
-    if not executor or (outputs := executor(inputs)) is None:
+    compiled = is_slow and not state.is_replaying and compiled_eager.as_graph(op, len(inputs), env.device)
+    if not compiled or (outputs := compiled(inputs)) is None:
         F = functional(env.device, site)
         results = op.expand(F, *F.wrap(inputs))
         tensors = [each.handle for each in ([results] if isinstance(results, Operand) else results)]
@@ -224,11 +231,6 @@ class Program:
         return distinct([slots[slot] for slot in self._outputs], inputs, None)
 
 
-def is_inlined(op: Any) -> bool:
-    """Whether it is a region that no other engine runs."""
-    return getattr(op, "is_region", False) and op.kernel is None
-
-
 def is_dynamic(graph: Graph) -> bool:
     return any(node.op.is_dynamic or any(map(is_dynamic, node.op.subgraphs)) for node in graph.nodes)
 
@@ -247,17 +249,59 @@ def _without_program(graph: Graph) -> Graph:
     return twin
 
 
-def run_graph(graph: Graph, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
-    """Run `graph` by the device's executor if that is willing, and else op by op."""
-    program = program_for(graph)
-    if not observer() and not state.is_replaying:
-        if device not in program.executors:
-            is_runnable = not any(isinstance(node.op, Opaque) for node in graph.nodes)
-            faster = accelerator(device.device_type) if is_runnable else None
-            program.executors[device] = (
-                faster.executor_for(_without_program(graph), device) if faster else None
+class _InStretches:
+    """A graph with nodes that stand alone. Each stretch between them is a graph of its own."""
+
+    def __init__(self, graph: Graph, device: Context, ledger: Ledger) -> None:
+        self._graph, self._device, self._ledger = graph, device, ledger
+        self._stretches: list[tuple[Graph, bool, list[Value]]] = []
+        needed = set(graph.outputs)
+        runs = itertools.groupby(graph.nodes, key=lambda node: bool(why_alone(node)))
+        for alone, nodes in reversed([(alone, list(nodes)) for alone, nodes in runs]):
+            members = set(nodes)
+            read = dict.fromkeys(
+                value for node in nodes for value in node.inputs if value.node not in members
             )
-        if (executor := program.executors[device]) and (outputs := executor(inputs)) is not None:
+            stretch = Graph([value for node in nodes for value in node.outputs if value in needed], read)
+            stretch.nodes = nodes  # Random numbers are drawn in this order.
+            self._stretches.insert(0, (stretch, alone, [value for value in read if value not in needed]))
+            needed.update(read)
+
+    def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+        tensors = dict(zip(self._graph.inputs, inputs))
+        for stretch, alone, finished in self._stretches:
+            given = [tensors[value] for value in stretch.inputs]
+            if alone:
+                tell_alone(stretch.nodes)
+                found = program_for(stretch).run(given, self._device)
+            else:
+                found = run_graph(stretch, given, self._device, self._ledger)
+            tensors.update(zip(stretch.outputs, found))
+            for value in finished:
+                del tensors[value]
+        return distinct([tensors[value] for value in self._graph.outputs], inputs, None)
+
+
+def executor_for(graph: Graph, device: Context, ledger: Ledger | None) -> Executor | None:
+    executors = program_for(graph).executors
+    if device not in executors:
+        # A Symbol with regions has been through `optimize_for`.
+        ledger = ledger or Ledger(at_once=any(is_inlined(node.op) for node in graph.nodes))
+        kind = _InStretches if any(map(why_alone, graph.nodes)) else CompiledGraph
+        executors[device] = kind(_without_program(graph), device, ledger) if graph.nodes else None
+    return executors[device]
+
+
+def run_graph(
+    graph: Graph, inputs: Sequence[Tensor], device: Context, ledger: Ledger | None = None
+) -> list[Tensor]:
+    """Run `graph` compiled if that is due, and else op by op. Graphs may share a `ledger`."""
+    program = program_for(graph)
+    if not state.is_replaying:
+        executor = None if observer() else executor_for(graph, device, ledger)
+        if executor is None and graph.nodes:
+            tell_interpreted(Unfit("watched"))
+        elif executor and (outputs := executor(inputs)) is not None:
             return outputs
     if state.activations is None:
         return program.run(inputs, device)

@@ -1,11 +1,11 @@
-"""A graph that an executor ran as a whole, as one entry on the tape."""
+"""A graph that ran compiled, as one entry on the tape."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from ..devices import Context
 from ..eager.tape import Output, reach_also, record_op
@@ -16,10 +16,16 @@ from ..ir.op import Op
 from ..state import state
 from .averages import gathered
 
-# From the outputs' gradients (None where there is none) to the inputs', or None to have the graph replayed.
-# One that can write into given arrays has `into(grads, rooms)`, and `reads`: the positions, among the
-# inputs and then the outputs, of the arrays that it looks at.
-Pullback = Callable[[Sequence[Array | None]], Sequence[Array | None] | None]
+
+class Pullback(Protocol):
+    @property
+    def reads(self) -> Sequence[int]:
+        """The positions, among the inputs and then the outputs, of the arrays that it looks at."""
+
+    def __call__(
+        self, grads: Sequence[Array | None], rooms: Sequence[Array | None]
+    ) -> Sequence[Array | None] | None:
+        """The inputs' gradients, each in its room if that fits; or None, to have the graph replayed."""
 
 
 class WholeGraph(Op):

@@ -140,3 +140,13 @@ class Operand:
         extra = self.ndim - len(shape)
         axes = [axis for axis in range(self.ndim) if axis < extra or shape[axis - extra] == 1]
         return self.sum(axes).reshape(shape)
+
+
+def one_or_all(items: Sequence[Any]) -> Any:
+    return items[0] if len(items) == 1 else tuple(items)
+
+
+def listed(grads: Any, needs: Sequence[bool]) -> list[Any]:
+    """What a gradient rule gave, with None for each input that needs none."""
+    grads = grads if isinstance(grads, list | tuple) else [grads]
+    return [(grad() if callable(grad) else grad) if need else None for grad, need in zip(grads, needs)]

@@ -9,10 +9,14 @@ from ..devices import Context
 from ._common import Op
 
 
+def moves_forward(device: Context) -> bool:
+    return device.device_type == "gpu"
+
+
 class Averaging(Op):
     """Its last inputs, the `auxiliary` ones, follow each training batch by the attribute `momentum`.
 
-    On a GPU its kernel moves them. On the CPU the backward pass does: see `execute.averages`.
+    On a GPU the forward pass moves them. On the CPU the backward pass does: see `execute.averages`.
     """
 
     reads_train_mode = True
@@ -20,9 +24,6 @@ class Averaging(Op):
     @property
     def keeps_averages(self) -> bool:
         return True
-
-    def moves_forward(self, device: Context) -> bool:
-        return device.device_type == "gpu"
 
     def shares(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> Sequence[Any]:
         """What this batch adds to each average: `1 - momentum` of its own statistic."""

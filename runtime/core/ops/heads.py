@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from ._averaging import Averaging
+from ._averaging import Averaging, moves_forward
 from ._common import Array, Env, Functional, Op, Operand, Relations, Type, op
 from ._network import like_output
 from .softmax import softmax
@@ -253,11 +253,9 @@ class SparsityPenalty(Averaging):
         return self.momentum * moving_avg + self.shares([data], ())[0]
 
     def compute(self, env: Env, data: Array, moving_avg: Array) -> Array:
-        if env.training and self.moves_forward(env.device):
-            moving_avg[...] = self._moved(data, moving_avg)
         return data
 
     def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
-        is_pending = env.training and not self.moves_forward(env.device)  # It moves when the pass ends.
+        is_pending = env.training and not moves_forward(env.device)  # It moves when the pass ends.
         target, average = self.sparseness_target, self._moved(*inputs) if is_pending else inputs[1]
         return grad + self.penalty * ((1 - target) / (1 - average) - target / average)

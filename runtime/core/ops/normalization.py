@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any, Literal
 
 import numpy as np
@@ -20,14 +21,19 @@ def per_channel(vector: Any, axis: int, rank: int) -> Any:
     return vector.reshape((-1,) + (1,) * (rank - 1 - axis % rank))
 
 
+def moments(F: Any, data: Any, axes: Sequence[int], eps: float) -> tuple[Any, Any, Any]:
+    """`data` less its mean over `axes`, that mean, and 1 / deviation; all in float32 at least."""
+    wide = data if data.dtype.itemsize > 2 else data.astype(FLOAT32)
+    mean = wide.mean(tuple(axes), keepdims=True)
+    centred = wide - mean
+    return centred, mean, F.rsqrt(F.square(centred).mean(tuple(axes), keepdims=True) + eps)
+
+
 def standardize(
     F: Functional, data: Operand, axes: Sequence[int], eps: float
 ) -> tuple[Operand, Operand, Operand]:
     """`data` with zero mean and unit variance over `axes`, with that mean and 1 / deviation."""
-    wide = data.astype(np.promote_types(data.dtype, FLOAT32))
-    mean = wide.mean(axes, keepdims=True)
-    centred = wide - mean
-    inverse = F.rsqrt(F.square(centred).mean(axes, keepdims=True) + eps)
+    centred, mean, inverse = moments(F, data.astype(np.promote_types(data.dtype, FLOAT32)), axes, eps)
     return (centred * inverse).astype(data.dtype), mean, inverse
 
 
@@ -81,20 +87,21 @@ class BatchNorm(Averaging):
     def _other_axes(self, rank: int) -> tuple[int, ...]:
         return tuple(axis for axis in range(rank) if axis != self.axis % rank)
 
-    def compute(self, env: Env, data: Array, gamma: Array, beta: Array, *moving: Array) -> Any:
-        mean, variance = moving
-        if env.training and not self.use_global_stats and data.size:
-            axes = self._other_axes(data.ndim)
-            mean, variance = data.mean(axes, dtype=mean.dtype), data.var(axes, dtype=mean.dtype)
-            if self.moves_forward(env.device):
-                for average, latest in zip(moving, (mean, variance)):
-                    average[...] = average * self.momentum + latest * (1 - self.momentum)
-        inverse = 1 / env.xp.sqrt(variance + self.eps)
-        scale = inverse if self.fix_gamma else inverse * gamma
-        out = data - per_channel(mean, self.axis, data.ndim)
-        out *= per_channel(scale, self.axis, data.ndim)
-        out += per_channel(beta, self.axis, data.ndim)
-        return out, mean, inverse
+    def normalized(self, F: Any, training: bool, data: Any, *vectors: Any) -> tuple[Any, ...]:
+        """The result, the mean and 1 / deviation. It serves arrays, as the reference, and the compiler."""
+        gamma, beta, mean, variance = (per_channel(each, self.axis, data.ndim) for each in vectors)
+        if training and not self.use_global_stats and all(data.shape):
+            centred, mean, inverse = moments(F, data, self._other_axes(data.ndim), self.eps)
+        else:
+            centred, inverse = data - mean, F.rsqrt(variance + self.eps)
+        out = centred * (inverse if self.fix_gamma else inverse * gamma)
+        out += beta
+        return out, mean.reshape(vectors[0].shape), inverse.reshape(vectors[0].shape)
+
+    def compute(self, env: Env, *inputs: Array) -> Any:
+        xp = env.xp
+        F = SimpleNamespace(square=xp.square, rsqrt=lambda x: 1 / xp.sqrt(x), relu=lambda x: xp.maximum(x, 0))
+        return self.normalized(F, env.training, *inputs)
 
     def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
         gamma, axes = inputs[1], self._other_axes(inputs[0].ndim)
@@ -124,9 +131,9 @@ class BatchNorm(Averaging):
 class BatchNormWithReLU(BatchNorm):
     """`BatchNorm`, then ReLU."""
 
-    def compute(self, env: Env, data: Array, gamma: Array, beta: Array, *moving: Array) -> Any:
-        out, *statistics = super().compute(env, data, gamma, beta, *moving)
-        return env.xp.maximum(out, 0), *statistics
+    def normalized(self, F: Any, training: bool, data: Any, *vectors: Any) -> tuple[Any, ...]:
+        out, *statistics = super().normalized(F, training, data, *vectors)
+        return F.relu(out), *statistics
 
     def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
         passed = (grad[0] if self.output_mean_var else grad) * (out[0] > 0)
@@ -144,14 +151,14 @@ class SyncBatchNorm(BatchNorm):
     def spelled(self) -> dict[str, str]:
         return {"key": self.key} | super().spelled()
 
-    def compute(self, env: Env, data: Array, gamma: Array, beta: Array, *moving: Array) -> Any:
-        if self.ndev > 1 and env.training and not self.use_global_stats:
+    def normalized(self, F: Any, training: bool, data: Any, *vectors: Any) -> tuple[Any, ...]:
+        if self.ndev > 1 and training and not self.use_global_stats:
             raise Unsupported(
                 f"training SyncBatchNorm across {self.ndev} devices is not supported, as devices take turns; "
                 "use num_devices=1, with the whole batch on one device",
                 op=self.name,
             )
-        return super().compute(env, data, gamma, beta, *moving)
+        return super().normalized(F, training, data, *vectors)
 
 
 @op("LayerNorm", npx="layer_norm")

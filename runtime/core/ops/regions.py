@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from ..errors import Unsupported
 from ..ir.op import schema_of
@@ -26,16 +26,6 @@ class Region(WithSubgraphs):
     with_eltwise: bool = False
     with_sum: bool = False
     with_postsum_act: bool = False
-
-    @classmethod
-    def around(cls, body: Any, **flags: bool) -> Self:
-        """`cls(graphs=(body,), **flags)` in a third of the time, since a graph may have thousands."""
-        empty, made = cls(graphs=(), **flags), object.__new__(cls)
-        graphs, rest = (body,), empty._key[2:]  # "graphs" sorts first.
-        key = (cls, ("graphs", graphs, tuple), *rest)
-        vars(made).update(vars(empty), graphs=graphs, given=empty.given | {"graphs": graphs}, _key=key)
-        made._hash = hash(key)
-        return made
 
     @property
     def output_count(self) -> int:

@@ -46,11 +46,7 @@ class Grouping:
         """Only the last node of a chain is read from outside, so contracting it cannot make a cycle."""
         for producer in verdict.joins:
             if producer not in self.regions or self._graph.only_reader[producer] is not node:
-                obstacle = self._obstacle(producer)
-                if not verdict.stands_alone:
-                    return obstacle
-                others = tuple([each for each in verdict.joins if each is not producer])
-                verdict = Verdict(True, obstacle.reason, obstacle.words, obstacle.details, others, True)
+                return self._obstacle(producer)
         return verdict
 
     def _obstacle(self, producer: Node) -> Verdict:

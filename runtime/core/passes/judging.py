@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -56,7 +56,6 @@ class Verdict:
     words: str = ""
     details: Mapping[str, Any] = field(default_factory=dict)
     joins: tuple[Node, ...] = ()
-    stands_alone: bool = False
 
     @property
     def text(self) -> str:
@@ -68,17 +67,13 @@ def accept(
     words: str = "",
     /,
     joins: Node | Sequence[Node] = (),
-    stands_alone: bool = False,
     **details: Any,
 ) -> Verdict:
-    """Take a node, into the regions of the accepted producers `joins`, which only it may consume.
-
-    If one of them cannot be joined the node is refused, unless it `stands_alone`: it then joins the others.
-    """
+    """Take a node, into the regions of the accepted producers `joins`, which only it may consume."""
     producers = (
         (joins,) if isinstance(joins, Node) else tuple(dict.fromkeys(joins) if len(joins) > 1 else joins)
     )
-    return Verdict(True, reason, words, details, producers, stands_alone)
+    return Verdict(True, reason, words, details, producers)
 
 
 def reject(reason: str, words: str = "", /, **details: Any) -> Verdict:
@@ -86,11 +81,8 @@ def reject(reason: str, words: str = "", /, **details: Any) -> Verdict:
 
 
 class Backend(Protocol):
-    """Two more attributes may be set.
-
-    `maximal = True` joins all accepted neighbours that can be joined, whatever `joins` says, so that a
-    region may have several outputs. `rewrites` lists the `Rewrite`s to make before judging.
-    """
+    """With `maximal = True`, all accepted neighbours that can be joined are, whatever `joins` says, so that
+    a region may have several outputs."""
 
     name: str
 
@@ -99,8 +91,3 @@ class Backend(Protocol):
 
     def compile(self, region: TypedGraph) -> Op | Verdict:
         """An op that computes `region` and keeps it as its subgraph, or a refusal of all its nodes."""
-
-
-# Given a node and its inputs in the new graph: what stands for its outputs and why, or None to keep it.
-Change = Callable[[Node, tuple[Value, ...]], tuple[Sequence[Value], Verdict | None] | None]
-Rewrite = Callable[[TypedGraph], Change]

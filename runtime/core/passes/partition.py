@@ -9,14 +9,15 @@ from contextlib import contextmanager
 from typing import Any
 
 from .. import events
+from ..compile.reasons import BACKEND
 from ..ir.graph import OUTPUT_NAME, Graph, Node, Value, auxiliary_inputs
 from ..ir.op import Op, lookup
 from ..shapes.cells import Type
 from ..shapes.log import GraphLog
 from .grouping import Grouping, boundary
-from .judging import Backend, Rewrite, TypedGraph, Verdict, accept, reject
+from .judging import Backend, TypedGraph, Verdict, accept, reject
 
-__all__ = ["Backend", "Rewrite", "TypedGraph", "Verdict", "accept", "named_like", "partition", "reject"]
+__all__ = ["Backend", "TypedGraph", "Verdict", "accept", "named_like", "partition", "reject"]
 
 
 @contextmanager
@@ -38,15 +39,13 @@ def partition(
     """`graph` with each region as one node. `types` are those of its values."""
     if log:
         log.phase("partition")
-    known, rewritten = dict(types or {}), dict[Node, Verdict]()
+    known = dict(types or {})
     typed = TypedGraph(graph, known)
-    for rewrite in getattr(backend, "rewrites", ()):
-        typed = _rewritten(typed, rewrite, known, rewritten)
     formed = _Contraction(typed, backend, known, {})
     if formed.reorders_effects():
         formed = _Contraction(typed, backend, known, _after_effects(typed))
-    if log:
-        _record(log, backend.name, formed, rewritten)
+    if log and backend.name != BACKEND:  # Its decisions are the scheduler's.
+        _record(log, backend.name, formed)
     return formed.result
 
 
@@ -62,29 +61,6 @@ def named_like(outputs: Sequence[Value], originals: Sequence[Value]) -> list[Val
     return [
         value if value.name == old.name else renamed(value, old) for value, old in zip(outputs, originals)
     ]
-
-
-def _rewritten(
-    graph: TypedGraph, rewrite: Rewrite, types: dict[Value, Type], verdicts: dict[Node, Verdict]
-) -> TypedGraph:
-    """Most nodes stay as they are, so only the values that change get twins."""
-    change, twins = rewrite(graph), dict[Value, Value]()
-    for node in graph.nodes:
-        inputs = tuple([twins.get(value, value) for value in node.inputs]) if twins else node.inputs
-        if (found := change(node, inputs)) is not None:
-            outputs, verdict = found
-            if verdict is not None:
-                verdicts[node] = verdict
-        elif inputs != node.inputs:
-            outputs = node.copy(inputs=inputs).outputs
-        else:
-            continue
-        if outputs[0].node is not node:
-            twins.update(zip(node.outputs, outputs))
-    if not twins:
-        return graph
-    types.update({twin: types[value] for value, twin in twins.items() if value in types})
-    return TypedGraph(Graph([twins.get(value, value) for value in graph.outputs], graph.inputs), types)
 
 
 class _Region:
@@ -206,9 +182,8 @@ def _after_effects(graph: Graph) -> dict[Node, Verdict]:
     return refused
 
 
-def _record(log: GraphLog, backend: str, formed: _Contraction, rewritten: Mapping[Node, Verdict]) -> None:
-    """What a rewrite did to a node outweighs the verdict on what it left in the node's place."""
-    decided = {node.logged or node.id: each for node, each in [*formed.verdicts.items(), *rewritten.items()]}
+def _record(log: GraphLog, backend: str, formed: _Contraction) -> None:
+    decided = {node.logged or node.id: each for node, each in formed.verdicts.items()}
     for number, verdict in decided.items():
         details = {**verdict.details, "text": verdict.text}
         log.recorder.emit(

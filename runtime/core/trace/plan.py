@@ -7,11 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..compile.cache import Ledger
+from ..compile.reasons import BACKEND
 from ..devices import Context
 from ..eager.tensor import Tensor
 from ..errors import BadArgument
+from ..execute.compiled import CompiledGraph
 from ..execute.outline import Outline
-from ..execute.run import run_graph
+from ..execute.run import executor_for, observer, run_graph
 from ..execute.whole import join
 from ..ir.graph import Graph, Value
 from ..ir.size import Size, evaluate, map_sizes
@@ -44,6 +47,7 @@ class Plan:
     output_types: list[Type]
     log: GraphLog | None
     outline: Outline
+    ledger: Ledger
 
     def bound(self, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
         return [
@@ -51,10 +55,18 @@ class Plan:
             *[each if isinstance(each, Tensor) else each._tensor(device) for each in self.bindings],
         ]
 
+    def prepare(self, inputs: Sequence[Tensor], device: Context) -> None:
+        """Compile for these inputs, if that was asked for, without running."""
+        if self.ledger.at_once and not observer():
+            with state.using(graph=self.log.id if self.log else None):
+                executor = executor_for(self.graph, device, self.ledger)
+                if isinstance(executor, CompiledGraph):
+                    executor.prepare(self.bound(inputs, device))
+
     def run(self, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
         with state.using(capture=None, graph=self.log.id if self.log else None):
             bound = self.bound(inputs, device)
-            outputs = run_graph(self.graph, bound, device)
+            outputs = run_graph(self.graph, bound, device, self.ledger)
         self.outline.label(bound, outputs)
         if state.taping and len(outputs) > 1:
             join(bound, outputs)
@@ -83,6 +95,7 @@ class FinishedTrace:
         self.reads: Reads | None = None  # what Python read, if the trace was recorded
         self.stamps = trace.fixed.stamps
         self.has_run = False
+        self._ledger = Ledger()
 
     def solve(self, inputs: Sequence[Declaration], device: Context, recorded: bool) -> Scope:
         """Solve the nodes again for other inputs, in the order traced, or raise GuardFailed."""
@@ -122,7 +135,10 @@ class FinishedTrace:
             else each
             for each in self.bindings
         ]
-        return Plan(graph, concrete, bindings, skeleton, types, scope.log, Outline(concrete, scope.types))
+        ledger = Ledger(at_once=True) if backend and backend.name == BACKEND else self._ledger
+        return Plan(
+            graph, concrete, bindings, skeleton, types, scope.log, Outline(concrete, scope.types), ledger
+        )
 
 
 def _numbers(item: Any, read: Any) -> Any:

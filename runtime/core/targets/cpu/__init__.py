@@ -1,7 +1,30 @@
-"""The tuned CPU path. Importing it costs little: the compiler is loaded when something first gets hot."""
+"""The CPU target. Importing it costs little: LLVM is loaded when something first gets hot."""
 
-from ...execute.compiled import executor_for
-from .single import backward, compute, executor_of
-from .updates import update
+from __future__ import annotations
 
-__all__ = ["backward", "compute", "executor_for", "executor_of", "update"]
+import os
+
+from ...compile.target import Costs, Generator
+from ...devices import Context
+from . import blas
+from .updates import Updates
+
+# The ops that NumPy is slow at, and the compositions.
+_SLOW = """Pooling BatchNorm softmax log_softmax LeakyReLU Activation sigmoid erf
+RNN LayerNorm InstanceNorm GroupNorm Deconvolution LRN"""
+
+
+class CpuTarget:
+    name = "cpu"
+    costs = Costs(12e-6, 0.6e-9, 0.03e-9, start=0.2, lowering=150e-6, fewest_elements=4096)
+    compiled_alone, guarded = blas.PRODUCTS | frozenset(_SLOW.split()), blas.PRODUCTS
+    compute = staticmethod(blas.compute)
+
+    def __init__(self) -> None:
+        self.update = Updates(self).update
+
+    def generator(self, device: Context) -> Generator:
+        from .generator import generator
+
+        blas.note_own_pool()
+        return generator(os.environ.get("HYBRIDVIZ_VECTORS", ""))

@@ -2,49 +2,48 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from ...compile import cache as warming
+from ...compile.cache import Cache, Ledger
+from ...compile.target import Generator, Routine, Target
 from ...compile.terms import Formula
+from ...devices import Context
 from ...ir.dtypes import FLOAT32
 from ...ir.env import Array
 
-_MOST_FORMULAS = 256
-_spent: dict[Formula, float] = {}
+MOST_SIZES = 1024
 
 
-@functools.lru_cache(maxsize=1024)
-def _routine(formula: Formula, size: int, arrays: int, numbers: int) -> Any:
-    def build(compiler: Any) -> Any:
-        from ...compile.builder import Builder
-        from .routines import Routine
+class Updates:
+    def __init__(self, target: Target) -> None:
+        self.cache: Cache[Routine] = Cache(target, Context("cpu"), Ledger(), MOST_SIZES)
 
-        b = Builder(compiler.machine)
-        views, scalars = [b.new([size]) for _ in range(len(formula.results) + arrays)], b.new([numbers])
-        spread = [scalars.sliced(index).broadcast([size]) for index in range(numbers)]
-        b.loop(formula, views[:-arrays], [*views[-arrays:], *spread])
-        return Routine(compiler, b.steps, {view.buffer: (at, 0) for at, view in enumerate([*views, scalars])})
+    def update(
+        self, formula: Formula, results: Sequence[Array], operands: Sequence[Array], numbers: Sequence[float]
+    ) -> bool:
+        size = results[0].size
+        for each in operands:
+            if each.dtype != FLOAT32 or each.size != size:
+                return False
+        if not size or not all(each.flags.carray for each in results):  # contiguous and writable
+            return False
+        if not (entry := self.cache.entry((formula, size))).is_settled:
+            seconds = len(formula.instructions) * (1e-6 + size * 0.3e-9)
+            self.cache.advance(
+                entry,
+                lambda: (seconds, self.cache.target.costs.lowering),
+                lambda generator: _routine(generator, formula, size, len(operands), len(numbers)),
+            )
+        return entry.program is not None and entry.program((*results, *operands, np.array(numbers, FLOAT32)))
 
-    return warming.attempt("an optimizer", build)
 
+def _routine(generator: Generator, formula: Formula, size: int, arrays: int, numbers: int) -> Routine:
+    from ...compile.builder import Builder
 
-def update(
-    formula: Formula, results: Sequence[Array], operands: Sequence[Array], numbers: Sequence[float]
-) -> bool:
-    size, spent = results[0].size, _spent.get(formula, 0.0)
-    if spent < warming.HOT and (mode := warming.mode()) != "tuned":
-        if len(_spent) > _MOST_FORMULAS:
-            _spent.clear()
-        if mode == "auto":
-            _spent[formula] = spent + len(formula.instructions) * (0.5e-6 + size * 0.2e-9)
-        return False
-    if not size or any(each.dtype != FLOAT32 or each.size != size for each in operands):
-        return False
-    if not all(each.flags.carray for each in results):  # contiguous and writable
-        return False
-    routine = _routine(formula, size, len(operands), len(numbers))
-    return routine is not None and routine((*results, *operands, np.array(numbers, FLOAT32)))
+    b = Builder(generator)
+    views, scalars = [b.new([size]) for _ in range(len(formula.results) + arrays)], b.new([numbers])
+    spread = [scalars.sliced(index).broadcast([size]) for index in range(numbers)]
+    generator.loop(b, formula, views[:-arrays], [*views[-arrays:], *spread])
+    return generator.link(b.steps, {view.buffer: (at, 0) for at, view in enumerate([*views, scalars])})

@@ -7,12 +7,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ....compile.builder import Builder, Producer, Target, axes_of, divisor_near
+from ....compile.builder import Builder, Destination, Producer
 from ....compile.terms import Term, produced, read
 from ....compile.views import Shape, View
 from ..native.nests import pieces
-from ..native.windows import Slide, Window
+from ..native.windows import LOWEST, Slide, window
 from . import winograd
+from .loops import axes_of, divisor_near, epilogue_of, loop, machine_of, padding
 from .products import matrix_product, multiply, sum_of_products
 
 MOST_TAPS = 128  # of a window that is unrolled
@@ -61,44 +62,41 @@ def patches(data: View, slides: Sequence[Slide], positions: Shape, groups: int) 
 
 
 def slide_over(
-    b: Builder, combine: str, data: View, weights: View, slides: Sequence[Slide], target: Target
+    b: Builder, combine: str, data: View, weights: View, slides: Sequence[Slide], into: Destination
 ) -> None:
     """A window on each channel, in one or two dimensions."""
     data = channels_last(b, data)
     if len(slides) == 1:
-        data, target, slides = (
+        data, into, slides = (
             data.split(2, 1),
-            target.each(lambda view: view.split(2, 1)),
+            into.each(lambda view: view.split(2, 1)),
             [Slide(1, 1, 1, 1, 0), *slides],
         )
-    axes = tuple(axes_of([data._replace(shape=target.out.shape), *target.views], (0, 2, 3)))
-    kernel = Window(combine, axes, data.shape[1], slides[0], slides[1], target.epilogue(1))
-    b.call(kernel, [data, weights, *target.views], target.out)
+    axes = tuple(axes_of([data._replace(shape=into.out.shape), *into.views], (0, 2, 3)))
+    kernel = window(machine_of(b), combine, axes, data.shape[1], slides, epilogue_of(into, 1))
+    outside = padding(b, data.shape[1], LOWEST if combine == "max" else 0)
+    b.call(kernel, [data, weights, outside, *into.views], into.out)
 
 
-def _correlate(b: Builder, data: View, weights: View, slides: Sequence[Slide], target: Target) -> None:
+def _correlate(b: Builder, data: View, weights: View, slides: Sequence[Slide], into: Destination) -> None:
     """`weights` are [group, filter, channel, tap…]."""
     groups, filters, channels, *taps = weights.shape
-    positions = target.out.shape[2:]
+    positions = into.out.shape[2:]
     if filters == channels == 1 and len(taps) <= 2 and math.prod(taps) <= MOST_TAPS:
-        slide_over(
-            b, "fma", data, b.contiguous(weights.sliced(slice(None), 0, 0).moved(0, -1)), slides, target
-        )
-    elif groups == 1 and (
-        tile := winograd.best_tile(b, slides, target.out.shape, channels, weights.is_fixed)
-    ):
-        winograd.correlate(b, tile, channels_last(b, data), weights.sliced(0), slides, target)
+        slide_over(b, "fma", data, b.contiguous(weights.sliced(slice(None), 0, 0).moved(0, -1)), slides, into)
+    elif groups == 1 and (tile := winograd.best_tile(b, slides, into.out.shape, channels, weights.is_fixed)):
+        winograd.correlate(b, tile, channels_last(b, data), weights.sliced(0), slides, into)
     else:
         tests = channels >= _FEW_CHANNELS and any(map(Slide.overhangs, slides, positions))
         data = channels_last(b, data) if tests else padded(b, data, slides, positions)
-        grouped = target.each(lambda view: view.split(1, groups).moved(2, -1).moved(1, 0))
+        grouped = into.each(lambda view: view.split(1, groups).moved(2, -1).moved(1, 0))
         left, right = patches(data, slides, positions, groups), weights.moved(2, -1).moved(1, -1)
         multiply(b, left, right, grouped, 1, slides if tests else ())
 
 
 def convolution(b: Builder, op: Any, data: View, weight: View, shape: Shape) -> Term:
-    def emit(target: Target) -> None:
-        _correlate(b, data, weight.split(0, op.num_group), slides_of(op, data.shape[2:]), target)
+    def emit(into: Destination) -> None:
+        _correlate(b, data, weight.split(0, op.num_group), slides_of(op, data.shape[2:]), into)
 
     return produced(Producer(shape, last_order(len(shape)), data.is_fixed and weight.is_fixed, emit))
 
@@ -121,16 +119,16 @@ def data_gradient(b: Builder, op: Any, grad: View, weight: View, shape: Shape) -
     """One convolution for each phase of the stride, so that no zeros are multiplied."""
     slides, whole = slides_of(op, shape[2:]), [slice(None)] * 2
 
-    def emit(target: Target) -> None:
+    def emit(into: Destination) -> None:
         weights = weight.split(0, op.num_group).moved(1, 2)
         for firsts in itertools.product(*[range(min(slide.stride, slide.size)) for slide in slides]):
             taps, inner = zip(*map(_phase, slides, firsts, grad.shape[2:]))
             key = [slice(first, None, slide.stride) for first, slide in zip(firsts, slides)]
-            part = target.sliced(*whole, *key)
+            part = into.sliced(*whole, *key)
             if (met := weights.sliced(slice(None), *whole, *taps)).size:
                 _correlate(b, grad, met, inner, part)
             else:
-                b.loop(part.formula, [part.out], part.operands)
+                loop(b, part.formula, [part.out], part.operands)
 
     return produced(Producer(shape, last_order(len(shape)), grad.is_fixed and weight.is_fixed, emit))
 
@@ -146,7 +144,7 @@ def weight_gradient(b: Builder, op: Any, grad: View, data: View, shape: Shape) -
     if filters == channels == 1:
         spread = slopes.with_axes([*slopes.axes, *[(1, 0)] * rank])
         return read(b.reshaped(b.reduced(read(seen) * read(spread), "add", range(1, rank + 2)), shape))
-    if groups == 1 and (pixels <= filters or (taps == 1 and channels >= b.machine.lanes)):
+    if groups == 1 and (pixels <= filters or (taps == 1 and channels >= machine_of(b).lanes)):
         # The patches are smaller than the weights: copy those, and get the weights in their own order.
         columns = b.reshaped(seen.moved(-1, rank + 2), (pixels, channels * taps))
         product = matrix_product(b, b.reshaped(slopes, (pixels, filters)).transposed(1, 0), columns)

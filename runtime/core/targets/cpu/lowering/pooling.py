@@ -8,14 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from ....compile.builder import Builder, Producer, Target
+from ....compile.builder import Builder, Destination, Producer
 from ....compile.terms import Term, number, produced, read, select
 from ....compile.views import Shape, View
 from ..native.windows import LOWEST
-from .convolution import last_order, padded, patches, slide_over, slides_of
+from .convolution import MOST_TAPS, last_order, padded, patches, slide_over, slides_of
+from .loops import padding
+
+_MOST_GRADIENT_TAPS = 25  # Each is a pass over the gradient.
 
 
-def covers(op: Any, most_taps: int) -> bool:
+def _covers(op: Any, most_taps: int) -> bool:
     return (
         not op.global_pool
         and op.pool_type != "lp"
@@ -33,18 +36,23 @@ def _averaged(b: Builder, op: Any, term: Term, data: View, positions: Shape) -> 
     )
 
 
-def pooling(b: Builder, op: Any, data: View, shape: Shape) -> Term:
-    def emit(target: Target) -> None:
+def pooling(b: Builder, op: Any, data: View, shape: Shape) -> Term | None:
+    if not _covers(op, MOST_TAPS):
+        return None
+
+    def emit(into: Destination) -> None:
         combine = "max" if op.pool_type == "max" else "add"
-        slide_over(b, combine, data, b.zeros(1), slides_of(op, data.shape[2:]), target)
+        slide_over(b, combine, data, padding(b, 1), slides_of(op, data.shape[2:]), into)
 
     return _averaged(
         b, op, produced(Producer(shape, last_order(len(shape)), data.is_fixed, emit)), data, shape[2:]
     )
 
 
-def pooling_gradient(b: Builder, op: Any, grad: View, data: View, out: View) -> View:
+def pooling_gradient(b: Builder, op: Any, grad: View, data: View, out: View, shape: Shape) -> Term | None:
     """Each tap in turn adds its share to a padded array."""
+    if not _covers(op, _MOST_GRADIENT_TAPS):
+        return None
     slides, positions = slides_of(op, data.shape[2:]), out.shape[2:]
     taps = list(itertools.product(*map(range, op.kernel)))
 
@@ -68,4 +76,4 @@ def pooling_gradient(b: Builder, op: Any, grad: View, data: View, out: View) -> 
     total = room.sliced(slice(None), slice(None), *op.interior(data.shape)[1:])
     for tap, share in zip(taps, shares):
         b.store(read(met(total, tap)) + share, met(total, tap))
-    return total
+    return read(total)

@@ -5,19 +5,20 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from ....compile.builder import Builder, Producer, Target, divisor_near
+from ....compile.builder import Builder, Destination, Producer
 from ....compile.terms import Term, produced, read
 from ....compile.views import View
 from ..native.nests import Axis, merged, pieces
-from ..native.products import CACHED_FLOATS, Product, panel_width
+from ..native.products import CACHED_FLOATS, panel_width, product
 from ..native.windows import Slide
+from .loops import divisor_near, epilogue_of, machine_of, padding
 
 
 def multiply(
     b: Builder,
     left: View,
     right: View,
-    target: Target,
+    into: Destination,
     batch: int,
     slides: Sequence[Slide] = (),
     is_packed: bool = False,
@@ -26,9 +27,9 @@ def multiply(
 
     `slides` pair the last rows with the first depths, where `left` is a window that leaves its array.
     """
-    rows, columns = len(target.out.shape) - batch - 1, target.out.shape[-1]
+    rows, columns = len(into.out.shape) - batch - 1, into.out.shape[-1]
     depth = math.prod(right.shape[batch:-1])
-    width = panel_width(b.machine, columns, depth)
+    width = panel_width(machine_of(b), columns, depth)
     if not is_packed and _needs_packing(right, batch, width, math.prod(left.shape[batch : batch + rows])):
         right, is_packed = _packed(b, right, batch, width), True
 
@@ -40,17 +41,16 @@ def multiply(
             for each, slide in enumerate(slides)
         ]
         of_right = 0 if is_row else right.strides[index - rows * is_depth]
-        of_target = [0 if is_depth else view.strides[index] for view in target.views]
-        return Axis(left.shape[index], (left.strides[index], of_right, 0, *of_target, *coordinates))
+        of_result = [0 if is_depth else view.strides[index] for view in into.views]
+        return Axis(left.shape[index], (left.strides[index], of_right, 0, *of_result, *coordinates))
 
     axes = [axis(index) for index in range(len(left.shape))]
     depths = merged(axes[batch + rows :]) or (axes[-1],)
     limits = tuple((-slide.pad, slide.size) for slide in slides)
     groups = merged(axes[:batch]), merged(axes[batch : batch + rows]), depths
-    kernel = Product(
-        *groups, columns, width, depth * width if is_packed else width, limits, target.epilogue(-1)
-    )
-    b.call(kernel, [left, right, b.zeros(depths[-1].size if slides else 1), *target.views], target.out)
+    stride = depth * width if is_packed else width
+    kernel = product(machine_of(b), groups, columns, width, stride, limits, epilogue_of(into, -1))
+    b.call(kernel, [left, right, padding(b, depths[-1].size if slides else 1), *into.views], into.out)
 
 
 def _needs_packing(right: View, batch: int, width: int, rows: int) -> bool:
@@ -105,7 +105,7 @@ def matrix_product(b: Builder, left: View, right: View, batch: int = 0) -> Term:
     """[batch…, rows…, depth] times [batch…, depth, column]."""
     *outer, depth = left.shape
     rank, columns, rows = len(left.shape), right.shape[-1], math.prod(outer[batch:])
-    shape, is_fixed, lanes = (*outer, columns), left.is_fixed and right.is_fixed, b.machine.lanes
+    shape, is_fixed, lanes = (*outer, columns), left.is_fixed and right.is_fixed, machine_of(b).lanes
     is_ready = right.is_fixed or right.strides[-1] == 1
     if (rows <= 2 and not is_ready) or columns == 1:  # Packing would cost more than the product.
         spread = right.with_axes([*right.axes[:batch], *[(1, 0)] * (rank - batch - 1), *right.axes[batch:]])
@@ -117,8 +117,8 @@ def matrix_product(b: Builder, left: View, right: View, batch: int = 0) -> Term:
         # The transposed product packs the smaller side. In a recurrence, packing the larger once is cheaper.
         flip = (*range(batch), batch + 1, batch)
 
-        def emit_flipped(target: Target) -> None:
-            flipped = target.each(lambda view: view.transposed(*flip))
+        def emit_flipped(into: Destination) -> None:
+            flipped = into.each(lambda view: view.transposed(*flip))
             multiply(b, right.transposed(*flip), left.transposed(*flip), flipped, batch)
 
         return produced(Producer(shape, flip, is_fixed, emit_flipped))
@@ -127,7 +127,7 @@ def matrix_product(b: Builder, left: View, right: View, batch: int = 0) -> Term:
             b, left.split(-1, parts).moved(-2, 0), right.split(-2, parts).moved(-3, 0), batch, 1
         )
     return produced(
-        Producer(shape, range(rank), is_fixed, lambda target: multiply(b, left, right, target, batch))
+        Producer(shape, range(rank), is_fixed, lambda into: multiply(b, left, right, into, batch))
     )
 
 
@@ -136,7 +136,7 @@ def sum_of_products(b: Builder, left: View, right: View, batch: int, depths: int
     shape = (*left.shape[:-depths], right.shape[-1])
     is_fixed = left.is_fixed and right.is_fixed
     parts = Producer(
-        shape, range(len(shape)), is_fixed, lambda target: multiply(b, left, right, target, batch + 1)
+        shape, range(len(shape)), is_fixed, lambda into: multiply(b, left, right, into, batch + 1)
     )
     stored = b.stored(produced(parts))
     return read((b.reduced(read(stored), "add", [0]) if shape[0] > 1 else stored).sliced(0))

@@ -6,14 +6,15 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from ....compile.builder import Builder, Target, axes_of, divisor_near
+from ....compile.builder import Builder, Destination
 from ....compile.elementwise import fma
 from ....compile.terms import formula_of, produced, read
 from ....compile.views import Shape, View
 from ..native.nests import pieces
 from ..native.products import panel_width
 from ..native.windows import Slide
-from ..native.winograd import Gather, Matrix, Spread, Watch, sandwich, transforms, transposed
+from ..native.winograd import Matrix, Tiles, gather, sandwich, spread, transforms, transposed, watch
+from .loops import axes_of, divisor_near, epilogue_of, loop, machine_of, padding
 from .products import multiply, panel_parts, panels_for
 
 _AS_IS = formula_of([produced(None)])[0]
@@ -26,7 +27,7 @@ def best_tile(b: Builder, slides: Sequence[Slide], shape: Shape, channels: int, 
     """4, 2, or 0 for the direct method, for results of `shape`. Costs are counted in multiplications."""
     if b.is_direct or [each[1:4] for each in slides] != [(3, 1, 1)] * 2 or min(shape[1], channels) < 16:
         return 0
-    (images, filters, height, width), lanes = shape, b.machine.lanes
+    (images, filters, height, width), lanes = shape, machine_of(b).lanes
     per_weight = lanes * (1.0 if is_fixed else 2.0)  # from memory; in training, written first
     per_transformed = 1.5 * lanes * (1 / filters + 1 / channels)
 
@@ -43,12 +44,14 @@ def _sandwich(b: Builder, matrix: Matrix, given: View, out: View) -> None:
     """Along the first two axes of both."""
     columns = [[read(given.sliced(y, x)) for y in range(given.shape[0])] for x in range(given.shape[1])]
     formula, operands = formula_of(list(itertools.chain(*sandwich(matrix, columns, fma))))
-    b.loop(formula, [out.sliced(*point) for point in itertools.product(*map(range, out.shape[:2]))], operands)
+    loop(
+        b, formula, [out.sliced(*point) for point in itertools.product(*map(range, out.shape[:2]))], operands
+    )
 
 
 def _transformed(b: Builder, m: int, weights: View, width: int) -> View:
     """[panel, point, channel, width], from [filter, channel, 3, 3]."""
-    side, taps = m + 2, weights.transposed(2, 3, 1, 0)
+    side, taps = m + 2, b.copy(weights, (1, 2, 3, 0)).transposed(2, 3, 1, 0)
     panels, first = panels_for(b, taps.sliced(0, 0).broadcast((side * side, *taps.shape[2:])), 1, width), 0
     for part in panel_parts(taps, width):
         room = panels.sliced(slice(first, first + part.shape[0]), _ALL, _ALL, slice(part.shape[-1]))
@@ -78,22 +81,26 @@ class _Tiling:
         """Without `slides`, `data` is the gradient of results."""
         channels, pads = data.shape[1], (slides[0].pad, slides[1].pad) if slides else (0, 0)
         out, axes = self.room(self.rows, channels), tuple(axes_of([data], (0, 2, 3)))
-        kernel = Spread(self.m, axes, channels, self.tiles, out.strides[0], pads, is_gradient=not slides)
-        self._builder.call(kernel, [data, self._builder.zeros(channels), out], out)
+        b, tiles = self._builder, Tiles(self.m, axes, channels, self.tiles, out.strides[0])
+        b.call(spread(machine_of(b), tiles, pads, not slides), [data, padding(b, channels), out], out)
         return out
 
 
-def correlate(b: Builder, m: int, data: View, weights: View, slides: Sequence[Slide], target: Target) -> None:
+def correlate(
+    b: Builder, m: int, data: View, weights: View, slides: Sequence[Slide], into: Destination
+) -> None:
     filters, channels = weights.shape[:2]
-    tiling = _Tiling(b, m, target.out.shape, channels, target.out.is_fixed)
-    width = panel_width(b.machine, filters, channels)
+    tiling = _Tiling(b, m, into.out.shape, channels, into.out.is_fixed)
+    width = panel_width(machine_of(b), filters, channels)
     right = b.once((weights, m), lambda: _transformed(b, m, weights, width)).sliced(0)
     for images in tiling.parts:
         left, sums = tiling.spread(data.sliced(images), slides), tiling.room(tiling.rows, filters)
-        multiply(b, left, right, Target(sums, _AS_IS, []), 1, is_packed=True)
-        part = target.sliced(images)
+        multiply(b, left, right, Destination(sums, _AS_IS, []), 1, is_packed=True)
+        part = into.sliced(images)
         axes = tuple(axes_of(part.views, (0, 2, 3)))
-        kernel = Gather(m, axes, filters, tiling.tiles, sums.strides[0], part.epilogue(1))
+        kernel = gather(
+            machine_of(b), Tiles(m, axes, filters, tiling.tiles, sums.strides[0]), epilogue_of(part, 1)
+        )
         b.call(kernel, [sums, *part.views], part.out)
 
 
@@ -104,10 +111,12 @@ def weight_gradient(b: Builder, m: int, grad: View, data: View, slides: Sequence
     earlier: list[View] = []
     for images in tiling.parts:
         left, right = tiling.spread(grad.sliced(images)), tiling.spread(data.sliced(images), slides)
-        sums = tiling.room(filters, channels)  # Never in place: a product may store a row twice.
-        multiply(b, left.transposed(0, 2, 1), right, Target(sums, _ADDED if earlier else _AS_IS, earlier), 1)
+        sums = tiling.room(filters, channels)
+        multiply(
+            b, left.transposed(0, 2, 1), right, Destination(sums, _ADDED if earlier else _AS_IS, earlier), 1
+        )
         earlier = [sums]
-    out = b.new((filters, channels, 3, 3))
+    out = b.new((filters, channels, 3, 3), (2, 3, 0, 1))
     _sandwich(b, transposed(transforms(m).filters), sums.split(0, m + 2), out.transposed(2, 3, 0, 1))
-    b.call(Watch(out.size), [out], out)
+    b.call(watch(out.size), [out], out)
     return out

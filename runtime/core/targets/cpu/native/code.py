@@ -1,11 +1,16 @@
-"""Writing LLVM code with Python's operators. Python's own numbers and loops are settled while writing."""
+"""Writing LLVM code with Python's operators. Python's own numbers and loops are settled while writing.
+
+Sizes, strides and most constants are left open, and read from a table as a kernel runs. So a model needs a
+few dozen kernels, however many layers and input shapes it has.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -17,12 +22,51 @@ class Machine(NamedTuple):
     lanes: int
     registers: int
 
+    def is_whole(self, size: int) -> bool:
+        """Whether `size` floats get code without masks. With AVX-512 a mask is free, so one kernel does."""
+        return self.lanes < 16 and size % self.lanes == 0
+
 
 class Kernel(Protocol):
-    """A hashable description of a function that is called once for each task, with its arrays' addresses."""
+    """A named tuple that describes a function, which is called once for each task."""
 
-    def write(self, code: Code) -> int:
-        """Write the function, and give the number of tasks."""
+    def write(self, code: Code) -> None:
+        """Each `Open` in the fields has become a register by now."""
+
+
+class Launch(NamedTuple):
+    """A kernel, with what it leaves open. `name` is what users are shown."""
+
+    name: str
+    kernel: Kernel
+    numbers: tuple[int, ...]
+    tasks: int
+
+
+class Open:
+    """Stands, in a kernel's fields, for the entry `index` of its numbers."""
+
+    def __init__(self, index: int, is_float: bool) -> None:
+        self.index, self.is_float = index, is_float
+
+
+_open = functools.cache(Open)
+
+
+class Numbers(list[int]):
+    """Collects what a kernel leaves open."""
+
+    def open(self, value: int) -> Any:
+        self.append(value)
+        return _open(len(self) - 1, False)
+
+    def all(self, values: Iterable[int]) -> tuple[Any, ...]:
+        return tuple(map(self.open, values))
+
+    def real(self, value: float) -> Open:
+        with np.errstate(over="ignore"):
+            self.append(int(np.float32(value).view("uint32")))
+        return _open(len(self) - 1, True)
 
 
 class Register:
@@ -53,7 +97,7 @@ class Register:
 
 
 class Int(Register):
-    """An index, or a vector of integers. `//` and `%` are for what is not negative."""
+    """An index, or a vector of integers."""
 
     __slots__ = ()
 
@@ -66,11 +110,11 @@ class Int(Register):
     def __mul__(self, other: Any) -> Any:
         return 0 if other == 0 else self if other == 1 else self.apply("mul", other)
 
-    def __floordiv__(self, other: int) -> Any:
-        return self if other == 1 else self.apply("udiv", other)
-
-    def __mod__(self, other: int) -> Any:
-        return 0 if other == 1 else self.apply("urem", other)
+    def __divmod__(self, other: Int) -> tuple[Int, Int]:
+        """For what is not negative, and fits 32 bits: a wider division is several times slower."""
+        narrow = self.cast("i32", "trunc").apply("udiv", other.cast("i32", "trunc"))
+        quotient = narrow.cast("i64", "zext")
+        return quotient, self - quotient * other
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -135,15 +179,18 @@ class Variable:
 
 
 class Code:
-    """One function of (addresses, task, alarm). A kernel sets the alarm to disown its result."""
+    """One function of (addresses, task, alarm). The first address is that of its numbers.
+
+    A kernel sets the alarm to disown its result.
+    """
 
     def __init__(self, machine: Machine) -> None:
         self.machine, self.lanes = machine, machine.lanes
         self.vector_type, self.mask_type = f"<{self.lanes} x float>", f"<{self.lanes} x i1>"
         self.bits_type = f"<{self.lanes} x i32>"
         self.lines: list[str] = []
-        self.task = Int(self, "i64", "%task")
-        self._start: list[str] = []
+        self.task, self._table = Int(self, "i64", "%task"), Pointer(self, "ptr", "%numbers")
+        self._start = ["%numbers = load ptr, ptr %arrays"]
         self._declarations: dict[str, None] = {}
         self._numbers = itertools.count()
         self._classes = {"ptr": Pointer, "i64": Int, self.bits_type: Int, self.vector_type: Vector}
@@ -183,9 +230,20 @@ class Code:
         self._start.append(f"{name} = alloca {type}, align 64")
         return Pointer(self, "ptr", name)
 
+    def _word(self, type: str, table: Any, index: int) -> Any:
+        place = self.emit("ptr", f"getelementptr i64, {table}, i64 {index}")
+        return self.emit(type, f"load {type}, {place}, !invariant.load !{{}}")
+
     def arrays(self, count: int) -> list[Pointer]:
-        places = [self.emit("ptr", f"getelementptr ptr, ptr %arrays, i64 {index}") for index in range(count)]
-        return [self.emit("ptr", f"load ptr, {place}") for place in places]
+        return [self._word("ptr", "ptr %arrays", 1 + index) for index in range(count)]
+
+    def filled(self, item: Any) -> Any:
+        """Nested tuples, with a register in place of each `Open`."""
+        if isinstance(item, Open) and item.is_float:
+            return self._spread(self._word("float", self._table, item.index), self.vector_type)
+        if isinstance(item, Open):
+            return self._word("i64", self._table, item.index)
+        return tuple.__new__(type(item), map(self.filled, item)) if isinstance(item, tuple) else item
 
     def sound_alarm(self) -> None:
         self.lines.append("store atomic i64 1, ptr %alarm monotonic, align 8")
@@ -193,34 +251,26 @@ class Code:
     # Choices and loops
 
     def select(self, condition: Any, then: Any, otherwise: Any) -> Any:
-        if isinstance(condition, bool):
-            return then if condition else otherwise
+        if condition is True:
+            return then
         return self.emit(then.type, f"select {condition}, {then}, {then.like(otherwise)}")
 
     def within(self, index: Any, stop: Any) -> Any:
         """Whether 0 <= index < stop."""
-        if isinstance(index, int) and isinstance(stop, int):
-            return 0 <= index < stop
         return self.index(index).apply("icmp ult", stop, "i1")
 
     def least(self, first: Any, second: Any) -> Any:
-        if isinstance(first, int) and isinstance(second, int):
-            return min(first, second)
         return self.call("i64", "llvm.smin.i64", self.index(first), self.index(second))
 
     @contextlib.contextmanager
     def when(self, condition: Any) -> Iterator[None]:
         label = f"if{next(self._numbers)}"
-        condition = self.constant("i1", condition) if isinstance(condition, bool) else condition
         self.lines += [f"br {condition}, label %{label}, label %{label}.end", f"{label}:"]
         yield
         self.lines += [f"br label %{label}.end", f"{label}.end:"]
 
-    def either(self, condition: Any) -> Iterator[bool]:
+    def either(self, condition: Register) -> Iterator[bool]:
         """Write both branches: the body of a `for` over this is run with True and with False."""
-        if isinstance(condition, bool):
-            yield condition
-            return
         label = f"if{next(self._numbers)}"
         self.lines.append(f"br {condition}, label %{label}.True, label %{label}.False")
         for branch in (True, False):
@@ -229,11 +279,8 @@ class Code:
             self.lines.append(f"br label %{label}.end")
         self.lines.append(f"{label}.end:")
 
-    def loop(self, start: Any, stop: Any, step: int = 1) -> Iterator[Any]:
-        """A loop over a range. One whose ends are registers must not be empty."""
-        if isinstance(start, int) and isinstance(stop, int) and stop - start <= step:
-            yield from range(start, stop, step)
-            return
+    def loop(self, start: Any, stop: Any, step: Any = 1) -> Iterator[Any]:
+        """A loop over a range, which must not be empty."""
         label, counter = f"for{next(self._numbers)}", Variable(self.index(start))
         self.lines += [f"br label %{label}", f"{label}:"]
         index = counter.value
@@ -242,20 +289,29 @@ class Code:
         again = following.apply("icmp slt", stop, "i1")
         self.lines += [f"br {again}, label %{label}, label %{label}.end", f"{label}.end:"]
 
-    def vectors(self, size: int) -> Iterator[tuple[Any, int]]:
-        """A loop over `size` floats: (position, count) for the whole vectors, and then for what is left."""
-        whole = size - size % self.lanes
-        for position in self.loop(0, whole, self.lanes):
-            yield position, self.lanes
-        if whole < size:
-            yield whole, size - whole
+    def counts(self, left: Int, is_whole: bool) -> Iterator[Any]:
+        """How many lanes exist, where `left` floats remain. Where masks are slow, that takes a branch."""
+        if is_whole or self.lanes == 16:
+            yield self.lanes if is_whole else self.least(left, self.lanes)
+            return
+        for is_partial in self.either(self.within(left, self.lanes)):
+            yield left if is_partial else self.lanes
 
-    # Memory. `count` is how many lanes exist; it may be a register if `stride` is 0 or 1.
+    def vectors(self, size: Int, is_whole: bool) -> Iterator[tuple[Any, Any]]:
+        """A loop over `size` floats: each vector's position and count."""
+        for position in self.loop(0, size, self.lanes):
+            for count in self.counts(size - position, is_whole):
+                yield position, count
+
+    # Memory. `count` is how many lanes exist.
+
+    def _ramp(self, type: str) -> Register:
+        lanes = ", ".join(f"{type} {lane}" for lane in range(self.lanes))
+        return Register(self, f"<{self.lanes} x {type}>", f"<{lanes}>")
 
     def first_lanes(self, count: Any) -> Register:
-        lanes = ", ".join(f"i32 {lane}" for lane in range(self.lanes))
         limit = self._spread(self.index(count).cast("i32", "trunc"), self.bits_type)
-        return self.emit(self.mask_type, f"icmp slt {self.bits_type} <{lanes}>, {limit.name}")
+        return self._ramp("i32").apply("icmp slt", limit, self.mask_type)
 
     def _spread(self, scalar: Register, type: str) -> Any:
         first = self.emit(type, f"insertelement {type} poison, {scalar}, i32 0")
@@ -265,32 +321,37 @@ class Code:
         chosen = ", ".join(f"i32 {lane}" for lane in lanes)
         return self.emit(first.type, f"shufflevector {first}, {second}, {self.bits_type} <{chosen}>")
 
-    def load(self, at: Pointer, stride: int = 1, count: Any = None) -> Vector:
+    def _masked(self, action: str, at: Pointer, stride: Any, count: Any) -> tuple[Any, ...]:
+        """The name of an intrinsic, and its address, alignment and mask."""
+        name, rest = (
+            f"llvm.masked.{action}.v{self.lanes}f32.p0",
+            (self.constant("i32", 4), self.first_lanes(count)),
+        )
+        if stride == 1:
+            return name, at, *rest
+        ramp = self._ramp("i64")
+        offsets = ramp.apply("mul", self._spread(stride, ramp.type))
+        places = self.emit(f"<{self.lanes} x ptr>", f"getelementptr float, {at}, {offsets}")
+        name = name.replace(action, "gather" if action == "load" else "scatter")
+        return name.replace(".p0", f".v{self.lanes}p0"), places, *rest
+
+    def load(self, at: Pointer, stride: Any = 1, count: Any = None) -> Vector:
         type, count = self.vector_type, self.lanes if count is None else count
         if stride == 0:
             return self._spread(self.emit("float", f"load float, {at}"), type)
         if stride == 1 and count == self.lanes:
             return self.emit(type, f"load {type}, {at}, align 4")
-        result = self.number(0)
-        if stride == 1:
-            name = f"llvm.masked.load.v{self.lanes}f32.p0"
-            return self.call(type, name, at, self.constant("i32", 4), self.first_lanes(count), result)
-        for lane in range(count):
-            scalar = self.emit("float", f"load float, {at + lane * stride}")
-            result = self.emit(type, f"insertelement {result}, {scalar}, i32 {lane}")
-        return result
+        return self.call(type, *self._masked("load", at, stride, count), self.number(0))
 
-    def store(self, value: Vector, at: Pointer, stride: int = 1, count: Any = None) -> None:
+    def store(self, value: Vector, at: Pointer, stride: Any = 1, count: Any = None) -> None:
         count = self.lanes if count is None else count
-        if stride == 1 and count == self.lanes:
+        if count == 1:
+            self.lines.append(f"store {self.emit('float', f'extractelement {value}, i32 0')}, {at}")
+        elif stride == 1 and count == self.lanes:
             self.lines.append(f"store {value}, {at}, align 4")
-        elif stride == 1 and count != 1:
-            name = f"llvm.masked.store.v{self.lanes}f32.p0"
-            self.call("void", name, value, at, self.constant("i32", 4), self.first_lanes(count))
         else:
-            for lane in range(count):
-                scalar = self.emit("float", f"extractelement {value}, i32 {lane}")
-                self.lines.append(f"store {scalar}, {at + lane * stride}")
+            name, *arguments = self._masked("store", at, stride, count)
+            self.call("void", name, value, *arguments)
 
     def prefetch(self, at: Pointer) -> None:
         """Ask for a line in the second cache. Any address will do: this never faults."""

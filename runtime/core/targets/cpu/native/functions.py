@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ....compile.terms import Formula
-from .code import Code, Vector
+from .code import Code, Numbers, Vector
 
 _LOG_2_HIGH = 355 / 512  # Its products with small integers are exact.
 _LOG_2_LOW = math.log(2) - _LOG_2_HIGH
@@ -142,9 +142,23 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
 _LONG = frozenset({"exp", "expm1", "tanh", "log", "log1p", "erf", "sigmoid"})
 
 
+@functools.lru_cache(maxsize=1024)
 def length(formula: Formula) -> int:
     """Roughly, its instructions."""
     return sum(20 if name in _LONG else name != "number" for name, *_ in formula.instructions)
+
+
+def opened(formula: Formula, numbers: Numbers) -> Formula:
+    """With its constants left open, but for those that make shorter code: 0, 1 and the limits of a clip."""
+    instructions, results = formula
+    limits = {each for name, *details in instructions if name in ("max", "min") for each in details}
+
+    def instruction(position: int, given: tuple[Any, ...]) -> tuple[Any, ...]:
+        if given[0] != "number" or position in limits or (value := float.fromhex(given[1])) in (0, 1):
+            return given
+        return "number", numbers.real(value)
+
+    return Formula(tuple(map(instruction, range(len(instructions)), instructions)), results)
 
 
 def evaluate(code: Code, formula: Formula, operands: Sequence[Vector], produced: Any = None) -> list[Vector]:
@@ -153,7 +167,7 @@ def evaluate(code: Code, formula: Formula, operands: Sequence[Vector], produced:
         if name == "load":
             values.append(operands[details[0]])
         elif name == "number":
-            values.append(code.number(float.fromhex(details[0])))
+            values.append(code.number(float.fromhex(details[0])) if type(details[0]) is str else details[0])
         elif name == "produced":
             values.append(produced)
         else:

@@ -6,59 +6,53 @@ import contextlib
 import ctypes
 import functools
 import hashlib
+import itertools
 import os
 import platform
-import threading
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .... import cache
+from ....compile.locks import lock
+from ....memo import Bounded
 from .code import Code, Kernel, Machine
 
-MOST_FILES = 8192
+MOST_FILES, MOST_LOADED = 8192, 512  # A program keeps its own kernels loaded, too.
 _NAME = "KERNEL"
-
-# Compiling, and packing shared weights, take turns. A fork waits for its turn, so a child finds both whole.
-lock: Any = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock._at_fork_reinit
-    )
 
 
 class Function(NamedTuple):
+    """Machine code, which is unloaded with the last reference to its `library`."""
+
     address: int
-    tasks: int
+    library: Any
 
 
 class Compiler:
     def __init__(self, llvm: Any, cpu: str, features: str, machine: Machine) -> None:
         self.machine, self._llvm = machine, llvm
         target = llvm.Target.from_triple(llvm.get_process_triple())
-        self._target, owned = (target.create_target_machine(cpu, features, opt=2, jit=True) for _ in range(2))
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), owned)
+        self._target = target.create_target_machine(cpu, features, opt=2, jit=True)
+        self._engine, self._libraries = llvm.create_lljit_compiler(), itertools.count()
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._engine))  # Threads run its code until the very end.
         self._salt = f"{llvm.llvm_version_info} {self._target.triple} {cpu} {features}"
-        self._functions: dict[Kernel, Function] = {}
-        self._addresses: dict[str, int] = {}
+        self._functions: Bounded[tuple[type, Kernel], Function] = Bounded(MOST_LOADED)
 
     def function(self, kernel: Kernel) -> Function:
-        if (found := self._functions.get(kernel)) is None:
+        if (found := self._functions.get(key := (type(kernel), kernel))) is None:
             code = Code(self.machine)
-            tasks = kernel.write(code)
-            found = self._functions[kernel] = Function(self.address(code.text(_NAME)), tasks)
+            code.filled(kernel).write(code)
+            found = self._functions.keep(key, self.load(code.text(_NAME)))
         return found
 
-    def address(self, text: str) -> int:
-        """That of the function called KERNEL."""
+    def load(self, text: str) -> Function:
+        """The function called KERNEL."""
         name = "k" + hashlib.sha256((self._salt + text).encode()).hexdigest()[:32]
         with lock:
-            if name not in self._addresses:
-                binary = _read(name) or _keep(name, self._compile(text.replace(_NAME, name)))
-                self._engine.add_object_file(self._llvm.ObjectFileRef.from_data(binary))
-                self._engine.finalize_object()
-                self._addresses[name] = self._engine.get_function_address(name)
-            return self._addresses[name]
+            binary = _read(name) or _keep(name, self._compile(text.replace(_NAME, name)))
+            builder = self._llvm.JITLibraryBuilder().add_object_img(binary).add_current_process()
+            library = builder.export_symbol(name).link(self._engine, str(next(self._libraries)))
+            return Function(library[name], library)
 
     def _compile(self, text: str) -> bytes:
         """The code is already vectorized and unrolled, so a few passes do as well as all of them."""

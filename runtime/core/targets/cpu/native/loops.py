@@ -1,84 +1,92 @@
-"""Elementwise formulas, copies and reductions, over arrays with any strides."""
+"""Elementwise formulas, transposing copies and reductions, over arrays with any strides."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from ....compile.terms import Formula
-from .code import Code, Pointer, Variable, Vector
-from .functions import OPERATIONS, evaluate, length
-from .nests import Axis, Tasks, moved, pieces
+from .code import Code, Launch, Machine, Numbers, Pointer, Variable, Vector
+from .functions import OPERATIONS, evaluate, length, opened
+from .nests import Axis, Tasks, at_least, moved, open_axes, pieces, points, walk
 
 IDENTITIES = {"add": 0.0, "max": -math.inf, "min": math.inf}
 
 
-@dataclass(frozen=True)
-class Loop:
-    """The arrays are the formula's results, and then its operands. Lanes run along `axes[vector]`.
+def loop(
+    machine: Machine,
+    formula: Formula,
+    kept: Sequence[Axis],
+    vector: Axis,
+    reduction: str = "",
+    gone: Sequence[Axis] = (),
+) -> Launch:
+    """Lanes run along `vector`. With a `reduction`, the axes `gone` are combined into the one result, and
+    so is `vector` if the result does not move along it."""
+    numbers, lanes, (size, strides) = Numbers(), machine.lanes, vector
+    kept, is_across = at_least(2, kept, len(strides)), bool(reduction) and not strides[0]
+    work = points(gone) * (length(formula) + sum(4 if each in (0, 1) else 2 * lanes for each in strides))
+    sizes = [axis.size for axis in kept]
+    if is_across:
+        tasks, count = Tasks.cut(sizes, [1] * len(kept), work * pieces(size, lanes), numbers)
+    else:
+        tasks, count = Tasks.cut([*sizes, size], [*[1] * len(kept), lanes], work, numbers)
+    along = Axis(
+        numbers.open(size), tuple([each if each in (0, 1) else numbers.open(each) for each in strides])
+    )
+    axes = open_axes(kept, numbers), along, open_axes(gone, numbers)
+    kernel = Loop(tasks, *axes, machine.is_whole(size), opened(formula, numbers), reduction)
+    return Launch("reduction" if reduction else "loop", kernel, tuple(numbers), count)
 
-    With a `reduction`, the last `reduced` axes are combined into the one result.
-    """
 
-    axes: tuple[Axis, ...]
-    vector: int
+class Loop(NamedTuple):
+    """The arrays are the formula's results, and then its operands."""
+
+    tasks: Tasks
+    kept: tuple[Axis, ...]
+    vector: Axis
+    gone: tuple[Axis, ...]
+    is_whole: bool
     formula: Formula
-    reduction: str = ""
-    reduced: int = 0
+    reduction: str
 
-    def write(self, code: Code) -> int:
-        size, strides = self.axes[self.vector]
-        axes = list(self.axes)
-        axes[self.vector] = Axis(pieces(size, code.lanes), tuple(each * code.lanes for each in strides))
-        sizes, kept = [axis.size for axis in axes], len(axes) - self.reduced
-        memory = sum(4 if stride in (0, 1) else 2 * code.lanes for stride in strides)
-        tasks = Tasks(sizes[:kept], math.prod(sizes[kept:]) * (length(self.formula) + memory))
-        arrays = code.arrays(len(strides))
-        for indices in tasks.walk(code):
-            places = moved(arrays, axes, indices)
-            if self.vector >= kept:
-                total = self._total(code, places, axes, indices)
-                code.store(across_lanes(total, self.reduction), places[0], 1, 1)
+    def write(self, code: Code) -> None:
+        arrays, ranges, rank = code.arrays(len(self.vector.strides)), self.tasks.ranges(code), len(self.kept)
+        for indices in walk(code, ranges[:rank]):
+            row = moved(arrays, self.kept, indices)
+            if len(ranges) == rank:
+                code.store(across_lanes(self._total(code, row, self.gone), self.reduction), row[0], 1, 1)
                 continue
-            for count in self._counts(code, indices):
-                if self.reduction:
-                    results = [self._total(code, places, axes, indices, count)]
-                else:
-                    results = self._results(code, places, count)
-                for result, place, stride in zip(results, places, strides):
-                    code.store(result, place, stride, count)
-        return tasks.count
+            for position in code.loop(*ranges[rank]):
+                places = moved(row, [self.vector], [position])
+                for count in code.counts(self.vector.size - position, self.is_whole):
+                    if self.reduction:
+                        results = [self._total(code, places, self.gone, count)]
+                    else:
+                        results = self._results(code, places, count)
+                    for result, place, stride in zip(results, places, self.vector.strides):
+                        code.store(result, place, stride, count)
 
-    def _counts(self, code: Code, indices: Sequence[Any]) -> Iterator[int]:
-        whole, rest = divmod(self.axes[self.vector].size, code.lanes)
-        for is_whole in code.either(not rest or code.within(indices[self.vector], whole)):
-            yield code.lanes if is_whole else rest
-
-    def _results(self, code: Code, places: Sequence[Pointer], count: int) -> list[Vector]:
-        operands = list(zip(places, self.axes[self.vector].strides))[len(self.formula.results) :]
+    def _results(self, code: Code, places: Sequence[Pointer], count: Any) -> list[Vector]:
+        operands = list(zip(places, self.vector.strides))[len(self.formula.results) :]
         loaded = [code.load(at, stride, count) for at, stride in operands]
         return evaluate(code, self.formula, loaded, produced=code.number(0))  # as for a sum of nothing
 
-    def _total(
-        self, code: Code, places: list[Pointer], axes: list[Axis], indices: list[Any], count: int = 0
-    ) -> Vector:
+    def _total(self, code: Code, places: list[Pointer], axes: Sequence[Axis], count: Any = None) -> Vector:
         """Each loop has a total of its own, which keeps long sums accurate."""
-        identity = code.number(IDENTITIES[self.reduction])
-        if len(indices) < len(axes):
-            axis, total = axes[len(indices)], Variable(identity)
-            for index in code.loop(0, axis.size):
-                part = self._total(code, moved(places, [axis], [index]), axes, [*indices, index], count)
-                total.value = OPERATIONS[self.reduction](total.value, part)
-            return total.value
-        if count:
+        if not axes and count is not None:
             return self._results(code, places, count)[0]
-        value = Variable(identity)
-        for count in self._counts(code, indices):
+        identity, combine = code.number(IDENTITIES[self.reduction]), OPERATIONS[self.reduction]
+        total = Variable(identity)
+        for index in code.loop(0, axes[0].size) if axes else ():
+            part = self._total(code, moved(places, axes, [index]), axes[1:], count)
+            total.value = combine(total.value, part)
+        for position, count in () if axes else code.vectors(self.vector.size, self.is_whole):
+            (part,) = self._results(code, moved(places, [self.vector], [position]), count)
             exists = count == code.lanes or code.first_lanes(count)
-            value.value = code.select(exists, self._results(code, places, count)[0], identity)
-        return value.value
+            total.value = combine(total.value, code.select(exists, part, identity))
+        return total.value
 
 
 def across_lanes(value: Vector, reduction: str) -> Vector:
@@ -88,3 +96,42 @@ def across_lanes(value: Vector, reduction: str) -> Vector:
         swapped = value.code.shuffle(value, value, [lane ^ (1 << bit) for lane in range(lanes)])
         value = OPERATIONS[reduction](value, swapped)
     return value
+
+
+def transpose(machine: Machine, others: Sequence[Axis], read: Axis, written: Axis) -> Launch:
+    """A copy whose source is dense along `read`, and whose result is dense along `written`."""
+    numbers, lanes, axes = Numbers(), machine.lanes, [*at_least(3, others, 2), read, written]
+    steps = [*[1] * (len(axes) - 2), lanes, lanes]
+    tasks, count = Tasks.cut([axis.size for axis in axes], steps, 12 * lanes, numbers)
+    kernel = Transpose(tasks, open_axes(axes, numbers))
+    return Launch("transpose", kernel, tuple(numbers), count)
+
+
+class Transpose(NamedTuple):
+    """The arrays are the result and the source. A square of vectors is turned over in registers."""
+
+    tasks: Tasks
+    axes: tuple[Axis, ...]
+
+    def write(self, code: Code) -> None:
+        arrays, lanes, (read, written) = code.arrays(2), code.lanes, self.axes[-2:]
+        halves = [
+            [start + lane // 2 + lanes * (lane % 2) for lane in range(lanes)] for start in (0, lanes // 2)
+        ]
+        kept = code.reserve(f"[{lanes} x {code.vector_type}]")
+        for indices in walk(code, self.tasks.ranges(code)):
+            out, source = moved(arrays, self.axes, indices)
+            width, height = (
+                code.least(axis.size - at, lanes) for axis, at in zip((read, written), indices[-2:])
+            )
+            rows = [
+                code.load(source + code.least(height - 1, row) * written.strides[1], 1, width)
+                for row in range(lanes)
+            ]
+            for _ in range(lanes.bit_length() - 1):
+                pairs = zip(rows, rows[lanes // 2 :])
+                rows = [code.shuffle(first, second, half) for first, second in pairs for half in halves]
+            for index, row in enumerate(rows):
+                code.store(row, kept + index * lanes)
+            for index in code.loop(0, width):
+                code.store(code.load(kept + index * lanes), out + index * read.strides[0], 1, height)

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ....compile.terms import Formula
-from .code import Code, Pointer, Vector
-from .functions import evaluate
+from .code import Code, Numbers, Pointer, Vector
+from .functions import evaluate, opened
 
 # Tasks depend on sizes alone, so that results never depend on the number of threads.
 MOST_TASKS = 64
@@ -18,8 +18,8 @@ SMALLEST_TASK = 8_000  # in vector instructions: a few microseconds
 class Axis(NamedTuple):
     """`strides` has an entry for each array, in floats."""
 
-    size: int
-    strides: tuple[int, ...]
+    size: Any
+    strides: tuple[Any, ...]
 
 
 def merged(axes: Iterable[Axis]) -> tuple[Axis, ...]:
@@ -41,12 +41,30 @@ def pieces(size: int, each: int) -> int:
     return -(-size // each)
 
 
-def unravel(flat: Any, sizes: Sequence[int]) -> list[Any]:
+def at_least(rank: int, axes: Sequence[Axis], arrays: int) -> list[Axis]:
+    """With axes of size 1 in front, so that one kernel serves every rank up to `rank`."""
+    return [Axis(1, (0,) * arrays)] * (rank - len(axes)) + list(axes)
+
+
+def open_axes(axes: Iterable[Axis], numbers: Numbers, moving: Sequence[Any] = ()) -> tuple[Axis, ...]:
+    """With sizes and strides left open. Arrays that are false in `moving` keep their stride of 0."""
+    return tuple(
+        Axis(
+            numbers.open(size),
+            tuple([numbers.open(each) if moves else 0 for each, moves in zip(strides, moving)])
+            if moving
+            else numbers.all(strides),
+        )
+        for size, strides in axes
+    )
+
+
+def unravel(flat: Any, sizes: Sequence[Any]) -> list[Any]:
     indices = []
     for size in sizes[:0:-1]:
-        indices.append(flat % size)
-        flat //= size
-    return [flat if sizes[0] > 1 else 0, *indices[::-1]] if sizes else []
+        flat, index = divmod(flat, size)
+        indices.append(index)
+    return [flat, *indices[::-1]]
 
 
 def moved(places: Sequence[Any], axes: Iterable[Axis], indices: Iterable[Any]) -> list[Any]:
@@ -58,37 +76,42 @@ def moved(places: Sequence[Any], axes: Iterable[Axis], indices: Iterable[Any]) -
     ]
 
 
-def walk(code: Code, sizes: Sequence[int]) -> Iterator[list[Any]]:
-    """Nested loops."""
-    if not sizes:
+def walk(code: Code, ranges: Sequence[Sequence[Any]]) -> Iterator[list[Any]]:
+    """Nested loops, each from (start, stop) or (start, stop, step)."""
+    if not ranges:
         yield []
         return
-    for index in code.loop(0, sizes[0]):
-        for rest in walk(code, sizes[1:]):
+    for index in code.loop(*ranges[0]):
+        for rest in walk(code, ranges[1:]):
             yield [index, *rest]
 
 
-class Tasks:
-    """Nested loops, cut into tasks. `work` is that of one turn of the innermost."""
+class Tasks(NamedTuple):
+    """Nested loops, cut into tasks. Each has a size, a step, a task's share of it and a number of shares."""
 
-    def __init__(self, sizes: Sequence[int], work: float) -> None:
-        wanted = max(1, min(MOST_TASKS, int(math.prod(sizes) * work / SMALLEST_TASK)))
-        self._rank, sizes, cut = len(sizes), [*sizes, 1], 0
-        while cut < self._rank and math.prod(sizes[: cut + 1]) < wanted:
-            cut += 1
-        self._outer, self._size, self._inner = sizes[:cut], sizes[cut], sizes[cut + 1 :]
-        self._chunk = pieces(self._size, pieces(wanted, math.prod(self._outer)))
-        self._chunks = pieces(self._size, self._chunk)
-        self.count = math.prod(self._outer) * self._chunks
+    loops: tuple[tuple[Any, ...], ...]
 
-    def walk(self, code: Code) -> Iterator[list[Any]]:
-        *outer, chunk = unravel(code.task, [*self._outer, self._chunks])
-        start = chunk * self._chunk
-        for index in (
-            [start] if self._chunk == 1 else code.loop(start, code.least(start + self._chunk, self._size))
-        ):
-            for inner in walk(code, self._inner):
-                yield [*outer, index, *inner][: self._rank]
+    @classmethod
+    def cut(
+        cls, sizes: Sequence[int], steps: Sequence[int], work: float, numbers: Numbers
+    ) -> tuple[Tasks, int]:
+        """The tasks and their count. `work` is that of one turn of the innermost loop."""
+        turns = list(map(pieces, sizes, steps))
+        wanted, count, loops = max(1, min(MOST_TASKS, int(math.prod(turns) * work / SMALLEST_TASK))), 1, []
+        for size, step, turn in zip(sizes, steps, turns):
+            share = pieces(turn, pieces(wanted, count) if 2 * count <= wanted else 1)
+            loops.append((numbers.open(size), step, *numbers.all((share * step, pieces(turn, share)))))
+            count *= pieces(turn, share)
+        return cls(tuple(loops)), count
+
+    def ranges(self, code: Code) -> list[tuple[Any, Any, int]]:
+        """Those of the running task."""
+        indices = unravel(code.task, [each[3] for each in self.loops])
+        starts = [index * each[2] for index, each in zip(indices, self.loops)]
+        return [
+            (start, code.least(start + share, size), step)
+            for start, (size, step, share, _) in zip(starts, self.loops)
+        ]
 
 
 class Epilogue(NamedTuple):
@@ -96,6 +119,9 @@ class Epilogue(NamedTuple):
 
     formula: Formula
     strides: tuple[int, ...]
+
+    def opened(self, numbers: Numbers) -> Epilogue:
+        return Epilogue(opened(self.formula, numbers), self.strides)
 
     def store(self, value: Vector, places: Sequence[Pointer], column: Any, count: Any) -> None:
         """`places` are where the row starts in the result, and then in each operand."""

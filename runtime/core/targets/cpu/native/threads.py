@@ -16,9 +16,10 @@ from typing import Any
 
 import numpy as np
 
-from .jit import Compiler, lock
+from ....compile.locks import lock
+from .jit import Compiler
 
-MOST_ARRAYS = 128  # of one kernel
+MOST_ARRAYS = 128  # of one kernel, with its numbers
 _SPINS = 20_000  # before a waiting thread gives up its core: a few hundred microseconds
 
 # The pool is lines of 16 words, so that no two of these share a cache line:
@@ -159,7 +160,8 @@ yield:
 leave:
   ret void
 }
-; A step of the table is: kernel, tasks, a count, and that many (position in the tuple, offset in bytes).
+; A step of the table is: kernel, tasks, a count, that many (position in the tuple, offset in bytes), another
+; count, and that many numbers.
 define i64 @KERNEL(ptr %pool, ptr %table, ptr %tuple) {
   %arrays = alloca [MOST_ARRAYS x ptr], align 64
   %alarm = alloca i64, align 64
@@ -173,7 +175,7 @@ define i64 @KERNEL(ptr %pool, ptr %table, ptr %tuple) {
   %helped = and i1 %mine, %several
   br label %step
 step:
-  %at = phi ptr [%table, %0], [%pair.next, %together], [%pair.next, %alone]
+  %at = phi ptr [%table, %0], [%at.next, %together], [%at.next, %alone]
   %kernel = load ptr, ptr %at
   %alarmed = load atomic i64, ptr %alarm monotonic, align 8
   %is.calm = icmp eq i64 %alarmed, 0
@@ -198,13 +200,17 @@ address:
   %data.at = getelementptr i8, ptr %item, i64 DATA
   %data = load ptr, ptr %data.at
   %start = getelementptr i8, ptr %data, i64 %offset
-  %start.at = getelementptr ptr, ptr %arrays, i64 %index
+  %index.next = add i64 %index, 1
+  %start.at = getelementptr ptr, ptr %arrays, i64 %index.next
   store ptr %start, ptr %start.at
   %pair.next = getelementptr i64, ptr %pair.at, i64 2
-  %index.next = add i64 %index, 1
   %more = icmp ult i64 %index.next, %count
   br i1 %more, label %address, label %choose
 choose:
+  %numbers = getelementptr i64, ptr %pair.next, i64 1
+  store ptr %numbers, ptr %arrays
+  %length = load i64, ptr %pair.next
+  %at.next = getelementptr i64, ptr %numbers, i64 %length
   %divisible = icmp ugt i64 %tasks, 1
   %shared = and i1 %helped, %divisible
   br i1 %shared, label %together, label %alone
@@ -243,6 +249,14 @@ def _source(text: str) -> str:
     return f"declare void {pause.replace(' 1', '')}\n{_SHARED}{text}"
 
 
+@functools.cache
+def _forever(compiler: Compiler, text: str) -> int:
+    """The address of code that is never unloaded, as threads run it until the very end."""
+    function = compiler.load(_source(text))
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(function))
+    return function.address
+
+
 def thread_count() -> int:
     """`OMP_NUM_THREADS`, or else the cores that this process may use, up to 16."""
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
@@ -269,7 +283,7 @@ def _start_pool(compiler: Compiler) -> int:
         _c_function("PyThread_acquire_lock", ctypes.c_int, address, ctypes.c_int)(held, 1)
         lines[5 + 2 * thread, 1:4] = held, start, thread
         launch = _c_function("PyThread_start_new_thread", ctypes.c_ulong, address, address)
-        launch(compiler.address(_source(_WORKER)), start + 128 * (5 + 2 * thread))
+        launch(_forever(compiler, _WORKER), start + 128 * (5 + 2 * thread))
     return start
 
 
@@ -286,6 +300,6 @@ def run(compiler: Compiler, table: int, arrays: tuple[Any, ...]) -> bool:
                 signature = ctypes.CFUNCTYPE(
                     ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p, ctypes.py_object
                 )
-                function = signature(compiler.address(_source(_RUNNER)))
+                function = signature(_forever(compiler, _RUNNER))
                 _runner.append(functools.partial(function, _start_pool(compiler)))
     return not _runner[0](table, arrays)

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .code import Code, Pointer, Variable, Vector
+from .code import Code, Launch, Machine, Numbers, Pointer, Variable, Vector
 from .functions import OPERATIONS, length
-from .nests import Axis, Epilogue, Tasks, moved, pieces
+from .nests import Axis, Epilogue, Tasks, moved, open_axes, pieces, walk
 
 LOWEST = float(np.finfo("float32").min)  # what max pooling pads with
 
@@ -34,83 +32,76 @@ class Slide(NamedTuple):
         return self.pad > 0 or self.meets(windows - 1, self.taps - 1) >= self.size
 
 
-@dataclass(frozen=True)
-class Window:
-    """The arrays are the data, the weights as (row, column, channel), the result and the epilogue's operands.
+def window(
+    machine: Machine,
+    combine: str,
+    axes: Sequence[Axis],
+    channels: int,
+    slides: Sequence[Slide],
+    epilogue: Epilogue,
+) -> Launch:
+    """`axes` are the result's images, rows and columns, with the strides of all arrays but the weights."""
+    numbers, (down, across), columns = Numbers(), slides, axes[2].size
+    block = 7 if machine.registers > 16 and columns > 4 else 4
+    work = block * pieces(channels, machine.lanes) * (down.taps * across.taps + length(epilogue.formula) + 8)
+    tasks, count = Tasks.cut([axis.size for axis in axes], (1, 1, block), work, numbers)
+    down = Slide(*numbers.all(down))
+    across = across._replace(size=numbers.open(across.size), pad=numbers.open(across.pad))
+    sizes = open_axes(axes, numbers), numbers.open(channels), machine.is_whole(channels)
+    kernel = Window(combine, tasks, *sizes, down, across, epilogue.opened(numbers))
+    return Launch("window", kernel, tuple(numbers), count)
 
-    `axes` are the result's images, rows and columns, with the strides of all but the weights.
-    """
+
+class Window(NamedTuple):
+    """The arrays are the data, the weights as (row, column, channel), the padding's value for each channel,
+    the result and the epilogue's operands. A block of neighbouring windows shares its loads."""
 
     combine: str  # "fma" with weights; "add" or "max" without
+    tasks: Tasks
     axes: tuple[Axis, ...]
-    channels: int
+    channels: Any
+    is_whole: bool
     down: Slide
     across: Slide
     epilogue: Epilogue
 
-    def write(self, code: Code) -> int:
-        images, rows, columns = self.axes
-        data, weights, *others = code.arrays(3 + len(self.epilogue.strides))
-        work = self.down.taps * self.across.taps + length(self.epilogue.formula) + 8
-        tasks = Tasks([images.size, rows.size], columns.size * pieces(self.channels, code.lanes) * work)
-        for image, row in tasks.walk(code):
-            for column, met in self._blocks(code):
-                places = moved([0, *others], self.axes, [image, row, column])[1:]
-                start = data + image * images.strides[0] + column * (self.across.stride * columns.strides[0])
-                for channel, count in code.vectors(self.channels):
-                    totals = self._totals(code, start + channel, weights + channel, row, met, count)
-                    for index, total in enumerate(totals):
-                        at = moved([0, *places], [columns], [index])[1:]
-                        self.epilogue.store(total, at, channel, count)
-        return tasks.count
-
-    def _blocks(self, code: Code) -> Iterator[tuple[Any, list[dict[int, int]]]]:
-        """Neighbouring windows share loads. For each of a block: where its taps fall, if inside the row."""
-        count, slide = self.axes[2].size, self.across
-        block = pieces(count, pieces(count, 7 if code.machine.registers > 16 else 4))
-
-        def met(first: int) -> list[dict[int, int]]:
-            return [
-                {
-                    tap: slide.meets(window, tap)
-                    for tap in range(slide.taps)
-                    if 0 <= slide.meets(first + window, tap) < slide.size
-                }
-                for window in range(min(block, count - first))
-            ]
-
-        for pattern, run in itertools.groupby(range(0, count, block), key=met):
-            firsts = list(run)
-            for first in code.loop(firsts[0], firsts[-1] + 1, block):
-                yield first, pattern
+    def write(self, code: Code) -> None:
+        data, weights, padding, *others = code.arrays(4 + len(self.epilogue.strides))
+        ranges = self.tasks.ranges(code)
+        _, stop, block = ranges[2]
+        for image, row, column in walk(code, ranges):
+            places = moved([0, *others], self.axes, [image, row, column])
+            start = data + image * self.axes[0].strides[0]
+            for channel, count in code.vectors(self.channels, self.is_whole):
+                sources = start + channel, weights + channel, padding + channel
+                for index, total in enumerate(self._totals(code, sources, row, column, block, count)):
+                    with code.when(code.within(column + index, stop)):
+                        self.epilogue.store(total, moved(places, self.axes[2:], [index])[1:], channel, count)
 
     def _totals(
-        self, code: Code, start: Pointer, weights: Pointer, row: Any, met: list[dict[int, int]], count: int
+        self, code: Code, sources: Sequence[Pointer], row: Any, column: Any, block: int, count: Any
     ) -> list[Vector]:
-        down, across = self.down, self.across
-        totals = [Variable(self._initial(code, row, len(taps) == across.taps)) for taps in met]
-        for tap_row in range(down.taps) if down.taps <= 3 else code.loop(0, down.taps):
+        (start, weights, padding), down, across = sources, self.down, self.across
+        totals = [Variable(code.number(-math.inf if self.combine == "max" else 0)) for _ in range(block)]
+        left, step = across.meets(column, 0), self.axes[2].strides[0]
+        for tap_row in code.loop(0, down.taps):
             y = down.meets(row, tap_row)
-            with code.when(code.within(y, down.size)):
-                line, first = (
-                    start + y * self.axes[1].strides[0],
-                    weights + tap_row * across.taps * self.channels,
-                )
-                pixel = functools.cache(
-                    lambda x, at=line: code.load(at + x * self.axes[2].strides[0], 1, count)
-                )
-                weight = functools.cache(lambda tap, at=first: code.load(at + tap * self.channels, 1, count))
-                for total, taps in zip(totals, met):
-                    for tap, x in taps.items():
-                        if self.combine == "fma":
-                            total.value = pixel(x).fma(weight(tap), total.value)
-                        else:
-                            total.value = OPERATIONS[self.combine](total.value, pixel(x))
-        return [total.value for total in totals]
+            width = code.select(code.within(y, down.size), across.size, 0)
+            line = start + (y * self.axes[1].strides[0] + left * step)
+            first = weights + tap_row * across.taps * self.channels
 
-    def _initial(self, code: Code, row: Any, is_whole: bool) -> Vector:
-        if self.combine != "max":
-            return code.number(0)
-        room = max(0, self.down.size - (self.down.taps - 1) * self.down.dilation)
-        is_inside = is_whole and code.within(self.down.meets(row, 0), room)
-        return code.select(is_inside, code.number(-math.inf), code.number(LOWEST))
+            @functools.cache
+            def pixel(x: int, line: Pointer = line, width: Any = width) -> Vector:
+                return code.load(
+                    code.select(code.within(left + x, width), line + step * x, padding), 1, count
+                )
+
+            weight = functools.cache(lambda tap, at=first: code.load(at + self.channels * tap, 1, count))
+            for index, total in enumerate(totals):
+                for tap in range(across.taps):
+                    seen = pixel(index * across.stride + tap * across.dilation)
+                    if self.combine == "fma":
+                        total.value = seen.fma(weight(tap), total.value)
+                    else:
+                        total.value = OPERATIONS[self.combine](total.value, seen)
+        return [total.value for total in totals]

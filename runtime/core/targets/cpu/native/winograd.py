@@ -9,15 +9,14 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .code import Code, Register, Variable, Vector
+from .code import Code, Launch, Machine, Numbers, Register, Variable, Vector
 from .loops import across_lanes
-from .nests import Axis, Epilogue, Tasks, moved, pieces
+from .nests import Axis, Epilogue, Tasks, moved, open_axes, pieces, walk
 
 # Pairs near 1/√2 and √2 round several times less than the customary 1 and 2.
 _POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}
@@ -72,123 +71,140 @@ def _fma(item: Any, factor: float, total: Any) -> Any:
     return item.fma(factor, total)
 
 
-@dataclass(frozen=True)
-class _Tiled:
+class Tiles(NamedTuple):
     """`axes` are the images, rows and columns of a channels-last array. Transformed, it is (point, tile,
     channel), with `point_stride` floats from point to point."""
 
     m: int
     axes: tuple[Axis, ...]
-    channels: int
-    tiles: tuple[int, int]
-    point_stride: int
+    channels: Any
+    counts: tuple[Any, ...]  # of tiles: down and across
+    point_stride: Any
 
-    def _tasks(self, code: Code) -> Tasks:
-        return Tasks(
-            [self.axes[0].size, *self.tiles], pieces(self.channels, code.lanes) * 12 * (self.m + 2) ** 2
-        )
+    def opened(self, machine: Machine, numbers: Numbers) -> tuple[tuple[Tiles, Tasks, bool], int]:
+        """The first fields of a kernel, and its number of tasks."""
+        work = pieces(self.channels, machine.lanes) * 12 * (self.m + 2) ** 2
+        tasks, count = Tasks.cut([self.axes[0].size, *self.counts], (1, 1, 1), work, numbers)
+        channels, stride = numbers.all((self.channels, self.point_stride))
+        tiles = Tiles(self.m, open_axes(self.axes, numbers), channels, numbers.all(self.counts), stride)
+        return (tiles, tasks, machine.is_whole(self.channels)), count
 
-    def _tile_start(self, image: Any, down: Any, across: Any) -> Any:
-        return ((image * self.tiles[0] + down) * self.tiles[1] + across) * self.channels
+    def start(self, image: Any, down: Any, across: Any) -> Any:
+        return ((image * self.counts[0] + down) * self.counts[1] + across) * self.channels
 
 
-@dataclass(frozen=True)
-class Spread(_Tiled):
+def spread(machine: Machine, tiles: Tiles, pads: tuple[int, int], is_gradient: bool) -> Launch:
+    fields, count = tiles.opened(machine, numbers := Numbers())
+    kernel = Spread(*fields, numbers.all(pads), is_gradient)
+    return Launch("Winograd input", kernel, tuple(numbers), count)
+
+
+class Spread(NamedTuple):
     """Transforms data, or the gradient of results. The arrays are those, zeros, and the result."""
 
-    pads: tuple[int, int]
-    is_gradient: bool = False
+    tiles: Tiles
+    tasks: Tasks
+    is_whole: bool
+    pads: tuple[Any, ...]
+    is_gradient: bool
 
-    def write(self, code: Code) -> int:
-        (data, zeros, out), tasks = code.arrays(3), self._tasks(code)
-        matrix = transposed(transforms(self.m).results) if self.is_gradient else transforms(self.m).data
-        span = range(len(matrix[0]))
-        for image, down, across in tasks.walk(code):
-            top, left = code.index(down * self.m - self.pads[0]), code.index(across * self.m - self.pads[1])
-            corner = moved([data], self.axes, [image, top, left])
-            rows = [code.within(top + y, self.axes[1].size) for y in span]
-            columns = [code.within(left + x, self.axes[2].size) for x in span]
-            places = [
-                [
-                    code.select(rows[y] & columns[x], moved(corner, self.axes[1:], [y, x])[0], zeros)
-                    for y in span
-                ]
-                for x in span
-            ]
-            start = out + self._tile_start(image, down, across)
-            for channel, count in code.vectors(self.channels):
-                tile = ([code.load(at + channel, 1, count) for at in column] for column in places)
-                for point, value in enumerate(itertools.chain.from_iterable(sandwich(matrix, tile, _fma))):
-                    code.store(value, start + channel + point * self.point_stride, 1, count)
-        return tasks.count
+    def write(self, code: Code) -> None:
+        (data, zeros, out), (m, axes, channels, _, point_stride) = code.arrays(3), self.tiles
+        matrix = transposed(transforms(m).results) if self.is_gradient else transforms(m).data
+        span = len(matrix[0])
+        table = code.reserve(f"[{span * span} x ptr]")  # of each pixel, or of the zeros; two floats each
+        for image, down, across in walk(code, self.tasks.ranges(code)):
+            top, left = down * m - self.pads[0], across * m - self.pads[1]
+            for y, x in walk(code, [(0, span)] * 2):
+                exists = code.within(top + y, axes[1].size) & code.within(left + x, axes[2].size)
+                place = code.select(exists, moved([data], axes, [image, top + y, left + x])[0], zeros)
+                code.lines.append(f"store {place}, {table + (x * span + y) * 2}")
+            start = out + self.tiles.start(image, down, across)
+            for channel, count in code.vectors(channels, self.is_whole):
+                places = (code.emit("ptr", f"load ptr, {table + 2 * index}") for index in range(span * span))
+                tile = (
+                    [code.load(next(places) + channel, 1, count) for _ in range(span)] for _ in range(span)
+                )
+                at = start + channel
+                for value in itertools.chain.from_iterable(sandwich(matrix, tile, _fma)):
+                    code.store(value, at, 1, count)
+                    at += point_stride
 
 
-@dataclass(frozen=True)
-class Gather(_Tiled):
+def gather(machine: Machine, tiles: Tiles, epilogue: Epilogue) -> Launch:
+    fields, count = tiles.opened(machine, numbers := Numbers())
+    kernel = Gather(*fields, epilogue.opened(numbers))
+    return Launch("Winograd output", kernel, tuple(numbers), count)
+
+
+class Gather(NamedTuple):
     """Interpolates results. The arrays are the products, the result, and the epilogue's operands.
 
     A NaN or an infinity would spoil its whole tile, and so would the rounding of a huge outlier, such as a
     mask of -1e9. Meeting one sounds the alarm.
     """
 
+    tiles: Tiles
+    tasks: Tasks
+    is_whole: bool
     epilogue: Epilogue
 
-    def write(self, code: Code) -> int:
-        (products, *others), tasks = code.arrays(2 + len(self.epilogue.strides)), self._tasks(code)
-        for image, down, across in tasks.walk(code):
-            start = products + self._tile_start(image, down, across)
-            top, left = down * self.m, across * self.m
-            corner = moved(others, self.axes, [image, top, left])
-            rows = [self._exists(code, 1, top, y) for y in range(self.m)]
-            columns = [self._exists(code, 2, left, x) for x in range(self.m)]
-            for channel, count in code.vectors(self.channels):
-                sizes = []
-                for y, row in enumerate(self._results(code, start + channel, count)):
-                    for x, value in enumerate(row):
-                        sizes.append((value.call("fabs"), rows[y] & columns[x]))
-                        with code.when(sizes[-1][1]):
-                            self.epilogue.store(value, moved(corner, self.axes[1:], [y, x]), channel, count)
-                _check_tile(code, sizes, 1 / _LARGE if count == code.lanes else 0)
-        return tasks.count
+    def write(self, code: Code) -> None:
+        (products, *others), (m, axes, channels, *_) = code.arrays(2 + len(self.epilogue.strides)), self.tiles
+        kept = code.reserve(f"[{m * m} x {code.vector_type}]")
+        for image, down, across in walk(code, self.tasks.ranges(code)):
+            start = products + self.tiles.start(image, down, across)
+            corner = moved(others, axes, [image, down * m, across * m])
+            inside = [(0, code.least(axis.size - at * m, m)) for axis, at in zip(axes[1:], (down, across))]
 
-    def _exists(self, code: Code, axis: int, first: Any, offset: int) -> Any:
-        size = self.axes[axis].size
-        return offset <= (size - 1) % self.m or code.within(first + offset, size)
+            def results(inside: Any = inside) -> Iterator[tuple[Vector, list[Any]]]:
+                for y, x in walk(code, inside):
+                    yield code.load(kept + (y * m + x) * code.lanes), [y, x]
 
-    def _results(self, code: Code, start: Any, count: int) -> Any:
-        side = self.m + 2
-        tile = (
-            [code.load(start + (y * side + x) * self.point_stride, 1, count) for y in range(side)]
-            for x in range(side)
-        )
-        return sandwich(transforms(self.m).results, tile, _fma)
+            for channel, count in code.vectors(channels, self.is_whole):
+                values = list(self._interpolated(code, start + channel, count))
+                for index, value in enumerate(values):
+                    code.store(value, kept + index * code.lanes)
+                _check_tile(code, values, (value for value, _ in results()), count)
+                for value, indices in results():
+                    self.epilogue.store(value, moved(corner, axes[1:], indices), channel, count)
+
+    def _interpolated(self, code: Code, start: Any, count: Any) -> Iterator[Vector]:
+        side, stride = self.tiles.m + 2, self.tiles.point_stride
+        places = itertools.accumulate(itertools.repeat(stride), initial=start)
+        rows = ([code.load(next(places), 1, count) for _ in range(side)] for _ in range(side))
+        columns = sandwich(transforms(self.tiles.m).results, rows, _fma)
+        return itertools.chain.from_iterable(zip(*columns))
 
 
 def _in_any_lane(mask: Register, relation: str = "ne") -> Register:
     return mask.cast(f"i{mask.code.lanes}").apply(f"icmp {relation}", 0, "i1")
 
 
-def _check_tile(code: Code, sizes: list[tuple[Vector, Any]], least: float) -> None:
-    """In a large tile, each result must reach `least` of the mean in some lane, which NaN never does."""
-    mean = functools.reduce(operator.add, [size for size, _ in sizes]) * (1 / len(sizes))
-    with code.when(_in_any_lane(mean.test("ugt", _LARGE / len(sizes)))):
+def _check_tile(code: Code, values: Sequence[Vector], stored: Iterable[Vector], count: Any) -> None:
+    """In a large tile, each `stored` result must reach a share of the mean in some lane. NaN never does."""
+    mean = functools.reduce(operator.add, [each.call("fabs") for each in values]) * (1 / len(values))
+    with code.when(_in_any_lane(mean.test("ugt", _LARGE / len(values)))):
         largest = across_lanes(mean, "max")
-        floor = largest.fma(least, largest * 0)
-        drowned = [_in_any_lane(size.test("oge", floor), "eq") & exists for size, exists in sizes]
-        with code.when(functools.reduce(operator.or_, drowned)):
-            code.sound_alarm()
+        share = code.select(code.within(count, code.lanes), code.number(0), 1 / _LARGE)
+        floor = largest.fma(share, largest * 0)
+        for value in stored:
+            with code.when(_in_any_lane(value.call("fabs").test("oge", floor), "eq")):
+                code.sound_alarm()
 
 
-@dataclass(frozen=True)
-class Watch:
+def watch(size: int) -> Launch:
+    return Launch("check", Watch(Numbers().open(size)), (size,), 1)
+
+
+class Watch(NamedTuple):
     """Sounds the alarm if its one array, of `size` floats, holds a NaN or an infinity."""
 
-    size: int
+    size: Any
 
-    def write(self, code: Code) -> int:
+    def write(self, code: Code) -> None:
         (data,), spoiled = code.arrays(1), Variable(code.number(0))
-        for position, count in code.vectors(self.size):
+        for position, count in code.vectors(self.size, False):
             spoiled.value += code.load(data + position, 1, count) * 0
         with code.when(_in_any_lane(spoiled.value.test("uno", 0))):
             code.sound_alarm()
-        return 1

@@ -1,0 +1,80 @@
+"""The backward pass as calls of simple ops, from each op's own rule. It serves graphs and eager tapes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+
+from ..ir.functional import Operand, listed, one_or_all
+from ..ir.op import defines
+from ..ops.pooling import Pooling
+from .decompose import Decomposition, Taped
+from .slots import Slot
+
+_SHALLOW = 256  # a depth at which storing a product takes a good part of its time
+
+
+def gradients(
+    F: Decomposition,
+    newest_first: Iterable[Taped],
+    seeds: Iterable[tuple[Hashable, Slot]],
+    wanted: Iterable[Hashable],
+) -> list[Slot | None]:
+    """Gradients are known by the keys that the tape gives them. `seeds` are those from outside."""
+    totals: dict[Hashable, _Total] = defaultdict(lambda: _Total(F))
+    F.tracked.clear()
+    for key, seed in seeds:
+        totals[key].add(Operand(F, seed))
+    for each in newest_first:
+        F.node = each.node
+        found = [totals.pop(key).value() if key in totals else None for key in each.results]
+        if any(found):
+            grads = [grad or F.zeros_like(out) for grad, out in zip(found, F.wrap(each.outputs))]
+            for key, grad in zip(each.sources, _of_op(F, each, grads)):
+                if grad:
+                    totals[key].add(grad)
+    return [(total := totals[key].value()) and total.handle for key in wanted]
+
+
+def _of_op(F: Decomposition, taped: Taped, grads: Sequence[Operand]) -> list[Operand | None]:
+    op, inputs, outputs = taped[:3]
+    needs = [key is not None for key in taped.sources]
+    if not defines(type(op), "backward"):
+        found = listed(op.gradient(F, one_or_all(grads), F.wrap(inputs), one_or_all(F.wrap(outputs))), needs)
+        if any(grad and grad.shape != slot.shape for grad, slot in zip(found, inputs)):
+            raise AssertionError(f"the gradient of {op} has the wrong shape")
+        return [grad and grad.astype(slot.dtype) for grad, slot in zip(found, inputs)]
+    if isinstance(op, Pooling) and op.global_pool and op.pool_type in ("avg", "sum"):
+        count = inputs[0].size // outputs[0].size if op.pool_type == "avg" else 1
+        return [(grads[0] / count).broadcast_to(inputs[0].shape)]
+    made = iter(F.wrap(F.backward_of(op, [grad.handle for grad in grads], inputs, outputs, needs)))
+    return [next(made) if need else None for need in needs]
+
+
+class _Total:
+    """A sum of gradients. The products that a recurrence gives one weight become one deep product."""
+
+    def __init__(self, F: Decomposition) -> None:
+        self._F = F
+        self._sum: Operand | None = None
+        self._products: list[tuple[Operand, Sequence[Slot]]] = []
+
+    def add(self, grad: Operand) -> None:
+        call = self._F.value_of(grad.handle).call
+        is_outer = call and call.op.name == "dot" and call.op.transpose_a and not call.op.transpose_b
+        if is_outer and all(len(each.shape) == 2 and each.shape[0] <= _SHALLOW for each in call.inputs):
+            self._products.append((grad, call.inputs))
+        else:
+            self._include(grad)
+
+    def _include(self, grad: Operand) -> None:
+        self._sum = grad if self._sum is None else self._sum + grad
+
+    def value(self) -> Operand | None:
+        F, products, self._products = self._F, self._products, []
+        if len(products) > 1:
+            sides = [F.concat(*F.wrap(side), dim=0) for side in zip(*[inputs for _, inputs in products])]
+            self._include(F.dot(*sides, transpose_a=True))
+        elif products:
+            self._include(products[0][0])
+        return self._sum

@@ -1,0 +1,110 @@
+"""The words for each of the compiler's decisions: what happened, and what the user could change."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import events
+from ..ir.graph import Node
+from .slots import Unfit
+
+BACKEND = "fuse"
+_NOTHING = ""
+_TO_FLOAT32 = "cast it, or the model, to float32"
+_SEE_TABLE = "if it is slow, write it with the ops that docs/performance.md lists under 'What runs where'"
+
+# Why a whole graph runs op by op.
+GRAPHS = {
+    "not-hot": (
+        "it has not run for long enough to repay compiling",
+        'call optimize_for(x, backend="fuse"), or set HYBRIDVIZ_KERNELS=tuned, to compile it at once',
+    ),
+    "new-shapes": ("these shapes have not come often enough to repay compiling", "pad or bucket the inputs"),
+    "switched-off": ("HYBRIDVIZ_KERNELS is set to reference", "unset it"),
+    "watched": (
+        "each op's values are being watched",
+        "run without --values, the debugger, hooks and the profiler",
+    ),
+    "no-compiler": (
+        "there is no compiler for this machine",
+        "install llvmlite, on x86 with AVX2 or 64-bit ARM",
+    ),
+    "several-devices": ("its inputs are on several devices", "move them to one"),
+    "layer-dtype": ("a layer is {dtype}, which has no kernels here", _TO_FLOAT32),
+    "keeps-state": (
+        "an op updates a state that is not an input of the graph",
+        "pass the state as a parameter",
+    ),
+    "reads-a-value": ("an op, or its gradient, looks at a value", _SEE_TABLE),
+    "empty": ("an array is empty, or its size is not known", "skip empty batches"),
+    "too-large": ("it has too many ops, or an array of 2³¹ elements", "split the model or the batch"),
+    "disowned": ("a NaN, an infinity or a huge value met Winograd's method", "scale or clean the data"),
+    "failed": ("compiling it failed: {error}", _NOTHING),
+}
+
+# Why one op runs on the reference.
+REFUSALS = {
+    "runs-python": (
+        "it runs your Python code, so the graph is compiled around it",
+        "write it with built-in ops",
+    ),
+    "control-flow": ("it runs by itself, and its body is compiled apart", "unroll it, or use `where`"),
+    "dynamic-shape": (
+        "the size of its result depends on values",
+        "mask in place of selecting, as with `where`",
+    ),
+    "updates-inputs": ("it overwrites its inputs, or cannot be run", _NOTHING),
+    "unsupported-dtype": ("it works on {dtype}, and kernels take only {dtypes}", _TO_FLOAT32),
+    "no-kernel": ("there is no kernel for {op}{form}", _SEE_TABLE),
+}
+
+# Why an op launches nothing.
+IDLE = {
+    "view": ("it moves no data: kernels read through strides", _NOTHING),
+    "no-work": ("it changes nothing", _NOTHING),
+    "constant": ("it depends on weights and constants alone, and runs when they change", _NOTHING),
+    "common-subexpression": ("it repeats `{first}`", _NOTHING),
+    "dead-code": ("no result needs its value", _NOTHING),
+}
+
+# Why an op shares the kernel of another.
+JOINED = {
+    "starts-region": ("the ops that follow are applied as it stores its results", _NOTHING),
+    "epilogue": ("it is applied as `{layer}` stores its results", _NOTHING),
+    "elementwise": ("it is computed in one pass with `{last}`", _NOTHING),
+}
+
+# Why a kernel ends at an op.
+ENDS = {
+    "is-output": ("its result is an output", "return only what you use"),
+    "kept-for-gradient": ("the backward pass reads its result", "run inference outside autograd.record()"),
+    "several-readers": ("`{reader}` and `{other}` read its result in different kernels", _NOTHING),
+    "is-broadcast": ("`{reader}` broadcasts its result, so one loop would repeat its work", _NOTHING),
+    "second-layer": ("`{reader}` already follows another layer, and a kernel holds one", _NOTHING),
+    "chain-is-full": ("its chain of elementwise ops is as long as a kernel takes", _NOTHING),
+    "read-as-array": (
+        "`{reader}` needs its result in memory",
+        "put elementwise ops before reshapes and slices",
+    ),
+    "stores-itself": ("its kernel takes in nothing after it", _NOTHING),
+}
+
+WORDS = GRAPHS | REFUSALS | IDLE | JOINED | ENDS
+
+
+def _worded(reason: str, details: dict[str, Any]) -> dict[str, Any]:
+    text, advice = WORDS[reason]
+    return {**details, "text": text.format_map(details), "advice": advice}
+
+
+def decided(graph: int, node: Node, reason: str, **details: Any) -> events.PartitionDecided:
+    number = node.logged or node.id
+    return events.PartitionDecided(
+        graph, BACKEND, number, reason not in REFUSALS, reason, _worded(reason, details)
+    )
+
+
+def interpreted(graph: int, why: Unfit) -> events.GraphInterpreted:
+    return events.GraphInterpreted(
+        graph, why.reason, _worded(why.reason, why.details), why.node and why.node.logged
+    )
