@@ -1,4 +1,4 @@
-"""The array module of a GPU: CuPy, with what kernels need of NumPy filled in, in forms that capture."""
+"""The array module of a GPU: CuPy, made to do what kernels need of NumPy, in forms that capture."""
 
 from __future__ import annotations
 
@@ -39,15 +39,25 @@ class DeviceArrays:
 
     def asarray(self, data: Any, dtype: Any = None, order: str | None = None) -> Any:
         if isinstance(data, self._cupy.ndarray):
-            return self._cupy.asarray(data, dtype, order)
+            return self._cupy.asarray(self._castable(data, dtype), dtype, order)
         return self.array(data, dtype)
 
     def array(self, data: Any, dtype: Any = None, order: str = "C") -> Any:
         if isinstance(data, self._cupy.ndarray):
-            return self._cupy.array(data, dtype, order=order)
+            return self._cupy.array(self._castable(data, dtype), dtype, order=order)
         if isinstance(data, list | tuple) and any(isinstance(each, self._cupy.ndarray) for each in data):
             return self.asarray(self.stack([self.asarray(each) for each in data]), dtype)
         return self._constant(np.asarray(data, dtype, "C")).copy()
+
+    def _castable(self, data: Any, dtype: Any) -> Any:
+        """Floats on their way to integers, wrapped as x86 wraps them. A device would saturate."""
+        if data.dtype.kind != "f" or np.dtype(dtype).kind not in "iu":
+            return data
+        bits = 32 if np.can_cast(dtype, "int32") else 64
+        data, limit = data.astype(np.promote_types(data.dtype, "float32"), copy=False), 2.0 ** (bits - 1)
+        if np.dtype(dtype) == "uint64":
+            data = self.where(data >= limit, self.minimum(data, 2 * limit) - 2 * limit, data)
+        return self.where(abs(data) < limit, data, -limit).astype(f"int{bits}")
 
     def _constant(self, host: np.ndarray) -> Any:
         """Small tables stay on the device, so a kernel that has run once captures without an upload."""
@@ -61,6 +71,26 @@ class DeviceArrays:
             capture.keep(found)
         return found
 
+    def _divided(self, a: Any, b: Any, wants_rest: bool) -> Any:
+        """From `fmod`, which is exact. CuPy floors a quotient that is already rounded."""
+        if (dtype := np.promote_types(a.dtype, b.dtype)).kind != "f":
+            return a % b if wants_rest else a // b
+        a, b = (each.astype(np.promote_types(dtype, "float32"), copy=False) for each in (a, b))
+        rest = self.fmod(a, b)
+        is_over = (rest != 0) & ((rest < 0) != (b < 0))
+        if wants_rest:
+            return self.copysign(self.where(is_over, rest + b, rest), b).astype(dtype, copy=False)
+        whole = self.floor(nearly := (a - rest) / b - is_over)
+        return self.where(b == 0, a / b, self.copysign(whole + (nearly - whole > 0.5), a / b)).astype(dtype)
+
+    mod = functools.partialmethod(_divided, wants_rest=True)
+    floor_divide = functools.partialmethod(_divided, wants_rest=False)
+
+    def percentile(self, a: Any, q: Any, axis: Any, method: str, keepdims: bool) -> Any:
+        """CuPy ranks NaN like a large number."""
+        found = self._cupy.percentile(a, q, axis, method=method, keepdims=keepdims)
+        return self.where(self.isnan(a).any(axis, keepdims=keepdims), np.nan, found)
+
     def concatenate(self, parts: Sequence[Any], axis: int | None = 0) -> Any:
         parts = list(parts)
         while len(parts) > MAX_JOINED_AT_ONCE:
@@ -73,8 +103,9 @@ class DeviceArrays:
 
     def apart(self, value: Any, target: Any) -> Any:
         """`value`, fit to be assigned into `target`. CuPy's copies and scatters race where they overlap."""
-        overlaps = isinstance(value, self._cupy.ndarray) and self.may_share_memory(value, target)
-        return value.copy() if overlaps else value
+        if not isinstance(value, self._cupy.ndarray):
+            return value
+        return value.copy() if self.may_share_memory(value, target) else self._castable(value, target.dtype)
 
     def check_indices(self, indices: Any, size: int, lowest: int | None = None) -> None:
         """CuPy wraps an index that is out of range, in silence."""

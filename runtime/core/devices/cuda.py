@@ -74,9 +74,10 @@ class Gpu:
         return copy
 
     def function(self, source: str) -> Any:
-        """The kernel `run` of `source`. CuPy keeps what it compiles on disk."""
+        """The kernel `run` of `source`."""
         if source not in self._functions:
-            module = self.cupy.RawModule(code=source, options=("--std=c++17",))
+            module = self.cupy.cuda.Module()
+            module.load(_compiled(self.cupy.cuda.nvrtc, source, int(self._device.compute_capability)))
             self._functions[source] = module.get_function("run")
         return self._functions[source]
 
@@ -104,6 +105,21 @@ class Gpu:
             return cuda.get_elapsed_time(start, end) / 1000
 
         return stop
+
+
+def _compiled(nvrtc: Any, source: str, card: int) -> bytes:
+    """Machine code, or PTX for a card that NVRTC does not know. `RawModule` would flush subnormals."""
+    known = max(each for each in nvrtc.getSupportedArchs() if each <= card)
+    program = nvrtc.createProgram(source, "kernel.cu", [], [])
+    try:
+        nvrtc.compileProgram(
+            program, ["--std=c++17", f"-arch={'sm' if known == card else 'compute'}_{known}"]
+        )
+        return nvrtc.getCUBIN(program) if known == card else nvrtc.getPTX(program)
+    except nvrtc.NVRTCError:
+        raise RuntimeError(nvrtc.getProgramLog(program)) from None
+    finally:
+        nvrtc.destroyProgram(program)
 
 
 @functools.cache

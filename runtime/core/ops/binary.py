@@ -208,7 +208,13 @@ def _modulo(xp: Any, a: Any, b: Any) -> Array:
 
 
 def _power(xp: Any, a: Any, b: Any) -> Array:
-    return xp.power(a, b) if a.dtype.kind == "f" else xp.power(a, b, dtype="float64")
+    return xp.power(a, b) if a.dtype.kind == "f" else snapped(xp, xp.power(a, b, dtype="float64"))
+
+
+def snapped(xp: Any, powers: Array) -> Array:
+    """For float64 that is to be truncated: `pow` may fall just short of a whole result."""
+    whole = xp.rint(powers)
+    return xp.where(abs(powers - whole) <= 2.0**-48 * abs(whole), whole, powers)
 
 
 def _ufunc(name: str) -> Callable[[Any, Any, Any], Array]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any, ClassVar
 
+import numpy as np
+
 from ._common import FLOAT32, Array, DType, Env, Op, Relations, Scalar, Shape, Type, derive, op
 
 
@@ -56,7 +58,7 @@ class Full(Source):
     value: Scalar
 
     def compute(self, env: Env) -> Array:
-        return env.xp.full(env.shape, env.xp.asarray(self.value).astype(env.dtype))
+        return env.xp.full(env.shape, env.xp.asarray(np.asarray(self.value), env.dtype))
 
 
 for _name, _fill in (("zeros", 0), ("ones", 1)):

@@ -185,7 +185,7 @@ def _hue(xp: Any, image: Array, turns: float) -> Array:
     span = xp.where(chroma == 0, 1, chroma)
     away_from_red = xp.where(top == green, (blue - red) / span + 2, (red - green) / span + 4)
     sextant = xp.where(top == red, (green - blue) / span, away_from_red) + 6 * turns
-    places = (sextant[..., None] + xp.asarray([5, 3, 1], FLOAT32)) % 6
+    places = xp.mod(sextant[..., None] + xp.asarray([5, 3, 1], FLOAT32), FLOAT32.type(6))
     return top[..., None] - chroma[..., None] * xp.minimum(places, 4 - places).clip(0, 1)
 
 

@@ -198,7 +198,7 @@ class IndexAssign(Op):
                 key, value = tuple(xp.apart(part, data) for part in key), xp.apart(value, data)
             elif value is not None and (indices or data.ndim == 1) and np.may_share_memory(value, data):
                 value = value.copy()  # NumPy 1 would read what it has just written.
-            data[key] = xp.asarray(self.scalar) if value is None else value
+            data[key] = xp.asarray(np.asarray(self.scalar), data.dtype) if value is None else value
         except IndexError as error:
             raise IndexOutOfRange(str(error)) from None
         return data

@@ -62,7 +62,7 @@ class FullLike(Op):
         return data if self.dtype is None else s.like(data, self.dtype)
 
     def compute(self, env: Env, data: Array) -> Array:
-        return env.xp.full(data.shape, env.xp.asarray(self.fill_value).astype(env.dtype))
+        return env.xp.full(data.shape, env.xp.asarray(np.asarray(self.fill_value), env.dtype))
 
 
 class Made(Op):

@@ -97,7 +97,7 @@ class NumpyWhere(Op):
         return s.tensor(s.broadcast(condition, *arrays), dtype)
 
     def compute(self, env: Env, condition: Array, *arrays: Array) -> Array:
-        x, y = (env.xp.asarray(each).astype(env.dtype, copy=False) for each in self.branches(*arrays))
+        x, y = (env.xp.asarray(env.xp.asarray(each), env.dtype) for each in self.branches(*arrays))
         return env.xp.where(condition, x, y)
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
@@ -156,7 +156,7 @@ class IndexAdd(Op):
         out = a.copy()
         try:
             key = checked_key(env.xp, out, tuple(env.xp.atleast_2d(ind).astype("int64")))
-            self._change(env.xp, out, key, val.astype(a.dtype))
+            self._change(env.xp, out, key, env.xp.asarray(val, a.dtype))
         except IndexError as error:
             raise IndexOutOfRange(f"{self.npx}: {error}") from None
         return out

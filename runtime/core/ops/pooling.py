@@ -10,6 +10,7 @@ import numpy as np
 
 from ._common import Array, Env, Relations, Shape, Type, op
 from ._network import has_pixels, spaced
+from .binary import snapped
 from .windows import Windowed
 
 
@@ -86,7 +87,10 @@ class Pooling(Windowed):
             else:
                 out = functools.reduce(xp.maximum, self._windows(xp, data, positions, _lowest(data.dtype)))
             return self.from_channels_first(xp, out)
-        data = data.astype(xp.promote_types(data.dtype, "float32"), copy=False)
+        is_whole_root = power and data.dtype.kind != "f"
+        data = data.astype(
+            xp.promote_types(data.dtype, "float64" if is_whole_root else "float32"), copy=False
+        )
         terms = data**power if power else data
         out = (
             terms.sum(axis=space, keepdims=True)
@@ -95,7 +99,8 @@ class Pooling(Windowed):
         )
         if self.pool_type == "avg":
             out = out / (math.prod(data.shape[2:]) if self.global_pool else self._counts(xp, data, positions))
-        return self.from_channels_first(xp, out ** (1 / power) if power else out)
+        out = out ** (1 / power) if power else out
+        return self.from_channels_first(xp, snapped(xp, out) if is_whole_root else out)
 
     def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
         xp = env.xp

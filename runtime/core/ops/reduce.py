@@ -190,7 +190,7 @@ class Norm(Reduction):
         # In float64, where the squares of a large gradient neither overflow nor vanish.
         sizes = env.xp.square(data, dtype="float64") if self.ord == 2 else env.xp.abs(data)
         total = sizes.sum(self.axes(data.ndim), "float64", keepdims=self.keepdims)
-        return total ** (1 / self.ord)
+        return env.xp.sqrt(total) if self.ord == 2 else total
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         data, kept = inputs[0].astype(out.dtype), self.kept(inputs[0].shape)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
+import numpy as np
+
 from ._common import Array, Env, Functional, Op, Operand, Relations, Shape, Type, op
 from .indexing import EVERYTHING
 from .layout import along
@@ -95,7 +97,7 @@ class Pad(Op):
     def compute(self, env: Env, data: Array) -> Array:
         if self.mode != "constant":
             return env.xp.pad(data, self._widths, self.mode)
-        out = env.xp.full(env.shape, env.xp.asarray(self.constant_value).astype(env.dtype))
+        out = env.xp.full(env.shape, env.xp.asarray(np.asarray(self.constant_value), env.dtype))
         out[self._interior(data.shape)] = data
         return out
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ._common import FLOAT32, Array, Dim, DType, Env, Functional, Op, Operand, Relations, Shape, Type, op
 from .indexing import ARRAY
 
@@ -120,5 +122,5 @@ class OneHot(Op):
         return s.tensor([*indices.shape, s.size(self.depth, "depth")], self.dtype)
 
     def compute(self, env: Env, indices: Array) -> Any:
-        on, off = env.xp.asarray([self.on_value, self.off_value]).astype(env.dtype)
+        on, off = env.xp.asarray(np.asarray([self.on_value, self.off_value]), env.dtype)
         return env.xp.where(indices.astype("int64")[..., None] == env.xp.arange(self.depth), on, off)

@@ -52,7 +52,7 @@ class SequenceMask(OnSequences):
         is_padding = env.xp.arange(data.shape[self.axis])[:, None] >= lengths[0].astype("int64")
         is_padding, value = (
             is_padding.T if self.axis else is_padding,
-            env.xp.asarray(self.value).astype(env.dtype),
+            env.xp.asarray(np.asarray(self.value), env.dtype),
         )
         if env.xp is not np:  # A GPU would have to wait for the count of what a mask selects.
             return env.xp.where(is_padding.reshape(is_padding.shape + (1,) * (data.ndim - 2)), value, data)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from . import machine
+from . import machine, numerics
 
 SURFACE = json.loads(Path(__file__).with_name("cupy-14.json").read_text())
 # Only these take no device array first.
@@ -130,7 +130,7 @@ class ndarray:
 
     def __setitem__(self, key, value):
         def assign(host, at, new):
-            host[_wrapped(host, at)] = np.asarray(new).astype(host.dtype)
+            host[_wrapped(host, at)] = numerics.astype(np.asarray(new), host.dtype)
 
         if isinstance(value, list | tuple):
             raise ValueError("non-scalar numpy.ndarray cannot be used for fill")
@@ -233,7 +233,7 @@ def call(name, function, arguments, keywords, mutates=False):
 
 def array(data, dtype=None, copy=True, order="K", blocking=False):
     if isinstance(data, ndarray) and data.device.id == machine.thread.device:
-        return call("array", np.array if copy else np.asarray, (data, dtype), {"order": order})
+        return call("array", numerics.astype, (data, dtype or data.dtype), {"order": order, "copy": copy})
     machine.refuse_in_capture("a transfer from the host")
     return ndarray(np.array(data._host if isinstance(data, ndarray) else data, dtype, order=order))
 
@@ -257,7 +257,7 @@ def checked(name, function, parameters):
             machine.refuse_in_capture(name)
         assert machine.thread.linalg == "raise" or not name.startswith("linalg."), "it would fail in silence"
         mutates = short in _IN_PLACE or name in ("ndarray.sort", "ndarray.partition")
-        return call(name, function, arguments, keywords, mutates)
+        return call(name, numerics.UNLIKE_NUMPY.get(name, function), arguments, keywords, mutates)
 
     return refusing
 
@@ -274,7 +274,7 @@ class Ufunc:
         if self._function is np.matmul:
             machine.refuse_in_capture("calling cuBLAS")
         keywords |= {} if out is None else {"out": out[0] if isinstance(out, tuple) else out}
-        return call(self._name, self._function, arguments, keywords)
+        return call(self._name, numerics.UNLIKE_NUMPY.get(self._name, self._function), arguments, keywords)
 
     def at(self, target, key, values):
         if target.dtype.str[1:] not in _SCATTERED.get(self._name, "").split():

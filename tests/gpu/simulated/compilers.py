@@ -1,4 +1,4 @@
-"""`RawModule`: NVRTC must accept each source, and a build for the host runs it."""
+"""CuPy's ways to compile. NVRTC must accept each source, and a build for the host runs it."""
 
 import atexit
 import ctypes
@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import tempfile
 import threading
+import types
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,16 @@ from .arrays import ndarray
 HERE = Path(__file__).parent
 _ENTRIES = """
 extern "C" void entry(void** arguments) { apply(run, arguments); }
+extern "C" void flushing_entry(void** arguments) {
+#ifdef __x86_64__
+  unsigned mode = __builtin_ia32_stmxcsr();
+  __builtin_ia32_ldmxcsr(mode | 0x8040);
+  entry(arguments);
+  __builtin_ia32_ldmxcsr(mode);
+#else
+  entry(arguments);
+#endif
+}
 extern "C" const int* sizes() { return sizes_of(run); }
 """
 # Few enough blocks that kernels must stride over the grid, as they do for large arrays.
@@ -48,10 +59,10 @@ def missing_tools():
 
 @functools.cache
 def compile_for_gpu(source, options):
-    """Raises unless NVRTC makes machine code for an H100 of it."""
+    """Raises unless NVRTC accepts it."""
     library, program, size = nvrtc(), ctypes.c_void_p(), ctypes.c_size_t()
     library.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"kernel.cu", 0, None, None)
-    flags = [each.encode() for each in (*options, "-arch=sm_90")]
+    flags = [each.encode() for each in options]
     status = library.nvrtcCompileProgram(program, len(flags), (ctypes.c_char_p * len(flags))(*flags))
     library.nvrtcGetProgramLogSize(program, ctypes.byref(size))
     library.nvrtcGetProgramLog(program, log := ctypes.create_string_buffer(size.value))
@@ -105,17 +116,60 @@ def _for_host(source):
     return library
 
 
-class RawModule:
-    def __init__(self, *, code, options=()):
-        self._code, self._options = code, options
+class Nvrtc:
+    """`cupy.cuda.nvrtc`. A program stands in for its own machine code and PTX."""
+
+    class NVRTCError(RuntimeError):
+        pass
+
+    def getSupportedArchs(self):
+        return (75, 80, 86, 89, 90)
+
+    def createProgram(self, source, name, headers, include_names):
+        return types.SimpleNamespace(source=source, options=None, log="")
+
+    def compileProgram(self, program, options):
+        program.options = tuple(options)
+        try:
+            compile_for_gpu(program.source, program.options)
+        except CompileException as error:
+            program.log = str(error)
+            raise self.NVRTCError("NVRTC_ERROR_COMPILATION (6)") from None
+
+    def getProgramLog(self, program):
+        return program.log
+
+    def getCUBIN(self, program):
+        assert f"-arch=sm_{machine.Device.compute_capability}" in program.options, "it is for another card"
+        return program
+
+    def getPTX(self, program):
+        return program
+
+    def destroyProgram(self, program):
+        pass
+
+
+class Module:
+    def load(self, program):
+        self._code, self._options = program.source, program.options
 
     def get_function(self, name):
         assert name == "run"
+        library = _for_host(self._code)
+        entry = library.flushing_entry if "-ftz=true" in self._options else library.entry
+        return functools.partial(_launch, library, entry, "__syncthreads" in self._code)
+
+
+class RawModule(Module):
+    """CuPy adds `-ftz=true` after the options, and NVRTC heeds the last."""
+
+    def __init__(self, *, code, options=()):
+        self._code, self._options = code, (*options, "-ftz=true", "-arch=sm_90")
         compile_for_gpu(self._code, self._options)
-        return functools.partial(_launch, _for_host(self._code), "__syncthreads" in self._code)
 
 
-def _launch(library, has_barriers, grid, block, arguments):
+def _launch(library, entry, has_barriers, grid, block, arguments):
     (blocks,), (threads,) = grid, block
     assert 0 < blocks < 2**31 and 0 < threads <= 1024 and type(blocks) is type(threads) is int
     for each in arguments:
@@ -127,7 +181,7 @@ def _launch(library, has_barriers, grid, block, arguments):
     def run():
         pointers = (ctypes.c_void_p * len(values))(*(each.ctypes.data for each in values))
         with _one_at_a_time:
-            stuck = _threads().launch(library.entry, pointers, min(blocks, MAX_BLOCKS), threads, has_barriers)
+            stuck = _threads().launch(entry, pointers, min(blocks, MAX_BLOCKS), threads, has_barriers)
         assert not stuck, "the threads of a block do not all reach a barrier"
 
     machine.enqueue(run)

@@ -41,6 +41,7 @@ def enqueue(work):
 
 class Device:
     mem_info = (1 << 30, 1 << 31)
+    compute_capability = "90"
 
     def __init__(self, id=None):
         self.id = thread.device if id is None else id

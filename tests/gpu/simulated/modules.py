@@ -17,6 +17,7 @@ def make_modules():
     names = "Device Event MemoryPool Stream get_current_stream get_elapsed_time using_allocator"
     cuda = types.SimpleNamespace(**{name: getattr(machine, name) for name in names.split()})
     cuda.runtime = types.SimpleNamespace(getDeviceCount=lambda: machine.DEVICES)
+    cuda.nvrtc, cuda.Module = compilers.Nvrtc(), compilers.Module
     cupy = arrays.Module(
         "cupy",
         "cupy",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import importlib
 import math
 from typing import Any
 
@@ -19,9 +20,10 @@ _NO_NARROW_SUMS = 16  # Otherwise the parts of a long float16 product may be add
 
 
 def load_library(cupy: Any) -> Any:
-    cupy.ones((2, 2), "f") @ cupy.ones((2, 2), "f")  # CuPy knows where the library is, and loads it.
+    cupy.ones((2, 2), "f") @ cupy.ones((2, 2), "f")  # CuPy loads it first, so both use one copy.
+    found = importlib.import_module("cuda.pathfinder").load_nvidia_dynamic_lib("cublas")
     # PyDLL keeps the GIL. Threads share a workspace, so the launches of two products must not interleave.
-    return ctypes.PyDLL(f"libcublas.so.{cupy.cuda.runtime.runtimeGetVersion() // 1000}")
+    return ctypes.PyDLL(found.abs_path)
 
 
 class Blas:
