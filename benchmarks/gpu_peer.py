@@ -1,4 +1,4 @@
-"""PyTorch's side of `gpu.py`: a Gluon block restated in PyTorch's own layers, with the same weights."""
+"""PyTorch's side of `gpu_workloads.py`: a Gluon block restated in its own layers, with the same weights."""
 
 from __future__ import annotations
 

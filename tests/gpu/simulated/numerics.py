@@ -55,7 +55,18 @@ def _ranked(function, a, *arguments, **keywords):
     return function(np.nan_to_num(a, nan=6e4, posinf=np.inf, neginf=-np.inf), *arguments, **keywords)
 
 
+def take(a, indices, axis=None, out=None):
+    return a.take(indices, axis, out, mode="wrap")
+
+
+def take_along_axis(a, indices, axis):
+    """Indices wrap, as do those that hold nothing yet during a capture."""
+    return np.take_along_axis(a, indices % max(a.size if axis is None else a.shape[axis], 1), axis)
+
+
 UNLIKE_NUMPY = {
+    **dict.fromkeys(("take", "ndarray.take"), take),
+    "take_along_axis": take_along_axis,
     **dict.fromkeys(("astype", "ndarray.astype"), astype),
     **dict.fromkeys(("mod", "remainder"), mod),
     **{each.__name__: functools.partial(_ranked, each) for each in (np.median, np.percentile, np.quantile)},
