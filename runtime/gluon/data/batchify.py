@@ -21,6 +21,8 @@ __all__ = ["Append", "AsList", "Group", "Pad", "Stack"]
 
 
 def _on_host(sample: Any) -> np.ndarray:
+    if type(sample) is np.ndarray:
+        return sample
     return sample.asnumpy() if isinstance(sample, Array) else np.asarray(sample)
 
 
@@ -36,19 +38,25 @@ def _fields(samples: Sequence[Any]) -> list[Any]:
     return list(zip(*samples))
 
 
+def _stacked(samples: list[np.ndarray]) -> np.ndarray:
+    shape, dtype = samples[0].shape, samples[0].dtype
+    if dtype.kind in "biuf" and dtype.isnative and all(x.shape == shape and x.dtype == dtype for x in samples):
+        return np.array(samples, dtype)  # `stack` makes several calls for each sample.
+    for position, sample in enumerate(samples):
+        if sample.shape != shape:
+            raise ShapeConflict(
+                f"cannot stack a batch whose sample 0 has the shape {shape} and whose sample "
+                f"{position} has {sample.shape}. Resize the samples, or pad them with a batchify_fn.",
+                samples=[shape, sample.shape],
+            )
+    return np.stack(samples)
+
+
 def default_batchify_fn(data: Sequence[Any]) -> Any:
     """Stack the samples along a new first axis. Tuples are stacked field by field, into a list."""
     if isinstance(data[0], tuple):
         return [default_batchify_fn(field) for field in _fields(data)]
-    samples = [_on_host(sample) for sample in data]
-    for position, sample in enumerate(samples):
-        if sample.shape != samples[0].shape:
-            raise ShapeConflict(
-                f"cannot stack a batch whose sample 0 has the shape {samples[0].shape} and whose sample "
-                f"{position} has {sample.shape}. Resize the samples, or pad them with a batchify_fn.",
-                samples=[samples[0].shape, sample.shape],
-            )
-    batch = _as_batch(np.stack(samples))
+    batch = _as_batch(_stacked([_on_host(sample) for sample in data]))
     if isinstance(data[0], Array):
         tensor, first = batch._handle, data[0]._handle
         tensor.origin = lineage.derive(lookup("stack")(), tensor.origin.made, tensor.data, [first])

@@ -102,7 +102,7 @@ class ArrayDataset(Dataset):
         self._data = [each.asnumpy() if isinstance(each, Array) and each.ndim == 1 else each for each in args]
 
     def __getitem__(self, idx: Any) -> Any:
-        fields = tuple(each[idx] for each in self._data)
+        fields = tuple([each[idx] for each in self._data])
         return fields if len(fields) > 1 else fields[0]
 
     def __len__(self) -> int:

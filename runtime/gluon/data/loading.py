@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from ...core import record
 from ...core.record import Callers, Origin, Site, variables
 from ...core.state import state
 from ...frontend.array import Array
+from .fetching import OneByOne, fetcher_for
 
 MAX_SIGNATURES = 256
 MAX_NESTING, MAX_PARTS = 3, 16
@@ -47,24 +47,24 @@ class Loading:
 
     def __call__(self, indices: Sequence[int]) -> Loaded:
         lines: list[variables.Snapshot] = []
+        fetcher = fetcher_for(self._dataset, indices, self._batchify_fn)
         if record.current() is None:
-            batch = self._batchify_fn([self._dataset[index] for index in indices])
+            batch = self._batchify_fn(fetcher.first() + fetcher.rest())
         else:
             with state.using(callers=self._callers):
-                batch = self._recorded(iter(indices), lines)
+                batch = self._recorded(fetcher, lines)
         new = {key: tensor.origin for key, tensor in _fields(batch) if key not in self._sent}
         if len(self._sent) < MAX_SIGNATURES:
             self._sent.update(new)
         return Loaded(batch, new, lines)
 
-    def _recorded(self, indices: Iterator[int], lines: list[variables.Snapshot]) -> Any:
+    def _recorded(self, fetcher: OneByOne, lines: list[variables.Snapshot]) -> Any:
         watching: Any = nullcontext if "lines" in self._sent else variables.watching_lines
         self._sent.add("lines")
-        first = list(itertools.islice(indices, 1))
         with watching() as of_sample:
-            samples = [self._dataset[index] for index in first]
+            samples = fetcher.first()
         self._callers.is_settled = True
-        samples += [self._dataset[index] for index in indices]
+        samples += fetcher.rest()
         with watching() as of_batch:
             batch = self._batchify_fn(samples)
         lines += [*(of_sample or ()), *(of_batch or ())]
