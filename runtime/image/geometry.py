@@ -104,16 +104,21 @@ def random_size_crop(
     src: Any, size: Size, area: Any, ratio: Sequence[float], interp: int = 2, min_area: float | None = None
 ) -> tuple[Any, Box]:
     """A crop with a random share of the `area` and a random aspect `ratio`, resized to `size`."""
-    width, height = _size_of(src)
-    area = area if min_area is None else min_area
+    extent = random_extent(_size_of(src), area if min_area is None else min_area, ratio)
+    return _cropped(src, extent, _anywhere, size, interp) if extent else center_crop(src, size, interp)
+
+
+def random_extent(whole: Size, area: Any, ratio: Sequence[float]) -> tuple[int, int] | None:
+    """The size of such a crop, or None if ten draws gave none that fits in `whole`."""
+    width, height = whole
     least, most = area if np.ndim(area) else (area, 1.0)
     for _ in range(10):
         pixels = random.uniform(least, most) * width * height
         aspect = math.exp(random.uniform(*map(math.log, ratio)))
         extent = round(math.sqrt(pixels * aspect)), round(math.sqrt(pixels / aspect))
         if 0 < extent[0] <= width and 0 < extent[1] <= height:
-            return _cropped(src, extent, _anywhere, size, interp)
-    return center_crop(src, size, interp)
+            return extent
+    return None
 
 
 def copyMakeBorder(
