@@ -40,7 +40,11 @@ def _fields(samples: Sequence[Any]) -> list[Any]:
 
 def _stacked(samples: list[np.ndarray]) -> np.ndarray:
     shape, dtype = samples[0].shape, samples[0].dtype
-    if dtype.kind in "biuf" and dtype.isnative and all(x.shape == shape and x.dtype == dtype for x in samples):
+    if (
+        dtype.kind in "biuf"
+        and dtype.isnative
+        and all(x.shape == shape and x.dtype == dtype for x in samples)
+    ):
         return np.array(samples, dtype)  # `stack` makes several calls for each sample.
     for position, sample in enumerate(samples):
         if sample.shape != shape:

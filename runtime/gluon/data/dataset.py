@@ -7,6 +7,7 @@ from typing import Any
 
 from ...core.errors import BadArgument
 from ...frontend.array import Array
+from .rows import row_of
 from .sampler import FilterSampler
 
 __all__ = ["ArrayDataset", "Dataset", "SimpleDataset"]
@@ -56,7 +57,7 @@ class SimpleDataset(Dataset):
         self._data = data
 
     def __getitem__(self, idx: Any) -> Any:
-        return self._data[idx]
+        return row_of(self._data, idx)
 
     def __len__(self) -> int:
         return len(self._data)
@@ -102,7 +103,7 @@ class ArrayDataset(Dataset):
         self._data = [each.asnumpy() if isinstance(each, Array) and each.ndim == 1 else each for each in args]
 
     def __getitem__(self, idx: Any) -> Any:
-        fields = tuple([each[idx] for each in self._data])
+        fields = tuple([row_of(each, idx) for each in self._data])
         return fields if len(fields) > 1 else fields[0]
 
     def __len__(self) -> int:

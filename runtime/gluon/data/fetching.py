@@ -1,12 +1,13 @@
 """Fetching the samples of one batch, together where the dataset or its last transforms are built in.
 
-The first sample always goes the ordinary way. It gives the batch its lineage, is what the log sees, and raises
-what a transform has against samples of its type. Those of the same type follow as host arrays.
+The first sample always goes the ordinary way. It gives the batch its lineage, is what the log sees, and
+raises any error that its shape or dtype leads to. Samples like it then follow as host arrays.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from ...core.execute.run import observer
 from ...core.state import state
 from ...frontend.namespace import ND, NP
 from .. import calls
-from .batchify import Group, Pad, Stack, default_batchify_fn
+from .batchify import Stack, default_batchify_fn
 from .dataset import ArrayDataset, SimpleDataset, _LazyTransformDataset, _OnFirst, _Subset
 from .originals import is_unpatched
 from .vision.datasets import CIFAR10, CIFAR100, MNIST, FashionMNIST
@@ -69,9 +70,7 @@ def fetcher_for(dataset: Any, indices: Any, batchify_fn: Any) -> OneByOne:
 
 def _takes_host_arrays(function: Any) -> bool:
     """Whether it makes the same batch if all samples but the first are NumPy's."""
-    if type(function) not in (Group, Pad, Stack) or not is_unpatched(function, "__call__"):
-        return function is default_batchify_fn
-    return type(function) is not Group or all(map(_takes_host_arrays, function._fn))
+    return function is default_batchify_fn or (type(function) is Stack and is_unpatched(function, "__call__"))
 
 
 def _is_watched() -> bool:
@@ -144,6 +143,7 @@ class _Staged(OneByOne):
         """Whether the transforms get the first of these fields alone."""
         return len(fields) == 1 or (len(fields) > 1 and all(stage.is_on_first for stage in self._stages))
 
+    @cached_property
     def _kernels(self) -> Kernels:
         return Kernels([leaf for stage in self._stages for leaf in stage.leaves], self._like._handle)
 
@@ -170,11 +170,12 @@ class _FromColumns(_Staged):
         return sample
 
     def rest(self) -> list[Any]:
-        if self._stages and not (self._reaches_kernels(self._columns) and _host_tensor(self._like)):
+        is_suited = self._reaches_kernels(self._columns) and _host_tensor(self._like)
+        if self._stages and (not is_suited or self._kernels.can_fail):
             return super().rest()
         rows = list(self._indices)
         first, *others = self._columns
-        fields = [self._kernels().of_rows(first, rows) if self._stages else [first[row] for row in rows]]
+        fields = [self._kernels.of_rows(first, rows) if self._stages else [first[row] for row in rows]]
         fields += [[column[row] for row in rows] for column in others]
         self._count_calls(len(rows))
         return list(zip(*fields)) if others else fields[0]
@@ -183,21 +184,23 @@ class _FromColumns(_Staged):
 class _WithTail(_Staged):
     """The user's code gives each sample, and the built-in transforms after it wait for the whole batch."""
 
-    _tail: Kernels | None = None
-    _is_first = True
+    _is_first, _field_count = True, 0
 
     def rest(self) -> list[Any]:
         self._is_first = False
         samples = super().rest()
         places = [at for at, sample in enumerate(samples) if type(sample) is _Begun]
-        if self._tail:
-            for at, done in zip(places, self._tail.finish([samples[at].data for at in places])):
+        if places:
+            for at, done in zip(places, self._kernels.finish([samples[at].data for at in places])):
                 samples[at] = (done, *samples[at].others) if samples[at].others else done
         return samples
 
     def _fetch(self, index: Any) -> Any:
         sample, (stage, *later) = self._dataset[index], self._stages
-        if not self._reaches_kernels(fields := _fields_of(sample)):
+        fields = _fields_of(sample)
+        if self._is_first:
+            self._field_count = len(fields)
+        if len(fields) != self._field_count or not self._reaches_kernels(fields):
             sample = stage(sample)
         else:
             first, *others = fields
@@ -235,8 +238,7 @@ class _WithTail(_Staged):
             return None
         if tensor.shape != like._handle.shape or tensor.dtype != like._handle.dtype:
             return None
-        self._tail = self._tail or self._kernels()
-        return _Begun(self._tail.begin(tensor.data))
+        return None if self._kernels.can_fail else _Begun(self._kernels.begin(tensor.data))
 
 
 class _Begun:

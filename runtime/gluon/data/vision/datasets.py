@@ -22,6 +22,7 @@ from ....frontend.namespace import default_arrays
 from ....image.decoding import imread
 from ....image.listing import read_list
 from ..dataset import Dataset
+from ..rows import row_of
 
 __all__ = ["CIFAR10", "CIFAR100", "MNIST", "FashionMNIST", "ImageFolderDataset", "ImageListDataset"]
 
@@ -57,7 +58,7 @@ class _InMemory(Dataset):
         return len(self._label)
 
     def __getitem__(self, idx: Any) -> Any:
-        sample = self._data[idx], self._label[idx]
+        sample = row_of(self._data, idx), self._label[idx]
         return sample if self._transform is None else self._transform(*sample)
 
 

@@ -24,7 +24,7 @@ from . import transforms
 MAX_CHUNK_ELEMENTS = 1 << 16  # What one kernel leaves for the next should stay in the cache.
 
 CHAINS = (transforms.Compose, transforms.HybridCompose, Sequential, HybridSequential)
-_CROPS = (transforms.CenterCrop, transforms.RandomCrop)
+_CROPS = (transforms.CenterCrop, transforms.RandomCrop, transforms.RandomResizedCrop)
 _SINGLE_OPS = (
     transforms.Normalize,
     transforms.RandomBrightness,
@@ -38,7 +38,15 @@ _SINGLE_OPS = (
     transforms.Resize,
     transforms.ToTensor,
 )
-_GEOMETRY = ("center_crop", "random_crop", "copyMakeBorder", "fixed_crop", "imresize", "scale_down")
+_GEOMETRY = (
+    "center_crop",
+    "random_crop",
+    "random_size_crop",
+    "copyMakeBorder",
+    "fixed_crop",
+    "imresize",
+    "scale_down",
+)
 
 
 def is_plain(block: Any) -> bool:
@@ -67,7 +75,9 @@ def leaves_of(block: Any) -> list[Any] | None:
 def _has_kernels(block: Any) -> bool:
     kind = type(block)
     if kind in _CROPS:
-        is_fixed = block._interpolation in resampling.METHODS
+        # Whether a sample is resized can be down to chance, so the first need not show a bad setting.
+        is_fixed = type(block._interpolation) is int and block._interpolation in resampling.METHODS
+        is_fixed &= [type(side) is int and side > 0 for side in block._size] == [True, True]
         return is_fixed and is_unpatched(image, *_GEOMETRY) and is_unpatched(geometry, *_GEOMETRY)
     if kind is transforms.CropResize:
         return is_unpatched(ndarray.image, "crop", "resize")
@@ -89,6 +99,7 @@ class Kernels:
     def __init__(self, leaves: Sequence[Any], sample: Tensor) -> None:
         self._sample, self._largest = sample, sample.data.size
         self._kernels: list[_Kernel] = []
+        self.can_fail = False  # for some random draws; the blocks must then run, to raise their own error
         for leaf in leaves:
             self._add(leaf)
         draws = [at for at, kernel in enumerate(self._kernels) if kernel.is_random]
@@ -125,6 +136,8 @@ class Kernels:
             self._add_crop(crop.width, crop.height, lambda: (crop.x, crop.y))
             if leaf._size:
                 self._add_op("_image_resize", size=leaf._size, interp=leaf._interpolation)
+        elif type(leaf) is transforms.RandomResizedCrop:
+            self._add_resized_crop(leaf)
         elif type(leaf) in _CROPS:
             self._add_placed_crop(leaf, is_random=type(leaf) is transforms.RandomCrop)
         else:
@@ -148,8 +161,25 @@ class Kernels:
             return (columns - width) // 2, (rows - height) // 2
 
         self._add_crop(width, height, corner, is_random)
-        if tuple(leaf._size) != (width, height):
-            self._add_op("_image_resize", size=tuple(leaf._size[:2]), interp=leaf._interpolation)
+        if leaf._size != (width, height):
+            self._add_op("_image_resize", size=leaf._size, interp=leaf._interpolation)
+
+    def _add_resized_crop(self, leaf: Any) -> None:
+        rows, columns, channels = self._sample.shape
+        middle = geometry.scale_down((columns, rows), leaf._size)
+        self.can_fail |= bool(0 in middle or np.min(leaf._scale) < 0)
+
+        def crop(data: np.ndarray) -> np.ndarray:
+            if extent := geometry.random_extent((columns, rows), leaf._scale, leaf._ratio):
+                left, top = random.randint(0, columns - extent[0]), random.randint(0, rows - extent[1])
+            else:
+                extent, left, top = middle, (columns - middle[0]) // 2, (rows - middle[1]) // 2
+            part = data[top : top + extent[1], left : left + extent[0]].copy()
+            if extent == leaf._size:
+                return part
+            return resampling.resize(np, part, leaf._size[1], leaf._size[0], leaf._interpolation)
+
+        self._append(_Kernel(crop, True), (leaf._size[1], leaf._size[0], channels), self._sample.dtype)
 
     def _add_crop(
         self, width: int, height: int, corner: Callable[[], tuple[int, int]], is_random: bool = False

@@ -1,0 +1,32 @@
+"""One item of what a dataset holds."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ...core.dialect import dialect
+from ...core.eager.tensor import Tensor
+from ...core.execute.run import observer
+from ...core.ops.indexing import Index
+from ...core.record import here, lineage
+from ...core.state import state
+from ...frontend.array import Array
+from .originals import is_unpatched
+
+
+def row_of(held: Any, index: Any) -> Any:
+    """`held[index]`. Each index is a new op to the solver, so a plain row of an array goes around that."""
+    if not isinstance(held, Array) or not (type(index) is int or isinstance(index, np.integer)):
+        return held[index]
+    whole, namespace = held._handle, held._namespace
+    if type(held) is not namespace.facade or type(whole) is not Tensor or type(whole.data) is not np.ndarray:
+        return held[index]
+    is_followed = state.taping or state.trace is not None or state.capture or observer()
+    is_row = whole.data.ndim > 1 and whole.data.size and 0 <= index < len(whole.data)
+    if is_followed or not is_row or not is_unpatched(held, "__getitem__"):
+        return held[index]
+    op, data = Index(key=(int(index),), legacy=not (namespace.numpy or dialect.np_shape)), whole.data[index]
+    row = Tensor(data, whole.device, lineage.derive(op, here(), data, [whole]), whole.version)
+    return namespace.wrap(row.link(whole, op))
