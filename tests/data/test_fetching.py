@@ -12,6 +12,7 @@ import pytest
 import hybridviz
 import runtime as mx
 from runtime.core.errors import ShapeConflict
+from runtime.core.record import lineage
 from runtime.gluon import data
 from runtime.gluon.data import fetching, loading
 from runtime.gluon.data.rows import row_of
@@ -282,6 +283,7 @@ def test_the_users_batchify_function_gets_arrays():
 def test_the_trace_is_the_same_and_watched_values_see_each_sample(values, head, before, together, tmp_path):
     def events(scope):
         random.seed(0)
+        lineage._records.clear()  # Those of an earlier run would cite its blocks.
         dataset = pictures().transform_first(noisy) if before else pictures()
         with scope, hybridviz.record(tmp_path / "trace.jsonl", values=values):
             chain = T.Compose([*head, T.ToTensor(), T.Normalize(0.5, 0.3)])
@@ -289,7 +291,7 @@ def test_the_trace_is_the_same_and_watched_values_see_each_sample(values, head, 
         lines = [json.loads(line) for line in (tmp_path / "trace.jsonl").read_text().splitlines()]
         return [sorted(line) for line in lines], lines[-2:]
 
-    _, expected, found = [events(scope) for scope in (sample_by_sample(), sample_by_sample(), nullcontext())]
+    expected, found = [events(scope) for scope in (sample_by_sample(), nullcontext())]
     assert found == expected and together == ([] if values else [3, 3, 2])
 
 
