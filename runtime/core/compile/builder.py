@@ -11,6 +11,7 @@ import numpy as np
 
 from ..ir.dtypes import FLOAT32
 from ..ir.env import Array
+from ..ir.graph import Node
 from .target import Generator
 from .terms import COPY, Formula, Term, formula_of, number, read
 from .views import Buffer, Shape, View
@@ -67,6 +68,7 @@ class Producer:
     is_fixed: bool
     emit: Callable[[Destination], None]
     dtype: np.dtype = FLOAT32
+    node: Node | None = None  # that it computes
 
 
 def natural_order(term: Term) -> Sequence[int]:

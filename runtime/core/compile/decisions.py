@@ -30,47 +30,50 @@ def _launched(s: Schedule, which: Iterable[int]) -> list[str]:
 
 
 class _Survey:
+    """A step belongs to the last op that it computes. A region is an op with those that end in its steps."""
+
     def __init__(self, graph: int, F: Decomposition, s: Schedule, forward: Sequence[int]) -> None:
         self._graph, self._F, self._s = graph, F, s
         order = {node: position for position, node in enumerate(F.results)}
         claims = {index: claim for claim in reversed(s.claims) for index in claim.steps}
-        self._calls: dict[int, set[Call]] = {}
-        self.owned: dict[Node, list[int]] = defaultdict(list)  # the steps that each node is the last op of
-        self.last: dict[Node, int] = {}  # the last step that computes any of it
-        self._final: dict[Node, Call] = {}
+        self._layers: dict[int, Node] = {}  # the one that each step applies an epilogue to
+        self._owners: dict[int, Node] = {}
+        self._last: dict[Node, int] = {}  # the last step that computes any of it
         self._refused: dict[Node, Call] = {}
-        for call in s.calls:
-            if not call.is_backward and call.node:
-                self._final[call.node] = call
         for index in forward:
-            _, terms, own = claims[index]
-            calls = self._calls[index] = _calls_in(terms) | ({own} if own else set())
-            is_fallback = isinstance(s.steps[index].action, Fallback)
-            # An input that is only copied out belongs to no op.
-            nodes = sorted({call.node for call in calls if call.node in order}, key=order.__getitem__)
-            for node in nodes:
-                if terms or is_fallback or own is not self._final.get(node) or node not in self.last:
-                    self.last[node] = index
-            if nodes:
-                self.owned[nodes[-1]].append(index)
-            if is_fallback and own and own.node and len(s.steps[index].views) and not view_rule(type(own.op)):
-                self._refused.setdefault(own.node, own)
+            _, terms, own, is_copy = claims[index]
+            calls = [call for call in {*_calls_in(terms), own} if call and call.node]
+            nodes: Any = sorted({call.node for call in calls if call.node}, key=order.__getitem__)
+            if not nodes:  # An input that is only copied out belongs to no op.
+                continue
+            self._owners[index] = nodes[-1]
+            if not (is_copy and nodes[0] in self._last):
+                self._last.update(dict.fromkeys(nodes, index))
+            if layer := next((term.producer.node for term in terms if term.producer), None):
+                self._layers[index] = layer
+            if own and isinstance(s.steps[index].action, Fallback) and not is_copy:
+                self._refused.setdefault(nodes[-1], own)
 
     def events(self) -> Iterator[events.Event]:
-        regions: dict[int, list[Node]] = defaultdict(list)
+        heads: dict[Node, Node] = {}
+        for node in reversed(self._F.results):
+            if node in self._last:
+                heads[node] = heads.get(owner := self._owners[self._last[node]], owner)
+        regions: dict[Node, list[Node]] = defaultdict(list)
+        steps: dict[Node, list[int]] = defaultdict(list)
         for node in self._F.results:
-            if node in self.last:
-                regions[self.last[node]].append(node)
-        for node in self._F.results:
-            reason, details = (
-                self._in_kernel(node, regions[self.last[node]]) if node in self.last else self._idle(node)
-            )
+            reason, details = self._in_kernel(node) if node in heads else self._idle(node)
             yield decided(self._graph, node, reason, **details)
-        for index, nodes in sorted(regions.items()):
-            launches = _launched(self._s, sorted(each for node in nodes for each in self.owned[node]))
-            if not any(node in self._refused for node in nodes) or len(nodes) > 1:
-                name, members = self._s.steps[index].action.name, [node.logged or node.id for node in nodes]
-                yield events.RegionFormed(self._graph, BACKEND, name, members, launches)
+            if node in heads:
+                regions[heads[node]].append(node)
+        for index, owner in self._owners.items():
+            steps[heads[owner]].append(index)
+        for head, nodes in regions.items():
+            if nodes != [head] or head not in self._refused:
+                name, members = self._s.steps[self._last[head]].action.name, [x.logged or x.id for x in nodes]
+                yield events.RegionFormed(
+                    self._graph, BACKEND, name, members, _launched(self._s, steps[head])
+                )
 
     def _idle(self, node: Node) -> tuple[str, dict[str, Any]]:
         slot = self._F.results[node]
@@ -87,27 +90,26 @@ class _Survey:
             return "constant", {}
         return "view" if call and call.node is node and view_rule(type(call.op)) else "no-work", {}
 
-    def _in_kernel(self, node: Node, region: Sequence[Node]) -> tuple[str, dict[str, Any]]:
-        s, index = self._s, self.last[node]
+    def _in_kernel(self, node: Node) -> tuple[str, dict[str, Any]]:
+        s, index = self._s, self._last[node]
         if call := self._refused.get(node):
             return self._refusal(node, call)
         details: dict[str, Any] = {"kernel": s.steps[index].action.name}
-        if node is not region[-1]:
-            layer = next(
-                (each.node for each in self._calls[index] if each.node in region and _is_layer(each)), None
-            )
-            if layer is node:
+        if (owner := self._owners[index]) is not node:
+            if (layer := self._layers.get(index)) is node:
                 return "starts-region", details
-            if layer:
-                return "epilogue", details | {"layer": layer.name}
-            return "elementwise", details | {"last": region[-1].name}
-        call = self._F.results[node].call or self._final[node]
+            return (
+                ("epilogue", details | {"layer": layer.name})
+                if layer
+                else ("elementwise", details | {"last": owner.name})
+            )
+        call = self._F.results[node].call
         reason, reader = s.stored_for.get(call, ("stores-itself", None))
-        readers = s.readers.get(call.outputs[0], [])[::-1]
+        readers = s.readers.get(self._F.results[node], [])[::-1]
         names = [
             *dict.fromkeys(each.node.name for each in ([reader] if reader else []) + readers if each.node)
         ]
-        if call.outputs[0] in s.results:
+        if self._F.results[node] in s.results:
             reason = "is-output"
         elif reason == "is-needed":
             reason = "kept-for-gradient" if readers[-1].is_backward else "several-readers"
@@ -126,10 +128,6 @@ class _Survey:
         form = " with these attributes" if kernel_rule(type(call.op)) and s.has_kernels_for(call) else ""
         part = "" if call.op.name == node.op.name else f", a part of {node.op.name}"
         return "no-kernel", {"op": call.op.name, "form": form + part}
-
-
-def _is_layer(call: Call) -> bool:
-    return call.op.name in ("Convolution", "FullyConnected", "Pooling", "dot", "batch_dot", "_npi_matmul")
 
 
 def report(graph: int, F: Decomposition, s: Schedule, first_backward: int) -> list[events.Event]:

@@ -23,6 +23,7 @@ class Claim(NamedTuple):
     steps: range
     terms: Sequence[Term]
     call: Call | None
+    is_copy: bool = False  # They only copy its result out.
 
 
 class Schedule(Builder):
@@ -138,6 +139,8 @@ class Schedule(Builder):
                 self.claims.append(Claim(range(first, len(self.steps)), terms, call))
         if isinstance(found, Term) and found.operation != "load":
             slot, found.call = call.outputs[0], found.call or call
+            if found.producer and not found.producer.node:
+                found.producer.node = call.node
             self.values[slot] = found
             if slot in self.results or not (call in self._deferred or _is_cheap(found)):
                 self.view(slot, "is-needed")
@@ -175,7 +178,7 @@ class Schedule(Builder):
         is_taken = buffer.is_outside or buffer.is_fixed or buffer in self._of_earlier_pass
         if is_taken or buffer.size != view.size or not view.is_contiguous:
             buffer = self.store(read(view), self.new(slot.shape, dtype=slot.dtype)).buffer
-            self.claims.append(Claim(range(first, len(self.steps)), [], slot.call))
+            self.claims.append(Claim(range(first, len(self.steps)), [], slot.call, True))
         buffer.is_outside = True
         return buffer
 
