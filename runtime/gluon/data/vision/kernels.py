@@ -13,9 +13,9 @@ from ....core.backends import default_backend
 from ....core.devices import CPU
 from ....core.eager.signatures import env_for
 from ....core.eager.tensor import Tensor
-from ....core.execute.quiet import quietly
 from ....core.ir.op import lookup
 from ....core.ops import resampling
+from ....core.quiet import quietly
 from ....image import geometry
 from ...nn import HybridSequential, Sequential
 from ..originals import is_unpatched
