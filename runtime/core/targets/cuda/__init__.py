@@ -1,74 +1,34 @@
-"""The accelerator of GPUs: tuned kernels for single ops, and CUDA graphs for whole graphs.
-
-A kernel that fails, to compile or to launch, is not tried again. The reference runs in its place, on the
-device, and the reason is recorded.
-"""
+"""The CUDA target: generated kernels and cuBLAS, replayed as CUDA graphs once they recur."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
-
-from ...compile.terms import Formula
-from ...devices import Context, array_module
-from ...execute.accelerators import Executor
+from ...compile.target import Costs, Generator
+from ...devices import Context
 from ...ir.env import Array, Env
-from ...ir.graph import Graph
 from ...ir.op import Op
-from . import formulas, many, ops, recurrent
-from .launching import attempt, is_float
-from .replay import Replayer
-from .taped_norms import taped_norm
+from . import many
+from .generator import CudaGenerator
+
+# The ops that CuPy would need several launches for, the products, and the compositions.
+_ALONE = """Convolution _convolution_data_gradient _convolution_weight_gradient FullyConnected dot batch_dot
+_npi_matmul Pooling BatchNorm _contrib_BatchNormWithReLU _contrib_SyncBatchNorm softmax log_softmax softmin
+Activation LeakyReLU sigmoid log_sigmoid mish softsign rsqrt hard_sigmoid smooth_l1 add_n
+RNN LayerNorm InstanceNorm GroupNorm Deconvolution LRN"""
 
 
-def executor_for(graph: Graph, device: Context) -> Executor | None:
-    return Replayer(graph, device) if device.gpu and graph.nodes else None
+class CudaTarget:
+    name = "cuda"
+    # Everything is compiled at first sight. New shapes reuse the kernels, a graph that waited would have its
+    # layers lowered one by one instead, and CuPy's own products know nothing of `tf32`.
+    costs = Costs(0, 0, 0, start=0, lowering=0, fewest_elements=1)
+    compiled_alone, guarded = frozenset(_ALONE.split()), frozenset[str]()
+    update = staticmethod(many.update)
 
+    def generator(self, device: Context) -> Generator:
+        assert device.gpu is not None
+        return device.gpu.companion(CudaGenerator)
 
-def executor_of(op: Op, count: int, device: Context) -> Executor | None:
-    return taped_norm(op) if op.name in ops.NORMS and op.output_count == 1 and device.gpu else None
-
-
-def compute(op: Op, env: Env, inputs: Sequence[Array]) -> Any:
-    if (gpu := env.device.gpu) is None or not inputs:
-        return None
-    kernel = ops.FORWARD.get(op.name) or (ops.chain_of(op, len(inputs)) and ops.elementwise)
-    return attempt(gpu, op.name, inputs, kernel, op, env, *inputs) if kernel and all(env.shape) else None
-
-
-def backward(
-    op: Op,
-    env: Env,
-    grads: Sequence[Array],
-    inputs: Sequence[Array],
-    outputs: Sequence[Array],
-    needs: Sequence[bool],
-) -> Sequence[Array | None] | None:
-    if (gpu := env.device.gpu) is None or not (kernel := ops.BACKWARD.get(op.name)):
-        return None
-    name, arrays = f"{op.name}'s gradient", [*inputs, grads[0]]
-    return attempt(gpu, name, arrays, kernel, op, env, grads[0], inputs, outputs, needs)
-
-
-def launch(op: Any, env: Env, inputs: Sequence[Array]) -> Any:
-    """For a composition that is being taped: its outputs, and a function from their gradients."""
-    if op.name != "RNN" or (gpu := env.device.gpu) is None or not recurrent.covers(op):
-        return None
-    return attempt(gpu, op.name, inputs, recurrent.run, op, env, inputs, True)
-
-
-def update(
-    formula: Formula, results: Sequence[Array], operands: Sequence[Array], numbers: Sequence[float]
-) -> bool:
-    """Each operand may be a list, with an array for each of several weights."""
-    is_many = type(operands[0]) is list
-    firsts = [each[0] for each in operands] if is_many else operands
-    xp: Any = array_module(firsts[0])
-    if xp is np or not is_float(*firsts):
-        return False
-    places = {id(each): index for index, each in enumerate(operands)}
-    targets = tuple([places[id(each)] for each in results])
-    name, kernel = ("many updates", many.update) if is_many else ("an update", formulas.update)
-    return bool(attempt(xp.gpu, name, firsts, kernel, formula, targets, operands, numbers))
+    def compute(self, op: Op, env: Env, inputs: Sequence[Array]) -> Array:
+        return op.compute(env, *inputs)

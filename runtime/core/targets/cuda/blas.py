@@ -5,10 +5,12 @@ from __future__ import annotations
 import ctypes
 import importlib
 import math
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
-import numpy as np
-
+from ...compile.builder import Builder
+from ...compile.terms import Term, read
+from ...compile.views import View
 from ...devices import gpu_settings
 from ...devices.cuda import Gpu
 from ...ir.env import Array
@@ -38,80 +40,93 @@ class Blas:
             raise RuntimeError(f"{name} returned the status {status}")
 
     def handle(self) -> ctypes.c_void_p:
-        """That of the current stream. It must be asked for once before the stream is captured."""
+        """That of the current stream. It must be used once before the stream is captured."""
         key = stream, tf32 = self._gpu.cupy.cuda.get_current_stream().ptr, gpu_settings.tf32
         if key not in self._handles:
             handle, workspace = ctypes.c_void_p(), self._gpu.xp.empty(WORKSPACE_BYTES, "B")
+            start = ctypes.c_void_p(workspace.data.ptr)
             self.call("cublasCreate_v2", ctypes.byref(handle))
             self.call("cublasSetStream_v2", handle, ctypes.c_void_p(stream))
-            self.call("cublasSetWorkspace_v2", handle, _pointer(workspace), ctypes.c_size_t(WORKSPACE_BYTES))
+            self.call("cublasSetWorkspace_v2", handle, start, ctypes.c_size_t(WORKSPACE_BYTES))
             self.call("cublasSetMathMode", handle, (_TF32_MATH if tf32 else _DEFAULT_MATH) | _NO_NARROW_SUMS)
             self._handles[key] = handle, workspace
         return self._handles[key][0]
 
 
-def _pointer(array: Array) -> ctypes.c_void_p:
-    return ctypes.c_void_p(array.data.ptr)
+class Matrices(NamedTuple):
+    """How a stack lies in memory, in elements."""
+
+    is_transposed: int
+    leading: int
+    stride: int
 
 
-def _layout(matrix: Array) -> tuple[int, int] | None:
-    """Whether the last two axes are stored transposed, and the leading dimension, if cuBLAS can read it."""
-    (height, width), (down, across) = matrix.shape[-2:], (n // matrix.itemsize for n in matrix.strides[-2:])
-    if matrix.ndim == 3 and matrix.strides[0] < 0:
+class Product(NamedTuple):
+    """An action on a right side, a left side and a result: cuBLAS is column-major, and computes bᵀ · aᵀ."""
+
+    kind: str  # NumPy's letter for the dtype
+    sizes: tuple[int, int, int]  # columns, rows and depth
+    stacked: int
+    layouts: tuple[Matrices, ...]
+    accumulates: bool = False
+
+    @property
+    def name(self) -> str:
+        return "product"
+
+    @property
+    def source(self) -> str:
+        if self.kind == "e":
+            return "cublasGemmStridedBatchedEx"
+        return f"cublas{'D' if self.kind == 'd' else 'S'}gemm{'StridedBatched' if self.stacked > 1 else '_v2'}"
+
+    def bound(self, gpu: Gpu) -> Callable[[Iterable[int]], None]:
+        blas, function, is_half = gpu.companion(Blas), self.source, self.kind == "e"
+        real, is_stack = ctypes.c_double if self.kind == "d" else ctypes.c_float, is_half or self.stacked > 1
+        alpha, beta = ctypes.byref(real(1)), ctypes.byref(real(self.accumulates))
+        head = self.layouts[0].is_transposed, self.layouts[1].is_transposed, *self.sizes, alpha
+        of_a, of_b, of_c = (
+            [*[_REAL_16F] * is_half, leading, *[ctypes.c_longlong(stride)] * is_stack]
+            for _, leading, stride in self.layouts
+        )
+        tail = [self.stacked] * is_stack + [_COMPUTE_32F, _DEFAULT_ALGORITHM] * is_half
+
+        def launch(addresses: Iterable[int]) -> None:
+            a, b, c = map(ctypes.c_void_p, addresses)
+            blas.call(function, blas.handle(), *head, a, *of_a, b, *of_b, beta, c, *of_c, *tail)
+
+        return launch
+
+
+def warm_up(gpu: Gpu) -> None:
+    """cuBLAS cannot set a stream's handle up during a capture."""
+    matrices = gpu.xp.zeros((3, 8, 8), "float32")
+    Product("f", (8, 8, 8), 1, (Matrices(0, 8, 0),) * 3).bound(gpu)([each.data.ptr for each in matrices])
+
+
+def _layout(view: View) -> Matrices | None:
+    """None unless cuBLAS can read this stack of matrices as it lies."""
+    (count, stride), (height, down), (width, across) = view.axes
+    if (stride := stride * (count > 1)) < 0:
         return None
     if (width == 1 or across == 1) and (height == 1 or down >= width):
-        return 0, down if height > 1 else width
+        return Matrices(0, down if height > 1 else width, stride)
     if (height == 1 or down == 1) and (width == 1 or across >= height):
-        return 1, across if width > 1 else height
+        return Matrices(1, across if width > 1 else height, stride)
     return None
 
 
-def _readable(matrix: Array) -> tuple[Array, int, int]:
-    if layout := _layout(matrix):
-        return matrix, *layout
-    return matrix.copy(), 0, matrix.shape[-1]
+def multiply(b: Builder, left: View, right: View, out: View, accumulates: bool = False) -> None:
+    """All three are stacks of matrices, and the rows of `out` are contiguous."""
+    views = [*(view if _layout(view) else b.copy(view) for view in (right, left)), out]
+    (count, rows, columns), layouts = out.shape, tuple(filter(None, map(_layout, views)))
+    b.call(Product(out.dtype.char, (columns, rows, left.shape[2]), count, layouts, accumulates), views, out)
 
 
-def gemm(gpu: Gpu, a: Array, b: Array, out: Array, accumulate: bool = False) -> Array:
-    """`out = a @ b`, or `out += a @ b`, for views of matrices or of equally long stacks of them."""
-    blas, kind = gpu.companion(Blas), out.dtype.char
-    (a, flip_a, lda), (b, flip_b, ldb), stored = _readable(a), _readable(b), _layout(out)
-    assert stored and not stored[0], "the rows of the result are contiguous"
-    real = ctypes.c_double if kind == "d" else ctypes.c_float
-    alpha, beta = ctypes.byref(real(1)), ctypes.byref(real(accumulate))
-    # cuBLAS is column-major, so it is asked for the transpose: bᵀ · aᵀ.
-    head = blas.handle(), flip_b, flip_a, out.shape[-1], out.shape[-2], a.shape[-1], alpha
-    count, name = len(out) if out.ndim == 3 else 1, "cublasDgemm" if kind == "d" else "cublasSgemm"
-    if count == 1 and kind != "e":
-        blas.call(f"{name}_v2", *head, _pointer(b), ldb, _pointer(a), lda, beta, _pointer(out), stored[1])
-        return out
-
-    def stack(matrix: Array, leading: int) -> tuple[Any, ...]:
-        stride = ctypes.c_longlong(matrix.strides[0] // matrix.itemsize if count > 1 else 0)
-        return _pointer(matrix), *([_REAL_16F] if kind == "e" else []), leading, stride
-
-    arguments = *head, *stack(b, ldb), *stack(a, lda), beta, *stack(out, stored[1]), count
-    if kind == "e":
-        blas.call("cublasGemmStridedBatchedEx", *arguments, _COMPUTE_32F, _DEFAULT_ALGORITHM)
-    else:
-        blas.call(f"{name}StridedBatched", *arguments)
-    return out
-
-
-def matmul(gpu: Gpu, a: Array, b: Array) -> Array:
-    """NumPy's `@`, but with an axis of 1 left where an operand is a vector."""
-    xp, a, b = gpu.xp, a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
-    if b.ndim == 2:
-        out = xp.empty((*a.shape[:-1], b.shape[1]), a.dtype)
-        gemm(gpu, a.reshape(-1, len(b)), b, out.reshape(-1, b.shape[1]))
-        return out
-    batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    out = xp.empty((*batch, a.shape[-2], b.shape[-1]), a.dtype)
-    stacks = [
-        (each if each.shape[:-2] == batch else xp.broadcast_to(each, (*batch, *each.shape[-2:]))).reshape(
-            math.prod(batch), *each.shape[-2:]
-        )
-        for each in (a, b, out)
-    ]
-    gemm(gpu, *stacks)
-    return out
+def product(b: Builder, left: View, right: View, batch: int) -> Term:
+    *outer, depth = left.shape
+    count, rows, columns = math.prod(outer[:batch]), math.prod(outer[batch:]), right.shape[-1]
+    out = b.new((*outer, columns), None, left.is_fixed and right.is_fixed, left.dtype)
+    sides = b.reshaped(left, (count, rows, depth)), b.reshaped(right, (count, depth, columns))
+    multiply(b, *sides, b.reshaped(out, (count, rows, columns)))
+    return read(out)

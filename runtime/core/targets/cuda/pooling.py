@@ -1,70 +1,55 @@
-"""Max, average and sum pooling of image views."""
+"""Max, average and sum pooling, and their gradients."""
 
 from __future__ import annotations
 
-from ...devices.cuda import Gpu
-from ...ir.env import Array
+import math
+
+import numpy as np
+
+from ...compile.builder import Builder, Destination
+from ...compile.terms import Term, read, select
+from ...compile.views import Shape, View
+from ...ir.dtypes import FLOAT32
 from ...ops.pooling import Pooling
-from .launching import Constants, each, rows
-from .windows import EACH_TAP, EACH_WINDOW, IN_INPUT, IN_OUTPUT, IS_INSIDE, geometry, image_sizes
-
-_SHARED = """
-    const A lowest =
-        sizeof(T) == 2 ? -65504.0 : sizeof(T) == 4 ? -3.4028234663852886e38 : -1.7976931348623157e308;
-    auto counted = [=](int start, int extent, int size, int margin) {
-      return max(min(start + extent, size + margin) - max(start, -margin), 1);
-    };
-    auto divisor = [=](int y, int x) {
-      return MEAN ? counted(y * SH - PH, KH, H, PADS * PH) * counted(x * SW - PW, KW, W, PADS * PW) : 1;
-    };"""
-_FORWARD = f"""{IN_OUTPUT}{_SHARED}
-    A found = 0;{EACH_TAP} {{
-        A seen = {IS_INSIDE} ? A(data[at(c, iy, ix)]) : MAX ? lowest : A(0);
-        found = !MAX ? found + seen : ky + kx ? greatest(found, seen) : seen;
-      }}
-    out[i] = found / divisor(y, x);"""
-_BACKWARD = f"""{IN_INPUT}{_SHARED}
-    // Of equal maxima, the first takes the gradient.
-    auto first_tap = [=](int y, int x, A top) {{{EACH_TAP}
-        if (({IS_INSIDE} ? A(data[at(c, iy, ix)]) : lowest) == top) return ky * KW + kx;
-      return -1;
-    }};
-    A sum = 0, own = data[i];{EACH_WINDOW} {{
-          int window = ((n * C + c) * OH + oy) * OW + ox;
-          if (!MAX || (own == A(out[window]) && first_tap(oy, ox, own) == ky * KW + kx))
-            sum += A(grad[window]) / divisor(oy, ox);
-        }}
-    spread[i] = sum;"""
-_GLOBAL = """
-    T* first = data + (LAST ? row / C * width * C + row % C : row * width);
-    A found = MAX ? A(first[0]) : A(0);
-    ALONG(j) found = MAX ? greatest(found, first[LAST ? j * C : j]) : found + A(first[LAST ? j * C : j]);
-    found = MAX ? row_max(found) : row_sum(found);
-    if (threadIdx.x == 0) out[row] = MEAN ? found / width : found;"""
+from .windows import UNCHANGED, Taps, Window, over_taps, slid, slide
 
 
-def covers(op: Pooling, data: Array) -> bool:
-    return op.pool_type != "lp" and data.ndim <= 4
+def _window(op: Pooling, is_backwards: bool = False) -> Window:
+    return Window(op.kernel, op.strides, op.dilations, op.pads, is_backwards)
 
 
-def _constants(op: Pooling, last: bool) -> Constants:
-    kind = ("MAX", op.pool_type == "max"), ("MEAN", op.pool_type == "avg"), ("LAST", last)
-    return kind if op.global_pool else (*kind, ("PADS", op.count_include_pad is not False), *geometry(op))
+def _lowest(data: View) -> float:
+    return float(np.finfo(data.dtype).min)
 
 
-def forward(gpu: Gpu, op: Pooling, data: Array, out: Array, last: bool) -> Array:
-    """`data` and `out` are dense, with their channels `last` or first."""
-    if op.global_pool:
-        area = data.size // out.size
-        rows(gpu, _GLOBAL, out.size, area, _constants(op, last), data=data, out=out, C=data.shape[1])
-    else:
-        each(gpu, _FORWARD, out.size, _constants(op, last), data=data, out=out, **image_sizes(data, out))
-    return out
+def _counts(b: Builder, op: Pooling, data: View, positions: Shape, is_fixed: bool) -> View:
+    counts = op._counts(np, np.broadcast_to(np.float32(0), data.shape), positions)
+    return b.constant(counts[None, None], is_fixed)
 
 
-def backward(gpu: Gpu, op: Pooling, grad: Array, data: Array, out: Array) -> Array:
-    """For contiguous arrays, and a pooling that is not global."""
-    spread = gpu.xp.empty(data.shape, data.dtype)
-    arguments = {"data": data, "grad": grad, "out": out, "spread": spread, **image_sizes(data, out)}
-    each(gpu, _BACKWARD, data.size, _constants(op, False), **arguments)
-    return spread
+def pooling(b: Builder, op: Pooling, data: View, shape: Shape) -> Term | None:
+    if op.pool_type == "lp":
+        return None
+    if op.global_pool:  # Only float16 comes here, whose sum must not be stored before it is divided.
+        term = read(data) / (data.size // math.prod(shape)) if op.pool_type == "avg" else read(data)
+        return read(b.reduced(term, "max" if op.pool_type == "max" else "add", range(2, len(shape))))
+    if op.pool_type == "max":
+        return slid(b, _window(op), Taps([data], reduction="max", padding=_lowest(data)), shape)
+    total = slid(b, _window(op), Taps([data]), shape)
+    return total / read(_counts(b, op, data, shape[2:], data.is_fixed)) if op.pool_type == "avg" else total
+
+
+def pooling_gradient(b: Builder, op: Pooling, grad: View, data: View, out: View, shape: Shape) -> Term | None:
+    """Each pixel gathers its shares from the windows that meet it."""
+    if op.pool_type == "lp" or op.global_pool:
+        return None
+    taps = Taps([grad])
+    if op.pool_type == "avg":
+        taps = Taps([grad, _counts(b, op, data, out.shape[2:], False)], (), read(0) / read(1))
+    elif op.pool_type == "max":  # Of equal maxima, the first takes the gradient.
+        numbers = over_taps(b.constant(np.arange(math.prod(op.kernel)).reshape(1, *op.kernel)))
+        winners, claim = b.new(out.shape, out.order, dtype=FLOAT32), Term("eq", read(0), read(1))
+        claims = Taps([data], [out, numbers], select(claim, read(2), math.inf), "min", _lowest(data))
+        slide(b, _window(op), claims, Destination(winners, UNCHANGED, []))
+        taps = Taps([grad, winners], [numbers], read(0) * select(Term("eq", read(1), read(2)), 1, 0))
+    return slid(b, _window(op, True), taps, shape)

@@ -1,84 +1,92 @@
-"""What the kernels of convolution and pooling share. They see images: one dimension is a height of 1."""
+"""One kernel for all that slides: patches, their gradient, depthwise convolution and pooling."""
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
-from ...devices.cuda import Gpu
-from ...ir.env import Array
-from ...ops.windows import Windowed
-from .launching import Constants
+from ...compile.builder import Builder, Destination, Producer
+from ...compile.terms import Term, formula_of, produced, read
+from ...compile.views import Shape, View
+from .code import NEUTRAL, Code, axes_of
 
-# `i` as a place (n, c, y, x) in an image array, whose channels are last in memory if LAST is set.
-_PLACE = """
-    int rest = i, c = 0;
-    if (LAST) {{ c = rest % {0}; rest /= {0}; }}
-    int x = rest % {2}; rest /= {2};
-    int y = rest % {1}; rest /= {1};
-    if (!LAST) {{ c = rest % {0}; rest /= {0}; }}
-    int n = rest;
-    auto at = [=](int c, int y, int x) {{
-      return LAST ? ((n * H + y) * W + x) * C + c : ((n * C + c) * H + y) * W + x;
-    }};"""
-IN_OUTPUT, IN_INPUT = _PLACE.format("F", "OH", "OW"), _PLACE.format("C", "H", "W")
-# Each tap (ky, kx) of the window at (y, x), with the pixel (iy, ix) that it meets.
-EACH_TAP = """
-    for (int ky = 0, iy = y * SH - PH; ky < KH; ky++, iy += DH)
-      for (int kx = 0, ix = x * SW - PW; kx < KW; kx++, ix += DW)"""
-IS_INSIDE = "(iy >= 0 && iy < H && ix >= 0 && ix < W)"
-# Each window (oy, ox) that meets the pixel (y, x), with the tap (ky, kx) that does.
-EACH_WINDOW = """
-    for (int ky = 0, ty = y + PH; ky < KH; ky++, ty -= DH)
-      for (int kx = 0, tx = x + PW; kx < KW; kx++, tx -= DW)
-        if (int oy = ty / SH, ox = tx / SW;
-            ty >= 0 && tx >= 0 && ty % SH == 0 && tx % SW == 0 && oy < OH && ox < OW)"""
+UNCHANGED = formula_of([produced(None)])[0]
 
 
-@functools.lru_cache(maxsize=1024)
-def geometry(op: Any) -> Constants:
-    settings = ("K", op.kernel, 1), ("S", op.strides, 1), ("P", op.pads, 0), ("D", op.dilations, 1)
-    return tuple(
-        (letter + axis, size)
-        for letter, sizes, neutral in settings
-        for axis, size in zip("HW", (neutral, *sizes)[-2:])
-    )
+class Window(NamedTuple):
+    """One that is `backwards` goes from each pixel to the positions whose windows meet it."""
+
+    kernel: Shape
+    strides: Shape
+    dilations: Shape
+    pads: Shape
+    is_backwards: bool = False
 
 
-def image_sizes(data: Array, out: Array) -> dict[str, int]:
-    return dict(zip(("C", "H", "W", "F", "OH", "OW"), (*data.shape[1:], *out.shape[1:])))
+class Taps(NamedTuple):
+    """What is reduced over a window: `term` reads `moving` and then `still` by their numbers.
+
+    Views are indexed [others…, position…, tap…]. Outside the `moving` ones lies `padding`.
+    """
+
+    moving: Sequence[View]
+    still: Sequence[View] = ()
+    term: Term = read(0)
+    reduction: str = "add"
+    padding: float = 0.0
 
 
-def image_shape(op: Windowed, shape: Sequence[int]) -> tuple[int, ...]:
-    batch, channels, space = op.split_axes(shape)
-    return batch, channels, *(1, *space)[-2:]
+def last_order(rank: int) -> Shape:
+    return (0, *range(2, rank), 1)
 
 
-def as_image(op: Windowed, array: Array) -> Array:
-    """A view of the op's data, weight or result, with the axes (batch, channel, height, width)."""
-    if array.ndim == 3:
-        array = array[:, None] if op.channels_last else array[:, :, None]
-    return array.transpose(0, 3, 1, 2) if op.channels_last else array
+def slide(b: Builder, window: Window, taps: Taps, into: Destination, keeps_taps: bool = False) -> None:
+    """With `keeps_taps` nothing is reduced: the result has the taps as its last axes."""
+    out, rank, views = into.out, len(window.kernel), [*into.views, *taps.moving, *taps.still]
+    shape = out.shape if keeps_taps else (*out.shape, *window.kernel)
+    code, axes, first = Code(views, taps.moving[0].dtype), axes_of(shape, views), len(shape) - 2 * rank
+    order = [at for at in out.order if shape[at] > 1] or [0]
+    axes = code.in_lanes(axes, order[-1]) if order[-1] < first else axes
+    names, blocks = code.each([axes[at] for at in order])
+    indices = [names[order.index(at)] if at in order else "0" for at in range(len(out.shape))]
+    code.add(f"Lanes total = spread({code.number(NEUTRAL[taps.reduction].hex())});")
+    for at in range(len(out.shape), len(shape)):
+        indices.append(f"k{at}")
+        code.add(f"for (int k{at} = 0; k{at} < {shape[at]}; k{at}++)")
+    code.add("{ bool inside = true;")
+    moved = indices.copy()
+    for at, (stride, dilation, pad) in enumerate(zip(window.strides, window.dilations, window.pads), first):
+        moved[at], reach = f"j{at}", f"({indices[at + rank]} * {dilation} - {pad})"
+        if window.is_backwards:
+            code.add(f"int j{at} = {indices[at]} - {reach}; inside &= j{at} % {stride} == 0; j{at} /= {stride};")
+        else:
+            code.add(f"int j{at} = {indices[at]} * {stride} + {reach};")
+        code.add(f"inside &= j{at} >= 0 && j{at} < {code.number(taps.moving[0].shape[at])};")
+    if window.is_backwards:
+        code.add("if (!inside) continue;")
+    moving, loads = range(len(into.views), len(into.views) + len(taps.moving)), []
+    for at in moving:
+        padding = code.number(taps.padding.hex())
+        code.add(f"Lanes in{at} = inside ? get({code.place(at, moved, axes)}) : spread({padding});")
+        loads.append(f"in{at}.at[l]")
+    loads += code.load(range(moving.stop, len(views)), indices, axes)
+    formula, numbers = formula_of([taps.term])
+    code.accumulate(formula, [loads[each] for each in numbers], taps.reduction)
+    code.add("}")
+    code.store(into.formula, len(into.views), indices[: len(out.shape)], axes)
+    code.add("}")
+    b.call(code.launch("patches" if keeps_taps else "window", blocks), views, out)
 
 
-def from_image(op: Windowed, image: Array, rank: int) -> Array:
-    image = image.transpose(0, 2, 3, 1) if op.channels_last else image
-    return image if rank == 4 else image[:, 0] if op.channels_last else image[:, :, 0]
+def slid(b: Builder, window: Window, taps: Taps, shape: Shape) -> Term:
+    """An image that takes an epilogue. It lies in memory as the one that it is made from."""
+    data = taps.moving[0]
+    order = last_order(len(shape)) if data.strides[1] == 1 else range(len(shape))
+    is_fixed = all(view.is_fixed for view in (*taps.moving, *taps.still))
+    return produced(Producer(shape, order, is_fixed, lambda into: slide(b, window, taps, into), data.dtype))
 
 
-def is_channels_last(image: Array) -> bool:
-    return image.transpose(0, 2, 3, 1).flags.c_contiguous
-
-
-def new_image(gpu: Gpu, shape: Sequence[int], dtype: Any, last: bool) -> Array:
-    if last:
-        return gpu.xp.empty((shape[0], *shape[2:], shape[1]), dtype).transpose(0, 3, 1, 2)
-    return gpu.xp.empty(tuple(shape), dtype)
-
-
-def stored(gpu: Gpu, image: Array, last: bool) -> Array:
-    """`image`, dense in memory with its channels last or first."""
-    if last:
-        return gpu.xp.ascontiguousarray(image.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
-    return gpu.xp.ascontiguousarray(image)
+def over_taps(view: View) -> View:
+    """[channel, tap…] as the same for each image and position."""
+    channel, *taps = view.axes
+    return view.with_axes([(1, 0), channel, *[(1, 0)] * len(taps), *taps])
