@@ -26,13 +26,16 @@ class _Native:
         for launch, views, _ in steps:
             if len(views) >= threads.MOST_ARRAYS:
                 raise Unfit("too-large")
-            _, kernel, numbers, tasks = launch  # type: ignore[misc]
+            _, kernel, numbers, tasks, helper = launch  # type: ignore[misc]
             self._functions.add(function := compiler.function(kernel))
             words += function.address, tasks, len(views)
             for buffer, start, _, _ in views:
                 position, offset = places[buffer]
                 words += position, offset + 4 * start
             words += len(numbers), *numbers
+            if helper:
+                self._functions.add(function := compiler.function(helper[1]))
+                words[helper[0] - len(numbers)] = function.address
         self._compiler, self._table = compiler, np.array([*words, 0], np.int64)
         self._address = self._table.ctypes.data
 

@@ -28,12 +28,12 @@ def best_tile(b: Builder, slides: Sequence[Slide], shape: Shape, channels: int, 
     if b.is_direct or [each[1:4] for each in slides] != [(3, 1, 1)] * 2 or min(shape[1], channels) < 16:
         return 0
     (images, filters, height, width), lanes = shape, machine_of(b).lanes
-    per_weight = lanes * (1.0 if is_fixed else 2.0)  # from memory; in training, written first
+    per_weight = lanes * (1.0 if is_fixed else 3.5)  # from memory; in training, computed and written first
     per_transformed = 1.5 * lanes * (1 / filters + 1 / channels)
 
     def cost(m: int) -> float:
         if m == 0:
-            return 9 * (images * height * width + per_weight)
+            return 9 * (images * height * width + per_weight * is_fixed)
         tiles = images * pieces(height, m) * pieces(width, m)
         return (m + 2) ** 2 * (tiles * (1.05 + per_transformed) + per_weight)
 

@@ -10,7 +10,7 @@ import contextlib
 import functools
 import itertools
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -41,6 +41,7 @@ class Launch(NamedTuple):
     kernel: Kernel
     numbers: tuple[int, ...]
     tasks: int
+    helper: tuple[int, Kernel] | None = None  # which number is the address of which other kernel
 
 
 class Open:
@@ -232,7 +233,7 @@ class Code:
 
     def _word(self, type: str, table: Any, index: int) -> Any:
         place = self.emit("ptr", f"getelementptr i64, {table}, i64 {index}")
-        return self.emit(type, f"load {type}, {place}, !invariant.load !{{}}")
+        return self.emit(type, f"load {type}, {place}")
 
     def arrays(self, count: int) -> list[Pointer]:
         return [self._word("ptr", "ptr %arrays", 1 + index) for index in range(count)]
@@ -244,6 +245,14 @@ class Code:
         if isinstance(item, Open):
             return self._word("i64", self._table, item.index)
         return tuple.__new__(type(item), map(self.filled, item)) if isinstance(item, tuple) else item
+
+    def call_kernel(self, index: int, arrays: Sequence[Pointer], task: Int) -> None:
+        """Call the kernel whose address is the number `index`. Its own numbers follow that."""
+        address, numbers = self._word("ptr", self._table, index), self._table + 2 * (index + 1)
+        room = self.reserve(f"[{1 + len(arrays)} x ptr]")
+        for place, each in enumerate([numbers, *arrays]):
+            self.lines.append(f"store {each}, {room + 2 * place}")
+        self.lines.append(f"call void {address.name}({room}, {task}, ptr %alarm)")
 
     def sound_alarm(self) -> None:
         self.lines.append("store atomic i64 1, ptr %alarm monotonic, align 8")

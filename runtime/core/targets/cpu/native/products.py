@@ -8,17 +8,19 @@ that are as wide as a tile.
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .code import Code, Launch, Machine, Numbers, Pointer, Variable, Vector
-from .functions import length
+from .functions import evaluate, length
 from .nests import (
     MOST_TASKS,
     SMALLEST_TASK,
     Axis,
     Epilogue,
     at_least,
+    merged,
     moved,
     open_axes,
     pieces,
@@ -29,7 +31,6 @@ from .nests import (
 
 CACHED_FLOATS = 96 * 1024  # what may stay in a core's second cache while other data streams through
 _LINE = 16  # floats
-_LONGEST_UNROLLED = 12  # instructions of an epilogue
 _MOST_POINTERS = 8  # rows, each with an address of its own
 _WORTH_A_KERNEL = 100_000  # instructions that a tile of unusual height must save in each call
 
@@ -94,134 +95,129 @@ def product(
         (panels, group, 1 if by_rows else counts[0], counts[1]),
     )
     streams = not by_rows and panel_stride == depth * width
-    varying = [
-        any(axis.strides[4 + at] for axes in groups for axis in axes) for at in range(len(epilogue.strides))
-    ]
-    moving = (
-        [1, 1, 0, 1, *varying, *[0] * len(limits)],
-        [1, 0, 0, 1, *varying, *[1] * len(limits)],
-        [1, 1, 0, 0, *[0] * len(varying), *[1] * len(limits)],
-    )
-    opened = [
-        open_axes(at_least(1 if len(axes) <= 1 else 3, axes, len(moves)), numbers, moves)
-        for axes, moves in zip(groups, moving)
-    ]
+    sizes = numbers.all((columns, width, height, panel_stride, depth * _LINE * streams))
+    varying = [any(axis.strides[3 + at] for axis in groups[1]) for at in range(len(epilogue.strides) + 1)]
+    written = merged([Axis(size, strides[3 : 3 + len(varying)]) for size, strides in groups[1]])
     kernel = Product(
+        machine.is_whole(columns),
+        _opened([Axis(size, strides[: 3 + len(varying)]) for size, strides in groups[0]], [1, 1, 0, *[1] * len(varying)], numbers),
+        _opened(written, [1, *varying[1:]], numbers),
+        tuple(map(numbers.all, shares)),
+        sizes,
+        epilogue.opened(numbers),
+        len(numbers),
+    )
+    # The tile's own numbers follow, so that it is the same kernel whatever comes before them.
+    own, coordinates = Numbers(), 3 + len(varying)
+    read = [[Axis(size, (*strides[:2], *strides[coordinates:])) for size, strides in axes] for axes in groups[1:]]
+    tile = Tile(
         height,
         width,
-        machine.is_whole(columns) and columns % width == 0,
-        (opened[0], opened[1], opened[2]),
-        tuple(map(numbers.all, shares)),
-        numbers.all((columns, panel_stride, depth, _LINE * streams)),
-        tuple(map(numbers.all, limits)),
-        epilogue.opened(numbers),
+        _opened(merged(read[0]), [1, 0, *[1] * len(limits)], own),
+        _opened(read[1], [1, 1, *[1] * len(limits)], own),
+        tuple(map(own.all, limits)),
+        own.all((rows - 1, _LINE * streams)),
     )
-    return Launch("product", kernel, tuple(numbers), shares[0][3] * counts[0] * counts[1])
+    tasks = shares[0][3] * counts[0] * counts[1]
+    return Launch("product", kernel, (*numbers, 0, *own), tasks, (len(numbers), tile))
+
+
+def _opened(axes: Sequence[Axis], moving: Sequence[int], numbers: Numbers) -> tuple[Axis, ...]:
+    return open_axes(at_least(1 if len(axes) <= 1 else 3, axes, len(moving)), numbers, moving)
 
 
 class Product(NamedTuple):
-    """The arrays are the left side, the right side, zeros, the result, and the epilogue's operands.
+    """Walks the tiles, and applies the epilogue. It calls `tile` for the sums, so few kernels serve all.
 
-    Each of `limits` is (start, stop) of a coordinate, whose strides follow those of the arrays. The left
-    side reads as 0 where one falls outside 0 to stop. The last axis of the depth moves no coordinate.
+    The arrays are the left side, the right side, zeros, the result, and the epilogue's operands.
     """
 
-    height: int
-    width: int
     is_whole: bool
-    groups: tuple[tuple[Axis, ...], tuple[Axis, ...], tuple[Axis, ...]]
+    batch: tuple[Axis, ...]
+    rows: tuple[Axis, ...]  # of the result and the operands
     # For batches, rows and panels: their number, a task's share, the tasks from share to share, the shares.
     shares: tuple[tuple[Any, ...], ...]
-    sizes: tuple[Any, ...]  # the columns, the stride of panels, the depth, and the step of prefetching
-    limits: tuple[tuple[Any, ...], ...]
+    sizes: tuple[Any, ...]
     epilogue: Epilogue
+    tile: int  # which of its numbers is the address of a `Tile`
 
     def write(self, code: Code) -> None:
         ranges = []
         for total, share, between, count in self.shares:
             first = divmod(divmod(code.task, between)[0], count)[1] * share
             ranges.append((first, code.least(first + share, total)))
-        batches, (top, bottom), panels = ranges
-        columns, panel_stride, depth, line = self.sizes
-        arrays = [*code.arrays(4 + len(self.epilogue.strides)), *(start for start, _ in self.limits)]
-        for batch in code.loop(*batches):
-            starts = _at(arrays, self.groups[0], batch)
-            for panel in code.loop(*panels):
-                right = starts[1] + panel * panel_stride
-                # While a panel is in use, its tiles fetch the next one from memory, a line for each turn.
-                fetching = Variable(code.select(code.within(0, line), right + panel_stride, right))
-                end = fetching.value + depth * (self.width - _LINE)
-                for row in code.loop(top, bottom, self.height):
-                    # The last tile repeats a row, and so needs no code of its own.
-                    rows = [code.least(row + each, bottom - 1) for each in range(self.height)]
-                    fetching.value = code.select(
-                        fetching.value.apply("icmp ult", end, "i1"), fetching.value, end
-                    )
-                    sums = self._sums(
-                        code, [_at(starts, self.groups[1], each) for each in rows], right, fetching
-                    )
-                    first = panel * self.width
-                    self._store(
-                        code,
-                        sums,
-                        starts,
-                        (row, code.least(row + self.height, bottom)),
-                        first,
-                        columns - first,
-                    )
+        columns, width, height, panel_stride, stretch = self.sizes
+        arrays, sums = code.arrays(4 + len(self.epilogue.strides)), code.reserve(f"[32 x {code.vector_type}]")
+        for batch in code.loop(*ranges[0]):
+            left, first_panel, zeros, *results = _at(arrays, self.batch, batch)
+            for panel in code.loop(*ranges[2]):
+                right, fetched = first_panel + panel * panel_stride, Variable(code.index(0))
+                for row in code.loop(*ranges[1], height):
+                    # While a panel is in use, its tiles fetch the next one from memory, a line for each turn.
+                    ahead = code.select(code.within(0, stretch), right + (panel_stride + fetched.value), right)
+                    fetched.value = code.least(fetched.value + stretch, panel_stride - stretch)
+                    code.call_kernel(self.tile, [left, right, zeros, sums, ahead], row)
+                    rows = row, code.least(row + height, ranges[1][1])
+                    self._store(code, sums, results, rows, panel * width, code.least(columns - panel * width, width))
 
-    def _sums(
-        self, code: Code, rows: list[list[Any]], right: Pointer, fetching: Variable
-    ) -> list[list[Vector]]:
-        *outer, (size, (left_step, right_step, *_)) = self.groups[2]
-        columns = range(0, self.width, code.lanes)
+    def _store(self, code: Code, sums: Pointer, starts: Sequence[Any], rows: Any, first: Any, columns: Any) -> None:
+        (formula, steps), moves = self.epilogue, self.rows[0].strides[1:]
+        for offset, count in code.vectors(columns, self.is_whole):
+            column = first + offset
+            places = [starts[0] + column, *(at + column * step for at, step in zip(starts[1:], steps))]
+            same = [None if each != 0 else code.load(at, step, count) for at, step, each in zip(places[1:], steps, moves)]
+            source = Variable(sums + offset)
+            for row in code.loop(*rows):
+                out, *operands = _at(places, self.rows, row)
+                loaded = [each or code.load(at, step, count) for each, at, step in zip(same, operands, steps)]
+                code.store(evaluate(code, formula, loaded, code.load(source.value))[0], out, 1, count)
+                source.value += self.sizes[1]
+
+
+class Tile(NamedTuple):
+    """The sums of the rows from its task on. The arrays are both sides, zeros, the sums, and what to prefetch.
+
+    Each of `limits` is (start, stop) of a coordinate, whose strides follow those of the sides. The left side
+    reads as 0 where one falls outside 0 to stop. The last axis of the depth moves no coordinate.
+    """
+
+    height: int
+    width: int
+    rows: tuple[Axis, ...]
+    depth: tuple[Axis, ...]
+    limits: tuple[tuple[Any, ...], ...]
+    sizes: tuple[Any, ...]  # the last row, and the step of prefetching
+
+    def write(self, code: Code) -> None:
+        (left, right, zeros, out, ahead), (last, line) = code.arrays(5), self.sizes
+        starts = [left, 0, *(start for start, _ in self.limits)]
+        # The last tile repeats a row, and so needs no code of its own.
+        rows = [_at(starts, self.rows, code.least(code.task + each, last)) for each in range(self.height)]
+        *outer, (size, (left_step, right_step, *_)) = self.depth
+        columns, fetching = range(0, self.width, code.lanes), Variable(ahead)
         sums = [[Variable(code.number(0)) for _ in columns] for _ in rows]
         for indices in walk(code, [(0, axis.size) for axis in outer]):
-            lefts = [self._left(code, moved(row, outer, indices)) for row in rows]
-            start = moved([0, right], outer, indices)[1]
-            for k in code.loop(0, size):
-                factors = [code.load(start + k * right_step + column) for column in columns]
+            shifts = moved([0] * len(starts), outer, indices)
+            lefts = [self._left(code, [a + b for a, b in zip(row, shifts)], zeros) for row in rows]
+            offset, panel = Variable(code.index(0)), Variable(right + shifts[1])
+            for _ in code.loop(0, size):
+                factors = [code.load(panel.value + column) for column in columns]
                 code.prefetch(fetching.value)
-                fetching.value += self.sizes[3]
-                offset = k * left_step
-                for left, totals in zip(lefts, sums):
-                    number = code.load(left + offset, 0)
+                for at, totals in zip(lefts, sums):
+                    number = code.load(at + offset.value, 0)
                     for total, factor in zip(totals, factors):
                         total.value = number.fma(factor, total.value)
-        return [[total.value for total in totals] for totals in sums]
+                fetching.value += line
+                offset.value += left_step
+                panel.value += right_step
+        for index, total in enumerate(itertools.chain(*sums)):
+            code.store(total.value, out + index * code.lanes)
 
-    def _left(self, code: Code, places: Sequence[Any]) -> Pointer:
+    def _left(self, code: Code, places: Sequence[Any], zeros: Pointer) -> Pointer:
         exists: Any = True
-        for coordinate, (_, stop) in zip(places[len(places) - len(self.limits) :], self.limits):
+        for coordinate, (_, stop) in zip(places[2:], self.limits):
             exists &= code.within(coordinate, stop)
-        return code.select(exists, places[0], places[2])
-
-    def _store(
-        self,
-        code: Code,
-        sums: list[list[Vector]],
-        starts: Sequence[Any],
-        rows: Sequence[Any],
-        first: Any,
-        left: Any,
-    ) -> None:
-        """Through the stack, so that the epilogue is written once for all rows. `left` columns remain."""
-        kept, offsets = (
-            code.reserve(f"[{self.height * self.width} x float]"),
-            range(0, self.width, code.lanes),
-        )
-        for row, values in enumerate(sums):
-            for value, offset in zip(values, offsets):
-                code.store(value, kept + (row * self.width + offset))
-        is_short, left = length(self.epilogue.formula) <= _LONGEST_UNROLLED, code.least(left, self.width)
-        for row in code.loop(*rows):
-            places = _at(starts, self.groups[1], row)[3 : 4 + len(self.epilogue.strides)]
-            line = kept + (row - rows[0]) * self.width
-            vectors: Any = code.vectors(left, self.is_whole)
-            if is_short and self.is_whole:
-                vectors = [(offset, code.lanes) for offset in offsets]
-            for offset, count in vectors:
-                self.epilogue.store(code.load(line + offset), places, first + offset, count)
+        return code.select(exists, places[0], zeros)
 
 
 def _at(starts: Sequence[Any], axes: Sequence[Axis], flat: Any) -> list[Any]:
