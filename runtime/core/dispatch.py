@@ -32,7 +32,6 @@ _SHARED_BY_BODY = "a write to an array that a loop or branch takes or passes on"
 def invoke(
     op: Op,
     inputs: Sequence[Any],
-    *,
     device: Context | None = None,
     view: bool = False,
     symbolic: bool = False,
@@ -41,8 +40,12 @@ def invoke(
     attrs: Mapping[str, str] | None = None,
 ) -> Sequence[Handle]:
     """Apply `op`. With `view`, the result may share the storage of the first input."""
-    if symbolic or Traced in map(type, inputs) or (state.trace is not None and _must_trace(op, inputs)):
-        if state.trace is None and Tensor in map(type, inputs):
+    trace = state.trace
+    for each in inputs:
+        if type(each) is Traced:
+            symbolic = True
+    if symbolic or (trace is not None and _must_trace(op, inputs)):
+        if trace is None and Tensor in map(type, inputs):
             raise _escaped(op.name, next((value_of(x).node.site for x in inputs if type(x) is Traced), None))
         inputs = [current(handle) for handle in inputs]
         node = add_node(op, [value_of(handle) for handle in inputs], name, hint, attrs)
@@ -61,8 +64,8 @@ def invoke(
         watch.met(inputs)
     if view and outputs[0].is_view:
         outputs[0].link(inputs[0], op)
-    if state.trace is not None:
-        state.trace.fixed.computed(inputs, outputs)
+    if trace is not None:
+        trace.fixed.computed(inputs, outputs)
     if watcher:
         graph = capture.log.id if mirror else None
         watcher.ran(op, inputs, outputs, site, state.frame, mirror, graph, elapsed())
@@ -194,9 +197,9 @@ def _check_write_in_body(born: int) -> None:
 
 def need_value(handle: Handle, use: str) -> Tensor:
     """The array behind a handle. In a trace there is none, so the trace is given up."""
-    if isinstance(handle := current(handle), Tensor):
-        return handle
     trace = state.trace
+    if isinstance(handle := handle if trace is None else trace.current(handle), Tensor):
+        return handle
     if trace is None:
         raise _escaped(use, value_of(handle).node.site)
     if permits("value-in-trace", use=use):

@@ -35,8 +35,11 @@ def event(kind: str) -> Callable[[type[E]], type[E]]:
     return register
 
 
+_ENCODER = json.JSONEncoder(separators=(",", ":"), default=str)
+
+
 def encode(item: Event) -> bytes:
-    return json.dumps({"e": item.kind, **vars(item)}, separators=(",", ":"), default=str).encode() + b"\n"
+    return _ENCODER.encode({"e": item.kind, **vars(item)}).encode() + b"\n"
 
 
 def decode(line: bytes) -> Event | None:

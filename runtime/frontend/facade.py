@@ -16,6 +16,7 @@ from ..core.dispatch import Handle, write
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, ShapeConflict, SymbolAttributeError
 from ..core.ir.graph import Value
+from ..core.ir.op import interned
 from ..core.ir.size import concrete
 from ..core.ops.binary import BINARY
 from ..core.ops.unary import BlockGrad, Copy
@@ -34,11 +35,12 @@ _OPERATOR_HINTS = {
     "elemwise_mul": "_mul",
     "elemwise_div": "_div",
 }
+_NUMBERS = int, float, numbers.Real, np.bool_
 _ARITHMETIC = frozenset({"add", "subtract", "multiply", "true_divide", "mod", "power", "maximum", "minimum"})
 
 
 def is_number(item: Any) -> bool:
-    return isinstance(item, int | float | numbers.Real | np.bool_)
+    return isinstance(item, _NUMBERS)
 
 
 def is_facade(item: Any) -> bool:
@@ -59,21 +61,20 @@ def _type_of(handle: Handle) -> tuple[Any, Any]:
     return trace.scope.types[value].sizes, dtype
 
 
-def binary(namespace: Namespace, function: str, left: Any, right: Any, **options: Any) -> Any:
+def binary(
+    namespace: Namespace, function: str, left: Any, right: Any, name: Any = None, out: Any = None
+) -> Any:
     """NumPy's `function` of two operands, of which one may be a number."""
     spellings = BINARY[function]
     if isinstance(left, Facade) and isinstance(right, Facade):
         if namespace.numpy or left._namespace.numpy or right._namespace.numpy:
-            op = spellings.numpy()
+            op = interned(spellings.numpy, {})
         elif namespace.symbolic and spellings.same_shape:
             broadcasts = state.trace is not None and not refuses("implicit-broadcast")
             op = spellings.same_shape(broadcasts=True) if broadcasts else spellings.same_shape()
         else:
-            assert spellings.broadcast is not None
-            op = spellings.broadcast()
-        return namespace.apply(
-            op, left, right, hint=_OPERATOR_HINTS.get(op.name) or hint_for(op.name), **options
-        )
+            op = interned(spellings.broadcast, {})
+        return namespace.run(op, (left, right), _OPERATOR_HINTS.get(op.name) or hint_for(op.name), name, out)
     is_reflected = isinstance(right, Facade)
     array, number = (right, left) if is_reflected else (left, right)
     if not is_number(number):
@@ -84,14 +85,13 @@ def binary(namespace: Namespace, function: str, left: Any, right: Any, **options
         result = spellings.numpy.rule.kernel(np, np.asarray(left), np.asarray(right)).item()  # type: ignore[attr-defined]
         return result if namespace.numpy else result + 0  # Legacy comparisons give 0 or 1.
     if namespace.numpy or array._namespace.numpy or (function in _ARITHMETIC and _holds_bools(array)):
-        op = spellings.numpy_scalar[is_reflected](
-            scalar=number, is_int=not isinstance(number, float | np.floating)
-        )
-        return namespace.apply(op, array, hint=hint_for(op.name), **options)
+        is_int = not isinstance(number, float | np.floating)
+        op = spellings.numpy_scalar[is_reflected](scalar=number, is_int=is_int)
+        return namespace.run(op, (array,), hint_for(op.name), name, out)
     assert spellings.scalar is not None
     op = spellings.scalar[is_reflected](scalar=number if type(number) is not bool else int(number))
     hint = op.name.replace("_scalar", "scalar") if function in _ARITHMETIC else op.name
-    return namespace.apply(op, array, hint=hint, **options)
+    return namespace.run(op, (array,), hint, name, out)
 
 
 def _operator(function: str, reflected: bool = False) -> Callable[[Facade, Any], Any]:
@@ -106,7 +106,8 @@ def _operator(function: str, reflected: bool = False) -> Callable[[Facade, Any],
             is_facade(other) or is_number(other) or hasattr(other, "shape")
         ):
             return NotImplemented
-        return binary(self._namespace, function, *((other, self) if reflected else (self, other)))
+        left, right = (other, self) if reflected else (self, other)
+        return binary(self._namespace, function, left, right)
 
     return method
 
@@ -175,7 +176,7 @@ class Facade:
         return result if copy else self._same_if(result, lambda trace, x: trace.look("dtype", x) == dtype)
 
     def _detached_in_trace(self) -> Any:
-        return self._namespace.apply(BlockGrad(), self, hint="blockgrad", view=True)
+        return self._namespace.run(BlockGrad(), [self], "blockgrad", view=True)
 
     def _inspect(self, attribute: str, what: str) -> Any:
         """The "shape", "rank", "dtype" or "device" of a value that is being traced."""

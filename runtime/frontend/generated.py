@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 import types
 from collections.abc import Callable, Iterable, MutableMapping
@@ -11,7 +12,7 @@ from typing import Any
 from ..core.errors import BadArgument, UnknownOperator, suggestion
 from ..core.ir.graph import Node, Value, Variable
 from ..core.ir.naming import NameManager, current_names
-from ..core.ir.op import REGISTRY, Op, schema_of
+from ..core.ir.op import REGISTRY, Op, interned, schema_of
 from ..core.record import here
 from ..core.state import state
 from ..core.trace.traced import Traced
@@ -39,21 +40,31 @@ _INITIALIZERS = {
 _VERBATIM = NameManager()  # adds no prefix to a name that is already settled
 
 
+@functools.cache
 def op_function(namespace: Namespace, cls: type[Op], public_name: str) -> Callable[..., Any]:
     """Takes the inputs and then the attributes, by position or keyword, as MXNet's functions do."""
     hint = hint_for(public_name)
+    slots = () if cls.variadic else cls.inputs
 
-    def function(*arguments: Any, **keywords: Any) -> Any:
-        name, out, ctx = keywords.pop("name", None), keywords.pop("out", None), keywords.pop("ctx", None)
-        attrs, named = dict(keywords.pop("attr", None) or {}), {}
-        for key, value in list(keywords.items()):
-            if (isinstance(value, Facade) and key != "dtype") or (key in cls.inputs and not cls.variadic):
+    def function(
+        *arguments: Any, name: Any = None, out: Any = None, ctx: Any = None, attr: Any = None, **keywords: Any
+    ) -> Any:
+        attrs, named = dict(attr) if attr else {}, {}
+        for key, value in tuple(keywords.items()) if keywords else ():
+            if (isinstance(value, Facade) and key != "dtype") or key in slots:
                 named[key] = keywords.pop(key)
-            elif key.startswith("__") or key in ("lr_mult", "wd_mult"):
+            elif key[:2] == "__" or key in ("lr_mult", "wd_mult"):
                 attrs[f"__{key.strip('_')}__"] = str(keywords.pop(key))
-        positional = _split_positional(namespace, cls, arguments, keywords)
-        ctx = keywords.pop("ctx", ctx)
-        op = cls(**keywords)
+        positional, are_arrays = arguments, not named
+        for each in arguments:
+            if not isinstance(each, Facade):
+                are_arrays = False
+        if not are_arrays or len(arguments) > len(cls.inputs):
+            positional = _split_positional(namespace, cls, arguments, keywords)
+            ctx = keywords.pop("ctx", ctx)
+        op = interned(cls, keywords)
+        if are_arrays and (positional if op.variadic else len(positional) == len(op.input_names())):
+            return namespace.run(op, positional, hint, name, out, ctx, False, attrs)
         if op.variadic:
             inputs = [each for item in (*positional, *named.values()) for each in _members(item)]
             if not inputs:
@@ -71,8 +82,8 @@ def op_function(namespace: Namespace, cls: type[Op], public_name: str) -> Callab
                 for slot, each in zip(op.input_names(), inputs)
             ]
             with state.using(names=_VERBATIM):
-                return namespace.apply(op, *inputs, name=name, out=out, attrs=attrs)
-        return namespace.apply(op, *inputs, name=name, hint=hint, out=out, ctx=ctx, attrs=attrs)
+                return namespace.run(op, inputs, name=name, out=out, attrs=attrs)
+        return namespace.run(op, inputs, hint, name, out, ctx, False, attrs)
 
     function.__name__ = function.__qualname__ = public_name
     function.__doc__ = cls.__doc__

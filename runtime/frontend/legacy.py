@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import BadArgument, Unsupported
-from ..core.ir.op import lookup
+from ..core.ir.op import interned, lookup
 from ..core.ir.size import concrete
 from .facade import binary, is_facade
 from .generated import op_function
@@ -158,4 +158,4 @@ def reshape_method(array: Any, *shape: Any, **keywords: Any) -> Any:
     if shape:
         keywords["shape"] = shape[0] if len(shape) == 1 else shape
     name = keywords.pop("name", None)
-    return array._namespace.apply(lookup("Reshape")(**keywords), array, name=name, hint="reshape", view=True)
+    return array._namespace.run(interned(lookup("Reshape"), keywords), (array,), "reshape", name, view=True)

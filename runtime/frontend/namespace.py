@@ -13,7 +13,7 @@ from ..core.devices import Context, as_device
 from ..core.dialect import dialect
 from ..core.dispatch import Handle, invoke
 from ..core.errors import ArgumentKindMismatch, KindMismatch
-from ..core.ir.op import Op, lookup
+from ..core.ir.op import Op, interned, lookup
 from ..core.policy import permits
 from ..core.record import called_from_runtime
 from ..core.state import state
@@ -40,38 +40,43 @@ class Namespace:
     def wrap(self, handle: Handle) -> Any:
         return self.facade._of([handle])
 
-    def call(self, op_name: str, /, *inputs: Any, **attributes: Any) -> Any:
-        """Apply a registered op by name. `name`, `out` and `ctx` are passed on to `apply`."""
-        options = {key: attributes.pop(key) for key in ("name", "out", "ctx") if key in attributes}
-        return self.apply(lookup(op_name)(**attributes), *inputs, hint=hint_for(op_name), **options)
+    def call(
+        self,
+        op_name: str,
+        /,
+        *inputs: Any,
+        name: Any = None,
+        out: Any = None,
+        ctx: Any = None,
+        **attributes: Any,
+    ) -> Any:
+        """Apply a registered op by name."""
+        return self.run(interned(lookup(op_name), attributes), inputs, hint_for(op_name), name, out, ctx)
 
-    def apply(
+    def apply(self, op: Op, *inputs: Any, **options: Any) -> Any:
+        return self.run(op, inputs, **options)
+
+    def run(
         self,
         op: Op,
-        *inputs: Any,
-        name: str | None = None,
+        inputs: Sequence[Any],
         hint: str = "",
+        name: str | None = None,
         out: Any = None,
         ctx: Context | None = None,
         view: bool = False,
         attrs: Mapping[str, str] | None = None,
     ) -> Any:
         """One facade for one output; for several, a list of arrays or a Symbol that groups them."""
-        result = self
+        result, operands = self, []
         for each in inputs:
             if getattr(each, "_namespace", None) is not self:
                 result = self._reconcile(op, inputs)
                 break
-        handles = invoke(
-            op,
-            [each._handle for each in inputs],
-            device=None if inputs or self.symbolic else as_device(ctx),
-            view=view,
-            symbolic=result.symbolic,
-            name=name,
-            hint=hint,
-            attrs=attrs,
-        )
+        for each in inputs:
+            operands.append(each._handle)
+        device = None if inputs or self.symbolic else as_device(ctx)
+        handles = invoke(op, operands, device, view, result.symbolic, name, hint, attrs)
         if out is not None:
             return result._write_out(out, handles)
         if len(handles) == 1 or result.symbolic:

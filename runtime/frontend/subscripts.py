@@ -13,6 +13,7 @@ from ..core.eager.signatures import common_device, env_for
 from ..core.eager.tape import is_tracked
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
+from ..core.ir.op import interned
 from ..core.ops.indexing import ARRAY, EVERYTHING, Index, IndexAssign
 from ..core.record import here, lineage
 from ..core.state import state
@@ -50,19 +51,22 @@ def _positions(mask: Any) -> list[Any]:
 def _encode(target: Any, key: Any) -> tuple[tuple[Any, ...], list[Any]]:
     """The key as `ops.indexing` has it, and the arrays in it."""
     parts: list[Any] = []
-    arrays = []
+    arrays, ellipses = [], 0
     for part in key if isinstance(key, tuple) else (key,):
-        if isinstance(part, slice):
-            parts.append(tuple(_whole(each) for each in (part.start, part.stop, part.step)))
-        elif part is None or part is ... or isinstance(part, int | np.integer):
-            parts.append(part if part is ... else _whole(part))
+        if type(part) is int or part is None or part is ...:
+            parts.append(part)
+            ellipses += part is ...
+        elif isinstance(part, slice):
+            parts.append((_whole(part.start), _whole(part.stop), _whole(part.step)))
+        elif isinstance(part, int | np.integer):
+            parts.append(_whole(part))
         else:
             if not hasattr(part, "_handle"):
                 part = _index_array(target, part)
             found = _positions(part) if _is_mask(part) else [part]
             parts += [ARRAY] * len(found)
             arrays += [each._as(numpy=target._namespace.numpy) for each in found]
-    if sum(part is ... for part in parts) > 1:
+    if ellipses > 1:
         raise BadArgument("an index may hold one ellipsis")
     return tuple(parts), arrays
 
@@ -92,10 +96,10 @@ def get_item(target: Any, key: Any) -> Any:
     if _is_scalar_mask(key):
         target, key = get_item(target, None), get_item(key, None)
     parts, arrays = _encode(target, key)
-    op = Index(key=parts, legacy=not target._namespace.numpy and not dialect.np_shape)
+    op = interned(Index, {"key": parts, "legacy": not target._namespace.numpy and not dialect.np_shape})
     base = current(target._handle)
-    is_view = not arrays and (op.gives_view or isinstance(base, Tensor))  # MXNet shares what is contiguous.
-    result = target._namespace.apply(op, target, *arrays, hint="index", view=is_view)
+    is_view = not arrays and (isinstance(base, Tensor) or op.gives_view)  # MXNet shares what is contiguous.
+    result = target._namespace.run(op, (target, *arrays), "index", view=is_view)
     if not (arrays or is_view) and (trace := state.trace) and isinstance(base, Traced):
         whole, part = value_of(base), value_of(result._handle)
 
@@ -149,7 +153,7 @@ def set_item(target: Any, key: Any, value: Any) -> None:
             each.as_in_context(tensor.device) if isinstance(each._handle, Tensor) else each for each in inputs
         ]
     if needs_graph:
-        target._take(target._namespace.apply(op, target, *inputs, hint="assign"))
+        target._take(target._namespace.run(op, (target, *inputs), "assign"))
         return
     handles = [each._handle for each in (target, *inputs)]
     before_write(tensor, handles[1:])

@@ -329,14 +329,14 @@ class Block(Saving):
         return HookHandle(self._forward_hooks, hook)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if "_identity" not in vars(self):
+        if "_identity" not in self.__dict__:
             raise BadArgument(f"{type(self).__name__} never called super().__init__()", fix=_CALL_SUPER)
         if not args and not kwargs and self._is_dereferenced():
             return self
-        for hook in list(self._forward_pre_hooks.values()):
+        for hook in list(hooks.values()) if (hooks := self._forward_pre_hooks) else ():
             hook(self, args)
         out = calls.call(self, self._run, args, kwargs)
-        for hook in list(self._forward_hooks.values()):
+        for hook in list(hooks.values()) if (hooks := self._forward_hooks) else ():
             hook(self, args, out)
         return out
 
@@ -370,7 +370,7 @@ class Block(Saving):
         """Run eagerly on `inputs`, and print each layer's output shape and number of parameters."""
         print(outline.summary(self, inputs))
 
-    def _run(self, *args: Any, **kwargs: Any) -> Any:
+    def _run(self, args: Any, kwargs: dict[str, Any]) -> Any:
         return self.forward(*args, **kwargs)
 
     def _wants_arrays(self) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -28,9 +30,10 @@ from ..core.trace.tracer import Trace, TraceAbandoned, give_up_for, value_of
 from ..core.trace.trees import SLOT, flatten, key_of, leaves_of, unflatten
 from ..frontend.control_flow import ungrouped
 from ..frontend.facade import is_facade
-from ..frontend.namespace import namespace_for
+from ..frontend.namespace import ND, NP, namespace_for
 from . import comparing, watching
 from .base_block import Block
+from .calls import facades_among
 from .private_names import format_of
 
 
@@ -44,19 +47,29 @@ class Signature:
     device: Context
 
 
+@functools.lru_cache(maxsize=64)
+def _of_arrays_alone(count: int) -> tuple[Any, Hashable]:
+    skeleton: Any = (SLOT,) * count, {}
+    return skeleton, key_of(skeleton)
+
+
 class Arguments:
     """A call's arguments, split into tensors and the rest."""
 
     def __init__(self, block: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
         self.given = args, kwargs
-        arrays, self.skeleton = flatten((tuple(args), kwargs), is_facade)
+        arrays = facades_among(args, kwargs)
+        if not kwargs and len(args) == len(arrays) and all(map(operator.is_, args, arrays)):
+            self.skeleton, self._key = _of_arrays_alone(len(args))
+        else:
+            self.skeleton, self._key = flatten((tuple(args), kwargs), is_facade)[1], None
         self.tensors: list[Tensor] = [each._tensor("calling a block") for each in arrays]
-        self.is_numpy = tuple(each._namespace.numpy for each in arrays)
+        self.is_numpy = tuple([each._namespace.numpy for each in arrays])
         self.device = common_device(self.tensors, type(block).__name__) if arrays else default_device()
 
     @property
     def key(self) -> tuple[Hashable, ...]:
-        return key_of(self.skeleton), self.is_numpy
+        return self._key or key_of(self.skeleton), self.is_numpy
 
     def signature(self) -> Signature:
         return Signature(self.skeleton, self.is_numpy, list(map(declaration_of, self.tensors)), self.device)
@@ -150,7 +163,7 @@ class CachedGraphs:
 
     def run(self, block: Any, arguments: Arguments, eagerly: Callable[..., Any]) -> Any:
         finished, plan, is_new = self.plan(block, arguments)
-        if any(storage.count != count for storage, count in finished.stamps.items()):
+        if finished.stamps and any(storage.count != count for storage, count in finished.stamps.items()):
             give_up_for("a write to an array that one of its constants was computed from")
             raise TraceAbandoned
         tensors = arguments.tensors
@@ -178,7 +191,9 @@ class CachedGraphs:
             if node := capture.add(stand_in, arguments.tensors, "hybridized"):
                 capture.bind(node, outputs)
         skeleton, flavours = plan.skeleton
-        for index, tensor in zip(finished.written, outputs[len(flavours) :]):
+        for index, tensor in zip(finished.written, outputs[len(flavours) :]) if finished.written else ():
             write(arguments.tensors[index], tensor)
-        spaces = [namespace_for(False, numpy and not self.loses_flavour) for numpy in flavours]
-        return unflatten(skeleton, [space.wrap(tensor) for space, tensor in zip(spaces, outputs)])
+        results = [
+            (NP if numpy and not self.loses_flavour else ND).wrap(x) for numpy, x in zip(flavours, outputs)
+        ]
+        return results[0] if skeleton is SLOT else unflatten(skeleton, results)

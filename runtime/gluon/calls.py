@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..core import nesting, record
@@ -13,7 +14,7 @@ from ..core.policy import permits, refuses
 from ..core.record import Allowance, Frame, Recorder, here
 from ..core.state import state
 from ..core.trace.capture import Capture
-from ..core.trace.trees import leaves_of, map_tree
+from ..core.trace.trees import branches_of, leaves_of, map_tree
 from ..frontend.control_flow import ungrouped
 from ..frontend.facade import Facade, is_facade
 from ..frontend.namespace import namespace_for
@@ -21,11 +22,29 @@ from . import watching
 
 
 def facades_in(tree: Any) -> list[Facade]:
-    return [leaf for leaf in leaves_of(tree) if isinstance(leaf, Facade)]
+    return facades_among([tree])
+
+
+def facades_among(items: Iterable[Any], named: Mapping[str, Any] | None = None) -> list[Facade]:
+    """The arrays and Symbols in a call's arguments, at any depth."""
+    found = []
+    for item in (*items, *named.values()) if named else items:
+        if isinstance(item, Facade):
+            found.append(item)
+        elif branches := branches_of(item):
+            found += facades_among(branches)
+    return found
 
 
 def is_concrete(array: Facade) -> bool:
     return not array._namespace.symbolic and isinstance(array._handle, Tensor)
+
+
+def are_concrete(arrays: Iterable[Facade]) -> bool:
+    for each in arrays:  # noqa: SIM110
+        if each._namespace.symbolic or type(each._handle) is not Tensor:
+            return False
+    return True
 
 
 def rewrapped(tree: Any, symbolic: bool) -> Any:
@@ -65,41 +84,48 @@ def input_names(count: int) -> list[str]:
 
 
 def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    arrays = facades_in((args, kwargs))
-    symbols = [each for each in arrays if each._namespace.symbolic]
+    """`body(args, kwargs)`, as a call of `block`."""
+    arrays, symbols = facades_among(args, kwargs), []
+    for each in arrays:
+        if each._namespace.symbolic:
+            symbols.append(each)
     passed = (symbols or arrays)[0]._kind if arrays else None
-    frame = Frame(block._identity, state.frame, here(), passed, passed)
-    recorder = record.current()
-    changes: dict[str, Any] = {"frame": frame, "depth": (depth := state.depth + 1)}
+    modes, outer, outer_depth = state.__dict__, state.frame, state.depth
+    frame = Frame(block._identity, outer, here(1), passed, passed)
+    recorder, capture, depth = record.current(), None, outer_depth + 1
+    before = {}
     if depth == 1:  # An interrupt can skip the end of a generator's scope further in.
-        changes.update(trace=state.trace, reads=state.reads, capture=state.capture)
-        changes.update(body_started=state.body_started)
-    if symbols and state.trace is None:
-        changes["symbolic"] = True
-    elif recorder and frame.parent is None and state.trace is None:
-        changes["capture"] = _capture_if_new(recorder, frame, [each._handle for each in arrays])
-    if recorder and frame.block.surveyed_by != recorder.number:
-        watching.survey(recorder, block)
-    if state.reads is not None:
-        state.reads.block_entered(block, getattr(type(block), frame.block.style, None))
+        before = {"trace": state.trace, "reads": state.reads, "capture": state.capture}
+        before["body_started"] = state.body_started
     failed = True
-    with state.using(**changes):
+    try:  # Not `state.using`, which would take a third of the call. No interrupt falls before a call.
+        if symbols and state.trace is None:
+            before["symbolic"], modes["symbolic"] = state.symbolic, True
+        elif recorder and outer is None and state.trace is None:
+            before["capture"] = state.capture
+            capture = modes["capture"] = _capture_if_new(recorder, frame, arrays)
+        if recorder and frame.block.surveyed_by != recorder.number:
+            watching.survey(recorder, block)
+        if state.reads is not None:
+            state.reads.block_entered(block, getattr(type(block), frame.block.style, None))
+        modes["frame"], modes["depth"], frame.anchor = frame, depth, sys._getframe()
         try:
-            nesting.descend(depth)
+            if depth >= nesting.SHALLOW:
+                nesting.descend(depth)
             if (activations := state.activations) is not None:
                 given = [] if symbols else [each._handle for each in arrays]
                 activations.block_entered(block, frame, dict(zip(input_names(len(given)), given)))
             if symbols and block._wants_arrays():
                 out = _call_with_arrays(body, args, kwargs, frame, symbols)
             else:
-                out = body(*args, **kwargs)
+                out = body(args, kwargs)
             if dialect.np_array and not symbols:
                 _check_flavour(block, out, arrays)
             if activations is not None:
                 activations.block_returned(block, frame, [x._handle for x in facades_in(ungrouped(out))])
-            if capture := changes.get("capture"):
+            if capture:
                 capture.finish([each._handle for each in facades_in(out) if is_concrete(each)])
-            if state.on_model_call and frame.parent is None and arrays and all(map(is_concrete, arrays)):
+            if outer is None and state.on_model_call and arrays and are_concrete(arrays):
                 state.on_model_call(block, args, kwargs)
             failed = False
             return out
@@ -109,8 +135,12 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
                 recorder.note_error(error)
             raise
         finally:
-            nesting.ascend(depth)
+            if depth == nesting.SHALLOW:
+                nesting.ascend()
             frame.close(failed)
+    finally:
+        modes["frame"], modes["depth"], frame.anchor = outer, outer_depth, None
+        modes |= before
 
 
 def _call_with_arrays(
@@ -124,12 +154,10 @@ def _call_with_arrays(
     if not refuses("symbol-met-ndarray"):
         frame.received = namespace_for(False, symbols[0]._namespace.numpy).facade._kind
     if permits("symbol-met-ndarray", site=frame.block.method):
-        return rewrapped(
-            call_rewrapped(lambda given, named: body(*given, **named), args, kwargs, False), True
-        )
+        return rewrapped(call_rewrapped(body, args, kwargs, False), True)
     if dialect.version == "2.0-dev":  # Those builds detach a forward block's inputs on entry.
         args = map_tree(lambda leaf: leaf.detach() if is_facade(leaf) else leaf, args)
-    return body(*args, **kwargs)
+    return body(args, kwargs)
 
 
 def _check_flavour(block: Any, out: Any, inputs: Sequence[Facade]) -> None:
@@ -160,10 +188,12 @@ def refuse_mixed_inputs(block: Any, arrays: Sequence[Facade]) -> None:
         )
 
 
-def _capture_if_new(recorder: Recorder, frame: Frame, inputs: Sequence[Any]) -> Capture | None:
-    block, signature = frame.block, [(x.data.shape, x.data.dtype) for x in inputs if type(x) is Tensor]
-    if len(signature) < len(inputs):
-        return None
+def _capture_if_new(recorder: Recorder, frame: Frame, arrays: Sequence[Facade]) -> Capture | None:
+    block, signature = frame.block, []
+    for each in arrays:
+        if type(tensor := each._handle) is not Tensor:
+            return None
+        signature.append((tensor.data.shape, tensor.data.dtype))
     if block.last_call and block.last_call[0] == (recorder.number, signature):
         recorder.calls[block.last_call[1]] += 1
         return None
@@ -173,4 +203,4 @@ def _capture_if_new(recorder: Recorder, frame: Frame, inputs: Sequence[Any]) -> 
         recorder.calls[block.last_call[1]] += 1
     if not allowance.takes_signature(block, tuple(signature)):
         return None
-    return Capture(recorder, frame, dict(zip(input_names(len(inputs)), inputs)))
+    return Capture(recorder, frame, dict(zip(input_names(len(arrays)), [each._handle for each in arrays])))

@@ -160,7 +160,7 @@ class HybridBlock(Block):
         self._infer_in_trace(args)
         return self.forward(*args, **kwargs)
 
-    def _run(self, *args: Any, **kwargs: Any) -> Any:
+    def _run(self, args: Any, kwargs: dict[str, Any]) -> Any:
         if self._traces_symbols():
             return self.forward(*args, **kwargs)
         if dialect.gluon2 and self._reg_params:
@@ -177,11 +177,12 @@ class HybridBlock(Block):
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Call `hybrid_forward` with the `F` and the parameters that suit the arguments."""
-        arrays = calls.facades_in((args, kwargs))
-        if state.trace is None and not state.symbolic and all(map(calls.is_concrete, arrays)):
+        arrays = calls.facades_among(args, kwargs)
+        if state.trace is None and not state.symbolic and calls.are_concrete(arrays):
             if self._active:
                 return self._run_cached(self._call_on_arrays, args, kwargs)
-            return self._call_on_arrays(args, kwargs)
+            params = self._params_for(args, kwargs, arrays)  # Each frame less is one less for `here` to pass.
+            return self.hybrid_forward(ndarray, *args, **kwargs, **params)
         if state.trace is None or refuses("array-in-trace"):
             calls.refuse_mixed_inputs(self, arrays)
         out = calls.call_rewrapped(self._call_on_symbols, args, kwargs, True)
@@ -202,36 +203,43 @@ class HybridBlock(Block):
                 cached.needs_values = True
         return eagerly(args, kwargs)
 
-    def _call_hybrid_forward(self, F: Any, args: Any, kwargs: dict[str, Any], params: dict[str, Any]) -> Any:
+    def _check_style(self) -> None:
         method = self._identity.method
         if (dialect.gluon2 or dialect.strict) and method and self._identity.style == "hybrid_forward":  # noqa: SIM102
             if not permits("hybrid-forward-removed", site=method):
                 raise StyleRemoved(
                     f"{type(self).__name__} defines hybrid_forward, which MXNet 2.0 does not call"
                 )
-        return self.hybrid_forward(F, *args, **kwargs, **params)
 
     def _call_on_symbols(self, args: Any, kwargs: dict[str, Any]) -> Any:
         self._infer_in_trace(args)
-        symbols = namespace_for(True, _is_numpy(args, kwargs))
+        symbols = namespace_for(True, _is_numpy(calls.facades_among(args, kwargs)))
         params = {key: symbols.wrap(Traced(param._value)) for key, param in self._reg_params.items()}
         for each in params.values():
             each._handle.is_borrowed = True
         with self.name_scope():
-            return self._call_hybrid_forward(symbol, args, kwargs, params)
+            self._check_style()
+            return self.hybrid_forward(symbol, *args, **kwargs, **params)
 
     def _call_on_arrays(self, args: Any, kwargs: dict[str, Any]) -> Any:
+        params = self._params_for(args, kwargs, calls.facades_among(args, kwargs))
+        return self.hybrid_forward(ndarray, *args, **kwargs, **params)
+
+    def _params_for(self, args: Any, kwargs: dict[str, Any], given: Sequence[Any]) -> dict[str, Any]:
+        """Get ready for an eager `hybrid_forward`. `given` are the arrays among its arguments."""
         params = {}
-        if self._reg_params:
-            if self._deferred_params():
-                self._finish_deferred(args, kwargs)
-            given = calls.facades_in((args, kwargs))
-            arrays, device = (
-                namespace_for(False, _is_numpy(args, kwargs)),
-                given[0].context if given else None,
-            )
-            params = {key: arrays.wrap(param._tensor(device)) for key, param in self._reg_params.items()}
-        return self._call_hybrid_forward(ndarray, args, kwargs, params)
+        if own := self._reg_params:
+            for param in own.values():
+                if param._deferred_init is not None:
+                    self._finish_deferred(args, kwargs)
+                    break
+            wrap = namespace_for(False, _is_numpy(given)).facade._of
+            device = given[0]._handle.device if given else None
+            for key, param in own.items():
+                params[key] = wrap((param._tensor(device),))
+        if dialect.gluon2 or dialect.strict:
+            self._check_style()
+        return params
 
     def _forward_eagerly(self, args: Any, kwargs: dict[str, Any]) -> Any:
         self._infer_by_override(args)
@@ -338,9 +346,11 @@ def has_hybrid_forward(cls: type[HybridBlock]) -> bool:
     return cls.hybrid_forward is not HybridBlock.hybrid_forward or cls.forward is HybridBlock.forward
 
 
-def _is_numpy(args: Any, kwargs: dict[str, Any]) -> bool:
-    arrays = calls.facades_in((args, kwargs))
-    return any(each._namespace.numpy for each in arrays) if arrays else dialect.np_array
+def _is_numpy(arrays: Sequence[Any]) -> bool:
+    for each in arrays:
+        if each._namespace.numpy:
+            return True
+    return not arrays and dialect.np_array
 
 
 def _backend_options(options: dict[str, Any], backend: str | None) -> dict[str, Any]:

@@ -82,7 +82,7 @@ class Trainer:
         first = self._params[0] if self._params else None
         devices = first.list_ctx() if first else []
         for param in self._params:
-            if first and param.list_ctx() != devices:
+            if first and (list(param._tensors) or param.list_ctx()) != devices:
                 raise DeviceConflict(
                     f"a Trainer's parameters must be on the same devices, but {first.name} is on {devices} "
                     f"and {param.name} is on {param.list_ctx()}",
@@ -134,13 +134,14 @@ class Trainer:
         watch.optimizer_steps(self._optimizer, birth_of(self), lambda: _weights(self._params))
 
     def _learning(self) -> list[tuple[int, Parameter]]:
-        return [(index, param) for index, param in enumerate(self._params) if param.grad_req != "null"]
+        return [(index, param) for index, param in enumerate(self._params) if param._grad_req != "null"]
 
     def _refuse_stale(self) -> None:
         for _, param in self._learning():
-            param._tensor_anywhere()
+            if not param._tensors:
+                raise param._not_ready()
             for device, tensor in param._tensors.items():
-                if not _is_fresh(tensor):
+                if not getattr(tensor.source, "is_fresh", False):
                     raise StaleGradient(
                         f"no backward pass has reached {param.name} on {device} since the last step",
                         param=param._identity,

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core.dispatch import Handle
 from ..core.errors import BadArgument, Unsupported
-from ..core.ir.op import lookup
+from ..core.ir.op import interned, lookup
 from ..core.lazy import members_of_package
 from ..frontend import legacy
 from ..frontend.array import Array
@@ -41,7 +41,7 @@ class NDArray(Array):
         return f"\n{self.asnumpy()}\n<{type(self).__name__} {'x'.join(map(str, self.shape))} @{self.context}>"
 
     def _reshaped(self, op_name: str, inplace: bool, **attributes: Any) -> Any:
-        return ND.apply(lookup(op_name)(**attributes), self, hint=op_name, view=inplace)
+        return ND.run(interned(lookup(op_name), attributes), (self,), op_name, view=inplace)
 
     def expand_dims(self, axis: int, inplace: bool = False) -> Any:
         """Insert an axis of size 1. With `inplace`, the result is a view."""

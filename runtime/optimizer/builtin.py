@@ -21,7 +21,7 @@ _COMMON = tuple(inspect.signature(Optimizer).parameters)
 _PLAIN = frozenset({bool, int, float, np.float64, type(None)})
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Step:
     """One update of one weight. `t` counts from 1."""
 

@@ -142,9 +142,10 @@ class Optimizer:
 
     def _update_count(self, index: Any) -> None:
         counts = self._index_update_count
-        for each in listed(index)[0]:
-            counts[each] = counts.get(each, self.begin_num_update) + 1
-            self.num_update = max(self.num_update, counts[each])
+        for each in index if isinstance(index, (list, tuple)) else (index,):
+            count = counts[each] = counts.get(each, self.begin_num_update) + 1
+            if count > self.num_update:
+                self.num_update = count
 
     # Updating
 

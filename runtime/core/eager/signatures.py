@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
-from .. import record
 from ..devices import Context
 from ..dialect import dialect
-from ..errors import DeviceConflict, DtypeConflict, ShapeConflict
+from ..errors import DeviceConflict
 from ..ir.env import Env
 from ..ir.graph import Node, Value, Variable
 from ..ir.op import Op
 from ..memo import Bounded
 from ..record import here
+from ..shapes.brief import BriefScope, known_type
 from ..shapes.log import GraphLog
 from ..shapes.scope import Declaration, Scope
+from ..shapes.solver import Clash
 from ..state import state
 from .tensor import Tensor
 
@@ -59,24 +61,30 @@ def env_for(op: Op, inputs: Sequence[Tensor], device: Context, node: Node | None
     if env := _remembered.get(key):
         return env
     try:
-        env = _solve(op, inputs, device, node, None)
-    except (ShapeConflict, DtypeConflict):
-        if not record.current():
-            raise
-    if env is None:
-        env = _solve(op, inputs, device, node, GraphLog.start("op"))  # Fails again, this time on the record.
-    return _remembered.keep(key, env)
+        scope, values = BriefScope(), _stand_ins(len(inputs))
+        scope.types = dict(zip(values, map(known_type, key[5::2], key[6::2])))
+        shapes, dtypes = _solve(op, values, scope, node)
+    except Clash:
+        shapes = None
+    if shapes is None:  # It fails again, this time with its reasons and on the record.
+        full, named = Scope(GraphLog.start("op")), []
+        names = [f"input {i}" for i in range(len(inputs))] if op.variadic else list(op.input_names())
+        for name, tensor in zip(names + ["extra"] * len(inputs), inputs):
+            named.append(Value(Node(Variable(), (), name, site=tensor.origin.made)))
+            full.declare(named[-1].node, declaration_of(tensor))
+        shapes, dtypes = _solve(op, named, full, node)
+    return _remembered.keep(key, Env(device.xp, device, shapes, dtypes))
 
 
-def _solve(op: Op, inputs: Sequence[Tensor], device: Context, like: Node | None, log: GraphLog | None) -> Env:
-    scope, values = Scope(log), []
-    names = [f"input {i}" for i in range(len(inputs))] if op.variadic else list(op.input_names())
-    for name, tensor in zip(names + ["extra"] * len(inputs), inputs):
-        values.append(Value(Node(Variable(), (), name, site=tensor.origin.made)))
-        scope.declare(values[-1].node, declaration_of(tensor))
+@functools.lru_cache(maxsize=64)
+def _stand_ins(count: int) -> tuple[Value, ...]:
+    return tuple(Value(Node(Variable(), (), "input")) for _ in range(count))
+
+
+def _solve(op: Op, values: Sequence[Value], scope: Scope, like: Node | None) -> Any:
+    """The shapes of the outputs, and their dtypes."""
     node = like.copy(op, values) if like else Node(op, values, op.name, site=here(), frame=state.frame)
     scope.add(node)
-    outputs = [scope.types[Value(node, index)] for index in range(op.output_count + op.saved_count)]
+    outputs = list(scope.types.values())[len(values) :][: op.output_count + op.saved_count]
     scope.settle(outputs)
-    shapes, dtypes = zip(*[(each.sizes, each.dtype.value) for each in outputs])
-    return Env(device.xp, device, shapes, dtypes)
+    return zip(*[(each.sizes, each.dtype.value) for each in outputs])

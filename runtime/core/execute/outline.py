@@ -18,8 +18,11 @@ MAX_REMEMBERED = 256
 class Outline:
     def __init__(self, graph: Graph, types: Mapping[Value, Type]) -> None:
         self._graph = graph
-        values = [value for node in graph.nodes for value in node.outputs if value in types]
-        self._types = {value: (types[value].sizes, types[value].dtype.value) for value in values}
+        self._types = [  # of each node's outputs, in turn
+            (each.sizes, each.dtype.value) if (each := types.get(value)) else (None, None)
+            for node in graph.nodes
+            for value in node.outputs
+        ]
         self._known: Bounded[tuple[object, ...], tuple[list[Origin], list[int]]] = Bounded(MAX_REMEMBERED)
 
     def label(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
@@ -34,10 +37,10 @@ class Outline:
             recorder.companion(DataWatch).met([inputs[index] for index in known[1]])
 
     def _walk(self, inputs: Sequence[Origin]) -> list[Origin]:
-        found = dict(zip(self._graph.inputs, inputs))
+        found, types = dict(zip(self._graph.inputs, inputs)), iter(self._types)
         for node in self._graph.nodes:
             parents, block = [found[value] for value in node.inputs], node.frame and node.frame.block
             for value in node.outputs:
-                sizes, kind = self._types.get(value, (None, None))
+                sizes, kind = next(types)
                 found[value] = lineage.link(node.op, node.site, sizes, kind, parents, block)
         return [found[value] for value in self._graph.outputs]

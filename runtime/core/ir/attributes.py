@@ -47,6 +47,8 @@ def _read_scalar(value: Any) -> Scalar:
 
 
 def _read_int(value: Any) -> int:
+    if type(value) is int:
+        return value
     if isinstance(value, str | float | np.floating):
         number = _read_scalar(value)
         if number != int(number):

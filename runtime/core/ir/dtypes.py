@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ FLOAT32 = np.dtype("float32")
 _NAMES = "float32 float64 float16 uint8 int32 int8 int64 bool int16 uint16 uint32 uint64"
 DTYPE_BY_CODE = dict(enumerate(np.dtype(name) for name in _NAMES.split()))
 CODE_BY_DTYPE = {dtype: code for code, dtype in DTYPE_BY_CODE.items()}
+dtype_name: Callable[[Any], str] = functools.cache(str)  # NumPy takes microseconds to spell one.
 
 
 def as_dtype(spelling: Any) -> np.dtype:

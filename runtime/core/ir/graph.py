@@ -57,8 +57,11 @@ class Node:
         check_arity(op, len(inputs), name)
         self.id = next_id()
         self.op, self.inputs, self.name = op, tuple(inputs), name
-        self.attrs = dict(attrs or {})
-        self.site, self.frame, self.binding = site, frame, binding
+        self.attrs = dict(attrs) if attrs else {}
+        self.site, self.frame = site, frame
+        self._binding: Any = None
+        if binding is not None:
+            self.binding = binding
         self.logged: int | None = None  # the id that the log knows it by, or the node that it is a copy of
         self.returned: tuple[Any, ...] = ()  # under the debugger, the calls of blocks that return its outputs
 
@@ -72,7 +75,7 @@ class Node:
     @binding.setter
     def binding(self, source: Any) -> None:
         """A parameter is held weakly: nodes are in cycles, which would keep a dropped model's arrays."""
-        self._binding: Any = weakref.ref(source) if hasattr(source, "_declaration") else source
+        self._binding = weakref.ref(source) if hasattr(source, "_declaration") else source
 
     @property
     def is_variable(self) -> bool:

@@ -10,7 +10,7 @@ from ..dialect import dialect
 from ..errors import BadArgument, UnknownOperator, Unsupported, suggestion
 from ..memo import Bounded, per_class
 from .attributes import reader_for, spell
-from .dtypes import FLOAT32
+from .dtypes import CODE_BY_DTYPE
 from .size import concrete, holds_size
 
 # Settings of MXNet's own kernels, which never change a result.
@@ -18,38 +18,41 @@ TUNING_HINTS = frozenset({"cudnn_off", "cudnn_tune", "workspace"})
 
 
 MAX_INTERNED = 4096
-_PLAIN = frozenset({bool, float, int, str, type(None), type(FLOAT32)})
+_PLAIN = frozenset({bool, int, str, type, type(None), *map(type, CODE_BY_DTYPE)})
 _interned: Bounded[tuple[Any, ...], Op] = Bounded(MAX_INTERNED)
 
 
-def _are_plain(values: Iterable[Any]) -> bool:
-    """Whether equal values of these types mean the same. Hashing anything else, such as a Size, may act."""
-    for value in values:
-        if type(value) is tuple:
-            if not all(type(each) is int or each is None for each in value):
-                return False
-        elif type(value) not in _PLAIN or (type(value) is float and value == 0):  # -0.0 equals 0.0
+def _is_whole(value: Any) -> bool:
+    """Whether it is a tuple of ints, such as a shape or an index."""
+    if type(value) is not tuple:
+        return False
+    for each in value:
+        if not (type(each) is int or each is None or each is ... or _is_whole(each)):
             return False
     return True
 
 
-class _Interning(type):
-    """Reuses an op for the same attributes, since reading them costs more than a small kernel does."""
+def interned(cls: Any, attributes: dict[str, Any]) -> Any:
+    """`cls(**attributes)`. An op is reused, since reading attributes costs more than a small kernel does."""
+    key: tuple[Any, ...] = cls, dialect.version, dialect.np_shape
+    for name, value in attributes.items():
+        # Equal values must mean the same, and -0.0 equals 0.0. Hashing anything else, such as a Size, may act.
+        if (kind := type(value)) in _PLAIN or _is_whole(value):
+            key += name, value, kind
+        elif kind is float:
+            key += name, value or str(value), kind
+        else:
+            return type.__call__(cls, **attributes)
+    if (found := _interned.get(key)) is None:
+        found = type.__call__(cls, **attributes)
+        if cls.__init__ is Op.__init__:
+            _interned.keep(key, found)
+    return found
 
+
+class _Interning(type):
     def __call__(cls, /, *arguments: Any, **attributes: Any) -> Any:
-        if (
-            not attributes
-            and not arguments
-            and (found := _interned.get((cls, dialect.version, dialect.np_shape)))
-        ):
-            return found
-        values = attributes.values()
-        if arguments or cls.__init__ is not Op.__init__ or not _are_plain(values):  # type: ignore[misc]
-            return super().__call__(*arguments, **attributes)
-        key = (cls, dialect.version, dialect.np_shape, *attributes.items(), *map(type, values))
-        if (found := _interned.get(key)) is None:
-            found = _interned.keep(key, super().__call__(**attributes))
-        return found
+        return super().__call__(*arguments, **attributes) if arguments else interned(cls, attributes)
 
 
 @dataclass_transform(kw_only_default=True)
@@ -91,13 +94,13 @@ class Op(metaclass=_Interning):
             if key not in readers:
                 self._refuse_unless_ignored(key)
                 continue
-            if holds_size(value):
+            if (is_nested := type(value) not in _PLAIN and not _is_whole(value)) and holds_size(value):
                 sized[key] = value
             is_none = value is None or (type(value) is str and value == "None")
             if is_none and hasattr(type(self), key) and key not in self.keeps_none:
                 continue
             try:
-                given[key] = readers[key](concrete(value))
+                given[key] = readers[key](concrete(value) if is_nested else value)
             except (TypeError, ValueError, OverflowError) as error:
                 message = f"{self.name}: {key}={value!r:.200} is not valid: {error!s:.200}"
                 raise BadArgument(message, op=self.name, argument=key) from None

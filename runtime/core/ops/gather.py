@@ -18,7 +18,7 @@ def bounded(xp: Any, indices: Array, size: int, mode: str) -> Array:
     if indices.size and not size:
         raise IndexOutOfRange("there is nothing to take from an empty axis")
     if mode == "clip":
-        return xp.clip(indices, 0, size - 1)
+        return xp.minimum(xp.maximum(indices, 0), size - 1)  # `clip` takes longer to start than to run.
     if mode == "raise" and indices.size and not -size <= indices.min() <= indices.max() < size:
         raise IndexOutOfRange(f"indices from {indices.min()} to {indices.max()} do not fit a size of {size}")
     return indices % max(size, 1)

@@ -142,8 +142,10 @@ class Split(Op):
         return [s.tensor(dims or [1] * (not dialect.np_shape), data.dtype)] * self.num_outputs
 
     def compute(self, env: Env, data: Array) -> list[Array]:
-        parts = env.xp.split(data, self.num_outputs, axis=self.axis)
-        return [part.reshape(env.shape) for part in parts]
+        axis, shape = self.axis % data.ndim, env.shape
+        before, width = (slice(None),) * axis, data.shape[axis] // self.num_outputs
+        parts = (data[(*before, slice(at * width, (at + 1) * width))] for at in range(self.num_outputs))
+        return [part.reshape(shape) for part in parts]
 
     def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
         parts, axis = grad if isinstance(grad, tuple) else (grad,), self.axis % inputs[0].ndim

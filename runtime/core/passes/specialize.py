@@ -30,7 +30,9 @@ def _change(
 
 def specialize(graph: Graph, scope: Scope, closes: bool = True) -> Graph:
     """`scope.types` then covers the values of the result too. Without `closes`, only Sizes are written."""
-    scope.settle(scope.open_types())
+    scope.settle(open_types := scope.open_types())
+    if not (open_types or scope.ops):
+        return graph
     twins, types = graph.rewrite(functools.partial(_change, dict(scope.walk()), closes)), scope.types
     outputs = tuple(twins[value] for value in graph.outputs)
     if outputs == graph.outputs:

@@ -57,7 +57,7 @@ class Allowance:
         return self._takes(block, "retraces", MAX_RETRACES_PER_BLOCK, "retraces of each block")
 
     def _takes(self, block: BlockIdentity, kind: str, limit: int, what: str) -> bool:
-        tally = self._tallies.setdefault(block, Counter())
+        tally = self._tallies.get(block) or self._tallies.setdefault(block, Counter())
         tally[kind] += 1
         if tally[kind] > limit:
             self._recorder.report_cap(what, limit)

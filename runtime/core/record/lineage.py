@@ -6,7 +6,8 @@ recorder, hold no arrays, and reach the log only when an event cites them.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Hashable, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -24,9 +25,11 @@ TAPED, TRAINING = 1, 2
 _PLAIN = (bool, int, float, str, tuple, type(None))
 _WEIGHTS = ("parameter", "leaf")
 
+_NO_ATTRS: dict[str, Any] = {}
 _records: dict[object, Origin] = {}
 _growth: dict[Hashable, tuple[int, int]] = {}
-_origin_of = attrgetter("origin")
+_spelled = functools.cache(str)  # of a dtype
+_origin_of, _depth_of, _is_learned = map(attrgetter, ("origin", "depth", "is_learned"))
 
 
 class Origin:
@@ -63,22 +66,22 @@ class Origin:
         sizes: tuple[int | None, ...] | None = None,
         kind: Any = None,
         parents: Sequence[Origin] = (),
-        attrs: Mapping[str, Any] | None = None,
+        attrs: dict[str, Any] | None = None,
         mode: int = 0,
     ) -> None:
         self.op, self.made, self.sizes, self.kind, self.mode = op, made, sizes, kind, mode
         self.parents = tuple(parents[:MAX_PARENTS])
-        self.attrs = {key: each for key, each in (attrs or {}).items() if _is_plain(each)}
+        self.attrs = attrs or _NO_ATTRS
         self.block: Any = None
         self.param: Any = None
         first = parents[0] if parents else None
         self.shape: Site | None = first.shape if first and first.sizes == sizes else made
         self.dtype: Site | None = first.dtype if first and first.kind == kind else made
         self.device: Site | None = first.device if first else made
-        self.depth: int = 1 + max(each.depth for each in parents) if parents and op != "carried" else 0
-        learned = [each.is_learned for each in parents]
-        self.is_learned: bool = op in _WEIGHTS or any(learned)  # It depends on a parameter.
-        self.meets_data: bool = (any(learned) and not all(learned)) or "one_hot" in op
+        self.depth: int = 1 + max(map(_depth_of, parents)) if parents and op != "carried" else 0
+        learned = set(map(_is_learned, parents))
+        self.is_learned: bool = op in _WEIGHTS or True in learned  # It depends on a parameter.
+        self.meets_data: bool = len(learned) == 2 or "one_hot" in op
 
     @property
     def is_weight(self) -> bool:
@@ -96,7 +99,7 @@ class Origin:
         if found := _records.get(key):
             return found
         parent = self.carried() if self.depth > MAX_DEPTH else self
-        found = Origin(op, site, self.sizes, self.kind, [parent], attrs, current_mode())
+        found = Origin(op, site, self.sizes, self.kind, [parent], _plain(attrs), current_mode())
         found.device = site if op == "moved" else found.device
         return _keep(key, found)
 
@@ -110,7 +113,7 @@ class Origin:
             elif stack.pop()[0] is not self:
                 recorder.id_of(record)
         cited = recorder.cite(self.made), recorder.cite(self.block), recorder.cite(self.param)
-        sizes, kind = None if self.sizes is None else list(self.sizes), self.kind and str(self.kind)
+        sizes, kind = None if self.sizes is None else list(self.sizes), self.kind and _spelled(self.kind)
         ids = [recorder.id_of(each) for each in self.parents]
         modes = bool(self.mode & TAPED), bool(self.mode & TRAINING)
         recorder.emit(events.Derived(id, self.op, self.attrs, sizes, kind, ids, *cited, *modes))
@@ -126,6 +129,17 @@ class Origin:
 
 def _is_plain(value: Any) -> bool:
     return all(map(_is_plain, value)) if type(value) is tuple else value is ... or type(value) in _PLAIN
+
+
+def _plain(attrs: dict[str, Any]) -> dict[str, Any]:
+    return {key: each for key, each in attrs.items() if _is_plain(each)}
+
+
+def _attrs_of(op: Any) -> dict[str, Any]:
+    """All of an op's records share them."""
+    if (found := vars(op).get("_lineage_attrs")) is None:
+        found = op._lineage_attrs = _plain({name: getattr(op, name, None) for name in op.attribute_names()})
+    return found
 
 
 def _keep(key: object, origin: Origin) -> Origin:
@@ -206,7 +220,7 @@ def parents_of(inputs: Sequence[Any]) -> list[Origin]:
 
 def _recurs(place: Hashable, parents: Sequence[Origin]) -> bool:
     """Whether chains through this op keep growing. It then always cuts them, so a loop comes to rest."""
-    depth, (deepest, repeats) = max([each.depth for each in parents], default=0), _growth.get(place, (0, 0))
+    depth, (deepest, repeats) = max(map(_depth_of, parents)) if parents else 0, _growth.get(place, (0, 0))
     if depth > deepest:
         deepest, repeats = _growth[place] = depth, repeats + 1
     return deepest > MAX_DEPTH or repeats > MAX_REPEATS
@@ -219,7 +233,6 @@ def link(op: Any, site: Site | None, sizes: Any, kind: Any, parents: Sequence[Or
         parents = [each.carried() if each.depth and not each.is_weight else each for each in parents]
         found = _records.get(key := (place, *parents))
     if found is None:
-        attrs = {name: getattr(op, name, None) for name in op.attribute_names()}
-        found = _keep(key, Origin(op.name, site, sizes, kind, parents, attrs, mode))
+        found = _keep(key, Origin(op.name, site, sizes, kind, parents, _attrs_of(op), mode))
         found.block = block
     return found

@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from types import CodeType, FrameType, TracebackType
 from typing import Any
 
+from ..state import state
+
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _OURS, _STANDARD, _THIRD_PARTY, _USER = range(4)
@@ -41,8 +43,7 @@ class Site:
 
 # Values keep their code object alive, so that its id cannot be reused.
 _interned: dict[tuple[int, int, Site | None], tuple[Site, CodeType]] = {}
-
-
+_owners: dict[str, int] = {}
 _skipped_folders: set[str] = set()
 
 
@@ -50,11 +51,16 @@ def skip_folder(folder: str) -> None:
     """Code in `folder` drives the runtime for the user, and is never the line to cite."""
     if folder + os.sep not in _skipped_folders:
         _skipped_folders.add(folder + os.sep)
-        _owner.cache_clear()
+        _owners.clear()
 
 
-@functools.cache
 def _owner(file: str) -> int:
+    if (found := _owners.get(file)) is None:
+        found = _owners[file] = _find_owner(file)
+    return found
+
+
+def _find_owner(file: str) -> int:
     if file.startswith(_PACKAGE):
         return _OURS
     if file.startswith(tuple(_skipped_folders)):
@@ -87,15 +93,19 @@ def here(ours: int = 0) -> Site | None:
     Looking at a frame costs time, so a caller may say how many, from its own, are known to be `ours`.
     """
     frame: FrameType | None = sys._getframe(1 + ours)
-    library = None
+    user = library = None
+    anchor = (call := state.frame) and call.anchor
     while frame is not None:
-        owner = _owner(frame.f_code.co_filename)
-        if owner == _USER:
+        if frame is anchor:  # The rest of the stack was searched when this block was called.
+            user = call.site.caller if library and call.site and call.site.in_library else call.site
             break
-        if owner == _THIRD_PARTY and library is None:
-            library = frame
+        if _owners.get(file := frame.f_code.co_filename) != _OURS:
+            if (owner := _owner(file)) == _USER:
+                user = _intern(frame.f_code, frame.f_lasti, None)
+                break
+            if owner == _THIRD_PARTY and library is None:
+                library = frame
         frame = frame.f_back
-    user = None if frame is None else _intern(frame.f_code, frame.f_lasti, None)
     return user if library is None else _intern(library.f_code, library.f_lasti, user)
 
 

@@ -98,6 +98,7 @@ class Frame:
     site: Site | None
     passed: str | None
     received: str | None
+    anchor: Any = None  # while it is open, the Python frame in which `here` gave `site`
     is_open: bool = True
     is_logged: bool = False
 

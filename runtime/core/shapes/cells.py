@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any
 
 from ..ir.graph import Node, next_id
+
+_value_of = attrgetter("value")
 
 
 class Step:
@@ -40,7 +43,7 @@ class Dim(Cell):
     __slots__ = ("high", "is_dynamic", "low")
 
     def __init__(self) -> None:
-        super().__init__()
+        self.id, self.value, self.step, self.watchers = next_id(), None, None, []
         self.low: int = 0
         self.high: float = math.inf
         self.is_dynamic = False
@@ -93,12 +96,11 @@ class Type:
     def sizes(self) -> tuple[Any, ...] | None:
         """Numbers, with None for what is unknown."""
         dims = self.cell.value
-        return None if dims is None else tuple([dim.value for dim in dims])
+        return None if dims is None else tuple(map(_value_of, dims))
 
     @property
     def is_known(self) -> bool:
-        sizes = self.sizes
-        return sizes is not None and None not in sizes
+        return self.cell.value is not None and None not in map(_value_of, self.cell.value)
 
 
 def bounds_text(low: int, high: float) -> str:

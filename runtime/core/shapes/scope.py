@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,14 +12,14 @@ from ..ir.graph import Graph, Node, Value, Variable, postorder
 from ..ir.op import Op
 from ..record import Allowance, Origin, ParamIdentity
 from ..state import state
-from .cells import Cell, Dim, Suspended, Type
+from .cells import Cell, Suspended, Type
 from .conflicts import conflict_error
 from .log import GraphLog
 from .relations import Relations
 from .solver import Clash, Constraint, Default, Solver
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Declaration:
     """What is known of a variable. `earlier` is its type in the graph that made it, to continue chains."""
 
@@ -113,9 +112,7 @@ class Scope:
             self.ops[node] = op
         if self.log:
             self.log.add_op(node, self.op_of(node))
-        with self._explaining():
-            self._state_relations(node)
-            self.solver.propagate()
+        self._explained(self._state_relations, node)
 
     def _state_relations(self, node: Node) -> None:
         self.nodes.append(node)
@@ -128,7 +125,7 @@ class Scope:
 
     def relate(self, relations: Relations) -> list[Type]:
         node = relations.node
-        found = self.op_of(node).relate(relations, *[self.types[value] for value in node.inputs])
+        found = self.op_of(node).relate(relations, *map(self.types.__getitem__, node.inputs))
         return [found] if isinstance(found, Type) else list(found)
 
     def declare(self, node: Node, declaration: Declaration) -> None:
@@ -149,24 +146,23 @@ class Scope:
 
     def observe(self, value: Value, known: Declaration, rule: str) -> None:
         """Tell the solver what a value is."""
-        target, earlier = self.types[value], known.earlier
-        with self._explaining():
-            if known.shape is not None:
-                dims = Relations(self, value.node).rank(target, len(known.shape))
-                before: Sequence[Dim | None] = [None] * len(dims)
-                if earlier and earlier.sizes == known.shape:
-                    before = earlier.shape
-                for dim, size, source in zip(dims, known.shape, before):
-                    if size is not None:
-                        self.solver.fix(dim, size, value.node, rule, "", [source] if source else [])
-            if known.dtype is not None:
-                sources = [earlier.dtype] if earlier and earlier.dtype.value == known.dtype else []
-                self.solver.set_dtype(target.dtype, known.dtype, value.node, rule, sources)
-            self.solver.propagate()
+        self._explained(self._observe, value, known, rule)
+
+    def _observe(self, value: Value, known: Declaration, rule: str) -> None:
+        target, earlier, node = self.types[value], known.earlier, value.node
+        if known.shape is not None:
+            dims = Relations(self, node).rank(target, len(known.shape))
+            before = earlier.shape if earlier and earlier.sizes == known.shape else ()
+            for axis, size in enumerate(known.shape):
+                if size is not None:
+                    self.solver.narrow(dims[axis], size, size, node, rule, "", before[axis : axis + 1])
+        if known.dtype is not None:
+            sources = [earlier.dtype] if earlier and earlier.dtype.value == known.dtype else []
+            self.solver.set_dtype(target.dtype, known.dtype, node, rule, sources)
 
     def _bind(self, node: Node, outputs: Sequence[Type]) -> None:
         for index, each in enumerate(outputs):
-            self.types[Value(node, index)] = each
+            self.types[tuple.__new__(Value, (node, index))] = each
         if self.log:
             self.log.bind(node, outputs[: node.op.output_count])
 
@@ -183,10 +179,12 @@ class Scope:
 
     def settle(self, wanted: Sequence[Type], last: Default = Default.EMPTY) -> None:
         """Apply defaults, in order, only for as long as one of `wanted` has an unknown size."""
-        missing = [each for each in wanted if not each.is_known]
-        with self._explaining():
-            while missing and self.solver.assume_one(last):
-                missing = [each for each in missing if not each.is_known]
+        if missing := [each for each in wanted if not each.is_known]:
+            self._explained(self._assume_until_known, missing, last)
+
+    def _assume_until_known(self, missing: Sequence[Type], last: Default) -> None:
+        while missing and self.solver.assume_one(last):
+            missing = [each for each in missing if not each.is_known]
 
     def walk(self) -> Iterator[tuple[Node, Scope]]:
         """Every node with the scope that holds its types, those of subgraphs included."""
@@ -206,16 +204,19 @@ class Scope:
             elif all(value in again for value in node.inputs):
                 again.add(node, self.ops.get(node))
 
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _error_for(self, clash: Clash) -> Exception:
+        if self._late_log:
+            self._solve_again(self._late_log())
+        owner = next((scope for node, scope in self.walk() if node is clash.node), self)
+        return conflict_error(clash, owner.types, self.declarations, self.log.id if self.log else None)
+
+    def _explained(self, work: Callable[..., None], *arguments: Any) -> None:
+        """Do `work` and propagate. What is learned is logged, and a clash becomes the user's error."""
         try:
-            yield
+            work(*arguments)
+            self.solver.propagate()
         except Clash as clash:
-            if self._late_log:
-                self._solve_again(self._late_log())
-            owner = next((scope for node, scope in self.walk() if node is clash.node), self)
-            graph = self.log.id if self.log else None
-            raise conflict_error(clash, owner.types, self.declarations, graph) from None
+            raise self._error_for(clash) from None
         finally:
             if self.log:
                 self.log.flush(self.solver.new_ranks, self.solver.new_steps)

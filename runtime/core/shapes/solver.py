@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from ..ir.dtypes import dtype_name
 from ..ir.graph import Node
 from .cells import Cell, Dim, DtypeCell, ShapeCell, Step, bounds_text
 
@@ -53,7 +54,7 @@ class Solver:
         self.new_steps: list[Step] = []
         self.new_ranks: list[ShapeCell] = []
         self._awake: deque[Constraint] = deque()
-        self._defaults: dict[Default, deque[Callable[[], None]]] = {stage: deque() for stage in Default}
+        self._defaults: dict[Default, deque[Callable[[], None]]] = {}
 
     def narrow(
         self, dim: Dim, low: int, high: float, node: Node, rule: str, formula: str, premises: Sequence[Cell]
@@ -64,7 +65,7 @@ class Solver:
         if low > dim.high or high < dim.low:
             offered = bounds_text(low, high) + (f" = {formula}" if formula else "")
             raise Clash(node, rule, f"{{0}} is {dim}, but must be {offered}", (dim, *premises))
-        dim.low, dim.high = max(low, dim.low), min(high, dim.high)
+        dim.low, dim.high = dim.low if dim.low > low else low, dim.high if dim.high < high else high
         if dim.low == dim.high:
             dim.value = dim.low
         self._note(dim, dim.low, dim.high, node, rule, formula, premises)
@@ -79,7 +80,7 @@ class Solver:
     ) -> None:
         if cell.value is None:
             cell.value = dtype
-            self._note(cell, dtype.name, None, node, rule, "", premises)
+            self._note(cell, dtype_name(dtype), None, node, rule, "", premises)
         elif cell.value != dtype and self.check_dtypes:
             other = "{1} is" if rule == "equal" else "it must be"
             raise Clash(node, "dtype", f"{{0}} is {cell.value}, but {other} {dtype}", (cell, *premises))
@@ -92,7 +93,7 @@ class Solver:
     def _note(
         self, cell: Cell, low: Any, high: Any, node: Node, rule: str, formula: str, premises: Sequence[Cell]
     ) -> None:
-        because = [each.step for each in (*premises, cell) if each.step is not None]
+        because = [each.step for each in (*premises, cell) if each.step] if premises or cell.step else []
         cell.step = Step(cell.id, low, high, node, rule, formula, because)
         self.new_steps.append(cell.step)
         self._awake.extend(cell.watchers)
@@ -115,11 +116,12 @@ class Solver:
                     self.watch(constraint)
 
     def offer_default(self, stage: Default, assume: Callable[[], None]) -> None:
-        self._defaults[stage].append(assume)
+        self._defaults.setdefault(stage, deque()).append(assume)
 
     def assume_one(self, last: Default) -> bool:
         """Apply the first default that teaches anything. Those that teach nothing yet are kept."""
-        for stage, offers in self._defaults.items():
+        for stage in Default:
+            offers = self._defaults.setdefault(stage, deque())
             for _ in range(len(offers) if stage <= last else 0):
                 before = len(self.new_steps) + len(self.new_ranks)
                 assume = offers.popleft()

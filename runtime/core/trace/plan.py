@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,16 +15,19 @@ from ..execute.outline import Outline
 from ..execute.run import run_graph
 from ..execute.whole import join
 from ..ir.graph import Graph, Value
+from ..ir.op import defines
 from ..ir.size import Size, evaluate, map_sizes
 from ..passes.partition import Backend, partition
 from ..passes.specialize import specialize
 from ..policy import permits
+from ..shapes.brief import BriefScope
 from ..shapes.cells import Type
 from ..shapes.log import GraphLog
 from ..shapes.scope import Declaration, Scope
+from ..shapes.solver import Clash
 from ..state import state
 from ..watch.reads import Reads
-from .deferred import resolve_weights
+from .deferred import deferred_weights, resolve_weights
 from .tracer import Guard, Trace, answer, describe
 from .trees import map_tree
 
@@ -83,11 +87,21 @@ class FinishedTrace:
         self.reads: Reads | None = None  # what Python read, if the trace was recorded
         self.stamps = trace.fixed.stamps
         self.has_run = False
+        self._needs_no_reasons = True  # Sizes that are left open need them, for defaults and for errors.
 
     def solve(self, inputs: Sequence[Declaration], device: Context, recorded: bool) -> Scope:
         """Solve the nodes again for other inputs, in the order traced, or raise GuardFailed."""
         scope = Scope.recorded("plan", describe) if recorded else Scope(None, describe)
-        declared = dict(zip(self.inputs, inputs))
+        if scope.log is None and self._needs_no_reasons:
+            with suppress(Clash):
+                brief = self._solve_in(BriefScope(None, describe), inputs, device)
+                if all(each.is_known for each in brief.types.values()) and not deferred_weights(brief):
+                    return brief
+                self._needs_no_reasons = False
+        return self._solve_in(scope, inputs, device)
+
+    def _solve_in(self, scope: Scope, inputs: Sequence[Declaration], device: Context) -> Scope:
+        declared = {value.node: each for value, each in zip(self.inputs, inputs)}
         read = functools.partial(answer, scope=scope, device=device)
         guards = list(reversed(self.guards))
         for position, node in enumerate([*self.nodes, None]):
@@ -95,10 +109,10 @@ class FinishedTrace:
                 guard = guards.pop()
                 if (now := evaluate(guard.expression, read)) != guard.answer:
                     raise GuardFailed(guard, now)
-            if node is None or Value(node) in scope:
+            if node is None or (node, 0) in scope.types:
                 continue
-            if Value(node) in declared:
-                scope.declare(node, declared[Value(node)])
+            if node in declared:
+                scope.declare(node, declared[node])
             elif node.op.sized:
                 sizes = {key: _numbers(item, read) for key, item in node.op.sized.items()}
                 scope.add(node, node.op.replace(**sizes))
@@ -134,5 +148,7 @@ def _numbers(item: Any, read: Any) -> Any:
 
 def _check_divergences(scope: Scope) -> None:
     for node in scope.nodes:
+        if not defines(type(node.op), "divergence"):
+            continue
         if met := node.op.divergence([scope.types[value].sizes for value in node.inputs]):
             permits(met[0], site=node.site, frame=node.frame, **met[1])

@@ -30,10 +30,17 @@ def map_tree(function: Callable[[Any], Any], tree: Any) -> Any:
     return function(tree)
 
 
+def branches_of(tree: Any) -> Iterable[Any] | None:
+    """None for a leaf."""
+    kind = type(tree)
+    if kind is list or kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_make")):
+        return tree
+    return tree.values() if kind is dict else None
+
+
 def leaves_of(tree: Any) -> list[Any]:
-    leaves: list[Any] = []
-    map_tree(leaves.append, tree)
-    return leaves
+    branches = branches_of(tree)
+    return [tree] if branches is None else [leaf for branch in branches for leaf in leaves_of(branch)]
 
 
 def flatten(tree: Any, is_array: Callable[[Any], bool]) -> tuple[list[Any], Any]:
@@ -68,6 +75,8 @@ class _ByIdentity:
 def key_of(skeleton: Any) -> Hashable:
     """Equal for skeletons that Python could not tell apart: 1, 1.0 and True all differ."""
     kind: Any = type(skeleton)
+    if kind is _Slot:
+        return kind, skeleton
     if isinstance(skeleton, list | tuple):
         return kind, *map(key_of, skeleton)
     if isinstance(skeleton, dict):

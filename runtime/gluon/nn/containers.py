@@ -32,9 +32,10 @@ class _Chain(Block):
 
     def _run_chain(self, x: Any, *rest: Any) -> Any:
         for block in self._children.values():
-            x = block(x, *rest)
+            x, rest = block(x, *rest) if rest else block(x), ()
             # 2.0 spreads several results over the next block's arguments; 1.x passes them as one.
-            x, *rest = x if dialect.gluon2 and isinstance(x, list | tuple) else [x]  # type: ignore[assignment]
+            if dialect.gluon2 and isinstance(x, list | tuple):
+                x, *rest = x  # type: ignore[assignment]
         return (x, *rest) if rest else x
 
     def _empty(self) -> _Chain:

@@ -21,8 +21,8 @@ class Gates:
         raise NotImplementedError
 
     def _gates(self, F: Any, x: Any, name: str) -> list[Any]:
-        options = {"num_outputs": self._gate_count, "axis": self._channel_axis}
-        return list(F.SliceChannel(x, name=self._named(name), **options))
+        count, axis = self._gate_count, self._channel_axis
+        return list(F.SliceChannel(x, name=self._named(name), num_outputs=count, axis=axis))
 
     def _squash(self, x: Any, name: str) -> Any:
         return self._get_activation(x, self._activation, name=self._named(name))
