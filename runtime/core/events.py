@@ -35,7 +35,7 @@ def event(kind: str) -> Callable[[type[E]], type[E]]:
     return register
 
 
-_ENCODER = json.JSONEncoder(separators=(",", ":"), default=str)
+_ENCODER = json.JSONEncoder(separators=(",", ":"), default=str, check_circular=False)
 
 
 def encode(item: Event) -> bytes:

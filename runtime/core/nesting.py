@@ -10,7 +10,7 @@ _LENT = 5000
 
 
 def descend(depth: int) -> None:
-    """Before a call at a `depth` of `SHALLOW` or more. Blocks nest as far as MXNet's would fit on the stack."""
+    """Before a call at `SHALLOW` or deeper. Blocks nest as far as MXNet's would fit on the stack."""
     if depth == SHALLOW:
         sys.setrecursionlimit(sys.getrecursionlimit() + _LENT)
     elif depth * _FRAMES_IN_MXNET > sys.getrecursionlimit() - _LENT:

@@ -31,6 +31,15 @@ def _constant(target: Any, data: Any, dtype: Any = None) -> Any:
     return namespace_for(False, target._namespace.numpy).wrap(tensor)
 
 
+def _assigned(target: Any, data: Any) -> Any:
+    """The host's `data` as an array. It is copied only if a trace or the tape may keep it."""
+    tensor = target._handle
+    if type(tensor) is not Tensor or tensor.device.gpu or state.taping or state.trace is not None:
+        return _constant(target, data)
+    lent = Tensor(np.asarray(data, order="C"), tensor.device)
+    return namespace_for(False, target._namespace.numpy).wrap(lent)
+
+
 def _is_mask(index: Any) -> bool:
     handle = index._handle
     if isinstance(handle, Tensor):
@@ -140,7 +149,7 @@ def set_item(target: Any, key: Any, value: Any) -> None:
     if isinstance(value, int | float | np.number | np.bool_):
         op = IndexAssign(key=parts, scalar=value)  # type: ignore[arg-type]
     else:
-        op, value = IndexAssign(key=parts), value if hasattr(value, "_handle") else _constant(target, value)
+        op, value = IndexAssign(key=parts), value if hasattr(value, "_handle") else _assigned(target, value)
         inputs.append(value._as(numpy=target._namespace.numpy))
     handles: list[Any] = [current(each._handle) for each in (target, *inputs)]
     if op.sized or state.capture or not all(isinstance(each, Tensor) for each in handles):

@@ -194,13 +194,14 @@ def _capture_if_new(recorder: Recorder, frame: Frame, arrays: Sequence[Facade]) 
         if type(tensor := each._handle) is not Tensor:
             return None
         signature.append((tensor.data.shape, tensor.data.dtype))
-    if block.last_call and block.last_call[0] == (recorder.number, signature):
-        recorder.calls[block.last_call[1]] += 1
-        return None
+    (number, last), id = block.last_call or ((0, None), 0)
     allowance = recorder.companion(Allowance)
-    if recorder.knows(block) or allowance.covers(block):
-        block.last_call = (recorder.number, signature), recorder.id_of(block)
-        recorder.calls[block.last_call[1]] += 1
+    if number == recorder.number or recorder.knows(block) or allowance.covers(block):
+        id = id if number == recorder.number else recorder.id_of(block)
+        recorder.calls[id] += 1
+        if number == recorder.number and last == signature:
+            return None
+        block.last_call = (recorder.number, signature), id
     if not allowance.takes_signature(block, tuple(signature)):
         return None
     return Capture(recorder, frame, dict(zip(input_names(len(arrays)), [each._handle for each in arrays])))

@@ -349,7 +349,11 @@ class Parameter(PrivateNames):
         """What a block computes with. A subclass may override `data`, for instance to drop weights."""
         if type(self).data is not Parameter.data:
             return self.data(device)._handle
-        return (not state.capture and self._tensors.get(device)) or self._stored(device)  # type: ignore[arg-type]
+        if not state.capture:
+            for tensor in self._tensors.values():
+                if tensor.device is device or tensor.device == device:
+                    return tensor
+        return self._stored(device)
 
     def _stored(self, device: Context | None) -> Tensor:
         first = self._tensor_anywhere()

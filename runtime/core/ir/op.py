@@ -26,7 +26,7 @@ def _is_whole(value: Any) -> bool:
     """Whether it is a tuple of ints, such as a shape or an index."""
     if type(value) is not tuple:
         return False
-    for each in value:
+    for each in value:  # noqa: SIM110
         if not (type(each) is int or each is None or each is ... or _is_whole(each)):
             return False
     return True
@@ -36,7 +36,7 @@ def interned(cls: Any, attributes: dict[str, Any]) -> Any:
     """`cls(**attributes)`. An op is reused, since reading attributes costs more than a small kernel does."""
     key: tuple[Any, ...] = cls, dialect.version, dialect.np_shape
     for name, value in attributes.items():
-        # Equal values must mean the same, and -0.0 equals 0.0. Hashing anything else, such as a Size, may act.
+        # Equal values must mean the same, and -0.0 equals 0.0. Hashing a Size would record a guard.
         if (kind := type(value)) in _PLAIN or _is_whole(value):
             key += name, value, kind
         elif kind is float:

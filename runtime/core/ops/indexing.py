@@ -30,6 +30,8 @@ from ._lowering import ARRAY as ARRAY
 from ._lowering import EVERYTHING as EVERYTHING
 from ._lowering import assignment, selection
 
+MAX_FLAT_PLACES = 1 << 21
+
 
 def sliced(s: Relations, dim: Dim, start: int | None, stop: int | None, step: int | None = None) -> Dim:
     if step == 0:
@@ -156,7 +158,11 @@ class IndexGradient(Op):
     def compute(self, env: Env, grad: Array, *indices: Array) -> Array:
         out, key = env.xp.zeros(self.shape, env.dtype), numpy_key(self.key, indices)
         grad = grad.reshape(()) if grad.size == 1 else grad  # A legacy op gives one element as (1,).
-        if indices:
+        if env.xp is np and self.key == (ARRAY,) and 1 < grad.size <= MAX_FLAT_PLACES:
+            width = out[0].size  # NumPy adds single elements several times quicker than rows.
+            places = key[0].reshape(-1, 1) * width + np.arange(width)
+            np.add.at(out.reshape(-1), places.reshape(-1), grad.reshape(-1))
+        elif indices:
             add_at(env.xp, out, key, grad)
         else:
             out[key] = grad

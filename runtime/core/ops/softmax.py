@@ -16,12 +16,14 @@ def _shifted(xp: Any, data: Array, axis: int) -> Array:
 
 def softmax(xp: Any, data: Array, axis: int) -> Array:
     exponentials = xp.exp(_shifted(xp, data, axis))
-    return exponentials / exponentials.sum(axis=axis, keepdims=True)
+    exponentials /= exponentials.sum(axis=axis, keepdims=True)
+    return exponentials
 
 
 def log_softmax(xp: Any, data: Array, axis: int) -> Array:
     shifted = _shifted(xp, data, axis)
-    return shifted - xp.log(xp.exp(shifted).sum(axis=axis, keepdims=True))
+    shifted -= xp.log(xp.exp(shifted).sum(axis=axis, keepdims=True))
+    return shifted
 
 
 def softmax_gradient(grad: Operand, out: Operand, axis: int) -> Operand:

@@ -29,6 +29,12 @@ def is_sampled(count: int) -> bool:
     return count <= EVERY_USE_UNTIL or not count & (count - 1)
 
 
+def _distinct(values: np.ndarray) -> int:
+    """`np.unique` takes three times as long, and first imports `numpy.ma`."""
+    ordered = np.sort(values)
+    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+
+
 def _instances(metric: Any) -> int:
     count = fields_of(metric).get("num_inst")
     return int(count) if type(count) is int or isinstance(count, Integral) else 0
@@ -79,9 +85,10 @@ class DataWatch:
         if not finite.size:
             return
         with np.errstate(all="ignore"):
-            moments = float(finite.min()), float(finite.max()), float(finite.mean()), float(finite.std())
-        if all(map(math.isfinite, moments)):
-            is_whole, distinct = bool((finite == np.rint(finite)).all()), len(np.unique(finite[:4096]))
+            mean = float(finite.sum()) / finite.size
+            spread = math.sqrt(float(np.square(finite - mean).sum()) / finite.size)
+        if all(map(math.isfinite, moments := (float(finite.min()), float(finite.max()), mean, spread))):
+            is_whole, distinct = bool((finite == np.rint(finite)).all()), _distinct(finite[:4096])
             origin, digest = self._recorder.id_of(tensor.origin), zlib.crc32(host.tobytes())
             self._emit(events.DataSampled(origin, count, *moments, is_whole, distinct, digest))
 
@@ -100,13 +107,10 @@ class DataWatch:
         if not (part := part[np.isfinite(part)]).size:
             return
         if max(float(part.max()), -float(part.min())) > 2**11 and (part == np.rint(part)).all():
-            before = np.unique(part)
             with np.errstate(all="ignore"):
-                after = len(np.unique(before.astype(origin.kind)))
-            if after < len(before) and self._recorder.is_first((origin.made, "rounded")):
-                self._emit(
-                    events.NumbersMerged(self._recorder.id_of(origin), len(before), after, int(before[-1]))
-                )
+                before, after = _distinct(part), _distinct(part.astype(origin.kind))
+            if after < before and self._recorder.is_first((origin.made, "rounded")):
+                self._emit(events.NumbersMerged(self._recorder.id_of(origin), before, after, int(part.max())))
 
     def measured(self, metric: Any, label: Tensor, prediction: Tensor) -> None:
         self.met([label])
