@@ -5,21 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from . import untraced
 from .devices import Context, default_device
 from .eager.tape import Leaf, Output, is_tracked
 from .eager.tensor import Tensor
 from .eager.views import write_on_tape
 from .errors import MXNetError, NotImplementedForSymbol
-from .execute.quiet import quietly
 from .execute.run import observer, run_op
 from .ir.op import Op
-from .ops.binary import BINARY
 from .ops.unary import BlockGrad
 from .policy import permits, refuses
-from .record import Site, birthplace, here, lineage
+from .record import Site, birthplace, here
 from .state import state
 from .trace.traced import Traced
 from .trace.tracer import add_node, assign, value_of
@@ -72,54 +68,6 @@ def invoke(
     if mirror:
         capture.bind(mirror, outputs)
     return outputs
-
-
-_UFUNCS = {"add": np.add, "subtract": np.subtract, "multiply": np.multiply, "true_divide": np.divide}
-QUICK = {name: quietly(ufunc) for name, ufunc in _UFUNCS.items()}
-
-
-def arithmetic(name: str, first: Any, other: Any, reflected: bool) -> Tensor | None:
-    """A short way for the commonest eager call, which needs no op and no solver; None if it does not apply.
-
-    `name` is one of `QUICK`, on floats on the host: arrays of one shape, or an array and a number.
-    """
-    if type(first) is not Tensor or type(data := first.data) is not np.ndarray or data.dtype.kind != "f":
-        return None
-    operands = (first, other) if type(other) is Tensor else (first,)
-    if type(other) is Tensor:
-        if (
-            other.device is not first.device
-            or other.data.shape != data.shape
-            or other.data.dtype != data.dtype
-        ):
-            return None
-        other = other.data
-    elif type(other) is not float and not (type(other) is int and abs(other) < 2**53):
-        return None
-    if (
-        not (data.ndim and data.size)
-        or state.taping
-        or state.trace is not None
-        or state.capture
-        or observer()
-    ):
-        return None
-    try:
-        result = QUICK[name](other, data) if reflected else QUICK[name](data, other)
-    except MemoryError:
-        return None
-    if result.dtype != data.dtype:  # NumPy 1 widens for a large number.
-        return None
-    origin = lineage.derive_arithmetic(name, reflected, here(2), operands, _spelled, other)
-    if origin.meets_data and (watch := data_watch()):
-        watch.met(operands)
-    return Tensor(result, first.device, origin)
-
-
-def _spelled(name: str, count: int, reflected: bool, number: Any) -> Any:
-    """The op that the short way stands in for."""
-    spellings: Any = BINARY[name]
-    return spellings.broadcast() if count == 2 else spellings.scalar[reflected](scalar=number)
 
 
 def _must_trace(op: Op, inputs: Sequence[Tensor]) -> bool:

@@ -95,16 +95,10 @@ def binary(
 
 
 def _operator(function: str, reflected: bool = False) -> Callable[[Facade, Any], Any]:
-    quick = function in dispatch.QUICK
+    is_equality = function in ("equal", "not_equal")
 
     def method(self: Facade, other: Any) -> Any:
-        if quick and not self._namespace.symbolic:
-            operand = other._handle if type(other) is type(self) and not reflected else other
-            if found := dispatch.arithmetic(function, self._handle, operand, reflected):
-                return self._namespace.wrap(found)
-        if function in ("equal", "not_equal") and not (
-            is_facade(other) or is_number(other) or hasattr(other, "shape")
-        ):
+        if is_equality and not (is_facade(other) or is_number(other) or hasattr(other, "shape")):
             return NotImplemented
         left, right = (other, self) if reflected else (self, other)
         return binary(self._namespace, function, left, right)

@@ -7,7 +7,7 @@ recorder, hold no arrays, and reach the log only when an event cites them.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -190,21 +190,6 @@ def derive(op: Any, site: Site | None, data: Any, inputs: Sequence[Any]) -> Orig
     key = type(op), site, data.shape, data.dtype, state.taping, state.training, *map(_origin_of, inputs)
     return _records.get(key) or _keep(
         key, link(op, site, data.shape, data.dtype, parents_of(inputs), state.frame and state.frame.block)
-    )
-
-
-def derive_arithmetic(
-    name: str,
-    reflected: bool,
-    site: Site | None,
-    inputs: Sequence[Any],
-    make_op: Callable[..., Any],
-    other: Any,
-) -> Origin:
-    """`derive` for an op that keeps shape and dtype, and which is not worth making unless it is new."""
-    key = name, site, reflected, len(inputs), state.training, inputs[0].origin, inputs[-1].origin
-    return _records.get(key) or _keep(
-        key, derive(make_op(name, len(inputs), reflected, other), site, inputs[0].data, inputs)
     )
 
 
