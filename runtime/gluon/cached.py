@@ -58,7 +58,7 @@ class Arguments:
 
     def __init__(self, block: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
         self.given = args, kwargs
-        arrays = facades_among(args, kwargs)
+        arrays: list[Any] = facades_among(args, kwargs)
         if not kwargs and len(args) == len(arrays) and all(map(operator.is_, args, arrays)):
             self.skeleton, self._key = _of_arrays_alone(len(args))
         else:

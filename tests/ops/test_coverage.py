@@ -7,7 +7,7 @@ import importlib
 from pathlib import Path
 
 import runtime as mx
-from runtime.core.ir.op import REGISTRY, Op, lookup
+from runtime.core.ir.op import REGISTRY, Op, _interned, lookup
 from runtime.core.trace.capture import Hybridized
 from tests.ops import running, table
 
@@ -15,13 +15,14 @@ ROOT = Path(__file__).parents[2]
 
 
 def ops_of_the_cases(monkeypatch):
-    made, make = set(), type(Op).__call__
+    made, make = set(), Op.__init__
 
-    def watched(cls, /, *arguments, **attributes):
-        made.add(cls)
-        return make(cls, *arguments, **attributes)
+    def watched(self, /, **attributes):
+        made.add(type(self))
+        make(self, **attributes)
 
-    monkeypatch.setattr(type(Op), "__call__", watched)
+    monkeypatch.setattr(Op, "__init__", watched)
+    _interned.clear()
     for case in (case for family in table.families() for case in table.cases_of(family)):
         mx.use_dialect(case.version)
         with running.semantics(mx, case):
