@@ -12,7 +12,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .code import Code, Launch, Machine, Numbers, Pointer, Variable, Vector
+from .code import Code, Launch, Machine, Numbers, Pointer, Variable
 from .functions import evaluate, length
 from .nests import (
     MOST_TASKS,
@@ -100,7 +100,11 @@ def product(
     written = merged([Axis(size, strides[3 : 3 + len(varying)]) for size, strides in groups[1]])
     kernel = Product(
         machine.is_whole(columns),
-        _opened([Axis(size, strides[: 3 + len(varying)]) for size, strides in groups[0]], [1, 1, 0, *[1] * len(varying)], numbers),
+        _opened(
+            [Axis(size, strides[: 3 + len(varying)]) for size, strides in groups[0]],
+            [1, 1, 0, *[1] * len(varying)],
+            numbers,
+        ),
         _opened(written, [1, *varying[1:]], numbers),
         tuple(map(numbers.all, shares)),
         sizes,
@@ -109,7 +113,9 @@ def product(
     )
     # The tile's own numbers follow, so that it is the same kernel whatever comes before them.
     own, coordinates = Numbers(), 3 + len(varying)
-    read = [[Axis(size, (*strides[:2], *strides[coordinates:])) for size, strides in axes] for axes in groups[1:]]
+    read = [
+        [Axis(size, (*strides[:2], *strides[coordinates:])) for size, strides in axes] for axes in groups[1:]
+    ]
     tile = Tile(
         height,
         width,
@@ -154,18 +160,27 @@ class Product(NamedTuple):
                 right, fetched = first_panel + panel * panel_stride, Variable(code.index(0))
                 for row in code.loop(*ranges[1], height):
                     # While a panel is in use, its tiles fetch the next one from memory, a line for each turn.
-                    ahead = code.select(code.within(0, stretch), right + (panel_stride + fetched.value), right)
+                    ahead = code.select(
+                        code.within(0, stretch), right + (panel_stride + fetched.value), right
+                    )
                     fetched.value = code.least(fetched.value + stretch, panel_stride - stretch)
                     code.call_kernel(self.tile, [left, right, zeros, sums, ahead], row)
                     rows = row, code.least(row + height, ranges[1][1])
-                    self._store(code, sums, results, rows, panel * width, code.least(columns - panel * width, width))
+                    self._store(
+                        code, sums, results, rows, panel * width, code.least(columns - panel * width, width)
+                    )
 
-    def _store(self, code: Code, sums: Pointer, starts: Sequence[Any], rows: Any, first: Any, columns: Any) -> None:
+    def _store(
+        self, code: Code, sums: Pointer, starts: Sequence[Any], rows: Any, first: Any, columns: Any
+    ) -> None:
         (formula, steps), moves = self.epilogue, self.rows[0].strides[1:]
         for offset, count in code.vectors(columns, self.is_whole):
             column = first + offset
             places = [starts[0] + column, *(at + column * step for at, step in zip(starts[1:], steps))]
-            same = [None if each != 0 else code.load(at, step, count) for at, step, each in zip(places[1:], steps, moves)]
+            same = [
+                None if each != 0 else code.load(at, step, count)
+                for at, step, each in zip(places[1:], steps, moves)
+            ]
             source = Variable(sums + offset)
             for row in code.loop(*rows):
                 out, *operands = _at(places, self.rows, row)
