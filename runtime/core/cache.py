@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import hashlib
 import os
 import stat
+from collections.abc import Callable
 from pathlib import Path
 
+MOST_KERNELS = 8192
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
 
@@ -40,3 +44,27 @@ def _close(path: Path) -> None:
 def write(path: Path, content: bytes) -> None:
     with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
         stream.write(content)
+
+
+@functools.cache
+def _kernels() -> Path:
+    kernels = folder() / "kernels"
+    with contextlib.suppress(OSError):
+        kernels.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if len(files := list(kernels.glob("k*.kernel"))) > MOST_KERNELS:
+            for file in sorted(files, key=os.path.getmtime)[: -MOST_KERNELS // 2]:
+                file.unlink()
+    return kernels
+
+
+def kernel(name: str, build: Callable[[], bytes]) -> bytes:
+    """Machine code for any device. A file that is torn or damaged fails its digest, and is built again."""
+    path = _kernels() / f"{name}.kernel"
+    with contextlib.suppress(OSError):
+        content = path.read_bytes()
+        if content[:32] == hashlib.sha256(name.encode() + content[32:]).digest():
+            return content[32:]
+    binary = build()
+    with contextlib.suppress(OSError):
+        write(path, hashlib.sha256(name.encode() + binary).digest() + binary)
+    return binary

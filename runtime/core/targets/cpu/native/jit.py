@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import functools
 import hashlib
 import itertools
 import os
 import platform
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from .... import cache
@@ -17,7 +15,7 @@ from ....compile.locks import lock
 from ....memo import Bounded
 from .code import Code, Kernel, Machine
 
-MOST_FILES, MOST_LOADED = 8192, 512  # A program keeps its own kernels loaded, too.
+MOST_LOADED = 512  # A program keeps its own kernels loaded, too.
 _NAME = "KERNEL"
 
 
@@ -49,7 +47,7 @@ class Compiler:
         """The function called KERNEL."""
         name = "k" + hashlib.sha256((self._salt + text).encode()).hexdigest()[:32]
         with lock:
-            binary = _read(name) or _keep(name, self._compile(text.replace(_NAME, name)))
+            binary = cache.kernel(name, lambda: self._compile(text.replace(_NAME, name)))
             builder = self._llvm.JITLibraryBuilder().add_object_img(binary).add_current_process()
             library = builder.export_symbol(name).link(self._engine, str(next(self._libraries)))
             return Function(library[name], library)
@@ -86,33 +84,3 @@ def compiler(vectors: str = "") -> Compiler | None:
     if vectors == "avx2" or not features.get("avx512vl"):
         return Compiler(llvm, "x86-64-v3", "", Machine(8, 16))
     return Compiler(llvm, cpu, features.flatten(), Machine(16, 32))
-
-
-@functools.cache
-def _folder() -> Path:
-    folder = cache.folder() / "kernels"
-    with contextlib.suppress(OSError):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if len(files := list(folder.glob("k*.kernel"))) > MOST_FILES:
-            for file in sorted(files, key=os.path.getmtime)[: -MOST_FILES // 2]:
-                file.unlink()
-    return folder
-
-
-def _digest(name: str, binary: bytes) -> bytes:
-    return hashlib.sha256(name.encode() + binary).digest()
-
-
-def _read(name: str) -> bytes | None:
-    """A file that is torn or damaged fails its digest, and is compiled again."""
-    try:
-        content = (_folder() / f"{name}.kernel").read_bytes()
-    except OSError:
-        return None
-    return content[32:] if content[:32] == _digest(name, content[32:]) else None
-
-
-def _keep(name: str, binary: bytes) -> bytes:
-    with contextlib.suppress(OSError):
-        cache.write(_folder() / f"{name}.kernel", _digest(name, binary) + binary)
-    return binary
