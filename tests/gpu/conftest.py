@@ -7,6 +7,9 @@ import pytest
 import runtime as mx
 from runtime.core import devices
 from runtime.core.eager.signatures import forget_envs
+from runtime.core.execute.compiled_eager import caches_of
+from runtime.core.targets.cuda import capture
+from runtime.core.targets.cuda.generator import CudaGenerator
 from tests.gpu.simulated import compilers, machine
 from tests.gpu.simulated.cublas import Cublas
 from tests.gpu.simulated.modules import make_modules
@@ -23,10 +26,12 @@ def forget_gpus():
     devices.cuda.forget_devices()
     devices.forget_gpu_streams()
     forget_envs()
+    caches_of.cache_clear()
 
 
 @pytest.fixture(autouse=True)
-def default_gpu_settings():
+def default_gpu_settings(monkeypatch):
+    monkeypatch.delenv("HYBRIDVIZ_KERNELS", raising=False)
     devices.notes.fallbacks.clear()
     yield
     mx.context.configure_gpus(gpu_as_cpu=False, tf32=False)
@@ -57,11 +62,40 @@ def simulated(with_modules, monkeypatch):
     return mx.gpu(0)
 
 
+@pytest.fixture
+def replays(monkeypatch):
+    """A list that gains an entry for each replay of a CUDA graph. Short routines are captured too."""
+    made, replay = [], capture.Recording.replay
+
+    def watched(self, *arguments):
+        replay(self, *arguments)
+        made.append(id(self))
+
+    monkeypatch.setattr(capture.Recording, "replay", watched)
+    monkeypatch.setattr(capture, "FEWEST_LAUNCHES", 1)
+    return made
+
+
+@pytest.fixture
+def kernels(monkeypatch):
+    """A list that gains the names of the steps of each routine that finishes."""
+    finished, link = [], CudaGenerator.link
+
+    def watched(self, steps, places):
+        routine, names = link(self, steps, places), [step.action.name for step in steps]
+        return lambda arrays: routine(arrays) and (finished.extend(names) or True)
+
+    monkeypatch.setattr(CudaGenerator, "link", watched)
+    caches_of.cache_clear()
+    return finished
+
+
 @pytest.fixture(params=["simulated", pytest.param("device", marks=pytest.mark.gpu)])
 def gpu(request):
     """A test fails if a tuned kernel did, although plain launches then give the right result."""
     if request.param == "simulated":
         request.getfixturevalue("simulated")
+    caches_of.cache_clear()
     yield mx.gpu(0)
     mx.nd.waitall()
     assert not {what: why for what, why in mx.context.gpu_fallbacks().items() if "kernel" in what}

@@ -6,35 +6,46 @@ import pytest
 import runtime as mx
 from runtime import autograd, gluon
 from runtime.core.compile import elementwise
-from runtime.core.targets.cuda import convolution, launching, many, normalization
+from runtime.core.compile.builder import Builder
+from runtime.core.compile.terms import formula_of, read
+from runtime.core.targets import target_for
+from runtime.core.targets.cuda import code, convolution, many
 from tests.gpu.helpers import assert_close, block_of, drawn, is_simulated
+from tests.gpu.simulated import compilers, machine
 
 nn, rnn = gluon.nn, gluon.rnn
+# Each layer with the shape of its input, and kernels that it must launch.
 LAYERS = {
-    "nn.Conv2D(8, 3, 2, 1)": (3, 8, 7, 6),
-    "nn.Conv2D(8, 1)": (2, 4, 3, 3),
-    "nn.Conv2D(6, (2, 3), (1, 2), (2, 0), (2, 1), groups=2)": (2, 8, 5, 7),
-    "nn.Conv2D(8, 1, groups=2, layout='NHWC')": (2, 3, 2, 6),
-    "nn.Conv2D(8, 3, 2, 1, groups=4)": (2, 4, 17, 18),
-    "nn.Conv1D(4, 3, 2, 1, layout='NWC')": (2, 7, 3),
-    "nn.Conv2DTranspose(4, 3, 2, 1)": (2, 3, 4, 5),
-    "nn.MaxPool2D(3, 2, 1, ceil_mode=True)": (2, 3, 8, 7),
-    "nn.AvgPool2D(3, 2, 1, ceil_mode=True, count_include_pad=False, layout='NHWC')": (2, 8, 7, 3),
-    "nn.GlobalMaxPool2D()": (2, 2, 17, 18),
-    "nn.BatchNorm()": (4, 3, 9, 9),
-    "nn.LayerNorm()": (3, 300),
-    "nn.GroupNorm(2)": (2, 4, 3, 5),
-    "nn.HybridLambda(lambda F, x: F.log_softmax(x * 9, axis=1, temperature=2.0))": (2, 270, 2),
-    "nn.Dense(8, 'softrelu', flatten=False)": (2, 3, 5),
-    "rnn.LSTM(4, 2, bidirectional=True)": (3, 2, 5),
-    "rnn.GRU(4, 2, bidirectional=True)": (3, 2, 5),
-    "rnn.RNN(3, 2, 'tanh')": (3, 2, 5),
+    "nn.Conv2D(8, 3, 2, 1)": ((3, 8, 7, 6), "patches product window"),
+    "nn.Conv2D(8, 1)": ((2, 4, 3, 8), "product"),
+    "nn.Conv2D(4, 1, 2)": ((1, 3, 4, 4), "patches product window"),
+    "nn.Conv2D(6, (2, 3), (1, 2), (2, 0), (2, 1), groups=2)": ((2, 8, 5, 7), "patches product window"),
+    "nn.Conv2D(8, 1, groups=2, layout='NHWC')": ((2, 3, 2, 6), "product"),
+    "nn.Conv2D(8, 3, 2, 1, groups=4)": ((2, 4, 17, 18), "patches product window"),
+    "nn.Conv2D(4, 3, 2, 1, groups=4)": ((2, 4, 17, 18), "window reduction"),
+    "nn.Conv2D(8, 3, 1, 2, 2, groups=8, layout='NHWC', activation='relu')": ((2, 5, 6, 8), "window"),
+    "nn.Conv1D(4, 3, 2, 1, layout='NWC')": ((2, 7, 3), "patches product"),
+    "nn.Conv3D(4, 2, (1, 2, 1), 1)": ((2, 4, 3, 4, 2), "patches product"),
+    "nn.Conv2DTranspose(4, 3, 2, 1)": ((2, 3, 4, 5), "patches product window"),
+    "nn.MaxPool2D(3, 2, 1, ceil_mode=True)": ((2, 3, 8, 7), "window"),
+    "nn.MaxPool3D(2, layout='NDHWC')": ((1, 2, 4, 5, 4), "window"),
+    "nn.AvgPool2D(3, 2, 1, ceil_mode=True, count_include_pad=False, layout='NHWC')": ((2, 8, 7, 4), "window"),
+    "nn.GlobalMaxPool2D()": ((2, 2, 17, 18), "reduction"),
+    "nn.GlobalAvgPool2D()": ((2, 2, 17, 18), "reduction"),
+    "nn.BatchNorm()": ((4, 3, 9, 9), "reduction loop"),
+    "nn.LayerNorm()": ((3, 300), "reduction loop"),
+    "nn.GroupNorm(2)": ((2, 4, 3, 5), "reduction loop"),
+    "nn.HybridLambda(lambda F, x: F.log_softmax(x * 9, axis=1, temperature=2.0))": ((2, 270, 2), "reduction"),
+    "nn.Dense(8, 'softrelu', flatten=False)": ((2, 3, 5), "product loop"),
+    "rnn.LSTM(4, 2, bidirectional=True)": ((3, 2, 5), "product loop"),
+    "rnn.GRU(4, 2, bidirectional=True)": ((3, 2, 5), "product loop"),
+    "rnn.RNN(3, 2, 'tanh')": ((3, 2, 5), "product loop"),
 }
-IN_OTHER_DTYPES = [name for index, name in enumerate(LAYERS) if index in (0, 4, 7, 10, 13, 15)]
+IN_OTHER_DTYPES = [name for index, name in enumerate(LAYERS) if index in (0, 7, 11, 13, 15, 16, 19, 21)]
 
 
 def observed(source, shape, ctx, dtype="float32"):
-    """Gradients in training, and then inference: op by op, rehearsed and captured."""
+    """Gradients in training, and then inference: by plain launches, and as a graph if it is long enough."""
     mx.random.seed(0)
     net = eval(source)
     net.initialize(ctx=ctx)
@@ -57,14 +68,78 @@ def observed(source, shape, ctx, dtype="float32"):
     [(each, "float32") for each in LAYERS]
     + [(each, dtype) for each in IN_OTHER_DTYPES for dtype in ("float16", "float64")],
 )
-def test_layers_match_the_cpu(gpu, source, dtype):
-    assert_close(*(observed(source, LAYERS[source], each, dtype) for each in (gpu, mx.cpu())))
+def test_layers_match_the_cpu(gpu, kernels, source, dtype):
+    shape, wanted = LAYERS[source]
+    assert_close(*(observed(source, shape, each, dtype) for each in (gpu, mx.cpu())))
+    assert set(wanted.split()) <= set(kernels)
     assert not mx.context.gpu_fallbacks()
 
 
-def test_a_large_batch_is_convolved_in_parts(gpu, monkeypatch):
-    monkeypatch.setattr(convolution, "MAX_PATCH_ELEMENTS", 2000)
+def test_a_large_batch_is_convolved_in_parts(gpu, kernels, monkeypatch):
+    monkeypatch.setattr(convolution, "MOST_PATCH_ELEMENTS", 2000)
     assert_close(*(observed("nn.Conv2D(8, 3, 2, 1)", (5, 8, 7, 6), each) for each in (gpu, mx.cpu())))
+    assert kernels.count("window") == 3
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes", "passes"),
+    [
+        ((70_000,), (0,), 2),
+        ((2, 33_001), (1,), 2),
+        ((9_000, 8), (0,), 2),
+        ((700, 3), (1,), 1),
+        ((5, 301), (0,), 1),
+        ((23, 3, 1_500), (0, 2), 2),
+        ((3, 5, 2, 4), (0, 2), 1),
+        ((3, 1), (1,), 1),
+    ],
+)
+@pytest.mark.parametrize("name", ["sum", "max"])
+def test_reductions_along_and_across_are_split_when_long(gpu, kernels, name, shape, axes, passes):
+    x = drawn(shape, gpu)
+    found = block_of(lambda F, x: getattr(F, name)(x * x, axis=axes, keepdims=True))(x)
+    wanted = getattr(np, name)(x.asnumpy().astype("float64") ** 2, axes, keepdims=True)
+    assert_close([found], [wanted.astype("float32")], 1e-6)
+    assert kernels == ["reduction"] * passes
+
+
+def test_float16_is_summed_in_float32(gpu, kernels):
+    """A few of these terms together are beyond float16."""
+    x = mx.nd.array(np.repeat([2**14, -(2**14), 1], [40_000, 40_000, 4]), gpu, "float16")
+    assert block_of(lambda F, x: F.sum(x))(x).asscalar() == 4
+    assert kernels == ["reduction"] * 2
+
+
+def test_a_loop_stores_several_results(gpu):
+    generator, hosts = target_for(gpu).generator(gpu), np.arange(24, dtype="float32").reshape(2, 3, 4)
+    b = Builder(generator)
+    a, c, total, product = views = [b.new((3, 4)) for _ in range(4)]
+    formula, operands = formula_of([read(a) + read(c), read(a) * read(c)])
+    generator.loop(b, formula, [total, product], operands)
+    arrays = tuple(map(gpu.receive, (*hosts, *hosts)))
+    assert generator.link(b.steps, {view.buffer: (at, 0) for at, view in enumerate(views)})(arrays)
+    np.testing.assert_array_equal([each.get() for each in arrays[2:]], [hosts.sum(0), hosts.prod(0)])
+
+
+def test_new_sizes_and_numbers_compile_nothing(simulated, kernels):
+    def run(rows, width):
+        x = drawn((rows, width), simulated)
+        found = block_of(lambda F, x: F.softmax(x * (width / 7)))(x)
+        assert_close([found], [mx.nd.softmax(x.as_in_context(mx.cpu()) * (width / 7))])
+        return len(simulated.gpu._functions)
+
+    assert run(3, 8) == run(5, 20) == run(2, 400) > 0
+
+
+def test_machine_code_is_kept_on_disk(simulated, kernels, monkeypatch, tmp_path):
+    monkeypatch.setattr("runtime.core.cache._kernels", lambda: tmp_path)
+    counts = []
+    for _ in range(2):
+        simulated.gpu._functions.clear()
+        block_of(lambda F, x: F.expm1(F.floor(F.expm1(F.ceil(x)))))(drawn((3,), simulated))
+        counts.append(machine.counts["compiled"])
+    assert kernels == ["loop"] * 2
+    assert counts == [1, 1]
 
 
 def test_recurrent_dropout_is_differentiated_with_its_own_mask(gpu):
@@ -102,13 +177,14 @@ def test_many_arrays_in_one_launch(gpu):
     source, wanted = np.arange(starts[-1], dtype="float32"), np.full(starts[-1], -1, "float32")
     arrays = gpu.receive(wanted), gpu.receive(source)
     spans = [slice(start, start + size) for start, size in zip(starts, sizes)]
-    many.copy(gpu.gpu, *([array[span] for span in spans] for array in arrays))
+    many.copy(gpu.gpu, [tuple(array[span] for array in arrays) for span in spans])
+    assert not is_simulated() or list(machine.launched)[-2:] == ["copies"] * 2
     for span in spans:
         wanted[span] = source[span]
     np.testing.assert_array_equal(arrays[0].get(), wanted)
 
 
-def test_every_primitive_of_a_chain(gpu):
+def test_every_primitive_of_a_chain(gpu, kernels):
     """Special values too. The parts are stored side by side, each by a kernel that reads a broadcast row."""
     functions = [name for name in elementwise._UNARY if hasattr(mx.nd, name) and name != "Cast"]
 
@@ -122,38 +198,73 @@ def test_every_primitive_of_a_chain(gpu):
     block, inputs = block_of(chain), [mx.nd.array(values), mx.nd.array([[1, 0.5, 1, 2]])]
     found = [block(*(each.as_in_context(gpu) for each in inputs)) for _ in range(3)]
     assert_close(found[-1], block(*inputs), 1e-5)
+    assert set(kernels) == {"loop"}
 
 
-def test_views_that_are_not_aligned(gpu):
+def test_views_that_are_not_aligned(gpu, kernels):
     def shifted(ctx):
         return mx.nd.sigmoid(drawn((9,), ctx)[1:])
 
     assert_close([shifted(gpu)], [shifted(mx.cpu())])
+    assert kernels == ["loop"]
 
 
-def test_tf32_is_off_until_asked_for(gpu):
+def test_tf32_is_off_until_asked_for(gpu, replays):
     a = drawn((256, 256), gpu)
     exact = mx.nd.dot(*[a.astype("float64")] * 2).asnumpy()
     errors = []
     for tf32 in (None, True, False):
         mx.context.configure_gpus(tf32=tf32)
-        errors.append(abs(mx.nd.dot(a, a).asnumpy() - exact).max())
+        errors.append(abs([mx.nd.dot(a, a) for _ in range(6)][-1].asnumpy() - exact).max())
+    assert len(set(replays)) == 2
     assert errors[0] == errors[2] < 1e-4
     assert errors[1] < 0.05
     if is_simulated():  # A card older than Ampere has no TF32.
         assert errors[1] > 1e-3
 
 
-def test_a_kernel_that_does_not_compile_gives_way(simulated, monkeypatch):
-    monkeypatch.setattr(normalization, "_SOFTMAX", "not CUDA")
-    assert_close(*([mx.nd.softmax(drawn((2, 3), each))] for each in (simulated, mx.cpu())))
-    assert "not" in mx.context.gpu_fallbacks()["the float32 kernel of softmax"]
+def test_a_kernel_that_does_not_compile_gives_way(simulated, kernels, monkeypatch):
+    monkeypatch.setattr(code, "_PRELUDE", "not CUDA")
+    for shape in (2, 3), (4, 5):
+        assert_close(*([mx.nd.softmax(drawn(shape, each))] for each in (simulated, mx.cpu())))
+    assert "not CUDA" in mx.context.gpu_fallbacks()["a float32 reduction kernel"]
+    assert machine.counts["compiled"] == 1
+    assert not kernels
 
 
-def test_an_array_too_large_to_index_gives_way(simulated, monkeypatch):
-    monkeypatch.setattr(launching, "MAX_ELEMENTS", 5)
+@pytest.mark.parametrize("refused", ["loop", "reduction", "update"])
+def test_a_kernel_that_does_not_launch_gives_way(simulated, monkeypatch, refused):
+    """In the forward pass, the backward pass and the optimizer. It is tried once."""
+    launch, tries = compilers._launch, []
+
+    def refusing(name, library, *rest):
+        if name == refused:
+            tries.append(library)
+            raise RuntimeError("too many resources requested")
+        launch(name, library, *rest)
+
+    def trained(ctx):
+        net = nn.Dense(3, "tanh", in_units=4, weight_initializer=mx.init.Constant(0.1))
+        net.initialize(ctx=ctx)
+        net.hybridize()
+        trainer = gluon.Trainer(net.collect_params(), "sgd")
+        for step in range(3):
+            with autograd.record():
+                out = net(drawn((2, 4), ctx, seed=step))
+            out.backward()
+            trainer.step(1)
+        return [out, net.weight.data(), net.bias.data()]
+
+    monkeypatch.setattr(compilers, "_launch", refusing)
+    assert_close(trained(simulated), trained(mx.cpu()))
+    assert "too many resources" in mx.context.gpu_fallbacks()[f"a float32 {refused} kernel"]
+    assert len(tries) == len(set(tries))
+
+
+def test_an_array_too_large_to_index_gives_way(simulated, kernels, monkeypatch):
+    monkeypatch.setattr(code, "MOST_ELEMENTS", 5)
     assert_close(*([mx.nd.softmax(drawn((2, 3), each))] for each in (simulated, mx.cpu())))
-    assert "6 elements" in mx.context.gpu_fallbacks()["the float32 kernel of softmax"]
+    assert not kernels
 
 
 def test_without_cublas_products_are_cupys(simulated, monkeypatch):
@@ -162,4 +273,4 @@ def test_without_cublas_products_are_cupys(simulated, monkeypatch):
 
     monkeypatch.setattr("runtime.core.targets.cuda.blas.load_library", missing)
     assert_close(*(observed("nn.Dense(3)", (2, 4), each) for each in (simulated, mx.cpu())))
-    assert "no libcublas" in mx.context.gpu_fallbacks()["the float32 kernel of FullyConnected"]
+    assert "no libcublas" in mx.context.gpu_fallbacks()["a float32 product kernel"]

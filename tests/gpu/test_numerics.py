@@ -52,13 +52,14 @@ def test_division_with_a_number(gpu, dtype, expression):
     assert_identical(found, wanted.asnumpy())
 
 
-def test_remainders_and_casts_are_captured(gpu):
+def test_remainders_and_casts_are_captured(gpu, replays):
     hosts = np.array([1e9, -123456789, -5], "float32")
     block = block_of(lambda F, x: (x % 7, x.astype("uint8")))
     for _ in range(4):
         rest, narrow = block(mx.nd.array(hosts, ctx=gpu))
     assert_identical(rest, hosts % 7)
     assert_identical(narrow, hosts.astype("int64").astype("uint8"))
+    assert len(replays) == 2
     assert not mx.context.gpu_fallbacks()
 
 
@@ -156,9 +157,10 @@ def test_our_kernels_keep_subnormals(gpu):
     np.testing.assert_array_equal([block(mx.nd.array(tiny, gpu)).asnumpy() for _ in range(4)][-1], tiny * 3)
 
 
-def test_a_card_newer_than_the_compiler_gets_ptx(simulated, monkeypatch):
+def test_a_card_newer_than_the_compiler_gets_ptx(simulated, kernels, monkeypatch):
     monkeypatch.setattr(machine.Device, "compute_capability", "130")
     assert mx.nd.softmax(mx.nd.zeros((1, 2), simulated)).asnumpy().tolist() == [[0.5, 0.5]]
+    assert kernels
     assert not mx.context.gpu_fallbacks()
 
 

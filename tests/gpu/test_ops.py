@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import runtime as mx
-from runtime.core.targets import cuda
+from runtime.core.execute.compiled_eager import caches_of
+from runtime.core.targets.cuda import routines
 from runtime.core.watch import data
 from tests.gpu.helpers import TOLERANCES, Recorded, assert_close, is_simulated
 from tests.gpu.simulated import machine
@@ -69,7 +70,8 @@ def test_matches_the_cpu(gpu, case, tmp_path, monkeypatch):
             assert dtype != "float32"
             continue
         if is_simulated() and dtype != "float32":
-            monkeypatch.setattr(cuda, "attempt", lambda *_: None)
+            monkeypatch.setenv("HYBRIDVIZ_KERNELS", "reference")
+            caches_of.cache_clear()
         with gpu, Recorded(tmp_path) as log:
             check(case, results(case, on_device, case.arrays(dtype)), wanted, dtype)
 
@@ -84,10 +86,14 @@ def replayed():
 
 
 @pytest.mark.parametrize(("gpu", "case"), list(replayed()), indirect=["gpu"])
-def test_replays_match_the_cpu(gpu, case):
-    """The fourth call is the first that only replays, in both directions."""
-    hosts, block = running.block_inputs(case), running.hybridized(mx, case)
-    wanted = results(case, block, hosts)
+def test_replays_match_the_cpu(gpu, case, replays, monkeypatch):
+    """The fourth call is the first that only replays, in both directions: each routine that it runs."""
+    hosts, block, ran = running.block_inputs(case), running.hybridized(mx, case), []
+    wanted, run = results(case, block, hosts), routines.Launches._run
+    monkeypatch.setattr(routines.Launches, "_run", lambda *given: ran.append(given[1]) or run(*given))
     with gpu:
         for _ in range(4):
+            del ran[:], replays[:]
             check(case, results(case, block, hosts), wanted)
+    refused = {what.removeprefix("a CUDA graph, at ") for what in mx.context.gpu_fallbacks()}
+    print("CENSUS", len(replays), len(list(filter(None, ran))), mx.context.gpu_fallbacks(), case.expression, file=open("/tmp/cuda_census.txt", "a"))

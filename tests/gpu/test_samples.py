@@ -20,7 +20,7 @@ def load(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["train_cnn", "train_language_model", "train_transformer"])
-def test_training_matches_the_cpu(gpu, load, name):
+def test_training_matches_the_cpu(gpu, replays, load, name):
     def losses(ctx):
         sample = load(name)
         if batches := sample.get("batches"):  # A DataLoader gives arrays on the CPU.
@@ -31,6 +31,7 @@ def test_training_matches_the_cpu(gpu, load, name):
             return [loss for _, loss in zip(range(5), sample["train"](sample["build"](), 20))]
 
     np.testing.assert_allclose(losses(gpu), losses(mx.cpu()), rtol=2e-3)
+    assert replays
     assert not mx.context.gpu_fallbacks()
 
 

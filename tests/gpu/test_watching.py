@@ -3,7 +3,7 @@
 import pytest
 
 import runtime as mx
-from runtime.core.targets.cuda import normalization
+from runtime.core.targets.cuda import code, many
 from runtime.core.watch import arrays, values
 from tests.gpu.helpers import Recorded, block_of, drawn
 from tests.gpu.simulated import machine
@@ -46,17 +46,27 @@ def outcomes(log):
     return {(*each.ways, each.outcome, each.op) for each in log.of("Compared")}
 
 
-def test_compare_agrees(gpu, tmp_path):
+def test_compare_agrees(gpu, replays, tmp_path):
     block = block_of(lambda F, x: F.softmax(x * 2) + 1)
     with Recorded(tmp_path, compare=True) as log:
         for _ in range(3):
             block(drawn((2, 3), gpu))
     pairs = [("eager", "hybridized"), ("hybridized", "replayed"), ("CPU", "GPU")]
     assert outcomes(log) == {(*pair, "agreed", None) for pair in pairs}
+    assert replays
+
+
+def test_compare_finds_a_wrong_replay(gpu, replays, tmp_path, monkeypatch):
+    monkeypatch.setattr(many, "copy", lambda gpu, pairs: [target.fill(0) for target, _ in pairs])
+    block = block_of(lambda F, x: F.exp(x) + 1)
+    with Recorded(tmp_path, compare=True) as log:
+        for _ in range(4):
+            block(drawn((2, 3), gpu))
+    assert ("hybridized", "replayed", "parted") in {each[:3] for each in outcomes(log)}
 
 
 def test_compare_finds_a_wrong_kernel(gpu, tmp_path, monkeypatch):
-    monkeypatch.setattr(normalization, "_SOFTMAX", normalization._SOFTMAX.replace("/ sum", "/ (sum + 1)"))
+    monkeypatch.setitem(code.NEUTRAL, "add", 1.0)
     with Recorded(tmp_path, compare=True) as log:
         block_of(lambda F, x: F.softmax(x * 2) + 1)(drawn((2, 3), gpu))
     assert ("CPU", "GPU", "parted", "softmax") in outcomes(log)

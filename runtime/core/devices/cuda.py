@@ -6,12 +6,14 @@ All work goes to the default stream, which orders it across threads. Only a capt
 from __future__ import annotations
 
 import functools
+import hashlib
 import importlib
 import os
 import threading
 from collections.abc import Callable
 from typing import Any
 
+from .. import cache
 from ..errors import NoGpu
 from .arrays import DeviceArrays
 
@@ -73,12 +75,12 @@ class Gpu:
         source.synchronize()
         return copy
 
-    def function(self, source: str) -> Any:
-        """The kernel `run` of `source`."""
+    def function(self, source: str, name: str = "run") -> Any:
+        """The one kernel of `source`."""
         if source not in self._functions:
             module = self.cupy.cuda.Module()
             module.load(_compiled(self.cupy.cuda.nvrtc, source, int(self._device.compute_capability)))
-            self._functions[source] = module.get_function("run")
+            self._functions[source] = module.get_function(name)
         return self._functions[source]
 
     def companion(self, kind: Callable[[Gpu], Any]) -> Any:
@@ -110,16 +112,21 @@ class Gpu:
 def _compiled(nvrtc: Any, source: str, card: int) -> bytes:
     """Machine code, or PTX for a card that NVRTC does not know. `RawModule` would flush subnormals."""
     known = max(each for each in nvrtc.getSupportedArchs() if each <= card)
-    program = nvrtc.createProgram(source, "kernel.cu", [], [])
-    try:
-        nvrtc.compileProgram(
-            program, ["--std=c++17", f"-arch={'sm' if known == card else 'compute'}_{known}"]
-        )
-        return nvrtc.getCUBIN(program) if known == card else nvrtc.getPTX(program)
-    except nvrtc.NVRTCError:
-        raise RuntimeError(nvrtc.getProgramLog(program)) from None
-    finally:
-        nvrtc.destroyProgram(program)
+    # Fused with the subtraction of its own rounded maximum, a huge product would overflow a softmax.
+    options = ["--std=c++17", "--fmad=false", f"-arch={'sm' if known == card else 'compute'}_{known}"]
+
+    def build() -> bytes:
+        program = nvrtc.createProgram(source, "kernel.cu", [], [])
+        try:
+            nvrtc.compileProgram(program, options)
+            return nvrtc.getCUBIN(program) if known == card else nvrtc.getPTX(program)
+        except nvrtc.NVRTCError:
+            raise RuntimeError(nvrtc.getProgramLog(program)) from None
+        finally:
+            nvrtc.destroyProgram(program)
+
+    digest = hashlib.sha256(f"{nvrtc.getVersion()} {options} {source}".encode())
+    return cache.kernel(f"k{digest.hexdigest()[:32]}", build)
 
 
 @functools.cache

@@ -26,21 +26,60 @@ _SCATTERED = {"add": "i4 i8 u4 u8 f2 f4 f8", "maximum": "i4 i8 u4 u8 f4 f8", "mi
 
 
 def poison(host):
-    host[...] = np.nan if host.dtype.kind == "f" else 113
+    host[...] = np.nan if host.dtype.kind == "f" else 255 if host.dtype == "u1" else 113  # NaN, as bytes
 
 
 class Allocation:
-    """A graph does not keep memory alive, unless it came from the graph's own pool."""
+    """A graph does not keep memory alive."""
 
     def __init__(self, host):
         if host.nbytes > machine.limits["bytes"]:
             raise machine.OutOfMemoryError(f"Out of memory allocating {host.nbytes:,} bytes.")
-        self.host, self.device = host, machine.thread.device
-        self.is_pooled, self.is_in_graph = machine.thread.in_own_pool, False
+        self.host, self.device, self.is_in_graph = host, machine.thread.device, False
+        machine.allocated[id(self)] = host.nbytes
 
-    def __del__(self):
-        if getattr(self, "is_in_graph", False) and not self.is_pooled:
+    def __del__(self, allocated=machine.allocated, addressed=machine.addressed):
+        allocated.pop(id(self), None)
+        addressed.pop(id(self), None)
+        if getattr(self, "is_in_graph", False):
             poison(self.host)
+
+
+class MemoryPointer:
+    def __init__(self, owner, ptr):
+        self.owner, self.ptr = owner, ptr
+
+    def __add__(self, offset):
+        return MemoryPointer(self.owner, self.ptr + offset)
+
+    def elements(self, shape, dtype, strides):
+        """NumPy checks that they lie in the allocation."""
+        whole = self.owner._allocation.host.ravel("K").view("u1")
+        return np.ndarray(shape, dtype, whole, self.ptr - whole.ctypes.data, strides)
+
+
+class DefaultPool:
+    def malloc(self, size):
+        return ndarray(np.empty(size, "u1")).data
+
+    def used_bytes(self):
+        return sum(machine.allocated.copy().values())
+
+    def free_bytes(self):
+        return 0
+
+    def free_all_blocks(self):
+        machine.counts["emptied"] += 1
+
+
+def _allocated(host):
+    """A new array with these elements, from the thread's allocator if it has one."""
+    if not machine.thread.allocator or not host.size:
+        return ndarray(host)
+    memory = machine.thread.allocator(host.nbytes)
+    made = ndarray(shape=host.shape, dtype=host.dtype, memptr=memory, strides=host.strides)
+    made.used()[...] = host
+    return made
 
 
 class ndarray:
@@ -48,7 +87,9 @@ class ndarray:
     __hash__ = None
     __cuda_array_interface__ = property(lambda self: {"shape": self.shape})
 
-    def __init__(self, host, base=None):
+    def __init__(self, host=None, base=None, *, memptr=None, **layout):
+        if memptr:
+            host, base = memptr.elements(**layout), memptr.owner
         self._host, self.base = host, base if base is None or base.base is None else base.base
         self._allocation = Allocation(host) if base is None else base._allocation
         self.shape, self.dtype, self.strides = host.shape, host.dtype, host.strides
@@ -69,7 +110,11 @@ class ndarray:
 
     @property
     def data(self):
-        return types.SimpleNamespace(ptr=self.used().ctypes.data)
+        memory = self._allocation
+        if id(memory) not in machine.addressed:
+            start = memory.host.ctypes.data
+            machine.addressed[id(memory)] = start, start + memory.host.nbytes, memory.device
+        return MemoryPointer(self, self.used().ctypes.data)
 
     @property
     def flags(self):
@@ -214,8 +259,9 @@ def call(name, function, arguments, keywords, mutates=False):
                 return each
             if isinstance(result, np.ndarray) and np.may_share_memory(result, each._host):
                 return ndarray(result, each)
-        made.append((path, np.array(result)))
-        return ndarray(made[-1][1])
+        new = _allocated(np.array(result))
+        made.append((path, new._host))
+        return new
 
     def again():
         result = run()

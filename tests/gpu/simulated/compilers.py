@@ -5,6 +5,7 @@ import ctypes
 import functools
 import hashlib
 import importlib.util
+import json
 import shutil
 import subprocess
 import tempfile
@@ -106,12 +107,12 @@ def _threads():
 
 
 @functools.cache
-def _for_host(source):
+def _for_host(source, name):
     _threads()
     # A misaligned vector traps, as it does on a device.
     checks = "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"
     flags = "-include", HERE / "host.h", "-nostdlib", "-fno-gnu-unique", "-Wl,-Bsymbolic", *checks
-    library = _build(source + _ENTRIES, *flags)
+    library = _build(source + _ENTRIES.replace("(run", f"({name}"), *flags)
     library.sizes.restype = ctypes.POINTER(ctypes.c_int)
     return library
 
@@ -122,6 +123,9 @@ class Nvrtc:
     class NVRTCError(RuntimeError):
         pass
 
+    def getVersion(self):
+        return 12, 9
+
     def getSupportedArchs(self):
         return (75, 80, 86, 89, 90)
 
@@ -130,6 +134,7 @@ class Nvrtc:
 
     def compileProgram(self, program, options):
         program.options = tuple(options)
+        machine.counts["compiled"] += 1
         try:
             compile_for_gpu(program.source, program.options)
         except CompileException as error:
@@ -141,10 +146,10 @@ class Nvrtc:
 
     def getCUBIN(self, program):
         assert f"-arch=sm_{machine.Device.compute_capability}" in program.options, "it is for another card"
-        return program
+        return self.getPTX(program)
 
     def getPTX(self, program):
-        return program
+        return json.dumps([program.source, program.options]).encode()
 
     def destroyProgram(self, program):
         pass
@@ -152,13 +157,12 @@ class Nvrtc:
 
 class Module:
     def load(self, program):
-        self._code, self._options = program.source, program.options
+        self._code, self._options = json.loads(program)
 
     def get_function(self, name):
-        assert name == "run"
-        library = _for_host(self._code)
+        library = _for_host(self._code, name)
         entry = library.flushing_entry if "-ftz=true" in self._options else library.entry
-        return functools.partial(_launch, library, entry, "__syncthreads" in self._code)
+        return functools.partial(_launch, name, library, entry, "__syncthreads" in self._code)
 
 
 class RawModule(Module):
@@ -169,19 +173,21 @@ class RawModule(Module):
         compile_for_gpu(self._code, self._options)
 
 
-def _launch(library, entry, has_barriers, grid, block, arguments):
+def _launch(name, library, entry, has_barriers, grid, block, arguments):
     (blocks,), (threads,) = grid, block
     assert 0 < blocks < 2**31 and 0 < threads <= 1024 and type(blocks) is type(threads) is int
     for each in arguments:
         is_struct = isinstance(each, np.ndarray) and each.size == 1 and each.dtype.names
         assert is_struct or isinstance(each, ndarray | np.generic), "a number has no C type"
     values = [np.array(np.uint64(each.data.ptr) if isinstance(each, ndarray) else each) for each in arguments]
-    assert library.sizes()[: len(values) + 1] == [*(each.nbytes for each in values), 0]
+    sizes = library.sizes()[: len(values) + 1]
+    assert list(map(abs, sizes)) == [*(each.nbytes for each in values), 0]
 
     def run():
+        machine.check_addresses(int(each) for each, size in zip(values, sizes) if size < 0)
         pointers = (ctypes.c_void_p * len(values))(*(each.ctypes.data for each in values))
         with _one_at_a_time:
             stuck = _threads().launch(entry, pointers, min(blocks, MAX_BLOCKS), threads, has_barriers)
         assert not stuck, "the threads of a block do not all reach a barrier"
 
-    machine.enqueue(run)
+    machine.enqueue(run, name)

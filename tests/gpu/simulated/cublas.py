@@ -85,8 +85,9 @@ class Cublas:
         widen = _rounded_to_tf32 if dtype == "f4" and settings["math"] == 3 else lambda x: x.astype("f8")
 
         def run():
+            machine.check_addresses(each.value for each in (a, b, c))
             product = widen(left.mT if flip_a else left) @ widen(right.mT if flip_b else right)
             out[...] = scale * product + (keep * out if keep else 0)
 
-        machine.enqueue(run)
+        machine.enqueue(run, "product")
         return 0

@@ -6,8 +6,6 @@
 struct Index { unsigned x; };
 extern Index threadIdx, blockIdx, blockDim, gridDim;
 void __syncthreads();
-double shuffle_xor(double value, int mask);
-template <typename V> V __shfl_xor_sync(unsigned, V value, int mask) { return shuffle_xor(value, mask); }
 
 #define MATH(name) \
   static inline float name(float x) { return __builtin_##name##f(x); } \
@@ -16,14 +14,14 @@ MATH(fabs) MATH(sqrt) MATH(exp) MATH(expm1) MATH(log) MATH(log1p) MATH(tanh) MAT
 MATH(floor) MATH(ceil) MATH(trunc)
 template <typename V> V copysign(V a, V b) { return __builtin_copysign(a, b); }
 template <typename V> V fma(V a, V b, V c) { return a * b + c; }
-static inline int min(int a, int b) { return a < b ? a : b; }
-static inline int max(int a, int b) { return a > b ? a : b; }
 
 template <typename... P> void apply(void (*kernel)(P...), void** arguments) {
   struct Call { Call(void (*kernel)(P...), P... values) { kernel(values...); } };
   Call{kernel, *(P*)*arguments++...};
 }
+template <typename P> constexpr int size_of = sizeof(P);
+template <typename P> constexpr int size_of<P*> = -8;  // marks a pointer
 template <typename... P> const int* sizes_of(void (*)(P...)) {
-  static const int sizes[] = {sizeof(P)..., 0};
+  static const int sizes[] = {size_of<P>..., 0};
   return sizes;
 }

@@ -1,18 +1,23 @@
 """The state of the simulated machine, and its devices, streams, graphs and events."""
 
+import collections
 import contextlib
 import threading
 import time
 from collections import Counter
 
 DEVICES = 2
-# Of "launch", "replay", "wait", "download" (of more than one element), and elements "downloaded".
+# Of "launch", "replay", "wait", "compiled", "download" (of more than one element), and elements "downloaded".
 counts = Counter()
+launched = collections.deque(maxlen=4096)  # the names of the kernels that ran last; CuPy's own are "cupy"
+allocated = {}  # the bytes of each live allocation
+addressed = {}  # (start, end, device) of those whose address has been asked for
 limits = {"bytes": 1 << 30}  # of one array
 
 
 class _Thread(threading.local):
-    device, stream, in_own_pool, linalg = 0, None, False, "ignore"
+    device, stream, allocator, linalg = 0, None, None, "ignore"
+    outer_streams = ()
 
 
 thread = _Thread()
@@ -31,12 +36,22 @@ def refuse_in_capture(what):
         raise RuntimeError(f"the current stream is capturing, so {what} is disallowed")
 
 
-def enqueue(work):
+def enqueue(work, name="cupy"):
+    def run():
+        launched.append(name)
+        work()
+
     counts["launch"] += 1
     if graph := capturing():
-        graph.steps.append(work)
+        graph.steps.append(run)
     else:
-        work()
+        run()
+
+
+def check_addresses(addresses):
+    own = [span for span in addressed.copy().values() if span[2] == thread.device]
+    for address in addresses:
+        assert any(start <= address < end for start, end, _ in own), "stale, or another device's"
 
 
 class Device:
@@ -76,11 +91,12 @@ class Stream:
         self.ptr, self.graph = 0 if null else id(self), None
 
     def __enter__(self):
-        self._outer, thread.stream = thread.stream, self
+        thread.outer_streams = (*thread.outer_streams, thread.stream)
+        thread.stream = self
         return self
 
     def __exit__(self, *exception):
-        thread.stream = self._outer
+        *thread.outer_streams, thread.stream = thread.outer_streams
 
     def begin_capture(self):
         assert self.ptr and self.graph is None
@@ -91,11 +107,11 @@ class Stream:
         return graph
 
 
-NULL_STREAM = Stream(null=True)
+Stream.null = Stream(null=True)
 
 
 def get_current_stream():
-    return thread.stream or NULL_STREAM
+    return thread.stream or Stream.null
 
 
 class Event:
@@ -111,21 +127,13 @@ def get_elapsed_time(start, end):
     return 1000 * (end.time - start.time)
 
 
-class MemoryPool:
-    def __init__(self, allocator=None):
-        self.malloc = self
-
-    def free_all_blocks(self):
-        counts["emptied"] += 1
-
-
 @contextlib.contextmanager
 def using_allocator(allocator):
-    outer, thread.in_own_pool = thread.in_own_pool, True
+    outer, thread.allocator = thread.allocator, allocator
     try:
         yield
     finally:
-        thread.in_own_pool = outer
+        thread.allocator = outer
 
 
 @contextlib.contextmanager

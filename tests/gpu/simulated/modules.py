@@ -14,7 +14,7 @@ def _polygamma(order, x):
 
 
 def make_modules():
-    names = "Device Event MemoryPool Stream get_current_stream get_elapsed_time using_allocator"
+    names = "Device Event Stream get_current_stream get_elapsed_time using_allocator"
     cuda = types.SimpleNamespace(**{name: getattr(machine, name) for name in names.split()})
     cuda.runtime = types.SimpleNamespace(getDeviceCount=lambda: machine.DEVICES)
     cuda.nvrtc, cuda.Module = compilers.Nvrtc(), compilers.Module
@@ -29,7 +29,7 @@ def make_modules():
         linalg=arrays.Module("cupy.linalg", "linalg", np.linalg),
         random=types.SimpleNamespace(RandomState=arrays.RandomState),
         RawModule=compilers.RawModule,
-        get_default_memory_pool=machine.MemoryPool,
+        get_default_memory_pool=arrays.DefaultPool,
     )
     special = arrays.Module("cupyx.scipy.special", "special", scipy.special, polygamma=_polygamma)
     return {

@@ -16,15 +16,6 @@ void __syncthreads() {
   if (!_setjmp(threads[threadIdx.x])) _longjmp(scheduler, 1);
 }
 
-double shuffle_xor(double value, int mask) {
-  static double lanes[MOST];
-  lanes[threadIdx.x] = value;
-  __syncthreads();
-  value = lanes[threadIdx.x ^ mask];
-  __syncthreads();
-  return value;
-}
-
 static void run_thread() {
   for (;; __syncthreads()) kernel(arguments), done++;
 }
