@@ -155,11 +155,11 @@ def get_symbol(x: Any) -> Any:
     nodes: dict[tape.Entry, Node] = {}
     variables: dict[int, Value] = {}
 
-    def value_of(source: Any, saved: tape.Saved) -> Value:
+    def value_of(source: Any, saved: Tensor) -> Value:
         if isinstance(source, tape.Output) and source.entry in nodes:
             return Value(nodes[source.entry], source.position)
         fresh = Value(Node(Variable(), (), f"var{len(variables)}"))
-        return variables.setdefault(id(saved.tensor.data), fresh)
+        return variables.setdefault(id(saved.data), fresh)
 
     for entry in sorted(entries, key=lambda entry: entry.id):
         inputs = list(map(value_of, entry.sources, entry.inputs))

@@ -100,7 +100,7 @@ def write(target: Handle, source: Handle) -> None:
     before_write(target, [source])
     if state.taping and (is_tracked(source) or is_tracked(target)) and not isinstance(target.source, Leaf):
         operands = source.source.entry.inputs if isinstance(source.source, Output) else ()
-        is_in_place = is_tracked(target) or any(each.tensor.version is target.version for each in operands)
+        is_in_place = is_tracked(target) or any(each.version is target.version for each in operands)
         if is_in_place and not permits("in-place-while-recording"):
             raise MXNetError("an array cannot be changed in place inside autograd.record()")
         write_on_tape(target, source, run_op)

@@ -1,8 +1,10 @@
-"""Computing without NumPy's warnings of overflow and division by zero, as MXNet does."""
+"""Work that goes on undisturbed: by NumPy's warnings, as in MXNet, or by the garbage collector."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+import gc
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,3 +22,15 @@ def quietly(function: Callable[..., T]) -> Callable[..., T]:
             return function(*arguments)
 
     return call
+
+
+@contextlib.contextmanager
+def without_collection() -> Iterator[None]:
+    """For a pass over a graph. Looking for garbage among its many objects would take half its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -16,12 +16,15 @@ from typing import Any, Generic, TypeVar
 from ..devices import Context
 from ..errors import BadArgument, Coded
 from ..memo import Bounded
+from ..quiet import without_collection
 from ..state import state
 from .slots import Unfit
 from .target import Generator, Target
 
 VARIABLE = "HYBRIDVIZ_KERNELS"
 _EXPECTED_REPEATS = 4  # further calls, for each that a set of shapes has had
+_FIRST_CALL = 2  # It costs as many later ones, since it solves each op's shapes.
+_PROGRAM = 8  # ops that take as long to lower as an empty program
 _SLOW = frozenset({"Pooling", "BatchNorm", "LayerNorm", "LeakyReLU", "softmax", "log_softmax", "erf"})
 Compiled = TypeVar("Compiled")
 Work = tuple[Any, Sequence[Any], Sequence[Any]]  # an op, with the shapes of its inputs and outputs
@@ -53,7 +56,7 @@ def estimate(target: Target, work: Iterable[Work], passes: float = 1) -> tuple[f
             products += sizes[0] / max(op.of.num_filter, 1) * sizes[1 if "data" in name else -1]
     costs = target.costs
     seconds = ops * costs.per_op + elements * costs.per_element + products * costs.per_product
-    return passes * seconds, passes * ops * costs.lowering
+    return passes * seconds, (_PROGRAM + passes * ops) * costs.lowering
 
 
 @dataclass(eq=False, slots=True)
@@ -102,7 +105,8 @@ class Cache(Bounded[Hashable, Cached[Compiled]]):
         if chosen == "auto" and not self.ledger.at_once and not self._is_due(entry, cost):
             return
         try:
-            entry.program, entry.obstacle = build(self.target.generator(self.device)), None
+            with without_collection(), state.using(is_paused=True):
+                entry.program, entry.obstacle = build(self.target.generator(self.device)), None
         except Unfit as unfit:
             entry.obstacle = Unfit(unfit.reason, unfit.node, **unfit.details)  # without its frames
         except Exception as error:  # The reference runs, and raises what has to be raised.
@@ -120,7 +124,7 @@ class Cache(Bounded[Hashable, Cached[Compiled]]):
         calls, entry.calls = entry.calls, entry.calls + 1
         self.ledger.spent += seconds
         is_warm = self.ledger.spent >= self.target.costs.start
-        if is_warm and seconds * (1 + _EXPECTED_REPEATS * calls) >= lowering:
+        if is_warm and seconds * (_FIRST_CALL + _EXPECTED_REPEATS * calls) >= lowering:
             return True
         entry.obstacle = _NEW_SHAPES if is_warm else _COLD
         return False

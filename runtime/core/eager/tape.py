@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, NamedTuple
 
+from ..devices import Context
 from ..errors import BadArgument
 from ..ir.graph import next_id
 from ..ir.op import Op
@@ -37,25 +39,21 @@ class Link:
 
     sources: Sequence[Any]
     moves: Sequence[tuple[int, Any]] = ()  # as in `Entry`
-
-
-class Saved(NamedTuple):
-    """An array as an op saw it. The tensor itself may later be pointed at other storage."""
-
-    tensor: Tensor
-    version: int
+    peers = ()
 
 
 class Entry:
-    """One recorded op. It holds detached outputs, so that the tape has no reference cycles."""
+    """One recorded op, with its inputs and outputs as it saw them, off the tape: so there are no cycles.
+
+    A tape has thousands, so `held` is flat: the data, version, count of writes, origin and device of each.
+    """
 
     __slots__ = (
+        "held",
         "id",
-        "inputs",
         "is_freed",
         "moves",
         "op",
-        "outputs",
         "peers",
         "place",
         "pullback",
@@ -66,36 +64,65 @@ class Entry:
     )
 
     def __init__(
-        self,
-        op: Op,
-        inputs: Sequence[Tensor],
-        outputs: Sequence[Tensor],
-        site: Site | None,
-        pullback: Any,
+        self, op: Op, sources: list[Any], tensors: Sequence[Tensor], site: Site | None, pullback: Any
     ) -> None:
         self.id, self.op, self.site, self.pullback = next_id(), op, site, pullback
         self.training, self.is_freed, self.place = state.training, False, state.place or state.frame
         self.returned: Any = None  # by the user's own backward, which a review must not run again
-        self.sources = [tensor.source for tensor in inputs]
+        self.sources = sources
         self.peers: Sequence[Any] = ()  # further sources that a pass reaches, with no gradient for them
-        if Link in map(type, self.sources):
-            self.peers = [source for source in self.sources if type(source) is Link]
-            self.sources = [None if type(source) is Link else source for source in self.sources]
         # What a backward pass does to moving averages, each after the inputs that feed its layer, as bits.
         self.moves: Sequence[tuple[int, Any]] = ()
-        self.inputs = [Saved(tensor.detached(), tensor.version.count) for tensor in inputs]
-        self.outputs = [Saved(tensor.detached(), tensor.version.count) for tensor in outputs]
+        self.held: list[Any] = []
+        for each in tensors:
+            self.held += each.data, each.version, each.version.count, each.origin, each.device
+
+    def tensor(self, position: int) -> Tensor:
+        """An input or, after those, an output."""
+        data, version, _, origin, device = self.held[5 * position : 5 * position + 5]
+        return Tensor(data, device, origin, version)
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        return list(map(self.tensor, range(len(self.sources))))
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return list(map(self.tensor, range(len(self.sources), len(self.held) // 5)))
+
+    @property
+    def device(self) -> Context:
+        return self.held[-1]
+
+    @property
+    def arrays(self) -> list[Any]:
+        return self.held[::5]
+
+    @property
+    def versions(self) -> list[Version]:
+        return self.held[1::5]
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether nothing that it holds has been written to since."""
+        return list(map(_count_of, self.held[1::5])) == self.held[2::5]
+
+    def written_since(self) -> list[int]:
+        return [at for at, (now, then) in enumerate(zip(self.versions, self.held[2::5])) if now.count != then]
 
     def keep_own_copy(self, storage: Version) -> None:
         """Copy the inputs that live in `storage`, which is about to be overwritten."""
-        for index, (tensor, _) in enumerate(self.inputs):
+        for position, tensor in enumerate(self.inputs):
             if tensor.version is storage:
-                self.inputs[index] = Saved(Tensor(tensor.copy_of_data(), tensor.device, tensor.origin), 0)
+                self.held[5 * position : 5 * position + 3] = tensor.copy_of_data(), Version(next_id()), 0
 
     def free(self) -> None:
-        self.inputs, self.outputs, self.sources, self.pullback, self.is_freed = [], [], [], None, True
+        self.held, self.sources, self.pullback, self.is_freed = [], [], None, True
         self.peers = self.moves = ()
         self.returned = None
+
+
+_count_of = attrgetter("count")
 
 
 def is_tracked(tensor: Tensor) -> bool:
@@ -109,11 +136,16 @@ def record_op(
     site: Site | None,
     pullback: Any = None,
 ) -> None:
-    if op.differentiable and any(map(is_tracked, inputs)):
-        entry = Entry(op, inputs, outputs, site, pullback)
+    sources = [tensor.source for tensor in inputs]
+    kinds = set(map(type, sources))
+    if op.differentiable and (Output in kinds or Leaf in kinds):
+        entry = Entry(op, sources, [*inputs, *outputs], site, pullback)
+        if Link in kinds:
+            entry.peers = [source for source in sources if type(source) is Link]
+            entry.sources = [None if type(source) is Link else source for source in sources]
         for position, tensor in enumerate(outputs):
-            tensor.source = Output(entry, position)
-    elif sources := [tensor.source for tensor in inputs if tensor.source is not None]:
+            tensor.source = tuple.__new__(Output, (entry, position))  # in half the time of its constructor
+    elif sources := [source for source in sources if source is not None]:
         link = sources[0] if len(sources) == 1 and type(sources[0]) is Link else Link(sources)
         for tensor in outputs:
             tensor.source = link
@@ -137,7 +169,7 @@ def behind(sources: Iterable[Any], stop: Container[Any] = ()) -> list[Entry | Li
             node = source.entry if type(source) is Output else source
             if node is not None and type(node) is not Leaf and node not in seen and source not in stop:
                 seen.add(node)
-                stack.append((node, iter(reached_by(node))))
+                stack.append((node, iter(reached_by(node) if node.peers else node.sources)))
                 break
         else:
             order.append(stack.pop()[0])
@@ -145,7 +177,7 @@ def behind(sources: Iterable[Any], stop: Container[Any] = ()) -> list[Entry | Li
 
 
 def reached_by(node: Entry | Link) -> Sequence[Any]:
-    return [*node.sources, *node.peers] if type(node) is Entry and node.peers else node.sources
+    return [*node.sources, *node.peers] if node.peers else node.sources
 
 
 def attach_grad(tensor: Tensor, request: str = "write", grad: Tensor | None = None) -> None:

@@ -7,6 +7,7 @@ import functools
 import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,11 @@ from .. import record, untraced
 from ..devices import Context
 from ..devices.memory import out_of_memory
 from ..eager.signatures import env_for
-from ..eager.tape import Entry, Leaf, Link, Output, Saved, behind, reach_also, reached_by, record_op
+from ..eager.tape import Entry, Leaf, Link, Output, behind, reach_also, reached_by, record_op
 from ..eager.tensor import Tensor
 from ..errors import NotRecorded, ShapeConflict
 from ..ir.functional import Operand, listed, one_or_all
-from ..ir.graph import next_id
+from ..ir.graph import Node, next_id
 from ..ir.op import Op, defines
 from ..ops.unary import Copy
 from ..record import here, lineage
@@ -66,8 +67,8 @@ def backpropagate(
     """
     for head, grad in zip(heads, head_grads):
         _check_head(head, grad)
-    entries = _reachable(heads)
     reached = behind([head.source for head in heads]) if reached is None else reached
+    entries = _reachable(heads, reached)
     needed, moves = _needing_gradients(entries, wanted), averages.due(reached, wanted)
     kept = {each for each in wanted or () if isinstance(each, Output)}
     totals: dict[Any, Operand] = {}
@@ -126,18 +127,12 @@ def _of_entry(
 
 def _stretch_of(entry: Entry) -> tuple[Context, bool] | None:
     """Neighbours with one device and mode are compiled together. None for an entry that goes by itself."""
-    op, first, device = entry.op, entry.inputs[0][0].device, entry.outputs[0][0].device
-    if (
-        entry.pullback
-        or op.is_dynamic
-        or type(op) is _FirstOrderOnly
-        or (first is not device and first != device)
-    ):
+    op, held = entry.op, entry.held
+    # The ops of a graph will be compiled with it, once it is hot.
+    if entry.pullback or op.is_dynamic or type(op) is _FirstOrderOnly or type(entry.place) is Node:
         return None
-    for tensor, count in entry.inputs + entry.outputs:
-        if tensor.version.count != count and overwritten(entry):
-            return None
-    return device, entry.training
+    is_moved = held[4] is not held[-1] and held[4] != held[-1]
+    return None if is_moved or overwritten(entry) else (held[-1], entry.training)
 
 
 def _run_compiled(
@@ -148,19 +143,14 @@ def _run_compiled(
     needed: set[Any],
     in_place: Collection[Leaf],
 ) -> bool:
-    seeded = []
-
-    def seed_of(output: Any) -> Any:
-        if output not in totals:
-            return None
-        seeded.append(output)
-        return _moved(totals[output].handle, device).data
-
+    members = {entry: None for entry in stretch if not needed.isdisjoint(entry.sources)}
+    seeded = [key for key in totals if type(key) is Output and key.entry in members]
+    seeds = {key: _moved(totals[key].handle, device).data for key in seeded}
     with state.using(training=training), contextlib.suppress(MemoryError):  # Op by op, the op is named.
-        entries = [entry for entry in stretch if not needed.isdisjoint(entry.sources)]
-        if (found := compiled_eager.gradients_of(entries, device, seed_of, needed, in_place)) is not None:
-            for output in seeded:
-                del totals[output]
+        found = compiled_eager.gradients_of(list(members), device, seeds, needed, in_place) if seeds else []
+        if found is not None:
+            for key in seeded:
+                del totals[key]
             F, origin = functional(device, stretch[-1].site), lineage.gradient_at(stretch[-1].site)
             for source, array in found:
                 _accumulate(totals, source, Operand(F, Tensor(array, device, origin)))
@@ -194,11 +184,11 @@ def _write_gradients(
     reached: list[Entry | Link],
     entries: list[Entry],
 ) -> None:
-    sources = [source for node in reached for source in reached_by(node)]
-    leaves = {source for source in sources if isinstance(source, Leaf)}
+    sources = [*itertools.chain.from_iterable(map(reached_by, reached))]
+    leaves = Counter([source for source in sources if type(source) is Leaf])
     if not leaves and any(isinstance(source, Output) and source.entry.is_freed for source in sources):
         raise _already_freed(heads[0])
-    in_place = _written_once(entries, [*heads, *filter(None, head_grads)])
+    in_place = _written_once(leaves, entries, [*heads, *filter(None, head_grads)])
     recorder = record.current()
     spent: list[Entry] = []
     if recorder:
@@ -208,7 +198,7 @@ def _write_gradients(
     found = backpropagate(
         heads, head_grads, retain_graph=retain_graph, in_place=in_place, reached=reached, release=release
     )
-    for leaf in leaves | found.keys():
+    for leaf in leaves.keys() | found.keys():
         grad = found[leaf].data if leaf in found else 0
         if leaf.grad.device.device_type == "gpu":
             grad = leaf.grad.device.receive(grad)
@@ -228,18 +218,17 @@ def _write_gradients(
     state.last_backward = next_id()
 
 
-def _written_once(entries: Sequence[Entry], given: Sequence[Tensor]) -> set[Leaf]:
+def _written_once(leaves: Counter[Leaf], entries: Sequence[Entry], given: Sequence[Tensor]) -> set[Leaf]:
     """The leaves whose buffer only one entry has a gradient for, and which the pass does not read."""
-    sources = [*(tensor.source for tensor in given), *(each for entry in entries for each in entry.sources)]
-    leaves = [source for source in sources if type(source) is Leaf]
-    uses = Counter([leaf.grad.version for leaf in leaves])
-    uses.update([saved.tensor.version for entry in entries for saved in entry.inputs])
-    uses.update([tensor.version for tensor in given])
-    return {leaf for leaf in leaves if leaf.request == "write" and uses[leaf.grad.version] == 1}
+    read = {tensor.version for tensor in given}.union(*[entry.versions for entry in entries])
+    every = [*leaves, *(tensor.source for tensor in given if type(tensor.source) is Leaf)]
+    uses = Counter([leaf.grad.version for leaf in every])
+    once = [leaf for leaf, count in leaves.items() if count == 1 == uses[leaf.grad.version]]
+    return {leaf for leaf in once if leaf.request == "write" and leaf.grad.version not in read}
 
 
 def _out_of_memory(error: MemoryError, entry: Entry) -> MemoryError:
-    inputs = [saved.tensor for saved in entry.inputs]
+    inputs = entry.inputs
     types = [each.shape for each in inputs], [each.dtype for each in inputs]
     return out_of_memory(error, f"the gradient of {entry.op.name}", inputs[0].device, *types)
 
@@ -258,11 +247,13 @@ def _already_freed(head: Tensor) -> NotRecorded:
     return NotRecorded(problem, made=head.origin.made, freed=True)
 
 
-def _reachable(heads: Sequence[Tensor]) -> list[Entry]:
+def _reachable(heads: Sequence[Tensor], reached: Sequence[Any]) -> list[Entry]:
     """The entries behind `heads`, oldest first. One that an earlier pass freed counts as a constant."""
     for head in heads:
         if isinstance(head.source, Output) and head.source.entry.is_freed:
             raise _already_freed(head)
+    if not any(type(node) is Link or node.peers or node.is_freed for node in reached):
+        return sorted(reached, key=attrgetter("id"))
     found: set[Entry] = set()
     stack = [head.source for head in heads]
     while stack:
@@ -270,25 +261,24 @@ def _reachable(heads: Sequence[Tensor]) -> list[Entry]:
         if isinstance(source, Output) and source.entry not in found and not source.entry.is_freed:
             found.add(source.entry)
             stack += source.entry.sources
-    return sorted(found, key=lambda entry: entry.id)
+    return sorted(found, key=attrgetter("id"))
 
 
 def _needing_gradients(entries: Sequence[Entry], wanted: Iterable[Any] | None) -> set[Any]:
     if wanted is None:
-        wanted = (source for entry in entries for source in entry.sources if isinstance(source, Leaf))
+        wanted = [source for entry in entries for source in entry.sources if type(source) is Leaf]
     needed: set[Any] = set(wanted)
     for entry in entries:
         if not needed.isdisjoint(entry.sources):
-            needed.update([(entry, position) for position in range(entry.op.output_count)])
+            needed.update(zip(itertools.repeat(entry), range(len(entry.held) // 5 - len(entry.sources))))
     return needed
 
 
-def _restore(saved: Saved, source: Any) -> Tensor:
-    if not state.taping:
-        return saved.tensor
-    tensor = saved.tensor.detached()
-    tensor.source = source
-    return tensor
+def _restored(tensors: Sequence[Tensor], sources: Iterable[Any]) -> Sequence[Tensor]:
+    """Back on the tape, if the pass itself is taped."""
+    for tensor, source in zip(tensors, sources) if state.taping else ():
+        tensor.source = source
+    return tensors
 
 
 def _moved(grad: Tensor, device: Context) -> Tensor:
@@ -303,11 +293,11 @@ def _moved(grad: Tensor, device: Context) -> Tensor:
 def _differentiate(
     entry: Entry, grads: Sequence[Operand | None], needs: Sequence[bool]
 ) -> list[Operand | None]:
-    op, device = entry.op, entry.outputs[0].tensor.device
+    op, device = entry.op, entry.device
     changed = overwritten(entry)
     F = functional(device, entry.site, functools.partial(report_reads, entry, changed) if changed else None)
-    inputs = F.wrap([_restore(saved, source) for saved, source in zip(entry.inputs, entry.sources)])
-    outputs = F.wrap([_restore(saved, Output(entry, index)) for index, saved in enumerate(entry.outputs)])
+    inputs = F.wrap(_restored(entry.inputs, entry.sources))
+    outputs = F.wrap(_restored(entry.outputs, (Output(entry, index) for index in itertools.count())))
     filled = [
         F.zeros_like(out) if grad is None else Operand(F, _moved(grad.handle, device))
         for grad, out in zip(grads, outputs)
@@ -330,7 +320,7 @@ def _differentiate(
 
 
 def _operands(entry: Entry, arrays: Sequence[Any], needs: Sequence[bool]) -> list[Operand | None]:
-    device, origin = entry.outputs[0].tensor.device, lineage.gradient_at(entry.site)
+    device, origin = entry.device, lineage.gradient_at(entry.site)
     F = functional(device, entry.site)
     return [
         Operand(F, Tensor(device.xp.asarray(array, order="C"), device, origin))
@@ -343,12 +333,11 @@ def _operands(entry: Entry, arrays: Sequence[Any], needs: Sequence[bool]) -> lis
 def _of_graph(
     entry: Entry, grads: Sequence[Operand | None], needs: Sequence[bool], in_place: Collection[Leaf]
 ) -> list[Operand | None]:
-    taped, device = entry.pullback, entry.outputs[0].tensor.device
+    taped, device = entry.pullback, entry.device
     if not state.taping and not observer():
         seeds = [None if grad is None else _moved(grad.handle, device).data for grad in grads]
         if record.current() and (changed := overwritten(entry)):
-            saved_arrays = entry.inputs + entry.outputs
-            report_reads(entry, changed, entry.op, [saved_arrays[at].tensor for at in taped.pullback.reads])
+            report_reads(entry, changed, entry.op, list(map(entry.tensor, taped.pullback.reads)))
         rooms = [
             each.grad.data if each in in_place and each.grad.device == device else None
             for each in entry.sources
@@ -358,8 +347,7 @@ def _of_graph(
             return _operands(entry, found, needs)
     is_nested, inputs = state.taping, []
     with state.using(taping=True, is_replaying=True), taped.same_draws(device):
-        for saved, source in zip(entry.inputs, entry.sources):
-            tensor = saved.tensor.detached()
+        for tensor, source in zip(entry.inputs, entry.sources):
             # A copy on the tape marks where this pass ends, and lets a later one go on.
             tensor.source = source if is_nested else source and Leaf(tensor, "write")
             inputs.append(run_op(Copy(), [tensor], view=True)[0])

@@ -160,9 +160,8 @@ class CompiledGraph:
             raise Unfit("several-devices")
         slots = [Slot(each.shape, each.dtype) for each in inputs]
         F.tracked.update(itertools.compress(slots, tracked))
-        with state.using(is_paused=True):
-            outputs = [each.handle for each in F.all(graph, *F.wrap(slots))]
-        logged = state.graph if self._keeps_weights and record.current() else None
+        outputs = [each.handle for each in F.all(graph, *F.wrap(slots))]
+        logged = state.graph if self._keeps_weights else None
         if F.tracked:
             seeds = [
                 (slot, Slot(slot.shape, slot.dtype)) for slot in itertools.compress(outputs, self.seeded)

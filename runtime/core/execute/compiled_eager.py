@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Collection, Container, Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Container, Hashable, Iterator, Mapping, Sequence
+from itertools import chain, compress, count, islice
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..compile.cache import Cache, Cached, Ledger, estimate
 from ..compile.slots import Slot, Unfit
 from ..compile.target import Generator
 from ..devices import Context
-from ..eager.tape import Entry, Leaf
+from ..eager.tape import Entry, Leaf, Output
 from ..ir.env import Array, Env
 from ..ir.graph import Graph, Node, Value, Variable
 from ..ir.op import Op
@@ -46,8 +48,7 @@ def _program(
     from ..compile.program import Program
 
     F, slots = Decomposition(device, generator), [Slot(each.shape, each.dtype) for each in arrays]
-    with state.using(is_paused=True):
-        program = Program(F, slots, write(F, slots), entry.is_direct)
+    program = Program(F, slots, write(F, slots), entry.is_direct)
     if program.draws:
         raise Unfit("keeps-state")
     return program
@@ -76,70 +77,84 @@ def outputs_of(op: Op, env: Env, arrays: Sequence[Array]) -> list[Array] | None:
     return None
 
 
-def as_graph(op: Op, count: int, device: Context) -> CompiledGraph:
+def as_graph(op: Op, inputs: int, device: Context) -> CompiledGraph:
     """A composition runs as a graph of one node, which gives it a compiled gradient too."""
     caches = caches_of(device)
-    if (found := caches.compositions.get((op, count))) is None:
-        inputs = [Value(Node(Variable(), (), f"input {index}")) for index in range(count)]
-        graph = Graph(Node(op, inputs, op.name).outputs, inputs)
-        found = caches.compositions.keep((op, count), CompiledGraph(graph, device, caches.ledger, False))
+    if (found := caches.compositions.get((op, inputs))) is None:
+        values = [Value(Node(Variable(), (), f"input {index}")) for index in range(inputs)]
+        graph = Graph(Node(op, values, op.name).outputs, values)
+        found = caches.compositions.keep((op, inputs), CompiledGraph(graph, device, caches.ledger, False))
     return found
 
 
 def gradients_of(
     entries: Sequence[Entry],
     device: Context,
-    seed_of: Callable[[Any], Array | None],
+    seeds: Mapping[Any, Array],
     needed: Container[Any],
     in_place: Collection[Leaf],
 ) -> list[tuple[Any, Array]] | None:
     """What `entries`, newest first, send to the sources before them, if a tape like this one is hot.
 
-    `seed_of` gives the gradient that an output has from elsewhere.
+    `seeds` are the gradients that their outputs have from elsewhere. This runs for every backward pass, so
+    the tape is described by flat tuples of numbers.
     """
-    numbers: dict[int, int] = {}  # of the arrays, by their ids
-    arrays: list[Array] = []
-    sources: dict[Any, int] = {}
-    seeds: list[tuple[int, Array]] = []
-    steps = []
-    for entry in entries:
-        places = []
-        for saved in entry.inputs + entry.outputs:
-            if (place := numbers.get(id(data := saved[0].data))) is None:
-                place = numbers[id(data)] = len(arrays)
-                arrays.append(data)
-            places.append(place)
-        results = []
-        for position in range(entry.op.output_count):
-            if (seed := seed_of((entry, position))) is not None:
-                seeds.append((sources.setdefault((entry, position), len(sources)), seed))
-            results.append(sources.get((entry, position)))
-        feeds = [sources.setdefault(each, len(sources)) if each in needed else None for each in entry.sources]
-        steps.append((entry.op, tuple(places), tuple(feeds), tuple(results)))
-    if not seeds:
-        return []
-    arrays += [seed for _, seed in seeds]
-    cache, seeded = caches_of(device).tapes, tuple([number for number, _ in seeds])
-    cached = cache.entry((state.training, seeded, *steps, *[(each.shape, each.dtype) for each in arrays]))
-    if not cached.is_settled:
-        shapes = [each.shape for each in arrays]
-        work = (
-            (op, [shapes[at] for at in places[: len(feeds)]], [shapes[at] for at in places[len(feeds) :]])
-            for op, places, feeds, _ in steps
-        )
+    held = [*chain.from_iterable([entry.arrays for entry in entries]), *seeds.values()]
+    distinct = dict(zip(map(id, held), held))
+    arrays, numbers = list(distinct.values()), dict(zip(distinct, count()))
+    order, outer = dict(zip(entries, count())), dict[Any, int]()
+    keys = [
+        None
+        if each not in needed
+        else order[each[0]] + each[1] * len(order)
+        if type(each) is Output and each[0] in order
+        else ~outer.setdefault(each, len(outer))
+        for each in chain(*[entry.sources for entry in entries], seeds)
+    ]
+    tape = _Tape(
+        state.training,
+        tuple([entry.op for entry in entries]),
+        tuple([len(entry.sources) for entry in entries]),
+        tuple(map(numbers.__getitem__, map(id, held))),
+        tuple(keys),
+        tuple(map(attrgetter("shape"), arrays)),
+        tuple(map(attrgetter("dtype"), arrays)),
+    )
+    cache = caches_of(device).tapes
+    if not (cached := cache.entry(tape)).is_settled:
+        work = ((op, inputs, outputs) for op, inputs, outputs, _ in tape.walk(tape.shapes))
         cache.advance(
             cached,
             lambda: estimate(cache.target, work, 2),
-            lambda found: _tape_program(device, found, cached, arrays, steps, seeded),
+            lambda found: _tape_program(device, found, cached, arrays, tape, len(seeds), len(outer)),
         )
     if cached.program is None:
         return None
-    (program, fed), known = cached.program, list(sources)
-    reached = [known[number] for number in fed]
+    program, has_grad = cached.program
+    reached = list(compress(outer, has_grad))
     rooms = [each.grad.data if each in in_place and each.grad.device == device else None for each in reached]
     if (run := program.run(arrays, rooms=rooms)) is None:
         cached.disown()
     return run and list(zip(reached, run.outputs))
+
+
+class _Tape(NamedTuple):
+    """Arrays are known by their number. A gradient's key is negative if it leaves these ops."""
+
+    training: bool
+    ops: tuple[Op, ...]
+    input_counts: tuple[int, ...]
+    arrays: tuple[int, ...]  # each op's inputs and outputs; then the seeds
+    keys: tuple[int | None, ...]  # of each op's inputs; then of the seeds
+    shapes: tuple[Any, ...]
+    dtypes: tuple[Any, ...]
+
+    def walk(self, items: Sequence[Any]) -> Iterator[tuple[Op, list[Any], list[Any], list[int | None]]]:
+        """Each op, the `items` of its inputs and of its outputs, and the keys of its inputs."""
+        held, keys = map(items.__getitem__, self.arrays), iter(self.keys)
+        for op, inputs in zip(self.ops, self.input_counts):
+            outputs = op.output_count + op.saved_count
+            yield op, list(islice(held, inputs)), list(islice(held, outputs)), list(islice(keys, inputs))
 
 
 def _tape_program(
@@ -147,25 +162,25 @@ def _tape_program(
     generator: Generator,
     entry: Cached[Any],
     arrays: Sequence[Array],
-    steps: Sequence[Any],
-    seeded: Sequence[int],
-) -> tuple[Program, list[int]]:
-    """The program, and the number of the source that each of its outputs is the gradient of."""
+    tape: _Tape,
+    seeds: int,
+    outer: int,
+) -> tuple[Program, list[bool]]:
+    """The program, and which of the `outer` sources it has a gradient for."""
     from ..compile.decompose import Taped
     from ..compile.gradient import gradients
 
-    inner = {number for *_, results in steps for number in results}
-    outer = sorted({number for _, _, feeds, _ in steps for number in feeds} - inner - {None})
-    fed: list[int] = []
+    has_grad: list[bool] = []
 
     def write(F: Any, slots: list[Slot]) -> list[Slot]:
-        tape = [
-            Taped(op, held[: len(feeds)], held[len(feeds) :], feeds, results)
-            for op, places, feeds, results in steps
-            for held in [[slots[at] for at in places]]
+        total = len(tape.ops)
+        steps = [
+            Taped(*step, range(index, index + step[0].output_count * total, total))
+            for index, step in enumerate(tape.walk(slots))
         ]
-        found = gradients(F, tape, zip(seeded, slots[-len(seeded) :]), outer)
-        fed.extend(number for number, slot in zip(outer, found) if slot)
+        given = zip(tape.keys[-seeds:], [slots[number] for number in tape.arrays[-seeds:]])
+        found = gradients(F, steps, given, [~number for number in range(outer)])
+        has_grad.extend(map(bool, found))
         return [slot for slot in found if slot]
 
-    return _program(device, generator, entry, arrays, write), fed
+    return _program(device, generator, entry, arrays, write), has_grad

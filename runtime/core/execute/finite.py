@@ -170,14 +170,12 @@ class FiniteWatch:
         # An input may have been overwritten since, or the graph may fit in memory only when compiled.
         with suppress(MXNetError, MemoryError), state.aside(), modes:
             for entry in sorted(entries, key=lambda each: each.id):
-                inputs, outputs = ([x.tensor for x in group] for group in (entry.inputs, entry.outputs))
+                inputs, outputs = entry.inputs, entry.outputs
                 if type(entry.op) is not WholeGraph:
                     with state.using(place=entry.place):
                         watch.ran(entry.op, inputs, outputs, entry.site, None, None, None, 0.0)
                     continue
                 graph, device = entry.pullback.graph, outputs[0].device
-                for index in (at for at, value in enumerate(graph.inputs) if value in graph.auxiliary):
-                    inputs[index] = Tensor(inputs[index].copy_of_data(), device, inputs[index].origin)
                 with state.using(training=entry.training), entry.pullback.same_draws(device):
                     program_for(graph).run(inputs, device)
             if not found:

@@ -77,9 +77,9 @@ def _head_op(head: Tensor) -> Any:
 def _label(source: Output) -> Tensor | None:
     entry, position = source
     if type(entry.op) is not WholeGraph:
-        return entry.inputs[1].tensor
+        return entry.tensor(1)
     graph = entry.pullback.graph
     value = graph.outputs[position].node.inputs[1]
     while value not in graph.inputs and value.node.op.name in _KEEP_ORDER:
         value = value.node.inputs[0]
-    return entry.inputs[graph.inputs.index(value)].tensor if value in graph.inputs else None
+    return entry.tensor(graph.inputs.index(value)) if value in graph.inputs else None

@@ -125,8 +125,9 @@ def _store(
             raise AssertionError(f"the kernel of {op} gave {data.shape}, but its relation says {shape}")
         data = data.reshape(1)
     origin = derive(op, site, data, inputs)
+    is_view = data.base is not None
     for tensor in inputs:
-        if data is tensor.data or (data.base is not None and env.xp.may_share_memory(data, tensor.data)):
+        if data is tensor.data or (is_view and env.xp.may_share_memory(data, tensor.data)):
             if view:
                 return Tensor(data, env.device, origin, tensor.version)
             return Tensor(data.copy(), env.device, origin)

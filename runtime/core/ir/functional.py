@@ -9,7 +9,7 @@ import numpy as np
 
 from ..state import state
 from .graph import Graph
-from .op import Op, lookup
+from .op import Op, interned, lookup
 
 
 class Functional:
@@ -22,8 +22,8 @@ class Functional:
         self._apply, self._infer = apply, infer
 
     def __call__(self, op: Op, *operands: Operand) -> Any:
-        outputs = self.all(op, *operands)
-        return outputs[0] if len(outputs) == 1 else outputs
+        outputs = self._apply(op, [operand.handle for operand in operands])
+        return Operand(self, outputs[0]) if len(outputs) == 1 else self.wrap(outputs)
 
     def all(self, target: Op | Graph, *operands: Operand) -> list[Operand]:
         """The outputs of an op or a whole graph, as a list even if there is one."""
@@ -39,7 +39,7 @@ class Functional:
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         cls = lookup(name)
-        return lambda *operands, **attributes: self(cls(**attributes), *operands)
+        return lambda *operands, **attributes: self(interned(cls, attributes), *operands)
 
     @property
     def taping(self) -> bool:
@@ -54,8 +54,8 @@ class Functional:
 def _binary(op: str, scalar: str, reflected: bool = False) -> Callable[[Operand, Any], Operand]:
     def method(self: Operand, other: Any) -> Operand:
         if isinstance(other, Operand) and not reflected:
-            return self.F(lookup(op)(), self, other)
-        return self.F(lookup(scalar)(scalar=other), self)
+            return self.F(interned(lookup(op), {}), self, other)
+        return self.F(interned(lookup(scalar), {"scalar": other}), self)
 
     return method
 

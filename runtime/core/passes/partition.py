@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import gc
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 from .. import events
 from ..compile.reasons import BACKEND
 from ..ir.graph import OUTPUT_NAME, Graph, Node, Value, auxiliary_inputs
 from ..ir.op import Op, lookup
+from ..quiet import without_collection
 from ..shapes.cells import Type
 from ..shapes.log import GraphLog
 from .grouping import Grouping, boundary
@@ -20,19 +19,7 @@ from .judging import Backend, TypedGraph, Verdict, accept, reject
 __all__ = ["Backend", "TypedGraph", "Verdict", "accept", "named_like", "partition", "reject"]
 
 
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Nothing made here is garbage, yet looking for some among a large graph's nodes takes half the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_collection()
+@without_collection()
 def partition(
     graph: Graph, backend: Backend, log: GraphLog | None = None, types: Mapping[Value, Type] | None = None
 ) -> TypedGraph:

@@ -41,12 +41,13 @@ class _Life:
 
 
 def weights_of(entries: Sequence[Entry]) -> dict[Leaf, Tensor]:
-    return {
-        source: saved.tensor
+    places = {
+        source: (entry, position)
         for entry in entries
-        for source, saved in zip(entry.sources, entry.inputs)
+        for position, source in enumerate(entry.sources)
         if type(source) is Leaf
     }
+    return {leaf: entry.tensor(position) for leaf, (entry, position) in places.items()}
 
 
 def update_probe(entries: Sequence[Entry], has_optimizer: bool) -> Callable[[], bool]:

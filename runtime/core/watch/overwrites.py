@@ -14,14 +14,13 @@ from ..state import state
 
 def overwritten(entry: Entry) -> set[Version]:
     """The storage that changed under `entry`. An op's own state, such as a moving mean, is meant to."""
-    changed = {
-        tensor.version for tensor, count in entry.inputs + entry.outputs if tensor.version.count != count
-    }
-    if changed and (own := entry.op.auxiliary_names()):
-        changed -= {
-            each.tensor.version for name, each in zip(entry.op.input_names(), entry.inputs) if name in own
-        }
-    return changed
+    if entry.is_untouched:
+        return set()
+    own, versions = entry.op.auxiliary_names(), entry.versions
+    states = (
+        {version for name, version in zip(entry.op.input_names(), versions) if name in own} if own else set()
+    )
+    return {versions[position] for position in entry.written_since()} - states
 
 
 def report_reads(entry: Entry, changed: set[Version], reader: Any, inputs: Sequence[Tensor]) -> None:

@@ -16,7 +16,7 @@ RNN LayerNorm InstanceNorm GroupNorm Deconvolution LRN"""
 
 class CpuTarget:
     name = "cpu"
-    costs = Costs(12e-6, 0.6e-9, 0.03e-9, start=0.2, lowering=150e-6, fewest_elements=4096)
+    costs = Costs(20e-6, 0.6e-9, 0.03e-9, start=0.15, lowering=100e-6, fewest_elements=4096)
     compiled_alone, guarded = blas.PRODUCTS | frozenset(_SLOW.split()), blas.PRODUCTS
     compute = staticmethod(blas.compute)
 

@@ -32,7 +32,7 @@ class Compiler:
     def __init__(self, llvm: Any, cpu: str, features: str, machine: Machine) -> None:
         self.machine, self._llvm = machine, llvm
         target = llvm.Target.from_triple(llvm.get_process_triple())
-        self._target = target.create_target_machine(cpu, features, opt=2, jit=True)
+        self._target = target.create_target_machine(cpu, features, opt=1, jit=True)
         self._engine, self._libraries = llvm.create_lljit_compiler(), itertools.count()
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._engine))  # Threads run its code until the very end.
         self._salt = f"{llvm.llvm_version_info} {self._target.triple} {cpu} {features}"

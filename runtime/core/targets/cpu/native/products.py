@@ -190,7 +190,7 @@ class Product(NamedTuple):
 
 
 class Tile(NamedTuple):
-    """The sums of the rows from its task on. The arrays are both sides, zeros, the sums, and what to prefetch.
+    """The sums of the rows from its task on. The arrays are both sides, zeros, the sums and a prefetch.
 
     Each of `limits` is (start, stop) of a coordinate, whose strides follow those of the sides. The left side
     reads as 0 where one falls outside 0 to stop. The last axis of the depth moves no coordinate.
