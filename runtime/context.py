@@ -59,10 +59,12 @@ def configure_gpus(*, gpu_as_cpu: bool | None = None, tf32: bool | None = None) 
     """
     if gpu_as_cpu is not None and gpu_as_cpu != gpu_settings.as_cpu:
         from .core.eager.signatures import forget_envs
+        from .core.execute.compiled_eager import caches_of
 
         gpu_settings.as_cpu = gpu_as_cpu
         forget_gpu_streams()
         forget_envs()
+        caches_of.cache_clear()
     if tf32 is not None:
         gpu_settings.tf32 = tf32
 

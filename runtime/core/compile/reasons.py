@@ -38,7 +38,10 @@ GRAPHS = {
     "reads-a-value": ("an op, or its gradient, looks at a value", _SEE_TABLE),
     "empty": ("an array is empty, or its size is not known", "skip empty batches"),
     "too-large": ("it has too many ops, or an array of 2³¹ elements", "split the model or the batch"),
-    "disowned": ("a NaN, an infinity or a huge value met Winograd's method", "scale or clean the data"),
+    "disowned": (
+        "a NaN, an infinity or a huge value met Winograd's method, or a GPU refused a kernel",
+        "scale or clean the data; on a GPU, see the gpu-fallback note",
+    ),
     "failed": ("compiling it failed: {error}", _NOTHING),
 }
 

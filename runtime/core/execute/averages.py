@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from .. import record
+from ..compile.terms import Formula
+from ..devices import Context
 from ..eager.tape import Entry, Leaf, Link, Output, behind
 from ..eager.tensor import Tensor
 from ..events import Diverged
@@ -21,9 +23,11 @@ from ..ops.unary import BlockGrad
 from ..policy import permits
 from ..record import Recorder, Site
 from ..state import state
+from ..targets import target_for
 
 ALL_INPUTS = -1
 _CODE = "statistics-follow-device"
+_MOVED = Formula((("load", 0), ("load", 2), ("mul", 0, 1), ("load", 1), ("add", 2, 3)), (4,))
 
 
 class _Unmatched:
@@ -56,12 +60,25 @@ class Move:
         if recorder := record.current():
             self._unmatched = recorder.companion(_Unmatched)
 
-    def make(self) -> None:
+    def make(self, is_computed: bool = False) -> None:
         self._count += 1
         for average, share in zip(self._averages, self._shares):
-            average.data *= self._momentum
-            average.data += share
+            if not is_computed:
+                average.data *= self._momentum
+                average.data += share
             average.touch(self._site)
+
+    @staticmethod
+    def make_all(moves: Sequence[Move], device: Context) -> None:
+        """On a GPU, those with one momentum take one launch, in place of four each."""
+        for momentum in dict.fromkeys(move._momentum for move in moves):
+            group = [move for move in moves if move._momentum == momentum]
+            old = [average.data for move in group for average in move._averages]
+            operands = old, [share for move in group for share in move._shares]
+            is_computed = bool(device.gpu) and target_for(device).update(_MOVED, [old], operands, [momentum])
+            with np.errstate(all="ignore"):
+                for move in group:
+                    move.make(is_computed)
 
     def __del__(self) -> None:
         if getattr(self, "_count", 1) != 1 and self._unmatched:

@@ -8,8 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from .. import events, record
 from ..compile.cache import Cache, Cached, Ledger, Work, estimate
 from ..compile.reasons import decided, interpreted
@@ -175,18 +173,17 @@ class CompiledGraph:
 
 def _moves(program: Program, run: Run, inputs: Sequence[Tensor]) -> list[tuple[int, Move]]:
     """Those that wait for the backward pass. A GPU makes its own at once."""
-    waiting = []
+    moves, is_now = [], moves_forward(program.device)
     for feeding, averages, shares, momentum, site in program.layers:
         if not feeding:
             note_difference(site)
-        if moves_forward(program.device):
-            with np.errstate(all="ignore"):
-                Move([inputs[at] for at in averages], run.outputs[shares], momentum, site).make()
-        elif feeding:
-            waiting.append(
+        if feeding or is_now:
+            moves.append(
                 (feeding, Move([inputs[at] for at in averages], run.outputs[shares], momentum, site))
             )
-    return waiting
+    if is_now:
+        Move.make_all([move for _, move in moves], program.device)
+    return [] if is_now else moves
 
 
 @dataclass(slots=True)
