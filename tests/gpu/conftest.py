@@ -6,6 +6,7 @@ import pytest
 
 import runtime as mx
 from runtime.core import devices
+from runtime.core.compile import memory
 from runtime.core.eager.signatures import forget_envs
 from runtime.core.execute.compiled_eager import caches_of
 from runtime.core.targets.cuda import capture
@@ -27,6 +28,7 @@ def forget_gpus():
     devices.forget_gpu_streams()
     forget_envs()
     caches_of.cache_clear()
+    memory._idle.clear()
 
 
 @pytest.fixture(autouse=True)

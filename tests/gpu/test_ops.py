@@ -1,6 +1,7 @@
 """Every case of the op tables, forward and backward, on a GPU against the CPU."""
 
 import os
+import re
 
 import numpy as np
 import pytest
@@ -85,15 +86,39 @@ def replayed():
                 yield pytest.param("simulated", *each.values, id=f"simulated-{each.id}")
 
 
+# The ops that wait for the host, or call CuPy's products or solvers, in some of their forms.
+UNCAPTURABLE = re.compile(
+    r"""CTCLoss|MakeLoss|all_finite|dot|take|_histogram|_bounded_index|_index(_assign)?|.*(ROI|Proposal).*
+    |_(linalg|sample|image_random)_.*|_image_adjust_lighting|_random_.*(gamma|binomial|poisson)
+    |_contrib_(Adaptive|Bilinear|MultiBox[DT]|bipartite|box_(encode|nms)|index_array|sldwin_atten).*
+    |_npx_(constraint_check|index_add|index_update)
+    |_npi_(cholesky|det|eig.*|einsum|insert.*|p?inv.*|matmul|matrix_rank.*|percentile|qr|slogdet|solve|svd)
+    |_npi_(bernoulli|choice|exponential|gamma|logistic|multinomial|normal|pareto|rayleigh)""",
+    re.VERBOSE,
+)
+# Their results are empty, or have sizes that depend on values.
+UNCOMPILED = re.compile(r"boolean_mask|unique\(|nonzero|\(z,")
+
+
 @pytest.mark.parametrize(("gpu", "case"), list(replayed()), indirect=["gpu"])
 def test_replays_match_the_cpu(gpu, case, replays, monkeypatch):
-    """The fourth call is the first that only replays, in both directions: each routine that it runs."""
+    """In the fourth call every routine is a replay, in both directions, unless it has a known obstacle."""
     hosts, block, ran = running.block_inputs(case), running.hybridized(mx, case), []
     wanted, run = results(case, block, hosts), routines.Launches._run
-    monkeypatch.setattr(routines.Launches, "_run", lambda *given: ran.append(given[1]) or run(*given))
+
+    def watched(routine, arrays):
+        buffers = [view.buffer for each in routine._steps for view in each.step.views]
+        # The weights are new in each call here, and so is what is prepared from them.
+        if buffers and not any(each.is_fixed and not each.is_outside for each in buffers):
+            ran.append(routine)
+        return run(routine, arrays)
+
+    monkeypatch.setattr(routines.Launches, "_run", watched)
     with gpu:
         for _ in range(4):
             del ran[:], replays[:]
             check(case, results(case, block, hosts), wanted)
-    refused = {what.removeprefix("a CUDA graph, at ") for what in mx.context.gpu_fallbacks()}
-    print("CENSUS", len(replays), len(list(filter(None, ran))), mx.context.gpu_fallbacks(), case.expression, file=open("/tmp/cuda_census.txt", "a"))
+    refused = [what.removeprefix("a CUDA graph, at ") for what in mx.context.gpu_fallbacks()]
+    assert all(map(UNCAPTURABLE.fullmatch, refused)), mx.context.gpu_fallbacks()
+    assert refused or len(replays) >= len(ran)
+    assert ran or not case.arrays("float32") or UNCOMPILED.search(case.expression)

@@ -78,7 +78,9 @@ class Product(NamedTuple):
     def source(self) -> str:
         if self.kind == "e":
             return "cublasGemmStridedBatchedEx"
-        return f"cublas{'D' if self.kind == 'd' else 'S'}gemm{'StridedBatched' if self.stacked > 1 else '_v2'}"
+        return (
+            f"cublas{'D' if self.kind == 'd' else 'S'}gemm{'StridedBatched' if self.stacked > 1 else '_v2'}"
+        )
 
     def bound(self, gpu: Gpu) -> Callable[[Iterable[int]], None]:
         blas, function, is_half = gpu.companion(Blas), self.source, self.kind == "e"

@@ -121,7 +121,7 @@ class Recording:
 
 
 class Graphs:
-    """Those of one routine. The arrays `in_place`, its arena and its weights, are never staged."""
+    """Those of one routine. The arrays `in_place`, its arena and its prepared weights, are never staged."""
 
     def __init__(self, gpu: Gpu, steps: Sequence[Linked], written: set[int], in_place: set[int]) -> None:
         self._gpu, self._steps, self._written, self._in_place = gpu, steps, written, in_place
@@ -166,4 +166,6 @@ class Graphs:
             return None
         staged = self._moving - self._in_place
         self._watch(2 * self._patience)
-        return staged if sum(arrays[at].nbytes for at in staged) <= self._launches * _BYTES_PER_LAUNCH else None
+        return (
+            staged if sum(arrays[at].nbytes for at in staged) <= self._launches * _BYTES_PER_LAUNCH else None
+        )

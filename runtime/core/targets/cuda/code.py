@@ -183,5 +183,7 @@ class Code:
         numbers = [f"{'int' if isinstance(n, int) else 'A'} n{at}" for at, n in enumerate(self._numbers)]
         head = f"typedef {C_TYPES[np.dtype(self.real)]} A;\nconstexpr int L = {self.lanes};{_PRELUDE}"
         entry = f'extern "C" __global__ void __launch_bounds__({THREADS}) {name}'
-        source = "\n".join([head, f"{entry}({', '.join([*first, *pointers, *numbers])}) {{", *self._lines, "}"])
+        source = "\n".join(
+            [head, f"{entry}({', '.join([*first, *pointers, *numbers])}) {{", *self._lines, "}"]
+        )
         return Launch(name, source, min(blocks, MOST_BLOCKS), tuple(self._numbers), self.real)

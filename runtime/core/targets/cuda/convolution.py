@@ -115,7 +115,10 @@ def weight_gradient(b: Builder, op: Convolution, grad: View, data: View, shape: 
         return read(b.reshaped(_depthwise_sums(b, op, grad, data), shape))
     out = _new(b, shape, grad, data)
     for part in _parts(op, data.shape, grad.shape):
-        slopes, patches = _pixels(b, op, grad.sliced(part)), _patches(b, op, data.sliced(part), grad.shape[2:])
+        slopes, patches = (
+            _pixels(b, op, grad.sliced(part)),
+            _patches(b, op, data.sliced(part), grad.shape[2:]),
+        )
         multiply(b, slopes.moved(1, 2), patches, _filters(b, op, out), accumulates=part.start > 0)
     return read(out)
 
@@ -128,5 +131,8 @@ def _depthwise_sums(b: Builder, op: Convolution, grad: View, data: View) -> View
         data = b.stored(slid(b, Window(ones, ones, ones, op.pads), Taps([data]), shape))
     windows = zip(grad.shape[2:], map(operator.mul, op.strides, data.strides[2:]))
     taps = zip(op.kernel, map(operator.mul, op.dilations, data.strides[2:]))
-    seen, slopes = data.with_axes([*data.axes[:2], *windows, *taps]), grad.with_axes(grad.axes + [(1, 0)] * rank)
+    seen, slopes = (
+        data.with_axes([*data.axes[:2], *windows, *taps]),
+        grad.with_axes(grad.axes + [(1, 0)] * rank),
+    )
     return b.reduced(read(seen) * read(slopes), "add", [0, *range(2, 2 + rank)])

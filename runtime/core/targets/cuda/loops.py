@@ -67,9 +67,13 @@ def reduce(b: Builder, formula: Formula, reduction: str, out: View, operands: Se
     axes = code.in_lanes([*kept, *gone], len(kept) - 1 + is_along * len(gone))
     kept, gone = axes[: len(kept)], axes[len(kept) :]
     count, width = (math.prod(axis.size for axis in each) for each in (kept, gone))
-    team = min(_power_of_two(pieces(width, 4)), THREADS // (1 if is_along else min(_power_of_two(count), _WARP)))
+    team = min(
+        _power_of_two(pieces(width, 4)), THREADS // (1 if is_along else min(_power_of_two(count), _WARP))
+    )
     teams, terms = THREADS // team, pieces(width, team)
-    parts = max(min(terms // _SHORTEST_PART, _BUSY_BLOCKS // pieces(count, teams)), pieces(terms, LONGEST_PART))
+    parts = max(
+        min(terms // _SHORTEST_PART, _BUSY_BLOCKS // pieces(count, teams)), pieces(terms, LONGEST_PART)
+    )
     if parts > 1:
         layout = [0, *(1 + at for at in out.order)]
         code.views[0] = b.new([parts, *out.shape], layout, out.is_fixed, np.dtype(code.real))

@@ -54,7 +54,7 @@ class Launches:
         self._positions = list(numbers)
         self._written = {numbers[places[view.buffer][0]] for step in steps for view in step.written}
         buffers = {view.buffer for step in steps for view in step.views}
-        in_place = {numbers[places[each][0]] for each in buffers if each.is_fixed or not each.is_outside}
+        in_place = {numbers[places[each][0]] for each in buffers if not each.is_outside}
         self._graphs = Graphs(gpu, self._steps, self._written, in_place)
 
     def __call__(self, arrays: tuple[Array, ...]) -> bool:

@@ -58,7 +58,9 @@ def slide(b: Builder, window: Window, taps: Taps, into: Destination, keeps_taps:
     for at, (stride, dilation, pad) in enumerate(zip(window.strides, window.dilations, window.pads), first):
         moved[at], reach = f"j{at}", f"({indices[at + rank]} * {dilation} - {pad})"
         if window.is_backwards:
-            code.add(f"int j{at} = {indices[at]} - {reach}; inside &= j{at} % {stride} == 0; j{at} /= {stride};")
+            code.add(
+                f"int j{at} = {indices[at]} - {reach}; inside &= j{at} % {stride} == 0; j{at} /= {stride};"
+            )
         else:
             code.add(f"int j{at} = {indices[at]} * {stride} + {reach};")
         code.add(f"inside &= j{at} >= 0 && j{at} < {code.number(taps.moving[0].shape[at])};")
