@@ -25,11 +25,19 @@ from ..ops.softmax import MaskedSoftmax, Softmax
 Decomposer = Callable[..., Any]
 
 
-def _if_wide(decompose: Decomposer) -> Decomposer:
-    """For ops that sum. In float16 the reference keeps their partial results in float32."""
-    return lambda F, op, env, data, *rest: (
-        decompose(F, op, env, data, *rest) if env.dtype == data.dtype and env.dtype.itemsize > 2 else None
-    )
+def _widened(decompose: Decomposer) -> Decomposer:
+    """For ops that sum. Like the reference, they keep the partial results of float16 in float32."""
+
+    def in_float32(F: Functional, op: Op, env: Env, data: Operand, *rest: Operand) -> Any:
+        if env.dtype != data.dtype:
+            return None
+        if env.dtype.itemsize > 2:
+            return decompose(F, op, env, data, *rest)
+        found = decompose(F, op, env, data.astype("float32"), *rest)
+        parts = [found] if isinstance(found, Operand) else found
+        return parts and [part.astype(dtype) for part, dtype in zip(parts, env.dtypes)]
+
+    return in_float32
 
 
 def _with_bias(F: Functional, op: Any, env: Env, data: Operand, weight: Operand, *bias: Operand) -> Any:
@@ -131,12 +139,12 @@ def _batch_norm(F: Functional, op: BatchNorm, env: Env, *inputs: Operand) -> Any
 _DECOMPOSITIONS: dict[type[Op], Decomposer] = {
     Convolution: _with_bias,
     FullyConnected: _with_bias,
-    Reduction: _if_wide(_reduction),
-    Softmax: _if_wide(_softmax),
-    MaskedSoftmax: _if_wide(_masked_softmax),
-    Pooling: _if_wide(_pooling),
-    BatchNorm: _if_wide(_batch_norm),
-    Dropout: _if_wide(_dropout),
+    Reduction: _widened(_reduction),
+    Softmax: _widened(_softmax),
+    MaskedSoftmax: _widened(_masked_softmax),
+    Pooling: _widened(_pooling),
+    BatchNorm: _widened(_batch_norm),
+    Dropout: _widened(_dropout),
     LeakyReLU: _prelu,
     AddN: lambda F, op, env, *parts: functools.reduce(operator.add, parts),
 }

@@ -11,10 +11,10 @@ from .decompose import Call, Decomposition
 from .elementwise import is_elementwise, term_for
 from .rules import is_shape_only, kernel_rule, view_rule
 from .slots import Slot
-from .terms import Term, formula_of, read
+from .terms import CASTS, Term, formula_of, read
 from .views import Buffer, View
 
-_LIGHT = frozenset({"load", "number", "add", "sub", "mul", "neg", "lt", "le", "eq", "ne", "select"})
+_LIGHT = frozenset({"load", "number", "add", "sub", "mul", "neg", "lt", "le", "eq", "ne", "select", *CASTS})
 
 
 class Claim(NamedTuple):
@@ -53,10 +53,19 @@ class Schedule(Builder):
         dtype = call.outputs[0].dtype
         return dtype in self.generator.dtypes and all(x.dtype == dtype for x in (*call.inputs, *call.outputs))
 
+    def _cast(self, call: Call) -> str | None:
+        """The operation of a cast that a loop can make."""
+        if call.op.name != "Cast":
+            return None
+        ends = {call.inputs[0].dtype, dtype := call.outputs[0].dtype}
+        is_covered = ends == set(CASTS.values()) and ends <= self.generator.dtypes
+        return next(name for name, each in CASTS.items() if each == dtype) if is_covered else None
+
     def _admit(self, call: Call) -> None:
         self.calls.append(call)
         self._roots[call] = self._root(call)
-        if not call.needs and is_elementwise(call.op, len(call.inputs)) and self.has_kernels_for(call):
+        is_covered = self.has_kernels_for(call) or self._cast(call)
+        if not call.needs and is_elementwise(call.op, len(call.inputs)) and is_covered:
             self._pointwise.add(call)
         if not (is_shape_only(call.op) and self.has_kernels_for(call)):
             for slot in dict.fromkeys(call.inputs):
@@ -131,6 +140,7 @@ class Schedule(Builder):
         self._current, first, op = call, len(self.steps), call.op
         if call in self._pointwise:
             found: Any = term_for(op, *self.operands(call))
+            found = Term(cast, found) if (cast := self._cast(call)) else found
         else:
             rule = view_rule(type(op)) or (self.has_kernels_for(call) and kernel_rule(type(op)))
             found = (rule and rule(self, call, op)) or self._fall_back(call)

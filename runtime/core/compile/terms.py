@@ -4,6 +4,7 @@ The operations, which all follow NumPy on NaN and infinity:
 
 - `add sub mul div max min copysign` of two numbers, and `fma` (a·b + c) of three;
 - `neg abs sqrt exp expm1 log log1p tanh sigmoid erf floor ceil trunc` of one;
+- `widen` and `narrow`, from float16 to float32 and back, where a device has both;
 - `lt le eq ne`, whose result only `select(condition, then, otherwise)` reads;
 - the leaves `number`, `load` (an array, which broadcasts) and `produced`: the element that a product or a
   sum is about to store, which makes the term an epilogue.
@@ -17,6 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+CASTS = {"widen": np.dtype("float32"), "narrow": np.dtype("float16")}
 _broadcast = functools.lru_cache(maxsize=1024)(np.broadcast_shapes)
 
 
@@ -61,7 +63,10 @@ class Term:
 
     @property
     def dtype(self) -> np.dtype:
-        return (self.producer or self.largest).dtype
+        term = self
+        while term.arguments and term.operation not in CASTS:
+            term = next(each for each in term.arguments if each.producer or each.largest)
+        return CASTS[term.operation] if term.arguments else term.payload.dtype
 
     def __add__(self, other: Any) -> Term:
         return Term("add", self, other)
