@@ -68,6 +68,10 @@ def take(generator: Generator, size: int) -> Array:
     return generator.allocate(size + size // 4)  # Room to grow spares a rising length new pages at each step.
 
 
+def release(generator: Generator) -> None:
+    _idle.pop(generator, None)
+
+
 def give_back(generator: Generator, arena: Array) -> None:
     idle = _idle[generator]
     idle[:] = [*filter(None, idle), [arena]][-_MOST_IDLE:]

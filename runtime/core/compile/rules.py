@@ -122,7 +122,7 @@ def _dense(s: Schedule, call: Call, op: FullyConnected) -> Term:
 
 def _dot(s: Schedule, call: Call, op: Any) -> Term | None:
     ranks = [len(slot.shape) for slot in call.inputs]
-    if min(ranks) < 2 or (type(op) is Dot and max(ranks) > 2):
+    if min(ranks) < 2 or (type(op) is Dot and (ranks[1] > 2 or (ranks[0] > 2 and op.transpose_a))):
         return None
     left, right = map(s.view, call.inputs)
     left = left.moved(-1, -2) if getattr(op, "transpose_a", False) else left
