@@ -2,7 +2,7 @@
 
 It needs NumPy, SciPy, CuPy and pytest, and uses pytest-xdist and PyTorch where they are installed. The
 benchmarks run first, alone on the card, in at most half of the budget. The exit status is 0 only if nothing
-failed or was cut off. CuPy keeps the kernels that it compiles, so a second run gets further than the first.
+failed or was cut off. Compiled kernels are kept, so a second run gets further than the first.
 """
 
 from __future__ import annotations

@@ -75,6 +75,54 @@ def test_layers_match_the_cpu(gpu, kernels, source, dtype):
     assert not mx.context.gpu_fallbacks()
 
 
+def test_float16_layers_need_no_reference(gpu, kernels):
+    """The squares, and the sums of the pooling, are beyond float16."""
+
+    def gradients(ctx):
+        mx.random.seed(0)
+        net, x = nn.HybridSequential(), drawn((3, 4, 12, 12), ctx, "float16") * 500 + 1000
+        net.add(nn.BatchNorm(beta_initializer=mx.init.Constant(900)), nn.GlobalAvgPool2D(), nn.Flatten())
+        net.add(nn.HybridLambda(lambda F, x: F.softmax(x / 900)), nn.LayerNorm())
+        net.cast("float16")
+        net.initialize(ctx=ctx)
+        net.hybridize()
+        x.attach_grad()
+        with autograd.record():
+            pooled = net[:2](x)
+            out = net(x)
+        autograd.backward([pooled, out])
+        return [pooled, x.grad, net[0].running_var.data()]
+
+    assert_close(gradients(gpu), gradients(mx.cpu()))
+    assert set(kernels) == {"loop", "reduction"}
+
+
+def test_a_cast_inside_a_loop_rounds(gpu, kernels):
+    x = mx.nd.array([1.0003, 7e4, -1e-8, 0.1], gpu)
+    found = block_of(lambda F, x: (x.astype("float16").astype("float32") * 2, (x * 2).astype("float16")))(x)
+    with np.errstate(over="ignore"):
+        wanted = [x.asnumpy().astype("float16").astype("float32") * 2, (x.asnumpy() * 2).astype("float16")]
+    assert_close(found, wanted, 1e-9)
+    assert kernels == ["loop"] * 2
+
+
+def test_sizes_may_be_numpys_integers(gpu, kernels):
+    two, x = np.int64(2), drawn((2, 2, 4, 4), gpu)
+    found = [
+        mx.nd.Convolution(
+            each.reshape((two, two, 4, 4)),
+            each[:, :, :two, :two],
+            None,
+            (two, two),
+            num_filter=two,
+            no_bias=True,
+        )
+        for each in (x, x.as_in_context(mx.cpu()))
+    ]
+    assert_close(found[:1], found[1:])
+    assert "product" in kernels
+
+
 def test_a_large_batch_is_convolved_in_parts(gpu, kernels, monkeypatch):
     monkeypatch.setattr(convolution, "MOST_PATCH_ELEMENTS", 2000)
     assert_close(*(observed("nn.Conv2D(8, 3, 2, 1)", (5, 8, 7, 6), each) for each in (gpu, mx.cpu())))
@@ -107,7 +155,7 @@ def test_float16_is_summed_in_float32(gpu, kernels):
     """A few of these terms together are beyond float16."""
     x = mx.nd.array(np.repeat([2**14, -(2**14), 1], [40_000, 40_000, 4]), gpu, "float16")
     assert block_of(lambda F, x: F.sum(x))(x).asscalar() == 4
-    assert kernels == ["reduction"] * 2
+    assert kernels == ["reduction", "reduction", "loop"]
 
 
 def test_a_loop_stores_several_results(gpu):

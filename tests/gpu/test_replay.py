@@ -273,8 +273,19 @@ def test_a_dropped_graph_returns_its_memory(gpu, replays):
     assert (held - after) >> 20 == 2  # MiB: the staged result, and one temporary
 
 
+def test_emptying_the_cache_releases_idle_arenas(gpu):
+    pool, x = gpu.xp.get_default_memory_pool(), drawn((1 << 18,), gpu)
+    gc.collect()
+    before = pool.used_bytes()
+    block_of(lambda F, x: F.sum(F.sin(x)))(x)
+    gc.collect()
+    assert pool.used_bytes() >= before + (1 << 20)
+    gpu.empty_cache()
+    assert pool.used_bytes() < before + (1 << 20)
+
+
 def launched_by(call):
-    """The simulated device's kernels. CuPy's own, which make up a step on the reference, count once in a row."""
+    """What the simulated device runs. A row of CuPy's own kernels is one step on the reference."""
     machine.launched.clear()
     result = call()
     runs = itertools.groupby(machine.launched)

@@ -1,5 +1,7 @@
 """`--values`, peeks and `--compare` on a GPU."""
 
+import json
+
 import pytest
 
 import runtime as mx
@@ -40,6 +42,38 @@ def test_watching_leaves_arrays_on_the_device(simulated, tmp_path):
     seen = arrays.answer({"do": "look", "array": 0, "index": [3]}, [arrays.Found("op", "x", x._handle)])
     assert machine.counts["downloaded"] < 70
     assert seen == arrays.look(x.asnumpy()[3])
+
+
+def test_a_released_trace_with_cuda_graph_decisions_opens(command, script, tmp_path):
+    """Its lines are those that the backend `cuda-graph` wrote."""
+    pytest.importorskip("rich")
+    source = """
+        import mxnet as mx
+        net = mx.gluon.nn.HybridLambda(lambda F, x: F.exp(F.sin(x)))
+        net.hybridize()
+        net(mx.nd.ones(2))
+    """
+    command("run", "--trace", trace := tmp_path / "old.hvtrace", script(source))
+    lines = [json.loads(line) for line in trace.read_text().splitlines()]
+    first, second = (each for each in lines if each["e"] == "node.added" and each["op"] in ("sin", "exp"))
+    common = {"graph": first["graph"], "backend": "cuda-graph"}
+    told = [
+        {"node": first["id"], "accepted": True, "reason": "captured", "details": {"text": "it is replayed"}},
+        {
+            "node": second["id"],
+            "accepted": False,
+            "reason": "not-capturable",
+            "details": {"text": "it waits"},
+        },
+    ]
+    lines[-1:-1] = [{"e": "partition.decided", **common, **each} for each in told]
+    lines[-1:-1] = [{"e": "region.formed", **common, "op": "CUDA graph", "nodes": [first["id"]]}]
+    kept = [json.dumps(each, separators=(",", ":")) for each in lines if each["e"] != "graph.interpreted"]
+    trace.write_text("\n".join([*kept, ""]))
+    shown = command("show", trace)
+    assert shown.returncode == 0
+    assert "cuda-graph" in shown.stdout
+    assert "it waits" in shown.stdout
 
 
 def outcomes(log):

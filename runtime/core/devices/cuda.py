@@ -38,6 +38,7 @@ class Gpu:
         self.thread = _Thread()
         self.capture_lock = threading.RLock()  # CUDA refuses to wait for a device while any thread captures.
         self.xp = DeviceArrays(self)
+        self.release_arenas: Callable[[], None] = lambda: None  # The compiler sets it.
 
     def activate(self) -> None:
         """CuPy allocates and launches on the thread's current device."""
@@ -57,6 +58,7 @@ class Gpu:
 
     def empty_cache(self) -> None:
         self.activate()
+        self.release_arenas()
         with self.capture_lock:
             self.cupy.get_default_memory_pool().free_all_blocks()
 

@@ -91,7 +91,8 @@ class Recording:
             gpu.thread.capture = self
             try:
                 with gpu.cupy.cuda.using_allocator(self._temporaries.allocate):
-                    for self.blamed, _, run in steps:  # noqa: B020
+                    for name, _, run in steps:
+                        self.blamed = name
                         self._temporaries.next_step()
                         run(arrays, addresses)
             except BaseException:

@@ -49,9 +49,8 @@ INLINE A least(A a, A b) { return a < b || a != a ? a : b; }
 INLINE A sigmoid(A x) { return 1 / (1 + exp(-x)); }
 """
 _SIGNS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "lt": "<", "le": "<=", "eq": "==", "ne": "!="}
-_SPELLINGS = {"neg": "-{}", "select": "{} ? {} : {}"} | {
-    name: f"{{}} {sign} {{}}" for name, sign in _SIGNS.items()
-}
+_SPELLINGS = {"neg": "-{}", "select": "{} ? {} : {}", "widen": "{}", "narrow": "Half({})"}
+_SPELLINGS |= {name: f"{{}} {sign} {{}}" for name, sign in _SIGNS.items()}
 _FUNCTIONS = {"max": "greatest", "min": "least", "abs": "fabs"}
 
 
@@ -92,7 +91,7 @@ class Launch(NamedTuple):
 
     def arguments(self) -> list[np.generic]:
         with np.errstate(over="ignore"):
-            return [np.int32(n) if isinstance(n, int) else self.real(float.fromhex(n)) for n in self.numbers]
+            return [self.real(float.fromhex(n)) if isinstance(n, str) else np.int32(n) for n in self.numbers]
 
 
 class Code:
@@ -180,7 +179,7 @@ class Code:
         if any(view.buffer.size > MOST_ELEMENTS for view in self.views):
             raise Unfit("too-large")
         pointers = [f"{C_TYPES[view.dtype]}* x{at}" for at, view in enumerate(self.views)]
-        numbers = [f"{'int' if isinstance(n, int) else 'A'} n{at}" for at, n in enumerate(self._numbers)]
+        numbers = [f"{'A' if isinstance(n, str) else 'int'} n{at}" for at, n in enumerate(self._numbers)]
         head = f"typedef {C_TYPES[np.dtype(self.real)]} A;\nconstexpr int L = {self.lanes};{_PRELUDE}"
         entry = f'extern "C" __global__ void __launch_bounds__({THREADS}) {name}'
         source = "\n".join(

@@ -20,10 +20,6 @@ MOST_PATCH_ELEMENTS = 1 << 28
 _FEW_CHANNELS = 4  # Patches of so few are read from any layout.
 
 
-def _window(op: Convolution, is_backwards: bool = False) -> Window:
-    return Window(op.kernel, op.strides, op.dilations, op.pads, is_backwards)
-
-
 def _is_depthwise(op: Convolution, weight: Shape) -> bool:
     return op.num_group == weight[0] > 1 == weight[1]
 
@@ -59,10 +55,12 @@ def _parts(op: Convolution, data: Shape, out: Shape) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, data[0], step))
 
 
-def _room(b: Builder, op: Convolution, data: View, positions: Shape, is_fixed: bool) -> tuple[View, View]:
-    """For the patches of `data`: [group, pixel, tap and channel], and the same as `slide` indexes it."""
-    (images, channels), groups, rank = data.shape[:2], op.num_group, len(positions)
-    room = b.new((images, *positions, groups, *op.kernel, channels // groups), None, is_fixed, data.dtype)
+def _room(
+    b: Builder, op: Convolution, like: View, channels: int, positions: Shape, is_fixed: bool
+) -> tuple[View, View]:
+    """For patches: [group, pixel, tap and channel], and the same as `slide` indexes it."""
+    images, groups, rank = like.shape[0], op.num_group, len(positions)
+    room = b.new((images, *positions, groups, *op.kernel, channels // groups), None, is_fixed, like.dtype)
     pixels = images * math.prod(positions)
     rows = b.reshaped(room, (pixels, groups, room.size // pixels // groups))
     return rows.moved(1, 0), room.moved(1 + rank, 1).moved(-1, 2)
@@ -72,8 +70,8 @@ def _patches(b: Builder, op: Convolution, data: View, positions: Shape) -> View:
     if _is_pointwise(op):
         return _pixels(b, op, data)
     data = data if data.shape[1] <= _FEW_CHANNELS or data.is_dense_along(1) else _last(b, data)
-    rows, room = _room(b, op, data, positions, data.is_fixed)
-    slide(b, _window(op), Taps([data.split(1, op.num_group)]), Destination(room, UNCHANGED, []), True)
+    rows, room = _room(b, op, data, data.shape[1], positions, data.is_fixed)
+    slide(b, Window.of(op), Taps([data.split(1, op.num_group)]), Destination(room, UNCHANGED, []), True)
     return rows
 
 
@@ -85,7 +83,7 @@ def _depthwise(b: Builder, window: Window, image: View, weight: View, shape: Sha
 
 def convolution(b: Builder, op: Convolution, data: View, weight: View, shape: Shape) -> Term:
     if _is_depthwise(op, weight.shape):
-        return _depthwise(b, _window(op), data, weight, shape)
+        return _depthwise(b, Window.of(op), data, weight, shape)
     out, filters = _new(b, shape, data, weight), _filters(b, op, weight).moved(1, 2)
     for part in _parts(op, data.shape, shape):
         multiply(b, _patches(b, op, data.sliced(part), shape[2:]), filters, _pixels(b, op, out.sliced(part)))
@@ -94,7 +92,7 @@ def convolution(b: Builder, op: Convolution, data: View, weight: View, shape: Sh
 
 def data_gradient(b: Builder, op: Convolution, grad: View, weight: View, shape: Shape) -> Term:
     if _is_depthwise(op, weight.shape):
-        return _depthwise(b, _window(op, True), grad, weight, shape)
+        return _depthwise(b, Window.of(op, True), grad, weight, shape)
     filters, is_fixed = _filters(b, op, weight), grad.is_fixed and weight.is_fixed
     if _is_pointwise(op):
         multiply(b, _pixels(b, op, grad), filters, _pixels(b, op, out := _new(b, shape, grad, weight)))
@@ -102,10 +100,10 @@ def data_gradient(b: Builder, op: Convolution, grad: View, weight: View, shape: 
 
     def emit(into: Destination) -> None:
         for part in _parts(op, shape, grad.shape):
-            rows, room = _room(b, op, into.out.sliced(part), grad.shape[2:], is_fixed)
+            rows, room = _room(b, op, grad.sliced(part), shape[1], grad.shape[2:], is_fixed)
             multiply(b, _pixels(b, op, grad.sliced(part)), filters, rows)
             grouped = into.each(lambda view: view.split(1, op.num_group))
-            slide(b, _window(op, True), Taps([room]), grouped.sliced(part))
+            slide(b, Window.of(op, True), Taps([room]), grouped.sliced(part))
 
     return produced(Producer(shape, last_order(len(shape)), is_fixed, emit, grad.dtype))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ...compile import memory
 from ...compile.builder import Step
 from ...compile.target import Routine
 from ...devices.cuda import Gpu
@@ -28,7 +29,7 @@ class CudaGenerator:
     pooling = staticmethod(pooling.pooling)
 
     def __init__(self, gpu: Gpu) -> None:
-        self._gpu = gpu
+        self._gpu, gpu.release_arenas = gpu, lambda: memory.release(self)
 
     def allocate(self, size: int) -> Array:
         self._gpu.activate()

@@ -64,7 +64,7 @@ def reduce(b: Builder, formula: Formula, reduction: str, out: View, operands: Se
     kept = _merged([axes[at] for at in order if out.shape[at] > 1], len(views))
     gone = _merged([axes[at] for at in order if out.shape[at] == 1], len(views))
     is_along = not order or out.shape[order[-1]] == 1
-    axes = code.in_lanes([*kept, *gone], len(kept) - 1 + is_along * len(gone))
+    axes = code.in_lanes([*kept, *gone], len(kept) + len(gone) - 1 if is_along else len(kept) - 1)
     kept, gone = axes[: len(kept)], axes[len(kept) :]
     count, width = (math.prod(axis.size for axis in each) for each in (kept, gone))
     team = min(
@@ -88,10 +88,8 @@ def reduce(b: Builder, formula: Formula, reduction: str, out: View, operands: Se
         f"unsigned i = first + threadIdx.x {f'/ {size}' if is_along else f'% {slots}'};",
         f"Lanes total = spread({code.number(NEUTRAL[reduction].hex())});",
     )
-    outer, step = code.indices("i", kept), code.number(parts * team)
-    code.add(
-        f"if (i < {results}) for (unsigned j = i0 * {size} + member; j < {code.number(width)}; j += {step}) {{"
-    )
+    outer, end, step = code.indices("i", kept), code.number(width), code.number(parts * team)
+    code.add(f"if (i < {results}) for (unsigned j = i0 * {size} + member; j < {end}; j += {step}) {{")
     inner = code.indices("j", gone)
     code.accumulate(formula, code.load(range(1, len(views)), [*outer, *inner], [*kept, *gone]), reduction)
     other = f"totals[threadIdx.x + reach * {apart}].at[l]"

@@ -14,10 +14,6 @@ from ...ops.pooling import Pooling
 from .windows import UNCHANGED, Taps, Window, over_taps, slid, slide
 
 
-def _window(op: Pooling, is_backwards: bool = False) -> Window:
-    return Window(op.kernel, op.strides, op.dilations, op.pads, is_backwards)
-
-
 def _lowest(data: View) -> float:
     return float(np.finfo(data.dtype).min)
 
@@ -28,14 +24,11 @@ def _counts(b: Builder, op: Pooling, data: View, positions: Shape, is_fixed: boo
 
 
 def pooling(b: Builder, op: Pooling, data: View, shape: Shape) -> Term | None:
-    if op.pool_type == "lp":
+    if op.pool_type == "lp" or op.global_pool:
         return None
-    if op.global_pool:  # Only float16 comes here, whose sum must not be stored before it is divided.
-        term = read(data) / (data.size // math.prod(shape)) if op.pool_type == "avg" else read(data)
-        return read(b.reduced(term, "max" if op.pool_type == "max" else "add", range(2, len(shape))))
     if op.pool_type == "max":
-        return slid(b, _window(op), Taps([data], reduction="max", padding=_lowest(data)), shape)
-    total = slid(b, _window(op), Taps([data]), shape)
+        return slid(b, Window.of(op), Taps([data], reduction="max", padding=_lowest(data)), shape)
+    total = slid(b, Window.of(op), Taps([data]), shape)
     return total / read(_counts(b, op, data, shape[2:], data.is_fixed)) if op.pool_type == "avg" else total
 
 
@@ -50,6 +43,6 @@ def pooling_gradient(b: Builder, op: Pooling, grad: View, data: View, out: View,
         numbers = over_taps(b.constant(np.arange(math.prod(op.kernel)).reshape(1, *op.kernel)))
         winners, claim = b.new(out.shape, out.order, dtype=FLOAT32), Term("eq", read(0), read(1))
         claims = Taps([data], [out, numbers], select(claim, read(2), math.inf), "min", _lowest(data))
-        slide(b, _window(op), claims, Destination(winners, UNCHANGED, []))
+        slide(b, Window.of(op), claims, Destination(winners, UNCHANGED, []))
         taps = Taps([grad, winners], [numbers], read(0) * select(Term("eq", read(1), read(2)), 1, 0))
-    return slid(b, _window(op, True), taps, shape)
+    return slid(b, Window.of(op, True), taps, shape)

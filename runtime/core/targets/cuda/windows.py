@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...compile.builder import Builder, Destination, Producer
 from ...compile.terms import Term, formula_of, produced, read
@@ -21,6 +21,10 @@ class Window(NamedTuple):
     dilations: Shape
     pads: Shape
     is_backwards: bool = False
+
+    @classmethod
+    def of(cls, op: Any, is_backwards: bool = False) -> Window:
+        return cls(op.kernel, op.strides, op.dilations, op.pads, is_backwards)
 
 
 class Taps(NamedTuple):
