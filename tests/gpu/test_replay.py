@@ -240,8 +240,8 @@ def test_an_input_that_stayed_and_then_moves_is_never_stale(gpu, replays):
         x[:] = step
         assert_close([block(x)], [x.exp() + 1])
     for step in range(8):
-        x = drawn((9,), gpu, seed=step)[step % 2 :][:8]  # Half of them are not aligned.
-        assert_close([block(x)], [x.exp() + 1])
+        other = drawn((9,), gpu, seed=step)[step % 2 :][:8]  # Half of them are not aligned.
+        assert_close([block(other)], [other.exp() + 1])
     assert len(set(replays)) == 2
 
 
