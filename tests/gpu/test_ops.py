@@ -109,8 +109,7 @@ def test_replays_match_the_cpu(gpu, case, replays, monkeypatch):
     def watched(routine, arrays):
         buffers = [view.buffer for each in routine._steps for view in each.step.views]
         # The weights are new in each call here, and so is what is prepared from them.
-        if buffers and not any(each.is_fixed and not each.is_outside for each in buffers):
-            ran.append(routine)
+        ran.append(bool(buffers) and not any(each.is_fixed and not each.is_outside for each in buffers))
         return run(routine, arrays)
 
     monkeypatch.setattr(routines.Launches, "_run", watched)
@@ -120,5 +119,5 @@ def test_replays_match_the_cpu(gpu, case, replays, monkeypatch):
             check(case, results(case, block, hosts), wanted)
     refused = [what.removeprefix("a CUDA graph, at ") for what in mx.context.gpu_fallbacks()]
     assert all(map(UNCAPTURABLE.fullmatch, refused)), mx.context.gpu_fallbacks()
-    assert refused or len(replays) >= len(ran)
+    assert refused or len(replays) >= sum(ran)
     assert ran or not case.arrays("float32") or UNCOMPILED.search(case.expression)

@@ -18,7 +18,7 @@ from ...devices.cuda import Gpu
 
 THREADS, MOST_BLOCKS, MOST_ELEMENTS = 256, 8192, 2**31 - 1
 VECTOR_BYTES = 16  # Every array of a routine starts at a multiple of this.
-C_TYPES = {np.dtype("float16"): "Half", np.dtype("float32"): "float", np.dtype("float64"): "double"}
+C_TYPES: dict[np.dtype, str] = {np.dtype("f2"): "Half", np.dtype("f4"): "float", np.dtype("f8"): "double"}
 NEUTRAL = {"add": 0.0, "max": -math.inf, "min": math.inf}
 
 _PRELUDE = r"""
