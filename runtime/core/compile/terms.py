@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-CASTS = {"widen": np.dtype("float32"), "narrow": np.dtype("float16")}
+CASTS: dict[str, np.dtype] = {"widen": np.dtype("float32"), "narrow": np.dtype("float16")}
 _broadcast = functools.lru_cache(maxsize=1024)(np.broadcast_shapes)
 
 
