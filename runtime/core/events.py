@@ -402,9 +402,11 @@ class GraphCompiled(Event):
 
 @event("graph.interpreted")
 class GraphInterpreted(Event):
-    """A call ran op by op, because of `node` if there is one. `details` has `text` and `advice`."""
+    """A call ran `nodes` op by op, because of `node` if there is one. `details` has `text` and `advice`."""
 
     graph: int
+    training: bool
+    nodes: list[int]
     reason: str
     details: dict[str, Any]
     node: int | None

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from .. import events
-from ..ir.graph import Node
-from .slots import Unfit
+from ..ir.graph import Graph, Node
+from .slots import Unfit, is_inlined
 
 BACKEND = "fuse"
 _NOTHING = ""
@@ -104,7 +104,11 @@ def decided(graph: int, node: Node, reason: str, **details: Any) -> events.Parti
     )
 
 
-def interpreted(graph: int, why: Unfit) -> events.GraphInterpreted:
-    return events.GraphInterpreted(
-        graph, why.reason, _worded(why.reason, why.details), why.node and why.node.logged
-    )
+def interpreted(graph: int, why: Unfit, training: bool, part: Graph) -> events.GraphInterpreted:
+    words, cause = _worded(why.reason, why.details), why.node and why.node.logged
+    return events.GraphInterpreted(graph, training, _numbers(part), why.reason, words, cause)
+
+
+def _numbers(graph: Graph) -> list[int]:
+    inner = [_numbers(x.op.subgraphs[0]) if is_inlined(x.op) else [x.logged or x.id] for x in graph.nodes]
+    return [number for numbers in inner for number in numbers]

@@ -57,13 +57,13 @@ def tell_alone(nodes: Sequence[Node]) -> None:
                 recorder.emit(decided(state.graph, node, str(why)))
 
 
-def tell_interpreted(why: Unfit) -> None:
+def tell_interpreted(why: Unfit, graph: Graph) -> None:
     if (
         state.graph is not None
         and (recorder := record.current())
-        and recorder.is_first((state.graph, why.reason))
+        and recorder.is_first((state.graph, why.reason, state.training, graph.nodes[0].id))
     ):
-        recorder.emit(interpreted(state.graph, why))
+        recorder.emit(interpreted(state.graph, why, state.training, graph))
 
 
 class CompiledGraph:
@@ -96,7 +96,7 @@ class CompiledGraph:
             )
         if state.graph is not None and self._keeps_weights and (recorder := record.current()):
             if entry.program is None:
-                tell_interpreted(entry.obstacle or Unfit("not-hot"))
+                tell_interpreted(entry.obstacle or Unfit("not-hot"), self._graph)
             elif entry.told != (recorder.number, state.graph):
                 entry.told, program = (recorder.number, state.graph), entry.program
                 # A program that is older than this recording is scheduled again, to the same steps.
@@ -114,7 +114,7 @@ class CompiledGraph:
         try:
             if (run := program.run([each.data for each in inputs], inputs)) is None:
                 entry.disown()
-                tell_interpreted(Unfit("disowned"))
+                tell_interpreted(Unfit("disowned"), self._graph)
         except MemoryError:
             run = None  # The reference names the op that does not fit.
         if run is None:

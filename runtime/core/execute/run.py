@@ -300,7 +300,7 @@ def run_graph(
     if not state.is_replaying:
         executor = None if observer() else executor_for(graph, device, ledger)
         if executor is None and graph.nodes:
-            tell_interpreted(Unfit("watched"))
+            tell_interpreted(Unfit("watched"), graph)
         elif executor and (outputs := executor(inputs)) is not None:
             return outputs
     if state.activations is None:
