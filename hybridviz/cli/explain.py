@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import re
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from ..errors import InputError
 from ..session.settings import Settings
 from .options import TargetCommand, fail_on_option, report_option, target_settings
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from ..replay import Log
 
 
 @click.command("explain", cls=TargetCommand)
@@ -30,6 +37,10 @@ from .options import TargetCommand, fail_on_option, report_option, target_settin
     metavar="EDIT",
     help="Solve the recorded graph again with stem.padding=1 or data=1,3,32,32. Exits 1 if it cannot.",
 )
+@click.option("--kernels", is_flag=True, help="Which kernel each op ended in, and why the rest were left.")
+@click.option(
+    "--kernel-of", "ops", multiple=True, metavar="NAME", help="The same for one op, layer or block."
+)
 @click.option("--codes", is_flag=True, help="List the codes that have a page.")
 @target_settings
 @report_option
@@ -38,12 +49,14 @@ def command(
     target: str | None,
     questions: tuple[str, ...],
     edits: tuple[str, ...],
+    kernels: bool,
+    ops: tuple[str, ...],
     codes: bool,
     settings: Settings,
     report: Path | None,
     fail_on: str | None,
 ) -> None:
-    """Show a run's findings, a size's origin, or the page of a code."""
+    """Show a run's findings, a size's origin, its kernels, or the page of a code."""
     from ..diagnose.trials import try_edit
     from ..render.terminal import console, printable
     from ..runs import Run
@@ -54,15 +67,26 @@ def command(
         _show_pages(target)
         return
     check_writable(report)
+    settings = dataclasses.replace(settings, compiles=kernels or bool(ops))
     run, out = Run(trace_of(target, settings)), console()
     answers = [str(run.why(question)) for question in questions]
     trial = try_edit(run.log, *edits) if edits else None
     if answers or trial:
         out.print(printable("\n\n".join(answers + [str(trial)] * bool(trial))), soft_wrap=True)
-    else:
+    if kernels or ops:
+        _show_kernels(out, run.log, kernels, ops)
+    elif not (answers or trial):
         show_findings(out, run)
     write_report(report, [run])
     sys.exit(fails([run], fail_on) or int(trial is not None and not trial.ok))
+
+
+def _show_kernels(out: Console, log: Log, everything: bool, names: tuple[str, ...]) -> None:
+    from ..render.kernels import explain_all, explain_named
+    from ..render.terminal import print_wide
+
+    answers = [explain_all(log)] * everything + [explain_named(log, name) for name in names]
+    print_wide(out, [part for answer in answers for part in ("", *answer)][1:])
 
 
 def _show_pages(code: str | None) -> None:

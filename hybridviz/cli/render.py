@@ -76,6 +76,8 @@ def command(target: str | None, output: Path, settings: Settings, show_params: b
         check_history_options(format, options)
     elif options["view"] and views.VIEWS[options["view"]].needs_values and resolve(target)[0] == "script":
         settings = dataclasses.replace(settings, values=True)
+    elif options["view"] == "partitions" and settings.shapes:
+        settings = dataclasses.replace(settings, compiles=True)
     run = Run(trace_of(target, settings))
     with progress_line() as progress:
         notes = render(run.log, run.findings, output, progress=progress, **options)

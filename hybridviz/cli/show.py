@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import math
 from pathlib import Path
@@ -23,27 +24,35 @@ if TYPE_CHECKING:
 @graph_option
 @depth_option
 @click.option("--unfold", is_flag=True, help="One row for each op: no repeats, no chains.")
+@click.option("--kernels", is_flag=True, help="List every kernel and reason. It compiles a model file.")
 @click.option("--json", "as_json", is_flag=True, help="Print every block, op and parameter as JSON.")
 @target_settings
 @rare_collections()
 def command(
-    target: str | None, graph: int | None, depth: int | None, unfold: bool, as_json: bool, settings: Settings
+    target: str | None,
+    graph: int | None,
+    depth: int | None,
+    unfold: bool,
+    kernels: bool,
+    as_json: bool,
+    settings: Settings,
 ) -> None:
-    """List blocks with their shapes, parameters, FLOPs and memory, and what a backend took.
+    """List blocks with their shapes, parameters, FLOPs and memory, their kernels, and what a backend took.
 
     For a .params file, or a model that has one, list each array's statistics, NaNs and dead units.
     """
     from ..render.summary import Summary
-    from ..render.terminal import TABLE_WIDTH, console, plain_text
+    from ..render.terminal import console, print_wide
     from ..runs import Run
     from ..session.targets import holds_weights
 
     if as_json and depth:
         raise click.UsageError("--json always holds every level, so --depth does not apply")
-    is_params = holds_weights(target)
+    is_params, settings = holds_weights(target), dataclasses.replace(settings, compiles=kernels)
     trace, file = _open_params(Path(str(target)), settings) if is_params else _open(target, settings)
-    if trace is None and (graph is not None or depth):
-        raise InputError(f"{'--depth' if depth else '--graph'} does not apply to a parameter file")
+    if trace is None and (graph is not None or depth or kernels):
+        option = "--depth" if depth else "--kernels" if kernels else "--graph"
+        raise InputError(f"{option} does not apply to a parameter file")
     run = Run(trace) if trace else None
     summary = Summary(run.log, run.findings, graph) if run else None
     if file:
@@ -58,9 +67,7 @@ def command(
     out = console()
 
     def print_graph() -> None:
-        for each in summary.as_text(depth, unfold) if summary else ():
-            text = each if out.is_terminal else plain_text(each, TABLE_WIDTH)
-            out.print(text, soft_wrap=not out.is_terminal)
+        print_wide(out, summary.as_text(depth, unfold, kernels) if summary else ())
 
     def print_weights() -> None:
         width = out.width if out.is_terminal else math.inf

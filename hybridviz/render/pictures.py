@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from ..diagnose import Finding
@@ -16,7 +17,7 @@ from .drawing.emphasis import Emphasis, leading_finding, named
 from .drawing.sheet import Progress, Sheet, Style, format_of
 from .drawing.theme import THEMES
 from .structure import Flow, choose_graph, flow_of
-from .structure.choosing import listed_graphs, other_graphs, outermost
+from .structure.choosing import listed_graphs, most_decided, other_graphs, outermost
 from .structure.costs import count_text, flops, op_count, parameter_count
 from .structure.flow import caveats, shape_advice, source_of, why_empty
 from .views import VIEWS, counted
@@ -86,6 +87,8 @@ def sheet_of(
         at %= len(log.items)
     has_failed = any(finding.severity == "error" for finding in findings)
     suits = None if has_failed else VIEWS[view].suits if view else _telling(log, findings)
+    if suits and view == "partitions":
+        suits = most_decided(log)
     fault = _fault_shown(log, findings, view, at) if graph is None else None
     chosen = outermost(log, fault.node.graph) if fault and fault.node else choose_graph(log, graph, at, suits)
     flow, view = flow_of(log, chosen, at), view or ("values" if fault else None)
@@ -127,7 +130,7 @@ def _fault_shown(log: Log, findings: Sequence[Finding], view: str | None, at: in
 
 def _telling(log: Log, findings: Sequence[Finding]) -> Callable[[Graph], bool]:
     """A partitioned graph, or else the one that holds the cause of the first warning."""
-    suits = VIEWS["partitions"].suits
+    suits = attrgetter("is_partitioned")
     culprit = next((each.culprit for each in findings if each.severity == "warning"), None)
     if culprit is None or culprit.graph.purpose in ("deferred", "op") or any(map(suits, log.graphs.values())):
         return suits
@@ -137,7 +140,7 @@ def _telling(log: Log, findings: Sequence[Finding]) -> Callable[[Graph], bool]:
 def _fitting_view(graph: Graph | None, finding: Finding | None) -> str:
     if finding and finding.code in _VIEW_FOR_CODE:
         return _VIEW_FOR_CODE[finding.code]
-    return "partitions" if graph and graph.decisions else "shapes"
+    return "partitions" if graph and graph.is_partitioned and VIEWS["partitions"].suits(graph) else "shapes"
 
 
 def _heading(flow: Flow) -> str:

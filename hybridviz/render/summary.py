@@ -13,6 +13,8 @@ from rich.text import Text
 from ..diagnose import Finding
 from ..errors import InputError
 from ..replay import Log, shape_text
+from ..replay.kernels import Kernels
+from . import kernels
 from .drawing.emphasis import Emphasis, leading_finding
 from .drawing.opening import is_detail, levels, required
 from .drawing.scene import shown_parts
@@ -27,9 +29,10 @@ from .structure import (
     describe_graph,
     flow_of,
     items_of,
+    launches,
     outline_of,
 )
-from .structure.choosing import listed_graphs, other_graphs
+from .structure.choosing import listed_graphs, most_decided, other_graphs
 from .structure.costs import (
     bytes_of,
     bytes_text,
@@ -43,7 +46,8 @@ from .structure.costs import (
 )
 from .structure.flow import caveats, shape_advice, why_empty
 from .structure.labels import contents_of, full_name, kind_of, name_of, results_of, stem_of
-from .views import VIEWS, counted
+from .views import counted
+from .views.partitions import Partitions
 
 MAX_ROWS = 60
 
@@ -59,14 +63,16 @@ class Summary:
     def __init__(self, log: Log, findings: Sequence[Finding], graph: int | None = None) -> None:
         has_failed = any(finding.severity == "error" for finding in findings)
         self.flow = flow = flow_of(
-            log, choose_graph(log, graph, None, None if has_failed else VIEWS["partitions"].suits)
+            log, choose_graph(log, graph, None, None if has_failed else most_decided(log))
         )
         self.findings, self.finding = findings, leading_finding(flow, findings)
         if not flow.items and self.finding is None:
             raise InputError(f"there is nothing to show: {why_empty(log)}")
-        self.verdict, self.ops = Verdict.of(flow), flow.ops
+        self.verdict, self.ops, self.view = Verdict.of(flow), flow.ops, Partitions(flow)
 
-    def as_text(self, depth: int | None = None, unfold: bool = False) -> Iterator[RenderableType]:
+    def as_text(
+        self, depth: int | None = None, unfold: bool = False, all_kernels: bool = False
+    ) -> Iterator[RenderableType]:
         flow = self.flow
         if self.verdict:
             yield from self._verdict_text(self.verdict)
@@ -78,6 +84,7 @@ class Summary:
             yield self._table(depth, unfold)
             yield Text()
             yield from map(Text, self._totals())
+            yield from self._kernel_text(all_kernels)
         for finding in self.findings:
             if finding.severity != "note":
                 yield Text(clean(str(finding)), "red" if finding.severity == "error" else "yellow")
@@ -95,12 +102,24 @@ class Summary:
         yield from [table] * bool(verdict.refused)
         yield Text()
 
+    def _kernel_text(self, is_whole: bool) -> Iterator[RenderableType]:
+        flow, modes = self.flow, self.view.modes
+        for each in modes:
+            yield Text()
+            yield from kernels.report(each, is_whole)
+        if modes:
+            yield from map(Text, launches.eager_note(flow))
+        elif flow.graph and flow.graph.outputs is not None:
+            yield Text(launches.why_none(flow.graph), "dim")
+        if not is_whole and any(each.programs for each in modes):
+            yield Text("--kernels lists the kernels, and why each ends where it does.", "dim")
+
     def _table(self, depth: int | None, unfold: bool) -> Table:
         emphasis = Emphasis()
         if self.finding:
             emphasis.add_finding(self.flow, self.finding)
             emphasis.path.clear()
-        view = VIEWS["partitions"](self.flow)
+        view, compiled = self.view, [each for each in self.view.modes if each.programs]
         root = outline_of(
             self.flow, lambda item: (emphasis.distinction(item), view.distinction(item)), not unfold
         )
@@ -125,12 +144,13 @@ class Summary:
             table.add_column(title, overflow="fold")
         for title in ("params", "FLOPs", "memory"):
             table.add_column(title, justify="right", no_wrap=True)
-        if self.verdict:
-            table.add_column("backend", overflow="fold")
+        for title in ["backend"] * view.is_judged + [each.mode for each in compiled]:
+            table.add_column(title, overflow="fold")
         inputs = [_Row(item, 0, ()) for item in self.flow.items if item.role == "input"]
         for row in inputs + rows:
-            judged = [Text(clean(", ".join(view.look(items_of(row.part)).lines)))] if self.verdict else []
-            table.add_row(*_cells(row, emphasis), *judged)
+            items = items_of(row.part)
+            marks = [view.judged(items).lines] * view.is_judged + [view.marks(x, items) for x in compiled]
+            table.add_row(*_cells(row, emphasis), *(Text(clean(", ".join(each))) for each in marks))
         return table
 
     def _totals(self) -> list[str]:
@@ -167,6 +187,7 @@ class Summary:
                 for each in parameters_of(self.ops)
             ],
             "partition": verdict and _verdict_json(verdict),
+            "kernels": list(map(_kernels_json, self.view.modes)),
             "findings": [finding.as_json() for finding in self.findings],
         }
 
@@ -243,6 +264,19 @@ def _op_json(item: Item) -> dict[str, Any]:
         "inputs": [[port.item.name, port.output] for port in item.inputs],
         "outputs": list(map(_type, results_of(item))),
         **{key: value for key, value in _costs([item]).items() if key != "ops"},
+    }
+
+
+def _kernels_json(found: Kernels) -> dict[str, Any]:
+    numbers = launches.kernel_numbers(found)
+    keys = "place", "kernel", "reason", "text", "advice", "slow_gradient"
+    return {
+        "mode": found.mode,
+        "launches": {part: found.launches(part) for part in ("weights", "forward", "backward")},
+        "ops": [
+            {"op": node.name, "number": numbers.get(node), **{key: getattr(told, key) for key in keys}}
+            for node, told in found.placements.items()
+        ],
     }
 
 

@@ -6,7 +6,7 @@ import io
 import math
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rich.console import Console
@@ -36,6 +36,11 @@ def console(stderr: bool = False) -> Console:
         stream.reconfigure(errors="replace")  # Arrows must not crash an ASCII terminal.
     width = None if stream.isatty() else PIPE_WIDTH
     return Console(stderr=stderr, width=width, markup=False, highlight=False, emoji=False)
+
+
+def print_wide(out: Console, parts: Iterable[Any]) -> None:
+    for each in parts:
+        out.print(each if out.is_terminal else plain_text(each, TABLE_WIDTH), soft_wrap=not out.is_terminal)
 
 
 def plain_text(renderable: Any, width: int = PIPE_WIDTH) -> str:

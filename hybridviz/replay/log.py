@@ -29,6 +29,7 @@ from .sources import Sources
 
 E = TypeVar("E", bound=events.Event)
 MAX_SKIPPED_OUTPUTS = 1 << 20  # that no event names, but that a later output of their node implies
+COMPILER = "fuse"  # the backend that the compiler signs its decisions as
 WATCHED_MEASURES = ("mean", "std", "max |x|", "zero share")
 
 # Rules read these, but they are no moments to step through.
@@ -311,12 +312,22 @@ class Log:
             self.items.append(step)
 
     def _on_partition_decided(self, event: events.PartitionDecided) -> Any:
+        if is_compilers(event):
+            return self._on_graph_compiled(event)
         self.graphs[event.graph].decisions[event.node] = self._next, event
         return event
 
     def _on_region_formed(self, event: events.RegionFormed) -> Any:
+        if event.backend == COMPILER and self.graphs[event.graph].schedule:
+            return self._on_graph_compiled(event)
         self.graphs[event.graph].regions.append((self._next, event))
         return event
+
+    def _on_graph_compiled(self, event: Any) -> Any:
+        self.graphs[event.graph].schedule.append((self._next, event))
+        return event
+
+    _on_graph_interpreted = _on_graph_compiled
 
     def _on_op_measured(self, event: events.OpMeasured) -> Any:
         if node := self.node(event.graph, event.node):
@@ -350,6 +361,11 @@ class Log:
         for block in self.roots:
             called = next((call.site for call in block.calls if call.parent is None), None)
             block.label = self.sources.variable_for(block.site, called) or block.name
+
+
+def is_compilers(decision: events.PartitionDecided) -> bool:
+    """In a trace without advice, `fuse` is a backend like any other."""
+    return decision.backend == COMPILER and "advice" in decision.details
 
 
 def _sizes(shape: Any) -> Sizes | None:

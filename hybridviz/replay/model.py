@@ -162,7 +162,10 @@ class Call:
 
 @dataclass(eq=False, slots=True, repr=False)
 class Graph:
-    """`outputs` is None if it was never finished. `phases` and `decisions` come with their positions."""
+    """`outputs` is None if it was never finished. Events come with their positions.
+
+    `decisions` and `regions` are a backend's. `schedule` has the compiler's events, which `kernels` reads.
+    """
 
     id: int
     purpose: str
@@ -174,6 +177,16 @@ class Graph:
     phases: list[tuple[int, str]] = field(default_factory=list)
     decisions: dict[int, tuple[int, events.PartitionDecided]] = field(default_factory=dict)
     regions: list[tuple[int, events.RegionFormed]] = field(default_factory=list)
+    schedule: list[tuple[int, events.Event]] = field(default_factory=list)
+
+    @property
+    def is_partitioned(self) -> bool:
+        """Whether a backend was asked for. The compiler decides without being asked."""
+        return bool(self.decisions) or any(phase == "partition" for _, phase in self.phases)
+
+    @property
+    def is_compiled(self) -> bool:
+        return any(isinstance(event, events.GraphCompiled) for _, event in self.schedule)
 
     @property
     def inputs(self) -> list[Node]:
@@ -284,6 +297,14 @@ class Node:
             return None
         is_inherited = self.name.endswith("_fwd") and block.bases[:1] not in (["HybridBlock"], ["Block"])
         return block if block.method is None or is_inherited else None
+
+    @property
+    def is_inner(self) -> bool:
+        """Whether it is one of several ops of a built-in layer, which all bear the layer's name."""
+        if self.layer is None or self.name.endswith("_fwd"):
+            return False
+        neighbours = [*(value.node for value in self.inputs), *self.outputs[0].uses]
+        return any(each.call is self.call and each.role is None for each in neighbours)
 
     @property
     def title(self) -> str:

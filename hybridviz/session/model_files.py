@@ -8,13 +8,21 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from runtime.core import record
+from runtime.core.compile.cache import Ledger
+from runtime.core.devices import cpu
 from runtime.core.dialect import dialect
+from runtime.core.eager.tensor import Tensor
 from runtime.core.errors import DtypeConflict, MXNetError, ShapeConflict
-from runtime.core.ir.graph import Node
+from runtime.core.execute.compiled import CompiledGraph
+from runtime.core.execute.run import executor_for
+from runtime.core.ir.dtypes import FLOAT32
+from runtime.core.ir.graph import Graph, Node
+from runtime.core.passes.specialize import specialize
 from runtime.core.record import ParamIdentity
 from runtime.core.shapes.log import GraphLog
 from runtime.core.shapes.scope import Declaration, Scope, solve
 from runtime.core.shapes.solver import Default, Solver
+from runtime.core.state import state
 
 from ..errors import InputError
 from . import store
@@ -38,7 +46,9 @@ def record_model(checkpoint: Checkpoint, settings: Settings) -> Path:
 
     def solve_on_record() -> None:
         try:
-            _solve(checkpoint)
+            scope = _solve(checkpoint)
+            if settings.compiles:
+                _compile(checkpoint.graph, scope)
         except (ShapeConflict, DtypeConflict) as error:
             checkpoint.check_arrays_fit()
             recorder.fail(error, shown=False)
@@ -78,7 +88,7 @@ def _declaration(checkpoint: Checkpoint, variable: Node) -> Declaration:
     return Declaration(shape, dtype, "parameter", param=param)
 
 
-def _solve(checkpoint: Checkpoint) -> None:
+def _solve(checkpoint: Checkpoint) -> Scope:
     graph = checkpoint.graph
     known = {value.node: _declaration(checkpoint, value.node) for value in graph.inputs}
     log = GraphLog.start("symbol")
@@ -91,3 +101,18 @@ def _solve(checkpoint: Checkpoint) -> None:
             declaration.param.learn(found.sizes, [dim.step.id if dim.step else None for dim in found.dims])
     if log:
         log.finish(graph.outputs)
+    return scope
+
+
+def _compile(graph: Graph, scope: Scope) -> None:
+    """For inference on the CPU, as a bound Symbol would be. Only the arrays' types are looked at."""
+    types = [scope.types[value] for value in graph.inputs]
+    if unknown := [value.name for value, each in zip(graph.inputs, types) if not each.is_known]:
+        raise InputError(f"kernels depend on shapes, so give that of each input: --shape {unknown[0]}=…")
+    device = cpu()
+    inputs = [Tensor(device.xp.empty(each.sizes, each.dtype.value or FLOAT32), device) for each in types]
+    executor = executor_for(specialize(graph, scope), device, Ledger(at_once=True))
+    if not isinstance(executor, CompiledGraph):
+        raise InputError("this model is compiled piece by piece as it runs, so give a script that calls it")
+    with state.using(graph=scope.log and scope.log.id):
+        executor.prepare(inputs)

@@ -10,7 +10,7 @@ FIX_SECONDS = 100  # for all the runs of one search for a repair
 
 @dataclass(frozen=True)
 class Settings:
-    """`arguments` are a script's; `params` and `shapes` are for a model file."""
+    """`arguments` are a script's; `params` and `shapes` are for a model file, which `compiles` on demand."""
 
     mxnet: str = "1.9"
     strict: bool = False
@@ -23,3 +23,4 @@ class Settings:
     arguments: tuple[str, ...] = ()
     params: Path | None = None
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    compiles: bool = False

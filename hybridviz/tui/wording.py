@@ -8,11 +8,13 @@ from typing import Any
 
 from runtime.core import events
 
+from ..render.structure.launches import tally
 from ..replay import Call, Graph, Link, Log, Node, Step
 from ..replay.faults import Fault
+from ..replay.log import is_compilers
 from .ink import Line, counted, number_text, seconds_text, shape_line
 from .state.moment import Moment
-from .state.sizes import arrow_of, axis_of, find_axis, is_inner, param_shape, reached_backwards
+from .state.sizes import arrow_of, axis_of, find_axis, param_shape, reached_backwards
 from .step_wording import training_sentence
 
 PURPOSES = {
@@ -58,7 +60,7 @@ def op_summary(node: Node) -> str:
 
 def op_detail(node: Node) -> str:
     """`op_summary`, without what the node's title already says."""
-    if is_inner(node):
+    if node.is_inner:
         weight = node.inputs[0].node.param if node.inputs else None
         return f"of {weight.key}" if weight else op_summary(node).removeprefix(node.op_title).strip()
     return op_summary(node).removeprefix(node.title).strip()
@@ -128,6 +130,22 @@ def label(log: Log, item: Any, at: int | None = None) -> Line:
             return [(f"{log.params[item.param].short_path} ", ""), (item.state, "dim")]
         case events.OpMeasured():
             return [(f"{_title(log, item)} ", ""), (seconds_text(item.seconds), "dim")]
+        case events.GraphCompiled():
+            return [(f"compiled for {_mode(item)}", "")]
+        case events.GraphInterpreted():
+            return [("runs op by op", "dim")]
+        case events.PartitionDecided() if is_compilers(item):
+            kernel = item.details.get("kernel")
+            place = (
+                (kernel, "ok")
+                if kernel
+                else (item.reason, "dim")
+                if item.accepted
+                else ("reference", "warning")
+            )
+            return [(f"{_title(log, item)} ", ""), place]
+        case events.RegionFormed() if item.launches:
+            return [(f"{item.op} of {counted(len(item.nodes), 'op')}", "")]
         case events.PartitionDecided():
             verdict = ("taken", "ok") if item.accepted else ("refused", "warning")
             return [(f"{_title(log, item)} ", ""), verdict]
@@ -158,8 +176,12 @@ def label(log: Log, item: Any, at: int | None = None) -> Line:
     return [(re.sub(r"[._]", " ", item.kind), "")]
 
 
+def _mode(event: events.GraphCompiled | events.GraphInterpreted) -> str:
+    return "training" if event.training else "inference"
+
+
 def _last_word(node: Node) -> str:
-    return (node.op_title if is_inner(node) else node.title.rpartition(".")[2]) + " "
+    return (node.op_title if node.is_inner else node.title.rpartition(".")[2]) + " "
 
 
 def _title(log: Log, event: events.OpMeasured | events.PartitionDecided) -> str:
@@ -272,6 +294,26 @@ def _event_sentence(log: Log, item: Any, moment: Moment) -> Line:
             return [(f"{name} ", "strong"), *shape_line(item.shape), (f" is {item.state}{source}{waits}", "")]
         case events.OpMeasured():
             return [("Ran ", ""), *label(log, item), ("  ", ""), *statistics_line((item.outputs or [{}])[0])]
+        case events.GraphCompiled():
+            counts = f"{len(item.forward):,} forward" + f", {len(item.backward):,} backward" * bool(
+                item.backward
+            )
+            return [
+                (f"Compiled {counted(len(item.nodes), 'op')} for ", ""),
+                (_mode(item), "strong"),
+                (f". Launches: {counts}", ""),
+            ]
+        case events.GraphInterpreted():
+            return [(f"In {_mode(item)} it runs op by op: {item.details.get('text', item.reason)}", "")]
+        case events.PartitionDecided() if is_compilers(item) and (node := log.node(item.graph, item.node)):
+            kernels, _ = moment.kernels(node.graph)[-1]
+            text = kernels.placements[node].text if node in kernels.placements else refusal_text(item)
+            return [(node.title, "strong"), (" → ", ""), label(log, item)[-1], (f": {text}", "")]
+        case events.RegionFormed() if item.launches:
+            launched = (
+                f" of {counted(len(item.nodes), 'op')} launches {tally(item.launches, len(item.launches))}"
+            )
+            return [("The ", ""), (item.op, "strong"), (launched, "")]
         case events.PartitionDecided():
             return [*label(log, item), (f" by {item.backend}: {refusal_text(item)}", "")]
         case events.RegionFormed():

@@ -60,6 +60,16 @@ def choose_graph(
     return holders.get(main, main) if main and main.nodes else None
 
 
+def most_decided(log: Log) -> Callable[[Graph], bool]:
+    """A partitioned graph; or else the main one, with the inputs for which it was compiled."""
+    main, graphs = _main(log), log.graphs.values()
+    block = main.call.block if main and main.call else None
+    chosen = {each for each in graphs if each.is_partitioned} or {
+        each for each in graphs if each.is_compiled and each.call and each.call.block is block
+    }
+    return chosen.__contains__
+
+
 def outermost(log: Log, graph: Graph) -> Graph:
     """`graph`, or the eager one that it is drawn as a part of."""
     return _holders(log).get(graph, graph)
@@ -92,7 +102,7 @@ def _current(log: Log, at: int) -> Graph | None:
 def describe_graph(log: Log, graph: Graph) -> str:
     shapes = [shape_text(log.shape(node.outputs[0])) for node in graph.inputs if role_of(node) == "input"]
     given = f" on {', '.join(shapes[:3] + ['…'] * (len(shapes) > 3))}" if shapes else ""
-    how = [_HOW.get(graph.purpose), "partitioned" if graph.decisions else None]
+    how = [_HOW.get(graph.purpose), "partitioned" if graph.is_partitioned else None]
     return ", ".join(
         [(graph.call.block.path if graph.call else _symbol_title(log, graph)) + given, *filter(None, how)]
     )

@@ -80,6 +80,9 @@ class Verdict:
         listed = [text + f" ×{count}" * (count > 1) for text, count in found.most_common(MAX_EXAMPLES)]
         return "; ".join(listed + ["…"] * (len(found) > MAX_EXAMPLES))
 
+    def refusal_lines(self) -> list[str]:
+        return [f"✗ {len(ops)} {reason}: {self.examples(ops)}" for reason, ops in self.refusals().items()]
+
     def __str__(self) -> str:
         regions = counted(self.region_count(), "region")
         if self.backend is None:

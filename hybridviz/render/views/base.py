@@ -29,7 +29,7 @@ class Arrow(NamedTuple):
 class View:
     """`legend` and `arrows` say what each tone means on a box and on an edge."""
 
-    legend: ClassVar[dict[str, str]] = {}
+    legend: dict[str, str] = {}
     arrows: ClassVar[dict[str, str]] = {}
     repeats: ClassVar[str] = "N repeats, added up"
     needs_values: ClassVar[bool] = False

@@ -10,6 +10,7 @@ from textual.binding import Binding
 
 from runtime.core import events
 
+from ...render.structure.launches import why_none
 from ...replay import Block, Call, Graph, Node, main_graph, shape_text
 from ...replay.caps import MEASURED_CALLS, cap, cut_short, measured_calls
 from ..ink import SEVERITY_GLYPHS, Line, counted, fit, plain, tail, width_of, wrap
@@ -82,8 +83,10 @@ class GraphPane(TreePane):
         moment = self.moment
         formed = graph.regions if self.overlay == "backend" else []
         regions = [region for at, region in formed if at <= moment.position]
+        if self.overlay == "backend" and (modes := moment.kernels(graph)):
+            regions += [each.event for each in modes[-1][0].all_regions() if each.nodes]
         nodes = moment.index.nodes[graph]
-        key = len(nodes), len(regions)
+        key = len(nodes), len(regions), *regions[-1:]
         if graph not in self._nestings or self._nestings[graph][0] != key:
             self._nestings[graph] = key, Nesting(graph, nodes, regions)
         return self._nestings[graph][1]
@@ -118,6 +121,8 @@ class GraphPane(TreePane):
         log, fault = self.moment.log, fault_at(self.moment)
         if fault:
             return " · sizes of an earlier call" * fault.has_other_sizes
+        if self.overlay == "backend" and (modes := self.moment.kernels(self.moment.graph)):
+            return f" · {modes[-1][0].mode}"
         is_measured = self.overlay in ("values", "time and memory")
         return f" · {measured_calls(log)} only" if is_measured and cap(log, MEASURED_CALLS) else ""
 
@@ -336,8 +341,8 @@ class GraphPane(TreePane):
             log.started.values or fault_at(self.moment)
         ):
             self.post_message(Say("Statistics and times of every op are recorded with --values."))
-        elif self.overlay == "backend" and not (graph and graph.decisions):
-            self.post_message(Say("No backend has partitioned this graph."))
+        elif self.overlay == "backend" and not (graph and (graph.decisions or graph.schedule)):
+            self.post_message(Say(why_none(graph)))
 
     def action_neighbour(self, direction: int) -> None:
         if self.row is None:

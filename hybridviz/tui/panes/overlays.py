@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from runtime.core import events
 
+from ...render.structure.launches import marks_of
 from ...replay import Node, Step
 from ..ink import Line, bytes_text, seconds_text, shape_line
 from ..state.moment import Moment
@@ -71,11 +72,23 @@ def cost(moment: Moment, nodes: Sequence[Node]) -> Line:
     return [(f"{seconds_text(sum(times)) if times else '–':>8}", "shape"), (f"{memory:>9}", "")]
 
 
+def mark_line(marks: Sequence[str]) -> Line:
+    styles = {"✓": "ok", "✗": "warning"}
+    return [(" " * bool(n) + mark, styles.get(mark[0], "dim")) for n, mark in enumerate(marks)]
+
+
 def backend(moment: Moment, nodes: Sequence[Node]) -> Line:
+    """A backend's verdict, and then the kernels of the mode that was told of last."""
+    modes = moment.kernels(nodes[0].graph)
+    line, marks = _verdict(moment, nodes), mark_line(marks_of(*modes[-1], nodes) if modes else ())
+    return [*line, *[(" ", "")] * bool(line and marks), *marks] or [("–", "dim")]
+
+
+def _verdict(moment: Moment, nodes: Sequence[Node]) -> Line:
     known = (node.graph.decisions.get(node.id) for node in nodes)
     decisions = [each[1] for each in known if each and each[0] <= moment.position]
     if not decisions:
-        return [("–", "dim")]
+        return []
     if len(decisions) > 1:
         taken = sum(each.accepted for each in decisions)
         return [(f"✓ {taken} of {len(decisions)} taken", "ok" if taken == len(decisions) else "warning")]

@@ -11,6 +11,7 @@ from textual.binding import Binding
 from runtime.core import events
 
 from ...origins import WRITTEN, Stop, beyond, beyond_declaration
+from ...render.structure.launches import mark_of
 from ...replay import Node, Param, Site, Step, Value, chain_of
 from ...replay.chains import site_of
 from ..ink import Line, bytes_text, counted, fit, plain, shape_line, spread, tail, width_of, wrap
@@ -28,6 +29,7 @@ from ..state.sizes import (
 )
 from ..wording import op_summary, refusal_text, step_reason
 from .base import Pane
+from .overlays import mark_line
 
 MAX_LINKS = 60
 MAX_VALUES = 12
@@ -229,6 +231,11 @@ class WhyPane(Pane):
             verb = "taken" if decision.accepted else "refused"
             verdict = f"{verb} by {decision.backend}: {refusal_text(decision)}"
             yield from self._wrapped([(verdict, "ok" if decision.accepted else "warning")], 1, position)
+        for kernels, numbers in self.moment.kernels(node.graph):
+            if told := kernels.placements.get(node):
+                line = [(f"{kernels.mode}: ", "dim"), *mark_line([mark_of(told, numbers.get(node))])]
+                advice = f" → {told.advice}" * bool(told.advice)
+                yield from self._wrapped([*line, (f"  {told.text}", ""), (advice, "dim")], 1, told.position)
         names = [*node.input_names, *["input"] * len(node.inputs)]
         named = [
             *zip(names, node.inputs[:MAX_VALUES]),

@@ -5,17 +5,20 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from runtime.core import events
 
+from ...render.structure.launches import kernel_numbers
 from ...replay import Call, Graph, Log, Node, Step
+from ...replay.kernels import Kernels, kernels_of
 from .folds import Group
 
 PHASES = ("build", "trace", "infer", "initialize", "partition", "execute")
 MAX_CHILDREN = 500
 position_of = attrgetter("position")
+Modes = list[tuple[Kernels, dict[Node, int]]]
 
 _PHASE_OF_PURPOSE = {"trace": "trace", "eager": "execute", "op": "execute"}
 _BUILDING = (events.BlockDeclared, events.ParamDeclared, events.ParamChanged, events.ParamLearned)
@@ -45,6 +48,7 @@ class Index:
         self.nodes: dict[Graph, list[Node]] = defaultdict(list)
         self.span_of_call: dict[Call, Span] = {}
         self._graph: Graph | None = None
+        self._kernels: dict[Graph, tuple[int, Modes]] = {}
 
     @property
     def last(self) -> int:
@@ -56,6 +60,14 @@ class Index:
     def nodes_at(self, graph: Graph, position: int) -> int:
         """How many nodes `graph` has by then."""
         return bisect_right(self.nodes[graph], position, key=position_of)
+
+    def kernels_at(self, graph: Graph, position: int) -> Modes:
+        """Each mode with the numbers of its kernels, the one that was told of last at the end."""
+        count = bisect_right(graph.schedule, position, key=itemgetter(0))
+        if self._kernels.get(graph, (None,))[0] != count:
+            modes = sorted(kernels_of([graph], position), key=position_of)
+            self._kernels[graph] = count, [(each, kernel_numbers(each)) for each in modes]
+        return self._kernels[graph][1]
 
     def extend(self) -> None:
         items = self.log.items
@@ -107,6 +119,10 @@ class Index:
         elif isinstance(event, events.OpMeasured):
             self._graph = self.log.graphs.get(event.graph or 0, self._graph)
             self._begin("execute", position)
+        elif isinstance(event, events.GraphCompiled | events.GraphInterpreted):
+            # `optimize_for` compiles as it partitions. Otherwise a call does, whenever its graph is hot.
+            self._graph = self.log.graphs[event.graph]
+            self._begin("partition" if self._span.subject == "partition" else "execute", position)
         elif isinstance(event, events.RunFailed | events.RunFinished):
             self._close_to(self.root, position)
         self._add_leaf(position)

@@ -13,7 +13,7 @@ from ...replay.chains import site_of
 from ...replay.faults import twin_of
 from ...session.live import Pause
 from .breakpoints import Breakpoint
-from .index import Index
+from .index import Index, Modes
 from .sizes import axis_of, telling_axis
 from .stepping import settled
 
@@ -69,6 +69,9 @@ class Moment:
         ):
             call = self.node.call
         return list(call.outwards()) if call else []
+
+    def kernels(self, graph: Graph | None) -> Modes:
+        return self.index.kernels_at(graph, self.position) if graph else []
 
     @property
     def conflict(self) -> events.ErrorRaised | None:

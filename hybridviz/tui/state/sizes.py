@@ -22,16 +22,8 @@ class Axis(NamedTuple):
         return f"axis {self.axis} of {value_title(self.value)}"
 
 
-def is_inner(node: Node) -> bool:
-    """Whether it is one of several ops of a built-in layer, which all bear the layer's name."""
-    if node.layer is None or node.name.endswith("_fwd"):
-        return False
-    neighbours = [*(value.node for value in node.inputs), *node.outputs[0].uses]
-    return any(each.call is node.call and each.role is None for each in neighbours)
-
-
 def node_title(node: Node) -> str:
-    return f"{node.title} {node.op_title}" if is_inner(node) else node.title
+    return f"{node.title} {node.op_title}" if node.is_inner else node.title
 
 
 def value_title(value: Value) -> str:

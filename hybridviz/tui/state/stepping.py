@@ -58,11 +58,14 @@ def _ends_a_statement(index: Index, position: int) -> bool:
         if position < index.last and type(index.log.items[position + 1]) is Step:
             return False
         return getattr(index.log.items[opener(index, position)], "role", None) in (None, "input")
+    if isinstance(item, events.GraphCompiled | events.PartitionDecided | events.RegionFormed):
+        following = index.log.items[position + 1] if position < index.last else None
+        return not isinstance(following, events.PartitionDecided | events.RegionFormed)
     return item.parent is None if isinstance(item, Call) else is_stop(index, position)
 
 
 def over(index: Index, position: int, direction: int) -> int | None:
-    """A whole op or a whole child block at a time."""
+    """A whole op, a whole child block or all the decisions about a graph at a time."""
     depth = index.spans[position].depth
     position += direction
     while 0 <= position <= index.last:

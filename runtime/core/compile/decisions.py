@@ -10,6 +10,7 @@ from .. import events
 from ..ir.graph import Node
 from .builder import Fallback
 from .decompose import Call, Decomposition
+from .elementwise import is_elementwise
 from .reasons import BACKEND, decided
 from .rules import kernel_rule, view_rule
 from .schedule import Schedule
@@ -32,100 +33,94 @@ def _launched(s: Schedule, which: Iterable[int]) -> list[str]:
 class _Survey:
     """A step belongs to the last op that it computes. A region is an op with those that end in its steps."""
 
-    def __init__(self, graph: int, F: Decomposition, s: Schedule, forward: Sequence[int]) -> None:
+    def __init__(self, graph: int, F: Decomposition, s: Schedule, moving: Sequence[int], end: int) -> None:
         self._graph, self._F, self._s = graph, F, s
         order = {node: position for position, node in enumerate(F.results)}
         claims = {index: claim for claim in reversed(s.claims) for index in claim.steps}
-        self._layers: dict[int, Node] = {}  # the one that each step applies an epilogue to
-        self._owners: dict[int, Node] = {}
+        self._layers: dict[int, Node | None] = {}  # the one that each step applies an epilogue to
+        self._owners: dict[int, Any] = {}  # None where an input is copied out
         self._last: dict[Node, int] = {}  # the last step that computes any of it
-        self._refused: dict[Node, Call] = {}
-        for index in forward:
+        self._refused: dict[tuple[Node | None, bool], Call] = {}  # and whether in the backward pass
+        for index in moving:
             _, terms, own, is_copy = claims[index]
-            calls = [call for call in {*_calls_in(terms), own} if call and call.node]
-            nodes: Any = sorted({call.node for call in calls if call.node}, key=order.__getitem__)
-            if not nodes:  # An input that is only copied out belongs to no op.
-                continue
-            self._owners[index] = nodes[-1]
-            if not (is_copy and nodes[0] in self._last):
-                self._last.update(dict.fromkeys(nodes, index))
-            if layer := next((term.producer.node for term in terms if term.producer), None):
-                self._layers[index] = layer
             if own and isinstance(s.steps[index].action, Fallback) and not is_copy:
-                self._refused.setdefault(nodes[-1], own)
+                self._refused.setdefault((own.node, index >= end), own)
+            if index < end:
+                nodes = {call.node for call in {*_calls_in(terms), own} if call and call.node}
+                self._owners[index] = max(nodes, key=order.__getitem__, default=None)
+                self._last |= {node: index for node in nodes if not (is_copy and node in self._last)}
+                self._layers[index] = next((term.producer.node for term in terms if term.producer), None)
 
     def events(self) -> Iterator[events.Event]:
         heads: dict[Node, Node] = {}
-        for node in reversed(self._F.results):
-            if node in self._last:
-                heads[node] = heads.get(owner := self._owners[self._last[node]], owner)
-        regions: dict[Node, list[Node]] = defaultdict(list)
-        steps: dict[Node, list[int]] = defaultdict(list)
+        for node in filter(self._last.__contains__, reversed(self._F.results)):
+            heads[node] = heads.get(owner := self._owners[self._last[node]], owner)
+        regions, launches = defaultdict[Any, list[int]](list), defaultdict[Any, list[str]](list)
+        for index, owner in self._owners.items():
+            launches[heads.get(owner)] += _launched(self._s, [index])
+        for node in reversed(heads):
+            regions[heads[node]].append(node.logged or node.id)
         for node in self._F.results:
             reason, details = self._in_kernel(node) if node in heads else self._idle(node)
+            if (node, False) in self._refused and len(regions[node]) == 1:
+                details["launches"] = launches.pop(node)
+            if call := self._refused.get((node, True)):
+                details["gradient"] = call.op.name
             yield decided(self._graph, node, reason, **details)
-            if node in heads:
-                regions[heads[node]].append(node)
-        for index, owner in self._owners.items():
-            steps[heads[owner]].append(index)
-        for head, nodes in regions.items():
-            if nodes != [head] or head not in self._refused:
-                name, members = self._s.steps[self._last[head]].action.name, [x.logged or x.id for x in nodes]
-                yield events.RegionFormed(
-                    self._graph, BACKEND, name, members, _launched(self._s, steps[head])
-                )
+        for head, names in launches.items():
+            kernel = self._s.steps[self._last[head]].action.name if head else names[-1]
+            yield events.RegionFormed(self._graph, BACKEND, kernel, regions[head], names)
 
     def _idle(self, node: Node) -> tuple[str, dict[str, Any]]:
         slot = self._F.results[node]
         call, value = slot.call, self._s.values.get(slot)
         if value is None:
             return "dead-code", {}
-        if call and call.node is not node and call.node and call.node.op == node.op:
-            return "common-subexpression", {"first": call.node.name}
-        if (
-            call
-            and call.node is node
-            and (value.is_fixed or self._s.term(slot).largest.buffer.constant is not None)
-        ):
+        if not call or call.node is not node:
+            first = call and call.node
+            is_repeat = first and first.op == node.op and all(x.node is not first for x in node.inputs)
+            return ("common-subexpression", {"first": first.name}) if is_repeat else ("no-work", {})
+        if value.is_fixed or self._s.term(slot).largest.buffer.constant is not None:
             return "constant", {}
-        return "view" if call and call.node is node and view_rule(type(call.op)) else "no-work", {}
+        return "view" if view_rule(type(call.op)) else "no-work", {}
 
     def _in_kernel(self, node: Node) -> tuple[str, dict[str, Any]]:
-        s, index = self._s, self._last[node]
-        if call := self._refused.get(node):
+        s, index, slot = self._s, self._last[node], self._F.results[node]
+        if call := self._refused.get((node, False)):
             return self._refusal(node, call)
         details: dict[str, Any] = {"kernel": s.steps[index].action.name}
         if (owner := self._owners[index]) is not node:
-            if (layer := self._layers.get(index)) is node:
-                return "starts-region", details
-            return (
-                ("epilogue", details | {"layer": layer.name})
-                if layer
-                else ("elementwise", details | {"last": owner.name})
-            )
-        call = self._F.results[node].call
-        reason, reader = s.stored_for.get(call, ("stores-itself", None))
-        readers = s.readers.get(self._F.results[node], [])[::-1]
-        names = [
-            *dict.fromkeys(each.node.name for each in ([reader] if reader else []) + readers if each.node)
-        ]
-        if self._F.results[node] in s.results:
-            reason = "is-output"
+            if layer := self._layers[index]:
+                return "starts-region" if layer is node else "epilogue", details | {"layer": layer.name}
+            return "elementwise", details | {"last": owner.name}
+        reason, reader = s.stored_for.get(slot.call, ("stores-itself", None))
+        readers = [reader] if reader and reason != "is-needed" else s.readers.get(slot, [])[::-1]
+        names = [*dict.fromkeys(each.node.name for each in readers if each.node and each.node is not node)]
+        if slot in s.results:
+            reason = "also-output" if names and reason == "is-needed" else "is-output"
+        elif reason == "is-needed" and any(each.is_backward for each in readers):
+            reason = "kept-for-gradient"
+        elif not names or reason == "stores-itself":
+            reason = "copies" if node.inputs and view_rule(type(node.op)) else "stores-itself"
         elif reason == "is-needed":
-            reason = "kept-for-gradient" if readers[-1].is_backward else "several-readers"
-            names = [*dict.fromkeys(each.node.name for each in readers if each.node)]
-            reason = "read-as-array" if reason == "several-readers" and len(names) == 1 else reason
+            reason = "several-readers" if len(names) > 1 else "read-as-array"
+        elif reason == "read-as-array" and reader and self._hides_arithmetic(reader):
+            reason = "behind-a-view"
         return reason, details | dict(zip(("reader", "other"), names))
+
+    def _hides_arithmetic(self, call: Call) -> bool:
+        after = self._s.readers.get(call.outputs[0], [])
+        is_plain = len(call.outputs) == len(after) == 1 and view_rule(type(call.op))
+        return bool(is_plain) and is_elementwise(after[0].op, 1) and len(after[0].inputs) == 1
 
     def _refusal(self, node: Node, call: Call) -> tuple[str, dict[str, Any]]:
         s, dtypes = self._s, self._s.generator.dtypes
-        strays = [slot.dtype for slot in (*call.inputs, *call.outputs) if slot.dtype not in dtypes]
+        if call.op.is_random:
+            return "draws", {}
+        strays = [str(slot.dtype) for slot in (*call.inputs, *call.outputs) if slot.dtype not in dtypes]
         if strays:
-            return "unsupported-dtype", {
-                "dtype": str(strays[0]),
-                "dtypes": ", ".join(sorted(map(str, dtypes))),
-            }
-        form = " with these attributes" if kernel_rule(type(call.op)) and s.has_kernels_for(call) else ""
+            return "unsupported-dtype", {"dtype": strays[0], "dtypes": ", ".join(sorted(map(str, dtypes)))}
+        form = " in this form" if kernel_rule(type(call.op)) and s.has_kernels_for(call) else ""
         part = "" if call.op.name == node.op.name else f", a part of {node.op.name}"
         return "no-kernel", {"op": call.op.name, "form": form + part}
 
@@ -138,4 +133,4 @@ def report(graph: int, F: Decomposition, s: Schedule, first_backward: int) -> li
     launches = [_launched(s, each) for each in (fixed, forward, moving[len(forward) :])]
     nodes = [node.logged or node.id for node in F.results]
     compiled = events.GraphCompiled(graph, F.device.device_type, F.training, nodes, *launches)
-    return [compiled, *_Survey(graph, F, s, forward).events()]
+    return [compiled, *_Survey(graph, F, s, moving, first_backward).events()]

@@ -10,31 +10,21 @@ from .slots import Unfit, is_inlined
 
 BACKEND = "fuse"
 _NOTHING = ""
-_TO_FLOAT32 = "cast it, or the model, to float32"
-_SEE_TABLE = "if it is slow, write it with the ops that docs/performance.md lists under 'What runs where'"
+_SEE_TABLE = "if it is slow, use the ops under 'What runs where' in docs/performance.md"
 
 # Why a whole graph runs op by op.
 GRAPHS = {
     "not-hot": (
-        "it has not run for long enough to repay compiling",
-        'call optimize_for(x, backend="fuse"), or set HYBRIDVIZ_KERNELS=tuned, to compile it at once',
+        "it has not run long enough to repay compiling",
+        'hybridize(backend="fuse") compiles at once',
     ),
     "new-shapes": ("these shapes have not come often enough to repay compiling", "pad or bucket the inputs"),
     "switched-off": ("HYBRIDVIZ_KERNELS is set to reference", "unset it"),
-    "watched": (
-        "each op's values are being watched",
-        "run without --values, the debugger, hooks and the profiler",
-    ),
-    "no-compiler": (
-        "there is no compiler for this machine",
-        "install llvmlite, on x86 with AVX2 or 64-bit ARM",
-    ),
+    "watched": ("each op is being watched", "run without --values, the debugger, hooks or the profiler"),
+    "no-compiler": ("this machine has no compiler", "install llvmlite, on x86 with AVX2 or 64-bit ARM"),
     "several-devices": ("its inputs are on several devices", "move them to one"),
-    "layer-dtype": ("a layer is {dtype}, which has no kernels here", _TO_FLOAT32),
-    "keeps-state": (
-        "an op updates a state that is not an input of the graph",
-        "pass the state as a parameter",
-    ),
+    "layer-dtype": ("a layer is {dtype}, which has no kernels here", "cast the model to float32"),
+    "keeps-state": ("an op updates a state that kernels cannot reach", "hybridize the blocks around it"),
     "reads-a-value": ("an op, or its gradient, looks at a value", _SEE_TABLE),
     "empty": ("an array is empty, or its size is not known", "skip empty batches"),
     "too-large": ("it has too many ops, or an array of 2³¹ elements", "split the model or the batch"),
@@ -44,17 +34,15 @@ GRAPHS = {
 
 # Why one op runs on the reference.
 REFUSALS = {
-    "runs-python": (
-        "it runs your Python code, so the graph is compiled around it",
-        "write it with built-in ops",
-    ),
-    "control-flow": ("it runs by itself, and its body is compiled apart", "unroll it, or use `where`"),
-    "dynamic-shape": (
-        "the size of its result depends on values",
-        "mask in place of selecting, as with `where`",
-    ),
+    "runs-python": ("it runs Python code, so the graph is compiled around it", "use built-in ops"),
+    "control-flow": ("Python drives it, and its body is compiled apart", "if it is slow, unroll it"),
+    "dynamic-shape": ("the size of its result depends on values", "mask with `where` in place of selecting"),
     "updates-inputs": ("it overwrites its inputs, or cannot be run", _NOTHING),
-    "unsupported-dtype": ("it works on {dtype}, and kernels take only {dtypes}", _TO_FLOAT32),
+    "unsupported-dtype": (
+        "it works on {dtype}, and kernels take only {dtypes}",
+        "if it is slow, use float32",
+    ),
+    "draws": ("its random numbers are drawn as in eager code, so that a seed gives the same", _NOTHING),
     "no-kernel": ("there is no kernel for {op}{form}", _SEE_TABLE),
 }
 
@@ -76,16 +64,16 @@ JOINED = {
 
 # Why a kernel ends at an op.
 ENDS = {
-    "is-output": ("its result is an output", "return only what you use"),
-    "kept-for-gradient": ("the backward pass reads its result", "run inference outside autograd.record()"),
+    "is-output": ("its result is an output", _NOTHING),
+    "also-output": ("`{reader}` reads its result, which is an output too", "return only what you use"),
+    "kept-for-gradient": ("the backward pass reads its result", _NOTHING),
     "several-readers": ("`{reader}` and `{other}` read its result in different kernels", _NOTHING),
     "is-broadcast": ("`{reader}` broadcasts its result, so one loop would repeat its work", _NOTHING),
     "second-layer": ("`{reader}` already follows another layer, and a kernel holds one", _NOTHING),
     "chain-is-full": ("its chain of elementwise ops is as long as a kernel takes", _NOTHING),
-    "read-as-array": (
-        "`{reader}` needs its result in memory",
-        "put elementwise ops before reshapes and slices",
-    ),
+    "read-as-array": ("`{reader}` needs its result in memory", _NOTHING),
+    "behind-a-view": ("`{reader}` parts it from the elementwise op that follows", "swap those two"),
+    "copies": ("strides cannot express its result, so it is copied", _NOTHING),
     "stores-itself": ("its kernel takes in nothing after it", _NOTHING),
 }
 

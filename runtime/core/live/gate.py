@@ -37,7 +37,8 @@ from .lines import Lines, report_from_worker
 from .watches import Watches
 
 MAX_FRAMES = 200
-_KERNELS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "kernels", "")
+_CORE = os.path.dirname(os.path.dirname(__file__))
+_KERNELS = tuple(os.path.join(_CORE, each, "") for each in ("compile", "targets"))
 _MOMENTS = (
     events.BlockDeclared,
     events.BlockEntered,
@@ -46,7 +47,9 @@ _MOMENTS = (
     events.Diverged,
     events.ErrorRaised,
     events.FaultMade,
+    events.GraphCompiled,
     events.GraphFinished,
+    events.GraphInterpreted,
     events.GraphStarted,
     events.Inferred,
     events.NodeAdded,
