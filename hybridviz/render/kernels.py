@@ -27,7 +27,16 @@ MAX_NAMED = 6  # ops that are explained one by one
 
 def report(kernels: Kernels, is_whole: bool = True) -> Iterator[RenderableType]:
     """One mode. Unless it `is_whole`, only the ops that no kernel runs are listed."""
-    yield Text(clean(launches.headline(kernels)), "bold")
+    headline, slow = (
+        launches.headline(kernels),
+        {each for each in kernels.placements.values() if each.is_slow},
+    )
+    if not kernels.programs and len(slow) == 1 and (told := slow.pop()).place == "op by op":
+        cause = f", at {_where(told.cause)}" if told.cause else ""
+        yield Text.assemble((headline, "bold"), clean(f" Why: {told.text}{cause}."))
+        yield from [_indented(f"→ {told.advice}", "cyan")] * bool(told.advice)
+        return
+    yield Text(headline, "bold")
     yield from (_indented(line) for line in launches.launch_lines(kernels))
     yield from _sections(kernels, list(kernels.placements), is_whole)
 
@@ -85,7 +94,7 @@ def _capped(rows: list[list[str]], most: int) -> list[list[str]]:
 def _table(title: str, rows: list[list[str]], style: str) -> Iterator[RenderableType]:
     table = Table.grid(padding=(0, 2, 0, 0))
     table.add_column(justify="right", no_wrap=True)
-    table.add_column(overflow="fold", max_width=60)
+    table.add_column(overflow="fold")
     table.add_column(overflow="fold", style="dim")
     table.add_column(overflow="fold")
     for row in rows:
@@ -197,10 +206,9 @@ def _ops_named(log: Log, graph: Graph, name: str) -> list[Node]:
 def _judged(node: Node) -> Iterator[RenderableType]:
     if decided := node.graph.decisions.get(node.id):
         _, each = decided
+        verb = "taken" if each.accepted else "refused"
         words = each.details.get("text") or each.reason
-        yield Text(
-            clean(f"{node.title}: {'taken' if each.accepted else 'refused'} by {each.backend!r}: {words}")
-        )
+        yield Text(clean(f"{launches.op_kind(node)}  {_where(node)}  {verb} by {each.backend!r}: {words}"))
 
 
 def _some(kernels: Kernels, nodes: Sequence[Node]) -> Iterator[RenderableType]:
@@ -215,7 +223,7 @@ def _some(kernels: Kernels, nodes: Sequence[Node]) -> Iterator[RenderableType]:
         told = kernels.placements[node]
         mark = launches.mark_of(told, numbers.get(node))
         yield _indented(f"{launches.op_kind(node)}  {_where(node)}  {mark}: {told.text}")
-        if region := regions.get(node):
+        if (region := regions.get(node)) and len(region.nodes) + len(region.launches) > 2:
             whole = (
                 f"{launches.chain_text(region.nodes)} launches {launches.tally(region.launches, MAX_CASES)}"
             )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from .model import Graph, Node
 
 Place = Literal["reference", "op by op", "kernel", "idle"]
 _PLACEHOLDERS = ("_loop_slice", "_loop_state")
+_PASSING = ("not-hot", "new-shapes", "watched", "disowned")
 _UNUSED = "no call has reached it, as when no result needs it or its branch is not taken"
 
 
@@ -118,7 +120,10 @@ def _replay(graph: Graph, at: int | None, modes: dict[bool | None, Kernels]) -> 
                 if any((event.training, id) in compiled for id in event.nodes):
                     kernels.lapses.append(told)
                 ids = (id for id in event.nodes if (event.training, id) not in compiled)
-                kernels.placements |= {node: told for node in nodes(ids) if not _is_taken(node)}
+                for node in itertools.filterfalse(_is_taken, nodes(ids)):
+                    # A graph that cannot be compiled still offers its regions, which are then not hot.
+                    if kernels.placements.get(node, told).reason in _PASSING or told.reason not in _PASSING:
+                        kernels.placements[node] = told
             case events.PartitionDecided() if event.node in graph.nodes:
                 kernel = event.details.get("kernel")
                 place: Place = "reference" if not event.accepted else "kernel" if kernel else "idle"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runtime.core import record
 from runtime.core.compile.cache import Ledger
-from runtime.core.devices import cpu
+from runtime.core.devices import CPU
 from runtime.core.dialect import dialect
 from runtime.core.eager.tensor import Tensor
 from runtime.core.errors import DtypeConflict, MXNetError, ShapeConflict
@@ -109,9 +109,8 @@ def _compile(graph: Graph, scope: Scope) -> None:
     types = [scope.types[value] for value in graph.inputs]
     if unknown := [value.name for value, each in zip(graph.inputs, types) if not each.is_known]:
         raise InputError(f"kernels depend on shapes, so give that of each input: --shape {unknown[0]}=…")
-    device = cpu()
-    inputs = [Tensor(device.xp.empty(each.sizes, each.dtype.value or FLOAT32), device) for each in types]
-    executor = executor_for(specialize(graph, scope), device, Ledger(at_once=True))
+    inputs = [Tensor(CPU.xp.empty(each.sizes, each.dtype.value or FLOAT32), CPU) for each in types]
+    executor = executor_for(specialize(graph, scope), CPU, Ledger(at_once=True))
     if not isinstance(executor, CompiledGraph):
         raise InputError("this model is compiled piece by piece as it runs, so give a script that calls it")
     with state.using(graph=scope.log and scope.log.id):

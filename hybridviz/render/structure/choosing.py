@@ -61,13 +61,21 @@ def choose_graph(
 
 
 def most_decided(log: Log) -> Callable[[Graph], bool]:
-    """A partitioned graph; or else the main one, with the inputs for which it was compiled."""
+    """A graph that a backend was asked about; or else the main model's, as it was compiled or run."""
     main, graphs = _main(log), log.graphs.values()
-    block = main.call.block if main and main.call else None
-    chosen = {each for each in graphs if each.is_partitioned} or {
-        each for each in graphs if each.is_compiled and each.call and each.call.block is block
-    }
-    return chosen.__contains__
+    own = [each for each in graphs if main and _model_of(each) == _model_of(main)]
+    choices = (
+        [each for each in graphs if each.decisions or (each.is_partitioned and each.schedule)],
+        [each for each in own if each.is_compiled],
+        [each for each in graphs if each.is_partitioned],
+        [each for each in own if each.schedule],
+    )
+    return set(next(filter(None, choices), ())).__contains__
+
+
+def _model_of(graph: Graph) -> object:
+    """A Symbol is solved anew whenever it is bound, and only its size tells that it is the same."""
+    return graph.call.block if graph.call else len(graph.nodes)
 
 
 def outermost(log: Log, graph: Graph) -> Graph:

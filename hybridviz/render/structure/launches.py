@@ -170,5 +170,5 @@ def why_none(graph: Graph | None) -> str:
         return (
             "A model file has no kernels until it is compiled: `show` does that with --kernels and --shape."
         )
-    how = "bind it and call forward()" if graph.purpose == "symbol" else "call it while recording"
+    how = "bind it and call forward()" if graph.purpose == "symbol" else "call it, and record that"
     return f"No kernels are on record. They are chosen when the graph runs: {how}."

@@ -143,12 +143,10 @@ def _compiled(kernels: Kernels) -> Iterator[Entry]:
         for nodes in zip(*(each.nodes for each in alike)):
             if (each := told.get(nodes[0])) and each.place == "kernel":
                 advice = f" → {each.advice}" * bool(each.advice)
-                why = "" if each.reason in launches.SHARING else f"  {each.text}"
-                yield Entry(
-                    each.position,
-                    nodes,
-                    [("  · ", "ok"), (node_title(nodes[0]), ""), (why, "dim"), (advice, "")],
-                )
+                why = [op_detail(nodes[0]), "" if each.reason in launches.SHARING else each.text]
+                facts = "".join(f"  {text}" for text in why if text)
+                line = [("  · ", "ok"), (node_title(nodes[0]), ""), (facts, "dim"), (advice, "")]
+                yield Entry(each.position, nodes, line)
     yield from _reasons([each for each in reasons if each.cases[0][0].place == "idle"])
     yield from (
         Entry(kernels.position, [], [(x, "dim")], is_heading=True) for x in launches.launch_lines(kernels)

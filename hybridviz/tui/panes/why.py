@@ -11,7 +11,7 @@ from textual.binding import Binding
 from runtime.core import events
 
 from ...origins import WRITTEN, Stop, beyond, beyond_declaration
-from ...render.structure.launches import mark_of
+from ...render.structure.launches import grouped, mark_of
 from ...replay import Node, Param, Site, Step, Value, chain_of
 from ...replay.chains import site_of
 from ..ink import Line, bytes_text, counted, fit, plain, shape_line, spread, tail, width_of, wrap
@@ -231,11 +231,7 @@ class WhyPane(Pane):
             verb = "taken" if decision.accepted else "refused"
             verdict = f"{verb} by {decision.backend}: {refusal_text(decision)}"
             yield from self._wrapped([(verdict, "ok" if decision.accepted else "warning")], 1, position)
-        for kernels, numbers in self.moment.kernels(node.graph):
-            if told := kernels.placements.get(node):
-                line = [(f"{kernels.mode}: ", "dim"), *mark_line([mark_of(told, numbers.get(node))])]
-                advice = f" → {told.advice}" * bool(told.advice)
-                yield from self._wrapped([*line, (f"  {told.text}", ""), (advice, "dim")], 1, told.position)
+        yield from self._kernels(node)
         names = [*node.input_names, *["input"] * len(node.inputs)]
         named = [
             *zip(names, node.inputs[:MAX_VALUES]),
@@ -248,6 +244,20 @@ class WhyPane(Pane):
             yield Entry([*line, (source, "dim")], value)
         attributes = " ".join(f"{key}={text.replace(' ', '')}" for key, text in node.attrs.items())
         yield from self._wrapped([(attributes[:600], "dim")], 1)
+
+    def _kernels(self, node: Node) -> Iterator[Entry]:
+        """Modes in which the op fared alike share their lines."""
+        found = [
+            (kernels.mode, mark_of(told, numbers.get(node)), told)
+            for kernels, numbers in self.moment.kernels(node.graph)
+            if (told := kernels.placements.get(node))
+        ]
+        for alike in grouped(found, lambda each: (each[1], each[2].text)):
+            modes, (_, mark, told) = " and ".join(each[0] for each in alike), alike[0]
+            line = [(f"{modes}: ", "dim"), *mark_line([mark]), (f"  {told.text}", "")]
+            yield from self._wrapped(
+                [*line, (f" → {told.advice}" * bool(told.advice), "dim")], 1, told.position
+            )
 
     def words(self, row: Entry) -> str:
         return plain(row.line).strip()

@@ -111,7 +111,7 @@ class _Survey:
     def _hides_arithmetic(self, call: Call) -> bool:
         after = self._s.readers.get(call.outputs[0], [])
         is_plain = len(call.outputs) == len(after) == 1 and view_rule(type(call.op))
-        return bool(is_plain) and is_elementwise(after[0].op, 1) and len(after[0].inputs) == 1
+        return bool(is_plain) and len(after[0].inputs) == 1 and is_elementwise(after[0].op, 1)
 
     def _refusal(self, node: Node, call: Call) -> tuple[str, dict[str, Any]]:
         s, dtypes = self._s, self._s.generator.dtypes
@@ -121,8 +121,8 @@ class _Survey:
         if strays:
             return "unsupported-dtype", {"dtype": strays[0], "dtypes": ", ".join(sorted(map(str, dtypes)))}
         form = " in this form" if kernel_rule(type(call.op)) and s.has_kernels_for(call) else ""
-        part = "" if call.op.name == node.op.name else f", a part of {node.op.name}"
-        return "no-kernel", {"op": call.op.name, "form": form + part}
+        part = "" if call.op.name == node.op.name else f", which needs {call.op.name}"
+        return "no-kernel", {"op": node.op.name, "form": part + form}
 
 
 def report(graph: int, F: Decomposition, s: Schedule, first_backward: int) -> list[events.Event]:

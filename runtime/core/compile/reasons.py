@@ -16,7 +16,7 @@ _SEE_TABLE = "if it is slow, use the ops under 'What runs where' in docs/perform
 GRAPHS = {
     "not-hot": (
         "it has not run long enough to repay compiling",
-        'hybridize(backend="fuse") compiles at once',
+        "run on, or set HYBRIDVIZ_KERNELS=tuned",
     ),
     "new-shapes": ("these shapes have not come often enough to repay compiling", "pad or bucket the inputs"),
     "switched-off": ("HYBRIDVIZ_KERNELS is set to reference", "unset it"),
@@ -64,8 +64,8 @@ JOINED = {
 
 # Why a kernel ends at an op.
 ENDS = {
-    "is-output": ("its result is an output", _NOTHING),
-    "also-output": ("`{reader}` reads its result, which is an output too", "return only what you use"),
+    "is-output": ("its result leaves the program", _NOTHING),
+    "also-output": ("`{reader}` reads its result, which also leaves the program", "return less"),
     "kept-for-gradient": ("the backward pass reads its result", _NOTHING),
     "several-readers": ("`{reader}` and `{other}` read its result in different kernels", _NOTHING),
     "is-broadcast": ("`{reader}` broadcasts its result, so one loop would repeat its work", _NOTHING),
