@@ -1,6 +1,7 @@
 """How long 10,000 nodes take to partition: `python benchmarks/partition.py`.
 
 The figure is the least CPU time of several runs, for forming the regions of a graph whose types are known.
+`fuse` only spells MXNet's regions here; what it fuses is decided later, by the compiler.
 It exits 1 if one is over the limit.
 """
 

@@ -14,7 +14,7 @@ from ..replay.faults import Fault
 from ..replay.log import is_compilers
 from .ink import Line, counted, number_text, seconds_text, shape_line
 from .state.moment import Moment
-from .state.sizes import arrow_of, axis_of, find_axis, param_shape, reached_backwards
+from .state.sizes import arrow_of, axis_of, find_axis, node_title, param_shape, reached_backwards
 from .step_wording import training_sentence
 
 PURPOSES = {
@@ -186,7 +186,7 @@ def _last_word(node: Node) -> str:
 
 def _title(log: Log, event: events.OpMeasured | events.PartitionDecided) -> str:
     node = log.node(event.graph, event.node)
-    return node.title if node else "an op"
+    return node_title(node) if node else "an op"
 
 
 def fault_at(moment: Moment) -> Fault | None:
@@ -308,7 +308,7 @@ def _event_sentence(log: Log, item: Any, moment: Moment) -> Line:
         case events.PartitionDecided() if is_compilers(item) and (node := log.node(item.graph, item.node)):
             kernels, _ = moment.kernels(node.graph)[-1]
             text = kernels.placements[node].text if node in kernels.placements else refusal_text(item)
-            return [(node.title, "strong"), (" → ", ""), label(log, item)[-1], (f": {text}", "")]
+            return [(node_title(node), "strong"), (" → ", ""), label(log, item)[-1], (f": {text}", "")]
         case events.RegionFormed() if item.launches:
             launched = (
                 f" of {counted(len(item.nodes), 'op')} launches {tally(item.launches, len(item.launches))}"

@@ -368,6 +368,8 @@ class Compared(Event):
 
 @event("partition.decided")
 class PartitionDecided(Event):
+    """The compiler signs as `fuse`. It refuses what runs on the reference; its `details` hold `advice`."""
+
     graph: int
     backend: str
     node: int

@@ -19,7 +19,7 @@ def call(net, inputs, train):
 
 
 def recorded(paths, path, net, *inputs, train=False, mode="tuned", calls=1, **options):
-    """Calls of a block, or of `net(F, *inputs)`, on arrays or shapes. `paths` keeps the last one's launches."""
+    """Calls of a block or of `net(F, *inputs)`, on arrays or shapes. `paths` has the last one's launches."""
     arrays = [paths.array(each) if isinstance(each, tuple) else each for each in inputs]
     with paths.using(mode), hybridviz.record(path, **options):
         net = net if isinstance(net, mx.gluon.Block) else Function(net)

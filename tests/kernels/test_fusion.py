@@ -102,7 +102,7 @@ def record(paths, tmp_path):
 def test_an_op_is_given_its_reason(record, reason):
     function, words = OPS[reason]
     found = decisions(record(function, X, W, train=reason == "kept-for-gradient"))
-    decision = found["foreach0" if reason == "control-flow" else "op"]
+    decision = found["_foreach0" if reason == "control-flow" else "op"]
     assert (decision.reason, decision.accepted) == (reason, reason not in reasons.REFUSALS)
     assert words in unprefixed(decision.details["text"])
     assert ("kernel" in decision.details) == (reason in reasons.JOINED | reasons.ENDS)

@@ -1,7 +1,8 @@
 """Records the traces that the snapshots are drawn from: `python -m tests.tui.record`.
 
 They are kept so that a change in the runtime does not move the snapshots. Their files have no folder, so
-they also stand for a trace from another machine.
+they also stand for a trace from another machine. The first release wrote them, so its `fuse` verdicts are
+tested on them too: recording them again would lose that.
 """
 
 import subprocess

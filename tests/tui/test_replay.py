@@ -254,7 +254,7 @@ async def test_the_mouse():
         await user.click("▾ body", times=2)
         assert "▸ body" in user.selected("graph")
         await user.click("7 Partitions")
-        assert "No backend was asked" in user.pane("partitions")
+        assert "No kernels are on record" in user.pane("partitions")
         await user.click("build ━")
         assert "event 0/" in user.status
         await user.click("s/S step")

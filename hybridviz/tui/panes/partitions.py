@@ -10,7 +10,7 @@ from textual.binding import Binding
 
 from runtime.core import events
 
-from ...render.structure import launches
+from ...render.structure import describe_graph, launches
 from ...replay import Graph, Node, main_graph
 from ...replay.kernels import Kernels, Region
 from ..ink import Line, counted, plain, wrap
@@ -57,18 +57,32 @@ class PartitionsPane(Pane):
         if graph is None:
             self.heading = ""
             return [], None
-        modes = [kernels for kernels, _ in reversed(self.moment.kernels(graph))]
+        modes = self._modes(graph)
         lasts = [*itertools.islice(reversed(graph.decisions.values()), 1), *graph.regions[-1:]]
         judged = min(now, max((at for at, _ in lasts), default=0))
         if self._listed[0] != (key := (graph, judged, [each.position for each in modes], self.text_width)):
             entries, summary = _verdict(graph, now)
-            entries += itertools.chain.from_iterable(map(_compiled, modes))
+            for kernels, source in modes.items():
+                title = [(describe_graph(self.moment.log, source), "dim")]
+                entries += [Entry(source.position, [], title, is_heading=True)] * (source is not graph)
+                entries += _compiled(kernels)
             rows = [Row(each, line) for each in entries for line in self._lines(each)]
             self._listed = key, rows, summary or " and ".join(each.mode for each in modes)
         _, rows, self.heading = self._listed
         happened = (n for n, each in enumerate(rows) if each.entry.position == now)
         in_view = (n for n, (x, _) in enumerate(rows) if not x.is_heading and self.moment.node in x.nodes)
         return rows, next(itertools.chain(happened, in_view), None)
+
+    def _modes(self, graph: Graph) -> dict[Kernels, Graph]:
+        """Its own. A mode that it lacks comes from the same block's graph for other shapes."""
+        block, found = graph.call and graph.call.block, dict[str, tuple[Kernels, Graph]]()
+        others = (x for x in reversed(self.moment.log.graphs.values()) if x.call and x.call.block is block)
+        for each in (graph, *others):
+            for kernels, _ in reversed(self.moment.kernels(each)):
+                known, source = found.setdefault(kernels.mode, (kernels, each))
+                if source is not graph and kernels.programs and not known.programs:
+                    found[kernels.mode] = kernels, each
+        return dict(found.values())
 
     def _lines(self, entry: Entry) -> list[Line]:
         """A backend may take thousands of ops, and says little of those."""
@@ -145,7 +159,7 @@ def _compiled(kernels: Kernels) -> Iterator[Entry]:
                 advice = f" → {each.advice}" * bool(each.advice)
                 why = [op_detail(nodes[0]), "" if each.reason in launches.SHARING else each.text]
                 facts = "".join(f"  {text}" for text in why if text)
-                line = [("  · ", "ok"), (node_title(nodes[0]), ""), (facts, "dim"), (advice, "")]
+                line: Line = [("  · ", "ok"), (node_title(nodes[0]), ""), (facts, "dim"), (advice, "")]
                 yield Entry(each.position, nodes, line)
     yield from _reasons([each for each in reasons if each.cases[0][0].place == "idle"])
     yield from (

@@ -20,7 +20,7 @@ GRAPHS = {
     ),
     "new-shapes": ("these shapes have not come often enough to repay compiling", "pad or bucket the inputs"),
     "switched-off": ("HYBRIDVIZ_KERNELS is set to reference", "unset it"),
-    "watched": ("each op is being watched", "run without --values, the debugger, hooks or the profiler"),
+    "watched": ("each op is being watched", "use `hybridviz run`, with no --values, hooks or profiler"),
     "no-compiler": ("this machine has no compiler", "install llvmlite, on x86 with AVX2 or 64-bit ARM"),
     "several-devices": ("its inputs are on several devices", "move them to one"),
     "layer-dtype": ("a layer is {dtype}, which has no kernels here", "cast the model to float32"),
