@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from . import untraced
 from .devices import Context, default_device
 from .eager.tape import Leaf, Output, is_tracked
@@ -15,11 +13,9 @@ from .eager.views import write_on_tape
 from .errors import MXNetError, NotImplementedForSymbol
 from .execute.run import observer, run_op
 from .ir.op import Op
-from .ops.binary import BINARY
 from .ops.unary import BlockGrad
 from .policy import permits, refuses
-from .quiet import quietly
-from .record import Site, birthplace, here, lineage
+from .record import Site, birthplace, here
 from .state import state
 from .trace.traced import Traced
 from .trace.tracer import add_node, assign, value_of
@@ -32,7 +28,6 @@ _SHARED_BY_BODY = "a write to an array that a loop or branch takes or passes on"
 def invoke(
     op: Op,
     inputs: Sequence[Any],
-    *,
     device: Context | None = None,
     view: bool = False,
     symbolic: bool = False,
@@ -41,8 +36,12 @@ def invoke(
     attrs: Mapping[str, str] | None = None,
 ) -> Sequence[Handle]:
     """Apply `op`. With `view`, the result may share the storage of the first input."""
-    if symbolic or Traced in map(type, inputs) or (state.trace is not None and _must_trace(op, inputs)):
-        if state.trace is None and Tensor in map(type, inputs):
+    trace = state.trace
+    for each in inputs:
+        if type(each) is Traced:
+            symbolic = True
+    if symbolic or (trace is not None and _must_trace(op, inputs)):
+        if trace is None and Tensor in map(type, inputs):
             raise _escaped(op.name, next((value_of(x).node.site for x in inputs if type(x) is Traced), None))
         inputs = [current(handle) for handle in inputs]
         node = add_node(op, [value_of(handle) for handle in inputs], name, hint, attrs)
@@ -61,62 +60,14 @@ def invoke(
         watch.met(inputs)
     if view and outputs[0].is_view:
         outputs[0].link(inputs[0], op)
-    if state.trace is not None:
-        state.trace.fixed.computed(inputs, outputs)
+    if trace is not None:
+        trace.fixed.computed(inputs, outputs)
     if watcher:
         graph = capture.log.id if mirror else None
         watcher.ran(op, inputs, outputs, site, state.frame, mirror, graph, elapsed())
     if mirror:
         capture.bind(mirror, outputs)
     return outputs
-
-
-_UFUNCS = {"add": np.add, "subtract": np.subtract, "multiply": np.multiply, "true_divide": np.divide}
-QUICK = {name: quietly(ufunc) for name, ufunc in _UFUNCS.items()}
-
-
-def arithmetic(name: str, first: Any, other: Any, reflected: bool) -> Tensor | None:
-    """A short way for the commonest eager call, which needs no op and no solver; None if it does not apply.
-
-    `name` is one of `QUICK`, on floats on the host: arrays of one shape, or an array and a number.
-    """
-    if type(first) is not Tensor or type(data := first.data) is not np.ndarray or data.dtype.kind != "f":
-        return None
-    operands = (first, other) if type(other) is Tensor else (first,)
-    if type(other) is Tensor:
-        if (
-            other.device is not first.device
-            or other.data.shape != data.shape
-            or other.data.dtype != data.dtype
-        ):
-            return None
-        other = other.data
-    elif type(other) is not float and not (type(other) is int and abs(other) < 2**53):
-        return None
-    if (
-        not (data.ndim and data.size)
-        or state.taping
-        or state.trace is not None
-        or state.capture
-        or observer()
-    ):
-        return None
-    try:
-        result = QUICK[name](other, data) if reflected else QUICK[name](data, other)
-    except MemoryError:
-        return None
-    if result.dtype != data.dtype:  # NumPy 1 widens for a large number.
-        return None
-    origin = lineage.derive_arithmetic(name, reflected, here(2), operands, _spelled, other)
-    if origin.meets_data and (watch := data_watch()):
-        watch.met(operands)
-    return Tensor(result, first.device, origin)
-
-
-def _spelled(name: str, count: int, reflected: bool, number: Any) -> Any:
-    """The op that the short way stands in for."""
-    spellings: Any = BINARY[name]
-    return spellings.broadcast() if count == 2 else spellings.scalar[reflected](scalar=number)
 
 
 def _must_trace(op: Op, inputs: Sequence[Tensor]) -> bool:
@@ -149,7 +100,7 @@ def write(target: Handle, source: Handle) -> None:
     before_write(target, [source])
     if state.taping and (is_tracked(source) or is_tracked(target)) and not isinstance(target.source, Leaf):
         operands = source.source.entry.inputs if isinstance(source.source, Output) else ()
-        is_in_place = is_tracked(target) or any(each.tensor.version is target.version for each in operands)
+        is_in_place = is_tracked(target) or any(each.version is target.version for each in operands)
         if is_in_place and not permits("in-place-while-recording"):
             raise MXNetError("an array cannot be changed in place inside autograd.record()")
         write_on_tape(target, source, run_op)
@@ -194,9 +145,9 @@ def _check_write_in_body(born: int) -> None:
 
 def need_value(handle: Handle, use: str) -> Tensor:
     """The array behind a handle. In a trace there is none, so the trace is given up."""
-    if isinstance(handle := current(handle), Tensor):
-        return handle
     trace = state.trace
+    if isinstance(handle := handle if trace is None else trace.current(handle), Tensor):
+        return handle
     if trace is None:
         raise _escaped(use, value_of(handle).node.site)
     if permits("value-in-trace", use=use):
