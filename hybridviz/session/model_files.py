@@ -8,21 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from runtime.core import record
-from runtime.core.compile.cache import Ledger
-from runtime.core.devices import CPU
 from runtime.core.dialect import dialect
-from runtime.core.eager.tensor import Tensor
 from runtime.core.errors import DtypeConflict, MXNetError, ShapeConflict
-from runtime.core.execute.compiled import CompiledGraph
-from runtime.core.execute.run import executor_for
-from runtime.core.ir.dtypes import FLOAT32
-from runtime.core.ir.graph import Graph, Node
-from runtime.core.passes.specialize import specialize
+from runtime.core.ir.graph import Node
 from runtime.core.record import ParamIdentity
 from runtime.core.shapes.log import GraphLog
 from runtime.core.shapes.scope import Declaration, Scope, solve
 from runtime.core.shapes.solver import Default, Solver
-from runtime.core.state import state
 
 from ..errors import InputError
 from . import store
@@ -48,7 +40,9 @@ def record_model(checkpoint: Checkpoint, settings: Settings) -> Path:
         try:
             scope = _solve(checkpoint)
             if settings.compiles:
-                _compile(checkpoint.graph, scope)
+                from .compiling import compile_model  # Most commands need no compiler.
+
+                compile_model(checkpoint.graph, scope)
         except (ShapeConflict, DtypeConflict) as error:
             checkpoint.check_arrays_fit()
             recorder.fail(error, shown=False)
@@ -102,16 +96,3 @@ def _solve(checkpoint: Checkpoint) -> Scope:
     if log:
         log.finish(graph.outputs)
     return scope
-
-
-def _compile(graph: Graph, scope: Scope) -> None:
-    """For inference on the CPU, as a bound Symbol would be. Only the arrays' types are looked at."""
-    types = [scope.types[value] for value in graph.inputs]
-    if unknown := [value.name for value, each in zip(graph.inputs, types) if not each.is_known]:
-        raise InputError(f"kernels depend on shapes, so give that of each input: --shape {unknown[0]}=…")
-    inputs = [Tensor(CPU.xp.empty(each.sizes, each.dtype.value or FLOAT32), CPU) for each in types]
-    executor = executor_for(specialize(graph, scope), CPU, Ledger(at_once=True))
-    if not isinstance(executor, CompiledGraph):
-        raise InputError("this model is compiled piece by piece as it runs, so give a script that calls it")
-    with state.using(graph=scope.log and scope.log.id):
-        executor.prepare(inputs)
