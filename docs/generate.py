@@ -88,7 +88,7 @@ def events() -> str:
 
 
 def commands() -> str:
-    outer, sections = click.Context(main, info_name="hybridviz"), []
+    outer, sections = click.Context(main, info_name="hybridviz", **main.context_settings), []
     for name in main.list_commands(outer):
         command = main.get_command(outer, name)
         context = click.Context(command, outer, name, terminal_width=110, max_content_width=110)

@@ -78,7 +78,7 @@ def headline(kernels: Kernels) -> str:
     endings = {
         "kernel": f"in {counted(sum(map(_is_kernel(kernels), kernels.all_regions())), 'kernel')}",
         "reference": "on the reference",
-        "op by op": "run op by op",
+        "op by op": f"run{'s' * (counts['op by op'] == 1)} op by op",
         "idle": "with nothing to launch",
     }
     shares = [(counts[place], ending) for place, ending in endings.items() if counts[place]]

@@ -16,7 +16,7 @@ _SEE_TABLE = "if it is slow, use the ops under 'What runs where' in docs/perform
 GRAPHS = {
     "not-hot": (
         "it has not run long enough to repay compiling",
-        "run on, or set HYBRIDVIZ_KERNELS=tuned",
+        "HYBRIDVIZ_KERNELS=tuned compiles it now",
     ),
     "new-shapes": ("these shapes have not come often enough to repay compiling", "pad or bucket the inputs"),
     "switched-off": ("HYBRIDVIZ_KERNELS is set to reference", "unset it"),
