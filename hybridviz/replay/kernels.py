@@ -80,13 +80,13 @@ def kernels_of(graphs: Iterable[Graph], at: int | None = None) -> list[Kernels]:
     for graph in graphs:
         _replay(graph, at, modes)
     alone = modes.pop(None, None)
-    found = [modes[training] for training in (False, True) if training in modes] or [alone] * bool(alone)
-    for kernels in filter(None, found):
+    found = [modes[training] for training in (False, True) if training in modes] or ([alone] if alone else [])
+    for kernels in found:
         kernels.placements |= alone.placements if alone else {}
         for graph in {node.graph for node in kernels.placements}:
             _add_unused(kernels, graph, at)
         kernels.placements = dict(sorted(kernels.placements.items(), key=lambda pair: pair[0].position))
-    return list(filter(None, found))
+    return found
 
 
 def _replay(graph: Graph, at: int | None, modes: dict[bool | None, Kernels]) -> None:

@@ -63,7 +63,7 @@ class PartitionsPane(Pane):
         if self._listed[0] != (key := (graph, judged, [each.position for each in modes], self.text_width)):
             entries, summary = _verdict(graph, now)
             for kernels, source in modes.items():
-                title = [(describe_graph(self.moment.log, source), "dim")]
+                title: Line = [(describe_graph(self.moment.log, source), "dim")]
                 entries += [Entry(source.position, [], title, is_heading=True)] * (source is not graph)
                 entries += _compiled(kernels)
             rows = [Row(each, line) for each in entries for line in self._lines(each)]
@@ -126,7 +126,7 @@ def _verdict(graph: Graph, now: int) -> tuple[list[Entry], str]:
     formed: list[Entry] = []
     for at, region in regions:
         if members := [decided.pop(id) for id in region.nodes if id in decided]:
-            title = [(f"▣ {region.op}", "strong"), (f"  {counted(len(region.nodes), 'op')}", "dim")]
+            title: Line = [(f"▣ {region.op}", "strong"), (f"  {counted(len(region.nodes), 'op')}", "dim")]
             formed += [Entry(at, members[-1].nodes, title, is_heading=True), *members]
     return [*decided.values(), *formed], summary
 
@@ -152,7 +152,7 @@ def _compiled(kernels: Kernels) -> Iterator[Entry]:
     for alike in sorted(launches.grouped(kernels.all_regions(), likeness), key=lambda x: x[0].position):
         first, times = alike[0], f" ×{len(alike):,}" * (len(alike) > 1)
         launched = f"  {launches.tally(first.launches, len(first.launches))}" * (len(first.launches) > 1)
-        title = [(f"▣ {first.event.op}{times}", "strong"), (launched, "dim")]
+        title: Line = [(f"▣ {first.event.op}{times}", "strong"), (launched, "dim")]
         yield Entry(first.position, first.nodes[-1:], title, is_heading=True)
         for nodes in zip(*(each.nodes for each in alike)):
             if (each := told.get(nodes[0])) and each.place == "kernel":

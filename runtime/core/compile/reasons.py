@@ -93,7 +93,7 @@ def decided(graph: int, node: Node, reason: str, **details: Any) -> events.Parti
 
 
 def interpreted(graph: int, why: Unfit, training: bool, part: Graph) -> events.GraphInterpreted:
-    words, cause = _worded(why.reason, why.details), why.node and why.node.logged
+    words, cause = _worded(why.reason, why.details), why.node.logged if why.node else None
     return events.GraphInterpreted(graph, training, _numbers(part), why.reason, words, cause)
 
 
