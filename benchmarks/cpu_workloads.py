@@ -156,6 +156,10 @@ WORKLOADS: dict[str, Callable[[], Workload | None]] = {
 }
 
 
+def peak_memory() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
 def measure(workload: Workload) -> dict[str, float]:
     times: list[float] = []
     while sum(times[3:]) < SECONDS or len(times) < 8:
@@ -164,23 +168,9 @@ def measure(workload: Workload) -> dict[str, float]:
         nd.waitall()
         times.append(time.perf_counter() - start)
     check = float(np.abs(workload.output()).sum())  # last, so that the hot kernels are checked
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return {"ms": 1e3 * min(times), "check": check, "MiB": peak}
-
-
-def small_script() -> dict[str, float]:
-    """What a first try looks like: a small network, a few steps."""
-    net = chain(nn.Conv2D(8, 3, activation="relu"), nn.BatchNorm(), nn.MaxPool2D(), nn.Dense(10))
-    workload = training(net, (8, 1, 28, 28), "sgd")
-    assert workload is not None
-    for _ in range(5):
-        workload.call()
-    return {"check": float(np.abs(workload.output()).sum())}
+    return {"ms": 1e3 * min(times), "check": check, "MiB": peak_memory()}
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "small_script":
-        print(json.dumps(small_script()))
-    else:
-        chosen = WORKLOADS[sys.argv[1]]()
-        print(json.dumps(chosen and measure(chosen)))
+    chosen = WORKLOADS[sys.argv[1]]()
+    print(json.dumps(chosen and measure(chosen)))

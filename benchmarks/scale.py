@@ -186,6 +186,27 @@ def lengths(scale: int) -> Iterator[str]:
             yield _growth(title, count, lambda n, net=net: net(mx.nd.ones((1, 2, n))), trace)
 
 
+def shapes(scale: int) -> Iterator[str]:
+    """Each shape comes three times, so that it is compiled."""
+    for way, hybridized in (("eager", False), ("hybridized", True)):
+        with recorded() as trace:
+            net = nn.HybridSequential()
+            net.add(nn.Dense(64, "relu", flatten=False), nn.LayerNorm(), nn.Dense(10, flatten=False))
+            net.initialize()
+            net.hybridize(hybridized)
+
+            def train(n: int, net: Any = net) -> None:
+                for _ in range(3):
+                    with mx.autograd.record():
+                        loss = net(
+                            mx.nd.ones((1 + n * 37 % 50, 1 + n // 50 * 61 % (100 * scale), 8))
+                        ).softmax()
+                    loss.backward()
+
+            line = _growth(f"training on {5000 * scale:,} shapes, {way}", 5000 * scale, train, trace)
+            yield f"{line}; {len(Path('/proc/self/maps').read_text().splitlines())} mappings"
+
+
 def rebuilds(scale: int) -> Iterator[str]:
     """A loop that makes its loss anew, or calls `hybridize` again, at each step."""
     with recorded() as trace:
@@ -233,7 +254,9 @@ def startup(scale: int) -> Iterator[str]:
         yield f"{title}: {seconds:.2f} s"
 
 
-PARTS = {part.__name__: part for part in (steps, history, stateful, lengths, rebuilds, graphs, startup)}
+PARTS = {
+    part.__name__: part for part in (steps, history, stateful, lengths, shapes, rebuilds, graphs, startup)
+}
 
 
 def report(name: str, scale: int) -> None:

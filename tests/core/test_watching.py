@@ -18,9 +18,9 @@ import hybridviz
 import runtime as mx
 from runtime import autograd, gluon, nd
 from runtime.core import events
-from runtime.core.execute import compiled as graphs
+from runtime.core.execute.compiled import CompiledGraph
+from runtime.core.execute.compiled_eager import caches_of
 from runtime.core.record import variables
-from runtime.core.targets.cpu import single
 from runtime.core.watch import data
 from runtime.gluon import nn
 
@@ -75,13 +75,15 @@ def overflowing_run(hybridized, request, bad):
 @pytest.mark.parametrize(("hybridized", "kernels"), [(False, "auto"), (True, "reference"), (True, "tuned")])
 def test_going_over_a_step_again_changes_no_bit(told, monkeypatch, hybridized, kernels, request_, bad):
     monkeypatch.setenv("HYBRIDVIZ_KERNELS", kernels)
-    monkeypatch.setattr(single, "_ledger", unwatched := single._Ledger())
+    caches_of.cache_clear()
+    unwatched = caches_of(mx.cpu()).ledger
     plain = overflowing_run(hybridized, request_, bad)
-    monkeypatch.setattr(single, "_ledger", watched := single._Ledger())
+    caches_of.cache_clear()
+    watched = caches_of(mx.cpu()).ledger
     recorded, found = told(lambda: overflowing_run(hybridized, request_, bad))
     for pair in zip(plain, recorded, strict=True):
         np.testing.assert_array_equal(*pair)
-    assert watched.total == unwatched.total  # It decides at which call an op is compiled.
+    assert watched.spent == unwatched.spent  # It decides at which call an op is compiled.
     faults = [(each.op, each.step, each.backward) for each in found if isinstance(each, events.FaultMade)]
     assert faults == ([("sqrt", 4, False)] if bad else [])
     assert not any(isinstance(each, events.Overwritten) for each in found)
@@ -89,8 +91,8 @@ def test_going_over_a_step_again_changes_no_bit(told, monkeypatch, hybridized, k
 
 def test_a_watched_graph_stays_compiled(told, monkeypatch):
     monkeypatch.setenv("HYBRIDVIZ_KERNELS", "tuned")
-    ran, original = [], graphs.Compiling._run
-    monkeypatch.setattr(graphs.Compiling, "_run", lambda *given: ran.append(original(*given)) or ran[-1])
+    ran, original = [], CompiledGraph.__call__
+    monkeypatch.setattr(CompiledGraph, "__call__", lambda *given: ran.append(original(*given)) or ran[-1])
     told(lambda: overflowing_run(True, "write", -1))
     assert len(ran) == 6
     assert None not in ran

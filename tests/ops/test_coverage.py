@@ -45,6 +45,7 @@ def test_every_op_is_exercised(monkeypatch):
     covered = ops_of_the_cases(monkeypatch) | ops_tested_elsewhere()
     # Other tests may register ops of their own.
     ours = {cls for cls in REGISTRY.values() if cls.__module__.startswith("runtime.")}
+    ours.remove(lookup("null"))  # An input never runs.
     ours.remove(Hybridized)  # It stands for a child's call in the log, and never runs.
     missing = sorted(cls.name for cls in ours - covered)
     assert not missing, f"no case exercises {' '.join(missing)}"

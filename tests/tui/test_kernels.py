@@ -58,12 +58,12 @@ async def test_the_pane_has_both_modes_though_their_shapes_differ(trace):
 
 
 @journey
-async def test_a_live_script_says_that_it_is_watched():
+async def test_a_live_script_shows_the_kernels_of_optimize_for_and_that_it_is_watched():
     async with debugging(SCRIPTS / "deferred.py") as user:
         await user.press("7", "c")
         await user.until("FINISHED")
-        await user.press("$")
-        assert "being watched" in user.pane("partitions") and "hybridviz run" in user.pane("partitions")
+        await user.press("$", "+")
+        assert "being watched" in user.pane("partitions") and "▣ product" in user.pane("partitions")
 
 
 @pytest.mark.parametrize("backend", ["fuse", "cuda-graph"])

@@ -33,7 +33,7 @@ def gradients(
             for key, grad in zip(each.sources, _of_op(F, each, grads)):
                 if grad:
                     totals[key].add(grad)
-    return [(total := totals[key].value()) and total.handle for key in wanted]
+    return [total.handle if (total := totals[key].value()) else None for key in wanted]
 
 
 def _of_op(F: Decomposition, taped: Taped, grads: Sequence[Operand]) -> list[Operand | None]:

@@ -122,7 +122,7 @@ def _layers(F: Decomposition, inputs: Sequence[Slot], first: int) -> tuple[list[
         start = first + len(shares)
         place = slice(start, start + len(own))
         layers.append(
-            Layer(feeding, list(map(inputs.index, averages)), place, op.momentum, node and node.site)
+            Layer(feeding, list(map(inputs.index, averages)), place, op.momentum, node.site if node else None)
         )
         shares += own
     return layers, shares

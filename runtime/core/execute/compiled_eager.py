@@ -33,7 +33,7 @@ class _Caches:
     def __init__(self, device: Context) -> None:
         self.target, self.ledger = target_for(device), Ledger()
         self.ops: Cache[Program] = Cache(self.target, device, self.ledger, MOST_OPS)
-        self.tapes: Cache[tuple[Program, list[int]]] = Cache(self.target, device, self.ledger, MOST_TAPES)
+        self.tapes: Cache[tuple[Program, list[bool]]] = Cache(self.target, device, self.ledger, MOST_TAPES)
         self.compositions: Bounded[Hashable, CompiledGraph] = Bounded(MOST_COMPOSITIONS)
 
 
@@ -135,7 +135,8 @@ def gradients_of(
     rooms = [each.grad.data if each in in_place and each.grad.device == device else None for each in reached]
     if (run := program.run(arrays, rooms=rooms)) is None:
         cached.disown()
-    return run and list(zip(reached, run.outputs))
+        return None
+    return list(zip(reached, run.outputs))
 
 
 class _Tape(NamedTuple):

@@ -293,6 +293,12 @@ def executor_for(graph: Graph, device: Context, ledger: Ledger | None) -> Execut
     return executors[device]
 
 
+def prepare_graph(graph: Graph, inputs: Sequence[Tensor], device: Context, ledger: Ledger | None) -> None:
+    """Compile for these inputs without running, if the user asked for that. It records the decisions."""
+    if ledger and ledger.at_once and isinstance(found := executor_for(graph, device, ledger), CompiledGraph):
+        found.prepare(inputs)
+
+
 def run_graph(
     graph: Graph, inputs: Sequence[Tensor], device: Context, ledger: Ledger | None = None
 ) -> list[Tensor]:
@@ -301,6 +307,7 @@ def run_graph(
     if not state.is_replaying:
         executor = None if observer() else executor_for(graph, device, ledger)
         if executor is None and graph.nodes:
+            prepare_graph(graph, inputs, device, ledger)
             tell_interpreted(Unfit("watched"), graph)
         elif executor and (outputs := executor(inputs)) is not None:
             return outputs

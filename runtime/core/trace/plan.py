@@ -13,9 +13,8 @@ from ..compile.reasons import BACKEND
 from ..devices import Context
 from ..eager.tensor import Tensor
 from ..errors import BadArgument
-from ..execute.compiled import CompiledGraph
 from ..execute.outline import Outline
-from ..execute.run import executor_for, observer, run_graph
+from ..execute.run import prepare_graph, run_graph
 from ..execute.whole import join
 from ..ir.graph import Graph, Value
 from ..ir.op import defines
@@ -60,12 +59,8 @@ class Plan:
         ]
 
     def prepare(self, inputs: Sequence[Tensor], device: Context) -> None:
-        """Compile for these inputs, if that was asked for, without running."""
-        if self.ledger.at_once and not observer():
-            with state.using(graph=self.log.id if self.log else None):
-                executor = executor_for(self.graph, device, self.ledger)
-                if isinstance(executor, CompiledGraph):
-                    executor.prepare(self.bound(inputs, device))
+        with state.using(graph=self.log.id if self.log else None):
+            prepare_graph(self.graph, self.bound(inputs, device), device, self.ledger)
 
     def run(self, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
         with state.using(capture=None, graph=self.log.id if self.log else None):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ...compile.slots import Unfit
 from ...compile.target import Routine
 from ...quiet import quietly
 from .native import threads
+from .native.code import Launch
 from .native.jit import Compiler
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class _Native:
         for launch, views, _ in steps:
             if len(views) >= threads.MOST_ARRAYS:
                 raise Unfit("too-large")
-            _, kernel, numbers, tasks, helper = launch  # type: ignore[misc]
+            _, kernel, numbers, tasks, helper = cast(Launch, launch)
             self._functions.add(function := compiler.function(kernel))
             words += function.address, tasks, len(views)
             for buffer, start, _, _ in views:
