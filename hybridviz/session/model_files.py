@@ -38,7 +38,11 @@ def record_model(checkpoint: Checkpoint, settings: Settings) -> Path:
 
     def solve_on_record() -> None:
         try:
-            _solve(checkpoint)
+            scope = _solve(checkpoint)
+            if settings.compiles:
+                from .compiling import compile_model  # Most commands need no compiler.
+
+                compile_model(checkpoint.graph, scope)
         except (ShapeConflict, DtypeConflict) as error:
             checkpoint.check_arrays_fit()
             recorder.fail(error, shown=False)
@@ -78,7 +82,7 @@ def _declaration(checkpoint: Checkpoint, variable: Node) -> Declaration:
     return Declaration(shape, dtype, "parameter", param=param)
 
 
-def _solve(checkpoint: Checkpoint) -> None:
+def _solve(checkpoint: Checkpoint) -> Scope:
     graph = checkpoint.graph
     known = {value.node: _declaration(checkpoint, value.node) for value in graph.inputs}
     log = GraphLog.start("symbol")
@@ -91,3 +95,4 @@ def _solve(checkpoint: Checkpoint) -> None:
             declaration.param.learn(found.sizes, [dim.step.id if dim.step else None for dim in found.dims])
     if log:
         log.finish(graph.outputs)
+    return scope

@@ -371,6 +371,8 @@ class Compared(Event):
 
 @event("partition.decided")
 class PartitionDecided(Event):
+    """The compiler signs as `fuse`. It refuses what runs on the reference; its `details` hold `advice`."""
+
     graph: int
     backend: str
     node: int
@@ -405,9 +407,11 @@ class GraphCompiled(Event):
 
 @event("graph.interpreted")
 class GraphInterpreted(Event):
-    """A call ran op by op, because of `node` if there is one. `details` has `text` and `advice`."""
+    """A call ran `nodes` op by op, because of `node` if there is one. `details` has `text` and `advice`."""
 
     graph: int
+    training: bool
+    nodes: list[int]
     reason: str
     details: dict[str, Any]
     node: int | None

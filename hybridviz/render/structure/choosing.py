@@ -60,6 +60,24 @@ def choose_graph(
     return holders.get(main, main) if main and main.nodes else None
 
 
+def most_decided(log: Log) -> Callable[[Graph], bool]:
+    """A graph that a backend was asked about; or else the main model's, as it was compiled or run."""
+    main, graphs = _main(log), log.graphs.values()
+    own = [each for each in graphs if main and _model_of(each) == _model_of(main)]
+    choices = (
+        [each for each in graphs if each.decisions or (each.is_partitioned and each.schedule)],
+        [each for each in own if each.is_compiled],
+        [each for each in graphs if each.is_partitioned],
+        [each for each in own if each.schedule],
+    )
+    return set(next(filter(None, choices), ())).__contains__
+
+
+def _model_of(graph: Graph) -> object:
+    """A Symbol is solved anew whenever it is bound, and only its size tells that it is the same."""
+    return graph.call.block if graph.call else len(graph.nodes)
+
+
 def outermost(log: Log, graph: Graph) -> Graph:
     """`graph`, or the eager one that it is drawn as a part of."""
     return _holders(log).get(graph, graph)
@@ -92,7 +110,7 @@ def _current(log: Log, at: int) -> Graph | None:
 def describe_graph(log: Log, graph: Graph) -> str:
     shapes = [shape_text(log.shape(node.outputs[0])) for node in graph.inputs if role_of(node) == "input"]
     given = f" on {', '.join(shapes[:3] + ['…'] * (len(shapes) > 3))}" if shapes else ""
-    how = [_HOW.get(graph.purpose), "partitioned" if graph.decisions else None]
+    how = [_HOW.get(graph.purpose), "partitioned" if graph.is_partitioned else None]
     return ", ".join(
         [(graph.call.block.path if graph.call else _symbol_title(log, graph)) + given, *filter(None, how)]
     )
