@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from ..compile.reasons import BACKEND
 from ..ir.dtypes import FLOAT32
 from ..ir.graph import Graph, Node
 from ..ir.op import Op
@@ -21,7 +22,7 @@ _STARTS, _APART = accept("layer"), reject("no-pattern")
 
 
 class Fusion:
-    name = "fuse"
+    name, maximal = BACKEND, False
 
     def judge(self, node: Node, graph: TypedGraph, regions: Mapping[Node, Sequence[Node]]) -> Verdict:
         if (dtype := graph.dtype(node.outputs[0])) is not None and dtype != FLOAT32:
@@ -30,7 +31,8 @@ class Fusion:
             return _STARTS
         if node.op.name in _FOLLOWS and node.op.output_count == 1:
             producer = node.inputs[0].node
-            if producer in regions and producer.op.name in _FOLLOWS[node.op.name]:
+            is_chain = producer in regions and graph.only_reader[producer] is node
+            if is_chain and producer.op.name in _FOLLOWS[node.op.name]:
                 return accept("follows", joins=producer)
         return _APART
 

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import functools
-from collections import Counter
 from collections.abc import Mapping
 
 from ..ir.graph import Node, Value
-from .judging import Backend, TypedGraph, Verdict, reject
+from .judging import Backend, TypedGraph, Verdict
 
 
 class Grouping:
@@ -16,18 +14,14 @@ class Grouping:
     def __init__(self, graph: TypedGraph, backend: Backend, refused: Mapping[Node, Verdict]) -> None:
         self.verdicts: dict[Node, Verdict] = {}
         self.regions: dict[Node, list[Node]] = {}
-        self._graph, self._heads = graph, {value.node for value in graph.outputs}
-        is_maximal = getattr(backend, "maximal", False)
+        self._graph = graph
         for node in graph.nodes:
-            verdict = refused.get(node) or backend.judge(node, graph, self.regions)
-            if verdict.joins and not is_maximal:
-                verdict = self._checked(node, verdict)
-            self.verdicts[node] = verdict
+            verdict = self.verdicts[node] = refused.get(node) or backend.judge(node, graph, self.regions)
             if verdict.accepted:
                 self.regions[node] = [node]
-                for producer in () if is_maximal else verdict.joins:
-                    self._merge(producer, node)
-        if is_maximal:
+            if verdict.joins:
+                self._merge(verdict.joins, node)
+        if backend.maximal:
             self._join_by_stage()
 
     def _merge(self, first: Node, second: Node) -> None:
@@ -41,26 +35,6 @@ class Grouping:
                 kept += moved
             for member in moved:
                 self.regions[member] = kept
-
-    def _checked(self, node: Node, verdict: Verdict) -> Verdict:
-        """Only the last node of a chain is read from outside, so contracting it cannot make a cycle."""
-        for producer in verdict.joins:
-            if producer not in self.regions or self._graph.only_reader[producer] is not node:
-                return self._obstacle(producer)
-        return verdict
-
-    def _obstacle(self, producer: Node) -> Verdict:
-        name = producer.name
-        if producer not in self.regions:
-            return reject("producer-not-fused", "`{producer}` was not taken", producer=name)
-        if producer in self._heads:
-            return reject("producer-is-output", "`{producer}` is an output", producer=name)
-        words = "`{producer}` has {consumers} consumers"
-        return reject("producer-has-other-consumers", words, producer=name, consumers=self._readers[producer])
-
-    @functools.cached_property
-    def _readers(self) -> Counter[Node]:
-        return Counter([each for node in self._graph.nodes for each in {value[0] for value in node.inputs}])
 
     def _join_by_stage(self) -> None:
         """A step from an accepted node to a refused one adds a stage: no path can return to a stage."""

@@ -55,25 +55,16 @@ class Verdict:
     reason: str
     words: str = ""
     details: Mapping[str, Any] = field(default_factory=dict)
-    joins: tuple[Node, ...] = ()
+    joins: Node | None = None
 
     @property
     def text(self) -> str:
         return self.words.format_map(self.details) if self.words else self.reason.replace("-", " ")
 
 
-def accept(
-    reason: str,
-    words: str = "",
-    /,
-    joins: Node | Sequence[Node] = (),
-    **details: Any,
-) -> Verdict:
-    """Take a node, into the regions of the accepted producers `joins`, which only it may consume."""
-    producers = (
-        (joins,) if isinstance(joins, Node) else tuple(dict.fromkeys(joins) if len(joins) > 1 else joins)
-    )
-    return Verdict(True, reason, words, details, producers)
+def accept(reason: str, words: str = "", /, joins: Node | None = None, **details: Any) -> Verdict:
+    """Take a node, into the region of the producer `joins`. It must be the only reader of that one."""
+    return Verdict(True, reason, words, details, joins)
 
 
 def reject(reason: str, words: str = "", /, **details: Any) -> Verdict:
@@ -81,10 +72,8 @@ def reject(reason: str, words: str = "", /, **details: Any) -> Verdict:
 
 
 class Backend(Protocol):
-    """With `maximal = True`, all accepted neighbours that can be joined are, whatever `joins` says, so that
-    a region may have several outputs."""
-
     name: str
+    maximal: bool  # whether all accepted neighbours are joined, where that makes no cycle
 
     def judge(self, node: Node, graph: TypedGraph, regions: Mapping[Node, Sequence[Node]]) -> Verdict:
         """Called in graph order; `regions` maps each node accepted so far to its chain."""
