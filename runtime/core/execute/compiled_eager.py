@@ -55,10 +55,8 @@ def _program(
 
 
 def outputs_of(op: Op, env: Env, arrays: Sequence[Array]) -> list[Array] | None:
-    """What `op.compute` gives, if the op is large and hot."""
+    """What `op.compute` gives, if the op is hot."""
     cache = caches_of(env.device).ops
-    if arrays[0].size < cache.target.costs.fewest_elements:
-        return None
     entry = cache.entry((op, state.training, *[(each.shape, each.dtype) for each in arrays]))
     if not entry.is_settled:
         cache.advance(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -51,11 +52,11 @@ def run_op(
     if env is None:
         env = env_for(op, inputs, common_device(inputs, op.name) if inputs else device or default_device())
     arrays, results, pullback = [tensor.data for tensor in inputs], None, None
-    is_composition, is_foreign, is_slow, compute = _route(type(op), env.xp is np)
+    is_composition, is_foreign, fewest, compute = _route(type(op), env.xp is np)
     try:
         if is_composition:
-            return _run_composition(op, inputs, site, env, is_slow)
-        if is_slow:
+            return _run_composition(op, inputs, site, env, fewest < math.inf)
+        if arrays and arrays[0].size >= fewest:
             results = compiled_eager.outputs_of(op, env, arrays)
         elif is_foreign:
             with np.errstate(all="ignore"):
@@ -82,11 +83,13 @@ def _note_states(op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor], si
 
 
 @per_class
-def _route(kind: type[Op], is_host: bool) -> tuple[bool, bool, bool, Any]:
+def _route(kind: type[Op], is_host: bool) -> tuple[bool, bool, float, Any]:
+    """The third is the size from which it gains from a program of its own."""
     # Kernels are chosen by name, and an opaque op may bear that of a real one.
     target, name = target_of(not is_host), None if kind is Opaque else kind.name
     compute = target.compute if name in target.guarded else None
-    return defines(kind, "expand"), defines(kind, "launch"), name in target.compiled_alone, compute
+    fewest = target.costs.fewest_elements if name in target.compiled_alone else math.inf
+    return defines(kind, "expand"), defines(kind, "launch"), fewest, compute
 
 
 @quietly

@@ -21,17 +21,18 @@ def multiply(
     into: Destination,
     batch: int,
     slides: Sequence[Slide] = (),
-    is_packed: bool = False,
+    panel_stride: int = 0,
 ) -> None:
     """[batch…, rows…, depth…] times [batch…, depth…, column] into [batch…, rows…, column].
 
     `slides` pair the last rows with the first depths, where `left` is a window that leaves its array.
+    With a `panel_stride`, `right` is the first of its panels.
     """
     rows, columns = len(into.out.shape) - batch - 1, into.out.shape[-1]
     depth = math.prod(right.shape[batch:-1])
     width = panel_width(machine_of(b), columns, depth)
-    if not is_packed and _needs_packing(right, batch, width, math.prod(left.shape[batch : batch + rows])):
-        right, is_packed = _packed(b, right, batch, width), True
+    if not panel_stride and _needs_packing(right, batch, width, math.prod(left.shape[batch : batch + rows])):
+        right, panel_stride = packed(b, right, batch, width), depth * width
 
     def axis(index: int) -> Axis:
         is_row, is_depth = batch <= index < batch + rows, index >= batch + rows
@@ -48,8 +49,9 @@ def multiply(
     depths = merged(axes[batch + rows :]) or (axes[-1],)
     limits = tuple((-slide.pad, slide.size) for slide in slides)
     groups = merged(axes[:batch]), merged(axes[batch : batch + rows]), depths
-    stride = depth * width if is_packed else width
-    kernel = product(machine_of(b), groups, columns, width, stride, limits, epilogue_of(into, -1))
+    kernel = product(
+        machine_of(b), groups, columns, width, panel_stride or width, limits, epilogue_of(into, -1)
+    )
     b.call(kernel, [left, right, padding(b, depths[-1].size if slides else 1), *into.views], into.out)
 
 
@@ -62,7 +64,7 @@ def _needs_packing(right: View, batch: int, width: int, rows: int) -> bool:
     return right.is_fixed or (rows > 24 and reach > CACHED_FLOATS) or rows > 512
 
 
-def panels_for(b: Builder, like: View, batch: int, width: int) -> View:
+def _panels_for(b: Builder, like: View, batch: int, width: int) -> View:
     """Room for `like` as [panel, batch…, depth…, width]. What lies past the last column is zero."""
     rank, columns = len(like.shape), like.shape[-1]
     order = [*range(1, batch + 1), 0, *range(batch + 1, rank + 1)]
@@ -72,7 +74,7 @@ def panels_for(b: Builder, like: View, batch: int, width: int) -> View:
     return panels
 
 
-def panel_parts(view: View, width: int) -> list[View]:
+def _panel_parts(view: View, width: int) -> list[View]:
     """The whole panels of `view`, and what is left, each with the panel as its first axis."""
     whole, rest = divmod(view.shape[-1], width)
     *others, (_, step) = view.axes
@@ -84,14 +86,14 @@ def panel_parts(view: View, width: int) -> list[View]:
     ]
 
 
-def _packed(b: Builder, right: View, batch: int, width: int) -> View:
+def packed(b: Builder, right: View, batch: int, width: int) -> View:
     """The first panel."""
     repeats = [slice(None) if stride else slice(1) for stride in right.strides[:batch]]
     distinct = right.sliced(*repeats)
 
     def pack() -> View:
-        panels, first = panels_for(b, distinct, batch, width), 0
-        for part in panel_parts(distinct, width):
+        panels, first = _panels_for(b, distinct, batch, width), 0
+        for part in _panel_parts(distinct, width):
             b.store(
                 read(part), panels.sliced(slice(first, first + part.shape[0]), *map(slice, part.shape[1:]))
             )

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from ....compile.builder import Builder, Destination
-from ....compile.elementwise import fma
 from ....compile.terms import formula_of, produced, read
 from ....compile.views import Shape, View
 from ..native.nests import pieces
 from ..native.products import panel_width
 from ..native.windows import Slide
-from ..native.winograd import Matrix, Tiles, gather, sandwich, spread, transforms, transposed, watch
-from .loops import axes_of, divisor_near, epilogue_of, loop, machine_of, padding
-from .products import multiply, panel_parts, panels_for
+from ..native.winograd import Matrix, Tiles, gather, spread, transforms, transposed, watch
+from .loops import axes_of, divisor_near, epilogue_of, machine_of, padding
+from .products import multiply, packed
 
 _AS_IS = formula_of([produced(None)])[0]
 _ADDED = formula_of([produced(None) + read(0)])[0]
@@ -40,24 +40,21 @@ def best_tile(b: Builder, slides: Sequence[Slide], shape: Shape, channels: int, 
     return min((0, 2, 4), key=cost)
 
 
-def _sandwich(b: Builder, matrix: Matrix, given: View, out: View) -> None:
-    """Along the first two axes of both."""
-    columns = [[read(given.sliced(y, x)) for y in range(given.shape[0])] for x in range(given.shape[1])]
-    formula, operands = formula_of(list(itertools.chain(*sandwich(matrix, columns, fma))))
-    loop(
-        b, formula, [out.sliced(*point) for point in itertools.product(*map(range, out.shape[:2]))], operands
-    )
+def _mix(b: Builder, matrix: Matrix, given: View, out: View) -> None:
+    """matrix·X·matrixᵀ for each X in a column of [batch, point, column], as one product."""
+    both = b.once(str(matrix), lambda: b.constant(np.kron(matrix, matrix)))
+    left = both.broadcast((given.shape[0], *both.shape))
+    width = panel_width(machine_of(b), given.shape[-1], given.shape[1])
+    multiply(b, left, given, Destination(out, _AS_IS, []), 1, (), 0 if given.shape[-1] % width else width)
 
 
 def _transformed(b: Builder, m: int, weights: View, width: int) -> View:
-    """[panel, point, channel, width], from [filter, channel, 3, 3]."""
-    side, taps = m + 2, b.copy(weights, (1, 2, 3, 0)).transposed(2, 3, 1, 0)
-    panels, first = panels_for(b, taps.sliced(0, 0).broadcast((side * side, *taps.shape[2:])), 1, width), 0
-    for part in panel_parts(taps, width):
-        room = panels.sliced(slice(first, first + part.shape[0]), _ALL, _ALL, slice(part.shape[-1]))
-        _sandwich(b, transforms(m).filters, part.moved(0, 2), room.split(1, side).moved(0, 2))
-        first += part.shape[0]
-    return panels
+    """The first panel of [point, channel, filter], from [filter, channel, 3, 3]."""
+    (filters, channels), points = weights.shape[:2], (m + 2) ** 2
+    taps, count = packed(b, weights.transposed(2, 3, 1, 0), 0, width), pieces(filters, width)
+    out = b.new((count, points, channels * width), fixed=weights.is_fixed)
+    _mix(b, transforms(m).filters, View.of(taps.buffer, (count, 9, channels * width)), out)
+    return out.sliced(0).split(1, channels)
 
 
 class _Tiling:
@@ -92,10 +89,12 @@ def correlate(
     filters, channels = weights.shape[:2]
     tiling = _Tiling(b, m, into.out.shape, channels, into.out.is_fixed)
     width = panel_width(machine_of(b), filters, channels)
-    right = b.once((weights, m), lambda: _transformed(b, m, weights, width)).sliced(0)
+    right = b.once((weights, m), lambda: _transformed(b, m, weights, width))
     for images in tiling.parts:
         left, sums = tiling.spread(data.sliced(images), slides), tiling.room(tiling.rows, filters)
-        multiply(b, left, right, Destination(sums, _AS_IS, []), 1, is_packed=True)
+        multiply(
+            b, left, right, Destination(sums, _AS_IS, []), 1, panel_stride=tiling.points * channels * width
+        )
         part = into.sliced(images)
         axes = tuple(axes_of(part.views, (0, 2, 3)))
         kernel = gather(
@@ -117,6 +116,10 @@ def weight_gradient(b: Builder, m: int, grad: View, data: View, slides: Sequence
         )
         earlier = [sums]
     out = b.new((filters, channels, 3, 3), (2, 3, 0, 1))
-    _sandwich(b, transposed(transforms(m).filters), sums.split(0, m + 2), out.transposed(2, 3, 0, 1))
+    flat = [
+        view.with_axes([(1, 0), view.axes[0], (filters * channels, 1)])
+        for view in (sums, View.of(out.buffer, (9, filters * channels)))
+    ]
+    _mix(b, transposed(transforms(m).filters), *flat)
     b.call(watch(out.size), [out], out)
     return out

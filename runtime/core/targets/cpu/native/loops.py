@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -124,14 +125,14 @@ class Transpose(NamedTuple):
             width, height = (
                 code.least(axis.size - at, lanes) for axis, at in zip((read, written), indices[-2:])
             )
-            rows = [
-                code.load(source + code.least(height - 1, row) * written.strides[1], 1, width)
-                for row in range(lanes)
-            ]
-            for _ in range(lanes.bit_length() - 1):
-                pairs = zip(rows, rows[lanes // 2 :])
-                rows = [code.shuffle(first, second, half) for first, second in pairs for half in halves]
+            for index in code.loop(0, height):
+                code.store(code.load(source + index * written.strides[1], 1, width), kept + index * lanes)
+            rows = [Variable(code.load(kept + index * lanes)) for index in range(lanes)]
+            for _ in code.loop(0, lanes.bit_length() - 1):
+                pairs = [(first.value, second.value) for first, second in zip(rows, rows[lanes // 2 :])]
+                for row, (pair, half) in zip(rows, itertools.product(pairs, halves)):
+                    row.value = code.shuffle(*pair, half)
             for index, row in enumerate(rows):
-                code.store(row, kept + index * lanes)
+                code.store(row.value, kept + index * lanes)
             for index in code.loop(0, width):
                 code.store(code.load(kept + index * lanes), out + index * read.strides[0], 1, height)

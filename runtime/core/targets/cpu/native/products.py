@@ -94,7 +94,7 @@ def product(
         (rows, block * height, counts[1] if by_rows else 1, counts[0]),
         (panels, group, 1 if by_rows else counts[0], counts[1]),
     )
-    streams = not by_rows and panel_stride == depth * width
+    streams = not by_rows and panel_stride >= depth * width
     sizes = numbers.all((columns, width, height, panel_stride, depth * _LINE * streams))
     varying = [any(axis.strides[3 + at] for axis in groups[1]) for at in range(len(epilogue.strides) + 1)]
     written = merged([Axis(size, strides[3 : 3 + len(varying)]) for size, strides in groups[1]])

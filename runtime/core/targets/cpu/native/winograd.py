@@ -4,12 +4,12 @@ Tiles and filters are polynomials. They are evaluated at m + 1 points and infini
 interpolated back.
 """
 
+# ruff: noqa: B023 (each closure is called while its loop is being written)
 from __future__ import annotations
 
 import functools
-import itertools
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,27 +48,29 @@ def transposed(matrix: Matrix) -> Matrix:
     return [list(row) for row in zip(*matrix)]
 
 
-def sandwich(matrix: Matrix, columns: Iterable[Sequence[Any]], fma: Any) -> Any:
-    """The rows of matrix·X·matrixᵀ, one at a time, from the columns of X."""
-
-    def combined(factors: Sequence[float], items: Sequence[Any]) -> Any:
-        (factor, total), *rest = sorted(
-            [each for each in zip(factors, items) if each[0]], key=lambda x: x[0] != 1
-        )
-        total = total if factor == 1 else total * factor
-        for factor, item in rest:
-            total = (
-                total + item if factor == 1 else total - item if factor == -1 else fma(item, factor, total)
-            )
-        return total
-
-    half = [[combined(factors, column) for factors in matrix] for column in columns]
-    for row in zip(*half):
-        yield [combined(factors, row) for factors in matrix]
+def _combined(factors: Sequence[float], items: Sequence[Vector]) -> Vector:
+    (factor, total), *rest = sorted(
+        [each for each in zip(factors, items) if each[0]], key=lambda x: x[0] != 1
+    )
+    total = total if factor == 1 else total * factor
+    for factor, item in rest:
+        total = total + item if factor == 1 else total - item if factor == -1 else item.fma(factor, total)
+    return total
 
 
-def _fma(item: Any, factor: float, total: Any) -> Any:
-    return item.fma(factor, total)
+def _sandwich(
+    code: Code, matrix: Matrix, element: Callable[[int, Any], Vector]
+) -> Iterator[tuple[Any, list[Vector]]]:
+    """A loop over the rows of matrix·X·matrixᵀ. Unrolled, it would take three times as long to compile."""
+    span = len(matrix[0])
+    half = code.reserve(f"[{len(matrix) * span} x {code.vector_type}]")
+    for x in code.loop(0, span):
+        column = [element(y, x) for y in range(span)]
+        for y, factors in enumerate(matrix):
+            code.store(_combined(factors, column), half + (x + y * span) * code.lanes)
+    for y in code.loop(0, len(matrix)):
+        row = [code.load(half + (y * span + x) * code.lanes) for x in range(span)]
+        yield y, [_combined(factors, row) for factors in matrix]
 
 
 class Tiles(NamedTuple):
@@ -111,24 +113,22 @@ class Spread(NamedTuple):
     def write(self, code: Code) -> None:
         (data, zeros, out), (m, axes, channels, _, point_stride) = code.arrays(3), self.tiles
         matrix = transposed(transforms(m).results) if self.is_gradient else transforms(m).data
-        span = len(matrix[0])
-        table = code.reserve(f"[{span * span} x ptr]")  # of each pixel, or of the zeros; two floats each
         for image, down, across in walk(code, self.tasks.ranges(code)):
             top, left = down * m - self.pads[0], across * m - self.pads[1]
-            for y, x in walk(code, [(0, span)] * 2):
-                exists = code.within(top + y, axes[1].size) & code.within(left + x, axes[2].size)
-                place = code.select(exists, moved([data], axes, [image, top + y, left + x])[0], zeros)
-                code.lines.append(f"store {place}, {table + (x * span + y) * 2}")
-            start = out + self.tiles.start(image, down, across)
+            corner, start = (
+                moved([data], axes, [image, top, left]),
+                out + self.tiles.start(image, down, across),
+            )
             for channel, count in code.vectors(channels, self.is_whole):
-                places = (code.emit("ptr", f"load ptr, {table + 2 * index}") for index in range(span * span))
-                tile = (
-                    [code.load(next(places) + channel, 1, count) for _ in range(span)] for _ in range(span)
-                )
-                at = start + channel
-                for value in itertools.chain.from_iterable(sandwich(matrix, tile, _fma)):
-                    code.store(value, at, 1, count)
-                    at += point_stride
+
+                def pixel(y: int, x: Any) -> Vector:
+                    exists = code.within(top + y, axes[1].size) & code.within(left + x, axes[2].size)
+                    place = code.select(exists, moved(corner, axes[1:], [y, x])[0], zeros)
+                    return code.load(place + channel, 1, count)
+
+                for y, row in _sandwich(code, matrix, pixel):
+                    for x, value in enumerate(row):
+                        code.store(value, start + (channel + (y * len(row) + x) * point_stride), 1, count)
 
 
 def gather(machine: Machine, tiles: Tiles, epilogue: Epilogue) -> Launch:
@@ -156,35 +156,31 @@ class Gather(NamedTuple):
             start = products + self.tiles.start(image, down, across)
             corner = moved(others, axes, [image, down * m, across * m])
             inside = [(0, code.least(axis.size - at * m, m)) for axis, at in zip(axes[1:], (down, across))]
-
-            def results(inside: Any = inside) -> Iterator[tuple[Vector, list[Any]]]:
-                for y, x in walk(code, inside):
-                    yield code.load(kept + (y * m + x) * code.lanes), [y, x]
-
             for channel, count in code.vectors(channels, self.is_whole):
-                values = list(self._interpolated(code, start + channel, count))
-                for index, value in enumerate(values):
-                    code.store(value, kept + index * code.lanes)
-                _check_tile(code, values, (value for value, _ in results()), count)
-                for value, indices in results():
-                    self.epilogue.store(value, moved(corner, axes[1:], indices), channel, count)
+                total, first = Variable(code.number(0)), start + channel
 
-    def _interpolated(self, code: Code, start: Any, count: Any) -> Iterator[Vector]:
-        side, stride = self.tiles.m + 2, self.tiles.point_stride
-        places = itertools.accumulate(itertools.repeat(stride), initial=start)
-        rows = ([code.load(next(places), 1, count) for _ in range(side)] for _ in range(side))
-        columns = sandwich(transforms(self.tiles.m).results, rows, _fma)
-        return itertools.chain.from_iterable(zip(*columns))
+                def point(y: int, x: Any) -> Vector:
+                    return code.load(first + (x + y * (m + 2)) * self.tiles.point_stride, 1, count)
+
+                for y, row in _sandwich(code, transforms(m).results, point):
+                    for x, value in enumerate(row):
+                        code.store(value, kept + (y * m + x) * code.lanes)
+                    total.value += functools.reduce(operator.add, [value.call("fabs") for value in row])
+                stored = (code.load(kept + (y * m + x) * code.lanes) for y, x in walk(code, inside))
+                _check_tile(code, total.value, m * m, stored, count)
+                for y, x in walk(code, inside):
+                    value = code.load(kept + (y * m + x) * code.lanes)
+                    self.epilogue.store(value, moved(corner, axes[1:], [y, x]), channel, count)
 
 
 def _in_any_lane(mask: Register, relation: str = "ne") -> Register:
     return mask.cast(f"i{mask.code.lanes}").apply(f"icmp {relation}", 0, "i1")
 
 
-def _check_tile(code: Code, values: Sequence[Vector], stored: Iterable[Vector], count: Any) -> None:
+def _check_tile(code: Code, total: Vector, size: int, stored: Iterable[Vector], count: Any) -> None:
     """In a large tile, each `stored` result must reach a share of the mean in some lane. NaN never does."""
-    mean = functools.reduce(operator.add, [each.call("fabs") for each in values]) * (1 / len(values))
-    with code.when(_in_any_lane(mean.test("ugt", _LARGE / len(values)))):
+    mean = total * (1 / size)
+    with code.when(_in_any_lane(mean.test("ugt", _LARGE / size))):
         largest = across_lanes(mean, "max")
         share = code.select(code.within(count, code.lanes), code.number(0), 1 / _LARGE)
         floor = largest.fma(share, largest * 0)
