@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ from .gradient import gradients
 from .schedule import Schedule
 from .slots import Slot, Unfit
 from .weights import Preparation
+
+_WORTH_ALIGNING = 1 << 15  # elements. In NumPy's own memory, each vector straddles two cache lines.
 
 
 class Layer(NamedTuple):
@@ -103,13 +106,17 @@ class Program:
 
     def new(self, types: Sequence[tuple[Any, Any]], rooms: Sequence[Array | None]) -> list[Array]:
         """An array of each shape and dtype: its room, which must be on this device, if that fits."""
-        empty = self.device.xp.empty
         return [
             room
             if room is not None and (room.shape, room.dtype) == kind and room.flags.c_contiguous
-            else empty(*kind)
+            else self._empty(*kind)
             for kind, room in itertools.zip_longest(types, rooms)
         ]
+
+    def _empty(self, shape: Any, dtype: Any) -> Array:
+        if (size := math.prod(shape)) < _WORTH_ALIGNING:
+            return self.device.xp.empty(shape, dtype)
+        return self.generator.allocate(size * dtype.itemsize).view(dtype).reshape(shape)
 
 
 def _layers(F: Decomposition, inputs: Sequence[Slot], first: int) -> tuple[list[Layer], list[Slot]]:

@@ -185,10 +185,10 @@ def _write_gradients(
     entries: list[Entry],
 ) -> None:
     sources = [*itertools.chain.from_iterable(map(reached_by, reached))]
-    leaves = Counter([source for source in sources if type(source) is Leaf])
+    leaves = {source for source in sources if type(source) is Leaf}
     if not leaves and any(isinstance(source, Output) and source.entry.is_freed for source in sources):
         raise _already_freed(heads[0])
-    in_place = _written_once(leaves, entries, [*heads, *filter(None, head_grads)])
+    in_place = _written_once(entries, [*heads, *filter(None, head_grads)])
     recorder = record.current()
     spent: list[Entry] = []
     if recorder:
@@ -198,7 +198,7 @@ def _write_gradients(
     found = backpropagate(
         heads, head_grads, retain_graph=retain_graph, in_place=in_place, reached=reached, release=release
     )
-    for leaf in leaves.keys() | found.keys():
+    for leaf in leaves | found.keys():
         grad = found[leaf].data if leaf in found else 0
         if leaf.grad.device.device_type == "gpu":
             grad = leaf.grad.device.receive(grad)
@@ -218,13 +218,16 @@ def _write_gradients(
     state.last_backward = next_id()
 
 
-def _written_once(leaves: Counter[Leaf], entries: Sequence[Entry], given: Sequence[Tensor]) -> set[Leaf]:
+def _written_once(entries: Sequence[Entry], given: Sequence[Tensor]) -> set[Leaf]:
     """The leaves whose buffer only one entry has a gradient for, and which the pass does not read."""
-    read = {tensor.version for tensor in given}.union(*[entry.versions for entry in entries])
-    every = [*leaves, *(tensor.source for tensor in given if type(tensor.source) is Leaf)]
-    uses = Counter([leaf.grad.version for leaf in every])
-    once = [leaf for leaf, count in leaves.items() if count == 1 == uses[leaf.grad.version]]
-    return {leaf for leaf in once if leaf.request == "write" and leaf.grad.version not in read}
+    sources = itertools.chain([tensor.source for tensor in given], *[entry.sources for entry in entries])
+    leaves = [source for source in sources if type(source) is Leaf]
+    uses = Counter([leaf.grad.version for leaf in leaves])
+    once = {
+        leaf.grad.version: leaf for leaf in leaves if leaf.request == "write" and uses[leaf.grad.version] == 1
+    }
+    read = itertools.chain([tensor.version for tensor in given], *[entry.versions for entry in entries])
+    return {once[version] for version in once.keys() - read}
 
 
 def _out_of_memory(error: MemoryError, entry: Entry) -> MemoryError:
