@@ -121,15 +121,14 @@ class BuiltIn(Optimizer):
         self, rule: Any, step: Step, w: Any, grad: Any, *state: Any, lr: float, wd: float, **settings: Any
     ) -> None:
         """Apply one of `update_rules` to the scaled gradient: in one pass, if the device has a kernel."""
-        state = tuple(each for each in state if each is not None)
+        columns = [each if type(w) is list else [each] for each in (w, grad, *state) if each is not None]
         scaling = self.clip_gradient, wd, self.clips_decay and not dialect.gluon2
         if all(type(each) in _PLAIN for each in (*scaling, *settings.values())):
-            formula = update_formula(rule, len(state), scaling, tuple(settings.items()))
-            if target_for(step.device).update(
-                formula, (w, *state), (w, grad, *state), (lr, self.rescale_grad)
-            ):
+            formula = update_formula(rule, len(columns) - 2, scaling, tuple(settings.items()))
+            written, numbers = [columns[0], *columns[2:]], (lr, self.rescale_grad)
+            if target_for(step.device).update(formula, written, columns, numbers):
                 return
-        for one, slope, *held in zip(w, grad, *state) if type(w) is list else [(w, grad, *state)]:
+        for one, slope, *held in zip(*columns):
             rule(one, self._gradient(one, slope, wd), *held, lr=lr, **settings)
 
     def _move(self, *arguments: Any, **unused: Any) -> None:

@@ -17,7 +17,7 @@ from .builtin import BuiltIn, Step
 from .momentum import NAG, SGD
 from .updater import Updater
 
-# Their `_move` is only a `_descend`, which takes lists. One by one, the host takes longer than a GPU.
+# Their `_move` is only a `_descend`, which takes lists. One by one, Python takes longer than the kernels.
 _TAKE_LISTS = SGD, NAG, Adam
 _SEVERAL = list, tuple
 _SKIPPED = {
@@ -51,7 +51,7 @@ def step_together(updater: Any, params: Sequence[tuple[int, Any]], device: Conte
             arrays.append(each.data)
         rows.append((index, tensors, arrays))
     optimizer._set_current_context(device.device_id)
-    site, as_lists = here(), device.gpu and type(optimizer) in _TAKE_LISTS
+    site, as_lists = here(), type(optimizer) in _TAKE_LISTS
     groups: dict[Any, tuple[Step, list[Any]]] = {}
     with thread_state.aside(), np.errstate(all="ignore"):
         for index, tensors, arrays in rows:

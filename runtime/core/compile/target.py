@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 # Runs steps on a tuple of contiguous arrays. False if a kernel disowned its result, and the rest did not run.
 Routine = Callable[[tuple[Array, ...]], bool]
+Columns = Sequence[Sequence[Array]]  # for each operand, an array for each of several weights
 
 
 class Costs(NamedTuple):
@@ -95,7 +96,5 @@ class Target(Protocol):
     def compute(self, op: Op, env: Env, inputs: Sequence[Array]) -> Array:
         """What `op.compute` gives."""
 
-    def update(
-        self, formula: Formula, results: Sequence[Array], operands: Sequence[Array], numbers: Sequence[float]
-    ) -> bool:
+    def update(self, formula: Formula, results: Columns, operands: Columns, numbers: Sequence[float]) -> bool:
         """An optimizer's step, if it can. The formula reads `operands` and then `numbers`, in place."""

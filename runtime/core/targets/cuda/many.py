@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...compile.slots import Unfit
+from ...compile.target import Columns
 from ...compile.terms import Formula
 from ...devices.cuda import Gpu, open_gpu
 from ...ir.env import Array
@@ -86,14 +87,11 @@ def _apply(
     return True
 
 
-def update(
-    formula: Formula, results: Sequence[Array], operands: Sequence[Array], numbers: Sequence[float]
-) -> bool:
-    """Each operand may be a list, with an array for each of several weights."""
+def update(formula: Formula, results: Columns, operands: Columns, numbers: Sequence[float]) -> bool:
+
     places = {id(each): at for at, each in enumerate(operands)}
-    columns = operands if type(operands[0]) is list else [[each] for each in operands]
     targets = tuple([places[id(each)] for each in results])
-    return _apply(open_gpu(columns[0][0].device.id), formula, targets, columns, numbers)
+    return _apply(open_gpu(operands[0][0].device.id), formula, targets, operands, numbers)
 
 
 def copy(gpu: Gpu, pairs: Sequence[tuple[Array, Array]]) -> None:
