@@ -13,6 +13,7 @@ from .functions import OPERATIONS, evaluate, length, opened
 from .nests import Axis, Tasks, at_least, moved, open_axes, pieces, points, walk
 
 IDENTITIES = {"add": 0.0, "max": -math.inf, "min": math.inf}
+_AHEAD = 48  # floats. A transposition has more streams than the processor follows by itself.
 
 
 def loop(
@@ -101,7 +102,11 @@ def across_lanes(value: Vector, reduction: str) -> Vector:
 
 def transpose(machine: Machine, others: Sequence[Axis], read: Axis, written: Axis) -> Launch:
     """A copy whose source is dense along `read`, and whose result is dense along `written`."""
-    numbers, lanes, axes = Numbers(), machine.lanes, [*at_least(3, others, 2), read, written]
+    numbers, lanes, axes = (
+        Numbers(),
+        machine.lanes,
+        [*at_least(3, sorted(others, key=lambda axis: -abs(axis.strides[1])), 2), read, written],
+    )
     steps = [*[1] * (len(axes) - 2), lanes, lanes]
     tasks, count = Tasks.cut([axis.size for axis in axes], steps, 12 * lanes, numbers)
     kernel = Transpose(tasks, open_axes(axes, numbers))
@@ -126,7 +131,10 @@ class Transpose(NamedTuple):
                 code.least(axis.size - at, lanes) for axis, at in zip((read, written), indices[-2:])
             )
             for index in code.loop(0, height):
-                code.store(code.load(source + index * written.strides[1], 1, width), kept + index * lanes)
+                code.store(
+                    code.load(row := source + index * written.strides[1], 1, width), kept + index * lanes
+                )
+                code.prefetch(row + _AHEAD)
             rows = [Variable(code.load(kept + index * lanes)) for index in range(lanes)]
             for _ in code.loop(0, lanes.bit_length() - 1):
                 pairs = [(first.value, second.value) for first, second in zip(rows, rows[lanes // 2 :])]
@@ -135,4 +143,5 @@ class Transpose(NamedTuple):
             for index, row in enumerate(rows):
                 code.store(row.value, kept + index * lanes)
             for index in code.loop(0, width):
-                code.store(code.load(kept + index * lanes), out + index * read.strides[0], 1, height)
+                code.store(code.load(kept + index * lanes), row := out + index * read.strides[0], 1, height)
+                code.prefetch(row + _AHEAD)
