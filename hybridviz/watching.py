@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .diagnose import Finding
 from .errors import InputError
-from .runs import Run
+
+if TYPE_CHECKING:  # The rules are imported while the script runs, not before it starts.
+    from .diagnose import Finding
+    from .runs import Run
 
 SHARE_OF_TIME = 0.02  # the most that looking may take, since it competes with the script for cores
 ALLOWANCE = 0.3  # seconds on top of that, as most warnings come from the first steps
@@ -31,6 +34,8 @@ class WarningWatch:
 
     def new_warnings(self) -> list[Finding]:
         """Those that no earlier call gave. It does not look more often than its share of time allows."""
+        from .runs import Run
+
         now = time.monotonic()
         if self._spent > ALLOWANCE + SHARE_OF_TIME * (now - self._started):
             return []
@@ -45,3 +50,12 @@ class WarningWatch:
         self._size, self._spent = size, self._spent + time.monotonic() - now
         self._given.update(map(_key, found))
         return found
+
+    def final_runs(self, others: list[Path]) -> list[Run]:
+        """Once the script has ended: its run, of which only the rest is read, and those of its workers."""
+        from .runs import Run
+
+        with contextlib.suppress(InputError):
+            if self.run and self.run.log.graphs:
+                return [self.run, *Run.readable(others)]
+        return Run.readable([self._trace, *others])

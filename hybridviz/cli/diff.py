@@ -12,7 +12,7 @@ from click.core import ParameterSource
 
 from ..errors import InputError
 from ..session.settings import Settings
-from .options import FILE, TargetCommand, target_settings
+from .options import FILE, TargetCommand, check_writable, target_settings
 from .picture_options import depth_option, progress_line, rare_collections, tell, theme_option, timeout_option
 
 if TYPE_CHECKING:
@@ -51,7 +51,6 @@ def command(
     from ..render.terminal import console
     from ..saving import save
     from ..session.targets import holds_weights
-    from .reporting import check_writable
 
     if holds_weights(a) or holds_weights(b):
         sys.exit(int(_compare_weights(a, b, settings)))

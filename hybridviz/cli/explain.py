@@ -13,7 +13,7 @@ import click
 
 from ..errors import InputError
 from ..session.settings import Settings
-from .options import TargetCommand, fail_on_option, report_option, target_settings
+from .options import TargetCommand, check_writable, fail_on_option, report_option, target_settings
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -61,7 +61,7 @@ def command(
     from ..render.terminal import console, printable
     from ..runs import Run
     from ..session.targets import trace_of
-    from .reporting import check_writable, fails, show_findings, write_report
+    from .reporting import fails, show_findings, write_report
 
     if codes or (target and re.fullmatch(r"[a-z]+([-_][a-z0-9]+)*", target) and not os.path.exists(target)):
         _show_pages(target)

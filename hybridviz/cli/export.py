@@ -13,7 +13,7 @@ import click
 
 from ..errors import InputError
 from ..session.settings import Settings
-from .options import FILE, TargetCommand, target_settings
+from .options import FILE, TargetCommand, check_writable, target_settings
 
 
 def _axes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[int]]:
@@ -63,7 +63,6 @@ def command(
     """Write a script's model or a checkpoint as ONNX, and compare ONNX Runtime's results with ours."""
     from ..render.terminal import printable
     from ..session.exporting import export
-    from .reporting import check_writable
 
     if static and dynamic:
         raise click.UsageError("--static and --dynamic exclude each other")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -13,6 +14,7 @@ import click
 from runtime.core.dialect import DEFAULT_VERSION, VERSIONS
 from runtime.core.errors import suggestion
 
+from ..errors import InputError
 from ..session.settings import Settings
 
 Command = Callable[..., Any]
@@ -137,3 +139,14 @@ class TargetCommand(click.Command):
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
         return [*super().collect_usage_pieces(ctx), "[-- ARGS...]"]
+
+
+_INPUT_ENDINGS = (".py", ".pyw", ".params", ".hvtrace", "-symbol.json")
+
+
+def check_writable(path: Path | None) -> None:
+    """Before a long run, rather than after it."""
+    if path is not None and not path.exists() and not os.access(path.absolute().parent, os.W_OK):
+        raise InputError(f"cannot write {path}: its folder is missing or read-only")
+    if path is not None and path.is_file() and path.name.endswith(_INPUT_ENDINGS):
+        raise InputError(f"{path} is not a report, so it will not be overwritten")

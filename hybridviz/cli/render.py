@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 
 from ..session.settings import Settings
-from .options import FILE, TargetCommand, target_settings
+from .options import FILE, TargetCommand, check_writable, target_settings
 from .picture_options import (
     depth_option,
     graph_option,
@@ -62,7 +62,6 @@ def command(target: str | None, output: Path, settings: Settings, show_params: b
     from ..render.pictures import HISTORY, check_history_options, render
     from ..runs import Run
     from ..session.targets import resolve, trace_of
-    from .reporting import check_writable
 
     format, options["params"] = format_of(output), show_params
     check_writable(output)

@@ -3,27 +3,15 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from rich.console import Console
 
-from ..errors import InputError
 from ..render.findings import print_findings
 from ..render.terminal import printable
 from ..runs import Run
 from ..saving import save
-
-_INPUT_ENDINGS = (".py", ".pyw", ".params", ".hvtrace", "-symbol.json")
-
-
-def check_writable(path: Path | None) -> None:
-    """Before a long run, rather than after it."""
-    if path is not None and not path.exists() and not os.access(path.absolute().parent, os.W_OK):
-        raise InputError(f"cannot write {path}: its folder is missing or read-only")
-    if path is not None and path.is_file() and path.name.endswith(_INPUT_ENDINGS):
-        raise InputError(f"{path} is not a report, so it will not be overwritten")
 
 
 def write_report(path: Path | None, runs: Sequence[Run]) -> None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import dataclasses
+import gc
 import os
 import shlex
 import signal
@@ -14,12 +16,15 @@ from typing import TYPE_CHECKING
 import click
 
 from ..session.settings import Settings
-from .options import complete_files, fail_on_option, report_option, run_settings
+from .options import check_writable, complete_files, fail_on_option, report_option, run_settings
 
 if TYPE_CHECKING:
     from ..diagnose import Finding
     from ..runs import Run
     from ..watching import WarningWatch
+
+# A log is many objects and little garbage. At Python's own threshold, collecting takes a third of the time.
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 class LikePython(click.Command):
@@ -65,21 +70,23 @@ def command(words: tuple[str, ...], settings: Settings, report: Path | None, fai
 
     Inside it, `import mxnet` is our runtime. Findings go to standard error.
     """
-    from ..runs import Run
     from ..session.launch import Script
     from ..watching import WarningWatch
-    from .reporting import check_writable, fails, write_report
 
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     target, settings = split_command(words, settings)
     check_writable(report)
     script = Script(target, settings)
     watch = WarningWatch(script.trace)
     outcome = script.run(lambda: _print_early(watch))
-    runs = Run.readable([outcome.trace, *outcome.other_traces])
+    from .reporting import fails, write_report  # which the script need not wait for
+
+    runs = watch.final_runs(outcome.other_traces)
     _print(runs, watch.is_new)
     for run in runs[:1]:
         run.embed_cited_sources()
     write_report(report, runs)
+    atexit.register(gc.freeze)  # Or Python would search the whole log for garbage on its way out.
     if outcome.status < 0:
         _end_by_signal(-outcome.status)
     sys.exit(outcome.status or fails(runs, fail_on))

@@ -79,7 +79,7 @@ class Program:
     @functools.cached_property
     def syntax(self) -> list[ast.AST]:
         """Every node of `trees`."""
-        return [node for tree in self.trees for node in ast.walk(tree)]
+        return [node for tree in self.trees for node in self.sources.nodes_of(tree)]
 
     @functools.cached_property
     def calls(self) -> dict[str, list[ast.Call]]:

@@ -17,6 +17,7 @@ from .model import Site
 
 N = TypeVar("N", bound=ast.AST)
 MAX_BORROWED_CHARACTERS = 2_000_000
+_PLACED = ast.expr, ast.stmt
 
 
 class Sources:
@@ -25,6 +26,7 @@ class Sources:
         self._spans: dict[str, dict[tuple[int, int, int, int], ast.AST]] = {}
         self._trees: dict[str, ast.Module | None] = {}
         self._parents: dict[ast.AST, ast.AST] = {}
+        self._nodes: dict[ast.AST, list[ast.AST]] = {}
         self._files: dict[ast.AST, str] = {}
         self.modules: dict[str, str] = {}  # the user's: name to file
         self.names = FileNames()
@@ -103,13 +105,18 @@ class Sources:
                     tree = self._trees[file] = ast.parse("\n".join(self.lines(file)))
             except (SyntaxError, ValueError, RecursionError, MemoryError):
                 return None
-            node: Any
-            for node in ast.walk(tree):
-                self._parents.update(dict.fromkeys(ast.iter_child_nodes(node), node))
-                self._files[node] = file
-                if isinstance(node, ast.expr | ast.stmt):
-                    self._spans[file][_span_of(node)] = node
+            nodes, parents, spans = self._nodes.setdefault(tree, [tree]), self._parents, self._spans[file]
+            for node in nodes:  # in the order of `ast.walk`
+                for child in ast.iter_child_nodes(node):
+                    parents[child] = node
+                    nodes.append(child)
+                if isinstance(node, _PLACED):
+                    spans[_span_of(node)] = node
+            self._files.update(dict.fromkeys(nodes, file))
         return self._trees[file]
+
+    def nodes_of(self, tree: ast.Module) -> list[ast.AST]:
+        return self._nodes[tree]
 
     def expression(self, site: Site | None) -> Any:
         """The syntax at `site`: an expression or a statement, or for a whole line, its first statement."""

@@ -95,7 +95,7 @@ class Script:
     def run(self, meanwhile: Callable[[], None] | None = None, **options: Any) -> Outcome:
         """Run to the end on our own standard streams, passing on the signals that we are sent.
 
-        `meanwhile` is called from time to time.
+        `meanwhile` is called at once, and then from time to time.
         """
         child = self.start(preexec_fn=dying_with_us(), **options)
 
@@ -107,9 +107,9 @@ class Script:
         handlers = {number: signal.signal(number, forward) for number in numbers}
         try:
             while meanwhile:
+                meanwhile()
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     return self.finish(child.wait(LOOK_EVERY))
-                meanwhile()
             return self.finish(child.wait())
         finally:
             for number, handler in handlers.items():

@@ -135,9 +135,11 @@ def unused_batches(evidence: Evidence) -> Iterator[Finding]:
         if not loops or not isinstance(loop := loops[0].node, ast.For):
             continue
         names = [each.id for each in names_in(loop.target) if not each.id.startswith("_")]
-        if not names or not _is_loader(evidence, loops[0].at(loop.iter)):
+        if not names or not _is_always_fed_the_same(evidence, event):
             continue
-        if _is_always_fed_the_same(evidence, event) and _names_used(evidence, site, loop).isdisjoint(names):
+        if _is_loader(evidence, loops[0].at(loop.iter)) and _names_used(evidence, site, loop).isdisjoint(
+            names
+        ):
             yield warning(
                 "same-batch",
                 f"the loss never uses {' or '.join(names)}, so every step trains on the same batch",

@@ -80,9 +80,10 @@ def vanishing_rates(evidence: Evidence) -> Iterator[Finding]:
 
 def _is_always_zero(evidence: Evidence, steps: list[events.Stepped]) -> bool:
     """A schedule may start from 0 and stay there for an epoch, so then only the end of the run tells."""
+    if len(steps) < 2 or not all(step.rate == 0 or step.rescale == 0 for step in steps):
+        return False
     is_fixed = not _schedules(evidence) and not _RATE_ASSIGNED.search(evidence.text)
-    is_settled = evidence.log.is_finished or (is_fixed and steps[-1].count > WARM_UP_STEPS)
-    return is_settled and len(steps) > 1 and all(step.rate == 0 or step.rescale == 0 for step in steps)
+    return evidence.log.is_finished or (is_fixed and steps[-1].count > WARM_UP_STEPS)
 
 
 def _collapse(steps: list[events.Stepped]) -> events.Stepped | None:

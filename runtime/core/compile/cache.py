@@ -15,6 +15,7 @@ from typing import Any, Generic, TypeVar
 
 from ..devices import Context
 from ..errors import BadArgument, Coded
+from ..ir.op import defines
 from ..memo import Bounded
 from ..quiet import without_collection
 from ..state import state
@@ -25,6 +26,7 @@ VARIABLE = "HYBRIDVIZ_KERNELS"
 _EXPECTED_REPEATS = 4  # further calls, for each that a set of shapes has had
 _FIRST_CALL = 2  # It costs as many later ones, since it solves each op's shapes.
 _PROGRAM = 8  # ops that take as long to lower as an empty program
+_COMPOSITION = 8  # further ops that one stands for
 _SLOW = frozenset({"Pooling", "BatchNorm", "LayerNorm", "LeakyReLU", "softmax", "log_softmax", "erf"})
 Compiled = TypeVar("Compiled")
 Work = tuple[Any, Sequence[Any], Sequence[Any]]  # an op, with the shapes of its inputs and outputs
@@ -43,6 +45,7 @@ def estimate(target: Target, work: Iterable[Work], passes: float = 1) -> tuple[f
     for op, inputs, outputs in work:
         name, sizes = op.name, [math.prod(shape) for shape in (*inputs, *outputs)]
         ops, elements = ops + 1, elements + sum(sizes) * (4 if name in _SLOW else 1)
+        ops += _COMPOSITION * defines(type(op), "expand")
         if name == "RNN":
             steps, batch, _ = inputs[0]
             ops += 15 * steps * op.num_layers * (1 + op.bidirectional)

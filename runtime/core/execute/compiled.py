@@ -132,7 +132,7 @@ class CompiledGraph:
         # If this fails, the reference will say what is wrong, or find the size that is missing.
         with state.using(is_paused=True), contextlib.suppress(MXNetError, TypeError):
             self._add_work(self._graph, inputs, work)
-        return estimate(self._cache.target, work, 3 if state.taping else 1)
+        return estimate(self._cache.target, work, 4 if state.taping else 1)
 
     def _add_work(self, graph: Graph, given: Sequence[Any], work: list[Work]) -> list[Any]:
         slots = dict(zip(graph.inputs, given))

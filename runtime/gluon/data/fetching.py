@@ -205,7 +205,7 @@ class _WithTail(_Staged):
         else:
             first, *others = fields
             if stage.head:
-                first = calls.call(stage.block, self._run_compose, (first,), {})
+                first = calls.call(stage.block, lambda args, _: self._run_compose(*args), (first,), {})
             else:
                 first = self._begun(first) or stage.block(first)
             if type(first) is _Begun:

@@ -139,7 +139,7 @@ class Transpose(NamedTuple):
             for _ in code.loop(0, lanes.bit_length() - 1):
                 pairs = [(first.value, second.value) for first, second in zip(rows, rows[lanes // 2 :])]
                 for row, (pair, half) in zip(rows, itertools.product(pairs, halves)):
-                    row.value = code.shuffle(*pair, half)
+                    row.value = code.shuffle(pair[0], pair[1], half)
             for index, row in enumerate(rows):
                 code.store(row.value, kept + index * lanes)
             for index in code.loop(0, width):
