@@ -170,3 +170,33 @@ def test_recurrent_layers(paths, mode, gates, sides):
     shapes = [(sides * gates * 9 * (5 + 9 + 2),), *[(sides, 3, 9)] * (1 + (mode == "lstm"))]
     paths.check(function, paths.array((4, 3, 5), spoiled=True), *shapes)
     paths.check(function, (4, 3, 5), *shapes, train=True)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_recurrent_layer_of_any_length_takes_two_launches_a_step(paths, seed):
+    random = np.random.default_rng(seed)
+    mode = ["lstm", "gru", "rnn_tanh", "rnn_relu"][seed % 4]
+    steps, batch, size = (int(random.choice(each)) for each in ([1, 2, 3, 4, 9], [1, 2, 17], [1, 5, 16]))
+    sides, layers, is_masked = int(random.integers(1, 3)), int(random.integers(1, 3)), random.random() < 0.4
+    settings = {"state_size": size, "num_layers": layers, "bidirectional": sides == 2, "p": 0.3}
+    settings |= {"state_outputs": bool(random.integers(2)), "use_sequence_length": bool(is_masked)}
+    if mode == "lstm" and seed % 8:
+        settings |= {"lstm_state_clip_min": -0.5, "lstm_state_clip_max": 0.4, "lstm_state_clip_nan": True}
+    rows = {"lstm": 4, "gru": 3}.get(mode, 1) * size * sides
+    weights = paths.array((rows * (3 + (layers - 1) * sides * size + layers * (size + 2)),)) * 0.3
+    states = [(layers * sides, batch, size)] * (1 + (mode == "lstm"))
+    lengths = [random.integers(steps + 1, size=batch).astype("float32")] * is_masked
+
+    def function(F, *inputs):
+        out = F.RNN(*inputs, mode=mode, **settings)
+        return list(out) if settings["state_outputs"] else out
+
+    paths.check(
+        function, (steps, batch, 3), weights, *states, *lengths, train=True, native=False, tolerance=1e-4
+    )
+    short = len(paths.kernels)
+    paths.check(
+        function, (steps + 10, batch, 3), weights, *states, *lengths, train=True, native=False, tolerance=1e-4
+    )
+    if batch > 2 and size > 1:
+        assert abs(len(paths.kernels) - short - 10 * 4 * sides * layers) <= 8

@@ -105,6 +105,39 @@ class Builder:
     def call(self, action: Action, views: Sequence[View], *written: View) -> None:
         self.steps.append(Step(action, views, written))
 
+    def repeat(self, count: int, body: Callable[[int], None]) -> None:
+        """`body(index)` for each index, where only the offsets of its views change, and evenly.
+
+        The first turn also makes what all share. From the fourth on, the third's steps are only shifted.
+        """
+        ends = []
+        for index in range(min(count, 3)):
+            body(index)
+            ends.append(len(self.steps))
+        moves = (
+            [
+                (
+                    action,
+                    [
+                        (new, (new.offset - old.offset) * (new.buffer is old.buffer))
+                        for old, new in zip(earlier.views, views)
+                    ],
+                    written,
+                )
+                for earlier, (action, views, written) in zip(
+                    self.steps[ends[0] : ends[-2]], self.steps[ends[-2] :], strict=True
+                )
+            ]
+            if count > 3
+            else []
+        )
+        for turn in range(1, count - 2):
+            for action, pairs, written in moves:
+                shifted = [
+                    View(view[0], view[1] + turn * move, *view[2:]) if move else view for view, move in pairs
+                ]
+                self.steps.append(Step(action, shifted, written))
+
     def stored(self, term: Term) -> View:
         if term.operation == "load":
             return term.payload

@@ -41,14 +41,15 @@ def mode() -> str:
 
 def estimate(target: Target, work: Iterable[Work], passes: float = 1) -> tuple[float, float]:
     """Roughly the seconds that the reference takes, and that lowering takes."""
-    ops = elements = products = 0.0
+    ops = unrolled = elements = products = 0.0
     for op, inputs, outputs in work:
         name, sizes = op.name, [math.prod(shape) for shape in (*inputs, *outputs)]
         ops, elements = ops + 1, elements + sum(sizes) * (4 if name in _SLOW else 1)
         ops += _COMPOSITION * defines(type(op), "expand")
         if name == "RNN":
             steps, batch, _ = inputs[0]
-            ops += 15 * steps * op.num_layers * (1 + op.bidirectional)
+            unrolled += 15 * steps * op.num_layers * (1 + op.bidirectional)
+            ops += 20 * op.num_layers * (1 + op.bidirectional)
             products += steps * batch * sizes[1]
         elif name in ("Convolution", "FullyConnected", "Deconvolution"):
             products += sizes[0 if name == "Deconvolution" else -1] / max(inputs[1][0], 1) * sizes[1]
@@ -58,8 +59,8 @@ def estimate(target: Target, work: Iterable[Work], passes: float = 1) -> tuple[f
         elif name.startswith("_convolution_"):
             products += sizes[0] / max(op.of.num_filter, 1) * sizes[1 if "data" in name else -1]
     costs = target.costs
-    seconds = ops * costs.per_op + elements * costs.per_element + products * costs.per_product
-    return passes * seconds, (_PROGRAM + passes * ops) * costs.lowering
+    seconds = (ops + unrolled) * costs.per_op + elements * costs.per_element + products * costs.per_product
+    return passes * seconds, (_PROGRAM + passes * (ops + unrolled / 50)) * costs.lowering
 
 
 @dataclass(eq=False, slots=True)

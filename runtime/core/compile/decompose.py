@@ -19,9 +19,11 @@ from ..ir.op import Op, defines
 from ..ops._averaging import Averaging
 from ..ops.convolution import Convolution
 from ..ops.dense import FullyConnected
+from ..ops.recurrent import RNN
 from ..ops.unary import BlockGrad
 from .decompositions import decomposition_of
 from .slots import Slot, Unfit, is_inlined
+from .sweeps import swept
 from .target import Generator
 from .views import Shape
 
@@ -96,6 +98,8 @@ class Decomposition(Functional):
             return self._visible(op.subgraphs[0], inputs)
         if op.subgraphs or op.is_dynamic or defines(type(op), "launch"):
             raise Unfit("dynamic-shape", self.node)
+        if type(op) is RNN and not op.projection_size and inputs[0].dtype in self.generator.dtypes:
+            return _slots(op.stacked(swept, self, *self.wrap(inputs)))
         if defines(type(op), "expand"):
             return _slots(op.expand(self, *self.wrap(inputs)))
         outputs = self._values(op, [self._same.get(slot, slot) for slot in inputs])
@@ -172,6 +176,12 @@ class Decomposition(Functional):
         wanted = [slot for slot, need in zip(inputs, needs) if need]
         call = Call(op, self._infer(op, inputs), read, self.node, self.is_backward, needs)
         return self._add(call, [slot.shape for slot in wanted], [slot.dtype for slot in wanted])
+
+    def discard(self) -> None:
+        """Cut its cycles. Left to the garbage collector, it would take a third as long again."""
+        for call in self.calls:
+            call.outputs = []
+        vars(self).clear()
 
     def feeding(self, inputs: Sequence[Slot]) -> list[int]:
         """For each of `averaged`, the `inputs` that it passes a gradient to, as bits."""

@@ -90,6 +90,7 @@ class Program:
         self._forward, self._backward = generator.link(forward, places), generator.link(backward, places)
         read = {view[0] for step in backward for view in step.views}
         self.read_later = [position for position, buffer in enumerate([*given, *made]) if buffer in read]
+        F.discard()
 
     def run(
         self, inputs: Sequence[Array], tensors: Sequence[Tensor] = (), rooms: Sequence[Array | None] = ()

@@ -20,6 +20,8 @@ from ..ops.reshape import Reshaping
 from ..ops.slicing import Slicing
 from .builder import natural_order
 from .decompose import Call
+from .recurrence import sweep, sweep_gradient
+from .sweeps import Sweep, SweepGradient
 from .terms import Term, read, select
 from .views import View
 
@@ -169,6 +171,8 @@ _KERNELS: dict[type[Op], Rule] = {
     DataGradient: lambda s, call, op: _windowed(s, call, op, s.generator.data_gradient),
     WeightGradient: lambda s, call, op: _windowed(s, call, op, s.generator.weight_gradient),
     Pooling: _pooling,
+    Sweep: sweep,
+    SweepGradient: sweep_gradient,
 }
 view_rule, kernel_rule = by_class(_VIEWS), by_class(_KERNELS)
 

@@ -56,7 +56,7 @@ class RNN(Op):
             raise self.invalid("lstm_state_clip_min and lstm_state_clip_max must be given together")
 
     @property
-    def _state_count(self) -> int:
+    def state_count(self) -> int:
         return 2 if self.mode == "lstm" else 1
 
     @property
@@ -68,11 +68,11 @@ class RNN(Op):
         return self.projection_size or self.state_size
 
     def input_names(self) -> tuple[str, ...]:
-        return self.inputs[: 2 + self._state_count] + self.inputs[4:] * self.use_sequence_length
+        return self.inputs[: 2 + self.state_count] + self.inputs[4:] * self.use_sequence_length
 
     @property
     def output_count(self) -> int:
-        return 1 + self._state_count * self.state_outputs
+        return 1 + self.state_count * self.state_outputs
 
     def output_names(self) -> Sequence[str]:
         return ("output", "state_output", "statecell_output")[: self.output_count]
@@ -91,7 +91,7 @@ class RNN(Op):
             yield layer, side, "h2h_bias", (rows,)
 
     def relate(self, s: Relations, data: Type, parameters: Type, *rest: Type) -> list[Type]:
-        states = rest[: self._state_count]
+        states = rest[: self.state_count]
         dtype = s.same_dtype(data, parameters, *states)
         steps, batch, features = s.rank(data, 3)
         fixed = sum(shape[0] * (shape[1] if len(shape) > 1 else 1) for *_, shape in self._shapes(0))
@@ -111,7 +111,13 @@ class RNN(Op):
     def divergence(self, shapes: Sequence[Any]) -> tuple[str, dict[str, Any]] | None:
         return ("sequence-length-on-cpu", {}) if self.use_sequence_length else None
 
-    def expand(self, F: Functional, data: Operand, parameters: Operand, *rest: Operand) -> list[Operand]:
+    def expand(self, F: Functional, *inputs: Operand) -> list[Operand]:
+        return self.stacked(RNN.unrolled, F, *inputs)
+
+    def stacked(
+        self, sweep: Any, F: Functional, data: Operand, parameters: Operand, *rest: Operand
+    ) -> list[Operand]:
+        """`sweep` runs one direction of one layer, as `unrolled` does."""
         weights: dict[tuple[int, int], dict[str, Operand]] = {}
         start = 0
         for layer, side, name, shape in self._shapes(data.shape[2]):
@@ -125,35 +131,38 @@ class RNN(Op):
                 data = F.Dropout(data, p=self.p)
             sides = []
             for side in range(self._directions):
-                states = [each[layer * self._directions + side] for each in rest[: self._state_count]]
-                out, states = self._sweep(
-                    F, data, states, weights[layer, side], lengths, backwards=bool(side)
+                states = [each[layer * self._directions + side] for each in rest[: self.state_count]]
+                own, rows = weights[layer, side], GATES[self.mode] * self.state_size
+                projected = F.FullyConnected(
+                    data, own["i2h_weight"], own["i2h_bias"], num_hidden=rows, flatten=False
                 )
+                out, states = sweep(self, F, projected, states, own, lengths, bool(side))
                 sides.append(out)
                 finals.append(states)
             data = F.concat(*sides, dim=2) if self.bidirectional else sides[0]
         return [data, *(F.stack(*each) for each in zip(*finals))] if self.state_outputs else [data]
 
-    def _sweep(
+    def unrolled(
         self,
         F: Functional,
-        data: Operand,
+        projected: Operand,
         states: list[Operand],
         weights: dict[str, Operand],
         lengths: Operand | None,
         backwards: bool,
     ) -> tuple[Operand, list[Operand]]:
-        rows, steps = GATES[self.mode] * self.state_size, data.shape[0]
-        projected = F.FullyConnected(
-            data, weights["i2h_weight"], weights["i2h_bias"], num_hidden=rows, flatten=False
-        )
+        steps, _, rows = projected.shape
         inputs = F.all(Split(num_outputs=steps, axis=0, squeeze_axis=True), projected)
         outputs = []
         for step in reversed(range(steps)) if backwards else range(steps):
             recurrent = F.FullyConnected(
                 states[0], weights["h2h_weight"], weights["h2h_bias"], num_hidden=rows
             )
-            new = self._cell(F, inputs[step], recurrent, states, weights)
+            sides = (inputs[step], recurrent) if self.mode == "gru" else (inputs[step] + recurrent,)
+            split = Split(num_outputs=GATES[self.mode])
+            new = self.cell(F, [gate for side in sides for gate in F.all(split, side)], states)
+            if self.projection_size:
+                new[0] = F.dot(new[0], weights["h2r_weight"], transpose_b=True)
             if lengths is None:
                 states = new
                 outputs.append(new[0])
@@ -163,30 +172,18 @@ class RNN(Op):
                 outputs.append(F.where(live, new[0], F.zeros_like(new[0])))
         return F.stack(*(outputs[::-1] if backwards else outputs)), states
 
-    def _cell(
-        self,
-        F: Functional,
-        given: Operand,
-        recurrent: Operand,
-        states: list[Operand],
-        weights: dict[str, Operand],
-    ) -> list[Operand]:
+    def cell(self, F: Functional, gates: list[Operand], states: list[Operand]) -> list[Operand]:
+        """The new states. A GRU has the input's gates and then the state's; the others have their sums."""
         if self.mode == "gru":
-            (given_r, given_z, given_n), (old_r, old_z, old_n) = (
-                F.split(x, num_outputs=3) for x in (given, recurrent)
-            )
+            given_r, given_z, given_n, old_r, old_z, old_n = gates
             reset, update = F.sigmoid(given_r + old_r), F.sigmoid(given_z + old_z)
             return [(1 - update) * F.tanh(given_n + reset * old_n) + update * states[0]]
         if self.mode != "lstm":
-            return [F.Activation(given + recurrent, act_type=self.mode.removeprefix("rnn_"))]
-        admit, forget, candidate, emit = F.split(given + recurrent, num_outputs=4)
+            return [F.Activation(gates[0], act_type=self.mode.removeprefix("rnn_"))]
+        admit, forget, candidate, emit = gates
         cell = F.sigmoid(forget) * states[1] + F.sigmoid(admit) * F.tanh(candidate)
         if self.lstm_state_clip_min is not None:
             if self.lstm_state_clip_nan:
                 cell = F.where(cell.equals(cell), cell, F.zeros_like(cell) + self.lstm_state_clip_min)
             cell = F.clip(cell, a_min=self.lstm_state_clip_min, a_max=self.lstm_state_clip_max)
-        hidden = F.sigmoid(emit) * F.tanh(cell)
-        return [
-            F.dot(hidden, weights["h2r_weight"], transpose_b=True) if self.projection_size else hidden,
-            cell,
-        ]
+        return [F.sigmoid(emit) * F.tanh(cell), cell]

@@ -31,7 +31,7 @@ def _unpacked(b: Any, op: Any, parameters: Term, features: Any) -> dict[tuple[in
 def rnn(b: Any, op: Any, x: Term, parameters: Term, *rest: Term) -> list[Term]:
     if not x.is_float:
         raise Refusal("its data must be floats")
-    sides, states = op._directions, rest[: op._state_count]
+    sides, states = op._directions, rest[: op.state_count]
     has_lengths = op.use_sequence_length and not refuses("sequence-length-on-cpu")
     is_plain = not op.projection_size and op.lstm_state_clip_min is None and x.dtype != FLOAT64
     weights, finals, steps = _unpacked(b, op, parameters, x.shape[2]), [], x.shape[0]
