@@ -85,3 +85,11 @@ def test_a_conflict_past_the_allowance_has_its_graph(looks):
     assert (error.code, error.symptom.op) == ("shape-conflict", "Convolution")
     assert "data 4 → conv 2" in error.message
     assert "(1, 2, 4)" not in error.fixes[0].edits[0].text
+
+
+def test_a_large_block_records_fewer_shapes(tmp_path, monkeypatch):
+    monkeypatch.setattr(allowance, "MANY_NODES", 1)
+    monkeypatch.setattr(allowance, "MAX_LARGE_GRAPHS", 2)
+    with hybridviz.record(tmp_path / "trace") as run:
+        new_lengths(6, windowed(False))
+    assert sum(graph.purpose != "eager" for graph in run.log.graphs.values()) == 2

@@ -11,6 +11,7 @@ from .sites import here
 from .subjects import BlockIdentity
 
 MAX_GRAPHS_PER_BLOCK = 32
+MAX_LARGE_GRAPHS, MANY_NODES = 8, 3000  # Logging a large model's new shape costs more than running it.
 MAX_NODES_PER_LINE = 20_000
 MAX_RETRACES_PER_BLOCK = 1000
 GRAPH_COST = 10  # in nodes, for the events around even the smallest graph
@@ -44,7 +45,8 @@ class Allowance:
         """Whether one more graph of this `kind` is recorded."""
         if not self.covers(block):
             return False
-        return block is None or self._takes(block, kind, MAX_GRAPHS_PER_BLOCK, "graphs of each block")
+        limit = MAX_GRAPHS_PER_BLOCK if self._nodes[_line_of(block)] < MANY_NODES else MAX_LARGE_GRAPHS
+        return block is None or self._takes(block, kind, limit, "graphs of each block")
 
     def takes_signature(self, block: BlockIdentity, signature: Hashable) -> bool:
         """Whether this is a new signature of a top-level call, and is recorded."""
