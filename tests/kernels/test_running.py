@@ -14,6 +14,7 @@ import runtime as mx
 from runtime import autograd, gluon, nd
 from runtime.core.compile import weights
 from runtime.core.errors import BadArgument, DeviceConflict, IndexOutOfRange
+from runtime.core.execute import compiled
 from runtime.core.ops import dense
 from runtime.core.targets.cpu import CpuTarget, blas
 from runtime.core.targets.cpu.updates import Updates
@@ -115,6 +116,48 @@ def test_weights_that_another_library_can_write_are_packed_anew(paths):
     paths.agree(work)
 
 
+def shelved(shelf):
+    return [each.array for each in shelf.recipes.values() if each.array is not None]
+
+
+def test_what_is_folded_for_one_length_goes_with_its_program(paths, monkeypatch):
+    class Positions(gluon.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.table = self.params.get("table", shape=(40, 3))
+
+        def hybrid_forward(self, F, x, table):
+            return x + F.sin(F.slice_like(table, x))
+
+    monkeypatch.setattr(compiled, "MOST_SIGNATURES", 4)
+    net, before = Positions(), set(weights._shelves)
+    net.initialize()
+    net.hybridize()
+    with paths.using("tuned"):
+        for length in (*range(1, 40), 1, 2):
+            expected = 1 + np.sin(net.table.data().asnumpy()[:length])
+            np.testing.assert_allclose(net(nd.ones((length, 3))).asnumpy(), expected, rtol=1e-6)
+            paths.finished.clear()
+    (shelf,) = [each for key, each in weights._shelves.items() if key not in before]
+    assert 0 < len(shelved(shelf)) <= 4 and len(shelf.recipes) < 20
+
+
+def test_a_retained_graph_with_an_output_that_no_tracked_input_leads_to(paths):
+    class Two(gluon.HybridBlock):
+        def hybrid_forward(self, F, x, y):
+            return x * y, y * 2
+
+    net, x, y = Two(), nd.array([1, 2]), nd.array([3, 4])
+    net.hybridize()
+    x.attach_grad("add")
+    with paths.using("tuned"):
+        with autograd.record():
+            loss = nd.add_n(*net(x, y))
+        loss.backward(retain_graph=True)
+        loss.backward()
+    assert x.grad.asnumpy().tolist() == [6, 8] and paths.finished
+
+
 def test_batch_sizes_share_packed_weights_which_go_with_the_block(paths):
     gc.collect()
     before = set(weights._shelves)
@@ -122,9 +165,9 @@ def test_batch_sizes_share_packed_weights_which_go_with_the_block(paths):
         net = network()
         net(images(2))
         (shelf,) = [each for key, each in weights._shelves.items() if key not in before]
-        count = len(shelf.arrays)
+        count = len(shelved(shelf))
         net(images(3))
-    assert len(shelf.arrays) == count > 0
+    assert len(shelved(shelf)) == count > 0
     paths.finished.clear()
     del net, shelf
     gc.collect()

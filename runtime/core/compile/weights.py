@@ -20,18 +20,23 @@ from .target import Generator, Routine
 from .views import Buffer
 
 
+class _Recipe:
+    """Stands for how a copy is made, and holds it. It goes with the last program that uses it."""
+
+    array: Array | None = None
+
+
 class Shelf:
-    """The copies made from one set of weights, each under a number that stands for how it is made."""
+    """The copies made from one set of weights."""
 
     def __init__(self) -> None:
         self.stamp: Any = None
-        self.arrays: dict[int, Array] = {}
         self.ready: weakref.WeakKeyDictionary[Preparation, list[Array]] = weakref.WeakKeyDictionary()
-        self._numbers: dict[Hashable, int] = {}
+        self.recipes: weakref.WeakValueDictionary[Hashable, _Recipe] = weakref.WeakValueDictionary()
 
-    def number(self, recipe: Any) -> int:
+    def recipe(self, key: Any) -> _Recipe:
         with lock:
-            return self._numbers.setdefault(recipe, len(self._numbers))
+            return self.recipes.setdefault(key, _Recipe())
 
 
 _shelves: weakref.WeakValueDictionary[Hashable, Shelf] = weakref.WeakValueDictionary()
@@ -51,17 +56,17 @@ class Preparation:
     ) -> None:
         self._generator, self._steps, self._weights, self._kept = generator, steps, weights, kept
         self._shelf = shelf = _shelves.setdefault(owner, Shelf())
-        numbers = {buffer: shelf.number(index) for index, buffer in enumerate(weights)}
+        recipes = {buffer: shelf.recipe(index) for index, buffer in enumerate(weights)}
         self._constants = list(
             {view.buffer: None for step in steps for view in step.views if view.buffer.constant is not None}
         )
-        numbers |= {buffer: shelf.number(buffer.constant.tobytes()) for buffer in self._constants}  # type: ignore[union-attr]
+        recipes |= {buffer: shelf.recipe(buffer.constant.tobytes()) for buffer in self._constants}  # type: ignore[union-attr]
         for action, views, written in steps:
-            layouts = [(numbers.get(view.buffer), view.buffer.size, *view[1:]) for view in views]
-            recipe = shelf.number((action.key if isinstance(action, Fallback) else action, *layouts))
-            numbers |= {view.buffer: shelf.number((recipe, index)) for index, view in enumerate(written)}
+            layouts = [(recipes.get(view.buffer), view.buffer.size, *view[1:]) for view in views]
+            recipe = shelf.recipe((action.key if isinstance(action, Fallback) else action, *layouts))
+            recipes |= {view.buffer: shelf.recipe((recipe, index)) for index, view in enumerate(written)}
         self._tables = [device.receive(buffer.constant) for buffer in self._constants]
-        self._numbers = [numbers[buffer] for buffer in kept]
+        self._recipes = {buffer: recipes[buffer] for buffer in kept}
         self._routines: dict[tuple[Buffer, ...], tuple[Routine, int]] = {}
 
     def arrays(self, weights: Sequence[Tensor]) -> list[Array] | None:
@@ -73,31 +78,30 @@ class Preparation:
         shelf = self._shelf
         with lock:
             if shelf.stamp != stamp:
-                shelf.stamp, shelf.arrays = stamp, {}
+                shelf.stamp = stamp
                 shelf.ready.clear()
-            if (found := shelf.ready.get(self)) is None and self._make(weights):
-                found = shelf.ready[self] = [shelf.arrays[number] for number in self._numbers]
+                for recipe in shelf.recipes.values():
+                    recipe.array = None
+            if (found := shelf.ready.get(self)) is None and (found := self._make(weights)):
+                shelf.ready[self] = found
             return found
 
-    def _make(self, weights: Sequence[Tensor]) -> bool:
-        shelved = self._shelf.arrays
-        missing = tuple(buffer for buffer, number in zip(self._kept, self._numbers) if number not in shelved)
+    def _make(self, weights: Sequence[Tensor]) -> list[Array] | None:
+        missing = tuple(buffer for buffer, recipe in self._recipes.items() if recipe.array is None)
         if missing not in self._routines:
             self._routines[missing] = self._link(missing)
         routine, scratch = self._routines[missing]
         ends = list(itertools.accumulate(map(memory.bytes_for, missing), initial=0))
         block = self._generator.allocate(ends[-1])  # One block gets huge pages.
         made = {buffer: block[start:end] for buffer, start, end in zip(missing, ends, ends[1:])}
-        kept = [
-            made[buffer] if buffer in made else shelved[number]
-            for buffer, number in zip(self._kept, self._numbers)
-        ]
+        kept = [made.get(buffer, recipe.array) for buffer, recipe in self._recipes.items()]
         if not routine(
             (self._generator.allocate(scratch), *[each.data for each in weights], *self._tables, *kept)
         ):
-            return False
-        shelved.update(zip(self._numbers, kept))
-        return True
+            return None
+        for buffer, array in made.items():
+            self._recipes[buffer].array = array
+        return kept
 
     def _link(self, missing: Sequence[Buffer]) -> tuple[Routine, int]:
         wanted, present, steps = set(missing), set(self._kept).difference(missing), []
