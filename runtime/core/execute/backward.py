@@ -355,11 +355,11 @@ def _of_graph(
             tensor.source = source if is_nested else source and Leaf(tensor, "write")
             inputs.append(run_op(Copy(), [tensor], view=True)[0])
         outputs = program_for(taped.graph).run(inputs, device)
-    heads, head_grads = zip(*[(out, grad.handle) for out, grad in zip(outputs, grads) if grad is not None])
+    # The entry puts every output on the tape, even one that no tracked input leads to.
+    seeded = {out: grad.handle for out, grad in zip(outputs, grads) if grad is not None and out.source}
     wanted = [tensor.source if need else None for tensor, need in zip(inputs, needs)]
-    totals = backpropagate(
-        heads, head_grads, retain_graph=True, create_graph=is_nested, wanted=[each for each in wanted if each]
-    )
+    heads, ends = list(seeded), [each for each in wanted if each]
+    totals = backpropagate(heads, [*seeded.values()], retain_graph=True, create_graph=is_nested, wanted=ends)
     F = functional(device, entry.site)
     return [Operand(F, totals[each]) if each in totals else None for each in wanted]
 
