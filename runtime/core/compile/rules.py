@@ -144,6 +144,8 @@ def _windowed(s: Schedule, call: Call, op: Any, lower: Callable[..., Term | None
 
 
 def _pooling(s: Schedule, call: Call, op: Pooling) -> Term | View | None:
+    if op.global_pool or op.pool_type == "lp":
+        return None
     return _windowed(s, call, op, s.generator.pooling_gradient if call.needs else s.generator.pooling)
 
 

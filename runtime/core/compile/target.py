@@ -85,16 +85,12 @@ class Generator(Protocol):
 class Target(Protocol):
     """The part of a device's back end that is loaded before anything is compiled."""
 
-    name: str
     costs: Costs
     compiled_alone: frozenset[str]  # the ops that get a program of their own in eager code
-    guarded: frozenset[str]  # the ops whose reference runs through `compute`
+    guarded: dict[str, Callable[[Op, Env, Sequence[Array]], Array]]  # what wraps an op's `compute`
 
     def generator(self, device: Context) -> Generator:
         """Raises `Unfit` if this machine cannot compile."""
-
-    def compute(self, op: Op, env: Env, inputs: Sequence[Array]) -> Array:
-        """What `op.compute` gives."""
 
     def update(self, formula: Formula, results: Columns, operands: Columns, numbers: Sequence[float]) -> bool:
         """An optimizer's step, if it can. The formula reads `operands` and then `numbers`, in place."""

@@ -158,4 +158,4 @@ def formula_of(terms: Sequence[Term]) -> tuple[Formula, list[Any]]:
     return Formula(tuple(positions), results), list(arrays)
 
 
-COPY = formula_of([read(0)])[0]
+COPY, UNCHANGED = formula_of([read(0)])[0], formula_of([produced(None)])[0]  # as a loop; as an epilogue

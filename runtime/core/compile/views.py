@@ -141,3 +141,29 @@ class View(NamedTuple):
             axes.append((wanted, stride))
             size, stride = size // wanted, stride * wanted
         return self.with_axes(reversed(axes))
+
+
+def last_order(rank: int) -> tuple[int, ...]:
+    return (0, *range(2, rank), 1)
+
+
+def pieces(size: int, each: int) -> int:
+    return -(-size // each)
+
+
+class Axis(NamedTuple):
+    """`strides` has an entry for each array."""
+
+    size: Any
+    strides: tuple[Any, ...]
+
+
+def merged(axes: Iterable[Axis]) -> tuple[Axis, ...]:
+    """The same walk in as few axes as can make it."""
+    kept: list[Axis] = []
+    for size, strides in axes:
+        if kept and kept[-1].strides == tuple(size * stride for stride in strides):
+            kept[-1] = Axis(kept[-1].size * size, strides)
+        elif size > 1:
+            kept.append(Axis(size, strides))
+    return tuple(kept)

@@ -147,11 +147,6 @@ def wait_for_all() -> None:
         gpu.synchronize()
 
 
-def array_module(array: Any) -> Any:
-    """The module that computes on `array`, with its device made current."""
-    return np if isinstance(array, np.ndarray | np.generic) else cuda.open_gpu(array.device.id).xp
-
-
 def seed_streams(seed: int, device: Context | None = None) -> None:
     """Seed every device, each differently, or one device in a way that does not depend on which."""
     global _seed

@@ -21,7 +21,8 @@ from ..eager.tensor import Tensor
 from ..errors import NotRecorded, ShapeConflict
 from ..ir.functional import Operand, listed, one_or_all
 from ..ir.graph import Node, next_id
-from ..ir.op import Op, defines
+from ..ir.op import defines
+from ..ops._bases import Counted
 from ..ops.unary import Copy
 from ..record import here, lineage
 from ..state import state
@@ -33,16 +34,10 @@ from .run import functional, observer, program_for, run_op
 from .whole import WholeGraph
 
 
-class _FirstOrderOnly(Op):
+class _FirstOrderOnly(Counted):
     """Marks on the tape a gradient that a kernel computed, so that differentiating it again is refused."""
 
     of: str
-    count: int
-    variadic = True
-
-    @property
-    def output_count(self) -> int:
-        return self.count
 
     @property
     def name(self) -> str:  # type: ignore[override]

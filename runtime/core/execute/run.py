@@ -86,10 +86,9 @@ def _note_states(op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor], si
 def _route(kind: type[Op], is_host: bool) -> tuple[bool, bool, float, Any]:
     """The third is the size from which it gains from a program of its own."""
     # Kernels are chosen by name, and an opaque op may bear that of a real one.
-    target, name = target_of(not is_host), None if kind is Opaque else kind.name
-    compute = target.compute if name in target.guarded else None
+    target, name = target_of(not is_host), "" if kind is Opaque else kind.name
     fewest = target.costs.fewest_elements if name in target.compiled_alone else math.inf
-    return defines(kind, "expand"), defines(kind, "launch"), fewest, compute
+    return defines(kind, "expand"), defines(kind, "launch"), fewest, target.guarded.get(name)
 
 
 @quietly

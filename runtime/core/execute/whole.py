@@ -12,7 +12,7 @@ from ..eager.tape import Output, reach_also, record_op
 from ..eager.tensor import Tensor
 from ..ir.env import Array
 from ..ir.graph import Graph
-from ..ir.op import Op
+from ..ops._bases import Counted
 from ..state import state
 from .averages import gathered
 
@@ -28,13 +28,8 @@ class Pullback(Protocol):
         """The inputs' gradients, each in its room if that fits; or None, to have the graph replayed."""
 
 
-class WholeGraph(Op):
-    name, variadic = "graph", True
-    count: int
-
-    @property
-    def output_count(self) -> int:
-        return self.count
+class WholeGraph(Counted):
+    name = "graph"
 
 
 @dataclass(frozen=True, slots=True)

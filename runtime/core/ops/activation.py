@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from ..policy import permits
+from ._bases import KeepsType
 from ._common import Array, Env, Functional, Op, Operand, Relations, Shape, Type, op
 from ._network import like_output, spaced
 from .unary import sigmoid, special
@@ -29,13 +30,10 @@ def _mish_slope(F: Functional, x: Operand) -> Operand:
 
 
 @op("Activation", npx="activation")
-class Activation(Op):
+class Activation(KeepsType):
     """Apply an activation function."""
 
     act_type: Literal["relu", "sigmoid", "tanh", "softrelu", "softsign", "log_sigmoid", "mish"]
-
-    def relate(self, s: Relations, data: Type) -> Type:
-        return data
 
     def compute(self, env: Env, data: Array) -> Array:
         return _ACTIVATIONS[self.act_type][0](env.xp, data)
@@ -131,6 +129,7 @@ class LeakyReLU(Op):
 class Dropout(Op):
     """In training, zero each element with probability `p` and scale the rest. `axes` share one draw."""
 
+    saved_count = 1
     signature = spaced("p mode axes cudnn_off")
     is_random = reads_train_mode = True
     p: float = 0.5
@@ -140,10 +139,6 @@ class Dropout(Op):
     def validate(self) -> None:
         if not 0 <= self.p <= 1:
             raise self.invalid(f"p must be from 0 to 1, and is {self.p}")
-
-    @property
-    def saved_count(self) -> int:
-        return 1
 
     def relate(self, s: Relations, data: Type) -> list[Type]:
         like_output(s, data)

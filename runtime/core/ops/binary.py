@@ -13,6 +13,7 @@ import numpy as np
 
 from ..dialect import dialect
 from ..shapes.cells import shape_text
+from ._bases import KeepsType
 from ._common import Array, Env, Functional, Op, Operand, Relations, Scalar, Type, derive, op
 from .unary import float_dtype
 
@@ -114,16 +115,13 @@ class Promoting(Broadcasting):
         return s.like(lhs, dtype) if lhs.cell is rhs.cell else s.tensor(s.broadcast(lhs, rhs), dtype)
 
 
-class WithScalar(Op):
+class WithScalar(KeepsType):
     """Combine each element with a number, which is first converted to the array's dtype."""
 
     rule: ClassVar[Rule]
     reflected: ClassVar[bool] = False
     ignored = frozenset({"is_int"})
     scalar: Scalar
-
-    def relate(self, s: Relations, data: Type) -> Type:
-        return data
 
     def compute(self, env: Env, data: Array) -> Array:
         return self._apply(env, data, np.asarray(self.scalar).astype(data.dtype)[()])

@@ -94,6 +94,7 @@ def decode(xp: Any, offsets: Array, anchors: Array) -> Array:
 class BoxNms(Op):
     """Sort rows by score and drop those that a better box overlaps. The rows left over are filled with -1."""
 
+    saved_count = 1
     overlap_thresh: float = 0.5
     valid_thresh: float = 0.0
     topk: int = -1
@@ -104,10 +105,6 @@ class BoxNms(Op):
     force_suppress: bool = False
     in_format: Format = "corner"
     out_format: Format = "corner"
-
-    @property
-    def saved_count(self) -> int:
-        return 1
 
     def output_names(self) -> list[str]:
         return ["output0"]
@@ -181,12 +178,9 @@ class BoxIou(Op):
 class BoxEncode(Op):
     """Offsets from each anchor to the box of `refs` that it matches, and a mask of the positive samples."""
 
+    output_count = 2
     inputs = ("samples", "matches", "anchors", "refs", "means", "stds")
     differentiable = False
-
-    @property
-    def output_count(self) -> int:
-        return 2
 
     def relate(
         self, s: Relations, samples: Type, matches: Type, anchors: Type, refs: Type, means: Type, stds: Type
@@ -242,14 +236,11 @@ class BoxDecode(Op):
 class BipartiteMatching(Op):
     """Pair rows with columns, best score first. Gives each row's column and each column's row, or -1."""
 
+    output_count = 2
     differentiable = False
     is_ascend: bool = False
     threshold: float
     topk: int = -1
-
-    @property
-    def output_count(self) -> int:
-        return 2
 
     def relate(self, s: Relations, data: Type) -> list[Type]:
         if s.outputs and s.outputs[0].dims:

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from ..errors import BadArgument, Unsupported
 from ..ir.attributes import reader_for
 from ..ir.graph import Graph
+from ._bases import KeepsType
 from ._common import Functional, Op, Operand, Relations, Shape, Type, op
 from .layout import Split
 
@@ -67,11 +68,8 @@ class LoopSlice(_Placeholder):
 
 
 @op("_loop_state")
-class LoopState(_Placeholder):
+class LoopState(_Placeholder, KeepsType):
     """Stands, while a body is traced, for a state."""
-
-    def relate(self, s: Relations, data: Type) -> Type:
-        return data
 
 
 def _carry(s: Relations, before: Sequence[Type], after: Sequence[Type]) -> None:

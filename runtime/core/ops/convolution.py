@@ -9,7 +9,7 @@ import numpy as np
 
 from ._common import FLOAT32, Array, Env, Functional, Op, Operand, Relations, Shape, Type, op
 from ._network import spaced
-from .windows import Windowed
+from .windows import Filtering
 
 
 def _widened(array: Array) -> Array:
@@ -17,28 +17,12 @@ def _widened(array: Array) -> Array:
 
 
 @op("Convolution", "Convolution_v1", npx="convolution")
-class Convolution(Windowed):
+class Convolution(Filtering):
     """Correlate 1-D to 3-D data with a bank of filters."""
 
-    inputs = ("data", "weight", "bias")
     signature = spaced(
         "kernel stride dilate pad num_filter num_group workspace no_bias cudnn_tune cudnn_off layout"
     )
-    kernel: Shape
-    stride: Shape = ()
-    dilate: Shape = ()
-    pad: Shape = ()
-    num_filter: int
-    num_group: int = 1
-    no_bias: bool = False
-    layout: str | None = None
-
-    def input_names(self) -> tuple[str, ...]:
-        return self.inputs[:2] if self.no_bias else self.inputs
-
-    def validate(self) -> None:
-        super().validate()
-        self.check_groups(self.num_filter, self.num_group)
 
     def relate(self, s: Relations, data: Type, weight: Type, *bias: Type) -> Type:
         dtype, filters = s.same_dtype(data, weight, *bias), s.size(self.num_filter, "num_filter")

@@ -7,17 +7,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ._bases import KeepsType, Made
 from ._common import FLOAT32, Array, DType, Env, Op, Relations, Scalar, Shape, Type, derive, op
 
 
-class Source(Op):
+class Source(Made):
     """An op whose `shape` and `dtype` attributes decide its output.
 
     A size of -1 is left to inference. So is 0 in the legacy ops, where it stays 0 if nothing says otherwise.
     """
 
-    inputs: ClassVar[tuple[str, ...]] = ()
-    differentiable = False
     zero_is_unknown: ClassVar[bool] = True
     shape: Shape
     dtype: DType
@@ -67,11 +66,9 @@ for _name, _fill in (("zeros", 0), ("ones", 1)):
 
 
 @op("_arange", "_npi_arange")
-class Arange(Op):
+class Arange(Made):
     """Evenly spaced values from `start` up to `stop`, each given `repeat` times."""
 
-    inputs = ()
-    differentiable = False
     start: float
     stop: float | None = None
     step: float = 1.0
@@ -102,14 +99,11 @@ class Arange(Op):
         return self._bounds()[0] + self.step * (env.xp.arange(env.shape[0]) // self.repeat)
 
 
-class FilledLike(Op):
+class FilledLike(KeepsType):
     """An array of the input's shape and dtype that holds one value throughout."""
 
     differentiable = False
     fill: ClassVar[int]
-
-    def relate(self, s: Relations, data: Type) -> Type:
-        return data
 
     def compute(self, env: Env, data: Any) -> Array:
         return env.xp.full_like(data, self.fill)
@@ -120,11 +114,9 @@ derive(FilledLike, "ones_like", "_np_ones_like", fill=1)
 
 
 @op("_linspace")
-class Linspace(Op):
+class Linspace(Made):
     """`num` evenly spaced values from `start` to `stop`."""
 
-    inputs = ()
-    differentiable = False
     start: float
     stop: float
     num: int
@@ -139,11 +131,9 @@ class Linspace(Op):
 
 
 @op("_eye")
-class Eye(Op):
+class Eye(Made):
     """An `N` by `M` matrix with ones on diagonal `k`. It is square if `M` is 0."""
 
-    inputs = ()
-    differentiable = False
     N: int
     M: int = 0
     k: int = 0

@@ -39,6 +39,7 @@ class CTCLoss(Op):
     they are padded with -1. As in MXNet, a label too long for its sequence has no loss and no gradient.
     """
 
+    saved_count = 1
     inputs = ("data", "label", "data_lengths", "label_lengths")
     use_data_lengths: bool = False
     use_label_lengths: bool = False
@@ -50,10 +51,6 @@ class CTCLoss(Op):
             + self.inputs[2:3] * self.use_data_lengths
             + self.inputs[3:] * self.use_label_lengths
         )
-
-    @property
-    def saved_count(self) -> int:
-        return 1
 
     def output_names(self) -> list[str]:
         return ["output0"]

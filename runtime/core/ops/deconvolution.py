@@ -9,35 +9,23 @@ from typing import Any
 from ._common import Array, Dim, Env, Functional, Operand, Relations, Shape, Type, op
 from ._network import spaced
 from .convolution import Convolution, DataGradient
-from .windows import Windowed
+from .windows import Dilated, Filtering, Windowed
 
 
 @op("Deconvolution", npx="deconvolution")
-class Deconvolution(Windowed):
+class Deconvolution(Filtering):
     """Spread each element over a window. `target_shape` chooses `pad` and `adj` to reach that size."""
 
-    inputs = ("data", "weight", "bias")
     signature = spaced(
         "kernel stride dilate pad adj target_shape num_filter num_group workspace no_bias "
         "cudnn_tune cudnn_off layout"
     )
-    kernel: Shape
-    stride: Shape = ()
-    dilate: Shape = ()
-    pad: Shape = ()
     adj: Shape = ()
     target_shape: Shape = ()
-    num_filter: int
-    num_group: int = 1
     no_bias: bool = True
-    layout: str | None = None
-
-    def input_names(self) -> tuple[str, ...]:
-        return self.inputs[:2] if self.no_bias else self.inputs
 
     def validate(self) -> None:
         super().validate()
-        self.check_groups(self.num_filter, self.num_group)
         for name, sizes in (("adj", self.adj), ("target_shape", self.target_shape)):
             if any(sizes) and len(sizes) != len(self.kernel):
                 raise self.invalid(f"{name}={sizes} must be as long as kernel={self.kernel}")
@@ -87,13 +75,8 @@ class Deconvolution(Windowed):
 
 
 @op("im2col")
-class ImageToColumns(Windowed):
+class ImageToColumns(Dilated):
     """Lay out what each window sees as a column: (batch, channel·tap, position)."""
-
-    kernel: Shape
-    stride: Shape = ()
-    dilate: Shape = ()
-    pad: Shape = ()
 
     def relate(self, s: Relations, data: Type) -> Type:
         batch, channels, *space = s.rank(data, len(self.kernel) + 2)

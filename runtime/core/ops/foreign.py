@@ -10,6 +10,7 @@ from ..ir.size import holds_size
 from ..policy import permits
 from ..shapes.constraints import WhenKnown
 from ..shapes.probing import UserShapeRule
+from ._bases import Counted
 from ._common import Array, Env, Op, Relations, Shape, Type, op
 
 
@@ -95,18 +96,13 @@ class Custom(Op):
 
 
 @op("_function")
-class Function(Op):
+class Function(Counted):
     """An `autograd.Function`. It declares no shapes, so `probe(shapes and dtypes)` must try it to tell."""
 
-    variadic = is_internal = is_random = reads_train_mode = True
+    is_internal = is_random = reads_train_mode = True
     label: str
-    count: int
     probe: Any
     run: Any
-
-    @property
-    def output_count(self) -> int:
-        return self.count
 
     def spelled(self) -> dict[str, str]:
         return {"label": self.label}
@@ -119,13 +115,11 @@ class Function(Op):
         return self.run(env, arrays)
 
 
-class Opaque(Op):
+class Opaque(Counted):
     """An op in a loaded graph that we lack. It can be shown and saved again; running it says `problem`."""
 
-    variadic = True
     spells_num_args = False  # Its settings hold whatever the file said.
     kind: str
-    count: int
     problem: str
     settings: Any
     stored_subgraphs: Any = None
@@ -141,15 +135,8 @@ class Opaque(Op):
     def name(self) -> str:  # type: ignore[override]
         return self.kind
 
-    @property
-    def output_count(self) -> int:
-        return self.count
-
     def spelled(self) -> dict[str, str]:
         return dict(self.settings)
-
-    def relate(self, s: Relations, *inputs: Type) -> list[Type]:
-        return [Type() for _ in range(self.count)]
 
     def refuse(self) -> NoReturn:
         raise UnknownOperator(self.problem, op=self.kind)

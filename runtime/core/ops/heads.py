@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from ._averaging import Averaging, moves_forward
+from ._bases import KeepsType
 from ._common import Array, Env, Functional, Op, Operand, Relations, Type, op
 from ._network import like_output
 from .softmax import softmax
@@ -175,15 +176,12 @@ class SVMOutput(Op):
 
 
 @op("MakeLoss")
-class MakeLoss(Op):
+class MakeLoss(KeepsType):
     """Declare the data a loss: its gradient is `grad_scale`, over the batch size or the valid count."""
 
     grad_scale: float = 1.0
     valid_thresh: float = 0.0
     normalization: Literal["null", "batch", "valid"] = "null"
-
-    def relate(self, s: Relations, data: Type) -> Type:
-        return data
 
     def compute(self, env: Env, data: Array) -> Array:
         return data
@@ -196,11 +194,8 @@ class MakeLoss(Op):
 
 
 @op("make_loss")
-class PlainLoss(Op):
+class PlainLoss(KeepsType):
     """Declare the data a loss: its gradient is 1."""
-
-    def relate(self, s: Relations, data: Type) -> Type:
-        return data
 
     def compute(self, env: Env, data: Array) -> Array:
         return data

@@ -220,9 +220,7 @@ class Determinant(OnMatrices):
 class LogDeterminant(Determinant):
     """The sign of each matrix's determinant, and the logarithm of its magnitude."""
 
-    @property
-    def output_count(self) -> int:
-        return 2
+    output_count = 2
 
     def compute(self, env: Env, a: Array) -> Any:
         return self.lapack(env, "slogdet", "the factorization failed", a)
@@ -231,15 +229,11 @@ class LogDeterminant(Determinant):
         return _log_determinant_gradient(grad[1], inputs[0], out[0].equals(0))
 
 
-class Factorization(OnMatrices):
-    @property
-    def output_count(self) -> int:
-        return 2
-
-
 @op("_linalg_gelqf", "linalg_gelqf")
-class LQ(Factorization):
+class LQ(OnMatrices):
     """`Q` with orthonormal rows and the lower triangular `L`, for which `A = L · Q`."""
+
+    output_count = 2
 
     def relate(self, s: Relations, a: Type) -> list[Type]:
         *batch, rows, columns = s.min_rank(a, 2)
@@ -257,8 +251,10 @@ class LQ(Factorization):
 
 
 @op("_linalg_syevd")
-class SymmetricEigen(Factorization):
+class SymmetricEigen(OnMatrices):
     """The eigenvectors of a symmetric matrix, as rows, and its eigenvalues, ascending."""
+
+    output_count = 2
 
     def relate(self, s: Relations, a: Type) -> list[Type]:
         batch, side = square(s, a)

@@ -74,6 +74,7 @@ class MultiBoxTarget(_Coded):
     `label` holds rows of (class, left, top, right, bottom), ended by one of class -1.
     """
 
+    output_count = 3
     inputs = ("anchor", "label", "cls_pred")
     overlap_threshold: float = 0.5
     ignore_label: float = -1.0
@@ -81,10 +82,6 @@ class MultiBoxTarget(_Coded):
     negative_mining_thresh: float = 0.5
     minimum_negative_samples: int = 0
     variances: Floats = VARIANCES
-
-    @property
-    def output_count(self) -> int:
-        return 3
 
     def output_names(self) -> Sequence[str]:
         return "loc_target", "loc_mask", "cls_target"

@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..dialect import dialect
+from ._bases import Made
 from ._common import FLOAT32, Array, DType, Env, Op, Relations, Scalar, Shape, Type, derive, op
-from .creation import Full
+from .creation import Full, Linspace
 
 # 2.0 writes a number once for each kind, and says in `value_type` which of them counts.
 _KINDS = ("int", "uint", "double")
@@ -65,13 +66,6 @@ class FullLike(Op):
         return env.xp.full(data.shape, env.xp.asarray(np.asarray(self.fill_value), env.dtype))
 
 
-class Made(Op):
-    """An op without inputs."""
-
-    inputs: ClassVar[tuple[str, ...]] = ()
-    differentiable = False
-
-
 @op("_npi_eye")
 class Eye(Made):
     """A matrix with ones on its `k`th diagonal."""
@@ -110,18 +104,8 @@ class Identity(Made):
         return env.xp.eye(*env.shape)
 
 
-class Spaced(Made):
-    start: float
-    stop: float
+class Spaced(Linspace):
     num: int = 50
-    endpoint: bool = True
-    dtype: DType = FLOAT32
-
-    def relate(self, s: Relations) -> Type:
-        return s.tensor([s.size(self.num, "num")], self.dtype)
-
-    def compute(self, env: Env) -> Array:
-        return env.xp.linspace(self.start, self.stop, self.num, self.endpoint)
 
 
 @op("_npi_linspace")
@@ -185,13 +169,10 @@ class Indices(Made):
 class TrilIndices(Made):
     """The rows and the columns of the lower triangle of an `n` by `m` matrix."""
 
+    output_count = 2
     n: int
     k: int = 0
     m: int
-
-    @property
-    def output_count(self) -> int:
-        return 2
 
     def relate(self, s: Relations) -> list[Type]:
         count = sum(min(max(row + self.k + 1, 0), self.m) for row in range(self.n))

@@ -8,7 +8,8 @@ from typing import Any
 
 from ..errors import DtypeConflict
 from ..ir.op import lookup
-from ._common import Array, Env, Functional, Op, Operand, Relations, Type, derive, op
+from ._bases import KeepsType
+from ._common import Array, Env, Functional, Operand, derive, op
 from .binary import Rule, binary
 from .unary import Unary, float_dtype
 
@@ -83,31 +84,25 @@ for _name, _rule in {
 
 
 @op("_npi_around")
-class Around(Op):
+class Around(KeepsType):
     """Round to a number of decimals, with halves going to the even neighbour."""
 
     synonyms = {"decimal": "decimals"}  # 2.0 writes this name, although it cannot read it.
     differentiable = False
     decimals: int = 0
 
-    def relate(self, s: Relations, data: Type) -> Type:
-        return data
-
     def compute(self, env: Env, data: Array) -> Array:
         return env.xp.round(data, self.decimals)
 
 
 @op("_npi_nan_to_num")
-class NanToNum(Op):
+class NanToNum(KeepsType):
     """Replace NaN and the infinities, the latter by default with the dtype's extremes."""
 
     ignored = frozenset({"copy"})
     nan: float = 0.0
     posinf: float | None = None
     neginf: float | None = None
-
-    def relate(self, s: Relations, data: Type) -> Type:
-        return data
 
     def compute(self, env: Env, data: Array) -> Array:
         return env.xp.nan_to_num(data, nan=self.nan, posinf=self.posinf, neginf=self.neginf)

@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..errors import BadArgument
+from ._bases import Made
 from ._common import FLOAT32, Array, DType, Env, Floats, Op, Relations, Shape, Type, derive, op
 from .numpy_base import expect_broadcastable
-from .numpy_creation import Made
 from .unary import special_functions
 
 BATCH = -2  # As the first entry of `size`: the rest is put in front of the parameters' shape.

@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ._bases import KeepsType, Made
 from ._common import (
     FLOAT32,
     Array,
@@ -248,34 +249,27 @@ class DrawColumns(Op):
 
 
 @op("_shuffle", "shuffle")
-class Shuffle(Op):
+class Shuffle(KeepsType):
     """The slices along axis 0, in a random order."""
 
     is_random, differentiable = True, False
-
-    def relate(self, s: Relations, data: Type) -> Type:
-        return data
 
     def compute(self, env: Env, data: Array) -> Array:
         return data[env.random.permutation(len(data))] if data.ndim else data
 
 
 @op("_sample_unique_zipfian")
-class UniqueZipfian(Op):
+class UniqueZipfian(Made):
     """Rows of distinct classes below `range_max`, drawn log-uniformly, and how many draws each row took."""
 
-    inputs = ()
-    is_random, differentiable = True, False
+    output_count = 2
+    is_random = True
     range_max: int
     shape: Shape
 
     def validate(self) -> None:
         if len(self.shape) != 2 or self.shape[1] > self.range_max:
             raise self.invalid(f"shape={self.shape} must be (rows, at most {self.range_max} classes)")
-
-    @property
-    def output_count(self) -> int:
-        return 2
 
     def relate(self, s: Relations) -> list[Type]:
         return [s.tensor(self.shape, "int64"), s.tensor(self.shape[:1], "int64")]

@@ -201,12 +201,9 @@ class Norm(Reduction):
 class Moments(Op):
     """The mean and the variance over `axes`."""
 
+    output_count = 2
     axes: Shape | None = None
     keepdims: bool = False
-
-    @property
-    def output_count(self) -> int:
-        return 2
 
     @property
     def _mean(self) -> Op:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 
 from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Shape, Type, op
 from ._network import has_pixels, spaced
-from .windows import Windowed
+from .windows import Filtering
 
 
 @op("_sample_points")
@@ -145,28 +145,17 @@ class SpatialTransformer(Op):
 
 
 @op("_contrib_DeformableConvolution", npx="deformable_convolution")
-class DeformableConvolution(Windowed):
+class DeformableConvolution(Filtering):
     """A 2-D convolution whose every tap is moved by its own (y, x) in `offset`."""
 
     inputs: ClassVar[tuple[str, ...]] = ("data", "offset", "weight", "bias")
     signature = spaced("kernel stride dilate pad num_filter num_group num_deformable_group workspace no_bias")
     ignored = Op.ignored | {"im2col_step"}
-    kernel: Shape
-    stride: Shape = ()
-    dilate: Shape = ()
-    pad: Shape = ()
-    num_filter: int
-    num_group: int = 1
     num_deformable_group: int = 1
-    no_bias: bool = False
     layout: Literal["NCHW"] | None = None
-
-    def input_names(self) -> tuple[str, ...]:
-        return self.inputs[:-1] if self.no_bias else self.inputs
 
     def validate(self) -> None:
         super().validate()
-        self.check_groups(self.num_filter, self.num_group)
         if len(self.kernel) != 2 or self.num_deformable_group < 1:
             raise self.invalid("kernel must have two sizes, and num_deformable_group must be positive")
 

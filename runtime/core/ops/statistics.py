@@ -37,6 +37,7 @@ class CumulativeSum(Op):
 class Histogram(Op):
     """Counts and bin edges: `bin_cnt` even bins over `range`, or else the edges in `bins`."""
 
+    output_count = 2
     inputs = ("data", "bins")
     differentiable = False
     bin_cnt: int | None = None
@@ -50,10 +51,6 @@ class Histogram(Op):
 
     def input_names(self) -> tuple[str, ...]:
         return self.inputs if self.bin_cnt is None else self.inputs[:1]
-
-    @property
-    def output_count(self) -> int:
-        return 2
 
     def relate(self, s: Relations, data: Type, *bins: Type) -> list[Type]:
         edges = (

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from ..errors import Unsupported
+from ._bases import KeepsType
 from ._common import FLOAT32, Array, DType, Env, Functional, Op, Operand, Relations, Type, derive, op
 
 
@@ -121,14 +122,11 @@ unary("_contrib_sign_ste", "sign", lambda F, x, y: 1, npx="sign_ste")
 
 
 @op("_polygamma")
-class Polygamma(Op):
+class Polygamma(KeepsType):
     """A derivative of `digamma`."""
 
     is_internal = True
     order: int
-
-    def relate(self, s: Relations, data: Type) -> Type:
-        return data
 
     def compute(self, env: Env, data: Array) -> Array:
         return special_functions(env.xp).polygamma(env.xp.asarray(self.order), data.astype("float64"))
@@ -138,11 +136,8 @@ class Polygamma(Op):
 
 
 @op("_copy", "identity", "_copyto", "_CrossDeviceCopy", "_np_copy", "_npi_copy")
-class Copy(Op):
+class Copy(KeepsType):
     """A copy of the input."""
-
-    def relate(self, s: Relations, data: Type) -> Type:
-        return data
 
     def compute(self, env: Env, data: Array) -> Array:
         return data
@@ -173,14 +168,11 @@ class Cast(Copy):
 
 
 @op("clip", "_npi_clip")
-class Clip(Op):
+class Clip(KeepsType):
     """Limit each element to a range."""
 
     a_min: float
     a_max: float
-
-    def relate(self, s: Relations, data: Type) -> Type:
-        return data
 
     def compute(self, env: Env, data: Array) -> Array:
         return env.xp.clip(data, self.a_min, self.a_max)
@@ -215,14 +207,11 @@ class GradientMultiplier(Copy):
 
 
 @op("smooth_l1", npx="smooth_l1")
-class SmoothL1(Op):
+class SmoothL1(KeepsType):
     """Quadratic within `1 / scalar²` of zero, and linear beyond."""
 
     ignored = frozenset({"is_int"})
     scalar: float = 1.0
-
-    def relate(self, s: Relations, data: Type) -> Type:
-        return data
 
     def compute(self, env: Env, data: Array) -> Array:
         scale, size = self.scalar**2, env.xp.abs(data)
@@ -234,29 +223,23 @@ class SmoothL1(Op):
 
 
 @op("_contrib_quadratic")
-class Quadratic(Op):
+class Quadratic(KeepsType):
     """`a·x² + b·x + c`."""
 
     a: float = 0.0
     b: float = 0.0
     c: float = 0.0
 
-    def relate(self, s: Relations, data: Type) -> Type:
-        return data
-
     def expand(self, F: Functional, data: Operand) -> Operand:
         return (data * self.a + self.b) * data + self.c
 
 
 @op("hard_sigmoid")
-class HardSigmoid(Op):
+class HardSigmoid(KeepsType):
     """`alpha · x + beta`, limited to between 0 and 1."""
 
     alpha: float = 0.2
     beta: float = 0.5
-
-    def relate(self, s: Relations, data: Type) -> Type:
-        return data
 
     def compute(self, env: Env, data: Array) -> Array:
         return env.xp.clip(self.alpha * data + self.beta, 0, 1)
@@ -265,11 +248,8 @@ class HardSigmoid(Op):
         return grad * self.alpha * (out > 0) * (out < 1)
 
 
-class NamedActivation(Op):
+class NamedActivation(KeepsType):
     """The activation function of this name."""
-
-    def relate(self, s: Relations, data: Type) -> Type:
-        return data
 
     def expand(self, F: Functional, data: Operand) -> Operand:
         return F.Activation(data, act_type=self.name)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from ._common import Array, Dim, Op, Relations, Shape
 
@@ -49,10 +49,6 @@ class Windowed(Op):
                 raise self.invalid(f"{name}={sizes} must be {'at least 0' if name == 'pad' else 'positive'}")
         if self.given.get("layout") not in (None, *LAYOUTS[len(kernel)]):
             raise self.invalid(f"with kernel={kernel}, layout must be one of {LAYOUTS[len(kernel)]}")
-
-    def check_groups(self, filters: int, groups: int) -> None:
-        if groups < 1 or filters % groups:
-            raise self.invalid(f"num_filter={filters} must be a multiple of num_group={groups}")
 
     def slide(self, s: Relations, space: Sequence[Dim]) -> list[Dim]:
         """How many windows fit along each axis."""
@@ -114,3 +110,28 @@ class Windowed(Op):
 
     def interior(self, shape: Sequence[int]) -> tuple[Any, ...]:
         return ..., *(slice(pad, pad + size) for pad, size in zip(self.pads, shape[2:]))
+
+
+class Dilated(Windowed):
+    kernel: Shape
+    stride: Shape = ()
+    dilate: Shape = ()
+    pad: Shape = ()
+
+
+class Filtering(Dilated):
+    """A layer with a bank of filters, whose last input is the bias."""
+
+    inputs: ClassVar[tuple[str, ...]] = ("data", "weight", "bias")
+    num_filter: int
+    num_group: int = 1
+    no_bias: bool = False
+    layout: str | None = None
+
+    def input_names(self) -> tuple[str, ...]:
+        return self.inputs[:-1] if self.no_bias else self.inputs
+
+    def validate(self) -> None:
+        super().validate()
+        if (groups := self.num_group) < 1 or self.num_filter % groups:
+            raise self.invalid(f"num_filter={self.num_filter} must be a multiple of num_group={groups}")

@@ -10,11 +10,12 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from ..ir.graph import Node
 from .cells import Cell, Dim, DtypeCell, ShapeCell, shape_text
 from .solver import Clash, Constraint, Solver
+
+Side = TypeVar("Side", bound=Cell)
 
 
 def _unknown(cells: Iterable[Any]) -> list[Any]:
@@ -22,16 +23,19 @@ def _unknown(cells: Iterable[Any]) -> list[Any]:
 
 
 @dataclass(eq=False)
-class Equal(Constraint):
-    """`may_flow_left` is asked before the right side teaches the left."""
-
-    node: Node
-    left: Dim
-    right: Dim
-    may_flow_left: Callable[[], bool] | None = None
+class _Pair(Constraint, Generic[Side]):
+    left: Side
+    right: Side
 
     def cells(self) -> Iterable[Cell]:
         return self.left, self.right
+
+
+@dataclass(eq=False)
+class Equal(_Pair[Dim]):
+    """`may_flow_left` is asked before the right side teaches the left."""
+
+    may_flow_left: Callable[[], bool] | None = None
 
     def propagate(self, solver: Solver) -> bool:
         left, right = self.left, self.right
@@ -48,7 +52,6 @@ class Equal(Constraint):
 class Linear(Constraint):
     """total = offset + Σ factor·dim. A dim that is repeated counts each time."""
 
-    node: Node
     total: Dim
     terms: Sequence[tuple[int, Dim]]
     offset: int = 0
@@ -88,7 +91,6 @@ class Linear(Constraint):
 
 @dataclass(eq=False)
 class Product(Constraint):
-    node: Node
     total: Dim
     factors: Sequence[Dim]
 
@@ -122,7 +124,6 @@ class Product(Constraint):
 class Window(Constraint):
     """out = (size + 2·pad − extent) / stride + 1, rounded down or up."""
 
-    node: Node
     out: Dim
     size: Dim
     extent: int
@@ -159,7 +160,6 @@ class Window(Constraint):
 class Broadcast(Constraint):
     """Each operand is 1 or `out`. That says little backwards, so `assume_equal` is offered as a default."""
 
-    node: Node
     out: Dim
     operands: Sequence[Dim]
 
@@ -192,7 +192,6 @@ class Broadcast(Constraint):
 class WhenKnown(Constraint):
     """Calls `then` with the values of `sources` once all are known: a relation that only goes forwards."""
 
-    node: Node
     sources: Sequence[Cell]
     then: Callable[..., None]
 
@@ -206,15 +205,7 @@ class WhenKnown(Constraint):
         return True
 
 
-@dataclass(eq=False)
-class SameShape(Constraint):
-    node: Node
-    left: ShapeCell
-    right: ShapeCell
-
-    def cells(self) -> Iterable[Cell]:
-        return self.left, self.right
-
+class SameShape(_Pair[ShapeCell]):
     def propagate(self, solver: Solver) -> bool:
         left, right = self.left, self.right
         if left.value is None and right.value is None:
@@ -231,15 +222,7 @@ class SameShape(Constraint):
         return True
 
 
-@dataclass(eq=False)
-class SameDtype(Constraint):
-    node: Node
-    left: DtypeCell
-    right: DtypeCell
-
-    def cells(self) -> Iterable[Cell]:
-        return self.left, self.right
-
+class SameDtype(_Pair[DtypeCell]):
     def propagate(self, solver: Solver) -> bool:
         for target, source in ((self.left, self.right), (self.right, self.left)):
             if source.value is not None:

@@ -41,7 +41,6 @@ def as_declared(node: Node) -> Declaration:
 class _Retry(Constraint):
     """A node whose `relate` was suspended."""
 
-    node: Node
     scope: Scope
     outputs: list[Type]
     waiting_for: Sequence[Cell]

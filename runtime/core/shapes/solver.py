@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ..ir.dtypes import dtype_name
@@ -33,6 +34,7 @@ class Default(enum.IntEnum):
     EMPTY = enum.auto()
 
 
+@dataclass(eq=False)
 class Constraint:
     """A relation among cells that `node` stated."""
 

@@ -10,11 +10,10 @@ from ..eager.tensor import Tensor
 from ..ir.graph import Node, Value, Variable
 from ..ir.naming import NameManager
 from ..ir.op import Op, op
+from ..ops._bases import Counted
 from ..policy import permits
 from ..record import Frame, Recorder, here
-from ..shapes.cells import Type
 from ..shapes.log import GraphLog
-from ..shapes.relations import Relations
 from ..shapes.scope import Declaration, Scope
 from ..state import state
 from .tracer import Weight
@@ -23,19 +22,11 @@ MAX_NODES = 5000
 
 
 @op("_hybridized")
-class Hybridized(Op):
+class Hybridized(Counted):
     """Stands, in an eager graph, for a call of a hybridized child, whose own graph is `graph`."""
 
-    variadic = is_internal = True
+    is_internal = True
     graph: int
-    count: int
-
-    @property
-    def output_count(self) -> int:
-        return self.count
-
-    def relate(self, s: Relations, *inputs: Type) -> list[Type]:
-        return [Type() for _ in range(self.count)]
 
 
 class Capture:

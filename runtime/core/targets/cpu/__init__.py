@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
 from ...compile.target import Costs, Generator
 from ...devices import Context
@@ -15,10 +16,9 @@ RNN LayerNorm InstanceNorm GroupNorm Deconvolution LRN"""
 
 
 class CpuTarget:
-    name = "cpu"
     costs = Costs(20e-6, 0.6e-9, 0.03e-9, start=0.15, lowering=100e-6, fewest_elements=4096)
-    compiled_alone, guarded = blas.PRODUCTS | frozenset(_SLOW.split()), blas.PRODUCTS
-    compute = staticmethod(blas.compute)
+    compiled_alone = blas.PRODUCTS | frozenset(_SLOW.split())
+    guarded: dict[str, Any] = dict.fromkeys(blas.PRODUCTS, blas.compute)
 
     def __init__(self) -> None:
         self.update = Updates(self).update

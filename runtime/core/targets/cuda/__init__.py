@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from typing import Any
 
 from ...compile.target import Costs, Generator
 from ...devices import Context
-from ...ir.env import Array, Env
-from ...ir.op import Op
 from . import many
 from .generator import CudaGenerator
 
@@ -19,16 +17,12 @@ RNN LayerNorm InstanceNorm GroupNorm Deconvolution LRN"""
 
 
 class CudaTarget:
-    name = "cuda"
     # Everything is compiled at first sight. New shapes reuse the kernels, a graph that waited would have its
     # layers lowered one by one instead, and CuPy's own products know nothing of `tf32`.
     costs = Costs(0, 0, 0, start=0, lowering=0, fewest_elements=1)
-    compiled_alone, guarded = frozenset(_ALONE.split()), frozenset[str]()
+    compiled_alone, guarded = frozenset(_ALONE.split()), dict[str, Any]()
     update = staticmethod(many.update)
 
     def generator(self, device: Context) -> Generator:
         assert device.gpu is not None
         return device.gpu.companion(CudaGenerator)
-
-    def compute(self, op: Op, env: Env, inputs: Sequence[Array]) -> Array:
-        return op.compute(env, *inputs)

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...compile.slots import Unfit
 from ...compile.terms import Formula
-from ...compile.views import View
+from ...compile.views import Axis, View, pieces
 from ...devices.cuda import Gpu
 
 THREADS, MOST_BLOCKS, MOST_ELEMENTS = 256, 8192, 2**31 - 1
@@ -57,17 +57,6 @@ _FUNCTIONS = {"max": "greatest", "min": "least", "abs": "fabs"}
 def spelled(operation: str, *operands: str) -> str:
     call = f"{_FUNCTIONS.get(operation, operation)}({', '.join(operands)})"
     return _SPELLINGS[operation].format(*operands) if operation in _SPELLINGS else call
-
-
-def pieces(size: int, each: int) -> int:
-    return -(-size // each)
-
-
-class Axis(NamedTuple):
-    """`strides` has an entry for each view of a kernel."""
-
-    size: int
-    strides: tuple[int, ...]
 
 
 def axes_of(shape: Sequence[int], views: Sequence[View]) -> list[Axis]:

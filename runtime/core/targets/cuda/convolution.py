@@ -10,11 +10,11 @@ import operator
 from collections.abc import Iterator
 
 from ...compile.builder import Builder, Destination, Producer
-from ...compile.terms import Term, produced, read
-from ...compile.views import Shape, View
+from ...compile.terms import UNCHANGED, Term, produced, read
+from ...compile.views import Shape, View, last_order
 from ...ops.convolution import Convolution
 from .blas import multiply
-from .windows import UNCHANGED, Taps, Window, last_order, over_taps, slid, slide
+from .windows import Taps, Window, over_taps, slid, slide
 
 MOST_PATCH_ELEMENTS = 1 << 28
 _FEW_CHANNELS = 4  # Patches of so few are read from any layout.

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...compile.builder import Builder
 from ...compile.terms import COPY, Formula
-from ...compile.views import View
-from .code import NEUTRAL, THREADS, Axis, Code, axes_of, pieces, spelled
+from ...compile.views import Axis, View, merged, pieces
+from .code import NEUTRAL, THREADS, Code, axes_of, spelled
 
 _WARP, _SECTOR_BYTES = 32, 32
 _BUSY_BLOCKS = 1024  # that keep a large card at work
@@ -18,14 +18,7 @@ _SHORTEST_PART, LONGEST_PART = 16, 512  # in the terms that one thread adds up
 
 
 def _merged(axes: Iterable[Axis], views: int) -> list[Axis]:
-    """The same walk in as few axes as can make it, and one at least."""
-    kept: list[Axis] = []
-    for size, strides in axes:
-        if kept and kept[-1].strides == tuple(size * stride for stride in strides):
-            kept[-1] = Axis(kept[-1].size * size, strides)
-        elif size > 1:
-            kept.append(Axis(size, strides))
-    return kept or [Axis(1, (0,) * views)]
+    return list(merged(axes)) or [Axis(1, (0,) * views)]
 
 
 def _tiled(axes: list[Axis], width: int) -> list[Axis]:

@@ -15,9 +15,10 @@ import numpy as np
 from ...compile.slots import Unfit
 from ...compile.target import Columns
 from ...compile.terms import Formula
+from ...compile.views import pieces
 from ...devices.cuda import Gpu, open_gpu
 from ...ir.env import Array
-from .code import C_TYPES, MOST_BLOCKS, MOST_ELEMENTS, THREADS, Code, Launch, pieces
+from .code import C_TYPES, MOST_BLOCKS, MOST_ELEMENTS, THREADS, Code, Launch
 from .failing import give_up, loaded
 
 # Arguments have 4 KiB, which is a table this wide with five operands.
@@ -88,7 +89,6 @@ def _apply(
 
 
 def update(formula: Formula, results: Columns, operands: Columns, numbers: Sequence[float]) -> bool:
-
     places = {id(each): at for at, each in enumerate(operands)}
     targets = tuple([places[id(each)] for each in results])
     return _apply(open_gpu(operands[0][0].device.id), formula, targets, operands, numbers)

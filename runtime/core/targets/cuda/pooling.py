@@ -7,11 +7,11 @@ import math
 import numpy as np
 
 from ...compile.builder import Builder, Destination
-from ...compile.terms import Term, read, select
+from ...compile.terms import UNCHANGED, Term, read, select
 from ...compile.views import Shape, View
 from ...ir.dtypes import FLOAT32
 from ...ops.pooling import Pooling
-from .windows import UNCHANGED, Taps, Window, over_taps, slid, slide
+from .windows import Taps, Window, over_taps, slid, slide
 
 
 def _lowest(data: View) -> float:
@@ -23,19 +23,15 @@ def _counts(b: Builder, op: Pooling, data: View, positions: Shape, is_fixed: boo
     return b.constant(counts[None, None], is_fixed)
 
 
-def pooling(b: Builder, op: Pooling, data: View, shape: Shape) -> Term | None:
-    if op.pool_type == "lp" or op.global_pool:
-        return None
+def pooling(b: Builder, op: Pooling, data: View, shape: Shape) -> Term:
     if op.pool_type == "max":
         return slid(b, Window.of(op), Taps([data], reduction="max", padding=_lowest(data)), shape)
     total = slid(b, Window.of(op), Taps([data]), shape)
     return total / read(_counts(b, op, data, shape[2:], data.is_fixed)) if op.pool_type == "avg" else total
 
 
-def pooling_gradient(b: Builder, op: Pooling, grad: View, data: View, out: View, shape: Shape) -> Term | None:
+def pooling_gradient(b: Builder, op: Pooling, grad: View, data: View, out: View, shape: Shape) -> Term:
     """Each pixel gathers its shares from the windows that meet it."""
-    if op.pool_type == "lp" or op.global_pool:
-        return None
     taps = Taps([grad])
     if op.pool_type == "avg":
         taps = Taps([grad, _counts(b, op, data, out.shape[2:], False)], (), read(0) / read(1))

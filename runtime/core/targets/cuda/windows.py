@@ -7,10 +7,8 @@ from typing import Any, NamedTuple
 
 from ...compile.builder import Builder, Destination, Producer
 from ...compile.terms import Term, formula_of, produced, read
-from ...compile.views import Shape, View
+from ...compile.views import Shape, View, last_order
 from .code import NEUTRAL, Code, axes_of
-
-UNCHANGED = formula_of([produced(None)])[0]
 
 
 class Window(NamedTuple):
@@ -38,10 +36,6 @@ class Taps(NamedTuple):
     term: Term = read(0)
     reduction: str = "add"
     padding: float = 0.0
-
-
-def last_order(rank: int) -> Shape:
-    return (0, *range(2, rank), 1)
 
 
 def slide(b: Builder, window: Window, taps: Taps, into: Destination, keeps_taps: bool = False) -> None:

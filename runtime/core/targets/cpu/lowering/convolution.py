@@ -9,8 +9,7 @@ from typing import Any
 
 from ....compile.builder import Builder, Destination, Producer
 from ....compile.terms import Term, produced, read
-from ....compile.views import Shape, View
-from ..native.nests import pieces
+from ....compile.views import Shape, View, last_order, pieces
 from ..native.windows import LOWEST, Slide, window
 from . import winograd
 from .loops import axes_of, divisor_near, epilogue_of, loop, machine_of, padding
@@ -22,10 +21,6 @@ _FEW_CHANNELS = 16  # With fewer, a padded copy is cheaper than testing each tap
 
 def slides_of(op: Any, space: Sequence[int]) -> list[Slide]:
     return [Slide(*each) for each in zip(space, op.kernel, op.strides, op.dilations, op.pads)]
-
-
-def last_order(rank: int) -> tuple[int, ...]:
-    return (0, *range(2, rank), 1)
 
 
 def channels_last(b: Builder, data: View) -> View:

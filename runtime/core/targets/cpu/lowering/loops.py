@@ -11,11 +11,11 @@ import numpy as np
 
 from ....compile.builder import Builder, Destination
 from ....compile.terms import COPY, Formula
-from ....compile.views import Shape, View
+from ....compile.views import Axis, Shape, View, merged, pieces
 from ..native import loops
 from ..native.code import Launch, Machine
 from ..native.functions import length
-from ..native.nests import Axis, Epilogue, merged, pieces, points
+from ..native.nests import Epilogue, points
 
 _LONGEST_SUM = 256  # vectors that one pass adds up in a row
 _WORTH_TRANSPOSING = 256  # floats

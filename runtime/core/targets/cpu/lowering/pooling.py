@@ -10,21 +10,16 @@ import numpy as np
 
 from ....compile.builder import Builder, Destination, Producer
 from ....compile.terms import Term, number, produced, read, select
-from ....compile.views import Shape, View
+from ....compile.views import Shape, View, last_order
 from ..native.windows import LOWEST
-from .convolution import MOST_TAPS, last_order, padded, patches, slide_over, slides_of
+from .convolution import MOST_TAPS, padded, patches, slide_over, slides_of
 from .loops import padding
 
 _MOST_GRADIENT_TAPS = 25  # Each is a pass over the gradient.
 
 
 def _covers(op: Any, most_taps: int) -> bool:
-    return (
-        not op.global_pool
-        and op.pool_type != "lp"
-        and len(op.kernel) <= 2
-        and math.prod(op.kernel) <= most_taps
-    )
+    return len(op.kernel) <= 2 and math.prod(op.kernel) <= most_taps
 
 
 def _averaged(b: Builder, op: Any, term: Term, data: View, positions: Shape) -> Term:

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 
 from ....compile.builder import Builder, Destination, Producer
 from ....compile.terms import Term, produced, read
-from ....compile.views import View
-from ..native.nests import Axis, merged, pieces
+from ....compile.views import Axis, View, merged, pieces
 from ..native.products import CACHED_FLOATS, panel_width, product
 from ..native.windows import Slide
 from .loops import divisor_near, epilogue_of, machine_of, padding

@@ -8,19 +8,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from ....compile.builder import Builder, Destination
-from ....compile.terms import formula_of, produced, read
-from ....compile.views import Shape, View
-from ..native.nests import pieces
+from ....compile.terms import UNCHANGED, formula_of, produced, read
+from ....compile.views import Shape, View, pieces
 from ..native.products import panel_width
 from ..native.windows import Slide
 from ..native.winograd import Matrix, Tiles, gather, spread, transforms, transposed, watch
 from .loops import axes_of, divisor_near, epilogue_of, machine_of, padding
 from .products import multiply, packed
 
-_AS_IS = formula_of([produced(None)])[0]
 _ADDED = formula_of([produced(None) + read(0)])[0]
 _MOST_TRANSFORMED = 2**20  # floats in flight, so that they stay in the last cache
-_ALL = slice(None)
 
 
 def best_tile(b: Builder, slides: Sequence[Slide], shape: Shape, channels: int, is_fixed: bool) -> int:
@@ -45,7 +42,7 @@ def _mix(b: Builder, matrix: Matrix, given: View, out: View) -> None:
     both = b.once(str(matrix), lambda: b.constant(np.kron(matrix, matrix)))
     left = both.broadcast((given.shape[0], *both.shape))
     width = panel_width(machine_of(b), given.shape[-1], given.shape[1])
-    multiply(b, left, given, Destination(out, _AS_IS, []), 1, (), 0 if given.shape[-1] % width else width)
+    multiply(b, left, given, Destination(out, UNCHANGED, []), 1, (), 0 if given.shape[-1] % width else width)
 
 
 def _transformed(b: Builder, m: int, weights: View, width: int) -> View:
@@ -93,7 +90,7 @@ def correlate(
     for images in tiling.parts:
         left, sums = tiling.spread(data.sliced(images), slides), tiling.room(tiling.rows, filters)
         multiply(
-            b, left, right, Destination(sums, _AS_IS, []), 1, panel_stride=tiling.points * channels * width
+            b, left, right, Destination(sums, UNCHANGED, []), 1, panel_stride=tiling.points * channels * width
         )
         part = into.sliced(images)
         axes = tuple(axes_of(part.views, (0, 2, 3)))
@@ -112,7 +109,11 @@ def weight_gradient(b: Builder, m: int, grad: View, data: View, slides: Sequence
         left, right = tiling.spread(grad.sliced(images)), tiling.spread(data.sliced(images), slides)
         sums = tiling.room(filters, channels)
         multiply(
-            b, left.transposed(0, 2, 1), right, Destination(sums, _ADDED if earlier else _AS_IS, earlier), 1
+            b,
+            left.transposed(0, 2, 1),
+            right,
+            Destination(sums, _ADDED if earlier else UNCHANGED, earlier),
+            1,
         )
         earlier = [sums]
     out = b.new((filters, channels, 3, 3), (2, 3, 0, 1))

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ....compile.terms import Formula
+from ....compile.views import Axis, pieces
 from .code import Code, Numbers, Pointer, Vector
 from .functions import evaluate, opened
 
@@ -15,30 +16,8 @@ MOST_TASKS = 64
 SMALLEST_TASK = 8_000  # in vector instructions: a few microseconds
 
 
-class Axis(NamedTuple):
-    """`strides` has an entry for each array, in floats."""
-
-    size: Any
-    strides: tuple[Any, ...]
-
-
-def merged(axes: Iterable[Axis]) -> tuple[Axis, ...]:
-    """The same walk in as few axes as can make it."""
-    kept: list[Axis] = []
-    for size, strides in axes:
-        if kept and kept[-1].strides == tuple(size * stride for stride in strides):
-            kept[-1] = Axis(kept[-1].size * size, strides)
-        elif size > 1:
-            kept.append(Axis(size, strides))
-    return tuple(kept)
-
-
 def points(axes: Iterable[Axis]) -> int:
     return math.prod(axis.size for axis in axes)
-
-
-def pieces(size: int, each: int) -> int:
-    return -(-size // each)
 
 
 def at_least(rank: int, axes: Sequence[Axis], arrays: int) -> list[Axis]:

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ....compile.views import Axis, pieces
 from .code import Code, Launch, Machine, Numbers, Pointer, Variable, Vector
 from .functions import OPERATIONS, length
-from .nests import Axis, Epilogue, Tasks, moved, open_axes, pieces, walk
+from .nests import Epilogue, Tasks, moved, open_axes, walk
 
 LOWEST = float(np.finfo("float32").min)  # what max pooling pads with
 

@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ....compile.views import Axis, pieces
 from .code import Code, Launch, Machine, Numbers, Register, Variable, Vector
 from .loops import across_lanes
-from .nests import Axis, Epilogue, Tasks, moved, open_axes, pieces, walk
+from .nests import Epilogue, Tasks, moved, open_axes, walk
 
 # Pairs near 1/√2 and √2 round several times less than the customary 1 and 2.
 _POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}

@@ -1,0 +1,33 @@
+"""What ops of several families share."""
+
+from typing import ClassVar
+
+from ._common import Op, Relations, Type
+
+
+class Made(Op):
+    """An op without inputs."""
+
+    inputs: ClassVar[tuple[str, ...]] = ()
+    differentiable = False
+
+
+class KeepsType(Op):
+    """An op whose result has the shape and the dtype of its one input."""
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        return data
+
+
+class Counted(Op):
+    """Stands for other code, with any inputs and `count` outputs. It says nothing of their types."""
+
+    variadic = True
+    count: int
+
+    @property
+    def output_count(self) -> int:
+        return self.count
+
+    def relate(self, s: Relations, *inputs: Type) -> list[Type]:
+        return [Type() for _ in range(self.count)]
