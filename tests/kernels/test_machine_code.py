@@ -8,6 +8,7 @@ import pytest
 
 import runtime as mx
 from runtime import nd
+from runtime.core.compile.locks import lock
 from runtime.core.memo import Bounded
 from runtime.core.targets.cpu.native.jit import Compiler, compiler
 from runtime.gluon import nn
@@ -59,6 +60,9 @@ def test_evicted_code_is_unloaded_but_not_under_a_program_that_uses_it(paths, mo
         assert block(x).max() == limit
         return block
 
+    library = compiler("")._llvm.ResourceTracker
+    locked, dispose = [], library._dispose
+    monkeypatch.setattr(library, "_dispose", lambda each: locked.append(lock._is_owned()) or dispose(each))
     monkeypatch.setattr(compiler(""), "_functions", Bounded(4))
     with paths.using("tuned"):
         x = mx.nd.arange(100)
@@ -66,8 +70,11 @@ def test_evicted_code_is_unloaded_but_not_under_a_program_that_uses_it(paths, mo
         held = [clipper(limit) for limit in range(3, 43)]
         assert executable_bytes() - before >= 40 * 4096
         del held[:], paths.finished[:]
+        gc.collect()
+        clipper(43)
         assert executable_bytes() - before <= 8 * 16384
         assert first(x).max() == 2 and paths.finished
+    assert len(locked) >= 30 and all(locked)  # A fork waits for the lock, and so never meets an unloading.
 
 
 def test_the_bounded_cache_keeps_what_is_new_or_was_used():

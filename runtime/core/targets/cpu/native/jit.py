@@ -8,7 +8,9 @@ import hashlib
 import itertools
 import os
 import platform
-from typing import Any, NamedTuple
+import weakref
+from dataclasses import dataclass
+from typing import Any
 
 from .... import cache
 from ....compile.locks import lock
@@ -19,11 +21,11 @@ MOST_LOADED = 512  # A program keeps its own kernels loaded, too.
 _NAME = "KERNEL"
 
 
-class Function(NamedTuple):
-    """Machine code, which is unloaded with the last reference to its `library`."""
+@dataclass(eq=False)
+class Function:
+    """Machine code. Once nothing refers to this, the next `load` unloads it."""
 
     address: int
-    library: Any
 
 
 class Compiler:
@@ -31,8 +33,9 @@ class Compiler:
         self.machine, self._llvm = machine, llvm
         target = llvm.Target.from_triple(llvm.get_process_triple())
         self._target = target.create_target_machine(cpu, features, opt=1, jit=True)
-        self._engine, self._libraries = llvm.create_lljit_compiler(), itertools.count()
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._engine))  # Threads run its code until the very end.
+        self._engine, self._numbers = llvm.create_lljit_compiler(), itertools.count()
+        self._libraries: list[tuple[weakref.ref[Function], Any]] = []
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))  # Threads run its code until the very end.
         self._salt = f"{llvm.llvm_version_info} {self._target.triple} {cpu} {features}"
         self._functions: Bounded[tuple[type, Kernel], Function] = Bounded(MOST_LOADED)
 
@@ -46,11 +49,13 @@ class Compiler:
     def load(self, text: str) -> Function:
         """The function called KERNEL."""
         name = "k" + hashlib.sha256((self._salt + text).encode()).hexdigest()[:32]
-        with lock:
+        with lock:  # Unloading needs it too: a fork in the middle would leave LLVM locked in the child.
+            self._libraries = [each for each in self._libraries if each[0]()]
             binary = cache.kernel(name, lambda: self._compile(text.replace(_NAME, name)))
             builder = self._llvm.JITLibraryBuilder().add_object_img(binary).add_current_process()
-            library = builder.export_symbol(name).link(self._engine, str(next(self._libraries)))
-            return Function(library[name], library)
+            library = builder.export_symbol(name).link(self._engine, str(next(self._numbers)))
+            self._libraries.append((weakref.ref(function := Function(library[name])), library))
+            return function
 
     def _compile(self, text: str) -> bytes:
         """The code is already vectorized and unrolled, so a few passes do as well as all of them."""
