@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -106,7 +107,13 @@ class _Capsule:
 
 def from_dlpack(dlpack: Any) -> Any:
     """An array with the elements of a DLPack capsule, or of an object that offers one."""
-    return _sharing(np.from_dlpack(dlpack if hasattr(dlpack, "__dlpack__") else _Capsule(dlpack)))
+    if hasattr(dlpack, "__dlpack__"):
+        return _sharing(np.from_dlpack(dlpack))
+    is_plain, host = '"dltensor"' in repr(dlpack), np.from_dlpack(_Capsule(dlpack))
+    if is_plain:  # Such a capsule cannot say that its memory is read-only, but NumPy assumes so.
+        layout = host.__array_interface__ | {"data": (host.ctypes.data, False)}
+        host = np.asarray(SimpleNamespace(__array_interface__=layout, owner=host))
+    return _sharing(host)
 
 
 def to_dlpack_for_read(data: Any) -> Any:

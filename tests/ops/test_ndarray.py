@@ -175,3 +175,13 @@ def test_a_long_mean_over_rows_does_not_drift():
     found = mx.nd.full((500_000, 2), 0.1).mean(axis=0).asnumpy()
     assert found.dtype == np.float32
     np.testing.assert_allclose(found, 0.1, rtol=1e-6)
+
+
+def test_an_array_from_a_capsule_shares_its_memory_and_keeps_it_alive():
+    source = nd.ones((2, 3))
+    shared = nd.from_dlpack(source.to_dlpack_for_write())
+    shared += 1
+    source[0] = 5
+    assert source.asnumpy().tolist() == [[5] * 3, [2] * 3]
+    del source
+    assert (nd.zeros((2, 3)) + shared).asnumpy().tolist() == [[5] * 3, [2] * 3]
