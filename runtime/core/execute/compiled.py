@@ -15,7 +15,7 @@ from ..compile.slots import NOWHERE, Slot, Unfit, is_inlined
 from ..compile.target import Generator
 from ..devices import Context
 from ..eager.signatures import env_for
-from ..eager.tape import is_tracked
+from ..eager.tape import is_tracked, record_op
 from ..eager.tensor import Tensor
 from ..errors import MXNetError
 from ..ir.env import Array
@@ -27,7 +27,7 @@ from ..ops.updates import ManyDescents
 from ..state import state
 from ..targets import target_for
 from .averages import Move, note_difference
-from .whole import record_graph
+from .whole import Taped, WholeGraph
 
 if TYPE_CHECKING:
     from ..compile.program import Program, Run
@@ -122,7 +122,8 @@ class CompiledGraph:
         outputs = [Tensor(data, device, NOWHERE) for data in run.outputs[: len(self._graph.outputs)]]
         moves = _moves(program, run, inputs) if program.layers else ()
         if state.taping:
-            record_graph(self._graph, inputs, outputs, _Pullback(self, entry, run, self.seeded), draws)
+            taped = Taped(self._graph, Pullback(self, entry, run, self.seeded), draws)
+            record_op(WholeGraph(count=len(outputs)), inputs, outputs, None, taped)
             if moves:
                 outputs[0].source.entry.moves = moves
         return outputs
@@ -187,7 +188,9 @@ def _moves(program: Program, run: Run, inputs: Sequence[Tensor]) -> list[tuple[i
 
 
 @dataclass(slots=True)
-class _Pullback:
+class Pullback:
+    """The inputs' gradients, each in its room if that fits; or None, to have the graph replayed."""
+
     graph: CompiledGraph
     entry: Cached[Program]
     run: Run
@@ -195,6 +198,7 @@ class _Pullback:
 
     @property
     def reads(self) -> Sequence[int]:
+        """The positions, among the inputs and then the outputs, of the arrays that it looks at."""
         return self.run.program.read_later
 
     def __call__(

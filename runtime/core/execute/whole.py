@@ -5,27 +5,18 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from ..devices import Context
-from ..eager.tape import Output, reach_also, record_op
+from ..eager.tape import Output, reach_also
 from ..eager.tensor import Tensor
-from ..ir.env import Array
 from ..ir.graph import Graph
 from ..ops._bases import Counted
 from ..state import state
 from .averages import gathered
 
-
-class Pullback(Protocol):
-    @property
-    def reads(self) -> Sequence[int]:
-        """The positions, among the inputs and then the outputs, of the arrays that it looks at."""
-
-    def __call__(
-        self, grads: Sequence[Array | None], rooms: Sequence[Array | None]
-    ) -> Sequence[Array | None] | None:
-        """The inputs' gradients, each in its room if that fits; or None, to have the graph replayed."""
+if TYPE_CHECKING:
+    from .compiled import Pullback
 
 
 class WholeGraph(Counted):
@@ -38,7 +29,7 @@ class Taped:
 
     graph: Graph
     pullback: Pullback
-    random_state: Any
+    random_state: Any  # from before the run, if the graph draws
 
     @contextlib.contextmanager
     def same_draws(self, device: Context) -> Iterator[None]:
@@ -51,20 +42,6 @@ class Taped:
             yield
         finally:
             generator.state = now
-
-
-def record_graph(
-    graph: Graph,
-    inputs: Sequence[Tensor],
-    outputs: Sequence[Tensor],
-    pullback: Pullback,
-    random_state: Any = None,
-) -> None:
-    """`random_state` is `device.random.bit_generator.state` from before the run, if the graph draws.
-
-    The arrays that `pullback` gives must stay as they are after its next call.
-    """
-    record_op(WholeGraph(count=len(outputs)), inputs, outputs, None, Taped(graph, pullback, random_state))
 
 
 def join(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
