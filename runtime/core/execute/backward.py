@@ -21,7 +21,8 @@ from ..eager.tensor import Tensor
 from ..errors import NotRecorded, ShapeConflict
 from ..ir.functional import Operand, listed, one_or_all
 from ..ir.graph import Node, next_id
-from ..ir.op import Op, defines
+from ..ir.op import defines
+from ..ops._bases import Counted
 from ..ops.unary import Copy
 from ..record import here, lineage
 from ..state import state
@@ -33,16 +34,10 @@ from .run import functional, observer, program_for, run_op
 from .whole import WholeGraph
 
 
-class _FirstOrderOnly(Op):
+class _FirstOrderOnly(Counted):
     """Marks on the tape a gradient that a kernel computed, so that differentiating it again is refused."""
 
     of: str
-    count: int
-    variadic = True
-
-    @property
-    def output_count(self) -> int:
-        return self.count
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -355,11 +350,11 @@ def _of_graph(
             tensor.source = source if is_nested else source and Leaf(tensor, "write")
             inputs.append(run_op(Copy(), [tensor], view=True)[0])
         outputs = program_for(taped.graph).run(inputs, device)
-    heads, head_grads = zip(*[(out, grad.handle) for out, grad in zip(outputs, grads) if grad is not None])
+    # The entry puts every output on the tape, even one that no tracked input leads to.
+    seeded = {out: grad.handle for out, grad in zip(outputs, grads) if grad is not None and out.source}
     wanted = [tensor.source if need else None for tensor, need in zip(inputs, needs)]
-    totals = backpropagate(
-        heads, head_grads, retain_graph=True, create_graph=is_nested, wanted=[each for each in wanted if each]
-    )
+    heads, ends = list(seeded), [each for each in wanted if each]
+    totals = backpropagate(heads, [*seeded.values()], retain_graph=True, create_graph=is_nested, wanted=ends)
     F = functional(device, entry.site)
     return [Operand(F, totals[each]) if each in totals else None for each in wanted]
 
