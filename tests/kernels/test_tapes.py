@@ -153,3 +153,29 @@ def test_a_step_is_compiled_once_it_has_recurred(paths, by_op, monkeypatch):
     assert counts[0] == 3 and counts[-1] == 0 and counts == sorted(counts, reverse=True)
     tanh = np.tanh(2 * x.asnumpy())
     np.testing.assert_allclose(x.grad.asnumpy(), tanh + 2 * x.asnumpy() * (1 - tanh**2), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_tiled"),
+    [
+        ([np.s_[:, step] for step in range(4)], True),
+        ([np.s_[:, -1], np.s_[:, :1], np.s_[:, 1:3]], True),
+        ([np.s_[:2], np.s_[2:]], True),
+        ([np.s_[:, :2], np.s_[:, 1:]], False),
+        ([np.s_[:, :2], np.s_[:, 3:]], False),
+        ([np.s_[:, :2], np.s_[2:]], False),
+        ([np.s_[:, 0], np.s_[:, 0], np.s_[:, 1:]], False),
+        ([np.s_[:, 1::-1], np.s_[:, 2:]], False),
+        ([np.s_[::-1, :2], np.s_[:, 2:]], False),
+    ],
+)
+def test_the_gradients_of_slices_that_tile_an_array_are_joined(paths, by_op, keys, is_tiled):
+    def work():
+        (x,) = leaves((3, 4, 2))
+        with autograd.record():
+            heads = [x[key] for key in keys]
+        autograd.backward(heads, [nd.cos(each.detach() + index) for index, each in enumerate(heads)])
+        return [x.grad]
+
+    assert compiled_alike(paths, by_op, work) == []
+    assert (len(paths.kernels) == len(keys)) == is_tiled

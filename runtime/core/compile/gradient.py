@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
 from ..ir.functional import Operand, listed, one_or_all
 from ..ir.op import defines
+from ..ops.indexing import IndexGradient
 from ..ops.pooling import Pooling
 from .decompose import Decomposition, Taped
 from .slots import Slot
@@ -52,18 +54,22 @@ def _of_op(F: Decomposition, taped: Taped, grads: Sequence[Operand]) -> list[Ope
 
 
 class _Total:
-    """A sum of gradients. The products that a recurrence gives one weight become one deep product."""
+    """A sum of gradients. The products that a recurrence gives one weight become one deep product, and the
+    gradients of slices that tile an array are joined, where each would fill an array of zeros."""
 
     def __init__(self, F: Decomposition) -> None:
         self._F = F
         self._sum: Operand | None = None
         self._products: list[tuple[Operand, Sequence[Slot]]] = []
+        self._slices: list[tuple[tuple[int, int, int], Operand, Slot]] = []
 
     def add(self, grad: Operand) -> None:
         call = self._F.value_of(grad.handle).call
         is_outer = call and call.op.name == "dot" and call.op.transpose_a and not call.op.transpose_b
         if is_outer and all(len(each.shape) == 2 and each.shape[0] <= _SHALLOW for each in call.inputs):
             self._products.append((grad, call.inputs))
+        elif call and type(call.op) is IndexGradient and (span := _span(call.op)):
+            self._slices.append((span, grad, call.inputs[0]))
         else:
             self._include(grad)
 
@@ -77,4 +83,28 @@ class _Total:
             self._include(F.dot(*sides, transpose_a=True))
         elif products:
             self._include(products[0][0])
+        slices, self._slices = sorted(self._slices, key=lambda each: each[0]), []
+        for grad in _joined(F, slices) if slices else ():
+            self._include(grad)
         return self._sum
+
+
+def _span(op: IndexGradient) -> tuple[int, int, int] | None:
+    """The axis, start and stop of a key that takes all of the other axes."""
+    if not all(type(part) in (int, tuple) for part in op.key):
+        return None
+    taken = [
+        range(size)[slice(*part)] if type(part) is tuple else range(part % size, part % size + 1)
+        for part, size in zip(op.key, op.shape)
+    ]
+    cut = [(axis, each) for axis, each in enumerate(taken) if each != range(op.shape[axis])]
+    return (cut[0][0], cut[0][1].start, cut[0][1].stop) if len(cut) == 1 and cut[0][1].step == 1 else None
+
+
+def _joined(F: Decomposition, slices: Sequence[tuple[tuple[int, int, int], Operand, Slot]]) -> list[Operand]:
+    spans, grads, parts = zip(*slices)
+    axis, shape = spans[0][0], grads[0].shape
+    edges = [*(start for _, start, _ in spans), shape[axis]]
+    if edges[0] or spans != tuple((axis, *pair) for pair in itertools.pairwise(edges)):
+        return list(grads)
+    return [F.concat(*[x.reshape((*shape[:axis], -1, *shape[axis + 1 :])) for x in F.wrap(parts)], dim=axis)]
