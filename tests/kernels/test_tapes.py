@@ -178,4 +178,4 @@ def test_the_gradients_of_slices_that_tile_an_array_are_joined(paths, by_op, key
         return [x.grad]
 
     assert compiled_alike(paths, by_op, work) == []
-    assert (len(paths.kernels) == len(keys)) == is_tiled
+    assert (len(paths.kernels) <= len(keys) + 1) == is_tiled

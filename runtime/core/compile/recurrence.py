@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -16,7 +17,6 @@ from .elementwise import term_for
 from .gradient import gradients
 from .slots import Slot
 from .sweeps import Sweep
-from .target import Generator
 from .terms import Formula, Term, formula_of, number, read, select
 from .views import View
 
@@ -25,9 +25,7 @@ if TYPE_CHECKING:
 
 
 @functools.lru_cache(maxsize=64)
-def _cell(
-    generator: Generator, op: RNN, dtype: np.dtype, masks: int, back: bool
-) -> tuple[Formula, list[int]]:
+def _cell(generator: Any, op: RNN, dtype: np.dtype, masks: int, back: bool) -> tuple[Formula, list[int]]:
     """The op's own cell, or its gradient, as one formula; and which of these it reads.
 
     They are the gates, the old states, any mask and, going `back`, the gradients of the new and the old.
@@ -79,7 +77,10 @@ def sweep(s: Schedule, call: Call, op: Sweep) -> list[View]:
     *histories, products = outputs = [s.new(slot.shape, dtype=dtype) for slot in call.outputs]
     for history, slot in zip(histories, call.inputs[-count:]):
         s.store(read(s.view(slot)), history.sliced(_times(op, 0)[1]))
-    (formula, order), right = _cell(s.generator, op.of, dtype, len(live), False), weight.transposed(1, 0)
+    (formula, order), right = (
+        _cell(cast(Hashable, s.generator), op.of, dtype, len(live), False),
+        weight.transposed(1, 0),
+    )
     s.multiplied.add(right)
 
     def step(index: int) -> None:
@@ -102,7 +103,7 @@ def sweep_gradient(s: Schedule, call: Call, op: Sweep) -> list[View]:
     for_inputs, direct = for_inputs if op.of.mode == "gru" else for_products, s.new(op.shape[1:], dtype=dtype)
     for total, own in zip(carried, given):
         s.store(read(own.sliced(last := _times(op, steps - 1)[2])), total.sliced(last))
-    formula, order = _cell(s.generator, op.of, dtype, len(live), True)
+    formula, order = _cell(cast(Hashable, s.generator), op.of, dtype, len(live), True)
     s.multiplied.add(weight)
 
     def step(index: int) -> None:
