@@ -74,6 +74,7 @@ class Op(metaclass=_Interning):
     aliases: ClassVar[tuple[str, ...]] = ()
     npx: ClassVar[str | None] = None  # its name in `mx.npx`
     inputs: ClassVar[tuple[str, ...]] = ("data",)
+    outputs: ClassVar[tuple[str, ...]] = ()  # their names, if not "output" or numbered
     variadic: ClassVar[bool] = False
     spells_num_args: ClassVar[bool] = True  # whether files count a variadic op's inputs in `num_args`
     signature: ClassVar[tuple[str, ...]] = ()  # the positional order of attributes, if not as annotated
@@ -86,6 +87,7 @@ class Op(metaclass=_Interning):
     ignored: ClassVar[frozenset[str]] = TUNING_HINTS
     synonyms: ClassVar[dict[str, str]] = {}  # what some MXNet versions call an attribute
     keeps_none: ClassVar[frozenset[str]] = frozenset()  # attributes for which None is not the default
+    at_least: ClassVar[dict[str, int]] = {}  # 1 for an attribute that must be positive, 0 if it may be zero
 
     def __init__(self, **attributes: Any) -> None:
         readers, given, sized = schema_of(type(self)), {}, {}
@@ -112,6 +114,9 @@ class Op(metaclass=_Interning):
         self.sized = sized  # the attributes that hold Sizes, as the user wrote them
         self._key = (type(self), *[(key, value, type(value)) for key, value in sorted(given.items())])
         self._hash = hash(self._key)
+        for key, least in self.at_least.items():
+            if getattr(self, key) < least:
+                raise self.invalid(f"{key} must {'be positive' if least else 'not be negative'}")
         self.validate()
 
     def _refuse_unless_ignored(self, key: str) -> None:
@@ -168,7 +173,8 @@ class Op(metaclass=_Interning):
 
     def output_names(self) -> Sequence[str]:
         count = self.output_count
-        return ["output"] if count == 1 else [f"output{index}" for index in range(count)]
+        names = self.outputs or (["output"] if count == 1 else [f"output{index}" for index in range(count)])
+        return names[:count]
 
     @property
     def subgraphs(self) -> tuple[Any, ...]:

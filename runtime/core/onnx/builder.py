@@ -24,6 +24,10 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+def by_name(table: dict[str, Callable[..., Term]]) -> dict[str, Callable[..., Term]]:
+    return {name: formula for names, formula in table.items() for name in names.split()}
+
+
 _GIVE_BOOL = _names("Equal Less LessOrEqual Greater GreaterOrEqual IsNaN IsInf")
 _GIVE_INT64 = _names("Shape Size ArgMax ArgMin NonZero NonMaxSuppression")
 # ONNX, or its runtimes, have these only for floats and for integers of 32 and 64 bits.
@@ -117,6 +121,15 @@ class Builder:
             yield self.body
         finally:
             self.body, self._sizes = outer
+
+    def loop(self, count: Extent, step: Callable[..., list[Term]], *starts: Term) -> list[Term]:
+        """`step(index, *states)` gives the next states, and then any values to stack over the steps."""
+        with self.inner() as body:
+            index, going = self.input("step", INT64, ()), self.input("going", BOOL, ())
+            for term in [going, *step(index, *(self.input("state", x.dtype, x.shape) for x in starts))]:
+                self.output(term)
+        dtypes = [term.dtype for term in body.outputs[1:]]
+        return self.Loop(self.lift(count, INT64), self.constant(True), *starts, body=body, dtypes=dtypes)
 
     def constant(self, value: Any, dtype: Any = None, name: str = "") -> Term:
         with np.errstate(all="ignore"):
@@ -233,4 +246,4 @@ _SPELLINGS: dict[str, Callable[..., Term]] = {
     "gt greater": Term.__gt__,
     "ge greater_equal": Term.__ge__,
 }
-_SIZE_FUNCTIONS = {name: function for names, function in _SPELLINGS.items() for name in names.split()}
+_SIZE_FUNCTIONS = by_name(_SPELLINGS)

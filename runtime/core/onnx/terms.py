@@ -20,6 +20,10 @@ def _operator(kind: str, reflected: bool = False) -> Callable[[Term, Any], Term]
     return lambda term, other: term.builder.emit(kind, *((other, term) if reflected else (term, other)))
 
 
+def _unary(kind: str) -> Callable[[Term], Term]:
+    return lambda term: term.builder.emit(kind, term)
+
+
 class Term:
     """The inputs of a rule have a `shape`; what it computes on the way has none. A constant has a `value`.
 
@@ -53,15 +57,7 @@ class Term:
     __gt__, __ge__ = _operator("Greater"), _operator("GreaterOrEqual")
     __and__, __or__, __xor__ = _operator("And"), _operator("Or"), _operator("Xor")
     equals, maximum, minimum = _operator("Equal"), _operator("Max"), _operator("Min")
-
-    def __neg__(self) -> Term:
-        return self.builder.Neg(self)
-
-    def __invert__(self) -> Term:
-        return self.builder.Not(self)
-
-    def __abs__(self) -> Term:
-        return self.builder.Abs(self)
+    __neg__, __invert__, __abs__ = _unary("Neg"), _unary("Not"), _unary("Abs")
 
     def __mod__(self, other: Any) -> Term:
         """With the sign of the divisor, as in Python."""

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from ._common import Op, Relations, Type
+from ._common import Array, Env, Op, Relations, Type
 
 
 class Made(Op):
@@ -16,6 +16,13 @@ class KeepsType(Op):
     """An op whose result has the shape and the dtype of its one input."""
 
     def relate(self, s: Relations, data: Type) -> Type:
+        return data
+
+
+class KeepsData(Op):
+    """An op whose result is its first input. Any others only matter to its gradient."""
+
+    def compute(self, env: Env, data: Array, /, *others: Array) -> Array:
         return data
 
 

@@ -15,7 +15,7 @@ from ..dialect import dialect
 from ..shapes.cells import shape_text
 from ._bases import KeepsType
 from ._common import Array, Env, Functional, Op, Operand, Relations, Scalar, Type, derive, op
-from .unary import float_dtype
+from .unary import float_dtype, ufunc
 
 
 @dataclass(frozen=True)
@@ -215,18 +215,14 @@ def snapped(xp: Any, powers: Array) -> Array:
     return xp.where(abs(powers - whole) <= 2.0**-48 * abs(whole), whole, powers)
 
 
-def _ufunc(name: str) -> Callable[[Any, Any, Any], Array]:
-    return lambda xp, a, b: getattr(xp, name)(a, b)
-
-
-_ADD = Rule(_ufunc("add"), lambda F, g, a, b, y: (lambda: g, lambda: g))
-_SUBTRACT = Rule(_ufunc("subtract"), lambda F, g, a, b, y: (lambda: g, lambda: -g))
-_MULTIPLY = Rule(_ufunc("multiply"), lambda F, g, a, b, y: (lambda: g * b, lambda: g * a))
-_DIVIDE = Rule(_ufunc("true_divide"), lambda F, g, a, b, y: (lambda: g / b, lambda: -g * y / b), "float")
+_ADD = Rule(ufunc("add"), lambda F, g, a, b, y: (lambda: g, lambda: g))
+_SUBTRACT = Rule(ufunc("subtract"), lambda F, g, a, b, y: (lambda: g, lambda: -g))
+_MULTIPLY = Rule(ufunc("multiply"), lambda F, g, a, b, y: (lambda: g * b, lambda: g * a))
+_DIVIDE = Rule(ufunc("true_divide"), lambda F, g, a, b, y: (lambda: g / b, lambda: -g * y / b), "float")
 _MODULO = Rule(_modulo, lambda F, g, a, b, y: (lambda: g, lambda: -g * F.floor(a / b)))
 _POWER = Rule(_power, lambda F, g, a, b, y: (lambda: g * b * a ** (b - 1), lambda: g * y * _log(F, a)))
-_MAXIMUM = Rule(_ufunc("maximum"), lambda F, g, a, b, y: (lambda: g * (a >= b), lambda: g * (a < b)))
-_MINIMUM = Rule(_ufunc("minimum"), lambda F, g, a, b, y: (lambda: g * (a <= b), lambda: g * (a > b)))
+_MAXIMUM = Rule(ufunc("maximum"), lambda F, g, a, b, y: (lambda: g * (a >= b), lambda: g * (a < b)))
+_MINIMUM = Rule(ufunc("minimum"), lambda F, g, a, b, y: (lambda: g * (a <= b), lambda: g * (a > b)))
 
 binary(
     "add",
@@ -244,10 +240,10 @@ binary("power", _POWER, "_power _Power", "broadcast_power", "power")
 binary("maximum", _MAXIMUM, "_maximum _Maximum", "broadcast_maximum", "maximum", mirror="maximum")
 binary("minimum", _MINIMUM, "_minimum _Minimum", "broadcast_minimum", "minimum", mirror="minimum")
 
-_HYPOT = Rule(_ufunc("hypot"), lambda F, g, a, b, y: (lambda: g * a / y, lambda: g * b / y), "float")
-derive(SameShape, "_hypot", "_Hypot", rule=_HYPOT, twin="broadcast_hypot")
-derive(Broadcasting, "broadcast_hypot", rule=_HYPOT)
-derive(WithScalar, "_hypot_scalar", "_HypotScalar", rule=_HYPOT)
+HYPOT = Rule(ufunc("hypot"), lambda F, g, a, b, y: (lambda: g * a / y, lambda: g * b / y), "float")
+derive(SameShape, "_hypot", "_Hypot", rule=HYPOT, twin="broadcast_hypot")
+derive(Broadcasting, "broadcast_hypot", rule=HYPOT)
+derive(WithScalar, "_hypot_scalar", "_HypotScalar", rule=HYPOT)
 
 for _function, _stem, _mirror in (
     ("equal", "equal", "equal"),
@@ -262,7 +258,7 @@ for _function, _stem, _mirror in (
 ):
     binary(
         _function,
-        Rule(_ufunc(_function), None, "bool"),
+        Rule(ufunc(_function), None, "bool"),
         f"_{_stem} _{_stem.title()}",
         f"broadcast_{_stem}",
         _stem,

@@ -94,6 +94,7 @@ def decode(xp: Any, offsets: Array, anchors: Array) -> Array:
 class BoxNms(Op):
     """Sort rows by score and drop those that a better box overlaps. The rows left over are filled with -1."""
 
+    outputs = ("output0",)
     saved_count = 1
     overlap_thresh: float = 0.5
     valid_thresh: float = 0.0
@@ -105,9 +106,6 @@ class BoxNms(Op):
     force_suppress: bool = False
     in_format: Format = "corner"
     out_format: Format = "corner"
-
-    def output_names(self) -> list[str]:
-        return ["output0"]
 
     def validate(self) -> None:
         columns = [*range(self.coord_start, self.coord_start + 4), self.score_index]

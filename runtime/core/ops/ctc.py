@@ -41,6 +41,7 @@ class CTCLoss(Op):
 
     saved_count = 1
     inputs = ("data", "label", "data_lengths", "label_lengths")
+    outputs = ("output0",)
     use_data_lengths: bool = False
     use_label_lengths: bool = False
     blank_label: Literal["first", "last"] = "first"
@@ -51,9 +52,6 @@ class CTCLoss(Op):
             + self.inputs[2:3] * self.use_data_lengths
             + self.inputs[3:] * self.use_label_lengths
         )
-
-    def output_names(self) -> list[str]:
-        return ["output0"]
 
     def relate(self, s: Relations, data: Type, label: Type, *lengths: Type) -> list[Type]:
         steps, batch, _ = s.rank(data, 3)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from ._averaging import Averaging, moves_forward
-from ._bases import KeepsType
+from ._bases import KeepsData, KeepsType
 from ._common import Array, Env, Functional, Op, Operand, Relations, Type, op
 from ._network import like_output
 from .softmax import softmax
@@ -89,7 +89,7 @@ class SoftmaxOutput(Op):
 
 
 @op("LinearRegressionOutput")
-class LinearRegressionOutput(Op):
+class LinearRegressionOutput(KeepsData):
     """The data as it is, with the gradient of half its squared distance from `label`."""
 
     inputs = ("data", "label")
@@ -106,9 +106,6 @@ class LinearRegressionOutput(Op):
         else:
             s.equal(label.shape[0], dims[0])
             s.equal(s.product(label.shape[1:]), s.product(dims[1:]))
-        return data
-
-    def compute(self, env: Env, data: Array, label: Array) -> Array:
         return data
 
     def _slope(self, xp: Any, error: Array) -> Array:
@@ -137,7 +134,7 @@ class MAERegressionOutput(LinearRegressionOutput):
 class LogisticRegressionOutput(LinearRegressionOutput):
     """The sigmoid, with the gradient of its cross-entropy with `label`."""
 
-    def compute(self, env: Env, data: Array, label: Array) -> Array:
+    def compute(self, env: Env, data: Array, *label: Array) -> Array:
         return sigmoid(env.xp, data)
 
     def implied_loss(self, xp: Any, out: Array, label: Array) -> Array:
@@ -146,7 +143,7 @@ class LogisticRegressionOutput(LinearRegressionOutput):
 
 
 @op("SVMOutput")
-class SVMOutput(Op):
+class SVMOutput(KeepsData):
     """The data as it is, with the gradient of a one-against-all hinge loss, squared unless `use_linear`."""
 
     inputs = ("data", "label")
@@ -158,9 +155,6 @@ class SVMOutput(Op):
         like_output(s, data)
         s.same_dtype(data, label)
         s.expect(label, s.min_rank(data, 2)[:-1])
-        return data
-
-    def compute(self, env: Env, data: Array, label: Array) -> Array:
         return data
 
     def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
@@ -176,15 +170,12 @@ class SVMOutput(Op):
 
 
 @op("MakeLoss")
-class MakeLoss(KeepsType):
+class MakeLoss(KeepsType, KeepsData):
     """Declare the data a loss: its gradient is `grad_scale`, over the batch size or the valid count."""
 
     grad_scale: float = 1.0
     valid_thresh: float = 0.0
     normalization: Literal["null", "batch", "valid"] = "null"
-
-    def compute(self, env: Env, data: Array) -> Array:
-        return data
 
     def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
         divisor = 1
@@ -194,11 +185,8 @@ class MakeLoss(KeepsType):
 
 
 @op("make_loss")
-class PlainLoss(KeepsType):
+class PlainLoss(KeepsType, KeepsData):
     """Declare the data a loss: its gradient is 1."""
-
-    def compute(self, env: Env, data: Array) -> Array:
-        return data
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         return F.ones_like(out)
@@ -227,7 +215,7 @@ class SoftmaxCrossEntropy(Op):
 
 
 @op("IdentityAttachKLSparseReg")
-class SparsityPenalty(Averaging):
+class SparsityPenalty(Averaging, KeepsData):
     """The data as it is, with a gradient that also draws each unit's moving average to a target."""
 
     inputs = ("data", "moving_avg")
@@ -246,9 +234,6 @@ class SparsityPenalty(Averaging):
 
     def _moved(self, data: Array, moving_avg: Array) -> Array:
         return self.momentum * moving_avg + self.shares([data], ())[0]
-
-    def compute(self, env: Env, data: Array, moving_avg: Array) -> Array:
-        return data
 
     def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
         is_pending = env.training and not moves_forward(env.device)  # It moves when the pass ends.

@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..dialect import dialect
-from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Shape, Type, op
+from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Shape, Type, derive, op
 
 
 def along(axis: int, rank: int, part: Any) -> tuple[Any, ...]:
@@ -44,9 +45,7 @@ class Transpose(Op):
         return grad.transpose(np.argsort(self._order(grad.ndim)).tolist())
 
 
-@op("_np_transpose", "_npi_transpose")
-class NumpyTranspose(Transpose):
-    """Permute the axes; by default, reverse them."""
+derive(Transpose, "_np_transpose", "_npi_transpose")
 
 
 @op("SwapAxis", "swapaxes", "_npi_swapaxes")
@@ -69,6 +68,10 @@ class SwapAxis(Op):
         return F(self, grad)
 
 
+def joined_dims(s: Relations, shapes: Sequence[Sequence[Dim]], axis: int) -> list[Dim]:
+    return [s.sum(dims) if i == axis else s.equal(*dims) for i, dims in enumerate(zip(*shapes))]
+
+
 @op("Concat", "concat")
 class Concat(Op):
     """Join arrays along an existing axis."""
@@ -83,10 +86,7 @@ class Concat(Op):
             return s.tensor([s.sum([s.product(part.shape) for part in parts])], dtype)
         s.same_rank(*parts)
         axis = s.axis(parts[0], self.dim)
-        columns = zip(*(part.shape for part in parts))
-        return s.tensor(
-            [s.sum(dims) if i == axis else s.equal(*dims) for i, dims in enumerate(columns)], dtype
-        )
+        return s.tensor(joined_dims(s, [part.shape for part in parts], axis), dtype)
 
     def compute(self, env: Env, *parts: Array) -> Array:
         return env.xp.concatenate(parts, axis=self.dim)
@@ -121,13 +121,10 @@ class Stack(Op):
 class Split(Op):
     """Split an axis into equal parts."""
 
+    at_least = {"num_outputs": 1}
     num_outputs: int
     axis: int = 1
     squeeze_axis: bool = False
-
-    def validate(self) -> None:
-        if self.num_outputs < 1:
-            raise self.invalid("num_outputs must be positive")
 
     @property
     def output_count(self) -> int:
@@ -153,26 +150,40 @@ class Split(Op):
         return joined.reshape(inputs[0].shape)
 
 
-@op("_split_v2")
-class SplitAt(Op):
-    """Split an axis into `sections` parts, or into parts that start at `indices`."""
-
+class Sectioning(Op):
     indices: Shape = ()
-    axis: int = 1
+    axis: int = 0
     squeeze_axis: bool = False
     sections: int = 0
-
-    def validate(self) -> None:
-        if self.output_count < 1 or list(self.indices) != sorted(map(abs, self.indices)):
-            raise self.invalid("give a positive number of sections, or indices that ascend from 0")
 
     @property
     def output_count(self) -> int:
         return self.sections or len(self.indices)
 
+    def _axis(self, rank: int) -> int:
+        return self.axis
+
     def _section(self, part: int, size: int) -> int:
         """The first parts take what is left over."""
         return size // self.sections + (part < size % self.sections)
+
+    def expand(self, F: Functional, data: Operand) -> list[Operand]:
+        axis = self._axis(data.ndim)
+        lengths = [self._section(part, data.shape[axis]) for part in range(self.sections)]
+        edges = [0, *itertools.accumulate(lengths)] if lengths else [*self.indices, data.shape[axis]]
+        parts = [data[along(axis, data.ndim, slice(*pair))] for pair in itertools.pairwise(edges)]
+        return [F.squeeze(part, axis=axis) for part in parts] if self.squeeze_axis else parts
+
+
+@op("_split_v2")
+class SplitAt(Sectioning):
+    """Split an axis into `sections` parts, or into parts that start at `indices`."""
+
+    axis: int = 1
+
+    def validate(self) -> None:
+        if self.output_count < 1 or list(self.indices) != sorted(map(abs, self.indices)):
+            raise self.invalid("give a positive number of sections, or indices that ascend from 0")
 
     def _lengths(self, s: Relations, dim: Dim) -> list[Dim]:
         if self.sections:
@@ -192,12 +203,6 @@ class SplitAt(Op):
             s.equal(s.size(1, "the size that can be squeezed"), *lengths)
             return [s.tensor([*dims[:axis], *dims[axis + 1 :]] or [1], data.dtype)] * len(lengths)
         return [s.tensor([*dims[:axis], length, *dims[axis + 1 :]], data.dtype) for length in lengths]
-
-    def expand(self, F: Functional, data: Operand) -> list[Operand]:
-        lengths = [self._section(part, data.shape[self.axis]) for part in range(self.sections)]
-        edges = [0, *itertools.accumulate(lengths)] if lengths else [*self.indices, data.shape[self.axis]]
-        keys = [along(self.axis, data.ndim, slice(*pair)) for pair in itertools.pairwise(edges)]
-        return [F.squeeze(data[key], axis=self.axis) if self.squeeze_axis else data[key] for key in keys]
 
 
 @op("reverse", "flip")
@@ -220,11 +225,8 @@ class Reverse(Op):
 
 
 class Blockwise(Op):
+    at_least = {"block_size": 1}
     block_size: int
-
-    def validate(self) -> None:
-        if self.block_size < 1:
-            raise self.invalid("block_size must be positive")
 
 
 @op("depth_to_space")

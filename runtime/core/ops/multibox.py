@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -76,15 +75,13 @@ class MultiBoxTarget(_Coded):
 
     output_count = 3
     inputs = ("anchor", "label", "cls_pred")
+    outputs = ("loc_target", "loc_mask", "cls_target")
     overlap_threshold: float = 0.5
     ignore_label: float = -1.0
     negative_mining_ratio: float = -1.0
     negative_mining_thresh: float = 0.5
     minimum_negative_samples: int = 0
     variances: Floats = VARIANCES
-
-    def output_names(self) -> Sequence[str]:
-        return "loc_target", "loc_mask", "cls_target"
 
     def relate(self, s: Relations, anchor: Type, label: Type, cls_pred: Type) -> list[Type]:
         dtype, (batch, _, width), count = (

@@ -43,6 +43,7 @@ class BatchNorm(Averaging):
 
     signature = spaced("eps momentum fix_gamma use_global_stats output_mean_var axis cudnn_off")
     inputs = ("data", "gamma", "beta", "moving_mean", "moving_var")
+    outputs = ("output", "mean", "var")
     auxiliary = ("moving_mean", "moving_var")
     ignored = Op.ignored | {"min_calib_range", "max_calib_range"}
     eps: float = 1e-3
@@ -59,9 +60,6 @@ class BatchNorm(Averaging):
     @property
     def saved_count(self) -> int:
         return 3 - self.output_count
-
-    def output_names(self) -> Sequence[str]:
-        return ("output", "mean", "var")[: self.output_count]
 
     def relate(self, s: Relations, data: Type, *vectors: Type) -> list[Type]:
         like_output(s, data)
@@ -166,6 +164,7 @@ class LayerNorm(Op):
     """Normalize along one axis, then scale and shift along it."""
 
     inputs = ("data", "gamma", "beta")
+    outputs = ("output", "mean", "std")
     axis: int = -1
     eps: float = 1e-5
     output_mean_var: bool = False
@@ -173,9 +172,6 @@ class LayerNorm(Op):
     @property
     def output_count(self) -> int:
         return 3 if self.output_mean_var else 1
-
-    def output_names(self) -> Sequence[str]:
-        return ("output", "mean", "std")[: self.output_count]
 
     def relate(self, s: Relations, data: Type, gamma: Type, beta: Type) -> list[Type]:
         like_output(s, data)
@@ -217,6 +213,7 @@ class GroupNorm(Op):
     """Normalize groups of channels, then scale and shift: by group in 1.x, and by channel in 2.0."""
 
     inputs = ("data", "gamma", "beta")
+    outputs = ("output", "mean", "std")
     num_groups: int = 1
     eps: float = 1e-5
     output_mean_var: bool = False
@@ -228,9 +225,6 @@ class GroupNorm(Op):
     @property
     def output_count(self) -> int:
         return 3 if self.output_mean_var else 1
-
-    def output_names(self) -> Sequence[str]:
-        return ("output", "mean", "std")[: self.output_count]
 
     def relate(self, s: Relations, data: Type, gamma: Type, beta: Type) -> list[Type]:
         like_output(s, data)

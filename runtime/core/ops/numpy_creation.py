@@ -15,40 +15,38 @@ from .creation import Full, Linspace
 _KINDS = ("int", "uint", "double")
 
 
-def _collapse(attributes: dict[str, Any], patterns: dict[str, str]) -> dict[str, Any]:
-    """`attributes` with one entry, named as in `patterns`, for each number that 2.0 wrote three times."""
-    if "value_type" in attributes:
-        chosen = dict(zip("012", _KINDS)).get(str(attributes.pop("value_type")), "")
-        for name, pattern in patterns.items():
-            attributes[name] = {kind: attributes.pop(pattern.format(kind), None) for kind in _KINDS}.get(
-                chosen
+class Tripled(Op):
+    """Each attribute in `patterns` is such a number. Its pattern makes 2.0's name for it from a kind."""
+
+    patterns: ClassVar[dict[str, str]]
+
+    def __init__(self, **attributes: Any) -> None:
+        if "value_type" in attributes:
+            chosen = dict(zip("012", _KINDS)).get(str(attributes.pop("value_type")), "")
+            for name, pattern in self.patterns.items():
+                by_kind = {kind: attributes.pop(pattern.format(kind), None) for kind in _KINDS}
+                attributes[name] = by_kind.get(chosen)
+        super().__init__(**attributes)
+
+    def spelled(self) -> dict[str, str]:
+        spelled = super().spelled()
+        if dialect.gluon2:
+            chosen = (
+                "int" if all(isinstance(getattr(self, name), int) for name in self.patterns) else "double"
             )
-    return attributes
-
-
-def _spread(spelled: dict[str, str], patterns: dict[str, str], whole: bool) -> dict[str, str]:
-    """The reverse of `_collapse`, under 2.0."""
-    if dialect.gluon2:
-        chosen = 0 if whole else 2
-        for name, pattern in patterns.items():
-            text = spelled.pop(name)
-            spelled |= {pattern.format(kind): text if i == chosen else "0" for i, kind in enumerate(_KINDS)}
-        spelled["value_type"] = str(chosen)
-    return spelled
+            for name, pattern in self.patterns.items():
+                text = spelled.pop(name)
+                spelled |= {pattern.format(kind): text if kind == chosen else "0" for kind in _KINDS}
+            spelled["value_type"] = str(_KINDS.index(chosen))
+        return spelled
 
 
 @op("_npi_full")
-class NumpyFull(Full):
+class NumpyFull(Tripled, Full):
     """An array that holds `value` throughout."""
 
     zero_is_unknown = False
-    _PATTERNS: ClassVar[dict[str, str]] = {"value": "{}_value"}
-
-    def __init__(self, **attributes: Any) -> None:
-        super().__init__(**_collapse(attributes, self._PATTERNS))
-
-    def spelled(self) -> dict[str, str]:
-        return _spread(super().spelled(), self._PATTERNS, isinstance(self.value, int))
+    patterns = {"value": "{}_value"}
 
 
 @op("_npi_full_like")
@@ -109,16 +107,10 @@ class Spaced(Linspace):
 
 
 @op("_npi_linspace")
-class NumpyLinspace(Spaced):
+class NumpyLinspace(Tripled, Spaced):
     """`num` evenly spaced values from `start` to `stop`."""
 
-    _PATTERNS: ClassVar[dict[str, str]] = {"start": "start_{}", "stop": "stop_{}"}
-
-    def __init__(self, **attributes: Any) -> None:
-        super().__init__(**_collapse(attributes, self._PATTERNS))
-
-    def spelled(self) -> dict[str, str]:
-        return _spread(super().spelled(), self._PATTERNS, whole=False)
+    patterns = {"start": "start_{}", "stop": "stop_{}"}
 
 
 @op("_npi_logspace")

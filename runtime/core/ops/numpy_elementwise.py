@@ -10,12 +10,8 @@ from ..errors import DtypeConflict
 from ..ir.op import lookup
 from ._bases import KeepsType
 from ._common import Array, Env, Functional, Operand, derive, op
-from .binary import Rule, binary
-from .unary import Unary, float_dtype
-
-
-def _ufunc(name: str) -> Callable[..., Array]:
-    return lambda xp, *operands: getattr(xp, name)(*operands)
+from .binary import HYPOT, Rule, binary
+from .unary import Unary, float_dtype, ufunc
 
 
 def _whole_only(name: str) -> Callable[..., Array]:
@@ -36,12 +32,8 @@ for _name in _FRACTIONAL.split():
 for _name in ("rint", "fix", "trunc"):
     derive(lookup(_name), f"_npi_{_name}")
 for _name in ("isnan", "isinf", "isfinite", "isposinf", "isneginf", "logical_not"):
-    derive(Unary, f"_npi_{_name}", kernel=_ufunc(_name), result_dtype=lambda _: bool, differentiable=False)
+    derive(Unary, f"_npi_{_name}", kernel=ufunc(_name), result_dtype=lambda _: bool, differentiable=False)
 derive(Unary, "_npi_bitwise_not", kernel=_whole_only("invert"), differentiable=False)
-
-
-def _hypot_slopes(F: Functional, g: Operand, a: Any, b: Any, y: Operand) -> Any:
-    return lambda: g * a / y, lambda: g * b / y
 
 
 def _arctan2_slopes(F: Functional, g: Operand, a: Any, b: Any, y: Operand) -> Any:
@@ -53,30 +45,30 @@ def _choice_slopes(F: Functional, g: Operand, a: Any, b: Any, y: Operand) -> Any
 
 
 for _name, _rule in {
-    "hypot": Rule(_ufunc("hypot"), _hypot_slopes, "float"),
+    "hypot": HYPOT,
     "logaddexp": Rule(
-        _ufunc("logaddexp"),
+        ufunc("logaddexp"),
         lambda F, g, a, b, y: (lambda: g * F.exp(a - y), lambda: g * F.exp(b - y)),
         "float",
     ),
-    "fmax": Rule(_ufunc("fmax"), _choice_slopes),
-    "fmin": Rule(_ufunc("fmin"), _choice_slopes),
+    "fmax": Rule(ufunc("fmax"), _choice_slopes),
+    "fmin": Rule(ufunc("fmin"), _choice_slopes),
     **{name: Rule(_whole_only(name)) for name in ("bitwise_and", "bitwise_or", "bitwise_xor", "gcd", "lcm")},
 }.items():
     binary(_name, _rule, mirror=_name)
 
 for _name, _rule in {
-    "arctan2": Rule(_ufunc("arctan2"), _arctan2_slopes, "float"),
+    "arctan2": Rule(ufunc("arctan2"), _arctan2_slopes, "float"),
     "copysign": Rule(
-        _ufunc("copysign"), lambda F, g, a, b, y: (lambda: g * F.sign(y) * F.sign(a), lambda: g * 0)
+        ufunc("copysign"), lambda F, g, a, b, y: (lambda: g * F.sign(y) * F.sign(a), lambda: g * 0)
     ),
     "ldexp": Rule(
         lambda xp, a, b: a * xp.exp2(b),
         lambda F, g, a, b, y: (lambda: g * 2.0**b, lambda: g * y * math.log(2)),
         "float",
     ),
-    "fmod": Rule(_ufunc("fmod"), lambda F, g, a, b, y: (lambda: g, lambda: -g * F.trunc(a / b))),
-    "floor_divide": Rule(_ufunc("floor_divide")),
+    "fmod": Rule(ufunc("fmod"), lambda F, g, a, b, y: (lambda: g, lambda: -g * F.trunc(a / b))),
+    "floor_divide": Rule(ufunc("floor_divide")),
     "bitwise_left_shift": Rule(_whole_only("left_shift")),
     "bitwise_right_shift": Rule(_whole_only("right_shift")),
 }.items():

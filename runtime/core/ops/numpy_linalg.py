@@ -9,6 +9,8 @@ import numpy as np
 
 from ..errors import MXNetError
 from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Shape, Type, op
+from .diagonals import square
+from .linalg import _t
 from .numpy_base import distinct_axes
 
 
@@ -40,12 +42,7 @@ def _matrices(s: Relations, a: Type) -> tuple[list[Dim], Dim, Dim, Dim]:
 
 def _square(s: Relations, a: Type) -> tuple[list[Dim], Dim]:
     s.check_dtype(a, "f")
-    *batch, rows, columns = s.min_rank(a, 2)
-    return batch, s.equal(rows, columns)
-
-
-def _t(matrices: Operand) -> Operand:
-    return matrices.swapaxes(-1, -2)
+    return square(s, a)
 
 
 def _eye(F: Functional, like: Operand, axis: int = -1) -> Operand:
@@ -232,8 +229,8 @@ class QR(OnMatrices):
         dq = dq + inputs[0][..., size:] @ _t(dr[..., size:])
         mixed = r[..., :size] @ _t(dr[..., :size]) - _t(dq) @ q
         symmetric = F._npi_tril(mixed) + _t(F._npi_tril(mixed, k=-1))
-        square = (dq + q @ symmetric) @ _t(F._npi_inv(r[..., :size]))
-        return F.concat(square, q @ dr[..., size:], dim=q.ndim - 1)
+        leading = (dq + q @ symmetric) @ _t(F._npi_inv(r[..., :size]))
+        return F.concat(leading, q @ dr[..., size:], dim=q.ndim - 1)
 
 
 @op("_npi_eigh")
@@ -345,11 +342,8 @@ class RankAbove(Rank):
 class TensorInverse(Op):
     """The inverse under `tensordot` over `ind` axes."""
 
+    at_least = {"ind": 1}
     ind: int = 2
-
-    def validate(self) -> None:
-        if self.ind < 1:
-            raise self.invalid("ind must be positive")
 
     def relate(self, s: Relations, a: Type) -> Type:
         before, after = a.shape[: self.ind], a.shape[self.ind :]

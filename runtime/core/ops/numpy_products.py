@@ -76,11 +76,8 @@ class Tensordot(Contraction):
 class TensordotLast(Contraction):
     """Sum products over the last `axes` axes of `a` and the first of `b`."""
 
+    at_least = {"axes": 0}
     axes: int
-
-    def validate(self) -> None:
-        if self.axes < 0:
-            raise self.invalid("axes must not be negative")
 
     def summed(self, rank_a: int, rank_b: int) -> tuple[Sequence[int], Sequence[int]]:
         return range(-self.axes, 0), range(self.axes)

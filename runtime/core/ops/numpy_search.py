@@ -60,12 +60,9 @@ class Bincount(Op):
 
     is_dynamic, differentiable = True, False
     inputs = ("data", "weights")
+    at_least = {"minlength": 0}
     minlength: int = 0
     has_weights: bool = False
-
-    def validate(self) -> None:
-        if self.minlength < 0:
-            raise self.invalid("minlength must not be negative")
 
     def input_names(self) -> tuple[str, ...]:
         return self.inputs[: 1 + self.has_weights]

@@ -10,23 +10,8 @@ from ._common import Array, DType, Env, Functional, Op, Operand, Relations, Shap
 from .binary import common_dtype
 from .layout import along
 from .numpy_base import along_or_flat, distinct_axes, flat, reduced_dims
-from .reduce import NumpyReduction
+from .statistics import CumulativeSum
 from .unary import float_dtype
-
-
-@op("_np_prod", "_npi_prod", "_np_product")
-class Product(NumpyReduction):
-    """Multiply along axes."""
-
-    function = "prod"
-
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
-        # The product of the other elements, found without dividing by a zero.
-        data = inputs[0].astype(out.dtype)
-        is_zero, axes = data.equals(0), self.axes(data.ndim)
-        rest = F._np_prod(data + is_zero, axis=axes, keepdims=True)
-        others_have_no_zero = is_zero.sum(axes, keepdims=True).equals(is_zero)
-        return grad.reshape(rest.shape) * rest / (data + is_zero) * others_have_no_zero
 
 
 class Truth(Op):
@@ -119,22 +104,14 @@ class Average(Op):
 
 
 @op("_np_cumsum", "_npi_cumsum")
-class NumpyCumsum(Op):
+class NumpyCumsum(CumulativeSum):
     """Running totals along an axis, or over the flattened array."""
 
-    axis: int | None = None
-    dtype: DType | None = None
+    inputs = ("data",)
 
     def relate(self, s: Relations, data: Type) -> Type:
         own = s.derived_dtype(lambda dtype: "int64" if dtype.kind == "b" else dtype, data)
         return s.tensor(along_or_flat(s, data, self.axis)[0], own if self.dtype is None else self.dtype)
-
-    def compute(self, env: Env, data: Array) -> Array:
-        return env.xp.cumsum(data, self.axis, env.dtype)
-
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
-        backwards = along(self.axis or 0, grad.ndim, slice(None, None, -1))
-        return F(self, grad[backwards])[backwards].reshape(inputs[0].shape)
 
 
 @op("_npi_percentile")
@@ -169,12 +146,9 @@ class Percentile(Op):
 class Diff(Op):
     """Differences between neighbours along an axis, taken `n` times."""
 
+    at_least = {"n": 0}
     n: int = 1
     axis: int = -1
-
-    def validate(self) -> None:
-        if self.n < 0:
-            raise self.invalid("n must not be negative")
 
     def relate(self, s: Relations, data: Type) -> Type:
         dims, axis = along_or_flat(s, data, self.axis)

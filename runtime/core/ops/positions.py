@@ -37,16 +37,13 @@ class SizeArray(Op):
 class ArangeLike(Op):
     """Evenly spaced values in the shape of the input, or as many as it has along `axis`."""
 
+    at_least = {"repeat": 1}
     differentiable = False
     signature = ("start", "step", "repeat", "ctx", "axis")
     start: float = 0.0
     step: float = 1.0
     repeat: int = 1
     axis: int | None = None
-
-    def validate(self) -> None:
-        if self.repeat < 1:
-            raise self.invalid("repeat must be positive")
 
     def relate(self, s: Relations, data: Type) -> Type:
         return data if self.axis is None else s.tensor([data.shape[s.axis(data, self.axis)]], data.dtype)

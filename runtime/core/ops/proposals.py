@@ -19,6 +19,7 @@ class MultiProposal(Op):
     """
 
     inputs = ("cls_prob", "bbox_pred", "im_info")
+    outputs = ("output", "score")
     differentiable = False
     rpn_pre_nms_top_n: int = 6000
     rpn_post_nms_top_n: int = 300
@@ -45,9 +46,6 @@ class MultiProposal(Op):
     @property
     def output_count(self) -> int:
         return 1 + self.output_score
-
-    def output_names(self) -> Sequence[str]:
-        return ("output", "score")[: self.output_count]
 
     def relate(self, s: Relations, cls_prob: Type, bbox_pred: Type, im_info: Type) -> list[Type]:
         dtype, (batch, _, *space) = s.same_dtype(cls_prob, bbox_pred, im_info), s.rank(cls_prob, 4)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
@@ -34,6 +35,7 @@ class RNN(Op):
     """
 
     inputs = ("data", "parameters", "state", "state_cell", "sequence_length")
+    outputs = ("output", "state_output", "statecell_output")
     state_size: int
     num_layers: int
     bidirectional: bool = False
@@ -74,9 +76,6 @@ class RNN(Op):
     def output_count(self) -> int:
         return 1 + self.state_count * self.state_outputs
 
-    def output_names(self) -> Sequence[str]:
-        return ("output", "state_output", "statecell_output")[: self.output_count]
-
     def _shapes(self, features: int) -> Iterator[tuple[int, int, str, tuple[int, ...]]]:
         """(layer, direction, name, shape) of each packed parameter, in order."""
         rows = GATES[self.mode] * self.state_size
@@ -94,7 +93,7 @@ class RNN(Op):
         states = rest[: self.state_count]
         dtype = s.same_dtype(data, parameters, *states)
         steps, batch, features = s.rank(data, 3)
-        fixed = sum(shape[0] * (shape[1] if len(shape) > 1 else 1) for *_, shape in self._shapes(0))
+        fixed = sum(math.prod(shape) for *_, shape in self._shapes(0))
         s.expect(
             parameters, [s.scaled(features, GATES[self.mode] * self.state_size * self._directions, fixed)]
         )
@@ -114,15 +113,20 @@ class RNN(Op):
     def expand(self, F: Functional, *inputs: Operand) -> list[Operand]:
         return self.stacked(RNN.unrolled, F, *inputs)
 
+    def unpacked(self, parameters: Operand, features: int) -> dict[tuple[int, int], dict[str, Operand]]:
+        """The weights and biases by name, for each layer and direction."""
+        weights: dict[tuple[int, int], dict[str, Operand]] = {}
+        start = 0
+        for layer, side, name, shape in self._shapes(features):
+            part = parameters[start : (start := start + math.prod(shape))]
+            weights.setdefault((layer, side), {})[name] = part.reshape(shape)
+        return weights
+
     def stacked(
         self, sweep: Any, F: Functional, data: Operand, parameters: Operand, *rest: Operand
     ) -> list[Operand]:
         """`sweep` runs one direction of one layer, as `unrolled` does."""
-        weights: dict[tuple[int, int], dict[str, Operand]] = {}
-        start = 0
-        for layer, side, name, shape in self._shapes(data.shape[2]):
-            stop = start + shape[0] * (shape[1] if len(shape) > 1 else 1)
-            weights.setdefault((layer, side), {})[name], start = parameters[start:stop].reshape(shape), stop
+        weights = self.unpacked(parameters, data.shape[2])
         honours_length = self.use_sequence_length and not refuses("sequence-length-on-cpu")
         lengths = rest[-1].astype("float64").reshape((-1, 1)) if honours_length else None
         finals = []
@@ -151,18 +155,11 @@ class RNN(Op):
         lengths: Operand | None,
         backwards: bool,
     ) -> tuple[Operand, list[Operand]]:
-        steps, _, rows = projected.shape
+        steps = projected.shape[0]
         inputs = F.all(Split(num_outputs=steps, axis=0, squeeze_axis=True), projected)
         outputs = []
         for step in reversed(range(steps)) if backwards else range(steps):
-            recurrent = F.FullyConnected(
-                states[0], weights["h2h_weight"], weights["h2h_bias"], num_hidden=rows
-            )
-            sides = (inputs[step], recurrent) if self.mode == "gru" else (inputs[step] + recurrent,)
-            split = Split(num_outputs=GATES[self.mode])
-            new = self.cell(F, [gate for side in sides for gate in F.all(split, side)], states)
-            if self.projection_size:
-                new[0] = F.dot(new[0], weights["h2r_weight"], transpose_b=True)
+            new = self.step(F, inputs[step], states, weights)
             if lengths is None:
                 states = new
                 outputs.append(new[0])
@@ -171,6 +168,17 @@ class RNN(Op):
                 states = [F.where(live, after, before) for after, before in zip(new, states)]
                 outputs.append(F.where(live, new[0], F.zeros_like(new[0])))
         return F.stack(*(outputs[::-1] if backwards else outputs)), states
+
+    def step(
+        self, F: Functional, projected: Operand, states: list[Operand], weights: dict[str, Operand]
+    ) -> list[Operand]:
+        rows, split = GATES[self.mode] * self.state_size, Split(num_outputs=GATES[self.mode])
+        recurrent = F.FullyConnected(states[0], weights["h2h_weight"], weights["h2h_bias"], num_hidden=rows)
+        sides = (projected, recurrent) if self.mode == "gru" else (projected + recurrent,)
+        new = self.cell(F, [gate for side in sides for gate in F.all(split, side)], states)
+        if self.projection_size:
+            new[0] = F.dot(new[0], weights["h2r_weight"], transpose_b=True)
+        return new
 
     def cell(self, F: Functional, gates: list[Operand], states: list[Operand]) -> list[Operand]:
         """The new states. A GRU has the input's gates and then the state's; the others have their sums."""

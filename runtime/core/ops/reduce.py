@@ -123,7 +123,7 @@ reduction("sum", lambda F, g, x, y, n: g, "sum sum_axis", "_np_sum _npi_sum")
 reduction("mean", lambda F, g, x, y, n: g / max(n, 1), "mean", "_npi_mean")
 reduction("max", lambda F, g, x, y, n: g * x.equals(y), "max max_axis", "_np_max _npi_max")
 reduction("min", lambda F, g, x, y, n: g * x.equals(y), "min min_axis", "_np_min _npi_min")
-derive(LegacyReduction, "prod", function="prod", spread=_product_of_others)
+reduction("prod", _product_of_others, "prod", "_np_prod _npi_prod _np_product")
 derive(LegacyReduction, "nansum", function="nansum", spread=lambda F, g, x, y, n: g * x.equals(x))
 derive(LegacyReduction, "nanprod", function="nanprod", spread=_product_of_other_numbers)
 

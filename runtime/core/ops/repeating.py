@@ -42,12 +42,9 @@ class Tile(Op):
 class Repeat(Op):
     """Repeat each element along an axis or, if that is None, in the flattened array."""
 
+    at_least = {"repeats": 0}
     repeats: int
     axis: int | None = None
-
-    def validate(self) -> None:
-        if self.repeats < 0:
-            raise self.invalid("repeats must not be negative")
 
     def relate(self, s: Relations, data: Type) -> Type:
         if self.axis is None:

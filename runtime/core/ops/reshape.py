@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from ..policy import permits
 from ..shapes.cells import shape_text
@@ -34,14 +34,73 @@ def same_count(s: Relations, before: Sequence[Dim], after: Sequence[Dim]) -> Non
     s.factorize(count, after)
 
 
+class WithCodes(Reshaping):
+    """A reshape whose sizes, in `attribute`, may be codes. Subclasses annotate `reverse`."""
+
+    attribute: ClassVar[str]
+    meanings: ClassVar[dict[int, str]]
+
+    def _codes(self) -> list[int]:
+        return list(getattr(self, self.attribute))
+
+    def _shown(self) -> str:
+        return str(getattr(self, self.attribute))
+
+    def _check_open(self, s: Relations, sizes: list[int | None]) -> None:
+        """Fail unless the count of elements decides each -1, which is None in `sizes`."""
+        if sizes.count(None) > 1 or (None in sizes and 0 in sizes):
+            s.fail(f"-1 in {self._shown()} could be any size")
+
+    def relate(self, s: Relations, data: Type) -> Type:
+        order = -1 if self.given.get("reverse") else 1
+        source, codes = list(data.shape[::order]), self._codes()[::order]
+
+        def take() -> Dim:
+            if not source:
+                problem = f"{{0}} is {shape_text(data.sizes)}, which has too few axes for {self._shown()}"
+                s.fail(problem, data.cell, kind="rank")
+            return source.pop(0)
+
+        def sized(code: int) -> Dim:
+            return s.unknown() if code == -1 else s.size(code, self.attribute)
+
+        dims: list[Dim] = []
+        replaced: list[Dim] = []  # the input axes that sizes and -1 stand for
+        explicit: list[Dim] = []
+        while codes:
+            match self.meanings.get(code := codes.pop(0)):
+                case "keep":
+                    dims.append(take())
+                case "drop":
+                    s.equal(take(), s.size(1, f"the size that {code} can drop"))
+                case "rest":
+                    dims, source = dims + source, []
+                case "merge":
+                    dims.append(s.product([take(), take()]))
+                case "split":
+                    if len(codes) < 2 or codes[:2] == [-1, -1]:
+                        need = "must be followed by two sizes, at most one of them -1"
+                        s.fail(f"{code} in {self._shown()} {need}")
+                    dims += [sized(codes.pop(0)), sized(codes.pop(0))]
+                    s.factorize(take(), dims[-2:])
+                case _:
+                    explicit.append(sized(code))
+                    dims.append(explicit[-1])
+                    replaced += [take()] if source else []
+        self._check_open(s, [dim.value for dim in explicit])
+        same_count(s, replaced + source, explicit)
+        return s.tensor(dims[::order], data.dtype)
+
+
 @op("Reshape", "reshape")
-class Reshape(Reshaping):
+class Reshape(WithCodes):
     """Reshape with MXNet's codes.
 
     0 keeps an axis, -1 takes what remains, -2 keeps all later axes, -3 merges two, and -4 splits one into
     the next two entries. With `reverse`, axes are matched from the right.
     """
 
+    attribute, meanings = "shape", {0: "keep", -2: "rest", -3: "merge", -4: "split"}
     shape: Shape = ()
     reverse: bool = False
     target_shape: Shape = ()
@@ -59,43 +118,12 @@ class Reshape(Reshaping):
         # The form of MXNet 0.x, where 0 takes what remains.
         return [0 if self.keep_highest and axis == 0 else n or -1 for axis, n in enumerate(self.target_shape)]
 
-    def relate(self, s: Relations, data: Type) -> Type:
-        order = -1 if self.reverse else 1
-        source, codes = list(data.shape[::order]), self._codes()[::order]
-
-        def take() -> Dim:
-            if not source:
-                problem = f"{{0}} is {shape_text(data.sizes)}, which has too few axes for shape={self.shape}"
-                s.fail(problem, data.cell, kind="rank")
-            return source.pop(0)
-
-        dims: list[Dim] = []
-        consumed: list[Dim] = []  # the input axes that sizes and -1 stand for
-        explicit: list[Dim] = []
-        while codes:
-            code = codes.pop(0)
-            if code == 0:
-                dims.append(take())
-            elif code == -2:
-                dims, source = dims + source, []
-            elif code == -3:
-                dims.append(s.product([take(), take()]))
-            elif code == -4:
-                if len(codes) < 2 or codes[:2] == [-1, -1]:
-                    s.fail(f"-4 in shape={self.shape} must be followed by two sizes, at most one of them -1")
-                halves = [
-                    s.unknown() if n == -1 else s.size(n, "shape") for n in (codes.pop(0), codes.pop(0))
-                ]
-                s.factorize(take(), halves)
-                dims += halves
-            else:
-                explicit.append(s.unknown() if code == -1 else s.size(code, "shape"))
-                dims.append(explicit[-1])
-                consumed += [source.pop(0)] if source else []
-        if sum(dim.value is None for dim in explicit) > 1:
+    def _check_open(self, s: Relations, sizes: list[int | None]) -> None:
+        if sizes.count(None) > 1:
             s.fail(f"only one size in shape={self.shape} can be -1")
-        same_count(s, consumed + source, explicit)
-        return s.tensor(dims[::order], data.dtype)
+
+    def _shown(self) -> str:
+        return f"shape={self.shape}"
 
 
 @op("_np_reshape", "_npi_reshape")

@@ -24,6 +24,10 @@ def special_functions(xp: Any) -> Any:
     return importlib.import_module("scipy.special") if xp is np else xp.special
 
 
+def ufunc(name: str) -> Callable[..., Array]:
+    return lambda xp, *operands: getattr(xp, name)(*operands)
+
+
 def special(name: str) -> Callable[[Any, Array], Array]:
     return lambda xp, x: getattr(special_functions(xp), name)(x)
 
@@ -64,7 +68,7 @@ def unary(
     name: str, kernel: Any, slope: Any, *, numpy: str = "", floats: bool = True, npx: str | None = None
 ) -> None:
     """Define the legacy op and, if `numpy` names it, `_npi_<numpy>`, which promotes integers if `floats`."""
-    function = (lambda xp, x: getattr(xp, kernel)(x)) if isinstance(kernel, str) else kernel
+    function = ufunc(kernel) if isinstance(kernel, str) else kernel
     derive(Unary, name, npx=npx, kernel=function, slope=slope)
     if numpy:
         derive(

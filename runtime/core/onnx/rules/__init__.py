@@ -1,21 +1,11 @@
 """How each of our ops is said in ONNX. One that has no rule, but is a composition, is expanded."""
 
-from . import (  # noqa: F401  (registers them)
-    control_flow,
-    creation,
-    detection,
-    elementwise,
-    images,
-    indexing,
-    layout,
-    network,
-    products,
-    recurrent,
-    reductions,
-    sampling,
-    solvers,
-    special,
-)
+import importlib
+import pkgutil
+
 from .table import Refusal, rule_for, supported_names, why_no_rule
 
 __all__ = ["Refusal", "rule_for", "supported_names", "why_no_rule"]
+
+for _module in pkgutil.iter_modules(__path__):  # Importing one registers its rules.
+    importlib.import_module(f"{__name__}.{_module.name}")

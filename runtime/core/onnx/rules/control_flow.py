@@ -48,14 +48,13 @@ def _truth(b: Any, graph: Any, inputs: Sequence[Term]) -> Term:
 def foreach(b: Any, op: Any, *inputs: Term) -> list[Term]:
     data, states, rest = op._split(inputs)
     steps, count = data[0].shape[0], op.num_out_data
-    with b.inner() as body:
-        index, going = b.input("step", INT64, ()), b.input("going", BOOL, ())
-        carried = [b.input("state", each.dtype, each.shape) for each in states]
-        made = b.inline(op.graphs[0], [*(_step_of(each, index, op.legacy) for each in data), *carried, *rest])
-        for term in [going, *made[count:], *made[:count]]:
-            b.output(term)
-    dtypes = [term.dtype for term in body.outputs[1:]]
-    found = b.Loop(b.lift(steps, INT64), b.constant(True), *states, body=body, dtypes=dtypes)
+    made: list[Term] = []
+
+    def body(index: Term, *carried: Term) -> list[Term]:
+        made[:] = b.inline(op.graphs[0], [*(_step_of(x, index, op.legacy) for x in data), *carried, *rest])
+        return [*made[count:], *made[:count]]
+
+    found = b.loop(steps, body, *states)
     stacked = [
         b.sized(term, [steps, *_outside(step.shape, inputs)], [steps, *step.shape])
         for term, step in zip(found[len(states) :], made)

@@ -13,6 +13,7 @@ from ...ir.op import REGISTRY
 from ...ops.activation import SELU_ALPHA, SELU_SCALE
 from ...ops.binary import BINARY, Broadcasting, Promoting, PromotingScalar, WithScalar, common_dtype
 from ...ops.unary import Unary
+from ..builder import by_name
 from ..terms import BOOL, FLOAT64, INT64, Term
 from .table import Refusal, rule
 
@@ -21,10 +22,6 @@ Formula = Callable[..., Term]
 
 def _direct(kind: str) -> Formula:
     return lambda b, *terms: b.emit(kind, *terms)
-
-
-def _by_name(table: dict[str, Formula]) -> dict[str, Formula]:
-    return {name: formula for names, formula in table.items() for name in names.split()}
 
 
 def truncated(b: Any, x: Term) -> Term:
@@ -64,31 +61,29 @@ def is_finite(b: Any, x: Term) -> Term:
 
 
 # On floats. Integers are converted first.
-_FRACTIONAL = _by_name(
-    {
-        **{name.lower(): _direct(name) for name in ("Sqrt", "Reciprocal", "Exp", "Log", "Erf", "Sigmoid")},
-        **{name.lower(): _direct(name) for name in ("Sin", "Cos", "Tan", "Sinh", "Cosh", "Tanh")},
-        **{f"arc{name}": _direct(f"A{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
-        "rsqrt": lambda b, x: b.Reciprocal(b.Sqrt(x)),
-        "cbrt": _cbrt,
-        "rcbrt": lambda b, x: 1 / _cbrt(b, x),
-        "log1p": _log1p,
-        "expm1": _expm1,
-        "log2": lambda b, x: b.Log(x) / math.log(2),
-        "log10": lambda b, x: b.Log(x) / math.log(10),
-        "degrees": lambda b, x: x * math.degrees(1),
-        "radians": lambda b, x: x * math.radians(1),
-        "softsign": lambda b, x: x / (1 + abs(x)),
-        "softrelu": _softplus,
-        "log_sigmoid": lambda b, x: -_softplus(b, -x),
-        "mish": lambda b, x: x * b.Tanh(_softplus(b, x)),
-        "isinf": lambda b, x: abs(x).equals(math.inf),
-        "isposinf": lambda b, x: x.equals(math.inf),
-        "isneginf": lambda b, x: x.equals(-math.inf),
-    }
-)
+_FRACTIONAL: dict[str, Formula] = {
+    **{name.lower(): _direct(name) for name in ("Sqrt", "Reciprocal", "Exp", "Log", "Erf", "Sigmoid")},
+    **{name.lower(): _direct(name) for name in ("Sin", "Cos", "Tan", "Sinh", "Cosh", "Tanh")},
+    **{f"arc{name}": _direct(f"A{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    "rsqrt": lambda b, x: b.Reciprocal(b.Sqrt(x)),
+    "cbrt": _cbrt,
+    "rcbrt": lambda b, x: 1 / _cbrt(b, x),
+    "log1p": _log1p,
+    "expm1": _expm1,
+    "log2": lambda b, x: b.Log(x) / math.log(2),
+    "log10": lambda b, x: b.Log(x) / math.log(10),
+    "degrees": lambda b, x: x * math.degrees(1),
+    "radians": lambda b, x: x * math.radians(1),
+    "softsign": lambda b, x: x / (1 + abs(x)),
+    "softrelu": _softplus,
+    "log_sigmoid": lambda b, x: -_softplus(b, -x),
+    "mish": lambda b, x: x * b.Tanh(_softplus(b, x)),
+    "isinf": lambda b, x: abs(x).equals(math.inf),
+    "isposinf": lambda b, x: x.equals(math.inf),
+    "isneginf": lambda b, x: x.equals(-math.inf),
+}
 # These leave integers as they are.
-_ROUNDING = _by_name(
+_ROUNDING = by_name(
     {
         "floor": _direct("Floor"),
         "ceil": _direct("Ceil"),
@@ -97,7 +92,7 @@ _ROUNDING = _by_name(
         "rint": lambda b, x: b.Where(x - b.Floor(x) > 0.5, b.Ceil(x), b.Floor(x)),
     }
 )
-_EXACT = _by_name(
+_EXACT = by_name(
     {
         "negative": _direct("Neg"),
         "abs absolute": _direct("Abs"),
@@ -293,7 +288,6 @@ _BINARY: dict[str, Formula] = {
     "bitwise_right_shift": lambda b, x, y: x.astype(INT64) // _power_of_two(b, y),
 }
 _FORMULAS = {spellings.numpy.rule: _BINARY.get(name) for name, spellings in BINARY.items()}  # type: ignore[attr-defined]
-_FORMULAS[REGISTRY["_hypot"].rule] = _hypot  # type: ignore[attr-defined]
 
 
 def _family(base: Any) -> str:

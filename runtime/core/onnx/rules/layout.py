@@ -15,10 +15,6 @@ from ..sizes import Extent, NeedsNumber, are_same, varies
 from ..terms import END, INT64, Term
 from .table import Refusal, rule
 
-# What the codes of a reshape do.
-_LEGACY_CODES = {0: "keep", -2: "rest", -3: "merge", -4: "split"}
-_NPX_CODES = {-2: "keep", -3: "drop", -4: "rest", -5: "merge", -6: "split"}
-
 
 def _decoded(source: list[Extent], codes: list[Extent], meanings: dict[int, str]) -> list[Extent]:
     shape = []
@@ -52,12 +48,8 @@ def _reshaped(b: Any, x: Term, shape: list[Extent]) -> Term:
 
 @rule("Reshape _npx_reshape")
 def coded_reshape(b: Any, op: Any, x: Term) -> Term:
-    if op.name != "Reshape":
-        codes, meanings = list(op.newshape), _NPX_CODES
-    else:
-        codes, meanings = op._codes(), _LEGACY_CODES
     order = -1 if op.reverse else 1
-    return _reshaped(b, x, _decoded(list(x.shape[::order]), codes[::order], meanings)[::order])
+    return _reshaped(b, x, _decoded(list(x.shape[::order]), op._codes()[::order], op.meanings)[::order])
 
 
 @rule("_np_reshape")
@@ -121,7 +113,7 @@ def split(b: Any, op: Any, x: Term) -> list[Term]:
 
 @rule("_split_v2 _npi_split _npi_array_split _npi_hsplit _npi_dsplit")
 def split_at(b: Any, op: Any, x: Term) -> list[Term]:
-    axis, count = op.axis if op.name == "_split_v2" else op._axis(x.ndim), op.sections
+    axis, count = op._axis(x.ndim), op.sections
     edges = [*op.indices, END]
     if count:
         size = x.shape[axis]

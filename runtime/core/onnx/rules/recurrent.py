@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from ...policy import refuses
@@ -18,15 +17,6 @@ _CELLS = {
 }
 
 
-def _unpacked(b: Any, op: Any, parameters: Term, features: Any) -> dict[tuple[int, str], list[Any]]:
-    """Each weight by layer and name, for each direction. Of constants, all this is computed now."""
-    (packed,), found, start = b.F.wrap([parameters]), dict[tuple[int, str], list[Any]](), 0
-    for layer, _, name, shape in op._shapes(features):
-        part = packed[start : (start := start + math.prod(shape))].reshape(shape)
-        found.setdefault((layer, name), []).append(part)
-    return found
-
-
 @rule("RNN")
 def rnn(b: Any, op: Any, x: Term, parameters: Term, *rest: Term) -> list[Term]:
     if not x.is_float:
@@ -34,15 +24,16 @@ def rnn(b: Any, op: Any, x: Term, parameters: Term, *rest: Term) -> list[Term]:
     sides, states = op._directions, rest[: op.state_count]
     has_lengths = op.use_sequence_length and not refuses("sequence-length-on-cpu")
     is_plain = not op.projection_size and op.lstm_state_clip_min is None and x.dtype != FLOAT64
-    weights, finals, steps = _unpacked(b, op, parameters, x.shape[2]), [], x.shape[0]
+    # Of constant parameters, the parts are computed now.
+    weights, finals, steps = op.unpacked(*b.F.wrap([parameters]), x.shape[2]), [], x.shape[0]
     for layer in range(op.num_layers):
-        own = {name: parts for (place, name), parts in weights.items() if place == layer}
+        own = [weights[layer, side] for side in range(sides)]
         starts = [state.cut(0, layer * sides, (layer + 1) * sides) for state in states]
         lengths = rest[-1] if has_lengths else None
         if is_plain:
             out, *last = _layer(b, op, x, own, starts, lengths)
         else:
-            swept = [_sweep(b, op, x, own, side, states, layer, lengths) for side in range(sides)]
+            swept = [_sweep(b, op, x, own[side], side, states, layer, lengths) for side in range(sides)]
             out, *last = (b.stack(parts, 0 if index else 1) for index, parts in enumerate(zip(*swept)))
         shape = [steps, x.shape[1], sides * op._width]
         x = (out.squeeze(1) if sides == 1 else b.Reshape(out.transpose([0, 2, 1, 3]), [0, 0, -1])).shaped(
@@ -56,7 +47,7 @@ def _layer(b: Any, op: Any, x: Term, weights: Any, starts: list[Term], lengths: 
     (kind, order), F, size = _CELLS[op.mode], b.F, op.state_size
 
     def joined(*names: str) -> Term:
-        sides = zip(*(weights[name] for name in names))
+        sides = [[own[name] for name in names] for own in weights]
         gates = [[part[i * size : (i + 1) * size] for part in side for i in order] for side in sides]
         return F.stack(*(F.concat(*side, dim=0) for side in gates)).handle
 
@@ -77,28 +68,22 @@ def _layer(b: Any, op: Any, x: Term, weights: Any, starts: list[Term], lengths: 
 
 
 def _sweep(
-    b: Any, op: Any, x: Term, weights: Any, side: int, states: Any, layer: int, lengths: Any
+    b: Any, op: Any, x: Term, own: Any, side: int, states: Any, layer: int, lengths: Any
 ) -> list[Term]:
     """A loop over the op's own cell, for what ONNX's layers lack: projection, clipping and float64."""
-    F, own, steps = b.F, {name: parts[side] for name, parts in weights.items()}, x.shape[0]
-    rows, before = (
-        own["h2h_weight"].shape[0],
-        [each[layer * op._directions + side] for each in b.F.wrap(states)],
-    )
+    F, steps, rows = b.F, x.shape[0], own["h2h_weight"].shape[0]
+    before = [each[layer * op._directions + side].handle for each in F.wrap(states)]
     given = F.FullyConnected(*F.wrap([x]), own["i2h_weight"], own["i2h_bias"], num_hidden=rows, flatten=False)
-    with b.inner() as body:
-        count, going = b.input("step", INT64, ()), b.input("going", bool, ())
-        old = [b.input("state", each.dtype, each.shape) for each in before]
+
+    def body(count: Term, *old: Term) -> list[Term]:
         step = (steps - 1) - count if side else count
-        recurrent = F.FullyConnected(F.wrap(old)[0], own["h2h_weight"], own["h2h_bias"], num_hidden=rows)
         (now,) = F.wrap([given.handle.at(0, step).shaped(given.shape[1:])])
-        new = [each.handle for each in op._cell(F, now, recurrent, F.wrap(old), own)]
+        new = [each.handle for each in op.step(F, now, F.wrap(old), own)]
         out = new[0]
         if lengths is not None:
             live = (lengths.astype(INT64) > step).unsqueeze(1)
             out, new = b.Where(live, out, 0), [b.Where(live, *pair) for pair in zip(new, old)]
-        for term, like in zip([going, *new, out], [going, *old, old[0]]):
-            b.output(term.shaped(like.shape))
-    starts, dtypes = [each.handle for each in before], [x.dtype] * (len(before) + 1)
-    *last, out = b.Loop(b.lift(steps, INT64), b.constant(True), *starts, body=body, dtypes=dtypes)
+        return [term.shaped(like.shape) for term, like in zip([*new, out], [*old, old[0]])]
+
+    *last, out = b.loop(steps, body, *before)
     return [out.at(0, (steps - 1) - b.arange(steps)) if side else out, *last]

@@ -6,24 +6,12 @@ Where we raise for a singular or indefinite matrix, these give infinities or NaN
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from ..sizes import Extent
-from ..terms import BOOL, FLOAT64, INT64, Term
+from ..terms import FLOAT64, Term
 from .layout import swapped
 from .table import rule
-
-
-def _loop(b: Any, count: Extent, step: Callable[..., list[Term]], *starts: Term) -> list[Term]:
-    """`step(index, *states)` gives the next states."""
-    with b.inner() as body:
-        index, going = b.input("step", INT64, ()), b.input("going", BOOL, ())
-        for term in [going, *step(index, *(b.input("state", each.dtype) for each in starts))]:
-            b.output(term)
-    return b.Loop(
-        b.lift(count, INT64), b.constant(True), *starts, body=body, dtypes=[x.dtype for x in starts]
-    )
 
 
 def _eliminated(b: Any, rows: Term, size: Extent) -> list[Term]:
@@ -41,7 +29,7 @@ def _eliminated(b: Any, rows: Term, size: Extent) -> list[Term]:
         return [b.Where(is_own, chosen / pivot, rows - rows.at(-1, column) * (chosen / pivot)), sign, log]
 
     each = b.Shape(rows.cut(-1, 0, 1).cut(-2, 0, 1))
-    return _loop(b, size, step, rows, b.full(each, 1, FLOAT64), b.full(each, 0, FLOAT64))
+    return b.loop(size, step, rows, b.full(each, 1, FLOAT64), b.full(each, 0, FLOAT64))
 
 
 def _solved(b: Any, matrices: Term, sides: Term, size: Extent) -> Term:
@@ -97,5 +85,5 @@ def cholesky(b: Any, op: Any, x: Term) -> Term:
             b.Where(places.equals(index), column, factor),
         ]
 
-    factor = _loop(b, x.shape[-1], step, x.astype(FLOAT64), x.astype(FLOAT64))[1]
+    factor = b.loop(x.shape[-1], step, x.astype(FLOAT64), x.astype(FLOAT64))[1]
     return factor if getattr(op, "lower", True) else swapped(factor, -1, -2, x.ndim)
