@@ -64,7 +64,7 @@ class _Solved:
         return self.conflict is not None and self.conflict.fields.get("node") == node.id
 
     def sizes(self, value: Value) -> tuple[int | None, ...] | None:
-        return self.scope.types[value].sizes if value in self.scope else None
+        return self.scope.types[value].sizes if value in self.scope.types else None
 
     def shape_text(self, value: Value) -> str:
         """Without the batch axis, as MXNet writes it."""
@@ -72,7 +72,7 @@ class _Solved:
         return "?" if sizes is None else "x".join("?" if size is None else str(size) for size in sizes[1:])
 
     def dtype_text(self, value: Value) -> str:
-        dtype = self.scope.types[value].dtype.value if value in self.scope else None
+        dtype = self.scope.types[value].dtype.value if value in self.scope.types else None
         return "?" if dtype is None else dtype.name
 
 

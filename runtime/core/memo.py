@@ -1,4 +1,4 @@
-"""Caches: one that is bounded, and one for functions of a class."""
+"""Caches: one that is bounded, one for functions of a class, and a key for what has no hash."""
 
 from __future__ import annotations
 
@@ -44,3 +44,18 @@ def per_class(function: Function) -> Function:
 def by_class(table: dict[Any, Value]) -> Callable[[type], Value | None]:
     """A lookup of the entry for a class, or for its nearest base that has one."""
     return per_class(lambda cls: next((table[each] for each in cls.__mro__ if each in table), None))
+
+
+class Same:
+    """Equal only for the very same object, which it keeps alive."""
+
+    __slots__ = ("item",)
+
+    def __init__(self, item: Any) -> None:
+        self.item = item
+
+    def __hash__(self) -> int:
+        return id(self.item)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Same) and other.item is self.item

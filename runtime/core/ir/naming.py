@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Self
 
+from ..scopes import as_attribute
 from ..state import state
 
 
@@ -21,13 +21,7 @@ class NameManager:
         self._counter[hint] += 1
         return f"{hint}{self._counter[hint] - 1}"
 
-    def __enter__(self) -> Self:
-        self._outer.append(state.names)
-        state.names = self
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        state.names = self._outer.pop()
+    __enter__, __exit__ = as_attribute(state, "names")
 
 
 class Prefix(NameManager):

@@ -74,6 +74,7 @@ class Op(metaclass=_Interning):
     aliases: ClassVar[tuple[str, ...]] = ()
     npx: ClassVar[str | None] = None  # its name in `mx.npx`
     inputs: ClassVar[tuple[str, ...]] = ("data",)
+    switches: ClassVar[dict[str, str]] = {}  # for an optional input, the attribute that calls for it
     outputs: ClassVar[tuple[str, ...]] = ()  # their names, if not "output" or numbered
     variadic: ClassVar[bool] = False
     spells_num_args: ClassVar[bool] = True  # whether files count a variadic op's inputs in `num_args`
@@ -87,6 +88,7 @@ class Op(metaclass=_Interning):
     ignored: ClassVar[frozenset[str]] = TUNING_HINTS
     synonyms: ClassVar[dict[str, str]] = {}  # what some MXNet versions call an attribute
     keeps_none: ClassVar[frozenset[str]] = frozenset()  # attributes for which None is not the default
+    always_spelled: ClassVar[tuple[str, ...]] = ()  # attributes that files hold even at their defaults
     at_least: ClassVar[dict[str, int]] = {}  # 1 for an attribute that must be positive, 0 if it may be zero
 
     def __init__(self, **attributes: Any) -> None:
@@ -121,7 +123,8 @@ class Op(metaclass=_Interning):
 
     def _refuse_unless_ignored(self, key: str) -> None:
         # Files say how many inputs there are, and where an array was made; the caller knows both.
-        is_implied = (key == "num_args" and self.variadic) or (key == "ctx" and self._takes_context())
+        takes_context = not self.inputs or "ctx" in self.signature
+        is_implied = (key == "num_args" and self.variadic) or (key == "ctx" and takes_context)
         if key not in self.ignored and not is_implied and not self.reads_no_attributes():
             known = schema_of(type(self))
             hint = suggestion(key, known) or (f" It takes: {', '.join(known)}." if known else "")
@@ -130,9 +133,6 @@ class Op(metaclass=_Interning):
     def reads_no_attributes(self) -> bool:
         """MXNet never looks at the keywords of such an op, and published models pass stray ones."""
         return not schema_of(type(self)) and not self.name.startswith(("_np", "_linalg"))
-
-    def _takes_context(self) -> bool:
-        return not self.inputs or "ctx" in self.signature
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Op) and self._key == other._key
@@ -157,7 +157,9 @@ class Op(metaclass=_Interning):
 
     def input_names(self) -> tuple[str, ...]:
         """The inputs that these attributes call for."""
-        return self.inputs
+        if not (switches := self.switches):
+            return self.inputs
+        return tuple([name for name in self.inputs if name not in switches or getattr(self, switches[name])])
 
     def auxiliary_names(self) -> tuple[str, ...]:
         return self.auxiliary
@@ -186,7 +188,8 @@ class Op(metaclass=_Interning):
 
     def spelled(self) -> dict[str, str]:
         """The attributes as symbol files hold them."""
-        return {key: spell(value) for key, value in sorted(self.given.items()) if key != "graphs"}
+        items = [*((key, getattr(self, key)) for key in self.always_spelled), *sorted(self.given.items())]
+        return {key: spell(value) for key, value in items if key != "graphs"}
 
     def relate(self, *arguments: Any, **unused: Any) -> Any:
         raise NotImplementedError

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..eager.tensor import Tensor
-from ..record import BlockIdentity, Recorder
+from ..record import Recorder
+from ..record.subjects import Member
 from ..watch.arrays import Found, has_base
 from . import kept
 from .activations import Activations
@@ -68,7 +69,7 @@ def members_named(activations: Activations, path: str) -> list[Any]:
     for owner in list(activations.owners.values()):
         if owner.identity is None or (block := owner.subject()) is None:
             continue
-        root, own = _path_of(owner.identity)
+        root, own = owner.identity.path()
         for wanted in [keys, rest] if not named and _is_called(root, head) else [keys]:
             found += _below(block, wanted[len(own) :]) if wanted[: len(own)] == own else []
         members = [block, *vars(block)["_reg_params"].values()]
@@ -80,14 +81,7 @@ def _is_member(value: Any) -> bool:
     return has_base(type(value), "Block") or has_base(type(value), "Parameter")
 
 
-def _path_of(identity: BlockIdentity) -> tuple[BlockIdentity, list[str]]:
-    keys: list[str] = []
-    while identity.parent is not None:
-        keys, identity = [identity.key, *keys], identity.parent
-    return identity, keys
-
-
-def _is_called(root: BlockIdentity, name: str) -> bool:
+def _is_called(root: Member, name: str) -> bool:
     """The views call a model what it was assigned to when it was made, or else what MXNet does."""
     site, target = root.site, re.compile(rf"[^=(]*\b{re.escape(name)}\b[^=(]*=")
     while site is not None and not target.match(linecache.getline(site.file, site.line)):

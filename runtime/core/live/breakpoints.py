@@ -33,11 +33,7 @@ class Breakpoint(NamedTuple):
     count: int  # type: ignore[assignment]
 
     def is_on(self, member: Member) -> bool:
-        keys, inner = [], member
-        while inner.parent is not None:
-            keys.append(inner.key)
-            inner = inner.parent
-        path = ".".join(reversed(keys))
+        path = ".".join(member.path()[1])
         own = {path, member.name, getattr(member, "cls", "")} - {""}
         return any(name in own or (path and name.partition(".")[2] == path) for name in self.names)
 

@@ -14,7 +14,7 @@ import sys
 import threading
 import traceback
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from types import FrameType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -24,6 +24,7 @@ from ..devices.notes import to_host
 from ..eager.tensor import Tensor
 from ..homes import is_ours
 from ..record.variables import fields_of
+from ..scopes import Setting
 from ..watch.arrays import histogram, tensor_of
 from ..watch.values import describe
 from .frames import is_shown, off_the_record
@@ -64,7 +65,7 @@ class Console:
     ) -> dict[str, Any]:
         """`operands` are the arrays of the op that has just run. The script's own names come first."""
         frame = frames[question["frame"]] if frames else None
-        with off_the_record(), self._interruptible():
+        with off_the_record(), Setting(self, {"_busy_thread": threading.get_ident()}):
             if question["do"] == "locals":
                 return {"locals": _listed(_locals_of(frame)), "operands": _listed(operands)}
             names = self._names() or _Names()
@@ -76,14 +77,6 @@ class Console:
             if question["do"] == "complete":
                 return _completions(question["text"], names)
             return self._run(question["text"], names, frame)
-
-    @contextlib.contextmanager
-    def _interruptible(self) -> Iterator[None]:
-        self._busy_thread = threading.get_ident()
-        try:
-            yield
-        finally:
-            self._busy_thread = None
 
     def interrupt(self) -> None:
         """Raise `KeyboardInterrupt` in what is being answered, on whichever thread has paused."""

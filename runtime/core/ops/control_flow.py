@@ -24,6 +24,10 @@ class WithSubgraphs(Op):
     variadic = True
     graphs: tuple[Graph, ...]
 
+    @property
+    def output_count(self) -> int:
+        return len(self.graphs[-1].outputs)
+
     @classmethod
     def read_wiring(cls, attrs: Mapping[str, str], input_count: int) -> tuple[dict[str, Any], Wiring]:
         """This op's attributes other than `graphs`, and the wiring, from a file's attributes."""
@@ -117,10 +121,6 @@ class Foreach(WithSubgraphs):
         if self.num_data + states > len(self.graphs[0].inputs):
             raise self.invalid("its body returns more states than it takes")
 
-    @property
-    def output_count(self) -> int:
-        return len(self.graphs[0].outputs)
-
     def _split(self, inputs: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any], Sequence[Any]]:
         end = self.num_data + self.output_count - self.num_out_data
         return inputs[: self.num_data], inputs[self.num_data : end], inputs[end:]
@@ -178,10 +178,6 @@ class WhileLoop(WithSubgraphs):
         if min(self.max_iterations, self.num_out_data) < 0:
             raise self.invalid("max_iterations and num_out_data cannot be negative")
         self._check_outputs(1, self.num_out_data + len(self.variables))
-
-    @property
-    def output_count(self) -> int:
-        return len(self.graphs[1].outputs)
 
     def relate(self, s: Relations, *inputs: Type) -> list[Type]:
         _check_condition(s, s.subgraph(self.graphs[0], inputs)[0])
@@ -246,11 +242,7 @@ class Cond(WithSubgraphs):
     is_dynamic = True  # The branches may give different shapes.
 
     def validate(self) -> None:
-        self._check_outputs(1, *[len(self.graphs[-1].outputs)] * 2)
-
-    @property
-    def output_count(self) -> int:
-        return len(self.graphs[1].outputs)
+        self._check_outputs(1, self.output_count, self.output_count)
 
     def relate(self, s: Relations, *inputs: Type) -> list[Type]:
         condition, first, second = (s.subgraph(graph, inputs) for graph in self.graphs)

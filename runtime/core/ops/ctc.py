@@ -41,17 +41,11 @@ class CTCLoss(Op):
 
     saved_count = 1
     inputs = ("data", "label", "data_lengths", "label_lengths")
+    switches = {"data_lengths": "use_data_lengths", "label_lengths": "use_label_lengths"}
     outputs = ("output0",)
     use_data_lengths: bool = False
     use_label_lengths: bool = False
     blank_label: Literal["first", "last"] = "first"
-
-    def input_names(self) -> tuple[str, ...]:
-        return (
-            self.inputs[:2]
-            + self.inputs[2:3] * self.use_data_lengths
-            + self.inputs[3:] * self.use_label_lengths
-        )
 
     def relate(self, s: Relations, data: Type, label: Type, *lengths: Type) -> list[Type]:
         steps, batch, _ = s.rank(data, 3)

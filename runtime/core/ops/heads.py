@@ -232,10 +232,8 @@ class SparsityPenalty(Averaging, KeepsData):
     def shares(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> Sequence[Any]:
         return [(1 - self.momentum) * inputs[0].mean(axis=0)]
 
-    def _moved(self, data: Array, moving_avg: Array) -> Array:
-        return self.momentum * moving_avg + self.shares([data], ())[0]
-
     def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
         is_pending = env.training and not moves_forward(env.device)  # It moves when the pass ends.
-        target, average = self.sparseness_target, self._moved(*inputs) if is_pending else inputs[1]
+        target, average = self.sparseness_target, inputs[1]
+        average = self.momentum * average + self.shares(inputs, ())[0] if is_pending else average
         return grad + self.penalty * ((1 - target) / (1 - average) - target / average)

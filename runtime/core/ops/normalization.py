@@ -37,8 +37,18 @@ def standardize(
     return (centred * inverse).astype(data.dtype), mean, inverse
 
 
+class _WithStatistics(Op):
+    """With `output_mean_var`, the mean and the spread follow the result."""
+
+    outputs = ("output", "mean", "std")
+
+    @property
+    def output_count(self) -> int:
+        return 3 if self.given.get("output_mean_var") else 1
+
+
 @op("BatchNorm", "BatchNorm_v1", "CuDNNBatchNorm", npx="batch_norm")
-class BatchNorm(Averaging):
+class BatchNorm(Averaging, _WithStatistics):
     """Normalize each channel: by the batch in training, updating the moving statistics; else by those."""
 
     signature = spaced("eps momentum fix_gamma use_global_stats output_mean_var axis cudnn_off")
@@ -52,10 +62,6 @@ class BatchNorm(Averaging):
     use_global_stats: bool = False
     output_mean_var: bool = False
     axis: int = 1
-
-    @property
-    def output_count(self) -> int:
-        return 3 if self.output_mean_var else 1
 
     @property
     def saved_count(self) -> int:
@@ -142,12 +148,10 @@ class BatchNormWithReLU(BatchNorm):
 class SyncBatchNorm(BatchNorm):
     """`BatchNorm` whose batch MXNet gathers from `ndev` devices. Training needs `ndev=1`."""
 
+    always_spelled = ("key",)
     signature = spaced("eps momentum fix_gamma use_global_stats output_mean_var ndev key")
     ndev: int = 1
     key: str = ""
-
-    def spelled(self) -> dict[str, str]:
-        return {"key": self.key} | super().spelled()
 
     def normalized(self, F: Any, training: bool, data: Any, *vectors: Any) -> tuple[Any, ...]:
         if self.ndev > 1 and training and not self.use_global_stats:
@@ -160,18 +164,13 @@ class SyncBatchNorm(BatchNorm):
 
 
 @op("LayerNorm", npx="layer_norm")
-class LayerNorm(Op):
+class LayerNorm(_WithStatistics):
     """Normalize along one axis, then scale and shift along it."""
 
     inputs = ("data", "gamma", "beta")
-    outputs = ("output", "mean", "std")
     axis: int = -1
     eps: float = 1e-5
     output_mean_var: bool = False
-
-    @property
-    def output_count(self) -> int:
-        return 3 if self.output_mean_var else 1
 
     def relate(self, s: Relations, data: Type, gamma: Type, beta: Type) -> list[Type]:
         like_output(s, data)
@@ -209,11 +208,10 @@ class InstanceNorm(Op):
 
 
 @op("GroupNorm", npx="group_norm")
-class GroupNorm(Op):
+class GroupNorm(_WithStatistics):
     """Normalize groups of channels, then scale and shift: by group in 1.x, and by channel in 2.0."""
 
     inputs = ("data", "gamma", "beta")
-    outputs = ("output", "mean", "std")
     num_groups: int = 1
     eps: float = 1e-5
     output_mean_var: bool = False
@@ -221,10 +219,6 @@ class GroupNorm(Op):
     def validate(self) -> None:
         if self.num_groups < 1:
             raise self.invalid(f"num_groups={self.num_groups} must be positive")
-
-    @property
-    def output_count(self) -> int:
-        return 3 if self.output_mean_var else 1
 
     def relate(self, s: Relations, data: Type, gamma: Type, beta: Type) -> list[Type]:
         like_output(s, data)

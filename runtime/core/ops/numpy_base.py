@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..dialect import dialect
-from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Type
+from ._common import Dim, Functional, Op, Operand, Relations, Type
 from .indexing import ARRAY
 
 
@@ -20,14 +20,10 @@ class Respelled(Op):
 
 
 class Selection(Op):
-    """Each element of the output is an element of the first input, or else a constant."""
+    """Each element of the output is an element of the first input, or else a constant.
 
-    def select(self, *arguments: Any) -> Array:
-        """`select(xp, *arrays)`, which must not depend on the values of the first array."""
-        raise NotImplementedError
-
-    def compute(self, env: Env, *arrays: Array) -> Array:
-        return self.select(env.xp, *arrays)
+    Which one must not depend on the values of that input.
+    """
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         # Selecting from 1, 2, 3... shows where each element came from; 0 stands for nowhere.

@@ -9,7 +9,7 @@ import numpy as np
 from ..dialect import dialect
 from ._bases import Made
 from ._common import FLOAT32, Array, DType, Env, Op, Relations, Scalar, Shape, Type, derive, op
-from .creation import Full, Linspace
+from .creation import Eye, Full, Linspace
 
 # 2.0 writes a number once for each kind, and says in `value_type` which of them counts.
 _KINDS = ("int", "uint", "double")
@@ -65,27 +65,21 @@ class FullLike(Op):
 
 
 @op("_npi_eye")
-class Eye(Made):
+class NumpyEye(Eye):
     """A matrix with ones on its `k`th diagonal."""
 
-    function: ClassVar[str] = "eye"
-    N: int
-    M: int | None = None
-    k: int = 0
-    dtype: DType = FLOAT32
+    M: int | None = None  # type: ignore[assignment]
 
     def relate(self, s: Relations) -> Type:
         return s.tensor([s.size(self.N, "N"), s.size(self.N if self.M is None else self.M, "M")], self.dtype)
 
-    def compute(self, env: Env) -> Array:
-        return getattr(env.xp, self.function)(*env.shape, self.k, env.dtype)
-
 
 @op("_npi_tri")
-class Tri(Eye):
+class Tri(NumpyEye):
     """A matrix with ones on and below its `k`th diagonal."""
 
-    function = "tri"
+    def compute(self, env: Env) -> Array:
+        return env.xp.tri(*env.shape, self.k, env.dtype)
 
 
 @op("_npi_identity")

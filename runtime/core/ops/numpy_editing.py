@@ -49,9 +49,9 @@ class NumpyPad(Respelled, Selection):
                 s.check(lambda size: size > 0, [dim], f"mode={self.mode!r} needs an element to pad with")
         return s.tensor([s.sum([dim], sum(pair)) for dim, pair in zip(dims, pairs)], data.dtype)
 
-    def select(self, xp: Any, data: Array) -> Array:
+    def compute(self, env: Env, data: Array) -> Array:
         options = {"constant_values": self.constant_value} if self.mode == "constant" else {}
-        return xp.pad(data, self._pairs(data.ndim), self.mode, **options) if data.ndim else data
+        return env.xp.pad(data, self._pairs(data.ndim), self.mode, **options) if data.ndim else data
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         shape = inputs[0].shape
@@ -101,13 +101,11 @@ class Delete(AtPlaces, Selection):
     """Leave out slices along an axis."""
 
     inputs = ("arr", "obj")
+    switches = {"obj": "places_are_input"}
 
     @property
     def is_dynamic(self) -> bool:  # type: ignore[override]
         return self.places_are_input  # Places may repeat.
-
-    def input_names(self) -> tuple[str, ...]:
-        return self.inputs[: 1 + self.places_are_input]
 
     def relate(self, s: Relations, arr: Type, *obj: Type) -> Type:
         dims, axis = along_or_flat(s, arr, self.axis)
@@ -120,8 +118,8 @@ class Delete(AtPlaces, Selection):
             dims[axis] = s.linear([(1, dims[axis]), (-1, self.count_in_slice(s, dims[axis]))])
         return s.tensor(dims, arr.dtype)
 
-    def select(self, xp: Any, arr: Array, *obj: Array) -> Array:
-        return self.checked(xp.delete, arr, self.places(*obj))
+    def compute(self, env: Env, arr: Array, *obj: Array) -> Array:
+        return self.checked(env.xp.delete, arr, self.places(*obj))
 
 
 class Insert(AtPlaces):

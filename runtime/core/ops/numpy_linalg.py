@@ -22,8 +22,9 @@ class OnMatrices(Op):
     inputs: ClassVar[tuple[str, ...]] = ("A",)
 
     def run(self, *arguments: Any) -> Any:
-        """`run(xp, *arrays)`, with arrays of a dtype that LAPACK has."""
-        raise NotImplementedError
+        """`run(xp, *arrays)`, with arrays of a dtype that LAPACK has. By default, NumPy's namesake."""
+        xp, *arrays = arguments
+        return getattr(xp.linalg, self.name.removeprefix("_npi_"))(*arrays)
 
     def compute(self, env: Env, *arrays: Array) -> Any:
         wide = [each.astype(env.xp.promote_types(each.dtype, "float32"), copy=False) for each in arrays]
@@ -71,9 +72,6 @@ class Inverse(OnMatrices):
         _square(s, a)
         return a
 
-    def run(self, xp: Any, a: Array) -> Array:
-        return xp.linalg.inv(a)
-
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         return -(_t(out) @ grad @ _t(out))
 
@@ -84,9 +82,6 @@ class Determinant(OnMatrices):
 
     def relate(self, s: Relations, a: Type) -> Type:
         return s.tensor(_square(s, a)[0], a.dtype)
-
-    def run(self, xp: Any, a: Array) -> Array:
-        return xp.linalg.det(a)
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         # MXNet gives a singular matrix no gradient; the identity stands in for it.
@@ -103,9 +98,6 @@ class LogDeterminant(OnMatrices):
 
     def relate(self, s: Relations, a: Type) -> list[Type]:
         return [s.tensor(_square(s, a)[0], a.dtype)] * 2
-
-    def run(self, xp: Any, a: Array) -> Any:
-        return xp.linalg.slogdet(a)
 
     def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
         return grad[1][..., None, None] * _t(F._npi_inv(inputs[0]))
@@ -219,9 +211,6 @@ class QR(OnMatrices):
     def relate(self, s: Relations, a: Type) -> list[Type]:
         batch, rows, columns, fewer = _matrices(s, a)
         return [s.tensor([*batch, *dims], a.dtype) for dims in ((rows, fewer), (fewer, columns))]
-
-    def run(self, xp: Any, a: Array) -> Any:
-        return xp.linalg.qr(a)
 
     def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
         # The columns of a wide matrix beyond its square part only pass through q.

@@ -32,9 +32,6 @@ class Sampler(Op):
     def input_names(self) -> tuple[str, ...]:
         return self.inputs[: sum(getattr(self, name) is None for name in self.parameters)]
 
-    def spelled(self) -> dict[str, str]:
-        return dict.fromkeys(self.parameters, "None") | super().spelled()
-
     def relate(self, s: Relations, *arrays: Type) -> Type:
         size, is_batched = self.size or (), self.is_batched or self.size is None
         if size[:1] == (BATCH,):
@@ -73,7 +70,8 @@ def _sampler(name: str, parameters: str, draw: Any, slopes: Any, **members: Any)
     names = tuple(parameters.split())
     method = (lambda generator, *rest: getattr(generator, draw)(*rest)) if isinstance(draw, str) else draw
     members |= dict.fromkeys(names) | {"__annotations__": dict.fromkeys(names, float | None)}
-    derive(Sampler, f"_npi_{name}", parameters=names, draw=method, slopes=slopes, **members)
+    members |= {"parameters": names, "always_spelled": names}
+    derive(Sampler, f"_npi_{name}", draw=method, slopes=slopes, **members)
 
 
 def _uniform(generator: Any, low: Any, high: Any, shape: Shape) -> Array:
@@ -115,6 +113,7 @@ _sampler("powerd", "a", "power", lambda xp, x, a: [-x * xp.log(x) / a])
 class Bernoulli(Sampler):
     """Draw 1 with a probability, which may be given as a logit, and otherwise 0."""
 
+    always_spelled = ("prob", "logit")
     differentiable = False
     prob: float | None = None
     logit: float | None = None
@@ -123,9 +122,6 @@ class Bernoulli(Sampler):
     @property
     def parameters(self) -> tuple[str, ...]:  # type: ignore[override]
         return ("logit",) if self.is_logit else ("prob",)
-
-    def spelled(self) -> dict[str, str]:
-        return {"prob": "None", "logit": "None"} | super().spelled()
 
     def compute(self, env: Env, *arrays: Array) -> Array:
         chance = env.xp.asarray(self._values(arrays)[0])
@@ -163,6 +159,7 @@ class Choice(Op):
 
     is_random, differentiable, ignored = True, False, frozenset({"ctx"})
     inputs = ("input1", "input2")
+    always_spelled = ("a",)
     a: int | None = None
     size: Shape = ()
     replace: bool = True  # type: ignore[assignment]
@@ -170,9 +167,6 @@ class Choice(Op):
 
     def input_names(self) -> tuple[str, ...]:
         return self.inputs[: (self.a is None) + self.weighted]
-
-    def spelled(self) -> dict[str, str]:
-        return {"a": "None"} | super().spelled()
 
     def relate(self, s: Relations, *arrays: Type) -> Type:
         count = s.min_rank(arrays[0], 1)[0] if self.a is None else s.size(self.a, "a")

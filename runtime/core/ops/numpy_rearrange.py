@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from ._common import (
     Array,
     Dim,
+    Env,
     Functional,
     Op,
     Operand,
@@ -16,6 +17,7 @@ from ._common import (
     derive,
     op,
 )
+from .layout import Reverse
 from .numpy_base import Selection, along_or_flat, distinct_axes
 
 
@@ -73,25 +75,17 @@ class RollAxis(Permuting):
 
 
 @op("_npi_flip")
-class Flip(Selection):
+class Flip(Reverse):
     """Reverse along axes; by default along all."""
 
-    axis: Shape | None = None
-
-    def spelled(self) -> dict[str, str]:
-        return {"axis": "None"} | super().spelled()
+    always_spelled = ("axis",)
+    axis: Shape | None = None  # type: ignore[assignment]
 
     def relate(self, s: Relations, data: Type) -> Type:
         if self.axis is not None:
             s.same_rank(data)
             distinct_axes(s, data, self.axis)
         return data
-
-    def select(self, xp: Any, data: Array) -> Array:
-        return xp.flip(data, self.axis)
-
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
-        return F(self, grad)
 
 
 @op("_np_roll", "_npi_roll")
@@ -111,8 +105,8 @@ class Roll(Selection):
             s.axis(data, axis)
         return data
 
-    def select(self, xp: Any, data: Array) -> Array:
-        return xp.roll(data, self.shift, self.axis)
+    def compute(self, env: Env, data: Array) -> Array:
+        return env.xp.roll(data, self.shift, self.axis)
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         return F(self.replace(shift=[-each for each in self.shift]), grad)
@@ -136,8 +130,8 @@ class Rotate(Selection):
             dims[first], dims[second] = dims[second], dims[first]
         return s.tensor(dims, data.dtype)
 
-    def select(self, xp: Any, data: Array) -> Array:
-        return xp.rot90(data, self.k, self.axes)
+    def compute(self, env: Env, data: Array) -> Array:
+        return env.xp.rot90(data, self.k, self.axes)
 
 
 @op("_npi_repeats")
@@ -159,8 +153,8 @@ class Repeats(Selection):
         dims[axis] = s.scaled(dims[axis], self.repeats[0]) if is_uniform else s.size(sum(self.repeats))
         return s.tensor(dims, data.dtype)
 
-    def select(self, xp: Any, data: Array) -> Array:
-        return xp.repeat(data, list(self.repeats), self.axis)
+    def compute(self, env: Env, data: Array) -> Array:
+        return env.xp.repeat(data, list(self.repeats), self.axis)
 
     def portable(self, F: Functional, data: Operand) -> Any:
         # MXNet's kernel is right only along the first axis.
@@ -179,8 +173,8 @@ class Triangle(Selection):
         dims = s.min_rank(data, 1)
         return data if len(dims) > 1 else s.tensor(dims * 2, data.dtype)
 
-    def select(self, xp: Any, data: Array) -> Array:
-        return getattr(xp, self.function)(data, self.k)
+    def compute(self, env: Env, data: Array) -> Array:
+        return getattr(env.xp, self.function)(data, self.k)
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         return F(self, grad).sum_to(inputs[0].shape)
@@ -206,8 +200,8 @@ class DiagFlat(Selection):
     def relate(self, s: Relations, data: Type) -> Type:
         return s.tensor([s.sum([s.product(data.shape)], abs(self.k))] * 2, data.dtype)
 
-    def select(self, xp: Any, data: Array) -> Array:
-        return xp.diagflat(data, self.k)
+    def compute(self, env: Env, data: Array) -> Array:
+        return env.xp.diagflat(data, self.k)
 
 
 @op("_np_diag", "_npi_diag")
@@ -220,8 +214,8 @@ class NumpyDiag(DiagFlat):
         rows, columns = s.rank(data, 2)
         return s.tensor([_diagonal_length(s, rows, columns, self.k)], data.dtype)
 
-    def select(self, xp: Any, data: Array) -> Array:
-        return xp.diag(data, self.k)
+    def compute(self, env: Env, data: Array) -> Array:
+        return env.xp.diag(data, self.k)
 
 
 class OnDiagonal(Op):
@@ -242,7 +236,7 @@ class Diagonal(OnDiagonal, Selection):
     def relate(self, s: Relations, data: Type) -> Type:
         return s.tensor(self.dims(s, data), data.dtype)
 
-    def select(self, xp: Any, data: Array) -> Array:
+    def compute(self, env: Env, data: Array) -> Array:
         return data.diagonal(self.offset, self.axis1, self.axis2)
 
 

@@ -60,12 +60,10 @@ class Bincount(Op):
 
     is_dynamic, differentiable = True, False
     inputs = ("data", "weights")
+    switches = {"weights": "has_weights"}
     at_least = {"minlength": 0}
     minlength: int = 0
     has_weights: bool = False
-
-    def input_names(self) -> tuple[str, ...]:
-        return self.inputs[: 1 + self.has_weights]
 
     def relate(self, s: Relations, data: Type, *weights: Type) -> Type:
         s.rank(s.same_shape(data, *weights), 1)

@@ -74,12 +74,10 @@ class Average(Op):
     """The weighted mean and, if `returned`, the sum of the weights."""
 
     inputs = ("a", "weights")
+    switches = {"weights": "weighted"}
     axis: Shape | None = None
     returned: bool = False
     weighted: bool = True
-
-    def input_names(self) -> tuple[str, ...]:
-        return self.inputs[: 1 + self.weighted]
 
     @property
     def output_count(self) -> int:
@@ -168,13 +166,11 @@ class FlatDiff(Op):
     """Differences between neighbours in the flattened array, between optional first and last values."""
 
     inputs = ("data", "to_begin", "to_end")
+    switches = {"to_begin": "to_begin_arr_given", "to_end": "to_end_arr_given"}
     to_begin_arr_given: bool = False
     to_end_arr_given: bool = False
     to_begin_scalar: float | None = None
     to_end_scalar: float | None = None
-
-    def input_names(self) -> tuple[str, ...]:
-        return ("data", *["to_begin"] * self.to_begin_arr_given, *["to_end"] * self.to_end_arr_given)
 
     def relate(self, s: Relations, data: Type, *ends: Type) -> Type:
         middle = s.derived(lambda size: max(size - 1, 0), [s.product(data.shape)], "{} - 1")

@@ -32,15 +32,8 @@ class MultiProposal(Op):
     iou_loss: bool = False
 
     def validate(self) -> None:
-        if (
-            min(
-                self.feature_stride,
-                self.rpn_post_nms_top_n,
-                min(self.ratios, default=0),
-                min(self.scales, default=0),
-            )
-            <= 0
-        ):
+        numbers = self.feature_stride, self.rpn_post_nms_top_n, *self.ratios, *self.scales
+        if not self.ratios or not self.scales or min(numbers) <= 0:
             raise self.invalid("feature_stride, rpn_post_nms_top_n, scales and ratios must be positive")
 
     @property

@@ -27,10 +27,6 @@ class Region(WithSubgraphs):
     with_sum: bool = False
     with_postsum_act: bool = False
 
-    @property
-    def output_count(self) -> int:
-        return len(self.graphs[0].outputs)
-
     def spelled(self) -> dict[str, str]:
         return {key: "true" for key, value in self.given.items() if value is True}
 

@@ -190,23 +190,22 @@ class ExpandDims(Reshaping):
 class NumpySqueeze(Reshaping):
     """Remove axes of size 1."""
 
+    scalar_rank: ClassVar[int] = 0
     axis: Shape | None = None
 
-    def _kept(self, s: Relations, data: Type) -> list[Any]:
-        if self.axis is None:
-            return [dim for dim in data.shape if s.known(dim) != 1]
-        axes = {s.axis(data, axis) for axis in self.axis}
-        for axis in axes:
-            s.equal(data.shape[axis], s.size(1, "the size that can be squeezed"))
-        return [dim for axis, dim in enumerate(data.shape) if axis not in axes]
-
     def relate(self, s: Relations, data: Type) -> Type:
-        return s.tensor(self._kept(s, data), data.dtype)
+        if self.axis is None:
+            kept = [dim for dim in data.shape if s.known(dim) != 1]
+        else:
+            axes = {s.axis(data, axis) for axis in self.axis}
+            for axis in axes:
+                s.equal(data.shape[axis], s.size(1, "the size that can be squeezed"))
+            kept = [dim for axis, dim in enumerate(data.shape) if axis not in axes]
+        return s.tensor(kept or [1] * self.scalar_rank, data.dtype)
 
 
 @op("squeeze")
 class Squeeze(NumpySqueeze):
     """Remove axes of size 1, keeping at least one axis."""
 
-    def relate(self, s: Relations, data: Type) -> Type:
-        return s.tensor(self._kept(s, data) or [1], data.dtype)
+    scalar_rank = 1

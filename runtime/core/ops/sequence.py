@@ -12,15 +12,13 @@ from .indexing import ARRAY
 
 class OnSequences(Op):
     inputs = ("data", "sequence_length")
+    switches = {"sequence_length": "use_sequence_length"}
     use_sequence_length: bool = False
     axis: int = 0
 
     def validate(self) -> None:
         if self.axis not in (0, 1):
             raise self.invalid(f"axis must be 0 or 1, not {self.axis}")
-
-    def input_names(self) -> tuple[str, ...]:
-        return self.inputs if self.use_sequence_length else self.inputs[:1]
 
     def batch(self, s: Relations, data: Type, lengths: tuple[Type, ...]) -> Dim:
         batch = s.min_rank(data, 2)[1 - self.axis]

@@ -26,10 +26,6 @@ def log_softmax(xp: Any, data: Array, axis: int) -> Array:
     return shifted
 
 
-def softmax_gradient(grad: Operand, out: Operand, axis: int) -> Operand:
-    return out * (grad - (grad * out).sum(axis, keepdims=True))
-
-
 class _Normalized(Op):
     """Softmax or its logarithm, of `sign * data / temperature`, over the positions that are valid."""
 
@@ -60,7 +56,7 @@ class _Normalized(Op):
             return None
         if self.is_log:
             return self._scaled(grad - F.exp(out) * grad.sum(self.axis, keepdims=True))
-        return self._scaled(softmax_gradient(grad, out, self.axis))
+        return self._scaled(out * (grad - (grad * out).sum(self.axis, keepdims=True)))
 
 
 @op("softmax", npx="softmax")

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from ..errors import Unsupported
-from ._bases import KeepsType
+from ._bases import KeepsData, KeepsType
 from ._common import FLOAT32, Array, DType, Env, Functional, Op, Operand, Relations, Type, derive, op
 
 
@@ -140,11 +140,8 @@ class Polygamma(KeepsType):
 
 
 @op("_copy", "identity", "_copyto", "_CrossDeviceCopy", "_np_copy", "_npi_copy")
-class Copy(KeepsType):
+class Copy(KeepsType, KeepsData):
     """A copy of the input."""
-
-    def compute(self, env: Env, data: Array) -> Array:
-        return data
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         return grad
@@ -191,7 +188,7 @@ class CastStorage(Copy):
 
     stype: Literal["default", "csr", "row_sparse"]
 
-    def compute(self, env: Env, data: Array) -> Array:
+    def compute(self, env: Env, data: Array, *others: Array) -> Array:
         if self.stype != "default":
             raise Unsupported(
                 f"the storage type {self.stype!r} is not supported: sparse arithmetic is left out"

@@ -251,11 +251,7 @@ class ManyDescents(Op):
 
     def compute(self, env: Env, *inputs: Array) -> Any:
         lrs, wds = (self.lrs, self.wds) if self.lrs else (to_host(t, self.name).tolist() for t in inputs[-2:])
-        shared = {
-            "momentum": self.momentum,
-            "rescale_grad": self.rescale_grad,
-            "clip_gradient": self.clip_gradient,
-        }
+        shared = {key: getattr(self, key) for key in ("momentum", "rescale_grad", "clip_gradient")}
         return [
             lookup(self.single)(lr=lr, wd=wd, **shared).compute(env, *group)
             for lr, wd, group in zip(lrs, wds, self._groups(inputs))

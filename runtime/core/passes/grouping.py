@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ..ir.graph import Node, Value
-from .judging import Backend, TypedGraph, Verdict
+from .judging import Backend, TypedGraph, Verdict, accept
 
 
 class Grouping:
@@ -58,15 +58,10 @@ class Grouping:
         for producer, node in apart:
             left, through = steps[node]
             if regions[left] is regions[producer]:
-                reason, words = (
-                    "would-make-cycle",
-                    "joining `{producer}` would make a cycle through `{through}`",
-                )
+                reason = "would-make-cycle", "joining `{producer}` would make a cycle through `{through}`"
             else:
-                reason, words = "runs-later", "it waits for `{through}`, so it runs later than `{producer}`"
-            self.verdicts[node] = Verdict(
-                True, reason, words, {"producer": producer.name, "through": through.name}
-            )
+                reason = "runs-later", "it waits for `{through}`, so it runs later than `{producer}`"
+            self.verdicts[node] = accept(*reason, producer=producer.name, through=through.name)
 
 
 def boundary(outputs: list[Value], nodes: list[Node]) -> list[Value]:

@@ -30,6 +30,13 @@ class Member:
             recorder.emit(events.Attached(recorder.id_of(self), recorder.id_of(parent), key))
         self.parent, self.key = parent, key
 
+    def path(self) -> tuple[Member, list[str]]:
+        """The outermost block around it, and the keys that lead from there to it."""
+        keys, inner = list[str](), self
+        while inner.parent is not None:
+            keys, inner = [inner.key, *keys], inner.parent
+        return inner, keys
+
     def _describe_parent(self, id: int, recorder: Recorder) -> None:
         if self.parent is not None:
             recorder.emit(events.Attached(id, recorder.id_of(self.parent), self.key))

@@ -91,15 +91,12 @@ class Scope:
             scope._late_log = functools.partial(GraphLog, recorder, purpose, state.frame)
         return scope
 
-    def __contains__(self, value: object) -> bool:
-        return value in self.types
-
     def op_of(self, node: Node) -> Op:
         return self.ops.get(node, node.op)
 
     def include(self, values: Iterable[Value]) -> None:
         """Add whatever lies behind `values` and is not here yet."""
-        for node in postorder(values, self):
+        for node in postorder(values, self.types):
             self.add(node)
 
     def add(self, node: Node, op: Op | None = None) -> None:
@@ -200,7 +197,7 @@ class Scope:
         for node in self.nodes:
             if node in self.declarations:
                 again.declare(node, self.declarations[node])
-            elif all(value in again for value in node.inputs):
+            elif all(value in again.types for value in node.inputs):
                 again.add(node, self.ops.get(node))
 
     def _error_for(self, clash: Clash) -> Exception:

@@ -18,7 +18,7 @@ from ..execute.run import prepare_graph, run_graph
 from ..execute.whole import join
 from ..ir.graph import Graph, Value
 from ..ir.op import defines
-from ..ir.size import Size, evaluate, map_sizes
+from ..ir.size import evaluate, map_sizes
 from ..passes.partition import Backend, partition
 from ..passes.specialize import specialize
 from ..policy import permits
@@ -151,10 +151,7 @@ class FinishedTrace:
 
 
 def _numbers(item: Any, read: Any) -> Any:
-    def number(size: Size) -> Any:
-        return evaluate(size.expression, read)
-
-    return map_sizes(item, number)
+    return map_sizes(item, lambda size: evaluate(size.expression, read))
 
 
 def _check_divergences(scope: Scope) -> None:

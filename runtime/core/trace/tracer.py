@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, NoReturn, Protocol, runtime_checkable
 
@@ -18,6 +18,7 @@ from ..ir.size import Read, Size
 from ..ops.unary import BlockGrad
 from ..policy import permits
 from ..record import Frame, Site, here, here_and_callers
+from ..scopes import Setting
 from ..shapes.scope import Declaration, Scope, as_declared
 from ..shapes.solver import Default
 from ..state import state
@@ -143,14 +144,9 @@ class Trace:
             self._guarded.add(expression)
             self.guards.append(Guard(expression, answer, len(self.scope.nodes), here()))
 
-    @contextmanager
-    def guarding(self, enabled: bool) -> Iterator[None]:
+    def guarding(self, enabled: bool) -> AbstractContextManager[None]:
         """Guards may be off for Python whose looks cannot change the graph, such as `infer_shape`."""
-        before, self.is_guarding = self.is_guarding, enabled
-        try:
-            yield
-        finally:
-            self.is_guarding = before
+        return Setting(self, {"is_guarding": enabled})
 
     def read(self, read: Read) -> Any:
         return answer(read, self.scope, self.device)

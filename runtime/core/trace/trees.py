@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from ..memo import Same
 
 
 class _Slot:
@@ -61,17 +62,6 @@ def unflatten(skeleton: Any, arrays: Iterable[Any]) -> Any:
     return map_tree(lambda leaf: next(remaining) if leaf is SLOT else leaf, skeleton)
 
 
-@dataclass(frozen=True, eq=False)
-class _ByIdentity:
-    item: Any
-
-    def __hash__(self) -> int:
-        return id(self.item)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ByIdentity) and other.item is self.item
-
-
 def key_of(skeleton: Any) -> Hashable:
     """Equal for skeletons that Python could not tell apart: 1, 1.0 and True all differ."""
     kind: Any = type(skeleton)
@@ -85,4 +75,4 @@ def key_of(skeleton: Any) -> Hashable:
         return kind, skeleton.shape, skeleton.dtype, skeleton.tobytes()
     if isinstance(skeleton, set):
         return kind, frozenset(skeleton)
-    return (kind, skeleton) if isinstance(skeleton, Hashable) else _ByIdentity(skeleton)
+    return (kind, skeleton) if isinstance(skeleton, Hashable) else Same(skeleton)

@@ -11,21 +11,10 @@ import numpy as np
 
 from ..homes import is_ours
 from ..ir.size import concrete
+from ..memo import Same
 
 MAX_ITEMS = 256
 MAX_DEPTH = 3
-
-
-class _Same:
-    """Equal only for the very same object, which it keeps alive."""
-
-    __slots__ = ("item",)
-
-    def __init__(self, item: Any) -> None:
-        self.item = item
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and other.item is self.item
 
 
 def _is_settings(value: Any) -> bool:
@@ -50,7 +39,7 @@ def snapshot(value: Any, fields: Sequence[str], depth: int = 0) -> Any:
             return {key: snapshot(item, fields, depth + 1) for key, item in value.items()}
         if _is_settings(value):
             return snapshot({k: v for k, v in vars(value).items() if k in fields}, fields, depth + 1)
-    return _Same(value)
+    return Same(value)
 
 
 def describe(value: Any, fields: Sequence[str]) -> str:

@@ -148,6 +148,7 @@ def leaky_relu(b: Any, op: Any, x: Term, *gamma: Term) -> Term:
     return b.LeakyRelu(x, alpha=op.slope if op.act_type == "leaky" else (op.lower_bound + op.upper_bound) / 2)
 
 
+@rule("Cast")  # A rule that is not typed has its result converted for it.
 @rule(
     """_copy BlockGrad _contrib_gradientmultiplier MakeLoss make_loss IdentityAttachKLSparseReg SVMOutput
     LinearRegressionOutput MAERegressionOutput _loop_state""",
@@ -160,11 +161,6 @@ def identity(b: Any, op: Any, x: Term, *for_training: Term) -> Term:
 @rule("LogisticRegressionOutput", typed=True)
 def logistic_output(b: Any, op: Any, x: Term, label: Term) -> Term:
     return b.Sigmoid(x.floating()).astype(x.dtype).shaped(x.shape)
-
-
-@rule("Cast")
-def cast(b: Any, op: Any, x: Term) -> Term:
-    return x
 
 
 @rule("cast_storage")

@@ -240,9 +240,9 @@ def as_diagonal(b: Any, x: Term, rank: int, length: Extent, offset: Extent) -> T
     return b.Pad(matrices, [*batch, below, above, *batch, above, below])
 
 
-@rule("_np_diagonal")
-def numpy_diagonal(b: Any, op: Any, x: Term) -> Term:
-    return diagonal(b, x, op.offset, (op.axis1, op.axis2))
+@rule("_np_diagonal _linalg_extractdiag")
+def extract_diagonal(b: Any, op: Any, x: Term) -> Term:
+    return diagonal(b, x, op.offset, (op.axis1, op.axis2) if op.name == "_np_diagonal" else (-2, -1))
 
 
 @rule("diag _np_diag _np_diagflat")
@@ -250,11 +250,6 @@ def diag(b: Any, op: Any, x: Term) -> Term:
     if x.ndim == 1 or op.name == "_np_diagflat":
         return as_diagonal(b, x.flat(), 1, math.prod(x.shape), op.k)
     return diagonal(b, x, op.k, (op.axis1, op.axis2) if op.name == "diag" else (0, 1))
-
-
-@rule("_linalg_extractdiag")
-def extract_diagonal(b: Any, op: Any, x: Term) -> Term:
-    return diagonal(b, x, op.offset, (-2, -1))
 
 
 @rule("_linalg_makediag")
