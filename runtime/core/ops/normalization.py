@@ -37,12 +37,23 @@ def standardize(
     return (centred * inverse).astype(data.dtype), mean, inverse
 
 
+class _WithStatistics(Op):
+    """With `output_mean_var`, the mean and the spread follow the result."""
+
+    outputs = ("output", "mean", "std")
+
+    @property
+    def output_count(self) -> int:
+        return 3 if self.given.get("output_mean_var") else 1
+
+
 @op("BatchNorm", "BatchNorm_v1", "CuDNNBatchNorm", npx="batch_norm")
-class BatchNorm(Averaging):
+class BatchNorm(Averaging, _WithStatistics):
     """Normalize each channel: by the batch in training, updating the moving statistics; else by those."""
 
     signature = spaced("eps momentum fix_gamma use_global_stats output_mean_var axis cudnn_off")
     inputs = ("data", "gamma", "beta", "moving_mean", "moving_var")
+    outputs = ("output", "mean", "var")
     auxiliary = ("moving_mean", "moving_var")
     ignored = Op.ignored | {"min_calib_range", "max_calib_range"}
     eps: float = 1e-3
@@ -53,15 +64,8 @@ class BatchNorm(Averaging):
     axis: int = 1
 
     @property
-    def output_count(self) -> int:
-        return 3 if self.output_mean_var else 1
-
-    @property
     def saved_count(self) -> int:
         return 3 - self.output_count
-
-    def output_names(self) -> Sequence[str]:
-        return ("output", "mean", "var")[: self.output_count]
 
     def relate(self, s: Relations, data: Type, *vectors: Type) -> list[Type]:
         like_output(s, data)
@@ -144,12 +148,10 @@ class BatchNormWithReLU(BatchNorm):
 class SyncBatchNorm(BatchNorm):
     """`BatchNorm` whose batch MXNet gathers from `ndev` devices. Training needs `ndev=1`."""
 
+    always_spelled = ("key",)
     signature = spaced("eps momentum fix_gamma use_global_stats output_mean_var ndev key")
     ndev: int = 1
     key: str = ""
-
-    def spelled(self) -> dict[str, str]:
-        return {"key": self.key} | super().spelled()
 
     def normalized(self, F: Any, training: bool, data: Any, *vectors: Any) -> tuple[Any, ...]:
         if self.ndev > 1 and training and not self.use_global_stats:
@@ -162,20 +164,13 @@ class SyncBatchNorm(BatchNorm):
 
 
 @op("LayerNorm", npx="layer_norm")
-class LayerNorm(Op):
+class LayerNorm(_WithStatistics):
     """Normalize along one axis, then scale and shift along it."""
 
     inputs = ("data", "gamma", "beta")
     axis: int = -1
     eps: float = 1e-5
     output_mean_var: bool = False
-
-    @property
-    def output_count(self) -> int:
-        return 3 if self.output_mean_var else 1
-
-    def output_names(self) -> Sequence[str]:
-        return ("output", "mean", "std")[: self.output_count]
 
     def relate(self, s: Relations, data: Type, gamma: Type, beta: Type) -> list[Type]:
         like_output(s, data)
@@ -213,7 +208,7 @@ class InstanceNorm(Op):
 
 
 @op("GroupNorm", npx="group_norm")
-class GroupNorm(Op):
+class GroupNorm(_WithStatistics):
     """Normalize groups of channels, then scale and shift: by group in 1.x, and by channel in 2.0."""
 
     inputs = ("data", "gamma", "beta")
@@ -224,13 +219,6 @@ class GroupNorm(Op):
     def validate(self) -> None:
         if self.num_groups < 1:
             raise self.invalid(f"num_groups={self.num_groups} must be positive")
-
-    @property
-    def output_count(self) -> int:
-        return 3 if self.output_mean_var else 1
-
-    def output_names(self) -> Sequence[str]:
-        return ("output", "mean", "std")[: self.output_count]
 
     def relate(self, s: Relations, data: Type, gamma: Type, beta: Type) -> list[Type]:
         like_output(s, data)

@@ -9,6 +9,8 @@ import numpy as np
 
 from ..errors import MXNetError
 from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Shape, Type, op
+from .diagonals import square
+from .linalg import _t
 from .numpy_base import distinct_axes
 
 
@@ -20,8 +22,9 @@ class OnMatrices(Op):
     inputs: ClassVar[tuple[str, ...]] = ("A",)
 
     def run(self, *arguments: Any) -> Any:
-        """`run(xp, *arrays)`, with arrays of a dtype that LAPACK has."""
-        raise NotImplementedError
+        """`run(xp, *arrays)`, with arrays of a dtype that LAPACK has. By default, NumPy's namesake."""
+        xp, *arrays = arguments
+        return getattr(xp.linalg, self.name.removeprefix("_npi_"))(*arrays)
 
     def compute(self, env: Env, *arrays: Array) -> Any:
         wide = [each.astype(env.xp.promote_types(each.dtype, "float32"), copy=False) for each in arrays]
@@ -40,12 +43,7 @@ def _matrices(s: Relations, a: Type) -> tuple[list[Dim], Dim, Dim, Dim]:
 
 def _square(s: Relations, a: Type) -> tuple[list[Dim], Dim]:
     s.check_dtype(a, "f")
-    *batch, rows, columns = s.min_rank(a, 2)
-    return batch, s.equal(rows, columns)
-
-
-def _t(matrices: Operand) -> Operand:
-    return matrices.swapaxes(-1, -2)
+    return square(s, a)
 
 
 def _eye(F: Functional, like: Operand, axis: int = -1) -> Operand:
@@ -74,9 +72,6 @@ class Inverse(OnMatrices):
         _square(s, a)
         return a
 
-    def run(self, xp: Any, a: Array) -> Array:
-        return xp.linalg.inv(a)
-
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         return -(_t(out) @ grad @ _t(out))
 
@@ -87,9 +82,6 @@ class Determinant(OnMatrices):
 
     def relate(self, s: Relations, a: Type) -> Type:
         return s.tensor(_square(s, a)[0], a.dtype)
-
-    def run(self, xp: Any, a: Array) -> Array:
-        return xp.linalg.det(a)
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         # MXNet gives a singular matrix no gradient; the identity stands in for it.
@@ -106,9 +98,6 @@ class LogDeterminant(OnMatrices):
 
     def relate(self, s: Relations, a: Type) -> list[Type]:
         return [s.tensor(_square(s, a)[0], a.dtype)] * 2
-
-    def run(self, xp: Any, a: Array) -> Any:
-        return xp.linalg.slogdet(a)
 
     def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
         return grad[1][..., None, None] * _t(F._npi_inv(inputs[0]))
@@ -223,17 +212,14 @@ class QR(OnMatrices):
         batch, rows, columns, fewer = _matrices(s, a)
         return [s.tensor([*batch, *dims], a.dtype) for dims in ((rows, fewer), (fewer, columns))]
 
-    def run(self, xp: Any, a: Array) -> Any:
-        return xp.linalg.qr(a)
-
     def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
         # The columns of a wide matrix beyond its square part only pass through q.
         (q, r), (dq, dr), size = out, grad, out[0].shape[-1]
         dq = dq + inputs[0][..., size:] @ _t(dr[..., size:])
         mixed = r[..., :size] @ _t(dr[..., :size]) - _t(dq) @ q
         symmetric = F._npi_tril(mixed) + _t(F._npi_tril(mixed, k=-1))
-        square = (dq + q @ symmetric) @ _t(F._npi_inv(r[..., :size]))
-        return F.concat(square, q @ dr[..., size:], dim=q.ndim - 1)
+        leading = (dq + q @ symmetric) @ _t(F._npi_inv(r[..., :size]))
+        return F.concat(leading, q @ dr[..., size:], dim=q.ndim - 1)
 
 
 @op("_npi_eigh")
@@ -345,11 +331,8 @@ class RankAbove(Rank):
 class TensorInverse(Op):
     """The inverse under `tensordot` over `ind` axes."""
 
+    at_least = {"ind": 1}
     ind: int = 2
-
-    def validate(self) -> None:
-        if self.ind < 1:
-            raise self.invalid("ind must be positive")
 
     def relate(self, s: Relations, a: Type) -> Type:
         before, after = a.shape[: self.ind], a.shape[self.ind :]

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from ..errors import Unsupported
-from ._bases import KeepsType
+from ._bases import KeepsData, KeepsType
 from ._common import FLOAT32, Array, DType, Env, Functional, Op, Operand, Relations, Type, derive, op
 
 
@@ -22,6 +22,10 @@ def float_dtype(dtype: np.dtype) -> np.dtype:
 def special_functions(xp: Any) -> Any:
     """`scipy.special`, which is slow to import, or a GPU's equal of it."""
     return importlib.import_module("scipy.special") if xp is np else xp.special
+
+
+def ufunc(name: str) -> Callable[..., Array]:
+    return lambda xp, *operands: getattr(xp, name)(*operands)
 
 
 def special(name: str) -> Callable[[Any, Array], Array]:
@@ -64,7 +68,7 @@ def unary(
     name: str, kernel: Any, slope: Any, *, numpy: str = "", floats: bool = True, npx: str | None = None
 ) -> None:
     """Define the legacy op and, if `numpy` names it, `_npi_<numpy>`, which promotes integers if `floats`."""
-    function = (lambda xp, x: getattr(xp, kernel)(x)) if isinstance(kernel, str) else kernel
+    function = ufunc(kernel) if isinstance(kernel, str) else kernel
     derive(Unary, name, npx=npx, kernel=function, slope=slope)
     if numpy:
         derive(
@@ -136,11 +140,8 @@ class Polygamma(KeepsType):
 
 
 @op("_copy", "identity", "_copyto", "_CrossDeviceCopy", "_np_copy", "_npi_copy")
-class Copy(KeepsType):
+class Copy(KeepsType, KeepsData):
     """A copy of the input."""
-
-    def compute(self, env: Env, data: Array) -> Array:
-        return data
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
         return grad
@@ -187,7 +188,7 @@ class CastStorage(Copy):
 
     stype: Literal["default", "csr", "row_sparse"]
 
-    def compute(self, env: Env, data: Array) -> Array:
+    def compute(self, env: Env, data: Array, *others: Array) -> Array:
         if self.stype != "default":
             raise Unsupported(
                 f"the storage type {self.stype!r} is not supported: sparse arithmetic is left out"
