@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 T = TypeVar("T")
+_MOST_UNCOLLECTED = 50_000  # objects
 
 
 def quietly(function: Callable[..., T]) -> Callable[..., T]:
@@ -34,3 +35,9 @@ def without_collection() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def expect_objects(count: int) -> None:
+    """Each step makes and frees this many, which the collector would otherwise search over and over."""
+    if 0 < gc.get_threshold()[0] < (wanted := min(count, _MOST_UNCOLLECTED)):
+        gc.set_threshold(wanted)

@@ -1,5 +1,7 @@
 """The backward pass of eager code, compiled as one graph."""
 
+import gc
+
 import numpy as np
 import pytest
 
@@ -179,3 +181,18 @@ def test_the_gradients_of_slices_that_tile_an_array_are_joined(paths, by_op, key
 
     assert compiled_alike(paths, by_op, work) == []
     assert (len(paths.kernels) <= len(keys) + 1) == is_tiled
+
+
+@pytest.mark.parametrize(
+    ("before", "ops", "is_raised"), [(700, 10, False), (700, 600, True), (0, 600, False)]
+)
+def test_only_a_long_tape_raises_the_collectors_threshold(before, ops, is_raised):
+    thresholds, (x,) = gc.get_threshold(), leaves((2,))
+    gc.set_threshold(before)
+    try:
+        with autograd.record():
+            y = sum([x] * ops, x)
+        y.backward()
+        assert (gc.get_threshold()[0] > before) == is_raised
+    finally:
+        gc.set_threshold(*thresholds)

@@ -24,6 +24,7 @@ from ..ir.graph import Node, next_id
 from ..ir.op import defines
 from ..ops._bases import Counted
 from ..ops.unary import Copy
+from ..quiet import expect_objects
 from ..record import here, lineage
 from ..state import state
 from ..watch.gradients import GradientWatch, update_probe
@@ -32,6 +33,8 @@ from . import averages, compiled_eager
 from .finite import FiniteWatch
 from .run import functional, observer, program_for, run_op
 from .whole import WholeGraph
+
+_LONG_TAPE, _OBJECTS_PER_ENTRY = 500, 12
 
 
 class _FirstOrderOnly(Counted):
@@ -166,6 +169,8 @@ def backward(
     """Write gradients into the leaves' buffers. A leaf behind a blocked gradient gets zeros."""
     reached = behind([head.source for head in heads])
     entries = [node for node in reached if type(node) is Entry]
+    if len(entries) >= _LONG_TAPE:
+        expect_objects(_OBJECTS_PER_ENTRY * len(entries))
     if untraced.tracer and all(x.pullback is None and untraced.are_built_in([x.op]) for x in entries):
         untraced.call(_write_gradients, heads, head_grads, retain_graph, reached, entries)
     else:
