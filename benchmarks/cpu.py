@@ -1,4 +1,4 @@
-"""Our CPU path beside MXNet: `python benchmarks/cpu.py --mxnet PYTHON [--calls] [PATTERN...]`.
+"""Our speed beside MXNet: `python benchmarks/cpu.py --mxnet PYTHON [--calls | --more] [PATTERN...]`.
 
 It times whole jobs, with no kernels cached, or with `--calls` the best single call of each workload. PYTHON
 is a command that runs a script with real MXNet. Each runs in a process of its own, the sides take turns, and
@@ -64,16 +64,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], metavar="PATTERN")
     parser.add_argument("--mxnet", required=True, type=shlex.split, metavar="PYTHON")
-    parser.add_argument("--calls", action="store_true")
+    parser.add_argument("--calls", dest="script", action="store_const", const="cpu_workloads.py")
+    parser.add_argument("--more", dest="script", action="store_const", const="cpu_more_jobs.py")
     parser.add_argument("--rounds", type=int, default=2)
     arguments = parser.parse_args()
     os.environ.setdefault("OMP_NUM_THREADS", str(os.cpu_count()))
-    script = HERE / ("cpu_workloads.py" if arguments.calls else "cpu_jobs.py")
+    script = HERE / (arguments.script or "cpu_jobs.py")
     known = re.findall(r'^    "(\w+)": ', script.read_text(), re.MULTILINE)
     names = [name for name in known if any(fnmatch.fnmatch(name, each) for each in arguments.patterns)]
     if not names:
         parser.error(f"nothing matches; there are: {', '.join(known)}")
-    onnx = arguments.calls and importlib.util.find_spec("onnxruntime") is not None
+    onnx = script.name == "cpu_workloads.py" and importlib.util.find_spec("onnxruntime") is not None
     print(f"{'ms':24}{'MXNet':>9}{'ONNX RT' * onnx:>9}{'ours':>9}{'speed':>8}   peak MiB: MXNet, ours")
     ratios, misses = [], []
     for name in names:
