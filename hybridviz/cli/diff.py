@@ -16,7 +16,7 @@ from .options import FILE, TargetCommand, check_writable, target_settings
 from .picture_options import depth_option, progress_line, rare_collections, tell, theme_option, timeout_option
 
 if TYPE_CHECKING:
-    from ..render.structure import Flow
+    from ..structure import Flow
 
 _OPTIONS_FOR = {
     "script": ("mxnet", "strict", "values", "compare", "gpu_as_cpu", "tf32", "arguments"),
@@ -106,10 +106,10 @@ def _divided(settings: Settings, *targets: str) -> list[Settings]:
 
 
 def _flow(target: str, settings: Settings, number: int | None) -> Flow:
-    from ..render.structure import choose_graph, flow_of
-    from ..render.structure.flow import caveats
     from ..runs import Run
     from ..session.targets import trace_of
+    from ..structure import choose_graph, flow_of
+    from ..structure.flow import caveats
 
     run = Run(trace_of(target, settings))
     graph, error = (

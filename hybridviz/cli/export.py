@@ -11,6 +11,8 @@ from typing import Any
 
 import click
 
+from runtime.core.byte_counts import bytes_text
+
 from ..errors import InputError
 from ..session.settings import Settings
 from .options import FILE, TargetCommand, check_writable, target_settings
@@ -113,9 +115,7 @@ def _shape(sizes: Any) -> str:
 
 
 def _description(report: dict[str, Any], output: Path) -> Iterator[str]:
-    size = report["bytes"]
-    size_text = f"{size / 1e6:.1f} MB" if size >= 1e6 else f"{size / 1e3:.1f} kB"
-    facts = f"{report['nodes']} nodes, opset {report['opset']}, {size_text}"
+    facts = f"{report['nodes']} nodes, opset {report['opset']}, {bytes_text(report['bytes'])}"
     yield f"Wrote {output} from {report['model']}: {facts}."
     ports = [(role, port) for role in ("input", "output") for port in report[f"{role}s"]]
     width = max(len(port["name"]) for _, port in ports)

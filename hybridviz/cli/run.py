@@ -106,7 +106,7 @@ def _print(runs: list[Run], is_new: Callable[[Finding], bool]) -> None:
         return
     from ..diagnose import UNEXPLAINED
     from ..diagnose.dialects import refusing_versions
-    from ..render.findings import count_text, print_findings
+    from ..render.findings import print_findings, severity_counts
     from ..render.terminal import console
 
     out = console(stderr=True)
@@ -126,7 +126,7 @@ def _print(runs: list[Run], is_new: Callable[[Finding], bool]) -> None:
             if any(each.code == "refused-elsewhere" for each in ours):
                 parts.insert(0, f"{refusing_versions(run.log)} would refuse this script")
             out.print(
-                f"{chr(10) * is_loud}hybridviz: {count_text(ours)}. {'; '.join(parts)}.",
+                f"{chr(10) * is_loud}hybridviz: {severity_counts(ours)}. {'; '.join(parts)}.",
                 style="dim",
                 soft_wrap=True,
             )

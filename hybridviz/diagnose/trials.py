@@ -91,14 +91,14 @@ def _parse(resolver: Resolver, text: str) -> Edit:
         value = written
     value = tuple(value) if isinstance(value, list) else value
     name = target.removesuffix(".shape")
-    if given := [node for node in resolver.graph.inputs if node.name == name]:
+    if given := [node for node in resolver.graph.inputs if name in (node.name, node.title)]:
         sizes = value if isinstance(value, tuple) else (value,)
         if not all(type(size) is int and size >= 0 for size in sizes):
             raise InputError(f"{written!r} is not a shape")
         return Edit(shapes={given[0].outputs[0]: sizes})
     name, dot, keyword = target.rpartition(".")
     if not dot:
-        inputs = ", ".join(node.name for node in resolver.graph.inputs)
+        inputs = ", ".join(node.title for node in resolver.graph.inputs)
         raise InputError(f"{target!r} is not an input ({inputs}); for a layer, write {target}.ARGUMENT=VALUE")
     return _setting(resolver.log, find(resolver.log, name), keyword, value)
 

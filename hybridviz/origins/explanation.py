@@ -67,7 +67,11 @@ def why(log: Log, question: str) -> Explanation:
         shape = shape and tuple(step.value if step else size for size, step in zip(shape, steps))
         value = subject.nodes[-1].outputs[0] if subject.nodes else None
     else:
-        title = f"the output of {subject.path}" if isinstance(subject, Block) else subject.name
+        title = (
+            f"the output of {subject.path}"
+            if isinstance(subject, Block)
+            else subject.argument or subject.name
+        )
         value = _output_of(log, subject)
         shape, dtype, steps = log.shape(value), log.dtype(value), log.dims(value) or []
     chosen: dict[Axis, Step | None] = dict(enumerate(steps))

@@ -7,7 +7,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from itertools import cycle, groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 import matplotlib.style
 import numpy as np
@@ -19,12 +19,12 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from ..diagnose import Finding
 from ..errors import InputError
-from ..replay import History, Log, Series
-from ..replay.tracks import Track, loss_tracks, rate_tracks, watched_tracks, weight_tracks
+from ..replay import Log, Series
+from ..replay.tracks import Panel, Track, panels_of, weight_tracks, why_no_history
+from ..structure.flow import source_of
+from ..structure.formatting import counted
 from .drawing.text import clipped, wrapped
 from .drawing.theme import Theme
-from .structure.flow import source_of
-from .views import counted
 
 WIDTH, LEFT, RIGHT = 10.0, 0.75, 2.75  # inches; the legends stand on the right
 TOP, GAP, AXIS, TEXT_LINE = 0.95, 0.32, 0.55, 0.17
@@ -37,6 +37,7 @@ LOG_RATIO = 50  # between the greatest and the least value, from which the scale
 LIMIT = 1e150  # An axis needs room beyond its values.
 HUES = ("blue", "orange", "green", "purple")  # Red is kept for what went wrong.
 DASHES = ("-", (0, (4, 1.5)))
+_HEIGHTS = {"loss": 1.9, "learning rate": 0.8, "gradient norm": 1.7, "update ratio": 1.7}
 _METADATA: dict[str, dict[str, Any]] = {
     "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
     "pdf": dict.fromkeys(("CreationDate", "Creator", "Producer")),
@@ -44,20 +45,14 @@ _METADATA: dict[str, dict[str, Any]] = {
 }
 
 
-class Panel(NamedTuple):
-    title: str
-    tracks: list[Track]
-    height: float
-
-
 class Chart:
     """Panels above one another, over the same steps. `remarks` say what drawing had to give up."""
 
     def __init__(self, log: Log, findings: Sequence[Finding], theme: Theme) -> None:
         self.history, self.theme, self.source = log.history, theme, source_of(log)
-        self.panels = _panels(log.history)
+        self.panels = panels_of(log.history)
         if not log.history.is_training or not self.panels:
-            raise InputError(f"there is no history to draw: {_why_none(log.history)}")
+            raise InputError(f"there is no history to draw: {why_no_history(log.history)}")
         dated = [each for each in findings if each.step and each.severity != "note"]
         self.findings = sorted(dated[:MAX_FINDINGS], key=lambda each: each.step)
         self._unmarked = len(dated) - len(self.findings)
@@ -98,7 +93,9 @@ class Chart:
 
     def figure(self) -> Figure:
         caption = self._caption()
-        height = TOP + sum(each.height + GAP for each in self.panels) - GAP + AXIS + TEXT_LINE * len(caption)
+        height = (
+            TOP + sum(_height(each) + GAP for each in self.panels) - GAP + AXIS + TEXT_LINE * len(caption)
+        )
         figure, top = Figure(figsize=(WIDTH, height + 0.1)), height + 0.1
 
         def write(y: float, text: str, **look: Any) -> None:
@@ -107,13 +104,13 @@ class Chart:
         write(top - 0.12, self._heading(), size=10.5, weight="bold")
         top -= TOP
         for panel in self.panels:
-            box = LEFT, top - panel.height, WIDTH - LEFT - RIGHT, panel.height
+            box = LEFT, top - _height(panel), WIDTH - LEFT - RIGHT, _height(panel)
             left, bottom, wide, high = np.divide(box, np.tile(figure.get_size_inches(), 2))
             axes = figure.add_axes((left, bottom, wide, high))
             self._plot(axes, panel)
             self._mark(axes, is_first=panel is self.panels[0])
             axes.tick_params(labelbottom=panel is self.panels[-1])
-            top -= panel.height + GAP
+            top -= _height(panel) + GAP
         axes.set_xlabel("step")
         for at, (text, colour) in enumerate(caption):
             write(top + GAP - AXIS - at * TEXT_LINE, text, color=colour)
@@ -228,27 +225,9 @@ class Chart:
         return self.theme.text("red" if finding.severity == "error" else "orange")
 
 
-def _panels(history: History) -> list[Panel]:
-    panels = [
-        Panel("loss", loss_tracks(history), 1.9),
-        *(Panel(track.name, [track], 1.0) for track in watched_tracks(history)),
-        Panel("learning rate", rate_tracks(history), 0.8),
-        Panel("gradient norm", weight_tracks(history, "gradient"), 1.7),
-        Panel("update ratio", weight_tracks(history, "update"), 1.7),
-    ]
-    return [
-        panel._replace(height=max(panel.height, 0.17 * min(len(panel.tracks), MAX_NAMED)))
-        for panel in panels
-        if any(track.series.steps for track in panel.tracks)
-    ]
-
-
-def _why_none(history: History) -> str:
-    if history.is_training:
-        return "the run made no backward pass"
-    if history.last_step:
-        return "the run took only one training step"
-    return "no training steps are on the record. It takes a script that trains, or a new trace of one"
+def _height(panel: Panel) -> float:
+    """In inches, with room for its legend."""
+    return max(_HEIGHTS.get(panel.title, 1.0), 0.17 * min(len(panel.tracks), MAX_NAMED))
 
 
 def _named(tracks: list[Track]) -> list[Track]:

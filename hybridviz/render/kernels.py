@@ -14,11 +14,11 @@ from rich.text import Text
 from ..errors import InputError
 from ..replay import Graph, Log, Node
 from ..replay.kernels import Kernels, Placement, kernels_of
-from .drawing.emphasis import named
+from ..structure import Tree, Verdict, describe_graph, flow_of, launches, listed_graphs
+from ..structure.choosing import embedded_graph
+from ..structure.formatting import counted
+from ..structure.lookup import named
 from .drawing.text import clean, clipped
-from .structure import Verdict, describe_graph, flow_of, launches, listed_graphs
-from .structure.choosing import embedded_graph
-from .structure.labels import counted
 
 MAX_CASES = 8  # rows for one reason, or for the kinds of kernel
 MAX_MODELS = 8
@@ -200,7 +200,9 @@ def explain_named(log: Log, name: str) -> Iterator[RenderableType]:
 def _ops_named(log: Log, graph: Graph, name: str) -> list[Node]:
     flow = flow_of(log, graph)
     of_kind = [node for node in graph.ops if name in (node.op, node.op_title, launches.op_kind(node))]
-    return of_kind or [x.node for x in named(flow, name) if x.node and not x.role and x.node.graph is graph]
+    return of_kind or [
+        x.node for x in named(Tree(flow), name) if x.node and not x.role and x.node.graph is graph
+    ]
 
 
 def _judged(node: Node) -> Iterator[RenderableType]:

@@ -12,15 +12,17 @@ from ..errors import InputError
 from ..replay import Graph, Log
 from ..replay.faults import Fault
 from ..saving import save
+from ..structure import Flow, Tree, choose_graph, flow_of
+from ..structure.choosing import listed_graphs, most_decided, other_graphs, outermost
+from ..structure.costs import flops, op_count, parameter_count
+from ..structure.emphasis import Emphasis, leading_finding
+from ..structure.flow import caveats, shape_advice, source_of, why_empty
+from ..structure.formatting import count_text, counted
+from ..structure.lookup import named
 from .drawing.caption import diagnosis, paragraph
-from .drawing.emphasis import Emphasis, leading_finding, named
 from .drawing.sheet import Progress, Sheet, Style, format_of
 from .drawing.theme import THEMES
-from .structure import Flow, choose_graph, flow_of
-from .structure.choosing import listed_graphs, most_decided, other_graphs, outermost
-from .structure.costs import count_text, flops, op_count, parameter_count
-from .structure.flow import caveats, shape_advice, source_of, why_empty
-from .views import VIEWS, counted
+from .views import VIEWS
 
 if TYPE_CHECKING:
     from .history import Chart
@@ -97,16 +99,15 @@ def sheet_of(
         raise InputError(f"there is nothing to draw: {why_empty(log)}")
     caption = paragraph(_heading(flow), is_bold=True)
     totals = _totals(flow)
-    emphasis = Emphasis(
-        opened=[set(named(flow, name)) for name in ([open] if isinstance(open, str) else open)]
-    )
-    if finding:
-        emphasis.add_finding(flow, finding)
+    emphasis = Emphasis.of(flow, finding)
+    overlay = VIEWS[view or _fitting_view(flow.graph, finding)](flow)
     if at is not None:
         emphasis.add_moment(flow, at)
-    if focus is not None:
-        emphasis.add_focus(flow, focus)
-    overlay = VIEWS[view or _fitting_view(flow.graph, finding)](flow)
+    if open or focus is not None:
+        shown = Tree(flow, emphasis.pinned, overlay.distinction)
+        emphasis.opened += [set(named(shown, name)) for name in ([open] if isinstance(open, str) else open)]
+        if focus is not None:
+            emphasis.add_focus(named(shown, focus))
     sheet = Sheet(flow, overlay, emphasis, Style(**style), caption)
     dtype = sheet.cards.usual_dtype
     for text in (", ".join([*totals, *[f"{dtype} unless marked"] * bool(dtype)]), *overlay.summary()):

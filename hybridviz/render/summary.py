@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from rich.console import RenderableType
 from rich.table import Table
@@ -12,51 +13,40 @@ from rich.text import Text
 
 from ..diagnose import Finding
 from ..errors import InputError
-from ..replay import Log, shape_text
+from ..replay import Log
 from ..replay.kernels import Kernels
-from . import kernels
-from .drawing.emphasis import Emphasis, leading_finding
-from .drawing.opening import is_detail, levels, required
-from .drawing.scene import shown_parts
-from .drawing.text import clean, clipped
-from .structure import (
+from ..structure import (
+    Flow,
     Group,
     Item,
     Part,
     Port,
+    Tree,
     Verdict,
     choose_graph,
     describe_graph,
     flow_of,
     items_of,
     launches,
-    outline_of,
 )
-from .structure.choosing import listed_graphs, most_decided, other_graphs
-from .structure.costs import (
-    bytes_of,
-    bytes_text,
-    count_text,
-    flops,
-    op_count,
-    output_bytes,
-    parameter_count,
-    parameters_of,
-    total,
-)
-from .structure.flow import caveats, shape_advice, why_empty
-from .structure.labels import contents_of, full_name, kind_of, name_of, results_of, stem_of
-from .views import counted
+from ..structure.choosing import listed_graphs, most_decided, other_graphs
+from ..structure.costs import bytes_of, flops, op_count, output_bytes, parameter_count, parameters_of, total
+from ..structure.emphasis import Emphasis, leading_finding
+from ..structure.flow import caveats, shape_advice, why_empty
+from ..structure.formatting import bytes_text, count_text, counted, type_text
+from ..structure.labels import full_name, results_of
+from . import kernels
+from .drawing.opening import is_detail, required
+from .drawing.scene import MANY_INPUTS
+from .drawing.text import clean, clipped
 from .views.partitions import Partitions
 
 MAX_ROWS = 60
 
 
-@dataclass(frozen=True)
-class _Row:
+class _Row(NamedTuple):
     part: Part
     level: int
-    stems: tuple[str, ...]
 
 
 class Summary:
@@ -115,29 +105,21 @@ class Summary:
             yield Text("--kernels lists the kernels, and why each ends where it does.", "dim")
 
     def _table(self, depth: int | None, unfold: bool) -> Table:
-        emphasis = Emphasis()
-        if self.finding:
-            emphasis.add_finding(self.flow, self.finding)
-            emphasis.path.clear()
+        emphasis = Emphasis.of(self.flow, self.finding)
         view, compiled = self.view, [each for each in self.view.modes if each.programs]
-        root = outline_of(
-            self.flow, lambda item: (emphasis.distinction(item), view.distinction(item)), not unfold
-        )
-        deepest = max((level for _, _, level in levels(root)), default=0) + 1
-        rows = list(_rows(root, required(root, emphasis, depth or (deepest if unfold else 1))))
-        least = required(root, emphasis, None)
+        tree = Tree(self.flow, emphasis.pinned, fold=not unfold)
+        deepest = max((level for _, _, level in tree.levels()), default=0) + 1
+        rows = list(_rows(tree, tree.root, required(tree, emphasis, depth or (deepest if unfold else 1))))
+        least = required(tree, emphasis, None)
         for level in range(2, deepest + 1) if depth is None and not unfold else ():
             opened = {
-                group for group in required(root, emphasis, level) if group in least or not is_detail(group)
+                group for group in required(tree, emphasis, level) if group in least or not is_detail(group)
             }
-            if len(more := list(_rows(root, opened))) > MAX_ROWS:
+            if len(more := list(_rows(tree, tree.root, opened))) > MAX_ROWS:
                 break
             rows = more
         repeats = (above for above, below in zip(rows, rows[1:]) if below.level > above.level)
-        is_shared = any(
-            isinstance(row.part, Group) and row.part.form == "repeat" and row.part.is_identical
-            for row in repeats
-        )
+        is_shared = any(isinstance(row.part, Group) and row.part.is_shared for row in repeats)
         caption = "The rows inside a ×N are those of one repeat." if is_shared else None
         table = Table(caption=caption, caption_justify="left", box=None, pad_edge=False, header_style="dim")
         for title in ("name", "type", "output"):
@@ -146,11 +128,16 @@ class Summary:
             table.add_column(title, justify="right", no_wrap=True)
         for title in ["backend"] * view.is_judged + [each.mode for each in compiled]:
             table.add_column(title, overflow="fold")
-        inputs = [_Row(item, 0, ()) for item in self.flow.items if item.role == "input"]
-        for row in inputs + rows:
+        for alike in _input_families(self.flow, unfold):
+            name, kind, *rest = _cells(tree, _Row(alike[0], 0), emphasis)
+            if len(alike) > 1:
+                name.append(f" … {clipped(tree.name(alike[-1]), 36)}")
+                kind.append(f" ×{len(alike)}")
+            table.add_row(name, kind, *rest)
+        for row in rows:
             items = items_of(row.part)
             marks = [view.judged(items).lines] * view.is_judged + [view.marks(x, items) for x in compiled]
-            table.add_row(*_cells(row, emphasis), *(Text(clean(", ".join(each))) for each in marks))
+            table.add_row(*_cells(tree, row, emphasis), *(Text(clean(", ".join(each))) for each in marks))
         return table
 
     def _totals(self) -> list[str]:
@@ -171,13 +158,15 @@ class Summary:
             {"number": number, "title": describe_graph(log, graph), "shown": graph is flow.graph}
             for number, graph in enumerate(listed_graphs(log), 1)
         ]
-        root = outline_of(flow, fold=False)
+        root = Tree(flow, fold=False).root
         return {
             "title": flow.title,
             "graphs": graphs,
             "totals": _costs(self.ops),
             "inputs": [
-                {"name": each.name, **_type(Port(each))} for each in flow.items if each.role == "input"
+                {"name": each.name, "path": full_name(each), **_type(Port(each))}
+                for each in flow.items
+                if each.role == "input"
             ],
             "outputs": list(map(_type, flow.outputs)),
             "blocks": [_block_json(part) for part in root.parts if isinstance(part, Group)],
@@ -192,45 +181,46 @@ class Summary:
         }
 
 
-def _rows(group: Group, opened: set[Group], level: int = 0, stems: tuple[str, ...] = ()) -> Iterator[_Row]:
-    named = group.parts[0] if group.form == "repeat" and group.is_identical else group
-    stems = (*stems, stem_of(named)) if isinstance(named, Group) else stems
-    for part in shown_parts(group):
+def _input_families(flow: Flow, unfold: bool) -> list[list[Item]]:
+    """An unrolled network may have an input for each step. Those share a row."""
+    families: dict[Hashable, list[Item]] = defaultdict(list)
+    for item in (each for each in flow.items if each.role == "input"):
+        families[re.sub(r"\d+", "", full_name(item)), *item.shapes, *item.dtypes].append(item)
+    merged = [each for each in families.values() if len(each) > MANY_INPUTS and not unfold]
+    single = [[item] for each in families.values() if each not in merged for item in each]
+    return sorted(merged + single, key=lambda each: each[0].index)
+
+
+def _rows(tree: Tree, group: Group, opened: set[Group], level: int = 0) -> Iterator[_Row]:
+    for part in tree.shown(group):
         is_open = isinstance(part, Group) and part in opened
         is_seamless = is_open and isinstance(part, Group) and part.form == "span"
         if not is_seamless:
-            yield _Row(part, level, stems)
+            yield _Row(part, level)
         if is_open and isinstance(part, Group):
-            yield from _rows(part, opened, level + (not is_seamless), stems)
+            yield from _rows(tree, part, opened, level + (not is_seamless))
 
 
-def _cells(row: _Row, emphasis: Emphasis) -> list[Text]:
+def _cells(tree: Tree, row: _Row, emphasis: Emphasis) -> list[Text]:
     part, items = row.part, items_of(row.part)
     ports = results_of(part)
-    shapes = [
-        shape_text(port.shape) + f" {port.dtype}" * (port.dtype not in (None, "float32")) for port in ports
-    ]
+    shapes = [type_text(port.shape, port.dtype) for port in ports]
     output = Text(
         clean(", ".join(shapes))
         if len(shapes) == 1 or len("".join(shapes)) < 24
         else f"{len(shapes)} outputs"
     )
     for mark in emphasis.marks.get(part, ()) if isinstance(part, Item) else ():
-        output.append(f"  {clean(mark.lines[0])}", "bold red" if mark.tone == "red" else "bold yellow")
-    kind = part.role if isinstance(part, Item) and part.role else kind_of(part)
-    if isinstance(part, Group) and not part.is_identical:
-        kind += ", similar"
-    elif isinstance(part, Group) and not kind:
-        kind = contents_of(part)
+        output.append(f"  {clean(mark.text)}", "bold red" if mark.tone == "red" else "bold yellow")
     costs = [
         (parameter_count(items), "{:,}".format),
         (flops(items), count_text),
         (output_bytes(items), bytes_text),
     ]
-    name = Text("  " * row.level + (clipped(name_of(part, row.stems), 36) or "·"))
+    name = Text("  " * row.level + (clipped(tree.name(part), 36) or "·"))
     return [
         name,
-        Text(clipped(kind, 48)),
+        Text(clipped(tree.kind(part), 48)),
         output,
         *(Text(each.text(spell) if any(each) else "") for each, spell in costs),
     ]

@@ -10,10 +10,9 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from ..replay import shape_text
+from ..structure.formatting import bytes_text, counted
 from ..weights import Survey, Surveyed
 from .drawing.text import clean
-from .structure.costs import bytes_text
-from .structure.labels import counted
 from .terminal import sparkline
 
 MAX_FAULTS = 12

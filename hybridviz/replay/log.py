@@ -70,6 +70,7 @@ class Log:
         self._evidence_steps: dict[events.Event, int] = {}
         self._by_kind: dict[type, list[Any]] = defaultdict(list)
         self._narrowings: dict[int, list[Step]] = defaultdict(list)
+        self._arguments: dict[int, str] = {}
         self._skips_left = MAX_SKIPPED_OUTPUTS
         self._ranks: dict[int, tuple[int, list[int]]] = {}
 
@@ -288,6 +289,9 @@ class Log:
             [self._output(graph.nodes[id], index) for id, index in each] for each in event.results
         ]
         node.frozen, node.lineage = event.frozen, self.lineages.get(event.lineage or 0)
+        if event.argument:
+            self._arguments[event.id] = event.argument
+        node.argument = self._arguments.get(event.id, "")  # A new plan has the nodes of its trace.
         self._output(node, 0)
         for value in inputs:
             value.uses.append(node)

@@ -282,6 +282,7 @@ class Node:
     results: list[list[Value]] = field(default_factory=list)  # the outputs of each of its bodies
     frozen: bool = False  # a parameter that takes no gradient
     lineage: Lineage | None = None  # of an input or a constant
+    argument: str = ""  # what the user's code calls one of several inputs
     outputs: list[Value] = field(default_factory=list)
     measurements: list[tuple[int, events.OpMeasured]] = field(default_factory=list)
 
@@ -299,6 +300,10 @@ class Node:
         return block if block.method is None or is_inherited else None
 
     @property
+    def has_body(self) -> bool:
+        return bool(self.results)
+
+    @property
     def is_inner(self) -> bool:
         """Whether it is one of several ops of a built-in layer, which all bear the layer's name."""
         if self.layer is None or self.name.endswith("_fwd"):
@@ -314,7 +319,7 @@ class Node:
         if self.layer:
             return self.layer.short_path
         if self.role or self.block is None and self.graph.purpose == "symbol":
-            return self.name
+            return self.argument or self.name
         if self.block and self.block.is_a("SymbolBlock"):
             return self.name
         return self.attrs.get("op_type", self.op_title)

@@ -11,6 +11,8 @@ from ..errors import InputError
 from .log import Log
 from .model import Block, Graph, Member, Node, Param
 
+MAX_LISTED = 4
+
 
 def dotted(path: str) -> str:
     return re.sub(r"\[(\d+)\]", r".\1", path).strip(".")
@@ -19,6 +21,12 @@ def dotted(path: str) -> str:
 def spellings(member: Member) -> set[str]:
     below_root = member.path[len(member.root.path) :]
     return {dotted(member.path), dotted(below_root), member.name} - {""}
+
+
+def members_ending_in(log: Log, name: str) -> list[Block | Param]:
+    """Views leave out the part of a path that the blocks around it already show."""
+    members: list[Block | Param] = [*log.params.values(), *log.blocks.values()]
+    return [member for member in members if dotted(member.path).endswith(f".{dotted(name)}")]
 
 
 def main_graph(log: Log) -> Graph | None:
@@ -53,10 +61,18 @@ def find(log: Log, name: str) -> Block | Param | Node:
         return min(named, key=lambda member: member.root is not root)
     nodes = [node for graph in _graphs_by_interest(log) for node in graph.nodes.values()]
     for node in nodes:
-        if name in (node.name, f"{node.name}_output"):
+        if name and name in (node.name, f"{node.name}_output", node.argument):
             return node
     if titled := [node for node in nodes if node.title == name and node.graph is main]:
         return titled[-1]  # An op, as a diagnosis calls it. The last is the one that failed.
+    if ending := members_ending_in(log, name):
+        ending = [each for each in ending if each.root is root] or ending
+        if len(ending) > 1:
+            paths = ", ".join(
+                [each.short_path for each in ending[:MAX_LISTED]] + ["…"] * (len(ending) > MAX_LISTED)
+            )
+            raise InputError(f"{name!r} could be any of {len(ending)}: {paths}")
+        return ending[0]
     known = [*(each for member in members for each in spellings(member)), *(node.name for node in nodes)]
     nearest = difflib.get_close_matches(dotted(name), known, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else " `hybridviz show` lists the names."

@@ -19,6 +19,31 @@ class Track(NamedTuple):
     onset: int = 0
 
 
+class Panel(NamedTuple):
+    title: str
+    tracks: list[Track]
+
+
+def panels_of(history: History) -> list[Panel]:
+    """The charts of a training run, from the top."""
+    panels = [
+        Panel("loss", loss_tracks(history)),
+        *(Panel(track.name, [track]) for track in watched_tracks(history)),
+        Panel("learning rate", rate_tracks(history)),
+        Panel("gradient norm", weight_tracks(history, "gradient")),
+        Panel("update ratio", weight_tracks(history, "update")),
+    ]
+    return [panel for panel in panels if any(track.series.steps for track in panel.tracks)]
+
+
+def why_no_history(history: History) -> str:
+    if history.is_training:
+        return "the run made no backward pass"
+    if history.last_step:
+        return "the run took only one training step"
+    return "no training steps are on the record. It takes a script that trains, or a new trace of one"
+
+
 def tracks_of(history: History, measure: str) -> list[Track]:
     """Losses and rates; then the weights, with those whose gradient grew first at the top."""
     return (

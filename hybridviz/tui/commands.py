@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..errors import InputError
 from ..replay import Block, Log, Param, find, nodes_of, shape_text
 from ..session.settings import FIX_SECONDS
+from ..structure.sizes import param_shape
 from .ink import Line, one_line
 from .screens.page import PageScreen
 from .state.breakpoints import USAGE
-from .state.sizes import param_shape
 
 if TYPE_CHECKING:
     from .app import DebuggerApp

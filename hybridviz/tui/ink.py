@@ -90,25 +90,3 @@ def shape_line(sizes: Sequence[int | None] | None, marks: dict[int, str] | None 
         role = "changed" if mark is not None else "warning" if size is None else "shape"
         line += [(", " * bool(axis), "shape"), ((mark or "") + text, role)]
     return [*line, (",)" if len(sizes) == 1 else ")", "shape")]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def bytes_text(count: float) -> str:
-    for unit in ("B", "kB", "MB"):
-        if count < 999.5:
-            return f"{count:.3g} {unit}"
-        count /= 1000
-    return f"{count:,.1f} GB"
-
-
-def seconds_text(seconds: float) -> str:
-    if seconds < 0.9995e-3:
-        return f"{seconds * 1e6:.0f} µs"
-    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.1f} s"
-
-
-def number_text(number: float | None) -> str:
-    return "–" if number is None else f"{number:.3g}"

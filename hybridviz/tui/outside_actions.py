@@ -10,7 +10,7 @@ from textual.app import SuspendNotSupported
 from ..errors import InputError
 from ..render.terminal import printable
 from ..replay import Site
-from .ink import counted
+from ..structure.formatting import counted
 from .outside import editor_command, free_path, line_now, run_editor
 from .showing import ShowingApp
 

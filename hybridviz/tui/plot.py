@@ -11,7 +11,8 @@ import plotille
 
 from ..render.terminal import BARS
 from ..replay import Series
-from .ink import Line, number_text
+from ..structure.formatting import number_text
+from .ink import Line
 
 LABEL_WIDTH = 9
 LOG_RATIO = 50  # between the greatest and the least value, from which the scale is logarithmic

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from ..replay import Series
-from .ink import Line, number_text
+from ..structure.formatting import number_text
+from .ink import Line
 from .state.moment import Moment
 
 

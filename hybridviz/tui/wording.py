@@ -8,13 +8,15 @@ from typing import Any
 
 from runtime.core import events
 
-from ..render.structure.launches import tally
-from ..replay import Call, Graph, Link, Log, Node, Step
+from ..replay import Call, Graph, Log, Node, Step
 from ..replay.faults import Fault
 from ..replay.log import is_compilers
-from .ink import Line, counted, number_text, seconds_text, shape_line
+from ..structure.formatting import counted, number_text, seconds_text
+from ..structure.labels import op_summary
+from ..structure.launches import tally
+from ..structure.sizes import arrow_of, axis_of, node_title, param_shape, reached_backwards
+from .ink import Line, shape_line
 from .state.moment import Moment
-from .state.sizes import arrow_of, axis_of, find_axis, node_title, param_shape, reached_backwards
 from .step_wording import training_sentence
 
 PURPOSES = {
@@ -27,35 +29,6 @@ PURPOSES = {
 }
 _MISHANDLED = {"overwritten": "were overwritten", "piled": "piled up", "unapplied": "were never applied"}
 _DIRECTIONS = {"↓": "forwards", "↑": "backwards", "→": "across the inputs"}
-_TELLING_ATTRIBUTES = ("scalar", "shape", "axes", "axis", "dim", "dtype", "p", "mode", "num_outputs")
-
-
-def op_summary(node: Node) -> str:
-    """The op with the attributes that decide its shape: "Conv 3×3 /2 pad 1"."""
-    attrs = node.attrs
-    if node.role:
-        return node.role
-    if "kernel" in attrs:
-        name = f"{attrs.get('pool_type', 'max')} pool" if node.op == "Pooling" else node.op_title
-        name = name.replace("onvolution", "onv")
-        if attrs.get("global_pool") in ("True", "1"):
-            return f"global {name}"
-        kernel, stride, pad = (re.findall(r"\d+", attrs.get(key, "")) for key in ("kernel", "stride", "pad"))
-        words = [name, "×".join(kernel)]
-        words += [f"/{_alike(stride)}"] * any(each != "1" for each in stride)
-        return " ".join(words + [f"pad {_alike(pad or ['0'])}"] * any(each != "1" for each in kernel))
-    if node.op == "FullyConnected":
-        return f"Dense {attrs.get('num_hidden', '')}"
-    if "act_type" in attrs:
-        return attrs["act_type"]
-    telling = [
-        key
-        for key in _TELLING_ATTRIBUTES
-        if attrs.get(key, "()") not in ("None", "()")
-        and "Norm" not in node.op
-        and (attrs[key] != "float32" or "cast" in node.op.lower())
-    ]
-    return " ".join([node.op_title, *(f"{key}={attrs[key]}" for key in telling[:1])])
 
 
 def op_detail(node: Node) -> str:
@@ -66,28 +39,9 @@ def op_detail(node: Node) -> str:
     return op_summary(node).removeprefix(node.title).strip()
 
 
-def _alike(numbers: list[str]) -> str:
-    return numbers[0] if len(set(numbers)) == 1 else ",".join(numbers)
-
-
 def graph_title(graph: Graph) -> str:
     purpose = PURPOSES.get(graph.purpose, graph.purpose)
     return f"{graph.call.block.path}: {purpose}" if graph.call else purpose
-
-
-def step_reason(log: Log, step: Step) -> str:
-    if reason := Link(step, (), 0).reason:
-        return reason
-    around = (*step.node.inputs, *step.node.outputs)
-    for premise in (each for each in step.premises if each.cell != step.cell):
-        if source := find_axis(log, premise.cell, around):
-            where = f"axis {source.axis} of its output" if source.value.node is step.node else source
-            return f"must equal {where}" if step.rule == "equal" else f"follows from {where}"
-        if premise.rule == "attribute" and premise.formula:
-            return f"must equal {premise.formula}"
-        if step.rule == "equal" and premise.node is step.node:
-            return f"must equal {premise.formula or premise.text}"
-    return f"by the {step.rule} rule"
 
 
 def refusal_text(decision: events.PartitionDecided) -> str:

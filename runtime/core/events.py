@@ -240,6 +240,7 @@ class NodeAdded(Event):
     results: list[list[list[int]]] = field(default_factory=list)  # the outputs of each subgraph
     frozen: bool = False  # a parameter that takes no gradient
     lineage: int | None = None  # of an input or a constant
+    argument: str = ""  # what the user's code calls one of several inputs
 
 
 # One narrowing of a cell: (id, cell, low, high, node, rule, formula, premises). A dtype's name is its `low`.
@@ -313,12 +314,16 @@ class Overwritten(Event):
 
 @event("op.measured")
 class OpMeasured(Event):
-    """One run of a node under `--values`, with the statistics of each output."""
+    """One run of a node under `--values`, with the statistics of each output.
+
+    `variables` has those of the graph's inputs and parameters that it read, by their place among its inputs.
+    """
 
     graph: int | None
     node: int
     seconds: float
     outputs: list[dict[str, Any]]
+    variables: list[tuple[int, dict[str, Any]]] = field(default_factory=list)
 
 
 @event("fault.made")

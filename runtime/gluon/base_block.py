@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import inspect
 import itertools
 import re
 import warnings
@@ -14,11 +13,11 @@ from typing import Any, Self
 from ..core import record
 from ..core.dialect import dialect
 from ..core.errors import BadArgument
-from ..core.memo import per_class
 from ..core.record import BlockIdentity, here_and_callers, site_of_function
 from ..core.state import state
 from ..frontend.monitoring import Listener, monitored
 from . import calls, outline, unpickling
+from .forward_methods import parameters_of, style_of
 from .naming import _BlockScope
 from .parameter import Parameter
 from .parameter_dict import OwnParams, ParameterDict, initialize_all
@@ -44,16 +43,6 @@ class HookHandle:
 
     def __exit__(self, *exception: object) -> None:
         self.detach()
-
-
-@per_class
-def style_of(cls: type) -> tuple[str, Any]:
-    """Which of its two methods a class is written with: the one that the most derived class defines."""
-    for base in cls.__mro__:
-        for method in ("hybrid_forward", "forward"):
-            if method in vars(base) and not vars(base).get("_is_abstract"):
-                return method, vars(base)[method]
-    return "hybrid_forward", None
 
 
 class Block(Saving):
@@ -342,10 +331,9 @@ class Block(Saving):
 
     def _is_dereferenced(self) -> bool:
         """2.0 holds children by weak reference, so its code calls `child()` to get at one."""
-        style, method = style_of(type(self))
-        if not dialect.gluon2 or self._identity.parent is None or method is None:
+        if not dialect.gluon2 or self._identity.parent is None:
             return False
-        inputs = list(inspect.signature(method).parameters.values())[1 + (style == "hybrid_forward") :]
+        inputs = parameters_of(type(self))
         return any(each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD for each in inputs)
 
     def register_op_hook(self, callback: Callable[..., Any], monitor_all: bool = False) -> None:

@@ -6,7 +6,7 @@ import functools
 import operator
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..core import record
@@ -34,6 +34,7 @@ from ..frontend.namespace import ND, NP, namespace_for
 from . import comparing, watching
 from .base_block import Block
 from .calls import facades_among
+from .forward_methods import argument_names
 from .private_names import format_of
 
 
@@ -81,7 +82,9 @@ def _run_body(block: Any, trace: Trace, signature: Signature, tensors: Sequence[
     if plain and not permits("plain-argument", type=(kind := type(plain[0]).__name__)):
         raise BlockInputMismatch(f"a hybridized block takes only arrays and lists of them, but got a {kind}")
     names = block._input_names(len(signature.declarations))
-    handles = [trace.add_input(*each) for each in zip(names, signature.declarations)]
+    arguments = argument_names(type(block), *signature.skeleton)
+    declarations = [replace(each, argument=name) for each, name in zip(signature.declarations, arguments)]
+    handles = [trace.add_input(*each) for each in zip(names, declarations or signature.declarations)]
     symbolic = block._traces_symbols()
     stand_ins = [
         namespace_for(symbolic, numpy).wrap(handle) for numpy, handle in zip(signature.is_numpy, handles)

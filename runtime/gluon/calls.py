@@ -19,6 +19,7 @@ from ..frontend.control_flow import ungrouped
 from ..frontend.facade import Facade, is_facade
 from ..frontend.namespace import namespace_for
 from . import watching
+from .forward_methods import argument_names
 
 
 def facades_in(tree: Any) -> list[Facade]:
@@ -104,6 +105,8 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
         elif recorder and outer is None and state.trace is None:
             before["capture"] = state.capture
             capture = modes["capture"] = _capture_if_new(recorder, frame, arrays)
+            if capture:
+                capture.arguments = argument_names(type(block), args, kwargs)
         if recorder and frame.block.surveyed_by != recorder.number:
             watching.survey(recorder, block)
         if state.reads is not None:

@@ -4,11 +4,10 @@ import pytest
 
 import hybridviz
 import runtime as mx
-from hybridviz.render.drawing.opening import levels
 from hybridviz.render.drawing.scene import Scene
-from hybridviz.render.structure import choose_graph, flow_of, items_of, outline_of
 from hybridviz.session.settings import Settings
 from hybridviz.session.targets import trace_of
+from hybridviz.structure import Tree, choose_graph, flow_of, items_of
 from runtime.gluon import nn
 from tests.pictures.models import IMAGE, Lambda, Residual, Unit, flat_residual, saved, sequence
 
@@ -132,12 +131,13 @@ def test_folding_loses_no_op_and_no_edge(seed, tmp_path):
         values.append(unary(last, name=name) if unary else mx.sym.elemwise_add(last, other, name=name))
     log = opened(values[-1], tmp_path).log
     flow = flow_of(log, choose_graph(log))
-    root = outline_of(flow)
+    tree = Tree(flow)
+    root = tree.root
     assert sorted(item.index for item in root.items) == [item.index for item in flow.ops]
     for group in root.groups():
         if group.form == "repeat":
             assert len({tuple(item.op for item in items_of(each)) for each in group.parts}) == 1
-    scene = Scene(flow, root, {group for group, _, _ in levels(root) if group.form != "repeat"}, ())
+    scene = Scene(tree, {group for group, _, _ in tree.levels() if group.form != "repeat"}, ())
     box_of = {item: box for box in scene.boxes if not box.is_stub for item in box.items}
     crossing = {
         (port, item) for item in flow.ops for port in item.inputs if box_of[port.item] is not box_of[item]

@@ -66,7 +66,7 @@ async def test_print_and_p_at_each_kind_of_pause(tmp_path, how):
         await look(user, ":print negative", "min -288")
         await look(user, ":print net.body[2]", "net.body has no child 2")
         await look(user, ":print idle", "It has given no array")
-        for row, shown in [("body", "min 18"), ("twice", "min 72"), ("negative", "min -288")]:
+        for row, shown in [("body", "min 18"), ("×2", "min 288"), ("negative", "min -288")]:
             await user.press("2", "g")
             while row not in user.selected("graph"):
                 await user.press("j")

@@ -127,7 +127,7 @@ async def test_an_error_pauses_and_the_script_runs_again_after_an_edit(tmp_path)
         await user.until("FINISHED", status)
         await user.press("$", "5")
         assert not is_alive(first) and "No problems" in user.pane("problems")
-        assert "(1, 8, 16, 16)" in user.row("graph", "elemwise_add")
+        assert "(1, 8, 16, 16)" in user.row("graph", " add ")
 
 
 @journey

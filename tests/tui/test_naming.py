@@ -8,7 +8,7 @@ import hybridviz
 import runtime as mx
 from hybridviz.replay.files import FileNames
 from hybridviz.replay.sources import Sources
-from hybridviz.tui.wording import step_reason
+from hybridviz.structure.sizes import step_reason
 
 
 def test_a_file_is_named_by_the_shortest_end_that_is_its_own():

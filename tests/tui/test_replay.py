@@ -125,7 +125,7 @@ async def test_folding_filtering_and_following_edges():
         await user.press(";")
         assert "[5]" in user.selected("graph")
         await user.press("L")
-        assert "elemwise_add" in user.selected("graph")
+        assert " add " in user.selected("graph")
         await user.press("H", ";")
         assert "skip" in user.selected("graph")
         await user.press("H")
@@ -163,7 +163,7 @@ async def test_partitions_show_regions_and_refusals():
         assert "refused by fuse: no pattern" in user.pane("why")
         assert "took 4 of 5 ops" in user.pane("partitions")
         await user.press("2", "v", "v", "v", "z", "M")
-        assert "✓ 3 of 3 taken" in user.row("graph", "Conv·BatchNorm·relu")
+        assert "✓ 3 of 3 taken" in user.row("graph", "Conv 5×5 · BatchNorm")
         await user.press("g", "j", "enter")
         assert "✓ batch norm" in user.row("graph", "✓ batch")
 
@@ -193,7 +193,7 @@ async def test_a_model_file_folds_by_name(tmp_path):
     value.save(str(tmp_path / "m-symbol.json"))
     async with debugging(tmp_path / "m-symbol.json", shapes={"data": (2, 9)}) as user:
         await user.press("c", "z", "M")
-        assert "3 ops (2, 5)" in user.row("graph", "▸ stage0")
+        assert "3 ops, 1 Dense (2, 5)" in user.row("graph", "▸ stage0")
         await user.type(":why stage0_fc_weight")
         assert "(5, ▸9)" in user.pane("why") and "data, axis 1: given" in user.pane("why")
         await user.press("0", "}", "2")

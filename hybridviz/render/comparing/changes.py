@@ -7,8 +7,8 @@ from typing import Literal
 
 from ...replay import shape_text
 from ...session.registry import defaults_of
-from ..structure import Flow, Item, Port
-from ..structure.labels import full_name, op_label
+from ...structure import Flow, Item, Port
+from ...structure.labels import full_name, op_label
 from .matching import canonical_order, is_weight, match, settings_of
 
 

@@ -9,8 +9,8 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 
 from ...session.registry import defaults_of
-from ..structure import Flow, Item
-from ..structure.operators import sizes_in
+from ...structure import Flow, Item
+from ...structure.operators import sizes_in
 
 MAX_CELLS = 150_000_000  # of the alignment's table, at a byte each
 # What an empty tuple means for each axis of a window. Layers spell these out, and symbols often do not.

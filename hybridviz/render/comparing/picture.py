@@ -8,11 +8,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
+from ...structure import Flow, Item, Port, Scope
+from ...structure.emphasis import Emphasis
+from ...structure.formatting import counted
 from ..drawing.caption import paragraph
-from ..drawing.emphasis import Emphasis
 from ..drawing.sheet import Sheet, Style
-from ..structure import Flow, Item, Port, Scope
-from ..views import Arrow, Look, View, counted
+from ..views import Arrow, Look, View
 from .changes import Change, Comparison
 from .matching import is_weight
 from .report import totals, verdict

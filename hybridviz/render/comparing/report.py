@@ -10,11 +10,11 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from ...replay import shape_text
+from ...structure import Item
+from ...structure.costs import flops, parameter_count
+from ...structure.formatting import count_text, counted
+from ...structure.labels import full_name, op_label
 from ..drawing.text import clean, clipped
-from ..structure import Item
-from ..structure.costs import count_text, flops, parameter_count
-from ..structure.labels import full_name, op_label
-from ..views import counted
 from .changes import Change, Comparison
 
 SIGNS = {"added": "+", "removed": "-", "changed": "~", "follows": " "}
@@ -107,7 +107,7 @@ def _lines(run: list[Change], widths: list[int]) -> Iterator[Text]:
     if more and change.kind != "follows":
         more = f", and {len(run) - 1} more ops, up to {_columns(run[-1].item)[0]}"
     line = Text(start + clean(facts) + more, _STYLES[change.kind])
-    site = item.node.layer.site if item.node and item.node.layer else item.site
+    site = item.made_at or item.site
     if site and change.kind != "follows":
         line.append(f"  {clean(str(site))}", "blue")
     yield line

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from ...replay import shape_text
+from ...structure.formatting import counted
 from ...weights import Change
 from ...weights.survey import non_finite_text
 from ..drawing.text import clean
-from ..structure.labels import counted
 from ..weights import aligned
 
 _LISTED = {

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from ...origins import Stop, input_origins
 from ...replay import Site, shape_text
-from ..structure import Flow, Group, Item, Part, Port, items_of
-from ..structure.costs import count_text, flops, parameter_count, parameters_of
-from ..structure.labels import contents_of, full_name, kind_of, name_of, results_of
+from ...structure import Flow, Group, Item, Part, Port, items_of
+from ...structure.costs import flops, parameter_count, parameters_of
+from ...structure.emphasis import Emphasis
+from ...structure.formatting import count_text, type_text
+from ...structure.labels import contents_of, full_name, kind_of, name_of, results_of
 from ..views import View
-from .emphasis import Emphasis
 from .scene import Box, Frame
 from .text import LINE, Line, Span, clipped, width_of
 
@@ -75,9 +76,7 @@ class Cards:
             lines += [[Span(clipped(text, MAX_CELLS), "muted")] for text in self._parameters(box)]
         lines += [[Span(clipped(text, MAX_CELLS))] for text in look.lines]
         marks = [mark for item in box.items for mark in self.emphasis.marks.get(item, ())]
-        for tone, text in list(dict.fromkeys((mark.tone, text) for mark in marks for text in mark.lines))[
-            :MAX_LISTED
-        ]:
+        for tone, text in list(dict.fromkeys(marks))[:MAX_LISTED]:
             lines.append([Span(clipped(text, MAX_CELLS), tone, True)])
         border = marks[0].tone if marks else None
         return Card(lines, look.tone, border, 0 if box.is_variable else MIN_WIDTH)
@@ -92,7 +91,7 @@ class Cards:
         return [[Span(clipped(text, MAX_CELLS + MAX_NAME), "muted")] for text in list(texts)[-MAX_SETTINGS:]]
 
     def _many_inputs(self, items: list[Item]) -> list[Line]:
-        names = " … ".join(clipped(each.name, MAX_NAME) for each in (items[0], items[-1]))
+        names = " … ".join(clipped(full_name(each), MAX_NAME) for each in (items[0], items[-1]))
         types = {self._type_text(Port(each)) for each in items}
         each = f", each {types.pop()}" if len(types) == 1 else ""
         return [[Span(names, is_bold=True)], [Span(clipped(f"{len(items)} inputs{each}", MAX_CELLS))]]
@@ -139,9 +138,7 @@ class Cards:
         return line + ([Span("  " * bool(line) + clipped(", ".join(notes), 30), "muted")] if notes else [])
 
     def _type_text(self, port: Port) -> str:
-        return shape_text(port.shape) + (
-            f" {port.dtype}" if port.dtype not in (None, self.usual_dtype) else ""
-        )
+        return type_text(port.shape, port.dtype, self.usual_dtype)
 
     def _parameters(self, box: Box) -> list[str]:
         params = parameters_of(items_of(box.part))
@@ -170,8 +167,7 @@ class Cards:
         lines += [f"  {text}" for text in self.view.tip(item)]
         for axis, stops in self._origins(item).items():
             lines.append(f"  axis {axis}: " + " ← ".join(f"{x.title} {x.text} ({x.site})" for x in stops))
-        layer = item.node.layer if item.node else None
-        return lines + self._source(layer.site if layer else item.site)
+        return lines + self._source(item.made_at or item.site)
 
     def _source(self, site: Site | None) -> list[str]:
         if site is None:

@@ -9,8 +9,9 @@ import graphviz
 from rich.cells import cell_len
 
 from ...replay import shape_text
-from ..structure import Group
+from ...structure import Group
 from ..views import Arrow
+from .alignment import lanes_of, spine_of
 from .caption import CELLS
 from .cards import Cards
 from .opening import COLUMN_GAP, FRAME_MARGIN, ROW_GAP
@@ -30,8 +31,8 @@ class DotWriter:
         self.scene, self.cards, self.theme = scene, cards, theme
         self._ids = {each: f"n{index}" for index, each in enumerate(scene.boxes)}
         self._frame_ids = {each: f"cluster{index}" for index, each in enumerate(scene.frames)}
-        self._lanes = _lanes(scene)
-        self._spine = _spine(scene, self._lanes)
+        self._lanes = lanes_of(scene)
+        self._spine = spine_of(scene, self._lanes)
         self._widths = self._even_widths()
         self.title_indents: dict[str, int] = {}
         self._arrows = _labelled_once({edge: self._arrow(edge) for edge in scene.edges})
@@ -153,11 +154,8 @@ class DotWriter:
 
     def _arrow(self, edge: tuple[Box, Box]) -> Arrow | None:
         uses, path = self.scene.edges[edge], self.cards.emphasis.path
-        found = Counter(arrow for port, user in uses if (arrow := self.cards.view.arrow(port, user)))
-        if found:
-            return max(found, key=lambda arrow: (arrow.is_reversed, not arrow.is_dashed))
-        if any(user.node is None for _, user in uses):
-            return Arrow("plain", is_dashed=True)
+        if arrow := self.cards.view.arrow_for(uses):
+            return arrow
         return _PATH if any(port.item in path and user in path for port, user in uses) else None
 
     def _add_edge(self, dot: graphviz.Digraph, edge: tuple[Box, Box]) -> None:
@@ -246,33 +244,3 @@ def _labelled_once(arrows: dict[tuple[Box, Box], Arrow | None]) -> dict[tuple[Bo
             arrows[edge] = arrow._replace(label="") if (edge[0], arrow.label) in said else arrow
             said.add((edge[0], arrow.label))
     return arrows
-
-
-def _spine(scene: Scene, lanes: dict[Box, str]) -> set[tuple[Box, Box]]:
-    """The edges between neighbours in a lane. Across clusters, only weight keeps them straight."""
-    following: dict[Box, Box] = {}
-    for source, user in sorted(scene.edges, key=lambda edge: -edge[1].row):
-        if lanes[source] == lanes[user]:
-            following[source] = user
-    return set(following.items())
-
-
-def _lanes(scene: Scene) -> dict[Box, str]:
-    """Graphviz keeps a `group` in a straight line. Each is a longest path of what is left."""
-    above: dict[Box, list[Box]] = defaultdict(list)
-    length: dict[Box, int] = defaultdict(int)
-    for source, user in sorted(scene.edges, key=lambda edge: edge[1].row):
-        if not source.is_stub and source.row < user.row:
-            above[user].append(source)
-            is_main = not source.is_variable or source.items[0].role == "input"
-            length[user] = max(length[user], length[source] + 1)
-            length[source] -= not is_main
-    lanes: dict[Box, str] = {}
-    for number, last in enumerate(sorted(scene.boxes, key=lambda box: -length[box])):
-        box: Box | None = last
-        while box is not None and box not in lanes:
-            lanes[box] = f"g{number}"
-            box = max(
-                (each for each in above[box] if each not in lanes), key=length.__getitem__, default=None
-            )
-    return lanes

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
-from ..structure import Group
+from ...structure import Group, Tree
+from ...structure.emphasis import Emphasis
 from .cards import Cards
-from .emphasis import Emphasis
-from .scene import Box, Frame, Scene, can_open, shown_parts
+from .scene import Box, Frame, Scene
 from .text import LINE
 
 ROW_GAP, COLUMN_GAP, FRAME_MARGIN = 16, 16, 7  # points
@@ -21,25 +21,9 @@ MAX_ABREAST = 10  # edges
 MAX_FITTING = 250  # boxes; more are not worth measuring
 
 
-def levels(root: Group) -> Iterator[tuple[Group, Group, int]]:
-    """Each group that can be opened, with its parent and how many blocks deep it is; outer ones first."""
-    queue = [(root, 0)]
-    for parent, depth in queue:
-        for part in shown_parts(parent):
-            if isinstance(part, Group) and can_open(part):
-                is_level = part.form != "span" and (part.form != "repeat" or _is_a_level(part))
-                queue.append((part, depth + is_level))
-                yield part, parent, depth + is_level
-
-
-def _is_a_level(repeat: Group) -> bool:
-    first = repeat.parts[0]
-    return not repeat.is_identical or (isinstance(first, Group) and first.form != "span")
-
-
-def required(root: Group, emphasis: Emphasis, depth: int | None) -> set[Group]:
+def required(tree: Tree, emphasis: Emphasis, depth: int | None) -> set[Group]:
     opened = set()
-    for group, parent, level in levels(root):
+    for group, parent, level in tree.levels():
         # A named block is opened, with those around it but not those within it.
         is_named = any(
             not each.isdisjoint(group.items) and not each.issuperset(parent.items) for each in emphasis.opened
@@ -50,10 +34,10 @@ def required(root: Group, emphasis: Emphasis, depth: int | None) -> set[Group]:
 
 
 def filling_page(
-    root: Group, opened: set[Group], scene_of: Callable[[set[Group]], Scene], cards: Cards
+    tree: Tree, opened: set[Group], scene_of: Callable[[set[Group]], Scene], cards: Cards
 ) -> set[Group]:
     """Groups of one sort open together or not at all, so that like things look alike."""
-    emphasis = cards.emphasis
+    root, emphasis = tree.root, cards.emphasis
     is_large = len(root.items) > LARGE_MODEL
     page = LARGE_PAGE if is_large or emphasis.path or emphasis.opened else PAGE
     width, height = size_of(scene := scene_of(opened), cards)
@@ -63,7 +47,7 @@ def filling_page(
     is_pointed = bool(wanted or emphasis.pinned) and len(root.items) > SMALL_MODEL
     has_layers = not is_pointed and _has_parameters(root)
     sorts: dict[tuple[int, str], list[tuple[Group, Group]]] = defaultdict(list)
-    for group, parent, level in levels(root):
+    for group, parent, level in tree.levels():
         is_wanted = not is_pointed or not wanted.isdisjoint(group.items)
         # In a large model, the room goes to layers rather than to arithmetic such as a spelled-out gelu.
         is_minor = is_large and 2 * len(group.items) < len(root.items) and not _has_parameters(group)

@@ -6,8 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from ..structure import Flow, Group, Item, Part, Port, items_of
-from ..structure.labels import stem_of
+from ...structure import Group, Item, Part, Port, Tree, items_of
 
 LONG_EDGE = 3  # rows
 MANY_INPUTS = 8
@@ -43,31 +42,25 @@ class Box:
         return isinstance(self.part, Group) and self.part.form != "chain"
 
 
-def can_open(group: Group) -> bool:
-    if group.form == "repeat" and group.is_identical:
-        first = group.parts[0]
-        return isinstance(first, Group) and first.form != "chain"
-    return group.form != "chain"
-
-
-def shown_parts(group: Group) -> list[Part]:
-    """Of identical repeats, one instance."""
-    first = group.parts[0] if group.form == "repeat" and group.is_identical else group
-    return first.parts if isinstance(first, Group) else [first]
-
-
 class Scene:
-    """`shown` holds the parameters that get a box. `edges` gives the uses of values behind each edge."""
+    """`shown` holds the parameters that get a box. `edges` gives the uses of values behind each edge.
 
-    def __init__(self, flow: Flow, root: Group, opened: Container[Group], shown: Container[Item]) -> None:
+    With `inside`, it is of that group alone, and a stub stands for each value that comes from outside.
+    """
+
+    def __init__(
+        self, tree: Tree, opened: Container[Group], shown: Container[Item], inside: Group | None = None
+    ) -> None:
+        self.tree, group = tree, inside or tree.root
         self.boxes: list[Box] = []
         self.frames: list[Frame] = []
         self.edges: dict[tuple[Box, Box], list[tuple[Port, Item]]] = defaultdict(list)
-        self._box_of: dict[Item, Box] = {}
+        self.box_of: dict[Item, Box] = {}
         self._instances: dict[Item, list[tuple[Group, int]]] = defaultdict(list)
-        self.root = Frame(root, None, (stem_of(root),))
-        self._fill(self.root, opened)
-        self._connect(flow, shown)
+        self.root = Frame(group, None, tree.stems(group))
+        self._fill(self.root, tree.children(group), opened)
+        self._add_inputs()
+        self._connect(shown)
         self._assign_rows()
         self._add_stubs()
 
@@ -76,44 +69,48 @@ class Scene:
         box.frame.members.append(box)
         return box
 
-    def _fill(self, frame: Frame, opened: Container[Group]) -> None:
-        for part in shown_parts(frame.group):
+    def _fill(self, frame: Frame, parts: list[Part], opened: Container[Group]) -> None:
+        for part in parts:
             if isinstance(part, Item) or part not in opened:
                 box = self._add(Box(part, frame, list(items_of(part))))
-                self._box_of.update(dict.fromkeys(box.items, box))
+                self.box_of.update(dict.fromkeys(box.items, box))
                 continue
-            is_shared = part.form == "repeat" and part.is_identical
-            named = part.parts[0] if is_shared else part
-            stems = (*frame.stems, stem_of(named)) if isinstance(named, Group) else frame.stems
-            inner = Frame(part, frame, stems)
+            model = part.parts[0] if part.is_shared else part
+            inner = Frame(part, frame, self.tree.stems(model if isinstance(model, Group) else part))
             self.frames.append(inner)
             frame.members.append(inner)
-            self._fill(inner, opened)
-            for number, instance in enumerate(part.parts if is_shared else ()):
-                for model, item in zip(items_of(part.parts[0]), items_of(instance)):
+            self._fill(inner, self.tree.shown(part), opened)
+            for number, instance in enumerate(part.parts if part.is_shared else ()):
+                for twin, item in zip(items_of(part.parts[0]), items_of(instance)):
                     self._instances[item].append((part, number))
                     if number:
-                        self._box_of[item] = self._box_of[model]
-                        self._box_of[item].items.append(item)
+                        self.box_of[item] = self.box_of[twin]
+                        self.box_of[item].items.append(item)
 
-    def _add_inputs(self, flow: Flow) -> None:
+    def _add_inputs(self) -> None:
         """Many that go to the same boxes share one."""
+        group = self.root.group
+        if group is self.tree.root:
+            given = [x for x in self.tree.flow.items if x.role == "input" or (x.role and x.is_output)]
+        else:
+            read = {port.item: None for item in group.items for port in item.inputs}
+            given = [item for item in read if item not in self.box_of and item.role in (None, "input")]
         alike: dict[frozenset[Box], list[Item]] = defaultdict(list)
-        for item in flow.items:
-            if item.role == "input" or (item.role and item.is_output):
-                alike[frozenset(self._box_of[user] for user in item.users)].append(item)
+        for item in given:
+            users = item.users if group is self.tree.root else filter(self.box_of.__contains__, item.users)
+            alike[frozenset(self.box_of[user] for user in users)].append(item)
         for items in alike.values():
             for each in [items] if len(items) > MANY_INPUTS else [[item] for item in items]:
-                self._box_of.update(dict.fromkeys(each, self._add(Box(each[0], self.root, each))))
+                box = self._add(Box(each[0], self.root, each, is_stub=not each[0].role))
+                self.box_of.update(dict.fromkeys(each, box))
 
-    def _connect(self, flow: Flow, shown: Container[Item]) -> None:
-        self._add_inputs(flow)
-        for user in flow.ops:
-            box, instances = self._box_of[user], self._instances.get(user, ())
+    def _connect(self, shown: Container[Item]) -> None:
+        for user in sorted(self.root.group.items, key=lambda item: item.index):
+            box, instances = self.box_of[user], self._instances.get(user, ())
             is_model = not any(number for _, number in instances)
             for port in user.inputs:
                 source = port.item
-                if source not in self._box_of:
+                if source not in self.box_of:
                     is_wanted = (
                         source.role == "constant" or source in shown or (source.node and not user.sources)
                     )
@@ -124,12 +121,12 @@ class Scene:
                         or (len(user.inputs) > 6 and source.param)
                     ):
                         continue
-                    self._box_of[source] = self._add(Box(source, box.frame, [source]))
+                    self.box_of[source] = self._add(Box(source, box.frame, [source]))
                 theirs = dict(self._instances.get(source, ()))
                 is_handover = any(theirs.get(repeat, number) != number for repeat, number in instances)
                 is_hidden_use = source.role == "parameter" and box.is_folded
-                if self._box_of[source] is not box and not is_handover and not is_hidden_use:
-                    self.edges[self._box_of[source], box].append((port, user))
+                if self.box_of[source] is not box and not is_handover and not is_hidden_use:
+                    self.edges[self.box_of[source], box].append((port, user))
 
     def _assign_rows(self) -> None:
         """As Graphviz will, roughly: below all inputs, and then as close to the first user as may be."""

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 
 from ...errors import InputError
 from ...session.layout import lay_out
-from ...session.parameters import PARAMETER_SLOTS
-from ..structure import Flow, Group, outline_of
+from ...structure import Flow, Group, Tree
+from ...structure.emphasis import Emphasis
+from ...structure.flow import operands_of
 from ..views import View
 from .caption import paragraph
 from .cards import Cards
 from .dot import DotWriter
-from .emphasis import Emphasis
-from .opening import filling_page, levels, required, size_of
+from .opening import filling_page, required, size_of
 from .scene import Scene
 from .text import Line
 from .theme import THEMES
@@ -77,9 +77,7 @@ class Sheet:
         self.cards = Cards(self.flow, self.view, self.emphasis, self.style.params)
         params = (item for item in self.flow.items if item.role == "parameter")
         self._shown = {item for item in params if item in self.emphasis.marks or self.view.shows(item)}
-        # `x + position` would look like an op with one operand.
-        operands = (pair for op in self.flow.ops for pair in zip(op.input_names, op.inputs))
-        self._shown |= {port.item for name, port in operands if name not in PARAMETER_SLOTS}
+        self._shown |= operands_of(self.flow)
 
     def draw(self, format: str, progress: Progress | None = None) -> bytes:
         for scene in self._scenes():
@@ -96,29 +94,31 @@ class Sheet:
             ]
         raise InputError(f"no layout was finished in {self.style.timeout:g} s; raise --timeout")
 
-    def _outline(self, fold: bool) -> Group:
-        return outline_of(
-            self.flow, lambda item: (self.emphasis.distinction(item), self.view.distinction(item)), fold
+    def _tree(self, fold: bool) -> Tree:
+        opened = self.emphasis.opened
+        return Tree(
+            self.flow,
+            self.emphasis.pinned,
+            lambda item: (self.view.distinction(item), *(item in each for each in opened)),
+            fold,
         )
 
     def _scenes(self) -> Iterator[Scene]:
         """What was asked for, and then ever less."""
         depth = self.style.depth
         if self.style.unfold:
-            root = self._outline(fold=False)
-            every = {group for group, _, _ in levels(root)}
-            yield Scene(
-                self.flow, root, every if depth is None else required(root, self.emphasis, depth), self._shown
-            )
-        root = self._outline(fold=True)
+            whole = self._tree(fold=False)
+            every = {group for group, _, _ in whole.levels()}
+            yield Scene(whole, every if depth is None else required(whole, self.emphasis, depth), self._shown)
+        tree = self._tree(fold=True)
 
         def scene_of(opened: set[Group]) -> Scene:
-            return Scene(self.flow, root, opened, self._shown)
+            return Scene(tree, opened, self._shown)
 
-        least = required(root, self.emphasis, None)
-        choices = [required(root, self.emphasis, depth)] if depth is not None else []
+        least = required(tree, self.emphasis, None)
+        choices = [required(tree, self.emphasis, depth)] if depth is not None else []
         yield from map(scene_of, choices)
-        for opened in (filling_page(root, least, scene_of, self.cards), least, set()):
+        for opened in (filling_page(tree, least, scene_of, self.cards), least, set()):
             if not any(each <= opened for each in choices):
                 choices.append(opened)
                 yield scene_of(opened)

@@ -1,7 +1,7 @@
 """The views of a graph, by the names that `--view` takes."""
 
 from .backward import Backward
-from .base import Arrow, Look, View, counted
+from .base import Arrow, Look, View
 from .initialization import Initialization
 from .kinds import Kinds
 from .measures import Memory, Time, Values
@@ -19,4 +19,4 @@ VIEWS: dict[str, type[View]] = {
     "backward": Backward,
 }
 
-__all__ = ["VIEWS", "Arrow", "Look", "View", "counted"]
+__all__ = ["VIEWS", "Arrow", "Look", "View"]

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Sequence
 
-from ..structure import Flow, Item, Port
-from ..structure.costs import parameters_of
-from ..structure.operators import plain_name
-from .base import Arrow, Look, View, counted
+from ...structure import Flow, Item, Port
+from ...structure.costs import parameters_of
+from ...structure.formatting import counted
+from ...structure.operators import plain_name
+from .base import Arrow, Look, View
 
 _FLAT = re.compile(
     r"blockgrad|sign|round|rint|floor|ceil|trunc|fix"
@@ -40,6 +41,14 @@ def _passed_to(item: Item) -> list[Port]:
     return [port for name, port in zip(names, item.inputs) if name not in _SELECTORS | _STATISTICS]
 
 
+def _takes_gradient(variable: Item) -> bool:
+    """Data takes none, unless it has `attach_grad()` or comes from a weight, as a loss's prediction does."""
+    node = variable.node
+    if variable.role == "parameter":
+        return not (node and node.frozen)
+    return bool(node and node.lineage and node.lineage.is_learned)
+
+
 class Backward(View):
     legend = {
         "blue": "a gradient reaches it",
@@ -50,14 +59,20 @@ class Backward(View):
 
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)
-        self._reached = {port.item for port in flow.outputs} or {item for item in flow.ops if not item.users}
+        named = (pair for item in flow.ops for pair in zip(item.input_names, item.inputs))
+        self._statistics = {port.item for name, port in named if name in _STATISTICS}
+        wanting = {item for item in flow.items if item.role and _takes_gradient(item)} - self._statistics
+        for item in flow.ops:
+            if any(port.item in wanting for port in item.inputs):
+                wanting.add(item)
+        ends = {port.item for port in flow.outputs} or {item for item in flow.ops if not item.users}
+        self._reached = ends & wanting
         self._edges: set[tuple[Port, Item]] = set()
         for item in reversed(flow.ops):
             for port in _passed_to(item) if item in self._reached else ():
-                self._reached.add(port.item)
-                self._edges.add((port, item))
-        named = (pair for item in flow.ops for pair in zip(item.input_names, item.inputs))
-        self._statistics = {port.item for name, port in named if name in _STATISTICS}
+                if port.item in wanting:
+                    self._reached.add(port.item)
+                    self._edges.add((port, item))
         self._trained = {item.param or item for item in self._reached}
 
     def _fates(self, items: Sequence[Item]) -> dict[str, list[Item]]:

@@ -6,10 +6,7 @@ from collections.abc import Hashable, Sequence
 from typing import ClassVar, NamedTuple
 
 from ...replay import Graph
-from ..structure import Flow, Item, Port
-from ..structure.labels import counted
-
-__all__ = ["Arrow", "Look", "View", "counted"]
+from ...structure import Flow, Item, Port
 
 
 class Look(NamedTuple):
@@ -48,6 +45,12 @@ class View:
 
     def arrow(self, source: Port, user: Item) -> Arrow | None:
         return None
+
+    def arrow_for(self, uses: Sequence[tuple[Port, Item]]) -> Arrow | None:
+        """For one edge that stands for these uses of values. One into an op that never was is dashed."""
+        if found := [arrow for port, user in uses if (arrow := self.arrow(port, user))]:
+            return max(found, key=lambda arrow: (arrow.is_reversed, not arrow.is_dashed))
+        return Arrow("plain", is_dashed=True) if any(user.node is None for _, user in uses) else None
 
     def distinction(self, item: Item) -> Hashable:
         """Ops that differ in this are not folded together."""

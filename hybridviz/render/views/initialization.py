@@ -7,9 +7,10 @@ from collections.abc import Hashable, Sequence
 from runtime.core.events import RunFailed
 
 from ...replay import ParamState, shape_text
-from ..structure import Flow, Item, Port
-from ..structure.costs import elements, parameters_of
-from .base import Arrow, Look, View, counted
+from ...structure import Flow, Item, Port
+from ...structure.costs import elements, parameters_of
+from ...structure.formatting import counted
+from .base import Arrow, Look, View
 
 
 class Initialization(View):

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
-from ..structure import Flow, Item, Port
-from .base import Arrow, Look, View, counted
+from ...structure import Flow, Item, Port
+from ...structure.formatting import counted
+from .base import Arrow, Look, View
 
 _TONES = {"Symbol": "blue", "np Symbol": "purple", "NDArray": "orange", "np.ndarray": "green"}
 

@@ -10,18 +10,10 @@ from runtime.core.events import OpMeasured
 
 from ...replay import Graph
 from ...replay.caps import measured_calls
-from ..structure import Flow, Item, Port
-from ..structure.costs import (
-    bytes_of,
-    bytes_text,
-    elements,
-    foreach_steps,
-    output_bytes,
-    parameters_of,
-    seconds_text,
-    total,
-)
-from .base import Look, View, counted
+from ...structure import Flow, Item, Port
+from ...structure.costs import bytes_of, elements, foreach_steps, output_bytes, parameters_of, total
+from ...structure.formatting import bytes_text, counted, seconds_text
+from .base import Look, View
 
 _SHARES = {"heat4": 0.3, "heat3": 0.1, "heat2": 0.03, "heat1": 0.0}
 _HEAT = {"heat1": "under 3%", "heat2": "3–10%", "heat3": "10–30%", "heat4": "30% or more"}

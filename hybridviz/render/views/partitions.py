@@ -7,9 +7,10 @@ from collections.abc import Hashable, Sequence
 
 from ...replay import Graph, Node
 from ...replay.kernels import Kernels
-from ..structure import Flow, Item, Port, Verdict, launches
-from ..structure.costs import op_count
-from .base import Arrow, Look, View, counted
+from ...structure import Flow, Item, Port, Verdict, launches
+from ...structure.costs import op_count
+from ...structure.formatting import counted
+from .base import Arrow, Look, View
 
 _TAKEN = {"blue": "✓ taken", "orange": "✗ refused", "purple": "partly taken", "plain": "not judged"}
 _FUSED = {
@@ -45,12 +46,6 @@ class Partitions(View):
     @staticmethod
     def suits(graph: Graph) -> bool:
         return bool(graph.decisions or graph.schedule)
-
-    def distinction(self, item: Item) -> Hashable:
-        verdict = self._verdict or Verdict()
-        told = (each.placements.get(item.node) for each in self.modes) if item.node else ()
-        slow = [each.reason for each in told if each and each.is_slow]
-        return item in verdict.taken, item in verdict.refused and verdict.refused[item].reason, *slow
 
     def look(self, items: Sequence[Item]) -> Look:
         marks = {each.mode: self.marks(each, items) for each in self.modes}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..structure import Item
+from ...structure import Item
 from .base import Look, View
 
 

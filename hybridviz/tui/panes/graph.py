@@ -10,23 +10,26 @@ from textual.binding import Binding
 
 from runtime.core import events
 
-from ...render.structure.launches import why_none
 from ...replay import Block, Call, Graph, Node, main_graph, shape_text
 from ...replay.caps import MEASURED_CALLS, cap, cut_short, measured_calls
-from ..ink import SEVERITY_GLYPHS, Line, counted, fit, plain, tail, width_of, wrap
+from ...structure import Item, Tree, flow_of, items_of
+from ...structure.emphasis import Emphasis
+from ...structure.flow import shape_options
+from ...structure.labels import full_name, op_setting
+from ...structure.launches import why_none
+from ...structure.outline import outline_by_regions
+from ..ink import SEVERITY_GLYPHS, Line, fit, plain, tail, width_of, wrap
 from ..messages import Say, Visit
 from ..state import lanes
 from ..state.folds import Folds, Group, flatten
+from ..state.graph_rows import Branch, GraphRows, Layout, Row, nodes_in, part_of
 from ..state.index import position_of
 from ..state.moment import Moment, moment_at
-from ..state.nesting import Layout, Nest, Nesting
-from ..state.sizes import node_title
 from ..state.stepping import settled
-from ..wording import fault_at, graph_title, op_detail, op_summary
+from ..wording import fault_at, graph_title
 from .base import TreePane
 from .overlays import OVERLAYS
 
-Row = Node | Nest
 ROOMY = 64  # From this width on, a level is indented by two.
 MAX_LANES = 6
 MIN_DETAIL = 14  # Names give up their column before what follows them is cut shorter.
@@ -34,7 +37,8 @@ MAX_PREVIEWED = 30_000
 
 
 class _Cells(NamedTuple):
-    label: str
+    indent: int
+    name: str
     detail: str
     overlay: Line
 
@@ -47,7 +51,7 @@ class _Columns(NamedTuple):
 
 
 def _arrival(row: Row) -> int:
-    return row.nodes[0].position if isinstance(row, Nest) else row.position
+    return nodes_in(row)[0].position
 
 
 class GraphPane(TreePane):
@@ -61,9 +65,9 @@ class GraphPane(TreePane):
     def __init__(self, moment: Moment) -> None:
         super().__init__(moment)
         self.overlay = "shapes"
-        self._nestings: dict[Graph, tuple[Hashable, Nesting]] = {}
+        self._structures: dict[Graph, tuple[Hashable, GraphRows]] = {}
         self._layout_key: Hashable = None
-        self._drawing = Layout([], [], {}, 1)
+        self._drawing = Layout([], [], {}, [])
         self._marks: dict[int | None, tuple[str, str]] = {}
         self._columns = _Columns(0, 0, 0, 0)
         self._cells: dict[Row, _Cells] = {}
@@ -72,48 +76,54 @@ class GraphPane(TreePane):
 
     def reset(self) -> None:
         super().reset()
-        self._nestings.clear()
+        self._structures.clear()
 
     @property
-    def nesting(self) -> Nesting:
+    def structure(self) -> GraphRows:
         assert self.moment.graph is not None
-        return self._nesting_of(self.moment.graph)
+        return self._structure_of(self.moment.graph)
 
-    def _nesting_of(self, graph: Graph) -> Nesting:
-        moment = self.moment
-        formed = graph.regions if self.overlay == "backend" else []
-        regions = [region for at, region in formed if at <= moment.position]
-        if self.overlay == "backend" and (modes := moment.kernels(graph)):
-            regions += [each.event for each in modes[-1][0].all_regions() if each.nodes]
-        nodes = moment.index.nodes[graph]
-        key = len(nodes), len(regions), *regions[-1:]
-        if graph not in self._nestings or self._nestings[graph][0] != key:
-            self._nestings[graph] = key, Nesting(graph, nodes, regions)
-        return self._nestings[graph][1]
+    def _structure_of(self, graph: Graph) -> GraphRows:
+        """Of all that is on record of it, so that rows keep their places as the cursor moves."""
+        moment, log = self.moment, self.moment.log
+        regions = _regions(moment, graph) if self.overlay == "backend" else []
+        graph = graph if regions else moment.index.outermost(graph)
+        finding = next((each for each in moment.findings if each.severity != "note"), None)
+        key = (
+            len(graph.nodes),
+            len(graph.decisions),
+            len(graph.schedule),
+            len(regions),
+            finding and str(finding),
+        )
+        if graph not in self._structures or self._structures[graph][0] != key:
+            flow = flow_of(log, graph)
+            root = outline_by_regions(flow, regions) if regions else None
+            self._structures[graph] = key, GraphRows(Tree(flow, Emphasis.of(flow, finding).pinned, root=root))
+        return self._structures[graph][1]
 
     def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
         moment = self.moment
         if moment.graph is None:
             self.heading = ""
             return [], None
-        nesting = self.nesting
+        structure = self.structure
         if follow:
-            self._follow(nesting)
-        if self._layout_key != (nesting, self.folds.state):
-            self._layout_key, self._drawing = (nesting, self.folds.state), nesting.lay_out(self.folds)
-        rows, row_of = self._drawing.rows, self._drawing.row_of
+            self._follow(structure)
+        if self._layout_key != (structure, self.folds.state):
+            self._layout_key, self._drawing = (structure, self.folds.state), structure.lay_out(self.folds)
         self._marks = {}
         for finding in reversed(moment.findings):
             glyph = SEVERITY_GLYPHS[finding.severity], finding.severity
             for node, mark in ((finding.culprit, ("!", "warning")), (finding.symptom, glyph)):
                 if node and (finding.position <= moment.position or node is finding.culprit):
-                    self._marks[nesting.row_of(node, row_of)] = mark
-        self.heading = f"{self.overlay} · {graph_title(moment.graph)}{_shape_advice(moment, moment.graph)}"
-        self.heading += self._caveat()
-        self._horizon = moment.index.last if nesting.is_given else moment.position
-        is_whole = moment.index.nodes_at(moment.graph, self._horizon) == len(moment.graph.nodes)
-        shown = rows if is_whole else rows[: bisect_right(rows, self._horizon, key=_arrival)]
-        current = nesting.row_of(moment.node, row_of) if moment.node else None
+                    self._marks[structure.number_of(node, self._drawing)] = mark
+        options = shape_options(structure.tree.flow)
+        self.heading = f"{self.overlay} · {graph_title(moment.graph)}"
+        self.heading += f" · for every size, add {options}" * bool(options) + self._caveat()
+        self._horizon = moment.index.last if structure.is_given else moment.position
+        shown = self._drawing.until(self._horizon)
+        current = structure.number_of(moment.node, self._drawing) if moment.node else None
         return shown, len(shown) - 1 if current is None else current
 
     def _caveat(self) -> str:
@@ -126,19 +136,21 @@ class GraphPane(TreePane):
         is_measured = self.overlay in ("values", "time and memory")
         return f" · {measured_calls(log)} only" if is_measured and cap(log, MEASURED_CALLS) else ""
 
-    def _follow(self, nesting: Nesting) -> None:
+    def _follow(self, structure: GraphRows) -> None:
         moment, finding = self.moment, self.moment.finding
         nodes = [moment.node, finding.culprit if finding else None]
-        around = [nest for node in nodes for nest in nesting.nests_around(node)]
+        around = [branch for node in nodes for branch in structure.around(node)]
         if isinstance(moment.item, events.BlockLeft) and moment.pause is None:
-            left = moment.log.calls[moment.item.frame]
-            around = [nest for nest in around if not any(each.subject is left for each in nest.outwards())]
-        self.folds.follow(around, nesting.fitting(self.page_height) if self.folds.everything is None else ())
+            left = moment.log.calls[moment.item.frame].block
+            around = [x for x in around if not any(each.subject.block is left for each in x.outwards())]
+        self.folds.follow(
+            around, structure.fitting(self.page_height) if self.folds.everything is None else ()
+        )
 
     def scroll_to_selection(self, also: int | None = None) -> None:
         culprit = self.moment.finding.culprit if self.moment.finding else None
         if culprit and self.moment.graph and not self.is_filtered:
-            also = self.nesting.row_of(culprit, self._drawing.row_of)
+            also = self.structure.number_of(culprit, self._drawing)
         super().scroll_to_selection(also)
 
     def trailer(self) -> list[Line]:
@@ -179,19 +191,22 @@ class GraphPane(TreePane):
         return [
             *lines,
             [],
-            *self._preview(self._nesting_of(graph), max(self.page_height - len(lines) - 1, 2)),
+            *self._preview(self._structure_of(graph), max(self.page_height - len(lines) - 1, 2)),
         ]
 
-    def _preview(self, nesting: Nesting, height: int) -> list[Line]:
+    def _preview(self, structure: GraphRows, height: int) -> list[Line]:
         folds, width = Folds(), self.text_width
-        folds.follow(nesting.fitting(height))
-        layout = nesting.lay_out(folds)
+        folds.follow(structure.fitting(height))
+        layout, tree = structure.lay_out(folds), structure.tree
         rows, count = layout.rows[: height - (len(layout.rows) > height)], min(layout.lane_count, 4)
-        names = [_indented(row, nesting, 1) for row in rows]
+        names = [
+            " " * _level(row, structure) + (tree.name(part_of(row)) or tree.kind(part_of(row)))
+            for row in rows
+        ]
         shapes = [
             ""
-            if isinstance(row, Nest) and folds.is_open(row)
-            else shape_text(self.moment.log.shape(_last(row).outputs[0]))
+            if isinstance(row, Branch) and folds.is_open(row)
+            else shape_text(self.moment.log.shape(nodes_in(row)[-1].outputs[0]))
             for row in rows
         ]
         room = min(max(map(len, names), default=0), width - 2 * count - 4 - max(map(len, shapes), default=0))
@@ -211,70 +226,71 @@ class GraphPane(TreePane):
             super().action_activate()
 
     def all_rows(self) -> Sequence[Any]:
-        rows = flatten(self.nesting.root) if self.moment.graph else []
+        rows = flatten(self.structure.root) if self.moment.graph else []
         return [row for row in rows if _arrival(row) <= self._horizon]
 
     def parent_of(self, row: Row) -> Group | None:
-        return row.parent if isinstance(row, Nest) else self.nesting.nest_of.get(row)
+        return self.structure.parent_of(row)
 
     # Drawing
 
     def _members(self, row: Row) -> Sequence[Node]:
         """Those that are in the graph by now."""
-        if isinstance(row, Node):
-            return [row]
-        return row.nodes[: max(bisect_right(row.nodes, self._horizon, key=position_of), 1)]
+        nodes = nodes_in(row)
+        return nodes[: max(bisect_right(nodes, self._horizon, key=position_of), 1)]
 
-    def _label(self, row: Row) -> str:
-        step = 1 + (self.text_width >= ROOMY)
-        return _title(row) if self.is_filtered else _indented(row, self.nesting, step)
+    def _title(self, row: Row) -> str:
+        tree, part = self.structure.tree, part_of(row)
+        return full_name(part) or tree.name(part) or tree.kind(part)
 
-    def _detail(self, row: Row) -> str:
-        if isinstance(row, Node):
-            return op_detail(row)
-        count = counted(len(self._members(row)), "op")
-        if isinstance(row.subject, Call):
-            return f"{row.subject.block.cls.removeprefix('Hybrid')}, {count}"
-        if isinstance(row.subject, events.RegionFormed):
-            return "·".join(op_summary(node).split()[0] for node in row.nodes)
-        return f"body, {count}" if isinstance(row.subject, Node) else count
+    def _cells_of(self, row: Row) -> _Cells:
+        structure, part = self.structure, part_of(row)
+        name, kind = structure.tree.name(part), structure.tree.kind(part)
+        if self.is_filtered:
+            name = full_name(part) or name
+        setting = op_setting(part) if isinstance(part, Item) and not part.role else ""
+        indent = 0 if self.is_filtered else _level(row, structure) * (1 + (self.text_width >= ROOMY))
+        return _Cells(indent, name, f"{kind} {setting}".strip(), self._overlay(row))
 
     def _overlay(self, row: Row) -> Line:
-        is_heading = isinstance(row, Nest) and self.folds.is_open(row) and not self.is_filtered
+        is_heading = isinstance(row, Branch) and self.folds.is_open(row) and not self.is_filtered
         return [] if is_heading else OVERLAYS[self.overlay](self.moment, self._members(row))
 
     def measure(self, rows: Sequence[Row]) -> None:
         width = self.text_width
-        self._cells = {row: _Cells(self._label(row), self._detail(row), self._overlay(row)) for row in rows}
+        self._cells = {row: self._cells_of(row) for row in rows}
         drawn = [] if self.is_filtered else self._drawing.lanes[self.top : self.top + len(rows)]
         used = max((max(each.passing.bit_length(), (each.own or 0) + 1) for each in drawn), default=0)
-        named = (row for row in rows if isinstance(row, Nest) or row.role or row.title != row.op_title)
-        names = max((len(self._cells[row].label) + 2 * isinstance(row, Nest) for row in named), default=0)
+        ends = {row: x.indent + 2 * isinstance(row, Branch) + len(x.name) for row, x in self._cells.items()}
+        names = max((ends[row] for row, each in self._cells.items() if each.name), default=0)
         overlays = max(width_of(each.overlay) for each in self._cells.values())
-        texts = max(max(names, len(each.label)) + len(each.detail) for each in self._cells.values())
+        texts = max(max(names, ends[row]) + len(each.detail) for row, each in self._cells.items())
         lane_count = min(used, MAX_LANES, max(width // 9, 2))
         most = width // 3 if self.overlay == "backend" else width * 3 // 5
         spare = width - 2 * lane_count - texts - 6
         self._columns = _Columns(lane_count, names, texts + 3, min(overlays, max(most, spare)))
 
     def line(self, row: Row, width: int) -> Line:
-        columns, number = self._columns, self._drawing.row_of.get(row)
+        columns, number = self._columns, self._drawing.number_of.get(row)
         has_edges = columns.lanes and number is not None
         edges = lanes.draw(self._drawing.lanes[number or 0], columns.lanes) if has_edges else ""
-        label, detail, overlay = self._cells[row]
+        depth, label, detail, overlay = self._cells[row]
         room = min(width - 3 - len(edges) - columns.overlays * bool(overlay), columns.texts)
-        indent = " " * min(len(label) - len(label.lstrip()), room // 4)
-        if isinstance(row, Nest):
+        indent = " " * min(depth, room // 4)
+        if isinstance(row, Branch):
             indent += "▾ " if self.folds.is_open(row) else "▸ "
         spared = min(len(detail) + 1, 12) if room > 24 else 0
-        name = tail(label.lstrip(), room - len(indent) - spared)
+        name = tail(label, room - len(indent) - spared)
         is_aligned = columns.names + 2 + min(columns.texts - columns.names - 3, MIN_DETAIL) <= (
             width - 3 - len(edges) - columns.overlays
         )
         column = (columns.names + 2) * is_aligned
-        title: Line = [(indent, "dim"), (name, "strong" * isinstance(row, Nest))]
+        title: Line = [(indent, "dim"), (name, "strong" * isinstance(row, Branch))]
         body = fit(title, max(column, width_of(title) + 1))
-        body = fit([*body, (detail, "dim")], room) if room - width_of(body) > 3 else fit(title, room)
+        if not name:
+            body = fit([title[0], (detail, title[1][1])], room)
+        else:
+            body = fit([*body, (detail, "dim")], room) if room - width_of(body) > 3 else fit(title, room)
         left = [self._mark(row, number), (" ", ""), (edges, "site"), *body, (" ", "")]
         if _arrival(row) > self.moment.position:
             return [(plain(left), "dim")]
@@ -283,30 +299,33 @@ class GraphPane(TreePane):
     def _mark(self, row: Row, number: int | None) -> tuple[str, str]:
         if number is not None and number in self._marks:
             return self._marks[number]
-        targets = [each for each in (self.target(row), row) if isinstance(each, Block | Node)]
+        targets = [self.target(row), *(nodes_in(row) if isinstance(row, Item) else ())]
         is_set = any(each.is_on(target) for each in self.moment.breakpoints for target in targets)
         return ("●", "error") if is_set else (" ", "")
 
     def words(self, row: Row) -> str:
-        names = f" {row.op} {row.name}" if isinstance(row, Node) and not row.role else ""
+        if isinstance(row, Branch) and row.subject.form in ("chain", "span", "repeat"):
+            return self.structure.tree.name(row.subject)  # Its ops speak for it.
+        names = f" {row.op} {row.name}" if isinstance(row, Item) and not row.role else ""
         overlay = plain(OVERLAYS[self.overlay](self.moment, self._members(row)))
-        return f"{_title(row)} {self._detail(row)} {overlay}{names}"
+        return f"{full_name(part_of(row))} {self._cells_of(row).detail} {overlay}{names}".strip()
 
     # Acting
 
     def target(self, row: Row) -> Block | Node:
-        if isinstance(row, Node):
-            return row.layer or row
-        return row.subject.block if isinstance(row.subject, Call) else row.nodes[-1]
+        last = nodes_in(row)[-1]
+        return (row.subject.block if isinstance(row, Branch) else last.layer) or last
 
     @property
     def producer(self) -> Call | Node | None:
         """The call or the op whose output the selected row stands for."""
         if (row := self.row) is None:
             return None
-        if isinstance(row, Node):
-            return None if row.param else row.call if row.op == "_hybridized" else row
-        return next(each for each in (row.subject, row.nodes[-1]) if isinstance(each, Call | Node))
+        last = nodes_in(row)[-1]
+        if isinstance(row, Item):
+            return None if last.param else last.call if last.op == "_hybridized" else last
+        calls = last.call.outwards() if last.call else ()
+        return next((call for call in calls if call.block is row.subject.block), last)
 
     def choose(self, row: Row) -> None:
         self.post_message(Visit(self._looking_at(self._members(row)[-1]), sender=self))
@@ -323,13 +342,11 @@ class GraphPane(TreePane):
         if self.is_filtered:
             self.drop_filter()
             self.choose(row)
-        elif isinstance(row, Nest):
+        elif isinstance(row, Branch):
             self.action_toggle_fold()
-        elif row.op == "_hybridized" and (inner := index.log.graphs.get(int(row.attrs.get("graph", 0)))):
-            self.post_message(Visit(self.moment.looking_at(index.nodes[inner][-1]), jump=True))
-        else:
+        elif node := row.node:
             self.post_message(
-                Visit(moment_at(index, settled(index, row.position)).looking_at(row), jump=True)
+                Visit(moment_at(index, settled(index, node.position)).looking_at(node), jump=True)
             )
 
     def next_overlay(self) -> None:
@@ -347,20 +364,22 @@ class GraphPane(TreePane):
     def action_neighbour(self, direction: int) -> None:
         if self.row is None:
             return
-        nodes = self._members(self.row)
+        inside = set(items := items_of(part_of(self.row)))
         if direction < 0:
-            found = [value.node for node in nodes for value in node.inputs]
+            neighbours = [port.item for item in items for port in item.inputs]
         else:
-            found = [use for node in nodes for value in node.outputs for use in value.uses]
-        inside = set(nodes)
+            neighbours = [user for item in items for user in item.users]
         found = [
-            each
-            for each in dict.fromkeys(found)
-            if each not in inside and each in self.nesting.nest_of and each.position <= self._horizon
+            each.node
+            for each in dict.fromkeys(neighbours)
+            if each not in inside
+            and each in self.structure.holder
+            and each.node
+            and each.node.position <= self._horizon
         ]
         if not found:
             self.post_message(
-                Say(f"{_title(self.row)} has no {'consumer' if direction > 0 else 'producer'} here.")
+                Say(f"{self._title(self.row)} has no {'consumer' if direction > 0 else 'producer'} here.")
             )
             return
         self._hop = 0, found
@@ -388,35 +407,16 @@ class GraphPane(TreePane):
         super().search(pattern)
 
 
-def _title(row: Row) -> str:
-    subject = row.subject if isinstance(row, Nest) else row
-    if isinstance(subject, Node):
-        is_child = subject.op == "_hybridized" and subject.block
-        return subject.block.short_path if is_child and subject.block else node_title(subject)
-    if isinstance(subject, Call):
-        return subject.block.short_path
-    return subject.op.lstrip("_") if isinstance(subject, events.RegionFormed) else subject
+def _level(row: Row, structure: GraphRows) -> int:
+    parent = structure.parent_of(row)
+    return parent.level if isinstance(parent, Branch) else 0
 
 
-def _indented(row: Row, nesting: Nesting, step: int) -> str:
-    """Inside a group, without the part that the group's name has."""
-    name, parent = _title(row), row.parent if isinstance(row, Nest) else nesting.nest_of.get(row)
-    if not isinstance(parent, Nest) or parent.parent is None:
-        return name
-    prefix = _title(parent)
-    if name.startswith(prefix) and name[len(prefix) :][:1] in tuple("._[ "):
-        name = name[len(prefix) :].lstrip("_ ")
-    return " " * parent.level * step + name
-
-
-def _last(row: Row) -> Node:
-    return row.nodes[-1] if isinstance(row, Nest) else row
-
-
-def _shape_advice(moment: Moment, graph: Graph) -> str:
-    """A model file does not say how large its inputs are."""
-    if graph.purpose != "symbol" or graph.site:
-        return ""
-    unknown = (node for node in graph.inputs if None in (moment.log.shape(node.outputs[0]) or [None]))
-    options = " ".join(f"--shape {node.name}=…" for node in unknown)
-    return options and f" · for every size, add {options}"
+def _regions(moment: Moment, graph: Graph) -> list[tuple[str, list[Node]]]:
+    """A backend's, and then the kernels of the mode that was told of last."""
+    formed = [region for at, region in graph.regions if at <= moment.position]
+    if modes := moment.kernels(graph):
+        formed += [each.event for each in modes[-1][0].all_regions() if each.nodes]
+    return [
+        (each.op.lstrip("_"), [graph.nodes[id] for id in each.nodes if id in graph.nodes]) for each in formed
+    ]

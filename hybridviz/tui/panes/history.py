@@ -11,7 +11,8 @@ from textual.binding import Binding
 
 from ...replay import History, Param, Site
 from ...replay.tracks import Track, tracks_of
-from ..ink import SEVERITY_GLYPHS, Line, fit, number_text, tail
+from ...structure.formatting import number_text
+from ..ink import SEVERITY_GLYPHS, Line, fit, tail
 from ..messages import GoToStep
 from ..plot import LABEL_WIDTH, Plot, Window, bars
 from ..state.moment import Moment

@@ -6,11 +6,13 @@ from collections.abc import Callable, Sequence
 
 from runtime.core import events
 
-from ...render.structure.launches import marks_of
 from ...replay import Node, Step
-from ..ink import Line, bytes_text, seconds_text, shape_line
+from ...structure.costs import byte_count
+from ...structure.formatting import bytes_text, seconds_text
+from ...structure.launches import marks_of
+from ...structure.sizes import arrow_of, axis_of
+from ..ink import Line, shape_line
 from ..state.moment import Moment
-from ..state.sizes import arrow_of, axis_of, byte_count
 from ..wording import refusal_text, statistics_line
 
 

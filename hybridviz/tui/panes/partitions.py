@@ -10,12 +10,13 @@ from textual.binding import Binding
 
 from runtime.core import events
 
-from ...render.structure import describe_graph, launches
 from ...replay import Graph, Node, main_graph
 from ...replay.kernels import Kernels, Region
-from ..ink import Line, counted, plain, wrap
+from ...structure import describe_graph, launches
+from ...structure.formatting import counted
+from ...structure.sizes import node_title
+from ..ink import Line, plain, wrap
 from ..messages import Seek, Visit
-from ..state.sizes import node_title
 from ..wording import op_detail, refusal_text
 from .base import Pane
 

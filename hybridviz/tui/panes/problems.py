@@ -12,7 +12,7 @@ from textual.binding import Binding
 from runtime.core import events
 
 from ...diagnose import UNEXPLAINED, Finding
-from ...render.findings import FindingText, count_text
+from ...render.findings import FindingText, severity_counts
 from ...render.terminal import plain_text
 from ...replay import Site
 from ..ink import SEVERITY_GLYPHS, Line, fit, plain, wrap
@@ -55,7 +55,7 @@ class ProblemsPane(Pane):
         findings, before = self.moment.findings, self._open
         still = next((each for each in findings if before and str(each) == str(before)), None)
         self._open = self.moment.finding or still or next(iter(findings), None)
-        self.heading = count_text(findings)
+        self.heading = severity_counts(findings)
         rows: list[Entry] = []
         current = None
         for finding in findings:

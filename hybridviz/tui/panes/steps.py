@@ -11,13 +11,15 @@ from textual.binding import Binding
 from runtime.core import events
 
 from ...replay import Block, Call, Node, Param, Step
-from ..ink import SEVERITY_GLYPHS, Line, counted, fit, plain, spread, tail, width_of
+from ...structure.formatting import counted
+from ...structure.labels import op_summary
+from ..ink import SEVERITY_GLYPHS, Line, fit, plain, spread, tail, width_of
 from ..messages import Seek
 from ..state.folds import Group, flatten
 from ..state.index import Span, position_of
 from ..state.moment import Moment
 from ..state.stepping import is_stop, opener, settled
-from ..wording import label, op_summary
+from ..wording import label
 from .base import TreePane
 
 Row = Span | int

@@ -11,23 +11,26 @@ from textual.binding import Binding
 from runtime.core import events
 
 from ...origins import WRITTEN, Stop, beyond, beyond_declaration
-from ...render.structure.launches import grouped, mark_of
 from ...replay import Node, Param, Site, Step, Value, chain_of
 from ...replay.chains import site_of
-from ..ink import Line, bytes_text, counted, fit, plain, shape_line, spread, tail, width_of, wrap
-from ..messages import Seek, Visit
-from ..state.moment import moment_of_step
-from ..state.sizes import (
+from ...structure.costs import byte_count
+from ...structure.formatting import bytes_text, counted
+from ...structure.labels import op_summary
+from ...structure.launches import grouped, mark_of
+from ...structure.sizes import (
     arrow_of,
     axis_of,
-    byte_count,
     find_axis,
     node_title,
     param_shape,
     param_step,
+    step_reason,
     value_title,
 )
-from ..wording import op_summary, refusal_text, step_reason
+from ..ink import Line, fit, plain, shape_line, spread, tail, width_of, wrap
+from ..messages import Seek, Visit
+from ..state.moment import moment_of_step
+from ..wording import refusal_text
 from .base import Pane
 from .overlays import mark_line
 

@@ -10,7 +10,8 @@ from rich.color import Color
 from rich.style import Style
 
 from ...render.terminal import BARS
-from ..ink import Line, cell_len, number_text, plain, shape_line, width_of, wrap
+from ...structure.formatting import number_text
+from ..ink import Line, cell_len, plain, shape_line, width_of, wrap
 
 _SHADES = " ░▒▓█"
 _COLD, _MIDDLE, _HOT = (40, 90, 200), (225, 225, 215), (200, 50, 40)

@@ -14,6 +14,7 @@ from ...replay import Log, Node, Param
 from ...session import targets
 from ...session.live import LiveScript, Pause
 from ...session.settings import Settings
+from ...structure.sizes import known_at, param_shape
 from . import breakpoints as breaks
 from .breakpoints import Breakpoint
 from .console import Console
@@ -21,7 +22,6 @@ from .feed import Feed
 from .fixing import Fixing, command_for
 from .index import Index
 from .moment import Moment, moment_at, moment_of_finding, moment_of_pause, moment_of_training_step
-from .sizes import known_at, param_shape
 from .stepping import MOTIONS, settled
 from .watches import Watches
 

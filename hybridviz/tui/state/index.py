@@ -10,9 +10,10 @@ from typing import Any
 
 from runtime.core import events
 
-from ...render.structure.launches import kernel_numbers
 from ...replay import Call, Graph, Log, Node, Step
 from ...replay.kernels import Kernels, kernels_of
+from ...structure.choosing import embedded_graph
+from ...structure.launches import kernel_numbers
 from .folds import Group
 
 PHASES = ("build", "trace", "infer", "initialize", "partition", "execute")
@@ -48,6 +49,7 @@ class Index:
         self.nodes: dict[Graph, list[Node]] = defaultdict(list)
         self.span_of_call: dict[Call, Span] = {}
         self._graph: Graph | None = None
+        self._holders: dict[Graph, Graph] = {}
         self._kernels: dict[Graph, tuple[int, Modes]] = {}
 
     @property
@@ -68,6 +70,10 @@ class Index:
             modes = sorted(kernels_of([graph], position), key=position_of)
             self._kernels[graph] = count, [(each, kernel_numbers(each)) for each in modes]
         return self._kernels[graph][1]
+
+    def outermost(self, graph: Graph) -> Graph:
+        """`graph`, or the eager one that it is shown as a part of."""
+        return self._holders.get(graph, graph)
 
     def extend(self) -> None:
         items = self.log.items
@@ -105,6 +111,8 @@ class Index:
             self._graph = node.graph
             self._begin(_phase_of(node.graph), position)
         self.nodes[node.graph].append(node)
+        if (inner := embedded_graph(self.log, node)) and node.graph.purpose == "eager":
+            self._holders[inner] = node.graph
         if node.role != "parameter":
             self._add_leaf(position)
         if node.role is None:

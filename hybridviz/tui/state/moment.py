@@ -12,9 +12,9 @@ from ...replay import Call, Graph, Log, Node, Param, Site, Step, Value
 from ...replay.chains import site_of
 from ...replay.faults import twin_of
 from ...session.live import Pause
+from ...structure.sizes import axis_of, telling_axis
 from .breakpoints import Breakpoint
 from .index import Index, Modes
-from .sizes import axis_of, telling_axis
 from .stepping import settled
 
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from runtime.core import events
 
 from ...replay import Call, Node, Step
+from ...structure.sizes import axis_of
 from .index import Index
-from .sizes import axis_of
 
 Motion = Callable[[Index, int, int], int | None]
 

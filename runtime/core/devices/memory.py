@@ -8,15 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..byte_counts import bytes_text
 from ..errors import OutOfMemory
-
-
-def size_text(size: float) -> str:
-    for unit in ("bytes", "KiB", "MiB", "GiB"):
-        if size < 1024:
-            return f"{size:.4g} {unit}"
-        size /= 1024
-    return f"{size:.4g} TiB"
 
 
 def out_of_memory(
@@ -28,5 +21,5 @@ def out_of_memory(
     known = [(s, np.dtype(d)) for s, d in zip(shapes, dtypes) if s is not None and None not in s]
     size = sum(math.prod(shape) * dtype.itemsize for shape, dtype in known)
     arrays = " and ".join(f"{dtype} {shape}" for shape, dtype in known[:3])
-    gives = f", which gives {arrays}: {size_text(size)}" if known else ""
+    gives = f", which gives {arrays}: {bytes_text(size)}" if known else ""
     return OutOfMemory(f"{device} ran out of memory in {what}{gives}. {error}", op=what, size=size)

@@ -20,8 +20,9 @@ import sys
 engine, format, home = sys.argv[1:]
 sys.path.append(home)
 import pygraphviz
-graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
-sys.stdout.buffer.write(graph.draw(format=format, prog=engine))
+for number, source in enumerate(sys.stdin.buffer.read().decode().split("\\0")):
+    graph = pygraphviz.AGraph(string=source)
+    sys.stdout.buffer.write(b"\\0" * bool(number) + graph.draw(format=format, prog=engine))
 """
 
 
@@ -36,7 +37,10 @@ class LayoutTooSlow(LayoutFailed, TimeoutError):
 def lay_out(
     source: str, format: str, seconds: float, engine: str = "dot", tick: Callable[[float], None] | None = None
 ) -> bytes:
-    """The picture in `format`. `tick` is told the time spent, twice a second after the first."""
+    """The picture in `format`. `tick` is told the time spent, twice a second after the first.
+
+    Several graphs may be given at once, between NULs. Their pictures come back between NULs too.
+    """
     # Isolated, so that the child imports nothing from the working folder or a script's PYTHONPATH.
     command = [sys.executable, "-I", "-S", "-c", _CHILD, engine, format, _home_of_pygraphviz()]
     started, pipe = time.monotonic(), subprocess.PIPE

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ..byte_counts import bytes_text
 from ..eager.tensor import Tensor
 from ..record import Recorder
 from ..record.subjects import Member
@@ -47,7 +48,7 @@ class Name(NamedTuple):
 def trouble_with(held: Held | None) -> str:
     if held is None:
         return NOT_COMPUTED
-    budget = f"{kept.BUDGET_BYTES / (1 << 20):,.4g} MiB".replace("1,024 MiB", "1 GiB")
+    budget = bytes_text(kept.BUDGET_BYTES)
     return f"It was not kept: past {budget} of activations, only those with a :watch are." * (
         held.data is None
     )

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from .. import events, record
 from ..ir.graph import Node, Value, next_id
 from ..ir.op import Op
-from ..record import Frame, Origin, ParamIdentity, Recorder, here
+from ..record import Frame, Recorder, here
 from ..record.allowance import GRAPH_COST, Allowance
 from ..state import state
 from .cells import ShapeCell, Step, Type
+
+if TYPE_CHECKING:
+    from .scope import Declaration
 
 
 class GraphLog:
@@ -43,12 +47,11 @@ class GraphLog:
             added.results.append(_references(outer.get(value, value) for value in graph.outputs))
         self.recorder.emit(added)
 
-    def add_variable(
-        self, node: Node, role: str, param: ParamIdentity | None, origin: Origin | None, frozen: bool = False
-    ) -> None:
+    def add_variable(self, node: Node, known: Declaration) -> None:
         added = self._describe(node, node.op, ())
-        added.role, added.param, added.frozen = role, self.recorder.cite(param), frozen
-        if origin:
+        added.role, added.param, added.frozen = known.role, self.recorder.cite(known.param), known.frozen
+        added.argument = known.argument
+        if origin := known.origin:
             added.origin = list(
                 map(self.recorder.cite, (origin.made, origin.shape, origin.dtype, origin.device))
             )

@@ -30,6 +30,7 @@ class Declaration:
     param: ParamIdentity | None = None
     earlier: Type | None = None
     frozen: bool = False  # a parameter that takes no gradient
+    argument: str = ""  # what the user's code calls an input
 
 
 def as_declared(node: Node) -> Declaration:
@@ -128,9 +129,7 @@ class Scope:
         self.nodes.append(node)
         self.declarations[node] = declaration
         if self.log:
-            self.log.add_variable(
-                node, declaration.role, declaration.param, declaration.origin, declaration.frozen
-            )
+            self.log.add_variable(node, declaration)
         self._bind(node, [Type()])
         rule = "declared" if declaration.role == "parameter" else "given"
         self.observe(Value(node), declaration, rule)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
+from itertools import chain, repeat
 
 from ..eager.signatures import declaration_of
 from ..eager.tensor import Tensor
@@ -37,6 +38,7 @@ class Capture:
         self._weights: dict[int, Weight] = {}
         self._names = NameManager()
         self.is_started = False
+        self.arguments: Sequence[str] = ()  # what the user's code calls the inputs
 
     @functools.cached_property
     def log(self) -> GraphLog:
@@ -49,7 +51,7 @@ class Capture:
     def note_weight(self, tensor: Tensor, weight: Weight) -> None:
         self._weights[tensor.id] = weight
 
-    def value_of(self, tensor: Tensor, input_name: str = "") -> Value:
+    def value_of(self, tensor: Tensor, input_name: str = "", argument: str = "") -> Value:
         if tensor.mirrored and tensor.mirrored[0] == self.log.id:
             return tensor.mirrored[1]
         if weight := self._weights.get(tensor.id):
@@ -57,6 +59,7 @@ class Capture:
         else:
             name = input_name or self._names.get(None, "array")
             declaration = declaration_of(tensor, "input" if input_name else "constant")
+            declaration.argument = argument
         node = Node(Variable(), (), name, site=tensor.origin.made, frame=state.frame if weight else None)
         self.scope.declare(node, declaration)
         tensor.mirrored = self.log.id, Value(node)
@@ -66,8 +69,10 @@ class Capture:
         """Solve an op that is about to run. A conflict raises here, where its chains are known."""
         if not self.is_started:
             self.is_started = True
-            for input_name, tensor in self._inputs.items():
-                self.value_of(tensor, input_name)
+            for (input_name, tensor), argument in zip(
+                self._inputs.items(), chain(self.arguments, repeat(""))
+            ):
+                self.value_of(tensor, input_name, argument)
         if len(self.scope.nodes) >= MAX_NODES:
             self._recorder.report_cap("ops recorded per eager call", MAX_NODES)
             return None

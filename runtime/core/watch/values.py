@@ -93,8 +93,10 @@ class ValueWatch:
         seconds: float,
     ) -> None:
         logged = node.logged if node else None
-        if logged is not None and self._recorder.watches_values:
-            self._measure(graph, logged, outputs, seconds)
+        if node and logged is not None and self._recorder.watches_values:
+            pairs = enumerate(zip(node.inputs, inputs))
+            variables = {place: tensor for place, (value, tensor) in pairs if value.node.is_variable}
+            self._measure(graph, logged, variables, outputs, seconds)
         names = [] if op.variadic else list(op.input_names())
         self._look(op, inputs, names, outputs, site, frame, graph, logged, False)
 
@@ -104,12 +106,22 @@ class ValueWatch:
         names = [] if op.variadic else [*op.input_names(), *["output gradient"] * len(grads)]
         self._look(op, [*inputs, *grads], names, found, site, None, None, None, True)
 
-    def _measure(self, graph: int | None, node: int, outputs: Sequence[Tensor], seconds: float) -> None:
+    def _measure(
+        self,
+        graph: int | None,
+        node: int,
+        variables: dict[int, Tensor],
+        outputs: Sequence[Tensor],
+        seconds: float,
+    ) -> None:
         self._measured[graph, node] += 1
         if self._measured[graph, node] > MAX_MEASURED_CALLS:
             self._recorder.report_cap("calls measured per op", MAX_MEASURED_CALLS)
         else:
-            self._recorder.emit(events.OpMeasured(graph, node, seconds, list(map(statistics, outputs))))
+            # Weights can be far larger than results, so they are measured in the first call only.
+            is_first = self._measured[graph, node] == 1
+            read = [(place, statistics(each)) for place, each in variables.items() if is_first]
+            self._recorder.emit(events.OpMeasured(graph, node, seconds, list(map(statistics, outputs)), read))
 
     def _look(
         self,

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import math
-import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ...replay import Link, Log, Node, Param, Step, Value
-from .index import position_of
-
-Sizes = tuple[int | None, ...]
+from ..replay import Link, Log, Node, Param, Step, Value
+from ..replay.model import Sizes
 
 
 class Axis(NamedTuple):
@@ -56,6 +52,21 @@ def arrow_of(log: Log, step: Step) -> str:
     return "↑" if is_backward else "→"
 
 
+def step_reason(log: Log, step: Step) -> str:
+    if reason := Link(step, (), 0).reason:
+        return reason
+    around = (*step.node.inputs, *step.node.outputs)
+    for premise in (each for each in step.premises if each.cell != step.cell):
+        if source := find_axis(log, premise.cell, around):
+            where = f"axis {source.axis} of its output" if source.value.node is step.node else source
+            return f"must equal {where}" if step.rule == "equal" else f"follows from {where}"
+        if premise.rule == "attribute" and premise.formula:
+            return f"must equal {premise.formula}"
+        if step.rule == "equal" and premise.node is step.node:
+            return f"must equal {premise.formula or premise.text}"
+    return f"by the {step.rule} rule"
+
+
 def reached_backwards(log: Log, step: Step) -> Node | None:
     """The variable further up that learns the size too, as the ops between only pass that axis on."""
     target = found = axis_of(log, step)
@@ -68,7 +79,7 @@ def reached_backwards(log: Log, step: Step) -> Node | None:
 
 def param_value(param: Param, at: int) -> Value | None:
     """The parameter in the latest graph that holds it."""
-    count = bisect_right(param.nodes, at, key=position_of)
+    count = bisect_right(param.nodes, at, key=lambda node: node.position)
     return param.nodes[count - 1].outputs[0] if count else None
 
 
@@ -118,10 +129,3 @@ def telling_axis(log: Log, subject: Value | Param, at: int) -> int:
     before = (log.shape(node.inputs[0], at) if node.inputs else None) or ()
     changed = (axis for axis, size in enumerate(shape) if before[axis : axis + 1] != (size,))
     return next(changed, min(1, max(len(shape) - 1, 0)))
-
-
-def byte_count(shape: Sizes | None, dtype: str | None) -> int | None:
-    if shape is None or None in shape:
-        return None
-    bits = re.search(r"\d+$", dtype or "float32")
-    return math.prod(size or 0 for size in shape) * (int(bits[0]) // 8 if bits else 1)

@@ -7,7 +7,8 @@ import re
 from collections import Counter
 
 from .flow import Item, Port
-from .operators import is_linear, is_relu6, is_set, plain_name, sizes_in
+from .formatting import counted
+from .operators import Op, is_linear, is_relu6, is_set, plain_name, sizes_in
 from .parts import Group, Part, items_of
 
 _SHORT = {
@@ -31,15 +32,25 @@ _SCALAR_SIGNS = {
 _SCALAR_SIGNS |= {"true_divide": "/", "greater": ">", "lesser": "<", "less": "<", "power": "**"}
 _AUTOMATIC = {"elemwise_add": "plus", "elemwise_sub": "minus", "elemwise_mul": "mul", "elemwise_div": "div"}
 _AUTOMATIC |= {"_copy": "identity"}
+_ALONG_AXIS = dict.fromkeys(
+    ("softmax", "log_softmax", "softmin", "masked_softmax", "masked_log_softmax"), "-1"
+)
+_ALONG_AXIS |= {
+    "concat": "1",
+    "concatenate": "1",
+    "stack": "0",
+    "slicechannel": "1",
+    "split": "0",
+    "split_v2": "0",
+}
+_ALONG_AXIS |= dict.fromkeys(("pick", "topk", "sort", "argsort"), "-1")
+_ALONG_AXIS |= dict.fromkeys(("sum", "mean", "max", "min", "prod", "norm", "argmax", "argmin", "cumsum"), "")
+_TELLING_ATTRIBUTES = ("shape", "newshape", "axes", "axis", "dtype", "p", "num_outputs")
 _GATHERING = {"cond": "the branch taken", "foreach": "stack the steps", "while_loop": "stack the steps"}
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def op_label(item: Item) -> str:
-    """ "Conv 3×3 /2", "relu", "x + 1"."""
+def op_label(item: Op) -> str:
+    """ "Conv 3×3 /2", "relu", "x + 1", "softmax axis -1"."""
     op, attrs = plain_name(item.op), item.attrs
     if item.has_body:
         return _GATHERING.get(op, "result")
@@ -68,7 +79,40 @@ def op_label(item: Item) -> str:
     if is_relu6(item):
         return "relu6"
     own = attrs.get("op_type") if op == "custom" else attrs.get("label") if op == "function" else None
-    return own or _SHORT.get(op) or (item.node.op_title if item.node else item.op)
+    axis = _axis_of(item)
+    return (own or _SHORT.get(op) or item.op_title) + f" axis {axis}" * bool(axis)
+
+
+def _axis_of(item: Op) -> str:
+    """The axis that it works along, also where that is the op's default."""
+    op = plain_name(item.op)
+    if op not in _ALONG_AXIS:
+        return ""
+    default = "0" if item.op == "_npi_concatenate" else _ALONG_AXIS[op]
+    axis = item.attrs.get("axis", item.attrs.get("dim", default))
+    return "" if axis == "None" else ("not " * is_set(item, "exclude")) + axis.strip("()[],").replace(" ", "")
+
+
+def op_setting(item: Op) -> str:
+    """What else decides its shape, for a view with room: "pad 1", "shape=(0, -1)"."""
+    attrs = item.attrs
+    if "kernel" in attrs:
+        pads = sizes_in(item, "pad") or [0]
+        is_padded = set(sizes_in(item, "kernel")) - {1} and not is_set(item, "global_pool")
+        return f"pad {','.join(map(str, pads if len(set(pads)) > 1 else pads[:1]))}" if is_padded else ""
+    telling = (
+        f"{key}={attrs[key]}"
+        for key in _TELLING_ATTRIBUTES
+        if attrs.get(key, "()") not in ("None", "()")
+        and "Norm" not in item.op
+        and (attrs[key] != "float32" or "cast" in item.op.lower())
+    )
+    return "" if _axis_of(item) else next(telling, "")
+
+
+def op_summary(item: Op) -> str:
+    """ "Conv 3×3 /2 pad 1", or a variable's role."""
+    return item.role or f"{op_label(item)} {op_setting(item)}".strip()
 
 
 def _number(text: str) -> str:
@@ -78,7 +122,7 @@ def _number(text: str) -> str:
         return text
 
 
-def _window(item: Item) -> str:
+def _window(item: Op) -> str:
     text = "×".join(map(str, sizes_in(item, "kernel")))
     for attribute, sign in (("stride", "/"), ("dilate", "d")):
         sizes = sizes_in(item, attribute)
@@ -96,7 +140,7 @@ def kind_of(part: Part) -> str:
         kind = kinds.pop() if len(kinds) == 1 else _in_general(part.parts[0])
         kind = f"({kind})" if re.search(r" ×\d|^x | x$", kind) else kind
         return f"{kind} ×{len(part.parts)}".strip()
-    if part.form == "chain" or (part.form == "span" and _is_short(part)):
+    if part.form in ("chain", "region") or (part.form == "span" and _is_short(part)):
         return " · ".join(kind_of(each) or name_of(each).rstrip("0123456789") for each in part.parts)
     if part.form == "body" and part.is_detail:
         return "fused " + " · ".join(op_label(item) for item in part.items if not item.has_body)
@@ -122,9 +166,7 @@ def _instances(part: Part) -> list[Part]:
 
 def _in_general(part: Part) -> str:
     if isinstance(part, Item):
-        return (
-            part.node.op_title if part.op.endswith("_scalar") and part.node else op_label(part).split(" ")[0]
-        )
+        return part.op_title if part.op.endswith("_scalar") else op_label(part).split(" ")[0]
     return " · ".join(map(_in_general, part.parts)) if part.form == "chain" else kind_of(part)
 
 
@@ -147,14 +189,14 @@ def full_name(part: Part) -> str:
         return part.param.short_path
     node, block = part.node, part.scope.block if part.scope else None
     if part.role or (node and (node.block is None or node.block.is_a("SymbolBlock"))):
-        return part.name.removesuffix("_fwd")
+        return (node and node.argument) or part.name.removesuffix("_fwd")
     is_layer = node is None or node.layer is not None
     return part.scope.name if is_layer and part.scope and block else ""
 
 
 def stem_of(group: Group) -> str:
     """What the names within `group` start with, and need not repeat."""
-    if group.form in ("repeat", "span"):
+    if group.form in ("repeat", "span", "chain", "region"):
         return ""
     if group.block and not group.block.is_a("SymbolBlock"):
         return group.stem or group.name
@@ -193,11 +235,13 @@ def name_of(part: Part, stems: tuple[str, ...] = ()) -> str:
 
 def _is_automatic(name: str, item: Item) -> bool:
     """Whether `name` only repeats the op with a counter, as "reshape7" does."""
-    if item.node and not item.role and (not item.inputs or re.fullmatch(r"node_\d+", name)):
+    if item.role:
+        return False
+    if item.node and (not item.inputs or re.fullmatch(r"node_\d+", name)):
         return True
     stem = re.sub(r"_|\d+$", "", name.lower())
     spellings = (plain_name(item.op), item.op.lower(), _AUTOMATIC.get(item.op, ""))
-    is_nameless = item.role is None and not (item.node and item.node.layer) and name[-1:].isdigit()
+    is_nameless = not (item.node and item.node.layer) and name[-1:].isdigit()
     return is_nameless and not item.params and stem in (each.replace("_", "") for each in spellings)
 
 
@@ -208,6 +252,15 @@ def _range(first: str, last: str) -> str:
     numbers = [re.fullmatch(r"(.*?)(\d+)(?:–(\d+))?(\]?)", each) for each in (first, last)]
     if numbers[0] and numbers[1] and numbers[0][1] == numbers[1][1]:
         return f"{numbers[0][1]}{numbers[0][2]}–{numbers[1][3] or numbers[1][2]}{numbers[0][4]}"
+    pieces = [re.split(r"(\d+)", each) for each in (first, last)]
+    differing = [at for at, pair in enumerate(zip(*pieces)) if pair[0] != pair[1]]
+    if (
+        len(pieces[0]) == len(pieces[1])
+        and len(differing) == 1
+        and (at := differing[0]) % 2
+        and "–" not in first
+    ):
+        return "".join([*pieces[0][: at + 1], "–", *pieces[1][at:]])
     return f"{first}…{last}"
 
 

@@ -1,43 +1,48 @@
-"""What a picture must not fold away: a failure, the moment asked for, or what the user named."""
+"""What a view must not fold away: a failure, the moment asked for, or what the user named."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from runtime.core.events import ErrorRaised
 
-from ...diagnose import Finding
-from ...errors import InputError
-from ...origins import input_origins
-from ...replay import Block, Node, Param, Site, Step, find
-from ..structure import Flow, Item, Port
-from ..views import Look
+from ..diagnose import Finding
+from ..origins import input_origins
+from ..replay import Node, Site, Step
+from .flow import Flow, Item, Port
 
 FAILS, CAUSE, NOW, FOCUS = "✗ fails here", "! cause", "▶ now", "▶ focus"
 MAX_INPUTS = 8
+
+
+class Flag(NamedTuple):
+    """`tone` names a colour, and `text` says the same in words."""
+
+    tone: str
+    text: str
 
 
 @dataclass
 class Emphasis:
     """`marks` and `pinned` get boxes of their own. `path` leads from a cause to its symptom."""
 
-    marks: dict[Item, list[Look]] = field(default_factory=dict)
+    marks: dict[Item, list[Flag]] = field(default_factory=dict)
     pinned: set[Item] = field(default_factory=set)
     path: set[Item] = field(default_factory=set)
     opened: list[set[Item]] = field(default_factory=list)
 
     def mark(self, item: Item, tone: str, text: str) -> None:
-        self.marks.setdefault(item, []).append(Look(tone, [text]))
+        self.marks.setdefault(item, []).append(Flag(tone, text))
         self.pinned.update([item] if not item.role else [] if item.role == "input" else item.users[:3])
 
-    def distinction(self, item: Item) -> Hashable:
-        return (
-            item.index if item in self.pinned else None,
-            item in self.path,
-            *(item in each for each in self.opened),
-        )
+    @classmethod
+    def of(cls, flow: Flow, finding: Finding | None) -> Emphasis:
+        emphasis = cls()
+        if finding:
+            emphasis.add_finding(flow, finding)
+        return emphasis
 
     def add_finding(self, flow: Flow, finding: Finding) -> None:
         symptom, culprit = _twin(flow, finding.symptom), _twin(flow, finding.culprit)
@@ -73,41 +78,13 @@ class Emphasis:
         if node in flow.by_node:
             self.mark(flow.by_node[node], "purple", NOW)
 
-    def add_focus(self, flow: Flow, name: str) -> None:
-        items = named(flow, name)
+    def add_focus(self, items: list[Item]) -> None:
         if len(items) > 3:
             self.opened.append(set(items))
             return
         self.mark(items[0], "purple", FOCUS)
         around = [*(port.item for port in items[0].sources), *items[-1].users]
         self.pinned.update(item for item in around[:8] if not item.role)
-
-
-def named(flow: Flow, name: str) -> list[Item]:
-    """The ops of a block, or one op or variable. Without blocks, a run of words in ops' names is a block."""
-    exact = [item for item in flow.items if name in (item.name, item.name.removesuffix("_fwd"))]
-    try:
-        subject = find(flow.log, name)
-    except InputError:
-        words = re.compile(rf"(^|[_./]){re.escape(name)}($|[_./])")
-        if found := exact[:1] or [item for item in flow.ops if name and words.search(item.name)]:
-            return found
-        raise
-    if isinstance(subject, Block):
-        is_whole = flow.graph and flow.graph.call and flow.graph.call.block is subject
-        inside = (
-            item for item in flow.ops if item.scope and any(s.block is subject for s in item.scope.outwards())
-        )
-        found = flow.ops if is_whole else list(inside)
-    else:
-        found = [
-            item
-            for item in flow.items
-            if subject is (item.param if isinstance(subject, Param) else item.node)
-        ]
-    if not found and not exact:
-        raise InputError(f"{name} is not in the graph that is shown")
-    return found or exact[:1]
 
 
 def _twin(flow: Flow, node: Node | None) -> Item | None:
@@ -122,17 +99,20 @@ def _twin(flow: Flow, node: Node | None) -> Item | None:
 
 def _shown(finding: Finding, item: Item) -> str:
     """What a warning says of the line or the layer of `item`."""
-    sites = [item.site, item.node.layer.site if item.node and item.node.layer else None]
+    sites = [item.site, item.made_at]
     lines = [(each.file, each.line) for each in sites if each]
     labels = (each.label for each in finding.related if (each.site.file, each.site.line) in lines)
     return f"! {next(labels, 'shows here')}"
 
 
 def _written_at(flow: Flow, finding: Finding) -> Item | None:
-    """The last op on the line where a warning shows."""
+    """The last op on the line where a warning shows, or else one of a layer that a cited line makes."""
     mark = finding.related[0] if finding.related else finding.cause
     line = (mark.site.file, mark.site.line) if mark else None
-    return next((op for op in reversed(flow.ops) if op.site and (op.site.file, op.site.line) == line), None)
+    ran = (op for op in reversed(flow.ops) if op.site and (op.site.file, op.site.line) == line)
+    cited = {(each.site.file, each.site.line) for each in (finding.cause, *finding.related) if each}
+    made = (op for op in flow.ops if op.made_at and (op.made_at.file, op.made_at.line) in cited)
+    return next(ran, None) or next(made, None)
 
 
 def _failing(flow: Flow, finding: Finding) -> Item | None:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .flow import Flow, Item, Port
-from .labels import counted, op_label
+from .formatting import counted
+from .labels import op_label
+from .launches import kernels_in
 from .operators import is_region
 
 MAX_EXAMPLES = 3
@@ -92,3 +94,15 @@ class Verdict:
         return (
             f"Backend {self.backend!r} took {len(self.taken):,} of {judged}, in {regions}, with {transfers}."
         )
+
+
+def placement_of(flow: Flow) -> Callable[[Item], Hashable]:
+    """Whether a backend took an op, why not, and why it has no kernel."""
+    verdict, modes = Verdict.of(flow) or Verdict(), kernels_in(flow)
+
+    def placement(item: Item) -> Hashable:
+        told = (each.placements.get(item.node) for each in modes) if item.node else ()
+        slow = [each.reason for each in told if each and each.is_slow]
+        return item in verdict.taken, item in verdict.refused and verdict.refused[item].reason, *slow
+
+    return placement

@@ -2,27 +2,33 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 
-from ...replay import Block
+from ..replay import Block, Node
 from .flow import Flow, Item, Scope
 from .operators import is_activation, is_addition, is_layout, is_linear, is_normalization, is_region
-from .parts import Group, Part, by_consumer, feeders, in_order, items_of
-from .recovery import by_branches, by_names
+from .ordering import backbone_first, by_consumer, feeders, in_order
+from .parts import Group, Part, items_of, spans_of
+from .recovery import by_branches, by_names, step_of
+from .recurrence import are_alike, recurrences
 from .repeats import Repeats
+from .verdict import placement_of
 
 LONG = 10  # more parts than this are searched for branches, and for repeats that are only similar
 TOO_LONG = 32  # and more than this are cut into spans
 MAX_CHAIN = 3
+Distinction = Callable[[Item], Hashable]
 
 
-def outline_of(
-    flow: Flow, distinction: Callable[[Item], Hashable] = lambda item: None, fold: bool = True
-) -> Group:
-    """Ops for which `distinction` differs are never folded into one chain or repeat."""
+def outline_of(flow: Flow, told_apart: Distinction, fold: bool) -> Group:
+    """Ops that are told apart, or that a backend or the compiler placed differently, never fold together."""
+    placement = placement_of(flow)
+    distinction = {item: (placement(item), told_apart(item)) for item in flow.ops}.__getitem__
     members: dict[Scope | None, list[Part]] = defaultdict(list)
     for item in flow.ops:
         members[item.scope].append(item)
@@ -72,14 +78,38 @@ def _packed(parts: list[Part]) -> list[Part]:
 
 @dataclass
 class _Folder:
-    distinction: Callable[[Item], Hashable]
+    distinction: Distinction
     repeats: Repeats
     fold: bool
 
     def tidy(self, parts: list[Part], by_name: bool) -> list[Part]:
+        parts = self._unrolled(parts) if self.fold else parts
         if by_name:
             return self._tidy_all(by_names(parts), set(parts))
         return self._tidy(parts)
+
+    def _unrolled(self, parts: list[Part]) -> list[Part]:
+        made: list[Part] = []
+        for steps in recurrences([part for part in parts if isinstance(part, Item)]):
+            width = min(map(len, steps))
+            for _, run in itertools.groupby(steps, functools.partial(self._marks_of, width)):
+                made.append(self._repeat_of(list(run)))
+        taken = {item for part in made for item in items_of(part)}
+        return in_order([*made, *(part for part in parts if part not in taken)]) if made else parts
+
+    def _marks_of(self, width: int, step: list[Item]) -> Hashable:
+        """Ops beyond `width`, which not every step has, count only if they differ from the rest."""
+        marks = list(map(self.distinction, step))
+        return tuple(marks[:width]), frozenset(marks[width:]).difference(marks[:width])
+
+    def _repeat_of(self, steps: list[list[Item]]) -> Group:
+        if len(steps) == 1 or not are_alike(steps):
+            folded = [step_of(self._tidy(in_order(step))) for step in steps]
+            return Group("repeat", "", "", list(folded), is_identical=False) if steps[1:] else folded[0]
+        # One step is folded for all, as each may list its ops in another order.
+        model = self._tidy(in_order(steps[1]))
+        twins = (dict(zip(steps[1], step)) for step in steps)
+        return Group("repeat", "", "", [step_of([_copy(part, twin) for part in model]) for twin in twins])
 
     def _tidy_all(self, parts: list[Part], done: set[Part]) -> list[Part]:
         for index, part in enumerate(parts):
@@ -91,7 +121,7 @@ class _Folder:
 
     def _tidy(self, parts: list[Part], recovered: bool = False) -> list[Part]:
         if not self.fold:
-            return parts
+            return backbone_first(parts) if recovered else parts
         parts = self._chained(_packed(parts))
         if len(parts) > LONG or (recovered and len(parts) > 7):
             before = set(parts)
@@ -99,21 +129,18 @@ class _Folder:
                 part if part in before else self._refolded(part)  # type: ignore[arg-type]
                 for part in by_branches(by_consumer(parts))
             ]
-        return self._shortened(parts)
+        return self._shortened(parts, recovered)
 
     def _refolded(self, group: Group) -> Group:
         return Group(group.form, group.name, group.kind, self._shortened(group.parts))
 
-    def _shortened(self, parts: list[Part]) -> list[Part]:
+    def _shortened(self, parts: list[Part], recovered: bool = False) -> list[Part]:
         parts = self.repeats.fold(parts, identical=True)
         if len(parts) > TOO_LONG or (len(parts) > LONG and _has_fan(parts)):
             parts = self.repeats.fold(parts, identical=False)
-        most = TOO_LONG
+        parts, most = backbone_first(parts) if recovered else parts, TOO_LONG
         while len(parts) > most:
-            most = 2 * LONG
-            size = min(math.ceil(len(parts) / LONG), LONG + LONG // 2)
-            spans = [parts[start : start + size] for start in range(0, len(parts), size)]
-            parts = [Group("span", "", "", each) if len(each) > 1 else each[0] for each in spans]
+            parts, most = spans_of(parts, min(math.ceil(len(parts) / LONG), LONG + LONG // 2)), 2 * LONG
         return parts
 
     def _chained(self, parts: list[Part]) -> list[Part]:
@@ -150,3 +177,23 @@ def _has_fan(parts: list[Part]) -> bool:
         or sum(not each for each in sources) > 4
         or all(len(items_of(part)) > MAX_CHAIN for part in parts)
     )
+
+
+def _copy(part: Part, twins: dict[Item, Item]) -> Part:
+    if isinstance(part, Item):
+        return twins[part]
+    return replace(part, name="", parts=[_copy(each, twins) for each in part.parts])
+
+
+def outline_by_regions(flow: Flow, regions: Iterable[tuple[str, list[Node]]]) -> Group:
+    """The ops as a backend or the compiler groups them, and not by block. An op's last region counts."""
+    region_of = {
+        flow.by_node.get(node): (number, name)
+        for number, (name, nodes) in enumerate(regions)
+        for node in nodes
+    }
+    members: dict[tuple[int, str], list[Part]] = defaultdict(list)
+    for item in flow.ops:
+        members[region_of.get(item, (-1 - item.index, ""))].append(item)
+    parts = [Group("region", name, "", ops) if ops[1:] else ops[0] for (_, name), ops in members.items()]
+    return Group("block", flow.title, "", in_order(parts))

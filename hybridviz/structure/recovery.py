@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 from .flow import Item
 from .operators import is_activation, is_addition, is_concatenation
-from .parts import Group, Part, feeders, in_order, items_of
+from .ordering import feeders, in_order
+from .parts import Group, Part, items_of
 
 MIN_MEMBERS = 3
 MAX_NAME_DEPTH = 12
@@ -64,14 +65,15 @@ def _split(parts: list[Part], words: dict[Part, list[str]], depth: int, named: i
 def _closed(family: list[Part], free: dict[Item, Part]) -> list[Part] | None:
     """`family` and the few strangers on paths between its members; None for many, or if it is in pieces."""
     inside = {item for part in family for item in items_of(part)}
-    between = _between(inside)
-    if len(between) * 4 > len(inside) or not all(item in free for item in between):
+    strangers = between(inside)
+    if len(strangers) * 4 > len(inside) or not all(item in free for item in strangers):
         return None
-    members = in_order(list(dict.fromkeys([*family, *(free[item] for item in between)])))
+    members = in_order(list(dict.fromkeys([*family, *(free[item] for item in strangers)])))
     return members if 2 * _largest_component(members) > len(members) else None
 
 
-def _between(inside: set[Item]) -> set[Item]:
+def between(inside: set[Item]) -> set[Item]:
+    """The other ops on paths from one of these to another."""
     last = max(item.index for item in inside)
     after: set[Item] = set()
     stack = list(inside)
@@ -80,11 +82,11 @@ def _between(inside: set[Item]) -> set[Item]:
             if user.index < last and user not in inside and user not in after:
                 after.add(user)
                 stack.append(user)
-    between: set[Item] = set()
+    found: set[Item] = set()
     for item in sorted(after, key=lambda item: -item.index):
-        if any(user in inside or user in between for user in item.users):
-            between.add(item)
-    return between
+        if any(user in inside or user in found for user in item.users):
+            found.add(item)
+    return found
 
 
 def _largest_component(parts: list[Part]) -> int:
@@ -191,3 +193,14 @@ def _shared_word(parts: list[Part]) -> str:
     shared = set.intersection(*(set(_words(item)) for item in items))
     shared -= {word for item in others for word in _words(item)}
     return "_".join(word for word in _words(items[0]) if word in shared)
+
+
+def step_of(parts: list[Part]) -> Group:
+    """One step of a recurrence, named by what its layers' names share: "lstm_t3"."""
+    layers = [item for part in parts for item in items_of(part) if item.params]
+    is_flat = all(
+        item.node and (not item.node.block or item.node.block.is_a("SymbolBlock")) for item in layers
+    )
+    words = [word for word in _words(layers[0])[:-1] if all(word in _words(each) for each in layers)]
+    stem = re.sub(r"[^_./]*$", "", os.path.commonprefix([each.name for each in layers]))
+    return Group("block", "_".join(words) * is_flat, "step", parts, stem=stem * is_flat)

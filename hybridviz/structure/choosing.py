@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from runtime.core.events import RunFailed
 
-from ...errors import InputError
-from ...replay import Graph, Log, Node, Step, main_graph, shape_text
-from ...replay.caps import GRAPHS, NODES, cap
+from ..errors import InputError
+from ..replay import Graph, Log, Node, Step, main_graph, shape_text
+from ..replay.caps import GRAPHS, NODES, cap
 from .roles import role_of
 
 _SERVING = ("deferred", "op")  # the purposes of graphs that are only made along the way

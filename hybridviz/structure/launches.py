@@ -7,10 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
-from ...replay import Graph, Node, Site
-from ...replay.kernels import Kernels, Placement, Region, kernels_of
+from ..replay import Graph, Node, Site
+from ..replay.kernels import Kernels, Placement, Region, kernels_of
 from .flow import Flow
-from .labels import counted
+from .formatting import counted
 
 T = TypeVar("T")
 Case = tuple[Placement, list[Node]]  # what was told of the first of these ops

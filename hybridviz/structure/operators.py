@@ -5,7 +5,10 @@ from __future__ import annotations
 import functools
 import re
 
+from ..replay import Node
 from .flow import Item
+
+Op = Item | Node
 
 _LINEAR = {"convolution", "deconvolution", "fullyconnected", "deformableconvolution"}
 _NORMALIZATIONS = {
@@ -37,7 +40,7 @@ def is_activation(item: Item) -> bool:
     return plain_name(item.op) in _ACTIVATIONS or is_relu6(item)
 
 
-def is_relu6(item: Item) -> bool:
+def is_relu6(item: Op) -> bool:
     return item.op == "clip" and [
         item.attrs.get(key, "").removesuffix(".0") for key in ("a_min", "a_max")
     ] == ["0", "6"]
@@ -60,9 +63,9 @@ def is_region(item: Item) -> bool:
     return item.has_body and item.op.startswith("_sg_")
 
 
-def sizes_in(item: Item, attribute: str) -> list[int]:
+def sizes_in(item: Op, attribute: str) -> list[int]:
     return [int(each) for each in re.findall(r"-?\d{1,18}", item.attrs.get(attribute, ""))]
 
 
-def is_set(item: Item, attribute: str) -> bool:
+def is_set(item: Op, attribute: str) -> bool:
     return item.attrs.get(attribute, "").lower() in ("true", "1")

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ...replay import Block, Call, Graph, Log, Node, Param, Site, Value
-from ...replay.caps import cut_short
-from ...replay.model import Sizes
+from ..replay import Block, Call, Graph, Log, Node, Param, Site, Value
+from ..replay.caps import cut_short
+from ..replay.model import Sizes
+from ..session.parameters import PARAMETER_SLOTS
 from .choosing import embedded_graph
 from .roles import role_of
 
@@ -76,7 +77,16 @@ class Item:
     @property
     def has_body(self) -> bool:
         """If so, the body's ops do the work, and this only gathers their results."""
-        return bool(self.node and self.node.results)
+        return bool(self.node and self.node.has_body)
+
+    @property
+    def op_title(self) -> str:
+        return self.node.op_title if self.node else self.op
+
+    @property
+    def made_at(self) -> Site | None:
+        """Where the built-in layer that it belongs to was made."""
+        return self.node.layer.site if self.node and self.node.layer else None
 
     @property
     def sources(self) -> list[Port]:
@@ -159,6 +169,12 @@ def flow_of(log: Log, graph: Graph | None, at: int | None = None) -> Flow:
     return flow
 
 
+def operands_of(flow: Flow) -> set[Item]:
+    """Without a box for its parameter, `x + position` would look like an op with one operand."""
+    named = (pair for op in flow.ops for pair in zip(op.input_names, op.inputs))
+    return {port.item for name, port in named if name not in PARAMETER_SLOTS}
+
+
 def why_empty(log: Log) -> str:
     if log.is_finished:
         return "the run made no block and solved no symbol"
@@ -177,18 +193,18 @@ def caveats(flow: Flow) -> list[str]:
     return notes + list(filter(None, [cut_short(flow.log, flow.graph)]))
 
 
-def shape_advice(flow: Flow) -> list[str]:
-    """For a model file that was not given the shapes of its inputs."""
-    is_file = flow.graph and flow.graph.purpose == "symbol" and flow.graph.site is None and flow.at is None
+def shape_options(flow: Flow) -> str:
+    """What a model file was not told of its inputs."""
+    if not (flow.graph and flow.graph.purpose == "symbol" and flow.graph.site is None and flow.at is None):
+        return ""
     inputs = (item for item in flow.items if item.role == "input" and not item.name.endswith("label"))
-    options = sorted(
-        f"--shape {item.name}=…" for item in inputs if item.shapes[0] is None or None in item.shapes[0]
-    )
-    return (
-        [f"For all the shapes, give those of the inputs: {' '.join(options[:3])}"]
-        if is_file and options
-        else []
-    )
+    unknown = (item for item in inputs if item.shapes[0] is None or None in item.shapes[0])
+    return " ".join(sorted(f"--shape {item.name}=…" for item in unknown)[:3])
+
+
+def shape_advice(flow: Flow) -> list[str]:
+    options = shape_options(flow)
+    return [f"For all the shapes, give those of the inputs: {options}"] * bool(options)
 
 
 @dataclass
@@ -216,6 +232,7 @@ class _Splice:
     def _add(self, node: Node) -> Item | None:
         flow, log = self.flow, self.flow.log
         if node.outputs[0] in self.ports:
+            flow.by_node.setdefault(node, self.ports[node.outputs[0]].item)
             return None
         scope = _scope_within(node.call, _blocks_around(self.graph), self.base, self.scopes)
         inputs, names = [self.ports[value] for value in node.inputs], node.input_names
@@ -225,6 +242,7 @@ class _Splice:
             results = _Splice(flow, inner, given, scope, {}).add_all()
             if len(results) >= len(node.outputs):
                 self.ports.update(zip(node.outputs, results))
+                flow.by_node.setdefault(node, results[0].item)
                 return None
         item = Item(node.op, node.name, None if node.role else scope, node, node.attrs, inputs, names)
         if node.results:

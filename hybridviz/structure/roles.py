@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ...replay import Node
-from ...session.parameters import PARAMETER_SLOTS, looks_learned
+from ..replay import Node
+from ..session.parameters import PARAMETER_SLOTS, looks_learned
 
 
 def role_of(node: Node) -> str | None:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from ...replay.model import Sizes
+from ..replay.model import Sizes
 from .flow import Item, Port
 from .operators import is_layout, is_normalization, is_region, is_set, plain_name, sizes_in
 
@@ -52,10 +52,14 @@ def elements(shape: Sizes | None) -> int | None:
     return None if shape is None or None in shape else math.prod(shape)  # type: ignore[arg-type]
 
 
-def bytes_of(port: Port) -> int | None:
+def byte_count(shape: Sizes | None, dtype: str | None) -> int | None:
     """A dtype that nothing decided counts as float32."""
-    count, bits = elements(port.shape), re.search(r"\d+", port.dtype or "float32")
+    count, bits = elements(shape), re.search(r"\d+", dtype or "float32")
     return None if count is None else count * (int(bits[0]) // 8 if bits else 1)
+
+
+def bytes_of(port: Port) -> int | None:
+    return byte_count(port.shape, port.dtype)
 
 
 def op_count(items: Iterable[Item]) -> int:
@@ -143,25 +147,3 @@ def _attention(item: Item, out: int | None) -> int | None:
         return _product(2, out, _axis(item.inputs[-1], -1))
     width, heads = _axis(item.inputs[0], -1), math.prod(sizes_in(item, "heads")) or 1
     return _product(2, out, width and width // heads // (3 if "selfatt" in item.op else 1))
-
-
-def count_text(count: float) -> str:
-    """ "812", "25.6 M"."""
-    for size, unit in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if count >= size * 0.9995 and count >= 10_000:
-            return f"{count / size:.3g} {unit}"
-    return f"{count:,.0f}"
-
-
-def bytes_text(count: float) -> str:
-    for power, unit in ((4, "TiB"), (3, "GiB"), (2, "MiB"), (1, "KiB")):
-        if (size := count / 1024**power) >= 1:
-            return f"{size:.3g} {unit}" if size < 999 else f"{size:.0f} {unit}"
-    return f"{count:.0f} B"
-
-
-def seconds_text(seconds: float) -> str:
-    size, unit = next(
-        (each for each in ((1, "s"), (1e-3, "ms")) if seconds >= each[0] * 0.9995), (1e-6, "µs")
-    )
-    return f"{seconds / size:.3g} {unit}"

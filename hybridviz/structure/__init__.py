@@ -1,9 +1,12 @@
-"""A recorded graph as people think of it: ops in nested blocks, with repeats counted."""
+"""A recorded graph as people think of it: ops in nested blocks, chains and repeats, under one set of names.
+
+The table, the pictures, the diff, the page and the debugger all read this, and fold nothing themselves.
+"""
 
 from .choosing import choose_graph, describe_graph, listed_graphs
 from .flow import Flow, Item, Port, Scope, flow_of
-from .outline import outline_of
 from .parts import Group, Part, items_of
+from .tree import Tree
 from .verdict import Verdict
 
 __all__ = [
@@ -13,11 +16,11 @@ __all__ = [
     "Part",
     "Port",
     "Scope",
+    "Tree",
     "Verdict",
     "choose_graph",
     "describe_graph",
     "flow_of",
     "items_of",
     "listed_graphs",
-    "outline_of",
 ]

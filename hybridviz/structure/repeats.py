@@ -6,7 +6,8 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from .flow import Item
-from .parts import Group, Part, feeders, items_of
+from .ordering import feeders
+from .parts import Group, Part, items_of
 
 MAX_PERIOD = 48
 MIN_SIMILAR = 3

@@ -1,0 +1,50 @@
+"""The method that a block computes with, and what it calls its arguments."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from ..core.memo import per_class
+from ..core.trace.trees import SLOT, branches_of
+from ..frontend.facade import is_facade
+
+
+@per_class
+def style_of(cls: type) -> tuple[str, Callable[..., object] | None]:
+    """Which of its two methods a class is written with: the one that the most derived class defines."""
+    for base in cls.__mro__:
+        for method in ("hybrid_forward", "forward"):
+            if method in vars(base) and not vars(base).get("_is_abstract"):
+                return method, vars(base)[method]
+    return "hybrid_forward", None
+
+
+def parameters_of(cls: type) -> list[inspect.Parameter]:
+    """Those of its method, after `self` and `F`."""
+    style, method = style_of(cls)
+    found = list(inspect.signature(method).parameters.values()) if inspect.isfunction(method) else []
+    return found[1 + (style == "hybrid_forward") :]
+
+
+def argument_names(cls: type, args: Sequence[object], kwargs: Mapping[str, object]) -> list[str]:
+    """`tokens`, `states[0]`: one for each array, in order. A lone input stays `data`, and gets none."""
+    if not (parameters := parameters_of(cls)):
+        return []
+    positional = [x.name for x in parameters if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]
+    rest = next((each.name for each in parameters if each.kind is each.VAR_POSITIONAL), "args")
+    names = positional + [f"{rest}[{index}]" for index in range(len(args) - len(positional))]
+    found = [path for pair in (*zip(names, args), *kwargs.items()) for path in _paths(*pair)]
+    return found if len(found) > 1 else []
+
+
+def _paths(name: str, tree: object) -> Iterator[str]:
+    if is_facade(tree) or tree is SLOT:
+        yield name
+    elif isinstance(tree, dict) and branches_of(tree):
+        for key, branch in tree.items():
+            yield from _paths(f"{name}[{key!r}]", branch)
+    else:
+        fields = getattr(type(tree), "_fields", None)
+        for index, branch in enumerate(branches_of(tree) or ()):
+            yield from _paths(f"{name}.{fields[index]}" if fields else f"{name}[{index}]", branch)
