@@ -23,9 +23,9 @@ RUNS = 5
 NODES = 10_000
 
 
-def resnet50(folder: Path) -> Path:
-    with hybridviz.record(folder / "resnet50.hvtrace") as run:
-        net = mx.gluon.model_zoo.vision.resnet50_v1()
+def resnet(folder: Path, layers: int) -> Path:
+    with hybridviz.record(folder / "resnet.hvtrace") as run:
+        net = mx.gluon.model_zoo.vision.get_resnet(1, layers)
         net.initialize()
         net.hybridize()
         net(mx.nd.zeros((1, 3, 224, 224)))
@@ -52,7 +52,7 @@ def tangle(folder: Path) -> Path:
 
 
 def targets(folder: Path) -> Iterator[tuple[str, Path]]:
-    yield "ResNet-50, from a trace", resnet50(folder)
+    yield "ResNet-50, from a trace", resnet(folder, 50)
     yield f"{NODES:,} ops in equal units, from a file", residual_stack(folder)
     yield f"{NODES:,} random ops, from a file", tangle(folder)
     yield from ((Path(name).name, Path(name)) for name in sys.argv[1:])

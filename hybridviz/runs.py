@@ -115,13 +115,25 @@ class Run:
         return origins.why(self.log, name)
 
     def render(self, path: str | os.PathLike[str], **options: Any) -> None:
-        """Draw the run into a file, whose extension chooses the format. `options` are the command's."""
+        """Draw the run into a file, whose extension chooses the format: `.html` is a page to explore.
+
+        `options` are the command's, with `source=False` for `--no-source`.
+        """
         from .render.pictures import render
 
         render(self.log, self.findings, path, **options)
 
-    def _repr_svg_(self) -> str | None:
+    def _repr_html_(self) -> str | None:
         """How Jupyter shows a run. One with nothing to draw falls back to its text."""
+        from .render.page import PageOptions, run_page
+
+        try:
+            return run_page(self.log, self.findings, PageOptions()).in_frame()
+        except InputError:
+            return None
+
+    def _repr_svg_(self) -> str | None:
+        """For a viewer of notebooks that runs no scripts."""
         from .render.pictures import sheet_of
 
         try:

@@ -13,9 +13,18 @@ from click.core import ParameterSource
 from ..errors import InputError
 from ..session.settings import Settings
 from .options import FILE, TargetCommand, check_writable, target_settings
-from .picture_options import depth_option, progress_line, rare_collections, tell, theme_option, timeout_option
+from .picture_options import (
+    depth_option,
+    progress_line,
+    rare_collections,
+    source_option,
+    tell,
+    theme_option,
+    timeout_option,
+)
 
 if TYPE_CHECKING:
+    from ..render.comparing.pairing import Pairing
     from ..structure import Flow
 
 _OPTIONS_FOR = {
@@ -28,45 +37,73 @@ _OPTIONS_FOR = {
 @click.command("diff", cls=TargetCommand)
 @click.argument("a")
 @click.argument("b")
-@click.option("-o", "--output", type=FILE, help="Also draw it: .svg, .png, .pdf or .dot.")
-@click.option(
-    "--graphs", type=int, nargs=2, metavar="N M", help="Which graph of each run, as `show` numbers them."
-)
+@click.option("-o", "--output", type=FILE, help="Also draw it: .svg, .png, .pdf, .dot, or .html for a page.")
+@click.option("--graphs", type=int, nargs=2, metavar="N M", help="Only these graphs, as `show` numbers them.")
 @depth_option
+@source_option
 @theme_option
 @timeout_option
 @target_settings
 @rare_collections()
 def command(
-    a: str, b: str, output: Path | None, graphs: tuple[int, int] | None, settings: Settings, **style: Any
+    a: str,
+    b: str,
+    output: Path | None,
+    graphs: tuple[int, int] | None,
+    source: bool,
+    settings: Settings,
+    **style: Any,
 ) -> None:
-    """Compare two graphs by structure, whatever their names, or two .params files by value.
+    """Compare the graphs of two runs by structure, whatever their names, or two .params files by value.
 
     The exit status is 0 if they are the same, 1 if they differ, and 2 for trouble.
     """
-    from ..render.comparing import compare
-    from ..render.comparing.picture import sheet_of
-    from ..render.comparing.report import report
-    from ..render.drawing.sheet import Style, format_of
+    from ..render.comparing.pairing import pair
+    from ..render.comparing.report import lone_graphs, report
+    from ..render.drawing.sheet import format_of
+    from ..render.pictures import check_page_options
     from ..render.terminal import console
-    from ..saving import save
-    from ..session.targets import holds_weights
+    from ..session.targets import holds_weights, resolve
 
     if holds_weights(a) or holds_weights(b):
         sys.exit(int(_compare_weights(a, b, settings)))
-    format = format_of(output) if output else ""
+    style = {name: value for name, value in style.items() if value is not None}
+    if output and format_of(output) == "html":
+        check_page_options(style)
     check_writable(output)
     sides = zip((a, b), _divided(settings, a, b), graphs or (None, None))
-    comparison = compare(*(_flow(*side) for side in sides))
+    pairing = pair(*(_flows(*side, source) for side in sides))
+    # A model file holds one graph, and so says nothing of the others that a run has.
+    is_whole = "model" not in (resolve(a)[0], resolve(b)[0])
+    lone = lone_graphs(pairing, a, b, is_whole)
     if output:
-        sheet = sheet_of(comparison, a, b, Style(**style))
-        with progress_line() as progress:
-            save(output, sheet.draw(format, progress))
-        tell(sheet.remarks)
+        _draw(pairing, a, b, output, style, lone_graphs(pairing, Path(a).name, Path(b).name, is_whole))
     out = console()
-    for line in report(comparison, a, b):
+    for line in report(pairing, a, b, is_whole):
         out.print(line, soft_wrap=True)
-    sys.exit(int(comparison.differs))
+    sys.exit(int(any(each.differs for each in pairing.compared.values()) or (is_whole and bool(lone))))
+
+
+def _draw(pairing: Pairing, a: str, b: str, output: Path, style: dict[str, Any], lone: list[str]) -> None:
+    """A page has every pair of graphs, and a picture the first that differs."""
+    from ..render.comparing.picture import sheet_of
+    from ..render.comparing.report import pair_title
+    from ..render.drawing.sheet import Style, format_of
+    from ..render.page import PageOptions, comparison_page
+    from ..saving import save
+
+    compared, format = pairing.compared, format_of(output)
+    if format == "html":
+        page = comparison_page(list(compared.values()), a, b, PageOptions(**style), lone)
+        save(output, page.html().encode())
+        tell(page.advice[len(lone) :])
+        return
+    numbers = min(compared, key=lambda each: not compared[each].differs)
+    which = [f"Drawn: {pair_title(numbers, compared[numbers])}."] * (len(compared) + len(lone) > 1)
+    sheet = sheet_of(compared[numbers], a, b, Style(**style), which)
+    with progress_line() as progress:
+        save(output, sheet.draw(format, progress))
+    tell([*which, *sheet.remarks])
 
 
 def _compare_weights(a: str, b: str, settings: Settings) -> bool:
@@ -105,21 +142,24 @@ def _divided(settings: Settings, *targets: str) -> list[Settings]:
     return [Settings(**{name: getattr(settings, name) for name in _OPTIONS_FOR[kind]}) for kind in kinds]
 
 
-def _flow(target: str, settings: Settings, number: int | None) -> Flow:
+def _flows(target: str, settings: Settings, number: int | None, source: bool) -> dict[int, Flow]:
+    """Graph `number`, or else all, by their numbers."""
+    from ..render.redaction import without_source
     from ..runs import Run
     from ..session.targets import trace_of
-    from ..structure import choose_graph, flow_of
+    from ..structure import choose_graph, flow_of, listed_graphs
+    from ..structure.choosing import unrecorded_graphs
     from ..structure.flow import caveats
 
     run = Run(trace_of(target, settings))
-    graph, error = (
-        choose_graph(run.log, number),
-        next((f for f in run.findings if f.severity == "error"), None),
-    )
-    if graph is None:
+    error = next((each for each in run.findings if each.severity == "error"), None)
+    log = run.log if source else without_source(run.log, [])[0]
+    graphs = dict(enumerate(listed_graphs(log), 1)) if number is None else {number: choose_graph(log, number)}
+    if not graphs:
         raise InputError(f"{target} has no graph to compare" + (f": {error}" if error else ""))
     if error:
         tell([f"{target} failed, and is compared as far as it got: {error}"])
-    flow = flow_of(run.log, graph)
-    tell(f"{target}: {text}" for text in caveats(flow))
-    return flow
+    flows = {number: flow_of(log, graph) for number, graph in graphs.items()}
+    notes = [*(text for flow in flows.values() for text in caveats(flow)), *unrecorded_graphs(log)]
+    tell(f"{target}: {text}" for text in dict.fromkeys(notes))
+    return flows

@@ -6,8 +6,14 @@ import gc
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from ..session.settings import Settings
+    from ..weights import WeightFile
 
 graph_option = click.option(
     "--graph", type=int, metavar="N", help="Which of the run's graphs. Default: the failed or main one."
@@ -15,8 +21,11 @@ graph_option = click.option(
 depth_option = click.option(
     "--depth", type=click.IntRange(1), help="How many levels of blocks to show. Default: as many as fit."
 )
+source_option = click.option(
+    "--no-source", "source", flag_value=False, default=True, help="Leave source code out of what is written."
+)
 theme_option = click.option(
-    "--theme", type=click.Choice(["light", "dark"]), default="light", show_default=True
+    "--theme", type=click.Choice(["light", "dark"]), help="Default: light, or for a page the reader's own."
 )
 timeout_option = click.option(
     "--timeout",
@@ -61,3 +70,19 @@ def progress_line() -> Iterator[Callable[[str], None]]:
     finally:
         if is_shown:
             click.echo("\r\x1b[K", err=True, nl=False)
+
+
+def open_with_weights(target: str | None, settings: Settings) -> tuple[Path, WeightFile | None]:
+    """The trace, and the weights of a model file."""
+    from ..session.targets import check_options, resolve, trace_of
+
+    kind, path = resolve(target)
+    if kind != "model":
+        return trace_of(target, settings), None
+    from ..session.checkpoint import open_checkpoint
+    from ..session.model_files import record_model
+    from ..weights import weights_of
+
+    check_options(kind, settings)
+    checkpoint = open_checkpoint(path, settings)
+    return record_model(checkpoint, settings), weights_of(checkpoint)

@@ -14,8 +14,10 @@ from .options import FILE, TargetCommand, check_writable, target_settings
 from .picture_options import (
     depth_option,
     graph_option,
+    open_with_weights,
     progress_line,
     rare_collections,
+    source_option,
     tell,
     theme_option,
     timeout_option,
@@ -42,7 +44,7 @@ class _RenderCommand(TargetCommand):
 
 @click.command("render", cls=_RenderCommand)
 @click.argument("target", required=False)
-@click.option("-o", "--output", type=FILE, required=True, help="The file to write: .svg, .png, .pdf or .dot.")
+@click.option("-o", "--output", type=FILE, required=True, help="A .svg, .png, .pdf, .dot or .html file.")
 @click.option("--view", type=click.Choice(VIEWS), help="What to show. Default: what suits the run.")
 @graph_option
 @click.option("--at", type=int, metavar="EVENT", help="Draw what was known at this event; -1 is the last.")
@@ -51,33 +53,43 @@ class _RenderCommand(TargetCommand):
 @click.option("--focus", metavar="NODE", help="Show this op, layer or parameter with its neighbours.")
 @click.option("--show-params", is_flag=True, help="List parameters. So does --params without a file.")
 @click.option("--unfold", is_flag=True, help="One box for each op: no repeats, no chains.")
+@source_option
 @theme_option
 @timeout_option
 @target_settings
 @rare_collections()
-def command(target: str | None, output: Path, settings: Settings, show_params: bool, **options: Any) -> None:
-    """Draw a model, folded to fit a page; a failure is drawn with its cause. Or plot its training."""
+def command(
+    target: str | None, output: Path, settings: Settings, show_params: bool, source: bool, **options: Any
+) -> None:
+    """Draw a model or its training, with the cause of any failure. A .html file is a page to explore."""
     from ..render import views
     from ..render.drawing.sheet import format_of
-    from ..render.pictures import HISTORY, check_history_options, render
+    from ..render.pictures import check_history_options, check_page_options, render
+    from ..render.subject import HISTORY
     from ..runs import Run
     from ..session.targets import resolve, trace_of
 
-    format, options["params"] = format_of(output), show_params
+    format, given = format_of(output), click.get_current_context().get_parameter_source
+    options = {name: value for name, value in options.items() if given(name) is not ParameterSource.DEFAULT}
+    options |= {"params": True} if show_params else {}
     check_writable(output)
-    if options["view"] == HISTORY:
-        source = click.get_current_context().get_parameter_source
-        options = {
-            name: value
-            for name, value in options.items()
-            if (value if name == "params" else source(name) is not ParameterSource.DEFAULT)
-        }
+    view = options.get("view")
+    if format == "html":
+        check_page_options(options)
+    elif view == HISTORY:
         check_history_options(format, options)
-    elif options["view"] and views.VIEWS[options["view"]].needs_values and resolve(target)[0] == "script":
+    if view in views.VIEWS and views.VIEWS[view].needs_values and resolve(target)[0] == "script":
         settings = dataclasses.replace(settings, values=True)
-    elif options["view"] == "partitions" and settings.shapes:
+    elif view == "partitions" and settings.shapes:
         settings = dataclasses.replace(settings, compiles=True)
-    run = Run(trace_of(target, settings))
+    trace, file = (
+        open_with_weights(target, settings) if format == "html" else (trace_of(target, settings), None)
+    )
+    if file:
+        from ..weights import Survey  # It loads NumPy, which a trace does not need.
+
+        options["weights"] = Survey(file)
+    run = Run(trace)
     with progress_line() as progress:
-        notes = render(run.log, run.findings, output, progress=progress, **options)
+        notes = render(run.log, run.findings, output, source=source, progress=progress, **options)
     tell(notes)

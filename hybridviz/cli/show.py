@@ -13,7 +13,7 @@ import click
 from ..errors import InputError
 from ..session.settings import Settings
 from .options import TargetCommand, target_settings
-from .picture_options import depth_option, graph_option, rare_collections, tell
+from .picture_options import depth_option, graph_option, open_with_weights, rare_collections, tell
 
 if TYPE_CHECKING:
     from ..weights import WeightFile
@@ -49,7 +49,9 @@ def command(
     if as_json and depth:
         raise click.UsageError("--json always holds every level, so --depth does not apply")
     is_params, settings = holds_weights(target), dataclasses.replace(settings, compiles=kernels)
-    trace, file = _open_params(Path(str(target)), settings) if is_params else _open(target, settings)
+    trace, file = (
+        _open_params(Path(str(target)), settings) if is_params else open_with_weights(target, settings)
+    )
     if trace is None and (graph is not None or depth or kernels):
         option = "--depth" if depth else "--kernels" if kernels else "--graph"
         raise InputError(f"{option} does not apply to a parameter file")
@@ -79,22 +81,6 @@ def command(
     if summary and file:
         out.print()
     second()
-
-
-def _open(target: str | None, settings: Settings) -> tuple[Path | None, WeightFile | None]:
-    """The trace, and the weights of a model file."""
-    from ..session.targets import check_options, resolve, trace_of
-
-    kind, path = resolve(target)
-    if kind != "model":
-        return trace_of(target, settings), None
-    from ..session.checkpoint import open_checkpoint
-    from ..session.model_files import record_model
-    from ..weights import weights_of
-
-    check_options(kind, settings)
-    checkpoint = open_checkpoint(path, settings)
-    return record_model(checkpoint, settings), weights_of(checkpoint)
 
 
 def _open_params(path: Path, settings: Settings) -> tuple[Path | None, WeightFile | None]:

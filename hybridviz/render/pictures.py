@@ -3,37 +3,28 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from operator import attrgetter
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..diagnose import Finding
 from ..errors import InputError
-from ..replay import Graph, Log
-from ..replay.faults import Fault
+from ..replay import Log
 from ..saving import save
-from ..structure import Flow, Tree, choose_graph, flow_of
-from ..structure.choosing import listed_graphs, most_decided, other_graphs, outermost
-from ..structure.costs import flops, op_count, parameter_count
+from ..structure import Flow, Tree
+from ..structure.choosing import listed_graphs, other_graphs
 from ..structure.emphasis import Emphasis, leading_finding
 from ..structure.flow import caveats, shape_advice, source_of, why_empty
-from ..structure.formatting import count_text, counted
 from ..structure.lookup import named
 from .drawing.caption import diagnosis, paragraph
 from .drawing.sheet import Progress, Sheet, Style, format_of
 from .drawing.theme import THEMES
+from .redaction import without_source
+from .subject import HISTORY, subject_of, totals_of
 from .views import VIEWS
 
 if TYPE_CHECKING:
+    from ..weights import Survey
     from .history import Chart
-
-HISTORY = "history"  # the one view that is not of a graph
-_VIEW_FOR_CODE = {
-    "deferred-init-blocked": "init",
-    "first-nan": "values",
-    "symbol-met-ndarray": "kinds",
-    "kind-mismatch": "kinds",
-}
 
 
 def render(
@@ -41,11 +32,22 @@ def render(
     findings: Sequence[Finding],
     path: str | os.PathLike[str],
     *,
+    source: bool = True,
+    weights: Survey | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> list[str]:
-    """Write the picture that `sheet_of` makes of `options`. Gives what its user should be told."""
+    """Write a picture or a page with these `options`. Gives what its user should be told."""
     format = format_of(path)
+    if not source:
+        log, findings = without_source(log, findings)
+    if format == "html":
+        from .page import PageOptions, run_page
+
+        check_page_options(options)
+        page = run_page(log, findings, PageOptions(**options), weights)
+        save(path, page.html().encode())
+        return page.advice
     if options.get("view") == HISTORY:
         check_history_options(format, options)
         chart = chart_of(log, findings, options.get("theme", Style.theme))
@@ -54,6 +56,16 @@ def render(
     sheet = sheet_of(log, findings, **options)
     save(path, sheet.draw(format, progress))
     return [*sheet.advice, *sheet.notes, *sheet.remarks]
+
+
+def check_page_options(options: Iterable[str]) -> None:
+    instead = {
+        "depth": "opens blocks as they are clicked",
+        "at": "shows the whole run",
+        "params": "always lists them",
+    }
+    for name in instead.keys() & set(options):
+        raise InputError(f"--{name} does not apply to a page, which {instead[name]}")
 
 
 def check_history_options(format: str, options: Iterable[str]) -> None:
@@ -81,26 +93,18 @@ def sheet_of(
     **style: Any,
 ) -> Sheet:
     """`at` is a position in the log; a negative one counts from the end."""
-    if view is not None and view not in VIEWS:
-        raise InputError(f"there is no view {view!r}; choose from {', '.join([*VIEWS, HISTORY])}")
     if at is not None:
         if not -len(log.items) <= at < len(log.items):
             raise InputError(f"there is no event {at}: the run has events 0 to {len(log.items) - 1}")
         at %= len(log.items)
-    has_failed = any(finding.severity == "error" for finding in findings)
-    suits = None if has_failed else VIEWS[view].suits if view else _telling(log, findings)
-    if suits and view == "partitions":
-        suits = most_decided(log)
-    fault = _fault_shown(log, findings, view, at) if graph is None else None
-    chosen = outermost(log, fault.node.graph) if fault and fault.node else choose_graph(log, graph, at, suits)
-    flow, view = flow_of(log, chosen, at), view or ("values" if fault else None)
+    flow, view = subject_of(log, findings, view, graph, at)
     finding = leading_finding(flow, findings)
     if not flow.items and at is None and finding is None:
         raise InputError(f"there is nothing to draw: {why_empty(log)}")
     caption = paragraph(_heading(flow), is_bold=True)
-    totals = _totals(flow)
+    totals = totals_of(flow)
     emphasis = Emphasis.of(flow, finding)
-    overlay = VIEWS[view or _fitting_view(flow.graph, finding)](flow)
+    overlay = VIEWS[view](flow)
     if at is not None:
         emphasis.add_moment(flow, at)
     if open or focus is not None:
@@ -119,31 +123,6 @@ def sheet_of(
     return sheet
 
 
-def _fault_shown(log: Log, findings: Sequence[Finding], view: str | None, at: int | None) -> Fault | None:
-    """The first NaN, if that is what the picture is about."""
-    fault = next((each for each in log.faults if at is None or each.position <= at), None)
-    if fault is None or (at is not None and fault.is_latest(log, at)):
-        return fault
-    leading = next((each.code for each in findings if each.severity != "note"), None)
-    is_at_end = at in (None, len(log.items) - 1)
-    return fault if is_at_end and (view == "values" or leading == "first-nan") else None
-
-
-def _telling(log: Log, findings: Sequence[Finding]) -> Callable[[Graph], bool]:
-    """A partitioned graph, or else the one that holds the cause of the first warning."""
-    suits = attrgetter("is_partitioned")
-    culprit = next((each.culprit for each in findings if each.severity == "warning"), None)
-    if culprit is None or culprit.graph.purpose in ("deferred", "op") or any(map(suits, log.graphs.values())):
-        return suits
-    return lambda graph: graph is culprit.graph
-
-
-def _fitting_view(graph: Graph | None, finding: Finding | None) -> str:
-    if finding and finding.code in _VIEW_FOR_CODE:
-        return _VIEW_FOR_CODE[finding.code]
-    return "partitions" if graph and graph.is_partitioned and VIEWS["partitions"].suits(graph) else "shapes"
-
-
 def _heading(flow: Flow) -> str:
     block = flow.graph.call.block if flow.graph and flow.graph.call else None
     heading, source = flow.title, source_of(flow.log)
@@ -152,11 +131,3 @@ def _heading(flow: Flow) -> str:
     if len(graphs := listed_graphs(flow.log)) > 1 and flow.graph in graphs:
         heading += f", graph {graphs.index(flow.graph) + 1} of {len(graphs)}"
     return heading + (f", at event {flow.at} of {len(flow.log.items) - 1}" if flow.at is not None else "")
-
-
-def _totals(flow: Flow) -> list[str]:
-    params, work = parameter_count(flow.ops), flops(flow.ops)
-    is_partial = bool(flow.graph and flow.graph.outputs is None) or flow.at is not None
-    totals = [counted(op_count(flow.ops), "op") + " so far" * is_partial] if flow.graph else []
-    totals += [f"{params.text(count_text)} parameters"] if params.known else []
-    return totals + ([f"{work.text(count_text)} FLOPs"] if work.known else [])

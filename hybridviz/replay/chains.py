@@ -17,7 +17,7 @@ def shape_text(sizes: Iterable[int | None] | None) -> str:
     return f"({parts[0]},)" if len(parts) == 1 else f"({', '.join(parts)})"
 
 
-def _passed_on(step: Step) -> Step | None:
+def passed_on(step: Step) -> Step | None:
     """The step whose value this one only repeats."""
     if step.rule in ("attribute", "assumed", "searched"):
         return None
@@ -83,18 +83,18 @@ def chain_of(step: Step, limit: int = 200) -> list[Link]:
     while stack and len(links) < limit:
         step, depth = stack.pop()
         kept = []
-        while earlier := _passed_on(step):
+        while earlier := passed_on(step):
             kept.append(step)
             step = earlier
         if step not in seen:
             seen.add(step)
             links.append(Link(step, tuple(kept), depth))
-            premises = _telling(step)
+            premises = telling_premises(step)
             stack += [(each, depth + (len(premises) > 1)) for each in reversed(premises)]
     return links
 
 
-def _telling(step: Step) -> list[Step]:
+def telling_premises(step: Step) -> list[Step]:
     """Of a long sum, such as a packed weight's length, only the terms that vary. Its formula has the rest."""
     if len(step.premises) <= MAX_FORK:
         return step.premises

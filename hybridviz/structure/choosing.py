@@ -120,10 +120,14 @@ def _symbol_title(log: Log, graph: Graph) -> str:
     return "a symbol" if graph.site else os.path.basename(log.started.target)
 
 
+def unrecorded_graphs(log: Log) -> list[str]:
+    return ["Later graphs are not recorded."] * bool(cap(log, GRAPHS, NODES))
+
+
 def other_graphs(log: Log, shown: Graph | None, limit: int = 5) -> list[str]:
     """Lines that list what else `--graph` can choose."""
     others = [(number, graph) for number, graph in enumerate(listed_graphs(log), 1) if graph is not shown]
     lines = [f"--graph {number}: {describe_graph(log, graph)}" for number, graph in others[:limit]]
     lines += [f"and {len(others) - limit} more, which `hybridviz show --json` lists"] * (len(others) > limit)
-    lines += ["Later graphs are not recorded."] * bool(lines and cap(log, GRAPHS, NODES))
+    lines += unrecorded_graphs(log) if lines else []
     return ["The run has other graphs:", *lines] if lines and shown else []

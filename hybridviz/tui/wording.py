@@ -14,7 +14,7 @@ from ..replay.log import is_compilers
 from ..structure.formatting import counted, number_text, seconds_text
 from ..structure.labels import op_summary
 from ..structure.launches import tally
-from ..structure.sizes import arrow_of, axis_of, node_title, param_shape, reached_backwards
+from ..structure.sizes import arrow_of, axis_of, node_title, param_shape, reached_backwards, step_reason
 from .ink import Line, shape_line
 from .state.moment import Moment
 from .step_wording import training_sentence

@@ -32,7 +32,7 @@ _BROADCASTING |= {f"elemwise_{name}": f"broadcast_{name}" for name in ("add", "s
 _LAYOUTS = ("NCW", "NCHW", "NCDHW")
 
 
-def _op_of(item: Item) -> str:
+def op_of(item: Item) -> str:
     """`a + b` is one op for arrays and another for Symbols, and hybridizing a model does not edit it."""
     return _BROADCASTING.get(item.op, item.op)
 
@@ -41,7 +41,7 @@ def settings_of(item: Item) -> dict[str, str]:
     """Its attributes, without those that only repeat a default."""
     defaults = defaults_of(item.op)
     settings = {key: value for key, value in item.attrs.items() if value != defaults.get(key)}
-    settings.pop("broadcasts", None)  # How a trace spells `a + b`; see `_op_of`.
+    settings.pop("broadcasts", None)  # How a trace spells `a + b`; see `op_of`.
     if "kernel" in item.attrs:
         idle = [key for key, size in _WINDOW_DEFAULTS.items() if set(sizes_in(item, key)) <= {size}]
         idle += ["layout"] * (item.attrs.get("layout") in _LAYOUTS)
@@ -77,7 +77,7 @@ def match(old: Sequence[Item], new: Sequence[Item]) -> dict[Item, Item]:
     numbers: dict[Hashable, int] = {}
 
     def keys(items: Sequence[Item]) -> np.ndarray:
-        ops = zip(map(_op_of, items), items)
+        ops = zip(map(op_of, items), items)
         facts = [(op, (op, *settings_of(each).items()), (op, *each.shapes)) for op, each in ops]
         found = [
             [numbers.setdefault((at, fact), len(numbers)) for at, fact in enumerate(row)] for row in facts

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
+from ...replay.files import FileNames
 from ...structure import Flow, Item, Port, Scope
 from ...structure.emphasis import Emphasis
 from ...structure.formatting import counted
 from ..drawing.caption import paragraph
 from ..drawing.sheet import Sheet, Style
 from ..views import Arrow, Look, View
-from .changes import Change, Comparison
+from .changes import Comparison
 from .matching import is_weight
 from .report import totals, verdict
 
@@ -22,7 +22,9 @@ MAX_OPENED = 12  # edits; with more, blocks that hold them may stay folded
 _TONES = {"added": "blue", "removed": "red", "changed": "purple", "follows": "yellow"}
 
 
-class _Differences(View):
+class Differences(View):
+    """Its flow has `copies` of the items of both sides."""
+
     legend = {
         "blue": "+ added",
         "red": "− removed",
@@ -32,9 +34,11 @@ class _Differences(View):
     }
     arrows = {"red": "only before"}
 
-    def __init__(self, flow: Flow, changes: dict[Item, Change], gone: set[tuple[Port, Item]]) -> None:
+    def __init__(self, comparison: Comparison) -> None:
+        flow, self.copies, self._gone = _merged(comparison)
         super().__init__(flow)
-        self._changes, self._gone = changes, gone
+        found = (*comparison.consequences, *comparison.edits)
+        changes = self._changes = {self.copies[x.item]: x for x in found if x.item in self.copies}
         self._edited = [item for item, change in changes.items() if change.kind != "follows"]
 
     def distinction(self, item: Item) -> Hashable:
@@ -64,18 +68,17 @@ def _earlier(effect: str) -> str:
     return re.sub(r"^(\([^)]*\)) → \([^)]*\)", r"was \1", effect)
 
 
-def sheet_of(comparison: Comparison, old: str, new: str, style: Style) -> Sheet:
-    flow, copies, gone = _merged(comparison)
-    changes = {
-        copies[each.item]: each
-        for each in (*comparison.consequences, *comparison.edits)
-        if each.item in copies
-    }
-    if os.path.basename(old) != os.path.basename(new):
-        old, new = os.path.basename(old), os.path.basename(new)
-    caption = paragraph(f"{old} → {new}", is_bold=True) + paragraph(verdict(comparison))
+def heading_of(old: str, new: str) -> str:
+    """Of each path, only as much as tells it from the other."""
+    names = FileNames([old, new])
+    return f"{names.name(old)} → {names.name(new)}"
+
+
+def sheet_of(comparison: Comparison, old: str, new: str, style: Style, notes: Sequence[str] = ()) -> Sheet:
+    view = Differences(comparison)
+    caption = paragraph(heading_of(old, new), is_bold=True) + paragraph(verdict(comparison))
     caption += [line for text in totals(comparison) for line in paragraph(text)]
-    return Sheet(flow, _Differences(flow, changes, gone), Emphasis(), style, caption)
+    return Sheet(view.flow, view, Emphasis(), style, caption, list(notes))
 
 
 def _merged(comparison: Comparison) -> tuple[Flow, dict[Item, Item], set[tuple[Port, Item]]]:

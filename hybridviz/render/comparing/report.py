@@ -10,12 +10,13 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from ...replay import shape_text
-from ...structure import Item
+from ...structure import Flow, Item, describe_graph
 from ...structure.costs import flops, parameter_count
 from ...structure.formatting import count_text, counted
 from ...structure.labels import full_name, op_label
 from ..drawing.text import clean, clipped
 from .changes import Change, Comparison
+from .pairing import Pairing
 
 SIGNS = {"added": "+", "removed": "-", "changed": "~", "follows": " "}
 _STYLES = {"added": "green", "removed": "red", "changed": "yellow", "follows": "dim"}
@@ -43,9 +44,46 @@ def totals(comparison: Comparison) -> Iterator[str]:
             yield f"{name} {spell(before)} → {spell(after)}"
 
 
-def report(comparison: Comparison, old: str, new: str) -> Iterator[Text]:
-    if comparison.differs:
+def report(pairing: Pairing, old: str, new: str, is_whole: bool) -> Iterator[Text]:
+    """Unless it `is_whole`, the graphs without a counterpart were left out, and are no difference."""
+    compared, lone = pairing.compared, lone_graphs(pairing, old, new, is_whole)
+    differing = {numbers: each for numbers, each in compared.items() if each.differs}
+    if differing or (lone and is_whole):
         yield Text(clean(f"--- {old}") + "\n" + clean(f"+++ {new}"), "bold")
+    if len(compared) == 1 and not lone:
+        yield from _changes(*compared.values())
+        return
+    counts = {"the same": len(compared) - len(differing), "different": len(differing)}
+    tally = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
+    yield Text(f"Compared {counted(len(compared), 'pair')} of graphs: {tally}.", "bold")
+    for numbers, each in compared.items():
+        if not each.differs:
+            yield Text(clean(f"Same: {pair_title(numbers, each)}"), "dim")
+    yield from (Text(clean(line), "yellow" if is_whole else "dim") for line in lone)
+    for numbers, each in differing.items():
+        yield Text("\n" + clean(f"Different: {pair_title(numbers, each)}"), "bold")
+        yield from _changes(each)
+
+
+def pair_title(numbers: tuple[int, int], comparison: Comparison) -> str:
+    old, new = _described(comparison.old), _described(comparison.new)
+    which = f"graph {numbers[0]}" if numbers[0] == numbers[1] else "graphs {} and {}".format(*numbers)
+    return f"{which}, {old}" + f" → {new}" * (old != new)
+
+
+def lone_graphs(pairing: Pairing, old: str, new: str, is_whole: bool) -> list[str]:
+    return [
+        f"{'Only in' if is_whole else 'Not compared, of'} {name}: graph {number}, {_described(flow)}"
+        for name, flows in ((old, pairing.old), (new, pairing.new))
+        for number, flow in flows.items()
+    ]
+
+
+def _described(flow: Flow) -> str:
+    return describe_graph(flow.log, flow.graph) if flow.graph else flow.title
+
+
+def _changes(comparison: Comparison) -> Iterator[Text]:
     yield Text(verdict(comparison), "bold")
     runs = _runs(comparison.consequences)
     shown = _stretches(comparison.edits) + runs[:MAX_CONSEQUENCES]

@@ -22,7 +22,7 @@ from .text import Line
 from .theme import THEMES
 from .titles import clear_indents
 
-FORMATS = ("svg", "png", "pdf", "dot")
+FORMATS = ("svg", "png", "pdf", "dot", "html")
 MAX_BOXES = 1500
 MAX_TWICE = 120  # boxes; up to this many are laid out once more, to move titles away from edges
 MAX_PIXELS = 16_000  # on a side; Cairo refuses twice that
@@ -31,10 +31,11 @@ Progress = Callable[[str], None]
 
 
 def format_of(path: str | os.PathLike[str]) -> str:
-    extension = os.path.splitext(path)[1][1:].lower().replace("gv", "dot")
+    extension = os.path.splitext(path)[1][1:].lower()
+    extension = {"gv": "dot", "htm": "html"}.get(extension, extension)
     if extension not in FORMATS:
         raise InputError(
-            f"cannot tell what to write to {os.fspath(path)}: end it in .svg, .png, .pdf or .dot"
+            f"cannot tell what to write to {os.fspath(path)}: end it in .svg, .png, .pdf, .dot or .html"
         )
     return extension
 

@@ -13,6 +13,7 @@ _HUES = {
     "yellow": "#f0e442",
 }
 _HEAT = {"heat1": 0.06, "heat2": 0.2, "heat3": 0.4, "heat4": 0.56}
+TONES = ("plain", "grey", "muted", *_HUES, *_HEAT)
 
 
 def _mix(base: str, other: str, share: float) -> str:

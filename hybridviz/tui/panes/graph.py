@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
@@ -288,9 +289,11 @@ class GraphPane(TreePane):
         title: Line = [(indent, "dim"), (name, "strong" * isinstance(row, Branch))]
         body = fit(title, max(column, width_of(title) + 1))
         if not name:
-            body = fit([title[0], (detail, title[1][1])], room)
+            body = _fit_kind([title[0], (detail, title[1][1])], room)
         else:
-            body = fit([*body, (detail, "dim")], room) if room - width_of(body) > 3 else fit(title, room)
+            body = (
+                _fit_kind([*body, (detail, "dim")], room) if room - width_of(body) > 3 else fit(title, room)
+            )
         left = [self._mark(row, number), (" ", ""), (edges, "site"), *body, (" ", "")]
         if _arrival(row) > self.moment.position:
             return [(plain(left), "dim")]
@@ -405,6 +408,13 @@ class GraphPane(TreePane):
     def search(self, pattern: str) -> None:
         self._hop = 0, []
         super().search(pattern)
+
+
+def _fit_kind(line: Line, width: int) -> Line:
+    """A repeat that is cut short keeps its count."""
+    text, role = line[-1]
+    count = re.search(r" ×\d+", text) if width_of(line) > width else None
+    return [*fit(line, width - len(count[0])), (count[0], role)] if count else fit(line, width)
 
 
 def _level(row: Row, structure: GraphRows) -> int:

@@ -1,0 +1,35 @@
+"""The course of training, for a page's charts."""
+
+from __future__ import annotations
+
+import math
+
+from ...replay import History, Param
+from ...replay.tracks import Track, panels_of, weight_tracks, why_no_history
+from ...structure.formatting import counted
+from .schema import TrackRow, TrainingRow
+
+
+def training_of(history: History) -> TrainingRow:
+    panels = panels_of(history) if history.is_training else []
+    if not panels:
+        return TrainingRow([f"There is no history: {why_no_history(history)}."], 0, [], [])
+    epochs = history.epoch_of(history.last_step)
+    summary = [counted(history.last_step, "step") + f" in {counted(epochs, 'epoch')}" * bool(epochs) + "."]
+    for track in weight_tracks(history, "gradient")[:1]:
+        grows = f"The gradient of {track.name} is the first to grow, from {history.when(track.onset)}."
+        summary += [grows] * bool(track.onset)
+    charts = [(panel.title, list(map(_track_row, panel.tracks))) for panel in panels]
+    return TrainingRow(summary, history.last_step, list(history.epoch_starts().items()), charts)
+
+
+def _track_row(track: Track) -> TrackRow:
+    series = track.series
+    values = [_rounded(each) if math.isfinite(each) else None for each in series.values]
+    bands = [(step, _rounded(low), _rounded(high)) for step, (low, high) in series.spans.items()]
+    path = track.subject.short_path if isinstance(track.subject, Param) else ""
+    return TrackRow(track.name, series.steps, values, bands, track.onset, path)
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.4g}")
