@@ -67,9 +67,8 @@ def main() -> None:
                 statistics.median, zip(*(explored(browser, file) for _ in range(RUNS)))
             )
             size = file.stat().st_size / 1e6
-            print(
-                f"{title:42} {seconds:6.1f} s {size:6.2f} MB {opening:5.0f} ms {click:4.0f} ms {slowest:5.0f} ms"
-            )
+            answers = f"{opening:5.0f} ms {click:4.0f} ms {slowest:5.0f} ms"
+            print(f"{title:42} {seconds:6.1f} s {size:6.2f} MB {answers}")
     print(f"median of {RUNS} runs; load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
 
 

@@ -45,7 +45,7 @@ class Total(NamedTuple):
 
 def total(terms: Iterable[int | None]) -> Total:
     terms = list(terms)
-    return Total(sum(term for term in terms if term), terms.count(None))
+    return Total(sum(filter(None, terms)), terms.count(None))
 
 
 def elements(shape: Sizes | None) -> int | None:
@@ -78,16 +78,21 @@ def parameter_count(items: Iterable[Item]) -> Total:
 
 def output_bytes(items: Iterable[Item]) -> Total:
     """What all their outputs take, with none freed or shared."""
-    made = (
-        item for item in items if not item.role and plain_name(item.op) not in ("loop_slice", "loop_state")
-    )
-    made = (item for item in made if not item.has_body or item.op in ("_foreach", "_while_loop"))
-    return total(bytes_of(Port(item, index)) for item in made for index in range(len(item.shapes) or 1))
+    return total([size for item in items for size in (item.cost or _cost(item))[1]])
 
 
 def flops(items: Iterable[Item]) -> Total:
     """A multiply-add is two. A loop's body counts once a step, and both branches of a condition count."""
-    return total(_product(_flops(item), *_steps(item)) for item in items if not item.role)
+    return total([(item.cost or _cost(item))[0] for item in items])
+
+
+def _cost(item: Item) -> tuple[int | None, list[int | None]]:
+    """Its FLOPs and the bytes of each output, kept because every group around it asks."""
+    is_stored = not item.role and plain_name(item.op) not in ("loop_slice", "loop_state")
+    is_stored &= not item.has_body or item.op in ("_foreach", "_while_loop")
+    sizes = [bytes_of(Port(item, index)) for index in range(len(item.shapes) or 1) if is_stored]
+    item.cost = 0 if item.role else _product(_flops(item), *_steps(item)), sizes
+    return item.cost
 
 
 def _product(*factors: int | None) -> int | None:

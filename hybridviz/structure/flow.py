@@ -69,6 +69,8 @@ class Item:
     users: list[Item] = field(default_factory=list)
     exits: list[int] = field(default_factory=list)  # which of its outputs are the graph's
     operands: list[Port] = field(default_factory=list)  # of an op with a body: its inputs as written
+    cost: tuple[int | None, list[int | None]] | None = None  # once `costs` has worked it out
+    params: list[Item] = field(init=False, default_factory=list)  # those of its inputs that are parameters
 
     @property
     def is_output(self) -> bool:
@@ -93,10 +95,6 @@ class Item:
         """Its inputs other than parameters."""
         return [port for port in self.inputs if port.item.role != "parameter"]
 
-    @property
-    def params(self) -> list[Item]:
-        return [port.item for port in self.inputs if port.item.role == "parameter"]
-
 
 @dataclass(eq=False, repr=False)
 class Flow:
@@ -120,6 +118,7 @@ class Flow:
 
     def add(self, item: Item) -> Item:
         item.index = len(self.items)
+        item.params = [port.item for port in item.inputs if port.item.role == "parameter"]
         self.items.append(item)
         for source in dict.fromkeys(port.item for port in item.inputs):
             source.users.append(item)

@@ -31,3 +31,38 @@ def troubles_of(page):
     page.on("pageerror", lambda error: found.append(str(error)))
     page.on("request", lambda request: request.is_navigation_request() or found.append(request.url))
     return found
+
+
+# Through the address, as a link would: every level under every overlay, every part, edge, stop and mode.
+_CRAWL = """(most) => {
+    const { graphs, fields } = JSON.parse(document.getElementById("data").textContent);
+    const some = (list) => list.filter((_, place) => place % Math.ceil(list.length / most) === 0);
+    const click = (kinds) => some([...document.querySelectorAll(kinds)]).forEach((each) => each.click());
+    const texts = new Set();
+    const visit = (place) => {
+        history.replaceState(null, "", `#${new URLSearchParams({ level: 0, moment: 0, ...place })}`);
+        dispatchEvent(new PopStateEvent("popstate"));
+        click("button.size, button.site, figcaption button");
+        for (const id of ["canvas", "panel", "training"]) texts.add(document.getElementById(id).textContent);
+    };
+    graphs.forEach((row, graph) => {
+        const own = Object.fromEntries(fields.Graph.map((name, place) => [name, row[place]]));
+        for (const [level, , , , edges] of some(own.levels)) {
+            for (const [overlay] of own.overlays) visit({ graph, level, overlay });
+            for (const edge of some([...edges.keys()]).slice(0, 3)) visit({ graph, level, edge });
+        }
+        for (const part of some([...own.parts.keys()])) visit({ graph, part });
+        for (const moment of some([...own.moments.keys()])) visit({ graph, moment, tab: "initialization" });
+    });
+    visit({ graph: 0, tab: "notices", mode: "training" });
+    for (let turn = 0; turn < 5; turn++) {
+        document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "]", bubbles: true }));
+    }
+    texts.add(document.getElementById("panel").textContent);
+    return [...texts].join("\\n");
+}"""
+
+
+def crawl(page, most=25):
+    """All the text that it shows, with at most `most` of each kind of thing visited."""
+    return page.evaluate(_CRAWL, most)

@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
-from ...replay import Log, shape_text
+from ...replay import Log, Param, Step, shape_text
 from ...structure import Flow, Item, Part
 from ...structure.costs import elements, parameters_of
 from ...structure.formatting import counted
 from ...structure.labels import full_name
 from ...structure.sizes import node_title, open_axes, param_shape, param_step, step_reason
 from .schema import MomentRow
+
+
+class _Found(NamedTuple):
+    """At position `at`, `op` found an axis of a parameter. Without a `step`, the user's code assigned it."""
+
+    op: Item
+    item: Item
+    param: Param
+    axis: int
+    step: Step | None
+    at: int
 
 
 def moments_of(flow: Flow, numbers: Mapping[Part, int]) -> list[MomentRow]:
@@ -20,9 +33,11 @@ def moments_of(flow: Flow, numbers: Mapping[Part, int]) -> list[MomentRow]:
     waiting = [(item, param) for item, param in params if elements(param.at(start).shape) is None]
     if not waiting or flow.graph is None:
         return []
-    found = sorted(
-        (each for item, _ in waiting for each in _axes_found(log, item, numbers)), key=lambda x: x.at
-    )
+    by_op: dict[Item, list[_Found]] = defaultdict(list)
+    for item, param in waiting:
+        for each in _sizes_found(log, item, param):
+            by_op[each.op].append(each)
+    found = sorted((_moment(log, each, numbers) for each in by_op.values()), key=lambda each: each.at)
     first = f"{len(waiting):,} of {counted(len(params), 'parameter')} wait for a size."
     moments = [MomentRow(start, "Before the call", first), *found]
     stalled = [item for item, param in waiting if elements(param_shape(log, param, end)) is None]
@@ -36,23 +51,25 @@ def moments_of(flow: Flow, numbers: Mapping[Part, int]) -> list[MomentRow]:
     return [*moments, MomentRow(end, "After the call", text)]
 
 
-def _axes_found(log: Log, item: Item, numbers: Mapping[Part, int]) -> list[MomentRow]:
-    """One for each op that found a size of it, with the shape that this leaves."""
-    assert item.param
-    param, end, moments = item.param, len(log.items), dict[Item, MomentRow]()
+def _sizes_found(log: Log, item: Item, param: Param) -> Iterator[_Found]:
+    end = len(log.items)
     shape = param_shape(log, param, end) or ()
     for axis in (each for each in open_axes(param, len(shape)) if shape[each] is not None):
         step, learned = param_step(log, param, axis, end), param.learned(axis)
-        at = step.position if step else learned.position if learned else end
-        why = (
-            f"at {node_title(step.node)}: {step_reason(log, step).removeprefix('= ')}"
-            if step
-            else "as assigned"
+        op = next((each for each in item.users if step and each.node is step.node), item.users[0])
+        yield _Found(
+            op, item, param, axis, step, step.position if step else learned.position if learned else end
         )
-        user = next((each for each in item.users if step and each.node is step.node), item.users[0])
-        title = f"{full_name(item)} {shape_text(param_shape(log, param, at))}"
-        row = MomentRow(
-            at, title, f"Axis {axis} is {shape[axis]}, {why}.", numbers[item], numbers[user], axis
-        )
-        moments[user] = max(moments.get(user, row), row, key=lambda each: each.at)
-    return list(moments.values())
+
+
+def _moment(log: Log, found: list[_Found], numbers: Mapping[Part, int]) -> MomentRow:
+    """What one op found, told by the first size that follows from the input."""
+    op, item, param, axis, step, _ = max(found, key=lambda each: bool(each.step and each.step.follows_input))
+    at = max(each.at for each in found)
+    shape = param_shape(log, param, at) or ()
+    why = (
+        f"at {node_title(step.node)}: {step_reason(log, step).removeprefix('= ')}" if step else "as assigned"
+    )
+    others = dict.fromkeys(each.param.key or each.item.name for each in found if each.item is not item)
+    text = f"Axis {axis} is {shape[axis]}, {why}." + f" It also sizes {', '.join(others)}." * bool(others)
+    return MomentRow(at, f"{full_name(item)} {shape_text(shape)}", text, numbers[item], numbers[op], axis)

@@ -45,7 +45,7 @@ function lookAtMoment(graph, part, moment) {
   const inferred = weights.filter((each) => shapeOf([each.id, 0], graph.moments[0].at).includes("?"));
   const current = weights.find((each) => each.id === moment.part);
   const told = current ?? waiting[0] ?? inferred[0];
-  const name = told?.name.split(/[._]/).pop();
+  const name = told?.name.match(/((running|moving)_)?[^._]*$/)[0];
   const isFolded = inferred.length > 2 && !current;
   const line = isFolded
     ? `${inferred.length - waiting.length} of ${inferred.length} inferred`

@@ -2,6 +2,8 @@
 
 import { byId } from "./dom.js";
 
+const LONG_PATH = 36;
+
 export const data = JSON.parse(byId("data").textContent);
 
 /** The object that a row of this kind stands for. */
@@ -78,6 +80,11 @@ export function anchorOf(part) {
 
 export function titleOf(part) {
   return part.path || part.name || part.kind;
+}
+
+/** In a model file, a name repeats those of all the blocks around it. */
+export function briefTitleOf(part) {
+  return part.path.length > LONG_PATH && part.parent ? part.name || part.kind : titleOf(part);
 }
 
 /** The dims of a value, or null while its rank is unknown; and the dim that stands for its dtype. */

@@ -1,6 +1,6 @@
 // What the panel says of the selection: an op, a chain, a block, a variable or an edge.
 
-import { data, isVariable, lookOf, opsOf, read, resultsOf, titleOf } from "./data.js";
+import { briefTitleOf, data, isVariable, lookOf, opsOf, read, resultsOf, titleOf } from "./data.js";
 import { button, byId, factList, html, section, svg } from "./dom.js";
 import { noticesAbout } from "./notices.js";
 import { valueRow } from "./sizes.js";
@@ -10,7 +10,7 @@ import { weightCharts } from "./training.js";
 
 const MAX_ROWS = 40;
 
-function linkTo(part, text = titleOf(part)) {
+function linkTo(part, text = briefTitleOf(part)) {
   return button(text, () => reveal(part), { class: "link", title: titleOf(part) });
 }
 
@@ -82,8 +82,8 @@ function inputsOf(op) {
 }
 
 function heading(part) {
-  const title = titleOf(part);
-  const others = new Set([part.kind, part.op, part.symbol]);
+  const title = briefTitleOf(part);
+  const others = new Set([part.kind, part.op, part.symbol || part.path]);
   const subtitle = [...others].filter((each) => each && each !== title).join(" · ");
   return html("hgroup", {}, html("h2", {}, title), subtitle && html("p", {}, subtitle));
 }

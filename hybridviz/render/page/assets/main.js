@@ -69,8 +69,8 @@ function startPanel() {
       state.tab === "notices" || (state.tab === "initialization" ? state.graph : `${selection()}`),
     ],
     () => {
-      put(byId("panel"), (Object.hasOwn(panels, state.tab) ? panels[state.tab] : detailsPanel)());
       byId("panel").scrollTop = 0;
+      put(byId("panel"), (Object.hasOwn(panels, state.tab) ? panels[state.tab] : detailsPanel)());
     },
   );
   watch(() => [currentMoment()], drawStop);
@@ -92,9 +92,9 @@ function showMode() {
 
 if (training?.panels.length) startTabs(byId("modes"), "mode", { graph: "Graph", training: "Training" });
 watch(() => [state.mode], showMode);
+startPanel(); // It reads its own size, which costs nothing until the others have changed theirs.
 startMenus();
 startOutline();
-startPanel();
 startCanvas();
 startTraining();
 startSearch();

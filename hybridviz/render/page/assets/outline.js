@@ -12,7 +12,7 @@ function drawCrumbs() {
     });
   const up = { class: "icon", "aria-label": "Up", title: "Up (Esc)", disabled: state.level ? null : "" };
   put(byId("crumbs"), button("↑", leave, up), way.map(crumb));
-  byId("crumbs").scrollLeft = byId("crumbs").scrollWidth;
+  requestAnimationFrame(() => byId("crumbs").scrollTo(byId("crumbs").scrollWidth, 0));
 }
 
 /** The way to the selection and to the level in view is open, and what the reader has unfolded. */
@@ -64,7 +64,8 @@ export function startOutline() {
     () => [state.graph, state.level, state.part],
     () => {
       drawOutline();
-      byId("outline").querySelector(".current")?.scrollIntoView({ block: "nearest", container: "nearest" });
+      const nearest = { block: "nearest", container: "nearest" };
+      requestAnimationFrame(() => byId("outline").querySelector(".current")?.scrollIntoView(nearest));
     },
   );
 }

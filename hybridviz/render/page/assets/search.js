@@ -1,6 +1,6 @@
 // Finding a block, an op or a parameter by its name, its kind or its shape.
 
-import { isVariable, resultsOf, shapeText, titleOf, typeOf } from "./data.js";
+import { ancestry, briefTitleOf, isVariable, resultsOf, shapeText, titleOf, typeOf } from "./data.js";
 import { byId, html, put } from "./dom.js";
 import { currentGraph, reveal, state, watch } from "./state.js";
 
@@ -61,6 +61,12 @@ function chooseMatch(part) {
   byId("canvas").focus();
 }
 
+function placeText(part) {
+  if (briefTitleOf(part) === part.path) return part.path;
+  const names = ancestry(part).map((each) => each.id > 0 && each.form !== "repeat" && each.name);
+  return [...names.slice(0, -1).filter(Boolean), briefTitleOf(part)].join(" › ");
+}
+
 function drawMatches() {
   const graph = currentGraph();
   const option = (part, index) => {
@@ -73,11 +79,7 @@ function drawMatches() {
         "aria-selected": index === activeMatch,
         click: () => chooseMatch(part),
       },
-      html(
-        "b",
-        {},
-        part.path || !part.parent ? titleOf(part) : `${titleOf(part)} in ${titleOf(part.parent)}`,
-      ),
+      html("b", {}, placeText(part)),
       html(
         "span",
         {},

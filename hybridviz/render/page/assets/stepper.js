@@ -1,4 +1,4 @@
-// Stepping through deferred initialization, one inferred parameter at a time.
+// Stepping through deferred initialization, one op at a time.
 
 import { data, graphTitles, read, typeOf } from "./data.js";
 import { button, html, put, section } from "./dom.js";

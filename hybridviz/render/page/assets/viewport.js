@@ -4,19 +4,32 @@ const MIN_SCALE = 0.05;
 const MAX_SCALE = 5;
 const USUAL_SCALE = 1.3; // pixels for each point
 const READABLE_SCALE = 1.05;
+const LEAST_READABLE_SCALE = 0.8;
 const MARGIN = 28;
 const DRAG = 5; // pixels that a pointer may slip and still click
+
+function within(value, low, high) {
+  return Math.min(Math.max(value, low), high);
+}
 
 export class Viewport {
   /** `content` is the group within the `surface` that moves. */
   constructor(surface, content) {
     Object.assign(this, { surface, content, x: 0, y: 0, scale: 1, isDragging: false, pointers: new Map() });
+    // Asking for the size after each change would lay the drawing out twice.
+    new ResizeObserver(([{ contentRect }]) => {
+      this.measured = contentRect.width ? contentRect : null;
+    }).observe(surface);
     surface.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });
     surface.addEventListener("pointerdown", (event) => this.onDown(event));
     surface.addEventListener("pointermove", (event) => this.onMove(event));
     for (const end of ["pointerup", "pointercancel"]) {
       window.addEventListener(end, (event) => this.pointers.delete(event.pointerId));
     }
+  }
+
+  get size() {
+    return this.measured ?? this.surface.getBoundingClientRect();
   }
 
   get place() {
@@ -36,33 +49,33 @@ export class Viewport {
   zoomBy(factor, about) {
     const { left, top, width, height } = this.surface.getBoundingClientRect();
     const [x, y] = about ? [about[0] - left, about[1] - top] : [width / 2, height / 2];
-    const scale = Math.min(Math.max(this.scale * factor, MIN_SCALE), MAX_SCALE);
+    const scale = within(this.scale * factor, MIN_SCALE, MAX_SCALE);
     const ratio = scale / this.scale;
     this.moveTo({ x: x - (x - this.x) * ratio, y: y - (y - this.y) * ratio, scale });
   }
 
-  /** All of a layout. If it must stay `readable`, a large one shows from its top, at `middle`. */
+  /** All of a layout. If it must stay `readable`, a large one shows from its top, around `middle`. */
   fit(layout, readable = false, middle = layout.width / 2) {
-    const { width, height } = this.surface.getBoundingClientRect();
-    const whole = Math.min((width - 2 * MARGIN) / layout.width, (height - 2 * MARGIN) / layout.height);
-    const scale = Math.max(Math.min(whole, USUAL_SCALE), readable ? READABLE_SCALE : MIN_SCALE);
-    const x = width / 2 - scale * (layout.width * scale > width ? middle : layout.width / 2);
+    const { width, height } = this.size;
+    const [across, down] = [(width - 2 * MARGIN) / layout.width, (height - 2 * MARGIN) / layout.height];
+    const least = readable ? within(across, LEAST_READABLE_SCALE, READABLE_SCALE) : MIN_SCALE;
+    const scale = within(Math.min(across, down), least, USUAL_SCALE);
+    const spare = width - layout.width * scale;
+    const x = spare > 0 ? spare / 2 : within(width / 2 - middle * scale, spare - MARGIN, MARGIN);
     this.moveTo({ x, y: Math.max((height - layout.height * scale) / 2, MARGIN), scale });
   }
 
-  /** Moves no further than it takes to show a box, or the top of one that is too large. */
+  /** A box that is near moves only into view, and one that is far moves to the middle. */
   bringIntoView([x, y, wide, high]) {
-    const { width, height } = this.surface.getBoundingClientRect();
     const shift = (start, length, room) => {
-      if (start >= 0 && start + length <= room) return 0;
-      if (length > room - 2 * MARGIN) return start < room && start + length > 0 ? 0 : MARGIN - start;
-      return start < 0 ? MARGIN - start : room - MARGIN - start - length;
+      const end = start + length;
+      if (length > room - 2 * MARGIN) return start < room && end > 0 ? 0 : MARGIN - start;
+      if (end < -length || start > room + length) return (room - start - end) / 2;
+      return start < 0 ? MARGIN - start : end > room - MARGIN ? room - 2 * MARGIN - end : 0;
     };
-    const { scale } = this;
-    this.panBy(
-      shift(this.x + x * scale, wide * scale, width),
-      shift(this.y + y * scale, high * scale, height),
-    );
+    const { scale, size } = this;
+    const right = shift(this.x + x * scale, wide * scale, size.width);
+    this.panBy(right, shift(this.y + y * scale, high * scale, size.height));
   }
 
   onWheel(event) {
@@ -71,7 +84,7 @@ export class Viewport {
     const [right, down] = [event.deltaX * unit, event.deltaY * unit];
     // A pinch on a trackpad arrives as the wheel with Ctrl.
     if (event.ctrlKey || event.metaKey) {
-      this.zoomBy(Math.exp(-Math.max(Math.min(down, 25), -25) / 100), [event.clientX, event.clientY]);
+      this.zoomBy(Math.exp(-within(down, -25, 25) / 100), [event.clientX, event.clientY]);
     } else if (event.shiftKey) this.panBy(-(right || down), 0);
     else this.panBy(-right, -down);
   }
