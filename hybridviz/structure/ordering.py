@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from .flow import Item
-from .parts import Part, items_of
+from .parts import Group, Part, items_of
 
 
 def feeders(parts: Sequence[Part]) -> list[set[int]]:
@@ -55,21 +55,30 @@ def by_consumer(parts: Sequence[Part]) -> list[Part]:
     return [parts[index] for index in reversed(order)]
 
 
-def backbone_first(parts: list[Part]) -> list[Part]:
-    """The way to the deepest layer, and then the heads that branch off it."""
+def backbone_of(parts: Sequence[Part]) -> list[Part]:
+    """The way to the deepest layer, and what only follows on that. Other parts are heads."""
     place = {item: index for index, part in enumerate(parts) for item in items_of(part)}
     depths: dict[Item, int] = {}
     for item in sorted(place, key=lambda item: item.index):
         depths[item] = bool(item.params) + max((depths.get(x.item, 0) for x in item.inputs), default=0)
     if not any(depths.values()):
-        return parts
+        return list(parts)
     sources, deepest = feeders(parts), place[max(depths, key=depths.__getitem__)]
-    first = {deepest}
+    way, tail = {deepest}, {deepest}
     for index in range(deepest, -1, -1):
-        first |= sources[index] if index in first else set()
-    tail = {deepest}
+        way |= sources[index] if index in way else set()
     for index in range(deepest + 1, len(parts)):
         if sources[index] and sources[index] <= tail:
             tail.add(index)
-    first |= tail
-    return [parts[index] for index in sorted(range(len(parts)), key=lambda index: index not in first)]
+    return [parts[index] for index in sorted(way | tail)]
+
+
+def backbone_first(parts: Sequence[Part]) -> list[Part]:
+    return list(dict.fromkeys([*backbone_of(parts), *parts]))
+
+
+def mixes_backbone_and_heads(repeat: Part, backbone: Container[Part]) -> bool:
+    """Whether its first instance is a stage of the backbone together with a head."""
+    first = repeat.parts[0] if isinstance(repeat, Group) and repeat.form == "repeat" else None
+    members = first.parts if isinstance(first, Group) and first.form == "span" else []
+    return {each in backbone for each in members if any(x.params for x in items_of(each))} == {True, False}

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from ..replay import Block, Node
 from .flow import Flow, Item, Scope
 from .operators import is_activation, is_addition, is_layout, is_linear, is_normalization, is_region
-from .ordering import backbone_first, by_consumer, feeders, in_order
+from .ordering import backbone_first, backbone_of, by_consumer, feeders, in_order, mixes_backbone_and_heads
 from .parts import Group, Part, items_of, spans_of
 from .recovery import by_branches, by_names, step_of
 from .recurrence import are_alike, recurrences
@@ -137,7 +137,9 @@ class _Folder:
     def _shortened(self, parts: list[Part], recovered: bool = False) -> list[Part]:
         parts = self.repeats.fold(parts, identical=True)
         if len(parts) > TOO_LONG or (len(parts) > LONG and _has_fan(parts)):
-            parts = self.repeats.fold(parts, identical=False)
+            folded, backbone = self.repeats.fold(parts, identical=False), set(backbone_of(parts))
+            is_mixed = recovered and any(mixes_backbone_and_heads(each, backbone) for each in folded)
+            parts = self.repeats.fold(backbone_first(parts), identical=False) if is_mixed else folded
         parts, most = backbone_first(parts) if recovered else parts, TOO_LONG
         while len(parts) > most:
             parts, most = spans_of(parts, min(math.ceil(len(parts) / LONG), LONG + LONG // 2)), 2 * LONG

@@ -183,7 +183,7 @@ def _where(app: DebuggerApp, text: str) -> None:
     app.push_screen(PageScreen("Blocks that are running, outermost first", lines))
 
 
-@command("write [FILE]", "Write this moment as a picture")
+@command("write [FILE]", "Write this moment as a picture, or the run as a .html page")
 def _write(app: DebuggerApp, text: str) -> None:
     app.write_picture(text)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from textual.app import SuspendNotSupported
 
@@ -57,9 +58,11 @@ class OutsideActions(ShowingApp):
         )
 
         def draw() -> tuple[str, str]:
+            from ..render.drawing.sheet import format_of
             from ..render.pictures import render
 
-            render(moment.log, list(moment.findings), path, at=moment.position)
+            when: dict[str, Any] = {} if format_of(path) == "html" else {"at": moment.position}
+            render(moment.log, list(moment.findings), path, **when)
             return f"Wrote {path}", "ok"
 
         self.work_on(f"Drawing {path}…", draw)

@@ -1,15 +1,24 @@
 """Chromium, as the tests, the benchmark and the manual's screenshots use it."""
 
+import importlib.util
 import os
+import re
 import shutil
 from contextlib import contextmanager
 
+STRAY = re.compile("undefined|null|object Object")  # what JavaScript writes for a value that it lacks
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 
 
 def executable():
     """$CHROMIUM, or else the first on PATH."""
     return os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, NAMES)), None)
+
+
+def why_absent():
+    if not importlib.util.find_spec("playwright"):
+        return "needs Playwright, which the dev extra installs"
+    return None if executable() else "needs Chromium on PATH, or its path in $CHROMIUM"
 
 
 @contextmanager

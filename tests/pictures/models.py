@@ -56,4 +56,10 @@ def flat_residual(units):
     return x
 
 
+def unrolled(cell, steps, merge=True):
+    words = mx.sym.Embedding(mx.sym.var("data", shape=(2, steps)), input_dim=9, output_dim=3, name="embed")
+    outputs, _ = cell.unroll(steps, inputs=words, merge_outputs=merge)
+    return mx.sym.FullyConnected(outputs if merge else outputs[-1], num_hidden=2, name="pred")
+
+
 IMAGE = (1, 3, 8, 8)

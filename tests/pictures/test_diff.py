@@ -3,6 +3,7 @@ import random
 import pygraphviz
 import pytest
 
+import hybridviz
 import runtime as mx
 from runtime.gluon import nn
 from tests.pictures.models import IMAGE, Lambda, Residual, saved, sequence
@@ -132,3 +133,43 @@ def test_a_removed_op_is_drawn_in_its_block_although_indices_shift(recorded, dif
     graph = pygraphviz.AGraph(str(tmp_path / "a.dot"))  # It must outlive its subgraphs.
     (frame,) = graph.subgraphs()
     assert sum("Dropout" in node.attr["label"] for node in frame.nodes()) == 1
+
+
+@pytest.fixture
+def ensemble(tmp_path):
+    """A run with one model for each width, and a large one that is always the same."""
+
+    def record(*widths):
+        with hybridviz.record(tmp_path / f"{'-'.join(map(str, widths))}.hvtrace") as run:
+            large = Residual()
+            large.initialize()
+            large(mx.nd.ones(IMAGE))
+            for width in widths:
+                net = nn.Dense(width)
+                net.initialize()
+                net(mx.nd.ones((1, 3)))
+        return run.path
+
+    return record
+
+
+def test_every_graph_of_two_runs_is_compared(ensemble, command, tmp_path):
+    first = ensemble(2, 3, 4, 5)
+    same = command("diff", first, ensemble(5, 4, 3, 2))
+    assert same.exit_code == 0 and "Compared 5 pairs of graphs: 5 the same." in same.stdout
+    edited = command("diff", first, ensemble(2, 3, 4, 6), "-o", tmp_path / "a.dot")
+    assert edited.exit_code == 1 and "4 the same, 1 different" in edited.stdout
+    assert "num_hidden 5 → 6" in edited.stdout and "Drawn: graph 5" in (tmp_path / "a.dot").read_text()
+    assert command("diff", first, ensemble(2, 3, 4, 7), "--graphs", 2, 2).exit_code == 0
+
+
+def test_a_graph_that_only_one_run_has_is_a_difference(ensemble, command):
+    result = command("diff", ensemble(2, 4), more := ensemble(2, 3, 4))
+    assert result.exit_code == 1 and f"Only in {more}: graph 3" in result.stdout
+
+
+def test_a_file_is_compared_with_its_like_and_the_rest_are_named(ensemble, command, tmp_path):
+    file = saved(mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=3), tmp_path)
+    result = command("diff", ensemble(2, 3), file)
+    assert result.exit_code == 0 and "Same: graphs 3 and 1" in result.stdout
+    assert result.stdout.count("Not compared") == 2

@@ -171,3 +171,24 @@ def test_a_loops_time_is_not_counted_twice(recorded, drawn):
 
     picture = drawn(recorded(lambda: Lambda(loop), (5, 3), values=True), view="time")
     assert picture.box("tanh").endswith("100%") and "%" not in picture.box("stack the steps")
+
+
+@pytest.mark.parametrize("hybridize", [True, False])
+@pytest.mark.parametrize("is_attached", [True, False])
+def test_a_gradient_is_drawn_only_to_what_takes_one(drawn, tmp_path, is_attached, hybridize):
+    with hybridviz.record(tmp_path / "run") as run:
+        net = Lambda(lambda F, self, x: self.head(self.trunk(F.tanh(x))), trunk=nn.Dense(2), head=nn.Dense(3))
+        net.initialize()
+        net.hybridize(hybridize)
+        net.trunk.collect_params().setattr("grad_req", "null")
+        x = mx.nd.ones((1, 4))
+        if is_attached:
+            x.attach_grad()
+        with mx.autograd.record():
+            out = net(x).exp()
+        out.backward()
+    picture = drawn(run, view="backward")
+    assert (x.grad is not None and bool(x.grad.abs().sum())) == is_attached
+    for edge in (("data", "tanh"), ("tanh", "trunk"), ("trunk", "head")):
+        assert (picture.edge(*edge)["dir"] == "back") == is_attached
+    assert "trains" in picture.box("head")

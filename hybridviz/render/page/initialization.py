@@ -27,11 +27,13 @@ class _Found(NamedTuple):
 
 
 def moments_of(flow: Flow, numbers: Mapping[Part, int]) -> list[MomentRow]:
-    """None for a graph whose parameters all had their shapes when it began."""
-    log, start, end = flow.log, flow.graph.position if flow.graph else 0, len(flow.log.items)
+    """None for a graph whose parameters all had their shapes when its call began."""
+    if flow.graph is None:
+        return []
+    log, start, end = flow.log, (flow.graph.call or flow.graph).position, len(flow.log.items)
     params = [(item, item.param) for item in parameters_of(flow.ops) if item.param]
     waiting = [(item, param) for item, param in params if elements(param.at(start).shape) is None]
-    if not waiting or flow.graph is None:
+    if not waiting:
         return []
     by_op: dict[Item, list[_Found]] = defaultdict(list)
     for item, param in waiting:

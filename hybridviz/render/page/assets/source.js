@@ -15,17 +15,23 @@ export function siteText(number) {
   return `${file.name}:${line}`;
 }
 
-/** Cut wherever its colour changes, or the marked span starts or ends. Python counts whole characters. */
-function colouredLine(text, colours, indent, marked) {
-  const letters = [...text];
-  const cuts = new Set([indent, letters.length, ...colours.flatMap((each) => each.slice(0, 2)), ...marked]);
-  const places = [...cuts].filter((each) => each >= indent).sort((one, other) => one - other);
-  return places.slice(1).map((end, index) => {
-    const start = places[index];
-    const colour = colours.find(([from, to]) => from <= start && start < to)?.[2];
-    const isMarked = marked[0] <= start && start < marked[1];
-    return html(isMarked ? "mark" : "span", { class: colour }, letters.slice(start, end).join(""));
+/** The characters from `from` to `to`, cut wherever their colour changes. */
+function coloured(letters, colours, from, to) {
+  const cuts = [
+    from,
+    ...colours.flatMap((each) => each.slice(0, 2)).filter((at) => from < at && at < to),
+    to,
+  ];
+  return cuts.slice(1).map((end, index) => {
+    const colour = colours.find(([first, last]) => first <= cuts[index] && cuts[index] < last)?.[2];
+    return html("span", { class: colour }, letters.slice(cuts[index], end).join(""));
   });
+}
+
+/** Python counts whole characters, where a JavaScript string counts some as two. */
+function colouredLine(text, colours, indent, [start = Infinity, end = Infinity]) {
+  const piece = (from, to) => coloured([...text], colours, Math.max(from, indent), to);
+  return [piece(0, start), start < end && html("mark", {}, piece(start, end)), piece(end, Infinity)];
 }
 
 function codeLines({ file, line, start, end }, reach) {
