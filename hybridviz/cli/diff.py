@@ -148,7 +148,7 @@ def _flows(target: str, settings: Settings, number: int | None, source: bool) ->
     from ..runs import Run
     from ..session.targets import trace_of
     from ..structure import choose_graph, flow_of, listed_graphs
-    from ..structure.choosing import unrecorded_graphs
+    from ..structure.choosing import unrecorded_calls, unrecorded_graphs
     from ..structure.flow import caveats
 
     run = Run(trace_of(target, settings))
@@ -161,5 +161,6 @@ def _flows(target: str, settings: Settings, number: int | None, source: bool) ->
         tell([f"{target} failed, and is compared as far as it got: {error}"])
     flows = {number: flow_of(log, graph) for number, graph in graphs.items()}
     notes = [*(text for flow in flows.values() for text in caveats(flow)), *unrecorded_graphs(log)]
+    notes += unrecorded_calls(log)
     tell(f"{target}: {text}" for text in dict.fromkeys(notes))
     return flows

@@ -73,9 +73,12 @@ def find(log: Log, name: str) -> Block | Param | Node:
             )
             raise InputError(f"{name!r} could be any of {len(ending)}: {paths}")
         return ending[0]
-    known = [*(each for member in members for each in spellings(member)), *(node.name for node in nodes)]
+    known = {node.name: node.title if node.argument else node.name for node in nodes}
+    known |= {
+        x: x if x == member.name else member.short_path for member in members for x in spellings(member)
+    }
     nearest = difflib.get_close_matches(dotted(name), known, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else " `hybridviz show` lists the names."
+    hint = f" Did you mean {known[nearest[0]]!r}?" if nearest else " `hybridviz show` lists the names."
     raise InputError(f"there is no block, parameter or value named {name!r}.{hint}")
 
 

@@ -124,6 +124,18 @@ def unrecorded_graphs(log: Log) -> list[str]:
     return ["Later graphs are not recorded."] * bool(cap(log, GRAPHS, NODES))
 
 
+def unrecorded_calls(log: Log) -> list[str]:
+    """Eager code may take another path on each call."""
+    blocks = [x.call.block for x in listed_graphs(log) if x.purpose == "eager" and x.call]
+    more = [
+        each.path for each in dict.fromkeys(blocks) if log.call_counts.get(each.id, 0) > blocks.count(each)
+    ]
+    names = ", ".join(more[:3] + ["…"] * bool(more[3:]))
+    return [
+        f"Of {names}, which ran eagerly, only the first call with each set of shapes is on record."
+    ] * bool(more)
+
+
 def other_graphs(log: Log, shown: Graph | None, limit: int = 5) -> list[str]:
     """Lines that list what else `--graph` can choose."""
     others = [(number, graph) for number, graph in enumerate(listed_graphs(log), 1) if graph is not shown]

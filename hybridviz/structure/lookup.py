@@ -27,7 +27,7 @@ def named(tree: Tree, name: str) -> list[Item]:
     words = re.compile(rf"(^|[_./]){re.escape(name)}($|[_./])")
     found = (
         [item for item in flow.items if name in (item.name, item.name.removesuffix("_fwd"))][:1]
-        or _shown_as(tree, name, lambda part: (tree.name(part), full_name(part)))
+        or _shown_as(tree, name, lambda part: _names(tree, part))
         or _items_of(flow, members_ending_in(flow.log, name))
         or _shown_as(tree, name, lambda part: _kinds(tree, part))
         or [item for item in flow.ops if name and words.search(item.name)]
@@ -35,6 +35,12 @@ def named(tree: Tree, name: str) -> list[Item]:
     if not found:
         raise refusal
     return found
+
+
+def _names(tree: Tree, part: Part) -> tuple[str, ...]:
+    """A repeat has no path, but can be given that of its block."""
+    name, block = tree.name(part), full_name(tree.parent[part])
+    return name, full_name(part), *((block + name, f"{block}.{name}") if name else ())
 
 
 def _kinds(tree: Tree, part: Part) -> tuple[str, ...]:

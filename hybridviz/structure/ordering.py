@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 
 from .flow import Item
-from .parts import Group, Part, items_of
+from .parts import Part, items_of
 
 
 def feeders(parts: Sequence[Part]) -> list[set[int]]:
@@ -55,8 +55,8 @@ def by_consumer(parts: Sequence[Part]) -> list[Part]:
     return [parts[index] for index in reversed(order)]
 
 
-def backbone_of(parts: Sequence[Part]) -> list[Part]:
-    """The way to the deepest layer, and what only follows on that. Other parts are heads."""
+def backbone_first(parts: Sequence[Part]) -> list[Part]:
+    """The way to the deepest layer, and then the heads that branch off it."""
     place = {item: index for index, part in enumerate(parts) for item in items_of(part)}
     depths: dict[Item, int] = {}
     for item in sorted(place, key=lambda item: item.index):
@@ -70,15 +70,7 @@ def backbone_of(parts: Sequence[Part]) -> list[Part]:
     for index in range(deepest + 1, len(parts)):
         if sources[index] and sources[index] <= tail:
             tail.add(index)
-    return [parts[index] for index in sorted(way | tail)]
-
-
-def backbone_first(parts: Sequence[Part]) -> list[Part]:
-    return list(dict.fromkeys([*backbone_of(parts), *parts]))
-
-
-def mixes_backbone_and_heads(repeat: Part, backbone: Container[Part]) -> bool:
-    """Whether its first instance is a stage of the backbone together with a head."""
-    first = repeat.parts[0] if isinstance(repeat, Group) and repeat.form == "repeat" else None
-    members = first.parts if isinstance(first, Group) and first.form == "span" else []
-    return {each in backbone for each in members if any(x.params for x in items_of(each))} == {True, False}
+    # A head that starts at a fork keeps its place among the others.
+    is_head = any(found & sources[deepest] for index, found in enumerate(sources) if index not in way)
+    first = way - {deepest} if is_head else way | tail
+    return [parts[index] for index in sorted(range(len(parts)), key=lambda index: index not in first)]

@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 from ..replay import Block, Node
 from .flow import Flow, Item, Scope
 from .operators import is_activation, is_addition, is_layout, is_linear, is_normalization, is_region
-from .ordering import backbone_first, backbone_of, by_consumer, feeders, in_order, mixes_backbone_and_heads
-from .parts import Group, Part, items_of, spans_of
+from .ordering import backbone_first, by_consumer, feeders, in_order
+from .parts import Group, Part, items_of, ops_of, spans_of
 from .recovery import by_branches, by_names, step_of
 from .recurrence import are_alike, recurrences
 from .repeats import Repeats
@@ -90,26 +90,26 @@ class _Folder:
 
     def _unrolled(self, parts: list[Part]) -> list[Part]:
         made: list[Part] = []
-        for steps in recurrences([part for part in parts if isinstance(part, Item)]):
-            width = min(map(len, steps))
+        for steps in recurrences(parts):
+            width = min(len(ops_of(step)) for step in steps)
             for _, run in itertools.groupby(steps, functools.partial(self._marks_of, width)):
-                made.append(self._repeat_of(list(run)))
-        taken = {item for part in made for item in items_of(part)}
-        return in_order([*made, *(part for part in parts if part not in taken)]) if made else parts
+                made += self._repeat_of(list(run))
+        taken = set(ops_of(made))
+        return in_order([*made, *(x for x in parts if items_of(x)[0] not in taken)]) if made else parts
 
-    def _marks_of(self, width: int, step: list[Item]) -> Hashable:
+    def _marks_of(self, width: int, step: list[Part]) -> Hashable:
         """Ops beyond `width`, which not every step has, count only if they differ from the rest."""
-        marks = list(map(self.distinction, step))
+        marks = list(map(self.distinction, ops_of(step)))
         return tuple(marks[:width]), frozenset(marks[width:]).difference(marks[:width])
 
-    def _repeat_of(self, steps: list[list[Item]]) -> Group:
+    def _repeat_of(self, steps: list[list[Part]]) -> list[Part]:
         if len(steps) == 1 or not are_alike(steps):
             folded = [step_of(self._tidy(in_order(step))) for step in steps]
-            return Group("repeat", "", "", list(folded), is_identical=False) if steps[1:] else folded[0]
+            return [Group("repeat", "", "", folded, is_identical=False)] if steps[1:] else folded
         # One step is folded for all, as each may list its ops in another order.
         model = self._tidy(in_order(steps[1]))
         twins = (dict(zip(steps[1], step)) for step in steps)
-        return Group("repeat", "", "", [step_of([_copy(part, twin) for part in model]) for twin in twins])
+        return [Group("repeat", "", "", [step_of([_copy(part, twin) for part in model]) for twin in twins])]
 
     def _tidy_all(self, parts: list[Part], done: set[Part]) -> list[Part]:
         for index, part in enumerate(parts):
@@ -126,20 +126,18 @@ class _Folder:
         if len(parts) > LONG or (recovered and len(parts) > 7):
             before = set(parts)
             parts = [
-                part if part in before else self._refolded(part)  # type: ignore[arg-type]
+                part if part in before else self._refolded(part, recovered)  # type: ignore[arg-type]
                 for part in by_branches(by_consumer(parts))
             ]
         return self._shortened(parts, recovered)
 
-    def _refolded(self, group: Group) -> Group:
-        return Group(group.form, group.name, group.kind, self._shortened(group.parts))
+    def _refolded(self, group: Group, recovered: bool) -> Group:
+        return Group(group.form, group.name, group.kind, self._shortened(group.parts, recovered))
 
-    def _shortened(self, parts: list[Part], recovered: bool = False) -> list[Part]:
+    def _shortened(self, parts: list[Part], recovered: bool) -> list[Part]:
         parts = self.repeats.fold(parts, identical=True)
         if len(parts) > TOO_LONG or (len(parts) > LONG and _has_fan(parts)):
-            folded, backbone = self.repeats.fold(parts, identical=False), set(backbone_of(parts))
-            is_mixed = recovered and any(mixes_backbone_and_heads(each, backbone) for each in folded)
-            parts = self.repeats.fold(backbone_first(parts), identical=False) if is_mixed else folded
+            parts = self.repeats.fold(parts, identical=False)
         parts, most = backbone_first(parts) if recovered else parts, TOO_LONG
         while len(parts) > most:
             parts, most = spans_of(parts, min(math.ceil(len(parts) / LONG), LONG + LONG // 2)), 2 * LONG
@@ -181,8 +179,8 @@ def _has_fan(parts: list[Part]) -> bool:
     )
 
 
-def _copy(part: Part, twins: dict[Item, Item]) -> Part:
-    if isinstance(part, Item):
+def _copy(part: Part, twins: dict[Part, Part]) -> Part:
+    if isinstance(part, Item) or part in twins:
         return twins[part]
     return replace(part, name="", parts=[_copy(each, twins) for each in part.parts])
 

@@ -28,7 +28,7 @@ class Group:
     items: list[Item] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.items = [item for part in self.parts for item in items_of(part)]
+        self.items = ops_of(self.parts)
 
     @property
     def is_shared(self) -> bool:
@@ -53,6 +53,10 @@ Part = Item | Group
 
 def items_of(part: Part) -> list[Item]:
     return part.items if isinstance(part, Group) else [part]
+
+
+def ops_of(parts: Sequence[Part]) -> list[Item]:
+    return [item for part in parts for item in items_of(part)]
 
 
 def spans_of(parts: Sequence[Part], size: int) -> list[Part]:

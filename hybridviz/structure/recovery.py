@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from .flow import Item
 from .operators import is_activation, is_addition, is_concatenation
 from .ordering import feeders, in_order
-from .parts import Group, Part, items_of
+from .parts import Group, Part, items_of, ops_of
 
 MIN_MEMBERS = 3
 MAX_NAME_DEPTH = 12
@@ -25,8 +25,13 @@ def _words(item: Item) -> list[str]:
 
 def by_names(parts: Sequence[Part]) -> list[Part]:
     """Ops whose names start alike form a block, if they also lie together in the graph."""
-    words = {part: _words(part if isinstance(part, Item) else part.items[-1])[:-1] for part in parts}
-    return _split(list(parts), words, 0, 0)
+    return _split(list(parts), {part: _prefix(part) for part in parts}, 0, 0)
+
+
+def _prefix(part: Part) -> list[str]:
+    if isinstance(part, Group) and part.form == "repeat":
+        return list(os.path.commonprefix([_words(item)[:-1] for item in part.items if item.params]))
+    return _words(items_of(part)[-1])[:-1]
 
 
 def _split(parts: list[Part], words: dict[Part, list[str]], depth: int, named: int) -> list[Part]:
@@ -195,9 +200,11 @@ def _shared_word(parts: list[Part]) -> str:
     return "_".join(word for word in _words(items[0]) if word in shared)
 
 
-def step_of(parts: list[Part]) -> Group:
+def step_of(parts: list[Part]) -> Part:
     """One step of a recurrence, named by what its layers' names share: "lstm_t3"."""
-    layers = [item for part in parts for item in items_of(part) if item.params]
+    if len(parts) == 1:
+        return parts[0]
+    layers = [item for item in ops_of(parts) if item.params]
     is_flat = all(
         item.node and (not item.node.block or item.node.block.is_a("SymbolBlock")) for item in layers
     )

@@ -7,10 +7,11 @@ read the step before, so a search for equal runs of parts misses one or two of t
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import pairwise
 
 from .flow import Item
+from .parts import Part, items_of, ops_of
 from .recovery import between
 
 MIN_STEPS = 3
@@ -18,21 +19,25 @@ MAX_WEIGHTS = 64  # that are tried as the start of a recurrence
 Column = tuple[Item, ...]  # one op of the cell, in each step
 
 
-def recurrences(ops: Collection[Item]) -> Iterator[list[list[Item]]]:
-    """The steps of each. Ops at the same place correspond, and any that not every step has come last."""
-    free, uses = set(ops), defaultdict(list)
-    for item in sorted(ops, key=lambda item: item.index):
+def recurrences(parts: Sequence[Part]) -> Iterator[list[list[Part]]]:
+    """The steps of each. Parts at the same place correspond, and any that not every step has come last."""
+    part_of = {item: part for part in parts for item in items_of(part)}
+    free, uses = set(part_of), defaultdict(list)
+    for item in sorted(free, key=lambda item: item.index):
         for weight in dict.fromkeys(each.param or each for each in item.params):
             uses[weight].append(item)
-    shared = [tuple(each) for each in uses.values() if len(each) >= MIN_STEPS]
+    shared = [tuple(x) for x in uses.values() if len(set(map(part_of.get, x))) == len(x) >= MIN_STEPS]
     for seed in sorted(shared, key=lambda each: -len(each))[:MAX_WEIGHTS]:
         is_chained = free.issuperset(seed) and all(a in _ancestors(b, a.index) for a, b in pairwise(seed))
-        if is_chained and (steps := _steps_around(seed, free)):
-            free.difference_update(*steps)
+        found = _steps_around(seed, free) if is_chained else []
+        steps = [list(dict.fromkeys(part_of[item] for item in step)) for step in found]
+        members = [part for step in steps for part in step]
+        if steps and len(set(members)) == len(members):  # Or else a block would be in two steps.
+            free.difference_update(ops_of(members))
             yield steps
 
 
-def _steps_around(seed: Column, free: set[Item]) -> list[list[Item]] | None:
+def _steps_around(seed: Column, free: set[Item]) -> list[list[Item]]:
     """All layers at once; or, where some run the other way, only what leads from one step to the next."""
     cell = _ancestors(seed[2]) - _ancestors(seed[1]) | {seed[1]}
     own_inputs = _ancestors(seed[1]) - _ancestors(seed[0])
@@ -40,7 +45,7 @@ def _steps_around(seed: Column, free: set[Item]) -> list[list[Item]] | None:
         steps = [list(step) for step in zip(*_grown(seed, free, admitted.__contains__))]
         if steps and len(steps[0]) > 1 and _close_gaps(steps, free):
             return steps
-    return None
+    return []
 
 
 def _grown(seed: Column, free: set[Item], admits: Callable[[Item], bool]) -> list[Column]:
@@ -93,9 +98,9 @@ def _ancestors(item: Item, floor: int = 0) -> set[Item]:
     return found
 
 
-def are_alike(steps: Sequence[Sequence[Item]]) -> bool:
+def are_alike(steps: Sequence[Sequence[Part]]) -> bool:
     """Whether they have the same ops and sizes. An initial state may leave those of the first open."""
-    return len({len(step) for step in steps}) == 1 and all(
+    return len({tuple(len(items_of(part)) for part in step) for step in steps}) == 1 and all(
         len(set(map(_settings, column))) == 1 and len({tuple(item.shapes) for item in column[1:]}) == 1
-        for column in zip(*steps)
+        for column in zip(*map(ops_of, steps))
     )

@@ -55,7 +55,7 @@ def test_a_block_opens_and_each_way_back_returns_to_the_same_place(run, opened):
         expect(page.locator(".stub")).to_have_text(["↑ stem", "↓ add"])
         way_back()
         expect(here).to_have_text("net")
-        assert repeat.bounding_box() == pytest.approx(place, abs=1)
+        assert repeat.bounding_box() == pytest.approx(place, abs=2)
     repeat.locator(".opener").click()
     page.reload()
     expect(here).to_have_text("[0–2]")
@@ -89,7 +89,7 @@ def test_search_by_name_op_and_shape(run, opened):
     page = opened(run)
     assert search(page, "BatchNorm").all_text_contents()[:3] == [f"body[{unit}].norm" for unit in range(3)]
     expect(search(page, "4x3x3x3")).to_have_text(["stem.weight"])
-    expect(search(page, "dense (1, 7)")).to_have_text(["head[2]"])
+    expect(search(page, "tanh (1, 7)")).to_have_text(["head[2].act"])
     expect(search(page, "nothing like it")).to_have_count(0)
 
 

@@ -106,7 +106,7 @@ def test_every_part_of_odd_runs_can_be_shown(recorded, opened, tmp_path):
         "were declared": declared,
     }
     for text, run in runs.items():
-        shown = crawl(opened(run))
+        shown = crawl(opened(run), 8)
         assert text in shown and not STRAY.search(shown)
 
 

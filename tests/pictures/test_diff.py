@@ -173,3 +173,9 @@ def test_a_file_is_compared_with_its_like_and_the_rest_are_named(ensemble, comma
     result = command("diff", ensemble(2, 3), file)
     assert result.exit_code == 0 and "Same: graphs 3 and 1" in result.stdout
     assert result.stdout.count("Not compared") == 2
+
+
+@pytest.mark.parametrize("hybridize", [True, False])
+def test_it_says_where_calls_were_not_recorded(recorded, command, hybridize):
+    run = recorded(Residual, IMAGE, hybridize=hybridize, then=lambda net, x: net(x))
+    assert ("only the first call" in command("diff", run.path, run.path).stderr) != hybridize

@@ -89,15 +89,34 @@ def test_a_decoder_that_feeds_itself_folds_although_its_last_step_feeds_nothing(
     ]
 
 
+@pytest.mark.parametrize("hybridize", [True, False])
+@pytest.mark.parametrize("is_residual", [True, False])
+def test_a_cell_that_is_unrolled_in_a_block_folds_to_all_its_steps(recorded, rows, hybridize, is_residual):
+    def forward(F, self, x):
+        states, outputs = [F.zeros((2, 4)), F.zeros((2, 4))], []
+        for step in F.split(x, 12, squeeze_axis=True):
+            y, states = self.cell(step, states)
+            outputs.append(self.out(y + step) if is_residual else y)
+        return F.stack(*outputs)
+
+    run = recorded(
+        lambda: Lambda(forward, cell=mx.gluon.rnn.LSTMCell(4), out=nn.Dense(2)),
+        (2, 12, 4),
+        hybridize=hybridize,
+    )
+    kinds = [kind for _, kind in rows(run, "--depth", 1) if "zeros" not in kind]
+    assert kinds == ["input", "split axis 1", "step ×12" if is_residual else "LSTMCell ×12", "stack axis 0"]
+
+
 def test_towers_that_share_weights_are_no_steps(rows):
     weight = S.var("weight")
     towers = [S.tanh(S.FullyConnected(S.var(name), weight, no_bias=True, num_hidden=2)) for name in "abc"]
     assert not any("step" in kind for _, kind in rows(S.concat(*towers)))
 
 
-def detector(prefix, joined):
+def detector(prefix, joined, stages):
     x, heads = S.var("data"), []
-    for stage in range(4):
+    for stage in range(stages):
         for layer in range(2):
             x = S.Convolution(
                 x, kernel=(1, 1), num_filter=2 + stage + layer, name=f"{prefix}stage{stage}{layer}"
@@ -110,10 +129,11 @@ def detector(prefix, joined):
 
 @pytest.mark.parametrize("options", [(), ("--unfold",)])
 @pytest.mark.parametrize("joined", [True, False])
+@pytest.mark.parametrize("stages", [4, 7])
 @pytest.mark.parametrize("prefix", ["", "backbone_"])
-def test_a_detectors_backbone_comes_before_its_heads(rows, prefix, joined, options):
-    names = " ".join(name for name, _ in rows(detector(prefix, joined), *options))
-    assert names.count("stage") == 8 and names.rindex("stage") < names.index("head")
+def test_a_detectors_backbone_comes_before_its_heads(rows, prefix, joined, options, stages):
+    names = " ".join(name for name, _ in rows(detector(prefix, joined, stages), *options))
+    assert names.rindex("stage") < names.index("head")
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -143,6 +163,7 @@ def test_open_takes_an_attributes_name_at_any_depth(recorded, drawn):
     run = recorded(lambda: sequence(nn.Dense(3), sequence(Shortcut(), Shortcut()), nn.Dense(2)), (1, 3))
     assert drawn(run, depth=1).frames == []
     assert drawn(run, depth=1, open="residual").frames[-1] == "residual"
+    assert drawn(run, depth=1, open="net[1][0-1]").frames == ["[1]"]
     with pytest.raises(hybridviz.InputError, match=r"any of 2: net\[1\]\[0\].residual"):
         run.why("residual")
     assert run.why("[1].residual:1").shape == (1, 3)

@@ -181,7 +181,7 @@ def test_a_gradient_is_drawn_only_to_what_takes_one(drawn, tmp_path, is_attached
         net.initialize()
         net.hybridize(hybridize)
         net.trunk.collect_params().setattr("grad_req", "null")
-        x = mx.nd.ones((1, 4))
+        net(x := mx.nd.ones((1, 4)))
         if is_attached:
             x.attach_grad()
         with mx.autograd.record():

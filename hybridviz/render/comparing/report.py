@@ -56,9 +56,9 @@ def report(pairing: Pairing, old: str, new: str, is_whole: bool) -> Iterator[Tex
     counts = {"the same": len(compared) - len(differing), "different": len(differing)}
     tally = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
     yield Text(f"Compared {counted(len(compared), 'pair')} of graphs: {tally}.", "bold")
-    for numbers, each in compared.items():
-        if not each.differs:
-            yield Text(clean(f"Same: {pair_title(numbers, each)}"), "dim")
+    same = [f"Same: {pair_title(*each)}" for each in compared.items() if not each[1].differs]
+    same[MAX_LISTED:] = [f"and {len(same) - MAX_LISTED} more"] * (len(same) > MAX_LISTED)
+    yield from (Text(clean(line), "dim") for line in same)
     yield from (Text(clean(line), "yellow" if is_whole else "dim") for line in lone)
     for numbers, each in differing.items():
         yield Text("\n" + clean(f"Different: {pair_title(numbers, each)}"), "bold")

@@ -103,16 +103,15 @@ class Cards:
             kind = ""
         if not kind or kind.startswith("×"):
             return [Span(f"{clipped(name, MAX_CELLS - 6)} {kind}".strip() or "…", is_bold=True)]
-        named = (
-            [Span(clipped(name, MAX_NAME) + "  ", "muted")] if name.lower() not in ("", kind.lower()) else []
-        )
+        named = [Span(clipped(name, MAX_NAME) + "  ", "muted")] if name not in ("", kind) else []
         return [*named, Span(clipped(kind, MAX_CELLS), is_bold=True)]
 
     def title_of(self, frame: Frame) -> list[Line]:
         """Two short lines, so that the edge that comes in from above passes to their right."""
-        heading = self._heading(frame.group, frame.parent.stems if frame.parent else ())
+        stems = frame.parent.stems if frame.parent else ()
+        heading = self._heading(frame.group, stems)
         if frame.group.kind.endswith("Sequential"):  # That says nothing that the picture does not.
-            heading = [Span(clipped(frame.group.name.rpartition(".")[2], MAX_NAME), is_bold=True)]
+            heading = [Span(clipped(name_of(frame.group, stems), MAX_NAME), is_bold=True)]
         lines = [[span._replace(text=span.text.rstrip(), tone="muted")] for span in heading]
         if frame.group.is_parallel and self.flow.graph:
             lines.append([Span("side by side", "muted")])

@@ -46,7 +46,9 @@ def _takes_gradient(variable: Item) -> bool:
     node = variable.node
     if variable.role == "parameter":
         return not (node and node.frozen)
-    return bool(node and node.lineage and node.lineage.is_learned)
+    # The graph is that of the first call, and `attach_grad()` may have come after it.
+    made = node.lineage if node else None
+    return bool(made and (made.is_learned or any(each.op == "leaf" for each in made.uses)))
 
 
 class Backward(View):

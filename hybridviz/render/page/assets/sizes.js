@@ -29,9 +29,13 @@ function linkEntry(link, depth) {
     html(
       "div",
       {},
-      link.site !== null && button(siteText(link.site), showCode, { class: "site" }),
       visit ? button(link.title, visit, { class: "link" }) : html("span", {}, link.title),
-      link.reason && html("p", {}, link.reason),
+      html(
+        "p",
+        {},
+        html("span", {}, link.reason),
+        link.site !== null && button(siteText(link.site), showCode, { class: "site" }),
+      ),
       code,
     ),
   );
