@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 from click.core import ParameterSource
@@ -24,7 +24,9 @@ from .picture_options import (
 )
 
 if TYPE_CHECKING:
+    from ..diagnose import Finding
     from ..render.comparing.pairing import Pairing
+    from ..replay import Log
     from ..structure import Flow
 
 _OPTIONS_FOR = {
@@ -32,6 +34,16 @@ _OPTIONS_FOR = {
     "model": ("mxnet", "strict", "params", "shapes"),
     "trace": (),
 }
+
+
+class _Side(NamedTuple):
+    """`flows` go by the numbers of their graphs. `notes` say what the record lacks."""
+
+    target: str
+    log: Log
+    flows: dict[int, Flow]
+    error: Finding | None
+    notes: list[str]
 
 
 @click.command("diff", cls=TargetCommand)
@@ -72,19 +84,22 @@ def command(
         check_page_options(style)
     check_writable(output)
     sides = zip((a, b), _divided(settings, a, b), graphs or (None, None))
-    pairing = pair(*(_flows(*side, source) for side in sides))
+    old, new = (_side(*each, source) for each in sides)
+    pairing = pair(old.flows, new.flows)
     # A model file holds one graph, and so says nothing of the others that a run has.
     is_whole = "model" not in (resolve(a)[0], resolve(b)[0])
     lone = lone_graphs(pairing, a, b, is_whole)
     if output:
-        _draw(pairing, a, b, output, style, lone_graphs(pairing, Path(a).name, Path(b).name, is_whole))
+        _draw(pairing, old, new, output, style, lone_graphs(pairing, "the old run", "the new run", is_whole))
     out = console()
     for line in report(pairing, a, b, is_whole):
         out.print(line, soft_wrap=True)
     sys.exit(int(any(each.differs for each in pairing.compared.values()) or (is_whole and bool(lone))))
 
 
-def _draw(pairing: Pairing, a: str, b: str, output: Path, style: dict[str, Any], lone: list[str]) -> None:
+def _draw(
+    pairing: Pairing, old: _Side, new: _Side, output: Path, style: dict[str, Any], lone: list[str]
+) -> None:
     """A page has every pair of graphs, and a picture the first that differs."""
     from ..render.comparing.picture import sheet_of
     from ..render.comparing.report import pair_title
@@ -92,15 +107,18 @@ def _draw(pairing: Pairing, a: str, b: str, output: Path, style: dict[str, Any],
     from ..render.page import PageOptions, comparison_page
     from ..saving import save
 
-    compared, format = pairing.compared, format_of(output)
+    compared, format, a, b = pairing.compared, format_of(output), old.target, new.target
     if format == "html":
-        page = comparison_page(list(compared.values()), a, b, PageOptions(**style), lone)
+        errors = [(name, x.log, x.error) for name, x in (("old", old), ("new", new)) if x.error]
+        remarks = list(dict.fromkeys([*lone, *old.notes, *new.notes]))
+        page = comparison_page(list(compared.values()), a, b, PageOptions(**style), remarks, errors)
         save(output, page.html().encode())
-        tell(page.advice[len(lone) :])
+        tell(page.advice[len(remarks) :])
         return
     numbers = min(compared, key=lambda each: not compared[each].differs)
     which = [f"Drawn: {pair_title(numbers, compared[numbers])}."] * (len(compared) + len(lone) > 1)
-    sheet = sheet_of(compared[numbers], a, b, Style(**style), which)
+    failed = [f"The {name} run failed: {x.error}" for name, x in (("old", old), ("new", new)) if x.error]
+    sheet = sheet_of(compared[numbers], a, b, Style(**style), which + failed)
     with progress_line() as progress:
         save(output, sheet.draw(format, progress))
     tell([*which, *sheet.remarks])
@@ -142,8 +160,8 @@ def _divided(settings: Settings, *targets: str) -> list[Settings]:
     return [Settings(**{name: getattr(settings, name) for name in _OPTIONS_FOR[kind]}) for kind in kinds]
 
 
-def _flows(target: str, settings: Settings, number: int | None, source: bool) -> dict[int, Flow]:
-    """Graph `number`, or else all, by their numbers."""
+def _side(target: str, settings: Settings, number: int | None, source: bool) -> _Side:
+    """With graph `number`, or else with all."""
     from ..render.redaction import without_source
     from ..runs import Run
     from ..session.targets import trace_of
@@ -152,8 +170,8 @@ def _flows(target: str, settings: Settings, number: int | None, source: bool) ->
     from ..structure.flow import caveats
 
     run = Run(trace_of(target, settings))
-    error = next((each for each in run.findings if each.severity == "error"), None)
-    log = run.log if source else without_source(run.log, [])[0]
+    log, findings = (run.log, run.findings) if source else without_source(run.log, run.findings)
+    error = next((each for each in findings if each.severity == "error"), None)
     graphs = dict(enumerate(listed_graphs(log), 1)) if number is None else {number: choose_graph(log, number)}
     if not graphs:
         raise InputError(f"{target} has no graph to compare" + (f": {error}" if error else ""))
@@ -163,4 +181,4 @@ def _flows(target: str, settings: Settings, number: int | None, source: bool) ->
     notes = [*(text for flow in flows.values() for text in caveats(flow)), *unrecorded_graphs(log)]
     notes += unrecorded_calls(log)
     tell(f"{target}: {text}" for text in dict.fromkeys(notes))
-    return flows
+    return _Side(target, log, flows, error, notes)

@@ -131,6 +131,8 @@ def _failing(flow: Flow, finding: Finding) -> Item | None:
     if flow.graph is None:
         return next((item for item in flow.ops if item.scope and item.scope.block is call.block), None)
     last = next(reversed(flow.ops), None)
+    if last and last.node is None and last.call is call:
+        return last  # It was added for this finding before.
     if flow.graph.outputs is not None or flow.graph.call not in list(call.outwards()):
         return next((item for item in flow.ops if site and item.site is site and item.call is call), None)
     if flow.graph.purpose == "eager" and last and last.site is site and last.op == fields.get("op"):

@@ -6,6 +6,7 @@ import os
 import re
 from collections import Counter
 
+from .costs import op_count
 from .flow import Item, Port
 from .formatting import counted
 from .operators import Op, is_linear, is_relu6, is_set, plain_name, sizes_in
@@ -176,7 +177,7 @@ def contents_of(group: Group) -> str:
     layers = [item for item in ops if item.params and item.sources]
     weighty = Counter(map(_in_general, list(filter(is_linear, layers)) or layers))
     kind, count = (weighty or Counter(map(_in_general, ops)) or Counter([""])).most_common(1)[0]
-    return counted(len(ops), "op") + (f", {count} {kind}" if weighty else "")
+    return counted(op_count(group.items), "op") + (f", {count} {kind}" if weighty else "")
 
 
 def full_name(part: Part) -> str:

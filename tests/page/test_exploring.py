@@ -171,18 +171,21 @@ def test_the_history_shows_the_losses_that_the_loop_had(opened, tmp_path):
     with hybridviz.record(tmp_path / "run") as run:
         net = nn.Dense(1)
         net.initialize()
-        trainer = mx.gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 0.05})
-        for _ in range(12):
+        trainer = mx.gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 0.005})
+        for _ in range(43):
             with mx.autograd.record():
                 loss = ((net(mx.nd.ones((4, 3))) - 1) ** 2).mean()
             loss.backward()
             trainer.step(1)
             losses.append(float(loss.asscalar()))
     page = opened(run, view="history")
-    for step in (12, 11, 10):
+    for step in (43, 42, 41):
         expect(page.locator(".readout b")).to_have_text(f"step {step}")
         assert float(page.locator(".keys b").first.inner_text()) == pytest.approx(losses[step - 1], rel=0.01)
         page.keyboard.press("ArrowLeft")
+    page.keyboard.press("ArrowRight")
+    measured = max(step for step in run.history.gradients["weight"].steps if step <= 41)
+    assert measured < 41 and f"at step {measured}" in page.locator(".keys").nth(2).inner_text()
     page.locator(".keys .link", has_text="weight").first.click()
     expect(page.locator("#panel .chart")).to_have_count(2)
 
@@ -250,3 +253,18 @@ def test_a_comparison_lists_its_edits_and_each_leads_to_its_op(recorded, opened,
     expect(page.locator(".box.selected")).to_contain_text("− removed")
     page.get_by_role("tab", name="Details").click()
     expect(page.locator("#panel .shape").first).to_have_text("(1, 4)")
+
+
+def test_a_comparison_says_that_a_run_failed(recorded, opened, command, tmp_path):
+    old, new = recorded(Residual, IMAGE), recorded(lambda: Residual(padding=0), IMAGE, fails=True)
+    command("diff", old.path, new.path, "-o", tmp_path / "d.html")
+    headings = opened(tmp_path / "d.html").locator(".notice > summary").all_text_contents()
+    assert "the new run failed" in headings[0] and "not reached" in headings[-1]
+
+
+def test_scrolling_leaves_the_graph_in_sight(run, opened):
+    page = opened(run)
+    page.mouse.move(600, 400)
+    page.mouse.wheel(0, 20_000)
+    expect(box(page, "data")).not_to_be_in_viewport()
+    expect(box(page, "Dense 8")).to_be_in_viewport()

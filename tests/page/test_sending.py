@@ -110,6 +110,11 @@ def test_every_part_of_odd_runs_can_be_shown(recorded, opened, tmp_path):
         assert text in shown and not STRAY.search(shown)
 
 
+def test_a_line_that_failed_before_it_made_an_op_has_one_box(recorded, opened):
+    run = recorded(lambda: Lambda(lambda F, self, x: F.tanh(x).no_such_method()), (2,), fails=True)
+    assert opened(run).locator(".box").count() == 3
+
+
 def test_a_long_repeat_is_cut_into_lists_that_fit(command, opened, tmp_path):
     command("render", saved(flat_residual(90), tmp_path), "--shape", "1,3,8,8", "-o", tmp_path / "a.html")
     page = opened(tmp_path / "a.html")

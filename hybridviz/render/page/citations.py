@@ -46,6 +46,7 @@ class Citations:
 
 def _excerpts(log: Log, file: str, wanted: set[int]) -> FileRow:
     lines = log.sources.lines(file)[: max(wanted)]
+    lines = lines[:-1] if lines[-1:] == [""] else lines
     kept = {number: line[:MAX_LINE] for number, line in enumerate(lines, 1) if number in wanted}
     colours = defaultdict(list)
     number, column = 1, 0

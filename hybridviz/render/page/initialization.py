@@ -50,7 +50,9 @@ def moments_of(flow: Flow, numbers: Mapping[Part, int]) -> list[MomentRow]:
         return [*moments, MomentRow(end, "Inference stops", text, numbers[stalled[0]], user)]
     ready = sum(param.at().state in ("initialized", "loaded") for _, param in waiting)
     text = f"Every size is known, and {ready:,} of the {len(waiting):,} now have values."
-    return [*moments, MomentRow(end, "After the call", text)]
+    if not ready:
+        text = "Every size is known, but none of these parameters was given values."
+    return [*moments, MomentRow(end, "At the end", text)]
 
 
 def _sizes_found(log: Log, item: Item, param: Param) -> Iterator[_Found]:

@@ -10,6 +10,7 @@ from ...diagnose import Finding
 from ...diagnose.catalogue import pages
 from ...errors import InputError
 from ...replay import Log
+from ...replay.tracks import why_no_history
 from ...structure import Flow, Item, Part, Tree, describe_graph, flow_of, listed_graphs
 from ...structure.choosing import unrecorded_graphs
 from ...structure.emphasis import Emphasis, leading_finding
@@ -55,7 +56,9 @@ def run_page(
     view = None if options.view == HISTORY else options.view
     first, view = subject_of(log, findings, view, options.graph, None)
     training = training_of(log.history)
-    if not (first.items or findings or training.panels):
+    if options.view == HISTORY and training is None:
+        raise InputError(f"there is no history to draw: {why_no_history(log.history)}")
+    if not (first.items or findings or training):
         raise InputError(f"there is nothing to draw: {why_empty(log)}")
     flows, left_out = _flows(log, first)
     graphs = Graphs([log], {each.weight.key: each for each in weights.arrays} if weights else {})
@@ -65,7 +68,7 @@ def run_page(
         left_out
     )
     page.remarks += unrecorded_graphs(log)
-    page.notices += [_notice(log, finding, graphs) for finding in findings]
+    page.notices += [notice_of(log, finding, graphs) for finding in findings]
     for index, flow in enumerate(flows):
         tree = Tree(flow, Emphasis.of(flow, leading_finding(flow, findings)).pinned, fold=not options.unfold)
         numbers, marked = numbers_of(tree), Emphasis()
@@ -137,7 +140,7 @@ def _part_with(tree: Tree, items: list[Item]) -> Part:
     return part
 
 
-def _notice(log: Log, finding: Finding, graphs: Graphs) -> NoticeRow:
+def notice_of(log: Log, finding: Finding, graphs: Graphs) -> NoticeRow:
     marks = [each for each in (*finding.related[:1], finding.cause, *finding.related[1:]) if each]
     cited = tuple((x.label, site) for x in marks if (site := graphs.citations.site(log, x.site)) is not None)
     fixes = tuple(

@@ -225,8 +225,6 @@ class TrackRow(NamedTuple):
 
 
 class TrainingRow(NamedTuple):
-    """Without `panels`, `summary` says why there are none."""
-
     summary: list[str]
     steps: int
     epochs: list[tuple[int, int]]

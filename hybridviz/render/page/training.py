@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 
 from ...replay import History, Param
-from ...replay.tracks import Track, panels_of, weight_tracks, why_no_history
+from ...replay.tracks import Track, panels_of, weight_tracks
 from ...structure.formatting import counted
 from .schema import TrackRow, TrainingRow
 
 
-def training_of(history: History) -> TrainingRow:
+def training_of(history: History) -> TrainingRow | None:
     panels = panels_of(history) if history.is_training else []
     if not panels:
-        return TrainingRow([f"There is no history: {why_no_history(history)}."], 0, [], [])
+        return None
     epochs = history.epoch_of(history.last_step)
     summary = [counted(history.last_step, "step") + f" in {counted(epochs, 'epoch')}" * bool(epochs) + "."]
     for track in weight_tracks(history, "gradient")[:1]:

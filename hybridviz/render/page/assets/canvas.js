@@ -32,19 +32,16 @@ function layoutInView() {
   return read("Layout", data.layouts[levelInView().layout]);
 }
 
-export function fitLevel() {
-  viewport.fit(layoutInView());
-}
-
 function drawCanvas() {
   if (state.mode === "training") return;
   const [level, layout] = [levelInView(), layoutInView()];
   put(drawing, drawLevel(currentGraph(), level, layout, currentOverlay(), currentMoment()));
   if (level !== drawnLevel) {
+    viewport.layout = layout;
     placesLeft.set(drawnLevel, viewport.place);
     const [x = 0, , width = 0] = layout.boxes.toSorted((one, other) => one[1] - other[1])[0] ?? [];
     if (placesLeft.has(level)) viewport.moveTo(placesLeft.get(level));
-    else viewport.fit(layout, true, x + width / 2);
+    else viewport.fit(true, x + width / 2);
     drawnLevel = level;
   }
   drawLegend();
@@ -57,7 +54,8 @@ function drawLegend() {
     Object.entries(texts)
       .filter(([tone]) => drawing.querySelector(`.${kind}.tone-${tone}:not(.stub)`))
       .map(([tone, text]) => html("span", {}, html("i", { class: `${kind}-key tone-${tone}` }), text));
-  if (currentMoment()) put(byId("legend"), entries("box", MOMENT_LEGEND));
+  if (!levelInView().boxes.length) put(byId("legend"), "The run ended before it made any block or graph.");
+  else if (currentMoment()) put(byId("legend"), entries("box", MOMENT_LEGEND));
   else put(byId("legend"), entries("box", legend), entries("edge", arrows), !looks.length && summary);
 }
 
@@ -128,7 +126,7 @@ export function startCanvas() {
   });
   byId("zoom-in").addEventListener("click", () => viewport.zoomBy(1.25));
   byId("zoom-out").addEventListener("click", () => viewport.zoomBy(0.8));
-  byId("zoom-fit").addEventListener("click", fitLevel);
+  byId("zoom-fit").addEventListener("click", () => viewport.fit());
   const drawn = () => [levelInView(), currentOverlay(), currentMoment(), state.mode];
   watch(drawn, drawCanvas);
   watch(() => [...drawn(), state.part, state.edge], markSelection);

@@ -136,6 +136,7 @@ export class Chart {
 }
 
 /** Its last sample up to `step`, since most steps are not measured. */
-export function valueAt({ steps, values }, step) {
-  return values[steps.findLastIndex((each) => each <= step)];
+export function sampleAt({ steps, values }, step) {
+  const index = steps.findLastIndex((each) => each <= step);
+  return { step: steps[index], value: values[index] };
 }

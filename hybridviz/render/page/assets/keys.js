@@ -1,6 +1,6 @@
 // The keyboard. Its letters are the debugger's where they do the same.
 
-import { fitLevel, moveSelection, viewport } from "./canvas.js";
+import { moveSelection, viewport } from "./canvas.js";
 import { data, training } from "./data.js";
 import { button, byId, factList, html, put } from "./dom.js";
 import { nextNotice } from "./notices.js";
@@ -28,11 +28,11 @@ function nextOverlay(direction) {
 function zoom(factor) {
   if (state.mode === "training") zoomSteps(factor);
   else if (factor) viewport.zoomBy(factor);
-  else fitLevel();
+  else viewport.fit();
 }
 
 function switchMode() {
-  if (training?.panels.length) go({ mode: state.mode === "training" ? "graph" : "training" });
+  if (training) go({ mode: state.mode === "training" ? "graph" : "training" });
 }
 
 function explainSize() {

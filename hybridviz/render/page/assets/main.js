@@ -74,11 +74,22 @@ function startPanel() {
     },
   );
   watch(() => [currentMoment()], drawStop);
-  const sizes = ["half", "most", "least"];
+}
+
+/** On a phone. A sheet that hides the graph gives way when something in the graph is chosen. */
+function startSheet() {
+  const { dataset } = document.body;
   byId("sheet").addEventListener("click", () => {
-    sizes.push(sizes.shift());
-    document.body.dataset.sheet = sizes[0];
+    dataset.sheet = { most: "least", least: "half" }[dataset.sheet] ?? "most";
   });
+  const giveWay = () => {
+    if (dataset.sheet === "most") dataset.sheet = "half";
+  };
+  byId("panel").addEventListener(
+    "click",
+    (event) => event.target.closest(".places, .link") && giveWay(),
+    true,
+  );
 }
 
 function showMode() {
@@ -90,9 +101,10 @@ function showMode() {
   ];
 }
 
-if (training?.panels.length) startTabs(byId("modes"), "mode", { graph: "Graph", training: "Training" });
+if (training) startTabs(byId("modes"), "mode", { graph: "Graph", training: "Training" });
 watch(() => [state.mode], showMode);
 startPanel(); // It reads its own size, which costs nothing until the others have changed theirs.
+startSheet();
 startMenus();
 startOutline();
 startCanvas();

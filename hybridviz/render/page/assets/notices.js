@@ -1,6 +1,6 @@
 // Findings beside their source, or the edits of a comparison. Each leads to its place in a graph.
 
-import { graphAt, notices, read, titleOf, training } from "./data.js";
+import { data, graphAt, notices, read, titleOf, training } from "./data.js";
 import { button, byId, factList, html } from "./dom.js";
 import { excerpt, siteText } from "./source.js";
 import { go, reveal } from "./state.js";
@@ -40,7 +40,7 @@ function fixEntry(row, index) {
 }
 
 function noticeBody({ places, step, cited, facts, details, fixes, about }) {
-  const hasStep = step > 0 && training?.panels.length > 0;
+  const hasStep = step > 0 && training;
   return html(
     "div",
     {},
@@ -82,7 +82,8 @@ let noticeEntries = null;
 
 export function noticesPanel() {
   noticeEntries ??= notices.map(noticeEntry);
-  return notices.length ? noticeEntries : html("p", {}, "There are none.");
+  const remarks = data.remarks.map((text) => html("p", { class: "mention" }, text));
+  return [remarks, notices.length ? noticeEntries : html("p", {}, "There are none.")];
 }
 
 function openNotice(index) {

@@ -113,7 +113,7 @@ function startingState() {
   const leading = notices.find((each) => each.severity !== "note");
   const place = leading?.places.find(([, index]) => index === graph);
   if (place) return { ...start, ...placeOf(parts[place[2]], graph), tab: "notices" };
-  const isAboutTraining = leading?.step && training?.panels.length;
+  const isAboutTraining = leading?.step && training;
   return leading ? { ...start, tab: "notices", mode: isAboutTraining ? "training" : "graph" } : start;
 }
 

@@ -1,6 +1,6 @@
 // The history of training: charts over the same steps, with one cursor.
 
-import { Chart, numberText, valueAt } from "./chart.js";
+import { Chart, numberText, sampleAt } from "./chart.js";
 import { notices, read, training } from "./data.js";
 import { button, byId, html, put, section } from "./dom.js";
 import { currentGraph, go, reveal, state, watch } from "./state.js";
@@ -62,17 +62,19 @@ export function showStep(step) {
   Object.assign(view, { range: [1, training.steps], step });
   go({ mode: "training" });
   drawTraining();
+  byId("training").focus();
 }
 
 function trackKey(track) {
   const part = track.path && currentGraph().parts.find((each) => each.path === track.path);
-  const value = valueAt(track, view.step);
+  const { step, value } = sampleAt(track, view.step);
   return html(
     "span",
     {},
     html("i", { class: `edge-key tone-${track.tone ?? "plain"}` }),
     part ? button(track.name, () => reveal(part), { class: "link" }) : track.name,
     html("b", {}, value === undefined ? "–" : numberText(value)),
+    step < view.step && ` at step ${step}`,
   );
 }
 
@@ -92,7 +94,7 @@ function drawPanel({ title, tracks }, width, rules) {
   const follow = ({ offsetX, offsetY }) => {
     const step = chart.stepAt(offsetX);
     const distances = tracks.map(
-      (each) => Math.abs(chart.y(valueAt(each, step) ?? null) - offsetY) || Infinity,
+      (each) => Math.abs(chart.y(sampleAt(each, step).value ?? null) - offsetY) || Infinity,
     );
     nearest = tracks[distances.indexOf(Math.min(...distances))];
     chart.light(nearest.tone ? null : nearest);
@@ -142,7 +144,7 @@ function drawTraining() {
   put(
     holder,
     html("p", {}, training.summary.join(" ")),
-    panels.length > 0 && html("div", { class: "readout" }, readout, html("span", {}, zoom)),
+    html("div", { class: "readout" }, readout, html("span", {}, zoom)),
     panels.map((panel) => drawPanel(panel, holder.clientWidth - 32, rules)),
   );
   pointAtStep(view.step);

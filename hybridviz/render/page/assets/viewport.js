@@ -6,6 +6,7 @@ const USUAL_SCALE = 1.3; // pixels for each point
 const READABLE_SCALE = 1.05;
 const LEAST_READABLE_SCALE = 0.8;
 const MARGIN = 28;
+const IN_SIGHT = 60; // pixels of the drawing that panning leaves in view
 const DRAG = 5; // pixels that a pointer may slip and still click
 
 function within(value, low, high) {
@@ -13,7 +14,7 @@ function within(value, low, high) {
 }
 
 export class Viewport {
-  /** `content` is the group within the `surface` that moves. */
+  /** `content` is the group within the `surface` that moves. Whoever draws into it sets `layout`. */
   constructor(surface, content) {
     Object.assign(this, { surface, content, x: 0, y: 0, scale: 1, isDragging: false, pointers: new Map() });
     // Asking for the size after each change would lay the drawing out twice.
@@ -42,7 +43,10 @@ export class Viewport {
   }
 
   panBy(right, down) {
-    this.moveTo({ x: this.x + right, y: this.y + down });
+    const inSight = (start, length, room) => within(start, IN_SIGHT - length * this.scale, room - IN_SIGHT);
+    const { layout, size } = this;
+    const x = inSight(this.x + right, layout.width, size.width);
+    this.moveTo({ x, y: inSight(this.y + down, layout.height, size.height) });
   }
 
   /** About a point of the window, or else the middle. */
@@ -54,8 +58,9 @@ export class Viewport {
     this.moveTo({ x: x - (x - this.x) * ratio, y: y - (y - this.y) * ratio, scale });
   }
 
-  /** All of a layout. If it must stay `readable`, a large one shows from its top, around `middle`. */
-  fit(layout, readable = false, middle = layout.width / 2) {
+  /** All of the layout. If it must stay `readable`, a large one shows from its top, around `middle`. */
+  fit(readable = false, middle = this.layout.width / 2) {
+    const { layout } = this;
     const { width, height } = this.size;
     const [across, down] = [(width - 2 * MARGIN) / layout.width, (height - 2 * MARGIN) / layout.height];
     const least = readable ? within(across, LEAST_READABLE_SCALE, READABLE_SCALE) : MIN_SCALE;
@@ -79,6 +84,8 @@ export class Viewport {
   }
 
   onWheel(event) {
+    // In a notebook, the wheel scrolls past the page until that is clicked.
+    if (window.self !== window.top && !document.hasFocus()) return;
     event.preventDefault();
     const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 16;
     const [right, down] = [event.deltaX * unit, event.deltaY * unit];
