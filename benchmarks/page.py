@@ -15,6 +15,7 @@ from pathlib import Path
 
 from playwright.sync_api import Browser
 
+from benchmarks.debugger import record
 from benchmarks.pictures import NODES, residual_stack, resnet, tangle, timed
 from tests.page.browser import chromium, troubles_of
 
@@ -39,6 +40,7 @@ def targets(folder: Path) -> Iterator[tuple[str, list[str]]]:
     yield "ResNet-152, from a trace", [str(resnet(folder, 152))]
     yield f"{NODES:,} ops in equal units, from a file", [str(residual_stack(folder))]
     yield f"{NODES:,} random ops, from a file", [str(tangle(folder))]
+    yield f"{NODES:,} ops with 8,000 weights, from a trace", [str(record(folder, NODES))]
     yield from ((Path(words[0]).name, words) for words in map(shlex.split, sys.argv[1:]))
 
 
@@ -59,7 +61,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name, chromium() as browser:
         os.environ["HYBRIDVIZ_CACHE"] = name
         file = Path(name, "page.html")
-        print(f"{'':42} {'written':>8} {'size':>9} {'opens':>8} {'click':>7} {'slowest':>8}")
+        print(f"{'':46} {'written':>8} {'size':>9} {'opens':>8} {'click':>7} {'slowest':>8}")
         for title, words in targets(Path(name)):
             command = [sys.executable, "-m", "hybridviz", "render", *words, "-o", str(file)]
             seconds = statistics.median(timed(command)[0] for _ in range(RUNS))
@@ -68,7 +70,7 @@ def main() -> None:
             )
             size = file.stat().st_size / 1e6
             answers = f"{opening:5.0f} ms {click:4.0f} ms {slowest:5.0f} ms"
-            print(f"{title:42} {seconds:6.1f} s {size:6.2f} MB {answers}")
+            print(f"{title:46} {seconds:6.1f} s {size:6.2f} MB {answers}")
     print(f"median of {RUNS} runs; load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
 
 

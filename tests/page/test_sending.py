@@ -69,10 +69,7 @@ def test_no_source_leaves_out_all_code_and_keeps_the_finding(command, tmp_path, 
         assert "holds source" not in command(*words, "--no-source", "-o", file).stderr
         text = file.read_text()
         assert not re.search("HIDDEN_WIDTH|hidden_local|hidden remark|nn\\.Dense", text)
-        assert (
-            bool(re.search("shape(-|&#45;)conflict", text)) == (words == ["render"])
-            and str(tmp_path) not in text
-        )
+        assert re.search("shape(-|&#45;)conflict", text) and str(tmp_path) not in text
 
 
 def test_a_page_says_whether_it_holds_source_and_holds_only_what_is_near(command, opened, tmp_path):

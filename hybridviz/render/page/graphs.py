@@ -58,7 +58,7 @@ class Graphs:
         ]
         widths = [min(each, CELL * MAX_OVERLAY) for each in widths]
         levels = Levels(tree, drawn.emphasis, views, numbers, widths)
-        opening = (part for part, row in zip(numbers, parts) if isinstance(part, Group) and row.opens)
+        opening = (part for part in numbers if isinstance(part, Group) and part.form != "chain")
         overlays = [
             OverlayRow(
                 name, view.legend, view.arrows, view.summary(), [*map(self.tables.looks.add, looks[view])]
@@ -80,19 +80,19 @@ class Graphs:
             return tuple((numbers[port.item], port.output) for port in found)
 
         tables, chains, parent = self.tables, self._chains_of(part), tree.parent.get(part)
+        name, kind, path = tree.name(part), tree.kind(part), full_name(part)
+        form = part.form if isinstance(part, Group) else part.role or "op"
         row = PartRow(
-            tree.name(part),
-            tree.kind(part),
-            full_name(part),
-            part.form if isinstance(part, Group) else part.role or "op",
+            name,
+            None if kind == form else kind,
+            None if path and path == name else path,
+            form,
             numbers[parent] if parent else None,
             tables.facts.add(facts_of(part)),
             tables.cited.add(self.citations.labelled(chains.log, sites_of(part))),
         )
         if isinstance(part, Group):
-            return row._replace(
-                opens=part.form != "chain", results=ports(results_of(part) if part.items else [])
-            )
+            return row._replace(results=ports(results_of(part) if part.items else []))
         return row._replace(
             op="" if part.role else part.op,
             symbol=part.name,

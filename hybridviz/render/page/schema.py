@@ -90,17 +90,16 @@ class LookRow(NamedTuple):
 class PartRow(NamedTuple):
     """A group, an op or a variable. `form` is a group's form, "op", or a variable's role.
 
-    A group `opens` into a level. An op has `types`, and a group the `results` that leave it.
+    An op has `types`, and a group the `results` that leave it.
     """
 
     name: str
-    kind: str
-    path: str
+    kind: str | None  # None where it is the form
+    path: str | None  # None where it is the name
     form: str
     parent: int | None
     facts: int
     cited: int
-    opens: bool = False
     results: tuple[PortRow, ...] = ()
     op: str = ""
     symbol: str = ""  # MXNet's name for it

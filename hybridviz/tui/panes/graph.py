@@ -35,6 +35,7 @@ ROOMY = 64  # From this width on, a level is indented by two.
 MAX_LANES = 6
 MIN_DETAIL = 14  # Names give up their column before what follows them is cut shorter.
 MAX_PREVIEWED = 30_000
+MIN_LAGGING = 1000  # nodes
 
 
 class _Cells(NamedTuple):
@@ -97,7 +98,8 @@ class GraphPane(TreePane):
             len(regions),
             finding and str(finding),
         )
-        if graph not in self._structures or self._structures[graph][0] != key:
+        known = self._structures.get(graph)
+        if known is None or (known[0] != key and not _may_lag(moment, graph, known[1])):
             flow = flow_of(log, graph)
             root = outline_by_regions(flow, regions) if regions else None
             self._structures[graph] = key, GraphRows(Tree(flow, Emphasis.of(flow, finding).pinned, root=root))
@@ -415,6 +417,12 @@ def _fit_kind(line: Line, width: int) -> Line:
     text, role = line[-1]
     count = re.search(r" ×\d+", text) if width_of(line) > width else None
     return [*fit(line, width - len(count[0])), (count[0], role)] if count else fit(line, width)
+
+
+def _may_lag(moment: Moment, graph: Graph, structure: GraphRows) -> bool:
+    """While a large graph is streaming in, it is folded again only each time that it has doubled."""
+    is_streaming = graph.outputs is None and not (moment.log.is_finished or moment.pause or moment.finding)
+    return is_streaming and MIN_LAGGING < len(graph.nodes) < 2 * len(structure.tree.flow.items)
 
 
 def _level(row: Row, structure: GraphRows) -> int:

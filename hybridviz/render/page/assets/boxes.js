@@ -75,7 +75,7 @@ function drawBox(graph, box, [x, y, width, height], overlay, moment) {
   }
   const top = (height - data.type.line * lines.length) / 2 + data.type.size * 0.95;
   const hasSizes = !box.is_stub && resultsOf(part).length === 1;
-  const opens = part.opens && !box.is_stub;
+  const opens = part.level && !box.is_stub;
   const rx = box.is_stub || isVariable(part) ? Math.min(height / 2, 14) : opens ? 2 : 6;
   const border = card.border && `marked tone-${card.border}`;
   const classes = ["box", `tone-${look.tone}`, box.is_stub && "stub", look.isAhead && "ahead"];

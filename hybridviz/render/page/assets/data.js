@@ -37,6 +37,8 @@ function buildGraph(index) {
     levels: [],
   }));
   for (const part of parts) {
+    part.kind ??= part.form;
+    part.path ??= part.name;
     part.parent = parts[part.parent] ?? null;
     part.parent?.children.push(part);
     for (const [source] of part.inputs) parts[source].users.push(part);

@@ -176,5 +176,5 @@ export function detailsPanel() {
   const [part, edge] = [selectedPart() ?? block, block.level.edges[state.edge]];
   if (edge) return edgeDetails(block.level, edge);
   if (part.form === "chain") return chainDetails(part);
-  return part.opens ? blockDetails(part) : opDetails(part, state.axis);
+  return part.level ? blockDetails(part) : opDetails(part, state.axis);
 }

@@ -17,7 +17,7 @@ function drawCrumbs() {
 
 /** The way to the selection and to the level in view is open, and what the reader has unfolded. */
 function outlineEntry(part, way) {
-  const isOpen = part.opens && (part.isUnfolded ?? way.has(part));
+  const isOpen = part.level && (part.isUnfolded ?? way.has(part));
   const toggle = () => {
     part.isUnfolded = !isOpen;
     drawOutline();
@@ -31,7 +31,7 @@ function outlineEntry(part, way) {
   const isCurrent = selectedPart() ? anchorOf(selectedPart()) === part : part.id === state.level;
   const choose = () => {
     part.isUnfolded = undefined;
-    if (part.opens) enter(part);
+    if (part.level) enter(part);
     else reveal(part);
   };
   return html(
@@ -40,7 +40,7 @@ function outlineEntry(part, way) {
     html(
       "div",
       { class: isCurrent ? "current" : null },
-      part.opens ? button(isOpen ? "▾" : "▸", toggle, twisty) : html("span", { class: "twisty" }),
+      part.level ? button(isOpen ? "▾" : "▸", toggle, twisty) : html("span", { class: "twisty" }),
       button(label, choose, { title: `${part.path} ${part.kind}`.trim(), tabindex: -1 }),
     ),
     isOpen && html("ul", {}, ...part.children.map((child) => outlineEntry(child, way))),
