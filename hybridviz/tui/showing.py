@@ -66,7 +66,7 @@ class ShowingApp(OrderedKeysApp, ThemedApp):
     async def _keep_up(self) -> None:
         """Read the log in slices between keys, so that no other thread ever touches it."""
         debugger, clock, drawn, trouble = self.debugger, asyncio.get_running_loop().time, 0.0, ""
-        mourned = told = None
+        mourned = None
         while True:
             was_busy = debugger.is_busy
             async with self._reading:
@@ -80,9 +80,14 @@ class ShowingApp(OrderedKeysApp, ThemedApp):
                     and debugger.watches.news(debugger.index.log, not live.pause.can_go_on)
                 ):
                     self.say(news, "warning")
-                elif live and live.pause and live.pause.missed and live.pause is not told:
-                    told = live.pause
-                    self.say(f"The script never stopped at {', '.join(told.missed)}.", "warning")
+                elif (
+                    live
+                    and live.pause
+                    and live.pause.missed
+                    and debugger.moment.position == debugger.index.last
+                ):
+                    # Said again if the last events arrive after the pause, as they clear what was said.
+                    self.say(f"The script never stopped at {', '.join(live.pause.missed)}.", "warning")
             if live and live.status and live is not mourned:
                 mourned = live
                 self.say(

@@ -197,7 +197,7 @@ async def test_a_model_file_folds_by_name(tmp_path):
         await user.type(":why stage0_fc_weight")
         assert "(5, ▸9)" in user.pane("why") and "data, axis 1: given" in user.pane("why")
         await user.press("0", "}", "2")
-        assert "(2, 5)" not in user.row("graph", "stage7")  # It is there, but not yet solved.
+        assert "(2, 5)" not in user.row("graph", "stage1–7")  # It is there, but not yet solved.
         await user.press("G")
         assert "(2, 5)" in user.selected("graph")
 
