@@ -1,4 +1,4 @@
-"""A run as a picture."""
+"""A run as a picture or a page."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def check_page_options(options: Iterable[str]) -> None:
         "at": "shows the whole run",
         "params": "always lists them",
     }
-    for name in instead.keys() & set(options):
+    if name := next((each for each in options if each in instead), None):
         raise InputError(f"--{name} does not apply to a page, which {instead[name]}")
 
 

@@ -138,7 +138,8 @@ class _Folder:
         parts = self.repeats.fold(parts, identical=True)
         if len(parts) > TOO_LONG or (len(parts) > LONG and _has_fan(parts)):
             parts = self.repeats.fold(parts, identical=False)
-        parts, most = backbone_first(parts) if recovered else parts, TOO_LONG
+        parts = backbone_first(parts) if recovered else parts
+        most = TOO_LONG
         while len(parts) > most:
             parts, most = spans_of(parts, min(math.ceil(len(parts) / LONG), LONG + LONG // 2)), 2 * LONG
         return parts

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 import threading
 from collections.abc import Callable, Hashable, Sequence
@@ -82,9 +83,11 @@ def _run_body(block: Any, trace: Trace, signature: Signature, tensors: Sequence[
     if plain and not permits("plain-argument", type=(kind := type(plain[0]).__name__)):
         raise BlockInputMismatch(f"a hybridized block takes only arrays and lists of them, but got a {kind}")
     names = block._input_names(len(signature.declarations))
-    arguments = argument_names(type(block), *signature.skeleton)
-    declarations = [replace(each, argument=name) for each, name in zip(signature.declarations, arguments)]
-    handles = [trace.add_input(*each) for each in zip(names, declarations or signature.declarations)]
+    arguments = itertools.chain(argument_names(type(block), *signature.skeleton), itertools.repeat(""))
+    handles = [
+        trace.add_input(name, replace(declaration, argument=argument))
+        for name, declaration, argument in zip(names, signature.declarations, arguments)
+    ]
     symbolic = block._traces_symbols()
     stand_ins = [
         namespace_for(symbolic, numpy).wrap(handle) for numpy, handle in zip(signature.is_numpy, handles)

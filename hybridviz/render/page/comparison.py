@@ -9,7 +9,7 @@ from ...replay import Log
 from ...structure import Tree, describe_graph
 from ...structure.emphasis import Emphasis
 from ...structure.labels import full_name
-from ..comparing import Comparison
+from ..comparing import Change, Comparison
 from ..comparing.changes import title_of
 from ..comparing.picture import Differences, heading_of
 from ..comparing.report import totals, verdict
@@ -45,24 +45,21 @@ def comparison_page(
         notes = [verdict(comparison), *totals(comparison)]
         page.graphs.append(graphs.row(Drawn(title, tree, Emphasis(), views, notes), numbers))
         for change in comparison.edits:
-            item, twin = change.item, comparison.pairs.get(change.item)
-            log = comparison.old.log if change.kind == "removed" else flow.log
-            cited = graphs.citations.labelled(log, [(change.kind, item.made_at or item.site)])
-            if twin:
-                cited += graphs.citations.labelled(
-                    comparison.old.log, [("before", twin.made_at or twin.site)]
-                )
-            places = [("", index, numbers[view.copies[item]])] if item in view.copies else []
-            lacking = {"removed": comparison.new, "added": comparison.old}.get(change.kind)
-            is_cut = lacking and lacking.graph and lacking.graph.outputs is None
-            details = change.details + ["or not reached by the run that failed"] * bool(is_cut)
-            name = (
-                title_of(item) + f" in {item.scope.name}"
-                if item.scope and not full_name(item)
-                else title_of(item)
-            )
-            heading = ": ".join(filter(None, [name, "; ".join(details)]))
-            effects = tuple(("so", each) for each in change.effects)
-            page.notices.append(NoticeRow(change.kind, "", heading, cited, places, effects))
+            copy = view.copies.get(change.item)
+            places = [("", index, numbers[copy])] if copy else []
+            page.notices.append(_notice(comparison, change, graphs)._replace(places=places))
     page.start = Start(next((at for at, each in enumerate(comparisons) if each.differs), 0), "changes")
     return page
+
+
+def _notice(comparison: Comparison, change: Change, graphs: Graphs) -> NoticeRow:
+    item, twin, is_removed = change.item, comparison.pairs.get(change.item), change.kind == "removed"
+    own, other = (comparison.old, comparison.new) if is_removed else (comparison.new, comparison.old)
+    cited = graphs.citations.labelled(own.log, [(change.kind, item.made_at or item.site)])
+    if twin:
+        cited += graphs.citations.labelled(other.log, [("before", twin.made_at or twin.site)])
+    is_cut_short = twin is None and other.graph is not None and other.graph.outputs is None
+    details = "; ".join(change.details + ["or not reached by the run that failed"] * is_cut_short)
+    within = f" in {item.scope.name}" if item.scope and not full_name(item) else ""
+    heading = title_of(item) + within + f": {details}" * bool(details)
+    return NoticeRow(change.kind, "", heading, cited, [], tuple(("so", each) for each in change.effects))

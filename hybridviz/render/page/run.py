@@ -64,9 +64,8 @@ def run_page(
     graphs = Graphs([log], {each.weight.key: each for each in weights.arrays} if weights else {})
     homes = [_home_of(finding, flows, first) for finding in findings]
     page = Page(source_of(log) or first.title, graphs, options.theme, options.timeout, "Findings", training)
-    page.remarks += [f"{counted(left_out, 'graph')} did not fit the page; --graph N puts one on it."] * bool(
-        left_out
-    )
+    if left_out:
+        page.remarks.append(f"{counted(left_out, 'graph')} did not fit the page; --graph N puts one on it.")
     page.remarks += unrecorded_graphs(log)
     page.notices += [notice_of(log, finding, graphs) for finding in findings]
     for index, flow in enumerate(flows):
