@@ -12,7 +12,6 @@ from rich.text import Text
 
 from ..diagnose import UNEXPLAINED, Finding, Mark
 from ..replay import Log, Site
-from ..structure.formatting import counted
 from .terminal import printable
 
 COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
@@ -135,4 +134,4 @@ def print_findings(
 def severity_counts(findings: Sequence[Finding]) -> str:
     """ "1 error, 2 notes"."""
     counts = {severity: sum(each.severity == severity for each in findings) for severity in COLOURS}
-    return ", ".join(counted(count, severity) for severity, count in counts.items() if count)
+    return ", ".join(f"{count} {severity}{'s' * (count > 1)}" for severity, count in counts.items() if count)

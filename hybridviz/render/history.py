@@ -20,7 +20,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from ..diagnose import Finding
 from ..errors import InputError
 from ..replay import Log, Series
-from ..replay.tracks import Panel, Track, panels_of, weight_tracks, why_no_history
+from ..replay.tracks import Panel, Track, panels_of, runaway_note, weight_tracks, why_no_history
 from ..structure.flow import source_of
 from ..structure.formatting import counted
 from .drawing.text import clipped, wrapped
@@ -51,7 +51,7 @@ class Chart:
     def __init__(self, log: Log, findings: Sequence[Finding], theme: Theme) -> None:
         self.history, self.theme, self.source = log.history, theme, source_of(log)
         self.panels = panels_of(log.history)
-        if not log.history.is_training or not self.panels:
+        if not self.panels:
             raise InputError(f"there is no history to draw: {why_no_history(log.history)}")
         dated = [each for each in findings if each.step and each.severity != "note"]
         self.findings = sorted(dated[:MAX_FINDINGS], key=lambda each: each.step)
@@ -130,9 +130,7 @@ class Chart:
             for number, each in enumerate(self.findings, 1)
         ]
         said += [(f"and {counted(self._unmarked, 'more finding')}", theme.muted)] * bool(self._unmarked)
-        for track in weight_tracks(history, "gradient")[:1]:
-            grows = f"The gradient of {track.name} is the first to grow, from {history.when(track.onset)}."
-            said += [(grows, theme.text("red"))] * bool(track.onset)
+        said += [(text, theme.text("red")) for text in runaway_note(history)]
         if faults := _faults([track for panel in self.panels for track in panel.tracks]):
             said += [(f"× marks values that are not finite, first at step {faults[0]}.", theme.text("red"))]
         if any(series.spans for series in history.losses.values()):

@@ -25,7 +25,9 @@ class Panel(NamedTuple):
 
 
 def panels_of(history: History) -> list[Panel]:
-    """The charts of a training run, from the top."""
+    """The charts of a training run, from the top. A run that did not train has none."""
+    if not history.is_training:
+        return []
     panels = [
         Panel("loss", loss_tracks(history)),
         *(Panel(track.name, [track]) for track in watched_tracks(history)),
@@ -42,6 +44,15 @@ def why_no_history(history: History) -> str:
     if history.last_step:
         return "the run took only one training step"
     return "no training steps are on the record. It takes a script that trains, or a new trace of one"
+
+
+def runaway_note(history: History) -> list[str]:
+    """Which gradient was the first to grow out of hand, if any did."""
+    return [
+        f"The gradient of {track.name} is the first to grow, from {history.when(track.onset)}."
+        for track in weight_tracks(history, "gradient")[:1]
+        if track.onset
+    ]
 
 
 def tracks_of(history: History, measure: str) -> list[Track]:

@@ -91,6 +91,11 @@ class Item:
         return self.node.layer.site if self.node and self.node.layer else None
 
     @property
+    def written_at(self) -> Site | None:
+        """Where its layer was made, or else where it ran."""
+        return self.made_at or self.site
+
+    @property
     def sources(self) -> list[Port]:
         """Its inputs other than parameters."""
         return [port for port in self.inputs if port.item.role != "parameter"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -36,16 +36,14 @@ class Group:
         return self.form == "repeat" and self.is_identical
 
     @property
+    def on_paper(self) -> Part:
+        """What a static view draws for it: the first instance of an identical repeat, or else itself."""
+        return self.parts[0] if self.is_shared else self
+
+    @property
     def is_frame(self) -> bool:
         """Whether a view with room opens it unasked. The box of any other group says enough."""
         return self.form in ("block", "body") and not self.is_detail
-
-    def groups(self) -> Iterator[Group]:
-        """Itself and those within it, outer ones first."""
-        stack = [self]
-        while stack:
-            yield (group := stack.pop())
-            stack += [part for part in reversed(group.parts) if isinstance(part, Group)]
 
 
 Part = Item | Group

@@ -52,6 +52,12 @@ def arrow_of(log: Log, step: Step) -> str:
     return "↑" if is_backward else "→"
 
 
+def step_title(log: Log, step: Step) -> str:
+    """Its op or variable, with the axis if that is one of its own."""
+    node, target = step.node, axis_of(log, step)
+    return node_title(node) + (f", axis {target.axis}" if target and target.value.node is node else "")
+
+
 def step_reason(log: Log, step: Step) -> str:
     if reason := Link(step, (), 0).reason:
         return reason

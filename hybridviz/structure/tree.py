@@ -44,12 +44,12 @@ class Tree:
 
     def shown(self, group: Group) -> list[Part]:
         """Its children where one instance stands for all of an identical repeat, as on paper."""
-        first = group.parts[0] if group.is_shared else group
+        first = group.on_paper
         return self._children[first] if isinstance(first, Group) else [first]
 
-    def walk(self, group: Group | None = None) -> Iterator[Part]:
-        """Every part within it, each before its children."""
-        stack = self._children[group or self.root][::-1]
+    def walk(self) -> Iterator[Part]:
+        """Every part, each before its children."""
+        stack = self._children[self.root][::-1]
         while stack:
             yield (part := stack.pop())
             stack += self._children[part][::-1] if isinstance(part, Group) else ()
@@ -100,10 +100,10 @@ def _in_short_lists(group: Group) -> list[Part]:
 
 
 def _can_open(group: Group) -> bool:
-    first = group.parts[0] if group.is_shared else group
+    first = group.on_paper
     return isinstance(first, Group) and first.form != "chain"
 
 
 def _is_a_level(group: Group) -> bool:
-    first = group.parts[0] if group.is_shared else group
+    first = group.on_paper
     return isinstance(first, Group) and first.form != "span"

@@ -7,7 +7,7 @@ import runtime as mx
 from hybridviz.render.drawing.scene import Scene
 from hybridviz.session.settings import Settings
 from hybridviz.session.targets import trace_of
-from hybridviz.structure import Tree, choose_graph, flow_of, items_of
+from hybridviz.structure import Group, Tree, choose_graph, flow_of, items_of
 from runtime.gluon import nn
 from tests.pictures.models import IMAGE, Lambda, Residual, Unit, flat_residual, saved, sequence
 
@@ -134,8 +134,8 @@ def test_folding_loses_no_op_and_no_edge(seed, tmp_path):
     tree = Tree(flow)
     root = tree.root
     assert sorted(item.index for item in root.items) == [item.index for item in flow.ops]
-    for group in root.groups():
-        if group.form == "repeat":
+    for group in tree.walk():
+        if isinstance(group, Group) and group.form == "repeat":
             assert len({tuple(item.op for item in items_of(each)) for each in group.parts}) == 1
     scene = Scene(tree, {group for group, _, _ in tree.levels() if group.form != "repeat"}, ())
     box_of = {item: box for box in scene.boxes if not box.is_stub for item in box.items}

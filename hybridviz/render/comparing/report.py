@@ -145,7 +145,7 @@ def _lines(run: list[Change], widths: list[int]) -> Iterator[Text]:
     if more and change.kind != "follows":
         more = f", and {len(run) - 1} more ops, up to {_columns(run[-1].item)[0]}"
     line = Text(start + clean(facts) + more, _STYLES[change.kind])
-    site = item.made_at or item.site
+    site = item.written_at
     if site and change.kind != "follows":
         line.append(f"  {clean(str(site))}", "blue")
     yield line

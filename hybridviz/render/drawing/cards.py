@@ -166,7 +166,7 @@ class Cards:
         lines += [f"  {text}" for text in self.view.tip(item)]
         for axis, stops in self._origins(item).items():
             lines.append(f"  axis {axis}: " + " ← ".join(f"{x.title} {x.text} ({x.site})" for x in stops))
-        return lines + self._source(item.made_at or item.site)
+        return lines + self._source(item.written_at)
 
     def _source(self, site: Site | None) -> list[str]:
         if site is None:

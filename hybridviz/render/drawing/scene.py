@@ -75,7 +75,7 @@ class Scene:
                 box = self._add(Box(part, frame, list(items_of(part))))
                 self.box_of.update(dict.fromkeys(box.items, box))
                 continue
-            model = part.parts[0] if part.is_shared else part
+            model = part.on_paper
             inner = Frame(part, frame, self.tree.stems(model if isinstance(model, Group) else part))
             self.frames.append(inner)
             frame.members.append(inner)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...origins import Stop, beyond, beyond_declaration
-from ...replay import Link, Log, Node, Param, Step, Value
-from ...replay.chains import passed_on, telling_premises
-from ...structure.sizes import axis_of, node_title, param_shape, param_step, step_reason
+from ...replay import Log, Node, Param, Step, Value
+from ...replay.chains import passed_on, site_of, telling_premises
+from ...structure.sizes import param_shape, param_step, step_reason, step_title
 from .citations import Citations
 from .schema import DimRow, LinkRow, Table, Tables, TypeRow
 
@@ -62,13 +62,13 @@ class Chains:
         return self._tables.dims.add(self._dims[step] if step else DimRow(None, 0, None, 0))
 
     def _link(self, step: Step) -> int:
-        log, node = self.log, step.node
-        target = axis_of(log, step)
-        title = node_title(node) + (f", axis {target.axis}" if target and target.value.node is node else "")
+        log = self.log
         rests = (self._tables.dims.add(self._dims[each]) for each in telling_premises(step))
         dims = (*rests, *self._outside(beyond(log, step)))
-        site = self._citations.site(log, Link(step, (), 0).site)
-        row = LinkRow(step.text, title, step_reason(log, step), site, self._nodes.add(node), dims)
+        site = self._citations.site(log, site_of(step))
+        row = LinkRow(
+            step.text, step_title(log, step), step_reason(log, step), site, self._nodes.add(step.node), dims
+        )
         return self._tables.links.add(row)
 
     def _outside(self, stops: Sequence[Stop]) -> tuple[int, ...]:

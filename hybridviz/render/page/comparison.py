@@ -55,9 +55,9 @@ def comparison_page(
 def _notice(comparison: Comparison, change: Change, graphs: Graphs) -> NoticeRow:
     item, twin, is_removed = change.item, comparison.pairs.get(change.item), change.kind == "removed"
     own, other = (comparison.old, comparison.new) if is_removed else (comparison.new, comparison.old)
-    cited = graphs.citations.labelled(own.log, [(change.kind, item.made_at or item.site)])
+    cited = graphs.citations.labelled(own.log, [(change.kind, item.written_at)])
     if twin:
-        cited += graphs.citations.labelled(other.log, [("before", twin.made_at or twin.site)])
+        cited += graphs.citations.labelled(other.log, [("before", twin.written_at)])
     is_cut_short = twin is None and other.graph is not None and other.graph.outputs is None
     details = "; ".join(change.details + ["or not reached by the run that failed"] * is_cut_short)
     within = f" in {item.scope.name}" if item.scope and not full_name(item) else ""

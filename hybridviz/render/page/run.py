@@ -107,8 +107,8 @@ def _home_of(finding: Finding, flows: Sequence[Flow], first: Flow) -> tuple[Flow
 
 
 def _views(flow: Flow) -> Iterator[tuple[str, View | str]]:
+    is_measured = any(item.node and item.node.measurements for item in flow.ops)
     for name, view in VIEWS.items():
-        is_measured = any(item.node and item.node.measurements for item in flow.ops)
         if view.needs_values and not is_measured and not (name == "values" and flow.log.faults):
             yield name, "No op of this graph was measured. Record the run with --values."
         elif name == "partitions" and not (Verdict.of(flow) or kernels_in(flow)):

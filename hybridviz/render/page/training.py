@@ -5,20 +5,18 @@ from __future__ import annotations
 import math
 
 from ...replay import History, Param
-from ...replay.tracks import Track, panels_of, weight_tracks
+from ...replay.tracks import Track, panels_of, runaway_note
 from ...structure.formatting import counted
 from .schema import TrackRow, TrainingRow
 
 
 def training_of(history: History) -> TrainingRow | None:
-    panels = panels_of(history) if history.is_training else []
+    panels = panels_of(history)
     if not panels:
         return None
     epochs = history.epoch_of(history.last_step)
     summary = [counted(history.last_step, "step") + f" in {counted(epochs, 'epoch')}" * bool(epochs) + "."]
-    for track in weight_tracks(history, "gradient")[:1]:
-        grows = f"The gradient of {track.name} is the first to grow, from {history.when(track.onset)}."
-        summary += [grows] * bool(track.onset)
+    summary += runaway_note(history)
     charts = [(panel.title, list(map(_track_row, panel.tracks))) for panel in panels]
     return TrainingRow(summary, history.last_step, list(history.epoch_starts().items()), charts)
 

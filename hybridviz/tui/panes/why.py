@@ -19,12 +19,11 @@ from ...structure.labels import op_summary
 from ...structure.launches import grouped, mark_of
 from ...structure.sizes import (
     arrow_of,
-    axis_of,
     find_axis,
-    node_title,
     param_shape,
     param_step,
     step_reason,
+    step_title,
     value_title,
 )
 from ..ink import Line, fit, plain, shape_line, spread, tail, width_of, wrap
@@ -189,8 +188,7 @@ class WhyPane(Pane):
 
     def _step(self, step: Step, depth: int) -> Iterator[Entry]:
         log, node, site = self.moment.log, step.node, site_of(step)
-        target = axis_of(log, step)
-        title = node_title(node) + (f", axis {target.axis}" if target and target.value.node is node else "")
+        title = step_title(log, step)
         arrow = "·" if node.role or not step.premises else arrow_of(log, step)
         if node.role:
             yield Entry(
