@@ -28,38 +28,7 @@ class LeftOut:
         )
 
 
-_AMP = """convert_bucketing_module convert_hybrid_block convert_model convert_symbol init init_trainer
-list_conditional_fp32_ops list_fp32_ops list_loss_output_functions list_lp16_fp32_ops list_lp16_ops
-list_lp16_use_fp32_params list_widest_type_cast scale_loss unscale"""
-
 LEFT_OUT = (
-    LeftOut(
-        "automatic mixed precision",
-        "Train in float32, or cast the model with net.cast('float16').",
-        {
-            "amp.amp": _AMP,
-            "amp.loss_scaler": "LossScaler",
-            "contrib.amp.amp": _AMP,
-            "contrib.amp.loss_scaler": "LossScaler",
-        },
-    ),
-    LeftOut(
-        "int8 quantization",
-        "Run the float32 model.",
-        {
-            "contrib.quantization": """CalibrationCollector calib_graph combine_histogram quantize_graph
-            quantize_model quantize_model_mkldnn quantize_model_onednn quantize_net quantize_net_v2"""
-        },
-    ),
-    LeftOut(
-        "RecordIO",
-        "Read image files with gluon.data.vision.ImageFolderDataset.",
-        {
-            "recordio": "IRHeader MXIndexedRecordIO MXRecordIO pack pack_img unpack unpack_img",
-            "gluon.data.dataset": "RecordFileDataset",
-            "gluon.data.vision.datasets": "ImageRecordDataset",
-        },
-    ),
     LeftOut(
         "C extensions and MXNet's C API",
         "Write the operator in Python, with mx.operator.CustomOp or autograd.Function.",
@@ -123,9 +92,6 @@ LEFT_OUT = (
     ),
 )
 
-# Flags that packages read, to learn whether a feature is in use.
-_FLAGS = {"amp.amp": {"_amp_initialized": False}, "contrib.amp.amp": {"_amp_initialized": False}}
-
 
 class _Library:
     """Stands for a shared library, whose every function is missing."""
@@ -175,7 +141,6 @@ def fill(scope: dict[str, Any]) -> None:
             for part in parts[len(here) :]:
                 scopes.append(_submodule(scopes[-1], part))
             members = {name: _stand_in(row, scopes[-1]["__name__"], name) for name in names.split()}
-            scopes[-1].update(_FLAGS.get(path, {}))
             for each in scopes:
                 if not each["__name__"].endswith(".contrib"):
                     each.update({name: member for name, member in members.items() if name not in each})

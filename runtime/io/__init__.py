@@ -8,6 +8,7 @@ from ..core.errors import Unsupported
 from .arrays import NDArrayIter
 from .batches import DataBatch, DataDesc, DataIter
 from .files import CSVIter, MNISTIter
+from .libsvm import LibSVMIter
 from .wrappers import PrefetchingIter, ResizeIter
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "DataBatch",
     "DataDesc",
     "DataIter",
+    "LibSVMIter",
     "MNISTIter",
     "NDArrayIter",
     "PrefetchingIter",
@@ -24,7 +26,6 @@ __all__ = [
 _LEFT_OUT = {
     "RecordIO pipelines": """ImageDetRecordIter ImageRecordInt8Iter ImageRecordIter ImageRecordIter_v1
         ImageRecordUInt8Iter ImageRecordUInt8Iter_v1""",
-    "sparse arrays": "LibSVMIter",
     "MXNet's native readers": "MXDataIter",
 }
 

@@ -19,18 +19,17 @@ def test_names_import_and_say_that_they_are_left_out(row):
 
 
 def test_a_package_offers_its_submodules_names():
-    assert mx.contrib.amp.init is mx.contrib.amp.amp.init
-    assert mx.contrib.amp.amp._amp_initialized is False
+    assert mx.gluon.probability.Normal is mx.gluon.probability.distributions.Normal
     assert not hasattr(mx.contrib, "init")
     assert mx.contrib.nd is mx.nd.contrib
 
 
 def test_a_subclass_fails_only_when_it_is_made():
-    class Reader(mx.recordio.MXRecordIO):
+    class Kernel(mx.rtc.CudaKernel):
         pass
 
-    with pytest.raises(Unsupported, match="MXRecordIO"):
-        Reader()
+    with pytest.raises(Unsupported, match="CudaKernel"):
+        Kernel()
 
 
 def test_a_mistyped_module_suggests_the_right_one():
