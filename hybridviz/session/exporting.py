@@ -50,7 +50,7 @@ def _export_script(path: Path, settings: Settings, request: dict[str, Any]) -> d
 
 def _export_checkpoint(path: Path, settings: Settings, request: dict[str, Any]) -> dict[str, Any]:
     from runtime.core.dialect import dialect
-    from runtime.onnx import command
+    from runtime.exporting import command
 
     from .checkpoint import open_checkpoint
 

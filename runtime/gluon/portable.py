@@ -13,9 +13,9 @@ from typing import Any
 
 from ..core import record
 from ..core.devices import CPU
+from ..core.export.axes import Group, Shapes, free_axes, resized
 from ..core.ir.graph import Graph, Node, Value
 from ..core.ir.size import Apply, Read, Size, evaluate
-from ..core.onnx.axes import Group, Shapes, free_axes, resized
 from ..core.passes.lower import lower
 from ..core.passes.specialize import specialize
 from ..core.record import Site

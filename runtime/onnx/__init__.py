@@ -10,19 +10,18 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import BadArgument, Unsupported
-from ..core.formats import params as param_files
+from ..core.export.axes import Axis
 from ..core.formats import symbol_reader
 from ..core.formats.files import PathLike, replacing
 from ..core.ir.dtypes import as_dtype
 from ..core.ir.graph import Graph
 from ..core.onnx import files
-from ..core.onnx.axes import Axis
 from ..core.onnx.builder import OPSET
 from ..core.onnx.export import Exported, export
-from ..core.onnx.rules import supported_names
+from ..core.onnx.rules import RULES
+from ..exporting import sources
+from ..exporting.examples import data_inputs, is_weight
 from ..gluon.base_block import Block
-from . import sources
-from .examples import data_inputs, is_weight
 
 __all__ = ["export_block", "export_model", "get_operator_support"]
 
@@ -45,7 +44,7 @@ def export_model(
     Shapes and dtypes are listed in the order of the inputs, or given by name. With `dynamic`, each None in
     `dynamic_input_shapes` is an axis that may vary. `input_type` and `input_shape` are the older names.
     """
-    graph, arrays = _graph_of(sym), named_arrays(params)
+    graph, arrays = _graph_of(sym), sources.named_arrays(params)
     names = data_inputs(graph, arrays)
     open_shapes = _by_name(names, dynamic_input_shapes, "dynamic_input_shapes") if dynamic else {}
     if dynamic and dynamic_input_shapes is None:
@@ -97,7 +96,7 @@ def get_operator_support(opset_version: int | None = None) -> list[str]:
     """The names of the operators that can be exported."""
     if opset_version not in (None, OPSET):
         raise Unsupported(f"opset {opset_version} is not supported: files are written for opset {OPSET}")
-    return supported_names()
+    return RULES.supported_names()
 
 
 def _graph_of(sym: Any) -> Graph:
@@ -108,25 +107,6 @@ def _graph_of(sym: Any) -> Graph:
             f"sym must be a Symbol or its file, not a {type(sym).__name__}; for a block, use export_block"
         )
     return graph
-
-
-def named_arrays(params: Any) -> dict[str, np.ndarray]:
-    """From a file, a dict, or a list of dicts such as the arguments and the auxiliary states."""
-    if isinstance(params, str | os.PathLike):
-        params = param_files.load(params)
-    groups = params if isinstance(params, list | tuple) else [params]
-    if not all(isinstance(group, Mapping) for group in groups):
-        raise BadArgument("params must be a file of named arrays, a dict of arrays, or a list of such dicts")
-    return {
-        name.removeprefix("arg:").removeprefix("aux:"): _on_host(array)
-        for group in groups
-        for name, array in group.items()
-    }
-
-
-def _on_host(array: Any) -> np.ndarray:
-    array = array._reduce() if hasattr(array, "_reduce") else array
-    return array.asnumpy() if hasattr(array, "asnumpy") else np.asarray(array)
 
 
 def _by_name(names: Sequence[str], given: Any, what: str) -> dict[str, Any]:

@@ -9,8 +9,9 @@ from click.testing import CliRunner
 
 import runtime as mx
 from hybridviz.cli import main
+from runtime.core.export.rule_table import Rule
 from runtime.core.ir.op import lookup
-from runtime.core.onnx.rules import table
+from runtime.core.onnx.rules import RULES
 
 SAMPLES = Path(__file__).parents[2] / "sample_models"
 
@@ -126,7 +127,7 @@ def test_a_graph_alone_takes_its_weights_as_inputs(export, opened):
 
 
 def test_a_wrong_translation_is_caught(export, monkeypatch):
-    monkeypatch.setitem(table._RULES, lookup("tanh"), table.Rule(lambda b, op, x: b.Tanh(x) * 1.01, False))
+    monkeypatch.setitem(RULES.rules, lookup("tanh"), Rule(lambda b, op, x: b.Tanh(x) * 1.01, False))
     done = export()
     assert (
         done.exit_code == 1
@@ -142,7 +143,7 @@ def test_a_near_tie_is_told_from_a_wrong_translation(export, monkeypatch):
         return mx.sym.argsort(mx.sym.tanh(x * 0 + 1))
 
     noise = 1 + 1e-6 * np.random.default_rng(0).random(50)
-    monkeypatch.setitem(table._RULES, lookup("tanh"), table.Rule(lambda b, op, x: b.Tanh(x) * noise, False))
+    monkeypatch.setitem(RULES.rules, lookup("tanh"), Rule(lambda b, op, x: b.Tanh(x) * noise, False))
     done = export(head=head)
     assert done.exit_code == 0 and "except where rounding breaks a near tie" in done.output
     noise[0] = 2

@@ -9,7 +9,7 @@ from runtime.core.errors import MXNetError, Unsupported
 from runtime.core.ir.graph import Graph
 from runtime.core.onnx import files
 from runtime.core.onnx.export import export
-from runtime.onnx import sources
+from runtime.exporting import sources
 from tests.ops import running
 from tests.ops.table import cases_of, families
 

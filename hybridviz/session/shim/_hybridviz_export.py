@@ -12,7 +12,7 @@ def main() -> None:
     script = os.path.abspath(sys.argv[0])
     sys.path[: 0 if sys.flags.safe_path else 1] = [os.path.dirname(os.path.realpath(script))]
     shim.process.start()
-    calls = shim.part(".onnx.finding").Calls()
+    calls = shim.part(".exporting.finding").Calls()
     # Unlike with runpy, the script's globals are still there if it calls `exit`.
     module = sys.modules["__main__"] = types.ModuleType("__main__")
     module.__file__ = script
@@ -24,7 +24,7 @@ def main() -> None:
         if exit.code not in (None, 0):
             raise
     chosen = request["model"], {name: tuple(n) for name, n in request["shapes"].items()}, request["dtypes"]
-    report = shim.part(".onnx.command").carry_out(lambda: calls.source(vars(module), *chosen), request)
+    report = shim.part(".exporting.command").carry_out(lambda: calls.source(vars(module), *chosen), request)
     with open(request["report"], "w", encoding="utf-8") as out:
         json.dump(report, out)
 

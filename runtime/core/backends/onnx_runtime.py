@@ -13,13 +13,13 @@ import numpy as np
 
 from ..eager.tensor import Tensor
 from ..errors import MXNetError
+from ..export.sizes import NeedsNumber
 from ..ir.functional import Functional, Operand
 from ..ir.graph import Graph, Node, Value, Variable
 from ..ir.op import Op, defines
 from ..memo import Bounded
 from ..onnx import files
-from ..onnx.rules import why_no_rule
-from ..onnx.sizes import NeedsNumber
+from ..onnx.rules import RULES
 from ..onnx.translator import Translator
 from ..ops.regions import Subgraph
 from ..passes.partition import TypedGraph, Verdict, accept, reject
@@ -57,7 +57,7 @@ def _obstacle(op: Op) -> Verdict | None:
     """What rules an op out, whatever its inputs."""
     if defines(type(op), "launch"):
         return reject("python-code", "`{op}` runs Python code", op=getattr(op, "op_type", None) or op.name)
-    if why_no_rule(op):
+    if RULES.why_no_rule(op):
         return reject("no-onnx-op", "ONNX has no counterpart of `{op}`", op=op.name)
     if op.is_random and (not op.reads_train_mode or getattr(op, "mode", "") == "always"):
         return reject("random", "`{op}` must draw from our own random stream", op=op.name)

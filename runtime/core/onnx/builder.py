@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from ..export.sizes import Extent, NeedsNumber, varies
 from ..ir.size import Apply, Read, map_sizes
-from .sizes import Extent, NeedsNumber, varies
 from .terms import BOOL, FLOAT64, INT32, INT64, Term
 
 OPSET = 18

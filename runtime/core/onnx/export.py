@@ -2,55 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from .. import record
 from ..errors import Unsupported
-from ..formats.pins import pinned_axes
-from ..ir.graph import Graph, Node, Value
-from ..ir.size import Apply, Read, Size
-from ..record import Site
+from ..export.axes import Axis, Group
+from ..export.model import Model, sizes_in
+from ..export.refusals import described, place, refusal
+from ..export.sizes import Extent, NeedsNumber, reads_only_sizes, size_of, varies
+from ..ir.graph import Node, Value
+from ..ir.size import Apply, Size
 from ..shapes.scope import Scope
-from ..state import state
-from ..trace.tracer import Guard
 from . import files
-from .axes import Axis, Group, Shapes, free_axes
-from .sizes import Extent, NeedsNumber, size_of, varies
 from .terms import Term
 from .translator import Translator
-
-MAX_LISTED = 20
-
-
-@dataclass(frozen=True)
-class Model:
-    """`solve` gives the types of all values for other `shapes` of the `inputs`, or raises.
-
-    A variable that is in neither `inputs` nor `weights` becomes an input too, if an output needs it.
-    """
-
-    outputs: Sequence[Value]
-    inputs: Mapping[str, Value]
-    shapes: Shapes
-    weights: Mapping[Value, tuple[str, np.ndarray]]
-    solve: Callable[[Shapes], Scope]
-    guards: Sequence[Guard] = ()
-
-    @property
-    def arrays(self) -> dict[Value, np.ndarray]:
-        return {value: array for value, (_, array) in self.weights.items()}
-
-    @staticmethod
-    @contextmanager
-    def aside() -> Iterator[None]:
-        """Solving for other sizes is no part of the user's run."""
-        with state.aside(), record.paused():
-            yield
 
 
 @dataclass(frozen=True)
@@ -79,15 +47,9 @@ class Exported:
 
 def export(model: Model, dynamic: Collection[Axis] | None = None) -> Exported:
     """By default, every axis varies that can."""
-    every = [(name, axis) for name, shape in model.shapes.items() for axis in range(len(shape))]
     with model.aside():
         scope = model.solve(model.shapes)
-        wanted = [axis for axis in every if dynamic is None or axis in dynamic]
-        groups, fixed = free_axes(model.shapes, wanted, model.solve)
-        pins = pinned_axes(Graph(model.outputs))
-        for name, axis in fixed:
-            if (model.inputs[name], axis) in pins:
-                fixed[name, axis] = "this size was frozen into the graph when it was exported"
+        groups, fixed = model.free_axes(dynamic)
         try:
             attempt = _Attempt(model, scope, groups)
         except NeedsNumber:
@@ -107,46 +69,6 @@ def _with_fewer_axes(model: Model, scope: Scope, groups: list[Group], fixed: dic
             who = described(need.node) if need.node else "a condition on sizes"
             fixed.update(dict.fromkeys(group.axes, f"in ONNX, {who} needs a fixed size"))
     return attempt
-
-
-def _place(site: Site | None) -> str:
-    """A line in a package is of little use without the user's own."""
-    if site is None:
-        return ""
-    return f" at {site}" + (f", from {site.caller}" if site.in_library and site.caller else "")
-
-
-def described(node: Node) -> str:
-    kind = getattr(node.op, "op_type", None) or getattr(node.op, "label", None) or node.op.name
-    return f"{node.name} ({kind}){_place(node.site)}"
-
-
-def refusal(refused: Mapping[Node, str]) -> Unsupported:
-    """Like refusals from one line are listed once."""
-    groups: dict[Any, list[Node]] = {}
-    for node, why in refused.items():
-        groups.setdefault((node.site, node.op.name, why), []).append(node)
-    lines = [
-        f"{described(nodes[0])}{f' and {len(nodes) - 1} like it' if len(nodes) > 1 else ''}: {why}"
-        for (_, _, why), nodes in groups.items()
-    ]
-    more = [f"and {len(lines) - MAX_LISTED} more"] if len(lines) > MAX_LISTED else []
-    text = f" {lines[0]}" if len(lines) == 1 else "\n  ".join([":", *lines[:MAX_LISTED], *more])
-    first = next(iter(refused))
-    sites = [nodes[0].site for nodes in groups.values()]
-    return Unsupported(f"cannot export{text}", op=first.op.name, made=first.site, sites=sites)
-
-
-def _reads_only_sizes(expression: Any) -> bool:
-    if isinstance(expression, Apply):
-        return all(map(_reads_only_sizes, expression.operands))
-    return not isinstance(expression, Read) or expression.what == "size"
-
-
-def _sizes_in(scope: Scope, value: Value) -> Any:
-    if value not in scope.types:
-        return next(filter(None, (_sizes_in(inner, value) for inner in scope.inner)), None)
-    return scope.types[value].sizes
 
 
 class _Attempt:
@@ -186,8 +108,8 @@ class _Attempt:
     def _followed(self, value: Value) -> list[Extent | None]:
         """The shape of a value that only inference gives. None varies, but is no axis of an input."""
         shape = []
-        for axis, size in enumerate(_sizes_in(self._scope, value)):
-            others = {group: _sizes_in(group.scope, value)[axis] for group in self.groups}
+        for axis, size in enumerate(sizes_in(self._scope, value)):
+            others = {group: sizes_in(group.scope, value)[axis] for group in self.groups}
             moved = [group for group in self.groups if others[group] != size]
             follows = len(moved) == 1 and (size, others[moved[0]]) == (moved[0].size, moved[0].other)
             shape.append(self._sizes[moved[0]] if follows else None if moved else size)
@@ -209,10 +131,10 @@ class _Attempt:
                 same = Apply(np.equal, (own.expression, self._sizes[group].expression))
                 yield Size(True, same, own.watcher), f"axis {axis} of {name} is {self._axis_names()[group]}"
         for guard in self._model.guards if self.groups else ():
-            if _reads_only_sizes(guard.expression) and varies(
+            if reads_only_sizes(guard.expression) and varies(
                 holds := b.holds(guard.expression, guard.answer)
             ):
-                yield holds, f"the sizes must take the branch that was traced{_place(guard.site)}"
+                yield holds, f"the sizes must take the branch that was traced{place(guard.site)}"
 
     def _guarded(self, outputs: list[Term]) -> list[Term]:
         """The trace holds only for sizes that take Python the same way. The file fails on others."""

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import BadArgument, Unsupported
+from ..export.sizes import varies
 from .builder import OPSET, Body, Builder, Step
-from .sizes import varies
 from .terms import Term
 
 IR_VERSION = 8

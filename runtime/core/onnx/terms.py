@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .sizes import Extent, varies
+from ..export.sizes import Extent, varies
 
 if TYPE_CHECKING:
     from .builder import Builder

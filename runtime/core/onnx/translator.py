@@ -14,16 +14,18 @@ from ..devices import Context
 from ..eager.tensor import Tensor
 from ..errors import MXNetError
 from ..execute.run import run_op
-from ..ir.functional import Functional, Operand
+from ..export.inference import Inference, Result
+from ..export.operands import SizedFunctional
+from ..export.refusals import Refusal
+from ..export.sizes import Extent, NeedsNumber, are_same, rebased, size_of, with_sizes
+from ..ir.functional import Operand
 from ..ir.graph import Graph, Node, Value, postorder
 from ..ir.op import Op, defines
 from ..ir.size import Apply, Read, concrete, map_sizes
 from ..ops.control_flow import LoopSlice, LoopState
 from ..state import state
 from .builder import Builder
-from .inference import Inference, Result
-from .rules import Refusal, rule_for, why_no_rule
-from .sizes import Extent, NeedsNumber, are_same, rebased, size_of, with_sizes
+from .rules import RULES
 from .terms import INT64, Term
 
 # A constant is computed now unless that makes the file larger by more than this many bytes.
@@ -34,20 +36,7 @@ class _Blocked(Exception):
     """An input is missing, because of a refusal that is already noted."""
 
 
-class _Operand(Operand):
-    """Without the short cuts that compare sizes."""
-
-    def reshape(self, shape: Sequence[int]) -> Operand:
-        return self if are_same(shape, self.shape) else self.F._np_reshape(self, newshape=tuple(shape))
-
-    def broadcast_to(self, shape: Sequence[int]) -> Operand:
-        return self if are_same(shape, self.shape) else self.F._np_broadcast_to(self, shape=tuple(shape))
-
-
-class _Functional(Functional):
-    def wrap(self, handles: Sequence[Any]) -> list[Operand]:
-        return [_Operand(self, handle) for handle in handles]
-
+class _Functional(SizedFunctional):
     def result_types(self, op: Op, *operands: Operand) -> list[tuple[Any, np.dtype]]:
         found = self._infer(op, [operand.handle for operand in operands])
         if any(size is None for each in found for size in each.shape):
@@ -118,7 +107,7 @@ class Translator(Builder):
         inputs: list[Any] = [self._terms[value] for value in node.inputs]
         op = node.op
         try:
-            if (why := why_no_rule(op)) and not self._is_constant(op, inputs):
+            if (why := RULES.why_no_rule(op)) and not self._is_constant(op, inputs):
                 raise Refusal(why)
             if any(term is None for term in inputs):
                 self._note_unsupported(op)
@@ -145,7 +134,7 @@ class Translator(Builder):
     def _note_unsupported(self, op: Op) -> None:
         """In bodies that cannot be translated for want of an input, so that one attempt names everything."""
         for node in (node for body in op.subgraphs for node in body.nodes):
-            if why := why_no_rule(node.op):
+            if why := RULES.why_no_rule(node.op):
                 self.refused[node] = why
             self._note_unsupported(node.op)
 
@@ -170,13 +159,13 @@ class Translator(Builder):
 
     def apply(self, op: Op, *inputs: Term) -> list[Term]:
         """Any of our ops, on terms with shapes."""
-        rule, outer = rule_for(op), self.results
+        rule, outer = RULES.rule_for(op), self.results
         if rule and rule.is_typed:
             return _listed(rule.function(self, with_sizes(op), *inputs))
         results = self._inference.results(op, inputs)
-        if self._is_constant(op, inputs) and (why_no_rule(op) or _is_small(results, inputs)):
+        if self._is_constant(op, inputs) and (RULES.why_no_rule(op) or _is_small(results, inputs)):
             return self.folded(op, inputs)
-        if why := why_no_rule(op):
+        if why := RULES.why_no_rule(op):
             raise Refusal(why)
         self.results = results
         try:

@@ -3,9 +3,9 @@
 import importlib
 import pkgutil
 
-from .table import Refusal, rule_for, supported_names, why_no_rule
+from .table import RULES
 
-__all__ = ["Refusal", "rule_for", "supported_names", "why_no_rule"]
+__all__ = ["RULES"]
 
 for _module in pkgutil.iter_modules(__path__):  # Importing one registers its rules.
     importlib.import_module(f"{__name__}.{_module.name}")

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from ...export.refusals import Refusal
+from ...export.rule_table import names_of
+from ...export.sizes import Extent, are_same, varies
 from ...ir.size import concrete
 from ...ops.regions import Region
-from ..sizes import Extent, are_same, varies
 from ..terms import BOOL, INT64, Term
-from .table import Refusal, names_of, rule
+from .table import rule
 
 
 @rule(names_of(Region), typed=True)

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ...export.rule_table import names_of
+from ...export.sizes import NeedsNumber, varies
 from ...ops.creation import Filled, FilledLike
-from ..sizes import NeedsNumber, varies
 from ..terms import FLOAT64, Term
-from .table import names_of, rule
+from .table import rule
 
 
 @rule("_npi_logspace _npi_hanning _npi_hamming _npi_blackman _npi_indices _npi_tril_indices")

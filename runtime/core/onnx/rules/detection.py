@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..sizes import Extent
+from ...export.refusals import Refusal
+from ...export.sizes import Extent
 from ..terms import BOOL, FLOAT32, FLOAT64, INT32, INT64, Term
 from .reductions import ordered
-from .table import Refusal, rule
+from .table import rule
 
 
 def _halves(boxes: Term) -> tuple[Term, Term]:

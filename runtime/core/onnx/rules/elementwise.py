@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from ...export.refusals import Refusal
 from ...ir.op import REGISTRY
 from ...ops.activation import SELU_ALPHA, SELU_SCALE
 from ...ops.binary import BINARY, Broadcasting, Promoting, PromotingScalar, WithScalar, common_dtype
 from ...ops.unary import Unary
 from ..builder import by_name
 from ..terms import BOOL, FLOAT64, INT64, Term
-from .table import Refusal, rule
+from .table import rule
 
 Formula = Callable[..., Term]
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ...export.sizes import Extent, varies
 from ...ops import resampling
-from ..sizes import Extent, varies
 from ..terms import FLOAT32, Term
 from .layout import flipped, repeated
 from .table import rule

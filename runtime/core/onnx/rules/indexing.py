@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ...export.sizes import Extent, varies
 from ...ir.op import lookup
-from ..sizes import Extent, varies
 from ..terms import BOOL, END, INT64, Term
 from .table import rule
 

@@ -9,33 +9,13 @@ from typing import Any
 import numpy as np
 
 from ...devices import Context
+from ...export.refusals import Refusal
+from ...export.reshapes import decoded_shape
+from ...export.sizes import Extent, NeedsNumber, are_same, varies
 from ...ir.env import Env
 from ...ir.size import Size
-from ..sizes import Extent, NeedsNumber, are_same, varies
 from ..terms import END, INT64, Term
-from .table import Refusal, rule
-
-
-def _decoded(source: list[Extent], codes: list[Extent], meanings: dict[int, str]) -> list[Extent]:
-    shape = []
-    while codes:
-        code = codes.pop(0)
-        match None if varies(code) else meanings.get(code):
-            case "keep":
-                shape.append(source.pop(0))
-            case "drop":
-                source.pop(0)
-            case "rest":
-                shape, source = shape + source, []
-            case "merge":
-                shape.append(source.pop(0) * source.pop(0))
-            case "split":
-                whole, halves = source.pop(0), [codes.pop(0), codes.pop(0)]
-                shape += [n if varies(n) or n != -1 else whole // halves[1 - i] for i, n in enumerate(halves)]
-            case _:
-                shape.append(code)
-                source = source[1:]
-    return shape
+from .table import rule
 
 
 def _reshaped(b: Any, x: Term, shape: list[Extent]) -> Term:
@@ -48,8 +28,7 @@ def _reshaped(b: Any, x: Term, shape: list[Extent]) -> Term:
 
 @rule("Reshape _npx_reshape")
 def coded_reshape(b: Any, op: Any, x: Term) -> Term:
-    order = -1 if op.reverse else 1
-    return _reshaped(b, x, _decoded(list(x.shape[::order]), op._codes()[::order], op.meanings)[::order])
+    return _reshaped(b, x, decoded_shape(op, x.shape))
 
 
 @rule("_np_reshape")

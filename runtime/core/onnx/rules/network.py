@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..sizes import Extent, varies
+from ...export.refusals import Refusal
+from ...export.sizes import Extent, varies
 from ..terms import BOOL, FLOAT32, INT64, Term
-from .table import Refusal, rule
+from .table import rule
 
 
 def _channels_first(op: Any, x: Term) -> Term:

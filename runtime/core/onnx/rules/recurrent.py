@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from ...export.refusals import Refusal
 from ...policy import refuses
 from ..terms import FLOAT64, INT32, INT64, Term
-from .table import Refusal, rule
+from .table import rule
 
 # ONNX's op, and its order of our gates.
 _CELLS = {

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..sizes import varies
+from ...export.refusals import Refusal
+from ...export.sizes import varies
 from ..terms import BOOL, FLOAT32, FLOAT64, INT32, INT64, Term
 from .elementwise import is_finite, is_nan
-from .table import Refusal, rule
+from .table import rule
 
 
 def _axes(axis: Any, rank: int) -> list[int]:

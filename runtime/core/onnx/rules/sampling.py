@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..sizes import varies
+from ...export.sizes import varies
 from ..terms import FLOAT32, FLOAT64, INT64, Term
 from .table import rule
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..sizes import Extent
+from ...export.sizes import Extent
 from ..terms import FLOAT64, Term
 from .layout import swapped
 from .table import rule

@@ -16,8 +16,8 @@ from ..core.onnx.builder import OPSET
 from ..core.onnx.export import Exported, export
 from ..core.shapes.scope import as_declared
 from . import sources
-from .comparing import compared, untried_axes
 from .examples import data_inputs, is_weight
+from .onnx_check import compared, untried_axes
 
 Plain = dict[str, Any]
 TOLERANCE, HALF_TOLERANCE = 1e-3, 2e-2

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..core.export.axes import Shapes
+from ..core.export.model import Model
 from ..core.ir.graph import Graph, Node, Value, Variable
 from ..core.onnx import files
-from ..core.onnx.axes import Shapes
-from ..core.onnx.export import Exported, Model, export
+from ..core.onnx.export import Exported, export
 from ..core.passes.specialize import specialize
 from ..core.shapes.cells import shape_text
 from .examples import made_up

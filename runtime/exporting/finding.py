@@ -12,12 +12,12 @@ from ..core.devices import default_device
 from ..core.dialect import dialect
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
-from ..core.onnx.axes import Shapes
+from ..core.export.axes import Shapes
 from ..core.state import state
 from ..frontend.namespace import namespace_for
 from ..gluon.base_block import Block
 from ..gluon.loss import Loss
-from . import named_arrays, sources
+from . import sources
 
 
 class Calls:
@@ -65,7 +65,7 @@ class Calls:
             given = {each: array.shape for each, array in examples.items()}
             given |= {each or model.data_names[0]: shape for each, shape in shapes.items()}
             types = {each: array.dtype for each, array in examples.items()} | dict(dtypes)
-            weights = named_arrays(model.get_params())
+            weights = sources.named_arrays(model.get_params())
             return sources.of_symbol(model.symbol._graph, weights, given, types, examples)
         if shapes:
             return sources.of_block(model, [_array(n, dtypes.get(each)) for each, n in shapes.items()])

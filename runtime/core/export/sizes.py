@@ -1,7 +1,7 @@
-"""Sizes that only the running ONNX graph knows.
+"""Sizes that only the exported model knows, once it runs.
 
-They are the tracer's `Size`s, read from ONNX values. Arithmetic on them becomes nodes. Any look at their
-number raises, so no rule can freeze a size by accident.
+They are the tracer's `Size`s, read from the exporter's own values. Arithmetic on them is exported. Any look
+at their number goes to a watcher, so no rule can freeze a size by accident.
 """
 
 from __future__ import annotations
@@ -10,13 +10,13 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ..ir.op import Op
-from ..ir.size import Apply, Read, Size, concrete, map_sizes
+from ..ir.size import Apply, Read, Size, Watcher, concrete, map_sizes
 
 Extent = Any  # an int, or a Size
 
 
 class NeedsNumber(Exception):
-    """A size that varies was used where ONNX, or our rule, takes only a fixed one."""
+    """A size that varies was used where the target, or our rule, takes only a fixed one."""
 
     node: Any = None
 
@@ -35,8 +35,8 @@ def varies(size: Any) -> bool:
     return type(size) is Size
 
 
-def size_of(term: Any, axis: int, example: int) -> Size:
-    return Size(example, Read("size", term, axis), _WATCHER)
+def size_of(term: Any, axis: int, example: int, watcher: Watcher = _WATCHER) -> Size:
+    return Size(example, Read("size", term, axis), watcher)
 
 
 def are_same(first: Any, second: Any) -> bool:
@@ -54,10 +54,10 @@ def rebased(expression: Any, read: Callable[[Read], Any]) -> Any:
         return expression
     operands = [rebased(each, read) for each in expression.operands]
     number = expression.function(*concrete(operands))
-    if not any(map(varies, operands)):
+    if (varying := next(filter(varies, operands), None)) is None:
         return number
     parts = map_sizes(tuple(operands), lambda size: size.expression)
-    return Size(number, Apply(expression.function, parts), _WATCHER)
+    return Size(number, Apply(expression.function, parts), varying.watcher)
 
 
 def with_sizes(op: Op) -> Op:
@@ -74,3 +74,13 @@ def _merged(read: Any, written: Any) -> Any:
     if isinstance(read, tuple):
         return tuple(map(_merged, read, written if type(written) in (tuple, list) else [written]))
     return written if varies(written) else read
+
+
+def reads_in(expression: Any) -> list[Read]:
+    if isinstance(expression, Apply):
+        return [read for operand in expression.operands for read in reads_in(operand)]
+    return [expression] if isinstance(expression, Read) else []
+
+
+def reads_only_sizes(expression: Any) -> bool:
+    return all(read.what == "size" for read in reads_in(expression))

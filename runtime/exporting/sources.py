@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,10 +18,11 @@ from ..core.devices import Context
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, MXNetError, ShapeConflict, Unsupported, suggestion
 from ..core.execute.run import program_for
+from ..core.export.axes import Shapes
+from ..core.export.model import Model
+from ..core.formats import params as param_files
 from ..core.ir.dtypes import FLOAT32
 from ..core.ir.graph import Graph, Node, Value
-from ..core.onnx.axes import Shapes
-from ..core.onnx.export import Model
 from ..core.ops.foreign import Function
 from ..core.passes.specialize import specialize
 from ..core.record.sites import site_of_error
@@ -216,3 +218,22 @@ def chosen_axes(shapes: Shapes, chosen: Mapping[str, Sequence[int]]) -> list[tup
             raise BadArgument(f"{name} is {shape_text(shapes[name])}, and has no axis {stray[0]}")
         axes += [(name, axis % rank) for axis in places]
     return axes
+
+
+def named_arrays(params: Any) -> dict[str, np.ndarray]:
+    """From a file, a dict, or a list of dicts such as the arguments and the auxiliary states."""
+    if isinstance(params, str | os.PathLike):
+        params = param_files.load(params)
+    groups = params if isinstance(params, list | tuple) else [params]
+    if not all(isinstance(group, Mapping) for group in groups):
+        raise BadArgument("params must be a file of named arrays, a dict of arrays, or a list of such dicts")
+    return {
+        name.removeprefix("arg:").removeprefix("aux:"): _on_host(array)
+        for group in groups
+        for name, array in group.items()
+    }
+
+
+def _on_host(array: Any) -> np.ndarray:
+    array = array._reduce() if hasattr(array, "_reduce") else array
+    return array.asnumpy() if hasattr(array, "asnumpy") else np.asarray(array)

@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from ..errors import MXNetError
 from ..ir.graph import Node, Value, Variable
@@ -19,10 +19,16 @@ from ..shapes.cells import Dim
 from ..shapes.scope import Declaration, Scope
 from ..shapes.solver import Default
 from .sizes import NeedsNumber, varies
-from .terms import Term
 
 # Stands for a size that depends on values, where an op must be made with some number.
 _SOME_SIZE = 2
+
+
+class Typed(Protocol):
+    @property
+    def shape(self) -> Any: ...
+    @property
+    def dtype(self) -> Any: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +53,7 @@ class Inference:
     def __init__(self) -> None:
         self._known: dict[tuple[Op, Signature], list[Result]] = {}
 
-    def results(self, op: Op, inputs: Sequence[Term]) -> list[Result]:
+    def results(self, op: Op, inputs: Sequence[Typed]) -> list[Result]:
         sizes = list({id(n): n for term in inputs for n in term.shape or () if varies(n)}.values())
         marks = {id(size): _Varying(index, size.number) for index, size in enumerate(sizes)}
         signature = tuple((map_sizes(term.shape, lambda n: marks[id(n)]), term.dtype) for term in inputs)

@@ -1,0 +1,1 @@
+"""What the ONNX and PyTorch exporters share: the model, its free axes, rule tables and refusals."""

@@ -1,0 +1,29 @@
+"""`F` for expanding a composition whose operands' sizes vary."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..ir.functional import Functional, Operand
+from ..ir.op import Op
+from .sizes import are_same
+
+
+class _Operand(Operand):
+    """Without the short cuts that compare sizes."""
+
+    def reshape(self, shape: Sequence[int]) -> Operand:
+        return self if are_same(shape, self.shape) else self.F._np_reshape(self, newshape=tuple(shape))
+
+    def broadcast_to(self, shape: Sequence[int]) -> Operand:
+        return self if are_same(shape, self.shape) else self.F._np_broadcast_to(self, shape=tuple(shape))
+
+
+class SizedFunctional(Functional):
+    def __call__(self, op: Op, *operands: Operand) -> Any:
+        outputs = self.all(op, *operands)
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def wrap(self, handles: Sequence[Any]) -> list[Operand]:
+        return [_Operand(self, handle) for handle in handles]
