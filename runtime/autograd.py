@@ -268,6 +268,13 @@ class Function:
 
         with state.trace.guarding(False):
             types = [(tuple(map(int, each.shape)), each.dtype) for each in inputs]
-        op = foreign.Function(label=type(self).__name__, count=len(probe(types)), probe=probe, run=run)
+        op = foreign.Function(
+            label=type(self).__name__,
+            count=len(probe(types)),
+            probe=probe,
+            run=run,
+            user=self,
+            takes_numpy=namespace.numpy,
+        )
         result = namespace.apply(op, *inputs, hint=type(self).__name__.lower())
         return result if op.count == 1 else tuple(result)

@@ -1,4 +1,4 @@
-"""Exporting a TARGET to ONNX: a model file here, and a script's model in the script's own process."""
+"""Exporting a TARGET: a model file here, and a script's model in the script's own process."""
 
 from __future__ import annotations
 
@@ -9,20 +9,26 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from .launch import Script
 from .settings import Settings
 from .targets import check_options, resolve
 
+if TYPE_CHECKING:
+    from runtime.exporting.recovered_outline import Recover
 
-def export(target: str, settings: Settings, request: dict[str, Any]) -> dict[str, Any]:
-    """The runtime's report. If the script failed, its "trace" and "status" instead."""
+
+def export(target: str, settings: Settings, request: dict[str, Any], recover: Recover) -> dict[str, Any]:
+    """The runtime's report. If the script failed, its "trace" and "status" instead.
+
+    `recover` finds blocks in a model file.
+    """
     kind, path = resolve(target)
     if kind == "trace":
         raise InputError(f"{path} is a trace, which holds no weights; name the script or the -symbol.json")
-    for package in ("onnx", "onnxruntime")[: 1 + request["compares"]]:
+    for package in ("onnx", "onnxruntime")[: (1 + request["compares"]) * (request["format"] == "onnx")]:
         if not importlib.util.find_spec(package):
             raise InputError(f"export needs the package {package}: pip install 'hybridviz[onnx]'")
     if kind == "script":
@@ -33,7 +39,7 @@ def export(target: str, settings: Settings, request: dict[str, Any]) -> dict[str
     check_options(kind, settings)
     if request["model"] or settings.trace:
         raise InputError(f"{'--trace' if settings.trace else '--model'} does not apply to a model file")
-    return _export_checkpoint(path, settings, request)
+    return _export_checkpoint(path, settings, request, recover)
 
 
 def _export_script(path: Path, settings: Settings, request: dict[str, Any]) -> dict[str, Any]:
@@ -48,7 +54,9 @@ def _export_script(path: Path, settings: Settings, request: dict[str, Any]) -> d
     return {"trace": outcome.trace, "status": outcome.status}
 
 
-def _export_checkpoint(path: Path, settings: Settings, request: dict[str, Any]) -> dict[str, Any]:
+def _export_checkpoint(
+    path: Path, settings: Settings, request: dict[str, Any], recover: Recover
+) -> dict[str, Any]:
     from runtime.core.dialect import dialect
     from runtime.exporting import command
 
@@ -60,6 +68,6 @@ def _export_checkpoint(path: Path, settings: Settings, request: dict[str, Any]) 
         found = open_checkpoint(path, settings)
         found.check_arrays_fit()
         given = found.graph, found.arrays, found.shapes, request["dtypes"]
-        return command.carry_out(lambda: (path.name, command.checkpoint_source(*given)), request)
+        return command.carry_out(lambda: (path.name, command.checkpoint_source(*given)), request, recover)
     finally:
         vars(dialect).update(before)

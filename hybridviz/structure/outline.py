@@ -43,6 +43,12 @@ def outline_of(flow: Flow, told_apart: Distinction, fold: bool) -> Group:
     return Group("block", flow.title, block.cls if block else "", parts, block)
 
 
+def flat_outline(ops: list[Item]) -> list[Part]:
+    """For ops that no block encloses, and that nothing tells apart."""
+    alike = dict.fromkeys(ops).__getitem__
+    return _Folder(alike, Repeats(alike), fold=True).tidy(in_order(ops), by_name=True)
+
+
 def _enclosed(scope: Scope, parts: list[Part]) -> Part:
     """A block that is only one op, chain or other block needs no frame of its own."""
     if scope.owner:

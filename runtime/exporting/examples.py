@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.export.loss_heads import LOSS_HEADS
 from ..core.ir.graph import Graph, Value
 
 _WEIGHT_SLOTS = frozenset({"weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters"})
@@ -42,14 +43,16 @@ def is_weight(graph: Graph, value: Value) -> bool:
     return is_marked or any(name in _WEIGHT_SLOTS for _, name in _slots(graph, value))
 
 
+def is_label(graph: Graph, value: Value) -> bool:
+    """Whether only loss heads read it, as their label."""
+    is_read = all(name == "label" and op.name in LOSS_HEADS for op, name in _slots(graph, value))
+    return is_read and value not in graph.outputs
+
+
 def data_inputs(graph: Graph, weights: Container[str]) -> list[str]:
     """The variables that are left for the caller, in order, except that loss heads' labels go last."""
     left = [value for value in graph.inputs if value.name not in weights]
-    left.sort(
-        key=lambda value: (
-            all(name == "label" for _, name in _slots(graph, value)) and value not in graph.outputs
-        )
-    )
+    left.sort(key=lambda value: is_label(graph, value))
     return list(dict.fromkeys(value.name for value in left))
 
 

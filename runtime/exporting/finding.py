@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -23,7 +24,8 @@ from . import sources
 class Calls:
     """The latest arguments of each outermost block, and of each Module, from now on in this thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, inlines_functions: bool) -> None:
+        self._inlines_functions = inlines_functions
         self._latest: dict[int, tuple[Any, Sequence[Any], Mapping[str, Any]]] = {}
         state.on_model_call = self._note
 
@@ -66,12 +68,14 @@ class Calls:
             given |= {each or model.data_names[0]: shape for each, shape in shapes.items()}
             types = {each: array.dtype for each, array in examples.items()} | dict(dtypes)
             weights = sources.named_arrays(model.get_params())
-            return sources.of_symbol(model.symbol._graph, weights, given, types, examples)
+            source = sources.of_symbol(model.symbol._graph, weights, given, types, examples)
+            return dataclasses.replace(source, frozen=model._fixed_names)
         if shapes:
-            return sources.of_block(model, [_array(n, dtypes.get(each)) for each, n in shapes.items()])
+            arrays = [_array(shape, dtypes.get(each)) for each, shape in shapes.items()]
+            return sources.of_block(model, arrays, inlines_functions=self._inlines_functions)
         if args is None:
             raise BadArgument(f"the script never calls {name}; give the shape of each input with --shape")
-        return sources.of_block(model, args, kwargs, is_inner=True)
+        return sources.of_block(model, args, kwargs, is_inner=True, inlines_functions=self._inlines_functions)
 
 
 def _array(shape: tuple[int, ...], dtype: str | None) -> Any:

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from .. import autograd
 from ..core import record
-from ..core.devices import Context
+from ..core.devices import CPU
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, MXNetError, ShapeConflict, Unsupported, suggestion
 from ..core.execute.run import program_for
 from ..core.export.axes import Shapes
+from ..core.export.loss_heads import without_labels
 from ..core.export.model import Model
 from ..core.formats import params as param_files
 from ..core.ir.dtypes import FLOAT32
@@ -29,6 +31,7 @@ from ..core.record.sites import site_of_error
 from ..core.shapes.cells import shape_text
 from ..core.shapes.scope import Declaration, Scope, as_declared, solve
 from ..core.state import state
+from ..core.trace.plan import FinishedTrace
 from ..core.trace.tracer import TraceAbandoned
 from ..core.trace.trees import unflatten
 from ..frontend.namespace import namespace_for
@@ -42,17 +45,35 @@ from .examples import is_weight
 Arrays = Mapping[str, np.ndarray]
 
 
+Mode = Literal["predict", "train", "record"]
+
+
+@dataclass(frozen=True)
+class BlockTrace:
+    """What a block's Source was made from. `again` traces it afresh, on other arrays or in another mode."""
+
+    block: Any
+    arguments: Arguments
+    finished: FinishedTrace
+    solve_unguarded: Callable[[Shapes], Scope]
+    again: Callable[[Arrays, Mode | None], Source]
+
+
 @dataclass(frozen=True)
 class Source:
     """`run` gives our own results, for arrays by the names of the inputs.
 
-    `is_graph` says that it runs a stored graph, and not the Python that the graph was made from.
+    `is_graph` says that it runs a stored graph, and not the Python that the graph was made from. `is_cut`
+    says that its outputs are not the model's own. `frozen` names weights that a Module does not train.
     """
 
     model: Model
     run: Callable[[Arrays], list[np.ndarray]]
     examples: Arrays
     is_graph: bool
+    trace: BlockTrace | None = None
+    is_cut: bool = False
+    frozen: Collection[str] = ()
 
 
 class _Calling(HybridBlock):
@@ -66,8 +87,10 @@ class _Calling(HybridBlock):
         return self._call(*args, **kwargs)
 
 
-def _trace_of(block: Any, traceable: HybridBlock, arguments: Arguments) -> Any:
-    """A hybridized block's own trace, since that is what it runs."""
+def _trace_of(
+    block: Any, traceable: HybridBlock, arguments: Arguments, is_fresh: bool, inlines_functions: bool
+) -> FinishedTrace:
+    """Unless it `is_fresh`, a hybridized block's own trace, since that is what it runs."""
 
     def afresh() -> Any:
         finished, scope = trace_block(traceable, arguments.signature(), arguments.tensors)
@@ -75,9 +98,9 @@ def _trace_of(block: Any, traceable: HybridBlock, arguments: Arguments) -> Any:
         return finished
 
     def trace(*ignored: Any) -> Any:
-        cached = traceable._cached
+        cached = None if is_fresh else traceable._cached
         finished = afresh() if cached is None or cached.needs_values else cached.plan(traceable, arguments)[0]
-        if any(isinstance(node.op, Function) for node in finished.nodes):
+        if inlines_functions and any(isinstance(node.op, Function) for node in finished.nodes):
             with suppress(TraceAbandoned, MXNetError), state.using(inlines_functions=True):
                 return afresh()
         return finished
@@ -98,17 +121,24 @@ def _trace_of(block: Any, traceable: HybridBlock, arguments: Arguments) -> Any:
 
 
 def of_block(
-    block: Any, args: Sequence[Any], kwargs: Mapping[str, Any] | None = None, is_inner: bool = False
+    block: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any] | None = None,
+    is_inner: bool = False,
+    inlines_functions: bool = True,
+    mode: Mode | None = None,
 ) -> Source:
     """What `block(*args, **kwargs)` computes in inference. Arguments that are not arrays are frozen.
 
-    `is_inner` says that the arguments have already been through a `__call__` of the block's own.
+    `is_inner` says that the arguments have already been through a `__call__` of the block's own. With
+    `inlines_functions`, an `autograd.Function` is just its forward. With a `mode`, it is traced afresh in that.
     """
     arguments = Arguments(block, args, dict(kwargs or {}))
     call = functools.partial(Block.__call__, block) if is_inner else block.__call__
     is_direct = isinstance(block, HybridBlock) and (is_inner or type(block).__call__ is Block.__call__)
-    with autograd.pause():
-        finished = _trace_of(block, block if is_direct else _Calling(call), arguments)
+    with autograd.record() if mode == "record" else autograd.pause(train_mode=mode == "train"):
+        traceable = block if is_direct else _Calling(call)
+        finished = _trace_of(block, traceable, arguments, mode is not None, inlines_functions)
     inputs = {value.name: value for value in finished.inputs}
     declarations, device = arguments.signature().declarations, arguments.device
     listed = {param: name for name, param in block.collect_params().items()}
@@ -117,30 +147,38 @@ def of_block(
         tensor = source if isinstance(source, Tensor) else source._tensor(device)
         weights[value] = listed.get(source, value.name), tensor.to_host()
 
-    def solved(shapes: Shapes) -> Scope:
+    def solved(trace: FinishedTrace, shapes: Shapes) -> Scope:
         pairs = zip(declarations, shapes.values())
-        scope = finished.solve(
-            [dataclasses.replace(d, shape=n, earlier=None) for d, n in pairs], device, None
-        )
+        scope = trace.solve([dataclasses.replace(d, shape=n, earlier=None) for d, n in pairs], device, False)
         scope.settle(scope.open_types())
         return scope
 
-    def run(arrays: Arrays) -> list[np.ndarray]:
+    def as_arguments(arrays: Arrays) -> Any:
         given = [
             namespace_for(False, numpy).wrap(Tensor.from_host(arrays[name], device))
             for name, numpy in zip(inputs, arguments.is_numpy)
         ]
-        args, kwargs = unflatten(arguments.skeleton, given)
+        return unflatten(arguments.skeleton, given)
+
+    def run(arrays: Arrays) -> list[np.ndarray]:
+        args, kwargs = as_arguments(arrays)
         with autograd.pause(), record.paused():
             return [each._handle.to_host() for each in calls.facades_in(call(*args, **kwargs))]
+
+    def again(arrays: Arrays, mode: Mode | None) -> Source:
+        args, kwargs = as_arguments(arrays)
+        return of_block(block, args, kwargs, is_inner, inlines_functions, mode)
 
     outputs = finished.graph.outputs[: len(finished.graph.outputs) - len(finished.written)]
     if not outputs:
         raise Unsupported(f"cannot export {type(block).__name__}: it returns no array")
     examples = {name: tensor.to_host() for name, tensor in zip(inputs, arguments.tensors)}
     shapes = {name: array.shape for name, array in examples.items()}
-    model = Model(outputs, inputs, shapes, weights, solved, finished.guards)
-    return Source(model, run, examples, isinstance(block, SymbolBlock))
+    model = Model(outputs, inputs, shapes, weights, functools.partial(solved, finished), finished.guards)
+    unguarded = copy.copy(finished)
+    unguarded.guards = []
+    trace = BlockTrace(block, arguments, finished, functools.partial(solved, unguarded), again)
+    return Source(model, run, examples, isinstance(block, SymbolBlock), trace)
 
 
 def merged_by_name(graph: Graph) -> Graph:
@@ -154,10 +192,12 @@ def of_symbol(
     graph: Graph, arrays: Arrays, shapes: Shapes, dtypes: Mapping[str, Any], examples: Arrays | None = None
 ) -> Source:
     """`arrays` are the weights, and `shapes` those of the inputs. Other variables get theirs by inference."""
-    graph = merged_by_name(graph)
+    names = [value.name for value in graph.inputs]
+    if stray := next((name for name in shapes if name not in names), None):
+        raise BadArgument(f"the graph has no input {stray!r}.{suggestion(stray, names)}", argument=stray)
+    graph = without_labels(merged_by_name(graph))
     variables = {value.name: value for value in graph.inputs}
-    if stray := next((name for name in shapes if name not in variables), None):
-        raise BadArgument(f"the graph has no input {stray!r}.{suggestion(stray, variables)}", argument=stray)
+    shapes = {name: shape for name, shape in shapes.items() if name in variables}
     weights = {
         value: (name, arrays[name]) for name, value in variables.items() if name in arrays.keys() - shapes
     }
@@ -186,25 +226,34 @@ def of_symbol(
                 pinned[value.node] = Declaration(scope.types[value].sizes, scope.types[value].dtype.value)
         return scope
 
-    def run(given: Arrays) -> list[np.ndarray]:
-        with model.aside():
-            scope = solved({name: array.shape for name, array in given.items()})
-            named = {variables[name]: array for name, array in given.items()}
-            return evaluated(specialize(graph, scope), scope, model.arrays | named)
-
     model = Model(graph.outputs, {name: variables[name] for name in shapes}, dict(shapes), weights, solved)
-    return Source(model, run, examples or {}, True)
+    return Source(model, functools.partial(run_graph, model), examples or {}, True)
 
 
-def evaluated(graph: Graph, scope: Scope, arrays: Mapping[Value, np.ndarray]) -> list[np.ndarray]:
-    """Our own inference, on the CPU. A variable without an array, such as a label, is zeros."""
-    host, tensors = Context("cpu"), []
+def run_graph(model: Model, given: Arrays) -> list[np.ndarray]:
+    """`given` has the inputs by name, and any other variable that has no array."""
+    graph = Graph(model.outputs)
+    variables = {value.name: value for value in graph.inputs} | dict(model.inputs)
+    with model.aside():
+        scope = model.solve({name: array.shape for name, array in given.items()})
+        named = {variables[name]: array for name, array in given.items()}
+        return evaluated(specialize(graph, scope), scope, model.arrays | named)
+
+
+def tensors_for(graph: Graph, scope: Scope, arrays: Mapping[Value, np.ndarray]) -> list[Tensor]:
+    """Copies on the CPU. A variable without an array, such as a label, is zeros."""
+    tensors = []
     for value in graph.inputs:
         if (array := arrays.get(value)) is None:
             array = np.zeros(scope.types[value].sizes or (), scope.types[value].dtype.value)
-        tensors.append(Tensor.from_host(array, host))
+        tensors.append(Tensor.from_host(array, CPU))
+    return tensors
+
+
+def evaluated(graph: Graph, scope: Scope, arrays: Mapping[Value, np.ndarray]) -> list[np.ndarray]:
+    """Our own inference."""
     with state.using(training=False):
-        return [each.to_host() for each in program_for(graph).run(tensors, host)]
+        return [each.to_host() for each in program_for(graph).run(tensors_for(graph, scope, arrays), CPU)]
 
 
 def chosen_axes(shapes: Shapes, chosen: Mapping[str, Sequence[int]]) -> list[tuple[str, int]]:

@@ -20,6 +20,7 @@ from ..frontend.facade import Facade, is_facade
 from ..frontend.namespace import namespace_for
 from . import watching
 from .forward_methods import argument_names
+from .traced_calls import TracedCall
 
 
 def facades_in(tree: Any) -> list[Facade]:
@@ -118,10 +119,14 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
             if (activations := state.activations) is not None:
                 given = [] if symbols else [each._handle for each in arrays]
                 activations.block_entered(block, frame, dict(zip(input_names(len(given)), given)))
+            if (trace := state.trace) is not None:
+                frame.traced = TracedCall(trace, block, args, kwargs)
             if symbols and block._wants_arrays():
                 out = _call_with_arrays(body, args, kwargs, frame, symbols)
             else:
                 out = body(args, kwargs)
+            if trace is not None:
+                frame.traced.returned(trace, out)
             if dialect.np_array and not symbols:
                 _check_flavour(block, out, arrays)
             if activations is not None:

@@ -20,6 +20,7 @@ def style_of(cls: type) -> tuple[str, Callable[..., object] | None]:
     return "hybrid_forward", None
 
 
+@per_class
 def parameters_of(cls: type) -> list[inspect.Parameter]:
     """Those of its method, after `self` and `F`."""
     style, method = style_of(cls)
@@ -27,14 +28,25 @@ def parameters_of(cls: type) -> list[inspect.Parameter]:
     return found[1 + (style == "hybrid_forward") :]
 
 
-def argument_names(cls: type, args: Sequence[object], kwargs: Mapping[str, object]) -> list[str]:
-    """`tokens`, `states[0]`: one for each array, in order. A lone input stays `data`, and gets none."""
-    if not (parameters := parameters_of(cls)):
-        return []
+def named_arguments(
+    cls: type, args: Sequence[object], kwargs: Mapping[str, object]
+) -> list[tuple[str, object]]:
+    """Each argument of a call, under the name that the method has for it."""
+    parameters = parameters_of(cls)
     positional = [x.name for x in parameters if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]
     rest = next((each.name for each in parameters if each.kind is each.VAR_POSITIONAL), "args")
     names = positional + [f"{rest}[{index}]" for index in range(len(args) - len(positional))]
-    found = [path for pair in (*zip(names, args), *kwargs.items()) for path in _paths(*pair)]
+    return [*zip(names, args), *kwargs.items()]
+
+
+def array_names(cls: type, args: Sequence[object], kwargs: Mapping[str, object]) -> list[str]:
+    """`tokens`, `states[0]`: one for each array, in order."""
+    return [path for pair in named_arguments(cls, args, kwargs) for path in _paths(*pair)]
+
+
+def argument_names(cls: type, args: Sequence[object], kwargs: Mapping[str, object]) -> list[str]:
+    """What the log calls a block's inputs. A lone one stays `data`, and gets no name."""
+    found = array_names(cls, args, kwargs) if parameters_of(cls) else []
     return found if len(found) > 1 else []
 
 

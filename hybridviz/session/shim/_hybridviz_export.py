@@ -2,8 +2,21 @@
 
 import json
 import os
+import subprocess
 import sys
 import types
+
+HYBRIDVIZ = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+
+
+def recover(items: list[dict[str, object]]) -> object:
+    """In a process of its own, as here `runtime` and `hybridviz` may be modules of the user's."""
+    command = [sys.executable, "-P", "-m", "hybridviz.structure.plain"]
+    environment = os.environ | {"PYTHONPATH": os.path.dirname(HYBRIDVIZ)}
+    done = subprocess.run(
+        command, input=json.dumps(items).encode(), stdout=subprocess.PIPE, env=environment, check=True
+    )
+    return json.loads(done.stdout)
 
 
 def main() -> None:
@@ -12,7 +25,7 @@ def main() -> None:
     script = os.path.abspath(sys.argv[0])
     sys.path[: 0 if sys.flags.safe_path else 1] = [os.path.dirname(os.path.realpath(script))]
     shim.process.start()
-    calls = shim.part(".exporting.finding").Calls()
+    calls = shim.part(".exporting.finding").Calls(inlines_functions=request["format"] == "onnx")
     # Unlike with runpy, the script's globals are still there if it calls `exit`.
     module = sys.modules["__main__"] = types.ModuleType("__main__")
     module.__file__ = script
@@ -24,7 +37,8 @@ def main() -> None:
         if exit.code not in (None, 0):
             raise
     chosen = request["model"], {name: tuple(n) for name, n in request["shapes"].items()}, request["dtypes"]
-    report = shim.part(".exporting.command").carry_out(lambda: calls.source(vars(module), *chosen), request)
+    command = shim.part(".exporting.command")
+    report = command.carry_out(lambda: calls.source(vars(module), *chosen), request, recover)
     with open(request["report"], "w", encoding="utf-8") as out:
         json.dump(report, out)
 

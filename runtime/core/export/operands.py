@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..ir.functional import Functional, Operand
 from ..ir.op import Op
-from .sizes import are_same
+from .sizes import NeedsNumber, are_same
 
 
 class _Operand(Operand):
@@ -27,3 +29,9 @@ class SizedFunctional(Functional):
 
     def wrap(self, handles: Sequence[Any]) -> list[Operand]:
         return [_Operand(self, handle) for handle in handles]
+
+    def result_types(self, op: Op, *operands: Operand) -> list[tuple[Any, np.dtype]]:
+        found = self._infer(op, [operand.handle for operand in operands])
+        if any(size is None for each in found for size in each.shape):
+            raise NeedsNumber
+        return [(each.shape, each.dtype) for each in found]

@@ -41,4 +41,9 @@ def refusal(refused: Mapping[Node, str]) -> Unsupported:
     text = f" {lines[0]}" if len(lines) == 1 else "\n  ".join([":", *lines[:MAX_LISTED], *more])
     first = next(iter(refused))
     sites = [nodes[0].site for nodes in groups.values()]
-    return Unsupported(f"cannot export{text}", op=first.op.name, made=first.site, sites=sites)
+    draws = any(map(_draws, refused))
+    return Unsupported(f"cannot export{text}", op=first.op.name, made=first.site, sites=sites, draws=draws)
+
+
+def _draws(node: Node) -> bool:
+    return node.op.is_random and not node.op.reads_train_mode

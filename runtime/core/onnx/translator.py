@@ -36,14 +36,6 @@ class _Blocked(Exception):
     """An input is missing, because of a refusal that is already noted."""
 
 
-class _Functional(SizedFunctional):
-    def result_types(self, op: Op, *operands: Operand) -> list[tuple[Any, np.dtype]]:
-        found = self._infer(op, [operand.handle for operand in operands])
-        if any(size is None for each in found for size in each.shape):
-            raise NeedsNumber
-        return [(each.shape, each.dtype) for each in found]
-
-
 class Translator(Builder):
     """A rule gets this as `b`. Meanwhile `results` are the types of its op's outputs.
 
@@ -61,7 +53,7 @@ class Translator(Builder):
         self.results: list[Result] = []
         self._variable, self._closing, self._inference = variable, closing, Inference()
         self._terms: ChainMap[Value, Term | None] = ChainMap()
-        self.F = _Functional(self._applied, self._inference.results)
+        self.F = SizedFunctional(self._applied, self._inference.results)
 
     @property
     def result(self) -> Result:

@@ -103,6 +103,8 @@ class Function(Counted):
     label: str
     probe: Any
     run: Any
+    user: Any = None  # in a trace, the user's object
+    takes_numpy: bool = False
 
     def spelled(self) -> dict[str, str]:
         return {"label": self.label}

@@ -108,6 +108,7 @@ class Frame:
     anchor: Any = None  # while it is open, the Python frame in which `here` gave `site`
     is_open: bool = True
     is_logged: bool = False
+    traced: Any = None  # the TracedCall, if it was made inside a trace
 
     def describe(self, id: int, recorder: Recorder) -> None:
         self.is_logged = True

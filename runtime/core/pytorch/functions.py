@@ -1,0 +1,101 @@
+"""An `autograd.Function` as a `torch.autograd.Function`, with the same hand-written gradient."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ..export.refusals import Refusal
+from . import names
+from .code import Code, Literal, Local, Part, named, parts_of
+from .lines import Line, block, named_lines
+from .members import Member
+from .outline import HandWritten
+from .statements import Needs, Statement, walk
+from .tensors import Tensor
+from .tidying import tidied
+from .written_names import Hints
+
+if TYPE_CHECKING:
+    from .translator import Translator
+
+
+@dataclass(frozen=True)
+class FunctionClass:
+    methods: tuple[str, ...]
+
+    def source(self, name: str) -> str:
+        return Line(
+            block([f"class {name}(torch.autograd.Function)"], [Line((x,)) for x in self.methods])
+        ).text()
+
+
+def function_call(b: Translator, label: str, graphs: HandWritten, inputs: Sequence[Tensor]) -> list[Code]:
+    """Numbers that its Python worked out from sizes are passed in, so that one class serves all its uses."""
+    tried = b.inline(graphs.forward, inputs, graphs.constants, graphs.guards)  # Only the checks are kept.
+    b.inline(graphs.backward, [*inputs, *tried], graphs.constants, graphs.guards)
+    own = [b.tensor(Code(Local()), each.example, each.numpy_dtype) for each in inputs]
+    forward, backward = list[Statement](), list[Statement]()
+    with b.inside(forward):
+        outputs = b.inline(graphs.forward, own, graphs.constants)
+    grads = [b.tensor(Code(Local("grad")), each.example, each.numpy_dtype) for each in outputs]
+    with b.inside(backward):
+        slopes = b.inline(graphs.backward, [*own, *grads], graphs.constants)
+    forward, backward = _pruned(b, forward, outputs), _pruned(b, backward, slopes)
+    numbers: dict[str, tuple[Local, Literal]] = {}
+
+    def passed_in(part: Part) -> Sequence[Part]:
+        if isinstance(part, Member):
+            raise Refusal("it uses an array that is not among its inputs")
+        if not (
+            graphs.guards
+            and isinstance(part, Literal)
+            and type(part.value) is float
+            and part.omitted_at is None
+        ):
+            return [part]
+        return [numbers.setdefault(part.text, (Local(part.name or "number", is_tensor=False), part))[0]]
+
+    forward, backward = ([each.mapped(passed_in) for each in body] for body in (forward, backward))
+    parameters = [*(each.part for each in own), *(local for local, _ in numbers.values())]
+    needed = {local for each in walk(backward) for local in each.reads}
+    saved = [Code(each.part) for each in own if each.part in needed]
+    kept = [
+        (Code(f"ctx.number{at}"), local) for at, (local, _) in enumerate(numbers.values()) if local in needed
+    ]
+    for place, local in kept:
+        forward.insert(0, Statement("effect", (), (*parts_of(place), " = ", local), b.call))
+        backward.insert(0, Statement("assign", (local,), parts_of(place), b.call))
+    if saved:
+        forward.insert(0, Statement("effect", (), parts_of(Code("ctx.save_for_backward")(*saved)), b.call))
+        targets = tuple(parts_of(each)[0] for each in saved)
+        backward.insert(0, Statement("unpack", targets, ("ctx.saved_tensors",), b.call))  # type: ignore[arg-type]
+    backward[-1].parts += (", None" * len(numbers),)
+    methods = (
+        _method("forward", forward, parameters),
+        _method("backward", backward, [each.part for each in grads]),
+    )
+    name = b.functions.setdefault(
+        FunctionClass(methods), names.unused(names.class_name(label), b.functions.values())
+    )
+    code = Code(name).apply(*inputs, *(named(x.value, x.name) for _, x in numbers.values()))
+    return b.unpack(code, len(outputs)) if outputs[1:] else [code]
+
+
+def _pruned(b: Translator, statements: list[Statement], results: Sequence[Tensor]) -> list[Statement]:
+    parts = tuple(part for each in results for part in (", ", each.part))[1:]
+    statements = [*statements, Statement("return", (), parts, b.call)]
+    needs = Needs(statements)
+    needs.kept = needs.behind((), [each for each in walk(statements) if each.form in ("return", "check")])
+    if problem := next((each for each in needs.kept if each.problem), None):
+        raise Refusal(f"in its code, {problem.problem}")
+    return needs.pruned(statements)
+
+
+def _method(name: str, statements: Sequence[Statement], parameters: Sequence[Part]) -> str:
+    hints = Hints()
+    own, lines = named_lines(
+        tidied(statements, hints), [x for x in parameters if isinstance(x, Local)], hints
+    )
+    return Line(block([f"@staticmethod\ndef {name}({', '.join(['ctx', *own])})"], lines)).text()

@@ -1,0 +1,70 @@
+"""The last rewrites, on the syntax tree: what a linter would ask for."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+
+def polished(source: str) -> str:
+    return ast.unparse(ast.fix_missing_locations(_Polisher().visit(ast.parse(source))))
+
+
+def _assigned(statement: ast.stmt) -> str | None:
+    is_plain = isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name)
+    return statement.targets[0].id if is_plain else None  # type: ignore[attr-defined]
+
+
+def _as_comprehension(start: Any, loop: Any) -> ast.stmt | None:
+    """`xs = []`, and a loop that only appends to it."""
+    name = _assigned(start)
+    if not (name and ast.unparse(start.value) == "[]" and isinstance(loop, ast.For)):
+        return None
+    (only, *more), clause = loop.body, ast.comprehension(loop.target, loop.iter, [], 0)
+    if more or not isinstance(only, ast.Expr) or ast.unparse(only.value.func) != f"{name}.append":  # type: ignore[attr-defined]
+        return None
+    return ast.Assign(start.targets, ast.ListComp(only.value.args[0], [clause]))  # type: ignore[attr-defined]
+
+
+def _returned_at_once(last: Any, result: Any) -> ast.stmt | None:
+    is_same = isinstance(result, ast.Return) and isinstance(last, ast.Assign)
+    return ast.Return(last.value) if is_same and _bare(last.targets[0]) == _bare(result.value) else None
+
+
+def _bare(node: ast.AST) -> str:
+    return ast.unparse(node).strip("()")
+
+
+class _Polisher(ast.NodeTransformer):
+    def generic_visit(self, node: Any) -> Any:
+        super().generic_visit(node)
+        for field in ("body", "orelse"):
+            if isinstance(statements := getattr(node, field, None), list):
+                done: list[ast.stmt] = []
+                for each in statements:
+                    joined = done and (_as_comprehension(done[-1], each) or _returned_at_once(done[-1], each))
+                    done[len(done) - bool(joined) :] = [joined or each]
+                setattr(node, field, done)
+        return node
+
+    def visit_If(self, node: ast.If) -> Any:
+        self.generic_visit(node)
+        if node.orelse and isinstance(node.body[-1], ast.Return):
+            return [ast.If(node.test, node.body, []), *node.orelse]
+        if len(node.body) == len(node.orelse) == 1 and (name := _assigned(node.body[0])) == _assigned(
+            node.orelse[0]
+        ):
+            first, second = node.body[0], node.orelse[0]
+            if name and isinstance(first, ast.Assign) and isinstance(second, ast.Assign):
+                return ast.Assign(first.targets, ast.IfExp(node.test, first.value, second.value))
+        return node
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+        self.generic_visit(node)
+        if isinstance(node.op, ast.Not) and isinstance(test := node.operand, ast.Compare):
+            return ast.Compare(test.left, [_OPPOSITES[type(test.ops[0])]()], test.comparators)
+        return node
+
+
+_OPPOSITES: dict[type, type] = {ast.Eq: ast.NotEq, ast.Lt: ast.GtE, ast.Gt: ast.LtE}
+_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}

@@ -1,0 +1,177 @@
+"""Ops that reshape, reorder, join, split, repeat and pad."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...export.refusals import Refusal
+from ...export.reshapes import decoded_shape
+from ...export.sizes import Extent, are_same, varies
+from ..code import Code, Default, F, named, star, torch
+from ..members import make
+from ..tensors import Tensor
+from .network import flattened
+from .table import Translator, equals, one_or_each, rule
+
+
+def _sizes(x: Tensor, shape: Sequence[Extent]) -> list[Any]:
+    """`shape` as arguments, with the leading axes of `x` in one."""
+    pairs = list(zip(shape, x.sizes))
+    kept = next(
+        (axis for axis, (new, old) in enumerate(pairs) if not varies(new) or new is not old), len(pairs)
+    )
+    lead = kept if kept > 1 else 0
+    return [*[star(x.shape[:lead])] * bool(lead), *(named(size, "size") for size in shape[lead:])]
+
+
+def reshaped(b: Translator, x: Tensor, shape: Sequence[Extent]) -> Code:
+    if are_same(shape, x.sizes):
+        return x
+    if shape and equals(shape[-1], -1) and are_same(shape[:-1], x.sizes[: len(shape) - 1]):
+        if len(shape) == 2 and x.rank > 1:
+            return flattened(b, x)
+        if len(shape) <= x.rank:
+            return x.flatten(len(shape) - 1) if len(shape) > 1 else x.flatten()
+    return x.reshape(*_sizes(x, shape)) if shape else x.reshape(())
+
+
+@rule("Reshape _npx_reshape")
+def coded_reshape(b: Translator, op: Any, x: Tensor) -> Code:
+    return reshaped(b, x, decoded_shape(op, x.sizes))
+
+
+@rule("_np_reshape")
+def numpy_reshape(b: Translator, op: Any, x: Tensor) -> Code:
+    return reshaped(b, x, op.newshape)
+
+
+@rule("reshape_like")
+def reshape_like(b: Translator, op: Any, x: Tensor, like: Tensor) -> Code:
+    if (op.lhs_begin, op.lhs_end, op.rhs_begin, op.rhs_end) == (None,) * 4:
+        return x.reshape_as(like)
+    begin, end, _ = slice(op.lhs_begin, op.lhs_end).indices(x.rank)
+    return reshaped(b, x, [*x.sizes[:begin], *like.sizes[op.rhs_begin : op.rhs_end], *x.sizes[end:]])
+
+
+@rule("Flatten")
+def flatten(b: Translator, op: Any, x: Tensor) -> Code:
+    return flattened(b, x)
+
+
+@rule("expand_dims")
+def expand_dims(b: Translator, op: Any, x: Tensor) -> Code:
+    return x.unsqueeze(named(op.axis, "dim"))
+
+
+@rule("squeeze _np_squeeze")
+def squeeze(b: Translator, op: Any, x: Tensor) -> Code:
+    out = x.squeeze() if op.axis is None else x.squeeze(named(one_or_each(op.axis), "dim")) if op.axis else x
+    return (
+        torch.atleast_1d(out) if op.name == "squeeze" and (op.axis is None or len(op.axis) == x.rank) else out
+    )
+
+
+@rule("transpose _np_transpose")
+def transpose(b: Translator, op: Any, x: Tensor) -> Code:
+    order = [axis % x.rank for axis in op._order(x.rank)]
+    moved = [axis for axis, source in enumerate(order) if axis != source]
+    return x if not moved else x.transpose(*moved) if len(moved) == 2 else x.permute(*order)
+
+
+@rule("SwapAxis")
+def swap_axes(b: Translator, op: Any, x: Tensor) -> Code:
+    return x if op.dim1 == op.dim2 else x.transpose(op.dim1, op.dim2)
+
+
+@rule("Concat _rnn_param_concat")
+def concat(b: Translator, op: Any, *parts: Tensor) -> Code:
+    if op.dim is None:
+        return torch.cat([each.flatten() for each in parts])
+    return torch.cat(b.listed(parts), dim=Default(op.dim, 0)) if parts[1:] else parts[0]
+
+
+@rule("stack")
+def stack(b: Translator, op: Any, *parts: Tensor) -> Code:
+    return torch.stack(b.listed(parts), dim=Default(op.axis, 0))
+
+
+@rule("SliceChannel")
+def split(b: Translator, op: Any, x: Tensor) -> list[Code]:
+    if op.squeeze_axis and x.rank > 1:
+        return b.unpack(x.unbind(named(op.axis, "dim")), len(b.results))
+    if len(b.results) == 1:
+        return [x]
+    parts = b.unpack(x.tensor_split(named(op.num_outputs, "parts"), dim=op.axis), len(b.results))
+    return [part.squeeze(0) for part in parts] if not b.result.example else parts
+
+
+@rule("_split_v2 _npi_split _npi_array_split _npi_hsplit _npi_dsplit")
+def split_at(b: Translator, op: Any, x: Tensor) -> list[Code]:
+    axis = op._axis(x.rank)
+    if op.sections:
+        parts = b.unpack(x.tensor_split(named(op.sections, "parts"), dim=axis), len(b.results))
+    else:
+        bounds = zip(op.indices, [*op.indices[1:], None])
+        parts = [x[(*[slice(None)] * (axis % x.rank), slice(*each))] for each in bounds]
+    return [part.squeeze(axis) for part in parts] if len(b.result.example) < x.rank else parts
+
+
+@rule("reverse _npi_flip")
+def flip(b: Translator, op: Any, x: Tensor) -> Code:
+    axes = range(x.rank) if op.axis is None else op.axis
+    return x.flip(*axes) if axes else x
+
+
+@rule("_np_broadcast_to broadcast_to _npi_broadcast_to")
+def broadcast_to(b: Translator, op: Any, x: Tensor) -> Code:
+    keeps = {"broadcast_to": 0, "_npi_broadcast_to": -2}.get(op.name)
+    return x.expand(*(-1 if equals(n, keeps) else named(n, "size") for n in op.shape)) if op.shape else x
+
+
+@rule("broadcast_axis")
+def broadcast_axis(b: Translator, op: Any, x: Tensor) -> Code:
+    sizes = {axis % x.rank: named(size, "size") for axis, size in zip(op.axis, op.size)}
+    return x.expand(*(sizes.get(axis, -1) for axis in range(x.rank)))
+
+
+@rule("broadcast_like")
+def broadcast_like(b: Translator, op: Any, x: Tensor, like: Tensor) -> Code:
+    if op.lhs_axes is None:
+        return x.expand_as(like)
+    sizes = {own % x.rank: like.shape[other] for own, other in zip(op.lhs_axes, op.rhs_axes)}
+    return x.expand(*(sizes.get(axis, -1) for axis in range(x.rank)))
+
+
+@rule("tile")
+def tile(b: Translator, op: Any, x: Tensor) -> Code:
+    return x.tile(named(tuple(op.reps), "repeats"))
+
+
+@rule("repeat _npi_repeats")
+def repeat(b: Translator, op: Any, x: Tensor) -> Code:
+    counts = (op.repeats,) if op.name == "repeat" else op.repeats
+    each = named(counts[0], "repeats") if len(counts) == 1 else torch.tensor(counts, **b.placed("int64"))
+    return x.repeat_interleave(each, dim=Default(op.axis, None))
+
+
+@rule("Pad _npi_pad")
+def pad(b: Translator, op: Any, x: Tensor) -> Code:
+    pairs = list(op._widths if op.name == "Pad" else op._pairs(x.rank))
+    kept = next((axis for axis, pair in enumerate(pairs) if not are_same(pair, (0, 0))), x.rank)
+    if kept == x.rank:
+        return x
+    if op.mode == "constant":
+        widths = tuple(width for pair in reversed(pairs[min(kept, 2) :]) for width in pair)
+        return F.pad(x, named(widths, "padding"), value=Default(op.constant_value, 0.0))
+    mode = {"edge": "replicate", "reflect": "reflect", "wrap": "circular"}.get(op.mode)
+    if mode is None or kept < 2 or x.rank > 5 or not x.is_float:
+        raise Refusal(f"PyTorch pads by {op.mode!r} at most the axes of a float image")
+    widths = tuple(width for pair in reversed(pairs[2:]) for width in pair)
+    layer = {"edge": "Replication", "reflect": "Reflection", "wrap": "Circular"}[op.mode]
+    code = F.pad(x, named(widths, "padding"), mode=mode)
+    return (
+        code
+        if op.sized
+        else b.stateless(make(f"nn.{layer}Pad{x.rank - 2}d", padding=one_or_each(widths)), code)
+    )

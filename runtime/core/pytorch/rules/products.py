@@ -1,0 +1,38 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..code import Code, torch
+from ..tensors import Tensor
+from .table import Translator, rule
+
+
+@rule("dot")
+def dot(b: Translator, op: Any, x: Tensor, y: Tensor) -> Code:
+    left = (x.T if x.rank == 2 else x.movedim(0, -1)) if op.transpose_a and x.rank > 1 else x
+    right = (y.T if y.rank == 2 else y.movedim(-1, 0)) if op.transpose_b and y.rank > 1 else y
+    out = left @ right if y.rank <= 2 else torch.tensordot(left, right, 1)
+    return out.reshape(b.result.example) if x.rank == y.rank == 1 else out
+
+
+@rule("batch_dot")
+def batch_dot(b: Translator, op: Any, x: Tensor, y: Tensor) -> Code:
+    return (x.mT if op.transpose_a else x) @ (y.mT if op.transpose_b else y)
+
+
+@rule("_npi_matmul")
+def matmul(b: Translator, op: Any, x: Tensor, y: Tensor) -> Code:
+    return x.astype(b.result.dtype) @ y.astype(b.result.dtype)
+
+
+@rule("_npi_einsum")
+def einsum(b: Translator, op: Any, *parts: Tensor) -> Code:
+    terms, result, _ = op._spelled_out([part.rank for part in parts])
+    return torch.einsum(f"{','.join(terms)}->{result}", *(part.astype(b.result.dtype) for part in parts))
+
+
+@rule("_contrib_div_sqrt_dim")
+def div_sqrt_dim(b: Translator, op: Any, x: Tensor) -> Code:
+    return b.cast(x / Code("math").sqrt(x.shape[-1]), x.numpy_dtype if x.is_float else "float32")

@@ -1,0 +1,227 @@
+"""Blocks for nodes that came from a symbol file, from the structure that the views recover for it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from ..core.ir.graph import Node, Value
+from ..core.pytorch.outline import Call, Owner
+from ..core.shapes.scope import Scope
+
+# From ops and variables as plain data to their grouping. It lives with the views, above the runtime.
+Recover = Callable[[list[dict[str, Any]]], Any]
+_SHORT_NAMES = {
+    "Convolution": "conv",
+    "Deconvolution": "deconv",
+    "FullyConnected": "fc",
+    "BatchNorm": "bn",
+    "LayerNorm": "norm",
+    "InstanceNorm": "norm",
+    "GroupNorm": "norm",
+}
+_CLASS_NAMES = {"residual": "ResidualUnit", "branches": "Branches", "step": "Cell"}
+
+
+@dataclass(eq=False)
+class _Group:
+    form: str
+    name: str
+    kind: str
+    parts: list[_Group | Node]
+    nodes: list[Node] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.nodes = [node for part in self.parts for node in _nodes(part)]
+
+
+def _nodes(part: _Group | Node) -> list[Node]:
+    return part.nodes if isinstance(part, _Group) else [part]
+
+
+def _items(
+    nodes: Sequence[Node], weights: Container[Value], scope: Scope
+) -> tuple[list[dict[str, Any]], list[Node]]:
+    own = set(nodes)
+    every = list(dict.fromkeys(each for node in nodes for each in (*(x.node for x in node.inputs), node)))
+    places = {node: place for place, node in enumerate(every)}
+    items = []
+    for node in every:
+        types = [scope.types.get(value) for value in node.outputs]
+        item = {"op": "null", "name": node.name, "inputs": [], "shapes": [x and x.sizes for x in types]}
+        if node in own:
+            item |= {"op": node.op.name, "attrs": node.op.spelled(), "input_names": list(node.input_names())}
+            item["inputs"] = [(places[value.node], value.output) for value in node.inputs]
+        else:
+            item["role"] = "parameter" if Value(node) in weights else "input"
+        items.append(item)
+    return items, every
+
+
+def _short_name(node: Node) -> str:
+    kind = getattr(node.op, "act_type", None) or _SHORT_NAMES.get(node.op.name, node.op.name)
+    return re.sub(r"^_(np[ix]?|contrib|sg_[a-z]+)_", "", kind).lower()
+
+
+def _in_order(parts: list[_Group | Node]) -> list[_Group | Node]:
+    """Each after those that it reads, and else as they were. Groups that read each other are opened."""
+    holder = {node: part for part in parts for node in _nodes(part)}
+    sources = {
+        part: dict.fromkeys(
+            s for node in _nodes(part) for x in node.inputs if (s := holder.get(x.node, part)) is not part
+        )
+        for part in parts
+    }
+    try:
+        TopologicalSorter(sources).prepare()
+    except CycleError as error:
+        circle = error.args[1]
+        return _in_order(
+            [
+                x
+                for part in parts
+                for x in (part.parts if part in circle and isinstance(part, _Group) else [part])
+            ]
+        )
+    done: dict[_Group | Node, None] = {}
+    stack = parts[::-1]
+    while stack:
+        if waiting := [each for each in sources[stack[-1]] if each not in done]:
+            stack += waiting[::-1]
+        else:
+            done[stack.pop()] = None
+    return list(done)
+
+
+class Recovery:
+    """Fills `calls` for `nodes`, which lie in `call`, and puts them in `order`."""
+
+    def __init__(
+        self, call: Call, nodes: Sequence[Node], weights: Container[Value], scope: Scope, recover: Recover
+    ) -> None:
+        self.calls: dict[Node, Call] = {}
+        self._weights = weights
+        self._shared: dict[Hashable, Owner] = {}
+        items, every = _items(nodes, weights, scope)
+
+        def read(part: Any) -> _Group | Node:
+            return (
+                every[part]
+                if isinstance(part, int)
+                else _Group(**part | {"parts": list(map(read, part["parts"]))})
+            )
+
+        root = _Group("block", "", "", self._kept(list(map(read, recover(items)))))
+        while len(root.parts) == 1 and isinstance(only := root.parts[0], _Group) and only.form == "block":
+            root = only
+        self._families: dict[Hashable, list[_Group]] = defaultdict(list)
+        self._family_of: dict[_Group, Hashable] = {}
+        self._signature(root)
+        self._fill(root, call)
+        self.order = list(self.calls)
+
+    def _weights_of(self, part: _Group | Node) -> frozenset[Value]:
+        return frozenset(value for node in _nodes(part) for value in node.inputs if value in self._weights)
+
+    def _layers(self, part: _Group | Node) -> list[Node]:
+        return [node for node in _nodes(part) if self._weights_of(node)]
+
+    def _kept(self, parts: Sequence[_Group | Node]) -> list[_Group | Node]:
+        """Only groups of several layers are worth a class."""
+        return _in_order([each for part in parts for each in self._kept_of(part)])
+
+    def _kept_of(self, part: _Group | Node) -> Iterator[_Group | Node]:
+        if isinstance(part, Node):
+            yield part
+        elif part.form == "repeat" and all(owned := list(map(self._weights_of, part.parts))):
+            instances = [self._instance(each) for each in part.parts]
+            is_list = len(set(owned)) == len(owned) and _in_order(list(instances)) == instances
+            yield from [_Group("repeat", "", "", list(instances))] if is_list else instances
+        elif (
+            part.form in ("block", "chain") and part.kind != "packed weights" and len(self._layers(part)) > 1
+        ):
+            yield self._instance(part)
+        else:
+            for each in part.parts:
+                yield from self._kept_of(each)
+
+    def _instance(self, part: _Group | Node) -> _Group:
+        if isinstance(part, Node):
+            return _Group("layer", "", "", [part])
+        inner = self._kept([part] if part.form == "repeat" else part.parts)
+        return _Group("chain" if part.form == "chain" else "block", part.name, part.kind, inner)
+
+    def _signature(self, part: _Group | Node) -> Hashable:
+        if isinstance(part, Node):
+            return _short_name(part)
+        inner = list(map(self._signature, part.parts))
+        signature = self._family_of[part] = (
+            part.form,
+            *(dict.fromkeys(inner) if part.form == "repeat" else inner),
+        )
+        self._families[signature].append(part)
+        return signature
+
+    def _members(self, group: _Group) -> list[_Group | Node]:
+        return [part for part in group.parts if self._weights_of(part)]
+
+    def _own_labels(self, group: _Group) -> list[str]:
+        """From the file's names, without what all the group's layers start with."""
+        stem = re.sub(r"[^_./]*$", "", os.path.commonprefix([node.name for node in self._layers(group)]))
+        labels = []
+        for part in self._members(group):
+            names = [node.name.removeprefix(stem).removesuffix("_fwd") for node in self._layers(part)]
+            if isinstance(part, Node) or part.form in ("chain", "layer"):
+                labels.append(names[0])
+            else:
+                common = re.sub(r"[^_./]*$", "", os.path.commonprefix(names)).strip("_./")
+                labels.append(common or part.name * (part.form != "repeat"))
+        return labels
+
+    def _labels(self, group: _Group) -> dict[_Group | Node, str]:
+        """Instances of one class need the same names. Where the file's differ, they are named by kind."""
+        members, labels = self._members(group), self._own_labels(group)
+        kinds = [
+            _short_name(x) if isinstance(x, Node) else "layers" if x.form == "repeat" else "block"
+            for x in members
+        ]
+        if group.form == "chain" or any(
+            self._own_labels(x) != labels for x in self._families[self._family_of[group]][:8]
+        ):
+            labels = [""] * len(members)
+        totals, seen = Counter(kind for kind, label in zip(kinds, labels) if not label), Counter[str]()
+        for at, kind in enumerate(kinds):
+            if not labels[at]:
+                seen[kind] += 1
+                labels[at] = kind + str(seen[kind]) * (totals[kind] > 1)
+            elif labels[at][0].isdigit():
+                labels[at] = f"{kind}_{labels[at]}"
+        return dict(zip(members, labels))
+
+    def _class_name(self, group: _Group) -> str:
+        first = self._families[self._family_of[group]][0]
+        if first.form == "chain":
+            return "_".join(map(_short_name, first.nodes))
+        word = re.sub(r"\d+[a-z]?(?![a-z])", "", first.name.rpartition("_")[2])
+        return word if len(word) > 2 else _CLASS_NAMES.get(first.kind, "Block")
+
+    def _fill(self, group: _Group, call: Call) -> None:
+        labels: Mapping[_Group | Node, str] = {} if group.form == "repeat" else self._labels(group)
+        for at, part in enumerate(group.parts):
+            if isinstance(part, Node):
+                self.calls[part] = call
+                call.owner.labels[part] = labels.get(part, part.name)
+                continue
+            kind: Any = {"repeat": "sequence", "layer": "layer"}.get(part.form, "recovered")
+            owner = self._shared.setdefault(self._weights_of(part), Owner(self._class_name(part), kind))
+            if any(each.owner is owner for each in call.outwards()):
+                owner = Owner(owner.class_name, kind)
+            if owner not in call.owner.children.values():
+                key = labels.get(part, str(at))
+                call.owner.children[key + f"_{at}" * (key in call.owner.children)] = owner
+            self._fill(part, Call(owner, call))

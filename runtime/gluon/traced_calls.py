@@ -1,0 +1,36 @@
+"""What went into and came out of a block's call inside a trace. An exporter rebuilds the blocks from it."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..core.ir.graph import Value
+from ..core.trace.traced import Traced
+from ..core.trace.tracer import Trace
+from ..core.trace.trees import leaves_of
+from ..frontend.control_flow import ungrouped
+from ..frontend.facade import is_facade
+from .forward_methods import array_names
+
+
+class TracedCall:
+    """`guards` are the places of those that the trace gained meanwhile. An array with a value has none here."""
+
+    def __init__(self, trace: Trace, block: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+        args, kwargs = ungrouped((tuple(args), dict(kwargs)))
+        pairs = zip(array_names(type(block), args, kwargs), _values((args, kwargs)))
+        self.block = weakref.ref(block)
+        self.arguments = [(name, value) for name, value in pairs if value]
+        self.results: list[Value] = []
+        self.guards = range(len(trace.guards), len(trace.guards))
+
+    def returned(self, trace: Trace, out: Any) -> None:
+        self.results = [value for value in _values(ungrouped(out)) if value]
+        self.guards = range(self.guards.start, len(trace.guards))
+
+
+def _values(tree: Any) -> list[Value | None]:
+    handles = [leaf._handle for leaf in leaves_of(tree) if is_facade(leaf)]
+    return [each._value if type(each) is Traced else None for each in handles]

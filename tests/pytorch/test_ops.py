@@ -1,0 +1,134 @@
+"""Every case of the op tables as PyTorch source: its results and gradients, at two sizes."""
+
+import numpy as np
+import pytest
+import torch
+
+import runtime as mx
+from hybridviz.structure.plain import grouping_of
+from runtime.core.errors import MXNetError, Unsupported
+from runtime.core.export.axes import resized
+from runtime.core.export.loss_heads import LOSS_HEADS
+from runtime.core.pytorch import files
+from runtime.core.pytorch.rules import RULES
+from runtime.core.trace.trees import leaves_of
+from runtime.exporting import sources
+from runtime.exporting.pytorch_check import loaded
+from runtime.exporting.to_pytorch import Translation
+from tests.ops import running
+from tests.ops.table import cases_of, families
+
+# Ops that export, except with attributes that PyTorch has no counterpart of.
+PARTLY = {"BatchNorm", "_contrib_BatchNormWithReLU", "_contrib_SyncBatchNorm", "Pad", "_npi_pad"}
+OTHER_DTYPES = ("float16", "int32", "float64", "int64")
+
+
+@pytest.fixture(autouse=True)
+def unformatted(monkeypatch):
+    """Starting ruff would take most of the time."""
+    monkeypatch.setattr(files, "_formatted", lambda source: source)
+
+
+def run(module, case, feeds):
+    data = [each.is_data for each in case.inputs.values()] or [False] * len(feeds)
+    inputs = [
+        torch.tensor(x, requires_grad=wanted and x.dtype.kind == "f")
+        for x, wanted in zip(feeds.values(), data)
+    ]
+    return inputs, leaves_of(module(*inputs))
+
+
+def check_gradients(case, block, feeds, inputs, outputs):
+    arrays = running.as_arrays(mx, case, list(feeds.values()))
+    pairs = [(ours, theirs) for ours, theirs in zip(arrays, inputs) if theirs.requires_grad]
+    random = np.random.default_rng(0)
+    heads = {
+        at: random.uniform(0.5, 1.5, x.shape).astype("float32")
+        for at, x in enumerate(outputs)
+        if x.is_floating_point()
+    }
+    for ours, _ in pairs:
+        ours.attach_grad()
+    with mx.autograd.record(train_mode=False):
+        made = leaves_of(block(*arrays))
+    if not (taped := [at for at in heads if made[at]._handle.source is not None]):
+        return
+    seeds = [
+        x.astype(made[at].dtype)
+        for at, x in zip(taped, running.as_arrays(mx, case, [heads[at] for at in taped]))
+    ]
+    mx.autograd.backward([made[at] for at in taped], seeds, train_mode=False)
+    loss = sum((outputs[at] * torch.from_numpy(heads[at])).sum() for at in heads)
+    if loss.requires_grad:
+        loss.backward()
+    for ours, theirs in pairs:
+        found = np.zeros(ours.shape) if theirs.grad is None else theirs.grad.numpy()
+        np.testing.assert_allclose(
+            found, ours.grad.asnumpy(), rtol=20 * case.tolerance, atol=5 * case.tolerance
+        )
+
+
+def check(case, dtype):
+    block = running.hybridized(mx, case)
+    arrays = running.as_arrays(mx, case, case.arrays(dtype) or running.block_inputs(case))
+    try:
+        source = sources.of_block(block, arrays, inlines_functions=False)
+        wanted = source.run(source.examples)
+    except (MXNetError, TypeError):
+        assert dtype != "float32"
+        return
+    try:
+        translation = Translation(source, grouping_of, {})
+    except Unsupported as refusal:
+        is_known = refusal.fields["op"] not in set(RULES.supported_names()) - PARTLY
+        assert is_known or "has no counterpart" in str(refusal) or "must be floats" in str(refusal), refusal
+        return
+    written = translation.written()
+    try:
+        module = loaded(written, written.safetensors())
+        inputs, outputs = run(module, case, source.examples)
+        tolerance = 3e-2 if dtype == "float16" else None
+        running.assert_same(case, [x.detach().numpy() for x in outputs], wanted, tolerance)
+        if dtype != "float32":
+            return
+        if case.checks_gradient("numeric") and not any(
+            x.op.name in LOSS_HEADS for x in translation.program.nodes
+        ):
+            check_gradients(case, block, source.examples, inputs, outputs)
+        for group in translation.groups:
+            feeds = translation.feeds(resized(source.model.shapes, dict.fromkeys(group.axes, group.other)))
+            try:
+                wanted = source.run(feeds)
+            except MXNetError:  # The values may not suit the new sizes.
+                continue
+            running.assert_same(case, [x.detach().numpy() for x in run(module, case, feeds)[1]], wanted)
+    except Exception as error:
+        if dtype != "float32" and "not implemented for" in str(error):
+            return
+        error.add_note(
+            written.source[
+                written.source.index("class Expression")
+                if "class Expression" in written.source
+                else 0 : written.source.index("def load(")
+            ]
+        )
+        raise
+
+
+@pytest.mark.parametrize("family", families())
+def test_exported_ops_give_our_results(family):
+    """Each case in float32, and in one more dtype by turns."""
+    failures = []
+    for index, case in enumerate(each for each in cases_of(family) if each.traces):
+        mx.use_dialect(case.version)
+        other = OTHER_DTYPES[index % len(OTHER_DTYPES)]
+        for dtype in ("float32", *[other] * (other in case.dtypes)):
+            with running.semantics(mx, case):
+                try:
+                    check(case, dtype)
+                except Exception as error:
+                    error.add_note(f"in {dtype}: {case.key}")
+                    failures.append(error)
+                    break
+    if failures:
+        raise ExceptionGroup(f"{len(failures)} cases", failures)
