@@ -106,6 +106,7 @@ class BlockOutline:
         owner = self._owners[id(block)] = Owner(
             cls.__name__, kind, cls if is_named else None, cell=_cell_mode(block)
         )
+        owner.has_source = kind == "written" and block._identity.method is not None
         owner.settings = {
             key: x
             for key, x in vars(block).items()

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from .to_pytorch import Translation
 
 # One ReLU that rounds to the other side of zero moves every gradient before it by up to a percent.
-GRADIENT_LATITUDE = 20
+GRADIENT_TOLERANCE = 0.02
 torch: Any = importlib.import_module("torch")
 
 
@@ -248,7 +248,7 @@ class _Check:
             if x.stored.value in ours
         }
         gaps = dict(_relative_gaps(pairs))
-        limit, largest = GRADIENT_LATITUDE * self._tolerance, max(gaps.values(), default=0)
+        limit, largest = max(GRADIENT_TOLERANCE, 10 * self._tolerance), max(gaps.values(), default=0)
         if largest <= limit:
             return f"The gradients of {len(gaps)} weights differ by at most {largest:.2g} relative."
         self.gradients_disagree = True

@@ -173,7 +173,9 @@ def _listed(values: Iterable[Any], name: str = "") -> list[Part]:
 
 def _subscript(key: Any) -> Iterator[Part]:
     if isinstance(key, slice):
-        bounds = {"start": key.start, "stop": key.stop} | ({} if key.step is None else {"step": key.step})
+        # So that the first of several slices is like the others. The finished source drops the 0 again.
+        start = 0 if key.start is None and type(key.stop) is int and key.step is None else key.start
+        bounds = {"start": start, "stop": key.stop} | ({} if key.step is None else {"step": key.step})
         for place, (name, bound) in enumerate(bounds.items()):
             yield from (":" * bool(place), *(() if bound is None else parts_of(bound, name)))
     elif key is None or key is ...:

@@ -16,6 +16,7 @@ from .members import REQUIRED, Argument, Make, Module, Weight, make
 BY_NAME: Any = object()  # the default of an argument that is required, but written with its name
 CONTAINERS = {"sequence": "nn.Sequential", "list": "nn.ModuleList"}
 MAX_PERIOD = 4
+MAX_HANDED_ON = 8  # parameters that only serve to construct one member. With more, it is passed in itself.
 _TIMES, _SIZES = "for _ in", "for size in"  # callees that stand for a generator of their other arguments
 _SIZE_WORDS = (
     "channels",
@@ -176,11 +177,14 @@ class Parameters:
             return self.parameter(column, name, default)
         if not isinstance(first, Make):
             return self.parameter(column, name, default)
-        arguments = []
+        arguments, known = [], len(self._found)
         for place, argument in enumerate(first.arguments):
             inner = {instance: value.arguments[place].value for instance, value in column.items()}
             own = argument.name.rstrip("_") or f"{name}_layer"
             arguments.append(replace(argument, value=self.unified(inner, own, argument.default)))
+        if len(self._found) - known > MAX_HANDED_ON:
+            del self._found[known:]
+            return self.parameter(column, name, default)
         return Make(first.callee, tuple(arguments))
 
     def parameter(self, column: Column, name: str, default: Any = REQUIRED) -> Name:

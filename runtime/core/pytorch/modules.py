@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import itertools
+import re
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..ir.graph import Value
+from . import names
 from .attributes import Attributes
 from .code import DEVICE_PLACE, Code, Local, Part, parts_of
 from .lines import named_lines
-from .members import Layer, Module, Weight
+from .loops import indexed
+from .members import Layer, Member, Module, Weight
 from .outline import Call
 from .statements import Statement, walk
 from .tidying import tidied
@@ -83,18 +87,41 @@ class Modules:
             return [self._call_of(self._sequence(call, body), call, inputs, outputs)] if is_chain else body
         if (
             kind == "layer"
-            and _is_one_layer(body)
+            and _fits_one_attribute(body)
             and (is_chain or not wants_layers or len(inputs + outputs) != 2)
         ):
             if is_chain and len(body) == 1 and call.parent and call.parent.owner.kind != "layer":
                 body[0].parts = parts_of(Code(body[0].module)(Code(*inputs)))  # type: ignore[arg-type]
             return body
-        if not outputs or any(each.owner is call.owner for each in list(call.outwards())[1:]):
+        is_inner_part = kind == "layer" and call.parent and call.parent.owner.kind == "layer"
+        if (
+            not outputs
+            or is_inner_part
+            or any(each.owner is call.owner for each in list(call.outwards())[1:])
+        ):
             return body
         codes = [Code(each) for each in outputs]
-        result = Statement("return", (), parts_of(tuple(codes) if codes[1:] else codes[0]), call)
-        module = self._interned(self._class(Module(call.owner, "class"), call, [*body, result], inputs))
-        return [self._call_of(module, call, inputs, outputs)]
+        body.append(Statement("return", (), parts_of(tuple(codes) if codes[1:] else codes[0]), call))
+        packing = []
+        for name, members in self._lists_among(call, inputs).items():
+            packing.append(
+                Statement("list", (container := Local(name, is_tensor=False),), (), call, site=call.site)
+            )
+            packing[-1].items = [(each,) for each in members]
+            body = indexed(body, members, container)
+            inputs = list(dict.fromkeys(container if each in members else each for each in inputs))
+        module = self._interned(self._class(Module(call.owner, "class"), call, body, inputs))
+        return [*packing, self._call_of(module, call, inputs, outputs)]
+
+    def _lists_among(self, call: Call, inputs: Sequence[Local]) -> dict[str, list[Local]]:
+        """The arguments that were lists of arrays, and can still be."""
+        lists: dict[str, list[Local]] = defaultdict(list)
+        given = [self._parts.get(value) for _, value in call.arguments]
+        for (name, _), part in zip(call.arguments, given):
+            match = re.fullmatch(r"(\w+)\[(\d+)\]", name)
+            if match and isinstance(part, Local) and part in inputs and given.count(part) == 1:
+                lists[names.variable(match[1])].append(part)
+        return {name: members for name, members in lists.items() if len(members) > 1}
 
     def _outputs(self, call: Call, statements: Sequence[Statement]) -> list[Local]:
         """What is read later, and what the block returned."""
@@ -168,7 +195,9 @@ def _is_chain(body: Sequence[Statement], inputs: Sequence[Local], outputs: Seque
     ) == 1
 
 
-def _is_one_layer(body: Sequence[Statement]) -> bool:
-    """Whether one attribute of its caller can stand for it."""
-    members = {x for each in walk(body) for x in each.own_parts if isinstance(x, Weight | Layer | Module)}
-    return len(members) <= 1 and not any(isinstance(each, Weight) for each in members)
+def _fits_one_attribute(body: Sequence[Statement]) -> bool:
+    """Whether a built-in layer is a standard one, with at most some plain ops around it."""
+    members = {x for each in walk(body) for x in each.own_parts if isinstance(x, Member)}
+    if members:
+        return len(members) == 1 and not isinstance(members.pop(), Weight)
+    return len(body) == 1 and body[0].module is not None

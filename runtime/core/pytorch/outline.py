@@ -39,6 +39,7 @@ class Owner:
     arrays: dict[str, Value] = field(default_factory=dict)  # by attribute
     settings: dict[str, Any] = field(default_factory=dict)  # its plain attributes
     labels: dict[Node, str] = field(default_factory=dict)  # in a recovered group, each layer's attribute
+    has_source: bool = False  # Its method is not one of ours.
     cell: str | None = None  # for a standard recurrent cell, its mode, as the RNN op has it
 
 

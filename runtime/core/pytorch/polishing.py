@@ -7,7 +7,11 @@ from typing import Any
 
 
 def polished(source: str) -> str:
-    return ast.unparse(ast.fix_missing_locations(_Polisher().visit(ast.parse(source))))
+    tree = _Polisher().visit(ast.parse(source))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Return) and isinstance(node.value, ast.Tuple) and node.value.elts[1:]:
+            node.value = ast.Name(ast.unparse(node.value)[1:-1])  # without parentheses
+    return ast.unparse(ast.fix_missing_locations(tree))
 
 
 def _assigned(statement: ast.stmt) -> str | None:
@@ -26,13 +30,11 @@ def _as_comprehension(start: Any, loop: Any) -> ast.stmt | None:
     return ast.Assign(start.targets, ast.ListComp(only.value.args[0], [clause]))  # type: ignore[attr-defined]
 
 
-def _returned_at_once(last: Any, result: Any) -> ast.stmt | None:
-    is_same = isinstance(result, ast.Return) and isinstance(last, ast.Assign)
-    return ast.Return(last.value) if is_same and _bare(last.targets[0]) == _bare(result.value) else None
-
-
-def _bare(node: ast.AST) -> str:
-    return ast.unparse(node).strip("()")
+def _used_at_once(last: Any, user: Any) -> ast.stmt | None:
+    """`x = ...`, and then `return x`."""
+    if not (isinstance(user, ast.Return) and isinstance(last, ast.Assign) and user.value):
+        return None
+    return ast.Return(last.value) if ast.unparse(last.targets[0]) == ast.unparse(user.value) else None
 
 
 class _Polisher(ast.NodeTransformer):
@@ -42,7 +44,7 @@ class _Polisher(ast.NodeTransformer):
             if isinstance(statements := getattr(node, field, None), list):
                 done: list[ast.stmt] = []
                 for each in statements:
-                    joined = done and (_as_comprehension(done[-1], each) or _returned_at_once(done[-1], each))
+                    joined = done and (_as_comprehension(done[-1], each) or _used_at_once(done[-1], each))
                     done[len(done) - bool(joined) :] = [joined or each]
                 setattr(node, field, done)
         return node
@@ -58,6 +60,11 @@ class _Polisher(ast.NodeTransformer):
             if name and isinstance(first, ast.Assign) and isinstance(second, ast.Assign):
                 return ast.Assign(first.targets, ast.IfExp(node.test, first.value, second.value))
         return node
+
+    def visit_Slice(self, node: ast.Slice) -> ast.Slice:
+        self.generic_visit(node)
+        is_from_start = isinstance(node.lower, ast.Constant) and node.lower.value == 0 and node.step is None
+        return ast.Slice(None, node.upper) if is_from_start else node
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
         self.generic_visit(node)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -65,6 +65,9 @@ class Statement:
             orelse=[each.mapped(change) for each in self.orelse],
         )
 
+    def renamed(self, variables: Mapping[Local, Local]) -> Statement:
+        return self.mapped(lambda part: [variables.get(part, part) if isinstance(part, Local) else part])
+
 
 def walk(statements: Iterable[Statement]) -> Iterator[Statement]:
     for statement in statements:
@@ -73,9 +76,9 @@ def walk(statements: Iterable[Statement]) -> Iterator[Statement]:
             yield from walk([*statement.body, *statement.orelse])
 
 
-def copy_of(target: Local, source: Local | Code, like: Statement) -> Statement:
+def copy_of(target: Local, source: Local | Code, call: Call) -> Statement:
     parts = (source,) if isinstance(source, Local) else parts_of(source)
-    return Statement("assign", (target,), parts, like.call)
+    return Statement("assign", (target,), parts, call)
 
 
 class Needs:

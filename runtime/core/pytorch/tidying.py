@@ -29,9 +29,10 @@ def _with_lists(statements: Sequence[Statement], hints: Hints) -> list[Statement
     while rest:
         statement, *rest = rest
         is_steps = ".unbind" in statement.parts and len(statement.targets) > 2
-        is_many = statement.node is not None and len(statement.targets) > MAX_UNPACKED
+        is_many = len(statement.targets) > MAX_UNPACKED
         if statement.form == "unpack" and (is_steps or is_many) and not any(map(hints.of, statement.targets)):
-            container = Local("steps" if is_steps else "parts", is_tensor=False)
+            name = hints.wholes.get(statement.targets[0], "steps" if is_steps else "parts")
+            container = Local(name, is_tensor=False)
             rest = indexed(rest, statement.targets, container)
             statement = replace(statement, form="assign", targets=(container,))
         done.append(statement)

@@ -1,4 +1,4 @@
-"""The names that the user's own code gives to values, read from its assignments."""
+"""What the user's own code says beyond the graph: the names of its values, and where it loops."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from .code import Local, Part
 from .outline import Call
 from .statements import Statement, walk
 
+_LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp)
+
 
 @dataclass
 class Hints:
@@ -23,6 +25,8 @@ class Hints:
 
     names: dict[Local, str] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
+    wholes: dict[Local, str] = field(default_factory=dict)  # the name of several results, by the first
+    in_loops: set[Site] = field(default_factory=set)
 
     def of(self, local: Local) -> str:
         return self.names.get(local) or local.hint
@@ -41,55 +45,58 @@ def _targets(target: ast.expr) -> list[str]:
     return [names.variable(target.id) if isinstance(target, ast.Name) and target.id != "_" else ""]
 
 
-@functools.lru_cache(maxsize=64)
-def _assignments(source: str) -> dict[tuple[int | None, int | None], _Assignment]:
-    """By where the assigned expression ends."""
-    found = {}
-    try:
-        functions = [each for each in ast.walk(ast.parse(source)) if isinstance(each, ast.FunctionDef)]
-    except (SyntaxError, ValueError):  # The file has changed since it was run.
-        return {}
-    for function in functions:
-        aliases: dict[str, str] = {}
-        for node in ast.walk(function):
-            if isinstance(node, ast.Assign | ast.AugAssign):
-                is_plain = isinstance(node, ast.Assign)
-                targets = _targets(node.targets[0] if isinstance(node, ast.Assign) else node.target)
-                value = node.value if is_plain else node
-                found[value.end_lineno, value.end_col_offset] = _Assignment(
-                    (value.lineno, value.col_offset), targets, aliases
-                )
-                if isinstance(value, ast.Name) and targets[0]:
-                    aliases.setdefault(names.variable(value.id), targets[0])
-    return found
+class _File:
+    """What the functions of one source file assign, by where each assigned expression ends."""
 
+    def __init__(self, path: str) -> None:
+        self._assignments: dict[tuple[int | None, int | None], _Assignment] = {}
+        self.looping_lines: set[int] = set()
+        try:
+            tree = ast.parse("".join(linecache.getlines(path)))
+        except (SyntaxError, ValueError):  # The file has changed since it was run.
+            return
+        for function in (each for each in ast.walk(tree) if isinstance(each, ast.FunctionDef)):
+            aliases: dict[str, str] = {}
+            for node in ast.walk(function):
+                if isinstance(node, _LOOPS):
+                    self.looping_lines.update(range(node.lineno, (node.end_lineno or node.lineno) + 1))
+                elif isinstance(node, ast.Assign):
+                    self._note(node.value, node.targets[0], aliases)
+                elif isinstance(node, ast.AugAssign):
+                    self._note(node, node.target, aliases)
 
-@functools.cache
-def _assignment_at(site: Site) -> _Assignment | None:
-    found = _assignments("".join(linecache.getlines(site.file))).get((site.end_line, site.end_column))
-    # A method's call over several lines is placed at the method's name.
-    return (
-        found if found and (found.start == (site.line, site.column) or found.start[0] < site.line) else None
-    )
+    def _note(self, value: ast.expr | ast.stmt, target: ast.expr, aliases: dict[str, str]) -> None:
+        found = _Assignment((value.lineno, value.col_offset), _targets(target), aliases)
+        self._assignments[value.end_lineno, value.end_col_offset] = found
+        if isinstance(value, ast.Name) and found.targets[0]:
+            aliases.setdefault(names.variable(value.id), found.targets[0])
+
+    def assignment_at(self, site: Site) -> _Assignment | None:
+        found = self._assignments.get((site.end_line, site.end_column))
+        # A method's call over several lines is placed at the method's name.
+        is_it = found and (found.start == (site.line, site.column) or found.start[0] < site.line)
+        return found if is_it else None
 
 
 def hints_of(
     statements: Sequence[Statement], calls: Sequence[Call], parts: Mapping[Value, Part]
 ) -> dict[Call, Hints]:
     hints: dict[Call, Hints] = defaultdict(Hints)
+    file_at = functools.cache(_File)
 
-    def name(call: Call, site: Site | None, values: Sequence[Value]) -> None:
-        if (
-            call.owner.kind != "written"
-            or site in (None, call.site)
-            or not (found := site and _assignment_at(site))
-        ):
+    def read(call: Call, site: Site | None, values: Sequence[Value]) -> None:
+        if not (site and call.owner.has_source):
             return
-        hints[call].aliases.update(found.aliases)
-        count = len(values) if len(values) == len(found.targets) else int(len(found.targets) > 1)
-        for value, target in zip(values[:count], found.targets):
-            if isinstance(local := parts.get(value), Local) and target:
-                hints[call].names.setdefault(local, target)
+        if site.line in file_at(site.file).looping_lines:
+            hints[call].in_loops.add(site)
+        if found := file_at(site.file).assignment_at(site):
+            hints[call].aliases.update(found.aliases)
+            if len(found.targets) == 1 < len(values) and isinstance(first := parts.get(values[0]), Local):
+                hints[call].wholes[first] = found.targets[0] or "parts"
+            count = len(values) if len(values) == len(found.targets) else int(len(found.targets) > 1)
+            for value, target in zip(values[:count], found.targets):
+                if isinstance(local := parts.get(value), Local) and target:
+                    hints[call].names.setdefault(local, target)
 
     for call in calls:
         for argument, value in call.arguments:
@@ -97,9 +104,9 @@ def hints_of(
                 hints[call].names.setdefault(local, names.variable(argument))
     for call in calls:
         if call.parent:
-            name(call.parent, call.site, call.results)
+            read(call.parent, call.site, call.results)
     written = [each for each in walk(statements) if each.node]
     for statement, following in zip(written, [*written[1:], None]):
         if statement.node and (following is None or following.site is not statement.site):
-            name(statement.call, statement.site, statement.node.outputs)
+            read(statement.call, statement.site, statement.node.outputs)
     return hints
