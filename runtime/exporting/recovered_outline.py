@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
@@ -68,6 +67,19 @@ def _short_name(node: Node) -> str:
     return re.sub(r"^_(np[ix]?|contrib|sg_[a-z]+)_", "", kind).lower()
 
 
+def _words(node: Node) -> list[str]:
+    """Without those that only repeat its kind, as Gluon's do in "mynorm0_layernorm0_fwd"."""
+    words = [word for word in re.split(r"[_./]+", node.name) if word and word != "fwd"]
+    kinds = {node.op.name.lower() + ending for ending in ("", "0")} | {_short_name(node)}
+    return words[:-1] if len(words) > 1 and words[-1] in kinds else words
+
+
+def _without_counters(labels: Sequence[str]) -> list[str]:
+    """ "encoder0" is "encoder" where there is no other."""
+    stems = Counter(re.sub(r"\d+", "", label) for label in labels)
+    return [re.sub(r"(?<=[a-z])0(?=_|$)", "", x) if stems[re.sub(r"\d+", "", x)] == 1 else x for x in labels]
+
+
 def _in_order(parts: list[_Group | Node]) -> list[_Group | Node]:
     """Each after those that it reads, and else as they were. Groups that read each other are opened."""
     holder = {node: part for part in parts for node in _nodes(part)}
@@ -129,7 +141,12 @@ class Recovery:
         return frozenset(value for node in _nodes(part) for value in node.inputs if value in self._weights)
 
     def _layers(self, part: _Group | Node) -> list[Node]:
-        return [node for node in _nodes(part) if self._weights_of(node)]
+        is_packing = {"Reshape", "_np_reshape", "_npx_reshape"}.__contains__  # a recurrent layer's weights
+        return [
+            x
+            for x in _nodes(part)
+            if x.op.name == "RNN" or (self._weights_of(x) and not is_packing(x.op.name))
+        ]
 
     def _kept(self, parts: Sequence[_Group | Node]) -> list[_Group | Node]:
         """Only groups of several layers are worth a class."""
@@ -168,20 +185,23 @@ class Recovery:
         return signature
 
     def _members(self, group: _Group) -> list[_Group | Node]:
-        return [part for part in group.parts if self._weights_of(part)]
+        return [part for part in group.parts if self._layers(part)]
 
     def _own_labels(self, group: _Group) -> list[str]:
-        """From the file's names, without what all the group's layers start with."""
-        stem = re.sub(r"[^_./]*$", "", os.path.commonprefix([node.name for node in self._layers(group)]))
+        """From the file's names, without the words that all the group's layers have."""
+        every = [_words(node) for node in self._layers(group)]
+        shared = set(every[0]).intersection(*every) if len(every) > 1 else set()
         labels = []
         for part in self._members(group):
-            names = [node.name.removeprefix(stem).removesuffix("_fwd") for node in self._layers(part)]
-            if isinstance(part, Node) or part.form in ("chain", "layer"):
-                labels.append(names[0])
-            else:
-                common = re.sub(r"[^_./]*$", "", os.path.commonprefix(names)).strip("_./")
-                labels.append(common or part.name * (part.form != "repeat"))
-        return labels
+            first, *others = ([x for x in _words(node) if x not in shared] for node in self._layers(part))
+            is_whole = isinstance(part, Node) or part.form in ("chain", "layer")
+            common = first if is_whole else [word for word in first if all(word in each for each in others)]
+            is_kinds = isinstance(part, _Group) and part.form == "repeat"
+            labels.append(
+                "_".join(common[: len(common) if is_whole else 2 - is_kinds])
+                * (not is_kinds or len(group.parts) > 4)
+            )
+        return _without_counters(labels)
 
     def _labels(self, group: _Group) -> dict[_Group | Node, str]:
         """Instances of one class need the same names. Where the file's differ, they are named by kind."""
@@ -215,7 +235,9 @@ class Recovery:
         for at, part in enumerate(group.parts):
             if isinstance(part, Node):
                 self.calls[part] = call
-                call.owner.labels[part] = labels.get(part, part.name)
+                inner = [node for body in part.op.subgraphs for node in body.nodes if node.inputs[1:]]
+                call.owner.labels |= dict(zip(inner, _without_counters(["_".join(_words(x)) for x in inner])))
+                call.owner.labels[part] = labels.get(part) or _short_name(part)
                 continue
             kind: Any = {"repeat": "sequence", "layer": "layer"}.get(part.form, "recovered")
             owner = self._shared.setdefault(self._weights_of(part), Owner(self._class_name(part), kind))

@@ -42,7 +42,16 @@ class Name:
 def weight_make(weight: Weight, name: str) -> Make:
     """It starts as a new model's would, and `load` replaces it."""
     dtype = Default(weight.stored.array.dtype, np.dtype("float32"))
-    sizes = {f"size{'_' * axis}": size for axis, size in enumerate(weight.shape)} or {"size": ()}
+    rank = len(weight.shape)
+    words = (
+        ["features"]
+        if rank == 1
+        else ["out_features", "in_features"]
+        if rank == 2
+        else ["out_channels", "in_channels"]
+    )
+    words += ["kernel_size" + "_" * axis for axis in range(rank)]
+    sizes: dict[str, Any] = dict(zip(words, weight.shape)) or {"size": ()}
     is_scale = any(word in name for word in ("gamma", "var", "scale"))
     data = make("torch.ones" if is_scale else "torch.zeros", **sizes, dtype=dtype)
     if weight.stored.role == "buffer":
@@ -165,6 +174,7 @@ class Parameters:
     def __init__(self, instances: Sequence[Module]) -> None:
         self._instances = instances
         self._found: list[_Parameter] = []
+        self.purpose = ""  # the attribute in hand, which tells apart parameters of one name
 
     def unified(self, column: Column, name: str, default: Any = REQUIRED) -> Any:
         """One expression for these values, in terms of parameters."""
@@ -204,7 +214,8 @@ class Parameters:
         elif default in (REQUIRED, BY_NAME) or not any(_is_default(Argument("", x, default)) for x in values):
             default = None if len(column) < len(self._instances) else REQUIRED if is_size else BY_NAME
         taken = {"size", "layer", *(each.name for each in self._found)}
-        name = {"size": "width"}.get(name, name)
+        if name in taken and self.purpose:
+            name = f"{self.purpose}_{name.rpartition('_')[2] if is_size else name}"
         self._found.append(_Parameter(names.unused(names.variable(name), taken), role, dict(column), default))
         return Name(self._found[-1].name)
 

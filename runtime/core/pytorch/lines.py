@@ -13,6 +13,7 @@ from .statements import Statement, walk
 from .written_names import Hints
 
 Piece = str | Literal
+MAX_BORROWED = 24  # characters of an attribute whose result is named after it
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,22 +100,21 @@ class _Namer:
         )
 
     def _choices(self, local: Local, statement: Statement) -> Iterator[str]:
+        """A value with no name of its own takes over that of an operand, if that still fits it."""
         hint, operands = self._hints.of(local), [x for x in statement.reads if x.is_tensor == local.is_tensor]
         if len(statement.parts) == 1 and operands:  # A copy is no statement at all if it keeps the name.
             yield self.names[operands[0]]
         if hint:
             yield hint
         if local.is_tensor and statement.form != "for":
-            alike = [each for each in operands if each.example == local.example]
-            yield from (self.names[each] for each in (alike if statement.targets[1:] else operands[:1]))
+            is_alone = len(statement.targets) == 1
+            for at, each in enumerate(operands):
+                is_vague = not self._hints.of(each) or self.names[each] == "x"
+                if each.example == local.example and not is_alone or (is_alone and not at and is_vague):
+                    yield self.names[each]
+            yield "x"
         stem = hint if hint and (len(hint) > 1 or statement.form == "for") else _stem(statement)
-        yield from (
-            stem,
-            *(
-                f"{stem}{'_' * stem[-1].isdigit()}{n}"
-                for n in range(2, len(self._holders) + len(self._taken) + 3)
-            ),
-        )
+        yield from names.numbered(stem)
 
     def _made_way(self, local: Local, statement: Statement) -> Iterator[Line]:
         """Where the user kept a value under another name before reusing its own, so does the source."""
@@ -166,9 +166,10 @@ class _Namer:
 
 def _stem(statement: Statement) -> str:
     """The attribute that it calls, or else a plain word."""
-    first = statement.parts[0]
-    is_call = isinstance(first, str) and first.startswith("self.") and statement.parts[1:2] == ("(",)
-    return names.variable(first.rpartition(".")[2], "out") if is_call and isinstance(first, str) else "out"
+    match statement.parts:
+        case (str(called), "(", *_) if called.startswith("self.") and len(called) < MAX_BORROWED:
+            return names.variable(called.rpartition(".")[2], "out")
+    return "out"
 
 
 def _check(statement: Statement, failed: tuple[Piece, ...]) -> Line:

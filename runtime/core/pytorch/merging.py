@@ -30,6 +30,7 @@ class MergedClass:
         by_presence = sorted(self._columns, key=lambda key: len(self._columns[key]) < len(instances))
         assignments = {key: self._assignment(key, self._columns[key]) for key in by_presence}
         self._assignments = [assignments[key] for key in keys]
+        self.parameters.purpose = ""
         self._forward = list(self._merged_lines())
 
     def source(self, name: str, closing: Sequence[str]) -> str:
@@ -47,6 +48,7 @@ class MergedClass:
         return Line(block([f"class {name}({base})"], map(Line, methods))).text()
 
     def _assignment(self, key: str, column: Column) -> str:
+        self.parameters.purpose = key
         value = self.parameters.unified(column, key or "layers") if self._can_be_built(column) else None
         if value is None:
             value = self.parameters.parameter({each: column.get(each) for each in self.instances}, key)

@@ -7,7 +7,7 @@ import itertools
 import keyword
 import re
 import unicodedata
-from collections.abc import Container
+from collections.abc import Container, Iterator
 
 from .support import definitions
 
@@ -58,10 +58,13 @@ def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z])", "_", name).lower()
 
 
+def numbered(name: str) -> Iterator[str]:
+    yield name
+    yield from (f"{name}{'_' * name[-1].isdigit()}{number}" for number in itertools.count(2))
+
+
 def unused(name: str, taken: Container[str]) -> str:
-    joint = "_" * name[-1].isdigit()
-    numbered = (f"{name}{joint}{number}" for number in itertools.count(2))
-    return next(each for each in itertools.chain([name], numbered) if each not in taken)
+    return next(each for each in numbered(name) if each not in taken)
 
 
 def words_in(source: str) -> set[str]:

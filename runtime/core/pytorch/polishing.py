@@ -11,6 +11,10 @@ def polished(source: str) -> str:
     for node in ast.walk(tree):
         if isinstance(node, ast.Return) and isinstance(node.value, ast.Tuple) and node.value.elts[1:]:
             node.value = ast.Name(ast.unparse(node.value)[1:-1])  # without parentheses
+        elif isinstance(node, ast.Call) and [type(x) for x in (*node.args, *node.keywords)] == [
+            ast.GeneratorExp
+        ]:
+            node.args = [ast.Name(ast.unparse(node.args[0])[1:-1])]
     return ast.unparse(ast.fix_missing_locations(tree))
 
 
@@ -37,6 +41,19 @@ def _used_at_once(last: Any, user: Any) -> ast.stmt | None:
     return ast.Return(last.value) if ast.unparse(last.targets[0]) == ast.unparse(user.value) else None
 
 
+def _receiver(node: ast.expr, method: str) -> ast.expr | None:
+    """The `x` of `x.method()`."""
+    match node:
+        case ast.Call(func=ast.Attribute(value=receiver, attr=name), args=[]) if name == method:
+            return receiver
+    return None
+
+
+def _as_truth(node: ast.expr) -> ast.expr:
+    """MXNet's comparisons give floats, which a condition does not need."""
+    return inner if isinstance(inner := _receiver(node, "float"), ast.Compare) else node
+
+
 class _Polisher(ast.NodeTransformer):
     def generic_visit(self, node: Any) -> Any:
         super().generic_visit(node)
@@ -51,6 +68,7 @@ class _Polisher(ast.NodeTransformer):
 
     def visit_If(self, node: ast.If) -> Any:
         self.generic_visit(node)
+        node.test = _as_truth(node.test)
         if node.orelse and isinstance(node.body[-1], ast.Return):
             return [ast.If(node.test, node.body, []), *node.orelse]
         if len(node.body) == len(node.orelse) == 1 and (name := _assigned(node.body[0])) == _assigned(
@@ -60,6 +78,11 @@ class _Polisher(ast.NodeTransformer):
             if name and isinstance(first, ast.Assign) and isinstance(second, ast.Assign):
                 return ast.Assign(first.targets, ast.IfExp(node.test, first.value, second.value))
         return node
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        converted = _receiver(node, "bool")
+        return truth if converted and isinstance(truth := _as_truth(converted), ast.Compare) else node
 
     def visit_Slice(self, node: ast.Slice) -> ast.Slice:
         self.generic_visit(node)

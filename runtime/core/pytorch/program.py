@@ -43,6 +43,9 @@ def program_of(
     result = b.emit("return", _result(b, outline.result, iter([b.tensor_of(each) for each in model.outputs])))
     statements = _needed(b, result)
     hints = hints_of(statements, list(b.calls), b.parts)
+    for local in (*parameters, *(b.parts[value] for value in outline.inputs)):
+        if isinstance(local, Local) and local.hint:  # The blocks that it is passed to have their own names.
+            hints[outline.root].names[local], local.hint = local.hint, ""
     anchor = next((b.parts[value] for value in outline.inputs), None)
     modules = Modules(statements, b.parts, hints, anchor)  # type: ignore[arg-type]
     root = modules.root(outline.root, statements, parameters)
