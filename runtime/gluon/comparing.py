@@ -22,6 +22,7 @@ from ..core import events, record
 from ..core.devices import CPU, Context
 from ..core.eager.tensor import Tensor
 from ..core.execute.run import program_for, run_graph
+from ..core.ir.dtypes import is_float
 from ..core.ir.graph import Graph
 from ..core.ir.op import Op
 from ..core.record import Frame, Recorder, Site
@@ -161,7 +162,7 @@ def _gap(left: np.ndarray, right: np.ndarray) -> float | None:
     """The largest difference, if it is more than rounding explains; infinite if shapes or NaNs differ."""
     if left.shape != right.shape:
         return float("inf")
-    tolerance = TOLERANCES[left.itemsize] if left.dtype.kind == "f" else 0
+    tolerance = TOLERANCES[left.itemsize] if is_float(left.dtype) else 0
     left, right = left.astype("float64"), right.astype("float64")
     finite = np.isfinite(left) & np.isfinite(right)
     if not np.array_equal(left[~finite], right[~finite], equal_nan=True):

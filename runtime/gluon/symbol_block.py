@@ -12,7 +12,7 @@ from ..core.asserted import AssertedArgument
 from ..core.dialect import dialect
 from ..core.errors import BadArgument, CheckpointMismatch, suggestion
 from ..core.formats.files import PathLike
-from ..core.ir.dtypes import as_dtype
+from ..core.ir.dtypes import as_dtype, is_half
 from ..core.ir.graph import Value, Variable
 from ..core.shapes.scope import as_declared
 from ..core.trace.trees import leaves_of
@@ -99,14 +99,10 @@ class SymbolBlock(HybridBlock):
         self._reg_params[key] = param
 
     def cast(self, dtype: Any) -> None:
-        """As with the layer itself, what a float16 graph's batch norms hold stays float32."""
+        """As with the layer itself, what a half-precision graph's batch norms hold stays float32."""
         self._clear_cached_op()
         norms = [node for node in self._graph.nodes if "BatchNorm" in node.op.name]
-        kept = (
-            {value.name for node in norms for value in node.inputs[1:]}
-            if as_dtype(dtype) == np.float16
-            else ()
-        )
+        kept = {value.name for node in norms for value in node.inputs[1:]} if is_half(as_dtype(dtype)) else ()
         for name, param in self._params.items():
             param.cast("float32" if name in kept else dtype)
 

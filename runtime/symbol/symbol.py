@@ -11,7 +11,7 @@ from ..core.dispatch import need_value
 from ..core.errors import BadArgument, KindMismatch, NotImplementedForSymbol, suggestion
 from ..core.formats import symbol_reader, symbol_writer
 from ..core.formats.files import PathLike, replacing
-from ..core.ir.dtypes import CODE_BY_DTYPE, as_dtype
+from ..core.ir.dtypes import as_dtype, code_of
 from ..core.ir.graph import Graph, Node, Value, Variable
 from ..core.ir.size import concrete
 from ..core.lazy import members_of_package
@@ -366,7 +366,7 @@ def var(
         "__shape__": sizes,
         "__lr_mult__": lr_mult,
         "__wd_mult__": wd_mult,
-        "__dtype__": CODE_BY_DTYPE.get(dtype),
+        "__dtype__": None if dtype is None else code_of(dtype),
         "__init__": init if init is None or isinstance(init, str) else init.dumps(),
         "__storage_type__": {"default": 0, "row_sparse": 1, "csr": 2}.get(stype or ""),
     }

@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from ._common import DType, Functional, Op, Operand, Relations, Type, op
+from ..ir.dtypes import is_float
+from ._common import FLOAT32, DType, Functional, Op, Operand, Relations, Type, op
+
+
+def widest(floats: Sequence[np.dtype]) -> np.dtype:
+    """Neither float16 nor bfloat16 holds the other, so together they need float32."""
+    return floats[0] if len(set(floats)) == 1 else max(FLOAT32, *floats, key=lambda each: each.itemsize)
 
 
 @op("amp_cast")
@@ -14,7 +22,7 @@ class FloatCast(Op):
     dtype: DType
 
     def _result(self, dtype: np.dtype) -> np.dtype:
-        return self.dtype if dtype.kind == "f" else dtype
+        return self.dtype if is_float(dtype) else dtype
 
     def relate(self, s: Relations, data: Type) -> Type:
         return s.like(data, s.derived_dtype(self._result, data))
@@ -36,8 +44,10 @@ class CommonFloatCast(Op):
         return self.num_outputs
 
     def _result(self, own: np.dtype, *dtypes: np.dtype) -> np.dtype:
-        floats = sorted((each for each in dtypes if each.kind == "f"), key=lambda each: each.itemsize)
-        return floats[0 if self.cast_narrow else -1] if own.kind == "f" else own
+        floats = [each for each in dtypes if is_float(each)]
+        if not is_float(own):
+            return own
+        return min(floats, key=lambda each: each.itemsize) if self.cast_narrow else widest(floats)
 
     def relate(self, s: Relations, *parts: Type) -> list[Type]:
         if len(parts) != self.num_outputs:

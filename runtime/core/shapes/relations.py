@@ -7,6 +7,7 @@ from typing import Any, NoReturn, Protocol
 
 import numpy as np
 
+from ..ir.dtypes import is_float
 from ..ir.graph import Graph, Node
 from .cells import Cell, Dim, DtypeCell, ShapeCell, Suspended, Type, shape_text
 from .constraints import Broadcast, Equal, Linear, Product, SameDtype, SameShape, WhenKnown, Window
@@ -144,7 +145,7 @@ class Relations:
         )
 
         def check(dtype: np.dtype) -> None:
-            if dtype.kind not in kinds and self.solver.check_dtypes:
+            if ("f" if is_float(dtype) else dtype.kind) not in kinds and self.solver.check_dtypes:
                 self.fail(f"{{0}} is {dtype}, but must be {wanted}", source.dtype, kind="dtype")
 
         self.solver.post(WhenKnown(self.node, [source.dtype], check))

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from ...core.dialect import dialect
+from ...core.ir.dtypes import as_dtype, is_half
 from ..hybrid_block import HybridBlock
 from ..parameter import Parameter
 from .dense import size_text
@@ -64,8 +63,8 @@ class _BatchNorm(_Normalization):
         )
 
     def cast(self, dtype: Any) -> None:
-        """The statistics of a float16 layer stay float32."""
-        super().cast("float32" if np.dtype(dtype) == np.float16 else dtype)
+        """The statistics of a half-precision layer stay float32."""
+        super().cast("float32" if is_half(as_dtype(dtype)) else dtype)
 
     def hybrid_forward(
         self, F: Any, x: Any, gamma: Any, beta: Any, running_mean: Any, running_var: Any
