@@ -114,7 +114,10 @@ def test_regions_that_mxnet_has_are_saved_as_regions(version, prefix):
 
 @pytest.mark.parametrize(
     ("document", "words"),
-    [(fused("_sg_mkldnn_conv", quantized="true"), "int8"), (fused("_npx_foreach"), "wired")],
+    [
+        (fused("_sg_mkldnn_conv", quantized="true"), "quantized _sg_mkldnn_conv"),
+        (fused("_npx_foreach"), "wired"),
+    ],
 )
 def test_subgraphs_that_cannot_run_are_kept(document, words):
     symbol = load(document)

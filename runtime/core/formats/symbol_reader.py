@@ -11,11 +11,13 @@ from typing import Any
 
 from ..errors import BadArgument, BadFile, Unsupported
 from ..ir.attributes import Shape, reader_for
-from ..ir.dtypes import DTYPE_BY_CODE
+from ..ir.dtypes import dtype_of_code
 from ..ir.graph import Graph, Node, Value, Variable
 from ..ir.op import REGISTRY, Op, lookup
 from ..ops.control_flow import WithSubgraphs
 from ..ops.foreign import Opaque
+from ..ops.fused_products import FusedProduct
+from ..ops.quantized_regions import QUANTIZED_REGIONS
 from .files import PathLike, read_bytes, recognise
 
 # Old files spell these without the double underscores that mark a user's attribute.
@@ -81,6 +83,7 @@ class _GraphReader:
         for entry in document["nodes"]:
             self.nodes.append(self._node(entry))
         self.heads = [self._edge(edge, "a head") for edge in document["heads"]]
+        self.variables = [Value(node) for node in self.nodes if node.is_variable]
 
     def _edge(self, edge: Sequence[int], reader: str) -> Value:
         if not 0 <= edge[0] < len(self.nodes):
@@ -120,11 +123,18 @@ class _GraphReader:
         sizes = [None if size in unknown else size for size in shape or ()]
         has_rank = shape is not None and (bool(shape) or self._file.numpy_shapes)
         return Variable(
-            shape=tuple(sizes) if has_rank else None, dtype=DTYPE_BY_CODE.get(int(attrs.get("__dtype__", -1)))
+            shape=tuple(sizes) if has_rank else None, dtype=dtype_of_code(int(attrs.get("__dtype__", -1)))
         )
 
     def _op(self, entry: Entry, settings: dict[str, str]) -> Op:
         cls = lookup(entry["op"])
+        if cls.name in QUANTIZED_REGIONS and settings.get("quantized", "").lower() in ("true", "1"):
+            (document,) = entry["subgraphs"]
+            inner = _GraphReader(document, self._file, self._depth + 1)
+            body = Graph(inner.heads, inner.variables)
+            return QUANTIZED_REGIONS[cls.name].of(body, len(entry["inputs"]), settings)
+        if issubclass(cls, FusedProduct) and "subgraphs" in entry:
+            settings = settings | {"stored_subgraphs": json.dumps(entry["subgraphs"])}
         if issubclass(cls, WithSubgraphs):
             return self._with_subgraphs(cls, entry, settings)
         if cls.name in ("argmax", "argmin") and self._file.version < 905 and settings.get("axis") == "-1":
@@ -139,8 +149,7 @@ class _GraphReader:
         graphs = []
         for document, feeds in zip(documents, wiring):
             inner = _GraphReader(document, self._file, self._depth + 1)
-            variables = [Value(node) for node in inner.nodes if node.is_variable]
-            graph = Graph(inner.heads)
+            variables, graph = inner.variables, Graph(inner.heads)
             fits = len(variables) == len(feeds) and all(0 <= index < count for index in feeds)
             if not fits or not set(graph.inputs) <= set(variables):
                 raise BadFile(f"the variables in a subgraph of {entry['name']!r} do not match its inputs")

@@ -12,6 +12,8 @@ from ..ir.graph import Graph, Node, Value, Variable, auxiliary_inputs, postorder
 from ..ir.op import Op
 from ..ops.control_flow import WithSubgraphs
 from ..ops.foreign import Opaque
+from ..ops.fused_products import FusedProduct
+from ..ops.quantized_regions import QuantizedRegion
 from .loadable import loadable
 from .symbol_reader import BARE_USER_ATTRIBUTES
 
@@ -42,7 +44,9 @@ def _entry(node: Node, index: dict[Node, int]) -> dict[str, Any]:
         parts = [_subgraph(graph) for graph in op.graphs]
         extra["subgraphs"] = [document for document, _ in parts]
         settings = op.file_attributes([feeds for _, feeds in parts])
-    elif isinstance(op, Opaque):
+    elif isinstance(op, QuantizedRegion):
+        extra, settings = {"subgraphs": [_subgraph(op.body)[0]]}, op.file_attributes()
+    elif isinstance(op, Opaque | FusedProduct):
         extra = {"subgraphs": json.loads(op.stored_subgraphs)} if op.stored_subgraphs else {}
     elif op.variadic and op.spells_num_args:
         settings["num_args"] = len(node.inputs)

@@ -6,7 +6,6 @@ import re
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from ..errors import Unsupported
 from ..ir.op import schema_of
 from ._common import Functional, Operand, Relations, Type, op
 from .control_flow import Wiring, WithSubgraphs
@@ -40,10 +39,6 @@ class Region(WithSubgraphs):
 
     @classmethod
     def read_wiring(cls, attrs: Mapping[str, str], input_count: int) -> tuple[dict[str, Any], Wiring]:
-        if attrs.get("quantized", "false").lower() in ("true", "1"):
-            raise Unsupported(
-                f"quantized {cls.name} is not supported: int8 execution is left out", op=cls.name
-            )
         flags = {key: attrs[key] for key in schema_of(cls) if key.startswith("with_") and key in attrs}
         return flags, [range(input_count)]
 
