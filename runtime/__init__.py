@@ -33,10 +33,10 @@ _MEMBERS = {
 }
 _HOME_OF = {name: module for module, names in _MEMBERS.items() for name in names.split()}
 
-_MODULES = """attribute autograd base callback context contrib engine error executor executor_manager gluon
-image initializer io kvstore libinfo library log lr_scheduler metric model module monitor name ndarray numpy
-numpy_extension onnx operator optimizer profiler random recordio registry rnn rtc runtime symbol test_utils
-util visualization"""
+_MODULES = """amp attribute autograd base callback context contrib engine error executor executor_manager
+gluon image initializer io kvstore libinfo library log lr_scheduler metric model module monitor name ndarray
+numpy numpy_extension onnx operator optimizer profiler random recordio registry rnn rtc runtime symbol
+test_utils util visualization"""
 
 __all__ = ["use_dialect"]
 __all__ += [*_MODULES.split(), *_MODULE_ALIASES.keys() - {"device"}, *_HOME_OF]

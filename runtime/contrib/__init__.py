@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..core import left_out
+from ..core.lazy import lazy_members as _lazy_members
 from ..ndarray import contrib as ndarray
 from ..symbol import contrib as symbol
 from . import io as io
@@ -10,6 +11,7 @@ from . import text as text
 
 nd, sym = ndarray, symbol
 left_out.fill(globals())
+__getattr__, __dir__ = _lazy_members(globals())
 
 
 def _export_model(*arguments: Any, **options: Any) -> Any:

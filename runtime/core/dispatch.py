@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from . import untraced
 from .devices import Context, default_device
@@ -21,8 +23,13 @@ from .trace.traced import Traced
 from .trace.tracer import add_node, assign, value_of
 from .watch import data_watch
 
+if TYPE_CHECKING:
+    from .autocast import Autocast
+
 Handle = Tensor | Traced
 _SHARED_BY_BODY = "a write to an array that a loop or branch takes or passes on"
+
+autocast: Autocast | None = None  # set by `amp.init`, for the whole process
 
 
 def invoke(
@@ -36,6 +43,8 @@ def invoke(
     attrs: Mapping[str, str] | None = None,
 ) -> Sequence[Handle]:
     """Apply `op`. With `view`, the result may share the storage of the first input."""
+    if autocast is not None and not view:
+        op, inputs = _in_mixed_precision(autocast, op, inputs, symbolic)
     trace = state.trace
     for each in inputs:
         if type(each) is Traced:
@@ -68,6 +77,22 @@ def invoke(
     if mirror:
         capture.bind(mirror, outputs)
     return outputs
+
+
+def _in_mixed_precision(
+    rules: Autocast, op: Op, inputs: Sequence[Handle], symbolic: bool
+) -> tuple[Op, Sequence[Handle]]:
+    def cast(conversion: Op, handles: Sequence[Handle]) -> Sequence[Handle]:
+        return invoke(conversion, handles, symbolic=symbolic)
+
+    inputs = rules.cast_inputs(op, inputs, _dtype_of, cast)
+    return rules.with_scaled_gradient(op, symbolic or Traced in map(type, inputs)), inputs
+
+
+def _dtype_of(handle: Handle) -> np.dtype | None:
+    if isinstance(handle := current(handle), Tensor):
+        return handle.dtype
+    return state.trace and state.trace.look("dtype", value_of(handle))
 
 
 def _must_trace(op: Op, inputs: Sequence[Tensor]) -> bool:

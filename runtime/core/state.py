@@ -13,6 +13,7 @@ class ThreadState(threading.local):
 
     taping = False
     training = False
+    loss_scale = 1.0  # what AMP has multiplied the loss by, inside `scale_loss`
     is_replaying = False  # a graph that ran as a whole runs again op by op, for its gradient
     is_reviewing = False  # a step that went wrong is gone over again, which must change nothing
     is_propagating = False  # gradients are on their way to the leaves, and need no lineage

@@ -43,7 +43,13 @@ def _unique_names(block: Any, graph: Graph) -> dict[Value, str]:
 
 
 def export(
-    block: Any, path: Any, epoch: int, finished: FinishedTrace, plan: Plan, inputs: Sequence[Declaration]
+    block: Any,
+    path: Any,
+    epoch: int,
+    remove_amp_cast: bool,
+    finished: FinishedTrace,
+    plan: Plan,
+    inputs: Sequence[Declaration],
 ) -> Any:
     # Regions are left out: what a backend fused is of no use to another reader.
     portable = Portable(finished, inputs)
@@ -73,6 +79,6 @@ def export(
         return symbol, arrays
     files = f"{os.fspath(path)}-symbol.json", f"{os.fspath(path)}-{epoch:04d}.params"
     with together():
-        symbol.save(files[0])
+        symbol.save(files[0], remove_amp_cast)
         storage.save_weights(files[1], arrays)
     return files if dialect.gluon2 else None

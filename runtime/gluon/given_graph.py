@@ -56,7 +56,7 @@ class GivenGraph:
         facade = namespace_for(True, any(each._namespace.numpy for each in (self.symbol, *given)))
         return _regroup([facade.wrap(Traced(twins[value])) for value in graph.outputs], self.out_format)
 
-    def export(self, path: Any, epoch: int) -> Any:
+    def export(self, path: Any, epoch: int, remove_amp_cast: bool) -> Any:
         """What `HybridBlock.export` does, for a block that has not run yet."""
         kinds = {"arg": self.symbol.list_arguments(), "aux": self.symbol.list_auxiliary_states()}
         arrays = {
@@ -69,6 +69,6 @@ class GivenGraph:
             return self.symbol, arrays
         files = f"{os.fspath(path)}-symbol.json", f"{os.fspath(path)}-{epoch:04d}.params"
         with together():
-            self.symbol.save(files[0])
+            self.symbol.save(files[0], remove_amp_cast)
             storage.save_weights(files[1], arrays)
         return files if dialect.gluon2 else None

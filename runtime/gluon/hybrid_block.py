@@ -325,7 +325,7 @@ class HybridBlock(Block):
         """Write `path-symbol.json` and `path-0000.params`, for `SymbolBlock.imports` or any MXNet binding."""
         latest = self._latest()
         if latest is None and self._given_graph:
-            return self._given_graph.export(path, epoch)
+            return self._given_graph.export(path, epoch, remove_amp_cast)
         if latest is None:
             needs_values = self._cached is not None and self._cached.needs_values
             why = (
@@ -339,7 +339,7 @@ class HybridBlock(Block):
                 hybridized=self._active,
                 needs_values=needs_values,
             )
-        return exporting.export(self, path, epoch, *latest)
+        return exporting.export(self, path, epoch, remove_amp_cast, *latest)
 
 
 @per_class

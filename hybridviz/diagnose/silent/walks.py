@@ -17,6 +17,7 @@ _SYNONYMS = {
     "truedivide": "div", "softmaxactivation": "softmax", "maskedsoftmax": "softmax", "lesser": "less",
     "syncbatchnorm": "batchnorm", "batchnormwithrelu": "batchnorm", "concatenate": "concat",
     "swapaxis": "swapaxes", "argmaxchannel": "argmax", "absolute": "abs", "slicechannel": "split",
+    "ampcast": "cast",
 }  # fmt: skip
 # These leave every value as it is.
 REARRANGING = frozenset(

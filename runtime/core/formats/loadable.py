@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..ir.dtypes import is_half
 from ..ir.graph import Graph, Node, Value
 from ..ir.op import lookup
 from ..ops.control_flow import Cond, Foreach, WhileLoop
@@ -11,6 +12,8 @@ from ..ops.regions import Region
 
 
 def loadable(graph: Graph, remove_amp_cast: bool) -> Graph:
+    remove_amp_cast = remove_amp_cast and not _needs_casts(graph)
+
     def change(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value] | None:
         if remove_amp_cast and node.op.name in ("amp_cast", "amp_multicast"):
             return inputs
@@ -20,14 +23,21 @@ def loadable(graph: Graph, remove_amp_cast: bool) -> Graph:
         if isinstance(node.op, Region):
             if node.op.runs_in_mxnet:
                 return None
-            return _inlined(node, bodies[0], inputs)
+            return inlined(node, bodies[0], inputs)
         return _control_flow(node, bodies, inputs)
 
     return graph.rewritten(change)
 
 
-def _inlined(region: Node, body: Graph, inputs: Sequence[Value]) -> list[Value]:
-    """The plain ops of a region that MXNet has no kernel for."""
+def _needs_casts(graph: Graph) -> bool:
+    """Whether weights are stored in the precision that the data is cast to, and would no longer match it."""
+    stored = {value.node.op.given.get("dtype") for value in graph.inputs}
+    targets = {node.op.given["dtype"] for node in graph.nodes if node.op.name == "amp_cast"}
+    return any(map(is_half, targets & stored))
+
+
+def inlined(region: Node, body: Graph, inputs: Sequence[Value]) -> list[Value]:
+    """The plain ops of a region."""
     heads = {value.node for value in body.outputs}
 
     def keep_output_name(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value] | None:

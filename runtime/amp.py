@@ -1,5 +1,0 @@
-"""Automatic mixed precision. Left out: the names import, and raise when they are used."""
-
-from .core import left_out
-
-left_out.fill(globals())
