@@ -13,7 +13,7 @@ from .operators import is_layout, is_normalization, is_region, is_set, plain_nam
 
 _MOVING = re.compile(
     r"(^|_)(concat|concatenate|stack|slice|slicechannel|split|index|take|gather|embedding|tile|repeat|pad|copy"
-    r"|blockgrad|cast|dropout|loop|zeros|ones|full|arange|like|reverse|crop|shape|to)($|_)|^sequence"
+    r"|blockgrad|cast|multicast|dropout|loop|zeros|ones|full|arange|like|reverse|crop|shape|to)($|_)|^sequence"
 )
 _REDUCING = {
     "sum",
@@ -136,7 +136,7 @@ def _flops(item: Item) -> int | None:
     if inputs and op in ("dot", "batch_dot", "matmul", "linalg_gemm", "linalg_gemm2"):
         is_turned = is_set(item, "transpose_a")
         return _product(2, out, _axis(inputs[0], -1 if not is_turned else 0 if op == "dot" else -2))
-    if inputs and op.startswith("interleaved_matmul"):
+    if inputs and op.startswith(("interleaved_matmul", "selfatt")):
         return _attention(item, out)
     if len(inputs) > 1 and op == "rnn":  # Each weight is used once for each step of each sequence.
         return _product(2, _axis(inputs[0], 0), _axis(inputs[0], 1), elements(inputs[1].shape))
@@ -149,6 +149,6 @@ def _flops(item: Item) -> int | None:
 
 def _attention(item: Item, out: int | None) -> int | None:
     if item.op.endswith("valatt"):
-        return _product(2, out, _axis(item.inputs[-1], -1))
+        return _product(2, out, _axis(item.inputs[0 if "onednn" in item.op else -1], -1))
     width, heads = _axis(item.inputs[0], -1), math.prod(sizes_in(item, "heads")) or 1
     return _product(2, out, width and width // heads // (3 if "selfatt" in item.op else 1))

@@ -211,6 +211,17 @@ def shape_advice(flow: Flow) -> list[str]:
     return [f"For all the shapes, give those of the inputs: {options}"] * bool(options)
 
 
+def is_int8(op: Item | Node) -> bool:
+    """Whether it computes on quantized values."""
+    return "_quantized_" in op.op or op.attrs.get("quantized", "").lower() in ("true", "1")
+
+
+def gives_range(node: Node) -> bool:
+    """Whether its outputs are a quantized array and the two ends of its range."""
+    converts = node.op in ("_contrib_quantize", "_contrib_quantize_v2", "_contrib_requantize")
+    return len(node.outputs) == 3 and (converts or is_int8(node))
+
+
 @dataclass
 class _Splice:
     """Adds one graph to a flow. A child's graph may be added several times, once for each call."""
@@ -240,6 +251,13 @@ class _Splice:
             return None
         scope = _scope_within(node.call, _blocks_around(self.graph), self.base, self.scopes)
         inputs, names = [self.ports[value] for value in node.inputs], node.input_names
+        if ranges := {at for at, value in enumerate(node.inputs) if value.index and gives_range(value.node)}:
+            inputs = [port for at, port in enumerate(inputs) if at not in ranges]
+            names = [name for at, name in enumerate(names) if at not in ranges]
+        if node.op == "amp_cast" and inputs[0].item.role == "parameter":  # The weight stays with its layer.
+            self.ports[node.outputs[0]] = inputs[0]
+            flow.by_node.setdefault(node, inputs[0].item)
+            return None
         inner = embedded_graph(log, node)
         if inner and inner.purpose != "eager" and inner.outputs is not None:
             given = {each.outputs[0]: port for each, port in zip(inner.inputs, inputs)}
@@ -248,16 +266,19 @@ class _Splice:
                 self.ports.update(zip(node.outputs, results))
                 flow.by_node.setdefault(node, results[0].item)
                 return None
-        item = Item(node.op, node.name, None if node.role else scope, node, node.attrs, inputs, names)
+        # A quantized array is shown without its range, and a quantized layer under its own name.
+        shown = node.outputs[:1] if gives_range(node) else node.outputs
+        name = node.attrs.get("layer", node.name.removeprefix("quantized_")) if is_int8(node) else node.name
+        item = Item(node.op, name, None if node.role else scope, node, node.attrs, inputs, names)
         if node.results:
             item.operands, item.inputs, item.input_names = inputs, self._gathered(node), []
-        item.shapes = [log.shape(value, flow.at) for value in node.outputs]
-        item.dtypes = [log.dtype(value, flow.at) for value in node.outputs]
+        item.shapes = [log.shape(value, flow.at) for value in shown]
+        item.dtypes = [log.dtype(value, flow.at) for value in shown]
         item.role, item.param, item.call = role_of(node), node.param, node.call
         item.site = (
             node.param.site if node.param else node.site or (node.origin.made if node.origin else None)
         )
-        self.ports.update((value, Port(item, value.index)) for value in node.outputs)
+        self.ports.update((value, Port(item, value.index * (value in shown))) for value in node.outputs)
         return flow.add(item)
 
     def _gathered(self, node: Node) -> list[Port]:

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 
 from .costs import op_count
-from .flow import Item, Port
+from .flow import Item, Port, is_int8
 from .formatting import counted
 from .operators import Op, is_linear, is_relu6, is_set, plain_name, sizes_in
 from .parts import Group, Part, items_of
@@ -20,6 +20,7 @@ _SHORT = {
     "slicechannel": "split",
     "loop_slice": "one step",
     "loop_state": "state",
+    "quantize_v2": "quantize",
 }
 _SCALAR_SIGNS = {
     "plus": "+",
@@ -51,7 +52,14 @@ _GATHERING = {"cond": "the branch taken", "foreach": "stack the steps", "while_l
 
 
 def op_label(item: Op) -> str:
-    """ "Conv 3×3 /2", "relu", "x + 1", "softmax axis -1"."""
+    """ "Conv 3×3 /2", "relu", "x + 1", "softmax axis -1", "int8 Dense 10 · relu"."""
+    if is_int8(item):
+        fused = item.attrs.get("fused", "").split()
+        return "int8 " + " · ".join([_float_label(item), *(_SHORT.get(each, each) for each in fused)])
+    return _float_label(item)
+
+
+def _float_label(item: Op) -> str:
     op, attrs = plain_name(item.op), item.attrs
     if item.has_body:
         return _GATHERING.get(op, "result")
@@ -77,11 +85,13 @@ def op_label(item: Op) -> str:
         if stem in _SCALAR_SIGNS:
             return f"x {_SCALAR_SIGNS[stem]} {number}"
         return f"{number} {_SCALAR_SIGNS[stem[1:]]} x" if stem[1:] in _SCALAR_SIGNS else f"{stem} {number}"
+    if op == "amp_cast":
+        return f"to {attrs.get('dtype', '')}"
     if is_relu6(item):
         return "relu6"
     own = attrs.get("op_type") if op == "custom" else attrs.get("label") if op == "function" else None
     axis = _axis_of(item)
-    return (own or _SHORT.get(op) or item.op_title) + f" axis {axis}" * bool(axis)
+    return (own or _SHORT.get(op) or (op if is_int8(item) else item.op_title)) + f" axis {axis}" * bool(axis)
 
 
 def _axis_of(item: Op) -> str:
@@ -106,6 +116,7 @@ def op_setting(item: Op) -> str:
         for key in _TELLING_ATTRIBUTES
         if attrs.get(key, "()") not in ("None", "()")
         and "Norm" not in item.op
+        and item.op != "amp_cast"
         and (attrs[key] != "float32" or "cast" in item.op.lower())
     )
     return "" if _axis_of(item) else next(telling, "")
@@ -167,7 +178,7 @@ def _instances(part: Part) -> list[Part]:
 
 def _in_general(part: Part) -> str:
     if isinstance(part, Item):
-        return part.op_title if part.op.endswith("_scalar") else op_label(part).split(" ")[0]
+        return part.op_title if part.op.endswith("_scalar") else _float_label(part).split(" ")[0]
     return " · ".join(map(_in_general, part.parts)) if part.form == "chain" else kind_of(part)
 
 

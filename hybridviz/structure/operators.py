@@ -23,13 +23,23 @@ _ACTIVATIONS = {"activation", "leakyrelu", "relu", "sigmoid", "tanh", "softsign"
 _LAYOUT = {"reshape", "transpose", "flatten", "expand_dims", "squeeze", "swapaxis", "broadcast_axis"}
 
 
+# What the quantized and the fused ops compute.
+_FLOAT_NAMES = {
+    "conv": "convolution",
+    "fully_connected": "fullyconnected",
+    "act": "activation",
+    "batch_norm": "batchnorm",
+}
+
+
 @functools.cache
 def plain_name(op: str) -> str:
-    return re.sub(r"^_(np[ix]?_|contrib_)?", "", op).lower()
+    name = re.sub(r"^_(np[ix]?_|contrib_)?(quantized_|sg_(mkldnn|onednn)_)?", "", op).lower()
+    return _FLOAT_NAMES.get(name, name)
 
 
 def is_linear(item: Item) -> bool:
-    return plain_name(item.op) in _LINEAR
+    return plain_name(item.op) in _LINEAR and not item.has_body
 
 
 def is_normalization(item: Item) -> bool:
