@@ -12,7 +12,7 @@ from ..policy import permits
 from .fuse import Fusion
 
 VARIABLE = "MXNET_SUBGRAPH_BACKEND"
-ALIASES = {"mkldnn": "fuse", "onednn": "fuse"}
+ALIASES = dict.fromkeys(("mkldnn", "onednn", "mkldnn_quantize", "onednn_quantize"), "fuse")
 # Options of MXNet's partitioner, which never change a result.
 _HINTS = frozenset({"dedup_subgraph"})
 
