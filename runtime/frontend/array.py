@@ -17,7 +17,7 @@ from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, Unsupported
 from ..core.execute.backward import backward
 from ..core.formats import params
-from ..core.ir.dtypes import as_dtype
+from ..core.ir.dtypes import as_dtype, is_bfloat16
 from ..core.record import here, lineage
 from ..core.state import state
 from ..core.watch import data_watch
@@ -202,7 +202,7 @@ def from_host(namespace: Namespace, data: Any, ctx: Context | None, dtype: Any) 
         host = numbers(data)
     except ValueError as error:
         raise BadArgument(f"cannot make an array of this {type(data).__name__}: {error}") from None
-    if host.dtype.kind not in "biufO":
+    if host.dtype.kind not in "biufO" and not is_bfloat16(host.dtype):
         raise BadArgument(f"cannot make an array of elements of type {host.dtype}")
     if host.ndim == 0 and not namespace.numpy and not dialect.np_shape:
         host = host.reshape(1)

@@ -44,6 +44,7 @@ class Trainer:
 
     # What packages look at before they call `_init_kvstore`.
     _kv_initialized, _params_to_init, _update_on_kvstore = True, (), False
+    _amp_loss_scaler: Any = None  # set by `amp.init_trainer`
 
     def __init__(
         self,
@@ -170,6 +171,8 @@ class Trainer:
         if self._updates_once and not self._is_reduced:
             self._allreduce_grads()
         self._is_reduced = False
+        if self._amp_loss_scaler is not None and self._amp_loss_scaler.has_overflow(self._params):
+            return
         wrap, devices = default_arrays().wrap, self._check_contexts()
         if len(devices) == 1 and step_together(self._updaters[0], self._learning(), devices[0]):
             return

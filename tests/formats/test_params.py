@@ -74,7 +74,7 @@ LAYOUTS = {
 def test_every_layout_loads_densely(layout):
     loaded = mx.nd.load_frombuffer(LAYOUTS[layout])
     (array,) = loaded.values() if isinstance(loaded, dict) else loaded
-    assert array.dtype == np.float32
+    assert np.dtype(array.dtype).name == ("bfloat16" if layout == "bfloat16" else "float32")
     np.testing.assert_array_equal(array.asnumpy(), VALUES)
 
 

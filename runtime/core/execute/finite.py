@@ -89,6 +89,7 @@ class FiniteWatch:
             loss = 0.0
         else:
             loss = mean_of(heads[0]) if len(heads) == 1 else total_of(heads)
+        loss, squares = loss / state.loss_scale, squares / state.loss_scale**2
         is_finite = (size := abs(loss)) < math.inf
         if not (squares <= JUMP**2 * course.squares and size <= JUMP * course.size) and count > 2:
             history.alert(is_grave=not size <= GRAVE * abs(course.first))

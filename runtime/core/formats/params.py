@@ -1,6 +1,6 @@
 """`.params` files: MXNet's list layout in every version, and the NumPy files that 2.0 writes.
 
-Sparse arrays load as dense ones, and bfloat16 as float32.
+Sparse arrays load as dense ones.
 """
 
 from __future__ import annotations
@@ -16,12 +16,11 @@ from typing import IO, Any, NoReturn
 import numpy as np
 
 from ..errors import BadFile
-from ..ir.dtypes import CODE_BY_DTYPE, DTYPE_BY_CODE
+from ..ir.dtypes import CODE_BY_DTYPE, MXNET_BFLOAT16, bfloat16, code_of, dtype_of_code, is_bfloat16
 from .files import PathLike, reading, recognise, replacing
 
 LIST_MAGIC = 0x112
 V1, V2, V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
-BFLOAT16 = 12
 DENSE, ROW_SPARSE, CSR = range(3)
 SPARSE_MEMBERS = {
     b"row_sparse": (ROW_SPARSE, ["shape", "data", "indices"]),
@@ -126,12 +125,10 @@ class _Reader:
         return self.dims(*self.unpack("i", "a shape"))
 
     def elements(self, code: int, shape: Sequence[int]) -> np.ndarray:
-        if code not in DTYPE_BY_CODE and code != BFLOAT16:
+        if (dtype := dtype_of_code(code)) is None:
             self.fail(f"corrupt: {code} is not a dtype code")
-        dtype = DTYPE_BY_CODE.get(code, np.dtype("uint16"))
         self.expect(math.prod(shape) * dtype.itemsize, f"an array of shape {tuple(shape)}")
-        array = self.filled(self.stream, shape, dtype.newbyteorder("<"))
-        return (array.astype("uint32") << 16).view("float32") if code == BFLOAT16 else array
+        return self.filled(self.stream, shape, dtype.newbyteorder("<"))
 
     def array(self) -> np.ndarray:
         (version,) = self.unpack("I", "an array")
@@ -178,7 +175,9 @@ class _Reader:
                 np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
             )
             shape, is_fortran, dtype = read_header(stream)
-            if dtype.newbyteorder("=") not in CODE_BY_DTYPE:
+            if dtype == MXNET_BFLOAT16:
+                dtype = bfloat16()
+            elif dtype.newbyteorder("=") not in CODE_BY_DTYPE:
                 raise ValueError(f"the dtype {dtype} is not supported")
             if min(shape, default=0) < 0 or math.prod(shape) * dtype.itemsize > size - stream.tell():
                 raise ValueError(f"it claims the shape {shape} in {size} bytes")
@@ -229,7 +228,7 @@ def elements_of(array: np.ndarray) -> memoryview:
 def _head(array: np.ndarray, numpy_shapes: bool) -> bytes:
     version = V3 if numpy_shapes or array.ndim == 0 else V2
     return struct.pack(
-        f"<Iii{array.ndim}qiii", version, DENSE, array.ndim, *array.shape, 1, 0, CODE_BY_DTYPE[array.dtype]
+        f"<Iii{array.ndim}qiii", version, DENSE, array.ndim, *array.shape, 1, 0, code_of(array.dtype)
     )
 
 
@@ -257,6 +256,7 @@ def save_zip(path: PathLike, arrays: Mapping[str, np.ndarray]) -> None:
 
 
 def write_npy(stream: IO[bytes], array: np.ndarray) -> None:
-    header = {"descr": array.dtype.newbyteorder("<").str, "fortran_order": False, "shape": array.shape}
+    descr = MXNET_BFLOAT16.descr if is_bfloat16(array.dtype) else array.dtype.newbyteorder("<").str
+    header = {"descr": descr, "fortran_order": False, "shape": array.shape}
     np.lib.format.write_array_header_1_0(stream, header)
     stream.write(elements_of(array))

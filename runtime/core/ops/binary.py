@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..dialect import dialect
+from ..ir.dtypes import is_float
 from ..shapes.cells import shape_text
 from ._bases import KeepsType
 from ._common import Array, Env, Functional, Op, Operand, Relations, Scalar, Type, derive, op
@@ -44,8 +45,8 @@ _IN_NPX = {"greater": "broadcast_greater"}
 
 def common_dtype(left: np.dtype, right: np.dtype) -> np.dtype:
     """As NumPy promotes, except that a float is never widened by an integer."""
-    if (left.kind == "f") != (right.kind == "f"):
-        return left if left.kind == "f" else right
+    if is_float(left) != is_float(right):
+        return left if is_float(left) else right
     return np.promote_types(left, right)
 
 
@@ -147,7 +148,7 @@ class PromotingScalar(WithScalar):
         is_int = isinstance(self.scalar, int) if self.is_int is None else self.is_int
         if dtype.kind == "b":
             return np.dtype("int64" if is_int else "float64" if dialect.gluon2 else "float32")
-        return np.dtype("float64") if dtype.kind != "f" and not is_int and dialect.gluon2 else dtype
+        return np.dtype("float64") if not is_float(dtype) and not is_int and dialect.gluon2 else dtype
 
     def relate(self, s: Relations, data: Type) -> Type:
         return s.like(

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..ir.dtypes import is_bfloat16
 from ._common import Array, Env, Relations, Shape, Type, op
 from ._network import has_pixels, spaced
 from .binary import snapped
@@ -144,4 +145,6 @@ class Pooling(Windowed):
 
 
 def _lowest(dtype: np.dtype) -> Any:
+    if is_bfloat16(dtype):
+        return dtype.type(-np.inf)
     return np.finfo(dtype).min if dtype.kind == "f" else np.iinfo(dtype).min

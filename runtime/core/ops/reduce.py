@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..ir.dtypes import is_half
 from ..ir.op import lookup
 from ._common import FLOAT32, Array, DType, Env, Functional, Op, Operand, Relations, Shape, Type, derive, op
 from .unary import float_dtype
@@ -47,7 +48,7 @@ class Reduction(Op):
     def compute(self, env: Env, data: Array) -> Array:
         if self.function == "mean" and not data.size:
             return env.xp.full(env.shape, np.nan)  # without NumPy's warning
-        wide = data.astype(FLOAT32) if data.dtype == np.float16 else data
+        wide = data.astype(FLOAT32) if is_half(data.dtype) else data
         axes, reduce = self.axes(data.ndim), getattr(env.xp, self.function)
         if env.xp is np and self.function in ("sum", "mean") and _would_drift(wide, axes):
             return reduce(wide, axis=axes, keepdims=self.keepdims, dtype=np.float64)

@@ -10,13 +10,14 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from ..errors import Unsupported
+from ..ir.dtypes import is_float
 from ._bases import KeepsData, KeepsType
 from ._common import FLOAT32, Array, DType, Env, Functional, Op, Operand, Relations, Type, derive, op
 
 
 def float_dtype(dtype: np.dtype) -> np.dtype:
     """What `mx.np` computes in when a result need not be whole."""
-    return dtype if dtype.kind == "f" else FLOAT32
+    return dtype if is_float(dtype) else FLOAT32
 
 
 def special_functions(xp: Any) -> Any:

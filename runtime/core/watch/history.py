@@ -19,8 +19,10 @@ from .. import events
 from ..devices.notes import to_host
 from ..eager.tape import Leaf
 from ..eager.tensor import Tensor, Version
+from ..ir.dtypes import is_float
 from ..record import Origin, Recorder, Site, here
 from ..record.variables import fields_of
+from ..state import state
 
 PER_DOUBLING = 8
 PER_DOUBLING_LIVE = 128  # Under the debugger, time matters less than detail.
@@ -126,13 +128,14 @@ class History:
         with np.errstate(all="ignore"):
             for leaf, weight in weights.items():
                 data, grad, version = weight.data, leaf.grad.data, weight.version
-                if not data.size or grad.dtype.kind != "f":
+                if not data.size or not is_float(grad.dtype):
                     continue
                 arrays = self._weights[self._standing_for(weight)]
                 # A generator's pass goes through the critic, whose own gradient has been applied by then.
                 if version not in arrays or arrays[version].writes == version.count:
                     held = weakref.ref(data), weakref.ref(grad), weight.device
-                    arrays[version] = _Array(_norm(grad), _part(data).astype("float64"), version.count, *held)
+                    norm = _norm(grad) / state.loss_scale
+                    arrays[version] = _Array(norm, _part(data).astype("float64"), version.count, *held)
                     if len(arrays) > 1 and len({each.device for each in arrays.values()}) == len(arrays):
                         _pool_gradients(arrays)
         if self._idle is None:

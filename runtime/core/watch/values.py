@@ -11,6 +11,7 @@ import numpy as np
 
 from .. import events
 from ..eager.tensor import Tensor
+from ..ir.dtypes import is_float
 from ..ir.graph import Node
 from ..ir.op import Op
 from ..record import Frame, Recorder, Site
@@ -56,7 +57,7 @@ def describe(data: np.ndarray) -> dict[str, Any]:
 
 
 def _fault(tensors: Sequence[Tensor]) -> str | None:
-    faulty = [t for t in tensors if t.dtype.kind == "f" and not t.device.xp.isfinite(t.data).all()]
+    faulty = [t for t in tensors if is_float(t.dtype) and not t.device.xp.isfinite(t.data).all()]
     if not faulty:
         return None
     return "nan" if any(t.device.xp.isnan(t.data).any() for t in faulty) else "inf"
@@ -79,7 +80,7 @@ class ValueWatch:
     def __init__(self, recorder: Recorder, tell: Callable[[Any], None] | None = None) -> None:
         self._recorder, self._tell = recorder, tell or recorder.emit
         self._measured: Counter[tuple[int | None, int]] = Counter()
-        self._has_found = self._has_vanished = False
+        self._has_found = self._has_vanished = self._has_overflowed = False
 
     def ran(
         self,
@@ -146,6 +147,11 @@ class ValueWatch:
         if made is None:
             return
         held = _fault(inputs)
+        # A scaled loss overflows on purpose, and the update is then skipped.
+        is_scaled = backward and state.loss_scale != 1 and not state.is_reviewing
+        if (is_scaled and made == "inf") or (held and self._has_overflowed):
+            self._has_overflowed = True
+            return
         # Masks hold infinities on purpose. They count only once they turn into a NaN.
         if made == "inf" and (held or _asks_for_infinity(op)) or (not inputs and _asks_for_infinity(op)):
             return
