@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from ...export.rule_table import names_of
+from ...export.sizes import varies
 from ...ops.creation import Filled, FilledLike
 from ..code import DEVICE, Code, Default, named, torch
 from ..tensors import Tensor
-from .table import Translator, equals, rule
+from .table import Translator, equals, rule, scaled, shifted
 
 
 def _filler(fill: Any, ending: str = "") -> tuple[Code, list[Code]]:
@@ -57,8 +58,7 @@ def arange_like(b: Translator, op: Any, x: Tensor) -> Code:
     dtype = x.numpy_dtype if x.is_float else np.dtype("float64")
     out = torch.arange(x.numel() if op.axis is None else x.shape[op.axis], dtype=dtype, device=DEVICE)
     out = out if equals(op.repeat, 1) else out // op.repeat
-    out = out if equals(op.step, 1) else out * named(op.step, "step")
-    out = b.cast(out if equals(op.start, 0) else out + named(op.start, "start"), dtype)
+    out = b.cast(shifted(scaled(out, op.step, "step"), op.start, "start"), dtype)
     return out.reshape_as(x) if op.axis is None else out
 
 
@@ -70,3 +70,65 @@ def shape_array(b: Translator, op: Any, x: Tensor) -> Code:
 @rule("size_array")
 def size_array(b: Translator, op: Any, x: Tensor) -> Code:
     return torch.tensor([x.numel()], device=DEVICE)
+
+
+def _exact(b: Translator) -> np.dtype:
+    """The dtype in which to make fractions for the result."""
+    return b.result.dtype if b.result.dtype.kind == "f" else np.dtype("float64")
+
+
+@rule("_linspace _npi_linspace _npi_logspace")
+def linspace(b: Translator, op: Any) -> Code:
+    count, dtype = named(op.num if op.endpoint else op.num + 1, "steps"), _exact(b)
+    out = torch.linspace(named(op.start, "start"), named(op.stop, "stop"), count, **b.placed(dtype))
+    out = out if op.endpoint else out[:-1]
+    return b.cast(named(op.base, "base") ** out if op.name == "_npi_logspace" else out, dtype)
+
+
+@rule("_npi_hanning _npi_hamming _npi_blackman")
+def window(b: Translator, op: Any) -> Code:
+    function, dtype = getattr(torch, f"{op.function.replace('hanning', 'hann')}_window"), _exact(b)
+    size = op.M if varies(op.M) else max(op.M, 0)
+    return b.cast(function(named(size, "size"), periodic=False, **b.placed(dtype)), dtype)
+
+
+@rule("_eye _npi_eye _npi_tri")
+def eye(b: Translator, op: Any) -> Code:
+    is_square = op.M is None or (op.name == "_eye" and equals(op.M, 0))
+    rows, columns = named(op.N, "rows"), named(op.N if is_square else op.M, "columns")
+    if op.name != "_npi_tri" and equals(op.k, 0):
+        return torch.eye(rows, *[columns] * (not is_square), **b.placed())
+    lower = torch.ones(rows, columns, **b.placed()).tril(diagonal=Default(op.k, 0))
+    return lower if op.name == "_npi_tri" else lower.triu(diagonal=op.k)
+
+
+@rule("_npi_identity")
+def identity(b: Translator, op: Any) -> Code:
+    return torch.eye(named(op.shape[0], "size"), **b.placed())
+
+
+def _grids(sizes: Any) -> Code:
+    return torch.meshgrid(
+        *(torch.arange(named(size, "size"), device=DEVICE) for size in sizes), indexing="ij"
+    )
+
+
+@rule("_npi_indices")
+def indices(b: Translator, op: Any) -> Code:
+    return b.cast(torch.stack(_grids(op.dimensions)), "int64")
+
+
+@rule("_contrib_index_array")
+def index_array(b: Translator, op: Any, x: Tensor) -> Code:
+    places = torch.stack(_grids(x.sizes), dim=-1)
+    return places[..., list(op.axes)] if op.axes else places
+
+
+@rule("_npi_tril_indices")
+def tril_indices(b: Translator, op: Any) -> list[Code]:
+    return b.unpack(torch.tril_indices(op.n, op.m, offset=Default(op.k, 0), device=DEVICE), 2)
+
+
+@rule("_npi_diag_indices_from")
+def diagonal_indices(b: Translator, op: Any, x: Tensor) -> Code:
+    return torch.arange(x.shape[0], device=DEVICE).expand(x.rank, -1)

@@ -51,7 +51,7 @@ _FRACTIONAL: dict[str, Formula] = {
 # These leave integers as they are. MXNet rounds a half away from zero, or in `rint` down.
 _ROUNDING: dict[str, Formula] = {
     **_functions("floor ceil trunc fix"),
-    "round": lambda x: x.sign() * torch.floor(x.abs() + 0.5),
+    "round": support("round_half_away"),
     "rint": lambda x: torch.ceil(x - 0.5),
 }
 _EXACT: dict[str, Formula] = {
@@ -235,7 +235,9 @@ def with_scalar(b: Translator, op: Any, x: Tensor) -> Code:
         return data.clamp(**{"min" if name == "maximum" else "max": number})
     if name == "mod" and not op.reflected and equals(op.scalar, 0):
         return torch.zeros_like(data)
-    if name not in _OPERATORS:
+    if name == "floor_divide" and dtype.kind == "f":
+        data = data.detach()  # PyTorch's has no gradient at all, where ours is 0.
+    if name not in _OPERATORS or (name == "mod" and op.reflected):
         number = torch.tensor(number, dtype=dtype, device=DEVICE)
     return _combined(b, op, *((number, data) if op.reflected else (data, number)), dtype)
 

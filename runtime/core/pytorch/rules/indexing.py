@@ -8,7 +8,7 @@ from typing import Any
 from ...export.sizes import varies
 from ..code import DEVICE, Code, Default, infix, named, torch
 from ..tensors import Tensor, converted
-from .table import Translator, equals, rule, support
+from .table import Translator, equals, rule, scaled, support
 
 _WHOLE = slice(None)
 
@@ -69,7 +69,7 @@ def index(b: Translator, op: Any, x: Tensor, *indices: Tensor) -> Code:
 @rule("_index_assign")
 def index_assign(b: Translator, op: Any, x: Tensor, *rest: Tensor) -> Code:
     indices, value = op._split(rest)
-    places = subscript(torch.arange(x.numel(), device=DEVICE).reshape_as(x), x.rank, op.key, indices)
+    places = subscript(support("flat_indices")(x), x.rank, op.key, indices)
     given = named(op.scalar, "value") if value is None else value.astype(x.numpy_dtype)
     return support("assigned")(x, places, given)
 
@@ -87,11 +87,6 @@ def pick(b: Translator, op: Any, x: Tensor, indices: Tensor) -> Code:
     return support("pick")(x, indices, dim=op.axis, keepdim=keeps, wrap=Default(op.mode == "wrap", False))
 
 
-@rule("gather_nd")
-def gather_nd(b: Translator, op: Any, x: Tensor, indices: Tensor) -> Any:
-    return x[Code("tuple")(indices.astype("int64"))] if indices.rank > 1 else NotImplemented
-
-
 @rule("_contrib_boolean_mask")
 def boolean_mask(b: Translator, op: Any, x: Tensor, mask: Tensor) -> Code:
     return x[(*[_WHOLE] * (op.axis % x.rank), mask.truth())]
@@ -105,8 +100,76 @@ def one_hot(b: Translator, op: Any, indices: Tensor) -> Code:
     return converted(is_on if is_plain else torch.where(is_on, op.on_value, op.off_value), op.dtype)
 
 
-@rule("SequenceMask")
-def sequence_mask(b: Translator, op: Any, x: Tensor, lengths: Tensor | None = None) -> Code:
-    if lengths is None:
-        return x
-    return support("sequence_mask")(x, lengths, dim=Default(op.axis, 0), value=Default(op.value, 0.0))
+def _coordinates(indices: Tensor) -> Code:
+    """Axis 0 of `indices` runs over the leading axes of what they index."""
+    rows = indices.astype("int64")
+    return (rows if indices.rank > 1 else torch.atleast_2d(rows)).unbind()
+
+
+@rule("gather_nd")
+def gather_nd(b: Translator, op: Any, x: Tensor, indices: Tensor) -> Code:
+    return x[_coordinates(indices)]
+
+
+@rule("scatter_nd")
+def scatter_nd(b: Translator, op: Any, values: Tensor, indices: Tensor) -> Code:
+    return values.new_zeros(named(tuple(op.shape), "shape")).index_put(_coordinates(indices), values)
+
+
+@rule("_scatter_set_nd")
+def scatter_set_nd(b: Translator, op: Any, x: Tensor, values: Tensor, indices: Tensor) -> Code:
+    return x.index_put(_coordinates(indices), values)
+
+
+@rule("_npx_index_add _npx_index_update")
+def index_put(b: Translator, op: Any, x: Tensor, indices: Tensor, values: Tensor) -> Code:
+    adds = Default(op.name == "_npx_index_add", False)
+    return x.index_put(_coordinates(indices), values.astype(x.numpy_dtype), accumulate=adds)
+
+
+@rule("_contrib_index_copy")
+def index_copy(b: Translator, op: Any, x: Tensor, rows: Tensor, values: Tensor) -> Code:
+    return x.index_put((rows.astype("int64"),), values)
+
+
+def _edited(b: Translator, op: Any, x: Tensor, arrays: Sequence[Tensor]) -> tuple[Code, Code, int]:
+    """The data, the places and the axis of an insertion or a deletion."""
+    data, axis = (b.let(x.flatten()), 0) if op.axis is None else (x, op.axis)
+    if op.places_are_input:
+        return data, arrays[-1].astype("int64"), axis
+    if op.int_ind is not None:
+        return data, torch.tensor(named(op.int_ind, "index"), device=DEVICE), axis
+    every = torch.arange(data.shape[axis], device=DEVICE)
+    return data, subscript(every, 1, [(op.start, op.stop, op.step)]), axis
+
+
+@rule("_npi_delete")
+def delete(b: Translator, op: Any, x: Tensor, *rest: Tensor) -> Code:
+    data, places, axis = _edited(b, op, x, rest)
+    return support("delete_slices")(data, places, dim=axis)
+
+
+@rule("_npi_insert_scalar _npi_insert_slice _npi_insert_tensor")
+def insert(b: Translator, op: Any, x: Tensor, *rest: Tensor) -> Code:
+    data, places, axis = _edited(b, op, x, rest)
+    return support("insert_slices")(data, places, rest[0] if op.val is None else op.val, dim=axis)
+
+
+@rule("_npx_nonzero")
+def nonzero(b: Translator, op: Any, x: Tensor) -> Code:
+    return (x if x.rank else x.reshape(1)).nonzero()
+
+
+@rule("_ravel_multi_index")
+def ravel(b: Translator, op: Any, x: Tensor) -> Code:
+    rows = b.unpack(x.astype("int64").unbind(), len(op.shape))
+    first, *rest = (scaled(row, stride, "stride") for row, stride in zip(rows, op.strides()))
+    return b.cast(sum(rest, first), "int64")
+
+
+@rule("_unravel_index")
+def unravel(b: Translator, op: Any, x: Tensor) -> Code:
+    flat = b.let(x.astype("int64"))
+    rows = [flat if equals(stride, 1) else flat // stride for stride in op.strides()]
+    wrapped = [row % size if varies(size) or size > 0 else row for row, size in zip(rows, op.shape)]
+    return b.cast(torch.stack(wrapped), "int64")

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ...export.refusals import Refusal
 from ...export.reshapes import decoded_shape
 from ...export.sizes import Extent, are_same, varies
 from ..code import Code, Default, F, named, star, torch
 from ..members import make
 from ..tensors import Tensor
 from .network import flattened
-from .table import Translator, equals, one_or_each, rule
+from .table import Translator, equals, one_or_each, rule, support
 
 
 def _sizes(x: Tensor, shape: Sequence[Extent]) -> list[Any]:
@@ -123,6 +122,25 @@ def flip(b: Translator, op: Any, x: Tensor) -> Code:
     return x.flip(*axes) if axes else x
 
 
+@rule("_np_moveaxis")
+def move_axes(b: Translator, op: Any, x: Tensor) -> Code:
+    return x.movedim(*(each[0] if len(each) == 1 else tuple(each) for each in (op.source, op.destination)))
+
+
+@rule("_np_roll")
+def roll(b: Translator, op: Any, x: Tensor) -> Code:
+    if op.axis is None:
+        return x.roll(named(sum(op.shift), "shift"))
+    count = len(op.shift) if len(op.axis) == 1 else len(op.axis)
+    shifts, axes = (tuple(each) * count if len(each) == 1 else tuple(each) for each in (op.shift, op.axis))
+    return x.roll(named(shifts[0] if count == 1 else shifts, "shift"), axes[0] if count == 1 else axes)
+
+
+@rule("_npi_rot90")
+def rotate(b: Translator, op: Any, x: Tensor) -> Code:
+    return x.rot90(named(op.k, "turns"), tuple(op.axes))
+
+
 @rule("_np_broadcast_to broadcast_to _npi_broadcast_to")
 def broadcast_to(b: Translator, op: Any, x: Tensor) -> Code:
     keeps = {"broadcast_to": 0, "_npi_broadcast_to": -2}.get(op.name)
@@ -164,11 +182,12 @@ def pad(b: Translator, op: Any, x: Tensor) -> Code:
     if op.mode == "constant":
         widths = tuple(width for pair in reversed(pairs[min(kept, 2) :]) for width in pair)
         return F.pad(x, named(widths, "padding"), value=Default(op.constant_value, 0.0))
-    mode = {"edge": "replicate", "reflect": "reflect", "wrap": "circular"}.get(op.mode)
-    if mode is None or kept < 2 or x.rank > 5 or not x.is_float:
-        raise Refusal(f"PyTorch pads by {op.mode!r} at most the axes of a float image")
+    mode = {"edge": "replicate", "reflect": "reflect"}.get(op.mode)
+    may_exceed_size = op.name != "Pad" and op.mode == "reflect"  # PyTorch reflects only once.
+    if mode is None or may_exceed_size or kept < 2 or x.rank > 5 or not x.is_float:
+        return support("pad_axes")(x, named(tuple(map(tuple, pairs)), "padding"), op.mode)
     widths = tuple(width for pair in reversed(pairs[2:]) for width in pair)
-    layer = {"edge": "Replication", "reflect": "Reflection", "wrap": "Circular"}[op.mode]
+    layer = {"edge": "Replication", "reflect": "Reflection"}[op.mode]
     code = F.pad(x, named(widths, "padding"), mode=mode)
     return (
         code

@@ -13,7 +13,7 @@ from ...export.sizes import varies
 from ..code import TRAINING, Code, Default, F, named, torch
 from ..members import Make, Weight, make
 from ..tensors import Tensor
-from .table import Translator, equals, one_or_each, rule, support
+from .table import Translator, equals, needs_floats, one_or_each, rule, support
 
 
 def weights_of(b: Translator, op: Any, **tensors: Tensor | None) -> dict[str, Weight] | None:
@@ -26,11 +26,6 @@ def weights_of(b: Translator, op: Any, **tensors: Tensor | None) -> dict[str, We
 
 def dtype_of(weight: Tensor) -> Default:
     return Default(weight.numpy_dtype, np.dtype("float32"))
-
-
-def _needs_floats(x: Tensor) -> None:
-    if not x.is_float:
-        raise Refusal("its data must be floats")
 
 
 def _channels_first(op: Any, x: Code) -> Code:
@@ -49,7 +44,7 @@ def flattened(b: Translator, x: Tensor) -> Code:
 
 @rule("FullyConnected")
 def dense(b: Translator, op: Any, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Code:
-    _needs_floats(x)
+    needs_floats(x)
     rows = flattened(b, x) if op.flatten else x
     if bias is not None and bias.rank > 1:
         return F.linear(rows, weight, bias.flatten())
@@ -62,7 +57,7 @@ def dense(b: Translator, op: Any, x: Tensor, weight: Tensor, bias: Tensor | None
 
 @rule("Convolution Deconvolution")
 def convolution(b: Translator, op: Any, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Any:
-    _needs_floats(x)
+    needs_floats(x)
     is_transposed, rank = op.name == "Deconvolution", len(op.kernel)
     window = {"stride": Default(one_or_each(op.strides), 1), "padding": Default(one_or_each(op.pads), 0)}
     if is_transposed:
@@ -171,8 +166,8 @@ def group_norm(b: Translator, op: Any, x: Tensor, gamma: Tensor, beta: Tensor) -
     if op.output_mean_var or not x.is_float:
         return NotImplemented
     groups, eps = named(op.num_groups, "num_groups"), Default(_rounded(op.eps), 1e-5)
-    if gamma.example[0] != x.example[1]:  # MXNet 1.x has one weight for each group.
-        spread = (each.repeat_interleave(x.shape[1] // groups) for each in (gamma, beta))
+    if gamma.example[0] == op.num_groups:  # MXNet 1.x has one weight for each group.
+        spread = [each.repeat_interleave(x.shape[1] // each.shape[0]) for each in (gamma, beta)]
         return F.group_norm(x, groups, *spread, eps=eps)
     sizes = {"num_groups": op.num_groups, "num_channels": gamma.example[0]}
     layer = make("nn.GroupNorm", **sizes, eps=eps, dtype=dtype_of(gamma))
@@ -230,7 +225,7 @@ def pooling(b: Translator, op: Any, x: Tensor) -> Code:
             layer, getattr(F, f"{kind}_pool{rank}d")(data, named(size, "kernel_size"), **settings)
         )
     else:
-        out = support("pool")(
+        out = support("padded_pool")(
             data if power is None else data**power,
             "sum" if kind == "lp" else kind,
             kernel=op.kernel,
@@ -250,45 +245,11 @@ def adaptive_pooling(b: Translator, op: Any, x: Tensor) -> Code:
     return code if op.sized else b.stateless(make("nn.AdaptiveAvgPool2d", output_size=size), code)
 
 
-def _resized(op: Any, size: Any, axis: str) -> Any:
-    scale = getattr(op, f"scale_{axis}")
-    if op.mode == "size" and scale is None:
-        return getattr(op, axis)
-    if op.mode.startswith("to_"):
-        rest = size % 2
-        return (
-            size
-            + {"even_down": -rest, "even_up": rest, "odd_down": rest - 1, "odd_up": 1 - rest}[op.mode[3:]]
-        )
-    rest = size % 2 if op.mode == "odd_scale" else 0
-    if scale.is_integer():
-        return (size - rest) * int(scale) + rest
-    return math.floor((size - rest) * scale + 1e-4) + rest  # MXNet's float32 rounds 0.7 * 10 up to 7.
-
-
-@rule("_contrib_BilinearResize2D")
-def bilinear_resize(b: Translator, op: Any, x: Tensor, like: Tensor | None = None) -> Code:
-    sides = zip(x.sizes[2:], ("height", "width"))
-    size = tuple(_resized(op, *each) for each in sides) if like is None else like.shape[2:]
-    return F.interpolate(x, size=size, mode="bilinear", align_corners=op.align_corners)
-
-
-@rule("UpSampling")
-def upsampling(b: Translator, op: Any, x: Tensor, *others: Tensor) -> Any:
-    if op.sample_type == "bilinear" or not x.is_float:
-        return NotImplemented
-    first = b.stateless(
-        make("nn.Upsample", scale_factor=Default(op.scale, None)), F.interpolate(x, scale_factor=op.scale)
-    )
-    rest = [F.interpolate(each, size=first.shape[2:]) for each in others]
-    return torch.cat([first, *rest], dim=1) if rest and op.multi_input_mode == "concat" else sum(rest, first)
-
-
 @rule("Dropout")
 def dropout(b: Translator, op: Any, x: Tensor) -> Code:
     if equals(op.p, 0):
         return x
-    _needs_floats(x)
+    needs_floats(x)
     rate, mode = named(op.p, "p"), True if op.mode == "always" else TRAINING
     axes = tuple(sorted(axis % x.rank for axis in op.axes))
     by_channel = axes == tuple(range(2, x.rank)) and 3 <= x.rank <= 5
@@ -321,21 +282,25 @@ def softmax(b: Translator, op: Any, x: Tensor, lengths: Tensor | None = None) ->
     return b.cast(out, x.numpy_dtype if x.is_float else "float32")
 
 
+def _float_dtype(x: Tensor) -> np.dtype:
+    return x.numpy_dtype if x.is_float else np.dtype("float32")
+
+
 @rule("masked_softmax")
 def masked_softmax(b: Translator, op: Any, x: Tensor, mask: Tensor) -> Code:
-    return support("masked_softmax")(_scores(op, x), mask.truth(), dim=op.axis)
+    return b.cast(support("masked_softmax")(_scores(op, x), mask.truth(), dim=op.axis), _float_dtype(x))
 
 
 @rule("masked_log_softmax")
 def masked_log_softmax(b: Translator, op: Any, x: Tensor, mask: Tensor) -> Code:
-    hidden = b.let(~mask.truth(), "hidden")
-    scores = _scores(op, x).masked_fill(hidden, torch.finfo(x.dtype).min)
-    return F.log_softmax(scores, dim=op.axis).masked_fill(hidden, -math.inf)
+    hidden, scores = b.let(~mask.truth(), "hidden"), b.let(_scores(op, x), "scores")
+    logs = F.log_softmax(scores.masked_fill(hidden, torch.finfo(scores.dtype).min), dim=op.axis)
+    return b.cast(logs.masked_fill(hidden, -math.inf), _float_dtype(x))
 
 
 @rule("SoftmaxOutput", typed=True)
 def softmax_output(b: Translator, op: Any, x: Tensor, label: Tensor) -> Tensor:
-    _needs_floats(x)
+    needs_floats(x)
     if op.multi_output or op.preserve_shape or x.rank == 2:
         axis = 1 if op.multi_output or x.rank == 2 else -1
         out = b.stateless(make("nn.Softmax", dim=Default(axis, None)), F.softmax(x, dim=axis))
@@ -346,7 +311,7 @@ def softmax_output(b: Translator, op: Any, x: Tensor, label: Tensor) -> Tensor:
 
 @rule("LogisticRegressionOutput", typed=True)
 def logistic_output(b: Translator, op: Any, x: Tensor, label: Tensor) -> Tensor:
-    _needs_floats(x)
+    needs_floats(x)
     return b.tensor(b.stateless(make("nn.Sigmoid"), torch.sigmoid(x)), x.example, x.numpy_dtype)
 
 
@@ -355,15 +320,21 @@ def passing_head(b: Translator, op: Any, x: Tensor, *label: Tensor) -> Tensor:
     return x
 
 
+@rule("IdentityAttachKLSparseReg")
+def sparsity_penalty(b: Translator, op: Any, x: Tensor, average: Tensor) -> Tensor:
+    """Like a loss head, it only predicts: the penalty is no part of the gradient."""
+    return x
+
+
 @rule("softmax_cross_entropy")
 def cross_entropy(b: Translator, op: Any, x: Tensor, label: Tensor) -> Code:
-    _needs_floats(x)
+    needs_floats(x)
     return F.cross_entropy(x, label.astype("int64"), reduction="sum").reshape(1)
 
 
 @rule("LeakyReLU")
 def leaky_relu(b: Translator, op: Any, x: Tensor, gamma: Tensor | None = None) -> Code:
-    _needs_floats(x)
+    needs_floats(x)
     if gamma is not None:
         if gamma.rank > 1:
             return torch.where(x > 0, x, x * gamma)

@@ -1,18 +1,18 @@
-"""Recurrent layers and cells. PyTorch stacks their gates in MXNet's order, so the weights only change names."""
+"""Recurrent layers and cells. PyTorch stacks gates in MXNet's order, so the weights only change names."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
-from ...export.refusals import Refusal
 from ...policy import refuses
 from ..code import TRAINING, Code, Default, Local, torch
 from ..members import Weight, make
 from ..outline import Call
 from ..tensors import Tensor
 from .network import dtype_of
-from .table import Translator, rule, support
+from .table import Translator, needs_floats, rule, support, with_settings
 
 _NAMES = {
     "i2h_weight": "weight_ih",
@@ -54,25 +54,38 @@ def _unpacked(op: Any, x: Tensor, packed: Tensor) -> dict[str, Tensor | Weight] 
     return dict(found[place] for place in sorted(found))
 
 
-@rule("RNN")
-def rnn(b: Translator, op: Any, x: Tensor, packed: Tensor, *rest: Tensor) -> Any:
-    if not x.is_float:
-        raise Refusal("its data must be floats")
-    states, parts = rest[: op.state_count], _unpacked(op, x, packed)
-    lengths = rest[-1] if op.use_sequence_length and not refuses("sequence-length-on-cpu") else None
-    if parts is None or op.lstm_state_clip_min is not None:
-        return NotImplemented
-    state = states if op.mode == "lstm" else states[0]
+def _with_listed_weights(op: Any, x: Tensor, states: Sequence[Tensor], weights: Any, lengths: Any) -> Code:
+    """For what no layer can hold or do: computed weights, as in weight dropout, or a clipped cell state."""
     rate = op.p if op.num_layers > 1 else 0.0
-    weights = {name: each for name, each in parts.items() if isinstance(each, Weight)}
-    if len(weights) < len(parts):  # Some are computed, as in weight dropout.
-        if lengths is not None or any(each.shape != each.stored.array.shape for each in weights.values()):
-            return NotImplemented
-        listed = [Code(each) if isinstance(each, Weight) else each for each in parts.values()]
+    clip = None if op.lstm_state_clip_min is None else (op.lstm_state_clip_min, op.lstm_state_clip_max)
+    if lengths is None and clip is None:
         settings = {"num_layers": op.num_layers, "dropout": rate, "train": TRAINING}
         settings |= {"bidirectional": op.bidirectional, "batch_first": False}
-        made = getattr(torch, op.mode)(x, state, listed, has_biases=True, **settings)
+        state = states if op.mode == "lstm" else states[0]
+        return getattr(torch, op.mode)(x, state, weights, has_biases=True, **settings)
+    settings = {"dropout": Default(rate, 0.0), "bidirectional": Default(op.bidirectional, False)}
+    settings |= {"lengths": Default(lengths, None), "clip": Default(clip, None)}
+    settings["clip_nan"] = Default(op.lstm_state_clip_nan, False)
+    return support("run_stepwise")(x, list(states), weights, op.mode, TRAINING, **settings)
+
+
+def _listed(op: Any, x: Tensor, packed: Tensor, parts: dict[str, Tensor | Weight]) -> Any:
+    stored = [each for each in parts.values() if isinstance(each, Weight)]
+    if not parts or any(each.shape != each.stored.array.shape for each in stored):
+        return with_settings("split_rnn_weights", op, packed, x.shape[2])
+    return [Code(each) if isinstance(each, Weight) else each for each in parts.values()]
+
+
+@rule("RNN")
+def rnn(b: Translator, op: Any, x: Tensor, packed: Tensor, *rest: Tensor) -> Any:
+    needs_floats(x)
+    states, parts = rest[: op.state_count], _unpacked(op, x, packed) or {}
+    lengths = rest[-1] if op.use_sequence_length and not refuses("sequence-length-on-cpu") else None
+    weights = {name: each for name, each in parts.items() if isinstance(each, Weight)}
+    if not weights or len(weights) < len(parts) or op.lstm_state_clip_min is not None:
+        made = _with_listed_weights(op, x, states, _listed(op, x, packed, parts), lengths)
         return b.unpack(made, 1 + op.state_count)
+    state, rate = states if op.mode == "lstm" else states[0], op.p if op.num_layers > 1 else 0.0
     layer = make(
         f"nn.{_CLASSES[op.mode]}",
         input_size=x.example[2],

@@ -7,14 +7,9 @@ from typing import Any
 from ...export.sizes import varies
 from ..code import Code, Default, named, torch
 from ..tensors import Tensor, converted
-from .table import Translator, one_or_each, rule, support
+from .table import Translator, legacy_shaped, one_or_each, rule, support
 
 _METHODS = {"max": "amax", "min": "amin"}
-
-
-def _legacy_shaped(b: Translator, out: Code, rank: int) -> Code:
-    """`out` has `rank` axes. Where that is none, MXNet's older ops give one of size 1."""
-    return out if rank == len(b.result.example) else out.reshape(b.result.example)
 
 
 @rule("sum _np_sum mean _npi_mean max _np_max min _np_min prod _np_prod nansum nanprod")
@@ -32,7 +27,7 @@ def reduce(b: Translator, op: Any, x: Tensor) -> Code:
         is_whole = len(axes) == x.rank and not op.keepdims
         dims = [] if is_whole else [named(one_or_each(axes), "dim")]
         out = getattr(out, _METHODS.get(function, function))(*dims, keepdim=keeps)
-    return _legacy_shaped(b, b.cast(out, natural), x.rank - len(axes) * (not op.keepdims))
+    return legacy_shaped(b, b.cast(out, natural), x.rank - len(axes) * (not op.keepdims))
 
 
 @rule("norm")
@@ -41,16 +36,16 @@ def norm(b: Translator, op: Any, x: Tensor) -> Code:
     settings = {"ord": Default(op.ord, 2), "dim": one_or_each(axes), "keepdim": Default(op.keepdims, False)}
     out = torch.linalg.vector_norm(x.floating(), **settings) if axes else x.floating().abs()
     out = b.cast(out, x.numpy_dtype if x.is_float else "float32")
-    return _legacy_shaped(b, out, x.rank - len(axes) * (not op.keepdims))
+    return legacy_shaped(b, out, x.rank - len(axes) * (not op.keepdims))
 
 
 @rule("argmax argmin _npi_argmax _npi_argmin")
 def arg_extreme(b: Translator, op: Any, x: Tensor) -> Code:
     method = getattr(x.astype("uint8") if x.numpy_dtype.kind == "b" else x, op.function)
     if op.axis is None:
-        return _legacy_shaped(b, b.cast(method(), "int64"), 0)
+        return legacy_shaped(b, b.cast(method(), "int64"), 0)
     out = b.cast(method(named(op.axis, "dim"), keepdim=Default(op.keepdims, False)), "int64")
-    return _legacy_shaped(b, out, x.rank - (not op.keepdims))
+    return legacy_shaped(b, out, x.rank - (not op.keepdims))
 
 
 @rule("argmax_channel")
@@ -65,12 +60,19 @@ def cumsum(b: Translator, op: Any, x: Tensor) -> Code:
     return b.cast(out, dtype if dtype.kind == "f" else "int64")
 
 
+@rule("sort argsort")
+def sort(b: Translator, op: Any, x: Tensor) -> Code:
+    data, axis = (x.flatten(), -1) if op.axis is None else (x, op.axis)
+    settings = {"dim": Default(axis, -1), "descending": Default(not op.is_ascend, False), "stable": True}
+    return data.sort(**settings).values if op.name == "sort" else b.cast(data.argsort(**settings), "int64")
+
+
 @rule("topk")
 def topk(b: Translator, op: Any, x: Tensor) -> Any:
     data, axis = (b.let(x.flatten()), 0) if op.axis is None else (x, op.axis)
     count = named(op.k, "k") if varies(op.k) or op.k >= 1 else None
     values, places = b.unpack(
-        support("top")(data, count, dim=axis, descending=Default(not op.is_ascend, True)), 2
+        support("stable_topk")(data, count, dim=axis, descending=Default(not op.is_ascend, True)), 2
     )
     if op.ret_typ == "mask":
         return b.cast(torch.zeros_like(data).scatter(axis, places, 1).reshape_as(x), x.numpy_dtype)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import ast
 from typing import TYPE_CHECKING, Any
 
+from ...export.refusals import Refusal
 from ...export.rule_table import RuleTable
 from ...export.sizes import varies
-from ..code import Code
+from ..code import Code, Default, named
 from ..support import definitions
+from ..tensors import Tensor
 
 if TYPE_CHECKING:
     from ..translator import Translator as Translator
@@ -22,6 +25,49 @@ def support(name: str) -> Code:
     """A function or class from `support`, which is copied into each file that uses it."""
     assert name in definitions(), name
     return Code(name)
+
+
+def with_settings(name: str, op: Any, *arguments: Any, **keywords: Any) -> Code:
+    """A call of a support function. Its keyword-only parameters get the op's attributes of their names."""
+    for key, default in definitions()[name].settings.items():
+        value = getattr(op, key)
+        keywords[key] = value if default is None else Default(value, ast.literal_eval(default))
+    return support(name)(*arguments, **keywords)
+
+
+def by_support(functions: dict[str, str], takes_integers: bool = False) -> None:
+    """Register the support function that does all of each op."""
+
+    def call(b: Translator, op: Any, *inputs: Tensor) -> Any:
+        if not takes_integers:
+            needs_floats(inputs[0])
+        code = with_settings(functions[op.name], op, *inputs)
+        return code if len(b.results) == 1 else b.unpack(code, len(b.results))
+
+    rule(" ".join(functions))(call)
+
+
+def needs_floats(x: Tensor) -> None:
+    if not x.is_float:
+        raise Refusal("its data must be floats")
+
+
+def detached(x: Tensor) -> Code:
+    """For an op that has no gradient, where PyTorch's has one."""
+    return x.detach() if x.is_float else x
+
+
+def legacy_shaped(b: Translator, out: Code, rank: int) -> Code:
+    """`out` has `rank` axes. Where that is none, MXNet's older ops give one of size 1."""
+    return out if rank == len(b.result.example) else out.reshape(b.result.example)
+
+
+def scaled(code: Any, factor: Any, name: str = "scale") -> Any:
+    return code if equals(factor, 1) else code * named(factor, name)
+
+
+def shifted(code: Any, offset: Any, name: str = "offset") -> Any:
+    return code if equals(offset, 0) else code + named(offset, name)
 
 
 def equals(size: Any, number: Any) -> bool:

@@ -13,10 +13,17 @@ from importlib import resources
 class Definition:
     source: str
     names: frozenset[str]  # all that it mentions
+    settings: dict[str, ast.expr | None]  # a function's keyword-only parameters, with their defaults
 
 
 def names_in(syntax: ast.AST) -> frozenset[str]:
     return frozenset(node.id for node in ast.walk(syntax) if isinstance(node, ast.Name))
+
+
+def _settings(node: ast.FunctionDef | ast.ClassDef) -> dict[str, ast.expr | None]:
+    if isinstance(node, ast.ClassDef):
+        return {}
+    return {each.arg: default for each, default in zip(node.args.kwonlyargs, node.args.kw_defaults)}
 
 
 @functools.cache
@@ -29,7 +36,7 @@ def definitions() -> dict[str, Definition]:
                 if isinstance(node, ast.FunctionDef | ast.ClassDef):
                     first = min(each.lineno for each in (node, *node.decorator_list))
                     source = "\n".join(text.splitlines()[first - 1 : node.end_lineno])
-                    found[node.name] = Definition(source, names_in(node))
+                    found[node.name] = Definition(source, names_in(node), _settings(node))
     return found
 
 

@@ -31,7 +31,7 @@ def shared_dropout(x: torch.Tensor, p: float, dims: tuple[int, ...], training: b
     return x * F.dropout(x.new_ones(shape), p, training)
 
 
-def pool(
+def padded_pool(
     x: torch.Tensor,
     kind: str,
     kernel: tuple[int, ...],
@@ -40,8 +40,12 @@ def pool(
     rounding: str = "valid",
     count_include_pad: bool = True,
 ) -> torch.Tensor:
-    """Pooling by "max", "avg" or "sum", with any padding. Windows may hang over the end, or lie past it."""
-    padded, total = [], 1
+    """Pooling by "max", "avg" or "sum", with any padding.
+
+    Windows may hang over the end, or lie past it.
+    """
+    padded: list[int] = []
+    total = 1
     for size, extent, step, pad in zip(x.shape[2:], kernel, stride, padding, strict=True):
         over = {"valid": 0, "full": -(size + 2 * pad - extent) % step, "same": extent - 1}[rounding]
         padded = [pad, pad + over, *padded]
@@ -62,7 +66,7 @@ def masked_softmax(x: torch.Tensor, valid: torch.Tensor, dim: int) -> torch.Tens
 
 
 def positions_before(lengths: torch.Tensor, x: torch.Tensor, dim: int) -> torch.Tensor:
-    """A mask for `x`: true along `dim` up to `lengths`, which has a length for each row."""
+    """A mask for `x` that is true along `dim` up to each row's length."""
     steps = torch.arange(x.shape[dim], device=x.device).reshape(-1, *[1] * (x.dim() - dim % x.dim() - 1))
     return steps < (lengths.long().unsqueeze(dim) if x.dim() > 1 else lengths.long())
 
