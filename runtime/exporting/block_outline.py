@@ -166,7 +166,7 @@ class BlockOutline:
             try:
                 name, array = model.weights.get(value) or (
                     node.name,
-                    (held if isinstance(held, Tensor) else held._tensor(device)).to_host(),
+                    (held if isinstance(held, Tensor) else held._stored(device)).to_host(),
                 )
             except MXNetError:  # Only a result that nothing uses needs it.
                 continue

@@ -93,7 +93,8 @@ def _trace_of(
     """Unless it `is_fresh`, a hybridized block's own trace, since that is what it runs."""
 
     def afresh() -> Any:
-        finished, scope = trace_block(traceable, arguments.signature(), arguments.tensors)
+        with state.using(traces_for_export=True):
+            finished, scope = trace_block(traceable, arguments.signature(), arguments.tensors)
         finished.plan(scope, arguments.device, None)  # It sizes and initializes deferred parameters.
         return finished
 
@@ -144,7 +145,7 @@ def of_block(
     listed = {param: name for name, param in block.collect_params().items()}
     weights = {}
     for value, source in zip(finished.graph.inputs[len(inputs) :], finished.bindings):
-        tensor = source if isinstance(source, Tensor) else source._tensor(device)
+        tensor = source if isinstance(source, Tensor) else source._stored(device)
         weights[value] = listed.get(source, value.name), tensor.to_host()
 
     def solved(trace: FinishedTrace, shapes: Shapes) -> Scope:

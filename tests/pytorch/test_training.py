@@ -154,3 +154,14 @@ def test_a_hand_written_gradient_is_kept(exported):
     model = export.load()
     train_both(net, model, x)
     np.testing.assert_allclose(model[0].weight.detach(), net[0].weight.data().asnumpy(), atol=1e-6)
+
+
+def test_weights_that_a_parameter_drops_are_dropped(exported):
+    class Dropping(mx.gluon.Parameter):
+        def data(self, ctx=None):
+            return mx.nd.Dropout(super().data(ctx), 0.5)
+
+    net = rnn.LSTM(3, input_size=4)
+    net.l0_h2h_weight.__class__ = Dropping
+    model, x = exported(ready(net), noise(5, 2, 4)).load(), torch.ones(5, 2, 4)
+    assert (model(x) == model(x)).all() and (model.train()(x) != model(x)).any()

@@ -88,7 +88,7 @@ class Classes:
         if isinstance(member, Weight):
             return weight_make(member, key)
         if isinstance(member, Layer):
-            return member.make
+            return replace(member.make, is_stateless=not member.weights)
         if not has_class(member):
             return self._container(member)
         if member in self._open or any(each in self._open for _, each in member.walk()):
@@ -97,11 +97,13 @@ class Classes:
             if any(inner in self._open for each in self._kin[member] for _, inner in each.walk()):
                 return member
             self._define(self._kin[member], member.owner.class_name)
-        return self._resolved(Make(self.names[member], self._parameters[member].arguments(member)))
+        is_stateless = not any(isinstance(each, Weight) for _, each in member.walk())
+        return self._resolved(
+            Make(self.names[member], self._parameters[member].arguments(member), is_stateless)
+        )
 
     def _resolved(self, value: Any) -> Any:
         if isinstance(value, Make):
-            return Make(
-                value.callee, tuple(replace(x, value=self._resolved(x.value)) for x in value.arguments)
-            )
+            arguments = tuple(replace(each, value=self._resolved(each.value)) for each in value.arguments)
+            return replace(value, arguments=arguments)
         return self._construction(value) if isinstance(value, Module) else value

@@ -17,7 +17,7 @@ BY_NAME: Any = object()  # the default of an argument that is required, but writ
 CONTAINERS = {"sequence": "nn.Sequential", "list": "nn.ModuleList"}
 MAX_PERIOD = 4
 MAX_HANDED_ON = 8  # parameters that only serve to construct one member. With more, it is passed in itself.
-_TIMES, _SIZES = "for _ in", "for size in"  # callees that stand for a generator of their other arguments
+_GENERATORS = _TIMES, _SIZES = "for _ in", "for size in"  # callees that repeat their arguments over the last
 _SIZE_WORDS = (
     "channels",
     "features",
@@ -144,7 +144,7 @@ def written(value: Any) -> str:
         return value.text if isinstance(value, Name) else literal_text(value)
     given = [each for each in value.arguments if each.default in (REQUIRED, BY_NAME) or not _is_default(each)]
     texts = [f"{x.name}=" * (x.default is not REQUIRED) + written(x.value) for x in given]
-    if value.callee in (_TIMES, _SIZES):
+    if value.callee in _GENERATORS:
         *items, over = texts
         if len(items) == 1:
             return f"*({items[0]} {value.callee} {over})"
@@ -174,38 +174,34 @@ class Parameters:
     def __init__(self, instances: Sequence[Module]) -> None:
         self._instances = instances
         self._found: list[_Parameter] = []
+        self._is_repeating = False  # inside a generator, where a module that is passed in would be shared
         self.purpose = ""  # the attribute in hand, which tells apart parameters of one name
 
     def unified(self, column: Column, name: str, default: Any = REQUIRED) -> Any:
         """One expression for these values, in terms of parameters."""
-        first, *rest = column.values()
-        if all(each == first for each in rest) and not _holds_module(first):
-            return first
-        if _misfits(list(column.values())) > (
-            1 if _outline(first) and all(_outline(x) == _outline(first) for x in rest) else 0
-        ):
+        values = list(column.values())
+        if all(each == values[0] for each in values) and not _holds_module(values[0]):
+            return values[0]
+        if not _can_be_unified(values):
             return self.parameter(column, name, default)
-        if not isinstance(first, Make):
-            return self.parameter(column, name, default)
-        arguments, known = [], len(self._found)
-        for place, argument in enumerate(first.arguments):
+        arguments, known, was_repeating = [], len(self._found), self._is_repeating
+        self._is_repeating |= values[0].callee in _GENERATORS
+        for place, argument in enumerate(values[0].arguments):
             inner = {instance: value.arguments[place].value for instance, value in column.items()}
             own = argument.name.rstrip("_") or f"{name}_layer"
             arguments.append(replace(argument, value=self.unified(inner, own, argument.default)))
-        if len(self._found) - known > MAX_HANDED_ON:
+        is_repeating, self._is_repeating = self._is_repeating, was_repeating
+        if len(self._found) - known > MAX_HANDED_ON and not is_repeating:
             del self._found[known:]
             return self.parameter(column, name, default)
-        return Make(first.callee, tuple(arguments))
+        return Make(values[0].callee, tuple(arguments))
 
     def parameter(self, column: Column, name: str, default: Any = REQUIRED) -> Name:
         values = list(column.values())
         is_size = name.endswith(_SIZE_WORDS) and name != "kernel_size" and all(type(x) is int for x in values)
         role = "size" if is_size else name
-        for each in self._found:
-            if each.role == role and all(
-                instance in each.column and each.column[instance] == value
-                for instance, value in column.items()
-            ):
+        for each in self._found if all(map(_can_serve_twice, values)) else ():
+            if each.role == role and all(x in each.column and each.column[x] == column[x] for x in column):
                 return Name(each.name)
         if all(type(value) is bool for value in values):
             default = Counter(values).most_common(1)[0][0]
@@ -240,11 +236,35 @@ def _holds_module(value: Any) -> bool:
     )
 
 
-def _misfits(values: Sequence[Any]) -> int:
-    """At how many places these hold different kinds of layer. With several, the whole is passed in."""
-    outlines = set(map(_outline, values))
-    if len(outlines) > 1 or any(isinstance(each, Module) for each in values):
-        return 1
-    if not isinstance(first := values[0], Make) or first.callee not in CONTAINERS.values():
-        return 0
-    return sum(_misfits([x.arguments[place].value for x in values]) for place in range(len(first.arguments)))
+def _can_serve_twice(value: Any) -> bool:
+    return value.is_stateless if isinstance(value, Make) else not isinstance(value, Module)
+
+
+def _are_alike(values: Sequence[Any]) -> bool:
+    return all(isinstance(each, Make) for each in values) and len(set(map(_outline, values))) == 1
+
+
+def _columns(values: Sequence[Make]) -> Iterator[list[Any]]:
+    return ([each.value for each in arguments] for arguments in zip(*(value.arguments for value in values)))
+
+
+def _needs_module(values: Sequence[Any]) -> bool:
+    """Whether, somewhere in these calls, a module with weights would have to be passed in."""
+    if _can_be_unified(values):
+        return any(map(_needs_module, _columns(values)))
+    if all(each == values[0] for each in values) and not _holds_module(values[0]):
+        return False
+    return not all(map(_can_serve_twice, values))
+
+
+def _can_be_unified(values: Sequence[Any]) -> bool:
+    """A container is passed in whole if several items differ in kind, or if a generator would share one."""
+    if not _are_alike(values):
+        return False
+    if values[0].callee not in CONTAINERS.values():
+        return True
+    columns = list(_columns(values))
+    repeated = [
+        x for x in columns if any(isinstance(each, Make) and each.callee in _GENERATORS for each in x)
+    ]
+    return not any(map(_needs_module, repeated)) and sum(not _are_alike(each) for each in columns) < 2

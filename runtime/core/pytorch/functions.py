@@ -20,6 +20,8 @@ from .written_names import Hints
 if TYPE_CHECKING:
     from .translator import Translator
 
+_COEFFICIENTS = ("scale", "divisor", "offset")
+
 
 @dataclass(frozen=True)
 class FunctionClass:
@@ -48,21 +50,18 @@ def function_call(b: Translator, label: str, graphs: HandWritten, inputs: Sequen
     def passed_in(part: Part) -> Sequence[Part]:
         if isinstance(part, Member):
             raise Refusal("it uses an array that is not among its inputs")
-        if not (
-            graphs.guards
-            and isinstance(part, Literal)
-            and type(part.value) is float
-            and part.omitted_at is None
-        ):
+        if not (graphs.guards and isinstance(part, Literal) and part.name in _COEFFICIENTS):
             return [part]
-        return [numbers.setdefault(part.text, (Local(part.name or "number", is_tensor=False), part))[0]]
+        return [numbers.setdefault(part.text, (Local(part.name, is_tensor=False), part))[0]]
 
     forward, backward = ([each.mapped(passed_in) for each in body] for body in (forward, backward))
     parameters = [*(each.part for each in own), *(local for local, _ in numbers.values())]
     needed = {local for each in walk(backward) for local in each.reads}
     saved = [Code(each.part) for each in own if each.part in needed]
     kept = [
-        (Code(f"ctx.number{at}"), local) for at, (local, _) in enumerate(numbers.values()) if local in needed
+        (Code(f"ctx.{local.hint}{at or ''}"), local)
+        for at, (local, _) in enumerate(numbers.values())
+        if local in needed
     ]
     for place, local in kept:
         forward.insert(0, Statement("effect", (), (*parts_of(place), " = ", local), b.call))

@@ -106,14 +106,14 @@ class _Namer:
             yield self.names[operands[0]]
         if hint:
             yield hint
-        if local.is_tensor and statement.form != "for":
+        if local.is_tensor and statement.form != "for" and not local.hint:
             is_alone = len(statement.targets) == 1
             for at, each in enumerate(operands):
                 is_vague = not self._hints.of(each) or self.names[each] == "x"
                 if each.example == local.example and not is_alone or (is_alone and not at and is_vague):
                     yield self.names[each]
             yield "x"
-        stem = hint if hint and (len(hint) > 1 or statement.form == "for") else _stem(statement)
+        stem = hint if hint and (len(hint) > 1 or local.hint) else _stem(statement)
         yield from names.numbered(stem)
 
     def _made_way(self, local: Local, statement: Statement) -> Iterator[Line]:

@@ -33,6 +33,7 @@ class Make:
 
     callee: str
     arguments: tuple[Argument, ...]
+    is_stateless: bool = field(default=False, compare=False)  # so that one instance can serve twice
 
 
 def make(callee: str, **arguments: Any) -> Make:

@@ -69,8 +69,6 @@ class _Polisher(ast.NodeTransformer):
     def visit_If(self, node: ast.If) -> Any:
         self.generic_visit(node)
         node.test = _as_truth(node.test)
-        if node.orelse and isinstance(node.body[-1], ast.Return):
-            return [ast.If(node.test, node.body, []), *node.orelse]
         if len(node.body) == len(node.orelse) == 1 and (name := _assigned(node.body[0])) == _assigned(
             node.orelse[0]
         ):

@@ -98,7 +98,7 @@ def _key(statement: Statement, writes: Counter[Local]) -> Hashable:
         Local if isinstance(x, Local) else (x.name, x.omitted_at) if isinstance(x, Literal) else x
         for x in statement.own_parts
     ]
-    return statement.form, statement.site, len(statement.targets), *map(len, statement.items), *parts
+    return statement.form, statement.span, len(statement.targets), *map(len, statement.items), *parts
 
 
 class Search:

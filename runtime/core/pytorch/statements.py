@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -35,6 +35,12 @@ class Statement:
     module: Layer | Module | None = None  # one that does the same to its only operand
     message: str = ""  # of a check
     problem: str = ""  # why its node cannot be written
+
+    @property
+    def span(self) -> Hashable:
+        """Where it was written. One place has several Sites, once Python has specialized its bytecode."""
+        site = self.site
+        return site and (site.file, site.line, site.column, site.end_line, site.end_column)
 
     @property
     def is_compound(self) -> bool:

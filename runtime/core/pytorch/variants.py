@@ -28,6 +28,10 @@ def aligned(
     return rows
 
 
+def _returns(lines: Sequence[Line]) -> bool:
+    return lines[-1].text().startswith("return ")
+
+
 def branched(
     rows: Sequence[tuple[frozenset[Key], Line]],
     everyone: frozenset[Key],
@@ -39,7 +43,10 @@ def branched(
         keys, lines = runs.pop(0)
         if keys == everyone:
             yield from lines
-        elif runs and runs[0][0] == everyone - keys:
+        elif _returns(lines):
+            yield Line(block([f"if {condition(keys)}"], lines))
+            everyone -= keys
+        elif runs and runs[0][0] == everyone - keys and not _returns(runs[0][1]):
             test, other = condition(keys), runs.pop(0)[1]
             if test.startswith("not ") or test.endswith(" is None"):
                 test, lines, other = condition(everyone - keys), other, lines

@@ -107,6 +107,6 @@ def hints_of(
             read(call.parent, call.site, call.results)
     written = [each for each in walk(statements) if each.node]
     for statement, following in zip(written, [*written[1:], None]):
-        if statement.node and (following is None or following.site is not statement.site):
+        if statement.node and (following is None or following.span != statement.span):
             read(statement.call, statement.site, statement.node.outputs)
     return hints
