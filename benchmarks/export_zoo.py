@@ -50,16 +50,16 @@ def output_shapes(source, class_name, inputs):
     """On the meta device, which computes nothing; on the CPU for a model whose steps depend on values."""
     namespace = {}
     exec(source, namespace)
-    for device in ("meta", "cpu"):
+
+    def on(device):
         with torch.device(device), torch.no_grad():
             given = [x if x is None else torch.tensor(x.asnumpy()) for x in inputs]
-            try:
-                return [
-                    list(x.shape) for x in leaves_of(namespace[class_name]().eval()(*given)) if x is not None
-                ]
-            except (RuntimeError, NotImplementedError):
-                if device == "cpu":
-                    raise
+            return [list(x.shape) for x in leaves_of(namespace[class_name]().eval()(*given)) if x is not None]
+
+    try:
+        return on("meta")
+    except RuntimeError:
+        return on("cpu")
 
 
 def outcome(zoo, name, expected, compares, folder):

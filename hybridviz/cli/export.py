@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import linecache
 import os
+import re
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ import click
 from ..errors import InputError
 from ..session.settings import Settings
 from .options import FILE, TargetCommand, check_writable, target_settings
+
+_MARK = b"exported from MXNet by hybridviz"
 
 
 def _axes(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[int]]:
@@ -88,9 +92,7 @@ def command(
         raise click.UsageError(
             "--static and --dynamic are for ONNX: PyTorch source follows its inputs' sizes"
         )
-    check_writable(output)
-    if is_source:
-        _check_replaceable(output)
+    (_check_replaceable if is_source else check_writable)(output)
     request = {
         "output": os.path.abspath(output),
         "format": "pytorch" if is_source else "onnx",
@@ -112,16 +114,19 @@ def command(
     sys.exit(int(report.get("disagrees", False)))
 
 
-def _check_replaceable(output: Path) -> None:
-    """A slip of the hand must not cost anyone their script, or the weights beside it."""
-    weights = output.with_suffix(".safetensors")
-    check_writable(weights)
-    if output.is_file() and output.stat().st_size:
-        with open(output, "rb") as stream:
-            if b"exported from MXNet by hybridviz" not in stream.readline():
-                raise InputError(
-                    f"{output} exists, and is no earlier export; name another file, or delete it"
-                )
+def _check_replaceable(source: Path) -> None:
+    """Many a project has a `model.py` or a `model.safetensors` of its own."""
+    from safetensors import SafetensorError, safe_open
+
+    check_writable(weights := source.with_suffix(".safetensors"))
+    text = source.read_bytes() if source.is_file() else b""
+    is_foreign = {
+        source: re.search(rb"\b(import|def|class)\b|=", text) and _MARK not in text.partition(b"\n")[0]
+    }
+    with suppress(OSError, SafetensorError), safe_open(weights, "numpy") as file:
+        is_foreign[weights] = (file.metadata() or {}).get("producer") != "hybridviz"
+    if file_at_risk := next((path for path, answer in is_foreign.items() if answer), None):
+        raise InputError(f"{file_at_risk} exists, and is no earlier export; name another file, or delete it")
 
 
 def _failure(report: dict[str, Any], target: str) -> Iterator[str]:

@@ -248,6 +248,8 @@ class _Check:
             if x.stored.value in ours
         }
         gaps = dict(_relative_gaps(pairs))
+        if not any(gaps.values()) and not any(own.any() for own, _ in pairs.values()):
+            return "Every gradient is zero for these inputs, in both."
         limit, largest = max(GRADIENT_TOLERANCE, 10 * self._tolerance), max(gaps.values(), default=0)
         if largest <= limit:
             return f"The gradients of {len(gaps)} weights differ by at most {largest:.2g} relative."

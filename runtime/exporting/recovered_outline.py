@@ -24,6 +24,7 @@ _SHORT_NAMES = {
     "InstanceNorm": "norm",
     "GroupNorm": "norm",
 }
+MAX_PORTS = 4  # inputs, or outputs, of a recovered class
 _CLASS_NAMES = {"residual": "ResidualUnit", "branches": "Branches", "step": "Cell"}
 
 
@@ -101,7 +102,7 @@ def _in_order(parts: list[_Group | Node]) -> list[_Group | Node]:
             ]
         )
     done: dict[_Group | Node, None] = {}
-    stack = parts[::-1]
+    stack = sorted(parts, key=lambda part: any(node.inputs for node in _nodes(part)))[::-1]  # Constants lead.
     while stack:
         if waiting := [each for each in sources[stack[-1]] if each not in done]:
             stack += waiting[::-1]
@@ -118,6 +119,10 @@ class Recovery:
     ) -> None:
         self.calls: dict[Node, Call] = {}
         self._weights = weights
+        self._readers: dict[Value, list[Node]] = defaultdict(list)
+        for node in nodes:
+            for value in node.inputs:
+                self._readers[value].append(node)
         self._shared: dict[Hashable, Owner] = {}
         items, every = _items(nodes, weights, scope)
 
@@ -155,17 +160,30 @@ class Recovery:
     def _kept_of(self, part: _Group | Node) -> Iterator[_Group | Node]:
         if isinstance(part, Node):
             yield part
-        elif part.form == "repeat" and all(owned := list(map(self._weights_of, part.parts))):
-            instances = [self._instance(each) for each in part.parts]
-            is_list = len(set(owned)) == len(owned) and _in_order(list(instances)) == instances
-            yield from [_Group("repeat", "", "", list(instances))] if is_list else instances
-        elif (
-            part.form in ("block", "chain") and part.kind != "packed weights" and len(self._layers(part)) > 1
-        ):
+        elif part.form == "repeat" and self._are_layers(part.parts):
+            instances: list[_Group | Node] = [self._instance(each) for each in part.parts]
+            yield from (
+                [_Group("repeat", "", "", instances)] if _in_order(instances) == instances else instances
+            )
+        elif part.form in ("block", "chain") and len(self._layers(part)) > 1 and self._stands_alone(part):
             yield self._instance(part)
         else:
             for each in part.parts:
                 yield from self._kept_of(each)
+
+    def _are_layers(self, parts: Sequence[_Group | Node]) -> bool:
+        owned = list(map(self._weights_of, parts))
+        return len(set(owned)) == len(owned) and all(self._layers(x) and self._stands_alone(x) for x in parts)
+
+    def _stands_alone(self, part: _Group | Node) -> bool:
+        """The steps of a recurrence are better as a loop, and so is whatever takes each step as an input."""
+        inside = set(_nodes(part))
+        taken = {x for node in inside for x in node.inputs if x.node not in inside and x not in self._weights}
+        given = {
+            x for node in inside for x in node.outputs if not inside.issuperset(self._readers.get(x, ()))
+        }
+        is_step = any(len(set(self._readers[weight]) - inside) > 1 for weight in self._weights_of(part))
+        return not is_step and max(len(taken), len(given)) <= MAX_PORTS
 
     def _instance(self, part: _Group | Node) -> _Group:
         if isinstance(part, Node):
@@ -185,15 +203,23 @@ class Recovery:
         return signature
 
     def _members(self, group: _Group) -> list[_Group | Node]:
-        return [part for part in group.parts if self._layers(part)]
+        firsts = {self._weights_of(x) or x: x for x in reversed(group.parts) if self._layers(x)}.values()
+        return list(firsts)[::-1]
+
+    def _own_words(self, layer: Node) -> list[str]:
+        """One that is used in every step of a recurrence is not named after the first."""
+        twins = [_words(node) for weight in self._weights_of(layer) for node in self._readers[weight]]
+        return [word for word in _words(layer) if all(word in each for each in twins)] or _words(layer)
 
     def _own_labels(self, group: _Group) -> list[str]:
         """From the file's names, without the words that all the group's layers have."""
-        every = [_words(node) for node in self._layers(group)]
+        every = [self._own_words(node) for node in self._layers(group)]
         shared = set(every[0]).intersection(*every) if len(every) > 1 else set()
         labels = []
         for part in self._members(group):
-            first, *others = ([x for x in _words(node) if x not in shared] for node in self._layers(part))
+            first, *others = (
+                [x for x in self._own_words(node) if x not in shared] for node in self._layers(part)
+            )
             is_whole = isinstance(part, Node) or part.form in ("chain", "layer")
             common = first if is_whole else [word for word in first if all(word in each for each in others)]
             is_kinds = isinstance(part, _Group) and part.form == "repeat"

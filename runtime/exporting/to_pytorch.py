@@ -41,7 +41,7 @@ class Translation:
         self.source, self._recover, self._functions = source, recover, functions
         self._failed: list[Guard] = []
         with source.model.aside():
-            self.scope = source.model.solve(source.model.shapes)
+            self.scope = source.model.solved_example()
             self.groups, self.fixed = dataclasses.replace(
                 source.model, solve=self._noting_failures
             ).free_axes()

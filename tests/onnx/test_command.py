@@ -160,6 +160,7 @@ def test_a_near_tie_is_told_from_a_wrong_translation(export, monkeypatch):
         ("--dtype data=text", "not a dtype"),
         ("--dtype other=int32", "no input 'other'"),
         ("--model net", "does not apply"),
+        ("--until fc_outptu", "Did you mean 'fc_output'"),
         ("-o m-symbol.json", "looks like an input"),
         ("-o missing/m.onnx", "folder is missing"),
     ],
@@ -168,3 +169,51 @@ def test_wrong_calls(words, message, export):
     done = export(*words.split())
     assert (done.exit_code, message in done.output) == (2, True), done.output
     assert not Path("m.onnx").exists()
+
+
+def checkpoint(symbol, **arrays):
+    symbol.save("m-symbol.json")
+    mx.nd.save("m-0001.params", {f"arg:{name}": mx.nd.ones(shape) for name, shape in arrays.items()})
+
+
+def exporting(*words):
+    return CliRunner().invoke(main, ["export", "m-symbol.json", "-o", "m.onnx", *words])
+
+
+def test_axes_of_an_input_with_slashes_in_its_name(export, opened):
+    checkpoint(
+        mx.sym.FullyConnected(mx.sym.var("/input/1"), num_hidden=2, no_bias=True, name="fc"), fc_weight=(2, 3)
+    )
+    assert exporting("--dynamic", "/input/1=0").exit_code == 0
+    assert opened("m.onnx").inputs == {"/input/1": ["_input_1_axis0", 3]}
+
+
+@pytest.mark.parametrize(
+    ("label", "stored"),
+    [
+        (lambda: mx.sym.var("label").reshape((-1,)), {}),
+        (lambda: mx.sym.var("label", shape=(1,)), {}),
+        (lambda: mx.sym.var("label"), {"label": (1,)}),
+    ],
+    ids=["reshaped", "declared", "stored"],
+)
+def test_a_label_is_not_asked_for_and_does_not_fix_the_batch(export, opened, label, stored):
+    scores = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=2, no_bias=True, name="fc")
+    checkpoint(mx.sym.SoftmaxOutput(scores, label()), fc_weight=(2, 3), **stored)
+    done = exporting("--shape", "data=1,3", "--dynamic", "data=0")
+    assert done.exit_code == 0, done.output
+    assert opened("m.onnx")(np.ones((5, 3), "float32"))[0].tolist() == [[0.5, 0.5]] * 5
+
+
+def test_refused_sampling_says_how_to_export_the_network_before_it(export, opened):
+    done = export(head=lambda x: mx.sym.random.normal(x, mx.sym.random.gamma(x * x + 1, x * 0 + 1)))
+    advice = re.search(r"add: (--until .*)", done.output)
+    assert done.exit_code == 1 and advice, done.output
+    assert exporting(*advice[1].split()).exit_code == 0
+    shape, _, mean = opened("m.onnx")(np.zeros((2, 3), "float32"))
+    assert (shape == 2).all() and (mean == 1).all()
+
+
+def test_bfloat16_is_refused(export):
+    done = export(head=lambda x: mx.sym.cast(x, dtype="bfloat16"))
+    assert done.exit_code == 1 and "computes in bfloat16" in done.output

@@ -15,6 +15,7 @@ from ..shapes.scope import Scope
 from ..state import state
 from ..trace.tracer import Guard
 from .axes import Axis, Group, Shapes, free_axes
+from .refusals import refusal
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,16 @@ class Model:
         """Solving for other sizes is no part of the user's run."""
         with state.aside(), record.paused():
             yield
+
+    def solved_example(self) -> Scope:
+        """Raises Unsupported for a dtype that neither exporter writes."""
+        scope = self.solve(self.shapes)
+        for node in Graph(self.outputs).nodes:
+            if any(
+                str(scope.types[value].dtype.value) == "bfloat16" for value in (*node.inputs, *node.outputs)
+            ):
+                raise refusal({node: "it computes in bfloat16. Export the float32 model, and convert that"})
+        return scope
 
     def free_axes(self, among: Collection[Axis] | None = None) -> tuple[list[Group], dict[Axis, str]]:
         """The groups of input axes that can change, and for each other axis why it cannot."""

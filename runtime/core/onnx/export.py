@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -48,7 +49,7 @@ class Exported:
 def export(model: Model, dynamic: Collection[Axis] | None = None) -> Exported:
     """By default, every axis varies that can."""
     with model.aside():
-        scope = model.solve(model.shapes)
+        scope = model.solved_example()
         groups, fixed = model.free_axes(dynamic)
         try:
             attempt = _Attempt(model, scope, groups)
@@ -148,7 +149,15 @@ class _Attempt:
         return [b.Reshape(first, sum(zeros, b.Shape(first)), allowzero=1).shaped(first.shape), *outputs[1:]]
 
     def _axis_names(self) -> dict[Group, str]:
-        return {group: "{}_axis{}".format(*group.axes[0]) for group in self.groups}
+        """They must be identifiers: tools that read them as expressions take a "/" for a division."""
+        names: dict[Group, str] = {}
+        for group in self.groups:
+            name = re.sub(r"\W", "_", "{}_axis{}".format(*group.axes[0]), flags=re.ASCII)
+            name = "_" * name[0].isdigit() + name
+            while name in names.values():
+                name += "_"
+            names[group] = name
+        return names
 
     def finish(self, fixed: dict[Axis, str]) -> Exported:
         body, names = self._b.body, self._axis_names()

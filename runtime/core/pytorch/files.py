@@ -68,7 +68,7 @@ class Written:
         origins = {
             key: ascii(x.stored.name)[1:-1] for key, x in self.weights.items() if isinstance(x, Weight)
         }
-        return save(self.arrays(), {**origins, "format": "pt"})
+        return save(self.arrays(), {**origins, "format": "pt", "producer": "hybridviz"})
 
 
 def written(root: Module, functions: Mapping[FunctionClass, str], has_weights: bool) -> Written:

@@ -167,7 +167,9 @@ class _Namer:
 def _stem(statement: Statement) -> str:
     """The attribute that it calls, or else a plain word."""
     match statement.parts:
-        case (str(called), "(", *_) if called.startswith("self.") and len(called) < MAX_BORROWED:
+        case (str(called), "(", *_) if (
+            called.startswith("self.") and len(called) < MAX_BORROWED and not called.endswith("s")
+        ):
             return names.variable(called.rpartition(".")[2], "out")
     return "out"
 
