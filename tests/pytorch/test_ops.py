@@ -17,9 +17,16 @@ from runtime.exporting.pytorch_check import loaded
 from runtime.exporting.to_pytorch import Translation
 from tests.ops import running
 from tests.ops.table import cases_of, families
+from tests.pytorch.edge_cases import EDGES
 
 # Ops that export, except with attributes that PyTorch has no counterpart of.
-PARTLY = {"BatchNorm", "_contrib_BatchNormWithReLU", "_contrib_SyncBatchNorm", "Pad", "_npi_pad"}
+PARTLY = {"BatchNorm", "_contrib_BatchNormWithReLU", "_contrib_SyncBatchNorm"}
+# Resized inputs repeat their values, and a singular matrix has no one factorization.
+FACTORIZATIONS = {"_linalg_syevd", "_npi_eigh", "_npi_svd", "_npi_qr", "_npi_pinv_scalar_rcond"}
+# Their gradients are no derivatives of their results, and the source gives only those.
+HEADS = (*LOSS_HEADS, "IdentityAttachKLSparseReg")
+# At a tie, PyTorch shares the gradient. The cases that have one are held to MXNet alone.
+EXTREMES = {"broadcast_maximum", "broadcast_minimum", "max"}
 OTHER_DTYPES = ("float16", "int32", "float64", "int64")
 
 
@@ -35,7 +42,8 @@ def run(module, case, feeds):
         torch.tensor(x, requires_grad=wanted and x.dtype.kind == "f")
         for x, wanted in zip(feeds.values(), data)
     ]
-    return inputs, leaves_of(module(*inputs))
+    with torch.device("meta"):  # Whatever is made without naming the inputs' device is then useless.
+        return inputs, leaves_of(module(*inputs))
 
 
 def check_gradients(case, block, feeds, inputs, outputs):
@@ -91,11 +99,11 @@ def check(case, dtype):
         running.assert_same(case, [x.detach().numpy() for x in outputs], wanted, tolerance)
         if dtype != "float32":
             return
-        if case.checks_gradient("numeric") and not any(
-            x.op.name in LOSS_HEADS for x in translation.program.nodes
-        ):
+        names = {node.op.name for node in translation.program.nodes}
+        is_comparable = not (names & EXTREMES or any(head in case.expression for head in HEADS))
+        if case.checks_gradient("numeric") or (case.checks_gradient("mxnet") and is_comparable):
             check_gradients(case, block, source.examples, inputs, outputs)
-        for group in translation.groups:
+        for group in () if names & FACTORIZATIONS else translation.groups:
             feeds = translation.feeds(resized(source.model.shapes, dict.fromkeys(group.axes, group.other)))
             try:
                 wanted = source.run(feeds)
@@ -103,8 +111,6 @@ def check(case, dtype):
                 continue
             running.assert_same(case, [x.detach().numpy() for x in run(module, case, feeds)[1]], wanted)
     except Exception as error:
-        if dtype != "float32" and "not implemented for" in str(error):
-            return
         error.add_note(
             written.source[
                 written.source.index("class Expression")
@@ -115,11 +121,11 @@ def check(case, dtype):
         raise
 
 
-@pytest.mark.parametrize("family", families())
+@pytest.mark.parametrize("family", [*families(), "edges"])
 def test_exported_ops_give_our_results(family):
     """Each case in float32, and in one more dtype by turns."""
-    failures = []
-    for index, case in enumerate(each for each in cases_of(family) if each.traces):
+    failures, cases = [], EDGES if family == "edges" else cases_of(family)
+    for index, case in enumerate(each for each in cases if each.traces):
         mx.use_dialect(case.version)
         other = OTHER_DTYPES[index % len(OTHER_DTYPES)]
         for dtype in ("float32", *[other] * (other in case.dtypes)):

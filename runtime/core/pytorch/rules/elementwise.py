@@ -45,14 +45,14 @@ _FRACTIONAL: dict[str, Formula] = {
     "radians": torch.deg2rad,
     "gammaln": torch.lgamma,
     "gamma": lambda x: torch.lgamma(x).exp() * torch.where((x < 0) & (x % 2 > 1), -1, 1),
-    "cbrt": lambda x: x.sign() * x.abs() ** (1 / 3),
-    "rcbrt": lambda x: x.sign() * x.abs() ** (-1 / 3),
+    "cbrt": lambda x: x.sign() * x.abs() ** infix(1, "/", 3),
+    "rcbrt": lambda x: x.sign() * x.abs() ** infix(-1, "/", 3),
 }
 # These leave integers as they are. MXNet rounds a half away from zero, or in `rint` down.
 _ROUNDING: dict[str, Formula] = {
     **_functions("floor ceil trunc fix"),
     "round": support("round_half_away"),
-    "rint": lambda x: torch.ceil(x - 0.5),
+    "rint": lambda x: x.floor() + (x - x.floor() > 0.5),
 }
 _EXACT: dict[str, Formula] = {
     **_functions("abs sign square"),
@@ -202,7 +202,10 @@ def _working_dtype(op: Any, dtype: np.dtype) -> np.dtype:
 
 
 def _combined(b: Translator, op: Any, x: Any, y: Any, dtype: np.dtype) -> Code:
-    return b.cast(_BINARY[_NAMES[op.rule]](x, y), BOOL if op.rule.result == "bool" else dtype)
+    out = _BINARY[_NAMES[op.rule]](x, y)
+    if _NAMES[op.rule] == "floor_divide" and dtype.kind == "f":
+        out = out.detach()  # PyTorch refuses its gradient, which is 0.
+    return b.cast(out, BOOL if op.rule.result == "bool" else dtype)
 
 
 @rule(_family(Broadcasting))
@@ -233,10 +236,10 @@ def with_scalar(b: Translator, op: Any, x: Tensor) -> Code:
     )
     if name in ("maximum", "minimum"):
         return data.clamp(**{"min" if name == "maximum" else "max": number})
+    if name == "multiply" and equals(op.scalar, -1) and dtype.kind == "f":
+        return -data
     if name == "mod" and not op.reflected and equals(op.scalar, 0):
         return torch.zeros_like(data)
-    if name == "floor_divide" and dtype.kind == "f":
-        data = data.detach()  # PyTorch's has no gradient at all, where ours is 0.
     if name not in _OPERATORS or (name == "mod" and op.reflected):
         number = torch.tensor(number, dtype=dtype, device=DEVICE)
     return _combined(b, op, *((number, data) if op.reflected else (data, number)), dtype)

@@ -35,8 +35,12 @@ def _resized(op: Any, size: Any, axis: str) -> Any:
 
 @rule("_contrib_BilinearResize2D")
 def bilinear_resize(b: Translator, op: Any, x: Tensor, like: Tensor | None = None) -> Code:
-    sides = zip(x.sizes[2:], ("height", "width"))
+    sides = list(zip(x.sizes[2:], ("height", "width")))
     size = tuple(_resized(op, *each) for each in sides) if like is None else like.shape[2:]
+    is_single = [like is None and equals(_resized(op, *each), 1) for each in sides]
+    if any(is_single) and not op.align_corners:  # MXNet then takes the first pixel, not the middle.
+        data = x[(..., *(slice(1 if each else None) for each in is_single))]
+        return F.interpolate(data, size=size, mode="bilinear")
     return F.interpolate(x, size=size, mode="bilinear", align_corners=op.align_corners)
 
 

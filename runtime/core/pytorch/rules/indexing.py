@@ -21,28 +21,34 @@ def _is_whole(part: Any) -> bool:
     return isinstance(part, slice) and part.start is None and part.stop is None and part.step is None
 
 
+def _picks(part: Any) -> bool:
+    """Whether this part of a key is a number or an array."""
+    return part is not None and part is not ... and type(part) is not tuple
+
+
 def subscript(x: Code, rank: int, key: Sequence[Any], indices: Sequence[Tensor] = ()) -> Code:
     """`x[key]`, for a key as the index ops hold it."""
     written, arrays = [], iter(indices)
     skipped = rank - sum(part is not None and part is not ... for part in key)
+    # Beside an array, NumPy counts a number as one too. That shows only if a slice lies between them.
+    picks = [place for place, part in enumerate(key) if _picks(part)]
+    are_apart = any(each.rank for each in indices) and picks[-1] - picks[0] >= len(picks)
     axis = 0
     for part in key:
         if type(part) is tuple and part[2] is not None and (varies(part[2]) or part[2] < 0):
-            x, part = support("stepped")(x, axis, *part), _WHOLE
+            is_flip = part[0] is None and part[1] is None and equals(part[2], -1)
+            x, part = x.flip(axis) if is_flip else support("stepped")(x, axis, *part), _WHOLE
         elif type(part) is tuple:
             part = _slice(*part)
         elif isinstance(part, str):
             part = next(arrays).astype("int64")
-        elif isinstance(part, int) and indices:  # Beside an array, NumPy counts a number as one too.
-            part = torch.tensor([part], device=DEVICE).expand(
-                *[1] * max(max(each.rank for each in indices), 1)
-            )
+        elif are_apart and _picks(part):
+            part = torch.tensor([part], device=DEVICE)
         axis += skipped if part is ... else part is not None
         written.append(part)
-    while (
-        written and (_is_whole(written[-1]) or written[-1] is ...) and not any(x is ... for x in written[:-1])
-    ):
-        written.pop()
+    last = max((place for place, x in enumerate(written) if not _is_whole(x) and x is not ...), default=-1)
+    if not any(part is ... for part in written[: last + 1]):
+        del written[last + 1 :]
     leading = next((place for place, part in enumerate(written) if not _is_whole(part)), 0)
     if leading > 2 and len(written) == leading + 1 == rank and written[-1] is not None:
         written[:leading] = [...]

@@ -10,6 +10,7 @@ from ...export.sizes import Extent, are_same, varies
 from ..code import Code, Default, F, named, star, torch
 from ..members import make
 from ..tensors import Tensor
+from .indexing import subscript
 from .network import flattened
 from .table import Translator, equals, one_or_each, rule, support
 
@@ -27,6 +28,10 @@ def _sizes(x: Tensor, shape: Sequence[Extent]) -> list[Any]:
 def reshaped(b: Translator, x: Tensor, shape: Sequence[Extent]) -> Code:
     if are_same(shape, x.sizes):
         return x
+    if len(shape) == 1 and varies(shape[0]):
+        return x.flatten()
+    if x.rank and not x.is_static and are_same([size for size in shape if not equals(size, 1)], x.sizes):
+        return subscript(x, x.rank, [None if equals(size, 1) else (None, None, None) for size in shape])
     if shape and equals(shape[-1], -1) and are_same(shape[:-1], x.sizes[: len(shape) - 1]):
         if len(shape) == 2 and x.rank > 1:
             return flattened(b, x)

@@ -2,17 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
+from ...ops.numpy_norm import FLATTENED, FROBENIUS, NUCLEAR
 from ..code import Code, Default, torch
 from ..tensors import Tensor
-from .table import Translator, by_support, legacy_shaped, rule, scaled, support
+from .table import Translator, by_support, legacy_shaped, needs_floats, one_or_each, rule, scaled, support
 
 linalg = torch.linalg
 
 by_support(
     {"_linalg_extracttrian": "extract_triangle", "_linalg_maketrian": "make_triangle"}, takes_integers=True
 )
+
+
+def _solver(names: str) -> Callable[[Callable[..., Any]], None]:
+    """As `rule`. The solvers lack float16, so that is widened around them."""
+
+    def register(function: Callable[..., Any]) -> None:
+        @rule(names)
+        def widened(b: Translator, op: Any, *inputs: Tensor) -> Any:
+            if inputs[0].numpy_dtype != "float16":
+                return function(b, op, *inputs)
+            made = b.apply(op, *(b.tensor(x.float(), x.example, "float32") for x in inputs))
+            return [each.astype(result.dtype) for each, result in zip(made, b.results)]
+
+    return register
 
 
 def _transposed(x: Code, transposes: bool) -> Code:
@@ -39,85 +55,99 @@ def triangular_product(b: Translator, op: Any, x: Tensor, y: Tensor) -> Code:
     return out if x.is_float else b.cast(out, "float32")
 
 
-@rule("_linalg_trsm")
+@_solver("_linalg_trsm")
 def triangular_solve(b: Translator, op: Any, x: Tensor, y: Tensor) -> Code:
     sides = {"upper": op.lower == op.transpose, "left": Default(not op.rightside, True)}
     return linalg.solve_triangular(_transposed(x, op.transpose), scaled(y, op.alpha, "alpha"), **sides)
 
 
-@rule("_linalg_potrf _npi_cholesky")
+@_solver("_linalg_potrf _npi_cholesky")
 def cholesky(b: Translator, op: Any, x: Tensor) -> Code:
     return _transposed(linalg.cholesky(x), op.name == "_npi_cholesky" and not op.lower)
 
 
-@rule("_linalg_potri")
+@_solver("_linalg_potri")
 def cholesky_inverse(b: Translator, op: Any, x: Tensor) -> Code:
     return torch.cholesky_inverse(x.tril())
 
 
-@rule("_linalg_inverse _npi_inv")
+@_solver("_linalg_inverse _npi_inv")
 def inverse(b: Translator, op: Any, x: Tensor) -> Code:
     return linalg.inv(x)
 
 
-@rule("_linalg_det _npi_det")
+@_solver("_linalg_det _npi_det")
 def determinant(b: Translator, op: Any, x: Tensor) -> Code:
     return legacy_shaped(b, linalg.det(x), x.rank - 2)
 
 
-@rule("_linalg_slogdet _npi_slogdet")
+@_solver("_linalg_slogdet _npi_slogdet")
 def log_determinant(b: Translator, op: Any, x: Tensor) -> list[Code]:
     return [legacy_shaped(b, each, x.rank - 2) for each in b.unpack(linalg.slogdet(x), 2)]
 
 
 @rule("_linalg_sumlogdiag")
 def sum_log_diagonal(b: Translator, op: Any, x: Tensor) -> Code:
-    out = legacy_shaped(b, linalg.diagonal(x).log().sum(-1), x.rank - 2)
-    return out if x.is_float else b.cast(out, "float32")
+    needs_floats(x)
+    return legacy_shaped(b, linalg.diagonal(x).log().sum(-1), x.rank - 2)
 
 
-@rule("_npi_solve")
+@_solver("_npi_solve")
 def solve(b: Translator, op: Any, x: Tensor, y: Tensor) -> Code:
     if y.rank > 1 and y.rank == x.rank - 1:  # PyTorch takes these for vectors only if nothing is broadcast.
         return linalg.solve(x, y.unsqueeze(-1)).squeeze(-1)
     return linalg.solve(x, y)
 
 
-@rule("_npi_pinv _npi_pinv_scalar_rcond")
+@_solver("_npi_pinv _npi_pinv_scalar_rcond")
 def pseudo_inverse(b: Translator, op: Any, x: Tensor, cutoff: Tensor | None = None) -> Code:
     rtol = op.rcond if cutoff is None else cutoff.detach()
     return linalg.pinv(x, rtol=rtol, hermitian=Default(op.hermitian, False))
 
 
-@rule("_npi_matrix_rank _npi_matrix_rank_none_tol")
+@_solver("_npi_matrix_rank _npi_matrix_rank_none_tol")
 def matrix_rank(b: Translator, op: Any, x: Tensor, tolerance: Tensor | None = None) -> Code:
     if x.rank < 2:
         return x.any().long()
     return linalg.matrix_rank(x, atol=Default(tolerance, None), hermitian=Default(op.hermitian, False))
 
 
-@rule("_npi_qr")
+@_solver("_npi_norm")
+def norm(b: Translator, op: Any, x: Tensor) -> Any:
+    axes = tuple(range(x.rank)) if op.axis is None else tuple(op.axis)
+    if not axes:
+        return NotImplemented
+    data, keeps = x.astype(b.result.dtype), Default(op.keepdims, False)
+    if len(axes) == 2 and op.flag not in (FLATTENED, FROBENIUS):
+        kind = "nuc" if op.flag == NUCLEAR else op.ord
+        return linalg.matrix_norm(data, ord=kind, dim=Default(axes, (-2, -1)), keepdim=keeps)
+    order = Default(2.0 if op.flag in (FLATTENED, FROBENIUS) else op.ord, 2.0)
+    dims = Default(None if len(axes) == x.rank else one_or_each(axes), None)
+    return linalg.vector_norm(data, ord=order, dim=dims, keepdim=keeps)
+
+
+@_solver("_npi_qr")
 def qr(b: Translator, op: Any, x: Tensor) -> list[Code]:
     return b.unpack(linalg.qr(x), 2)
 
 
-@rule("_linalg_gelqf")
+@_solver("_linalg_gelqf")
 def lq(b: Translator, op: Any, x: Tensor) -> list[Code]:
     return [each.mT for each in b.unpack(linalg.qr(x.mT), 2)]
 
 
-@rule("_npi_svd")
+@_solver("_npi_svd")
 def svd(b: Translator, op: Any, x: Tensor) -> list[Code]:
     return b.unpack(support("signed_svd")(x), 3)
 
 
-@rule("_linalg_syevd")
+@_solver("_linalg_syevd")
 def eigenvectors_as_rows(b: Translator, op: Any, x: Tensor) -> list[Code]:
     values, vectors = b.unpack(support("signed_eigh")(x), 2)
     return [vectors.mT, values]
 
 
-@rule("_npi_eigh _npi_eigvalsh")
+@_solver("_npi_eigh _npi_eigvalsh")
 def symmetric_eigen(b: Translator, op: Any, x: Tensor) -> Any:
     # Mirrored, so that only the triangle that is read gets a gradient.
     full = x.tril() + x.tril(-1).mT if op.UPLO == "L" else x.triu() + x.triu(1).mT

@@ -202,6 +202,8 @@ def _is_standard_pooling(op: Any) -> bool:
 
 @rule("Pooling")
 def pooling(b: Translator, op: Any, x: Tensor) -> Code:
+    if op.pool_type == "lp":
+        needs_floats(x)
     data, rank, kind = _channels_first(op, x.floating()), x.rank - 2, op.pool_type
     data, power = b.let(data), named(op.p_value, "p") if kind == "lp" else None
     if op.global_pool and kind in ("max", "avg") and rank <= 3:
@@ -235,7 +237,7 @@ def pooling(b: Translator, op: Any, x: Tensor) -> Code:
             count_include_pad=Default(op.count_include_pad is not False, True),
         )
     out = _restored(op, out if power is None else out ** (1 / power))
-    return out if x.is_float else b.cast(out + 1e-4 if power is not None else out, "float32")
+    return out if x.is_float else b.cast(out, "float32")
 
 
 @rule("_contrib_AdaptiveAvgPooling2D")
@@ -260,6 +262,10 @@ def dropout(b: Translator, op: Any, x: Tensor) -> Code:
     return code if op.mode == "always" or op.sized else b.stateless(make(f"nn.Dropout{ending}", p=op.p), code)
 
 
+def _float_dtype(x: Tensor) -> np.dtype:
+    return x.numpy_dtype if x.is_float else np.dtype("float32")
+
+
 def _scores(op: Any, x: Tensor) -> Code:
     scores = x.floating() if op.sign == 1 else -x.floating()
     return (
@@ -279,11 +285,7 @@ def softmax(b: Translator, op: Any, x: Tensor, lengths: Tensor | None = None) ->
         out = b.stateless(layer, getattr(F, kind)(x, dim=op.axis))
     else:
         out = getattr(F, kind)(scores, dim=op.axis)
-    return b.cast(out, x.numpy_dtype if x.is_float else "float32")
-
-
-def _float_dtype(x: Tensor) -> np.dtype:
-    return x.numpy_dtype if x.is_float else np.dtype("float32")
+    return b.cast(out, _float_dtype(x))
 
 
 @rule("masked_softmax")

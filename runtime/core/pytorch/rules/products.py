@@ -27,6 +27,34 @@ def matmul(b: Translator, op: Any, x: Tensor, y: Tensor) -> Code:
     return x.astype(b.result.dtype) @ y.astype(b.result.dtype)
 
 
+@rule("_np_dot _npi_tensordot _npi_tensordot_int_axes")
+def contraction(b: Translator, op: Any, x: Tensor, y: Tensor) -> Any:
+    if b.result.dtype == bool:
+        return NotImplemented
+    ranks, left, right = (x.rank, y.rank), x.astype(b.result.dtype), y.astype(b.result.dtype)
+    axes = [[axis % rank for axis in each] for each, rank in zip(op.summed(*ranks), ranks)]
+    if axes == [[x.rank - 1], [0]] and y.rank <= 2:
+        return left @ right
+    return torch.tensordot(left, right, dims=tuple(axes))
+
+
+@rule("_npi_kron")
+def kron(b: Translator, op: Any, *pair: Tensor) -> Code:
+    return torch.kron(*(each.astype(b.result.dtype).contiguous() for each in pair))
+
+
+@rule("_npi_cross")
+def cross(b: Translator, op: Any, x: Tensor, y: Tensor) -> Any:
+    if x.rank != y.rank or not x.example[op.axisa] == y.example[op.axisb] == 3:
+        return NotImplemented
+
+    def moved(code: Code, source: int, target: int) -> Code:
+        return code if (source - target) % x.rank == 0 else code.movedim(source, target)
+
+    vectors = (moved(each.astype(b.result.dtype), axis, -1) for each, axis in ((x, op.axisa), (y, op.axisb)))
+    return moved(torch.linalg.cross(*vectors), -1, op.axisc)
+
+
 @rule("_npi_einsum")
 def einsum(b: Translator, op: Any, *parts: Tensor) -> Code:
     terms, result, _ = op._spelled_out([part.rank for part in parts])

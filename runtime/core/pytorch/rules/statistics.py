@@ -59,6 +59,11 @@ def interpolate(b: Translator, op: Any, points: Tensor, values: Tensor, x: Tenso
     return with_settings("piecewise_linear", op, points, values, where)
 
 
+@rule("_npi_polyval")
+def polyval(b: Translator, op: Any, *inputs: Tensor) -> Code:
+    return support("polyval")(*(each.astype(b.result.dtype) for each in inputs))
+
+
 @rule("_npi_diff")
 def diff(b: Translator, op: Any, x: Tensor) -> Code:
     return x.diff(n=Default(op.n, 1), dim=Default(op.axis, -1))

@@ -49,7 +49,7 @@ def padded_pool(
     for size, extent, step, pad in zip(x.shape[2:], kernel, stride, padding, strict=True):
         over = {"valid": 0, "full": -(size + 2 * pad - extent) % step, "same": extent - 1}[rounding]
         padded = [pad, pad + over, *padded]
-    values = F.pad(x, padded, value=-torch.inf if kind == "max" else 0)
+    values = F.pad(x, padded, value=torch.finfo(x.dtype).min if kind == "max" else 0)
     for dim, (size, extent, step, pad) in enumerate(zip(x.shape[2:], kernel, stride, padding, strict=True)):
         windows = values.unfold(dim + 2, extent, step)
         values = windows.max(-1).values if kind == "max" else windows.sum(-1)

@@ -63,3 +63,11 @@ def piecewise_linear(
     out = torch.lerp(values[low], values[high], share)
     out = out if left is None else out.masked_fill(x < points[0], left)
     return out if right is None else out.masked_fill(x > points[-1], right)
+
+
+def polyval(coefficients: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+    """A polynomial at each `x`. The highest power comes first."""
+    total = torch.zeros_like(x)
+    for coefficient in coefficients:
+        total = total * x + coefficient
+    return total
