@@ -29,6 +29,7 @@ EDGES = [
     case("F.contrib.ROIAlign(a, b, (2, 3), 0.5)", (2, 2, 13, 15), ROIS, dtypes=()),
     case("F.contrib.ROIAlign(a, b, (2, 3), 0.5, aligned=True)", (2, 2, 1, 15), ROIS, dtypes=()),
     case("F.contrib.PSROIPooling(a, b, 0.5, 2, 2)", (2, 8, 13, 15), ROIS, dtypes=()),
+    case("F.contrib.ROIAlign(a, b, (2, 3), 0.5)", (1, 2, 3, 3), fixed([[-1, 0, 0, 2, 2]]), dtypes=()),
     # Offsets start at 0, where every tap is at a kink.
     case(
         f"F.contrib.DeformableConvolution(a, b, c, kernel=(3, 2), no_bias=True, {WINDOW})",
@@ -136,6 +137,7 @@ EDGES = [
         (3, 2),
         version="2.0",
     ),
+    case("a * npx.constraint_check(a > -9, 'too low')", (3,), version="2.0"),
     # These depend on a size, so the tracer cannot fold them into constants.
     case(
         "[np.eye(a.shape[0], 3, 1), np.linspace(0, 1, a.shape[0]), np.hanning(a.shape[0])]",

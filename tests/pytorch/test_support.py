@@ -4,6 +4,9 @@ import ast
 import subprocess
 import sys
 
+import numpy as np
+
+import runtime as mx
 from runtime.core.pytorch import files, support
 
 
@@ -24,3 +27,14 @@ def test_no_variable_has_the_name_of_a_definition():
     nodes = [node for each in known.values() for node in ast.walk(ast.parse(each.source))]
     variables = {x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
     assert not (variables | {x.arg for x in nodes if isinstance(x, ast.arg)}) & known.keys()
+
+
+def test_a_clipped_lstm_keeps_its_weights_and_follows_the_sequence_length(exported):
+    layer = mx.gluon.rnn.LSTM(3, num_layers=2, state_clip_min=-0.1, state_clip_max=0.1)
+    layer.initialize(mx.init.Normal(1))
+    export, longer = (
+        exported(layer, mx.nd.random.normal(shape=(2, 2, 4))),
+        mx.nd.random.normal(shape=(5, 1, 4)),
+    )
+    assert len(export.load().state_dict()) == 8
+    np.testing.assert_allclose(export(longer.asnumpy()).detach(), layer(longer).asnumpy(), atol=1e-5)

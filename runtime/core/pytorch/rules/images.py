@@ -47,7 +47,11 @@ def bilinear_resize(b: Translator, op: Any, x: Tensor, like: Tensor | None = Non
 @rule("UpSampling")
 def upsampling(b: Translator, op: Any, x: Tensor, *others: Tensor) -> Any:
     if op.sample_type == "bilinear":
-        window = {"kernel": (op._kernel,) * 2, "stride": (op.scale,) * 2, "pad": (op.scale // 2,) * 2}
+        window: dict[str, Any] = {
+            "kernel": (op._kernel,) * 2,
+            "stride": (op.scale,) * 2,
+            "pad": (op.scale // 2,) * 2,
+        }
         channels = others[0].example[0]  # The weight has a filter for each.
         if others[0].is_static:
             return b.apply(Deconvolution(**window, num_filter=channels, num_group=channels), x, *others)

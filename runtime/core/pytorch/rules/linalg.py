@@ -57,6 +57,7 @@ def triangular_product(b: Translator, op: Any, x: Tensor, y: Tensor) -> Code:
 
 @_solver("_linalg_trsm")
 def triangular_solve(b: Translator, op: Any, x: Tensor, y: Tensor) -> Code:
+    needs_floats(x)
     sides = {"upper": op.lower == op.transpose, "left": Default(not op.rightside, True)}
     return linalg.solve_triangular(_transposed(x, op.transpose), scaled(y, op.alpha, "alpha"), **sides)
 

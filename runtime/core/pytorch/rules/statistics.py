@@ -10,7 +10,9 @@ import numpy as np
 
 from ..code import Code, Default, named, torch
 from ..tensors import Tensor, converted
-from .table import Translator, detached, legacy_shaped, one_or_each, rule, support, with_settings
+from .table import Translator, by_support, detached, legacy_shaped, one_or_each, rule, support, with_settings
+
+by_support({"_npx_constraint_check": "check_constraint"}, takes_integers=True)
 
 
 def _axes(op: Any, x: Tensor) -> tuple[int, ...]:

@@ -21,7 +21,8 @@ def box_centers(boxes: torch.Tensor) -> torch.Tensor:
 def box_iou(a: torch.Tensor, b: torch.Tensor, *, format: str = "corner") -> torch.Tensor:
     """The intersection over union of every box in `a` with every box in `b`."""
 
-    def area(left, top, right, bottom):
+    def area(*edges: torch.Tensor) -> torch.Tensor:
+        left, top, right, bottom = edges
         return (right - left).clamp(min=0) * (bottom - top).clamp(min=0)
 
     if format == "center":

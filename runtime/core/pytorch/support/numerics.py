@@ -71,3 +71,10 @@ def polyval(coefficients: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     for coefficient in coefficients:
         total = total * x + coefficient
     return total
+
+
+def check_constraint(holds: torch.Tensor, *, msg: str) -> torch.Tensor:
+    """True if every element is. Otherwise, raise a ValueError with `msg`."""
+    if not holds.all():
+        raise ValueError(msg)
+    return holds.bool().all()

@@ -26,25 +26,30 @@ def roi_align(
     starts = rois[:, 1:3] * spatial_scale - 0.5 * aligned
     lengths = (rois[:, 3:] - rois[:, 1:3]) * spatial_scale
     lengths = lengths if aligned else lengths.clamp(min=1)
-    counts = (lengths / rois.new_tensor([columns, rows])).ceil()
-    if sample_ratio > 0:
-        counts.fill_(sample_ratio)
-    limits = rois.new_tensor([x.shape[3], x.shape[2]])
-    out = x.new_zeros(len(rois), x.shape[1], rows, columns)
-    # Regions of one image that have equally many points are sampled together.
-    kinds, kind_of = torch.cat([rois[:, :1], counts], dim=1).long().unique(dim=0, return_inverse=True)
-    for kind, (image, across, down) in enumerate(kinds.tolist()):
-        if image < 0 or min(across, down) < 1:
-            continue
-        chosen = kind_of == kind
-        steps = [(torch.arange(n).to(rois) + 0.5) / n for n in (columns * across, rows * down)]
-        fractions = torch.stack(torch.meshgrid(*steps, indexing="xy"), dim=-1)
-        points = (starts[chosen, None, None] + fractions * lengths[chosen, None, None]).flatten(0, 1)
-        grid = 2 * points / (limits - 1).clamp(min=1) - 1
-        values = F.grid_sample(x[image, None].to(dtype), grid[None], "bilinear", "border", align_corners=True)
-        values = values * ((points >= -1) & (points <= limits)).all(-1)
-        cells = F.avg_pool2d(values, (down, across))[0].unflatten(1, (-1, rows))
-        out[chosen] = cells.transpose(0, 1).to(x.dtype)
+    grid, size = rois.new_tensor([columns, rows]), rois.new_tensor([x.shape[3], x.shape[2]])
+    counts = torch.full_like(lengths, sample_ratio) if sample_ratio > 0 else (lengths / grid).ceil()
+    counts = counts.long().clamp(min=0) * (rois[:, :1] > -1)
+
+    # List every point of every cell, as (x, y).
+    per_cell = counts.prod(1).repeat_interleave(rows * columns)
+    firsts, cell = per_cell.cumsum(0) - per_cell, torch.repeat_interleave(per_cell)
+    region, number = cell // (rows * columns), torch.arange(len(cell), device=x.device) - firsts[cell]
+    within = torch.stack([number % counts[region, 0], number // counts[region, 0]], dim=1)
+    corner = torch.stack([cell % columns, cell // columns % rows], dim=1)
+    points = starts[region] + (corner + (within + 0.5) / counts[region]) * (lengths / grid)[region]
+
+    # A cell is a weighted sum of the four pixels around each of its points.
+    share = ((points >= -1) & (points <= size)).all(1) / per_cell[cell].to(dtype)
+    points = points.clamp(min=0).minimum(size - 1)
+    xs, ys = torch.stack([points.floor(), points.ceil()], dim=2).long().unbind(1)
+    across, down = torch.stack([1 - points.frac(), points.frac()], dim=2).unbind(1)
+    places = (rois[region, :1].long() * x.shape[2] + ys).unsqueeze(2) * x.shape[3] + xs.unsqueeze(1)
+    weights = (share.unsqueeze(1) * down).unsqueeze(2) * across.unsqueeze(1)
+    pixels = x.movedim(1, -1).flatten(0, 2).to(dtype).contiguous()
+    out = F.embedding_bag(
+        places.flatten(), pixels, 4 * firsts, mode="sum", per_sample_weights=weights.flatten()
+    )
+    out = out.to(x.dtype).unflatten(0, (len(rois), rows, columns)).movedim(-1, 1)
     if position_sensitive:  # Each cell reads channels of its own.
         own = out.flatten(2).unflatten(1, (-1, rows * columns)).diagonal(dim1=2, dim2=3)
         return own.unflatten(2, pooled_size)
@@ -64,7 +69,7 @@ def roi_pool(
     `rois` holds rows of (image, left, top, right, bottom); image -1 gives zeros.
     """
 
-    def spans(first, last, count, size):
+    def spans(first: torch.Tensor, last: torch.Tensor, count: int, size: int) -> torch.Tensor:
         edges = cell_edges((last - first + 1).clamp(min=1), count)
         bounds = torch.stack([edges[:, :-1].floor(), edges[:, 1:].ceil()])
         return (bounds + first[:, None]).clamp(0, size).long()
@@ -99,7 +104,7 @@ def position_sensitive_roi_pool(
     `rois` holds rows of (image, left, top, right, bottom); image -1 gives zeros.
     """
 
-    def shares(first, last, size):
+    def shares(first: torch.Tensor, last: torch.Tensor, size: int) -> torch.Tensor:
         start, stop = first * spatial_scale, (last + 1) * spatial_scale
         edges = (start[:, None] + cell_edges((stop - start).clamp(min=0.1), pooled_size))[..., None]
         places = torch.arange(size, device=x.device)

@@ -39,7 +39,7 @@ def ctc_loss(
     """
     blank, padding = (0, 0) if blank_label == "first" else (scores.shape[2] - 1, -1)
     if data_lengths is None:
-        data_lengths = torch.full((len(label),), len(scores))
+        data_lengths = torch.full((len(label),), len(scores), device=label.device)
     if label_lengths is None:
         label_lengths = (label != padding).cumprod(1).sum(1)
     logs = scores.log_softmax(2, dtype=torch.promote_types(scores.dtype, torch.float32))
