@@ -10,7 +10,9 @@ import numpy as np
 
 from ..code import Code, Default, named, torch
 from ..tensors import Tensor, converted
-from .table import Translator, detached, legacy_shaped, one_or_each, rule, support, with_settings
+from .table import Translator, by_support, detached, legacy_shaped, one_or_each, rule, support, with_settings
+
+by_support({"_npx_constraint_check": "check_constraint"}, takes_integers=True)
 
 
 def _axes(op: Any, x: Tensor) -> tuple[int, ...]:
@@ -57,6 +59,11 @@ def percentile(b: Translator, op: Any, x: Tensor, q: Tensor | None = None) -> Co
 def interpolate(b: Translator, op: Any, points: Tensor, values: Tensor, x: Tensor | None = None) -> Code:
     where = torch.tensor(named(op.x_scalar, "x"), **b.placed()) if x is None else x
     return with_settings("piecewise_linear", op, points, values, where)
+
+
+@rule("_npi_polyval")
+def polyval(b: Translator, op: Any, *inputs: Tensor) -> Code:
+    return support("polyval")(*(each.astype(b.result.dtype) for each in inputs))
 
 
 @rule("_npi_diff")
