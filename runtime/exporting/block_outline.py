@@ -89,7 +89,11 @@ class BlockOutline:
             named = list(zip(block._inputs, args))
         count = len(self._source.model.outputs)
         result = (SLOT if count == 1 else (SLOT,) * count) if self._source.is_cut else finished.skeleton[0]
-        functions = {x: hand_written(x, self._scope) for x in calls if isinstance(x.op, Function)}
+        functions = {
+            x: hand_written(x, self._scope, self._trace.is_training)
+            for x in calls
+            if isinstance(x.op, Function)
+        }
         parameters = [Parameter(*each) for each in named]
         placed = self._placed(guards, calls)
         return Outline(

@@ -7,8 +7,9 @@ from typing import Any
 
 from ..core.devices import CPU
 from ..core.eager.tensor import Tensor
-from ..core.export.sizes import reads_only_sizes
+from ..core.export.sizes import reads_in, reads_only_sizes
 from ..core.ir.graph import Graph, Node, Value
+from ..core.ir.size import map_sizes
 from ..core.pytorch.outline import HandWritten, Stored
 from ..core.shapes.scope import Declaration, Scope
 from ..core.state import state
@@ -16,7 +17,7 @@ from ..core.trace.tracer import Trace, TraceAbandoned, value_of
 from ..frontend.namespace import namespace_for
 
 
-def hand_written(node: Node, scope: Scope) -> HandWritten | str:
+def hand_written(node: Node, scope: Scope, training: bool) -> HandWritten | str:
     """Its graphs, or why it has none."""
     op: Any = node.op
     trace, twin = Trace(CPU), copy.copy(op.user)
@@ -30,7 +31,7 @@ def hand_written(node: Node, scope: Scope) -> HandWritten | str:
         return list(result) if isinstance(result, list | tuple) else [result]
 
     try:
-        with state.aside(), trace.active():
+        with state.aside(), state.using(training=training), trace.active():
             inputs = list(map(stand_in, node.inputs))
             outputs = [value_of(each._handle) for each in listed(twin.forward(*inputs))]
             if [value_of(each._handle) for each in inputs] != list(trace.inputs):
@@ -46,9 +47,12 @@ def hand_written(node: Node, scope: Scope) -> HandWritten | str:
     except Exception as error:  # The methods are the user's code.
         return f"its Python code cannot be traced: {type(error).__name__}: {error}"
     given = list(trace.inputs)
-    forward, backward = Graph(outputs, given[: len(inputs)]), Graph(gradients, given)
-    if any(each.op.is_random for each in set(forward.nodes) & set(backward.nodes)):
-        return "its backward uses what its forward drew at random"
+    ahead = set(Graph(outputs, given).nodes)
+    behind = [each for each in Graph(gradients, given).nodes if each not in ahead]
+    read = [*gradients, *(value for each in behind for value in (*each.inputs, *_measured(each)))]
+    kept, count = list({value: None for value in read if value.node in ahead}), len(inputs)
+    forward = Graph([*outputs, *kept], given[:count])
+    backward = Graph(gradients, [*given[:count], *kept, *given[count:]])
     bound = [
         each for graph in (forward, backward) for each in graph.order if isinstance(each.binding, Tensor)
     ]
@@ -61,3 +65,12 @@ def hand_written(node: Node, scope: Scope) -> HandWritten | str:
 def _same_shape(trace: Trace, first: Any, second: Any) -> bool:
     with trace.guarding(False):
         return tuple(map(int, first.shape)) == tuple(map(int, second.shape))
+
+
+def _measured(node: Node) -> list[Value]:
+    """The values whose sizes its attributes are computed from."""
+    found: list[Value] = []
+    map_sizes(
+        list(node.op.sized.values()), lambda size: found.extend(x.value for x in reads_in(size.expression))
+    )
+    return found

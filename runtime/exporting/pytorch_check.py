@@ -171,6 +171,7 @@ class _Check:
         is_noisy = _draws(Graph(model.outputs)) or bool(
             re.search(r"(?<!if )(?<!not )self\.training", self._written.source)
         )
+        is_noisy |= bool(training.outline.functions)  # Ours would run those as in inference.
         theirs = _arrays(self._run(self._module, feeds))
         found = difference(
             model.shapes, [x.name for x in model.outputs], run_graph(model, feeds), theirs, is_noisy
@@ -233,7 +234,7 @@ class _Check:
             ours = _our_gradients(
                 model, feeds, {each.stored.value for each in trained.values()}, heads or None
             )
-        except MXNetError as error:
+        except Exception as error:  # A hand-written gradient is the user's code.
             return f"Gradients were not compared, as our own backward pass failed: {error}"
         self._module.zero_grad()
         try:

@@ -57,6 +57,7 @@ class BlockTrace:
     finished: FinishedTrace
     solve_unguarded: Callable[[Shapes], Scope]
     again: Callable[[Arrays, Mode | None], Source]
+    is_training: bool
 
 
 @dataclass(frozen=True)
@@ -178,7 +179,9 @@ def of_block(
     model = Model(outputs, inputs, shapes, weights, functools.partial(solved, finished), finished.guards)
     unguarded = copy.copy(finished)
     unguarded.guards = []
-    trace = BlockTrace(block, arguments, finished, functools.partial(solved, unguarded), again)
+    trace = BlockTrace(
+        block, arguments, finished, functools.partial(solved, unguarded), again, mode in ("train", "record")
+    )
     return Source(model, run, examples, isinstance(block, SymbolBlock), trace)
 
 

@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from ..core.eager.tensor import Tensor
 from ..core.errors import Unsupported
 from ..core.export.axes import Axis, Group, Shapes, free_axes, resized
 from ..core.export.loss_heads import LOSS_HEADS
@@ -111,30 +112,38 @@ class Translation:
         return Translation(source, self._recover, self._functions)
 
 
-def _steps(source: Source) -> list[Any]:
-    graph = Graph(source.model.outputs)
-    return [(node.op.name, node.op.spelled(), len(node.inputs)) for node in graph.nodes] + [
-        len(graph.outputs)
+def _steps(source: Source) -> list[object]:
+    """Equal for two traces that did the same."""
+    graph, arrays = Graph(source.model.outputs), source.model.arrays
+    constants = [
+        arrays[x].tobytes() for x in graph.inputs if isinstance(x.node.binding, Tensor) and x in arrays
+    ]
+    return [
+        len(graph.outputs),
+        *constants,
+        *((x.op.name, x.op.spelled(), len(x.inputs)) for x in graph.nodes),
     ]
 
 
 def _training_twin(main: Translation) -> tuple[Translation | None, str]:
-    """The model as its Python goes in training, if that is another way; or else why that is not exported."""
+    """The model as its Python goes in training, if that may be another way; or why that is not exported."""
     shapes, problem = main.source.model.shapes, ""
-    for mode in ("record", "train") if main.source.trace and not main.source.is_cut else ():
+    modes: tuple[Mode, ...] = ("record", "train") if main.source.trace and not main.source.is_cut else ()
+    for mode in modes:
         try:
-            source = main.retraced(shapes, mode)  # type: ignore[arg-type]
-            if (steps := _steps(source)) == _steps(main.source) or steps == _steps(
-                main.retraced(shapes, "predict")
-            ):
+            steps = _steps(source := main.retraced(shapes, mode))
+            is_same = steps == _steps(main.source) or steps == _steps(main.retraced(shapes, "predict"))
+            if is_same and not main.outline.functions:
                 break
+            if not is_same and steps != _steps(main.retraced(shapes, mode)):
+                return None, "it differs from call to call, as with random numbers from outside MXNet"
             return main.of(source), problem
         except Exception as error:  # The model is the user's code.
             problem = problem or f"{type(error).__name__}: {error}".splitlines()[0]
     return None, problem
 
 
-def _follow_lengths(main: Translation) -> list[tuple[Sequence[Axis], int]]:
+def _follow_lengths(main: Translation, mode: Mode) -> list[tuple[Sequence[Axis], int]]:
     """Make loops over a size follow the input. Gives the axes that now do, each with another size to try."""
     shapes, followed, changes = main.source.model.shapes, [], {}
     looked_at = [axis for axis, why in main.fixed.items() if why.startswith("Python looks")]
@@ -145,7 +154,7 @@ def _follow_lengths(main: Translation) -> list[tuple[Sequence[Axis], int]]:
             if any(axis in known for axis in axes for known, _ in followed):
                 continue
             try:
-                other = main.of(main.retraced(resized(shapes, dict.fromkeys(axes, size + 1)), "predict"))
+                other = main.of(main.retraced(resized(shapes, dict.fromkeys(axes, size + 1)), mode))
             except Exception:  # The model takes no such size.
                 continue
             if (
@@ -164,12 +173,13 @@ def to_pytorch(
     """The report, and the content of each file by its path."""
     source, is_made_up = (source, False) if source.trace else completed(source)
     main = Translation(source, recover, {})
-    followed = _follow_lengths(main)
+    followed = _follow_lengths(main, "predict")
     training, problem = _training_twin(main)
     if training:
-        _follow_lengths(training)
-        if not add_training_branch(main.program.root, training.program.root):
-            training, problem = None, "it then uses its blocks in quite another way"
+        _follow_lengths(training, "train")
+        has_branch = add_training_branch(main.program.root, training.program.root)
+        problem = "it then uses its blocks in quite another way" if has_branch is None else problem
+        training = training if has_branch else None
     written = main.written(has_weights=not is_made_up)
     weights = written.safetensors()
     report = {

@@ -165,3 +165,32 @@ def test_weights_that_a_parameter_drops_are_dropped(exported):
     net.l0_h2h_weight.__class__ = Dropping
     model, x = exported(ready(net), noise(5, 2, 4)).load(), torch.ones(5, 2, 4)
     assert (model(x) == model(x)).all() and (model.train()(x) != model(x)).any()
+
+
+def test_a_function_keeps_what_it_drew_and_minds_the_mode(exported):
+    class Gate(mx.autograd.Function):
+        def forward(self, x):
+            draws = mx.nd.random.uniform(shape=x.shape) > 0.5
+            self.save_for_backward(gate := draws * 2 if mx.autograd.is_training() else mx.nd.ones_like(x))
+            return x * gate
+
+        def backward(self, grad):
+            return grad * self.saved_tensors[0] * 3
+
+    model = exported(nn.HybridLambda(lambda F, x: Gate()(x)), noise(2, 3)).load()
+    x = torch.ones(4, 50, requires_grad=True)
+    assert (model(x) == 1).all()
+    (out := model.train()(x)).sum().backward()
+    assert set(out.flatten().tolist()) == {0, 2} and (x.grad == 3 * out).all()
+
+
+def test_a_branch_that_draws_outside_mxnet_is_reported(exported):
+    random = np.random.default_rng(0)
+    net = nn.Lambda(lambda x: x + mx.nd.array(random.random(3)) if mx.autograd.is_training() else x * 2)
+    assert any("from call to call" in note for note in exported(net, noise(2, 3)).report["notes"])
+
+
+def test_an_empty_sequence_keeps_its_state(exported):
+    net, x = ready(rnn.LSTM(3, use_sequence_length=True)), noise(4, 3, 2)
+    export = exported(net, x, [noise(1, 3, 3), noise(1, 3, 3)], mx.nd.array([2, 0, 4]))
+    assert "nn.LSTM" in export.source and export.lint() == ""

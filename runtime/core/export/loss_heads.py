@@ -30,7 +30,9 @@ def with_true_derivatives(graph: Graph) -> Graph:
         def apply(name: str, *operands: Value, **attributes: int) -> Value:
             return Value(node.copy(lookup(name)(**attributes), operands))
 
-        if (op := node.op).name not in LOSS_HEADS:
+        if (op := node.op).name == "IdentityAttachKLSparseReg":
+            return [apply("_copy", inputs[0])]
+        if op.name not in LOSS_HEADS:
             return None
         scores = inputs[0]
         if not isinstance(op, SoftmaxOutput):

@@ -35,60 +35,56 @@ class FunctionClass:
 
 def function_call(b: Translator, label: str, graphs: HandWritten, inputs: Sequence[Tensor]) -> list[Code]:
     """Numbers that its Python worked out from sizes are passed in, so that one class serves all its uses."""
+    count = len(b.results)
     tried = b.inline(graphs.forward, inputs, graphs.constants, graphs.guards)  # Only the checks are kept.
-    b.inline(graphs.backward, [*inputs, *tried], graphs.constants, graphs.guards)
+    b.inline(graphs.backward, [*inputs, *tried[count:], *tried[:count]], graphs.constants, graphs.guards)
+
     own = [b.tensor(Code(Local()), each.example, each.numpy_dtype) for each in inputs]
+    grads = [b.tensor(Code(Local("grad")), each.example, each.numpy_dtype) for each in tried[:count]]
     forward, backward = list[Statement](), list[Statement]()
     with b.inside(forward):
-        outputs = b.inline(graphs.forward, own, graphs.constants)
-    grads = [b.tensor(Code(Local("grad")), each.example, each.numpy_dtype) for each in outputs]
+        made = b.inline(graphs.forward, own, graphs.constants)
     with b.inside(backward):
-        slopes = b.inline(graphs.backward, [*own, *grads], graphs.constants)
-    forward, backward = _pruned(b, forward, outputs), _pruned(b, backward, slopes)
+        slopes = b.inline(graphs.backward, [*own, *made[count:], *grads], graphs.constants)
     numbers: dict[str, tuple[Local, Literal]] = {}
 
     def passed_in(part: Part) -> Sequence[Part]:
         if isinstance(part, Member):
             raise Refusal("it uses an array that is not among its inputs")
-        if not (graphs.guards and isinstance(part, Literal) and part.name in _COEFFICIENTS):
-            return [part]
-        return [numbers.setdefault(part.text, (Local(part.name, is_tensor=False), part))[0]]
+        if graphs.guards and isinstance(part, Literal) and part.name in _COEFFICIENTS:
+            return [numbers.setdefault(part.text, (Local(part.name, is_tensor=False), part))[0]]
+        return [part]
 
-    forward, backward = ([each.mapped(passed_in) for each in body] for body in (forward, backward))
-    parameters = [*(each.part for each in own), *(local for local, _ in numbers.values())]
+    backward = [each.mapped(passed_in) for each in _returning(b, backward, slopes)]
     needed = {local for each in walk(backward) for local in each.reads}
-    saved = [Code(each.part) for each in own if each.part in needed]
-    kept = [
-        (Code(f"ctx.{local.hint}{at or ''}"), local)
-        for at, (local, _) in enumerate(numbers.values())
-        if local in needed
-    ]
-    for place, local in kept:
-        forward.insert(0, Statement("effect", (), (*parts_of(place), " = ", local), b.call))
-        backward.insert(0, Statement("assign", (local,), parts_of(place), b.call))
-    if saved:
-        forward.insert(0, Statement("effect", (), parts_of(Code("ctx.save_for_backward")(*saved)), b.call))
-        targets = tuple(parts_of(each)[0] for each in saved)
-        backward.insert(0, Statement("unpack", targets, ("ctx.saved_tensors",), b.call))  # type: ignore[arg-type]
-    backward[-1].parts += (", None" * len(numbers),)
-    methods = (
-        _method("forward", forward, parameters),
-        _method("backward", backward, [each.part for each in grads]),
+    saved = tuple(
+        {x.part: None for x in (*own, *made[count:]) if isinstance(x.part, Local) and x.part in needed}
     )
+    if saved:
+        saving = Code("ctx.save_for_backward")(*map(Code, saved))
+        forward.append(Statement("effect", (), parts_of(saving), b.call))
+        backward.insert(0, Statement("unpack", saved, ("ctx.saved_tensors",), b.call))
+    for at, (local, _) in enumerate(numbers.values()):
+        forward.insert(0, Statement("effect", (), (f"ctx.{local.hint}{at or ''} = ", local), b.call))
+        backward.insert(0, Statement("assign", (local,), (f"ctx.{local.hint}{at or ''}",), b.call))
+    forward = [each.mapped(passed_in) for each in _returning(b, forward, made[:count])]
+    backward[-1].parts += (", None" * len(numbers),)
+    parameters = [*(each.part for each in own), *(local for local, _ in numbers.values())]
+    methods = _method("forward", forward, parameters), _method("backward", backward, [x.part for x in grads])
     name = b.functions.setdefault(
         FunctionClass(methods), names.unused(names.class_name(label), b.functions.values())
     )
-    code = Code(name).apply(*inputs, *(named(x.value, x.name) for _, x in numbers.values()))
-    return b.unpack(code, len(outputs)) if outputs[1:] else [code]
+    code = Code(name).apply(*inputs, *(named(number.value, number.name) for _, number in numbers.values()))
+    return b.unpack(code, count) if count > 1 else [code]
 
 
-def _pruned(b: Translator, statements: list[Statement], results: Sequence[Tensor]) -> list[Statement]:
+def _returning(b: Translator, statements: Sequence[Statement], results: Sequence[Tensor]) -> list[Statement]:
     parts = tuple(part for each in results for part in (", ", each.part))[1:]
     statements = [*statements, Statement("return", (), parts, b.call)]
     needs = Needs(statements)
-    needs.kept = needs.behind((), [each for each in walk(statements) if each.form in ("return", "check")])
-    if problem := next((each for each in needs.kept if each.problem), None):
-        raise Refusal(f"in its code, {problem.problem}")
+    needs.kept = needs.behind((), [each for each in walk(statements) if not each.targets])
+    if refused := next((each for each in needs.kept if each.problem), None):
+        raise Refusal(f"in its code, {refused.problem}")
     return needs.pruned(statements)
 
 

@@ -70,7 +70,10 @@ class Parameter:
 
 @dataclass(frozen=True)
 class HandWritten:
-    """An `autograd.Function`. `backward` takes the inputs of `forward`, and then its outputs' gradients."""
+    """An `autograd.Function`. After its results, `forward` gives the values that it keeps for `backward`.
+
+    That takes the inputs, those values, and the results' gradients.
+    """
 
     forward: Graph
     backward: Graph

@@ -57,17 +57,21 @@ def _text(module: Module) -> list[str]:
     return [line.text() for line in module.lines]
 
 
-def add_training_branch(root: Module, training: Module) -> bool:
-    """Where a module does something else in `training`, it gets both ways. False if they are too unlike."""
+def add_training_branch(root: Module, training: Module) -> bool | None:
+    """Where a module does something else in `training`, it gets both ways.
+
+    Whether any does; None if the two are too unlike to be joined.
+    """
     if (pairs := _paired(root, training)) is None:
-        return False
+        return None
+    has_branch = any(_text(own) != _text(other) for own, other in pairs.items())
     for own, other in pairs.items():
         own.members |= {key: each for key, each in other.members.items() if key not in own.members}
         if _text(own) != _text(other):
             rows = aligned({True: other.lines, False: own.lines}, Line.text)
             lines = [(frozenset(row), next(iter(row.values()))) for row in rows]
             own.lines = list(branched(lines, frozenset({True, False}), _mode))
-    return True
+    return has_branch
 
 
 def _mode(modes: frozenset[bool]) -> str:

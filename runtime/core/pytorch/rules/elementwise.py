@@ -208,9 +208,16 @@ def _combined(b: Translator, op: Any, x: Any, y: Any, dtype: np.dtype) -> Code:
     return b.cast(out, BOOL if op.rule.result == "bool" else dtype)
 
 
+def _is_sigmoid_of(y: Tensor, x: Tensor) -> bool:
+    op, inputs = y.made_by or (None, [None])
+    return op is not None and "sigmoid" in (op.name, getattr(op, "act_type", None)) and inputs[0] is x
+
+
 @rule(_family(Broadcasting))
 def binary(b: Translator, op: Any, x: Tensor, y: Tensor) -> Code:
     dtype = x.numpy_dtype
+    if _NAMES[op.rule] == "multiply" and x.is_float and _is_sigmoid_of(y, x):
+        return b.stateless(make("nn.SiLU"), F.silu(x))
     if isinstance(op, Promoting):
         dtype = common_dtype(x.numpy_dtype, y.numpy_dtype) if op.rule.result == "bool" else b.result.dtype
     dtype = _working_dtype(op, dtype)
@@ -236,6 +243,8 @@ def with_scalar(b: Translator, op: Any, x: Tensor) -> Code:
     )
     if name in ("maximum", "minimum"):
         return data.clamp(**{"min" if name == "maximum" else "max": number})
+    if name == "multiply" and equals(op.scalar, 1) and b.takes_layers:  # as in Swish, by default
+        return data
     if name == "multiply" and equals(op.scalar, -1) and dtype.kind == "f":
         return -data
     if name == "mod" and not op.reflected and equals(op.scalar, 0):

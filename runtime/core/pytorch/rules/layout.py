@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,12 +16,16 @@ from .network import flattened
 from .table import Translator, equals, one_or_each, rule, support
 
 
+def _kept(shape: Sequence[Extent], sizes: Sequence[Extent]) -> int:
+    """How many of its first sizes a shape takes over from another."""
+    return len(
+        list(itertools.takewhile(lambda pair: varies(pair[0]) and pair[0] is pair[1], zip(shape, sizes)))
+    )
+
+
 def _sizes(x: Tensor, shape: Sequence[Extent]) -> list[Any]:
     """`shape` as arguments, with the leading axes of `x` in one."""
-    pairs = list(zip(shape, x.sizes))
-    kept = next(
-        (axis for axis, (new, old) in enumerate(pairs) if not varies(new) or new is not old), len(pairs)
-    )
+    kept = _kept(shape, x.sizes)
     lead = kept if kept > 1 else 0
     return [*[star(x.shape[:lead])] * bool(lead), *(named(size, "size") for size in shape[lead:])]
 
@@ -37,6 +42,12 @@ def reshaped(b: Translator, x: Tensor, shape: Sequence[Extent]) -> Code:
             return flattened(b, x)
         if len(shape) <= x.rank:
             return x.flatten(len(shape) - 1) if len(shape) > 1 else x.flatten()
+    start, end = _kept(shape, x.sizes), _kept(shape[::-1], x.sizes[::-1])
+    old, new = x.sizes[start : x.rank - end], shape[start : len(shape) - end]
+    if end and len(new) == 1 < len(old):
+        return x.flatten(start, start + len(old) - 1)
+    if (start or end) and len(old) == 1 < len(new):
+        return x.unflatten(start, tuple(named(size, "size") for size in new))
     return x.reshape(*_sizes(x, shape)) if shape else x.reshape(())
 
 

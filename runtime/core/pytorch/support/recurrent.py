@@ -5,11 +5,19 @@ import torch.nn.functional as F
 from torch import nn
 
 
-def run_packed(rnn: nn.Module, x: torch.Tensor, lengths: torch.Tensor, state: object = None) -> tuple:
+def run_packed(
+    rnn: nn.Module, x: torch.Tensor, lengths: torch.Tensor, state: torch.Tensor | tuple | None = None
+) -> tuple:
     """Run a recurrent layer up to each length. The outputs past it are zeros."""
-    lengths = lengths.long().clamp(max=len(x)).cpu()
-    out, state = rnn(nn.utils.rnn.pack_padded_sequence(x, lengths, enforce_sorted=False), state)
-    return nn.utils.rnn.pad_packed_sequence(out, total_length=len(x))[0], state
+    lengths = lengths.long().clamp(max=len(x))
+    packed = nn.utils.rnn.pack_padded_sequence(x, lengths.clamp(min=1).cpu(), enforce_sorted=False)
+    out, last = rnn(packed, state)
+    # An empty sequence cannot be packed, so it took one step, which is undone here.
+    is_empty = (lengths < 1).unsqueeze(1)
+    out = nn.utils.rnn.pad_packed_sequence(out, total_length=len(x))[0].masked_fill(is_empty, 0)
+    if isinstance(last, tuple):
+        return out, tuple(torch.where(is_empty, *pair) for pair in zip(state or (0, 0), last, strict=True))
+    return out, torch.where(is_empty, 0 if state is None else state, last)
 
 
 def split_rnn_weights(
