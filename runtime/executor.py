@@ -26,6 +26,8 @@ from .core.passes.partition import named_like, partition
 from .core.passes.specialize import specialize
 from .core.record import birthplace, lineage
 from .core.shapes.scope import Scope, solve
+from .core.sparse.arrays import DENSE, stype_of, zeros_on
+from .core.sparse.inference import infer_stypes
 from .core.state import state
 from .frontend.array import Array
 from .frontend.monitoring import Listener, monitored
@@ -138,10 +140,14 @@ class Executor:
         self._output_types = [scope.types[value] for value in graph.outputs]
         is_static = all(each.is_known and each.dtype.value is not None for each in self._output_types)
         types = self._output_types if is_static and not dialect.gluon2 else []
-        self.outputs: list[Any] = [self._zeros(each.sizes, each.dtype.value) for each in types]
+        stypes = infer_stypes(graph, [stype_of(tensors[x.name].data) for x in graph.inputs], scope.types)
+        self.outputs: list[Any] = [
+            self._zeros(each.sizes, each.dtype.value, stypes[value])
+            for each, value in zip(types, graph.outputs)
+        ]
 
-    def _zeros(self, shape: Any, dtype: Any) -> Any:
-        return self._namespace.wrap(Tensor(self._ctx.xp.zeros(shape, dtype), self._ctx))
+    def _zeros(self, shape: Any, dtype: Any, stype: str) -> Any:
+        return self._namespace.wrap(Tensor(zeros_on(self._ctx, stype, shape, dtype), self._ctx))
 
     @property
     def output_dict(self) -> dict[str, Any]:
@@ -243,13 +249,15 @@ class Executor:
             change = f"{name!r} would change from {array.shape} to {shape}"
             if name not in shapes and not partial_shaping:
                 raise ShapeConflict(f"{change}; name it, or pass partial_shaping=True")
+            if array.stype != DENSE:
+                return self._zeros(shape, array.dtype, array.stype)
             if math.prod(shape) <= array.size:
                 old = array._handle
                 data = old.data.reshape(-1)[: math.prod(shape)].reshape(shape)
                 return self._namespace.wrap(Tensor(data, old.device, version=old.version))
             if not allow_up_sizing:
                 raise ShapeConflict(f"{change}, which needs more memory; pass allow_up_sizing=True")
-            return self._zeros(shape, array.dtype)
+            return self._zeros(shape, array.dtype, DENSE)
 
         args, grads, states = (
             {name: resized(name, array) for name, array in arrays.items()}

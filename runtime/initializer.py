@@ -403,7 +403,7 @@ class Load(_ByName):
     """Takes values from a parameter file or a dict, and uses `default_init` for the names that it lacks."""
 
     def __init__(self, param: Any, default_init: Any = None, verbose: bool = False) -> None:
-        arrays = param if isinstance(param, Mapping) else storage.wrap_loaded(ND, params.load(param))
+        arrays = param if isinstance(param, Mapping) else storage.wrap_loaded(ND, params.load_stored(param))
         if not isinstance(arrays, Mapping):
             raise CheckpointMismatch(
                 f"the arrays in {param} have no names", problem="unnamed", file=str(param)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .core.eager.tensor import Tensor
 from .core.errors import BadArgument, ShapeConflict, Unsupported
 from .core.formats.files import PathLike, reading
+from .core.sparse.arrays import DENSE, ROW_SPARSE, Sparse, retained, total
 from .frontend.array import Array
 from .optimizer import Optimizer, Updater
 
@@ -18,10 +21,13 @@ _LOCAL_TYPES = ("local", "device", "nccl")
 
 def summed(tensors: Sequence[Tensor]) -> Any:
     """The sum of the tensors' data, as a new array on the device of the first."""
-    total, device = tensors[0].copy_of_data(), tensors[0].device
+    device = tensors[0].device
+    if any(type(tensor.data) is Sparse for tensor in tensors):
+        return device.receive(total([tensor.data for tensor in tensors]))
+    result = tensors[0].copy_of_data()
     for tensor in tensors[1:]:
-        total += device.receive(tensor.data)
-    return total
+        result += device.receive(tensor.data)
+    return result
 
 
 def _grouped(keys: Any, values: Any) -> Iterator[tuple[Any, list[Any]]]:
@@ -37,6 +43,10 @@ def _grouped(keys: Any, values: Any) -> Iterator[tuple[Any, list[Any]]]:
             raise BadArgument(f"the value for the key {key!r} must be an array or a list of arrays")
         groups.setdefault(key, []).extend(arrays)
     return iter(groups.items())
+
+
+def _flat(values: Any) -> list[Any]:
+    return [x for each in values for x in _flat(each)] if isinstance(values, list | tuple) else [values]
 
 
 class KVStoreBase:
@@ -79,28 +89,49 @@ class KVStore(KVStoreBase):
         """Store the sum of each key's arrays or, if there is an optimizer, apply it as a gradient."""
         for name, arrays in _grouped(key, value):
             stored = self._stored(name, arrays)
-            total = summed([array._tensor("push") for array in arrays])
+            pushed = summed([array._tensor("push") for array in arrays])
             if self._updater is None:
-                stored._handle.overwrite(total)
+                stored._handle.overwrite(pushed)
             else:
-                self._updater(name, stored._of([Tensor(total, stored.context)]), stored)
+                self._updater(name, stored._of([Tensor(pushed, stored.context)]), stored)
 
     def pull(self, key: Any, out: Any = None, priority: int = 0, ignore_sparse: bool = True) -> None:
+        """Copy each key's array into `out`. With `ignore_sparse`, a sparse `out` is left as it is."""
         for name, arrays in _grouped(key, out):
             stored = self._stored(name, arrays)
             for array in arrays:
-                array._tensor("pull").overwrite(stored._handle.data)
+                if array.stype == DENSE or not ignore_sparse:
+                    array._tensor("pull").overwrite(stored._handle.data)
+                else:
+                    message = f"pull skips the {array.stype} array for {name!r}"
+                    warnings.warn(f"{message}; use row_sparse_pull, or ignore_sparse=False", stacklevel=2)
 
     def pushpull(self, key: Any, value: Any, out: Any = None, priority: int = 0) -> None:
         self.push(key, value)
-        self.pull(key, value if out is None else out)
+        self.pull(key, value if out is None else out, ignore_sparse=False)
 
     def broadcast(self, key: Any, value: Any, out: Any, priority: int = 0) -> None:
         self.init(key, value)
-        self.pull(key, out)
+        self.pull(key, out, ignore_sparse=False)
 
     def row_sparse_pull(self, key: Any, out: Any = None, priority: int = 0, row_ids: Any = None) -> None:
-        raise Unsupported("row_sparse_pull is not supported: sparse arithmetic is left out")
+        """Make each row_sparse array in `out` hold the rows `row_ids` of its key's array, and no others.
+
+        `row_ids` is one array for all, or is laid out as `out` is.
+        """
+        targets, ids = _flat(out), _flat(row_ids)
+        if len(ids) not in (1, len(targets)) or not all(isinstance(each, Array) for each in ids):
+            raise BadArgument(f"row_ids must be one array, or one for each of the {len(targets)} in out")
+        wanted = dict(zip(map(id, targets), itertools.cycle(ids)))
+        for name, arrays in _grouped(key, out):
+            stored = self._stored(name, arrays)._handle
+            for array in arrays:
+                if array.stype != ROW_SPARSE:
+                    raise BadArgument(
+                        f"row_sparse_pull writes to row_sparse arrays, not to {array.stype} ones"
+                    )
+                rows = wanted[id(array)]._tensor("row_sparse_pull").data
+                array._tensor("row_sparse_pull").overwrite(retained(stored.data, rows, stored.device))
 
     def set_gradient_compression(self, compression_params: Any) -> None:
         raise Unsupported("gradient compression is not supported")

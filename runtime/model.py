@@ -39,7 +39,7 @@ def write_parameters(path: PathLike, arguments: Mapping[str, Any], auxiliary: Ma
 
 def read_parameters(path: PathLike, symbol: Symbol | None = None) -> tuple[Parameters, Parameters]:
     """The arguments and the auxiliary states in a file. `symbol` tells which an untagged name is."""
-    arrays, source = storage.wrap_loaded(ND, params.load(path)), os.fspath(path)
+    arrays, source = storage.wrap_loaded(ND, params.load_stored(path)), os.fspath(path)
     if not isinstance(arrays, dict) and arrays:
         raise BadFile(f"{source}: its arrays have no names, so it is no checkpoint", file=source)
     states = set(symbol.list_auxiliary_states()) if symbol is not None else set()

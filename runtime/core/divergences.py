@@ -300,6 +300,15 @@ _ROWS = (
         ours="honour it",
         fix="run each unpadded sequence by itself",
     ),
+    Divergence(
+        "storage-fallback",
+        EVERY,
+        title="{op} has no sparse form here, so a {stype} array of {shape} is made dense",
+        mxnet="computes on a dense copy, and logs a storage type fallback",
+        ours="do the same, at the cost of the dense array in time and memory",
+        fix="use ops that have a sparse form, or call tostype('default') where a dense copy is meant",
+        refusable=False,
+    ),
 )
 
 DIVERGENCES = {row.code: row for row in _ROWS}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,11 +14,12 @@ from ..core.dialect import dialect
 from ..core.dispatch import Handle, current, need_value
 from ..core.eager import tape
 from ..core.eager.tensor import Tensor
-from ..core.errors import BadArgument, Unsupported
+from ..core.errors import BadArgument
 from ..core.execute.backward import backward
 from ..core.formats import params
 from ..core.ir.dtypes import as_dtype
 from ..core.record import here, lineage
+from ..core.sparse.arrays import Sparse
 from ..core.state import state
 from ..core.watch import data_watch
 from . import subscripts
@@ -32,11 +33,15 @@ class Array(Facade):
 
     stype = "default"
     writable = True
+    _sparse_classes: ClassVar[dict[str, type[Array]]] = {}  # by storage type
 
     @classmethod
-    def _of(cls, handles: Sequence[Handle]) -> Self:
+    def _of(cls, handles: Sequence[Handle]) -> Any:
+        (handle,) = handles
+        if type(handle) is Tensor and type(handle.data) is Sparse:
+            cls = cls._sparse_classes[handle.data.stype]
         array = object.__new__(cls)
-        (array._handle,) = handles
+        array._handle = handle
         return array
 
     def _tensor(self, use: str) -> Tensor:
@@ -147,9 +152,8 @@ class Array(Facade):
     as_in_ctx = to_device = as_in_context
 
     def tostype(self, stype: str) -> Any:
-        if stype != "default":
-            raise Unsupported(f"the storage type {stype!r} is not supported: sparse arithmetic is left out")
-        return self.copy()
+        """A copy with the storage type "default", "csr" or "row_sparse"."""
+        return self._namespace.call("cast_storage", self, stype=stype)
 
     def detach(self) -> Any:
         if self._is_traced:
@@ -160,8 +164,8 @@ class Array(Facade):
         return self._of([twin])
 
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
-        """Collect this array's gradient in `grad`. It is dense, whatever `stype` asks for."""
-        tape.attach_grad(self._tensor("attach_grad()"), grad_req)
+        """Collect this array's gradient in `grad`, whose storage type is `stype` or else this array's."""
+        tape.attach_grad(self._tensor("attach_grad()"), grad_req, stype=stype)
 
     def drop_grad(self) -> None:
         self.attach_grad("null")
@@ -189,10 +193,10 @@ class Array(Facade):
 
     def __getstate__(self) -> dict[str, Any]:
         tensor = self._tensor("pickling")
-        return {"handle": params.pack_array(tensor.to_host(), True), "device": tensor.device}
+        return {"handle": params.pack_array(tensor.host_view(), True), "device": tensor.device}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        data = params.parse_array(bytes(saved["handle"]), "a pickled array")
+        data = params.parse_array(bytes(saved["handle"]), "a pickled array", sparse=True)
         self._handle = Tensor.from_host(data, as_device(saved.get("device")))
 
 

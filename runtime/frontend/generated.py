@@ -22,13 +22,15 @@ from .npx_signatures import in_both_dialects
 
 # Ops named with one of these prefixes also appear, without it, in the submodule.
 SUBMODULES = {"_contrib_": "contrib", "_linalg_": "linalg", "_image_": "image", "_random_": "random"}
+SUBMODULES |= {"_sparse_": "sparse"}
 # The ops that `sparse` offers too. Given dense arrays, they are the dense ops.
-_SPARSE = """ElementWiseSum Embedding FullyConnected abs add add_n arccos arccosh arcsin arcsinh
-arctan arctanh broadcast_add broadcast_div broadcast_minus broadcast_mul broadcast_plus
-broadcast_sub cast_storage cbrt ceil clip concat cos cosh degrees divide dot elemwise_add
-elemwise_div elemwise_mul elemwise_sub exp expm1 fix floor gamma gammaln log log10 log1p log2
-make_loss mean multiply negative norm radians relu rint round rsqrt sigmoid sign sin sinh slice sqrt
-square stop_gradient subtract sum tan tanh trunc where zeros_like""".split()  # noqa: SIM905
+_SPARSE = """ElementWiseSum Embedding FullyConnected LinearRegressionOutput LogisticRegressionOutput
+MAERegressionOutput abs adam_update add add_n arccos arccosh arcsin arcsinh arctan arctanh broadcast_add
+broadcast_div broadcast_minus broadcast_mul broadcast_plus broadcast_sub cast_storage cbrt ceil clip concat
+cos cosh degrees divide dot elemwise_add elemwise_div elemwise_mul elemwise_sub exp expm1 fix floor
+ftrl_update gamma gammaln log log10 log1p log2 make_loss mean multiply negative norm radians relu rint round
+rsqrt sgd_mom_update sgd_update sigmoid sign sin sinh slice sqrt square stop_gradient subtract sum tan tanh
+trunc where zeros_like""".split()  # noqa: SIM905
 # How MXNet initializes the variables that it makes for these inputs.
 _INITIALIZERS = {
     "moving_mean": '["zero", {}]',
@@ -159,7 +161,7 @@ def populate(scope: MutableMapping[str, Any], namespace: Namespace) -> None:
                 members[submodule_name][name.removeprefix(prefix)] = function
     for name, function in members["op"].items():
         scope.setdefault(name, function)
-    members["sparse"] = {name: scope[name] for name in _SPARSE if name in scope}
+    members["sparse"] |= {name: scope[name] for name in _SPARSE if name in scope}
     for name, functions in members.items():
         submodule(scope, name, functions)
     explain_missing(scope)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import BadArgument, Unsupported
+from ..core.errors import BadArgument
 from ..core.ir.op import interned, lookup
 from ..core.ir.size import concrete
 from .facade import binary, is_facade
@@ -25,13 +25,9 @@ space_to_depth split split_v2 sqrt square squeeze sum swapaxes take tan tanh til
 zeros_like log_sigmoid mish""".split()  # noqa: SIM905
 
 
-def sparse_left_out(what: str) -> Unsupported:
-    return Unsupported(f"{what} is not supported: sparse arithmetic is left out")
-
-
 def _create(namespace: Namespace, op_name: str, **keywords: Any) -> Any:
     if (stype := keywords.pop("stype", None)) not in (None, "default"):
-        raise sparse_left_out(f"the storage type {stype!r}")
+        raise BadArgument(f"{op_name[1:]} makes dense arrays; call tostype({stype!r}) on its result")
     return op_function(namespace, lookup(op_name), op_name)(**keywords)
 
 

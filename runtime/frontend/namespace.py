@@ -13,6 +13,7 @@ from ..core.devices import Context, as_device
 from ..core.dialect import dialect
 from ..core.dispatch import Handle, invoke
 from ..core.errors import ArgumentKindMismatch, KindMismatch
+from ..core.execute.lazy_steps import step_in_place
 from ..core.ir.op import Op, interned, lookup
 from ..core.policy import permits
 from ..core.record import called_from_runtime
@@ -75,6 +76,8 @@ class Namespace:
                 break
         for each in inputs:
             operands.append(each._handle)
+        if out is not None and inputs and out is inputs[0] and step_in_place(op, operands):
+            return out
         device = None if inputs or self.symbolic else as_device(ctx)
         handles = invoke(op, operands, device, view, result.symbolic, name, hint, attrs)
         if out is not None:
@@ -144,7 +147,7 @@ def default_arrays() -> Namespace:
 @functools.cache
 def hint_for(op_name: str) -> str:
     """What MXNet names an unnamed node after, when it is made by the function `op_name`."""
-    for prefix in ("_npi_", "_npx_", "_np_", "_contrib_", "_linalg_", "_image_"):
+    for prefix in ("_npi_", "_npx_", "_np_", "_contrib_", "_linalg_", "_image_", "_sparse_"):
         op_name = op_name.removeprefix(prefix)
     return op_name.lower()
 

@@ -13,31 +13,31 @@ from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
 from ..core.formats import params
 from ..core.formats.files import PathLike
+from ..core.sparse.arrays import dense
 from .array import Array
 from .namespace import Namespace
 
 
-def wrap_loaded(namespace: Namespace, arrays: params.Arrays) -> Any:
+def wrap_loaded(namespace: Namespace, arrays: params.StoredArrays) -> Any:
     if isinstance(arrays, dict):
         return {name: namespace.wrap(Tensor(array, CPU)) for name, array in arrays.items()}
     return [namespace.wrap(Tensor(array, CPU)) for array in arrays]
 
 
 def host_view(array: Array) -> np.ndarray:
-    """Its elements, to be read at once and not kept: on the CPU, its own memory."""
-    tensor = array._tensor("asnumpy()")
-    return tensor.data if type(tensor.data) is np.ndarray else tensor.to_host()
+    """Its elements, dense, to be read at once and not kept: on the CPU, its own memory."""
+    return dense(array._tensor("asnumpy()").host_view())
 
 
 def to_host(data: Any) -> Any:
-    """An array, or a list or a dict of them, as a list or a dict of host views."""
+    """An array, or a list or a dict of them, as a list or a dict of host views. Sparse ones stay so."""
     items = [data] if isinstance(data, Array) else data
     members = items.values() if isinstance(items, Mapping) else items
     if not isinstance(items, Mapping | list | tuple) or not all(isinstance(each, Array) for each in members):
         raise BadArgument("only an array, a list of arrays or a dict of arrays by name can be saved")
     if isinstance(items, Mapping):
-        return {str(name): host_view(each) for name, each in items.items()}
-    return [host_view(each) for each in items]
+        return {str(name): each._tensor("saving").host_view() for name, each in items.items()}
+    return [each._tensor("saving").host_view() for each in items]
 
 
 def save(fname: PathLike, data: Any) -> None:

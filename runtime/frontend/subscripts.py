@@ -16,6 +16,7 @@ from ..core.errors import BadArgument
 from ..core.ir.op import interned
 from ..core.ops.indexing import ARRAY, EVERYTHING, Index, IndexAssign
 from ..core.record import here, lineage
+from ..core.sparse.arrays import DENSE
 from ..core.state import state
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import value_of
@@ -150,6 +151,7 @@ def set_item(target: Any, key: Any, value: Any) -> None:
         op = IndexAssign(key=parts, scalar=value)  # type: ignore[arg-type]
     else:
         op, value = IndexAssign(key=parts), value if hasattr(value, "_handle") else _assigned(target, value)
+        value = value.tostype(DENSE) if getattr(value, "stype", DENSE) != DENSE else value
         inputs.append(value._as(numpy=target._namespace.numpy))
     handles: list[Any] = [current(each._handle) for each in (target, *inputs)]
     if op.sized or state.capture or not all(isinstance(each, Tensor) for each in handles):

@@ -27,7 +27,7 @@ def untagged(name: str) -> str:
 
 
 def read_named(filename: PathLike) -> dict[str, Any]:
-    arrays = storage.wrap_loaded(ND, params_format.load(filename))
+    arrays = storage.wrap_loaded(ND, params_format.load_stored(filename))
     if isinstance(arrays, list) and arrays:
         raise CheckpointMismatch(
             f"the arrays in {filename} have no names", problem="unnamed", file=str(filename)

@@ -32,6 +32,7 @@ from ..core.policy import refuses
 from ..core.record import Origin, ParamIdentity, here, here_and_callers
 from ..core.shapes.cells import Type, shape_text
 from ..core.shapes.scope import Declaration
+from ..core.sparse.arrays import DENSE, ROW_SPARSE, Sparse, as_stype, check_stype, retained
 from ..core.state import state
 from ..core.trace.traced import Traced
 from ..frontend.array import Array
@@ -78,7 +79,11 @@ class _Deferred:
 
 
 class Parameter(PrivateNames):
-    """A block's array, with one copy and one gradient per device."""
+    """A block's array, with one copy and one gradient per device.
+
+    `grad_stype` is the storage type of its gradients. `stype` is that in which it is saved and declared in
+    graphs: the copies themselves are dense, since a table that is trained needs every row.
+    """
 
     _grad_req = ""
     _is_numpy: bool | None = None  # the flavour of its arrays, from when it got them
@@ -97,6 +102,8 @@ class Parameter(PrivateNames):
         stype: str = "default",
         grad_stype: str = "default",
     ) -> None:
+        check_stype(stype)
+        check_stype(grad_stype)
         self.name, self.init, self.lr_mult, self.wd_mult = name, init, lr_mult, wd_mult
         self._dtype, self._stype, self._grad_stype = dtype, stype, grad_stype
         self._allow_deferred_init, self._differentiable = allow_deferred_init, differentiable
@@ -220,7 +227,7 @@ class Parameter(PrivateNames):
     def _attach_gradients(self) -> None:
         """New ones, of zeros."""
         for tensor in self._tensors.values():
-            tape.attach_grad(tensor, self._grad_req)
+            tape.attach_grad(tensor, self._grad_req, stype=self._grad_stype)
 
     @property
     def _arrays(self) -> Any:
@@ -286,7 +293,7 @@ class Parameter(PrivateNames):
         tensors = {device: Tensor.from_host(data, device, as_dtype(self._dtype)) for device in devices}
         for tensor in tensors.values():
             self._claim(tensor)
-            tape.attach_grad(tensor, self._grad_req, None)
+            tape.attach_grad(tensor, self._grad_req, stype=self._grad_stype)
         self._is_numpy = self._arrays.numpy
         # Last, and in this order, since another thread may be looking.
         self._tensors = tensors
@@ -387,10 +394,18 @@ class Parameter(PrivateNames):
         return [Parameter.data(self, device) for device in self.list_ctx()]
 
     def row_sparse_data(self, row_id: Any) -> Any:
-        """Sparse parameters are held densely, so this has every row, and not only those of `row_id`."""
-        if self._stype != "row_sparse":
+        """The rows `row_id`, on its device, as a row_sparse array whose gradient is this parameter's."""
+        if self._stype != ROW_SPARSE:
             raise BadArgument(f"Parameter {self._full_name!r} is not row_sparse; read it with data()")
-        return self.data(row_id.context)
+        if state.trace is not None or state.symbolic:
+            return self.data()
+        whole = self._stored(row_id.context)
+        rows = retained(whole.data, row_id._tensor("row_sparse_data").data, whole.device)
+        part = Tensor(rows, whole.device, whole.origin, whole.version)
+        part.source = whole.source
+        if state.capture:
+            state.capture.note_weight(part, self)
+        return ND.wrap(part)
 
     def list_row_sparse_data(self, row_id: Any) -> list[Any]:
         return [self.row_sparse_data(row_id.as_in_context(device)) for device in self.list_ctx()]
@@ -429,12 +444,15 @@ class Parameter(PrivateNames):
             if len(copies) == 1
             else np.mean(copies, axis=0, dtype="float64").astype(copies[0].dtype)
         )
-        return default_arrays().wrap(Tensor(mean, CPU))
+        if self._stype == ROW_SPARSE:  # With every row, as MXNet's updates need.
+            return ND.wrap(Tensor(Sparse.of_rows(mean.shape, mean, np.arange(len(mean), dtype="int64")), CPU))
+        return default_arrays().wrap(Tensor(as_stype(mean, self._stype), CPU))
 
     def _to_save(self) -> Any:
-        """As `_reduce`, but a single copy is given as it is."""
+        """As `_reduce`, but a single dense copy is given as it is."""
         tensor = self._tensor_anywhere()
-        return default_arrays().wrap(tensor) if len(self._tensors) == 1 else self._reduce()
+        is_whole = len(self._tensors) == 1 and self._stype == DENSE
+        return default_arrays().wrap(tensor) if is_whole else self._reduce()
 
     # In graphs
 

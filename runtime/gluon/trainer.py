@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from .. import kvstore as kvstores
@@ -19,7 +18,6 @@ from ..core.formats.files import PathLike, reading
 from ..core.homes import is_ours
 from ..core.record import birth_of, note_birth
 from ..frontend.namespace import default_arrays
-from ..optimizer.lazy import update_used_rows
 from ..optimizer.together import step_together
 from .parameter import Parameter
 
@@ -178,8 +176,7 @@ class Trainer:
             for updater, group in zip(self._updaters, groups if param._tensors else ()):
                 first, *others = copies = [param._tensors[device] for device in group]
                 if any(map(_is_fresh, copies)):
-                    update = updater if param._grad_stype == "default" else partial(update_used_rows, updater)
-                    update(index, wrap(first.source.grad), wrap(first))
+                    updater(index, wrap(first.source.grad), wrap(first))
                     for tensor in others:
                         tensor.overwrite(first.data)
                     for tensor in copies:

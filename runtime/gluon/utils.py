@@ -15,6 +15,7 @@ from ..core.devices import Context
 from ..core.dialect import dialect
 from ..core.errors import BadArgument
 from ..core.record import here
+from ..core.sparse.arrays import CSR, stored
 from ..frontend.array import Array, from_host
 from ..frontend.namespace import default_arrays
 from ..util import is_np_array as is_np_array
@@ -49,6 +50,8 @@ def split_data(data: Any, num_slice: int, batch_axis: int = 0, even_split: bool 
             f"Use a batch size that is a multiple of {num_slice}, or pass even_split=False."
         )
     edges = [index * each + min(index, spare) for index in range(num_slice + 1)]
+    if getattr(data, "stype", None) == CSR and batch_axis == 0:
+        return [data[begin:end] for begin, end in itertools.pairwise(edges)]
     return [
         data._namespace.call("slice_axis", data, axis=batch_axis, begin=begin, end=end)
         if begin < end
@@ -86,14 +89,16 @@ def clip_global_norm(arrays: Sequence[Any], max_norm: float, check_isfinite: boo
         site = here()
         for tensor in tensors:
             with np.errstate(all="ignore"):
-                tensor.device.xp.multiply(tensor.data, scale, out=tensor.data)
+                data = stored(tensor.data)
+                (np if type(data) is np.ndarray else tensor.device.xp).multiply(data, scale, out=data)
             tensor.touch(site)
     result = from_host(arrays[0]._namespace, [norm], tensors[0].device, None)
     return result.asscalar() if check_isfinite else result
 
 
 def _sum_of_squares(tensor: Any) -> Any:
-    flat = tensor.device.xp.asarray(tensor.data, "float64").reshape(-1)
+    tensor.device.activate()
+    flat = stored(tensor.data).astype("float64", copy=False).reshape(-1)
     return flat @ flat
 
 

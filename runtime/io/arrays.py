@@ -10,8 +10,10 @@ import numpy as np
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, KindMismatch, ShapeConflict
 from ..core.record import birth_of, lineage
+from ..core.sparse.arrays import CSR, dense_on
 from ..frontend.array import Array, from_host
 from ..frontend.namespace import ND
+from ..ndarray import sparse
 from .batches import DataBatch, DataDesc, DataIter, check_last_batch_handle
 
 Sources = list[tuple[str, Any]]
@@ -33,7 +35,9 @@ def _sources(given: Any, name: str) -> Sources:
 
 def _named(key: str, data: Any) -> Any:
     """Data and labels of one shape, from one line, would otherwise share their lineage."""
-    array = from_host(ND, data, None, None)
+    array = (
+        sparse.csr_matrix(data, dtype="float32") if sparse.is_scipy(data) else from_host(ND, data, None, None)
+    )
     array._handle.origin = array._handle.origin.then("moved", array._handle.origin.made, name=key)
     return array
 
@@ -43,6 +47,7 @@ class NDArrayIter(DataIter):
 
     A short last batch is filled from the start ("pad"), dropped ("discard"), or put in front of the next
     epoch ("roll_over"). Shuffling draws from `numpy.random`. `cursor` is where the current batch starts.
+    A csr array, or a SciPy matrix, gives csr batches.
     """
 
     def __init__(
@@ -125,16 +130,17 @@ class NDArrayIter(DataIter):
         ]
 
     def _take(self, array: Any, rows: np.ndarray, dtype: str | None = None) -> Any:
-        device = array.context
-        taken = array._handle.data[(*[slice(None)] * self._axis(array), device.receive(rows))]
+        device, data, axis = array.context, array._handle.data, self._axis(array)
+        if array.stype == CSR and axis == 0:
+            taken = data.select_rows(rows)
+        else:
+            taken = dense_on(device, data)[(*[slice(None)] * axis, device.receive(rows))]
         if type(taken) is np.ndarray:  # It is a copy already, and may be the whole dataset.
             tensor = Tensor(np.ascontiguousarray(taken, dtype), device, array._handle.origin)
         else:
             tensor = Tensor.from_host(taken, device, dtype, array._handle.origin)
         if tensor.shape != array.shape or tensor.origin.op != "batch":
-            tensor.origin = lineage.batch_of(
-                array._handle.origin, birth_of(self), tensor.data, self._axis(array)
-            )
+            tensor.origin = lineage.batch_of(array._handle.origin, birth_of(self), tensor.data, axis)
         return array._of([tensor])
 
     def _overhang(self) -> int:

@@ -42,7 +42,7 @@ def _as_metric(spelling: Any) -> Any:
 class BaseModule:
     """A subclass defines binding, parameters, `forward`, `backward` and `update`.
 
-    `sparse_row_id_fn` chooses rows to fetch ahead in MXNet. Parameters here are dense and always whole.
+    `sparse_row_id_fn` chooses rows to fetch ahead in MXNet. Parameters here are always whole.
     """
 
     symbol: Any

@@ -14,10 +14,11 @@ from ..core.errors import BadArgument
 from ..core.formats import params
 from ..core.formats.files import PathLike
 from ..core.ir.dtypes import as_dtype
-from ..frontend import legacy, storage
+from ..frontend import storage
 from ..frontend.array import Array, from_host
 from ..frontend.namespace import ND
 from ..frontend.storage import save
+from . import sparse
 
 __all__ = [
     "array",
@@ -32,16 +33,21 @@ __all__ = [
     "zeros",
 ]
 
-zeros = ND.bind(legacy.zeros)
+
+def zeros(
+    shape: Any, ctx: Context | None = None, dtype: Any = None, stype: str | None = None, **keywords: Any
+) -> Any:
+    """An array of zeros, whose storage type is `stype`."""
+    return sparse.zeros(stype or "default", shape, ctx, dtype, **keywords)
 
 
 def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> Any:
-    """A copy of `source_array`. The dtype is float32 unless the source is an NDArray."""
+    """A copy of `source_array`. The dtype is float32 unless the source is an NDArray or SciPy's."""
     if isinstance(source_array, Array):
         made = source_array.as_nd_ndarray().astype(source_array.dtype if dtype is None else dtype)
         return made if made._is_traced else made.detach().as_in_context(ctx or made.context)
-    if type(source_array).__module__.startswith("scipy.sparse"):
-        raise legacy.sparse_left_out("an array from a SciPy sparse matrix")
+    if sparse.is_scipy(source_array):
+        return sparse.csr_matrix(source_array, ctx=ctx, dtype=dtype)
     return from_host(ND, source_array, ctx, dtype)
 
 
@@ -52,11 +58,11 @@ def empty(shape: Any, ctx: Context | None = None, dtype: Any = None, stype: str 
 
 def load(fname: PathLike) -> Any:
     """The list or the dict of arrays in a parameter file of any MXNet version."""
-    return storage.wrap_loaded(ND, params.load(fname))
+    return storage.wrap_loaded(ND, params.load_stored(fname))
 
 
 def load_frombuffer(buf: bytes) -> Any:
-    return storage.wrap_loaded(ND, params.parse(bytes(buf), "the buffer"))
+    return storage.wrap_loaded(ND, params.parse(bytes(buf), "the buffer", sparse=True))
 
 
 def from_numpy(ndarray: np.ndarray, zero_copy: bool = True) -> Any:

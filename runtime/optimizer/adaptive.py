@@ -33,6 +33,9 @@ class Adam(_TwoMoments):
     defaults_2 = {**_ADAM, "lazy_update": False}
     clips_decay = True
 
+    def _is_lazy(self, wd: float) -> bool:
+        return self.lazy_update
+
     def _move(self, step: Step, w: Any, grad: Any, mean: Any, var: Any) -> None:
         lr = self._unbiased_rate(step)
         self._descend(rules.adam, step, w, grad, mean, var, lr=lr, wd=step.wd, **self._decays)
@@ -152,6 +155,9 @@ class Ftrl(BuiltIn):
     defaults_2 = {"learning_rate": 0.1, "lamda1": 0.01, "beta": 1.0}
     state_count = 2
 
+    def _is_lazy(self, wd: float) -> bool:
+        return True
+
     def _move(self, step: Step, w: Any, grad: Any, z: Any, n: Any) -> None:
         g = self._gradient(w, grad)
         rules.ftrl(step.device.xp, w, g, z, n, lr=step.lr, lamda1=self.lamda1, beta=self.beta, wd=step.wd)
@@ -166,13 +172,14 @@ class AdaGrad(BuiltIn):
     renamed = {"eps": "epsilon", "float_stable_eps": "epsilon"}
     state_count = 1
 
+    def _is_lazy(self, wd: float) -> bool:
+        return not wd
+
     def _move(self, step: Step, w: Any, grad: Any, history: Any) -> None:
         g = self._gradient(w, grad, step.wd if dialect.gluon2 else 0.0)
-        history += g * g
-        if dialect.gluon2:
-            w -= step.lr * g / (history**0.5 + self.epsilon)
-        else:
-            w -= step.lr * (g / (history + self.epsilon) ** 0.5 + step.wd * w)
+        if step.wd and not dialect.gluon2:
+            w *= 1 - step.lr * step.wd
+        rules.adagrad(w, g, history, lr=step.lr, epsilon=self.epsilon, inside=not dialect.gluon2)
 
 
 @register
@@ -185,17 +192,17 @@ class GroupAdaGrad(BuiltIn):
     def create_state(self, index: Any, weight: Any) -> Any:
         if weight.ndim != 2 or self._get_wd(index):
             raise BadArgument("GroupAdaGrad takes only matrices, and no weight decay")
-        return self._zeros(weight[:, :1], 1)
+        return self._zeros(weight, 1, (weight.shape[0], 1))
 
     def _fits(self, tensor: Tensor, weight: Tensor) -> bool:
         return tensor.shape in (weight.shape, (weight.shape[0], 1))
 
+    def _is_lazy(self, wd: float) -> bool:
+        return True
+
     def _move(self, step: Step, w: Any, grad: Any, history: Any) -> None:
         g = self._gradient(w, grad)
-        history += (g * g).mean(axis=1, keepdims=True)
-        w -= (
-            step.lr * g / (history**0.5 + self.epsilon if dialect.gluon2 else (history + self.epsilon) ** 0.5)
-        )
+        rules.adagrad(w, g, history, lr=step.lr, epsilon=self.epsilon, inside=not dialect.gluon2)
 
 
 @register

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,8 +13,12 @@ from ..core.compile.updates import update_formula
 from ..core.dialect import dialect
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, suggestion
+from ..core.homes import is_ours
 from ..core.ops.update_rules import scaled_gradient
 from ..core.record import here
+from ..core.sparse.arrays import ROW_SPARSE, Sparse, dense_on, stype_of
+from ..core.sparse.lazy import updatable, update_rows
+from ..core.sparse.notes import note_densified
 from ..core.targets import target_for
 from .optimizer import Optimizer
 
@@ -23,13 +28,14 @@ _PLAIN = frozenset({bool, int, float, np.float64, type(None)})
 
 @dataclass(slots=True)
 class Step:
-    """One update of one weight. `t` counts from 1."""
+    """One update of one weight. `t` counts from 1. A lazy update moves some rows of the weight `whole`."""
 
     index: Any
     t: int
     lr: float
     wd: float
     device: Any
+    whole: Any = None
 
 
 def norm(values: Any) -> float:
@@ -79,11 +85,12 @@ class BuiltIn(Optimizer):
         return self._zeros(weight, self.state_count)
 
     @staticmethod
-    def _zeros(weight: Any, count: int) -> Any:
-        """None, an array, or a tuple of them."""
+    def _zeros(weight: Any, count: int, shape: tuple[int, ...] | None = None) -> Any:
+        """None, a dense array, or a tuple of them."""
         like = weight._tensor("an optimizer's state")
         arrays = tuple(
-            weight._of([Tensor(like.device.xp.zeros_like(like.data), like.device)]) for _ in range(count)
+            weight._of([Tensor(like.device.xp.zeros(shape or like.shape, like.dtype), like.device)])
+            for _ in range(count)
         )
         return arrays if count > 1 else next(iter(arrays), None)
 
@@ -101,9 +108,29 @@ class BuiltIn(Optimizer):
             w.device.activate()
             with np.errstate(all="ignore"):
                 raw = [each and each.data for each in held] if state is not None else []
-                self._move(self._next_step(index, w.device), w.data, g.data, *raw)
+                self._apply(self._next_step(index, w.device), w.data, g.data, *raw)
             for tensor in filter(None, (w, *held)):
                 tensor.touch(site)
+
+    def _is_lazy(self, wd: float) -> bool:
+        """Whether it leaves alone the rows that a row_sparse gradient lacks."""
+        return False
+
+    def _stepped_rows(self, index: Any, grad: Any) -> np.ndarray | None:
+        is_lazy = is_ours(type(self)) and grad.stype == ROW_SPARSE and self._is_lazy(self._get_wd(index))
+        return grad._handle.data.indices if is_lazy else None
+
+    def _apply(self, step: Step, w: Any, grad: Any, *state: Any) -> None:
+        """`_move`, for arrays of any storage type."""
+        w, *held = (updatable(each, step.device) for each in (w, *state))
+        if stype_of(grad) == ROW_SPARSE and self._is_lazy(step.wd):
+            step.whole = w
+            update_rows(partial(self._move, step), w, grad, held, step.device)
+            return
+        if type(grad) is Sparse:
+            note_densified(f"this update by {type(self).__name__}", grad, here())
+            grad = dense_on(step.device, grad)
+        self._move(step, w, grad, *held)
 
     def _fits(self, tensor: Tensor, weight: Tensor) -> bool:
         return tensor.shape == weight.shape

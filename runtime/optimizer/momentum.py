@@ -1,4 +1,4 @@
-"""Stochastic gradient descent and its relatives. For `lazy_update`, see `lazy.py`."""
+"""Stochastic gradient descent and its relatives."""
 
 from __future__ import annotations
 
@@ -26,6 +26,9 @@ class SGD(_WithMomentum):
     defaults = {"momentum": 0.0, "lazy_update": True}
     defaults_2 = {"learning_rate": 0.1, "momentum": 0.0, "lazy_update": False, "multi_precision": False}
 
+    def _is_lazy(self, wd: float) -> bool:
+        return self.lazy_update or not (self.momentum or wd)
+
     def _move(self, step: Step, w: Any, grad: Any, velocity: Any = None) -> None:
         self._descend(rules.sgd, step, w, grad, velocity, lr=step.lr, wd=step.wd, momentum=self.momentum)
 
@@ -49,6 +52,9 @@ class NAG(_WithMomentum):
 
     defaults = {"momentum": 0.0}
     defaults_2 = {"learning_rate": 0.1, "momentum": 0.9, "multi_precision": False}
+
+    def _is_lazy(self, wd: float) -> bool:
+        return not (self.momentum or (wd and dialect.gluon2))
 
     def _move(self, step: Step, w: Any, grad: Any, velocity: Any = None) -> None:
         settings = {"momentum": self.momentum, "late_wd": 0.0 if dialect.gluon2 else step.wd}
@@ -106,10 +112,13 @@ class LARS(_WithMomentum):
     last_lr = cur_lr = 0.0
     _rates_as_of = -1
 
+    def _is_lazy(self, wd: float) -> bool:
+        return self.lazy_update
+
     def _move(self, step: Step, w: Any, grad: Any, velocity: Any = None) -> None:
         lr, momentum = step.lr, self.momentum
         if not self.idx2name.get(step.index, "").endswith(("gamma", "beta", "bias")):
-            size, slope = norm(w), norm(grad) * abs(self.rescale_grad)
+            size, slope = norm(w if step.whole is None else step.whole), norm(grad) * abs(self.rescale_grad)
             if size and slope:
                 lr *= self.eta * size / (slope + step.wd * size + self.epsilon)
         if self.momentum_correction and not dialect.gluon2:

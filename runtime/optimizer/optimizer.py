@@ -12,6 +12,8 @@ from ..core import watch
 from ..core.dialect import dialect
 from ..core.errors import BadArgument, suggestion
 from ..core.lazy import members_of_package
+from ..core.record import here
+from ..core.sparse.arrays import DENSE
 
 
 def listed(index: Any, *others: Any) -> tuple[Any, ...]:
@@ -179,9 +181,20 @@ class Optimizer:
         indices, weights, grads, states = listed(index, weight, grad, state)
         precise = [self._in_full_precision(*each) for each in zip(weights, grads, states)]
         self.update(index, *(map(list, zip(*precise)) if indices is index else precise[0]))
-        for each, (master, _, _) in zip(weights, precise):
-            if master is not each:
-                each._tensor("an update").overwrite(master._tensor("an update").data)
+        for key, each, (master, slope, _) in zip(indices, weights, precise):
+            if master is each:
+                continue
+            tensor, exact = each._tensor("an update"), master._tensor("an update").data
+            if each.stype != DENSE or (rows := self._stepped_rows(key, slope)) is None:
+                tensor.overwrite(exact)
+            else:
+                rows = tensor.device.receive(rows)
+                tensor.data[rows] = exact[rows].astype(tensor.dtype)
+                tensor.touch(here())
+
+    def _stepped_rows(self, index: Any, grad: Any) -> np.ndarray | None:
+        """The only rows that an update with `grad` changes, if they are known."""
+        return None
 
     def update(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
         """Change `weight` and `state` in place. The arguments may also be lists."""

@@ -26,6 +26,7 @@ from .optimizer import Optimizer
 
 _PLAIN = (type(None), bool, int, float, str, bytes)
 _TAG = "__object__"
+_ARRAY_TAGS = "NDArray", "RowSparseNDArray", "CSRNDArray", "ndarray", "host array"
 
 
 class _Inert:
@@ -62,7 +63,7 @@ def _array_as_data(kind: str, host: np.ndarray) -> dict[str, Any]:
 
 def _host_array(fields: Mapping[str, Any], source: str) -> np.ndarray:
     if "handle" in fields:  # MXNet's form, and that of our first release
-        return params.parse_array(memoryview(_revive(fields["handle"], source)).tobytes(), source)
+        return np.asarray(params.parse_array(memoryview(_revive(fields["handle"], source)).tobytes(), source))
     dtype = as_dtype(fields["dtype"])
     host = np.frombuffer(fields["elements"], dtype.newbyteorder("<")).reshape(fields["shape"])
     return np.require(host, dtype, ["WRITEABLE", "ALIGNED"])
@@ -134,7 +135,7 @@ def _revive(value: Any, source: str) -> Any:
             return np.frombuffer(value.arguments[1], value.arguments[0].arguments[0]).item()
         value = {_TAG: value.name} | (value.fields if isinstance(value.fields, dict) else {})
     if isinstance(value, dict):
-        if value.get(_TAG) in ("NDArray", "ndarray", "host array") and {"handle", "elements"} & value.keys():
+        if value.get(_TAG) in _ARRAY_TAGS and {"handle", "elements"} & value.keys():
             host, device = _host_array(value, source), default_device()
             if value[_TAG] == "host array":
                 return host

@@ -11,6 +11,7 @@ from ..core.devices import Context
 from ..core.eager.tensor import Tensor
 from ..core.homes import is_ours
 from ..core.record import Site, here
+from ..core.sparse.arrays import Sparse
 from ..core.state import state as thread_state
 from .adaptive import Adam
 from .builtin import BuiltIn, Step
@@ -39,7 +40,7 @@ def step_together(updater: Any, params: Sequence[tuple[int, Any]], device: Conte
         weight = param._tensors.get(device)
         if not (weight and getattr(weight.source, "is_fresh", False) and updater.states_synced.get(index)):
             return False
-        if param._grad_stype != "default" or index not in updater.states:
+        if index not in updater.states:
             return False
         state, tensors = updater.states[index], [weight, weight.source.grad]
         for each in () if state is None else state if isinstance(state, _SEVERAL) else (state,):
@@ -56,11 +57,11 @@ def step_together(updater: Any, params: Sequence[tuple[int, Any]], device: Conte
     with thread_state.aside(), np.errstate(all="ignore"):
         for index, tensors, arrays in rows:
             step = optimizer._next_step(index, device)
-            if as_lists:
+            if as_lists and Sparse not in map(type, arrays):
                 key = step.t, step.lr, step.wd, arrays[0].dtype, len(arrays)
                 groups.setdefault(key, (step, []))[1].append((tensors, arrays))
             else:
-                optimizer._move(step, *arrays)
+                optimizer._apply(step, *arrays)
                 _note_stepped(tensors, site)
         for step, group in groups.values():
             optimizer._move(step, *map(list, zip(*[arrays for _, arrays in group])))

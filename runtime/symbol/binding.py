@@ -8,6 +8,8 @@ from typing import Any
 from ..core.devices import Context
 from ..core.eager.tensor import Tensor
 from ..core.errors import Unsupported
+from ..core.sparse.arrays import DENSE, ROW_SPARSE, zeros_on
+from ..core.sparse.inference import declared_stype, gradient_stypes, infer_stypes
 from ..executor import Executor, gradient_requests
 from ..frontend.namespace import namespace_for
 from .inference import solve_inputs
@@ -21,21 +23,34 @@ def allocate(
     dtypes: Mapping[str, Any],
     shared: Mapping[str, Any],
     shared_grads: Mapping[str, Any],
+    stypes: Mapping[str, str] | None = None,
 ) -> Executor:
-    """An executor on zeros of the inferred shapes, but for the arrays in `shared` that have those shapes."""
+    """An executor on zeros of the inferred shapes, but for the arrays in `shared` that have those shapes.
+
+    `stypes` overrides the storage types that variables declare. Those of gradients follow from the graph.
+    """
     graph, arrays = symbol._graph, namespace_for(False, symbol._namespace.numpy)
     scope = solve_inputs(graph, shapes, dtypes)
     types = {value.name: scope.types[value] for value in graph.inputs}
+    declared = [(stypes or {}).get(value.name) or declared_stype(value) for value in graph.inputs]
+    found = gradient_stypes(graph, infer_stypes(graph, declared, scope.types))
+    grad_stypes = {value.name: stype for value, stype in found.items()}
+    # Sparse storage is on the host, so a GPU holds its tables densely. Their gradients stay sparse.
+    held = [DENSE if ctx.gpu and stype == ROW_SPARSE else stype for stype in declared]
 
-    def array_for(name: str, pool: Mapping[str, Any]) -> Any:
+    def array_for(name: str, stype: str, pool: Mapping[str, Any]) -> Any:
         shape, dtype = types[name].sizes, types[name].dtype.value
         if (old := pool.get(name)) is not None and (old.shape, old.dtype, old.context) == (shape, dtype, ctx):
             return old
-        return arrays.wrap(Tensor(ctx.xp.zeros(shape, dtype), ctx))
+        return arrays.wrap(Tensor(zeros_on(ctx, stype, shape, dtype), ctx))
 
     requests = gradient_requests(symbol.list_arguments(), grad_req)
-    inputs = {name: array_for(name, shared) for name in types}
-    grads = {name: array_for(name, shared_grads) for name, request in requests.items() if request != "null"}
+    inputs = {value.name: array_for(value.name, stype, shared) for value, stype in zip(graph.inputs, held)}
+    grads = {
+        name: array_for(name, grad_stypes[name], shared_grads)
+        for name, request in requests.items()
+        if request != "null"
+    }
     return Executor(symbol, ctx, inputs, grads, requests, inputs)
 
 

@@ -17,6 +17,7 @@ from ..core.ir.size import concrete
 from ..core.lazy import members_of_package
 from ..core.policy import permits
 from ..core.record import here
+from ..core.sparse.arrays import check_stype
 from ..core.state import state
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import value_of
@@ -253,13 +254,15 @@ class Symbol(Facade):
         shared_buffer: dict[str, Any] | None = None,
         **shapes: Any,
     ) -> Executor:
-        """An executor on arrays of zeros, whose shapes follow from `shapes`. All of them are dense."""
+        """An executor on arrays of zeros, whose shapes follow from `shapes`."""
         binding.refuse_placement(group2ctx)
         names, shared, grads = shared_arg_names or (), dict(shared_buffer or {}), {}
         if shared_exec is not None:
             shared |= shared_exec.aux_dict | {name: shared_exec.arg_dict.get(name) for name in names}
             grads = {name: shared_exec.grad_dict.get(name) for name in names}
-        executor = binding.allocate(self, as_device(ctx), grad_req, shapes, type_dict or {}, shared, grads)
+        executor = binding.allocate(
+            self, as_device(ctx), grad_req, shapes, type_dict or {}, shared, grads, stype_dict
+        )
         if shared_buffer is not None:
             shared_buffer |= {name: array for name, array in executor.arg_dict.items() if name not in names}
         return executor
@@ -355,7 +358,8 @@ def var(
     stype: str | None = None,
     **attrs: Any,
 ) -> Symbol:
-    """A graph input. Sparse storage types are computed densely."""
+    """A graph input. `stype` is the storage type of the array that `simple_bind` and Module make for it."""
+    check_stype(stype or "default")
     if not isinstance(name, str):
         raise BadArgument(f"a variable's name must be a string, not {name!r}")
     if stray := next((key for key in attrs if not (key.startswith("__") and key.endswith("__"))), None):

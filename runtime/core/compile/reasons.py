@@ -40,6 +40,7 @@ REFUSALS = {
     "runs-python": ("it runs Python code, so the graph is compiled around it", "use built-in ops"),
     "control-flow": ("Python drives it, and its body is compiled apart", "if it is slow, unroll it"),
     "dynamic-shape": ("the size of its result depends on values", "mask with `where` in place of selecting"),
+    "sparse": ("it has a sparse input, result or gradient, so the graph is compiled around it", _NOTHING),
     "updates-inputs": ("it overwrites its inputs, or cannot be run", _NOTHING),
     "unsupported-dtype": (
         "it works on {dtype}, and kernels take only {dtypes}",

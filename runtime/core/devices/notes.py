@@ -26,8 +26,8 @@ def error_text(error: BaseException) -> str:
 
 
 def to_host(array: Any, op: str | None = None) -> np.ndarray:
-    """A copy of an array of any device. One that `op` needs, or a user's op that is running, is recorded."""
-    if isinstance(array, np.ndarray | np.generic):
+    """A dense copy of any array. One from a GPU that `op` needs, or a user's op that runs, is recorded."""
+    if not hasattr(type(array), "__cuda_array_interface__"):
         return np.array(array)
     refuse_if_forked(array.device.id)
     if (op := op or state.user_op) and (recorder := record.current()):

@@ -12,6 +12,7 @@ from ..errors import BadArgument
 from ..ir.graph import next_id
 from ..ir.op import Op
 from ..record import Site
+from ..sparse.arrays import stype_of, zeros_on
 from ..state import state
 from .tensor import Tensor, Version
 
@@ -52,6 +53,7 @@ class Entry:
         "held",
         "id",
         "is_freed",
+        "is_sparse",
         "moves",
         "op",
         "peers",
@@ -69,6 +71,7 @@ class Entry:
         self.id, self.op, self.site, self.pullback = next_id(), op, site, pullback
         self.training, self.is_freed, self.place = state.training, False, state.place or state.frame
         self.returned: Any = None  # by the user's own backward, which a review must not run again
+        self.is_sparse = False  # It ran by a sparse form, and its gradient is not for the compiler.
         self.sources = sources
         self.peers: Sequence[Any] = ()  # further sources that a pass reaches, with no gradient for them
         # What a backward pass does to moving averages, each after the inputs that feed its layer, as bits.
@@ -180,7 +183,10 @@ def reached_by(node: Entry | Link) -> Sequence[Any]:
     return [*node.sources, *node.peers] if node.peers else node.sources
 
 
-def attach_grad(tensor: Tensor, request: str = "write", grad: Tensor | None = None) -> None:
+def attach_grad(
+    tensor: Tensor, request: str = "write", grad: Tensor | None = None, stype: str | None = None
+) -> None:
+    """Without `grad`, a buffer of `stype` is made; by default, of the tensor's own storage type."""
     if request not in ("write", "add", "null"):
         raise BadArgument(f"grad_req must be 'write', 'add' or 'null', not {request!r}")
     if request == "null":
@@ -189,7 +195,7 @@ def attach_grad(tensor: Tensor, request: str = "write", grad: Tensor | None = No
     if not tensor.origin.is_weight:
         tensor.origin = tensor.origin.then("leaf", tensor.origin.made)
     if grad is None:
-        zeros = tensor.device.xp.zeros_like(tensor.data)
+        zeros = zeros_on(tensor.device, stype or stype_of(tensor.data), tensor.shape, tensor.dtype)
         grad = Tensor(zeros, tensor.device, tensor.origin.then("gradient", tensor.origin.made))
     tensor.source = Leaf(grad, request)
 

@@ -12,6 +12,7 @@ from ..devices.memory import out_of_memory
 from ..devices.notes import to_host
 from ..ir.graph import next_id
 from ..record import Origin, Site, birthplace, here, lineage
+from ..sparse.arrays import Sparse, dense_on
 
 
 class Version:
@@ -29,7 +30,7 @@ class Version:
 
 
 class Tensor:
-    """Contiguous data on a device.
+    """Contiguous data on a device, or a `Sparse`.
 
     `source` is its place on the tape. While recording, `typed` is its type in the last logged graph that
     held it, and `mirrored` is (a capture, its value there).
@@ -63,9 +64,11 @@ class Tensor:
 
     @classmethod
     def from_host(
-        cls, data: np.ndarray, device: Context, dtype: Any = None, origin: Origin | None = None
+        cls, data: np.ndarray | Sparse, device: Context, dtype: Any = None, origin: Origin | None = None
     ) -> Tensor:
         """A copy of `data`, which may also be an array of `device`."""
+        if isinstance(data, Sparse):
+            return cls(data.astype(data.dtype if dtype is None else dtype), device, origin)
         try:
             with np.errstate(all="ignore"):
                 if (gpu := device.gpu) and isinstance(data, np.ndarray):
@@ -83,11 +86,15 @@ class Tensor:
         return self.data.dtype
 
     def to_host(self, op: str | None = None) -> np.ndarray:
-        """A copy that shares nothing with this array. `op` names what needs it, if the user did not ask."""
+        """A dense copy that shares nothing with it. `op` names what needs it, if the user did not ask."""
         return self.data.copy() if type(self.data) is np.ndarray else to_host(self.data, op)
 
+    def host_view(self) -> np.ndarray | Sparse:
+        """Its elements in their own storage type, to be read at once and not kept."""
+        return self.data if type(self.data) in (np.ndarray, Sparse) else self.to_host()
+
     def copy_of_data(self) -> Any:
-        return self.device.xp.array(self.data)
+        return self.data.copy() if type(self.data) is Sparse else self.device.xp.array(self.data)
 
     def detached(self) -> Tensor:
         """The same storage, off the tape."""
@@ -127,13 +134,13 @@ class Tensor:
         self.version.site = site
 
     def overwrite(self, data: Any) -> None:
-        """`data` is a number, or an array of any device."""
-        if type(self.data) is not np.ndarray:
-            data = self.device.xp.apart(self.device.receive(data), self.data)
-        elif type(data) is not np.ndarray:
-            data = self.device.receive(data)
+        """`data` is a number, or an array of any device and storage type. This one keeps its own."""
+        if type(self.data) is np.ndarray:
+            data = data if type(data) is np.ndarray else dense_on(self.device, data)
+        elif type(self.data) is not Sparse:
+            data = self.device.xp.apart(dense_on(self.device, data), self.data)
         self.data[...] = data
         self.touch(here())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tensor.from_host, (self.to_host(), self.device)
+        return Tensor.from_host, (self.data if type(self.data) is Sparse else self.to_host(), self.device)

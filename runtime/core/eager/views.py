@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from ..errors import Unsupported
 from ..ir.op import Op
+from ..sparse.arrays import as_stype, stype_of
 from .tape import Leaf, Output, is_tracked
 from .tensor import Tensor, Version
 
@@ -25,7 +26,8 @@ def write_on_tape(target: Tensor, source: Tensor, run: RunOp) -> None:
     for base, op in links:
         source = run(*op.write_back(base, source))[0]
     old = owner.version
-    owner.data, owner.version = source.copy_of_data(), Version(owner.id)
+    data = owner.device.receive(as_stype(source.copy_of_data(), stype_of(owner.data)))
+    owner.data, owner.version = data, Version(owner.id)
     owner.source, owner.mirrored, owner.origin = source.source, source.mirrored, source.origin
     views = filter(None, [each() for each in list(old.views or ())])
     for view in sorted(views, key=lambda each: each.id):

@@ -26,6 +26,7 @@ from ..ops._bases import Counted
 from ..ops.unary import Copy
 from ..quiet import expect_objects
 from ..record import here, lineage
+from ..sparse.arrays import Sparse, as_stype, dense_on, total
 from ..state import state
 from ..watch.gradients import GradientWatch, update_probe
 from ..watch.overwrites import overwritten, report_reads
@@ -74,7 +75,7 @@ def backpropagate(
         for head, grad in zip(heads, head_grads):
             if isinstance(head.source, Leaf | Output):
                 F = functional(head.device, head.origin.made)
-                seed = grad or Tensor(head.device.xp.ones_like(head.data), head.device, head.origin)
+                seed = grad or Tensor(head.device.xp.ones(head.shape, head.dtype), head.device, head.origin)
                 _accumulate(totals, head.source, Operand(F, seed).astype(head.dtype))
         may_compile = not (create_graph or kept or state.is_replaying or observer())
         for mode, group in itertools.groupby(
@@ -107,7 +108,12 @@ def backpropagate(
 
 
 def _accumulate(totals: dict[Any, Operand], source: Any, grad: Operand) -> None:
-    totals[source] = totals[source] + grad if source in totals else grad
+    if (earlier := totals.get(source)) is None:
+        totals[source] = grad
+    elif type(grad.handle.data) is Sparse:  # Broadcasting would make two sparse arrays dense.
+        totals[source] = earlier.F.elemwise_add(earlier, grad)
+    else:
+        totals[source] = earlier + grad
 
 
 def _of_entry(
@@ -129,6 +135,8 @@ def _stretch_of(entry: Entry) -> tuple[Context, bool] | None:
     # The ops of a graph will be compiled with it, once it is hot.
     if entry.pullback or op.is_dynamic or type(op) is _FirstOrderOnly or type(entry.place) is Node:
         return None
+    if entry.is_sparse:
+        return None
     is_moved = held[4] is not held[-1] and held[4] != held[-1]
     return None if is_moved or overwritten(entry) else (held[-1], entry.training)
 
@@ -143,7 +151,7 @@ def _run_compiled(
 ) -> bool:
     members = {entry: None for entry in stretch if not needed.isdisjoint(entry.sources)}
     seeded = [key for key in totals if type(key) is Output and key.entry in members]
-    seeds = {key: _moved(totals[key].handle, device).data for key in seeded}
+    seeds = {key: dense_on(device, totals[key].handle.data) for key in seeded}
     with state.using(training=training), contextlib.suppress(MemoryError):  # Op by op, the op is named.
         found = compiled_eager.gradients_of(list(members), device, seeds, needed, in_place) if seeds else []
         if found is not None:
@@ -200,12 +208,15 @@ def _write_gradients(
     )
     for leaf in leaves | found.keys():
         grad = found[leaf].data if leaf in found else 0
-        if leaf.grad.device.device_type == "gpu":
-            grad = leaf.grad.device.receive(grad)
-        if leaf.request == "add":
-            leaf.grad.data += grad
-        elif grad is not leaf.grad.data:
-            leaf.grad.data[...] = grad
+        if type(buffer := leaf.grad.data) is Sparse:
+            if leaf.request == "write":
+                buffer[...] = grad
+            elif leaf in found:
+                buffer[...] = total([buffer, as_stype(grad, buffer.stype)])
+        elif leaf.request == "add":
+            buffer += dense_on(leaf.grad.device, grad)
+        elif grad is not buffer:
+            buffer[...] = dense_on(leaf.grad.device, grad)
         leaf.grad.touch()
         leaf.is_fresh = True
     if recorder:
@@ -219,12 +230,14 @@ def _write_gradients(
 
 
 def _written_once(entries: Sequence[Entry], given: Sequence[Tensor]) -> set[Leaf]:
-    """The leaves whose buffer only one entry has a gradient for, and which the pass does not read."""
+    """The leaves whose dense buffer only one entry has a gradient for, and which the pass does not read."""
     sources = itertools.chain([tensor.source for tensor in given], *[entry.sources for entry in entries])
     leaves = [source for source in sources if type(source) is Leaf]
     uses = Counter([leaf.grad.version for leaf in leaves])
     once = {
-        leaf.grad.version: leaf for leaf in leaves if leaf.request == "write" and uses[leaf.grad.version] == 1
+        leaf.grad.version: leaf
+        for leaf in leaves
+        if leaf.request == "write" and uses[leaf.grad.version] == 1 and type(leaf.grad.data) is not Sparse
     }
     read = itertools.chain([tensor.version for tensor in given], *[entry.versions for entry in entries])
     return {once[version] for version in once.keys() - read}
@@ -338,7 +351,7 @@ def _of_graph(
 ) -> list[Operand | None]:
     taped, device = entry.pullback, entry.device
     if not state.taping and not observer():
-        seeds = [None if grad is None else _moved(grad.handle, device).data for grad in grads]
+        seeds = [None if grad is None else dense_on(device, grad.handle.data) for grad in grads]
         if record.current() and (changed := overwritten(entry)):
             report_reads(entry, changed, entry.op, list(map(entry.tensor, taped.pullback.reads)))
         rooms = [
@@ -372,7 +385,9 @@ def _by_kernel(
     needs: Sequence[bool],
 ) -> list[Operand | None]:
     F, device = outputs[0].F, outputs[0].handle.device
-    grad, given, out = ([operand.handle.data for operand in group] for group in (grads, inputs, outputs))
+    grad, given, out = (
+        [dense_on(device, x.handle.data) for x in group] for group in (grads, inputs, outputs)
+    )
     xp = device.xp
     with np.errstate(all="ignore"):
         if state.is_reviewing and entry.returned is not None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +22,7 @@ from ..ir.env import Array
 from ..ir.graph import Graph, Node, Value
 from ..ir.op import defines
 from ..ops._averaging import moves_forward
+from ..ops._bases import MaybeSparse
 from ..ops.foreign import Opaque
 from ..ops.updates import ManyDescents
 from ..state import state
@@ -36,11 +37,17 @@ MOST_SIGNATURES = 128
 _WEIGHTED = frozenset({"Convolution", "Deconvolution", "FullyConnected", "BatchNorm", "LayerNorm"})
 
 
-def why_alone(node: Node) -> str | None:
-    """The reason that the graph is compiled around this node, if there is one."""
+def why_alone(node: Node, sparse: frozenset[Value] = frozenset(), taping: bool = False) -> str | None:
+    """The reason that the graph is compiled around this node, if there is one.
+
+    `sparse` are the values that are known to be so. A sparse gradient matters only when `taping`.
+    """
     op: Any = node.op
+    makes_sparse = isinstance(op, MaybeSparse) and op.is_sparse and (taping or op.asked_stype)
+    if makes_sparse or not sparse.isdisjoint(node.inputs):
+        return "sparse"
     if is_inlined(op):
-        return next(filter(None, map(why_alone, op.subgraphs[0].nodes)), None)
+        return next(filter(None, (why_alone(each, taping=taping) for each in op.subgraphs[0].nodes)), None)
     if op.subgraphs:
         return "other-backend" if getattr(op, "is_region", False) else "control-flow"
     if isinstance(op, Opaque | ManyDescents):
@@ -48,7 +55,7 @@ def why_alone(node: Node) -> str | None:
     return "runs-python" if defines(type(op), "launch") else "dynamic-shape" if op.is_dynamic else None
 
 
-def tell_alone(nodes: Sequence[Node]) -> None:
+def tell_alone(nodes: Sequence[Node], why_alone: Callable[[Node], str | None]) -> None:
     if state.graph is not None and (recorder := record.current()):
         for node in nodes:
             if (why := why_alone(node)) != "other-backend" and recorder.is_first((state.graph, node.logged)):

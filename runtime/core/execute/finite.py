@@ -15,6 +15,7 @@ from ..eager.tape import Entry, Leaf
 from ..eager.tensor import Tensor, Version
 from ..errors import MXNetError
 from ..record import Origin, Recorder, Site
+from ..sparse.arrays import stored, stored_on
 from ..state import state
 from ..watch.data import is_sampled
 from ..watch.gradients import weights_of
@@ -204,7 +205,7 @@ def _earliest_leaf(entries: Sequence[Entry]) -> Leaf | None:
 
 def _squares(grad: Tensor) -> float:
     """A large weight's gradient is a sum of outer products, so a NaN fills a row or a column of it."""
-    data = grad.data
+    data = stored(grad.data)
     if type(data) is not np.ndarray or data.dtype.char not in "fd":
         return 0.0 if _is_finite(grad) else math.nan
     if data.size <= MAX_READ_WHOLE:
@@ -215,8 +216,8 @@ def _squares(grad: Tensor) -> float:
 
 
 def _is_finite(tensor: Tensor) -> bool:
-    return bool(tensor.device.xp.isfinite(tensor.data).all())
+    return bool(tensor.device.xp.isfinite(stored_on(tensor.device, tensor.data)).all())
 
 
 def _norm(tensor: Tensor) -> float:
-    return float(abs(tensor.data).max()) if tensor.data.size else 0.0
+    return float(abs(data).max()) if (data := stored(tensor.data)).size else 0.0

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..eager.tape import Output
 from ..eager.tensor import Tensor
+from ..sparse.arrays import Sparse, dense_on
 from .whole import WholeGraph
 
 MAX_READ_WHOLE = 1 << 13  # elements, at each step
@@ -21,6 +22,8 @@ _KEEP_ORDER = ("Reshape", "Flatten", "Cast", "BlockGrad", "_copy")
 
 def mean_of(tensor: Tensor) -> float:
     data = tensor.data
+    if type(data) is Sparse:
+        return float(data.values.sum(dtype="float64")) / max(data.size, 1)
     if (
         0 < data.size <= MAX_LISTED and data.ndim == 1
     ):  # For so few, a call into NumPy costs more than the sum.
@@ -58,7 +61,11 @@ def implied_loss(heads: Sequence[Tensor]) -> float | None:
             return None
         else:
             with np.errstate(all="ignore"):
-                total += float(op.implied_loss(head.device.xp, head.data.astype("float64"), label.data))
+                total += float(
+                    op.implied_loss(
+                        head.device.xp, head.data.astype("float64"), dense_on(head.device, label.data)
+                    )
+                )
     return total
 
 

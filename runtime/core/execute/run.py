@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import copy
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ from ..compile.slots import Unfit, is_inlined
 from ..devices import Context, default_device
 from ..devices.memory import out_of_memory
 from ..eager.signatures import common_device, env_for
-from ..eager.tape import record_op
+from ..eager.tape import Output, record_op
 from ..eager.tensor import Tensor
 from ..ir.env import Env
 from ..ir.functional import Functional, Operand
@@ -25,10 +27,15 @@ from ..ir.graph import Graph, Node, Value
 from ..ir.op import Op, defines, lookup
 from ..memo import per_class
 from ..ops._averaging import Averaging
+from ..ops._bases import MaybeSparse
 from ..ops.foreign import Opaque
+from ..ops.unary import CastStorage
 from ..quiet import quietly
 from ..record import Site
 from ..record.lineage import derive
+from ..sparse.arrays import DENSE, Sparse, as_stype, stype_of
+from ..sparse.forms import Kernel, find_form
+from ..sparse.notes import note_densified
 from ..state import state
 from ..targets import target_of
 from ..watch.values import ValueWatch
@@ -36,6 +43,7 @@ from . import averages, compiled_eager
 from .compiled import CompiledGraph, tell_alone, tell_interpreted, why_alone
 
 _SEVERAL = list, tuple
+_data_of = attrgetter("data")
 # From a graph's inputs to its outputs, in new storage; or None, and the graph runs op by op this time.
 Executor = Callable[[Sequence[Tensor]], list[Tensor] | None]
 
@@ -51,9 +59,16 @@ def run_op(
     """The visible outputs of `op`. They share no storage with the inputs, unless `view` allows it."""
     if env is None:
         env = env_for(op, inputs, common_device(inputs, op.name) if inputs else device or default_device())
-    arrays, results, pullback = [tensor.data for tensor in inputs], None, None
-    is_composition, is_foreign, fewest, compute = _route(type(op), env.xp is np)
+    is_composition, is_foreign, is_sparse, fewest, compute = _route(type(op), env.xp is np)
+    arrays, results, pullback = [], None, None
+    is_sparse = is_sparse and op.is_sparse  # type: ignore[attr-defined]
+    for tensor in inputs:
+        arrays.append(data := tensor.data)
+        if type(data) is Sparse:
+            is_sparse = True
     try:
+        if is_sparse:
+            return _run_sparse(op, inputs, site, env)
         if is_composition:
             return _run_composition(op, inputs, site, env, fewest < math.inf)
         if arrays and arrays[0].size >= fewest:
@@ -73,6 +88,43 @@ def run_op(
     return outputs if len(outputs) == 1 else outputs[: op.output_count]
 
 
+def _run_sparse(op: Op, inputs: Sequence[Tensor], site: Site | None, env: Env) -> list[Tensor]:
+    found = find_form(op, [stype_of(each.data) for each in inputs], [each.shape for each in inputs])
+    if found is None:
+        return _run_densified(op, inputs, site, env)
+    outputs = [_by_form(*found, op, env, inputs, site)]
+    if state.taping:
+        record_op(op, inputs, outputs, site)
+        if type(source := outputs[0].source) is Output:
+            source.entry.is_sparse = True
+    if op.auxiliary:
+        _note_states(op, inputs, outputs, site)
+    return outputs
+
+
+@quietly
+def _by_form(
+    kernel: Kernel, stype: str, op: Op, env: Env, inputs: Sequence[Tensor], site: Site | None
+) -> Tensor:
+    result = as_stype(kernel(op, env, *[each.data for each in inputs]), stype)
+    if stype == DENSE:
+        result = env.xp.asarray(env.device.receive(result), order="C")
+    data = result.astype(env.dtype, copy=False)
+    return Tensor(data, env.device, derive(op, site, data, inputs))
+
+
+def _run_densified(op: Op, inputs: Sequence[Tensor], site: Site | None, env: Env) -> list[Tensor]:
+    """The casts are on the tape, so the op and its gradient meet only dense arrays."""
+    sparse = [each for each in inputs if type(each.data) is Sparse]
+    note_densified(op.name, sparse[0].data, site)
+    copies = {each: run_op(CastStorage(stype="default"), [each], site=site)[0] for each in sparse}
+    outputs = run_op(op, [copies.get(each, each) for each in inputs], site=site, env=env)
+    for tensor, twin in copies.items():
+        if twin.version.count:  # It is a state, which the op has updated.
+            tensor.overwrite(twin.data)
+    return outputs
+
+
 def _note_states(op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor], site: Site | None) -> None:
     if not isinstance(op, Averaging):
         for name, tensor in zip(itertools.cycle(op.input_names()), inputs):
@@ -83,12 +135,13 @@ def _note_states(op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor], si
 
 
 @per_class
-def _route(kind: type[Op], is_host: bool) -> tuple[bool, bool, float, Any]:
-    """The third is the size from which it gains from a program of its own."""
+def _route(kind: type[Op], is_host: bool) -> tuple[bool, bool, bool, float, Any]:
+    """The fourth is the size from which it gains from a program of its own."""
     # Kernels are chosen by name, and an opaque op may bear that of a real one.
     target, name = target_of(not is_host), "" if kind is Opaque else kind.name
     fewest = target.costs.fewest_elements if name in target.compiled_alone else math.inf
-    return defines(kind, "expand"), defines(kind, "launch"), fewest, target.guarded.get(name)
+    traits = defines(kind, "expand"), defines(kind, "launch"), issubclass(kind, MaybeSparse)
+    return *traits, fewest, target.guarded.get(name)
 
 
 @quietly
@@ -201,6 +254,8 @@ class Program:
         for slot in last_use.keys() - self._outputs:
             last_use[slot].frees.append(slot)
         self.executors: dict[Context, Executor | None] = {}
+        self.around_sparse: dict[tuple[Context, frozenset[Value], bool], Executor] = {}
+        self.has_sparse_op = any(why_alone(node, taping=True) == "sparse" for node in graph.nodes)
         self._is_static = not is_dynamic(graph)
         self.is_built_in = untraced.are_built_in(node.op for node in graph.nodes)
         self._last: tuple[Any, list[Env | None]] = None, []
@@ -253,13 +308,15 @@ def _without_program(graph: Graph) -> Graph:
 
 
 class _InStretches:
-    """A graph with nodes that stand alone. Each stretch between them is a graph of its own."""
+    """A graph with nodes that stand alone, for a reason `why`. Each stretch between is a graph of its own."""
 
-    def __init__(self, graph: Graph, device: Context, ledger: Ledger) -> None:
-        self._graph, self._device, self._ledger = graph, device, ledger
+    def __init__(
+        self, graph: Graph, device: Context, ledger: Ledger, why: Callable[[Node], str | None] = why_alone
+    ) -> None:
+        self._graph, self._device, self._ledger, self._why = graph, device, ledger, why
         self._stretches: list[tuple[Graph, bool, list[Value]]] = []
         needed = set(graph.outputs)
-        runs = itertools.groupby(graph.nodes, key=lambda node: bool(why_alone(node)))
+        runs = itertools.groupby(graph.nodes, key=lambda node: bool(why(node)))
         for alone, nodes in reversed([(alone, list(nodes)) for alone, nodes in runs]):
             members = set(nodes)
             read = dict.fromkeys(
@@ -275,7 +332,7 @@ class _InStretches:
         for stretch, alone, finished in self._stretches:
             given = [tensors[value] for value in stretch.inputs]
             if alone:
-                tell_alone(stretch.nodes)
+                tell_alone(stretch.nodes, self._why)
                 found = program_for(stretch).run(given, self._device)
             else:
                 found = run_graph(stretch, given, self._device, self._ledger)
@@ -285,19 +342,41 @@ class _InStretches:
         return distinct([tensors[value] for value in self._graph.outputs], inputs, None)
 
 
+def _ledger(graph: Graph, shared: Ledger | None) -> Ledger:
+    # A Symbol with regions has been through `optimize_for`.
+    return shared or Ledger(at_once=any(is_inlined(node.op) for node in graph.nodes))
+
+
 def executor_for(graph: Graph, device: Context, ledger: Ledger | None) -> Executor | None:
     executors = program_for(graph).executors
     if device not in executors:
-        # A Symbol with regions has been through `optimize_for`.
-        ledger = ledger or Ledger(at_once=any(is_inlined(node.op) for node in graph.nodes))
+        ledger = _ledger(graph, ledger)
         kind = _InStretches if any(map(why_alone, graph.nodes)) else CompiledGraph
         executors[device] = kind(_without_program(graph), device, ledger) if graph.nodes else None
     return executors[device]
 
 
+def _executor_for_inputs(
+    graph: Graph, inputs: Sequence[Tensor], device: Context, ledger: Ledger | None
+) -> Executor | None:
+    """The readers of sparse inputs stand alone. What they give may in turn split a later stretch."""
+    program, executor = program_for(graph), executor_for(graph, device, ledger)
+    has_sparse = (program.has_sparse_op and state.taping) or Sparse in map(type, map(_data_of, inputs))
+    if executor is None or not has_sparse:
+        return executor
+    sparse = frozenset(value for value, each in zip(graph.inputs, inputs) if type(each.data) is Sparse)
+    if (key := (device, sparse, state.taping)) not in program.around_sparse:
+        why = functools.partial(why_alone, sparse=sparse, taping=state.taping)
+        program.around_sparse[key] = _InStretches(
+            _without_program(graph), device, _ledger(graph, ledger), why
+        )
+    return program.around_sparse[key]
+
+
 def prepare_graph(graph: Graph, inputs: Sequence[Tensor], device: Context, ledger: Ledger | None) -> None:
     """Compile for these inputs without running, if the user asked for that. It records the decisions."""
-    if ledger and ledger.at_once and isinstance(found := executor_for(graph, device, ledger), CompiledGraph):
+    found = _executor_for_inputs(graph, inputs, device, ledger) if ledger and ledger.at_once else None
+    if isinstance(found, CompiledGraph):
         found.prepare(inputs)
 
 
@@ -307,7 +386,7 @@ def run_graph(
     """Run `graph` compiled if that is due, and else op by op. Graphs may share a `ledger`."""
     program = program_for(graph)
     if not state.is_replaying:
-        executor = None if observer() else executor_for(graph, device, ledger)
+        executor = None if observer() else _executor_for_inputs(graph, inputs, device, ledger)
         if executor is None and graph.nodes:
             prepare_graph(graph, inputs, device, ledger)
             tell_interpreted(Unfit("watched"), graph)

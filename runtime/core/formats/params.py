@@ -1,6 +1,6 @@
 """`.params` files: MXNet's list layout in every version, and the NumPy files that 2.0 writes.
 
-Sparse arrays load as dense ones, and bfloat16 as float32.
+bfloat16 loads as float32.
 """
 
 from __future__ import annotations
@@ -11,12 +11,13 @@ import os
 import struct
 import zipfile
 from collections.abc import Mapping, Sequence
-from typing import IO, Any, NoReturn
+from typing import IO, Any, NoReturn, cast
 
 import numpy as np
 
-from ..errors import BadFile
+from ..errors import BadArgument, BadFile
 from ..ir.dtypes import CODE_BY_DTYPE, DTYPE_BY_CODE
+from ..sparse.arrays import STYPES, Sparse, from_parts
 from .files import PathLike, reading, recognise, replacing
 
 LIST_MAGIC = 0x112
@@ -32,20 +33,29 @@ MAX_EXPANDED_BYTES = 1 << 32  # what a file's sparse and compressed arrays may a
 CHUNK_BYTES = 1 << 20
 
 Arrays = list[np.ndarray] | dict[str, np.ndarray]
+Stored = np.ndarray | Sparse
+StoredArrays = list[Stored] | dict[str, Stored]
 
 
 def load(path: PathLike) -> Arrays:
+    """The arrays in a file, all of them dense."""
     with reading(path) as stream:
-        return read(stream, os.fspath(path))
+        return cast(Arrays, read(stream, os.fspath(path)))
 
 
-def parse(content: bytes, source: str) -> Arrays:
-    return read(io.BytesIO(content), source)
+def load_stored(path: PathLike) -> StoredArrays:
+    """The arrays in a file, each in the storage type that it was saved in."""
+    with reading(path) as stream:
+        return read(stream, os.fspath(path), sparse=True)
 
 
-def read(stream: IO[bytes], source: str) -> Arrays:
+def parse(content: bytes, source: str, sparse: bool = False) -> StoredArrays:
+    return read(io.BytesIO(content), source, sparse)
+
+
+def read(stream: IO[bytes], source: str, sparse: bool = False) -> StoredArrays:
     """Elements go from the stream straight into their arrays."""
-    reader = _Reader(stream, source)
+    reader = _Reader(stream, source, sparse)
     start = stream.read(512)
     stream.seek(0)
     if start.startswith(np.lib.format.MAGIC_PREFIX):
@@ -58,13 +68,14 @@ def read(stream: IO[bytes], source: str) -> Arrays:
     return reader.list_file()
 
 
-def parse_array(content: bytes, source: str) -> np.ndarray:
+def parse_array(content: bytes, source: str, sparse: bool = False) -> Stored:
     """One array without the list around it, as MXNet pickles it."""
-    return _Reader(io.BytesIO(content), source).array()
+    return _Reader(io.BytesIO(content), source, sparse).array()
 
 
 class _Reader:
-    def __init__(self, stream: IO[bytes], source: str) -> None:
+    def __init__(self, stream: IO[bytes], source: str, keeps_sparse: bool) -> None:
+        self.keeps_sparse = keeps_sparse
         self.stream, self.source, self.size = stream, source, stream.seek(0, os.SEEK_END)
         self._room = self.size + MAX_EXPANDED_BYTES
         stream.seek(0)
@@ -106,7 +117,7 @@ class _Reader:
             self.fail(f"corrupt: it claims {count} {what} in {self.size} bytes")
         return count
 
-    def list_file(self) -> Arrays:
+    def list_file(self) -> StoredArrays:
         self.unpack("QQ", "the header")
         arrays = [self.array() for _ in range(self.count("arrays"))]
         raw = [self.take(self.unpack("Q", "a name")[0], "a name") for _ in range(self.count("names"))]
@@ -133,7 +144,7 @@ class _Reader:
         array = self.filled(self.stream, shape, dtype.newbyteorder("<"))
         return (array.astype("uint32") << 16).view("float32") if code == BFLOAT16 else array
 
-    def array(self) -> np.ndarray:
+    def array(self) -> Stored:
         (version,) = self.unpack("I", "an array")
         storage = self.unpack("i", "an array")[0] if version in (V2, V3) else DENSE
         if storage not in (DENSE, ROW_SPARSE, CSR):
@@ -146,30 +157,27 @@ class _Reader:
         _, _, code = self.unpack("iii", "an array")
         return self.elements(code, shape) if storage == DENSE else self.sparse(storage, code, stored, shape)
 
-    def sparse(self, storage: int, code: int, stored: Sequence[int], shape: Sequence[int]) -> np.ndarray:
+    def sparse(self, storage: int, code: int, stored: Sequence[int], shape: Sequence[int]) -> Stored:
         layouts = [(self.unpack("i", "an index")[0], self.shape()) for _ in range(storage)]
         values, *indices = (self.elements(*layout) for layout in [(code, stored), *layouts])
-        return self.densify(storage, shape, values, indices)
+        return self.assemble(storage, shape, values, indices)
 
-    def densify(
+    def assemble(
         self, storage: int, shape: Sequence[int], values: np.ndarray, indices: Sequence[np.ndarray]
-    ) -> np.ndarray:
+    ) -> Stored:
         """`indices` are the row numbers, or else the row pointers and the column numbers."""
-        self.reserve(
-            abs(math.prod(shape)) * values.itemsize, f"the dense form of a sparse array of shape {shape}"
-        )
+        if not self.keeps_sparse:
+            size = abs(math.prod(shape)) * values.itemsize
+            self.reserve(size, f"the dense form of a sparse array of shape {shape}")
+        if storage == CSR and shape and not indices[0].any():  # Its row pointers need not be in the file.
+            self.reserve(8 * abs(shape[0]), f"an empty csr array of shape {shape}")
         try:
-            if any(each.dtype.kind not in "iu" or each.min(initial=0) < 0 for each in indices):
-                raise IndexError("they must be whole and not negative")
-            dense = np.zeros(shape, values.dtype)
-            if storage == ROW_SPARSE and values.size:
-                dense[indices[0]] = values
-            elif values.size:
-                rows = np.searchsorted(indices[0], np.arange(values.size), side="right") - 1
-                dense[rows, indices[1]] = values
-        except (IndexError, ValueError, MemoryError) as error:
+            if any(each.dtype.kind not in "iu" for each in indices) or min(shape, default=0) < 0:
+                raise BadArgument("they must be whole, and sizes must not be negative")
+            array = from_parts(STYPES[storage], shape, values, *indices[::-1])
+        except BadArgument as error:
             self.fail(f"corrupt: the indices of a sparse array do not fit its shape {shape} ({error})")
-        return dense
+        return array if self.keeps_sparse else np.asarray(array)
 
     def npy(self, stream: IO[bytes], size: int) -> np.ndarray:
         try:
@@ -190,7 +198,7 @@ class _Reader:
         except Exception as error:  # NumPy's header parser raises many kinds.
             self.fail(f"a truncated or corrupt .npy array: {error}")
 
-    def npz(self) -> Arrays:
+    def npz(self) -> StoredArrays:
         try:
             with zipfile.ZipFile(self.stream) as archive:
                 members = archive.infolist()
@@ -203,7 +211,7 @@ class _Reader:
         except Exception as error:  # So does zipfile.
             self.fail(f"a truncated or corrupt zip archive: {error}")
 
-    def members(self, archive: zipfile.ZipFile) -> Arrays:
+    def members(self, archive: zipfile.ZipFile) -> StoredArrays:
         """A sparse array is a folder of members. The header of its `format` is garbled, so go by the end."""
         left, arrays = {each.filename[:-4]: each for each in archive.infolist()}, {}
 
@@ -217,7 +225,7 @@ class _Reader:
                 del left[key]
                 name, (storage, parts) = key.removesuffix("/format"), SPARSE_MEMBERS[kind]
                 shape, values, *indices = (take(f"{name}/{part}") for part in parts)
-                arrays[name] = self.densify(storage, shape.tolist(), values, indices)
+                arrays[name] = self.assemble(storage, shape.tolist(), values, indices)
         return {name: take(name) for name in list(left)} | arrays
 
 
@@ -226,32 +234,41 @@ def elements_of(array: np.ndarray) -> memoryview:
     return np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view("uint8").data
 
 
-def _head(array: np.ndarray, numpy_shapes: bool) -> bytes:
+def _packed_shape(shape: Sequence[int]) -> bytes:
+    return struct.pack(f"<i{len(shape)}q", len(shape), *shape)
+
+
+def _pieces(array: Stored, numpy_shapes: bool) -> list[bytes | memoryview]:
     version = V3 if numpy_shapes or array.ndim == 0 else V2
-    return struct.pack(
-        f"<Iii{array.ndim}qiii", version, DENSE, array.ndim, *array.shape, 1, 0, CODE_BY_DTYPE[array.dtype]
-    )
+    tail = _packed_shape(array.shape) + struct.pack("<iii", 1, 0, CODE_BY_DTYPE[array.dtype])
+    if not isinstance(array, Sparse):
+        return [struct.pack("<Ii", version, DENSE) + tail, elements_of(array)]
+    storage = STYPES.index(array.stype)
+    indices = [array.indptr, array.indices][-storage:]
+    head = struct.pack("<Ii", V2, storage) + _packed_shape(array.values.shape) + tail
+    layouts = [struct.pack("<i", CODE_BY_DTYPE[each.dtype]) + _packed_shape(each.shape) for each in indices]
+    return [head, *layouts, *map(elements_of, [array.values, *indices])]
 
 
-def pack_array(array: np.ndarray, numpy_shapes: bool) -> bytes:
-    return _head(array, numpy_shapes) + elements_of(array)
+def pack_array(array: Stored, numpy_shapes: bool) -> bytes:
+    return b"".join(_pieces(array, numpy_shapes))
 
 
-def save(path: PathLike, arrays: Sequence[np.ndarray] | Mapping[str, np.ndarray], numpy_shapes: bool) -> None:
+def save(path: PathLike, arrays: Sequence[Stored] | Mapping[str, Stored], numpy_shapes: bool) -> None:
     names = [name.encode() for name in arrays] if isinstance(arrays, Mapping) else []
     with replacing(path) as stream:
         stream.write(struct.pack("<QQQ", LIST_MAGIC, 0, len(arrays)))
         for array in arrays.values() if isinstance(arrays, Mapping) else arrays:
-            stream.write(_head(array, numpy_shapes))
-            stream.write(elements_of(array))
+            stream.writelines(_pieces(array, numpy_shapes))
         stream.write(struct.pack("<Q", len(names)))
         for name in names:
             stream.write(struct.pack("<Q", len(name)) + name)
 
 
-def save_zip(path: PathLike, arrays: Mapping[str, np.ndarray]) -> None:
+def save_zip(path: PathLike, arrays: Mapping[str, Stored]) -> None:
+    """NumPy's layout, in which every array is dense."""
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
-        for name, array in arrays.items():
+        for name, array in zip(arrays, map(np.asarray, arrays.values())):
             with archive.open(f"{name}.npy", "w", force_zip64=array.nbytes >= 1 << 31) as member:
                 write_npy(member, array)
 

@@ -17,10 +17,15 @@ _REMARK = re.compile(r"(?<=[\d.])\s+#.*")
 _EXACT_IN_FLOAT64 = 1 << 53
 
 
-def read_tables(paths: PathLike, width: int, dtype: np.dtype) -> np.ndarray:
-    """The rows of a file, of the files in a folder, or of several of those with `;` between them."""
+def files_in(paths: PathLike) -> list[PathLike]:
+    """A file, the files in a folder, or several of those with `;` between them."""
     given = paths.split(";") if isinstance(paths, str) and not os.path.exists(paths) else [paths]
-    tables = [_read_table(file, width, dtype) for each in given for file in _files_at(each)]
+    return [file for each in given for file in _files_at(each)]
+
+
+def read_tables(paths: PathLike, width: int, dtype: np.dtype) -> np.ndarray:
+    """The rows of the `files_in(paths)`."""
+    tables = [_read_table(file, width, dtype) for file in files_in(paths)]
     if not any(map(len, tables)):
         raise BadFile(f"{os.fspath(paths)}: it is empty", file=os.fspath(paths))
     return tables[0] if len(tables) == 1 else np.concatenate(tables)

@@ -26,6 +26,20 @@ class KeepsData(Op):
         return data
 
 
+class MaybeSparse(Op):
+    """An op that may give a sparse result, or a sparse gradient, though its inputs are dense."""
+
+    @property
+    def asked_stype(self) -> str | None:
+        """The storage type of its result, where that does not depend on its inputs."""
+        return None
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether it does. It then runs by its form in `core/sparse`."""
+        return self.asked_stype not in (None, "default")
+
+
 class Counted(Op):
     """Stands for other code, with any inputs and `count` outputs. It says nothing of their types."""
 

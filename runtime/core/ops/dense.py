@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Literal
 
+from ..sparse.arrays import CSR, stype_of
+from ._bases import MaybeSparse
 from ._common import FLOAT32, Array, Env, Functional, Op, Operand, Relations, Type, op
 from .binary import common_dtype
 
@@ -54,17 +56,17 @@ class FullyConnected(Op):
 
 
 @op("dot")
-class Dot(Op):
+class Dot(MaybeSparse):
     """Contract the last axis of `lhs` with the first of `rhs`; a transposed operand uses its other end."""
 
     inputs = ("lhs", "rhs")
     transpose_a: bool = False
     transpose_b: bool = False
-    forward_stype: str | None = None
+    forward_stype: Literal["default", "csr", "row_sparse"] | None = None
 
-    def validate(self) -> None:
-        if self.forward_stype not in (None, "default"):
-            raise self.invalid(f"forward_stype={self.forward_stype!r} is not supported: results are dense")
+    @property
+    def asked_stype(self) -> str | None:
+        return self.forward_stype
 
     def _split(self, lhs: Any, rhs: Any) -> tuple[Any, Any, Any, Any]:
         """Of both shapes: the axes that are kept, and the one that is contracted."""
@@ -90,6 +92,14 @@ class Dot(Op):
         return matmul(a.T if self.transpose_a else a, b.T if self.transpose_b else b).reshape(env.shape)
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        if stype_of(inputs[0].handle.data) == CSR and not self.transpose_b:  # Reshaping would copy a table.
+            return (
+                lambda: self._slopes(F, grad, inputs)[0](),
+                lambda: F.dot(inputs[0], grad, transpose_a=not self.transpose_a),
+            )
+        return self._slopes(F, grad, inputs)
+
+    def _slopes(self, F: Functional, grad: Operand, inputs: list[Operand]) -> Any:
         a, b = self._matrices(*inputs)
         grad = grad.reshape((a.shape[self.transpose_a], b.shape[not self.transpose_b]))
         slopes = product_gradients(F.dot, grad, a, b, self.transpose_a, self.transpose_b)
@@ -109,6 +119,10 @@ def product_gradients(product: Any, grad: Operand, a: Operand, b: Operand, flip_
 @op("batch_dot", npx="batch_dot")
 class BatchDot(Dot):
     """Multiply the matrices in the last two axes, pair by pair."""
+
+    def validate(self) -> None:
+        if self.is_sparse:
+            raise self.invalid(f"forward_stype={self.forward_stype!r} is not supported: results are dense")
 
     def relate(self, s: Relations, lhs: Type, rhs: Type) -> Type:
         dtype = s.same_dtype(lhs, rhs)

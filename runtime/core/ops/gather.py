@@ -8,6 +8,7 @@ from typing import Any, Literal
 from ..errors import IndexOutOfRange
 from ..shapes.constraints import WhenKnown
 from ..shapes.solver import Default
+from ._bases import MaybeSparse
 from ._common import FLOAT32, Array, Dim, DType, Env, Functional, Op, Operand, Relations, Type, op
 from .indexing import ARRAY, EVERYTHING
 
@@ -84,15 +85,22 @@ class Take(Op):
         return _scatter_along(F, grad, inputs[0], inputs[1], self.axis, self.mode)
 
 
-@op("Embedding", "_contrib_SparseEmbedding", npx="embedding")
-class Embedding(Op):
-    """Look up rows of `weight`. Indices out of range are clipped."""
+@op("Embedding", npx="embedding")
+class Embedding(MaybeSparse):
+    """Look up rows of `weight`. Indices out of range are clipped.
+
+    With `sparse_grad`, the gradient is row_sparse, and stores the rows that were looked up.
+    """
 
     inputs = ("data", "weight")
     input_dim: int
     output_dim: int
     dtype: DType = FLOAT32
-    sparse_grad: bool = False  # The gradient is computed densely either way.
+    sparse_grad: bool = False
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.sparse_grad
 
     def relate(self, s: Relations, data: Type, weight: Type) -> Type:
         width = s.size(self.output_dim, "output_dim")
@@ -103,7 +111,20 @@ class Embedding(Op):
         return weight[bounded(env.xp, data, self.input_dim, "clip")]
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        if self.is_sparse:
+            return None, lambda: F(_EmbeddingGradient(rows=self.input_dim), grad, inputs[0])
         return None, _scatter_along(F, grad, inputs[1], inputs[0], 0, "clip")
+
+
+class _EmbeddingGradient(MaybeSparse):
+    name, inputs, asked_stype = "_embedding_gradient", ("grad", "data"), "row_sparse"
+    rows: int
+
+    def relate(self, s: Relations, grad: Type, data: Type) -> Type:
+        return s.tensor([self.rows, grad.shape[-1]], grad.dtype)
+
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+        return F.take(grad, inputs[1])
 
 
 @op("pick", "choose_element_0index", npx="pick")

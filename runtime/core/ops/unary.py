@@ -9,8 +9,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from ..errors import Unsupported
-from ._bases import KeepsData, KeepsType
+from ._bases import KeepsData, KeepsType, MaybeSparse
 from ._common import FLOAT32, Array, DType, Env, Functional, Op, Operand, Relations, Type, derive, op
 
 
@@ -183,17 +182,14 @@ class Clip(KeepsType):
 
 
 @op("cast_storage")
-class CastStorage(Copy):
-    """Convert to a storage type. Only the dense one runs."""
+class CastStorage(Copy, MaybeSparse):
+    """Convert to a storage type."""
 
     stype: Literal["default", "csr", "row_sparse"]
 
-    def compute(self, env: Env, data: Array, *others: Array) -> Array:
-        if self.stype != "default":
-            raise Unsupported(
-                f"the storage type {self.stype!r} is not supported: sparse arithmetic is left out"
-            )
-        return data
+    @property
+    def asked_stype(self) -> str:
+        return self.stype
 
 
 @op("_contrib_gradientmultiplier")

@@ -96,6 +96,12 @@ def trust_ratio(weight_norm: float, step_norm: float, lower: float | None, upper
     return weight_norm / step_norm if weight_norm and step_norm else 1.0
 
 
+def adagrad(w: Array, g: Array, history: Array, *, lr: float, epsilon: float, inside: bool) -> None:
+    """`history` has a number for each element, or for each row. See `rmsprop` for `inside`."""
+    history += g * g if history.shape == g.shape else (g * g).mean(axis=1, keepdims=True)
+    w -= lr * g / ((history + epsilon) ** 0.5 if inside else history**0.5 + epsilon)
+
+
 def rmsprop(w: Array, g: Array, var: Array, *, lr: float, rho: float, epsilon: float, inside: bool) -> None:
     """`inside` says whether epsilon goes under the square root."""
     average_into(var, g * g, rho)

@@ -18,11 +18,11 @@ class Update(Op):
     """A subclass defines `move(xp, w, grad, *others)`, which changes `w` and the state in place."""
 
     differentiable = False
-    ignored = frozenset({"lazy_update"})  # It concerns only sparse gradients.
     scalars: ClassVar[tuple[str, ...]] = ()  # inputs of one element
     wd: float = 0.0
     rescale_grad: float = 1.0
     clip_gradient: float = -1.0
+    lazy_update: bool = True  # Leave alone the rows that a row_sparse gradient lacks, if the op can.
 
     def relate(self, s: Relations, weight: Type, *others: Type) -> Type:
         for name, each in zip(self.inputs[1:], others):
@@ -157,6 +157,31 @@ class Ftrl(Update):
         rules.ftrl(xp, w, g, *state, lr=self.lr, lamda1=self.lamda1, beta=self.beta, wd=self.wd)
 
 
+class AdaGrad(Update):
+    """A step of AdaGrad, which has no weight decay."""
+
+    lr: float
+    epsilon: float = 1e-7
+
+    def validate(self) -> None:
+        if self.wd:
+            raise self.invalid("weight decay is not supported")
+
+    def move(self, xp: Any, w: Array, grad: Array, history: Array) -> None:
+        rules.adagrad(w, self._gradient(w, grad), history, lr=self.lr, epsilon=self.epsilon, inside=True)
+
+
+class GroupAdaGrad(AdaGrad):
+    """A step of AdaGrad with one rate for each row of a matrix."""
+
+    epsilon: float = 1e-5
+
+    def relate(self, s: Relations, weight: Type, *others: Type) -> Type:
+        grad, history = others
+        s.expect(history, [s.rank(weight, 2)[0], 1])
+        return s.same_shape(weight, grad)
+
+
 class RmsProp(Update):
     """A step of RMSProp. `rho` and `momentum` are MXNet 2.0's names for `gamma1` and `gamma2`."""
 
@@ -181,12 +206,20 @@ class RmsProp(Update):
 # Each op's attributes, in the order of MXNet's signature.
 _TAIL = "wd rescale_grad clip_gradient"
 for _base, _name, _state, _has_mp, _order in (
-    (Descent, "sgd_update", "", True, f"lr {_TAIL}"),
-    (Descent, "sgd_mom_update", "mom", True, f"lr momentum {_TAIL}"),
+    (Descent, "sgd_update", "", True, f"lr {_TAIL} lazy_update"),
+    (Descent, "sgd_mom_update", "mom", True, f"lr momentum {_TAIL} lazy_update"),
     (Nesterov, "nag_mom_update", "mom", True, f"lr momentum {_TAIL}"),
     (Sign, "signsgd_update", "", False, f"lr {_TAIL}"),
     (Sign, "signum_update", "mom", False, f"lr momentum {_TAIL} wd_lh"),
-    (Adam, "adam_update", "mean var", False, f"lr beta1 beta2 epsilon {_TAIL}"),
+    (Adam, "adam_update", "mean var", False, f"lr beta1 beta2 epsilon {_TAIL} lazy_update"),
+    (AdaGrad, "_sparse_adagrad_update", "history", False, f"lr epsilon {_TAIL}"),
+    (
+        GroupAdaGrad,
+        "_contrib_group_adagrad_update",
+        "history",
+        False,
+        "lr rescale_grad clip_gradient epsilon",
+    ),
     (AdamW, "_adamw_update", "mean var", True, "lr beta1 beta2 epsilon wd eta clip_gradient"),
     (Ftml, "ftml_update", "d v z", False, "lr beta1 beta2 epsilon t wd rescale_grad clip_grad"),
     (Ftrl, "ftrl_update", "z n", False, f"lr lamda1 beta {_TAIL}"),

@@ -16,6 +16,7 @@ from ..devices.notes import to_host
 from ..eager.tensor import Tensor
 from ..record import ByIdentity, Origin, Recorder, birth_of, here, here_and_callers
 from ..record.variables import fields_of
+from ..sparse.arrays import Sparse
 from ..state import state
 
 MAX_ELEMENTS = 65_536
@@ -77,6 +78,8 @@ class DataWatch:
                 self._sample(tensor, count)
 
     def _sample(self, tensor: Tensor, count: int) -> None:
+        if type(tensor.data) is Sparse:  # A sample of it would be all zeros, or else have none.
+            return
         flat = tensor.data.reshape(-1)
         part = flat[:: 1 + 2 * (flat.size // (2 * MAX_ELEMENTS))]
         host = to_host(part)

@@ -14,6 +14,7 @@ from ..eager.tape import Entry, Leaf
 from ..eager.tensor import Tensor, Version
 from ..record import Origin, Recorder, Site, here_and_callers
 from ..record.post_mortem import list_modules
+from ..sparse.arrays import stored
 
 WATCHED_PASSES = 40  # from each line
 MAX_SIGNATURES = 8  # logged for each line
@@ -134,9 +135,10 @@ class GradientWatch:
             self._recorder.emit(events.WeightsSampled(count, self._recorder.cite(site), rows))
 
     def _describe(self, grad: Tensor, weight: Tensor) -> tuple[int, int, bool, bool]:
-        data = weight.data
+        data = stored(weight.data)[:MAX_COMPARED_ELEMENTS] if weight.shape else weight.data
         is_matrix = data.ndim > 1 and len(data) > 1 and data.size > 0
         rows = data.reshape(len(data), -1)[:, : MAX_COMPARED_ELEMENTS // len(data) + 1] if is_matrix else None
         with np.errstate(all="ignore"):
             are_alike = rows is not None and bool((abs(rows - rows[0]) <= 1e-5 * abs(rows[0])).all())
-        return self._recorder.id_of(weight.origin), weight.version.count, bool(grad.data.any()), are_alike
+        has_gradient = bool(stored(grad.data).any())
+        return self._recorder.id_of(weight.origin), weight.version.count, has_gradient, are_alike

@@ -16,11 +16,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import events
-from ..devices.notes import to_host
+from ..devices import CPU
 from ..eager.tape import Leaf
 from ..eager.tensor import Tensor, Version
 from ..record import Origin, Recorder, Site, here
 from ..record.variables import fields_of
+from ..sparse.arrays import ROW_SPARSE, Sparse, stored, take_rows, total
 
 PER_DOUBLING = 8
 PER_DOUBLING_LIVE = 128  # Under the debugger, time matters less than detail.
@@ -236,11 +237,15 @@ def _replaced_by(origin: Origin) -> Origin | None:
 
 
 def _part(data: Any) -> Any:
+    if type(data) is Sparse:  # The rows that it stores may change, and these must not.
+        if data.stype != ROW_SPARSE:
+            return np.zeros(0)
+        data = take_rows(data, np.arange(0, data.shape[0], 1 + data.shape[0] // MAX_COMPARED), CPU)
     return data.reshape(-1)[:: 1 + 2 * (data.size // (2 * MAX_COMPARED))]
 
 
 def _norm(data: Any) -> float:
-    flat = data.reshape(-1)
+    flat = stored(data).reshape(-1)
     if flat.dtype.itemsize > 2 and 1e-30 < (squares := float(flat.dot(flat))) < math.inf:
         return math.sqrt(squares)
     wide = flat.astype("float64")  # The squares alone may be out of range.
@@ -249,9 +254,8 @@ def _norm(data: Any) -> float:
 
 def _pool_gradients(copies: dict[Version, _Array]) -> None:
     """An update takes the sum over the devices. The first copy is given its norm, and the others none."""
-    norm = _norm(
-        np.sum([to_host(grad) for each in copies.values() if (grad := each.grad()) is not None], axis=0)
-    )
+    grads = [grad for each in copies.values() if (grad := each.grad()) is not None]
+    norm = _norm(total(grads)) if grads else 0.0
     for at, (version, copy) in enumerate(copies.items()):
         copies[version] = copy._replace(gradient=0.0 if at else norm)
 

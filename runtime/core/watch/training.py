@@ -14,6 +14,7 @@ from ..eager.tape import Leaf
 from ..eager.tensor import Tensor, Version
 from ..record import ByIdentity, ParamIdentity, Recorder, Site, here, here_and_callers
 from ..record.variables import fields_of
+from ..sparse.arrays import stored
 from .data import EVERY_USE_UNTIL
 from .history import History
 
@@ -75,7 +76,7 @@ class TrainingWatch:
         rate = fields.get("lr") if scheduler is None else fields_of(scheduler).get("base_lr")
         plain = _number(rate), _number(fields.get("rescale_grad")), _number(fields.get("wd"))
         grads = [each.source.grad for each in tensors if isinstance(each.source, Leaf)]
-        is_cleared = count <= 2 and grads and all(each.version.site and not each.data.any() for each in grads)
+        is_cleared = count <= 2 and grads and all(x.version.site and not stored(x.data).any() for x in grads)
         sites = map(recorder.cite, (here_and_callers(), made, grads[0].version.site if is_cleared else None))
         recorder.emit(events.Stepped(id, name, count, *plain, has_state, *ids, *sites))
 

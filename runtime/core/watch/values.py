@@ -14,13 +14,28 @@ from ..eager.tensor import Tensor
 from ..ir.graph import Node
 from ..ir.op import Op
 from ..record import Frame, Recorder, Site
+from ..sparse.arrays import Sparse, stored_on
 from ..state import state
 
 MAX_MEASURED_CALLS = 8
 
 
 def statistics(tensor: Tensor) -> dict[str, Any]:
+    if type(tensor.data) is Sparse:
+        return _describe_sparse(tensor.data)
     return _describe_on_gpu(gpu.xp, tensor.data) if (gpu := tensor.device.gpu) else describe(tensor.data)
+
+
+def _describe_sparse(data: Sparse) -> dict[str, Any]:
+    """`describe`, with the zeros that are not stored."""
+    found, absent = describe(data.values) | {"shape": list(data.shape)}, data.size - data.values.size
+    if not absent:
+        return found
+    least, greatest, mean, spread = (found[name] or 0.0 for name in ("min", "max", "mean", "std"))
+    share = 1 - absent / (data.size - found["nan"] - found["inf"])
+    spread = math.sqrt(share) * math.hypot(spread, math.sqrt(1 - share) * mean)
+    moments = {"min": min(least, 0.0), "max": max(greatest, 0.0), "mean": share * mean, "std": spread}
+    return found | moments | {"zeros": found["zeros"] + absent}
 
 
 def _describe_on_gpu(xp: Any, data: Any) -> dict[str, Any]:
@@ -56,10 +71,11 @@ def describe(data: np.ndarray) -> dict[str, Any]:
 
 
 def _fault(tensors: Sequence[Tensor]) -> str | None:
-    faulty = [t for t in tensors if t.dtype.kind == "f" and not t.device.xp.isfinite(t.data).all()]
+    floats = [(t.device.xp, stored_on(t.device, t.data)) for t in tensors if t.dtype.kind == "f"]
+    faulty = [(xp, data) for xp, data in floats if not xp.isfinite(data).all()]
     if not faulty:
         return None
-    return "nan" if any(t.device.xp.isnan(t.data).any() for t in faulty) else "inf"
+    return "nan" if any(xp.isnan(data).any() for xp, data in faulty) else "inf"
 
 
 def _read_by(op: Op, inputs: Sequence[Tensor]) -> Sequence[Tensor]:

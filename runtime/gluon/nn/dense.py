@@ -73,7 +73,7 @@ class Dense(Affine):
 
 
 class Embedding(HybridBlock):
-    """Turns indices into rows of a learned table. `sparse_grad` makes updates lazy, but stays dense."""
+    """Turns indices into rows of a learned table. With `sparse_grad`, its gradient is row_sparse."""
 
     def __init__(
         self,

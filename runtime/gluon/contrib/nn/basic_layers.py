@@ -36,7 +36,7 @@ class HybridConcurrent(HybridConcatenate):
 
 
 class SparseEmbedding(Embedding):
-    """An `Embedding` whose table MXNet stores sparsely. Here it is dense, with the same values."""
+    """An `Embedding` whose weight and gradient are both row_sparse."""
 
     def __init__(
         self,
@@ -47,3 +47,4 @@ class SparseEmbedding(Embedding):
         **kwargs: Any,
     ) -> None:
         super().__init__(input_dim, output_dim, dtype, weight_initializer, sparse_grad=True, **kwargs)
+        self.weight._stype = "row_sparse"

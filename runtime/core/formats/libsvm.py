@@ -1,0 +1,68 @@
+"""LibSVM text files: on each line a label, and then `column:value` for the elements that are not 0."""
+
+from __future__ import annotations
+
+import array
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import BadFile
+from ..sparse.arrays import CSR, Sparse
+from .files import PathLike, read_bytes, recognise
+from .tables import files_in
+
+
+class Samples(NamedTuple):
+    """`offsets` are the bytes at which the samples' lines start, in files that hold `size` in all."""
+
+    features: Sparse
+    labels: np.ndarray
+    offsets: np.ndarray
+    size: int
+
+
+def read_libsvm(paths: PathLike, width: int) -> Samples:
+    """Columns count from 0. A label's `:weight`, a `qid:` and what follows `#` are passed over."""
+    labels, values, size = array.array("d"), array.array("d"), 0
+    columns, ends, offsets = array.array("q"), array.array("q", [0]), array.array("q")
+    for path in files_in(paths):
+        content = read_bytes(path)
+        for number, line in enumerate(content.splitlines(keepends=True), 1):
+            try:
+                if fields := line.decode("utf-8-sig", "replace").partition("#")[0].split():
+                    labels.append(float(fields[0].partition(":")[0]))
+                    for column, value in _elements(fields[1:], width):
+                        columns.append(column)
+                        values.append(value)
+                    ends.append(len(columns))
+                    offsets.append(size)
+            except ValueError as error:
+                problem = (
+                    f"it is {seems}" if (seems := recognise(content)) else f"line {number}: {error!s:.200}"
+                )
+                raise BadFile(f"{os.fspath(path)}: {problem}", file=os.fspath(path)) from None
+            size += len(line)
+    if not labels:
+        raise BadFile(f"{os.fspath(paths)}: it is empty", file=os.fspath(paths))
+    with np.errstate(over="ignore"):
+        features = Sparse(
+            CSR, (len(labels), width), np.array(values, "float32"), np.array(columns), np.array(ends)
+        )
+        return Samples(features, np.array(labels, "float32"), np.array(offsets), size)
+
+
+def _elements(fields: list[str], width: int) -> Iterator[tuple[int, float]]:
+    for field in fields:
+        key, colon, value = field.partition(":")
+        if key == "qid":
+            continue
+        if not key.isdigit():
+            raise ValueError(f"{field!r} is not column:value")
+        if (column := int(key)) >= width:
+            raise ValueError(
+                f"columns count from 0, so the column {column} does not fit a shape of ({width},)"
+            )
+        yield column, float(value) if colon else 1.0

@@ -1,0 +1,1 @@
+"""Sparse storage, and the ops that keep to it."""

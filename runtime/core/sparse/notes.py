@@ -1,0 +1,18 @@
+"""Telling the user that a sparse array was made dense."""
+
+from __future__ import annotations
+
+from .. import events, record
+from ..record import Site
+from ..shapes.cells import shape_text
+from ..state import state
+from .arrays import Sparse
+
+CODE = "storage-fallback"
+
+
+def note_densified(op: str, array: Sparse, site: Site | None) -> None:
+    """Once for each line and op. The ops of a gradient are not the user's to change."""
+    if (recorder := record.current()) and not state.is_propagating and recorder.is_first((CODE, op, site)):
+        details = {"op": op, "stype": array.stype, "shape": shape_text(array.shape)}
+        recorder.emit(events.Diverged(CODE, False, recorder.cite(site), recorder.cite(state.frame), details))
