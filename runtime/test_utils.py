@@ -10,12 +10,19 @@ import numpy as np
 
 from . import ndarray
 from .context import current_context, num_gpus
-from .core.errors import Unsupported
+from .core.sparse.arrays import Sparse
 from .core.state import state
 from .frontend.generated import explain_missing
 from .gluon import downloads
 from .gluon.data.vision import MNIST
 from .io import NDArrayIter
+from .ndarray.random_sparse import (
+    Modifier,
+    create_sparse_array,
+    create_sparse_array_zd,
+    rand_sparse_ndarray,
+    shuffle_csr_column_indices,
+)
 
 __all__ = [
     "almost_equal",
@@ -26,6 +33,8 @@ __all__ = [
     "check_numeric_gradient",
     "check_symbolic_backward",
     "check_symbolic_forward",
+    "create_sparse_array",
+    "create_sparse_array_zd",
     "default_context",
     "default_device",
     "default_dtype",
@@ -37,11 +46,13 @@ __all__ = [
     "rand_shape_2d",
     "rand_shape_3d",
     "rand_shape_nd",
+    "rand_sparse_ndarray",
     "random_arrays",
     "same",
     "same_array",
     "set_default_context",
     "set_default_device",
+    "shuffle_csr_column_indices",
     "simple_forward",
 ]
 
@@ -79,6 +90,8 @@ def same(a: Any, b: Any) -> bool:
 def same_array(array1: Any, array2: Any) -> bool:
     """Whether the two are the same memory."""
     first, second = array1._handle.data, array2._handle.data
+    if Sparse in (type(first), type(second)):
+        return first is second
     return first.shape == second.shape and bool(array1.context.xp.shares_memory(first, second))
 
 
@@ -145,23 +158,44 @@ def random_arrays(*shapes: Sequence[int]) -> Any:
 
 
 def rand_ndarray(
-    shape: Sequence[int], stype: str = "default", density: Any = None, dtype: Any = None, ctx: Any = None
+    shape: Sequence[int],
+    stype: str = "default",
+    density: float | None = None,
+    dtype: Any = None,
+    modifier_func: Modifier | None = None,
+    shuffle_csr_indices: bool = False,
+    distribution: str | None = None,
+    ctx: Any = None,
 ) -> Any:
-    if stype != "default":
-        raise Unsupported(f"the storage type {stype!r} is not supported: sparse arithmetic is left out")
-    return ndarray.array(np.random.uniform(-1, 1, shape), ctx, dtype)
+    """A dense array between -1 and 1, or the array of `rand_sparse_ndarray`."""
+    if stype == "default":
+        return ndarray.array(np.random.uniform(-1, 1, shape), ctx, dtype)
+    return rand_sparse_ndarray(
+        shape, stype, density, dtype, distribution, None, None, modifier_func, shuffle_csr_indices, ctx
+    )[0]
 
 
 def _named(names: Sequence[str], arrays: Any) -> dict[str, Any]:
     return dict(arrays) if isinstance(arrays, Mapping) else dict(zip(names, arrays or ()))
 
 
-def _bind(sym: Any, location: Any, aux_states: Any, ctx: Any, dtype: Any, grad_req: Any = "null") -> Any:
+def _bind(
+    sym: Any,
+    location: Any,
+    aux_states: Any,
+    ctx: Any,
+    dtype: Any,
+    grad_req: Any = "null",
+    grad_stypes: Any = None,
+) -> Any:
     arguments, auxiliary = (
         {name: ndarray.array(array, ctx, dtype) for name, array in _named(names, arrays).items()}
         for names, arrays in ((sym.list_arguments(), location), (sym.list_auxiliary_states(), aux_states))
     )
-    grads = {name: ndarray.zeros_like(array) for name, array in arguments.items()}
+    stypes = _named(sym.list_arguments(), grad_stypes)
+    grads = {
+        name: ndarray.zeros(x.shape, x.context, x.dtype, stypes.get(name)) for name, x in arguments.items()
+    }
     return sym.bind(ctx, arguments, grads, grad_req, auxiliary)
 
 
@@ -199,10 +233,11 @@ def check_symbolic_backward(
     aux_states: Any = None,
     grad_req: Any = "write",
     ctx: Any = None,
+    grad_stypes: Any = None,
     equal_nan: bool = False,
     dtype: Any = np.float32,
 ) -> dict[str, Any]:
-    executor = _bind(sym, location, aux_states, ctx, dtype, grad_req)
+    executor = _bind(sym, location, aux_states, ctx, dtype, grad_req, grad_stypes)
     executor.forward(is_train=True)
     heads = _named(sym.list_outputs(), out_grads)
     executor.backward({name: ndarray.array(grad, ctx, dtype) for name, grad in heads.items()})
@@ -223,11 +258,12 @@ def check_numeric_gradient(
     grad_nodes: Sequence[str] | None = None,
     use_forward_train: bool = True,
     ctx: Any = None,
+    grad_stype_dict: Mapping[str, str] | None = None,
     dtype: Any = np.float32,
 ) -> None:
     """Compare the gradients of a random projection of the outputs with central differences."""
     step = numeric_eps or float(np.finfo(dtype).eps) ** (1 / 3)
-    executor = _bind(sym, location, aux_states, ctx, dtype, "write")
+    executor = _bind(sym, location, aux_states, ctx, dtype, "write", grad_stype_dict)
     heads = [rand_ndarray(x.shape, dtype=x.dtype, ctx=ctx) for x in executor.forward(use_forward_train)]
     executor.backward(heads)
 

@@ -16,6 +16,7 @@ from ..core.formats.files import PathLike
 from ..core.formats.libsvm import read_libsvm
 from ..core.ir.attributes import Shape, reader_for
 from ..core.ir.dtypes import as_dtype
+from ..core.sparse.arrays import Sparse
 from ..frontend.namespace import ND
 from .arrays import NDArrayIter
 from .files import CSVIter
@@ -60,17 +61,15 @@ class LibSVMIter(CSVIter):
         parts = np.maximum(samples.offsets - 1, 0) // math.ceil(samples.size / max(num_parts, 1))
         if not part_index < num_parts or not (rows := np.flatnonzero(parts == part_index)).size:
             raise BadArgument(f"{data_libsvm} has no lines in part {part_index} of {num_parts}")
+        labels: Sparse | np.ndarray = samples.labels[rows]
         if label_libsvm not in (None, "NULL"):
-            labels = read_libsvm(label_libsvm, label_width).features
-            if labels.shape[0] != len(parts):
-                raise BadArgument(
-                    f"{data_libsvm} has {len(parts)} samples, but {label_libsvm} has {labels.shape[0]}"
-                )
-            chosen = [samples.features.select_rows(rows), labels.select_rows(rows)]
-        elif label_width == 1:
-            chosen = [samples.features.select_rows(rows), samples.labels[rows]]
-        else:
+            table = read_libsvm(label_libsvm, label_width).features
+            if (count := table.shape[0]) != len(parts):
+                raise BadArgument(f"{data_libsvm} has {len(parts)} samples, but {label_libsvm} has {count}")
+            labels = table.select_rows(rows)
+        elif label_width != 1:
             raise BadArgument(f"labels of {label_width} columns need a file of their own: pass label_libsvm")
+        chosen = samples.features.select_rows(rows), labels
         data, label = (ND.wrap(Tensor(each.astype(as_dtype(dtype), copy=False), CPU)) for each in chosen)
         self._round_batch, self._borrowed = round_batch, 0
         NDArrayIter.__init__(self, data, label, batch_size, data_name=data_name, label_name=label_name)

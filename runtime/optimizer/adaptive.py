@@ -8,6 +8,7 @@ from ..core.dialect import dialect
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
 from ..core.ops import update_rules as rules
+from ..core.sparse.arrays import ROW_SPARSE
 from .builtin import BuiltIn, Step, norm
 from .optimizer import register
 
@@ -33,7 +34,7 @@ class Adam(_TwoMoments):
     defaults_2 = {**_ADAM, "lazy_update": False}
     clips_decay = True
 
-    def _is_lazy(self, wd: float) -> bool:
+    def _is_lazy(self, wd: float, stype: str) -> bool:
         return self.lazy_update
 
     def _move(self, step: Step, w: Any, grad: Any, mean: Any, var: Any) -> None:
@@ -155,8 +156,8 @@ class Ftrl(BuiltIn):
     defaults_2 = {"learning_rate": 0.1, "lamda1": 0.01, "beta": 1.0}
     state_count = 2
 
-    def _is_lazy(self, wd: float) -> bool:
-        return True
+    def _is_lazy(self, wd: float, stype: str) -> bool:
+        return stype == ROW_SPARSE  # In MXNet, the first step zeroes the other rows of a dense weight.
 
     def _move(self, step: Step, w: Any, grad: Any, z: Any, n: Any) -> None:
         g = self._gradient(w, grad)
@@ -172,7 +173,7 @@ class AdaGrad(BuiltIn):
     renamed = {"eps": "epsilon", "float_stable_eps": "epsilon"}
     state_count = 1
 
-    def _is_lazy(self, wd: float) -> bool:
+    def _is_lazy(self, wd: float, stype: str) -> bool:
         return not wd
 
     def _move(self, step: Step, w: Any, grad: Any, history: Any) -> None:
@@ -197,7 +198,7 @@ class GroupAdaGrad(BuiltIn):
     def _fits(self, tensor: Tensor, weight: Tensor) -> bool:
         return tensor.shape in (weight.shape, (weight.shape[0], 1))
 
-    def _is_lazy(self, wd: float) -> bool:
+    def _is_lazy(self, wd: float, stype: str) -> bool:
         return True
 
     def _move(self, step: Step, w: Any, grad: Any, history: Any) -> None:

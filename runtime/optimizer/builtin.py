@@ -16,7 +16,7 @@ from ..core.errors import BadArgument, suggestion
 from ..core.homes import is_ours
 from ..core.ops.update_rules import scaled_gradient
 from ..core.record import here
-from ..core.sparse.arrays import ROW_SPARSE, Sparse, dense_on, stype_of
+from ..core.sparse.arrays import DENSE, ROW_SPARSE, Sparse, declared_stype, dense_on, stype_of
 from ..core.sparse.lazy import updatable, update_rows
 from ..core.sparse.notes import note_densified
 from ..core.targets import target_for
@@ -112,18 +112,28 @@ class BuiltIn(Optimizer):
             for tensor in filter(None, (w, *held)):
                 tensor.touch(site)
 
-    def _is_lazy(self, wd: float) -> bool:
-        """Whether it leaves alone the rows that a row_sparse gradient lacks."""
+    def _is_lazy(self, wd: float, stype: str) -> bool:
+        """Whether it leaves alone the rows that a row_sparse gradient lacks, in a weight of `stype`."""
         return False
 
     def _stepped_rows(self, index: Any, grad: Any) -> np.ndarray | None:
-        is_lazy = is_ours(type(self)) and grad.stype == ROW_SPARSE and self._is_lazy(self._get_wd(index))
-        return grad._handle.data.indices if is_lazy else None
+        is_lazy = grad.stype == ROW_SPARSE and self._is_lazy(self._get_wd(index), self._declared_stype(index))
+        return grad._handle.data.indices if is_lazy and is_ours(type(self)) else None
+
+    def _declared_stype(self, index: Any) -> str:
+        """A Parameter, and a Module on a GPU, hold even a row_sparse weight densely."""
+        if index in self.param_dict:
+            return getattr(self.param_dict[index], "_stype", DENSE)
+        return declared_stype(self.sym_info[0].get(self.idx2name.get(index), {})) if self.sym_info else DENSE
 
     def _apply(self, step: Step, w: Any, grad: Any, *state: Any) -> None:
         """`_move`, for arrays of any storage type."""
+        if Sparse not in map(type, (w, grad, *state)):
+            self._move(step, w, grad, *state)
+            return
+        stype = w.stype if type(w) is Sparse else self._declared_stype(step.index)
         w, *held = (updatable(each, step.device) for each in (w, *state))
-        if stype_of(grad) == ROW_SPARSE and self._is_lazy(step.wd):
+        if stype_of(grad) == ROW_SPARSE and self._is_lazy(step.wd, stype):
             step.whole = w
             update_rows(partial(self._move, step), w, grad, held, step.device)
             return

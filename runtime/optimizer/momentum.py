@@ -26,7 +26,7 @@ class SGD(_WithMomentum):
     defaults = {"momentum": 0.0, "lazy_update": True}
     defaults_2 = {"learning_rate": 0.1, "momentum": 0.0, "lazy_update": False, "multi_precision": False}
 
-    def _is_lazy(self, wd: float) -> bool:
+    def _is_lazy(self, wd: float, stype: str) -> bool:
         return self.lazy_update or not (self.momentum or wd)
 
     def _move(self, step: Step, w: Any, grad: Any, velocity: Any = None) -> None:
@@ -53,7 +53,7 @@ class NAG(_WithMomentum):
     defaults = {"momentum": 0.0}
     defaults_2 = {"learning_rate": 0.1, "momentum": 0.9, "multi_precision": False}
 
-    def _is_lazy(self, wd: float) -> bool:
+    def _is_lazy(self, wd: float, stype: str) -> bool:
         return not (self.momentum or (wd and dialect.gluon2))
 
     def _move(self, step: Step, w: Any, grad: Any, velocity: Any = None) -> None:
@@ -112,7 +112,7 @@ class LARS(_WithMomentum):
     last_lr = cur_lr = 0.0
     _rates_as_of = -1
 
-    def _is_lazy(self, wd: float) -> bool:
+    def _is_lazy(self, wd: float, stype: str) -> bool:
         return self.lazy_update
 
     def _move(self, step: Step, w: Any, grad: Any, velocity: Any = None) -> None:

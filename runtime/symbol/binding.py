@@ -8,8 +8,8 @@ from typing import Any
 from ..core.devices import Context
 from ..core.eager.tensor import Tensor
 from ..core.errors import Unsupported
-from ..core.sparse.arrays import DENSE, ROW_SPARSE, zeros_on
-from ..core.sparse.inference import declared_stype, gradient_stypes, infer_stypes
+from ..core.sparse.arrays import DENSE, ROW_SPARSE, declared_stype, zeros_on
+from ..core.sparse.inference import gradient_stypes, infer_stypes
 from ..executor import Executor, gradient_requests
 from ..frontend.namespace import namespace_for
 from .inference import solve_inputs
@@ -32,14 +32,14 @@ def allocate(
     graph, arrays = symbol._graph, namespace_for(False, symbol._namespace.numpy)
     scope = solve_inputs(graph, shapes, dtypes)
     types = {value.name: scope.types[value] for value in graph.inputs}
-    declared = [(stypes or {}).get(value.name) or declared_stype(value) for value in graph.inputs]
+    declared = [(stypes or {}).get(value.name) or declared_stype(value.node.attrs) for value in graph.inputs]
     found = gradient_stypes(graph, infer_stypes(graph, declared, scope.types))
     grad_stypes = {value.name: stype for value, stype in found.items()}
     # Sparse storage is on the host, so a GPU holds its tables densely. Their gradients stay sparse.
     held = [DENSE if ctx.gpu and stype == ROW_SPARSE else stype for stype in declared]
 
     def array_for(name: str, stype: str, pool: Mapping[str, Any]) -> Any:
-        shape, dtype = types[name].sizes, types[name].dtype.value
+        shape, dtype = types[name].sizes or (), types[name].dtype.value
         if (old := pool.get(name)) is not None and (old.shape, old.dtype, old.context) == (shape, dtype, ctx):
             return old
         return arrays.wrap(Tensor(zeros_on(ctx, stype, shape, dtype), ctx))

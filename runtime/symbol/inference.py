@@ -11,6 +11,7 @@ from ..core.errors import BadArgument, ShapeConflict, suggestion
 from ..core.ir.dtypes import FLOAT32, as_dtype
 from ..core.ir.graph import Graph, Node, Value
 from ..core.ops.foreign import Opaque
+from ..core.ops.gather import Embedding
 from ..core.record import here_and_callers, lineage
 from ..core.shapes.cells import shape_text
 from ..core.shapes.scope import Declaration, Scope, as_declared, solve
@@ -76,7 +77,7 @@ def _solve_shapes(graph: Graph, known: Mapping[Node, Declaration], solver: Solve
 def _default_embeddings(graph: Graph, scope: Scope) -> None:
     """A table whose dtype nothing decides has the one that its op names."""
     for node in graph.nodes:
-        if node.op.name == "Embedding" and scope.types[table := node.inputs[1]].dtype.value is None:
+        if isinstance(node.op, Embedding) and scope.types[table := node.inputs[1]].dtype.value is None:
             scope.observe(table, Declaration(dtype=as_dtype(node.op.given.get("dtype"))), "assumed")
 
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import runtime as mx
-from runtime.core.errors import Unsupported
 
 nd = mx.nd
 
@@ -122,21 +121,6 @@ def test_gradients_of_gradients():
         (slope,) = mx.autograd.grad(nd.gammaln(x), [x], create_graph=True)
     slope.backward()
     np.testing.assert_allclose(x.grad.asnumpy(), [np.pi**2 / 2 - 4, np.pi**2 / 6 - 1.25])
-
-
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda: nd.sparse.csr_matrix((2, 2)),
-        lambda: nd.sparse.zeros("row_sparse", (2, 2)),
-        lambda: nd.sparse.RowSparseNDArray(None),
-        lambda: nd.ones((2, 2)).tostype("csr"),
-        lambda: nd.cast_storage(nd.ones((2, 2)), "csr"),
-    ],
-)
-def test_sparse_arrays_say_that_they_are_left_out(call):
-    with pytest.raises(Unsupported, match="sparse arithmetic is left out"):
-        call()
 
 
 @pytest.mark.parametrize(

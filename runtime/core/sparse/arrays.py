@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
@@ -124,6 +124,11 @@ def widened(values: np.ndarray) -> np.ndarray:
 
 def stype_of(array: Array) -> str:
     return array.stype if type(array) is Sparse else DENSE
+
+
+def declared_stype(attrs: Mapping[str, str]) -> str:
+    """That of a graph's variable with these attributes."""
+    return {"1": ROW_SPARSE, "2": CSR}.get(attrs.get("__storage_type__", ""), DENSE)
 
 
 def stored(array: Array) -> Array:

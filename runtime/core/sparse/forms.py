@@ -98,7 +98,6 @@ def _keeps_zero(op: Op, shape: Shape) -> bool:
 
 @form(_KEEP_ZERO, "[cr]", SAME)
 @form(_MAY_KEEP_ZERO, "[cr]", SAME, _keeps_zero)
-@form("_contrib_quadratic", "c", CSR, _keeps_zero)
 def _elementwise(op: Op, env: Env, data: Sparse) -> Sparse:
     return data.holding(_on_host(op, data.values, env.dtype))
 
@@ -295,12 +294,10 @@ def step_rows(op: Any, env: Env, weight: Array, grad: Sparse, *states: Array) ->
     return weight
 
 
-_LAZY = (
-    "sgd_update sgd_mom_update adam_update ftrl_update _sparse_adagrad_update _contrib_group_adagrad_update"
-)
+_LAZY = "sgd_update sgd_mom_update adam_update _sparse_adagrad_update _contrib_group_adagrad_update"
 
 
 @form(_LAZY, "dr[dr]*", DENSE, lambda op, *shapes: op.lazy_update)
-@form(_LAZY, "rr[dr]*", ROW_SPARSE, lambda op, *shapes: op.lazy_update)
+@form(f"{_LAZY} ftrl_update", "rr[dr]*", ROW_SPARSE, lambda op, *shapes: op.lazy_update)
 def step_copy(op: Op, env: Env, weight: Array, *others: Array) -> Array:
     return step_rows(op, env, weight.copy(), *others)

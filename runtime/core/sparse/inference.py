@@ -9,13 +9,8 @@ from ..ir.graph import Graph, Node, Value
 from ..ops.dense import Dot
 from ..ops.gather import Embedding
 from ..shapes.cells import Type
-from .arrays import CSR, DENSE, ROW_SPARSE, STYPES
+from .arrays import CSR, DENSE, ROW_SPARSE
 from .forms import find_form
-
-
-def declared_stype(variable: Value) -> str:
-    code = variable.node.attrs.get("__storage_type__")
-    return next((stype for number, stype in enumerate(STYPES) if str(number) == code), DENSE)
 
 
 def infer_stypes(graph: Graph, inputs: Sequence[str], types: Mapping[Value, Type]) -> dict[Value, str]:
@@ -23,7 +18,7 @@ def infer_stypes(graph: Graph, inputs: Sequence[str], types: Mapping[Value, Type
     for node in graph.nodes:
         given, result = [stypes[value] for value in node.inputs], getattr(node.op, "asked_stype", None)
         if set(given) - {DENSE} and all(value in types and types[value].is_known for value in node.inputs):
-            found = find_form(node.op, given, [types[value].sizes for value in node.inputs])
+            found = find_form(node.op, given, [types[value].sizes or () for value in node.inputs])
             result = found[1] if found else result
         stypes.update(dict.fromkeys(node.outputs, result or DENSE))
     return stypes
@@ -41,7 +36,7 @@ def gradient_stypes(graph: Graph, stypes: Mapping[Value, str]) -> dict[Value, st
 def _gradient_stype(node: Node, position: int, stypes: Mapping[Value, str]) -> str:
     op, given = node.op, [stypes[value] for value in node.inputs]
     if isinstance(op, Embedding):
-        return ROW_SPARSE if position == 1 and op.sparse_grad else DENSE
+        return ROW_SPARSE if position == 1 and op.is_sparse else DENSE
     if isinstance(op, Dot):
         is_table = position == 1 and given[0] == CSR and not (op.transpose_a or op.transpose_b)
         return ROW_SPARSE if is_table else DENSE

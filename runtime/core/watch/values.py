@@ -28,7 +28,8 @@ def statistics(tensor: Tensor) -> dict[str, Any]:
 
 def _describe_sparse(data: Sparse) -> dict[str, Any]:
     """`describe`, with the zeros that are not stored."""
-    found, absent = describe(data.values) | {"shape": list(data.shape)}, data.size - data.values.size
+    found, absent = describe(data.values), data.size - data.values.size
+    found["shape"] = list(data.shape)
     if not absent:
         return found
     least, greatest, mean, spread = (found[name] or 0.0 for name in ("min", "max", "mean", "std"))
