@@ -35,6 +35,10 @@ def _describe(log: Log, event: events.Diverged, severity: Severity) -> Finding:
     elif call and event.code in FORCE_EAGER and not event.refused:
         names = ", ".join(each.block.path for each in call.outwards() if each.block.is_a("HybridBlock"))
         finding.facts = [("runs eagerly", names)]
+    elif site and event.code == "storage-fallback":  # A line has one finding of each code.
+        uses = [(log.site(x.site), x) for x in log.events_of(events.Diverged) if x.code == event.code]
+        ops = [x.details["op"] for at, x in uses if at and (at.file, at.line) == (site.file, site.line)]
+        finding.facts = [("dense on this line", ", ".join(dict.fromkeys(ops)))]
     return finding
 
 

@@ -176,9 +176,9 @@ class Trainer:
             for updater, group in zip(self._updaters, groups if param._tensors else ()):
                 first, *others = copies = [param._tensors[device] for device in group]
                 if any(map(_is_fresh, copies)):
-                    updater(index, wrap(first.source.grad), wrap(first))
+                    updater(index, grad := wrap(first.source.grad), wrap(first))
                     for tensor in others:
-                        tensor.overwrite(first.data)
+                        tensor.overwrite_rows(first, self._optimizer._stepped_rows(index, grad))
                     for tensor in copies:
                         tensor.source.is_fresh = False
 

@@ -12,8 +12,6 @@ from ..core import watch
 from ..core.dialect import dialect
 from ..core.errors import BadArgument, suggestion
 from ..core.lazy import members_of_package
-from ..core.record import here
-from ..core.sparse.arrays import DENSE
 
 
 def listed(index: Any, *others: Any) -> tuple[Any, ...]:
@@ -182,15 +180,9 @@ class Optimizer:
         precise = [self._in_full_precision(*each) for each in zip(weights, grads, states)]
         self.update(index, *(map(list, zip(*precise)) if indices is index else precise[0]))
         for key, each, (master, slope, _) in zip(indices, weights, precise):
-            if master is each:
-                continue
-            tensor, exact = each._tensor("an update"), master._tensor("an update").data
-            if each.stype != DENSE or (rows := self._stepped_rows(key, slope)) is None:
-                tensor.overwrite(exact)
-            else:
-                rows = tensor.device.receive(rows)
-                tensor.data[rows] = exact[rows].astype(tensor.dtype)
-                tensor.touch(here())
+            if master is not each:
+                rows = self._stepped_rows(key, slope)
+                each._tensor("an update").overwrite_rows(master._tensor("an update"), rows)
 
     def _stepped_rows(self, index: Any, grad: Any) -> np.ndarray | None:
         """The only rows that an update with `grad` changes, if they are known."""

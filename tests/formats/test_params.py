@@ -63,6 +63,9 @@ LAYOUTS = {
         struct.pack("<Ii", 0xF993FAC9, 0) + shape(3, 3) + tail(12) + VALUES.view("<u2")[:, 1::2].tobytes()
     ),
     "row_sparse": listing(sparse(1, VALUES[[0, 2]], [0, 2])),
+    "row_sparse, saved before it was ready": listing(
+        sparse(1, VALUES[[0, 2]], [0, 2]).replace(shape(2, 3), shape(0, 3), 1)
+    ),
     "csr": listing(sparse(2, [1.5, 2, -3], [0, 1, 1, 3], [1, 0, 2])),
     "npy": numpy_file(np.save, np.asfortranarray(VALUES).astype(">f4")),
     "npz": numpy_file(np.savez, w=VALUES),
@@ -127,7 +130,7 @@ def zip_of(name):
         (LAYOUTS["v1"][:-20], "truncated"),
         (struct.pack("<QQQ", 0x112, 0, 1 << 40), "claims"),
         (listing(struct.pack("<I", 0xF993FAC8) + shape(1 << 40) + tail()), "claims"),
-        (listing(sparse(1, np.zeros((0, 1 << 20)), [], dense=(1 << 20, 1 << 20))), "too large"),
+        (listing(sparse(2, [], [], [], dense=(1 << 40, 1))), "too large"),
         (listing(sparse(1, VALUES[:1], [-1])), "indices"),
         (listing(sparse(2, [1], [0, 1, 1, 1], [3])), "indices"),
         (inflating_zip(), "too large"),

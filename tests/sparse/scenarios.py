@@ -356,11 +356,12 @@ def libsvm_batches(mx):
         ):
             batches = mx.io.LibSVMIter(data_libsvm=str(data), data_shape=(3,), batch_size=2, **options)
             found.append([tuple(each) for each in batches.provide_data + batches.provide_label])
-            for _ in range(2):
+            for epoch in range(2):
                 found.append(
                     [(_seen(x.data[0]), _seen(x.label[0]), x.pad, x.index.tolist()) for x in batches]
                 )
-                batches.reset()
+                if not epoch:  # MXNet may crash if an iterator is dropped while it reads ahead.
+                    batches.reset()
     return found
 
 

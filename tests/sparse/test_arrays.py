@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import runtime as mx
 from runtime import nd
 from runtime.core.errors import BadArgument, BadFile, IndexOutOfRange, Unsupported
 from runtime.core.formats import params
+from runtime.core.watch.arrays import Found, answer
 from runtime.core.watch.values import describe, statistics
 from runtime.ndarray import sparse
 
@@ -89,7 +91,7 @@ def test_a_fallback_is_noted_once_for_each_line_and_op(script, command):
     )
     assert command("run", "--trace", "trace", name, wait=True).returncode == 0
     explained = command("explain", "trace").stdout
-    assert [explained.count(f"{op} has no sparse form") for op in ("exp", "cos", "sin")] == [2, 1, 0]
+    assert re.findall(r"dense on this line:? +(.*)", explained) == ["exp, cos", "exp"]
 
 
 @pytest.mark.parametrize("stype", ["csr", "row_sparse"])
@@ -108,6 +110,15 @@ def test_writes_keep_the_storage_type(stype):
         (x * 2).copyto(dense)
     assert (y.tostype("default").sum().asscalar(), y.indices.size > 0) == (21, True)
     assert dense[0].asnumpy().tolist() == [4, 0, 16]
+
+
+def test_the_debugger_looks_at_a_sparse_array_as_a_dense_one():
+    def look(array):
+        return answer({"do": "look", "array": 0, "index": [1]}, [Found("variable", "x", array._handle)])
+
+    assert look(nd.eye(3).tostype("csr")) == look(nd.eye(3))
+    with pytest.raises(MemoryError, match="too large to look at"):
+        look(sparse.zeros("csr", (2, WIDE)))
 
 
 def test_statistics_count_the_zeros_that_are_not_stored():

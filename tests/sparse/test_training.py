@@ -62,6 +62,18 @@ def test_a_step_makes_no_array_as_large_as_the_table(optimizer, options, is_hybr
     assert np.flatnonzero((net[0].weight.data().asnumpy() != before).any(axis=1)).tolist() == [1, 7, rows - 1]
 
 
+def test_a_module_steps_without_copying_its_table():
+    rows, sym = 400_000, mx.sym
+    scores = sym.dot(sym.var("data", stype="csr"), sym.var("weight", stype="row_sparse", shape=(rows, 4)))
+    module = mx.mod.Module(sym.SoftmaxOutput(scores, name="softmax"))
+    module.bind([("data", (1, rows))], [("softmax_label", (1,))])
+    module.init_params(mx.init.Zero())
+    module.init_optimizer(optimizer="adam")
+    batch = mx.io.DataBatch([nd.sparse.csr_matrix(([1], [7], [0, 1]), (1, rows))], [nd.ones(1)])
+    assert peak_bytes(lambda: (module.forward_backward(batch), module.update())) < rows
+    assert np.flatnonzero(module.get_params()[0]["weight"].asnumpy().any(axis=1)).tolist() == [7]
+
+
 def test_an_update_op_writes_only_its_rows():
     weight, mean, var = (nd.ones((400_000, 4)) for _ in range(3))
     grad = nd.sparse.row_sparse_array((np.ones((1, 4), "float32"), [3]), weight.shape)

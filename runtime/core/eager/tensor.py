@@ -12,7 +12,7 @@ from ..devices.memory import out_of_memory
 from ..devices.notes import to_host
 from ..ir.graph import next_id
 from ..record import Origin, Site, birthplace, here, lineage
-from ..sparse.arrays import Sparse, dense_on
+from ..sparse.arrays import Sparse, dense_on, take_rows
 
 
 class Version:
@@ -140,6 +140,15 @@ class Tensor:
         elif type(self.data) is not Sparse:
             data = self.device.xp.apart(dense_on(self.device, data), self.data)
         self.data[...] = data
+        self.touch(here())
+
+    def overwrite_rows(self, source: Tensor, rows: np.ndarray | None) -> None:
+        """Take the elements of `source`, which differs from this array only in `rows`, if they are given."""
+        if rows is None or type(self.data) is Sparse:
+            self.overwrite(source.data)
+            return
+        taken = take_rows(source.data, rows, source.device).astype(self.dtype, copy=False)
+        self.data[self.device.receive(rows)] = self.device.receive(taken)
         self.touch(here())
 
     def __reduce__(self) -> tuple[Any, ...]:

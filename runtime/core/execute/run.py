@@ -8,7 +8,6 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -43,7 +42,6 @@ from . import averages, compiled_eager
 from .compiled import CompiledGraph, tell_alone, tell_interpreted, why_alone
 
 _SEVERAL = list, tuple
-_data_of = attrgetter("data")
 # From a graph's inputs to its outputs, in new storage; or None, and the graph runs op by op this time.
 Executor = Callable[[Sequence[Tensor]], list[Tensor] | None]
 
@@ -361,7 +359,10 @@ def _executor_for_inputs(
 ) -> Executor | None:
     """The readers of sparse inputs stand alone. What they give may in turn split a later stretch."""
     program, executor = program_for(graph), executor_for(graph, device, ledger)
-    has_sparse = (program.has_sparse_op and state.taping) or Sparse in map(type, map(_data_of, inputs))
+    has_sparse = program.has_sparse_op and state.taping
+    for each in inputs:
+        if type(each.data) is Sparse:
+            has_sparse = True
     if executor is None or not has_sparse:
         return executor
     sparse = frozenset(value for value, each in zip(graph.inputs, inputs) if type(each.data) is Sparse)

@@ -149,16 +149,18 @@ class _Reader:
         storage = self.unpack("i", "an array")[0] if version in (V2, V3) else DENSE
         if storage not in (DENSE, ROW_SPARSE, CSR):
             self.fail(f"corrupt: {storage} is not a storage type")
-        stored = self.shape() if storage != DENSE else ()
+        if storage != DENSE:
+            self.shape()  # That of the values. MXNet may write it before the array is ready, so it can be stale.
         rank = self.unpack("i", "a shape")[0] if version in (V1, V2, V3) else version
         if rank == (-1 if version == V3 else 0):  # An array that never had a value.
             return np.zeros(0, "float32")
         shape = self.dims(rank, "q" if version in (V1, V2, V3) else "I")
         _, _, code = self.unpack("iii", "an array")
-        return self.elements(code, shape) if storage == DENSE else self.sparse(storage, code, stored, shape)
+        return self.elements(code, shape) if storage == DENSE else self.sparse(storage, code, shape)
 
-    def sparse(self, storage: int, code: int, stored: Sequence[int], shape: Sequence[int]) -> Stored:
+    def sparse(self, storage: int, code: int, shape: Sequence[int]) -> Stored:
         layouts = [(self.unpack("i", "an index")[0], self.shape()) for _ in range(storage)]
+        stored = math.prod(layouts[-1][1]), *(shape[1:] if storage == ROW_SPARSE else ())
         values, *indices = (self.elements(*layout) for layout in [(code, stored), *layouts])
         return self.assemble(storage, shape, values, indices)
 

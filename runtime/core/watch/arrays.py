@@ -15,6 +15,7 @@ from ..eager.tape import Leaf
 from ..eager.tensor import Tensor
 from ..homes import is_ours
 from ..record import ParamIdentity, Recorder
+from ..sparse.arrays import Sparse
 from .values import describe
 
 MAX_ARRAYS = 20_000
@@ -22,6 +23,7 @@ MAX_ITEMS = 32
 MAX_DEPTH = 2
 BINS = 32
 GRID = 64
+MAX_DENSIFIED = 1 << 28  # elements
 
 
 class Found(NamedTuple):
@@ -106,7 +108,10 @@ def answer(question: dict[str, Any], found: Sequence[Found]) -> dict[str, Any]:
         return {"arrays": [[e.kind, e.name, getattr(e.array, "shape", ()), e.ids, e.facts] for e in found]}
     array = found[question["array"]].array
     index = tuple(... if e is None else slice(*e) if isinstance(e, list) else e for e in question["index"])
-    data = to_host((array if isinstance(array, np.ndarray) else array.data)[index])
+    whole = array if isinstance(array, np.ndarray) else array.data
+    if type(whole) is Sparse and whole.size > MAX_DENSIFIED:
+        raise MemoryError(f"a {whole.stype} array of {whole.shape} is too large to look at as a dense one")
+    data = to_host((np.asarray(whole) if type(whole) is Sparse else whole)[index])
     if question["do"] == "look":
         return look(data)
     np.save(question["file"], data, allow_pickle=False)
