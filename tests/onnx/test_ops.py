@@ -14,7 +14,7 @@ from tests.ops import running
 from tests.ops.table import cases_of, families
 
 # Ops that export, except with the attributes that need what ONNX lacks.
-PARTLY = {"_npi_delete", "_npi_norm"}
+PARTLY = {"_npi_delete", "_npi_norm", "cast_storage"}
 OTHER_DTYPES = ("float16", "int32", "uint8", "float64", "int64")
 
 

@@ -18,12 +18,12 @@ from runtime.core.watch.values import describe, statistics
 from runtime.ndarray import sparse
 
 WIDE = 10**14  # No machine can allocate a row of it.
-EXPRESSIONS = """x + y; x - y; x * y; -x * 3; nd.add_n(x, y, x); nd.elemwise_mul(y, x); x * row; x / (row + 9);
+EXPRESSIONS = """x + y; x - y; x * y; -x * 3; nd.add_n(x, y, x); nd.elemwise_mul(y, x); x * row;
 x.sum(); x.sum(axis=0); x.mean(axis=-1, keepdims=True); x.norm(axis=0); x.norm(ord=1); x[1:3, 1:];
-nd.take(x, ids); nd.concat(x, y, dim=0); nd.dot(x, y); nd.dot(x, y, transpose_a=True); nd.dot(x, row); x.T;
+nd.take(x, ids); nd.concat(x, y, dim=0); nd.dot(x, y); nd.dot(x, y, transpose_a=True); nd.dot(x, row);
 nd.dot(x, y, transpose_b=True); nd.dot(x, row, transpose_a=True); x.reshape(-1); nd.exp(x); x.clip(1, 2);
 nd._internal._square_sum(x, axis=1, keepdims=True); nd.multi_sum_sq(x, y, num_arrays=2); x[-1].sum();
-x[[2, 0]]"""
+x[[2, 0]]; x.T; x / (row + 9)"""
 
 
 def random_matrix(seed, dtype):

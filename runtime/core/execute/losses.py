@@ -60,12 +60,9 @@ def implied_loss(heads: Sequence[Tensor]) -> float | None:
         elif (label := _label(head.source)) is None:
             return None
         else:
+            targets = dense_on(head.device, label.data)
             with np.errstate(all="ignore"):
-                total += float(
-                    op.implied_loss(
-                        head.device.xp, head.data.astype("float64"), dense_on(head.device, label.data)
-                    )
-                )
+                total += float(op.implied_loss(head.device.xp, head.data.astype("float64"), targets))
     return total
 
 

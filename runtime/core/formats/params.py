@@ -150,7 +150,7 @@ class _Reader:
         if storage not in (DENSE, ROW_SPARSE, CSR):
             self.fail(f"corrupt: {storage} is not a storage type")
         if storage != DENSE:
-            self.shape()  # That of the values. MXNet may write it before the array is ready, so it can be stale.
+            self.shape()  # That of the values, which is stale if MXNet wrote it before they were ready.
         rank = self.unpack("i", "a shape")[0] if version in (V1, V2, V3) else version
         if rank == (-1 if version == V3 else 0):  # An array that never had a value.
             return np.zeros(0, "float32")
