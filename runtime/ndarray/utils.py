@@ -14,7 +14,7 @@ from ..core.errors import BadArgument
 from ..core.formats import params
 from ..core.formats.files import PathLike
 from ..core.ir.dtypes import as_dtype
-from ..frontend import storage
+from ..frontend import legacy, storage
 from ..frontend.array import Array, from_host
 from ..frontend.namespace import ND
 from ..frontend.storage import save
@@ -38,7 +38,9 @@ def zeros(
     shape: Any, ctx: Context | None = None, dtype: Any = None, stype: str | None = None, **keywords: Any
 ) -> Any:
     """An array of zeros, whose storage type is `stype`."""
-    return sparse.zeros(stype or "default", shape, ctx, dtype, **keywords)
+    if stype is None:
+        return legacy.zeros(ND, shape, ctx=ctx, dtype=dtype, **keywords)
+    return sparse.zeros(stype, shape, ctx, dtype, **keywords)
 
 
 def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> Any:
