@@ -129,6 +129,19 @@ def test_compiled_kernels_run_around_the_sparse_ops(monkeypatch, how):
         np.testing.assert_allclose(ours.asnumpy(), theirs.asnumpy(), atol=1e-5)
 
 
+@pytest.mark.parametrize("is_hybrid", [False, True])
+def test_kernels_keep_a_row_whose_gradient_is_zero(monkeypatch, is_hybrid):
+    monkeypatch.setenv("HYBRIDVIZ_KERNELS", "tuned")
+    scaled = nn.HybridLambda(lambda F, ids, table: F.Embedding(ids, table * 2, 3, 1, sparse_grad=True))
+    scaled.hybridize(is_hybrid)
+    table = nd.ones((3, 1))
+    table.attach_grad(stype="row_sparse")
+    with autograd.record():
+        out = scaled(nd.array([2, 0]), table)
+    out.backward(nd.array([[0], [1]]))
+    assert (table.grad.indices.asnumpy().tolist(), table.grad.data.asnumpy().tolist()) == ([0, 2], [[2], [0]])
+
+
 def test_gradients_add_up_until_they_are_zeroed():
     table = nn.Embedding(5, 1, sparse_grad=True)
     table.initialize()

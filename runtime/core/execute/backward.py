@@ -141,6 +141,11 @@ def _stretch_of(entry: Entry) -> tuple[Context, bool] | None:
     return None if is_moved or overwritten(entry) else (held[-1], entry.training)
 
 
+def _any_sparse(grads: Iterable[Operand | None]) -> bool:
+    """Such a gradient goes op by op: kernels would lose its rows of zeros, which lazy updates visit."""
+    return any(grad is not None and type(grad.handle.data) is Sparse for grad in grads)
+
+
 def _run_compiled(
     stretch: Sequence[Entry],
     device: Context,
@@ -151,7 +156,9 @@ def _run_compiled(
 ) -> bool:
     members = {entry: None for entry in stretch if not needed.isdisjoint(entry.sources)}
     seeded = [key for key in totals if type(key) is Output and key.entry in members]
-    seeds = {key: dense_on(device, totals[key].handle.data) for key in seeded}
+    if _any_sparse(map(totals.get, seeded)):
+        return False
+    seeds = {key: _moved(totals[key].handle, device).data for key in seeded}
     with state.using(training=training), contextlib.suppress(MemoryError):  # Op by op, the op is named.
         found = compiled_eager.gradients_of(list(members), device, seeds, needed, in_place) if seeds else []
         if found is not None:
@@ -350,8 +357,8 @@ def _of_graph(
     entry: Entry, grads: Sequence[Operand | None], needs: Sequence[bool], in_place: Collection[Leaf]
 ) -> list[Operand | None]:
     taped, device = entry.pullback, entry.device
-    if not state.taping and not observer():
-        seeds = [None if grad is None else dense_on(device, grad.handle.data) for grad in grads]
+    if not (state.taping or observer() or _any_sparse(grads)):
+        seeds = [None if grad is None else _moved(grad.handle, device).data for grad in grads]
         if record.current() and (changed := overwritten(entry)):
             report_reads(entry, changed, entry.op, list(map(entry.tensor, taped.pullback.reads)))
         rooms = [
