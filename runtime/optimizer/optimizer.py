@@ -179,9 +179,14 @@ class Optimizer:
         indices, weights, grads, states = listed(index, weight, grad, state)
         precise = [self._in_full_precision(*each) for each in zip(weights, grads, states)]
         self.update(index, *(map(list, zip(*precise)) if indices is index else precise[0]))
-        for each, (master, _, _) in zip(weights, precise):
+        for key, each, (master, slope, _) in zip(indices, weights, precise):
             if master is not each:
-                each._tensor("an update").overwrite(master._tensor("an update").data)
+                rows = self._stepped_rows(key, slope)
+                each._tensor("an update").overwrite_rows(master._tensor("an update"), rows)
+
+    def _stepped_rows(self, index: Any, grad: Any) -> np.ndarray | None:
+        """The only rows that an update with `grad` changes, if they are known."""
+        return None
 
     def update(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
         """Change `weight` and `state` in place. The arguments may also be lists."""
