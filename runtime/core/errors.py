@@ -111,6 +111,20 @@ class BadFile(MXNetError, ValueError):
     code = "bad-file"
 
 
+class BadRecord(BadFile):
+    """A damaged record, or an index that does not fit its record file."""
+
+    code = "bad-record"
+
+
+class MissingRecord(BadRecord, KeyError):
+    __str__ = BadRecord.__str__  # KeyError would quote the message.
+
+
+class WrongMode(BadArgument, AssertionError):
+    """A record file was used for what it is not open for."""
+
+
 class MissingFile(MXNetError, FileNotFoundError):
     code = "bad-file"
 

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import BadArgument, BadFile
+from ..core.errors import BadArgument
 from ..core.formats.files import PathLike, read_bytes
+from ..core.formats.pixels import decode
+from ..core.formats.records import Record, record_of
 from ..frontend.array import Array, from_host
 from ..frontend.namespace import default_arrays
-from .pixels import FORMATS, read_pixels
 
 
 def imread(filename: PathLike, flag: int = 1, to_rgb: bool = True, out: Any = None) -> Any:
@@ -23,20 +24,13 @@ def imdecode(buf: Any, flag: int = 1, to_rgb: bool = True, out: Any = None) -> A
     """`imread` for a file's content, as bytes or an array of uint8."""
     if not isinstance(buf, bytes | bytearray | memoryview | np.ndarray | Array):
         raise BadArgument(f"imdecode takes the bytes of an image file, not a {type(buf).__name__}")
-    content = buf.asnumpy() if isinstance(buf, Array) else buf
-    return _decode(bytes(content), "the buffer", flag, to_rgb, out)
+    content = bytes(buf.asnumpy() if isinstance(buf, Array) else buf)
+    return _decode(content, record_of(content) or "the buffer", flag, to_rgb, out)
 
 
-def _decode(content: bytes, source: str, flag: int, to_rgb: bool, out: Any) -> Any:
-    from PIL import Image
-
+def _decode(content: bytes, source: str | Record, flag: int, to_rgb: bool, out: Any) -> Any:
     if not isinstance(flag, int | np.integer) or flag < 0:
         raise BadArgument(f"flag must be 0 for gray or 1 for colour, not {flag!r}")
-    try:
-        pixels = read_pixels(content, is_gray=not flag)
-    except Image.UnidentifiedImageError:
-        raise BadFile(f"{source} is not an image in any of {', '.join(FORMATS)}", file=source) from None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise BadFile(f"{source} cannot be decoded: {error}", file=source) from None
+    pixels = decode(content, 3 if flag else 1, source)
     result = from_host(default_arrays(), pixels if to_rgb else pixels[..., ::-1], None, "uint8")
     return result if out is None else result.copyto(out)

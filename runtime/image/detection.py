@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from ..core.errors import BadArgument
+from ..core.errors import BadArgument, Unsupported
 from ..io import DataDesc
+from .augmenters import _IMAGENET_MEAN, _IMAGENET_STD
 from .box_augmenters import *  # noqa: F403
 from .box_augmenters import CreateDetAugmenter
+from .drawing import with_boxes
 from .iterator import ImageIter
 
 
-def _objects(path: str, numbers: np.ndarray) -> np.ndarray:
+def _objects(source: str, numbers: np.ndarray) -> np.ndarray:
     """A row for each box that has an area."""
     header, width = map(int, numbers[:2]) if len(numbers) >= 7 else (0, 0)
     if header < 2 or width < 5 or (len(numbers) - header) % width:
         layout = "the header's length, an object's length, the rest of the header, and then the objects"
-        raise BadArgument(f"the label of {path} must be {layout}")
+        raise BadArgument(f"the label of {source} must be {layout}")
     rows = numbers[header:].reshape(-1, width)
     rows = rows[(rows[:, 3:5] > rows[:, 1:3]).all(axis=1)]
     if not len(rows):
-        raise BadArgument(f"the label of {path} has no box with an area")
+        raise BadArgument(f"the label of {source} has no box with an area")
     return rows
 
 
@@ -62,13 +65,22 @@ class ImageDetIter(ImageIter):
             last_batch_handle,
         )
         super().__init__(batch_size, data_shape, 1, *files, *rest)
-        shapes = (
-            _objects(path, label.asnumpy()).shape for label, path in map(self.imglist.__getitem__, self.seq)
-        )
-        self.label_shape = tuple(map(max, zip(*shapes)))
+        self.label_shape = tuple(map(max, zip(*self._label_shapes())))
+        if not self.label_shape:
+            raise BadArgument("ImageDetIter needs at least one image in its part of the data")
         self.reshape(label_shape=self.label_shape)
         for _ in range(2):  # MXNet shuffles twice more, and a seed should give its batches.
             ImageIter.reset(self)
+
+    def _label_shapes(self) -> Iterator[tuple[int, ...]]:
+        if self.imgrec is None:
+            for label, path in map(self.imglist.__getitem__, self.seq):
+                yield _objects(path, label.asnumpy()).shape
+            return
+        with suppress(StopIteration):
+            while True:
+                label, _ = ImageIter.next_sample(self)
+                yield _objects(self._source, np.atleast_1d(label)).shape
 
     def check_label_shape(self, label_shape: Sequence[int]) -> None:
         if (
@@ -99,11 +111,44 @@ class ImageDetIter(ImageIter):
         it.reshape(label_shape=larger)
         return it
 
+    def draw_next(
+        self,
+        color: Sequence[int] | None = None,
+        thickness: int = 2,
+        mean: Any = None,
+        std: Any = None,
+        clip: bool = True,
+        waitKey: int | None = None,
+        window_name: str = "draw_next",
+        id2labels: Mapping[int, str] | None = None,
+    ) -> Iterator[np.ndarray]:
+        """Each remaining image of the epoch, augmented and with its boxes drawn, in uint8 with blue first.
+
+        `color` is (red, green, blue), or else random for each box. `mean` and `std` undo a normalization,
+        and True means ImageNet's. `id2labels` names the classes. No window can be opened, with `waitKey`.
+        """
+        if waitKey is not None:
+            fix = "leave out waitKey, and show or save the images that draw_next yields"
+            raise Unsupported(f"waitKey is not supported: the window {window_name!r} needs OpenCV", fix=fix)
+        mean = _IMAGENET_MEAN if mean is True else 0 if mean is None else mean
+        std = _IMAGENET_STD if std is True else 1 if std is None else std
+        while True:
+            try:
+                label, content = self.next_sample()
+            except StopIteration:
+                return
+            image, objects = self._augmented(self.imdecode(content), np.asarray(label))
+            pixels = np.asarray(image) * np.asarray(std, "float32") + np.asarray(mean, "float32")
+            pixels = (pixels.clip(0, 255) if clip else pixels).astype("uint8")
+            yield with_boxes(pixels, objects[objects[:, 1] >= 0], color, thickness, id2labels)[
+                ..., ::-1
+            ].copy()
+
     def augmentation_transform(self, data: Any, label: np.ndarray) -> tuple[Any, np.ndarray]:  # type: ignore[override]
         for augment in self.auglist:
             data, label = augment(data, label)
         return data, label
 
     def _augmented(self, image: Any, label: np.ndarray) -> tuple[Any, np.ndarray]:
-        image, label = self.augmentation_transform(image, _objects(self._latest_path(), label))
+        image, label = self.augmentation_transform(image, _objects(self._source, label))
         return image, np.pad(label, ((0, self.label_shape[0] - len(label)), (0, 0)), constant_values=-1)

@@ -1,30 +1,38 @@
-"""Batches of image files, for Module."""
+"""Batches of image files or records, for Module."""
 
 from __future__ import annotations
 
 import os
 import random
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from ..core.errors import BadArgument, BadFile, ShapeConflict, Unsupported
+from ..core.devices import default_device
+from ..core.errors import BadArgument, BadFile, BadRecord, ShapeConflict
 from ..core.formats.files import read_bytes
+from ..core.formats.listing import read_list
+from ..core.formats.records import record_of
+from ..core.record import birth_of
 from ..frontend.array import from_host
 from ..frontend.namespace import default_arrays
 from ..io import DataBatch, DataDesc
 from ..io.batches import BatchIter, check_last_batch_handle
+from ..io.lineage import batch_array
+from ..recordio import MXIndexedRecordIO, MXRecordIO, unpack
 from .augmenters import CreateAugmenter
 from .decoding import imdecode
-from .listing import read_list
 
 Sample = tuple[np.ndarray, np.ndarray]
 
 
 class ImageIter(BatchIter):
-    """The images that the `.lst` file `path_imglist`, or `imglist`, names under `path_root`.
+    """The images that the `.lst` file `path_imglist`, or `imglist`, names under `path_root`, or those of the
+    record file `path_imgrec`. Records need their index `path_imgidx` to be shuffled, divided into parts, or
+    labelled by a list.
 
     Each goes through `aug_list`, or through what `CreateAugmenter` makes of the other keywords.
     Shuffling draws from Python's `random`. A subclass may replace any step from `next_sample` on.
@@ -50,24 +58,44 @@ class ImageIter(BatchIter):
         last_batch_handle: str = "pad",
         **kwargs: Any,
     ) -> None:
-        if path_imgrec or path_imgidx:
-            raise Unsupported(
-                "path_imgrec is not supported: RecordIO is left out. Pass path_imglist or imglist."
-            )
-        if not (path_imglist or imglist) or len(data_shape) != 3 or not 0 <= part_index < num_parts:
+        if (
+            not (path_imgrec or path_imglist or imglist)
+            or len(data_shape) != 3
+            or not 0 <= part_index < num_parts
+        ):
             raise BadArgument(
-                "ImageIter needs a list of images, a data_shape of (channels, height, width), "
+                "ImageIter needs a record file or a list of images, a data_shape of (channels, height, width), "
                 "and a part_index below num_parts"
             )
         super().__init__(batch_size)
         check_last_batch_handle(last_batch_handle)
-        self.imglist = {
-            key: (from_host(default_arrays(), label.astype(dtype), None, None), path)
-            for key, (label, path) in read_list(path_imglist or imglist).items()
-        }
-        self.num_image = len(self.imglist) // num_parts
-        self.seq = list(self.imglist)[part_index * self.num_image :][: self.num_image]
-        self.path_root, self.imgrec, self.shuffle = path_root, None, shuffle
+        self.imglist: Any = None
+        if listing := path_imglist or imglist:
+            self.imglist = {
+                key: (from_host(default_arrays(), label.astype(dtype), None, None), path)
+                for key, (label, path) in read_list(listing).items()
+            }
+        self.imgrec: Any = None
+        self.imgidx: Any = None
+        self.seq: Any = None
+        self.num_image: int | None = None
+        if path_imgrec and path_imgidx:
+            self.imgrec = MXIndexedRecordIO(path_imgidx, path_imgrec, "r")
+            self.imgidx = list(self.imgrec.keys)
+        elif path_imgrec:
+            if shuffle or num_parts > 1:
+                problem = "to shuffle a record file or divide it into parts, ImageIter needs its index"
+                raise BadArgument(problem, fix="pass the .idx file as path_imgidx")
+            if listing:
+                warnings.warn(
+                    "without path_imgidx, the labels are the records' own, as in MXNet", stacklevel=2
+                )
+            self.imgrec = MXRecordIO(path_imgrec, "r")
+        if (keys := self.imgidx if path_imgrec else list(self.imglist)) is not None:
+            self.num_image = len(keys) // num_parts
+            self.seq = keys[part_index * self.num_image :][: self.num_image]
+        self.path_root, self.shuffle = path_root, shuffle
+        self._source = "the image"  # what errors call the latest sample
         self.data_shape, self.label_width = tuple(data_shape), label_width
         self.last_batch_handle = last_batch_handle
         self.auglist: list[Any] = CreateAugmenter(data_shape, **kwargs) if aug_list is None else aug_list
@@ -82,7 +110,13 @@ class ImageIter(BatchIter):
     def reset(self) -> None:
         if self.shuffle:
             random.shuffle(self.seq)
-        self.cur, self._has_ended = 0, False
+        self._has_ended = False
+        self._rewind()
+
+    def _rewind(self) -> None:
+        self.cur = 0
+        if self.imgrec is not None and self.seq is None:
+            self.imgrec.reset()
 
     def hard_reset(self) -> None:
         """Start another epoch, and forget images that were rolled over."""
@@ -90,12 +124,31 @@ class ImageIter(BatchIter):
         self.reset()
 
     def next_sample(self) -> tuple[Any, bytes]:
-        """The next label, and the content of its file."""
+        """The next label, and the content of its image file."""
+        if self.seq is None:
+            return self._unpacked(self.imgrec.read())
         if self.cur >= len(self.seq):
             raise StopIteration
-        label, path = self.imglist[self.seq[self.cur]]
+        key = self.seq[self.cur]
         self.cur += 1
-        return label, self.read_image(path)
+        if self.imgrec is None:
+            label, path = self.imglist[key]
+            self._source = os.path.join(self.path_root or "", path)
+            return label, self.read_image(path)
+        label, content = self._unpacked(self.imgrec.read_idx(key))
+        if self.imglist is not None and key not in self.imglist:
+            problem = f"{self._source} has the key {key!r}, which the list of images lacks"
+            raise BadRecord(
+                problem, made=birth_of(self), fix="pass the list that the records were packed from"
+            )
+        return label if self.imglist is None else self.imglist[key][0], content
+
+    def _unpacked(self, record: bytes | None) -> tuple[Any, bytes]:
+        if record is None:
+            raise StopIteration
+        self._source = str(record_of(record) or "the record")
+        header, content = unpack(record)
+        return header.label, content
 
     def read_image(self, fname: str) -> bytes:
         return read_bytes(os.path.join(self.path_root or "", fname))
@@ -103,9 +156,10 @@ class ImageIter(BatchIter):
     def imdecode(self, s: Any) -> Any:
         try:
             return imdecode(s, flag=int(self.data_shape[0] != 1))
+        except BadRecord:
+            raise
         except BadFile as error:
-            path = self._latest_path()
-            raise BadFile(str(error).replace("the buffer", path, 1), file=path) from None
+            raise BadFile(str(error).replace("the buffer", self._source, 1), file=self._source) from None
 
     def check_data_shape(self, data_shape: Sequence[int]) -> None:
         if len(data_shape) != 3 or data_shape[0] not in (1, 3):
@@ -113,7 +167,7 @@ class ImageIter(BatchIter):
 
     def check_valid_image(self, data: Any) -> None:
         if not data[0].shape:
-            raise BadArgument(f"{self._latest_path()} gave an image with no axes")
+            raise BadArgument(f"{self._source} gave an image with no axes")
 
     def augmentation_transform(self, data: Any) -> Any:
         for augment in self.auglist:
@@ -123,13 +177,12 @@ class ImageIter(BatchIter):
     def postprocess_data(self, datum: Any) -> Any:
         return datum.transpose((2, 0, 1))
 
-    def _latest_path(self) -> str:
-        return os.path.join(self.path_root or "", self.imglist[self.seq[self.cur - 1]][1])
-
     def _augmented(self, image: Any, label: np.ndarray) -> tuple[Any, np.ndarray]:
         if label.size not in (1, self.label_width):
             problem = f"has {label.size} labels, but label_width is {self.label_width}"
-            raise ShapeConflict(f"{self._latest_path()} {problem}")
+            raise ShapeConflict(
+                f"{self._source} {problem}", made=birth_of(self), fix=f"pass label_width={label.size}"
+            )
         return self.augmentation_transform(image), np.resize(label, self.provide_label[0].shape[1:])
 
     def _load(self) -> Sample:
@@ -140,7 +193,8 @@ class ImageIter(BatchIter):
         pixels = np.asarray(self.postprocess_data(image))
         if pixels.shape != self.data_shape:
             problem = f"comes out with the shape {pixels.shape}, but data_shape is {self.data_shape}"
-            raise ShapeConflict(f"{self._latest_path()} {problem}")
+            fix = "give data_shape as (channels, height, width), and let the augmenters crop or resize to it"
+            raise ShapeConflict(f"{self._source} {problem}", made=birth_of(self), fix=fix)
         return pixels, label
 
     def _fill(self, samples: list[Sample]) -> int:
@@ -161,8 +215,11 @@ class ImageIter(BatchIter):
                 self._carried = samples if self.last_batch_handle == "roll_over" else []
                 return None
             for _ in range(short):  # A list may be shorter than the gap.
-                self.cur = 0
+                self._rewind()
                 if not self._fill(samples):
                     break
-        data, label = (from_host(default_arrays(), list(each), None, None) for each in zip(*samples))
+        data, label = (
+            batch_array(self, described[0][0], np.array(each, "float32"), default_arrays(), default_device())
+            for described, each in zip((self.provide_data, self.provide_label), zip(*samples))
+        )
         return DataBatch([data], [label], pad)

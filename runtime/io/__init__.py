@@ -9,6 +9,14 @@ from .arrays import NDArrayIter
 from .batches import DataBatch, DataDesc, DataIter
 from .files import CSVIter, MNISTIter
 from .libsvm import LibSVMIter
+from .records import (
+    ImageDetRecordIter,
+    ImageRecordInt8Iter,
+    ImageRecordIter,
+    ImageRecordIter_v1,
+    ImageRecordUInt8Iter,
+    ImageRecordUInt8Iter_v1,
+)
 from .wrappers import PrefetchingIter, ResizeIter
 
 __all__ = [
@@ -16,6 +24,12 @@ __all__ = [
     "DataBatch",
     "DataDesc",
     "DataIter",
+    "ImageDetRecordIter",
+    "ImageRecordInt8Iter",
+    "ImageRecordIter",
+    "ImageRecordIter_v1",
+    "ImageRecordUInt8Iter",
+    "ImageRecordUInt8Iter_v1",
     "LibSVMIter",
     "MNISTIter",
     "NDArrayIter",
@@ -23,19 +37,8 @@ __all__ = [
     "ResizeIter",
 ]
 
-_LEFT_OUT = {
-    "RecordIO pipelines": """ImageDetRecordIter ImageRecordInt8Iter ImageRecordIter ImageRecordIter_v1
-        ImageRecordUInt8Iter ImageRecordUInt8Iter_v1""",
-    "MXNet's native readers": "MXDataIter",
-}
 
-
-def _left_out(name: str, feature: str) -> type[DataIter]:
-    def refuse(self: Any, *arguments: Any, **keywords: Any) -> None:
-        problem = f"mx.io.{name} is not supported: this runtime leaves out {feature}"
-        raise Unsupported(f"{problem}. Use NDArrayIter or gluon.data.DataLoader.", op=name)
-
-    return type(name, (DataIter,), {"__init__": refuse, "__module__": __name__})
-
-
-globals().update({name: _left_out(name, why) for why, names in _LEFT_OUT.items() for name in names.split()})
+class MXDataIter(DataIter):
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        problem = "mx.io.MXDataIter is not supported: it wraps a handle of MXNet's C API"
+        raise Unsupported(f"{problem}. Use ImageRecordIter, CSVIter or another iterator.", op="MXDataIter")

@@ -59,6 +59,15 @@ def read_bytes(path: PathLike, limit: float = math.inf) -> bytes:
         return stream.read()
 
 
+def files_at(paths: PathLike) -> list[PathLike]:
+    """A file, the files in a folder, or several of those with `;` between them."""
+    if isinstance(paths, str) and ";" in paths and not os.path.exists(paths):
+        return [file for each in paths.split(";") for file in files_at(each)]
+    if not isinstance(paths, str | os.PathLike) or not os.path.isdir(paths):
+        return [paths]
+    return [each for each in sorted(Path(paths).iterdir()) if each.is_file() and each.name[0] != "."]
+
+
 def recognise(content: bytes) -> str | None:
     """What a file that is not the expected one seems to be."""
     start = content[:256].lstrip().lower()

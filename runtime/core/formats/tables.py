@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..errors import BadFile
-from .files import PathLike, read_bytes, recognise
+from .files import PathLike, files_at, read_bytes, recognise
 
 _REMARK = re.compile(r"(?<=[\d.])\s+#.*")
 _EXACT_IN_FLOAT64 = 1 << 53
@@ -19,17 +18,10 @@ _EXACT_IN_FLOAT64 = 1 << 53
 
 def read_tables(paths: PathLike, width: int, dtype: np.dtype) -> np.ndarray:
     """The rows of a file, of the files in a folder, or of several of those with `;` between them."""
-    given = paths.split(";") if isinstance(paths, str) and not os.path.exists(paths) else [paths]
-    tables = [_read_table(file, width, dtype) for each in given for file in _files_at(each)]
+    tables = [_read_table(file, width, dtype) for file in files_at(paths)]
     if not any(map(len, tables)):
         raise BadFile(f"{os.fspath(paths)}: it is empty", file=os.fspath(paths))
     return tables[0] if len(tables) == 1 else np.concatenate(tables)
-
-
-def _files_at(path: PathLike) -> Sequence[PathLike]:
-    if not isinstance(path, str | os.PathLike) or not os.path.isdir(path):
-        return [path]
-    return sorted(each for each in Path(path).iterdir() if each.is_file() and each.name[0] != ".")
 
 
 def _read_table(path: PathLike, width: int, dtype: np.dtype) -> np.ndarray:

@@ -1,9 +1,8 @@
 """`gluon.data`: datasets, samplers and the DataLoader."""
 
-from ...core import left_out as _left_out
 from . import batchify, vision
 from .dataloader import DataLoader
-from .dataset import ArrayDataset, Dataset, SimpleDataset
+from .dataset import ArrayDataset, Dataset, RecordFileDataset, SimpleDataset
 from .sampler import BatchSampler, FilterSampler, IntervalSampler, RandomSampler, Sampler, SequentialSampler
 
 __all__ = [
@@ -14,11 +13,10 @@ __all__ = [
     "FilterSampler",
     "IntervalSampler",
     "RandomSampler",
+    "RecordFileDataset",
     "Sampler",
     "SequentialSampler",
     "SimpleDataset",
     "batchify",
     "vision",
 ]
-
-_left_out.fill(globals())

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from ...core.errors import BadArgument
+from ...core.formats.files import PathLike
 from ...frontend.array import Array
+from ...recordio import MXIndexedRecordIO
 from .rows import row_of
 from .sampler import FilterSampler
 
-__all__ = ["ArrayDataset", "Dataset", "SimpleDataset"]
+__all__ = ["ArrayDataset", "Dataset", "RecordFileDataset", "SimpleDataset"]
 
 
 class Dataset:
@@ -108,3 +111,17 @@ class ArrayDataset(Dataset):
 
     def __len__(self) -> int:
         return self._length
+
+
+class RecordFileDataset(Dataset):
+    """The records of the `.rec` file `filename` as bytes, in the order of the `.idx` file beside it."""
+
+    def __init__(self, filename: PathLike) -> None:
+        self.filename, self.idx_file = filename, f"{os.path.splitext(filename)[0]}.idx"
+        self._record = MXIndexedRecordIO(self.idx_file, filename, "r")
+
+    def __getitem__(self, idx: int) -> Any:
+        return self._record.read_idx(self._record.keys[idx])
+
+    def __len__(self) -> int:
+        return len(self._record.keys)

@@ -17,14 +17,23 @@ from ....core.devices import CPU
 from ....core.errors import BadFile, MissingFile
 from ....core.formats.files import PathLike, read_bytes
 from ....core.formats.idx import read_idx
+from ....core.formats.listing import read_list
 from ....frontend.array import from_host
 from ....frontend.namespace import default_arrays
-from ....image.decoding import imread
-from ....image.listing import read_list
-from ..dataset import Dataset
+from ....image.decoding import imdecode, imread
+from ....recordio import unpack
+from ..dataset import Dataset, RecordFileDataset
 from ..rows import row_of
 
-__all__ = ["CIFAR10", "CIFAR100", "MNIST", "FashionMNIST", "ImageFolderDataset", "ImageListDataset"]
+__all__ = [
+    "CIFAR10",
+    "CIFAR100",
+    "MNIST",
+    "FashionMNIST",
+    "ImageFolderDataset",
+    "ImageListDataset",
+    "ImageRecordDataset",
+]
 
 Transform = Callable[[Any, Any], Any] | None
 
@@ -193,3 +202,16 @@ class ImageListDataset(Dataset):
     def __getitem__(self, idx: int) -> Any:
         path, label = self.items[idx]
         return imread(path, self._flag), from_host(default_arrays(), label, CPU, None)
+
+
+class ImageRecordDataset(RecordFileDataset):
+    """The (image, label) pairs of an indexed record file, in colour or, with `flag=0`, in gray."""
+
+    def __init__(self, filename: PathLike, flag: int = 1, transform: Transform = None) -> None:
+        super().__init__(filename)
+        self._flag, self._transform = flag, transform
+
+    def __getitem__(self, idx: int) -> Any:
+        header, content = unpack(super().__getitem__(idx))
+        image = imdecode(content, self._flag)
+        return (image, header.label) if self._transform is None else self._transform(image, header.label)

@@ -1,4 +1,4 @@
-"""The pixels that MXNet finds in an image file. Trained models depend on its ways."""
+"""Image files, and the pixels that MXNet finds in them. Trained models depend on its ways."""
 
 from __future__ import annotations
 
@@ -6,6 +6,9 @@ import io
 from typing import Any
 
 import numpy as np
+
+from ..errors import BadArgument, BadFile, Unsupported
+from .records import Record
 
 # Raster formats only: Pillow hands some others to outside programs.
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "GIF", "JPEG2000")
@@ -24,13 +27,48 @@ _TURNS = {
 }
 
 
-def read_pixels(content: bytes, is_gray: bool) -> np.ndarray:
-    """(height, width, 1 or 3) in uint8."""
+def decode(content: bytes, channels: int | None, source: str | Record) -> np.ndarray:
+    """(height, width, channels), red first and perhaps read-only. `source` is what an error names.
+
+    One or three channels are uint8. With None, the image keeps its alpha and its depth, and is not turned.
+    """
+    from PIL import Image
+
+    try:
+        image = _opened(content)
+        return _upright(image, channels == 1) if channels else _as_stored(image)
+    except Image.UnidentifiedImageError:
+        problem = f"is not an image in any of {', '.join(FORMATS)}"
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        problem = f"cannot be decoded: {error}"
+    if isinstance(source, str):
+        raise BadFile(f"{source} {problem}", file=source)
+    if content:
+        raise source.error(problem, "pack the file again, without that image or with a good copy of it")
+    raise source.error(
+        "has a header, but no image", "read only the keys of images, as a face dataset lists them"
+    )
+
+
+def _opened(content: bytes) -> Any:
     from PIL import Image
 
     image = Image.open(io.BytesIO(content), formats=FORMATS)
     if image.format in _JPEGS and not image.info.get("progressive") and not content.endswith(_END_OF_JPEG):
         image = Image.open(io.BytesIO(content + _END_OF_JPEG), formats=FORMATS)  # as far as it goes
+    return image
+
+
+def _as_stored(image: Any) -> np.ndarray:
+    if image.mode.startswith("I"):
+        return np.atleast_3d(np.asarray(image).astype("uint16"))
+    if image.format == "PNG" and ";16" in str(image.tile):
+        raise Unsupported("16-bit colour images are not supported: pass iscolor=1 to read them in 8 bits")
+    has_alpha = image.mode in ("RGBA", "LA") or (image.mode in ("P", "RGB") and "transparency" in image.info)
+    return np.asarray(image.convert("RGBA")) if has_alpha else _channels(image)
+
+
+def _upright(image: Any, is_gray: bool) -> np.ndarray:
     if is_gray:
         image.draft("L", image.size)  # A JPEG holds its gray values as they are.
     orientation = _orientation(image)
@@ -42,7 +80,7 @@ def read_pixels(content: bytes, is_gray: bool) -> np.ndarray:
     swaps, flips = _TURNS.get(orientation, (False, ()))
     if image.format == "TIFF":  # Pillow has turned it already; MXNet does the flips alone.
         return np.flip(np.flip(pixels, flips).swapaxes(0, 1), flips) if swaps else pixels
-    return np.flip(pixels.swapaxes(0, 1) if swaps else pixels, flips)
+    return np.flip(pixels.swapaxes(0, 1) if swaps else pixels, flips) if swaps or flips else pixels
 
 
 def _orientation(image: Any) -> Any:
@@ -64,6 +102,8 @@ def _orientation(image: Any) -> Any:
 
 def _channels(image: Any) -> np.ndarray:
     """One for a gray image, and three for any other."""
+    if image.mode == "RGB":
+        return np.asarray(image)
     if image.mode.startswith("I"):  # 16 bits, which `convert` would clip
         return np.atleast_3d(np.asarray(image) >> 8).astype("uint8")
     if image.mode in ("1", "L", "LA", "F"):
@@ -82,3 +122,27 @@ def _gray(pixels: np.ndarray, kind: str | None) -> np.ndarray:
     """Luma in 15 bits, which is rounded down for a PNG and to the nearest otherwise."""
     weights, half = ([9797, 19234, 3737], 0) if kind == "PNG" else ([9798, 19234, 3736], 1 << 14)
     return ((pixels @ np.array(weights, "int32") + half) >> 15).astype("uint8")[..., None]
+
+
+def write_pixels(pixels: np.ndarray, suffix: str, quality: int) -> bytes:
+    """An image file of the kind that `suffix` names. Values are rounded to uint8, unless 16 bits can stay."""
+    from PIL import Image
+
+    if (kind := Image.registered_extensions().get(suffix.lower())) not in FORMATS:
+        raise BadArgument(f"img_fmt must be a suffix such as '.jpg' or '.png', not {suffix!r}")
+    if pixels.ndim < 2 or pixels.shape[2:] not in ((), (1,), (3,), (4,)) or not pixels.size:
+        raise BadArgument(f"an image must be (height, width, 1, 3 or 4 channels), not {pixels.shape}")
+    pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
+    if pixels.dtype == np.uint16 and kind in ("PNG", "TIFF"):
+        if pixels.ndim == 3:
+            raise Unsupported("16-bit colour images are not supported: pass an image of uint8")
+    elif pixels.dtype != np.uint8:
+        pixels = np.rint(pixels).clip(0, 255).astype("uint8")
+    image = Image.fromarray(pixels[..., :3] if kind == "JPEG" and pixels.ndim == 3 else pixels)
+    options: dict[str, Any] = {
+        "JPEG": {"quality": min(max(quality, 0), 100)},
+        "PNG": {"compress_level": min(max(quality, 0), 9)},
+        "WEBP": {"lossless": True},
+    }
+    image.save(content := io.BytesIO(), kind, **options.get(kind, {}))
+    return content.getvalue()

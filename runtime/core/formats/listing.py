@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import BadFile
-from ..core.formats.files import read_bytes
+from ..errors import BadFile
+from .files import read_bytes
 
 
 def read_list(listing: Any) -> dict[Any, tuple[np.ndarray, str]]:

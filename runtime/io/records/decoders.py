@@ -1,0 +1,136 @@
+"""From records to the rows of a batch. This runs in threads, so it uses NumPy and no array of ours."""
+
+from __future__ import annotations
+
+import functools
+from random import Random
+
+import numpy as np
+
+from ...core.errors import BadArgument, ShapeConflict
+from ...core.formats import pixels
+from ...core.formats.listing import read_list
+from ...core.formats.records import IRHeader, Record, split_header
+from . import classification, detection
+from .order import Plan
+from .prefetching import Batch, Task
+from .settings import Augmenting, Detecting, Normalizing, Reading
+
+ROWS_PER_TASK = 16  # Few enough to share a batch out evenly, and to stop soon after a reset.
+
+
+class Decoder:
+    """`label_width` is that of a batch's labels. `mean` is by channel, or an image."""
+
+    label_width: int
+
+    def __init__(self, reading: Reading, normalizing: Normalizing, dtype: np.dtype) -> None:
+        self.reading, self.dtype = reading, dtype
+        self._listed = read_list(reading.path_imglist) if reading.path_imglist else None
+        channels = "rgba"[: reading.data_shape[0]]
+        self.mean = np.array([[[getattr(normalizing, f"mean_{each}")]] for each in channels], "float32")
+        spreads = [getattr(normalizing, f"std_{each}") or 1 for each in channels]  # 0 stands for none
+        self._factor = np.array([[[normalizing.scale / each]] for each in spreads], "float32")
+
+    def prepare(self, plan: Plan) -> tuple[Batch, list[Task]]:
+        size = len(plan.records)
+        data = np.empty((size, *self.reading.data_shape), self.dtype)
+        batch = Batch(plan, data, np.empty((size, self.label_width), "float32"), np.empty(size, "uint64"))
+        step = min(ROWS_PER_TASK, -(-size // max(self.reading.preprocess_threads, 1)))
+        return batch, [
+            functools.partial(self._fill, batch, range(size)[at : at + step]) for at in range(0, size, step)
+        ]
+
+    def _fill(self, batch: Batch, rows: range) -> None:
+        planes, settings = np.empty(self.reading.data_shape, "float32"), self.reading
+        for row in rows:
+            position, record = batch.plan.records[row]
+            # Each sample has its own stream, so no result depends on which thread decodes it.
+            seeds = (settings.seed, position.lap) if settings.seed_aug is None else settings.seed_aug
+            draw = Random(f"{seeds} {settings.part_index} {position.number}")
+            batch.ids[row], batch.label[row] = self.load(record, planes, draw)
+            self._store(planes, batch.data[row], draw)
+
+    def load(self, record: Record, planes: np.ndarray, draw: Random) -> tuple[int, np.ndarray]:
+        """Fill `planes` with the augmented image, not yet normalized. Gives its id and its labels."""
+        header, content = split_header(record.content, record)
+        channels = len(planes)
+        image = pixels.decode(content, None if channels == 4 else channels, record)
+        try:
+            if image.shape[2] != channels or image.dtype != np.uint8:
+                problem = (
+                    f"has {image.shape[2]} channels of {image.dtype}, but data_shape asks for 4 of uint8"
+                )
+                raise ShapeConflict(problem, fix=f"pass data_shape={(3, *planes.shape[1:])}")
+            return header.id, self._augment(image, self.label_of(header, record), planes, draw)
+        except (BadArgument, ShapeConflict) as error:  # Their messages leave the subject to be named here.
+            raise type(error)(f"{record} {error}", made=record.made, **error.fields) from None
+
+    def label_of(self, header: IRHeader, record: Record) -> np.ndarray:
+        if self._listed is None:
+            return np.array(header.label, "float32", ndmin=1)
+        if header.id not in self._listed:
+            problem = f"has the id {header.id}, which {self.reading.path_imglist} lacks"
+            raise record.error(problem, "pass the list that the records were packed from as path_imglist")
+        return self._listed[header.id][0][: self.reading.label_width or self._listed_width]
+
+    _listed_width: int | None = None
+
+    def _augment(self, image: np.ndarray, label: np.ndarray, planes: np.ndarray, draw: Random) -> np.ndarray:
+        raise NotImplementedError
+
+    def _store(self, planes: np.ndarray, row: np.ndarray, draw: Random) -> None:
+        planes -= self.mean
+        np.multiply(planes, self._factor, out=row)
+
+
+class ImageDecoder(Decoder):
+    def __init__(
+        self, reading: Reading, normalizing: Normalizing, dtype: np.dtype, settings: Augmenting
+    ) -> None:
+        super().__init__(reading, normalizing, dtype)
+        self._settings = settings
+        self.label_width = self._listed_width = reading.label_width or 1
+
+    def _augment(self, image: np.ndarray, label: np.ndarray, planes: np.ndarray, draw: Random) -> np.ndarray:
+        _check_width(label, self.label_width)
+        classification.augment(image, self._settings, planes, draw)
+        return label
+
+    def _store(self, planes: np.ndarray, row: np.ndarray, draw: Random) -> None:
+        settings = self._settings
+        if settings.mirror or (settings.rand_mirror and draw.random() < 0.5):
+            row = row[..., ::-1]
+        if self.dtype.kind != "f":
+            row[...] = (
+                planes if self.dtype == np.uint8 else (planes - np.floor(self.mean + 0.5)).clip(-128, 127)
+            )
+            return
+        planes -= self.mean
+        if contrast := settings.max_random_contrast:
+            planes *= 1 + draw.uniform(-contrast, contrast)
+        if illumination := settings.max_random_illumination:
+            planes += draw.uniform(-illumination, illumination)
+        planes *= self._factor
+        row[...] = planes
+
+
+class BoxDecoder(Decoder):
+    """A row of labels is the image's (channels, height, width), the label's length, the label, and padding."""
+
+    def __init__(
+        self, reading: Reading, normalizing: Normalizing, dtype: np.dtype, settings: Detecting
+    ) -> None:
+        super().__init__(reading, normalizing, dtype)
+        self._settings = settings
+
+    def _augment(self, image: np.ndarray, label: np.ndarray, planes: np.ndarray, draw: Random) -> np.ndarray:
+        _check_width(label, self.reading.label_width or len(label))
+        found = detection.augment(image, label, self._settings, planes, draw)
+        return np.append(found, [self._settings.label_pad_value] * (self.label_width - len(found)))
+
+
+def _check_width(label: np.ndarray, width: int) -> None:
+    if len(label) != width:
+        problem = f"has {len(label)} labels, but label_width is {width}"
+        raise ShapeConflict(problem, fix=f"pass label_width={len(label)}")
