@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ..session.settings import Settings
+from ..session.targets import refuse_records
 from .options import check_writable, complete_files, fail_on_option, report_option, run_settings
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ def split_command(words: tuple[str, ...], settings: Settings) -> tuple[tuple[str
     count = 2 if words[0] == "-m" else 1
     if len(words) < count:
         raise click.UsageError("-m needs the name of a module")
+    refuse_records(words[0])
     return words[:count], dataclasses.replace(settings, arguments=words[count:])
 
 

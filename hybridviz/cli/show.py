@@ -40,12 +40,20 @@ def command(
     """List blocks with their shapes, parameters, FLOPs and memory, their kernels, and what a backend took.
 
     For a .params file, or a model that has one, list each array's statistics, NaNs and dead units.
+
+    For a .rec file, list its records, labels, images and damage, and check the .idx file beside it.
     """
     from ..render.summary import Summary
     from ..render.terminal import console, print_wide
     from ..runs import Run
-    from ..session.targets import holds_weights
+    from ..session.targets import holds_records, holds_weights
 
+    if holds_records(target):
+        given = {"--graph": graph is not None, "--depth": depth, "--unfold": unfold, "--kernels": kernels}
+        if option := next(filter(given.get, given), None):
+            raise InputError(f"{option} does not apply to a record file")
+        _show_records(Path(str(target)), as_json, settings)
+        return
     if as_json and depth:
         raise click.UsageError("--json always holds every level, so --depth does not apply")
     is_params, settings = holds_weights(target), dataclasses.replace(settings, compiles=kernels)
@@ -81,6 +89,22 @@ def command(
     if summary and file:
         out.print()
     second()
+
+
+def _show_records(path: Path, as_json: bool, settings: Settings) -> None:
+    from ..render import records
+    from ..render.terminal import console
+    from ..session.record_files import survey_records
+    from ..session.targets import check_options
+
+    check_options("record", settings)
+    survey = survey_records(path)
+    if as_json:
+        click.echo(json.dumps({"records": records.as_json(survey)}, indent=2))
+        return
+    out = console()
+    for line in records.report(survey):
+        out.print(line, soft_wrap=True)
 
 
 def _open_params(path: Path, settings: Settings) -> tuple[Path | None, WeightFile | None]:

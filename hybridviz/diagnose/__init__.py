@@ -12,6 +12,7 @@ from . import (  # noqa: F401
     kinds,
     messages,
     old_numpy,
+    records,
     shapes,
     silent,
     staleness,

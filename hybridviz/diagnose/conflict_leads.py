@@ -18,6 +18,7 @@ from .editing import Editor
 from .leads import Case, Lead, leads_for, on_their_face, seeds
 from .leads.costs import FAIR, NUDGE
 from .leads.observed import known_shape
+from .records import data_shape_lead
 from .rules import Failure
 from .trials import Trial, trial
 
@@ -57,6 +58,8 @@ def conflict_leads(
         if suspect.shapes:
             case = _input_case(lineup, steps, suspect.node, suspect.shapes, INTO_INPUT + cost / 2)
             cases += [case, *_trial_calls(log, suspect.node, suspect.shapes)]
+            has_run = lineup.earlier_graph is not None
+            leads += filter(None, [data_shape_lead(log, suspect.node.lineage, suspect.shapes[1], has_run)])
             cost += SUPERSEDED * any(case.seeds)
         else:
             cases += _argument_cases(log, steps, suspect, cost + BEHIND_NAME)

@@ -1,6 +1,6 @@
 """A TARGET is a script, a trace or a model file. This tells which, and turns it into a trace.
 
-`show`, `debug` and `diff` also take a parameter file, which has no trace.
+`show`, `debug` and `diff` also take a parameter file, which has no trace, and `show` a record file.
 """
 
 from __future__ import annotations
@@ -22,6 +22,24 @@ Kind = Literal["script", "trace", "model"]
 _WEIGHT_SUFFIXES = (".params", ".npz", ".npy", ".nd")
 # MXNet's list, a NumPy array, or a zip archive whose first member is one
 _WEIGHT_START = re.compile(rb"\x12\x01\0{6}|\x93NUMPY|PK\x03\x04.{26}[^\0]*\.npy", re.DOTALL)
+_RECORD_START = b"\x0a\x23\xd7\xce"
+
+
+def holds_records(target: str | None) -> bool:
+    if target is None:
+        return False
+    return (path := Path(target)).suffix == ".rec" or (
+        path.is_file() and _start(path).startswith(_RECORD_START)
+    )
+
+
+def refuse_records(target: str | None) -> None:
+    """A record file, or its index, holds neither a model nor a run."""
+    if holds_records(target):
+        advice = f"`hybridviz show {target}` summarizes it, and other commands take the script that reads it"
+        raise InputError(f"{target} is a record file, which holds data and no model; {advice}")
+    if target and (path := Path(target)).suffix == ".idx" and (records := path.with_suffix(".rec")).is_file():
+        raise InputError(f"{target} is the index of a record file; `hybridviz show {records}` checks both")
 
 
 def holds_weights(target: str | None) -> bool:
@@ -42,6 +60,7 @@ def resolve(target: str | None) -> tuple[Kind, Path]:
     """No target is the last run."""
     path = store.last_trace() if target is None else Path(target)
     start = _start(path)
+    refuse_records(target)
     if start.removeprefix(BOM_UTF8).startswith(b'{"e":') or path.suffix == store.SUFFIX:
         return "trace", path
     if holds_weights(target):
@@ -52,7 +71,7 @@ def resolve(target: str | None) -> tuple[Kind, Path]:
     return "model", path
 
 
-def check_options(kind: Kind | Literal["parameter"], settings: Settings) -> None:
+def check_options(kind: Kind | Literal["parameter", "record"], settings: Settings) -> None:
     """Refuse options that could have no effect on this kind of target."""
     for_model: dict[str, object] = {"--params": settings.params, "--shape": settings.shapes}
     for_script: dict[str, object] = {

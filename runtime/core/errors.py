@@ -129,6 +129,10 @@ class MissingFile(MXNetError, FileNotFoundError):
     code = "bad-file"
 
 
+class MissingRecordFile(MissingFile):
+    code = "bad-record"
+
+
 class Unsupported(MXNetError, NotImplementedError):
     code = "unsupported"
 
@@ -143,6 +147,11 @@ class OutOfMemory(MXNetError, MemoryError):
 
 class UnknownOperator(Unsupported, AttributeError):
     pass
+
+
+def asking_for(keyword: str, value: object) -> dict[str, str]:
+    """The fields of an error that is mended by passing this, where the failing object was made."""
+    return {"fix": f"pass {keyword}={value!r}", "keyword": keyword, "needed": repr(value)}
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:

@@ -14,7 +14,7 @@ def with_boxes(
     thickness: int,
     names: Mapping[int, str] | None,
 ) -> np.ndarray:
-    """`objects` has rows of (class, left, top, right, bottom, ...). A negative `thickness` fills the boxes."""
+    """`objects` has rows of (class, left, top, right, bottom, ...). A negative `thickness` fills them."""
     from PIL import Image, ImageDraw
 
     height, width, _ = pixels.shape

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..core.devices import default_device
-from ..core.errors import BadArgument, BadFile, BadRecord, ShapeConflict
+from ..core.errors import BadArgument, BadFile, BadRecord, ShapeConflict, asking_for
 from ..core.formats.files import read_bytes
 from ..core.formats.listing import read_list
 from ..core.formats.records import record_of
@@ -37,6 +37,8 @@ class ImageIter(BatchIter):
     Each goes through `aug_list`, or through what `CreateAugmenter` makes of the other keywords.
     Shuffling draws from Python's `random`. A subclass may replace any step from `next_sample` on.
     """
+
+    _source = "the sample"  # what errors call the latest one
 
     def __init__(
         self,
@@ -64,8 +66,8 @@ class ImageIter(BatchIter):
             or not 0 <= part_index < num_parts
         ):
             raise BadArgument(
-                "ImageIter needs a record file or a list of images, a data_shape of (channels, height, width), "
-                "and a part_index below num_parts"
+                "ImageIter needs a record file or a list of images, "
+                "a data_shape of (channels, height, width), and a part_index below num_parts"
             )
         super().__init__(batch_size)
         check_last_batch_handle(last_batch_handle)
@@ -95,7 +97,6 @@ class ImageIter(BatchIter):
             self.num_image = len(keys) // num_parts
             self.seq = keys[part_index * self.num_image :][: self.num_image]
         self.path_root, self.shuffle = path_root, shuffle
-        self._source = "the image"  # what errors call the latest sample
         self.data_shape, self.label_width = tuple(data_shape), label_width
         self.last_batch_handle = last_batch_handle
         self.auglist: list[Any] = CreateAugmenter(data_shape, **kwargs) if aug_list is None else aug_list
@@ -133,7 +134,6 @@ class ImageIter(BatchIter):
         self.cur += 1
         if self.imgrec is None:
             label, path = self.imglist[key]
-            self._source = os.path.join(self.path_root or "", path)
             return label, self.read_image(path)
         label, content = self._unpacked(self.imgrec.read_idx(key))
         if self.imglist is not None and key not in self.imglist:
@@ -151,7 +151,8 @@ class ImageIter(BatchIter):
         return header.label, content
 
     def read_image(self, fname: str) -> bytes:
-        return read_bytes(os.path.join(self.path_root or "", fname))
+        self._source = os.path.join(self.path_root or "", fname)
+        return read_bytes(self._source)
 
     def imdecode(self, s: Any) -> Any:
         try:
@@ -181,7 +182,7 @@ class ImageIter(BatchIter):
         if label.size not in (1, self.label_width):
             problem = f"has {label.size} labels, but label_width is {self.label_width}"
             raise ShapeConflict(
-                f"{self._source} {problem}", made=birth_of(self), fix=f"pass label_width={label.size}"
+                f"{self._source} {problem}", made=birth_of(self), **asking_for("label_width", label.size)
             )
         return self.augmentation_transform(image), np.resize(label, self.provide_label[0].shape[1:])
 

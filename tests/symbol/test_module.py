@@ -94,7 +94,6 @@ def test_untagged_parameters_are_sorted_by_the_symbol(tmp_path):
         (lambda: bound(context=[mx.cpu(0), mx.cpu(1)]).predict(ROWS[:1]), BadArgument, "too small"),
         (lambda: bound().init_optimizer("dist_sync"), Unsupported, "distributed"),
         (lambda: mx.mod.SequentialModule().bind([]), BadArgument, "add"),
-        (lambda: mx.io.ImageRecordIter(path_imgrec="train.rec"), Unsupported, "RecordIO"),
         (lambda: mx.io.NDArrayIter(ROWS, LABELS[1:]), ShapeConflict, "39"),
     ],
 )

@@ -80,19 +80,6 @@ def test_bad_images_are_named(folder):
             mx.image.imread(path)
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda: vision.ImageRecordDataset("a.rec"),
-        lambda: mx.gluon.data.RecordFileDataset("a.rec"),
-        lambda: mx.image.ImageIter(1, (3, 2, 2), path_imgrec="a.rec"),
-    ],
-)
-def test_recordio_is_left_out(call):
-    with pytest.raises(errors.Unsupported, match="RecordIO"):
-        call()
-
-
 def test_saturation_and_hue():
     image = mx.nd.array(PIXELS)
     gray = (PIXELS @ [0.299, 0.587, 0.114])[..., None]

@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ..errors import BadArgument, BadFile, BadRecord, MissingFile, Unsupported
+from ..errors import BadArgument, BadFile, BadRecord, MissingFile, MissingRecordFile, Unsupported
 from ..record import Site, birthplace
 from .files import PathLike, reading, recognise
 
@@ -30,8 +30,8 @@ _LENGTH_BITS = 29
 _WHOLE, _FIRST, _MIDDLE, _LAST = range(4)
 _SEARCH_BYTES = 1 << 16
 
-RESTORE = "copy or pack the file again; `hybridviz show` on it lists the damage"
-REINDEX = "use the index that was written with this record file, or write it again as docs/recordio.md shows"
+RESTORE = "copy or pack the file again (`hybridviz show` lists its damage)"
+REINDEX = "use the index that was written with this record file, or write a new one (docs/recordio.md)"
 
 _latest = threading.local()
 
@@ -153,7 +153,7 @@ class RecordFile:
                 )
             except FileNotFoundError:
                 fix = f"correct the path, which now leads to {self._absolute}"
-                raise MissingFile(f"{self.path}: no such file", file=self.path, fix=fix) from None
+                raise MissingRecordFile(f"{self.path}: no such file", file=self.path, fix=fix) from None
             except OSError as error:
                 raise BadFile(f"{self.path}: {error.strerror}", file=self.path) from None
         return own.stream
@@ -242,7 +242,7 @@ class RecordFile:
         else:
             problem = f"but the file ends at {self.size}: the index is stale, or the file is cut short"
         raise self.error(
-            offset, f"is listed in {index}, {problem}", f"{REINDEX}; if it is that one, {RESTORE}"
+            offset, f"is listed in {index}, {problem}", f"{REINDEX}. If this is that index, {RESTORE}"
         )
 
 
@@ -256,15 +256,14 @@ def index_lines(path: PathLike) -> Iterator[tuple[int, str]]:
         with reading(path) as stream, io.TextIOWrapper(stream, "utf-8-sig", "replace") as text:
             yield from (each for each in enumerate(text, 1) if not each[1].isspace())
     except MissingFile as error:
-        error.fields["fix"] = REINDEX
-        raise
+        raise MissingRecordFile(str(error), **error.fields, fix=REINDEX) from None
 
 
 def index_entry(path: PathLike, number: int, line: str, key_type: Callable[[str], K]) -> tuple[K, int]:
     """The key and the offset on a line of an index file."""
     try:
         key, offset = line.split("\t")[:2] if "\t" in line else line.split()
-        if int(offset) >= 0:
+        if 0 <= int(offset) < 2**63:
             return key_type(key.strip()), int(offset)
     except ValueError:
         pass

@@ -23,7 +23,7 @@ def augment(pixels: np.ndarray, settings: Augmenting, planes: np.ndarray, draw: 
         picture = picture.padded(
             pad, pad, picture.height + 2 * pad, picture.width + 2 * pad, settings.fill_value
         )
-    planes[...] = _cropped(picture, settings, *planes.shape[1:], draw).transpose(2, 0, 1)
+    planes[...] = _cropped(picture, settings, planes.shape[1], planes.shape[2], draw).transpose(2, 0, 1)
     if max(jitters := (settings.brightness, settings.contrast, settings.saturation)) > 0:
         colours.jitter(planes[:3], *jitters, draw)
     if any(limits := (settings.random_h, settings.random_s, settings.random_l)):
@@ -69,7 +69,8 @@ def _cropped(picture: Picture, settings: Augmenting, height: int, width: int, dr
             raise BadArgument(
                 problem, fix=f"pass resize={settings.max_crop_size}, or a smaller max_crop_size"
             )
-        extent = (draw.randint(settings.min_crop_size, settings.max_crop_size),) * 2
+        side = draw.randint(settings.min_crop_size, settings.max_crop_size)
+        extent = side, side
     if extent:
         part = _placed(picture, *extent, draw if settings.rand_crop or settings.random_resized_crop else None)
         return Picture.of(part).resized(height, width, method, draw).pixels()
@@ -87,7 +88,7 @@ def _placed(picture: Picture, height: int, width: int, draw: Random | None) -> n
     return picture.crop(top, left, height, width)
 
 
-def _random_extent(picture: Picture, settings: Augmenting, draw: Random) -> tuple[int, ...] | None:
+def _random_extent(picture: Picture, settings: Augmenting, draw: Random) -> tuple[int, int] | None:
     areas, ratios = (settings.min_random_area, settings.max_random_area), settings.aspect_ratios
     for _ in range(0 if areas == ratios == (1, 1) else CROP_ATTEMPTS):
         area, ratio = draw.uniform(*areas) * picture.height * picture.width, draw.uniform(*ratios)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
+import math
+import weakref
+from collections import deque
 from random import Random
 
 import numpy as np
 
-from ...core.errors import BadArgument, ShapeConflict
+from ...core.errors import BadArgument, ShapeConflict, asking_for
 from ...core.formats import pixels
 from ...core.formats.listing import read_list
 from ...core.formats.records import IRHeader, Record, split_header
@@ -17,6 +21,7 @@ from .prefetching import Batch, Task
 from .settings import Augmenting, Detecting, Normalizing, Reading
 
 ROWS_PER_TASK = 16  # Few enough to share a batch out evenly, and to stop soon after a reset.
+SPARE_BATCHES = 2
 
 
 class Decoder:
@@ -27,6 +32,7 @@ class Decoder:
     def __init__(self, reading: Reading, normalizing: Normalizing, dtype: np.dtype) -> None:
         self.reading, self.dtype = reading, dtype
         self._listed = read_list(reading.path_imglist) if reading.path_imglist else None
+        self._spare: deque[memoryview] = deque(maxlen=SPARE_BATCHES)
         channels = "rgba"[: reading.data_shape[0]]
         self.mean = np.array([[[getattr(normalizing, f"mean_{each}")]] for each in channels], "float32")
         spreads = [getattr(normalizing, f"std_{each}") or 1 for each in channels]  # 0 stands for none
@@ -34,12 +40,22 @@ class Decoder:
 
     def prepare(self, plan: Plan) -> tuple[Batch, list[Task]]:
         size = len(plan.records)
-        data = np.empty((size, *self.reading.data_shape), self.dtype)
+        data = self._empty((size, *self.reading.data_shape))
         batch = Batch(plan, data, np.empty((size, self.label_width), "float32"), np.empty(size, "uint64"))
         step = min(ROWS_PER_TASK, -(-size // max(self.reading.preprocess_threads, 1)))
         return batch, [
             functools.partial(self._fill, batch, range(size)[at : at + step]) for at in range(0, size, step)
         ]
+
+    def _empty(self, shape: tuple[int, ...]) -> np.ndarray:
+        """New memory costs a tenth of the decoding, so a batch's is used again once nothing refers to it."""
+        try:
+            memory = self._spare.pop()
+        except IndexError:
+            memory = np.empty(math.prod(shape), self.dtype).data
+        flat = np.frombuffer(memory, self.dtype)  # Every view of the batch keeps this alive.
+        weakref.finalize(flat, self._spare.append, memory).atexit = False
+        return flat.reshape(shape)
 
     def _fill(self, batch: Batch, rows: range) -> None:
         planes, settings = np.empty(self.reading.data_shape, "float32"), self.reading
@@ -48,20 +64,20 @@ class Decoder:
             # Each sample has its own stream, so no result depends on which thread decodes it.
             seeds = (settings.seed, position.lap) if settings.seed_aug is None else settings.seed_aug
             draw = Random(f"{seeds} {settings.part_index} {position.number}")
-            batch.ids[row], batch.label[row] = self.load(record, planes, draw)
+            batch.ids[row], batch.label[row] = self._load(record, planes, draw)
             self._store(planes, batch.data[row], draw)
 
-    def load(self, record: Record, planes: np.ndarray, draw: Random) -> tuple[int, np.ndarray]:
+    def _load(self, record: Record, planes: np.ndarray, draw: Random) -> tuple[int, np.ndarray]:
         """Fill `planes` with the augmented image, not yet normalized. Gives its id and its labels."""
         header, content = split_header(record.content, record)
         channels = len(planes)
-        image = pixels.decode(content, None if channels == 4 else channels, record)
+        image = pixels.decode(content, None if channels == 4 else channels, record, allow_gaps=True)
         try:
             if image.shape[2] != channels or image.dtype != np.uint8:
                 problem = (
                     f"has {image.shape[2]} channels of {image.dtype}, but data_shape asks for 4 of uint8"
                 )
-                raise ShapeConflict(problem, fix=f"pass data_shape={(3, *planes.shape[1:])}")
+                raise ShapeConflict(problem, **asking_for("data_shape", (3, *planes.shape[1:])))
             return header.id, self._augment(image, self.label_of(header, record), planes, draw)
         except (BadArgument, ShapeConflict) as error:  # Their messages leave the subject to be named here.
             raise type(error)(f"{record} {error}", made=record.made, **error.fields) from None
@@ -72,25 +88,21 @@ class Decoder:
         if header.id not in self._listed:
             problem = f"has the id {header.id}, which {self.reading.path_imglist} lacks"
             raise record.error(problem, "pass the list that the records were packed from as path_imglist")
-        return self._listed[header.id][0][: self.reading.label_width or self._listed_width]
-
-    _listed_width: int | None = None
+        return self._listed[header.id][0][: self.reading.label_width]
 
     def _augment(self, image: np.ndarray, label: np.ndarray, planes: np.ndarray, draw: Random) -> np.ndarray:
         raise NotImplementedError
 
     def _store(self, planes: np.ndarray, row: np.ndarray, draw: Random) -> None:
-        planes -= self.mean
-        np.multiply(planes, self._factor, out=row)
+        raise NotImplementedError
 
 
 class ImageDecoder(Decoder):
     def __init__(
         self, reading: Reading, normalizing: Normalizing, dtype: np.dtype, settings: Augmenting
     ) -> None:
-        super().__init__(reading, normalizing, dtype)
-        self._settings = settings
-        self.label_width = self._listed_width = reading.label_width or 1
+        self._settings, self.label_width = settings, reading.label_width or 1
+        super().__init__(dataclasses.replace(reading, label_width=self.label_width), normalizing, dtype)
 
     def _augment(self, image: np.ndarray, label: np.ndarray, planes: np.ndarray, draw: Random) -> np.ndarray:
         _check_width(label, self.label_width)
@@ -111,12 +123,11 @@ class ImageDecoder(Decoder):
             planes *= 1 + draw.uniform(-contrast, contrast)
         if illumination := settings.max_random_illumination:
             planes += draw.uniform(-illumination, illumination)
-        planes *= self._factor
-        row[...] = planes
+        np.multiply(planes, self._factor, out=row)
 
 
 class BoxDecoder(Decoder):
-    """A row of labels is the image's (channels, height, width), the label's length, the label, and padding."""
+    """For `ImageDetRecordIter`, which sets `label_width` once it has seen every label."""
 
     def __init__(
         self, reading: Reading, normalizing: Normalizing, dtype: np.dtype, settings: Detecting
@@ -129,8 +140,11 @@ class BoxDecoder(Decoder):
         found = detection.augment(image, label, self._settings, planes, draw)
         return np.append(found, [self._settings.label_pad_value] * (self.label_width - len(found)))
 
+    def _store(self, planes: np.ndarray, row: np.ndarray, draw: Random) -> None:
+        np.multiply(planes - self.mean, self._factor, out=row)
+
 
 def _check_width(label: np.ndarray, width: int) -> None:
     if len(label) != width:
         problem = f"has {len(label)} labels, but label_width is {width}"
-        raise ShapeConflict(problem, fix=f"pass label_width={len(label)}")
+        raise ShapeConflict(problem, **asking_for("label_width", len(label)))

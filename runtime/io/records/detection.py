@@ -103,7 +103,7 @@ def _seen_through(window: np.ndarray, objects: np.ndarray) -> np.ndarray:
 def _crop(
     picture: Picture, objects: np.ndarray, settings: Detecting, draw: Random
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """The first window that any sampler accepts, and the objects that it keeps. Samplers go in random order."""
+    """The first window that a sampler accepts, with the objects that it keeps."""
     for sampler in draw.sample(range(settings.num_crop_sampler), settings.num_crop_sampler):
         scales, ratios, *limits = (
             [each[sampler % len(each)] for each in pair]
@@ -117,16 +117,14 @@ def _crop(
         )
         for _ in range(settings.max_crop_trials[sampler % len(settings.max_crop_trials)]):
             window = _window(scales, [each * picture.height / picture.width for each in ratios], draw)
-            if window is not None and (kept := _kept(window, objects, limits, settings)) is not None:
+            if (kept := _kept(window, objects, limits, settings)) is not None:
                 return window, _seen_through(window, kept)
     return None
 
 
-def _window(scales: list[float], ratios: list[float], draw: Random) -> np.ndarray | None:
+def _window(scales: list[float], ratios: list[float], draw: Random) -> np.ndarray:
     scale = max(draw.uniform(*scales), 1e-6)
     least, most = max(ratios[0], scale**2), min(ratios[1], scale**-2)
-    if least > most:
-        return None
     stretch = math.sqrt(draw.uniform(least, most))
     width, height = min(scale * stretch, 1), min(scale / stretch, 1)
     left, top = draw.uniform(0, 1 - width), draw.uniform(0, 1 - height)

@@ -7,7 +7,6 @@ import itertools
 import os
 import warnings
 from collections.abc import Mapping
-from random import Random
 from typing import Any, ClassVar
 
 import numpy as np
@@ -44,7 +43,7 @@ class _RecordIter(BatchIter):
         self._order, normalizing = Order(reading), read_settings(Normalizing, settings)
         self._decoder = self._make_decoder(normalizing, dtype, settings)
         if normalizing.mean_img and dtype != np.uint8:
-            self._decoder.mean = self._mean_image(normalizing.mean_img)
+            self._decoder.mean = self._mean_image(normalizing.mean_img, settings)
         width = self._decoder.label_width
         self._label_shape = (self.batch_size, width) if width > 1 else (self.batch_size,)
         self.provide_data = [DataDesc(reading.data_name, (self.batch_size, *reading.data_shape), dtype.type)]
@@ -74,22 +73,27 @@ class _RecordIter(BatchIter):
             problem = f"{type(self).__name__} ignores {', '.join(unused)}, as it does in MXNet."
             warnings.warn(problem + hint, stacklevel=3)
 
-    def _mean_image(self, path: str) -> np.ndarray:
-        """A missing file is written, with the mean of the augmented images."""
+    def _mean_image(self, path: str, settings: Mapping[str, object]) -> np.ndarray:
+        """A missing file is written first."""
         shape = self._reading.data_shape
         if not os.path.exists(path):
-            total, planes, count = np.zeros(shape), np.empty(shape, "float32"), 0
-            everything = Order(dataclasses.replace(self._reading, num_parts=1, part_index=0))
-            for count, record in enumerate(everything.records(), 1):
-                self._decoder.load(record, planes, Random(f"{self._reading.seed} {count}"))
-                total += planes
-            params.save(path, {"mean_img": (total / count).astype("float32")}, numpy_shapes=False)
+            params.save(path, {"mean_img": self._computed_mean(settings)}, numpy_shapes=False)
         loaded = params.load(path)
         arrays = list(loaded.values() if isinstance(loaded, dict) else loaded)
         if (shapes := [each.shape for each in arrays]) != [shape]:
             fix = f"delete {path}, so that it is computed again, or pass the data_shape that it was made for"
             raise ShapeConflict(f"mean_img {path} holds {shapes}, but data_shape is {shape}", fix=fix)
         return np.asarray(arrays[0], "float32")
+
+    def _computed_mean(self, settings: Mapping[str, object]) -> np.ndarray:
+        """Of the augmented images of all parts, before they are normalized."""
+        whole = Order(dataclasses.replace(self._reading, num_parts=1, part_index=0))
+        decoder = self._make_decoder(Normalizing(), np.dtype("float32"), settings)
+        total, count = np.zeros(self._reading.data_shape), 0
+        for batch in iter(Prefetcher(whole.epoch(Position()), decoder.prepare, self._reading).take, None):
+            images = batch.data[: self.batch_size - batch.plan.pad]
+            total, count = total + images.sum(axis=0, dtype="float64"), count + len(images)
+        return (total / count).astype("float32")
 
     def reset(self) -> None:
         """Start another epoch. It skips the records that filled up the last batch."""
@@ -102,10 +106,7 @@ class _RecordIter(BatchIter):
             return None
         if self._prefetcher is None or self._prefetcher.pid != os.getpid():
             plans = itertools.islice(self._order.epoch(self._start), self._taken, None)
-            threads = max(min(self._reading.preprocess_threads, os.cpu_count() or 1), 1)
-            self._prefetcher = Prefetcher(
-                plans, self._decoder.prepare, threads, self._reading.prefetch_buffer
-            )
+            self._prefetcher = Prefetcher(plans, self._decoder.prepare, self._reading)
         self._taken += 1
         if (batch := self._prefetcher.take()) is None:
             self._has_ended, self._prefetcher = True, None
@@ -170,8 +171,9 @@ ImageRecordIter_v1, ImageRecordUInt8Iter_v1 = ImageRecordIter, ImageRecordUInt8I
 
 
 class ImageDetRecordIter(_RecordIter):
-    """Batches of images with their boxes. The keywords are the fields of `Reading`, `Detecting` and `Normalizing`.
+    """Batches of images with their boxes.
 
+    The keywords are the fields of `Reading`, `Detecting` and `Normalizing`.
     A row of labels is the image's (channels, height, width), the label's length, and the label, which
     `label_pad_value` fills up to `label_pad_width` or to the longest in the file.
     """

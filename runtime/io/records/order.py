@@ -25,7 +25,7 @@ class Position(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """A batch. The last `pad` records only fill it up. An epoch that is begun after it starts at `restart`."""
+    """A batch. The last `pad` records only fill it up. After it, a new epoch starts at `restart`."""
 
     records: list[tuple[Position, Record]]
     pad: int

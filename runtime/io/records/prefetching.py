@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .order import Plan
+from .settings import Reading
 
 Task = Callable[[], None]
 
@@ -25,20 +26,20 @@ class Batch(NamedTuple):
 
 
 class Prefetcher:
-    """Keeps `depth` batches under way. `prepare` gives a plan's empty batch, and the tasks that fill it.
+    """Keeps `prefetch_buffer` batches under way. `prepare` gives a plan's empty batch, and the tasks that fill it.
 
-    The threads end with this object, so neither argument may refer to it.
+    The threads end with this object, so no argument may refer to it.
     """
 
     def __init__(
         self,
         plans: Iterator[Plan],
         prepare: Callable[[Plan], tuple[Batch, list[Task]]],
-        threads: int,
-        depth: int,
+        settings: Reading,
     ) -> None:
         self.pid = os.getpid()
         self._reader = ThreadPoolExecutor(1, "record-reader")
+        threads = max(min(settings.preprocess_threads, os.cpu_count() or 1), 1)
         self._decoders = decoders = ThreadPoolExecutor(threads, "record-decoder")
 
         def begin() -> tuple[Batch, list[Future[None]]] | None:
@@ -48,7 +49,7 @@ class Prefetcher:
             return batch, [decoders.submit(task) for task in tasks]
 
         self._begin = begin
-        self._ahead = deque(self._reader.submit(begin) for _ in range(depth))
+        self._ahead = deque(self._reader.submit(begin) for _ in range(settings.prefetch_buffer))
 
     def take(self) -> Batch | None:
         """The next batch, or None after the last. An error is raised at the batch that it belongs to."""

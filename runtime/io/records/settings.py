@@ -8,10 +8,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from ...core.errors import BadArgument
+from ...core.errors import BadArgument, asking_for
 from ...core.ir.attributes import DType, Floats, Shape, reader_for
 
-S = TypeVar("S")
+
+class Settings:
+    def check(self) -> None:
+        """Not in `__post_init__`, whose generated caller would be taken for a line of the user's."""
+
+
+S = TypeVar("S", bound=Settings)
 
 
 def read_settings(kind: type[S], given: Mapping[str, object]) -> S:
@@ -23,7 +29,9 @@ def read_settings(kind: type[S], given: Mapping[str, object]) -> S:
                 values[name] = reader_for(annotation)(value)
             except (ValueError, TypeError, OverflowError) as error:
                 raise BadArgument(f"{name}={value!r} is not valid: {error}") from None
-    return kind(**values)
+    settings = kind(**values)
+    settings.check()
+    return settings
 
 
 def names_in(*kinds: type) -> set[str]:
@@ -36,7 +44,7 @@ def require(condition: object, rule: str, *values: object) -> None:
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(Settings):
     """Which records are read, in what order, and how they are batched. `shuffle_chunk_size` is in MiB."""
 
     path_imgrec: str = ""
@@ -64,21 +72,20 @@ class Reading:
     device_id: int = 0
     verbose: bool = True
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         shape, parts = self.data_shape, (self.part_index, self.num_parts)
         require(self.path_imgrec, "path_imgrec must be the path of a record file", self.path_imgrec)
         if len(shape) != 3 or shape[0] not in (1, 3, 4) or min(shape) < 1:
-            meant = (
-                (shape[2], *shape[:2]) if shape[2:] in ((1,), (3,), (4,)) else (3, *(224, 224, *shape)[-2:])
-            )
             problem = f"data_shape is (channels, height, width) with 1, 3 or 4 channels, not {shape}"
-            raise BadArgument(problem, fix=f"pass one such as data_shape={meant}")
+            if shape[2:] in ((1,), (3,), (4,)):
+                raise BadArgument(problem, **asking_for("data_shape", (shape[2], *shape[:2])))
+            raise BadArgument(problem, fix="pass the shape of one image, such as data_shape=(3, 224, 224)")
         require(self.batch_size > 0, "batch_size must be positive", self.batch_size)
         require(0 <= self.part_index < self.num_parts, "part_index must be from 0 to below num_parts", *parts)
 
 
 @dataclass(frozen=True, slots=True)
-class Normalizing:
+class Normalizing(Settings):
     """A channel becomes (value - mean) * scale / std. The file `mean_img` takes the place of the means."""
 
     mean_img: str = ""
@@ -98,7 +105,7 @@ def check_method(method: int) -> None:
 
 
 @dataclass(frozen=True, slots=True)
-class Augmenting:
+class Augmenting(Settings):
     """What `ImageRecordIter` does to an image, in the order that it is done."""
 
     resize: int = -1
@@ -139,7 +146,7 @@ class Augmenting:
             return 1 - self.max_aspect_ratio, 1 + self.max_aspect_ratio
         return self.min_aspect_ratio, self.max_aspect_ratio
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         check_method(self.inter_method)
         scales, crops = (
             (self.min_random_scale, self.max_random_scale),
@@ -155,8 +162,8 @@ class Augmenting:
 
 
 @dataclass(frozen=True, slots=True)
-class Detecting:
-    """What `ImageDetRecordIter` does to an image and its boxes. A tuple has an entry for each crop sampler."""
+class Detecting(Settings):
+    """What `ImageDetRecordIter` does to an image and its boxes. A tuple has an entry for each sampler."""
 
     resize: int = -1
     inter_method: int = 1
@@ -191,7 +198,7 @@ class Detecting:
     label_pad_width: int = 0
     label_pad_value: float = -1
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
         check_method(self.inter_method)
         for name in names_in(Detecting):
             if isinstance(values := getattr(self, name), tuple):

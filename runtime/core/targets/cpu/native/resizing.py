@@ -33,16 +33,17 @@ def resized_window(
     shrinks = height <= old_height and width <= old_width
     rows, row_weights = (each[window[0]] for each in _taps(old_height, height, method, shrinks))
     columns, column_weights = (each[window[1]] for each in _taps(old_width, width, method, shrinks))
-    first, last = int(columns[0, 0]) * channels, (int(columns[-1, -1]) + 1) * channels
+    if image.strides[1:] not in ((channels, 1), (LANES, 1)):
+        image = np.array(image, order="C")
+    step = LANES if image.strides[1] == LANES else channels
+    first, last = int(columns[0, 0]) * step, int(columns[-1, -1]) * step + channels
     kernel = _kernel(rows.shape[1], columns.shape[1])
     if kernel is None or last - first < LANES:
         return resampling.resize(np, image, height, width, method)[window]
-    if image.strides[1:] != (channels, 1):
-        image = np.ascontiguousarray(image)
     # Vectors are wider than pixels, so both of these have room to spare at their ends.
     line = np.zeros(last + LANES, "float32")
     result = np.empty(len(rows) * len(columns) * channels + LANES, "uint8")
-    numbers = np.array([len(rows), len(columns), channels, image.strides[0], first, last], "int64")
+    numbers = np.array([len(rows), len(columns), channels, image.strides[0], step, first, last], "int64")
     arrays = numbers, image, rows, row_weights, columns, column_weights, line, result
     kernel[0](np.array([each.ctypes.data for each in arrays], "uintp").tobytes(), 0, None)
     return result[:-LANES].reshape(len(rows), len(columns), channels)
@@ -62,7 +63,7 @@ def _kernel(row_taps: int, column_taps: int) -> tuple[Callable[..., None], Funct
 
 def _write(code: Code, row_taps: int, column_taps: int) -> None:
     """For each new row, mix old rows into a line of floats, and then that line's pixels into new ones."""
-    height, width, channels, stride, first, last = code.filled(Numbers().all([0] * 6))
+    height, width, channels, stride, step, first, last = code.filled(Numbers().all([0] * 7))
     image, rows, row_weights, columns, column_weights, line, result = code.arrays(7)
 
     def byte(at: Pointer, offset: Int) -> Pointer:
@@ -86,7 +87,7 @@ def _write(code: Code, row_taps: int, column_taps: int) -> None:
             taps = [column * column_taps + tap for tap in range(column_taps)]
             pixel = mixed(
                 [
-                    (code.load(line + whole(columns, tap) * channels), code.load(column_weights + tap, 0))
+                    (code.load(line + whole(columns, tap) * step), code.load(column_weights + tap, 0))
                     for tap in taps
                 ]
             )
