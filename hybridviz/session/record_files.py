@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 from collections import Counter
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ MAX_RECORDS, MAX_BYTES, MAX_PIXELS = 256, 2 << 20, 1 << 20
 MAX_CHECKED_ENTRIES = 2000
 _INDEX_BYTES_PER_ENTRY = 16
 _SEARCHED_BYTES = 8 << 20
+_BLOCK = 4096
 
 
 @dataclass
@@ -80,12 +82,18 @@ class _Surveyor:
         for start, stop in itertools.pairwise(edges):
             offset = self._stretch(self._find(start, stop) if offset is None else offset, stop)
             found.is_whole &= offset is not None
-        if offset is None and not file.bytes_at(max(size - 4096, 0), 4096).strip(b"\0"):
-            found.damage.setdefault(size, "the file ends in zeros, as an unfinished download does")
+        if offset is None and self._is_blank(size - _BLOCK):
+            start = _BLOCK * bisect.bisect(range(0, size - _BLOCK, _BLOCK), False, key=self._is_blank)
+            found.damage[start] = (
+                f"{file.path} is zeros from about offset {start}, like an unfinished download"
+            )
         if found.formats.total() >= len(self._not_images):
             found.damage |= self._not_images
         else:
             found.formats["no image"] = len(self._not_images)
+
+    def _is_blank(self, offset: int) -> bool:
+        return not self._file.bytes_at(max(offset, 0), _BLOCK).strip(b"\0")
 
     def _find(self, start: int, stop: int) -> int | None:
         found = self._file.find(start, min(stop, start + _SEARCHED_BYTES))

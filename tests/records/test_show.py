@@ -88,3 +88,10 @@ def test_a_failed_download():
     Path("a.rec").write_text("<html>Not found</html>")
     result = command("show", "a.rec")
     assert result.exit_code == 2 and "a web page" in result.output
+
+
+def test_a_download_that_left_zeros(monkeypatch):
+    monkeypatch.setattr(record_files, "_SEARCHED_BYTES", 4096)
+    size = os.path.getsize(write(mx, "a", [encoded(pictures(1)[0], "BMP")] * 100))
+    os.truncate("a.rec", 10_000_000)
+    assert size <= summary()["damage"][-1]["offset"] < size + 4096

@@ -26,8 +26,9 @@ class Batch(NamedTuple):
 
 
 class Prefetcher:
-    """Keeps `prefetch_buffer` batches under way. `prepare` gives a plan's empty batch, and the tasks that fill it.
+    """Keeps `prefetch_buffer` batches under way.
 
+    `prepare` gives a plan's empty batch, and the tasks that fill it.
     The threads end with this object, so no argument may refer to it.
     """
 
