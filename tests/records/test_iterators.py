@@ -7,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import runtime as mx
 from runtime.core import errors
+from runtime.core.formats.jpeg import plain_jpeg
 from runtime.core.ops import resampling
 from runtime.core.targets.cpu.native import resizing
 from runtime.io.records import colours
@@ -136,6 +138,33 @@ def test_the_compiled_resize_is_the_reference(method):
         expected = resampling.resize(np, image, height, width, method)[window]
         found = resizing.resized_window(image, height, width, method, window)
         np.testing.assert_allclose(found.astype(int), expected, rtol=0, atol=1)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"subsampling": 0}, {"subsampling": 1}, {"progressive": True}, {"restart_marker_rows": 1}]
+)
+def test_the_top_rows_of_a_jpeg_are_those_of_the_whole(options):
+    noise = np.random.default_rng(0).integers(256, size=(61, 23, 3), dtype="uint8")
+    Image.fromarray(noise).save("a.jpg", **options)
+    whole, jpeg = mx.image.imread("a.jpg").asnumpy(), plain_jpeg(Path("a.jpg").read_bytes())
+    for count in range(1, 62):
+        assert np.array_equal(jpeg.top_rows(count)[:count], whole[:count])
+
+
+def test_unusual_jpegs_are_read_as_imdecode_reads_them():
+    picture, exif = Image.fromarray(pictures(1, 16, 16)[0]), Image.Exif()
+    exif[274] = 3
+    picture.save("turned.jpg", exif=exif)
+    turned = Path("turned.jpg").read_bytes()
+    images = [turned, turned[:2] + turned[20:], turned[:-20]]  # with and without its JFIF segment, and cut
+    for mode in ("L", "CMYK"):
+        picture.convert(mode).save("a.jpg")
+        images.append(Path("a.jpg").read_bytes())
+    found = iterator(mx, write(mx, "a", images), batch_size=5, data_shape=(3, 16, 16)).next().data[0]
+    expected = [mx.image.imdecode(each).asnumpy().transpose(2, 0, 1) for each in images]
+    assert np.array_equal(found.asnumpy(), expected) and not np.array_equal(*expected[:2])
+    with pytest.raises(errors.BadRecord, match="offset 0 of a.rec cannot be decoded"):
+        iterator(mx, write(mx, "a", [turned.replace(b"\xff\xdb", b"\xff\xfe")])).next()  # no tables
 
 
 def test_hsl_shifts_follow_colorsys():

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..errors import BadArgument, BadFile, Unsupported
+from . import jpeg
 from .records import Record
 
 # Raster formats only: Pillow hands some others to outside programs.
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "GIF", "JPEG2000")
 _JPEGS = ("JPEG", "MPO")
-_END_OF_JPEG = b"\xff\xd9"
 _ORIENTATION = 274
 # For each EXIF orientation: whether the axes are swapped, and then which are reversed.
 _TURNS = {
@@ -27,26 +27,15 @@ _TURNS = {
 }
 
 
-def decode(
-    content: bytes, channels: int | None, source: str | Record, allow_gaps: bool = False
-) -> np.ndarray:
+def decode(content: bytes, channels: int | None, source: str | Record) -> np.ndarray:
     """(height, width, channels), red first and perhaps read-only. `source` is what an error names.
 
     One or three channels are uint8. With None, the image keeps its alpha and its depth, and is not turned.
-    With `allow_gaps`, the pixels of a colour JPEG are four bytes apart, which saves two copies.
     """
     from PIL import Image
 
     try:
         image = _opened(content)
-        if (
-            image.format in _JPEGS
-            and not image.info.get("progressive")
-            and not content.endswith(_END_OF_JPEG)
-        ):
-            image = _opened(content := content + _END_OF_JPEG)  # as far as it goes
-        if allow_gaps and channels == 3 and image.mode == "RGB" and image.format in _JPEGS:
-            return _turned(_jpeg_in_place(content, image.size), image, _orientation(image))
         return _upright(image, channels == 1) if channels else _as_stored(image)
     except Image.UnidentifiedImageError:
         problem = f"is not an image in any of {', '.join(FORMATS)}"
@@ -75,17 +64,10 @@ def describe(content: bytes) -> tuple[str, str, int, int] | None:
 def _opened(content: bytes) -> Any:
     from PIL import Image
 
-    return Image.open(io.BytesIO(content), formats=FORMATS)
-
-
-def _jpeg_in_place(content: bytes, size: tuple[int, int]) -> np.ndarray:
-    """Pillow keeps colour in four bytes a pixel, and can decode straight into an array of that layout."""
-    from PIL import Image
-
-    pixels = np.empty((size[1], size[0], 4), "uint8")
-    image = Image.frombuffer("RGBX", size, pixels, "raw", "RGBX", 0, 1)
-    image.frombytes(content, "jpeg", "RGB", "")
-    return pixels[..., :3] if image.readonly else np.asarray(image)[..., :3]  # unless it took a copy
+    image = Image.open(io.BytesIO(content), formats=FORMATS)
+    if image.format in _JPEGS and not image.info.get("progressive") and not content.endswith(jpeg.END):
+        return Image.open(io.BytesIO(content + jpeg.END), formats=FORMATS)  # as far as it goes
+    return image
 
 
 def _as_stored(image: Any) -> np.ndarray:
@@ -106,10 +88,6 @@ def _upright(image: Any, is_gray: bool) -> np.ndarray:
         pixels = _gray(pixels, image.format)
     elif not is_gray and pixels.shape[2] == 1:
         pixels = pixels.repeat(3, axis=2)
-    return _turned(pixels, image, orientation)
-
-
-def _turned(pixels: np.ndarray, image: Any, orientation: Any) -> np.ndarray:
     swaps, flips = _TURNS.get(orientation, (False, ()))
     if image.format == "TIFF":  # Pillow has turned it already; MXNet does the flips alone.
         return np.flip(np.flip(pixels, flips).swapaxes(0, 1), flips) if swaps else pixels

@@ -15,9 +15,9 @@ from .settings import Augmenting
 CROP_ATTEMPTS = 10
 
 
-def augment(pixels: np.ndarray, settings: Augmenting, planes: np.ndarray, draw: Random) -> None:
-    """Fill `planes`, which is float32 (channels, height, width), from uint8 (height, width, channels)."""
-    picture = Picture.of(pixels).with_shorter_side(settings.resize, settings.inter_method, draw)
+def augment(picture: Picture, settings: Augmenting, planes: np.ndarray, draw: Random) -> None:
+    """Fill `planes`, which is float32 (channels, height, width)."""
+    picture = picture.with_shorter_side(settings.resize, settings.inter_method, draw)
     picture = _warped(picture, settings, draw)
     if pad := settings.pad:
         picture = picture.padded(

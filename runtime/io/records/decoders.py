@@ -13,15 +13,16 @@ import numpy as np
 
 from ...core.errors import BadArgument, ShapeConflict, asking_for
 from ...core.formats import pixels
+from ...core.formats.jpeg import plain_jpeg
 from ...core.formats.listing import read_list
 from ...core.formats.records import IRHeader, Record, split_header
 from . import classification, detection
 from .order import Plan
+from .pictures import Picture
 from .prefetching import Batch, Task
 from .settings import Augmenting, Detecting, Normalizing, Reading
 
 ROWS_PER_TASK = 16  # Few enough to share a batch out evenly, and to stop soon after a reset.
-SPARE_BATCHES = 2
 
 
 class Decoder:
@@ -32,7 +33,7 @@ class Decoder:
     def __init__(self, reading: Reading, normalizing: Normalizing, dtype: np.dtype) -> None:
         self.reading, self.dtype = reading, dtype
         self._listed = read_list(reading.path_imglist) if reading.path_imglist else None
-        self._spare: deque[memoryview] = deque(maxlen=SPARE_BATCHES)
+        self._spare: deque[memoryview] = deque(maxlen=max(reading.prefetch_buffer, 0) + 2)
         channels = "rgba"[: reading.data_shape[0]]
         self.mean = np.array([[[getattr(normalizing, f"mean_{each}")]] for each in channels], "float32")
         spreads = [getattr(normalizing, f"std_{each}") or 1 for each in channels]  # 0 stands for none
@@ -48,7 +49,7 @@ class Decoder:
         ]
 
     def _empty(self, shape: tuple[int, ...]) -> np.ndarray:
-        """New memory costs a tenth of the decoding, so a batch's is used again once nothing refers to it."""
+        """New memory is slow to touch, so a batch's is used again once nothing refers to it."""
         try:
             memory = self._spare.pop()
         except IndexError:
@@ -70,15 +71,9 @@ class Decoder:
     def _load(self, record: Record, planes: np.ndarray, draw: Random) -> tuple[int, np.ndarray]:
         """Fill `planes` with the augmented image, not yet normalized. Gives its id and its labels."""
         header, content = split_header(record.content, record)
-        channels = len(planes)
-        image = pixels.decode(content, None if channels == 4 else channels, record, allow_gaps=True)
         try:
-            if image.shape[2] != channels or image.dtype != np.uint8:
-                problem = (
-                    f"has {image.shape[2]} channels of {image.dtype}, but data_shape asks for 4 of uint8"
-                )
-                raise ShapeConflict(problem, **asking_for("data_shape", (3, *planes.shape[1:])))
-            return header.id, self._augment(image, self.label_of(header, record), planes, draw)
+            picture = _picture_in(content, self.reading.data_shape, record)
+            return header.id, self._augment(picture, self.label_of(header, record), planes, draw)
         except (BadArgument, ShapeConflict) as error:  # Their messages leave the subject to be named here.
             raise type(error)(f"{record} {error}", made=record.made, **error.fields) from None
 
@@ -90,7 +85,7 @@ class Decoder:
             raise record.error(problem, "pass the list that the records were packed from as path_imglist")
         return self._listed[header.id][0][: self.reading.label_width]
 
-    def _augment(self, image: np.ndarray, label: np.ndarray, planes: np.ndarray, draw: Random) -> np.ndarray:
+    def _augment(self, picture: Picture, label: np.ndarray, planes: np.ndarray, draw: Random) -> np.ndarray:
         raise NotImplementedError
 
     def _store(self, planes: np.ndarray, row: np.ndarray, draw: Random) -> None:
@@ -104,9 +99,9 @@ class ImageDecoder(Decoder):
         self._settings, self.label_width = settings, reading.label_width or 1
         super().__init__(dataclasses.replace(reading, label_width=self.label_width), normalizing, dtype)
 
-    def _augment(self, image: np.ndarray, label: np.ndarray, planes: np.ndarray, draw: Random) -> np.ndarray:
+    def _augment(self, picture: Picture, label: np.ndarray, planes: np.ndarray, draw: Random) -> np.ndarray:
         _check_width(label, self.label_width)
-        classification.augment(image, self._settings, planes, draw)
+        classification.augment(picture, self._settings, planes, draw)
         return label
 
     def _store(self, planes: np.ndarray, row: np.ndarray, draw: Random) -> None:
@@ -135,13 +130,30 @@ class BoxDecoder(Decoder):
         super().__init__(reading, normalizing, dtype)
         self._settings = settings
 
-    def _augment(self, image: np.ndarray, label: np.ndarray, planes: np.ndarray, draw: Random) -> np.ndarray:
+    def _augment(self, picture: Picture, label: np.ndarray, planes: np.ndarray, draw: Random) -> np.ndarray:
         _check_width(label, self.reading.label_width or len(label))
-        found = detection.augment(image, label, self._settings, planes, draw)
+        found = detection.augment(picture, label, self._settings, planes, draw)
         return np.append(found, [self._settings.label_pad_value] * (self.label_width - len(found)))
 
     def _store(self, planes: np.ndarray, row: np.ndarray, draw: Random) -> None:
         np.multiply(planes - self.mean, self._factor, out=row)
+
+
+def _picture_in(content: bytes, shape: tuple[int, ...], record: Record) -> Picture:
+    if shape[0] == 3 and (jpeg := plain_jpeg(content)):
+
+        def render(rows: slice, columns: slice) -> np.ndarray:
+            try:
+                return jpeg.top_rows(rows.stop)[rows, columns]
+            except ValueError:  # The ordinary way says what is wrong.
+                return pixels.decode(content, 3, record)[rows, columns]
+
+        return Picture(jpeg.height, jpeg.width, render)
+    image = pixels.decode(content, None if shape[0] == 4 else shape[0], record)
+    if image.shape[2] != shape[0] or image.dtype != np.uint8:
+        problem = f"has {image.shape[2]} channels of {image.dtype}, but data_shape asks for 4 of uint8"
+        raise ShapeConflict(problem, **asking_for("data_shape", (3, *shape[1:])))
+    return Picture.of(image)
 
 
 def _check_width(label: np.ndarray, width: int) -> None:

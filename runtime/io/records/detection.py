@@ -20,11 +20,11 @@ LEAST_PAD_SCALE = 1.05
 
 
 def augment(
-    pixels: np.ndarray, label: np.ndarray, settings: Detecting, planes: np.ndarray, draw: Random
+    picture: Picture, label: np.ndarray, settings: Detecting, planes: np.ndarray, draw: Random
 ) -> np.ndarray:
     """Put the image at the top left of `planes`. Gives its shape there, its label's length, and its label."""
     header, objects = _split(label)
-    picture = Picture.of(pixels).with_shorter_side(settings.resize, settings.inter_method, draw)
+    picture = picture.with_shorter_side(settings.resize, settings.inter_method, draw)
     picture = _recoloured(picture, settings, draw)
     if draw.random() < settings.rand_mirror_prob:
         picture, objects[:, [1, 3]] = Picture.of(picture.pixels()[:, ::-1]), 1 - objects[:, [3, 1]]

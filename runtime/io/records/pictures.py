@@ -1,4 +1,4 @@
-"""Geometry on uint8 images. Resizing and warping wait for the crop, and then compute only its pixels."""
+"""Geometry on uint8 images. Decoding, resizing and warping wait for the crop, to skip what it leaves out."""
 
 from __future__ import annotations
 
