@@ -12,6 +12,8 @@ from ..core.autocast import Autocast, Condition
 from ..core.eager.tape import grad_of
 from ..core.errors import KindMismatch
 from ..core.ir.dtypes import MXNET_BFLOAT16 as bfloat16  # noqa: F401, N811
+from ..core.record import here
+from ..core.sparse.arrays import stored
 from ..core.state import state
 from ..gluon.trainer import Trainer
 from . import conversion, op_lists
@@ -92,7 +94,7 @@ def unscale(optimizer_or_trainer: Trainer) -> None:
     trainer = _checked(optimizer_or_trainer, "unscale")
     for param in trainer._params:
         for grad in filter(None, map(grad_of, param._tensors.values())):
-            grad.overwrite(
-                grad.data.astype("float64" if grad.data.itemsize > 4 else "float32") * trainer._scale
-            )
+            values = stored(grad.data)
+            values[...] = values.astype("float64" if values.itemsize > 4 else "float32") * trainer._scale
+            grad.touch(here())
     trainer._scale = 1.0

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ..core.eager.tape import grad_of
+from ..core.sparse.arrays import stored_on
 
 if TYPE_CHECKING:
     from ..gluon.parameter import Parameter
@@ -34,7 +35,9 @@ class LossScaler:
     def has_overflow(self, params: Iterable[Parameter]) -> bool:
         """Whether a gradient of `params` is infinite or NaN. Each call counts as a step."""
         grads = (grad_of(each) for param in params for each in param._tensors.values())
-        overflows = not all(grad.device.xp.isfinite(grad.data).all() for grad in grads if grad is not None)
+        overflows = not all(
+            x.device.xp.isfinite(stored_on(x.device, x.data)).all() for x in grads if x is not None
+        )
         self._loss_scale = self._next_loss_scale
         self._unskipped = 0 if overflows else self._unskipped + 1
         if overflows:

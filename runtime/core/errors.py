@@ -111,8 +111,26 @@ class BadFile(MXNetError, ValueError):
     code = "bad-file"
 
 
+class BadRecord(BadFile):
+    """A damaged record, or an index that does not fit its record file."""
+
+    code = "bad-record"
+
+
+class MissingRecord(BadRecord, KeyError):
+    __str__ = BadRecord.__str__  # KeyError would quote the message.
+
+
+class WrongMode(BadArgument, AssertionError):
+    """A record file was used for what it is not open for."""
+
+
 class MissingFile(MXNetError, FileNotFoundError):
     code = "bad-file"
+
+
+class MissingRecordFile(MissingFile):
+    code = "bad-record"
 
 
 class Unsupported(MXNetError, NotImplementedError):
@@ -129,6 +147,11 @@ class OutOfMemory(MXNetError, MemoryError):
 
 class UnknownOperator(Unsupported, AttributeError):
     pass
+
+
+def asking_for(keyword: str, value: object) -> dict[str, str]:
+    """The fields of an error that is mended by passing this, where the failing object was made."""
+    return {"fix": f"pass {keyword}={value!r}", "keyword": keyword, "needed": repr(value)}
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:

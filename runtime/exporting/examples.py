@@ -60,7 +60,7 @@ def made_up(graph: Graph, value: Value, shape: tuple[int, ...], dtype: Any) -> n
     """Seeded values that suit how `value` is used. Weights keep the signal at about its size."""
     random, slots = np.random.default_rng(zlib.crc32(value.name.encode())), _slots(graph, value)
     names = {name for _, name in slots}
-    if tables := [op.input_dim for op, name in slots if op.name == "Embedding" and name == "data"]:
+    if tables := [op.input_dim for op, name in slots if op.name.endswith("Embedding") and name == "data"]:
         return random.integers(min(tables), size=shape).astype(dtype)
     if names & _LENGTH_SLOTS or np.dtype(dtype).kind != "f":
         return random.integers(1, 3, shape).astype(dtype)

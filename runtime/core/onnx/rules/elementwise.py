@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ...export.refusals import Refusal
 from ...ir.op import REGISTRY
 from ...ops.activation import SELU_ALPHA, SELU_SCALE
 from ...ops.binary import BINARY, Broadcasting, Promoting, PromotingScalar, WithScalar, common_dtype
@@ -152,7 +151,7 @@ def leaky_relu(b: Any, op: Any, x: Term, *gamma: Term) -> Term:
 @rule("Cast")  # A rule that is not typed has its result converted for it.
 @rule(
     """_copy BlockGrad _contrib_gradientmultiplier MakeLoss make_loss IdentityAttachKLSparseReg SVMOutput
-    LinearRegressionOutput MAERegressionOutput _loop_state""",
+    LinearRegressionOutput MAERegressionOutput _loop_state cast_storage""",
     typed=True,
 )
 def identity(b: Any, op: Any, x: Term, *for_training: Term) -> Term:
@@ -162,13 +161,6 @@ def identity(b: Any, op: Any, x: Term, *for_training: Term) -> Term:
 @rule("LogisticRegressionOutput", typed=True)
 def logistic_output(b: Any, op: Any, x: Term, label: Term) -> Term:
     return b.Sigmoid(x.floating()).astype(x.dtype).shaped(x.shape)
-
-
-@rule("cast_storage")
-def cast_storage(b: Any, op: Any, x: Term) -> Term:
-    if op.stype != "default":
-        raise Refusal("ONNX has no sparse arithmetic")
-    return x
 
 
 @rule("clip")
