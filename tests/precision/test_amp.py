@@ -247,3 +247,17 @@ def test_bfloat16_arrays_keep_their_dtype_in_files_and_pickles(tmp_path):
     ):
         assert name_of(twin) == "bfloat16" and twin.asnumpy()[:2].tolist() == [1, 1.015625]
     assert name_of(nd.amp_multicast(array, nd.ones(1, dtype="float16"), num_outputs=2)[0]) == "float32"
+
+
+def test_a_sparse_gradient_is_unscaled_and_checked():
+    amp.init("float16")
+    table = nn.Embedding(5, 2, sparse_grad=True)
+    table.initialize(mx.init.Zero())
+    trainer = gluon.Trainer(table.collect_params(), "sgd", {"learning_rate": 1})
+    amp.init_trainer(trainer)
+    for factor in (1, np.inf):
+        with autograd.record(), amp.scale_loss(table(nd.array([3])).sum() * factor, trainer) as scaled:
+            autograd.backward(scaled)
+        amp.unscale(trainer)
+        trainer.step(1)
+    assert table.weight.data().asnumpy().tolist() == [[0, 0]] * 3 + [[-1, -1], [0, 0]]

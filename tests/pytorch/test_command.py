@@ -183,3 +183,10 @@ def test_a_file_that_is_no_export_is_never_replaced(export):
     Path("model.py").unlink()
     save_file({"theirs": np.ones(1)}, "model.safetensors")
     assert "model.safetensors exists" in export("--shape", "1,4,6,6").output
+
+
+def test_gluoncv_does_not_find_pytorch_while_it_loads(command, script, tmp_path):
+    (tmp_path / "gluoncv.py").write_text("try:\n    import torch\nexcept ImportError:\n    torch = None\n")
+    (tmp_path / "torch.py").write_text("version = 2")
+    done = command("run", script("import gluoncv, torch\nprint(gluoncv.torch, torch.version)"))
+    assert done.stdout.split() == ["None", "2"], done.stderr

@@ -76,6 +76,18 @@ class _FollowedLoader:
         self._action(module)
 
 
+class _LoaderWithoutPyTorch(_FollowedLoader):
+    """GluonCV refuses to load if it finds PyTorch 2, which whoever exports its models has installed."""
+
+    def exec_module(self, module: Any) -> None:
+        held, sys.modules["torch"] = sys.modules.get("torch"), None  # type: ignore[assignment]
+        try:
+            super().exec_module(module)
+        finally:
+            del sys.modules["torch"]
+            sys.modules.update({"torch": held} if held else {})
+
+
 def _load_submodules_on_use(package: ModuleType) -> None:
     def __getattr__(name: str) -> Any:
         if name not in _LOADED_BY_MXNET[package.__name__].split():
@@ -117,10 +129,12 @@ class MxnetFinder:
     def _action_for(self, name: str) -> Callable[[Any], None] | None:
         return self._actions.get(name) or self._actions.get(f"{name.partition('.')[0]}.*")
 
-    def _followed(self, name: str, path: Any, action: Callable[[Any], None]) -> Any:
+    def _followed(
+        self, name: str, path: Any, action: Callable[[Any], None], kind: type = _FollowedLoader
+    ) -> Any:
         spec: Any = importlib.machinery.PathFinder.find_spec(name, path)
         if spec and spec.loader:
-            spec.loader = _FollowedLoader(spec.loader, action)
+            spec.loader = kind(spec.loader, action)
         return spec
 
     def find_distributions(self, context: Any = None) -> list[Any]:
@@ -137,6 +151,8 @@ class MxnetFinder:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name == PRIVATE_NAME:  # A worker is unpickling what its parent made.
             return self._spec(name, load_runtime())
+        if name == "gluoncv":
+            return self._followed(name, path, lambda module: None, _LoaderWithoutPyTorch)
         if name.partition(".")[0] != "mxnet":
             action = self._action_for(name)
             return action and self._followed(name, path, action)

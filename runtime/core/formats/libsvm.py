@@ -11,8 +11,7 @@ import numpy as np
 
 from ..errors import BadFile
 from ..sparse.arrays import CSR, Sparse
-from .files import PathLike, read_bytes, recognise
-from .tables import files_in
+from .files import PathLike, files_at, read_bytes, recognise
 
 
 class Samples(NamedTuple):
@@ -28,7 +27,7 @@ def read_libsvm(paths: PathLike, width: int) -> Samples:
     """Columns count from 0. A label's `:weight`, a `qid:` and what follows `#` are passed over."""
     labels, values, size = array.array("d"), array.array("d"), 0
     columns, ends, offsets = array.array("q"), array.array("q", [0]), array.array("q")
-    for path in files_in(paths):
+    for path in files_at(paths):
         content = read_bytes(path)
         for number, line in enumerate(content.splitlines(keepends=True), 1):
             try:
