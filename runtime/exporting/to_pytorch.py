@@ -223,7 +223,8 @@ def _notes(
     if has_branch:
         yield "Its Python takes another branch in training, and so does the source."
     if problem:
-        yield f"Its Python takes a branch in training that was not exported: {problem}"
+        when = "under autograd.record()" if has_branch else "in training"
+        yield f"What its Python does {when} was not exported: {problem}"
     if heads := [node.name for node in main.program.nodes if node.op.name in LOSS_HEADS]:
         yield f"A loss head only predicts: to train, compute the loss of {_listed(heads)} yourself."
     weights = {key: each.stored for key, each in written.weights.items() if isinstance(each, Weight)}

@@ -93,11 +93,8 @@ class _Namer:
             return False
         if holder is None:
             return True
-        return (
-            statement.form != "for"
-            and holder not in statement.targets
-            and self._last.get(holder, -1) <= self._at
-        )
+        last = self._last.get(holder, -1) + (statement.form == "for")  # A header still needs its operands.
+        return holder not in statement.targets and last <= self._at
 
     def _choices(self, local: Local, statement: Statement) -> Iterator[str]:
         """A value with no name of its own takes over that of an operand, if that still fits it."""

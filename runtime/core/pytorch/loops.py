@@ -62,7 +62,7 @@ class _Loop:
         body = [statement for column in self._columns if (statement := self._general(column))]
         for targets, _ in self._repeat.escaping():
             name = self._hints.of(targets[-1])
-            gathered = Local(names.variable(f"{name}s") if len(name) > 1 else "outputs", is_tensor=False)
+            gathered = Local(names.plural(name) if len(name) > 1 else "outputs", is_tensor=False)
             before.append(copy_of(gathered, Code("[]"), self._call))
             appending = parts_of(Code(gathered).append(Code(targets[-1])))
             body.append(Statement("effect", (gathered,), appending, self._call))
@@ -125,8 +125,8 @@ class _Loop:
         if (low, high) != (0, last.length - 1):
             items = items[low or None : None if high == last.length - 1 else high + 1]
         key = *(x.text if isinstance(x, Literal) else x for x in last.parts), first.index, last.index
-        whole = self._hints.of(last.reads[0]) if last.reads else "layers"
-        name = names.variable(whole[:-1]) if whole.endswith("s") and len(whole) > 2 else "item"
+        whole = self._hints.of(last.reads[0]) if last.reads else str(last.parts[-1]).rpartition(".")[2]
+        name = names.singular(whole) or ("item" if last.reads else "layer")
         item = Local(name, bool(last.reads), last.targets[0].example)
         return self._sources.setdefault(
             key, (item, items if low == first.index else Code("reversed")(items))
@@ -141,9 +141,9 @@ class _Loop:
         if step is None or (is_per_layer and first.name != "index"):
             name, values = names.variable(first.name or "value"), tuple(each.value for each in column)
             key = tuple(each.text for each in column)
-            local = self._sources.setdefault(key, (Local(name, is_tensor=False), named(values, f"{name}s")))[
-                0
-            ]
+            local = self._sources.setdefault(
+                key, (Local(name, is_tensor=False), named(values, names.plural(name)))
+            )[0]
             return [local] if first.omitted_at is None else [f"{first.name}=", local, ", "]
         self._counter = self._counter or Local("i", is_tensor=False)
         scaled = Code(self._counter) if abs(step) == 1 else Code(self._counter) * named(abs(step), "step")

@@ -69,3 +69,13 @@ def unused(name: str, taken: Container[str]) -> str:
 
 def words_in(source: str) -> set[str]:
     return set(re.findall(r"\w+", source))
+
+
+def plural(name: str) -> str:
+    return variable(f"{name}_list" if name.endswith("s") else f"{name}s")
+
+
+def singular(name: str) -> str:
+    """ "" for what is no plural."""
+    stem = re.fullmatch(r"(\w{2,}?(?<!s))((?<=ch|sh)es|(?<=x)es|s)", name)
+    return variable(stem[1]) if stem else ""
