@@ -2,10 +2,10 @@
 
     PYTHONPATH=ZOO_PACKAGES python -m benchmarks.export_zoo ZOO_FOLDER numeric|shapes [PATTERN...]
 
-ZOO_FOLDER has `zoo.py`, which builds the models, and the lists `numeric.json` and `shapes.json`. Each source must
-pass ruff. With `--compare`, which `numeric` implies, it gets that driver's seeded weights, and its outputs and
-gradients are compared with ours as `hybridviz export` does. Otherwise it is run without values, and its
-outputs must have the shapes that MXNet gave. One JSON line is printed for each model, and then the counts.
+ZOO_FOLDER has `zoo.py`, which builds the models, and the lists `numeric.json` and `shapes.json`. Each source
+must pass ruff. With `--compare`, which `numeric` implies, it gets that driver's seeded weights, and its
+outputs and gradients are compared with ours as `hybridviz export` does. Otherwise it is run without values,
+and its outputs must have the shapes that MXNet gave. One JSON line is printed for each, then the counts.
 """
 
 import argparse

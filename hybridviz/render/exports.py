@@ -35,7 +35,7 @@ def pytorch_lines(report: dict[str, Any], output: Path) -> Iterator[str]:
     facts = f"{counted(report['classes'], 'module')} in {counted(report['lines'], 'line')}"
     yield f"Wrote {output} from {report['model']}: {facts}."
     if report["weights"] is None:
-        yield f"There is no parameter file, so no weights were written: {report['class']}() starts with new ones."
+        yield f"There is no parameter file, so no weights were written. {report['class']}() has new ones."
     else:
         facts = f"{counted(report['weights'], 'array')}, {bytes_text(report['bytes'])}"
         yield f"Wrote {output.with_suffix('.safetensors')}: {facts}."

@@ -16,7 +16,7 @@ from .parts import Part
 
 
 def grouping_of(items: Sequence[Mapping[str, Any]]) -> Any:
-    """Each item has the fields of an `Item`, with inputs by their places. In the result, an op is its place."""
+    """Each item has the fields of an `Item`, its inputs by their places. An op in the result is its place."""
     flow = Flow(None, None, None, "")  # type: ignore[arg-type]
     for fields in items:
         inputs = [Port(flow.items[place], output) for place, output in fields["inputs"]]

@@ -103,7 +103,8 @@ class BlockOutline:
     def _owner(self, block: Any) -> Owner:
         if found := self._owners.get(id(block)):
             return found
-        cls, kind = type(block), _kind(block)
+        cls: Any = type(block)
+        kind = _kind(block)
         is_named = kind == "written" or (
             kind == "sequence" and cls not in (nn.Sequential, nn.HybridSequential)
         )
@@ -129,7 +130,7 @@ class BlockOutline:
         return owner
 
     def _children(self, block: Block, kind: Kind) -> dict[str, Owner]:
-        """Those that are only numbered go into a list: the one that the block keeps them in, if it has one."""
+        """Those that are only numbered go into a list: the block's own, if it keeps them in one."""
         children = {key: self._owner(child) for key, child in block._children.items()}
         if kind == "sequence":
             return children

@@ -8,36 +8,29 @@ import importlib
 import importlib.util
 import re
 import tempfile
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import autograd
-from ..core.devices import CPU
-from ..core.eager.tensor import Tensor
 from ..core.errors import MXNetError
-from ..core.execute.run import program_for
 from ..core.export.axes import Axis, resized
-from ..core.export.loss_heads import with_true_derivatives
 from ..core.export.model import Model
 from ..core.export.refusals import place
-from ..core.ir.graph import Graph, Value
-from ..core.passes.specialize import specialize
+from ..core.ir.graph import Graph
 from ..core.pytorch.files import Written
-from ..core.pytorch.members import Weight
+from ..core.pytorch.members import Member, Weight
 from ..core.trace.trees import leaves_of, unflatten
-from ..frontend.namespace import ND
 from .comparing import Difference, difference, settled
-from .sources import Arrays, Source, run_graph, tensors_for
+from .gradients import GRADIENT_TOLERANCE, judged_gradients, our_gradients
+from .sources import Arrays, Source, run_graph
 
 if TYPE_CHECKING:
     from .to_pytorch import Translation
 
-# One ReLU that rounds to the other side of zero moves every gradient before it by up to a percent.
-GRADIENT_TOLERANCE = 0.02
 torch: Any = importlib.import_module("torch")
 
 
@@ -180,121 +173,73 @@ class _Check:
             found, remarks=("That is the training branch" + ", by shapes alone" * is_noisy + ".",)
         )
 
+    def _seen_by_member(self, feeds: Arrays) -> dict[Member, list[list[np.ndarray]]]:
+        """What each layer and module gave, call by call."""
+        seen: dict[Member, list[list[np.ndarray]]] = {}
+        with ExitStack() as hooks:
+            for member, path in self._written.paths.items():
+                if not isinstance(member, Weight):
+                    note = functools.partial(_note_output, seen.setdefault(member, []))
+                    hooks.enter_context(
+                        self._module.get_submodule(".".join(path)).register_forward_hook(note)
+                    )
+            self._run(self._module, feeds)
+        return seen
+
     def _first_to_part(self, feeds: Arrays) -> str:
-        model, seen, hooks = self._main.source.model, defaultdict(list), []
-        paths = {
-            member: ".".join(path)
-            for member, path in self._written.paths.items()
-            if not isinstance(member, Weight)
-        }
-        for member, path in paths.items():
-            note = functools.partial(
-                lambda calls, module, inputs, out: calls.append(_arrays(out)), seen[member]
-            )
-            hooks.append(self._module.get_submodule(path).register_forward_hook(note))
-        self._run(self._module, feeds)
-        for hook in hooks:
-            hook.remove()
-        probes, outer = self._main.program.probes, set(Graph(model.outputs).nodes)
+        model, seen = self._main.source.model, self._seen_by_member(feeds)
+        counts, outer = (
+            Counter(each.member for each in self._main.program.probes),
+            set(Graph(model.outputs).nodes),
+        )
+        # One that is also called in a loop of the graph cannot be matched up call by call.
+        probes = [x for x in self._main.program.probes if counts[x.member] == len(seen.get(x.member, ()))]
         values = list(
             {value: None for probe in probes for value in probe.values if value and value.node in outer}
         )
         ours = (
             dict(zip(values, run_graph(dataclasses.replace(model, outputs=values), feeds))) if values else {}
         )
-        counts = {
-            member: sum(probe.member is member for probe in probes) == len(calls)
-            for member, calls in seen.items()
-        }
-        last = "before any layer"
-        for probe in (each for each in probes if counts.get(each.member)):
+        agreed = ""
+        for probe in probes:
+            path = ".".join(self._written.paths[probe.member])
             for value, theirs in zip(probe.values, seen[probe.member].pop(0)):
                 if value in ours and difference({}, [""], [ours[value]], [theirs]).relative > self._tolerance:
-                    kind = type(self._module.get_submodule(paths[probe.member])).__name__
-                    return f"The first layer to part is {paths[probe.member]} ({kind}){place(value.node.site)}; they agree {last}."
-            last = f"up to {paths[probe.member]}"
-        return f"They part in {self._written.class_name}.forward itself; they agree {last}."
+                    kind = type(self._module.get_submodule(path)).__name__
+                    return f"The first layer to part is {path} ({kind}){place(value.node.site)}{agreed}."
+            agreed = f"; they agree up to {path}"
+        return f"They part in {self._written.class_name}.forward itself{agreed}."
 
     def _gradients(self, model: Model, feeds: Arrays, result: Any) -> str:
         """Of a seeded mix of the outputs, for each trained weight."""
-        trained = {
-            key: x
-            for key, x in self._written.weights.items()
-            if isinstance(x, Weight) and x.stored.role == "trained"
-        }
+        weights = self._written.weights.items()
+        trained = {key: x for key, x in weights if isinstance(x, Weight) and x.stored.role == "trained"}
         outputs, random = _tensors(result), np.random.default_rng(0)
-        heads = {
-            at: random.standard_normal(x.shape).astype(x.detach().numpy().dtype)
-            for at, x in enumerate(outputs)
-            if x.requires_grad
-        }
-        if not trained or not any(each.is_floating_point() for each in outputs):
+        floats = {at: x for at, x in enumerate(_arrays(result)) if x.dtype.kind == "f"}
+        heads = {at: np.asarray(random.standard_normal(x.shape), x.dtype) for at, x in floats.items()}
+        if not (trained and heads):
             return "There are no gradients to compare."
         try:
-            ours = _our_gradients(
-                model, feeds, {each.stored.value for each in trained.values()}, heads or None
-            )
+            ours = our_gradients(model, feeds, {each.stored.value for each in trained.values()}, heads)
         except Exception as error:  # A hand-written gradient is the user's code.
             return f"Gradients were not compared, as our own backward pass failed: {error}"
         self._module.zero_grad()
+        reached = [at for at in heads if outputs[at].requires_grad]
         try:
             torch.autograd.backward(
-                [outputs[at] for at in heads], [torch.from_numpy(np.asarray(x)) for x in heads.values()]
+                [outputs[at] for at in reached], [torch.from_numpy(heads[at]) for at in reached]
             )
         except RuntimeError as error:
             raise PyTorchFailed(f"in its backward pass, {error}") from None
-        pairs = {
-            key: (x.taken_from(ours[x.stored.value]), self._module.get_parameter(key).grad)
-            for key, x in trained.items()
-            if x.stored.value in ours
-        }
-        gaps = dict(_relative_gaps(pairs))
-        if not any(gaps.values()) and not any(own.any() for own, _ in pairs.values()):
-            return "Every gradient is zero for these inputs, in both."
-        limit, largest = max(GRADIENT_TOLERANCE, 10 * self._tolerance), max(gaps.values(), default=0)
-        if largest <= limit:
-            return f"The gradients of {len(gaps)} weights differ by at most {largest:.2g} relative."
-        self.gradients_disagree = True
-        last = [key for key, gap in gaps.items() if not gap <= limit][-1]
-        return f"The GRADIENTS differ by {largest:.2g} relative, more than {limit:g}. From the output back, first for {last}."
+        pairs = {}
+        for key, weight in trained.items():
+            if weight.stored.value in ours:
+                own, grad = weight.taken_from(ours[weight.stored.value]), self._module.get_parameter(key).grad
+                pairs[key] = own, np.zeros_like(own) if grad is None else grad.to_dense().numpy()
+        remark, agree = judged_gradients(pairs, max(GRADIENT_TOLERANCE, 10 * self._tolerance))
+        self.gradients_disagree |= not agree
+        return remark
 
 
-def _our_gradients(
-    model: Model, feeds: Arrays, wanted: set[Value], heads: Mapping[int, np.ndarray] | None
-) -> dict[Value, np.ndarray]:
-    """`heads` has a gradient by the place of its output. Without any, every float output gets ones."""
-    with model.aside():
-        scope = model.solve({name: array.shape for name, array in feeds.items()})
-        graph = with_true_derivatives(specialize(Graph(model.outputs), scope))
-        tensors = tensors_for(
-            graph, scope, model.arrays | {model.inputs[name]: x for name, x in feeds.items()}
-        )
-        leaves = {value: ND.wrap(tensor) for value, tensor in zip(graph.inputs, tensors) if value in wanted}
-        for each in leaves.values():
-            each.attach_grad()
-        with autograd.record(train_mode=False):
-            given = [
-                leaves[value]._handle if value in leaves else x for value, x in zip(graph.inputs, tensors)
-            ]
-            outputs = program_for(graph).run(given, CPU)
-        heads = heads or {
-            at: np.ones(x.shape, x.dtype) for at, x in enumerate(outputs) if x.dtype.kind == "f"
-        }
-        if taped := {at: head for at, head in heads.items() if outputs[at].source is not None}:
-            seeds = [ND.wrap(Tensor.from_host(each, CPU)) for each in taped.values()]
-            autograd.backward([ND.wrap(outputs[at]) for at in taped], seeds, train_mode=False)
-        return {value: each.grad.asnumpy() for value, each in leaves.items()}
-
-
-def _relative_gaps(pairs: Mapping[str, tuple[np.ndarray, Any]]) -> Iterator[tuple[str, float]]:
-    """A gradient that is zero but for rounding is measured against the others."""
-
-    def size(array: np.ndarray) -> float:
-        return float(np.sqrt(np.mean(np.square(array, dtype="float64")))) if array.size else 0.0
-
-    floor = 1e-3 * max((size(ours[np.isfinite(ours)]) for ours, _ in pairs.values()), default=0)
-    for key, (ours, grad) in pairs.items():
-        theirs = np.zeros_like(ours) if grad is None else grad.to_dense().numpy()
-        finite = np.isfinite(ours)
-        gap = size(ours[finite] - theirs[finite]) / (max(size(ours[finite]), floor) or 1)
-        yield key, gap if np.isfinite(gap) else np.inf
+def _note_output(calls: list[list[np.ndarray]], module: Any, inputs: Any, out: Any) -> None:
+    calls.append(_arrays(out))

@@ -53,7 +53,12 @@ def _items(
     items = []
     for node in every:
         types = [scope.types.get(value) for value in node.outputs]
-        item = {"op": "null", "name": node.name, "inputs": [], "shapes": [x and x.sizes for x in types]}
+        item: dict[str, Any] = {
+            "op": "null",
+            "name": node.name,
+            "inputs": [],
+            "shapes": [x and x.sizes for x in types],
+        }
         if node in own:
             item |= {"op": node.op.name, "attrs": node.op.spelled(), "input_names": list(node.input_names())}
             item["inputs"] = [(places[value.node], value.output) for value in node.inputs]

@@ -133,7 +133,7 @@ def of_block(
     """What `block(*args, **kwargs)` computes in inference. Arguments that are not arrays are frozen.
 
     `is_inner` says that the arguments have already been through a `__call__` of the block's own. With
-    `inlines_functions`, an `autograd.Function` is just its forward. With a `mode`, it is traced afresh in that.
+    `inlines_functions`, an `autograd.Function` is just its forward. A `mode` has it traced afresh.
     """
     arguments = Arguments(block, args, dict(kwargs or {}))
     call = functools.partial(Block.__call__, block) if is_inner else block.__call__

@@ -18,7 +18,8 @@ from ..core.export.sizes import reads_in, reads_only_sizes
 from ..core.ir.graph import Graph
 from ..core.pytorch import files
 from ..core.pytorch.functions import FunctionClass
-from ..core.pytorch.members import Weight
+from ..core.pytorch.lines import Line
+from ..core.pytorch.members import Module, Weight
 from ..core.pytorch.open_shapes import OpenShapes
 from ..core.pytorch.program import Program, program_of
 from ..core.pytorch.retraced import add_training_branch, following_length
@@ -72,7 +73,7 @@ class Translation:
         def varies(guard: Guard) -> bool:
             scopes = self.scope, *self._shapes.others
             courses = (
-                {(sizes_in(s, x.value) or ())[x.axis : x.axis + 1] for s in scopes}
+                {sizes_in(s, x.value)[x.axis : x.axis + 1] for s in scopes}
                 for x in reads_in(guard.expression)
             )
             return any(len(course) > 1 for course in courses)
@@ -145,7 +146,8 @@ def _training_twin(main: Translation) -> tuple[Translation | None, str]:
 
 def _follow_lengths(main: Translation, mode: Mode) -> list[tuple[Sequence[Axis], int]]:
     """Make loops over a size follow the input. Gives the axes that now do, each with another size to try."""
-    shapes, followed, changes = main.source.model.shapes, [], {}
+    shapes, followed = main.source.model.shapes, list[tuple[Sequence[Axis], int]]()
+    changes: dict[Module, list[Line]] = {}
     looked_at = [axis for axis, why in main.fixed.items() if why.startswith("Python looks")]
     for size in {shapes[name][axis]: None for name, axis in looked_at} if not main.source.is_cut else ():
         peers = [(name, axis) for name, axis in main.fixed if shapes[name][axis] == size]
@@ -162,8 +164,8 @@ def _follow_lengths(main: Translation, mode: Mode) -> list[tuple[Sequence[Axis],
             ) and changes.keys().isdisjoint(lines):
                 changes |= lines
                 followed.append((axes, 2 * size + 1))
-    for module, lines in changes.items():
-        module.lines = lines
+    for module, general in changes.items():
+        module.lines = general
     return followed
 
 

@@ -16,7 +16,7 @@ from .forward_methods import array_names
 
 
 class TracedCall:
-    """`guards` are the places of those that the trace gained meanwhile. An array with a value has none here."""
+    """`guards` are the places of those that the trace gained meanwhile. Only traced arrays are listed."""
 
     def __init__(self, trace: Trace, block: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         args, kwargs = ungrouped((tuple(args), dict(kwargs)))

@@ -11,7 +11,8 @@ import sys
 from pathlib import Path
 
 PINNED = Path(__file__).with_name("surface.txt")
-MODULES = """mx autograd callback context gluon gluon.contrib.nn gluon.contrib.rnn gluon.data
+MODULES = """contrib.amp contrib.quantization nd.sparse recordio
+mx autograd callback context gluon gluon.contrib.nn gluon.contrib.rnn gluon.data
 gluon.data.vision gluon.data.vision.transforms gluon.loss gluon.metric gluon.model_zoo.vision gluon.nn
 gluon.rnn gluon.utils image init io kv lr_scheduler metric mod model nd nd.contrib nd.linalg nd.random np
 np.linalg np.random npx onnx operator optimizer random rnn sym sym.contrib test_utils viz"""

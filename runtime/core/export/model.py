@@ -65,8 +65,8 @@ class Model:
         return groups, fixed
 
 
-def sizes_in(scope: Scope, value: Value) -> tuple[int | None, ...] | None:
-    """The shape of a value, which may be inside a loop or a branch."""
+def sizes_in(scope: Scope, value: Value) -> tuple[int | None, ...]:
+    """The shape of a value, which may be inside a loop or a branch; () if it is not known."""
     if value not in scope.types:
-        return next(filter(None, (sizes_in(inner, value) for inner in scope.inner)), None)
-    return scope.types[value].sizes
+        return next(filter(None, (sizes_in(inner, value) for inner in scope.inner)), ())
+    return scope.types[value].sizes or ()

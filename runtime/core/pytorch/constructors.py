@@ -97,7 +97,7 @@ def _advancing(items: Sequence[Any]) -> tuple[int, Make | None]:
     ):
         return 0, None
     changes = set(_changes(items[0], items[1]))
-    pair = changes.pop() if len(changes) == 1 else ()
+    pair: tuple[Any, Any] = changes.pop() if len(changes) == 1 else (None, None)
     if list(map(type, pair)) != [int, int]:
         return 0, None
     general, step, count = _generalized(items[0], items[1]), pair[1] - pair[0], 2

@@ -52,13 +52,17 @@ class MergedClass:
         value = self.parameters.unified(column, key or "layers") if self._can_be_built(column) else None
         if value is None:
             value = self.parameters.parameter({each: column.get(each) for each in self.instances}, key)
-        if not key:
-            return f"super().__init__({f'*{value.text}' if isinstance(value, Name) else written(value).partition('(')[2][:-1]})"
-        is_buffer = isinstance(value, Make) and value.callee == "buffer"
+        if not key:  # The class is itself a container, of these items.
+            items = f"*{value.text}" if isinstance(value, Name) else written(value).partition("(")[2][:-1]
+            return f"super().__init__({items})"
+        if not isinstance(value, Make):
+            return f"self.{key} = {written(value)}"
+        is_buffer = value.callee == "buffer"
         text = written(value.arguments[0].value if is_buffer else value)
-        if isinstance(value, Make) and len(column) < len(self.instances):
+        if len(column) < len(self.instances):
             flags = {each: each in column for each in self.instances}
-            text += f" if {self.parameters.parameter(flags, self._own_name(flags) or f'use_{key}').text} else None"
+            flag = self.parameters.parameter(flags, self._own_name(flags) or f"use_{key}")
+            text += f" if {flag.text} else None"
         return f"self.register_buffer({key!r}, {text})" if is_buffer else f"self.{key} = {text}"
 
     def _can_be_built(self, column: Column) -> bool:

@@ -127,10 +127,10 @@ class Modules:
         """What is read later, and what the block returned."""
         inner = list(walk(statements))
         made, end = dict.fromkeys(x for each in inner for x in each.targets), self._positions[inner[-1]]
-        returned = [x for value in call.results if (x := self._parts.get(value)) in made]
+        parts = map(self._parts.get, call.results)
+        returned = [each for each in parts if isinstance(each, Local) and each in made]
         kept = returned if call.owner.kind in ("written", "composite") else []
-        needed = [x for x in (*returned, *made) if x in kept or self._last_reads.get(x, 0) > end]  # type: ignore[arg-type]
-        return list(dict.fromkeys(needed))  # type: ignore[arg-type]
+        return list({x: None for x in (*returned, *made) if x in kept or self._last_reads.get(x, 0) > end})
 
     def _inputs(self, call: Call, body: Sequence[Statement]) -> list[Local]:
         made = {local for each in walk(body) for local in each.targets}

@@ -23,8 +23,8 @@ _PRIVATE_MEMBERS = re.compile(
     r"|_(parameters|buffers|modules|version|apply|get_name|named_members|non_persistent_buffers_set)"
 )
 # What generated code mentions, and the letters that linters take for digits.
-_MENTIONED = """F Path ValueError abs ctx enumerate int isinstance len list load load_model math max min nn range
-reversed round self staticmethod sum super torch tuple zip l I O _"""
+_MENTIONED = """F Path ValueError abs bool ctx enumerate float int isinstance len list load load_model math
+max min nn range reversed round self slice staticmethod sum super torch tuple zip l I O _"""
 
 
 def identifier(text: str, fallback: str) -> str:

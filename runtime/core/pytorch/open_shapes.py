@@ -27,7 +27,7 @@ class OpenShapes:
     def type_of(self, value: Value) -> tuple[tuple[int, ...], np.dtype]:
         """The best guess at the shape and dtype of a value that cannot be written."""
         found = self.scope.types.get(value)
-        shape = tuple(1 if size is None else size for size in sizes_in(self.scope, value) or ())
+        shape = tuple(1 if size is None else size for size in sizes_in(self.scope, value))
         return shape, np.dtype(found and found.dtype.value or "float32")
 
     def of(self, node: Node, call: Call, tensors: Mapping[Value, Tensor]) -> tuple[Extent, ...]:
@@ -50,4 +50,4 @@ class OpenShapes:
 
     def _courses(self, value: Value) -> list[tuple[int | None, ...]]:
         """For each axis, its size in every scope."""
-        return list(zip(*(sizes_in(scope, value) or () for scope in (self.scope, *self.others))))
+        return list(zip(*(sizes_in(scope, value) for scope in (self.scope, *self.others))))

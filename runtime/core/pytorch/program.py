@@ -35,7 +35,7 @@ class Program:
 def program_of(
     model: Model, outline: Outline, shapes: OpenShapes, functions: dict[FunctionClass, str]
 ) -> Program:
-    """Raises Unsupported, naming every node that cannot be written. Hand-written gradients go to `functions`."""
+    """Raises Unsupported, naming every node that cannot be written. It adds its classes to `functions`."""
     b = Translator(outline, shapes, functions)
     parameters, defaults = _entry(b, shapes)
     b.translate_all()
@@ -55,7 +55,7 @@ def program_of(
 
 def _entry(b: Translator, shapes: OpenShapes) -> tuple[list[Local], list[str]]:
     """`forward` takes what the block was called with. Arguments that are not arrays can only be the same."""
-    values, parameters, defaults = iter(b.outline.inputs), [], []
+    values, parameters, defaults = iter(b.outline.inputs), list[Local](), list[str]()
 
     def take(local: Local, skeleton: Any) -> None:
         if skeleton is SLOT:

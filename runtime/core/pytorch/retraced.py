@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from . import names
 from .lines import Line, Piece
-from .members import Layer, Member, Module
+from .members import Layer, Member, Module, Weight
 from .variants import aligned, branched
 
 Pairs = dict[Module, Module]
@@ -35,11 +35,13 @@ def _pairs(own: Module, other: Module) -> Iterator[tuple[Module, Module]]:
 
 
 def _identity(member: Member) -> object:
+    """Equal for the same layer or array in two traces."""
     if isinstance(member, Layer):
-        return member.make, [
-            getattr(each, "stored", None) and each.stored.name for each in member.weights.values()
-        ]  # type: ignore[union-attr]
-    return member if isinstance(member, Module) else (member.shape, member.stored.array.tobytes())
+        return member.make, [each.stored.name for each in member.weights.values() if isinstance(each, Weight)]
+    if isinstance(member, Weight):
+        stored = member.stored
+        return member.shape, stored.array.tobytes() if stored.role == "buffer" else stored.name
+    return member
 
 
 def _paired(own: Module, other: Module) -> Pairs | None:

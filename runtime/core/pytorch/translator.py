@@ -160,7 +160,7 @@ class Translator:
         return Tensor(parts[0], example, np.dtype(dtype), self, is_static)
 
     def emit(self, form: Form, code: Any, *targets: Local) -> Statement:
-        site = self.node and self.node.site
+        site = self.node.site if self.node else None
         self.statements.append(Statement(form, targets, parts_of(code), self.call, self.node, site))
         return self.statements[-1]
 

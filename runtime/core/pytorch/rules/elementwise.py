@@ -209,8 +209,10 @@ def _combined(b: Translator, op: Any, x: Any, y: Any, dtype: np.dtype) -> Code:
 
 
 def _is_sigmoid_of(y: Tensor, x: Tensor) -> bool:
-    op, inputs = y.made_by or (None, [None])
-    return op is not None and "sigmoid" in (op.name, getattr(op, "act_type", None)) and inputs[0] is x
+    if y.made_by is None:
+        return False
+    op, inputs = y.made_by
+    return "sigmoid" in (op.name, getattr(op, "act_type", None)) and inputs[0] is x
 
 
 @rule(_family(Broadcasting))
