@@ -66,9 +66,7 @@ def outcome(zoo, name, expected, compares, folder):
     net, inputs = built(zoo, name, compares)
     request = {"output": "model.py", "compares": compares, "tolerance": 1e-4}
     try:
-        report, contents = to_pytorch(
-            sources.of_block(net, inputs, inlines_functions=False), request, grouping_of
-        )
+        report, contents = to_pytorch(sources.of_block(net, inputs, for_training=True), request, grouping_of)
     except Unsupported as error:
         return {"outcome": "refused", "why": str(error)}
     source, differences = contents["model.py"], report.get("differences", [])

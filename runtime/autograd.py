@@ -17,6 +17,7 @@ from .core.ir.graph import Node, Value, Variable
 from .core.ops import foreign
 from .core.policy import permits
 from .core.state import state
+from .core.trace.eager_code import autograd_scope
 from .frontend.facade import Facade, is_facade
 from .frontend.namespace import Namespace, namespace_for
 
@@ -59,19 +60,19 @@ def set_training(train_mode: bool) -> bool:
 
 def record(train_mode: bool = True) -> AbstractContextManager[None]:
     watch.recording_begins()
-    return state.using(taping=True, training=bool(train_mode))
+    return autograd_scope(taping=True, training=bool(train_mode))
 
 
 def pause(train_mode: bool = False) -> AbstractContextManager[None]:
-    return state.using(taping=False, training=bool(train_mode))
+    return autograd_scope(taping=False, training=bool(train_mode))
 
 
 def train_mode() -> AbstractContextManager[None]:
-    return state.using(training=True)
+    return autograd_scope(training=True)
 
 
 def predict_mode() -> AbstractContextManager[None]:
-    return state.using(training=False)
+    return autograd_scope(training=False)
 
 
 def _listed(arrays: Any) -> list[Any]:

@@ -45,6 +45,8 @@ def pytorch_lines(report: dict[str, Any], output: Path) -> Iterator[str]:
 
 
 def _verdict(report: dict[str, Any], target: str) -> Iterator[str]:
+    for name in report["dropped"]:
+        yield f"  The loss {name} is left out, as it needs a label. To keep it, give the label's --shape."
     if "not_run" in report:
         yield f"Nothing was compared, as {report['not_run']}"
     if "differences" not in report:

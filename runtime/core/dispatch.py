@@ -19,6 +19,7 @@ from .ops.unary import BlockGrad
 from .policy import permits, refuses
 from .record import Site, birthplace, here
 from .state import state
+from .trace.eager_code import EagerCode
 from .trace.traced import Traced
 from .trace.tracer import add_node, assign, value_of
 from .watch import data_watch
@@ -138,7 +139,8 @@ def write(target: Handle, source: Handle) -> None:
 def _write_in_trace(target: Traced, source: Handle) -> None:
     chain = list(target.chain())
     _check_write_in_body(chain[-1].born)
-    if chain[-1].is_borrowed:
+    eager, before = EagerCode.current(), chain[-1]._value
+    if chain[-1].is_borrowed and not eager:
         need_value(target, "writing to a parameter")
     is_detached = any(isinstance(each.view_op, BlockGrad) for each in chain[:-1])
     if state.trace is not None and is_detached:
@@ -146,6 +148,8 @@ def _write_in_trace(target: Traced, source: Handle) -> None:
     elif state.trace is not None and any(each.is_sealed for each in chain):
         state.trace.cannot_follow(_SHARED_BY_BODY)
     assign(target, value_of(source))
+    if chain[-1].is_borrowed and eager:
+        eager.write(before, chain[-1]._value)
 
 
 def before_write(target: Tensor, sources: Sequence[Tensor] = ()) -> None:

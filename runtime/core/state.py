@@ -34,7 +34,10 @@ class ThreadState(threading.local):
     callers: Any = None  # the Callers of the loader that is at work
     depth = 0  # how many block calls are open
     user_op: str | None = None  # the user's own op that is running
-    traces_for_export = False  # a trace stands for what the blocks do eagerly
+    eager_code: Any = None  # the EagerCode of a trace that stands for what the blocks do eagerly
+    chosen_modes: dict[
+        str, Any
+    ] = {}  # in such a trace, those that its code has entered; never changed in place
     inlines_functions = False  # a trace is for inference only, and looks inside an autograd.Function
     on_model_call: Any = None  # what is told of each outermost call of a block or a Module
     names: Any = None  # the NameManager of the innermost `with`

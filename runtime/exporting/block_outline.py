@@ -63,7 +63,11 @@ class BlockOutline:
         self._source, self._trace, self._scope = source, source.trace, scope
         every = [node for node in self._trace.finished.nodes if not node.is_variable]
         inner = set(_nested(every))
-        outer = [*source.model.outputs, *(Value(node) for node in every if node not in inner)]
+        outer = [
+            *source.model.outputs,
+            *self._trace.updates,
+            *(Value(node) for node in every if node not in inner),
+        ]
         reached = postorder(outer)
         self._nodes = sorted((node for node in reached if not node.is_variable), key=lambda node: node.id)
         self._variables = [node for node in reached if node.is_variable and node.binding is not None]
@@ -97,7 +101,16 @@ class BlockOutline:
         parameters = [Parameter(*each) for each in named]
         placed = self._placed(guards, calls)
         return Outline(
-            self._root, nodes, calls, stored, parameters, finished.inputs, result, placed, functions
+            self._root,
+            nodes,
+            calls,
+            stored,
+            parameters,
+            finished.inputs,
+            result,
+            placed,
+            self._trace.updates,
+            functions,
         )
 
     def _owner(self, block: Any) -> Owner:
@@ -164,6 +177,7 @@ class BlockOutline:
     def _stored(self) -> dict[Value, Stored]:
         device, model = self._trace.arguments.device, self._source.model
         states = {value for node in self._nodes for value in auxiliary_inputs(node)}
+        states |= self._trace.updates.keys()
         attributes = {value for owner in self._owners.values() for value in owner.arrays.values()}
         found, constants = {}, dict[Any, Stored]()
         for node in self._variables:

@@ -7,10 +7,10 @@ from typing import Any
 
 from ..core import record
 from ..core.errors import BadArgument, MXNetError, ShapeConflict, Unsupported
-from ..core.export.loss_heads import without_labels
+from ..core.export.loss_heads import without_labels, without_losses
 from ..core.formats.files import replacing, together
 from ..core.ir.dtypes import as_dtype
-from ..core.ir.graph import Graph
+from ..core.ir.graph import Graph, Value
 from ..core.shapes.scope import as_declared
 from . import sources
 from .cuts import advice_on_sampling, cut_at
@@ -49,14 +49,18 @@ def carry_out(
     except (MXNetError, OSError) as error:
         lost = getattr(error, "fields", {}).get("input")
         return {"wrong": f"{error}. Give it as --shape {lost}=SIZES." if lost else str(error)}
-    return report | {"model": name}
+    return report | {"model": name, "dropped": list(source.dropped)}
 
 
 def checkpoint_source(
     graph: Graph, arrays: sources.Arrays, shapes: Mapping[str, Any], dtypes: Mapping[str, str]
 ) -> sources.Source:
     """An input without a shape has the one that the file declares, or one of which every guess is free."""
-    read = {value.name for value in without_labels(graph).inputs}
+
+    def is_known(value: Value) -> bool:
+        return value.name in {*shapes, *arrays} or is_weight(graph, value)
+
+    read = {value.name for value in without_losses(without_labels(graph), is_known).inputs}
     inputs = {
         value.name: value for value in graph.inputs if value.name in read and not is_weight(graph, value)
     }

@@ -24,8 +24,8 @@ from . import sources
 class Calls:
     """The latest arguments of each outermost block, and of each Module, from now on in this thread."""
 
-    def __init__(self, inlines_functions: bool) -> None:
-        self._inlines_functions = inlines_functions
+    def __init__(self, for_training: bool) -> None:
+        self._for_training = for_training
         self._latest: dict[int, tuple[Any, Sequence[Any], Mapping[str, Any]]] = {}
         state.on_model_call = self._note
 
@@ -72,10 +72,10 @@ class Calls:
             return dataclasses.replace(source, frozen=model._fixed_names)
         if shapes:
             arrays = [_array(shape, dtypes.get(each)) for each, shape in shapes.items()]
-            return sources.of_block(model, arrays, inlines_functions=self._inlines_functions)
+            return sources.of_block(model, arrays, for_training=self._for_training)
         if args is None:
             raise BadArgument(f"the script never calls {name}; give the shape of each input with --shape")
-        return sources.of_block(model, args, kwargs, is_inner=True, inlines_functions=self._inlines_functions)
+        return sources.of_block(model, args, kwargs, is_inner=True, for_training=self._for_training)
 
 
 def _array(shape: tuple[int, ...], dtype: str | None) -> Any:

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -27,9 +27,7 @@ from ..core.trace.trees import leaves_of, unflatten
 from .comparing import Difference, difference, settled
 from .gradients import GRADIENT_TOLERANCE, judged_gradients, our_gradients
 from .sources import Arrays, Source, run_graph
-
-if TYPE_CHECKING:
-    from .to_pytorch import Translation
+from .translation import Translation
 
 torch: Any = importlib.import_module("torch")
 
@@ -87,6 +85,11 @@ def _draws(graph: Graph) -> bool:
     )
 
 
+def _our_results(source: Source, feeds: Arrays) -> list[np.ndarray]:
+    """A block that changes its own state is run as its graph, which leaves that as it was exported."""
+    return run_graph(source.model, feeds) if source.trace and source.trace.updates else source.run(feeds)
+
+
 def _arrays(result: Any) -> list[np.ndarray]:
     return [each.detach().numpy() for each in _tensors(result)]
 
@@ -117,7 +120,7 @@ class _Check:
                 source = (
                     main.retraced(other, None) if any(each in followed for each in chosen) else main.source
                 )
-                ours = source.run(feeds := main.feeds(other))
+                ours = _our_results(source, feeds := main.feeds(other))
             except Exception:  # The model is the user's code, and values may not suit new sizes.
                 untried += ["axis {1} of {0}".format(*chosen[0][0][0])] * (len(chosen) == 1)
                 continue
@@ -128,14 +131,19 @@ class _Check:
 
     def _run(self, module: Any, feeds: Arrays) -> Any:
         skeleton = [each.skeleton for each in self._main.outline.parameters]
+        buffers = [(each, dict(each.named_buffers(recurse=False))) for each in module.modules()]
         try:
             return module(*unflatten(skeleton, [torch.from_numpy(np.array(each)) for each in feeds.values()]))
         except Exception as error:
             raise PyTorchFailed(f"{type(error).__name__}: {error}") from None
+        finally:
+            for each, held in buffers:
+                for name, buffer in held.items():
+                    setattr(each, name, buffer)
 
     def _compared(self, source: Source, feeds: Arrays, ours: list[np.ndarray] | None = None) -> Difference:
         model, shapes = source.model, {name: array.shape for name, array in feeds.items()}
-        ours, result = source.run(feeds) if ours is None else ours, self._run(self._module, feeds)
+        ours, result = _our_results(source, feeds) if ours is None else ours, self._run(self._module, feeds)
         found = difference(
             shapes, [value.name for value in model.outputs], ours, _arrays(result), self.is_random
         )

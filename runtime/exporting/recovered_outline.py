@@ -25,6 +25,7 @@ _SHORT_NAMES = {
     "GroupNorm": "norm",
 }
 MAX_PORTS = 4  # inputs, or outputs, of a recovered class
+_UNNAMED_JOIN = re.compile(r"(_plus|elemwise_add|elementwisesum|add_n|broadcast_add|concat)\d+")
 _CLASS_NAMES = {"residual": "ResidualUnit", "branches": "Branches", "step": "Cell"}
 
 
@@ -50,7 +51,7 @@ def _items(
     own = set(nodes)
     every = list(dict.fromkeys(each for node in nodes for each in (*(x.node for x in node.inputs), node)))
     places = {node: place for place, node in enumerate(every)}
-    items = []
+    items: list[dict[str, Any]] = []
     for node in every:
         types = [scope.types.get(value) for value in node.outputs]
         item: dict[str, Any] = {
@@ -62,6 +63,10 @@ def _items(
         if node in own:
             item |= {"op": node.op.name, "attrs": node.op.spelled(), "input_names": list(node.input_names())}
             item["inputs"] = [(places[value.node], value.output) for value in node.inputs]
+            if len(node.inputs) > 1 and _UNNAMED_JOIN.fullmatch(node.name):  # It ends the unit that feeds it.
+                feeding = (items[place]["name"] for place, _ in sorted(item["inputs"], reverse=True))
+                prefix = max((name.rpartition("_")[0] for name in feeding), key=lambda each: each.count("_"))
+                item["name"] = f"{prefix}_{node.name.replace('_', '')}"
         else:
             item["role"] = "parameter" if Value(node) in weights else "input"
         items.append(item)

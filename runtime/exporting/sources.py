@@ -7,7 +7,6 @@ import dataclasses
 import functools
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -17,30 +16,28 @@ from .. import autograd
 from ..core import record
 from ..core.devices import CPU
 from ..core.eager.tensor import Tensor
-from ..core.errors import BadArgument, MXNetError, ShapeConflict, Unsupported, suggestion
+from ..core.errors import BadArgument, ShapeConflict, Unsupported, suggestion
 from ..core.execute.run import program_for
 from ..core.export.axes import Shapes
-from ..core.export.loss_heads import without_labels
+from ..core.export.loss_heads import without_labels, without_losses
 from ..core.export.model import Model
 from ..core.formats import params as param_files
 from ..core.ir.dtypes import FLOAT32
 from ..core.ir.graph import Graph, Node, Value
-from ..core.ops.foreign import Function
 from ..core.passes.specialize import specialize
-from ..core.record.sites import site_of_error
 from ..core.shapes.cells import shape_text
 from ..core.shapes.scope import Declaration, Scope, as_declared, solve
 from ..core.state import state
 from ..core.trace.plan import FinishedTrace
-from ..core.trace.tracer import TraceAbandoned
 from ..core.trace.trees import unflatten
 from ..frontend.namespace import namespace_for
 from ..gluon import calls
 from ..gluon.base_block import Block
-from ..gluon.cached import Arguments, trace_block
+from ..gluon.cached import Arguments
 from ..gluon.hybrid_block import HybridBlock
 from ..gluon.symbol_block import SymbolBlock
 from .examples import is_weight
+from .tracing import Calling, trace_of
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -58,6 +55,7 @@ class BlockTrace:
     solve_unguarded: Callable[[Shapes], Scope]
     again: Callable[[Arrays, Mode | None], Source]
     is_training: bool
+    updates: Mapping[Value, Value]  # the new value of each variable that its code assigns to
 
 
 @dataclass(frozen=True)
@@ -75,51 +73,7 @@ class Source:
     trace: BlockTrace | None = None
     is_cut: bool = False
     frozen: Collection[str] = ()
-
-
-class _Calling(HybridBlock):
-    """Lets any callable be traced."""
-
-    def __init__(self, call: Callable[..., Any]) -> None:
-        super().__init__(prefix="")
-        self._call = call
-
-    def forward(self, *args: Any, **kwargs: Any) -> Any:
-        return self._call(*args, **kwargs)
-
-
-def _trace_of(
-    block: Any, traceable: HybridBlock, arguments: Arguments, is_fresh: bool, inlines_functions: bool
-) -> FinishedTrace:
-    """Unless it `is_fresh`, a hybridized block's own trace, since that is what it runs."""
-
-    def afresh() -> Any:
-        with state.using(traces_for_export=True):
-            finished, scope = trace_block(traceable, arguments.signature(), arguments.tensors)
-        finished.plan(scope, arguments.device, None)  # It sizes and initializes deferred parameters.
-        return finished
-
-    def trace(*ignored: Any) -> Any:
-        cached = None if is_fresh else traceable._cached
-        finished = afresh() if cached is None or cached.needs_values else cached.plan(traceable, arguments)[0]
-        if inlines_functions and any(isinstance(node.op, Function) for node in finished.nodes):
-            with suppress(TraceAbandoned, MXNetError), state.using(inlines_functions=True):
-                return afresh()
-        return finished
-
-    try:
-        return calls.call(traceable, trace, (), {})
-    except TraceAbandoned as abandoned:
-        first: BaseException = abandoned
-        while isinstance(first.__context__, TraceAbandoned):
-            first = first.__context__
-        site = site_of_error(first)
-        raise Unsupported(
-            f"cannot export {type(block).__name__}: it reads a value{f' at {site}' if site else ''},"
-            " so it has no graph. Use ops there, such as where, cond or while_loop.",
-            made=site,
-            sites=[site],
-        ) from None
+    dropped: Sequence[str] = ()  # losses that are left out, with the labels that they need
 
 
 def of_block(
@@ -127,20 +81,20 @@ def of_block(
     args: Sequence[Any],
     kwargs: Mapping[str, Any] | None = None,
     is_inner: bool = False,
-    inlines_functions: bool = True,
+    for_training: bool = False,
     mode: Mode | None = None,
 ) -> Source:
     """What `block(*args, **kwargs)` computes in inference. Arguments that are not arrays are frozen.
 
-    `is_inner` says that the arguments have already been through a `__call__` of the block's own. With
-    `inlines_functions`, an `autograd.Function` is just its forward. A `mode` has it traced afresh.
+    `is_inner` says that the arguments have already been through a `__call__` of the block's own. Unless it
+    is `for_training`, an `autograd.Function` is just its forward. A `mode` has it traced afresh.
     """
     arguments = Arguments(block, args, dict(kwargs or {}))
     call = functools.partial(Block.__call__, block) if is_inner else block.__call__
     is_direct = isinstance(block, HybridBlock) and (is_inner or type(block).__call__ is Block.__call__)
     with autograd.record() if mode == "record" else autograd.pause(train_mode=mode == "train"):
-        traceable = block if is_direct else _Calling(call)
-        finished = _trace_of(block, traceable, arguments, mode is not None, inlines_functions)
+        traceable = block if is_direct else Calling(call)
+        finished, updates = trace_of(block, traceable, arguments, mode is not None, for_training)
     inputs = {value.name: value for value in finished.inputs}
     declarations, device = arguments.signature().declarations, arguments.device
     listed = {param: name for name, param in block.collect_params().items()}
@@ -169,7 +123,7 @@ def of_block(
 
     def again(arrays: Arrays, mode: Mode | None) -> Source:
         args, kwargs = as_arguments(arrays)
-        return of_block(block, args, kwargs, is_inner, inlines_functions, mode)
+        return of_block(block, args, kwargs, is_inner, for_training, mode)
 
     outputs = finished.graph.outputs[: len(finished.graph.outputs) - len(finished.written)]
     if not outputs:
@@ -179,9 +133,8 @@ def of_block(
     model = Model(outputs, inputs, shapes, weights, functools.partial(solved, finished), finished.guards)
     unguarded = copy.copy(finished)
     unguarded.guards = []
-    trace = BlockTrace(
-        block, arguments, finished, functools.partial(solved, unguarded), again, mode in ("train", "record")
-    )
+    solve_unguarded, is_training = functools.partial(solved, unguarded), mode in ("train", "record")
+    trace = BlockTrace(block, arguments, finished, solve_unguarded, again, is_training, updates)
     return Source(model, run, examples, isinstance(block, SymbolBlock), trace)
 
 
@@ -199,7 +152,8 @@ def of_symbol(
     names = [value.name for value in graph.inputs]
     if stray := next((name for name in shapes if name not in names), None):
         raise BadArgument(f"the graph has no input {stray!r}.{suggestion(stray, names)}", argument=stray)
-    graph = without_labels(merged_by_name(graph))
+    whole = without_labels(merged_by_name(graph))
+    graph = without_losses(whole, lambda value: value.name in {*shapes, *arrays} or is_weight(whole, value))
     variables = {value.name: value for value in graph.inputs}
     shapes = {name: shape for name, shape in shapes.items() if name in variables}
     weights = {
@@ -231,7 +185,8 @@ def of_symbol(
         return scope
 
     model = Model(graph.outputs, {name: variables[name] for name in shapes}, dict(shapes), weights, solved)
-    return Source(model, functools.partial(run_graph, model), examples or {}, True)
+    dropped = [value.name for value in whole.outputs if value not in graph.outputs]
+    return Source(model, functools.partial(run_graph, model), examples or {}, True, dropped=dropped)
 
 
 def run_graph(model: Model, given: Arrays) -> list[np.ndarray]:

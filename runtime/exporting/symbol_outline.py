@@ -35,7 +35,9 @@ def completed(source: Source) -> tuple[Source, bool]:
     shapes |= {name: others[name] for name in data_inputs(graph, arrays) if name in others}
     dtypes = {value.name: types[value].dtype.value for value in graph.inputs}
     whole = of_symbol(graph, arrays, shapes, dtypes, source.examples)
-    return dataclasses.replace(whole, frozen=source.frozen, is_cut=source.is_cut), bool(invented)
+    return dataclasses.replace(
+        whole, frozen=source.frozen, is_cut=source.is_cut, dropped=source.dropped
+    ), bool(invented)
 
 
 def symbol_outline(source: Source, scope: Scope, recover: Recover) -> Outline:

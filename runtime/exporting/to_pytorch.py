@@ -2,115 +2,34 @@
 
 from __future__ import annotations
 
-import dataclasses
 import importlib.util
 import os
+import random
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from ..core.eager.tensor import Tensor
-from ..core.errors import Unsupported
-from ..core.export.axes import Axis, Group, Shapes, free_axes, resized
+from ..core.export.axes import Axis, resized
 from ..core.export.loss_heads import LOSS_HEADS
-from ..core.export.model import Model, sizes_in
-from ..core.export.refusals import Refusal
-from ..core.export.sizes import reads_in, reads_only_sizes
 from ..core.ir.graph import Graph
 from ..core.pytorch import files
-from ..core.pytorch.functions import FunctionClass
 from ..core.pytorch.lines import Line
 from ..core.pytorch.members import Module, Weight
-from ..core.pytorch.open_shapes import OpenShapes
-from ..core.pytorch.program import Program, program_of
 from ..core.pytorch.retraced import add_training_branch, following_length
-from ..core.shapes.scope import Scope
-from ..core.trace.plan import GuardFailed
-from ..core.trace.tracer import Guard
-from ..core.trace.trees import SLOT
-from .block_outline import BlockOutline
-from .comparing import example_for, usual_tolerance
+from .comparing import usual_tolerance
 from .recovered_outline import Recover
-from .sources import Arrays, Mode, Source
-from .symbol_outline import completed, multiplier, symbol_outline
+from .sources import Mode, Source
+from .symbol_outline import completed, multiplier
+from .translation import Translation
 
 MAX_LISTED = 3
 
 
-class Translation:
-    """One Source as a Program. `groups` are the input axes that can change without another trace."""
-
-    def __init__(self, source: Source, recover: Recover, functions: dict[FunctionClass, str]) -> None:
-        self.source, self._recover, self._functions = source, recover, functions
-        self._failed: list[Guard] = []
-        with source.model.aside():
-            self.scope = source.model.solved_example()
-            self.groups, self.fixed = dataclasses.replace(
-                source.model, solve=self._noting_failures
-            ).free_axes()
-            self._shapes = OpenShapes(self.scope, [group.scope for group in self._unguarded_groups()])
-            if source.trace:
-                self.outline = BlockOutline(source, self.scope).outline(self._guards(), recover)
-            else:
-                self.outline = symbol_outline(source, self.scope, recover)
-        self.program = self._program(source.model, self.outline.result)
-
-    def _noting_failures(self, shapes: Shapes) -> Scope:
-        try:
-            return self.source.model.solve(shapes)
-        except GuardFailed as failed:
-            self._failed.append(failed.guard)
-            raise
-
-    def _unguarded_groups(self) -> list[Group]:
-        if not self._failed or not self.source.trace:
-            return self.groups
-        axes = [axis for group in self.groups for axis in group.axes] + list(self.fixed)
-        return free_axes(self.source.model.shapes, sorted(axes), self.source.trace.solve_unguarded)[0]
-
-    def _guards(self) -> list[Guard]:
-        """Those that some other input could fail. A look at a size that the weights decide needs no check."""
-
-        def varies(guard: Guard) -> bool:
-            scopes = self.scope, *self._shapes.others
-            courses = (
-                {sizes_in(s, x.value)[x.axis : x.axis + 1] for s in scopes}
-                for x in reads_in(guard.expression)
-            )
-            return any(len(course) > 1 for course in courses)
-
-        guards = [guard for guard in self.source.model.guards if reads_only_sizes(guard.expression)]
-        return [guard for guard in guards if any(guard is each for each in self._failed) or varies(guard)]
-
-    def _program(self, model: Model, result: Any) -> Program:
-        try:
-            with model.aside():
-                return program_of(
-                    model, dataclasses.replace(self.outline, result=result), self._shapes, self._functions
-                )
-        except Refusal as refusal:
-            raise Unsupported(f"cannot export: {refusal}") from None
-
-    def written(self, has_weights: bool = True) -> files.Written:
-        return files.written(self.program.root, self._functions, has_weights)
-
-    def written_for(self, model: Model) -> files.Written:
-        """The same, with other outputs."""
-        return files.written(self._program(model, (SLOT,) * len(model.outputs)).root, self._functions, True)
-
-    def feeds(self, shapes: Shapes) -> Arrays:
-        model, graph = self.source.model, Graph(self.source.model.outputs)
-        types = {name: self.scope.types[value].dtype.value for name, value in model.inputs.items()}
-        return {
-            name: example_for(self.source, graph, name, x, shapes[name], types[name])
-            for name, x in model.inputs.items()
-        }
-
-    def retraced(self, shapes: Shapes, mode: Mode | None) -> Source:
-        assert self.source.trace
-        return self.source.trace.again(self.feeds(shapes), mode)
-
-    def of(self, source: Source) -> Translation:
-        return Translation(source, self._recover, self._functions)
+def _python_draws() -> object:
+    """Changes when Python's or NumPy's global generator is used."""
+    return random.getstate(), np.random.get_state()[1].tobytes(), np.random.get_state()[2]  # type: ignore[index]
 
 
 def _steps(source: Source) -> list[object]:
@@ -121,6 +40,7 @@ def _steps(source: Source) -> list[object]:
     ]
     return [
         len(graph.outputs),
+        source.trace and len(source.trace.updates),
         *constants,
         *((x.op.name, x.op.spelled(), len(x.inputs)) for x in graph.nodes),
     ]
@@ -132,7 +52,9 @@ def _training_twin(main: Translation) -> tuple[Translation | None, str]:
     modes: tuple[Mode, ...] = ("record", "train") if main.source.trace and not main.source.is_cut else ()
     for mode in modes:
         try:
-            steps = _steps(source := main.retraced(shapes, mode))
+            draws, steps = _python_draws(), _steps(source := main.retraced(shapes, mode))
+            if draws != _python_draws():
+                return None, "it draws random numbers outside MXNet"
             is_same = steps == _steps(main.source) or steps == _steps(main.retraced(shapes, "predict"))
             if is_same and not main.outline.functions:
                 break

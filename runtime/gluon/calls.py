@@ -120,7 +120,7 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
                 given = [] if symbols else [each._handle for each in arrays]
                 activations.block_entered(block, frame, dict(zip(input_names(len(given)), given)))
             if (trace := state.trace) is not None:
-                frame.traced = TracedCall(trace, block, args, kwargs)
+                frame.traced = TracedCall(trace, frame, block, args, kwargs)
             if symbols and block._wants_arrays():
                 out = _call_with_arrays(body, args, kwargs, frame, symbols)
             else:

@@ -23,6 +23,7 @@ from ..core.memo import per_class
 from ..core.policy import permits, refuses
 from ..core.state import state
 from ..core.trace.deferred import resolve_weights
+from ..core.trace.eager_code import EagerCode
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import TraceAbandoned
 from ..core.watch import reads
@@ -218,9 +219,8 @@ class HybridBlock(Block):
         params = {key: symbols.wrap(Traced(param._value)) for key, param in self._reg_params.items()}
         for each in params.values():
             each._handle.is_borrowed = True
-        if state.traces_for_export and not self._active:  # Eagerly, an overridden `data` may drop weights.
-            own = {key: x for key, x in self._reg_params.items() if type(x).data is not Parameter.data}
-            params |= {key: symbols.wrap(param.data()._handle) for key, param in own.items()}
+        if EagerCode.current():  # An overridden `data` may drop weights, and the values may have changed.
+            params = {key: symbols.wrap(param.data()._handle) for key, param in self._reg_params.items()}
         with self.name_scope():
             self._check_style()
             return self.hybrid_forward(symbol, *args, **kwargs, **params)

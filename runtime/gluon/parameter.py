@@ -34,7 +34,9 @@ from ..core.shapes.cells import Type, shape_text
 from ..core.shapes.scope import Declaration
 from ..core.sparse.arrays import DENSE, ROW_SPARSE, Sparse, as_stype, check_stype, retained
 from ..core.state import state
+from ..core.trace.eager_code import EagerCode
 from ..core.trace.traced import Traced
+from ..core.trace.tracer import value_of
 from ..frontend.array import Array
 from ..frontend.namespace import ND, NP, default_arrays, namespace_for
 from ..frontend.storage import host_view
@@ -314,6 +316,9 @@ class Parameter(PrivateNames):
         self._identity.change("loaded", source or None)
 
     def set_data(self, data: Any) -> None:
+        if (eager := EagerCode.current()) and type(getattr(data, "_handle", None)) is Traced:
+            eager.write(self._value, value_of(data._handle))
+            return
         host = host_view(data) if isinstance(data, Array) else np.asarray(data)
         self._learn(host.shape)
         if self._deferred_init:
@@ -381,7 +386,8 @@ class Parameter(PrivateNames):
     def data(self, ctx: Context | None = None, device: Context | None = None) -> Any:
         """Its array. Inside a trace, an array that stands for it."""
         if (state.trace is not None or state.symbolic) and not refuses("array-in-trace"):
-            handle = Traced(self._value)
+            eager = state.eager_code
+            handle = Traced(eager.written.get(self._value, self._value) if eager else self._value)
             handle.is_borrowed = True
             return self._arrays_here().wrap(handle)
         return self._arrays_here().wrap(self._stored(ctx or device))

@@ -6,7 +6,9 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..core.dialect import dialect
 from ..core.ir.graph import Value
+from ..core.record import Frame
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import Trace
 from ..core.trace.trees import leaves_of
@@ -18,17 +20,27 @@ from .forward_methods import array_names
 class TracedCall:
     """`guards` are the places of those that the trace gained meanwhile. Only traced arrays are listed."""
 
-    def __init__(self, trace: Trace, block: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+    def __init__(
+        self, trace: Trace, frame: Frame, block: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> None:
         args, kwargs = ungrouped((tuple(args), dict(kwargs)))
         pairs = zip(array_names(type(block), args, kwargs), _values((args, kwargs)))
         self.block = weakref.ref(block)
         self.arguments = [(name, value) for name, value in pairs if value]
+        outer = frame.parent and frame.parent.traced
+        self.is_hybridized = runs_as_graph(block) or bool(outer and outer.is_hybridized)
         self.results: list[Value] = []
         self.guards = range(len(trace.guards), len(trace.guards))
 
     def returned(self, trace: Trace, out: Any) -> None:
         self.results = [value for value in _values(ungrouped(out)) if value]
         self.guards = range(self.guards.start, len(trace.guards))
+
+
+def runs_as_graph(block: Any) -> bool:
+    """Under 1.x rules, a hybridized block that defines `forward` still runs eagerly when it is outermost."""
+    is_active = getattr(block, "_active", False) and not (block._cached and block._cached.needs_values)
+    return is_active and (dialect.gluon2 or block._traces_symbols())
 
 
 def _values(tree: Any) -> list[Value | None]:

@@ -217,3 +217,18 @@ def test_refused_sampling_says_how_to_export_the_network_before_it(export, opene
 def test_bfloat16_is_refused(export):
     done = export(head=lambda x: mx.sym.cast(x, dtype="bfloat16"))
     assert done.exit_code == 1 and "computes in bfloat16" in done.output
+
+
+def test_a_loss_that_needs_its_own_label_is_left_out(export, opened):
+    done = export(
+        head=lambda x: mx.sym.Group([mx.sym.BlockGrad(x), mx.sym.MakeLoss(x * mx.sym.var("y"), name="cost")])
+    )
+    assert done.exit_code == 0 and "The loss cost_output is left out" in done.output, done.output
+    assert list(opened("m.onnx").inputs) == ["data"]
+
+
+def test_batches_of_two_sizes_vary_together(export, opened):
+    checkpoint(mx.sym.var("data").reshape((-3, 0)) + mx.sym.var("rows"))
+    done = exporting("--shape", "data=1,3,4", "--shape", "rows=3,4", "--params", "none")
+    assert done.exit_code == 0, done.output
+    assert opened("m.onnx")(np.ones((5, 3, 4), "float32"), np.ones((15, 4), "float32"))[0].shape == (15, 4)

@@ -56,6 +56,6 @@ def exported(tmp_path):
 
     def export(block, *args, **kwargs):
         block(*args, **kwargs)
-        return Export(sources.of_block(block, args, kwargs, inlines_functions=False), tmp_path)
+        return Export(sources.of_block(block, args, kwargs, for_training=True), tmp_path)
 
     return export

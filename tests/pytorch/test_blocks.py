@@ -98,7 +98,7 @@ class Stack(nn.HybridBlock):
 
 def test_a_loop_over_layers_stays_a_loop(exported):
     export = exported(ready(Stack(6)), noise(2, 3, 4), noise(2, 3, 1))
-    assert "for layer in self.blocks:" in export.source and export.source.count("torch.tanh") == 1
+    assert "for block in self.blocks:" in export.source and export.source.count("torch.tanh") == 1
     assert export.lint() == ""
 
 

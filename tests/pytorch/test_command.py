@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import re
 import runpy
 from pathlib import Path
 
@@ -45,7 +46,7 @@ def unit(x, name):
     for number in (1, 2):
         y = mx.sym.Convolution(y, kernel=(3, 3), pad=(1, 1), num_filter=4, name=f"{name}_conv{number}")
         y = mx.sym.relu(mx.sym.BatchNorm(y, name=f"{name}_bn{number}"), name=f"{name}_relu{number}")
-    return mx.sym.elemwise_add(x, y, name=f"{name}_plus")
+    return x + y
 
 
 def save(symbol, **shapes):
@@ -105,17 +106,26 @@ def test_a_script_whose_model_holds_a_file(export, command, script):
     assert Path("exported.py").read_text().count("nn.Conv2d") == 1
 
 
-def test_an_unrolled_language_model_is_a_loop(export):
+def stacked():
+    cell = mx.rnn.SequentialRNNCell()
+    cell.add(mx.rnn.LSTMCell(4, prefix="l0_"))
+    cell.add(mx.rnn.GRUCell(4, prefix="l1_"))
+    return cell
+
+
+@pytest.mark.parametrize(
+    ("cell", "step"),
+    [(stacked, r"self.l0\(step, \(h, c\)\)\n +\w+ = self.l1\("), (lambda: mx.rnn.RNNCell(4), "torch.tanh")],
+)
+def test_an_unrolled_language_model_is_a_loop(export, cell, step):
     words = mx.sym.Embedding(mx.sym.var("data"), input_dim=9, output_dim=4, name="embed")
-    out, _ = mx.rnn.LSTMCell(4).unroll(7, words, merge_outputs=True)
+    out, _ = cell().unroll(7, words, merge_outputs=True)
     scores = mx.sym.FullyConnected(out.reshape((-1, 4)), num_hidden=9, name="pred")
     save(mx.sym.SoftmaxOutput(scores, mx.sym.var("label").reshape((-1,))), data=(2, 7), label=(2, 7))
     done = export("--shape", "data=2,7")
     assert done.exit_code == 0 and "compute the loss" in done.output, done.output
-    assert (
-        Path("model.py").read_text().count("torch.tanh") == 2
-        and "for step in" in Path("model.py").read_text()
-    )
+    source = Path("model.py").read_text()
+    assert len(re.findall(step, source)) == 1 and "for step in" in source, source
     assert load()(torch.zeros(5, 7)).shape == (35, 9)
 
 

@@ -10,7 +10,7 @@ from hybridviz.structure.plain import grouping_of
 from runtime.core.pytorch import files
 from runtime.exporting import sources
 from runtime.exporting.pytorch_check import loaded
-from runtime.exporting.to_pytorch import Translation
+from runtime.exporting.translation import Translation
 from tests.ops import running
 from tests.ops.table import case
 
@@ -59,7 +59,7 @@ def drawn(monkeypatch):
         mx.use_dialect(version)
         with running.semantics(mx, written_as):
             block, arrays = running.hybridized(mx, written_as), running.as_arrays(mx, written_as, [twos])
-            source = sources.of_block(block, arrays, inlines_functions=False)
+            source = sources.of_block(block, arrays, for_training=True)
             written = Translation(source, grouping_of, {}).written()
         module, x = loaded(written, written.safetensors()), torch.tensor(twos, requires_grad=True)
         torch.manual_seed(0)

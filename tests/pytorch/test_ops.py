@@ -14,7 +14,7 @@ from runtime.core.pytorch.rules import RULES
 from runtime.core.trace.trees import leaves_of
 from runtime.exporting import sources
 from runtime.exporting.pytorch_check import loaded
-from runtime.exporting.to_pytorch import Translation
+from runtime.exporting.translation import Translation
 from tests.ops import running
 from tests.ops.table import cases_of, families
 from tests.pytorch.edge_cases import EDGES
@@ -80,7 +80,7 @@ def check(case, dtype):
     block = running.hybridized(mx, case)
     arrays = running.as_arrays(mx, case, case.arrays(dtype) or running.block_inputs(case))
     try:
-        source = sources.of_block(block, arrays, inlines_functions=False)
+        source = sources.of_block(block, arrays, for_training=True)
         wanted = source.run(source.examples)
     except (MXNetError, TypeError):
         assert dtype != "float32"

@@ -1,5 +1,8 @@
 """An exported model trains as the block does."""
 
+import contextlib
+import random
+
 import numpy as np
 import pytest
 import torch
@@ -194,3 +197,63 @@ def test_an_empty_sequence_keeps_its_state(exported):
     net, x = ready(rnn.LSTM(3, use_sequence_length=True)), noise(4, 3, 2)
     export = exported(net, x, [noise(1, 3, 3), noise(1, 3, 3)], mx.nd.array([2, 0, 4]))
     assert "nn.LSTM" in export.source and export.lint() == ""
+
+
+class Probing(nn.HybridBlock):
+    def __init__(self, scope):
+        super().__init__()
+        self.scope, self.trunk, self.head = scope, nn.HybridSequential(), nn.Dense(2)
+        self.trunk.add(nn.Dense(3), nn.BatchNorm(), nn.Dropout(0.5 if scope else 0))
+
+    def hybrid_forward(self, F, x):
+        with (self.scope or contextlib.nullcontext)():
+            features = self.trunk(x)
+        return self.head(features)
+
+
+@pytest.mark.parametrize("scope", [mx.autograd.pause, mx.autograd.predict_mode])
+def test_an_autograd_scope_inside_eager_code_is_kept(exported, scope):
+    net, x = ready(Probing(scope)), noise(6, 4)
+    model = exported(net, x).load()
+    np.testing.assert_allclose(*train_both(net, model, x), atol=1e-5)
+    assert (model.trunk[0].weight.grad is None) == (scope is mx.autograd.pause)
+
+
+def test_a_frozen_trunk_keeps_its_statistics(exported):
+    net, x = ready(Probing(None)), noise(6, 4) + 2
+    net(x)
+    net.trunk.collect_params().setattr("grad_req", "null")
+    np.testing.assert_allclose(*train_both(net, exported(net, x).load(), x), atol=1e-5)
+
+
+class Centred(nn.Block):
+    def __init__(self, how):
+        super().__init__()
+        self.how, self.total = how, mx.nd.zeros(3)
+        self.mean = self.params.get("mean", shape=(3,), init="zeros", grad_req="null")
+
+    def forward(self, x):
+        if mx.autograd.is_training() or self.how == "always":
+            with mx.autograd.pause():
+                new = 0.5 * (self.total + self.mean.data() + x.mean(axis=0))
+                if self.how == "attribute":
+                    self.total = new
+                elif self.how == "slice":
+                    self.mean.data()[:] = new
+                else:
+                    self.mean.set_data(new)
+        return x - self.mean.data() - self.total
+
+
+@pytest.mark.parametrize("how", ["attribute", "slice", "set_data", "always"])
+def test_a_block_keeps_its_own_running_statistic(exported, how):
+    net, x = nn.Sequential(), noise(6, 4) + 2
+    net.add(nn.Dense(3), Centred(how), nn.Dense(2))
+    export = exported(ready(net), x)
+    assert not any("not exported" in note for note in export.report["notes"]) and export.lint() == ""
+    np.testing.assert_allclose(*train_both(net, export.load(), x), atol=1e-5)
+
+
+def test_a_branch_on_pythons_random_numbers_is_reported(exported):
+    net = nn.Lambda(lambda x: x if mx.autograd.is_training() and random.random() > 1 else x * 2)
+    assert any("outside MXNet" in note for note in exported(net, noise(2, 3)).report["notes"])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..shapes.scope import Scope
 from ..trace.plan import GuardFailed
@@ -61,6 +61,29 @@ def free_axes(
                 fixed.pop(axis, None)
                 break
     return groups, fixed
+
+
+def growing_together(
+    shapes: Shapes, groups: list[Group], fixed: dict[Axis, str], solve: Callable[[Shapes], Scope]
+) -> list[Group]:
+    """`groups`, after freeing an axis that can be doubled with one of another input and another size.
+
+    The two leave `fixed`. Neither is then known to equal any other.
+    """
+    left = [axis for axis, why in fixed.items() if not why]
+    partners = sorted([*left, *(axis for group in groups for axis in group.axes)], key=lambda axis: axis[1])
+    pairs = (pair for pair in itertools.product(left, partners) if pair[0][0] != pair[1][0])
+    for pair in itertools.islice(pairs, MAX_TRIES):
+        sizes = {axis: shapes[axis[0]][axis[1]] for axis in pair}
+        try:
+            scope = solve(resized(shapes, {axis: 2 * size for axis, size in sizes.items()}))
+        except Exception:  # A custom op's shape rule may raise anything.
+            continue
+        for axis in pair:
+            fixed.pop(axis, None)
+        rest = [replace(each, axes=tuple(axis for axis in each.axes if axis not in pair)) for each in groups]
+        return [*(x for x in rest if x.axes), *(Group((axis,), n, 2 * n, scope) for axis, n in sizes.items())]
+    return groups
 
 
 def _other_sizes(size: int) -> list[int]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..ir.graph import Graph, Node, Value, Variable
 from ..ir.op import lookup
@@ -21,6 +21,18 @@ def without_labels(graph: Graph) -> Graph:
         return node.copy(inputs=[inputs[0], Value(Node(Variable(), (), f"{node.name} label"))]).outputs
 
     return Graph(graph.rewritten(change).outputs)
+
+
+def without_losses(graph: Graph, is_known: Callable[[Value], bool]) -> Graph:
+    """Without each `MakeLoss` output that needs a variable of its own, neither given nor a weight."""
+    losses = [value for value in graph.outputs if value.node.op.name in ("MakeLoss", "make_loss")]
+    others = Graph(value for value in graph.outputs if value not in losses)
+    if not others.outputs:
+        return graph
+    needy = [
+        x for x in losses if not all(each in others.inputs or is_known(each) for each in Graph([x]).inputs)
+    ]
+    return Graph(value for value in graph.outputs if value not in needy)
 
 
 def with_true_derivatives(graph: Graph) -> Graph:

@@ -14,7 +14,7 @@ from ..ir.graph import Graph, Value
 from ..shapes.scope import Scope
 from ..state import state
 from ..trace.tracer import Guard
-from .axes import Axis, Group, Shapes, free_axes
+from .axes import Axis, Group, Shapes, free_axes, growing_together
 from .refusals import refusal
 
 
@@ -58,6 +58,7 @@ class Model:
         every = [(name, axis) for name, shape in self.shapes.items() for axis in range(len(shape))]
         wanted = [axis for axis in every if among is None or axis in among]
         groups, fixed = free_axes(self.shapes, wanted, self.solve)
+        groups = growing_together(self.shapes, groups, fixed, self.solve)
         pins = pinned_axes(Graph(self.outputs))
         for name, axis in fixed:
             if (self.inputs[name], axis) in pins:

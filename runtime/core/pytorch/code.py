@@ -156,9 +156,19 @@ def parts_of(value: Any, name: str = "") -> tuple[Part, ...]:
         return parts_of(_size_code(value.expression), name)
     if isinstance(value, list):
         return "[", *_listed(value, name), "]"
+    if isinstance(value, tuple) and (whole := whole_shape(value)) is not None:
+        return parts_of(whole)
     if isinstance(value, tuple) and not _is_plain(value):
         return "(", *_listed(value, name), ")"
     return (Literal(value, name),)
+
+
+def whole_shape(sizes: Sequence[Any]) -> Code | None:
+    """`x.shape`, if these are all the sizes of one tensor."""
+    reads = [each.expression if type(each) is Size else None for each in sizes]
+    tensor = reads[0].value if len(reads) > 1 and isinstance(reads[0], Read) else None
+    is_whole = tensor is not None and reads == [Read("size", tensor, axis) for axis in range(tensor.rank)]
+    return tensor.shape if is_whole and tensor is not None else None
 
 
 def _is_plain(value: Any) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,7 @@ from .classes import Classes
 from .functions import FunctionClass
 from .lines import Line
 from .members import Layer, Member, Module, Weight
+from .outline import Stored
 from .polishing import polished
 
 _IMPORTS = (
@@ -73,7 +74,13 @@ class Written:
 
 def written(root: Module, functions: Mapping[FunctionClass, str], has_weights: bool) -> Written:
     paths, ties = _first_places(root)
-    closing = [*(f"{_text(root, a)} = {_text(root, b)}" for a, b in ties), *_freezing(root, root, (), paths)]
+    closing = [f"{_text(root, path)} = {_text(root, first)}" for path, first in ties]
+    closing += [
+        f"{_text(root, path)}.requires_grad_(False)" for path in _largest(root, (), paths, _is_frozen)
+    ]
+    closing += [
+        f"hold_statistics({_text(root, path)})" for path in _largest(root, (), paths, lambda x: x.is_held)
+    ]
     classes = Classes(root, closing, list(functions.values()))
     called = names.words_in("\n".join(classes.sources))
     sources = [*(each.source(name) for each, name in functions.items() if name in called), *classes.sources]
@@ -125,17 +132,22 @@ def _weights_in(member: Member) -> Iterator[Weight]:
         yield member
 
 
-def _freezing(root: Module, member: Member, path: Path, paths: dict[Member, Path]) -> Iterator[str]:
-    """A statement for each largest part in which nothing is trained."""
-    roles = {each.stored.role for each in _weights_in(member)}
-    if "frozen" not in roles or paths.get(member, ()) != path:
+def _is_frozen(stored: Stored) -> bool | None:
+    return None if stored.role == "buffer" else stored.role == "frozen"
+
+
+def _largest(
+    member: Member, path: Path, paths: dict[Member, Path], test: Callable[[Stored], bool | None]
+) -> Iterator[Path]:
+    """The largest parts in which `test` holds for each array that it applies to."""
+    answers = {test(each.stored) for each in _weights_in(member)}
+    if True not in answers or paths.get(member, ()) != path:
         return
-    if "trained" not in roles:
-        yield f"{_text(root, path)}.requires_grad_(False)"
+    if False not in answers:
+        yield path
     elif not isinstance(member, Weight):
-        inner = member.members if isinstance(member, Module) else member.weights
-        for key, each in inner.items():
-            yield from () if isinstance(each, np.ndarray) else _freezing(root, each, (*path, key), paths)
+        for key, each in (member.members if isinstance(member, Module) else member.weights).items():
+            yield from () if isinstance(each, np.ndarray) else _largest(each, (*path, key), paths, test)
 
 
 def _weights(paths: dict[Member, Path]) -> dict[str, Weight | np.ndarray]:

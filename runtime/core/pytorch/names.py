@@ -78,4 +78,4 @@ def plural(name: str) -> str:
 def singular(name: str) -> str:
     """ "" for what is no plural."""
     stem = re.fullmatch(r"(\w{2,}?(?<!s))((?<=ch|sh)es|(?<=x)es|s)", name)
-    return variable(stem[1]) if stem else ""
+    return variable(stem[1]) if stem and not hasattr(builtins, stem[1]) else ""

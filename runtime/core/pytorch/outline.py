@@ -26,6 +26,7 @@ class Stored:
     array: np.ndarray
     role: Literal["trained", "frozen", "buffer"]
     is_constant: bool = False  # the traced code made it, or found it in an attribute
+    is_held: bool | None = None  # for a running statistic: whether training never moves it
 
 
 @dataclass(eq=False)
@@ -96,4 +97,5 @@ class Outline:
     inputs: Sequence[Value]  # one for each SLOT of the parameters
     result: Any  # a skeleton
     guards: Mapping[Node | None, Sequence[tuple[Guard, Call]]] = field(default_factory=dict)
+    updates: Mapping[Value, Value] = field(default_factory=dict)  # the new value of each buffer that changes
     functions: Mapping[Node, HandWritten | str] = field(default_factory=dict)  # or why it has no graphs

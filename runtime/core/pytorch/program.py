@@ -113,7 +113,9 @@ def _result(b: Translator, skeleton: Any, tensors: Iterator[Code]) -> Code:
 def _needed(b: Translator, result: Statement) -> list[Statement]:
     """What the result needs, with the checks and the other results of the calls that compute it."""
     needs = Needs(b.statements)
-    needs.kept = needs.behind((), [result])
+    needs.kept = needs.behind(
+        (), [result, *(x for x in b.statements if x.form == "effect" and not x.targets)]
+    )
     if refused := {x.node: x.problem for x in walk(b.statements) if x.problem and x.node and x in needs.kept}:
         raise refusal(refused)
     live = {call for statement in needs.kept for call in statement.call.outwards()}

@@ -88,7 +88,9 @@ class Repeat:
         visits_layers = any(step and not first.reads for step, first in steps)
         if visits_layers or any(column[0].site in hints.in_loops for column in columns):
             return self._listed() <= MAX_LISTED
-        return self.count >= (3 if self.period > 1 else 4) and not self._listed()
+        are_copies = all(column[0].reads == column[1].reads for column in columns) and not items
+        are_copies &= all(step_of(each) == 0 for column in columns for each in zip(*map(numbers_in, column)))
+        return self.count >= (3 if self.period > 1 else 4) and not self._listed() and not are_copies
 
 
 def _key(statement: Statement, writes: Counter[Local]) -> Hashable:

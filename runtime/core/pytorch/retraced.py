@@ -40,7 +40,7 @@ def _identity(member: Member) -> object:
         return member.make, [each.stored.name for each in member.weights.values() if isinstance(each, Weight)]
     if isinstance(member, Weight):
         stored = member.stored
-        return member.shape, stored.array.tobytes() if stored.role == "buffer" else stored.name
+        return member.shape, stored.array.tobytes() if stored.is_constant else None
     return member
 
 
@@ -68,6 +68,9 @@ def add_training_branch(root: Module, training: Module) -> bool | None:
         return None
     has_branch = any(_text(own) != _text(other) for own, other in pairs.items())
     for own, other in pairs.items():
+        for key, member in own.members.items():  # Only training shows that it is a state, and no parameter.
+            if isinstance(member, Weight) and isinstance(twin := other.members.get(key), Weight):
+                member.stored.role = "buffer" if twin.stored.role == "buffer" else member.stored.role
         own.members |= {key: each for key, each in other.members.items() if key not in own.members}
         if _text(own) != _text(other):
             rows = aligned({True: other.lines, False: own.lines}, Line.text)

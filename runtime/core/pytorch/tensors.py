@@ -31,6 +31,7 @@ class Tensor(Code):
         self.rank, self.is_float, self.is_static = len(example), numpy_dtype.kind == "f", is_static
         self.weight = part if isinstance(part, Weight) else None
         self.made_by: tuple[Op, Sequence[Tensor]] | None = None
+        self.place = 0  # among the outputs of that op
         self.is_zeros = False
         self.sizes: tuple[Extent, ...] = tuple(
             n if is_static else size_of(self, axis, n, watcher) for axis, n in enumerate(example)

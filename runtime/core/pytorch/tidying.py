@@ -79,6 +79,8 @@ class _Nesting:
                     self._costs[statement] += self._costs[source]
                     del done[source]
             done[statement] = None
+            if statement.form == "effect" and not statement.targets:  # It may change what they read.
+                waiting = {}
             if changed := {x for each in walk([statement]) for x in each.targets if self._writes[x] > 1}:
                 waiting = {local: each for local, each in waiting.items() if changed.isdisjoint(each.reads)}
             if statement.form == "assign" and self._is_nameless(target := statement.targets[0]):

@@ -23,13 +23,13 @@ from ..ir.size import Read, Size, map_sizes
 from ..record import Site
 from ..shapes.scope import Declaration
 from ..trace.tracer import Guard
+from .cells import as_standard_cell, as_unrolled_cell
 from .code import DEVICE, Code, Default, Literal, Local, Part, infix, named, parts_of, torch
 from .functions import FunctionClass
 from .members import Layer, Make, Weight
 from .open_shapes import OpenShapes
 from .outline import Call, Outline, Stored
 from .rules import RULES
-from .rules.recurrent import as_standard_cell
 from .statements import Form, Statement
 from .tensors import Tensor, converted
 
@@ -61,6 +61,7 @@ class Translator:
         self.node: Node | None = None
         self.calls: dict[Call, None] = {}  # those that were met
         self._stored: ChainMap[Value, Stored] = ChainMap(dict(outline.stored))
+        self._updates = dict(outline.updates)
         self._layers: dict[Any, Layer] = {}
         self._checks: dict[Any, Statement] = {}
         self._inference = Inference()
@@ -142,9 +143,9 @@ class Translator:
         is_static = all(each.is_static for each in inputs) and not (op.sized or op.is_dynamic)
         pairs = zip(_listed(made), results, strict=False)
         tensors = [self._conformed(code, result, is_static) for code, result in pairs]
-        for tensor in tensors:
+        for place, tensor in enumerate(tensors):
             if tensor.made_by is None and tensor not in inputs:
-                tensor.made_by = op, inputs
+                tensor.made_by, tensor.place = (op, inputs), place
         return tensors
 
     def operands(self, tensors: Sequence[Tensor]) -> list[Operand]:
@@ -210,7 +211,17 @@ class Translator:
             self.translate(node, call := outline.calls.get(node, outline.root))
             if call.owner.cell and (following is None or outline.calls.get(following) is not call):
                 as_standard_cell(self, call)
+            self._update_buffers(following and outline.calls.get(following, outline.root))
         self.check_guards(None)
+
+    def _update_buffers(self, following: Call | None) -> None:
+        """Each at the end of the call that computes its new value, until when the old one may be read."""
+        for variable, value in list(self._updates.items()):
+            call = self.outline.calls.get(value.node, self.outline.root)
+            if value in self.tensors and not (following and call in following.outwards()):
+                self.call, new = call, self.tensor_of(value).detach()
+                self.emit("effect", Code(self.tensor_of(variable).part, " = ", *parts_of(new)))
+                del self._updates[variable]
 
     def check_guards(self, before: Node | None) -> None:
         for guard, call in self.outline.guards.get(before, ()):
@@ -243,6 +254,7 @@ class Translator:
             if op.is_open:
                 op = op.closed(self._shapes.of(node, call, self.tensors))
             made = self.apply(op, *inputs)
+            made = [as_unrolled_cell(self, made[0]), *made[1:]] if call.owner.kind == "recovered" else made
         except (Refusal, NeedsNumber, MXNetError) as error:
             del self.statements[start:]
             self.node, self.call = node, call

@@ -218,7 +218,12 @@ def add_named_node(
     attrs = {**(state.node_attrs or {}), **(attrs or {})}
     # Symbolic models are built by helper functions, whose callers choose the sizes.
     site = here() if state.frame else here_and_callers()
-    node = Node(op, inputs, name, attrs=attrs, site=site, frame=state.frame)
+    eager = state.trace and state.eager_code
+    node = Node(
+        eager.in_chosen_mode(op) if eager else op, inputs, name, attrs=attrs, site=site, frame=state.frame
+    )
+    if eager:
+        eager.note(node)
     if state.trace is not None:
         state.trace.scope.include(inputs)
         state.trace.scope.add(node)
@@ -234,7 +239,8 @@ def value_of(handle: Traced | Tensor) -> Value:
         handle = state.trace.current(handle)
     if isinstance(handle, Traced) and any(each.is_spoiled for each in handle.chain(certain=False)):
         state.trace.cannot_follow("a loop's write to its initial state")
-    return state.trace.fixed.constant(handle) if isinstance(handle, Tensor) else handle.read(_add_value)
+    value = state.trace.fixed.constant(handle) if isinstance(handle, Tensor) else handle.read(_add_value)
+    return value if state.eager_code is None else state.eager_code.read(value, _add_value)
 
 
 def assign(handle: Traced, value: Value) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...export.reshapes import decoded_shape
 from ...export.sizes import Extent, are_same, varies
-from ..code import Code, Default, F, named, star, torch
+from ..code import Code, Default, F, named, star, torch, whole_shape
 from ..members import make
 from ..tensors import Tensor
 from .indexing import subscript
@@ -25,6 +25,8 @@ def _kept(shape: Sequence[Extent], sizes: Sequence[Extent]) -> int:
 
 def _sizes(x: Tensor, shape: Sequence[Extent]) -> list[Any]:
     """`shape` as arguments, with the leading axes of `x` in one."""
+    if (whole := whole_shape(shape)) is not None:
+        return [whole]
     kept = _kept(shape, x.sizes)
     lead = kept if kept > 1 else 0
     return [*[star(x.shape[:lead])] * bool(lead), *(named(size, "size") for size in shape[lead:])]

@@ -9,22 +9,21 @@ from typing import Any
 from ...policy import refuses
 from ..code import TRAINING, Code, Default, Local, torch
 from ..members import Weight, make
-from ..outline import Call
 from ..tensors import Tensor
 from .network import dtype_of
 from .table import Translator, needs_floats, rule, support, with_settings
 
-_NAMES = {
+WEIGHT_NAMES = {
     "i2h_weight": "weight_ih",
     "h2h_weight": "weight_hh",
     "i2h_bias": "bias_ih",
     "h2h_bias": "bias_hh",
     "h2r_weight": "weight_hr",
 }
-_CLASSES = {"lstm": "LSTM", "gru": "GRU", "rnn_tanh": "RNN", "rnn_relu": "RNN"}
+CLASSES = {"lstm": "LSTM", "gru": "GRU", "rnn_tanh": "RNN", "rnn_relu": "RNN"}
 
 
-def _nonlinearity(mode: str) -> dict[str, Default]:
+def nonlinearity(mode: str) -> dict[str, Default]:
     return {"nonlinearity": Default(mode.removeprefix("rnn_"), "tanh")} if mode.startswith("rnn_") else {}
 
 
@@ -42,11 +41,11 @@ def _unpacked(op: Any, x: Tensor, packed: Tensor) -> dict[str, Tensor | Weight] 
     """Each weight under PyTorch's name, in its order. None if a computed piece holds several."""
     pieces, found, start = _pieces(packed), {}, 0
     for layer, side, name, shape in op._shapes(x.example[2]):
-        piece, place = pieces[0], (layer, side, list(_NAMES).index(name))
+        piece, place = pieces[0], (layer, side, list(WEIGHT_NAMES).index(name))
         if piece.weight is None and piece.example != shape:
             return None
         part = Weight(piece.weight.stored, shape, start) if piece.weight else piece
-        found[place] = f"{_NAMES[name]}_l{layer}{'_reverse' * side}", part
+        found[place] = f"{WEIGHT_NAMES[name]}_l{layer}{'_reverse' * side}", part
         if (start := start + math.prod(shape)) >= math.prod(piece.example):
             if start > math.prod(piece.example):
                 return None
@@ -87,11 +86,11 @@ def rnn(b: Translator, op: Any, x: Tensor, packed: Tensor, *rest: Tensor) -> Any
         return b.unpack(made, 1 + op.state_count)
     state, rate = states if op.mode == "lstm" else states[0], op.p if op.num_layers > 1 else 0.0
     layer = make(
-        f"nn.{_CLASSES[op.mode]}",
+        f"nn.{CLASSES[op.mode]}",
         input_size=x.example[2],
         hidden_size=op.state_size,
         num_layers=Default(op.num_layers, 1),
-        **_nonlinearity(op.mode),
+        **nonlinearity(op.mode),
         dropout=Default(rate, 0.0),
         bidirectional=Default(op.bidirectional, False),
         **({"proj_size": Default(op.projection_size or 0, 0)} if op.mode == "lstm" else {}),
@@ -103,23 +102,3 @@ def rnn(b: Translator, op: Any, x: Tensor, packed: Tensor, *rest: Tensor) -> Any
     if op.mode != "lstm":
         return [out, final]
     return [out, *map(Code, b.emit("unpack", final, Local("h"), Local("c")).targets)]
-
-
-def as_standard_cell(b: Translator, call: Call) -> None:
-    """Say a finished call of a cell again, as one layer. The first saying is then dropped as unused."""
-    owner, mode = call.owner, call.owner.cell or ""
-    given = [b.tensors.get(value) for _, value in call.arguments]
-    stored = {_NAMES[name]: b.outline.stored.get(value) for name, value in owner.arrays.items()}
-    weights = {name: Weight.whole(each) for name, each in stored.items() if each}
-    tensors, results = [each for each in given if each is not None and each.rank == 2], call.results[1:]
-    if not len(given) == len(tensors) == 1 + len(results) or len(weights) < len(stored):
-        return
-    x, *states = tensors
-    sizes = {"input_size": x.example[1], "hidden_size": states[0].example[1]}
-    layer = b.layer(
-        make(f"nn.{_CLASSES[mode]}Cell", **sizes, **_nonlinearity(mode), dtype=dtype_of(x)), **weights
-    )
-    code = Code(layer)(x, tuple(states) if mode == "lstm" else states[0])
-    statement = b.emit("unpack" if mode == "lstm" else "assign", code, *map(Local, "hc"[: len(results)]))
-    for value, local in zip(results, statement.targets):
-        b.bind(value, b.tensor(Code(local), b.tensors[value].example, x.numpy_dtype))

@@ -74,3 +74,10 @@ def positions_before(lengths: torch.Tensor, x: torch.Tensor, dim: int) -> torch.
 def scale_gradient(x: torch.Tensor, factor: float) -> torch.Tensor:
     """`x` itself, with its gradient multiplied by `factor`."""
     return x.detach() + (x - x.detach()) * factor
+
+
+def hold_statistics(part: nn.Module) -> None:
+    """Stop its running statistics, as MXNet does where no gradient passes."""
+    for layer in part.modules():
+        if hasattr(layer, "running_mean"):
+            layer.momentum = 0.0
