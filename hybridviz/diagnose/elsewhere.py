@@ -41,6 +41,7 @@ _LACKING = re.compile(
     r"'(?:\w+\.)*(\w+)' object (?:has no attribute '(\w+)'|is not (?:callable|subscriptable|iterable))"
 )
 _ABOUT_SIZES = frozenset({"ValueError", "IndexError", "AssertionError", "MXNetError"})
+_ABOUT_CONTENT = frozenset({"bad-file", "bad-record"})  # Their numbers are lines and offsets, not sizes.
 _OURS_ALONE = frozenset(
     {"asnumpy", "asscalar", "as_in_context", "as_in_ctx", "context", "attach_grad", "expand_dims", "one_hot"}
 )
@@ -150,6 +151,8 @@ def _differences(error: events.ErrorRaised) -> list[tuple[Any, Any]]:
     """Pairs of what something is and what it might have to be."""
     if "have" in error.fields:
         return [(tuple(error.fields["have"]), tuple(error.fields["want"]))]
+    if error.code in _ABOUT_CONTENT:
+        return [(None, None)]
     text = error.message.partition("\n")[0]
     shapes = list(dict.fromkeys(tuple(map(int, each.split(","))) for each in _SHAPE.findall(text)))
     sizes = list(dict.fromkeys(map(int, _SIZE.findall(_SHAPE.sub("", text)))))

@@ -28,6 +28,8 @@ def report(survey: RecordSurvey) -> Iterator[Text]:
     count = counted(round(survey.records), "record")
     count = count if survey.is_whole else f"about {float(f'{survey.records:.3g}'):,.0f} records"
     damage = f"Damaged in {counted(len(survey.damage), 'place')}" if survey.damage else "No damage found"
+    if survey.index and survey.index.problems:
+        damage += ", and its index does not fit" if survey.damage else ", but its index does not fit"
     yield Text(printable(f"{survey.path}: {count} in {bytes_text(survey.size)}. {damage}."), "bold")
     yield from _faults([text for _, text in sorted(survey.damage.items())], "x", "red")
     yield from _faults(survey.index.problems if survey.index else [], "!", "yellow")

@@ -45,7 +45,7 @@ def _attributes_kept(block: Block, changed: dict[Tensor, Value]) -> Iterator[Non
     finally:
         for each, attributes in before.items():
             for key, now in list(vars(each).items()):
-                old = attributes.get(key)
+                old: Any = attributes.get(key)
                 is_traced = any(type(x._handle) is Traced for x in calls.facades_in(ungrouped(now)))
                 if is_traced or type(old) in (int, float):
                     vars(each)[key] = old

@@ -70,3 +70,17 @@ def test_a_stale_index_is_blamed_on_the_dataset(workers, run_source):
 def test_a_missing_file_is_not_blamed_on_a_number(run_source):
     source = 'mx.io.ImageRecordIter(path_imgrec="b.rec", batch_size=2, data_shape=(3, 8, 8))  # <- here'
     assert "correct the path" in run_source(source).only("bad-record").fixes[0].text
+
+
+def test_a_libsvm_file_that_is_too_wide_gets_the_shape_that_fits_every_line(run_source):
+    Path("a.svm").write_text("1 5:1\n0 2:1 7:1\n1 6:1\n")
+    source = 'mx.io.LibSVMIter(data_libsvm="a.svm", data_shape=(5,), batch_size=1)  # <- here'
+    finding = run_source(source).only("bad-file")
+    assert "line 2" in finding.title and "data_shape=(8,)" in edited(source, finding.fixes[0])
+
+
+def test_numbers_in_a_damaged_line_are_not_taken_for_sizes(run_source):
+    Path("a.svm").write_text("1 1:1\n0 2:1 4;5\n")
+    source = 'mx.io.LibSVMIter(data_libsvm="a.svm", data_shape=(5,), batch_size=1)  # <- here'
+    (fix,) = run_source(source).only("bad-file").fixes
+    assert "line 2 of the file" in fix.text and not fix.edits

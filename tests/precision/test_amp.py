@@ -1,5 +1,6 @@
 """Automatic mixed precision: what is rounded, and loss scaling."""
 
+import json
 import pickle
 
 import numpy as np
@@ -261,3 +262,9 @@ def test_a_sparse_gradient_is_unscaled_and_checked():
         amp.unscale(trainer)
         trainer.step(1)
     assert table.weight.data().asnumpy().tolist() == [[0, 0]] * 3 + [[-1, -1], [0, 0]]
+
+
+def test_saving_keeps_only_the_cast_that_is_an_output():
+    dense = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=2)
+    saved = json.loads(mx.amp.convert_symbol(dense).tojson())["nodes"]
+    assert [node["op"] for node in saved if node["op"] != "null"] == ["FullyConnected", "amp_cast"]

@@ -51,6 +51,7 @@ def test_each_damaged_record_is_listed():
     found = summary()
     assert [each["offset"] for each in found["damage"]] == [offsets()[key] for key in (1, 4, 5, 8)]
     assert (found["count"], found["sampled"], len(found["index"]["problems"])) == (7, False, 1)
+    assert "its index does not fit" in " ".join(command("show", "a.rec").stdout.split())
 
 
 def test_records_that_are_no_images_are_no_damage():

@@ -13,9 +13,10 @@ from ..ops.regions import Region
 
 def loadable(graph: Graph, remove_amp_cast: bool) -> Graph:
     remove_amp_cast = remove_amp_cast and not _needs_casts(graph)
+    heads = {value.node for value in graph.outputs}  # Their casts decide the outputs' dtypes, and stay.
 
     def change(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value] | None:
-        if remove_amp_cast and node.op.name in ("amp_cast", "amp_multicast"):
+        if remove_amp_cast and node.op.name in ("amp_cast", "amp_multicast") and node not in heads:
             return inputs
         if not node.op.subgraphs:
             return None

@@ -72,7 +72,7 @@ def _operands(x: Tensor, *names: str) -> Sequence[Tensor]:
 
 def _pairs(x: Tensor, names: Sequence[str]) -> Iterator[Pair]:
     """The two operands of a sum or a product, in both orders."""
-    return itertools.permutations(_operands(x, *names), 2)  # type: ignore[return-value]
+    return itertools.permutations(_operands(x, *names), 2)
 
 
 def _under(x: Tensor, function: str) -> Tensor | None:

@@ -211,7 +211,7 @@ class Translator:
             self.translate(node, call := outline.calls.get(node, outline.root))
             if call.owner.cell and (following is None or outline.calls.get(following) is not call):
                 as_standard_cell(self, call)
-            self._update_buffers(following and outline.calls.get(following, outline.root))
+            self._update_buffers(outline.calls.get(following, outline.root) if following else None)
         self.check_guards(None)
 
     def _update_buffers(self, following: Call | None) -> None:
