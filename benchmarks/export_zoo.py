@@ -22,14 +22,14 @@ from pathlib import Path
 import torch
 
 import hybridviz
-from hybridviz.structure.plain import grouping_of
+from hybridviz.structure.for_export import grouping_of
 
 hybridviz.install()
 
 import mxnet as mx  # noqa: E402
 
 from runtime.core.errors import Unsupported  # noqa: E402
-from runtime.core.trace.trees import leaves_of  # noqa: E402
+from runtime.core.trace.pytrees import leaves_of  # noqa: E402
 from runtime.exporting import sources  # noqa: E402
 from runtime.exporting.to_pytorch import to_pytorch  # noqa: E402
 

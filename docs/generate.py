@@ -17,11 +17,11 @@ import click
 from hybridviz.cli import main
 from hybridviz.diagnose.catalogue import PREAMBLE, pages
 from runtime.core import ops  # noqa: F401  It fills the registry.
-from runtime.core.dialect import VERSIONS
-from runtime.core.divergences import DIVERGENCES, Divergence
+from runtime.core.compat.dialect import VERSIONS
+from runtime.core.compat.divergences import DIVERGENCES, Divergence
+from runtime.core.compat.left_out import LEFT_OUT
 from runtime.core.events import EVENT_TYPES
 from runtime.core.ir.op import REGISTRY
-from runtime.core.left_out import LEFT_OUT
 
 _GENERATED = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 

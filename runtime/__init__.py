@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from .core.dialect import dialect as _dialect
-from .core.lazy import lazy_members as _lazy_members
+from .core.compat.dialect import dialect as _dialect
+from .core.support.lazy_imports import lazy_members as _lazy_members
 
 _MODULE_ALIASES = {
     "device": "context",

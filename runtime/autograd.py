@@ -14,8 +14,8 @@ from .core.errors import BadArgument, KindMismatch, NotRecorded, ShapeConflict
 from .core.execute import backward as _backward
 from .core.ir.env import Env
 from .core.ir.graph import Node, Value, Variable
-from .core.ops import foreign
-from .core.policy import permits
+from .core.ops import custom
+from .core.record.policy import permits
 from .core.state import state
 from .core.trace.eager_code import autograd_scope
 from .frontend.facade import Facade, is_facade
@@ -208,7 +208,7 @@ class Function:
                 result = self.forward(*(arrays.wrap(tensor.detached()) for tensor in tensors))
             outputs = [tensor.detached() for tensor in self._returned(result, "forward")]
             if state.taping:
-                op = foreign.Function(label=type(self).__name__, count=len(outputs), probe=None, run=None)
+                op = custom.Function(label=type(self).__name__, count=len(outputs), probe=None, run=None)
                 pullback = self._pullback(arrays, tensors[0].device, [tensor.shape for tensor in tensors])
                 tape.record_op(op, tensors, outputs, outputs[0].origin.made, pullback)
             wrapped = [arrays.wrap(tensor) for tensor in outputs]
@@ -269,7 +269,7 @@ class Function:
 
         with state.trace.guarding(False):
             types = [(tuple(map(int, each.shape)), each.dtype) for each in inputs]
-        op = foreign.Function(
+        op = custom.Function(
             label=type(self).__name__,
             count=len(probe(types)),
             probe=probe,

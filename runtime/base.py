@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .core import left_out
+from .core.compat import left_out
 from .core.errors import MXNetError, NotImplementedForSymbol
 
 __all__ = [

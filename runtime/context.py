@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .core.devices import Context, cuda, default_device, forget_gpu_streams, gpu_settings, notes
+from .core.devices import Context, cuda, default_device, forget_gpu_streams, gpu_settings, slow_paths
 
 __all__ = [
     "Context",
@@ -71,4 +71,4 @@ def configure_gpus(*, gpu_as_cpu: bool | None = None, tf32: bool | None = None) 
 
 def gpu_fallbacks() -> dict[str, str]:
     """Each tuned kernel or CUDA graph that was given up for plain launches, with the reason."""
-    return dict(notes.fallbacks)
+    return dict(slow_paths.fallbacks)

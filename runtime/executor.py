@@ -8,20 +8,20 @@ from typing import Any
 
 from .core import watch
 from .core.backends import default_backend
+from .core.compat.dialect import dialect
 from .core.compile.cache import Ledger
-from .core.compile.reasons import BACKEND
+from .core.compile.decision_text import BACKEND
 from .core.devices import Context
-from .core.dialect import dialect
 from .core.eager import tape
 from .core.eager.signatures import declaration_of
 from .core.eager.tensor import Tensor
 from .core.errors import BadArgument, KindMismatch, NotRecorded, ShapeConflict, suggestion
 from .core.execute.backward import backward
-from .core.execute.outline import Outline
+from .core.execute.graph_lineage import Outline
 from .core.execute.run import run_graph
 from .core.ir.graph import Graph, Node, Value
 from .core.ir.op import Op
-from .core.ops.foreign import Custom
+from .core.ops.custom import Custom
 from .core.passes.partition import named_like, partition
 from .core.passes.specialize import specialize
 from .core.record import birthplace, lineage

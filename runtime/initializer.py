@@ -15,7 +15,7 @@ from . import registry
 from .core.devices import CPU
 from .core.errors import BadArgument, CheckpointMismatch
 from .core.formats import params
-from .frontend import legacy_random, storage
+from .frontend import array_files, legacy_random
 from .frontend.array import Array, from_host
 from .frontend.namespace import ND
 
@@ -403,7 +403,9 @@ class Load(_ByName):
     """Takes values from a parameter file or a dict, and uses `default_init` for the names that it lacks."""
 
     def __init__(self, param: Any, default_init: Any = None, verbose: bool = False) -> None:
-        arrays = param if isinstance(param, Mapping) else storage.wrap_loaded(ND, params.load_stored(param))
+        arrays = (
+            param if isinstance(param, Mapping) else array_files.wrap_loaded(ND, params.load_stored(param))
+        )
         if not isinstance(arrays, Mapping):
             raise CheckpointMismatch(
                 f"the arrays in {param} have no names", problem="unnamed", file=str(param)

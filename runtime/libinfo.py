@@ -1,5 +1,5 @@
 """Where MXNet's shared library is. Left out: the names import, and raise when they are used."""
 
-from .core import left_out
+from .core.compat import left_out
 
 left_out.fill(globals())

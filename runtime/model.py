@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from .core.errors import BadFile
 from .core.formats import params
 from .core.formats.files import PathLike, together
-from .frontend import storage
+from .frontend import array_files
 from .frontend.namespace import ND
 from .symbol import Symbol, load
 
@@ -34,12 +34,12 @@ def checkpoint_file(prefix: PathLike, epoch: int, extension: str = "params") -> 
 
 def write_parameters(path: PathLike, arguments: Mapping[str, Any], auxiliary: Mapping[str, Any]) -> None:
     groups = {"arg": arguments, "aux": auxiliary}
-    storage.save(path, {f"{tag}:{name}": x for tag, group in groups.items() for name, x in group.items()})
+    array_files.save(path, {f"{tag}:{name}": x for tag, group in groups.items() for name, x in group.items()})
 
 
 def read_parameters(path: PathLike, symbol: Symbol | None = None) -> tuple[Parameters, Parameters]:
     """The arguments and the auxiliary states in a file. `symbol` tells which an untagged name is."""
-    arrays, source = storage.wrap_loaded(ND, params.load_stored(path)), os.fspath(path)
+    arrays, source = array_files.wrap_loaded(ND, params.load_stored(path)), os.fspath(path)
     if not isinstance(arrays, dict) and arrays:
         raise BadFile(f"{source}: its arrays have no names, so it is no checkpoint", file=source)
     states = set(symbol.list_auxiliary_states()) if symbol is not None else set()

@@ -11,7 +11,7 @@ from .core.eager.tensor import Tensor
 from .core.errors import BadArgument, ShapeConflict
 from .core.ir.env import Array, Env
 from .core.ir.op import REGISTRY
-from .core.ops.foreign import USER_OPERATORS
+from .core.ops.custom import USER_OPERATORS
 from .core.record import site_of_function
 from .core.state import state
 from .frontend.array import from_host

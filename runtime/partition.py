@@ -27,9 +27,9 @@ from .core.errors import BadArgument, DtypeConflict, ShapeConflict
 from .core.ir import graph as ir
 from .core.ir.functional import Functional, Operand
 from .core.ir.op import Op, schema_of
-from .core.ops.regions import Subgraph
-from .core.passes import judging
-from .core.passes.judging import TypedGraph, Verdict
+from .core.ops.fused_regions import Subgraph
+from .core.passes import backend_interface
+from .core.passes.backend_interface import TypedGraph, Verdict
 from .core.shapes.cells import shape_text
 
 __all__ = ["Node", "Region", "Value", "accept", "backend", "backend_names", "reject"]
@@ -119,7 +119,7 @@ def accept(reason: str = "supported", words: str = "", /, **details: Any) -> Ver
 
 def reject(reason: str, words: str = "", /, **details: Any) -> Verdict:
     """Refuse a node or a region. Refusals are grouped by `reason`; `words` may quote `{details}`."""
-    return _checked(judging.reject(reason, words, **details))
+    return _checked(backend_interface.reject(reason, words, **details))
 
 
 def _checked(verdict: Verdict) -> Verdict:

@@ -14,8 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-from .core.asserted import AssertedArgument
-from .core.errors import BadArgument, suggestion
+from .core.errors import AssertedArgument, BadArgument, suggestion
 from .core.execute.run import observer
 from .core.formats.files import replacing
 from .core.state import state as _thread

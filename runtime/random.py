@@ -6,8 +6,8 @@ import operator
 from typing import Any
 
 from .core.devices import as_device, seed_streams
-from .frontend import generated as _generated
 from .frontend import legacy_random as _legacy_random
+from .frontend import op_functions as _generated
 from .frontend.namespace import ND as _ND
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .core.errors import BadArgument, MissingRecord, WrongMode
-from .core.formats import pixels, records
+from .core.formats import image_files, records
 from .core.formats.files import PathLike
 from .core.formats.records import IRHeader
 
@@ -185,7 +185,7 @@ def pack_img(header: Sequence[ArrayLike], img: ArrayLike, quality: int = 95, img
 
     `quality` is from 1 to 100 for a JPEG. For a PNG it is the level of compression, from 0 to 9.
     """
-    return pack(header, pixels.write_pixels(_red_and_blue_swapped(np.asarray(img)), img_fmt, quality))
+    return pack(header, image_files.write_pixels(_red_and_blue_swapped(np.asarray(img)), img_fmt, quality))
 
 
 def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, np.ndarray | None]:
@@ -198,7 +198,7 @@ def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, np.ndarray | None
     header, content = unpack(s)
     if not content:
         return header, None
-    image = pixels.decode(content, {-1: None, 0: 1, 1: 3}[iscolor], records.record_of(s) or "the record")
+    image = image_files.decode(content, {-1: None, 0: 1, 1: 3}[iscolor], records.record_of(s) or "the record")
     return header, np.array(image[..., 0] if image.shape[2] == 1 else _red_and_blue_swapped(image), order="C")
 
 

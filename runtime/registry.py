@@ -8,8 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, cast
 
-from .core.asserted import AssertedArgument
-from .core.errors import suggestion
+from .core.errors import AssertedArgument, suggestion
 
 __all__ = ["get_alias_func", "get_create_func", "get_register_func", "get_registry"]
 

@@ -12,7 +12,7 @@ from . import ndarray
 from .context import current_context, num_gpus
 from .core.sparse.arrays import Sparse
 from .core.state import state
-from .frontend.generated import explain_missing
+from .frontend.op_functions import explain_missing
 from .gluon import downloads
 from .gluon.data.vision import MNIST
 from .io import NDArrayIter

@@ -11,9 +11,9 @@ from typing import Any
 
 from .context import gpu_memory_info as get_gpu_memory
 from .context import num_gpus as get_gpu_count
-from .core.dialect import dialect
+from .core.compat.dialect import dialect
 from .core.errors import BadArgument, Unsupported
-from .core.scopes import Setting
+from .core.support.scopes import Setting
 
 __all__ = [
     "get_gpu_count", "get_gpu_memory", "getenv", "is_np_array", "is_np_default_dtype", "is_np_shape",

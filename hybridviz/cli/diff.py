@@ -72,7 +72,7 @@ def command(
     """
     from ..render.comparing.pairing import pair
     from ..render.comparing.report import lone_graphs, report
-    from ..render.drawing.sheet import format_of
+    from ..render.drawing.picture import format_of
     from ..render.pictures import check_page_options
     from ..render.terminal import console
     from ..session.targets import holds_weights, resolve
@@ -101,11 +101,11 @@ def _draw(
     pairing: Pairing, old: _Side, new: _Side, output: Path, style: dict[str, Any], lone: list[str]
 ) -> None:
     """A page has every pair of graphs, and a picture the first that differs."""
+    from ..output_files import save
     from ..render.comparing.picture import sheet_of
     from ..render.comparing.report import pair_title
-    from ..render.drawing.sheet import Style, format_of
+    from ..render.drawing.picture import Style, format_of
     from ..render.page import PageOptions, comparison_page
-    from ..saving import save
 
     compared, format, a, b = pairing.compared, format_of(output), old.target, new.target
     if format == "html":
@@ -166,8 +166,8 @@ def _side(target: str, settings: Settings, number: int | None, source: bool) -> 
     from ..runs import Run
     from ..session.targets import trace_of
     from ..structure import choose_graph, flow_of, listed_graphs
-    from ..structure.choosing import unrecorded_calls, unrecorded_graphs
     from ..structure.flow import caveats
+    from ..structure.graph_choice import unrecorded_calls, unrecorded_graphs
 
     run = Run(trace_of(target, settings))
     log, findings = (run.log, run.findings) if source else without_source(run.log, run.findings)

@@ -57,7 +57,7 @@ def command(
     fail_on: str | None,
 ) -> None:
     """Show a run's findings, a size's origin, its kernels, or the page of a code."""
-    from ..diagnose.trials import try_edit
+    from ..diagnose.edit_checks import try_edit
     from ..render.terminal import console, printable
     from ..runs import Run
     from ..session.targets import trace_of

@@ -81,7 +81,7 @@ def command(
     from ..render import exports
     from ..render.terminal import printable
     from ..session.exporting import export
-    from ..structure.plain import grouping_of
+    from ..structure.for_export import grouping_of
 
     if static and dynamic:
         raise click.UsageError("--static and --dynamic exclude each other")

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from runtime.core.dialect import DEFAULT_VERSION, VERSIONS
+from runtime.core.compat.dialect import DEFAULT_VERSION, VERSIONS
 from runtime.core.errors import suggestion
 
 from ..errors import InputError

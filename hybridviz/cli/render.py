@@ -31,7 +31,7 @@ class _RenderCommand(TargetCommand):
     """`--params FILE` names a model's parameters, as in every command. Without such a file, it shows them."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        from ..session.store import SUFFIX
+        from ..session.trace_cache import SUFFIX
 
         end, args = args.index("--") if "--" in args else len(args), list(args)
         for index, following in enumerate([*args[1:end], "-"][:end]):
@@ -63,9 +63,9 @@ def command(
 ) -> None:
     """Draw a model or its training, with the cause of any failure. A .html file is a page to explore."""
     from ..render import views
-    from ..render.drawing.sheet import format_of
+    from ..render.default_view import HISTORY
+    from ..render.drawing.picture import format_of
     from ..render.pictures import check_history_options, check_page_options, render
-    from ..render.subject import HISTORY
     from ..runs import Run
     from ..session.targets import resolve, trace_of
 

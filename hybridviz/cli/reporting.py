@@ -8,10 +8,10 @@ from pathlib import Path
 
 from rich.console import Console
 
+from ..output_files import save
 from ..render.findings import print_findings
 from ..render.terminal import printable
 from ..runs import Run
-from ..saving import save
 
 
 def write_report(path: Path | None, runs: Sequence[Run]) -> None:

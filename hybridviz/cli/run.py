@@ -21,8 +21,8 @@ from .options import check_writable, complete_files, fail_on_option, report_opti
 
 if TYPE_CHECKING:
     from ..diagnose import Finding
+    from ..early_warnings import WarningWatch
     from ..runs import Run
-    from ..watching import WarningWatch
 
 # A log is many objects and little garbage. At Python's own threshold, collecting takes a third of the time.
 _OBJECTS_PER_COLLECTION = 200_000
@@ -72,8 +72,8 @@ def command(words: tuple[str, ...], settings: Settings, report: Path | None, fai
 
     Inside it, `import mxnet` is our runtime. Findings go to standard error.
     """
+    from ..early_warnings import WarningWatch
     from ..session.launch import Script
-    from ..watching import WarningWatch
 
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     target, settings = split_command(words, settings)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..replay import Link, Step, chain_of
-from .layers import KEYWORDS
+from .layer_arguments import KEYWORDS
 
 MAX_LINKS = 6
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from typing import Any
 
 from ..replay import Block, Log, Param, shape_text
-from . import layers
+from . import layer_arguments
 from .arguments import Argument, argument_of
 from .checkpoint_leads import compared_with_saver, fits
 from .finding import Finding, Fix, mark, marks
@@ -213,5 +213,10 @@ def _sizing_argument(log: Log, param: Param, axis: int) -> Argument | None:
     """The argument of its layer that decides this axis of `param`."""
     if param.parent is None:
         return None
-    keywords = [layers.input_keyword(param, axis) or "", *(_WIDTH_KEYWORDS if axis == 0 else ("output_dim",))]
-    return next(filter(None, (layers.layer_argument(log, param.parent, each) for each in keywords)), None)
+    keywords = [
+        layer_arguments.input_keyword(param, axis) or "",
+        *(_WIDTH_KEYWORDS if axis == 0 else ("output_dim",)),
+    ]
+    return next(
+        filter(None, (layer_arguments.layer_argument(log, param.parent, each) for each in keywords)), None
+    )

@@ -14,13 +14,13 @@ from ..flow import Ref, evaluate, flow_of
 from ..flow.syntax import constant_of, defaults_in, variable_name
 from ..replay import Call, Lineage, Log, Node, Site, Step, Value, deciding_steps, shape_text
 from .arguments import Written
+from .edit_checks import Trial, trial
 from .editing import Editor
 from .leads import Case, Lead, leads_for, on_their_face, seeds
 from .leads.costs import FAIR, NUDGE
-from .leads.observed import known_shape
+from .leads.observed_values import known_shape
 from .records import data_shape_lead
 from .rules import Failure
-from .trials import Trial, trial
 
 if TYPE_CHECKING:
     from .suspects import Lineup, Suspect
@@ -111,7 +111,7 @@ def _argument_cases(log: Log, steps: Sequence[Step], suspect: Suspect, cost: flo
 
 def _what_it_takes(lineup: Lineup, node: Node, axes: list[int], have: Any) -> str:
     """What the model has run on, and whether any multiple of some size would do."""
-    from ..session.resolving import Edit
+    from ..session.edited_graphs import Edit
 
     def resolves(size: int) -> bool:
         shape = tuple(size if at in axes else each for at, each in enumerate(have))

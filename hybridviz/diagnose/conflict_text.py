@@ -6,7 +6,7 @@ import itertools
 from typing import Any
 
 from ..replay import Log, Node, Step, shape_text
-from . import layers
+from . import layer_arguments
 from .chain_text import history
 
 MAX_INPUTS = 6
@@ -37,9 +37,9 @@ def title_of(log: Log, node: Node, steps: list[Step], fields: dict[str, Any]) ->
             param
             and param.parent
             and step in dims
-            and (keyword := layers.input_keyword(param, dims.index(step)))
+            and (keyword := layer_arguments.input_keyword(param, dims.index(step)))
         ):
-            expected, got = (each.low * layers.groups_of(param) for each in (step, other))
+            expected, got = (each.low * layer_arguments.groups_of(param) for each in (step, other))
             return f"{param.parent.path} expects {expected} {_INPUT_NOUNS[keyword]}, but gets {got}"
     return f"{node.layer.path if node.layer else node.title}: {fields['problem']}"
 

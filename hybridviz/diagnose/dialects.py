@@ -9,8 +9,8 @@ from itertools import groupby
 from typing import Any
 
 from runtime.core import events
-from runtime.core.dialect import VERSIONS
-from runtime.core.divergences import DIVERGENCES
+from runtime.core.compat.dialect import VERSIONS
+from runtime.core.compat.divergences import DIVERGENCES
 
 from ..replay import Log
 from ..replay.names import spellings

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from runtime.core import events
-from runtime.core.divergences import DIVERGENCES
+from runtime.core.compat.divergences import DIVERGENCES
 
 from ..replay import Call, Log, Node
 from .finding import Finding, Fix, Severity, mark, marks

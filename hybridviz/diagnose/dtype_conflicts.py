@@ -8,12 +8,12 @@ from ..replay import Block, Log, Node, Site, Step, Value
 from ..replay.chains import site_of
 from .arguments import deciding_line
 from .chain_text import spine
+from .edit_checks import trial
 from .finding import Finding, Fix, mark, marks
 from .leads import Case, Lead, leads_for, seeds, settle
 from .leads.costs import DOUBTFUL
 from .leads.ranking import candidates
 from .rules import Failure, explains
-from .trials import trial
 
 
 def _chosen_at(log: Log, step: Step) -> Site | None:
@@ -58,7 +58,7 @@ def _layer_of(source: Step) -> Block | None:
 
 
 def _cast(log: Log, odd: Step, failing: Node, wanted: Any, site: Site | None) -> Fix:
-    from ..session.resolving import Edit, Resolver
+    from ..session.edited_graphs import Edit, Resolver
 
     edit = Edit(dtypes=dict.fromkeys(_values_like(odd.node, failing), wanted))
     outcome = trial(Resolver(log, failing.graph), edit, failing)

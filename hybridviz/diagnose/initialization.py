@@ -7,19 +7,19 @@ from dataclasses import replace
 from typing import Any
 
 from runtime.core import events
-from runtime.core.divergences import DIVERGENCES
+from runtime.core.compat.divergences import DIVERGENCES
 
 from ..flow import callee_name, flow_of
 from ..flow.syntax import names_in, receiver_of, variable_name
 from ..replay import Block, Log, Node, Param, Site, shape_text
 from ..replay.model import Member
-from . import layers
+from . import layer_arguments
 from .arguments import argument_of
 from .divergences import FORCE_EAGER
 from .editing import Editor, available
 from .finding import Finding, Fix, Mark, mark, marks
+from .model_structure import hidden_finding, hiding
 from .rules import Failure, explains
-from .structure import hidden_finding, hiding
 
 
 @explains("deferred-init-blocked")
@@ -30,7 +30,7 @@ def blocked(failure: Failure) -> Finding | None:
     shape, axes = log.shape(node.outputs[0]), fields["axes"]
     stalled = next(filter(None, (log.node(node.graph.id, each) for each in fields["stalled"])), None)
     what = f"axis {' and '.join(map(str, axes))}" if axes else "the shape"
-    keyword = layers.input_keyword(param, axes[0]) if axes else None
+    keyword = layer_arguments.input_keyword(param, axes[0]) if axes else None
     title = f"cannot work out {what}{f' ({keyword})' if keyword else ''} of {param.path}: {shape_text(shape)}"
     finding = Finding("deferred-init-blocked", "error", title, symptom=stalled or node, culprit=node)
     finding.related = marks(
@@ -83,11 +83,15 @@ def _left_open(finding: Finding, log: Log, node: Node, stalled: Node, axes: list
 def _declare(
     finding: Finding, log: Log, param: Param, axes: list[int], keyword: str | None, size: int | None
 ) -> None:
-    argument = layers.layer_argument(log, param.parent, keyword) if keyword and param.parent else None
+    argument = (
+        layer_arguments.layer_argument(log, param.parent, keyword) if keyword and param.parent else None
+    )
     if argument:
         finding.cause = Mark(argument.marked, f"{keyword} is left to be inferred")
         finding.fixes = [
-            argument.fix(size * layers.groups_of(param)) if size else Fix(f"pass {keyword}", argument.marked)
+            argument.fix(size * layer_arguments.groups_of(param))
+            if size
+            else Fix(f"pass {keyword}", argument.marked)
         ]
         return
     argument = argument_of(log.sources, param.site, "shape", ())
@@ -113,7 +117,7 @@ def not_ready(failure: Failure) -> Finding | None:
         return None
     shape, layer = param.at(failure.position).shape, param.parent
     axis = next((axis for axis, size in enumerate(shape or ()) if size is None), 0)
-    keyword = layers.input_keyword(param, axis)
+    keyword = layer_arguments.input_keyword(param, axis)
     declare = Fix(
         f"pass {keyword} to {layer.path}" if keyword and layer else "declare its full shape", param.site
     )

@@ -10,7 +10,7 @@ from runtime.core import events
 
 from ..replay import Call, Lineage, Log, Node, Param, Site
 from .finding import Finding, Fix, Mark, mark
-from .placing import place
+from .finding_location import place
 
 UNEXPLAINED = "python-exception"
 _IGNORE = re.compile(r"#\s*hybridviz:\s*ignore\[([^\]]*)\]")

@@ -10,9 +10,9 @@ from typing import Any
 
 from ..replay import Log, Node, Param
 from ..replay.model import Member
-from ..session.resolving import Edit, Resolver
+from ..session.edited_graphs import Edit, Resolver
 from ..session.signatures import attributes_of
-from . import layers, proposals
+from . import attribute_candidates, layer_arguments
 from .arguments import Argument, route
 
 
@@ -41,21 +41,23 @@ class Setting:
     def route(self, log: Log) -> list[Argument]:
         node = self.node
         if node.param:
-            return layers.layer_route(log, node.param.parent, self.name) if node.param.parent else []
+            return layer_arguments.layer_route(log, node.param.parent, self.name) if node.param.parent else []
         if node.layer:
-            keyword = layers.KEYWORDS.get(node.op, {}).get(self.name)
-            return layers.layer_route(log, node.layer, keyword) if keyword else []
-        found = layers.op_argument(log, node, self.name, self.value)
+            keyword = layer_arguments.KEYWORDS.get(node.op, {}).get(self.name)
+            return layer_arguments.layer_route(log, node.layer, keyword) if keyword else []
+        found = layer_arguments.op_argument(log, node, self.name, self.value)
         return route(found) if found else []
 
 
 def input_setting(node: Node, axis: int) -> Setting | None:
     """The `in_channels` or the like behind this axis of a parameter, if the user declared one."""
     param = node.param
-    keyword = layers.input_keyword(param, axis) if param and not param.learned(axis) else None
+    keyword = layer_arguments.input_keyword(param, axis) if param and not param.learned(axis) else None
     size = (param.at().shape or ())[axis] if param and keyword else None
     return (
-        Setting(node, keyword, size * layers.groups_of(param), axis) if param and keyword and size else None
+        Setting(node, keyword, size * layer_arguments.groups_of(param), axis)
+        if param and keyword and size
+        else None
     )
 
 
@@ -88,7 +90,7 @@ class Settings:
         sizes: dict[Param, dict[int, int | None]] = defaultdict(dict)
         for each in kin:
             if each.node.param:
-                sizes[each.node.param][each.axis] = new // layers.groups_of(each.node.param)
+                sizes[each.node.param][each.axis] = new // layer_arguments.groups_of(each.node.param)
                 continue
             attrs[each.node][each.name] = new
             for param, opened in attribute_edit([each.node], each.name, new).sizes.items():
@@ -108,10 +110,10 @@ def _settings_of(node: Node) -> Iterator[Setting]:
 def attribute_edit(nodes: Sequence[Node], name: str, new: Any) -> Edit:
     """Another value for an attribute. A layer's parameters follow the attributes that size them."""
     sizes: dict[Param, dict[int, int | None]] = {}
-    for node in nodes if name in (*proposals.WIDTHS, "kernel", "num_group") else ():
+    for node in nodes if name in (*attribute_candidates.WIDTHS, "kernel", "num_group") else ():
         for param in node.layer.params() if node.layer else ():
             axes = range(len(param.at().shape or ()))
             sizes[param] = {
-                a: None for a in axes if name == "num_group" or not layers.input_keyword(param, a)
+                a: None for a in axes if name == "num_group" or not layer_arguments.input_keyword(param, a)
             }
     return Edit(attrs={node: {name: new} for node in nodes}, sizes=sizes)

@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any
 from ..flow import flow_of
 from ..flow.syntax import last_word
 from ..replay import Block, Log, Node, Param, Site, Step, shape_text
-from . import layers
+from . import layer_arguments
 from .arguments import argument_of, assigned_to, deciding_line, decisions, route
 from .chain_text import spine
 from .conflict_leads import conflict_leads
 from .conflict_text import facts_of, title_of
+from .edit_checks import Trial, trial
 from .editing import Editor
 from .finding import Finding, Fix, Mark, mark, marks
 from .leads import Case, Lead, leads_for, seeds, settle
 from .leads.costs import IN_VAIN, NUDGE, PLAUSIBLE, POSSIBLE
 from .leads.ranking import any_cheaper, candidates
 from .rules import Failure, explains
-from .trials import Trial, trial
 
 if TYPE_CHECKING:
     from .suspects import Lineup, Suspect
@@ -36,7 +36,7 @@ MAX_EXTRA_COST = 1.5  # of a second fix that is still worth offering
 
 @explains("shape-conflict", rank=1)
 def shape_conflict(failure: Failure) -> Finding | None:
-    from ..session.resolving import Resolver
+    from ..session.edited_graphs import Resolver
     from .suspects import Lineup
 
     log, node, fields = failure.log, failure.node, failure.error.fields
@@ -170,14 +170,14 @@ def _effect(lineup: Lineup, node: Node) -> str | None:
 
 def _blame_layout(finding: Finding, lineup: Lineup) -> bool:
     """A recurrent layer whose state, or what follows it, would fit if time and batch changed places."""
-    from ..session.resolving import Edit
+    from ..session.edited_graphs import Edit
 
     log = lineup.log
     node = next((each for each in reversed(lineup.upstream) if each.op == "RNN"), None)
     data = log.shape(node.inputs[0]) if node else None
     if not node or not data or len(data) != 3 or set(lineup.clashing) != set(data[:2]) or node.layer is None:
         return False
-    argument = layers.layer_argument(log, node.layer, "layout")
+    argument = layer_arguments.layer_argument(log, node.layer, "layout")
     if argument is None or (argument.given is not None and not _has_fixed_state(lineup, node)):
         return False
     swapped = Edit(shapes={node.inputs[0]: (data[1], data[0], data[2])})
@@ -263,7 +263,7 @@ def _calling(log: Log, site: Site | None, layer: Block, text: str) -> Fix | None
 
 def _blame_broadcast(finding: Finding, lineup: Lineup) -> bool:
     """An op that needs equal shapes, given some that would broadcast."""
-    from ..session.resolving import Edit
+    from ..session.edited_graphs import Edit
 
     node = lineup.failing
     if not node.op.startswith("elemwise_") or "broadcasts" in node.attrs:
@@ -293,7 +293,12 @@ def _add_context(finding: Finding, lineup: Lineup, steps: list[Step]) -> None:
         else None
     )
     same = len({log.shape(value) for value in node.inputs}) == 1
-    if loss and node.op == "pick" and same and (argument := layers.layer_argument(log, loss, "sparse_label")):
+    if (
+        loss
+        and node.op == "pick"
+        and same
+        and (argument := layer_arguments.layer_argument(log, loss, "sparse_label"))
+    ):
         finding.details.append(f"{loss.cls} takes class indices by default, and these labels look one-hot.")
         finding.fixes.insert(0, argument.fix(False))
         finding.cause = Mark(argument.marked, "likely cause: takes class indices")

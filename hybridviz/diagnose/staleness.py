@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from runtime.core import events
 
-from ..replay import Call, Graph, Log, caps
+from ..replay import Call, Graph, Log, recording_limits
 from .finding import Finding, Fix, mark, marks
 from .rules import notices
 
@@ -137,7 +137,9 @@ def incomplete(log: Log) -> Iterator[Finding]:
 @notices
 def capped(log: Log) -> Iterator[Finding]:
     """Every long run meets limits. They are news only where a diagnosis has to do without what they hide."""
-    reached = caps.cap(log, caps.GRAPHS, caps.NODES, caps.EAGER_OPS)
+    reached = recording_limits.cap(
+        log, recording_limits.GRAPHS, recording_limits.NODES, recording_limits.EAGER_OPS
+    )
     errors = [log.errors[each.error] for each in log.events_of(events.RunFailed)]
     if reached and (call := next(filter(None, (_unrecorded_call(log, each) for each in errors)), None)):
         title = f"the failed call of {call.block.path} is not recorded in full, which limits its diagnosis"
@@ -149,12 +151,12 @@ def capped(log: Log) -> Iterator[Finding]:
             fixes=[Fix(f"hybridize {call.block.path}, or give it the failing input first")],
             position=log.position_of(reached),
         )
-    reached = caps.cap(log, caps.COMPARED_CALLS)
+    reached = recording_limits.cap(log, recording_limits.COMPARED_CALLS)
     if reached and all(each.outcome != "parted" for each in log.events_of(events.Compared)):
         title = f"--compare looks at the first {reached.limit} calls of a block, and then at powers of two"
         fix = Fix("to compare a certain input, give it to the block first")
         yield Finding("trace-capped", "note", title, fixes=[fix], position=log.position_of(reached))
-    reached = caps.cap(log, caps.SOURCE)
+    reached = recording_limits.cap(log, recording_limits.SOURCE)
     lost = (x for x in log.sites if 0 < len(log.sources.lines(x.file)) <= x.line) if reached else ()
     if reached and (site := next(iter(lost), None)):
         title = (
@@ -169,4 +171,4 @@ def _unrecorded_call(log: Log, error: events.ErrorRaised) -> Call | None:
         return None
     around = set(call.outwards())
     graphs = (each for each in log.graphs.values() if each.call in around and each.purpose != "op")
-    return None if any(not caps.cut_short(log, each) for each in graphs) else call.outermost
+    return None if any(not recording_limits.cut_short(log, each) for each in graphs) else call.outermost

@@ -15,9 +15,9 @@ from typing import Any
 
 from ..replay import Graph, Log, Node, Param, Site, Step, chain_of, deciding_steps, shape_text
 from ..replay.model import Sizes
-from ..session.resolving import Edit, Resolver
+from ..session.edited_graphs import Edit, Resolver
 from ..session.signatures import attributes_of
-from . import layers, proposals
+from . import attribute_candidates, layer_arguments
 from .arguments import Argument, Written, argument_of, deciding_line, followed, writes_any
 from .finding import Fix
 from .leads.costs import FAIR, IN_VAIN, LIKELY, NUDGE, PLAUSIBLE, POSSIBLE, REMOTE, WEAK
@@ -79,7 +79,7 @@ class Lineup:
         self.resolver, self.log, self.failing, self.kind = resolver, resolver.log, failing, kind
         self.clashing = [step.value for step in steps if step.value is not None]
         if divisor and self.clashing:
-            self.clashing[1:] = [proposals.divisible(self.clashing[0], divisor)]
+            self.clashing[1:] = [attribute_candidates.divisible(self.clashing[0], divisor)]
         self.steps = deciding_steps(steps)
         sides = [set(deciding_steps([step])) for step in steps[:2]]
         # What lies before the two sides fork moves both alike.
@@ -141,7 +141,7 @@ class Lineup:
         if node.layer:
             unset = (int(setting.name in ("stride", "dilate")),)
             old, value = (
-                layers.as_argument(setting.name, each) for each in (old if old != () else unset, new)
+                layer_arguments.as_argument(setting.name, each) for each in (old if old != () else unset, new)
             )
         for argument in found:
             is_terminal = argument is found[-1]
@@ -249,12 +249,12 @@ class Lineup:
         is_builtin = bool(layer and layer.method is None and not layer.is_a("SymbolBlock"))
         if (learned and learned.step) or (is_builtin and not setting and not learned):
             return  # An earlier call inferred it, or an attribute such as `channels` decides it.
-        if layer and not layers.is_users_own(layer) and not learned:
+        if layer and not layer_arguments.is_users_own(layer) and not learned:
             return
         shape = param.at().shape or ()
         for new in self._sizes_for(node, param, axis, size):
             if setting and self._settings.route(setting):
-                yield from self._written(setting, new * layers.groups_of(param), cost)
+                yield from self._written(setting, new * layer_arguments.groups_of(param), cost)
                 continue
             wanted = (*shape[:axis], new, *shape[axis + 1 :])
             site, fix = param.site, f"declare {param.short_path} as {shape_text(wanted)}"
@@ -285,7 +285,7 @@ class Lineup:
         opened = {each: {axis: None} for each in _declared_together(param, axis)}
         shape = self.resolver.solve(Edit(sizes=opened), [self.failing]).shapes.get(node.outputs[0])
         inferred = [each for each in (shape or ())[axis : axis + 1] if each is not None and each != size]
-        return inferred or proposals.rescaled(size, self.clashing)[:2]
+        return inferred or attribute_candidates.rescaled(size, self.clashing)[:2]
 
     # Attributes
 
@@ -296,9 +296,13 @@ class Lineup:
             if node not in on_chain and distance > NEARBY_OPS:
                 continue
             attrs, first = attributes_of(node), self.log.shape(node.inputs[0]) if node.inputs else None
-            found = list(proposals.for_axes(attrs, len(first or ()))) if distance <= NEARBY_OPS else []
+            found = (
+                list(attribute_candidates.for_axes(attrs, len(first or ()))) if distance <= NEARBY_OPS else []
+            )
             if node in on_chain:
-                found += proposals.for_sizes(attrs, self.clashing, [size for size in first or () if size])
+                found += attribute_candidates.for_sizes(
+                    attrs, self.clashing, [size for size in first or () if size]
+                )
             for name, new, cost in found:
                 if name in ("num_outputs", "sections") and _unpacked(self.log, node) not in (None, new):
                     continue
@@ -381,7 +385,7 @@ class Lineup:
             prediction = self.log.shape(node.graph.inputs[0].outputs[0]) if is_label else None
             cost = base + FACT_OF_THE_TASK * bool(prediction and (axis > 0 or prediction[0] == shape[0]))
             cost += IN_VAIN * (axis == 0 and len(shape) > 1 and node.graph.inputs == [node])  # any batch
-            yield from proposals.for_input_axis(shape, axis, self.clashing, self.kind, cost)
+            yield from attribute_candidates.for_input_axis(shape, axis, self.clashing, self.kind, cost)
         is_channels_last = len(shape) == 3 and shape[2] < shape[1]
         if self.kind == "window" and is_channels_last and node.outputs[0] in self.failing.inputs:
             yield (shape[0], shape[2], shape[1]), FAIR - NUDGE
@@ -429,6 +433,6 @@ def _as_square_images(batch: int, pixels: int) -> Iterator[Sizes]:
 
 
 def _declared_together(param: Param, axis: int) -> list[Param]:
-    keyword = layers.input_keyword(param, axis)
+    keyword = layer_arguments.input_keyword(param, axis)
     siblings = param.parent.params() if param.parent and keyword else ()
-    return [param, *(each for each in siblings if layers.input_keyword(each, axis) == keyword)]
+    return [param, *(each for each in siblings if layer_arguments.input_keyword(each, axis) == keyword)]

@@ -14,8 +14,8 @@ from ..replay.model import Member
 from .editing import Editor
 from .finding import Finding, Fix, mark, marks
 from .gradient_path import blame_break, breaks, is_inside_record
+from .model_structure import hidden_finding, hiding
 from .rules import Failure, explains, notices
-from .structure import hidden_finding, hiding
 
 _SETTING_UP = ("initialize", "load_parameters")
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ..diagnose.leads import seeds
-from ..diagnose.leads.observed import observed_in
+from ..diagnose.leads.observed_values import observed_in
 from ..flow import EACH, Ref, callee_name, flow_of
 from ..replay import Lineage, Log, Node, Param, Site, Step
 from ..replay.chains import site_of
@@ -196,7 +196,7 @@ class _Walk:
             return [own, *beyond_declaration(self._log, record.param, axis, value)], None
         if not record.parents and not record.layer and (written := self._from_source(record, axis, value)):
             return written, None
-        from ..session.one_op import decision_of  # It loads the runtime.
+        from ..session.op_relations import decision_of  # It loads the runtime.
 
         decision, site = decision_of(record, axis), record.written_at
         if decision and not decision.formula and len(decision.inputs) == 1:

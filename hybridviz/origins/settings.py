@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from ..diagnose.layers import KEYWORDS, input_keyword, is_users_own
+from ..diagnose.layer_arguments import KEYWORDS, input_keyword, is_users_own
 from ..flow import Ref, callee_name
 from ..replay import Block, Param, Site
 from .source import Source

@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from ..errors import InputError
+from ..output_files import save
 from ..replay import shape_text
-from ..saving import save
 
 NAN, INFINITY, GAP = (255, 0, 255), (255, 140, 0), (30, 60, 130)
 MAX_PIXELS = 1 << 26

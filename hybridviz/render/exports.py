@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from runtime.core.byte_counts import bytes_text
+from runtime.core.support.byte_counts import bytes_text
 
 from ..structure.formatting import counted
 

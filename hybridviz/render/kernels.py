@@ -15,8 +15,8 @@ from ..errors import InputError
 from ..replay import Graph, Log, Node
 from ..replay.kernels import Kernels, Placement, kernels_of
 from ..structure import Tree, Verdict, describe_graph, flow_of, launches, listed_graphs
-from ..structure.choosing import embedded_graph
 from ..structure.formatting import counted
+from ..structure.graph_choice import embedded_graph
 from ..structure.lookup import named
 from .drawing.text import clean, clipped
 

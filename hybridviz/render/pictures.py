@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 from ..diagnose import Finding
 from ..errors import InputError
+from ..output_files import save
 from ..replay import Log
-from ..saving import save
 from ..structure import Flow, Tree
-from ..structure.choosing import listed_graphs, other_graphs
 from ..structure.emphasis import Emphasis, leading_finding
 from ..structure.flow import caveats, shape_advice, source_of, why_empty
+from ..structure.graph_choice import listed_graphs, other_graphs
 from ..structure.lookup import named
+from .default_view import HISTORY, subject_of, totals_of
 from .drawing.caption import diagnosis, paragraph
-from .drawing.sheet import Progress, Sheet, Style, format_of
+from .drawing.picture import Progress, Sheet, Style, format_of
 from .drawing.theme import THEMES
 from .redaction import without_source
-from .subject import HISTORY, subject_of, totals_of
 from .views import VIEWS
 
 if TYPE_CHECKING:

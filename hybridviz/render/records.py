@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from rich.text import Text
 
-from runtime.core.byte_counts import bytes_text
+from runtime.core.support.byte_counts import bytes_text
 
 from ..session.record_files import STRETCHES, RecordSurvey
 from ..structure.formatting import counted

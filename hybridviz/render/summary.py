@@ -29,16 +29,16 @@ from ..structure import (
     items_of,
     launches,
 )
-from ..structure.choosing import listed_graphs, most_decided, other_graphs
 from ..structure.costs import bytes_of, flops, op_count, output_bytes, parameter_count, parameters_of, total
 from ..structure.emphasis import Emphasis, leading_finding
 from ..structure.flow import caveats, shape_advice, why_empty
 from ..structure.formatting import bytes_text, count_text, counted, type_text
+from ..structure.graph_choice import listed_graphs, most_decided, other_graphs
 from ..structure.labels import full_name, results_of
 from . import kernels
-from .drawing.opening import is_detail, required
 from .drawing.scene import MANY_INPUTS
 from .drawing.text import clean, clipped
+from .drawing.unfolding import is_detail, required
 from .views.partitions import Partitions
 
 MAX_ROWS = 60

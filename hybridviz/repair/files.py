@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ..diagnose import Edit
 from ..errors import InputError
-from ..saving import save_all
+from ..output_files import save_all
 
 
 def _decoded(content: bytes) -> tuple[list[str], str]:

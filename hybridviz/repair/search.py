@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ..diagnose import Edit, Finding, Fix
+from ..early_warnings import WarningWatch
 from ..session.settings import Settings
-from ..watching import WarningWatch
-from . import task
+from . import task_changes
 from .files import Changes
 from .sandbox import Outcome, Sandbox
 
@@ -170,9 +170,9 @@ class Search:
         error = next((each for each in after.findings if each.severity == "error"), None)
         if after.refusal:
             return "no", f"was stopped: {after.refusal}"
-        if task.drops_labels(so_far.changes, step.changes):
+        if task_changes.drops_labels(so_far.changes, step.changes):
             return "no", "spoils the task: the labels are no longer used"
-        if task.adds_empty_classes(so_far.changes, step.changes, after.run.log):
+        if task_changes.adds_empty_classes(so_far.changes, step.changes, after.run.log):
             return "no", "spoils the task: it adds classes that no label has"
         if error and is_error and _gist(error) != _gist(finding) and _is_further(before, after):
             return "further", f"gets further, to {error.code}"

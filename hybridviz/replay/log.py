@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 
 from runtime.core import events
 
-from .faults import Fault
 from .history import History, Mark, Series
 from .model import (
     Block,
@@ -25,6 +24,7 @@ from .model import (
     Step,
     Value,
 )
+from .nan_locations import Fault
 from .sources import Sources
 
 E = TypeVar("E", bound=events.Event)

@@ -17,7 +17,7 @@ from runtime.core.errors import BadArgument, DtypeConflict, MXNetError, ShapeCon
 from runtime.core.formats import params, symbol_reader
 from runtime.core.ir.graph import Graph, Node
 from runtime.core.ir.op import REGISTRY
-from runtime.core.ops.foreign import Opaque
+from runtime.core.ops.custom import Opaque
 from runtime.core.shapes.scope import Declaration, Scope, as_declared, solve
 from runtime.core.shapes.solver import Solver
 

@@ -57,7 +57,7 @@ def _export_script(path: Path, settings: Settings, request: dict[str, Any]) -> d
 def _export_checkpoint(
     path: Path, settings: Settings, request: dict[str, Any], recover: Recover
 ) -> dict[str, Any]:
-    from runtime.core.dialect import dialect
+    from runtime.core.compat.dialect import dialect
     from runtime.exporting import command
 
     from .checkpoint import open_checkpoint

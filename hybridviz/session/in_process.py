@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from . import store
+from . import trace_cache
 from .shim import _hybridviz_shim as shim
 
 
@@ -29,8 +29,8 @@ def recording(
 ) -> Iterator[Any]:
     """Gives the recorder."""
     record = shim.part(".core.record")
-    path = store.new_trace(target) if trace is None else Path(trace)
-    store.claim(path)
+    path = trace_cache.new_trace(target) if trace is None else Path(trace)
+    trace_cache.claim(path)
     recorder = record.start(path, target, values, compare)
     try:
         yield recorder

@@ -17,7 +17,7 @@ from typing import Any
 from runtime.core import events
 
 from ..errors import InputError
-from . import store
+from . import trace_cache
 from .settings import Settings
 
 SHIM = Path(__file__).parent / "shim"
@@ -43,7 +43,7 @@ class Script:
         self.target = " ".join(command)
         if command[0] != "-m" and not os.path.exists(command[0]):
             raise InputError(f"cannot open {command[0]}: no such file")
-        self.trace = (settings.trace or store.new_trace(command[-1])).absolute()
+        self.trace = (settings.trace or trace_cache.new_trace(command[-1])).absolute()
         self._claim_trace()
 
     def _claim_trace(self) -> None:
@@ -57,8 +57,8 @@ class Script:
             list(self.settings.ignore),
         )
         self._header = events.encode(started)
-        store.claim(self.trace, self._header)
-        self._earlier = {path: path.stat().st_mtime_ns for path in store.children_of(self.trace)}
+        trace_cache.claim(self.trace, self._header)
+        self._earlier = {path: path.stat().st_mtime_ns for path in trace_cache.children_of(self.trace)}
 
     def environment(self, **more: Any) -> dict[str, str]:
         """`more` joins the settings that the shim reads."""
@@ -89,7 +89,9 @@ class Script:
         if status >= 0 and self.trace.is_file() and self.trace.stat().st_size == len(self._header):
             with contextlib.suppress(OSError), self.trace.open("ab") as stream:
                 stream.write(events.encode(events.RunFinished()))
-        others = [p for p in store.children_of(self.trace) if p.stat().st_mtime_ns != self._earlier.get(p)]
+        others = [
+            p for p in trace_cache.children_of(self.trace) if p.stat().st_mtime_ns != self._earlier.get(p)
+        ]
         return Outcome(self.trace, status, others)
 
     def run(self, meanwhile: Callable[[], None] | None = None, **options: Any) -> Outcome:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from runtime.core import record
-from runtime.core.dialect import dialect
+from runtime.core.compat.dialect import dialect
 from runtime.core.errors import DtypeConflict, MXNetError, ShapeConflict
 from runtime.core.ir.graph import Node
 from runtime.core.record import ParamIdentity
@@ -17,7 +17,7 @@ from runtime.core.shapes.scope import Declaration, Scope, solve
 from runtime.core.shapes.solver import Default, Solver
 
 from ..errors import InputError
-from . import store
+from . import trace_cache
 from .checkpoint import Checkpoint, unsupported
 from .settings import Settings
 
@@ -28,7 +28,7 @@ def record_model(checkpoint: Checkpoint, settings: Settings) -> Path:
     if lacking := unsupported(checkpoint.graph):
         names = ", ".join(map(repr, lacking[:8]))  # A repr holds no control character.
         print(f"hybridviz: shapes stop at ops that are not supported: {names}", file=sys.stderr)
-    trace = settings.trace or store.new_trace(symbol_file.name)
+    trace = settings.trace or trace_cache.new_trace(symbol_file.name)
     before = dict(vars(dialect))
     dialect.select(settings.mxnet, settings.strict)
     try:
@@ -59,7 +59,7 @@ def record_model(checkpoint: Checkpoint, settings: Settings) -> Path:
         vars(dialect).update(before)
     if not _is_whole(trace):
         raise InputError(f"cannot record all of {symbol_file} to {trace}; is the disk full?")
-    store.remember(trace)
+    trace_cache.remember(trace)
     return trace
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from runtime.core.errors import BadFile, BadRecord, MissingFile
-from runtime.core.formats import pixels
+from runtime.core.formats import image_files
 from runtime.core.formats.records import Record, RecordFile, index_entry, index_lines, split_header
 
 from ..errors import InputError
@@ -141,7 +141,7 @@ class _Surveyor:
         labels = np.atleast_1d(header.label)
         found.label_widths[len(labels)] += 1
         found.labels.update(labels.tolist() if len(labels) == 1 else ())
-        if (image := pixels.describe(content)) is None:
+        if (image := image_files.describe(content)) is None:
             self._not_images[record.offset] = f"{record} is not an image"
             return
         kind, mode, width, height = image
@@ -151,7 +151,7 @@ class _Surveyor:
             self._pixels += width * height
             found.decoded += 1
             try:
-                pixels.decode(content, 3, record)
+                image_files.decode(content, 3, record)
             except BadRecord as error:
                 found.damage[record.offset] = str(error)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..errors import InputError
-from . import store
+from . import trace_cache
 from .launch import Script
 from .settings import Settings
 
@@ -58,10 +58,10 @@ def _start(path: Path) -> bytes:
 
 def resolve(target: str | None) -> tuple[Kind, Path]:
     """No target is the last run."""
-    path = store.last_trace() if target is None else Path(target)
+    path = trace_cache.last_trace() if target is None else Path(target)
     start = _start(path)
     refuse_records(target)
-    if start.removeprefix(BOM_UTF8).startswith(b'{"e":') or path.suffix == store.SUFFIX:
+    if start.removeprefix(BOM_UTF8).startswith(b'{"e":') or path.suffix == trace_cache.SUFFIX:
         return "trace", path
     if holds_weights(target):
         raise InputError(f"{path} holds parameters, not a graph; name the -symbol.json, and add --params")

@@ -3,11 +3,11 @@
 The table, the pictures, the diff, the page and the debugger all read this, and fold nothing themselves.
 """
 
-from .choosing import choose_graph, describe_graph, listed_graphs
 from .flow import Flow, Item, Port, Scope, flow_of
+from .graph_choice import choose_graph, describe_graph, listed_graphs
+from .partition_summary import Verdict
 from .parts import Group, Part, items_of
 from .tree import Tree
-from .verdict import Verdict
 
 __all__ = [
     "Flow",

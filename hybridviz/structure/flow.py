@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..replay import Block, Call, Graph, Log, Node, Param, Site, Value
-from ..replay.caps import cut_short
 from ..replay.model import Sizes
+from ..replay.recording_limits import cut_short
 from ..session.parameters import PARAMETER_SLOTS
-from .choosing import embedded_graph
+from .graph_choice import embedded_graph
 from .roles import role_of
 
 _BODY_NAMES = {"_cond": ("if", "then", "else"), "_while_loop": ("while", "do"), "_foreach": ("each step",)}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from runtime.core.byte_counts import bytes_text
+from runtime.core.support.byte_counts import bytes_text
 
 from ..replay import shape_text
 from ..replay.model import Sizes

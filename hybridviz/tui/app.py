@@ -8,8 +8,8 @@ from ..errors import InputError
 from ..replay import Site
 from ..session.settings import FIX_SECONDS
 from . import array_commands, commands, keys  # noqa: F401 - It adds its commands.
+from .external_actions import OutsideActions
 from .messages import GoToStep, Say, Seek, Visit
-from .outside_actions import OutsideActions
 from .panes import GraphPane
 from .prompt import Prompt
 from .python_actions import PythonActions

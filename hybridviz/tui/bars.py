@@ -12,9 +12,9 @@ from textual import events
 from runtime.core.events import RunFailed
 
 from .canvas import Canvas
-from .ink import Line, fit, spread, width_of, wrap
 from .state.debugger import Debugger
 from .state.index import position_of
+from .styled_text import Line, fit, spread, width_of, wrap
 
 Hint = tuple[str, str, str]  # a key, what it does, and its action
 MAX_LABEL = 32

@@ -16,7 +16,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from .ink import Line, Piece, one_line, width_of
+from .styled_text import Line, Piece, one_line, width_of
 
 _ROLES = (
     "dim shape changed site key ok error warning note selected rested frame focus "

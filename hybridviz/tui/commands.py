@@ -10,9 +10,9 @@ from ..errors import InputError
 from ..replay import Block, Log, Param, find, nodes_of, shape_text
 from ..session.settings import FIX_SECONDS
 from ..structure.sizes import param_shape
-from .ink import Line, one_line
 from .screens.page import PageScreen
 from .state.breakpoints import USAGE
+from .styled_text import Line, one_line
 
 if TYPE_CHECKING:
     from .app import DebuggerApp
@@ -117,7 +117,7 @@ def _try(app: DebuggerApp, text: str) -> None:
     log, edit = app.debugger.index.log, _need(text, "try")
 
     def solve() -> tuple[str, str]:
-        from ..diagnose.trials import try_edit
+        from ..diagnose.edit_checks import try_edit
 
         trial = try_edit(log, *re.split(r"\s+(?=[\w.\[\]]+=)", edit))
         return (f"✓ {trial}", "ok") if trial.ok else (f"x {trial}", "error")

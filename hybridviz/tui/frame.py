@@ -8,7 +8,7 @@ from typing import NamedTuple
 from textual import events
 
 from .canvas import Canvas
-from .ink import Line, fit, width_of
+from .styled_text import Line, fit, width_of
 
 WHEEL_ROWS = 3
 _QUIET, _FOCUSED = tuple("╭╮╰╯─│"), tuple("┏┓┗┛━┃")

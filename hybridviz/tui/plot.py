@@ -12,7 +12,7 @@ import plotille
 from ..render.terminal import BARS
 from ..replay import Series
 from ..structure.formatting import number_text
-from .ink import Line
+from .styled_text import Line
 
 LABEL_WIDTH = 9
 LOG_RATIO = 50  # between the greatest and the least value, from which the scale is logarithmic

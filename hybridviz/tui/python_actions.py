@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .messages import ChooseFrame, OpenPrompt
 from .prompt import PYTHON, Prompt
-from .showing import ShowingApp
+from .screen_sync import ShowingApp
 
 
 class PythonActions(ShowingApp):

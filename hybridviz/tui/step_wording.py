@@ -6,8 +6,8 @@ import math
 
 from ..replay import Series
 from ..structure.formatting import number_text
-from .ink import Line
 from .state.moment import Moment
+from .styled_text import Line
 
 
 def training_sentence(moment: Moment) -> Line:

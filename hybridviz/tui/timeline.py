@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from textual import events
 
 from .bars import Bar
-from .ink import SEVERITY_GLYPHS, Line
 from .messages import Seek
 from .state.index import Index
 from .state.moment import Moment
+from .styled_text import SEVERITY_GLYPHS, Line
 
 Section = tuple[int, str]  # where it starts, and its label
 _PAST, _AHEAD = "━", "─"

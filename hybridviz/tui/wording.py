@@ -9,15 +9,15 @@ from typing import Any
 from runtime.core import events
 
 from ..replay import Call, Graph, Log, Node, Step
-from ..replay.faults import Fault
 from ..replay.log import is_compilers
+from ..replay.nan_locations import Fault
 from ..structure.formatting import counted, number_text, seconds_text
 from ..structure.labels import op_summary
 from ..structure.launches import tally
 from ..structure.sizes import arrow_of, axis_of, node_title, param_shape, reached_backwards, step_reason
-from .ink import Line, shape_line
 from .state.moment import Moment
 from .step_wording import training_sentence
+from .styled_text import Line, shape_line
 
 PURPOSES = {
     "trace": "trace",

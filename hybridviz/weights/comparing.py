@@ -11,7 +11,7 @@ import numpy as np
 
 from .files import Weight
 from .matching import match
-from .measuring import pieces
+from .statistics import pieces
 
 Kind = Literal["moved", "unchanged", "retyped", "added", "removed", "reshaped"]
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any, Literal, NamedTuple
 
+from .dead_units import Role, Units, role_by_name, roles_in, units_of
 from .files import Weight, WeightFile
-from .measuring import statistics
-from .units import Role, Units, role_by_name, roles_in, units_of
+from .statistics import statistics
 
 MAX_UNITS_NAMED = 8
 

@@ -7,10 +7,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..core import dispatch
-from ..core.asserted import AssertedArgument
-from ..core.autocast import Autocast, Condition
 from ..core.eager.tape import grad_of
-from ..core.errors import KindMismatch
+from ..core.errors import AssertedArgument, KindMismatch
+from ..core.execute.autocast import Autocast, Condition
 from ..core.ir.dtypes import MXNET_BFLOAT16 as bfloat16  # noqa: F401, N811
 from ..core.record import here
 from ..core.sparse.arrays import stored

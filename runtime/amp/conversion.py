@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from ..context import cpu, gpu, num_gpus
-from ..core.autocast import Autocast, Condition, Precision
 from ..core.devices import Context
 from ..core.errors import BadArgument, KindMismatch
+from ..core.execute.autocast import Autocast, Condition, Precision
 from ..core.ir.dtypes import FLOAT32, code_of, is_half
 from ..core.ir.graph import Graph, Node, Value, Variable
 from ..core.ir.op import Op
-from ..core.ops.foreign import Opaque
+from ..core.ops.custom import Opaque
 from ..core.ops.precision import FloatCast
 from ..core.shapes.scope import Declaration, as_declared, solve
 from ..core.shapes.solver import Solver
 from ..gluon.hybrid_block import HybridBlock
-from ..gluon.rebuilding import as_model, block_of
 from ..gluon.symbol_block import SymbolBlock
+from ..gluon.symbol_round_trip import as_model, block_of
 from ..module.bucketing_module import BucketingModule
 from ..ndarray import NDArray
 from ..symbol import Symbol

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..core.autocast import Autocast, Condition, Precision, makes_own_gradient
+from ..core.execute.autocast import Autocast, Condition, Precision, makes_own_gradient
 from ..core.ir.op import REGISTRY, Op
 from ..core.ops.normalization import BatchNorm
 

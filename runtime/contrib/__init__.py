@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..core import left_out
-from ..core.lazy import lazy_members as _lazy_members
+from ..core.compat import left_out
+from ..core.support.lazy_imports import lazy_members as _lazy_members
 from ..ndarray import contrib as ndarray
 from ..symbol import contrib as symbol
 from . import io as io

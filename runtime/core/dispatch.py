@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import untraced
 from .devices import Context, default_device
 from .eager.tape import Leaf, Output, is_tracked
 from .eager.tensor import Tensor
 from .eager.views import write_on_tape
 from .errors import MXNetError, NotImplementedForSymbol
+from .execute import settrace_pause
 from .execute.run import observer, run_op
 from .ir.op import Op
 from .ops.unary import BlockGrad
-from .policy import permits, refuses
 from .record import Site, birthplace, here
+from .record.policy import permits, refuses
 from .state import state
 from .trace.eager_code import EagerCode
 from .trace.traced import Traced
@@ -25,7 +25,7 @@ from .trace.tracer import add_node, assign, value_of
 from .watch import data_watch
 
 if TYPE_CHECKING:
-    from .autocast import Autocast
+    from .execute.autocast import Autocast
 
 Handle = Tensor | Traced
 _SHARED_BY_BODY = "a write to an array that a loop or branch takes or passes on"
@@ -62,8 +62,8 @@ def invoke(
     mirror = capture.add(op, inputs, name, hint) if capture else None
     site, watcher = here(2) if inputs else birthplace(), observer()
     elapsed = watcher and (inputs[0].device if inputs else device or default_device()).stopwatch()
-    if untraced.tracer and untraced.are_built_in([op]):
-        outputs = untraced.call(run_op, op, inputs, device, site, view)
+    if settrace_pause.tracer and settrace_pause.are_built_in([op]):
+        outputs = settrace_pause.call(run_op, op, inputs, device, site, view)
     else:
         outputs = run_op(op, inputs, device, site, view)
     if outputs and outputs[0].origin.meets_data and (watch := data_watch()):

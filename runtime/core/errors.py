@@ -158,3 +158,11 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest of `choices`, with a leading space; empty if none is near."""
     nearest = difflib.get_close_matches(name, list(choices), n=1, cutoff=0.75)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+class AssertedArgument(BadArgument, AssertionError):
+    pass
+
+
+class AssertedShape(ShapeConflict, AssertionError):
+    pass

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from typing import Any
 
-from .scopes import Setting
+from .support.scopes import Setting
 
 
 class ThreadState(threading.local):

@@ -10,19 +10,19 @@ from typing import Any
 from ..core.eager.tensor import Tensor
 from ..core.errors import MXNetError
 from ..core.ir.graph import Node, Value, auxiliary_inputs, postorder
-from ..core.ops.foreign import Function
+from ..core.ops.custom import Function
 from ..core.pytorch.outline import Call, Kind, Outline, Owner, Parameter, Stored
 from ..core.record import Frame
 from ..core.shapes.scope import Scope
+from ..core.trace.pytrees import SLOT
 from ..core.trace.tracer import Guard
-from ..core.trace.trees import SLOT
 from ..frontend.facade import is_facade
 from ..gluon import nn, rnn
 from ..gluon.base_block import Block
 from ..gluon.forward_methods import named_arguments, style_of
 from ..gluon.nn.dense import Affine
 from ..gluon.symbol_block import SymbolBlock
-from .hand_written import hand_written
+from .custom_gradients import hand_written
 from .recovered_outline import Recover, Recovery
 from .sources import Source
 

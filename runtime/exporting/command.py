@@ -13,8 +13,8 @@ from ..core.ir.dtypes import as_dtype
 from ..core.ir.graph import Graph, Value
 from ..core.shapes.scope import as_declared
 from . import sources
-from .cuts import advice_on_sampling, cut_at
-from .examples import data_inputs, is_weight
+from .example_inputs import data_inputs, is_weight
+from .partial_models import advice_on_sampling, cut_at
 from .recovered_outline import Recover
 
 # Tried for an input whose shape is not given: an image, a sequence and a vector.

@@ -14,7 +14,7 @@ from ..core.export.model import Model
 from ..core.ir.graph import Graph, Node, Value, Variable
 from ..core.passes.specialize import specialize
 from ..core.shapes.cells import shape_text
-from .examples import made_up
+from .example_inputs import made_up
 from .sources import Source, evaluated
 
 TOLERANCE, HALF_TOLERANCE = 1e-3, 2e-2

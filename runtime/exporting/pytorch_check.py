@@ -23,7 +23,7 @@ from ..core.export.refusals import place
 from ..core.ir.graph import Graph
 from ..core.pytorch.files import Written
 from ..core.pytorch.members import Member, Weight
-from ..core.trace.trees import leaves_of, unflatten
+from ..core.trace.pytrees import leaves_of, unflatten
 from .comparing import Difference, difference, settled
 from .gradients import GRADIENT_TOLERANCE, judged_gradients, our_gradients
 from .sources import Arrays, Source, run_graph

@@ -29,14 +29,14 @@ from ..core.shapes.cells import shape_text
 from ..core.shapes.scope import Declaration, Scope, as_declared, solve
 from ..core.state import state
 from ..core.trace.plan import FinishedTrace
-from ..core.trace.trees import unflatten
+from ..core.trace.pytrees import unflatten
 from ..frontend.namespace import namespace_for
 from ..gluon import calls
 from ..gluon.base_block import Block
-from ..gluon.cached import Arguments
+from ..gluon.cached_graphs import Arguments
 from ..gluon.hybrid_block import HybridBlock
 from ..gluon.symbol_block import SymbolBlock
-from .examples import is_weight
+from .example_inputs import is_weight
 from .tracing import Calling, trace_of
 
 Arrays = Mapping[str, np.ndarray]

@@ -8,8 +8,8 @@ from typing import Literal
 from ..core.ir.graph import Graph, Value
 from ..core.pytorch.outline import Call, Outline, Owner, Parameter, Stored
 from ..core.shapes.scope import Scope
-from ..core.trace.trees import SLOT
-from .examples import data_inputs, is_label, is_weight, made_up
+from ..core.trace.pytrees import SLOT
+from .example_inputs import data_inputs, is_label, is_weight, made_up
 from .recovered_outline import Recover, Recovery
 from .sources import Source, of_symbol
 

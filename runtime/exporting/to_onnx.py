@@ -13,7 +13,7 @@ from ..core.onnx.builder import OPSET
 from ..core.onnx.export import Exported, export
 from . import sources
 from .comparing import usual_tolerance
-from .examples import is_weight
+from .example_inputs import is_weight
 from .onnx_check import compared, untried_axes
 
 Plain = dict[str, Any]

@@ -17,7 +17,7 @@ from ..core.ir.graph import Graph
 from ..core.pytorch import files
 from ..core.pytorch.lines import Line
 from ..core.pytorch.members import Module, Weight
-from ..core.pytorch.retraced import add_training_branch, following_length
+from ..core.pytorch.second_trace import add_training_branch, following_length
 from .comparing import usual_tolerance
 from .recovered_outline import Recover
 from .sources import Mode, Source

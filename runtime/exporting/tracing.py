@@ -9,7 +9,7 @@ from typing import Any
 from ..core.eager.tensor import Tensor
 from ..core.errors import MXNetError, Unsupported
 from ..core.ir.graph import Value
-from ..core.ops.foreign import Function
+from ..core.ops.custom import Function
 from ..core.record.sites import site_of_error
 from ..core.state import state
 from ..core.trace.eager_code import EagerCode
@@ -20,7 +20,7 @@ from ..frontend.control_flow import ungrouped
 from ..frontend.facade import is_facade
 from ..gluon import calls
 from ..gluon.base_block import Block
-from ..gluon.cached import Arguments, trace_block
+from ..gluon.cached_graphs import Arguments, trace_block
 from ..gluon.hybrid_block import HybridBlock
 from ..gluon.traced_calls import runs_as_graph
 

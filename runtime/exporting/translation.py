@@ -19,8 +19,8 @@ from ..core.pytorch.outline import Stored
 from ..core.pytorch.program import Program, program_of
 from ..core.shapes.scope import Scope
 from ..core.trace.plan import GuardFailed
+from ..core.trace.pytrees import SLOT
 from ..core.trace.tracer import Guard
-from ..core.trace.trees import SLOT
 from .block_outline import BlockOutline
 from .comparing import example_for
 from .recovered_outline import Recover

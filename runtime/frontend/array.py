@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..core.compat.dialect import dialect
 from ..core.devices import Context, as_device
-from ..core.devices.memory import out_of_memory
-from ..core.dialect import dialect
+from ..core.devices.out_of_memory import out_of_memory
 from ..core.dispatch import Handle, current, need_value
 from ..core.eager import tape
 from ..core.eager.tensor import Tensor
@@ -24,8 +24,8 @@ from ..core.state import state
 from ..core.watch import data_watch
 from . import subscripts
 from .facade import Facade
-from .host import convertible, numbers, scalar
 from .namespace import Namespace
+from .numpy1_scalars import convertible, numbers, scalar
 
 
 class Array(Facade):

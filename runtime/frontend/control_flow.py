@@ -13,10 +13,10 @@ from ..core.ir.op import Op
 from ..core.ops.control_flow import Cond, Foreach, LoopSlice, LoopState, WhileLoop
 from ..core.state import state
 from ..core.trace.bodies import Bodies
-from ..core.trace.sharing import LoopSharing, seal_shared
+from ..core.trace.body_aliasing import LoopSharing, seal_shared
+from ..core.trace.pytrees import flatten, map_tree, unflatten
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import add_named_node, add_node, value_of
-from ..core.trace.trees import flatten, map_tree, unflatten
 from .facade import Facade, is_facade
 from .namespace import Namespace, namespace_for
 

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..core import dispatch
-from ..core.dialect import dialect
+from ..core.compat.dialect import dialect
 from ..core.dispatch import Handle, write
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, ShapeConflict, SymbolAttributeError
@@ -20,8 +20,8 @@ from ..core.ir.op import interned
 from ..core.ir.size import concrete
 from ..core.ops.binary import BINARY
 from ..core.ops.unary import BlockGrad, Copy
-from ..core.policy import permits, refuses
 from ..core.record import Site
+from ..core.record.policy import permits, refuses
 from ..core.state import state
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import value_of

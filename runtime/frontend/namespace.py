@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from ..core.compat.dialect import dialect
 from ..core.devices import Context, as_device
-from ..core.dialect import dialect
 from ..core.dispatch import Handle, invoke
 from ..core.errors import ArgumentKindMismatch, KindMismatch
-from ..core.execute.lazy_steps import step_in_place
+from ..core.execute.sparse_updates import step_in_place
 from ..core.ir.op import Op, interned, lookup
-from ..core.policy import permits
 from ..core.record import called_from_runtime
+from ..core.record.policy import permits
 from ..core.state import state
 
 

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from ..core.dialect import dialect
+from ..core.compat.dialect import dialect
 from ..core.errors import BadArgument
 
 # 2.0's parameters in order. `new=old` is one that it renamed; both names work in both dialects.

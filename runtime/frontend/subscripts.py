@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.compat.dialect import dialect
 from ..core.devices import default_device
-from ..core.dialect import dialect
 from ..core.dispatch import before_write, current
 from ..core.eager.signatures import common_device, env_for
 from ..core.eager.tape import is_tracked

@@ -1,7 +1,7 @@
 """Gluon: layers, parameters and training. The submodules other than `nn` load on first use."""
 
 from ..core.errors import DeferredInitializationError
-from ..core.lazy import lazy_members
+from ..core.support.lazy_imports import lazy_members
 from . import nn
 from .block import Block, HybridBlock, SymbolBlock
 from .constant import Constant

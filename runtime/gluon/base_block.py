@@ -11,17 +11,17 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 from ..core import record
-from ..core.dialect import dialect
+from ..core.compat.dialect import dialect
 from ..core.errors import BadArgument
 from ..core.record import BlockIdentity, here_and_callers, site_of_function
 from ..core.state import state
 from ..frontend.monitoring import Listener, monitored
-from . import calls, outline, unpickling
+from . import calls, layer_summary, unpickling
 from .forward_methods import parameters_of, style_of
 from .naming import _BlockScope
 from .parameter import Parameter
 from .parameter_dict import OwnParams, ParameterDict, initialize_all
-from .saving import Saving
+from .parameter_files import Saving
 
 _CALL_SUPER = "begin the constructor with super().__init__(**kwargs)"
 
@@ -356,7 +356,7 @@ class Block(Saving):
 
     def summary(self, *inputs: Any) -> None:
         """Run eagerly on `inputs`, and print each layer's output shape and number of parameters."""
-        print(outline.summary(self, inputs))
+        print(layer_summary.summary(self, inputs))
 
     def _run(self, args: Any, kwargs: dict[str, Any]) -> Any:
         return self.forward(*args, **kwargs)

@@ -6,19 +6,20 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from ..core import nesting, record
-from ..core.dialect import dialect
+from ..core import record
+from ..core.compat.dialect import dialect
 from ..core.eager.tensor import Tensor
 from ..core.errors import BlockInputMismatch, KindMismatch
-from ..core.policy import permits, refuses
 from ..core.record import Allowance, Frame, Recorder, here
+from ..core.record.policy import permits, refuses
 from ..core.state import state
-from ..core.trace.capture import Capture
-from ..core.trace.trees import branches_of, leaves_of, map_tree
+from ..core.support import recursion_limit
+from ..core.trace.eager_capture import Capture
+from ..core.trace.pytrees import branches_of, leaves_of, map_tree
 from ..frontend.control_flow import ungrouped
 from ..frontend.facade import Facade, is_facade
 from ..frontend.namespace import namespace_for
-from . import watching
+from . import watch_hooks
 from .forward_methods import argument_names
 from .traced_calls import TracedCall
 
@@ -109,13 +110,13 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
             if capture:
                 capture.arguments = argument_names(type(block), args, kwargs)
         if recorder and frame.block.surveyed_by != recorder.number:
-            watching.survey(recorder, block)
+            watch_hooks.survey(recorder, block)
         if state.reads is not None:
             state.reads.block_entered(block, getattr(type(block), frame.block.style, None))
         modes["frame"], modes["depth"], frame.anchor = frame, depth, sys._getframe()
         try:
-            if depth >= nesting.SHALLOW:
-                nesting.descend(depth)
+            if depth >= recursion_limit.SHALLOW:
+                recursion_limit.descend(depth)
             if (activations := state.activations) is not None:
                 given = [] if symbols else [each._handle for each in arrays]
                 activations.block_entered(block, frame, dict(zip(input_names(len(given)), given)))
@@ -143,8 +144,8 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
                 recorder.note_error(error)
             raise
         finally:
-            if depth == nesting.SHALLOW:
-                nesting.ascend()
+            if depth == recursion_limit.SHALLOW:
+                recursion_limit.ascend()
             frame.close(failed)
     finally:
         modes["frame"], modes["depth"], frame.anchor = outer, outer_depth, None

@@ -15,7 +15,7 @@ from ..core.formats import params as params_format
 from ..core.formats.files import PathLike
 from ..core.ir.dtypes import as_dtype
 from ..core.shapes.cells import shape_text
-from ..frontend import storage
+from ..frontend import array_files
 from ..frontend.namespace import ND
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def untagged(name: str) -> str:
 
 
 def read_named(filename: PathLike) -> dict[str, Any]:
-    arrays = storage.wrap_loaded(ND, params_format.load_stored(filename))
+    arrays = array_files.wrap_loaded(ND, params_format.load_stored(filename))
     if isinstance(arrays, list) and arrays:
         raise CheckpointMismatch(
             f"the arrays in {filename} have no names", problem="unnamed", file=str(filename)

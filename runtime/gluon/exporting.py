@@ -6,19 +6,19 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from ..core.dialect import dialect
+from ..core.compat.dialect import dialect
 from ..core.eager.tensor import Tensor
 from ..core.errors import Unsupported
 from ..core.formats.files import together
-from ..core.formats.pins import pinned
+from ..core.formats.size_checks import pinned
 from ..core.ir.graph import Graph, Value
 from ..core.passes.partition import named_like
-from ..core.policy import permits
+from ..core.record.policy import permits
 from ..core.shapes.scope import Declaration
 from ..core.trace.plan import FinishedTrace, Plan
-from ..frontend import storage
+from ..frontend import array_files
 from ..frontend.namespace import ND, namespace_for
-from .portable import Portable, all_nodes, lowered
+from .portable_graph import Portable, all_nodes, lowered
 
 
 def as_symbols(finished: FinishedTrace, plan: Plan, inputs: Sequence[Declaration]) -> tuple[list[Any], Any]:
@@ -80,5 +80,5 @@ def export(
     files = f"{os.fspath(path)}-symbol.json", f"{os.fspath(path)}-{epoch:04d}.params"
     with together():
         symbol.save(files[0], remove_amp_cast)
-        storage.save_weights(files[1], arrays)
+        array_files.save_weights(files[1], arrays)
     return files if dialect.gluon2 else None

@@ -5,8 +5,8 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from ..core.memo import per_class
-from ..core.trace.trees import SLOT, branches_of
+from ..core.support.memo import per_class
+from ..core.trace.pytrees import SLOT, branches_of
 from ..frontend.facade import is_facade
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from .. import ndarray, symbol
 from ..core import record
 from ..core.backends import backend_named, default_backend
-from ..core.dialect import dialect
+from ..core.compat.dialect import dialect
 from ..core.errors import (
     BadArgument,
     DeferredInitializationError,
@@ -19,18 +19,18 @@ from ..core.errors import (
     StyleRemoved,
     suggestion,
 )
-from ..core.memo import per_class
-from ..core.policy import permits, refuses
+from ..core.record.policy import permits, refuses
 from ..core.state import state
+from ..core.support.memo import per_class
 from ..core.trace.deferred import resolve_weights
 from ..core.trace.eager_code import EagerCode
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import TraceAbandoned
-from ..core.watch import reads
+from ..core.watch import traced_reads
 from ..frontend.namespace import namespace_for
 from . import calls, exporting
 from .base_block import Block
-from .cached import Arguments, CachedGraphs, Signature, infer_parameters, trace_block
+from .cached_graphs import Arguments, CachedGraphs, Signature, infer_parameters, trace_block
 from .parameter import Parameter
 
 # Options of MXNet's executor, which never change a result.
@@ -62,14 +62,14 @@ class HybridBlock(Block):
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
         if record.current():
-            reads.attribute_set(self, name, sys._getframe(1).f_code)
+            traced_reads.attribute_set(self, name, sys._getframe(1).f_code)
 
     def register_forward_pre_hook(self, hook: Any) -> Any:
-        reads.hook_added(self, hook)
+        traced_reads.hook_added(self, hook)
         return super().register_forward_pre_hook(hook)
 
     def register_forward_hook(self, hook: Any) -> Any:
-        reads.hook_added(self, hook)
+        traced_reads.hook_added(self, hook)
         return super().register_forward_hook(hook)
 
     def _hybrid_divergence(self) -> str | None:

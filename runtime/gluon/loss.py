@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from .. import ndarray
-from ..core.dialect import dialect
+from ..core.compat.dialect import dialect
 from ..core.errors import BadArgument
 from .hybrid_block import HybridBlock
 

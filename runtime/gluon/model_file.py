@@ -10,15 +10,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from ..core.dialect import dialect
+from ..core.compat.dialect import dialect
 from ..core.errors import BadFile, CheckpointMismatch
 from ..core.formats.files import PathLike, read_bytes, replacing
 from ..core.ir.graph import Graph, Value
-from ..core.trace.trees import SLOT, leaves_of
+from ..core.trace.pytrees import SLOT, leaves_of
 from ..symbol import symbol as symbols
-from .given_graph import GivenGraph
+from .loaded_graph import GivenGraph
 from .parameter import Parameter
-from .portable import Portable, all_nodes
+from .portable_graph import Portable, all_nodes
 
 Entry = dict[str, Any]
 

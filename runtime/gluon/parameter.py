@@ -14,12 +14,12 @@ import numpy as np
 
 from .. import initializer
 from ..context import num_gpus
-from ..core.asserted import AssertedArgument
+from ..core.compat.dialect import dialect
 from ..core.devices import CPU, Context, as_device, default_device
-from ..core.dialect import dialect
 from ..core.eager import tape
 from ..core.eager.tensor import Tensor
 from ..core.errors import (
+    AssertedArgument,
     BadArgument,
     DeferredInitializationError,
     DeviceConflict,
@@ -28,8 +28,8 @@ from ..core.errors import (
 )
 from ..core.ir.dtypes import as_dtype
 from ..core.ir.graph import Value
-from ..core.policy import refuses
 from ..core.record import Origin, ParamIdentity, here, here_and_callers
+from ..core.record.policy import refuses
 from ..core.shapes.cells import Type, shape_text
 from ..core.shapes.scope import Declaration
 from ..core.sparse.arrays import DENSE, ROW_SPARSE, Sparse, as_stype, check_stype, retained
@@ -38,8 +38,8 @@ from ..core.trace.eager_code import EagerCode
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import value_of
 from ..frontend.array import Array
+from ..frontend.array_files import host_view
 from ..frontend.namespace import ND, NP, default_arrays, namespace_for
-from ..frontend.storage import host_view
 from ..symbol import symbol as symbols
 from ..symbol.inference import api_shape
 from .checkpoints import check_loadable, compatible

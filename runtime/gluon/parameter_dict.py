@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from .. import initializer
-from ..core.dialect import dialect
+from ..core.compat.dialect import dialect
 from ..core.errors import BadArgument, DuplicateName, suggestion
 from ..core.formats.files import PathLike
 from ..core.ir.dtypes import as_dtype
-from ..frontend import storage
+from ..frontend import array_files
 from .checkpoints import load_into, read_named, untagged
 from .constant import Constant
 from .parameter import Parameter
@@ -146,7 +146,7 @@ class ParameterDict(Mapping[str, Parameter]):
     def save(self, filename: PathLike, strip_prefix: str = "") -> None:
         if stray := next((name for name in self if not name.startswith(strip_prefix)), None):
             raise BadArgument(f"cannot strip {strip_prefix!r} from the name {stray!r}")
-        storage.save_weights(
+        array_files.save_weights(
             filename, {name[len(strip_prefix) :]: param._to_save() for name, param in self.items()}
         )
 

@@ -8,21 +8,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..core.asserted import AssertedArgument
-from ..core.dialect import dialect
-from ..core.errors import BadArgument, CheckpointMismatch, suggestion
+from ..core.compat.dialect import dialect
+from ..core.errors import AssertedArgument, BadArgument, CheckpointMismatch, suggestion
 from ..core.formats.files import PathLike
 from ..core.ir.dtypes import as_dtype, is_half
 from ..core.ir.graph import Value, Variable
 from ..core.shapes.scope import as_declared
-from ..core.trace.trees import leaves_of
+from ..core.trace.pytrees import leaves_of
 from ..frontend.control_flow import ungrouped
 from ..frontend.facade import is_facade
 from ..frontend.namespace import namespace_for
 from ..symbol import symbol as symbols
 from ..symbol.inference import split_inputs
-from .given_graph import GivenGraph
 from .hybrid_block import HybridBlock
+from .loaded_graph import GivenGraph
 from .parameter import Parameter
 from .parameter_dict import ParameterDict
 from .private_names import _flatten

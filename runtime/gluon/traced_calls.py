@@ -6,12 +6,12 @@ import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..core.dialect import dialect
+from ..core.compat.dialect import dialect
 from ..core.ir.graph import Value
 from ..core.record import Frame
+from ..core.trace.pytrees import leaves_of
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import Trace
-from ..core.trace.trees import leaves_of
 from ..frontend.control_flow import ungrouped
 from ..frontend.facade import is_facade
 from .forward_methods import array_names

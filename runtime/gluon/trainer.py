@@ -8,17 +8,18 @@ from typing import Any
 
 from .. import kvstore as kvstores
 from .. import optimizer as optimizers
-from ..core import untraced, watch
+from ..core import watch
+from ..core.compat.dialect import dialect
+from ..core.compat.module_paths import is_ours
 from ..core.devices import Context
-from ..core.dialect import dialect
 from ..core.eager.tape import grad_of
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, DeviceConflict, StaleGradient, Unsupported
+from ..core.execute import settrace_pause
 from ..core.formats.files import PathLike, reading
-from ..core.homes import is_ours
 from ..core.record import birth_of, note_birth
 from ..frontend.namespace import default_arrays
-from ..optimizer.together import step_together
+from ..optimizer.fused_step import step_together
 from .parameter import Parameter
 
 __all__ = ["Trainer"]
@@ -158,8 +159,8 @@ class Trainer:
                     grad.overwrite(total)
 
     def _update(self, ignore_stale_grad: bool = False) -> None:
-        if untraced.tracer and _is_built_in(self._optimizer):
-            untraced.call(self._apply_optimizer, ignore_stale_grad)
+        if settrace_pause.tracer and _is_built_in(self._optimizer):
+            settrace_pause.call(self._apply_optimizer, ignore_stale_grad)
         else:
             self._apply_optimizer(ignore_stale_grad)
 

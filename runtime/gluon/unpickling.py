@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from ..core import record
-from ..core.homes import is_ours
+from ..core.compat.module_paths import is_ours
 from ..core.ir.naming import NameManager
 from .naming import _BlockScope
 from .parameter import Parameter

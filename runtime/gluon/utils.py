@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.compat.dialect import dialect
 from ..core.devices import Context
-from ..core.dialect import dialect
 from ..core.errors import BadArgument
 from ..core.record import here
 from ..core.sparse.arrays import CSR, stored

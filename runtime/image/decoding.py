@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.errors import BadArgument
 from ..core.formats.files import PathLike, read_bytes
-from ..core.formats.pixels import decode
+from ..core.formats.image_files import decode
 from ..core.formats.records import Record, record_of
 from ..frontend.array import Array, from_host
 from ..frontend.namespace import default_arrays

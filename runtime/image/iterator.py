@@ -14,7 +14,7 @@ import numpy as np
 from ..core.devices import default_device
 from ..core.errors import BadArgument, BadFile, BadRecord, ShapeConflict, asking_for
 from ..core.formats.files import read_bytes
-from ..core.formats.listing import read_list
+from ..core.formats.image_lists import read_list
 from ..core.formats.records import record_of
 from ..core.record import birth_of
 from ..frontend.array import from_host

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import BadArgument
+from ..core.formats.csv_tables import read_tables
 from ..core.formats.files import PathLike
 from ..core.formats.idx import read_idx
-from ..core.formats.tables import read_tables
 from ..core.ir.attributes import Shape, reader_for
 from ..core.ir.dtypes import as_dtype
 from ..frontend.array import from_host

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import ndarray
-from ..core.asserted import AssertedArgument
+from ..core.errors import AssertedArgument
 from ..model import Parameters
 from .base_module import BaseModule, as_list
 

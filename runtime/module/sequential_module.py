@@ -8,8 +8,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any, Self
 
-from ..core.asserted import AssertedArgument
-from ..core.errors import Unsupported
+from ..core.errors import AssertedArgument, Unsupported
 from ..model import Parameters
 from .base_module import DEFAULT_INITIALIZER, BaseModule
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ..core.ir.dtypes import DTYPE_BY_CODE as _DTYPE_BY_CODE
+from ..frontend import contrib_updates as _updates
 from ..frontend import control_flow as _control_flow
-from ..frontend import generated as _generated
-from ..frontend import legacy as _legacy
 from ..frontend import legacy_random as _legacy_random
-from ..frontend import updates as _updates
+from ..frontend import nd_sym_functions as _legacy
+from ..frontend import op_functions as _generated
 from ..frontend.namespace import ND as _ND
 from . import contrib, sparse  # noqa: F401
 from .functions import *  # noqa: F403

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.devices import wait_for_all
 from ..core.errors import BadArgument
-from ..frontend import legacy
+from ..frontend import nd_sym_functions
 from ..frontend.facade import is_facade
 from ..frontend.namespace import ND
 
@@ -54,14 +54,14 @@ def split_v2(ary: Any, indices_or_sections: Any, axis: int = 0, squeeze_axis: bo
             raise BadArgument(
                 f"a size of {ary.shape[axis]} does not split into {indices_or_sections} equal parts"
             )
-    return legacy.split_v2(ND, ary, indices_or_sections, axis, squeeze_axis)
+    return nd_sym_functions.split_v2(ND, ary, indices_or_sections, axis, squeeze_axis)
 
 
 def histogram(a: Any, bins: Any = 10, range: Sequence[float] | None = None) -> Any:
     """Counts and bin edges. Without a range or edges, both are float32, as in MXNet."""
     if is_facade(bins) or range is not None:
-        return legacy.histogram(ND, a, bins, range)
-    found = legacy.histogram(ND, a, bins, (a.min().asscalar(), a.max().asscalar()))
+        return nd_sym_functions.histogram(ND, a, bins, range)
+    found = nd_sym_functions.histogram(ND, a, bins, (a.min().asscalar(), a.max().asscalar()))
     return tuple(each.astype("float32") for each in found)
 
 

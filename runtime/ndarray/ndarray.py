@@ -7,8 +7,8 @@ from typing import Any
 from ..core.dispatch import Handle
 from ..core.errors import BadArgument, Unsupported
 from ..core.ir.op import interned, lookup
-from ..core.lazy import members_of_package
-from ..frontend import legacy
+from ..core.support.lazy_imports import members_of_package
+from ..frontend import nd_sym_functions
 from ..frontend.array import Array
 from ..frontend.monitoring import lent_tensor
 from ..frontend.namespace import ND
@@ -19,7 +19,7 @@ class NDArray(Array):
 
     _namespace, _kind = ND, "NDArray"
 
-    reshape = legacy.reshape_method
+    reshape = nd_sym_functions.reshape_method
 
     def __init__(self, handle: Any, writable: bool = True) -> None:
         """Another array on the `handle` of one. To make an array from data, use `mx.nd.array`."""

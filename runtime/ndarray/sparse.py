@@ -15,7 +15,7 @@ from ..core.errors import BadArgument
 from ..core.ir.dtypes import as_dtype
 from ..core.sparse import arrays
 from ..core.sparse.arrays import CSR, DENSE, ROW_SPARSE, Sparse
-from ..frontend import legacy
+from ..frontend import nd_sym_functions
 from ..frontend.array import Array
 from ..frontend.namespace import ND
 from .ndarray import NDArray as NDArray
@@ -149,7 +149,7 @@ def zeros(
 ) -> Any:
     """An array of zeros with the storage type `stype`. A sparse one stores nothing."""
     if stype == DENSE:
-        return legacy.zeros(ND, shape, ctx=ctx, dtype=dtype, **keywords)
+        return nd_sym_functions.zeros(ND, shape, ctx=ctx, dtype=dtype, **keywords)
     if stray := keywords.keys() - {"name", "out"}:
         raise BadArgument(f"sparse.zeros has no argument {min(stray)!r}")
     made = _wrap(arrays.zeros(stype, _sizes(shape), as_dtype(dtype)), ctx)

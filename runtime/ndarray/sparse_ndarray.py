@@ -14,7 +14,7 @@ from ..core.errors import BadArgument, IndexOutOfRange, Unsupported
 from ..core.ops.sparse import CastStored
 from ..core.record import here
 from ..core.sparse.arrays import CSR, ROW_SPARSE, Sparse
-from ..core.sparse.notes import note_densified
+from ..core.sparse.fallback_notes import note_densified
 from ..frontend.array import Array
 from ..frontend.facade import binary
 from ..frontend.namespace import ND

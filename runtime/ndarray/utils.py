@@ -14,10 +14,10 @@ from ..core.errors import BadArgument
 from ..core.formats import params
 from ..core.formats.files import PathLike
 from ..core.ir.dtypes import as_dtype
-from ..frontend import legacy, storage
+from ..frontend import array_files, nd_sym_functions
 from ..frontend.array import Array, from_host
+from ..frontend.array_files import save
 from ..frontend.namespace import ND
-from ..frontend.storage import save
 from . import sparse
 
 __all__ = [
@@ -39,7 +39,7 @@ def zeros(
 ) -> Any:
     """An array of zeros, whose storage type is `stype`."""
     if stype is None:
-        return legacy.zeros(ND, shape, ctx=ctx, dtype=dtype, **keywords)
+        return nd_sym_functions.zeros(ND, shape, ctx=ctx, dtype=dtype, **keywords)
     return sparse.zeros(stype, shape, ctx, dtype, **keywords)
 
 
@@ -60,11 +60,11 @@ def empty(shape: Any, ctx: Context | None = None, dtype: Any = None, stype: str 
 
 def load(fname: PathLike) -> Any:
     """The list or the dict of arrays in a parameter file of any MXNet version."""
-    return storage.wrap_loaded(ND, params.load_stored(fname))
+    return array_files.wrap_loaded(ND, params.load_stored(fname))
 
 
 def load_frombuffer(buf: bytes) -> Any:
-    return storage.wrap_loaded(ND, params.parse(bytes(buf), "the buffer", sparse=True))
+    return array_files.wrap_loaded(ND, params.parse(bytes(buf), "the buffer", sparse=True))
 
 
 def from_numpy(ndarray: np.ndarray, zero_copy: bool = True) -> Any:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.dialect import dialect
+from ..core.compat.dialect import dialect
 from ..core.errors import BadArgument
 from ..core.ir.dtypes import as_dtype
-from ..core.lazy import members_of_package
+from ..core.support.lazy_imports import members_of_package
 from ..frontend.array import Array, from_host
 from ..frontend.namespace import NP
 from ..frontend.numpy_functions import NumpyMethods

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from ..core.compat.dialect import dialect
 from ..core.devices import CPU
-from ..core.dialect import dialect
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
 from ..core.formats import params
 from ..core.formats.files import PathLike, reading, replacing
 from ..core.ir.dtypes import as_dtype
-from ..frontend import storage
+from ..frontend import array_files
 from ..frontend.array import Array
 from ..frontend.namespace import NP
 
@@ -22,10 +22,10 @@ from ..frontend.namespace import NP
 def save(file: PathLike, arr: Any) -> None:
     """Save an array, or a list or a dict of them. Under 2.0, one array makes a `.npy` file."""
     if not (dialect.gluon2 and isinstance(arr, Array)):
-        params.save(file, storage.to_host(arr), True)
+        params.save(file, array_files.to_host(arr), True)
         return
     with replacing(file) as stream:
-        params.write_npy(stream, storage.host_view(arr))
+        params.write_npy(stream, array_files.host_view(arr))
 
 
 def savez(file: PathLike, *args: Any, **kwds: Any) -> None:
@@ -33,14 +33,14 @@ def savez(file: PathLike, *args: Any, **kwds: Any) -> None:
     numbered = {f"arr_{position}": array for position, array in enumerate(args)}
     if taken := numbered.keys() & kwds.keys():
         raise BadArgument(f"savez: the name {min(taken)} is also that of a positional array")
-    params.save_zip(file, storage.to_host(numbered | kwds))
+    params.save_zip(file, array_files.to_host(numbered | kwds))
 
 
 def load(file: PathLike) -> Any:
     """The list or the dict of arrays in a file; for a `.npy` file, its one array."""
     with reading(file) as stream:
         is_npy = stream.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX
-        arrays = storage.wrap_loaded(NP, params.read(stream, os.fspath(file)))
+        arrays = array_files.wrap_loaded(NP, params.read(stream, os.fspath(file)))
     return arrays[0] if is_npy else arrays
 
 

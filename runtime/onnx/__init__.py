@@ -20,7 +20,7 @@ from ..core.onnx.builder import OPSET
 from ..core.onnx.export import Exported, export
 from ..core.onnx.rules import RULES
 from ..exporting import sources
-from ..exporting.examples import data_inputs, is_weight
+from ..exporting.example_inputs import data_inputs, is_weight
 from ..gluon.base_block import Block
 
 __all__ = ["export_block", "export_model", "get_operator_support"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..core.dialect import dialect
+from ..core.compat.dialect import dialect
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
 from ..core.ops import update_rules as rules

@@ -9,16 +9,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..core.compat.dialect import dialect
+from ..core.compat.module_paths import is_ours
 from ..core.compile.updates import update_formula
-from ..core.dialect import dialect
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, suggestion
-from ..core.homes import is_ours
 from ..core.ops.update_rules import scaled_gradient
 from ..core.record import here
 from ..core.sparse.arrays import DENSE, ROW_SPARSE, Sparse, declared_stype, dense_on, stype_of
-from ..core.sparse.lazy import updatable, update_rows
-from ..core.sparse.notes import note_densified
+from ..core.sparse.fallback_notes import note_densified
+from ..core.sparse.lazy_updates import updatable, update_rows
 from ..core.targets import target_for
 from .optimizer import Optimizer
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..core.dialect import dialect
+from ..core.compat.dialect import dialect
 from ..core.errors import Unsupported
 from ..core.ops import update_rules as rules
 from .builtin import BuiltIn, Step, norm

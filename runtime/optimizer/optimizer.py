@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..core import watch
-from ..core.dialect import dialect
+from ..core.compat.dialect import dialect
 from ..core.errors import BadArgument, suggestion
-from ..core.lazy import members_of_package
+from ..core.support.lazy_imports import members_of_package
 
 
 def listed(index: Any, *others: Any) -> tuple[Any, ...]:

@@ -7,13 +7,13 @@ import io
 from collections.abc import Mapping
 from typing import IO, Any
 
+from ..core.compat.dialect import dialect
 from ..core.devices import Context
-from ..core.dialect import dialect
 from ..core.formats.files import PathLike, replacing
-from ..core.memo import per_class
 from ..core.state import state as thread_state
+from ..core.support.memo import per_class
 from ..frontend.array import Array
-from . import saving
+from . import state_files
 from .optimizer import Optimizer, listed
 
 
@@ -58,16 +58,16 @@ class Updater:
     def get_states(self, dump_optimizer: bool = False) -> bytes:
         """The states and, with `dump_optimizer`, the optimizer's settings and step counts."""
         stream = io.BytesIO()
-        saving.dump(stream, self.states, self.optimizer if dump_optimizer else None)
+        state_files.dump(stream, self.states, self.optimizer if dump_optimizer else None)
         return stream.getvalue()
 
     def _save(self, path: PathLike, dump_optimizer: bool = False) -> None:
         with replacing(path) as stream:
-            saving.dump(stream, self.states, self.optimizer if dump_optimizer else None)
+            state_files.dump(stream, self.states, self.optimizer if dump_optimizer else None)
 
     def _load(self, stream: IO[bytes], source: str, shapes: Mapping[Any, Any] | None = None) -> None:
         stream.seek(0)
-        self.states, self.optimizer = saving.load(stream, self.optimizer, source, shapes or {})
+        self.states, self.optimizer = state_files.load(stream, self.optimizer, source, shapes or {})
         self.states_synced = dict.fromkeys(self.states, False)
 
     def set_states(

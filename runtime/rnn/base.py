@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import ndarray, symbol
-from ..core.asserted import AssertedArgument
-from ..core.errors import CheckpointMismatch
+from ..core.errors import AssertedArgument, CheckpointMismatch
 from ..gluon.rnn.sequences import Timeline
 
 Arrays = dict[str, Any]

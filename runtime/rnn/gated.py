@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from .. import symbol
-from ..core.asserted import AssertedArgument
+from ..core.errors import AssertedArgument
 from ..gluon.rnn.gates import Elman, GatedRecurrent, Gates, LongShortTerm
 from ..initializer import LSTMBias
 from .base import BaseRNNCell, RNNParams

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import ndarray
-from ..core.asserted import AssertedArgument
-from ..core.errors import BadArgument
+from ..core.errors import AssertedArgument, BadArgument
 from ..io import DataBatch, DataDesc
 from ..io.batches import BatchIter
 

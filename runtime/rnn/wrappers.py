@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .. import symbol
-from ..core.asserted import AssertedArgument
-from ..core.errors import Unsupported
+from ..core.errors import AssertedArgument, Unsupported
 from ..gluon.rnn.modifier_cells import zoned_out
 from ..gluon.rnn.sequences import Timeline
 from .base import Arrays, BaseRNNCell, RNNParams

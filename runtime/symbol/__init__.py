@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ..frontend import control_flow as _control_flow
-from ..frontend import generated as _generated
-from ..frontend import legacy as _legacy
 from ..frontend import legacy_random as _legacy_random
+from ..frontend import nd_sym_functions as _legacy
+from ..frontend import op_functions as _generated
 from ..frontend.namespace import SYM as _SYM
 from . import numpy as np  # noqa: F401
 from . import numpy_extension as npx  # noqa: F401

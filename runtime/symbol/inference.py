@@ -6,11 +6,11 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..core.dialect import dialect
+from ..core.compat.dialect import dialect
 from ..core.errors import BadArgument, ShapeConflict, suggestion
 from ..core.ir.dtypes import FLOAT32, as_dtype
 from ..core.ir.graph import Graph, Node, Value
-from ..core.ops.foreign import Opaque
+from ..core.ops.custom import Opaque
 from ..core.ops.gather import Embedding
 from ..core.record import here_and_callers, lineage
 from ..core.shapes.cells import shape_text

@@ -14,15 +14,15 @@ from ..core.formats.files import PathLike, replacing
 from ..core.ir.dtypes import as_dtype, code_of
 from ..core.ir.graph import Graph, Node, Value, Variable
 from ..core.ir.size import concrete
-from ..core.lazy import members_of_package
-from ..core.policy import permits
 from ..core.record import here
+from ..core.record.policy import permits
 from ..core.sparse.arrays import check_stype
 from ..core.state import state
+from ..core.support.lazy_imports import members_of_package
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import value_of
 from ..executor import Executor
-from ..frontend import legacy, subscripts
+from ..frontend import nd_sym_functions, subscripts
 from ..frontend.facade import Facade
 from ..frontend.namespace import SYM, namespace_for
 from . import binding, inference, rewriting
@@ -300,7 +300,7 @@ class Symbol(Facade):
         if not permits("array-method-in-trace", use=use):
             raise (error or NotImplementedForSymbol)(f"{use} is available on NDArray only, not on a Symbol")
 
-    reshape = legacy.reshape_method
+    reshape = nd_sym_functions.reshape_method
 
     def astype(self, dtype: Any, copy: bool = True, name: str | None = None) -> Any:
         return self._cast(as_dtype(dtype), copy, name)

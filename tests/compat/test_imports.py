@@ -48,7 +48,7 @@ for found in pkgutil.walk_packages(runtime.__path__, "runtime."):
         members = vars(importlib.import_module(found.name)).values()
         presented |= {cls for cls in members if isinstance(cls, type) and cls.__module__.startswith("mxnet.")}
 assert all(pickle.loads(pickle.dumps(cls)) is cls for cls in presented)
-from runtime.core.homes import _HOMES
+from runtime.core.compat.module_paths import _HOMES
 listed = {(f"mxnet.{home}", name) for _, home, names in _HOMES for name in names.split()}
 print(*listed - {(cls.__module__, cls.__name__) for cls in presented})
 """

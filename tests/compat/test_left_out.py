@@ -4,8 +4,8 @@ import logging
 import pytest
 
 import runtime as mx
+from runtime.core.compat.left_out import LEFT_OUT
 from runtime.core.errors import Unsupported
-from runtime.core.left_out import LEFT_OUT
 
 
 @pytest.mark.parametrize("row", LEFT_OUT, ids=lambda row: row.feature)

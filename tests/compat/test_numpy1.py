@@ -13,7 +13,7 @@ import pytest
 
 import runtime as mx
 from hybridviz.session.launch import SHIM
-from runtime.core.quiet import quietly
+from runtime.core.support.silencing import quietly
 
 CASES = Path(__file__).with_name("numpy1")
 RECORDED = json.loads((CASES / "answers.json").read_text())

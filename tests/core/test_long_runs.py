@@ -5,15 +5,15 @@ import pytest
 import hybridviz
 import runtime as mx
 from runtime.core.events import Capped
-from runtime.core.record import allowance
+from runtime.core.record import write_budget
 from runtime.gluon import HybridBlock, nn
 
 
 @pytest.fixture(autouse=True)
 def small_allowance(monkeypatch):
-    monkeypatch.setattr(allowance, "MAX_GRAPHS_PER_BLOCK", 3)
-    monkeypatch.setattr(allowance, "MAX_NODES_PER_LINE", 150)
-    monkeypatch.setattr(allowance, "MAX_RETRACES_PER_BLOCK", 8)
+    monkeypatch.setattr(write_budget, "MAX_GRAPHS_PER_BLOCK", 3)
+    monkeypatch.setattr(write_budget, "MAX_NODES_PER_LINE", 150)
+    monkeypatch.setattr(write_budget, "MAX_RETRACES_PER_BLOCK", 8)
 
 
 class Windowed(HybridBlock):
@@ -88,8 +88,8 @@ def test_a_conflict_past_the_allowance_has_its_graph(looks):
 
 
 def test_a_large_block_records_fewer_shapes(tmp_path, monkeypatch):
-    monkeypatch.setattr(allowance, "MANY_NODES", 1)
-    monkeypatch.setattr(allowance, "MAX_LARGE_GRAPHS", 2)
+    monkeypatch.setattr(write_budget, "MANY_NODES", 1)
+    monkeypatch.setattr(write_budget, "MAX_LARGE_GRAPHS", 2)
     with hybridviz.record(tmp_path / "trace") as run:
         new_lengths(6, windowed(False))
     assert sum(graph.purpose != "eager" for graph in run.log.graphs.values()) == 2

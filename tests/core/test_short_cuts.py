@@ -11,7 +11,7 @@ from runtime import autograd, gluon, nd
 from runtime.core.eager import signatures
 from runtime.core.ir.op import lookup
 from runtime.core.record import here, sites
-from runtime.core.shapes.brief import known_type
+from runtime.core.shapes.fast_solve import known_type
 from runtime.core.state import state
 from runtime.gluon import nn, trainer
 

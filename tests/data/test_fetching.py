@@ -14,7 +14,7 @@ import runtime as mx
 from runtime.core.errors import ShapeConflict
 from runtime.core.record import lineage
 from runtime.gluon import data
-from runtime.gluon.data import fetching, loading
+from runtime.gluon.data import batch_fetching, batch_lineage
 from runtime.gluon.data.rows import row_of
 from runtime.gluon.data.vision import transforms as T
 from runtime.gluon.data.vision.kernels import Kernels
@@ -48,7 +48,9 @@ ON_TENSORS = [lambda: T.Normalize(0.5, 0.3), lambda: T.Cast("float16"), lambda: 
 
 @contextmanager
 def sample_by_sample():
-    with mock.patch.object(loading, "fetcher_for", lambda held, rows, _: fetching.OneByOne(held, rows)):
+    with mock.patch.object(
+        batch_lineage, "fetcher_for", lambda held, rows, _: batch_fetching.OneByOne(held, rows)
+    ):
         yield
 
 

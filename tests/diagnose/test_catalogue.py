@@ -4,7 +4,7 @@ import pytest
 
 from hybridviz.diagnose.catalogue import pages
 from runtime.core import errors
-from runtime.core.divergences import DIVERGENCES
+from runtime.core.compat.divergences import DIVERGENCES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

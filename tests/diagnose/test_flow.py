@@ -9,7 +9,7 @@ import pytest
 
 from hybridviz.diagnose.editing import Editor
 from hybridviz.diagnose.leads import Case
-from hybridviz.diagnose.leads.numbers import sizes
+from hybridviz.diagnose.leads.wrong_sizes import sizes
 from hybridviz.flow import Ref, callee_name, evaluate, flow_of, literals_behind, name_given_to, trail_text
 from hybridviz.replay import Log
 

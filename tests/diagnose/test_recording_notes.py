@@ -4,7 +4,7 @@ import pytest
 
 from hybridviz.render.pictures import sheet_of
 from runtime.core import events
-from runtime.core.trace import capture
+from runtime.core.trace import eager_capture
 
 LENGTHS = """
 net = nn.Dense(2, flatten=False)
@@ -43,7 +43,7 @@ def test_a_limit_is_noted_if_it_hides_the_failed_call(run_source, hybridized):
 
 
 def test_a_graph_that_is_cut_short_says_so_itself(run_source, monkeypatch):
-    monkeypatch.setattr(capture, "MAX_NODES", 10)
+    monkeypatch.setattr(eager_capture, "MAX_NODES", 10)
     source = CALLED.format(result="sum([x] * 20)", calls="net.hybridize(False)\nnet(mx.nd.ones(2))")
     outcome = run_source(source)
     assert codes(outcome) == []

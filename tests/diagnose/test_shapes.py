@@ -3,7 +3,7 @@
 import pytest
 
 from hybridviz import InputError
-from hybridviz.diagnose.trials import try_edit
+from hybridviz.diagnose.edit_checks import try_edit
 
 from .conftest import edited
 

@@ -9,7 +9,7 @@ from runtime.core import devices
 from runtime.core.compile import memory
 from runtime.core.eager.signatures import forget_envs
 from runtime.core.execute.compiled_eager import caches_of
-from runtime.core.targets.cuda import capture
+from runtime.core.targets.cuda import cuda_graphs
 from runtime.core.targets.cuda.generator import CudaGenerator
 from tests.gpu.simulated import compilers, machine
 from tests.gpu.simulated.cublas import Cublas
@@ -67,14 +67,14 @@ def simulated(with_modules, monkeypatch):
 @pytest.fixture
 def replays(monkeypatch):
     """A list that gains an entry for each replay of a CUDA graph. Short routines are captured too."""
-    made, replay = [], capture.Recording.replay
+    made, replay = [], cuda_graphs.Recording.replay
 
     def watched(self, *arguments):
         replay(self, *arguments)
         made.append(id(self))
 
-    monkeypatch.setattr(capture.Recording, "replay", watched)
-    monkeypatch.setattr(capture, "FEWEST_LAUNCHES", 1)
+    monkeypatch.setattr(cuda_graphs.Recording, "replay", watched)
+    monkeypatch.setattr(cuda_graphs, "FEWEST_LAUNCHES", 1)
     return made
 
 

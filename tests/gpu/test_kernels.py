@@ -9,7 +9,7 @@ from runtime.core.compile import elementwise
 from runtime.core.compile.builder import Builder
 from runtime.core.compile.terms import formula_of, read
 from runtime.core.targets import target_for
-from runtime.core.targets.cuda import code, convolution, many
+from runtime.core.targets.cuda import code, convolution, multi_tensor
 from tests.gpu.helpers import assert_close, block_of, drawn, is_simulated
 from tests.gpu.simulated import compilers, machine
 
@@ -180,7 +180,7 @@ def test_new_sizes_and_numbers_compile_nothing(simulated, kernels):
 
 
 def test_machine_code_is_kept_on_disk(simulated, kernels, monkeypatch, tmp_path):
-    monkeypatch.setattr("runtime.core.cache._kernels", lambda: tmp_path)
+    monkeypatch.setattr("runtime.core.support.cache_folder._kernels", lambda: tmp_path)
     counts = []
     for _ in range(2):
         simulated.gpu._functions.clear()
@@ -220,12 +220,19 @@ def test_layer_norm_has_a_second_order(gpu):
 
 def test_many_arrays_in_one_launch(gpu):
     """More than one table holds, with sizes on both sides of a chunk. What lies between them stays."""
-    sizes = [1, many.CHUNK - 1, many.CHUNK, many.CHUNK + 1, 3 * many.CHUNK, *range(2, many.AT_ONCE + 2)]
+    sizes = [
+        1,
+        multi_tensor.CHUNK - 1,
+        multi_tensor.CHUNK,
+        multi_tensor.CHUNK + 1,
+        3 * multi_tensor.CHUNK,
+        *range(2, multi_tensor.AT_ONCE + 2),
+    ]
     starts = np.cumsum([1, *(size + 1 for size in sizes)]).tolist()
     source, wanted = np.arange(starts[-1], dtype="float32"), np.full(starts[-1], -1, "float32")
     arrays = gpu.receive(wanted), gpu.receive(source)
     spans = [slice(start, start + size) for start, size in zip(starts, sizes)]
-    many.copy(gpu.gpu, [tuple(array[span] for array in arrays) for span in spans])
+    multi_tensor.copy(gpu.gpu, [tuple(array[span] for array in arrays) for span in spans])
     assert not is_simulated() or list(machine.launched)[-2:] == ["copies"] * 2
     for span in spans:
         wanted[span] = source[span]

@@ -9,7 +9,7 @@ import pytest
 
 import runtime as mx
 from runtime import autograd, gluon
-from runtime.core.targets.cuda import capture, many
+from runtime.core.targets.cuda import cuda_graphs, multi_tensor
 from runtime.gluon.model_zoo import vision
 from tests.gpu.helpers import Recorded, assert_close, block_of, drawn
 from tests.gpu.simulated import machine
@@ -41,7 +41,7 @@ def made(ctx, hybridized=True):
 @pytest.fixture
 def both(gpu, replays, monkeypatch):
     """What `scenario(net, ctx)` gives from graphs on the GPU is what it gives eagerly on the CPU."""
-    monkeypatch.setattr(capture, "FEWEST_LAUNCHES", 10)  # Only the network's own routines count.
+    monkeypatch.setattr(cuda_graphs, "FEWEST_LAUNCHES", 10)  # Only the network's own routines count.
 
     def compare(scenario, fewest_replays):
         net = made(gpu)
@@ -227,7 +227,7 @@ def test_what_cannot_be_captured_runs_and_says_why(gpu, replays, tmp_path):
 
 
 def test_nothing_is_captured_when_memory_is_short(gpu, replays, monkeypatch):
-    monkeypatch.setattr(capture, "_LEAST_FREE_SHARE", 1.0)
+    monkeypatch.setattr(cuda_graphs, "_LEAST_FREE_SHARE", 1.0)
     block, x = block_of(lambda F, x: F.exp(x) + 1), drawn((3,), gpu)
     assert_close([block(x) for _ in range(4)], [x.exp() + 1] * 4)
     assert not replays
@@ -366,7 +366,7 @@ def test_weights_stepped_together_keep_their_own_settings(both, has_kernel, monk
         return state_of(net)
 
     if not has_kernel:
-        monkeypatch.setattr(many, "MOST_ELEMENTS", 0)
+        monkeypatch.setattr(multi_tensor, "MOST_ELEMENTS", 0)
     both(scenario, 4)
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import runtime as mx
-from runtime.core.targets.cuda import code, many
+from runtime.core.targets.cuda import code, multi_tensor
 from runtime.core.watch import arrays, values
 from tests.gpu.helpers import Recorded, block_of, drawn
 from tests.gpu.simulated import machine
@@ -91,7 +91,7 @@ def test_compare_agrees(gpu, replays, tmp_path):
 
 
 def test_compare_finds_a_wrong_replay(gpu, replays, tmp_path, monkeypatch):
-    monkeypatch.setattr(many, "copy", lambda gpu, pairs: [target.fill(0) for target, _ in pairs])
+    monkeypatch.setattr(multi_tensor, "copy", lambda gpu, pairs: [target.fill(0) for target, _ in pairs])
     block = block_of(lambda F, x: F.exp(x) + 1)
     with Recorded(tmp_path, compare=True) as log:
         for _ in range(4):

@@ -9,7 +9,7 @@ import hybridviz
 import runtime as mx
 from runtime import sym
 from runtime.core import events
-from runtime.core.compile import decompose, reasons
+from runtime.core.compile import decision_text, decompose
 from runtime.core.execute import compiled
 from runtime.core.targets.cpu import generator
 from tests.kernels.conftest import Function
@@ -103,9 +103,9 @@ def test_an_op_is_given_its_reason(record, reason):
     function, words = OPS[reason]
     found = decisions(record(function, X, W, train=reason == "kept-for-gradient"))
     decision = found["_foreach0" if reason == "control-flow" else "op"]
-    assert (decision.reason, decision.accepted) == (reason, reason not in reasons.REFUSALS)
+    assert (decision.reason, decision.accepted) == (reason, reason not in decision_text.REFUSALS)
     assert words in unprefixed(decision.details["text"])
-    assert ("kernel" in decision.details) == (reason in reasons.JOINED | reasons.ENDS)
+    assert ("kernel" in decision.details) == (reason in decision_text.JOINED | decision_text.ENDS)
 
 
 def test_a_long_chain_is_cut_where_the_decisions_say(record, paths):
@@ -214,7 +214,7 @@ def test_an_op_that_reads_a_value_is_named(record, monkeypatch):
 
 def test_every_reason_has_a_case():
     apart = {"chain-is-full", "new-shapes", "failed", "disowned", "several-devices", "reads-a-value"}
-    assert {*OPS, *GRAPHS, *apart} == set(reasons.WORDS)
+    assert {*OPS, *GRAPHS, *apart} == set(decision_text.WORDS)
 
 
 def with_refusals(seed):

@@ -9,7 +9,7 @@ import pytest
 import runtime as mx
 from runtime import nd
 from runtime.core.compile.locks import lock
-from runtime.core.memo import Bounded
+from runtime.core.support.memo import Bounded
 from runtime.core.targets.cpu.native.jit import Compiler, compiler
 from runtime.gluon import nn
 

@@ -12,7 +12,7 @@ import threadpoolctl
 
 import runtime as mx
 from runtime import autograd, gluon, nd
-from runtime.core.compile import weights
+from runtime.core.compile import weight_cache
 from runtime.core.errors import BadArgument, DeviceConflict, IndexOutOfRange
 from runtime.core.execute import compiled
 from runtime.core.ops import dense
@@ -130,7 +130,7 @@ def test_what_is_folded_for_one_length_goes_with_its_program(paths, monkeypatch)
             return x + F.sin(F.slice_like(table, x))
 
     monkeypatch.setattr(compiled, "MOST_SIGNATURES", 4)
-    net, before = Positions(), set(weights._shelves)
+    net, before = Positions(), set(weight_cache._shelves)
     net.initialize()
     net.hybridize()
     with paths.using("tuned"):
@@ -138,7 +138,7 @@ def test_what_is_folded_for_one_length_goes_with_its_program(paths, monkeypatch)
             expected = 1 + np.sin(net.table.data().asnumpy()[:length])
             np.testing.assert_allclose(net(nd.ones((length, 3))).asnumpy(), expected, rtol=1e-6)
             paths.finished.clear()
-    (shelf,) = [each for key, each in weights._shelves.items() if key not in before]
+    (shelf,) = [each for key, each in weight_cache._shelves.items() if key not in before]
     assert 0 < len(shelved(shelf)) <= 4 and len(shelf.recipes) < 20
 
 
@@ -160,18 +160,18 @@ def test_a_retained_graph_with_an_output_that_no_tracked_input_leads_to(paths):
 
 def test_batch_sizes_share_packed_weights_which_go_with_the_block(paths):
     gc.collect()
-    before = set(weights._shelves)
+    before = set(weight_cache._shelves)
     with paths.using("tuned"):
         net = network()
         net(images(2))
-        (shelf,) = [each for key, each in weights._shelves.items() if key not in before]
+        (shelf,) = [each for key, each in weight_cache._shelves.items() if key not in before]
         count = len(shelved(shelf))
         net(images(3))
     assert len(shelved(shelf)) == count > 0
     paths.finished.clear()
     del net, shelf
     gc.collect()
-    assert set(weights._shelves) <= before
+    assert set(weight_cache._shelves) <= before
 
 
 def test_results_are_never_overwritten(paths):

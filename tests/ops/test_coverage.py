@@ -8,7 +8,7 @@ from pathlib import Path
 
 import runtime as mx
 from runtime.core.ir.op import REGISTRY, Op, _interned, lookup
-from runtime.core.trace.capture import Hybridized
+from runtime.core.trace.eager_capture import Hybridized
 from tests.ops import running, table
 
 ROOT = Path(__file__).parents[2]

@@ -13,9 +13,9 @@ import pytest
 import hybridviz
 import runtime as mx
 from hybridviz.cli.picture_options import progress_line
-from hybridviz.render.drawing import sheet
-from hybridviz.render.drawing.opening import FRAME_MARGIN
+from hybridviz.render.drawing import picture as drawing
 from hybridviz.render.drawing.titles import clear_indents
+from hybridviz.render.drawing.unfolding import FRAME_MARGIN
 from runtime.core.formats import dot
 from tests.pictures.models import IMAGE, Residual, flat_residual, saved
 
@@ -113,19 +113,19 @@ def test_params_is_a_flag_or_names_a_file(command, tmp_path):
 
 
 def test_too_many_boxes_are_folded_further(recorded, drawn, monkeypatch):
-    monkeypatch.setattr(sheet, "MAX_BOXES", 12)
+    monkeypatch.setattr(drawing, "MAX_BOXES", 12)
     picture = drawn(recorded(Residual, IMAGE), unfold=True)
     assert len(picture.boxes) <= 12 and "Folded further: 24 boxes" in picture.caption
 
 
 def test_a_slow_layout_is_folded_further(recorded, tmp_path, monkeypatch):
-    lay_out, sizes = sheet.lay_out, []
+    lay_out, sizes = drawing.lay_out, []
 
     def slow_at_first(source, *options):
         sizes.append(len(source))
         return lay_out(source, *options) if len(sizes) > 1 else None
 
-    monkeypatch.setattr(sheet, "lay_out", slow_at_first)
+    monkeypatch.setattr(drawing, "lay_out", slow_at_first)
     recorded(Residual, IMAGE).render(tmp_path / "a.svg", unfold=True)
     assert sizes[1] < sizes[0] and "took over 20 s" in (tmp_path / "a.svg").read_text()
 

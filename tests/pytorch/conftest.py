@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from hybridviz.structure.plain import grouping_of
+from hybridviz.structure.for_export import grouping_of
 from runtime.core import record
 from runtime.exporting import sources
 from runtime.exporting.to_pytorch import to_pytorch

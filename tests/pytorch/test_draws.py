@@ -6,7 +6,7 @@ import torch
 from scipy import stats
 
 import runtime as mx
-from hybridviz.structure.plain import grouping_of
+from hybridviz.structure.for_export import grouping_of
 from runtime.core.pytorch import files
 from runtime.exporting import sources
 from runtime.exporting.pytorch_check import loaded

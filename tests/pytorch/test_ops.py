@@ -5,13 +5,13 @@ import pytest
 import torch
 
 import runtime as mx
-from hybridviz.structure.plain import grouping_of
+from hybridviz.structure.for_export import grouping_of
 from runtime.core.errors import MXNetError, Unsupported
 from runtime.core.export.axes import resized
 from runtime.core.export.loss_heads import LOSS_HEADS
 from runtime.core.pytorch import files
 from runtime.core.pytorch.rules import RULES
-from runtime.core.trace.trees import leaves_of
+from runtime.core.trace.pytrees import leaves_of
 from runtime.exporting import sources
 from runtime.exporting.pytorch_check import loaded
 from runtime.exporting.translation import Translation

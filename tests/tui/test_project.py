@@ -8,7 +8,7 @@ import hybridviz
 from hybridviz.render.pictures import sheet_of
 from hybridviz.session.launch import Script
 from hybridviz.session.settings import Settings
-from hybridviz.tui.state.shelf import python_files
+from hybridviz.tui.state.source_files import python_files
 from tests.tui.driving import debugging, journey
 
 FILES = {

@@ -14,7 +14,7 @@ import pytest
 import runtime as mx
 from hybridviz.session.launch import Script
 from hybridviz.session.settings import Settings
-from hybridviz.tui.state import feed
+from hybridviz.tui.state import event_feed
 from tests.tui.driving import CONFLICT, DEFERRED, SCRIPTS, debugging, journey
 
 
@@ -341,8 +341,8 @@ async def test_source_keeps_to_the_call_in_view_and_sizes_travel_backwards(tmp_p
 async def test_a_long_trace_can_be_used_while_it_is_indexed(monkeypatch):
     """Reading is held after its first few lines."""
     clock = Mock(perf_counter=Mock(side_effect=itertools.chain([0, 0], itertools.count(step=100, start=100))))
-    monkeypatch.setattr(feed, "time", clock)
-    monkeypatch.setattr(feed, "_BATCH", 20)
+    monkeypatch.setattr(event_feed, "time", clock)
+    monkeypatch.setattr(event_feed, "_BATCH", 20)
     async with debugging(CONFLICT, waits=False) as user:
         await user.press("s")
         assert re.search(r"event 1/.*indexing \d+%", user.status)

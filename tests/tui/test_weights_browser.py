@@ -3,8 +3,8 @@
 import numpy as np
 
 import runtime as mx
-from hybridviz.tui.ink import width_of
 from hybridviz.tui.screens.array_view import array_lines
+from hybridviz.tui.styled_text import width_of
 from hybridviz.tui.weights_app import WeightsApp
 from hybridviz.weights import open_weights
 from runtime.core.formats import params

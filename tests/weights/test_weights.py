@@ -12,7 +12,7 @@ import runtime as mx
 from hybridviz.cli import main
 from hybridviz.weights import Survey, Weight, WeightFile, compare
 from hybridviz.weights.matching import match
-from hybridviz.weights.measuring import statistics, view
+from hybridviz.weights.statistics import statistics, view
 from runtime.core.formats import params
 from runtime.core.watch.arrays import look
 

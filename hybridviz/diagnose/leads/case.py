@@ -14,7 +14,7 @@ from ...replay import Lineage, Log, Node, Site, shape_text
 from ..editing import Editor
 from ..finding import Fix
 from .costs import DECIDING, HAS_WORKED, ON_BOTH_SIDES, for_distance
-from .observed import Observed, observed_in
+from .observed_values import Observed, observed_in
 
 Shape = tuple[int, ...]
 Option = tuple[float, Fix | None]  # a lead's cost and fix, before it has a label

@@ -12,7 +12,7 @@ from ...flow import Ref, Visit, callee_name, evaluate, name_given_to
 from ...flow.libraries import argument
 from ...flow.syntax import entries_of, receiver_of, variable_name
 from ..finding import Fix
-from .calls import MAKING_DATA, is_module
+from .call_names import MAKING_DATA, is_module
 from .case import Case, Lead
 from .costs import EVIDENT, NUDGE, PLAUSIBLE, POSSIBLE, REMOTE, TELLTALE, WEAK
 

@@ -11,7 +11,7 @@ from runtime.core.events import ErrorRaised
 from ...flow import Visit, callee_name
 from ...flow.libraries import LOADERS
 from ...flow.syntax import DEFINITIONS, defined_name, is_operation
-from .calls import passes_through
+from .call_names import passes_through
 from .case import Case, Lead
 from .costs import EVIDENT, LIKELY, NUDGE, TELLTALE
 

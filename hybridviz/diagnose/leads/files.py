@@ -10,7 +10,7 @@ from typing import Any
 
 from ...flow import Ref, Visit, callee_name
 from ...flow.syntax import arguments_in, constant_of, is_operation, receiver_of, strings_in
-from .calls import plus_one
+from .call_names import plus_one
 from .case import Case, Lead, Option
 from .costs import EVIDENT, LIKELY, NUDGE, PLAUSIBLE, POSSIBLE, TELLTALE
 

@@ -10,7 +10,7 @@ from ...flow import Ref, Visit, callee_name, evaluate
 from ...flow.libraries import argument
 from ...flow.syntax import entries_of
 from ..finding import Fix
-from .calls import passes_through
+from .call_names import passes_through
 from .case import Case, Option
 from .costs import EVIDENT, FAIR, LIKELY, NUDGE, POSSIBLE, REMOTE
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...flow import Ref, callee_name, evaluate
 from ...flow.syntax import constant_of, entries_of, is_operation, names_in
-from .calls import plus_one
+from .call_names import plus_one
 from .case import Case, Option
 from .costs import DOUBTFUL, EVIDENT, FAIR, LIKELY, NUDGE, PLAUSIBLE, POSSIBLE, REMOTE, TELLTALE, WEAK
 

@@ -5,39 +5,50 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..finding import Finding, Fix, Mark, marks
-from . import contrast, counting, datasets, dtypes, exchanges, kinds, missing, numbers, reshaping, wiring
+from . import (
+    contrast,
+    datasets,
+    dtypes,
+    miscounts,
+    missing_steps,
+    reshaping,
+    swapped_values,
+    wrong_sizes,
+    wrong_types,
+    wrong_variables,
+)
 from .case import Case, Lead
 
 MAX_CANDIDATES = 60
 CLOSE = 1.0  # in cost, for another line to be offered too
 _ON_THEIR_FACE = (
-    exchanges.exchanged,
-    exchanges.namesakes,
-    wiring.neglected,
-    wiring.repeated,
-    wiring.listed_arrays,
-    kinds.no_result,
-    kinds.never_built,
+    swapped_values.exchanged,
+    swapped_values.namesakes,
+    wrong_variables.neglected,
+    wrong_variables.repeated,
+    wrong_variables.listed_arrays,
+    wrong_types.no_result,
+    wrong_types.never_built,
 )
 _SOURCES = (
-    numbers.sizes,
-    numbers.entries,
+    wrong_sizes.sizes,
+    wrong_sizes.entries,
     datasets.unbatched,
-    counting.remainders,
-    counting.off_by_one,
-    counting.stored_batch_size,
-    counting.counted_from_data,
-    counting.filtered,
+    miscounts.remainders,
+    miscounts.off_by_one,
+    miscounts.stored_batch_size,
+    miscounts.counted_from_data,
+    miscounts.filtered,
     reshaping.shaping_calls,
     dtypes.written_dtypes,
     dtypes.left_uncast,
     contrast.twins,
-    wiring.other_variables,
-    wiring.one_of_a_pair,
-    wiring.defaults,
-    wiring.discarded,
-    exchanges.misfits,
-    missing.missing_step,
+    wrong_variables.other_variables,
+    wrong_variables.one_of_a_pair,
+    wrong_variables.defaults,
+    wrong_variables.discarded,
+    swapped_values.misfits,
+    missing_steps.missing_step,
     *_ON_THEIR_FACE,
 )
 

@@ -12,7 +12,7 @@ from ...flow import Ref, Visit, callee_name, evaluate
 from ...flow.libraries import argument
 from ...flow.syntax import entries_of, is_loaded
 from ..finding import Fix
-from .calls import operand_of
+from .call_names import operand_of
 from .case import Case, Lead, Option
 from .costs import (
     DOUBTFUL,

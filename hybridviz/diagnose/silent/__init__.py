@@ -2,27 +2,3 @@
 
 A false alarm costs more than a miss, so each rule needs a reason to believe that the code is not meant.
 """
-
-from . import (  # noqa: F401
-    axes,
-    batches,
-    broadcasts,
-    cuts,
-    divergence,
-    gradients,
-    indices,
-    layouts,
-    loading,
-    losses,
-    metrics,
-    modes,
-    nans,
-    optimizers,
-    pairing,
-    rates,
-    reshapes,
-    scales,
-    squashing,
-    targets,
-    units,
-)

@@ -12,7 +12,7 @@ from ..finding import Finding, Fix
 from ..leads.reshaping import operand_of
 from .batch_axis import Batch, BatchAxes
 from .evidence import Evidence, detector, warning
-from .walks import POINTWISE, SOFTMAXES, ahead, axis_of, behind, kind, loss_of, shape_of
+from .lineage_walks import POINTWISE, SOFTMAXES, ahead, axis_of, behind, kind, loss_of, shape_of
 
 _ALONG_AN_AXIS = SOFTMAXES | {"argmax", "argmin", "layernorm"}
 _OF_ONE_ENTRY = {"softmax": "1", "softmaxoutput": "1", "layernorm": "its bias"}  # The others give 0.

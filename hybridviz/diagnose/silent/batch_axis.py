@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...replay import Lineage
 from .evidence import Evidence
-from .walks import REDUCTIONS, RESHAPES, axis_of, kind, reduced_axes, shape_of, takes_a_weight
+from .lineage_walks import REDUCTIONS, RESHAPES, axis_of, kind, reduced_axes, shape_of, takes_a_weight
 
 # Ops that keep the first axis of their first input, and mix the others.
 _KEEPING_THE_FIRST = frozenset(

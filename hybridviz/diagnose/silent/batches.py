@@ -13,8 +13,8 @@ from ...replay import Lineage, Site
 from ..finding import Finding, Fix
 from .data import first_inputs, source_of
 from .evidence import Evidence, detector, warning
+from .lineage_walks import REARRANGING, behind, kind, upstream
 from .syntax import is_range_loop, iterated_by, names_in
-from .walks import REARRANGING, behind, kind, upstream
 
 MIN_BATCHES = 3  # that are sampled, before all of them are taken to be alike
 _ONE_SHOT = ("zip", "map", "filter", "iter", "enumerate")

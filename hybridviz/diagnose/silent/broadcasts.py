@@ -9,7 +9,17 @@ from typing import Any
 from ...replay import Lineage, Site, shape_text
 from ..finding import Finding
 from .evidence import Evidence, detector, warning
-from .walks import POINTWISE, REDUCTIONS, RESHAPES, SOFTMAXES, behind, kind, loss_of, reduced_axes, shape_of
+from .lineage_walks import (
+    POINTWISE,
+    REDUCTIONS,
+    RESHAPES,
+    SOFTMAXES,
+    behind,
+    kind,
+    loss_of,
+    reduced_axes,
+    shape_of,
+)
 
 _ELEMENTWISE = frozenset({"sub", "add", "mul", "div", "equal", "notequal"})
 _MAKING_AN_AXIS = RESHAPES | REDUCTIONS | {"index"}

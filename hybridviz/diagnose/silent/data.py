@@ -10,7 +10,7 @@ from ...flow import Visit, callee_name
 from ...replay import Lineage, Log, Site
 from ..leads import Case, seeds
 from .evidence import Evidence
-from .walks import REARRANGING, ahead, behind, downstream, kind
+from .lineage_walks import REARRANGING, ahead, behind, downstream, kind
 
 _FIRST_LAYERS = ("fullyconnected", "convolution", "rnn", "dot", "batchnorm")
 _CONTAINERS = ("DataLoader", "NDArrayIter", "ArrayDataset")

@@ -15,7 +15,7 @@ from ...replay import Lineage, Log, Site
 from ..editing import Editor
 from ..finding import Finding, Fix, Mark, mark
 from ..rules import notices
-from .walks import upstream
+from .lineage_walks import upstream
 
 Cause = tuple[Site | None, str]  # a place, and its label
 

@@ -11,12 +11,12 @@ from ...flow import callee_name
 from ...replay import Lineage, Site
 from ..finding import Finding, Fix
 from ..leads import Case
-from ..leads.exchanges import exchanged
-from ..leads.numbers import sizes
 from ..leads.ranking import ranked
+from ..leads.swapped_values import exchanged
+from ..leads.wrong_sizes import sizes
 from .data import Range, is_masked, range_of, source_of
 from .evidence import Evidence, detector, warning
-from .walks import REARRANGING, ahead, axis_of, behind, kind, name_of, shape_of
+from .lineage_walks import REARRANGING, ahead, axis_of, behind, kind, name_of, shape_of
 
 # Which of its inputs holds the indices.
 _INDEX_INPUT = {"embedding": 0, "onehot": 0, "pick": 1, "softmaxoutput": 1, "softmaxcrossentropy": 1}

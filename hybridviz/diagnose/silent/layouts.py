@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...replay import Lineage, shape_text
-from .. import layers
+from .. import layer_arguments
 from ..finding import Finding
 from .batch_axis import Batch, BatchAxes
 from .evidence import Evidence, detector, warning
-from .walks import REARRANGING, behind, downstream, kind, loss_of, shape_of
+from .lineage_walks import REARRANGING, behind, downstream, kind, loss_of, shape_of
 
 FOLD_DISTANCE = 40  # ops after a recurrent layer, within which a classifier gets rid of the steps
 MAX_CHANNELS = 4  # An axis that is longer is a height or a width.
@@ -62,7 +62,7 @@ def _folds_steps_away(rnn: Lineage, batches: BatchAxes) -> bool:
 
 def _along_samples(evidence: Evidence, record: Lineage, batch: Batch) -> Finding:
     data = record.parents[0]
-    option = layers.layer_argument(evidence.log, record.layer, "layout") if record.layer else None
+    option = layer_arguments.layer_argument(evidence.log, record.layer, "layout") if record.layer else None
     is_swapped_by_layer = data.layer is record.layer and kind(data) == "swapaxes"
     layout, other = ("NTC", "TNC") if is_swapped_by_layer else ("TNC", "NTC")
     site = option.marked if option else record.written_at

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ...replay import Lineage
 from ..finding import Finding
 from .evidence import Evidence, detector, warning
-from .walks import DISTANCE_LOSSES, REARRANGING, behind, kind, loss_of
+from .lineage_walks import DISTANCE_LOSSES, REARRANGING, behind, kind, loss_of
 
 _WITHOUT_ORDER = (*DISTANCE_LOSSES, "CosineEmbeddingLoss", "TripletLoss")  # Any argument may be learned.
 _SUMMING_UP = REARRANGING | {"mean", "sum"}

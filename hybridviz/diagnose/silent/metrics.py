@@ -14,8 +14,8 @@ from ...flow.syntax import receiver_of
 from ...replay import Lineage, shape_text
 from ..finding import Finding
 from .evidence import Evidence, detector, warning
+from .lineage_walks import UNBOUNDED, behind, kind, shape_of, upstream
 from .syntax import is_range_loop
-from .walks import UNBOUNDED, behind, kind, shape_of, upstream
 
 READS_WITHOUT_RESET = 3  # Twice may be one figure that is printed and then returned.
 _STEP_COUNTER = re.compile("step|batch|iter|^it$")

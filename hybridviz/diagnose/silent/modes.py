@@ -13,8 +13,8 @@ from ...flow.libraries import argument
 from ...replay import Block, Lineage, Site
 from ..finding import Finding, Fix
 from .evidence import Evidence, detector, warning
+from .lineage_walks import downstream, kind, upstream, was_loaded
 from .syntax import is_range_loop, names_in
-from .walks import downstream, kind, upstream, was_loaded
 
 SHORT_LOOP = 3  # statements: one that only draws an answer and keeps it
 

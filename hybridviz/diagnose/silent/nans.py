@@ -12,7 +12,7 @@ from ...replay import Block, Lineage, Log, Site, shape_text
 from ..arguments import deciding_line
 from ..finding import Finding, Fix, Mark, mark, marks
 from ..leads.reshaping import operand_of
-from .divergence import FAULTS, LOWER_THE_RATE, divergences
+from .diverging_loss import FAULTS, LOWER_THE_RATE, divergences
 from .evidence import Evidence, detector
 
 # By what an op's name holds.

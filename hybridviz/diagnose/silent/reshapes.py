@@ -12,7 +12,7 @@ from ..finding import Finding, Fix
 from ..leads.reshaping import operand_of
 from .batch_axis import BatchAxes
 from .evidence import Evidence, detector, warning
-from .walks import behind, kind, loss_of, shape_of
+from .lineage_walks import behind, kind, loss_of, shape_of
 
 Shape = tuple[int, ...]
 

@@ -9,8 +9,8 @@ from ...replay import Lineage
 from ..finding import Finding
 from .data import Range, is_masked, range_of, source_of
 from .evidence import Evidence, detector, warning
-from .squashing import without_activation
-from .walks import DISTANCE_LOSSES, ahead, behind, kind, loss_of, name_of
+from .lineage_walks import DISTANCE_LOSSES, ahead, behind, kind, loss_of, name_of
+from .logits import without_activation
 
 _REACH = {
     "sigmoid": (0, 1),

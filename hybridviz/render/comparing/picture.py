@@ -12,7 +12,7 @@ from ...structure import Flow, Item, Port, Scope
 from ...structure.emphasis import Emphasis
 from ...structure.formatting import counted
 from ..drawing.caption import paragraph
-from ..drawing.sheet import Sheet, Style
+from ..drawing.picture import Sheet, Style
 from ..views import Arrow, Look, View
 from .changes import Comparison
 from .matching import is_weight

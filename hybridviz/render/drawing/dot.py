@@ -14,10 +14,10 @@ from ..views import Arrow
 from .alignment import lanes_of, spine_of
 from .caption import CELLS
 from .cards import Cards
-from .opening import COLUMN_GAP, FRAME_MARGIN, ROW_GAP
 from .scene import Box, Frame, Scene
 from .text import CELL, FONT, FONT_SIZE, LINE, Line, Span, clipped, escaped, tooltip, width_of
 from .theme import Theme
+from .unfolding import COLUMN_GAP, FRAME_MARGIN, ROW_GAP
 
 _PATH = Arrow("orange")
 

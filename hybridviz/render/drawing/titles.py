@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping
 
-from .opening import FRAME_MARGIN
+from .unfolding import FRAME_MARGIN
 
 Point = tuple[float, float]
 _GAP = 3  # points

@@ -12,15 +12,15 @@ from ...errors import InputError
 from ...replay import Log
 from ...replay.tracks import why_no_history
 from ...structure import Flow, Item, Part, Tree, describe_graph, flow_of, listed_graphs
-from ...structure.choosing import unrecorded_graphs
 from ...structure.emphasis import Emphasis, leading_finding
 from ...structure.flow import caveats, shape_advice, source_of, why_empty
 from ...structure.formatting import counted
+from ...structure.graph_choice import unrecorded_graphs
 from ...structure.launches import kernels_in, why_none
 from ...structure.lookup import named
-from ...structure.verdict import Verdict
-from ..drawing.sheet import Style
-from ..subject import HISTORY, subject_of, totals_of
+from ...structure.partition_summary import Verdict
+from ..default_view import HISTORY, subject_of, totals_of
+from ..drawing.picture import Style
 from ..views import VIEWS, View
 from .document import Page, Start
 from .graphs import Drawn, Graphs, numbers_of

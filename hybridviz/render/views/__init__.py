@@ -3,10 +3,10 @@
 from .backward import Backward
 from .base import Arrow, Look, View
 from .initialization import Initialization
-from .kinds import Kinds
 from .measures import Memory, Time, Values
 from .partitions import Partitions
 from .shapes import Shapes
+from .symbols_and_arrays import Kinds
 
 VIEWS: dict[str, type[View]] = {
     "shapes": Shapes,

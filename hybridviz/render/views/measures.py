@@ -9,7 +9,7 @@ from typing import Any
 from runtime.core.events import OpMeasured
 
 from ...replay import Graph
-from ...replay.caps import measured_calls
+from ...replay.recording_limits import measured_calls
 from ...structure import Flow, Item, Port
 from ...structure.costs import bytes_of, elements, foreach_steps, output_bytes, parameters_of, total
 from ...structure.formatting import bytes_text, counted, seconds_text

@@ -11,7 +11,7 @@ HYBRIDVIZ = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__fi
 
 def recover(items: list[dict[str, object]]) -> object:
     """In a process of its own, as here `runtime` and `hybridviz` may be modules of the user's."""
-    command = [sys.executable, "-P", "-m", "hybridviz.structure.plain"]
+    command = [sys.executable, "-P", "-m", "hybridviz.structure.for_export"]
     environment = os.environ | {"PYTHONPATH": os.path.dirname(HYBRIDVIZ)}
     done = subprocess.run(
         command, input=json.dumps(items).encode(), stdout=subprocess.PIPE, env=environment, check=True

@@ -20,7 +20,7 @@ from typing import Any
 Call = functools.partial[Any]
 
 np: Any = None
-host: Any = None  # runtime/frontend/host.py
+host: Any = None  # runtime/frontend/numpy1_scalars.py
 _load_host: Callable[[], Any]
 _note: Callable[[str], object]
 _adapters: dict[int, Callable[..., Call]] = {}

@@ -180,7 +180,7 @@ class MxnetFinder:
         # Import takes whatever `sys.modules` holds afterwards, which leaves the real module's spec alone.
         sys.modules[placeholder.__name__] = placeholder.__spec__.loader_state  # type: ignore[union-attr]
         if placeholder.__name__ == "mxnet":
-            self._after_loading(f"{load_runtime().__name__}.*", part(".core.homes").present)
+            self._after_loading(f"{load_runtime().__name__}.*", part(".core.compat.module_paths").present)
             for package in _LOADED_BY_MXNET:
                 self._after_loading(package, _load_submodules_on_use)
 
@@ -203,7 +203,7 @@ def _note_removed_name(name: str) -> None:
     if process is not None and is_main:
         process.start()
     if is_main or "mxnet" in sys.modules:
-        part(".core.policy").permits("removed-name", name=name)
+        part(".core.record.policy").permits("removed-name", name=name)
 
 
 class RecordedProcess:
@@ -271,7 +271,7 @@ class RecordedProcess:
             self._gate.hold_for_call()
         elif self._recorder is not None:
             caller = sys._getframe(1)
-            part(".core.live.lines").report_from_worker(caller.f_code.co_filename, caller.f_lineno)
+            part(".core.live.line_hooks").report_from_worker(caller.f_code.co_filename, caller.f_lineno)
 
     def on_test_failure(self, error: BaseException, test: str) -> None:
         if recorder := self._own_recorder():

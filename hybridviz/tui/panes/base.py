@@ -12,10 +12,10 @@ from textual.binding import Binding
 
 from ...replay import Block, Node, Param, Site
 from ..frame import Frame
-from ..ink import Line, fit, plain, wrap
 from ..messages import Say
 from ..state.folds import Folds, Group
 from ..state.moment import Moment
+from ..styled_text import Line, fit, plain, wrap
 
 SEARCH_SECONDS = 1.0
 _MARGIN = 2

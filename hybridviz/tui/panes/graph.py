@@ -12,14 +12,13 @@ from textual.binding import Binding
 from runtime.core import events
 
 from ...replay import Block, Call, Graph, Node, main_graph, shape_text
-from ...replay.caps import MEASURED_CALLS, cap, cut_short, measured_calls
+from ...replay.recording_limits import MEASURED_CALLS, cap, cut_short, measured_calls
 from ...structure import Item, Tree, flow_of, items_of
 from ...structure.emphasis import Emphasis
 from ...structure.flow import shape_options
 from ...structure.labels import full_name, op_setting
 from ...structure.launches import why_none
 from ...structure.outline import outline_by_regions
-from ..ink import SEVERITY_GLYPHS, Line, fit, plain, tail, width_of, wrap
 from ..messages import Say, Visit
 from ..state import lanes
 from ..state.folds import Folds, Group, flatten
@@ -27,6 +26,7 @@ from ..state.graph_rows import Branch, GraphRows, Layout, Row, nodes_in, part_of
 from ..state.index import position_of
 from ..state.moment import Moment, moment_at
 from ..state.stepping import settled
+from ..styled_text import SEVERITY_GLYPHS, Line, fit, plain, tail, width_of, wrap
 from ..wording import fault_at, graph_title
 from .base import TreePane
 from .overlays import OVERLAYS

@@ -12,10 +12,10 @@ from textual.binding import Binding
 from ...replay import History, Param, Site
 from ...replay.tracks import Track, tracks_of
 from ...structure.formatting import number_text
-from ..ink import SEVERITY_GLYPHS, Line, fit, tail
 from ..messages import GoToStep
 from ..plot import LABEL_WIDTH, Plot, Window, bars
 from ..state.moment import Moment
+from ..styled_text import SEVERITY_GLYPHS, Line, fit, tail
 from .base import Pane
 
 MEASURES = ("gradient", "update")

@@ -7,7 +7,7 @@ from typing import Any
 
 from rich.cells import chop_cells
 
-from ..ink import Line, cell_len, one_line
+from ..styled_text import Line, cell_len, one_line
 from .base import Pane
 
 

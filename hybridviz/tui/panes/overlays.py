@@ -11,8 +11,8 @@ from ...structure.costs import byte_count
 from ...structure.formatting import bytes_text, seconds_text
 from ...structure.launches import marks_of
 from ...structure.sizes import arrow_of, axis_of
-from ..ink import Line, shape_line
 from ..state.moment import Moment
+from ..styled_text import Line, shape_line
 from ..wording import refusal_text, statistics_line
 
 

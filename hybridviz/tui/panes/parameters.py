@@ -13,10 +13,10 @@ from ...replay import Node, Param, Step, chain_of, shape_text
 from ...structure.costs import byte_count
 from ...structure.formatting import bytes_text
 from ...structure.sizes import known_at, open_axes, param_shape, param_step, telling_axis
-from ..ink import Line, fit, plain, shape_line, tail
 from ..messages import Seek, Visit
 from ..state.index import position_of
 from ..state.moment import Moment
+from ..styled_text import Line, fit, plain, shape_line, tail
 from .base import Pane
 
 _STATES = {

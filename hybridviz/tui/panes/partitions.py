@@ -15,8 +15,8 @@ from ...replay.kernels import Kernels, Region
 from ...structure import describe_graph, launches
 from ...structure.formatting import counted
 from ...structure.sizes import node_title
-from ..ink import Line, plain, wrap
 from ..messages import Seek, Visit
+from ..styled_text import Line, plain, wrap
 from ..wording import op_detail, refusal_text
 from .base import Pane
 

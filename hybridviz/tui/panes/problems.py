@@ -15,10 +15,10 @@ from ...diagnose import UNEXPLAINED, Finding
 from ...render.findings import FindingText, severity_counts
 from ...render.terminal import plain_text
 from ...replay import Site
-from ..ink import SEVERITY_GLYPHS, Line, fit, plain, wrap
 from ..messages import Visit
 from ..state.moment import moment_at, moment_of_finding
 from ..state.stepping import settled
+from ..styled_text import SEVERITY_GLYPHS, Line, fit, plain, wrap
 from .base import Pane
 
 _ROLES = {"red": "error", "yellow": "warning", "cyan": "note", "blue": "site", "green": "ok"}

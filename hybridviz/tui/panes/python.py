@@ -10,10 +10,10 @@ from textual.binding import Binding
 from ...render.terminal import sparkline
 from ...replay import Site
 from ...structure.formatting import number_text
-from ..ink import Line, fit, plain, shape_line, width_of, wrap
 from ..messages import ChooseFrame, OpenPrompt
 from ..state.console import Console, Entry, Shown
 from ..state.moment import Moment
+from ..styled_text import Line, fit, plain, shape_line, width_of, wrap
 from .base import Pane
 from .source import highlighted
 

@@ -14,12 +14,12 @@ from pygments.token import Token
 from textual.binding import Binding
 
 from ...replay import Graph, Node, Site
-from ..ink import SEVERITY_GLYPHS, Line, fit, plain, shape_line, width_of
+from ..external_programs import lines_on_disk
 from ..messages import Say, Visit
-from ..outside import lines_on_disk
 from ..state.lines import LineIndex
 from ..state.moment import Moment
-from ..state.shelf import Shelf
+from ..state.source_files import Shelf
+from ..styled_text import SEVERITY_GLYPHS, Line, fit, plain, shape_line, width_of
 from .base import SEARCH_SECONDS, Pane
 
 MAX_LEXED_LINES = 1500  # A longer file is coloured line by line, which misreads long strings but is instant.

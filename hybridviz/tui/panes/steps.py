@@ -13,12 +13,12 @@ from runtime.core import events
 from ...replay import Block, Call, Node, Param, Step
 from ...structure.formatting import counted
 from ...structure.labels import op_summary
-from ..ink import SEVERITY_GLYPHS, Line, fit, plain, spread, tail, width_of
 from ..messages import Seek
 from ..state.folds import Group, flatten
 from ..state.index import Span, position_of
 from ..state.moment import Moment
 from ..state.stepping import is_stop, opener, settled
+from ..styled_text import SEVERITY_GLYPHS, Line, fit, plain, spread, tail, width_of
 from ..wording import label
 from .base import TreePane
 

@@ -26,9 +26,9 @@ from ...structure.sizes import (
     step_title,
     value_title,
 )
-from ..ink import Line, fit, plain, shape_line, spread, tail, width_of, wrap
 from ..messages import Seek, Visit
 from ..state.moment import moment_of_step
+from ..styled_text import Line, fit, plain, shape_line, spread, tail, width_of, wrap
 from ..wording import refusal_text
 from .base import Pane
 from .overlays import mark_line

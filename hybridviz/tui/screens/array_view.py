@@ -11,7 +11,7 @@ from rich.style import Style
 
 from ...render.terminal import BARS
 from ...structure.formatting import number_text
-from ..ink import Line, cell_len, plain, shape_line, width_of, wrap
+from ..styled_text import Line, cell_len, plain, shape_line, width_of, wrap
 
 _SHADES = " ░▒▓█"
 _COLD, _MIDDLE, _HOT = (40, 90, 200), (225, 225, 215), (200, 50, 40)

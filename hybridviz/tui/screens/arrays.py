@@ -15,8 +15,8 @@ from textual.widgets import Input
 
 from ...errors import InputError
 from ..frame import Tab
-from ..ink import SEVERITY_GLYPHS, Line, fit, shape_line, tail, width_of, wrap
 from ..panes.base import Listing
+from ..styled_text import SEVERITY_GLYPHS, Line, fit, shape_line, tail, width_of, wrap
 from .array_source import Array, ArraySource, Match, matches, parse_index, readings
 from .array_view import array_lines
 from .page import Page

@@ -12,7 +12,7 @@ from ...errors import InputError
 from ...session.checkpoint import open_checkpoint
 from ...session.settings import Settings
 from ...weights import Survey, Surveyed, WeightFile, weights_of
-from ...weights.measuring import sliced, view
+from ...weights.statistics import sliced, view
 from .array_source import Array, Fail
 
 

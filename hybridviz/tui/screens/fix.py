@@ -10,9 +10,9 @@ from textual.binding import Binding
 from textual.screen import ModalScreen
 
 from ...errors import InputError
-from ..ink import Line
 from ..state.debugger import Debugger
 from ..state.fixing import Fixing
+from ..styled_text import Line
 from .page import Page
 
 REDRAW_SECONDS = 0.2

@@ -11,10 +11,10 @@ from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
 from ..commands import COMMANDS
-from ..ink import Line, one_line
 from ..keys import KEYS, SECTIONS, key_text
 from ..panes import PANES, Pane
 from ..panes.base import TreePane
+from ..styled_text import Line, one_line
 from .page import PageScreen
 
 if TYPE_CHECKING:

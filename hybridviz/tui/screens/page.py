@@ -10,7 +10,7 @@ from textual.binding import Binding
 from textual.screen import ModalScreen
 
 from ..frame import Frame, Tab
-from ..ink import Line, fit, width_of, wrap
+from ..styled_text import Line, fit, width_of, wrap
 
 
 class Page(Frame, can_focus=True):

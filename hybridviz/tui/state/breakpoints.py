@@ -16,7 +16,7 @@ from ...replay import Block, Call, History, Log, Node, Param, Site, find
 from ...replay.files import FileNames
 from ...replay.model import Member
 from ...replay.names import dotted, spellings
-from .shelf import python_files
+from .source_files import python_files
 from .statements import file_named, statement_line
 
 USAGE = (

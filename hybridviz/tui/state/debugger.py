@@ -18,7 +18,7 @@ from ...structure.sizes import known_at, param_shape
 from . import breakpoints as breaks
 from .breakpoints import Breakpoint
 from .console import Console
-from .feed import Feed
+from .event_feed import Feed
 from .fixing import Fixing, command_for
 from .index import Index
 from .moment import Moment, moment_at, moment_of_finding, moment_of_pause, moment_of_training_step

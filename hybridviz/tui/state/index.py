@@ -12,7 +12,7 @@ from runtime.core import events
 
 from ...replay import Call, Graph, Log, Node, Step
 from ...replay.kernels import Kernels, kernels_of
-from ...structure.choosing import embedded_graph
+from ...structure.graph_choice import embedded_graph
 from ...structure.launches import kernel_numbers
 from .folds import Group
 

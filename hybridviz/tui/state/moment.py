@@ -10,7 +10,7 @@ from runtime.core import events
 from ...diagnose import Finding
 from ...replay import Call, Graph, Log, Node, Param, Site, Step, Value
 from ...replay.chains import site_of
-from ...replay.faults import twin_of
+from ...replay.nan_locations import twin_of
 from ...session.live import Pause
 from ...structure.sizes import axis_of, telling_axis
 from .breakpoints import Breakpoint

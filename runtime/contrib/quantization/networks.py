@@ -10,14 +10,14 @@ from dataclasses import replace
 from typing import Any
 
 from ... import ndarray
+from ...core.compat.dialect import dialect
 from ...core.devices import CPU, Context
-from ...core.dialect import dialect
 from ...core.errors import BadArgument, KindMismatch
 from ...core.state import state
 from ...frontend.namespace import default_arrays
 from ...gluon.hybrid_block import HybridBlock
-from ...gluon.rebuilding import as_model, block_of
 from ...gluon.symbol_block import SymbolBlock
+from ...gluon.symbol_round_trip import as_model, block_of
 from .batches import Samples
 from .models import Names, quantize
 from .planning import Settings

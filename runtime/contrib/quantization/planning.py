@@ -7,16 +7,16 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from ...core.dialect import dialect
+from ...core.compat.dialect import dialect
 from ...core.errors import BadArgument
-from ...core.formats.loadable import inlined
+from ...core.formats.for_mxnet import inlined
 from ...core.ir.graph import Graph, Node, Value
 from ...core.ops.convolution import Convolution
 from ...core.ops.dense import FullyConnected
+from ...core.ops.fused_regions import Region
 from ...core.ops.normalization import BatchNorm
 from ...core.ops.numpy_joining import NumpyConcatenate
 from ...core.ops.pooling import Pooling
-from ...core.ops.regions import Region
 
 # The ops that pass bytes on, with their quantized forms.
 PASSING = {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ...core.dialect import dialect
+from ...core.compat.dialect import dialect
 from ...core.ir.graph import Graph, Node, Value, Variable
 from ...core.ir.op import Op, lookup
 from ...core.ops.convolution import Convolution

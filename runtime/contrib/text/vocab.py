@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...core.asserted import AssertedArgument
-from ...core.errors import BadArgument
+from ...core.errors import AssertedArgument, BadArgument
 
 
 class Vocabulary:

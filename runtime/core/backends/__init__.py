@@ -8,7 +8,7 @@ from typing import Any
 
 from ..errors import BadArgument, Unsupported, suggestion
 from ..passes.partition import Backend
-from ..policy import permits
+from ..record.policy import permits
 from .fuse import Fusion
 
 VARIABLE = "MXNET_SUBGRAPH_BACKEND"

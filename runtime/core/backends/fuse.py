@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ..compile.reasons import BACKEND
+from ..compile.decision_text import BACKEND
 from ..ir.dtypes import FLOAT32
 from ..ir.graph import Graph, Node
 from ..ir.op import Op
 from ..ops.convolution import Convolution
 from ..ops.dense import FullyConnected
-from ..ops.regions import FusedConvolution, FusedDense
+from ..ops.fused_regions import FusedConvolution, FusedDense
 from ..passes.partition import TypedGraph, Verdict, accept, reject
 
 _FOLLOWS = {"BatchNorm": ("Convolution",), "Activation": ("Convolution", "FullyConnected", "BatchNorm")}

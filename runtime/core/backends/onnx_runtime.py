@@ -17,12 +17,12 @@ from ..export.sizes import NeedsNumber
 from ..ir.functional import Functional, Operand
 from ..ir.graph import Graph, Node, Value, Variable
 from ..ir.op import Op, defines
-from ..memo import Bounded
 from ..onnx import files
 from ..onnx.rules import RULES
 from ..onnx.translator import Translator
-from ..ops.regions import Subgraph
+from ..ops.fused_regions import Subgraph
 from ..passes.partition import TypedGraph, Verdict, accept, reject
+from ..support.memo import Bounded
 from .host import on_host, stored
 
 MAX_SIGNATURES = 8  # with sessions, for each region

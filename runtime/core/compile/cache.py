@@ -16,9 +16,9 @@ from typing import Any, Generic, TypeVar
 from ..devices import Context
 from ..errors import BadArgument, Coded
 from ..ir.op import defines
-from ..memo import Bounded
-from ..quiet import without_collection
 from ..state import state
+from ..support.memo import Bounded
+from ..support.silencing import without_collection
 from .slots import Unfit
 from .target import Generator, Target
 

@@ -9,9 +9,9 @@ from typing import Any
 from .. import events
 from ..ir.graph import Node
 from .builder import Fallback
+from .decision_text import BACKEND, decided
 from .decompose import Call, Decomposition
 from .elementwise import is_elementwise
-from .reasons import BACKEND, decided
 from .rules import kernel_rule, view_rule
 from .schedule import Schedule
 from .terms import Term

@@ -22,8 +22,8 @@ from ..ops.dense import FullyConnected
 from ..ops.recurrent import RNN
 from ..ops.unary import BlockGrad
 from .decompositions import decomposition_of
+from .rnn_sweeps import swept
 from .slots import Slot, Unfit, is_inlined
-from .sweeps import swept
 from .target import Generator
 from .views import Shape
 

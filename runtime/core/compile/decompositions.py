@@ -11,7 +11,6 @@ from typing import Any
 from ..ir.env import Env
 from ..ir.functional import Functional, Operand
 from ..ir.op import Op
-from ..memo import by_class
 from ..ops.activation import Dropout, LeakyReLU
 from ..ops.binary import AddN
 from ..ops.convolution import Convolution
@@ -20,6 +19,7 @@ from ..ops.normalization import BatchNorm, per_channel
 from ..ops.pooling import Pooling
 from ..ops.reduce import Reduction
 from ..ops.softmax import MaskedSoftmax, Softmax
+from ..support.memo import by_class
 
 # From (F, op, env, *operands) to its outputs, or None to leave it as it is.
 Decomposer = Callable[..., Any]

@@ -16,7 +16,7 @@ from .decompose import Decomposition
 from .gradient import gradients
 from .schedule import Schedule
 from .slots import Slot, Unfit
-from .weights import Preparation
+from .weight_cache import Preparation
 
 _WORTH_ALIGNING = 1 << 15  # elements. In NumPy's own memory, each vector straddles two cache lines.
 

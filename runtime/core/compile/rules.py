@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..ir.op import Op
-from ..memo import by_class
 from ..ops import creation, indexing, layout, repeating
 from ..ops.convolution import Convolution, DataGradient, WeightGradient
 from ..ops.dense import BatchDot, Dot, FullyConnected, Matmul
@@ -18,10 +17,11 @@ from ..ops.pooling import Pooling
 from ..ops.reduce import Reduction
 from ..ops.reshape import Reshaping
 from ..ops.slicing import Slicing
+from ..support.memo import by_class
 from .builder import natural_order
 from .decompose import Call
-from .recurrence import sweep, sweep_gradient
-from .sweeps import Sweep, SweepGradient
+from .rnn_steps import sweep, sweep_gradient
+from .rnn_sweeps import Sweep, SweepGradient
 from .terms import Term, read, select
 from .views import View
 

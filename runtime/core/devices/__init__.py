@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..errors import BadArgument, NoGpu
-from ..scopes import as_attribute
 from ..state import state
+from ..support.scopes import as_attribute
 from . import cuda
-from .draws import DeviceGenerator
-from .notes import to_host
+from .gpu_random import DeviceGenerator
+from .slow_paths import to_host
 
 
 class GpuSettings:

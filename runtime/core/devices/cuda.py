@@ -13,9 +13,9 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from .. import cache
 from ..errors import NoGpu
-from .arrays import DeviceArrays
+from ..support import cache_folder
+from .cupy_module import DeviceArrays
 
 _INSTALL = "pip install 'hybridviz[cuda12]' (or [cuda13], if nvidia-smi reports CUDA 13)"
 _OR_SIMULATE = "To debug a GPU script without one, use `hybridviz run --gpu-as-cpu`."
@@ -128,7 +128,7 @@ def _compiled(nvrtc: Any, source: str, card: int) -> bytes:
             nvrtc.destroyProgram(program)
 
     digest = hashlib.sha256(f"{nvrtc.getVersion()} {options} {source}".encode())
-    return cache.kernel(f"k{digest.hexdigest()[:32]}", build)
+    return cache_folder.kernel(f"k{digest.hexdigest()[:32]}", build)
 
 
 @functools.cache

@@ -6,19 +6,19 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+from ..compat.dialect import dialect
 from ..devices import Context
-from ..dialect import dialect
 from ..errors import DeviceConflict
 from ..ir.env import Env
 from ..ir.graph import Node, Value, Variable
 from ..ir.op import Op
-from ..memo import Bounded
 from ..record import here
-from ..shapes.brief import BriefScope, known_type
+from ..shapes.fast_solve import BriefScope, known_type
 from ..shapes.log import GraphLog
 from ..shapes.scope import Declaration, Scope
 from ..shapes.solver import Clash
 from ..state import state
+from ..support.memo import Bounded
 from .tensor import Tensor
 
 MAX_REMEMBERED = 8192

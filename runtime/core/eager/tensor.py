@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..devices import Context
-from ..devices.memory import out_of_memory
-from ..devices.notes import to_host
+from ..devices.out_of_memory import out_of_memory
+from ..devices.slow_paths import to_host
 from ..ir.graph import next_id
 from ..record import Origin, Site, birthplace, here, lineage
 from ..sparse.arrays import Sparse, dense_on, take_rows

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import record, untraced
+from .. import record
 from ..devices import Context
-from ..devices.memory import out_of_memory
+from ..devices.out_of_memory import out_of_memory
 from ..eager.signatures import env_for
 from ..eager.tape import Entry, Leaf, Link, Output, behind, reach_also, reached_by, record_op
 from ..eager.tensor import Tensor
@@ -24,16 +24,16 @@ from ..ir.graph import Node, next_id
 from ..ir.op import defines
 from ..ops._bases import Counted
 from ..ops.unary import Copy
-from ..quiet import expect_objects
 from ..record import here, lineage
 from ..sparse.arrays import Sparse, as_stype, dense_on, total
 from ..state import state
+from ..support.silencing import expect_objects
 from ..watch.gradients import GradientWatch, update_probe
 from ..watch.overwrites import overwritten, report_reads
-from . import averages, compiled_eager
-from .finite import FiniteWatch
+from . import compiled_eager, moving_averages, settrace_pause
+from .nan_search import FiniteWatch
 from .run import functional, observer, program_for, run_op
-from .whole import WholeGraph
+from .taped_graph import WholeGraph
 
 _LONG_TAPE, _OBJECTS_PER_ENTRY = 500, 12
 
@@ -68,7 +68,7 @@ def backpropagate(
         _check_head(head, grad)
     reached = behind([head.source for head in heads]) if reached is None else reached
     entries = _reachable(heads, reached)
-    needed, moves = _needing_gradients(entries, wanted), averages.due(reached, wanted)
+    needed, moves = _needing_gradients(entries, wanted), moving_averages.due(reached, wanted)
     kept = {each for each in wanted or () if isinstance(each, Output)}
     totals: dict[Any, Operand] = {}
     with state.using(taping=create_graph, trace=None, capture=None, is_propagating=wanted is None):
@@ -186,8 +186,10 @@ def backward(
     entries = [node for node in reached if type(node) is Entry]
     if len(entries) >= _LONG_TAPE:
         expect_objects(_OBJECTS_PER_ENTRY * len(entries))
-    if untraced.tracer and all(x.pullback is None and untraced.are_built_in([x.op]) for x in entries):
-        untraced.call(_write_gradients, heads, head_grads, retain_graph, reached, entries)
+    if settrace_pause.tracer and all(
+        x.pullback is None and settrace_pause.are_built_in([x.op]) for x in entries
+    ):
+        settrace_pause.call(_write_gradients, heads, head_grads, retain_graph, reached, entries)
     else:
         _write_gradients(heads, head_grads, retain_graph, reached, entries)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import events, record
 from ..compile.cache import Cache, Cached, Ledger, Work, estimate
-from ..compile.reasons import decided, interpreted
+from ..compile.decision_text import decided, interpreted
 from ..compile.slots import NOWHERE, Slot, Unfit, is_inlined
 from ..compile.target import Generator
 from ..devices import Context
@@ -23,12 +23,12 @@ from ..ir.graph import Graph, Node, Value
 from ..ir.op import defines
 from ..ops._averaging import moves_forward
 from ..ops._bases import MaybeSparse
-from ..ops.foreign import Opaque
+from ..ops.custom import Opaque
 from ..ops.updates import ManyDescents
 from ..state import state
 from ..targets import target_for
-from .averages import Move, note_difference
-from .whole import Taped, WholeGraph
+from .moving_averages import Move, note_difference
+from .taped_graph import Taped, WholeGraph
 
 if TYPE_CHECKING:
     from ..compile.program import Program, Run

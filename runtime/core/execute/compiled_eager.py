@@ -16,8 +16,8 @@ from ..eager.tape import Entry, Leaf, Output
 from ..ir.env import Array, Env
 from ..ir.graph import Graph, Node, Value, Variable
 from ..ir.op import Op
-from ..memo import Bounded
 from ..state import state
+from ..support.memo import Bounded
 from ..targets import target_for
 from .compiled import CompiledGraph
 

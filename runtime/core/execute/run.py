@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import record, untraced
+from .. import record
 from ..compile.cache import Ledger
 from ..compile.slots import Unfit, is_inlined
 from ..devices import Context, default_device
-from ..devices.memory import out_of_memory
+from ..devices.out_of_memory import out_of_memory
 from ..eager.signatures import common_device, env_for
 from ..eager.tape import Output, record_op
 from ..eager.tensor import Tensor
@@ -24,21 +24,21 @@ from ..ir.env import Env
 from ..ir.functional import Functional, Operand
 from ..ir.graph import Graph, Node, Value
 from ..ir.op import Op, defines, lookup
-from ..memo import per_class
 from ..ops._averaging import Averaging
 from ..ops._bases import MaybeSparse
-from ..ops.foreign import Opaque
+from ..ops.custom import Opaque
 from ..ops.unary import CastStorage
-from ..quiet import quietly
 from ..record import Site
 from ..record.lineage import derive
 from ..sparse.arrays import DENSE, Sparse, as_stype, stype_of
-from ..sparse.forms import Kernel, find_form
-from ..sparse.notes import note_densified
+from ..sparse.fallback_notes import note_densified
+from ..sparse.kernels import Kernel, find_form
 from ..state import state
+from ..support.memo import per_class
+from ..support.silencing import quietly
 from ..targets import target_of
 from ..watch.values import ValueWatch
-from . import averages, compiled_eager
+from . import compiled_eager, moving_averages, settrace_pause
 from .compiled import CompiledGraph, tell_alone, tell_interpreted, why_alone
 
 _SEVERAL = list, tuple
@@ -129,7 +129,7 @@ def _note_states(op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor], si
             if name in op.auxiliary:
                 tensor.touch(site)
     elif state.training and op.keeps_averages:
-        averages.after_forward(op, inputs, outputs, site)
+        moving_averages.after_forward(op, inputs, outputs, site)
 
 
 @per_class
@@ -255,7 +255,7 @@ class Program:
         self.around_sparse: dict[tuple[Context, frozenset[Value], bool], Executor] = {}
         self.has_sparse_op = any(why_alone(node, taping=True) == "sparse" for node in graph.nodes)
         self._is_static = not is_dynamic(graph)
-        self.is_built_in = untraced.are_built_in(node.op for node in graph.nodes)
+        self.is_built_in = settrace_pause.are_built_in(node.op for node in graph.nodes)
         self._last: tuple[Any, list[Env | None]] = None, []
 
     def run(self, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
@@ -396,6 +396,6 @@ def run_graph(
     if state.activations is None:
         return program.run(inputs, device)
     with state.activations.running(graph, inputs):
-        if untraced.tracer and program.is_built_in:
-            return untraced.call(program.run, inputs, device)
+        if settrace_pause.tracer and program.is_built_in:
+            return settrace_pause.call(program.run, inputs, device)
         return program.run(inputs, device)

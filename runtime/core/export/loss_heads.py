@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from ..ir.graph import Graph, Node, Value, Variable
 from ..ir.op import lookup
-from ..ops.heads import SoftmaxOutput
+from ..ops.loss_heads import SoftmaxOutput
 
 PASSING_HEADS = ("LinearRegressionOutput", "MAERegressionOutput", "SVMOutput", "MakeLoss", "make_loss")
 LOSS_HEADS = ("SoftmaxOutput", "LogisticRegressionOutput", *PASSING_HEADS)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import record
-from ..formats.pins import pinned_axes
+from ..formats.size_checks import pinned_axes
 from ..ir.graph import Graph, Value
 from ..shapes.scope import Scope
 from ..state import state

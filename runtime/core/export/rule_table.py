@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from .. import ops  # noqa: F401  (registers them)
 from ..ir.op import REGISTRY, Op, defines, lookup
-from ..ops.foreign import Opaque
+from ..ops.custom import Opaque
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -15,7 +15,7 @@ from ..ir.dtypes import dtype_of_code
 from ..ir.graph import Graph, Node, Value, Variable
 from ..ir.op import REGISTRY, Op, lookup
 from ..ops.control_flow import WithSubgraphs
-from ..ops.foreign import Opaque
+from ..ops.custom import Opaque
 from ..ops.fused_products import FusedProduct
 from ..ops.quantized_regions import QUANTIZED_REGIONS
 from .files import PathLike, read_bytes, recognise

@@ -7,14 +7,14 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from ..dialect import dialect
+from ..compat.dialect import dialect
 from ..ir.graph import Graph, Node, Value, Variable, auxiliary_inputs, postorder
 from ..ir.op import Op
 from ..ops.control_flow import WithSubgraphs
-from ..ops.foreign import Opaque
+from ..ops.custom import Opaque
 from ..ops.fused_products import FusedProduct
 from ..ops.quantized_regions import QuantizedRegion
-from .loadable import loadable
+from .for_mxnet import loadable
 from .symbol_reader import BARE_USER_ATTRIBUTES
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ..scopes import as_attribute
 from ..state import state
+from ..support.scopes import as_attribute
 
 
 class NameManager:

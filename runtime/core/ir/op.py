@@ -6,9 +6,9 @@ import typing
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
-from ..dialect import dialect
+from ..compat.dialect import dialect
 from ..errors import BadArgument, UnknownOperator, Unsupported, suggestion
-from ..memo import Bounded, per_class
+from ..support.memo import Bounded, per_class
 from .attributes import reader_for, spell
 from .dtypes import CODE_BY_DTYPE
 from .size import concrete, holds_size

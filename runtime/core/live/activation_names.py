@@ -9,16 +9,16 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..byte_counts import bytes_text
 from ..eager.tensor import Tensor
 from ..record import Recorder
 from ..record.subjects import Member
+from ..support.byte_counts import bytes_text
 from ..watch.arrays import Found, has_base
-from . import kept
+from . import activation_store
+from .activation_store import Held, Owner, Track
 from .activations import Activations
 from .conditions import NoValueYet
 from .frames import running_frames
-from .kept import Held, Owner, Track
 
 NOT_COMPUTED = (
     "The cached graph did not compute it: nothing there uses it, a backend left it out, or it is a constant."
@@ -48,7 +48,7 @@ class Name(NamedTuple):
 def trouble_with(held: Held | None) -> str:
     if held is None:
         return NOT_COMPUTED
-    budget = bytes_text(kept.BUDGET_BYTES)
+    budget = bytes_text(activation_store.BUDGET_BYTES)
     return f"It was not kept: past {budget} of activations, only those with a :watch are." * (
         held.data is None
     )

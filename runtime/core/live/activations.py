@@ -16,10 +16,10 @@ from ..eager.tensor import Tensor
 from ..ir.graph import Graph, Node, Value, next_id
 from ..ir.op import Op
 from ..record import Frame, Recorder, Site, current
-from ..scopes import Setting
 from ..state import state
+from ..support.scopes import Setting
 from ..trace.traced import Traced
-from .kept import Budget, Owner, Track
+from .activation_store import Budget, Owner, Track
 
 
 class Returned(NamedTuple):

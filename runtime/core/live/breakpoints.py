@@ -14,7 +14,7 @@ from ..record.subjects import Member
 from ..state import state
 from .conditions import holds
 from .frames import running_frames
-from .lines import is_file
+from .line_hooks import is_file
 
 Hit = dict[str, str]  # its `label`, and `trouble` if its condition raised
 

@@ -20,11 +20,11 @@ from typing import Any
 
 import numpy as np
 
-from ..devices.notes import to_host
+from ..compat.module_paths import is_ours
+from ..devices.slow_paths import to_host
 from ..eager.tensor import Tensor
-from ..homes import is_ours
 from ..record.variables import fields_of
-from ..scopes import Setting
+from ..support.scopes import Setting
 from ..watch.arrays import histogram, tensor_of
 from ..watch.values import describe
 from .frames import is_shown, off_the_record

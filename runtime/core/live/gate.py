@@ -18,8 +18,9 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
 
-from .. import events, untraced
+from .. import events
 from ..eager.tensor import Tensor
+from ..execute import settrace_pause
 from ..ir.graph import Node
 from ..ir.op import Op
 from ..record import Frame, Recorder, Site, current, here
@@ -33,7 +34,7 @@ from .breakpoints import Breakpoints, Hit, Place, frames_around
 from .channel import Channel
 from .console import Console
 from .frames import frames_of, is_shown, running_frames
-from .lines import Lines, report_from_worker
+from .line_hooks import Lines, report_from_worker
 from .watches import Watches
 
 MAX_FRAMES = 200
@@ -117,7 +118,7 @@ class Gate:
             self._pause(_Stop({"depth": depth, "site": getattr(event, "site", None)}))
 
     def ran(self, *facts: Any) -> None:
-        untraced.call(self._ran, *facts)
+        settrace_pause.call(self._ran, *facts)
 
     def _ran(
         self,

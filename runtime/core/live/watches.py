@@ -16,8 +16,8 @@ from ..watch.arrays import has_base, tensor_of
 from ..watch.history import History
 from ..watch.values import statistics
 from .activation_names import Name, members_named
+from .activation_store import Track
 from .activations import Activations
-from .kept import Track
 
 
 class _Pass(NamedTuple):

@@ -14,8 +14,8 @@ from ..devices import Context
 from ..eager.tensor import Tensor
 from ..errors import MXNetError
 from ..execute.run import run_op
-from ..export.inference import Inference, Result
 from ..export.operands import SizedFunctional
+from ..export.output_types import Inference, Result
 from ..export.refusals import Refusal
 from ..export.sizes import Extent, NeedsNumber, are_same, rebased, size_of, with_sizes
 from ..ir.functional import Operand

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from ..policy import permits
+from ..record.policy import permits
 from ._bases import KeepsType
 from ._common import Array, Env, Functional, Op, Operand, Relations, Shape, Type, op
 from ._network import like_output, spaced

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..dialect import dialect
+from ..compat.dialect import dialect
 from ..ir.dtypes import is_float
 from ..shapes.cells import shape_text
 from ._bases import KeepsType

@@ -26,9 +26,9 @@ from ._common import (
     Type,
     op,
 )
-from ._lowering import ARRAY as ARRAY
-from ._lowering import EVERYTHING as EVERYTHING
-from ._lowering import assignment, selection
+from ._subscript_lowering import ARRAY as ARRAY
+from ._subscript_lowering import EVERYTHING as EVERYTHING
+from ._subscript_lowering import assignment, selection
 
 MAX_FLAT_PLACES = 1 << 21
 

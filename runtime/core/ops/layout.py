@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..dialect import dialect
+from ..compat.dialect import dialect
 from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Shape, Type, derive, op
 
 

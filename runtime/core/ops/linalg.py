@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..dialect import dialect
+from ..compat.dialect import dialect
 from ..errors import MXNetError
 from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Type, op
 from .diagonals import square, triangle

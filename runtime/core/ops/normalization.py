@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..dialect import dialect
+from ..compat.dialect import dialect
 from ..errors import Unsupported
 from ._averaging import Averaging
 from ._common import FLOAT32, Array, Env, Functional, Op, Operand, Relations, Type, op

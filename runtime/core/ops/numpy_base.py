@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..dialect import dialect
+from ..compat.dialect import dialect
 from ._common import Dim, Functional, Op, Operand, Relations, Type
 from .indexing import ARRAY
 

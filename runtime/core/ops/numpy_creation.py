@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..dialect import dialect
+from ..compat.dialect import dialect
 from ._bases import Made
 from ._common import FLOAT32, Array, DType, Env, Op, Relations, Scalar, Shape, Type, derive, op
 from .creation import Eye, Full, Linspace

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal
 
-from ..dialect import dialect
+from ..compat.dialect import dialect
 from ._common import Functional, Op, Operand, Relations, Shape, Type, derive, op
 from .indexing import sliced
 from .layout import Concat, Expanding, Sectioning, SplitAt, joined_dims

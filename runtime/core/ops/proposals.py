@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..devices.notes import to_host
+from ..devices.slow_paths import to_host
 from ._common import Array, Env, Floats, Op, Relations, Type, op
 from .boxes import as_centres, as_corners, best_first, decode, survivors
 

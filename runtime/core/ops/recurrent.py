@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-from ..policy import refuses
+from ..record.policy import refuses
 from ._common import Functional, Op, Operand, Relations, Type, op
 from .layout import Concat, Split
 

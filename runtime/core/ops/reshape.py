@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from ..policy import permits
+from ..record.policy import permits
 from ..shapes.cells import shape_text
 from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Shape, Type, op
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..devices.notes import to_host
+from ..devices.slow_paths import to_host
 from ._common import Array, Dim, Env, Op, Relations, Shape, Type, op
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..devices.notes import to_host
+from ..devices.slow_paths import to_host
 from ..ir.op import lookup
 from . import update_rules as rules
 from ._common import FLOAT32, Array, Env, Floats, Op, Relations, Type, derive

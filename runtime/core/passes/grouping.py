@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ..ir.graph import Node, Value
-from .judging import Backend, TypedGraph, Verdict, accept
+from .backend_interface import Backend, TypedGraph, Verdict, accept
 
 
 class Grouping:

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import events
-from ..compile.reasons import BACKEND
+from ..compile.decision_text import BACKEND
 from ..ir.graph import OUTPUT_NAME, Graph, Node, Value, auxiliary_inputs
 from ..ir.op import Op, lookup
-from ..quiet import without_collection
 from ..shapes.cells import Type
 from ..shapes.log import GraphLog
+from ..support.silencing import without_collection
+from .backend_interface import Backend, TypedGraph, Verdict, accept, reject
 from .grouping import Grouping, boundary
-from .judging import Backend, TypedGraph, Verdict, accept, reject
 
 __all__ = ["Backend", "TypedGraph", "Verdict", "accept", "named_like", "partition", "reject"]
 

@@ -16,9 +16,9 @@ from .attributes import Path, spelled
 from .classes import Classes
 from .functions import FunctionClass
 from .lines import Line
+from .lint_rewrites import polished
 from .members import Layer, Member, Module, Weight
 from .outline import Stored
-from .polishing import polished
 
 _IMPORTS = (
     ("math", "import math"),

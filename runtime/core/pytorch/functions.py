@@ -12,10 +12,10 @@ from .code import Code, Literal, Local, Part, named, parts_of
 from .lines import Line, block, named_lines
 from .members import Member
 from .outline import HandWritten
+from .statement_cleanup import tidied
 from .statements import Needs, Statement, walk
 from .tensors import Tensor
-from .tidying import tidied
-from .written_names import Hints
+from .user_names import Hints
 
 if TYPE_CHECKING:
     from .translator import Translator

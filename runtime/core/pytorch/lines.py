@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from . import names
 from .code import DEVICE_PLACE, Literal, Local, Part
 from .statements import Statement, walk
-from .written_names import Hints
+from .user_names import Hints
 
 Piece = str | Literal
 MAX_BORROWED = 24  # characters of an attribute whose result is named after it

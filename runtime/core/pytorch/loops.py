@@ -9,7 +9,7 @@ from . import names
 from .code import Code, Literal, Local, Part, named, parts_of
 from .repeats import Repeat, Search, numbers_in, step_of
 from .statements import Statement, copy_of, walk
-from .written_names import Hints
+from .user_names import Hints
 
 
 def indexed(statements: Sequence[Statement], values: Sequence[Local], container: Local) -> list[Statement]:

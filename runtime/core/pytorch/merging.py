@@ -9,10 +9,10 @@ from typing import Any
 
 from . import names
 from .code import Literal
+from .conditional_forward import aligned, branched
 from .constructors import CONTAINERS, Column, Name, Parameters, written
 from .lines import Line, block
 from .members import Make, Module
-from .variants import aligned, branched
 
 
 class MergedClass:

@@ -16,9 +16,9 @@ from .lines import named_lines
 from .loops import indexed
 from .members import Layer, Member, Module, Weight
 from .outline import Call
+from .statement_cleanup import tidied
 from .statements import Statement, walk
-from .tidying import tidied
-from .written_names import Hints
+from .user_names import Hints
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from ..export.model import Model
 from ..export.refusals import Refusal, refusal
 from ..ir.graph import Node
 from ..ir.size import Size
-from ..trace.trees import SLOT, leaves_of
+from ..trace.pytrees import SLOT, leaves_of
 from . import names
 from .code import Code, Local, infix, literal_text, parts_of
 from .functions import FunctionClass
@@ -20,7 +20,7 @@ from .open_shapes import OpenShapes
 from .outline import Outline
 from .statements import Needs, Statement, walk
 from .translator import Translator
-from .written_names import hints_of
+from .user_names import hints_of
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from .code import Literal, Local
 from .statements import Statement, walk
-from .written_names import Hints
+from .user_names import Hints
 
 MAX_PERIOD, MAX_PERIODS_TRIED = 2000, 40
 MAX_LISTED = 4  # operands and numbers that follow no rule, and so are listed in the loop's header

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import MXNetError
-from ..export.inference import Inference, Result
 from ..export.operands import SizedFunctional
+from ..export.output_types import Inference, Result
 from ..export.refusals import Refusal
 from ..export.sizes import Extent, NeedsNumber, rebased, varies, with_sizes
 from ..ir.functional import Operand

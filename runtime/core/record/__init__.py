@@ -1,7 +1,6 @@
 """Writing the log: the recorder, source locations, and the things that events cite."""
 
-from .allowance import Allowance
-from .births import ByIdentity, Callers, birth_of, birthplace, note_birth
+from .creation_sites import ByIdentity, Callers, birth_of, birthplace, note_birth
 from .lineage import Origin
 from .recorder import Recorder, current, paused, start, stop
 from .sites import (
@@ -15,6 +14,7 @@ from .sites import (
     skip_folder,
 )
 from .subjects import BlockIdentity, Frame, ParamIdentity
+from .write_budget import Allowance
 
 __all__ = [
     "Allowance",

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from .. import events
-from ..dialect import dialect
+from ..compat.dialect import dialect
 from ..errors import Coded
 from ..state import state
 from .clock import Clock

@@ -10,7 +10,7 @@ from .. import events, record
 from ..ir.graph import Node, Value, next_id
 from ..ir.op import Op
 from ..record import Frame, Recorder, here
-from ..record.allowance import GRAPH_COST, Allowance
+from ..record.write_budget import GRAPH_COST, Allowance
 from ..state import state
 from .cells import ShapeCell, Step, Type
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..devices.notes import to_host
+from ..devices.slow_paths import to_host
 from ..errors import BadArgument
 
 if TYPE_CHECKING:

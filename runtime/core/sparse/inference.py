@@ -10,7 +10,7 @@ from ..ops.dense import Dot
 from ..ops.gather import Embedding
 from ..shapes.cells import Type
 from .arrays import CSR, DENSE, ROW_SPARSE
-from .forms import find_form
+from .kernels import find_form
 
 
 def infer_stypes(graph: Graph, inputs: Sequence[str], types: Mapping[Value, Type]) -> dict[Value, str]:

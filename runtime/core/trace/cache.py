@@ -8,10 +8,10 @@ from typing import Any
 from .. import events, record
 from ..devices import Context
 from ..ir.size import Apply, Read
-from ..memo import Bounded
 from ..passes.partition import Backend
 from ..record import Allowance, BlockIdentity
 from ..shapes.scope import Declaration, Scope
+from ..support.memo import Bounded
 from .plan import FinishedTrace, GuardFailed, Plan
 
 MAX_TRACES = 64

@@ -11,8 +11,8 @@ from typing import Any
 from ..ir.graph import Node, Value
 from ..ir.op import Op, lookup
 from ..record import Frame
-from ..scopes import Setting
 from ..state import state
+from ..support.scopes import Setting
 
 
 class EagerCode:

@@ -9,29 +9,29 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..compile.cache import Ledger
-from ..compile.reasons import BACKEND
+from ..compile.decision_text import BACKEND
 from ..devices import Context
 from ..eager.tensor import Tensor
 from ..errors import BadArgument
-from ..execute.outline import Outline
+from ..execute.graph_lineage import Outline
 from ..execute.run import prepare_graph, run_graph
-from ..execute.whole import join
+from ..execute.taped_graph import join
 from ..ir.graph import Graph, Value
 from ..ir.op import defines
 from ..ir.size import evaluate, map_sizes
 from ..passes.partition import Backend, partition
 from ..passes.specialize import specialize
-from ..policy import permits
-from ..shapes.brief import BriefScope
+from ..record.policy import permits
 from ..shapes.cells import Type
+from ..shapes.fast_solve import BriefScope
 from ..shapes.log import GraphLog
 from ..shapes.scope import Declaration, Scope
 from ..shapes.solver import Clash
 from ..state import state
-from ..watch.reads import Reads
+from ..watch.traced_reads import Reads
 from .deferred import deferred_weights, resolve_weights
+from .pytrees import map_tree
 from .tracer import Guard, Trace, answer, describe
-from .trees import map_tree
 
 
 class GuardFailed(Exception):

@@ -16,13 +16,13 @@ from ..ir.naming import current_names
 from ..ir.op import Op
 from ..ir.size import Read, Size
 from ..ops.unary import BlockGrad
-from ..policy import permits
 from ..record import Frame, Site, here, here_and_callers
-from ..scopes import Setting
+from ..record.policy import permits
 from ..shapes.scope import Declaration, Scope, as_declared
 from ..shapes.solver import Default
 from ..state import state
-from .fixed import FixedArrays
+from ..support.scopes import Setting
+from .fixed_arrays import FixedArrays
 from .traced import Traced
 
 

@@ -1,7 +1,7 @@
 """Noticing programs that run, but not as their authors think. All of it is idle unless a recorder is on."""
 
 from .data import data_watch
-from .reads import mode_read
+from .traced_reads import mode_read
 from .training import checkpoint_used, gradients_given, optimizer_made, optimizer_steps, recording_begins
 
 __all__ = [

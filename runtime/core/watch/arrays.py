@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..devices.notes import to_host
+from ..compat.module_paths import is_ours
+from ..devices.slow_paths import to_host
 from ..eager.tape import Leaf
 from ..eager.tensor import Tensor
-from ..homes import is_ours
 from ..record import ParamIdentity, Recorder
 from ..sparse.arrays import Sparse
 from .values import describe

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import events, record
-from ..devices.notes import to_host
+from ..devices.slow_paths import to_host
 from ..eager.tensor import Tensor
 from ..record import ByIdentity, Origin, Recorder, birth_of, here, here_and_callers
 from ..record.variables import fields_of

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..homes import is_ours
+from ..compat.module_paths import is_ours
 from ..ir.size import concrete
-from ..memo import Same
+from ..support.memo import Same
 
 MAX_ITEMS = 256
 MAX_DEPTH = 3

@@ -7,7 +7,7 @@ import types
 from collections.abc import Callable, MutableMapping
 from typing import Any
 
-from .. import generated
+from .. import op_functions
 from ..namespace import Namespace
 from . import (
     constants,
@@ -50,10 +50,10 @@ def populate(scope: MutableMapping[str, Any], namespace: Namespace, facade: Any)
     scope.update(
         functions_of(namespace, creation, elementwise, joining, manipulation, products, selection, statistics)
     )
-    generated.submodule(
+    op_functions.submodule(
         scope, "linalg", functions_of(namespace, linalg) | {"LinAlgError": linalg.LinAlgError}
     )
-    generated.submodule(scope, "random", functions_of(namespace, random))
+    op_functions.submodule(scope, "random", functions_of(namespace, random))
     for name in METHODS:
         setattr(facade, name, scope[name])
-    generated.explain_missing(scope)
+    op_functions.explain_missing(scope)

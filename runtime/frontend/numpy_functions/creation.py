@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.dialect import dialect
+from ...core.compat.dialect import dialect
 from ...core.errors import BadArgument
 from ...core.ir.dtypes import as_dtype
 from ..facade import is_number

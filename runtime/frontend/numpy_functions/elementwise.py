@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.dialect import dialect
+from ...core.compat.dialect import dialect
 from ...core.errors import BadArgument
 from ...core.ir.op import REGISTRY
 from ...core.ir.size import Size

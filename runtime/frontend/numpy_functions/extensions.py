@@ -7,7 +7,7 @@ from collections.abc import MutableMapping
 from typing import Any
 
 from ...core.ir.op import REGISTRY
-from .. import control_flow, generated
+from .. import control_flow, op_functions
 from ..namespace import Namespace, hint_for
 from . import functions_of, npx_random
 
@@ -26,19 +26,19 @@ _BORROWED = (
 
 def populate(scope: MutableMapping[str, Any], namespace: Namespace) -> None:
     """Fill the module and its submodules. What it already defines is kept."""
-    members = generated.npx_functions(namespace) | generated.bound_functions(namespace, control_flow)
+    members = op_functions.npx_functions(namespace) | op_functions.bound_functions(namespace, control_flow)
     for name in _BORROWED:
-        members.setdefault(hint_for(name), generated.op_function(namespace, REGISTRY[name], name))
+        members.setdefault(hint_for(name), op_functions.op_function(namespace, REGISTRY[name], name))
     for name, member in members.items():
         scope.setdefault(name, member)
-    scope["seed"] = generated.submodule(scope, "random", functions_of(namespace, npx_random)).seed
+    scope["seed"] = op_functions.submodule(scope, "random", functions_of(namespace, npx_random)).seed
     image = {
-        name.removeprefix("_image_"): generated.op_function(namespace, cls, name)
+        name.removeprefix("_image_"): op_functions.op_function(namespace, cls, name)
         for name, cls in REGISTRY.items()
         if name.startswith("_image_")
     }
-    generated.submodule(scope, "image", image | {"__getattr__": _from_image_module})
-    generated.explain_missing(scope)
+    op_functions.submodule(scope, "image", image | {"__getattr__": _from_image_module})
+    op_functions.explain_missing(scope)
 
 
 def _from_image_module(name: str) -> Any:

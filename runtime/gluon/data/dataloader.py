@@ -11,15 +11,15 @@ from multiprocessing.reduction import ForkingPickler as ForkingPickler  # Packag
 from typing import Any
 
 from ...core import record
+from ...core.compat.dialect import dialect
 from ...core.devices import CPU, Context
-from ...core.dialect import dialect
 from ...core.errors import BadArgument
 from ...core.record import birth_of, note_birth
 from ...core.record.variables import note_variables
 from ...core.watch import data_watch
 from ...frontend.array import Array
+from .batch_lineage import Loading
 from .batchify import Stack, default_batchify_fn
-from .loading import Loading
 from .sampler import BatchSampler, RandomSampler, SequentialSampler
 from .workers import Workers
 

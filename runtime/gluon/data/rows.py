@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ...core.dialect import dialect
+from ...core.compat.dialect import dialect
 from ...core.eager.tensor import Tensor
 from ...core.execute.run import observer
 from ...core.ops.indexing import Index
 from ...core.record import here, lineage
 from ...core.state import state
 from ...frontend.array import Array
-from .originals import is_unpatched
+from .override_checks import is_unpatched
 
 
 def row_of(held: Any, index: Any) -> Any:

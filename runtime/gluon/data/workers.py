@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 
 from ...core import record
+from ...core.compat.dialect import dialect
 from ...core.devices import seed_streams
-from ...core.dialect import dialect
 from ...core.errors import MXNetError
 from ...core.record.post_mortem import scene_of
 from ...core.state import state

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ... import ndarray
-from ...core.dialect import dialect
+from ...core.compat.dialect import dialect
 from ...core.errors import BadArgument
 from ...core.state import state
 from .. import calls

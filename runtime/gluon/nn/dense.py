@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...core.dialect import dialect
+from ...core.compat.dialect import dialect
 from ..hybrid_block import HybridBlock
 from .activations import Activation
 

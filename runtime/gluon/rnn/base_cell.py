@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
-from ...core.policy import permits
+from ...core.record.policy import permits
 from ...core.state import state
 from ...frontend.facade import is_facade
 from ..base_block import Block

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from ...core.asserted import AssertedArgument
-from ...core.errors import BadArgument
+from ...core.errors import AssertedArgument, BadArgument
 from .gated_cells import GatedCell
 from .gates import Elman, GatedRecurrent, LongShortTerm
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...core.asserted import AssertedArgument
+from ...core.errors import AssertedArgument
 from ...core.state import state
 from ...frontend.facade import is_facade
 from .base_cell import HybridRecurrentCell, RecurrentCell, unroll_on

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...core.dialect import dialect
+from ...core.compat.dialect import dialect
 from ...core.errors import BadArgument, UnknownOperator
-from ...core.policy import refuses
+from ...core.record.policy import refuses
 from ...core.state import state
 from ...frontend.facade import Facade
 from ..hybrid_block import HybridBlock

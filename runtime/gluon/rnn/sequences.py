@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ... import ndarray, symbol
-from ...core.asserted import AssertedShape
-from ...core.errors import BadArgument
+from ...core.errors import AssertedShape, BadArgument
 from ...frontend.facade import is_facade
 from ..calls import is_concrete
 from .states import zero_states

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ... import ndarray, symbol
-from ...core.dialect import dialect
+from ...core.compat.dialect import dialect
 from ..calls import is_concrete
 
 StateMaker = Callable[..., Any]

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.errors import BadArgument
 from . import colours
-from .pictures import Picture
+from .geometry import Picture
 from .settings import Augmenting
 
 CROP_ATTEMPTS = 10

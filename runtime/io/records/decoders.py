@@ -12,13 +12,13 @@ from random import Random
 import numpy as np
 
 from ...core.errors import BadArgument, ShapeConflict, asking_for
-from ...core.formats import pixels
+from ...core.formats import image_files
+from ...core.formats.image_lists import read_list
 from ...core.formats.jpeg import plain_jpeg
-from ...core.formats.listing import read_list
 from ...core.formats.records import IRHeader, Record, split_header
 from . import classification, detection
+from .geometry import Picture
 from .order import Plan
-from .pictures import Picture
 from .prefetching import Batch, Task
 from .settings import Augmenting, Detecting, Normalizing, Reading
 
@@ -146,10 +146,10 @@ def _picture_in(content: bytes, shape: tuple[int, ...], record: Record) -> Pictu
             try:
                 return jpeg.top_rows(rows.stop)[rows, columns]
             except ValueError:  # The ordinary way says what is wrong.
-                return pixels.decode(content, 3, record)[rows, columns]
+                return image_files.decode(content, 3, record)[rows, columns]
 
         return Picture(jpeg.height, jpeg.width, render)
-    image = pixels.decode(content, None if shape[0] == 4 else shape[0], record)
+    image = image_files.decode(content, None if shape[0] == 4 else shape[0], record)
     if image.shape[2] != shape[0] or image.dtype != np.uint8:
         problem = f"has {image.shape[2]} channels of {image.dtype}, but data_shape asks for 4 of uint8"
         raise ShapeConflict(problem, **asking_for("data_shape", (3, *shape[1:])))

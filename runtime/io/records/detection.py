@@ -13,7 +13,7 @@ import numpy as np
 
 from ...core.errors import BadArgument
 from . import colours
-from .pictures import Picture
+from .geometry import Picture
 from .settings import Detecting
 
 LEAST_PAD_SCALE = 1.05

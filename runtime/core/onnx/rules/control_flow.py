@@ -9,7 +9,7 @@ from ...export.refusals import Refusal
 from ...export.rule_table import names_of
 from ...export.sizes import Extent, are_same, varies
 from ...ir.size import concrete
-from ...ops.regions import Region
+from ...ops.fused_regions import Region
 from ..terms import BOOL, INT64, Term
 from .table import rule
 

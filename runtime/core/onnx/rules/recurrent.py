@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...export.refusals import Refusal
-from ...policy import refuses
+from ...record.policy import refuses
 from ..terms import FLOAT64, INT32, INT64, Term
 from .table import rule
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...export.refusals import Refusal
 from ...export.rule_table import names_of
-from ...ops.regions import Region
+from ...ops.fused_regions import Region
 from ..code import Code, Local, infix, named, torch
 from ..functions import function_call
 from ..tensors import Tensor

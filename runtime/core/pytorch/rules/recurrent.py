@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ...policy import refuses
+from ...record.policy import refuses
 from ..code import TRAINING, Code, Default, Local, torch
 from ..members import Weight, make
 from ..tensors import Tensor

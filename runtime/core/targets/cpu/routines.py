@@ -11,7 +11,7 @@ import numpy as np
 from ...compile.builder import Fallback, Step
 from ...compile.slots import Unfit
 from ...compile.target import Routine
-from ...quiet import quietly
+from ...support.silencing import quietly
 from .native import threads
 from .native.code import Launch
 from .native.jit import Compiler

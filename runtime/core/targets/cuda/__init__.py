@@ -6,7 +6,7 @@ from typing import Any
 
 from ...compile.target import Costs, Generator
 from ...devices import Context
-from . import many
+from . import multi_tensor
 from .generator import CudaGenerator
 
 # The ops that CuPy would need several launches for, the products, and the compositions.
@@ -21,7 +21,7 @@ class CudaTarget:
     # layers lowered one by one instead, and CuPy's own products know nothing of `tf32`.
     costs = Costs(0, 0, 0, start=0, lowering=0, fewest_elements=1)
     compiled_alone, guarded = frozenset(_ALONE.split()), dict[str, Any]()
-    update = staticmethod(many.update)
+    update = staticmethod(multi_tensor.update)
 
     def generator(self, device: Context) -> Generator:
         assert device.gpu is not None

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from ...compile.builder import Fallback, Step
 from ...devices.cuda import Gpu
 from ...ir.env import Array
-from ...quiet import quietly
-from .capture import Graphs, Linked
+from ...support.silencing import quietly
 from .code import VECTOR_BYTES
-from .failing import give_up, loaded
+from .cuda_graphs import Graphs, Linked
+from .failed_kernels import give_up, loaded
 
 if TYPE_CHECKING:
     from ...compile.target import Places

@@ -1,6 +1,6 @@
 """A sampler that MXNet 1.x kept outside its core. The datasets that were here are left out."""
 
-from ....core import left_out
+from ....core.compat import left_out
 from .sampler import IntervalSampler
 
 __all__ = ["IntervalSampler"]

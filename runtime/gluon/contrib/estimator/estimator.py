@@ -9,7 +9,7 @@ import warnings
 from typing import Any
 
 from .... import context as contexts
-from ....core.dialect import dialect
+from ....core.compat.dialect import dialect
 from ....core.errors import BadArgument
 from ....io import DataIter
 from ....metric import Accuracy, Loss
@@ -17,8 +17,7 @@ from ....module.base_module import as_list
 from ...loss import SoftmaxCrossEntropyLoss
 from ...trainer import Trainer
 from .batch_processor import BatchProcessor
-from .events import EventHandler, announce
-from .routine import (
+from .default_handlers import (
     GradientUpdateHandler,
     LoggingHandler,
     MetricHandler,
@@ -26,6 +25,7 @@ from .routine import (
     ValidationHandler,
     metrics_in,
 )
+from .events import EventHandler, announce
 
 
 def _with_defaults(given: Any, defaults: list[EventHandler]) -> list[EventHandler]:

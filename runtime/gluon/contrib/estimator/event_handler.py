@@ -1,8 +1,14 @@
 """Every handler, under the module name that MXNet gives them."""
 
+from .default_handlers import (
+    GradientUpdateHandler,
+    LoggingHandler,
+    MetricHandler,
+    StoppingHandler,
+    ValidationHandler,
+)
 from .events import BatchBegin, BatchEnd, EpochBegin, EpochEnd, EventHandler, TrainBegin, TrainEnd
-from .keeping import CheckpointHandler, EarlyStoppingHandler
-from .routine import GradientUpdateHandler, LoggingHandler, MetricHandler, StoppingHandler, ValidationHandler
+from .metric_handlers import CheckpointHandler, EarlyStoppingHandler
 
 __all__ = [
     "BatchBegin",

@@ -17,7 +17,7 @@ from ....core.devices import CPU
 from ....core.errors import BadFile, MissingFile
 from ....core.formats.files import PathLike, read_bytes
 from ....core.formats.idx import read_idx
-from ....core.formats.listing import read_list
+from ....core.formats.image_lists import read_list
 from ....frontend.array import from_host
 from ....frontend.namespace import default_arrays
 from ....image.decoding import imdecode, imread

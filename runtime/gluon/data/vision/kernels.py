@@ -15,10 +15,10 @@ from ....core.eager.signatures import env_for
 from ....core.eager.tensor import Tensor
 from ....core.ir.op import lookup
 from ....core.ops import resampling
-from ....core.quiet import quietly
+from ....core.support.silencing import quietly
 from ....image import geometry
 from ...nn import HybridSequential, Sequential
-from ..originals import is_unpatched
+from ..override_checks import is_unpatched
 from . import transforms
 
 MAX_CHUNK_ELEMENTS = 1 << 16  # What one kernel leaves for the next should stay in the cache.

@@ -15,7 +15,7 @@ from ....compile.views import Axis, Shape, View, merged, pieces
 from ..native import loops
 from ..native.code import Launch, Machine
 from ..native.functions import length
-from ..native.nests import Epilogue, points
+from ..native.loop_nests import Epilogue, points
 
 _LONGEST_SUM = 256  # vectors that one pass adds up in a row
 _WORTH_TRANSPOSING = 256  # floats

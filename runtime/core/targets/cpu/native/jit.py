@@ -12,9 +12,9 @@ import weakref
 from dataclasses import dataclass
 from typing import Any
 
-from .... import cache
 from ....compile.locks import lock
-from ....memo import Bounded
+from ....support import cache_folder
+from ....support.memo import Bounded
 from .code import Code, Kernel, Machine
 
 MOST_LOADED = 512  # A program keeps its own kernels loaded, too.
@@ -51,7 +51,7 @@ class Compiler:
         name = "k" + hashlib.sha256((self._salt + text).encode()).hexdigest()[:32]
         with lock:  # Unloading needs it too: a fork in the middle would leave LLVM locked in the child.
             self._libraries = [each for each in self._libraries if each[0]()]
-            binary = cache.kernel(name, lambda: self._compile(text.replace(_NAME, name)))
+            binary = cache_folder.kernel(name, lambda: self._compile(text.replace(_NAME, name)))
             builder = self._llvm.JITLibraryBuilder().add_object_img(binary).add_current_process()
             library = builder.export_symbol(name).link(self._engine, str(next(self._numbers)))
             self._libraries.append((weakref.ref(function := Function(library[name])), library))

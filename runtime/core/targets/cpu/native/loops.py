@@ -11,7 +11,7 @@ from ....compile.terms import Formula
 from ....compile.views import Axis, pieces
 from .code import Code, Launch, Machine, Numbers, Pointer, Variable, Vector
 from .functions import OPERATIONS, evaluate, length, opened
-from .nests import Tasks, at_least, moved, open_axes, points, walk
+from .loop_nests import Tasks, at_least, moved, open_axes, points, walk
 
 IDENTITIES = {"add": 0.0, "max": -math.inf, "min": math.inf}
 _AHEAD = 48  # floats. A transposition has more streams than the processor follows by itself.

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from ....compile.views import Axis, merged, pieces
 from .code import Code, Launch, Machine, Numbers, Pointer, Variable
 from .functions import evaluate, length
-from .nests import MOST_TASKS, SMALLEST_TASK, Epilogue, at_least, moved, open_axes, points, unravel, walk
+from .loop_nests import MOST_TASKS, SMALLEST_TASK, Epilogue, at_least, moved, open_axes, points, unravel, walk
 
 CACHED_FLOATS = 96 * 1024  # what may stay in a core's second cache while other data streams through
 _LINE = 16  # floats

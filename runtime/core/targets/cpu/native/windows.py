@@ -12,7 +12,7 @@ import numpy as np
 from ....compile.views import Axis, pieces
 from .code import Code, Launch, Machine, Numbers, Pointer, Variable, Vector
 from .functions import OPERATIONS, length
-from .nests import Epilogue, Tasks, moved, open_axes, walk
+from .loop_nests import Epilogue, Tasks, moved, open_axes, walk
 
 LOWEST = float(np.finfo("float32").min)  # what max pooling pads with
 

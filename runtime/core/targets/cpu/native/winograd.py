@@ -16,8 +16,8 @@ import numpy as np
 
 from ....compile.views import Axis, pieces
 from .code import Code, Launch, Machine, Numbers, Register, Variable, Vector
+from .loop_nests import Epilogue, Tasks, moved, open_axes, walk
 from .loops import across_lanes
-from .nests import Epilogue, Tasks, moved, open_axes, walk
 
 # Pairs near 1/√2 and √2 round several times less than the customary 1 and 2.
 _POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}

@@ -1,0 +1,1 @@
+"""Tables of how we relate to MXNet: its versions, our divergences, what is left out, and module paths."""

@@ -1,0 +1,57 @@
+"""A graph that ran compiled, as one entry on the tape."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ..devices import Context
+from ..eager.tape import Output, reach_also
+from ..eager.tensor import Tensor
+from ..ir.graph import Graph
+from ..ops._bases import Counted
+from ..state import state
+from .moving_averages import gathered
+
+if TYPE_CHECKING:
+    from .compiled import Pullback
+
+
+class WholeGraph(Counted):
+    name = "graph"
+
+
+@dataclass(frozen=True, slots=True)
+class Taped:
+    """Higher orders, and gradients that are watched, come from running `graph` again, op by op."""
+
+    graph: Graph
+    pullback: Pullback
+    random_state: Any  # from before the run, if the graph draws
+
+    @contextlib.contextmanager
+    def same_draws(self, device: Context) -> Iterator[None]:
+        if self.random_state is None:
+            yield
+            return
+        generator = device.random.bit_generator
+        now, generator.state = generator.state, self.random_state
+        try:
+            yield
+        finally:
+            generator.state = now
+
+
+def join(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+    """MXNet tapes a graph as one op, so a pass from any output also runs what only the others need.
+
+    That gives zeros to their leaves, and moves their averages.
+    """
+    sources = list(dict.fromkeys(tensor.source for tensor in inputs if tensor.source is not None))
+    ends = {each.source.entry if type(each.source) is Output else each: each for each in outputs}
+    if state.training and len(ends) > 1 and (link := gathered(sources, [each.source for each in outputs])):
+        sources = [link]
+    for tensor in ends.values():
+        reach_also(tensor, sources)

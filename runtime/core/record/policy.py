@@ -1,0 +1,37 @@
+"""The gate in front of every mechanism that MXNet lacks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import record
+from ..compat.dialect import dialect
+from ..compat.divergences import DIVERGENCES
+from ..events import Diverged, RefusedElsewhere
+from ..state import state
+from . import Frame, Site, here
+
+
+def refuses(code: str) -> bool:
+    """Whether strict rules switch this mechanism off. Records nothing."""
+    row = DIVERGENCES[code]
+    return dialect.strict and row.refusable and dialect.version in row.versions
+
+
+def permits(code: str, *, site: Site | None = None, frame: Frame | None = None, **details: Any) -> bool:
+    """Record one use of a divergence, and say whether its mechanism may run."""
+    refused = refuses(code)
+    recorder = record.current()
+    row = DIVERGENCES[code]
+    # A trace made only to size parameters is never run, so nothing in it can give a wrong answer.
+    harmless = row.severity == "warning" and not refused and state.trace is not None and state.trace.is_dry
+    if recorder and dialect.version in row.versions and not harmless:
+        site, frame = site or here(), frame or state.frame
+        if recorder.is_first((code, site, frame and frame.block.cls)) or refused:
+            recorder.emit(Diverged(code, refused, recorder.cite(site), recorder.cite(frame), details))
+    elif recorder and dialect.strict and row.refusable and not (dialect.gluon2 or harmless):
+        # 2.0 traces other blocks than 1.x does, so what it meets says nothing of them.
+        site, frame = site or here(), frame or state.frame
+        if recorder.is_first((code, site, frame and frame.block.cls)):
+            recorder.emit(RefusedElsewhere(code, recorder.cite(site), recorder.cite(frame), details))
+    return not refused

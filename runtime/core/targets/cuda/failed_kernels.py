@@ -1,0 +1,33 @@
+"""A kernel that fails, to compile or to launch, is not tried again. The reference runs, on the device."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ...compile.slots import Unfit
+from ...devices.cuda import Gpu
+from ...devices.slow_paths import error_text, note_fallback
+
+
+def _failures(gpu: Gpu) -> dict[str, str]:
+    """What went wrong, by the source of the kernel."""
+    return {}
+
+
+def give_up(gpu: Gpu, action: Any, dtype: Any, error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        raise error
+    why = gpu.companion(_failures)[action.source] = error_text(error)
+    note_fallback(f"a {dtype} {action.name} kernel", why)
+    return why
+
+
+def loaded(gpu: Gpu, action: Any, dtype: Any) -> Callable[..., None]:
+    """The function that launches `action`, or else `Unfit`."""
+    if why := gpu.companion(_failures).get(action.source):
+        raise Unfit("failed", error=why)
+    try:
+        return action.bound(gpu)
+    except Exception as error:
+        raise Unfit("failed", error=give_up(gpu, action, dtype, error)) from None

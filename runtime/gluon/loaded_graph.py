@@ -1,0 +1,74 @@
+"""A graph that a block is given, where others trace their own."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..core.compat.dialect import dialect
+from ..core.errors import BadArgument
+from ..core.formats.files import together
+from ..core.ir.graph import Node, Value
+from ..core.record import here
+from ..core.state import state
+from ..core.trace.traced import Traced
+from ..core.trace.tracer import value_of
+from ..frontend import array_files
+from ..frontend.control_flow import ungrouped
+from ..frontend.namespace import namespace_for
+from . import calls
+from .parameter import Parameter
+from .private_names import _regroup
+
+
+@dataclass(frozen=True)
+class GivenGraph:
+    """Each variable of `symbol` is named in `inputs` or in `params`. It need not use every input."""
+
+    symbol: Any
+    inputs: Sequence[str]
+    params: Mapping[str, Parameter]
+    out_format: Any
+
+    def check_count(self, count: int) -> None:
+        if count != len(self.inputs):
+            raise BadArgument(
+                f"this block's graph takes {len(self.inputs)} inputs ({', '.join(self.inputs)}), not {count}"
+            )
+
+    def apply(self, args: Any, kwargs: dict[str, Any]) -> Any:
+        """A copy of the graph on these traced arguments."""
+        given, graph, site = calls.facades_in(ungrouped((args, kwargs))), self.symbol._graph, here()
+        self.check_count(len(given))
+        values = {name: param._value for name, param in self.params.items()}
+        values |= {name: value_of(each._handle) for name, each in zip(self.inputs, given)}
+
+        def copy(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
+            twin = node.copy(inputs=inputs)
+            twin.frame, twin.site = state.frame, node.site or site
+            if state.trace is not None:
+                state.trace.scope.include(twin.outputs)
+            return twin.outputs
+
+        twins = graph.rewrite(copy, {value: values[value.name] for value in graph.inputs})
+        facade = namespace_for(True, any(each._namespace.numpy for each in (self.symbol, *given)))
+        return _regroup([facade.wrap(Traced(twins[value])) for value in graph.outputs], self.out_format)
+
+    def export(self, path: Any, epoch: int, remove_amp_cast: bool) -> Any:
+        """What `HybridBlock.export` does, for a block that has not run yet."""
+        kinds = {"arg": self.symbol.list_arguments(), "aux": self.symbol.list_auxiliary_states()}
+        arrays = {
+            f"{kind}:{name}": self.params[name]._reduce() if path is None else self.params[name]._to_save()
+            for kind, names in kinds.items()
+            for name in names
+            if name not in self.inputs
+        }
+        if path is None:
+            return self.symbol, arrays
+        files = f"{os.fspath(path)}-symbol.json", f"{os.fspath(path)}-{epoch:04d}.params"
+        with together():
+            self.symbol.save(files[0], remove_amp_cast)
+            array_files.save_weights(files[1], arrays)
+        return files if dialect.gluon2 else None
