@@ -6,12 +6,11 @@ import sys
 from contextlib import ExitStack
 from typing import Any
 
-from runtime.core.errors import Coded
-
 from .diagnose import UNEXPLAINED
 from .render.findings import FindingText
 from .render.terminal import plain_text
 from .runs import Run
+from .schema import Coded
 from .session import in_process
 
 

@@ -9,13 +9,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from runtime.core import events
-
 from . import origins
 from .diagnose import Finding, diagnose
 from .errors import InputError
 from .origins import Explanation
 from .replay import Log, Reader, main_graph, tracks
+from .schema import events
 
 MAX_FOLLOWED_INPUTS = 8
 

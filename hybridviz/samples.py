@@ -6,9 +6,8 @@ import ast
 from dataclasses import dataclass
 from pathlib import Path
 
-from runtime.core.errors import suggestion
-
 from .errors import InputError
+from .schema import suggestion
 from .session.settings import Settings
 
 DEFAULT = "symbol_meets_ndarray"

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from .core.errors import BadArgument
 from .core.formats.symbol_reader import BARE_USER_ATTRIBUTES
-from .core.state import state
+from .core.ir.naming import node_scope
 
 __all__ = ["AttrScope"]
 
@@ -30,9 +30,9 @@ class AttrScope:
         return {**self._attrs, **(attr or {})}
 
     def __enter__(self) -> Self:
-        self._outer.append(state.node_attrs)
-        state.node_attrs = {**(state.node_attrs or {}), **self._attrs}
+        self._outer.append(node_scope.node_attrs)
+        node_scope.node_attrs = {**(node_scope.node_attrs or {}), **self._attrs}
         return self
 
     def __exit__(self, *exception: object) -> None:
-        state.node_attrs = self._outer.pop()
+        node_scope.node_attrs = self._outer.pop()

@@ -8,16 +8,18 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from .core import watch
+from .core.devices.slow_paths import user_code
 from .core.eager import tape
 from .core.eager.tensor import Tensor
 from .core.errors import BadArgument, KindMismatch, NotRecorded, ShapeConflict
 from .core.execute import backward as _backward
+from .core.grad_mode import grad_mode
 from .core.ir.env import Env
 from .core.ir.graph import Node, Value, Variable
 from .core.ops import custom
 from .core.record.policy import permits
-from .core.state import state
-from .core.trace.eager_code import autograd_scope
+from .core.support.scopes import aside
+from .core.trace.tracer import autograd_scope, tracing
 from .frontend.facade import Facade, is_facade
 from .frontend.namespace import Namespace, namespace_for
 
@@ -39,22 +41,22 @@ __all__ = [
 
 
 def is_recording() -> bool:
-    return watch.mode_read("is_recording", state.taping)
+    return watch.mode_read("is_recording", grad_mode.taping) if tracing.trace else grad_mode.taping
 
 
 def is_training() -> bool:
-    return watch.mode_read("is_training", state.training)
+    return watch.mode_read("is_training", grad_mode.training) if tracing.trace else grad_mode.training
 
 
 def set_recording(is_recording: bool) -> bool:
     if is_recording:
         watch.recording_begins()
-    before, state.taping = state.taping, bool(is_recording)
+    before, grad_mode.taping = grad_mode.taping, bool(is_recording)
     return before
 
 
 def set_training(train_mode: bool) -> bool:
-    before, state.training = state.training, bool(train_mode)
+    before, grad_mode.training = grad_mode.training, bool(train_mode)
     return before
 
 
@@ -101,7 +103,7 @@ def mark_variables(variables: Any, gradients: Any, grad_reqs: Any = "write") -> 
 
 def backward(heads: Any, head_grads: Any = None, retain_graph: bool = False, train_mode: bool = True) -> None:
     """Write the gradients of `heads` into the arrays that collect them."""
-    with state.using(training=train_mode):
+    with grad_mode.using(training=train_mode):
         _backward.backward(*_heads(heads, head_grads), retain_graph)
 
 
@@ -127,13 +129,13 @@ def grad(
         )
     sources = [tensor.source for tensor in tensors]
     retain = create_graph if retain_graph is None else retain_graph
-    with state.using(training=train_mode):
+    with grad_mode.using(training=train_mode):
         found = _backward.backpropagate(
             *_heads(heads, head_grads), retain_graph=retain, create_graph=create_graph, wanted=sources
         )
     if not create_graph:
         watch.gradients_given()
-    with state.using(taping=create_graph):
+    with grad_mode.using(taping=create_graph):
         return [
             array._of([found[source]]).copy()
             if source in found
@@ -204,10 +206,10 @@ class Function:
         if all(isinstance(each._handle, Tensor) for each in inputs):
             tensors = [each._handle for each in inputs]
             self._calls += 1
-            with state.aside():
+            with aside():
                 result = self.forward(*(arrays.wrap(tensor.detached()) for tensor in tensors))
             outputs = [tensor.detached() for tensor in self._returned(result, "forward")]
-            if state.taping:
+            if grad_mode.taping:
                 op = custom.Function(label=type(self).__name__, count=len(outputs), probe=None, run=None)
                 pullback = self._pullback(arrays, tensors[0].device, [tensor.shape for tensor in tensors])
                 tape.record_op(op, tensors, outputs, outputs[0].origin.made, pullback)
@@ -229,7 +231,7 @@ class Function:
 
         def pullback(*grads: Any) -> list[Any]:
             owner = self if self._calls == snapshot._calls else snapshot
-            with state.aside(), state.using(user_op=type(self).__name__):
+            with aside(), user_code.using(user_op=type(self).__name__):
                 result = owner.backward(*(arrays.wrap(Tensor(each, device)) for each in grads))
             found, who = self._returned(result, "backward"), f"{type(self).__name__}.backward"
             if len(found) != len(shapes):
@@ -242,19 +244,19 @@ class Function:
         return pullback
 
     def _trace(self, namespace: Namespace, arrays: Namespace, inputs: Sequence[Facade]) -> Any:
-        if state.inlines_functions:
+        if tracing.inlines_functions:
             result = self.forward(*(each._as(symbolic=False) for each in inputs))
             outputs = [each._as(symbolic=namespace.symbolic) for each in _listed(result)]
             return tuple(outputs) if isinstance(result, list | tuple) else outputs[0]
-        if state.trace is None or not permits("array-in-trace", use="an autograd.Function"):
+        if tracing.trace is None or not permits("array-in-trace", use="an autograd.Function"):
             return self.forward(*inputs)
 
-        traced_on = state.trace.device
+        traced_on = tracing.trace.device
 
         def run(env: Env, given: Sequence[Any]) -> Any:
             twin = copy.copy(self)  # Each run saves its own arrays.
             tensors = [Tensor(each, env.device) for each in given]
-            with state.aside(), state.using(user_op=type(self).__name__):
+            with aside(), user_code.using(user_op=type(self).__name__):
                 result = twin.forward(*map(arrays.wrap, tensors))
             pullback = twin._pullback(arrays, env.device, [each.shape for each in given])
             vars(pullback)["written"] = [index for index, each in enumerate(tensors) if each.version.count]
@@ -267,7 +269,7 @@ class Function:
             device.random.bit_generator.state = stream
             return [(each.shape, each.dtype) for each in results]
 
-        with state.trace.guarding(False):
+        with tracing.trace.guarding(False):
             types = [(tuple(map(int, each.shape)), each.dtype) for each in inputs]
         op = custom.Function(
             label=type(self).__name__,

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from .model import BatchEndParam, save_checkpoint
+from .module.checkpoints import BatchEndParam, save_checkpoint
 
 __all__ = [
     "LogValidationMetricsCallback",

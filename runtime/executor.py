@@ -18,7 +18,9 @@ from .core.eager.tensor import Tensor
 from .core.errors import BadArgument, KindMismatch, NotRecorded, ShapeConflict, suggestion
 from .core.execute.backward import backward
 from .core.execute.graph_lineage import Outline
+from .core.execute.observers import observing
 from .core.execute.run import run_graph
+from .core.grad_mode import grad_mode
 from .core.ir.graph import Graph, Node, Value
 from .core.ir.op import Op
 from .core.ops.custom import Custom
@@ -28,7 +30,7 @@ from .core.record import birthplace, lineage
 from .core.shapes.scope import Scope, solve
 from .core.sparse.arrays import DENSE, stype_of, zeros_on
 from .core.sparse.inference import infer_stypes
-from .core.state import state
+from .core.support.scopes import aside
 from .frontend.array import Array
 from .frontend.monitoring import Listener, monitored
 from .frontend.namespace import namespace_for
@@ -181,13 +183,15 @@ class Executor:
                 self._leaves.append(tensors[name].source)
         graph = self._monitored or self._partitioned
         with (
-            state.aside(),
-            state.using(taping=bool(self._leaves), training=bool(training), graph=self._logged),
+            aside(),
+            grad_mode.using(taping=bool(self._leaves), training=bool(training)).also(
+                observing, graph=self._logged
+            ),
         ):
             results = run_graph(
                 graph, [tensors[value.name] for value in graph.inputs], self._ctx, self._ledger
             )
-            with state.using(taping=taping):
+            with grad_mode.using(taping=taping):
                 self._outline.label([tensors[value.name] for value in self._graph.inputs], results)
         self._heads = results if taping else None
         return results
@@ -212,7 +216,7 @@ class Executor:
                 leaf.grad.overwrite(0)
         seeds = [None if each is None else each.as_in_context(self._ctx)._handle for each in given]
         if pairs := [pair for pair in zip(heads, seeds) if tape.is_tracked(pair[0])]:
-            with state.using(training=bool(is_train)):
+            with grad_mode.using(training=bool(is_train)):
                 backward([head for head, _ in pairs], [seed for _, seed in pairs], retain_graph=True)
 
     def _bound(self, arrays: Mapping[str, Any], name: str, what: str) -> Any:

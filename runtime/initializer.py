@@ -15,6 +15,8 @@ from . import registry
 from .core.devices import CPU
 from .core.errors import BadArgument, CheckpointMismatch
 from .core.formats import params
+from .core.formats.rnn_weights import Packing
+from .core.ops.recurrent import GATES
 from .frontend import array_files, legacy_random
 from .frontend.array import Array, from_host
 from .frontend.namespace import ND
@@ -131,6 +133,11 @@ def _method_for(name: str) -> str:
         if name.startswith("stn_loc") and name.endswith(("weight", "bias")):
             return "_init_zero" if name.endswith("weight") else "_init_loc_bias"
     return next((method for endings, method in _BY_ENDING if name.endswith(endings)), "_init_default")
+
+
+def _check_mode(mode: str) -> None:
+    if mode not in GATES:
+        raise BadArgument(f"mode must be one of {', '.join(GATES)}, not {mode!r}")
 
 
 def _fill(arr: Any, values: Any) -> None:
@@ -287,8 +294,7 @@ class RNNFused(Initializer):
         h2h_bias_initializer: Any = None,
         h2r_weight_initializer: Any = None,
     ) -> None:
-        if mode not in _GATES:
-            raise BadArgument(f"mode must be one of {', '.join(_GATES)}, not {mode!r}")
+        _check_mode(mode)
         self._inits = {
             "i2h_weight": i2h_weight_initializer,
             "h2h_weight": h2h_weight_initializer,
@@ -304,7 +310,7 @@ class RNNFused(Initializer):
             projection_size=projection_size,
             **{f"{kind}_initializer": init for kind, init in self._inits.items()},
         )
-        self._rows, self._layers, self._directions = _GATES[mode] * state_size, num_layers, 1 + bidirectional
+        self._rows, self._layers, self._directions = GATES[mode] * state_size, num_layers, 1 + bidirectional
         self._state_size, self._projection = state_size, projection_size
 
     def _pieces(self, input_size: int) -> list[tuple[str, tuple[int, ...]]]:
@@ -335,9 +341,6 @@ class RNNFused(Initializer):
         create(self._inits[kind] or default)._init_weight(InitDesc(f"{name}_{kind}"), piece)
 
 
-_GATES = {"rnn_relu": 1, "rnn_tanh": 1, "lstm": 4, "gru": 3}
-
-
 @register
 class FusedRNN(Initializer):
     """Initializes the flat parameter of `mx.rnn.FusedRNNCell` gate by gate, with `init` or the model's."""
@@ -352,22 +355,28 @@ class FusedRNN(Initializer):
         forget_bias: float = 1.0,
     ) -> None:
         self._init = None if init is None else create(init)
-        self._cell: dict[str, Any] = {"num_hidden": num_hidden, "num_layers": num_layers, "mode": mode}
-        self._cell |= {"bidirectional": bidirectional}
-        super().__init__(init=self._init and self._init.dumps(), **self._cell, forget_bias=forget_bias)
+        _check_mode(mode)
+        self._packing = Packing(mode, num_layers, num_hidden, bidirectional, None)
+        super().__init__(
+            init=self._init and self._init.dumps(),
+            num_hidden=num_hidden,
+            num_layers=num_layers,
+            mode=mode,
+            bidirectional=bidirectional,
+            forget_bias=forget_bias,
+        )
 
     def _init_weight(self, name: str, arr: Any) -> None:
-        from .rnn import FusedRNNCell  # It needs this file.
-
-        whole_model, cell = getattr(name, "global_init", None), FusedRNNCell(**self._cell, prefix="")
+        whole_model, pieces = getattr(name, "global_init", None), []
         init = self._init or (Uniform() if whole_model in (None, self) else whole_model)
-        pieces = cell.unpack_weights({"parameters": arr})
-        for key, piece in pieces.items():
-            if key.endswith("_f_bias"):
+        for gate, host in self._packing.split_gates(arr.asnumpy(), "parameters").items():
+            piece = from_host(ND, host, arr.context, arr.dtype)
+            if gate.endswith("_f_bias"):
                 _fill(piece, self._kwargs["forget_bias"])
             else:
-                init(InitDesc(key, global_init=whole_model), piece)
-        _fill(arr, cell.pack_weights(pieces)["parameters"])
+                init(InitDesc(gate, global_init=whole_model), piece)
+            pieces.append(piece.asnumpy().ravel())
+        _fill(arr, np.concatenate(pieces))
 
 
 class _ByName(Initializer):

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from .core.devices.slow_paths import user_code
 from .core.eager.tensor import Tensor
 from .core.errors import BadArgument, ShapeConflict
 from .core.ir.env import Array, Env
 from .core.ir.op import REGISTRY
 from .core.ops.custom import USER_OPERATORS
 from .core.record import site_of_function
-from .core.state import state
+from .core.support.scopes import aside
 from .frontend.array import from_host
 from .frontend.facade import is_facade
 from .frontend.namespace import default_arrays
@@ -106,7 +107,7 @@ class _Adapter:
 
         inputs, auxiliary = wrap(arrays[: len(self.arguments)]), wrap(arrays[len(self.arguments) :])
         outputs = wrap([env.xp.zeros(shape, dtype) for shape, dtype in zip(env.shapes, env.dtypes)])
-        with state.aside(), state.using(user_op=self._op_type):
+        with aside(), user_code.using(user_op=self._op_type):
             shapes, dtypes = [list(each.shape) for each in arrays], [each.dtype.type for each in arrays]
             operator = self._kept or self._prop.create_operator(env.device, shapes, dtypes)
             self._kept = operator if self.keeps_operator else None
@@ -114,7 +115,7 @@ class _Adapter:
 
         def pullback(*grads: Array) -> list[Array]:
             slopes = wrap([env.xp.zeros_like(each._handle.data) for each in inputs])
-            with state.aside(), state.using(user_op=self._op_type):
+            with aside(), user_code.using(user_op=self._op_type):
                 operator.backward(
                     req=["write"] * len(inputs),
                     out_grad=wrap(grads),

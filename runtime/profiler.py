@@ -15,9 +15,8 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from .core.errors import AssertedArgument, BadArgument, suggestion
-from .core.execute.run import observer
+from .core.execute.observers import observer, observing
 from .core.formats.files import replacing
-from .core.state import state as _thread
 
 __all__ = [
     "Counter",
@@ -67,10 +66,10 @@ class _Profile:
     def switch(self, running: bool, paused: bool = False) -> None:
         self.is_running, self.is_paused = running, paused
         self._idle_since = time.perf_counter()  # A gradient is timed from the end of the op before it.
-        if _thread.observer is self:
-            _thread.observer = self._replaced
+        if observing.observer is self:
+            observing.observer = self._replaced
         if running and not paused and any(self.config[each] for each in _OP_SWITCHES):
-            self._watcher, self._replaced, _thread.observer = observer(), _thread.observer, self
+            self._watcher, self._replaced, observing.observer = observer(), observing.observer, self
 
     def ran(self, op: Any, *details: Any) -> None:
         self.took("operator", self.scope + op.name, details[-1])

@@ -10,8 +10,8 @@ import numpy as np
 
 from . import ndarray
 from .context import current_context, num_gpus
+from .core.devices import device_scope
 from .core.sparse.arrays import Sparse
-from .core.state import state
 from .frontend.op_functions import explain_missing
 from .gluon import downloads
 from .gluon.data.vision import MNIST
@@ -63,7 +63,7 @@ default_context = default_device = current_context
 
 
 def set_default_context(ctx: Any) -> None:
-    state.device = ctx
+    device_scope.device = ctx
 
 
 set_default_device = set_default_context

@@ -92,10 +92,9 @@ def _show_kernels(out: Console, log: Log, everything: bool, names: tuple[str, ..
 def _show_pages(code: str | None) -> None:
     from rich.markdown import Markdown
 
-    from runtime.core.errors import suggestion
-
     from ..diagnose.catalogue import pages
     from ..render.terminal import console
+    from ..schema import suggestion
 
     out = console()
     if code is None:

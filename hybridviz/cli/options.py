@@ -11,10 +11,8 @@ from typing import Any
 
 import click
 
-from runtime.core.compat.dialect import DEFAULT_VERSION, VERSIONS
-from runtime.core.errors import suggestion
-
 from ..errors import InputError
+from ..schema import DEFAULT_VERSION, VERSIONS, suggestion
 from ..session.settings import Settings
 
 Command = Callable[..., Any]

@@ -7,7 +7,7 @@ import tomllib
 from dataclasses import dataclass
 from importlib import resources
 
-from runtime.core.compat.divergences import DIVERGENCES
+from ..schema import DIVERGENCES
 
 PREAMBLE = "import mxnet as mx\nfrom mxnet import autograd, gluon\nfrom mxnet.gluon import nn\n\n"
 BLAMED = "# <- here"

@@ -7,12 +7,11 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from runtime.core import events
-
 from ..flow import callee_name, evaluate, flow_of
 from ..flow.libraries import argument
 from ..flow.syntax import constant_of, receiver_of
 from ..replay import Block, Log, Param, Site
+from ..schema import events
 from .editing import Editor
 from .finding import Finding, marks
 from .leads import Case, Lead, leads_for, seeds, settle

@@ -8,11 +8,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from runtime.core import events
-
 from ..flow import Ref, evaluate, flow_of
 from ..flow.syntax import constant_of, defaults_in, variable_name
 from ..replay import Call, Lineage, Log, Node, Site, Step, Value, deciding_steps, shape_text
+from ..schema import events
 from .arguments import Written
 from .edit_checks import Trial, trial
 from .editing import Editor

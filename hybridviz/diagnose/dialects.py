@@ -8,12 +8,9 @@ from collections.abc import Collection, Iterator
 from itertools import groupby
 from typing import Any
 
-from runtime.core import events
-from runtime.core.compat.dialect import VERSIONS
-from runtime.core.compat.divergences import DIVERGENCES
-
 from ..replay import Log
 from ..replay.names import spellings
+from ..schema import DIVERGENCES, VERSIONS, events
 from .finding import Finding, Fix, mark
 from .rules import Failure, explains, notices
 

@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from runtime.core import events
-from runtime.core.compat.divergences import DIVERGENCES
-
 from ..replay import Call, Log, Node
+from ..schema import DIVERGENCES, events
 from .finding import Finding, Fix, Severity, mark, marks
 from .rules import Failure, explains, notices
 

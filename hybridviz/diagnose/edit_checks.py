@@ -57,8 +57,7 @@ def trial(resolver: Resolver, edit: Edit, failing: Node | None) -> Trial:
 
 def try_edit(log: Log, *texts: str) -> Trial:
     """Each text is NAME.ARGUMENT=VALUE for a layer or a node, or NAME=SIZES for an input."""
-    from runtime.core.events import RunFailed
-
+    from ..schema import events
     from ..session.edited_graphs import Edit, Resolver
 
     graph = main_graph(log)
@@ -72,7 +71,7 @@ def try_edit(log: Log, *texts: str) -> Trial:
         for field in ("attrs", "sizes"):
             for key, changes in getattr(edit, field).items():
                 merged[field].setdefault(key, {}).update(changes)
-    errors = [log.errors[each.error].fields for each in log.events_of(RunFailed)]
+    errors = [log.errors[each.error].fields for each in log.events_of(events.RunFailed)]
     failing = next((graph.nodes.get(each["node"]) for each in errors if each.get("graph") == graph.id), None)
     found = trial(resolver, Edit(**merged), failing)
     verdict = "shapes resolve" if found.ok else "shapes do not resolve"

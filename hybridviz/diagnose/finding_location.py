@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from runtime.core import events
-
 from ..replay import Log, Node, Site, Step
+from ..schema import events
 from .finding import Finding, Mark
 from .layer_arguments import KEYWORDS
 

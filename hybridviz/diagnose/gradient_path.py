@@ -7,11 +7,10 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from runtime.core import events
-
 from ..flow import callee_name, flow_of
 from ..flow.syntax import arguments_in, entries_of, receiver_of
 from ..replay import Block, Lineage, Log, Site
+from ..schema import events
 from .editing import Editor, available, joined
 from .finding import Finding, Fix, mark
 from .leads import seeds

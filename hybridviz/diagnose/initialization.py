@@ -6,13 +6,11 @@ import ast
 from dataclasses import replace
 from typing import Any
 
-from runtime.core import events
-from runtime.core.compat.divergences import DIVERGENCES
-
 from ..flow import callee_name, flow_of
 from ..flow.syntax import names_in, receiver_of, variable_name
 from ..replay import Block, Log, Node, Param, Site, shape_text
 from ..replay.model import Member
+from ..schema import DIVERGENCES, events
 from . import layer_arguments
 from .arguments import argument_of
 from .divergences import FORCE_EAGER

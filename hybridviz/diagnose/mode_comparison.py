@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from runtime.core import events
-
 from ..replay import Log, shape_text
+from ..schema import events
 from .finding import Finding, Fix, mark
 from .rules import notices
 

@@ -11,12 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from runtime.core import events
-
 from ..flow import Ref, Visit, callee_name, flow_of
 from ..flow.libraries import argument
 from ..flow.syntax import constant_of, entries_of, receiver_of
 from ..replay import Log
+from ..schema import events
 from .finding import Finding, mark
 from .leads import Case, Lead, files, leads_for, on_their_face, rejected_values, seeds, settle
 from .leads.call_names import operand_of

@@ -6,9 +6,8 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from runtime.core import events
-
 from ..replay import Call, Lineage, Log, Node, Param, Site
+from ..schema import events
 from .finding import Finding, Fix, Mark, mark
 from .finding_location import place
 

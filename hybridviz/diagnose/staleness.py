@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from runtime.core import events
-
 from ..replay import Call, Graph, Log, recording_limits
+from ..schema import events
 from .finding import Finding, Fix, mark, marks
 from .rules import notices
 

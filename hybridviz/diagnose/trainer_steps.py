@@ -5,12 +5,11 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from runtime.core import events
-
 from ..flow import Ref, callee_name, flow_of
 from ..flow.syntax import names_in, variable_name
 from ..replay import Block, Log, Param
 from ..replay.model import Member
+from ..schema import events
 from .editing import Editor, available
 from .finding import Finding, Fix, mark, marks
 from .gradient_path import blame_break, breaks

@@ -5,12 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from runtime.core import events
-
 from ..flow import callee_name, flow_of
 from ..flow.syntax import constant_of, names_in
 from ..replay import Block, Log, Param, Site
 from ..replay.model import Member
+from ..schema import events
 from .editing import Editor
 from .finding import Finding, Fix, mark, marks
 from .gradient_path import blame_break, breaks, is_inside_record

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from runtime.core.support.byte_counts import bytes_text
-
+from ..schema import bytes_text
 from ..structure.formatting import counted
 
 

@@ -12,8 +12,7 @@ from typing import TypeVar
 
 from rich.text import Text
 
-from runtime.core.support.byte_counts import bytes_text
-
+from ..schema import bytes_text
 from ..session.record_files import STRETCHES, RecordSurvey
 from ..structure.formatting import counted
 from .terminal import printable

@@ -15,11 +15,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from runtime.core import events
-
 from ..diagnose import UNEXPLAINED, Finding
 from ..errors import InputError
 from ..runs import Run
+from ..schema import events
 from ..session.launch import Script, dying_with_us
 from ..session.settings import Settings
 from ..session.shim._hybridviz_overlay import Twin

@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from runtime.core import events
-
+from ..schema import events
 from .model import Lineage, Site
 
 RUNAWAY = 100  # times its quiet level, for a gradient to count as grown

@@ -8,8 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from runtime.core import events
-
+from ..schema import events
 from .model import Graph, Node
 
 Place = Literal["reference", "op by op", "kernel", "idle"]

@@ -6,8 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from runtime.core import events
-
+from ..schema import events
 from .history import History, Mark, Series
 from .model import (
     Block,

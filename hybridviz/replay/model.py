@@ -10,8 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from runtime.core import events
-
+from ..schema import events
 from .files import FileNames
 
 Sizes = tuple[int | None, ...]

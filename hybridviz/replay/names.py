@@ -5,9 +5,8 @@ from __future__ import annotations
 import difflib
 import re
 
-from runtime.core.events import RunFailed
-
 from ..errors import InputError
+from ..schema import events
 from .log import Log
 from .model import Block, Graph, Member, Node, Param
 
@@ -31,7 +30,7 @@ def members_ending_in(log: Log, name: str) -> list[Block | Param]:
 
 def main_graph(log: Log) -> Graph | None:
     """The graph that failed, or else the largest; of equals, the first."""
-    for failure in log.events_of(RunFailed):
+    for failure in log.events_of(events.RunFailed):
         error = log.errors[failure.error]
         cited, call = log.graphs.get(error.fields.get("graph") or 0), log.call(error.frame)
         around = [

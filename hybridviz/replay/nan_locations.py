@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from runtime.core import events
-
+from ..schema import events
 from .model import Block, Node, Site
 
 if TYPE_CHECKING:

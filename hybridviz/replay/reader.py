@@ -6,9 +6,8 @@ import os
 from codecs import BOM_UTF8
 from typing import BinaryIO
 
-from runtime.core import events
-
 from ..errors import InputError
+from ..schema import events
 from .log import Log
 
 MAX_BYTES = 4 << 30

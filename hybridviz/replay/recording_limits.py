@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from runtime.core import events
-
+from ..schema import events
 from .log import Log
 from .model import Graph
 

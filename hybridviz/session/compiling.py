@@ -6,12 +6,12 @@ from runtime.core.compile.cache import Ledger
 from runtime.core.devices import CPU
 from runtime.core.eager.tensor import Tensor
 from runtime.core.execute.compiled import CompiledGraph
+from runtime.core.execute.observers import observing
 from runtime.core.execute.run import executor_for
 from runtime.core.ir.dtypes import FLOAT32
 from runtime.core.ir.graph import Graph
 from runtime.core.passes.specialize import specialize
 from runtime.core.shapes.scope import Scope
-from runtime.core.state import state
 
 from ..errors import InputError
 
@@ -25,5 +25,5 @@ def compile_model(graph: Graph, scope: Scope) -> None:
     executor = executor_for(specialize(graph, scope), CPU, Ledger(at_once=True))
     if not isinstance(executor, CompiledGraph):
         raise InputError("this model is compiled piece by piece as it runs, so give a script that calls it")
-    with state.using(graph=scope.log and scope.log.id):
+    with observing.using(graph=scope.log and scope.log.id):
         executor.prepare(inputs)

@@ -6,11 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from runtime.core.events import ErrorRaised
-
 from ..diagnose import Finding
 from ..origins import input_origins
 from ..replay import Node, Site, Step
+from ..schema import events
 from .flow import Flow, Item, Port
 
 FAILS, CAUSE, NOW, FOCUS = "✗ fails here", "! cause", "▶ now", "▶ focus"
@@ -118,7 +117,7 @@ def _written_at(flow: Flow, finding: Finding) -> Item | None:
 def _failing(flow: Flow, finding: Finding) -> Item | None:
     """Where an error shows whose finding names no node: what it cites, or else a new item in its call."""
     log, error = flow.log, flow.log.items[finding.position]
-    if not isinstance(error, ErrorRaised):
+    if not isinstance(error, events.ErrorRaised):
         return None
     call, site, fields = log.call(error.frame), log.site(error.site), error.fields
     params = [log.params.get(id) for id in (fields.get("param", 0), *fields.get("params", ()))]

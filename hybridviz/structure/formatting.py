@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from runtime.core.support.byte_counts import bytes_text
-
 from ..replay import shape_text
 from ..replay.model import Sizes
+from ..schema import bytes_text
 
 __all__ = ["bytes_text", "count_text", "counted", "number_text", "seconds_text", "type_text"]
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
-from runtime.core.events import RunFailed
-
 from ..errors import InputError
 from ..replay import Graph, Log, Node, Step, main_graph, shape_text
 from ..replay.recording_limits import GRAPHS, NODES, cap
+from ..schema import events
 from .roles import role_of
 
 _SERVING = ("deferred", "op")  # the purposes of graphs that are only made along the way
@@ -92,7 +91,7 @@ def _main(log: Log) -> Graph | None:
 
 
 def _has_failed(log: Log, graph: Graph) -> bool:
-    cited = (log.errors[failure.error].fields.get("graph") for failure in log.events_of(RunFailed))
+    cited = (log.errors[failure.error].fields.get("graph") for failure in log.events_of(events.RunFailed))
     return graph.id in cited or (graph.purpose == "deferred" and graph.outputs is None)
 
 

@@ -7,10 +7,9 @@ import signal
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from textual import events
+from textual.events import Click
 
-from runtime.core.events import RunFailed
-
+from ..schema import events
 from .canvas import Canvas
 from .state.debugger import Debugger
 from .state.index import position_of
@@ -111,7 +110,7 @@ def run_state(debugger: Debugger) -> Line:
     if live and live.status is not None and live.status < 0:
         return [(f"x KILLED by {_signal_name(-live.status)}", "error")]
     alive: Line = [(" · live", "dim")] * bool(pause)
-    if failures := log.events_of(RunFailed):
+    if failures := log.events_of(events.RunFailed):
         phase = debugger.index.phase_at(log.position_of(log.errors[failures[0].error]))
         return [(f"x FAILED in {phase}", "error"), *alive]
     if live and live.status:
@@ -148,7 +147,7 @@ class KeyBar(Bar):
             piece for key, text, _ in self._fitting(width) for piece in ((key, "key"), (f" {text}  ", "dim"))
         ]
 
-    async def on_click(self, event: events.Click) -> None:
+    async def on_click(self, event: Click) -> None:
         column = 1
         for key, text, action in self._fitting(self.size.width - 2):
             column += len(key) + len(text) + 3

@@ -6,11 +6,10 @@ import os
 import re
 from typing import Any
 
-from runtime.core import events
-
 from ..replay import Call, Graph, Log, Node, Step
 from ..replay.log import is_compilers
 from ..replay.nan_locations import Fault
+from ..schema import events
 from ..structure.formatting import counted, number_text, seconds_text
 from ..structure.labels import op_summary
 from ..structure.launches import tally

@@ -7,13 +7,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..core import dispatch
-from ..core.eager.tape import grad_of
+from ..core.eager.tape import grad_of, tape_modes
 from ..core.errors import AssertedArgument, KindMismatch
 from ..core.execute.autocast import Autocast, Condition
 from ..core.ir.dtypes import MXNET_BFLOAT16 as bfloat16  # noqa: F401, N811
 from ..core.record import here
 from ..core.sparse.arrays import stored
-from ..core.state import state
 from ..gluon.trainer import Trainer
 from . import conversion, op_lists
 from .conversion import *  # noqa: F403
@@ -84,7 +83,7 @@ def scale_loss(loss: Any, optimizer_or_trainer: Trainer) -> Iterator[Any]:
         # The first scale is beyond float16 itself.
         return (each.astype("float32") if each._tensor("scale_loss").data.itemsize < 4 else each) * scale
 
-    with state.using(loss_scale=scale):
+    with tape_modes.using(loss_scale=scale):
         yield list(map(scaled, loss)) if isinstance(loss, list | tuple) else scaled(loss)
 
 

@@ -13,15 +13,16 @@ from .eager.tensor import Tensor
 from .eager.views import write_on_tape
 from .errors import MXNetError, NotImplementedForSymbol
 from .execute import settrace_pause
-from .execute.run import observer, run_op
+from .execute.observers import observer
+from .execute.run import run_op
+from .grad_mode import grad_mode
 from .ir.op import Op
 from .ops.unary import BlockGrad
-from .record import Site, birthplace, here
+from .record import Site, birthplace, call_stack, here
 from .record.policy import permits, refuses
-from .state import state
-from .trace.eager_code import EagerCode
+from .trace.bodies import body_scope
 from .trace.traced import Traced
-from .trace.tracer import add_node, assign, value_of
+from .trace.tracer import add_node, assign, current_eager_code, tracing, value_of
 from .watch import data_watch
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def invoke(
     """Apply `op`. With `view`, the result may share the storage of the first input."""
     if autocast is not None and not view:
         op, inputs = _in_mixed_precision(autocast, op, inputs, symbolic)
-    trace = state.trace
+    trace = tracing.trace
     for each in inputs:
         if type(each) is Traced:
             symbolic = True
@@ -58,7 +59,7 @@ def invoke(
         if view and type(inputs[0]) is Traced:
             return [Traced(node.outputs[0], inputs[0], op)]
         return [Traced(value) for value in node.outputs]
-    capture = state.capture
+    capture = tracing.capture
     mirror = capture.add(op, inputs, name, hint) if capture else None
     site, watcher = here(2) if inputs else birthplace(), observer()
     elapsed = watcher and (inputs[0].device if inputs else device or default_device()).stopwatch()
@@ -74,7 +75,7 @@ def invoke(
         trace.fixed.computed(inputs, outputs)
     if watcher:
         graph = capture.log.id if mirror else None
-        watcher.ran(op, inputs, outputs, site, state.frame, mirror, graph, elapsed())
+        watcher.ran(op, inputs, outputs, site, call_stack.frame, mirror, graph, elapsed())
     if mirror:
         capture.bind(mirror, outputs)
     return outputs
@@ -93,30 +94,30 @@ def _in_mixed_precision(
 def _dtype_of(handle: Handle) -> np.dtype | None:
     if isinstance(handle := current(handle), Tensor):
         return handle.dtype
-    return state.trace and state.trace.look("dtype", value_of(handle))
+    return tracing.trace and tracing.trace.look("dtype", value_of(handle))
 
 
 def _must_trace(op: Op, inputs: Sequence[Tensor]) -> bool:
     """Ops on fixed arrays run at once, even in a trace, unless that would freeze something."""
-    promoted = state.trace.fixed.promoted
+    promoted = tracing.trace.fixed.promoted
     if op.sized or any(tensor.version in promoted for tensor in inputs):
         return True
     return op.is_random and not refuses("array-in-trace")
 
 
 def current(handle: Handle) -> Handle:
-    return handle if state.trace is None else state.trace.current(handle)
+    return handle if tracing.trace is None else tracing.trace.current(handle)
 
 
 def write(target: Handle, source: Handle) -> None:
     """Make `target`, and all that share its storage, hold `source`, which has its shape and dtype."""
     target, source = current(target), current(source)
     if isinstance(target, Tensor) and isinstance(source, Traced):
-        if state.trace is None:
+        if tracing.trace is None:
             raise _escaped("writing to an array")
         _check_write_in_body(target.version.born)
-        if state.trace.fixed.is_own(target):
-            target = state.trace.promote(target)
+        if tracing.trace.fixed.is_own(target):
+            target = tracing.trace.promote(target)
         else:
             source = need_value(source, "writing to an array from outside the block")
     if isinstance(target, Traced):
@@ -124,7 +125,11 @@ def write(target: Handle, source: Handle) -> None:
         return
     assert isinstance(source, Tensor)
     before_write(target, [source])
-    if state.taping and (is_tracked(source) or is_tracked(target)) and not isinstance(target.source, Leaf):
+    if (
+        grad_mode.taping
+        and (is_tracked(source) or is_tracked(target))
+        and not isinstance(target.source, Leaf)
+    ):
         operands = source.source.entry.inputs if isinstance(source.source, Output) else ()
         is_in_place = is_tracked(target) or any(each.version is target.version for each in operands)
         if is_in_place and not permits("in-place-while-recording"):
@@ -139,14 +144,14 @@ def write(target: Handle, source: Handle) -> None:
 def _write_in_trace(target: Traced, source: Handle) -> None:
     chain = list(target.chain())
     _check_write_in_body(chain[-1].born)
-    eager, before = EagerCode.current(), chain[-1]._value
+    eager, before = current_eager_code(), chain[-1]._value
     if chain[-1].is_borrowed and not eager:
         need_value(target, "writing to a parameter")
     is_detached = any(isinstance(each.view_op, BlockGrad) for each in chain[:-1])
-    if state.trace is not None and is_detached:
-        state.trace.cannot_follow("a write through detach()")
-    elif state.trace is not None and any(each.is_sealed for each in chain):
-        state.trace.cannot_follow(_SHARED_BY_BODY)
+    if tracing.trace is not None and is_detached:
+        tracing.trace.cannot_follow("a write through detach()")
+    elif tracing.trace is not None and any(each.is_sealed for each in chain):
+        tracing.trace.cannot_follow(_SHARED_BY_BODY)
     assign(target, value_of(source))
     if chain[-1].is_borrowed and eager:
         eager.write(before, chain[-1]._value)
@@ -155,7 +160,7 @@ def _write_in_trace(target: Traced, source: Handle) -> None:
 def before_write(target: Tensor, sources: Sequence[Tensor] = ()) -> None:
     """To be called before an array that has a value is changed in place."""
     _check_write_in_body(target.version.born)
-    if (trace := state.trace) is not None:
+    if (trace := tracing.trace) is not None:
         if target.version in trace.fixed.sealed:
             trace.cannot_follow(_SHARED_BY_BODY)
         trace.fixed.before_write(target)
@@ -164,17 +169,17 @@ def before_write(target: Tensor, sources: Sequence[Tensor] = ()) -> None:
 
 def _check_write_in_body(born: int) -> None:
     """A body is traced once, however often it runs, so its writes to outer arrays would happen once too."""
-    if born >= state.body_started:
+    if born >= body_scope.body_started:
         return
-    if state.trace is not None and permits("outer-write-in-body"):
-        state.trace.abandon()
+    if tracing.trace is not None and permits("outer-write-in-body"):
+        tracing.trace.abandon()
     use = "writing to an outer array from a loop or branch"
     raise NotImplementedForSymbol(f"{use} cannot be traced: return the new value from the body", use=use)
 
 
 def need_value(handle: Handle, use: str) -> Tensor:
     """The array behind a handle. In a trace there is none, so the trace is given up."""
-    trace = state.trace
+    trace = tracing.trace
     if isinstance(handle := handle if trace is None else trace.current(handle), Tensor):
         return handle
     if trace is None:

@@ -8,11 +8,12 @@ from typing import Any
 from ..core.devices import CPU
 from ..core.eager.tensor import Tensor
 from ..core.export.sizes import reads_in, reads_only_sizes
+from ..core.grad_mode import grad_mode
 from ..core.ir.graph import Graph, Node, Value
 from ..core.ir.size import map_sizes
 from ..core.pytorch.outline import HandWritten, Stored
 from ..core.shapes.scope import Declaration, Scope
-from ..core.state import state
+from ..core.support.scopes import aside
 from ..core.trace.tracer import Trace, TraceAbandoned, value_of
 from ..frontend.namespace import namespace_for
 
@@ -31,7 +32,7 @@ def hand_written(node: Node, scope: Scope, training: bool) -> HandWritten | str:
         return list(result) if isinstance(result, list | tuple) else [result]
 
     try:
-        with state.aside(), state.using(training=training), trace.active():
+        with aside(), grad_mode.using(training=training), trace.active():
             inputs = list(map(stand_in, node.inputs))
             outputs = [value_of(each._handle) for each in listed(twin.forward(*inputs))]
             if [value_of(each._handle) for each in inputs] != list(trace.inputs):

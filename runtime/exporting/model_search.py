@@ -13,8 +13,8 @@ from ..core.compat.dialect import dialect
 from ..core.devices import default_device
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
+from ..core.execute.observers import observing
 from ..core.export.axes import Shapes
-from ..core.state import state
 from ..frontend.namespace import namespace_for
 from ..gluon.base_block import Block
 from ..gluon.loss import Loss
@@ -27,7 +27,7 @@ class Calls:
     def __init__(self, for_training: bool) -> None:
         self._for_training = for_training
         self._latest: dict[int, tuple[Any, Sequence[Any], Mapping[str, Any]]] = {}
-        state.on_model_call = self._note
+        observing.on_model_call = self._note
 
     def _note(self, model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         self._latest.pop(id(model), None)
@@ -40,7 +40,7 @@ class Calls:
 
         `variables` are the script's globals. `shapes` stand in for the script's own call.
         """
-        state.on_model_call = None
+        observing.on_model_call = None
         held = {id(each): (name, each) for name, each in variables.items() if isinstance(each, Block)}
         called = [model for model, _, _ in self._latest.values()]
         models = [each for key, (_, each) in held.items() if key not in self._latest] + called

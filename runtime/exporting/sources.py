@@ -22,12 +22,12 @@ from ..core.export.axes import Shapes
 from ..core.export.loss_heads import without_labels, without_losses
 from ..core.export.model import Model
 from ..core.formats import params as param_files
+from ..core.grad_mode import grad_mode
 from ..core.ir.dtypes import FLOAT32
 from ..core.ir.graph import Graph, Node, Value
 from ..core.passes.specialize import specialize
 from ..core.shapes.cells import shape_text
 from ..core.shapes.scope import Declaration, Scope, as_declared, solve
-from ..core.state import state
 from ..core.trace.plan import FinishedTrace
 from ..core.trace.pytrees import unflatten
 from ..frontend.namespace import namespace_for
@@ -211,7 +211,7 @@ def tensors_for(graph: Graph, scope: Scope, arrays: Mapping[Value, np.ndarray]) 
 
 def evaluated(graph: Graph, scope: Scope, arrays: Mapping[Value, np.ndarray]) -> list[np.ndarray]:
     """Our own inference."""
-    with state.using(training=False):
+    with grad_mode.using(training=False):
         return [each.to_host() for each in program_for(graph).run(tensors_for(graph, scope, arrays), CPU)]
 
 

@@ -11,11 +11,10 @@ from ..core.errors import MXNetError, Unsupported
 from ..core.ir.graph import Value
 from ..core.ops.custom import Function
 from ..core.record.sites import site_of_error
-from ..core.state import state
 from ..core.trace.eager_code import EagerCode
 from ..core.trace.plan import FinishedTrace
 from ..core.trace.traced import Traced
-from ..core.trace.tracer import TraceAbandoned
+from ..core.trace.tracer import TraceAbandoned, tracing
 from ..frontend.control_flow import ungrouped
 from ..frontend.facade import is_facade
 from ..gluon import calls
@@ -64,7 +63,7 @@ def trace_of(
     replaced: dict[Tensor, Value] = {}
 
     def afresh() -> Any:
-        with state.using(eager_code=eager), _attributes_kept(block, replaced):
+        with tracing.using(eager_code=eager), _attributes_kept(block, replaced):
             finished, scope = trace_block(traceable, arguments.signature(), arguments.tensors)
         finished.plan(scope, arguments.device, None)  # It sizes and initializes deferred parameters.
         return finished
@@ -73,7 +72,7 @@ def trace_of(
         cached = None if is_fresh else traceable._cached
         finished = afresh() if cached is None or cached.needs_values else cached.plan(traceable, arguments)[0]
         if not for_training and any(isinstance(node.op, Function) for node in finished.nodes):
-            with suppress(TraceAbandoned, MXNetError), state.using(inlines_functions=True):
+            with suppress(TraceAbandoned, MXNetError), tracing.using(inlines_functions=True):
                 return afresh()
         return finished
 

@@ -17,10 +17,10 @@ from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
 from ..core.execute.backward import backward
 from ..core.formats import params
+from ..core.grad_mode import grad_mode
 from ..core.ir.dtypes import as_dtype, is_bfloat16
 from ..core.record import here, lineage
 from ..core.sparse.arrays import Sparse
-from ..core.state import state
 from ..core.watch import data_watch
 from . import subscripts
 from .facade import Facade
@@ -188,7 +188,7 @@ class Array(Facade):
     def backward(self, out_grad: Any = None, retain_graph: bool = False, train_mode: bool = True) -> None:
         """Each op is differentiated in the mode that it ran in; `train_mode` is what users' own code sees."""
         head_grad = None if out_grad is None else out_grad._tensor("backward()")
-        with state.using(training=train_mode):
+        with grad_mode.using(training=train_mode):
             backward([self._tensor("backward()")], [head_grad], retain_graph)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -11,12 +11,11 @@ from ..core.errors import BadArgument, ShapeConflict
 from ..core.ir.graph import Value
 from ..core.ir.op import Op
 from ..core.ops.control_flow import Cond, Foreach, LoopSlice, LoopState, WhileLoop
-from ..core.state import state
 from ..core.trace.bodies import Bodies
 from ..core.trace.body_aliasing import LoopSharing, seal_shared
 from ..core.trace.pytrees import flatten, map_tree, unflatten
 from ..core.trace.traced import Traced
-from ..core.trace.tracer import add_named_node, add_node, value_of
+from ..core.trace.tracer import add_named_node, add_node, tracing, value_of
 from .facade import Facade, is_facade
 from .namespace import Namespace, namespace_for
 
@@ -35,7 +34,7 @@ def _arrays(tree: Any) -> tuple[list[Any], Any]:
 def _is_traced(namespace: Namespace, arrays: Sequence[Facade]) -> bool:
     return (
         namespace.symbolic
-        or state.trace is not None
+        or tracing.trace is not None
         or not all(isinstance(x._handle, Tensor) for x in arrays)
     )
 

@@ -22,9 +22,8 @@ from ..core.ops.binary import BINARY
 from ..core.ops.unary import BlockGrad, Copy
 from ..core.record import Site
 from ..core.record.policy import permits, refuses
-from ..core.state import state
 from ..core.trace.traced import Traced
-from ..core.trace.tracer import value_of
+from ..core.trace.tracer import tracing, value_of
 from . import subscripts
 from .namespace import Namespace, hint_for, namespace_for, not_an_array
 
@@ -55,7 +54,7 @@ def _type_of(handle: Handle) -> tuple[Any, Any]:
     """A shape and a dtype, each None if it is not known."""
     if isinstance(handle, Tensor):
         return handle.shape, handle.dtype
-    if (trace := state.trace) is None:
+    if (trace := tracing.trace) is None:
         return None, None
     dtype = trace.look("dtype", value := value_of(handle))
     return trace.scope.types[value].sizes, dtype
@@ -70,7 +69,7 @@ def binary(
         if namespace.numpy or left._namespace.numpy or right._namespace.numpy:
             op = interned(spellings.numpy, {})
         elif namespace.symbolic and spellings.same_shape:
-            broadcasts = state.trace is not None and not refuses("implicit-broadcast")
+            broadcasts = tracing.trace is not None and not refuses("implicit-broadcast")
             op = spellings.same_shape(broadcasts=True) if broadcasts else spellings.same_shape()
         else:
             op = interned(spellings.broadcast, {})
@@ -160,7 +159,7 @@ class Facade:
 
     def _same_if(self, result: Any, holds: Callable[[Any, Value], bool]) -> Any:
         """`result`, which is this traced array itself wherever `holds(trace, its value)`."""
-        if (trace := state.trace) is None or isinstance(base := dispatch.current(self._handle), Tensor):
+        if (trace := tracing.trace) is None or isinstance(base := dispatch.current(self._handle), Tensor):
             return result
         shares = functools.partial(holds, trace, value_of(base))
         return result._namespace.wrap(Traced(value_of(result._handle), base, Copy(), shares))
@@ -174,7 +173,7 @@ class Facade:
 
     def _inspect(self, attribute: str, what: str) -> Any:
         """The "shape", "rank", "dtype" or "device" of a value that is being traced."""
-        trace, code = state.trace, "shape-frozen" if dialect.gluon2 else "shape-in-trace"
+        trace, code = tracing.trace, "shape-frozen" if dialect.gluon2 else "shape-in-trace"
         follows = trace is not None and (not trace.is_guarding or permits(code, attribute=attribute))
         found = None
         if follows or (trace is not None and dialect.gluon2):

@@ -15,7 +15,7 @@ from ..core.ir.env import Env
 from ..core.ir.functional import Functional, Operand
 from ..core.ir.graph import Graph, Node, Value, auxiliary_inputs
 from ..core.ir.op import Op
-from ..core.state import state
+from ..core.support.scopes import aside
 from .namespace import ND
 
 _lent: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -39,7 +39,7 @@ class Listener:
         array = ND.wrap(Tensor.from_host(data, device))
         array._as_parameter_ = id(array)
         _lent[id(array)] = array
-        with state.aside():
+        with aside():
             self.callback(name, operator, array)
 
     def input_names(self, node: Node) -> list[list[str]]:

@@ -17,7 +17,7 @@ from ..core.execute.sparse_updates import step_in_place
 from ..core.ir.op import Op, interned, lookup
 from ..core.record import called_from_runtime
 from ..core.record.policy import permits
-from ..core.state import state
+from ..core.trace.tracer import tracing
 
 
 class Namespace:
@@ -76,7 +76,13 @@ class Namespace:
                 break
         for each in inputs:
             operands.append(each._handle)
-        if out is not None and inputs and out is inputs[0] and step_in_place(op, operands):
+        if (
+            out is not None
+            and inputs
+            and out is inputs[0]
+            and not tracing.trace
+            and step_in_place(op, operands)
+        ):
             return out
         device = None if inputs or self.symbolic else as_device(ctx)
         handles = invoke(op, operands, device, view, result.symbolic, name, hint, attrs)
@@ -102,7 +108,7 @@ class Namespace:
                 raise not_an_array(use, each, self)
         spaces = [self, *(each._namespace for each in inputs)]
         strays = [each for each in inputs if each._namespace.symbolic != self.symbolic]
-        if strays and not ((state.trace or state.symbolic) and permits("array-in-trace", use=use)):
+        if strays and not ((tracing.trace or tracing.symbolic) and permits("array-in-trace", use=use)):
             raise self._mismatch(ArgumentKindMismatch, use, strays[0])
         strays = [each for each in inputs if each._namespace.numpy != self.numpy]
         # Built-in layers are written once, with the legacy functions, and serve both flavours.

@@ -11,10 +11,9 @@ from typing import Any
 
 from ..core.errors import BadArgument, UnknownOperator, suggestion
 from ..core.ir.graph import Node, Value, Variable
-from ..core.ir.naming import NameManager, current_names
+from ..core.ir.naming import NameManager, current_names, node_scope
 from ..core.ir.op import REGISTRY, Op, interned, schema_of
 from ..core.record import here
-from ..core.state import state
 from ..core.trace.traced import Traced
 from .facade import Facade
 from .namespace import Namespace, hint_for, not_an_array
@@ -83,7 +82,7 @@ def op_function(namespace: Namespace, cls: type[Op], public_name: str) -> Callab
                 _variable(namespace, op, name, slot, attrs) if each is None else each
                 for slot, each in zip(op.input_names(), inputs)
             ]
-            with state.using(names=_VERBATIM):
+            with node_scope.using(names=_VERBATIM):
                 return namespace.run(op, inputs, name=name, out=out, attrs=attrs)
         return namespace.run(op, inputs, hint, name, out, ctx, False, attrs)
 
@@ -140,7 +139,7 @@ def _place(op: Op, positional: Iterable[Any], named: dict[str, Any]) -> list[Any
 
 def _variable(namespace: Namespace, op: Op, node_name: str, slot: str, attrs: dict[str, str]) -> Any:
     """The variable for an input that was left out. It inherits the node's attributes, such as `lr_mult`."""
-    attrs = {**(state.node_attrs or {}), **attrs}
+    attrs = {**(node_scope.node_attrs or {}), **attrs}
     if initializer := _INITIALIZERS.get(slot) or _INITIALIZERS.get(f"{op.name} {slot}"):
         attrs.setdefault("__init__", initializer)
     return namespace.wrap(

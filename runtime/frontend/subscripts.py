@@ -13,13 +13,13 @@ from ..core.eager.signatures import common_device, env_for
 from ..core.eager.tape import is_tracked
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
+from ..core.grad_mode import grad_mode
 from ..core.ir.op import interned
 from ..core.ops.indexing import ARRAY, EVERYTHING, Index, IndexAssign
 from ..core.record import here, lineage
 from ..core.sparse.arrays import DENSE
-from ..core.state import state
 from ..core.trace.traced import Traced
-from ..core.trace.tracer import value_of
+from ..core.trace.tracer import tracing, value_of
 from .namespace import namespace_for
 
 
@@ -27,7 +27,7 @@ def _constant(target: Any, data: Any, dtype: Any = None) -> Any:
     if isinstance(target._handle, Tensor):
         device = target._handle.device
     else:
-        device = state.trace.device if state.trace else default_device()
+        device = tracing.trace.device if tracing.trace else default_device()
     tensor = Tensor.from_host(np.asarray(data), device, dtype)
     return namespace_for(False, target._namespace.numpy).wrap(tensor)
 
@@ -35,7 +35,7 @@ def _constant(target: Any, data: Any, dtype: Any = None) -> Any:
 def _assigned(target: Any, data: Any) -> Any:
     """The host's `data` as an array. It is copied only if a trace or the tape may keep it."""
     tensor = target._handle
-    if type(tensor) is not Tensor or tensor.device.gpu or state.taping or state.trace is not None:
+    if type(tensor) is not Tensor or tensor.device.gpu or grad_mode.taping or tracing.trace is not None:
         return _constant(target, data)
     lent = Tensor(np.asarray(data, order="C"), tensor.device)
     return namespace_for(False, target._namespace.numpy).wrap(lent)
@@ -45,10 +45,10 @@ def _is_mask(index: Any) -> bool:
     handle = index._handle
     if isinstance(handle, Tensor):
         return handle.dtype == bool
-    if state.trace is None:
+    if tracing.trace is None:
         return False
-    state.trace.scope.include([value := value_of(handle)])
-    return state.trace.scope.types[value].dtype.value == np.dtype(bool)
+    tracing.trace.scope.include([value := value_of(handle)])
+    return tracing.trace.scope.types[value].dtype.value == np.dtype(bool)
 
 
 def _positions(mask: Any) -> list[Any]:
@@ -110,7 +110,7 @@ def get_item(target: Any, key: Any) -> Any:
     base = current(target._handle)
     is_view = not arrays and (isinstance(base, Tensor) or op.gives_view)  # MXNet shares what is contiguous.
     result = target._namespace.run(op, (target, *arrays), "index", view=is_view)
-    if not (arrays or is_view) and (trace := state.trace) and isinstance(base, Traced):
+    if not (arrays or is_view) and (trace := tracing.trace) and isinstance(base, Traced):
         whole, part = value_of(base), value_of(result._handle)
 
         def shares() -> bool:
@@ -154,10 +154,10 @@ def set_item(target: Any, key: Any, value: Any) -> None:
         value = value.tostype(DENSE) if getattr(value, "stype", DENSE) != DENSE else value
         inputs.append(value._as(numpy=target._namespace.numpy))
     handles: list[Any] = [current(each._handle) for each in (target, *inputs)]
-    if op.sized or state.capture or not all(isinstance(each, Tensor) for each in handles):
+    if op.sized or tracing.capture or not all(isinstance(each, Tensor) for each in handles):
         needs_graph = True
     else:
-        needs_graph = state.taping and any(map(is_tracked, handles))
+        needs_graph = grad_mode.taping and any(map(is_tracked, handles))
     tensor = handles[0]
     if isinstance(tensor, Tensor):  # Assignment copies across devices.
         inputs = [

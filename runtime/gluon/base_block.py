@@ -14,7 +14,7 @@ from ..core import record
 from ..core.compat.dialect import dialect
 from ..core.errors import BadArgument
 from ..core.record import BlockIdentity, here_and_callers, site_of_function
-from ..core.state import state
+from ..core.trace.tracer import tracing
 from ..frontend.monitoring import Listener, monitored
 from . import calls, layer_summary, unpickling
 from .forward_methods import parameters_of, style_of
@@ -363,7 +363,7 @@ class Block(Saving):
 
     def _wants_arrays(self) -> bool:
         """Whether Symbols should reach `forward` as arrays."""
-        return state.trace is not None and self._identity.method is not None
+        return tracing.trace is not None and self._identity.method is not None
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define forward")

@@ -18,17 +18,19 @@ from ..core.eager.signatures import common_device, declaration_of
 from ..core.eager.tensor import Tensor
 from ..core.errors import BlockInputMismatch
 from ..core.execute.run import program_for, run_op
+from ..core.grad_mode import grad_mode
 from ..core.ir.graph import Graph, Value
 from ..core.ops.unary import Copy
+from ..core.record import call_stack
 from ..core.record.policy import permits, refuses
 from ..core.shapes.scope import Declaration, Scope
-from ..core.state import state
+from ..core.support.scopes import aside
 from ..core.trace.cache import TraceCache
 from ..core.trace.deferred import resolve_weights
 from ..core.trace.eager_capture import Hybridized
 from ..core.trace.plan import FinishedTrace, Plan
 from ..core.trace.pytrees import SLOT, flatten, key_of, leaves_of, unflatten
-from ..core.trace.tracer import Trace, TraceAbandoned, give_up_for, value_of
+from ..core.trace.tracer import Trace, TraceAbandoned, give_up_for, tracing, value_of
 from ..frontend.control_flow import ungrouped
 from ..frontend.facade import is_facade
 from ..frontend.namespace import ND, NP, namespace_for
@@ -36,6 +38,7 @@ from . import mode_comparison, watch_hooks
 from .base_block import Block
 from .calls import facades_among
 from .forward_methods import argument_names
+from .parameter import parameter_scope
 from .private_names import format_of
 
 
@@ -100,7 +103,7 @@ def _run_body(block: Any, trace: Trace, signature: Signature, tensors: Sequence[
 
 def _evaluate(trace: Trace, value: Value, tensors: Sequence[Tensor]) -> Tensor:
     graph, given = Graph([value]), dict(zip(trace.inputs, tensors))
-    with state.aside():
+    with aside():
         resolve_weights(trace.scope, ())
         bindings = [given.get(each) or each.node.binding for each in graph.inputs]
         inputs = [each if isinstance(each, Tensor) else each._tensor(trace.device) for each in bindings]
@@ -113,7 +116,11 @@ def trace_block(
     trace = Trace(signature.device)
     met: list[Any] = []
     try:
-        with state.using(parameters=met), trace.active(), watch_hooks.noting_reads(Block, block) as reads:
+        with (
+            parameter_scope.using(parameters=met),
+            trace.active(),
+            watch_hooks.noting_reads(Block, block) as reads,
+        ):
             handles, out = _run_body(block, trace, signature, tensors)
             arrays, skeleton = flatten(ungrouped(out), is_facade)
             finals = [value_of(handle) for handle in handles]
@@ -178,7 +185,7 @@ class CachedGraphs:
             if any(storages.count(storages[index]) > 1 for index in finished.written):
                 give_up_for("a write to an input that shares its storage with another")
                 return eagerly(*arguments.given)
-            if state.taping:  # The backward pass needs them as they were.
+            if grad_mode.taping:  # The backward pass needs them as they were.
                 tensors = [
                     run_op(Copy(), [x])[0] if at in finished.written else x for at, x in enumerate(tensors)
                 ]
@@ -190,9 +197,9 @@ class CachedGraphs:
         finished.has_run = True
         if is_new and plan.log:
             plan.log.phase("execute")
-        capture = state.capture
+        capture = tracing.capture
         outputs = block._hooked(plan, arguments.device).run(tensors, arguments.device)
-        if capture and (capture.is_started or state.frame.parent):
+        if capture and (capture.is_started or call_stack.frame.parent):
             stand_in = Hybridized(graph=plan.log.id if plan.log else 0, count=len(outputs))
             if node := capture.add(stand_in, arguments.tensors, "hybridized"):
                 capture.bind(node, outputs)

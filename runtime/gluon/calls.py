@@ -10,12 +10,16 @@ from ..core import record
 from ..core.compat.dialect import dialect
 from ..core.eager.tensor import Tensor
 from ..core.errors import BlockInputMismatch, KindMismatch
-from ..core.record import Allowance, Frame, Recorder, here
-from ..core.record.policy import permits, refuses
-from ..core.state import state
+from ..core.execute.observers import observing
+from ..core.record import Allowance, Frame, Recorder, call_stack, here
+from ..core.record.policy import dry_run, permits, refuses
+from ..core.record.sites import anchor
 from ..core.support import recursion_limit
+from ..core.trace.bodies import body_scope
 from ..core.trace.eager_capture import Capture
 from ..core.trace.pytrees import branches_of, leaves_of, map_tree
+from ..core.trace.tracer import tracing
+from ..core.watch.traced_reads import read_scope
 from ..frontend.control_flow import ungrouped
 from ..frontend.facade import Facade, is_facade
 from ..frontend.namespace import namespace_for
@@ -93,34 +97,35 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
         if each._namespace.symbolic:
             symbols.append(each)
     passed = (symbols or arrays)[0]._kind if arrays else None
-    modes, outer, outer_depth = state.__dict__, state.frame, state.depth
+    outer, outer_depth, outer_anchor = call_stack.frame, call_stack.depth, anchor.at
     frame = Frame(block._identity, outer, here(1), passed, passed)
     recorder, capture, depth = record.current(), None, outer_depth + 1
-    before = {}
+    modes = tracing.__dict__
+    before: dict[str, object] = {}
     if depth == 1:  # An interrupt can skip the end of a generator's scope further in.
-        before = {"trace": state.trace, "reads": state.reads, "capture": state.capture}
-        before["body_started"] = state.body_started
+        before = {"trace": tracing.trace, "capture": tracing.capture}
+        scopes = read_scope.reads, body_scope.body_started, dry_run.is_on
     failed = True
-    try:  # Not `state.using`, which would take a third of the call. No interrupt falls before a call.
-        if symbols and state.trace is None:
-            before["symbolic"], modes["symbolic"] = state.symbolic, True
-        elif recorder and outer is None and state.trace is None:
-            before["capture"] = state.capture
+    try:  # Not `using`, which would take a third of the call. No interrupt falls before a call.
+        if symbols and tracing.trace is None:
+            before["symbolic"], modes["symbolic"] = tracing.symbolic, True
+        elif recorder and outer is None and tracing.trace is None:
+            before["capture"] = tracing.capture
             capture = modes["capture"] = _capture_if_new(recorder, frame, arrays)
             if capture:
                 capture.arguments = argument_names(type(block), args, kwargs)
         if recorder and frame.block.surveyed_by != recorder.number:
             watch_hooks.survey(recorder, block)
-        if state.reads is not None:
-            state.reads.block_entered(block, getattr(type(block), frame.block.style, None))
-        modes["frame"], modes["depth"], frame.anchor = frame, depth, sys._getframe()
+        if read_scope.reads is not None:
+            read_scope.reads.block_entered(block, getattr(type(block), frame.block.style, None))
+        call_stack.frame, call_stack.depth, anchor.at = frame, depth, (sys._getframe(), frame.site)
         try:
             if depth >= recursion_limit.SHALLOW:
                 recursion_limit.descend(depth)
-            if (activations := state.activations) is not None:
+            if (activations := observing.activations) is not None:
                 given = [] if symbols else [each._handle for each in arrays]
                 activations.block_entered(block, frame, dict(zip(input_names(len(given)), given)))
-            if (trace := state.trace) is not None:
+            if (trace := tracing.trace) is not None:
                 frame.traced = TracedCall(trace, frame, block, args, kwargs)
             if symbols and block._wants_arrays():
                 out = _call_with_arrays(body, args, kwargs, frame, symbols)
@@ -134,21 +139,23 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
                 activations.block_returned(block, frame, [x._handle for x in facades_in(ungrouped(out))])
             if capture:
                 capture.finish([each._handle for each in facades_in(out) if is_concrete(each)])
-            if outer is None and state.on_model_call and arrays and are_concrete(arrays):
-                state.on_model_call(block, args, kwargs)
+            if outer is None and observing.on_model_call and arrays and are_concrete(arrays):
+                observing.on_model_call(block, args, kwargs)
             failed = False
             return out
         except Exception as error:
             # The cause of a full stack shows only in the whole traceback.
             if recorder and not isinstance(error, RecursionError):
-                recorder.note_error(error)
+                recorder.note_error(error, frame)
             raise
         finally:
             if depth == recursion_limit.SHALLOW:
                 recursion_limit.ascend()
             frame.close(failed)
     finally:
-        modes["frame"], modes["depth"], frame.anchor = outer, outer_depth, None
+        call_stack.frame, call_stack.depth, anchor.at = outer, outer_depth, outer_anchor
+        if depth == 1:
+            read_scope.reads, body_scope.body_started, dry_run.is_on = scopes
         modes |= before
 
 

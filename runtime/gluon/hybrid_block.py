@@ -20,12 +20,10 @@ from ..core.errors import (
     suggestion,
 )
 from ..core.record.policy import permits, refuses
-from ..core.state import state
 from ..core.support.memo import per_class
 from ..core.trace.deferred import resolve_weights
-from ..core.trace.eager_code import EagerCode
 from ..core.trace.traced import Traced
-from ..core.trace.tracer import TraceAbandoned
+from ..core.trace.tracer import TraceAbandoned, current_eager_code, tracing
 from ..core.watch import traced_reads
 from ..frontend.namespace import namespace_for
 from . import calls, exporting
@@ -167,7 +165,7 @@ class HybridBlock(Block):
             return self.forward(*args, **kwargs)
         if dialect.gluon2 and self._reg_params:
             self._note_missing_rule()
-        if state.trace is not None or state.symbolic:
+        if tracing.trace is not None or tracing.symbolic:
             self._infer_in_trace(args)
             return self.forward(*args, **kwargs)
         if self._active and (dialect.gluon2 or self._backend):
@@ -180,12 +178,12 @@ class HybridBlock(Block):
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Call `hybrid_forward` with the `F` and the parameters that suit the arguments."""
         arrays = calls.facades_among(args, kwargs)
-        if state.trace is None and not state.symbolic and calls.are_concrete(arrays):
+        if tracing.trace is None and not tracing.symbolic and calls.are_concrete(arrays):
             if self._active:
                 return self._run_cached(self._call_on_arrays, args, kwargs)
             params = self._params_for(args, kwargs, arrays)  # Each frame less is one less for `here` to pass.
             return self.hybrid_forward(ndarray, *args, **kwargs, **params)
-        if state.trace is None or refuses("array-in-trace"):
+        if tracing.trace is None or refuses("array-in-trace"):
             calls.refuse_mixed_inputs(self, arrays)
         out = calls.call_rewrapped(self._call_on_symbols, args, kwargs, True)
         from_arrays = arrays and not any(each._namespace.symbolic for each in arrays)
@@ -219,7 +217,7 @@ class HybridBlock(Block):
         params = {key: symbols.wrap(Traced(param._value)) for key, param in self._reg_params.items()}
         for each in params.values():
             each._handle.is_borrowed = True
-        if EagerCode.current():  # An overridden `data` may drop weights, and the values may have changed.
+        if current_eager_code():  # An overridden `data` may drop weights, and the values may have changed.
             params = {key: symbols.wrap(param.data()._handle) for key, param in self._reg_params.items()}
         with self.name_scope():
             self._check_style()
@@ -280,7 +278,7 @@ class HybridBlock(Block):
 
     def _infer_in_trace(self, args: Any) -> None:
         """A block's own `infer_shape` is honoured at any depth."""
-        trace = state.trace
+        trace = tracing.trace
         if trace is not None and not refuses("shape-in-trace"):
             with trace.guarding(False):
                 self._infer_by_override(calls.rewrapped(args, False) if self._has_own_rule() else args)
@@ -292,7 +290,7 @@ class HybridBlock(Block):
 
     def infer_shape(self, *args: Any) -> None:
         """Work out the shapes of deferred parameters from these inputs. Override it to set them yourself."""
-        if state.trace is not None:
+        if tracing.trace is not None:
             return  # The trace that is under way will.
         scope = infer_parameters(self, Arguments(self, args, {}), [])
         open_params = [node for node, each in scope.declarations.items() if each.param and node.binding]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from ..core.state import state
+from ..core.trace.tracer import tracing
 from ..frontend.facade import is_facade
 
 WIDTH = 80
@@ -28,7 +28,7 @@ def _calls(root: Any, inputs: Sequence[Any]) -> list[tuple[Any, Any]]:
     calls = []
 
     def note(block: Any, arguments: Any, out: Any) -> None:
-        if state.trace is None and not hasattr(block, "_run_chain"):
+        if tracing.trace is None and not hasattr(block, "_run_chain"):
             calls.append((block, out))
 
     with ExitStack() as undo:

@@ -11,10 +11,9 @@ from ..core.compat.dialect import dialect
 from ..core.errors import BadArgument
 from ..core.formats.files import together
 from ..core.ir.graph import Node, Value
-from ..core.record import here
-from ..core.state import state
+from ..core.record import call_stack, here
 from ..core.trace.traced import Traced
-from ..core.trace.tracer import value_of
+from ..core.trace.tracer import tracing, value_of
 from ..frontend import array_files
 from ..frontend.control_flow import ungrouped
 from ..frontend.namespace import namespace_for
@@ -47,9 +46,9 @@ class GivenGraph:
 
         def copy(node: Node, inputs: tuple[Value, ...]) -> Sequence[Value]:
             twin = node.copy(inputs=inputs)
-            twin.frame, twin.site = state.frame, node.site or site
-            if state.trace is not None:
-                state.trace.scope.include(twin.outputs)
+            twin.frame, twin.site = call_stack.frame, node.site or site
+            if tracing.trace is not None:
+                tracing.trace.scope.include(twin.outputs)
             return twin.outputs
 
         twins = graph.rewrite(copy, {value: values[value.name] for value in graph.inputs})

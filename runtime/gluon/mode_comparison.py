@@ -21,14 +21,16 @@ import numpy as np
 from ..core import events, record
 from ..core.devices import CPU, Context
 from ..core.eager.tensor import Tensor
+from ..core.execute.observers import observing
 from ..core.execute.run import program_for, run_graph
+from ..core.grad_mode import grad_mode
 from ..core.ir.dtypes import is_float
 from ..core.ir.graph import Graph
 from ..core.ir.op import Op
 from ..core.record import Frame, Recorder, Site
-from ..core.state import state
 from ..core.trace.plan import Plan
 from ..core.trace.pytrees import flatten, unflatten
+from ..core.trace.tracer import tracing
 from ..frontend.facade import is_facade
 from ..frontend.namespace import namespace_for
 
@@ -107,7 +109,7 @@ def compare(recorder: Recorder, block: Any, arguments: Any, plan: Plan, eagerly:
 
 
 def _replayed(plan: Plan, device: Context, inputs: list[Tensor]) -> list[Tensor]:
-    with state.using(observer=None):
+    with observing.using(observer=None):
         return run_graph(plan.graph, plan.bound(inputs, device), device)
 
 
@@ -123,7 +125,7 @@ def _rehearse(block: Any, arguments: Any, plan: Plan, way: Callable[..., Any]) -
         _restoring(block, plan.bound([], arguments.device), arguments.device),
         record.paused(),
         contextlib.redirect_stdout(io.StringIO()),
-        state.using(taping=False, capture=None, observer=transcript),
+        grad_mode.using(taping=False).also(tracing, capture=None).also(observing, observer=transcript),
     ):
         try:
             stream = arguments.device.random.bit_generator.state

@@ -28,15 +28,14 @@ from ..core.errors import (
 )
 from ..core.ir.dtypes import as_dtype
 from ..core.ir.graph import Value
-from ..core.record import Origin, ParamIdentity, here, here_and_callers
+from ..core.record import Origin, ParamIdentity, call_stack, here, here_and_callers
 from ..core.record.policy import refuses
 from ..core.shapes.cells import Type, shape_text
 from ..core.shapes.scope import Declaration
 from ..core.sparse.arrays import DENSE, ROW_SPARSE, Sparse, as_stype, check_stype, retained
-from ..core.state import state
-from ..core.trace.eager_code import EagerCode
+from ..core.support.scopes import ThreadModes, aside
 from ..core.trace.traced import Traced
-from ..core.trace.tracer import value_of
+from ..core.trace.tracer import current_eager_code, tracing, value_of
 from ..frontend.array import Array
 from ..frontend.array_files import host_view
 from ..frontend.namespace import ND, NP, default_arrays, namespace_for
@@ -78,6 +77,13 @@ class _Deferred:
     devices: list[Context]
     default_init: Any
     data: Any = None
+
+
+class ParameterScope(ThreadModes):
+    parameters: list[Parameter] | None = None  # keeps those that a trace meets alive, until it is bound
+
+
+parameter_scope = ParameterScope()
 
 
 class Parameter(PrivateNames):
@@ -278,7 +284,7 @@ class Parameter(PrivateNames):
         if not self._has_shape:
             raise self._not_ready()
         data, init = pending.data, initializer.create(pending.init)
-        with state.aside():
+        with aside():
             if data is None:
                 data = default_arrays().call("_npi_zeros", shape=self.shape, dtype=self._dtype, ctx=CPU)
                 default = initializer.create(pending.default_init)
@@ -316,7 +322,7 @@ class Parameter(PrivateNames):
         self._identity.change("loaded", source or None)
 
     def set_data(self, data: Any) -> None:
-        if (eager := EagerCode.current()) and type(getattr(data, "_handle", None)) is Traced:
+        if (eager := current_eager_code()) and type(getattr(data, "_handle", None)) is Traced:
             eager.write(self._value, value_of(data._handle))
             return
         host = host_view(data) if isinstance(data, Array) else np.asarray(data)
@@ -361,7 +367,7 @@ class Parameter(PrivateNames):
         """What a block computes with. A subclass may override `data`, for instance to drop weights."""
         if type(self).data is not Parameter.data:
             return self.data(device)._handle
-        if not state.capture:
+        if not tracing.capture:
             for tensor in self._tensors.values():
                 if tensor.device is device or tensor.device == device:
                     return tensor
@@ -379,14 +385,14 @@ class Parameter(PrivateNames):
                 devices=[str(device), devices],
                 sites=[None, first.origin.device],
             )
-        if state.capture:
-            state.capture.note_weight(tensor, self)
+        if tracing.capture:
+            tracing.capture.note_weight(tensor, self)
         return tensor
 
     def data(self, ctx: Context | None = None, device: Context | None = None) -> Any:
         """Its array. Inside a trace, an array that stands for it."""
-        if (state.trace is not None or state.symbolic) and not refuses("array-in-trace"):
-            eager = state.eager_code
+        if (tracing.trace is not None or tracing.symbolic) and not refuses("array-in-trace"):
+            eager = tracing.eager_code
             handle = Traced(eager.written.get(self._value, self._value) if eager else self._value)
             handle.is_borrowed = True
             return self._arrays_here().wrap(handle)
@@ -394,7 +400,11 @@ class Parameter(PrivateNames):
 
     def _arrays_here(self) -> Any:
         """Inside a block that was given `mx.np` arrays, parameters are such arrays too."""
-        return NP if state.frame is not None and state.frame.received == NP.facade._kind else self._arrays
+        return (
+            NP
+            if call_stack.frame is not None and call_stack.frame.received == NP.facade._kind
+            else self._arrays
+        )
 
     def list_data(self) -> list[Any]:
         return [Parameter.data(self, device) for device in self.list_ctx()]
@@ -403,14 +413,14 @@ class Parameter(PrivateNames):
         """The rows `row_id`, on its device, as a row_sparse array whose gradient is this parameter's."""
         if self._stype != ROW_SPARSE:
             raise BadArgument(f"Parameter {self._full_name!r} is not row_sparse; read it with data()")
-        if state.trace is not None or state.symbolic:
+        if tracing.trace is not None or tracing.symbolic:
             return self.data()
         whole = self._stored(row_id.context)
         rows = retained(whole.data, row_id._tensor("row_sparse_data").data, whole.device)
         part = Tensor(rows, whole.device, whole.origin, whole.version)
         part.source = whole.source
-        if state.capture:
-            state.capture.note_weight(part, self)
+        if tracing.capture:
+            tracing.capture.note_weight(part, self)
         return ND.wrap(part)
 
     def list_row_sparse_data(self, row_id: Any) -> list[Any]:
@@ -467,8 +477,8 @@ class Parameter(PrivateNames):
         if self._variable is None:
             with _first_use:
                 self._variable = self._variable or self._new_variable()
-        if state.parameters is not None:
-            state.parameters.append(self)
+        if parameter_scope.parameters is not None:
+            parameter_scope.parameters.append(self)
         return self._variable
 
     def _new_variable(self) -> Value:

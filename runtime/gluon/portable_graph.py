@@ -20,7 +20,7 @@ from ..core.passes.lower import lower
 from ..core.passes.specialize import specialize
 from ..core.record import Site
 from ..core.shapes.scope import Declaration, Scope
-from ..core.state import state
+from ..core.support.scopes import aside
 from ..core.trace.plan import FinishedTrace
 from ..core.trace.tracer import Guard, answer, describe
 
@@ -57,7 +57,7 @@ class Portable:
         }
         self.frozen: dict[tuple[Value, int], int] = {}
         self.cause: Site | None = None
-        with state.aside(), record.paused():
+        with aside(), record.paused():
             self._scope = self._solve(self._shapes)
             self.graph, is_restated = self._graph_for(self._shapes, self._scope)
             looks = bool(self._reads) or any(_reads(guard.expression) for guard in self._guards)

@@ -10,8 +10,8 @@ from typing import Any
 
 from ..core import events, record
 from ..core.record import BlockIdentity, ParamIdentity, Recorder
-from ..core.state import state
-from ..core.watch.traced_reads import Reads
+from ..core.trace.tracer import tracing
+from ..core.watch.traced_reads import Reads, read_scope
 from ..core.watch.training import TrainingWatch
 
 MAX_DEPTH = 3
@@ -48,8 +48,8 @@ def _contents(value: Any, key: str, depth: int) -> Iterator[tuple[str, Any]]:
 
 def _noting_getattribute(block: Any, name: str) -> Any:
     value = object.__getattribute__(block, name)
-    if state.reads is not None and state.trace is not None:
-        state.reads.attribute_read(block, name, value, sys._getframe(1).f_code)
+    if read_scope.reads is not None and tracing.trace is not None:
+        read_scope.reads.attribute_read(block, name, value, sys._getframe(1).f_code)
     return value
 
 
@@ -65,7 +65,7 @@ def noting_reads(base: Any, root: Any) -> Iterator[Reads | None]:
         _tracing += 1
         base.__getattribute__ = _noting_getattribute
     try:
-        with state.using(reads=reads):
+        with read_scope.using(reads=reads):
             reads.block_entered(root, getattr(type(root), root._identity.style, None))
             yield reads
     finally:

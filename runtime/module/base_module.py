@@ -16,7 +16,7 @@ from ..core.formats.files import PathLike
 from ..frontend.array import Array
 from ..initializer import Uniform
 from ..io import DataBatch
-from ..model import BatchEndParam, read_parameters, write_parameters
+from .checkpoints import BatchEndParam, read_parameters, write_parameters
 
 DEFAULT_INITIALIZER = Uniform(0.01)
 DEFAULT_OPTIMIZER_PARAMS = (("learning_rate", 0.01),)

@@ -9,8 +9,8 @@ from typing import Any, Self
 from ..core.errors import BadArgument
 from ..core.formats.files import PathLike
 from ..core.ir.naming import NameManager
-from ..model import load_params
 from .base_module import BaseModule
+from .checkpoints import load_params
 from .module import Module
 
 

@@ -12,8 +12,8 @@ from ..core.devices import CPU
 from ..core.errors import BadArgument
 from ..core.formats.files import PathLike
 from ..io import NDArrayIter, ResizeIter
-from ..model import load_checkpoint, save_checkpoint
 from .base_module import DEFAULT_INITIALIZER
+from .checkpoints import load_checkpoint, save_checkpoint
 from .module import Module
 
 

@@ -12,15 +12,15 @@ from .. import optimizer as optimizers
 from ..core import watch
 from ..core.devices import CPU, as_device
 from ..core.errors import BadArgument, MXNetError, ShapeConflict, Unsupported, suggestion
+from ..core.execute.observers import observing
 from ..core.formats.files import PathLike, reading, together
 from ..core.record import Origin, Site, here, here_and_callers
-from ..core.state import state
 from ..executor import copy_into, gradient_requests
 from ..initializer import InitDesc
 from ..io import DataDesc
-from ..model import Parameters, checkpoint_file, load_checkpoint, save_checkpoint
 from ..symbol.binding import refuse_placement
 from .base_module import DEFAULT_INITIALIZER, DEFAULT_OPTIMIZER_PARAMS, BaseModule, as_list
+from .checkpoints import Parameters, checkpoint_file, load_checkpoint, save_checkpoint
 from .replicas import Replicas, Weights
 
 
@@ -355,8 +355,8 @@ class Module(BaseModule):
         else:
             data, labels = data_batch.data, getattr(data_batch, "label", None) or []
             self._follow_shapes(data, labels)
-            if state.on_model_call:
-                state.on_model_call(self, data, {})
+            if observing.on_model_call:
+                observing.on_model_call(self, data, {})
         for desc, array in (*zip(self.data_shapes, data), *zip(self.label_shapes or (), labels)):
             self._exec_group.load(desc.name, array)
         for executor in self._exec_group.execs:

@@ -8,8 +8,8 @@ from typing import Any
 
 from .. import ndarray
 from ..core.errors import AssertedArgument
-from ..model import Parameters
 from .base_module import BaseModule, as_list
+from .checkpoints import Parameters
 
 
 class PythonModule(BaseModule):

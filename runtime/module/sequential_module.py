@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from ..core.errors import AssertedArgument, Unsupported
-from ..model import Parameters
 from .base_module import DEFAULT_INITIALIZER, BaseModule
+from .checkpoints import Parameters
 
 
 class SequentialModule(BaseModule):

@@ -13,8 +13,8 @@ import numpy as np
 from ..core.eager.tape import is_tracked
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
+from ..core.grad_mode import grad_mode
 from ..core.ir.dtypes import CODE_BY_DTYPE
-from ..core.state import state
 from ..frontend.array import Array, from_host
 from ..frontend.namespace import NP
 
@@ -46,7 +46,7 @@ def _map(function: Callable[[Any], Any], item: Any) -> Any:
 
 def _tensor_for(name: str, array: Array) -> Tensor:
     tensor = array._tensor(f"np.{name}")
-    if state.taping and is_tracked(tensor):
+    if grad_mode.taping and is_tracked(tensor):
         advice = "call it on detach()ed arrays, or outside autograd.record()"
         raise BadArgument(f"np.{name} runs in NumPy, and has no gradient: {advice}", op=name)
     return tensor

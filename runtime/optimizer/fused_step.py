@@ -12,7 +12,7 @@ from ..core.devices import Context
 from ..core.eager.tensor import Tensor
 from ..core.record import Site, here
 from ..core.sparse.arrays import Sparse
-from ..core.state import state as thread_state
+from ..core.support.scopes import aside
 from .adaptive import Adam
 from .builtin import BuiltIn, Step
 from .momentum import NAG, SGD
@@ -54,7 +54,7 @@ def step_together(updater: Any, params: Sequence[tuple[int, Any]], device: Conte
     optimizer._set_current_context(device.device_id)
     site, as_lists = here(), type(optimizer) in _TAKE_LISTS
     groups: dict[Any, tuple[Step, list[Any]]] = {}
-    with thread_state.aside(), np.errstate(all="ignore"):
+    with aside(), np.errstate(all="ignore"):
         for index, tensors, arrays in rows:
             step = optimizer._next_step(index, device)
             if as_lists and Sparse not in map(type, arrays):

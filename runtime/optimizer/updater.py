@@ -10,8 +10,8 @@ from typing import IO, Any
 from ..core.compat.dialect import dialect
 from ..core.devices import Context
 from ..core.formats.files import PathLike, replacing
-from ..core.state import state as thread_state
 from ..core.support.memo import per_class
+from ..core.support.scopes import aside
 from ..frontend.array import Array
 from . import state_files
 from .optimizer import Optimizer, listed
@@ -36,7 +36,7 @@ class Updater:
     def __call__(self, index: Any, grad: Any, weight: Any) -> None:
         optimizer = self.optimizer
         as_lists = dialect.gluon2 and _takes_lists(type(optimizer))
-        with thread_state.aside():
+        with aside():
             for key, slope, array in zip(*listed(index, grad, weight)):
                 optimizer._set_current_context(array.context.device_id)
                 arguments = (key, array, slope, self._state_for(key, array))

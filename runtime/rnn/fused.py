@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from .. import ndarray, symbol
-from ..core.errors import BadArgument, CheckpointMismatch, Unsupported
+from ..core.errors import BadArgument, Unsupported
+from ..core.formats.rnn_weights import GATE_NAMES, Packing
 from ..core.ops.recurrent import GATES
-from ..gluon.rnn.packing import Packing, Part
 from ..gluon.rnn.sequences import Timeline
 from ..initializer import FusedRNN
 from .base import Arrays, BaseRNNCell, RNNParams, take
-from .gated import GATE_NAMES, GRUCell, LSTMCell, RNNCell
+from .gated import GRUCell, LSTMCell, RNNCell
 from .wrappers import BidirectionalCell, DropoutCell, SequentialRNNCell
 
 
@@ -51,29 +49,17 @@ class FusedRNNCell(BaseRNNCell):
     def _gate_names(self) -> Sequence[str]:
         return GATE_NAMES[GATES[self._mode]]
 
-    def _gates_of(self, part: Part) -> list[str]:
-        projection, kind = part.kind.split("_")
-        return [
-            f"{self._prefix}{part.side}{part.layer}_{projection}{gate}_{kind}" for gate in self._gate_names
-        ]
-
     def unpack_weights(self, args: Mapping[str, Any]) -> Arrays:
         arrays = dict(args)
         flat = take(arrays, name := self._parameter.name)
-        if (features := self._packing.features(flat.size)) is None:
-            raise CheckpointMismatch(
-                f"{name} has {flat.size} elements, which fits no input size of this cell"
-            )
-        for part, stacked in self._packing.split(flat.asnumpy(), features):
-            for gate, piece in zip(self._gates_of(part), np.split(stacked, len(self._gate_names))):
-                arrays[gate] = ndarray.array(piece, flat.context, flat.dtype)
+        for gate, piece in self._packing.split_gates(flat.asnumpy(), name).items():
+            arrays[self._prefix + gate] = ndarray.array(piece, flat.context, flat.dtype)
         return arrays
 
     def pack_weights(self, args: Mapping[str, Any]) -> Arrays:
-        arrays = dict(args)
-        pieces = [
-            take(arrays, gate) for part in self._packing.packed_parts() for gate in self._gates_of(part)
-        ]
+        arrays, packing = dict(args), self._packing
+        gates = [gate for part in packing.packed_parts() for gate in packing.gate_names(part)]
+        pieces = [take(arrays, self._prefix + gate) for gate in gates]
         return arrays | {self._parameter.name: ndarray.concat(*(x.reshape(-1) for x in pieces), dim=0)}
 
     def __call__(self, inputs: Any, states: Any) -> tuple[Any, list[Any]]:

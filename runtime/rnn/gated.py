@@ -8,13 +8,12 @@ from typing import Any, ClassVar
 
 from .. import symbol
 from ..core.errors import AssertedArgument
+from ..core.formats.rnn_weights import GATE_NAMES
 from ..gluon.rnn.gates import Elman, GatedRecurrent, Gates, LongShortTerm
 from ..initializer import LSTMBias
 from .base import BaseRNNCell, RNNParams
 
 # By the number of gates.
-GATE_NAMES = {1: ("",), 3: ("_r", "_z", "_o"), 4: ("_i", "_f", "_c", "_o")}
-
 Pair = tuple[int, int]
 _LEAKY = partial(symbol.LeakyReLU, act_type="leaky", slope=0.2)
 

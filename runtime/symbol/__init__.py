@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..frontend import control_flow as _control_flow
 from ..frontend import legacy_random as _legacy_random
-from ..frontend import nd_sym_functions as _legacy
-from ..frontend import op_functions as _generated
+from ..frontend import nd_sym_functions as _nd_sym_functions
+from ..frontend import op_functions as _op_functions
 from ..frontend.namespace import SYM as _SYM
 from . import numpy as np  # noqa: F401
 from . import numpy_extension as npx  # noqa: F401
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 Variable, fromjson = var, load_json
 
-globals().update(_generated.bound_functions(_SYM, _legacy))
-_generated.submodule(globals(), "contrib", _generated.bound_functions(_SYM, _control_flow))
-_generated.submodule(globals(), "random", _generated.bound_functions(_SYM, _legacy_random))
-_generated.populate(globals(), _SYM)
-_generated.add_methods(Symbol, globals(), _legacy.METHODS)
+globals().update(_op_functions.bound_functions(_SYM, _nd_sym_functions))
+_op_functions.submodule(globals(), "contrib", _op_functions.bound_functions(_SYM, _control_flow))
+_op_functions.submodule(globals(), "random", _op_functions.bound_functions(_SYM, _legacy_random))
+_op_functions.populate(globals(), _SYM)
+_op_functions.add_methods(Symbol, globals(), _nd_sym_functions.METHODS)

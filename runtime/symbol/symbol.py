@@ -13,14 +13,14 @@ from ..core.formats import symbol_reader, symbol_writer
 from ..core.formats.files import PathLike, replacing
 from ..core.ir.dtypes import as_dtype, code_of
 from ..core.ir.graph import Graph, Node, Value, Variable
+from ..core.ir.naming import node_scope
 from ..core.ir.size import concrete
 from ..core.record import here
 from ..core.record.policy import permits
 from ..core.sparse.arrays import check_stype
-from ..core.state import state
 from ..core.support.lazy_imports import members_of_package
 from ..core.trace.traced import Traced
-from ..core.trace.tracer import value_of
+from ..core.trace.tracer import tracing, value_of
 from ..executor import Executor
 from ..frontend import nd_sym_functions, subscripts
 from ..frontend.facade import Facade
@@ -112,10 +112,10 @@ class Symbol(Facade):
         if self._namespace.numpy:
             return subscripts.get_item(self, key)
         if _selects_only_output(key):
-            if state.trace is not None and key != slice(None):
+            if tracing.trace is not None and key != slice(None):
                 permits("index-selects-output", index="[0]" if isinstance(key, int) else "[0:1]")
             return self._of(self._handles)
-        if isinstance(key, int | slice) and not (state.trace or state.symbolic):
+        if isinstance(key, int | slice) and not (tracing.trace or tracing.symbolic):
             raise IndexError(f"{self!r} has one output")
         self._array_only("indexing", IndexError if isinstance(key, int | slice) else KindMismatch)
         return subscripts.get_item(self, key)
@@ -376,7 +376,7 @@ def var(
     }
     spelled = {key: str(value) for key, value in attrs.items() if value is not None}
     declared = Variable(shape=inference.open_shape(sizes), dtype=dtype)
-    attrs = {**(state.node_attrs or {}), **checked_attributes(attr or {}), **spelled}
+    attrs = {**(node_scope.node_attrs or {}), **checked_attributes(attr or {}), **spelled}
     node = Node(declared, (), name, attrs=attrs, site=here())
     return Symbol._from_values([Value(node)])
 

@@ -4,7 +4,7 @@ import pytest
 
 import runtime as mx
 from runtime.core.errors import BadArgument
-from runtime.core.state import state
+from runtime.core.execute.observers import observing
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def profiler(tmp_path, monkeypatch):
     mx.profiler.set_state("run")
     yield mx.profiler
     mx.profiler.set_state("stop")
-    assert state.observer is None
+    assert observing.observer is None
 
 
 def counts(profiler, **options):

@@ -8,11 +8,20 @@ import pytest
 
 import runtime as mx
 from runtime import autograd
-from runtime.core.state import state
+from runtime.core.grad_mode import grad_mode
+from runtime.core.record import call_stack
+from runtime.core.trace.tracer import tracing
 
 
 def modes():
-    return state.taping, state.training, state.trace, state.frame, mx.current_context(), mx.is_np_shape()
+    return (
+        grad_mode.taping,
+        grad_mode.training,
+        tracing.trace,
+        call_stack.frame,
+        mx.current_context(),
+        mx.is_np_shape(),
+    )
 
 
 def test_no_interrupt_leaves_a_mode_on():

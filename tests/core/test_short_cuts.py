@@ -10,9 +10,9 @@ import runtime as mx
 from runtime import autograd, gluon, nd
 from runtime.core.eager import signatures
 from runtime.core.ir.op import lookup
-from runtime.core.record import here, sites
+from runtime.core.record import call_stack, here, sites
 from runtime.core.shapes.fast_solve import known_type
-from runtime.core.state import state
+from runtime.core.trace.tracer import tracing
 from runtime.gluon import nn, trainer
 
 
@@ -53,7 +53,7 @@ def test_no_interrupt_leaves_a_block_call_open():
             sys.setprofile(None)
             break
         except KeyboardInterrupt:
-            assert (state.frame, state.depth, state.capture) == (None, 0, None)
+            assert (call_stack.frame, call_stack.depth, tracing.capture) == (None, 0, None)
     assert position > 20
 
 

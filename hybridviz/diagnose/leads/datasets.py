@@ -6,21 +6,20 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from runtime.core.events import ErrorRaised
-
 from ...flow import Visit, callee_name
 from ...flow.libraries import LOADERS
 from ...flow.syntax import DEFINITIONS, defined_name, is_operation
+from ...schema import events
 from .call_names import passes_through
 from .case import Case, Lead
 from .costs import EVIDENT, LIKELY, NUDGE, TELLTALE
 
 
-def is_ragged(error: ErrorRaised) -> bool:
+def is_ragged(error: events.ErrorRaised) -> bool:
     return "samples" in error.fields or any(x in error.message for x in ("inhomogeneous", "the same shape"))
 
 
-def ragged(case: Case, error: ErrorRaised) -> Iterator[Lead]:
+def ragged(case: Case, error: events.ErrorRaised) -> Iterator[Lead]:
     """Padding that never cuts, as `words + [0] * (length - len(words))`; or windows that pass the end."""
     for node, visit in case.nodes.items() if is_ragged(error) else ():
         if isinstance(node, ast.Slice) and is_operation(node.upper, ast.Add):
@@ -48,7 +47,7 @@ def _padded_length(padding: ast.AST) -> Any:
     return next((each.left for each in differences if callee_name(each.right) == "len"), None)
 
 
-def too_long(case: Case, error: ErrorRaised) -> Iterator[Lead]:
+def too_long(case: Case, error: events.ErrorRaised) -> Iterator[Lead]:
     """A dataset that claims more samples than it has, so that the last are short or missing."""
     first, later = error.fields.get("samples", ((), ()))
     if not (later < first or error.classes[0] == "IndexError"):

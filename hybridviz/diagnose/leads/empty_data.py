@@ -8,10 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from runtime.core import events
-
 from ...flow import EACH, Visit, callee_name, name_given_to
 from ...flow.syntax import constant_of, is_operation, last_word
+from ...schema import events
 from .case import Case, Lead
 from .costs import EVIDENT, LIKELY, NUDGE, PLAUSIBLE, TELLTALE
 

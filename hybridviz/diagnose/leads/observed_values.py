@@ -6,12 +6,11 @@ import ast
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from runtime.core import events
-
 from ...flow import EACH, Ref, flow_of
 from ...flow.caching import per_log
 from ...flow.syntax import callee_name, last_word, receiver_of, variable_name
 from ...replay import Lineage, Log, Site
+from ...schema import events
 from .call_names import operand_of
 
 MAX_COPIES = 20

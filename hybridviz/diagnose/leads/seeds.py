@@ -5,12 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Sequence
 
-from runtime.core import events
-
 from ...flow import EACH, Ref, callee_name, flow_of
 from ...flow.libraries import positional
 from ...flow.syntax import is_stored, receiver_of
 from ...replay import Block, Call, Lineage, Log, Node, Site
+from ...schema import events
 
 MIN_FOLLOWED = 4  # expressions; a shorter way back has lost the value, and lineage must help
 MAX_EARLIER_CALLS = 4

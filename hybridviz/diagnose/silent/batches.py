@@ -6,10 +6,9 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from runtime.core import events
-
 from ...flow import Ref, callee_name
 from ...replay import Lineage, Site
+from ...schema import events
 from ..finding import Finding, Fix
 from .data import first_inputs, source_of
 from .evidence import Evidence, detector, warning

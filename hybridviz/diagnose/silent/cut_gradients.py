@@ -5,9 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from runtime.core import events
-
 from ...replay import Lineage
+from ...schema import events
 from ..finding import Finding
 from ..gradient_path import Break, breaks, through_host
 from .evidence import Evidence, detector, warning

@@ -6,11 +6,10 @@ import ast
 import re
 from collections.abc import Iterator
 
-from runtime.core import events
-
 from ...flow import callee_name
 from ...flow.syntax import receiver_of
 from ...replay import Log, Site
+from ...schema import events
 from ..finding import Finding
 from .evidence import Evidence, detector, warning
 from .learning_rates import rate_line

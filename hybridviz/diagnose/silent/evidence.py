@@ -8,10 +8,9 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from runtime.core import events
-
 from ...flow import Ref, flow_of
 from ...replay import Lineage, Log, Site
+from ...schema import events
 from ..editing import Editor
 from ..finding import Finding, Fix, Mark, mark
 from ..rules import notices

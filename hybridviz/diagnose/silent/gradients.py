@@ -7,11 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from runtime.core import events
-
 from ...flow import callee_name
 from ...flow.syntax import receiver_of
 from ...replay import Site
+from ...schema import events
 from ..editing import joined
 from ..finding import Finding, Fix
 from .evidence import Evidence, detector, warning

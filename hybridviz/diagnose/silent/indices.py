@@ -5,10 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from runtime.core import events
-
 from ...flow import callee_name
 from ...replay import Lineage, Site
+from ...schema import events
 from ..finding import Finding, Fix
 from ..leads import Case
 from ..leads.ranking import ranked

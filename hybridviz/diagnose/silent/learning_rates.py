@@ -9,11 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from runtime.core import events
-
 from ...flow import callee_name
 from ...flow.libraries import argument
 from ...replay import Lineage, Site
+from ...schema import events
 from ..finding import Finding
 from .evidence import Evidence, detector, warning
 from .lineage_walks import REARRANGING, behind, kind, loss_of, reduced_axes, shape_of

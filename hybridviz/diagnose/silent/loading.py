@@ -7,9 +7,8 @@ import os
 import re
 from collections.abc import Iterator
 
-from runtime.core import events
-
 from ...replay import Block, Param, ParamState, Site
+from ...schema import events
 from ..finding import Finding
 from .evidence import Evidence, detector, warning
 

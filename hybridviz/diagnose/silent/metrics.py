@@ -7,11 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from runtime.core import events
-
 from ...flow import callee_name
 from ...flow.syntax import receiver_of
 from ...replay import Lineage, shape_text
+from ...schema import events
 from ..finding import Finding
 from .evidence import Evidence, detector, warning
 from .lineage_walks import UNBOUNDED, behind, kind, shape_of, upstream

@@ -6,11 +6,10 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from runtime.core import events
-
 from ...flow import Ref, callee_name
 from ...flow.libraries import argument
 from ...replay import Block, Lineage, Site
+from ...schema import events
 from ..finding import Finding, Fix
 from .evidence import Evidence, detector, warning
 from .lineage_walks import downstream, kind, upstream, was_loaded

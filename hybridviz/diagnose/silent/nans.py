@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from runtime.core import events
-
 from ...flow import callee_name
 from ...replay import Block, Lineage, Log, Site, shape_text
+from ...schema import events
 from ..arguments import deciding_line
 from ..finding import Finding, Fix, Mark, mark, marks
 from ..leads.reshaping import operand_of

@@ -6,10 +6,9 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from runtime.core import events
-
 from ...flow.libraries import argument
 from ...replay import Lineage, Site
+from ...schema import events
 from ..finding import Finding, Fix
 from .evidence import Evidence, detector, warning
 from .lineage_walks import downstream, kind, shape_of

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 
-from runtime.core.events import RunFailed
-
 from ...replay import ParamState, shape_text
+from ...schema import events
 from ...structure import Flow, Item, Port
 from ...structure.costs import elements, parameters_of
 from ...structure.formatting import counted
@@ -20,7 +19,7 @@ class Initialization(View):
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)
         log, self._stalled = flow.log, set()
-        for failure in log.events_of(RunFailed):
+        for failure in log.events_of(events.RunFailed):
             error = log.errors[failure.error]
             if flow.has_happened(log.position_of(error)):
                 nodes = (log.node(error.fields.get("graph"), id) for id in error.fields.get("stalled", ()))

@@ -6,10 +6,9 @@ import statistics
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from runtime.core.events import OpMeasured
-
 from ...replay import Graph
 from ...replay.recording_limits import measured_calls
+from ...schema import events
 from ...structure import Flow, Item, Port
 from ...structure.costs import bytes_of, elements, foreach_steps, output_bytes, parameters_of, total
 from ...structure.formatting import bytes_text, counted, seconds_text
@@ -35,7 +34,7 @@ class _Measured(View):
     def suits(graph: Graph) -> bool:
         return any(node.measurements for node in graph.nodes.values())
 
-    def _runs(self, item: Item) -> list[OpMeasured]:
+    def _runs(self, item: Item) -> list[events.OpMeasured]:
         return [run for at, run in item.node.measurements if self.flow.has_happened(at)] if item.node else []
 
 

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 from textual.binding import Binding
 
-from runtime.core import events
-
 from ...replay import Block, Call, Graph, Node, main_graph, shape_text
 from ...replay.recording_limits import MEASURED_CALLS, cap, cut_short, measured_calls
+from ...schema import events
 from ...structure import Item, Tree, flow_of, items_of
 from ...structure.emphasis import Emphasis
 from ...structure.flow import shape_options

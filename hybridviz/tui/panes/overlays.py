@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from runtime.core import events
-
 from ...replay import Node, Step
+from ...schema import events
 from ...structure.costs import byte_count
 from ...structure.formatting import bytes_text, seconds_text
 from ...structure.launches import marks_of

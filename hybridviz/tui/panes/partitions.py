@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 from textual.binding import Binding
 
-from runtime.core import events
-
 from ...replay import Graph, Node, main_graph
 from ...replay.kernels import Kernels, Region
+from ...schema import events
 from ...structure import describe_graph, launches
 from ...structure.formatting import counted
 from ...structure.sizes import node_title

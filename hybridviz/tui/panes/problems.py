@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 from rich.style import Style
 from textual.binding import Binding
 
-from runtime.core import events
-
 from ...diagnose import UNEXPLAINED, Finding
 from ...render.findings import FindingText, severity_counts
 from ...render.terminal import plain_text
 from ...replay import Site
+from ...schema import events
 from ..messages import Visit
 from ..state.moment import moment_at, moment_of_finding
 from ..state.stepping import settled

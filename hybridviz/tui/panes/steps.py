@@ -8,9 +8,8 @@ from typing import Any
 
 from textual.binding import Binding
 
-from runtime.core import events
-
 from ...replay import Block, Call, Node, Param, Step
+from ...schema import events
 from ...structure.formatting import counted
 from ...structure.labels import op_summary
 from ..messages import Seek

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 from textual.binding import Binding
 
-from runtime.core import events
-
 from ...origins import WRITTEN, Stop, beyond, beyond_declaration
 from ...replay import Node, Param, Site, Step, Value, chain_of
 from ...replay.chains import site_of
+from ...schema import events
 from ...structure.costs import byte_count
 from ...structure.formatting import bytes_text, counted
 from ...structure.labels import op_summary

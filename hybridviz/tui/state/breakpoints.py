@@ -9,13 +9,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from runtime.core import events
-
 from ...errors import InputError
 from ...replay import Block, Call, History, Log, Node, Param, Site, find
 from ...replay.files import FileNames
 from ...replay.model import Member
 from ...replay.names import dotted, spellings
+from ...schema import events
 from .source_files import python_files
 from .statements import file_named, statement_line
 

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from runtime.core.events import RunFailed
-
 from ...diagnose import Finding, diagnose
 from ...errors import InputError
 from ...replay import Log, Node, Param
+from ...schema import events
 from ...session import targets
 from ...session.live import LiveScript, Pause
 from ...session.settings import Settings
@@ -147,7 +146,7 @@ class Debugger:
         """The script has paused or ended, or the file is read."""
         self._diagnose()
         first = self.findings[0] if self.findings else None
-        has_died = bool(self.live and self.live.status and not self.index.log.events_of(RunFailed))
+        has_died = bool(self.live and self.live.status and not self.index.log.events_of(events.RunFailed))
         if is_new_pause and pause and pause.can_go_on:
             self._show(moment_of_pause(self.index, pause))
         elif not self._is_following:

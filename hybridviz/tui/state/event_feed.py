@@ -8,10 +8,9 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from runtime.core.events import FORMAT_VERSION, RunStarted
-
 from ...errors import InputError
 from ...replay import Reader
+from ...schema import events
 from ...session import targets
 from ...session.live import LiveScript
 from ...session.settings import Settings
@@ -37,7 +36,7 @@ class Feed:
         self.trouble, self.is_caught_up = "", False
         self._reader.poll(1)
         if not self._reader.log.items:  # It was cut within its first line.
-            self._reader.log.add(RunStarted(FORMAT_VERSION, str(path), settings.mxnet, False))
+            self._reader.log.add(events.RunStarted(events.FORMAT_VERSION, str(path), settings.mxnet, False))
         self.index.extend()
 
     @property

@@ -8,16 +8,15 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from runtime.core.events import RunStarted
-
 from ...errors import InputError
+from ...schema import events
 from ...session.settings import Settings
 
 if TYPE_CHECKING:
     from ...repair import Repair
 
 
-def command_for(started: RunStarted) -> str:
+def command_for(started: events.RunStarted) -> str:
     """What repairs the script that a trace was recorded from."""
     options = ["--mxnet", started.mxnet] * (started.mxnet != "1.9") + ["--strict"] * started.strict
     target = started.target

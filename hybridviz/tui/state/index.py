@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from operator import attrgetter, itemgetter
 from typing import Any
 
-from runtime.core import events
-
 from ...replay import Call, Graph, Log, Node, Step
 from ...replay.kernels import Kernels, kernels_of
+from ...schema import events
 from ...structure.graph_choice import embedded_graph
 from ...structure.launches import kernel_numbers
 from .folds import Group

@@ -5,12 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from runtime.core import events
-
 from ...diagnose import Finding
 from ...replay import Call, Graph, Log, Node, Param, Site, Step, Value
 from ...replay.chains import site_of
 from ...replay.nan_locations import twin_of
+from ...schema import events
 from ...session.live import Pause
 from ...structure.sizes import axis_of, telling_axis
 from .breakpoints import Breakpoint

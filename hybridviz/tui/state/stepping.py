@@ -5,9 +5,8 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 
-from runtime.core import events
-
 from ...replay import Call, Node, Step
+from ...schema import events
 from ...structure.sizes import axis_of
 from .index import Index
 

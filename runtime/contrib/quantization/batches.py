@@ -12,8 +12,9 @@ from ... import ndarray
 from ...core.devices import Context
 from ...core.errors import BadArgument
 from ...core.execute.run import program_for
+from ...core.grad_mode import grad_mode
 from ...core.ir.graph import Graph
-from ...core.state import state
+from ...core.support.scopes import aside
 from ...frontend.facade import is_facade
 from ...frontend.monitoring import Listener, monitored
 from ...io import DataBatch
@@ -75,7 +76,7 @@ def observe(
         tensors = weights | tensors_of(dict(zip(inputs, batch)))
         if missing := [value.name for value in watched.inputs if value.name not in tensors]:
             raise BadArgument(f"neither the parameters nor calib_data provide {', '.join(missing)}")
-        with state.aside(), state.using(training=False):
+        with aside(), grad_mode.using(training=False):
             program_for(watched).run([tensors[value.name] for value in watched.inputs], device)
         for name in [value.name for value in wanted if value.node.is_variable]:
             listener.tell(name, "null", tensors[name].data, device)

@@ -13,7 +13,7 @@ from ... import ndarray
 from ...core.compat.dialect import dialect
 from ...core.devices import CPU, Context
 from ...core.errors import BadArgument, KindMismatch
-from ...core.state import state
+from ...core.grad_mode import grad_mode
 from ...frontend.namespace import default_arrays
 from ...gluon.hybrid_block import HybridBlock
 from ...gluon.symbol_block import SymbolBlock
@@ -34,7 +34,7 @@ def _trace(network: HybridBlock, arrays: Sequence[Any], counts: Iterable[int]) -
     """Run it on the first of `arrays`, trying each of `counts`: what a batch holds beyond those is labels."""
     *fewer, most = counts
     network.hybridize()
-    with state.using(taping=False, training=False):
+    with grad_mode.using(taping=False, training=False):
         for count in fewer:
             try:
                 network(*arrays[:count])

@@ -83,7 +83,7 @@ _HOMES = (
         """Accuracy Caffe CompositeEvalMetric CrossEntropy CustomMetric EvalMetric F1 Loss MAE MCC MSE
         NegativeLogLikelihood PCC PearsonCorrelation Perplexity RMSE TopKAccuracy Torch""",
     ),
-    ("module", "model", "FeedForward"),
+    ("module", "model", "BatchEndParam FeedForward"),
     ("numpy", "numpy", "ndarray"),
     ("optimizer", "optimizer.contrib", "GroupAdaGrad"),
     (

@@ -13,10 +13,11 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from .. import record
 from ..devices import Context
+from ..eager.tape import tape_modes
 from ..errors import BadArgument, Coded
 from ..ir.op import defines
-from ..state import state
 from ..support.memo import Bounded
 from ..support.silencing import without_collection
 from .slots import Unfit
@@ -109,7 +110,7 @@ class Cache(Bounded[Hashable, Cached[Compiled]]):
         if chosen == "auto" and not self.ledger.at_once and not self._is_due(entry, cost):
             return
         try:
-            with without_collection(), state.using(is_paused=True):
+            with without_collection(), record.paused():
                 entry.program, entry.obstacle = build(self.target.generator(self.device)), None
         except Unfit as unfit:
             entry.obstacle = Unfit(unfit.reason, unfit.node, **unfit.details)  # without its frames
@@ -122,7 +123,7 @@ class Cache(Bounded[Hashable, Cached[Compiled]]):
         entry.is_settled, entry.told = True, None
 
     def _is_due(self, entry: Cached[Compiled], cost: Callable[[], tuple[float, float]]) -> bool:
-        if state.is_reviewing:  # Or recording would move the call at which the last digits change.
+        if tape_modes.is_reviewing:  # Or recording would move the call at which the last digits change.
             return False
         seconds, lowering = entry.cost = entry.cost or cost()
         calls, entry.calls = entry.calls, entry.calls + 1

@@ -9,8 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..errors import BadArgument, NoGpu
-from ..state import state
-from ..support.scopes import as_attribute
+from ..support.scopes import ThreadModes, as_attribute
 from . import cuda
 from .gpu_random import DeviceGenerator
 from .slow_paths import to_host
@@ -29,6 +28,13 @@ gpu_settings = GpuSettings()
 class _Default:
     def __get__(self, instance: Any, owner: Any) -> Context:
         return default_device()
+
+
+class DeviceScope(ThreadModes):
+    device: Context | None = None  # of the innermost `with`
+
+
+device_scope = DeviceScope()
 
 
 class Context:
@@ -65,7 +71,7 @@ class Context:
     def __repr__(self) -> str:
         return f"{self.device_type}({self.device_id})"
 
-    __enter__, __exit__ = as_attribute(state, "device")
+    __enter__, __exit__ = as_attribute(device_scope, "device")
 
     @property
     def gpu(self) -> cuda.Gpu | None:
@@ -158,7 +164,7 @@ def seed_streams(seed: int, device: Context | None = None) -> None:
 
 
 def default_device() -> Context:
-    return state.device or CPU
+    return device_scope.device or CPU
 
 
 def as_device(spelling: Any) -> Context:

@@ -7,11 +7,18 @@ from typing import Any
 import numpy as np
 
 from .. import events, record
-from ..state import state
+from ..support.scopes import ThreadModes
 from .cuda import refuse_if_forked
 
 MAX_FALLBACKS = 256
 fallbacks: dict[str, str] = {}
+
+
+class UserCode(ThreadModes):
+    user_op: str | None = None  # the CustomOp or autograd.Function that is running
+
+
+user_code = UserCode()
 
 
 def note_fallback(what: str, reason: str) -> None:
@@ -30,7 +37,7 @@ def to_host(array: Any, op: str | None = None) -> np.ndarray:
     if not hasattr(type(array), "__cuda_array_interface__"):
         return np.array(array)
     refuse_if_forked(array.device.id)
-    if (op := op or state.user_op) and (recorder := record.current()):
+    if (op := op or user_code.user_op) and (recorder := record.current()):
         site = record.here()
         if recorder.is_first(("transferred", op, site)):
             device = f"gpu({array.device.id})"

@@ -12,12 +12,11 @@ from ..errors import DeviceConflict
 from ..ir.env import Env
 from ..ir.graph import Node, Value, Variable
 from ..ir.op import Op
-from ..record import here
+from ..record import call_stack, here
 from ..shapes.fast_solve import BriefScope, known_type
 from ..shapes.log import GraphLog
 from ..shapes.scope import Declaration, Scope
 from ..shapes.solver import Clash
-from ..state import state
 from ..support.memo import Bounded
 from .tensor import Tensor
 
@@ -83,7 +82,7 @@ def _stand_ins(count: int) -> tuple[Value, ...]:
 
 def _solve(op: Op, values: Sequence[Value], scope: Scope, like: Node | None) -> Any:
     """The shapes of the outputs, and their dtypes."""
-    node = like.copy(op, values) if like else Node(op, values, op.name, site=here(), frame=state.frame)
+    node = like.copy(op, values) if like else Node(op, values, op.name, site=here(), frame=call_stack.frame)
     scope.add(node)
     outputs = list(scope.types.values())[len(values) :][: op.output_count + op.saved_count]
     scope.settle(outputs)

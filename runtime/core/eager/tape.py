@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 from ..devices import Context
 from ..errors import BadArgument
-from ..ir.graph import next_id
+from ..grad_mode import grad_mode
+from ..ir.graph import Node, next_id
 from ..ir.op import Op
-from ..record import Site
+from ..record import Frame, Site, call_stack
 from ..sparse.arrays import stype_of, zeros_on
-from ..state import state
+from ..support.scopes import ThreadModes
 from .tensor import Tensor, Version
 
 
@@ -43,6 +44,16 @@ class Link:
     peers = ()
 
 
+class TapeModes(ThreadModes):
+    place: Node | Frame | None = None  # a graph's node that is running, or the call of a replayed op
+    loss_scale = 1.0  # what AMP has multiplied the loss by, inside `scale_loss`
+    is_replaying = False  # a graph that ran compiled runs again op by op, for its gradient
+    is_reviewing = False  # a step that gave NaN runs again, which must change nothing
+
+
+tape_modes = TapeModes()
+
+
 class Entry:
     """One recorded op, with its inputs and outputs as it saw them, off the tape: so there are no cycles.
 
@@ -69,7 +80,11 @@ class Entry:
         self, op: Op, sources: list[Any], tensors: Sequence[Tensor], site: Site | None, pullback: Any
     ) -> None:
         self.id, self.op, self.site, self.pullback = next_id(), op, site, pullback
-        self.training, self.is_freed, self.place = state.training, False, state.place or state.frame
+        self.training, self.is_freed, self.place = (
+            grad_mode.training,
+            False,
+            tape_modes.place or call_stack.frame,
+        )
         self.returned: Any = None  # by the user's own backward, which a review must not run again
         self.is_sparse = False  # It ran by a sparse form, and its gradient is not for the compiler.
         self.sources = sources

@@ -16,9 +16,10 @@ from .. import record
 from ..devices import Context
 from ..devices.out_of_memory import out_of_memory
 from ..eager.signatures import env_for
-from ..eager.tape import Entry, Leaf, Link, Output, behind, reach_also, reached_by, record_op
+from ..eager.tape import Entry, Leaf, Link, Output, behind, reach_also, reached_by, record_op, tape_modes
 from ..eager.tensor import Tensor
 from ..errors import NotRecorded, ShapeConflict
+from ..grad_mode import grad_mode
 from ..ir.functional import Operand, listed, one_or_all
 from ..ir.graph import Node, next_id
 from ..ir.op import defines
@@ -26,13 +27,14 @@ from ..ops._bases import Counted
 from ..ops.unary import Copy
 from ..record import here, lineage
 from ..sparse.arrays import Sparse, as_stype, dense_on, total
-from ..state import state
+from ..support.scopes import aside
 from ..support.silencing import expect_objects
 from ..watch.gradients import GradientWatch, update_probe
 from ..watch.overwrites import overwritten, report_reads
 from . import compiled_eager, moving_averages, settrace_pause
 from .nan_search import FiniteWatch
-from .run import functional, observer, program_for, run_op
+from .observers import observer
+from .run import functional, program_for, run_op
 from .taped_graph import WholeGraph
 
 _LONG_TAPE, _OBJECTS_PER_ENTRY = 500, 12
@@ -71,13 +73,13 @@ def backpropagate(
     needed, moves = _needing_gradients(entries, wanted), moving_averages.due(reached, wanted)
     kept = {each for each in wanted or () if isinstance(each, Output)}
     totals: dict[Any, Operand] = {}
-    with state.using(taping=create_graph, trace=None, capture=None, is_propagating=wanted is None):
+    with aside(), grad_mode.using(taping=create_graph, is_propagating=wanted is None):
         for head, grad in zip(heads, head_grads):
             if isinstance(head.source, Leaf | Output):
                 F = functional(head.device, head.origin.made)
                 seed = grad or Tensor(head.device.xp.ones(head.shape, head.dtype), head.device, head.origin)
                 _accumulate(totals, head.source, Operand(F, seed).astype(head.dtype))
-        may_compile = not (create_graph or kept or state.is_replaying or observer())
+        may_compile = not (create_graph or kept or tape_modes.is_replaying or observer())
         for mode, group in itertools.groupby(
             reversed(entries), _stretch_of if may_compile else lambda _: None
         ):
@@ -120,7 +122,7 @@ def _of_entry(
     entry: Entry, grads: Sequence[Operand | None], needed: Container[Any], in_place: Collection[Leaf]
 ) -> list[Operand | None]:
     needs = [source in needed for source in entry.sources]
-    with state.using(training=entry.training):
+    with grad_mode.using(training=entry.training):
         try:
             if type(entry.op) is WholeGraph:
                 return _of_graph(entry, grads, needs, in_place)
@@ -159,7 +161,7 @@ def _run_compiled(
     if _any_sparse(map(totals.get, seeded)):
         return False
     seeds = {key: _moved(totals[key].handle, device).data for key in seeded}
-    with state.using(training=training), contextlib.suppress(MemoryError):  # Op by op, the op is named.
+    with grad_mode.using(training=training), contextlib.suppress(MemoryError):  # Op by op, the op is named.
         found = compiled_eager.gradients_of(list(members), device, seeds, needed, in_place) if seeds else []
         if found is not None:
             for key in seeded:
@@ -235,7 +237,7 @@ def _write_gradients(
         recorder.companion(FiniteWatch).check(site, heads, head_grads, entries, backpropagate)
         for entry in spent:
             entry.free()
-    state.last_backward = next_id()
+    grad_mode.last_backward = next_id()
 
 
 def _written_once(entries: Sequence[Entry], given: Sequence[Tensor]) -> set[Leaf]:
@@ -301,7 +303,7 @@ def _needing_gradients(entries: Sequence[Entry], wanted: Iterable[Any] | None) -
 
 def _restored(tensors: Sequence[Tensor], sources: Iterable[Any]) -> Sequence[Tensor]:
     """Back on the tape, if the pass itself is taped."""
-    for tensor, source in zip(tensors, sources) if state.taping else ():
+    for tensor, source in zip(tensors, sources) if grad_mode.taping else ():
         tensor.source = source
     return tensors
 
@@ -339,7 +341,7 @@ def _differentiate(
         results.append(None if grad is None else grad.astype(operand.dtype))
     if watcher := observer():
         tensors = ([each.handle for each in group if each is not None] for group in (inputs, grads, results))
-        with state.using(place=entry.place):
+        with tape_modes.using(place=entry.place):
             watcher.differentiated(op, *tensors, entry.site)
     return results
 
@@ -359,7 +361,7 @@ def _of_graph(
     entry: Entry, grads: Sequence[Operand | None], needs: Sequence[bool], in_place: Collection[Leaf]
 ) -> list[Operand | None]:
     taped, device = entry.pullback, entry.device
-    if not (state.taping or observer() or _any_sparse(grads)):
+    if not (grad_mode.taping or observer() or _any_sparse(grads)):
         seeds = [None if grad is None else _moved(grad.handle, device).data for grad in grads]
         if record.current() and (changed := overwritten(entry)):
             report_reads(entry, changed, entry.op, list(map(entry.tensor, taped.pullback.reads)))
@@ -370,8 +372,8 @@ def _of_graph(
         found = taped.pullback(seeds, rooms)
         if found is not None:
             return _operands(entry, found, needs)
-    is_nested, inputs = state.taping, []
-    with state.using(taping=True, is_replaying=True), taped.same_draws(device):
+    is_nested, inputs = grad_mode.taping, []
+    with grad_mode.using(taping=True).also(tape_modes, is_replaying=True), taped.same_draws(device):
         for tensor, source in zip(entry.inputs, entry.sources):
             # A copy on the tape marks where this pass ends, and lets a later one go on.
             tensor.source = source if is_nested else source and Leaf(tensor, "write")
@@ -399,7 +401,7 @@ def _by_kernel(
     )
     xp = device.xp
     with np.errstate(all="ignore"):
-        if state.is_reviewing and entry.returned is not None:
+        if tape_modes.is_reviewing and entry.returned is not None:
             arrays = entry.returned
         elif entry.pullback:
             arrays = listed(entry.pullback(*grad), needs)
@@ -410,7 +412,7 @@ def _by_kernel(
             arrays = listed(entry.op.backward(env, one_or_all(grad), given, one_or_all(out)), needs)
     origin = lineage.gradient_at(entry.site)
     tensors = [None if a is None else Tensor(xp.asarray(a, order="C"), device, origin) for a in arrays]
-    if state.taping and (made := [tensor for tensor in tensors if tensor is not None]):
+    if grad_mode.taping and (made := [tensor for tensor in tensors if tensor is not None]):
         sources = [operand.handle for operand in (*grads, *inputs)]
         record_op(_FirstOrderOnly(of=entry.op.name, count=len(made)), sources, made, entry.site)
     return [None if tensor is None else Operand(F, tensor) for tensor in tensors]

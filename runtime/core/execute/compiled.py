@@ -18,6 +18,7 @@ from ..eager.signatures import env_for
 from ..eager.tape import is_tracked, record_op
 from ..eager.tensor import Tensor
 from ..errors import MXNetError
+from ..grad_mode import grad_mode
 from ..ir.env import Array
 from ..ir.graph import Graph, Node, Value
 from ..ir.op import defines
@@ -25,9 +26,9 @@ from ..ops._averaging import moves_forward
 from ..ops._bases import MaybeSparse
 from ..ops.custom import Opaque
 from ..ops.updates import ManyDescents
-from ..state import state
 from ..targets import target_for
 from .moving_averages import Move, note_difference
+from .observers import observing
 from .taped_graph import Taped, WholeGraph
 
 if TYPE_CHECKING:
@@ -56,19 +57,21 @@ def why_alone(node: Node, sparse: frozenset[Value] = frozenset(), taping: bool =
 
 
 def tell_alone(nodes: Sequence[Node], why_alone: Callable[[Node], str | None]) -> None:
-    if state.graph is not None and (recorder := record.current()):
+    if observing.graph is not None and (recorder := record.current()):
         for node in nodes:
-            if (why := why_alone(node)) != "other-backend" and recorder.is_first((state.graph, node.logged)):
-                recorder.emit(decided(state.graph, node, str(why)))
+            if (why := why_alone(node)) != "other-backend" and recorder.is_first(
+                (observing.graph, node.logged)
+            ):
+                recorder.emit(decided(observing.graph, node, str(why)))
 
 
 def tell_interpreted(why: Unfit, graph: Graph) -> None:
     if (
-        state.graph is not None
+        observing.graph is not None
         and (recorder := record.current())
-        and recorder.is_first((state.graph, why.reason, state.training, graph.nodes[0].id))
+        and recorder.is_first((observing.graph, why.reason, grad_mode.training, graph.nodes[0].id))
     ):
-        recorder.emit(interpreted(state.graph, why, state.training, graph))
+        recorder.emit(interpreted(observing.graph, why, grad_mode.training, graph))
 
 
 class CompiledGraph:
@@ -82,10 +85,10 @@ class CompiledGraph:
 
     def prepare(self, inputs: Sequence[Tensor]) -> Cached[Program]:
         """Count a call, compile if that is due, and record what was decided."""
-        tracked = tuple(map(is_tracked, inputs)) if state.taping else ()
+        tracked = tuple(map(is_tracked, inputs)) if grad_mode.taping else ()
         key = (
             [(each.data.shape, each.data.dtype, each.device) for each in inputs],
-            state.training,
+            grad_mode.training,
             tracked,
             self.seeded,
         )
@@ -99,11 +102,11 @@ class CompiledGraph:
                 lambda: self._estimate(inputs),
                 lambda found: self._compile(found, inputs, tracked, entry),
             )
-        if state.graph is not None and self._keeps_weights and (recorder := record.current()):
+        if observing.graph is not None and self._keeps_weights and (recorder := record.current()):
             if entry.program is None:
                 tell_interpreted(entry.obstacle or Unfit("not-hot"), self._graph)
-            elif entry.told != (recorder.number, state.graph):
-                entry.told, program = (recorder.number, state.graph), entry.program
+            elif entry.told != (recorder.number, observing.graph):
+                entry.told, program = (recorder.number, observing.graph), entry.program
                 # A program that is older than this recording is scheduled again, to the same steps.
                 report = program.report or self._compile(program.generator, inputs, tracked, entry).report
                 program.report = list[events.Event]()
@@ -128,7 +131,7 @@ class CompiledGraph:
             return None
         outputs = [Tensor(data, device, NOWHERE) for data in run.outputs[: len(self._graph.outputs)]]
         moves = _moves(program, run, inputs) if program.layers else ()
-        if state.taping:
+        if grad_mode.taping:
             taped = Taped(self._graph, Pullback(self, entry, run, self.seeded), draws)
             record_op(WholeGraph(count=len(outputs)), inputs, outputs, None, taped)
             if moves:
@@ -138,9 +141,9 @@ class CompiledGraph:
     def _estimate(self, inputs: Sequence[Tensor]) -> tuple[float, float]:
         work: list[Work] = []
         # If this fails, the reference will say what is wrong, or find the size that is missing.
-        with state.using(is_paused=True), contextlib.suppress(MXNetError, TypeError):
+        with record.paused(), contextlib.suppress(MXNetError, TypeError):
             self._add_work(self._graph, inputs, work)
-        return estimate(self._cache.target, work, 4 if state.taping else 1)
+        return estimate(self._cache.target, work, 4 if grad_mode.taping else 1)
 
     def _add_work(self, graph: Graph, given: Sequence[Any], work: list[Work]) -> list[Any]:
         slots = dict(zip(graph.inputs, given))
@@ -167,13 +170,13 @@ class CompiledGraph:
         slots = [Slot(each.shape, each.dtype) for each in inputs]
         F.tracked.update(itertools.compress(slots, tracked))
         outputs = [each.handle for each in F.all(graph, *F.wrap(slots))]
-        logged = state.graph if self._keeps_weights else None
+        logged = observing.graph if self._keeps_weights else None
         if F.tracked:
             seeds = [
                 (slot, Slot(slot.shape, slot.dtype)) for slot in itertools.compress(outputs, self.seeded)
             ]
             return Program(F, slots, outputs, entry.is_direct, seeds, logged=logged)
-        weights = set(_weights(graph)) if self._keeps_weights and not state.training else set()
+        weights = set(_weights(graph)) if self._keeps_weights and not grad_mode.training else set()
         fixed = [position for position, value in enumerate(graph.inputs) if value in weights]
         owner = self._device, *[(graph.inputs[each], slots[each].shape, slots[each].dtype) for each in fixed]
         return Program(F, slots, outputs, entry.is_direct, (), fixed, owner if fixed else object(), logged)

@@ -13,10 +13,10 @@ from ..compile.slots import Slot, Unfit
 from ..compile.target import Generator
 from ..devices import Context
 from ..eager.tape import Entry, Leaf, Output
+from ..grad_mode import grad_mode
 from ..ir.env import Array, Env
 from ..ir.graph import Graph, Node, Value, Variable
 from ..ir.op import Op
-from ..state import state
 from ..support.memo import Bounded
 from ..targets import target_for
 from .compiled import CompiledGraph
@@ -57,7 +57,7 @@ def _program(
 def outputs_of(op: Op, env: Env, arrays: Sequence[Array]) -> list[Array] | None:
     """What `op.compute` gives, if the op is hot."""
     cache = caches_of(env.device).ops
-    entry = cache.entry((op, state.training, *[(each.shape, each.dtype) for each in arrays]))
+    entry = cache.entry((op, grad_mode.training, *[(each.shape, each.dtype) for each in arrays]))
     if not entry.is_settled:
         cache.advance(
             entry,
@@ -110,7 +110,7 @@ def gradients_of(
         for each in chain(*[entry.sources for entry in entries], seeds)
     ]
     tape = _Tape(
-        state.training,
+        grad_mode.training,
         tuple([entry.op for entry in entries]),
         tuple([len(entry.sources) for entry in entries]),
         tuple(map(numbers.__getitem__, map(id, held))),

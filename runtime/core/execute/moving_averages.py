@@ -14,15 +14,15 @@ import numpy as np
 from .. import record
 from ..compile.terms import Formula
 from ..devices import Context
-from ..eager.tape import Entry, Leaf, Link, Output, behind
+from ..eager.tape import Entry, Leaf, Link, Output, behind, tape_modes
 from ..eager.tensor import Tensor
 from ..events import Diverged
+from ..grad_mode import grad_mode
 from ..ir.env import Array
 from ..ops._averaging import moves_forward
 from ..ops.unary import BlockGrad
 from ..record import Recorder, Site
 from ..record.policy import permits
-from ..state import state
 from ..targets import target_for
 
 ALL_INPUTS = -1
@@ -87,7 +87,7 @@ class Move:
 
 def after_forward(op: Any, inputs: Sequence[Tensor], outputs: Sequence[Tensor], site: Site | None) -> None:
     """For an op that `keeps_averages`, and has just run in train mode."""
-    if state.is_replaying:  # The graph's own entry holds the moves.
+    if tape_modes.is_replaying:  # The graph's own entry holds the moves.
         return
     averages, source = inputs[-len(op.auxiliary) :], outputs[0].source
     if type(source) is not Output:
@@ -128,7 +128,7 @@ def _union(present: Mapping[int, int], inputs: int) -> int:
 
 def due(reached: Sequence[Entry | Link], wanted: Collection[Any] | None) -> list[Move]:
     """The moves of a backward pass for the gradients of `wanted`, or of all leaves, in its order."""
-    if not state.training or not any(node.moves for node in reached):
+    if not grad_mode.training or not any(node.moves for node in reached):
         return []
     if wanted is None:
         wanted = [source for node in reached for source in node.sources if type(source) is Leaf]

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from .. import events
-from ..eager.tape import Entry, Leaf
+from ..eager.tape import Entry, Leaf, tape_modes
 from ..eager.tensor import Tensor, Version
 from ..errors import MXNetError
+from ..grad_mode import grad_mode
 from ..record import Origin, Recorder, Site
 from ..sparse.arrays import stored, stored_on
-from ..state import state
+from ..support.scopes import aside
 from ..watch.data import is_sampled
 from ..watch.gradients import weights_of
 from ..watch.history import History
@@ -29,6 +30,7 @@ from .loss_value import (
     mean_of,
     total_of,
 )
+from .observers import observing
 from .run import program_for
 from .taped_graph import WholeGraph
 
@@ -97,7 +99,7 @@ class FiniteWatch:
             loss = 0.0
         else:
             loss = mean_of(heads[0]) if len(heads) == 1 else total_of(heads)
-        loss, squares = loss / state.loss_scale, squares / state.loss_scale**2
+        loss, squares = loss / tape_modes.loss_scale, squares / tape_modes.loss_scale**2
         is_finite = (size := abs(loss)) < math.inf
         if not (squares <= JUMP**2 * course.squares and size <= JUMP * course.size) and count > 2:
             history.alert(is_grave=not size <= GRAVE * abs(course.first))
@@ -175,20 +177,20 @@ class FiniteWatch:
     def _replay(self, entries: Sequence[Entry], again: Callable[[], Any]) -> list[events.Event]:
         found: list[events.Event] = []
         watch = ValueWatch(self._recorder, found.append)
-        modes = state.using(observer=watch, is_replaying=True, is_reviewing=True)
+        modes = observing.using(observer=watch).also(tape_modes, is_replaying=True, is_reviewing=True)
         # An input may have been overwritten since, or the graph may fit in memory only when compiled.
-        with suppress(MXNetError, MemoryError), state.aside(), modes:
+        with suppress(MXNetError, MemoryError), aside(), modes:
             for entry in sorted(entries, key=lambda each: each.id):
                 inputs, outputs = entry.inputs, entry.outputs
                 if type(entry.op) is not WholeGraph:
-                    with state.using(place=entry.place):
+                    with tape_modes.using(place=entry.place):
                         watch.ran(entry.op, inputs, outputs, entry.site, None, None, None, 0.0)
                     continue
                 graph, device = entry.pullback.graph, outputs[0].device
-                with state.using(training=entry.training), entry.pullback.same_draws(device):
+                with grad_mode.using(training=entry.training), entry.pullback.same_draws(device):
                     program_for(graph).run(inputs, device)
             if not found:
-                with state.using(training=False):
+                with grad_mode.using(training=False):
                     again()
         return found
 

@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import record
 from ..compile.cache import Ledger
 from ..compile.slots import Unfit, is_inlined
 from ..devices import Context, default_device
 from ..devices.out_of_memory import out_of_memory
 from ..eager.signatures import common_device, env_for
-from ..eager.tape import Output, record_op
+from ..eager.tape import Output, record_op, tape_modes
 from ..eager.tensor import Tensor
+from ..grad_mode import grad_mode
 from ..ir.env import Env
 from ..ir.functional import Functional, Operand
 from ..ir.graph import Graph, Node, Value
@@ -33,13 +33,12 @@ from ..record.lineage import derive
 from ..sparse.arrays import DENSE, Sparse, as_stype, stype_of
 from ..sparse.fallback_notes import note_densified
 from ..sparse.kernels import Kernel, find_form
-from ..state import state
 from ..support.memo import per_class
 from ..support.silencing import quietly
 from ..targets import target_of
-from ..watch.values import ValueWatch
 from . import compiled_eager, moving_averages, settrace_pause
 from .compiled import CompiledGraph, tell_alone, tell_interpreted, why_alone
+from .observers import observer, observing
 
 _SEVERAL = list, tuple
 # From a graph's inputs to its outputs, in new storage; or None, and the graph runs op by op this time.
@@ -79,7 +78,7 @@ def run_op(
         outputs = _computed(compute, op, env, arrays, results, inputs, site, view)
     except MemoryError as error:
         raise out_of_memory(error, op.name, env.device, env.shapes, env.dtypes) from None
-    if state.taping:
+    if grad_mode.taping:
         record_op(op, inputs, outputs, site, pullback)
     if op.auxiliary:
         _note_states(op, inputs, outputs, site)
@@ -91,7 +90,7 @@ def _run_sparse(op: Op, inputs: Sequence[Tensor], site: Site | None, env: Env) -
     if found is None:
         return _run_densified(op, inputs, site, env)
     outputs = [_by_form(*found, op, env, inputs, site)]
-    if state.taping:
+    if grad_mode.taping:
         record_op(op, inputs, outputs, site)
         if type(source := outputs[0].source) is Output:
             source.entry.is_sparse = True
@@ -128,7 +127,7 @@ def _note_states(op: Op, inputs: Sequence[Tensor], outputs: Sequence[Tensor], si
         for name, tensor in zip(itertools.cycle(op.input_names()), inputs):
             if name in op.auxiliary:
                 tensor.touch(site)
-    elif state.training and op.keeps_averages:
+    elif grad_mode.training and op.keeps_averages:
         moving_averages.after_forward(op, inputs, outputs, site)
 
 
@@ -160,14 +159,6 @@ def _computed(
     return [_store(op, env, index, each, inputs, site, view) for index, each in enumerate(results)]
 
 
-def observer() -> Any:
-    """What is to be told of each of the user's ops, if anything."""
-    if state.observer is not None:
-        return state.observer
-    recorder = record.current()
-    return recorder.companion(ValueWatch) if recorder and recorder.watches_values else None
-
-
 def _store(
     op: Op, env: Env, index: int, result: Any, inputs: Sequence[Tensor], site: Site | None, view: bool
 ) -> Tensor:
@@ -190,7 +181,9 @@ def _store(
 def _run_composition(
     op: Op, inputs: Sequence[Tensor], site: Site | None, env: Env, is_slow: bool
 ) -> list[Tensor]:
-    compiled = is_slow and not state.is_replaying and compiled_eager.as_graph(op, len(inputs), env.device)
+    compiled = (
+        is_slow and not tape_modes.is_replaying and compiled_eager.as_graph(op, len(inputs), env.device)
+    )
     if not compiled or (outputs := compiled(inputs)) is None:
         F = functional(env.device, site)
         results = op.expand(F, *F.wrap(inputs))
@@ -265,7 +258,7 @@ class Program:
             envs = [None] * len(self._instructions)
             self._last = signature, envs
         slots: list[Any] = [*inputs, *[None] * (self._slot_count - len(inputs))]
-        watcher, outer = observer(), state.place
+        watcher, outer = observer(), tape_modes.place
         for position, step in enumerate(self._instructions):
             op, operands, env = step.node.op, [slots[slot] for slot in step.reads], envs[position]
             if env is None:
@@ -273,13 +266,13 @@ class Program:
                 env = envs[position] = env_for(op, operands, where, step.node)
             elapsed = watcher and env.device.stopwatch()
             try:
-                state.place = step.node
+                tape_modes.place = step.node
                 outputs = run_op(op, operands, site=step.node.site, env=env)
             finally:
-                state.place = outer
+                tape_modes.place = outer
             if watcher and not is_inlined(op):  # Its own ops have been reported.
                 node, seconds = step.node, elapsed()
-                watcher.ran(op, operands, outputs, node.site, node.frame, node, state.graph, seconds)
+                watcher.ran(op, operands, outputs, node.site, node.frame, node, observing.graph, seconds)
             for slot, tensor in zip(step.writes, outputs):
                 slots[slot] = tensor
             for slot in step.frees:
@@ -359,15 +352,15 @@ def _executor_for_inputs(
 ) -> Executor | None:
     """The readers of sparse inputs stand alone. What they give may in turn split a later stretch."""
     program, executor = program_for(graph), executor_for(graph, device, ledger)
-    has_sparse = program.has_sparse_op and state.taping
+    has_sparse = program.has_sparse_op and grad_mode.taping
     for each in inputs:
         if type(each.data) is Sparse:
             has_sparse = True
     if executor is None or not has_sparse:
         return executor
     sparse = frozenset(value for value, each in zip(graph.inputs, inputs) if type(each.data) is Sparse)
-    if (key := (device, sparse, state.taping)) not in program.around_sparse:
-        why = functools.partial(why_alone, sparse=sparse, taping=state.taping)
+    if (key := (device, sparse, grad_mode.taping)) not in program.around_sparse:
+        why = functools.partial(why_alone, sparse=sparse, taping=grad_mode.taping)
         program.around_sparse[key] = _InStretches(
             _without_program(graph), device, _ledger(graph, ledger), why
         )
@@ -386,16 +379,16 @@ def run_graph(
 ) -> list[Tensor]:
     """Run `graph` compiled if that is due, and else op by op. Graphs may share a `ledger`."""
     program = program_for(graph)
-    if not state.is_replaying:
+    if not tape_modes.is_replaying:
         executor = None if observer() else _executor_for_inputs(graph, inputs, device, ledger)
         if executor is None and graph.nodes:
             prepare_graph(graph, inputs, device, ledger)
             tell_interpreted(Unfit("watched"), graph)
         elif executor and (outputs := executor(inputs)) is not None:
             return outputs
-    if state.activations is None:
+    if observing.activations is None:
         return program.run(inputs, device)
-    with state.activations.running(graph, inputs):
+    with observing.activations.running(graph, inputs):
         if settrace_pause.tracer and program.is_built_in:
             return settrace_pause.call(program.run, inputs, device)
         return program.run(inputs, device)

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from ..devices import Context
 from ..eager.tape import Output, reach_also
 from ..eager.tensor import Tensor
+from ..grad_mode import grad_mode
 from ..ir.graph import Graph
 from ..ops._bases import Counted
-from ..state import state
 from .moving_averages import gathered
 
 if TYPE_CHECKING:
@@ -51,7 +51,11 @@ def join(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
     """
     sources = list(dict.fromkeys(tensor.source for tensor in inputs if tensor.source is not None))
     ends = {each.source.entry if type(each.source) is Output else each: each for each in outputs}
-    if state.training and len(ends) > 1 and (link := gathered(sources, [each.source for each in outputs])):
+    if (
+        grad_mode.training
+        and len(ends) > 1
+        and (link := gathered(sources, [each.source for each in outputs]))
+    ):
         sources = [link]
     for tensor in ends.values():
         reach_also(tensor, sources)

@@ -12,7 +12,7 @@ from .. import record
 from ..formats.size_checks import pinned_axes
 from ..ir.graph import Graph, Value
 from ..shapes.scope import Scope
-from ..state import state
+from ..support.scopes import aside
 from ..trace.tracer import Guard
 from .axes import Axis, Group, Shapes, free_axes, growing_together
 from .refusals import refusal
@@ -40,7 +40,7 @@ class Model:
     @contextmanager
     def aside() -> Iterator[None]:
         """Solving for other sizes is no part of the user's run."""
-        with state.aside(), record.paused():
+        with aside(), record.paused():
             yield
 
     def solved_example(self) -> Scope:

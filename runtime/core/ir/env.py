@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..devices import Context
-from ..state import state
+from ..grad_mode import grad_mode
 
 Array = Any  # an array of the module `Env.xp`
 
@@ -32,7 +32,7 @@ class Env:
 
     @property
     def training(self) -> bool:
-        return state.training
+        return grad_mode.training
 
     @property
     def random(self) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..state import state
+from ..grad_mode import grad_mode
 from .graph import Graph
 from .op import Op, interned, lookup
 
@@ -43,12 +43,12 @@ class Functional:
 
     @property
     def taping(self) -> bool:
-        return state.taping
+        return grad_mode.taping
 
     @property
     def training(self) -> bool:
         """In a gradient: the mode of the forward pass."""
-        return state.training
+        return grad_mode.training
 
 
 def _binary(op: str, scalar: str, reflected: bool = False) -> Callable[[Operand, Any], Operand]:
@@ -80,6 +80,10 @@ class Operand:
     @property
     def dtype(self) -> np.dtype:
         return self.handle.dtype
+
+    @property
+    def is_csr(self) -> bool:
+        return getattr(self.handle.data, "stype", None) == "csr"
 
     def item(self) -> Any:
         """The value of a single element. Only while running."""

@@ -4,8 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ..state import state
-from ..support.scopes import as_attribute
+from ..support.scopes import ThreadModes, as_attribute
+
+
+class NodeScope(ThreadModes):
+    names: NameManager | None = None  # of the innermost `with`
+    node_attrs: dict[str, str] | None = None  # what AttrScope adds to new nodes
+
+
+node_scope = NodeScope()
 
 
 class NameManager:
@@ -21,7 +28,7 @@ class NameManager:
         self._counter[hint] += 1
         return f"{hint}{self._counter[hint] - 1}"
 
-    __enter__, __exit__ = as_attribute(state, "names")
+    __enter__, __exit__ = as_attribute(node_scope, "names")
 
 
 class Prefix(NameManager):
@@ -39,4 +46,4 @@ _outermost = NameManager()
 
 
 def current_names() -> NameManager:
-    return state.names or _outermost
+    return node_scope.names or _outermost

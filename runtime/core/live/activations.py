@@ -12,13 +12,16 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
+from ..eager.tape import tape_modes
 from ..eager.tensor import Tensor
+from ..grad_mode import grad_mode
 from ..ir.graph import Graph, Node, Value, next_id
 from ..ir.op import Op
-from ..record import Frame, Recorder, Site, current
-from ..state import state
+from ..record import Frame, Recorder, Site, call_stack, current
 from ..support.scopes import Setting
+from ..trace.bodies import body_scope
 from ..trace.traced import Traced
+from ..trace.tracer import tracing
 from .activation_store import Budget, Owner, Track
 
 
@@ -85,13 +88,13 @@ class Activations:
 
     @property
     def _is_on(self) -> bool:
-        return current() is self._recorder and not state.is_replaying
+        return current() is self._recorder and not tape_modes.is_replaying
 
     # What the runtime tells it
 
     def block_entered(self, block: Any, frame: Frame, inputs: Mapping[str, Tensor | Traced]) -> None:
         owner = self.owner_of(block)
-        if frame.parent is None and state.trace is None and self._is_on:
+        if frame.parent is None and tracing.trace is None and self._is_on:
             self._here.outermost = self._count()
             for name, handle in inputs.items():
                 if type(handle) is Tensor:
@@ -99,7 +102,7 @@ class Activations:
 
     def block_returned(self, block: Any, frame: Frame, handles: Sequence[Tensor | Traced]) -> None:
         owner = self.owner_of(block)
-        if state.trace is not None or Traced in map(type, handles):
+        if tracing.trace is not None or Traced in map(type, handles):
             self._mark(owner, handles)
         elif handles and self._is_on:
             self.keep(owner.returned, (self._count(),), handles)  # type: ignore[arg-type]
@@ -111,8 +114,10 @@ class Activations:
         if not self._is_on:
             return nullcontext()
         here, scope = self._here, {}
-        if (owner := here.owner) is None or (state.frame and owner is not self._owner_at(state.frame)):
-            if (owner := self._owner_at(state.frame)) is None:
+        if (owner := here.owner) is None or (
+            call_stack.frame and owner is not self._owner_at(call_stack.frame)
+        ):
+            if (owner := self._owner_at(call_stack.frame)) is None:
                 owner, here.outermost = self.owner_of(graph), self._count()
             here.run, scope = self._count(), {"owner": owner}
         for value, tensor in zip(graph.inputs, inputs):
@@ -127,7 +132,7 @@ class Activations:
     def ran(
         self, op: Op, outputs: Sequence[Tensor], site: Site | None, frame: Frame | None, node: Node | None
     ) -> None:
-        if state.is_replaying:
+        if tape_modes.is_replaying:
             return
         if (owner := self._here.owner) is None:
             if (owner := self._owner_at(frame)) and (name := self._eager_name(owner, op, site, node)):
@@ -147,14 +152,14 @@ class Activations:
 
     def _join_pass(self, track: Track) -> None:
         """A pass is all that is recorded for one `backward`, or else one outermost call."""
-        step, is_recorded = self._clock.step, state.taping
-        now = (step, state.last_backward) if is_recorded else self._here.outermost
+        step, is_recorded = self._clock.step, grad_mode.taping
+        now = (step, grad_mode.last_backward) if is_recorded else self._here.outermost
         if track.in_pass != now:
             for listener in track.on_pass_end:
                 listener(track)
             track.calls, track.turns, track.dropped, track.serial = {}, {}, 0, self._count()
             track.in_pass, track.step = now, step
-            track.is_recorded, track.is_training = is_recorded, state.training
+            track.is_recorded, track.is_training = is_recorded, grad_mode.training
 
     def _node(self, owner: Owner, name: str, op: Op | None, site: Site | None) -> Track:
         if (track := owner.nodes.get(name)) is None:
@@ -201,7 +206,9 @@ class Activations:
         for position, handle in enumerate(handles):
             # A parameter's node outlives the trace.
             if (value := _value_at_rest(handle)) and value.node.binding is None:
-                mark = Returned(owner.number, call, state.body_started, position, len(handles), value.output)
+                mark = Returned(
+                    owner.number, call, body_scope.body_started, position, len(handles), value.output
+                )
                 value.node.returned += (mark,)
 
 

@@ -9,9 +9,9 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from .. import events
-from ..record import Frame, Recorder, Site, here
+from ..record import Frame, Recorder, Site, call_stack, here
 from ..record.subjects import Member
-from ..state import state
+from ..trace.tracer import tracing
 from .conditions import holds
 from .frames import running_frames
 from .line_hooks import is_file
@@ -82,7 +82,7 @@ class Breakpoints:
         self.are_in_ops, self.want_faults = bool(kinds - {"step", "epoch"}), "nan" in kinds
         self._are_on_parts = bool(kinds & {"block", "op"})
         self._line_numbers = {line for _, line in self.lines}
-        self._inside |= {key for _, key, _ in self._around(Place(state.frame, None))}
+        self._inside |= {key for _, key, _ in self._around(Place(call_stack.frame, None))}
         self._arrivals = Counter({each.label: self._arrivals[each.label] for each in self._all})
 
     def may_be_at(self, site: Site | None, frame: Frame | None) -> bool:
@@ -107,10 +107,10 @@ class Breakpoints:
 
     def hit_by(self, event: events.Event) -> Hit | None:
         match event:
-            case events.BlockEntered() if self.may_be_at(None, state.frame):
-                return self.hit_at(Place(state.frame, None))
-            case events.NodeAdded(role=None) if state.trace is not None or state.capture is None:
-                return self.hit_at(Place(state.frame, here(), (event.op, event.name)))
+            case events.BlockEntered() if self.may_be_at(None, call_stack.frame):
+                return self.hit_at(Place(call_stack.frame, None))
+            case events.NodeAdded(role=None) if tracing.trace is not None or tracing.capture is None:
+                return self.hit_at(Place(call_stack.frame, here(), (event.op, event.name)))
             case events.ParamLearned():
                 param = self._recorder.subject_of(event.param)
                 return self._first(x for x in self._of("shape") if x.names == [""] or x.is_on(param))
@@ -158,7 +158,7 @@ class Breakpoints:
     ) -> Hit | None:
         """Each is judged and counted, also once one has been hit."""
         # A trace is no run of its ops: they are reached again, with values.
-        is_rehearsal = needs_values and state.trace is not None
+        is_rehearsal = needs_values and tracing.trace is not None
         plain = [each for each in reached if not (is_rehearsal and (each.condition or each.count > 1))]
         return next(iter([hit for each in plain if (hit := self._judge(each, place))]), None)
 
@@ -171,8 +171,8 @@ class Breakpoints:
                     return None
             except Exception as error:
                 trouble = traceback.format_exception_only(error)[-1].strip()
-                return None if state.trace is not None else hit | {"trouble": trouble}
-        if breakpoint.count > 1 and breakpoint.kind == "line" and state.trace is not None:
+                return None if tracing.trace is not None else hit | {"trouble": trouble}
+        if breakpoint.count > 1 and breakpoint.kind == "line" and tracing.trace is not None:
             return None
         self._arrivals[breakpoint.label] += 1
         return hit if self._arrivals[breakpoint.label] >= breakpoint.count else None
@@ -183,14 +183,14 @@ class Breakpoints:
         A cached graph's ops keep the frames of their trace, so the call that runs the graph tells them apart.
         The line of a call that is running is not due, since Python has reported it.
         """
-        running = frames_around(state.frame)
+        running = frames_around(call_stack.frame)
         traced = [] if place.frame is None or place.frame.is_open else frames_around(place.frame)
         traced = traced[
             : next((n for n, f in enumerate(traced) if running and f.block is running[0].block), None)
         ]
         calls = [(frame, frame) for frame in reversed(running)]
         for each in self._all:
-            for frame, key in [*calls, *((frame, (frame, state.frame)) for frame in reversed(traced))]:
+            for frame, key in [*calls, *((frame, (frame, call_stack.frame)) for frame in reversed(traced))]:
                 if (
                     each.is_on(frame.block)
                     if each.kind == "block"

@@ -8,8 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from ..record.sites import is_library_code, is_users_code
-from ..state import state
+from .. import record
+from ..execute.observers import observing
+from ..grad_mode import grad_mode
+from ..record import call_stack
+from ..record.sites import anchor, is_library_code, is_users_code
+from ..support.scopes import aside
+from ..watch.traced_reads import read_scope
 
 
 def is_shown(frame: FrameType) -> bool:
@@ -30,6 +35,12 @@ def frames_of(error: BaseException) -> list[FrameType]:
 @contextmanager
 def off_the_record() -> Iterator[None]:
     """What runs here is not recorded, taped, traced or paused, and sees predict mode."""
-    outside = state.using(is_paused=True, observer=None, frame=None, reads=None, graph=None, training=False)
-    with state.aside(), outside:
+    outside = (
+        observing.using(observer=None, graph=None)
+        .also(call_stack, frame=None)
+        .also(anchor, at=(None, None))
+        .also(read_scope, reads=None)
+        .also(grad_mode, training=False)
+    )
+    with aside(), record.paused(), outside:
         yield

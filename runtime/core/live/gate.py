@@ -18,13 +18,13 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
 
-from .. import events
+from .. import events, record
 from ..eager.tensor import Tensor
 from ..execute import settrace_pause
+from ..execute.observers import observing
 from ..ir.graph import Node
 from ..ir.op import Op
-from ..record import Frame, Recorder, Site, current, here
-from ..state import state
+from ..record import Frame, Recorder, Site, call_stack, current, here
 from ..watch import arrays
 from ..watch.history import PER_DOUBLING_LIVE, History
 from ..watch.values import ValueWatch, statistics
@@ -82,7 +82,7 @@ class Gate:
     ) -> None:
         self._recorder, self._channel, self._wrap = recorder, Channel(commands, replies), wrap
         self._pid = os.getpid()
-        self._activations = type(state).activations = Activations(recorder)
+        self._activations = type(observing).activations = Activations(recorder)
         self._watches, self.lines = Watches(recorder, self._activations), Lines(self._at_line)
         helpers = {"activation": activation_function(self._activations, recorder, wrap)}
         self._breakpoints, self._console = Breakpoints(recorder, helpers), Console(helpers)
@@ -94,7 +94,7 @@ class Gate:
         self._due: Hit | None = None  # a pause that fell where the log is not yet whole
         self._has_run_ops = False
         self._turn = threading.Lock()  # A thread that cannot have it goes on, so pausing never deadlocks.
-        recorder.listener, type(state).observer = self._after, self
+        recorder.listener, type(observing).observer = self._after, self
         recorder.clock.on_begin.append(self._at_step)
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGURG, self._on_signal)
@@ -107,11 +107,11 @@ class Gate:
             return
         if self._breakpoints.are_in_ops:
             self._due = self._due or self._breakpoints.hit_by(event)
-        if isinstance(event, events.FaultMade) and state.observer is self:
+        if isinstance(event, events.FaultMade) and observing.observer is self:
             return  # The op's arrays come next.
         if isinstance(event, events.NodeAdded):
             return  # So do the node's shapes.
-        frames = frames_around(state.frame)
+        frames = frames_around(call_stack.frame)
         depth = len(frames) - isinstance(event, events.BlockLeft)
         is_new_phase = isinstance(event, events.PhaseEntered | events.GraphStarted | events.ParamLearned)
         if self._due or self._has_arrived(depth, frames, is_new_phase):
@@ -142,7 +142,7 @@ class Gate:
             place = Place(frame, site, names, lambda: self._wrapped(_named(op, inputs, outputs, "output")))
             self._due = self._breakpoints.hit_at(place) or self._due
         depth = len(frames_around(frame)) if self._until or self._due else 0
-        if self._due or (self._until and self._has_arrived(depth, frames_around(state.frame))):
+        if self._due or (self._until and self._has_arrived(depth, frames_around(call_stack.frame))):
             logged = node.logged if node else None
             if logged is not None and not recorder.watches_values:
                 found = list(map(statistics, outputs))
@@ -190,7 +190,7 @@ class Gate:
 
     @property
     def _can_pause(self) -> bool:
-        return os.getpid() == self._pid and not state.is_paused and not self._turn.locked()
+        return os.getpid() == self._pid and not record.is_paused() and not self._turn.locked()
 
     def _wrapped(self, operands: Sequence[tuple[str, Tensor]]) -> dict[str, Any]:
         return {name: self._wrap(tensor.detached()) for name, tensor in operands}
@@ -239,7 +239,7 @@ class Gate:
             self.lines.step(running_frames())
         elif is_interrupted:
             facts = {"reason": "interrupt", "site": self._recorder.cite(here())}
-            self._pause(_Stop(facts | {"depth": len(frames_around(state.frame))}))
+            self._pause(_Stop(facts | {"depth": len(frames_around(call_stack.frame))}))
 
     def _set_breakpoints(self, specs: list[dict[str, Any]]) -> None:
         self._breakpoints.replace(specs)
@@ -247,7 +247,7 @@ class Gate:
 
     def _pause_in_python(self, hit: Hit | None) -> None:
         self._due = hit or self._due
-        stop = _Stop({"is_at_line": True, "depth": len(frames_around(state.frame))})
+        stop = _Stop({"is_at_line": True, "depth": len(frames_around(call_stack.frame))})
         stop.facts["site"] = self._recorder.cite(_line_of(stop.frames[0])) if stop.frames else None
         self._pause(stop)
 
@@ -259,7 +259,7 @@ class Gate:
                 _flush(stream)
             recorder, stop.frames = self._recorder, stop.frames[:MAX_FRAMES]
             reason = {"reason": "breakpoint"} | self._due if self._due else {"reason": "step"}
-            self._due, self._outermost = None, next(reversed(frames_around(state.frame)), None)
+            self._due, self._outermost = None, next(reversed(frames_around(call_stack.frame)), None)
             recorder.tell_step()
             self._history.flush()
             self._watches.flush()

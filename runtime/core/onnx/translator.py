@@ -13,17 +13,19 @@ from .. import record
 from ..devices import Context
 from ..eager.tensor import Tensor
 from ..errors import MXNetError
+from ..execute.observers import observing
 from ..execute.run import run_op
 from ..export.operands import SizedFunctional
 from ..export.output_types import Inference, Result
 from ..export.refusals import Refusal
 from ..export.sizes import Extent, NeedsNumber, are_same, rebased, size_of, with_sizes
+from ..grad_mode import grad_mode
 from ..ir.functional import Operand
 from ..ir.graph import Graph, Node, Value, postorder
 from ..ir.op import Op, defines
 from ..ir.size import Apply, Read, concrete, map_sizes
 from ..ops.control_flow import LoopSlice, LoopState
-from ..state import state
+from ..support.scopes import aside
 from .builder import Builder
 from .rules import RULES
 from .terms import INT64, Term
@@ -68,7 +70,7 @@ class Translator(Builder):
         for node in order:
             if isinstance(node.op, LoopSlice | LoopState):  # Only a size may be read through one.
                 self.refused[node] = "a value from the body of a loop is used outside it"
-        with state.aside(), state.using(training=False, observer=None), record.paused():
+        with aside(), grad_mode.using(training=False).also(observing, observer=None), record.paused():
             try:
                 return self._resolved(values, order)
             except _Blocked:
@@ -138,7 +140,7 @@ class Translator(Builder):
 
     def holds(self, expression: Any, answer: Any) -> Any:
         """Whether a trace's expression over sizes has this answer: a Size, if that varies."""
-        with state.aside(), state.using(training=False, observer=None), record.paused():
+        with aside(), grad_mode.using(training=False).also(observing, observer=None), record.paused():
             return rebased(Apply(np.equal, (expression, answer)), self._read)
 
     def require(self, condition: Any, message: str) -> Term:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any, Literal
 
-from ..sparse.arrays import CSR, stype_of
 from ._bases import MaybeSparse
 from ._common import FLOAT32, Array, Env, Functional, Op, Operand, Relations, Type, op
 from .binary import common_dtype
@@ -92,7 +91,7 @@ class Dot(MaybeSparse):
         return matmul(a.T if self.transpose_a else a, b.T if self.transpose_b else b).reshape(env.shape)
 
     def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
-        if stype_of(inputs[0].handle.data) == CSR and not self.transpose_b:  # Reshaping would copy a table.
+        if inputs[0].is_csr and not self.transpose_b:  # Reshaping would copy a table.
             return (
                 lambda: self._slopes(F, grad, inputs)[0](),
                 lambda: F.dot(inputs[0], grad, transpose_a=not self.transpose_a),

@@ -2,7 +2,7 @@
 
 from .creation_sites import ByIdentity, Callers, birth_of, birthplace, note_birth
 from .lineage import Origin
-from .recorder import Recorder, current, paused, start, stop
+from .recorder import Recorder, current, is_paused, on_fork, paused, start, stop
 from .sites import (
     Site,
     called_from_runtime,
@@ -13,7 +13,7 @@ from .sites import (
     site_of_function,
     skip_folder,
 )
-from .subjects import BlockIdentity, Frame, ParamIdentity
+from .subjects import BlockIdentity, Frame, ParamIdentity, call_stack
 from .write_budget import Allowance
 
 __all__ = [
@@ -28,13 +28,16 @@ __all__ = [
     "Site",
     "birth_of",
     "birthplace",
+    "call_stack",
     "called_from_runtime",
     "current",
     "depth_of_user",
     "here",
     "here_and_callers",
+    "is_paused",
     "is_runtime_code",
     "note_birth",
+    "on_fork",
     "paused",
     "site_of_function",
     "skip_folder",

@@ -8,7 +8,7 @@ from __future__ import annotations
 import weakref
 from typing import Any, Generic, TypeVar
 
-from ..state import state
+from ..support.scopes import ThreadModes
 from .recorder import current
 from .sites import Site, here, here_and_callers
 
@@ -54,11 +54,18 @@ class Callers:
         return found
 
 
+class Loading(ThreadModes):
+    callers: Callers | None = None  # of the data loader that is at work
+
+
+loading = Loading()
+
+
 def birthplace() -> Site | None:
     """Where something is made from nothing. Callers cost time, and only a diagnosis has use for them."""
     if not current():
         return here(1)
-    return here_and_callers() if state.callers is None else state.callers.of(here(1))
+    return here_and_callers() if loading.callers is None else loading.callers.of(here(1))
 
 
 def note_birth(thing: object) -> None:

@@ -12,9 +12,10 @@ from operator import attrgetter
 from typing import Any
 
 from .. import events
-from ..state import state
+from ..grad_mode import grad_mode
 from .recorder import Recorder, current
 from .sites import Site
+from .subjects import call_stack
 from .variables import note_variables
 
 MAX_DEPTH = 500
@@ -154,7 +155,7 @@ def _keep(key: object, origin: Origin) -> Origin:
 
 
 def current_mode() -> int:
-    return state.taping + 2 * state.training
+    return grad_mode.taping + 2 * grad_mode.training
 
 
 def source(site: Site | None, data: Any = None) -> Origin:
@@ -185,11 +186,22 @@ def derive(op: Any, site: Site | None, data: Any, inputs: Sequence[Any]) -> Orig
 
     Attributes are not part of the key, since slices and scalars change at every step. The first are kept.
     """
-    if state.is_propagating:
+    if grad_mode.is_propagating:
         return gradient_at(site)
-    key = type(op), site, data.shape, data.dtype, state.taping, state.training, *map(_origin_of, inputs)
+    key = (
+        type(op),
+        site,
+        data.shape,
+        data.dtype,
+        grad_mode.taping,
+        grad_mode.training,
+        *map(_origin_of, inputs),
+    )
     return _records.get(key) or _keep(
-        key, link(op, site, data.shape, data.dtype, parents_of(inputs), state.frame and state.frame.block)
+        key,
+        link(
+            op, site, data.shape, data.dtype, parents_of(inputs), call_stack.frame and call_stack.frame.block
+        ),
     )
 
 
@@ -197,7 +209,9 @@ def parents_of(inputs: Sequence[Any]) -> list[Origin]:
     """What a model computed before the last backward pass is carried over from an earlier step."""
     return [
         each.origin.carried()
-        if each.origin.is_learned and not each.origin.is_weight and each.version.born < state.last_backward
+        if each.origin.is_learned
+        and not each.origin.is_weight
+        and each.version.born < grad_mode.last_backward
         else each.origin
         for each in inputs
     ]

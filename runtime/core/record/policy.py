@@ -8,8 +8,17 @@ from .. import record
 from ..compat.dialect import dialect
 from ..compat.divergences import DIVERGENCES
 from ..events import Diverged, RefusedElsewhere
-from ..state import state
+from ..support.scopes import ThreadModes
 from . import Frame, Site, here
+from .subjects import call_stack
+
+
+class DryRun(ThreadModes):
+    is_on = False  # the trace that is being built only sizes parameters, and will never run
+
+
+dry_run = DryRun()
+dry_run.reset_aside("is_on")
 
 
 def refuses(code: str) -> bool:
@@ -24,14 +33,14 @@ def permits(code: str, *, site: Site | None = None, frame: Frame | None = None, 
     recorder = record.current()
     row = DIVERGENCES[code]
     # A trace made only to size parameters is never run, so nothing in it can give a wrong answer.
-    harmless = row.severity == "warning" and not refused and state.trace is not None and state.trace.is_dry
+    harmless = row.severity == "warning" and not refused and dry_run.is_on
     if recorder and dialect.version in row.versions and not harmless:
-        site, frame = site or here(), frame or state.frame
+        site, frame = site or here(), frame or call_stack.frame
         if recorder.is_first((code, site, frame and frame.block.cls)) or refused:
             recorder.emit(Diverged(code, refused, recorder.cite(site), recorder.cite(frame), details))
     elif recorder and dialect.strict and row.refusable and not (dialect.gluon2 or harmless):
         # 2.0 traces other blocks than 1.x does, so what it meets says nothing of them.
-        site, frame = site or here(), frame or state.frame
+        site, frame = site or here(), frame or call_stack.frame
         if recorder.is_first((code, site, frame and frame.block.cls)):
             recorder.emit(RefusedElsewhere(code, recorder.cite(site), recorder.cite(frame), details))
     return not refused

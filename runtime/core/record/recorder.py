@@ -13,18 +13,25 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from .. import events
 from ..compat.dialect import dialect
 from ..errors import Coded
-from ..state import state
+from ..support.scopes import ThreadModes
 from .clock import Clock
 from .post_mortem import describe_failure
 from .sites import Site, here, site_of_error
 
 MAX_SOURCE_CHARACTERS = 2_000_000
 T = TypeVar("T")
+
+
+class Call(Protocol):
+    """A call of a block."""
+
+    @property
+    def layer_site(self) -> Site | None: ...
 
 
 class Recorder:
@@ -189,22 +196,24 @@ class Recorder:
         """Whether the runtime raised `error`, it passed through a block, or it is a full stack."""
         return isinstance(error, Coded | RecursionError) or "_noted" in vars(error)
 
-    def note_error(self, error: BaseException) -> int:
-        """Describe an exception once, at the first chance, while the block that raised it is current."""
+    def note_error(self, error: BaseException, call: Call | None = None) -> int:
+        """Describe an exception once, at the first chance, while the `call` that raised it is open."""
         noted = vars(error).get("_noted")
         if noted and noted[0] == self.number:
             return noted[1]
         code, fields = (error.code, error.fields) if isinstance(error, Coded) else (None, {})
         classes = [cls.__name__ for cls in type(error).__mro__ if issubclass(cls, BaseException)]
-        site, frame = self.cite(site_of_error(error) or here()), self.cite(state.frame)
+        site, frame = self.cite(site_of_error(error) or here()), self.cite(call)
         # A loader's worker sends its errors on, and the parent does not know the worker's blocks.
-        layer = vars(error).setdefault("_layer", state.frame and state.frame.block.site)
+        layer = vars(error).setdefault("_layer", call and call.layer_site)
         fields = {key: self._plain(value) for key, value in fields.items()}
         number = self.new_id()
         vars(error)["_noted"] = self.number, number
         try:
             earlier, text = error.__cause__, _text_of(error)
-            cause = self.note_error(earlier) if earlier is not None and self.knows_error(earlier) else None
+            cause = (
+                self.note_error(earlier, call) if earlier is not None and self.knows_error(earlier) else None
+            )
             told = number, classes[:-1], text, code, fields, site, frame, cause
             self.emit(events.ErrorRaised(*told, self.cite(layer)))
         except BaseException:
@@ -240,16 +249,26 @@ def _text_of(error: BaseException) -> str:
         return "<the exception's __str__ failed>"
 
 
+class _Pausing(ThreadModes):
+    is_paused = False
+
+
+_pausing = _Pausing()
 _recorders: list[Recorder] = []
+on_fork: list[Callable[[], None]] = []  # Each forgets what belongs to the parent's log.
 
 
 def current() -> Recorder | None:
-    return _recorders[-1] if _recorders and not state.is_paused else None
+    return _recorders[-1] if _recorders and not _pausing.is_paused else None
+
+
+def is_paused() -> bool:
+    return _pausing.is_paused
 
 
 def paused() -> AbstractContextManager[None]:
     """A scope in which this thread records nothing."""
-    return state.using(is_paused=True)
+    return _pausing.using(is_paused=True)
 
 
 def start(
@@ -277,7 +296,8 @@ def _leave_parents_file() -> None:
         recorder.abandon()
     if inherited:
         last = inherited[-1]
-        vars(state).update(capture=None, frame=None)
+        for forget in on_fork:
+            forget()
         start(last.main_path, last.target, last.watches_values, last.compares, True, last.ignore)
 
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from types import CodeType, FrameType, TracebackType
 from typing import Any
 
-from ..state import state
+from ..support.scopes import ThreadModes
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
@@ -87,6 +87,15 @@ def _intern(code: CodeType, offset: int, caller: Site | None) -> Site:
     return site
 
 
+class Anchor(ThreadModes):
+    """The Python frame of the innermost block call, and what `here` gave there. A search can end at it."""
+
+    at: tuple[FrameType, Site | None] | tuple[None, None] = None, None
+
+
+anchor = Anchor()
+
+
 def here(ours: int = 0) -> Site | None:
     """The innermost line on the stack that is neither ours nor the standard library's.
 
@@ -94,10 +103,10 @@ def here(ours: int = 0) -> Site | None:
     """
     frame: FrameType | None = sys._getframe(1 + ours)
     user = library = None
-    anchor = (call := state.frame) and call.anchor
+    last, known = anchor.at
     while frame is not None:
-        if frame is anchor:  # The rest of the stack was searched when this block was called.
-            user = call.site.caller if library and call.site and call.site.in_library else call.site
+        if frame is last:  # The rest of the stack was searched when this block was called.
+            user = known.caller if library and known and known.in_library else known
             break
         if _owners.get(file := frame.f_code.co_filename) != _OURS:
             if (owner := _owner(file)) == _USER:

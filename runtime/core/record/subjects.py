@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .. import events
-from .recorder import Recorder, current
+from ..support.scopes import ThreadModes
+from .recorder import Recorder, current, on_fork
 from .sites import Site, here, here_and_callers
 
 OpenShape = tuple[int | None, ...]
@@ -105,7 +106,6 @@ class Frame:
     site: Site | None
     passed: str | None
     received: str | None
-    anchor: Any = None  # while it is open, the Python frame in which `here` gave `site`
     is_open: bool = True
     is_logged: bool = False
     traced: Any = None  # the TracedCall, if it was made inside a trace
@@ -115,6 +115,10 @@ class Frame:
         cited = recorder.cite(self.parent), recorder.id_of(self.block), recorder.cite(self.site)
         stack = recorder.cite(self._stack()) if self.parent is None else None
         recorder.emit(events.BlockEntered(id, *cited, self.passed, self.received, stack))
+
+    @property
+    def layer_site(self) -> Site | None:
+        return self.block.site
 
     def _stack(self) -> Site | None:
         """`site` with its callers, which are still on the stack."""
@@ -127,3 +131,12 @@ class Frame:
         self.is_open = False
         if self.is_logged and (recorder := current()) and recorder.knows(self):
             recorder.emit(events.BlockLeft(recorder.id_of(self), failed))
+
+
+class CallStack(ThreadModes):
+    frame: Frame | None = None  # the innermost block call
+    depth = 0  # how many block calls are open
+
+
+call_stack = CallStack()
+on_fork.append(lambda: vars(call_stack).update(frame=None))

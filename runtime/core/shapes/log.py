@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 from .. import events, record
 from ..ir.graph import Node, Value, next_id
 from ..ir.op import Op
-from ..record import Frame, Recorder, here
+from ..record import Frame, Recorder, call_stack, here
 from ..record.write_budget import GRAPH_COST, Allowance
-from ..state import state
 from .cells import ShapeCell, Step, Type
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ class GraphLog:
         self.recorder, self.id = recorder, next_id()
         self._values: list[tuple[int, int, int, int]] = []
         self._added: set[int] = set()
-        frame = frame or state.frame
+        frame = frame or call_stack.frame
         self._charge = functools.partial(recorder.companion(Allowance).charge, frame.block if frame else None)
         self._charge(GRAPH_COST)
         site = recorder.cite(frame.site if frame else here())

@@ -10,8 +10,7 @@ from typing import Any, Self
 from .. import record
 from ..ir.graph import Graph, Node, Value, Variable, postorder
 from ..ir.op import Op
-from ..record import Allowance, Origin, ParamIdentity
-from ..state import state
+from ..record import Allowance, Origin, ParamIdentity, call_stack
 from .cells import Cell, Suspended, Type
 from .conflicts import conflict_error
 from .log import GraphLog
@@ -86,10 +85,12 @@ class Scope:
     ) -> Self:
         """A scope that is on the record while the allowance lasts, and after that if it meets a conflict."""
         scope, recorder = cls(None, describe, solver), record.current()
-        if recorder and recorder.companion(Allowance).takes_graph(state.frame and state.frame.block):
+        if recorder and recorder.companion(Allowance).takes_graph(
+            call_stack.frame and call_stack.frame.block
+        ):
             scope.log = GraphLog(recorder, purpose)
         elif recorder:
-            scope._late_log = functools.partial(GraphLog, recorder, purpose, state.frame)
+            scope._late_log = functools.partial(GraphLog, recorder, purpose, call_stack.frame)
         return scope
 
     def op_of(self, node: Node) -> Op:

@@ -17,6 +17,11 @@ def public_name(module_name: str) -> str:
     return ".".join(["mx", *module_name.split(".")[1:]])
 
 
+def top_level(name: str) -> Any:
+    """`mx.<name>`, for a module that only offers it under a name of its own."""
+    return getattr(sys.modules[__name__.partition(".")[0]], name)
+
+
 def lazy_members(
     scope: dict[str, Any], homes: Mapping[str, str] | None = None, aliases: Mapping[str, str] | None = None
 ) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:

@@ -6,10 +6,15 @@ Here the work is prepared when the statement looks its two methods up, and done 
 
 from __future__ import annotations
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from itertools import starmap
+from typing import Any, Self
+
+Attributes = dict[str, object]
+Updates = list[tuple[Attributes, Attributes]]  # an object's `__dict__`, and what to put in it
 
 
 class _Prepared(property):
@@ -19,9 +24,13 @@ class _Prepared(property):
         return self.__get__(scope)(*arguments)
 
 
-def _restoring(owner: Any, before: dict[str, Any]) -> Callable[..., Any]:
+def _updating(updates: Updates) -> Callable[[], None]:
+    return partial([].extend, starmap(dict.update, updates))
+
+
+def _restoring(updates: Updates) -> Callable[..., object]:
     # `format` is the built-in that ignores further arguments. Its look-up restores, and it gives "".
-    return partial("{0[0]!s:.0}".format, defaultdict(partial(vars(owner).update, before)))
+    return partial("{0[0]!s:.0}".format, defaultdict(_updating(updates)))
 
 
 def as_attribute(owner: Any, name: str) -> tuple[Any, Any]:
@@ -38,7 +47,7 @@ def as_attribute(owner: Any, name: str) -> tuple[Any, Any]:
         return enter
 
     def leaving(self: Any) -> Callable[..., Any]:
-        return _restoring(owner, {name: self._outer.pop()} if self._outer else {})
+        return _restoring([(vars(owner), {name: self._outer.pop()})] if self._outer else [])
 
     return _Prepared(entering), _Prepared(leaving)
 
@@ -46,21 +55,51 @@ def as_attribute(owner: Any, name: str) -> tuple[Any, Any]:
 class Setting:
     """Gives attributes of `owner` these values. One scope can be entered again, also inside itself."""
 
-    __slots__ = ("_before", "_changes", "_owner")
+    __slots__ = ("_before", "_changes")
 
-    def __init__(self, owner: Any, changes: dict[str, Any]) -> None:
-        self._owner, self._changes = owner, changes
-        self._before: list[dict[str, Any]] = []
+    def __init__(self, owner: object, changes: Attributes) -> None:
+        self._changes = [(owner, changes)]
+        self._before: list[Updates] = []
+
+    def also(self, owner: object, **changes: object) -> Self:
+        """Set attributes of another object in the same scope."""
+        self._changes.append((owner, changes))
+        return self
 
     def _entering(self) -> Callable[[], None]:
-        owner, before = self._owner, {}
-        for name in self._changes:
-            before[name] = getattr(owner, name)
+        before, after = [], []
+        for owner, changes in self._changes:
+            attributes, old = owner.__dict__, {}
+            for name in changes:
+                old[name] = getattr(owner, name)
+            before.append((attributes, old))
+            after.append((attributes, changes))
         self._before.append(before)
-        return partial(vars(owner).update, self._changes)
+        return _updating(after)
 
-    def _leaving(self) -> Callable[..., Any]:
-        return _restoring(self._owner, self._before.pop() if self._before else {})
+    def _leaving(self) -> Callable[..., object]:
+        return _restoring(self._before.pop() if self._before else [])
 
     __enter__: Any = _Prepared(_entering)
     __exit__: Any = _Prepared(_leaving)
+
+
+class ThreadModes(threading.local):
+    """Settings that each thread has its own of. A subclass's attributes are their defaults."""
+
+    def using(self, **changes: object) -> Setting:
+        return Setting(self, changes)
+
+    def reset_aside(self, *names: str) -> None:
+        """Declare the modes that have their defaults inside `aside()`."""
+        _reset_aside.append((self, {name: getattr(type(self), name) for name in names}))
+
+
+_reset_aside: list[tuple[object, Attributes]] = []
+
+
+def aside() -> Setting:
+    """A scope for work that is neither traced nor taped, such as running an initializer."""
+    scope = Setting(*_reset_aside[0])
+    scope._changes = _reset_aside
+    return scope

@@ -6,7 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from ..ir.graph import Graph, Value, next_id
-from ..state import state
+from ..support.scopes import ThreadModes
+
+
+class BodyScope(ThreadModes):
+    body_started = 0  # the id at which the innermost traced body of a loop or branch began
+
+
+body_scope = BodyScope()
+body_scope.reset_aside("body_started")
 
 
 class Bodies:
@@ -17,7 +25,7 @@ class Bodies:
 
     @contextmanager
     def tracing(self) -> Iterator[Bodies]:
-        with state.using(body_started=self._started):
+        with body_scope.using(body_started=self._started):
             yield self
 
     def cut(

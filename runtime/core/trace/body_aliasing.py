@@ -6,29 +6,29 @@ from collections.abc import Sequence
 
 from ..eager.tensor import Tensor, Version
 from ..ir.graph import Value
-from ..state import state
+from .bodies import body_scope
 from .traced import Traced
-from .tracer import value_of
+from .tracer import tracing, value_of
 
 Handles = Sequence[Traced | Tensor]
 
 
 def _owner(handle: Traced | Tensor) -> Traced | Version:
-    handle = state.trace.current(handle)
+    handle = tracing.trace.current(handle)
     return list(handle.chain(certain=False))[-1] if isinstance(handle, Traced) else handle.version
 
 
 def _is_outer(owner: Traced | Version) -> bool:
-    return isinstance(owner, Version) or owner.born <= state.body_started
+    return isinstance(owner, Version) or owner.born <= body_scope.body_started
 
 
 def seal_shared(made: Handles, returned: Handles) -> None:
     """Forbid writes to a result that stands for an outer array, or for the same array as another result."""
-    owners = list(map(_owner, returned)) if state.trace else []
+    owners = list(map(_owner, returned)) if tracing.trace else []
     for result, handle, owner in zip(made, returned, owners):
         if _is_outer(owner) or owners.count(owner) > 1:
-            state.trace.seal(result)
-            state.trace.seal(handle)
+            tracing.trace.seal(result)
+            tracing.trace.seal(handle)
 
 
 class LoopSharing:
@@ -37,11 +37,11 @@ class LoopSharing:
     def __init__(self, sequences: Handles, slices: Handles, states: Handles, carried: Handles) -> None:
         self._given = dict(zip([*slices, *carried], [*sequences, *states]))
         self._carried = {each: value_of(each) for each in carried}
-        for each in slices if state.trace else ():
-            state.trace.seal(each)
+        for each in slices if tracing.trace else ():
+            tracing.trace.seal(each)
 
     def settle(self, outputs: Handles, finals: Handles, made: Handles, captured: Sequence[Value]) -> None:
-        if (trace := state.trace) is None:
+        if (trace := tracing.trace) is None:
             return
         seal_shared(made, finals)
         ends, given = list(map(_owner, finals)), list(map(_owner, self._given.values()))
@@ -63,14 +63,14 @@ class LoopSharing:
     @staticmethod
     def _spoil(initial: Traced | Tensor, captured: Sequence[Value]) -> bool:
         if isinstance(initial, Tensor):
-            if not state.trace.fixed.is_own(initial) or value_of(initial) in captured:
+            if not tracing.trace.fixed.is_own(initial) or value_of(initial) in captured:
                 return False
-            initial = state.trace.promote(initial)
+            initial = tracing.trace.promote(initial)
         chain = list(initial.chain(certain=False))
         if any(x.is_borrowed or x.is_sealed or _feeds(value_of(x), captured) for x in chain):
             return False
         chain[-1].is_spoiled = True
-        return chain[-1].born == state.body_started
+        return chain[-1].born == body_scope.body_started
 
 
 def _feeds(value: Value, captured: Sequence[Value]) -> bool:

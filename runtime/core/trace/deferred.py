@@ -9,7 +9,7 @@ from ..errors import DeferredInitBlocked
 from ..ir.graph import Node, Value
 from ..shapes.cells import Cell, Type, shape_text
 from ..shapes.scope import Scope
-from .tracer import Weight
+from .weight import Weight
 
 
 def deferred_weights(scope: Scope) -> list[tuple[Node, Type]]:

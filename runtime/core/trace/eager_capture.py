@@ -12,12 +12,11 @@ from ..ir.graph import Node, Value, Variable
 from ..ir.naming import NameManager
 from ..ir.op import Op, op
 from ..ops._bases import Counted
-from ..record import Frame, Recorder, here
+from ..record import Frame, Recorder, call_stack, here
 from ..record.policy import permits
 from ..shapes.log import GraphLog
 from ..shapes.scope import Declaration, Scope
-from ..state import state
-from .tracer import Weight
+from .weight import Weight
 
 MAX_NODES = 5000
 
@@ -60,7 +59,7 @@ class Capture:
             name = input_name or self._names.get(None, "array")
             declaration = declaration_of(tensor, "input" if input_name else "constant")
             declaration.argument = argument
-        node = Node(Variable(), (), name, site=tensor.origin.made, frame=state.frame if weight else None)
+        node = Node(Variable(), (), name, site=tensor.origin.made, frame=call_stack.frame if weight else None)
         self.scope.declare(node, declaration)
         tensor.mirrored = self.log.id, Value(node)
         return Value(node)
@@ -77,9 +76,9 @@ class Capture:
             self._recorder.report_cap("ops recorded per eager call", MAX_NODES)
             return None
         values = [self.value_of(tensor) for tensor in inputs]
-        prefix = f"{state.frame.block.name}_" if state.frame else ""
+        prefix = f"{call_stack.frame.block.name}_" if call_stack.frame else ""
         name = prefix + name if name else self._names.get(None, prefix + (hint or op.name.lower()))
-        node = Node(op, values, name, site=here(), frame=state.frame)
+        node = Node(op, values, name, site=here(), frame=call_stack.frame)
         self.scope.add(node)
         if met := op.divergence([tensor.shape for tensor in inputs]):
             permits(met[0], **met[1])

@@ -6,13 +6,10 @@ A hybridized block's graph knows nothing of `autograd.pause()`, and cannot write
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from ..ir.graph import Node, Value
 from ..ir.op import Op, lookup
 from ..record import Frame
-from ..state import state
-from ..support.scopes import Setting
 
 
 class EagerCode:
@@ -20,18 +17,14 @@ class EagerCode:
 
     def __init__(self) -> None:
         self.written: dict[Value, Value] = {}
+        self.chosen_modes: dict[str, bool] = {}  # those that the code has entered; never changed in place
+        self.chosen_in: Frame | None = None
         self._paused: dict[Node, Frame | None] = {}  # with the call that paused
         self._detached: dict[Value, Value] = {}
 
-    @staticmethod
-    def current() -> EagerCode | None:
-        """None inside a hybridized block."""
-        call = state.frame and state.frame.traced
-        return None if state.trace is None or (call and call.is_hybridized) else state.eager_code
-
     def in_chosen_mode(self, op: Op) -> Op:
         """`op` as it behaves in the mode that the code chose, whichever the model is then put in."""
-        training: Any = state.chosen_modes.get("training")
+        training = self.chosen_modes.get("training")
         if training is None or not op.reads_train_mode:
             return op
         if op.name == "Dropout":
@@ -42,12 +35,12 @@ class EagerCode:
         return op.replace(p=0) if not training and op.name == "RNN" else op
 
     def note(self, node: Node) -> None:
-        if state.chosen_modes.get("taping") is False:
-            self._paused[node] = state.chosen_modes["frame"]
+        if self.chosen_modes.get("taping") is False:
+            self._paused[node] = self.chosen_in
 
     def read(self, value: Value, add: Callable[[Op, Sequence[Value]], Value]) -> Value:
         """No gradient flows into what was computed during a pause."""
-        if value.node not in self._paused or state.chosen_modes.get("taping") is False:
+        if value.node not in self._paused or self.chosen_modes.get("taping") is False:
             return value
         if value not in self._detached:
             self._detached[value] = add(lookup("BlockGrad")(), [value])
@@ -59,9 +52,3 @@ class EagerCode:
         """`before` is a parameter's variable, or a value that it was given earlier."""
         variable = next((each for each, latest in self.written.items() if latest == before), before)
         self.written[variable] = after
-
-
-def autograd_scope(**modes: bool) -> Setting:
-    if state.eager_code is None or EagerCode.current() is None:
-        return state.using(**modes)
-    return state.using(**modes, chosen_modes=state.chosen_modes | modes | {"frame": state.frame})

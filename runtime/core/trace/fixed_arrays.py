@@ -7,8 +7,7 @@ from typing import Any
 
 from ..eager.tensor import Tensor, Version
 from ..ir.graph import Node, Value, Variable
-from ..record import here
-from ..state import state
+from ..record import call_stack, here
 from .traced import Traced
 
 
@@ -36,7 +35,7 @@ class FixedArrays:
         if tensor.id not in known:
             name, self._count = f"constant{self._count}", self._count + 1
             known[tensor.id] = Value(
-                Node(Variable(), (), name, site=here(), frame=state.frame, binding=tensor)
+                Node(Variable(), (), name, site=here(), frame=call_stack.frame, binding=tensor)
             )
             for storage in self._computed_from.get(tensor.version, ()):
                 self.stamps.setdefault(storage, storage.count)

@@ -14,8 +14,10 @@ from ..devices import Context
 from ..eager.tensor import Tensor
 from ..errors import BadArgument
 from ..execute.graph_lineage import Outline
+from ..execute.observers import observing
 from ..execute.run import prepare_graph, run_graph
 from ..execute.taped_graph import join
+from ..grad_mode import grad_mode
 from ..ir.graph import Graph, Value
 from ..ir.op import defines
 from ..ir.size import evaluate, map_sizes
@@ -27,11 +29,10 @@ from ..shapes.fast_solve import BriefScope
 from ..shapes.log import GraphLog
 from ..shapes.scope import Declaration, Scope
 from ..shapes.solver import Clash
-from ..state import state
 from ..watch.traced_reads import Reads
 from .deferred import deferred_weights, resolve_weights
 from .pytrees import map_tree
-from .tracer import Guard, Trace, answer, describe
+from .tracer import Guard, Trace, answer, describe, tracing
 
 
 class GuardFailed(Exception):
@@ -59,15 +60,15 @@ class Plan:
         ]
 
     def prepare(self, inputs: Sequence[Tensor], device: Context) -> None:
-        with state.using(graph=self.log.id if self.log else None):
+        with observing.using(graph=self.log.id if self.log else None):
             prepare_graph(self.graph, self.bound(inputs, device), device, self.ledger)
 
     def run(self, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
-        with state.using(capture=None, graph=self.log.id if self.log else None):
+        with tracing.using(capture=None).also(observing, graph=self.log.id if self.log else None):
             bound = self.bound(inputs, device)
             outputs = run_graph(self.graph, bound, device, self.ledger)
         self.outline.label(bound, outputs)
-        if state.taping and len(outputs) > 1:
+        if grad_mode.taping and len(outputs) > 1:
             join(bound, outputs)
         if self.log:
             for tensor, found in zip(outputs, self.output_types):

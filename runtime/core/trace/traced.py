@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ..ir.graph import Value
 from ..ir.op import Op
-from ..state import state
+from .bodies import body_scope
 
 AddNode = Callable[[Op, Sequence[Value]], Value]
 
@@ -42,7 +42,7 @@ class Traced:
     ) -> None:
         self._value, self.base, self.view_op, self._shares = value, base, view_op, shares
         self._base_value = base._value if base else None
-        self.born: int = state.body_started  # 0 outside loops and branches
+        self.born: int = body_scope.body_started  # 0 outside loops and branches
         self.is_borrowed = False  # it stands for a parameter's own storage
         self.is_sealed = False  # it may share storage in a way that the graph cannot follow
         self.is_spoiled = False  # a loop changed it in place, so the graph has no value for it

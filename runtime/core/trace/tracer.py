@@ -5,38 +5,28 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Any, NoReturn, Protocol, runtime_checkable
+from typing import Any, NoReturn
 
 from ..devices import Context
 from ..eager.signatures import declaration_of
 from ..eager.tensor import Tensor
 from ..errors import NotImplementedForSymbol
+from ..grad_mode import grad_mode
 from ..ir.graph import Node, Value, Variable, next_id
-from ..ir.naming import current_names
+from ..ir.naming import current_names, node_scope
 from ..ir.op import Op
 from ..ir.size import Read, Size
 from ..ops.unary import BlockGrad
-from ..record import Frame, Site, here, here_and_callers
-from ..record.policy import permits
+from ..record import Frame, Site, call_stack, here, here_and_callers, on_fork
+from ..record.policy import dry_run, permits
 from ..shapes.scope import Declaration, Scope, as_declared
 from ..shapes.solver import Default
-from ..state import state
-from ..support.scopes import Setting
+from ..support.scopes import Setting, ThreadModes
+from .bodies import body_scope
+from .eager_capture import Capture
+from .eager_code import EagerCode
 from .fixed_arrays import FixedArrays
 from .traced import Traced
-
-
-@runtime_checkable
-class Weight(Protocol):
-    """What tracing needs of a Parameter, which is the `binding` of its variable."""
-
-    name: str
-
-    def _declaration(self) -> Declaration: ...
-    def _is_deferred(self) -> bool: ...
-    def _learn(self, shape: tuple[int | None, ...], because: list[int | None] | None = None) -> None: ...
-    def _finish_deferred_init(self, found: Any = None) -> None: ...
-    def _tensor(self, device: Context | None) -> Tensor: ...
 
 
 class TraceAbandoned(BaseException):
@@ -83,7 +73,8 @@ class Trace:
     @contextmanager
     def active(self) -> Iterator[None]:
         try:
-            with state.using(trace=self, body_started=0, capture=None):
+            scope = tracing.using(trace=self, capture=None).also(body_scope, body_started=0)
+            with scope.also(dry_run, is_on=self.is_dry):
                 yield
                 if self.fixed.reads_what_it_wrote():
                     self.cannot_follow("a write to an array from outside the block")
@@ -136,7 +127,7 @@ class Trace:
             self.abandon()
 
     def abandon(self) -> NoReturn:
-        self.is_abandoned, self.abandoned_in = True, self.abandoned_in or state.frame
+        self.is_abandoned, self.abandoned_in = True, self.abandoned_in or call_stack.frame
         raise TraceAbandoned
 
     def guard(self, expression: Any, answer: Any) -> None:
@@ -168,6 +159,41 @@ class Trace:
             return None
         reads = [Read("size", value, axis) for axis in range(rank)]
         return tuple(Unknown(self) if (n := self.read(r)) is None else Size(n, r, self) for r in reads)
+
+
+class Tracing(ThreadModes):
+    """What becomes of this thread's ops, besides or instead of being computed."""
+
+    trace: Trace | None = None  # the one that is being built
+    symbolic = False  # a block is being called on Symbols outside any trace
+    capture: Capture | None = None  # mirrors eager ops for the log
+    eager_code: EagerCode | None = None  # for a trace that stands for what the blocks do eagerly
+    inlines_functions = False  # the trace is for inference only, and looks inside an autograd.Function
+
+
+tracing = Tracing()
+tracing.reset_aside("trace", "symbolic", "capture")
+on_fork.append(lambda: vars(tracing).update(capture=None))
+
+
+def active_trace() -> Trace:
+    """The trace that is being built, for code that only runs in one."""
+    assert tracing.trace is not None
+    return tracing.trace
+
+
+def current_eager_code() -> EagerCode | None:
+    """None inside a hybridized block."""
+    call = call_stack.frame and call_stack.frame.traced
+    return None if tracing.trace is None or (call and call.is_hybridized) else tracing.eager_code
+
+
+def autograd_scope(**modes: bool) -> Setting:
+    """Sets autograd's modes, and notes them for an export of the eager code that does so."""
+    scope = grad_mode.using(**modes)
+    if tracing.eager_code is None or (eager := current_eager_code()) is None:
+        return scope
+    return scope.also(eager, chosen_modes=eager.chosen_modes | modes, chosen_in=call_stack.frame)
 
 
 class Unknown:
@@ -215,18 +241,23 @@ def add_node(
 def add_named_node(
     op: Op, inputs: Sequence[Value], name: str, attrs: Mapping[str, str] | None = None
 ) -> Node:
-    attrs = {**(state.node_attrs or {}), **(attrs or {})}
+    attrs = {**(node_scope.node_attrs or {}), **(attrs or {})}
     # Symbolic models are built by helper functions, whose callers choose the sizes.
-    site = here() if state.frame else here_and_callers()
-    eager = state.trace and state.eager_code
+    site = here() if call_stack.frame else here_and_callers()
+    eager = tracing.trace and tracing.eager_code
     node = Node(
-        eager.in_chosen_mode(op) if eager else op, inputs, name, attrs=attrs, site=site, frame=state.frame
+        eager.in_chosen_mode(op) if eager else op,
+        inputs,
+        name,
+        attrs=attrs,
+        site=site,
+        frame=call_stack.frame,
     )
     if eager:
         eager.note(node)
-    if state.trace is not None:
-        state.trace.scope.include(inputs)
-        state.trace.scope.add(node)
+    if tracing.trace is not None:
+        tracing.trace.scope.include(inputs)
+        tracing.trace.scope.add(node)
     return node
 
 
@@ -236,11 +267,11 @@ def _add_value(op: Op, inputs: Sequence[Value]) -> Value:
 
 def value_of(handle: Traced | Tensor) -> Value:
     if isinstance(handle, Tensor):
-        handle = state.trace.current(handle)
+        handle = tracing.trace.current(handle)
     if isinstance(handle, Traced) and any(each.is_spoiled for each in handle.chain(certain=False)):
-        state.trace.cannot_follow("a loop's write to its initial state")
-    value = state.trace.fixed.constant(handle) if isinstance(handle, Tensor) else handle.read(_add_value)
-    return value if state.eager_code is None else state.eager_code.read(value, _add_value)
+        tracing.trace.cannot_follow("a loop's write to its initial state")
+    value = tracing.trace.fixed.constant(handle) if isinstance(handle, Tensor) else handle.read(_add_value)
+    return value if tracing.eager_code is None else tracing.eager_code.read(value, _add_value)
 
 
 def assign(handle: Traced, value: Value) -> None:

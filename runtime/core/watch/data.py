@@ -14,10 +14,10 @@ import numpy as np
 from .. import events, record
 from ..devices.slow_paths import to_host
 from ..eager.tensor import Tensor
+from ..grad_mode import grad_mode
 from ..record import ByIdentity, Origin, Recorder, birth_of, here, here_and_callers
 from ..record.variables import fields_of
 from ..sparse.arrays import Sparse
-from ..state import state
 
 MAX_ELEMENTS = 65_536
 MAX_EVENTS = 3000
@@ -97,10 +97,10 @@ class DataWatch:
 
     def read(self, origin: Origin) -> None:
         """The third read is told too: by then it is known whether a backward pass follows the first."""
-        key = origin, state.taping
+        key = origin, grad_mode.taping
         if self._counts.get(key, 0) < 3 and (count := self._count(key, origin)) in (1, 3):
             site = self._recorder.cite(here_and_callers())
-            self._emit(events.ResultRead(self._recorder.id_of(origin), site, state.taping, count))
+            self._emit(events.ResultRead(self._recorder.id_of(origin), site, grad_mode.taping, count))
 
     def converted(self, origin: Origin, host: np.ndarray) -> None:
         """Whole numbers have become floats."""

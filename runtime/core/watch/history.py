@@ -17,13 +17,12 @@ import numpy as np
 
 from .. import events
 from ..devices import CPU
-from ..eager.tape import Leaf
+from ..eager.tape import Leaf, tape_modes
 from ..eager.tensor import Tensor, Version
 from ..ir.dtypes import is_float
 from ..record import Origin, Recorder, Site, here
 from ..record.variables import fields_of
 from ..sparse.arrays import ROW_SPARSE, Sparse, stored, take_rows, total
-from ..state import state
 
 PER_DOUBLING = 8
 PER_DOUBLING_LIVE = 128  # Under the debugger, time matters less than detail.
@@ -135,7 +134,7 @@ class History:
                 # A generator's pass goes through the critic, whose own gradient has been applied by then.
                 if version not in arrays or arrays[version].writes == version.count:
                     held = weakref.ref(data), weakref.ref(grad), weight.device
-                    norm = _norm(grad) / state.loss_scale
+                    norm = _norm(grad) / tape_modes.loss_scale
                     arrays[version] = _Array(norm, _part(data).astype("float64"), version.count, *held)
                     if len(arrays) > 1 and len({each.device for each in arrays.values()}) == len(arrays):
                         _pool_gradients(arrays)

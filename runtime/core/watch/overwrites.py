@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import events, record
-from ..eager.tape import Entry
+from ..eager.tape import Entry, tape_modes
 from ..eager.tensor import Tensor, Version
 from ..record import here
-from ..state import state
 
 
 def overwritten(entry: Entry) -> set[Version]:
@@ -26,7 +25,7 @@ def overwritten(entry: Entry) -> set[Version]:
 def report_reads(entry: Entry, changed: set[Version], reader: Any, inputs: Sequence[Tensor]) -> None:
     """`reader` is an op of the gradient. Many gradients never look at the values, and then all is well."""
     recorder = record.current()
-    if recorder is None or not changed or state.is_reviewing:
+    if recorder is None or not changed or tape_modes.is_reviewing:
         return
     if getattr(reader, "name", "").endswith("_like"):  # Of its last input it takes only the shape.
         inputs = inputs[:-1]

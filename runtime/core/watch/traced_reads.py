@@ -15,9 +15,10 @@ from typing import Any
 import numpy as np
 
 from .. import events
+from ..grad_mode import grad_mode
 from ..record import BlockIdentity, Recorder, Site, here, is_runtime_code, site_of_function
 from ..record.sites import site_of_instruction
-from ..state import state
+from ..support.scopes import ThreadModes
 from .snapshots import describe, snapshot
 
 _MODES = {"is_training": "training", "is_recording": "taping"}
@@ -42,6 +43,13 @@ class _Read:
 
     def has_changed(self) -> bool:
         return snapshot(self.fetch(), self.fields) != self.before
+
+
+class ReadScope(ThreadModes):
+    reads: Reads | None = None  # of the block that is being traced, while recording
+
+
+read_scope = ReadScope()
 
 
 class Reads:
@@ -145,7 +153,7 @@ class Reads:
 
     def _changes(self, retraced: bool, is_due: bool) -> Iterator[tuple[Any, ...]]:
         for function, (value, site) in [] if retraced else self._modes.items():
-            if getattr(state, _MODES[function]) != value:
+            if getattr(grad_mode, _MODES[function]) != value:
                 yield "mode", f"autograd.{function}()", None, str(value), str(not value), site, None
         if not is_due:
             return
@@ -189,8 +197,8 @@ def attribute_set(block: Any, name: str, writer: types.CodeType) -> None:
         identity.assigned_at[name] = site or _BOOKKEEPING
         if site and name in block._children:
             identity.assigned_at["_children"] = site
-    if state.reads is not None:
-        state.reads.attribute_written(block, name, site)
+    if read_scope.reads is not None:
+        read_scope.reads.attribute_written(block, name, site)
 
 
 def hook_added(block: Any, hook: Any) -> None:
@@ -200,9 +208,9 @@ def hook_added(block: Any, hook: Any) -> None:
 
 
 def mode_read(function: str, value: bool) -> bool:
-    """Call it from `autograd.is_training` or `is_recording` itself. Gives `value` back."""
-    if state.reads is not None and state.trace is not None and not is_runtime_code(sys._getframe(2).f_code):
-        state.reads.mode_read(function, value)
+    """Call it in a trace, from `autograd.is_training` or `is_recording` itself. Gives `value` back."""
+    if read_scope.reads is not None and not is_runtime_code(sys._getframe(2).f_code):
+        read_scope.reads.mode_read(function, value)
     return value
 
 

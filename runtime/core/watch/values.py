@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from .. import events
+from ..eager.tape import tape_modes
 from ..eager.tensor import Tensor
 from ..ir.dtypes import is_float
 from ..ir.graph import Node
 from ..ir.op import Op
 from ..record import Frame, Recorder, Site
 from ..sparse.arrays import Sparse, stored_on
-from ..state import state
 
 MAX_MEASURED_CALLS = 8
 
@@ -165,7 +165,7 @@ class ValueWatch:
             return
         held = _fault(inputs)
         # A scaled loss overflows on purpose, and the update is then skipped.
-        is_scaled = backward and state.loss_scale != 1 and not state.is_reviewing
+        is_scaled = backward and tape_modes.loss_scale != 1 and not tape_modes.is_reviewing
         if (is_scaled and made == "inf") or (held and self._has_overflowed):
             self._has_overflowed = True
             return
@@ -174,7 +174,7 @@ class ValueWatch:
             return
         self._has_found = True
         carrier = next((each for each in inputs if _fault([each]) == "nan"), None)
-        place = state.place
+        place = tape_modes.place
         if isinstance(place, Node):
             node, place = node or place.logged, place.frame
         call = frame or place

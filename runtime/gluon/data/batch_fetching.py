@@ -16,8 +16,10 @@ from ...core import record
 from ...core.compat.dialect import dialect
 from ...core.devices import CPU
 from ...core.eager.tensor import Tensor
-from ...core.execute.run import observer
-from ...core.state import state
+from ...core.execute.observers import observer, observing
+from ...core.grad_mode import grad_mode
+from ...core.record import call_stack
+from ...core.trace.tracer import tracing
 from ...frontend.namespace import ND, NP
 from .. import calls
 from .batchify import Stack, default_batchify_fn
@@ -75,10 +77,12 @@ def _takes_host_arrays(function: Any) -> bool:
 
 def _is_watched() -> bool:
     """Whether something follows each op or each block call, as the debugger and the tape do."""
-    if observer() or state.activations is not None or state.on_model_call:
+    if observer() or observing.activations is not None or observing.on_model_call:
         return True
     recorder = record.current()
-    is_within = state.taping or state.frame is not None or state.trace is not None or state.symbolic
+    is_within = (
+        grad_mode.taping or call_stack.frame is not None or tracing.trace is not None or tracing.symbolic
+    )
     return bool(is_within or (recorder and recorder.compares))
 
 
@@ -234,7 +238,7 @@ class _WithTail(_Staged):
             self._like = array
             return None
         like = self._like
-        if type(array) is not type(like) or state.capture:
+        if type(array) is not type(like) or tracing.capture:
             return None
         if tensor.shape != like._handle.shape or tensor.dtype != like._handle.dtype:
             return None

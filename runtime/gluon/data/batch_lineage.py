@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ...core import record
 from ...core.record import Callers, Origin, Site, variables
-from ...core.state import state
+from ...core.record.creation_sites import loading
 from ...frontend.array import Array
 from .batch_fetching import OneByOne, fetcher_for
 
@@ -51,7 +51,7 @@ class Loading:
         if record.current() is None:
             batch = self._batchify_fn(fetcher.first() + fetcher.rest())
         else:
-            with state.using(callers=self._callers):
+            with loading.using(callers=self._callers):
                 batch = self._recorded(fetcher, lines)
         new = {key: tensor.origin for key, tensor in _fields(batch) if key not in self._sent}
         if len(self._sent) < MAX_SIGNATURES:

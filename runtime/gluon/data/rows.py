@@ -8,10 +8,11 @@ import numpy as np
 
 from ...core.compat.dialect import dialect
 from ...core.eager.tensor import Tensor
-from ...core.execute.run import observer
+from ...core.execute.observers import observer
+from ...core.grad_mode import grad_mode
 from ...core.ops.indexing import Index
 from ...core.record import here, lineage
-from ...core.state import state
+from ...core.trace.tracer import tracing
 from ...frontend.array import Array
 from .override_checks import is_unpatched
 
@@ -23,7 +24,7 @@ def row_of(held: Any, index: Any) -> Any:
     whole, namespace = held._handle, held._namespace
     if type(held) is not namespace.facade or type(whole) is not Tensor or type(whole.data) is not np.ndarray:
         return held[index]
-    is_followed = state.taping or state.trace is not None or state.capture or observer()
+    is_followed = grad_mode.taping or tracing.trace is not None or tracing.capture or observer()
     is_row = whole.data.ndim > 1 and whole.data.size and 0 <= index < len(whole.data)
     if is_followed or not is_row or not is_unpatched(held, "__getitem__"):
         return held[index]

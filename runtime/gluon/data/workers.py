@@ -21,7 +21,7 @@ from ...core.compat.dialect import dialect
 from ...core.devices import seed_streams
 from ...core.errors import MXNetError
 from ...core.record.post_mortem import scene_of
-from ...core.state import state
+from ...core.support.scopes import aside
 
 _loader: Any = None  # in a worker process: the function from indices to a batch
 
@@ -47,7 +47,7 @@ def _load_in_process(indices: Sequence[int], seed: int) -> bytes:
     random.seed(seed)
     np.random.seed(seed)
     try:
-        with state.aside():
+        with aside():
             return pickle.dumps(_loader(indices), pickle.HIGHEST_PROTOCOL)
     except Exception as error:
         if record.current():

@@ -9,7 +9,7 @@ from typing import Any
 from ... import ndarray
 from ...core.compat.dialect import dialect
 from ...core.errors import BadArgument
-from ...core.state import state
+from ...core.trace.tracer import tracing
 from .. import calls
 from ..base_block import Block, describe_children
 from ..hybrid_block import HybridBlock
@@ -146,7 +146,7 @@ class HybridLambda(_Wrapper, HybridBlock):
             return _named_function(F, self._func)(x, *args)
         if _takes_namespace(self._func):
             return self._func(F, x, *args)
-        inputs = calls.rewrapped((x, *args), False) if state.trace is not None else (x, *args)
+        inputs = calls.rewrapped((x, *args), False) if tracing.trace is not None else (x, *args)
         out = self._func(*inputs)
         return out if F is ndarray else calls.rewrapped(out, True)
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
+from ...core.grad_mode import grad_mode
 from ...core.record.policy import permits
-from ...core.state import state
+from ...core.trace.tracer import tracing
 from ...frontend.facade import is_facade
 from ..base_block import Block
 from ..hybrid_block import HybridBlock
@@ -115,7 +116,7 @@ class HybridRecurrentCell(RecurrentCell, HybridBlock):
     _carries_values = False  # from step to step, besides its states
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._active and state.training and state.trace is None:
+        if self._active and grad_mode.training and tracing.trace is None:
             for cell in self._descendants():
                 if getattr(cell, "_carries_values", False):
                     permits("cell-forgets-steps", cell=type(cell).__name__)

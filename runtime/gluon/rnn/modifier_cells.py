@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...core.errors import AssertedArgument
-from ...core.state import state
+from ...core.trace.tracer import tracing
 from ...frontend.facade import is_facade
 from .base_cell import HybridRecurrentCell, RecurrentCell, unroll_on
 from .composite_cells import BidirectionalCell
@@ -26,7 +26,7 @@ class _Carried:
         return type(self), ()
 
     def current(self) -> dict[str, Any]:
-        if self._scope != (scope := (state.trace, state.symbolic)):
+        if self._scope != (scope := (tracing.trace, tracing.symbolic)):
             self._scope, self._values = scope, {}
         return self._values
 

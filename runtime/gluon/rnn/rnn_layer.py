@@ -6,13 +6,14 @@ from typing import Any
 
 from ...core.compat.dialect import dialect
 from ...core.errors import BadArgument, UnknownOperator
+from ...core.formats.rnn_weights import Packing
+from ...core.record import call_stack
 from ...core.record.policy import refuses
-from ...core.state import state
 from ...frontend.facade import Facade
 from ..hybrid_block import HybridBlock
 from ..parameter import Parameter
 from .gated_cells import WEIGHT_KINDS
-from .packing import PackedInitializer, Packing
+from .packing import PackedInitializer, respell
 from .states import StateMaker, make_state, zero_states
 
 __all__ = ["GRU", "LSTM", "RNN"]
@@ -89,7 +90,7 @@ class _RNNLayer(HybridBlock):
         return {saved.get(path, path): param for path, param in found.items()}
 
     def _respell_saved(self, arrays: dict[str, Any], prefix: str) -> None:
-        self._packing.respell(arrays, prefix, self._is_flat)
+        respell(self._packing, arrays, prefix, self._is_flat)
 
     def cast(self, dtype: Any) -> None:
         super().cast(dtype)
@@ -102,7 +103,9 @@ class _RNNLayer(HybridBlock):
 
     def begin_state(self, batch_size: int = 0, func: StateMaker | None = None, **kwargs: Any) -> list[Any]:
         """Initial states, made by `func`: zeros unless it is given."""
-        prefix = "" if state.frame is not None and state.frame.block is self._identity else self._prefix
+        prefix = (
+            "" if call_stack.frame is not None and call_stack.frame.block is self._identity else self._prefix
+        )
         infos = enumerate(self.state_info(batch_size))
         return [make_state(func, f"{prefix}h0_{index}", info, kwargs) for index, info in infos]
 

@@ -16,8 +16,8 @@ from ...compile.builder import Fallback, Step
 from ...devices import Context, gpu_settings
 from ...devices.cuda import Gpu, NotCapturable
 from ...devices.slow_paths import error_text, note_fallback
+from ...grad_mode import grad_mode
 from ...ir.env import Array
-from ...state import state
 from . import blas, multi_tensor
 
 FEWEST_LAUNCHES = 8  # A replay takes one or two, and so does staging on each side.
@@ -71,7 +71,7 @@ class Recording:
         self.cell, self.blamed = gpu.xp.empty(2, "uint64"), "its start"
 
     def _needs(self, addresses: Sequence[int]) -> list[int]:
-        return [gpu_settings.tf32, state.training, *[addresses[at] for at in self._pinned]]
+        return [gpu_settings.tf32, grad_mode.training, *[addresses[at] for at in self._pinned]]
 
     def serves(self, addresses: Sequence[int]) -> bool:
         return self._needs(addresses) == self._wanted

@@ -1,0 +1,22 @@
+"""What tracing needs of a Parameter, which is defined above it."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol, runtime_checkable
+
+from ..devices import Context
+from ..eager.tensor import Tensor
+from ..shapes.scope import Declaration
+
+
+@runtime_checkable
+class Weight(Protocol):
+    """A Parameter, as the `binding` of its variable."""
+
+    name: str
+
+    def _declaration(self) -> Declaration: ...
+    def _is_deferred(self) -> bool: ...
+    def _learn(self, shape: tuple[int | None, ...], because: list[int | None] | None = None) -> None: ...
+    def _finish_deferred_init(self, found: Any = None) -> None: ...
+    def _tensor(self, device: Context | None) -> Tensor: ...
