@@ -89,9 +89,9 @@ def animated(screens: list[str]) -> str:
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
             f'height="{height}" font-family="{FONTS}" font-size="17">',
             "<title>The debugger finds and fixes a shape conflict</title>",
-            "<style>@media (prefers-reduced-motion: no-preference) {",
+            "<style>",
             *rules,
-            "}</style>",
+            "</style>",
             f'<rect width="{width}" height="{height}" rx="6" fill="#24466b"/>',
             *frames,
             "</svg>\n",
