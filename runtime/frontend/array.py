@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..core.compat.dialect import dialect
 from ..core.devices import Context, as_device
@@ -94,10 +95,10 @@ class Array(Facade):
             raise TypeError("a scalar array has no length")
         return operator.index(shape[0])
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Self]:
         return (self[index] for index in range(len(self)))
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Self:
         return subscripts.get_item(self, key)
 
     def __dlpack__(self, **options: Any) -> Any:
@@ -117,18 +118,18 @@ class Array(Facade):
         if not self._is_traced:
             self._handle.device.synchronize()
 
-    def astype(self, dtype: Any, copy: bool = True) -> Any:
+    def astype(self, dtype: DTypeLike, copy: bool = True) -> Self:
         if not copy and not self._is_traced and as_dtype(dtype) == self.dtype:
             return self
         return self._cast(as_dtype(dtype), copy)
 
-    def copy(self) -> Any:
+    def copy(self) -> Self:
         return self._namespace.call("_copy", self)
 
-    def __copy__(self) -> Any:
+    def __copy__(self) -> Self:
         return self.copy()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self.copy() if self._is_traced else self.detach().copy()
 
     def copyto(self, other: Any) -> Any:
@@ -145,17 +146,17 @@ class Array(Facade):
             tensor.origin = tensor.origin.then("moved", here())
         return moved
 
-    def as_in_context(self, context: Context) -> Any:
+    def as_in_context(self, context: Context) -> Self:
         """A traced value follows the device of the call."""
         return self if self._is_traced or self._handle.device == context else self.copyto(context)
 
     as_in_ctx = to_device = as_in_context
 
-    def tostype(self, stype: str) -> Any:
+    def tostype(self, stype: str) -> Self:
         """A copy with the storage type "default", "csr" or "row_sparse"."""
         return self._namespace.call("cast_storage", self, stype=stype)
 
-    def detach(self) -> Any:
+    def detach(self) -> Self:
         if self._is_traced:
             return self._detached_in_trace()
         twin = self._handle.detached().link(self._handle)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import math
 import numbers
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeGuard, TypeVar
 
 import numpy as np
 
 from ..core import dispatch
 from ..core.compat.dialect import dialect
+from ..core.devices import Context
 from ..core.dispatch import Handle, write
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, ShapeConflict, SymbolAttributeError
@@ -34,15 +35,16 @@ _OPERATOR_HINTS = {
     "elemwise_mul": "_mul",
     "elemwise_div": "_div",
 }
+SameFacade = TypeVar("SameFacade", bound="Facade")
 _NUMBERS = int, float, numbers.Real, np.bool_
 _ARITHMETIC = frozenset({"add", "subtract", "multiply", "true_divide", "mod", "power", "maximum", "minimum"})
 
 
-def is_number(item: Any) -> bool:
+def is_number(item: object) -> bool:
     return isinstance(item, _NUMBERS)
 
 
-def is_facade(item: Any) -> bool:
+def is_facade(item: object) -> TypeGuard[Facade]:
     return isinstance(item, Facade)
 
 
@@ -93,10 +95,10 @@ def binary(
     return namespace.run(op, (array,), hint, name, out)
 
 
-def _operator(function: str, reflected: bool = False) -> Callable[[Facade, Any], Any]:
+def _operator(function: str, reflected: bool = False) -> Callable[[SameFacade, object], SameFacade]:
     is_equality = function in ("equal", "not_equal")
 
-    def method(self: Facade, other: Any) -> Any:
+    def method(self: SameFacade, other: object) -> SameFacade:
         if is_equality and not (is_facade(other) or is_number(other) or hasattr(other, "shape")):
             return NotImplemented
         left, right = (other, self) if reflected else (self, other)
@@ -105,8 +107,8 @@ def _operator(function: str, reflected: bool = False) -> Callable[[Facade, Any],
     return method
 
 
-def _in_place(function: str, symbol: str) -> Callable[[Facade, Any], Any]:
-    def method(self: Facade, other: Any) -> Any:
+def _in_place(function: str, symbol: str) -> Callable[[SameFacade, object], SameFacade]:
+    def method(self: SameFacade, other: object) -> SameFacade:
         self._array_only(symbol)
         self._take(binary(self._namespace, function, self, other))
         return self
@@ -122,6 +124,13 @@ class Facade:
     _namespace: ClassVar[Namespace]
     _kind: ClassVar[str]
     _handle: Any
+
+    if TYPE_CHECKING:
+        # Most methods are made from the op registry, and the rest differ between arrays and Symbols.
+        def __getattr__(self, name: str) -> Callable[..., Self]: ...
+        def __getitem__(self, key: object) -> Self: ...
+        def __iter__(self) -> Iterator[Self]: ...
+        def __len__(self) -> int: ...
 
     @classmethod
     def _of(cls, handles: Sequence[Handle]) -> Self:
@@ -164,11 +173,11 @@ class Facade:
         shares = functools.partial(holds, trace, value_of(base))
         return result._namespace.wrap(Traced(value_of(result._handle), base, Copy(), shares))
 
-    def _cast(self, dtype: Any, copy: bool, name: str | None = None) -> Any:
+    def _cast(self, dtype: Any, copy: bool, name: str | None = None) -> Self:
         result = self._namespace.call("cast", self, dtype=dtype, name=name)
         return result if copy else self._same_if(result, lambda trace, x: trace.look("dtype", x) == dtype)
 
-    def _detached_in_trace(self) -> Any:
+    def _detached_in_trace(self) -> Self:
         return self._namespace.run(BlockGrad(), [self], "blockgrad", view=True)
 
     def _inspect(self, attribute: str, what: str) -> Any:
@@ -189,7 +198,7 @@ class Facade:
         return found if follows else concrete(found)
 
     @property
-    def shape(self) -> tuple[Any, ...]:
+    def shape(self) -> tuple[int, ...]:
         handle = self._handle
         return handle.data.shape if isinstance(handle, Tensor) else self._inspect("shape", "shape")
 
@@ -199,7 +208,7 @@ class Facade:
         return handle.data.ndim if isinstance(handle, Tensor) else self._inspect("ndim", "rank")
 
     @property
-    def size(self) -> Any:
+    def size(self) -> int:
         handle = self._handle
         return handle.data.size if isinstance(handle, Tensor) else math.prod(self._inspect("size", "shape"))
 
@@ -210,14 +219,14 @@ class Facade:
         return dtype if self._namespace.numpy else dtype.type
 
     @property
-    def context(self) -> Any:
+    def context(self) -> Context:
         handle = self._handle
         return handle.device if isinstance(handle, Tensor) else self._inspect("context", "device")
 
     ctx = device = context
 
     @property
-    def T(self) -> Any:
+    def T(self) -> Self:
         """A transposed copy; of an `mx.nd` vector, the vector itself."""
         if self._namespace.numpy:
             return self._namespace.call("_np_transpose", self)
@@ -237,13 +246,13 @@ class Facade:
     def __hash__(self) -> int:
         return id(self) >> 4
 
-    def __neg__(self) -> Any:
+    def __neg__(self) -> Self:
         return self._namespace.call("_npi_negative", self) if self._namespace.numpy else self * -1.0
 
     def __pos__(self) -> Self:
         return self
 
-    def __abs__(self) -> Any:
+    def __abs__(self) -> Self:
         return self._namespace.call("_npi_absolute" if self._namespace.numpy else "abs", self)
 
     __add__, __radd__, __iadd__ = _operator("add"), _operator("add", True), _in_place("add", "+=")

@@ -189,7 +189,7 @@ def install(on_first_import: Any = None) -> None:
     if not any(type(finder).__name__ == MxnetFinder.__name__ for finder in sys.meta_path):
         sys.meta_path.insert(0, MxnetFinder(on_first_import))
         note = _sibling("_hybridviz_era").install(_note_removed_name)
-        host = os.path.join(os.path.dirname(RUNTIME_FILE), "frontend", "host.py")
+        host = os.path.join(os.path.dirname(RUNTIME_FILE), "frontend", "numpy1_scalars.py")
         _sibling("_hybridviz_numpy1").install(lambda: _sibling("_hybridviz_host", host), note)
         loading().install(_sibling)
 

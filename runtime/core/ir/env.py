@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ..devices import Context
+from ..devices.array_module import Array as Array
+from ..devices.array_module import ArrayModule as ArrayModule
 from ..grad_mode import grad_mode
-
-Array = Any  # an array of the module `Env.xp`
 
 
 @dataclass(frozen=True, slots=True)
 class Env:
     """`shapes` and `dtypes` are those of the outputs; a size that depends on values is None."""
 
-    xp: Any
+    xp: ArrayModule
     device: Context
-    shapes: tuple[Any, ...]
-    dtypes: tuple[Any, ...]
+    shapes: tuple[tuple[int, ...], ...]
+    dtypes: tuple[np.dtype, ...]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -35,5 +34,5 @@ class Env:
         return grad_mode.training
 
     @property
-    def random(self) -> Any:
+    def random(self) -> np.random.Generator:
         return self.device.random

@@ -21,9 +21,10 @@ class Functional:
     def __init__(self, apply: Callable[[Any, Sequence[Any]], Sequence[Any]], infer: Any = None) -> None:
         self._apply, self._infer = apply, infer
 
-    def __call__(self, op: Op, *operands: Operand) -> Any:
+    def __call__(self, op: Op, *operands: Operand) -> Operand:
+        """For an op with several outputs this gives a list, as `all` does and is typed to."""
         outputs = self._apply(op, [operand.handle for operand in operands])
-        return Operand(self, outputs[0]) if len(outputs) == 1 else self.wrap(outputs)
+        return Operand(self, outputs[0]) if len(outputs) == 1 else self.wrap(outputs)  # type: ignore[return-value]
 
     def all(self, target: Op | Graph, *operands: Operand) -> list[Operand]:
         """The outputs of an op or a whole graph, as a list even if there is one."""
@@ -37,7 +38,7 @@ class Functional:
     def wrap(self, handles: Sequence[Any]) -> list[Operand]:
         return [Operand(self, handle) for handle in handles]
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
+    def __getattr__(self, name: str) -> Callable[..., Operand]:
         cls = lookup(name)
         return lambda *operands, **attributes: self(interned(cls, attributes), *operands)
 
@@ -144,6 +145,10 @@ class Operand:
         extra = self.ndim - len(shape)
         axes = [axis for axis in range(self.ndim) if axis < extra or shape[axis - extra] == 1]
         return self.sum(axes).reshape(shape)
+
+
+Gradient = Operand | Callable[[], Operand | None] | None  # A function is called only if it is needed.
+Gradients = Gradient | Sequence[Gradient]  # one for each input, of which the last may be left out
 
 
 def one_or_all(items: Sequence[Any]) -> Any:

@@ -2,8 +2,8 @@
 
 from ..ir.attributes import DType, Floats, Nested, OptionalInts, Scalar, Shape
 from ..ir.dtypes import FLOAT32
-from ..ir.env import Array, Env
-from ..ir.functional import Functional, Operand
+from ..ir.env import Array, ArrayModule, Env
+from ..ir.functional import Functional, Gradients, Operand
 from ..ir.op import Op, derive, op
 from ..shapes.cells import Dim, Type
 from ..shapes.relations import Relations
@@ -11,11 +11,13 @@ from ..shapes.relations import Relations
 __all__ = [
     "FLOAT32",
     "Array",
+    "ArrayModule",
     "DType",
     "Dim",
     "Env",
     "Floats",
     "Functional",
+    "Gradients",
     "Nested",
     "Op",
     "Operand",
