@@ -1,4 +1,4 @@
-"""The one point of interception: every op call from a facade is computed, recorded or traced here."""
+"""The dispatcher: each op that is called on an array or a Symbol is computed, taped or traced from here."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from .record import Site, birthplace, call_stack, here
 from .record.policy import permits, refuses
 from .trace.bodies import body_scope
 from .trace.traced import Traced
-from .trace.tracer import add_node, assign, current_eager_code, tracing, value_of
+from .trace.tracer import Trace, add_node, assign, current_eager_code, tracing, value_of
 from .watch import data_watch
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def invoke(
     for each in inputs:
         if type(each) is Traced:
             symbolic = True
-    if symbolic or (trace is not None and _must_trace(op, inputs)):
+    if symbolic or (trace is not None and _must_trace(trace, op, inputs)):
         if trace is None and Tensor in map(type, inputs):
             raise _escaped(op.name, next((value_of(x).node.site for x in inputs if type(x) is Traced), None))
         inputs = [current(handle) for handle in inputs]
@@ -62,7 +62,7 @@ def invoke(
     capture = tracing.capture
     mirror = capture.add(op, inputs, name, hint) if capture else None
     site, watcher = here(2) if inputs else birthplace(), observer()
-    elapsed = watcher and (inputs[0].device if inputs else device or default_device()).stopwatch()
+    elapsed = (inputs[0].device if inputs else device or default_device()).stopwatch() if watcher else None
     if settrace_pause.tracer and settrace_pause.are_built_in([op]):
         outputs = settrace_pause.call(run_op, op, inputs, device, site, view)
     else:
@@ -73,10 +73,10 @@ def invoke(
         outputs[0].link(inputs[0], op)
     if trace is not None:
         trace.fixed.computed(inputs, outputs)
-    if watcher:
-        graph = capture.log.id if mirror else None
+    if watcher and elapsed:
+        graph = capture.log.id if capture and mirror else None
         watcher.ran(op, inputs, outputs, site, call_stack.frame, mirror, graph, elapsed())
-    if mirror:
+    if capture and mirror:
         capture.bind(mirror, outputs)
     return outputs
 
@@ -94,12 +94,12 @@ def _in_mixed_precision(
 def _dtype_of(handle: Handle) -> np.dtype | None:
     if isinstance(handle := current(handle), Tensor):
         return handle.dtype
-    return tracing.trace and tracing.trace.look("dtype", value_of(handle))
+    return tracing.trace.look("dtype", value_of(handle)) if tracing.trace else None
 
 
-def _must_trace(op: Op, inputs: Sequence[Tensor]) -> bool:
+def _must_trace(trace: Trace, op: Op, inputs: Sequence[Tensor]) -> bool:
     """Ops on fixed arrays run at once, even in a trace, unless that would freeze something."""
-    promoted = tracing.trace.fixed.promoted
+    promoted = trace.fixed.promoted
     if op.sized or any(tensor.version in promoted for tensor in inputs):
         return True
     return op.is_random and not refuses("array-in-trace")

@@ -1,4 +1,4 @@
-"""What the runtime tells its readers, and how that is written as JSON Lines.
+"""The events of a trace file, which the runtime writes and hybridviz reads, and their JSON Lines encoding.
 
 Events are in the past tense and hold ids and plain values. Sites, blocks, parameters and frames share
 one id space per log; nodes, cells and steps share another. `docs/trace-format.md` describes the file.
@@ -15,9 +15,14 @@ FORMAT_VERSION = 1
 MARKED_EPOCHS = 2000  # whose first steps are always on the record
 
 Sizes = list[int | None]
+# Of one array: "shape", "dtype", the counts "nan", "inf" and "zeros", and "min", "max", "mean" and "std".
+Statistics = dict[str, Any]
+Details = dict[str, Any]  # plain values, whose keys depend on the event's code or reason
 
 
 class Event:
+    """The base of all events. `kind` is the name that the file gives the class."""
+
     kind: ClassVar[str]
 
 
@@ -62,6 +67,8 @@ def decode(line: bytes) -> Event | None:
 
 @event("run.started")
 class RunStarted(Event):
+    """The first line of a trace: its format, and the run's target and settings."""
+
     format: int
     target: str
     mxnet: str
@@ -79,6 +86,8 @@ class RunFinished(Event):
 
 @event("source.read")
 class SourceRead(Event):
+    """The text of a source file that some site cites."""
+
     file: str
     text: str | None
 
@@ -133,6 +142,8 @@ class Hidden(Event):
 
 @event("param.declared")
 class ParamDeclared(Event):
+    """A parameter was first cited."""
+
     id: int
     name: str
     shape: Sizes | None
@@ -182,6 +193,8 @@ class BlockEntered(Event):
 
 @event("block.left")
 class BlockLeft(Event):
+    """A call of a block returned, or `failed`."""
+
     frame: int
     failed: bool
 
@@ -205,6 +218,8 @@ class GraphStarted(Event):
 
 @event("graph.finished")
 class GraphFinished(Event):
+    """A graph is complete, with these outputs."""
+
     graph: int
     outputs: list[list[int]]
 
@@ -322,8 +337,8 @@ class OpMeasured(Event):
     graph: int | None
     node: int
     seconds: float
-    outputs: list[dict[str, Any]]
-    variables: list[tuple[int, dict[str, Any]]] = field(default_factory=list)
+    outputs: list[Statistics]
+    variables: list[tuple[int, Statistics]] = field(default_factory=list)
 
 
 @event("fault.made")
@@ -337,9 +352,9 @@ class FaultMade(Event):
     frame: int | None
     graph: int | None
     node: int | None
-    inputs: list[dict[str, Any]]
+    inputs: list[Statistics]
     input_names: list[str]
-    outputs: list[dict[str, Any]]
+    outputs: list[Statistics]
     step: int
     call: int
     arrived_from: int | None
@@ -383,7 +398,7 @@ class PartitionDecided(Event):
     node: int
     accepted: bool
     reason: str
-    details: dict[str, Any]
+    details: Details
 
 
 @event("region.formed")
@@ -418,7 +433,7 @@ class GraphInterpreted(Event):
     training: bool
     nodes: list[int]
     reason: str
-    details: dict[str, Any]
+    details: Details
     node: int | None
 
 
@@ -449,7 +464,7 @@ class Diverged(Event):
     refused: bool
     site: int | None
     frame: int | None
-    details: dict[str, Any]
+    details: Details
 
 
 @event("divergence.elsewhere")
@@ -459,11 +474,13 @@ class RefusedElsewhere(Event):
     code: str
     site: int | None
     frame: int | None
-    details: dict[str, Any]
+    details: Details
 
 
 @event("limit.reached")
 class Capped(Event):
+    """A limit on recording was reached, so more of `what` is left out."""
+
     what: str
     limit: int
 
@@ -476,7 +493,7 @@ class ErrorRaised(Event):
     classes: list[str]
     message: str
     code: str | None
-    fields: dict[str, Any]
+    fields: Details
     site: int | None
     frame: int | None
     cause: int | None = None
@@ -521,7 +538,7 @@ class Derived(Event):
 
     id: int
     op: str
-    attrs: dict[str, Any]
+    attrs: Details
     shape: Sizes | None
     dtype: str | None
     parents: list[int]

@@ -4,6 +4,8 @@ from .support.scopes import ThreadModes
 
 
 class GradMode(ThreadModes):
+    """This thread's autograd state."""
+
     taping = False
     training = False
     is_propagating = False  # gradients are on their way to the leaves, and need no lineage

@@ -1,4 +1,4 @@
-"""Whose rules apply where MXNet versions conflict."""
+"""The MXNet version whose rules apply where versions conflict, and whether they are strict."""
 
 from __future__ import annotations
 

@@ -13,7 +13,9 @@ EVERY = GLUON1 | GLUON2
 
 @dataclass(frozen=True, slots=True)
 class Divergence:
-    """`title` and `fix` may name details of the use in braces.
+    """One way in which we differ from some MXNet versions.
+
+    `title` and `fix` may name details of the use in braces.
 
     Strict rules switch off the mechanism of a `refusable` row. In the other rows we already do as MXNet
     does, and only say so.

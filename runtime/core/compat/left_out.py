@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 from ..errors import UnknownOperator, Unsupported
 from ..support.lazy_imports import public_name
@@ -14,7 +14,10 @@ from ..support.lazy_imports import public_name
 
 @dataclass(frozen=True, slots=True)
 class LeftOut:
-    """`names` lists members by module, below `mx`. A package also offers its submodules' members."""
+    """One MXNet feature that is not supported.
+
+    `names` lists members by module, below `mx`. A package also offers its submodules' members.
+    """
 
     feature: str
     instead: str
@@ -99,17 +102,17 @@ class _Library:
     def __init__(self, row: LeftOut, name: str) -> None:
         self._row, self._name = row, name
 
-    def __getattr__(self, function: str) -> Any:
+    def __getattr__(self, function: str) -> NoReturn:
         if function.startswith("_"):
             raise AttributeError(function)
         raise self._row.refusal(f"{self._name}.{function}", UnknownOperator)
 
 
-def _stand_in(row: LeftOut, module: str, name: str) -> Any:
+def _stand_in(row: LeftOut, module: str, name: str) -> object:
     """A class that can be derived from but not made, or a function that cannot be called."""
     shown = f"{public_name(module)}.{name}"
 
-    def refuse(*arguments: Any, **keywords: Any) -> None:
+    def refuse(*arguments: object, **keywords: object) -> None:
         raise row.refusal(shown)
 
     if name.isupper():

@@ -1,9 +1,9 @@
-"""Working out a kernel's `Env`, which also checks its inputs. The solver runs once per signature."""
+"""Shape and dtype inference for eager ops, cached for each signature of inputs. It gives the kernel's `Env`."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from ..compat.dialect import dialect
@@ -13,9 +13,10 @@ from ..ir.env import Env
 from ..ir.graph import Node, Value, Variable
 from ..ir.op import Op
 from ..record import call_stack, here
+from ..shapes.declarations import Declaration
 from ..shapes.fast_solve import BriefScope, known_type
 from ..shapes.log import GraphLog
-from ..shapes.scope import Declaration, Scope
+from ..shapes.scope import Scope
 from ..shapes.solver import Clash
 from ..support.memo import Bounded
 from .tensor import Tensor
@@ -23,7 +24,7 @@ from .tensor import Tensor
 MAX_REMEMBERED = 8192
 
 
-_remembered: Bounded[tuple[Any, ...], Env] = Bounded(MAX_REMEMBERED)
+_remembered: Bounded[Hashable, Env] = Bounded(MAX_REMEMBERED)
 
 
 def forget_envs() -> None:

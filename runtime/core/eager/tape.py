@@ -1,4 +1,4 @@
-"""What the forward pass leaves for the backward pass."""
+"""The autograd tape: what the forward pass records for the backward pass."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..devices import Context
 from ..errors import BadArgument
 from ..grad_mode import grad_mode
+from ..ir.env import Array
 from ..ir.graph import Node, next_id
 from ..ir.op import Op
 from ..record import Frame, Site, call_stack
@@ -20,7 +21,7 @@ from .tensor import Tensor, Version
 
 @dataclass(eq=False, slots=True)
 class Leaf:
-    """The source of an array that collects its gradient. `is_fresh` is cleared by whoever consumes it."""
+    """A leaf of the tape, with its gradient buffer. `is_fresh` is cleared by whoever consumes the gradient."""
 
     grad: Tensor
     request: str
@@ -28,23 +29,30 @@ class Leaf:
 
 
 class Output(NamedTuple):
+    """An array's place on the tape, as one output of a recorded op."""
+
     entry: Entry
     position: int
 
 
 @dataclass(eq=False, slots=True)
 class Link:
-    """The source of an array that was computed from recorded ones, through ops that have no gradient.
+    """A place on the tape for an array that depends on recorded ones only through ops with no gradient.
 
     A backward pass sends nothing along it, but still reaches `sources`, and so gives their leaves zeros.
     """
 
-    sources: Sequence[Any]
+    sources: Sequence[Source]
     moves: Sequence[tuple[int, Any]] = ()  # as in `Entry`
     peers = ()
 
 
+Source = Leaf | Output | Link | None  # an array's place on the tape
+
+
 class TapeModes(ThreadModes):
+    """This thread's settings for recording and replaying the tape."""
+
     place: Node | Frame | None = None  # a graph's node that is running, or the call of a replayed op
     loss_scale = 1.0  # what AMP has multiplied the loss by, inside `scale_loss`
     is_replaying = False  # a graph that ran compiled runs again op by op, for its gradient
@@ -77,18 +85,16 @@ class Entry:
     )
 
     def __init__(
-        self, op: Op, sources: list[Any], tensors: Sequence[Tensor], site: Site | None, pullback: Any
+        self, op: Op, sources: list[Source], tensors: Sequence[Tensor], site: Site | None, pullback: object
     ) -> None:
-        self.id, self.op, self.site, self.pullback = next_id(), op, site, pullback
-        self.training, self.is_freed, self.place = (
-            grad_mode.training,
-            False,
-            tape_modes.place or call_stack.frame,
-        )
+        self.id, self.op, self.site = next_id(), op, site
+        self.pullback: Any = pullback  # of a compiled graph, or of the user's own op
+        self.training, self.is_freed = grad_mode.training, False
+        self.place = tape_modes.place or call_stack.frame
         self.returned: Any = None  # by the user's own backward, which a review must not run again
         self.is_sparse = False  # It ran by a sparse form, and its gradient is not for the compiler.
         self.sources = sources
-        self.peers: Sequence[Any] = ()  # further sources that a pass reaches, with no gradient for them
+        self.peers: Sequence[Source] = ()  # further sources that a pass reaches, with no gradient for them
         # What a backward pass does to moving averages, each after the inputs that feed its layer, as bits.
         self.moves: Sequence[tuple[int, Any]] = ()
         self.held: list[Any] = []
@@ -110,7 +116,8 @@ class Entry:
 
     @property
     def device(self) -> Context:
-        return self.held[-1]
+        device: Context = self.held[-1]
+        return device
 
     @property
     def arrays(self) -> list[Any]:
@@ -152,7 +159,7 @@ def record_op(
     inputs: Sequence[Tensor],
     outputs: Sequence[Tensor],
     site: Site | None,
-    pullback: Any = None,
+    pullback: object = None,
 ) -> None:
     sources = [tensor.source for tensor in inputs]
     kinds = set(map(type, sources))
@@ -169,7 +176,7 @@ def record_op(
             tensor.source = link
 
 
-def reach_also(tensor: Tensor, sources: Sequence[Any]) -> None:
+def reach_also(tensor: Tensor, sources: Sequence[Source]) -> None:
     """Have a pass from `tensor`, the result of an op, reach `sources` as well."""
     if type(tensor.source) is Output:
         tensor.source.entry.peers = [*tensor.source.entry.peers, *sources]
@@ -177,7 +184,7 @@ def reach_also(tensor: Tensor, sources: Sequence[Any]) -> None:
         tensor.source = Link([tensor.source, *sources])
 
 
-def behind(sources: Iterable[Any], stop: Container[Any] = ()) -> list[Entry | Link]:
+def behind(sources: Iterable[Source], stop: Container[Source] = ()) -> list[Entry | Link]:
     """All that a pass from `sources` reaches, depth first and inputs first. MXNet runs it in reverse."""
     order: list[Entry | Link] = []
     seen: set[Entry | Link] = set()
@@ -194,8 +201,18 @@ def behind(sources: Iterable[Any], stop: Container[Any] = ()) -> list[Entry | Li
     return order[:-1]
 
 
-def reached_by(node: Entry | Link) -> Sequence[Any]:
+def reached_by(node: Entry | Link) -> Sequence[Source]:
     return [*node.sources, *node.peers] if node.peers else node.sources
+
+
+def gradient_buffers(
+    sources: Iterable[Source], leaves: Container[Leaf], device: Context
+) -> list[Array | None]:
+    """For each source, the buffer that its gradient may be written into: that of one of `leaves`, on `device`."""
+    return [
+        each.grad.data if type(each) is Leaf and each in leaves and each.grad.device == device else None
+        for each in sources
+    ]
 
 
 def attach_grad(

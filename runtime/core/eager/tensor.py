@@ -1,4 +1,4 @@
-"""An array with a value."""
+"""`Tensor`: the storage behind an eager array, with its version counter and its place on the tape."""
 
 from __future__ import annotations
 
@@ -6,12 +6,15 @@ import weakref
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..devices import Context
 from ..devices.out_of_memory import out_of_memory
 from ..devices.slow_paths import to_host
-from ..ir.graph import next_id
+from ..ir.graph import Value, next_id
+from ..ir.op import Op
 from ..record import Origin, Site, birthplace, here, lineage
+from ..shapes.cells import Type
 from ..sparse.arrays import Sparse, dense_on, take_rows
 
 
@@ -58,13 +61,17 @@ class Tensor:
         self.origin = origin or lineage.source(birthplace(), data)
         self.is_view, self.version = version is not None, version or Version(self.id)
         self.source: Any = None
-        self.typed: Any = None
-        self.mirrored: Any = None
-        self._link: tuple[Any, Any] | None = None
+        self.typed: Type | None = None
+        self.mirrored: tuple[int, Value] | None = None
+        self._link: tuple[Tensor | weakref.ref[Tensor], Op | None] | None = None
 
     @classmethod
     def from_host(
-        cls, data: np.ndarray | Sparse, device: Context, dtype: Any = None, origin: Origin | None = None
+        cls,
+        data: np.ndarray | Sparse,
+        device: Context,
+        dtype: DTypeLike | None = None,
+        origin: Origin | None = None,
     ) -> Tensor:
         """A copy of `data`, which may also be an array of `device`."""
         if isinstance(data, Sparse):
@@ -79,11 +86,11 @@ class Tensor:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.data.shape
+        return self.data.shape  # type: ignore[no-any-return]
 
     @property
     def dtype(self) -> np.dtype:
-        return self.data.dtype
+        return self.data.dtype  # type: ignore[no-any-return]
 
     def to_host(self, op: str | None = None) -> np.ndarray:
         """A dense copy that shares nothing with it. `op` names what needs it, if the user did not ask."""
@@ -102,7 +109,7 @@ class Tensor:
         twin.typed, twin.mirrored = self.typed, self.mirrored
         return twin
 
-    def link(self, base: Tensor, op: Any = None) -> Tensor:
+    def link(self, base: Tensor, op: Op | None = None) -> Tensor:
         """Remember that this is the view `op` of `base`; without an op, that it is `base` detached."""
         # A detached array must not keep its base's tape alive.
         self._link = (base if op or base.source is None else weakref.ref(base)), op
@@ -117,7 +124,7 @@ class Tensor:
         return found() if isinstance(found, weakref.ref) else found
 
     @property
-    def view_op(self) -> Any:
+    def view_op(self) -> Op | None:
         return self._link[1] if self._link else None
 
     def inherit(self, origin: Origin) -> None:
@@ -151,5 +158,5 @@ class Tensor:
         self.data[self.device.receive(rows)] = self.device.receive(taken)
         self.touch(here())
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Tensor.from_host, (self.data if type(self.data) is Sparse else self.to_host(), self.device)

@@ -1,4 +1,4 @@
-"""Writing to an array that the tape may still need, while its views stay its views."""
+"""In-place writes while autograd records, which must keep both the tape and the array's views right."""
 
 from __future__ import annotations
 

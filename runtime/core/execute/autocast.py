@@ -20,6 +20,8 @@ Condition = tuple[str, str, Sequence[str]]  # an op, one of its attributes, and 
 
 
 class Precision(enum.Enum):
+    """The precision that AMP gives an op's inputs."""
+
     HALF = enum.auto()  # the target dtype
     SINGLE = enum.auto()  # float32
     WIDEST = enum.auto()  # that of its widest input
@@ -27,6 +29,8 @@ class Precision(enum.Enum):
 
 
 class Scaler(Protocol):
+    """What AMP needs of a loss scaler."""
+
     @property
     def loss_scale(self) -> float: ...
 

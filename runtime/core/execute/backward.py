@@ -8,7 +8,6 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from operator import attrgetter
-from typing import Any
 
 import numpy as np
 
@@ -16,10 +15,23 @@ from .. import record
 from ..devices import Context
 from ..devices.out_of_memory import out_of_memory
 from ..eager.signatures import env_for
-from ..eager.tape import Entry, Leaf, Link, Output, behind, reach_also, reached_by, record_op, tape_modes
+from ..eager.tape import (
+    Entry,
+    Leaf,
+    Link,
+    Output,
+    Source,
+    behind,
+    gradient_buffers,
+    reach_also,
+    reached_by,
+    record_op,
+    tape_modes,
+)
 from ..eager.tensor import Tensor
 from ..errors import NotRecorded, ShapeConflict
 from ..grad_mode import grad_mode
+from ..ir.env import Array
 from ..ir.functional import Operand, listed, one_or_all
 from ..ir.graph import Node, next_id
 from ..ir.op import defines
@@ -60,7 +72,7 @@ def backpropagate(
     in_place: Collection[Leaf] = (),
     reached: Sequence[Entry | Link] | None = None,
     release: Callable[[Entry], None] = Entry.free,
-) -> dict[Any, Tensor]:
+) -> dict[Source, Tensor]:
     """The gradient for each leaf that `heads` depend on, or for the leaves and intermediates in `wanted`.
 
     Those of the leaves `in_place` may be computed straight into their buffers. `reached` is all that lies
@@ -72,7 +84,7 @@ def backpropagate(
     entries = _reachable(heads, reached)
     needed, moves = _needing_gradients(entries, wanted), moving_averages.due(reached, wanted)
     kept = {each for each in wanted or () if isinstance(each, Output)}
-    totals: dict[Any, Operand] = {}
+    totals: dict[Source, Operand] = {}
     with aside(), grad_mode.using(taping=create_graph, is_propagating=wanted is None):
         for head, grad in zip(heads, head_grads):
             if isinstance(head.source, Leaf | Output):
@@ -109,7 +121,7 @@ def backpropagate(
     }
 
 
-def _accumulate(totals: dict[Any, Operand], source: Any, grad: Operand) -> None:
+def _accumulate(totals: dict[Source, Operand], source: Source, grad: Operand) -> None:
     if (earlier := totals.get(source)) is None:
         totals[source] = grad
     elif type(grad.handle.data) is Sparse:  # Broadcasting would make two sparse arrays dense.
@@ -119,7 +131,7 @@ def _accumulate(totals: dict[Any, Operand], source: Any, grad: Operand) -> None:
 
 
 def _of_entry(
-    entry: Entry, grads: Sequence[Operand | None], needed: Container[Any], in_place: Collection[Leaf]
+    entry: Entry, grads: Sequence[Operand | None], needed: Container[Source], in_place: Collection[Leaf]
 ) -> list[Operand | None]:
     needs = [source in needed for source in entry.sources]
     with grad_mode.using(training=entry.training):
@@ -152,8 +164,8 @@ def _run_compiled(
     stretch: Sequence[Entry],
     device: Context,
     training: bool,
-    totals: dict[Any, Operand],
-    needed: set[Any],
+    totals: dict[Source, Operand],
+    needed: set[Source],
     in_place: Collection[Leaf],
 ) -> bool:
     members = {entry: None for entry in stretch if not needed.isdisjoint(entry.sources)}
@@ -173,7 +185,7 @@ def _run_compiled(
     return False
 
 
-def _tied(grad: Operand, entry: Entry, source: Any) -> Operand:
+def _tied(grad: Operand, entry: Entry, source: Source) -> Operand:
     """A gradient that is constant in `source` has a derivative all the same: zero."""
     (twin,) = run_op(Copy(), [grad.handle], site=entry.site, view=True)
     reach_also(twin, [source, Output(entry, 0)] if entry.moves else [source])
@@ -217,8 +229,8 @@ def _write_gradients(
     found = backpropagate(
         heads, head_grads, retain_graph=retain_graph, in_place=in_place, reached=reached, release=release
     )
-    for leaf in leaves | found.keys():
-        grad = found[leaf].data if leaf in found else 0
+    for leaf in leaves | {source for source in found if type(source) is Leaf}:
+        grad: Any = found[leaf].data if leaf in found else 0
         if type(buffer := leaf.grad.data) is Sparse:
             if leaf.request == "write":
                 buffer[...] = grad
@@ -274,13 +286,14 @@ def _already_freed(head: Tensor) -> NotRecorded:
     return NotRecorded(problem, made=head.origin.made, freed=True)
 
 
-def _reachable(heads: Sequence[Tensor], reached: Sequence[Any]) -> list[Entry]:
+def _reachable(heads: Sequence[Tensor], reached: Sequence[Entry | Link]) -> list[Entry]:
     """The entries behind `heads`, oldest first. One that an earlier pass freed counts as a constant."""
     for head in heads:
         if isinstance(head.source, Output) and head.source.entry.is_freed:
             raise _already_freed(head)
-    if not any(type(node) is Link or node.peers or node.is_freed for node in reached):
-        return sorted(reached, key=attrgetter("id"))
+    plain = [node for node in reached if type(node) is Entry and not (node.peers or node.is_freed)]
+    if len(plain) == len(reached):
+        return sorted(plain, key=attrgetter("id"))
     found: set[Entry] = set()
     stack = [head.source for head in heads]
     while stack:
@@ -291,17 +304,18 @@ def _reachable(heads: Sequence[Tensor], reached: Sequence[Any]) -> list[Entry]:
     return sorted(found, key=attrgetter("id"))
 
 
-def _needing_gradients(entries: Sequence[Entry], wanted: Iterable[Any] | None) -> set[Any]:
+def _needing_gradients(entries: Sequence[Entry], wanted: Iterable[Source] | None) -> set[Source]:
     if wanted is None:
         wanted = [source for entry in entries for source in entry.sources if type(source) is Leaf]
-    needed: set[Any] = set(wanted)
+    needed: set[Source] = set(wanted)
     for entry in entries:
         if not needed.isdisjoint(entry.sources):
-            needed.update(zip(itertools.repeat(entry), range(len(entry.held) // 5 - len(entry.sources))))
+            outputs = zip(itertools.repeat(entry), range(len(entry.held) // 5 - len(entry.sources)))
+            needed.update(outputs)  # type: ignore[arg-type]  # Plain tuples equal Outputs, and cost less.
     return needed
 
 
-def _restored(tensors: Sequence[Tensor], sources: Iterable[Any]) -> Sequence[Tensor]:
+def _restored(tensors: Sequence[Tensor], sources: Iterable[Source]) -> Sequence[Tensor]:
     """Back on the tape, if the pass itself is taped."""
     for tensor, source in zip(tensors, sources) if grad_mode.taping else ():
         tensor.source = source
@@ -340,13 +354,15 @@ def _differentiate(
             raise AssertionError(f"the gradient of {op} is {grad.shape} for an input of {operand.shape}")
         results.append(None if grad is None else grad.astype(operand.dtype))
     if watcher := observer():
-        tensors = ([each.handle for each in group if each is not None] for group in (inputs, grads, results))
+        given, seeds, gave = (
+            [x.handle for x in group if x is not None] for group in (inputs, grads, results)
+        )
         with tape_modes.using(place=entry.place):
-            watcher.differentiated(op, *tensors, entry.site)
+            watcher.differentiated(op, given, seeds, gave, entry.site)
     return results
 
 
-def _operands(entry: Entry, arrays: Sequence[Any], needs: Sequence[bool]) -> list[Operand | None]:
+def _operands(entry: Entry, arrays: Sequence[Array | None], needs: Sequence[bool]) -> list[Operand | None]:
     device, origin = entry.device, lineage.gradient_at(entry.site)
     F = functional(device, entry.site)
     return [
@@ -365,10 +381,7 @@ def _of_graph(
         seeds = [None if grad is None else _moved(grad.handle, device).data for grad in grads]
         if record.current() and (changed := overwritten(entry)):
             report_reads(entry, changed, entry.op, list(map(entry.tensor, taped.pullback.reads)))
-        rooms = [
-            each.grad.data if each in in_place and each.grad.device == device else None
-            for each in entry.sources
-        ]
+        rooms = gradient_buffers(entry.sources, in_place, device)
         found = taped.pullback(seeds, rooms)
         if found is not None:
             return _operands(entry, found, needs)

@@ -75,7 +75,10 @@ def tell_interpreted(why: Unfit, graph: Graph) -> None:
 
 
 class CompiledGraph:
-    """From a graph's inputs to its outputs, in new storage; or None, and it runs op by op this time."""
+    """Runs a graph through its cached compiled programs.
+
+    From a graph's inputs to its outputs, in new storage; or None, and it runs op by op this time.
+    """
 
     def __init__(self, graph: Graph, device: Context, ledger: Ledger, keeps_weights: bool = True) -> None:
         self._graph, self._device, self._keeps_weights = graph, device, keeps_weights
@@ -199,7 +202,10 @@ def _moves(program: Program, run: Run, inputs: Sequence[Tensor]) -> list[tuple[i
 
 @dataclass(slots=True)
 class Pullback:
-    """The inputs' gradients, each in its room if that fits; or None, to have the graph replayed."""
+    """The backward pass of one compiled run.
+
+    The inputs' gradients, each in its room if that fits; or None, to have the graph replayed.
+    """
 
     graph: CompiledGraph
     entry: Cached[Program]

@@ -1,4 +1,4 @@
-"""Eager code on the compiler: each slow op as a program of its own, and a tape that recurs as one graph."""
+"""Compiling eager code: each slow op as a program of its own, and a tape that recurs as one graph."""
 
 from __future__ import annotations
 
@@ -8,11 +8,14 @@ from itertools import chain, compress, count, islice
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from ..compile.cache import Cache, Cached, Ledger, estimate
+from ..compile.decompose import Decomposition
 from ..compile.slots import Slot, Unfit
 from ..compile.target import Generator
 from ..devices import Context
-from ..eager.tape import Entry, Leaf, Output
+from ..eager.tape import Entry, Leaf, Output, Source, gradient_buffers
 from ..grad_mode import grad_mode
 from ..ir.env import Array, Env
 from ..ir.graph import Graph, Node, Value, Variable
@@ -88,10 +91,10 @@ def as_graph(op: Op, inputs: int, device: Context) -> CompiledGraph:
 def gradients_of(
     entries: Sequence[Entry],
     device: Context,
-    seeds: Mapping[Any, Array],
-    needed: Container[Any],
+    seeds: Mapping[Output, Array],
+    needed: Container[Source],
     in_place: Collection[Leaf],
-) -> list[tuple[Any, Array]] | None:
+) -> list[tuple[Source, Array]] | None:
     """What `entries`, newest first, send to the sources before them, if a tape like this one is hot.
 
     `seeds` are the gradients that their outputs have from elsewhere. This runs for every backward pass, so
@@ -100,7 +103,7 @@ def gradients_of(
     held = [*chain.from_iterable([entry.arrays for entry in entries]), *seeds.values()]
     distinct = dict(zip(map(id, held), held))
     arrays, numbers = list(distinct.values()), dict(zip(distinct, count()))
-    order, outer = dict(zip(entries, count())), dict[Any, int]()
+    order, outer = dict(zip(entries, count())), dict[Source, int]()
     keys = [
         None
         if each not in needed
@@ -130,7 +133,7 @@ def gradients_of(
         return None
     program, has_grad = cached.program
     reached = list(compress(outer, has_grad))
-    rooms = [each.grad.data if each in in_place and each.grad.device == device else None for each in reached]
+    rooms = gradient_buffers(reached, in_place, device)
     if (run := program.run(arrays, rooms=rooms)) is None:
         cached.disown()
         return None
@@ -145,8 +148,8 @@ class _Tape(NamedTuple):
     input_counts: tuple[int, ...]
     arrays: tuple[int, ...]  # each op's inputs and outputs; then the seeds
     keys: tuple[int | None, ...]  # of each op's inputs; then of the seeds
-    shapes: tuple[Any, ...]
-    dtypes: tuple[Any, ...]
+    shapes: tuple[tuple[int, ...], ...]
+    dtypes: tuple[np.dtype, ...]
 
     def walk(self, items: Sequence[Any]) -> Iterator[tuple[Op, list[Any], list[Any], list[int | None]]]:
         """Each op, the `items` of its inputs and of its outputs, and the keys of its inputs."""
@@ -171,7 +174,7 @@ def _tape_program(
 
     has_grad: list[bool] = []
 
-    def write(F: Any, slots: list[Slot]) -> list[Slot]:
+    def write(F: Decomposition, slots: list[Slot]) -> list[Slot]:
         total = len(tape.ops)
         steps = [
             Taped(*step, range(index, index + step[0].output_count * total, total))

@@ -16,6 +16,8 @@ MAX_REMEMBERED = 256
 
 
 class Outline:
+    """Computes and caches the lineage of one graph's outputs from that of its inputs."""
+
     def __init__(self, graph: Graph, types: Mapping[Value, Type]) -> None:
         self._graph = graph
         self._types = [  # of each node's outputs, in turn
@@ -39,7 +41,7 @@ class Outline:
     def _walk(self, inputs: Sequence[Origin]) -> list[Origin]:
         found, types = dict(zip(self._graph.inputs, inputs)), iter(self._types)
         for node in self._graph.nodes:
-            parents, block = [found[value] for value in node.inputs], node.frame and node.frame.block
+            parents, block = [found[value] for value in node.inputs], node.frame.block if node.frame else None
             for value in node.outputs:
                 sizes, kind = next(types)
                 found[value] = lineage.link(node.op, node.site, sizes, kind, parents, block)

@@ -1,4 +1,4 @@
-"""The number that a backward pass minimizes."""
+"""The scalar loss of a backward pass, for the training history."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def mean_of(tensor: Tensor) -> float:
     if (
         0 < data.size <= MAX_LISTED and data.ndim == 1
     ):  # For so few, a call into NumPy costs more than the sum.
-        return sum(data.tolist()) / data.size
+        return float(sum(data.tolist()) / data.size)
     is_small = type(data) is np.ndarray and 0 < (size := data.size) <= MAX_READ_WHOLE
     # A product is quicker than a sum, and never warns. It may overflow where the mean does not.
     if is_small and data.dtype.kind == "f" and math.isfinite(total := float(np.vdot(data, _ONES[:size]))):

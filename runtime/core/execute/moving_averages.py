@@ -7,14 +7,13 @@ reaches, if a gradient is wanted of something that feeds the layer. So a frozen 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from .. import record
 from ..compile.terms import Formula
 from ..devices import Context
-from ..eager.tape import Entry, Leaf, Link, Output, behind, tape_modes
+from ..eager.tape import Entry, Leaf, Link, Output, Source, behind, tape_modes
 from ..eager.tensor import Tensor
 from ..events import Diverged
 from ..grad_mode import grad_mode
@@ -48,7 +47,10 @@ def note_difference(site: Site | None) -> None:
 
 
 class Move:
-    """Each of `averages` becomes `momentum` of itself, plus its array in `shares`."""
+    """A pending update of moving averages.
+
+    Each of `averages` becomes `momentum` of itself, plus its array in `shares`.
+    """
 
     __slots__ = ("_averages", "_count", "_momentum", "_shares", "_site", "_unmatched")
 
@@ -103,9 +105,9 @@ def after_forward(op: Any, inputs: Sequence[Tensor], outputs: Sequence[Tensor], 
             source.entry.moves = [(ALL_INPUTS, move)]
 
 
-def _fed(reached: Iterable[Entry | Link], marks: Mapping[Any, int]) -> Iterator[tuple[int, Move]]:
+def _fed(reached: Iterable[Entry | Link], marks: Mapping[Source, int]) -> Iterator[tuple[int, Move]]:
     """Each move, with the union of the `marks` of the sources that its layer passes a gradient to."""
-    through: dict[Any, int] = {}
+    through: dict[Source | Entry, int] = {}
     for node in reached:
         present: dict[int, int] = {}  # for each mark, the inputs that have it, as bits
         for position, source in enumerate(node.sources):
@@ -126,7 +128,7 @@ def _union(present: Mapping[int, int], inputs: int) -> int:
     return total
 
 
-def due(reached: Sequence[Entry | Link], wanted: Collection[Any] | None) -> list[Move]:
+def due(reached: Sequence[Entry | Link], wanted: Collection[Source] | None) -> list[Move]:
     """The moves of a backward pass for the gradients of `wanted`, or of all leaves, in its order."""
     if not grad_mode.training or not any(node.moves for node in reached):
         return []
@@ -135,7 +137,7 @@ def due(reached: Sequence[Entry | Link], wanted: Collection[Any] | None) -> list
     return [move for is_fed, move in _fed(reached, dict.fromkeys(wanted, 1)) if is_fed][::-1]
 
 
-def gathered(sources: Sequence[Any], outputs: Sequence[Any]) -> Link | None:
+def gathered(sources: Sequence[Source], outputs: Sequence[Source]) -> Link | None:
     """Take the moves from the entries between `sources` and `outputs` into one link, if there are any."""
     marks = {source: 1 << position for position, source in enumerate(sources)}
     inside = behind(outputs, stop=marks)

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -63,6 +62,8 @@ class _Course:
 
 
 class FiniteWatch:
+    """Checks the loss and gradients of backward passes for NaN and infinity."""
+
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         # By whether the loss is finite, so that a loss scaler's overflows leave some for a later NaN.
@@ -78,7 +79,7 @@ class FiniteWatch:
         heads: Sequence[Tensor],
         head_grads: Sequence[Tensor | None],
         entries: Sequence[Entry],
-        backpropagate: Callable[..., Any],
+        backpropagate: Callable[..., object],
     ) -> None:
         """`entries` are still whole. Heads that are given gradients of their own are no loss."""
         course, history = self._courses.get(site) or self._begin(site, heads), self._history
@@ -174,7 +175,7 @@ class FiniteWatch:
             self._history.flush()  # The warning is printed at once, and says which gradient grew first.
             recorder.emit(events.LossDiverged(how, *steps, course.first, course.last, *cited))
 
-    def _replay(self, entries: Sequence[Entry], again: Callable[[], Any]) -> list[events.Event]:
+    def _replay(self, entries: Sequence[Entry], again: Callable[[], object]) -> list[events.Event]:
         found: list[events.Event] = []
         watch = ValueWatch(self._recorder, found.append)
         modes = observing.using(observer=watch).also(tape_modes, is_replaying=True, is_reviewing=True)

@@ -1,4 +1,4 @@
-"""Who is told of the ops and blocks that a thread runs: the debugger, the profiler and the watches."""
+"""Observers of the ops and blocks that a thread runs: the debugger, the profiler and `--values`."""
 
 from __future__ import annotations
 
@@ -45,12 +45,14 @@ class OpObserver(Protocol):
 class BlockObserver(Protocol):
     """Is told of each block's call and each graph's run. The arrays are tensors or traced values."""
 
-    def block_entered(self, block: Any, frame: Frame, inputs: Mapping[str, Any]) -> None: ...
-    def block_returned(self, block: Any, frame: Frame, handles: Sequence[Any]) -> None: ...
+    def block_entered(self, block: object, frame: Frame, inputs: Mapping[str, Any]) -> None: ...
+    def block_returned(self, block: object, frame: Frame, handles: Sequence[Any]) -> None: ...
     def running(self, graph: Graph, inputs: Sequence[Tensor]) -> AbstractContextManager[None]: ...
 
 
 class Observing(ThreadModes):
+    """This thread's observers."""
+
     observer: OpObserver | None = None  # in place of the recorder's value watch
     activations: BlockObserver | None = None  # the debugger's
     on_model_call: Callable[..., None] | None = (

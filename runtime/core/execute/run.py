@@ -143,7 +143,7 @@ def _route(kind: type[Op], is_host: bool) -> tuple[bool, bool, bool, float, Any]
 
 @quietly
 def _computed(
-    compute: Any,
+    compute: Callable[..., Any] | None,
     op: Op,
     env: Env,
     arrays: list[Any],
@@ -249,7 +249,7 @@ class Program:
         self.has_sparse_op = any(why_alone(node, taping=True) == "sparse" for node in graph.nodes)
         self._is_static = not is_dynamic(graph)
         self.is_built_in = settrace_pause.are_built_in(node.op for node in graph.nodes)
-        self._last: tuple[Any, list[Env | None]] = None, []
+        self._last: tuple[object, list[Env | None]] = None, []
 
     def run(self, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
         signature = device, [(tensor.data.shape, tensor.data.dtype, tensor.device) for tensor in inputs]
@@ -264,13 +264,13 @@ class Program:
             if env is None:
                 where = common_device(operands, step.node.name) if operands else device
                 env = envs[position] = env_for(op, operands, where, step.node)
-            elapsed = watcher and env.device.stopwatch()
+            elapsed = env.device.stopwatch() if watcher else None
             try:
                 tape_modes.place = step.node
                 outputs = run_op(op, operands, site=step.node.site, env=env)
             finally:
                 tape_modes.place = outer
-            if watcher and not is_inlined(op):  # Its own ops have been reported.
+            if watcher and elapsed and not is_inlined(op):  # Its own ops have been reported.
                 node, seconds = step.node, elapsed()
                 watcher.ran(op, operands, outputs, node.site, node.frame, node, observing.graph, seconds)
             for slot, tensor in zip(step.writes, outputs):

@@ -1,4 +1,7 @@
-"""Python 3.11 runs all code slowly under a trace function, so the debugger's is suspended where it can be."""
+"""Suspends the debugger's `sys.settrace` function around our own code.
+
+Python 3.11 runs all code slowly under a trace function, so the debugger's is suspended where it can be.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,7 @@ _CORE = __package__.rpartition(".")[0]
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 
-tracer: Any = None  # the debugger's trace function, while it has one
+tracer: Callable[..., Any] | None = None  # the debugger's trace function, while it has one
 
 
 def call(

@@ -1,4 +1,4 @@
-"""A lazy `*_update` op with `out=weight`, which need not copy the weight as an op must."""
+"""In-place sparse optimizer steps: an `*_update` op with `out=weight` touches only the gradient's rows."""
 
 from __future__ import annotations
 

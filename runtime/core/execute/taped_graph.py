@@ -3,33 +3,47 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from ..devices import Context
 from ..eager.tape import Output, reach_also
 from ..eager.tensor import Tensor
 from ..grad_mode import grad_mode
+from ..ir.env import Array
 from ..ir.graph import Graph
 from ..ops._bases import Counted
 from .moving_averages import gathered
 
-if TYPE_CHECKING:
-    from .compiled import Pullback
-
 
 class WholeGraph(Counted):
+    """The op under which a compiled graph is recorded on the tape."""
+
     name = "graph"
+
+
+class Pullback(Protocol):
+    """A compiled backward pass. It gives the inputs' gradients, or None to have the graph replayed."""
+
+    @property
+    def reads(self) -> Sequence[int]: ...
+
+    def __call__(
+        self, grads: Sequence[Array | None], rooms: Sequence[Array | None]
+    ) -> Sequence[Array | None] | None: ...
 
 
 @dataclass(frozen=True, slots=True)
 class Taped:
-    """Higher orders, and gradients that are watched, come from running `graph` again, op by op."""
+    """What the tape keeps of a compiled run.
+
+    Higher orders, and gradients that are watched, come from running `graph` again, op by op.
+    """
 
     graph: Graph
     pullback: Pullback
-    random_state: Any  # from before the run, if the graph draws
+    random_state: Mapping[str, Any] | None  # from before the run, if the graph draws
 
     @contextlib.contextmanager
     def same_draws(self, device: Context) -> Iterator[None]:

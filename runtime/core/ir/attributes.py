@@ -25,6 +25,8 @@ Nested = tuple[Any, ...]
 Scalar = int | float
 DType = np.dtype
 
+Reader = Callable[[Any], object]  # from what a user or a file gives, to an attribute's value
+
 MAX_LITERAL_CHARACTERS = 100_000
 
 
@@ -57,19 +59,19 @@ def _read_int(value: Any) -> int:
     return int(operator.index(value))
 
 
-def _read_bool(value: Any) -> bool:
+def _read_bool(value: object) -> bool:
     spelled = str(value).lower()
     if spelled not in ("true", "false", "1", "0"):
         raise ValueError("it is neither true nor false")
     return spelled in ("true", "1")
 
 
-def _as_tuples(value: Any) -> Any:
+def _as_tuples(value: object) -> object:
     return tuple(map(_as_tuples, value)) if isinstance(value, list | tuple) else value
 
 
-def _tuple_of(read: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, ...]]:
-    def read_tuple(value: Any) -> tuple[Any, ...]:
+def _tuple_of(read: Reader) -> Reader:
+    def read_tuple(value: object) -> tuple[object, ...]:
         if isinstance(value, str):
             value = parse_literal(value or "()")
         if isinstance(value, np.ndarray):
@@ -79,14 +81,14 @@ def _tuple_of(read: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, ...]]:
     return read_tuple
 
 
-def _optional(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def _optional(read: Reader) -> Reader:
     return lambda value: (
         None if value is None or (isinstance(value, str) and value == "None") else read(value)
     )
 
 
-def _one_of(choices: tuple[Any, ...]) -> Callable[[Any], Any]:
-    def read_choice(value: Any) -> Any:
+def _one_of(choices: tuple[object, ...]) -> Reader:
+    def read_choice(value: object) -> object:
         if value not in choices:
             raise ValueError(f"choose from {', '.join(map(repr, choices))}")
         return value
@@ -94,7 +96,7 @@ def _one_of(choices: tuple[Any, ...]) -> Callable[[Any], Any]:
     return read_choice
 
 
-_READERS: dict[Any, Callable[[Any], Any]] = {
+_READERS: dict[object, Reader] = {
     int: _read_int,
     float: lambda value: float(_read_scalar(value)),
     bool: _read_bool,
@@ -108,7 +110,7 @@ _READERS: dict[Any, Callable[[Any], Any]] = {
 }
 
 
-def reader_for(annotation: Any) -> Callable[[Any], Any]:
+def reader_for(annotation: object) -> Reader:
     if annotation in _READERS:
         return _READERS[annotation]
     origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
@@ -120,6 +122,6 @@ def reader_for(annotation: Any) -> Callable[[Any], Any]:
     return lambda value: value
 
 
-def spell(value: Any) -> str:
+def spell(value: object) -> str:
     """An attribute as symbol files hold it."""
     return str(value).replace("Ellipsis", "...") if isinstance(value, tuple) else str(value)

@@ -14,7 +14,7 @@ FLOAT32 = np.dtype("float32")
 _NAMES = "float32 float64 float16 uint8 int32 int8 int64 bool int16 uint16 uint32 uint64"
 DTYPE_BY_CODE = dict(enumerate(np.dtype(name) for name in _NAMES.split()))
 CODE_BY_DTYPE = {dtype: code for code, dtype in DTYPE_BY_CODE.items()}
-dtype_name: Callable[[Any], str] = functools.cache(str)  # NumPy takes microseconds to spell one.
+dtype_name: Callable[[np.dtype], str] = functools.cache(str)  # NumPy takes microseconds to spell one.
 BFLOAT16_CODE = 12
 # NumPy has no bfloat16. MXNet spells it as this record, and ml_dtypes gives it arithmetic.
 MXNET_BFLOAT16 = np.dtype([("bfloat16", "uint16")])
@@ -24,7 +24,8 @@ MXNET_BFLOAT16 = np.dtype([("bfloat16", "uint16")])
 def bfloat16() -> np.dtype:
     import ml_dtypes
 
-    return np.dtype(ml_dtypes.bfloat16)
+    dtype: np.dtype = np.dtype(ml_dtypes.bfloat16)
+    return dtype
 
 
 def is_bfloat16(dtype: np.dtype) -> bool:

@@ -1,4 +1,4 @@
-"""What a kernel is told besides its inputs."""
+"""`Env`: the array module, device and output types that a kernel receives."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ from ..grad_mode import grad_mode
 
 @dataclass(frozen=True, slots=True)
 class Env:
-    """`shapes` and `dtypes` are those of the outputs; a size that depends on values is None."""
+    """The context of one kernel call.
+
+    `shapes` and `dtypes` are those of the outputs; a size that depends on values is None.
+    """
 
     xp: ArrayModule
     device: Context

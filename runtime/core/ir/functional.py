@@ -1,4 +1,4 @@
-"""`F` and its operands: what gradients and compositions are written with, so `ops` needs no dispatcher."""
+"""`F` and `Operand`: the API that gradient rules and composite ops are written in, with no dispatcher."""
 
 from __future__ import annotations
 
@@ -6,14 +6,19 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..grad_mode import grad_mode
 from .graph import Graph
 from .op import Op, interned, lookup
 
+Number = float | np.number
+
 
 class Functional:
-    """`F.name(*operands, **attributes)` applies any registered op; `F(op, *operands)` applies an instance.
+    """Applies ops to `Operand`s.
+
+    `F.name(*operands, **attributes)` applies any registered op; `F(op, *operands)` applies an instance.
 
     `apply` takes an Op or a Graph and handles that have `shape` and `dtype`, and gives a list of handles.
     """
@@ -30,7 +35,7 @@ class Functional:
         """The outputs of an op or a whole graph, as a list even if there is one."""
         return self.wrap(self._apply(target, [operand.handle for operand in operands]))
 
-    def result_types(self, op: Op, *operands: Operand) -> list[tuple[Any, np.dtype]]:
+    def result_types(self, op: Op, *operands: Operand) -> list[tuple[tuple[int, ...], np.dtype]]:
         """The (shape, dtype) of each output of `op`, without running it. Only while running."""
         env = self._infer(op, [operand.handle for operand in operands])
         return list(zip(env.shapes, env.dtypes))
@@ -52,8 +57,8 @@ class Functional:
         return grad_mode.training
 
 
-def _binary(op: str, scalar: str, reflected: bool = False) -> Callable[[Operand, Any], Operand]:
-    def method(self: Operand, other: Any) -> Operand:
+def _binary(op: str, scalar: str, reflected: bool = False) -> Callable[[Operand, Operand | Number], Operand]:
+    def method(self: Operand, other: Operand | Number) -> Operand:
         if isinstance(other, Operand) and not reflected:
             return self.F(interned(lookup(op), {}), self, other)
         return self.F(interned(lookup(scalar), {"scalar": other}), self)
@@ -72,7 +77,7 @@ class Operand:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.handle.shape
+        return self.handle.shape  # type: ignore[no-any-return]
 
     @property
     def ndim(self) -> int:
@@ -80,7 +85,7 @@ class Operand:
 
     @property
     def dtype(self) -> np.dtype:
-        return self.handle.dtype
+        return self.handle.dtype  # type: ignore[no-any-return]
 
     @property
     def is_csr(self) -> bool:
@@ -110,7 +115,7 @@ class Operand:
     def __matmul__(self, other: Operand) -> Operand:
         return self.F._npi_matmul(self, other)
 
-    def __getitem__(self, key: Any) -> Operand:
+    def __getitem__(self, key: object) -> Operand:
         """NumPy's basic indexing."""
         parts = key if isinstance(key, tuple) else (key,)
         encoded = [(part.start, part.stop, part.step) if isinstance(part, slice) else part for part in parts]
@@ -132,7 +137,7 @@ class Operand:
     def mean(self, axis: int | Sequence[int] | None = None, keepdims: bool = False) -> Operand:
         return self.F._npi_mean(self, axis=axis, keepdims=keepdims)
 
-    def astype(self, dtype: Any) -> Operand:
+    def astype(self, dtype: DTypeLike) -> Operand:
         return self if self.dtype == dtype else self.F.cast(self, dtype=dtype)
 
     def broadcast_to(self, shape: Sequence[int]) -> Operand:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import weakref
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import BadArgument
@@ -27,6 +27,8 @@ class Variable(Op):
 
 
 class Value(NamedTuple):
+    """One output of a node."""
+
     node: Node
     output: int = 0
 
@@ -52,7 +54,7 @@ class Node:
         attrs: Mapping[str, str] | None = None,
         site: Site | None = None,
         frame: Frame | None = None,
-        binding: Any = None,
+        binding: object = None,
     ) -> None:
         check_arity(op, len(inputs), name)
         self.id = next_id()
@@ -73,7 +75,7 @@ class Node:
         return self._binding() if type(self._binding) is weakref.ref else self._binding
 
     @binding.setter
-    def binding(self, source: Any) -> None:
+    def binding(self, source: object) -> None:
         """A parameter is held weakly: nodes are in cycles, which would keep a dropped model's arrays."""
         self._binding = weakref.ref(source) if hasattr(source, "_declaration") else source
 
@@ -119,7 +121,7 @@ def postorder(outputs: Iterable[Value], stop: Container[Value] = ()) -> list[Nod
     """The nodes behind `outputs`, inputs first, in the order that fixes MXNet's argument lists."""
     order: list[Node] = []
     seen: set[Node] = set()
-    stack: list[tuple[Node | None, Any]] = [(None, iter(outputs))]
+    stack: list[tuple[Node | None, Iterator[Value]]] = [(None, iter(outputs))]
     while stack:
         node, remaining = stack[-1]
         for value in remaining:
@@ -135,7 +137,7 @@ def postorder(outputs: Iterable[Value], stop: Container[Value] = ()) -> list[Nod
 
 
 class Graph:
-    """What computes `outputs` from `inputs`.
+    """A directed acyclic graph of nodes, from `inputs` to `outputs`.
 
     Inputs default to the variables that are reached. They may be any values, and the graph is cut there;
     that is how a loop body or a fused region is made without copying a node.

@@ -8,6 +8,8 @@ from ..support.scopes import ThreadModes, as_attribute
 
 
 class NodeScope(ThreadModes):
+    """This thread's scopes for the names and attributes of new nodes."""
+
     names: NameManager | None = None  # of the innermost `with`
     node_attrs: dict[str, str] | None = None  # what AttrScope adds to new nodes
 

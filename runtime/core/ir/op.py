@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import typing
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 from ..compat.dialect import dialect
 from ..errors import BadArgument, UnknownOperator, Unsupported, suggestion
 from ..support.memo import Bounded, per_class
-from .attributes import reader_for, spell
+from .attributes import Reader, reader_for, spell
 from .dtypes import CODE_BY_DTYPE
 from .size import concrete, holds_size
 
@@ -19,10 +19,10 @@ TUNING_HINTS = frozenset({"cudnn_off", "cudnn_tune", "workspace"})
 
 MAX_INTERNED = 4096
 _PLAIN = frozenset({bool, int, str, type, type(None), *map(type, CODE_BY_DTYPE)})
-_interned: Bounded[tuple[Any, ...], Op] = Bounded(MAX_INTERNED)
+_interned: Bounded[Hashable, Op] = Bounded(MAX_INTERNED)
 
 
-def _is_whole(value: Any) -> bool:
+def _is_whole(value: object) -> bool:
     """Whether it is a tuple of ints, such as a shape or an index."""
     if type(value) is not tuple:
         return False
@@ -32,9 +32,9 @@ def _is_whole(value: Any) -> bool:
     return True
 
 
-def interned(cls: Any, attributes: dict[str, Any]) -> Any:
+def interned(cls: type[Op], attributes: Mapping[str, object]) -> Any:
     """`cls(**attributes)`. An op is reused, since reading attributes costs more than a small kernel does."""
-    key: tuple[Any, ...] = cls, dialect.version, dialect.np_shape
+    key: tuple[object, ...] = cls, dialect.version, dialect.np_shape
     for name, value in attributes.items():
         # Equal values must mean the same, and -0.0 equals 0.0. Hashing a Size would record a guard.
         if (kind := type(value)) in _PLAIN or _is_whole(value):
@@ -51,7 +51,7 @@ def interned(cls: Any, attributes: dict[str, Any]) -> Any:
 
 
 class _Interning(type):
-    def __call__(cls, /, *arguments: Any, **attributes: Any) -> Any:
+    def __call__(cls: Any, /, *arguments: object, **attributes: object) -> Any:
         return super().__call__(*arguments, **attributes) if arguments else interned(cls, attributes)
 
 
@@ -91,7 +91,7 @@ class Op(metaclass=_Interning):
     always_spelled: ClassVar[tuple[str, ...]] = ()  # attributes that files hold even at their defaults
     at_least: ClassVar[dict[str, int]] = {}  # 1 for an attribute that must be positive, 0 if it may be zero
 
-    def __init__(self, **attributes: Any) -> None:
+    def __init__(self, **attributes: object) -> None:
         readers, given, sized = schema_of(type(self)), {}, {}
         for key, value in attributes.items():
             key = self.synonyms.get(key, key)
@@ -112,7 +112,7 @@ class Op(metaclass=_Interning):
         for key in required_attributes(type(self)):
             if key not in given:
                 raise BadArgument(f"{self.name} needs the argument {key!r}", op=self.name, argument=key)
-        self.given = given
+        self.given: dict[str, Any] = given
         self.sized = sized  # the attributes that hold Sizes, as the user wrote them
         self._key = (type(self), *[(key, value, type(value)) for key, value in sorted(given.items())])
         self._hash = hash(self._key)
@@ -143,10 +143,10 @@ class Op(metaclass=_Interning):
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(f'{key}={text}' for key, text in self.spelled().items())})"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _rebuild, (self.name, self.given)
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: object) -> Self:
         return type(self)(**self.given | changes)
 
     def validate(self) -> None:
@@ -181,7 +181,8 @@ class Op(metaclass=_Interning):
     @property
     def subgraphs(self) -> tuple[Any, ...]:
         """The `Graph`s in the attribute `graphs`. The inputs of each match the node's, one to one."""
-        return self.given.get("graphs", ())
+        graphs: tuple[Any, ...] = self.given.get("graphs", ())
+        return graphs
 
     def attribute_names(self) -> Iterable[str]:
         return schema_of(type(self))
@@ -238,7 +239,7 @@ def defines(cls: type[Op], method: str) -> bool:
 
 
 @per_class
-def schema_of(cls: type[Op]) -> dict[str, Callable[[Any], Any]]:
+def schema_of(cls: type[Op]) -> dict[str, Reader]:
     """Each attribute's reader, in signature order."""
     hints = typing.get_type_hints(cls)
     return {key: reader_for(hint) for key, hint in hints.items() if typing.get_origin(hint) is not ClassVar}
@@ -266,10 +267,10 @@ def op(name: str, *aliases: str, npx: str | None = None) -> Callable[[OpClass], 
     return register
 
 
-def derive(base: OpClass, name: str, *aliases: str, npx: str | None = None, **members: Any) -> OpClass:
+def derive(base: OpClass, name: str, *aliases: str, npx: str | None = None, **members: object) -> OpClass:
     """Register a subclass of `base` with these class members, for families that are defined by a table."""
     members = {key: staticmethod(value) if callable(value) else value for key, value in members.items()}
-    cls: Any = type(name, (base,), {"__module__": base.__module__, "__doc__": base.__doc__, **members})
+    cls: OpClass = type(name, (base,), {"__module__": base.__module__, "__doc__": base.__doc__, **members})  # type: ignore[assignment]
     return op(name, *aliases, npx=npx)(cls)
 
 
@@ -279,5 +280,5 @@ def lookup(name: str) -> type[Op]:
     return REGISTRY[name]
 
 
-def _rebuild(name: str, given: dict[str, Any]) -> Op:
+def _rebuild(name: str, given: dict[str, object]) -> Op:
     return lookup(name)(**given)

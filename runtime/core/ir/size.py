@@ -1,4 +1,4 @@
-"""Sizes read in a trace: this call's number, plus the expression that gives it for other inputs."""
+"""Symbolic sizes: what `.shape` gives in a trace, as a number plus its expression over the inputs' axes."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, SupportsIndex
 
 import numpy as np
 
 
 @dataclass(frozen=True, slots=True)
 class Read:
-    """A look at a traced value: "size" of an axis, "rank", "dtype" or "device"."""
+    """A query about a traced value: the "size" of an axis, or its "rank", "dtype" or "device"."""
 
     what: str
     value: Any
@@ -22,11 +22,16 @@ class Read:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Apply:
-    function: Callable[..., Any]
-    operands: tuple[Any, ...]
+    """Arithmetic on sizes, as a node of their expression."""
+
+    function: Callable[..., float]
+    operands: tuple[Expression, ...]
 
 
-def evaluate(expression: Any, read: Callable[[Read], Any]) -> Any:
+Expression = Read | Apply | float  # a size in terms of the inputs
+
+
+def evaluate(expression: Expression, read: Callable[[Read], Any]) -> Any:
     if isinstance(expression, Read):
         return read(expression)
     if isinstance(expression, Apply):
@@ -35,13 +40,15 @@ def evaluate(expression: Any, read: Callable[[Read], Any]) -> Any:
 
 
 class Watcher(Protocol):
+    """The trace that records a guard whenever Python uses a `Size`'s number."""
+
     is_open: bool
 
-    def guard(self, expression: Any, answer: Any) -> None: ...
+    def guard(self, expression: Expression, answer: object) -> None: ...
 
 
 class Size:
-    """A number that notices every look from Python.
+    """A symbolic size. Arithmetic builds its expression, and any use of its number records a guard.
 
     It must not subclass `int`: `range(n)`, `xs[:n]` and `0.5 * n` would then bypass its hooks. It does
     report its number's `__class__`, so that `isinstance(n, int)` holds in users' code as it does eagerly.
@@ -50,14 +57,14 @@ class Size:
 
     __slots__ = ("expression", "number", "watcher")
 
-    def __init__(self, number: float, expression: Any, watcher: Watcher) -> None:
+    def __init__(self, number: float, expression: Expression, watcher: Watcher) -> None:
         self.number, self.expression, self.watcher = number, expression, watcher
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         return type(self.number)
 
-    def _apply(self, function: Callable[..., Any], *operands: Any) -> Any:
+    def _apply(self, function: Callable[..., float], *operands: Any) -> Any:
         if not all(isinstance(each, int | float | np.number) for each in operands):
             return NotImplemented
         number = function(*(each.number if type(each) is Size else each for each in operands))
@@ -73,7 +80,7 @@ class Size:
             self.watcher.guard(self.expression, self.number)
         return self.number
 
-    def _compare(self, function: Callable[..., Any], other: Any) -> Any:
+    def _compare(self, function: Callable[..., float], other: object) -> Any:
         # Guarding the outcome, not the number, lets `if n > 1` share a trace among many sizes.
         outcome = self._apply(function, self, other)
         return outcome.look() if type(outcome) is Size else outcome
@@ -88,7 +95,7 @@ class Size:
         return float(self.look())
 
     def __bool__(self) -> bool:
-        return self._compare(operator.ne, 0)
+        return bool(self._compare(operator.ne, 0))
 
     def __hash__(self) -> int:
         return hash(self.look())
@@ -107,13 +114,13 @@ class Size:
             raise AttributeError(f"{type(self.number).__name__!r} object has no attribute {name!r}")
         return getattr(self.look(), name)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Size:
+    def __deepcopy__(self, memo: dict[int, object]) -> Size:
         return self
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[object, ...]:
         return type(self.number), (self.look(),)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **options: object) -> Any:
         if method == "__call__" and not options and ufunc.nout == 1:
             result = self._apply(ufunc, *inputs)
             if result is not NotImplemented:
@@ -147,7 +154,7 @@ def holds_size(item: Any) -> bool:
     return any(map(holds_size, item)) if type(item) in (tuple, list) else is_live(item)
 
 
-def map_sizes(item: Any, function: Callable[[Size], Any]) -> Any:
+def map_sizes(item: Any, function: Callable[[Size], object]) -> Any:
     if type(item) in (tuple, list):
         return type(item)(map_sizes(each, function) for each in item)
     return function(item) if type(item) is Size else item

@@ -26,7 +26,10 @@ NOT_COMPUTED = (
 
 
 class Name(NamedTuple):
-    """`path#call.outputN`. Calls count from 1, and outputs from 0."""
+    """The parsed name of an activation.
+
+    `path#call.outputN`. Calls count from 1, and outputs from 0.
+    """
 
     path: str
     call: int | None
@@ -78,7 +81,7 @@ def members_named(activations: Activations, path: str) -> list[Any]:
     return list({id(each): each for each in found}.values()) or (_below(held[0], rest) if held else [])
 
 
-def _is_member(value: Any) -> bool:
+def _is_member(value: object) -> bool:
     return has_base(type(value), "Block") or has_base(type(value), "Parameter")
 
 
@@ -113,7 +116,7 @@ def nodes_of(activations: Activations) -> list[tuple[Owner, Track]]:
     for owner in list(activations.owners.values()):
         for track in list(owner.nodes.values()):
             named.setdefault(track.name, []).append((owner, track))
-    found: dict[Any, tuple[Owner, Track]] = {}
+    found: dict[object, tuple[Owner, Track]] = {}
     for name, same in named.items():
         for owner, track in sorted(same, key=lambda each: -each[1].serial):
             found.setdefault((name, owner.identity or track.site), (owner, track))
@@ -124,16 +127,16 @@ def nodes_of(activations: Activations) -> list[tuple[Owner, Track]]:
 
 
 def activation_function(
-    activations: Activations, recorder: Recorder, wrap: Callable[[Tensor], Any]
-) -> Callable[..., Any]:
-    def copy_of(held: Held | None, what: str) -> Any:
+    activations: Activations, recorder: Recorder, wrap: Callable[[Tensor], object]
+) -> Callable[..., object]:
+    def copy_of(held: Held | None, what: str) -> object:
         if held is None or held.data is None:
             raise LookupError(f"{what}: {trouble_with(held)}")
         if held.caveat:
             print(f"{what}: {held.caveat}", file=sys.stderr)
         return wrap(Tensor.from_host(held.data, held.device))
 
-    def activation(what: Any, call: int | None = None) -> Any:
+    def activation(what: Any, call: int | None = None) -> object:
         """A copy of the latest output of a block, or of a block or node by name; a list if it has several.
 
         `call` counts a pass's calls from 1. By default it is the last.
@@ -197,7 +200,7 @@ def _entries(kind: str, name: str, track: Track, ids: list[int]) -> Iterator[Fou
     shared = {"step": track.step, "is_training": track.is_training, "calls": track.dropped + len(calls)}
     for call, outputs in enumerate(calls, track.dropped + 1):
         for index, held in enumerate(outputs):
-            facts: dict[str, Any] = shared | {"call": call, "output": index, "outputs": len(outputs)}
+            facts: dict[str, object] = shared | {"call": call, "output": index, "outputs": len(outputs)}
             facts |= {"trouble": trouble_with(held), "caveat": held.caveat if held else ""}
             facts |= {"alias": "".join(track.output_names[index : index + 1])}
             yield Found(kind, name, held, ids, facts)

@@ -1,4 +1,4 @@
-"""How activations are held: off the tape, by call and output, and within a budget."""
+"""The debugger's store of activations: detached from the tape, by call and output, within a memory budget."""
 
 from __future__ import annotations
 
@@ -46,7 +46,10 @@ class Held:
 
 
 class Budget:
-    """Storage that several blocks and ops return is counted once."""
+    """The memory that kept activations may take.
+
+    Storage that several blocks and ops return is counted once.
+    """
 
     def __init__(self) -> None:
         self.used = 0

@@ -26,7 +26,9 @@ from .activation_store import Budget, Owner, Track
 
 
 class Returned(NamedTuple):
-    """A node's `output` is the `position`th of `outputs` arrays from one traced call of a block.
+    """Marks a traced node as the result of a block's call.
+
+    A node's `output` is the `position`th of `outputs` arrays from one traced call of a block.
 
     `call` and `loop` are ids from when that call ended and its loop, if any, began. It holds only numbers,
     so that a graph keeps no block alive and can still be copied.
@@ -47,6 +49,8 @@ class _Here(threading.local):
 
 
 class Activations:
+    """The block observer that keeps activations for the debugger."""
+
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._clock = recorder, recorder.clock
         self.owners: dict[int, Owner] = {}
@@ -57,7 +61,7 @@ class Activations:
         self._numbers: dict[int, int] = {}  # of owners, by the `id` of a block's identity or of a graph
         self._count, self._here = itertools.count(1).__next__, _Here()
 
-    def owner_of(self, subject: Any) -> Owner:
+    def owner_of(self, subject: object) -> Owner:
         """`subject` is a block or a graph. A block's children become known with it."""
         if (owner := self.owners.get(self._numbers.get(_key_of(subject), 0))) is None:
             owner, waiting = self._adopt(subject), [subject]
@@ -92,7 +96,7 @@ class Activations:
 
     # What the runtime tells it
 
-    def block_entered(self, block: Any, frame: Frame, inputs: Mapping[str, Tensor | Traced]) -> None:
+    def block_entered(self, block: object, frame: Frame, inputs: Mapping[str, Tensor | Traced]) -> None:
         owner = self.owner_of(block)
         if frame.parent is None and tracing.trace is None and self._is_on:
             self._here.outermost = self._count()
@@ -100,7 +104,7 @@ class Activations:
                 if type(handle) is Tensor:
                     self._keep_input(owner, name, handle)
 
-    def block_returned(self, block: Any, frame: Frame, handles: Sequence[Tensor | Traced]) -> None:
+    def block_returned(self, block: object, frame: Frame, handles: Sequence[Tensor | Traced]) -> None:
         owner = self.owner_of(block)
         if tracing.trace is not None or Traced in map(type, handles):
             self._mark(owner, handles)
@@ -212,7 +216,7 @@ class Activations:
                 value.node.returned += (mark,)
 
 
-def _key_of(subject: Any) -> int:
+def _key_of(subject: object) -> int:
     return id(vars(subject).get("_identity", subject))
 
 

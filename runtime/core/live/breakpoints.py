@@ -1,4 +1,4 @@
-"""Whether an event, an op, a line or a training step is at one of the debugger's breakpoints."""
+"""Matching events, ops, lines and training steps against the debugger's breakpoints."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .. import events
 from ..record import Frame, Recorder, Site, call_stack, here
 from ..record.subjects import Member
 from ..trace.tracer import tracing
+from .channel import Message
 from .conditions import holds
 from .frames import running_frames
 from .line_hooks import is_file
@@ -20,7 +21,9 @@ Hit = dict[str, str]  # its `label`, and `trouble` if its condition raised
 
 
 class Breakpoint(NamedTuple):
-    """`names` are paths below the outermost block, classes, ops or a file. `line` is also a step or an epoch.
+    """One breakpoint, as the debugger sends it.
+
+    `names` are paths below the outermost block, classes, ops or a file. `line` is also a step or an epoch.
 
     It stops from the `count`th time that it is reached with its condition holding.
     """
@@ -47,7 +50,7 @@ class Place(NamedTuple):
     frame: Frame | None
     site: Site | None
     names: tuple[str, ...] = ()
-    arrays: Callable[[], Mapping[str, Any]] = dict
+    arrays: Callable[[], Mapping[str, object]] = dict
 
 
 def frames_around(frame: Frame | None) -> list[Frame]:
@@ -60,12 +63,14 @@ def frames_around(frame: Frame | None) -> list[Frame]:
 
 
 class Breakpoints:
-    """A block or a line is hit on arrival, and not again by each op inside it.
+    """The breakpoints that are set, with their hit counts.
+
+    A block or a line is hit on arrival, and not again by each op inside it.
 
     Python reports its own lines. Those of a cached graph, which Python no longer runs, are hit by their ops.
     """
 
-    def __init__(self, recorder: Recorder, helpers: Mapping[str, Any]) -> None:
+    def __init__(self, recorder: Recorder, helpers: Mapping[str, object]) -> None:
         self._recorder, self._helpers = recorder, helpers
         self._all: list[Breakpoint] = []
         self._inside: set[Hashable] = set()
@@ -76,7 +81,7 @@ class Breakpoints:
         self._faulty_step: int | None = None
         self.are_in_ops = self.want_faults = self._are_on_parts = False
 
-    def replace(self, specs: list[dict[str, Any]]) -> None:
+    def replace(self, specs: list[Message]) -> None:
         self._all = [Breakpoint(**each) for each in specs]
         kinds = {each.kind for each in self._all}
         self.are_in_ops, self.want_faults = bool(kinds - {"step", "epoch"}), "nan" in kinds

@@ -7,9 +7,14 @@ import os
 import select
 from typing import Any
 
+Message = dict[str, Any]  # one JSON object
+
 
 class Channel:
-    """The process ends if the debugger is gone."""
+    """The script's end of the pipes.
+
+    The process ends if the debugger is gone.
+    """
 
     def __init__(self, commands: int, replies: int) -> None:
         self._commands, self._replies, self._unread = commands, replies, b""
@@ -23,15 +28,16 @@ class Channel:
         poller.register(self._commands, select.POLLIN)
         return bool(poller.poll(None if wait else 0))
 
-    def receive(self, wait: bool) -> dict[str, Any] | None:
+    def receive(self, wait: bool) -> Message | None:
         while b"\n" not in self._unread:
             if not self._is_readable(wait):
                 return None
             self._unread += os.read(self._commands, 1 << 16) or os._exit(1)
         line, _, self._unread = self._unread.partition(b"\n")
-        return json.loads(line)
+        message: Message = json.loads(line)
+        return message
 
-    def send(self, reply: dict[str, Any]) -> None:
+    def send(self, reply: Message) -> None:
         data = json.dumps(reply).encode() + b"\n"
         try:
             while data:

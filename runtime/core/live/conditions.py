@@ -1,4 +1,4 @@
-"""The condition of a breakpoint, judged in the script's own variables."""
+"""Evaluating a breakpoint's condition in the script's own variables."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ import functools
 import sys
 from collections.abc import Mapping, Sequence
 from types import CodeType, FrameType
-from typing import Any
 
 from .frames import off_the_record
 
 
 class NoValueYet(LookupError):
-    """It makes a condition false, as a variable without a value does."""
+    """A condition used an activation that has not been computed.
+
+    It makes a condition false, as a variable without a value does.
+    """
 
 
 @functools.cache
@@ -21,7 +23,7 @@ def _compiled(condition: str) -> CodeType:
 
 
 def holds(
-    condition: str, frames: Sequence[FrameType], own: Mapping[str, Any], fallback: Mapping[str, Any]
+    condition: str, frames: Sequence[FrameType], own: Mapping[str, object], fallback: Mapping[str, object]
 ) -> bool:
     """A name is looked for in `own`, then in `frames` from the innermost, and then in `fallback`.
 

@@ -14,9 +14,8 @@ import sys
 import threading
 import traceback
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import FrameType, FunctionType, ModuleType, SimpleNamespace
-from typing import Any
 
 import numpy as np
 
@@ -27,6 +26,7 @@ from ..record.variables import fields_of
 from ..support.scopes import Setting
 from ..watch.arrays import histogram, tensor_of
 from ..watch.values import describe
+from .channel import Message
 from .frames import is_shown, off_the_record
 
 MAX_CHARACTERS = 20_000
@@ -43,26 +43,28 @@ _PDB_COMMAND = re.compile(
 )
 _NOT_PDB = "This prompt takes Python. After Esc, c n s r u d b q are keys, as in pdb."
 
-Shown = dict[str, Any]
+Shown = Message
+Names = dict[str, object]
 
 
-class _Names(dict[str, Any]):
+class _Names(Names):
     """Unlike a plain dict, it can be referred to weakly."""
 
 
 class Console:
-    """Assigning to a variable of the script's changes it. Other names are the prompt's own, and last."""
+    """Evaluates what is typed at the prompt, in a frame of the script.
 
-    def __init__(self, helpers: dict[str, Any]) -> None:
-        self._own: dict[str, Any] = {"exit": sys.exit, "quit": sys.exit}  # The built-in ones close stdin.
+    Assigning to a variable of the script's changes it. Other names are the prompt's own, and last.
+    """
+
+    def __init__(self, helpers: Mapping[str, object]) -> None:
+        self._own: Names = {"exit": sys.exit, "quit": sys.exit}  # The built-in ones close stdin.
         self._own |= helpers
         # Functions that were typed keep these as their globals. Without one, nothing of the script's is held.
         self._names: Callable[[], _Names | None] = lambda: None
         self._busy_thread: int | None = None
 
-    def answer(
-        self, question: dict[str, Any], frames: Sequence[FrameType], operands: dict[str, Any]
-    ) -> dict[str, Any]:
+    def answer(self, question: Message, frames: Sequence[FrameType], operands: Names) -> Message:
         """`operands` are the arrays of the op that has just run. The script's own names come first."""
         frame = frames[question["frame"]] if frames else None
         with off_the_record(), Setting(self, {"_busy_thread": threading.get_ident()}):
@@ -86,9 +88,9 @@ class Console:
             interruption = ctypes.py_object(KeyboardInterrupt)
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), interruption)
 
-    def _run(self, text: str, names: dict[str, Any], frame: FrameType | None) -> dict[str, Any]:
+    def _run(self, text: str, names: Names, frame: FrameType | None) -> Names:
         before, printed = dict(names), io.StringIO()
-        reply: dict[str, Any] = {}
+        reply: Message = {}
         try:
             with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
                 if (value := _executed(text, names)) is not None:
@@ -105,7 +107,7 @@ class Console:
         changed.pop("__builtins__", None)
         return reply | {"printed": _cut(printed.getvalue()), "assigned": self._keep(changed, frame)}
 
-    def _keep(self, changed: dict[str, Any], frame: FrameType | None) -> list[str]:
+    def _keep(self, changed: Names, frame: FrameType | None) -> list[str]:
         """Gives the names that are the script's."""
         scopes, assigned = (frame.f_locals if frame else {}, _globals_of(frame)), []
         for name, value in changed.items():
@@ -117,15 +119,15 @@ class Console:
         return assigned
 
 
-def _globals_of(frame: FrameType | None) -> dict[str, Any]:
+def _globals_of(frame: FrameType | None) -> Names:
     return frame.f_globals if frame else vars(sys.modules["__main__"])
 
 
-def _locals_of(frame: FrameType | None) -> dict[str, Any]:
+def _locals_of(frame: FrameType | None) -> Names:
     return dict(frame.f_locals if frame else _globals_of(None))
 
 
-def _executed(text: str, names: dict[str, Any]) -> Any:
+def _executed(text: str, names: Names) -> object:
     """The value of its last statement, if that is an expression. `p x` means `x`, as in pdb."""
     try:
         tree = ast.parse(text, _FILE)
@@ -156,7 +158,7 @@ def _cut(text: str) -> str:
     return text if spare <= 0 else f"{text[:half]}\n… {spare:,} characters …\n{text[-half:]}"
 
 
-def _completions(text: str, names: dict[str, Any]) -> dict[str, Any]:
+def _completions(text: str, names: Names) -> Names:
     """What may take the place of the last `length` characters. Only names and indices are evaluated."""
     if key := _KEY.search(text):
         keys = [each for each in eval(key[1], names).keys() if isinstance(each, str)]  # noqa: SIM118
@@ -172,13 +174,13 @@ def _completions(text: str, names: dict[str, Any]) -> dict[str, Any]:
     return {"length": len(word), "words": sorted({each.removeprefix(start).rstrip("(): ") for each in found})}
 
 
-def _listed(names: dict[str, Any]) -> list[tuple[str, Shown]]:
+def _listed(names: Names) -> list[tuple[str, Shown]]:
     kinds = ModuleType | FunctionType | type
     kept = [(k, v) for k, v in names.items() if not (k.startswith(("__", ".")) or issubclass(type(v), kinds))]
     return [(name, _glance(value)) for name, value in kept[:MAX_LOCALS]]
 
 
-def _array_in(value: Any) -> Tensor | np.ndarray | None:
+def _array_in(value: object) -> Tensor | np.ndarray | None:
     return value if type(value) is np.ndarray and value.dtype.kind in "biuf" else tensor_of(value)
 
 
@@ -194,7 +196,7 @@ def _glance(value: Any) -> Shown:
     return {"text": f"{type(value).__name__}{count}"}
 
 
-def shown(value: Any) -> Shown:
+def shown(value: object) -> Shown:
     """An array or a parameter by its statistics, a collection that holds some by its items, or else text."""
     if (array := _array_in(value)) is not None:
         is_short = 1 < np.prod(array.shape) <= MAX_LISTED_ELEMENTS

@@ -16,7 +16,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import Any
+from typing import Any, TextIO
 
 from .. import events, record
 from ..eager.tensor import Tensor
@@ -31,7 +31,7 @@ from ..watch.values import ValueWatch, statistics
 from .activation_names import activation_function, listed
 from .activations import Activations
 from .breakpoints import Breakpoints, Hit, Place, frames_around
-from .channel import Channel
+from .channel import Channel, Message
 from .console import Console
 from .frames import frames_of, is_shown, running_frames
 from .line_hooks import Lines, report_from_worker
@@ -69,16 +69,19 @@ _MOMENTS = (
 class _Stop:
     """What the debugger is told of a pause, and the arrays that only the gate knows of."""
 
-    facts: dict[str, Any]
+    facts: Message
     operands: list[tuple[str, Tensor]] = field(default_factory=list)
     frames: list[FrameType] = field(default_factory=running_frames)
 
 
 class Gate:
-    """`wrap` makes of a tensor the array that a condition sees."""
+    """Blocks the script at each stop, and answers the debugger's commands until it is told to go on.
+
+    `wrap` makes of a tensor the array that a condition sees.
+    """
 
     def __init__(
-        self, recorder: Recorder, commands: int, replies: int, wrap: Callable[[Tensor], Any]
+        self, recorder: Recorder, commands: int, replies: int, wrap: Callable[[Tensor], object]
     ) -> None:
         self._recorder, self._channel, self._wrap = recorder, Channel(commands, replies), wrap
         self._pid = os.getpid()
@@ -152,7 +155,12 @@ class Gate:
             self._pause(_Stop(facts, _named(op, inputs, outputs, "output")))
 
     def differentiated(
-        self, op: Op, inputs: Sequence[Tensor], grads: Sequence[Tensor], found: Sequence[Tensor], site: Any
+        self,
+        op: Op,
+        inputs: Sequence[Tensor],
+        grads: Sequence[Tensor],
+        found: Sequence[Tensor],
+        site: Site | None,
     ) -> None:
         recorder = self._recorder
         if current() is not recorder:
@@ -192,7 +200,7 @@ class Gate:
     def _can_pause(self) -> bool:
         return os.getpid() == self._pid and not record.is_paused() and not self._turn.locked()
 
-    def _wrapped(self, operands: Sequence[tuple[str, Tensor]]) -> dict[str, Any]:
+    def _wrapped(self, operands: Sequence[tuple[str, Tensor]]) -> Message:
         return {name: self._wrap(tensor.detached()) for name, tensor in operands}
 
     def _has_arrived(self, depth: int, frames: Sequence[Frame], is_new_phase: bool = False) -> bool:
@@ -241,7 +249,7 @@ class Gate:
             facts = {"reason": "interrupt", "site": self._recorder.cite(here())}
             self._pause(_Stop(facts | {"depth": len(frames_around(call_stack.frame))}))
 
-    def _set_breakpoints(self, specs: list[dict[str, Any]]) -> None:
+    def _set_breakpoints(self, specs: list[Message]) -> None:
         self._breakpoints.replace(specs)
         self.lines.want(self._breakpoints.lines)
 
@@ -297,7 +305,7 @@ class Gate:
         stepped = stop.frames if self._until in ("line", "into", "return") else ()
         self.lines.step(stepped, into=self._until == "into", skipped=self._until == "return")
 
-    def _next_command(self) -> dict[str, Any]:
+    def _next_command(self) -> Message:
         while True:
             with contextlib.suppress(KeyboardInterrupt):  # It was meant for the prompt, and came too late.
                 return self._channel.receive(wait=True) or {}
@@ -330,7 +338,7 @@ def _named(
     return _numbered(name, results) + given
 
 
-def _flush(stream: Any) -> None:
+def _flush(stream: TextIO) -> None:
     # An interrupt may have come in the middle of a write.
     with contextlib.suppress(RuntimeError, ValueError, OSError, AttributeError):
         stream.flush()

@@ -1,4 +1,4 @@
-"""Being told when Python is about to run certain lines.
+"""Line breakpoints and stepping, through `sys.monitoring` or `sys.settrace`.
 
 From Python 3.12 each other line is reported once and then costs nothing. Before, `sys.settrace` looks at each
 call, but only while a line is wanted.
@@ -40,7 +40,10 @@ def report_from_worker(file: str, line: int) -> None:
 
 
 class Lines:
-    """`arrived(frame, is_step)` is called before a line that is wanted, or that a step leads to."""
+    """Calls back before chosen lines of Python run.
+
+    `arrived(frame, is_step)` is called before a line that is wanted, or that a step leads to.
+    """
 
     def __init__(self, arrived: Callable[[FrameType, bool], None]) -> None:
         self._arrived = arrived
@@ -105,11 +108,12 @@ class Lines:
         _monitoring.set_events(tool, event if self._is_on else 0)
         _monitoring.restart_events()
 
-    def _on_line(self, code: CodeType, line: int) -> Any:
+    def _on_line(self, code: CodeType, line: int) -> object:
         may_step = (self._steps_in and is_users_code(code)) or any(x.f_code is code for x in self._frames)
         if not (may_step or line in self._lines_in(code.co_filename)):
             return _monitoring.DISABLE
-        return self.reach(sys._getframe(1))
+        self.reach(sys._getframe(1))
+        return None
 
     def _switch_tracing(self) -> None:
         for thread in sys._current_frames():
@@ -119,14 +123,14 @@ class Lines:
         sys.settrace(settrace_pause.tracer)
         threading.settrace(settrace_pause.tracer)
 
-    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+    def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
         lines = self._by_file.get(file := frame.f_code.co_filename)
         is_wanted = self._lines_in(file) if lines is None else lines
         if is_wanted or ((self._frames or self._steps_in) and self._is_stepped(frame)):
             return self._on_event
         return None
 
-    def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
+    def _on_event(self, frame: FrameType, event: str, argument: object) -> Any:
         if event == "line":
             self.reach(frame)
         return self._on_event

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from .. import events
 from ..eager.tensor import Tensor
+from ..events import Statistics
 from ..record import Origin, Recorder
 from ..watch.arrays import has_base, tensor_of
 from ..watch.history import History
@@ -22,7 +23,7 @@ from .activations import Activations
 
 class _Pass(NamedTuple):
     is_recorded: bool
-    parts: list[dict[str, Any]]  # the statistics of each call
+    parts: list[Statistics]  # the statistics of each call
 
 
 @dataclass(eq=False)
@@ -35,12 +36,15 @@ class _Watch:
 
 
 class Watches:
-    """A step's calls are pooled. Its unrecorded ones, such as validation, count only if it has no others."""
+    """The names that the user watches over training steps.
+
+    A step's calls are pooled. Its unrecorded ones, such as validation, count only if it has no others.
+    """
 
     def __init__(self, recorder: Recorder, activations: Activations) -> None:
         self._recorder, self._activations, self._history = recorder, activations, recorder.companion(History)
         self._all: list[_Watch] = []
-        self._told: Any = None
+        self._told: object = None
         activations.on_block, activations.on_node = self._find_members, self._find_node
         activations.on_call_end = self._keep_parameters
         recorder.clock.on_end.insert(0, self._end_step)  # before History moves its schedule on

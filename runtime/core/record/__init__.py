@@ -2,6 +2,7 @@
 
 from .creation_sites import ByIdentity, Callers, birth_of, birthplace, note_birth
 from .lineage import Origin
+from .post_mortem import describe_failure
 from .recorder import Recorder, current, is_paused, on_fork, paused, start, stop
 from .sites import (
     Site,
@@ -32,6 +33,7 @@ __all__ = [
     "called_from_runtime",
     "current",
     "depth_of_user",
+    "describe_failure",
     "here",
     "here_and_callers",
     "is_paused",

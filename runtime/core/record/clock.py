@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from types import FrameType
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..events import MARKED_EPOCHS
 from .sites import Site, here, is_users_code
 from .variables import local_named
 
+Tape = TypeVar("Tape")
 EPOCH_VARIABLE = "epoch"
 _COUNTERS = (int, np.int64, np.int32)
 
@@ -40,7 +41,7 @@ class Clock:
         self._has_new_pass = self._has_batches = self._is_epoch_over = False
         self._is_by_hand = True  # as far as the last step shows
         self._epoch_depth: int | None = None
-        self._epoch_value: Any = None
+        self._epoch_value: object = None
 
     def recording_begins(self, ours: int) -> None:
         """`ours` counts the frames of the runtime's that lead here."""
@@ -50,7 +51,7 @@ class Clock:
         elif site not in self._met:
             self._met.append(site)
 
-    def pass_ended(self, probe: Callable[[Any, bool], Callable[[], bool]], entries: Any) -> None:
+    def pass_ended(self, probe: Callable[[Tape, bool], Callable[[], bool]], entries: Tape) -> None:
         """`probe(entries, has_optimizer)` gives a test of whether the script has updated by hand."""
         if self._is_by_hand or self._has_new_pass:
             self._is_updated = probe(entries, self.optimizers > 0)
@@ -113,7 +114,7 @@ def _users_frame(depth: int) -> FrameType | None:
     return frame
 
 
-def _epoch_in(frame: FrameType | None) -> Any:
+def _epoch_in(frame: FrameType | None) -> object:
     return None if frame is None else local_named(frame, EPOCH_VARIABLE)
 
 

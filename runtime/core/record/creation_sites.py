@@ -1,4 +1,4 @@
-"""The line that made a metric, an iterator or a trainer, and other facts about objects of the user's.
+"""The source line that created each metric, iterator or trainer.
 
 None is kept on the object, where it would be pickled with it and could clash with a subclass's own names.
 """
@@ -6,7 +6,7 @@ None is kept on the object, where it would be pickled with it and could clash wi
 from __future__ import annotations
 
 import weakref
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from ..support.scopes import ThreadModes
 from .recorder import current
@@ -19,7 +19,7 @@ class ByIdentity(Generic[V]):
     """A weak map that runs no code of its keys', whose classes may define `__eq__` and `__hash__`."""
 
     def __init__(self) -> None:
-        self._items: dict[int, tuple[V, weakref.ref[Any]]] = {}
+        self._items: dict[int, tuple[V, weakref.ref[object]]] = {}
 
     def get(self, key: object) -> V | None:
         found = self._items.get(id(key))
@@ -40,7 +40,10 @@ birth_of = _births.get
 
 
 class Callers:
-    """For code that runs for each sample. Once `is_settled`, a line that had one set of callers keeps it."""
+    """A cache of call stacks.
+
+    For code that runs for each sample. Once `is_settled`, a line that had one set of callers keeps it.
+    """
 
     def __init__(self) -> None:
         self.is_settled = False
@@ -55,6 +58,8 @@ class Callers:
 
 
 class Loading(ThreadModes):
+    """The data loader that this thread is working for."""
+
     callers: Callers | None = None  # of the data loader that is at work
 
 

@@ -1,4 +1,4 @@
-"""Where each array came from, back to the data source.
+"""Lineage: for each array, the op, line and inputs that made it, back to the data source.
 
 Equal records are one object, so a loop makes none after its first step. They are kept with or without a
 recorder, hold no arrays, and reach the log only when an event cites them.
@@ -9,14 +9,17 @@ from __future__ import annotations
 import functools
 from collections.abc import Hashable, Sequence
 from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from .. import events
 from ..grad_mode import grad_mode
 from .recorder import Recorder, current
 from .sites import Site
-from .subjects import call_stack
-from .variables import note_variables
+from .subjects import BlockIdentity, ParamIdentity, call_stack
+from .variable_events import note_variables
+
+if TYPE_CHECKING:
+    import numpy as np
 
 MAX_DEPTH = 500
 MAX_REPEATS = 100  # of one op, along one chain
@@ -26,15 +29,26 @@ TAPED, TRAINING = 1, 2
 _PLAIN = (bool, int, float, str, tuple, type(None))
 _WEIGHTS = ("parameter", "leaf")
 
-_NO_ATTRS: dict[str, Any] = {}
+_NO_ATTRS: dict[str, object] = {}
 _records: dict[object, Origin] = {}
 _growth: dict[Hashable, tuple[int, int]] = {}
 _spelled = functools.cache(str)  # of a dtype
 _origin_of, _depth_of, _is_learned = map(attrgetter, ("origin", "depth", "is_learned"))
 
 
+class Shaped(Protocol):
+    """An array of any device and storage type."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype: ...
+
+
 class Origin:
-    """`op` gave an array of `sizes` and `kind` from `parents`, at the line `made`.
+    """One record of lineage.
+
+    `op` gave an array of `sizes` and `kind` from `parents`, at the line `made`.
 
     `shape`, `dtype` and `device` are the lines where those were last decided. Besides operators, `op` may be
     "array" (from the host), "parameter", "leaf" (after `attach_grad`), "batch", "detach", or "carried": a
@@ -65,16 +79,16 @@ class Origin:
         op: str,
         made: Site | None,
         sizes: tuple[int | None, ...] | None = None,
-        kind: Any = None,
+        kind: np.dtype | None = None,
         parents: Sequence[Origin] = (),
-        attrs: dict[str, Any] | None = None,
+        attrs: dict[str, object] | None = None,
         mode: int = 0,
     ) -> None:
         self.op, self.made, self.sizes, self.kind, self.mode = op, made, sizes, kind, mode
         self.parents = tuple(parents[:MAX_PARENTS])
         self.attrs = attrs or _NO_ATTRS
-        self.block: Any = None
-        self.param: Any = None
+        self.block: BlockIdentity | None = None
+        self.param: ParamIdentity | None = None
         first = parents[0] if parents else None
         self.shape: Site | None = first.shape if first and first.sizes == sizes else made
         self.dtype: Site | None = first.dtype if first and first.kind == kind else made
@@ -94,7 +108,7 @@ class Origin:
             key, Origin("carried", self.made, self.sizes, self.kind, [self], mode=self.mode)
         )
 
-    def then(self, op: str, site: Site | None, **attrs: Any) -> Origin:
+    def then(self, op: str, site: Site | None, **attrs: object) -> Origin:
         """The same array, after something that is no operator."""
         key = op, site, self, *attrs.items()
         if found := _records.get(key):
@@ -119,26 +133,27 @@ class Origin:
         modes = bool(self.mode & TAPED), bool(self.mode & TRAINING)
         recorder.emit(events.Derived(id, self.op, self.attrs, sizes, kind, ids, *cited, *modes))
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """For a loader's worker to send. Blocks and parameters belong to one process."""
         parents = self.parents if self.depth < 50 else ()
         return Origin, (self.op, self.made, self.sizes, self.kind, parents, self.attrs, self.mode)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Origin:
+    def __deepcopy__(self, memo: dict[int, object]) -> Origin:
         return self
 
 
-def _is_plain(value: Any) -> bool:
+def _is_plain(value: object) -> bool:
     return all(map(_is_plain, value)) if type(value) is tuple else value is ... or type(value) in _PLAIN
 
 
-def _plain(attrs: dict[str, Any]) -> dict[str, Any]:
+def _plain(attrs: dict[str, object]) -> dict[str, object]:
     return {key: each for key, each in attrs.items() if _is_plain(each)}
 
 
-def _attrs_of(op: Any) -> dict[str, Any]:
+def _attrs_of(op: Any) -> dict[str, object]:
     """All of an op's records share them."""
-    if (found := vars(op).get("_lineage_attrs")) is None:
+    found: dict[str, object] | None = vars(op).get("_lineage_attrs")
+    if found is None:
         found = op._lineage_attrs = _plain({name: getattr(op, name, None) for name in op.attribute_names()})
     return found
 
@@ -158,7 +173,7 @@ def current_mode() -> int:
     return grad_mode.taping + 2 * grad_mode.training
 
 
-def source(site: Site | None, data: Any = None) -> Origin:
+def source(site: Site | None, data: Shaped | None = None) -> Origin:
     """The origin of `data`, an array that was made from no other of ours."""
     sizes, kind = (None, None) if data is None else (data.shape, data.dtype)
     key = site, sizes, kind
@@ -173,7 +188,7 @@ def gradient_at(site: Site | None) -> Origin:
     return _records.get(site) or _keep(site, Origin("gradient", site))
 
 
-def batch_of(whole: Origin, site: Site | None, data: Any, axis: int) -> Origin:
+def batch_of(whole: Origin, site: Site | None, data: Shaped, axis: int) -> Origin:
     """The origin of `data`, some samples of an array, which the iterator made at `site` took."""
     key = "batch", whole, site, data.shape, data.dtype
     return _records.get(key) or _keep(
@@ -181,7 +196,7 @@ def batch_of(whole: Origin, site: Site | None, data: Any, axis: int) -> Origin:
     )
 
 
-def derive(op: Any, site: Site | None, data: Any, inputs: Sequence[Any]) -> Origin:
+def derive(op: Any, site: Site | None, data: Shaped, inputs: Sequence[Any]) -> Origin:
     """The origin of `data`, which `op` made of the tensors `inputs`.
 
     Attributes are not part of the key, since slices and scalars change at every step. The first are kept.
@@ -198,10 +213,7 @@ def derive(op: Any, site: Site | None, data: Any, inputs: Sequence[Any]) -> Orig
         *map(_origin_of, inputs),
     )
     return _records.get(key) or _keep(
-        key,
-        link(
-            op, site, data.shape, data.dtype, parents_of(inputs), call_stack.frame and call_stack.frame.block
-        ),
+        key, link(op, site, data.shape, data.dtype, parents_of(inputs), call_stack.block)
     )
 
 
@@ -225,7 +237,14 @@ def _recurs(place: Hashable, parents: Sequence[Origin]) -> bool:
     return deepest > MAX_DEPTH or repeats > MAX_REPEATS
 
 
-def link(op: Any, site: Site | None, sizes: Any, kind: Any, parents: Sequence[Origin], block: Any) -> Origin:
+def link(
+    op: Any,
+    site: Site | None,
+    sizes: tuple[int | None, ...] | None,
+    kind: np.dtype | None,
+    parents: Sequence[Origin],
+    block: BlockIdentity | None,
+) -> Origin:
     mode = current_mode()
     place = op.name, site, sizes, kind, mode, block
     if (found := _records.get(key := (place, *parents))) is None and _recurs(place, parents):

@@ -1,8 +1,6 @@
-"""The gate in front of every mechanism that MXNet lacks."""
+"""`permits`: decides whether a divergence from MXNet is allowed under `--strict`, and records each use."""
 
 from __future__ import annotations
-
-from typing import Any
 
 from .. import record
 from ..compat.dialect import dialect
@@ -14,6 +12,8 @@ from .subjects import call_stack
 
 
 class DryRun(ThreadModes):
+    """Whether this thread's trace is made only for deferred initialization."""
+
     is_on = False  # the trace that is being built only sizes parameters, and will never run
 
 
@@ -27,7 +27,7 @@ def refuses(code: str) -> bool:
     return dialect.strict and row.refusable and dialect.version in row.versions
 
 
-def permits(code: str, *, site: Site | None = None, frame: Frame | None = None, **details: Any) -> bool:
+def permits(code: str, *, site: Site | None = None, frame: Frame | None = None, **details: object) -> bool:
     """Record one use of a divergence, and say whether its mechanism may run."""
     refused = refuses(code)
     recorder = record.current()

@@ -7,14 +7,13 @@ import linecache
 import sys
 import traceback
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
 
 from .. import events
 from . import variables
+from .lineage import Origin
+from .recorder import Recorder
 from .sites import MAX_CALLERS, Site, is_runtime_code, is_users_code, is_users_file
-
-if TYPE_CHECKING:
-    from .recorder import Recorder
+from .variable_events import emit_variables
 
 MAX_MODULES = 200
 MAX_ARRAYS = 8
@@ -22,10 +21,13 @@ MAX_ARRAYS = 8
 
 @dataclass
 class Scene:
-    """It pickles, so that a loader's worker can send it with its error. `frames` are outermost first."""
+    """The user's frames and arrays at an exception.
+
+    It pickles, so that a loader's worker can send it with its error. `frames` are outermost first.
+    """
 
     frames: list[variables.Snapshot] = field(default_factory=list)
-    arrays: list[Any] = field(default_factory=list)  # the origins of those that the runtime was given
+    arrays: list[Origin] = field(default_factory=list)  # the origins of those that the runtime was given
 
 
 def scene_of(error: BaseException) -> Scene:
@@ -46,17 +48,18 @@ def scene_of(error: BaseException) -> Scene:
     return Scene(scene.frames[:MAX_CALLERS] + scene.frames[MAX_CALLERS:][-MAX_CALLERS:], scene.arrays)
 
 
-def _origins(summaries: list[Any]) -> list[Any]:
-    found = []
+def _origins(summaries: list[variables.Summary]) -> list[Origin]:
+    found: list[Origin] = []
     for each in filter(None, summaries):
         found += [each["origin"]] if "origin" in each else _origins(each.get("items", []))
     return list(dict.fromkeys(found))[:MAX_ARRAYS]
 
 
-def describe_failure(recorder: Recorder, error: BaseException, shown: bool, test: str | None) -> None:
+def describe_failure(recorder: Recorder, error: BaseException, shown: bool, test: str | None = None) -> None:
+    """Write that `error` ended the run, or a `test`. If it was `shown`, its traceback has been printed."""
     number, scene, stack = recorder.note_error(error), scene_of(error), None
     for taken in scene.frames:
-        variables.emit(recorder, taken)
+        emit_variables(recorder, taken)
         at = taken[0]
         stack = Site(at.file, at.line, at.end_line, at.column, at.end_column, at.function, stack)
     list_modules(recorder)

@@ -20,14 +20,19 @@ from ..compat.dialect import dialect
 from ..errors import Coded
 from ..support.scopes import ThreadModes
 from .clock import Clock
-from .post_mortem import describe_failure
 from .sites import Site, here, site_of_error
 
 MAX_SOURCE_CHARACTERS = 2_000_000
 T = TypeVar("T")
 
 
-class Call(Protocol):
+class Subject(Protocol):
+    """Something that events cite by an id, such as a block, a parameter or a call."""
+
+    def describe(self, id: int, recorder: Recorder) -> None: ...
+
+
+class Call(Subject, Protocol):
     """A call of a block."""
 
     @property
@@ -35,7 +40,9 @@ class Call(Protocol):
 
 
 class Recorder:
-    """Appends each event with one unbuffered write, so a killed process loses nothing.
+    """Writes one process's trace file.
+
+    Appends each event with one unbuffered write, so a killed process loses nothing.
 
     A worker's recorder leaves no file until it has something to say.
     """
@@ -60,11 +67,11 @@ class Recorder:
         self.verdicts: list[Callable[[], None]] = []
         self.listener: Callable[[events.Event], None] | None = None  # told of each event, once written
         self.compared: Counter[int] = Counter()
-        self._companions: dict[Any, Any] = {}
+        self._companions: dict[object, object] = {}
         self.calls: Counter[int] = Counter()
         self._file: int | None = None
         self._is_waiting = is_worker
-        self._ids: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+        self._ids: weakref.WeakKeyDictionary[Site | Subject, int] = weakref.WeakKeyDictionary()
         self._counter = itertools.count(1)
         self._seen: set[Hashable] = set()
         self._lock = threading.RLock()
@@ -138,9 +145,9 @@ class Recorder:
     def companion(self, kind: Callable[[Recorder], T]) -> T:
         """The one `kind(self)` that lives as long as this recorder."""
         try:
-            return self._companions[kind]
+            return self._companions[kind]  # type: ignore[return-value]
         except KeyError:
-            return self._companions.setdefault(kind, kind(self))
+            return self._companions.setdefault(kind, kind(self))  # type: ignore[return-value]
 
     def has_seen(self, key: Hashable) -> bool:
         return key in self._seen
@@ -154,10 +161,10 @@ class Recorder:
         if self.is_first(("capped", what)):
             self.emit(events.Capped(what, limit))
 
-    def knows(self, subject: Any) -> bool:
+    def knows(self, subject: Site | Subject) -> bool:
         return subject in self._ids
 
-    def id_of(self, subject: Any) -> int:
+    def id_of(self, subject: Site | Subject) -> int:
         """The id of a site, block, parameter or frame, which is described to the log on first use."""
         with self._lock:
             known = self._ids.get(subject)
@@ -177,7 +184,7 @@ class Recorder:
         with self._lock:
             return next(subject for subject, known in list(self._ids.items()) if known == id)
 
-    def cite(self, subject: Any) -> int | None:
+    def cite(self, subject: Site | Subject | None) -> int | None:
         return None if subject is None else self.id_of(subject)
 
     def _describe_site(self, id: int, site: Site) -> None:
@@ -198,7 +205,7 @@ class Recorder:
 
     def note_error(self, error: BaseException, call: Call | None = None) -> int:
         """Describe an exception once, at the first chance, while the `call` that raised it is open."""
-        noted = vars(error).get("_noted")
+        noted: tuple[int, int] | None = vars(error).get("_noted")
         if noted and noted[0] == self.number:
             return noted[1]
         code, fields = (error.code, error.fields) if isinstance(error, Coded) else (None, {})
@@ -221,13 +228,10 @@ class Recorder:
             raise
         return number
 
-    def _plain(self, value: Any) -> Any:
+    def _plain(self, value: Any) -> object:
         if isinstance(value, list | tuple):
             return [self._plain(item) for item in value]
         return self.id_of(value) if isinstance(value, Site) or hasattr(value, "describe") else value
-
-    def fail(self, error: BaseException, shown: bool, test: str | None = None) -> None:
-        describe_failure(self, error, shown, test)
 
     def take_stock(self) -> None:
         """Give the verdicts that wait for the end of a run, or of a notebook's cell."""

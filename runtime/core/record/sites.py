@@ -9,9 +9,9 @@ import os
 import sys
 import sysconfig
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import CodeType, FrameType, TracebackType
-from typing import Any
 
 from ..support.scopes import ThreadModes
 
@@ -37,7 +37,7 @@ class Site:
     def __str__(self) -> str:
         return f"{os.path.basename(self.file)}:{self.line}"
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Site:
+    def __deepcopy__(self, memo: dict[int, object]) -> Site:
         return self
 
 
@@ -88,7 +88,10 @@ def _intern(code: CodeType, offset: int, caller: Site | None) -> Site:
 
 
 class Anchor(ThreadModes):
-    """The Python frame of the innermost block call, and what `here` gave there. A search can end at it."""
+    """A short cut for `here`, inside a block call.
+
+    The Python frame of the innermost block call, and what `here` gave there. A search can end at it.
+    """
 
     at: tuple[FrameType, Site | None] | tuple[None, None] = None, None
 
@@ -183,7 +186,7 @@ def site_of_error(error: BaseException) -> Site | None:
     return site
 
 
-def site_of_function(function: Any) -> Site | None:
+def site_of_function(function: Callable[..., object]) -> Site | None:
     """The `def` line of a function, unless it is one of ours."""
     code = getattr(inspect.unwrap(function), "__code__", None)
     return None if code is None or _owner(code.co_filename) == _OURS else _definition(code.co_filename, code)

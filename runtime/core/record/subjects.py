@@ -1,4 +1,4 @@
-"""What the log knows of blocks, parameters and calls.
+"""The identities of blocks, parameters and calls, which events cite and which hold no arrays.
 
 These records are kept with or without a recorder, so one that starts late can still describe them.
 """
@@ -18,10 +18,15 @@ OpenShape = tuple[int | None, ...]
 
 @dataclass(eq=False, kw_only=True)
 class Member:
+    """A block or a parameter, with its place in the tree of blocks."""
+
     name: str
     site: Site | None
     parent: BlockIdentity | None = None
     key: str = ""
+
+    def describe(self, id: int, recorder: Recorder) -> None:
+        raise NotImplementedError
 
     def attach(self, parent: BlockIdentity, key: str) -> None:
         """A shared member keeps the path that it got first."""
@@ -45,6 +50,8 @@ class Member:
 
 @dataclass(eq=False, kw_only=True)
 class BlockIdentity(Member):
+    """A block as the log describes it: its name, class and source line."""
+
     cls: str
     style: str
     bases: tuple[str, ...]
@@ -52,9 +59,9 @@ class BlockIdentity(Member):
     surveyed_by: int = 0  # the number of the last recorder that saw it called
     last_call: Any = None  # (a recorder's number, a signature that it is done with), and its id there
     # Where each attribute was last assigned, and each hook registered.
-    assigned_at: dict[Any, Any] = field(default_factory=dict)
+    assigned_at: dict[str | int, Site | None] = field(default_factory=dict)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"surveyed_by": 0, "last_call": None, "assigned_at": {}}
 
     def describe(self, id: int, recorder: Recorder) -> None:
@@ -65,6 +72,8 @@ class BlockIdentity(Member):
 
 @dataclass(eq=False, kw_only=True)
 class ParamIdentity(Member):
+    """A parameter as the log describes it: its name, shape and state."""
+
     shape: OpenShape | None
     dtype: str | None
     state: str = "declared"
@@ -134,8 +143,14 @@ class Frame:
 
 
 class CallStack(ThreadModes):
+    """The block calls that are open in this thread."""
+
     frame: Frame | None = None  # the innermost block call
     depth = 0  # how many block calls are open
+
+    @property
+    def block(self) -> BlockIdentity | None:
+        return self.frame.block if self.frame else None
 
 
 call_stack = CallStack()

@@ -11,19 +11,14 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from types import FrameType, GetSetDescriptorType, MemberDescriptorType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from .. import events
 from .sites import Site, is_users_code, site_of_instruction
-
-if TYPE_CHECKING:
-    from .recorder import Recorder
 
 MAX_NAMES = 200
 MAX_FIELDS = 40
-MAX_SNAPSHOTS = 400
 MAX_WATCHED_LINES = 120
 # Reading a frame's locals refreshes the dict that these hand out.
 _SHARES_LOCALS = frozenset({"locals", "vars", "exec", "eval", "f_locals"})
@@ -32,7 +27,7 @@ Summary = dict[str, Any]
 Snapshot = tuple[Site, dict[str, Summary]]
 
 
-def fields_of(value: Any) -> Mapping[str, Any]:
+def fields_of(value: object) -> Mapping[str, Any]:
     """An object's own attributes. A proxy's `__dict__` is a property, and is not asked."""
     for kind in type(value).__mro__:
         if (holder := kind.__dict__.get("__dict__")) is not None:
@@ -42,7 +37,7 @@ def fields_of(value: Any) -> Mapping[str, Any]:
     return {}
 
 
-def _slot(value: Any, name: str) -> Any:
+def _slot(value: object, name: str) -> Any:
     """An attribute in `__dict__` or `__slots__`."""
     for kind in type(value).__mro__:
         if type(holder := kind.__dict__.get(name)) is MemberDescriptorType:
@@ -52,7 +47,7 @@ def _slot(value: Any, name: str) -> Any:
 
 
 def summary(value: Any, depth: int = 0) -> Summary | None:
-    kind = type(value)
+    kind: type = type(value)
     if kind is int or (issubclass(kind, np.integer) and kind is not np.timedelta64):
         return {"kind": "int", "value": int(value)} if abs(int(value)) < 2**24 else None
     if issubclass(kind, np.ndarray):
@@ -74,7 +69,7 @@ def summary(value: Any, depth: int = 0) -> Summary | None:
     return None
 
 
-def summaries(names: Mapping[str, Any]) -> dict[str, Summary]:
+def summaries(names: Mapping[str, object]) -> dict[str, Summary]:
     """Of each variable, and of the fields of objects and dicts, under names such as `self.size`."""
     found: dict[str, Summary] = {}
     for name, value in list(itertools.islice(names.items(), 4 * MAX_NAMES)):
@@ -83,7 +78,9 @@ def summaries(names: Mapping[str, Any]) -> dict[str, Summary]:
         if own := summary(value):
             found[name] = own
         is_dict = type(value) is dict
-        fields = value if is_dict else {} if own else fields_of(value)
+        fields: Mapping[object, object] | Mapping[str, object] = (
+            value if is_dict else {} if own else fields_of(value)
+        )
         for key, item in list(itertools.islice(fields.items(), MAX_FIELDS)):
             if type(key) is str and key.isidentifier() and key[0] != "_" and (inner := summary(item, 1)):
                 found[f"{name}[{key!r}]" if is_dict else f"{name}.{key}"] = inner
@@ -91,7 +88,7 @@ def summaries(names: Mapping[str, Any]) -> dict[str, Summary]:
 
 
 @contextmanager
-def _locals_of(frame: FrameType) -> Iterator[Mapping[str, Any]]:
+def _locals_of(frame: FrameType) -> Iterator[Mapping[str, object]]:
     code = frame.f_code
     if code.co_name == "<module>":
         yield frame.f_globals
@@ -104,7 +101,7 @@ def _locals_of(frame: FrameType) -> Iterator[Mapping[str, Any]]:
                 names.pop(name, None)  # The copy would keep what the function later drops.
 
 
-def local_named(frame: FrameType, name: str) -> Any:
+def local_named(frame: FrameType, name: str) -> object:
     code = frame.f_code
     if code.co_name == "<module>":
         return frame.f_globals.get(name)
@@ -118,31 +115,6 @@ def snapshot(frame: FrameType, offset: int | None = None) -> Snapshot:
     site = site_of_instruction(frame.f_code, frame.f_lasti if offset is None else offset)
     with _locals_of(frame) as names:
         return site, summaries(names)
-
-
-def emit(recorder: Recorder, taken: Snapshot) -> None:
-    def plain(item: Any) -> Any:
-        if isinstance(item, dict):
-            return {key: recorder.id_of(x) if key == "origin" else plain(x) for key, x in item.items()}
-        return list(map(plain, item)) if isinstance(item, list) else item
-
-    if taken[1]:
-        values = {name: plain(each) for name, each in taken[1].items()}
-        recorder.emit(events.VariablesSeen(recorder.id_of(taken[0]), values))
-
-
-def note_variables(recorder: Recorder) -> None:
-    """Those of the innermost functions of the user's, as an array enters the runtime."""
-    frame: FrameType | None = sys._getframe(1)
-    noted = 0
-    while frame is not None and noted < 3 and recorder.snapshots < MAX_SNAPSHOTS and recorder.is_writing:
-        if is_users_code(frame.f_code):
-            noted += 1
-            if frame.f_code.co_name != "<module>":
-                recorder.snapshots += 1
-                site, found = snapshot(frame)
-                emit(recorder, (site, {name: x for name, x in found.items() if "'origin'" not in repr(x)}))
-        frame = frame.f_back
 
 
 class _LineWatch:
@@ -161,13 +133,13 @@ class _LineWatch:
         if getattr(sys.gettrace(), "__self__", None) is self:
             sys.settrace(None)
 
-    def enter(self, frame: FrameType, event: str, argument: Any) -> Any:
+    def enter(self, frame: FrameType, event: str, argument: object) -> Any:
         code = frame.f_code
         if not self._spend(0.01) or not is_users_code(code) or not _SHARES_LOCALS.isdisjoint(code.co_names):
             return None
         at, before = snapshot(frame, max(frame.f_lasti, 0))
 
-        def step(frame: FrameType, event: str, argument: Any) -> Any:
+        def step(frame: FrameType, event: str, argument: object) -> Any:
             nonlocal at, before
             if self._budget > 0:  # A generator keeps this function after the watch has ended.
                 site, found = snapshot(frame)

@@ -1,4 +1,4 @@
-"""How much of a long run is recorded. Whatever repeats is written until its allowance is spent."""
+"""Caps on how much of a long run is recorded. Whatever repeats is written until its budget is spent."""
 
 from __future__ import annotations
 
@@ -22,7 +22,10 @@ def _line_of(block: BlockIdentity | None) -> Hashable:
 
 
 class Allowance:
-    """A loop may make a new block at each step, so the line that makes blocks has an allowance too."""
+    """The remaining budget of events, for each block.
+
+    A loop may make a new block at each step, so the line that makes blocks has an allowance too.
+    """
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder

@@ -1,4 +1,4 @@
-"""What the solver narrows, and the steps that say why."""
+"""The solver's variables (dims, ranks and dtypes), and the logged steps that narrow them."""
 
 from __future__ import annotations
 
@@ -26,7 +26,10 @@ class Step:
 
 
 class Cell:
-    """`value` is None until it is known. Watchers wake when more is learned."""
+    """A variable of the solver.
+
+    `value` is None until it is known. Watchers wake when more is learned.
+    """
 
     __slots__ = ("id", "step", "value", "watchers")
 
@@ -53,12 +56,14 @@ class Dim(Cell):
 
 
 class ShapeCell(Cell):
-    """Its value is a tuple of Dims, once the rank is known."""
+    """The rank of a value. Once that is known, `value` is a tuple of Dims."""
 
     __slots__ = ()
 
 
 class DtypeCell(Cell):
+    """The dtype of a value."""
+
     __slots__ = ()
 
 
@@ -81,7 +86,8 @@ class Type:
     def shape(self) -> tuple[Dim, ...]:
         if self.cell.value is None:
             raise Suspended(self.cell)
-        return self.cell.value
+        dims: tuple[Dim, ...] = self.cell.value
+        return dims
 
     @property
     def rank(self) -> int:
@@ -107,7 +113,7 @@ def bounds_text(low: int, high: float) -> str:
     return str(low) if low == high else f"{low} to {high}"
 
 
-def shape_text(sizes: Iterable[Any] | None) -> str:
+def shape_text(sizes: Iterable[object] | None) -> str:
     if sizes is None:
         return "?"
     parts = ["?" if size is None else str(size) for size in sizes]

@@ -1,21 +1,21 @@
-"""Turning a clash into an error that names its cause, for people who run without the debugger."""
+"""Turns a solver conflict into an exception whose message names the cause, even with no recorder."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from ..errors import DtypeConflict, IndexOutOfRange, MXNetError, ShapeConflict
 from ..ir.graph import Node, Value
 from .cells import Cell, Dim, ShapeCell, Step, Type, shape_text
+from .declarations import Declaration
 from .solver import Clash
 
 _ERRORS = {"dtype": DtypeConflict, "index": IndexOutOfRange}
 
 
 def conflict_error(
-    clash: Clash, types: Mapping[Value, Type], declarations: Mapping[Node, Any], graph: int | None
+    clash: Clash, types: Mapping[Value, Type], declarations: Mapping[Node, Declaration], graph: int | None
 ) -> MXNetError:
     node = clash.node
     inputs = {name: types[value] for name, value in zip(node.input_names(), node.inputs)}
@@ -54,7 +54,7 @@ def deciding_step(step: Step) -> Step:
     return step
 
 
-def _describe(step: Step, declarations: Mapping[Node, Any]) -> str:
+def _describe(step: Step, declarations: Mapping[Node, Declaration]) -> str:
     node, site = step.node, step.node.site
     if declaration := declarations.get(node):
         if declaration.param:

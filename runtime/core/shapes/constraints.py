@@ -1,4 +1,4 @@
-"""The relations that ops are described with.
+"""The solver's constraints: equality, sums, products, sliding windows and broadcasting.
 
 Each concludes only from sizes that are exactly known, which keeps the trail free of steps that say
 little. A strided window run backwards is the one source of intervals.
@@ -10,7 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from .cells import Cell, Dim, DtypeCell, ShapeCell, shape_text
 from .solver import Clash, Constraint, Solver
@@ -18,7 +18,10 @@ from .solver import Clash, Constraint, Solver
 Side = TypeVar("Side", bound=Cell)
 
 
-def _unknown(cells: Iterable[Any]) -> list[Any]:
+SomeCell = TypeVar("SomeCell", bound=Cell)
+
+
+def _unknown(cells: Iterable[SomeCell]) -> list[SomeCell]:
     return [cell for cell in cells if cell.value is None]
 
 
@@ -33,7 +36,10 @@ class _Pair(Constraint, Generic[Side]):
 
 @dataclass(eq=False)
 class Equal(_Pair[Dim]):
-    """`may_flow_left` is asked before the right side teaches the left."""
+    """Two dims are equal.
+
+    `may_flow_left` is asked before the right side teaches the left.
+    """
 
     may_flow_left: Callable[[], bool] | None = None
 
@@ -91,6 +97,8 @@ class Linear(Constraint):
 
 @dataclass(eq=False)
 class Product(Constraint):
+    """One dim is the product of others."""
+
     total: Dim
     factors: Sequence[Dim]
 
@@ -206,6 +214,8 @@ class WhenKnown(Constraint):
 
 
 class SameShape(_Pair[ShapeCell]):
+    """Two values have the same rank and dims."""
+
     def propagate(self, solver: Solver) -> bool:
         left, right = self.left, self.right
         if left.value is None and right.value is None:
@@ -223,6 +233,8 @@ class SameShape(_Pair[ShapeCell]):
 
 
 class SameDtype(_Pair[DtypeCell]):
+    """Two values have the same dtype."""
+
     def propagate(self, solver: Solver) -> bool:
         for target, source in ((self.left, self.right), (self.right, self.left)):
             if source.value is not None:

@@ -1,4 +1,4 @@
-"""Running a user's forward-only shape rule backwards: propose, then check.
+"""Backward shape inference through a CustomOp's forward-only `infer_shape`, by proposing and checking sizes.
 
 Trying sentinel numbers alone is unsound (`max(c, 8)` looks constant), so the rule is first called with
 opaque tokens, then searched over a bounded range, and always called again with the final numbers.
@@ -7,7 +7,7 @@ opaque tokens, then searched over a bounded range, and always called again with 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from .cells import Cell, Dim, Type, shape_text
 from .relations import Relations
@@ -26,7 +26,7 @@ class _Token:
     def __init__(self, dim: Dim) -> None:
         self.dim = dim
 
-    def _refuse(self, *other: object) -> Any:
+    def _refuse(self, *other: object) -> NoReturn:
         raise TypeError("the size is not known yet")
 
     __eq__ = __ne__ = __bool__ = __hash__ = _refuse
@@ -39,7 +39,10 @@ class _Known(int):
 
 
 class UserShapeRule(Constraint):
-    """`may_flow_back` is asked before anything that is known of the outputs teaches an input."""
+    """The constraint that a user's `infer_shape` states.
+
+    `may_flow_back` is asked before anything that is known of the outputs teaches an input.
+    """
 
     def __init__(
         self,

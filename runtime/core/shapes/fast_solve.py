@@ -1,13 +1,16 @@
-"""Solving for the answer alone, which is several times cheaper than keeping the reasons."""
+"""Shape inference without the trail of reasons, which is several times faster."""
 
 from __future__ import annotations
 
 import functools
-from typing import Any, cast
+from typing import cast
+
+import numpy as np
 
 from ..ir.graph import Node
 from .cells import Dim, Step, Type
-from .scope import Declaration, Scope
+from .declarations import Declaration
+from .scope import Scope
 from .solver import Clash
 
 _GIVEN = Step(0, None, None, cast(Node, None), "given", "", [])
@@ -22,7 +25,7 @@ def _known_dim(size: int) -> Dim:
 
 
 @functools.lru_cache(maxsize=1024)
-def known_type(shape: tuple[int, ...], dtype: Any) -> Type:
+def known_type(shape: tuple[int, ...], dtype: np.dtype) -> Type:
     """A cell that is known never changes, so all brief scopes share these."""
     found = Type()
     found.cell.value = tuple(map(_known_dim, shape))
@@ -31,7 +34,10 @@ def known_type(shape: tuple[int, ...], dtype: Any) -> Type:
 
 
 class BriefScope(Scope):
-    """It cannot explain a conflict, and raises the bare `Clash`: solve again in a `Scope` for the error."""
+    """A `Scope` that keeps no reasons.
+
+    It cannot explain a conflict, and raises the bare `Clash`: solve again in a `Scope` for the error.
+    """
 
     def declare(self, node: Node, declaration: Declaration) -> None:
         if declaration.shape is None or None in declaration.shape or declaration.dtype is None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from .. import events, record
 from ..ir.graph import Node, Value, next_id
@@ -12,12 +11,12 @@ from ..ir.op import Op
 from ..record import Frame, Recorder, call_stack, here
 from ..record.write_budget import GRAPH_COST, Allowance
 from .cells import ShapeCell, Step, Type
-
-if TYPE_CHECKING:
-    from .scope import Declaration
+from .declarations import Declaration
 
 
 class GraphLog:
+    """Emits the events of one graph: its nodes, and each inference step."""
+
     def __init__(self, recorder: Recorder, purpose: str, frame: Frame | None = None) -> None:
         self.recorder, self.id = recorder, next_id()
         self._values: list[tuple[int, int, int, int]] = []

@@ -1,4 +1,4 @@
-"""The vocabulary of `Op.relate`."""
+"""`Relations`: the methods with which `Op.relate` states an op's shape and dtype constraints."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn, Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..ir.dtypes import is_float
 from ..ir.graph import Graph, Node
@@ -17,6 +18,8 @@ DimLike = Dim | int
 
 
 class Enclosing(Protocol):
+    """The scope around a node, as its relations use it."""
+
     solver: Solver
 
     def solve_subgraph(self, graph: Graph, types: Sequence[Type]) -> list[Type]: ...
@@ -35,12 +38,12 @@ class Relations:
 
     # Types
 
-    def tensor(self, dims: Iterable[DimLike], dtype: Any) -> Type:
+    def tensor(self, dims: Iterable[DimLike], dtype: DtypeCell | DTypeLike) -> Type:
         cell = ShapeCell()
         self.solver.set_rank(cell, [self.size(dim) for dim in dims])
         return Type(cell, self.dtype(dtype))
 
-    def like(self, source: Type, dtype: Any) -> Type:
+    def like(self, source: Type, dtype: DtypeCell | DTypeLike) -> Type:
         """The shape of `source` with another dtype."""
         return Type(source.cell, self.dtype(dtype))
 
@@ -115,7 +118,7 @@ class Relations:
 
     # Dtypes
 
-    def dtype(self, dtype: Any) -> DtypeCell:
+    def dtype(self, dtype: DtypeCell | DTypeLike) -> DtypeCell:
         if isinstance(dtype, DtypeCell):
             return dtype
         cell = DtypeCell()
@@ -128,7 +131,7 @@ class Relations:
                 self.solver.post(SameDtype(self.node, first.dtype, other.dtype))
         return first.dtype
 
-    def derived_dtype(self, function: Callable[..., Any], *types: Type) -> DtypeCell:
+    def derived_dtype(self, function: Callable[..., DTypeLike], *types: Type) -> DtypeCell:
         """The dtype that `function` gives for the dtypes of `types`."""
         cell, sources = DtypeCell(), [each.dtype for each in types]
 

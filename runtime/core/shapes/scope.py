@@ -5,36 +5,18 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from .. import record
-from ..ir.graph import Graph, Node, Value, Variable, postorder
+from ..ir.graph import Graph, Node, Value, postorder
 from ..ir.op import Op
-from ..record import Allowance, Origin, ParamIdentity, call_stack
+from ..record import Allowance, call_stack
 from .cells import Cell, Suspended, Type
 from .conflicts import conflict_error
+from .declarations import Declaration, as_declared
 from .log import GraphLog
 from .relations import Relations
 from .solver import Clash, Constraint, Default, Solver
-
-
-@dataclass(slots=True)
-class Declaration:
-    """What is known of a variable. `earlier` is its type in the graph that made it, to continue chains."""
-
-    shape: tuple[int | None, ...] | None = None
-    dtype: Any = None
-    role: str = "input"
-    origin: Origin | None = None
-    param: ParamIdentity | None = None
-    earlier: Type | None = None
-    frozen: bool = False  # a parameter that takes no gradient
-    argument: str = ""  # what the user's code calls an input
-
-
-def as_declared(node: Node) -> Declaration:
-    assert isinstance(node.op, Variable)
-    return Declaration(node.op.shape, node.op.dtype)
 
 
 @dataclass(eq=False)
@@ -85,9 +67,7 @@ class Scope:
     ) -> Self:
         """A scope that is on the record while the allowance lasts, and after that if it meets a conflict."""
         scope, recorder = cls(None, describe, solver), record.current()
-        if recorder and recorder.companion(Allowance).takes_graph(
-            call_stack.frame and call_stack.frame.block
-        ):
+        if recorder and recorder.companion(Allowance).takes_graph(call_stack.block):
             scope.log = GraphLog(recorder, purpose)
         elif recorder:
             scope._late_log = functools.partial(GraphLog, recorder, purpose, call_stack.frame)
@@ -206,7 +186,7 @@ class Scope:
         owner = next((scope for node, scope in self.walk() if node is clash.node), self)
         return conflict_error(clash, owner.types, self.declarations, self.log.id if self.log else None)
 
-    def _explained(self, work: Callable[..., None], *arguments: Any) -> None:
+    def _explained(self, work: Callable[..., None], *arguments: object) -> None:
         """Do `work` and propagate. What is learned is logged, and a clash becomes the user's error."""
         try:
             work(*arguments)

@@ -1,4 +1,4 @@
-"""Propagation. `narrow`, `set_rank` and `set_dtype` are the only writers, so nothing goes unrecorded."""
+"""Constraint propagation. Only `narrow`, `set_rank` and `set_dtype` write, so every step is recorded."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from ..ir.dtypes import dtype_name
 from ..ir.graph import Node
@@ -50,6 +52,8 @@ class Constraint:
 
 
 class Solver:
+    """Propagates constraints to a fixed point, and then applies defaults."""
+
     def __init__(self, check_dtypes: bool = True) -> None:
         self.check_dtypes = check_dtypes
         # What was learned since the log last took it.
@@ -78,7 +82,7 @@ class Solver:
         self.narrow(dim, size, size, node, rule, formula, premises)
 
     def set_dtype(
-        self, cell: DtypeCell, dtype: Any, node: Node, rule: str, premises: Sequence[Cell] = ()
+        self, cell: DtypeCell, dtype: np.dtype, node: Node, rule: str, premises: Sequence[Cell] = ()
     ) -> None:
         if cell.value is None:
             cell.value = dtype

@@ -17,7 +17,7 @@ def public_name(module_name: str) -> str:
     return ".".join(["mx", *module_name.split(".")[1:]])
 
 
-def top_level(name: str) -> Any:
+def top_level(name: str) -> object:
     """`mx.<name>`, for a module that only offers it under a name of its own."""
     return getattr(sys.modules[__name__.partition(".")[0]], name)
 
@@ -35,7 +35,7 @@ def lazy_members(
         modules = [module.name for module in pkgutil.iter_modules(scope["__path__"])]
         return sorted({*scope, *homes, *aliases, *modules})
 
-    def find(name: str) -> Any:
+    def find(name: str) -> object:
         if name in homes:
             found = getattr(importlib.import_module(f".{homes[name]}", package), name)
         elif name.startswith("_") or not name.isidentifier():
@@ -57,7 +57,7 @@ def members_of_package(scope: dict[str, Any], starred: str | None = None) -> Cal
     `starred` lists what `import *` gives, if that is not all that the package's own does.
     """
 
-    def find(name: str) -> Any:
+    def find(name: str) -> object:
         package = sys.modules[scope["__package__"]]
         if name == "__all__":
             return starred.split() if starred else package.__all__

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
 Key = TypeVar("Key")
 Value = TypeVar("Value")
 
@@ -47,11 +47,11 @@ def by_class(table: dict[Any, Value]) -> Callable[[type], Value | None]:
 
 
 class Same:
-    """Equal only for the very same object, which it keeps alive."""
+    """A hashable key that compares by identity, and keeps its object alive."""
 
     __slots__ = ("item",)
 
-    def __init__(self, item: Any) -> None:
+    def __init__(self, item: object) -> None:
         self.item = item
 
     def __hash__(self) -> int:

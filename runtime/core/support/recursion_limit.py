@@ -1,4 +1,4 @@
-"""Room on the stack for deeply nested blocks, and an orderly end for a block that calls itself."""
+"""Raises Python's recursion limit for deeply nested blocks, and stops a block that calls itself endlessly."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`with` statements that set attributes, and put them back wherever an interrupt falls.
+"""Scoped and per-thread settings, which are restored even if Ctrl-C interrupts the `with` statement.
 
 Python handles a signal on entering any function of its own, `__exit__` included, so no `try` can guard one.
 Here the work is prepared when the statement looks its two methods up, and done by built-in callables.
@@ -8,24 +8,27 @@ from __future__ import annotations
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import starmap
 from typing import Any, Self
 
-Attributes = dict[str, object]
-Updates = list[tuple[Attributes, Attributes]]  # an object's `__dict__`, and what to put in it
+Attributes = Mapping[str, object]
+Updates = list[tuple[dict[str, object], Attributes]]  # an object's `__dict__`, and what to put in it
 
 
 class _Prepared(property):
     """`contextlib.ExitStack` takes the methods from the class."""
 
-    def __call__(self, scope: Any, *arguments: Any) -> Any:
+    def __call__(self, scope: object, *arguments: object) -> Any:
         return self.__get__(scope)(*arguments)
 
 
+_NOTHING: list[object] = []  # Extending it runs an iterator to its end, and `update` gives nothing to add.
+
+
 def _updating(updates: Updates) -> Callable[[], None]:
-    return partial([].extend, starmap(dict.update, updates))
+    return partial(_NOTHING.extend, filter(None, starmap(dict.update, updates)))
 
 
 def _restoring(updates: Updates) -> Callable[..., object]:
@@ -33,20 +36,20 @@ def _restoring(updates: Updates) -> Callable[..., object]:
     return partial("{0[0]!s:.0}".format, defaultdict(_updating(updates)))
 
 
-def as_attribute(owner: Any, name: str) -> tuple[Any, Any]:
+def as_attribute(owner: object, name: str) -> tuple[Any, Any]:
     """`__enter__` and `__exit__` for objects that become `owner.name`, and have a list `_outer` for that."""
 
-    def entering(self: Any) -> Callable[[], Any]:
+    def entering(self: Any) -> Callable[[], object]:
         attributes = vars(owner)
         self._outer.append(getattr(owner, name))
 
-        def enter() -> Any:
+        def enter() -> object:
             attributes[name] = self  # No call follows, so no signal is handled.
             return self
 
         return enter
 
-    def leaving(self: Any) -> Callable[..., Any]:
+    def leaving(self: Any) -> Callable[..., object]:
         return _restoring([(vars(owner), {name: self._outer.pop()})] if self._outer else [])
 
     return _Prepared(entering), _Prepared(leaving)
@@ -67,7 +70,8 @@ class Setting:
         return self
 
     def _entering(self) -> Callable[[], None]:
-        before, after = [], []
+        before: Updates = []
+        after: Updates = []
         for owner, changes in self._changes:
             attributes, old = owner.__dict__, {}
             for name in changes:

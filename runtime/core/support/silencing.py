@@ -1,11 +1,11 @@
-"""Work that goes on undisturbed: by NumPy's warnings, as in MXNet, or by the garbage collector."""
+"""Running code with NumPy's warnings off, as in MXNet, or with the garbage collector off."""
 
 from __future__ import annotations
 
 import contextlib
 import gc
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,7 +18,7 @@ def quietly(function: Callable[..., T]) -> Callable[..., T]:
         return np.errstate(all="ignore")(function)  # As a decorator it costs half as much.
 
     # NumPy 1's decorator remembers one earlier state, so nested calls would leave the user's warnings off.
-    def call(*arguments: Any) -> T:
+    def call(*arguments: object) -> T:
         with np.errstate(all="ignore"):
             return function(*arguments)
 

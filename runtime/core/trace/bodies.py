@@ -10,6 +10,8 @@ from ..support.scopes import ThreadModes
 
 
 class BodyScope(ThreadModes):
+    """Which control-flow body this thread is tracing."""
+
     body_started = 0  # the id at which the innermost traced body of a loop or branch began
 
 
@@ -18,7 +20,10 @@ body_scope.reset_aside("body_started")
 
 
 class Bodies:
-    """Made before tracing one op's bodies: every node that is younger belongs to them."""
+    """Traces the bodies of one loop or branch, and cuts them out as subgraphs.
+
+    Made before tracing one op's bodies: every node that is younger belongs to them.
+    """
 
     def __init__(self) -> None:
         self._started = next_id()

@@ -1,4 +1,7 @@
-"""Run eagerly, a loop or branch shares storage with what it takes and passes on. Its op gives copies."""
+"""Aliasing across traced loops and branches: finds the in-place writes that a graph could not follow.
+
+Run eagerly, a loop or branch shares storage with what it takes and passes on. Its op gives copies.
+"""
 
 from __future__ import annotations
 
@@ -8,13 +11,13 @@ from ..eager.tensor import Tensor, Version
 from ..ir.graph import Value
 from .bodies import body_scope
 from .traced import Traced
-from .tracer import tracing, value_of
+from .tracer import active_trace, tracing, value_of
 
 Handles = Sequence[Traced | Tensor]
 
 
 def _owner(handle: Traced | Tensor) -> Traced | Version:
-    handle = tracing.trace.current(handle)
+    handle = active_trace().current(handle)
     return list(handle.chain(certain=False))[-1] if isinstance(handle, Traced) else handle.version
 
 
@@ -27,18 +30,21 @@ def seal_shared(made: Handles, returned: Handles) -> None:
     owners = list(map(_owner, returned)) if tracing.trace else []
     for result, handle, owner in zip(made, returned, owners):
         if _is_outer(owner) or owners.count(owner) > 1:
-            tracing.trace.seal(result)
-            tracing.trace.seal(handle)
+            active_trace().seal(result)
+            active_trace().seal(handle)
 
 
 class LoopSharing:
-    """Made before a body is traced, from the loop's arguments and the placeholders for them."""
+    """Checks one traced loop for writes to the storage that its steps share.
+
+    Made before a body is traced, from the loop's arguments and the placeholders for them.
+    """
 
     def __init__(self, sequences: Handles, slices: Handles, states: Handles, carried: Handles) -> None:
         self._given = dict(zip([*slices, *carried], [*sequences, *states]))
         self._carried = {each: value_of(each) for each in carried}
         for each in slices if tracing.trace else ():
-            tracing.trace.seal(each)
+            active_trace().seal(each)
 
     def settle(self, outputs: Handles, finals: Handles, made: Handles, captured: Sequence[Value]) -> None:
         if (trace := tracing.trace) is None:
@@ -63,9 +69,9 @@ class LoopSharing:
     @staticmethod
     def _spoil(initial: Traced | Tensor, captured: Sequence[Value]) -> bool:
         if isinstance(initial, Tensor):
-            if not tracing.trace.fixed.is_own(initial) or value_of(initial) in captured:
+            if not active_trace().fixed.is_own(initial) or value_of(initial) in captured:
                 return False
-            initial = tracing.trace.promote(initial)
+            initial = active_trace().promote(initial)
         chain = list(initial.chain(certain=False))
         if any(x.is_borrowed or x.is_sealed or _feeds(value_of(x), captured) for x in chain):
             return False

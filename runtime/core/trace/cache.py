@@ -10,7 +10,8 @@ from ..devices import Context
 from ..ir.size import Apply, Read
 from ..passes.partition import Backend
 from ..record import Allowance, BlockIdentity
-from ..shapes.scope import Declaration, Scope
+from ..shapes.declarations import Declaration
+from ..shapes.scope import Scope
 from ..support.memo import Bounded
 from .plan import FinishedTrace, GuardFailed, Plan
 
@@ -19,6 +20,8 @@ MAX_PLANS = 128
 
 
 class TraceCache:
+    """One block's traces, with the plan that each signature of inputs uses."""
+
     def __init__(self, block: BlockIdentity, backend: Backend | None = None) -> None:
         self.block, self.backend = block, backend
         self.latest: tuple[FinishedTrace, Plan, Sequence[Declaration]] | None = None
@@ -101,7 +104,7 @@ class TraceCache:
         )
 
 
-def _expression_text(expression: Any) -> str:
+def _expression_text(expression: object) -> str:
     if isinstance(expression, Read):
         what = f"axis {expression.axis}" if expression.what == "size" else f"the {expression.what}"
         return f"{what} of {expression.value.node.name}"
@@ -110,8 +113,8 @@ def _expression_text(expression: Any) -> str:
     return str(expression)
 
 
-def _plain_text(key: Any) -> str:
-    def plain(item: Any) -> list[str]:
+def _plain_text(key: object) -> str:
+    def plain(item: object) -> list[str]:
         if isinstance(item, tuple):
             return [text for each in item for text in plain(each)]
         return [repr(item)[:40]] if item is None or isinstance(item, int | float | str) else []

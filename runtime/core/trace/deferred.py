@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Container
-from typing import Any
 
 from ..errors import DeferredInitBlocked
 from ..ir.graph import Node, Value
@@ -20,7 +19,7 @@ def deferred_weights(scope: Scope) -> list[tuple[Node, Type]]:
     ]
 
 
-def resolve_weights(scope: Scope, required: Container[Any]) -> None:
+def resolve_weights(scope: Scope, required: Container[object]) -> None:
     """Give each deferred parameter in `scope` its shape and values. Those in `required` must get them."""
     pending = deferred_weights(scope)
     scope.settle([found for node, found in pending if node.binding in required])

@@ -14,8 +14,9 @@ from ..ir.op import Op, op
 from ..ops._bases import Counted
 from ..record import Frame, Recorder, call_stack, here
 from ..record.policy import permits
+from ..shapes.declarations import Declaration
 from ..shapes.log import GraphLog
-from ..shapes.scope import Declaration, Scope
+from ..shapes.scope import Scope
 from .weight import Weight
 
 MAX_NODES = 5000
@@ -30,7 +31,10 @@ class Hybridized(Counted):
 
 
 class Capture:
-    """Nothing is logged until an op runs, as the call may turn out to be wholly hybridized."""
+    """Builds and logs the graph of one eager call of a block.
+
+    Nothing is logged until an op runs, as the call may turn out to be wholly hybridized.
+    """
 
     def __init__(self, recorder: Recorder, frame: Frame, inputs: Mapping[str, Tensor]) -> None:
         self._recorder, self._frame, self._inputs = recorder, frame, inputs

@@ -1,4 +1,4 @@
-"""What blocks that are not hybridized do beyond their ops, kept in a trace that is exported for training.
+"""Side effects of unhybridized blocks that an export must keep: autograd scopes and writes to parameters.
 
 A hybridized block's graph knows nothing of `autograd.pause()`, and cannot write to a parameter.
 """
@@ -13,7 +13,10 @@ from ..record import Frame
 
 
 class EagerCode:
-    """`written` has the latest value of each variable that the code assigned to."""
+    """The side effects that one trace has met.
+
+    `written` has the latest value of each variable that the code assigned to.
+    """
 
     def __init__(self) -> None:
         self.written: dict[Value, Value] = {}

@@ -1,4 +1,4 @@
-"""Arrays that have values though a trace is under way: those that its code makes, and outer ones."""
+"""Concrete arrays inside a trace, which become constants: those that its code makes, and outer ones."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ from .traced import Traced
 
 
 class FixedArrays:
-    """What one trace knows of their storage. An array is *own* if the traced code made it."""
+    """Tracks reads and writes of the concrete arrays that one trace meets.
+
+    What one trace knows of their storage. An array is *own* if the traced code made it.
+    """
 
     def __init__(self, started: int) -> None:
         self._started, self._count = started, 0

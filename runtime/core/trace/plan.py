@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -20,14 +20,15 @@ from ..execute.taped_graph import join
 from ..grad_mode import grad_mode
 from ..ir.graph import Graph, Value
 from ..ir.op import defines
-from ..ir.size import evaluate, map_sizes
+from ..ir.size import Read, evaluate, map_sizes
 from ..passes.partition import Backend, partition
 from ..passes.specialize import specialize
 from ..record.policy import permits
 from ..shapes.cells import Type
+from ..shapes.declarations import Declaration
 from ..shapes.fast_solve import BriefScope
 from ..shapes.log import GraphLog
-from ..shapes.scope import Declaration, Scope
+from ..shapes.scope import Scope
 from ..shapes.solver import Clash
 from ..watch.traced_reads import Reads
 from .deferred import deferred_weights, resolve_weights
@@ -36,13 +37,18 @@ from .tracer import Guard, Trace, answer, describe, tracing
 
 
 class GuardFailed(Exception):
-    def __init__(self, guard: Guard, now: Any) -> None:
+    """New inputs give another answer to a guard, so the trace cannot be reused."""
+
+    def __init__(self, guard: Guard, now: object) -> None:
         self.guard, self.now = guard, now
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`graph` takes the call's arrays, and then those of `bindings`."""
+    """A trace specialized for one set of shapes, dtypes and device, ready to run.
+
+    `graph` takes the call's arrays, and then those of `bindings`.
+    """
 
     graph: Graph
     unpartitioned: Graph
@@ -77,9 +83,14 @@ class Plan:
 
 
 class FinishedTrace:
-    """`outputs` are the results, followed by the new value of each input in `written`."""
+    """A completed trace: its graph, its guards and the structure of its result.
 
-    def __init__(self, trace: Trace, outputs: Sequence[Value], skeleton: Any, written: Sequence[int]) -> None:
+    `outputs` are the results, followed by the new value of each input in `written`.
+    """
+
+    def __init__(
+        self, trace: Trace, outputs: Sequence[Value], skeleton: object, written: Sequence[int]
+    ) -> None:
         trace.scope.include(outputs)
         self.nodes, self.guards = list(trace.scope.nodes), trace.guards
         self.inputs, self.skeleton, self.written = list(trace.inputs), skeleton, written
@@ -151,7 +162,7 @@ class FinishedTrace:
         )
 
 
-def _numbers(item: Any, read: Any) -> Any:
+def _numbers(item: Any, read: Callable[[Read], object]) -> Any:
     return map_sizes(item, lambda size: evaluate(size.expression, read))
 
 

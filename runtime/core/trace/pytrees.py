@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ class _Slot:
 SLOT = _Slot()
 
 
-def map_tree(function: Callable[[Any], Any], tree: Any) -> Any:
+def map_tree(function: Callable[[Any], object], tree: Any) -> Any:
     kind = type(tree)
     if kind in (list, tuple):
         return kind([map_tree(function, item) for item in tree])
@@ -31,24 +31,24 @@ def map_tree(function: Callable[[Any], Any], tree: Any) -> Any:
     return function(tree)
 
 
-def branches_of(tree: Any) -> Iterable[Any] | None:
+def branches_of(tree: Any) -> Iterable[object] | None:
     """None for a leaf."""
     kind = type(tree)
     if kind is list or kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_make")):
-        return tree
+        return tree  # type: ignore[no-any-return]
     return tree.values() if kind is dict else None
 
 
-def leaves_of(tree: Any) -> list[Any]:
+def leaves_of(tree: object) -> list[Any]:
     branches = branches_of(tree)
     return [tree] if branches is None else [leaf for branch in branches for leaf in leaves_of(branch)]
 
 
-def flatten(tree: Any, is_array: Callable[[Any], bool]) -> tuple[list[Any], Any]:
+def flatten(tree: object, is_array: Callable[[object], bool]) -> tuple[list[Any], Any]:
     """The arrays in order, and a skeleton with SLOT in their places."""
-    arrays: list[Any] = []
+    arrays: list[object] = []
 
-    def take(leaf: Any) -> Any:
+    def take(leaf: object) -> object:
         if not is_array(leaf):
             return leaf
         arrays.append(leaf)
@@ -57,8 +57,8 @@ def flatten(tree: Any, is_array: Callable[[Any], bool]) -> tuple[list[Any], Any]
     return arrays, map_tree(take, tree)
 
 
-def unflatten(skeleton: Any, arrays: Iterable[Any]) -> Any:
-    remaining: Iterator[Any] = iter(arrays)
+def unflatten(skeleton: object, arrays: Iterable[object]) -> Any:
+    remaining = iter(arrays)
     return map_tree(lambda leaf: next(remaining) if leaf is SLOT else leaf, skeleton)
 
 

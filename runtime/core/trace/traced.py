@@ -1,4 +1,4 @@
-"""An array without a value: a mutable handle on a value of the graph.
+"""`Traced`: the tracer's stand-in for an array, a mutable handle on a value of the graph.
 
 Writing to it points it at a new value. Views are kept right by rebuilding them: a write to a view is
 carried to its base, and a view whose base has moved on is derived again when it is next read.
@@ -16,7 +16,9 @@ AddNode = Callable[[Op, Sequence[Value]], Value]
 
 
 class Traced:
-    """`shares` decides whether it is a view at all, where that depends on sizes or dtypes.
+    """A traced array, which may be a view of another.
+
+    `shares` decides whether it is a view at all, where that depends on sizes or dtypes.
 
     Asking records guards, so it is put off until a write makes the answer matter.
     """

@@ -1,4 +1,4 @@
-"""The graph that is being traced, solved as it grows."""
+"""The tracer: builds a graph from ops on traced arrays, infers shapes as it grows, and records guards."""
 
 from __future__ import annotations
 
@@ -15,11 +15,12 @@ from ..grad_mode import grad_mode
 from ..ir.graph import Node, Value, Variable, next_id
 from ..ir.naming import current_names, node_scope
 from ..ir.op import Op
-from ..ir.size import Read, Size
+from ..ir.size import Expression, Read, Size
 from ..ops.unary import BlockGrad
 from ..record import Frame, Site, call_stack, here, here_and_callers, on_fork
 from ..record.policy import dry_run, permits
-from ..shapes.scope import Declaration, Scope, as_declared
+from ..shapes.declarations import Declaration, as_declared
+from ..shapes.scope import Scope
 from ..shapes.solver import Default
 from ..support.scopes import Setting, ThreadModes
 from .bodies import body_scope
@@ -30,15 +31,21 @@ from .traced import Traced
 
 
 class TraceAbandoned(BaseException):
-    """Python asked for a value. Not an Exception, and backed by a flag, since users write bare `except:`."""
+    """Raised when traced code needs a value, so that the block runs eagerly instead.
+
+    Python asked for a value. Not an Exception, and backed by a flag, since users write bare `except:`.
+    """
 
 
 @dataclass(frozen=True, slots=True)
 class Guard:
-    """Python saw `answer` for `expression` after `position` nodes. Other inputs must give the same."""
+    """A condition on the inputs under which a trace may be reused.
 
-    expression: Any
-    answer: Any
+    Python saw `answer` for `expression` after `position` nodes. Other inputs must give the same.
+    """
+
+    expression: Expression
+    answer: object
     position: int
     site: Site | None
 
@@ -56,6 +63,8 @@ def describe(node: Node) -> Declaration:
 
 
 class Trace:
+    """A graph under construction, with its solver scope and guards."""
+
     def __init__(self, device: Context, purpose: str = "trace") -> None:
         self.device, self.started = device, next_id()
         self.scope = Scope.recorded(purpose, describe)
@@ -66,7 +75,7 @@ class Trace:
         self.is_abandoned = False
         self.inputs: dict[Value, Tensor | None] = {}
         self.freeze: Callable[[Value], Tensor] | None = None  # how strict 2.0 answers a request for a value
-        self._guarded: set[Any] = set()
+        self._guarded: set[Expression] = set()
         self.is_guarding = True
         self.fixed = FixedArrays(self.started)
 
@@ -130,7 +139,7 @@ class Trace:
         self.is_abandoned, self.abandoned_in = True, self.abandoned_in or call_stack.frame
         raise TraceAbandoned
 
-    def guard(self, expression: Any, answer: Any) -> None:
+    def guard(self, expression: Expression, answer: object) -> None:
         if self.is_guarding and expression not in self._guarded:
             self._guarded.add(expression)
             self.guards.append(Guard(expression, answer, len(self.scope.nodes), here()))
@@ -162,7 +171,7 @@ class Trace:
 
 
 class Tracing(ThreadModes):
-    """What becomes of this thread's ops, besides or instead of being computed."""
+    """This thread's tracing state: whether ops are traced, or mirrored for the log."""
 
     trace: Trace | None = None  # the one that is being built
     symbolic = False  # a block is being called on Symbols outside any trace
@@ -267,10 +276,10 @@ def _add_value(op: Op, inputs: Sequence[Value]) -> Value:
 
 def value_of(handle: Traced | Tensor) -> Value:
     if isinstance(handle, Tensor):
-        handle = tracing.trace.current(handle)
+        handle = active_trace().current(handle)
     if isinstance(handle, Traced) and any(each.is_spoiled for each in handle.chain(certain=False)):
-        tracing.trace.cannot_follow("a loop's write to its initial state")
-    value = tracing.trace.fixed.constant(handle) if isinstance(handle, Tensor) else handle.read(_add_value)
+        active_trace().cannot_follow("a loop's write to its initial state")
+    value = active_trace().fixed.constant(handle) if isinstance(handle, Tensor) else handle.read(_add_value)
     return value if tracing.eager_code is None else tracing.eager_code.read(value, _add_value)
 
 

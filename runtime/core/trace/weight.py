@@ -1,12 +1,13 @@
-"""What tracing needs of a Parameter, which is defined above it."""
+"""The Protocol through which tracing uses a Gluon Parameter."""
 
 from __future__ import annotations
 
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 from ..devices import Context
 from ..eager.tensor import Tensor
-from ..shapes.scope import Declaration
+from ..shapes.cells import Type
+from ..shapes.declarations import Declaration
 
 
 @runtime_checkable
@@ -18,5 +19,5 @@ class Weight(Protocol):
     def _declaration(self) -> Declaration: ...
     def _is_deferred(self) -> bool: ...
     def _learn(self, shape: tuple[int | None, ...], because: list[int | None] | None = None) -> None: ...
-    def _finish_deferred_init(self, found: Any = None) -> None: ...
+    def _finish_deferred_init(self, found: Type | None = None) -> None: ...
     def _tensor(self, device: Context | None) -> Tensor: ...

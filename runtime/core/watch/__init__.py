@@ -1,4 +1,4 @@
-"""Noticing programs that run, but not as their authors think. All of it is idle unless a recorder is on."""
+"""Monitors that gather evidence of silent mistakes while a script runs. They are idle without a recorder."""
 
 from .data import data_watch
 from .traced_reads import mode_read

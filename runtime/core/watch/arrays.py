@@ -27,7 +27,9 @@ MAX_DENSIFIED = 1 << 28  # elements
 
 
 class Found(NamedTuple):
-    """`kind` is "op", "variable" or "parameter", or for an activation, "block" or "node".
+    """An array that the debugger can show.
+
+    `kind` is "op", "variable" or "parameter", or for an activation, "block" or "node".
 
     `ids` say which parameter or block, in the log. An activation has `facts`, and its `array` may be None.
     """
@@ -48,7 +50,7 @@ def find_all(
     """The op's own arrays, the variables of `frames`, all parameters, and `activations`."""
     named = [Found("op", name, tensor) for name, tensor in operands]
     scopes = [frame.f_locals for frame in frames]
-    variables: dict[str, Any] = {}
+    variables: dict[str, object] = {}
     for scope in [*scopes, vars(sys.modules["__main__"])]:
         for name, value in list(scope.items()):
             for path, array in _contents(str(name), value, 0):
@@ -66,7 +68,7 @@ def has_base(kind: type, name: str) -> bool:
     return any(each.__name__ == name and is_ours(each) for each in kind.__mro__)
 
 
-def tensor_of(value: Any) -> Tensor | None:
+def tensor_of(value: object) -> Tensor | None:
     """What an array or an initialized parameter holds."""
     if has_base(type(value), "Parameter"):
         return next(iter((vars(value).get("_tensors") or {}).values()), None)
@@ -75,7 +77,7 @@ def tensor_of(value: Any) -> Tensor | None:
     return handle if isinstance(handle, Tensor) else None
 
 
-def _contents(name: str, value: Any, depth: int) -> Iterator[tuple[str, Any]]:
+def _contents(name: str, value: Any, depth: int) -> Iterator[tuple[str, object]]:
     kind = type(value)
     if kind is np.ndarray and value.dtype.kind in "biuf":
         yield name, value
@@ -139,7 +141,7 @@ def histogram(data: np.ndarray, seen: dict[str, Any]) -> list[int]:
     # Scaled first, as NumPy refuses a range that is too narrow, or too wide, to divide into bins.
     span = seen["max"] / 2 - seen["min"] / 2
     scaled = (finite / 2 - seen["min"] / 2) / span if span else np.zeros(finite.size)
-    return np.histogram(scaled, BINS, (0, 1))[0].tolist()
+    return list(map(int, np.histogram(scaled, BINS, (0, 1))[0]))
 
 
 def _pooled(matrix: np.ndarray) -> np.ndarray:

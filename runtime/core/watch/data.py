@@ -1,13 +1,13 @@
-"""What enters a model and what leaves it: sampled values, results that are read, and iterators."""
+"""Monitors a model's inputs and outputs: samples of the data, results that are read, metrics and iterators."""
 
 from __future__ import annotations
 
 import math
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -36,21 +36,26 @@ def _distinct(values: np.ndarray) -> int:
     return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
 
 
+Batch = TypeVar("Batch")
+
+
 def _instances(metric: Any) -> int:
     count = fields_of(metric).get("num_inst")
     return int(count) if type(count) is int or isinstance(count, Integral) else 0
 
 
 class DataWatch:
+    """Emits the events about data, metrics and epochs."""
+
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._events = recorder, 0
-        self._counts: dict[Any, int] = {}
-        self._kinds: Counter[Any] = Counter()
+        self._counts: dict[object, int] = {}
+        self._kinds: Counter[Hashable] = Counter()
         self._metrics: ByIdentity[list[Any]] = ByIdentity()  # updates since a read; reads; where
         # The steps of each iterator's first and latest batch; empty if it last gave none.
         self._loops: ByIdentity[list[int]] = ByIdentity()
 
-    def _count(self, key: Any, origin: Origin) -> int:
+    def _count(self, key: object, origin: Origin) -> int:
         """0 past the allowance. Each line has its own, so that ever new shapes leave some for the rest."""
         if self._events >= MAX_EVENTS:
             self._recorder.report_cap("samples of data and of results", MAX_EVENTS)
@@ -115,7 +120,7 @@ class DataWatch:
             if after < before and self._recorder.is_first((origin.made, "rounded")):
                 self._emit(events.NumbersMerged(self._recorder.id_of(origin), before, after, int(part.max())))
 
-    def measured(self, metric: Any, label: Tensor, prediction: Tensor) -> None:
+    def measured(self, metric: object, label: Tensor, prediction: Tensor) -> None:
         self.met([label])
         key = type(metric), label.origin, prediction.origin
         if key not in self._counts and self._count(key, label.origin):
@@ -123,13 +128,13 @@ class DataWatch:
             sites = map(self._recorder.cite, (here_and_callers(), birth_of(metric)))
             self._emit(events.MetricUpdated(type(metric).__name__, *ids, _instances(metric), *sites))
 
-    def metric_grew(self, metric: Any) -> None:
+    def metric_grew(self, metric: object) -> None:
         tally = self._metrics.get(metric) or self._metrics.set(metric, [0, 0, None])
         if tally[1] and not _instances(metric):
             tally[1] = 0
         tally[0], tally[2] = tally[0] + 1, tally[2] if tally[0] else here_and_callers()
 
-    def metric_read(self, metric: Any) -> None:
+    def metric_read(self, metric: object) -> None:
         if (tally := self._metrics.get(metric)) and tally[0]:
             tally[0], tally[1] = 0, tally[1] + 1
             if tally[1] in (2, 3) and self._recorder.is_first((here(), "accumulates", tally[1])):
@@ -138,7 +143,7 @@ class DataWatch:
                     events.MetricAccumulated(type(metric).__name__, tally[1], _instances(metric), *sites)
                 )
 
-    def batch_asked(self, iterator: Any) -> bool:
+    def batch_asked(self, iterator: object) -> bool:
         """Whether it gave none the last time."""
         clock = self._recorder.clock
         if loop := self._loops.get(iterator):
@@ -147,30 +152,30 @@ class DataWatch:
         self._loops.set(iterator, [clock.batches_begin()] * 2)
         return loop is not None
 
-    def ran_out(self, iterator: Any) -> None:
+    def ran_out(self, iterator: object) -> None:
         if loop := self._loops.get(iterator):
             self._recorder.clock.batches_end(loop[0])
             loop.clear()
 
-    def rewound(self, iterator: Any) -> None:
+    def rewound(self, iterator: object) -> None:
         """Before it ran out. That ends an epoch if it fed several steps, unlike a look at held-out data."""
         if loop := self._loops.get(iterator):
             self._loops.pop(iterator)
             if loop[0] != loop[1]:
                 self._recorder.clock.batches_end(loop[0])
 
-    def forget(self, iterator: Any) -> None:
+    def forget(self, iterator: object) -> None:
         """Its loop is part of another's."""
         self._loops.pop(iterator)
 
-    def as_epoch(self, batches: Iterator[Any]) -> Iterator[Any]:
+    def as_epoch(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         began = (clock := self._recorder.clock).batches_begin()
         try:
             yield from batches
         finally:
             clock.batches_end(began)
 
-    def came_up_empty(self, source: Any, was_used: bool) -> None:
+    def came_up_empty(self, source: object, was_used: bool) -> None:
         kind, site, made = type(source).__name__, here_and_callers(), birth_of(source)
         if self._recorder.is_first((site, "empty")):
             self._emit(

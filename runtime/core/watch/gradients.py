@@ -1,11 +1,10 @@
-"""The life of gradients from one backward pass to the next, whatever applies them."""
+"""Monitors gradients between backward passes: whether they are applied, overwritten or left to pile up."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -72,10 +71,12 @@ def update_probe(entries: Sequence[Entry], has_optimizer: bool) -> Callable[[], 
 
 
 class GradientWatch:
+    """Emits the events about backward passes and the use of their gradients."""
+
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._passes: defaultdict[Site | None, int] = defaultdict(int)
-        self._tallies: Counter[Any] = Counter()
+        self._tallies: Counter[Hashable] = Counter()
         self._logged: defaultdict[Site | None, list[list[Origin]]] = defaultdict(list)
         self._lives: dict[Version, _Life] = {}
         self._lost: list[tuple[_Life, Site | None]] = []

@@ -9,14 +9,14 @@ from __future__ import annotations
 import math
 import weakref
 from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import events
-from ..devices import CPU
+from ..devices import CPU, Context
 from ..eager.tape import Leaf, tape_modes
 from ..eager.tensor import Tensor, Version
 from ..ir.dtypes import is_float
@@ -45,35 +45,38 @@ class _Array(NamedTuple):
     writes: int
     data: weakref.ref[Any]
     grad: weakref.ref[Any]
-    device: Any
+    device: Context
 
 
 class _Rate(NamedTuple):
     """An optimizer before its update. It is held weakly, since it holds the model."""
 
-    optimizer: weakref.ref[Any]
+    optimizer: weakref.ref[object]
     made: Site | None
-    fixed: Any
-    updates: Any
+    fixed: object
+    updates: object
 
     @classmethod
-    def of(cls, optimizer: Any, made: Site | None) -> _Rate:
+    def of(cls, optimizer: object, made: Site | None) -> _Rate:
         fields = fields_of(optimizer)
         fixed = fields.get("lr") if fields.get("lr_scheduler") is None else None
         return cls(weakref.ref(optimizer), made, fixed, fields.get("num_update"))
 
     @property
     def has_stepped(self) -> bool:
-        return fields_of(self.optimizer()).get("num_update", self.updates) != self.updates
+        return bool(fields_of(self.optimizer()).get("num_update", self.updates) != self.updates)
 
     @property
-    def used(self) -> Any:
+    def used(self) -> object:
         """Asking a scheduler could move it on, so the optimizer keeps its last answer."""
         return fields_of(self.optimizer()).get("_scheduled") if self.fixed is None else self.fixed
 
 
 class History:
-    """`due` is the next step to measure, or this one. `round` counts the measured steps that were planned."""
+    """Samples losses, learning rates and weight statistics at some training steps.
+
+    `due` is the next step to measure, or this one. `round` counts the measured steps that were planned.
+    """
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._clock = recorder, recorder.clock
@@ -85,12 +88,12 @@ class History:
         self._losses: defaultdict[Site | None, list[tuple[int, float]]] = defaultdict(list)
         # A weight has an array on each device. Arrays from one line, of one shape, also count as one weight.
         self._weights: defaultdict[Origin, dict[Version, _Array]] = defaultdict(dict)
-        self._first_copies: dict[Any, tuple[Origin, Any]] = {}
+        self._first_copies: dict[Hashable, tuple[Origin, Any]] = {}
         self._forebears: weakref.WeakKeyDictionary[Origin, Origin] = weakref.WeakKeyDictionary()
         self._named: list[int] = []
         self._rates: dict[int, _Rate] = {}
         self._slots: dict[tuple[Site | None, int], int] = {}
-        self._made: deque[tuple[weakref.ref[Any], Site | None]] = deque(maxlen=MAX_OPTIMIZERS)
+        self._made: deque[tuple[weakref.ref[object], Site | None]] = deque(maxlen=MAX_OPTIMIZERS)
         self._idle: list[_Rate] | None = None
         self._clock.on_end.append(self._end_step)
         recorder.verdicts.append(self.flush)
@@ -156,10 +159,10 @@ class History:
         self._forebears.update(dict.fromkeys(chain, origin))
         return origin
 
-    def note_made(self, optimizer: Any) -> None:
+    def note_made(self, optimizer: object) -> None:
         self._made.append((weakref.ref(optimizer), here()))
 
-    def note_optimizer(self, optimizer: Any, made: Site | None) -> None:
+    def note_optimizer(self, optimizer: object, made: Site | None) -> None:
         self._rates[id(optimizer)] = _Rate.of(optimizer, made)
 
     def _end_step(self) -> None:

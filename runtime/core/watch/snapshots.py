@@ -17,13 +17,13 @@ MAX_ITEMS = 256
 MAX_DEPTH = 3
 
 
-def _is_settings(value: Any) -> bool:
+def _is_settings(value: object) -> bool:
     """An object of the user's that only holds values, such as parsed arguments."""
     plain = not (is_ours(type(value)) or callable(value) or isinstance(value, types.ModuleType))
     return plain and isinstance(getattr(value, "__dict__", None), dict)
 
 
-def snapshot(value: Any, fields: Sequence[str], depth: int = 0) -> Any:
+def snapshot(value: Any, fields: Sequence[str], depth: int = 0) -> object:
     """Of an object's attributes, only those among `fields` count."""
     value = concrete(value)
     if value is None or isinstance(value, bool | int | str | bytes):
@@ -46,7 +46,7 @@ def describe(value: Any, fields: Sequence[str]) -> str:
     if hasattr(type(value), "_namespace"):
         return "an array"
     if identity := getattr(value, "__dict__", {}).get("_identity"):
-        return identity.name
+        return str(identity.name)
     if isinstance(value, list | tuple | dict):
         items = list(value.values() if isinstance(value, dict) else value)
         if any(not isinstance(item, int | float | str | tuple | None) for item in items):

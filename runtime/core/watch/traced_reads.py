@@ -1,4 +1,4 @@
-"""What Python read while a block was traced, so that a cached graph can be seen to have gone stale."""
+"""Detects stale traces: notes the Python state that tracing read, and reports when it changes."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class _Read:
     fetch: Callable[[], Any]
     fields: tuple[str, ...]  # the names that the reading code mentions, which bound what it saw of an object
     site: Site | None
-    before: Any = None
+    before: object = None
     text: str = ""
     is_counter: bool = False
 
@@ -46,6 +46,8 @@ class _Read:
 
 
 class ReadScope(ThreadModes):
+    """Where this thread notes what the traced code reads."""
+
     reads: Reads | None = None  # of the block that is being traced, while recording
 
 
@@ -63,7 +65,7 @@ class Reads:
         self._reads: dict[tuple[int, str], _Read | None] = {}
         self._modes: dict[str, tuple[bool, Site | None]] = {}
         self._inner_blocks: dict[int, Any] = {}
-        self._methods: set[Any] = set()
+        self._methods: set[object] = set()
         self._draw: Site | None = None
         self._randomness = _host_randomness()
         self._calls = self._edits_seen = 0
@@ -78,7 +80,7 @@ class Reads:
             if not is_runtime_code(method.__code__):
                 self._note_globals(method)
 
-    def attribute_read(self, block: Any, name: str, value: Any, reader: types.CodeType) -> None:
+    def attribute_read(self, block: Any, name: str, value: object, reader: types.CodeType) -> None:
         key = id(block), name
         if key in self._reads or isinstance(value, types.MethodType) or name.startswith("__"):
             return
@@ -214,13 +216,13 @@ def mode_read(function: str, value: bool) -> bool:
     return value
 
 
-def _contents(cell: types.CellType) -> Any:
+def _contents(cell: types.CellType) -> object:
     try:
         return cell.cell_contents
     except ValueError:
         return None
 
 
-def _host_randomness() -> Any:
+def _host_randomness() -> object:
     _, key, position, *_ = np.random.get_state()
     return random.getstate(), key.tobytes(), position  # type: ignore[attr-defined]

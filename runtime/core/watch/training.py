@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -23,6 +24,8 @@ STEPS_BEFORE_VERDICT = 61 * 8
 
 
 class TrainingWatch:
+    """Emits the events about optimizers' steps and untrained parameters."""
+
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._history = recorder, recorder.companion(History)
         self._used: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -37,7 +40,7 @@ class TrainingWatch:
     def note_used(self, params: Iterable[Any]) -> None:
         self._used.update(params)
 
-    def step(self, optimizer: Any, made: Site | None, weights: Callable[[], Sequence[Tensor]]) -> None:
+    def step(self, optimizer: object, made: Site | None, weights: Callable[[], Sequence[Tensor]]) -> None:
         recorder = self._recorder
         recorder.updates += 1
         recorder.clock.optimizer_steps(optimizer)
@@ -102,12 +105,12 @@ def _number(value: Any) -> float:
     return float(value) if isinstance(value, Real) and math.isfinite(value) else -1.0
 
 
-def optimizer_steps(optimizer: Any, made: Site | None, weights: Callable[[], Sequence[Tensor]]) -> None:
+def optimizer_steps(optimizer: object, made: Site | None, weights: Callable[[], Sequence[Tensor]]) -> None:
     if recorder := record.current():
         recorder.companion(TrainingWatch).step(optimizer, made, weights)
 
 
-def optimizer_made(optimizer: Any) -> None:
+def optimizer_made(optimizer: object) -> None:
     if recorder := record.current():
         recorder.clock.optimizers += 1
         recorder.companion(History).note_made(optimizer)
@@ -125,7 +128,7 @@ def recording_begins() -> None:
 
 
 def checkpoint_used(
-    how: str, file: Any, params: Iterable[ParamIdentity], held: int, missing: int = 0
+    how: str, file: str | os.PathLike[str], params: Iterable[ParamIdentity], held: int, missing: int = 0
 ) -> None:
     if (recorder := record.current()) and recorder.is_first((how, site := here_and_callers())):
         ids = list(map(recorder.id_of, params))

@@ -12,6 +12,7 @@ import numpy as np
 from .. import events
 from ..eager.tape import tape_modes
 from ..eager.tensor import Tensor
+from ..events import Statistics
 from ..ir.dtypes import is_float
 from ..ir.graph import Node
 from ..ir.op import Op
@@ -21,13 +22,13 @@ from ..sparse.arrays import Sparse, stored_on
 MAX_MEASURED_CALLS = 8
 
 
-def statistics(tensor: Tensor) -> dict[str, Any]:
+def statistics(tensor: Tensor) -> Statistics:
     if type(tensor.data) is Sparse:
         return _describe_sparse(tensor.data)
     return _describe_on_gpu(gpu.xp, tensor.data) if (gpu := tensor.device.gpu) else describe(tensor.data)
 
 
-def _describe_sparse(data: Sparse) -> dict[str, Any]:
+def _describe_sparse(data: Sparse) -> Statistics:
     """`describe`, with the zeros that are not stored."""
     found, absent = describe(data.values), data.size - data.values.size
     found["shape"] = list(data.shape)
@@ -40,7 +41,7 @@ def _describe_sparse(data: Sparse) -> dict[str, Any]:
     return found | moments | {"zeros": found["zeros"] + absent}
 
 
-def _describe_on_gpu(xp: Any, data: Any) -> dict[str, Any]:
+def _describe_on_gpu(xp: Any, data: Any) -> Statistics:
     """`describe`, with one copy of seven numbers to the host."""
     if not data.size:
         return describe(np.empty(data.shape, data.dtype))
@@ -58,7 +59,7 @@ def _describe_on_gpu(xp: Any, data: Any) -> dict[str, Any]:
     return found | {name: number if math.isfinite(number) else None for name, number in named}
 
 
-def describe(data: np.ndarray) -> dict[str, Any]:
+def describe(data: np.ndarray) -> Statistics:
     """The least, greatest and mean are those of the finite elements, and None if there are none."""
     is_finite = np.isfinite(data)
     finite = (data if is_finite.all() else data[is_finite]).astype("float64", copy=False)
@@ -92,9 +93,12 @@ def _asks_for_infinity(op: Op) -> bool:
 
 
 class ValueWatch:
-    """With `tell`, it watches a step being replayed."""
+    """The op observer behind `--values`.
 
-    def __init__(self, recorder: Recorder, tell: Callable[[Any], None] | None = None) -> None:
+    With `tell`, it watches a step being replayed.
+    """
+
+    def __init__(self, recorder: Recorder, tell: Callable[[events.Event], None] | None = None) -> None:
         self._recorder, self._tell = recorder, tell or recorder.emit
         self._measured: Counter[tuple[int | None, int]] = Counter()
         self._has_found = self._has_vanished = self._has_overflowed = False
@@ -119,7 +123,12 @@ class ValueWatch:
         self._look(op, inputs, names, outputs, site, frame, graph, logged, False)
 
     def differentiated(
-        self, op: Op, inputs: Sequence[Tensor], grads: Sequence[Tensor], found: Sequence[Tensor], site: Any
+        self,
+        op: Op,
+        inputs: Sequence[Tensor],
+        grads: Sequence[Tensor],
+        found: Sequence[Tensor],
+        site: Site | None,
     ) -> None:
         names = [] if op.variadic else [*op.input_names(), *["output gradient"] * len(grads)]
         self._look(op, [*inputs, *grads], names, found, site, None, None, None, True)
@@ -192,7 +201,9 @@ class ValueWatch:
                 outputs=list(map(statistics, outputs[:8])),
                 step=recorder.clock.step,
                 call=recorder.calls.total(),
-                arrived_from=recorder.cite(carrier and (carrier.version.site or carrier.origin.made)),
+                arrived_from=recorder.cite(
+                    (carrier.version.site or carrier.origin.made) if carrier else None
+                ),
                 carrier=recorder.cite(next((each.origin for each in inputs if _fault([each])), None)),
                 block=recorder.cite(call and call.block),
             )
