@@ -44,7 +44,7 @@ _ROWS = (
         "forward-not-traced",
         GLUON1,
         title="hybridize() has no effect on a top-level block that defines only forward()",
-        mxnet="runs it eagerly",
+        mxnet="runs such a block eagerly",
         ours="do the same, and trace it for export",
         fix="define hybrid_forward, or pass --mxnet 2.0",
         refusable=False,
@@ -278,7 +278,7 @@ _ROWS = (
         "statistics-follow-device",
         EVERY,
         title="a layer's moving statistics would end up otherwise on a CPU than on a GPU",
-        mxnet="moves them in each train-mode backward pass through the layer on a CPU, and in each "
+        mxnet="updates moving statistics in each train-mode backward pass through the layer on a CPU, and in each "
         "train-mode forward pass on a GPU",
         ours="do the same, by the context",
         fix="pass use_global_stats=True to keep them fixed on both; to move them on both, call backward() "
@@ -289,7 +289,7 @@ _ROWS = (
         "selu-gradient",
         EVERY,
         title="a model is trained through SELU",
-        mxnet="has a wrong gradient for it below zero",
+        mxnet="has a wrong gradient for SELU below zero",
         ours="use the true gradient, so training curves differ",
         fix="expect other numbers than MXNet gave",
         refusable=False,
@@ -298,7 +298,7 @@ _ROWS = (
         "sequence-length-on-cpu",
         EVERY,
         title="a recurrent layer is given sequence_length",
-        mxnet="ignores it on the CPU, so padding leaks into the states",
+        mxnet="ignores sequence_length on the CPU, so padding leaks into the states",
         ours="honour it",
         fix="run each unpadded sequence by itself",
     ),

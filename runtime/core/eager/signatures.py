@@ -1,4 +1,4 @@
-"""Shape and dtype inference for eager ops, cached for each signature of inputs. It gives the kernel's `Env`."""
+"""Shape and dtype inference for eager ops, cached by signature. It gives the kernel's `Env`."""
 
 from __future__ import annotations
 

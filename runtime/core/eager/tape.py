@@ -21,7 +21,7 @@ from .tensor import Tensor, Version
 
 @dataclass(eq=False, slots=True)
 class Leaf:
-    """A leaf of the tape, with its gradient buffer. `is_fresh` is cleared by whoever consumes the gradient."""
+    """A leaf of the tape, with its gradient buffer. `is_fresh` is cleared by whoever consumes it."""
 
     grad: Tensor
     request: str
@@ -208,7 +208,7 @@ def reached_by(node: Entry | Link) -> Sequence[Source]:
 def gradient_buffers(
     sources: Iterable[Source], leaves: Container[Leaf], device: Context
 ) -> list[Array | None]:
-    """For each source, the buffer that its gradient may be written into: that of one of `leaves`, on `device`."""
+    """For each source that is one of `leaves`, its gradient buffer if that is on `device`; else None."""
     return [
         each.grad.data if type(each) is Leaf and each in leaves and each.grad.device == device else None
         for each in sources

@@ -8,6 +8,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 

@@ -84,7 +84,7 @@ class CompiledGraph:
         self._graph, self._device, self._keeps_weights = graph, device, keeps_weights
         self._cache: Cache[Program] = Cache(target_for(device), device, ledger, MOST_SIGNATURES)
         self.seeded = (True,) * len(graph.outputs)  # which outputs last got gradients
-        self._last: tuple[Any, Any] = None, None
+        self._last: tuple[object, Cached[Program] | None] = None, None
 
     def prepare(self, inputs: Sequence[Tensor]) -> Cached[Program]:
         """Count a call, compile if that is due, and record what was decided."""
@@ -96,7 +96,7 @@ class CompiledGraph:
             self.seeded,
         )
         last, entry = self._last
-        if last != key:
+        if entry is None or last != key:
             entry = self._cache.entry((*key[0], *key[1:]))
             self._last = key, entry
         if not entry.is_settled:

@@ -7,6 +7,7 @@ reaches, if a gradient is wanted of something that feeds the layer. So a frozen 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 

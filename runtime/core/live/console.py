@@ -16,6 +16,7 @@ import traceback
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from types import FrameType, FunctionType, ModuleType, SimpleNamespace
+from typing import Any
 
 import numpy as np
 

@@ -48,7 +48,7 @@ def _slot(value: object, name: str) -> Any:
 
 def summary(value: Any, depth: int = 0) -> Summary | None:
     kind: type = type(value)
-    if kind is int or (issubclass(kind, np.integer) and kind is not np.timedelta64):
+    if kind is int or (issubclass(kind, np.integer) and not issubclass(kind, np.timedelta64)):
         return {"kind": "int", "value": int(value)} if abs(int(value)) < 2**24 else None
     if issubclass(kind, np.ndarray):
         plain = np.asarray(value)
@@ -78,9 +78,7 @@ def summaries(names: Mapping[str, object]) -> dict[str, Summary]:
         if own := summary(value):
             found[name] = own
         is_dict = type(value) is dict
-        fields: Mapping[object, object] | Mapping[str, object] = (
-            value if is_dict else {} if own else fields_of(value)
-        )
+        fields: Any = value if is_dict else {} if own else fields_of(value)
         for key, item in list(itertools.islice(fields.items(), MAX_FIELDS)):
             if type(key) is str and key.isidentifier() and key[0] != "_" and (inner := summary(item, 1)):
                 found[f"{name}[{key!r}]" if is_dict else f"{name}.{key}"] = inner

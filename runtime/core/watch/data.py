@@ -1,4 +1,4 @@
-"""Monitors a model's inputs and outputs: samples of the data, results that are read, metrics and iterators."""
+"""Monitors a model's inputs and outputs: sampled data, results that are read, metrics and iterators."""
 
 from __future__ import annotations
 
