@@ -1,3 +1,3 @@
-"""What the four facades share: NDArray, Symbol, and their `mx.np` counterparts."""
+"""The code that NDArray, Symbol and their `mx.np` counterparts, the four facades, have in common."""
 
 from ..core import ops as _registered  # noqa: F401

@@ -1,10 +1,10 @@
-"""What NDArray and `mx.np.ndarray` share: values, devices and gradients."""
+"""`Array`, the base class of NDArray and `mx.np.ndarray`: reading values, copying, and gradients."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -28,6 +28,11 @@ from .facade import Facade
 from .namespace import Namespace
 from .numpy1_scalars import convertible, numbers, scalar
 
+if TYPE_CHECKING:
+    from typing_extensions import CapsuleType
+
+SameArray = TypeVar("SameArray", bound="Array")
+
 
 class Array(Facade):
     """An array. Inside a trace it stands for a value of the graph, and has no elements to read."""
@@ -37,10 +42,10 @@ class Array(Facade):
     _sparse_classes: ClassVar[dict[str, type[Array]]] = {}  # by storage type
 
     @classmethod
-    def _of(cls, handles: Sequence[Handle]) -> Any:
+    def _of(cls, handles: Sequence[Handle]) -> Self:
         (handle,) = handles
         if type(handle) is Tensor and type(handle.data) is Sparse:
-            cls = cls._sparse_classes[handle.data.stype]
+            cls = cls._sparse_classes[handle.data.stype]  # type: ignore[assignment]
         array = object.__new__(cls)
         array._handle = handle
         return array
@@ -53,7 +58,7 @@ class Array(Facade):
         return not isinstance(current(self._handle), Tensor)
 
     @property
-    def handle(self) -> Any:
+    def handle(self) -> Handle:
         return self._handle
 
     def _read(self, use: str) -> np.ndarray:
@@ -65,7 +70,7 @@ class Array(Facade):
     def asnumpy(self) -> np.ndarray:
         return convertible(self._read("asnumpy()"))
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self._read("conversion to a NumPy array"), dtype)
 
     def _single(self, use: str) -> Any:
@@ -101,13 +106,16 @@ class Array(Facade):
     def __getitem__(self, key: object) -> Self:
         return subscripts.get_item(self, key)
 
-    def __dlpack__(self, **options: Any) -> Any:
+    def __setitem__(self, key: object, value: object) -> None:
+        subscripts.set_item(self, key, value)
+
+    def __dlpack__(self, **options: Any) -> CapsuleType:
         return self._tensor("DLPack export").lent().data.__dlpack__(**options)
 
-    def __dlpack_device__(self) -> Any:
+    def __dlpack_device__(self) -> tuple[int, int]:
         return self._tensor("DLPack export").data.__dlpack_device__()
 
-    def to_dlpack_for_read(self) -> Any:
+    def to_dlpack_for_read(self) -> CapsuleType:
         """A DLPack capsule that shares this array's memory."""
         return self.__dlpack__()
 
@@ -118,7 +126,7 @@ class Array(Facade):
         if not self._is_traced:
             self._handle.device.synchronize()
 
-    def astype(self, dtype: DTypeLike, copy: bool = True) -> Self:
+    def astype(self, dtype: DTypeLike | None, copy: bool = True) -> Self:
         if not copy and not self._is_traced and as_dtype(dtype) == self.dtype:
             return self
         return self._cast(as_dtype(dtype), copy)
@@ -129,10 +137,15 @@ class Array(Facade):
     def __copy__(self) -> Self:
         return self.copy()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
         return self.copy() if self._is_traced else self.detach().copy()
 
-    def copyto(self, other: Any) -> Any:
+    @overload
+    def copyto(self, other: Context) -> Self: ...
+    @overload
+    def copyto(self, other: SameArray) -> SameArray: ...
+    def copyto(self, other: Context | Array) -> Array:
+        """Copy into the array `other`, or to a new array on the context `other`, and return that array."""
         if isinstance(other, Array):
             other._take(self.copy() if other._is_traced else self.copyto(other.context))
             return other
@@ -152,8 +165,8 @@ class Array(Facade):
 
     as_in_ctx = to_device = as_in_context
 
-    def tostype(self, stype: str) -> Self:
-        """A copy with the storage type "default", "csr" or "row_sparse"."""
+    def tostype(self, stype: str) -> Any:
+        """A copy with the storage type "default", "csr" or "row_sparse", which decides its class."""
         return self._namespace.call("cast_storage", self, stype=stype)
 
     def detach(self) -> Self:
@@ -172,7 +185,8 @@ class Array(Facade):
         self.attach_grad("null")
 
     @property
-    def grad(self) -> Any:
+    def grad(self) -> Self | Any:
+        """The gradient; None before `attach_grad`, which a type checker should not make callers test for."""
         found = tape.grad_of(self._tensor(".grad"))
         return None if found is None else self._of([found])
 
@@ -186,13 +200,15 @@ class Array(Facade):
         if isinstance(source := self._tensor("_fresh_grad").source, tape.Leaf):
             source.is_fresh = bool(is_fresh)
 
-    def backward(self, out_grad: Any = None, retain_graph: bool = False, train_mode: bool = True) -> None:
+    def backward(
+        self, out_grad: Array | None = None, retain_graph: bool = False, train_mode: bool = True
+    ) -> None:
         """Each op is differentiated in the mode that it ran in; `train_mode` is what users' own code sees."""
         head_grad = None if out_grad is None else out_grad._tensor("backward()")
         with grad_mode.using(training=train_mode):
             backward([self._tensor("backward()")], [head_grad], retain_graph)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         tensor = self._tensor("pickling")
         return {"handle": params.pack_array(tensor.host_view(), True), "device": tensor.device}
 
@@ -201,7 +217,7 @@ class Array(Facade):
         self._handle = Tensor.from_host(data, as_device(saved.get("device")))
 
 
-def from_host(namespace: Namespace, data: Any, ctx: Context | None, dtype: Any) -> Any:
+def from_host(namespace: Namespace, data: object, ctx: Context | None, dtype: DTypeLike | None) -> Any:
     """A new array of `namespace` that holds a copy of `data`."""
     try:
         host = numbers(data)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from ..core.sparse.arrays import dense
 from .array import Array
 from .namespace import Namespace
 
+Saved: TypeAlias = Array | Sequence[Array] | Mapping[str, Array]
+
 
 def wrap_loaded(namespace: Namespace, arrays: params.StoredArrays) -> Any:
     if isinstance(arrays, dict):
@@ -29,7 +31,7 @@ def host_view(array: Array) -> np.ndarray:
     return dense(array._tensor("asnumpy()").host_view())
 
 
-def to_host(data: Any) -> Any:
+def to_host(data: Saved) -> Any:
     """An array, or a list or a dict of them, as a list or a dict of host views. Sparse ones stay so."""
     items = [data] if isinstance(data, Array) else data
     members = items.values() if isinstance(items, Mapping) else items
@@ -40,12 +42,12 @@ def to_host(data: Any) -> Any:
     return [each._tensor("saving").host_view() for each in items]
 
 
-def save(fname: PathLike, data: Any) -> None:
+def save(fname: PathLike, data: Saved) -> None:
     """Save an array, a list of arrays or a dict of them, in MXNet's list layout."""
     params.save(fname, to_host(data), dialect.np_shape)
 
 
-def save_weights(fname: PathLike, arrays: Mapping[str, Any]) -> None:
+def save_weights(fname: PathLike, arrays: Mapping[str, Array]) -> None:
     """Save in the layout that Gluon of the current dialect writes."""
     if dialect.gluon2:
         params.save_zip(fname, to_host(arrays))

@@ -17,17 +17,17 @@ from ..core.trace.pytrees import flatten, map_tree, unflatten
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import add_named_node, add_node, tracing, value_of
 from .facade import Facade, is_facade
-from .namespace import Namespace, namespace_for
+from .namespace import Namespace, Result, namespace_for
 
 __all__ = ["cond", "foreach", "while_loop"]
 
 
-def ungrouped(tree: Any) -> Any:
+def ungrouped(tree: object) -> Any:
     """`tree` with each Symbol of several outputs as a list of them."""
     return map_tree(lambda x: list(x) if is_facade(x) and x._namespace.symbolic and len(x) != 1 else x, tree)
 
 
-def _arrays(tree: Any) -> tuple[list[Any], Any]:
+def _arrays(tree: object) -> tuple[list[Facade], object]:
     return flatten(ungrouped(tree), is_facade)
 
 
@@ -47,17 +47,17 @@ def _values(arrays: Sequence[Facade]) -> list[Value]:
     return [value_of(each._handle) for each in arrays]
 
 
-def _placeholders(op: Op, arrays: Sequence[Facade], namespace: Namespace) -> list[Any]:
+def _placeholders(op: Op, arrays: Sequence[Facade], namespace: Namespace) -> list[Facade]:
     nodes = [add_named_node(op, [value], f"{value.node.name}_step") for value in _values(arrays)]
     return _wrapped([Value(node) for node in nodes], arrays, namespace)
 
 
-def _wrapped(values: Sequence[Value], like: Sequence[Facade], namespace: Namespace) -> list[Any]:
+def _wrapped(values: Sequence[Value], like: Sequence[Facade], namespace: Namespace) -> list[Facade]:
     symbolic = namespace.symbolic or any(each._namespace.symbolic for each in like)
     return [namespace_for(symbolic, x._namespace.numpy).wrap(Traced(value)) for value, x in zip(values, like)]
 
 
-def _stacked(steps: Sequence[Any], pad_to: int = 0) -> Any:
+def _stacked(steps: Sequence[object], pad_to: int = 0) -> object:
     flat = [_arrays(step) for step in steps]
     columns = []
     for column in zip(*(arrays for arrays, _ in flat)):
@@ -67,20 +67,24 @@ def _stacked(steps: Sequence[Any], pad_to: int = 0) -> Any:
     return unflatten(flat[0][1], columns)
 
 
-def _same_count(before: Sequence[Any], after: Sequence[Any], what: str) -> None:
+def _same_count(before: Sequence[Facade], after: Sequence[Facade], what: str) -> None:
     if len(before) != len(after):
         raise BadArgument(f"{what} must be as many: there are {len(before)} and {len(after)}")
 
 
-def _pair(result: Any, who: str) -> Any:
+def _pair(result: object, who: str) -> Sequence[object]:
     if not isinstance(result, list | tuple) or len(result) != 2:
         raise BadArgument(f"{who} must return two things, its outputs and its new states; either may be []")
     return result
 
 
 def foreach(
-    namespace: Namespace, body: Callable[..., Any], data: Any, init_states: Any, name: str = "foreach"
-) -> Any:
+    namespace: Namespace,
+    body: Callable[..., object],
+    data: object,
+    init_states: object,
+    name: str = "foreach",
+) -> tuple[Any, Any]:
     """Run `body(step, states) -> (outputs, states)` along the first axis of `data`.
 
     Returns the stacked outputs and the final states.
@@ -115,12 +119,12 @@ def foreach(
 
 def while_loop(
     namespace: Namespace,
-    cond: Callable[..., Any],
-    func: Callable[..., Any],
-    loop_vars: Any,
+    cond: Callable[..., object],
+    func: Callable[..., object],
+    loop_vars: object,
     max_iterations: int | None = None,
     name: str = "while_loop",
-) -> Any:
+) -> tuple[Any, Any]:
     """Run `func(*variables) -> (outputs, variables)` while `cond(*variables)` holds.
 
     Returns the outputs, stacked and padded with zeros to `max_iterations`, and the final variables.
@@ -131,11 +135,11 @@ def while_loop(
     if not variables:
         raise BadArgument("while_loop needs at least one array among its loop_vars")
 
-    def arguments(arrays: Sequence[Any]) -> Sequence[Any]:
+    def arguments(arrays: Sequence[Facade]) -> Sequence[object]:
         given = unflatten(tree, arrays)
         return given if isinstance(given, list | tuple) else [given]
 
-    def step(arrays: Sequence[Any]) -> tuple[Any, list[Any]]:
+    def step(arrays: Sequence[Facade]) -> tuple[object, list[Facade]]:
         outputs, changed = _pair(func(*arguments(arrays)), "the func of while_loop")
         _same_count(
             variables, new := _arrays(changed)[0], "the variables that while_loop's func takes and returns"
@@ -143,7 +147,7 @@ def while_loop(
         return [] if outputs is None else outputs, new
 
     if not _is_traced(namespace, variables):
-        steps: list[Any] = []
+        steps: list[object] = []
         while len(steps) < max_iterations and cond(*arguments(variables)):
             outputs, variables = step(variables)
             steps.append(outputs)
@@ -172,12 +176,12 @@ def while_loop(
 
 def cond(
     namespace: Namespace,
-    pred: Any,
-    then_func: Callable[..., Any],
-    else_func: Callable[..., Any],
-    inputs: Any = None,
+    pred: Facade | Callable[..., Facade],
+    then_func: Callable[..., Result],
+    else_func: Callable[..., Result],
+    inputs: object = None,
     name: str = "cond",
-) -> Any:
+) -> Result:
     """The result of `then_func()` if the single element of `pred` is not zero, else of `else_func()`.
 
     In 2.0's form, `pred` is a function too, and all three take `inputs`.

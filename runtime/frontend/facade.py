@@ -1,4 +1,4 @@
-"""The base of all four facades: Python's operators and subscripts, and what can be read without a value."""
+"""`Facade`, the base class of arrays and Symbols: Python's operators, and shape, dtype and context."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import functools
 import math
 import numbers
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeGuard, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -24,9 +24,11 @@ from ..core.ops.unary import BlockGrad, Copy
 from ..core.record import Site
 from ..core.record.policy import permits, refuses
 from ..core.trace.traced import Traced
-from ..core.trace.tracer import tracing, value_of
-from . import subscripts
-from .namespace import Namespace, hint_for, namespace_for, not_an_array
+from ..core.trace.tracer import Trace, tracing, value_of
+from .namespace import Destination, Namespace, hint_for, namespace_for, not_an_array
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
 
 # MXNet names the nodes of Python's operators after these, rather than after their ops.
 _OPERATOR_HINTS = {
@@ -36,15 +38,16 @@ _OPERATOR_HINTS = {
     "elemwise_div": "_div",
 }
 SameFacade = TypeVar("SameFacade", bound="Facade")
+Number: TypeAlias = int | float | np.number | np.bool_
 _NUMBERS = int, float, numbers.Real, np.bool_
 _ARITHMETIC = frozenset({"add", "subtract", "multiply", "true_divide", "mod", "power", "maximum", "minimum"})
 
 
-def is_number(item: object) -> bool:
+def is_number(item: object) -> TypeIs[Number]:
     return isinstance(item, _NUMBERS)
 
 
-def is_facade(item: object) -> TypeGuard[Facade]:
+def is_facade(item: object) -> TypeIs[Facade]:
     return isinstance(item, Facade)
 
 
@@ -52,7 +55,7 @@ def _holds_bools(array: Facade) -> bool:
     return isinstance(array._handle, Tensor) and array._handle.data.dtype.kind == "b"
 
 
-def _type_of(handle: Handle) -> tuple[Any, Any]:
+def _type_of(handle: Handle) -> tuple[tuple[int | None, ...] | None, np.dtype | None]:
     """A shape and a dtype, each None if it is not known."""
     if isinstance(handle, Tensor):
         return handle.shape, handle.dtype
@@ -63,9 +66,14 @@ def _type_of(handle: Handle) -> tuple[Any, Any]:
 
 
 def binary(
-    namespace: Namespace, function: str, left: Any, right: Any, name: Any = None, out: Any = None
+    namespace: Namespace,
+    function: str,
+    left: object,
+    right: object,
+    name: str | None = None,
+    out: Destination | None = None,
 ) -> Any:
-    """NumPy's `function` of two operands, of which one may be a number."""
+    """NumPy's `function` of two operands, of which one may be a number. Two numbers give a number."""
     spellings = BINARY[function]
     if isinstance(left, Facade) and isinstance(right, Facade):
         if namespace.numpy or left._namespace.numpy or right._namespace.numpy:
@@ -74,6 +82,7 @@ def binary(
             broadcasts = tracing.trace is not None and not refuses("implicit-broadcast")
             op = spellings.same_shape(broadcasts=True) if broadcasts else spellings.same_shape()
         else:
+            assert spellings.broadcast is not None
             op = interned(spellings.broadcast, {})
         return namespace.run(op, (left, right), _OPERATOR_HINTS.get(op.name) or hint_for(op.name), name, out)
     is_reflected = isinstance(right, Facade)
@@ -117,20 +126,26 @@ def _in_place(function: str, symbol: str) -> Callable[[SameFacade, object], Same
 
 
 class Facade:
-    """Wraps a handle: a Tensor, or a Traced value. A block call may re-wrap it in another facade."""
+    """An array or a Symbol, of the legacy API or of NumPy's.
+
+    It wraps a handle: a `Tensor`, or a `Traced` value. A block call may re-wrap that in another facade.
+    """
 
     __slots__ = ()
     __array_priority__ = 1000.0  # NumPy's scalars then defer to our reflected operators.
     _namespace: ClassVar[Namespace]
     _kind: ClassVar[str]
-    _handle: Any
+    _handle: Any  # a `Handle`; hot paths know which kind, and do not check
 
     if TYPE_CHECKING:
         # Most methods are made from the op registry, and the rest differ between arrays and Symbols.
         def __getattr__(self, name: str) -> Callable[..., Self]: ...
         def __getitem__(self, key: object) -> Self: ...
+        def __setitem__(self, key: object, value: object) -> None: ...
         def __iter__(self) -> Iterator[Self]: ...
         def __len__(self) -> int: ...
+        def __int__(self) -> int: ...
+        def __float__(self) -> float: ...
 
     @classmethod
     def _of(cls, handles: Sequence[Handle]) -> Self:
@@ -166,14 +181,14 @@ class Facade:
             source = source._namespace.call("cast", source, dtype=dtype)
         write(self._handle, source._handle)
 
-    def _same_if(self, result: Any, holds: Callable[[Any, Value], bool]) -> Any:
+    def _same_if(self, result: Self, holds: Callable[[Trace, Value], bool]) -> Self:
         """`result`, which is this traced array itself wherever `holds(trace, its value)`."""
         if (trace := tracing.trace) is None or isinstance(base := dispatch.current(self._handle), Tensor):
             return result
         shares = functools.partial(holds, trace, value_of(base))
         return result._namespace.wrap(Traced(value_of(result._handle), base, Copy(), shares))
 
-    def _cast(self, dtype: Any, copy: bool, name: str | None = None) -> Self:
+    def _cast(self, dtype: np.dtype, copy: bool, name: str | None = None) -> Self:
         result = self._namespace.call("cast", self, dtype=dtype, name=name)
         return result if copy else self._same_if(result, lambda trace, x: trace.look("dtype", x) == dtype)
 
@@ -185,7 +200,7 @@ class Facade:
         trace, code = tracing.trace, "shape-frozen" if dialect.gluon2 else "shape-in-trace"
         follows = trace is not None and (not trace.is_guarding or permits(code, attribute=attribute))
         found = None
-        if follows or (trace is not None and dialect.gluon2):
+        if trace is not None and (follows or dialect.gluon2):
             value = value_of(self._handle)
             with trace.guarding(follows and trace.is_guarding):
                 found = trace.shape_of(value) if what == "shape" else trace.look(what, value)
@@ -214,6 +229,7 @@ class Facade:
 
     @property
     def dtype(self) -> Any:
+        """A `numpy.dtype` under `mx.np`, and else a scalar type such as `numpy.float32`."""
         handle = self._handle
         dtype = handle.data.dtype if isinstance(handle, Tensor) else self._inspect("dtype", "dtype")
         return dtype if self._namespace.numpy else dtype.type
@@ -236,11 +252,7 @@ class Facade:
         result = self._namespace.call("transpose", self)
         return self._same_if(result, lambda trace, value: trace.look("rank", value) in (0, 1))
 
-    def __setitem__(self, key: Any, value: Any) -> None:
-        self._array_only("item assignment", TypeError)
-        subscripts.set_item(self, key, value)
-
-    def __delitem__(self, key: Any) -> None:
+    def __delitem__(self, key: object) -> None:
         raise BadArgument("elements of an array cannot be deleted")
 
     def __hash__(self) -> int:
@@ -271,6 +283,6 @@ class Facade:
     __div__, __rdiv__, __idiv__ = __truediv__, __rtruediv__, __itruediv__
     __mod__, __rmod__, __imod__ = _operator("mod"), _operator("mod", True), _in_place("mod", "%=")
     __pow__, __rpow__ = _operator("power"), _operator("power", True)
-    __eq__, __ne__ = _operator("equal"), _operator("not_equal")
+    __eq__, __ne__ = _operator("equal"), _operator("not_equal")  # type: ignore[assignment]
     __lt__, __le__ = _operator("less"), _operator("less_equal")
     __gt__, __ge__ = _operator("greater"), _operator("greater_equal")

@@ -1,4 +1,4 @@
-"""Showing a user's callback the arrays inside a graph, on the way forwards and backwards."""
+"""Monitor callbacks: a graph is rewritten to report each op's arrays and gradients as it runs."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ..core.devices import Context
 from ..core.eager.tensor import Tensor
 from ..core.execute.run import program_for
@@ -15,13 +17,16 @@ from ..core.ir.env import Env
 from ..core.ir.functional import Functional, Operand
 from ..core.ir.graph import Graph, Node, Value, auxiliary_inputs
 from ..core.ir.op import Op
+from ..core.shapes.cells import Type
+from ..core.shapes.relations import Relations
 from ..core.support.scopes import aside
+from .array import Array
 from .namespace import ND
 
-_lent: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+_lent: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
 
 
-def lent_tensor(pointer: Any) -> Tensor | None:
+def lent_tensor(pointer: object) -> Tensor | None:
     """MXNet gives callbacks a C handle, so they call `NDArray(ctypes.cast(array, NDArrayHandle))`."""
     array = _lent.get(pointer.value or 0) if isinstance(pointer, ctypes.c_void_p) else None
     return None if array is None else array._handle
@@ -29,13 +34,13 @@ def lent_tensor(pointer: Any) -> Tensor | None:
 
 @dataclass(frozen=True)
 class Listener:
-    """`callback(name, operator, array)` gets each op's outputs and gradients, and its inputs if asked."""
+    """A monitor's `callback(name, operator, array)`, which gets outputs, gradients and, if asked, inputs."""
 
-    callback: Callable[[str, str, Any], Any]
+    callback: Callable[[str, str, Any], object]
     wants_inputs: bool
     is_executor: bool  # An executor also names its variables, and spells gradients in its own way.
 
-    def tell(self, name: str, operator: str, data: Any, device: Context) -> None:
+    def tell(self, name: str, operator: str, data: np.ndarray, device: Context) -> None:
         array = ND.wrap(Tensor.from_host(data, device))
         array._as_parameter_ = id(array)
         _lent[id(array)] = array
@@ -76,16 +81,16 @@ class _Tap(Op):
     def output_count(self) -> int:
         return self._count
 
-    def relate(self, s: Any, *types: Any) -> Any:
+    def relate(self, s: Relations, *types: Type) -> Sequence[Type]:
         return types
 
-    def compute(self, env: Env, *arrays: Any) -> Any:
+    def compute(self, env: Env, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
         for names, data in zip(self._names, arrays):
             for name in names:
                 self._listener.tell(name, self._of, data, env.device)
         return arrays
 
-    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
+    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: object) -> list[Operand]:
         grads = [grad] if isinstance(grad, Operand) else list(grad)
         for name, each in zip(self._gradient_names, grads):
             self._listener.tell(name, f"_backward_{self._of}", each.handle.data, each.handle.device)
@@ -95,7 +100,9 @@ class _Tap(Op):
 def monitored(graph: Graph, listener: Listener, device: Context) -> Graph:
     """A graph that computes the same on `device`, op by op, and tells `listener` as it goes."""
 
-    def tap(node: Node, values: Sequence[Value], names: Any, gradient_names: Any) -> Sequence[Value]:
+    def tap(
+        node: Node, values: Sequence[Value], names: list[list[str]], gradient_names: list[str]
+    ) -> Sequence[Value]:
         op = _Tap(listener, node.op, len(values), names, gradient_names)
         return Node(op, values, node.name, site=node.site, frame=node.frame).outputs
 

@@ -1,11 +1,11 @@
-"""A namespace applies ops to facades: it checks their kinds, dispatches, and wraps the results."""
+"""`Namespace`: applies an op to arrays or Symbols, after checking their kinds, and wraps the results."""
 
 from __future__ import annotations
 
 import functools
 import importlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -15,13 +15,36 @@ from ..core.dispatch import Handle, invoke
 from ..core.errors import ArgumentKindMismatch, KindMismatch
 from ..core.execute.sparse_updates import step_in_place
 from ..core.ir.op import Op, interned, lookup
-from ..core.record import called_from_runtime
+from ..core.record import Site, called_from_runtime
 from ..core.record.policy import permits
 from ..core.trace.tracer import tracing
 
+Result = TypeVar("Result")
+
+
+class Wrapper(Protocol):
+    """The members of `Facade` that a namespace uses."""
+
+    _namespace: ClassVar[Namespace]
+    _kind: ClassVar[str]
+
+    @property
+    def _handle(self) -> Handle: ...
+
+    @property
+    def _made_at(self) -> Site | None: ...
+
+    def _take(self, source: Any) -> None: ...
+
+
+Destination: TypeAlias = Wrapper | list[Wrapper] | tuple[Wrapper, ...]  # an op's `out`
+
 
 class Namespace:
-    """`mx.nd`, `mx.sym`, `mx.np` or `mx.sym.np`. Flavour lives here and in the facades, never in a graph."""
+    """One of `mx.nd`, `mx.sym`, `mx.np` and `mx.sym.np`. A graph never records which one built it.
+
+    Results are untyped, since their class depends on the namespace and the inputs, and their count on the op.
+    """
 
     def __init__(self, label: str, home: str, facade: str, *, symbolic: bool, numpy: bool) -> None:
         self.label, self.symbolic, self.numpy = label, symbolic, numpy
@@ -30,7 +53,7 @@ class Namespace:
     def __repr__(self) -> str:
         return self.label
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Callable[[bool, bool], Namespace], tuple[bool, bool]]:
         return namespace_for, (self.symbolic, self.numpy)
 
     @functools.cached_property
@@ -45,25 +68,25 @@ class Namespace:
         self,
         op_name: str,
         /,
-        *inputs: Any,
+        *inputs: Wrapper,
         name: Any = None,
         out: Any = None,
         ctx: Any = None,
-        **attributes: Any,
+        **attributes: object,
     ) -> Any:
-        """Apply a registered op by name."""
+        """Apply a registered op by name. `name`, `out` and `ctx` often come in one dict with the rest."""
         return self.run(interned(lookup(op_name), attributes), inputs, hint_for(op_name), name, out, ctx)
 
-    def apply(self, op: Op, *inputs: Any, **options: Any) -> Any:
+    def apply(self, op: Op, *inputs: Wrapper, **options: Any) -> Any:
         return self.run(op, inputs, **options)
 
     def run(
         self,
         op: Op,
-        inputs: Sequence[Any],
+        inputs: Sequence[Wrapper],
         hint: str = "",
         name: str | None = None,
-        out: Any = None,
+        out: Destination | None = None,
         ctx: Context | None = None,
         view: bool = False,
         attrs: Mapping[str, str] | None = None,
@@ -92,7 +115,7 @@ class Namespace:
             return result.facade._of(handles)
         return [result.wrap(handle) for handle in handles]
 
-    def _write_out(self, out: Any, handles: Sequence[Handle]) -> Any:
+    def _write_out(self, out: Destination, handles: Sequence[Handle]) -> Destination:
         if self.symbolic:
             permits("out-lost-in-trace")
             return self.facade._of(handles)
@@ -100,7 +123,7 @@ class Namespace:
             target._take(self.wrap(handle))
         return out
 
-    def _reconcile(self, op: Op, inputs: Sequence[Any]) -> Namespace:
+    def _reconcile(self, op: Op, inputs: Sequence[Wrapper]) -> Namespace:
         """The namespace of the result, when some input belongs to another."""
         use = f"{self.label}.{hint_for(op.name) if op.name.startswith('_np') else op.name}"
         for each in inputs:
@@ -117,18 +140,18 @@ class Namespace:
                 raise self._mismatch(KindMismatch, use, strays[0])
         return namespace_for(any(space.symbolic for space in spaces), any(space.numpy for space in spaces))
 
-    def _mismatch(self, error: type[KindMismatch], use: str, stray: Any) -> KindMismatch:
+    def _mismatch(self, error: type[KindMismatch], use: str, stray: Wrapper) -> KindMismatch:
         wanted, got, made = self.facade._kind, stray._kind, stray._made_at
         message = f"{use} takes {wanted}s, but got a{'n' * (got[0] in 'Nn')} {got}"
         return error(
             message + (f" made at {made}" if made else ""), use=use, wanted=wanted, got=got, made=made
         )
 
-    def bind(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def bind(self, function: Callable[..., Result]) -> Callable[..., Result]:
         """`function(namespace, ...)` as a function of this namespace."""
 
         @functools.wraps(function)
-        def bound(*arguments: Any, **keywords: Any) -> Any:
+        def bound(*arguments: object, **keywords: object) -> Result:
             return function(self, *arguments, **keywords)
 
         del bound.__wrapped__
@@ -158,7 +181,7 @@ def hint_for(op_name: str) -> str:
     return op_name.lower()
 
 
-def not_an_array(use: str, item: Any, namespace: Namespace) -> KindMismatch:
+def not_an_array(use: str, item: object, namespace: Namespace) -> KindMismatch:
     wanted, is_numpy = namespace.facade._kind, isinstance(item, np.ndarray)
     got = "NumPy array" if is_numpy else type(item).__name__
     advice = f" Convert it with {'mx.np' if namespace.numpy else 'mx.nd'}.array." if is_numpy else ""

@@ -1,9 +1,9 @@
-"""The functions of `mx.nd` and `mx.sym` that are more than one op's signature. Namespace first."""
+"""The handwritten functions that `mx.nd` and `mx.sym` share. Each takes its namespace first."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ import numpy as np
 from ..core.errors import BadArgument
 from ..core.ir.op import interned, lookup
 from ..core.ir.size import concrete
-from .facade import binary, is_facade
+from .facade import Facade, SameFacade, binary, is_facade
 from .namespace import Namespace
 from .op_functions import op_function
+from .type_aliases import ArrayData, ShapeLike, Value
 
 # The functions that are also methods of NDArray and Symbol.
 METHODS = """abs arccos arccosh arcsin arcsinh arctan arctanh argmax argmax_channel argmin argsort
@@ -25,23 +26,23 @@ space_to_depth split split_v2 sqrt square squeeze sum swapaxes take tan tanh til
 zeros_like log_sigmoid mish""".split()  # noqa: SIM905
 
 
-def _create(namespace: Namespace, op_name: str, **keywords: Any) -> Any:
+def _create(namespace: Namespace, op_name: str, **keywords: object) -> Any:
     if (stype := keywords.pop("stype", None)) not in (None, "default"):
         raise BadArgument(f"{op_name[1:]} makes dense arrays; call tostype({stype!r}) on its result")
     return op_function(namespace, lookup(op_name), op_name)(**keywords)
 
 
-def zeros(namespace: Namespace, shape: Any, *rest: Any, **keywords: Any) -> Any:
+def zeros(namespace: Namespace, shape: ShapeLike, *rest: object, **keywords: object) -> Any:
     """An array of zeros."""
     return _create(namespace, "_zeros", shape=shape, **_placement(namespace, rest), **keywords)
 
 
-def ones(namespace: Namespace, shape: Any, *rest: Any, **keywords: Any) -> Any:
+def ones(namespace: Namespace, shape: ShapeLike, *rest: object, **keywords: object) -> Facade:
     """An array of ones."""
     return _create(namespace, "_ones", shape=shape, **_placement(namespace, rest), **keywords)
 
 
-def full(namespace: Namespace, shape: Any, val: float, *rest: Any, **keywords: Any) -> Any:
+def full(namespace: Namespace, shape: ShapeLike, val: ArrayData, *rest: object, **keywords: Any) -> Facade:
     """An array that holds `val` throughout."""
     if is_facade(val) or np.ndim(concrete(val)):
         filled = keywords.get("out")
@@ -51,7 +52,9 @@ def full(namespace: Namespace, shape: Any, val: float, *rest: Any, **keywords: A
     return _create(namespace, "_full", shape=shape, value=val, **_placement(namespace, rest), **keywords)
 
 
-def _placement(namespace: Namespace, positional: tuple[Any, ...], named: bool = False) -> dict[str, Any]:
+def _placement(
+    namespace: Namespace, positional: tuple[object, ...], named: bool = False
+) -> dict[str, object]:
     """The last positional arguments. Where arrays take a context, Symbols take nothing or a name."""
     names = ("name",) * named + ("dtype",) if namespace.symbolic else ("ctx", "dtype", "stype")
     if len(positional) > len(names):
@@ -66,9 +69,9 @@ def arange(
     step: float = 1.0,
     repeat: int = 1,
     infer_range: bool | None = None,
-    *rest: Any,
-    **keywords: Any,
-) -> Any:
+    *rest: object,
+    **keywords: object,
+) -> Facade:
     """Evenly spaced values, each given `repeat` times."""
     keywords |= {"infer_range": infer_range, **_placement(namespace, rest, named=True)}
     return _create(namespace, "_arange", start=start, stop=stop, step=step, repeat=repeat, **keywords)
@@ -80,56 +83,67 @@ def linspace(
     stop: float,
     num: int,
     endpoint: bool = True,
-    *rest: Any,
-    **keywords: Any,
-) -> Any:
+    *rest: object,
+    **keywords: object,
+) -> Facade:
     """`num` evenly spaced values from `start` to `stop`."""
     keywords |= _placement(namespace, rest, named=True)
     return _create(namespace, "_linspace", start=start, stop=stop, num=num, endpoint=endpoint, **keywords)
 
 
-def eye(namespace: Namespace, N: int, M: int = 0, k: int = 0, *rest: Any, **keywords: Any) -> Any:
+def eye(namespace: Namespace, N: int, M: int = 0, k: int = 0, *rest: object, **keywords: object) -> Facade:
     """An `N` by `M` matrix with ones on diagonal `k`. It is square if `M` is 0."""
     return _create(namespace, "_eye", N=N, M=M, k=k, **_placement(namespace, rest), **keywords)
 
 
 def split_v2(
-    namespace: Namespace, ary: Any, indices_or_sections: Any, axis: int = 0, squeeze_axis: bool = False
+    namespace: Namespace,
+    ary: Facade,
+    indices_or_sections: int | Sequence[int],
+    axis: int = 0,
+    squeeze_axis: bool = False,
 ) -> Any:
     """Split an axis into so many parts, or at these positions."""
-    is_count = isinstance(indices_or_sections, int | np.integer)
-    sections, indices = (indices_or_sections, ()) if is_count else (0, (0, *indices_or_sections))
+    cuts = indices_or_sections
+    sections, indices = (cuts, ()) if isinstance(cuts, int | np.integer) else (0, (0, *cuts))
     return namespace.call(
         "_split_v2", ary, indices=indices, axis=axis, squeeze_axis=squeeze_axis, sections=sections
     )
 
 
-def histogram(namespace: Namespace, a: Any, bins: Any = 10, range: Any = None, **keywords: Any) -> Any:
+def histogram(
+    namespace: Namespace,
+    a: Facade,
+    bins: int | Facade = 10,
+    range: Sequence[float] | None = None,
+    **keywords: object,
+) -> Any:
     """Counts and bin edges. `bins` is an array of edges, or a number of even bins over `range`."""
     if is_facade(bins):
         return namespace.call("_histogram", a, bins, **keywords)
     return namespace.call("_histogram", a, bin_cnt=bins, range=range, **keywords)
 
 
-def hypot(namespace: Namespace, left: Any, right: Any) -> Any:
+def hypot(namespace: Namespace, left: Value, right: Value) -> Value:
     """The hypotenuse for two legs, of which either may be a number."""
     if is_facade(left) and is_facade(right):
         return namespace.call("_hypot" if namespace.symbolic else "broadcast_hypot", left, right)
-    array, number = (left, right) if is_facade(left) else (right, left)
-    return (
-        namespace.call("_hypot_scalar", array, scalar=number) if is_facade(array) else math.hypot(left, right)
-    )
+    if is_facade(left):
+        return namespace.call("_hypot_scalar", left, scalar=right)
+    if is_facade(right):
+        return namespace.call("_hypot_scalar", right, scalar=left)
+    return math.hypot(left, right)
 
 
-def _two_operands(function: str) -> Callable[..., Any]:
-    def apply(namespace: Namespace, *operands: Any, **named: Any) -> Any:
+def _two_operands(function: str) -> Callable[..., Value]:
+    def apply(namespace: Namespace, *operands: Value, **named: Value) -> Value:
         """Combine two arrays, or an array and a number, elementwise."""
         # MXNet's names for the two differ between functions and between namespaces.
         names = ("lhs", "left", "base", "rhs", "right", "exp")
         operands += tuple(named.pop(name) for name in names if name in named)
         if named or len(operands) != 2:
             raise BadArgument(f"{function} takes two operands, and nothing else")
-        return binary(namespace, function, *operands)
+        return binary(namespace, function, operands[0], operands[1])
 
     return apply
 
@@ -149,7 +163,7 @@ __all__ = ["arange", "eye", "full", "histogram", "hypot", "linspace", "ones", "s
 __all__ += _TWO_OPERANDS
 
 
-def reshape_method(array: Any, *shape: Any, **keywords: Any) -> Any:
+def reshape_method(array: SameFacade, *shape: ShapeLike, **keywords: Any) -> SameFacade:
     """Reshape with MXNet's codes. Unlike the function, the method gives a view."""
     if shape:
         keywords["shape"] = shape[0] if len(shape) == 1 else shape

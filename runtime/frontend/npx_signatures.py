@@ -1,13 +1,13 @@
-"""Where the functions of `mx.npx` take their arguments otherwise in 2.0 than in 1.9."""
+"""Adapters for the functions of `mx.npx` whose signatures changed between MXNet 1.9 and 2.0."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 from ..core.compat.dialect import dialect
 from ..core.errors import BadArgument
+from .namespace import Result
 
 # 2.0's parameters in order. `new=old` is one that it renamed; both names work in both dialects.
 _PARAMETERS = {
@@ -31,7 +31,7 @@ _PARAMETERS = {
     "lstm_state_clip_nan",
     "softmax": "data length axis temperature use_length dtype",
 }
-_DEFAULTS: dict[str, dict[str, Any]] = {
+_DEFAULTS: dict[str, dict[str, object]] = {
     "activation": {"act_type": "relu"},
     "convolution": {"num_filter": 1},
     "deconvolution": {"num_filter": 1},
@@ -40,7 +40,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 }
 
 
-def in_both_dialects(function: Callable[..., Any]) -> Callable[..., Any]:
+def in_both_dialects(function: Callable[..., Result]) -> Callable[..., Result]:
     """`function`, which has 1.9's signature, taking 2.0's too."""
     name = function.__name__
     if name not in _PARAMETERS:
@@ -48,7 +48,7 @@ def in_both_dialects(function: Callable[..., Any]) -> Callable[..., Any]:
     older = {each.partition("=")[0]: each.rpartition("=")[2] for each in _PARAMETERS[name].split()}
 
     @functools.wraps(function)
-    def adapted(*arguments: Any, **keywords: Any) -> Any:
+    def adapted(*arguments: object, **keywords: object) -> Result:
         keywords = {older.get(key, key): value for key, value in keywords.items()}
         if not dialect.gluon2:
             return function(*arguments, **keywords)

@@ -8,13 +8,16 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
+
+Binary = Callable[[object, object], object]
 
 IS_NUMPY_2 = not np.__version__.startswith("1.")
 _PYTHON_DTYPES = {kind: np.dtype(kind) for kind in (bool, float, complex)} | {int: np.dtype("int64")}
 _CATEGORIES = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 2}
+_ARITHMETIC = "add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift", "and", "or", "xor"
 
 
 def _dtype_of(value: Any) -> np.dtype | None:
@@ -36,7 +39,7 @@ def _dtype_beside(array: np.dtype, number: Any, own: np.dtype) -> np.dtype:
     return np.promote_types(array, own)
 
 
-def promoted(a: Any, b: Any) -> tuple[Any, Any]:
+def promoted(a: object, b: object) -> tuple[Any, Any]:
     """Two operands, with scalars retyped so that NumPy 2 computes in the dtype that NumPy 1 chose."""
     a_dtype, b_dtype = _dtype_of(a), _dtype_of(b)
     if a_dtype is None or b_dtype is None or not IS_NUMPY_2:
@@ -51,59 +54,46 @@ def promoted(a: Any, b: Any) -> tuple[Any, Any]:
     return (a if isinstance(a, np.ndarray) else a_dtype.type(a)), _retyped(b, b_dtype)
 
 
-def _retyped(number: Any, dtype: np.dtype) -> Any:
+def _retyped(number: object, dtype: np.dtype) -> object:
     return number if hasattr(number, "mask") else dtype.type(number)
 
 
 class _Scalar:
-    """Promotes and prints as in NumPy 1, and so does each scalar computed from it. Pickles as a plain one."""
+    """A mixin for scalars that, with their results, promote and print as in NumPy 1. They pickle as plain."""
 
     __slots__ = ()
 
-    def as_plain_numpy(self: Any) -> Any:
+    def as_plain_numpy(self) -> Any:
         return np.asarray(self)[()]
 
     def __repr__(self) -> str:
         return str(self.as_plain_numpy())
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         return self.as_plain_numpy().__reduce_ex__(protocol)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **options: object) -> object:
         operands = [each.as_plain_numpy() if isinstance(each, _Scalar) else each for each in inputs]
         is_pair = method == "__call__" and len(operands) == 2
         return scalar(getattr(ufunc, method)(*(promoted(*operands) if is_pair else operands), **options))
 
 
-def _operator(apply: Callable[[Any, Any], Any], reflected: bool = False) -> Callable[[Any, Any], Any]:
-    def method(self: Any, other: Any) -> Any:
+def _operator(apply: Binary, reflected: bool = False) -> Binary:
+    def method(self: object, other: object) -> object:
         pair = (plain(other), plain(self)) if reflected else (plain(self), plain(other))
         return scalar(apply(*promoted(*pair)))
 
     return method
 
 
-def _unary(apply: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def _unary(apply: Callable[[object], object]) -> Callable[[object], object]:
     return lambda self: scalar(apply(self))
 
 
 @functools.cache
-def _scalar_class(base: Any) -> type:
-    members: dict[str, Any] = {"__slots__": (), "__hash__": base.__hash__, **vars(_Scalar)}
-    for name in (
-        "add",
-        "sub",
-        "mul",
-        "truediv",
-        "floordiv",
-        "mod",
-        "pow",
-        "lshift",
-        "rshift",
-        "and",
-        "or",
-        "xor",
-    ):
+def _scalar_class(base: type[np.number]) -> type:
+    members: dict[str, object] = {"__slots__": (), "__hash__": base.__hash__, **vars(_Scalar)}
+    for name in _ARITHMETIC:
         apply = getattr(operator, f"__{name}__")
         members |= {f"__{name}__": _operator(apply), f"__r{name}__": _operator(apply, reflected=True)}
     for name in "lt", "le", "gt", "ge", "eq", "ne":
@@ -121,7 +111,10 @@ def scalar(value: Any) -> Any:
 
 
 class OneElement(np.ndarray):
-    """Prints and pickles as a plain array. What is computed from it is plain, unless it is as small."""
+    """An array of one element that `float()` and `int()` accept, as in NumPy 1.
+
+    It prints and pickles as a plain array. What is computed from it is plain, unless it is as small.
+    """
 
     def as_plain_numpy(self) -> np.ndarray:
         return np.asarray(self)
@@ -143,10 +136,10 @@ class OneElement(np.ndarray):
     def __repr__(self) -> str:
         return repr(np.asarray(self))
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         return np.asarray(self).__reduce_ex__(protocol)
 
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+    def __array_wrap__(self, array: np.ndarray, context: object = None, return_scalar: bool = False) -> Any:
         return array[()] if array.ndim == 0 else convertible(np.asarray(array))
 
 
@@ -155,14 +148,14 @@ def convertible(array: np.ndarray) -> np.ndarray:
     return array.view(OneElement) if array.size == 1 and array.ndim else array
 
 
-def with_items(value: Any) -> Any:
+def with_items(value: Any) -> object:
     """Nested lists with a number for each array of one element, as NumPy 1 read them beside other numbers."""
     if type(value) in (list, tuple):
         return [with_items(each) for each in value]
     return value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
 
 
-def numbers(data: Any) -> np.ndarray:
+def numbers(data: object) -> np.ndarray:
     try:
         return np.asarray(data)
     except ValueError:

@@ -1,14 +1,15 @@
-"""The functions of `mx.nd`, `mx.sym` and `mx.npx`, and the methods that mirror them, from the registry."""
+"""Generates the functions of `mx.nd`, `mx.sym` and `mx.npx`, and the matching methods, from the ops."""
 
 from __future__ import annotations
 
 import functools
 import sys
 import types
-from collections.abc import Callable, Iterable, MutableMapping
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from importlib.machinery import ModuleSpec
-from typing import Any
+from typing import Any, NoReturn, TypeVar
 
+from ..core.devices import Context
 from ..core.errors import BadArgument, UnknownOperator, suggestion
 from ..core.ir.graph import Node, Value, Variable
 from ..core.ir.naming import NameManager, current_names, node_scope
@@ -16,8 +17,12 @@ from ..core.ir.op import REGISTRY, Op, interned, schema_of
 from ..core.record import here
 from ..core.trace.traced import Traced
 from .facade import Facade
-from .namespace import Namespace, hint_for, not_an_array
+from .namespace import Destination, Namespace, hint_for, not_an_array
 from .npx_signatures import in_both_dialects
+
+Globals = MutableMapping[str, Any]  # of a module
+Functions = dict[str, Callable[..., object]]
+Argument = TypeVar("Argument")
 
 # Ops named with one of these prefixes also appear, without it, in the submodule.
 SUBMODULES = {"_contrib_": "contrib", "_linalg_": "linalg", "_image_": "image", "_random_": "random"}
@@ -48,7 +53,12 @@ def op_function(namespace: Namespace, cls: type[Op], public_name: str) -> Callab
     slots = () if cls.variadic else cls.inputs
 
     def function(
-        *arguments: Any, name: Any = None, out: Any = None, ctx: Any = None, attr: Any = None, **keywords: Any
+        *arguments: Any,
+        name: str | None = None,
+        out: Destination | None = None,
+        ctx: Context | None = None,
+        attr: Mapping[str, str] | None = None,
+        **keywords: Any,
     ) -> Any:
         attrs, named = dict(attr) if attr else {}, {}
         for key, value in tuple(keywords.items()) if keywords else ():
@@ -91,13 +101,13 @@ def op_function(namespace: Namespace, cls: type[Op], public_name: str) -> Callab
     return function
 
 
-def _members(item: Any) -> Iterable[Any]:
+def _members(item: Facade | list[Facade] | tuple[Facade, ...]) -> Iterable[Facade]:
     return item if isinstance(item, list | tuple) else [item]
 
 
 def _split_positional(
-    namespace: Namespace, cls: type[Op], arguments: tuple[Any, ...], keywords: dict[str, Any]
-) -> Any:
+    namespace: Namespace, cls: type[Op], arguments: tuple[Argument, ...], keywords: dict[str, object]
+) -> tuple[Argument, ...]:
     """The leading arguments that are inputs. The rest are added to `keywords`."""
     if cls.variadic or cls.name == "Custom":
         return arguments
@@ -119,7 +129,7 @@ def _split_positional(
     return arguments[:count]
 
 
-def _place(op: Op, positional: Iterable[Any], named: dict[str, Any]) -> list[Any]:
+def _place(op: Op, positional: Iterable[Facade | None], named: Mapping[str, Facade | None]) -> list[Any]:
     """One entry per input that `op` calls for; None where it was not given."""
     slots, given = op.input_names(), [each for each in positional if each is not None]
     if not named and len(given) == len(slots):
@@ -137,7 +147,7 @@ def _place(op: Op, positional: Iterable[Any], named: dict[str, Any]) -> list[Any
     return [named[slot] if slot in named else next(remaining, None) for slot in slots]
 
 
-def _variable(namespace: Namespace, op: Op, node_name: str, slot: str, attrs: dict[str, str]) -> Any:
+def _variable(namespace: Namespace, op: Op, node_name: str, slot: str, attrs: dict[str, str]) -> Facade:
     """The variable for an input that was left out. It inherits the node's attributes, such as `lr_mult`."""
     attrs = {**(node_scope.node_attrs or {}), **attrs}
     if initializer := _INITIALIZERS.get(slot) or _INITIALIZERS.get(f"{op.name} {slot}"):
@@ -147,9 +157,9 @@ def _variable(namespace: Namespace, op: Op, node_name: str, slot: str, attrs: di
     )
 
 
-def populate(scope: MutableMapping[str, Any], namespace: Namespace) -> None:
+def populate(scope: Globals, namespace: Namespace) -> None:
     """Fill the module of `mx.nd` or `mx.sym`, and its submodules. What it already defines is kept."""
-    members: dict[str, dict[str, Any]] = {name: {} for name in ("op", "_internal", *SUBMODULES.values())}
+    members: dict[str, Functions] = {name: {} for name in ("op", "_internal", *SUBMODULES.values())}
     for name, cls in REGISTRY.items():
         if cls is Variable or cls.is_internal or name.startswith("_np"):
             continue
@@ -166,7 +176,7 @@ def populate(scope: MutableMapping[str, Any], namespace: Namespace) -> None:
     explain_missing(scope)
 
 
-def npx_functions(namespace: Namespace) -> dict[str, Any]:
+def npx_functions(namespace: Namespace) -> Functions:
     return {
         cls.npx: in_both_dialects(op_function(namespace, cls, cls.npx))
         for cls in REGISTRY.values()
@@ -174,12 +184,12 @@ def npx_functions(namespace: Namespace) -> dict[str, Any]:
     }
 
 
-def bound_functions(namespace: Namespace, *modules: types.ModuleType) -> dict[str, Any]:
+def bound_functions(namespace: Namespace, *modules: types.ModuleType) -> Functions:
     """The `__all__` of modules whose functions take a namespace first, as functions of `namespace`."""
     return {name: namespace.bind(getattr(module, name)) for module in modules for name in module.__all__}
 
 
-def submodule(scope: MutableMapping[str, Any], name: str, members: dict[str, Any]) -> types.ModuleType:
+def submodule(scope: Globals, name: str, members: Mapping[str, object]) -> types.ModuleType:
     """Add `members` to an importable submodule, which is made if need be. What it already has is kept."""
     qualified = f"{scope['__name__']}.{name}"
     module = scope[name] = sys.modules.setdefault(qualified, types.ModuleType(qualified))
@@ -191,10 +201,10 @@ def submodule(scope: MutableMapping[str, Any], name: str, members: dict[str, Any
     return module
 
 
-def explain_missing(scope: MutableMapping[str, Any]) -> None:
+def explain_missing(scope: Globals) -> None:
     """Make a missing function say that it is unsupported, rather than look like a typo alone."""
 
-    def missing(name: str) -> Any:
+    def missing(name: str) -> NoReturn:
         if name.startswith("__"):
             raise AttributeError(name)
         where = "mx." + scope["__name__"].partition(".")[2]
@@ -203,7 +213,7 @@ def explain_missing(scope: MutableMapping[str, Any]) -> None:
     scope.setdefault("__getattr__", missing)
 
 
-def add_methods(facade: type[Facade], functions: dict[str, Callable[..., Any]], names: Iterable[str]) -> None:
+def add_methods(facade: type[Facade], functions: Mapping[str, object], names: Iterable[str]) -> None:
     """Offer `functions[name](x, ...)` as `x.name(...)`."""
     for name in names:
         if name in functions and name not in vars(facade):

@@ -1,10 +1,12 @@
-"""`x[key]` and `x[key] = value`, for every facade."""
+"""`x[key]` and `x[key] = value`, for arrays and Symbols."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, SupportsInt, TypeGuard
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..core.compat.dialect import dialect
 from ..core.devices import default_device
@@ -20,10 +22,13 @@ from ..core.record import here, lineage
 from ..core.sparse.arrays import DENSE
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import tracing, value_of
+from .facade import Facade, SameFacade
 from .namespace import namespace_for
 
+Key = tuple[Any, ...]  # as `ops.indexing` has it
 
-def _constant(target: Any, data: Any, dtype: Any = None) -> Any:
+
+def _constant(target: Facade, data: object, dtype: DTypeLike | None = None) -> Facade:
     if isinstance(target._handle, Tensor):
         device = target._handle.device
     else:
@@ -32,7 +37,7 @@ def _constant(target: Any, data: Any, dtype: Any = None) -> Any:
     return namespace_for(False, target._namespace.numpy).wrap(tensor)
 
 
-def _assigned(target: Any, data: Any) -> Any:
+def _assigned(target: Facade, data: object) -> Facade:
     """The host's `data` as an array. It is copied only if a trace or the tape may keep it."""
     tensor = target._handle
     if type(tensor) is not Tensor or tensor.device.gpu or grad_mode.taping or tracing.trace is not None:
@@ -41,7 +46,7 @@ def _assigned(target: Any, data: Any) -> Any:
     return namespace_for(False, target._namespace.numpy).wrap(lent)
 
 
-def _is_mask(index: Any) -> bool:
+def _is_mask(index: Facade) -> bool:
     handle = index._handle
     if isinstance(handle, Tensor):
         return handle.dtype == bool
@@ -51,15 +56,15 @@ def _is_mask(index: Any) -> bool:
     return tracing.trace.scope.types[value].dtype.value == np.dtype(bool)
 
 
-def _positions(mask: Any) -> list[Any]:
+def _positions(mask: Facade) -> list[Facade]:
     """The integer indices that a boolean mask selects, one array per axis."""
     mask = mask._as(numpy=True)
     found = mask._namespace.call("_npx_nonzero", mask)
     return [get_item(found, (slice(None), axis)) for axis in range(mask._as(symbolic=False).ndim)]
 
 
-def _encode(target: Any, key: Any) -> tuple[tuple[Any, ...], list[Any]]:
-    """The key as `ops.indexing` has it, and the arrays in it."""
+def _encode(target: Facade, key: object) -> tuple[Key, list[Facade]]:
+    """The key as the ops take it, and the arrays in it."""
     parts: list[Any] = []
     arrays, ellipses = [], 0
     for part in key if isinstance(key, tuple) else (key,):
@@ -71,7 +76,7 @@ def _encode(target: Any, key: Any) -> tuple[tuple[Any, ...], list[Any]]:
         elif isinstance(part, int | np.integer):
             parts.append(_whole(part))
         else:
-            if not hasattr(part, "_handle"):
+            if not isinstance(part, Facade):
                 part = _index_array(target, part)
             found = _positions(part) if _is_mask(part) else [part]
             parts += [ARRAY] * len(found)
@@ -81,7 +86,7 @@ def _encode(target: Any, key: Any) -> tuple[tuple[Any, ...], list[Any]]:
     return tuple(parts), arrays
 
 
-def _index_array(target: Any, part: Any) -> Any:
+def _index_array(target: Facade, part: object) -> Facade:
     host = np.asarray(part)
     if host.dtype.kind not in "biuf" or isinstance(part, float | np.floating):
         raise BadArgument(f"an array cannot be indexed with {part!r}")
@@ -89,7 +94,7 @@ def _index_array(target: Any, part: Any) -> Any:
     return _constant(target, host, None if host.dtype == bool and target._namespace.numpy else "int64")
 
 
-def _whole(bound: Any) -> Any:
+def _whole(bound: SupportsInt | None) -> int | None:
     if bound is None or (isinstance(bound, int) and not isinstance(bound, bool)):
         return bound  # A Size stays a Size.
     if isinstance(bound, float | np.floating):
@@ -97,12 +102,12 @@ def _whole(bound: Any) -> Any:
     return int(bound)
 
 
-def _is_scalar_mask(key: Any) -> bool:
+def _is_scalar_mask(key: object) -> TypeGuard[Facade]:
     """Such a key keeps the whole array or none of it, along a new axis."""
-    return hasattr(key, "_handle") and _is_mask(key) and key._as(symbolic=False).ndim == 0
+    return isinstance(key, Facade) and _is_mask(key) and key._as(symbolic=False).ndim == 0
 
 
-def get_item(target: Any, key: Any) -> Any:
+def get_item(target: SameFacade, key: object) -> SameFacade:
     if _is_scalar_mask(key):
         target, key = get_item(target, None), get_item(key, None)
     parts, arrays = _encode(target, key)
@@ -120,7 +125,7 @@ def get_item(target: Any, key: Any) -> Any:
     return result
 
 
-def _is_contiguous(key: tuple[Any, ...], whole: Any, part: Any) -> bool:
+def _is_contiguous(key: Key, whole: Sequence[int] | None, part: Sequence[int] | None) -> bool:
     """Whether `key` selects one run of elements. Each comparison of sizes is a guard, so there are few."""
     if whole is None or part is None:
         return False
@@ -140,7 +145,7 @@ def _is_contiguous(key: tuple[Any, ...], whole: Any, part: Any) -> bool:
     return True
 
 
-def set_item(target: Any, key: Any, value: Any) -> None:
+def set_item(target: Facade, key: object, value: object) -> None:
     if _is_scalar_mask(key):
         stacked = target._namespace.call("expand_dims", target, axis=0)
         set_item(stacked, get_item(key, None), value)
@@ -150,9 +155,9 @@ def set_item(target: Any, key: Any, value: Any) -> None:
     if isinstance(value, int | float | np.number | np.bool_):
         op = IndexAssign(key=parts, scalar=value)  # type: ignore[arg-type]
     else:
-        op, value = IndexAssign(key=parts), value if hasattr(value, "_handle") else _assigned(target, value)
-        value = value.tostype(DENSE) if getattr(value, "stype", DENSE) != DENSE else value
-        inputs.append(value._as(numpy=target._namespace.numpy))
+        op, array = IndexAssign(key=parts), value if isinstance(value, Facade) else _assigned(target, value)
+        array = array.tostype(DENSE) if getattr(array, "stype", DENSE) != DENSE else array
+        inputs.append(array._as(numpy=target._namespace.numpy))
     handles: list[Any] = [current(each._handle) for each in (target, *inputs)]
     if op.sized or tracing.capture or not all(isinstance(each, Tensor) for each in handles):
         needs_graph = True

@@ -8,16 +8,15 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeAlias
 
-import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from ..core.devices import Context
-from .facade import Facade
+from .facade import Facade, Number
 
-__all__ = ["Axes", "Contexts", "DTypeLike", "Number", "OpModule", "ShapeLike", "Value"]
+__all__ = ["ArrayData", "Axes", "Contexts", "DTypeLike", "Number", "OpModule", "ShapeLike", "Value"]
 
-Number: TypeAlias = float | np.number | np.bool_
 Value: TypeAlias = Facade | Number  # an operand of arithmetic
+ArrayData: TypeAlias = Facade | ArrayLike  # an array, or numbers from which one is made
 ShapeLike: TypeAlias = int | Sequence[int]
 Axes: TypeAlias = int | Sequence[int] | None
 Contexts: TypeAlias = Context | Sequence[Context] | None

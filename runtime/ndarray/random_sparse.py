@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,10 +15,13 @@ from ..core.ir.dtypes import as_dtype
 from ..core.sparse.arrays import CSR, ROW_SPARSE, check_stype
 from .sparse import BaseSparseNDArray, csr_matrix, row_sparse_array
 
+if TYPE_CHECKING:
+    import scipy.sparse
+
 Modifier = Callable[[float], float]
 
 
-def shuffle_csr_column_indices(csr: Any) -> None:
+def shuffle_csr_column_indices(csr: scipy.sparse.csr_matrix) -> None:
     """Shuffle the columns within each row of a SciPy matrix. Its values stay where they are."""
     for start, stop in itertools.pairwise(csr.indptr):
         np.random.shuffle(csr.indices[start:stop])

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -21,6 +21,11 @@ from ..frontend.namespace import ND
 from .ndarray import NDArray as NDArray
 from .sparse_ndarray import BaseSparseNDArray, CSRNDArray, RowSparseNDArray, arithmetic
 
+if TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Callable[..., Any]: ...
+
+
 add, subtract, multiply = map(arithmetic, ("add", "subtract", "multiply"))
 
 
@@ -29,17 +34,17 @@ def is_scipy(source: object) -> bool:
     return any(each.__module__.startswith("scipy.sparse") for each in type(source).__mro__)
 
 
-def _wrap(storage: Sparse, ctx: Context | None) -> Any:
+def _wrap(storage: arrays.Storage, ctx: Context | None) -> Any:
     (device := as_device(ctx)).activate()  # which refuses a GPU that is not there
     return ND.wrap(Tensor(storage, device))
 
 
-def _values(source: Any, dtype: DTypeLike | None) -> np.ndarray:
+def _values(source: object, dtype: DTypeLike | None) -> np.ndarray:
     """A copy. An array keeps its dtype, and a list becomes float32."""
     return np.array(source, as_dtype(getattr(source, "dtype", None) if dtype is None else dtype))
 
 
-def _indices(source: Any) -> np.ndarray:
+def _indices(source: object) -> np.ndarray:
     return np.asarray(source).astype("int64")
 
 
@@ -56,7 +61,9 @@ def _extent(indices: np.ndarray) -> int:
     return max(int(indices.max()), 0) + 1
 
 
-def _from_whole(stype: str, source: Any, shape: Any, ctx: Context | None, dtype: DTypeLike | None) -> Any:
+def _from_whole(
+    stype: str, source: Any, shape: Sequence[int] | None, ctx: Context | None, dtype: DTypeLike | None
+) -> Any:
     """From a shape, a dense array of any kind, or a sparse one."""
     if isinstance(source, tuple):
         made = zeros(stype, source, ctx, dtype)
@@ -130,7 +137,9 @@ def row_sparse_array(
     return _wrap(arrays.from_parts(ROW_SPARSE, sizes, values, indices), ctx)
 
 
-def array(source_array: Any, ctx: Context | None = None, dtype: DTypeLike | None = None) -> BaseSparseNDArray:
+def array(
+    source_array: object, ctx: Context | None = None, dtype: DTypeLike | None = None
+) -> BaseSparseNDArray:
     """A copy of a sparse array, or a SciPy matrix as a csr array."""
     if not (is_scipy(source_array) or isinstance(source_array, BaseSparseNDArray)):
         raise BadArgument(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 _ELEMENTWISE = {"add": "elemwise_add", "subtract": "elemwise_sub", "multiply": "elemwise_mul"}
 
 
-def arithmetic(function: str) -> Callable[[Any, Any], Any]:
-    def apply(lhs: Any, rhs: Any) -> Any:
+def arithmetic(function: str) -> Callable[[object, object], Any]:
+    def apply(lhs: object, rhs: object) -> NDArray:
         """Combine two arrays, or an array and a number. Only arrays of one shape both stay sparse."""
         if isinstance(lhs, NDArray) and isinstance(rhs, NDArray) and lhs.shape == rhs.shape:
             return ND.call(_ELEMENTWISE[function], lhs, rhs)
@@ -36,7 +36,7 @@ def arithmetic(function: str) -> Callable[[Any, Any], Any]:
     return apply
 
 
-def _is_everything(key: Any) -> bool:
+def _is_everything(key: object) -> bool:
     return key is ... or (isinstance(key, slice) and key == slice(None))
 
 
@@ -72,32 +72,34 @@ class BaseSparseNDArray(NDArray):
     def check_format(self, full_check: bool = True) -> None:
         """Raise unless the indices are sound. Their range was checked when the array was made."""
 
-    def _cast(self, dtype: Any, copy: bool, name: str | None = None) -> Any:
+    def _cast(self, dtype: np.dtype, copy: bool, name: str | None = None) -> Self:
         return ND.apply(CastStored(dtype=dtype), self, hint="cast", name=name)
 
-    def __dlpack__(self, **options: Any) -> NoReturn:
+    def __dlpack__(self, **options: object) -> NoReturn:
         raise Unsupported(f"DLPack has no {self.stype} arrays; call tostype('default') first")
 
     __add__, __sub__, __mul__ = map(arithmetic, _ELEMENTWISE)
 
-    def __iadd__(self, other: Any) -> Any:
+    def __iadd__(self, other: object) -> Self:
         self._take(self + other)
         return self
 
-    def __isub__(self, other: Any) -> Any:
+    def __isub__(self, other: object) -> Self:
         self._take(self - other)
         return self
 
-    def __imul__(self, other: Any) -> Any:
+    def __imul__(self, other: object) -> Self:
         """Scaling a gradient by an array of one element, as clipping does, must not make it dense."""
-        is_array = isinstance(other, NDArray)
-        self._take(ND.call("elemwise_mul", self, other, broadcasts=True) if is_array else self * other)
+        if isinstance(other, NDArray):
+            self._take(ND.call("elemwise_mul", self, other, broadcasts=True))
+        else:
+            self._take(self * other)
         return self
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         return self if _is_everything(key) else super().__getitem__(key)
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: object) -> None:
         tensor = self._tensor("item assignment")
         if not _is_everything(key):
             note_densified("item assignment", tensor.data, here())
@@ -131,7 +133,7 @@ class CSRNDArray(BaseSparseNDArray):
         if full_check and not self._storage("check_format()").to_scipy().has_canonical_format:
             raise BadArgument("in each row of a csr array, the column indices must ascend and not repeat")
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Any:
         """A row, as a matrix of one, and a range of rows or of rows and columns, are csr copies."""
         if isinstance(key, int | np.integer):
             if not -len(self) <= key < len(self):
@@ -148,6 +150,6 @@ class RowSparseNDArray(BaseSparseNDArray):
 
     stype = ROW_SPARSE
 
-    def retain(self, indices: NDArray, **keywords: Any) -> RowSparseNDArray:
+    def retain(self, indices: NDArray, **keywords: object) -> RowSparseNDArray:
         """A copy that stores exactly the rows `indices`."""
         return ND.call("_sparse_retain", self, indices, **keywords)

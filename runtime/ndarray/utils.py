@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,7 +18,12 @@ from ..frontend import array_files, nd_sym_functions
 from ..frontend.array import Array, from_host
 from ..frontend.array_files import save
 from ..frontend.namespace import ND
+from ..frontend.type_aliases import DTypeLike, ShapeLike
 from . import sparse
+from .ndarray import NDArray
+
+if TYPE_CHECKING:
+    from typing_extensions import CapsuleType
 
 __all__ = [
     "array",
@@ -35,15 +40,19 @@ __all__ = [
 
 
 def zeros(
-    shape: Any, ctx: Context | None = None, dtype: Any = None, stype: str | None = None, **keywords: Any
-) -> Any:
+    shape: ShapeLike,
+    ctx: Context | None = None,
+    dtype: DTypeLike | None = None,
+    stype: str | None = None,
+    **keywords: object,
+) -> NDArray:
     """An array of zeros, whose storage type is `stype`."""
     if stype is None:
         return nd_sym_functions.zeros(ND, shape, ctx=ctx, dtype=dtype, **keywords)
     return sparse.zeros(stype, shape, ctx, dtype, **keywords)
 
 
-def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> Any:
+def array(source_array: object, ctx: Context | None = None, dtype: DTypeLike | None = None) -> NDArray:
     """A copy of `source_array`. The dtype is float32 unless the source is an NDArray or SciPy's."""
     if isinstance(source_array, Array):
         made = source_array.as_nd_ndarray().astype(source_array.dtype if dtype is None else dtype)
@@ -53,7 +62,9 @@ def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> A
     return from_host(ND, source_array, ctx, dtype)
 
 
-def empty(shape: Any, ctx: Context | None = None, dtype: Any = None, stype: str | None = None) -> Any:
+def empty(
+    shape: ShapeLike, ctx: Context | None = None, dtype: DTypeLike | None = None, stype: str | None = None
+) -> NDArray:
     """An array whose elements are not meant to be read. They are zeros."""
     return zeros(shape, ctx=ctx, dtype=dtype, stype=stype)
 
@@ -67,7 +78,7 @@ def load_frombuffer(buf: bytes) -> Any:
     return array_files.wrap_loaded(ND, params.parse(bytes(buf), "the buffer", sparse=True))
 
 
-def from_numpy(ndarray: np.ndarray, zero_copy: bool = True) -> Any:
+def from_numpy(ndarray: np.ndarray, zero_copy: bool = True) -> NDArray:
     """An array of the same dtype. With `zero_copy` it takes the memory, and `ndarray` turns read-only."""
     if not zero_copy:
         return from_host(ND, ndarray, None, ndarray.dtype)
@@ -95,7 +106,7 @@ def _writable_view(host: np.ndarray) -> np.ndarray:
             each.flags.writeable = False
 
 
-def _sharing(host: np.ndarray) -> Any:
+def _sharing(host: np.ndarray) -> NDArray:
     if not host.flags.c_contiguous:
         raise BadArgument("only a C-contiguous array can share its memory; copy it first")
     as_dtype(host.dtype)
@@ -104,16 +115,16 @@ def _sharing(host: np.ndarray) -> Any:
 
 
 class _Capsule:
-    """A DLPack capsule, offered as NumPy asks for one."""
+    """Wraps a DLPack capsule in the `__dlpack__` method that `numpy.from_dlpack` expects."""
 
-    def __init__(self, capsule: Any) -> None:
+    def __init__(self, capsule: CapsuleType) -> None:
         self._capsule = capsule
 
-    def __dlpack__(self, **unused: Any) -> Any:
+    def __dlpack__(self, **unused: object) -> CapsuleType:
         return self._capsule
 
 
-def from_dlpack(dlpack: Any) -> Any:
+def from_dlpack(dlpack: Any) -> NDArray:
     """An array with the elements of a DLPack capsule, or of an object that offers one."""
     if hasattr(dlpack, "__dlpack__"):
         return _sharing(np.from_dlpack(dlpack))
@@ -124,7 +135,7 @@ def from_dlpack(dlpack: Any) -> Any:
     return _sharing(host)
 
 
-def to_dlpack_for_read(data: Any) -> Any:
+def to_dlpack_for_read(data: Array) -> CapsuleType:
     """A DLPack capsule that shares the memory of `data`."""
     return data.to_dlpack_for_read()
 

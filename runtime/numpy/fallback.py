@@ -1,15 +1,16 @@
-"""Functions that NumPy itself computes, as they are in MXNet; or on a GPU, CuPy, where it can.
+"""The functions of `mx.np` that fall back to NumPy, as in MXNet; on a GPU, to CuPy where it has them.
 
 They need values, so a block that calls one runs eagerly, and they have no gradient.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..core.devices import Context
 from ..core.eager.tape import is_tracked
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
@@ -28,7 +29,7 @@ unwrap vander"""
 # These call the user's Python, which expects NumPy's arrays.
 _ONLY_ON_HOST = ("apply_along_axis", "apply_over_axes", "piecewise")
 # Names that NumPy has since removed, or that 1.26 lacks.
-_RETIRED: dict[str, Callable[..., Any]] = {
+_RETIRED: dict[str, Callable[..., object]] = {
     "alltrue": np.all,
     "in1d": lambda ar1, ar2, *rest, **keywords: np.isin(ar1, ar2, *rest, **keywords).ravel(),
     "msort": lambda a: np.sort(a, axis=0),
@@ -36,7 +37,7 @@ _RETIRED: dict[str, Callable[..., Any]] = {
 }
 
 
-def _map(function: Callable[[Any], Any], item: Any) -> Any:
+def _map(function: Callable[[object], object], item: object) -> Any:
     if isinstance(item, dict):
         return {key: _map(function, each) for key, each in item.items()}
     if isinstance(item, list | tuple):
@@ -52,11 +53,11 @@ def _tensor_for(name: str, array: Array) -> Tensor:
     return tensor
 
 
-def _on_gpu(name: str, arguments: Any, keywords: dict[str, Any]) -> Any:
+def _on_gpu(name: str, arguments: Sequence[object], keywords: Mapping[str, object]) -> object:
     """CuPy's result; None if the arrays are not on one GPU, or CuPy does not take this call."""
     devices = set()
 
-    def unwrapped(item: Any) -> Any:
+    def unwrapped(item: object) -> object:
         if not isinstance(item, Array):
             return item
         devices.add((tensor := _tensor_for(name, item)).device)
@@ -66,7 +67,7 @@ def _on_gpu(name: str, arguments: Any, keywords: dict[str, Any]) -> Any:
     if len(devices) != 1 or not (gpu := (device := devices.pop()).gpu) or "out" in keywords:
         return None
 
-    def wrapped(item: Any) -> Any:
+    def wrapped(item: object) -> object:
         if not isinstance(item, gpu.xp.ndarray):
             return item
         is_ours = item.ndim and item.dtype in CODE_BY_DTYPE
@@ -80,17 +81,19 @@ def _on_gpu(name: str, arguments: Any, keywords: dict[str, Any]) -> Any:
         return None
 
 
-def on_host(function: Callable[..., Any], name: str, arguments: Any, keywords: dict[str, Any]) -> Any:
+def on_host(
+    function: Callable[..., object], name: str, arguments: Sequence[object], keywords: Mapping[str, object]
+) -> object:
     """Call a NumPy function on copies of our arrays, and give its arrays back as ours."""
     devices = []
 
-    def to_host(item: Any) -> Any:
+    def to_host(item: object) -> object:
         if not isinstance(item, Array):
             return item
         devices.append((tensor := _tensor_for(name, item)).device)
         return tensor.to_host(f"np.{name}")
 
-    def to_device(item: Any) -> Any:
+    def to_device(item: object) -> object:
         if not isinstance(item, np.ndarray) or item.dtype not in CODE_BY_DTYPE:
             return item
         return from_host(NP, item, devices[0] if devices else None, item.dtype)
@@ -103,8 +106,8 @@ def on_host(function: Callable[..., Any], name: str, arguments: Any, keywords: d
     return result
 
 
-def _hosted(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    def call(*arguments: Any, **keywords: Any) -> Any:
+def _hosted(name: str, function: Callable[..., object]) -> Callable[..., object]:
+    def call(*arguments: object, **keywords: object) -> object:
         found = None if name in _ONLY_ON_HOST else _on_gpu(function.__name__, arguments, keywords)
         return on_host(function, name, arguments, keywords) if found is None else found
 
@@ -113,7 +116,9 @@ def _hosted(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def genfromtxt(*arguments: Any, ctx: Any = None, device: Any = None, **keywords: Any) -> Any:
+def genfromtxt(
+    *arguments: Any, ctx: Context | None = None, device: Context | None = None, **keywords: Any
+) -> Array:
     """Read a table of numbers from text, with NumPy's arguments."""
     table = np.genfromtxt(*arguments, **keywords)
     return from_host(NP, table, ctx or device, table.dtype)

@@ -1,25 +1,30 @@
-"""The array class of `mx.np`, and the ways to get one from other data."""
+"""`ndarray`, the array class of `mx.np`, with `array` and `asarray`."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import ModuleType
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from ..core.compat.dialect import dialect
+from ..core.devices import Context
 from ..core.errors import BadArgument
 from ..core.ir.dtypes import as_dtype
 from ..core.support.lazy_imports import members_of_package
 from ..frontend.array import Array, from_host
 from ..frontend.namespace import NP
 from ..frontend.numpy_functions import NumpyMethods
+from ..frontend.type_aliases import DTypeLike
 from ..ndarray.ndarray import NDArray
 from .fallback import on_host
 
+Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 
-def _ours(function: Any) -> Any:
+
+def _ours(function: Callable[..., object]) -> Callable[..., object] | None:
     """Our function with the name of this one of NumPy's, if there is one."""
     package = sys.modules[__package__]
     home = {"numpy": package, "numpy.linalg": package.linalg}.get(getattr(function, "__module__", "numpy"))
@@ -38,19 +43,24 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
         return self._tensor("tolist()").to_host().tolist()
 
     def astype(  # type: ignore[override]
-        self, dtype: Any, order: str = "K", casting: Any = "unsafe", subok: bool = True, copy: bool = True
-    ) -> Any:
+        self,
+        dtype: DTypeLike | None,
+        order: str = "K",
+        casting: Casting = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
+    ) -> Self:
         if casting != "unsafe" and not np.can_cast(self.dtype, as_dtype(dtype), casting):
             raise BadArgument(f"{self.dtype} cannot become {as_dtype(dtype)} with casting={casting!r}")
         return super().astype(dtype, copy)
 
-    def copy(self, order: str = "C") -> Any:
+    def copy(self, order: str = "C") -> Self:
         return super().copy()
 
-    def __contains__(self, value: Any) -> bool:
+    def __contains__(self, value: object) -> bool:
         return bool((self == value).any())
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: object, **keywords: Any) -> object:
         """NumPy's `np.sin(x)` is `mx.np.sin(x)`."""
         (out,) = keywords.pop("out", (None,))
         if out is not None:
@@ -62,21 +72,19 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
         return out if isinstance(out, np.ndarray) else result
 
     def __array_function__(
-        self, function: Callable[..., Any], types: Any, arguments: Any, keywords: Any
-    ) -> Any:
+        self,
+        function: Callable[..., object],
+        types: Iterable[type],
+        arguments: Sequence[object],
+        keywords: Mapping[str, object],
+    ) -> object:
         """NumPy's `np.mean(x)` is `mx.np.mean(x)`. What we lack, or what mixes both kinds, NumPy computes."""
         if all(issubclass(each, ndarray) for each in types) and (own := _ours(function)):
             return own(*arguments, **keywords)
         return on_host(function, function.__name__, arguments, keywords)
 
-    def __array_namespace__(self, api_version: str | None = None) -> Any:
+    def __array_namespace__(self, api_version: str | None = None) -> ModuleType:
         return sys.modules[__package__]
-
-    def __dlpack__(self, **options: Any) -> Any:
-        return self._tensor("DLPack export").lent().data.__dlpack__(**options)
-
-    def __dlpack_device__(self) -> Any:
-        return self._tensor("DLPack export").data.__dlpack_device__()
 
     def __repr__(self) -> str:
         if self._is_traced:
@@ -101,7 +109,9 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
         return format(self._single("formatting"), spec) if spec else str(self)
 
 
-def array(object: Any, dtype: Any = None, ctx: Any = None, device: Any = None) -> Any:
+def array(
+    object: object, dtype: DTypeLike | None = None, ctx: Context | None = None, device: Context | None = None
+) -> ndarray:
     """A copy of `object`. Lists give float32; in 1.x a NumPy array keeps its dtype."""
     ctx = ctx or device
     if isinstance(object, Array):
@@ -114,12 +124,16 @@ def array(object: Any, dtype: Any = None, ctx: Any = None, device: Any = None) -
 
 
 def asarray(
-    obj: Any, dtype: Any = None, ctx: Any = None, copy: bool | None = None, device: Any = None
-) -> Any:
+    obj: object,
+    dtype: DTypeLike | None = None,
+    ctx: Context | None = None,
+    copy: bool | None = None,
+    device: Context | None = None,
+) -> ndarray:
     """As `array`, but one of our arrays that already fits is not copied."""
     if isinstance(obj, ndarray) and not copy:
         fitting = obj if dtype is None else obj.astype(dtype, copy=False)
-        fitting = fitting.as_in_context(ctx or device) if ctx or device else fitting
+        fitting = fitting.as_in_context(target) if (target := ctx or device) else fitting
         if fitting is obj or copy is None:
             return fitting
     if copy is False:
@@ -127,7 +141,7 @@ def asarray(
     return array(obj, dtype, ctx, device)
 
 
-def shares_memory(a: Any, b: Any, max_work: Any = None) -> bool:
+def shares_memory(a: Array, b: Array, max_work: int | None = None) -> bool:
     """Whether writing to one array can change the other."""
     first, second = (each._tensor("shares_memory()") for each in (a, b))
     return first.device == second.device and bool(first.device.xp.may_share_memory(first.data, second.data))

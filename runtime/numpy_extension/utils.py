@@ -19,7 +19,7 @@ from ..frontend.array import Array
 from ..frontend.namespace import NP
 
 
-def save(file: PathLike, arr: Any) -> None:
+def save(file: PathLike, arr: array_files.Saved) -> None:
     """Save an array, or a list or a dict of them. Under 2.0, one array makes a `.npy` file."""
     if not (dialect.gluon2 and isinstance(arr, Array)):
         params.save(file, array_files.to_host(arr), True)
@@ -28,7 +28,7 @@ def save(file: PathLike, arr: Any) -> None:
         params.write_npy(stream, array_files.host_view(arr))
 
 
-def savez(file: PathLike, *args: Any, **kwds: Any) -> None:
+def savez(file: PathLike, *args: Array, **kwds: Array) -> None:
     """Save arrays as a `.npz` file. Those without a keyword are named arr_0, arr_1..."""
     numbered = {f"arr_{position}": array for position, array in enumerate(args)}
     if taken := numbered.keys() & kwds.keys():

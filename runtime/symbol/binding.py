@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
 from ..core.devices import Context
 from ..core.eager.tensor import Tensor
@@ -11,18 +11,24 @@ from ..core.errors import Unsupported
 from ..core.sparse.arrays import DENSE, ROW_SPARSE, declared_stype, zeros_on
 from ..core.sparse.inference import gradient_stypes, infer_stypes
 from ..executor import Executor, gradient_requests
+from ..frontend.array import Array
 from ..frontend.namespace import namespace_for
-from .inference import solve_inputs
+from .inference import Dtypes, Shapes, solve_inputs
+
+# Each is given by name, or in the order of the Symbol's arguments.
+Arrays: TypeAlias = Mapping[str, Array | None] | Sequence[Array | None]
+GradReq: TypeAlias = str | Mapping[str, str] | Sequence[str]
+Placement: TypeAlias = Mapping[str, Context] | None  # `group2ctx`
 
 
 def allocate(
     symbol: Any,
     ctx: Context,
-    grad_req: Any,
-    shapes: Mapping[str, Any],
-    dtypes: Mapping[str, Any],
-    shared: Mapping[str, Any],
-    shared_grads: Mapping[str, Any],
+    grad_req: GradReq,
+    shapes: Shapes,
+    dtypes: Dtypes,
+    shared: Mapping[str, Array | None],
+    shared_grads: Mapping[str, Array | None],
     stypes: Mapping[str, str] | None = None,
 ) -> Executor:
     """An executor on zeros of the inferred shapes, but for the arrays in `shared` that have those shapes.
@@ -38,7 +44,7 @@ def allocate(
     # Sparse storage is on the host, so a GPU holds its tables densely. Their gradients stay sparse.
     held = [DENSE if ctx.gpu and stype == ROW_SPARSE else stype for stype in declared]
 
-    def array_for(name: str, stype: str, pool: Mapping[str, Any]) -> Any:
+    def array_for(name: str, stype: str, pool: Mapping[str, Array | None]) -> Array:
         shape, dtype = types[name].sizes or (), types[name].dtype.value
         if (old := pool.get(name)) is not None and (old.shape, old.dtype, old.context) == (shape, dtype, ctx):
             return old
@@ -54,6 +60,6 @@ def allocate(
     return Executor(symbol, ctx, inputs, grads, requests, inputs)
 
 
-def refuse_placement(group2ctx: Any) -> None:
+def refuse_placement(group2ctx: Placement) -> None:
     if group2ctx:
         raise Unsupported("group2ctx is not supported: an executor runs on one device")

@@ -14,9 +14,10 @@ LIKELY_RANKS = (4, 2, 3, 1, 5)
 
 
 class DtypeScope(Scope):
-    """An op states its dtypes only once it has its ranks, so each node gets made-up shapes of its own.
+    """A solver scope that infers dtypes alone.
 
-    Only dtype cells are shared between nodes, and only what is learned of them is recorded.
+    An op states its dtypes only once it has its ranks, so each node gets made-up shapes of its own. Only
+    dtype cells are shared between nodes, and only what is learned of them is recorded.
     """
 
     def relate(self, relations: Relations) -> list[Type]:

@@ -1,10 +1,12 @@
-"""`Symbol.infer_shape` and its kin, on the solver."""
+"""Shape and dtype inference for Symbols, as `infer_shape`, `infer_type` and `simple_bind` need it."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
+
+from numpy.typing import DTypeLike
 
 from ..core.compat.dialect import dialect
 from ..core.errors import BadArgument, ShapeConflict, suggestion
@@ -14,11 +16,18 @@ from ..core.ops.custom import Opaque
 from ..core.ops.gather import Embedding
 from ..core.record import here_and_callers, lineage
 from ..core.shapes.cells import shape_text
-from ..core.shapes.scope import Declaration, Scope, as_declared, solve
+from ..core.shapes.declarations import Declaration, as_declared
+from ..core.shapes.scope import Scope, solve
 from ..core.shapes.solver import Default, Solver
 from .dtype_scope import DtypeScope
 
 MAX_LISTED = 10
+
+Item = TypeVar("Item")
+Shapes: TypeAlias = Mapping[str, Sequence[int] | None]
+Dtypes: TypeAlias = Mapping[str, DTypeLike | None]
+# Lists for arguments, outputs and auxiliary states. Programs use them without testing for a failure's Nones.
+Inferred: TypeAlias = tuple[Any, Any, Any]
 
 
 def open_shape(shape: Sequence[int] | None) -> tuple[int | None, ...] | None:
@@ -44,7 +53,9 @@ def split_inputs(graph: Graph) -> tuple[list[Value], list[Value]]:
     return arguments, [value for value in graph.inputs if value in graph.auxiliary]
 
 
-def by_name(graph: Graph, positional: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
+def by_name(
+    graph: Graph, positional: Sequence[Item | None], named: Mapping[str, Item | None]
+) -> dict[str, Item]:
     """What was given for the variables of `graph`, in the order of its arguments or by name."""
     names, arguments = [value.name for value in graph.inputs], split_inputs(graph)[0]
     if stray := next((name for name in named if name not in names), None):
@@ -55,9 +66,7 @@ def by_name(graph: Graph, positional: Sequence[Any], named: Mapping[str, Any]) -
     return {name: each for name, each in given.items() if each is not None}
 
 
-def _declarations(
-    graph: Graph, shapes: Mapping[str, Any], dtypes: Mapping[str, Any]
-) -> dict[Node, Declaration]:
+def _declarations(graph: Graph, shapes: Shapes, dtypes: Dtypes) -> dict[Node, Declaration]:
     origin, known = lineage.source(here_and_callers()), {}
     for value in graph.inputs:
         if (name := value.name) in shapes or name in dtypes:
@@ -86,9 +95,9 @@ def _finish(graph: Graph, scope: Scope) -> None:
         scope.log.finish(graph.outputs)
 
 
-def _grouped(graph: Graph, read: Callable[[Value], Any]) -> tuple[list[Any], ...]:
+def _grouped(graph: Graph, read: Callable[[Value], Item]) -> tuple[list[Item], list[Item], list[Item]]:
     arguments, auxiliary = split_inputs(graph)
-    return tuple([read(value) for value in group] for group in (arguments, graph.outputs, auxiliary))
+    return list(map(read, arguments)), list(map(read, graph.outputs)), list(map(read, auxiliary))
 
 
 def _undecided(graph: Graph, what: str, listed: Sequence[str]) -> str:
@@ -102,7 +111,9 @@ def _unknown_shapes(scope: Scope, values: Sequence[Value]) -> list[str]:
     return [f"{v.name} {shape_text(scope.types[v].sizes)}" for v in values if not scope.types[v].is_known]
 
 
-def infer_shapes(graph: Graph, positional: Sequence[Any], named: Mapping[str, Any], partial: bool) -> Any:
+def infer_shapes(
+    graph: Graph, positional: Sequence[Sequence[int] | None], named: Shapes, partial: bool
+) -> Inferred:
     known = _declarations(graph, by_name(graph, positional, named), {})
     scope = _solve_shapes(
         graph, known, Solver(check_dtypes=False), Default.SEARCH if partial else Default.BROADCAST
@@ -114,7 +125,9 @@ def infer_shapes(graph: Graph, positional: Sequence[Any], named: Mapping[str, An
     return _grouped(graph, lambda value: api_shape(scope.types[value].sizes))
 
 
-def infer_dtypes(graph: Graph, positional: Sequence[Any], named: Mapping[str, Any], partial: bool) -> Any:
+def infer_dtypes(
+    graph: Graph, positional: Sequence[DTypeLike | None], named: Dtypes, partial: bool
+) -> Inferred:
     known = _declarations(graph, {}, by_name(graph, positional, named))
     scope = solve(graph, known, DtypeScope.recorded("symbol"))
     _default_embeddings(graph, scope)
@@ -123,16 +136,16 @@ def infer_dtypes(graph: Graph, positional: Sequence[Any], named: Mapping[str, An
     if not partial and (missing := [value.name for value, dtype in dtypes.items() if dtype is None]):
         warnings.warn(_undecided(graph, "dtypes", missing), stacklevel=3)
         return None, None, None
-    return _grouped(graph, lambda value: None if dtypes[value] is None else dtypes[value].type)
+    return _grouped(graph, lambda value: None if (dtype := dtypes[value]) is None else dtype.type)
 
 
-def solve_partly(graph: Graph, shapes: Mapping[str, Any], dtypes: Mapping[str, Any]) -> Scope:
+def solve_partly(graph: Graph, shapes: Shapes, dtypes: Dtypes) -> Scope:
     scope = _solve_shapes(graph, _declarations(graph, shapes, dtypes), Solver(), Default.SEARCH)
     _finish(graph, scope)
     return scope
 
 
-def solve_inputs(graph: Graph, shapes: Mapping[str, Any], dtypes: Mapping[str, Any]) -> Scope:
+def solve_inputs(graph: Graph, shapes: Shapes, dtypes: Dtypes) -> Scope:
     """A scope in which every input has a shape and a dtype, which is float32 if nothing decides it."""
     scope = _solve_shapes(graph, _declarations(graph, shapes, dtypes), Solver(), Default.BROADCAST)
     _default_embeddings(graph, scope)

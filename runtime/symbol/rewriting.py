@@ -1,9 +1,8 @@
-"""Making one Symbol's graph from another's."""
+"""Graph rewrites behind Symbol's methods: composing, copying, lowering for a file, and partitioning."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from ..core.backends import backend_named
 from ..core.errors import Unsupported
@@ -53,7 +52,7 @@ def portable(graph: Graph) -> Sequence[Value]:
 
 
 def partitioned(
-    graph: Graph, backend: str, scope: Scope | None = None, options: Mapping[str, Any] | None = None
+    graph: Graph, backend: str, scope: Scope | None = None, options: Mapping[str, object] | None = None
 ) -> list[Value]:
     """The outputs of `graph` with the backend's regions formed. `scope` is its solution, if there is one."""
     chosen = backend_named(backend, options)

@@ -1,13 +1,13 @@
-"""Symbols: values of a graph, with no elements."""
+"""`Symbol`, which stands for outputs of a graph, and the functions that make, group and load Symbols."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 from ..attribute import checked_attributes
 from ..core.devices import Context, as_device
-from ..core.dispatch import need_value
+from ..core.dispatch import Handle, need_value
 from ..core.errors import BadArgument, KindMismatch, NotImplementedForSymbol, suggestion
 from ..core.formats import symbol_reader, symbol_writer
 from ..core.formats.files import PathLike, replacing
@@ -25,11 +25,17 @@ from ..executor import Executor
 from ..frontend import nd_sym_functions, subscripts
 from ..frontend.facade import Facade
 from ..frontend.namespace import SYM, namespace_for
+from ..frontend.type_aliases import DTypeLike
 from . import binding, inference, rewriting
 
+if TYPE_CHECKING:
+    from ..frontend.array import Array
+    from ..initializer import Initializer
+    from ..ndarray.ndarray import NDArray
 
-def _needs_value(method: str, use: str) -> Any:
-    def forward(self: Symbol, *arguments: Any, **keywords: Any) -> Any:
+
+def _needs_value(method: str, use: str) -> Callable[..., Any]:
+    def forward(self: Symbol, *arguments: object, **keywords: object) -> object:
         array = namespace_for(False, self._namespace.numpy).wrap(need_value(self._handle, use))
         return getattr(array, method)(*arguments, **keywords)
 
@@ -40,7 +46,7 @@ class Symbol(Facade):
     """One or more outputs of a graph."""
 
     _namespace, _kind = SYM, "Symbol"
-    _handles: list[Any]
+    _handles: list[Handle]
 
     def __init__(self, handle: None) -> None:
         """MXNet's pickles make it with None, and then give it its state."""
@@ -48,7 +54,7 @@ class Symbol(Facade):
             raise BadArgument("a Symbol cannot be made from a handle; use mx.sym.var or an operator")
 
     @classmethod
-    def _of(cls, handles: Sequence[Any]) -> Self:
+    def _of(cls, handles: Sequence[Handle]) -> Self:
         symbol = object.__new__(cls)
         symbol._handles = list(handles)
         return symbol
@@ -99,7 +105,7 @@ class Symbol(Facade):
     def __iter__(self) -> Iterator[Self]:
         return (self._of([handle]) for handle in self._handles)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Any) -> Self:
         """An output, by name, index or slice. Any other index of a single output indexes its elements."""
         if isinstance(key, str):
             names = self.list_outputs()
@@ -119,6 +125,10 @@ class Symbol(Facade):
             raise IndexError(f"{self!r} has one output")
         self._array_only("indexing", IndexError if isinstance(key, int | slice) else KindMismatch)
         return subscripts.get_item(self, key)
+
+    def __setitem__(self, key: object, value: object) -> None:
+        self._array_only("item assignment", TypeError)
+        subscripts.set_item(self, key, value)
 
     def list_outputs(self) -> list[str]:
         return [value.name for value in self._values]
@@ -192,14 +202,14 @@ class Symbol(Facade):
     def optimize_for(
         self,
         backend: str,
-        args: Mapping[str, Any] | None = None,
-        aux: Mapping[str, Any] | None = None,
+        args: Mapping[str, Array] | None = None,
+        aux: Mapping[str, Array] | None = None,
         ctx: Context | None = None,
-        shape_dict: Mapping[str, Any] | None = None,
-        type_dict: Mapping[str, Any] | None = None,
+        shape_dict: inference.Shapes | None = None,
+        type_dict: inference.Dtypes | None = None,
         stype_dict: Mapping[str, str] | None = None,
         skip_infer: bool = False,
-        **options: Any,
+        **options: object,
     ) -> Self:
         """Like `get_backend_symbol`, after checking the graph against the given arrays and shapes.
 
@@ -213,28 +223,30 @@ class Symbol(Facade):
 
     # Inference and execution
 
-    def infer_shape(self, *shapes: Any, **named: Any) -> tuple[Any, Any, Any]:
+    def infer_shape(self, *shapes: Sequence[int] | None, **named: Sequence[int] | None) -> inference.Inferred:
         """The shapes of (arguments, outputs, auxiliary states), or three Nones and a warning."""
         return inference.infer_shapes(self._graph, shapes, named, partial=False)
 
-    def infer_shape_partial(self, *shapes: Any, **named: Any) -> tuple[Any, Any, Any]:
+    def infer_shape_partial(
+        self, *shapes: Sequence[int] | None, **named: Sequence[int] | None
+    ) -> inference.Inferred:
         return inference.infer_shapes(self._graph, shapes, named, partial=True)
 
-    def infer_type(self, *dtypes: Any, **named: Any) -> tuple[Any, Any, Any]:
+    def infer_type(self, *dtypes: DTypeLike | None, **named: DTypeLike | None) -> inference.Inferred:
         """The dtypes of (arguments, outputs, auxiliary states), or three Nones and a warning."""
         return inference.infer_dtypes(self._graph, dtypes, named, partial=False)
 
-    def infer_type_partial(self, *dtypes: Any, **named: Any) -> tuple[Any, Any, Any]:
+    def infer_type_partial(self, *dtypes: DTypeLike | None, **named: DTypeLike | None) -> inference.Inferred:
         return inference.infer_dtypes(self._graph, dtypes, named, partial=True)
 
     def bind(
         self,
         ctx: Context,
-        args: Any,
-        args_grad: Any = None,
-        grad_req: Any = "write",
-        aux_states: Any = None,
-        group2ctx: Any = None,
+        args: binding.Arrays,
+        args_grad: binding.Arrays | None = None,
+        grad_req: binding.GradReq = "write",
+        aux_states: binding.Arrays | None = None,
+        group2ctx: binding.Placement = None,
         shared_exec: Executor | None = None,
         static_alloc: bool = False,
     ) -> Executor:
@@ -245,18 +257,19 @@ class Symbol(Facade):
     def simple_bind(
         self,
         ctx: Context,
-        grad_req: Any = "write",
-        type_dict: Mapping[str, Any] | None = None,
+        grad_req: binding.GradReq = "write",
+        type_dict: inference.Dtypes | None = None,
         stype_dict: Mapping[str, str] | None = None,
-        group2ctx: Any = None,
+        group2ctx: binding.Placement = None,
         shared_arg_names: Sequence[str] | None = None,
         shared_exec: Executor | None = None,
-        shared_buffer: dict[str, Any] | None = None,
+        shared_buffer: dict[str, NDArray] | None = None,
         **shapes: Any,
     ) -> Executor:
         """An executor on arrays of zeros, whose shapes follow from `shapes`."""
         binding.refuse_placement(group2ctx)
-        names, shared, grads = shared_arg_names or (), dict(shared_buffer or {}), {}
+        names, grads = shared_arg_names or (), {}
+        shared: dict[str, Array | None] = dict(shared_buffer or {})
         if shared_exec is not None:
             shared |= shared_exec.aux_dict | {name: shared_exec.arg_dict.get(name) for name in names}
             grads = {name: shared_exec.grad_dict.get(name) for name in names}
@@ -269,7 +282,7 @@ class Symbol(Facade):
 
     _bind, _simple_bind = bind, simple_bind
 
-    def eval(self, ctx: Context | None = None, **arrays: Any) -> list[Any]:
+    def eval(self, ctx: Context | None = None, **arrays: NDArray) -> list[NDArray]:
         return self.bind(as_device(ctx), arrays, aux_states=arrays).forward()
 
     # Files
@@ -282,16 +295,16 @@ class Symbol(Facade):
         with replacing(fname) as stream:
             stream.write(content)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, str]:
         return {"handle": symbol_writer.dumps(self._values)}
 
-    def __setstate__(self, saved: dict[str, Any]) -> None:
+    def __setstate__(self, saved: dict[str, str]) -> None:
         self._handles = [Traced(value) for value in symbol_reader.parse(saved["handle"])]
 
     def __copy__(self) -> Self:
         return self._from_values(self._values)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
         return self._from_values(rewriting.copied(self._graph))
 
     # What arrays offer
@@ -302,14 +315,14 @@ class Symbol(Facade):
 
     reshape = nd_sym_functions.reshape_method
 
-    def astype(self, dtype: Any, copy: bool = True, name: str | None = None) -> Any:
+    def astype(self, dtype: DTypeLike | None, copy: bool = True, name: str | None = None) -> Self:
         return self._cast(as_dtype(dtype), copy, name)
 
-    def detach(self) -> Any:
+    def detach(self) -> Self:
         self._array_only("detach()")
         return self._detached_in_trace()
 
-    def copy(self) -> Any:
+    def copy(self) -> Self:
         self._array_only("copy()")
         return self._namespace.call("_copy", self)
 
@@ -330,7 +343,7 @@ class Symbol(Facade):
     __int__ = _needs_value("__int__", "int()")
 
 
-def _selects_only_output(key: Any) -> bool:
+def _selects_only_output(key: object) -> bool:
     if isinstance(key, slice):
         return (key.start or 0, 1 if key.stop is None else key.stop, key.step or 1) == (0, 1, 1)
     return isinstance(key, int) and key == 0
@@ -353,10 +366,10 @@ def var(
     shape: Sequence[int] | None = None,
     lr_mult: float | None = None,
     wd_mult: float | None = None,
-    dtype: Any = None,
-    init: Any = None,
+    dtype: DTypeLike | None = None,
+    init: Initializer | str | None = None,
     stype: str | None = None,
-    **attrs: Any,
+    **attrs: object,
 ) -> Symbol:
     """A graph input. `stype` is the storage type of the array that `simple_bind` and Module make for it."""
     check_stype(stype or "default")
@@ -376,8 +389,8 @@ def var(
     }
     spelled = {key: str(value) for key, value in attrs.items() if value is not None}
     declared = Variable(shape=inference.open_shape(sizes), dtype=dtype)
-    attrs = {**(node_scope.node_attrs or {}), **checked_attributes(attr or {}), **spelled}
-    node = Node(declared, (), name, attrs=attrs, site=here())
+    node_attrs = {**(node_scope.node_attrs or {}), **checked_attributes(attr or {}), **spelled}
+    node = Node(declared, (), name, attrs=node_attrs, site=here())
     return Symbol._from_values([Value(node)])
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 import types
-from collections.abc import Callable, MutableMapping
-from typing import Any
+from collections.abc import Callable
 
 from .. import op_functions
-from ..namespace import Namespace
+from ..facade import Facade
+from ..namespace import Namespace, Result
 from . import (
     constants,
     creation,
@@ -26,9 +26,9 @@ from .methods import METHODS, NumpyMethods
 __all__ = ["NumpyMethods", "functions_of", "populate"]
 
 
-def _bind(namespace: Namespace, function: Callable[..., Any], name: str) -> Callable[..., Any]:
+def _bind(namespace: Namespace, function: Callable[..., Result], name: str) -> Callable[..., Result]:
     @functools.wraps(function)
-    def bound(*arguments: Any, **keywords: Any) -> Any:
+    def bound(*arguments: object, **keywords: object) -> Result:
         if "device" in keywords:  # 2.0's name
             keywords["ctx"] = keywords.pop("device")
         return function(namespace, *arguments, **keywords)
@@ -38,13 +38,13 @@ def _bind(namespace: Namespace, function: Callable[..., Any], name: str) -> Call
     return bound
 
 
-def functions_of(namespace: Namespace, *modules: types.ModuleType) -> dict[str, Any]:
+def functions_of(namespace: Namespace, *modules: types.ModuleType) -> op_functions.Functions:
     """The `__all__` of `modules`, as functions of `namespace`."""
     members = {name: getattr(module, name) for module in modules for name in module.__all__}
     return {name: _bind(namespace, each, name) for name, each in members.items()}
 
 
-def populate(scope: MutableMapping[str, Any], namespace: Namespace, facade: Any) -> None:
+def populate(scope: op_functions.Globals, namespace: Namespace, facade: type[Facade]) -> None:
     """Fill the module of `mx.np` or `mx.sym.np`, its submodules, and the methods of its class."""
     scope.update(constants.CONSTANTS)
     scope.update(

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import MutableMapping
-from typing import Any
 
 from ...core.ir.op import REGISTRY
 from .. import control_flow, op_functions
@@ -24,7 +22,7 @@ _BORROWED = (
 )
 
 
-def populate(scope: MutableMapping[str, Any], namespace: Namespace) -> None:
+def populate(scope: op_functions.Globals, namespace: Namespace) -> None:
     """Fill the module and its submodules. What it already defines is kept."""
     members = op_functions.npx_functions(namespace) | op_functions.bound_functions(namespace, control_flow)
     for name in _BORROWED:
@@ -41,7 +39,7 @@ def populate(scope: MutableMapping[str, Any], namespace: Namespace) -> None:
     op_functions.explain_missing(scope)
 
 
-def _from_image_module(name: str) -> Any:
+def _from_image_module(name: str) -> object:
     """`npx.image` also offers all of `mx.image`, which is slow to import."""
     if name.startswith("__"):
         raise AttributeError(name)

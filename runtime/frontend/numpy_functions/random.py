@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
 
-from ...core.devices import as_device, seed_streams
+import numpy as np
+
+from ...core.devices import Context, as_device, seed_streams
 from ..facade import Facade, is_number
 from ..namespace import Namespace
+from ..type_aliases import ArrayData, DTypeLike, ShapeLike, Value
 from . import linalg
 from .arguments import as_array, as_sizes, device_of, is_sequence, require
 from .manipulation import broadcast_arrays
@@ -20,7 +23,7 @@ __all__ = [
 ]  # fmt: skip
 
 
-def seed(ns: Namespace, seed: int, ctx: Any = "all") -> None:
+def seed(ns: Namespace, seed: int, ctx: Context | Literal["all"] = "all") -> None:
     """Seed one device or all of them. The streams are reproducible, but are not MXNet's."""
     seed_streams(operator.index(seed), None if ctx == "all" else as_device(ctx))
 
@@ -28,63 +31,63 @@ def seed(ns: Namespace, seed: int, ctx: Any = "all") -> None:
 def draw(
     ns: Namespace,
     name: str,
-    parameters: dict[str, Any],
-    size: Any,
-    ctx: Any,
-    out: Any = None,
-    **attributes: Any,
-) -> Any:
+    parameters: Mapping[str, ArrayData],
+    size: ShapeLike | None,
+    ctx: Context | None,
+    out: Facade | None = None,
+    **attributes: object,
+) -> Facade:
     """Apply a sampler: numbers become its attributes, and the other parameters its inputs."""
     beside = next((each for each in parameters.values() if isinstance(each, Facade)), None)
     arrays = [as_array(ns, each, beside) for each in parameters.values() if not is_number(each)]
     attributes |= {key: each for key, each in parameters.items() if is_number(each)}
     if out is not None and size is None and not arrays:
         size = out.shape
-    if arrays and is_sequence(size) and not len(size):
+    if arrays and is_sequence(size) and not as_sizes(size):
         size = None
     return ns.call(f"_npi_{name}", *arrays, size=size, ctx=ctx or device_of(out), out=out, **attributes)
 
 
 def uniform(
     ns: Namespace,
-    low: Any = 0.0,
-    high: Any = 1.0,
-    size: Any = None,
-    dtype: Any = None,
-    ctx: Any = None,
-    out: Any = None,
-) -> Any:
+    low: ArrayData = 0.0,
+    high: ArrayData = 1.0,
+    size: ShapeLike | None = None,
+    dtype: DTypeLike | None = None,
+    ctx: Context | None = None,
+    out: Facade | None = None,
+) -> Facade:
     return draw(ns, "uniform", {"low": low, "high": high}, size, ctx, out, dtype=dtype)
 
 
-def _shifted(name: str) -> Callable[..., Any]:
+def _shifted(name: str) -> Callable[..., Facade]:
     def function(
         ns: Namespace,
-        loc: Any = 0.0,
-        scale: Any = 1.0,
-        size: Any = None,
-        dtype: Any = None,
-        ctx: Any = None,
-        out: Any = None,
-    ) -> Any:
+        loc: ArrayData = 0.0,
+        scale: ArrayData = 1.0,
+        size: ShapeLike | None = None,
+        dtype: DTypeLike | None = None,
+        ctx: Context | None = None,
+        out: Facade | None = None,
+    ) -> Facade:
         return draw(ns, name, {"loc": loc, "scale": scale}, size, ctx, out, dtype=dtype)
 
     return function
 
 
-def _shifted_float32(name: str) -> Callable[..., Any]:
+def _shifted_float32(name: str) -> Callable[..., Facade]:
     return lambda ns, loc=0.0, scale=1.0, size=None, ctx=None, out=None: _shifted(name)(
         ns, loc, scale, size, None, ctx, out
     )
 
 
-def _scaled(name: str) -> Callable[..., Any]:
+def _scaled(name: str) -> Callable[..., Facade]:
     return lambda ns, scale=1.0, size=None, ctx=None, out=None: draw(
         ns, name, {"scale": scale}, size, ctx, out
     )
 
 
-def _shaped(name: str) -> Callable[..., Any]:
+def _shaped(name: str) -> Callable[..., Facade]:
     return lambda ns, a, size=None, ctx=None, out=None: draw(ns, name, {"a": a}, size, ctx, out)
 
 
@@ -94,56 +97,73 @@ exponential, rayleigh = _scaled("exponential"), _scaled("rayleigh")
 weibull, pareto, power = _shaped("weibull"), _shaped("pareto"), _shaped("powerd")
 
 
-def rand(ns: Namespace, *size: int, **keywords: Any) -> Any:
+def rand(ns: Namespace, *size: int, **keywords: Any) -> Facade:
     return uniform(ns, size=size, **keywords)
 
 
-def randn(ns: Namespace, *size: int, **keywords: Any) -> Any:
+def randn(ns: Namespace, *size: int, **keywords: Any) -> Facade:
     return normal(ns, size=size, **keywords)
 
 
 def lognormal(
     ns: Namespace,
-    mean: Any = 0.0,
-    sigma: Any = 1.0,
-    size: Any = None,
-    dtype: Any = None,
-    ctx: Any = None,
-    out: Any = None,
-) -> Any:
+    mean: ArrayData = 0.0,
+    sigma: ArrayData = 1.0,
+    size: ShapeLike | None = None,
+    dtype: DTypeLike | None = None,
+    ctx: Context | None = None,
+    out: Facade | None = None,
+) -> Facade:
     return ns.call("_npi_exp", normal(ns, mean, sigma, size, dtype, ctx), out=out)
 
 
 def gamma(
     ns: Namespace,
-    shape: Any,
-    scale: Any = 1.0,
-    size: Any = None,
-    dtype: Any = None,
-    ctx: Any = None,
-    out: Any = None,
-) -> Any:
+    shape: ArrayData,
+    scale: ArrayData = 1.0,
+    size: ShapeLike | None = None,
+    dtype: DTypeLike | None = None,
+    ctx: Context | None = None,
+    out: Facade | None = None,
+) -> Facade:
     return draw(ns, "gamma", {"shape": shape, "scale": scale}, size, ctx, out, dtype=dtype)
 
 
-def _gamma_pair(ns: Namespace, first: Any, second: Any, size: Any, ctx: Any) -> list[Any]:
+def _gamma_pair(
+    ns: Namespace, first: ArrayData, second: ArrayData, size: ShapeLike | None, ctx: Context | None
+) -> list[Facade]:
     """Independent draws of one shape, even where only one of the parameters is an array."""
-    shapes = [first, second]
+    shapes: Sequence[ArrayData] = [first, second]
     if not all(map(is_number, shapes)):
         shapes = broadcast_arrays(ns, as_array(ns, first, second), as_array(ns, second, first))
     return [gamma(ns, shape, 1, size, "float64", ctx) for shape in shapes]
 
 
-def beta(ns: Namespace, a: Any, b: Any, size: Any = None, dtype: Any = None, ctx: Any = None) -> Any:
+def beta(
+    ns: Namespace,
+    a: ArrayData,
+    b: ArrayData,
+    size: ShapeLike | None = None,
+    dtype: DTypeLike | None = None,
+    ctx: Context | None = None,
+) -> Facade:
     x, y = _gamma_pair(ns, a, b, size, ctx)
     return (x / (x + y)).astype(dtype)
 
 
-def chisquare(ns: Namespace, df: Any, size: Any = None, dtype: Any = None, ctx: Any = None) -> Any:
+def chisquare(
+    ns: Namespace,
+    df: Value,
+    size: ShapeLike | None = None,
+    dtype: DTypeLike | None = None,
+    ctx: Context | None = None,
+) -> Facade:
     return gamma(ns, df / 2, 2, size, dtype, ctx)
 
 
-def f(ns: Namespace, dfnum: Any, dfden: Any, size: Any = None, ctx: Any = None) -> Any:
+def f(
+    ns: Namespace, dfnum: Value, dfden: Value, size: ShapeLike | None = None, ctx: Context | None = None
+) -> Facade:
     x, y = _gamma_pair(ns, dfnum / 2, dfden / 2, size, ctx)
     return (x * dfden / (y * dfnum)).astype("float32")
 
@@ -151,12 +171,12 @@ def f(ns: Namespace, dfnum: Any, dfden: Any, size: Any = None, ctx: Any = None) 
 def randint(
     ns: Namespace,
     low: int,
-    high: Any = None,
-    size: Any = None,
-    dtype: Any = None,
-    ctx: Any = None,
-    out: Any = None,
-) -> Any:
+    high: int | None = None,
+    size: ShapeLike | None = None,
+    dtype: DTypeLike | None = None,
+    ctx: Context | None = None,
+    out: Facade | None = None,
+) -> Facade:
     low, high = (0, low) if high is None else (low, high)
     if size is None:
         size = () if out is None else out.shape
@@ -166,13 +186,13 @@ def randint(
 
 def choice(
     ns: Namespace,
-    a: Any,
-    size: Any = None,
+    a: ArrayData,
+    size: ShapeLike | None = None,
     replace: bool = True,
-    p: Any = None,
-    ctx: Any = None,
-    out: Any = None,
-) -> Any:
+    p: ArrayData | None = None,
+    ctx: Context | None = None,
+    out: Facade | None = None,
+) -> Facade:
     """Draw from the slices of the array `a`, or from the whole numbers below the number `a`."""
     options = {
         "size": () if size is None else size,
@@ -187,29 +207,36 @@ def choice(
     return ns.call("take", pool, ns.call("_npi_choice", pool, *chances, **options), out=out)
 
 
-def multinomial(ns: Namespace, n: int, pvals: Any, size: Any = None, ctx: Any = None) -> Any:
+def multinomial(
+    ns: Namespace, n: int, pvals: ArrayData, size: ShapeLike | None = None, ctx: Context | None = None
+) -> Facade:
     if isinstance(pvals, Facade):
         return ns.call("_npi_multinomial", pvals, n=n, size=size)
     return ns.call("_npi_multinomial", n=n, pvals=pvals, size=size, ctx=ctx)
 
 
 def multivariate_normal(
-    ns: Namespace, mean: Any, cov: Any, size: Any = None, check_valid: Any = None, tol: Any = None
-) -> Any:
+    ns: Namespace,
+    mean: ArrayData,
+    cov: ArrayData,
+    size: ShapeLike | None = None,
+    check_valid: str | None = None,
+    tol: float | None = None,
+) -> Facade:
     """Draw vectors around `mean`. `size` goes in front of the shape that `mean` and `cov` give."""
     require("random.multivariate_normal", "check_valid", check_valid, None, "ignore")
     require("random.multivariate_normal", "tol", tol, None)
     mean, cov = as_array(ns, mean, cov), as_array(ns, cov, mean)
     origin = ns.call("_npi_full_like", mean + cov[..., 0], fill_value=0)
     noise = draw(ns, "normal_n", {"loc": origin, "scale": 1}, None if size is None else as_sizes(size), None)
-    return mean + (linalg.cholesky(ns, cov) @ noise[..., None])[..., 0]
+    return mean + linalg.matmul(ns, linalg.cholesky(ns, cov), noise[..., None])[..., 0]
 
 
-def permutation(ns: Namespace, x: Any) -> Any:
+def permutation(ns: Namespace, x: int | Facade | Sequence[float] | np.ndarray) -> Facade:
     """The slices of an array, or the whole numbers below a number, in random order."""
     return choice(ns, x, x, replace=False) if is_number(x) else ns.call("_shuffle", as_array(ns, x))
 
 
-def shuffle(ns: Namespace, x: Any) -> None:
+def shuffle(ns: Namespace, x: Facade) -> None:
     """Put the slices of `x` itself in random order."""
     x[...] = ns.call("_shuffle", x)

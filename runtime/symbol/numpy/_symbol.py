@@ -1,4 +1,4 @@
-"""The Symbol class with NumPy's semantics."""
+"""`_Symbol`, the Symbol class of `mx.sym.np`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ from ...frontend.numpy_functions import NumpyMethods
 from ..symbol import Symbol
 
 
-class _Symbol(NumpyMethods, Symbol):
+class _Symbol(NumpyMethods, Symbol):  # type: ignore[misc]
+    """A Symbol with NumPy's semantics, which is what `hybrid_forward` gets for an `mx.np.ndarray`."""
+
     _namespace, _kind = SYM_NP, "np Symbol"
 
 
