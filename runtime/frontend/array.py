@@ -35,7 +35,7 @@ SameArray = TypeVar("SameArray", bound="Array")
 
 
 class Array(Facade):
-    """An array. Inside a trace it stands for a value of the graph, and has no elements to read."""
+    """An array on a device. Inside a trace it stands for a value of the graph, and cannot be read."""
 
     stype = "default"
     writable = True
@@ -185,8 +185,8 @@ class Array(Facade):
         self.attach_grad("null")
 
     @property
-    def grad(self) -> Self | Any:
-        """The gradient; None before `attach_grad`, which a type checker should not make callers test for."""
+    def grad(self) -> Self | Any:  # With `Self | None`, each `x.grad.asnumpy()` would be a type error.
+        """The gradient that `backward` writes; None before `attach_grad`."""
         found = tape.grad_of(self._tensor(".grad"))
         return None if found is None else self._of([found])
 

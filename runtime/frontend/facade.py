@@ -92,7 +92,7 @@ def binary(
     if not isinstance(array, Facade):
         if not is_number(array):
             raise not_an_array(function, array, namespace)
-        result = spellings.numpy.rule.kernel(np, np.asarray(left), np.asarray(right)).item()  # type: ignore[attr-defined]
+        result = spellings.numpy.rule.kernel(np, np.asarray(left), np.asarray(right)).item()
         return result if namespace.numpy else result + 0  # Legacy comparisons give 0 or 1.
     if namespace.numpy or array._namespace.numpy or (function in _ARITHMETIC and _holds_bools(array)):
         is_int = not isinstance(number, float | np.floating)

@@ -21,7 +21,7 @@ Bounds = Sequence[int | None]  # the starts, stops or steps of a slice, one for 
 
 
 class NDArray(Array):
-    """An array with at least one axis. Comparisons give 0 or 1 in its own dtype."""
+    """An array on a device, with at least one axis. Comparisons give 0 or 1 in its own dtype."""
 
     _namespace, _kind = ND, "NDArray"
 

@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from typing import TypeAlias
 
 from ..core.devices import Context
 from ..core.eager.tensor import Tensor
 from ..core.errors import Unsupported
 from ..core.sparse.arrays import DENSE, ROW_SPARSE, declared_stype, zeros_on
 from ..core.sparse.inference import gradient_stypes, infer_stypes
-from ..executor import Executor, gradient_requests
+from ..executor import Bindable, Executor, GradReq, gradient_requests
 from ..frontend.array import Array
 from ..frontend.namespace import namespace_for
 from .inference import Dtypes, Shapes, solve_inputs
 
-# Each is given by name, or in the order of the Symbol's arguments.
-Arrays: TypeAlias = Mapping[str, Array | None] | Sequence[Array | None]
-GradReq: TypeAlias = str | Mapping[str, str] | Sequence[str]
 Placement: TypeAlias = Mapping[str, Context] | None  # `group2ctx`
 
 
 def allocate(
-    symbol: Any,
+    symbol: Bindable,
     ctx: Context,
     grad_req: GradReq,
     shapes: Shapes,

@@ -21,7 +21,7 @@ from ..core.sparse.arrays import check_stype
 from ..core.support.lazy_imports import members_of_package
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import tracing, value_of
-from ..executor import Executor
+from ..executor import ByName, Executor, GradReq
 from ..frontend import nd_sym_functions, subscripts
 from ..frontend.facade import Facade
 from ..frontend.namespace import SYM, namespace_for
@@ -31,7 +31,6 @@ from . import binding, inference, rewriting
 if TYPE_CHECKING:
     from ..frontend.array import Array
     from ..initializer import Initializer
-    from ..ndarray.ndarray import NDArray
 
 
 def _needs_value(method: str, use: str) -> Callable[..., Any]:
@@ -43,7 +42,7 @@ def _needs_value(method: str, use: str) -> Callable[..., Any]:
 
 
 class Symbol(Facade):
-    """One or more outputs of a graph."""
+    """One or more outputs of a symbolic graph. It has no values: `bind` it to arrays to run it."""
 
     _namespace, _kind = SYM, "Symbol"
     _handles: list[Handle]
@@ -241,32 +240,49 @@ class Symbol(Facade):
 
     def bind(
         self,
-        ctx: Context,
-        args: binding.Arrays,
-        args_grad: binding.Arrays | None = None,
-        grad_req: binding.GradReq = "write",
-        aux_states: binding.Arrays | None = None,
+        ctx: Context | None,
+        args: ByName[Array],
+        args_grad: ByName[Array | None] | None = None,
+        grad_req: GradReq = "write",
+        aux_states: ByName[Array] | None = None,
         group2ctx: binding.Placement = None,
         shared_exec: Executor | None = None,
         static_alloc: bool = False,
     ) -> Executor:
-        """An executor on these arrays. `shared_exec` and `static_alloc` only tune MXNet's memory pool."""
+        """An executor on the given arrays.
+
+        Args:
+            ctx: The device to run on.
+            args, aux_states: Arrays by name, or in the order of `list_arguments` and `list_auxiliary_states`.
+            args_grad: The arrays that receive gradients, given like `args`.
+            grad_req: "write", "add" or "null": one for all arguments, or given like `args`.
+            group2ctx: Not supported.
+            shared_exec, static_alloc: Without effect, as they only tune MXNet's memory pool.
+        """
         binding.refuse_placement(group2ctx)
         return Executor(self, as_device(ctx), args, args_grad, grad_req, aux_states)
 
     def simple_bind(
         self,
-        ctx: Context,
-        grad_req: binding.GradReq = "write",
+        ctx: Context | None,
+        grad_req: GradReq = "write",
         type_dict: inference.Dtypes | None = None,
         stype_dict: Mapping[str, str] | None = None,
         group2ctx: binding.Placement = None,
         shared_arg_names: Sequence[str] | None = None,
         shared_exec: Executor | None = None,
-        shared_buffer: dict[str, NDArray] | None = None,
+        shared_buffer: dict[str, Any] | None = None,
         **shapes: Any,
     ) -> Executor:
-        """An executor on arrays of zeros, whose shapes follow from `shapes`."""
+        """An executor on new arrays of zeros, whose shapes are inferred from the keywords `shapes`.
+
+        Args:
+            ctx, grad_req, group2ctx: As for `bind`.
+            type_dict, stype_dict: Dtypes and storage types of inputs, by name.
+            shared_exec: An executor whose auxiliary states are reused.
+            shared_arg_names: The arguments of `shared_exec` that are reused too, with their gradients.
+            shared_buffer: Arrays to reuse where they fit, by name. The other arguments are added to it.
+        """
         binding.refuse_placement(group2ctx)
         names, grads = shared_arg_names or (), {}
         shared: dict[str, Array | None] = dict(shared_buffer or {})
@@ -282,7 +298,7 @@ class Symbol(Facade):
 
     _bind, _simple_bind = bind, simple_bind
 
-    def eval(self, ctx: Context | None = None, **arrays: NDArray) -> list[NDArray]:
+    def eval(self, ctx: Context | None = None, **arrays: Array) -> list[Array]:
         return self.bind(as_device(ctx), arrays, aux_states=arrays).forward()
 
     # Files
@@ -371,7 +387,16 @@ def var(
     stype: str | None = None,
     **attrs: object,
 ) -> Symbol:
-    """A graph input. `stype` is the storage type of the array that `simple_bind` and Module make for it."""
+    """A named input of a graph.
+
+    Args:
+        name: What `bind`, `infer_shape` and parameter files call it.
+        attr: Attributes for its node, as strings. Further keywords are too, and are spelled `__name__`.
+        shape, dtype: What inference may assume of it.
+        lr_mult, wd_mult: Factors on an optimizer's learning rate and weight decay.
+        init: The initializer that Module uses for it.
+        stype: The storage type of the array that `simple_bind` and Module make for it.
+    """
     check_stype(stype or "default")
     if not isinstance(name, str):
         raise BadArgument(f"a variable's name must be a string, not {name!r}")
