@@ -1,9 +1,9 @@
-"""Attributes for every symbol made in a scope."""
+"""`AttrScope`: user attributes for every symbol made inside a `with` block."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Self
 
 from .core.errors import BadArgument
 from .core.formats.symbol_reader import BARE_USER_ATTRIBUTES
@@ -21,9 +21,11 @@ def checked_attributes(attrs: Mapping[str, str]) -> dict[str, str]:
 
 
 class AttrScope:
+    """Gives the string attributes `attrs` to each symbol made in its `with` block. Scopes nest."""
+
     def __init__(self, **attrs: str) -> None:
         self._attrs = checked_attributes(attrs)
-        self._outer: list[Any] = []
+        self._outer: list[dict[str, str] | None] = []
 
     def get(self, attr: Mapping[str, str] | None) -> dict[str, str]:
         """This scope's attributes, overridden by `attr`."""

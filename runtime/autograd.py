@@ -1,13 +1,15 @@
-"""Recording computation, and differentiating it."""
+"""`mx.autograd`: recording ops on the tape, and reverse-mode differentiation."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 from .core import watch
+from .core.devices import Context
+from .core.devices.array_module import Array as DeviceArray
 from .core.devices.slow_paths import user_code
 from .core.eager import tape
 from .core.eager.tensor import Tensor
@@ -20,6 +22,7 @@ from .core.ops import custom
 from .core.record.policy import permits
 from .core.support.scopes import aside
 from .core.trace.tracer import autograd_scope, tracing
+from .frontend.array import Array
 from .frontend.facade import Facade, is_facade
 from .frontend.namespace import Namespace, namespace_for
 
@@ -38,6 +41,11 @@ __all__ = [
     "set_training",
     "train_mode",
 ]
+
+Entry = TypeVar("Entry")
+Arrays: TypeAlias = Array | Sequence[Array]
+HeadGrads: TypeAlias = Array | Sequence[Array | None] | None
+Pullback: TypeAlias = Callable[..., list[DeviceArray | None]]
 
 
 def is_recording() -> bool:
@@ -77,19 +85,19 @@ def predict_mode() -> AbstractContextManager[None]:
     return autograd_scope(training=False)
 
 
-def _listed(arrays: Any) -> list[Any]:
-    return list(arrays) if isinstance(arrays, list | tuple) else [arrays]
+def _listed(arrays: Entry | Sequence[Entry]) -> list[Entry]:
+    return list(arrays) if isinstance(arrays, list | tuple) else [arrays]  # type: ignore[list-item]
 
 
-def _heads(heads: Any, head_grads: Any) -> tuple[list[Tensor], list[Tensor | None]]:
+def _heads(heads: Arrays, head_grads: HeadGrads) -> tuple[list[Tensor], list[Tensor | None]]:
     tensors = [head._tensor("backward") for head in _listed(heads)]
-    grads = [None] * len(tensors) if head_grads is None else _listed(head_grads)
+    grads: list[Array | None] = [None] * len(tensors) if head_grads is None else _listed(head_grads)
     if len(grads) != len(tensors):
         raise BadArgument(f"there are {len(grads)} head gradients for {len(tensors)} heads")
     return tensors, [None if each is None else each._tensor("backward") for each in grads]
 
 
-def mark_variables(variables: Any, gradients: Any, grad_reqs: Any = "write") -> None:
+def mark_variables(variables: Arrays, gradients: Arrays, grad_reqs: str | Sequence[str] = "write") -> None:
     """Collect the gradient of each of `variables` in the matching array of `gradients`."""
     variables = _listed(variables)
     requests = [grad_reqs] * len(variables) if isinstance(grad_reqs, str) else grad_reqs
@@ -101,20 +109,22 @@ def mark_variables(variables: Any, gradients: Any, grad_reqs: Any = "write") -> 
         tape.attach_grad(variable._tensor("mark_variables"), request, gradient._tensor("mark_variables"))
 
 
-def backward(heads: Any, head_grads: Any = None, retain_graph: bool = False, train_mode: bool = True) -> None:
+def backward(
+    heads: Arrays, head_grads: HeadGrads = None, retain_graph: bool = False, train_mode: bool = True
+) -> None:
     """Write the gradients of `heads` into the arrays that collect them."""
     with grad_mode.using(training=train_mode):
         _backward.backward(*_heads(heads, head_grads), retain_graph)
 
 
 def grad(
-    heads: Any,
-    variables: Any,
-    head_grads: Any = None,
+    heads: Arrays,
+    variables: Arrays,
+    head_grads: HeadGrads = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
     train_mode: bool = True,
-) -> list[Any]:
+) -> list[Array]:
     """The gradients of `heads` with respect to `variables`, as a list of new arrays even for one.
 
     A variable is an array with `attach_grad()`, or any result that was recorded from one. `create_graph`
@@ -144,7 +154,7 @@ def grad(
         ]
 
 
-def get_symbol(x: Any) -> Any:
+def get_symbol(x: Array) -> Any:
     """The recorded computation of `x`. Each array that entered it from outside is a variable."""
     head = x._tensor("get_symbol").source
     if not isinstance(head, tape.Output) or head.entry.is_freed:
@@ -158,7 +168,7 @@ def get_symbol(x: Any) -> Any:
     nodes: dict[tape.Entry, Node] = {}
     variables: dict[int, Value] = {}
 
-    def value_of(source: Any, saved: Tensor) -> Value:
+    def value_of(source: object, saved: Tensor) -> Value:
         if isinstance(source, tape.Output) and source.entry in nodes:
             return Value(nodes[source.entry], source.position)
         fresh = Value(Node(Variable(), (), f"var{len(variables)}"))
@@ -172,7 +182,7 @@ def get_symbol(x: Any) -> Any:
     )
 
 
-def _spread(grad: Any, shape: tuple[int, ...], device: Any, who: str) -> Any:
+def _spread(grad: DeviceArray, shape: tuple[int, ...], device: Context, who: str) -> DeviceArray:
     """MXNet assigns a user's gradient to an array of the input's shape, which broadcasts it."""
     try:
         return grad if grad.shape == shape else device.xp.broadcast_to(grad, shape).copy()
@@ -181,12 +191,13 @@ def _spread(grad: Any, shape: tuple[int, ...], device: Any, who: str) -> Any:
 
 
 class Function:
-    """A computation with a hand-written gradient: define `forward(*inputs)` and `backward(*output_grads)`.
+    """A differentiable function with a hand-written gradient.
 
-    In a trace, `forward` is first tried on arrays of ones, to learn the shapes that it gives.
+    Define `forward(*inputs)` and `backward(*output_grads)`. In a trace, `forward` is first tried on arrays of
+    ones, to learn the shapes that it gives.
     """
 
-    saved_tensors: tuple[Any, ...] = ()
+    saved_tensors: tuple[Array, ...] = ()
     _calls = 0
 
     def forward(self, *inputs: Any) -> Any:
@@ -195,7 +206,7 @@ class Function:
     def backward(self, *output_grads: Any) -> Any:
         raise NotImplementedError
 
-    def save_for_backward(self, *arrays: Any) -> None:
+    def save_for_backward(self, *arrays: Array) -> None:
         self.saved_tensors = arrays
 
     def __call__(self, *inputs: Facade) -> Any:
@@ -210,7 +221,7 @@ class Function:
                 result = self.forward(*(arrays.wrap(tensor.detached()) for tensor in tensors))
             outputs = [tensor.detached() for tensor in self._returned(result, "forward")]
             if grad_mode.taping:
-                op = custom.Function(label=type(self).__name__, count=len(outputs), probe=None, run=None)
+                op = custom.Function(label=type(self).__name__, count=len(outputs), probe=None, run=None)  # type: ignore[arg-type]
                 pullback = self._pullback(arrays, tensors[0].device, [tensor.shape for tensor in tensors])
                 tape.record_op(op, tensors, outputs, outputs[0].origin.made, pullback)
             wrapped = [arrays.wrap(tensor) for tensor in outputs]
@@ -226,10 +237,10 @@ class Function:
                 )
         return [None if each is None else each._tensor(method) for each in _listed(result)]
 
-    def _pullback(self, arrays: Namespace, device: Any, shapes: Sequence[Any]) -> Any:
+    def _pullback(self, arrays: Namespace, device: Context, shapes: Sequence[tuple[int, ...]]) -> Pullback:
         snapshot = copy.copy(self)  # A later call of this instance replaces what it saved.
 
-        def pullback(*grads: Any) -> list[Any]:
+        def pullback(*grads: DeviceArray) -> list[DeviceArray | None]:
             owner = self if self._calls == snapshot._calls else snapshot
             with aside(), user_code.using(user_op=type(self).__name__):
                 result = owner.backward(*(arrays.wrap(Tensor(each, device)) for each in grads))
@@ -243,7 +254,7 @@ class Function:
 
         return pullback
 
-    def _trace(self, namespace: Namespace, arrays: Namespace, inputs: Sequence[Facade]) -> Any:
+    def _trace(self, namespace: Namespace, arrays: Namespace, inputs: Sequence[Facade]) -> object:
         if tracing.inlines_functions:
             result = self.forward(*(each._as(symbolic=False) for each in inputs))
             outputs = [each._as(symbolic=namespace.symbolic) for each in _listed(result)]
@@ -253,7 +264,7 @@ class Function:
 
         traced_on = tracing.trace.device
 
-        def run(env: Env, given: Sequence[Any]) -> Any:
+        def run(env: Env, given: Sequence[DeviceArray]) -> custom.Launched:
             twin = copy.copy(self)  # Each run saves its own arrays.
             tensors = [Tensor(each, env.device) for each in given]
             with aside(), user_code.using(user_op=type(self).__name__):
@@ -262,7 +273,7 @@ class Function:
             vars(pullback)["written"] = [index for index, each in enumerate(tensors) if each.version.count]
             return [tensor.data for tensor in twin._returned(result, "forward")], pullback
 
-        def probe(types: Sequence[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+        def probe(types: custom.Types) -> custom.Types:
             device = traced_on
             stream, xp = device.random.bit_generator.state, device.xp
             results, _ = run(Env(xp, device, (), ()), [xp.ones(*each) for each in types])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,12 +42,12 @@ def c_str(string: str) -> ctypes.c_char_p:
     return ctypes.c_char_p(string.encode())
 
 
-def c_array(ctype: Any, values: Iterable[Any]) -> Any:
+def c_array(ctype: Any, values: Iterable[object]) -> ctypes.Array[Any]:
     members = list(values)
     return (ctype * len(members))(*members)
 
 
-def c_str_array(strings: Iterable[str]) -> Any:
+def c_str_array(strings: Iterable[str]) -> ctypes.Array[ctypes.c_char_p]:
     return c_array(ctypes.c_char_p, map(str.encode, strings))
 
 
@@ -60,5 +60,5 @@ def data_dir() -> str:
     return os.environ.get("MXNET_HOME") or data_dir_default()
 
 
-def _as_list(item: Any) -> Any:
+def _as_list(item: object) -> Sequence[Any]:
     return item if isinstance(item, list | tuple) else [item]

@@ -6,8 +6,9 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from typing import Any
 
+from .metric.base import EvalMetric
+from .module import BucketingModule, Module
 from .module.checkpoints import BatchEndParam, save_checkpoint
 
 __all__ = [
@@ -21,7 +22,7 @@ __all__ = [
 
 
 def _every(period: int, save: Callable[..., None]) -> Callable[..., None]:
-    def at_epoch_end(epoch: int, *model: Any) -> None:
+    def at_epoch_end(epoch: int, *model: object) -> None:
         if (epoch + 1) % max(int(period), 1) == 0:
             save(epoch + 1, *model)
 
@@ -34,13 +35,13 @@ def do_checkpoint(prefix: str, period: int = 1) -> Callable[..., None]:
 
 
 def module_checkpoint(
-    mod: Any, prefix: str, period: int = 1, save_optimizer_states: bool = False
+    mod: Module | BucketingModule, prefix: str, period: int = 1, save_optimizer_states: bool = False
 ) -> Callable[..., None]:
     """An epoch-end callback that has the module save itself."""
     return _every(period, lambda epoch, *_: mod.save_checkpoint(prefix, epoch, save_optimizer_states))
 
 
-def _readings(metric: Any, reset: bool = False) -> list[tuple[str, float]]:
+def _readings(metric: EvalMetric | None, reset: bool = False) -> list[tuple[str, float]]:
     if metric is None:
         return []
     readings = list(metric.get_name_value())
@@ -61,7 +62,13 @@ def log_train_metric(period: int, auto_reset: bool = False) -> Callable[[BatchEn
 
 
 class Speedometer:
-    """A batch-end callback that logs samples per second, with the metric since its last line."""
+    """A batch-end callback that logs samples per second and the training metric.
+
+    Args:
+        batch_size: The number of samples in a batch.
+        frequent: The number of batches from one line to the next.
+        auto_reset: Whether each line's metric covers only the batches since the line before.
+    """
 
     def __init__(self, batch_size: int, frequent: int = 50, auto_reset: bool = True) -> None:
         self.batch_size, self.frequent, self.auto_reset = batch_size, frequent, auto_reset
@@ -82,7 +89,7 @@ class Speedometer:
 
 
 class ProgressBar:
-    """A batch-end callback that logs how many of `total` batches are done."""
+    """A batch-end callback that logs a bar of `length` characters, full after `total` batches."""
 
     def __init__(self, total: int, length: int = 80) -> None:
         self.total, self.length = total, length

@@ -1,4 +1,4 @@
-"""Devices."""
+"""Devices: the CPU and GPU contexts, and the settings of GPUs."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""MXNet's errors, where 1.7 and later also keep them."""
+"""`mx.error`: MXNet's exception classes, under the module name of 1.7 and later."""
 
 from .core.errors import MXNetError
 

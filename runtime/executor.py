@@ -1,10 +1,12 @@
-"""A Symbol bound to arrays."""
+"""`Executor`: runs a Symbol on the arrays that it is bound to."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar, Protocol, Self, TypeAlias, TypeVar
+
+import numpy as np
 
 from .core import watch
 from .core.backends import default_backend
@@ -33,7 +35,7 @@ from .core.sparse.inference import infer_stypes
 from .core.support.scopes import aside
 from .frontend.array import Array
 from .frontend.monitoring import Listener, monitored
-from .frontend.namespace import namespace_for
+from .frontend.namespace import Namespace, namespace_for
 
 __all__ = ["Executor"]
 
@@ -41,8 +43,28 @@ __all__ = ["Executor"]
 _OWN_GRADIENT = {"BlockGrad", "MakeLoss", "make_loss", "SoftmaxOutput", "SVMOutput"}
 _OWN_GRADIENT |= {"LinearRegressionOutput", "LogisticRegressionOutput", "MAERegressionOutput"}
 
+Entry = TypeVar("Entry")
+ByName: TypeAlias = Mapping[str, Entry] | Sequence[Entry]  # A list is in the order of the symbol's names.
+GradReq: TypeAlias = str | ByName[str]
 
-def _named(names: Sequence[str], given: Any, what: str) -> dict[str, Any]:
+
+class Bindable(Protocol):
+    """What an executor needs of a Symbol, whose own module imports this one."""
+
+    _namespace: ClassVar[Namespace]
+
+    @property
+    def _graph(self) -> Graph: ...
+    @classmethod
+    def _from_values(cls, values: Sequence[Value]) -> Self: ...
+    def list_arguments(self) -> list[str]: ...
+    def list_auxiliary_states(self) -> list[str]: ...
+    def list_outputs(self) -> list[str]: ...
+    def infer_shape(self, **named: Sequence[int]) -> Any: ...
+    def debug_str(self) -> str: ...
+
+
+def _named(names: Sequence[str], given: ByName[Entry] | None, what: str) -> dict[str, Entry | None]:
     """An entry for each name, from a dict or from a list in that order; None where there is none."""
     if given is not None and not isinstance(given, Mapping):
         if len(given) != len(names):
@@ -51,8 +73,8 @@ def _named(names: Sequence[str], given: Any, what: str) -> dict[str, Any]:
     return {name: (given or {}).get(name) for name in names}
 
 
-def _arrays(names: Sequence[str], given: Any, what: str) -> dict[str, Any]:
-    arrays = _named(names, given, what)
+def _arrays(names: Sequence[str], given: ByName[Array | None] | None, what: str) -> dict[str, Array]:
+    arrays: dict[str, Any] = _named(names, given, what)
     if missing := [name for name, array in arrays.items() if array is None]:
         raise BadArgument(f"{what} lacks {', '.join(missing)}")
     for name, array in arrays.items():
@@ -63,7 +85,7 @@ def _arrays(names: Sequence[str], given: Any, what: str) -> dict[str, Any]:
     return arrays
 
 
-def gradient_requests(names: Sequence[str], grad_req: Any) -> dict[str, str]:
+def gradient_requests(names: Sequence[str], grad_req: GradReq) -> dict[str, str]:
     """The request for each argument, from one for all, a list or a dict."""
     given = _named(names, [grad_req] * len(names) if isinstance(grad_req, str) else grad_req, "grad_req")
     if stray := next((each for each in given.values() if each not in ("write", "add", "null", None)), None):
@@ -71,16 +93,17 @@ def gradient_requests(names: Sequence[str], grad_req: Any) -> dict[str, str]:
     return {name: request or "null" for name, request in given.items()}
 
 
-def copy_into(target: Any, source: Any, name: str) -> None:
+def copy_into(target: Array, source: Array | np.ndarray, name: str) -> None:
     """Write an array of ours or of NumPy's, from any device, into the bound array `name`."""
     if not hasattr(source, "shape"):
         raise KindMismatch(f"{name!r} takes an array, not a {type(source).__name__}")
     if source.shape != target.shape:
         raise ShapeConflict(f"{name!r} is bound with the shape {target.shape}, but was given {source.shape}")
     target._handle.overwrite(source._tensor(name).data if isinstance(source, Array) else source)
-    is_ours = isinstance(source, Array)
     target._handle.inherit(
-        source._handle.origin if is_ours else lineage.source(birthplace(), target._handle.data)
+        source._handle.origin
+        if isinstance(source, Array)
+        else lineage.source(birthplace(), target._handle.data)
     )
 
 
@@ -99,14 +122,20 @@ class Executor:
     """
 
     def __init__(
-        self, symbol: Any, ctx: Context, args: Any, args_grad: Any, grad_req: Any, aux_states: Any
+        self,
+        symbol: Bindable,
+        ctx: Context,
+        args: ByName[Array | None],
+        args_grad: ByName[Array | None] | None,
+        grad_req: GradReq,
+        aux_states: ByName[Array | None] | None,
     ) -> None:
         names = symbol.list_arguments()
         self._symbol, self._ctx, self._requests = symbol, ctx, gradient_requests(names, grad_req)
         self._namespace = namespace_for(False, symbol._namespace.numpy)
         self.arg_dict = _arrays(names, args, "args")
         self.aux_dict = _arrays(symbol.list_auxiliary_states(), aux_states, "aux_states")
-        self.grad_dict = _named(names, args_grad, "args_grad")
+        self.grad_dict: dict[str, Any] = _named(names, args_grad, "args_grad")
         self.arg_arrays = [self.arg_dict[name] for name in names]
         self.grad_arrays = [self.grad_dict[name] for name in names]
         self.aux_arrays = list(self.aux_dict.values())
@@ -143,19 +172,19 @@ class Executor:
         is_static = all(each.is_known and each.dtype.value is not None for each in self._output_types)
         types = self._output_types if is_static and not dialect.gluon2 else []
         stypes = infer_stypes(graph, [stype_of(tensors[x.name].data) for x in graph.inputs], scope.types)
-        self.outputs: list[Any] = [
+        self.outputs: list[Array] = [
             self._zeros(each.sizes, each.dtype.value, stypes[value])
             for each, value in zip(types, graph.outputs)
         ]
 
-    def _zeros(self, shape: Any, dtype: Any, stype: str) -> Any:
+    def _zeros(self, shape: Any, dtype: Any, stype: str) -> Array:
         return self._namespace.wrap(Tensor(zeros_on(self._ctx, stype, shape, dtype), self._ctx))
 
     @property
-    def output_dict(self) -> dict[str, Any]:
+    def output_dict(self) -> dict[str, Array]:
         return dict(zip(self._symbol.list_outputs(), self.outputs))
 
-    def forward(self, is_train: bool = False, **arrays: Any) -> list[Any]:
+    def forward(self, is_train: bool = False, **arrays: Array | np.ndarray) -> list[Array]:
         """Run the graph, after copying `arrays` into the arguments that they name."""
         for name, array in arrays.items():
             copy_into(self._bound(self.arg_dict, name, "argument"), array, name)
@@ -196,7 +225,7 @@ class Executor:
         self._heads = results if taping else None
         return results
 
-    def backward(self, out_grads: Any = None, is_train: bool = True) -> None:
+    def backward(self, out_grads: Array | ByName[Array | None] | None = None, is_train: bool = True) -> None:
         """Write the gradients into `grad_dict`. A head gradient that is left out is all ones."""
         if not self._has_run:
             raise NotRecorded("call forward() before backward()")
@@ -206,7 +235,9 @@ class Executor:
         names = self._symbol.list_outputs()
         if isinstance(out_grads, Mapping):
             out_grads = [out_grads.get(name) for name in names]
-        given = [out_grads] if isinstance(out_grads, Array) else list(out_grads or [None] * len(heads))
+        given: list[Array | None] = (
+            [out_grads] if isinstance(out_grads, Array) else list(out_grads or [None] * len(heads))
+        )
         while len(given) < len(heads) and _needs_no_head(self._graph.outputs[len(given)].node.op):
             given.append(None)
         if len(given) != len(heads):
@@ -219,15 +250,15 @@ class Executor:
             with grad_mode.using(training=bool(is_train)):
                 backward([head for head, _ in pairs], [seed for _, seed in pairs], retain_graph=True)
 
-    def _bound(self, arrays: Mapping[str, Any], name: str, what: str) -> Any:
+    def _bound(self, arrays: Mapping[str, Array], name: str, what: str) -> Array:
         if name not in arrays:
             raise BadArgument(f"the symbol has no {what} {name!r}.{suggestion(name, arrays)}", argument=name)
         return arrays[name]
 
     def copy_params_from(
         self,
-        arg_params: Mapping[str, Any],
-        aux_params: Mapping[str, Any] | None = None,
+        arg_params: Mapping[str, Array | np.ndarray],
+        aux_params: Mapping[str, Array | np.ndarray] | None = None,
         allow_extra_params: bool = False,
     ) -> None:
         for given, bound, what in (
@@ -239,7 +270,7 @@ class Executor:
                     copy_into(self._bound(bound, name, what), array, name)
 
     def reshape(
-        self, partial_shaping: bool = False, allow_up_sizing: bool = False, **shapes: Any
+        self, partial_shaping: bool = False, allow_up_sizing: bool = False, **shapes: Sequence[int]
     ) -> Executor:
         """An executor for other input shapes, which shares this one's memory wherever it is large enough."""
         arguments, _, auxiliary = self._symbol.infer_shape(**shapes)
@@ -247,8 +278,8 @@ class Executor:
             raise ShapeConflict(f"the shapes of {', '.join(shapes)} do not decide those of all arguments")
         wanted = dict(zip(self._symbol.list_arguments() + list(self.aux_dict), arguments + auxiliary))
 
-        def resized(name: str, array: Any) -> Any:
-            if array is None or array.shape == (shape := wanted[name]):
+        def resized(name: str, array: Array) -> Array:
+            if array.shape == (shape := wanted[name]):
                 return array
             change = f"{name!r} would change from {array.shape} to {shape}"
             if name not in shapes and not partial_shaping:
@@ -264,12 +295,14 @@ class Executor:
             return self._zeros(shape, array.dtype, DENSE)
 
         args, grads, states = (
-            {name: resized(name, array) for name, array in arrays.items()}
+            {name: resized(name, array) for name, array in arrays.items() if array is not None}
             for arrays in (self.arg_dict, self.grad_dict, self.aux_dict)
         )
         return Executor(self._symbol, self._ctx, args, grads, self._requests, states)
 
-    def set_monitor_callback(self, callback: Callable[[str, Any], None], monitor_all: bool = False) -> None:
+    def set_monitor_callback(
+        self, callback: Callable[[str, Array], object], monitor_all: bool = False
+    ) -> None:
         """Call `callback(name, array)` for each op's outputs and gradients, and its inputs if asked."""
         listener = Listener(
             lambda name, operator, array: callback(name, array), monitor_all, is_executor=True

@@ -1,4 +1,4 @@
-"""Loggers that come with a handler."""
+"""`mx.log`: standard loggers, set up to write to a file or to standard error."""
 
 from __future__ import annotations
 

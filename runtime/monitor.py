@@ -1,4 +1,4 @@
-"""Statistics of an executor's arrays, every few batches."""
+"""`Monitor`: logs statistics of an executor's arrays every few batches."""
 
 from __future__ import annotations
 
@@ -6,18 +6,22 @@ import logging
 import math
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias
 
 from . import ndarray
+from .executor import Executor
+from .frontend.array import Array
 
 __all__ = ["Monitor"]
 
+Statistic: TypeAlias = Array | list[Array]
 
-def _root_mean_square(array: Any) -> Any:
+
+def _root_mean_square(array: Array) -> Array:
     return ndarray.norm(array) / math.sqrt(array.size)
 
 
-def _shown(statistic: Any) -> str:
+def _shown(statistic: Statistic) -> str:
     arrays = statistic if isinstance(statistic, list) else [statistic]
     return "".join(
         f"{each.asnumpy().ravel()[0] if each.size == 1 else each.asnumpy()!s}\t" for each in arrays
@@ -25,12 +29,20 @@ def _shown(statistic: Any) -> str:
 
 
 class Monitor:
-    """Applies `stat_func` to the outputs, gradients, arguments and states whose names match `pattern`."""
+    """Collects a statistic of outputs, gradients, arguments and states. Pass it to `Module.fit`.
+
+    Args:
+        interval: The number of batches from one report to the next.
+        stat_func: Maps an array to an array, or a list of them. By default, the root mean square.
+        pattern: A regular expression; only arrays whose names match it are reported.
+        sort: Whether to order the report by name.
+        monitor_all: Whether to report each op's inputs too.
+    """
 
     def __init__(
         self,
         interval: int,
-        stat_func: Callable[[Any], Any] | None = None,
+        stat_func: Callable[[Array], Statistic] | None = None,
         pattern: str = ".*",
         sort: bool = False,
         monitor_all: bool = False,
@@ -38,14 +50,14 @@ class Monitor:
         self.interval, self.stat_func = interval, stat_func or _root_mean_square
         self.re_prog, self.sort, self.monitor_all = re.compile(pattern), sort, monitor_all
         self.activated, self.step = False, 0
-        self.queue: list[tuple[int, str, Any]] = []
-        self.exes: list[Any] = []
+        self.queue: list[tuple[int, str, Statistic]] = []
+        self.exes: list[Executor] = []
 
-    def stat_helper(self, name: str, array: Any) -> None:
+    def stat_helper(self, name: str, array: Array) -> None:
         if self.activated and self.re_prog.match(name):
             self.queue.append((self.step, name, self.stat_func(array)))
 
-    def install(self, exe: Any) -> None:
+    def install(self, exe: Executor) -> None:
         exe.set_monitor_callback(self.stat_helper, self.monitor_all)
         self.exes.append(exe)
 

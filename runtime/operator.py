@@ -3,35 +3,53 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
+from .core.devices import Context
+from .core.devices.array_module import Array as DeviceArray
 from .core.devices.slow_paths import user_code
 from .core.eager.tensor import Tensor
 from .core.errors import BadArgument, ShapeConflict
-from .core.ir.env import Array, Env
+from .core.ir.env import Env
 from .core.ir.op import REGISTRY
 from .core.ops.custom import USER_OPERATORS
 from .core.record import site_of_function
 from .core.support.scopes import aside
-from .frontend.array import from_host
+from .frontend.array import Array, from_host
 from .frontend.facade import is_facade
 from .frontend.namespace import default_arrays
 
 __all__ = ["CustomOp", "CustomOpProp", "get_all_registered_operators", "register"]
 
+Entry = TypeVar("Entry")
+
 
 class CustomOp:
-    """Define `forward` and, to train through it, `backward`. Both write their results with `assign`."""
+    """The computation of a custom operator. Define `forward` and, to train through it, `backward`.
 
-    def forward(self, is_train: bool, req: Any, in_data: Any, out_data: Any, aux: Any) -> None:
+    Both write their results with `assign`, under the matching entry of `req`.
+    """
+
+    def forward(
+        self, is_train: bool, req: list[str], in_data: list[Array], out_data: list[Array], aux: list[Array]
+    ) -> None:
         """By default the outputs stay zero."""
 
-    def backward(self, req: Any, out_grad: Any, in_data: Any, out_data: Any, in_grad: Any, aux: Any) -> None:
+    def backward(
+        self,
+        req: list[str],
+        out_grad: list[Array],
+        in_data: list[Array],
+        out_data: list[Array],
+        in_grad: list[Array],
+        aux: list[Array],
+    ) -> None:
         """By default the gradients stay zero."""
 
-    def assign(self, dst: Any, req: str, src: Any) -> None:
+    def assign(self, dst: Array, req: str, src: ArrayLike) -> None:
         if req == "add":
             dst[...] = dst + (
                 src if is_facade(src) else from_host(dst._namespace, src, dst.context, dst.dtype)
@@ -41,7 +59,11 @@ class CustomOp:
 
 
 class CustomOpProp:
-    """Describes an operator: its inputs, outputs and shapes. `infer_shape` need only go forwards."""
+    """Declares a custom operator's inputs, outputs and shapes, and creates its `CustomOp`.
+
+    `infer_shape` need only go from inputs to outputs. `need_top_grad` says whether `backward` reads the
+    outputs' gradients; they are passed either way.
+    """
 
     def __init__(self, need_top_grad: bool = True) -> None:
         self.need_top_grad_ = need_top_grad
@@ -55,23 +77,27 @@ class CustomOpProp:
     def list_auxiliary_states(self) -> list[str]:
         return []
 
-    def infer_shape(self, in_shape: Any) -> tuple[Any, ...]:
+    def infer_shape(self, in_shape: list[list[int]]) -> Sequence[Sequence[Sequence[int]]]:
         return in_shape, [in_shape[0]] * len(self.list_outputs()), []
 
-    def infer_type(self, in_type: Any) -> tuple[Any, ...]:
+    def infer_type(self, in_type: list[type[np.generic]]) -> Sequence[Sequence[DTypeLike]]:
         first = in_type[:1]
         return in_type, first * len(self.list_outputs()), first * len(self.list_auxiliary_states())
 
-    def declare_backward_dependency(self, out_grad: Any, in_data: Any, out_data: Any) -> list[Any]:
+    def declare_backward_dependency(
+        self, out_grad: list[int], in_data: list[int], out_data: list[int]
+    ) -> list[int]:
         """Everything is kept for `backward`, whatever this returns."""
         return [*out_grad, *in_data, *out_data]
 
-    def create_operator(self, ctx: Any, in_shapes: Any, in_dtypes: Any) -> CustomOp:
+    def create_operator(
+        self, ctx: Context, in_shapes: list[list[int]], in_dtypes: list[type[np.generic]]
+    ) -> CustomOp:
         return CustomOp()
 
 
 class _Adapter:
-    """A CustomOpProp as `ops.foreign.UserOperator`."""
+    """A CustomOpProp as the core's `UserOperator`."""
 
     def __init__(self, op_type: str, prop: CustomOpProp) -> None:
         self._op_type, self._prop = op_type, prop
@@ -80,8 +106,8 @@ class _Adapter:
         self.arguments, self.outputs = tuple(prop.list_arguments()), tuple(prop.list_outputs())
         self.auxiliary = tuple(prop.list_auxiliary_states())
 
-    def _flatten(self, answer: Sequence[Any], method: str) -> list[Any]:
-        parts: list[Any] = [*answer, []]
+    def _flatten(self, answer: Sequence[Sequence[Entry]], method: str) -> list[Entry]:
+        parts: list[Sequence[Entry]] = [*answer, []]
         arguments, outputs, auxiliary = parts[:3]
         for found, names in (
             (arguments, self.arguments),
@@ -94,15 +120,17 @@ class _Adapter:
                 )
         return [*arguments, *auxiliary, *outputs]
 
-    def shapes(self, inputs: list[list[Any]]) -> list[Any]:
+    def shapes(self, inputs: list[list[int]]) -> list[Sequence[int]]:
         return self._flatten(self._prop.infer_shape(inputs[: len(self.arguments)]), "infer_shape")
 
-    def dtypes(self, arguments: Sequence[Any]) -> list[Any]:
+    def dtypes(self, arguments: Sequence[np.dtype]) -> list[np.dtype]:
         answer = self._prop.infer_type([dtype.type for dtype in arguments])
         return [np.dtype(each) for each in self._flatten(answer, "infer_type")]
 
-    def launch(self, env: Env, arrays: Sequence[Array]) -> tuple[list[Array], Callable[..., Any]]:
-        def wrap(group: Sequence[Array]) -> list[Any]:
+    def launch(
+        self, env: Env, arrays: Sequence[DeviceArray]
+    ) -> tuple[list[DeviceArray], Callable[..., list[DeviceArray]]]:
+        def wrap(group: Sequence[DeviceArray]) -> list[Array]:
             return [default_arrays().wrap(Tensor(each, env.device)) for each in group]
 
         inputs, auxiliary = wrap(arrays[: len(self.arguments)]), wrap(arrays[len(self.arguments) :])
@@ -113,7 +141,7 @@ class _Adapter:
             self._kept = operator if self.keeps_operator else None
             self._forward(operator, env.training, inputs, outputs, auxiliary)
 
-        def pullback(*grads: Array) -> list[Array]:
+        def pullback(*grads: DeviceArray) -> list[DeviceArray]:
             slopes = wrap([env.xp.zeros_like(each._handle.data) for each in inputs])
             with aside(), user_code.using(user_op=self._op_type):
                 operator.backward(
@@ -130,7 +158,14 @@ class _Adapter:
         vars(pullback)["written"] = [position for position, count in enumerate(counts) if count]
         return [each._handle.data for each in outputs], pullback
 
-    def _forward(self, operator: CustomOp, is_train: bool, inputs: Any, outputs: Any, auxiliary: Any) -> None:
+    def _forward(
+        self,
+        operator: CustomOp,
+        is_train: bool,
+        inputs: list[Array],
+        outputs: list[Array],
+        auxiliary: list[Array],
+    ) -> None:
         try:
             operator.forward(
                 is_train=is_train,

@@ -1,4 +1,4 @@
-"""Your own partition backend.
+"""`mx.partition`: write a backend that takes over parts of a graph.
 
     @mx.partition.backend("mine")
     class Mine:
@@ -17,9 +17,10 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .core import backends
 from .core.backends.host import on_host, stored
@@ -69,7 +70,7 @@ class Value:
 
 @dataclass(unsafe_hash=True, slots=True)
 class Node:
-    """One use of an op."""
+    """A node of the graph: one application of an op."""
 
     _node: ir.Node
     _graph: TypedGraph = field(compare=False, repr=False)
@@ -101,7 +102,7 @@ class Node:
 
 @dataclass(frozen=True)
 class Region:
-    """`nodes` are in an order in which they can run. Weights are among the `inputs`."""
+    """A subgraph to compile. `nodes` are in topological order, and weights are among the `inputs`."""
 
     inputs: list[Value]
     nodes: list[Node]
@@ -111,13 +112,13 @@ class Region:
 _SUPPORTED = Verdict(True, "supported")
 
 
-def accept(reason: str = "supported", words: str = "", /, **details: Any) -> Verdict:
+def accept(reason: str = "supported", words: str = "", /, **details: object) -> Verdict:
     """Take a node. The arguments are those of `reject`."""
     is_plain = reason == _SUPPORTED.reason and not words and not details
     return _SUPPORTED if is_plain else _checked(Verdict(True, reason, words, details))
 
 
-def reject(reason: str, words: str = "", /, **details: Any) -> Verdict:
+def reject(reason: str, words: str = "", /, **details: object) -> Verdict:
     """Refuse a node or a region. Refusals are grouped by `reason`; `words` may quote `{details}`."""
     return _checked(backend_interface.reject(reason, words, **details))
 
@@ -148,7 +149,7 @@ def backend(name: str) -> Callable[[Class], Class]:
         if lacking := [each for each in ("judge", "compile") if not callable(getattr(cls, each, None))]:
             raise BadArgument(f"the backend {name} needs a method {lacking[0]}")
 
-        def make(**options: Any) -> _Adapter:
+        def make(**options: object) -> _Adapter:
             try:
                 inspect.signature(cls).bind(**options)
             except TypeError as error:
@@ -166,10 +167,15 @@ def backend_names() -> list[str]:
     return [*backends.BACKENDS, *backends.ALIASES]
 
 
+class _UserBackend(Protocol):
+    def judge(self, node: Node, /) -> object: ...
+    def compile(self, region: Region, /) -> object: ...
+
+
 class _Adapter:
     maximal = True
 
-    def __init__(self, name: str, own: Any) -> None:
+    def __init__(self, name: str, own: _UserBackend) -> None:
         self.name, self._own = name, own
 
     def judge(
@@ -195,7 +201,7 @@ class _Adapter:
 class _Kernel:
     """Holds the user's function to the types that the region's own ops give."""
 
-    def __init__(self, backend: str, region: ir.Graph, function: Callable[..., Any]) -> None:
+    def __init__(self, backend: str, region: ir.Graph, function: Callable[..., ArrayLike]) -> None:
         self._backend, self._region, self._function = backend, region, function
 
     @functools.cached_property

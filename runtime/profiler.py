@@ -15,8 +15,9 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from .core.errors import AssertedArgument, BadArgument, suggestion
-from .core.execute.observers import observer, observing
+from .core.execute.observers import OpObserver, observer, observing
 from .core.formats.files import replacing
+from .core.ir.op import Op
 
 __all__ = [
     "Counter",
@@ -56,12 +57,12 @@ class _Profile:
     def __init__(self) -> None:
         self.config = dict(_DEFAULTS)
         self.is_running = self.is_paused = self.is_unsaved = False
-        self.events: list[dict[str, Any]] = []
+        self.events: list[dict[str, object]] = []
         self.dropped = 0
         self.totals: dict[str, dict[str, dict[str, float]]] = {}
         self.scope = ""
-        self._watcher: Any = None  # the debugger's, which must still be told
-        self._replaced: Any = None
+        self._watcher: OpObserver | None = None  # the debugger's, which must still be told
+        self._replaced: OpObserver | None = None
 
     def switch(self, running: bool, paused: bool = False) -> None:
         self.is_running, self.is_paused = running, paused
@@ -71,19 +72,19 @@ class _Profile:
         if running and not paused and any(self.config[each] for each in _OP_SWITCHES):
             self._watcher, self._replaced, observing.observer = observer(), observing.observer, self
 
-    def ran(self, op: Any, *details: Any) -> None:
+    def ran(self, op: Op, *details: Any) -> None:
         self.took("operator", self.scope + op.name, details[-1])
         if self._watcher:
             self._watcher.ran(op, *details)
         self._idle_since = time.perf_counter()
 
-    def differentiated(self, op: Any, *details: Any) -> None:
+    def differentiated(self, op: Op, *details: Any) -> None:
         self.took("operator", f"{self.scope}_backward_{op.name}", time.perf_counter() - self._idle_since)
         if self._watcher:
             self._watcher.differentiated(op, *details)
         self._idle_since = time.perf_counter()
 
-    def note(self, category: str, name: str, phase: str, ago: float = 0, **fields: Any) -> bool:
+    def note(self, category: str, name: str, phase: str, ago: float = 0, **fields: object) -> bool:
         if not self.is_running or self.is_paused:
             return False
         self.is_unsaved = True
@@ -116,7 +117,7 @@ def _choose(argument: str, given: str, *choices: str) -> None:
         raise AssertedArgument(f"{argument} must be one of {choices}, not {given!r}", argument=argument)
 
 
-def set_config(**kwargs: Any) -> None:
+def set_config(**kwargs: object) -> None:
     """Set `filename`. Ops are timed unless `profile_all`, `_symbolic` and `_imperative` are all off."""
     known = [*_DEFAULTS, *_WITHOUT_EFFECT.split()]
     if stray := next((name for name in kwargs if name not in known), None):
@@ -227,7 +228,7 @@ class _Member:
 
 
 class Task(_Member):
-    """The time from `start` to `stop`."""
+    """A named span of time under `domain`, from `start` to `stop`."""
 
     _started: float | None = None
 
@@ -252,6 +253,8 @@ class Event(Task):
 
 
 class Marker(_Member):
+    """A named instant in the trace, under `domain`."""
+
     def mark(self, scope: str = "process") -> None:
         _profile.note(
             self.domain.name, self.name, "i", s=scope[:1] if scope in ("global", "process") else "t"

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
 
-from .core.devices import as_device, seed_streams
+from .core.devices import Context, as_device, seed_streams
 from .frontend import legacy_random as _legacy_random
 from .frontend import op_functions as _generated
 from .frontend.namespace import ND as _ND
 
 
-def seed(seed_state: int, ctx: Any = "all") -> None:
+def seed(seed_state: int, ctx: Context | str = "all") -> None:
     """Seed one device or all of them. The streams are reproducible, but are not MXNet's."""
     seed_streams(operator.index(seed_state), None if ctx == "all" else as_device(ctx))
 

@@ -6,13 +6,24 @@ import json
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from .core.errors import AssertedArgument, suggestion
 
 __all__ = ["get_alias_func", "get_create_func", "get_register_func", "get_registry"]
 
+Base = TypeVar("Base")
+Class = TypeVar("Class", bound=type)
+
 _REGISTRY: defaultdict[type, dict[str, type]] = defaultdict(dict)
+
+
+class _Register(Protocol):
+    def __call__(self, klass: Class, name: str | None = None) -> Class: ...
+
+
+class _Alias(Protocol):
+    def __call__(self, *aliases: str) -> Callable[[Class], Class]: ...
 
 
 def get_registry(base_class: type) -> dict[str, type]:
@@ -20,10 +31,10 @@ def get_registry(base_class: type) -> dict[str, type]:
     return dict(_REGISTRY[base_class])
 
 
-def get_register_func(base_class: type, nickname: str) -> Callable[..., Any]:
+def get_register_func(base_class: type, nickname: str) -> _Register:
     """A class decorator that registers a subclass under its own name, or under `name`."""
 
-    def register(klass: type, name: str | None = None) -> type:
+    def register(klass: Class, name: str | None = None) -> Class:
         if not issubclass(klass, base_class):
             raise AssertedArgument(f"{klass.__name__} does not derive from {base_class.__name__}")
         key = (name or klass.__name__).lower()
@@ -36,12 +47,12 @@ def get_register_func(base_class: type, nickname: str) -> Callable[..., Any]:
     return register
 
 
-def get_alias_func(base_class: type, nickname: str) -> Callable[..., Any]:
+def get_alias_func(base_class: type, nickname: str) -> _Alias:
     """`@alias("a", "b")` registers a subclass under those names."""
     register = get_register_func(base_class, nickname)
 
-    def alias(*aliases: str) -> Callable[[type], type]:
-        def decorate(klass: type) -> type:
+    def alias(*aliases: str) -> Callable[[Class], Class]:
+        def decorate(klass: Class) -> Class:
             for name in aliases:
                 register(klass, name)
             return klass
@@ -51,10 +62,10 @@ def get_alias_func(base_class: type, nickname: str) -> Callable[..., Any]:
     return alias
 
 
-def get_create_func(base_class: type, nickname: str) -> Callable[..., Any]:
+def get_create_func(base_class: type[Base], nickname: str) -> Callable[..., Base]:
     """A function that makes an instance from a name and arguments, from a dict, or from either as JSON."""
 
-    def create(*args: Any, **kwargs: Any) -> Any:
+    def create(*args: object, **kwargs: object) -> Base:
         wanted, args = (args[0], args[1:]) if args else (kwargs.pop(nickname, None), ())
         if isinstance(wanted, str) and wanted.startswith(("[", "{")):
             wanted = json.loads(wanted)

@@ -1,4 +1,4 @@
-"""Which of MXNet's build options this runtime has the equal of."""
+"""`mx.runtime`: MXNet's build options, and whether this runtime offers each."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ ONEDNN OPENCV CAFFE PROFILER DIST_KVSTORE CXX14 INT64_TENSOR_SIZE SIGNAL_HANDLER
 
 @dataclass(frozen=True, slots=True)
 class Feature:
+    """One build option, and whether it is on."""
+
     name: str
     enabled: bool
 

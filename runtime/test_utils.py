@@ -7,11 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import ndarray
 from .context import current_context, num_gpus
-from .core.devices import device_scope
+from .core.devices import Context, as_device, device_scope
 from .core.sparse.arrays import Sparse
+from .executor import ByName, Entry, Executor, GradReq
+from .frontend.array import Array
 from .frontend.op_functions import explain_missing
 from .gluon import downloads
 from .gluon.data.vision import MNIST
@@ -23,6 +26,7 @@ from .ndarray.random_sparse import (
     rand_sparse_ndarray,
     shuffle_csr_column_indices,
 )
+from .symbol import Symbol
 
 __all__ = [
     "almost_equal",
@@ -62,7 +66,7 @@ _TOLERANCES = {"float16": (1e-2, 1e-1), "float32": (1e-4, 1e-3), "float64": (1e-
 default_context = default_device = current_context
 
 
-def set_default_context(ctx: Any) -> None:
+def set_default_context(ctx: Context) -> None:
     device_scope.device = ctx
 
 
@@ -77,17 +81,19 @@ def list_gpus() -> range:
     return range(num_gpus())
 
 
-def _closeness(a: Any, b: Any, rtol: float | None, atol: float | None) -> tuple[Any, Any, float, float]:
+def _closeness(
+    a: ArrayLike, b: ArrayLike, rtol: float | None, atol: float | None
+) -> tuple[np.ndarray, np.ndarray, float, float]:
     a, b = np.asarray(a), np.asarray(b)
     defaults = max(_TOLERANCES.get(each.dtype.name, (0, 0)) for each in (a, b))
     return a, b, defaults[0] if rtol is None else rtol, defaults[1] if atol is None else atol
 
 
-def same(a: Any, b: Any) -> bool:
+def same(a: ArrayLike, b: ArrayLike) -> bool:
     return np.array_equal(a, b)
 
 
-def same_array(array1: Any, array2: Any) -> bool:
+def same_array(array1: Array, array2: Array) -> bool:
     """Whether the two are the same memory."""
     first, second = array1._handle.data, array2._handle.data
     if Sparse in (type(first), type(second)):
@@ -96,7 +102,12 @@ def same_array(array1: Any, array2: Any) -> bool:
 
 
 def almost_equal(
-    a: Any, b: Any, rtol: Any = None, atol: Any = None, equal_nan: bool = False, use_broadcast: bool = True
+    a: ArrayLike,
+    b: ArrayLike,
+    rtol: float | None = None,
+    atol: float | None = None,
+    equal_nan: bool = False,
+    use_broadcast: bool = True,
 ) -> bool:
     if not use_broadcast and np.shape(a) != np.shape(b):
         raise AssertionError(f"the shapes differ: {np.shape(a)} and {np.shape(b)}")
@@ -104,14 +115,14 @@ def almost_equal(
 
 
 def assert_almost_equal(
-    a: Any,
-    b: Any,
+    a: ArrayLike,
+    b: ArrayLike,
     rtol: float | None = None,
     atol: float | None = None,
     names: Sequence[str] = ("a", "b"),
     equal_nan: bool = False,
     use_broadcast: bool = True,
-    mismatches: Any = None,
+    mismatches: object = None,
 ) -> None:
     if not almost_equal(a, b, rtol, atol, equal_nan, use_broadcast):
         a, b, rtol, atol = _closeness(a, b, rtol, atol)
@@ -120,18 +131,29 @@ def assert_almost_equal(
 
 
 def assert_almost_equal_ignore_nan(
-    a: Any, b: Any, rtol: Any = None, atol: Any = None, names: Sequence[str] = ("a", "b")
+    a: ArrayLike,
+    b: ArrayLike,
+    rtol: float | None = None,
+    atol: float | None = None,
+    names: Sequence[str] = ("a", "b"),
 ) -> None:
     a, b = np.asarray(a), np.asarray(b)
     known = ~(np.isnan(a) | np.isnan(b))
     assert_almost_equal(a[known], b[known], rtol, atol, names)
 
 
-def assert_allclose(a: Any, b: Any, rtol: float = 1e-7, atol: float = 0, equal_nan: bool = True) -> None:
+def assert_allclose(
+    a: ArrayLike, b: ArrayLike, rtol: float = 1e-7, atol: float = 0, equal_nan: bool = True
+) -> None:
     assert_almost_equal(a, b, rtol, atol, equal_nan=equal_nan)
 
 
-def assert_exception(f: Callable[..., Any], exception_type: Any, *arguments: Any, **keywords: Any) -> None:
+def assert_exception(
+    f: Callable[..., object],
+    exception_type: type[BaseException] | tuple[type[BaseException], ...],
+    *arguments: object,
+    **keywords: object,
+) -> None:
     try:
         f(*arguments, **keywords)
     except exception_type:
@@ -147,7 +169,9 @@ def rand_shape_2d(dim0: int = 10, dim1: int = 10, allow_zero_size: bool = False)
     return rand_shape_nd(1, dim0, allow_zero_size) + rand_shape_nd(1, dim1, allow_zero_size)
 
 
-def rand_shape_3d(dim0: int = 10, dim1: int = 10, dim2: int = 10, allow_zero_size: bool = False) -> Any:
+def rand_shape_3d(
+    dim0: int = 10, dim1: int = 10, dim2: int = 10, allow_zero_size: bool = False
+) -> tuple[int, ...]:
     return rand_shape_2d(dim0, dim1, allow_zero_size) + rand_shape_nd(1, dim2, allow_zero_size)
 
 
@@ -161,12 +185,12 @@ def rand_ndarray(
     shape: Sequence[int],
     stype: str = "default",
     density: float | None = None,
-    dtype: Any = None,
+    dtype: DTypeLike | None = None,
     modifier_func: Modifier | None = None,
     shuffle_csr_indices: bool = False,
     distribution: str | None = None,
-    ctx: Any = None,
-) -> Any:
+    ctx: Context | None = None,
+) -> Array:
     """A dense array between -1 and 1, or the array of `rand_sparse_ndarray`."""
     if stype == "default":
         return ndarray.array(np.random.uniform(-1, 1, shape), ctx, dtype)
@@ -175,19 +199,19 @@ def rand_ndarray(
     )[0]
 
 
-def _named(names: Sequence[str], arrays: Any) -> dict[str, Any]:
+def _named(names: Sequence[str], arrays: ByName[Entry] | None) -> dict[str, Entry]:
     return dict(arrays) if isinstance(arrays, Mapping) else dict(zip(names, arrays or ()))
 
 
 def _bind(
-    sym: Any,
-    location: Any,
-    aux_states: Any,
-    ctx: Any,
-    dtype: Any,
-    grad_req: Any = "null",
-    grad_stypes: Any = None,
-) -> Any:
+    sym: Symbol,
+    location: ByName[ArrayLike],
+    aux_states: ByName[ArrayLike] | None,
+    ctx: Context | None,
+    dtype: DTypeLike | None,
+    grad_req: GradReq = "null",
+    grad_stypes: ByName[str] | None = None,
+) -> Executor:
     arguments, auxiliary = (
         {name: ndarray.array(array, ctx, dtype) for name, array in _named(names, arrays).items()}
         for names, arrays in ((sym.list_arguments(), location), (sym.list_auxiliary_states(), aux_states))
@@ -196,26 +220,28 @@ def _bind(
     grads = {
         name: ndarray.zeros(x.shape, x.context, x.dtype, stypes.get(name)) for name, x in arguments.items()
     }
-    return sym.bind(ctx, arguments, grads, grad_req, auxiliary)
+    return sym.bind(as_device(ctx), arguments, grads, grad_req, auxiliary)
 
 
-def simple_forward(sym: Any, ctx: Any = None, is_train: bool = False, **inputs: Any) -> Any:
+def simple_forward(
+    sym: Symbol, ctx: Context | None = None, is_train: bool = False, **inputs: ArrayLike
+) -> Any:
     """The outputs as NumPy arrays; for one output, not in a list."""
     outputs = [each.asnumpy() for each in _bind(sym, inputs, inputs, ctx, None).forward(is_train)]
     return outputs[0] if len(outputs) == 1 else outputs
 
 
 def check_symbolic_forward(
-    sym: Any,
-    location: Any,
-    expected: Any,
+    sym: Symbol,
+    location: ByName[ArrayLike],
+    expected: ByName[ArrayLike],
     rtol: float | None = None,
     atol: float | None = None,
-    aux_states: Any = None,
-    ctx: Any = None,
+    aux_states: ByName[ArrayLike] | None = None,
+    ctx: Context | None = None,
     equal_nan: bool = False,
-    dtype: Any = np.float32,
-) -> list[Any]:
+    dtype: DTypeLike = np.float32,
+) -> list[Array]:
     executor = _bind(sym, location, aux_states, ctx, dtype)
     outputs = executor.forward()
     for name, wanted in _named(sym.list_outputs(), expected).items():
@@ -224,19 +250,19 @@ def check_symbolic_forward(
 
 
 def check_symbolic_backward(
-    sym: Any,
-    location: Any,
-    out_grads: Any,
-    expected: Any,
+    sym: Symbol,
+    location: ByName[ArrayLike],
+    out_grads: ByName[ArrayLike] | None,
+    expected: ByName[ArrayLike],
     rtol: float | None = None,
     atol: float | None = None,
-    aux_states: Any = None,
-    grad_req: Any = "write",
-    ctx: Any = None,
-    grad_stypes: Any = None,
+    aux_states: ByName[ArrayLike] | None = None,
+    grad_req: GradReq = "write",
+    ctx: Context | None = None,
+    grad_stypes: ByName[str] | None = None,
     equal_nan: bool = False,
-    dtype: Any = np.float32,
-) -> dict[str, Any]:
+    dtype: DTypeLike = np.float32,
+) -> dict[str, Array]:
     executor = _bind(sym, location, aux_states, ctx, dtype, grad_req, grad_stypes)
     executor.forward(is_train=True)
     heads = _named(sym.list_outputs(), out_grads)
@@ -249,17 +275,17 @@ def check_symbolic_backward(
 
 
 def check_numeric_gradient(
-    sym: Any,
-    location: Any,
-    aux_states: Any = None,
+    sym: Symbol,
+    location: ByName[ArrayLike],
+    aux_states: ByName[ArrayLike] | None = None,
     numeric_eps: float | None = None,
     rtol: float | None = None,
     atol: float | None = None,
     grad_nodes: Sequence[str] | None = None,
     use_forward_train: bool = True,
-    ctx: Any = None,
+    ctx: Context | None = None,
     grad_stype_dict: Mapping[str, str] | None = None,
-    dtype: Any = np.float32,
+    dtype: DTypeLike = np.float32,
 ) -> None:
     """Compare the gradients of a random projection of the outputs with central differences."""
     step = numeric_eps or float(np.finfo(dtype).eps) ** (1 / 3)
@@ -290,7 +316,7 @@ def download(
     return downloads.download(url, path, overwrite, retries=retries)
 
 
-def get_mnist(path: str = "data") -> dict[str, Any]:
+def get_mnist(path: str = "data") -> dict[str, np.ndarray]:
     """Pixels from 0 to 1 and labels, from the files in `path`, the working folder or Gluon's folder."""
     names = "train-images-idx3-ubyte", "train-images-idx3-ubyte.gz"
     root = next((each for each in (path, ".") if any(os.path.exists(f"{each}/{x}") for x in names)), None)

@@ -1,13 +1,12 @@
-"""The switches for NumPy semantics, and MXNet's other small helpers."""
+"""`mx.util`: the switches for NumPy semantics, and small helpers."""
 
 from __future__ import annotations
 
 import functools
 import inspect
 import os
-from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Protocol, TypeVar, cast
 
 from .context import gpu_memory_info as get_gpu_memory
 from .context import num_gpus as get_gpu_count
@@ -23,6 +22,12 @@ __all__ = [
 
 # Whether a block overrides these decides how it is run, so an inherited one must stay inherited.
 _TELLING_METHODS = ("forward", "hybrid_forward", "infer_shape")
+
+Target = TypeVar("Target")
+
+
+class _Decorator(Protocol):
+    def __call__(self, target: Target) -> Target: ...
 
 
 def is_np_shape() -> bool:
@@ -76,8 +81,8 @@ def _is_entry_point(cls: type, name: str) -> bool:
     return name in vars(cls) or (is_public and name not in _TELLING_METHODS)
 
 
-def _decorator(**settings: bool) -> Callable[[Any], Any]:
-    def decorate(target: Any) -> Any:
+def _decorator(**settings: bool) -> _Decorator:
+    def decorate(target: Target) -> Target:
         """Run a function, or the methods and properties of a class, with NumPy semantics."""
         if inspect.isclass(target):
             for name, member in inspect.getmembers_static(target):
@@ -92,11 +97,11 @@ def _decorator(**settings: bool) -> Callable[[Any], Any]:
             raise BadArgument(f"only a function or a class can be given NumPy semantics, not {target!r}")
 
         @functools.wraps(target)
-        def wrapped(*arguments: Any, **keywords: Any) -> Any:
+        def wrapped(*arguments: object, **keywords: object) -> object:
             with Setting(dialect, settings):
                 return target(*arguments, **keywords)
 
-        return wrapped
+        return cast(Target, wrapped)
 
     return decorate
 
@@ -106,10 +111,10 @@ use_np_array = _decorator(np_array=True)
 use_np = _decorator(np_shape=True, np_array=True)
 
 
-def set_module(module: str | None) -> Callable[[Any], Any]:
+def set_module(module: str | None) -> _Decorator:
     """A decorator that sets `__module__`."""
 
-    def decorate(target: Any) -> Any:
+    def decorate(target: Target) -> Target:
         target.__module__ = module or target.__module__
         return target
 

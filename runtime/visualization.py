@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import Any
 
 import graphviz
+from numpy.typing import DTypeLike
 
 from .core.errors import BadArgument, DtypeConflict, ShapeConflict, Unsupported
 from .core.formats.dot import lay_out
-from .core.formats.files import replacing
+from .core.formats.files import PathLike, replacing
 from .core.ir.dtypes import as_dtype
 from .core.ir.graph import Graph, Node, Value
-from .core.shapes.scope import Declaration, Scope, as_declared, solve
+from .core.shapes.declarations import Declaration, as_declared
+from .core.shapes.scope import Scope, solve
 from .core.shapes.solver import Default, Solver
 from .symbol import Symbol
 from .symbol.inference import by_name, open_shape
@@ -33,7 +35,10 @@ class _Solved:
     """A symbol's graph, with whatever can be inferred of it. `conflict` is where inference had to stop."""
 
     def __init__(
-        self, symbol: Symbol, shapes: Mapping[str, Any] | None, dtypes: Mapping[str, Any] | None
+        self,
+        symbol: Symbol,
+        shapes: Mapping[str, Sequence[int]] | None,
+        dtypes: Mapping[str, DTypeLike] | None,
     ) -> None:
         if not isinstance(symbol, Symbol):
             raise TypeError(
@@ -78,7 +83,7 @@ class _Solved:
 
 def print_summary(
     symbol: Symbol,
-    shape: Mapping[str, Any] | None = None,
+    shape: Mapping[str, Sequence[int]] | None = None,
     line_length: int = 120,
     positions: Sequence[float] = (0.44, 0.64, 0.74, 1.0),
 ) -> None:
@@ -133,9 +138,9 @@ def plot_network(
     symbol: Symbol,
     title: str = "plot",
     save_format: str = "pdf",
-    shape: Mapping[str, Any] | None = None,
-    dtype: Mapping[str, Any] | None = None,
-    node_attrs: Mapping[str, Any] | None = None,
+    shape: Mapping[str, Sequence[int]] | None = None,
+    dtype: Mapping[str, DTypeLike] | None = None,
+    node_attrs: Mapping[str, object] | None = None,
     hide_weights: bool = True,
 ) -> graphviz.Digraph:
     """One box for each op. With `shape` or `dtype`, edges say what they carry."""
@@ -207,7 +212,7 @@ class Drawing(graphviz.Digraph):
         format: str | None = None,
         renderer: str | None = None,
         formatter: str | None = None,
-        neato_no_op: Any = None,
+        neato_no_op: bool | int | None = None,
         quiet: bool = False,
         *,
         engine: str | None = None,
@@ -223,7 +228,13 @@ class Drawing(graphviz.Digraph):
         picture = lay_out(self.source, spelled, LAYOUT_SECONDS, engine or self.engine)
         return picture.decode(encoding) if encoding else picture
 
-    def save(self, filename: Any = None, directory: Any = None, *, skip_existing: bool | None = False) -> str:
+    def save(
+        self,
+        filename: PathLike | None = None,
+        directory: PathLike | None = None,
+        *,
+        skip_existing: bool | None = False,
+    ) -> str:
         """Write the DOT source, whole or not at all."""
         self.filename = self.filename if filename is None else os.fspath(filename)
         self.directory = self.directory if directory is None else os.fspath(directory)
@@ -236,13 +247,13 @@ class Drawing(graphviz.Digraph):
 
     def render(
         self,
-        filename: Any = None,
-        directory: Any = None,
+        filename: PathLike | None = None,
+        directory: PathLike | None = None,
         view: bool = False,
         cleanup: bool = False,
         format: str | None = None,
         *options: Any,
-        outfile: Any = None,
+        outfile: PathLike | None = None,
         quiet_view: bool = False,
         overwrite_source: bool = False,
         raise_if_result_exists: bool = False,

@@ -13,6 +13,7 @@ from ..core.execute.autocast import Autocast, Condition
 from ..core.ir.dtypes import MXNET_BFLOAT16 as bfloat16  # noqa: F401, N811
 from ..core.record import here
 from ..core.sparse.arrays import stored
+from ..frontend.array import Array
 from ..gluon.trainer import Trainer
 from . import conversion, op_lists
 from .conversion import *  # noqa: F403
@@ -55,6 +56,7 @@ def init(
 
 
 def _checked(trainer: object, use: str) -> Any:
+    """The trainer, on which AMP keeps attributes of its own."""
     if not isinstance(trainer, Trainer):
         raise KindMismatch(f"amp.{use} takes a gluon.Trainer, not a {type(trainer).__name__}")
     if use != "init_trainer" and trainer._amp_loss_scaler is None:
@@ -79,7 +81,7 @@ def scale_loss(loss: Any, optimizer_or_trainer: Trainer) -> Iterator[Any]:
     scale = trainer._amp_loss_scaler.loss_scale
     trainer._scale = trainer._amp_original_scale / scale
 
-    def scaled(each: Any) -> Any:
+    def scaled(each: Array) -> Array:
         # The first scale is beyond float16 itself.
         return (each.astype("float32") if each._tensor("scale_loss").data.itemsize < 4 else each) * scale
 

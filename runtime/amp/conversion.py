@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -16,20 +15,21 @@ from ..core.ir.graph import Graph, Node, Value, Variable
 from ..core.ir.op import Op
 from ..core.ops.custom import Opaque
 from ..core.ops.precision import FloatCast
-from ..core.shapes.scope import Declaration, as_declared, solve
+from ..core.shapes.declarations import Declaration, as_declared
+from ..core.shapes.scope import solve
 from ..core.shapes.solver import Solver
+from ..frontend.array import Array
 from ..gluon.hybrid_block import HybridBlock
 from ..gluon.symbol_block import SymbolBlock
 from ..gluon.symbol_round_trip import as_model, block_of
 from ..module.bucketing_module import BucketingModule
-from ..ndarray import NDArray
 from ..symbol import Symbol
 from ..symbol.dtype_scope import DtypeScope
 
 __all__ = ["convert_bucketing_module", "convert_hybrid_block", "convert_model", "convert_symbol"]
 
 Names = Iterable[str] | None
-Arrays = dict[str, NDArray]
+Arrays = dict[str, Array]
 
 
 def _with_casts(graph: Graph, rules: Autocast, excluded: Collection[str]) -> list[Value]:
@@ -108,7 +108,7 @@ def convert_symbol(
     return sym._from_values(outputs)
 
 
-def _as_declared(symbol: Symbol, arrays: Mapping[str, NDArray]) -> Arrays:
+def _as_declared(symbol: Symbol, arrays: Mapping[str, Array]) -> Arrays:
     declared = {value.name: as_declared(value.node).dtype for value in symbol._graph.inputs}
     return {
         name: array if declared.get(name) is None else array.astype(declared[name], copy=False)
@@ -118,8 +118,8 @@ def _as_declared(symbol: Symbol, arrays: Mapping[str, NDArray]) -> Arrays:
 
 def convert_model(
     sym: Symbol,
-    arg_params: Mapping[str, NDArray],
-    aux_params: Mapping[str, NDArray],
+    arg_params: Mapping[str, Array],
+    aux_params: Mapping[str, Array],
     target_dtype: object = "float16",
     target_dtype_ops: Names = None,
     fp32_ops: Names = None,
@@ -178,7 +178,7 @@ def convert_bucketing_module(
         return symbol, plain.data_names, plain.label_names
 
     default = source._default
-    options: dict[str, Any] = {"fixed_param_names": default._fixed_names, "state_names": default._state_names}
+    options = {"fixed_param_names": default._fixed_names, "state_names": default._state_names}
     module = BucketingModule(
         sym_gen, source._default_bucket_key, source.logger, default._context, default._loads, **options
     )

@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .. import ndarray
+from ..frontend.array import Array
 from ..io import DataBatch, DataDesc
 from ..io.batches import BatchIter
 
 
 class DataLoaderIter(BatchIter):
-    """The loader's first batch sets the batch size, and shorter ones are padded with zeros."""
+    """Iterates over a DataLoader for Module. Batches shorter than the first are padded with zeros.
+
+    Args:
+        loader: It gives (data, label) pairs.
+        data_name, label_name: The names in `provide_data` and `provide_label`.
+        dtype: What both are cast to.
+    """
 
     def __init__(
-        self, loader: Any, data_name: str = "data", label_name: str = "softmax_label", dtype: Any = "float32"
+        self,
+        loader: Iterable[Sequence[Array]],
+        data_name: str = "data",
+        label_name: str = "softmax_label",
+        dtype: DTypeLike = "float32",
     ) -> None:
         data, label = next(iter(loader))
         super().__init__(len(data))

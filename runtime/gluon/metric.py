@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy
+from numpy.typing import ArrayLike
 
 from .. import metric as _classic
 from .. import registry
@@ -23,7 +23,7 @@ from ..metric import (
     np,
     register,
 )
-from ..metric.base import Names
+from ..metric.base import MetricLike, Names
 from ..metric.classification import binary_confusion, confusion, f_score, flat_classes, likelihoods
 from ..metric.pooled import Pooled
 from ..metric.regression import errors
@@ -57,7 +57,7 @@ __all__ = [
 ]
 
 
-def create(metric: Any, *args: Any, **kwargs: Any) -> Any:
+def create(metric: MetricLike, *args: object, **kwargs: object) -> EvalMetric:
     """A metric from a name, an instance, a function of (label, pred), or a list of those."""
     if isinstance(metric, list):
         return CompositeEvalMetric([create(each, *args, **kwargs) for each in metric])
@@ -70,12 +70,12 @@ def create(metric: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 class CompositeEvalMetric(_classic.CompositeEvalMetric):
-    """Several metrics that are updated together."""
+    """Several metrics that are updated together. Names in `metrics` mean this module's classes."""
 
     _create = staticmethod(create)
 
 
-def _is_positive(pred: Any, threshold: Any) -> Any:
+def _is_positive(pred: numpy.ndarray, threshold: float | numpy.ndarray) -> numpy.ndarray:
     """Predictions are one score for each sample, or the scores of both classes."""
     if pred.ndim > 1 and pred.shape[-1] > 2:
         raise BadArgument(
@@ -85,11 +85,15 @@ def _is_positive(pred: Any, threshold: Any) -> Any:
 
 
 @register
-class Fbeta(Pooled):
-    """The F score, with recall counting `beta` times as much as precision.
+class Fbeta(Pooled[numpy.ndarray]):
+    """The F score: the weighted harmonic mean of precision and recall.
 
-    `class_type` is "binary", "multiclass" or "multilabel". Classes are pooled ("micro"), averaged ("macro"),
-    or reported one by one (None).
+    Args:
+        name, output_names, label_names: As for `EvalMetric`.
+        class_type: "binary", "multiclass" or "multilabel".
+        beta: How many times as much recall counts as precision.
+        threshold: The score above which a binary or multilabel prediction is positive; may be one by class.
+        average: Classes are pooled ("micro"), averaged ("macro"), or reported one by one (None).
     """
 
     def __init__(
@@ -99,7 +103,7 @@ class Fbeta(Pooled):
         label_names: Names = None,
         class_type: str = "binary",
         beta: float = 1,
-        threshold: Any = 0.5,
+        threshold: ArrayLike = 0.5,
         average: str | None = "micro",
     ) -> None:
         if class_type not in ("binary", "multiclass", "multilabel"):
@@ -110,7 +114,7 @@ class Fbeta(Pooled):
         self.class_type, self.beta, self.threshold = class_type, beta, numpy.asarray(threshold)
         self._across_classes, self._by_batch = average, False
 
-    def _summarize(self, label: Any, pred: Any) -> Any:
+    def _summarize(self, label: numpy.ndarray, pred: numpy.ndarray) -> numpy.ndarray:
         """The hits, false alarms and misses of each class."""
         if self.class_type == "multilabel":
             check_label_shapes(label, pred, shape=True)
@@ -123,14 +127,14 @@ class Fbeta(Pooled):
         hits = counts.diagonal()
         return numpy.array([hits, counts.sum(0) - hits, counts.sum(1) - hits])[:, first:]
 
-    def _score(self, summary: Any) -> Any:
+    def _score(self, summary: numpy.ndarray) -> float | numpy.ndarray:
         hits, false_alarms, misses = summary.sum(axis=1) if self._across_classes == "micro" else summary
         scores = f_score(hits, false_alarms, misses, self.beta)
         return scores if self._across_classes is None else float(scores.mean())
 
 
 class F1(Fbeta):
-    """The F score with precision and recall counting alike."""
+    """`Fbeta` with precision and recall counting alike."""
 
     def __init__(
         self,
@@ -138,7 +142,7 @@ class F1(Fbeta):
         output_names: Names = None,
         label_names: Names = None,
         class_type: str = "binary",
-        threshold: Any = 0.5,
+        threshold: ArrayLike = 0.5,
         average: str | None = "micro",
     ) -> None:
         super().__init__(name, output_names, label_names, class_type, 1, threshold, average)
@@ -150,25 +154,30 @@ class MCC(_classic.MCC):
     def __init__(self, name: str = "mcc", output_names: Names = None, label_names: Names = None) -> None:
         super().__init__(name, output_names, label_names, "micro")
 
-    def _summarize(self, label: Any, pred: Any) -> Any:
+    def _summarize(self, label: numpy.ndarray, pred: numpy.ndarray) -> numpy.ndarray:
         return binary_confusion(label, _is_positive(pred, 0.5))
 
 
 @register
 class BinaryAccuracy(EvalMetric):
-    """The share of scores that are on their label's side of `threshold`."""
+    """The share of scores that are on their label's side of a threshold.
+
+    Args:
+        name, output_names, label_names: As for `EvalMetric`.
+        threshold: The score above which a prediction means 1.
+    """
 
     def __init__(
         self,
         name: str = "binary_accuracy",
         output_names: Names = None,
         label_names: Names = None,
-        threshold: Any = 0.5,
+        threshold: ArrayLike = 0.5,
     ) -> None:
         super().__init__(name, output_names, label_names)
         self.threshold = threshold
 
-    def _measure(self, label: Any, pred: Any) -> tuple[float, int]:
+    def _measure(self, label: numpy.ndarray, pred: numpy.ndarray) -> tuple[float, int]:
         label, said = flat_classes(label, pred > numpy.asarray(self.threshold))
         return (label == said).sum(), label.size
 
@@ -176,14 +185,14 @@ class BinaryAccuracy(EvalMetric):
 class MAE(_classic.MAE):
     """The mean absolute error."""
 
-    def _measure(self, label: Any, pred: Any) -> tuple[float, int]:
+    def _measure(self, label: numpy.ndarray, pred: numpy.ndarray) -> tuple[float, int]:
         return super()._measure(label, pred)[0] * len(pred), len(pred)
 
 
 class MSE(_classic.MSE):
     """The mean squared error."""
 
-    def _measure(self, label: Any, pred: Any) -> tuple[float, int]:
+    def _measure(self, label: numpy.ndarray, pred: numpy.ndarray) -> tuple[float, int]:
         return super()._measure(label, pred)[0] * len(pred), len(pred)
 
 
@@ -193,13 +202,18 @@ class RMSE(MSE):
     def __init__(self, name: str = "rmse", output_names: Names = None, label_names: Names = None) -> None:
         super().__init__(name, output_names, label_names)
 
-    def _value(self, total: Any, count: Any) -> Any:
+    def _value(self, total: float, count: int) -> float:
         return math.sqrt(total / count)
 
 
 @register
 class MeanPairwiseDistance(EvalMetric):
-    """The mean `p`-norm of the difference between a sample's label and its prediction."""
+    """The mean distance between a sample's label and its prediction.
+
+    Args:
+        name, output_names, label_names: As for `EvalMetric`.
+        p: The order of the norm.
+    """
 
     def __init__(
         self, name: str = "mpd", output_names: Names = None, label_names: Names = None, p: float = 2
@@ -207,13 +221,18 @@ class MeanPairwiseDistance(EvalMetric):
         super().__init__(name, output_names, label_names)
         self.p = p
 
-    def _measure(self, label: Any, pred: Any) -> tuple[float, int]:
+    def _measure(self, label: numpy.ndarray, pred: numpy.ndarray) -> tuple[float, int]:
         return numpy.linalg.norm(errors(label, pred).reshape(len(pred), -1), self.p, axis=1).sum(), len(pred)
 
 
 @register
 class MeanCosineSimilarity(EvalMetric):
-    """The mean cosine between labels and predictions, along their last axis."""
+    """The mean cosine between labels and predictions, along their last axis.
+
+    Args:
+        name, output_names, label_names: As for `EvalMetric`.
+        eps: The least that the product of the two lengths is taken to be.
+    """
 
     def __init__(
         self, name: str = "cos_sim", output_names: Names = None, label_names: Names = None, eps: float = 1e-8
@@ -221,21 +240,29 @@ class MeanCosineSimilarity(EvalMetric):
         super().__init__(name, output_names, label_names)
         self.eps = eps
 
-    def _measure(self, label: Any, pred: Any) -> tuple[float, int]:
+    def _measure(self, label: numpy.ndarray, pred: numpy.ndarray) -> tuple[float, int]:
         lengths = numpy.linalg.norm(label, axis=-1) * numpy.linalg.norm(pred, axis=-1)
         cosines = (label * pred).sum(axis=-1) / numpy.maximum(lengths, self.eps)
         return cosines.sum(), cosines.size
 
 
 class PearsonCorrelation(_classic.PearsonCorrelation):
-    """Pearson's r."""
+    """Pearson's r between labels and predictions, over all samples at once."""
 
     def __init__(self, name: str = "pearsonr", output_names: Names = None, label_names: Names = None) -> None:
         super().__init__(name, output_names, label_names, "micro")
 
 
 class CrossEntropy(EvalMetric):
-    """The mean of -log(the probability given to the label), over the labels other than `ignore_label`."""
+    """The mean of -log(the probability given to the label).
+
+    Args:
+        eps: The least that a probability is taken to be.
+        ignore_label: A label that does not count, such as padding.
+        axis: The axis of the classes.
+        from_logits: Whether predictions are scores that still need a softmax.
+        name, output_names, label_names: As for `EvalMetric`.
+    """
 
     def __init__(
         self,
@@ -251,7 +278,7 @@ class CrossEntropy(EvalMetric):
         super().__init__(name, output_names, label_names, **settings)
         self.eps, self.ignore_label, self.axis, self.from_logits = eps, ignore_label, axis, from_logits
 
-    def _measure(self, label: Any, pred: Any) -> tuple[float, int]:
+    def _measure(self, label: numpy.ndarray, pred: numpy.ndarray) -> tuple[float, int]:
         if self.from_logits:
             pred = numpy.exp(pred - pred.max(self.axis, keepdims=True), dtype="float64")
             pred /= pred.sum(self.axis, keepdims=True)
@@ -260,7 +287,7 @@ class CrossEntropy(EvalMetric):
 
 
 class Perplexity(CrossEntropy):
-    """The exponential of the cross-entropy."""
+    """The exponential of `CrossEntropy`, whose arguments it takes."""
 
     def __init__(
         self,
@@ -274,5 +301,5 @@ class Perplexity(CrossEntropy):
     ) -> None:
         super().__init__(eps, ignore_label, axis, from_logits, name, output_names, label_names)
 
-    def _value(self, total: Any, count: Any) -> Any:
+    def _value(self, total: float, count: int) -> float:
         return math.exp(total / count)

@@ -11,10 +11,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.errors import BadArgument
+from ..frontend.array import Array
 from . import geometry
 from .augmenters import Augmenter, CreateAugmenter, Described, ForceResizeAug, ResizeAug, _like
+from .geometry import Span
 
 __all__ = [
     "CreateDetAugmenter",
@@ -27,51 +30,53 @@ __all__ = [
     "DetRandomSelectAug",
 ]
 
-Labelled = tuple[Any, np.ndarray]
+Labelled = tuple[Array, np.ndarray]
 
 
 class DetAugmenter(Described):
-    """Subclasses define `__call__(image, label)`, which gives both back."""
+    """The base class of detection augmenters. A subclass defines `__call__(image, label)` to give both."""
 
-    def __call__(self, src: Any, label: np.ndarray) -> Labelled:
+    def __call__(self, src: Array, label: np.ndarray) -> Labelled:
         raise NotImplementedError(f"{type(self).__name__} must define __call__")
 
 
 class DetBorrowAug(DetAugmenter):
-    """An ordinary augmenter that leaves objects where they are."""
+    """Apply `augmenter`, an ordinary one that moves no object, to the image alone."""
 
     def __init__(self, augmenter: Augmenter) -> None:
         super().__init__(augmenter=augmenter)
 
-    def dumps(self) -> Any:
+    def dumps(self) -> list[object]:
         return [type(self).__name__.lower(), self.augmenter.dumps()]
 
-    def __call__(self, src: Any, label: np.ndarray) -> Labelled:
+    def __call__(self, src: Array, label: np.ndarray) -> Labelled:
         return self.augmenter(src), label
 
 
 class DetRandomSelectAug(DetAugmenter):
-    """One of `aug_list`, or with `skip_prob` none."""
+    """Apply one of `aug_list` at random or, with probability `skip_prob`, none."""
 
-    def __init__(self, aug_list: Any, skip_prob: float = 0) -> None:
+    def __init__(self, aug_list: DetAugmenter | Sequence[DetAugmenter], skip_prob: float = 0) -> None:
         super().__init__(
             aug_list=list(aug_list) if isinstance(aug_list, Sequence) else [aug_list], skip_prob=skip_prob
         )
 
-    def dumps(self) -> Any:
+    def dumps(self) -> list[object]:
         return [type(self).__name__.lower(), [each.dumps() for each in self.aug_list]]
 
-    def __call__(self, src: Any, label: np.ndarray) -> Labelled:
+    def __call__(self, src: Array, label: np.ndarray) -> Labelled:
         if not self.aug_list or random.random() < self.skip_prob:
             return src, label
         return random.choice(self.aug_list)(src, label)
 
 
 class DetHorizontalFlipAug(DetAugmenter):
+    """With probability `p`, mirror the image and its boxes left and right."""
+
     def __init__(self, p: float) -> None:
         super().__init__(p=p)
 
-    def __call__(self, src: Any, label: np.ndarray) -> Labelled:
+    def __call__(self, src: Array, label: np.ndarray) -> Labelled:
         if random.random() >= self.p:
             return src, label
         flipped = label.copy()
@@ -83,7 +88,7 @@ def _areas(corners: np.ndarray) -> np.ndarray:
     return np.maximum(corners[:, 2:] - corners[:, :2], 0).prod(axis=1)
 
 
-def _seen_through(window: Sequence[int], src: Any, label: np.ndarray) -> np.ndarray:
+def _seen_through(window: Sequence[int], src: Array, label: np.ndarray) -> np.ndarray:
     """`label` in the frame of an (x, y, width, height) of pixels, which may reach beyond the image."""
     moved = label.copy()
     moved[:, 1:5] = (label[:, 1:5] * np.tile(src.shape[1::-1], 2) - np.tile(window[:2], 2)) / np.tile(
@@ -93,7 +98,7 @@ def _seen_through(window: Sequence[int], src: Any, label: np.ndarray) -> np.ndar
 
 
 class _Reframing(DetAugmenter):
-    def _windows(self, src: Any, enlarges: bool) -> Iterator[list[int]]:
+    def _windows(self, src: Array, enlarges: bool) -> Iterator[list[int]]:
         """Random (x, y, width, height) that lie within the image, or with `enlarges` around it."""
         whole = src.shape[1::-1]
         least, most = np.broadcast_to(self.area_range, 2)
@@ -108,16 +113,21 @@ class _Reframing(DetAugmenter):
 
 
 class DetRandomCropAug(_Reframing):
-    """A crop that holds over `min_object_covered` of each object that it touches, if one is found.
+    """Crop at random, keeping enough of the objects.
 
-    Objects that keep no more than `min_eject_coverage` of their area are dropped.
+    Args:
+        min_object_covered: A crop must hold more than this share of each object that it touches.
+        aspect_ratio_range: The (least, most) ratio of width to height.
+        area_range: The (least, most) share of the image's area.
+        min_eject_coverage: Objects that keep no more than this share of their area are dropped.
+        max_attempts: After this many unfit crops, the image is left as it is.
     """
 
     def __init__(
         self,
         min_object_covered: float = 0.1,
-        aspect_ratio_range: Any = (0.75, 1.33),
-        area_range: Any = (0.05, 1.0),
+        aspect_ratio_range: Span = (0.75, 1.33),
+        area_range: Span = (0.05, 1.0),
         min_eject_coverage: float = 0.3,
         max_attempts: int = 50,
     ) -> None:
@@ -129,7 +139,7 @@ class DetRandomCropAug(_Reframing):
             max_attempts=max_attempts,
         )
 
-    def __call__(self, src: Any, label: np.ndarray) -> Labelled:
+    def __call__(self, src: Array, label: np.ndarray) -> Labelled:
         for window in self._windows(src, enlarges=False):
             moved = _seen_through(window, src, label)
             whole = np.maximum(_areas(moved[:, 1:5]), 1e-12)
@@ -143,14 +153,21 @@ class DetRandomCropAug(_Reframing):
 
 
 class DetRandomPadAug(_Reframing):
-    """Puts the image somewhere on a larger canvas of the colour `pad_val`."""
+    """Put the image at a random place on a larger canvas.
+
+    Args:
+        aspect_ratio_range: The canvas's (least, most) ratio of width to height.
+        area_range: Its (least, most) area, as a multiple of the image's.
+        max_attempts: After this many canvases that do not hold the image, it is left as it is.
+        pad_val: The canvas's colour.
+    """
 
     def __init__(
         self,
-        aspect_ratio_range: Any = (0.75, 1.33),
-        area_range: Any = (1.0, 3.0),
+        aspect_ratio_range: Span = (0.75, 1.33),
+        area_range: Span = (1.0, 3.0),
         max_attempts: int = 50,
-        pad_val: Any = (128, 128, 128),
+        pad_val: Span = (128, 128, 128),
     ) -> None:
         super().__init__(
             aspect_ratio_range=aspect_ratio_range,
@@ -159,7 +176,7 @@ class DetRandomPadAug(_Reframing):
             pad_val=pad_val,
         )
 
-    def __call__(self, src: Any, label: np.ndarray) -> Labelled:
+    def __call__(self, src: Array, label: np.ndarray) -> Labelled:
         if (window := next(self._windows(src, enlarges=True), None)) is None:
             return src, label
         (left, top, width, height), (rows, columns, channels) = window, src.shape
@@ -169,16 +186,16 @@ class DetRandomPadAug(_Reframing):
 
 
 def CreateMultiRandCropAugmenter(
-    min_object_covered: Any = 0.1,
-    aspect_ratio_range: Any = (0.75, 1.33),
-    area_range: Any = (0.05, 1.0),
-    min_eject_coverage: Any = 0.3,
-    max_attempts: Any = 50,
+    min_object_covered: float | list[float] = 0.1,
+    aspect_ratio_range: Span | Sequence[Span] = (0.75, 1.33),
+    area_range: Span | Sequence[Span] = (0.05, 1.0),
+    min_eject_coverage: float | list[float] = 0.3,
+    max_attempts: int | list[int] = 50,
     skip_prob: float = 0,
 ) -> DetRandomSelectAug:
     """A choice among crops. A setting that is a list has an entry for each of them."""
     given = min_object_covered, aspect_ratio_range, area_range, min_eject_coverage, max_attempts
-    columns = [each if isinstance(each, list) else [each] for each in given]
+    columns: list[list[Any]] = [each if isinstance(each, list) else [each] for each in given]
     count = max(map(len, columns))
     if any(len(each) not in (1, count) for each in columns):
         raise BadArgument(f"the lists of settings must be equally long, but are {given}")
@@ -193,20 +210,20 @@ def CreateDetAugmenter(
     rand_pad: float = 0,
     rand_gray: float = 0,
     rand_mirror: bool = False,
-    mean: Any = None,
-    std: Any = None,
+    mean: ArrayLike | None = None,
+    std: ArrayLike | None = None,
     brightness: float = 0,
     contrast: float = 0,
     saturation: float = 0,
     pca_noise: float = 0,
     hue: float = 0,
     inter_method: int = 2,
-    min_object_covered: Any = 0.1,
-    aspect_ratio_range: Any = (0.75, 1.33),
-    area_range: Any = (0.05, 3.0),
-    min_eject_coverage: Any = 0.3,
+    min_object_covered: float | list[float] = 0.1,
+    aspect_ratio_range: Span = (0.75, 1.33),
+    area_range: Sequence[float] = (0.05, 3.0),
+    min_eject_coverage: float | list[float] = 0.3,
     max_attempts: int = 50,
-    pad_val: Any = (127, 127, 127),
+    pad_val: Span = (127, 127, 127),
 ) -> list[DetAugmenter]:
     """The usual chain. `rand_crop` and `rand_pad` are probabilities."""
     chain: list[DetAugmenter] = [DetBorrowAug(ResizeAug(resize, inter_method))] if resize > 0 else []

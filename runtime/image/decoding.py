@@ -1,9 +1,8 @@
-"""Image files as arrays of (height, width, channels) in uint8."""
+"""Decoding image files into uint8 arrays of (height, width, channels)."""
 
 from __future__ import annotations
 
 import os
-from typing import Any
 
 import numpy as np
 
@@ -15,12 +14,17 @@ from ..frontend.array import Array, from_host
 from ..frontend.namespace import default_arrays
 
 
-def imread(filename: PathLike, flag: int = 1, to_rgb: bool = True, out: Any = None) -> Any:
+def imread(filename: PathLike, flag: int = 1, to_rgb: bool = True, out: Array | None = None) -> Array:
     """Read an image in colour or, with `flag=0`, in gray. Without `to_rgb` the channels are blue first."""
     return _decode(read_bytes(filename), os.fspath(filename), flag, to_rgb, out)
 
 
-def imdecode(buf: Any, flag: int = 1, to_rgb: bool = True, out: Any = None) -> Any:
+def imdecode(
+    buf: bytes | bytearray | memoryview | np.ndarray | Array,
+    flag: int = 1,
+    to_rgb: bool = True,
+    out: Array | None = None,
+) -> Array:
     """`imread` for a file's content, as bytes or an array of uint8."""
     if not isinstance(buf, bytes | bytearray | memoryview | np.ndarray | Array):
         raise BadArgument(f"imdecode takes the bytes of an image file, not a {type(buf).__name__}")
@@ -28,7 +32,7 @@ def imdecode(buf: Any, flag: int = 1, to_rgb: bool = True, out: Any = None) -> A
     return _decode(content, record_of(content) or "the buffer", flag, to_rgb, out)
 
 
-def _decode(content: bytes, source: str | Record, flag: int, to_rgb: bool, out: Any) -> Any:
+def _decode(content: bytes, source: str | Record, flag: int, to_rgb: bool, out: Array | None) -> Array:
     if not isinstance(flag, int | np.integer) or flag < 0:
         raise BadArgument(f"flag must be 0 for gray or 1 for colour, not {flag!r}")
     pixels = decode(content, 3 if flag else 1, source)

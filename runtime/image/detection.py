@@ -1,18 +1,21 @@
-"""Batches of image files with the boxes of their objects."""
+"""`ImageDetIter`: batches of images with the boxes of their objects."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.errors import BadArgument, Unsupported
+from ..core.formats.files import PathLike
+from ..frontend.array import Array
 from ..io import DataDesc
 from .augmenters import _IMAGENET_MEAN, _IMAGENET_STD
 from .box_augmenters import *  # noqa: F403
-from .box_augmenters import CreateDetAugmenter
+from .box_augmenters import CreateDetAugmenter, Labelled
 from .drawing import with_boxes
 from .iterator import ImageIter
 
@@ -31,21 +34,25 @@ def _objects(source: str, numbers: np.ndarray) -> np.ndarray:
 
 
 class ImageDetIter(ImageIter):
-    """An ImageIter whose labels have a row for each object, and rows of -1 after those."""
+    """An `ImageIter` for detection, whose augmenters take (image, label) or come from `CreateDetAugmenter`.
+
+    A stored label is the header's length, an object's length, the rest of the header, and then the objects.
+    A batch's label has a row for each object, and rows of -1 after those.
+    """
 
     def __init__(
         self,
         batch_size: int,
         data_shape: Sequence[int],
-        path_imgrec: Any = None,
-        path_imglist: Any = None,
-        path_root: Any = None,
-        path_imgidx: Any = None,
+        path_imgrec: PathLike | None = None,
+        path_imglist: PathLike | None = None,
+        path_root: PathLike | None = None,
+        path_imgidx: PathLike | None = None,
         shuffle: bool = False,
         part_index: int = 0,
         num_parts: int = 1,
-        aug_list: Any = None,
-        imglist: Any = None,
+        aug_list: Sequence[Callable[[Array, np.ndarray], Labelled]] | None = None,
+        imglist: Sequence[Sequence[ArrayLike]] | None = None,
         data_name: str = "data",
         label_name: str = "label",
         last_batch_handle: str = "pad",
@@ -115,8 +122,8 @@ class ImageDetIter(ImageIter):
         self,
         color: Sequence[int] | None = None,
         thickness: int = 2,
-        mean: Any = None,
-        std: Any = None,
+        mean: ArrayLike | None = None,
+        std: ArrayLike | None = None,
         clip: bool = True,
         waitKey: int | None = None,
         window_name: str = "draw_next",
@@ -144,11 +151,11 @@ class ImageDetIter(ImageIter):
                 ..., ::-1
             ].copy()
 
-    def augmentation_transform(self, data: Any, label: np.ndarray) -> tuple[Any, np.ndarray]:  # type: ignore[override]
+    def augmentation_transform(self, data: Array, label: np.ndarray) -> Labelled:  # type: ignore[override]
         for augment in self.auglist:
             data, label = augment(data, label)
         return data, label
 
-    def _augmented(self, image: Any, label: np.ndarray) -> tuple[Any, np.ndarray]:
+    def _augmented(self, image: Array, label: np.ndarray) -> Labelled:
         image, label = self.augmentation_transform(image, _objects(self._source, label))
         return image, np.pad(label, ((0, self.label_shape[0] - len(label)), (0, 0)), constant_values=-1)

@@ -7,10 +7,11 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.errors import BadArgument
 from ..core.ops import resampling
@@ -18,13 +19,19 @@ from ..frontend.array import Array, from_host
 from ..frontend.namespace import ND, not_an_array
 
 Size = Sequence[int]
+Span = float | Sequence[float]  # (least, most), or one number
 Box = tuple[int, int, int, int]
 
 _AUTOMATIC, _RANDOM = 9, 10
-_BORDERS: dict[int, Any] = {1: "edge", 2: "symmetric", 3: "wrap", 4: "reflect"}
+_BORDERS: dict[int, Literal["edge", "symmetric", "wrap", "reflect"]] = {
+    1: "edge",
+    2: "symmetric",
+    3: "wrap",
+    4: "reflect",
+}
 
 
-def _size_of(src: Any) -> tuple[int, int]:
+def _size_of(src: object) -> tuple[int, int]:
     if not isinstance(src, Array):
         raise not_an_array("mx.image", src, ND)
     if src.ndim != 3:
@@ -49,13 +56,13 @@ def _get_interp_method(interp: int, sizes: Sequence[int] = ()) -> int:
     return interp
 
 
-def imresize(src: Any, w: int, h: int, interp: int = 1, out: Any = None) -> Any:
+def imresize(src: Array, w: int, h: int, interp: int = 1, out: Array | None = None) -> Array:
     width, height = _size_of(src)
     method = _get_interp_method(interp, (height, width, h, w))
     return src._namespace.call("_image_resize", src, size=(w, h), interp=method, out=out)
 
 
-def resize_short(src: Any, size: int, interp: int = 2) -> Any:
+def resize_short(src: Array, size: int, interp: int = 2) -> Array:
     """Resize so that the shorter side is `size`."""
     width, height = _size_of(src)
     shorter = min(width, height)
@@ -72,14 +79,18 @@ def scale_down(src_size: Size, size: Size) -> tuple[int, int]:
     return int(width), int(height)
 
 
-def fixed_crop(src: Any, x0: int, y0: int, w: int, h: int, size: Size | None = None, interp: int = 2) -> Any:
+def fixed_crop(
+    src: Array, x0: int, y0: int, w: int, h: int, size: Size | None = None, interp: int = 2
+) -> Array:
     """The rectangle at (x0, y0), as far as it lies in the image, resized to `size` if that is given."""
     _size_of(src)
     part = src[y0 : y0 + h, x0 : x0 + w]
     return part.copy() if size is None or tuple(size) == (w, h) else imresize(part, size[0], size[1], interp)
 
 
-def _cropped(src: Any, extent: Size, place: Any, size: Size, interp: int) -> tuple[Any, Box]:
+def _cropped(
+    src: Array, extent: Size, place: Callable[[int], int], size: Size, interp: int
+) -> tuple[Array, Box]:
     """`place` turns the room that is left along an axis into an offset."""
     left, top = (place(whole - part) for whole, part in zip(_size_of(src), extent))
     box = left, top, extent[0], extent[1]
@@ -90,19 +101,19 @@ def _anywhere(room: int) -> int:
     return random.randint(0, room)
 
 
-def center_crop(src: Any, size: Size, interp: int = 2) -> tuple[Any, Box]:
+def center_crop(src: Array, size: Size, interp: int = 2) -> tuple[Array, Box]:
     """The middle of the image, enlarged to `size` if it is too small, and its (x, y, width, height)."""
     return _cropped(src, scale_down(_size_of(src), size), lambda room: room // 2, size, interp)
 
 
-def random_crop(src: Any, size: Size, interp: int = 2) -> tuple[Any, Box]:
+def random_crop(src: Array, size: Size, interp: int = 2) -> tuple[Array, Box]:
     """`center_crop` at a random place."""
     return _cropped(src, scale_down(_size_of(src), size), _anywhere, size, interp)
 
 
 def random_size_crop(
-    src: Any, size: Size, area: Any, ratio: Sequence[float], interp: int = 2, min_area: float | None = None
-) -> tuple[Any, Box]:
+    src: Array, size: Size, area: Span, ratio: Sequence[float], interp: int = 2, min_area: float | None = None
+) -> tuple[Array, Box]:
     """A crop with a random share of the `area` and a random aspect `ratio`, resized to `size`."""
     extent = random_extent(_size_of(src), area if min_area is None else min_area, ratio)
     return _cropped(src, extent, _anywhere, size, interp) if extent else center_crop(src, size, interp)
@@ -122,16 +133,16 @@ def random_extent(whole: Size, area: Any, ratio: Sequence[float]) -> tuple[int, 
 
 
 def copyMakeBorder(
-    src: Any,
+    src: Array,
     top: int,
     bot: int,
     left: int,
     right: int,
     type: int = 0,
     value: float = 0,
-    values: Any = (),
-    out: Any = None,
-) -> Any:
+    values: ArrayLike = (),
+    out: Array | None = None,
+) -> Array:
     """Pad with `value`, or `values` by channel. Other types repeat (1), mirror (2, 4) or wrap (3)."""
     width, height = _size_of(src)
     if min(top, bot, left, right) < 0 or type not in (0, *_BORDERS):
@@ -145,7 +156,7 @@ def copyMakeBorder(
     return result if out is None else result.copyto(out)
 
 
-def imrotate(src: Any, rotation_degrees: Any, zoom_in: bool = False, zoom_out: bool = False) -> Any:
+def imrotate(src: Array, rotation_degrees: ArrayLike, zoom_in: bool = False, zoom_out: bool = False) -> Array:
     """Rotate float32 images whose channels come first, by one angle or by one each.
 
     `zoom_in` enlarges until no corner is empty, and `zoom_out` shrinks until nothing is cut off.
@@ -176,8 +187,8 @@ def imrotate(src: Any, rotation_degrees: Any, zoom_in: bool = False, zoom_out: b
 
 
 def random_rotate(
-    src: Any, angle_limits: Sequence[float], zoom_in: bool = False, zoom_out: bool = False
-) -> Any:
+    src: Array, angle_limits: Sequence[float], zoom_in: bool = False, zoom_out: bool = False
+) -> Array:
     """Rotate each image by an angle that NumPy's global stream draws between the limits."""
     angles = np.random.uniform(angle_limits[0], angle_limits[1], src.shape[:-3])
     return imrotate(src, angles, zoom_in, zoom_out)

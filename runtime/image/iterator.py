@@ -1,23 +1,24 @@
-"""Batches of image files or records, for Module."""
+"""`ImageIter`: batches of image files or records, decoded and augmented in Python."""
 
 from __future__ import annotations
 
 import os
 import random
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.devices import default_device
 from ..core.errors import BadArgument, BadFile, BadRecord, ShapeConflict, asking_for
-from ..core.formats.files import read_bytes
+from ..core.formats.files import PathLike, read_bytes
 from ..core.formats.image_lists import read_list
 from ..core.formats.records import record_of
 from ..core.record import birth_of
-from ..frontend.array import from_host
+from ..frontend.array import Array, from_host
 from ..frontend.namespace import default_arrays
 from ..io import DataBatch, DataDesc
 from ..io.batches import BatchIter, check_last_batch_handle
@@ -30,12 +31,22 @@ Sample = tuple[np.ndarray, np.ndarray]
 
 
 class ImageIter(BatchIter):
-    """The images that the `.lst` file `path_imglist`, or `imglist`, names under `path_root`, or those of the
-    record file `path_imgrec`. Records need their index `path_imgidx` to be shuffled, divided into parts, or
-    labelled by a list.
+    """Iterates over batches of augmented images. A subclass may replace any step from `next_sample` on.
 
-    Each goes through `aug_list`, or through what `CreateAugmenter` makes of the other keywords.
-    Shuffling draws from Python's `random`. A subclass may replace any step from `next_sample` on.
+    Args:
+        batch_size: The number of images in a batch.
+        data_shape: The (channels, height, width) of an augmented image.
+        label_width: The number of labels of an image.
+        path_imgrec, path_imgidx: A record file, and its index. Records need the index to be shuffled, divided
+            into parts, or labelled by a list.
+        path_imglist, imglist: A `.lst` file, or a list of [label, path].
+        path_root: The folder that the listed paths start from.
+        shuffle: Whether to reorder the images for each epoch, with Python's `random`.
+        part_index, num_parts: Read only this one of that many equal parts.
+        aug_list, kwargs: The augmenters, or else the keywords from which `CreateAugmenter` makes them.
+        data_name, label_name: The names in `provide_data` and `provide_label`.
+        dtype: What listed labels are cast to. Batches are float32.
+        last_batch_handle: "pad", "discard" or "roll_over", as for `NDArrayIter`.
     """
 
     _source = "the sample"  # what errors call the latest one
@@ -45,15 +56,15 @@ class ImageIter(BatchIter):
         batch_size: int,
         data_shape: Sequence[int],
         label_width: int = 1,
-        path_imgrec: Any = None,
-        path_imglist: Any = None,
-        path_root: Any = None,
-        path_imgidx: Any = None,
+        path_imgrec: PathLike | None = None,
+        path_imglist: PathLike | None = None,
+        path_root: PathLike | None = None,
+        path_imgidx: PathLike | None = None,
         shuffle: bool = False,
         part_index: int = 0,
         num_parts: int = 1,
-        aug_list: Any = None,
-        imglist: Any = None,
+        aug_list: Sequence[Callable[[Array], Array]] | None = None,
+        imglist: Sequence[Sequence[ArrayLike]] | None = None,
         data_name: str = "data",
         label_name: str = "softmax_label",
         dtype: str = "float32",
@@ -78,7 +89,7 @@ class ImageIter(BatchIter):
                 for key, (label, path) in read_list(listing).items()
             }
         self.imgrec: Any = None
-        self.imgidx: Any = None
+        self.imgidx: list[Hashable] | None = None
         self.seq: Any = None
         self.num_image: int | None = None
         if path_imgrec and path_imgidx:
@@ -99,7 +110,7 @@ class ImageIter(BatchIter):
         self.path_root, self.shuffle = path_root, shuffle
         self.data_shape, self.label_width = tuple(data_shape), label_width
         self.last_batch_handle = last_batch_handle
-        self.auglist: list[Any] = CreateAugmenter(data_shape, **kwargs) if aug_list is None else aug_list
+        self.auglist: Sequence[Any] = CreateAugmenter(data_shape, **kwargs) if aug_list is None else aug_list
         self.provide_data = [DataDesc(data_name, (batch_size, *data_shape))]
         self.provide_label = [
             DataDesc(label_name, (batch_size, label_width) if label_width > 1 else (batch_size,))
@@ -124,7 +135,7 @@ class ImageIter(BatchIter):
         self._carried = []
         self.reset()
 
-    def next_sample(self) -> tuple[Any, bytes]:
+    def next_sample(self) -> tuple[ArrayLike, bytes]:
         """The next label, and the content of its image file."""
         if self.seq is None:
             return self._unpacked(self.imgrec.read())
@@ -143,7 +154,7 @@ class ImageIter(BatchIter):
             )
         return label if self.imglist is None else self.imglist[key][0], content
 
-    def _unpacked(self, record: bytes | None) -> tuple[Any, bytes]:
+    def _unpacked(self, record: bytes | None) -> tuple[ArrayLike, bytes]:
         if record is None:
             raise StopIteration
         self._source = str(record_of(record) or "the record")
@@ -154,7 +165,7 @@ class ImageIter(BatchIter):
         self._source = os.path.join(self.path_root or "", fname)
         return read_bytes(self._source)
 
-    def imdecode(self, s: Any) -> Any:
+    def imdecode(self, s: bytes) -> Array:
         try:
             return imdecode(s, flag=int(self.data_shape[0] != 1))
         except BadRecord:
@@ -166,19 +177,19 @@ class ImageIter(BatchIter):
         if len(data_shape) != 3 or data_shape[0] not in (1, 3):
             raise BadArgument(f"data_shape must be (1 or 3 channels, height, width), not {data_shape}")
 
-    def check_valid_image(self, data: Any) -> None:
+    def check_valid_image(self, data: Sequence[Array]) -> None:
         if not data[0].shape:
             raise BadArgument(f"{self._source} gave an image with no axes")
 
-    def augmentation_transform(self, data: Any) -> Any:
+    def augmentation_transform(self, data: Array) -> Array:
         for augment in self.auglist:
             data = augment(data)
         return data
 
-    def postprocess_data(self, datum: Any) -> Any:
+    def postprocess_data(self, datum: Array) -> Array:
         return datum.transpose((2, 0, 1))
 
-    def _augmented(self, image: Any, label: np.ndarray) -> tuple[Any, np.ndarray]:
+    def _augmented(self, image: Array, label: np.ndarray) -> tuple[Array, np.ndarray]:
         if label.size not in (1, self.label_width):
             problem = f"has {label.size} labels, but label_width is {self.label_width}"
             raise ShapeConflict(

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..core.errors import Unsupported
 from .arrays import NDArrayIter
 from .batches import DataBatch, DataDesc, DataIter
@@ -39,6 +37,8 @@ __all__ = [
 
 
 class MXDataIter(DataIter):
-    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+    """MXNet's wrapper of a native iterator. It is not supported, and raises when it is made."""
+
+    def __init__(self, *arguments: object, **keywords: object) -> None:
         problem = "mx.io.MXDataIter is not supported: it wraps a handle of MXNet's C API"
         raise Unsupported(f"{problem}. Use ImageRecordIter, CSVIter or another iterator.", op="MXDataIter")

@@ -1,11 +1,12 @@
-"""Batches of arrays that are in memory."""
+"""`NDArrayIter`: batches of arrays that are in memory."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument, KindMismatch, ShapeConflict
@@ -16,15 +17,15 @@ from ..frontend.namespace import ND
 from ..ndarray import sparse
 from .batches import DataBatch, DataDesc, DataIter, check_last_batch_handle
 
-Sources = list[tuple[str, Any]]
+Inputs: TypeAlias = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]
+Sources = list[tuple[str, Array]]
 
 
-def _sources(given: Any, name: str) -> Sources:
+def _sources(given: Inputs | None, name: str) -> Sources:
     """(name, array) pairs from an array, a list or a dict. NumPy arrays and inner lists become float32."""
     if not isinstance(given, Mapping):
         items = [] if given is None else given if isinstance(given, list | tuple) else [given]
-        given = {name if len(items) == 1 else f"_{index}_{name}": each for index, each in enumerate(items)}
-        pairs = list(given.items())
+        pairs = [(name if len(items) == 1 else f"_{index}_{name}", each) for index, each in enumerate(items)]
     else:
         pairs = sorted(given.items(), key=lambda pair: pair[0])
     for key, each in pairs:
@@ -33,7 +34,7 @@ def _sources(given: Any, name: str) -> Sources:
     return [(key, each if isinstance(each, Array) else _named(key, each)) for key, each in pairs]
 
 
-def _named(key: str, data: Any) -> Any:
+def _named(key: str, data: object) -> Array:
     """Data and labels of one shape, from one line, would otherwise share their lineage."""
     array = (
         sparse.csr_matrix(data, dtype="float32") if sparse.is_scipy(data) else from_host(ND, data, None, None)
@@ -43,17 +44,23 @@ def _named(key: str, data: Any) -> Any:
 
 
 class NDArrayIter(DataIter):
-    """Batches along the axis that `layout` calls N; of an array without that axis, along the first.
+    """Iterates over batches of arrays in memory. `cursor` is the row at which the current batch starts.
 
-    A short last batch is filled from the start ("pad"), dropped ("discard"), or put in front of the next
-    epoch ("roll_over"). Shuffling draws from `numpy.random`. `cursor` is where the current batch starts.
-    A csr array, or a SciPy matrix, gives csr batches.
+    Args:
+        data, label: An array, a list of arrays, or a dict of them by name. NumPy arrays become float32. A csr
+            array or a SciPy matrix gives csr batches.
+        batch_size: The number of rows in a batch.
+        shuffle: Whether to reorder the rows for each epoch, with `numpy.random`.
+        last_batch_handle: A short last batch is filled from the start ("pad"), dropped ("discard"), or put in
+            front of the next epoch ("roll_over").
+        data_name, label_name: The names of arrays that are not given in a dict.
+        layout: Its N marks the batch axis. An array without that axis is batched along its first.
     """
 
     def __init__(
         self,
-        data: Any,
-        label: Any = None,
+        data: Inputs,
+        label: Inputs | None = None,
         batch_size: int = 1,
         shuffle: bool = False,
         last_batch_handle: str = "pad",
@@ -78,11 +85,11 @@ class NDArrayIter(DataIter):
         self.idx = np.arange(self.num_data)
         self._start(self.idx[:0])
 
-    def _axis(self, array: Any) -> int:
+    def _axis(self, array: Array) -> int:
         axis = DataDesc.get_batch_axis(self.layout)
         return axis if axis < array.ndim else 0
 
-    def _describe(self, sources: Sequence[tuple[str, Any]]) -> list[DataDesc]:
+    def _describe(self, sources: Sources) -> list[DataDesc]:
         described = []
         for name, array in sources:
             axis = self._axis(array)
@@ -100,7 +107,7 @@ class NDArrayIter(DataIter):
         return self._describe(self.label)
 
     @property
-    def data_list(self) -> list[Any]:
+    def data_list(self) -> list[Array]:
         return [array for _, array in self.data + self.label]
 
     @property
@@ -129,12 +136,13 @@ class NDArrayIter(DataIter):
             (name, self._take(x, self.idx, None if x._namespace.numpy else "float32")) for name, x in sources
         ]
 
-    def _take(self, array: Any, rows: np.ndarray, dtype: str | None = None) -> Any:
+    def _take(self, array: Array, rows: np.ndarray, dtype: str | None = None) -> Array:
         device, data, axis = array.context, array._handle.data, self._axis(array)
         if array.stype == CSR and axis == 0:
             taken = data.select_rows(rows)
         else:
-            taken = dense_on(device, data)[(*[slice(None)] * axis, device.receive(rows))]
+            key: tuple[slice | np.ndarray, ...] = (*[slice(None)] * axis, device.receive(rows))
+            taken = dense_on(device, data)[key]
         if type(taken) is np.ndarray:  # It is a copy already, and may be the whole dataset.
             tensor = Tensor(np.ascontiguousarray(taken, dtype), device, array._handle.origin)
         else:
@@ -152,7 +160,7 @@ class NDArrayIter(DataIter):
         rows = rows % self.num_data if self.last_batch_handle == "pad" else rows[rows < self.num_data]
         return np.concatenate([self._carried, rows]) if self.cursor < 0 else rows
 
-    def _batch_of(self, sources: Sources) -> list[Any]:
+    def _batch_of(self, sources: Sources) -> list[Array]:
         if not -self.batch_size < self.cursor < self.num_data:
             raise BadArgument("the iterator is not at a batch: call iter_next(), or reset() after the last")
         rows = self._rows()
@@ -167,10 +175,10 @@ class NDArrayIter(DataIter):
             raise StopIteration
         return DataBatch(self.getdata(), self.getlabel(), self.getpad(), self.getindex())
 
-    def getdata(self) -> list[Any]:
+    def getdata(self) -> list[Array]:
         return self._batch_of(self.data)
 
-    def getlabel(self) -> list[Any]:
+    def getlabel(self) -> list[Array]:
         return self._batch_of(self.label)
 
     def getpad(self) -> int:

@@ -1,16 +1,20 @@
-"""Batches, their descriptions, and the protocol of iterators."""
+"""`DataBatch`, `DataDesc` and `DataIter`: a batch, the description of an input, and the base of iterators."""
 
 from __future__ import annotations
 
 from collections import namedtuple
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from ..core.errors import ArgumentKindMismatch, BadArgument
 from ..core.record import note_birth
 from ..core.watch import data_watch
+from ..frontend.array import Array
+
+InputShapes: TypeAlias = Sequence[tuple[str, Sequence[int]]]  # DataDescs, or (name, shape) pairs
 
 
 def check_last_batch_handle(handle: str) -> None:
@@ -19,12 +23,20 @@ def check_last_batch_handle(handle: str) -> None:
 
 
 class DataDesc(namedtuple("DataDesc", ["name", "shape"])):
-    """Unpacks as (name, shape). The N in `layout` marks the batch axis."""
+    """Describes one input of a model. It unpacks as (name, shape).
 
-    dtype: Any
+    Args:
+        name: The name of the symbol's argument.
+        shape, dtype: Those of a whole batch.
+        layout: A letter for each axis, such as "NCHW" or "TN". N marks the batch axis.
+    """
+
+    dtype: DTypeLike
     layout: str | None
 
-    def __new__(cls, name: str, shape: Any, dtype: Any = np.float32, layout: str | None = "NCHW") -> Self:
+    def __new__(
+        cls, name: str, shape: Sequence[int], dtype: DTypeLike = np.float32, layout: str | None = "NCHW"
+    ) -> Self:
         desc = super().__new__(cls, name, shape)
         desc.dtype, desc.layout = dtype, layout
         return desc
@@ -38,24 +50,32 @@ class DataDesc(namedtuple("DataDesc", ["name", "shape"])):
         return 0 if layout is None else layout.find("N")
 
     @staticmethod
-    def get_list(shapes: Sequence[Any], types: Sequence[Any] | None) -> list[DataDesc]:
+    def get_list(shapes: InputShapes, types: Sequence[tuple[str, DTypeLike]] | None) -> list[DataDesc]:
         """Descriptions from (name, shape) and (name, dtype) pairs."""
         dtypes = dict(types or ())
         return [DataDesc(name, shape, dtypes.get(name, np.float32)) for name, shape in shapes]
 
 
 class DataBatch:
-    """Lists of arrays. The last `pad` rows only fill the batch up."""
+    """One batch of inputs and labels.
+
+    Args:
+        data, label: Lists of arrays, in the order of the module's data and label names.
+        pad: How many of the last rows only fill the batch up.
+        index: The number of each sample in the dataset.
+        bucket_key: For a BucketingModule, the bucket that runs this batch.
+        provide_data, provide_label: The (name, shape) pairs that this bucket is bound with.
+    """
 
     def __init__(
         self,
-        data: Any,
-        label: Any = None,
+        data: Sequence[Array],
+        label: Sequence[Array] | None = None,
         pad: int | None = None,
-        index: Any = None,
-        bucket_key: Any = None,
-        provide_data: Any = None,
-        provide_label: Any = None,
+        index: ArrayLike | None = None,
+        bucket_key: Hashable = None,
+        provide_data: InputShapes | None = None,
+        provide_label: InputShapes | None = None,
     ) -> None:
         for name, arrays in (("data", data), ("label", label)):
             if arrays is not None and not isinstance(arrays, list | tuple):
@@ -70,8 +90,26 @@ class DataBatch:
         )
 
 
+class BatchSource(Protocol):
+    """What Module reads batches from: a DataIter, or a user's class with these members."""
+
+    @property
+    def provide_data(self) -> InputShapes: ...
+    @property
+    def provide_label(self) -> InputShapes | None: ...
+    def __iter__(self) -> Iterator[DataBatch]: ...
+    def reset(self) -> None: ...
+
+
 class DataIter:
-    """A subclass defines either `next`, or `iter_next` with `getdata`, `getlabel` and `getpad`."""
+    """The base class of iterators over batches of `batch_size` samples.
+
+    A subclass defines either `next`, or `iter_next` with `getdata`, `getlabel` and `getpad`.
+    """
+
+    # Lists of DataDescs, which a subclass offers as attributes or as properties.
+    provide_data: Any
+    provide_label: Any
 
     def __init__(self, batch_size: int = 0) -> None:
         self.batch_size = batch_size
@@ -120,10 +158,10 @@ class DataIter:
     def getlabel(self) -> Any:
         return None
 
-    def getindex(self) -> Any:
+    def getindex(self) -> ArrayLike | None:
         return None
 
-    def getpad(self) -> Any:
+    def getpad(self) -> int | None:
         return None
 
 
@@ -145,8 +183,8 @@ class BatchIter(DataIter):
     def getlabel(self) -> Any:
         return self.current_batch.label
 
-    def getindex(self) -> Any:
+    def getindex(self) -> ArrayLike | None:
         return self.current_batch.index
 
-    def getpad(self) -> Any:
+    def getpad(self) -> int | None:
         return self.current_batch.pad

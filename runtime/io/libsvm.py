@@ -14,25 +14,29 @@ from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
 from ..core.formats.files import PathLike
 from ..core.formats.libsvm import read_libsvm
-from ..core.ir.attributes import Shape, reader_for
 from ..core.ir.dtypes import as_dtype
 from ..core.sparse.arrays import Sparse
 from ..frontend.namespace import ND
 from .arrays import NDArrayIter
-from .files import CSVIter
+from .files import CSVIter, read_shape
 
 
 def _width(shape: Sequence[int], name: str) -> int:
-    if len(sizes := reader_for(Shape)(shape)) != 1:
+    if len(sizes := read_shape(shape)) != 1:
         raise BadArgument(f"{name} must be (the number of columns,), not {sizes}")
     return sizes[0]
 
 
 class LibSVMIter(CSVIter):
-    """csr batches of `data_shape` columns, which count from 0. `round_batch` is as in `CSVIter`.
+    """Iterates over csr batches of a LibSVM file, whose columns count from 0.
 
-    The labels start the lines of `data_libsvm` or, as csr batches of `label_shape`, are the elements of
-    `label_libsvm`. The file is cut by bytes into `num_parts`, of which this reads `part_index`.
+    Args:
+        data_libsvm: The file. Each line starts with its label.
+        data_shape: (the number of columns,).
+        batch_size: The number of rows in a batch.
+        label_libsvm, label_shape: A file whose elements are the labels instead, and (its number of columns,).
+        num_parts, part_index: Cut the file by bytes into that many parts, and read only this one.
+        round_batch, dtype, data_name, label_name, prefetch_buffer, ctx: As for `CSVIter`.
     """
 
     def __init__(

@@ -1,19 +1,27 @@
-"""Iterators that are made from others."""
+"""`ResizeIter` and `PrefetchingIter`: iterators that wrap others."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from ..core.errors import BadArgument
 from ..core.watch import data_watch
-from .batches import BatchIter, DataBatch, DataDesc
+from .batches import BatchIter, DataBatch, DataDesc, DataIter
+
+Renames: TypeAlias = Sequence[Mapping[str, str]] | None
 
 
 class ResizeIter(BatchIter):
-    """Epochs of `size` batches, starting `data_iter` again whenever it runs out."""
+    """Gives another iterator epochs of a fixed length.
 
-    def __init__(self, data_iter: Any, size: int, reset_internal: bool = True) -> None:
+    Args:
+        data_iter: The iterator, which is started again whenever it runs out.
+        size: The number of batches in an epoch.
+        reset_internal: Whether `reset` also resets `data_iter`.
+    """
+
+    def __init__(self, data_iter: DataIter, size: int, reset_internal: bool = True) -> None:
         super().__init__(data_iter.batch_size)
         self.data_iter, self.size, self.reset_internal, self.cur = data_iter, size, reset_internal, 0
         self.provide_data, self.provide_label = data_iter.provide_data, data_iter.provide_label
@@ -40,15 +48,22 @@ class ResizeIter(BatchIter):
 
 
 class PrefetchingIter(BatchIter):
-    """Joins the batches of several iterators. Each is read when it is asked for, not ahead of time."""
+    """Joins the batches of several iterators. Each is read when it is asked for, not ahead of time.
 
-    def __init__(self, iters: Any, rename_data: Any = None, rename_label: Any = None) -> None:
-        self.iters = list(iters) if isinstance(iters, list | tuple) else [iters]
+    Args:
+        iters: An iterator, or a list of them with as many rows each.
+        rename_data, rename_label: For each iterator, a dict from its names to new ones.
+    """
+
+    def __init__(
+        self, iters: DataIter | Sequence[DataIter], rename_data: Renames = None, rename_label: Renames = None
+    ) -> None:
+        self.iters = list(iters) if isinstance(iters, Sequence) else [iters]
         self.rename_data, self.rename_label = rename_data, rename_label
         first = self.provide_data[0]
         super().__init__(first[1][max(DataDesc.get_batch_axis(getattr(first, "layout", None)), 0)])
 
-    def _joined(self, attribute: str, renames: Sequence[Mapping[str, str]] | None) -> list[Any]:
+    def _joined(self, attribute: str, renames: Renames) -> list[DataDesc]:
         if renames is None:
             return [desc for each in self.iters for desc in getattr(each, attribute)]
         return [
@@ -58,11 +73,11 @@ class PrefetchingIter(BatchIter):
         ]
 
     @property
-    def provide_data(self) -> list[Any]:
+    def provide_data(self) -> list[DataDesc]:
         return self._joined("provide_data", self.rename_data)
 
     @property
-    def provide_label(self) -> list[Any]:
+    def provide_label(self) -> list[DataDesc]:
         return self._joined("provide_label", self.rename_label)
 
     def reset(self) -> None:

@@ -1,12 +1,13 @@
-"""The base of metrics, and the metrics that are made of other metrics or of a function."""
+"""`EvalMetric`, the registry of metrics, and the metrics made of other metrics, a function or a loss."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, SupportsFloat, TypeAlias, TypeGuard
 
 import numpy
+from numpy.typing import ArrayLike
 
 from .. import registry
 from ..core.eager.tensor import Tensor
@@ -16,17 +17,23 @@ from ..core.watch import data_watch
 from ..frontend.array import Array
 
 Names = Sequence[str] | None
+Arrays: TypeAlias = Array | numpy.ndarray | Sequence[ArrayLike]
+NameValues: TypeAlias = list[tuple[str, Any]]  # A value is a number or, for a score by class, an array.
+MetricFunction: TypeAlias = Callable[
+    [numpy.ndarray, numpy.ndarray], SupportsFloat | tuple[SupportsFloat, int]
+]
+MetricLike: TypeAlias = "str | EvalMetric | MetricFunction | Mapping[str, object] | Sequence[MetricLike]"
 
 
-def on_host(array: Any) -> numpy.ndarray:
+def on_host(array: ArrayLike) -> numpy.ndarray:
     return array.asnumpy() if isinstance(array, Array) else numpy.asarray(array)
 
 
-def _has_value(array: Any) -> bool:
+def _has_value(array: object) -> TypeGuard[Array]:
     return isinstance(array, Array) and type(array._handle) is Tensor
 
 
-def _wrapped(arrays: Any) -> Any:
+def _wrapped(arrays: Arrays) -> Sequence[ArrayLike]:
     return [arrays] if isinstance(arrays, Array | numpy.ndarray) else arrays
 
 
@@ -39,23 +46,29 @@ def check_label_shapes(labels: Any, preds: Any, wrap: bool = False, shape: bool 
     return (_wrapped(labels), _wrapped(preds)) if wrap else (labels, preds)
 
 
-def pairs(labels: Any, preds: Any) -> Iterator[tuple[numpy.ndarray, numpy.ndarray]]:
+def pairs(labels: Arrays, preds: Arrays) -> Iterator[tuple[numpy.ndarray, numpy.ndarray]]:
     labels, preds = check_label_shapes(_wrapped(labels), _wrapped(preds))
     return zip(map(on_host, labels), map(on_host, preds))
 
 
-def _name_values(name: Any, value: Any) -> list[tuple[Any, Any]]:
+def _name_values(name: object, value: object) -> NameValues:
     return list(zip(*(each if isinstance(each, list) else [each] for each in (name, value))))
 
 
 class EvalMetric:
-    """A running mean. A subclass defines `update`, which adds to `sum_metric` and `num_inst`.
+    """The base class of metrics: a running mean.
 
-    The global figures cover everything since `reset`; the local ones also start again at `reset_local`.
+    A subclass defines `update`, which adds to `sum_metric` and `num_inst`. The global figures cover
+    everything since `reset`; the local ones also start again at `reset_local`.
+
+    Args:
+        name: What the metric is reported as.
+        output_names, label_names: The outputs and labels that `update_dict` reads; by default all.
+        kwargs: Further settings, for `get_config` to list.
     """
 
     def __init__(
-        self, name: Any, output_names: Names = None, label_names: Names = None, **kwargs: Any
+        self, name: object, output_names: Names = None, label_names: Names = None, **kwargs: object
     ) -> None:
         self.name: Any = str(name)
         self.output_names, self.label_names = output_names, label_names
@@ -67,12 +80,12 @@ class EvalMetric:
     def __str__(self) -> str:
         return f"EvalMetric: {dict(self.get_name_value())}"
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, object]:
         """The arguments from which `create` makes this metric again."""
         names = {"name": self.name, "output_names": self.output_names, "label_names": self.label_names}
         return self._kwargs | {"metric": type(self).__name__} | names
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         """Take in a batch: lists of arrays, or one array of each."""
         labels, preds = check_label_shapes(_wrapped(labels), _wrapped(preds))
         if watch := data_watch():
@@ -83,18 +96,18 @@ class EvalMetric:
         for label, pred in zip(labels, preds):
             self._add(*self._measure(on_host(label), on_host(pred)))
 
-    def _measure(self, label: Any, pred: Any) -> tuple[float, int]:
+    def _measure(self, label: numpy.ndarray, pred: numpy.ndarray) -> tuple[SupportsFloat, int]:
         """What one pair of arrays adds to the sum, and to the count."""
         raise NotImplementedError(f"{type(self).__name__} must define update")
 
-    def _add(self, total: float, count: int) -> None:
+    def _add(self, total: SupportsFloat, count: int) -> None:
         self.sum_metric += float(total)
         self.num_inst += count
         if self._has_global_stats and hasattr(self, "global_num_inst"):  # A subclass may replace `reset`.
             self.global_sum_metric += float(total)
             self.global_num_inst += count
 
-    def update_dict(self, label: Mapping[str, Any], pred: Mapping[str, Any]) -> None:
+    def update_dict(self, label: Mapping[str, ArrayLike], pred: Mapping[str, ArrayLike]) -> None:
         self.update(
             list(_chosen(label, self.label_names).values()), list(_chosen(pred, self.output_names).values())
         )
@@ -102,12 +115,13 @@ class EvalMetric:
     def reset(self) -> None:
         self.sum_metric: Any = 0.0
         self.num_inst: Any = 0
-        self.global_sum_metric, self.global_num_inst = 0.0, 0
+        self.global_sum_metric: Any = 0.0
+        self.global_num_inst = 0
 
     def reset_local(self) -> None:
         self.sum_metric, self.num_inst = 0.0, 0
 
-    def _value(self, total: Any, count: Any) -> Any:
+    def _value(self, total: float, count: int) -> float:
         return total / count
 
     def get(self) -> tuple[Any, Any]:
@@ -122,14 +136,14 @@ class EvalMetric:
         count = self.global_num_inst
         return self.name, self._value(self.global_sum_metric, count) if count else math.nan
 
-    def get_name_value(self) -> list[tuple[Any, Any]]:
+    def get_name_value(self) -> NameValues:
         return _name_values(*self.get())
 
-    def get_global_name_value(self) -> list[tuple[Any, Any]]:
+    def get_global_name_value(self) -> NameValues:
         return _name_values(*self.get_global())
 
 
-def _chosen(arrays: Mapping[str, Any], names: Names) -> Mapping[str, Any]:
+def _chosen(arrays: Mapping[str, ArrayLike], names: Names) -> Mapping[str, ArrayLike]:
     return arrays if names is None else {name: arrays[name] for name in names}
 
 
@@ -138,7 +152,7 @@ alias = registry.get_alias_func(EvalMetric, "metric")
 _create_registered = registry.get_create_func(EvalMetric, "metric")
 
 
-def create(metric: Any, *args: Any, **kwargs: Any) -> Any:
+def create(metric: MetricLike, *args: Any, **kwargs: Any) -> EvalMetric:
     """A metric from a name, an instance, a function of (label, pred), or a list of those."""
     if isinstance(metric, list):
         return CompositeEvalMetric([create(each, *args, **kwargs) for each in metric])
@@ -150,32 +164,37 @@ def create(metric: Any, *args: Any, **kwargs: Any) -> Any:
 @register
 @alias("composite")
 class CompositeEvalMetric(EvalMetric):
-    """Several metrics that are updated together."""
+    """Several metrics that are updated together.
+
+    Args:
+        metrics: The metrics, each as anything that `create` takes.
+        name, output_names, label_names: As for `EvalMetric`.
+    """
 
     _create = staticmethod(create)
 
     def __init__(
         self,
-        metrics: Any = None,
+        metrics: Iterable[MetricLike] | None = None,
         name: str = "composite",
         output_names: Names = None,
         label_names: Names = None,
     ) -> None:
-        self.metrics: list[Any] = []
+        self.metrics: list[EvalMetric] = []
         super().__init__(name, output_names, label_names, has_global_stats=True)
         self.metrics = [self._create(each) for each in metrics or ()]
 
-    def add(self, metric: Any) -> None:
+    def add(self, metric: MetricLike) -> None:
         self.metrics.append(self._create(metric))
 
-    def get_metric(self, index: int) -> Any:
+    def get_metric(self, index: int) -> EvalMetric:
         return self.metrics[index]
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         for metric in self.metrics:
             metric.update(labels, preds)
 
-    def update_dict(self, labels: Mapping[str, Any], preds: Mapping[str, Any]) -> None:
+    def update_dict(self, labels: Mapping[str, ArrayLike], preds: Mapping[str, ArrayLike]) -> None:
         for metric in self.metrics:
             metric.update_dict(_chosen(labels, self.label_names), _chosen(preds, self.output_names))
 
@@ -187,27 +206,33 @@ class CompositeEvalMetric(EvalMetric):
         for metric in self.metrics:
             metric.reset_local()
 
-    def _gathered(self, method: str) -> tuple[list[Any], list[Any]]:
+    def _gathered(self, method: str) -> tuple[list[str], list[float]]:
         found = [pair for metric in self.metrics for pair in getattr(metric, method)()]
         return [name for name, _ in found], [value for _, value in found]
 
-    def get(self) -> tuple[Any, Any]:
+    def get(self) -> tuple[list[str], list[float]]:
         return self._gathered("get_name_value")
 
-    def get_global(self) -> tuple[Any, Any]:
+    def get_global(self) -> tuple[list[str], list[float]]:
         return self._gathered("get_global_name_value")
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, object]:
         return super().get_config() | {"metrics": [metric.get_config() for metric in self.metrics]}
 
 
 @register
 class CustomMetric(EvalMetric):
-    """The mean of `feval(label, pred)`, which gets NumPy arrays and gives a number or (sum, count)."""
+    """The mean of a function of each batch.
+
+    Args:
+        feval: Takes (label, pred) as NumPy arrays, and gives a number or (sum, count).
+        allow_extra_outputs: Whether to skip predictions that have no label, rather than refuse them.
+        name, output_names, label_names: As for `EvalMetric`.
+    """
 
     def __init__(
         self,
-        feval: Callable[..., Any],
+        feval: MetricFunction,
         name: str | None = None,
         allow_extra_outputs: bool = False,
         output_names: Names = None,
@@ -218,20 +243,22 @@ class CustomMetric(EvalMetric):
         super().__init__(name, output_names, label_names, has_global_stats=True)
         self._feval, self._allow_extra_outputs = feval, allow_extra_outputs
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         labels, preds = _wrapped(labels), _wrapped(preds)
         count = min(len(labels), len(preds)) if self._allow_extra_outputs else None
         super().update(labels[:count], preds[:count])
 
-    def _measure(self, label: Any, pred: Any) -> tuple[float, int]:
+    def _measure(self, label: numpy.ndarray, pred: numpy.ndarray) -> tuple[SupportsFloat, int]:
         result = self._feval(label, pred)
         return result if isinstance(result, tuple) else (result, 1)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, object]:
         raise Unsupported("a CustomMetric has no configuration, as it holds a function")
 
 
-def np(numpy_feval: Callable[..., Any], name: str | None = None, allow_extra_outputs: bool = False) -> Any:
+def np(
+    numpy_feval: MetricFunction, name: str | None = None, allow_extra_outputs: bool = False
+) -> CustomMetric:
     """A metric from a function of NumPy arrays."""
     return CustomMetric(numpy_feval, name, allow_extra_outputs)
 
@@ -243,18 +270,22 @@ class Loss(EvalMetric):
     def __init__(self, name: str = "loss", output_names: Names = None, label_names: Names = None) -> None:
         super().__init__(name, output_names, label_names, has_global_stats=True)
 
-    def update(self, _: Any, preds: Any) -> None:
+    def update(self, _: object, preds: Arrays) -> None:
         for pred in map(on_host, _wrapped(preds)):
             self._add(pred.sum(dtype="float64"), pred.size)
 
 
 @register
 class Torch(Loss):
+    """`Loss`, named for Torch's criterions."""
+
     def __init__(self, name: str = "torch", output_names: Names = None, label_names: Names = None) -> None:
         super().__init__(name, output_names, label_names)
 
 
 @register
 class Caffe(Loss):
+    """`Loss`, named for Caffe's loss layers."""
+
     def __init__(self, name: str = "caffe", output_names: Names = None, label_names: Names = None) -> None:
         super().__init__(name, output_names, label_names)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -12,14 +11,19 @@ from .base import EvalMetric, Names, alias, check_label_shapes, register
 from .pooled import Pooled
 
 
-def flat_classes(label: Any, pred: Any) -> tuple[Any, Any]:
+def flat_classes(label: np.ndarray, pred: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return check_label_shapes(label.astype("int64").ravel(), pred.astype("int64").ravel())
 
 
 @register
 @alias("acc")
 class Accuracy(EvalMetric):
-    """The share of right answers. Predictions are classes, or scores along `axis`."""
+    """The share of right answers. Predictions are classes, or scores for each class.
+
+    Args:
+        axis: The axis of the classes, when predictions are scores.
+        name, output_names, label_names: As for `EvalMetric`.
+    """
 
     def __init__(
         self, axis: int = 1, name: str = "accuracy", output_names: Names = None, label_names: Names = None
@@ -27,7 +31,7 @@ class Accuracy(EvalMetric):
         super().__init__(name, output_names, label_names, axis=axis, has_global_stats=True)
         self.axis = axis
 
-    def _measure(self, label: Any, pred: Any) -> tuple[float, int]:
+    def _measure(self, label: np.ndarray, pred: np.ndarray) -> tuple[float, int]:
         label, pred = flat_classes(label, pred if pred.shape == label.shape else pred.argmax(self.axis))
         return (label == pred).sum(), label.size
 
@@ -35,7 +39,12 @@ class Accuracy(EvalMetric):
 @register
 @alias("top_k_accuracy", "top_k_acc")
 class TopKAccuracy(EvalMetric):
-    """The share of samples whose class is among the `top_k` highest scores."""
+    """The share of samples whose class is among the highest of their (samples, classes) scores.
+
+    Args:
+        top_k: How many of the highest scores count.
+        name, output_names, label_names: As for `EvalMetric`.
+    """
 
     def __init__(
         self,
@@ -49,7 +58,7 @@ class TopKAccuracy(EvalMetric):
         super().__init__(f"{name}_{top_k}", output_names, label_names, top_k=top_k, has_global_stats=True)
         self.top_k = top_k
 
-    def _measure(self, label: Any, pred: Any) -> tuple[float, int]:
+    def _measure(self, label: np.ndarray, pred: np.ndarray) -> tuple[float, int]:
         if pred.ndim > 2:
             raise BadArgument(
                 f"TopKAccuracy takes one row of scores for each sample, not the shape {pred.shape}"
@@ -59,7 +68,7 @@ class TopKAccuracy(EvalMetric):
         return (best == label.astype("int64").reshape(-1, 1)).sum(), label.size
 
 
-def confusion(label: Any, pred: Any, size: int = 2) -> Any:
+def confusion(label: np.ndarray, pred: np.ndarray, size: int = 2) -> np.ndarray:
     """Counts by (true class, predicted class), for at least `size` classes."""
     label, pred = flat_classes(label, pred)
     if min(label.min(initial=0), pred.min(initial=0)) < 0:
@@ -68,57 +77,67 @@ def confusion(label: Any, pred: Any, size: int = 2) -> Any:
     return np.bincount(label * size + pred, minlength=size * size).reshape(size, size).astype("float64")
 
 
-def binary_confusion(label: Any, is_positive: Any) -> Any:
+def binary_confusion(label: np.ndarray, is_positive: np.ndarray) -> np.ndarray:
     if len(np.unique(label)) > 2:
         raise BadArgument("this metric takes two classes, but the labels have more")
     return confusion(label == 1, is_positive)
 
 
-def f_score(hits: Any, false_alarms: Any, misses: Any, beta: float = 1) -> Any:
+def f_score(hits: np.ndarray, false_alarms: np.ndarray, misses: np.ndarray, beta: float = 1) -> np.ndarray:
     weighted = (1 + beta**2) * hits
     return weighted / np.maximum(weighted + beta**2 * misses + false_alarms, 1e-12)
 
 
-def matthews(counts: Any, undefined: float) -> float:
+def matthews(counts: np.ndarray, undefined: float) -> float:
     total, true, predicted = counts.sum(), counts.sum(1), counts.sum(0)
     spread = (total**2 - true @ true) * (total**2 - predicted @ predicted)
     return float((counts.trace() * total - true @ predicted) / spread**0.5) if spread else undefined
 
 
-class _Binary(Pooled):
-    def _summarize(self, label: Any, pred: Any) -> Any:
+class _Binary(Pooled[np.ndarray]):
+    def _summarize(self, label: np.ndarray, pred: np.ndarray) -> np.ndarray:
         return binary_confusion(label, pred.argmax(1) == 1)
 
 
 @register
 class F1(_Binary):
-    """The F1 score of two classes: the mean over batches ("macro"), or of all samples at once ("micro")."""
+    """The F1 score of two classes, from scores of (samples, 2).
+
+    Args:
+        name, output_names, label_names: As for `EvalMetric`.
+        average: "macro" for the mean of the batches' scores, or "micro" for the score of all samples at once.
+    """
 
     def __init__(
         self, name: str = "f1", output_names: Names = None, label_names: Names = None, average: str = "macro"
     ) -> None:
         super().__init__(name, output_names, label_names, average)
 
-    def _score(self, counts: Any) -> float:
+    def _score(self, counts: np.ndarray) -> float:
         return float(f_score(counts[1, 1], counts[0, 1], counts[1, 0]))
 
 
 @register
 class MCC(_Binary):
-    """The Matthews correlation coefficient of two classes. `average` is as for F1."""
+    """The Matthews correlation coefficient of two classes. The arguments are those of `F1`."""
 
     def __init__(
         self, name: str = "mcc", output_names: Names = None, label_names: Names = None, average: str = "macro"
     ) -> None:
         super().__init__(name, output_names, label_names, average)
 
-    def _score(self, counts: Any) -> float:
+    def _score(self, counts: np.ndarray) -> float:
         return matthews(counts, 0.0)
 
 
 @register
-class PCC(Pooled):
-    """The Matthews correlation coefficient of any number of classes."""
+class PCC(Pooled[np.ndarray]):
+    """The Matthews correlation coefficient of any number of classes, over all samples at once.
+
+    Args:
+        name, output_names, label_names: As for `EvalMetric`.
+        has_global_stats: Whether the global figures outlast `reset_local`.
+    """
 
     def __init__(
         self,
@@ -130,18 +149,20 @@ class PCC(Pooled):
         super().__init__(name, output_names, label_names, "micro")
         self._has_global_stats = has_global_stats
 
-    def _summarize(self, label: Any, pred: Any) -> Any:
+    def _summarize(self, label: np.ndarray, pred: np.ndarray) -> np.ndarray:
         return confusion(label, pred if pred.shape == label.shape else pred.argmax(1))
 
-    def _merge(self, first: Any, second: Any) -> Any:
+    def _merge(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         size = max(len(first), len(second))
-        return sum(np.pad(counts, (0, size - len(counts))) for counts in (first, second))
+        return np.pad(first, (0, size - len(first))) + np.pad(second, (0, size - len(second)))
 
-    def _score(self, counts: Any) -> float:
+    def _score(self, counts: np.ndarray) -> float:
         return matthews(counts, math.nan)
 
 
-def likelihoods(label: Any, pred: Any, axis: int, ignore_label: int | None = None) -> Any:
+def likelihoods(
+    label: np.ndarray, pred: np.ndarray, axis: int, ignore_label: int | None = None
+) -> np.ndarray:
     """The probability given to each label, but for those that are ignored."""
     rows = np.moveaxis(pred, axis, -1).reshape(-1, pred.shape[axis])
     label, rows = check_label_shapes(label.astype("int64").ravel(), rows)
@@ -154,7 +175,12 @@ def likelihoods(label: Any, pred: Any, axis: int, ignore_label: int | None = Non
 @register
 @alias("ce")
 class CrossEntropy(EvalMetric):
-    """The mean of -log(the probability given to the label + eps)."""
+    """The mean of -log(the probability given to the label), from (samples, classes) probabilities.
+
+    Args:
+        eps: Is added to each probability.
+        name, output_names, label_names: As for `EvalMetric`.
+    """
 
     def __init__(
         self,
@@ -166,14 +192,14 @@ class CrossEntropy(EvalMetric):
         super().__init__(name, output_names, label_names, eps=eps, has_global_stats=True)
         self.eps = eps
 
-    def _measure(self, label: Any, pred: Any) -> tuple[float, int]:
+    def _measure(self, label: np.ndarray, pred: np.ndarray) -> tuple[float, int]:
         return -np.log(likelihoods(label, pred, 1) + self.eps).sum(), label.size
 
 
 @register
 @alias("nll_loss")
 class NegativeLogLikelihood(CrossEntropy):
-    """Cross-entropy by another name."""
+    """`CrossEntropy` by another name."""
 
     def __init__(
         self,
@@ -187,7 +213,13 @@ class NegativeLogLikelihood(CrossEntropy):
 
 @register
 class Perplexity(EvalMetric):
-    """The exponential of the cross-entropy, over the labels other than `ignore_label`."""
+    """The exponential of the cross-entropy, from probabilities.
+
+    Args:
+        ignore_label: A label that does not count, such as padding.
+        axis: The axis of the classes.
+        name, output_names, label_names: As for `EvalMetric`.
+    """
 
     def __init__(
         self,
@@ -200,9 +232,9 @@ class Perplexity(EvalMetric):
         super().__init__(name, output_names, label_names, ignore_label=ignore_label, has_global_stats=True)
         self.ignore_label, self.axis = ignore_label, axis
 
-    def _measure(self, label: Any, pred: Any) -> tuple[float, int]:
+    def _measure(self, label: np.ndarray, pred: np.ndarray) -> tuple[float, int]:
         given = likelihoods(label, pred, self.axis, self.ignore_label)
         return -np.log(np.maximum(given, 1e-10)).sum(), given.size
 
-    def _value(self, total: Any, count: Any) -> Any:
+    def _value(self, total: float, count: int) -> float:
         return math.exp(total / count)

@@ -1,18 +1,25 @@
-"""Metrics that are no mean over samples, but a function of statistics that can be pooled."""
+"""`Pooled`: the base of metrics that are computed from running totals, such as a confusion matrix."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Generic, TypeVar
+
+import numpy as np
 
 from ..core.errors import BadArgument
-from .base import EvalMetric, Names, pairs
+from .base import Arrays, EvalMetric, Names, pairs
+
+Summary = TypeVar("Summary")
 
 
-class Pooled(EvalMetric):
-    """The score of everything seen (the average "micro"), or the mean of the batches' scores ("macro")."""
+class Pooled(EvalMetric, Generic[Summary]):
+    """A metric that summarizes each batch, merges the summaries, and scores the result.
 
-    _local: Any
-    _global: Any
+    `average="micro"` scores everything seen at once, and "macro" takes the mean of the batches' scores.
+    """
+
+    _local: Summary | None
+    _global: Summary | None
 
     def __init__(self, name: str, output_names: Names, label_names: Names, average: str) -> None:
         if average not in ("macro", "micro"):
@@ -20,19 +27,19 @@ class Pooled(EvalMetric):
         self.average, self._by_batch = average, average == "macro"
         super().__init__(name, output_names, label_names, has_global_stats=True)
 
-    def _summarize(self, label: Any, pred: Any) -> Any:
+    def _summarize(self, label: np.ndarray, pred: np.ndarray) -> Summary:
         raise NotImplementedError
 
-    def _merge(self, first: Any, second: Any) -> Any:
-        return first + second
+    def _merge(self, first: Summary, second: Summary) -> Summary:
+        return first + second  # type: ignore[operator]
 
-    def _score(self, summary: Any) -> Any:
+    def _score(self, summary: Summary) -> float | np.ndarray:
         raise NotImplementedError
 
-    def _pooled(self, held: Any, new: Any) -> Any:
+    def _pooled(self, held: Summary | None, new: Summary) -> Summary:
         return new if held is None else self._merge(held, new)
 
-    def update(self, labels: Any, preds: Any) -> None:
+    def update(self, labels: Arrays, preds: Arrays) -> None:
         batch, count = None, 0
         for label, pred in pairs(labels, preds):
             batch, count = self._pooled(batch, self._summarize(label, pred)), count + label.size

@@ -1,63 +1,134 @@
-"""The loops that every module shares: fit, score and predict."""
+"""`BaseModule`: the loops that every module shares, which are fit, score and predict."""
 
 from __future__ import annotations
 
 import itertools
 import logging
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, overload
 
 import numpy as np
 
 from .. import metric, ndarray
 from ..core.errors import BadArgument, Coded
 from ..core.formats.files import PathLike
+from ..executor import GradReq
 from ..frontend.array import Array
-from ..initializer import Uniform
+from ..initializer import InitDesc, Uniform
 from ..io import DataBatch
-from .checkpoints import BatchEndParam, read_parameters, write_parameters
+from ..io.batches import BatchSource, InputShapes
+from ..kvstore import KVStore
+from ..metric.base import EvalMetric, MetricLike, NameValues
+from ..monitor import Monitor
+from ..optimizer import Optimizer
+from ..symbol import Symbol
+from .checkpoints import BatchEndParam, GivenParameters, Parameters, read_parameters, write_parameters
 
 DEFAULT_INITIALIZER = Uniform(0.01)
 DEFAULT_OPTIMIZER_PARAMS = (("learning_rate", 0.01),)
 
+Item = TypeVar("Item")
+Batch: TypeAlias = DataBatch | list[DataBatch]  # A list has a part for each device.
+Labels: TypeAlias = Array | Sequence[Array] | Sequence[Sequence[Array] | None] | None
+OutGrads: TypeAlias = Array | Sequence[Array] | None
+Init: TypeAlias = Callable[[InitDesc, Array], object]
+OptimizerParams: TypeAlias = Mapping[str, object] | Iterable[tuple[str, object]]
+Callback: TypeAlias = Callable[..., object]
+BatchEndCallback: TypeAlias = Callable[[BatchEndParam], object]
+BatchEndCallbacks: TypeAlias = BatchEndCallback | Sequence[BatchEndCallback] | None
+EpochEndCallback: TypeAlias = Callable[[int, Symbol, Parameters, Parameters], object]
+EpochEndCallbacks: TypeAlias = EpochEndCallback | Sequence[EpochEndCallback] | None
+
+
+class Logger(Protocol):
+    """A `logging.Logger`, or the `logging` module itself."""
+
+    def info(self, message: str, /, *values: object) -> None: ...
+    def warning(self, message: str, /, *values: object) -> None: ...
+
 
 class ModuleNotReady(Coded, AssertionError):
+    """A module was used before it was bound, or given its parameters or optimizer."""
+
     code = "not-initialized"
 
 
-def as_list(items: Any) -> list[Any]:
+@overload
+def as_list(items: Sequence[Item] | None) -> list[Item]: ...
+@overload
+def as_list(items: Item | Sequence[Item] | None) -> list[Item]: ...
+def as_list(items: object) -> list[Any]:
     return [] if items is None else list(items) if isinstance(items, list | tuple) else [items]
 
 
-def _notify(callbacks: Any, *arguments: Any) -> None:
+def _notify(callbacks: Callback | Sequence[Callback] | None, *arguments: object) -> None:
     for callback in as_list(callbacks):
         callback(*arguments)
 
 
-def _as_metric(spelling: Any) -> Any:
+def _as_metric(spelling: MetricLike) -> EvalMetric:
     return spelling if isinstance(spelling, metric.EvalMetric) else metric.create(spelling)
 
 
 class BaseModule:
-    """A subclass defines binding, parameters, `forward`, `backward` and `update`.
+    """The base class of modules. A subclass defines binding, parameters, `forward`, `backward` and `update`.
 
-    `sparse_row_id_fn` chooses rows to fetch ahead in MXNet. Parameters here are always whole.
+    Progress goes to `logger`. The methods' `sparse_row_id_fn` chooses rows to fetch ahead in MXNet, and has
+    no effect here, where parameters are always whole.
     """
 
-    symbol: Any
-    bind: Any
-    init_params: Any
-    get_params: Any
-    init_optimizer: Any
-    forward: Any
-    backward: Any
-    update: Any
-    update_metric: Any
-    get_outputs: Any
-    install_monitor: Any
+    symbol: Symbol | None
 
-    def __init__(self, logger: Any = logging) -> None:
+    if TYPE_CHECKING:
+
+        @property
+        def data_names(self) -> list[str]: ...
+        @property
+        def output_names(self) -> list[str]: ...
+        @property
+        def data_shapes(self) -> InputShapes | None: ...
+        @property
+        def output_shapes(self) -> InputShapes: ...
+        def bind(
+            self,
+            data_shapes: InputShapes,
+            label_shapes: InputShapes | None = None,
+            for_training: bool = True,
+            inputs_need_grad: bool = False,
+            force_rebind: bool = False,
+            shared_module: None = None,
+            grad_req: GradReq = "write",
+        ) -> None: ...
+        def init_params(
+            self,
+            initializer: Init | None = ...,
+            arg_params: GivenParameters | None = None,
+            aux_params: GivenParameters | None = None,
+            allow_missing: bool = False,
+            force_init: bool = False,
+            allow_extra: bool = False,
+        ) -> None: ...
+        def init_optimizer(
+            self,
+            kvstore: str | KVStore | None = "local",
+            optimizer: str | Optimizer = "sgd",
+            optimizer_params: OptimizerParams = ...,
+            force_init: bool = False,
+        ) -> None: ...
+        def get_params(self) -> tuple[Parameters, Parameters]: ...
+        def forward(self, data_batch: DataBatch, is_train: bool | None = None) -> None: ...
+        def backward(self, out_grads: OutGrads = None) -> None: ...
+        def update(self) -> None: ...
+        def update_metric(
+            self, eval_metric: EvalMetric, labels: Labels, pre_sliced: bool = False
+        ) -> None: ...
+        def install_monitor(self, mon: Monitor) -> None: ...
+        # Each entry is an array or, without `merge_multi_context`, a list with one for each device.
+        def get_outputs(self, merge_multi_context: bool = True) -> list[Any]: ...
+        def get_input_grads(self, merge_multi_context: bool = True) -> list[Any]: ...
+
+    def __init__(self, logger: Logger = logging) -> None:
         self.logger = logger
         self.binded = self.params_initialized = self.optimizer_initialized = False
         self.for_training = self.inputs_need_grad = False
@@ -76,17 +147,17 @@ class BaseModule:
             self.logger.warning("the module is already bound; pass force_rebind=True to bind it again")
         return stays
 
-    def prepare(self, data_batch: Any, sparse_row_id_fn: Any = None) -> None:
+    def prepare(self, data_batch: DataBatch, sparse_row_id_fn: object = None) -> None:
         """Called ahead of each batch. Nothing needs fetching by default."""
 
-    def forward_backward(self, data_batch: Any) -> None:
+    def forward_backward(self, data_batch: DataBatch) -> None:
         self.forward(data_batch, is_train=True)
         self.backward()
 
     def set_params(
         self,
-        arg_params: Mapping[str, Any] | None,
-        aux_params: Mapping[str, Any] | None,
+        arg_params: GivenParameters | None,
+        aux_params: GivenParameters | None,
         allow_missing: bool = False,
         force_init: bool = True,
         allow_extra: bool = False,
@@ -99,7 +170,9 @@ class BaseModule:
     def load_params(self, fname: PathLike) -> None:
         self.set_params(*read_parameters(fname, self.symbol))
 
-    def _inferred(self, batches: Any, count: int | None, reset: bool) -> Iterator[tuple[int, Any]]:
+    def _inferred(
+        self, batches: BatchSource, count: int | None, reset: bool
+    ) -> Iterator[tuple[int, DataBatch]]:
         if reset:
             batches.reset()
         for number, batch in enumerate(itertools.islice(batches, count)):
@@ -107,7 +180,7 @@ class BaseModule:
             self.forward(batch, is_train=False)
             yield number, batch
 
-    def _measure(self, eval_metric: Any, batch: Any) -> None:
+    def _measure(self, eval_metric: EvalMetric, batch: Batch) -> None:
         if isinstance(batch, list):
             self.update_metric(eval_metric, [part.label for part in batch], pre_sliced=True)
         else:
@@ -115,15 +188,15 @@ class BaseModule:
 
     def score(
         self,
-        eval_data: Any,
-        eval_metric: Any,
+        eval_data: BatchSource,
+        eval_metric: MetricLike,
         num_batch: int | None = None,
-        batch_end_callback: Any = None,
-        score_end_callback: Any = None,
+        batch_end_callback: BatchEndCallbacks = None,
+        score_end_callback: BatchEndCallbacks = None,
         reset: bool = True,
         epoch: int = 0,
-        sparse_row_id_fn: Any = None,
-    ) -> Any:
+        sparse_row_id_fn: object = None,
+    ) -> NameValues:
         """The (name, value) pairs of the metric over `eval_data`. As in MXNet, padding rows count."""
         self._require("score()")
         eval_metric, nbatch = _as_metric(eval_metric), -1
@@ -135,8 +208,12 @@ class BaseModule:
         return eval_metric.get_name_value()
 
     def iter_predict(
-        self, eval_data: Any, num_batch: int | None = None, reset: bool = True, sparse_row_id_fn: Any = None
-    ) -> Iterator[tuple[list[Any], int, Any]]:
+        self,
+        eval_data: BatchSource,
+        num_batch: int | None = None,
+        reset: bool = True,
+        sparse_row_id_fn: object = None,
+    ) -> Iterator[tuple[list[Array], int, DataBatch]]:
         """(outputs without padding, batch number, batch) for each batch."""
         self._require("predict()")
         for number, batch in self._inferred(eval_data, num_batch, reset):
@@ -149,12 +226,12 @@ class BaseModule:
 
     def predict(
         self,
-        eval_data: Any,
+        eval_data: BatchSource | Array | np.ndarray,
         num_batch: int | None = None,
         merge_batches: bool = True,
         reset: bool = True,
         always_output_list: bool = False,
-        sparse_row_id_fn: Any = None,
+        sparse_row_id_fn: object = None,
     ) -> Any:
         """The outputs for an iterator, joined along the first axis, or the first output for one array."""
         if isinstance(eval_data, Array | np.ndarray):
@@ -168,29 +245,41 @@ class BaseModule:
 
     def fit(
         self,
-        train_data: Any,
-        eval_data: Any = None,
-        eval_metric: Any = "acc",
-        epoch_end_callback: Any = None,
-        batch_end_callback: Any = None,
-        kvstore: Any = "local",
-        optimizer: Any = "sgd",
-        optimizer_params: Any = DEFAULT_OPTIMIZER_PARAMS,
-        eval_end_callback: Any = None,
-        eval_batch_end_callback: Any = None,
-        initializer: Any = DEFAULT_INITIALIZER,
-        arg_params: Mapping[str, Any] | None = None,
-        aux_params: Mapping[str, Any] | None = None,
+        train_data: BatchSource,
+        eval_data: BatchSource | None = None,
+        eval_metric: MetricLike = "acc",
+        epoch_end_callback: EpochEndCallbacks = None,
+        batch_end_callback: BatchEndCallbacks = None,
+        kvstore: str | KVStore | None = "local",
+        optimizer: str | Optimizer = "sgd",
+        optimizer_params: OptimizerParams = DEFAULT_OPTIMIZER_PARAMS,
+        eval_end_callback: BatchEndCallbacks = None,
+        eval_batch_end_callback: BatchEndCallbacks = None,
+        initializer: Init | None = DEFAULT_INITIALIZER,
+        arg_params: GivenParameters | None = None,
+        aux_params: GivenParameters | None = None,
         allow_missing: bool = False,
         force_rebind: bool = False,
         force_init: bool = False,
         begin_epoch: int = 0,
         num_epoch: int | None = None,
-        validation_metric: Any = None,
-        monitor: Any = None,
-        sparse_row_id_fn: Any = None,
+        validation_metric: MetricLike | None = None,
+        monitor: Monitor | None = None,
+        sparse_row_id_fn: object = None,
     ) -> None:
-        """Bind and initialize where that is not done yet, then train from `begin_epoch` to `num_epoch`."""
+        """Bind and initialize where that is not done yet, then train from `begin_epoch` to `num_epoch`.
+
+        Args:
+            train_data, eval_data: Iterators of batches. `eval_data` is scored after each epoch.
+            eval_metric, validation_metric: Anything that `mx.metric.create` takes; the first is the default
+                of the second.
+            epoch_end_callback: Functions of (epoch, symbol, arg_params, aux_params).
+            batch_end_callback, eval_end_callback, eval_batch_end_callback: Functions of a `BatchEndParam`.
+            kvstore, optimizer, optimizer_params: For `init_optimizer`.
+            initializer, arg_params, aux_params, allow_missing, force_init: For `init_params`.
+            force_rebind: For `bind`.
+            monitor: A `Monitor` to report on the training batches.
+        """
         if num_epoch is None:
             raise BadArgument("fit needs num_epoch")
         self.bind(train_data.provide_data, train_data.provide_label, True, force_rebind=force_rebind)
@@ -211,7 +300,12 @@ class BaseModule:
             train_data.reset()
 
     def _train_epoch(
-        self, epoch: int, train_data: Any, eval_metric: Any, callbacks: Any, monitor: Any
+        self,
+        epoch: int,
+        train_data: BatchSource,
+        eval_metric: EvalMetric,
+        callbacks: BatchEndCallbacks,
+        monitor: Monitor | None,
     ) -> None:
         started = time.perf_counter()
         eval_metric.reset()

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Self, TypeAlias
 
 from ..core.errors import BadArgument
 from ..core.formats.files import PathLike
 from ..core.ir.naming import NameManager
-from .base_module import BaseModule
+from ..executor import GradReq
+from ..io.batches import DataBatch, InputShapes
+from ..monitor import Monitor
+from ..symbol import Symbol
+from .base_module import BaseModule, Logger
 from .checkpoints import load_params
 from .module import Module
+
+SymbolGenerator: TypeAlias = Callable[[Any], tuple[Symbol, Sequence[str] | None, Sequence[str] | None]]
 
 
 def _of_current(name: str) -> Any:
@@ -23,16 +29,19 @@ def _of_default(name: str) -> Any:
 
 
 class BucketingModule(BaseModule):
-    """`sym_gen(bucket_key)` gives (symbol, data names, label names). The other options are Module's.
+    """A module with a Symbol for each bucket, such as each sequence length. All share their parameters.
 
-    The default bucket's symbol must have every parameter.
+    Args:
+        sym_gen: Maps a bucket key to (symbol, data names, label names).
+        default_bucket_key: The bucket that is bound first. Its symbol must have every parameter.
+        logger, arguments, options: The rest of `Module`'s arguments, from `logger` on.
     """
 
     def __init__(
         self,
-        sym_gen: Callable[[Any], tuple[Any, Any, Any]],
-        default_bucket_key: Any = None,
-        logger: Any = logging,
+        sym_gen: SymbolGenerator,
+        default_bucket_key: Hashable = None,
+        logger: Logger = logging,
         *arguments: Any,
         **options: Any,
     ) -> None:
@@ -40,7 +49,7 @@ class BucketingModule(BaseModule):
             raise BadArgument("a BucketingModule needs default_bucket_key")
         self.logger, self._default_bucket_key = logger, default_bucket_key
 
-        def make(key: Any) -> Module:
+        def make(key: Hashable) -> Module:
             with NameManager():  # Unnamed layers must get the same names in every bucket.
                 return Module(*sym_gen(key), logger, *arguments, **options)
 
@@ -66,7 +75,12 @@ class BucketingModule(BaseModule):
 
     @classmethod
     def load(
-        cls, prefix: PathLike, epoch: int, sym_gen: Any = None, default_bucket_key: Any = None, **options: Any
+        cls,
+        prefix: PathLike,
+        epoch: int,
+        sym_gen: Any = None,
+        default_bucket_key: Hashable = None,
+        **options: Any,
     ) -> Self:
         """A module with the parameters of a checkpoint. It still needs `bind`."""
         module = cls(sym_gen, default_bucket_key, **options)
@@ -75,13 +89,13 @@ class BucketingModule(BaseModule):
 
     def bind(
         self,
-        data_shapes: Any,
-        label_shapes: Any = None,
+        data_shapes: InputShapes,
+        label_shapes: InputShapes | None = None,
         for_training: bool = True,
         inputs_need_grad: bool = False,
         force_rebind: bool = False,
         shared_module: BucketingModule | None = None,
-        grad_req: Any = "write",
+        grad_req: GradReq = "write",
     ) -> None:
         """Bind the default bucket. The others are bound when a batch first calls for them."""
         if force_rebind or not self.binded:
@@ -92,7 +106,9 @@ class BucketingModule(BaseModule):
             data_shapes, label_shapes, for_training, inputs_need_grad, force_rebind, shared, grad_req
         )
 
-    def switch_bucket(self, bucket_key: Any, data_shapes: Any, label_shapes: Any = None) -> None:
+    def switch_bucket(
+        self, bucket_key: Hashable, data_shapes: InputShapes | None, label_shapes: InputShapes | None = None
+    ) -> None:
         self._require("switch_bucket()")
         if bucket_key not in self._buckets:
             module, default = self._make(bucket_key), self._default
@@ -111,11 +127,11 @@ class BucketingModule(BaseModule):
         for module in self._buckets.values():
             module.borrow_optimizer(self._default)
 
-    def install_monitor(self, mon: Any) -> None:
+    def install_monitor(self, mon: Monitor | None) -> None:
         for module in self._buckets.values():
             module.install_monitor(mon)
 
-    def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
+    def forward(self, data_batch: DataBatch, is_train: bool | None = None) -> None:
         key = self._default_bucket_key if data_batch.bucket_key is None else data_batch.bucket_key
         self.switch_bucket(key, data_batch.provide_data, data_batch.provide_label)
         self._current.forward(data_batch, is_train)

@@ -7,30 +7,35 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..core.errors import BadFile
 from ..core.formats import params
 from ..core.formats.files import PathLike, together
 from ..frontend import array_files
+from ..frontend.array import Array
 from ..frontend.namespace import ND
+from ..metric.base import EvalMetric
 from ..symbol import Symbol, load
 
-Parameters = dict[str, Any]
+Parameters = dict[str, Array]
+GivenParameters = Mapping[str, Array | np.ndarray]
 
 
 class BatchEndParam(NamedTuple):
-    """What a batch-end callback is told."""
+    """The argument of a batch-end callback. `locals` are the variables of the loop that calls it."""
 
     epoch: int
     nbatch: int
-    eval_metric: Any
-    locals: Any
+    eval_metric: EvalMetric
+    locals: dict[str, Any] | None
 
 
 def checkpoint_file(prefix: PathLike, epoch: int, extension: str = "params") -> str:
     return f"{os.fspath(prefix)}-{epoch:04d}.{extension}"
 
 
-def write_parameters(path: PathLike, arguments: Mapping[str, Any], auxiliary: Mapping[str, Any]) -> None:
+def write_parameters(path: PathLike, arguments: Mapping[str, Array], auxiliary: Mapping[str, Array]) -> None:
     groups = {"arg": arguments, "aux": auxiliary}
     array_files.save(path, {f"{tag}:{name}": x for tag, group in groups.items() for name, x in group.items()})
 
@@ -54,8 +59,8 @@ def save_checkpoint(
     prefix: PathLike,
     epoch: int,
     symbol: Symbol | None,
-    arg_params: Mapping[str, Any],
-    aux_params: Mapping[str, Any],
+    arg_params: Mapping[str, Array],
+    aux_params: Mapping[str, Array],
     remove_amp_cast: bool = True,
 ) -> None:
     with together():

@@ -3,37 +3,59 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.devices import CPU
 from ..core.errors import BadArgument
 from ..core.formats.files import PathLike
+from ..frontend.array import Array
+from ..frontend.type_aliases import Contexts
 from ..io import NDArrayIter, ResizeIter
-from .base_module import DEFAULT_INITIALIZER
+from ..io.batches import BatchSource
+from ..kvstore import KVStore
+from ..metric.base import MetricLike
+from ..optimizer import Optimizer
+from ..symbol import Symbol
+from .base_module import DEFAULT_INITIALIZER, BatchEndCallbacks, EpochEndCallbacks, Init, Logger
 from .checkpoints import load_checkpoint, save_checkpoint
 from .module import Module
 
+Data: TypeAlias = BatchSource | Array | np.ndarray
+
 
 class FeedForward:
-    """Arguments whose names end in "label" are labels. Further keywords go to the optimizer."""
+    """Trains and runs a Symbol, whose arguments with names that end in "label" are its labels.
+
+    Args:
+        symbol: The model.
+        ctx: A device, or a list of devices that share each batch.
+        begin_epoch, num_epoch: `fit` trains from the first up to the second.
+        epoch_size: The number of batches in an epoch; by default, one pass over the data.
+        optimizer, kwargs: An optimizer, or its name and settings.
+        initializer: For the parameters that are not given.
+        numpy_batch_size: The batch size when the data is an array, rather than an iterator.
+        arg_params, aux_params: Parameters and auxiliary states to start from.
+        allow_extra_params: Without effect; extra ones are always ignored.
+    """
 
     def __init__(
         self,
-        symbol: Any,
-        ctx: Any = None,
+        symbol: Symbol,
+        ctx: Contexts = None,
         num_epoch: int | None = None,
         epoch_size: int | None = None,
-        optimizer: Any = "sgd",
-        initializer: Any = DEFAULT_INITIALIZER,
+        optimizer: str | Optimizer = "sgd",
+        initializer: Init | None = DEFAULT_INITIALIZER,
         numpy_batch_size: int = 128,
-        arg_params: Mapping[str, Any] | None = None,
-        aux_params: Mapping[str, Any] | None = None,
+        arg_params: Mapping[str, Array] | None = None,
+        aux_params: Mapping[str, Array] | None = None,
         allow_extra_params: bool = False,
         begin_epoch: int = 0,
-        **kwargs: Any,
+        **kwargs: object,
     ) -> None:
         self.symbol, self.ctx, self.arg_params, self.aux_params = symbol, ctx or CPU, arg_params, aux_params
         self.begin_epoch, self.num_epoch, self.epoch_size = begin_epoch, num_epoch, epoch_size
@@ -42,7 +64,7 @@ class FeedForward:
         self._labels = [name for name in symbol.list_arguments() if name.endswith("label")]
 
     @classmethod
-    def load(cls, prefix: PathLike, epoch: int, ctx: Any = None, **options: Any) -> Self:
+    def load(cls, prefix: PathLike, epoch: int, ctx: Contexts = None, **options: Any) -> Self:
         symbol, arguments, auxiliary = load_checkpoint(prefix, epoch)
         return cls(symbol, ctx, arg_params=arguments, aux_params=auxiliary, begin_epoch=epoch, **options)
 
@@ -53,7 +75,9 @@ class FeedForward:
         save_checkpoint(prefix, epoch, self.symbol, self.arg_params, self.aux_params or {}, remove_amp_cast)
 
     @classmethod
-    def create(cls, symbol: Any, X: Any, y: Any = None, ctx: Any = None, **options: Any) -> Self:
+    def create(
+        cls, symbol: Symbol, X: Data, y: ArrayLike | None = None, ctx: Contexts = None, **options: Any
+    ) -> Self:
         """Make a model and fit it."""
         for_fit = ("eval_data", "eval_metric", "kvstore", "logger", "work_load_list")
         fitting = {key: options.pop(key) for key in list(options) if key in for_fit or "callback" in key}
@@ -61,7 +85,7 @@ class FeedForward:
         model.fit(X, y, **fitting)
         return model
 
-    def _batches(self, X: Any, y: Any = None, training: bool = False) -> Any:
+    def _batches(self, X: Any, y: ArrayLike | None = None, training: bool = False) -> Any:
         if hasattr(X, "provide_data"):
             return X
         if training and y is None:
@@ -70,21 +94,21 @@ class FeedForward:
         size = min(len(X), self.numpy_batch_size)
         return NDArrayIter(X, label, size, training, "roll_over" if training else "pad")
 
-    def _module(self, batches: Any, **options: Any) -> Module:
+    def _module(self, batches: BatchSource, **options: Any) -> Module:
         given = [desc[0] for desc in batches.provide_label or ()]
         labels = [name for name in self.symbol.list_arguments() if name in given or name in self._labels]
         return Module(
             self.symbol, [desc[0] for desc in batches.provide_data], labels, context=self.ctx, **options
         )
 
-    def _predictor(self, batches: Any) -> Module:
+    def _predictor(self, batches: BatchSource) -> Module:
         module = self._module(batches)
         module.bind(batches.provide_data, for_training=False)
         module.set_params(self.arg_params or {}, self.aux_params or {})
         return module
 
     def predict(
-        self, X: Any, num_batch: int | None = None, return_data: bool = False, reset: bool = True
+        self, X: Data, num_batch: int | None = None, return_data: bool = False, reset: bool = True
     ) -> Any:
         """The outputs as NumPy arrays; with `return_data`, also the data and labels that they came from."""
         batches, rows = self._batches(X), []
@@ -99,10 +123,10 @@ class FeedForward:
 
     def score(
         self,
-        X: Any,
-        eval_metric: Any = "acc",
+        X: BatchSource,
+        eval_metric: MetricLike = "acc",
         num_batch: int | None = None,
-        batch_end_callback: Any = None,
+        batch_end_callback: BatchEndCallbacks = None,
         reset: bool = True,
     ) -> Any:
         readings = self._predictor(X).score(X, eval_metric, num_batch, batch_end_callback, reset=reset)
@@ -111,15 +135,15 @@ class FeedForward:
 
     def fit(
         self,
-        X: Any,
-        y: Any = None,
-        eval_data: Any = None,
-        eval_metric: Any = "acc",
-        epoch_end_callback: Any = None,
-        batch_end_callback: Any = None,
-        kvstore: Any = "local",
-        logger: Any = None,
-        work_load_list: Any = None,
+        X: Data,
+        y: ArrayLike | None = None,
+        eval_data: BatchSource | tuple[Data, ArrayLike] | list[Any] | None = None,
+        eval_metric: MetricLike = "acc",
+        epoch_end_callback: EpochEndCallbacks = None,
+        batch_end_callback: BatchEndCallbacks = None,
+        kvstore: str | KVStore | None = "local",
+        logger: Logger | None = None,
+        work_load_list: Sequence[float] | None = None,
         **options: Any,
     ) -> None:
         batches = self._batches(X, y, training=True)

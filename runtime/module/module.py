@@ -15,20 +15,40 @@ from ..core.errors import BadArgument, MXNetError, ShapeConflict, Unsupported, s
 from ..core.execute.observers import observing
 from ..core.formats.files import PathLike, reading, together
 from ..core.record import Origin, Site, here, here_and_callers
-from ..executor import copy_into, gradient_requests
+from ..executor import GradReq, copy_into, gradient_requests
+from ..frontend.array import Array
+from ..frontend.type_aliases import Contexts
 from ..initializer import InitDesc
 from ..io import DataDesc
-from ..symbol.binding import refuse_placement
-from .base_module import DEFAULT_INITIALIZER, DEFAULT_OPTIMIZER_PARAMS, BaseModule, as_list
-from .checkpoints import Parameters, checkpoint_file, load_checkpoint, save_checkpoint
+from ..io.batches import InputShapes
+from ..kvstore import KVStore
+from ..metric.base import EvalMetric
+from ..monitor import Monitor
+from ..optimizer import Optimizer
+from ..symbol import Symbol
+from ..symbol.binding import Placement, refuse_placement
+from .base_module import (
+    DEFAULT_INITIALIZER,
+    DEFAULT_OPTIMIZER_PARAMS,
+    BaseModule,
+    Batch,
+    Init,
+    Logger,
+    OptimizerParams,
+    OutGrads,
+    as_list,
+)
+from .checkpoints import GivenParameters, Parameters, checkpoint_file, load_checkpoint, save_checkpoint
 from .replicas import Replicas, Weights
 
 
 class ParameterMissing(MXNetError):
+    """The given parameters lack one that the symbol needs."""
+
     code = "checkpoint-mismatch"
 
 
-def _descs(shapes: Any) -> list[DataDesc]:
+def _descs(shapes: InputShapes | None) -> list[DataDesc]:
     return [
         each if isinstance(each, DataDesc) else DataDesc(each[0], tuple(each[1])) for each in shapes or ()
     ]
@@ -39,27 +59,43 @@ def _resized(desc: DataDesc, shape: tuple[int, ...]) -> DataDesc:
 
 
 class Module(BaseModule):
-    """Every argument of `symbol` that is not named as data, a label or a state is a parameter."""
+    """Trains and runs a Symbol. Each argument that is not named as data, a label or a state is a parameter.
+
+    Args:
+        symbol: The model.
+        data_names, label_names: The arguments that a batch's data and labels feed, in order.
+        logger: Where progress and warnings go.
+        context: A device, or a list of devices that share each batch.
+        work_load_list: The relative size of each device's part of a batch; by default all are equal.
+        fixed_param_names: Parameters that are not trained.
+        state_names: Arguments that are neither fed nor trained, but set with `set_states`.
+        group2ctxs, compression_params: Model parallelism and gradient compression, which are not supported.
+    """
+
+    symbol: Symbol
+    data_names: list[str]
+    output_names: list[str]
+    data_shapes: Any  # a list of DataDescs, or None before `bind`
 
     def __init__(
         self,
-        symbol: Any,
+        symbol: Symbol,
         data_names: Sequence[str] | None = ("data",),
         label_names: Sequence[str] | None = ("softmax_label",),
-        logger: Any = logging,
-        context: Any = CPU,
+        logger: Logger = logging,
+        context: Contexts = CPU,
         work_load_list: Sequence[float] | None = None,
         fixed_param_names: Sequence[str] | None = None,
         state_names: Sequence[str] | None = None,
-        group2ctxs: Any = None,
-        compression_params: Any = None,
+        group2ctxs: Placement = None,
+        compression_params: Mapping[str, object] | None = None,
     ) -> None:
         super().__init__(logger)
         refuse_placement(group2ctxs)
         if compression_params:
             raise Unsupported("gradient compression is not supported")
         self.symbol = self._symbol = symbol
-        self._context = [as_device(each) for each in as_list(context) or [None]]
+        self._context = [as_device(each) for each in as_list(context)] or [as_device(None)]
         self._loads = list(work_load_list or [1] * len(self._context))
         if len(self._loads) != len(self._context):
             raise BadArgument(
@@ -82,10 +118,10 @@ class Module(BaseModule):
         self._aux_names = symbol.list_auxiliary_states()
         self._weights: list[Weights] = []
         self._unbound: tuple[Parameters, Parameters] = {}, {}  # parameters that wait for `bind`
-        self._monitor: Any = None
+        self._monitor: Monitor | None = None
         self._exec_group: Replicas
-        self.data_shapes: Any = None
-        self.label_shapes: Any = None
+        self.data_shapes = None
+        self.label_shapes: list[DataDesc] | None = None
         self._saved_states: str | None = None
         self._declared_labels: list[DataDesc] = []  # kept while batches come without labels
 
@@ -128,13 +164,13 @@ class Module(BaseModule):
 
     def bind(
         self,
-        data_shapes: Any,
-        label_shapes: Any = None,
+        data_shapes: InputShapes,
+        label_shapes: InputShapes | None = None,
         for_training: bool = True,
         inputs_need_grad: bool = False,
         force_rebind: bool = False,
         shared_module: Module | None = None,
-        grad_req: Any = "write",
+        grad_req: GradReq = "write",
     ) -> None:
         """Allocate for these (name, shape) pairs. With `shared_module`, use its parameters' own arrays."""
         if self._stays_bound(force_rebind):
@@ -159,14 +195,14 @@ class Module(BaseModule):
             self.set_params(labels | self._unbound[0], self._unbound[1])
         self._unbound = {}, {}
 
-    def _gradient_requests(self, grad_req: Any) -> dict[str, str]:
+    def _gradient_requests(self, grad_req: GradReq) -> dict[str, str]:
         names = self.symbol.list_arguments()
         trained = set(self._param_names) - set(self._fixed_names) if self.for_training else set()
         trained |= set(self.data_names if self.inputs_need_grad else ())
         given = dict.fromkeys(names, "write") | grad_req if isinstance(grad_req, dict) else grad_req
         return {name: each for name, each in gradient_requests(names, given).items() if name in trained}
 
-    def _allocate(self, data_shapes: Any, label_shapes: Any) -> None:
+    def _allocate(self, data_shapes: InputShapes, label_shapes: InputShapes | None) -> None:
         data, labels = _descs(data_shapes), _descs(label_shapes)
         if sorted(names := [desc.name for desc in data]) != sorted(self.data_names):
             raise BadArgument(f"shapes were given for {names}, but the data_names are {self.data_names}")
@@ -202,7 +238,7 @@ class Module(BaseModule):
         self._declared_labels = labels or self._declared_labels
         self.install_monitor(monitor)
 
-    def install_monitor(self, mon: Any) -> None:
+    def install_monitor(self, mon: Monitor | None) -> None:
         """Have `mon` watch the executors, in place of any other, and those that new shapes bring."""
         if self._monitor is not None:
             self._monitor.exes = [each for each in self._monitor.exes if each not in self._exec_group.execs]
@@ -212,7 +248,7 @@ class Module(BaseModule):
                 mon.install(executor)
         self._monitor = mon
 
-    def reshape(self, data_shapes: Any, label_shapes: Any = None) -> None:
+    def reshape(self, data_shapes: InputShapes, label_shapes: InputShapes | None = None) -> None:
         """Bind for other input shapes, keeping the parameters."""
         self._require("reshape()", parameters=False)
         self._allocate(data_shapes, label_shapes)
@@ -226,9 +262,9 @@ class Module(BaseModule):
 
     def init_params(
         self,
-        initializer: Any = DEFAULT_INITIALIZER,
-        arg_params: Mapping[str, Any] | None = None,
-        aux_params: Mapping[str, Any] | None = None,
+        initializer: Init | None = DEFAULT_INITIALIZER,
+        arg_params: GivenParameters | None = None,
+        aux_params: GivenParameters | None = None,
         allow_missing: bool = False,
         force_init: bool = False,
         allow_extra: bool = False,
@@ -258,7 +294,7 @@ class Module(BaseModule):
                 self._broadcast(name)
         self.params_initialized = True
 
-    def _initialize(self, initializer: Any, name: InitDesc, array: Any) -> None:
+    def _initialize(self, initializer: Init, name: InitDesc, array: Array) -> None:
         try:
             initializer(name, array)
         except BadArgument:
@@ -299,9 +335,9 @@ class Module(BaseModule):
 
     def init_optimizer(
         self,
-        kvstore: Any = "local",
-        optimizer: Any = "sgd",
-        optimizer_params: Any = DEFAULT_OPTIMIZER_PARAMS,
+        kvstore: str | KVStore | None = "local",
+        optimizer: str | Optimizer = "sgd",
+        optimizer_params: OptimizerParams = DEFAULT_OPTIMIZER_PARAMS,
         force_init: bool = False,
     ) -> None:
         """An optimizer that is given by name divides gradients by the batch size, unless told otherwise."""
@@ -346,12 +382,13 @@ class Module(BaseModule):
 
     # Running
 
-    def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
+    def forward(self, data_batch: Batch, is_train: bool | None = None) -> None:
         """Run a DataBatch, or a list with one for each device. A batch of a new shape binds again."""
         self._require("forward()")
+        data: Sequence[Any]  # For each input, an array or a list of its parts.
         if isinstance(data_batch, list):
             data = [list(parts) for parts in zip(*(part.data for part in data_batch))]
-            labels = [list(parts) for parts in zip(*(part.label or () for part in data_batch))]
+            labels: Sequence[Any] = [list(parts) for parts in zip(*(part.label or () for part in data_batch))]
         else:
             data, labels = data_batch.data, getattr(data_batch, "label", None) or []
             self._follow_shapes(data, labels)
@@ -362,7 +399,7 @@ class Module(BaseModule):
         for executor in self._exec_group.execs:
             executor.forward(self.for_training if is_train is None else is_train)
 
-    def _follow_shapes(self, data: Sequence[Any], labels: Sequence[Any]) -> None:
+    def _follow_shapes(self, data: Sequence[Array], labels: Sequence[Array]) -> None:
         if len(data) != len(self.data_shapes):
             raise BadArgument(
                 f"the batch has {len(data)} arrays of data, but the module takes {self.data_names}"
@@ -374,7 +411,7 @@ class Module(BaseModule):
         if wanted[0] != self.data_shapes or (wanted[1] and wanted[1] != self.label_shapes):
             self._allocate(*wanted)
 
-    def backward(self, out_grads: Any = None) -> None:
+    def backward(self, out_grads: OutGrads = None) -> None:
         self._require("backward()")
         if not self.for_training:
             raise BadArgument(
@@ -399,7 +436,9 @@ class Module(BaseModule):
         self._require("get_states()")
         return self._exec_group.gather("arg_dict", self._state_names, merge_multi_context)
 
-    def set_states(self, states: Sequence[Any] | None = None, value: float | None = None) -> None:
+    def set_states(
+        self, states: Sequence[Array | list[Array]] | None = None, value: float | None = None
+    ) -> None:
         """Copy `states` into the arguments in `state_names`, or fill them with `value`."""
         self._require("set_states()")
         if (states is None) == (value is None):
@@ -411,7 +450,7 @@ class Module(BaseModule):
             for executor in self._exec_group.execs:
                 executor.arg_dict[name][...] = value
 
-    def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
+    def update_metric(self, eval_metric: EvalMetric, labels: Any, pre_sliced: bool = False) -> None:
         labels = [list(parts) for parts in zip(*labels)] if pre_sliced else as_list(labels)
         names = [desc.name for desc in self.label_shapes or ()] or self.label_names
         names = names + [f"label{index}" for index in range(len(names), len(labels))]

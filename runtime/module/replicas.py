@@ -1,4 +1,4 @@
-"""One Symbol bound on several devices, each of which takes a part of the batch."""
+"""Data parallelism: one Symbol bound on several devices, each of which takes a part of the batch."""
 
 from __future__ import annotations
 
@@ -10,8 +10,10 @@ from .. import ndarray
 from ..core.devices import Context
 from ..core.errors import BadArgument
 from ..executor import copy_into
+from ..frontend.array import Array
 from ..io import DataDesc
-from ..symbol import binding
+from ..metric.base import EvalMetric
+from ..symbol import Symbol, binding
 
 
 @dataclass
@@ -19,8 +21,8 @@ class Weights:
     """One device's parameters, auxiliary states and gradients. They outlive any one input shape."""
 
     device: Context
-    arrays: dict[str, Any] = field(default_factory=dict)
-    grads: dict[str, Any] = field(default_factory=dict)
+    arrays: dict[str, Array] = field(default_factory=dict)
+    grads: dict[str, Array] = field(default_factory=dict)
 
 
 def split_batch(size: int, loads: Sequence[float]) -> list[slice]:
@@ -40,11 +42,11 @@ def _batch_axis(desc: DataDesc) -> int:
 
 
 class Replicas:
-    """The executors for one set of input shapes."""
+    """An executor for each device, bound for one set of input shapes."""
 
     def __init__(
         self,
-        symbol: Any,
+        symbol: Symbol,
         weights: Sequence[Weights],
         loads: Sequence[float],
         inputs: Sequence[DataDesc],
@@ -79,24 +81,24 @@ class Replicas:
             shape[axis] = part.stop - part.start
         return tuple(shape)
 
-    def _split(self, array: Any, axis: int) -> list[Any]:
+    def _split(self, array: Array, axis: int) -> list[Array]:
         if len(self.slices) == 1 or axis < 0:
             return [array] * len(self.slices)
         return [array[(slice(None),) * axis + (part,)] for part in self.slices]
 
-    def _join(self, parts: Sequence[Any], axis: int) -> Any:
+    def _join(self, parts: Sequence[Array], axis: int) -> Array:
         if len(parts) == 1 or axis < 0:
             return parts[0]
         return ndarray.concat(*(part.as_in_context(parts[0].context) for part in parts), dim=axis)
 
-    def load(self, name: str, array: Any) -> None:
+    def load(self, name: str, array: Array | list[Array]) -> None:
         """Copy a whole batch, or a list of its parts, into the input `name`."""
         parts = array if isinstance(array, list) else self._split(array, self._axes.get(name, 0))
         for executor, part in zip(self.execs, parts):
             if name in executor.arg_dict:
                 copy_into(executor.arg_dict[name], part, name)
 
-    def backward(self, out_grads: Sequence[Any]) -> None:
+    def backward(self, out_grads: Sequence[Array]) -> None:
         parts = [self._split(grad, axis) for grad, axis in zip(out_grads, self._output_axes)]
         for index, executor in enumerate(self.execs):
             executor.backward([each[index] for each in parts])
@@ -110,7 +112,7 @@ class Replicas:
         columns = {name: [getattr(executor, kind)[name] for executor in self.execs] for name in names}
         return [self._join(x, self._axes.get(name, 0)) if merge else x for name, x in columns.items()]
 
-    def update_metric(self, metric: Any, labels: Mapping[str, Any]) -> None:
+    def update_metric(self, metric: EvalMetric, labels: Mapping[str, Array | list[Array]]) -> None:
         """Each of `labels` is a whole batch, or a list of its parts."""
         parts = {
             name: label if isinstance(label, list) else self._split(label, self._axes.get(name, 0))

@@ -5,27 +5,35 @@ from __future__ import annotations
 import copy
 import logging
 from collections import Counter
-from collections.abc import Mapping
 from typing import Any, Self
 
 from ..core.errors import AssertedArgument, Unsupported
-from .base_module import DEFAULT_INITIALIZER, BaseModule
-from .checkpoints import Parameters
+from ..executor import GradReq
+from ..io.batches import DataBatch, InputShapes
+from ..metric.base import EvalMetric
+from ..monitor import Monitor
+from .base_module import DEFAULT_INITIALIZER, BaseModule, Init, Labels, Logger, OutGrads
+from .checkpoints import GivenParameters, Parameters
 
 
 class SequentialModule(BaseModule):
+    """A chain of modules, which `add` extends. Progress goes to `logger`."""
+
     META_TAKE_LABELS, META_AUTO_WIRING = "take_labels", "auto_wiring"
     symbol = None
 
-    def __init__(self, logger: Any = logging) -> None:
+    def __init__(self, logger: Logger = logging) -> None:
         super().__init__(logger)
-        self._modules: list[Any] = []
-        self._labelled: list[Any] = []
-        self._wired: list[Any] = []
-        self.label_shapes: Any = None
+        self._modules: list[BaseModule] = []
+        self._labelled: list[BaseModule] = []
+        self._wired: list[BaseModule] = []
+        self.label_shapes: InputShapes | None = None
 
-    def add(self, module: Any, take_labels: bool = False, auto_wiring: bool = False) -> Self:
-        """With `auto_wiring`, `module` takes the previous outputs by position, whatever their names."""
+    def add(self, module: BaseModule, take_labels: bool = False, auto_wiring: bool = False) -> Self:
+        """Append `module`, which is given the batch's labels if it is to `take_labels`.
+
+        With `auto_wiring`, it takes the previous outputs by position, whatever their names.
+        """
         self._modules.append(module)
         self._labelled += [module] * take_labels
         self._wired += [module] * auto_wiring
@@ -41,22 +49,22 @@ class SequentialModule(BaseModule):
         return self._modules[-1].output_names if self._modules else []
 
     @property
-    def data_shapes(self) -> Any:
+    def data_shapes(self) -> InputShapes | None:
         return self._modules[0].data_shapes
 
     @property
-    def output_shapes(self) -> Any:
+    def output_shapes(self) -> InputShapes:
         return self._modules[-1].output_shapes
 
     def bind(
         self,
-        data_shapes: Any,
-        label_shapes: Any = None,
+        data_shapes: InputShapes,
+        label_shapes: InputShapes | None = None,
         for_training: bool = True,
         inputs_need_grad: bool = False,
         force_rebind: bool = False,
-        shared_module: Any = None,
-        grad_req: Any = "write",
+        shared_module: BaseModule | None = None,
+        grad_req: GradReq = "write",
     ) -> None:
         if self._stays_bound(force_rebind):
             return
@@ -80,9 +88,9 @@ class SequentialModule(BaseModule):
 
     def init_params(
         self,
-        initializer: Any = DEFAULT_INITIALIZER,
-        arg_params: Mapping[str, Any] | None = None,
-        aux_params: Mapping[str, Any] | None = None,
+        initializer: Init | None = DEFAULT_INITIALIZER,
+        arg_params: GivenParameters | None = None,
+        aux_params: GivenParameters | None = None,
         allow_missing: bool = False,
         force_init: bool = False,
         allow_extra: bool = False,
@@ -111,14 +119,14 @@ class SequentialModule(BaseModule):
             module.init_optimizer(*arguments, **options)
         self.optimizer_initialized = True
 
-    def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
+    def forward(self, data_batch: DataBatch, is_train: bool | None = None) -> None:
         self._require("forward()")
         batch = copy.copy(data_batch)
         for module in self._modules:
             module.forward(batch, is_train)
             batch.data = module.get_outputs()
 
-    def backward(self, out_grads: Any = None) -> None:
+    def backward(self, out_grads: OutGrads = None) -> None:
         self._require("backward()")
         for module in reversed(self._modules):
             module.backward(out_grads)
@@ -136,10 +144,10 @@ class SequentialModule(BaseModule):
     def get_input_grads(self, merge_multi_context: bool = True) -> list[Any]:
         return self._modules[0].get_input_grads(merge_multi_context)
 
-    def update_metric(self, eval_metric: Any, labels: Any, pre_sliced: bool = False) -> None:
+    def update_metric(self, eval_metric: EvalMetric, labels: Labels, pre_sliced: bool = False) -> None:
         for module in self._labelled:
             module.update_metric(eval_metric, labels, pre_sliced)
 
-    def install_monitor(self, mon: Any) -> None:
+    def install_monitor(self, mon: Monitor) -> None:
         for module in self._modules:
             module.install_monitor(mon)

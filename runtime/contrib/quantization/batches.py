@@ -1,4 +1,4 @@
-"""Running a float model on calibration data, with a collector listening."""
+"""Running a float model on calibration data, to show its values to a collector."""
 
 from __future__ import annotations
 
@@ -10,25 +10,27 @@ from typing import Any
 
 from ... import ndarray
 from ...core.devices import Context
+from ...core.eager.tensor import Tensor
 from ...core.errors import BadArgument
 from ...core.execute.run import program_for
 from ...core.grad_mode import grad_mode
 from ...core.ir.graph import Graph
 from ...core.support.scopes import aside
-from ...frontend.facade import is_facade
+from ...frontend.array import Array
+from ...frontend.facade import Facade, is_facade
 from ...frontend.monitoring import Listener, monitored
 from ...io import DataBatch
 
 
 @dataclass(frozen=True)
 class Samples:
-    """`source` is a DataIter, a DataLoader or another iterable of batches. The limits say when to stop."""
+    """Calibration data: a DataIter, a DataLoader or another iterable of batches, up to two limits."""
 
-    source: Iterable[Any]
+    source: Iterable[object]
     most_examples: int | None = None
     most_batches: int | None = None
 
-    def __iter__(self) -> Iterator[list[Any]]:
+    def __iter__(self) -> Iterator[list[Facade]]:
         """The arrays of each batch: the data, and then any labels."""
         if hasattr(self.source, "reset"):
             self.source.reset()
@@ -48,7 +50,7 @@ class Samples:
 
 def observe(
     graph: Graph,
-    params: Mapping[str, Any],
+    params: Mapping[str, Facade],
     inputs: Sequence[str],
     samples: Samples,
     collector: Any,
@@ -61,11 +63,11 @@ def observe(
     # A collector for 1.x takes no op's name.
     takes_op = len(inspect.signature(collector.collect).parameters) > 2
 
-    def tell(name: str, operator: str, array: Any) -> None:
+    def tell(name: str, operator: str, array: Array) -> None:
         if name in names:
             collector.collect(*((name, operator, array) if takes_op else (name, array)))
 
-    def tensors_of(arrays: Mapping[str, Any]) -> dict[str, Any]:
+    def tensors_of(arrays: Mapping[str, Facade]) -> dict[str, Tensor]:
         return {
             name: x.as_nd_ndarray().as_in_context(device)._tensor("calibration") for name, x in arrays.items()
         }

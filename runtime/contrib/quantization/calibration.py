@@ -15,7 +15,7 @@ Range = tuple[float, float]
 
 
 class CalibrationCollector:
-    """Derive from it to choose ranges yourself.
+    """The base class of collectors, which choose the range of each quantized value.
 
     `collect` sees each op's outputs. The ranges of the names in `include_layers` are then read from what
     `post_collect` returns: by default `min_max_dict`, which maps a name to (min, max).
@@ -33,7 +33,7 @@ class CalibrationCollector:
 
 
 class MinMaxCollector(CalibrationCollector):
-    """A range holds every value seen."""
+    """The "naive" calibration: a range runs from the least value seen to the greatest."""
 
     def collect(self, name: str | bytes, op_name: object, arr: NDArray | None = None) -> None:
         """It suits a block's op hook, and an executor's monitor, which gives only a name and an array."""
@@ -85,7 +85,7 @@ class Histogram:
 
 
 class EntropyCollector(MinMaxCollector):
-    """A range gives up rare large values for finer steps."""
+    """The "entropy" calibration: a range clips rare large values where that loses the least information."""
 
     def __init__(self) -> None:
         super().__init__()

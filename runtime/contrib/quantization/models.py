@@ -12,16 +12,16 @@ from ...core.errors import BadArgument, KindMismatch
 from ...core.ir.dtypes import FLOAT32
 from ...core.ir.graph import Graph
 from ...core.ops.quantize import QuantizeV2
+from ...frontend.array import Array
 from ...frontend.namespace import ND
-from ...ndarray import NDArray
 from ...symbol import Symbol
 from .batches import Samples, observe
 from .calibration import EntropyCollector, MinMaxCollector
 from .planning import Plan, Settings, for_inference, has_regions
 from .rewriting import WEIGHT_SUFFIXES, Quantizer, awaited_ranges, calibrated
 
-Arrays = dict[str, NDArray]
-Params = Mapping[str, NDArray]
+Arrays = dict[str, Array]
+Params = Mapping[str, Array]
 Names = Sequence[str] | None
 Quantized = tuple[Symbol, Arrays, Arrays]
 
@@ -47,13 +47,13 @@ def _parameters(qsym: Symbol, arg_params: Params, aux_params: Params) -> tuple[A
     return {x: arrays[x] for x in args if x in arrays}, {x: arrays[x] for x in aux if x in arrays}
 
 
-def _collector_for(qsym: Symbol, calib_mode: str, own: Any) -> Any:
+def _collector_for(qsym: Symbol, calib_mode: str, own: object) -> Any:
     if calib_mode == "none":
         return None
     built_in = {"naive": MinMaxCollector, "entropy": EntropyCollector}.get(calib_mode)
     if built_in is None and own is None:
         raise BadArgument(f"calib_mode={calib_mode!r} needs a LayerOutputCollector", argument="calib_mode")
-    collector: Any = built_in() if built_in else own
+    collector: Any = built_in() if built_in else own  # A user's need not derive from ours.
     # 1.x has it in the singular.
     collector.include_layers = collector.include_layer = awaited_ranges(qsym._graph)
     return collector
@@ -67,7 +67,7 @@ def quantize(
     settings: Settings,
     samples: Samples | None,
     device: Context,
-    own_collector: Any = None,
+    own_collector: object = None,
     logger: logging.Logger | None = None,
 ) -> Quantized:
     """All the steps. Each batch of `samples` feeds the variables `inputs`."""
@@ -91,7 +91,7 @@ def quantize_graph(
     quantized_dtype: str = "int8",
     quantize_mode: str = "full",
     quantize_granularity: str = "tensor-wise",
-    LayerOutputCollector: Any = None,
+    LayerOutputCollector: object = None,
     logger: logging.Logger | None = None,
     device: Context | None = None,
 ) -> tuple[Symbol, Arrays, Arrays, Any]:
@@ -136,7 +136,7 @@ def quantize_model(
     excluded_sym_names: Names = None,
     excluded_op_names: Names = None,
     calib_mode: str = "entropy",
-    calib_data: Iterable[Any] | None = None,
+    calib_data: Iterable[object] | None = None,
     num_calib_examples: int | None = None,
     quantized_dtype: str = "int8",
     quantize_mode: str = "smart",

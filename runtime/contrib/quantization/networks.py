@@ -14,23 +14,26 @@ from ...core.compat.dialect import dialect
 from ...core.devices import CPU, Context
 from ...core.errors import BadArgument, KindMismatch
 from ...core.grad_mode import grad_mode
+from ...frontend.array import Array
+from ...frontend.facade import Facade
 from ...frontend.namespace import default_arrays
 from ...gluon.hybrid_block import HybridBlock
 from ...gluon.symbol_block import SymbolBlock
 from ...gluon.symbol_round_trip import as_model, block_of
+from ...io.batches import InputShapes
 from .batches import Samples
 from .models import Names, quantize
 from .planning import Settings
 
 
-def _zeros(description: Any, device: Context) -> Any:
+def _zeros(description: Any, device: Context) -> Array:
     """`description` is a DataDesc, a (name, shape) pair or a shape."""
     shape = description[1] if isinstance(description[0], str) else description
     zeros = ndarray.zeros(shape, device, dtype=getattr(description, "dtype", None))
     return default_arrays().wrap(zeros._handle)
 
 
-def _trace(network: HybridBlock, arrays: Sequence[Any], counts: Iterable[int]) -> None:
+def _trace(network: HybridBlock, arrays: Sequence[Facade], counts: Iterable[int]) -> None:
     """Run it on the first of `arrays`, trying each of `counts`: what a batch holds beyond those is labels."""
     *fewer, most = counts
     network.hybridize()
@@ -52,12 +55,12 @@ def quantize_net_v2(
     exclude_layers: Names = None,
     exclude_layers_match: Names = None,
     exclude_operators: Names = None,
-    calib_data: Iterable[Any] | None = None,
-    data_shapes: Sequence[Any] | None = None,
+    calib_data: Iterable[object] | None = None,
+    data_shapes: InputShapes | Sequence[Sequence[int]] | None = None,
     calib_mode: str = "none",
     num_calib_examples: int | None = None,
     ctx: Context = CPU,
-    LayerOutputCollector: Any = None,
+    LayerOutputCollector: object = None,
     logger: logging.Logger | None = None,
     *,
     num_calib_batches: int | None = None,
@@ -80,7 +83,7 @@ def quantize_net_v2(
     if data_shapes:
         _trace(network, [_zeros(each, device) for each in data_shapes], [len(data_shapes)])
     elif samples and not given:
-        batches: Iterator[list[Any]] = iter(samples)
+        batches: Iterator[list[Facade]] = iter(samples)
         first = next(batches)
         samples = replace(samples, source=itertools.chain([first], batches))
         count = len(latest[0].inputs) if latest else len(getattr(calib_data, "provide_data", None) or ())

@@ -86,7 +86,7 @@ def for_inference(graph: Graph) -> Graph:
 
 
 class Plan:
-    """`chains` maps the last node of each quantized unit to its nodes. `weights` name float32 arrays."""
+    """What to quantize: `chains` of nodes, each under its last node. `weights` name float32 arrays."""
 
     def __init__(self, graph: Graph, weights: Collection[str], settings: Settings) -> None:
         self.graph, self._weights, self._settings = graph, weights, settings

@@ -25,7 +25,7 @@ def _with_ranges(parts: Sequence[Ranged]) -> list[Value]:
 
 
 class Quantizer:
-    """`outputs` are those of the quantized graph. A value is converted only if something reads it so."""
+    """Builds the quantized graph of a `Plan`, as `outputs`. Values are converted only where needed."""
 
     def __init__(self, plan: Plan, settings: Settings) -> None:
         self._plan, self._settings = plan, settings

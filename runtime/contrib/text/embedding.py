@@ -13,13 +13,14 @@ from ... import ndarray, registry
 from ...base import data_dir
 from ...core.errors import BadArgument, BadFile, MissingFile
 from ...core.formats.files import PathLike
+from ...frontend.array import Array
 from .vocab import Vocabulary
 
 
 class _TokenEmbedding(Vocabulary):
     """A vocabulary with a row of `idx_to_vec` for each token."""
 
-    idx_to_vec: Any
+    idx_to_vec: Array
 
     @property
     def vec_len(self) -> int:
@@ -32,7 +33,7 @@ class _TokenEmbedding(Vocabulary):
         self.unknown_token, self.reserved_tokens = vocabulary.unknown_token, vocabulary.reserved_tokens
         self._index(vocabulary.idx_to_token)
 
-    def get_vecs_by_tokens(self, tokens: Any, lower_case_backup: bool = False) -> Any:
+    def get_vecs_by_tokens(self, tokens: str | list[str], lower_case_backup: bool = False) -> Array:
         """The vector of a token, or a row for each of a list."""
         if not isinstance(tokens, list):
             return self.get_vecs_by_tokens([tokens], lower_case_backup)[0]
@@ -40,7 +41,7 @@ class _TokenEmbedding(Vocabulary):
             tokens = [token if token in self.token_to_idx else token.lower() for token in tokens]
         return self.idx_to_vec.take(ndarray.array(self.to_indices(tokens), dtype="int32"))
 
-    def update_token_vectors(self, tokens: Any, new_vectors: Any) -> None:
+    def update_token_vectors(self, tokens: str | list[str], new_vectors: Array) -> None:
         tokens = tokens if isinstance(tokens, list) else [tokens]
         if strays := [token for token in tokens if token not in self.token_to_idx]:
             raise BadArgument(f"{strays} have no vectors; for unknown words, update {self.unknown_token!r}")
@@ -51,7 +52,7 @@ register = registry.get_register_func(_TokenEmbedding, "token embedding")
 _create = registry.get_create_func(_TokenEmbedding, "token embedding")
 
 
-def create(embedding_name: str, **kwargs: Any) -> Any:
+def create(embedding_name: str, **kwargs: object) -> _TokenEmbedding:
     return _create(embedding_name, **kwargs)
 
 
@@ -79,14 +80,22 @@ def _read(path: PathLike, delimiter: str, encoding: str) -> dict[str, np.ndarray
 
 
 class CustomEmbedding(_TokenEmbedding):
-    """Each line of the file is a token and its numbers. With `vocabulary`, only its tokens are kept."""
+    """Word vectors from a text file, in which each line is a token and its numbers.
+
+    Args:
+        pretrained_file_path, encoding: The file, and its encoding.
+        elem_delim: What separates the entries of a line.
+        init_unknown_vec: Given `shape`, makes the vector of tokens that the file lacks.
+        vocabulary: If given, only its tokens are kept, in its order.
+        kwargs: For `Vocabulary`.
+    """
 
     def __init__(
         self,
         pretrained_file_path: PathLike,
         elem_delim: str = " ",
         encoding: str = "utf8",
-        init_unknown_vec: Callable[..., Any] = ndarray.zeros,
+        init_unknown_vec: Callable[..., Array] = ndarray.zeros,
         vocabulary: Vocabulary | None = None,
         **kwargs: Any,
     ) -> None:
@@ -118,18 +127,24 @@ class _Published(CustomEmbedding):
 
 @register
 class GloVe(_Published):
+    """GloVe's `pretrained_file_name` in `embedding_root/glove`. See `CustomEmbedding` for the rest."""
+
     _default_file = "glove.840B.300d.txt"
 
 
 @register
 class FastText(_Published):
+    """fastText's `pretrained_file_name` in `embedding_root/fasttext`. See `CustomEmbedding` for the rest."""
+
     _default_file = "wiki.simple.vec"
 
 
 class CompositeEmbedding(_TokenEmbedding):
-    """For each token of `vocabulary`, the vectors of several embeddings end to end."""
+    """For each token of `vocabulary`, its vectors in all of `token_embeddings`, end to end."""
 
-    def __init__(self, vocabulary: Vocabulary, token_embeddings: Any) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, token_embeddings: _TokenEmbedding | list[_TokenEmbedding]
+    ) -> None:
         self._adopt(
             vocabulary, token_embeddings if isinstance(token_embeddings, list) else [token_embeddings]
         )

@@ -6,9 +6,9 @@ raises any error that its shape or dtype leads to. Samples like it then follow a
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from .. import calls
 from .batchify import Stack, default_batchify_fn
 from .dataset import ArrayDataset, SimpleDataset, _LazyTransformDataset, _OnFirst, _Subset
 from .override_checks import is_unpatched
+from .rows import Indexable
 from .vision.datasets import CIFAR10, CIFAR100, MNIST, FashionMNIST
 from .vision.kernels import CHAINS, Kernels, is_plain, leaves_of
 
@@ -32,24 +33,24 @@ MIN_SAMPLES = 3  # Fewer do not repay a look at the dataset.
 
 
 class OneByOne:
-    """Call `first`, and then `rest`."""
+    """Fetches a batch's samples by plain indexing. Call `first`, and then `rest`."""
 
-    def __init__(self, dataset: Any, indices: Any) -> None:
+    def __init__(self, dataset: Indexable, indices: Iterable[object]) -> None:
         self._dataset, self._indices = dataset, iter(indices)
 
-    def first(self) -> list[Any]:
+    def first(self) -> list[object]:
         for index in self._indices:
             return [self._fetch(index)]
         return []
 
-    def rest(self) -> list[Any]:
+    def rest(self) -> list[object]:
         return [self._fetch(index) for index in self._indices]
 
-    def _fetch(self, index: Any) -> Any:
+    def _fetch(self, index: object) -> object:
         return self._dataset[index]
 
 
-def fetcher_for(dataset: Any, indices: Any, batchify_fn: Any) -> OneByOne:
+def fetcher_for(dataset: Any, indices: Any, batchify_fn: object) -> OneByOne:
     """The dataset is looked at for each batch, since a hook or a patch may come at any time."""
     is_listed = type(indices) in (list, tuple, range) or (type(indices) is np.ndarray and indices.ndim == 1)
     if not is_listed or len(indices) < MIN_SAMPLES or not _takes_host_arrays(batchify_fn) or _is_watched():
@@ -70,7 +71,7 @@ def fetcher_for(dataset: Any, indices: Any, batchify_fn: Any) -> OneByOne:
     return _WithTail(dataset, indices, stages) if stages else OneByOne(dataset, indices)
 
 
-def _takes_host_arrays(function: Any) -> bool:
+def _takes_host_arrays(function: object) -> bool:
     """Whether it makes the same batch if all samples but the first are NumPy's."""
     return function is default_batchify_fn or (type(function) is Stack and is_unpatched(function, "__call__"))
 
@@ -86,7 +87,7 @@ def _is_watched() -> bool:
     return bool(is_within or (recorder and recorder.compares))
 
 
-def _are_rows(indices: Any, count: int) -> bool:
+def _are_rows(indices: Collection[int], count: int) -> bool:
     is_whole = all(kind is int or issubclass(kind, np.integer) for kind in set(map(type, indices)))
     return is_whole and min(indices) >= 0 and max(indices) < count
 
@@ -98,7 +99,7 @@ def _host_tensor(array: Any) -> Tensor | None:
     return tensor if tensor.device == CPU and not tensor.origin.is_learned else None
 
 
-def _columns_of(dataset: Any) -> list[Any]:
+def _columns_of(dataset: Any) -> list[Indexable]:
     """What holds each field of a built-in dataset, if its items are the rows of that. Else it is empty."""
     if type(dataset) is ArrayDataset:
         held = dataset._data
@@ -133,17 +134,17 @@ class _Stage:
                 children.pop()
             self.head = len(children)
 
-    def __call__(self, sample: Any) -> Any:
+    def __call__(self, sample: object) -> object:
         return self.function(*sample) if isinstance(sample, tuple) else self.function(sample)
 
 
 class _Staged(OneByOne):
-    def __init__(self, dataset: Any, indices: Any, stages: list[_Stage]) -> None:
+    def __init__(self, dataset: Indexable, indices: Iterable[object], stages: list[_Stage]) -> None:
         super().__init__(dataset, indices)
         self._stages = stages
         self._like: Any = None  # the first sample, as it reached the transforms that have kernels
 
-    def _reaches_kernels(self, fields: Sequence[Any]) -> bool:
+    def _reaches_kernels(self, fields: Sequence[object]) -> bool:
         """Whether the transforms get the first of these fields alone."""
         return len(fields) == 1 or (len(fields) > 1 and all(stage.is_on_first for stage in self._stages))
 
@@ -162,24 +163,28 @@ class _Staged(OneByOne):
 class _FromColumns(_Staged):
     """All is built in, so none of the user's code runs between two samples."""
 
-    def __init__(self, dataset: Any, indices: Any, stages: list[_Stage], columns: list[Any]) -> None:
+    def __init__(
+        self, dataset: Indexable, indices: Iterable[object], stages: list[_Stage], columns: list[Any]
+    ) -> None:
         super().__init__(dataset, indices, stages)
         self._columns = columns
 
-    def _fetch(self, index: Any) -> Any:
+    def _fetch(self, index: object) -> object:
         sample = self._dataset[index]
         self._like = _fields_of(sample)[0]
         for stage in self._stages:
             sample = stage(sample)
         return sample
 
-    def rest(self) -> list[Any]:
+    def rest(self) -> list[object]:
         is_suited = self._reaches_kernels(self._columns) and _host_tensor(self._like)
         if self._stages and (not is_suited or self._kernels.can_fail):
             return super().rest()
-        rows = list(self._indices)
+        rows = cast(list[int], list(self._indices))  # `fetcher_for` has checked that.
         first, *others = self._columns
-        fields = [self._kernels.of_rows(first, rows) if self._stages else [first[row] for row in rows]]
+        fields: list[list[Any]] = [
+            self._kernels.of_rows(first, rows) if self._stages else [first[row] for row in rows]
+        ]
         fields += [[column[row] for row in rows] for column in others]
         self._count_calls(len(rows))
         return list(zip(*fields)) if others else fields[0]
@@ -190,16 +195,16 @@ class _WithTail(_Staged):
 
     _is_first, _field_count = True, 0
 
-    def rest(self) -> list[Any]:
+    def rest(self) -> list[object]:
         self._is_first = False
         samples = super().rest()
-        places = [at for at, sample in enumerate(samples) if type(sample) is _Begun]
-        if places:
-            for at, done in zip(places, self._kernels.finish([samples[at].data for at in places])):
-                samples[at] = (done, *samples[at].others) if samples[at].others else done
+        begun = {at: sample for at, sample in enumerate(samples) if type(sample) is _Begun}
+        if begun:
+            for at, done in zip(begun, self._kernels.finish([each.data for each in begun.values()])):
+                samples[at] = (done, *begun[at].others) if begun[at].others else done
         return samples
 
-    def _fetch(self, index: Any) -> Any:
+    def _fetch(self, index: object) -> object:
         sample, (stage, *later) = self._dataset[index], self._stages
         fields = _fields_of(sample)
         if self._is_first:
@@ -221,9 +226,9 @@ class _WithTail(_Staged):
             sample = stage(sample)
         return sample
 
-    def _run_compose(self, x: Any) -> Any:
+    def _run_compose(self, x: object) -> object:
         """The chain of the first stage, left where its kernels can take over."""
-        stage, rest = self._stages[0], list[Any]()
+        stage, rest = self._stages[0], list[object]()
         for at, child in enumerate(stage.block._children.values()):
             if at == stage.head and not rest and (begun := self._begun(x)):
                 return begun
@@ -248,11 +253,11 @@ class _WithTail(_Staged):
 class _Begun:
     """A sample whose first field waits for the rest of its kernels."""
 
-    others: Sequence[Any] = ()
+    others: Sequence[object] = ()
 
     def __init__(self, data: np.ndarray) -> None:
         self.data = data
 
 
-def _fields_of(sample: Any) -> tuple[Any, ...]:
+def _fields_of(sample: object) -> tuple[object, ...]:
     return sample if isinstance(sample, tuple) else (sample,)

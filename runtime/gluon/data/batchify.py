@@ -5,10 +5,11 @@ Workers send batches through a pipe, so `use_shared_mem` has no effect.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from ...core.devices import CPU
 from ...core.errors import BadArgument, ShapeConflict
@@ -19,20 +20,23 @@ from ...frontend.namespace import default_arrays
 
 __all__ = ["Append", "AsList", "Group", "Pad", "Stack"]
 
+Sample = TypeVar("Sample")
+BatchifyFn: TypeAlias = Callable[[list[Any]], object]
 
-def _on_host(sample: Any) -> np.ndarray:
+
+def _on_host(sample: ArrayLike) -> np.ndarray:
     if type(sample) is np.ndarray:
         return sample
     return sample.asnumpy() if isinstance(sample, Array) else np.asarray(sample)
 
 
-def _as_batch(values: np.ndarray) -> Any:
+def _as_batch(values: np.ndarray) -> Array:
     if values.dtype.kind not in "biuf":
         raise BadArgument(f"samples of type {values.dtype} cannot be batched as arrays; pass a batchify_fn")
     return from_host(default_arrays(), values, CPU, values.dtype)
 
 
-def _fields(samples: Sequence[Any]) -> list[Any]:
+def _fields(samples: Sequence[Collection[object]]) -> list[tuple[object, ...]]:
     if len(counts := {len(sample) for sample in samples}) > 1:
         raise BadArgument(f"the samples of a batch have different numbers of fields: {sorted(counts)}")
     return list(zip(*samples))
@@ -80,18 +84,24 @@ class Stack:
 
 
 class Pad:
-    """Pad each axis with `val` to the largest size, rounded up to a multiple of `round_to`, and stack."""
+    """Pad the samples at the end of each axis to the largest size, and stack them.
+
+    Args:
+        val: The padding; by default 0.
+        dtype: That of the batch; by default the first sample's.
+        round_to: Each padded size is rounded up to a multiple of it.
+    """
 
     def __init__(
         self,
         val: float | None = None,
-        dtype: Any = None,
+        dtype: DTypeLike | None = None,
         round_to: int | None = None,
         use_shared_mem: bool = False,
     ) -> None:
         self._val, self._dtype, self._round_to = val or 0, dtype, round_to or 1
 
-    def __call__(self, data: Sequence[Any]) -> Any:
+    def __call__(self, data: Sequence[ArrayLike]) -> Array:
         samples = [_on_host(sample) for sample in data]
         if len(ranks := {sample.ndim for sample in samples}) > 1:
             raise ShapeConflict(f"cannot pad samples with different numbers of axes: {sorted(ranks)}")
@@ -104,25 +114,25 @@ class Pad:
 
 
 class Append:
-    """A list with an array for each sample, which `expand` gives a batch axis."""
+    """Make a list with an array for each sample. With `expand`, each gains an axis of 1 at `batch_axis`."""
 
     def __init__(self, expand: bool = True, batch_axis: int = 0, use_shared_mem: bool = False) -> None:
         self._axes = (batch_axis,) if expand else ()
 
-    def __call__(self, data: Sequence[Any]) -> list[Any]:
+    def __call__(self, data: Sequence[ArrayLike]) -> list[Array]:
         arrays = [_on_host(each) if isinstance(each, Array) else np.asarray(each, "float32") for each in data]
         return [_as_batch(np.expand_dims(each, self._axes)) for each in arrays]
 
 
 class Group:
-    """One function for each field of the samples."""
+    """Batch each field of the samples with its own function. They are given as a list, or one by one."""
 
-    def __init__(self, fn: Any, *args: Any) -> None:
-        self._fn = (*fn, *args) if isinstance(fn, list | tuple) else (fn, *args)
+    def __init__(self, fn: BatchifyFn | Sequence[BatchifyFn], *args: BatchifyFn) -> None:
+        self._fn = (*fn, *args) if isinstance(fn, Sequence) else (fn, *args)
         if not all(map(callable, self._fn)):
             raise BadArgument("Group takes functions, one for each field")
 
-    def __call__(self, data: Sequence[Any]) -> tuple[Any, ...]:
+    def __call__(self, data: Sequence[Collection[object]]) -> tuple[Any, ...]:
         if len(fields := _fields(data)) != len(self._fn):
             raise BadArgument(
                 f"the samples have {len(fields)} fields, but there are {len(self._fn)} functions"
@@ -133,5 +143,5 @@ class Group:
 class AsList:
     """Leave the samples as they are, as for strings."""
 
-    def __call__(self, data: Sequence[Any]) -> list[Any]:
+    def __call__(self, data: Sequence[Sample]) -> list[Sample]:
         return list(data)

@@ -1,4 +1,4 @@
-"""DataLoader: batches of a dataset, loaded here or ahead of time by workers."""
+"""`DataLoader`: batches of a dataset, loaded in this process or ahead of time by workers."""
 
 from __future__ import annotations
 
@@ -6,35 +6,39 @@ import itertools
 import pickle
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from multiprocessing.reduction import ForkingPickler as ForkingPickler  # Packages import it from here.
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...core import record
 from ...core.compat.dialect import dialect
 from ...core.devices import CPU, Context
 from ...core.errors import BadArgument
 from ...core.record import birth_of, note_birth
-from ...core.record.variables import note_variables
+from ...core.record.variable_events import note_variables
 from ...core.watch import data_watch
 from ...frontend.array import Array
 from .batch_lineage import Loading
-from .batchify import Stack, default_batchify_fn
-from .sampler import BatchSampler, RandomSampler, SequentialSampler
+from .batchify import BatchifyFn, Stack, default_batchify_fn
+from .rows import Indexable
+from .sampler import BatchSampler, Indices, RandomSampler, SequentialSampler
 from .workers import Workers
+
+if TYPE_CHECKING:
+    from multiprocessing.pool import AsyncResult, Pool
 
 __all__ = ["DataLoader"]
 
 default_mp_batchify_fn = default_batchify_fn
 
 
-def _as_in_context(data: Any, ctx: Context) -> Any:
+def _as_in_context(data: object, ctx: Context) -> object:
     if isinstance(data, list | tuple):
         return [_as_in_context(each, ctx) for each in data]
     return data.as_in_context(ctx) if isinstance(data, Array) else data
 
 
-def _unshared(batch: Any) -> Any:
+def _unshared(batch: Any) -> object:
     """Batchify functions that were written for MXNet's workers put their arrays on `cpu_shared`."""
     if type(batch) in (list, tuple):
         return type(batch)(map(_unshared, batch))
@@ -43,24 +47,35 @@ def _unshared(batch: Any) -> Any:
 
 
 class DataLoader:
-    """Give `batch_size` with `shuffle` or a `sampler`, or else a `batch_sampler`.
+    """Iterates over batches of a dataset. They come in order, and a worker's error is raised here.
 
-    `num_workers` processes, or threads with `thread_pool`, keep `prefetch` batches ready. They start with the
-    first epoch and end with the loader. Batches come in order, and a worker's error is raised here.
-    `pin_memory`, `auto_reload` and `try_nopython` tune MXNet's speed, and have no effect.
+    Args:
+        dataset: Anything with a length and samples by index.
+        batch_size: The number of samples in a batch.
+        shuffle: Whether to visit the samples in a new random order each epoch.
+        sampler: The indices to visit, in place of `shuffle`.
+        last_batch: "keep" (the default), "discard" or "rollover", as for `BatchSampler`.
+        batch_sampler: Lists of indices, in place of the four arguments above.
+        batchify_fn: Makes a batch of a list of samples. By default they are stacked, field by field.
+        num_workers: How many processes load batches; with 0, this one does. They start with the first epoch
+            and end with the loader.
+        prefetch: How many batches the workers keep ready; by default two for each.
+        thread_pool: Whether the workers are threads.
+        timeout: How many seconds to wait for a worker's batch.
+        pin_memory, pin_device_id, auto_reload, try_nopython: Without effect; they tune MXNet's speed.
     """
 
     _last_loading: Loading | None = None
 
     def __init__(
         self,
-        dataset: Any,
+        dataset: Indexable,
         batch_size: int | None = None,
         shuffle: bool = False,
-        sampler: Any = None,
+        sampler: Indices | None = None,
         last_batch: str | None = None,
-        batch_sampler: Any = None,
-        batchify_fn: Callable[..., Any] | None = None,
+        batch_sampler: Indices | None = None,
+        batchify_fn: BatchifyFn | None = None,
         num_workers: int = 0,
         pin_memory: bool = False,
         pin_device_id: int = 0,
@@ -95,7 +110,7 @@ class DataLoader:
     def __len__(self) -> int:
         return len(self._batch_sampler)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_workers": None, "_last_loading": None}
 
     def __iter__(self) -> Iterator[Any]:
@@ -105,7 +120,7 @@ class DataLoader:
             watch.came_up_empty(self, was_used=False)
         return watch.as_epoch(self._batches(load)) if watch else self._batches(load)
 
-    def _batches(self, load: Loading) -> Iterator[Any]:
+    def _batches(self, load: Loading) -> Iterator[object]:
         if not self._num_workers:
             return (_unshared(load.received(load(indices))) for indices in self._batch_sampler)
         if self._workers is None or self._workers.is_closed:
@@ -116,14 +131,14 @@ class DataLoader:
     def _is_too_short(self) -> bool:
         """Whether it has samples, but too few for one batch. Only our own samplers are asked."""
         sampler = self._batch_sampler
-        inner = sampler._sampler if type(sampler) is BatchSampler else None
         return (
-            type(inner) in (RandomSampler, SequentialSampler)
+            type(sampler) is BatchSampler
+            and type(sampler._sampler) in (RandomSampler, SequentialSampler)
             and sampler._last_batch == "discard"
             and not len(sampler)
         )
 
-    def _prefetched(self, workers: Workers, load: Loading) -> Iterator[Any]:
+    def _prefetched(self, workers: Workers, load: Loading) -> Iterator[object]:
         seeds = CPU.random.spawn(1)[0]
         orders = (workers.submit(indices, int(seeds.integers(2**32))) for indices in self._batch_sampler)
         pending = deque(itertools.islice(orders, self._prefetch))
@@ -146,21 +161,21 @@ class _MultiWorkerIter:
 
     def __init__(
         self,
-        worker_pool: Any,
-        batchify_fn: Any,
-        batch_sampler: Any,
+        worker_pool: Pool,
+        batchify_fn: BatchifyFn | None,
+        batch_sampler: Indices,
         pin_memory: bool = False,
         pin_device_id: int = 0,
         worker_fn: Any = None,
         prefetch: int = 0,
-        dataset: Any = None,
-        data_loader: Any = None,
+        dataset: Indexable | None = None,
+        data_loader: object = None,
         timeout: float = 120,
     ) -> None:
         self._worker_pool, self._worker_fn, self._batchify_fn = worker_pool, worker_fn, batchify_fn
         self._batch_sampler, self._iter = batch_sampler, iter(batch_sampler)
         self._dataset, self._data_loader, self._timeout = dataset, data_loader, timeout
-        self._data_buffer: dict[int, Any] = {}
+        self._data_buffer: dict[int, AsyncResult[Any]] = {}
         self._sent_idx = 0
         for _ in range(prefetch):
             self._push_next()

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ...core.errors import BadArgument
 from ...core.formats.files import PathLike
 from ...frontend.array import Array
 from ...recordio import MXIndexedRecordIO
-from .rows import row_of
-from .sampler import FilterSampler
+from .rows import Indexable, row_of
+from .sampler import FilterSampler, SampleFunction
 
 __all__ = ["ArrayDataset", "Dataset", "RecordFileDataset", "SimpleDataset"]
 
 
 class Dataset:
-    """Subclasses define `__getitem__` and `__len__`."""
+    """The base class of datasets. A subclass defines `__getitem__` and `__len__`."""
 
     def __getitem__(self, idx: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define __getitem__")
@@ -29,7 +29,7 @@ class Dataset:
         """The samples at these indices."""
         return _Subset(self, list(sampler))
 
-    def filter(self, fn: Callable[[Any], Any]) -> Dataset:
+    def filter(self, fn: SampleFunction) -> Dataset:
         return self.sample(FilterSampler(fn, self))
 
     def take(self, count: int | None) -> Dataset:
@@ -43,23 +43,23 @@ class Dataset:
         each, spare = divmod(len(self), num_shards)
         return _Subset(self, range(*(edge * each + min(edge, spare) for edge in (index, index + 1))))
 
-    def transform(self, fn: Callable[..., Any], lazy: bool = True) -> Dataset:
+    def transform(self, fn: Callable[..., object], lazy: bool = True) -> Dataset:
         """`fn` of each sample, whose fields are its arguments. Unless `lazy`, all are computed now."""
         result = _LazyTransformDataset(self, fn)
         return result if lazy else SimpleDataset([result[index] for index in range(len(result))])
 
-    def transform_first(self, fn: Callable[[Any], Any], lazy: bool = True) -> Dataset:
+    def transform_first(self, fn: SampleFunction, lazy: bool = True) -> Dataset:
         """Transform only the first field of each sample."""
         return self.transform(_OnFirst(fn), lazy)
 
 
 class SimpleDataset(Dataset):
-    """A list or an array as a dataset."""
+    """A dataset whose samples are the items of `data`, a list or an array."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Indexable) -> None:
         self._data = data
 
-    def __getitem__(self, idx: Any) -> Any:
+    def __getitem__(self, idx: object) -> Any:
         return row_of(self._data, idx)
 
     def __len__(self) -> int:
@@ -67,20 +67,20 @@ class SimpleDataset(Dataset):
 
 
 class _Subset(SimpleDataset):
-    def __init__(self, dataset: Any, indices: Any) -> None:
+    def __init__(self, dataset: Indexable, indices: Sequence[int]) -> None:
         super().__init__(indices)
         self._dataset = dataset
 
-    def __getitem__(self, idx: Any) -> Any:
+    def __getitem__(self, idx: object) -> object:
         return self._dataset[self._data[idx]]
 
 
 class _LazyTransformDataset(SimpleDataset):
-    def __init__(self, data: Any, fn: Callable[..., Any]) -> None:
+    def __init__(self, data: Indexable, fn: Callable[..., object]) -> None:
         super().__init__(data)
         self._fn = fn
 
-    def __getitem__(self, idx: Any) -> Any:
+    def __getitem__(self, idx: object) -> object:
         sample = self._data[idx]
         return self._fn(*sample) if isinstance(sample, tuple) else self._fn(sample)
 
@@ -88,24 +88,27 @@ class _LazyTransformDataset(SimpleDataset):
 class _OnFirst:
     """A class rather than a closure, so that it can be pickled."""
 
-    def __init__(self, fn: Callable[[Any], Any]) -> None:
+    def __init__(self, fn: SampleFunction) -> None:
         self._fn = fn
 
-    def __call__(self, first: Any, *rest: Any) -> Any:
+    def __call__(self, first: object, *rest: object) -> object:
         return (self._fn(first), *rest) if rest else self._fn(first)
 
 
 class ArrayDataset(Dataset):
-    """Sample i is the tuple of the i-th items of each argument."""
+    """Zips lists, arrays or datasets of one length: sample i is the tuple of their i-th items.
 
-    def __init__(self, *args: Any) -> None:
+    With one argument, it is that item alone.
+    """
+
+    def __init__(self, *args: Indexable) -> None:
         if len(set(lengths := [len(each) for each in args])) != 1:
             raise BadArgument(f"ArrayDataset takes arrays of one length, but got the lengths {lengths}")
         self._length = lengths[0]
         # An item of a vector should be a number, not an array of shape (1,).
         self._data = [each.asnumpy() if isinstance(each, Array) and each.ndim == 1 else each for each in args]
 
-    def __getitem__(self, idx: Any) -> Any:
+    def __getitem__(self, idx: object) -> Any:
         fields = tuple([row_of(each, idx) for each in self._data])
         return fields if len(fields) > 1 else fields[0]
 

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...core.record import is_runtime_code
 
 
-def is_unpatched(owner: Any, *names: str) -> bool:
+def is_unpatched(owner: object, *names: str) -> bool:
     """Whether each of these functions that a module or an object has is the runtime's."""
     for name in names:
         if (function := getattr(owner, name, None)) is not None:

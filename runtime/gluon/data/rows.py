@@ -1,8 +1,8 @@
-"""One item of what a dataset holds."""
+"""Indexing a dataset's storage, with a fast path for the rows of an array."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -17,7 +17,14 @@ from ...frontend.array import Array
 from .override_checks import is_unpatched
 
 
-def row_of(held: Any, index: Any) -> Any:
+class Indexable(Protocol):
+    """A dataset, a list or an array. Its samples and their keys can be anything."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: Any, /) -> Any: ...
+
+
+def row_of(held: Indexable, index: object) -> Any:
     """`held[index]`. Each index is a new op to the solver, so a plain row of an array goes around that."""
     if not isinstance(held, Array) or not (type(index) is int or isinstance(index, np.integer)):
         return held[index]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from ...core.errors import BadArgument
+from .rows import Indexable
 
 __all__ = [
     "BatchSampler",
@@ -19,9 +20,18 @@ __all__ = [
     "SequentialSampler",
 ]
 
+SampleFunction: TypeAlias = Callable[[Any], object]
+
+
+class Indices(Protocol):
+    """A Sampler, or a list. It yields whatever its dataset is indexed by or, for batches, lists of that."""
+
+    def __iter__(self) -> Iterator[Any]: ...
+    def __len__(self) -> int: ...
+
 
 class Sampler:
-    """Subclasses define `__iter__` and `__len__`."""
+    """The base class of samplers. A subclass defines `__iter__`, which yields indices, and `__len__`."""
 
     def __iter__(self) -> Iterator[Any]:
         raise NotImplementedError(f"{type(self).__name__} must define __iter__")
@@ -31,7 +41,7 @@ class Sampler:
 
 
 class _Listed(Sampler):
-    _indices: Any
+    _indices: Sequence[int]
 
     def __iter__(self) -> Iterator[int]:
         return iter(self._indices)
@@ -41,12 +51,17 @@ class _Listed(Sampler):
 
 
 class SequentialSampler(_Listed):
+    """`length` consecutive indices, from `start`."""
+
     def __init__(self, length: int, start: int = 0) -> None:
         self._length, self._indices = length, range(start, start + length)
 
 
 class RandomSampler(SequentialSampler):
-    """A new order each time. It comes from NumPy's global stream, so `numpy.random.seed` gives MXNet's."""
+    """The indices below `length`, in a new order each time.
+
+    The order comes from NumPy's global stream, so `numpy.random.seed` gives MXNet's.
+    """
 
     def __init__(self, length: int) -> None:
         super().__init__(length)
@@ -56,14 +71,14 @@ class RandomSampler(SequentialSampler):
 
 
 class FilterSampler(_Listed):
-    """The indices of the samples that `fn` accepts."""
+    """The indices of the samples of `dataset` for which `fn(sample)` is true."""
 
-    def __init__(self, fn: Callable[[Any], Any], dataset: Any) -> None:
+    def __init__(self, fn: SampleFunction, dataset: Indexable) -> None:
         self._indices = [index for index in range(len(dataset)) if fn(dataset[index])]
 
 
 class IntervalSampler(_Listed):
-    """Every `interval`-th index from 0 and then, with `rollover`, from 1, from 2 and so on."""
+    """Every `interval`-th index below `length` from 0 and then, with `rollover`, from 1, from 2 and so on."""
 
     def __init__(self, length: int, interval: int, rollover: bool = True) -> None:
         if not 0 < interval <= length:
@@ -73,9 +88,16 @@ class IntervalSampler(_Listed):
 
 
 class BatchSampler(Sampler):
-    """Lists of indices. A short last one is kept, discarded, or rolled over into the next epoch."""
+    """Groups another sampler's indices into lists.
 
-    def __init__(self, sampler: Any, batch_size: int, last_batch: str = "keep") -> None:
+    Args:
+        sampler: The source of indices.
+        batch_size: The length of a list.
+        last_batch: A short last list is kept ("keep"), dropped ("discard"), or put in front of the next
+            epoch ("rollover").
+    """
+
+    def __init__(self, sampler: Indices, batch_size: int, last_batch: str = "keep") -> None:
         if last_batch not in ("keep", "discard", "rollover"):
             raise BadArgument(f"last_batch must be 'keep', 'discard' or 'rollover', not {last_batch!r}")
         if not isinstance(batch_size, int | np.integer) or batch_size < 1:

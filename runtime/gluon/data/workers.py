@@ -22,11 +22,14 @@ from ...core.devices import seed_streams
 from ...core.errors import MXNetError
 from ...core.record.post_mortem import scene_of
 from ...core.support.scopes import aside
+from .batch_lineage import Loaded
 
-_loader: Any = None  # in a worker process: the function from indices to a batch
+Load = Callable[[Sequence[int]], Loaded]
+
+_loader: Load  # set in a worker process
 
 
-def _start_process(load: Any, rules: dict[str, Any], parent: int) -> None:
+def _start_process(load: Load, rules: dict[str, object], parent: int) -> None:
     global _loader
     _loader = load
     vars(dialect).update(rules)
@@ -62,11 +65,11 @@ def _load_in_process(indices: Sequence[int], seed: int) -> bytes:
 class Workers:
     """A pool that runs `load(indices)`. On Linux processes are forked, so `load` need not pickle."""
 
-    def __init__(self, load: Callable[[Any], Any], count: int, use_threads: bool) -> None:
+    def __init__(self, load: Load, count: int, use_threads: bool) -> None:
         self._load, self._use_threads, self._owner = load, use_threads, os.getpid()
         self.is_closed = False
         if use_threads:
-            self._executor: Any = futures.ThreadPoolExecutor(count, "DataLoader")
+            self._executor: futures.Executor = futures.ThreadPoolExecutor(count, "DataLoader")
         else:
             context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
             arguments = load, dict(vars(dialect)), self._owner
@@ -80,7 +83,7 @@ class Workers:
         except futures.BrokenExecutor:
             raise self._died() from None
 
-    def result(self, pending: futures.Future[Any], timeout: float | None) -> Any:
+    def result(self, pending: futures.Future[Any], timeout: float | None) -> Loaded:
         """The batch, or the error that loading it raised."""
         if not futures.wait([pending], timeout).done:
             self.close()
@@ -117,4 +120,4 @@ class Workers:
 
 
 class WorkerTimeout(MXNetError, multiprocessing.TimeoutError):
-    pass
+    """A worker took longer over one batch than the loader's `timeout`."""

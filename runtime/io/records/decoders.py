@@ -1,4 +1,4 @@
-"""From records to the rows of a batch. This runs in threads, so it uses NumPy and no array of ours."""
+"""Decoding records into the rows of a batch. This runs in threads, so it uses NumPy and no array of ours."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ ROWS_PER_TASK = 16  # Few enough to share a batch out evenly, and to stop soon a
 
 
 class Decoder:
-    """`label_width` is that of a batch's labels. `mean` is by channel, or an image."""
+    """Decodes and normalizes records. `label_width` is that of a batch; `mean` is by channel, or an image."""
 
     label_width: int
 
@@ -93,6 +93,8 @@ class Decoder:
 
 
 class ImageDecoder(Decoder):
+    """The decoder of `ImageRecordIter`."""
+
     def __init__(
         self, reading: Reading, normalizing: Normalizing, dtype: np.dtype, settings: Augmenting
     ) -> None:
@@ -122,7 +124,7 @@ class ImageDecoder(Decoder):
 
 
 class BoxDecoder(Decoder):
-    """For `ImageDetRecordIter`, which sets `label_width` once it has seen every label."""
+    """The decoder of `ImageDetRecordIter`, which sets `label_width` once it has seen every label."""
 
     def __init__(
         self, reading: Reading, normalizing: Normalizing, dtype: np.dtype, settings: Detecting

@@ -16,7 +16,7 @@ _MODES = {1: "L", 3: "RGB", 4: "CMYK"}  # In RGBA, Pillow would weigh the colour
 
 
 class Picture(NamedTuple):
-    """`render(rows, columns)` gives those slices of its (height, width, channels)."""
+    """A lazy image of (height, width, channels): `render(rows, columns)` computes only those slices."""
 
     height: int
     width: int

@@ -7,7 +7,7 @@ import itertools
 import os
 import warnings
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ...core.devices import CPU
 from ...core.errors import BadArgument, ShapeConflict, Unsupported, suggestion
 from ...core.formats import params
 from ...core.formats.records import split_header
+from ...frontend.array import Array
 from ...frontend.namespace import default_arrays
 from ..batches import BatchIter, DataBatch, DataDesc
 from ..lineage import batch_array
@@ -31,7 +32,7 @@ class _RecordIter(BatchIter):
     _sequence: ClassVar[str]  # MXNet's name for that augmentation
     _dtype: ClassVar[str] = "float32"
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, **settings: object) -> None:
         self._reading = reading = read_settings(Reading, settings)
         if (reading.label_width or 0) < 0:
             self._reading = reading = dataclasses.replace(reading, label_width=None)
@@ -123,11 +124,12 @@ class _RecordIter(BatchIter):
             raise StopIteration
         return self.current_batch
 
-    def getdata(self) -> Any:
+    def getdata(self) -> Array:
         return self._current().data[0]
 
-    def getlabel(self) -> Any:
-        return self._current().label[0]
+    def getlabel(self) -> Array:
+        (label,) = self._current().label or ()
+        return label
 
     def _current(self) -> DataBatch:
         if self.current_batch is None:

@@ -18,14 +18,14 @@ SHUFFLE_CHUNK_MIB = 64
 
 
 class Position(NamedTuple):
-    """The record numbered `number` in the pass over the data numbered `lap`."""
+    """A place in the data: the record `number` of the pass `lap`."""
 
     lap: int = 0
     number: int = 0
 
 
 class Plan(NamedTuple):
-    """A batch. The last `pad` records only fill it up. After it, a new epoch starts at `restart`."""
+    """The records of one batch. The last `pad` only fill it up; after it, a new epoch starts at `restart`."""
 
     records: list[tuple[Position, Record]]
     pad: int
@@ -33,7 +33,7 @@ class Plan(NamedTuple):
 
 
 class Order:
-    """One part of the records. An index divides them by their number, and otherwise they go by bytes."""
+    """The reading order of one part of the records. Parts go by count with an index, and else by bytes."""
 
     def __init__(self, settings: Reading) -> None:
         self._settings = settings

@@ -13,6 +13,8 @@ from ...core.ir.attributes import DType, Floats, Shape, reader_for
 
 
 class Settings:
+    """A group of keywords, which `check` validates."""
+
     def check(self) -> None:
         """Not in `__post_init__`, whose generated caller would be taken for a line of the user's."""
 

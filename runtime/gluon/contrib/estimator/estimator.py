@@ -1,4 +1,4 @@
-"""The training loop itself."""
+"""`Estimator`: a ready-made training loop."""
 
 from __future__ import annotations
 
@@ -6,29 +6,34 @@ import copy
 import logging
 import sys
 import warnings
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from .... import context as contexts
 from ....core.compat.dialect import dialect
 from ....core.errors import BadArgument
+from ....frontend.array import Array
+from ....frontend.type_aliases import Contexts
+from ....initializer import Initializer
 from ....io import DataIter
 from ....metric import Accuracy, Loss
 from ....module.base_module import as_list
+from ...block import Block
 from ...loss import SoftmaxCrossEntropyLoss
 from ...trainer import Trainer
-from .batch_processor import BatchProcessor
+from .batch_processor import BatchProcessor, PerDevice
 from .default_handlers import (
     GradientUpdateHandler,
     LoggingHandler,
     MetricHandler,
+    Metrics,
     StoppingHandler,
     ValidationHandler,
     metrics_in,
 )
-from .events import EventHandler, announce
+from .events import Batches, EstimatorState, EventHandler, Handlers, announce
 
 
-def _with_defaults(given: Any, defaults: list[EventHandler]) -> list[EventHandler]:
+def _with_defaults(given: Handlers, defaults: list[EventHandler]) -> list[EventHandler]:
     handlers = as_list(given)
     if strays := [each for each in handlers if not isinstance(each, EventHandler)]:
         raise BadArgument(f"{strays[0]!r} is no event handler: derive it from EpochEnd or its kin")
@@ -36,7 +41,7 @@ def _with_defaults(given: Any, defaults: list[EventHandler]) -> list[EventHandle
     return sorted(handlers, key=lambda each: getattr(each, "priority", 0))
 
 
-def _refuse_iterator(batches: Any) -> None:
+def _refuse_iterator(batches: object) -> None:
     if isinstance(batches, DataIter):
         raise BadArgument(
             "an Estimator reads (data, label) pairs from a gluon.data.DataLoader, not a DataIter"
@@ -44,21 +49,32 @@ def _refuse_iterator(batches: Any) -> None:
 
 
 class Estimator:
-    """Trains `net` on `loss`. Without `train_metrics`, it follows the loss, and a classifier's accuracy."""
+    """Trains and evaluates a block, and calls event handlers around each batch and epoch.
+
+    Args:
+        net, loss: The block, and the loss of (its output, the label).
+        train_metrics: A metric, or a list. By default the loss and, for softmax cross-entropy, the accuracy.
+        val_metrics: By default, copies of `train_metrics`.
+        initializer: For parameters that are not initialized yet.
+        trainer: By default, SGD with a learning rate of 0.001.
+        context, device: A device, or a list that share each batch; by default the first GPU, or else the CPU.
+        val_net, val_loss: What `evaluate` uses in place of `net` and `loss`.
+        batch_processor: Runs one batch; see `BatchProcessor`.
+    """
 
     def __init__(
         self,
-        net: Any,
-        loss: Any,
-        train_metrics: Any = None,
-        val_metrics: Any = None,
-        initializer: Any = None,
+        net: Block,
+        loss: Callable[..., Array],
+        train_metrics: Metrics = None,
+        val_metrics: Metrics = None,
+        initializer: Initializer | str | None = None,
         trainer: Trainer | None = None,
-        context: Any = None,
-        val_net: Any = None,
-        val_loss: Any = None,
+        context: Contexts = None,
+        val_net: Block | None = None,
+        val_loss: Callable[..., Array] | None = None,
         batch_processor: BatchProcessor | None = None,
-        device: Any = None,
+        device: Contexts = None,
     ) -> None:
         if not callable(loss):
             raise BadArgument(f"loss must be a gluon.loss.Loss, not {loss!r}", argument="loss")
@@ -77,7 +93,7 @@ class Estimator:
             trainer = Trainer(net.collect_params(), "sgd", {"learning_rate": 0.001})
         self.trainer = trainer
 
-    def _choose_metrics(self, training: Any, validation: Any) -> None:
+    def _choose_metrics(self, training: Metrics, validation: Metrics) -> None:
         self.train_metrics = metrics_in(training)
         if not self.train_metrics:
             self.train_metrics += [Accuracy()] if isinstance(self.loss, SoftmaxCrossEntropyLoss) else []
@@ -88,15 +104,21 @@ class Estimator:
             for metric in metrics:
                 metric.name = f"{phase} {metric.name}"
 
-    def _initialize(self, initializer: Any) -> None:
+    def _initialize(self, initializer: Initializer | str | None) -> None:
         parameters = self.net.collect_params().values()
         if waiting := [each for each in parameters if each._data is None and not each._deferred_init]:
             for each in waiting:
-                each.initialize(None, self.context, *as_list(initializer))
+                each.initialize(None, self.context, initializer)
         elif initializer is not None:
             warnings.warn("the network is already initialized, so the initializer is not used", stacklevel=3)
 
-    def _pass(self, batches: Any, process: Any, handlers: list[EventHandler], batch_axis: int) -> int:
+    def _pass(
+        self,
+        batches: Batches,
+        process: Callable[[EstimatorState, Sequence[Array], int], PerDevice],
+        handlers: list[EventHandler],
+        batch_axis: int,
+    ) -> int:
         """One epoch, up to but not including its end. Gives the number of batches."""
         announce(handlers, "epoch_begin", self)
         count = 0
@@ -108,7 +130,7 @@ class Estimator:
                 break
         return count
 
-    def evaluate(self, val_data: Any, batch_axis: int = 0, event_handlers: Any = None) -> None:
+    def evaluate(self, val_data: Batches, batch_axis: int = 0, event_handlers: Handlers = None) -> None:
         """Measure `val_metrics` over `val_data`."""
         _refuse_iterator(val_data)
         handlers = _with_defaults(
@@ -121,10 +143,10 @@ class Estimator:
 
     def fit(
         self,
-        train_data: Any,
-        val_data: Any = None,
+        train_data: Batches,
+        val_data: Batches | None = None,
         epochs: int | None = None,
-        event_handlers: Any = None,
+        event_handlers: Handlers = None,
         batches: int | None = None,
         batch_axis: int = 0,
     ) -> None:

@@ -1,4 +1,4 @@
-"""The handlers that follow a metric: one keeps the best model, and one stops when there is no better."""
+"""The handlers that follow a metric: checkpoints and early stopping."""
 
 from __future__ import annotations
 
@@ -7,15 +7,15 @@ import os
 import re
 import warnings
 from pathlib import Path
-from typing import Any
 
 from ....core.errors import BadArgument
+from ....core.formats.files import PathLike
 from ....metric import EvalMetric
-from .events import Counting, EpochEnd, TrainBegin, TrainEnd
+from .events import Counting, EpochEnd, EstimatorState, TrainBegin, TrainEnd
 
 
 class _Following:
-    def _follow(self, monitor: Any, mode: str) -> None:
+    def _follow(self, monitor: EvalMetric | None, mode: str) -> None:
         if not isinstance(monitor, EvalMetric):
             raise BadArgument(
                 f"monitor must be one of the estimator's train_metrics or val_metrics, not {monitor!r}"
@@ -38,11 +38,19 @@ class _Following:
 
 
 class EarlyStoppingHandler(_Following, TrainBegin, EpochEnd, TrainEnd):
-    """Stops after `patience` epochs in which `monitor` has not improved by more than `min_delta`."""
+    """Stops training when a metric no longer improves.
+
+    Args:
+        monitor: One of the estimator's `train_metrics` or `val_metrics`.
+        min_delta: An improvement must be larger than this to count.
+        patience: How many epochs without one end the training.
+        mode: Whether "min" or "max" is best. "auto" means "max" if the metric's name has "acc" or "f1" in it.
+        baseline: The value that the first improvement must beat.
+    """
 
     def __init__(
         self,
-        monitor: Any,
+        monitor: EvalMetric,
         min_delta: float = 0,
         patience: int = 0,
         mode: str = "auto",
@@ -52,12 +60,12 @@ class EarlyStoppingHandler(_Following, TrainBegin, EpochEnd, TrainEnd):
         self.min_delta, self.patience, self.baseline = min_delta, patience, baseline
         self.train_begin(None)
 
-    def train_begin(self, estimator: Any, *args: Any, **kwargs: Any) -> None:
+    def train_begin(self, estimator: EstimatorState | None, *args: object, **kwargs: object) -> None:
         self.wait = self.stopped_epoch = self.current_epoch = 0
         self.stop_training = False
         self.best = -self._sign * math.inf if self.baseline is None else self.baseline
 
-    def epoch_end(self, estimator: Any, *args: Any, **kwargs: Any) -> bool:
+    def epoch_end(self, estimator: EstimatorState, *args: object, **kwargs: object) -> bool:
         if (has_improved := self._has_improved(self.min_delta)) is not None:
             self.wait = 0 if has_improved else self.wait + 1
             if self.wait >= max(self.patience, 1):
@@ -65,7 +73,7 @@ class EarlyStoppingHandler(_Following, TrainBegin, EpochEnd, TrainEnd):
         self.current_epoch += 1
         return self.stop_training
 
-    def train_end(self, estimator: Any, *args: Any, **kwargs: Any) -> None:
+    def train_end(self, estimator: EstimatorState, *args: object, **kwargs: object) -> None:
         if self.stop_training:
             estimator.logger.info(
                 "[Epoch %d] Stopped early: %s is not improving", self.stopped_epoch, self.monitor.name
@@ -73,13 +81,23 @@ class EarlyStoppingHandler(_Following, TrainBegin, EpochEnd, TrainEnd):
 
 
 class CheckpointHandler(_Following, Counting):
-    """Saves parameters and trainer states as `PREFIX-epochEbatchB`, and the best as `PREFIX-best`."""
+    """Saves the parameters and the trainer's states as `PREFIX-epochEbatchB`.
+
+    Args:
+        model_dir, model_prefix: The folder, and the start of each file's name.
+        save_best: Whether to keep the best checkpoint too, as `PREFIX-best`.
+        monitor, mode: What decides the best, as for `EarlyStoppingHandler`.
+        verbose: Whether to log each save.
+        epoch_period, batch_period: How many epochs or batches pass between saves; None for never.
+        max_checkpoints: How many of the latest to keep.
+        resume_from_checkpoint: Whether training starts from the latest checkpoint in the folder.
+    """
 
     def __init__(
         self,
-        model_dir: Any,
+        model_dir: PathLike,
         model_prefix: str = "model",
-        monitor: Any = None,
+        monitor: EvalMetric | None = None,
         verbose: int = 0,
         save_best: bool = False,
         mode: str = "auto",
@@ -88,7 +106,7 @@ class CheckpointHandler(_Following, Counting):
         max_checkpoints: int = 5,
         resume_from_checkpoint: bool = False,
     ) -> None:
-        self.monitor = monitor
+        self.monitor = monitor  # type: ignore[assignment]  # It is read only with `save_best`.
         if save_best:
             self._follow(monitor, mode)
         os.makedirs(model_dir, exist_ok=True)
@@ -107,14 +125,14 @@ class CheckpointHandler(_Following, Counting):
     def _path(self, name: str) -> str:
         return os.path.join(self.model_dir, name)
 
-    def train_begin(self, estimator: Any, *args: Any, **kwargs: Any) -> None:
+    def train_begin(self, estimator: EstimatorState, *args: object, **kwargs: object) -> None:
         super().train_begin(estimator)
         if self.save_best:
             self.best = -self._sign * math.inf
         if self.resume_from_checkpoint:
             self._resume(estimator)
 
-    def _resume(self, estimator: Any) -> None:
+    def _resume(self, estimator: EstimatorState) -> None:
         pattern = re.compile(rf"({re.escape(self.model_prefix)}-epoch(\d+)batch(\d+))\.params")
         found = [
             (int(x[2]), int(x[3]), x[1]) for x in map(pattern.fullmatch, os.listdir(self.model_dir)) if x
@@ -135,7 +153,7 @@ class CheckpointHandler(_Following, Counting):
         self._resumed_at = epoch + 1, batch
         estimator.logger.info("Resumed from %s", name)
 
-    def batch_end(self, estimator: Any, *args: Any, **kwargs: Any) -> None:
+    def batch_end(self, estimator: EstimatorState, *args: object, **kwargs: object) -> None:
         if self.current_batch == 0 and (latest := getattr(estimator.net, "_cached_graph", None)):
             latest[1].save(self._path(f"{self.model_prefix}-symbol.json"))
         # MXNet numbers these checkpoints by their last batch, and those of epochs by the next.
@@ -143,7 +161,7 @@ class CheckpointHandler(_Following, Counting):
         super().batch_end(estimator)
         self._within_batch = False
 
-    def _act(self, estimator: Any, epoch: int) -> None:
+    def _act(self, estimator: EstimatorState, epoch: int) -> None:
         epochs, batches = self._resumed_at
         batches += self.current_batch - self._within_batch
         name = f"{self.model_prefix}-epoch{epochs + epoch}batch{batches}"
@@ -156,7 +174,7 @@ class CheckpointHandler(_Following, Counting):
         if self.save_best and self._has_improved():
             self._save(estimator, f"{self.model_prefix}-best")
 
-    def _save(self, estimator: Any, name: str) -> None:
+    def _save(self, estimator: EstimatorState, name: str) -> None:
         # The states go first, as resuming looks for the parameters.
         estimator.trainer.save_states(self._path(f"{name}.states"))
         estimator.net.save_parameters(self._path(f"{name}.params"))

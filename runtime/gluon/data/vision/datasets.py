@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ....base import data_dir
 from ....core.devices import CPU
@@ -18,7 +19,7 @@ from ....core.errors import BadFile, MissingFile
 from ....core.formats.files import PathLike, read_bytes
 from ....core.formats.idx import read_idx
 from ....core.formats.image_lists import read_list
-from ....frontend.array import from_host
+from ....frontend.array import Array, from_host
 from ....frontend.namespace import default_arrays
 from ....image.decoding import imdecode, imread
 from ....recordio import unpack
@@ -35,7 +36,7 @@ __all__ = [
     "ImageRecordDataset",
 ]
 
-Transform = Callable[[Any, Any], Any] | None
+Transform = Callable[[Array, Any], object] | None
 
 
 class _InMemory(Dataset):
@@ -53,7 +54,7 @@ class _InMemory(Dataset):
             )
         self._data, self._label = from_host(default_arrays(), images, CPU, "uint8"), labels.astype("int32")
 
-    def _read(self) -> tuple[Any, Any]:
+    def _read(self) -> tuple[np.ndarray, np.ndarray]:
         raise NotImplementedError
 
     def _missing(self, name: str) -> MissingFile:
@@ -66,21 +67,27 @@ class _InMemory(Dataset):
     def __len__(self) -> int:
         return len(self._label)
 
-    def __getitem__(self, idx: Any) -> Any:
+    def __getitem__(self, idx: int | slice) -> Any:
         sample = row_of(self._data, idx), self._label[idx]
         return sample if self._transform is None else self._transform(*sample)
 
 
 class MNIST(_InMemory):
-    """Handwritten digits of 28 x 28 x 1, from the four idx files, gzipped or not."""
+    """Handwritten digits as (28 x 28 x 1 uint8 image, int32 label), from the four idx files, gzipped or not.
+
+    Args:
+        root: The folder of the files; by default, this dataset's in `datasets` under `MXNET_HOME`.
+        train: Whether to read the training set, rather than the test set.
+        transform: Maps (image, label) to the sample that is given in their place.
+    """
 
     _folder = "mnist"
 
-    def _read(self) -> tuple[Any, Any]:
+    def _read(self) -> tuple[np.ndarray, np.ndarray]:
         part = "train" if self._train else "t10k"
         return self._idx(f"{part}-images-idx3-ubyte", 3)[..., None], self._idx(f"{part}-labels-idx1-ubyte", 1)
 
-    def _idx(self, name: str, rank: int) -> Any:
+    def _idx(self, name: str, rank: int) -> np.ndarray:
         path = next(
             (each for each in (Path(self._root, f"{name}.gz"), Path(self._root, name)) if each.exists()), None
         )
@@ -90,13 +97,16 @@ class MNIST(_InMemory):
 
 
 class FashionMNIST(MNIST):
-    """Pictures of clothes, in MNIST's format."""
+    """Pictures of clothes, with the format and the arguments of `MNIST`."""
 
     _folder = "fashion-mnist"
 
 
 class CIFAR10(_InMemory):
-    """Photographs of 32 x 32 x 3 in ten classes, from the binary version, unpacked or not."""
+    """Photographs of 32 x 32 x 3 in ten classes, from the binary version, unpacked or not.
+
+    The arguments are those of `MNIST`.
+    """
 
     _folder = "cifar10"
     _archive, _unpacked, _label_count, _label_column = "cifar-10-binary.tar.gz", "cifar-10-batches-bin", 1, 0
@@ -118,7 +128,7 @@ class CIFAR10(_InMemory):
                 raise BadFile(f"{archive} is damaged: {error}", file=str(archive)) from None
         raise self._missing(f"{name} or {self._archive}")
 
-    def _read(self) -> tuple[Any, Any]:
+    def _read(self) -> tuple[np.ndarray, np.ndarray]:
         width, parts = self._label_count + 3 * 32 * 32, []
         for name in self._names():
             if len(content := self._content(name)) % width:
@@ -131,7 +141,7 @@ class CIFAR10(_InMemory):
 
 
 class CIFAR100(CIFAR10):
-    """Photographs in 20 classes or, with `fine_label`, in 100."""
+    """Photographs in 20 classes or, with `fine_label`, in 100. The other arguments are those of `MNIST`."""
 
     _folder = "cifar100"
     _archive, _unpacked, _label_count = "cifar-100-binary.tar.gz", "cifar-100-binary", 2
@@ -151,7 +161,13 @@ class CIFAR100(CIFAR10):
 
 
 class ImageFolderDataset(Dataset):
-    """The images in `root/<class>/`. `synsets` lists the classes, and `items` the (file, label) pairs."""
+    """JPEG and PNG images in a folder for each class. `synsets` lists the classes, and `items` (file, label).
+
+    Args:
+        root: The folder that holds the classes' folders.
+        flag: 1 reads images in colour, and 0 in gray.
+        transform: Maps (image, label) to the sample that is given in their place.
+    """
 
     def __init__(self, root: PathLike, flag: int = 1, transform: Transform = None) -> None:
         self._root, self._flag, self._transform = os.path.expanduser(root), flag, transform
@@ -165,7 +181,7 @@ class ImageFolderDataset(Dataset):
         folders = [entry for entry in entries if entry.is_dir()]
         files = [(path, label) for label, folder in enumerate(folders) for path in sorted(folder.iterdir())]
         self.synsets = [folder.name for folder in folders]
-        self.items: Any = [
+        self.items: list[tuple[str, int]] = [
             (os.path.join(root, path.parent.name, path.name), label)
             for path, label in files
             if path.suffix.lower() in self._exts
@@ -187,10 +203,19 @@ class ImageFolderDataset(Dataset):
 
 
 class ImageListDataset(Dataset):
-    """The images that `imglist` names under `root`: a `.lst` file, or a list of [label, path]."""
+    """The (image, label) pairs that a list names.
+
+    Args:
+        root: The folder that all paths start from.
+        imglist: A `.lst` file, or a list of [label, path].
+        flag: 1 reads images in colour, and 0 in gray.
+    """
 
     def __init__(
-        self, root: PathLike = ".", imglist: PathLike | Sequence[Any] | None = None, flag: int = 1
+        self,
+        root: PathLike = ".",
+        imglist: PathLike | Sequence[Sequence[ArrayLike]] | None = None,
+        flag: int = 1,
     ) -> None:
         root, self._flag = os.path.expanduser(root), flag
         listed = os.path.join(root, imglist) if isinstance(imglist, str | os.PathLike) else imglist or []
@@ -199,13 +224,19 @@ class ImageListDataset(Dataset):
     def __len__(self) -> int:
         return len(self.items)
 
-    def __getitem__(self, idx: int) -> Any:
+    def __getitem__(self, idx: int) -> tuple[Array, Array]:
         path, label = self.items[idx]
         return imread(path, self._flag), from_host(default_arrays(), label, CPU, None)
 
 
 class ImageRecordDataset(RecordFileDataset):
-    """The (image, label) pairs of an indexed record file, in colour or, with `flag=0`, in gray."""
+    """The (image, label) pairs of a record file.
+
+    Args:
+        filename: The `.rec` file. Its `.idx` file must be beside it.
+        flag: 1 reads images in colour, and 0 in gray.
+        transform: Maps (image, label) to the sample that is given in their place.
+    """
 
     def __init__(self, filename: PathLike, flag: int = 1, transform: Transform = None) -> None:
         super().__init__(filename)

@@ -17,6 +17,7 @@ from ....core.ir.op import lookup
 from ....core.ops import resampling
 from ....core.support.silencing import quietly
 from ....image import geometry
+from ...block import Block
 from ...nn import HybridSequential, Sequential
 from ..override_checks import is_unpatched
 from . import transforms
@@ -58,11 +59,11 @@ def is_plain(block: Any) -> bool:
     return is_unpatched(block, "__call__", "forward", "hybrid_forward", "_apply")
 
 
-def leaves_of(block: Any) -> list[Any] | None:
+def leaves_of(block: Block) -> list[Block] | None:
     """The transforms that `block` runs, in order, or None unless all of them have kernels."""
     if type(block) not in CHAINS:
         return [block] if _has_kernels(block) and is_plain(block) else None
-    leaves: list[Any] = []
+    leaves: list[Block] = []
     for child in block._children.values():
         # A cached graph keeps the children that an inner chain had when it was traced.
         may_be_stale = type(child) in CHAINS and getattr(block, "_active", False)
@@ -94,9 +95,9 @@ class _Kernel(NamedTuple):
 
 
 class Kernels:
-    """What `leaves` do to samples like `sample`, which they have already been called on without an error."""
+    """The NumPy kernels of the transforms `leaves`, for samples like `sample`, which they accepted."""
 
-    def __init__(self, leaves: Sequence[Any], sample: Tensor) -> None:
+    def __init__(self, leaves: Sequence[Block], sample: Tensor) -> None:
         self._sample, self._largest = sample, sample.data.size
         self._kernels: list[_Kernel] = []
         self.can_fail = False  # for some random draws; the blocks must then run, to raise their own error
@@ -128,7 +129,7 @@ class Kernels:
             results.extend(_run(self._kernels[self._past_draws :], chunk))
         return results
 
-    def _add(self, leaf: Any) -> None:
+    def _add(self, leaf: Block) -> None:
         if type(leaf) is transforms.Cast:
             self._add_op("cast", dtype=leaf._dtype)
         elif type(leaf) is transforms.CropResize:
@@ -138,19 +139,21 @@ class Kernels:
                 self._add_op("_image_resize", size=leaf._size, interp=leaf._interpolation)
         elif type(leaf) is transforms.RandomResizedCrop:
             self._add_resized_crop(leaf)
-        elif type(leaf) in _CROPS:
-            self._add_placed_crop(leaf, is_random=type(leaf) is transforms.RandomCrop)
+        elif isinstance(leaf, _CROPS):
+            self._add_placed_crop(leaf)
         else:
+            assert isinstance(leaf, transforms._Transform)
             self._add_op(f"_image_{leaf._op}", **leaf._settings)
 
-    def _add_op(self, name: str, **settings: Any) -> None:
+    def _add_op(self, name: str, **settings: object) -> None:
         op = lookup(name)(**{key: value for key, value in settings.items() if value is not None})
         env = env_for(op, [self._sample], CPU)
         kernel = _Kernel(lambda data: np.asarray(op.compute(env, data), env.dtype, order="C"), op.is_random)
         self._append(kernel, env.shape, env.dtype)
 
-    def _add_placed_crop(self, leaf: Any, is_random: bool) -> None:
-        if is_random and any(leaf._pad):
+    def _add_placed_crop(self, leaf: transforms.CenterCrop) -> None:
+        is_random = type(leaf) is transforms.RandomCrop
+        if type(leaf) is transforms.RandomCrop and any(leaf._pad):
             self._add_border(leaf._pad, leaf._pad_value)
         rows, columns, _ = self._sample.shape
         width, height = geometry.scale_down((columns, rows), leaf._size)
@@ -164,7 +167,7 @@ class Kernels:
         if leaf._size != (width, height):
             self._add_op("_image_resize", size=leaf._size, interp=leaf._interpolation)
 
-    def _add_resized_crop(self, leaf: Any) -> None:
+    def _add_resized_crop(self, leaf: transforms.RandomResizedCrop) -> None:
         rows, columns, channels = self._sample.shape
         middle = geometry.scale_down((columns, rows), leaf._size)
         self.can_fail |= bool(0 in middle or np.min(leaf._scale) < 0)
@@ -191,7 +194,7 @@ class Kernels:
         *outer, _, _, channels = self._sample.shape
         self._append(_Kernel(crop, is_random), (*outer, height, width, channels), self._sample.dtype)
 
-    def _add_border(self, widths: Sequence[int], value: Any) -> None:
+    def _add_border(self, widths: Sequence[int], value: float) -> None:
         (top, bottom, left, right), (rows, columns, channels) = widths, self._sample.shape
         shape = top + rows + bottom, left + columns + right, channels
 
