@@ -1,4 +1,4 @@
-"""Learning rates as functions of the number of updates made."""
+"""Learning rate schedules: the rate as a function of the number of updates made."""
 
 from __future__ import annotations
 
@@ -12,7 +12,16 @@ __all__ = ["CosineScheduler", "FactorScheduler", "LRScheduler", "MultiFactorSche
 
 
 class LRScheduler:
-    """Subclasses define `__call__(num_update)`. The first `warmup_steps` lead from `warmup_begin_lr`."""
+    """The base of learning rate schedules. A subclass defines `__call__(num_update)`, which gives the rate.
+
+    Args:
+        base_lr: The rate after the warm-up and before any decay. An optimizer that is given a `learning_rate`
+            overwrites it.
+        warmup_steps: The number of updates in the warm-up.
+        warmup_begin_lr: The rate at the start of the warm-up.
+        warmup_mode: "linear" rises from `warmup_begin_lr` to `base_lr`. "constant" stays at
+            `warmup_begin_lr`.
+    """
 
     def __init__(
         self,
@@ -46,7 +55,14 @@ def _check_steps(steps: Sequence[int], factor: float) -> None:
 
 
 class FactorScheduler(LRScheduler):
-    """Multiplies the rate by `factor` after every `step` updates, down to `stop_factor_lr`."""
+    """Step decay: multiplies the rate by `factor` at regular intervals.
+
+    Args:
+        step: The number of updates in an interval.
+        factor: The multiplier, at most 1.
+        stop_factor_lr: The rate never decays below this.
+        base_lr, warmup_steps, warmup_begin_lr, warmup_mode: See `LRScheduler`.
+    """
 
     def __init__(
         self,
@@ -73,7 +89,13 @@ class FactorScheduler(LRScheduler):
 
 
 class MultiFactorScheduler(LRScheduler):
-    """Multiplies the rate by `factor` after each update that is listed in `step`."""
+    """Step decay: multiplies the rate by `factor` at given milestones.
+
+    Args:
+        step: The increasing update counts after which the rate decays.
+        factor: The multiplier, at most 1.
+        base_lr, warmup_steps, warmup_begin_lr, warmup_mode: See `LRScheduler`.
+    """
 
     def __init__(
         self,
@@ -132,7 +154,17 @@ class _Annealing(LRScheduler):
 
 
 class PolyScheduler(_Annealing):
-    """Falls from `base_lr` to `final_lr` at `max_update`, as a power of the updates that remain."""
+    """Polynomial decay: `final_lr + (base_lr - final_lr) * (1 - progress)**pwr`.
+
+    `progress` runs from 0 at the end of the warm-up to 1 at `max_update`.
+
+    Args:
+        max_update: The update at which the decay ends, counting those of the warm-up.
+        base_lr: The rate at which the decay starts, whatever `learning_rate` the optimizer is given.
+        pwr: The power; 1 gives linear decay.
+        final_lr: The rate from `max_update` on.
+        warmup_steps, warmup_begin_lr, warmup_mode: See `LRScheduler`.
+    """
 
     def __init__(
         self,
@@ -152,7 +184,16 @@ class PolyScheduler(_Annealing):
 
 
 class CosineScheduler(_Annealing):
-    """Falls from `base_lr` to `final_lr` at `max_update`, along half a cosine wave."""
+    """Cosine decay: `final_lr + (base_lr - final_lr) * (1 + cos(pi * progress)) / 2`.
+
+    `progress` runs from 0 at the end of the warm-up to 1 at `max_update`.
+
+    Args:
+        max_update: The update at which the decay ends, counting those of the warm-up.
+        base_lr: The rate at which the decay starts, whatever `learning_rate` the optimizer is given.
+        final_lr: The rate from `max_update` on.
+        warmup_steps, warmup_begin_lr, warmup_mode: See `LRScheduler`.
+    """
 
     def _remaining(self, progress: float) -> float:
         return math.cos(math.pi * progress / 2) ** 2

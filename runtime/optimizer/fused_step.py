@@ -1,14 +1,15 @@
-"""A built-in optimizer's step for all of a device's weights, without the layers that users can override."""
+"""The trainer's fast path: one step of a built-in optimizer for all of a device's weights at once."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
 from ..core.compat.module_paths import is_ours
 from ..core.devices import Context
+from ..core.devices.array_module import Array as RawArray
 from ..core.eager.tensor import Tensor
 from ..core.record import Site, here
 from ..core.sparse.arrays import Sparse
@@ -26,7 +27,13 @@ _SKIPPED = {
 }
 
 
-def step_together(updater: Any, params: Sequence[tuple[int, Any]], device: Context) -> bool:
+class _Trained(Protocol):
+    """A Gluon `Parameter`."""
+
+    _tensors: dict[Context, Tensor]
+
+
+def step_together(updater: object, params: Sequence[tuple[int, _Trained]], device: Context) -> bool:
     """Update the numbered parameters, unless any needs more than the plain case. A first step does."""
     if type(updater) is not Updater:
         return False
@@ -53,7 +60,7 @@ def step_together(updater: Any, params: Sequence[tuple[int, Any]], device: Conte
         rows.append((index, tensors, arrays))
     optimizer._set_current_context(device.device_id)
     site, as_lists = here(), type(optimizer) in _TAKE_LISTS
-    groups: dict[Any, tuple[Step, list[Any]]] = {}
+    groups: dict[Hashable, tuple[Step, list[tuple[list[Tensor], list[RawArray]]]]] = {}
     with aside(), np.errstate(all="ignore"):
         for index, tensors, arrays in rows:
             step = optimizer._next_step(index, device)

@@ -1,10 +1,10 @@
-"""What every optimizer shares: rates, decays, step counts and master weights."""
+"""`Optimizer`, the base class: learning rates, weight decay, step counts and float32 master weights."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,18 +12,56 @@ from ..core import watch
 from ..core.compat.dialect import dialect
 from ..core.errors import BadArgument, suggestion
 from ..core.support.lazy_imports import members_of_package
+from ..frontend.array import Array
+
+Index: TypeAlias = int | str  # what a weight is known by: its number, or its key in a KVStore
+Registered = TypeVar("Registered", bound="type[Optimizer]")
 
 
-def listed(index: Any, *others: Any) -> tuple[Any, ...]:
+class Multipliers(Protocol):
+    """What an optimizer reads from a Gluon `Parameter`."""
+
+    lr_mult: float
+    wd_mult: float
+
+
+class SymbolAttributes(Protocol):
+    """What an optimizer reads from a `Symbol`."""
+
+    def attr_dict(self) -> dict[str, dict[str, str]]: ...
+
+    def list_arguments(self) -> list[str]: ...
+
+
+def listed(index: object, *others: object) -> tuple[Any, ...]:
     """The arguments of `update` as lists. MXNet 1.x passes one weight at a time, and 2.0 several."""
     return (index, *others) if isinstance(index, list | tuple) else ([index], *([each] for each in others))
 
 
 class Optimizer:
-    """The base of optimizers.
+    """The base of optimizers. Every built-in optimizer also takes these arguments, by keyword.
+
+    Their formulas call the weight `w`, its learning rate `lr` and its count of updates `t`. `g` is
+    `clip(rescale_grad * grad) + wd * w`, but lacks the last term where a formula applies `wd` itself. Under
+    1.x rules Adam, Adamax, Nadam, FTML and RMSProp add that term before they clip.
 
     A subclass defines `create_state`, and either 1.x's `update(index, weight, grad, state)` or 2.0's
     `step(indices, weights, grads, states)`.
+
+    Args:
+        rescale_grad: Multiplies every gradient. `Trainer.step` divides it by the batch size.
+        param_idx2name: The name of each weight, by its index.
+        wd: The weight decay: the coefficient of an L2 penalty.
+        clip_gradient: Clips each element of the rescaled gradient to plus or minus this. None does not clip.
+        learning_rate: The step size. None means the scheduler's `base_lr`, or 0.01 without a scheduler.
+        lr_scheduler: An `LRScheduler`, which gives the rate for each count of updates.
+        sym: A Symbol whose variables carry `lr_mult` and `wd_mult`.
+        begin_num_update: The count of updates to start from, when training is resumed.
+        multi_precision: Keep a float32 copy of each float16 weight, and update that.
+        param_dict: The Gluon `Parameter` at each index, for its `lr_mult` and `wd_mult`. `Trainer` sets it.
+        aggregate_num: How many weights MXNet updates in one kernel. It does not change results.
+        use_fused_step: Have `update` call `fused_step` rather than `step`. Built-in optimizers do the same in
+            both.
     """
 
     opt_registry: ClassVar[dict[str, type[Optimizer]]] = {}
@@ -35,11 +73,11 @@ class Optimizer:
         wd: float = 0.0,
         clip_gradient: float | None = None,
         learning_rate: float | None = None,
-        lr_scheduler: Any = None,
-        sym: Any = None,
+        lr_scheduler: Any = None,  # an LRScheduler, or any function of the update count
+        sym: SymbolAttributes | None = None,
         begin_num_update: int = 0,
         multi_precision: bool = False,
-        param_dict: Mapping[Any, Any] | None = None,
+        param_dict: Mapping[Any, Multipliers] | None = None,
         aggregate_num: int | None = None,
         use_fused_step: bool | None = None,
     ) -> None:
@@ -49,25 +87,25 @@ class Optimizer:
         if lr_scheduler is not None and learning_rate is not None:
             lr_scheduler.base_lr = learning_rate
         self.begin_num_update = self.num_update = begin_num_update
-        self._all_index_update_counts: dict[int, dict[Any, int]] = {}
+        self._all_index_update_counts: dict[int, dict[Index, int]] = {}
         self._set_current_context(0)
         self.multi_precision, self.use_fused_step = multi_precision, bool(use_fused_step)
         self.aggregate_num = aggregate_num or int(dialect.gluon2)
         self.idx2name, self.param_dict = dict(param_idx2name or {}), param_dict or {}
-        self.sym_info = () if sym is None else (sym.attr_dict(), sym.list_arguments())
+        self.sym_info: tuple[Any, ...] = () if sym is None else (sym.attr_dict(), sym.list_arguments())
         self.allow_np_array = dialect.np_array
         self.set_lr_mult({})
         self.set_wd_mult({})
         watch.optimizer_made(self)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: each for name, each in vars(self).items() if name != "_scheduled"} | {"param_dict": {}}
 
-    def __setstate__(self, saved: dict[str, Any]) -> None:
+    def __setstate__(self, saved: dict[str, object]) -> None:
         vars(self).update({"param_dict": {}, "use_fused_step": False} | saved)  # MXNet's pickles lack these.
 
     @staticmethod
-    def register(klass: Any) -> Any:
+    def register(klass: Registered) -> Registered:
         """A class decorator that makes an optimizer available by its lower-case name."""
         name = klass.__name__.lower()
         if held := Optimizer.opt_registry.get(name):
@@ -76,7 +114,7 @@ class Optimizer:
         return klass
 
     @staticmethod
-    def create_optimizer(name: str, **kwargs: Any) -> Any:
+    def create_optimizer(name: str, **kwargs: Any) -> Optimizer:
         known, key = Optimizer.opt_registry, str(name).lower()
         if key not in known:
             hint = suggestion(key, known) or f" There are: {', '.join(sorted(known))}."
@@ -99,7 +137,7 @@ class Optimizer:
             )
         self.lr = lr
 
-    def _declared(self, key: str) -> dict[Any, float]:
+    def _declared(self, key: str) -> dict[Index, float]:
         """The multipliers that the symbol's variables carry."""
         attributes, names = self.sym_info or ({}, ())
         return {name: float(attributes[name][key]) for name in names if key in attributes.get(name, ())}
@@ -111,25 +149,25 @@ class Optimizer:
     def set_wd_mult(self, args_wd_mult: Mapping[Any, float]) -> None:
         """Likewise for weight decay. In 1.x, of named arrays only weights and gammas decay by default."""
         names = () if dialect.gluon2 else self.idx2name.values()
-        spared: dict[Any, float] = {name: 0.0 for name in names if not name.endswith(("_weight", "_gamma"))}
+        spared: dict[Index, float] = {name: 0.0 for name in names if not name.endswith(("_weight", "_gamma"))}
         self.wd_mult = spared | self._declared("__wd_mult__") | dict(args_wd_mult)
 
-    def _multiplier(self, kind: str, index: Any) -> float:
+    def _multiplier(self, kind: str, index: Index) -> float:
         if index in self.param_dict:
             return getattr(self.param_dict[index], kind)
         table = getattr(self, kind)
         return table[index] if index in table else table.get(self.idx2name.get(index), 1.0)
 
-    def _get_lr(self, index: Any) -> float:
+    def _get_lr(self, index: Index) -> float:
         return self.learning_rate * self._multiplier("lr_mult", index)
 
-    def _get_wd(self, index: Any) -> float:
+    def _get_wd(self, index: Index) -> float:
         return self.wd * self._multiplier("wd_mult", index)
 
-    def _get_lrs(self, indices: Sequence[Any]) -> list[float]:
+    def _get_lrs(self, indices: Sequence[Index]) -> list[float]:
         return [self._get_lr(index) for index in indices]
 
-    def _get_wds(self, indices: Sequence[Any]) -> list[float]:
+    def _get_wds(self, indices: Sequence[Index]) -> list[float]:
         return [self._get_wd(index) for index in indices]
 
     # Counting steps
@@ -140,7 +178,7 @@ class Optimizer:
 
     _set_current_device = _set_current_context
 
-    def _update_count(self, index: Any) -> None:
+    def _update_count(self, index: Index | Sequence[Index]) -> None:
         counts = self._index_update_count
         for each in index if isinstance(index, (list, tuple)) else (index,):
             count = counts[each] = counts.get(each, self.begin_num_update) + 1
@@ -149,18 +187,18 @@ class Optimizer:
 
     # Updating
 
-    def create_state(self, index: Any, weight: Any) -> Any:
+    def create_state(self, index: Index, weight: Array) -> Any:
         """What the optimizer keeps for this weight between steps."""
         return None
 
-    def _has_master(self, weight: Any) -> bool:
+    def _has_master(self, weight: Array) -> bool:
         return self.multi_precision and weight.dtype == np.float16
 
     def _master_first(self, pair: Any) -> Any:
         """Swaps the master weight and its state, for optimizers whose state files have them the other way."""
         return pair
 
-    def create_state_multi_precision(self, index: Any, weight: Any) -> Any:
+    def create_state_multi_precision(self, index: Index, weight: Array) -> Any:
         """For a float16 weight with `multi_precision`: (a float32 copy, the state for that copy)."""
         if self._has_master(weight):
             master = weight.detach().astype("float32")
@@ -169,7 +207,7 @@ class Optimizer:
             warnings.warn("float16 weights lose small updates; consider multi_precision=True", stacklevel=2)
         return self.create_state(index, weight)
 
-    def _in_full_precision(self, weight: Any, grad: Any, state: Any) -> tuple[Any, Any, Any]:
+    def _in_full_precision(self, weight: Array, grad: Array, state: object) -> tuple[Array, Array, object]:
         if not self._has_master(weight):
             return weight, grad, state
         master, state = self._master_first(state)
@@ -184,7 +222,7 @@ class Optimizer:
                 rows = self._stepped_rows(key, slope)
                 each._tensor("an update").overwrite_rows(master._tensor("an update"), rows)
 
-    def _stepped_rows(self, index: Any, grad: Any) -> np.ndarray | None:
+    def _stepped_rows(self, index: Index, grad: Array) -> np.ndarray | None:
         """The only rows that an update with `grad` changes, if they are known."""
         return None
 
@@ -192,10 +230,22 @@ class Optimizer:
         """Change `weight` and `state` in place. The arguments may also be lists."""
         (self.fused_step if self.use_fused_step else self.step)(*listed(index, weight, grad, state))
 
-    def step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+    def step(
+        self,
+        indices: Sequence[Index],
+        weights: Sequence[Array],
+        grads: Sequence[Array],
+        states: Sequence[Any],
+    ) -> None:
         raise NotImplementedError(f"{type(self).__name__} must define update or step")
 
-    def fused_step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+    def fused_step(
+        self,
+        indices: Sequence[Index],
+        weights: Sequence[Array],
+        grads: Sequence[Array],
+        states: Sequence[Any],
+    ) -> None:
         self.step(indices, weights, grads, states)
 
 

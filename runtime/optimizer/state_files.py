@@ -1,4 +1,4 @@
-"""Optimizer state in files.
+"""Saves and loads optimizer states.
 
 The format is MXNet's, a pickle, but only its data is read: the names in it are never imported or called.
 """
@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import pickle
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
-from typing import IO, Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 
@@ -22,7 +22,10 @@ from ..frontend.array import Array
 from ..frontend.array_files import host_view
 from ..frontend.namespace import default_arrays
 from ..lr_scheduler import LRScheduler
-from .optimizer import Optimizer
+from .optimizer import Index, Optimizer
+
+Shapes: TypeAlias = Mapping[Any, tuple[int, ...] | None]  # of the weights, by number or by name
+_Changes: TypeAlias = list[tuple[object, dict[str, object]]]  # objects, and the attributes to set on them
 
 _PLAIN = (type(None), bool, int, float, str, bytes)
 _TAG = "__object__"
@@ -34,28 +37,28 @@ class _Inert:
 
     name = ""
     arguments: tuple[Any, ...] = ()
-    fields: Any = None
+    fields: object = None
 
-    def __init__(self, *arguments: Any) -> None:
+    def __init__(self, *arguments: object) -> None:
         self.arguments = arguments
 
-    def __setstate__(self, fields: Any) -> None:
+    def __setstate__(self, fields: object) -> None:
         self.fields = fields
 
 
 class _DataUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> Callable[..., object]:
         if (module, name) == ("collections", "OrderedDict"):
             return lambda: OrderedDict()
         return type("Inert", (_Inert,), {"name": name})
 
 
-def dump(stream: IO[bytes], states: Mapping[Any, Any], optimizer: Optimizer | None) -> None:
+def dump(stream: IO[bytes], states: Mapping[Index, object], optimizer: Optimizer | None) -> None:
     saved = _as_data(states) if optimizer is None else (_as_data(states), _describe(optimizer))
     pickle.dump(saved, stream, protocol=5)
 
 
-def _array_as_data(kind: str, host: np.ndarray) -> dict[str, Any]:
+def _array_as_data(kind: str, host: np.ndarray) -> dict[str, object]:
     """Pickle writes a PickleBuffer from the array's own memory."""
     elements = pickle.PickleBuffer(params.elements_of(host))
     return {_TAG: kind, "dtype": host.dtype.name, "shape": host.shape, "elements": elements}
@@ -69,7 +72,7 @@ def _host_array(fields: Mapping[str, Any], source: str) -> np.ndarray:
     return np.require(host, dtype, ["WRITEABLE", "ALIGNED"])
 
 
-def _as_data(value: Any) -> Any:
+def _as_data(value: object) -> object:
     if type(value) in _PLAIN:
         return value
     if isinstance(value, np.generic):
@@ -87,9 +90,9 @@ def _as_data(value: Any) -> Any:
     raise Unsupported(f"an optimizer's state cannot hold a {type(value).__name__}: only data is saved")
 
 
-def _describe(thing: Any) -> dict[str, Any]:
+def _describe(thing: Optimizer | LRScheduler) -> dict[str, object]:
     """The attributes that are data. Others, such as functions, stay as they are in the loading program."""
-    fields = {_TAG: type(thing).__name__}
+    fields: dict[str, object] = {_TAG: type(thing).__name__}
     for key, value in vars(thing).items():
         try:
             fields[key] = _as_data({} if key == "param_dict" else value)
@@ -99,8 +102,8 @@ def _describe(thing: Any) -> dict[str, Any]:
 
 
 def load(
-    stream: IO[bytes], current: Optimizer, source: str, shapes: Mapping[Any, Any]
-) -> tuple[dict[Any, Any], Optimizer]:
+    stream: IO[bytes], current: Optimizer, source: str, shapes: Shapes
+) -> tuple[dict[Index, Any], Optimizer]:
     """The states, and an optimizer with the saved settings: `current`, if it is of the saved kind."""
     try:
         saved = _revive(_DataUnpickler(stream).load(), source)
@@ -115,7 +118,7 @@ def load(
         _check_fit(index, state, shapes, source)
     if fields is None:
         return states, current
-    changes: list[tuple[Any, dict[str, Any]]] = []
+    changes: _Changes = []
     optimizer = _restored(fields, current, Optimizer, source, changes)
     for thing, values in changes:
         for key, value in values.items():
@@ -124,7 +127,7 @@ def load(
     return states, optimizer
 
 
-def _revive(value: Any, source: str) -> Any:
+def _revive(value: object, source: str) -> Any:
     """Arrays as arrays, and any other object as a tagged dict of its attributes."""
     if isinstance(value, _Inert):
         if value.name == "bytearray":
@@ -146,11 +149,11 @@ def _revive(value: Any, source: str) -> Any:
     return value
 
 
-def _is_object(value: Any) -> bool:
+def _is_object(value: object) -> bool:
     return isinstance(value, dict) and _TAG in value
 
 
-def _leaves(state: Any) -> Iterator[Any]:
+def _leaves(state: object) -> Iterator[Any]:
     if isinstance(state, list | tuple):
         for each in state:
             yield from _leaves(each)
@@ -158,7 +161,7 @@ def _leaves(state: Any) -> Iterator[Any]:
         yield state
 
 
-def _check_fit(index: Any, state: Any, shapes: Mapping[Any, Any], source: str) -> None:
+def _check_fit(index: Index, state: object, shapes: Shapes, source: str) -> None:
     leaves = list(_leaves(state))
     if stray := next(filter(_is_object, leaves), None):
         raise BadFile(f"{source} holds a {stray[_TAG]}, which is not data", file=source)
@@ -174,7 +177,7 @@ def _check_fit(index: Any, state: Any, shapes: Mapping[Any, Any], source: str) -
         )
 
 
-def _restored(fields: dict[str, Any], current: Any, base: type, source: str, changes: list[Any]) -> Any:
+def _restored(fields: dict[str, Any], current: Any, base: type, source: str, changes: _Changes) -> Any:
     """An object of the saved kind, which this program must define. What to set on it goes in `changes`."""
     name = fields[_TAG]
     if type(current).__name__ != name:
@@ -198,7 +201,7 @@ def _restored(fields: dict[str, Any], current: Any, base: type, source: str, cha
     return current
 
 
-def _restored_field(value: Any, held: Any, source: str, changes: list[Any]) -> Any:
+def _restored_field(value: Any, held: object, source: str, changes: _Changes) -> object:
     if _is_object(value):
         return _restored(value, held, LRScheduler, source, changes)
     if isinstance(value, list) and any(map(_is_object, value)):  # a scheduler made of schedulers
@@ -207,7 +210,7 @@ def _restored_field(value: Any, held: Any, source: str, changes: list[Any]) -> A
     return value
 
 
-def _descendants(cls: Any) -> Iterator[Any]:
+def _descendants(cls: type[object]) -> Iterator[type]:
     for each in cls.__subclasses__():
         yield each
         yield from _descendants(each)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import io
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import IO, Any
 
 from ..core.compat.dialect import dialect
@@ -14,7 +14,8 @@ from ..core.support.memo import per_class
 from ..core.support.scopes import aside
 from ..frontend.array import Array
 from . import state_files
-from .optimizer import Optimizer, listed
+from .optimizer import Index, Optimizer, listed
+from .state_files import Shapes
 
 
 @per_class
@@ -25,15 +26,23 @@ def _takes_lists(cls: type[Optimizer]) -> bool:
 
 
 class Updater:
-    """Call it with (index, grad, weight), or with lists of them."""
+    """Applies an optimizer, and keeps its state for each weight.
+
+    Call it as `updater(index, grad, weight)`, or with a list of each.
+
+    Args:
+        optimizer: The `Optimizer` to apply.
+    """
 
     def __init__(self, optimizer: Optimizer) -> None:
         self.optimizer = optimizer
-        self.states: dict[Any, Any] = {}
-        self.states_synced: dict[Any, bool] = {}
+        self.states: dict[Index, Any] = {}
+        self.states_synced: dict[Index, bool] = {}
         self.aggregate_updates = optimizer.aggregate_num > 0
 
-    def __call__(self, index: Any, grad: Any, weight: Any) -> None:
+    def __call__(
+        self, index: Index | Sequence[Index], grad: Array | Sequence[Array], weight: Array | Sequence[Array]
+    ) -> None:
         optimizer = self.optimizer
         as_lists = dialect.gluon2 and _takes_lists(type(optimizer))
         with aside():
@@ -42,7 +51,7 @@ class Updater:
                 arguments = (key, array, slope, self._state_for(key, array))
                 optimizer.update_multi_precision(*([each] if as_lists else each for each in arguments))
 
-    def _state_for(self, index: Any, weight: Any) -> Any:
+    def _state_for(self, index: Index, weight: Array) -> object:
         if index not in self.states:
             self.states[index] = self.optimizer.create_state_multi_precision(index, weight)
         elif not self.states_synced.get(index, True):
@@ -65,13 +74,13 @@ class Updater:
         with replacing(path) as stream:
             state_files.dump(stream, self.states, self.optimizer if dump_optimizer else None)
 
-    def _load(self, stream: IO[bytes], source: str, shapes: Mapping[Any, Any] | None = None) -> None:
+    def _load(self, stream: IO[bytes], source: str, shapes: Shapes | None = None) -> None:
         stream.seek(0)
         self.states, self.optimizer = state_files.load(stream, self.optimizer, source, shapes or {})
         self.states_synced = dict.fromkeys(self.states, False)
 
     def set_states(
-        self, states: bytes, source: str = "the saved state", shapes: Mapping[Any, Any] | None = None
+        self, states: bytes, source: str = "the saved state", shapes: Shapes | None = None
     ) -> None:
         """Restore what `get_states` gave, here or in MXNet, if it fits weights of these `shapes`."""
         self._load(io.BytesIO(states), source, shapes)

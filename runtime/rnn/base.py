@@ -1,46 +1,65 @@
-"""What every symbolic cell can do."""
+"""The base class of symbolic recurrent cells, and the variables that they share."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias, cast
 
 from .. import ndarray, symbol
 from ..core.errors import AssertedArgument, CheckpointMismatch
+from ..frontend.array import Array
+from ..frontend.facade import Facade, SameFacade
+from ..frontend.type_aliases import OpModule
+from ..gluon.rnn.gates import CellActivation
 from ..gluon.rnn.sequences import Timeline
+from ..gluon.rnn.states import StateInfo
+from ..symbol import Symbol
 
-Arrays = dict[str, Any]
+Arrays: TypeAlias = dict[str, Array]
+SymbolSeries: TypeAlias = Symbol | Sequence[Symbol]  # steps or states, as one Symbol or as a list
+SYMBOL_OPS = cast(OpModule, symbol)  # the `F` for code that is shared with Gluon's cells
 
 
 class Steps(Timeline):
-    def merged(self, sequence: Any) -> Any:
+    """The `Timeline` of symbolic cells."""
+
+    def merged(self, sequence: SameFacade | Sequence[SameFacade]) -> SameFacade:
         """By concat rather than stack, as scripts look the result up by MXNet's name for it."""
-        if isinstance(sequence, symbol.Symbol):
+        if isinstance(sequence, Facade):
             return sequence
         return symbol.concat(*(symbol.expand_dims(step, axis=self.axis) for step in sequence), dim=self.axis)
 
 
-def take(arrays: Arrays, name: str) -> Any:
+def take(arrays: Arrays, name: str) -> Array:
     if name not in arrays:
         raise CheckpointMismatch(f"the cell needs {name!r}, which is not among the arrays given")
     return arrays.pop(name)
 
 
 class RNNParams:
-    """Variables by name. Cells that are given the same one share their weights."""
+    """A cell's weight variables, by name. Cells that are given the same `RNNParams` share their weights.
+
+    Args:
+        prefix: The start of each variable's name.
+    """
 
     def __init__(self, prefix: str = "") -> None:
         self._prefix = prefix
-        self._params: dict[str, Any] = {}
+        self._params: dict[str, Symbol] = {}
 
-    def get(self, name: str, **kwargs: Any) -> Any:
+    def get(self, name: str, **kwargs: Any) -> Symbol:
         if (name := self._prefix + name) not in self._params:
             self._params[name] = symbol.var(name, **kwargs)
         return self._params[name]
 
 
 class BaseRNNCell:
-    """One step of a recurrence: `output, states = cell(input, states)`."""
+    """The base of symbolic cells, which build one step: `output, states = cell(input, states)`.
+
+    Args:
+        prefix: The start of the names of the cell's nodes and weights.
+        params: An `RNNParams` to take the weights from, to share them with other cells. None makes a new one.
+    """
 
     def __init__(self, prefix: str = "", params: RNNParams | None = None) -> None:
         self._prefix, self._params = prefix, RNNParams(prefix) if params is None else params
@@ -51,7 +70,7 @@ class BaseRNNCell:
         """Get ready to build another graph."""
         self._counter = self._init_counter = -1
 
-    def __call__(self, inputs: Any, states: Any) -> tuple[Any, list[Any]]:
+    def __call__(self, inputs: Symbol, states: SymbolSeries) -> tuple[Symbol, list[Symbol]]:
         raise NotImplementedError(f"{type(self).__name__} must define __call__")
 
     @property
@@ -59,7 +78,7 @@ class BaseRNNCell:
         return self._params
 
     @property
-    def state_info(self) -> list[Any]:
+    def state_info(self) -> list[StateInfo]:
         """The shape and the layout of each state. The batch size is 0, for inference to find."""
         raise NotImplementedError(f"{type(self).__name__} must define state_info")
 
@@ -71,7 +90,7 @@ class BaseRNNCell:
     def _gate_names(self) -> Sequence[str]:
         return ()
 
-    def begin_state(self, func: Any = None, **kwargs: Any) -> list[Any]:
+    def begin_state(self, func: Callable[..., Symbol] | None = None, **kwargs: Any) -> list[Symbol]:
         """Initial states, made by `func`: zeros by default, or inputs with `mx.sym.var`."""
         states = []
         for info in self.state_info:
@@ -87,7 +106,7 @@ class BaseRNNCell:
                 stem = self._prefix + side
                 yield f"{stem}_{kind}", [f"{stem}{gate}_{kind}" for gate in self._gate_names]
 
-    def unpack_weights(self, args: Mapping[str, Any]) -> Arrays:
+    def unpack_weights(self, args: Mapping[str, Array]) -> Arrays:
         """`args` with an array for each gate, a form that fused and unfused cells have in common."""
         arrays = dict(args)
         for whole, gates in self._stacks():
@@ -96,7 +115,7 @@ class BaseRNNCell:
             arrays |= {name: stacked[at * rows : (at + 1) * rows].copy() for at, name in enumerate(gates)}
         return arrays
 
-    def pack_weights(self, args: Mapping[str, Any]) -> Arrays:
+    def pack_weights(self, args: Mapping[str, Array]) -> Arrays:
         """The reverse of `unpack_weights`."""
         arrays = dict(args)
         for whole, gates in self._stacks():
@@ -106,11 +125,11 @@ class BaseRNNCell:
     def unroll(
         self,
         length: int,
-        inputs: Any,
-        begin_state: Any = None,
+        inputs: SymbolSeries,
+        begin_state: SymbolSeries | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
-    ) -> tuple[Any, list[Any]]:
+    ) -> tuple[Any, list[Symbol]]:
         """Run `length` steps over a Symbol or a list of steps. Gives the outputs and the final states.
 
         `merge_outputs` asks for one Symbol or for a list; with None, the cell gives whichever it has.
@@ -123,14 +142,16 @@ class BaseRNNCell:
         outputs, states = self._unroll(steps, inputs, states, merge_outputs)
         return steps.arranged(outputs, merge_outputs), states
 
-    def _unroll(self, steps: Timeline, inputs: Any, states: Any, merge: bool | None) -> tuple[Any, list[Any]]:
+    def _unroll(
+        self, steps: Timeline, inputs: SymbolSeries, states: Any, merge: bool | None
+    ) -> tuple[SymbolSeries, list[Symbol]]:
         outputs = []
         for step in steps.steps(inputs):
             output, states = self(step, states)
             outputs.append(output)
         return outputs, states
 
-    def _get_activation(self, inputs: Any, activation: Any, **kwargs: Any) -> Any:
+    def _get_activation(self, inputs: Symbol, activation: CellActivation, **kwargs: object) -> Facade:
         if isinstance(activation, str):
             return symbol.Activation(inputs, act_type=activation, **kwargs)
         return activation(inputs, **kwargs)

@@ -3,21 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from .. import ndarray, symbol
 from ..core.errors import BadArgument, Unsupported
 from ..core.formats.rnn_weights import GATE_NAMES, Packing
 from ..core.ops.recurrent import GATES
+from ..frontend.array import Array
 from ..gluon.rnn.sequences import Timeline
+from ..gluon.rnn.states import StateInfo
 from ..initializer import FusedRNN
-from .base import Arrays, BaseRNNCell, RNNParams, take
+from ..symbol import Symbol
+from .base import Arrays, BaseRNNCell, RNNParams, SymbolSeries, take
 from .gated import GRUCell, LSTMCell, RNNCell
 from .wrappers import BidirectionalCell, DropoutCell, SequentialRNNCell
 
 
 class FusedRNNCell(BaseRNNCell):
-    """It has one flat parameter, and only unrolls. The final states are given with `get_next_state`."""
+    """A stack of recurrent layers as one op, with one flat parameter. It can only `unroll`.
+
+    Args:
+        num_hidden: The width of the hidden state.
+        num_layers: The number of stacked layers.
+        mode: "rnn_relu", "rnn_tanh", "lstm" or "gru".
+        bidirectional: Also read the sequence backwards, and concatenate both outputs.
+        dropout: The dropout rate between layers.
+        get_next_state: Whether `unroll` gives the final states, rather than an empty list.
+        forget_bias: The initial bias of an LSTM's forget gate.
+        prefix, params: See `BaseRNNCell`.
+    """
 
     def __init__(
         self,
@@ -41,7 +54,7 @@ class FusedRNNCell(BaseRNNCell):
         self._parameter = self.params.get("parameters", init=init)
 
     @property
-    def state_info(self) -> list[Any]:
+    def state_info(self) -> list[StateInfo]:
         shape = self._num_layers * (1 + self._bidirectional), 0, self._num_hidden
         return [{"shape": shape, "__layout__": "LNC"} for _ in range(1 + (self._mode == "lstm"))]
 
@@ -49,24 +62,26 @@ class FusedRNNCell(BaseRNNCell):
     def _gate_names(self) -> Sequence[str]:
         return GATE_NAMES[GATES[self._mode]]
 
-    def unpack_weights(self, args: Mapping[str, Any]) -> Arrays:
+    def unpack_weights(self, args: Mapping[str, Array]) -> Arrays:
         arrays = dict(args)
-        flat = take(arrays, name := self._parameter.name)
+        flat = take(arrays, name := str(self._parameter.name))
         for gate, piece in self._packing.split_gates(flat.asnumpy(), name).items():
             arrays[self._prefix + gate] = ndarray.array(piece, flat.context, flat.dtype)
         return arrays
 
-    def pack_weights(self, args: Mapping[str, Any]) -> Arrays:
+    def pack_weights(self, args: Mapping[str, Array]) -> Arrays:
         arrays, packing = dict(args), self._packing
         gates = [gate for part in packing.packed_parts() for gate in packing.gate_names(part)]
         pieces = [take(arrays, self._prefix + gate) for gate in gates]
-        return arrays | {self._parameter.name: ndarray.concat(*(x.reshape(-1) for x in pieces), dim=0)}
+        return arrays | {str(self._parameter.name): ndarray.concat(*(x.reshape(-1) for x in pieces), dim=0)}
 
-    def __call__(self, inputs: Any, states: Any) -> tuple[Any, list[Any]]:
+    def __call__(self, inputs: Symbol, states: SymbolSeries) -> tuple[Symbol, list[Symbol]]:
         raise Unsupported("a FusedRNNCell cannot take one step: use unroll, or unfuse() it")
 
-    def _unroll(self, steps: Timeline, inputs: Any, states: Any, merge: bool | None) -> tuple[Any, list[Any]]:
-        def turned(sequence: Any) -> Any:
+    def _unroll(
+        self, steps: Timeline, inputs: SymbolSeries, states: SymbolSeries, merge: bool | None
+    ) -> tuple[SymbolSeries, list[Symbol]]:
+        def turned(sequence: Symbol) -> Symbol:
             return symbol.swapaxes(sequence, dim1=0, dim2=1) if steps.axis else sequence
 
         outputs, *finals = symbol.RNN(

@@ -13,6 +13,7 @@ import numpy as np
 
 from .. import ndarray
 from ..core.errors import AssertedArgument, BadArgument
+from ..frontend.type_aliases import DTypeLike
 from ..io import DataBatch, DataDesc
 from ..io.batches import BatchIter
 
@@ -44,9 +45,19 @@ def encode_sentences(
 
 
 class BucketSentenceIter(BatchIter):
-    """Pads each sentence to the shortest bucket that holds it. The label of a word is the next word.
+    """Iterates over batches of sentences of similar length. The label of each word is the next word.
 
-    Without `buckets`, each length that fills a batch is one. Python's and NumPy's seeds decide the order.
+    Python's and NumPy's seeds decide the order.
+
+    Args:
+        sentences: Lists of word ids. Each is padded to the shortest bucket that holds it, or left out if none
+            does.
+        batch_size: The number of sentences in a batch.
+        buckets: The padded lengths. None makes a bucket of each length that has enough sentences for a batch.
+        invalid_label: The id to pad with.
+        data_name, label_name: The names of the model's two inputs.
+        dtype: The dtype of the batches.
+        layout: "NT" for (batch, time), or "TN" for (time, batch).
     """
 
     def __init__(
@@ -57,7 +68,7 @@ class BucketSentenceIter(BatchIter):
         invalid_label: int = -1,
         data_name: str = "data",
         label_name: str = "softmax_label",
-        dtype: Any = "float32",
+        dtype: DTypeLike = "float32",
         layout: str = "NT",
     ) -> None:
         super().__init__(batch_size)

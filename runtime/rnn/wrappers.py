@@ -1,15 +1,19 @@
-"""Cells that are made of other cells, and dropout as a cell."""
+"""Symbolic stacked, bidirectional, dropout, zoneout and residual cells."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, cast
 
 from .. import symbol
 from ..core.errors import AssertedArgument, Unsupported
+from ..frontend.array import Array
+from ..frontend.facade import Facade
 from ..gluon.rnn.modifier_cells import zoned_out
 from ..gluon.rnn.sequences import Timeline
-from .base import Arrays, BaseRNNCell, RNNParams
+from ..gluon.rnn.states import StateInfo
+from ..symbol import Symbol
+from .base import SYMBOL_OPS, Arrays, BaseRNNCell, RNNParams, SymbolSeries
 
 
 class _Composite(BaseRNNCell):
@@ -33,24 +37,24 @@ class _Composite(BaseRNNCell):
             cell.reset()
 
     @property
-    def state_info(self) -> list[Any]:
+    def state_info(self) -> list[StateInfo]:
         return [info for cell in self._cells for info in cell.state_info]
 
-    def begin_state(self, func: Any = None, **kwargs: Any) -> list[Any]:
+    def begin_state(self, func: Callable[..., Symbol] | None = None, **kwargs: Any) -> list[Symbol]:
         kwargs |= {} if func is None else {"func": func}
         return [state for cell in self._cells for state in cell.begin_state(**kwargs)]
 
-    def unpack_weights(self, args: Mapping[str, Any]) -> Arrays:
+    def unpack_weights(self, args: Mapping[str, Array]) -> Arrays:
         for cell in self._cells:
             args = cell.unpack_weights(args)
         return dict(args)
 
-    def pack_weights(self, args: Mapping[str, Any]) -> Arrays:
+    def pack_weights(self, args: Mapping[str, Array]) -> Arrays:
         for cell in self._cells:
             args = cell.pack_weights(args)
         return dict(args)
 
-    def _shares(self, states: Any) -> Iterator[tuple[BaseRNNCell, list[Any]]]:
+    def _shares(self, states: SymbolSeries) -> Iterator[tuple[BaseRNNCell, list[Symbol]]]:
         if len(states) < (count := len(self.state_info)):
             raise AssertedArgument(f"{type(self).__name__} has {count} states, but was given {len(states)}")
         remaining = iter(states)
@@ -59,21 +63,28 @@ class _Composite(BaseRNNCell):
 
 
 class SequentialRNNCell(_Composite):
-    """Feeds each cell's output to the next."""
+    """A stack of symbolic cells, each fed the output of the last. Append them with `add`.
+
+    Args:
+        params: See `BaseRNNCell`.
+        *cells: The first cells of the stack.
+    """
 
     def add(self, cell: BaseRNNCell) -> None:
         self._adopt(cell)
 
-    def __call__(self, inputs: Any, states: Any) -> tuple[Any, list[Any]]:
+    def __call__(self, inputs: Symbol, states: SymbolSeries) -> tuple[Symbol, list[Symbol]]:
         self._counter += 1
-        following: list[Any] = []
+        following: list[Symbol] = []
         for cell, share in self._shares(states):
             inputs, share = cell(inputs, share)
             following.extend(share)
         return inputs, following
 
-    def _unroll(self, steps: Timeline, inputs: Any, states: Any, merge: bool | None) -> tuple[Any, list[Any]]:
-        finals: list[Any] = []
+    def _unroll(
+        self, steps: Timeline, inputs: SymbolSeries, states: SymbolSeries, merge: bool | None
+    ) -> tuple[SymbolSeries, list[Symbol]]:
+        finals: list[Symbol] = []
         for cell, share in self._shares(states):
             wanted = merge if cell is self._cells[-1] else None
             inputs, share = cell.unroll(steps.length, inputs, share, steps.layout, wanted)
@@ -82,7 +93,16 @@ class SequentialRNNCell(_Composite):
 
 
 class BidirectionalCell(_Composite):
-    """Unrolls `l_cell` forwards and `r_cell` backwards. The final states are a list for each."""
+    """Runs two cells in opposite directions, and concatenates their outputs. It can only `unroll`.
+
+    The final states are two lists, one for each cell.
+
+    Args:
+        l_cell: The cell that reads the sequence forwards.
+        r_cell: The cell that reads it backwards.
+        params: See `BaseRNNCell`.
+        output_prefix: The start of the names of the output nodes.
+    """
 
     def __init__(
         self,
@@ -94,10 +114,12 @@ class BidirectionalCell(_Composite):
         super().__init__(params, l_cell, r_cell)
         self._output_prefix = output_prefix
 
-    def __call__(self, inputs: Any, states: Any) -> tuple[Any, list[Any]]:
+    def __call__(self, inputs: Symbol, states: SymbolSeries) -> tuple[Symbol, list[Symbol]]:
         raise Unsupported("a BidirectionalCell cannot take one step, as it reads both ways: use unroll")
 
-    def _unroll(self, steps: Timeline, inputs: Any, states: Any, merge: bool | None) -> tuple[Any, list[Any]]:
+    def _unroll(
+        self, steps: Timeline, inputs: SymbolSeries, states: SymbolSeries, merge: bool | None
+    ) -> tuple[SymbolSeries, list[Any]]:
         ordered = steps.steps(inputs)
         (ahead, left), (behind, right) = (
             cell.unroll(steps.length, sequence, share, steps.layout, merge)
@@ -107,45 +129,64 @@ class BidirectionalCell(_Composite):
             behind = symbol.reverse(behind, axis=steps.axis)
             return symbol.concat(ahead, behind, dim=2, name=f"{self._output_prefix}out"), [left, right]
         pairs = enumerate(zip(steps.steps(ahead), steps.steps(behind)[::-1]))
-        return [symbol.concat(*pair, dim=1, name=f"{self._output_prefix}t{at}") for at, pair in pairs], [
-            left,
-            right,
-        ]
+        outputs = [symbol.concat(*pair, dim=1, name=f"{self._output_prefix}t{at}") for at, pair in pairs]
+        return outputs, [left, right]
 
 
 class DropoutCell(BaseRNNCell):
-    """Dropout on the input. It has no states."""
+    """A cell that applies dropout to its input, for use between stacked cells. It has no states.
+
+    Args:
+        dropout: The probability that an element is zeroed.
+        prefix, params: See `BaseRNNCell`.
+    """
 
     def __init__(self, dropout: float, prefix: str = "dropout_", params: RNNParams | None = None) -> None:
         super().__init__(prefix, params)
         self.dropout = dropout
 
     @property
-    def state_info(self) -> list[Any]:
+    def state_info(self) -> list[StateInfo]:
         return []
 
-    def __call__(self, inputs: Any, states: Any) -> tuple[Any, list[Any]]:
+    def __call__(self, inputs: Symbol, states: Any) -> tuple[Symbol, list[Symbol]]:
         return symbol.Dropout(inputs, p=self.dropout) if self.dropout > 0 else inputs, states
 
-    def _unroll(self, steps: Timeline, inputs: Any, states: Any, merge: bool | None) -> tuple[Any, list[Any]]:
+    def _unroll(
+        self, steps: Timeline, inputs: SymbolSeries, states: SymbolSeries, merge: bool | None
+    ) -> tuple[SymbolSeries, list[Symbol]]:
         if isinstance(inputs := steps.arranged(inputs, merge), symbol.Symbol):
             return self(inputs, [])
         return super()._unroll(steps, inputs, states, merge)
 
 
 class ModifierCell(_Composite):
-    """The base of cells that wrap `base_cell`, and have its parameters and its states."""
+    """The base of cells that wrap another cell, and have its parameters and its states.
+
+    Args:
+        base_cell: The cell to wrap.
+    """
 
     def __init__(self, base_cell: BaseRNNCell) -> None:
         super().__init__(base_cell.params, base_cell)
         self.base_cell = base_cell
 
-    def begin_state(self, func: Any = None, init_sym: Any = None, **kwargs: Any) -> list[Any]:
+    def begin_state(
+        self,
+        func: Callable[..., Symbol] | None = None,
+        init_sym: Callable[..., Symbol] | None = None,
+        **kwargs: Any,
+    ) -> list[Symbol]:
         return super().begin_state(func or init_sym, **kwargs)
 
 
 class ZoneoutCell(ModifierCell):
-    """In training, each element of the output and of the states may keep its last value."""
+    """Zoneout: in training, each element of a cell's output and states may keep its previous value.
+
+    Args:
+        base_cell: The cell to wrap.
+        zoneout_outputs, zoneout_states: The probability of that, for the output and for the states.
+    """
 
     def __init__(
         self, base_cell: BaseRNNCell, zoneout_outputs: float = 0.0, zoneout_states: float = 0.0
@@ -155,28 +196,33 @@ class ZoneoutCell(ModifierCell):
 
     def reset(self) -> None:
         super().reset()
-        self.prev_output = None
+        self.prev_output: Facade | None = None
 
-    def __call__(self, inputs: Any, states: Any) -> tuple[Any, list[Any]]:
+    def __call__(self, inputs: Symbol, states: SymbolSeries) -> tuple[Symbol, list[Symbol]]:
         output, following = self.base_cell(inputs, states)
-        self.prev_output = zoned_out(symbol, output, self.prev_output, self.zoneout_outputs)
-        return self.prev_output, [
-            zoned_out(symbol, new, old, self.zoneout_states) for new, old in zip(following, states)
-        ]
+        self.prev_output = zoned_out(SYMBOL_OPS, output, self.prev_output, self.zoneout_outputs)
+        kept = [zoned_out(SYMBOL_OPS, new, old, self.zoneout_states) for new, old in zip(following, states)]
+        return cast("tuple[Symbol, list[Symbol]]", (self.prev_output, kept))
 
 
-def _with_residual(output: Any, given: Any) -> Any:
+def _with_residual(output: Symbol, given: Symbol) -> Symbol:
     return symbol.elemwise_add(output, given, name=f"{output.name}_plus_residual")
 
 
 class ResidualCell(ModifierCell):
-    """Adds the input to the output."""
+    """Adds a cell's input to its output, which must have the same shape.
 
-    def __call__(self, inputs: Any, states: Any) -> tuple[Any, list[Any]]:
+    Args:
+        base_cell: The cell to wrap.
+    """
+
+    def __call__(self, inputs: Symbol, states: SymbolSeries) -> tuple[Symbol, list[Symbol]]:
         output, states = self.base_cell(inputs, states)
         return _with_residual(output, inputs), states
 
-    def _unroll(self, steps: Timeline, inputs: Any, states: Any, merge: bool | None) -> tuple[Any, list[Any]]:
+    def _unroll(
+        self, steps: Timeline, inputs: SymbolSeries, states: SymbolSeries, merge: bool | None
+    ) -> tuple[SymbolSeries, list[Symbol]]:
         outputs, states = self.base_cell.unroll(steps.length, inputs, states, steps.layout, merge)
         if isinstance(outputs, symbol.Symbol):
             return _with_residual(outputs, steps.merged(inputs)), states

@@ -1,18 +1,22 @@
-"""Blocks that hold other blocks, or a function."""
+"""Containers of blocks, and blocks that wrap a function."""
 
 from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from ... import ndarray
 from ...core.compat.dialect import dialect
 from ...core.errors import BadArgument
 from ...core.trace.tracer import tracing
+from ...frontend.facade import Facade
+from ...frontend.type_aliases import OpModule
 from .. import calls
 from ..base_block import Block, describe_children
 from ..hybrid_block import HybridBlock
+from ..parameter_dict import ParameterDict
+from .inherited_docs import inherits_args
 
 __all__ = [
     "Concatenate",
@@ -23,6 +27,9 @@ __all__ = [
     "Lambda",
     "Sequential",
 ]
+
+Passed = TypeVar("Passed")
+_ARRAY_OPS = cast(OpModule, ndarray)
 
 
 class _Chain(Block):
@@ -60,53 +67,76 @@ class _Chain(Block):
 
 
 class Sequential(_Chain):
-    """Runs its children one after another."""
+    """Runs blocks one after another, each on the output of the last. Append them with `add`.
 
-    def forward(self, x: Any, *rest: Any) -> Any:
+    Args:
+        prefix, params: See `Block`.
+    """
+
+    def forward(self, x: object, *rest: object) -> Any:
         return self._run_chain(x, *rest)
 
 
 class HybridSequential(_Chain, HybridBlock):
-    """Runs its children one after another, and can be hybridized."""
+    """Runs blocks one after another, and can be hybridized. Append them with `add`.
 
-    def hybrid_forward(self, F: Any, x: Any, *rest: Any) -> Any:
+    Args:
+        prefix, params: See `Block`.
+    """
+
+    def hybrid_forward(self, F: OpModule, x: object, *rest: object) -> Any:
         return self._run_chain(x, *rest)
 
 
 class _Branches(_Chain):
-    def __init__(self, axis: int = -1, prefix: str | None = None, params: Any = None) -> None:
+    """Blocks side by side.
+
+    Args:
+        axis: The axis along which the outputs are concatenated.
+        prefix, params: See `Block`.
+    """
+
+    def __init__(
+        self, axis: int = -1, prefix: str | None = None, params: ParameterDict | None = None
+    ) -> None:
         super().__init__(prefix=prefix, params=params)
         self.axis = axis
 
     def _empty(self) -> _Chain:
         return type(self)(self.axis, prefix=self._prefix)
 
-    def _join(self, F: Any, *args: Any) -> Any:
+    def _join(self, F: OpModule, *args: object) -> Facade:
         return F.concat(*(block(*args) for block in self), dim=self.axis)
 
 
+@inherits_args
 class Concatenate(_Branches, Sequential):
-    """Gives its input to each child, and joins the results along `axis`."""
+    """Runs each block on the same input, and concatenates their outputs. Append them with `add`."""
 
-    def forward(self, x: Any, *rest: Any) -> Any:
-        return self._join(ndarray, x, *rest)
+    def forward(self, x: object, *rest: object) -> Facade:
+        return self._join(_ARRAY_OPS, x, *rest)
 
 
+@inherits_args
 class HybridConcatenate(_Branches, HybridSequential):
-    """Gives its input to each child, joins the results along `axis`, and can be hybridized."""
+    """Runs each block on the same input, concatenates their outputs, and can be hybridized."""
 
-    def hybrid_forward(self, F: Any, x: Any, *rest: Any) -> Any:
+    def hybrid_forward(self, F: OpModule, x: object, *rest: object) -> Facade:
         return self._join(F, x, *rest)
 
 
 class Identity(HybridBlock):
-    """Returns its input."""
+    """Returns its input, as the skip branch of a `Concatenate` does.
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    Args:
+        prefix, params: See `Block`.
+    """
+
+    def hybrid_forward(self, F: OpModule, x: Passed) -> Passed:
         return x
 
 
-def _named_function(F: Any, name: str) -> Callable[..., Any]:
+def _named_function(F: OpModule, name: str) -> Callable[..., Facade]:
     """The op that `name` means: under NumPy semantics one of `np` or `npx`, if they have it."""
     homes = [F.np, F.npx, F] if dialect.np_array else [F]
     for home in homes:
@@ -116,10 +146,10 @@ def _named_function(F: Any, name: str) -> Callable[..., Any]:
 
 
 class _Wrapper(Block):
-    def __init__(self, function: str | Callable[..., Any], prefix: str | None = None) -> None:
+    def __init__(self, function: str | Callable[..., object], prefix: str | None = None) -> None:
         super().__init__(prefix=prefix)
         if isinstance(function, str):
-            _named_function(ndarray, function)
+            _named_function(_ARRAY_OPS, function)
         elif not callable(function):
             raise BadArgument(f"{function!r} is neither a function nor the name of one", argument="function")
         self._func = function
@@ -132,16 +162,26 @@ class _Wrapper(Block):
 
 
 class Lambda(_Wrapper):
-    """A function of arrays, or the op of this name, as a block."""
+    """Wraps a function or an operator as a block.
 
-    def forward(self, *args: Any) -> Any:
-        return (_named_function(ndarray, self._func) if isinstance(self._func, str) else self._func)(*args)
+    Args:
+        function: A function of arrays, or the name of an operator, such as "tanh".
+        prefix: See `Block`.
+    """
+
+    def forward(self, *args: object) -> Any:
+        return (_named_function(_ARRAY_OPS, self._func) if isinstance(self._func, str) else self._func)(*args)
 
 
 class HybridLambda(_Wrapper, HybridBlock):
-    """The op of this name, or a function of `(F, x, ...)` or, as in 2.0, of `(x, ...)`, as a block."""
+    """Wraps a function or an operator as a block that can be hybridized.
 
-    def hybrid_forward(self, F: Any, x: Any, *args: Any) -> Any:
+    Args:
+        function: A function of `(F, x, ...)` or, as in 2.0, of `(x, ...)`; or the name of an operator.
+        prefix: See `Block`.
+    """
+
+    def hybrid_forward(self, F: OpModule, x: object, *args: object) -> Any:
         if isinstance(self._func, str):
             return _named_function(F, self._func)(x, *args)
         if _takes_namespace(self._func):
@@ -151,7 +191,7 @@ class HybridLambda(_Wrapper, HybridBlock):
         return out if F is ndarray else calls.rewrapped(out, True)
 
 
-def _takes_namespace(function: Callable[..., Any]) -> bool:
+def _takes_namespace(function: Callable[..., object]) -> bool:
     """The dialect decides, unless the function's parameters leave no doubt."""
     try:
         parameters = list(inspect.signature(function).parameters.values())

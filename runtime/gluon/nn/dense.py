@@ -1,14 +1,22 @@
-"""Dense, embedding, dropout and flatten."""
+"""The fully connected, embedding, dropout and flatten layers."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TypedDict, Unpack
 
 from ...core.compat.dialect import dialect
+from ...frontend.facade import Facade
+from ...frontend.type_aliases import DTypeLike, OpModule
+from ...initializer import InitializerLike
 from ..hybrid_block import HybridBlock
 from .activations import Activation
+from .block_options import BlockOptions
 
 __all__ = ["Dense", "Dropout", "Embedding", "Flatten"]
+
+
+class _Typed(TypedDict, total=False):
+    dtype: DTypeLike
 
 
 def size_text(size: int) -> str:
@@ -17,16 +25,16 @@ def size_text(size: int) -> str:
 
 
 class Affine(HybridBlock):
-    """A weight, an optional bias and an optional activation: what dense and convolution layers share."""
+    """The base of dense and convolution layers: a weight, an optional bias and an optional activation."""
 
     def _declare(
         self,
-        shape: Any,
+        shape: tuple[int, ...],
         units: int,
         use_bias: bool,
         activation: str | None,
-        inits: tuple[Any, Any],
-        **settings: Any,
+        inits: tuple[InitializerLike, InitializerLike],
+        **settings: Unpack[_Typed],
     ) -> None:
         with self.name_scope():
             self.weight = self.params.get(
@@ -39,12 +47,25 @@ class Affine(HybridBlock):
                 )
             self.act = None if activation is None else Activation(activation, prefix=f"{activation}_")
 
-    def _activate(self, x: Any) -> Any:
+    def _activate(self, x: Facade) -> Facade:
         return x if self.act is None else self.act(x)
 
 
 class Dense(Affine):
-    """`activation(x · weightᵀ + bias)`. `in_units` may be left to the first call."""
+    """A fully connected layer: `activation(x @ weight.T + bias)`, with a weight of shape (units, in_units).
+
+    Args:
+        units: The number of output features.
+        activation: The name of an `Activation` to apply to the output, such as "relu". None applies none.
+        use_bias: Whether to add a learned bias.
+        flatten: If true, all axes after the first are the features, and the output is (batch, units). If
+            false, only the last axis is, and the output is (..., units).
+        dtype: The dtype of the weight and the bias.
+        weight_initializer: Initializes the weight. None leaves it to `initialize()`.
+        bias_initializer: Initializes the bias.
+        in_units: The number of input features. 0 infers it at the first call.
+        prefix, params: See `Block`.
+    """
 
     def __init__(
         self,
@@ -52,37 +73,46 @@ class Dense(Affine):
         activation: str | None = None,
         use_bias: bool = True,
         flatten: bool = True,
-        dtype: Any = "float32",
-        weight_initializer: Any = None,
-        bias_initializer: Any = "zeros",
+        dtype: DTypeLike = "float32",
+        weight_initializer: InitializerLike = None,
+        bias_initializer: InitializerLike = "zeros",
         in_units: int = 0,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
         self._units, self._in_units, self._flatten = units, in_units, flatten
         inits = weight_initializer, bias_initializer
         self._declare((units, in_units), units, use_bias, activation, inits, dtype=dtype)
 
-    def hybrid_forward(self, F: Any, x: Any, weight: Any, bias: Any = None) -> Any:
+    def hybrid_forward(self, F: OpModule, x: Facade, weight: Facade, bias: Facade | None = None) -> Facade:
         settings = {"no_bias": bias is None, "num_hidden": self._units, "flatten": self._flatten}
         return self._activate(F.FullyConnected(x, weight, bias, name="fwd", **settings))
 
     def __repr__(self) -> str:
-        units, features = self.weight.shape
+        units, features = self.weight.shape or ()
         return f"{type(self).__name__}({size_text(features)} -> {units}, {self.act or 'linear'})"
 
 
 class Embedding(HybridBlock):
-    """Turns indices into rows of a learned table. With `sparse_grad`, its gradient is row_sparse."""
+    """Looks up rows of a learned table: indices of shape (...) give vectors of shape (..., output_dim).
+
+    Args:
+        input_dim: The number of rows, which is the size of the vocabulary.
+        output_dim: The length of each row.
+        dtype: The dtype of the table.
+        weight_initializer: Initializes the weight. None leaves it to `initialize()`.
+        sparse_grad: Whether the gradient is row_sparse, holding only the rows that were looked up.
+        prefix, params: See `Block`.
+    """
 
     def __init__(
         self,
         input_dim: int,
         output_dim: int,
-        dtype: Any = "float32",
-        weight_initializer: Any = None,
+        dtype: DTypeLike = "float32",
+        weight_initializer: InitializerLike = None,
         sparse_grad: bool = False,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
         self._kwargs = {
@@ -100,7 +130,7 @@ class Embedding(HybridBlock):
             grad_stype="row_sparse" if sparse_grad else "default",
         )
 
-    def hybrid_forward(self, F: Any, x: Any, weight: Any) -> Any:
+    def hybrid_forward(self, F: OpModule, x: Facade, weight: Facade) -> Facade:
         return F.Embedding(x, weight, name="fwd", **self._kwargs)
 
     def __repr__(self) -> str:
@@ -108,13 +138,19 @@ class Embedding(HybridBlock):
 
 
 class Dropout(HybridBlock):
-    """In training, zeroes each element with probability `rate`. `axes` share one draw."""
+    """In training, zeroes elements at random and scales the rest by `1 / (1 - rate)`.
 
-    def __init__(self, rate: float, axes: tuple[int, ...] = (), **kwargs: Any) -> None:
+    Args:
+        rate: The probability that an element is zeroed.
+        axes: The axes along which the mask is shared, so that whole slices are dropped together.
+        prefix, params: See `Block`.
+    """
+
+    def __init__(self, rate: float, axes: tuple[int, ...] = (), **kwargs: Unpack[BlockOptions]) -> None:
         super().__init__(**kwargs)
         self._rate, self._axes = rate, axes
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: OpModule, x: Facade) -> Facade:
         return F.Dropout(x, p=self._rate, axes=self._axes, name="fwd") if self._rate > 0 else F.identity(x)
 
     def __repr__(self) -> str:
@@ -122,9 +158,13 @@ class Dropout(HybridBlock):
 
 
 class Flatten(HybridBlock):
-    """Merges every axis after the first."""
+    """Merges every axis after the first: (batch, ...) becomes (batch, features).
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    Args:
+        prefix, params: See `Block`.
+    """
+
+    def hybrid_forward(self, F: OpModule, x: Facade) -> Facade:
         return F.flatten(x)
 
     def __repr__(self) -> str:

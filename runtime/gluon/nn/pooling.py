@@ -1,11 +1,15 @@
-"""Pooling layers."""
+"""Max, average and global pooling layers."""
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import ClassVar, Unpack
 
+from ...frontend.facade import Facade
+from ...frontend.type_aliases import OpModule
 from ..hybrid_block import HybridBlock
+from .block_options import BlockOptions
 from .convolution import Sizes, checked_layout, per_axis
+from .inherited_docs import inherits_args
 
 __all__ = [
     "AvgPool1D",
@@ -36,11 +40,11 @@ class _Pooling(HybridBlock):
         pool_type: str,
         layout: str,
         count_include_pad: bool | None = None,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
         rank = len(layout) - 2
-        self._kwargs: dict[str, Any] = {
+        self._kwargs: dict[str, object] = {
             "kernel": per_axis(pool_size, rank, "pool_size"),
             "stride": per_axis(pool_size if strides is None else strides, rank, "strides"),
             "pad": per_axis(padding, rank, "padding"),
@@ -55,7 +59,7 @@ class _Pooling(HybridBlock):
     def _alias(self) -> str:
         return "pool"
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: OpModule, x: Facade) -> Facade:
         return F.Pooling(x, name="fwd", **self._kwargs)
 
     def __repr__(self) -> str:
@@ -69,7 +73,17 @@ class _Pooling(HybridBlock):
 
 
 class _MaxPooling(_Pooling):
-    """Reduces each window to its maximum. `strides` defaults to `pool_size`."""
+    """The base of max pooling layers.
+
+    Args:
+        pool_size: The size of the window: one number, or one for each spatial axis, as with the sizes below.
+        strides: The step between windows. None means `pool_size`.
+        padding: How much is added on both sides of the input.
+        layout: The order of the axes. None means channels first, as in "NCHW"; "NHWC" and the like put them
+            last.
+        ceil_mode: Round the output's size up instead of down, which keeps a last, partial window.
+        prefix, params: See `Block`.
+    """
 
     _rank: ClassVar[int]
 
@@ -80,14 +94,25 @@ class _MaxPooling(_Pooling):
         padding: Sizes = 0,
         layout: str | None = None,
         ceil_mode: bool = False,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         layout = checked_layout(layout, self._rank)
         super().__init__(pool_size, strides, padding, ceil_mode, False, "max", layout, **kwargs)
 
 
 class _AvgPooling(_Pooling):
-    """Reduces each window to its average. `strides` defaults to `pool_size`."""
+    """The base of average pooling layers.
+
+    Args:
+        pool_size: The size of the window: one number, or one for each spatial axis, as with the sizes below.
+        strides: The step between windows. None means `pool_size`.
+        padding: How much is added on both sides of the input.
+        ceil_mode: Round the output's size up instead of down, which keeps a last, partial window.
+        layout: The order of the axes. None means channels first, as in "NCHW"; "NHWC" and the like put them
+            last.
+        count_include_pad: Whether the padding's zeros count towards the average.
+        prefix, params: See `Block`.
+    """
 
     _rank: ClassVar[int]
 
@@ -99,7 +124,7 @@ class _AvgPooling(_Pooling):
         ceil_mode: bool = False,
         layout: str | None = None,
         count_include_pad: bool = True,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         layout = checked_layout(layout, self._rank)
         super().__init__(
@@ -108,30 +133,48 @@ class _AvgPooling(_Pooling):
 
 
 class _GlobalPooling(_Pooling):
-    """Reduces all of space to its maximum or average."""
+    """The base of global pooling layers.
+
+    Args:
+        layout: The order of the axes. None means channels first, as in "NCHW"; "NHWC" and the like put them
+            last.
+        prefix, params: See `Block`.
+    """
 
     _rank: ClassVar[int]
     _pool_type: ClassVar[str]
 
-    def __init__(self, layout: str | None = None, **kwargs: Any) -> None:
+    def __init__(self, layout: str | None = None, **kwargs: Unpack[BlockOptions]) -> None:
         super().__init__(
             1, None, 0, True, True, self._pool_type, checked_layout(layout, self._rank), **kwargs
         )
 
 
+@inherits_args
 class MaxPool1D(_MaxPooling):
+    """Max pooling: the maximum of each window of (batch, channels, width)."""
+
     _rank = 1
 
 
+@inherits_args
 class MaxPool2D(_MaxPooling):
+    """Max pooling: the maximum of each window of (batch, channels, height, width)."""
+
     _rank = 2
 
 
+@inherits_args
 class MaxPool3D(_MaxPooling):
+    """Max pooling: the maximum of each window of (batch, channels, depth, height, width)."""
+
     _rank = 3
 
 
+@inherits_args
 class AvgPool1D(_AvgPooling):
+    """Average pooling: the mean of each window of (batch, channels, width)."""
+
     _rank = 1
 
     def __init__(
@@ -142,39 +185,63 @@ class AvgPool1D(_AvgPooling):
         layout: str = "NCW",
         ceil_mode: bool = False,
         count_include_pad: bool = True,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         # MXNet takes `layout` and `ceil_mode` in this order here, and in the other for 2-D and 3-D.
         super().__init__(pool_size, strides, padding, ceil_mode, layout, count_include_pad, **kwargs)
 
 
+@inherits_args
 class AvgPool2D(_AvgPooling):
+    """Average pooling: the mean of each window of (batch, channels, height, width)."""
+
     _rank = 2
 
 
+@inherits_args
 class AvgPool3D(_AvgPooling):
+    """Average pooling: the mean of each window of (batch, channels, depth, height, width)."""
+
     _rank = 3
 
 
+@inherits_args
 class GlobalMaxPool1D(_GlobalPooling):
+    """Global max pooling: (batch, channels, width) becomes (batch, channels, 1)."""
+
     _rank, _pool_type = 1, "max"
 
 
+@inherits_args
 class GlobalMaxPool2D(_GlobalPooling):
+    """Global max pooling: (batch, channels, height, width) becomes (batch, channels, 1, 1)."""
+
     _rank, _pool_type = 2, "max"
 
 
+@inherits_args
 class GlobalMaxPool3D(_GlobalPooling):
+    """Global max pooling: (batch, channels, depth, height, width) becomes (batch, channels, 1, 1, 1)."""
+
     _rank, _pool_type = 3, "max"
 
 
+@inherits_args
 class GlobalAvgPool1D(_GlobalPooling):
+    """Global average pooling: (batch, channels, width) becomes (batch, channels, 1)."""
+
     _rank, _pool_type = 1, "avg"
 
 
+@inherits_args
 class GlobalAvgPool2D(_GlobalPooling):
+    """Global average pooling: (batch, channels, height, width) becomes (batch, channels, 1, 1)."""
+
     _rank, _pool_type = 2, "avg"
 
 
+@inherits_args
 class GlobalAvgPool3D(_GlobalPooling):
+    """Global average pooling: (batch, channels, depth, height, width) becomes (batch, channels, 1, 1, 1)."""
+
     _rank, _pool_type = 3, "avg"

@@ -1,4 +1,4 @@
-"""What every recurrent cell can do."""
+"""The base classes of recurrent cells."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ from typing import Any
 from ...core.grad_mode import grad_mode
 from ...core.record.policy import permits
 from ...core.trace.tracer import tracing
-from ...frontend.facade import is_facade
+from ...frontend.facade import Facade, is_facade
 from ..base_block import Block
 from ..hybrid_block import HybridBlock
-from .sequences import Timeline, functions_for
-from .states import StateMaker, make_state
+from ..parameter_dict import ParameterDict
+from .sequences import Series, Timeline, functions_for
+from .states import StateInfo, StateMaker, States, make_state
 
 
 class _Progress:
@@ -25,11 +26,18 @@ class _Progress:
 
 
 class RecurrentCell(Block):
-    """One step of a recurrence: `output, states = cell(input, states)`."""
+    """The base of cells, which take one step of a recurrence: `output, states = cell(input, states)`.
+
+    `begin_state` makes the first states, and `unroll` runs a whole sequence. A subclass defines `state_info`
+    and `forward`.
+
+    Args:
+        prefix, params: See `Block`.
+    """
 
     _is_abstract = True
 
-    def __init__(self, prefix: str | None = None, params: Any = None) -> None:
+    def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
         super().__init__(prefix=prefix, params=params)
         self._progress = _Progress()
 
@@ -48,11 +56,13 @@ class RecurrentCell(Block):
             if isinstance(child, RecurrentCell):
                 child.reset()
 
-    def state_info(self, batch_size: int = 0) -> list[dict[str, Any]]:
+    def state_info(self, batch_size: int = 0) -> list[StateInfo]:
         """The shape and the layout of each state."""
         raise NotImplementedError(f"{type(self).__name__} must define state_info")
 
-    def begin_state(self, batch_size: int = 0, func: StateMaker | None = None, **kwargs: Any) -> list[Any]:
+    def begin_state(
+        self, batch_size: int = 0, func: StateMaker | None = None, **kwargs: object
+    ) -> list[Facade]:
         """Initial states, made by `func`: zeros unless it is given."""
         states = []
         for info in self.state_info(batch_size):
@@ -62,19 +72,19 @@ class RecurrentCell(Block):
             )
         return states
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> Any:
         self._progress.steps += 1
         return super().__call__(*args, **kwargs)
 
     def unroll(
         self,
         length: int,
-        inputs: Any,
-        begin_state: Any = None,
+        inputs: Series,
+        begin_state: States | None = None,
         layout: str = "NTC",
         merge_outputs: bool | None = None,
-        valid_length: Any = None,
-    ) -> tuple[Any, list[Any]]:
+        valid_length: Facade | None = None,
+    ) -> tuple[Any, list[Facade]]:
         """Run `length` steps over an array or a list of steps. Gives the outputs and the final states.
 
         `merge_outputs` asks for one array or for a list; with None, the cell gives whichever it has.
@@ -85,7 +95,7 @@ class RecurrentCell(Block):
         outputs, states = self._unroll(timeline, inputs, timeline.first_states(self, inputs, begin_state))
         return timeline.arranged(outputs, merge_outputs), states
 
-    def _unroll(self, timeline: Timeline, inputs: Any, states: Any) -> tuple[Any, list[Any]]:
+    def _unroll(self, timeline: Timeline, inputs: Series, states: States) -> tuple[Series, list[Facade]]:
         outputs, history = [], []
         for step in timeline.steps(inputs):
             output, states = self(step, states)
@@ -93,7 +103,7 @@ class RecurrentCell(Block):
             history.append(states)
         return timeline.masked(outputs), timeline.final_states(history)
 
-    def _get_activation(self, *arguments: Any, **options: Any) -> Any:
+    def _get_activation(self, *arguments: Any, **options: object) -> Facade:
         """Takes `(F, inputs, activation)`, or 2.0's `(inputs, activation)`: a name or a function."""
         inputs, activation = arguments[-2:]
         if not isinstance(activation, str):
@@ -103,19 +113,23 @@ class RecurrentCell(Block):
             return getattr(F, activation)(inputs, **options)
         return F.Activation(inputs, act_type=activation, **options)
 
-    def infer_shape(self, *args: Any) -> None:
+    def infer_shape(self, *args: object) -> None:
         """2.0 code calls `infer_shape(index, x, is_bidirect)`. Here the first step does that work."""
         if isinstance(self, HybridBlock) and args and is_facade(args[0]):
             HybridBlock.infer_shape(self, *args)
 
 
 class HybridRecurrentCell(RecurrentCell, HybridBlock):
-    """A cell that can be traced."""
+    """The base of recurrent cells that can be hybridized. A subclass defines `hybrid_forward`.
+
+    Args:
+        prefix, params: See `Block`.
+    """
 
     _is_abstract = True
     _carries_values = False  # from step to step, besides its states
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> Any:
         if self._active and grad_mode.training and tracing.trace is None:
             for cell in self._descendants():
                 if getattr(cell, "_carries_values", False):
@@ -128,7 +142,9 @@ class HybridRecurrentCell(RecurrentCell, HybridBlock):
         return rule is not RecurrentCell.infer_shape and len(inspect.signature(rule).parameters) != 4
 
 
-def unroll_on(cell: Any, timeline: Timeline, inputs: Any, states: Any) -> tuple[Any, list[Any]]:
+def unroll_on(
+    cell: RecurrentCell, timeline: Timeline, inputs: Series, states: States
+) -> tuple[Series, list[Facade]]:
     """Unroll an inner cell through its public method, which users override."""
     return cell.unroll(
         timeline.length,

@@ -1,13 +1,20 @@
-"""Cells whose projections are convolutions, so that their states are feature maps."""
+"""Convolutional recurrent cells, whose states are feature maps."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from ...core.errors import AssertedArgument, BadArgument
+from ...frontend.facade import Facade
+from ...frontend.type_aliases import OpModule
+from ...initializer import InitializerLike
+from ..nn.convolution import Sizes
+from ..nn.inherited_docs import inherits_args
+from ..parameter_dict import ParameterDict
 from .gated_cells import GatedCell
-from .gates import Elman, GatedRecurrent, LongShortTerm
+from .gates import CellActivation, Elman, GatedRecurrent, LongShortTerm
+from .states import StateInfo
 
 __all__ = [
     "Conv1DGRUCell",
@@ -21,11 +28,24 @@ __all__ = [
     "Conv3DRNNCell",
 ]
 
-Sizes = int | Sequence[int]
-
 
 class _ConvCell(GatedCell):
-    """`input_shape` is one sample's at one step. The state's size is that of the i2h convolution's result."""
+    """The base of cells whose projections are convolutions.
+
+    Args:
+        input_shape: The shape of one sample at one step, without the batch axis.
+        hidden_channels: The number of channels of the state and the output.
+        i2h_kernel, i2h_pad, i2h_dilate: The window, padding and dilation of the input's convolution: one
+            number, or one for each spatial axis. The state has the size of its result.
+        h2h_kernel, h2h_dilate: The window, which must be odd, and dilation of the state's convolution.
+        i2h_weight_initializer, h2h_weight_initializer: Initialize the input and the recurrent weights. None
+            leaves them to `initialize()`.
+        i2h_bias_initializer, h2h_bias_initializer: Initialize the input and the recurrent biases.
+        conv_layout: The order of the axes. None means channels first, as in "NCHW"; "NHWC" and the like put
+            them last.
+        activation: A name or a function. Gates always use the sigmoid.
+        prefix, params: See `Block`.
+    """
 
     _spatial: ClassVar[str]
     _family: ClassVar[str]
@@ -39,14 +59,14 @@ class _ConvCell(GatedCell):
         i2h_pad: Sizes = 0,
         i2h_dilate: Sizes = 1,
         h2h_dilate: Sizes = 1,
-        i2h_weight_initializer: Any = None,
-        h2h_weight_initializer: Any = None,
-        i2h_bias_initializer: Any = "zeros",
-        h2h_bias_initializer: Any = "zeros",
+        i2h_weight_initializer: InitializerLike = None,
+        h2h_weight_initializer: InitializerLike = None,
+        i2h_bias_initializer: InitializerLike = "zeros",
+        h2h_bias_initializer: InitializerLike = "zeros",
         conv_layout: str | None = None,
-        activation: Any = "tanh",
+        activation: CellActivation = "tanh",
         prefix: str | None = None,
-        params: Any = None,
+        params: ParameterDict | None = None,
     ) -> None:
         super().__init__(prefix, params)
         layouts = f"NC{self._spatial}", f"N{self._spatial}C"
@@ -93,11 +113,11 @@ class _ConvCell(GatedCell):
     def _alias(self) -> str:
         return f"conv_{self._family}"
 
-    def _project(self, F: Any, side: str, x: Any, weight: Any, bias: Any) -> Any:
+    def _project(self, F: OpModule, side: str, x: Facade, weight: Facade, bias: Facade) -> Facade:
         options = {"num_filter": self._gate_count * self._hidden_channels, "layout": self._conv_layout}
         return F.Convolution(x, weight, bias, name=self._named(side), **self._windows[side], **options)
 
-    def state_info(self, batch_size: int = 0) -> list[dict[str, Any]]:
+    def state_info(self, batch_size: int = 0) -> list[StateInfo]:
         shape = self._laid_out(batch_size, self._hidden_channels, self._state_sizes)
         return [{"shape": shape, "__layout__": self._conv_layout} for _ in range(self._state_count)]
 
@@ -111,55 +131,64 @@ def _reach(window: dict[str, tuple[int, ...]]) -> list[int]:
     return [(size - 1) * dilation for size, dilation in zip(window["kernel"], window["dilate"])]
 
 
+@inherits_args
 class Conv1DRNNCell(Elman, _ConvCell):
-    """An Elman cell over signals."""
+    """An `RNNCell` made of 1-D convolutions, for steps of shape (batch, channels, width)."""
 
     _family, _spatial = "rnn", "W"
 
 
+@inherits_args
 class Conv2DRNNCell(Elman, _ConvCell):
-    """An Elman cell over images."""
+    """An `RNNCell` made of 2-D convolutions, for steps of shape (batch, channels, height, width)."""
 
     _family, _spatial = "rnn", "HW"
 
 
+@inherits_args
 class Conv3DRNNCell(Elman, _ConvCell):
-    """An Elman cell over volumes."""
+    """An `RNNCell` made of 3-D convolutions, for steps of shape (batch, channels, depth, height, width)."""
 
     _family, _spatial = "rnn", "DHW"
 
 
+@inherits_args
 class Conv1DLSTMCell(LongShortTerm, _ConvCell):
-    """An LSTM cell over signals."""
+    """An `LSTMCell` made of 1-D convolutions, for steps of shape (batch, channels, width)."""
 
     _family, _spatial = "lstm", "W"
 
 
+@inherits_args
 class Conv2DLSTMCell(LongShortTerm, _ConvCell):
-    """An LSTM cell over images."""
+    """An `LSTMCell` made of 2-D convolutions, for steps of shape (batch, channels, height, width)."""
 
     _family, _spatial = "lstm", "HW"
 
 
+@inherits_args
 class Conv3DLSTMCell(LongShortTerm, _ConvCell):
-    """An LSTM cell over volumes."""
+    """An `LSTMCell` made of 3-D convolutions, for steps of shape (batch, channels, depth, height, width)."""
 
     _family, _spatial = "lstm", "DHW"
 
 
+@inherits_args
 class Conv1DGRUCell(GatedRecurrent, _ConvCell):
-    """A GRU cell over signals."""
+    """A `GRUCell` made of 1-D convolutions, for steps of shape (batch, channels, width)."""
 
     _family, _spatial = "gru", "W"
 
 
+@inherits_args
 class Conv2DGRUCell(GatedRecurrent, _ConvCell):
-    """A GRU cell over images."""
+    """A `GRUCell` made of 2-D convolutions, for steps of shape (batch, channels, height, width)."""
 
     _family, _spatial = "gru", "HW"
 
 
+@inherits_args
 class Conv3DGRUCell(GatedRecurrent, _ConvCell):
-    """A GRU cell over volumes."""
+    """A `GRUCell` made of 3-D convolutions, for steps of shape (batch, channels, depth, height, width)."""
 
     _family, _spatial = "gru", "DHW"

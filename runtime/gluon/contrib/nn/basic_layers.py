@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Unpack
 
+from ....frontend.type_aliases import DTypeLike
+from ....initializer import InitializerLike
 from ...nn import (
     Concatenate,
     Embedding,
@@ -14,6 +16,8 @@ from ...nn import (
     PixelShuffle3D,
     SyncBatchNorm,
 )
+from ...nn.block_options import BlockOptions
+from ...nn.inherited_docs import inherits_args
 
 __all__ = [
     "Concurrent",
@@ -27,24 +31,34 @@ __all__ = [
 ]
 
 
+@inherits_args
 class Concurrent(Concatenate):
-    """Gives its input to each child, and joins the results along `axis`."""
+    """1.x's name for `Concatenate`: runs each block on the same input, and concatenates their outputs."""
 
 
+@inherits_args
 class HybridConcurrent(HybridConcatenate):
-    """Gives its input to each child, joins the results along `axis`, and can be hybridized."""
+    """1.x's name for `HybridConcatenate`: a `Concurrent` that can be hybridized."""
 
 
 class SparseEmbedding(Embedding):
-    """An `Embedding` whose weight and gradient are both row_sparse."""
+    """An `Embedding` whose weight and gradient are both row_sparse.
+
+    Args:
+        input_dim: The number of rows, which is the size of the vocabulary.
+        output_dim: The length of each row.
+        dtype: The dtype of the table.
+        weight_initializer: Initializes the weight. None leaves it to `initialize()`.
+        prefix, params: See `Block`.
+    """
 
     def __init__(
         self,
         input_dim: int,
         output_dim: int,
-        dtype: Any = "float32",
-        weight_initializer: Any = None,
-        **kwargs: Any,
+        dtype: DTypeLike = "float32",
+        weight_initializer: InitializerLike = None,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(input_dim, output_dim, dtype, weight_initializer, sparse_grad=True, **kwargs)
         self.weight._stype = "row_sparse"

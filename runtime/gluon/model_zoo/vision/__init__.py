@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from . import alexnet, densenet, inception, mobilenet, resnet, squeezenet, vgg
-from ._parts import chosen
+from ._parts import Classifier, chosen
 
 _FAMILIES = alexnet, densenet, inception, mobilenet, resnet, squeezenet, vgg
 _MODELS = {name: maker for family in _FAMILIES for name, maker in family.MODELS.items()}
@@ -16,10 +16,14 @@ __all__ = ["get_model"]
 __all__ += _MEMBERS
 
 
-def get_model(name: str, **kwargs: Any) -> Any:
-    """A network by name, such as "resnet18_v1", for `classes` classes.
+def get_model(name: str, **kwargs: Any) -> Classifier:
+    """Make a network by name.
 
-    With `pretrained=True` its weights are read onto `ctx` from the folder `root`, which is by default
-    `models` in `$MXNET_HOME` or `~/.mxnet`.
+    Args:
+        name: Such as "resnet18_v1" or "mobilenet1.0".
+        pretrained: Whether to load the published weights, from a local file. Nothing is downloaded.
+        ctx, device: Where to put those weights.
+        root: Their folder: by default, `models` in `$MXNET_HOME` or `~/.mxnet`.
+        **kwargs: The arguments of the network's class, such as `classes`.
     """
     return chosen(_MODELS, name.lower(), "name")(**kwargs)

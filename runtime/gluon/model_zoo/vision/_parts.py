@@ -1,4 +1,4 @@
-"""What the networks are assembled from.
+"""The building blocks that the vision networks share.
 
 Layers are named when they are made, by the scope and order in which that happens. Published weights are
 keyed by those names and by each layer's position, so neither order nor nesting is free to change.
@@ -7,39 +7,45 @@ keyed by those names and by each layer's position, so neither order nor nesting 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from ....core.errors import BadArgument
+from ....core.formats.files import PathLike
+from ....frontend.facade import Facade
+from ....frontend.type_aliases import Contexts, OpModule
 from ... import nn
 from ...contrib.nn import HybridConcurrent
 from ...hybrid_block import HybridBlock
+from ...nn.convolution import Sizes
 from .. import model_store
 
-Layers = Iterable[Any]
+Layers = Iterable[HybridBlock]
+Key = TypeVar("Key")
+Choice = TypeVar("Choice")
 
 
-def _filled(container: Any, layers: Layers) -> Any:
+def _filled(container: nn.HybridSequential, layers: Layers) -> nn.HybridSequential:
     with container.name_scope():
         container.add(*layers)
     return container
 
 
-def chain(layers: Layers, prefix: str | None = "") -> Any:
+def chain(layers: Layers, prefix: str | None = "") -> nn.HybridSequential:
     """Layers in sequence. Those that a generator makes are named within `prefix`."""
     return _filled(nn.HybridSequential(prefix=prefix), layers)
 
 
-def branches(layers: Layers, prefix: str = "") -> Any:
+def branches(layers: Layers, prefix: str = "") -> nn.HybridSequential:
     """Layers side by side, their channels joined. They are named as in `chain`."""
     return _filled(HybridConcurrent(axis=1, prefix=prefix), layers)
 
 
-def conv(channels: int, kernel: Any, stride: int = 1, pad: Any = 0, **settings: Any) -> Any:
+def conv(channels: int, kernel: Sizes, stride: int = 1, pad: Sizes = 0, **settings: Any) -> nn.Conv2D:
     """A convolution without a bias, as suits one that is followed by batch normalization."""
     return nn.Conv2D(channels, kernel, stride, pad, use_bias=False, **settings)
 
 
-def relu() -> Any:
+def relu() -> nn.Activation:
     return nn.Activation("relu")
 
 
@@ -53,30 +59,30 @@ def large_stem(channels: int) -> Layers:
 
 
 class Classifier(HybridBlock):
-    """`features`, then `output`."""
+    """The base of the vision networks: the block `features`, and then the block `output`."""
 
-    features: Any
-    output: Any
+    features: nn.HybridSequential
+    output: HybridBlock
 
-    def _assemble(self, features: Layers, output: Callable[[], Any], prefix: str = "") -> None:
+    def _assemble(self, features: Layers, output: Callable[[], HybridBlock], prefix: str = "") -> None:
         with self.name_scope():
             self.features = chain(features, prefix)
             self.output = output()
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: OpModule, x: Facade) -> Facade:
         return self.output(self.features(x))
 
 
 def build(
-    network: Callable[..., Any],
+    network: Callable[..., Classifier],
     name: str,
     /,
     pretrained: bool = False,
-    ctx: Any = None,
-    root: Any = None,
-    device: Any = None,
-    **settings: Any,
-) -> Any:
+    ctx: Contexts = None,
+    root: PathLike | None = None,
+    device: Contexts = None,
+    **settings: object,
+) -> Classifier:
     """`network(**settings)`. With `pretrained`, its weights are read from the file for `name` in `root`."""
     weights = model_store.get_model_file(name, root) if pretrained else None
     net = network(**settings)
@@ -85,7 +91,7 @@ def build(
     return net
 
 
-def chosen(table: Mapping[Any, Any], key: Any, argument: str) -> Any:
+def chosen(table: Mapping[Key, Choice], key: Key, argument: str) -> Choice:
     if key not in table:
         raise BadArgument(
             f"{argument} must be one of {', '.join(map(str, table))}, not {key!r}", argument=argument

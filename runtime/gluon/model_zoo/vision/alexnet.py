@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
+from typing import Unpack
 
 from ... import nn
+from ...nn.block_options import BlockOptions
 from ._parts import (
     Classifier,
     Layers,
@@ -27,9 +28,14 @@ def _features() -> Layers:
 
 
 class AlexNet(Classifier):
-    """Five convolutions and three dense layers."""
+    """AlexNet: five convolutions and three dense layers.
 
-    def __init__(self, classes: int = 1000, **kwargs: Any) -> None:
+    Args:
+        classes: The number of classes, which is the width of the output.
+        prefix, params: See `Block`.
+    """
+
+    def __init__(self, classes: int = 1000, **kwargs: Unpack[BlockOptions]) -> None:
         super().__init__(**kwargs)
         self._assemble(_features(), lambda: nn.Dense(classes))
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from ... import nn
+from ...nn.block_options import BlockOptions
 from ._parts import (
     Classifier,
     Layers,
@@ -28,7 +29,17 @@ def _stage(count: int, growth: int, widening: int, dropout: float) -> Layers:
 
 
 class DenseNet(Classifier):
-    """Stages of `block_config[i]` layers that each add `growth_rate` channels. Between stages they halve."""
+    """DenseNet: each layer appends its output to its input's channels, which are halved between stages.
+
+    Args:
+        num_init_features: The channels of the first convolution.
+        growth_rate: The channels that each layer appends.
+        block_config: The number of layers in each stage.
+        bn_size: The width of each layer's 1x1 bottleneck, as a multiple of `growth_rate`.
+        dropout: The dropout rate after each layer.
+        classes: The number of classes, which is the width of the output.
+        prefix, params: See `Block`.
+    """
 
     def __init__(
         self,
@@ -38,7 +49,7 @@ class DenseNet(Classifier):
         bn_size: int = 4,
         dropout: float = 0,
         classes: int = 1000,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
 
@@ -59,7 +70,7 @@ _SIZES = {121: (32, 24, 16), 161: (48, 36, 24), 169: (32, 32, 32), 201: (32, 48,
 densenet_spec = {depth: (2 * growth, growth, [6, 12, *late]) for depth, (growth, *late) in _SIZES.items()}
 
 
-def get_densenet(num_layers: int, *args: Any, **kwargs: Any) -> Any:
+def get_densenet(num_layers: int, *args: Any, **kwargs: Any) -> Classifier:
     """The DenseNet of this depth. The other arguments are those of `get_model`."""
     network = partial(DenseNet, *chosen(densenet_spec, num_layers, "num_layers"))
     return build(network, f"densenet{num_layers}", *args, **kwargs)

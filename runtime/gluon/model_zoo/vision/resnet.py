@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from ....core.errors import BadArgument
+from ....frontend.facade import Facade
+from ....frontend.type_aliases import OpModule
 from ... import nn
 from ...hybrid_block import HybridBlock
+from ...nn.block_options import BlockOptions
+from ...nn.inherited_docs import inherits_args
 from ._parts import (
     Classifier,
     Layers,
@@ -23,10 +27,23 @@ from ._parts import (
 
 
 class _Unit(HybridBlock):
-    """Adds a few convolutions of its input to that input, which with `downsample` is projected first."""
+    """The base of residual blocks, which add a few convolutions of their input to that input.
+
+    Args:
+        channels: The number of output channels.
+        stride: The factor by which the block lowers the resolution.
+        downsample: Whether the shortcut is a 1x1 convolution, as it must be when the shape changes.
+        in_channels: The number of input channels. 0 infers it at the first call.
+        prefix, params: See `Block`.
+    """
 
     def __init__(
-        self, channels: int, stride: int, downsample: bool = False, in_channels: int = 0, **kwargs: Any
+        self,
+        channels: int,
+        stride: int,
+        downsample: bool = False,
+        in_channels: int = 0,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         super().__init__(**kwargs)
         self._add_body(self._convolutions(channels, stride, in_channels))
@@ -34,40 +51,42 @@ class _Unit(HybridBlock):
             self._projection(conv(channels, 1, stride, in_channels=in_channels)) if downsample else None
         )
 
-    def _convolutions(self, channels: int, stride: int, in_channels: int) -> list[Any]:
+    def _convolutions(self, channels: int, stride: int, in_channels: int) -> list[nn.Conv2D]:
         return [
             conv(channels, 3, stride, 1, in_channels=in_channels),
             conv(channels, 3, 1, 1, in_channels=channels),
         ]
 
-    def _add_body(self, convolutions: list[Any]) -> None:
+    def _add_body(self, convolutions: list[nn.Conv2D]) -> None:
         raise NotImplementedError
 
-    def _projection(self, convolution: Any) -> Any:
+    def _projection(self, convolution: nn.Conv2D) -> HybridBlock:
         return convolution
 
 
+@inherits_args
 class BasicBlockV1(_Unit):
-    """Two 3x3 convolutions, with ReLU after the sum."""
+    """A residual block of two 3x3 convolutions, with ReLU after the sum."""
 
-    def _add_body(self, convolutions: list[Any]) -> None:
+    def _add_body(self, convolutions: list[nn.Conv2D]) -> None:
         inner = [layer for each in convolutions[:-1] for layer in (each, *norm_relu())]
         self.body = chain([*inner, convolutions[-1], nn.BatchNorm()])
 
-    def _projection(self, convolution: Any) -> Any:
+    def _projection(self, convolution: nn.Conv2D) -> HybridBlock:
         return chain([convolution, nn.BatchNorm()])
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: OpModule, x: Facade) -> Facade:
         change, shortcut = self.body(x), x if self.downsample is None else self.downsample(x)
         # The order of a sum decides the order of a symbol's arguments.
         total = change + shortcut if isinstance(self, BottleneckV1) else shortcut + change
         return F.Activation(total, act_type="relu")
 
 
+@inherits_args
 class BottleneckV1(BasicBlockV1):
-    """Narrows to a quarter of the channels for one 3x3 convolution. The stride comes first."""
+    """A residual block of 1x1, 3x3 and 1x1 convolutions. The first has the stride."""
 
-    def _convolutions(self, channels: int, stride: int, in_channels: int) -> list[Any]:
+    def _convolutions(self, channels: int, stride: int, in_channels: int) -> list[nn.Conv2D]:
         narrow = channels // 4
         return [
             nn.Conv2D(narrow, 1, stride),
@@ -76,16 +95,17 @@ class BottleneckV1(BasicBlockV1):
         ]
 
 
+@inherits_args
 class BasicBlockV2(_Unit):
-    """Two 3x3 convolutions, each after normalization and ReLU."""
+    """A pre-activation residual block: two 3x3 convolutions, each after normalization and ReLU."""
 
-    def _add_body(self, convolutions: list[Any]) -> None:
+    def _add_body(self, convolutions: list[nn.Conv2D]) -> None:
         self._depth = len(convolutions)
         for number, convolution in enumerate(convolutions, 1):
             setattr(self, f"bn{number}", nn.BatchNorm())
             setattr(self, f"conv{number}", convolution)
 
-    def hybrid_forward(self, F: Any, x: Any) -> Any:
+    def hybrid_forward(self, F: OpModule, x: Facade) -> Facade:
         shortcut = x
         for number in range(1, self._depth + 1):
             x = F.Activation(getattr(self, f"bn{number}")(x), act_type="relu")
@@ -95,31 +115,41 @@ class BasicBlockV2(_Unit):
         return x + shortcut
 
 
+@inherits_args
 class BottleneckV2(BasicBlockV2):
-    """Narrows to a quarter of the channels for one 3x3 convolution, which takes the stride."""
+    """A pre-activation residual block of 1x1, 3x3 and 1x1 convolutions. The second has the stride."""
 
-    def _convolutions(self, channels: int, stride: int, in_channels: int) -> list[Any]:
+    def _convolutions(self, channels: int, stride: int, in_channels: int) -> list[nn.Conv2D]:
         narrow = channels // 4
         return [conv(narrow, 1), conv(narrow, 3, stride, 1, in_channels=narrow), conv(channels, 1)]
 
 
-def _stage(block: Any, count: int, source: int, width: int, stride: int) -> Layers:
+def _stage(block: Callable[..., HybridBlock], count: int, source: int, width: int, stride: int) -> Layers:
     yield block(width, stride, width != source, in_channels=source, prefix="")
     for _ in range(count - 1):
         yield block(width, 1, False, in_channels=width, prefix="")
 
 
 class ResNetV1(Classifier):
-    """Stages of `layers[i]` blocks, `channels[i + 1]` wide. `thumbnail` keeps the resolution at the start."""
+    """ResNet: stages of residual blocks. Each stage after the first halves the resolution.
+
+    Args:
+        block: The class of the residual blocks.
+        layers: The number of blocks in each stage.
+        channels: The channels of the first convolution, and then those of each stage.
+        classes: The number of classes, which is the width of the output.
+        thumbnail: Start with one 3x3 convolution that keeps the resolution, as suits small images.
+        prefix, params: See `Block`.
+    """
 
     def __init__(
         self,
-        block: Any,
+        block: Callable[..., HybridBlock],
         layers: Sequence[int],
         channels: Sequence[int],
         classes: int = 1000,
         thumbnail: bool = False,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         if len(channels) != len(layers) + 1:
             raise BadArgument(
@@ -138,8 +168,9 @@ class ResNetV1(Classifier):
         yield from (*trunk, nn.GlobalAvgPool2D())
 
 
+@inherits_args
 class ResNetV2(ResNetV1):
-    """As `ResNetV1`, for blocks that normalize first."""
+    """Pre-activation ResNet, made of `BasicBlockV2` or `BottleneckV2`."""
 
     def _around(self, trunk: Layers) -> Layers:
         yield nn.BatchNorm(scale=False, center=False)
@@ -155,11 +186,11 @@ resnet_spec |= {
 _VERSIONS = {1: (ResNetV1, BasicBlockV1, BottleneckV1), 2: (ResNetV2, BasicBlockV2, BottleneckV2)}
 
 
-def get_resnet(version: int, num_layers: int, *args: Any, **kwargs: Any) -> Any:
+def get_resnet(version: int, num_layers: int, *args: Any, **kwargs: Any) -> Classifier:
     """The ResNet of this version and depth. The other arguments are those of `get_model`."""
-    network, basic, bottleneck = chosen(_VERSIONS, version, "version")
+    cls, basic, bottleneck = chosen(_VERSIONS, version, "version")
     kind, layers, channels = chosen(resnet_spec, num_layers, "num_layers")
-    network = partial(network, basic if kind == "basic_block" else bottleneck, layers, channels)
+    network = partial(cls, basic if kind == "basic_block" else bottleneck, layers, channels)
     return build(network, f"resnet{num_layers}_v{version}", *args, **kwargs)
 
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from ... import nn
+from ...hybrid_block import HybridBlock
+from ...nn.block_options import BlockOptions
 from ._parts import (
     Classifier,
     Layers,
@@ -23,7 +25,7 @@ _VERSIONS = {"1.0": (96, 7, (0, 3, 7)), "1.1": (64, 3, (0, 2, 4))}
 _SQUEEZED = (16, 16, 32, 32, 48, 48, 64, 64)
 
 
-def _activated(channels: int, kernel: int) -> Any:
+def _activated(channels: int, kernel: int) -> HybridBlock:
     return chain([nn.Conv2D(channels, kernel, padding=kernel // 2), relu()])
 
 
@@ -37,9 +39,15 @@ def _features(channels: int, kernel: int, pooled: Sequence[int]) -> Layers:
 
 
 class SqueezeNet(Classifier):
-    """Eight modules that squeeze the channels and then expand them. `version` is "1.0" or "1.1"."""
+    """SqueezeNet: eight fire modules, which squeeze the channels and then expand them.
 
-    def __init__(self, version: str, classes: int = 1000, **kwargs: Any) -> None:
+    Args:
+        version: "1.0", or "1.1", which has a smaller first convolution and pools earlier.
+        classes: The number of classes, which is the width of the output.
+        prefix, params: See `Block`.
+    """
+
+    def __init__(self, version: str, classes: int = 1000, **kwargs: Unpack[BlockOptions]) -> None:
         features = _features(*chosen(_VERSIONS, version, "version"))
         super().__init__(**kwargs)
         self._assemble(
@@ -47,7 +55,7 @@ class SqueezeNet(Classifier):
         )
 
 
-def get_squeezenet(version: str, *args: Any, **kwargs: Any) -> Any:
+def get_squeezenet(version: str, *args: Any, **kwargs: Any) -> Classifier:
     """The SqueezeNet of this version. The other arguments are those of `get_model`."""
     return build(partial(SqueezeNet, version), f"squeezenet{version}", *args, **kwargs)
 

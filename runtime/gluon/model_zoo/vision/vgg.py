@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from .... import initializer
 from ....core.errors import BadArgument
 from ... import nn
+from ...nn.block_options import BlockOptions
 from ._parts import (
     Classifier,
     Layers,
@@ -21,7 +22,15 @@ from ._parts import (
 
 
 class VGG(Classifier):
-    """Stages of `layers[i]` 3x3 convolutions with `filters[i]` channels, then three dense layers."""
+    """VGG: stages of 3x3 convolutions, each ending in max pooling, and then three dense layers.
+
+    Args:
+        layers: The number of convolutions in each stage.
+        filters: The number of channels in each stage.
+        classes: The number of classes, which is the width of the output.
+        batch_norm: Whether batch normalization follows each convolution.
+        prefix, params: See `Block`.
+    """
 
     def __init__(
         self,
@@ -29,7 +38,7 @@ class VGG(Classifier):
         filters: Sequence[int],
         classes: int = 1000,
         batch_norm: bool = False,
-        **kwargs: Any,
+        **kwargs: Unpack[BlockOptions],
     ) -> None:
         if len(layers) != len(filters):
             raise BadArgument(f"{len(layers)} stages need as many filter counts, not {len(filters)}")
@@ -55,7 +64,7 @@ vgg_spec = {
 }
 
 
-def get_vgg(num_layers: int, *args: Any, batch_norm: bool = False, **kwargs: Any) -> Any:
+def get_vgg(num_layers: int, *args: Any, batch_norm: bool = False, **kwargs: Any) -> Classifier:
     """The VGG of this depth. The other arguments are those of `get_model`."""
     layers, filters = chosen(vgg_spec, num_layers, "num_layers")
     network = partial(VGG, layers, filters, batch_norm=batch_norm)
