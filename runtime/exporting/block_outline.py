@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterator, Sequence
+from typing import cast
 
 from ..core.eager.tensor import Tensor
 from ..core.errors import MXNetError
@@ -39,13 +39,14 @@ def _kind(block: Block) -> Kind:
     return "composite" if block._children and not isinstance(block, Affine) else "layer"
 
 
-def _cell_mode(block: Any) -> str | None:
+def _cell_mode(block: Block) -> str | None:
     if block._identity.method is not None or block._forward_hooks or block._forward_pre_hooks:
         return None
     if isinstance(block, rnn.RNNCell):
         return f"rnn_{block._activation}" if block._activation in ("tanh", "relu") else None
-    is_gated = isinstance(block, rnn.LSTMCell | rnn.GRUCell)
-    if is_gated and (block._activation, block._recurrent_activation) == ("tanh", "sigmoid"):
+    if not isinstance(block, rnn.LSTMCell | rnn.GRUCell):
+        return None
+    if (block._activation, block._recurrent_activation) == ("tanh", "sigmoid"):
         return "lstm" if isinstance(block, rnn.LSTMCell) else "gru"
     return None
 
@@ -58,6 +59,8 @@ def _nested(nodes: Sequence[Node]) -> Iterator[Node]:
 
 
 class BlockOutline:
+    """Builds the `Outline` of a traced block."""
+
     def __init__(self, source: Source, scope: Scope) -> None:
         assert source.trace
         self._source, self._trace, self._scope = source, source.trace, scope
@@ -92,7 +95,8 @@ class BlockOutline:
         if isinstance(block, SymbolBlock) and len(named) == len(block._inputs):
             named = list(zip(block._inputs, args))
         count = len(self._source.model.outputs)
-        result = (SLOT if count == 1 else (SLOT,) * count) if self._source.is_cut else finished.skeleton[0]
+        own_result = cast(Sequence[object], finished.skeleton)[0]
+        result = (SLOT if count == 1 else (SLOT,) * count) if self._source.is_cut else own_result
         functions = {
             x: hand_written(x, self._scope, self._trace.is_training)
             for x in calls
@@ -113,10 +117,10 @@ class BlockOutline:
             functions,
         )
 
-    def _owner(self, block: Any) -> Owner:
+    def _owner(self, block: Block) -> Owner:
         if found := self._owners.get(id(block)):
             return found
-        cls: Any = type(block)
+        cls: type = type(block)
         kind = _kind(block)
         is_named = kind == "written" or (
             kind == "sequence" and cls not in (nn.Sequential, nn.HybridSequential)
@@ -179,7 +183,7 @@ class BlockOutline:
         states = {value for node in self._nodes for value in auxiliary_inputs(node)}
         states |= self._trace.updates.keys()
         attributes = {value for owner in self._owners.values() for value in owner.arrays.values()}
-        found, constants = {}, dict[Any, Stored]()
+        found, constants = {}, dict[Hashable, Stored]()
         for node in self._variables:
             value, held = Value(node), node.binding
             try:

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from ..core import record
 from ..core.errors import BadArgument, MXNetError, ShapeConflict, Unsupported
+from ..core.export.axes import Shapes
 from ..core.export.loss_heads import without_labels, without_losses
 from ..core.formats.files import replacing, together
 from ..core.ir.dtypes import as_dtype
 from ..core.ir.graph import Graph, Value
-from ..core.shapes.scope import as_declared
+from ..core.shapes.declarations import as_declared
 from . import sources
 from .example_inputs import data_inputs, is_weight
 from .partial_models import advice_on_sampling, cut_at
@@ -53,7 +56,7 @@ def carry_out(
 
 
 def checkpoint_source(
-    graph: Graph, arrays: sources.Arrays, shapes: Mapping[str, Any], dtypes: Mapping[str, str]
+    graph: Graph, arrays: sources.Arrays, shapes: Shapes, dtypes: Mapping[str, str]
 ) -> sources.Source:
     """An input without a shape has the one that the file declares, or one of which every guess is free."""
 
@@ -77,7 +80,7 @@ def checkpoint_source(
 
 
 def _guessed(
-    graph: Graph, arrays: sources.Arrays, name: str, guess: Any, types: Any
+    graph: Graph, arrays: sources.Arrays, name: str, guess: Any, types: Mapping[str, np.dtype]
 ) -> sources.Source | None:
     model = sources.of_symbol(graph, arrays, {name: guess}, types).model
     try:

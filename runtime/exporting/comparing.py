@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..core.export.axes import Shapes
 from ..core.export.model import Model
@@ -27,7 +28,7 @@ _DECIDING = re.compile(
 
 @dataclass(frozen=True)
 class Difference:
-    """The largest over all outputs. `relative` is to the largest magnitude in that output.
+    """The largest difference over all outputs. `relative` is to the largest magnitude in that output.
 
     `settled` is the same once both runtimes decide on the same numbers. It is measured only where they
     disagree: at a near tie in a sort or a threshold, rounding decides, and the results part widely.
@@ -53,7 +54,7 @@ def usual_tolerance(model: Model) -> float:
 
 
 def example_for(
-    source: Source, graph: Graph, name: str, value: Value, shape: Sequence[int], dtype: object
+    source: Source, graph: Graph, name: str, value: Value, shape: Sequence[int], dtype: DTypeLike
 ) -> np.ndarray:
     """A script's own values, repeated or cut to fit, stay valid as tokens or lengths."""
     if (example := source.examples.get(name)) is None or not example.size:
@@ -119,3 +120,9 @@ def settled(
 
         ours = evaluated(Graph(graph.rewritten(change).outputs), scope, model.arrays | arrays | given)
     return difference(shapes, [value.name for value in opened.outputs], ours, theirs).relative
+
+
+def reported(found: Sequence[Difference], tolerance: float) -> dict[str, object]:
+    """The entries of an export's report that list the differences, and say whether one is too large."""
+    disagrees = any((each.relative if each.settled is None else each.settled) > tolerance for each in found)
+    return {"differences": list(map(asdict, found)), "disagrees": disagrees}

@@ -1,4 +1,4 @@
-"""Tracing both methods of an `autograd.Function`."""
+"""Tracing the `forward` and `backward` of an `autograd.Function`."""
 
 from __future__ import annotations
 
@@ -11,24 +11,28 @@ from ..core.export.sizes import reads_in, reads_only_sizes
 from ..core.grad_mode import grad_mode
 from ..core.ir.graph import Graph, Node, Value
 from ..core.ir.size import map_sizes
+from ..core.ops.custom import Function
 from ..core.pytorch.outline import HandWritten, Stored
-from ..core.shapes.scope import Declaration, Scope
+from ..core.shapes.declarations import Declaration
+from ..core.shapes.scope import Scope
 from ..core.support.scopes import aside
 from ..core.trace.tracer import Trace, TraceAbandoned, value_of
+from ..frontend.facade import Facade
 from ..frontend.namespace import namespace_for
 
 
 def hand_written(node: Node, scope: Scope, training: bool) -> HandWritten | str:
     """Its graphs, or why it has none."""
-    op: Any = node.op
+    op = node.op
+    assert isinstance(op, Function)
     trace, twin = Trace(CPU), copy.copy(op.user)
 
-    def stand_in(value: Value) -> Any:
+    def stand_in(value: Value) -> Facade:
         found = scope.types[value]
         handle = trace.add_input("data", Declaration(found.sizes, found.dtype.value))
         return namespace_for(False, op.takes_numpy).wrap(handle)
 
-    def listed(result: Any) -> list[Any]:
+    def listed(result: object) -> list[Any]:
         return list(result) if isinstance(result, list | tuple) else [result]
 
     try:
@@ -63,7 +67,7 @@ def hand_written(node: Node, scope: Scope, training: bool) -> HandWritten | str:
     )
 
 
-def _same_shape(trace: Trace, first: Any, second: Any) -> bool:
+def _same_shape(trace: Trace, first: Facade, second: Facade) -> bool:
     with trace.guarding(False):
         return tuple(map(int, first.shape)) == tuple(map(int, second.shape))
 

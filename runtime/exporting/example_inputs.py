@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Container
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..core.export.loss_heads import LOSS_HEADS
 from ..core.ir.graph import Graph, Value
+from ..core.ir.op import Op
 
 _WEIGHT_SLOTS = frozenset({"weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters"})
 _WEIGHT_ENDINGS = ("weight", "bias", "gamma", "beta", "mean", "var", "alpha", "parameters", "rnn_param")
@@ -21,7 +22,7 @@ _PASSING = frozenset(
 )
 
 
-def _slots(graph: Graph, value: Value) -> list[tuple[Any, str]]:
+def _slots(graph: Graph, value: Value) -> list[tuple[Op, str]]:
     """Each op that reads `value`, with the name of that input."""
     found = []
     for node in graph.uses.get(value, ()):
@@ -56,15 +57,17 @@ def data_inputs(graph: Graph, weights: Container[str]) -> list[str]:
     return list(dict.fromkeys(value.name for value in left))
 
 
-def made_up(graph: Graph, value: Value, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+def made_up(graph: Graph, value: Value, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """Seeded values that suit how `value` is used. Weights keep the signal at about its size."""
     random, slots = np.random.default_rng(zlib.crc32(value.name.encode())), _slots(graph, value)
     names = {name for _, name in slots}
-    if tables := [op.input_dim for op, name in slots if op.name.endswith("Embedding") and name == "data"]:
+    if tables := [
+        op.given["input_dim"] for op, name in slots if op.name.endswith("Embedding") and name == "data"
+    ]:
         return random.integers(min(tables), size=shape).astype(dtype)
     if names & _LENGTH_SLOTS or np.dtype(dtype).kind != "f":
         return random.integers(1, 3, shape).astype(dtype)
-    values: Any = random.random(shape, "float32") * 2 - 1
+    values: np.ndarray = random.random(shape, "float32") * 2 - 1
     if names & {"gamma", "moving_var"}:
         values = 1 + values / 5
     elif is_weight(graph, value):

@@ -1,4 +1,4 @@
-"""Our own gradients of an exported model's weights, and how far others are from them."""
+"""Computing our own gradients of a model's weights, and comparing PyTorch's with them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Running exported source in PyTorch, beside our own runtime: outputs, gradients, and where they part."""
+"""Running exported source in PyTorch, and comparing its outputs and gradients with our own."""
 
 from __future__ import annotations
 
@@ -24,12 +24,12 @@ from ..core.ir.graph import Graph
 from ..core.pytorch.files import Written
 from ..core.pytorch.members import Member, Weight
 from ..core.trace.pytrees import leaves_of, unflatten
-from .comparing import Difference, difference, settled
+from .comparing import Difference, difference, reported, settled
 from .gradients import GRADIENT_TOLERANCE, judged_gradients, our_gradients
 from .sources import Arrays, Source, run_graph
 from .translation import Translation
 
-torch: Any = importlib.import_module("torch")
+torch = importlib.import_module("torch")
 
 
 class PyTorchFailed(Exception):
@@ -56,7 +56,7 @@ def comparison(
     weights: bytes,
     followed: Sequence[tuple[Sequence[Axis], int]],
     tolerance: float,
-) -> dict[str, Any]:
+) -> dict[str, object]:
     report = {"runtime": torch.__version__, "tolerance": tolerance, "is_graph": main.source.is_graph}
     try:
         with torch.random.fork_rng(devices=[]), torch.enable_grad():
@@ -67,10 +67,9 @@ def comparison(
         return report | {"not_run": f"PyTorch cannot run it: {error}", "disagrees": True}
     except MXNetError as error:
         return report | {"not_run": f"our own run failed: {error}", "disagrees": True}
-    disagrees = any((each.relative if each.settled is None else each.settled) > tolerance for each in found)
     return report | {
-        "differences": list(map(dataclasses.asdict, found)),
-        "disagrees": disagrees or check.gradients_disagree,
+        **reported(found, tolerance),
+        **({"disagrees": True} if check.gradients_disagree else {}),
         "untried": untried,
         "is_random": check.is_random,
     }
@@ -90,11 +89,11 @@ def _our_results(source: Source, feeds: Arrays) -> list[np.ndarray]:
     return run_graph(source.model, feeds) if source.trace and source.trace.updates else source.run(feeds)
 
 
-def _arrays(result: Any) -> list[np.ndarray]:
+def _arrays(result: object) -> list[np.ndarray]:
     return [each.detach().numpy() for each in _tensors(result)]
 
 
-def _tensors(result: Any) -> list[Any]:
+def _tensors(result: object) -> list[Any]:
     return [leaf for leaf in leaves_of(result) if isinstance(leaf, torch.Tensor)]
 
 
@@ -129,7 +128,7 @@ class _Check:
                 break
         return found, untried
 
-    def _run(self, module: Any, feeds: Arrays) -> Any:
+    def _run(self, module: Any, feeds: Arrays) -> object:
         skeleton = [each.skeleton for each in self._main.outline.parameters]
         buffers = [(each, dict(each.named_buffers(recurse=False))) for each in module.modules()]
         try:
@@ -218,7 +217,7 @@ class _Check:
             agreed = f"; they agree up to {path}"
         return f"They part in {self._written.class_name}.forward itself{agreed}."
 
-    def _gradients(self, model: Model, feeds: Arrays, result: Any) -> str:
+    def _gradients(self, model: Model, feeds: Arrays, result: object) -> str:
         """Of a seeded mix of the outputs, for each trained weight."""
         weights = self._written.weights.items()
         trained = {key: x for key, x in weights if isinstance(x, Weight) and x.stored.role == "trained"}
@@ -249,5 +248,5 @@ class _Check:
         return remark
 
 
-def _note_output(calls: list[list[np.ndarray]], module: Any, inputs: Any, out: Any) -> None:
+def _note_output(calls: list[list[np.ndarray]], module: object, inputs: object, out: object) -> None:
     calls.append(_arrays(out))

@@ -1,4 +1,4 @@
-"""Blocks for nodes that came from a symbol file, from the structure that the views recover for it."""
+"""Blocks for the flat graph of a symbol file, from the structure that the viewers recover for it."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from ..core.ir.graph import Node, Value
-from ..core.pytorch.outline import Call, Owner
+from ..core.pytorch.outline import Call, Kind, Owner
 from ..core.shapes.scope import Scope
 
-# From ops and variables as plain data to their grouping. It lives with the views, above the runtime.
+# From ops and variables as JSON to their grouping. It lives with the views, above the runtime.
 Recover = Callable[[list[dict[str, Any]]], Any]
 _SHORT_NAMES = {
     "Convolution": "conv",
@@ -24,6 +24,7 @@ _SHORT_NAMES = {
     "InstanceNorm": "norm",
     "GroupNorm": "norm",
 }
+_KINDS: dict[str, Kind] = {"repeat": "sequence", "layer": "layer"}
 MAX_PORTS = 4  # inputs, or outputs, of a recovered class
 _UNNAMED_JOIN = re.compile(r"(_plus|elemwise_add|elementwisesum|add_n|broadcast_add|concat)\d+")
 _CLASS_NAMES = {"residual": "ResidualUnit", "branches": "Branches", "step": "Cell"}
@@ -122,7 +123,7 @@ def _in_order(parts: list[_Group | Node]) -> list[_Group | Node]:
 
 
 class Recovery:
-    """Fills `calls` for `nodes`, which lie in `call`, and puts them in `order`."""
+    """Groups the `nodes` of one `call` into blocks: `calls` has each one's call, and `order` their order."""
 
     def __init__(
         self, call: Call, nodes: Sequence[Node], weights: Container[Value], scope: Scope, recover: Recover
@@ -136,11 +137,11 @@ class Recovery:
         self._shared: dict[Hashable, Owner] = {}
         items, every = _items(nodes, weights, scope)
 
-        def read(part: Any) -> _Group | Node:
+        def read(part: int | dict[str, Any]) -> _Group | Node:
             return (
                 every[part]
                 if isinstance(part, int)
-                else _Group(**part | {"parts": list(map(read, part["parts"]))})
+                else _Group(part["form"], part["name"], part["kind"], list(map(read, part["parts"])))
             )
 
         root = _Group("block", "", "", self._kept(list(map(read, recover(items)))))
@@ -275,7 +276,7 @@ class Recovery:
                 call.owner.labels |= dict(zip(inner, _without_counters(["_".join(_words(x)) for x in inner])))
                 call.owner.labels[part] = labels.get(part) or _short_name(part)
                 continue
-            kind: Any = {"repeat": "sequence", "layer": "layer"}.get(part.form, "recovered")
+            kind = _KINDS.get(part.form, "recovered")
             owner = self._shared.setdefault(self._weights_of(part), Owner(self._class_name(part), kind))
             if any(each.owner is owner for each in call.outwards()):
                 owner = Owner(owner.class_name, kind)

@@ -1,4 +1,4 @@
-"""Blocks and Symbols as models to export."""
+"""Preparing a block or a Symbol for export: its graph, weights and example inputs."""
 
 from __future__ import annotations
 
@@ -27,7 +27,8 @@ from ..core.ir.dtypes import FLOAT32
 from ..core.ir.graph import Graph, Node, Value
 from ..core.passes.specialize import specialize
 from ..core.shapes.cells import shape_text
-from ..core.shapes.scope import Declaration, Scope, as_declared, solve
+from ..core.shapes.declarations import Declaration, as_declared
+from ..core.shapes.scope import Scope, solve
 from ..core.trace.plan import FinishedTrace
 from ..core.trace.pytrees import unflatten
 from ..frontend.namespace import namespace_for
@@ -49,7 +50,7 @@ Mode = Literal["predict", "train", "record"]
 class BlockTrace:
     """What a block's Source was made from. `again` traces it afresh, on other arrays or in another mode."""
 
-    block: Any
+    block: Block
     arguments: Arguments
     finished: FinishedTrace
     solve_unguarded: Callable[[Shapes], Scope]
@@ -60,7 +61,7 @@ class BlockTrace:
 
 @dataclass(frozen=True)
 class Source:
-    """`run` gives our own results, for arrays by the names of the inputs.
+    """A model to export. `run` gives our own results, for arrays by the names of the inputs.
 
     `is_graph` says that it runs a stored graph, and not the Python that the graph was made from. `is_cut`
     says that its outputs are not the model's own. `frozen` names weights that a Module does not train.
@@ -77,9 +78,9 @@ class Source:
 
 
 def of_block(
-    block: Any,
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any] | None = None,
+    block: Block,
+    args: Sequence[object],
+    kwargs: Mapping[str, object] | None = None,
     is_inner: bool = False,
     for_training: bool = False,
     mode: Mode | None = None,
@@ -91,9 +92,9 @@ def of_block(
     """
     arguments = Arguments(block, args, dict(kwargs or {}))
     call = functools.partial(Block.__call__, block) if is_inner else block.__call__
-    is_direct = isinstance(block, HybridBlock) and (is_inner or type(block).__call__ is Block.__call__)
+    is_direct = is_inner or type(block).__call__ is Block.__call__
     with autograd.record() if mode == "record" else autograd.pause(train_mode=mode == "train"):
-        traceable = block if is_direct else Calling(call)
+        traceable = block if is_direct and isinstance(block, HybridBlock) else Calling(call)
         finished, updates = trace_of(block, traceable, arguments, mode is not None, for_training)
     inputs = {value.name: value for value in finished.inputs}
     declarations, device = arguments.signature().declarations, arguments.device
@@ -109,7 +110,7 @@ def of_block(
         scope.settle(scope.open_types())
         return scope
 
-    def as_arguments(arrays: Arrays) -> Any:
+    def as_arguments(arrays: Arrays) -> tuple[Sequence[object], dict[str, object]]:
         given = [
             namespace_for(False, numpy).wrap(Tensor.from_host(arrays[name], device))
             for name, numpy in zip(inputs, arguments.is_numpy)
@@ -146,7 +147,11 @@ def merged_by_name(graph: Graph) -> Graph:
 
 
 def of_symbol(
-    graph: Graph, arrays: Arrays, shapes: Shapes, dtypes: Mapping[str, Any], examples: Arrays | None = None
+    graph: Graph,
+    arrays: Arrays,
+    shapes: Shapes,
+    dtypes: Mapping[str, np.dtype],
+    examples: Arrays | None = None,
 ) -> Source:
     """`arrays` are the weights, and `shapes` those of the inputs. Other variables get theirs by inference."""
     names = [value.name for value in graph.inputs]
@@ -228,11 +233,11 @@ def chosen_axes(shapes: Shapes, chosen: Mapping[str, Sequence[int]]) -> list[tup
     return axes
 
 
-def named_arrays(params: Any) -> dict[str, np.ndarray]:
+def named_arrays(params: object) -> dict[str, np.ndarray]:
     """From a file, a dict, or a list of dicts such as the arguments and the auxiliary states."""
     if isinstance(params, str | os.PathLike):
         params = param_files.load(params)
-    groups = params if isinstance(params, list | tuple) else [params]
+    groups: Sequence[Any] = params if isinstance(params, list | tuple) else [params]
     if not all(isinstance(group, Mapping) for group in groups):
         raise BadArgument("params must be a file of named arrays, a dict of arrays, or a list of such dicts")
     return {
@@ -242,6 +247,6 @@ def named_arrays(params: Any) -> dict[str, np.ndarray]:
     }
 
 
-def _on_host(array: Any) -> np.ndarray:
+def _on_host(array: object) -> np.ndarray:
     array = array._reduce() if hasattr(array, "_reduce") else array
     return array.asnumpy() if hasattr(array, "asnumpy") else np.asarray(array)

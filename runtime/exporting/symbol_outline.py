@@ -1,4 +1,4 @@
-"""The outline of a symbol file or a Module."""
+"""The block structure of a symbol file or a Module, for PyTorch export."""
 
 from __future__ import annotations
 

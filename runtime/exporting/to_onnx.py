@@ -1,4 +1,4 @@
-"""Exporting a Source as ONNX, and the report on that."""
+"""Exporting a model as ONNX, checking the file in ONNX Runtime, and reporting on both."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from ..core.onnx import files
 from ..core.onnx.builder import OPSET
 from ..core.onnx.export import Exported, export
 from . import sources
-from .comparing import usual_tolerance
+from .comparing import reported, usual_tolerance
 from .example_inputs import is_weight
 from .onnx_check import compared, untried_axes
 
-Plain = dict[str, Any]
+Plain = dict[str, object]
 
 
 def to_onnx(source: sources.Source, request: Mapping[str, Any]) -> tuple[Plain, dict[str, bytes]]:
@@ -56,10 +56,8 @@ def _comparison(source: sources.Source, exported: Exported, tolerance: float | N
         return report | {"not_run": f"ONNX Runtime cannot run it: {error}", "disagrees": True}
     except MXNetError as error:
         return report | {"not_run": f"our own run failed: {error}", "disagrees": True}
-    disagrees = any((each.relative if each.settled is None else each.settled) > tolerance for each in found)
     return report | {
-        "differences": list(map(dataclasses.asdict, found)),
-        "disagrees": disagrees,
+        **reported(found, tolerance),
         "untried": untried_axes(exported, found),
         "is_graph": source.is_graph,
     }

@@ -1,4 +1,4 @@
-"""Exporting a Source as PyTorch source and weights, and the report on that."""
+"""Exporting a model as PyTorch source and weights, checking them in PyTorch, and reporting on both."""
 
 from __future__ import annotations
 
@@ -93,7 +93,7 @@ def _follow_lengths(main: Translation, mode: Mode) -> list[tuple[Sequence[Axis],
 
 def to_pytorch(
     source: Source, request: Mapping[str, Any], recover: Recover
-) -> tuple[dict[str, Any], dict[str, bytes]]:
+) -> tuple[dict[str, object], dict[str, bytes]]:
     """The report, and the content of each file by its path."""
     source, is_made_up = (source, False) if source.trace else completed(source)
     main = Translation(source, recover, {})
@@ -106,7 +106,7 @@ def to_pytorch(
         training = training if has_branch else None
     written = main.written(has_weights=not is_made_up)
     weights = written.safetensors()
-    report = {
+    report: dict[str, object] = {
         "class": written.class_name,
         "classes": written.class_count,
         "lines": written.source.count("\n"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, cast
 
 from ..core.eager.tensor import Tensor
 from ..core.errors import MXNetError, Unsupported
@@ -25,13 +25,13 @@ from ..gluon.traced_calls import runs_as_graph
 
 
 class Calling(HybridBlock):
-    """Lets any callable be traced."""
+    """A HybridBlock around any callable, so that it can be traced."""
 
-    def __init__(self, call: Callable[..., Any]) -> None:
+    def __init__(self, call: Callable[..., object]) -> None:
         super().__init__(prefix="")
         self._call = call
 
-    def forward(self, *args: Any, **kwargs: Any) -> Any:
+    def forward(self, *args: object, **kwargs: object) -> Any:
         return self._call(*args, **kwargs)
 
 
@@ -44,7 +44,7 @@ def _attributes_kept(block: Block, changed: dict[Tensor, Value]) -> Iterator[Non
     finally:
         for each, attributes in before.items():
             for key, now in list(vars(each).items()):
-                old: Any = attributes.get(key)
+                old = attributes.get(key)
                 is_traced = any(type(x._handle) is Traced for x in calls.facades_in(ungrouped(now)))
                 if is_traced or type(old) in (int, float):
                     vars(each)[key] = old
@@ -53,7 +53,7 @@ def _attributes_kept(block: Block, changed: dict[Tensor, Value]) -> Iterator[Non
 
 
 def trace_of(
-    block: Any, traceable: HybridBlock, arguments: Arguments, is_fresh: bool, for_training: bool
+    block: Block, traceable: HybridBlock, arguments: Arguments, is_fresh: bool, for_training: bool
 ) -> tuple[FinishedTrace, dict[Value, Value]]:
     """Unless it `is_fresh`, a hybridized block's own trace, since that is what it runs.
 
@@ -62,13 +62,13 @@ def trace_of(
     eager = EagerCode() if for_training and not runs_as_graph(traceable) else None
     replaced: dict[Tensor, Value] = {}
 
-    def afresh() -> Any:
+    def afresh() -> FinishedTrace:
         with tracing.using(eager_code=eager), _attributes_kept(block, replaced):
             finished, scope = trace_block(traceable, arguments.signature(), arguments.tensors)
         finished.plan(scope, arguments.device, None)  # It sizes and initializes deferred parameters.
         return finished
 
-    def trace(*ignored: Any) -> Any:
+    def trace(*ignored: object) -> FinishedTrace:
         cached = None if is_fresh else traceable._cached
         finished = afresh() if cached is None or cached.needs_values else cached.plan(traceable, arguments)[0]
         if not for_training and any(isinstance(node.op, Function) for node in finished.nodes):
@@ -77,7 +77,7 @@ def trace_of(
         return finished
 
     try:
-        finished = calls.call(traceable, trace, (), {})
+        finished = cast(FinishedTrace, calls.call(traceable, trace, (), {}))
     except TraceAbandoned as abandoned:
         first: BaseException = abandoned
         while isinstance(first.__context__, TraceAbandoned):

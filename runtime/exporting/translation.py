@@ -1,10 +1,9 @@
-"""One trace or graph as PyTorch modules, with what other sizes of its inputs would change."""
+"""Translating one trace or graph to PyTorch modules, and finding which input axes are dynamic."""
 
 from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
 
 from ..core.errors import Unsupported
 from ..core.export.axes import Group, Shapes, free_axes
@@ -13,7 +12,7 @@ from ..core.export.refusals import Refusal
 from ..core.export.sizes import reads_in, reads_only_sizes
 from ..core.ir.graph import Graph, Value, auxiliary_inputs
 from ..core.pytorch import files
-from ..core.pytorch.functions import FunctionClass
+from ..core.pytorch.members import FunctionClass
 from ..core.pytorch.open_shapes import OpenShapes
 from ..core.pytorch.outline import Stored
 from ..core.pytorch.program import Program, program_of
@@ -74,7 +73,7 @@ class Translation:
         guards = [guard for guard in self.source.model.guards if reads_only_sizes(guard.expression)]
         return [guard for guard in guards if any(guard is each for each in self._failed) or varies(guard)]
 
-    def _program(self, model: Model, result: Any) -> Program:
+    def _program(self, model: Model, result: object) -> Program:
         try:
             with model.aside():
                 return program_of(

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..core.errors import BadArgument, Unsupported
 from ..core.export.axes import Axis
@@ -21,23 +22,28 @@ from ..core.onnx.export import Exported, export
 from ..core.onnx.rules import RULES
 from ..exporting import sources
 from ..exporting.example_inputs import data_inputs, is_weight
+from ..frontend.facade import Facade
 from ..gluon.base_block import Block
 
 __all__ = ["export_block", "export_model", "get_operator_support"]
 
+_T = TypeVar("_T")
+_PerInput = Sequence[_T] | Mapping[str, _T]  # in the order of the inputs, or by name
+_Params = PathLike | Mapping[str, object] | Sequence[Mapping[str, object]]
+
 
 def export_model(
-    sym: Any,
-    params: Any,
-    in_shapes: Any = None,
-    in_types: Any = np.float32,
+    sym: Facade | PathLike,
+    params: _Params,
+    in_shapes: _PerInput[Sequence[int]] | None = None,
+    in_types: DTypeLike | _PerInput[DTypeLike] = np.float32,
     onnx_file_path: PathLike = "model.onnx",
     verbose: bool = False,
     dynamic: bool = False,
-    dynamic_input_shapes: Any = None,
+    dynamic_input_shapes: _PerInput[Sequence[int | None]] | None = None,
     run_shape_inference: bool = False,
-    input_type: Any = None,
-    input_shape: Any = None,
+    input_type: DTypeLike | _PerInput[DTypeLike] | None = None,
+    input_shape: _PerInput[Sequence[int]] | None = None,
 ) -> PathLike:
     """Write a Symbol and its parameters, or the files that hold them, as ONNX. Gives `onnx_file_path`.
 
@@ -52,7 +58,7 @@ def export_model(
     if (in_shapes := in_shapes if input_shape is None else input_shape) is None:
         in_shapes = {name: [1 if n is None else n for n in shape] for name, shape in open_shapes.items()}
     shapes = {name: _shape(shape) for name, shape in _by_name(names, in_shapes, "in_shapes").items()}
-    types = in_types if input_type is None else input_type
+    types: Any = in_types if input_type is None else input_type
     types = (
         _by_name(names, types, "in_types")
         if isinstance(types, list | tuple | Mapping)
@@ -75,7 +81,7 @@ def export_model(
 
 
 def export_block(
-    block: Any, inputs: Any, path: PathLike, dynamic: bool | Mapping[str, Sequence[int]] = True
+    block: Block, inputs: object, path: PathLike, dynamic: bool | Mapping[str, Sequence[int]] = True
 ) -> PathLike:
     """Write what `block` computes for `inputs`, an array or a tuple of arguments, as ONNX. Gives `path`.
 
@@ -99,7 +105,7 @@ def get_operator_support(opset_version: int | None = None) -> list[str]:
     return RULES.supported_names()
 
 
-def _graph_of(sym: Any) -> Graph:
+def _graph_of(sym: object) -> Graph:
     if isinstance(sym, str | os.PathLike):
         return Graph(symbol_reader.load(sym))
     if not isinstance(graph := getattr(sym, "_graph", None), Graph) or hasattr(sym, "collect_params"):
@@ -109,7 +115,7 @@ def _graph_of(sym: Any) -> Graph:
     return graph
 
 
-def _by_name(names: Sequence[str], given: Any, what: str) -> dict[str, Any]:
+def _by_name(names: Sequence[str], given: _PerInput[_T] | None, what: str) -> dict[str, _T]:
     if given is None or isinstance(given, Mapping):
         return dict(given or {})
     if len(given) > len(names):
@@ -117,7 +123,7 @@ def _by_name(names: Sequence[str], given: Any, what: str) -> dict[str, Any]:
     return dict(zip(names, given))
 
 
-def _shape(shape: Any) -> tuple[int, ...]:
+def _shape(shape: object) -> tuple[int, ...]:
     if not isinstance(shape, list | tuple) or not all(
         isinstance(n, int | np.integer) and n > 0 for n in shape
     ):

@@ -18,7 +18,7 @@ _HINTS = frozenset({"dedup_subgraph"})
 
 
 def _plain(name: str, make: Callable[[], Backend]) -> Callable[..., Backend]:
-    def without_options(**options: Any) -> Backend:
+    def without_options(**options: object) -> Backend:
         if stray := next(iter(options), None):
             raise BadArgument(f"the backend {name} takes no option {stray!r}", argument=stray)
         return make()
@@ -40,7 +40,7 @@ BACKENDS: dict[str, Callable[..., Backend]] = {
 BUILT_IN = frozenset({*BACKENDS, *ALIASES, "none"})
 
 
-def backend_named(name: str, options: Mapping[str, Any] | None = None, source: str = "") -> Backend:
+def backend_named(name: str, options: Mapping[str, object] | None = None, source: str = "") -> Backend:
     if not isinstance(name, str):
         raise BadArgument(f"a backend is given by its name, not as a {type(name).__name__}")
     key = name.lower()

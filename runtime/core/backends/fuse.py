@@ -1,4 +1,4 @@
-"""The backend `fuse`, which asks for the compiler at once. That decides what is fused, and records why.
+"""The backend `fuse`, which turns the compiler on at once. That decides what is fused, and records why.
 
 The regions here only spell a partitioned Symbol as MXNet does: a layer with the batch norm and the activation
 that follow it. The compiler looks through them.
@@ -7,6 +7,7 @@ that follow it. The compiler looks through them.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ..compile.decision_text import BACKEND
 from ..ir.dtypes import FLOAT32
@@ -22,6 +23,8 @@ _STARTS, _APART = accept("layer"), reject("no-pattern")
 
 
 class Fusion:
+    """A partition backend that groups a convolution or dense layer with its batch norm and activation."""
+
     name, maximal = BACKEND, False
 
     def judge(self, node: Node, graph: TypedGraph, regions: Mapping[Node, Sequence[Node]]) -> Verdict:
@@ -39,11 +42,10 @@ class Fusion:
     def compile(self, region: Graph) -> Op:
         names = [node.op.name for node in region.nodes]
         if names[0] == "Convolution":
-            return FusedConvolution(
-                graphs=(region,), **_set(with_bn="BatchNorm" in names, with_act="Activation" in names)
-            )
+            flags = _set(with_bn="BatchNorm" in names, with_act="Activation" in names)
+            return FusedConvolution(graphs=(region,), **flags)
         return FusedDense(graphs=(region,), **_set(with_eltwise="Activation" in names))
 
 
-def _set(**flags: bool) -> dict[str, bool]:
+def _set(**flags: bool) -> dict[str, Any]:
     return {name: True for name, is_set in flags.items() if is_set}

@@ -1,4 +1,4 @@
-"""Arrays on their way to and from a backend that computes with NumPy arrays."""
+"""Moving tensors to and from a backend that computes with NumPy arrays on the host."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Hands to ONNX Runtime, on the CPU, all that it can run."""
+"""The backend `onnxruntime`, which runs every op that it can in ONNX Runtime, on the CPU."""
 
 from __future__ import annotations
 
@@ -6,8 +6,7 @@ import functools
 import threading
 import warnings
 import weakref
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
@@ -31,10 +30,12 @@ PATIENCE = 8  # calls with the same weights, after they have changed, until they
 _WEIGHT_SLOTS = frozenset({"weight", "bias", "gamma", "beta", "moving_mean", "moving_var", "parameters"})
 _SUPPORTED = accept("supported", "ONNX Runtime can run it")
 
-Signature = tuple[tuple[Any, Any], ...]  # the shape and dtype of each input
+Signature = tuple[tuple[tuple[int | None, ...] | None, np.dtype | None], ...]  # each input's shape and dtype
 
 
 class OnnxRuntime:
+    """A partition backend whose regions are ONNX Runtime sessions."""
+
     name = "onnxruntime"
     maximal = True
 
@@ -86,18 +87,19 @@ def _tried(op: Op, signature: Signature) -> Verdict:
             _has_kernels[key] = False
     if _has_kernels[key]:
         return _SUPPORTED
-    found = [*dtypes, *(term.dtype for term in b.body.outputs)]
+    found = [term.dtype for term in (*b.body.inputs, *b.body.outputs)]
     dtype = next((each for each in found if each != np.float32), found[0]).name
     return reject("dtype", "{dtype}: ONNX Runtime has no such kernel for `{op}`", dtype=dtype, op=op.name)
 
 
-_has_kernels: dict[Any, bool] = {}
+_has_kernels: dict[Hashable, bool] = {}
 
 
 def _translated(graph: Graph, signature: Signature, held: Mapping[int, np.ndarray]) -> tuple[Translator, str]:
     """With the inputs in `held` as constants. The text says why not, if it failed."""
-    b = Translator()
+    b = Translator(RULES)
     for place, (value, (shape, dtype)) in enumerate(zip(graph.inputs, signature)):
+        assert dtype is not None
         name = f"input{place}"
         b.bind({value: b.constant(held[place], name=name) if place in held else b.input(name, dtype, shape)})
     try:
@@ -135,7 +137,7 @@ class _Kernel:
     def __init__(self, region: Graph) -> None:
         self._region = region
         self._sessions: Bounded[tuple[Signature, bool], _Session | None] = Bounded(MAX_SIGNATURES)
-        self._stamp: list[tuple[Any, int]] | None = None
+        self._stamp: list[tuple[object, int]] | None = None
         self._wait = 0
 
     @functools.cached_property

@@ -1,4 +1,4 @@
-"""Which axes of a model's inputs are free to change, found by solving it for other sizes."""
+"""Finding the dynamic axes of a model's inputs, by running shape inference at other sizes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Loss heads in inference, where they predict and read no label."""
+"""Graph rewrites for loss heads such as `SoftmaxOutput`, which in inference read no label."""
 
 from __future__ import annotations
 

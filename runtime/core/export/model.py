@@ -20,7 +20,9 @@ from .refusals import refusal
 
 @dataclass(frozen=True)
 class Model:
-    """`solve` gives the types of all values for other `shapes` of the `inputs`, or raises.
+    """A graph to export, with its inputs, their example shapes and its weights.
+
+    `solve` gives the types of all values for other `shapes` of the `inputs`, or raises.
 
     A variable that is in neither `inputs` nor `weights` becomes an input too, if an output needs it.
     """

@@ -1,4 +1,4 @@
-"""`F` for expanding a composition whose operands' sizes vary."""
+"""The `F` that expands composite ops on operands with symbolic sizes."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ..ir.functional import Functional, Operand
 from ..ir.op import Op
-from .sizes import NeedsNumber, are_same
+from .sizes import Extent, NeedsNumber, are_same
 
 
 class _Operand(Operand):
@@ -23,14 +23,16 @@ class _Operand(Operand):
 
 
 class SizedFunctional(Functional):
+    """A `Functional` that never compares a symbolic size, which would fix it."""
+
     def __call__(self, op: Op, *operands: Operand) -> Any:
         outputs = self.all(op, *operands)
         return outputs[0] if len(outputs) == 1 else outputs
 
-    def wrap(self, handles: Sequence[Any]) -> list[Operand]:
+    def wrap(self, handles: Sequence[object]) -> list[Operand]:
         return [_Operand(self, handle) for handle in handles]
 
-    def result_types(self, op: Op, *operands: Operand) -> list[tuple[Any, np.dtype]]:
+    def result_types(self, op: Op, *operands: Operand) -> list[tuple[tuple[Extent, ...], np.dtype]]:
         found = self._infer(op, [operand.handle for operand in operands])
         if any(size is None for each in found for size in each.shape):
             raise NeedsNumber

@@ -1,9 +1,8 @@
-"""Saying which nodes cannot be exported, and where they were written."""
+"""Errors for nodes that cannot be exported, naming the lines that made them."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 from ..errors import Unsupported
 from ..ir.graph import Node
@@ -13,7 +12,7 @@ MAX_LISTED = 20
 
 
 class Refusal(Exception):
-    """A node cannot be said in the target's terms. The message says why."""
+    """A node cannot be expressed in the target format. The message says why."""
 
 
 def place(site: Site | None) -> str:
@@ -30,7 +29,7 @@ def described(node: Node) -> str:
 
 def refusal(refused: Mapping[Node, str]) -> Unsupported:
     """Like refusals from one line are listed once."""
-    groups: dict[Any, list[Node]] = {}
+    groups: dict[tuple[Site | None, str, str], list[Node]] = {}
     for node, why in refused.items():
         groups.setdefault((node.site, node.op.name, why), []).append(node)
     lines = [

@@ -1,4 +1,4 @@
-"""MXNet's reshape codes as plain sizes."""
+"""Decoding MXNet's special reshape codes (0, -1 to -4) into sizes."""
 
 from __future__ import annotations
 

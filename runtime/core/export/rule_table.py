@@ -4,41 +4,43 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Generic, TypeVar
 
 from .. import ops  # noqa: F401  (registers them)
 from ..ir.op import REGISTRY, Op, defines, lookup
 from ..ops.custom import Opaque
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Made = TypeVar("Made")  # what the rules of one target return
 
 
 @dataclass(frozen=True, slots=True)
-class Rule:
-    function: Callable[..., Any]
+class Rule(Generic[Made]):
+    """The function that translates an op. If it `is_typed`, it sets its outputs' shapes and dtypes itself."""
+
+    function: Callable[..., Made]
     is_typed: bool
 
 
-class RuleTable:
-    """An op without a rule is supported if it is a composition of others."""
+class RuleTable(Generic[Made]):
+    """One target's rules, by op class. An op without one is supported if it expands into others."""
 
     def __init__(self, target: str) -> None:
         self._target = target
-        self.rules: dict[type[Op], Rule] = {}
+        self.rules: dict[type[Op], Rule[Made]] = {}
 
-    def rule(self, names: str, typed: bool = False) -> Callable[[Function], Function]:
-        """Register `function(b, op, *inputs)`, which gives the ops' outputs, or NotImplemented to expand.
+    def rule(self, names: str, typed: bool = False) -> Callable[[Callable[..., Made]], Callable[..., Made]]:
+        """Register `function(b, op, *inputs)`, which gives the ops' outputs, or None to expand.
 
         Subclasses never inherit a rule. A `typed` rule gives its outputs their shapes and dtypes itself.
         """
 
-        def register(function: Function) -> Function:
+        def register(function: Callable[..., Made]) -> Callable[..., Made]:
             self.rules.update(dict.fromkeys(map(lookup, names.split()), Rule(function, typed)))
             return function
 
         return register
 
-    def rule_for(self, op: Op) -> Rule | None:
+    def rule_for(self, op: Op) -> Rule[Made] | None:
         return self.rules.get(type(op))
 
     def _is_supported(self, kind: type[Op]) -> bool:

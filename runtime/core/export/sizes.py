@@ -1,4 +1,4 @@
-"""Sizes that only the exported model knows, once it runs.
+"""Symbolic sizes: those that the exported model only learns when it runs.
 
 They are the tracer's `Size`s, read from the exporter's own values. Arithmetic on them is exported. Any look
 at their number goes to a watcher, so no rule can freeze a size by accident.
@@ -6,47 +6,56 @@ at their number goes to a watcher, so no rule can freeze a size by accident.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, cast
 
+from ..ir.graph import Node
 from ..ir.op import Op
-from ..ir.size import Apply, Read, Size, Watcher, concrete, map_sizes
+from ..ir.size import Apply, Expression, Read, Size, Watcher, concrete, map_sizes
 
-Extent = Any  # an int, or a Size
+Extent = int  # or a `Size`, which passes for an int everywhere but in `varies`
 
 
 class NeedsNumber(Exception):
     """A size that varies was used where the target, or our rule, takes only a fixed one."""
 
-    node: Any = None
+    node: Node | None = None
 
 
 class _NoLooking:
     is_open = True
 
-    def guard(self, expression: Any, answer: Any) -> NoReturn:
+    def guard(self, expression: Expression, answer: object) -> NoReturn:
         raise NeedsNumber
 
 
 _WATCHER = _NoLooking()
 
 
-def varies(size: Any) -> bool:
+def varies(size: object) -> bool:
     return type(size) is Size
 
 
-def size_of(term: Any, axis: int, example: int, watcher: Watcher = _WATCHER) -> Size:
-    return Size(example, Read("size", term, axis), watcher)
+def all_known(shape: Sequence[Extent | None]) -> list[Extent]:
+    """Raises NeedsNumber if `shape` has a None, which is a size that follows from no other."""
+    sizes = [size for size in shape if size is not None]
+    if len(sizes) < len(shape):
+        raise NeedsNumber
+    return sizes
 
 
-def are_same(first: Any, second: Any) -> bool:
+def size_of(term: object, axis: int, example: int, watcher: Watcher = _WATCHER) -> Extent:
+    return cast(Extent, Size(example, Read("size", term, axis), watcher))
+
+
+def are_same(first: Sequence[Extent | None], second: Sequence[Extent | None]) -> bool:
     """Whether two shapes are known to be equal."""
     return len(first) == len(second) and all(
         a is b if varies(a) or varies(b) else a == b for a, b in zip(first, second)
     )
 
 
-def rebased(expression: Any, read: Callable[[Read], Any]) -> Any:
+def rebased(expression: Expression, read: Callable[[Read], Extent]) -> Any:
     """A trace's expression over the sizes that `read` gives: a Size if any of them varies, else a number."""
     if isinstance(expression, Read):
         return read(expression)
@@ -70,17 +79,17 @@ def with_sizes(op: Op) -> Op:
     return twin
 
 
-def _merged(read: Any, written: Any) -> Any:
+def _merged(read: object, written: Any) -> object:
     if isinstance(read, tuple):
         return tuple(map(_merged, read, written if type(written) in (tuple, list) else [written]))
     return written if varies(written) else read
 
 
-def reads_in(expression: Any) -> list[Read]:
+def reads_in(expression: Expression) -> list[Read]:
     if isinstance(expression, Apply):
         return [read for operand in expression.operands for read in reads_in(operand)]
     return [expression] if isinstance(expression, Read) else []
 
 
-def reads_only_sizes(expression: Any) -> bool:
+def reads_only_sizes(expression: Expression) -> bool:
     return all(read.what == "size" for read in reads_in(expression))

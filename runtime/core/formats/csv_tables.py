@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..errors import BadFile
 from .files import PathLike, files_at, read_bytes, recognise
@@ -40,7 +40,7 @@ def _trimmed(row: str) -> str:
     return row.rstrip(", \t") or ","
 
 
-def _numbers(rows: Sequence[str], dtype: Any) -> np.ndarray:
+def _numbers(rows: Sequence[str], dtype: DTypeLike) -> np.ndarray:
     return np.loadtxt(map(_trimmed, rows), dtype, comments=None, delimiter=",", quotechar='"', ndmin=2)
 
 

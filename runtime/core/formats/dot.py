@@ -27,11 +27,13 @@ for number, source in enumerate(sys.stdin.buffer.read().decode().split("\\0")):
 
 
 class LayoutFailed(MXNetError):
+    """Graphviz could not lay out a graph."""
+
     code = "layout-failed"
 
 
 class LayoutTooSlow(LayoutFailed, TimeoutError):
-    pass
+    """Graphviz ran out of time."""
 
 
 def lay_out(

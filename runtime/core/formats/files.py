@@ -1,4 +1,4 @@
-"""Reading and writing whole files: atomically, and naming the accidents that befall a download."""
+"""Reading files, writing them atomically, and recognizing those that a failed download left."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Reshaping a graph so that MXNet can load it. Its results stay the same."""
+"""Rewriting a graph so that MXNet can load it. Its results stay the same."""
 
 from __future__ import annotations
 

@@ -1,15 +1,18 @@
-"""Image files, and the pixels that MXNet finds in them. Trained models depend on its ways."""
+"""Decoding and encoding image files, with the same pixels as MXNet: trained models depend on them."""
 
 from __future__ import annotations
 
 import io
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import BadArgument, BadFile, Unsupported
 from . import jpeg
 from .records import Record
+
+if TYPE_CHECKING:
+    from PIL.ImageFile import ImageFile
 
 # Raster formats only: Pillow hands some others to outside programs.
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "GIF", "JPEG2000")
@@ -58,10 +61,10 @@ def describe(content: bytes) -> tuple[str, str, int, int] | None:
         image = _opened(content)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return None
-    return "JPEG" if image.format in _JPEGS else image.format, image.mode, image.width, image.height
+    return "JPEG" if image.format in _JPEGS else str(image.format), image.mode, image.width, image.height
 
 
-def _opened(content: bytes) -> Any:
+def _opened(content: bytes) -> ImageFile:
     from PIL import Image
 
     image = Image.open(io.BytesIO(content), formats=FORMATS)
@@ -70,7 +73,7 @@ def _opened(content: bytes) -> Any:
     return image
 
 
-def _as_stored(image: Any) -> np.ndarray:
+def _as_stored(image: ImageFile) -> np.ndarray:
     if image.mode.startswith("I"):
         return np.atleast_3d(np.asarray(image).astype("uint16"))
     if image.format == "PNG" and ";16" in str(image.tile):
@@ -79,7 +82,7 @@ def _as_stored(image: Any) -> np.ndarray:
     return np.asarray(image.convert("RGBA")) if has_alpha else _channels(image)
 
 
-def _upright(image: Any, is_gray: bool) -> np.ndarray:
+def _upright(image: ImageFile, is_gray: bool) -> np.ndarray:
     if is_gray:
         image.draft("L", image.size)  # A JPEG holds its gray values as they are.
     orientation = _orientation(image)
@@ -111,7 +114,7 @@ def _orientation(image: Any) -> Any:
         return None
 
 
-def _channels(image: Any) -> np.ndarray:
+def _channels(image: ImageFile) -> np.ndarray:
     """One for a gray image, and three for any other."""
     if image.mode == "RGB":
         return np.asarray(image)
@@ -122,7 +125,9 @@ def _channels(image: Any) -> np.ndarray:
     if image.mode == "CMYK":
         inks = np.asarray(image).astype("uint16")
         colours, light = inks[..., :3], 255 - inks[..., 3:]
-        mixed = light - (colours * light >> 8) if image.format in _JPEGS else (255 - colours) * light // 255
+        mixed: np.ndarray = (
+            light - (colours * light >> 8) if image.format in _JPEGS else (255 - colours) * light // 255
+        )
         return mixed.astype("uint8")
     if image.mode == "RGBA" and image.format == "TIFF":  # shown over black
         return np.asarray(image.convert("RGBa"))[..., :3]
@@ -132,7 +137,8 @@ def _channels(image: Any) -> np.ndarray:
 def _gray(pixels: np.ndarray, kind: str | None) -> np.ndarray:
     """Luma in 15 bits, which is rounded down for a PNG and to the nearest otherwise."""
     weights, half = ([9797, 19234, 3737], 0) if kind == "PNG" else ([9798, 19234, 3736], 1 << 14)
-    return ((pixels @ np.array(weights, "int32") + half) >> 15).astype("uint8")[..., None]
+    luma: np.ndarray = (pixels @ np.array(weights, "int32") + half) >> 15
+    return luma.astype("uint8")[..., None]
 
 
 def write_pixels(pixels: np.ndarray, suffix: str, quality: int) -> bytes:
@@ -150,7 +156,7 @@ def write_pixels(pixels: np.ndarray, suffix: str, quality: int) -> bytes:
     elif pixels.dtype != np.uint8:
         pixels = np.rint(pixels).clip(0, 255).astype("uint8")
     image = Image.fromarray(pixels[..., :3] if kind == "JPEG" and pixels.ndim == 3 else pixels)
-    options: dict[str, Any] = {
+    options: dict[str, dict[str, int]] = {
         "JPEG": {"quality": min(max(quality, 0), 100)},
         "PNG": {"compress_level": min(max(quality, 0), 9)},
         "WEBP": {"lossless": True},

@@ -1,4 +1,4 @@
-"""The fast way through an ordinary colour JPEG: its size without Pillow's parser, and only its top rows."""
+"""Fast paths for an ordinary colour JPEG: reading its size, and decoding only its top rows."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _CONTEXT_ROWS = 8  # Colour is stored at a lower resolution, and mixed with that
 
 
 class PlainJpeg(NamedTuple):
-    """`height_at` is where `content` states the height."""
+    """A JPEG that the fast paths can read. `height_at` is the offset at which `content` states the height."""
 
     content: bytes
     height: int

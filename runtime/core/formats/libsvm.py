@@ -15,7 +15,10 @@ from .files import PathLike, files_at, read_bytes, recognise
 
 
 class Samples(NamedTuple):
-    """`offsets` are the bytes at which the samples' lines start, in files that hold `size` in all."""
+    """The features and labels of LibSVM files.
+
+    `offsets` are the bytes at which the samples' lines start, in files that hold `size` in all.
+    """
 
     features: Sparse
     labels: np.ndarray

@@ -111,7 +111,7 @@ class _Reader:
         (count,) = self.unpack("Q", f"the number of {what}")
         if count > self.size:
             self.fail(f"corrupt: it claims {count} {what} in {self.size} bytes")
-        return count
+        return int(count)
 
     def list_file(self) -> StoredArrays:
         self.unpack("QQ", "the header")

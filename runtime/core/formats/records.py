@@ -46,7 +46,10 @@ class IRHeader(NamedTuple):
 
 
 class Record(NamedTuple):
-    """`end` is the offset of the next record, and `made` the user's line that opened the file."""
+    """One record's bytes, and where in its file they came from.
+
+    `end` is the offset of the next record, and `made` the user's line that opened the file.
+    """
 
     content: bytes
     path: str
@@ -156,7 +159,8 @@ class RecordFile:
                 raise MissingRecordFile(f"{self.path}: no such file", file=self.path, fix=fix) from None
             except OSError as error:
                 raise BadFile(f"{self.path}: {error.strerror}", file=self.path) from None
-        return own.stream
+        stream: _Stream = own.stream
+        return stream
 
     def bytes_at(self, offset: int, count: int) -> bytes:
         stream = self._stream()

@@ -15,6 +15,8 @@ GATE_NAMES = {1: ("",), 3: ("_r", "_z", "_o"), 4: ("_i", "_f", "_c", "_o")}  # b
 
 
 class Part(NamedTuple):
+    """One weight or bias of one layer and direction."""
+
     layer: int
     side: str  # "l" or "r"
     kind: str  # such as "i2h_weight"
@@ -27,6 +29,8 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Packing:
+    """The layout of the flat parameter array, for a recurrent layer with these settings."""
+
     mode: str
     num_layers: int
     state_size: int

@@ -1,4 +1,4 @@
-"""Making a symbol file refuse other sizes of an input's axis.
+"""Pinning an input's axis in a symbol file, so that any other size raises an error.
 
 A pin splits the axis into (size, 1) and merges it again, so every reader enforces it. MXNet checks a split,
 but takes a plain size in a Reshape on trust.

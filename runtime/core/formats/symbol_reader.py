@@ -7,7 +7,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from ..errors import BadArgument, BadFile, Unsupported
 from ..ir.attributes import Shape, reader_for
@@ -70,7 +70,7 @@ def _json_problem(error: ValueError) -> str:
 
 
 class _GraphReader:
-    def __init__(self, document: Any, file: _File, depth: int) -> None:
+    def __init__(self, document: object, file: _File, depth: int) -> None:
         if not isinstance(document, dict) or not document.get("nodes") or not document.get("heads"):
             raise BadFile('it has no "nodes" or no "heads"')
         if depth > MAX_NESTING:
@@ -116,7 +116,7 @@ class _GraphReader:
         return Node(op, inputs, name, attrs=attrs)
 
     def _variable(self, name: str, attrs: Mapping[str, str]) -> Variable:
-        shape = reader_for(Shape)(attrs["__shape__"]) if attrs.get("__shape__", "None") != "None" else None
+        shape = cast(Shape | None, reader_for(Shape | None)(attrs.get("__shape__")))
         if shape and min(shape) < -1:
             raise BadFile(f"{name!r} claims the shape {shape}")
         unknown = (-1,) if self._file.numpy_shapes else (0, -1)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import json
 from collections.abc import Sequence
-from typing import Any
 
 from ..compat.dialect import dialect
 from ..ir.graph import Graph, Node, Value, Variable, auxiliary_inputs, postorder
@@ -26,7 +25,7 @@ def dumps(outputs: Sequence[Value], remove_amp_cast: bool = False) -> str:
     return json.dumps({**_document(postorder(graph.outputs), graph.outputs), "attrs": stamp}, indent=2)
 
 
-def _document(nodes: Sequence[Node], outputs: Sequence[Value]) -> dict[str, Any]:
+def _document(nodes: Sequence[Node], outputs: Sequence[Value]) -> dict[str, object]:
     index = {node: position for position, node in enumerate(nodes)}
     counts = (node.op.output_count + node.op.saved_count for node in nodes)
     return {
@@ -37,15 +36,15 @@ def _document(nodes: Sequence[Node], outputs: Sequence[Value]) -> dict[str, Any]
     }
 
 
-def _entry(node: Node, index: dict[Node, int]) -> dict[str, Any]:
+def _entry(node: Node, index: dict[Node, int]) -> dict[str, object]:
     op, extra = node.op, {}
-    settings: dict[str, Any] = {} if node.is_variable else op.spelled()
+    settings: dict[str, object] = {} if node.is_variable else dict(op.spelled())
     if isinstance(op, WithSubgraphs):
         parts = [_subgraph(graph) for graph in op.graphs]
         extra["subgraphs"] = [document for document, _ in parts]
-        settings = op.file_attributes([feeds for _, feeds in parts])
+        settings = dict(op.file_attributes([feeds for _, feeds in parts]))
     elif isinstance(op, QuantizedRegion):
-        extra, settings = {"subgraphs": [_subgraph(op.body)[0]]}, op.file_attributes()
+        extra, settings = {"subgraphs": [_subgraph(op.body)[0]]}, dict(op.file_attributes())
     elif isinstance(op, Opaque | FusedProduct):
         extra = {"subgraphs": json.loads(op.stored_subgraphs)} if op.stored_subgraphs else {}
     elif op.variadic and op.spells_num_args:
@@ -80,7 +79,7 @@ def _user_attributes(node: Node) -> dict[str, str]:
     }
 
 
-def _subgraph(graph: Graph) -> tuple[dict[str, Any], list[int]]:
+def _subgraph(graph: Graph) -> tuple[dict[str, object], list[int]]:
     """The subgraph with variables where it was cut, and the input that feeds each variable."""
     taken, variables = {node.name for node in graph.nodes}, []
     for index, value in enumerate(graph.inputs):

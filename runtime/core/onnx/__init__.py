@@ -1,1 +1,4 @@
-"""Our graphs in ONNX, for export and for the ONNX Runtime backend. Only `files` needs the `onnx` package."""
+"""Translating graphs to ONNX, for export and for the ONNX Runtime backend.
+
+Only `files` needs the `onnx` package.
+"""

@@ -1,4 +1,4 @@
-"""An ONNX graph in the making, as plain data."""
+"""Building an ONNX graph as plain data, without the `onnx` package."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
-from ..export.sizes import Extent, NeedsNumber, varies
-from ..ir.size import Apply, Read, map_sizes
-from .terms import BOOL, FLOAT64, INT32, INT64, Term
+from ..export.sizes import Extent, NeedsNumber
+from ..ir.size import Apply, Expression, Read, Size, map_sizes
+from .terms import BOOL, FLOAT64, INT32, INT64, Input, Lifted, Number, Term
 
 OPSET = 18
 
@@ -44,7 +45,7 @@ class Step:
     kind: str
     inputs: list[str]
     outputs: list[str]
-    attributes: dict[str, Any]
+    attributes: dict[str, object]
 
 
 @dataclass
@@ -75,7 +76,7 @@ class Body:
 
 
 class Builder:
-    """`b.Conv(x, w, strides=...)` adds that ONNX node.
+    """Adds nodes to a graph: `b.Conv(x, w, strides=...)` adds that ONNX node, and gives its output.
 
     An input is a Term, None for one left out, a list of sizes, or a number, which takes the dtype of the
     terms beside it. Numbers in inputs may vary; those in attributes may not.
@@ -87,10 +88,10 @@ class Builder:
         self.label = "value"  # what new values are named after
         self._taken: set[str] = set()
         self._counters: dict[str, Iterator[int]] = {}
-        self._small: dict[Any, Term] = {}
-        self._sizes: ChainMap[Any, Term] = ChainMap()
+        self._small: dict[tuple[np.dtype, tuple[int, ...], bytes] | None, Term] = {}
+        self._sizes: ChainMap[Read | Apply, Term] = ChainMap()
 
-    def __getattr__(self, kind: str) -> Callable[..., Any]:
+    def __getattr__(self, kind: str) -> Callable[..., Term]:
         if not kind[0].isupper():
             raise AttributeError(kind)
         return functools.partial(self.emit, kind)
@@ -102,7 +103,7 @@ class Builder:
         self._taken.add(name)
         return name
 
-    def input(self, name: str, dtype: Any, shape: Any = None) -> Term:
+    def input(self, name: str, dtype: DTypeLike, shape: tuple[Extent | None, ...] | None = None) -> Term:
         self.body.inputs.append(Term(self, self.name(name), np.dtype(dtype), shape))
         return self.body.inputs[-1]
 
@@ -129,9 +130,9 @@ class Builder:
             for term in [going, *step(index, *(self.input("state", x.dtype, x.shape) for x in starts))]:
                 self.output(term)
         dtypes = [term.dtype for term in body.outputs[1:]]
-        return self.Loop(self.lift(count, INT64), self.constant(True), *starts, body=body, dtypes=dtypes)
+        return self.emit_all("Loop", dtypes, self.lift(count, INT64), self.constant(True), *starts, body=body)
 
-    def constant(self, value: Any, dtype: Any = None, name: str = "") -> Term:
+    def constant(self, value: ArrayLike, dtype: DTypeLike | None = None, name: str = "") -> Term:
         with np.errstate(all="ignore"):
             array = np.asarray(value)
             array = array if dtype is None else array.astype(dtype, copy=False)
@@ -144,26 +145,37 @@ class Builder:
             self._small[key] = term
         return term
 
-    def lift(self, item: Any, dtype: Any) -> Term:
+    def lift(self, item: Lifted | list[int], dtype: DTypeLike) -> Term:
         """A term, a number or a Size, in `dtype`."""
         if isinstance(item, Term):
             return item.astype(dtype)
-        return self._size(item.expression).astype(dtype) if varies(item) else self.constant(item, dtype)
+        return (
+            self._size(item.expression).astype(dtype)
+            if isinstance(item, Size)
+            else self.constant(item, dtype)
+        )
 
-    def vector(self, items: Sequence[Any], dtype: Any = INT64) -> Term:
-        if not any(varies(each) or isinstance(each, Term) for each in items):
+    def vector(self, items: Sequence[Term | Number], dtype: DTypeLike = INT64) -> Term:
+        if not any(isinstance(each, Term | Size) for each in items):
             return self.constant(np.array(items, dtype))
-        single = [varies(each) or isinstance(each, Term) for each in items]
         parts = [
-            self.lift(each, dtype).flat() if is_term else self.constant([each], dtype)
-            for each, is_term in zip(items, single)
+            self.lift(each, dtype).flat()
+            if isinstance(each, Term | Size)
+            else self.constant(np.array([each]), dtype)
+            for each in items
         ]
         return self.Concat(*parts, axis=0) if len(parts) > 1 else parts[0]
 
-    def emit(self, kind: str, *items: Any, dtype: Any = None, dtypes: Any = None, **attributes: Any) -> Any:
-        """One term; or, with `dtypes`, a list of them."""
+    def emit(self, kind: str, *items: Input, dtype: DTypeLike | None = None, **attributes: object) -> Term:
+        """Add a node with one output, whose `dtype` need only be given if the inputs do not imply it."""
+        return self.emit_all(kind, [dtype], *items, **attributes)[0]
+
+    def emit_all(
+        self, kind: str, dtypes: Sequence[DTypeLike | None], *items: Any, **attributes: object
+    ) -> list[Term]:
+        """Add a node with an output for each of `dtypes`. `items` are as for `emit`."""
         values = items[1:] if kind == "Where" else items
-        own = next((each.dtype for each in values if isinstance(each, Term)), dtype)
+        own = next(each.dtype for each in values if isinstance(each, Term))
         is_narrow = kind in _ARITHMETIC and own.kind != "f" and own not in (INT32, INT64)
         working = (INT32 if own.itemsize < 4 else INT64) if is_narrow else own
         names = [each.name for each in items[: len(items) - len(values)]]
@@ -174,25 +186,25 @@ class Builder:
                 names.append(self.vector(each).name)
             else:
                 names.append("" if each is None else self.lift(each, working).name)
-        wanted = dtypes or [dtype or (BOOL if kind in _GIVE_BOOL else INT64 if kind in _GIVE_INT64 else own)]
-        made = [Term(self, self.name(self.label), np.dtype(each)) for each in wanted]
+        implied = BOOL if kind in _GIVE_BOOL else INT64 if kind in _GIVE_INT64 else own
+        made = [Term(self, self.name(self.label), np.dtype(each or implied)) for each in dtypes]
         fixed = {key: map_sizes(each, lambda size: size.look()) for key, each in attributes.items()}
         self.body.steps.append(Step(kind, names, [term.name for term in made], fixed))
         if is_narrow and kind not in _GIVE_BOOL and kind not in _GIVE_INT64:
             made[0].dtype = working
             made[0] = made[0].astype(own)
-        return made if dtypes else made[0]
+        return made
 
-    def full(self, shape: Term | Sequence[Extent], value: Any, dtype: Any) -> Term:
+    def full(self, shape: Term | Sequence[Extent], value: Number, dtype: DTypeLike) -> Term:
         return self.lift(value, dtype).expand(shape)
 
-    def arange(self, count: Any, dtype: Any = INT64) -> Term:
+    def arange(self, count: Term | Extent, dtype: DTypeLike = INT64) -> Term:
         return self.Range(self.constant(0, INT64), self.lift(count, INT64), 1).astype(dtype)
 
     def stack(self, terms: Sequence[Term], axis: int) -> Term:
         return self.Concat(*(each.unsqueeze(axis) for each in terms), axis=axis)
 
-    def _size(self, expression: Any) -> Term:
+    def _size(self, expression: Expression) -> Term:
         """A scalar: int64, float64 or bool, as in Python."""
         if not isinstance(expression, Read | Apply):
             return self.constant(

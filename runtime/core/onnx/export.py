@@ -1,11 +1,10 @@
-"""A whole model as an ONNX file, with as many dynamic axes as it allows."""
+"""Exporting a whole model as an ONNX file, with as many dynamic axes as it allows."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -13,12 +12,12 @@ from ..errors import Unsupported
 from ..export.axes import Axis, Group
 from ..export.model import Model, sizes_in
 from ..export.refusals import described, place, refusal
-from ..export.sizes import Extent, NeedsNumber, reads_only_sizes, size_of, varies
+from ..export.sizes import Extent, NeedsNumber, all_known, reads_only_sizes, size_of, varies
 from ..ir.graph import Node, Value
-from ..ir.size import Apply, Size
 from ..shapes.scope import Scope
 from . import files
-from .terms import Term
+from .rules import RULES
+from .terms import Lifted, Term
 from .translator import Translator
 
 
@@ -33,7 +32,10 @@ class Port:
 
 @dataclass(frozen=True)
 class Exported:
-    """`sizes` has, for each named axis, its size in the example and another that the model takes."""
+    """The content of an ONNX file, and what is reported about it.
+
+    `sizes` has, for each named axis, its size in the example and another that the model takes.
+    """
 
     content: bytes = field(repr=False)
     inputs: list[Port]
@@ -62,6 +64,7 @@ def _with_fewer_axes(model: Model, scope: Scope, groups: list[Group], fixed: dic
     try:
         attempt = _Attempt(model, scope, [])
     except NeedsNumber as need:
+        assert need.node  # With no axis that varies, no condition on sizes is written.
         raise refusal({need.node: "it needs a fixed size, and this one depends on values"}) from None
     for group in groups:
         try:
@@ -78,7 +81,7 @@ class _Attempt:
     def __init__(self, model: Model, scope: Scope, groups: list[Group]) -> None:
         self.groups, self._model, self._scope = groups, model, scope
         self._variables = dict(model.inputs)
-        self._b = b = Translator(self._variable, self._closing)
+        self._b = b = Translator(RULES, self._variable, self._closing)
         terms = {name: b.input(name, scope.types[value].dtype.value) for name, value in model.inputs.items()}
         self._sizes = {g: size_of(terms[g.axes[0][0]], g.axes[0][1], g.size) for g in groups}
         by_axis = {axis: size for group, size in self._sizes.items() for axis in group.axes}
@@ -117,20 +120,19 @@ class _Attempt:
         return shape
 
     def _closing(self, node: Node) -> list[Extent]:
-        shape = self._followed(Value(node))
-        if any(size is None for size in shape):
-            raise NeedsNumber
-        return shape
+        return all_known(self._followed(Value(node)))
 
-    def _needs(self) -> Iterator[tuple[Any, str]]:
+    def _needs(self) -> Iterator[tuple[Lifted, str]]:
         """What the file takes for granted about sizes, each with its words."""
         b = self._b
         # One axis is read for its whole group, and a runtime lets the others be 1 and broadcast.
         for group in self.groups if any(step.kind == "Shape" for step in b.body.walk()) else ():
             for name, axis in group.axes[1:]:
                 own = size_of(self._terms[name], axis, group.size)
-                same = Apply(np.equal, (own.expression, self._sizes[group].expression))
-                yield Size(True, same, own.watcher), f"axis {axis} of {name} is {self._axis_names()[group]}"
+                yield (
+                    np.equal(own, self._sizes[group]),
+                    f"axis {axis} of {name} is {self._axis_names()[group]}",
+                )
         for guard in self._model.guards if self.groups else ():
             if reads_only_sizes(guard.expression) and varies(
                 holds := b.holds(guard.expression, guard.answer)

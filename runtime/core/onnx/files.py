@@ -1,10 +1,11 @@
-"""What needs the `onnx` and `onnxruntime` packages: serializing a graph, and running the result."""
+"""Serializing a graph with the `onnx` package, and running the result with `onnxruntime`."""
 
 from __future__ import annotations
 
 import importlib
 import os
 from collections.abc import Callable, Mapping
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ IR_VERSION = 8
 MAX_BYTES = 2**31 - 2**24  # Protobuf holds 2 GiB.
 
 
-def package(name: str) -> Any:
+def package(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ImportError:
@@ -39,11 +40,12 @@ def serialized(builder: Builder, axis_names: Mapping[int, str] | None = None) ->
         raise BadArgument(f"the name {error.object!a} is not valid Unicode, which ONNX needs") from None
     for name, array in arrays.items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
-    return model.SerializeToString()
+    content: bytes = model.SerializeToString()
+    return content
 
 
 class _Writer:
-    def __init__(self, onnx: Any, axis_names: Mapping[int, str]) -> None:
+    def __init__(self, onnx: ModuleType, axis_names: Mapping[int, str]) -> None:
         self._onnx, self._axis_names = onnx, axis_names
 
     def fill(self, graph: Any, body: Body, name: str) -> Any:
@@ -63,7 +65,7 @@ class _Writer:
         attributes = {key: self._attribute(item, f"{name}.{key}") for key, item in step.attributes.items()}
         return self._onnx.helper.make_node(step.kind, step.inputs, step.outputs, name, **attributes)
 
-    def _attribute(self, item: Any, name: str) -> Any:
+    def _attribute(self, item: object, name: str) -> object:
         if isinstance(item, Body):
             return self.fill(self._onnx.GraphProto(), item, name)
         if isinstance(item, np.dtype):
@@ -90,7 +92,7 @@ def session_for(content: bytes) -> Callable[[Mapping[str, np.ndarray]], list[np.
 
     def run(feeds: Mapping[str, np.ndarray]) -> list[np.ndarray]:
         try:
-            return session.run(None, feeds)
+            return list(session.run(None, feeds))
         except Exception as error:
             raise OnnxRuntimeError(_reason(error)) from None
 

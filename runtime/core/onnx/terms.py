@@ -1,22 +1,36 @@
-"""ONNX values, with Python's operators."""
+"""`Term`: a value in an ONNX graph under construction, with Python's operators."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from ..export.sizes import Extent, varies
-
-if TYPE_CHECKING:
-    from .builder import Builder
+from ..ir.size import Size
 
 BOOL, INT32, INT64, FLOAT32, FLOAT64 = map(np.dtype, ("bool", "int32", "int64", "float32", "float64"))
 END = np.iinfo(np.int64).max
 
+Number = float | np.number | Size
+Lifted: TypeAlias = "Term | Number | np.ndarray"  # what `lift` makes a term of
+Input: TypeAlias = "Lifted | Sequence[Term | Extent] | None"  # of a node. None is one that is left out.
 
-def _operator(kind: str, reflected: bool = False) -> Callable[[Term, Any], Term]:
+
+class Emitter(Protocol):
+    """The part of `Builder` through which a term's operators add nodes."""
+
+    def __getattr__(self, kind: str) -> Callable[..., Term]: ...
+    def emit(
+        self, kind: str, *items: Input, dtype: DTypeLike | None = None, **attributes: object
+    ) -> Term: ...
+    def constant(self, value: ArrayLike, dtype: DTypeLike | None = None) -> Term: ...
+    def lift(self, item: Lifted | list[int], dtype: DTypeLike) -> Term: ...
+
+
+def _operator(kind: str, reflected: bool = False) -> Callable[[Term, Lifted], Term]:
     return lambda term, other: term.builder.emit(kind, *((other, term) if reflected else (term, other)))
 
 
@@ -25,18 +39,27 @@ def _unary(kind: str) -> Callable[[Term], Term]:
 
 
 class Term:
-    """The inputs of a rule have a `shape`; what it computes on the way has none. A constant has a `value`.
+    """A named ONNX value. A constant has a `value`.
 
+    The inputs of a rule have a `shape`; for what it computes on the way, that is None.
     Operators broadcast. They do not promote: a number takes the dtype of the term.
     """
 
     __slots__ = ("builder", "dtype", "name", "shape", "value")
     __array_ufunc__ = None
 
-    def __init__(self, builder: Builder, name: str, dtype: Any, shape: Any = None, value: Any = None) -> None:
-        self.builder, self.name, self.dtype, self.shape, self.value = builder, name, dtype, shape, value
+    def __init__(
+        self,
+        builder: Emitter,
+        name: str,
+        dtype: np.dtype,
+        shape: tuple[Extent | None, ...] | None = None,
+        value: np.ndarray | None = None,
+    ) -> None:
+        self.builder, self.name, self.dtype, self.value = builder, name, dtype, value
+        self.shape: tuple[Extent, ...] | Any = shape  # Rules read only those that are not None.
 
-    def shaped(self, shape: Sequence[Extent] | None) -> Term:
+    def shaped(self, shape: Sequence[Extent | None] | None) -> Term:
         """The same value, known to have this shape."""
         return Term(self.builder, self.name, self.dtype, None if shape is None else tuple(shape), self.value)
 
@@ -59,7 +82,7 @@ class Term:
     equals, maximum, minimum = _operator("Equal"), _operator("Max"), _operator("Min")
     __neg__, __invert__, __abs__ = _unary("Neg"), _unary("Not"), _unary("Abs")
 
-    def __mod__(self, other: Any) -> Term:
+    def __mod__(self, other: Lifted) -> Term:
         """With the sign of the divisor, as in Python."""
         b = self.builder
         if not self.is_float:
@@ -68,11 +91,11 @@ class Term:
         left = b.Mod(self, other, fmod=1)
         return b.Where(~left.equals(0) & ((left < 0) ^ (other < 0)), left + other, left)
 
-    def __floordiv__(self, other: Any) -> Term:
+    def __floordiv__(self, other: Lifted) -> Term:
         whole = (self - self % other) / other
         return self.builder.Round(whole) if self.is_float else whole
 
-    def astype(self, dtype: Any) -> Term:
+    def astype(self, dtype: DTypeLike) -> Term:
         dtype = np.dtype(dtype)
         if dtype == self.dtype:
             return self
@@ -120,15 +143,15 @@ class Term:
     def expand(self, shape: Term | Sequence[Extent]) -> Term:
         return self.builder.Expand(self, shape)
 
-    def cut(self, axis: int, start: Any, stop: Any = END, step: int = 1) -> Term:
+    def cut(self, axis: int, start: Extent, stop: Extent = END, step: int = 1) -> Term:
         return self.builder.Slice(self, [start], [stop], [axis], [step])
 
-    def at(self, axis: int, index: Any) -> Term:
+    def at(self, axis: int, index: Lifted | list[int]) -> Term:
         return self.builder.Gather(self, self.builder.lift(index, INT64), axis=axis)
 
     def reduce(self, kind: str, axes: Sequence[int], keepdims: bool = False) -> Term:
         """`kind` is Sum, Mean, Max, Min or Prod."""
         return self.builder.emit(f"Reduce{kind}", self, list(axes), keepdims=keepdims) if axes else self
 
-    def clip(self, low: Any, high: Any) -> Term:
+    def clip(self, low: Lifted, high: Lifted) -> Term:
         return self.builder.Clip(self, low, high)

@@ -1,4 +1,4 @@
-"""Walking one of our graphs, and applying each op's rule."""
+"""Translating a graph to ONNX nodes, by applying each op's rule."""
 
 from __future__ import annotations
 
@@ -18,20 +18,21 @@ from ..execute.run import run_op
 from ..export.operands import SizedFunctional
 from ..export.output_types import Inference, Result
 from ..export.refusals import Refusal
-from ..export.sizes import Extent, NeedsNumber, are_same, rebased, size_of, with_sizes
+from ..export.rule_table import RuleTable
+from ..export.sizes import Extent, NeedsNumber, all_known, are_same, rebased, size_of, with_sizes
 from ..grad_mode import grad_mode
 from ..ir.functional import Operand
 from ..ir.graph import Graph, Node, Value, postorder
 from ..ir.op import Op, defines
-from ..ir.size import Apply, Read, concrete, map_sizes
+from ..ir.size import Apply, Expression, Read, Size, concrete, map_sizes
 from ..ops.control_flow import LoopSlice, LoopState
 from ..support.scopes import aside
 from .builder import Builder
-from .rules import RULES
-from .terms import INT64, Term
+from .terms import INT64, Lifted, Term
 
 # A constant is computed now unless that makes the file larger by more than this many bytes.
 MAX_FOLDED_GROWTH = 2048
+Made = Term | Sequence[Term] | None  # what a rule returns; with None, its op is expanded
 
 
 class _Blocked(Exception):
@@ -39,7 +40,7 @@ class _Blocked(Exception):
 
 
 class Translator(Builder):
-    """A rule gets this as `b`. Meanwhile `results` are the types of its op's outputs.
+    """The `b` that rules get: a `Builder` that also applies our ops. `results` are the current op's types.
 
     `variable` gives the term for a variable that `bind` did not. `closing` gives the shape of a node that
     leaves it to inference. Without them the graph is part of a plan, whose Sizes are already right.
@@ -47,10 +48,12 @@ class Translator(Builder):
 
     def __init__(
         self,
+        rules: RuleTable[Made],
         variable: Callable[[Value], Term] | None = None,
         closing: Callable[[Node], Sequence[Extent]] | None = None,
     ) -> None:
         super().__init__()
+        self._rules = rules
         self.refused: dict[Node, str] = {}
         self.results: list[Result] = []
         self._variable, self._closing, self._inference = variable, closing, Inference()
@@ -92,20 +95,17 @@ class Translator(Builder):
                 self._terms.maps[-1][Value(node)] = self._variable(Value(node))
             elif not node.is_variable and Value(node) not in self._terms.maps[0]:
                 self._terms.update(zip(node.outputs, self._node(node)))
-        terms = [self._terms[value] for value in values]
-        if any(term is None for term in terms):
-            raise _Blocked
-        return terms  # type: ignore[return-value]
+        return _present([self._terms[value] for value in values])
 
     def _node(self, node: Node) -> Sequence[Term | None]:
-        inputs: list[Any] = [self._terms[value] for value in node.inputs]
+        inputs = [self._terms[value] for value in node.inputs]
         op = node.op
         try:
-            if (why := RULES.why_no_rule(op)) and not self._is_constant(op, inputs):
+            if (why := self._rules.why_no_rule(op)) and not self._is_constant(op, inputs):
                 raise Refusal(why)
             if any(term is None for term in inputs):
                 self._note_unsupported(op)
-                raise _Blocked
+            present = _present(inputs)
             if op.sized and self._variable is None:
                 op = op.replace()
             elif op.sized:
@@ -115,7 +115,7 @@ class Translator(Builder):
                     raise Refusal("its shape is left to inference")
                 op = op.closed(tuple(self._closing(node)))
             self.label = node.name
-            return self.apply(op, *inputs)
+            return self.apply(op, *present)
         except NeedsNumber as need:
             need.node = need.node or node
             raise
@@ -128,22 +128,22 @@ class Translator(Builder):
     def _note_unsupported(self, op: Op) -> None:
         """In bodies that cannot be translated for want of an input, so that one attempt names everything."""
         for node in (node for body in op.subgraphs for node in body.nodes):
-            if why := RULES.why_no_rule(node.op):
+            if why := self._rules.why_no_rule(node.op):
                 self.refused[node] = why
             self._note_unsupported(node.op)
 
-    def _size_here(self, size: Any) -> Any:
+    def _size_here(self, size: Size) -> object:
         return rebased(size.expression, self._read)
 
-    def _read(self, read: Read) -> Any:
+    def _read(self, read: Read) -> Extent:
         return self._resolved([read.value])[0].shape[read.axis]
 
-    def holds(self, expression: Any, answer: Any) -> Any:
+    def holds(self, expression: Expression, answer: Any) -> Any:
         """Whether a trace's expression over sizes has this answer: a Size, if that varies."""
         with aside(), grad_mode.using(training=False).also(observing, observer=None), record.paused():
             return rebased(Apply(np.equal, (expression, answer)), self._read)
 
-    def require(self, condition: Any, message: str) -> Term:
+    def require(self, condition: Lifted, message: str) -> Term:
         """A zero that fails to compute unless `condition` holds. ONNX cannot assert, but checks indices."""
         self.label = message
         return self.constant([0], INT64).at(0, 1 - self.lift(condition, INT64))
@@ -153,18 +153,20 @@ class Translator(Builder):
 
     def apply(self, op: Op, *inputs: Term) -> list[Term]:
         """Any of our ops, on terms with shapes."""
-        rule, outer = RULES.rule_for(op), self.results
+        rule, outer = self._rules.rule_for(op), self.results
         if rule and rule.is_typed:
-            return _listed(rule.function(self, with_sizes(op), *inputs))
+            made = rule.function(self, with_sizes(op), *inputs)
+            assert made is not None
+            return _listed(made)
         results = self._inference.results(op, inputs)
-        if self._is_constant(op, inputs) and (RULES.why_no_rule(op) or _is_small(results, inputs)):
+        if self._is_constant(op, inputs) and (self._rules.why_no_rule(op) or _is_small(results, inputs)):
             return self.folded(op, inputs)
-        if why := RULES.why_no_rule(op):
+        if why := self._rules.why_no_rule(op):
             raise Refusal(why)
         self.results = results
         try:
-            made = rule.function(self, with_sizes(op), *inputs) if rule else NotImplemented
-            if made is NotImplemented:
+            made = rule.function(self, with_sizes(op), *inputs) if rule else None
+            if made is None:
                 made = with_sizes(op).expand(self.F, *self.F.wrap(inputs))
         finally:
             self.results = outer
@@ -175,12 +177,12 @@ class Translator(Builder):
         term = term.astype(result.dtype)
         is_single = result.example in ((), (1,)) and all(type(size) is int for size in result.shape)
         if is_single and not (term.shape is not None and are_same(term.shape, result.shape)):
-            term = term.reshape(result.shape)
+            term = term.reshape(all_known(result.shape))
         known = term.shape if term.shape is not None else [None] * len(result.shape)
         shape = [own if size is None else size for size, own in zip(result.shape, known, strict=True)]
         return self.sized(term, shape, result.example)
 
-    def sized(self, term: Term, shape: Sequence[Any], example: Sequence[Any]) -> Term:
+    def sized(self, term: Term, shape: Sequence[Extent | None], example: Sequence[Extent | None]) -> Term:
         """`term` with `shape`, in which each None becomes a size that is read from it."""
         pairs = enumerate(zip(shape, concrete(example)))
         return term.shaped([size_of(term, axis, n) if size is None else size for axis, (size, n) in pairs])
@@ -206,11 +208,18 @@ class Translator(Builder):
         return [self.constant(each, name=self.label if each.size > 16 else "") for each in outputs]
 
 
+def _present(terms: Sequence[Term | None]) -> list[Term]:
+    found = [term for term in terms if term is not None]
+    if len(found) < len(terms):
+        raise _Blocked
+    return found
+
+
 def _is_small(results: Sequence[Result], inputs: Sequence[Term]) -> bool:
-    before = sum(term.value.nbytes for term in inputs)
+    before = sum(term.value.nbytes for term in inputs if term.value is not None)
     return sum(math.prod(r.example) * r.dtype.itemsize for r in results) <= before + MAX_FOLDED_GROWTH
 
 
-def _listed(made: Any) -> list[Term]:
-    items = made if isinstance(made, list | tuple) else [made]
+def _listed(made: Term | Operand | Sequence[Term | Operand]) -> list[Term]:
+    items = made if isinstance(made, Sequence) else [made]
     return [each.handle if isinstance(each, Operand) else each for each in items]

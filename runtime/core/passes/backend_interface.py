@@ -1,11 +1,13 @@
-"""What a partition backend is shown, and what it answers."""
+"""The interface of a partition backend: `Backend`, the `TypedGraph` it sees and the `Verdict` it gives."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
+
+import numpy as np
 
 from ..ir.graph import Graph, Node, Value
 from ..ir.op import Op
@@ -13,7 +15,7 @@ from ..shapes.cells import Type
 
 
 class TypedGraph(Graph):
-    """A graph with what inference found. A shape, a size or a dtype that is not known is None."""
+    """A graph with inferred shapes and dtypes. A shape, a size or a dtype that is not known is None."""
 
     def __init__(self, graph: Graph, types: Mapping[Value, Type]) -> None:
         vars(self).update(vars(graph))
@@ -38,23 +40,26 @@ class TypedGraph(Graph):
                 readers[producer] = node if readers.get(producer, node) is node else None
         return readers | {value.node: None for value in self.outputs}
 
-    def shape(self, value: Value) -> tuple[Any, ...] | None:
+    def shape(self, value: Value) -> tuple[int | None, ...] | None:
         found = self.types.get(value)
         return None if found is None else found.sizes
 
-    def dtype(self, value: Value) -> Any:
+    def dtype(self, value: Value) -> np.dtype | None:
         found = self.types.get(value)
         return found.dtype.value if found else None
 
 
 @dataclass(slots=True)  # Not frozen, which would treble the cost of making one.
 class Verdict:
-    """`reason` is a code that groups like decisions; `words` says it, with `{fields}` from `details`."""
+    """A backend's decision on one node.
+
+    `reason` is a code that groups like decisions; `words` says it, with `{fields}` from `details`.
+    """
 
     accepted: bool
     reason: str
     words: str = ""
-    details: Mapping[str, Any] = field(default_factory=dict)
+    details: Mapping[str, object] = field(default_factory=dict)
     joins: Node | None = None
 
     @property
@@ -62,16 +67,18 @@ class Verdict:
         return self.words.format_map(self.details) if self.words else self.reason.replace("-", " ")
 
 
-def accept(reason: str, words: str = "", /, joins: Node | None = None, **details: Any) -> Verdict:
+def accept(reason: str, words: str = "", /, joins: Node | None = None, **details: object) -> Verdict:
     """Take a node, into the region of the producer `joins`. It must be the only reader of that one."""
     return Verdict(True, reason, words, details, joins)
 
 
-def reject(reason: str, words: str = "", /, **details: Any) -> Verdict:
+def reject(reason: str, words: str = "", /, **details: object) -> Verdict:
     return Verdict(False, reason, words, details)
 
 
 class Backend(Protocol):
+    """Chooses the nodes that it takes, and compiles each region of them into one op."""
+
     name: str
     maximal: bool  # whether all accepted neighbours are joined, where that makes no cycle
 

@@ -1,22 +1,24 @@
-"""Restating our own ops in those that MXNet can load."""
+"""Lowering our internal ops to those that MXNet can load."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+
+import numpy as np
 
 from ..ir.functional import Functional, Operand
 from ..ir.graph import Graph, Node, Value, verify
 from ..ir.op import Op
-from ..shapes.scope import Declaration, Scope, solve
+from ..shapes.declarations import Declaration
+from ..shapes.scope import Scope, solve
 
 
 @dataclass(frozen=True)
 class _Typed:
     value: Value
-    shape: Any
-    dtype: Any
+    shape: tuple[int | None, ...] | None
+    dtype: np.dtype | None
 
 
 def lower(graph: Graph, known: Mapping[Node, Declaration]) -> Graph:

@@ -1,10 +1,9 @@
-"""Partitioning. A backend judges nodes and compiles regions; forming them is done here."""
+"""Graph partitioning: replacing the regions of nodes that a backend accepts by the ops that it compiles."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from .. import events
 from ..compile.decision_text import BACKEND
@@ -83,7 +82,7 @@ class _Contraction:
     def _contract(self, owners: Mapping[Node, _Region], types: dict[Value, Type]) -> TypedGraph:
         twins, nodes = {value: value for value in self.graph.inputs}, []
         entered: set[Node | _Region] = set()
-        stack: list[tuple[Any, Iterator[Value]]] = [(None, iter(self.graph.outputs))]
+        stack: list[tuple[Node | _Region | None, Iterator[Value]]] = [(None, iter(self.graph.outputs))]
         while stack:
             item, remaining = stack[-1]
             for value in remaining:

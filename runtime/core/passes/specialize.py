@@ -1,4 +1,4 @@
-"""Writing one solution's numbers into a graph: Sizes, and shapes that were left to inference."""
+"""Specializing a graph to concrete shapes: its symbolic and inferred sizes become numbers."""
 
 from __future__ import annotations
 

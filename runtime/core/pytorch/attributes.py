@@ -1,4 +1,4 @@
-"""Giving each member that a method uses its place in the module, under the block's own names."""
+"""Placing each layer and weight in its module, under the attribute name that the block gave it."""
 
 from __future__ import annotations
 

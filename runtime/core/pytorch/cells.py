@@ -1,10 +1,9 @@
-"""One step of a recurrent cell as a standard layer. What its ops gave is then dropped as unused."""
+"""Recognizing one step of a recurrent cell, and replacing its ops by `nn.LSTMCell` or the like."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from .code import Code, Local
 from .members import Layer, Weight, make
@@ -12,9 +11,7 @@ from .outline import Call
 from .rules.network import dtype_of
 from .rules.recurrent import CLASSES, WEIGHT_NAMES, nonlinearity
 from .tensors import Tensor
-
-if TYPE_CHECKING:
-    from .translator import Translator
+from .translator import Translator
 
 _SUMS, _PRODUCTS = ("elemwise_add", "broadcast_add"), ("elemwise_mul", "broadcast_mul")
 Pair = tuple[Tensor, Tensor]

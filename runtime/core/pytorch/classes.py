@@ -1,11 +1,10 @@
-"""Which modules share a class, and the order in which the classes are defined."""
+"""Grouping modules into generated classes, and ordering their definitions."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from . import names
 from .constructors import Parameters, container_make, weight_make
@@ -45,7 +44,7 @@ def _families(modules: Iterable[Module]) -> Iterator[list[Module]]:
 
 
 class Classes:
-    """`sources` has each class after those that it uses. The root's class is its own, and comes last."""
+    """The generated classes. `sources` has each after those that it uses, and the root's last."""
 
     def __init__(self, root: Module, closing: Sequence[str], taken: Sequence[str]) -> None:
         self.sources: list[str] = []
@@ -75,7 +74,7 @@ class Classes:
             if merged is not made[-1]:
                 self._taken.add(name := names.unused(names.class_name(wanted), self._taken))
 
-    def _attributes(self, module: Module) -> dict[str, Any]:
+    def _attributes(self, module: Module) -> dict[str, object]:
         if module.form != "class":
             return {"": self._container(module)}
         return {key: self._construction(member, key) for key, member in module.members.items()}
@@ -83,7 +82,7 @@ class Classes:
     def _container(self, module: Module) -> Make:
         return container_make(module.form, [self._construction(each) for each in module.members.values()])
 
-    def _construction(self, member: Member, key: str = "") -> Any:
+    def _construction(self, member: Member, key: str = "") -> object:
         """A module that holds one of a class that is being defined is left as it is, to be passed in."""
         if isinstance(member, Weight):
             return weight_make(member, key)
@@ -102,7 +101,7 @@ class Classes:
             Make(self.names[member], self._parameters[member].arguments(member), is_stateless)
         )
 
-    def _resolved(self, value: Any) -> Any:
+    def _resolved(self, value: object) -> object:
         if isinstance(value, Make):
             arguments = tuple(replace(each, value=self._resolved(each.value)) for each in value.arguments)
             return replace(value, arguments=arguments)

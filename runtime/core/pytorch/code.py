@@ -1,4 +1,4 @@
-"""Python expressions that are built by writing them: `torch.relu(x) + 1` is a `Code`.
+"""`Code`: Python expressions as data, built with Python's own syntax, as in `torch.relu(x) + 1`.
 
 Text only ever comes from the rules. Whatever comes from a model is a `Literal`, which is printed by `repr`,
 or a `Local`, which gets its name later. Parentheses are generous, as the finished file is formatted.
@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..export.refusals import Refusal
-from ..ir.size import Apply, Read, Size
+from ..ir.size import Apply, Expression, Read, Size
 
 
 @dataclass(eq=False)
@@ -31,8 +31,8 @@ class Local:
 class Default:
     """An argument that is only written if it differs from the callee's `default`."""
 
-    value: Any
-    default: Any
+    value: object
+    default: object
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ class Placeholder:
 Part = str | Local | Literal | Placeholder
 
 
-def literal_text(value: Any) -> str:
+def literal_text(value: object) -> str:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, np.dtype):
@@ -74,7 +74,7 @@ def literal_text(value: Any) -> str:
     return repr(value)
 
 
-def _binary(symbol: str, is_reflected: bool = False) -> Callable[[Code, Any], Code]:
+def _binary(symbol: str, is_reflected: bool = False) -> Callable[[Code, object], Code]:
     return lambda self, other: infix(other, symbol, self) if is_reflected else infix(self, symbol, other)
 
 
@@ -89,9 +89,9 @@ class Code:
     def __getattr__(self, name: str) -> Code:
         if name.startswith("_"):
             raise AttributeError(name)
-        return Code(*self._parts, f".{name}")
+        return attribute(self, name)
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> Code:
+    def __call__(self, *arguments: object, **keywords: object) -> Code:
         parts = _listed(arguments)
         for name, value in keywords.items():
             if isinstance(value, Default) and _is_plain(value.value):
@@ -101,7 +101,7 @@ class Code:
                 parts += [f"{name}=", *parts_of(given, name), ", "]
         return Code(*self._parts, "(", *parts, ")")
 
-    def __getitem__(self, key: Any) -> Code:
+    def __getitem__(self, key: object) -> Code:
         keys = key if isinstance(key, tuple) else (key,)
         parts = [part for each in keys for part in (", ", *_subscript(each))]
         return Code(*self._parts, "[", *parts[1:], "]")
@@ -135,20 +135,25 @@ DEVICE_PLACE = Placeholder()
 DEVICE = Code(DEVICE_PLACE)  # that of some tensor at hand
 
 
-def infix(left: Any, symbol: str, right: Any) -> Code:
+def infix(left: object, symbol: str, right: object) -> Code:
     return Code("(", *parts_of(left), f" {symbol} ", *parts_of(right), ")")
 
 
-def star(items: Any) -> Code:
+def attribute(code: Code, name: str) -> Code:
+    """`code.name`, for a name that a rule works out."""
+    return Code(*code._parts, f".{name}")
+
+
+def star(items: Code) -> Code:
     return Code("*", *parts_of(items))
 
 
-def named(value: Any, name: str) -> Code:
+def named(value: object, name: str) -> Code:
     """A positional argument, with the name that it should get if it becomes a setting."""
     return Code(*parts_of(value, name))
 
 
-def parts_of(value: Any, name: str = "") -> tuple[Part, ...]:
+def parts_of(value: object, name: str = "") -> tuple[Part, ...]:
     """`value` is code, a Size, a literal, or a list or tuple of those."""
     if isinstance(value, Code):
         return value._parts
@@ -163,7 +168,7 @@ def parts_of(value: Any, name: str = "") -> tuple[Part, ...]:
     return (Literal(value, name),)
 
 
-def whole_shape(sizes: Sequence[Any]) -> Code | None:
+def whole_shape(sizes: Sequence[object]) -> Code | None:
     """`x.shape`, if these are all the sizes of one tensor."""
     reads = [each.expression if type(each) is Size else None for each in sizes]
     tensor = reads[0].value if len(reads) > 1 and isinstance(reads[0], Read) else None
@@ -171,17 +176,17 @@ def whole_shape(sizes: Sequence[Any]) -> Code | None:
     return tensor.shape if is_whole and tensor is not None else None
 
 
-def _is_plain(value: Any) -> bool:
+def _is_plain(value: object) -> bool:
     if isinstance(value, tuple):
         return all(map(_is_plain, value))
     return type(value) is not Size and not isinstance(value, Code | list)
 
 
-def _listed(values: Iterable[Any], name: str = "") -> list[Part]:
+def _listed(values: Iterable[object], name: str = "") -> list[Part]:
     return [part for value in values for part in (*parts_of(value, name), ", ")]
 
 
-def _subscript(key: Any) -> Iterator[Part]:
+def _subscript(key: object) -> Iterator[Part]:
     if isinstance(key, slice):
         # So that the first of several slices is like the others. The finished source drops the 0 again.
         start = 0 if key.start is None and type(key.stop) is int and key.step is None else key.start
@@ -194,7 +199,7 @@ def _subscript(key: Any) -> Iterator[Part]:
         yield from parts_of(key, "index")
 
 
-def _functions(table: dict[str, Sequence[Callable[..., Any]]]) -> dict[Callable[..., Any], str]:
+def _functions(table: dict[str, Sequence[Callable[..., object]]]) -> dict[Callable[..., object], str]:
     return {function: text for text, functions in table.items() for function in functions}
 
 
@@ -236,7 +241,7 @@ _CALLS = _functions(
 _NEUTRAL = {"+": 0, "-": 0, "*": 1, "//": 1}
 
 
-def _size_code(expression: Any) -> Any:
+def _size_code(expression: Expression) -> object:
     """The expression of a Size that was read from code."""
     if isinstance(expression, Read):
         return expression.value.shape[expression.axis]

@@ -1,4 +1,4 @@
-"""One `forward` for several that differ: the lines that only some have go under a condition."""
+"""Merging several `forward` methods into one: the lines that only some have go under a condition."""
 
 from __future__ import annotations
 

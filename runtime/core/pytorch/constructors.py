@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from . import names
 from .code import Default, literal_text
 from .members import REQUIRED, Argument, Make, Module, Weight, make
 
-BY_NAME: Any = object()  # the default of an argument that is required, but written with its name
+BY_NAME = object()  # the default of an argument that is required, but written with its name
 CONTAINERS = {"sequence": "nn.Sequential", "list": "nn.ModuleList"}
 MAX_PERIOD = 4
 MAX_HANDED_ON = 8  # parameters that only serve to construct one member. With more, it is passed in itself.
@@ -29,7 +29,7 @@ _SIZE_WORDS = (
     "num_parameters",
 )
 
-Column = Mapping[Module, Any]  # a value for some or all instances of a class
+Column = Mapping[Module, object]  # a value for some or all instances of a class
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def weight_make(weight: Weight, name: str) -> Make:
         else ["out_channels", "in_channels"]
     )
     words += ["kernel_size" + "_" * axis for axis in range(rank)]
-    sizes: dict[str, Any] = dict(zip(words, weight.shape)) or {"size": ()}
+    sizes: dict[str, object] = dict(zip(words, weight.shape)) or {"size": ()}
     is_scale = any(word in name for word in ("gamma", "var", "scale"))
     data = make("torch.ones" if is_scale else "torch.zeros", **sizes, dtype=dtype)
     if weight.stored.role == "buffer":
@@ -61,9 +61,9 @@ def weight_make(weight: Weight, name: str) -> Make:
     return make("nn.Parameter", data=data)
 
 
-def container_make(form: str, items: Sequence[Any]) -> Make:
+def container_make(form: str, items: Sequence[object]) -> Make:
     """Runs of like items become generators."""
-    done, at = [], 0
+    done, at = list[object](), 0
     while at < len(items):
         runs = [_repeated(items[at:], period) for period in range(1, MAX_PERIOD + 1)] + [
             _advancing(items[at:])
@@ -74,11 +74,11 @@ def container_make(form: str, items: Sequence[Any]) -> Make:
     return Make(CONTAINERS[form], tuple(Argument("", each) for each in done))
 
 
-def _generator(callee: str, items: Sequence[Any], **bounds: int) -> Make:
+def _generator(callee: str, items: Sequence[object], **bounds: int) -> Make:
     return Make(callee, (*(Argument("", each) for each in items), Argument("", make("range", **bounds))))
 
 
-def _repeated(items: Sequence[Any], period: int) -> tuple[int, Make | None]:
+def _repeated(items: Sequence[object], period: int) -> tuple[int, Make | None]:
     count = 1
     while items[count * period : (count + 1) * period] == items[:period]:
         count += 1
@@ -88,7 +88,7 @@ def _repeated(items: Sequence[Any], period: int) -> tuple[int, Make | None]:
     return count * period, _generator(_TIMES, items[:period], depth=count)
 
 
-def _advancing(items: Sequence[Any]) -> tuple[int, Make | None]:
+def _advancing(items: Sequence[object]) -> tuple[int, Make | None]:
     """Items that differ only in one size, which grows by a fixed step."""
     if (
         len(items) < 3
@@ -97,49 +97,49 @@ def _advancing(items: Sequence[Any]) -> tuple[int, Make | None]:
     ):
         return 0, None
     changes = set(_changes(items[0], items[1]))
-    pair: tuple[Any, Any] = changes.pop() if len(changes) == 1 else (None, None)
-    if list(map(type, pair)) != [int, int]:
+    first, second = changes.pop() if len(changes) == 1 else (None, None)
+    if type(first) is not int or type(second) is not int:
         return 0, None
-    general, step, count = _generalized(items[0], items[1]), pair[1] - pair[0], 2
-    while count < len(items) and items[count] == _instantiated(general, pair[0] + count * step):
+    general, step, count = _generalized(items[0], items[1]), second - first, 2
+    while count < len(items) and items[count] == _instantiated(general, first + count * step):
         count += 1
-    bounds = {"first_size": pair[0], "end_size": pair[0] + count * step, "growth": step}
+    bounds = {"first_size": first, "end_size": first + count * step, "growth": step}
     return (count, _generator(_SIZES, [general], **bounds)) if count > 2 else (0, None)
 
 
-def _outline(value: Any) -> Hashable:
+def _outline(value: object) -> Hashable:
     return (value.callee, *(each.name for each in value.arguments)) if isinstance(value, Make) else None
 
 
-def _changes(first: Any, second: Any) -> Iterator[tuple[Any, Any]]:
-    if _outline(first) and _outline(first) == _outline(second):
+def _changes(first: object, second: object) -> Iterator[tuple[object, object]]:
+    if isinstance(first, Make) and isinstance(second, Make) and _outline(first) == _outline(second):
         for one, other in zip(first.arguments, second.arguments):
             yield from _changes(one.value, other.value)
     elif first != second:
         yield first, second
 
 
-def _generalized(first: Any, second: Any) -> Any:
+def _generalized(first: object, second: Any) -> object:
     if not isinstance(first, Make):
         return first if first == second else Name("size")
     pairs = zip(first.arguments, second.arguments)
     return Make(first.callee, tuple(replace(a, value=_generalized(a.value, b.value)) for a, b in pairs))
 
 
-def _instantiated(value: Any, size: int) -> Any:
+def _instantiated(value: object, size: int) -> object:
     if not isinstance(value, Make):
         return size if value == Name("size") else value
     return Make(value.callee, tuple(replace(x, value=_instantiated(x.value, size)) for x in value.arguments))
 
 
-def makes_in(value: Any) -> Iterator[Make]:
+def makes_in(value: object) -> Iterator[Make]:
     if isinstance(value, Make):
         yield value
         for each in value.arguments:
             yield from makes_in(each.value)
 
 
-def written(value: Any) -> str:
+def written(value: object) -> str:
     if not isinstance(value, Make):
         return value.text if isinstance(value, Name) else literal_text(value)
     given = [each for each in value.arguments if each.default in (REQUIRED, BY_NAME) or not _is_default(each)]
@@ -164,12 +164,12 @@ def _is_default(argument: Argument) -> bool:
 class _Parameter:
     name: str
     role: str  # Columns of equal values are one parameter only if they have the same role.
-    column: dict[Module, Any]
-    default: Any
+    column: dict[Module, object]
+    default: object
 
 
 class Parameters:
-    """Those of one class's `__init__`: whatever differs among its instances."""
+    """The parameters of one generated `__init__`: whatever differs among the class's instances."""
 
     def __init__(self, instances: Sequence[Module]) -> None:
         self._instances = instances
@@ -177,17 +177,18 @@ class Parameters:
         self._is_repeating = False  # inside a generator, where a module that is passed in would be shared
         self.purpose = ""  # the attribute in hand, which tells apart parameters of one name
 
-    def unified(self, column: Column, name: str, default: Any = REQUIRED) -> Any:
+    def unified(self, column: Column, name: str, default: object = REQUIRED) -> object:
         """One expression for these values, in terms of parameters."""
         values = list(column.values())
         if all(each == values[0] for each in values) and not _holds_module(values[0]):
             return values[0]
         if not _can_be_unified(values):
             return self.parameter(column, name, default)
+        calls = {instance: value for instance, value in column.items() if isinstance(value, Make)}
         arguments, known, was_repeating = [], len(self._found), self._is_repeating
         self._is_repeating |= values[0].callee in _GENERATORS
         for place, argument in enumerate(values[0].arguments):
-            inner = {instance: value.arguments[place].value for instance, value in column.items()}
+            inner = {instance: value.arguments[place].value for instance, value in calls.items()}
             own = argument.name.rstrip("_") or f"{name}_layer"
             arguments.append(replace(argument, value=self.unified(inner, own, argument.default)))
         is_repeating, self._is_repeating = self._is_repeating, was_repeating
@@ -196,7 +197,7 @@ class Parameters:
             return self.parameter(column, name, default)
         return Make(values[0].callee, tuple(arguments))
 
-    def parameter(self, column: Column, name: str, default: Any = REQUIRED) -> Name:
+    def parameter(self, column: Column, name: str, default: object = REQUIRED) -> Name:
         values = list(column.values())
         is_size = name.endswith(_SIZE_WORDS) and name != "kernel_size" and all(type(x) is int for x in values)
         role = "size" if is_size else name
@@ -230,25 +231,25 @@ class Parameters:
         return tuple(Argument(x.name, x.column.get(instance, x.default), x.default) for x in self._ordered())
 
 
-def _holds_module(value: Any) -> bool:
+def _holds_module(value: object) -> bool:
     return isinstance(value, Module) or any(
         isinstance(x.value, Module) for each in makes_in(value) for x in each.arguments
     )
 
 
-def _can_serve_twice(value: Any) -> bool:
+def _can_serve_twice(value: object) -> bool:
     return value.is_stateless if isinstance(value, Make) else not isinstance(value, Module)
 
 
-def _are_alike(values: Sequence[Any]) -> bool:
+def _are_alike(values: Sequence[object]) -> TypeGuard[Sequence[Make]]:
     return all(isinstance(each, Make) for each in values) and len(set(map(_outline, values))) == 1
 
 
-def _columns(values: Sequence[Make]) -> Iterator[list[Any]]:
+def _columns(values: Sequence[Make]) -> Iterator[list[object]]:
     return ([each.value for each in arguments] for arguments in zip(*(value.arguments for value in values)))
 
 
-def _needs_module(values: Sequence[Any]) -> bool:
+def _needs_module(values: Sequence[object]) -> bool:
     """Whether, somewhere in these calls, a module with weights would have to be passed in."""
     if _can_be_unified(values):
         return any(map(_needs_module, _columns(values)))
@@ -257,7 +258,7 @@ def _needs_module(values: Sequence[Any]) -> bool:
     return not all(map(_can_serve_twice, values))
 
 
-def _can_be_unified(values: Sequence[Any]) -> bool:
+def _can_be_unified(values: Sequence[object]) -> TypeGuard[Sequence[Make]]:
     """A container is passed in whole if several items differ in kind, or if a generator would share one."""
     if not _are_alike(values):
         return False

@@ -1,4 +1,4 @@
-"""The two files: the source, and the weights under its names."""
+"""Writing the two exported files: the Python source, and the weights as safetensors."""
 
 from __future__ import annotations
 
@@ -14,10 +14,9 @@ from ..errors import Unsupported
 from . import names, support
 from .attributes import Path, spelled
 from .classes import Classes
-from .functions import FunctionClass
 from .lines import Line
 from .lint_rewrites import polished
-from .members import Layer, Member, Module, Weight
+from .members import FunctionClass, Layer, Member, Module, Weight
 from .outline import Stored
 
 _IMPORTS = (
@@ -47,7 +46,10 @@ def load(path):
 
 @dataclass(frozen=True)
 class Written:
-    """`weights` has what each array of the state dict is taken from. A shared one is listed once."""
+    """The exported source, and where its weights and modules come from.
+
+    `weights` has what each array of the state dict is taken from. A shared one is listed once.
+    """
 
     source: str
     class_name: str

@@ -3,34 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ..export.refusals import Refusal
 from . import names
 from .code import Code, Literal, Local, Part, named, parts_of
-from .lines import Line, block, named_lines
-from .members import Member
+from .lines import Line, block
+from .members import FunctionClass, Member
 from .outline import HandWritten
 from .statement_cleanup import tidied
 from .statements import Needs, Statement, walk
 from .tensors import Tensor
+from .translator import Translator
 from .user_names import Hints
-
-if TYPE_CHECKING:
-    from .translator import Translator
+from .variable_names import named_lines
 
 _COEFFICIENTS = ("scale", "divisor", "offset")
-
-
-@dataclass(frozen=True)
-class FunctionClass:
-    methods: tuple[str, ...]
-
-    def source(self, name: str) -> str:
-        return Line(
-            block([f"class {name}(torch.autograd.Function)"], [Line((x,)) for x in self.methods])
-        ).text()
 
 
 def function_call(b: Translator, label: str, graphs: HandWritten, inputs: Sequence[Tensor]) -> list[Code]:

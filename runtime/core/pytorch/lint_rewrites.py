@@ -1,9 +1,8 @@
-"""The last rewrites, on the syntax tree: what a linter would ask for."""
+"""Final rewrites of the generated source's syntax tree, so that it passes a linter."""
 
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 
 def polished(source: str) -> str:
@@ -19,22 +18,24 @@ def polished(source: str) -> str:
 
 
 def _assigned(statement: ast.stmt) -> str | None:
-    is_plain = isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name)
-    return statement.targets[0].id if is_plain else None  # type: ignore[attr-defined]
+    match statement:
+        case ast.Assign(targets=[ast.Name(id=name), *_]):
+            return name
+    return None
 
 
-def _as_comprehension(start: Any, loop: Any) -> ast.stmt | None:
+def _as_comprehension(start: ast.stmt, loop: ast.stmt) -> ast.stmt | None:
     """`xs = []`, and a loop that only appends to it."""
-    name = _assigned(start)
-    if not (name and ast.unparse(start.value) == "[]" and isinstance(loop, ast.For)):
-        return None
-    (only, *more), clause = loop.body, ast.comprehension(loop.target, loop.iter, [], 0)
-    if more or not isinstance(only, ast.Expr) or ast.unparse(only.value.func) != f"{name}.append":  # type: ignore[attr-defined]
-        return None
-    return ast.Assign(start.targets, ast.ListComp(only.value.args[0], [clause]))  # type: ignore[attr-defined]
+    match start, loop:
+        case (
+            ast.Assign(targets=[ast.Name(id=name), *_] as targets, value=ast.List(elts=[])),
+            ast.For(target=target, iter=over, body=[ast.Expr(value=ast.Call(func=called, args=arguments))]),
+        ) if ast.unparse(called) == f"{name}.append":
+            return ast.Assign(targets, ast.ListComp(arguments[0], [ast.comprehension(target, over, [], 0)]))
+    return None
 
 
-def _used_at_once(last: Any, user: Any) -> ast.stmt | None:
+def _used_at_once(last: ast.stmt, user: ast.stmt) -> ast.stmt | None:
     """`x = ...`, and then `return x`."""
     if not (isinstance(user, ast.Return) and isinstance(last, ast.Assign) and user.value):
         return None
@@ -55,7 +56,7 @@ def _as_truth(node: ast.expr) -> ast.expr:
 
 
 class _Polisher(ast.NodeTransformer):
-    def generic_visit(self, node: Any) -> Any:
+    def generic_visit(self, node: ast.AST) -> ast.AST:
         super().generic_visit(node)
         for field in ("body", "orelse"):
             if isinstance(statements := getattr(node, field, None), list):
@@ -66,7 +67,7 @@ class _Polisher(ast.NodeTransformer):
                 setattr(node, field, done)
         return node
 
-    def visit_If(self, node: ast.If) -> Any:
+    def visit_If(self, node: ast.If) -> ast.stmt:
         self.generic_visit(node)
         node.test = _as_truth(node.test)
         if len(node.body) == len(node.orelse) == 1 and (name := _assigned(node.body[0])) == _assigned(
@@ -87,7 +88,7 @@ class _Polisher(ast.NodeTransformer):
         is_from_start = isinstance(node.lower, ast.Constant) and node.lower.value == 0 and node.step is None
         return ast.Slice(None, node.upper) if is_from_start else node
 
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         self.generic_visit(node)
         if isinstance(node.op, ast.Not) and isinstance(test := node.operand, ast.Compare):
             return ast.Compare(test.left, [_OPPOSITES[type(test.ops[0])]()], test.comparators)

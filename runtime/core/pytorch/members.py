@@ -5,26 +5,24 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from .code import Default, Placeholder
+from .lines import Line, block
 from .outline import Owner, Stored
 
-if TYPE_CHECKING:
-    from .lines import Line
-
-REQUIRED: Any = object()
+REQUIRED = object()
 
 
 @dataclass(frozen=True)
 class Argument:
-    """`value` is a literal, a `Make` or a `Module`."""
+    """One argument of a constructor call. `value` is a literal, a `Make` or a `Module`."""
 
     name: str
-    value: Any
-    default: Any = REQUIRED
+    value: object
+    default: object = REQUIRED
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Make:
     is_stateless: bool = field(default=False, compare=False)  # so that one instance can serve twice
 
 
-def make(callee: str, **arguments: Any) -> Make:
+def make(callee: str, **arguments: object) -> Make:
     """An argument that the callee has a default for is given as a `Default`."""
     pairs = ((x.value, x.default) if isinstance(x, Default) else (x,) for x in arguments.values())
     return Make(callee, tuple(Argument(name, *pair) for name, pair in zip(arguments, pairs)))
@@ -94,3 +92,15 @@ class Module(Placeholder):
 
 
 Member = Weight | Layer | Module
+
+
+@dataclass(frozen=True)
+class FunctionClass:
+    """A generated subclass of `torch.autograd.Function`, by the source of its methods."""
+
+    methods: tuple[str, ...]
+
+    def source(self, name: str) -> str:
+        return Line(
+            block([f"class {name}(torch.autograd.Function)"], [Line((x,)) for x in self.methods])
+        ).text()

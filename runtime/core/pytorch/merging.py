@@ -1,11 +1,10 @@
-"""The source of one class. What differs among its instances goes into its constructor."""
+"""Merging modules into one class, whose constructor takes what differs among them."""
 
 from __future__ import annotations
 
 import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 from . import names
 from .code import Literal
@@ -16,9 +15,11 @@ from .members import Make, Module
 
 
 class MergedClass:
-    """`attributes` has, for each instance, the call that constructs each attribute."""
+    """One generated class. `attributes` has, for each instance, the call that constructs each attribute."""
 
-    def __init__(self, instances: Sequence[Module], attributes: Mapping[Module, Mapping[str, Any]]) -> None:
+    def __init__(
+        self, instances: Sequence[Module], attributes: Mapping[Module, Mapping[str, object]]
+    ) -> None:
         attributes = {each: attributes[each] for each in instances}
         self.variant_count = 0
         self._signature = max((each.parameters for each in instances), key=len)
@@ -68,8 +69,9 @@ class MergedClass:
     def _can_be_built(self, column: Column) -> bool:
         """An attribute that only some instances have is passed in, unless it is the same kind in all."""
         kinds = {(x.callee, len(x.arguments)) if isinstance(x, Make) else x for x in column.values()}
-        is_uniform = len(kinds) == 1 and isinstance(first := next(iter(column.values())), Make)
-        return len(column) == len(self.instances) or (is_uniform and first.callee not in CONTAINERS.values())
+        first = next(iter(column.values()))
+        is_uniform = len(kinds) == 1 and isinstance(first, Make) and first.callee not in CONTAINERS.values()
+        return len(column) == len(self.instances) or is_uniform
 
     def _own_name(self, column: Column) -> str | None:
         """The attribute of the user's block that has these very values."""

@@ -1,4 +1,4 @@
-"""Cutting the flat statements into modules, one for each call of a block."""
+"""Cutting the flat list of statements into modules, one for each call of a block."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from ..ir.graph import Value
 from . import names
 from .attributes import Attributes
 from .code import DEVICE_PLACE, Code, Local, Part, parts_of
-from .lines import named_lines
 from .loops import indexed
 from .members import Layer, Member, Module, Weight
 from .outline import Call
 from .statement_cleanup import tidied
 from .statements import Statement, walk
 from .user_names import Hints
+from .variable_names import named_lines
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Probe:
 
 
 class Modules:
-    """`anchor` is a tensor from which code that has no other takes its device."""
+    """Builds the tree of modules. `anchor` is a tensor that gives code without any other its device."""
 
     def __init__(
         self,

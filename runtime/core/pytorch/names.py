@@ -1,4 +1,4 @@
-"""Identifiers. No name from a model reaches the source except through here."""
+"""Making safe Python identifiers. No name from a model reaches the source except through here."""
 
 from __future__ import annotations
 

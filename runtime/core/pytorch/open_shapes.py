@@ -1,4 +1,4 @@
-"""Shapes that a graph leaves to inference, as in `zeros((0, 8))`, said by the tensors that decide them."""
+"""Expressing inferred shapes, such as that of `zeros((0, 8))`, by the sizes of other tensors."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ from .tensors import Tensor
 
 @dataclass(frozen=True)
 class OpenShapes:
-    """`scope` is solved for the example, and each of `others` with one group of input axes changed."""
+    """Shape inference at several input sizes, which shows what each inferred size follows.
+
+    `scope` is solved for the example, and each of `others` with one group of input axes changed.
+    """
 
     scope: Scope
     others: Sequence[Scope]
@@ -35,7 +38,7 @@ class OpenShapes:
         nearest = [value for _, value in call.arguments if value in tensors]
         if not (courses := self._courses(Value(node))) or any(None in each for each in courses):
             raise Refusal("nothing decides its shape")
-        shape = []
+        shape: list[Extent] = []
         for course in courses:
             found = (
                 tensors[value].sizes[axis]
@@ -43,9 +46,9 @@ class OpenShapes:
                 for axis, other in enumerate(self._courses(value))
                 if other == course
             )
-            shape.append(course[0] if len(set(course)) == 1 else next(found, None))
-            if shape[-1] is None:
+            if (size := course[0] if len(set(course)) == 1 else next(found, None)) is None:
                 raise Refusal("its shape is left to inference, and follows no axis of an earlier value")
+            shape.append(size)
         return tuple(shape)
 
     def _courses(self, value: Value) -> list[tuple[int | None, ...]]:

@@ -1,10 +1,10 @@
-"""How a graph's nodes and weights belong to blocks: what the source gets its classes and names from."""
+"""The block structure of a graph: which block owns each node and weight, and under what name."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Owner:
     family: Hashable = None
     children: dict[str, Owner] = field(default_factory=dict)
     arrays: dict[str, Value] = field(default_factory=dict)  # by attribute
-    settings: dict[str, Any] = field(default_factory=dict)  # its plain attributes
+    settings: dict[str, object] = field(default_factory=dict)  # its plain attributes
     labels: dict[Node, str] = field(default_factory=dict)  # in a recovered group, each layer's attribute
     has_source: bool = False  # Its method is not one of ours.
     cell: str | None = None  # for a standard recurrent cell, its mode, as the RNN op has it
@@ -66,7 +66,7 @@ class Parameter:
     """An argument of the model. In `skeleton`, SLOT stands for each of its arrays."""
 
     name: str
-    skeleton: Any
+    skeleton: object
 
 
 @dataclass(frozen=True)
@@ -84,9 +84,10 @@ class HandWritten:
 
 @dataclass
 class Outline:
-    """`nodes` are in the order to write them, in which each call's lie together.
+    """A model's blocks, calls, weights and signature, from which the source gets its classes and names.
 
-    `guards` has the looks at sizes that other inputs could fail, by the node that each comes before.
+    `nodes` are in the order to write them, in which each call's lie together. `guards` has the checks on
+    sizes that other inputs could fail, by the node that each comes before.
     """
 
     root: Call
@@ -95,7 +96,7 @@ class Outline:
     stored: Mapping[Value, Stored]
     parameters: Sequence[Parameter]
     inputs: Sequence[Value]  # one for each SLOT of the parameters
-    result: Any  # a skeleton
+    result: object  # a skeleton
     guards: Mapping[Node | None, Sequence[tuple[Guard, Call]]] = field(default_factory=dict)
     updates: Mapping[Value, Value] = field(default_factory=dict)  # the new value of each buffer that changes
     functions: Mapping[Node, HandWritten | str] = field(default_factory=dict)  # or why it has no graphs

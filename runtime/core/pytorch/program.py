@@ -1,4 +1,4 @@
-"""One graph as a tree of modules."""
+"""Turning one graph into a tree of PyTorch modules."""
 
 from __future__ import annotations
 
@@ -12,12 +12,13 @@ from ..ir.graph import Node
 from ..ir.size import Size
 from ..trace.pytrees import SLOT, leaves_of
 from . import names
+from .cells import as_standard_cell, as_unrolled_cell
 from .code import Code, Local, infix, literal_text, parts_of
-from .functions import FunctionClass
-from .members import Module
+from .members import FunctionClass, Module
 from .modules import Modules, Probe
 from .open_shapes import OpenShapes
 from .outline import Outline
+from .rules import RULES
 from .statements import Needs, Statement, walk
 from .translator import Translator
 from .user_names import hints_of
@@ -25,7 +26,7 @@ from .user_names import hints_of
 
 @dataclass(frozen=True)
 class Program:
-    """`nodes` are those that the source computes."""
+    """The `root` module of an export. `nodes` are those that the source computes."""
 
     root: Module
     probes: Sequence[Probe]
@@ -36,9 +37,9 @@ def program_of(
     model: Model, outline: Outline, shapes: OpenShapes, functions: dict[FunctionClass, str]
 ) -> Program:
     """Raises Unsupported, naming every node that cannot be written. It adds its classes to `functions`."""
-    b = Translator(outline, shapes, functions)
+    b = Translator(outline, shapes, functions, RULES, as_unrolled_cell)
     parameters, defaults = _entry(b, shapes)
-    b.translate_all()
+    b.translate_all(as_standard_cell)
     b.node, b.call = None, outline.root
     result = b.emit("return", _result(b, outline.result, iter([b.tensor_of(each) for each in model.outputs])))
     statements = _needed(b, result)
@@ -87,11 +88,11 @@ def _entry(b: Translator, shapes: OpenShapes) -> tuple[list[Local], list[str]]:
     return parameters, defaults
 
 
-def _is_literal(value: Any) -> bool:
+def _is_literal(value: object) -> bool:
     return value is None or type(value) in (bool, int, float, str)
 
 
-def _result(b: Translator, skeleton: Any, tensors: Iterator[Code]) -> Code:
+def _result(b: Translator, skeleton: object, tensors: Iterator[Code]) -> Code:
     if skeleton is SLOT:
         return next(tensors)
     if isinstance(skeleton, dict):

@@ -1,4 +1,4 @@
-"""Finding statements that repeat in a way that a `for` loop provably does too.
+"""Loop detection: finding runs of statements that a `for` loop provably reproduces.
 
 In each round, an operand comes from before the loop, or from the same place in this round or the last.
 """
@@ -104,7 +104,7 @@ def _key(statement: Statement, writes: Counter[Local]) -> Hashable:
 
 
 class Search:
-    """`used_later` are read by something other than `statements`."""
+    """A search for repeats in `statements`. `used_later` are variables that something else reads."""
 
     def __init__(self, statements: Sequence[Statement], used_later: Sequence[Local]) -> None:
         self.statements, self._pinned = list(statements), set(used_later)

@@ -1,4 +1,4 @@
-"""What a second trace of the same model adds to the first: its training branch, and loops over a length."""
+"""Merging a second trace of a model into the first, to add its training branch or a loop over a length."""
 
 from __future__ import annotations
 

@@ -1,11 +1,11 @@
-"""Statements whose variables have no names yet, and dropping those that nothing needs."""
+"""The statements of the generated code, before variables are named, and dead code elimination."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from ..ir.graph import Node
 from ..record import Site
@@ -21,6 +21,8 @@ Form = Literal["assign", "unpack", "item", "list", "check", "effect", "for", "wh
 
 @dataclass(eq=False)
 class Statement:
+    """One statement of the generated code: `targets` get the value of the expression in `parts`."""
+
     form: Form
     targets: tuple[Local, ...]
     parts: tuple[Part, ...]
@@ -59,7 +61,7 @@ class Statement:
     def mapped(self, change: Callable[[Part], Sequence[Part]]) -> Statement:
         """A copy with `change` applied to each part and target, at any depth."""
 
-        def changed(parts: Iterable[Part]) -> tuple:
+        def changed(parts: Iterable[Part]) -> tuple[Any, ...]:  # Targets stay Locals.
             return tuple(new for part in parts for new in change(part))
 
         return replace(
@@ -88,7 +90,7 @@ def copy_of(target: Local, source: Local | Code, call: Call) -> Statement:
 
 
 class Needs:
-    """The statements behind some variables, whatever their order."""
+    """Liveness: finds the statements that some variables depend on, whatever their order."""
 
     def __init__(self, statements: Sequence[Statement]) -> None:
         self.kept: dict[Statement, None] = {}

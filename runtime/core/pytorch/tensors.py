@@ -1,23 +1,23 @@
-"""A tensor in the generated code, with what is known of it now."""
+"""`Tensor`: a tensor variable of the generated code, with its dtype and example shape."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..export.sizes import Extent, size_of
 from ..ir.op import Op
 from ..ir.size import Watcher
-from .code import Code, Part
+from .code import Code, Part, attribute
 from .members import Weight
 
 _CASTS = {"float32": "float", "float64": "double", "float16": "half", "int64": "long", "int32": "int"}
 
 
 class Tensor(Code):
-    """Any attribute that is not set here is PyTorch's, as in `x.shape[0]` and `x.flatten(1)`.
+    """`Code` for a tensor. Any attribute that is not set here is PyTorch's, as in `x.flatten(1)`.
 
     `example` is its shape for the example inputs. A rule may rely on that only if it `is_static`; else it
     uses `sizes`, whose arithmetic is written out, and whose every comparison becomes a check in the source.
@@ -37,7 +37,7 @@ class Tensor(Code):
             n if is_static else size_of(self, axis, n, watcher) for axis, n in enumerate(example)
         )
 
-    def astype(self, dtype: Any) -> Code:
+    def astype(self, dtype: DTypeLike) -> Code:
         return self if self.numpy_dtype == dtype else converted(self, dtype)
 
     def floating(self) -> Code:
@@ -47,6 +47,8 @@ class Tensor(Code):
         return self.astype(bool)
 
 
-def converted(code: Code, dtype: Any) -> Code:
+def converted(code: Code, dtype: DTypeLike) -> Code:
     name = np.dtype(dtype).name
-    return getattr(code, _CASTS.get(name, name))() if name in (*_CASTS, "bool") else code.to(np.dtype(dtype))
+    return (
+        attribute(code, _CASTS.get(name, name))() if name in (*_CASTS, "bool") else code.to(np.dtype(dtype))
+    )

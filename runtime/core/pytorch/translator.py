@@ -1,40 +1,40 @@
-"""Walking a graph, and applying each op's rule. The result is one flat list of statements."""
+"""Translating a graph to one flat list of PyTorch statements, by applying each op's rule."""
 
 from __future__ import annotations
 
 import math
 from collections import ChainMap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..errors import MXNetError
 from ..export.operands import SizedFunctional
 from ..export.output_types import Inference, Result
 from ..export.refusals import Refusal
+from ..export.rule_table import RuleTable
 from ..export.sizes import Extent, NeedsNumber, rebased, varies, with_sizes
 from ..ir.functional import Operand
 from ..ir.graph import Graph, Node, Value
 from ..ir.op import Op
-from ..ir.size import Read, Size, map_sizes
+from ..ir.size import Expression, Read, Size, map_sizes
 from ..record import Site
-from ..shapes.scope import Declaration
+from ..shapes.declarations import Declaration
 from ..trace.tracer import Guard
-from .cells import as_standard_cell, as_unrolled_cell
 from .code import DEVICE, Code, Default, Literal, Local, Part, infix, named, parts_of, torch
-from .functions import FunctionClass
-from .members import Layer, Make, Weight
+from .members import FunctionClass, Layer, Make, Weight
 from .open_shapes import OpenShapes
 from .outline import Call, Outline, Stored
-from .rules import RULES
 from .statements import Form, Statement
 from .tensors import Tensor, converted
 
 MAX_WRITTEN_OUT = 16  # elements of a constant; a larger one is a buffer
 FLOAT32 = np.dtype("float32")
+Made = Code | Sequence[Code] | None  # what a rule returns; with None, its op is expanded
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,22 @@ class _Handle:
 
 
 class Translator:
-    """A rule gets this as `b`. Meanwhile `results` are the types of its op's outputs, for the example."""
+    """The `b` that rules get: it emits statements. `results` are the current op's types in the example.
+
+    `as_cell` is shown each result in a recovered block, and may put that of a recurrent cell in its place.
+    """
 
     is_open = True  # It watches the Sizes that it hands out.
 
-    def __init__(self, outline: Outline, shapes: OpenShapes, functions: dict[FunctionClass, str]) -> None:
+    def __init__(
+        self,
+        outline: Outline,
+        shapes: OpenShapes,
+        functions: dict[FunctionClass, str],
+        rules: RuleTable[Made],
+        as_cell: Callable[[Translator, Tensor], Tensor],
+    ) -> None:
+        self._rules, self._as_cell = rules, as_cell
         self.outline, self._shapes, self.functions = outline, shapes, functions
         self.statements: list[Statement] = []
         self.tensors: ChainMap[Value, Tensor] = ChainMap()
@@ -62,8 +73,8 @@ class Translator:
         self.calls: dict[Call, None] = {}  # those that were met
         self._stored: ChainMap[Value, Stored] = ChainMap(dict(outline.stored))
         self._updates = dict(outline.updates)
-        self._layers: dict[Any, Layer] = {}
-        self._checks: dict[Any, Statement] = {}
+        self._layers: dict[Hashable, Layer] = {}
+        self._checks: dict[Hashable, Statement] = {}
         self._inference = Inference()
         self.F = SizedFunctional(self._applied_to_handles, self._inference.results)
 
@@ -78,7 +89,7 @@ class Translator:
         """A block's own weights keep their names, so only built-in and recovered ones go into layers."""
         return self.call.owner.kind in ("layer", "recovered")
 
-    def let(self, code: Any, name: str = "") -> Code:
+    def let(self, code: Code, name: str = "") -> Code:
         """A variable, for a value that is used more than once."""
         if len(parts := parts_of(code)) == 1 and not isinstance(parts[0], str):
             return code
@@ -87,17 +98,17 @@ class Translator:
     def unpack(self, code: Code, count: int) -> list[Code]:
         return list(map(Code, self.emit("unpack", code, *(Local() for _ in range(count))).targets))
 
-    def listed(self, items: Sequence[Any]) -> Code:
+    def listed(self, items: Sequence[Code]) -> Code:
         """A list that a loop may come to fill."""
         statement = self.emit("list", Code(), Local(is_tensor=False))
         statement.items = list(map(parts_of, items))
         return Code(*statement.targets)
 
-    def cast(self, code: Code, natural: Any) -> Code:
+    def cast(self, code: Code, natural: DTypeLike) -> Code:
         """`code`, to which PyTorch gives the dtype `natural`, in that of the result."""
         return code if self.result.dtype == natural else converted(code, self.result.dtype)
 
-    def placed(self, dtype: Any = None) -> dict[str, Any]:
+    def placed(self, dtype: DTypeLike | None = None) -> dict[str, object]:
         """The keywords of a function that makes a tensor: by default, the result."""
         return {"dtype": Default(np.dtype(dtype or self.result.dtype), FLOAT32), "device": DEVICE}
 
@@ -128,15 +139,17 @@ class Translator:
 
     def apply(self, op: Op, *inputs: Tensor) -> list[Tensor]:
         """Any of our ops."""
-        if why := RULES.why_no_rule(op):
+        if why := self._rules.why_no_rule(op):
             raise Refusal(why)
-        rule, outer = RULES.rule_for(op), self.results
+        rule, outer = self._rules.rule_for(op), self.results
         if rule and rule.is_typed:
-            return _listed(rule.function(self, with_sizes(op), *inputs))
+            made = rule.function(self, with_sizes(op), *inputs)
+            assert made is not None
+            return cast(list[Tensor], _listed(made))
         results = self.results = self._results(op, inputs)
         try:
-            made = rule.function(self, with_sizes(op), *inputs) if rule else NotImplemented
-            if made is NotImplemented:
+            made = rule.function(self, with_sizes(op), *inputs) if rule else None
+            if made is None:
                 made = with_sizes(op).expand(self.F, *self.operands(inputs))
         finally:
             self.results = outer
@@ -152,7 +165,7 @@ class Translator:
         """For use with `F`, which applies our ops."""
         return self.F.wrap([_Handle(each, each.sizes, each.numpy_dtype) for each in tensors])
 
-    def tensor(self, code: Any, example: Sequence[int], dtype: Any, is_static: bool = False) -> Tensor:
+    def tensor(self, code: Code, example: Sequence[int], dtype: DTypeLike, is_static: bool = False) -> Tensor:
         parts = parts_of(code)
         if len(parts) > 1 or not isinstance(parts[0], Local | Weight):
             parts = self.emit("assign", code, Local()).targets
@@ -160,7 +173,7 @@ class Translator:
             local.is_tensor, local.example = True, tuple(example)
         return Tensor(parts[0], example, np.dtype(dtype), self, is_static)
 
-    def emit(self, form: Form, code: Any, *targets: Local) -> Statement:
+    def emit(self, form: Form, code: object, *targets: Local) -> Statement:
         site = self.node.site if self.node else None
         self.statements.append(Statement(form, targets, parts_of(code), self.call, self.node, site))
         return self.statements[-1]
@@ -198,19 +211,20 @@ class Translator:
         finally:
             self.tensors, self._stored, self.node, self.call = outer
 
-    def guard(self, expression: Any, answer: Any) -> None:
+    def guard(self, expression: Expression, answer: Any) -> None:
         """A rule looked at a size, so the source holds only while that is the same."""
         self._check(Size(answer, expression, self), answer)
 
     # Walking
 
-    def translate_all(self) -> None:
+    def translate_all(self, after_cell: Callable[[Translator, Call], None]) -> None:
+        """`after_cell` is told when a call of a standard recurrent cell ends."""
         outline = self.outline
         for node, following in zip(outline.nodes, [*outline.nodes[1:], None]):
             self.check_guards(node)
             self.translate(node, call := outline.calls.get(node, outline.root))
             if call.owner.cell and (following is None or outline.calls.get(following) is not call):
-                as_standard_cell(self, call)
+                after_cell(self, call)
             self._update_buffers(outline.calls.get(following, outline.root) if following else None)
         self.check_guards(None)
 
@@ -233,7 +247,7 @@ class Translator:
             if varies(size := rebased(guard.expression, self._read)):
                 self._check(size, guard.answer, guard.site)
 
-    def _check(self, size: Size, answer: Any, site: Site | None = None) -> None:
+    def _check(self, size: Size, answer: object, site: Site | None = None) -> None:
         if isinstance(answer, bool | np.bool_):
             failed = Code("(not ", *parts_of(size), ")") if answer else size
         else:
@@ -254,7 +268,7 @@ class Translator:
             if op.is_open:
                 op = op.closed(self._shapes.of(node, call, self.tensors))
             made = self.apply(op, *inputs)
-            made = [as_unrolled_cell(self, made[0]), *made[1:]] if call.owner.kind == "recovered" else made
+            made = [self._as_cell(self, made[0]), *made[1:]] if call.owner.kind == "recovered" else made
         except (Refusal, NeedsNumber, MXNetError) as error:
             del self.statements[start:]
             self.node, self.call = node, call
@@ -301,10 +315,10 @@ class Translator:
             return torch.tensor(named(_short(array), "values"), **placed)
         return None
 
-    def size_here(self, size: Size) -> Any:
+    def size_here(self, size: Size) -> object:
         return rebased(size.expression, self._read)
 
-    def _read(self, read: Read) -> Any:
+    def _read(self, read: Read) -> Extent:
         if read.value not in self.tensors and read.value.node.op.name in ("_loop_slice", "_loop_state"):
             outer = self.tensor_of(read.value.node.inputs[0])
             return (*outer.sizes[read.value.node.op.name == "_loop_slice" :], 1)[read.axis]
@@ -316,7 +330,7 @@ class Translator:
         known = [Declaration(each.example, each.numpy_dtype) for each in inputs]
         return self._inference.results(op.replace() if op.sized else op, known)
 
-    def _conformed(self, code: Any, result: Result, is_static: bool) -> Tensor:
+    def _conformed(self, code: Code, result: Result, is_static: bool) -> Tensor:
         if not isinstance(code, Tensor):
             return self.tensor(code, result.example, result.dtype, is_static)
         # A composition may leave the dtype to its caller, and that the legacy ops give (1,) for a scalar.
@@ -335,13 +349,13 @@ class _Missing(Refusal):
     pass
 
 
-def _short(values: Any) -> Any:
+def _short(values: Any) -> object:
     """As nested tuples, with the fewest digits that give the same floats."""
     if np.ndim(values):
         return tuple(map(_short, values))
     return float(str(values)) if values.dtype.kind == "f" else values.item()
 
 
-def _listed(made: Any) -> list[Any]:
-    items = made if isinstance(made, list | tuple) else [made]
+def _listed(made: Code | Operand | Sequence[Code | Operand]) -> list[Code]:
+    items = made if isinstance(made, Sequence) else [made]
     return [each.handle.tensor if isinstance(each, Operand) else each for each in items]

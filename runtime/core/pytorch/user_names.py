@@ -1,4 +1,4 @@
-"""What the user's own code says beyond the graph: the names of its values, and where it loops."""
+"""Reading variable names and loops from the user's source, for the generated code to reuse."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ _LOOPS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp)
 
 @dataclass
 class Hints:
-    """For one call. `aliases` has `{"x": "identity"}` where its code says `identity = x`."""
+    """The variable names and loops that the user wrote in one call of a block.
+
+    `aliases` has `{"x": "identity"}` where its code says `identity = x`.
+    """
 
     names: dict[Local, str] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""How each of our ops is said in ONNX. One that has no rule, but is a composition, is expanded."""
+"""The rules that translate each op to ONNX. A composite op without a rule is expanded."""
 
 import importlib
 import pkgutil

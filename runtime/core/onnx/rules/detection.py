@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
 from ...export.refusals import Refusal
 from ...export.sizes import Extent
+from ...ops.boxes import BoxDecode, BoxEncode, BoxIou, BoxNms
+from ...ops.multibox import MultiBoxDetection, MultiBoxPrior
+from ...ops.roi import RoiAlign, RoiPooling
 from ..terms import BOOL, FLOAT32, FLOAT64, INT32, INT64, Term
+from ..translator import Translator
 from .reductions import ordered
 from .table import rule
 
@@ -18,36 +21,38 @@ def _halves(boxes: Term) -> tuple[Term, Term]:
     return boxes.cut(-1, 0, 2), boxes.cut(-1, 2, 4)
 
 
-def _corners(b: Any, boxes: Term, given: str = "center") -> Term:
+def _corners(b: Translator, boxes: Term, given: str = "center") -> Term:
     centre, size = _halves(boxes)
     return boxes if given == "corner" else b.Concat(centre - size / 2, centre + size / 2, axis=-1)
 
 
-def _centres(b: Any, boxes: Term, given: str = "corner") -> Term:
+def _centres(b: Translator, boxes: Term, given: str = "corner") -> Term:
     low, high = _halves(boxes)
     return boxes if given == "center" else b.Concat((low + high) / 2, high - low, axis=-1)
 
 
-def _decoded(b: Any, offsets: Term, anchors: Term, limit: float = -1) -> Term:
+def _decoded(b: Translator, offsets: Term, anchors: Term, limit: float = -1) -> Term:
     """Corner boxes, from centre-form anchors."""
     (move, growth), (centre, size) = _halves(offsets), _halves(anchors)
     growth = growth.minimum(limit) if limit > 0 else growth
     return _corners(b, b.Concat(move * size + centre, b.Exp(growth) * size, axis=-1))
 
 
-def _rows_at(b: Any, rows: Term, order: Term) -> Term:
+def _rows_at(b: Translator, rows: Term, order: Term) -> Term:
     """(image, row, column) by (image, place)."""
     return b.GatherND(rows, order.unsqueeze(-1), batch_dims=1)
 
 
-def _survivors(b: Any, boxes: Term, valid: Term, classes: Term | None, limit: float, count: Any) -> Term:
+def _survivors(
+    b: Translator, boxes: Term, valid: Term, classes: Term | None, limit: float, count: Extent
+) -> Term:
     """For (image, box), best first: whether it is valid, and no better survivor of its class overlaps it."""
     if limit < 0:
         raise Refusal("ONNX takes no negative overlap threshold")
     low, high = _halves(boxes.astype(FLOAT32))
     members = valid.unsqueeze(1)
     if classes is not None:
-        present = b.Unique(classes.flat(), dtypes=[INT64])[0]
+        present = b.Unique(classes.flat(), dtype=INT64)
         members = members & classes.unsqueeze(1).equals(present.unsqueeze(1))
     ranks = b.Where(members, b.lift(count, FLOAT32) - b.arange(count, FLOAT32), -1)
     # ONNX would turn an inside-out box round; to us it is empty.
@@ -58,14 +63,14 @@ def _survivors(b: Any, boxes: Term, valid: Term, classes: Term | None, limit: fl
     return b.ScatterND(b.full(b.Shape(valid), 0, INT32), chosen, ones).astype(BOOL)
 
 
-def _compacted(b: Any, rows: Term, kept: Term, count: Extent) -> Term:
+def _compacted(b: Translator, rows: Term, kept: Term, count: Extent) -> Term:
     """The rows that are kept, in order, and then rows of -1."""
     flags, order = ordered(b, kept.astype(INT32), count, 1)
     return b.Where(flags.astype(BOOL).unsqueeze(-1), _rows_at(b, rows, order), -1)
 
 
 @rule("_contrib_box_nms")
-def box_nms(b: Any, op: Any, x: Term) -> Term:
+def box_nms(b: Translator, op: BoxNms, x: Term) -> Term:
     if op.topk == 0:
         return x
     total, width = x.shape[-2:]
@@ -95,7 +100,7 @@ def _area(low: Term, high: Term) -> Term:
 
 
 @rule("_contrib_box_iou")
-def box_iou(b: Any, op: Any, x: Term, y: Term) -> Term:
+def box_iou(b: Translator, op: BoxIou, x: Term, y: Term) -> Term:
     ours = _halves(_corners(b, x, op.format).unsqueeze(*range(x.ndim - 1, x.ndim + y.ndim - 2)))
     theirs = _halves(_corners(b, y, op.format))
     shared = _area(ours[0].maximum(theirs[0]), ours[1].minimum(theirs[1]))
@@ -103,13 +108,15 @@ def box_iou(b: Any, op: Any, x: Term, y: Term) -> Term:
 
 
 @rule("_contrib_box_decode")
-def box_decode(b: Any, op: Any, x: Term, anchors: Term) -> Term:
+def box_decode(b: Translator, op: BoxDecode, x: Term, anchors: Term) -> Term:
     offsets = x * b.vector([op.std0, op.std1, op.std2, op.std3], x.dtype)
     return _decoded(b, offsets, _centres(b, anchors.cut(0, 0, 1), op.format), op.clip)
 
 
 @rule("_contrib_box_encode")
-def box_encode(b: Any, op: Any, samples: Term, matches: Term, anchors: Term, *rest: Term) -> list[Term]:
+def box_encode(
+    b: Translator, op: BoxEncode, samples: Term, matches: Term, anchors: Term, *rest: Term
+) -> list[Term]:
     (boxes, means, deviations), positive = rest, samples > 0.5
     found = _halves(_centres(b, _rows_at(b, boxes, b.Where(positive, matches, 0).astype(INT64))))
     centre, size = _halves(_centres(b, anchors))
@@ -119,7 +126,7 @@ def box_encode(b: Any, op: Any, samples: Term, matches: Term, anchors: Term, *re
 
 
 @rule("_contrib_MultiBoxPrior")
-def multibox_prior(b: Any, op: Any, x: Term) -> Term:
+def multibox_prior(b: Translator, op: MultiBoxPrior, x: Term) -> Term:
     height, width = x.shape[2:4]
     steps = op.steps if min(op.steps) > 0 else (1 / height, 1 / width)
     across = (b.arange(width, FLOAT64).unsqueeze(1) + op.offsets[1]) * steps[1]
@@ -132,7 +139,9 @@ def multibox_prior(b: Any, op: Any, x: Term) -> Term:
 
 
 @rule("_contrib_MultiBoxDetection")
-def multibox_detection(b: Any, op: Any, chances: Term, offsets: Term, anchors: Term) -> Term:
+def multibox_detection(
+    b: Translator, op: MultiBoxDetection, chances: Term, offsets: Term, anchors: Term
+) -> Term:
     batch, _, total = chances.shape
     offsets = offsets.reshape([batch, total, 4]) * b.vector(op.variances, offsets.dtype)
     boxes, objects = _decoded(b, offsets, _centres(b, anchors)), chances.cut(1, 1)
@@ -155,14 +164,18 @@ def multibox_detection(b: Any, op: Any, chances: Term, offsets: Term, anchors: T
 
 
 @rule("_contrib_ROIAlign ROIPooling")
-def roi_pooling(b: Any, op: Any, x: Term, rois: Term) -> Term:
+def roi_pooling(b: Translator, op: RoiAlign | RoiPooling, x: Term, rois: Term) -> Term:
     images, corners = rois.at(1, 0), rois.cut(1, 1)
-    if op.name == "ROIPooling":
+    if isinstance(op, RoiPooling):
         regions = b.Concat(images.maximum(0).unsqueeze(1), corners, axis=1)
         out = b.MaxRoiPool(x, regions, pooled_shape=op.pooled_size, spatial_scale=op.spatial_scale)
     else:
         rows, columns = op.pooled_size
-        options = {"output_height": rows, "output_width": columns, "spatial_scale": op.spatial_scale}
+        options: dict[str, object] = {
+            "output_height": rows,
+            "output_width": columns,
+            "spatial_scale": op.spatial_scale,
+        }
         mode = "half_pixel" if op.aligned else "output_half_pixel"
         options |= {"sampling_ratio": max(op.sample_ratio, 0), "coordinate_transformation_mode": mode}
         out = b.RoiAlign(x, corners, images.maximum(0).astype(INT64), **options)

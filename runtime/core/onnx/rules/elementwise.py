@@ -5,16 +5,20 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from ...ir.op import REGISTRY
-from ...ops.activation import SELU_ALPHA, SELU_SCALE
-from ...ops.binary import BINARY, Broadcasting, Promoting, PromotingScalar, WithScalar, common_dtype
-from ...ops.unary import Unary
+from ...ir.op import REGISTRY, Op
+from ...ops.activation import SELU_ALPHA, SELU_SCALE, Activation, LeakyReLU
+from ...ops.binary import BINARY, AddN, Broadcasting, Promoting, PromotingScalar, WithScalar, common_dtype
+from ...ops.gather import Where
+from ...ops.loss_heads import LogisticRegressionOutput
+from ...ops.numpy_elementwise import Around, NanToNum
+from ...ops.numpy_search import NumpyWhere
+from ...ops.unary import Clip, HardSigmoid, SmoothL1, Unary
 from ..builder import by_name
 from ..terms import BOOL, FLOAT64, INT64, Term
+from ..translator import Translator
 from .table import rule
 
 Formula = Callable[..., Term]
@@ -24,39 +28,39 @@ def _direct(kind: str) -> Formula:
     return lambda b, *terms: b.emit(kind, *terms)
 
 
-def truncated(b: Any, x: Term) -> Term:
+def truncated(b: Translator, x: Term) -> Term:
     return b.Where(x < 0, b.Ceil(x), b.Floor(x))
 
 
-def _rounded(b: Any, x: Term) -> Term:
+def _rounded(b: Translator, x: Term) -> Term:
     whole = truncated(b, x)
     return b.Where(abs(x - whole) >= 0.5, whole + b.Sign(x), whole)
 
 
-def _log1p(b: Any, x: Term) -> Term:
+def _log1p(b: Translator, x: Term) -> Term:
     """ONNX has only Log. Scaling by the error of the sum keeps small values accurate."""
     more = x + 1
     return b.Where(more.equals(1) | more.equals(math.inf), x, b.Log(more) * (x / (more - 1)))
 
 
-def _expm1(b: Any, x: Term) -> Term:
+def _expm1(b: Translator, x: Term) -> Term:
     series = x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x / 120))))
     return b.Where(abs(x) < (1e-3 if x.dtype == FLOAT64 else 0.05), series, b.Exp(x) - 1)
 
 
-def _cbrt(b: Any, x: Term) -> Term:
+def _cbrt(b: Translator, x: Term) -> Term:
     return b.Sign(x) * abs(x) ** (1 / 3)
 
 
-def _softplus(b: Any, x: Term) -> Term:
+def _softplus(b: Translator, x: Term) -> Term:
     return b.Softplus(x) if x.dtype != FLOAT64 else x.maximum(0) + _log1p(b, b.Exp(-abs(x)))
 
 
-def is_nan(b: Any, x: Term) -> Term:
+def is_nan(b: Translator, x: Term) -> Term:
     return b.IsNaN(x) if x.is_float else ~x.equals(x)
 
 
-def is_finite(b: Any, x: Term) -> Term:
+def is_finite(b: Translator, x: Term) -> Term:
     return abs(x.floating()) < math.inf
 
 
@@ -111,7 +115,7 @@ def _stem(name: str) -> str:
     return name.removeprefix("_npi_").removeprefix("_contrib_")
 
 
-def _function(b: Any, name: str, x: Term) -> Term:
+def _function(b: Translator, name: str, x: Term) -> Term:
     if name in _FRACTIONAL:
         return _FRACTIONAL[name](b, x.astype(b.result.dtype) if b.result.dtype.kind == "f" else x.floating())
     if name in _ROUNDING:
@@ -123,17 +127,17 @@ _UNARY = _FRACTIONAL | _ROUNDING | _EXACT
 
 
 @rule(" ".join(k.name for k in REGISTRY.values() if issubclass(k, Unary) and _stem(k.name) in _UNARY))
-def unary(b: Any, op: Any, x: Term) -> Term:
+def unary(b: Translator, op: Unary, x: Term) -> Term:
     return _function(b, _stem(op.name), x)
 
 
 @rule("Activation")
-def activation(b: Any, op: Any, x: Term) -> Term:
+def activation(b: Translator, op: Activation, x: Term) -> Term:
     return _function(b, op.act_type, x)
 
 
 @rule("LeakyReLU")
-def leaky_relu(b: Any, op: Any, x: Term, *gamma: Term) -> Term:
+def leaky_relu(b: Translator, op: LeakyReLU, x: Term, *gamma: Term) -> Term:
     rank, x = x.ndim, x.floating()
     match op.act_type:
         case "prelu":
@@ -154,40 +158,40 @@ def leaky_relu(b: Any, op: Any, x: Term, *gamma: Term) -> Term:
     LinearRegressionOutput MAERegressionOutput _loop_state cast_storage""",
     typed=True,
 )
-def identity(b: Any, op: Any, x: Term, *for_training: Term) -> Term:
+def identity(b: Translator, op: Op, x: Term, *for_training: Term) -> Term:
     return x
 
 
 @rule("LogisticRegressionOutput", typed=True)
-def logistic_output(b: Any, op: Any, x: Term, label: Term) -> Term:
+def logistic_output(b: Translator, op: LogisticRegressionOutput, x: Term, label: Term) -> Term:
     return b.Sigmoid(x.floating()).astype(x.dtype).shaped(x.shape)
 
 
 @rule("clip")
-def clip(b: Any, op: Any, x: Term) -> Term:
+def clip(b: Translator, op: Clip, x: Term) -> Term:
     return x.floating().clip(op.a_min, op.a_max)
 
 
 @rule("hard_sigmoid")
-def hard_sigmoid(b: Any, op: Any, x: Term) -> Term:
+def hard_sigmoid(b: Translator, op: HardSigmoid, x: Term) -> Term:
     return (x.floating() * op.alpha + op.beta).clip(0, 1)
 
 
 @rule("smooth_l1")
-def smooth_l1(b: Any, op: Any, x: Term) -> Term:
+def smooth_l1(b: Translator, op: SmoothL1, x: Term) -> Term:
     scale, size = op.scalar**2, abs(x.floating())
     slope = (size * scale).minimum(1)
     return slope * (size - slope * (0.5 / (scale or 1)))
 
 
 @rule("_npi_around")
-def around(b: Any, op: Any, x: Term) -> Term:
+def around(b: Translator, op: Around, x: Term) -> Term:
     x, scale = x.floating(), 10.0 ** abs(op.decimals)
     return b.Round(x * scale) / scale if op.decimals >= 0 else b.Round(x / scale) * scale
 
 
 @rule("_npi_nan_to_num")
-def nan_to_num(b: Any, op: Any, x: Term) -> Term:
+def nan_to_num(b: Translator, op: NanToNum, x: Term) -> Term:
     if not x.is_float:
         return x
     largest = np.finfo(x.dtype).max
@@ -200,7 +204,7 @@ def nan_to_num(b: Any, op: Any, x: Term) -> Term:
 def _unless_zero(formula: Formula) -> Formula:
     """A divisor of 0 gives 0. For integers, runtimes would stop at it."""
 
-    def guarded(b: Any, x: Term, y: Term) -> Term:
+    def guarded(b: Translator, x: Term, y: Term) -> Term:
         if y.value is not None and y.value.all():
             return formula(b, x, y)
         is_zero = y.equals(0)
@@ -209,13 +213,13 @@ def _unless_zero(formula: Formula) -> Formula:
     return guarded
 
 
-def _floor_divide(b: Any, x: Term, y: Term) -> Term:
+def _floor_divide(b: Translator, x: Term, y: Term) -> Term:
     if x.is_float:
         return b.Where(y.equals(0), x / y, x // y)
     return _unless_zero(lambda b, x, y: x // y)(b, x, y)
 
 
-def _fmod(b: Any, x: Term, y: Term) -> Term:
+def _fmod(b: Translator, x: Term, y: Term) -> Term:
     return b.Mod(x, y, fmod=1) if x.is_float else _unless_zero(lambda b, x, y: x - x / y * y)(b, x, y)
 
 
@@ -224,13 +228,13 @@ def _is_negative(y: Term) -> Term:
     return (y < 0) | (1 / y.floating() < 0)
 
 
-def _arctan2(b: Any, y: Term, x: Term) -> Term:
+def _arctan2(b: Translator, y: Term, x: Term) -> Term:
     angle = b.Atan(b.Where(y.equals(0), 0, abs(y) / abs(x)))
     angle = b.Where(_is_negative(x), math.pi - angle, angle)
     return b.Where(_is_negative(y), -angle, angle)
 
 
-def _hypot(b: Any, x: Term, y: Term) -> Term:
+def _hypot(b: Translator, x: Term, y: Term) -> Term:
     x, y = x.astype(FLOAT64), y.astype(FLOAT64)
     return b.Sqrt(x * x + y * y)
 
@@ -243,7 +247,7 @@ def _logical(kind: str) -> Formula:
     return lambda b, x, y: b.emit(kind, x.astype(BOOL), y.astype(BOOL))
 
 
-def _power_of_two(b: Any, y: Term) -> Term:
+def _power_of_two(b: Translator, y: Term) -> Term:
     return b.BitShift(b.constant(1, "uint64"), y.astype("uint64"), direction="LEFT").astype(INT64)
 
 
@@ -276,41 +280,41 @@ _BINARY: dict[str, Formula] = {
     "bitwise_left_shift": lambda b, x, y: x.astype(INT64) * _power_of_two(b, y),
     "bitwise_right_shift": lambda b, x, y: x.astype(INT64) // _power_of_two(b, y),
 }
-_FORMULAS = {spellings.numpy.rule: _BINARY.get(name) for name, spellings in BINARY.items()}  # type: ignore[attr-defined]
+_FORMULAS = {spellings.numpy.rule: _BINARY[name] for name, spellings in BINARY.items() if name in _BINARY}
 
 
-def _family(base: Any) -> str:
-    return " ".join(k.name for k in REGISTRY.values() if issubclass(k, base) and _FORMULAS.get(k.rule))  # type: ignore[attr-defined]
+def _family(base: type[Broadcasting | WithScalar]) -> str:
+    return " ".join(k.name for k in REGISTRY.values() if issubclass(k, base) and k.rule in _FORMULAS)
 
 
 @rule(_family(Broadcasting))
-def binary(b: Any, op: Any, x: Term, y: Term) -> Term:
+def binary(b: Translator, op: Broadcasting, x: Term, y: Term) -> Term:
     dtype = x.dtype
     if isinstance(op, Promoting):
         dtype = common_dtype(x.dtype, y.dtype) if op.rule.result == "bool" else b.result.dtype
-    return _FORMULAS[op.rule](b, x.astype(dtype), y.astype(dtype))  # type: ignore[misc]
+    return _FORMULAS[op.rule](b, x.astype(dtype), y.astype(dtype))
 
 
 @rule(_family(WithScalar))
-def with_scalar(b: Any, op: Any, x: Term) -> Term:
+def with_scalar(b: Translator, op: WithScalar, x: Term) -> Term:
     if isinstance(op, PromotingScalar) and op.rule.result != "bool":
         x = x.astype(b.result.dtype)
     elif isinstance(op, PromotingScalar) and not x.is_float:
         x = x.astype(INT64 if isinstance(op.scalar, int) else FLOAT64)
     scalar = b.lift(op.scalar, x.dtype)
-    return _FORMULAS[op.rule](b, *((scalar, x) if op.reflected else (x, scalar)))  # type: ignore[misc]
+    return _FORMULAS[op.rule](b, *((scalar, x) if op.reflected else (x, scalar)))
 
 
 @rule("add_n")
-def add_n(b: Any, op: Any, *parts: Term) -> Term:
+def add_n(b: Translator, op: AddN, *parts: Term) -> Term:
     return functools.reduce(Term.__add__, parts)
 
 
 @rule("where")
-def where(b: Any, op: Any, condition: Term, x: Term, y: Term) -> Term:
+def where(b: Translator, op: Where, condition: Term, x: Term, y: Term) -> Term:
     return b.Where(condition.astype(BOOL).unsqueeze(*range(condition.ndim, x.ndim)), x, y)
 
 
 @rule("_npi_where _npi_where_lscalar _npi_where_rscalar _npi_where_scalar2")
-def numpy_where(b: Any, op: Any, condition: Term, *arrays: Term) -> Term:
+def numpy_where(b: Translator, op: NumpyWhere, condition: Term, *arrays: Term) -> Term:
     return b.Where(condition.astype(BOOL), *(b.lift(each, b.result.dtype) for each in op.branches(*arrays)))

@@ -3,23 +3,38 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ...export.sizes import Extent, varies
 from ...ir.op import lookup
-from ..terms import BOOL, END, INT64, Term
+from ...ops._subscript_lowering import Key
+from ...ops.attention import WindowContext, WindowMask, WindowScores
+from ...ops.gather import BooleanMask, Embedding, Pick, Take
+from ...ops.indexing import Index, IndexAssign
+from ...ops.numpy_search import Bincount, IndexAdd, Nonzero, Unique
+from ...ops.positions import RavelMultiIndex, UnravelIndex
+from ...ops.scatter import OneHot
+from ...ops.sequence import SequenceMask
+from ...ops.slicing import SliceLike, Slicing
+from ..terms import BOOL, END, INT64, Lifted, Term
+from ..translator import Translator
 from .table import rule
 
+_Range = tuple[Extent | None, ...]  # start, stop and step
 
-def _is_whole(part: Any) -> bool:
+
+def _is_whole(part: _Range) -> bool:
     return not any(map(varies, part)) and (part[0] or None, part[1], part[2] or 1) == (None, None, 1)
 
 
-def sliced(b: Any, x: Term, ranges: dict[int, Any]) -> Term:
-    """`ranges` has (start, stop, step) by axis."""
+def _ranges(key: Key) -> dict[int, _Range]:
+    return {axis: part for axis, part in enumerate(key) if type(part) is tuple}
+
+
+def sliced(b: Translator, x: Term, ranges: Mapping[int, _Range]) -> Term:
+    """`ranges` are by axis."""
     rows = []
     for axis, (start, stop, step) in ranges.items():
         if not _is_whole((start, stop, step)):
@@ -32,24 +47,24 @@ def sliced(b: Any, x: Term, ranges: dict[int, Any]) -> Term:
 
 
 @rule("slice slice_axis")
-def slice_(b: Any, op: Any, x: Term) -> Term:
-    return sliced(b, x, dict(enumerate(op.key_for(x.shape))))
+def slice_(b: Translator, op: Slicing, x: Term) -> Term:
+    return sliced(b, x, _ranges(op.key_for(x.shape)))
 
 
 @rule("slice_like")
-def slice_like(b: Any, op: Any, x: Term, like: Term) -> Term:
+def slice_like(b: Translator, op: SliceLike, x: Term, like: Term) -> Term:
     axes = [axis % x.ndim for axis in op.axes] or range(x.ndim)
     return sliced(b, x, {axis: (0, like.shape[axis], 1) for axis in axes})
 
 
-def _subscript(b: Any, x: Term, key: Sequence[Any], indices: Sequence[Term]) -> Term:
+def _subscript(b: Translator, x: Term, key: Key, indices: Sequence[Term]) -> Term:
     """`x[key]`, as in NumPy."""
     written = list(key) if any(part is ... for part in key) else [*key, ...]
     at = next(place for place, part in enumerate(written) if part is ...)
     skipped = x.ndim - sum(part is not None and part is not ... for part in written)
     parts = [*written[:at], *[(None, None, None)] * skipped, *written[at + 1 :]]
     taken = [part for part in parts if part is not None]
-    out = sliced(b, x, {axis: part for axis, part in enumerate(taken) if type(part) is tuple})
+    out = sliced(b, x, _ranges(taken))
     for axis, part in reversed(list(enumerate(taken))):
         if isinstance(part, int):
             out = out.at(axis, part)
@@ -72,11 +87,11 @@ def _subscript(b: Any, x: Term, key: Sequence[Any], indices: Sequence[Term]) -> 
 
 
 @rule("_index")
-def index(b: Any, op: Any, x: Term, *indices: Term) -> Term:
+def index(b: Translator, op: Index, x: Term, *indices: Term) -> Term:
     return _subscript(b, x, op.key, indices)
 
 
-def _scattered(b: Any, x: Term, key: Sequence[Any], indices: Sequence[Term], value: Any, **how: str) -> Term:
+def _scattered(b: Translator, x: Term, key: Key, indices: Sequence[Term], value: Lifted, **how: str) -> Term:
     """A copy of `x` with `value` at `key`: the subscript picks from the numbers of the elements."""
     numbers = b.arange(math.prod(x.shape)).reshape(x.shape).shaped(x.shape)
     chosen = _subscript(b, numbers, key, indices)
@@ -85,13 +100,15 @@ def _scattered(b: Any, x: Term, key: Sequence[Any], indices: Sequence[Term], val
 
 
 @rule("_index_assign")
-def index_assign(b: Any, op: Any, x: Term, *rest: Term) -> Term:
+def index_assign(b: Translator, op: IndexAssign, x: Term, *rest: Term) -> Term:
     indices, value = op._split(rest)
-    return _scattered(b, x, op.key, indices, op.scalar if value is None else value)
+    given = op.scalar if value is None else value
+    assert given is not None
+    return _scattered(b, x, op.key, indices, given)
 
 
 @rule("_npx_index_add _npx_index_update")
-def index_update(b: Any, op: Any, x: Term, places: Term, value: Term) -> Term:
+def index_update(b: Translator, op: IndexAdd, x: Term, places: Term, value: Term) -> Term:
     count, length = (1, 1, *places.shape)[-2:]
     rows = [places.reshape([count, length]).at(0, row).shaped([length]) for row in range(count)]
     how = "add" if op.name.endswith("add") else "none"
@@ -104,17 +121,17 @@ def _bounded(indices: Term, size: Extent, mode: str) -> Term:
 
 
 @rule("take")
-def take(b: Any, op: Any, x: Term, indices: Term) -> Term:
+def take(b: Translator, op: Take, x: Term, indices: Term) -> Term:
     return x.at(op.axis, _bounded(indices, x.shape[op.axis], op.mode))
 
 
 @rule("Embedding")
-def embedding(b: Any, op: Any, indices: Term, weight: Term) -> Term:
+def embedding(b: Translator, op: Embedding, indices: Term, weight: Term) -> Term:
     return weight.at(0, _bounded(indices, op.input_dim, "clip"))
 
 
 @rule("pick batch_take")
-def pick(b: Any, op: Any, x: Term, indices: Term) -> Term:
+def pick(b: Translator, op: Pick, x: Term, indices: Term) -> Term:
     axis = op.axis % x.ndim
     places = _bounded(indices, x.shape[axis], op.mode)
     picked = b.GatherElements(x, places if indices.ndim == x.ndim else places.unsqueeze(axis), axis=axis)
@@ -122,18 +139,18 @@ def pick(b: Any, op: Any, x: Term, indices: Term) -> Term:
 
 
 @rule("_contrib_boolean_mask")
-def boolean_mask(b: Any, op: Any, x: Term, mask: Term) -> Term:
+def boolean_mask(b: Translator, op: BooleanMask, x: Term, mask: Term) -> Term:
     return b.Compress(x, mask.astype(BOOL), axis=op.axis)
 
 
 @rule("one_hot")
-def one_hot(b: Any, op: Any, indices: Term) -> Term:
+def one_hot(b: Translator, op: OneHot, indices: Term) -> Term:
     is_on = indices.astype(INT64).unsqueeze(-1).equals(b.arange(op.depth))
     return b.Where(is_on, b.lift(op.on_value, op.dtype), b.lift(op.off_value, op.dtype))
 
 
 @rule("SequenceMask")
-def sequence_mask(b: Any, op: Any, x: Term, *lengths: Term) -> Term:
+def sequence_mask(b: Translator, op: SequenceMask, x: Term, *lengths: Term) -> Term:
     if not lengths:
         return x
     is_inside = b.arange(x.shape[op.axis]).unsqueeze(1 - op.axis) < lengths[0].astype(INT64).unsqueeze(
@@ -143,16 +160,16 @@ def sequence_mask(b: Any, op: Any, x: Term, *lengths: Term) -> Term:
 
 
 @rule("_npx_nonzero")
-def nonzero(b: Any, op: Any, x: Term) -> Term:
+def nonzero(b: Translator, op: Nonzero, x: Term) -> Term:
     return b.NonZero((x if x.ndim else x.flat()).astype(BOOL)).transpose([1, 0])
 
 
 @rule("_npi_unique")
-def unique(b: Any, op: Any, x: Term) -> list[Term]:
+def unique(b: Translator, op: Unique, x: Term) -> list[Term]:
     source = x if x.is_float else x.astype(INT64)
     along = {} if op.axis is None else {"axis": op.axis}
-    found = b.Unique(
-        source.widened(), sorted=1, dtypes=[source.widened().dtype, INT64, INT64, INT64], **along
+    found = b.emit_all(
+        "Unique", [source.widened().dtype, INT64, INT64, INT64], source.widened(), sorted=1, **along
     )
     return [
         x for x, wanted in zip(found, (1, op.return_index, op.return_inverse, op.return_counts)) if wanted
@@ -160,7 +177,7 @@ def unique(b: Any, op: Any, x: Term) -> list[Term]:
 
 
 @rule("_npi_bincount")
-def bincount(b: Any, op: Any, x: Term, *weights: Term) -> Term:
+def bincount(b: Translator, op: Bincount, x: Term, *weights: Term) -> Term:
     places = x.astype(INT64)
     count = b.Concat(places + 1, b.vector([op.minlength]), axis=0).reduce("Max", [0], True)
     amounts = weights[0] if weights else b.full(x.shape, 1, INT64)
@@ -168,18 +185,18 @@ def bincount(b: Any, op: Any, x: Term, *weights: Term) -> Term:
 
 
 @rule("_ravel_multi_index")
-def ravel(b: Any, op: Any, x: Term) -> Term:
+def ravel(b: Translator, op: RavelMultiIndex, x: Term) -> Term:
     return (x.astype(INT64) * b.vector(op.strides()).unsqueeze(*range(1, x.ndim))).reduce("Sum", [0])
 
 
 @rule("_unravel_index")
-def unravel(b: Any, op: Any, x: Term) -> Term:
+def unravel(b: Translator, op: UnravelIndex, x: Term) -> Term:
     rows = [x.astype(INT64) // stride for stride in op.strides()]
     return b.stack([row % n if varies(n) or n > 0 else row for row, n in zip(rows, op.shape)], 0)
 
 
 @rule("_contrib_sldwin_atten_score _contrib_sldwin_atten_context _contrib_sldwin_atten_mask_like")
-def sliding_window(b: Any, op: Any, *inputs: Term) -> Term:
+def sliding_window(b: Translator, op: WindowScores | WindowContext | WindowMask, *inputs: Term) -> Term:
     is_mask = op.name.endswith("mask_like")
     first, sequence, dilation = (inputs[0], inputs[2], inputs[1]) if is_mask else inputs
     steps, heads = first.shape[1:3]

@@ -3,25 +3,32 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
 from ...export.refusals import Refusal
 from ...export.sizes import Extent, varies
+from ...ops.convolution import Convolution
+from ...ops.deconvolution import ColumnsToImage, Deconvolution, ImageToColumns
+from ...ops.loss_heads import SoftmaxCrossEntropy, SoftmaxOutput
+from ...ops.normalization import BatchNorm, InstanceNorm, LayerNorm, LocalResponseNorm
+from ...ops.pooling import Pooling
+from ...ops.softmax import MaskedSoftmax, Softmax
+from ...ops.windows import Filtering, Windowed
 from ..terms import BOOL, FLOAT32, INT64, Term
+from ..translator import Translator
 from .table import rule
 
 
-def _channels_first(op: Any, x: Term) -> Term:
+def _channels_first(op: Windowed, x: Term) -> Term:
     return x.moveaxis(-1, 1, x.ndim) if op.channels_last else x
 
 
-def _restored(op: Any, x: Term, rank: int) -> Term:
+def _restored(op: Windowed, x: Term, rank: int) -> Term:
     return x.moveaxis(1, -1, rank) if op.channels_last else x
 
 
-def _window(op: Any) -> dict[str, Any]:
+def _window(op: Filtering) -> dict[str, object]:
     return {
         "kernel_shape": op.kernel,
         "strides": op.strides,
@@ -31,13 +38,13 @@ def _window(op: Any) -> dict[str, Any]:
 
 
 @rule("Convolution")
-def convolution(b: Any, op: Any, x: Term, weight: Term, *bias: Term) -> Term:
+def convolution(b: Translator, op: Convolution, x: Term, weight: Term, *bias: Term) -> Term:
     out = b.Conv(_channels_first(op, x), _channels_first(op, weight), *bias, pads=op.pads * 2, **_window(op))
     return _restored(op, out, x.ndim)
 
 
 @rule("Deconvolution")
-def deconvolution(b: Any, op: Any, x: Term, weight: Term, *bias: Term) -> Term:
+def deconvolution(b: Translator, op: Deconvolution, x: Term, weight: Term, *bias: Term) -> Term:
     x, pads, extra = _channels_first(op, x), op.pads, op.adj if any(op.adj) else (0,) * len(op.kernel)
     if any(op.target_shape):
         spans = zip(x.shape[2:], op.strides, op.extents, op.target_shape)
@@ -48,23 +55,21 @@ def deconvolution(b: Any, op: Any, x: Term, weight: Term, *bias: Term) -> Term:
 
 
 @rule("im2col")
-def image_to_columns(b: Any, op: Any, x: Term) -> Term:
+def image_to_columns(b: Translator, op: ImageToColumns, x: Term) -> Term:
     padded, positions = b.Pad(x, [0, 0, *op.pads] * 2), op.positions(x.shape[2:])
     axes = list(range(2, x.ndim))
-    taps = [
-        b.Slice(padded, [n.start for n in tap[1:]], [n.stop for n in tap[1:]], axes, op.strides)
-        for tap in op.taps(positions)
-    ]
+    windows = [[part for part in tap if isinstance(part, slice)] for tap in op.taps(positions)]
+    taps = [b.Slice(padded, [n.start for n in x], [n.stop for n in x], axes, op.strides) for x in windows]
     return b.stack(taps, 2).reshape([x.shape[0], x.shape[1] * len(taps), math.prod(positions)])
 
 
 @rule("col2im")
-def columns_to_image(b: Any, op: Any, x: Term) -> Term:
+def columns_to_image(b: Translator, op: ColumnsToImage, x: Term) -> Term:
     options = {"strides": op.strides, "dilations": op.dilations, "pads": op.pads * 2}
     return b.Col2Im(x.floating(), op.output_size, op.kernel, **options)
 
 
-def _overhang(op: Any, space: list[Extent]) -> list[int]:
+def _overhang(op: Pooling, space: list[Extent]) -> list[int]:
     """How much more padding at the end makes ONNX, which rounds down, give our number of windows."""
     if op.pooling_convention == "valid":
         return [0] * len(space)
@@ -76,7 +81,7 @@ def _overhang(op: Any, space: list[Extent]) -> list[int]:
     ]
 
 
-def _pooled(b: Any, op: Any, x: Term, space: list[Extent]) -> Term:
+def _pooled(b: Translator, op: Pooling, x: Term, space: list[Extent]) -> Term:
     window = {"kernel_shape": op.kernel, "strides": op.strides}
     before, over = list(op.pads), _overhang(op, space)
     after = [pad + more for pad, more in zip(before, over)]
@@ -102,7 +107,7 @@ def _pooled(b: Any, op: Any, x: Term, space: list[Extent]) -> Term:
 
 
 @rule("Pooling")
-def pooling(b: Any, op: Any, x: Term) -> Term:
+def pooling(b: Translator, op: Pooling, x: Term) -> Term:
     rank, x = x.ndim, _channels_first(op, x)
     power, space = op.p_value if op.pool_type == "lp" else None, list(x.shape[2:])
     if op.pool_type == "max" and op.global_pool:
@@ -120,7 +125,9 @@ def pooling(b: Any, op: Any, x: Term) -> Term:
 
 
 @rule("BatchNorm _contrib_SyncBatchNorm _contrib_BatchNormWithReLU")
-def batch_norm(b: Any, op: Any, x: Term, gamma: Term, beta: Term, mean: Term, variance: Term) -> list[Term]:
+def batch_norm(
+    b: Translator, op: BatchNorm, x: Term, gamma: Term, beta: Term, mean: Term, variance: Term
+) -> list[Term]:
     if op.fix_gamma:
         is_known = not varies(gamma.shape[0])
         gamma = (
@@ -134,25 +141,27 @@ def batch_norm(b: Any, op: Any, x: Term, gamma: Term, beta: Term, mean: Term, va
 
 
 @rule("LayerNorm")
-def layer_norm(b: Any, op: Any, x: Term, gamma: Term, beta: Term) -> Any:
+def layer_norm(b: Translator, op: LayerNorm, x: Term, gamma: Term, beta: Term) -> Term | None:
     if op.output_mean_var or op.axis % x.ndim != x.ndim - 1 or not x.is_float:
-        return NotImplemented
+        return None
     return b.LayerNormalization(x, gamma, beta, axis=-1, epsilon=op.eps)
 
 
 @rule("InstanceNorm")
-def instance_norm(b: Any, op: Any, x: Term, gamma: Term, beta: Term) -> Any:
-    return b.InstanceNormalization(x, gamma, beta, epsilon=op.eps) if x.dtype == FLOAT32 else NotImplemented
+def instance_norm(b: Translator, op: InstanceNorm, x: Term, gamma: Term, beta: Term) -> Term | None:
+    return b.InstanceNormalization(x, gamma, beta, epsilon=op.eps) if x.dtype == FLOAT32 else None
 
 
 @rule("LRN")
-def local_response_norm(b: Any, op: Any, x: Term) -> Any:
+def local_response_norm(b: Translator, op: LocalResponseNorm, x: Term) -> Term | None:
     if op.alpha <= 0 or op.beta <= 0:
-        return NotImplemented
+        return None
     return b.LRN(x, alpha=op.alpha, beta=op.beta, bias=op.knorm, size=op.nsize)
 
 
-def _normalized(b: Any, op: Any, x: Term, valid: Term | None = None, fill: float = 0) -> Term:
+def _normalized(
+    b: Translator, op: Softmax | MaskedSoftmax, x: Term, valid: Term | None = None, fill: float = 0
+) -> Term:
     kind, x = "LogSoftmax" if op.is_log else "Softmax", x.floating().widened()
     if op.temperature is not None:
         x = x / (op.temperature if varies(op.temperature) else op.temperature or 1)
@@ -163,7 +172,7 @@ def _normalized(b: Any, op: Any, x: Term, valid: Term | None = None, fill: float
 
 
 @rule("softmax log_softmax softmin")
-def softmax(b: Any, op: Any, x: Term, *length: Term) -> Term:
+def softmax(b: Translator, op: Softmax, x: Term, *length: Term) -> Term:
     if not x.ndim:
         return b.constant(int(not op.is_log))
     if not length:
@@ -174,12 +183,12 @@ def softmax(b: Any, op: Any, x: Term, *length: Term) -> Term:
 
 
 @rule("masked_softmax masked_log_softmax")
-def masked_softmax(b: Any, op: Any, x: Term, mask: Term) -> Term:
+def masked_softmax(b: Translator, op: MaskedSoftmax, x: Term, mask: Term) -> Term:
     return _normalized(b, op, x, mask.astype(BOOL), -math.inf if op.is_log else 0)
 
 
 @rule("SoftmaxOutput", typed=True)
-def softmax_output(b: Any, op: Any, x: Term, label: Term) -> Term:
+def softmax_output(b: Translator, op: SoftmaxOutput, x: Term, label: Term) -> Term:
     if not x.is_float:
         raise Refusal("its data must be floats")
     if op.multi_output or op.preserve_shape or x.ndim == 2:
@@ -188,7 +197,7 @@ def softmax_output(b: Any, op: Any, x: Term, label: Term) -> Term:
 
 
 @rule("softmax_cross_entropy")
-def cross_entropy(b: Any, op: Any, x: Term, label: Term) -> Term:
+def cross_entropy(b: Translator, op: SoftmaxCrossEntropy, x: Term, label: Term) -> Term:
     targets = b.arange(x.shape[1]).equals(label.astype(INT64).unsqueeze(1))
     chances = b.Where(targets, b.Softmax(x.floating().widened(), axis=1), 0).reduce("Sum", [1])
     return -b.Log(chances.maximum(1e-8)).reduce("Sum", [0])

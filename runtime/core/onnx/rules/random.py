@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
-from ...export.sizes import varies
+from ...export.sizes import Extent, varies
+from ...ir.op import Op
+from ...ops.activation import Dropout
+from ...ops.numpy_random import Bernoulli, NumpyRandint, Sampler
+from ...ops.random import DrawColumns, Random, RandomIntegers, RandomLike, Sample, Shuffle
 from ..terms import FLOAT32, FLOAT64, INT64, Term
+from ..translator import Translator
 from .table import rule
 
 
-def _uniform(b: Any, shape: Any) -> Term:
+def _uniform(b: Translator, shape: Term | Sequence[Extent]) -> Term:
     """From 0, up to but excluding 1."""
     return b.RandomUniformLike(b.full(shape, 0, FLOAT32))
 
 
-def _exponential(b: Any, shape: Any) -> Term:
+def _exponential(b: Translator, shape: Term | Sequence[Extent]) -> Term:
     return -b.Log((1 - _uniform(b, shape)).clip(2**-25, 1 - 2**-24))
 
 
@@ -35,56 +39,57 @@ _DRAWS: dict[str, Callable[..., Term]] = {
 _LEGACY = ("uniform", "normal", "exponential")
 
 
-def _legacy(b: Any, op: Any, shape: Any, parameters: list[Any]) -> Term:
+def _legacy(b: Translator, op: Op, shape: Sequence[Extent], parameters: Sequence[Term | float]) -> Term:
     name = op.name.split("_")[2]
     return _DRAWS[name](b, shape, *([1 / parameters[0]] if name == "exponential" else parameters))
 
 
 @rule(" ".join(f"_random_{name}{like}" for name in _LEGACY for like in ("", "_like")))
-def random(b: Any, op: Any, *like: Term) -> Term:
-    return _legacy(b, op, like[0].shape if like else op.shape, op.parameters)
+def random(b: Translator, op: Random | RandomLike, *like: Term) -> Term:
+    return _legacy(b, op, op.shape if isinstance(op, Random) else like[0].shape, op.parameters)
 
 
 @rule(" ".join(f"_sample_{name}" for name in _LEGACY))
-def sample(b: Any, op: Any, *arrays: Term) -> Term:
+def sample(b: Translator, op: Sample, *arrays: Term) -> Term:
     shape = [*arrays[0].shape, *op.shape]
     return _legacy(b, op, shape, [x.astype(FLOAT32).unsqueeze(*range(x.ndim, len(shape))) for x in arrays])
 
 
 @rule(" ".join(f"_npi_{name}" for name in (*_DRAWS, "uniform_n", "normal_n", "bernoulli")))
-def numpy_random(b: Any, op: Any, *arrays: Term) -> Term:
-    parameters, size = [b.lift(each, FLOAT32) for each in op._values(arrays)], list(op.size or ())
+def numpy_random(b: Translator, op: Sampler, *arrays: Term) -> Term:
+    given = op._values(arrays)  # type: ignore[arg-type]
+    parameters, size = [b.lift(each, FLOAT32) for each in given], list(op.size or ())
     has_marker = bool(size) and not varies(size[0]) and size[0] == -2
     shape = b.vector(size[has_marker:])
     if has_marker or op.is_batched or op.size is None:
         shape = b.Concat(shape, b.Shape(sum(parameters[1:], parameters[0])), axis=0)
-    if op.name == "_npi_bernoulli":
+    if isinstance(op, Bernoulli):
         return _uniform(b, shape) < (b.Sigmoid(parameters[0]) if op.is_logit else parameters[0])
     return _DRAWS[op.name.split("_")[2]](b, shape, *parameters)
 
 
 @rule("_random_randint _npi_random_randint")
-def random_integers(b: Any, op: Any) -> Term:
+def random_integers(b: Translator, op: RandomIntegers | NumpyRandint) -> Term:
     span = op.high - op.low
     fine = _uniform(b, op.shape).astype(FLOAT64) + _uniform(b, op.shape).astype(FLOAT64) * 2**-24
     return (fine * span).astype(INT64).minimum(span - 1) + op.low
 
 
 @rule("_draw_columns")
-def draw_columns(b: Any, op: Any, chances: Term) -> Term:
+def draw_columns(b: Translator, op: DrawColumns, chances: Term) -> Term:
     """ONNX takes logarithms, and gives int32."""
     return b.Multinomial(b.Log(chances.astype(FLOAT32)), sample_size=op.count, dtype="int32")
 
 
 @rule("_shuffle")
-def shuffle(b: Any, op: Any, x: Term) -> Term:
+def shuffle(b: Translator, op: Shuffle, x: Term) -> Term:
     if not x.ndim:
         return x
-    return x.at(0, b.TopK(_uniform(b, x.shape[:1]), x.shape[:1], dtypes=[FLOAT32, INT64])[1])
+    return x.at(0, b.emit_all("TopK", [FLOAT32, INT64], _uniform(b, x.shape[:1]), x.shape[:1])[1])
 
 
 @rule("Dropout")
-def dropout(b: Any, op: Any, x: Term) -> Term:
+def dropout(b: Translator, op: Dropout, x: Term) -> Term:
     if op.mode != "always" or (not varies(op.p) and op.p == 0):
         return x
     shared = [axis % x.ndim for axis in op.axes]

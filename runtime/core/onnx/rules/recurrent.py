@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from ...export.refusals import Refusal
+from ...ir.functional import Operand
+from ...ops.recurrent import RNN
 from ...record.policy import refuses
 from ..terms import FLOAT64, INT32, INT64, Term
+from ..translator import Translator
 from .table import rule
 
 # ONNX's op, and its order of our gates.
@@ -19,14 +22,14 @@ _CELLS = {
 
 
 @rule("RNN")
-def rnn(b: Any, op: Any, x: Term, parameters: Term, *rest: Term) -> list[Term]:
+def rnn(b: Translator, op: RNN, x: Term, parameters: Term, *rest: Term) -> list[Term]:
     if not x.is_float:
         raise Refusal("its data must be floats")
     sides, states = op._directions, rest[: op.state_count]
     has_lengths = op.use_sequence_length and not refuses("sequence-length-on-cpu")
     is_plain = not op.projection_size and op.lstm_state_clip_min is None and x.dtype != FLOAT64
     # Of constant parameters, the parts are computed now.
-    weights, finals, steps = op.unpacked(*b.F.wrap([parameters]), x.shape[2]), [], x.shape[0]
+    weights, finals, steps = op.unpacked(b.F.wrap([parameters])[0], x.shape[2]), [], x.shape[0]
     for layer in range(op.num_layers):
         own = [weights[layer, side] for side in range(sides)]
         starts = [state.cut(0, layer * sides, (layer + 1) * sides) for state in states]
@@ -44,15 +47,23 @@ def rnn(b: Any, op: Any, x: Term, parameters: Term, *rest: Term) -> list[Term]:
     return [x, *(b.Concat(*parts, axis=0) for parts in zip(*finals))][: op.output_count]
 
 
-def _layer(b: Any, op: Any, x: Term, weights: Any, starts: list[Term], lengths: Term | None) -> list[Term]:
+def _layer(
+    b: Translator,
+    op: RNN,
+    x: Term,
+    weights: Sequence[Mapping[str, Operand]],
+    starts: list[Term],
+    lengths: Term | None,
+) -> list[Term]:
     (kind, order), F, size = _CELLS[op.mode], b.F, op.state_size
 
     def joined(*names: str) -> Term:
         sides = [[own[name] for name in names] for own in weights]
         gates = [[part[i * size : (i + 1) * size] for part in side for i in order] for side in sides]
-        return F.stack(*(F.concat(*side, dim=0) for side in gates)).handle
+        stacked: Term = F.stack(*(F.concat(*side, dim=0) for side in gates)).handle
+        return stacked
 
-    options: dict[str, Any] = {
+    options: dict[str, object] = {
         "hidden_size": size,
         "direction": "bidirectional" if op.bidirectional else "forward",
     }
@@ -62,14 +73,21 @@ def _layer(b: Any, op: Any, x: Term, weights: Any, starts: list[Term], lengths: 
         options["activations"] = ["Relu"] * op._directions
     arrays = joined("i2h_weight"), joined("h2h_weight"), joined("i2h_bias", "h2h_bias")
     ends = None if lengths is None else lengths.astype(INT64).clip(0, x.shape[0]).astype(INT32)
-    out, *last = b.emit(kind, x, *arrays, ends, *starts, dtypes=[x.dtype] * (1 + len(starts)), **options)
+    out, *last = b.emit_all(kind, [x.dtype] * (1 + len(starts)), x, *arrays, ends, *starts, **options)
     if ends is not None:  # An empty sequence keeps its state.
         last = [b.Where((ends > 0).unsqueeze(1), *pair) for pair in zip(last, starts)]
     return [out, *last]
 
 
 def _sweep(
-    b: Any, op: Any, x: Term, own: Any, side: int, states: Any, layer: int, lengths: Any
+    b: Translator,
+    op: RNN,
+    x: Term,
+    own: dict[str, Operand],
+    side: int,
+    states: Sequence[Term],
+    layer: int,
+    lengths: Term | None,
 ) -> list[Term]:
     """A loop over the op's own cell, for what ONNX's layers lack: projection, clipping and float64."""
     F, steps, rows = b.F, x.shape[0], own["h2h_weight"].shape[0]

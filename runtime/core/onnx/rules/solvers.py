@@ -6,15 +6,19 @@ Where we raise for a singular or indefinite matrix, these give infinities or NaN
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from ...export.sizes import Extent
+from ...ir.op import Op
+from ...ops.linalg import Cholesky, TriangularProduct, TriangularSolve
+from ...ops.numpy_linalg import Cholesky as NumpyCholesky
+from ...ops.numpy_linalg import Solve
 from ..terms import FLOAT64, Term
+from ..translator import Translator
 from .layout import swapped
 from .table import rule
 
 
-def _eliminated(b: Any, rows: Term, size: Extent) -> list[Term]:
+def _eliminated(b: Translator, rows: Term, size: Extent) -> list[Term]:
     """Gauss-Jordan with partial pivoting: the rows after it, then the sign and log of the determinant."""
     places = b.arange(size).unsqueeze(1)
 
@@ -32,7 +36,7 @@ def _eliminated(b: Any, rows: Term, size: Extent) -> list[Term]:
     return b.loop(size, step, rows, b.full(each, 1, FLOAT64), b.full(each, 0, FLOAT64))
 
 
-def _solved(b: Any, matrices: Term, sides: Term, size: Extent) -> Term:
+def _solved(b: Translator, matrices: Term, sides: Term, size: Extent) -> Term:
     """The two may broadcast."""
     pair = matrices.astype(FLOAT64), sides.astype(FLOAT64)
     common = b.Shape(pair[0].cut(-1, 0, 1) + pair[1].cut(-1, 0, 1))
@@ -40,20 +44,20 @@ def _solved(b: Any, matrices: Term, sides: Term, size: Extent) -> Term:
 
 
 @rule("_linalg_inverse _npi_inv")
-def inverse(b: Any, op: Any, x: Term) -> Term:
+def inverse(b: Translator, op: Op, x: Term) -> Term:
     places = b.arange(x.shape[-1])
     return _solved(b, x, places.unsqueeze(1).equals(places), x.shape[-1])
 
 
 @rule("_npi_solve")
-def solve(b: Any, op: Any, x: Term, sides: Term) -> Term:
+def solve(b: Translator, op: Solve, x: Term, sides: Term) -> Term:
     if sides.ndim in (1, x.ndim - 1):
         return _solved(b, x, sides.unsqueeze(-1), x.shape[-1]).squeeze(-1)
     return _solved(b, x, sides, x.shape[-1])
 
 
 @rule("_linalg_trsm")
-def triangular_solve(b: Any, op: Any, x: Term, sides: Term) -> Term:
+def triangular_solve(b: Translator, op: TriangularSolve, x: Term, sides: Term) -> Term:
     def turned(matrices: Term, turns: bool) -> Term:
         return swapped(matrices, -1, -2, x.ndim) if turns else matrices
 
@@ -62,19 +66,19 @@ def triangular_solve(b: Any, op: Any, x: Term, sides: Term) -> Term:
 
 
 @rule("_linalg_trmm")
-def triangular_product(b: Any, op: Any, x: Term, other: Term) -> Term:
+def triangular_product(b: Translator, op: TriangularProduct, x: Term, other: Term) -> Term:
     factor = b.Trilu(x, upper=not op.lower)
     factor = swapped(factor, -1, -2, x.ndim) if op.transpose else factor
     return (other @ factor if op.rightside else factor @ other) * op.alpha
 
 
 @rule("_linalg_slogdet _npi_slogdet")
-def log_determinant(b: Any, op: Any, x: Term) -> list[Term]:
+def log_determinant(b: Translator, op: Op, x: Term) -> list[Term]:
     return [each.squeeze(-2, -1) for each in _eliminated(b, x.astype(FLOAT64), x.shape[-1])[1:]]
 
 
 @rule("_linalg_potrf _npi_cholesky")
-def cholesky(b: Any, op: Any, x: Term) -> Term:
+def cholesky(b: Translator, op: Cholesky | NumpyCholesky, x: Term) -> Term:
     places = b.arange(x.shape[-1])
 
     def step(index: Term, rest: Term, factor: Term) -> list[Term]:
@@ -86,4 +90,4 @@ def cholesky(b: Any, op: Any, x: Term) -> Term:
         ]
 
     factor = b.loop(x.shape[-1], step, x.astype(FLOAT64), x.astype(FLOAT64))[1]
-    return factor if getattr(op, "lower", True) else swapped(factor, -1, -2, x.ndim)
+    return swapped(factor, -1, -2, x.ndim) if isinstance(op, NumpyCholesky) and not op.lower else factor

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ...ops.unary import Unary
 from ..terms import FLOAT64, Term
+from ..translator import Translator
 from .table import rule
 
 SHIFT = 10  # Stirling's series is accurate from here on, and the recurrence leads there.
@@ -24,14 +26,14 @@ def _polynomial(x: Term, coefficients: Sequence[float]) -> Term:
     return total
 
 
-def _reflected(b: Any, x: Term) -> tuple[Term, Term, Term]:
+def _reflected(b: Translator, x: Term) -> tuple[Term, Term, Term]:
     """Where `x` is below a half; `x`, or there `1 - x`; and π times its distance from a whole number."""
     is_low = x < 0.5
     return is_low, b.Where(is_low, 1 - x, x), (x - b.Round(x)) * math.pi
 
 
 @rule("gammaln gamma")
-def gamma(b: Any, op: Any, x: Term) -> Term:
+def gamma(b: Translator, op: Unary, x: Term) -> Term:
     x = x.astype(FLOAT64)
     is_low, y, angle = _reflected(b, x)
     z = y + SHIFT
@@ -47,7 +49,7 @@ def gamma(b: Any, op: Any, x: Term) -> Term:
 
 
 @rule("digamma")
-def digamma(b: Any, op: Any, x: Term) -> Term:
+def digamma(b: Translator, op: Unary, x: Term) -> Term:
     x = x.astype(FLOAT64)
     is_low, y, angle = _reflected(b, x)
     z = y + SHIFT
@@ -62,18 +64,17 @@ def _erfinv_series() -> list[float]:
     """erfinv(x) / x is smooth in the root of -log(1 - x²). This is a fit to it, with that root on -1 to 1."""
     from scipy.special import erfcinv
 
-    def ratio(place: Any) -> Any:
+    def ratio(place: np.ndarray) -> Any:
         square = ((place + 1) * LARGEST_ROOT / 2) ** 2
         x = np.sqrt(-np.expm1(-square))
         return erfcinv(np.exp(-square) / (1 + x)) / x
 
-    return np.polynomial.chebyshev.cheb2poly(np.polynomial.chebyshev.chebinterpolate(ratio, 28))[
-        ::-1
-    ].tolist()
+    powers = np.polynomial.chebyshev.cheb2poly(np.polynomial.chebyshev.chebinterpolate(ratio, 28))
+    return [float(each) for each in powers[::-1]]
 
 
 @rule("erfinv")
-def erfinv(b: Any, op: Any, x: Term) -> Term:
+def erfinv(b: Translator, op: Unary, x: Term) -> Term:
     x = x.astype(FLOAT64)
     root = b.Sqrt(abs(b.Log((1 - x) * (1 + x))))
     return b.Where(

@@ -1,4 +1,4 @@
-"""How each of our ops is said in PyTorch. One that has no rule, but is a composition, is expanded."""
+"""The rules that translate each op to PyTorch. A composite op without a rule is expanded."""
 
 import importlib
 import pkgutil

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from ...export.refusals import Refusal
 from ...export.rule_table import names_of
+from ...ops.control_flow import Cond, Foreach, WhileLoop
+from ...ops.custom import Function
 from ...ops.fused_regions import Region
 from ..code import Code, Local, infix, named, torch
 from ..functions import function_call
 from ..tensors import Tensor
-from .table import Translator, rule, support
+from ..translator import Translator
+from .table import rule, support
 
 
 @rule(names_of(Region), typed=True)
-def region(b: Translator, op: Any, *inputs: Tensor) -> list[Tensor]:
+def region(b: Translator, op: Region, *inputs: Tensor) -> list[Tensor]:
     return b.inline(op.graphs[0], inputs)
 
 
@@ -24,11 +26,12 @@ def _variables(b: Translator, starts: Sequence[Tensor], name: str) -> list[Tenso
     return [b.tensor(Code(local), x.example, x.numpy_dtype) for local, x in zip(made, starts)]
 
 
-def _assign_all(b: Translator, variables: Sequence[Any], values: Sequence[Tensor]) -> None:
+def _assign_all(b: Translator, variables: Sequence[Tensor], values: Sequence[Tensor]) -> None:
     """Through copies where one value is another of the variables."""
     places = [each.part for each in variables]
     held = [Code(*b.emit("assign", x, Local()).targets) if x.part in places else x for x in values]
     for place, value in zip(places, held):
+        assert isinstance(place, Local)
         b.emit("assign", value, place)
 
 
@@ -42,7 +45,7 @@ def _append_all(b: Translator, lists: Sequence[Local], values: Sequence[Tensor])
 
 
 @rule("_foreach", typed=True)
-def foreach(b: Translator, op: Any, *inputs: Tensor) -> list[Tensor]:
+def foreach(b: Translator, op: Foreach, *inputs: Tensor) -> list[Tensor]:
     data, starts, rest = op._split(inputs)
     states, lists = _variables(b, starts, "state"), _lists(b, op.num_out_data)
     sources = [x.unsqueeze(1) if x.rank == 1 and op.legacy else x for x in data]
@@ -63,7 +66,7 @@ def foreach(b: Translator, op: Any, *inputs: Tensor) -> list[Tensor]:
 
 
 @rule("_while_loop", typed=True)
-def while_loop(b: Translator, op: Any, *inputs: Tensor) -> list[Tensor]:
+def while_loop(b: Translator, op: WhileLoop, *inputs: Tensor) -> list[Tensor]:
     states, lists = (
         _variables(b, [inputs[place] for place in op.variables], "state"),
         _lists(b, op.num_out_data),
@@ -90,7 +93,7 @@ def while_loop(b: Translator, op: Any, *inputs: Tensor) -> list[Tensor]:
 
 
 @rule("_cond", typed=True)
-def cond(b: Translator, op: Any, *inputs: Tensor) -> list[Tensor]:
+def cond(b: Translator, op: Cond, *inputs: Tensor) -> list[Tensor]:
     branch = b.emit("if", b.inline(op.graphs[0], inputs)[0])
     results = [Local() for _ in range(op.output_count)]
     for body, graph in zip((branch.body, branch.orelse), op.graphs[1:]):
@@ -102,7 +105,7 @@ def cond(b: Translator, op: Any, *inputs: Tensor) -> list[Tensor]:
 
 
 @rule("_function")
-def function(b: Translator, op: Any, *inputs: Tensor) -> list[Code]:
+def function(b: Translator, op: Function, *inputs: Tensor) -> list[Code]:
     graphs = b.outline.functions.get(b.node, "it runs Python code")  # type: ignore[arg-type]
     if isinstance(graphs, str):
         raise Refusal(graphs)

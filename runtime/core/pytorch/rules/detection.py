@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ...ops.boxes import BoxDecode
+from ...ops.proposals import MultiProposal
 from ..code import Code, named
 from ..tensors import Tensor
-from .table import Translator, by_support, needs_floats, rule, with_settings
+from ..translator import Translator
+from .table import by_support, needs_floats, rule, with_settings
 
 by_support(
     {
@@ -23,13 +24,13 @@ by_support(
 
 
 @rule("_contrib_box_decode")
-def box_decode(b: Translator, op: Any, offsets: Tensor, anchors: Tensor) -> Code:
+def box_decode(b: Translator, op: BoxDecode, offsets: Tensor, anchors: Tensor) -> Code:
     needs_floats(offsets)
     stds = named((op.std0, op.std1, op.std2, op.std3), "stds")
     return with_settings("box_decode", op, offsets, anchors, stds)
 
 
 @rule("_contrib_Proposal _contrib_MultiProposal")
-def proposals(b: Translator, op: Any, *inputs: Tensor) -> list[Code]:
+def proposals(b: Translator, op: MultiProposal, *inputs: Tensor) -> list[Code]:
     needs_floats(inputs[0])
     return b.unpack(with_settings("propose_regions", op, *inputs), 2)

@@ -5,25 +5,30 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from ...export.sizes import varies
-from ...ir.op import REGISTRY
-from ...ops.binary import BINARY, Broadcasting, Promoting, PromotingScalar, WithScalar, common_dtype
-from ...ops.unary import Unary
-from ..code import DEVICE, Code, Default, F, infix, named, torch
+from ...ir.op import REGISTRY, Op
+from ...ops._bases import KeepsType
+from ...ops.activation import Activation
+from ...ops.binary import BINARY, AddN, Broadcasting, Promoting, PromotingScalar, WithScalar, common_dtype
+from ...ops.gather import Where
+from ...ops.numpy_elementwise import Around, NanToNum
+from ...ops.numpy_search import NumpyWhere
+from ...ops.unary import BlockGrad, Clip, GradientMultiplier, HardSigmoid, SmoothL1, Unary
+from ..code import DEVICE, Code, Default, F, attribute, infix, named, torch
 from ..members import make
 from ..tensors import Tensor, converted
-from .table import Translator, equals, rule, support, with_axes
+from ..translator import Translator
+from .table import equals, rule, support, with_axes
 
 Formula = Callable[..., Code]
 BOOL = np.dtype(bool)
 
 
 def _functions(names: str) -> dict[str, Formula]:
-    return {name: getattr(torch, name) for name in names.split()}
+    return {name: attribute(torch, name) for name in names.split()}
 
 
 # These have a layer too.
@@ -87,44 +92,44 @@ _UNARY = _FRACTIONAL | _ROUNDING | _EXACT | _TESTS
 
 @rule(" ".join(k.name for k in REGISTRY.values() if issubclass(k, Unary) and _stem(k.name) in _UNARY))
 @rule("log_sigmoid mish")
-def unary(b: Translator, op: Any, x: Tensor) -> Code:
+def unary(b: Translator, op: Op, x: Tensor) -> Code:
     return _function(b, _stem(op.name), x)
 
 
 @rule("Activation")
-def activation(b: Translator, op: Any, x: Tensor) -> Code:
+def activation(b: Translator, op: Activation, x: Tensor) -> Code:
     return _function(b, op.act_type, x)
 
 
 @rule("_contrib_round_ste _contrib_sign_ste")
-def straight_through(b: Translator, op: Any, x: Tensor) -> Code:
+def straight_through(b: Translator, op: Unary, x: Tensor) -> Code:
     hard = _function(b, op.name.split("_")[2], x)
     return hard.detach() + (x - x.detach()) if x.is_float else hard
 
 
 @rule("_copy Cast cast_storage _loop_state")  # Sparse arrays are written as dense ones.
-def convert(b: Translator, op: Any, x: Tensor) -> Code:
+def convert(b: Translator, op: KeepsType, x: Tensor) -> Code:
     return x
 
 
 @rule("BlockGrad")
-def detach(b: Translator, op: Any, x: Tensor) -> Code:
+def detach(b: Translator, op: BlockGrad, x: Tensor) -> Code:
     return x.detach()
 
 
 @rule("_contrib_gradientmultiplier")
-def gradient_multiplier(b: Translator, op: Any, x: Tensor) -> Code:
+def gradient_multiplier(b: Translator, op: GradientMultiplier, x: Tensor) -> Code:
     return support("scale_gradient")(x, named(op.scalar, "factor")) if x.is_float else x
 
 
-def _number(value: Any) -> Any:
+def _number(value: float) -> float:
     """6 for 6.0, which PyTorch treats alike beside floats."""
     is_whole = not varies(value) and isinstance(value, float) and value.is_integer() and abs(value) < 1e6
     return int(value) if is_whole else value
 
 
 @rule("clip")
-def clip(b: Translator, op: Any, x: Tensor) -> Code:
+def clip(b: Translator, op: Clip, x: Tensor) -> Code:
     code = x.clamp(named(_number(op.a_min), "low"), named(_number(op.a_max), "high"))
     if not x.is_float:
         return converted(code, x.numpy_dtype)
@@ -132,13 +137,13 @@ def clip(b: Translator, op: Any, x: Tensor) -> Code:
 
 
 @rule("hard_sigmoid")
-def hard_sigmoid(b: Translator, op: Any, x: Tensor) -> Code:
+def hard_sigmoid(b: Translator, op: HardSigmoid, x: Tensor) -> Code:
     out = (x * named(op.alpha, "alpha") + named(op.beta, "beta")).clamp(0, 1)
     return out if x.is_float else b.cast(out, "float32")
 
 
 @rule("smooth_l1")
-def smooth_l1(b: Translator, op: Any, x: Tensor) -> Code:
+def smooth_l1(b: Translator, op: SmoothL1, x: Tensor) -> Code:
     data = b.let(x.floating())
     if equals(op.scalar, 0):
         return torch.zeros_like(x)
@@ -147,13 +152,13 @@ def smooth_l1(b: Translator, op: Any, x: Tensor) -> Code:
 
 
 @rule("_npi_around")
-def around(b: Translator, op: Any, x: Tensor) -> Code:
+def around(b: Translator, op: Around, x: Tensor) -> Code:
     out = torch.round(x.floating(), decimals=Default(op.decimals, 0))
     return out if x.is_float else b.cast(out, "float32")
 
 
 @rule("_npi_nan_to_num")
-def nan_to_num(b: Translator, op: Any, x: Tensor) -> Code:
+def nan_to_num(b: Translator, op: NanToNum, x: Tensor) -> Code:
     limits = {"posinf": Default(op.posinf, None), "neginf": Default(op.neginf, None)}
     return torch.nan_to_num(x, nan=Default(op.nan, 0.0), **limits)
 
@@ -189,19 +194,19 @@ _BINARY: dict[str, Formula] = {
     **_functions("logical_and logical_or logical_xor"),
     "ldexp": lambda x, y: x * 2**y,
 }
-_NAMES = {spellings.numpy.rule: name for name, spellings in BINARY.items() if name in _BINARY}  # type: ignore[attr-defined]
+_NAMES = {spellings.numpy.rule: name for name, spellings in BINARY.items() if name in _BINARY}
 _ON_FLOATS = ("true_divide", "power", "hypot")
 
 
-def _family(base: Any) -> str:
-    return " ".join(k.name for k in REGISTRY.values() if issubclass(k, base) and k.rule in _NAMES)  # type: ignore[attr-defined]
+def _family(base: type[Broadcasting | WithScalar]) -> str:
+    return " ".join(k.name for k in REGISTRY.values() if issubclass(k, base) and k.rule in _NAMES)
 
 
-def _working_dtype(op: Any, dtype: np.dtype) -> np.dtype:
+def _working_dtype(op: Broadcasting | WithScalar, dtype: np.dtype) -> np.dtype:
     return np.dtype("float64") if _NAMES[op.rule] in _ON_FLOATS and dtype.kind != "f" else dtype
 
 
-def _combined(b: Translator, op: Any, x: Any, y: Any, dtype: np.dtype) -> Code:
+def _combined(b: Translator, op: Broadcasting | WithScalar, x: Code, y: Code, dtype: np.dtype) -> Code:
     out = _BINARY[_NAMES[op.rule]](x, y)
     if _NAMES[op.rule] == "floor_divide" and dtype.kind == "f":
         out = out.detach()  # PyTorch refuses its gradient, which is 0.
@@ -216,7 +221,7 @@ def _is_sigmoid_of(y: Tensor, x: Tensor) -> bool:
 
 
 @rule(_family(Broadcasting))
-def binary(b: Translator, op: Any, x: Tensor, y: Tensor) -> Code:
+def binary(b: Translator, op: Broadcasting, x: Tensor, y: Tensor) -> Code:
     dtype = x.numpy_dtype
     if _NAMES[op.rule] == "multiply" and x.is_float and _is_sigmoid_of(y, x):
         return b.stateless(make("nn.SiLU"), F.silu(x))
@@ -231,8 +236,9 @@ def binary(b: Translator, op: Any, x: Tensor, y: Tensor) -> Code:
 
 
 @rule(_family(WithScalar))
-def with_scalar(b: Translator, op: Any, x: Tensor) -> Code:
-    name, dtype, scalar = _NAMES[op.rule], x.numpy_dtype, op.scalar
+def with_scalar(b: Translator, op: WithScalar, x: Tensor) -> Code:
+    name, dtype = _NAMES[op.rule], x.numpy_dtype
+    scalar: Code | float = op.scalar
     is_compared = isinstance(op, PromotingScalar) and op.rule.result == "bool"
     if isinstance(op, PromotingScalar) and not is_compared:
         dtype = b.result.dtype
@@ -268,17 +274,17 @@ def _role(function: str) -> str:
 
 
 @rule("add_n")
-def add_n(b: Translator, op: Any, *parts: Tensor) -> Code:
+def add_n(b: Translator, op: AddN, *parts: Tensor) -> Code:
     return Code("sum")(b.listed(parts)) if len(parts) > 2 else functools.reduce(operator.add, parts)
 
 
 @rule("where")
-def where(b: Translator, op: Any, condition: Tensor, x: Tensor, y: Tensor) -> Code:
+def where(b: Translator, op: Where, condition: Tensor, x: Tensor, y: Tensor) -> Code:
     return torch.where(with_axes(condition.truth(), condition.rank, x.rank - condition.rank), x, y)
 
 
 @rule("_npi_where _npi_where_lscalar _npi_where_rscalar _npi_where_scalar2")
-def numpy_where(b: Translator, op: Any, condition: Tensor, *arrays: Tensor) -> Code:
+def numpy_where(b: Translator, op: NumpyWhere, condition: Tensor, *arrays: Tensor) -> Code:
     dtype = b.result.dtype
     branches = [x.astype(dtype) if isinstance(x, Tensor) else named(x, "value") for x in op.branches(*arrays)]
     out = torch.where(condition.truth(), *branches)

@@ -5,23 +5,31 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ...export.sizes import varies
+from ...export.sizes import Extent, varies
+from ...ops.gather import BooleanMask, Pick, Take
+from ...ops.indexing import Index, IndexAssign
+from ...ops.numpy_editing import AtPlaces, Delete, Insert
+from ...ops.numpy_search import IndexAdd, Nonzero
+from ...ops.positions import RavelMultiIndex, UnravelIndex
+from ...ops.scatter import GatherNd, IndexCopy, OneHot, ScatterNd, ScatterSetNd
+from ...ops.slicing import SliceLike, Slicing
 from ..code import DEVICE, Code, Default, infix, named, torch
 from ..tensors import Tensor, converted
-from .table import Translator, equals, rule, scaled, support
+from ..translator import Translator
+from .table import equals, rule, scaled, support
 
 _WHOLE = slice(None)
 
 
-def _slice(start: Any, stop: Any, step: Any) -> slice:
+def _slice(start: Extent | None, stop: Extent | None, step: Extent | None) -> slice:
     return slice(None if equals(start, 0) else start, stop, None if equals(step, 1) else step)
 
 
-def _is_whole(part: Any) -> bool:
+def _is_whole(part: object) -> bool:
     return isinstance(part, slice) and part.start is None and part.stop is None and part.step is None
 
 
-def _picks(part: Any) -> bool:
+def _picks(part: object) -> bool:
     """Whether this part of a key is a number or an array."""
     return part is not None and part is not ... and type(part) is not tuple
 
@@ -56,24 +64,24 @@ def subscript(x: Code, rank: int, key: Sequence[Any], indices: Sequence[Tensor] 
 
 
 @rule("slice slice_axis")
-def slice_(b: Translator, op: Any, x: Tensor) -> Code:
+def slice_(b: Translator, op: Slicing, x: Tensor) -> Code:
     return subscript(x, x.rank, op.key_for(x.example))
 
 
 @rule("slice_like")
-def slice_like(b: Translator, op: Any, x: Tensor, like: Tensor) -> Code:
+def slice_like(b: Translator, op: SliceLike, x: Tensor, like: Tensor) -> Code:
     axes = [axis % x.rank for axis in op.axes] or range(x.rank)
     return subscript(x, x.rank, [(None, like.sizes[n] if n in axes else None, None) for n in range(x.rank)])
 
 
 @rule("_index")
-def index(b: Translator, op: Any, x: Tensor, *indices: Tensor) -> Code:
+def index(b: Translator, op: Index, x: Tensor, *indices: Tensor) -> Code:
     out = subscript(x, x.rank, op.key, indices)
     return torch.atleast_1d(out) if op.legacy and b.result.example == (1,) else out
 
 
 @rule("_index_assign")
-def index_assign(b: Translator, op: Any, x: Tensor, *rest: Tensor) -> Code:
+def index_assign(b: Translator, op: IndexAssign, x: Tensor, *rest: Tensor) -> Code:
     indices, value = op._split(rest)
     places = subscript(support("flat_indices")(x), x.rank, op.key, indices)
     given = named(op.scalar, "value") if value is None else value.astype(x.numpy_dtype)
@@ -81,25 +89,25 @@ def index_assign(b: Translator, op: Any, x: Tensor, *rest: Tensor) -> Code:
 
 
 @rule("take")
-def take(b: Translator, op: Any, x: Tensor, indices: Tensor) -> Code:
+def take(b: Translator, op: Take, x: Tensor, indices: Tensor) -> Code:
     if op.mode == "raise":
         return subscript(x, x.rank, [*[(None, None, None)] * (op.axis % x.rank), "array"], [indices])
     return support("take")(x, indices, dim=Default(op.axis, 0), wrap=Default(op.mode == "wrap", False))
 
 
 @rule("pick batch_take")
-def pick(b: Translator, op: Any, x: Tensor, indices: Tensor) -> Code:
+def pick(b: Translator, op: Pick, x: Tensor, indices: Tensor) -> Code:
     keeps = Default(len(b.result.example) == x.rank, False)
     return support("pick")(x, indices, dim=op.axis, keepdim=keeps, wrap=Default(op.mode == "wrap", False))
 
 
 @rule("_contrib_boolean_mask")
-def boolean_mask(b: Translator, op: Any, x: Tensor, mask: Tensor) -> Code:
+def boolean_mask(b: Translator, op: BooleanMask, x: Tensor, mask: Tensor) -> Code:
     return x[(*[_WHOLE] * (op.axis % x.rank), mask.truth())]
 
 
 @rule("one_hot")
-def one_hot(b: Translator, op: Any, indices: Tensor) -> Code:
+def one_hot(b: Translator, op: OneHot, indices: Tensor) -> Code:
     classes = torch.arange(named(op.depth, "depth"), device=DEVICE)
     is_on = infix(indices.astype("int64").unsqueeze(-1), "==", classes)
     is_plain = equals(op.on_value, 1) and equals(op.off_value, 0)
@@ -113,32 +121,32 @@ def _coordinates(indices: Tensor) -> Code:
 
 
 @rule("gather_nd")
-def gather_nd(b: Translator, op: Any, x: Tensor, indices: Tensor) -> Code:
+def gather_nd(b: Translator, op: GatherNd, x: Tensor, indices: Tensor) -> Code:
     return x[_coordinates(indices)]
 
 
 @rule("scatter_nd")
-def scatter_nd(b: Translator, op: Any, values: Tensor, indices: Tensor) -> Code:
+def scatter_nd(b: Translator, op: ScatterNd, values: Tensor, indices: Tensor) -> Code:
     return values.new_zeros(named(tuple(op.shape), "shape")).index_put(_coordinates(indices), values)
 
 
 @rule("_scatter_set_nd")
-def scatter_set_nd(b: Translator, op: Any, x: Tensor, values: Tensor, indices: Tensor) -> Code:
+def scatter_set_nd(b: Translator, op: ScatterSetNd, x: Tensor, values: Tensor, indices: Tensor) -> Code:
     return x.index_put(_coordinates(indices), values)
 
 
 @rule("_npx_index_add _npx_index_update")
-def index_put(b: Translator, op: Any, x: Tensor, indices: Tensor, values: Tensor) -> Code:
+def index_put(b: Translator, op: IndexAdd, x: Tensor, indices: Tensor, values: Tensor) -> Code:
     adds = Default(op.name == "_npx_index_add", False)
     return x.index_put(_coordinates(indices), values.astype(x.numpy_dtype), accumulate=adds)
 
 
 @rule("_contrib_index_copy")
-def index_copy(b: Translator, op: Any, x: Tensor, rows: Tensor, values: Tensor) -> Code:
+def index_copy(b: Translator, op: IndexCopy, x: Tensor, rows: Tensor, values: Tensor) -> Code:
     return x.index_put((rows.astype("int64"),), values)
 
 
-def _edited(b: Translator, op: Any, x: Tensor, arrays: Sequence[Tensor]) -> tuple[Code, Code, int]:
+def _edited(b: Translator, op: AtPlaces, x: Tensor, arrays: Sequence[Tensor]) -> tuple[Code, Code, int]:
     """The data, the places and the axis of an insertion or a deletion."""
     data, axis = (b.let(x.flatten()), 0) if op.axis is None else (x, op.axis)
     if op.places_are_input:
@@ -150,31 +158,31 @@ def _edited(b: Translator, op: Any, x: Tensor, arrays: Sequence[Tensor]) -> tupl
 
 
 @rule("_npi_delete")
-def delete(b: Translator, op: Any, x: Tensor, *rest: Tensor) -> Code:
+def delete(b: Translator, op: Delete, x: Tensor, *rest: Tensor) -> Code:
     data, places, axis = _edited(b, op, x, rest)
     return support("delete_slices")(data, places, dim=axis)
 
 
 @rule("_npi_insert_scalar _npi_insert_slice _npi_insert_tensor")
-def insert(b: Translator, op: Any, x: Tensor, *rest: Tensor) -> Code:
+def insert(b: Translator, op: Insert, x: Tensor, *rest: Tensor) -> Code:
     data, places, axis = _edited(b, op, x, rest)
     return support("insert_slices")(data, places, rest[0] if op.val is None else op.val, dim=axis)
 
 
 @rule("_npx_nonzero")
-def nonzero(b: Translator, op: Any, x: Tensor) -> Code:
+def nonzero(b: Translator, op: Nonzero, x: Tensor) -> Code:
     return (x if x.rank else x.reshape(1)).nonzero()
 
 
 @rule("_ravel_multi_index")
-def ravel(b: Translator, op: Any, x: Tensor) -> Code:
+def ravel(b: Translator, op: RavelMultiIndex, x: Tensor) -> Code:
     rows = b.unpack(x.astype("int64").unbind(), len(op.shape))
     first, *rest = (scaled(row, stride, "stride") for row, stride in zip(rows, op.strides()))
     return b.cast(sum(rest, first), "int64")
 
 
 @rule("_unravel_index")
-def unravel(b: Translator, op: Any, x: Tensor) -> Code:
+def unravel(b: Translator, op: UnravelIndex, x: Tensor) -> Code:
     flat = b.let(x.astype("int64"))
     rows = [flat if equals(stride, 1) else flat // stride for stride in op.strides()]
     wrapped = [row % size if varies(size) or size > 0 else row for row, size in zip(rows, op.shape)]

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
+from ...ops.recurrent import RNN
 from ...record.policy import refuses
-from ..code import TRAINING, Code, Default, Local, torch
+from ..code import TRAINING, Code, Default, Local, attribute, torch
 from ..members import Weight, make
 from ..tensors import Tensor
+from ..translator import Translator
 from .network import dtype_of
-from .table import Translator, needs_floats, rule, support, with_settings
+from .table import needs_floats, rule, support, with_settings
 
 WEIGHT_NAMES = {
     "i2h_weight": "weight_ih",
@@ -37,7 +38,7 @@ def _pieces(packed: Tensor) -> list[Tensor]:
     return _pieces(inputs[0]) if op.name in ("Reshape", "_np_reshape", "_npx_reshape") else [packed]
 
 
-def _unpacked(op: Any, x: Tensor, packed: Tensor) -> dict[str, Tensor | Weight] | None:
+def _unpacked(op: RNN, x: Tensor, packed: Tensor) -> dict[str, Tensor | Weight] | None:
     """Each weight under PyTorch's name, in its order. None if a computed piece holds several."""
     pieces, found, start = _pieces(packed), {}, 0
     for layer, side, name, shape in op._shapes(x.example[2]):
@@ -53,7 +54,9 @@ def _unpacked(op: Any, x: Tensor, packed: Tensor) -> dict[str, Tensor | Weight] 
     return dict(found[place] for place in sorted(found))
 
 
-def _with_listed_weights(op: Any, x: Tensor, states: Sequence[Tensor], weights: Any, lengths: Any) -> Code:
+def _with_listed_weights(
+    op: RNN, x: Tensor, states: Sequence[Tensor], weights: Code | list[Code], lengths: Tensor | None
+) -> Code:
     """For what no layer can hold or do: computed weights, as in weight dropout, or a clipped cell state."""
     rate = op.p if op.num_layers > 1 else 0.0
     clip = None if op.lstm_state_clip_min is None else (op.lstm_state_clip_min, op.lstm_state_clip_max)
@@ -61,14 +64,14 @@ def _with_listed_weights(op: Any, x: Tensor, states: Sequence[Tensor], weights: 
         settings = {"num_layers": op.num_layers, "dropout": rate, "train": TRAINING}
         settings |= {"bidirectional": op.bidirectional, "batch_first": False}
         state = states if op.mode == "lstm" else states[0]
-        return getattr(torch, op.mode)(x, state, weights, has_biases=True, **settings)
+        return attribute(torch, op.mode)(x, state, weights, has_biases=True, **settings)
     settings = {"dropout": Default(rate, 0.0), "bidirectional": Default(op.bidirectional, False)}
     settings |= {"lengths": Default(lengths, None), "clip": Default(clip, None)}
     settings["clip_nan"] = Default(op.lstm_state_clip_nan, False)
     return support("run_stepwise")(x, list(states), weights, op.mode, TRAINING, **settings)
 
 
-def _listed(op: Any, x: Tensor, packed: Tensor, parts: dict[str, Tensor | Weight]) -> Any:
+def _listed(op: RNN, x: Tensor, packed: Tensor, parts: dict[str, Tensor | Weight]) -> Code | list[Code]:
     stored = [each for each in parts.values() if isinstance(each, Weight)]
     if not parts or any(each.shape != each.stored.array.shape for each in stored):
         return with_settings("split_rnn_weights", op, packed, x.shape[2])
@@ -76,7 +79,7 @@ def _listed(op: Any, x: Tensor, packed: Tensor, parts: dict[str, Tensor | Weight
 
 
 @rule("RNN")
-def rnn(b: Translator, op: Any, x: Tensor, packed: Tensor, *rest: Tensor) -> Any:
+def rnn(b: Translator, op: RNN, x: Tensor, packed: Tensor, *rest: Tensor) -> list[Code]:
     needs_floats(x)
     states, parts = rest[: op.state_count], _unpacked(op, x, packed) or {}
     lengths = rest[-1] if op.use_sequence_length and not refuses("sequence-length-on-cpu") else None

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
+from ...ops.ctc import CTCLoss
+from ...ops.sequence import SequenceLast, SequenceMask, SequenceReverse
 from ..code import Code, Default
 from ..tensors import Tensor
-from .table import Translator, by_support, rule, support, with_settings
+from ..translator import Translator
+from .table import by_support, rule, support, with_settings
 
 by_support(
     {
@@ -23,26 +24,26 @@ by_support(
 
 
 @rule("SequenceMask")
-def sequence_mask(b: Translator, op: Any, x: Tensor, lengths: Tensor | None = None) -> Code:
+def sequence_mask(b: Translator, op: SequenceMask, x: Tensor, lengths: Tensor | None = None) -> Code:
     if lengths is None:
         return x
     return support("sequence_mask")(x, lengths, dim=Default(op.axis, 0), value=Default(op.value, 0.0))
 
 
 @rule("SequenceLast")
-def sequence_last(b: Translator, op: Any, x: Tensor, lengths: Tensor | None = None) -> Code:
+def sequence_last(b: Translator, op: SequenceLast, x: Tensor, lengths: Tensor | None = None) -> Code:
     if lengths is None:
         return x[:, -1] if op.axis else x[-1]
     return support("sequence_last")(x, lengths, dim=Default(op.axis, 0))
 
 
 @rule("SequenceReverse")
-def sequence_reverse(b: Translator, op: Any, x: Tensor, lengths: Tensor | None = None) -> Code:
+def sequence_reverse(b: Translator, op: SequenceReverse, x: Tensor, lengths: Tensor | None = None) -> Code:
     if lengths is None:
         return x.flip(op.axis)
     return support("sequence_reverse")(x, lengths, dim=Default(op.axis, 0))
 
 
 @rule("CTCLoss")
-def ctc_loss(b: Translator, op: Any, x: Tensor, label: Tensor, *lengths: Tensor) -> Code:
+def ctc_loss(b: Translator, op: CTCLoss, x: Tensor, label: Tensor, *lengths: Tensor) -> Code:
     return with_settings("ctc_loss", op, x, label, **dict(zip(op.input_names()[2:], lengths)))

@@ -1,23 +1,20 @@
-"""The table of PyTorch's rules, and what they are written with."""
+"""The table of PyTorch's rules, and the helpers that they share."""
 
 from __future__ import annotations
 
 import ast
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
 
 from ...export.refusals import Refusal
 from ...export.rule_table import RuleTable
-from ...export.sizes import varies
+from ...export.sizes import Extent, varies
+from ...ir.op import Op
 from ..code import Code, Default, named
 from ..support import definitions
 from ..tensors import Tensor
+from ..translator import Made, Translator
 
-if TYPE_CHECKING:
-    from ..translator import Translator as Translator
-else:
-    Translator = Any
-
-RULES = RuleTable("PyTorch")
+RULES = RuleTable[Made]("PyTorch")
 rule = RULES.rule
 
 
@@ -27,7 +24,7 @@ def support(name: str) -> Code:
     return Code(name)
 
 
-def with_settings(name: str, op: Any, *arguments: Any, **keywords: Any) -> Code:
+def with_settings(name: str, op: Op, *arguments: object, **keywords: object) -> Code:
     """A call of a support function. Its keyword-only parameters get the op's attributes of their names."""
     for key, default in definitions()[name].settings.items():
         value = getattr(op, key)
@@ -38,7 +35,7 @@ def with_settings(name: str, op: Any, *arguments: Any, **keywords: Any) -> Code:
 def by_support(functions: dict[str, str], takes_integers: bool = False) -> None:
     """Register the support function that does all of each op."""
 
-    def call(b: Translator, op: Any, *inputs: Tensor) -> Any:
+    def call(b: Translator, op: Op, *inputs: Tensor) -> Code | list[Code]:
         if not takes_integers:
             needs_floats(inputs[0])
         code = with_settings(functions[op.name], op, *inputs)
@@ -62,20 +59,20 @@ def legacy_shaped(b: Translator, out: Code, rank: int) -> Code:
     return out if rank == len(b.result.example) else out.reshape(b.result.example)
 
 
-def scaled(code: Any, factor: Any, name: str = "scale") -> Any:
+def scaled(code: Code, factor: Code | float, name: str = "scale") -> Code:
     return code if equals(factor, 1) else code * named(factor, name)
 
 
-def shifted(code: Any, offset: Any, name: str = "offset") -> Any:
+def shifted(code: Code, offset: Code | float, name: str = "offset") -> Code:
     return code if equals(offset, 0) else code + named(offset, name)
 
 
-def equals(size: Any, number: Any) -> bool:
+def equals(size: object, number: float | None) -> bool:
     """Whether a size or an attribute is this number for every input."""
     return not varies(size) and size == number
 
 
-def one_or_each(sizes: Any) -> Any:
+def one_or_each(sizes: Sequence[Extent]) -> Extent | tuple[Extent, ...]:
     """A window's sizes, as one number if they are equal."""
     return sizes[0] if all(not varies(each) and equals(sizes[0], each) for each in sizes) else tuple(sizes)
 

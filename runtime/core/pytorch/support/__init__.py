@@ -11,6 +11,8 @@ from importlib import resources
 
 @dataclass(frozen=True)
 class Definition:
+    """The source of one support function or class."""
+
     source: str
     names: frozenset[str]  # all that it mentions
     settings: dict[str, ast.expr | None]  # a function's keyword-only parameters, with their defaults
