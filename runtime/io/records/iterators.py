@@ -128,8 +128,7 @@ class _RecordIter(BatchIter):
         return self._current().data[0]
 
     def getlabel(self) -> Array:
-        (label,) = self._current().label or ()
-        return label
+        return (self._current().label or [])[0]
 
     def _current(self) -> DataBatch:
         if self.current_batch is None:
