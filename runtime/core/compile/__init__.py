@@ -1,1 +1,1 @@
-"""The compiler, which knows no device: from a graph to the steps that a `Target` has kernels for."""
+"""The device-independent compiler: from a graph to the steps that a `Target` has kernels for."""

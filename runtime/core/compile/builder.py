@@ -1,23 +1,23 @@
-"""Collects steps. Arithmetic waits as terms, and becomes a loop or an epilogue when it has to be stored."""
+"""`Builder`: collects a program's steps, and turns terms into loops or epilogues when they are stored."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..ir.dtypes import FLOAT32
 from ..ir.env import Array
 from ..ir.graph import Node
-from .target import Generator
 from .terms import COPY, Formula, Term, formula_of, number, read
 from .views import Buffer, Shape, View
 
 
-class Action(Protocol):
+class Action(Hashable, Protocol):
     """What a step does. Equal actions compute the same."""
 
     @property
@@ -26,7 +26,7 @@ class Action(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Fallback:
-    """A step on the reference: `function(*arrays read)` gives the arrays written."""
+    """A step that runs an op's reference kernel: `function(*arrays read)` gives the arrays written."""
 
     function: Callable[..., Sequence[Array]]
     key: Hashable
@@ -34,7 +34,7 @@ class Fallback:
 
 
 class Step(NamedTuple):
-    """`views` are the arguments in order; those of a `Fallback` end with `written`."""
+    """One kernel launch. `views` are its arguments in order; those of a `Fallback` end with `written`."""
 
     action: Action
     views: Sequence[View]
@@ -42,7 +42,7 @@ class Step(NamedTuple):
 
 
 class Destination(NamedTuple):
-    """Where a kernel's results go, and through what. The operands have the shape of `out`."""
+    """A kernel's output, and the epilogue that it applies. The operands have the shape of `out`."""
 
     out: View
     formula: Formula
@@ -55,13 +55,13 @@ class Destination(NamedTuple):
     def each(self, change: Callable[[View], View]) -> Destination:
         return Destination(change(self.out), self.formula, [change(view) for view in self.operands])
 
-    def sliced(self, *key: Any) -> Destination:
+    def sliced(self, *key: int | slice) -> Destination:
         return self.each(lambda view: view.sliced(*key))
 
 
 @dataclass(eq=False, slots=True)
 class Producer:
-    """A kernel that waits to learn its epilogue. It writes densely along the last axis of `order`."""
+    """A kernel that is emitted once its epilogue is known. It writes densely along `order`'s last axis."""
 
     shape: Shape
     order: Sequence[int]
@@ -73,15 +73,32 @@ class Producer:
 
 def natural_order(term: Term) -> Sequence[int]:
     """The order in memory that suits what it is made from."""
-    return term.producer.order if term.producer else term.largest.broadcast(term.shape).order
+    source: Producer | View = term.producer or term.largest.broadcast(term.shape)
+    return source.order
+
+
+class LoopGenerator(Protocol):
+    """The part of a device's `Generator` that stores terms: its loops and reductions."""
+
+    dtypes: frozenset[np.dtype]  # that its kernels compute in
+
+    def loop(self, b: Builder, formula: Formula, results: Sequence[View], operands: Sequence[View]) -> None:
+        """All views have one shape."""
+
+    def reduce(
+        self, b: Builder, formula: Formula, reduction: str, out: View, operands: Sequence[View]
+    ) -> None:
+        """`reduction` is "add", "max" or "min", over the axes along which `out` has the size 1."""
 
 
 class Builder:
-    def __init__(self, generator: Generator, is_direct: bool = False) -> None:
+    """Allocates buffers and collects the steps that write them."""
+
+    def __init__(self, generator: LoopGenerator, is_direct: bool = False) -> None:
         self.generator, self.is_direct = generator, is_direct  # without Winograd's method
         self.steps: list[Step] = []
         self.multiplied: set[View] = set()  # the right sides of products so far
-        self._copies: dict[Any, View] = {}
+        self._copies: dict[Hashable, View] = {}
 
     def new(
         self,
@@ -92,7 +109,7 @@ class Builder:
     ) -> View:
         return View.of(Buffer(math.prod(shape), dtype, fixed), shape, order)
 
-    def constant(self, values: Any, fixed: bool = False, dtype: np.dtype = FLOAT32) -> View:
+    def constant(self, values: ArrayLike, fixed: bool = False, dtype: np.dtype = FLOAT32) -> View:
         array = np.array(values, dtype, order="C")
         return View.of(Buffer(array.size, dtype, fixed, True, array), array.shape)
 
@@ -140,7 +157,8 @@ class Builder:
 
     def stored(self, term: Term) -> View:
         if term.operation == "load":
-            return term.payload
+            view: View = term.payload
+            return view
         return self.store(term, self.new(term.shape, natural_order(term), term.is_fixed, term.dtype))
 
     def store(self, term: Term, out: View) -> View:

@@ -1,4 +1,4 @@
-"""When to compile, and what is kept: one policy for graphs, eager ops, backward passes and optimizers.
+"""The compilation cache, and its warm-up policy for graphs, eager ops, backward passes and optimizers.
 
 The reference's time is estimated from sizes, never measured, so a script switches at the same call in
 every run, and a seed still fixes its results.
@@ -22,6 +22,7 @@ from ..support.memo import Bounded
 from ..support.silencing import without_collection
 from .slots import Unfit
 from .target import Generator, Target
+from .views import Shape
 
 VARIABLE = "HYBRIDVIZ_KERNELS"
 _EXPECTED_REPEATS = 4  # further calls, for each that a set of shapes has had
@@ -30,7 +31,7 @@ _PROGRAM = 8  # ops that take as long to lower as an empty program
 _COMPOSITION = 8  # further ops that one stands for
 _SLOW = frozenset({"Pooling", "BatchNorm", "LayerNorm", "LeakyReLU", "softmax", "log_softmax", "erf"})
 Compiled = TypeVar("Compiled")
-Work = tuple[Any, Sequence[Any], Sequence[Any]]  # an op, with the shapes of its inputs and outputs
+Work = tuple[Any, Sequence[Shape], Sequence[Shape]]  # an op, with the shapes of its inputs and outputs
 
 
 def mode() -> str:
@@ -74,7 +75,7 @@ class Ledger:
 
 @dataclass(eq=False, slots=True)
 class Cached(Generic[Compiled]):
-    """What is known of one set of shapes and modes. `obstacle` is why it has no program."""
+    """The cache entry for one set of shapes and modes. `obstacle` is why it has no program."""
 
     program: Compiled | None = None
     obstacle: Unfit | None = None
@@ -82,7 +83,7 @@ class Cached(Generic[Compiled]):
     calls: int = 0
     is_settled: bool = False
     is_direct: bool = False  # without Winograd's method
-    told: Any = None  # the logged graph that has its decisions
+    told: tuple[int, int | None] | None = None  # the recorder and the logged graph that have its decisions
 
     def disown(self) -> None:
         """Data that spoiled Winograd's tiles once will do so again, so the direct method takes over."""
@@ -90,6 +91,8 @@ class Cached(Generic[Compiled]):
 
 
 class Cache(Bounded[Hashable, Cached[Compiled]]):
+    """The programs of one piece of code on one device, each compiled once it is hot."""
+
     def __init__(self, target: Target, device: Context, ledger: Ledger, limit: int) -> None:
         super().__init__(limit)
         self.target, self.device, self.ledger = target, device, ledger

@@ -1,8 +1,8 @@
-"""The words for each of the compiler's decisions: what happened, and what the user could change."""
+"""The messages for the compiler's decisions: what happened, and what the user could change."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Mapping
 
 from .. import events
 from ..ir.graph import Graph, Node
@@ -84,12 +84,12 @@ ENDS = {
 WORDS = GRAPHS | REFUSALS | IDLE | JOINED | ENDS
 
 
-def _worded(reason: str, details: dict[str, Any]) -> dict[str, Any]:
+def _worded(reason: str, details: Mapping[str, object]) -> dict[str, object]:
     text, advice = WORDS[reason]
     return {**details, "text": text.format_map(details), "advice": advice}
 
 
-def decided(graph: int, node: Node, reason: str, **details: Any) -> events.PartitionDecided:
+def decided(graph: int, node: Node, reason: str, **details: object) -> events.PartitionDecided:
     number = node.logged or node.id
     return events.PartitionDecided(
         graph, BACKEND, number, reason not in REFUSALS, reason, _worded(reason, details)

@@ -10,10 +10,11 @@ from .. import events
 from ..ir.graph import Node
 from .builder import Fallback
 from .decision_text import BACKEND, decided
-from .decompose import Call, Decomposition
+from .decompose import Decomposition
 from .elementwise import is_elementwise
 from .rules import kernel_rule, view_rule
 from .schedule import Schedule
+from .slots import Call
 from .terms import Term
 
 
@@ -55,7 +56,10 @@ class _Survey:
         heads: dict[Node, Node] = {}
         for node in filter(self._last.__contains__, reversed(self._F.results)):
             heads[node] = heads.get(owner := self._owners[self._last[node]], owner)
-        regions, launches = defaultdict[Any, list[int]](list), defaultdict[Any, list[str]](list)
+        regions, launches = (
+            defaultdict[Node | None, list[int]](list),
+            defaultdict[Node | None, list[str]](list),
+        )
         for index, owner in self._owners.items():
             launches[heads.get(owner)] += _launched(self._s, [index])
         for node in reversed(heads):
@@ -71,24 +75,25 @@ class _Survey:
             kernel = self._s.steps[self._last[head]].action.name if head else names[-1]
             yield events.RegionFormed(self._graph, BACKEND, kernel, regions[head], names)
 
-    def _idle(self, node: Node) -> tuple[str, dict[str, Any]]:
+    def _idle(self, node: Node) -> tuple[str, dict[str, object]]:
         slot = self._F.results[node]
         call, value = slot.call, self._s.values.get(slot)
         if value is None:
             return "dead-code", {}
         if not call or call.node is not node:
-            first = call and call.node
-            is_repeat = first and first.op == node.op and all(x.node is not first for x in node.inputs)
-            return ("common-subexpression", {"first": first.name}) if is_repeat else ("no-work", {})
+            first = call.node if call else None
+            if first and first.op == node.op and all(x.node is not first for x in node.inputs):
+                return "common-subexpression", {"first": first.name}
+            return "no-work", {}
         if value.is_fixed or self._s.term(slot).largest.buffer.constant is not None:
             return "constant", {}
         return "view" if view_rule(type(call.op)) else "no-work", {}
 
-    def _in_kernel(self, node: Node) -> tuple[str, dict[str, Any]]:
+    def _in_kernel(self, node: Node) -> tuple[str, dict[str, object]]:
         s, index, slot = self._s, self._last[node], self._F.results[node]
         if call := self._refused.get((node, False)):
             return self._refusal(node, call)
-        details: dict[str, Any] = {"kernel": s.steps[index].action.name}
+        details: dict[str, object] = {"kernel": s.steps[index].action.name}
         if (owner := self._owners[index]) is not node:
             if layer := self._layers[index]:
                 return "starts-region" if layer is node else "epilogue", details | {"layer": layer.name}
@@ -113,7 +118,7 @@ class _Survey:
         is_plain = len(call.outputs) == len(after) == 1 and view_rule(type(call.op))
         return bool(is_plain) and len(after[0].inputs) == 1 and is_elementwise(after[0].op, 1)
 
-    def _refusal(self, node: Node, call: Call) -> tuple[str, dict[str, Any]]:
+    def _refusal(self, node: Node, call: Call) -> tuple[str, dict[str, object]]:
         s, dtypes = self._s, self._s.generator.dtypes
         if call.op.is_random:
             return "draws", {}

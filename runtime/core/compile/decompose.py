@@ -1,18 +1,16 @@
-"""A graph as calls of simple ops on known shapes. None is made twice."""
+"""Decomposition: a graph as calls of simple ops on known shapes, with common subexpressions merged."""
 
 from __future__ import annotations
 
 import functools
 import operator
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..devices import Context
 from ..eager.signatures import env_for
-from ..ir.env import Env
 from ..ir.functional import Functional, Operand
 from ..ir.graph import Graph, Node
 from ..ir.op import Op, defines
@@ -23,28 +21,15 @@ from ..ops.recurrent import RNN
 from ..ops.unary import BlockGrad
 from .decompositions import decomposition_of
 from .rnn_sweeps import swept
-from .slots import Slot, Unfit, is_inlined
+from .slots import Call, Slot, Unfit, is_inlined
 from .target import Generator
 from .views import Shape
 
 MOST_CALLS, MOST_ELEMENTS = 100_000, 2**31
 
 
-@dataclass(eq=False, slots=True)
-class Call:
-    """A part of `node`. With `needs` it is `op.backward`: it reads gradients, the inputs and the outputs."""
-
-    op: Op
-    env: Env
-    inputs: Sequence[Slot]
-    node: Node | None
-    is_backward: bool
-    needs: Sequence[bool] = ()
-    outputs: list[Slot] = field(default_factory=list)
-
-
 class Taped(NamedTuple):
-    """`sources` and `results` key the gradients of its inputs and outputs; None where none is needed."""
+    """An op on the tape. `sources` and `results` key its inputs' and outputs' gradients, or are None."""
 
     op: Op
     inputs: Sequence[Slot]
@@ -76,7 +61,7 @@ class Decomposition(Functional):
         self.results: dict[Node, Slot] = {}  # the first output of each node
         self.node: Node | None = None
         self.is_backward = False
-        self._made: dict[Any, list[Slot]] = {}
+        self._made: dict[Hashable, list[Slot]] = {}
         self._same: dict[Slot, Slot] = {}
         self._depth = 0
 
@@ -105,9 +90,8 @@ class Decomposition(Functional):
         outputs = self._values(op, [self._same.get(slot, slot) for slot in inputs])
         if self._depth:
             return outputs
-        if (
-            self.tracked
-        ):  # Each use needs a slot of its own: `BlockGrad(x)` has the value of `x`, and no gradient.
+        # Each use needs a slot of its own: `BlockGrad(x)` has the value of `x`, and no gradient.
+        if self.tracked:
             values, outputs = outputs, [Slot(each.shape, each.dtype) for each in outputs]
             self._same.update(zip(outputs, values))
             if op.differentiable and not self.tracked.isdisjoint(inputs):
@@ -195,5 +179,5 @@ class Decomposition(Functional):
         return [union(each.inputs) for each in self.averaged]
 
 
-def _slots(found: Any) -> list[Slot]:
+def _slots(found: Operand | Sequence[Operand]) -> list[Slot]:
     return [each.handle for each in ([found] if isinstance(found, Operand) else found)]

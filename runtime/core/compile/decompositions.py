@@ -5,10 +5,9 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
-from ..ir.env import Env
+from ..ir.env import Array, Env
 from ..ir.functional import Functional, Operand
 from ..ir.op import Op
 from ..ops.activation import Dropout, LeakyReLU
@@ -19,16 +18,19 @@ from ..ops.normalization import BatchNorm, per_channel
 from ..ops.pooling import Pooling
 from ..ops.reduce import Reduction
 from ..ops.softmax import MaskedSoftmax, Softmax
+from ..shapes.cells import Type
+from ..shapes.relations import Relations
 from ..support.memo import by_class
 
 # From (F, op, env, *operands) to its outputs, or None to leave it as it is.
-Decomposer = Callable[..., Any]
+Parts = Operand | Sequence[Operand] | None
+Decomposer = Callable[..., Parts]
 
 
 def _widened(decompose: Decomposer) -> Decomposer:
     """For ops that sum. Like the reference, they keep the partial results of float16 in float32."""
 
-    def in_float32(F: Functional, op: Op, env: Env, data: Operand, *rest: Operand) -> Any:
+    def in_float32(F: Functional, op: Op, env: Env, data: Operand, *rest: Operand) -> Parts:
         if env.dtype != data.dtype:
             return None
         if env.dtype.itemsize > 2:
@@ -40,7 +42,9 @@ def _widened(decompose: Decomposer) -> Decomposer:
     return in_float32
 
 
-def _with_bias(F: Functional, op: Any, env: Env, data: Operand, weight: Operand, *bias: Operand) -> Any:
+def _with_bias(
+    F: Functional, op: Convolution | FullyConnected, env: Env, data: Operand, weight: Operand, *bias: Operand
+) -> Parts:
     if not bias:
         return None
     is_last = isinstance(op, FullyConnected) or op.channels_last
@@ -49,7 +53,7 @@ def _with_bias(F: Functional, op: Any, env: Env, data: Operand, weight: Operand,
     )
 
 
-def _reduction(F: Functional, op: Reduction, env: Env, data: Operand) -> Any:
+def _reduction(F: Functional, op: Reduction, env: Env, data: Operand) -> Parts:
     """In one spelling, so that a mean and a sum of the same array share their pass."""
     if op.function not in ("sum", "mean", "max", "min"):
         return None
@@ -62,7 +66,7 @@ def _reduction(F: Functional, op: Reduction, env: Env, data: Operand) -> Any:
 
 
 def _normalized(
-    F: Functional, op: Any, data: Operand, valid: Operand | None = None, fill: float = 0
+    F: Functional, op: Softmax | MaskedSoftmax, data: Operand, valid: Operand | None = None, fill: float = 0
 ) -> Operand:
     def masked(values: Operand, others: float) -> Operand:
         if valid is None:
@@ -79,7 +83,7 @@ def _normalized(
     return masked(shifted - F.log(total) if op.is_log else F.exp(shifted) * (1 / total), fill)
 
 
-def _softmax(F: Functional, op: Softmax, env: Env, data: Operand, *length: Operand) -> Any:
+def _softmax(F: Functional, op: Softmax, env: Env, data: Operand, *length: Operand) -> Parts:
     if not length:
         return _normalized(F, op, data) if data.ndim else None
     axis, shape = op.axis % data.ndim, data.shape
@@ -96,14 +100,15 @@ def _masked_softmax(F: Functional, op: MaskedSoftmax, env: Env, data: Operand, m
     return _normalized(F, op, data, mask.astype(data.dtype), -math.inf if op.is_log else 0)
 
 
-def _pooling(F: Functional, op: Pooling, env: Env, data: Operand) -> Any:
+def _pooling(F: Functional, op: Pooling, env: Env, data: Operand) -> Parts:
     if not op.global_pool or op.pool_type == "lp":
         return None
     reduce = getattr(F, "mean" if op.pool_type == "avg" else op.pool_type)
-    return reduce(data, axis=tuple(op.split_axes(range(data.ndim))[2]), keepdims=True)
+    pooled: Operand = reduce(data, axis=tuple(op.split_axes(range(data.ndim))[2]), keepdims=True)
+    return pooled
 
 
-def _dropout(F: Functional, op: Dropout, env: Env, data: Operand) -> Any:
+def _dropout(F: Functional, op: Dropout, env: Env, data: Operand) -> Parts:
     shared = {axis % data.ndim for axis in op.axes}
     ones = F._npi_ones(
         shape=[1 if axis in shared else size for axis, size in enumerate(data.shape)], dtype=data.dtype
@@ -120,19 +125,20 @@ class DrawnMask(Op):
     name, is_random, differentiable = "Dropout", True, False
     of: Dropout
 
-    def relate(self, s: Any, ones: Any) -> Any:
+    def relate(self, s: Relations, ones: Type) -> Type:
         return ones
 
-    def compute(self, env: Any, ones: Any) -> Any:
+    def compute(self, env: Env, ones: Array) -> Array:
         mask = env.random.random(ones.shape, dtype="float32") >= self.of.p
-        return mask / ones.dtype.type(1 - self.of.p or 1)
+        scaled: Array = mask / ones.dtype.type(1 - self.of.p or 1)
+        return scaled
 
 
-def _prelu(F: Functional, op: LeakyReLU, env: Env, data: Operand, *gamma: Operand) -> Any:
+def _prelu(F: Functional, op: LeakyReLU, env: Env, data: Operand, *gamma: Operand) -> Parts:
     return F.where(data > 0, data, data * op._per_channel(gamma[0], data.ndim)) if gamma else None
 
 
-def _batch_norm(F: Functional, op: BatchNorm, env: Env, *inputs: Operand) -> Any:
+def _batch_norm(F: Functional, op: BatchNorm, env: Env, *inputs: Operand) -> Parts:
     return op.normalized(F, F.training, *inputs)
 
 

@@ -6,11 +6,11 @@ import functools
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
 
 from ..ir.op import Op
-from ..ops.activation import SELU_ALPHA, SELU_SCALE
-from ..ops.binary import BINARY, Broadcasting, WithScalar
+from ..ops.activation import SELU_ALPHA, SELU_SCALE, LeakyReLU
+from ..ops.binary import BINARY, Broadcasting, Rule, WithScalar
+from ..ops.unary import SmoothL1
 from .terms import Term, number, read, select
 
 
@@ -45,7 +45,7 @@ def power(x: Term, exponent: float) -> Term | None:
     return functools.reduce(operator.mul, [x] * int(exponent)) if exponent in (1, 2, 3, 4) else None
 
 
-def _smooth_l1(op: Any, x: Term) -> Term:
+def _smooth_l1(op: SmoothL1, x: Term) -> Term:
     scale = op.scalar**2
     slope = minimum(abs(x) * scale, 1)
     return slope * (abs(x) - slope * (0.5 / (scale or 1)))
@@ -93,26 +93,26 @@ _BINARY: dict[str, Callable[[Term, Term], Term | None]] = {
     "greater_equal": _whether("le", swapped=True),
 }
 
-_LEAKY: dict[str, Callable[[Any, Term], Term]] = {
+_LEAKY: dict[str, Callable[[LeakyReLU, Term], Term]] = {
     "leaky": lambda op, x: select(x > 0, x, x * op.slope),
     "elu": lambda op, x: select(x > 0, x, op.slope * expm1(x)),
     "selu": lambda op, x: SELU_SCALE * select(x > 0, x, SELU_ALPHA * expm1(x)),
     "gelu": lambda op, x: 0.5 * x * (1 + erf(x * 0.5**0.5)),
 }
 
-_WITH_ATTRIBUTES: dict[str, Any] = {
-    "Activation": lambda op, x: _UNARY[op.act_type](x),
+_WITH_ATTRIBUTES: dict[str, Callable[..., Term | None]] = {
+    "Activation": lambda op, x, *_: _UNARY[op.act_type](x),
     "LeakyReLU": lambda op, x, *gamma: _LEAKY[op.act_type](op, x) if op.act_type in _LEAKY else None,
-    "clip": lambda op, x: clip(x, op.a_min, op.a_max),
-    "hard_sigmoid": lambda op, x: clip(op.alpha * x + op.beta, 0, 1),
+    "clip": lambda op, x, *_: clip(x, op.a_min, op.a_max),
+    "hard_sigmoid": lambda op, x, *_: clip(op.alpha * x + op.beta, 0, 1),
     "smooth_l1": _smooth_l1,
     "add_n": lambda op, *parts: functools.reduce(operator.add, parts),
 }
 
 
 @functools.cache
-def _by_rule() -> dict[Any, Callable[[Term, Term], Term | None]]:
-    return {BINARY[name].numpy.rule: each for name, each in _BINARY.items() if name in BINARY}  # type: ignore[attr-defined]
+def _by_rule() -> dict[Rule, Callable[[Term, Term], Term | None]]:
+    return {BINARY[name].numpy.rule: each for name, each in _BINARY.items() if name in BINARY}
 
 
 def term_for(op: Op, *operands: Term) -> Term | None:

@@ -8,10 +8,11 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from ..ir.functional import Operand, listed, one_or_all
 from ..ir.op import defines
+from ..ops.dense import Dot
 from ..ops.indexing import IndexGradient
 from ..ops.pooling import Pooling
 from .decompose import Decomposition, Taped
-from .slots import Slot
+from .slots import Call, Slot
 
 _SHALLOW = 256  # a depth at which storing a product takes a good part of its time
 
@@ -65,8 +66,7 @@ class _Total:
 
     def add(self, grad: Operand) -> None:
         call = self._F.value_of(grad.handle).call
-        is_outer = call and call.op.name == "dot" and call.op.transpose_a and not call.op.transpose_b
-        if is_outer and all(len(each.shape) == 2 and each.shape[0] <= _SHALLOW for each in call.inputs):
+        if call and _is_shallow_outer_product(call):
             self._products.append((grad, call.inputs))
         elif call and type(call.op) is IndexGradient and (span := _span(call.op)):
             self._slices.append((span, grad, call.inputs[0]))
@@ -87,6 +87,11 @@ class _Total:
         for grad in _joined(F, slices) if slices else ():
             self._include(grad)
         return self._sum
+
+
+def _is_shallow_outer_product(call: Call) -> bool:
+    is_outer = type(op := call.op) is Dot and op.transpose_a and not op.transpose_b
+    return is_outer and all(len(each.shape) == 2 and each.shape[0] <= _SHALLOW for each in call.inputs)
 
 
 def _span(op: IndexGradient) -> tuple[int, int, int] | None:

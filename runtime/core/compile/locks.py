@@ -1,4 +1,4 @@
-"""Compiling, and packing shared weights, take turns. A fork waits for its turn, so both are whole."""
+"""The lock around compiling and packing shared weights. A fork waits for it, so neither is left half done."""
 
 import os
 import threading

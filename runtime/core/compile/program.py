@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from ..eager.tensor import Tensor
 from ..ir.env import Array
@@ -16,6 +18,8 @@ from .decompose import Decomposition
 from .gradient import gradients
 from .schedule import Schedule
 from .slots import Slot, Unfit
+from .target import Generator
+from .views import Shape
 from .weight_cache import Preparation
 
 _WORTH_ALIGNING = 1 << 15  # elements. In NumPy's own memory, each vector straddles two cache lines.
@@ -35,7 +39,7 @@ class Layer(NamedTuple):
 
 
 class Program:
-    """`fixed` are the positions of the inputs that are weights, which belong to `owner`.
+    """A compiled forward and backward pass. The inputs at `fixed` are weights, which belong to `owner`.
 
     `seeds` pairs each output that will get a gradient with a slot for it. With `logged`, the id of a
     graph, `report` has the events that tell what was decided.
@@ -82,7 +86,7 @@ class Program:
         used = dict.fromkeys([view[0] for step in steps for view in step.views])
         constants = [buffer for buffer in used if buffer.constant is not None]
         kept = [buffer for buffer in used if buffer.is_fixed and not buffer.is_outside]
-        self._constants = [device.receive(buffer.constant) for buffer in constants]
+        self._constants = [device.receive(each.constant) for each in used if each.constant is not None]
         self._preparation = kept and Preparation(
             generator, device, owner, fixed_steps, [given[each] for each in fixed], kept
         )
@@ -105,7 +109,7 @@ class Program:
         run = Run(self, outputs, (arena, *inputs, *outputs, *self._constants, *prepared))
         return run if self._forward(run.arrays) else None
 
-    def new(self, types: Sequence[tuple[Any, Any]], rooms: Sequence[Array | None]) -> list[Array]:
+    def new(self, types: Sequence[tuple[Shape, np.dtype]], rooms: Sequence[Array | None]) -> list[Array]:
         """An array of each shape and dtype: its room, which must be on this device, if that fits."""
         return [
             room
@@ -114,7 +118,7 @@ class Program:
             for kind, room in itertools.zip_longest(types, rooms)
         ]
 
-    def _empty(self, shape: Any, dtype: Any) -> Array:
+    def _empty(self, shape: Shape, dtype: np.dtype) -> Array:
         if (size := math.prod(shape)) < _WORTH_ALIGNING:
             return self.device.xp.empty(shape, dtype)
         return self.generator.allocate(size * dtype.itemsize).view(dtype).reshape(shape)
@@ -141,7 +145,7 @@ class Run:
 
     __slots__ = ("arrays", "outputs", "program")
 
-    def __init__(self, program: Program, outputs: list[Array], arrays: tuple[Any, ...]) -> None:
+    def __init__(self, program: Program, outputs: list[Array], arrays: tuple[Array, ...]) -> None:
         self.program, self.outputs, self.arrays = program, outputs, arrays
 
     def gradients(self, seeds: Sequence[Array], rooms: Sequence[Array | None]) -> list[Array | None] | None:
@@ -154,6 +158,6 @@ class Run:
         memory.give_back(program.generator, arrays[0])
         return [next(made) if exists else None for exists in program.has_grad] if is_done else None
 
-    def __del__(self, give_back: Any = memory.give_back) -> None:
+    def __del__(self, give_back: Callable[[Generator, Array], None] = memory.give_back) -> None:
         if self.arrays:
             give_back(self.program.generator, self.arrays[0])

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -12,20 +11,21 @@ from ..devices import Context
 from ..ops.creation import FilledLike
 from ..ops.gather import Where
 from ..ops.recurrent import GATES, RNN
-from .decompose import Call, Decomposition
+from .decompose import Decomposition
 from .elementwise import term_for
 from .gradient import gradients
+from .lowering import Lowering
 from .rnn_sweeps import Sweep
-from .slots import Slot
+from .slots import Call, Slot
+from .target import Generator
 from .terms import Formula, Term, formula_of, number, read, select
 from .views import View
 
-if TYPE_CHECKING:
-    from .schedule import Schedule
-
 
 @functools.lru_cache(maxsize=64)
-def _cell(generator: Any, op: RNN, dtype: np.dtype, masks: int, back: bool) -> tuple[Formula, list[int]]:
+def _cell(
+    generator: Generator, op: RNN, dtype: np.dtype, masks: int, back: bool
+) -> tuple[Formula, list[int]]:
     """The op's own cell, or its gradient, as one formula; and which of these it reads.
 
     They are the gates, the old states, any mask and, going `back`, the gradients of the new and the old.
@@ -71,14 +71,14 @@ def _times(op: Sweep, step: int) -> tuple[int, int, int]:
     return (time, time + 1, time) if op.backwards else (time, time, time + 1)
 
 
-def sweep(s: Schedule, call: Call, op: Sweep) -> list[View]:
+def sweep(s: Lowering, call: Call, op: Sweep) -> list[View]:
     count, dtype = op.of.state_count, call.env.dtype
     projected, weight, bias, *live = map(s.view, call.inputs[:-count])
     *histories, products = outputs = [s.new(slot.shape, dtype=dtype) for slot in call.outputs]
     for history, slot in zip(histories, call.inputs[-count:]):
         s.store(read(s.view(slot)), history.sliced(_times(op, 0)[1]))
     (formula, order), right = (
-        _cell(cast(Hashable, s.generator), op.of, dtype, len(live), False),
+        _cell(s.generator, op.of, dtype, len(live), False),
         weight.transposed(1, 0),
     )
     s.multiplied.add(right)
@@ -95,7 +95,7 @@ def sweep(s: Schedule, call: Call, op: Sweep) -> list[View]:
     return outputs
 
 
-def sweep_gradient(s: Schedule, call: Call, op: Sweep) -> list[View]:
+def sweep_gradient(s: Lowering, call: Call, op: Sweep) -> list[View]:
     count, dtype, steps = op.of.state_count, call.env.dtype, op.shape[0] - 1
     projected, weight, products, *rest = map(s.view, call.inputs)
     live, histories, given = rest[: -2 * count], rest[-2 * count : -count], rest[-count:]
@@ -103,7 +103,7 @@ def sweep_gradient(s: Schedule, call: Call, op: Sweep) -> list[View]:
     for_inputs, direct = for_inputs if op.of.mode == "gru" else for_products, s.new(op.shape[1:], dtype=dtype)
     for total, own in zip(carried, given):
         s.store(read(own.sliced(last := _times(op, steps - 1)[2])), total.sliced(last))
-    formula, order = _cell(cast(Hashable, s.generator), op.of, dtype, len(live), True)
+    formula, order = _cell(s.generator, op.of, dtype, len(live), True)
     s.multiplied.add(weight)
 
     def step(index: int) -> None:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
-from ..ir.functional import Functional, Operand
+from ..ir.functional import Functional, Gradients, Operand
 from ..ir.op import Op
 from ..ops.recurrent import RNN
+from ..shapes.cells import Type
+from ..shapes.relations import Relations
 
 
 class Sweep(Op):
-    """From the projected inputs, the recurrent weight and bias, any mask of live steps, and the states.
+    """One direction of a recurrent layer, over all steps.
 
+    It takes the projected inputs, the recurrent weight and bias, any mask of live steps, and the states.
     It gives each state's history, of `shape`, with the initial one first; or last, if it runs `backwards`.
     It saves the recurrent products, to which all but a GRU add the inputs.
     """
@@ -30,10 +33,16 @@ class Sweep(Op):
         """The part of a history that the steps read."""
         return slice(1, None) if self.backwards else slice(-1)
 
-    def relate(self, s: Any, projected: Any, *rest: Any) -> Any:
+    def relate(self, s: Relations, projected: Type, *rest: Type) -> list[Type]:
         return [*[s.tensor(self.shape, projected.dtype)] * self.output_count, projected]
 
-    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
+    def gradient(
+        self,
+        F: Functional,
+        grad: Operand | tuple[Operand, ...],
+        inputs: list[Operand],
+        out: Sequence[Operand],
+    ) -> Gradients:
         count, grads = self.output_count, grad if isinstance(grad, tuple) else [grad]
         (projected, weight, _, *live), (*histories, products) = inputs[:-count], out
         back = SweepGradient(**self.given)
@@ -54,7 +63,7 @@ class Sweep(Op):
 
 
 class SweepGradient(Sweep):
-    """It gives the gradients of the inputs, of the products and of each history, through all later steps."""
+    """The gradients of a `Sweep`'s inputs, products and histories, through all later steps."""
 
     saved_count = 0
 
@@ -62,7 +71,7 @@ class SweepGradient(Sweep):
     def output_count(self) -> int:
         return 2 + self.of.state_count
 
-    def relate(self, s: Any, projected: Any, *rest: Any) -> Any:
+    def relate(self, s: Relations, projected: Type, *rest: Type) -> list[Type]:
         return [projected, projected, *rest[-self.of.state_count :]]
 
 

@@ -1,10 +1,10 @@
-"""How each call becomes views, terms or kernels. A rule that answers None leaves it to the reference."""
+"""Lowering rules, from each call to views, terms or kernels. None leaves a call to the reference."""
 
 from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,16 +19,14 @@ from ..ops.reshape import Reshaping
 from ..ops.slicing import Slicing
 from ..support.memo import by_class
 from .builder import natural_order
-from .decompose import Call
+from .lowering import Lowering
 from .rnn_steps import sweep, sweep_gradient
 from .rnn_sweeps import Sweep, SweepGradient
+from .slots import Call
 from .terms import Term, read, select
 from .views import View
 
-if TYPE_CHECKING:
-    from .schedule import Schedule
-
-Rule = Callable[["Schedule", Call, Any], Any]
+Rule = Callable[[Lowering, Call, Any], Term | View | list[View] | None]
 
 
 def _through_numpy(view: View, function: Callable[[np.ndarray], Any]) -> list[View] | None:
@@ -42,10 +40,10 @@ def _through_numpy(view: View, function: Callable[[np.ndarray], Any]) -> list[Vi
 
 
 def _address(array: np.ndarray) -> int:
-    return array.__array_interface__["data"][0]
+    return int(array.__array_interface__["data"][0])
 
 
-def _viewing(s: Schedule, call: Call, op: Op) -> Any:
+def _viewing(s: Lowering, call: Call, op: Op) -> list[View] | None:
     if len(call.inputs) > 1 and isinstance(op, indexing.Index):
         return None
     others = [np.broadcast_to(np.int8(0), slot.shape) for slot in call.inputs[1:]]  # Only their shapes count.
@@ -54,14 +52,14 @@ def _viewing(s: Schedule, call: Call, op: Op) -> Any:
     return views and [s.reshaped(view, slot.shape) for view, slot in zip(views, call.outputs)]
 
 
-def _filled(s: Schedule, call: Call, op: Any) -> View:
+def _filled(s: Lowering, call: Call, op: creation.Filled | creation.FilledLike) -> View:
     return s.constant(op.fill, s.folds, call.env.dtype).broadcast(call.env.shape)
 
 
-def _joined(s: Schedule, call: Call, op: Any) -> View | None:
+def _joined(s: Lowering, call: Call, op: layout.Concat | layout.Stack) -> View | None:
     """Parts that have not been stored yet are computed straight into their places."""
     is_stack, shape = isinstance(op, layout.Stack), call.env.shape
-    if (axis := op.axis if is_stack else op.dim) is None:
+    if (axis := op.axis if isinstance(op, layout.Stack) else op.dim) is None:
         return None
     axis, terms = axis % len(shape), [s.term(slot) for slot in call.inputs]
     order = None if is_stack else natural_order(terms[0])
@@ -73,7 +71,7 @@ def _joined(s: Schedule, call: Call, op: Any) -> View | None:
     return out
 
 
-def _scattered(s: Schedule, call: Call, op: indexing.IndexGradient) -> View | None:
+def _scattered(s: Lowering, call: Call, op: indexing.IndexGradient) -> View | None:
     if len(call.inputs) > 1:
         return None
     grad = s.view(call.inputs[0])
@@ -83,7 +81,7 @@ def _scattered(s: Schedule, call: Call, op: indexing.IndexGradient) -> View | No
     return out
 
 
-def _padded(s: Schedule, call: Call, op: repeating.Pad) -> View | None:
+def _padded(s: Lowering, call: Call, op: repeating.Pad) -> View | None:
     if op.mode != "constant":
         return None
     term = s.term(call.inputs[0])
@@ -92,7 +90,7 @@ def _padded(s: Schedule, call: Call, op: repeating.Pad) -> View | None:
     return out
 
 
-def _repeated(s: Schedule, call: Call, op: repeating.Repeat) -> View | None:
+def _repeated(s: Lowering, call: Call, op: repeating.Repeat) -> View | None:
     if op.axis is None:
         return None
     data = s.view(call.inputs[0])
@@ -101,14 +99,14 @@ def _repeated(s: Schedule, call: Call, op: repeating.Repeat) -> View | None:
     return out
 
 
-def _where(s: Schedule, call: Call, op: Where) -> Term | None:
+def _where(s: Lowering, call: Call, op: Where) -> Term | None:
     if len({slot.shape for slot in call.inputs}) > 1:
         return None
     condition, then, otherwise = s.operands(call)
     return select(Term("ne", condition, 0), then, otherwise)
 
 
-def _reduced(s: Schedule, call: Call, op: Reduction) -> View | None:
+def _reduced(s: Lowering, call: Call, op: Reduction) -> View | None:
     if op.function not in ("sum", "max", "min"):
         return None
     (slot,) = call.inputs
@@ -116,13 +114,13 @@ def _reduced(s: Schedule, call: Call, op: Reduction) -> View | None:
     return s.reduced(term, "add" if op.function == "sum" else op.function, op.axes(len(slot.shape)))
 
 
-def _dense(s: Schedule, call: Call, op: FullyConnected) -> Term:
+def _dense(s: Lowering, call: Call, op: FullyConnected) -> Term:
     data, weight = map(s.view, call.inputs)
     rows = s.reshaped(data, (*call.env.shape[:-1], weight.shape[1]))
     return s.generator.product(s, rows, weight.transposed(1, 0), 0)
 
 
-def _dot(s: Schedule, call: Call, op: Any) -> Term | None:
+def _dot(s: Lowering, call: Call, op: Dot | Matmul) -> Term | None:
     ranks = [len(slot.shape) for slot in call.inputs]
     if min(ranks) < 2 or (type(op) is Dot and (ranks[1] > 2 or (ranks[0] > 2 and op.transpose_a))):
         return None
@@ -136,16 +134,18 @@ def _dot(s: Schedule, call: Call, op: Any) -> Term | None:
     return s.generator.product(s, left, right, len(batch))
 
 
-def _windowed(s: Schedule, call: Call, op: Any, lower: Callable[..., Term | None]) -> Term | View | None:
+def _windowed(
+    s: Lowering, call: Call, op: Convolution | Pooling, lower: Callable[..., Term | None]
+) -> Term | View | None:
     """`lower` sees every array channels first."""
-    op, shape, views = getattr(op, "of", op), call.outputs[0].shape, list(map(s.view, call.inputs))
+    shape, views = call.outputs[0].shape, list(map(s.view, call.inputs))
     if not op.channels_last:
         return lower(s, op, *views, shape)
     found = lower(s, op, *[view.moved(-1, 1) for view in views], (shape[0], shape[-1], *shape[1:-1]))
     return found and s.stored(found).moved(1, -1)
 
 
-def _pooling(s: Schedule, call: Call, op: Pooling) -> Term | View | None:
+def _pooling(s: Lowering, call: Call, op: Pooling) -> Term | View | None:
     if op.global_pool or op.pool_type == "lp":
         return None
     return _windowed(s, call, op, s.generator.pooling_gradient if call.needs else s.generator.pooling)
@@ -170,8 +170,8 @@ _KERNELS: dict[type[Op], Rule] = {
     Reduction: _reduced,
     FullyConnected: _dense,
     Convolution: lambda s, call, op: _windowed(s, call, op, s.generator.convolution),
-    DataGradient: lambda s, call, op: _windowed(s, call, op, s.generator.data_gradient),
-    WeightGradient: lambda s, call, op: _windowed(s, call, op, s.generator.weight_gradient),
+    DataGradient: lambda s, call, op: _windowed(s, call, op.of, s.generator.data_gradient),
+    WeightGradient: lambda s, call, op: _windowed(s, call, op.of, s.generator.weight_gradient),
     Pooling: _pooling,
     Sweep: sweep,
     SweepGradient: sweep_gradient,

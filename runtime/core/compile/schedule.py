@@ -3,44 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from ..ir.env import Array
 from ..ir.functional import listed, one_or_all
-from .builder import Builder, Fallback
-from .decompose import Call, Decomposition
+from .builder import Fallback
+from .decompose import Decomposition
 from .elementwise import is_elementwise, term_for
+from .lowering import Claim, Lowering
 from .rules import is_shape_only, kernel_rule, view_rule
-from .slots import Slot
+from .slots import Call, Slot
 from .terms import CASTS, Term, formula_of, read
 from .views import Buffer, View
 
 _LIGHT = frozenset({"load", "number", "add", "sub", "mul", "neg", "lt", "le", "eq", "ne", "select", *CASTS})
 
 
-class Claim(NamedTuple):
-    """The `steps` that no earlier claim has compute `terms`, and then `call`."""
-
-    steps: range
-    terms: Sequence[Term]
-    call: Call | None
-    is_copy: bool = False  # They only copy its result out.
-
-
-class Schedule(Builder):
-    """With `folds`, what depends on nothing but weights is fixed: it is computed when they change."""
+class Schedule(Lowering):
+    """The steps that compute `results`, with dead calls dropped and elementwise ones fused."""
 
     def __init__(self, F: Decomposition, results: Collection[Slot], folds: bool, is_direct: bool) -> None:
-        super().__init__(F.generator, is_direct)
-        self.folds, self.results = folds, set(results)
-        self.values: dict[Slot, View | Term] = {}
+        super().__init__(F.generator, folds, is_direct)
+        self.results = set(results)
         self.readers: dict[Slot, list[Call]] = {}
-        self.claims: list[Claim] = []
-        self.stored_for: dict[Call, tuple[str, Call | None]] = {}  # why, and for which reader
         self._roots: dict[Call, Call] = {}  # the call in whose loop each is computed
         self._pointwise: set[Call] = set()
         self._deferred: set[Call] = set()
         self._of_earlier_pass: set[Buffer] = set()
-        self._current: Call | None = None
         self.calls: list[Call] = []
         for call in reversed(F.calls):
             if call.op.is_random or any(
@@ -91,44 +80,6 @@ class Schedule(Builder):
         self.values[slot] = View.of(buffer, slot.shape)
         return buffer
 
-    def term(self, slot: Slot) -> Term:
-        value = self.values[slot]
-        return value if isinstance(value, Term) else read(value)
-
-    def view(self, slot: Slot, why: str = "read-as-array") -> View:
-        """The value of `slot`, in memory."""
-        if isinstance(value := self.values[slot], View):
-            return value
-        first = len(self.steps)
-        self.values[slot] = view = self.stored(value)
-        self.claims.append(Claim(range(first, len(self.steps)), [value], None))
-        self.stored_for[slot.call] = why, self._current
-        return view
-
-    def place(self, slot: Slot, out: View) -> None:
-        """Compute `slot` straight into a part of the current call's result."""
-        first, term = len(self.steps), self.term(slot)
-        self.store(term, out)
-        self.claims.append(Claim(range(first, len(self.steps)), [term], self._current))
-
-    def operands(self, call: Call) -> list[Term]:
-        """An operand is stored first if the loop would repeat its work, or if it needs another kernel."""
-        terms, shape = list(map(self.term, call.inputs)), call.outputs[0].shape
-        is_fixed = all(term.is_fixed for term in terms)
-        # The youngest keeps its kernel, so that a chain of sums holds one partial sum and not all its parts.
-        waiting = [term for term in terms if term.producer and term.shape == shape]
-        producer = min(waiting, key=lambda term: term.cost).producer if waiting else None
-        for index, (slot, term) in enumerate(zip(call.inputs, terms)):
-            if term.operation == "load":
-                continue
-            if slot.shape != shape or term.is_fixed != is_fixed:
-                terms[index] = read(self.view(slot, "is-broadcast"))
-            elif term.producer not in (None, producer):
-                terms[index] = read(self.view(slot, "second-layer"))
-            elif term.cost > self.generator.longest_term:
-                terms[index] = read(self.view(slot, "chain-is-full"))
-        return terms
-
     def lower(self, is_backward: bool) -> None:
         self._of_earlier_pass = {view.buffer for step in self.steps for view in step.written}
         for call in self.calls:
@@ -166,11 +117,11 @@ class Schedule(Builder):
         is_fixed = self.folds and not op.is_random and all(view.is_fixed for view in inputs)
         outputs = [self.new(slot.shape, None, is_fixed, slot.dtype) for slot in call.outputs]
 
-        def forward(*arrays: Any) -> Sequence[Any]:
+        def forward(*arrays: Array) -> Sequence[Array]:
             found = op.compute(env, *arrays)
             return found if isinstance(found, list | tuple) else [found]
 
-        def backward(*arrays: Any) -> Sequence[Any]:
+        def backward(*arrays: Array) -> Sequence[Any]:
             first, last = op.output_count, op.output_count + len(needs)
             found = op.backward(
                 env, one_or_all(arrays[:first]), list(arrays[first:last]), one_or_all(arrays[last:])

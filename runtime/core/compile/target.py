@@ -1,28 +1,25 @@
-"""What a device fills in: which work it has kernels for, the code of each step, and how steps are run."""
+"""The Protocols that a device's back end implements: its costs, its kernels, and how steps are run."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
-
-import numpy as np
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 from ..devices import Context
 from ..ir.env import Array, Env
 from ..ir.op import Op
+from ..ops.convolution import Convolution
+from ..ops.pooling import Pooling
+from .builder import Builder, LoopGenerator, Step
+from .terms import Formula, Term
+from .views import Buffer, Shape, View
 
-if TYPE_CHECKING:
-    from ..ops.convolution import Convolution
-    from ..ops.pooling import Pooling
-    from .builder import Builder, Step
-    from .terms import Formula, Term
-    from .views import Buffer, Shape, View
-
-    # For each buffer: the position of its array among those of a routine, and its offset in bytes.
-    Places = Mapping[Buffer, tuple[int, int]]
+# For each buffer: the position of its array among those of a routine, and its offset in bytes.
+Places = Mapping[Buffer, tuple[int, int]]
 
 # Runs steps on a tuple of contiguous arrays. False if a kernel disowned its result, and the rest did not run.
 Routine = Callable[[tuple[Array, ...]], bool]
+Guard = Callable[[Op, Env, Sequence[Array]], Array]  # wraps an op's `compute`
 Columns = Sequence[Sequence[Array]]  # for each operand, an array for each of several weights
 
 
@@ -37,23 +34,14 @@ class Costs(NamedTuple):
     fewest_elements: int  # for which one eager op gains from a program of its own
 
 
-class Generator(Protocol):
-    """Adds steps to a `Builder`. Images are indexed channels first, and may lie in memory in any order.
+class Generator(LoopGenerator, Hashable, Protocol):
+    """A device's code generator, which adds steps to a `Builder`. Images are indexed channels first.
 
-    A term that it gives is the `read` of a view, or is `produced`, and then takes an epilogue. Where it
-    answers None, it has no kernel for these attributes, and the op's reference becomes a step.
+    They may lie in memory in any order. A term that it gives is the `read` of a view, or is `produced`, and
+    then takes an epilogue. None means no kernel for these attributes, so the op's reference becomes a step.
     """
 
-    dtypes: frozenset[np.dtype]  # that its kernels compute in
     longest_term: int  # in operations
-
-    def loop(self, b: Builder, formula: Formula, results: Sequence[View], operands: Sequence[View]) -> None:
-        """All views have one shape."""
-
-    def reduce(
-        self, b: Builder, formula: Formula, reduction: str, out: View, operands: Sequence[View]
-    ) -> None:
-        """`reduction` is "add", "max" or "min", over the axes along which `out` has the size 1."""
 
     def product(self, b: Builder, left: View, right: View, batch: int) -> Term:
         """[batch…, rows…, depth] times [batch…, depth, column]."""
@@ -87,7 +75,7 @@ class Target(Protocol):
 
     costs: Costs
     compiled_alone: frozenset[str]  # the ops that get a program of their own in eager code
-    guarded: dict[str, Callable[[Op, Env, Sequence[Array]], Array]]  # what wraps an op's `compute`
+    guarded: dict[str, Guard]
 
     def generator(self, device: Context) -> Generator:
         """Raises `Unfit` if this machine cannot compile."""

@@ -1,4 +1,4 @@
-"""Elementwise arithmetic that has not been done yet. Each device writes its own code for it.
+"""Terms: lazy elementwise expressions, for which each device writes its own code.
 
 The operations, which all follow NumPy on NaN and infinity:
 
@@ -13,10 +13,12 @@ The operations, which all follow NumPy on NaN and infinity:
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from .slots import Call
 
 CASTS: dict[str, np.dtype] = {"widen": np.dtype("float32"), "narrow": np.dtype("float16")}
 _broadcast = functools.lru_cache(maxsize=1024)(np.broadcast_shapes)
@@ -41,7 +43,7 @@ class Term:
     )
     __array_ufunc__ = None
 
-    def __init__(self, operation: str, *arguments: Any, payload: Any = None) -> None:
+    def __init__(self, operation: str, *arguments: Term | float, payload: Any = None) -> None:
         self.operation, self.payload = operation, payload
         self.arguments = [each if isinstance(each, Term) else number(each) for each in arguments]
         self.producer: Any = payload if operation == "produced" else None
@@ -49,7 +51,7 @@ class Term:
         self.shape: tuple[int, ...] = getattr(payload, "shape", ())
         self.is_fixed: bool = getattr(payload, "is_fixed", operation != "load")
         self.cost: int = bool(arguments)  # in operations, with shared ones counted again
-        self.call: Any = None
+        self.call: Call | None = None
         for each in self.arguments:
             if each.shape and each.shape != self.shape:
                 self.shape = _broadcast(self.shape, each.shape)
@@ -68,22 +70,22 @@ class Term:
             term = next(each for each in term.arguments if each.producer or each.largest)
         return CASTS[term.operation] if term.arguments else term.payload.dtype
 
-    def __add__(self, other: Any) -> Term:
+    def __add__(self, other: Term | float) -> Term:
         return Term("add", self, other)
 
-    def __sub__(self, other: Any) -> Term:
+    def __sub__(self, other: Term | float) -> Term:
         return Term("sub", self, other)
 
-    def __rsub__(self, other: Any) -> Term:
+    def __rsub__(self, other: Term | float) -> Term:
         return Term("sub", other, self)
 
-    def __mul__(self, other: Any) -> Term:
+    def __mul__(self, other: Term | float) -> Term:
         return Term("mul", self, other)
 
-    def __truediv__(self, other: Any) -> Term:
+    def __truediv__(self, other: Term | float) -> Term:
         return Term("div", self, other)
 
-    def __rtruediv__(self, other: Any) -> Term:
+    def __rtruediv__(self, other: Term | float) -> Term:
         return Term("div", other, self)
 
     def __neg__(self) -> Term:
@@ -92,16 +94,16 @@ class Term:
     def __abs__(self) -> Term:
         return Term("abs", self)
 
-    def __lt__(self, other: Any) -> Term:
+    def __lt__(self, other: Term | float) -> Term:
         return Term("lt", self, other)
 
-    def __le__(self, other: Any) -> Term:
+    def __le__(self, other: Term | float) -> Term:
         return Term("le", self, other)
 
-    def __gt__(self, other: Any) -> Term:
+    def __gt__(self, other: Term | float) -> Term:
         return Term("lt", other, self)
 
-    def __ge__(self, other: Any) -> Term:
+    def __ge__(self, other: Term | float) -> Term:
         return Term("le", other, self)
 
     __radd__, __rmul__ = __add__, __mul__
@@ -111,17 +113,20 @@ def number(value: float) -> Term:
     return Term("number", payload=float(value))
 
 
-def read(array: Any) -> Term:
+def read(array: Hashable) -> Term:
     """`array` is anything hashable that stands for one, and may have a `shape`."""
     return Term("load", payload=array)
 
 
-def produced(producer: Any) -> Term:
+def produced(producer: object) -> Term:
     return Term("produced", payload=producer)
 
 
-def select(condition: Term, then: Any, otherwise: Any) -> Term:
+def select(condition: Term, then: Term | float, otherwise: Term | float) -> Term:
     return Term("select", condition, then, otherwise)
+
+
+Instruction = tuple[str, *tuple[Any, ...]]
 
 
 class Formula(NamedTuple):
@@ -131,20 +136,20 @@ class Formula(NamedTuple):
     ("produced",). `results` are positions.
     """
 
-    instructions: tuple[tuple[Any, ...], ...]
+    instructions: tuple[Instruction, ...]
     results: tuple[int, ...]
 
 
 def formula_of(terms: Sequence[Term]) -> tuple[Formula, list[Any]]:
     """The formula, in which nothing is computed twice, and the array behind each operand."""
-    positions: dict[tuple[Any, ...], int] = {}
-    arrays: dict[Any, int] = {}
+    positions: dict[Instruction, int] = {}
+    arrays: dict[Hashable, int] = {}
     placed: dict[Term, int] = {}
 
     def place(term: Term) -> int:
         if (found := placed.get(term)) is None:
             if (operation := term.operation) == "load":
-                key: Any = operation, arrays.setdefault(term.payload, len(arrays))
+                key: Instruction = operation, arrays.setdefault(term.payload, len(arrays))
             else:
                 key = (
                     (operation, term.payload.hex())

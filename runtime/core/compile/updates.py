@@ -5,25 +5,27 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from ..ops.update_rules import scaled_gradient
 from .elementwise import clip, power
 from .terms import Formula, Term, formula_of, read
 
+_Method = Callable[["_Array", "_Array | float"], "_Array"]
 
-def _term(value: Any) -> Any:
+
+def _term(value: _Array | float) -> Term | float:
     return value.term if isinstance(value, _Array) else value
 
 
-def _arithmetic(function: Callable[[Any, Any], Term]) -> tuple[Any, Any, Any]:
-    def in_place(self: _Array, other: Any) -> _Array:
+def _arithmetic(function: Callable[[Term | float, Term | float], Term]) -> tuple[_Method, _Method, _Method]:
+    def in_place(self: _Array, other: _Array | float) -> _Array:
         self.term = function(self.term, _term(other))
         return self
 
     return (
         lambda self, other: _Array(function(self.term, _term(other))),
-        lambda self, other: _Array(function(other, self.term)),
+        lambda self, other: _Array(function(_term(other), self.term)),
         in_place,
     )
 
@@ -33,7 +35,7 @@ class _Array:
 
     dtype = None
 
-    def __init__(self, term: Any) -> None:
+    def __init__(self, term: Term) -> None:
         self.term = term
 
     __add__, __radd__, __iadd__ = _arithmetic(operator.add)
@@ -45,9 +47,9 @@ class _Array:
         return _Array(-self.term)
 
     def __pow__(self, exponent: float) -> _Array:
-        return _Array(power(self.term, exponent))
+        return _Array(cast(Term, power(self.term, exponent)))  # The rules take only square roots.
 
-    def astype(self, dtype: Any) -> _Array:
+    def astype(self, dtype: None) -> _Array:
         return _Array(self.term)
 
     def clip(self, low: float, high: float, out: _Array) -> _Array:
@@ -57,7 +59,7 @@ class _Array:
 
 @functools.lru_cache(maxsize=256)
 def update_formula(
-    rule: Callable[..., None], states: int, scaling: tuple[Any, ...], settings: tuple[tuple[str, Any], ...]
+    rule: Callable[..., None], states: int, scaling: tuple[Any, ...], settings: tuple[tuple[str, object], ...]
 ) -> Formula:
     """The new weight and states, from the weight, the gradient, the states, the rate and the rescaling.
 

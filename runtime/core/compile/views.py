@@ -42,7 +42,7 @@ def _layout(shape: Shape, strides: Shape) -> tuple[Shape, int, bool]:
 
 
 class View(NamedTuple):
-    """The offset and strides count elements."""
+    """A strided view of a buffer. The offset and strides count elements."""
 
     buffer: Buffer
     offset: int
@@ -112,7 +112,7 @@ class View(NamedTuple):
         axes = [(1, 0)] * (len(shape) - len(self.shape)) + self.axes
         return self.with_axes((want, stride if have > 1 else 0) for want, (have, stride) in zip(shape, axes))
 
-    def sliced(self, *key: Any) -> View:
+    def sliced(self, *key: int | slice) -> View:
         """By ints and slices, from the first axis."""
         axes, shift = [], 0
         for part, (size, stride) in zip([*key, *[slice(None)] * len(self.shape)], self.axes):
@@ -152,7 +152,7 @@ def pieces(size: int, each: int) -> int:
 
 
 class Axis(NamedTuple):
-    """`strides` has an entry for each array."""
+    """An axis of a loop over several arrays: its size, and a stride for each array."""
 
     size: Any
     strides: tuple[Any, ...]

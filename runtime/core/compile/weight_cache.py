@@ -1,4 +1,4 @@
-"""What is derived from weights alone: packed, transformed and folded copies.
+"""The cache of what is derived from weights alone: packed, transformed and folded copies.
 
 They are made again when a weight is written to. Programs for other input shapes share them.
 """
@@ -8,7 +8,6 @@ from __future__ import annotations
 import itertools
 import weakref
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 from ..devices import Context
 from ..eager.tensor import Tensor
@@ -30,11 +29,11 @@ class Shelf:
     """The copies made from one set of weights."""
 
     def __init__(self) -> None:
-        self.stamp: Any = None
+        self.stamp: list[object] | None = None
         self.ready: weakref.WeakKeyDictionary[Preparation, list[Array]] = weakref.WeakKeyDictionary()
         self.recipes: weakref.WeakValueDictionary[Hashable, _Recipe] = weakref.WeakValueDictionary()
 
-    def recipe(self, key: Any) -> _Recipe:
+    def recipe(self, key: Hashable) -> _Recipe:
         with lock:
             return self.recipes.setdefault(key, _Recipe())
 
@@ -43,7 +42,7 @@ _shelves: weakref.WeakValueDictionary[Hashable, Shelf] = weakref.WeakValueDictio
 
 
 class Preparation:
-    """`steps` make `kept` from `weights`. Those with an equal `owner` have the same weights."""
+    """The `steps` that make the buffers `kept` from `weights`. An equal `owner` means the same weights."""
 
     def __init__(
         self,
@@ -57,15 +56,14 @@ class Preparation:
         self._generator, self._steps, self._weights, self._kept = generator, steps, weights, kept
         self._shelf = shelf = _shelves.setdefault(owner, Shelf())
         recipes = {buffer: shelf.recipe(index) for index, buffer in enumerate(weights)}
-        self._constants = list(
-            {view.buffer: None for step in steps for view in step.views if view.buffer.constant is not None}
-        )
-        recipes |= {buffer: shelf.recipe(buffer.constant.tobytes()) for buffer in self._constants}  # type: ignore[union-attr]
+        buffers = [view.buffer for step in steps for view in step.views]
+        self._constants = {each: each.constant for each in buffers if each.constant is not None}
+        recipes |= {buffer: shelf.recipe(values.tobytes()) for buffer, values in self._constants.items()}
         for action, views, written in steps:
             layouts = [(recipes.get(view.buffer), view.buffer.size, *view[1:]) for view in views]
             recipe = shelf.recipe((action.key if isinstance(action, Fallback) else action, *layouts))
             recipes |= {view.buffer: shelf.recipe((recipe, index)) for index, view in enumerate(written)}
-        self._tables = [device.receive(buffer.constant) for buffer in self._constants]
+        self._tables = [device.receive(values) for values in self._constants.values()]
         self._recipes = {buffer: recipes[buffer] for buffer in kept}
         self._routines: dict[tuple[Buffer, ...], tuple[Routine, int]] = {}
 
@@ -94,7 +92,9 @@ class Preparation:
         ends = list(itertools.accumulate(map(memory.bytes_for, missing), initial=0))
         block = self._generator.allocate(ends[-1])  # One block gets huge pages.
         made = {buffer: block[start:end] for buffer, start, end in zip(missing, ends, ends[1:])}
-        kept = [made.get(buffer, recipe.array) for buffer, recipe in self._recipes.items()]
+        kept = [
+            made[buffer] if recipe.array is None else recipe.array for buffer, recipe in self._recipes.items()
+        ]
         if not routine(
             (self._generator.allocate(scratch), *[each.data for each in weights], *self._tables, *kept)
         ):

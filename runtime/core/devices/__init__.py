@@ -1,22 +1,25 @@
-"""Where arrays live: the array module and the random stream of each device."""
+"""Device contexts (`cpu(0)`, `gpu(1)`), with each one's array module and random stream."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar, cast, overload
 
 import numpy as np
 
 from ..errors import BadArgument, NoGpu
 from ..support.scopes import ThreadModes, as_attribute
 from . import cuda
+from .array_module import Array, ArrayModule
 from .gpu_random import DeviceGenerator
 from .slow_paths import to_host
 
+Other = TypeVar("Other")
+
 
 class GpuSettings:
-    """Process-wide. With `as_cpu`, GPU contexts stay distinct but keep their arrays on the host."""
+    """Process-wide GPU settings. With `as_cpu`, GPU contexts stay distinct but use host memory."""
 
     as_cpu = False
     tf32 = False
@@ -26,11 +29,13 @@ gpu_settings = GpuSettings()
 
 
 class _Default:
-    def __get__(self, instance: Any, owner: Any) -> Context:
+    def __get__(self, instance: Context | None, owner: type[Context]) -> Context:
         return default_device()
 
 
 class DeviceScope(ThreadModes):
+    """Each thread's default device."""
+
     device: Context | None = None  # of the innermost `with`
 
 
@@ -38,12 +43,17 @@ device_scope = DeviceScope()
 
 
 class Context:
-    """A device. As a `with` statement it becomes the default for new arrays."""
+    """A device, such as `cpu(0)` or `gpu(1)`. In a `with` statement it is the default for new arrays.
+
+    Args:
+        device_type: "cpu", "gpu", "cpu_pinned" or "cpu_shared"; or another context, to copy.
+        device_id: The number of the device.
+    """
 
     devstr2type: ClassVar[dict[str, int]] = {"cpu": 1, "gpu": 2, "cpu_pinned": 3, "cpu_shared": 5}
     devtype2str: ClassVar[dict[int, str]] = {code: name for name, code in devstr2type.items()}
 
-    default_ctx: ClassVar[Any] = _Default()
+    default_ctx: ClassVar[_Default] = _Default()
 
     def __init__(self, device_type: str | Context, device_id: int = 0) -> None:
         if isinstance(device_type, Context):
@@ -106,9 +116,15 @@ class Context:
         return lambda: time.perf_counter() - started
 
     @property
-    def xp(self) -> Any:
+    def xp(self) -> ArrayModule:
         """The array module that kernels use here."""
         return gpu.xp if self.device_type == "gpu" and (gpu := self.gpu) else np
+
+    @overload
+    def receive(self, data: Array) -> Array: ...
+
+    @overload
+    def receive(self, data: Other) -> Other: ...
 
     def receive(self, data: Any) -> Any:
         """A number as it is, and an array of any device as one of this device, copied only if it must be."""
@@ -120,8 +136,8 @@ class Context:
         return data if data.device.id == gpu.index else gpu.fetch(data)
 
     @property
-    def random(self) -> Any:
-        """NumPy's `Generator`, or a GPU's equal of it."""
+    def random(self) -> np.random.Generator:
+        """NumPy's `Generator`, or a GPU's `DeviceGenerator`, which has the methods that kernels use."""
         if self not in _streams:
             _streams[self] = _new_stream(_seed, self, self)
         return _streams[self]
@@ -134,13 +150,15 @@ class Context:
 
 
 CPU = Context("cpu")
-_streams: dict[Context, Any] = {}
+_streams: dict[Context, np.random.Generator] = {}
 _seed: int | None = None
 
 
-def _new_stream(seed: int | None, device: Context, salt: Context) -> Any:
+def _new_stream(seed: int | None, device: Context, salt: Context) -> np.random.Generator:
     stream = np.random.default_rng(None if seed is None else [seed % 2**64, hash(salt)])
-    return DeviceGenerator(gpu, int(stream.integers(2**63))) if (gpu := device.gpu) else stream
+    if gpu := device.gpu:
+        return cast("np.random.Generator", DeviceGenerator(gpu, int(stream.integers(2**63))))
+    return stream
 
 
 def forget_gpu_streams() -> None:
@@ -167,7 +185,7 @@ def default_device() -> Context:
     return device_scope.device or CPU
 
 
-def as_device(spelling: Any) -> Context:
+def as_device(spelling: object) -> Context:
     if spelling is None:
         return default_device()
     if not isinstance(spelling, Context):

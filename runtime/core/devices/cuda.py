@@ -1,4 +1,4 @@
-"""One GPU, reached through CuPy.
+"""CUDA devices: finding and opening them through CuPy, and compiling kernels for them.
 
 All work goes to the default stream, which orders it across threads. Only a capture uses another.
 """
@@ -10,12 +10,20 @@ import hashlib
 import importlib
 import os
 import threading
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import NoGpu
 from ..support import cache_folder
+from .capture import CaptureState
 from .cupy_module import DeviceArrays
+
+if TYPE_CHECKING:
+    import numpy as np
+    from cupy import ndarray as CupyArray
+
+Companion = TypeVar("Companion")
 
 _INSTALL = "pip install 'hybridviz[cuda12]' (or [cuda13], if nvidia-smi reports CUDA 13)"
 _OR_SIMULATE = "To debug a GPU script without one, use `hybridviz run --gpu-as-cpu`."
@@ -25,17 +33,15 @@ class NotCapturable(Exception):
     """Work that a CUDA graph could not repeat."""
 
 
-class _Thread(threading.local):
-    capture: Any = None  # the Recording that this thread's launches go into
-
-
 class Gpu:
-    def __init__(self, cupy: Any, index: int, is_alone: bool) -> None:
+    """An open CUDA device, with its array module `xp` and its compiled kernels."""
+
+    def __init__(self, cupy: ModuleType, index: int, is_alone: bool) -> None:
         self.cupy, self.index, self._is_alone = cupy, index, is_alone
         self._device = cupy.cuda.Device(index)
-        self._functions: dict[str, Any] = {}
-        self._companions: dict[Any, Any] = {}
-        self.thread = _Thread()
+        self._functions: dict[str, Callable[..., None]] = {}
+        self._companions: dict[Hashable, Any] = {}
+        self.thread = CaptureState()
         self.capture_lock = threading.RLock()  # CUDA refuses to wait for a device while any thread captures.
         self.xp = DeviceArrays(self)
         self.release_arenas: Callable[[], None] = lambda: None  # The compiler sets it.
@@ -45,7 +51,7 @@ class Gpu:
         if not self._is_alone:
             self._device.use()
 
-    def holds(self, array: Any) -> bool:
+    def holds(self, array: CupyArray) -> bool:
         return self._is_alone or array.device.id == self.index
 
     def synchronize(self) -> None:
@@ -62,12 +68,12 @@ class Gpu:
         with self.capture_lock:
             self.cupy.get_default_memory_pool().free_all_blocks()
 
-    def upload(self, host: Any) -> Any:
+    def upload(self, host: np.ndarray) -> CupyArray:
         """A copy that is complete on return, so the caller may change `host`."""
         self.refuse_capture("it copies an array from the host")
         return self.cupy.array(host, order="C", blocking=True)
 
-    def fetch(self, array: Any) -> Any:
+    def fetch(self, array: CupyArray) -> CupyArray:
         """A copy of another GPU's array. Nothing else orders the streams of two devices."""
         source = open_gpu(array.device.id)
         self.activate()
@@ -77,7 +83,7 @@ class Gpu:
         source.synchronize()
         return copy
 
-    def function(self, source: str, name: str = "run") -> Any:
+    def function(self, source: str, name: str = "run") -> Callable[..., None]:
         """The one kernel of `source`."""
         if source not in self._functions:
             module = self.cupy.cuda.Module()
@@ -85,11 +91,12 @@ class Gpu:
             self._functions[source] = module.get_function(name)
         return self._functions[source]
 
-    def companion(self, kind: Callable[[Gpu], Any]) -> Any:
+    def companion(self, kind: Callable[[Gpu], Companion]) -> Companion:
         """The one `kind(self)` that lives as long as this device."""
         if kind not in self._companions:
             self._companions[kind] = kind(self)
-        return self._companions[kind]
+        found: Companion = self._companions[kind]
+        return found
 
     def refuse_capture(self, why: str) -> None:
         if self.thread.capture is not None:
@@ -106,12 +113,13 @@ class Gpu:
             self.activate()
             end.record()
             end.synchronize()
-            return cuda.get_elapsed_time(start, end) / 1000
+            milliseconds: float = cuda.get_elapsed_time(start, end)
+            return milliseconds / 1000
 
         return stop
 
 
-def _compiled(nvrtc: Any, source: str, card: int) -> bytes:
+def _compiled(nvrtc: ModuleType, source: str, card: int) -> bytes:
     """Machine code, or PTX for a card that NVRTC does not know. `RawModule` would flush subnormals."""
     known = max(each for each in nvrtc.getSupportedArchs() if each <= card)
     # Fused with the subtraction of its own rounded maximum, a huge product would overflow a softmax.
@@ -121,7 +129,8 @@ def _compiled(nvrtc: Any, source: str, card: int) -> bytes:
         program = nvrtc.createProgram(source, "kernel.cu", [], [])
         try:
             nvrtc.compileProgram(program, options)
-            return nvrtc.getCUBIN(program) if known == card else nvrtc.getPTX(program)
+            binary: bytes = nvrtc.getCUBIN(program) if known == card else nvrtc.getPTX(program)
+            return binary
         except nvrtc.NVRTCError:
             raise RuntimeError(nvrtc.getProgramLog(program)) from None
         finally:

@@ -1,4 +1,4 @@
-"""Running out of memory, said in terms of the user's program."""
+"""Out-of-memory errors that name the op, the device and the size of the result."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..errors import OutOfMemory
 from ..support.byte_counts import bytes_text
 
 
 def out_of_memory(
-    error: MemoryError, what: str, device: Any, shapes: Sequence[Any], dtypes: Sequence[Any]
+    error: MemoryError, what: str, device: object, shapes: Sequence[Any], dtypes: Sequence[DTypeLike]
 ) -> OutOfMemory:
     """`shapes` and `dtypes` are those of the arrays that `what` was to give."""
     if isinstance(error, OutOfMemory):

@@ -1,4 +1,4 @@
-"""What a GPU did the slow way: visits to the host, and fast paths that were given up."""
+"""Recording a GPU's slow paths: copies to the host, and fallbacks from kernels and CUDA graphs."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ fallbacks: dict[str, str] = {}
 
 
 class UserCode(ThreadModes):
+    """The user's operator that each thread is running, which copies to the host are charged to."""
+
     user_op: str | None = None  # the CustomOp or autograd.Function that is running
 
 
@@ -43,4 +45,5 @@ def to_host(array: Any, op: str | None = None) -> np.ndarray:
             device = f"gpu({array.device.id})"
             recorder.emit(events.Transferred(op, device, array.nbytes, recorder.cite(site)))
     with array.device:
-        return array.get()
+        host: np.ndarray = array.get()
+    return host

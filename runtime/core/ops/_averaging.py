@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from ..devices import Context
-from ._common import Op
+from ._common import ArrayOrOperand, Op
 
 
 def moves_forward(device: Context) -> bool:
@@ -14,7 +13,7 @@ def moves_forward(device: Context) -> bool:
 
 
 class Averaging(Op):
-    """Its last inputs, the `auxiliary` ones, follow each training batch by the attribute `momentum`.
+    """An op whose last inputs, the `auxiliary` ones, are moving averages with the attribute `momentum`.
 
     On a GPU the forward pass moves them. On the CPU the backward pass does: see `execute.averages`.
     """
@@ -25,6 +24,8 @@ class Averaging(Op):
     def keeps_averages(self) -> bool:
         return True
 
-    def shares(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> Sequence[Any]:
+    def shares(
+        self, inputs: Sequence[ArrayOrOperand], outputs: Sequence[ArrayOrOperand]
+    ) -> Sequence[ArrayOrOperand]:
         """What this batch adds to each average: `1 - momentum` of its own statistic."""
         raise NotImplementedError

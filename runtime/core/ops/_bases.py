@@ -1,4 +1,4 @@
-"""What ops of several families share."""
+"""Base classes that ops of several families share."""
 
 from typing import ClassVar
 
@@ -41,7 +41,7 @@ class MaybeSparse(Op):
 
 
 class Counted(Op):
-    """Stands for other code, with any inputs and `count` outputs. It says nothing of their types."""
+    """An op that stands for other code, with any inputs and `count` outputs of unknown types."""
 
     variadic = True
     count: int

@@ -1,4 +1,4 @@
-"""What the int8 ops share. A quantized array travels with two arrays of one element: its range."""
+"""Helpers and base classes of the int8 ops. Each quantized array comes with its minimum and maximum."""
 
 from __future__ import annotations
 
@@ -12,38 +12,43 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..ir.op import schema_of
-from ._common import FLOAT32, Array, Env, Op, Relations, Type
+from ._common import FLOAT32, Array, ArrayModule, Env, Op, Relations, ResultDType, Type
 
 INT8, UINT8, INT32 = np.dtype("int8"), np.dtype("uint8"), np.dtype("int32")
 # The integer that stands for the larger end of a range. Zero always stands for zero.
 LEVELS = {INT8: 127.5, UINT8: 255.5, INT32: 2.0**31 - 1}
 
 
-def limit_of(xp: Any, low: Array, high: Array) -> Array:
+def limit_of(xp: ArrayModule, low: Array, high: Array) -> Array:
     return xp.maximum(abs(low), abs(high)).reshape(())
 
 
-def step_of(xp: Any, integers: Array, low: Array, high: Array) -> Array:
+def step_of(xp: ArrayModule, integers: Array, low: Array, high: Array) -> Array:
     """The real number that 1 stands for."""
-    return limit_of(xp, low, high).astype("float64") / LEVELS[integers.dtype]
+    step: Array = limit_of(xp, low, high).astype("float64") / LEVELS[integers.dtype]
+    return step
 
 
-def dequantized(xp: Any, integers: Array, low: Array, high: Array) -> Array:
-    return integers.astype("float64") * step_of(xp, integers, low, high)
+def dequantized(xp: ArrayModule, integers: Array, low: Array, high: Array) -> Array:
+    reals: Array = integers.astype("float64") * step_of(xp, integers, low, high)
+    return reals
 
 
-def rounded(xp: Any, values: Array, dtype: np.dtype) -> Array:
+def rounded(xp: ArrayModule, values: Array, dtype: np.dtype) -> Array:
     """To the nearest integer, ties to even, saturating."""
     bounds = np.iinfo(dtype)
     return xp.clip(xp.rint(values.astype("float64") if dtype == INT32 else values), bounds.min, bounds.max)
 
 
-def divided(xp: Any, values: Array | float, divisor: Array) -> Array:
+def divided(xp: ArrayModule, values: Array | float, divisor: Array) -> Array:
     """An array of zeros has a range and a step of zero, and any scale suits it."""
-    return values / xp.where(divisor > 0, divisor, 1)
+    quotient: Array = values / xp.where(divisor > 0, divisor, 1)
+    return quotient
 
 
-def quantized(xp: Any, values: Array, limit: Array, dtype: np.dtype, levels: float | None = None) -> Array:
+def quantized(
+    xp: ArrayModule, values: Array, limit: Array, dtype: np.dtype, levels: float | None = None
+) -> Array:
     """`values` as whole numbers that fit `dtype`, on the scale on which `limit` is `levels`."""
     return rounded(xp, values * divided(xp, levels or LEVELS[dtype], limit).astype(FLOAT32), dtype)
 
@@ -73,14 +78,15 @@ def as_real(s: Relations, integers: Type, dtype: np.dtype | None = None) -> Type
     return s.like(integers, FLOAT32)
 
 
-def with_range(s: Relations, like: Type, dtype: Any) -> list[Type]:
+def with_range(s: Relations, like: Type, dtype: ResultDType) -> list[Type]:
     return [s.like(like, dtype), s.tensor([1], FLOAT32), s.tensor([1], FLOAT32)]
 
 
 def exactly(op: Op, env: Env, *integers: Array) -> Array:
     """A float op on whole numbers. Sums of products of bytes are exact in float64, for which BLAS works."""
     wide = np.dtype("float64")
-    return op.compute(replace(env, dtypes=(wide,)), *[each.astype(wide) for each in integers])
+    sums: Array = op.compute(replace(env, dtypes=(wide,)), *[each.astype(wide) for each in integers])
+    return sums
 
 
 class Quantized(Op):
@@ -110,22 +116,22 @@ class Calibrated(Quantized):
 
     @property
     def gives_floats(self) -> bool:
-        return self.given.get("enable_float_output", False)
+        return bool(self.given.get("enable_float_output"))
 
     @property
     def output_count(self) -> int:
         return 1 if self.gives_floats else 3
 
-    def calibrated_range(self, xp: Any) -> tuple[Array, Array]:
+    def calibrated_range(self, xp: ArrayModule) -> tuple[Array, Array]:
         return xp.asarray(self.min_calib_range, FLOAT32), xp.asarray(self.max_calib_range, FLOAT32)
 
-    def result_types(self, s: Relations, like: Type, narrow: Any = INT8) -> list[Type]:
+    def result_types(self, s: Relations, like: Type, narrow: ResultDType = INT8) -> list[Type]:
         """Floats if asked for; `narrow` if the range is known; or else the int32 sums."""
         if self.gives_floats:
             return [s.like(like, FLOAT32)]
         return with_range(s, like, narrow if self.is_calibrated else INT32)
 
-    def results(self, env: Env, values: Array, step: Array = None, *factors: np.dtype) -> list[Array]:
+    def results(self, env: Env, values: Array, step: Any = None, *factors: np.dtype) -> list[Array]:
         """The outputs for the real `values`. `step` and `factors` are as for `int32_results`."""
         xp = env.xp
         if self.gives_floats:
@@ -136,7 +142,7 @@ class Calibrated(Quantized):
         return int32_results(xp, divided(xp, values, step), step, *factors)
 
 
-def int32_results(xp: Any, sums: Array, step: Array, *factors: np.dtype) -> list[Array]:
+def int32_results(xp: ArrayModule, sums: Array, step: Array, *factors: np.dtype) -> list[Array]:
     """`sums` and their range. 1 stands for `step`, and `factors` are the dtypes that were multiplied.
 
     MXNet states this range as if bytes had 127 or 255 levels, and `requantize` counts them that way too.

@@ -1,4 +1,4 @@
-"""Small things that the families of neural-network ops share."""
+"""Helpers that the neural-network ops share."""
 
 from collections.abc import Sequence
 

@@ -1,21 +1,23 @@
-"""Subscripts restated in ops that MXNet has. Only ranks are used, so the result suits inputs of any size."""
+"""Indexing rewritten as ops that MXNet has, for export. Only ranks are used, so it suits any size."""
 
 from __future__ import annotations
 
 import functools
 import operator
 from collections.abc import Sequence
+from types import EllipsisType
 from typing import Any
 
 from ._common import Functional, Operand
+
+KeyPart = int | str | tuple[int | None, ...] | EllipsisType | None  # See `indexing`.
+Key = Sequence[KeyPart]
 
 ARRAY = "array"
 EVERYTHING = (None, None, None)
 
 
-def selection(
-    F: Functional, data: Operand, key: Sequence[Any], indices: Sequence[Operand], legacy: bool
-) -> Operand:
+def selection(F: Functional, data: Operand, key: Key, indices: Sequence[Operand], legacy: bool) -> Operand:
     """`data[key]`, for a key as `indexing` has it."""
     written = list(key) if ... in key else [*key, ...]
     at, skipped = written.index(...), data.ndim - sum(part not in (None, ...) for part in written)
@@ -71,7 +73,7 @@ def _gather(F: Functional, data: Operand, indices: Sequence[Operand]) -> Operand
 
 
 def assignment(
-    F: Functional, data: Operand, key: Sequence[Any], indices: Sequence[Operand], value: Any
+    F: Functional, data: Operand, key: Key, indices: Sequence[Operand], value: Operand | float
 ) -> Operand:
     """A copy of `data` with `data[key] = value`, by numbering the elements and selecting numbers."""
     numbers = F._contrib_arange_like(F.zeros_like(data).astype("int64"))

@@ -2,18 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from ..record.policy import permits
 from ._bases import KeepsType
-from ._common import Array, Env, Functional, Op, Operand, Relations, Shape, Type, op
+from ._common import (
+    Array,
+    ArrayOrOperand,
+    Env,
+    Functional,
+    Gradients,
+    Op,
+    Operand,
+    Relations,
+    Shape,
+    Type,
+    op,
+)
 from ._network import like_output, spaced
-from .unary import sigmoid, special
+from .unary import Kernel, Slope, sigmoid, special
 
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 # Each kind's kernel, from (xp, x), and its derivative, from (F, x, y).
-_ACTIVATIONS: dict[str, tuple[Any, Any]] = {
+_ACTIVATIONS: dict[str, tuple[Kernel, Slope]] = {
     "relu": (lambda xp, x: xp.maximum(x, 0), lambda F, x, y: y > 0),
     "sigmoid": (sigmoid, lambda F, x, y: y * (1 - y)),
     "tanh": (lambda xp, x: xp.tanh(x), lambda F, x, y: 1 - y * y),
@@ -38,7 +51,7 @@ class Activation(KeepsType):
     def compute(self, env: Env, data: Array) -> Array:
         return _ACTIVATIONS[self.act_type][0](env.xp, data)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return grad * _ACTIVATIONS[self.act_type][1](F, inputs[0], out)
 
 
@@ -78,22 +91,24 @@ class LeakyReLU(Op):
         return [data] * (1 + self.saved_count)
 
     @staticmethod
-    def _per_channel(gamma: Any, rank: int) -> Any:
+    def _per_channel(gamma: ArrayOrOperand, rank: int) -> ArrayOrOperand:
         return gamma.reshape((-1,) + (1,) * (rank - 2)) if gamma.ndim == 1 else gamma
 
-    def compute(self, env: Env, data: Array, gamma: Array = None) -> Any:
+    def compute(self, env: Env, data: Array, *gamma: Array) -> Array | Sequence[Array]:
         xp = env.xp
         match self.act_type:
             case "leaky":
                 return xp.where(data > 0, data, data * self.slope)
             case "prelu":
-                return xp.where(data > 0, data, data * self._per_channel(gamma, data.ndim))
+                return xp.where(data > 0, data, data * self._per_channel(gamma[0], data.ndim))
             case "elu":
                 return xp.where(data > 0, data, self.slope * xp.expm1(data))
             case "selu":
-                return SELU_SCALE * xp.where(data > 0, data, SELU_ALPHA * xp.expm1(data))
+                selu: Array = SELU_SCALE * xp.where(data > 0, data, SELU_ALPHA * xp.expm1(data))
+                return selu
             case "gelu":
-                return 0.5 * data * (1 + special("erf")(xp, data * 0.5**0.5))
+                gelu: Array = 0.5 * data * (1 + special("erf")(xp, data * 0.5**0.5))
+                return gelu
         low, high = self.lower_bound, self.upper_bound
         slopes = (
             env.random.uniform(low, high, data.shape)
@@ -102,8 +117,9 @@ class LeakyReLU(Op):
         )
         return xp.where(data > 0, data, data * slopes), slopes
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Any) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Any) -> Gradients:
         data = inputs[0]
+        result: Operand = out[0] if self.is_random else out
         positive, negative = data > 0, data <= 0
         match self.act_type:
             case "leaky":
@@ -111,10 +127,10 @@ class LeakyReLU(Op):
             case "rrelu":
                 return grad * (positive + negative * F.BlockGrad(out[1]))
             case "elu":
-                return grad * (positive + negative * (out + self.slope))
+                return grad * (positive + negative * (result + self.slope))
             case "selu":
                 permits("selu-gradient")  # Not in `divergence`: a plan made for inference also trains.
-                return grad * (positive * SELU_SCALE + negative * (out + SELU_SCALE * SELU_ALPHA))
+                return grad * (positive * SELU_SCALE + negative * (result + SELU_SCALE * SELU_ALPHA))
             case "gelu":
                 density = F.exp(-0.5 * data * data) * 0.3989422804014327
                 return grad * (0.5 + 0.5 * F.erf(data * 0.5**0.5) + data * density)
@@ -147,7 +163,7 @@ class Dropout(Op):
         shared = {s.axis(data, axis) for axis in self.axes}
         return [data, s.tensor([1 if i in shared else dim for i, dim in enumerate(data.shape)], data.dtype)]
 
-    def compute(self, env: Env, data: Array) -> Any:
+    def compute(self, env: Env, data: Array) -> Sequence[Array]:
         if self.p == 0 or not (env.training or self.mode == "always"):
             return data, env.xp.ones(env.shapes[1], data.dtype)
         mask = (env.random.random(env.shapes[1], dtype="float32") >= self.p).astype(data.dtype)
@@ -155,5 +171,7 @@ class Dropout(Op):
             mask = mask / (1 - self.p)
         return data * mask, mask
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Any) -> Any:
+    def gradient(
+        self, F: Functional, grad: Operand, inputs: list[Operand], out: Sequence[Operand]
+    ) -> Gradients:
         return grad * F.BlockGrad(out[1])

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
-from ._common import FLOAT32, Array, Dim, Env, Functional, Op, Operand, Relations, Type, op
+from ._common import FLOAT32, Array, ArrayModule, Dim, Env, Functional, Op, Operand, Relations, Type, op
 from ._network import like_output
 
 
@@ -123,23 +124,25 @@ class _SlidingWindow(Op):
         s.expect(dilation, dims[2:3])
         return [*dims[:3], s.size(self._span, "w")]
 
-    def _sources(self, xp: Any, steps: int, dilation: Array) -> Array:
+    def _sources(self, xp: ArrayModule, steps: int, dilation: Array) -> Array:
         """(time, head, window): the step that is attended to, which may lie outside the sequence."""
-        return xp.arange(steps)[:, None, None] + dilation.astype("int64")[:, None] * (
+        sources: Array = xp.arange(steps)[:, None, None] + dilation.astype("int64")[:, None] * (
             xp.arange(self._span) - self.w
         )
+        return sources
 
-    def _index(self, xp: Any, steps: int, dilation: Array) -> tuple[Any, Array]:
+    def _index(self, xp: ArrayModule, steps: int, dilation: Array) -> tuple[Any, Array]:
         sources = self._sources(xp, steps, dilation)
         index = slice(None), xp.clip(sources, 0, steps - 1), xp.arange(len(dilation))[:, None]
         return index, ((sources >= 0) & (sources < steps))[..., None]
 
-    def _gather(self, xp: Any, sequence: Array, dilation: Array) -> Array:
+    def _gather(self, xp: ArrayModule, sequence: Array, dilation: Array) -> Array:
         """(batch, time, head, window, depth)."""
         index, inside = self._index(xp, sequence.shape[1], dilation)
-        return sequence[index] * inside
+        windows: Array = sequence[index] * inside
+        return windows
 
-    def _scatter(self, xp: Any, scores: Array, sequence: Array, dilation: Array) -> Array:
+    def _scatter(self, xp: ArrayModule, scores: Array, sequence: Array, dilation: Array) -> Array:
         """For each step, the sum of `sequence` over the steps that attend to it, weighted by `scores`."""
         (index, inside), total = self._index(xp, sequence.shape[1], dilation), xp.zeros_like(sequence)
         xp.add.at(total, index, scores[..., None] * sequence[..., None, :] * inside)
@@ -156,9 +159,10 @@ class WindowScores(_SlidingWindow):
         return s.tensor(self._relate_scores(s, s.same_shape(query, key), dilation), s.same_dtype(query, key))
 
     def compute(self, env: Env, query: Array, key: Array, dilation: Array) -> Array:
-        return (self._gather(env.xp, key, dilation) @ query[..., None])[..., 0]
+        scores: Array = (self._gather(env.xp, key, dilation) @ query[..., None])[..., 0]
+        return scores
 
-    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Any:
+    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Sequence[Array]:
         xp, (query, key, dilation) = env.xp, inputs
         return (grad[..., None] * self._gather(xp, key, dilation)).sum(axis=3), self._scatter(
             xp, grad, query, dilation
@@ -177,9 +181,10 @@ class WindowContext(_SlidingWindow):
         return value
 
     def compute(self, env: Env, score: Array, value: Array, dilation: Array) -> Array:
-        return (score[..., None] * self._gather(env.xp, value, dilation)).sum(axis=3)
+        context: Array = (score[..., None] * self._gather(env.xp, value, dilation)).sum(axis=3)
+        return context
 
-    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Any:
+    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Sequence[Array]:
         xp, (score, value, dilation) = env.xp, inputs
         return (self._gather(xp, value, dilation) @ grad[..., None])[..., 0], self._scatter(
             xp, score, grad, dilation

@@ -15,16 +15,30 @@ from ..compat.dialect import dialect
 from ..ir.dtypes import is_float
 from ..shapes.cells import shape_text
 from ._bases import KeepsType
-from ._common import Array, Env, Functional, Op, Operand, Relations, Scalar, Type, derive, op
+from ._common import (
+    Array,
+    ArrayModule,
+    Env,
+    Functional,
+    Gradients,
+    Op,
+    Operand,
+    Relations,
+    Scalar,
+    Slopes,
+    Type,
+    derive,
+    op,
+)
 from .unary import float_dtype, ufunc
 
 
 @dataclass(frozen=True)
 class Rule:
-    """`slopes` gives both gradients from (F, grad, a, b, out); `a` or `b` may be a number."""
+    """A function's kernel and gradients. `slopes` takes (F, grad, a, b, out); a or b may be a number."""
 
-    kernel: Callable[[Any, Any, Any], Array]
-    slopes: Callable[..., tuple[Any, Any]] | None = None
+    kernel: Callable[[ArrayModule, Array, Array], Array]
+    slopes: Callable[..., Slopes] | None = None
     result: str = "common"  # in mx.np: "common", "float" or "bool"
 
 
@@ -35,7 +49,7 @@ class Spellings:
     same_shape: type[SameShape] | None
     broadcast: type[Op] | None
     scalar: tuple[type[Op], type[Op]] | None  # with the number on the right, and on the left
-    numpy: type[Op]
+    numpy: type[Promoting]
     numpy_scalar: tuple[type[Op], type[Op]]
 
 
@@ -67,7 +81,7 @@ class Broadcasting(Op):
     def compute(self, env: Env, lhs: Array, rhs: Array) -> Array:
         return self.rule.kernel(env.xp, lhs, rhs)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         if self.rule.slopes is None:
             return None
         slopes = self.rule.slopes(F, grad, *(each.astype(out.dtype) for each in inputs), out)
@@ -89,7 +103,7 @@ class SameShape(Broadcasting):
         s.same_dtype(lhs, rhs)
         return s.same_shape(lhs, rhs)
 
-    def divergence(self, shapes: Sequence[Any]) -> tuple[str, dict[str, Any]] | None:
+    def divergence(self, shapes: Sequence[Sequence[int | None] | None]) -> tuple[str, dict[str, str]] | None:
         if (
             not self.broadcasts
             or shapes[0] == shapes[1]
@@ -102,7 +116,7 @@ class SameShape(Broadcasting):
             "op": self.twin,
         }
 
-    def portable(self, F: Functional, lhs: Operand, rhs: Operand) -> Any:
+    def portable(self, F: Functional, lhs: Operand, rhs: Operand) -> Operand | None:
         if not self.broadcasts:
             return None
         return F(type(self)(), lhs, rhs) if lhs.shape == rhs.shape else getattr(F, self.twin)(lhs, rhs)
@@ -130,7 +144,7 @@ class WithScalar(KeepsType):
     def _apply(self, env: Env, data: Array, scalar: Any) -> Array:
         return self.rule.kernel(env.xp, *((scalar, data) if self.reflected else (data, scalar)))
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         if self.rule.slopes is None:
             return None
         data = inputs[0].astype(out.dtype)
@@ -198,19 +212,19 @@ def binary(
     )
 
 
-def _log(F: Functional, x: Any) -> Any:
+def _log(F: Functional, x: Operand | float) -> Operand | float:
     return F.log(x) if isinstance(x, Operand) else float(np.log(x))
 
 
-def _modulo(xp: Any, a: Any, b: Any) -> Array:
+def _modulo(xp: ArrayModule, a: Array, b: Array) -> Array:
     return xp.where(b == 0, 0, xp.mod(a, b))  # MXNet gives 0, not NaN.
 
 
-def _power(xp: Any, a: Any, b: Any) -> Array:
+def _power(xp: ArrayModule, a: Array, b: Array) -> Array:
     return xp.power(a, b) if a.dtype.kind == "f" else snapped(xp, xp.power(a, b, dtype="float64"))
 
 
-def snapped(xp: Any, powers: Array) -> Array:
+def snapped(xp: ArrayModule, powers: Array) -> Array:
     """For float64 that is to be truncated: `pow` may fall just short of a whole result."""
     whole = xp.rint(powers)
     return xp.where(abs(powers - whole) <= 2.0**-48 * abs(whole), whole, powers)
@@ -280,5 +294,5 @@ class AddN(Op):
     def compute(self, env: Env, *parts: Array) -> Array:
         return sum(parts[1:], parts[0])
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return [grad] * len(inputs)

@@ -3,51 +3,55 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
-from ._common import Array, Env, Op, Relations, Type, op
+from ._common import Array, ArrayModule, Env, Op, Relations, Type, op
 from ._network import like_output
 
 Format = Literal["corner", "center"]
 
 
-def as_corners(xp: Any, boxes: Array, given: Format = "center") -> Array:
+def as_corners(xp: ArrayModule, boxes: Array, given: Format = "center") -> Array:
     """(left, top, right, bottom)."""
     if given == "corner":
         return boxes
     return xp.concatenate([boxes[..., :2] - boxes[..., 2:] / 2, boxes[..., :2] + boxes[..., 2:] / 2], axis=-1)
 
 
-def as_centres(xp: Any, boxes: Array, given: Format = "corner") -> Array:
+def as_centres(xp: ArrayModule, boxes: Array, given: Format = "corner") -> Array:
     """(x, y, width, height)."""
     if given == "center":
         return boxes
     return xp.concatenate([(boxes[..., :2] + boxes[..., 2:]) / 2, boxes[..., 2:] - boxes[..., :2]], axis=-1)
 
 
-def _area(xp: Any, left: Array, top: Array, right: Array, bottom: Array) -> Array:
-    return xp.maximum(right - left, 0) * xp.maximum(bottom - top, 0)
+def _area(xp: ArrayModule, left: Array, top: Array, right: Array, bottom: Array) -> Array:
+    area: Array = xp.maximum(right - left, 0) * xp.maximum(bottom - top, 0)
+    return area
 
 
-def _shared_area(xp: Any, a: Array, b: Array) -> Array:
+def _shared_area(xp: ArrayModule, a: Array, b: Array) -> Array:
     """Of boxes whose four corner coordinates run along the first axis."""
     return _area(xp, *map(xp.maximum, a[:2], b[:2]), *map(xp.minimum, a[2:], b[2:]))
 
 
-def overlap(xp: Any, a: Array, b: Array) -> Array:
+def overlap(xp: ArrayModule, a: Array, b: Array) -> Array:
     """Intersection over union of corner boxes, which broadcast."""
     a, b = xp.moveaxis(a, -1, 0), xp.moveaxis(b, -1, 0)
     shared = _shared_area(xp, a, b)
     return xp.where(shared > 0, shared / (_area(xp, *a) + _area(xp, *b) - shared), 0)
 
 
-def best_first(xp: Any, scores: Array) -> Array:
+def best_first(xp: ArrayModule, scores: Array) -> Array:
     return xp.argsort(-scores, kind="stable")
 
 
-def survivors(xp: Any, boxes: Array, limit: float, classes: Array = None, most: float = math.inf) -> Array:
+def survivors(
+    xp: ArrayModule, boxes: Array, limit: float, classes: Array | None = None, most: float = math.inf
+) -> Array:
     """The indices of corner boxes, given best first, that no better survivor of their class overlaps."""
     edges, kept = xp.ascontiguousarray(boxes.T), list[int]()
     areas, dropped = _area(xp, *edges), xp.zeros(len(boxes), bool)
@@ -62,7 +66,9 @@ def survivors(xp: Any, boxes: Array, limit: float, classes: Array = None, most: 
     return xp.asarray(kept, dtype="int64")
 
 
-def greedy_matches(xp: Any, scores: Array, floor: float, most: float = math.inf) -> list[tuple[int, int]]:
+def greedy_matches(
+    xp: ArrayModule, scores: Array, floor: float, most: float = math.inf
+) -> list[tuple[int, int]]:
     """(row, column) pairs that score above `floor`, best first, using no row or column twice."""
     scores, pairs = xp.where(scores > floor, scores, -math.inf), list[tuple[int, int]]()
     while len(pairs) < min(most, *scores.shape):
@@ -74,7 +80,7 @@ def greedy_matches(xp: Any, scores: Array, floor: float, most: float = math.inf)
     return pairs
 
 
-def encode(xp: Any, boxes: Array, anchors: Array) -> Array:
+def encode(xp: ArrayModule, boxes: Array, anchors: Array) -> Array:
     """How far to move centre-form `anchors`, in their own sizes, and the log of how much to grow them."""
     sizes = anchors[..., 2:]
     return xp.concatenate(
@@ -82,7 +88,7 @@ def encode(xp: Any, boxes: Array, anchors: Array) -> Array:
     )
 
 
-def decode(xp: Any, offsets: Array, anchors: Array) -> Array:
+def decode(xp: ArrayModule, offsets: Array, anchors: Array) -> Array:
     """The inverse of `encode`."""
     sizes = anchors[..., 2:]
     return xp.concatenate(
@@ -124,15 +130,16 @@ class BoxNms(Op):
     def _coordinates(self) -> slice:
         return slice(self.coord_start, self.coord_start + 4)
 
-    def _chosen(self, xp: Any, rows: Array) -> Array:
+    def _chosen(self, xp: ArrayModule, rows: Array) -> Array:
         scores, classes = rows[:, self.score_index], rows[:, self.id_index].astype("int64")
         valid = (scores > self.valid_thresh) & ((classes != self.background_id) | (self.id_index < 0))
         order = xp.flatnonzero(valid)[best_first(xp, scores[valid])][: self.topk if self.topk > 0 else None]
         boxes = as_corners(xp, rows[order, self._coordinates], self.in_format)
         by_class = self.id_index >= 0 and not self.force_suppress
-        return order[survivors(xp, boxes, self.overlap_thresh, classes[order] if by_class else None)]
+        chosen: Array = order[survivors(xp, boxes, self.overlap_thresh, classes[order] if by_class else None)]
+        return chosen
 
-    def compute(self, env: Env, data: Array) -> Any:
+    def compute(self, env: Env, data: Array) -> Sequence[Array]:
         xp = env.xp
         if self.topk == 0:
             return data, xp.broadcast_to(xp.arange(data.shape[-2]), env.shapes[1])
@@ -147,7 +154,7 @@ class BoxNms(Op):
             boxes[...] = xp.where(boxes[..., :1] < 0, boxes, converted)
         return out, sources
 
-    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Any) -> Array:
+    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Sequence[Array]) -> Array:
         xp, sources = env.xp, out[1]
         spread, kept = xp.zeros_like(grad), xp.nonzero(sources >= 0)
         spread[(*kept[:-1], sources[kept])] = grad[kept]
@@ -192,7 +199,7 @@ class BoxEncode(Op):
 
     def compute(
         self, env: Env, samples: Array, matches: Array, anchors: Array, refs: Array, means: Array, stds: Array
-    ) -> Any:
+    ) -> Sequence[Array]:
         xp, positive = env.xp, (samples > 0.5)[..., None]
         chosen = xp.where(positive, matches[..., None], 0).astype("int64")
         if ((chosen < 0) | (chosen >= refs.shape[1])).any():
@@ -246,7 +253,7 @@ class BipartiteMatching(Op):
         *batch, rows, columns = s.min_rank(data, 2)
         return [s.tensor([*batch, size], s.check_dtype(data, "f")) for size in (rows, columns)]
 
-    def compute(self, env: Env, data: Array) -> Any:
+    def compute(self, env: Env, data: Array) -> Sequence[Array]:
         xp, sign = env.xp, -1 if self.is_ascend else 1
         for_rows, for_columns = (xp.full(shape, -1) for shape in env.shapes)
         most = self.topk + 1 if self.topk > 0 else math.inf  # MXNet stops one match late.

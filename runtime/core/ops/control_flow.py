@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn
+from typing import NoReturn, cast
 
 from ..errors import BadArgument, Unsupported
 from ..ir.attributes import reader_for
 from ..ir.graph import Graph
 from ._bases import KeepsType
-from ._common import Functional, Op, Operand, Relations, Shape, Type, op
+from ._common import Functional, Item, Op, Operand, Relations, Shape, Type, op
 from .layout import Split
 
 # For each subgraph in a file: the node input that feeds each of its variables.
@@ -19,7 +19,7 @@ _SCALAR_STEPS = "__scalar_steps__"
 
 
 class WithSubgraphs(Op):
-    """In memory every subgraph takes all of the node's inputs. Files say instead which it uses."""
+    """An op that holds graphs. Each takes all of the node's inputs; files say instead which it uses."""
 
     variadic = True
     graphs: tuple[Graph, ...]
@@ -29,11 +29,11 @@ class WithSubgraphs(Op):
         return len(self.graphs[-1].outputs)
 
     @classmethod
-    def read_wiring(cls, attrs: Mapping[str, str], input_count: int) -> tuple[dict[str, Any], Wiring]:
+    def read_wiring(cls, attrs: Mapping[str, str], input_count: int) -> tuple[Mapping[str, object], Wiring]:
         """This op's attributes other than `graphs`, and the wiring, from a file's attributes."""
         raise NotImplementedError
 
-    def file_attributes(self, wiring: Wiring) -> dict[str, Any]:
+    def file_attributes(self, wiring: Wiring) -> Mapping[str, object]:
         raise NotImplementedError
 
     def _check_outputs(self, *counts: int) -> None:
@@ -47,7 +47,7 @@ class WithSubgraphs(Op):
 def _locations(attrs: Mapping[str, str], key: str) -> list[int]:
     if key not in attrs:  # MXNet 2.0.0b1 exports npx control flow like this, and cannot load it either.
         raise Unsupported(f"the file does not say how its subgraphs are wired: {key} is missing")
-    return list(reader_for(Shape)(attrs[key]))
+    return list(cast(Shape, reader_for(Shape)(attrs[key])))
 
 
 class _Placeholder(Op):
@@ -55,7 +55,7 @@ class _Placeholder(Op):
 
     is_internal = True
 
-    def compute(self, *unused: Any) -> NoReturn:
+    def compute(self, *unused: object) -> NoReturn:
         raise BadArgument(
             "a value from the body of a loop is used outside it; return it as an output or a state"
         )
@@ -63,7 +63,7 @@ class _Placeholder(Op):
 
 @op("_loop_slice")
 class LoopSlice(_Placeholder):
-    """Stands, while a body is traced, for one step of the data."""
+    """A placeholder for one step of the data, while a loop's body is traced."""
 
     legacy: bool = True
 
@@ -73,7 +73,7 @@ class LoopSlice(_Placeholder):
 
 @op("_loop_state")
 class LoopState(_Placeholder, KeepsType):
-    """Stands, while a body is traced, for a state."""
+    """A placeholder for a state, while a loop's body is traced."""
 
 
 def _carry(s: Relations, before: Sequence[Type], after: Sequence[Type]) -> None:
@@ -121,7 +121,7 @@ class Foreach(WithSubgraphs):
         if self.num_data + states > len(self.graphs[0].inputs):
             raise self.invalid("its body returns more states than it takes")
 
-    def _split(self, inputs: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any], Sequence[Any]]:
+    def _split(self, inputs: Sequence[Item]) -> tuple[Sequence[Item], Sequence[Item], Sequence[Item]]:
         end = self.num_data + self.output_count - self.num_out_data
         return inputs[: self.num_data], inputs[self.num_data : end], inputs[end:]
 
@@ -151,14 +151,14 @@ class Foreach(WithSubgraphs):
         return [step.reshape(data.shape[1:] or (1,) * self.legacy) for step in steps]
 
     @classmethod
-    def read_wiring(cls, attrs: Mapping[str, str], input_count: int) -> tuple[dict[str, Any], Wiring]:
+    def read_wiring(cls, attrs: Mapping[str, str], input_count: int) -> tuple[Mapping[str, object], Wiring]:
         data = _locations(attrs, "in_data_locs")
         places = data + _locations(attrs, "in_state_locs") + _locations(attrs, "remain_locs")
         wiring = sorted(range(len(places)), key=places.__getitem__)
         own = {"num_out_data": attrs.get("num_out_data"), "legacy": _SCALAR_STEPS not in attrs}
         return {**own, "num_data": len(data)}, [wiring]
 
-    def file_attributes(self, wiring: Wiring) -> dict[str, Any]:
+    def file_attributes(self, wiring: Wiring) -> Mapping[str, object]:
         data, states, rest = self._split([wiring[0].index(index) for index in range(len(wiring[0]))])
         places = {"in_data_locs": data, "in_state_locs": states, "remain_locs": rest}
         marks = {} if self.legacy else {_SCALAR_STEPS: True}
@@ -210,13 +210,13 @@ class WhileLoop(WithSubgraphs):
         return [*stacked, *(current[index] for index in self.variables)]
 
     @classmethod
-    def read_wiring(cls, attrs: Mapping[str, str], input_count: int) -> tuple[dict[str, Any], Wiring]:
+    def read_wiring(cls, attrs: Mapping[str, str], input_count: int) -> tuple[Mapping[str, object], Wiring]:
         body = _locations(attrs, "func_input_locs")
         variables = [body[place] for place in _locations(attrs, "func_var_locs")]
         own = {key: attrs.get(key) for key in ("max_iterations", "num_out_data")}
         return {**own, "variables": variables}, [_locations(attrs, "cond_input_locs"), body]
 
-    def file_attributes(self, wiring: Wiring) -> dict[str, Any]:
+    def file_attributes(self, wiring: Wiring) -> Mapping[str, object]:
         return {
             **self._counts(),
             "cond_input_locs": wiring[0],
@@ -253,8 +253,8 @@ class Cond(WithSubgraphs):
         return F.all(self.graphs[1 if F.all(self.graphs[0], *inputs)[0].item() else 2], *inputs)
 
     @classmethod
-    def read_wiring(cls, attrs: Mapping[str, str], input_count: int) -> tuple[dict[str, Any], Wiring]:
+    def read_wiring(cls, attrs: Mapping[str, str], input_count: int) -> tuple[Mapping[str, object], Wiring]:
         return {}, [_locations(attrs, key) for key in _BRANCHES]
 
-    def file_attributes(self, wiring: Wiring) -> dict[str, Any]:
+    def file_attributes(self, wiring: Wiring) -> Mapping[str, object]:
         return {**self._counts(), **dict(zip(_BRANCHES, wiring))}

@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ._common import FLOAT32, Array, Env, Functional, Op, Operand, Relations, Shape, Type, op
+from ._common import (
+    FLOAT32,
+    Array,
+    ArrayModule,
+    Env,
+    Functional,
+    Gradients,
+    Op,
+    Operand,
+    Relations,
+    Shape,
+    Type,
+    op,
+)
 from ._network import spaced
 from .windows import Filtering
 
@@ -34,18 +46,18 @@ class Convolution(Filtering):
         s.check_dtype(data, "f")
         return s.tensor(self.join_axes(batch, filters, self.slide(s, space)), dtype)
 
-    def patches(self, xp: Any, data: Array, positions: Shape) -> Array:
+    def patches(self, xp: ArrayModule, data: Array, positions: Shape) -> Array:
         """(batch, group, channel·tap, position): what each window sees."""
         stacked = self.unfold(xp, _widened(self.to_channels_first(xp, data)), positions)
         rows = stacked.shape[1] // self.num_group * stacked.shape[2]
         return stacked.reshape(len(data), self.num_group, rows, math.prod(positions))
 
-    def grouped_filters(self, xp: Any, weight: Array) -> Array:
+    def grouped_filters(self, xp: ArrayModule, weight: Array) -> Array:
         """(group, filter, channel·tap)."""
         weight = _widened(self.to_channels_first(xp, weight))
         return weight.reshape(self.num_group, len(weight) // self.num_group, math.prod(weight.shape[1:]))
 
-    def grouped_outputs(self, xp: Any, out: Array) -> Array:
+    def grouped_outputs(self, xp: ArrayModule, out: Array) -> Array:
         """(batch, group, filter, position)."""
         out = _widened(self.to_channels_first(xp, out))
         return out.reshape(len(out), self.num_group, out.shape[1] // self.num_group, math.prod(out.shape[2:]))
@@ -58,7 +70,7 @@ class Convolution(Filtering):
             out += bias[0].reshape(-1, *[1] * len(positions))
         return self.from_channels_first(env.xp, out)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         data, weight, linear = inputs[0], inputs[1], self.replace(no_bias=True)
         batch, _, space = self.split_axes(range(grad.ndim))
         return (
@@ -81,6 +93,8 @@ class _ConvolutionGradient(Op):
 
 @op("_convolution_data_gradient")
 class DataGradient(_ConvolutionGradient):
+    """The gradient of a convolution with respect to its data."""
+
     inputs = ("grad", "weight")
 
     def compute(self, env: Env, grad: Array, weight: Array) -> Array:
@@ -91,7 +105,7 @@ class DataGradient(_ConvolutionGradient):
         patches = patches.reshape(batch, channels, math.prod(conv.kernel), *positions)
         return conv.from_channels_first(xp, conv.fold(xp, patches, shape))
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         upstream, weight = inputs
         return (
             lambda: F(self.of, grad, weight),
@@ -101,6 +115,8 @@ class DataGradient(_ConvolutionGradient):
 
 @op("_convolution_weight_gradient")
 class WeightGradient(_ConvolutionGradient):
+    """The gradient of a convolution with respect to its weight."""
+
     inputs = ("grad", "data")
 
     def compute(self, env: Env, grad: Array, data: Array) -> Array:
@@ -110,7 +126,7 @@ class WeightGradient(_ConvolutionGradient):
         total = (conv.grouped_outputs(xp, grad) @ patches.swapaxes(2, 3)).sum(axis=0)
         return conv.from_channels_first(xp, total.reshape(filters, channels, *kernel))
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         upstream, data = inputs
         return (
             lambda: F(self.of, data, grad),

@@ -1,9 +1,9 @@
-"""Ops that make an array from attributes, or in the likeness of another."""
+"""Ops that make an array from attributes, or with the shape of another."""
 
 from __future__ import annotations
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -96,7 +96,8 @@ class Arange(Made):
         return s.tensor([s.scaled(count, self.repeat)], self.dtype)
 
     def compute(self, env: Env) -> Array:
-        return self._bounds()[0] + self.step * (env.xp.arange(env.shape[0]) // self.repeat)
+        values: Array = self._bounds()[0] + self.step * (env.xp.arange(env.shape[0]) // self.repeat)
+        return values
 
 
 class FilledLike(KeepsType):
@@ -105,7 +106,7 @@ class FilledLike(KeepsType):
     differentiable = False
     fill: ClassVar[int]
 
-    def compute(self, env: Env, data: Any) -> Array:
+    def compute(self, env: Env, data: Array) -> Array:
         return env.xp.full_like(data, self.fill)
 
 

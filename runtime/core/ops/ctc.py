@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Literal
 
-from ._common import Array, Env, Op, Relations, Type, op
+from ._common import Array, ArrayModule, Env, Op, Relations, Type, op
 from .softmax import log_softmax
 
 
-def _reversed_within(xp: Any, array: Array, lengths: Array, axis: int) -> Array:
+def _reversed_within(xp: ArrayModule, array: Array, lengths: Array, axis: int) -> Array:
     """For (time, batch, state): each sequence's first `lengths` entries along `axis`, last first."""
     shape = [1, 1, 1]
     shape[axis] = size = array.shape[axis]
@@ -18,7 +19,7 @@ def _reversed_within(xp: Any, array: Array, lengths: Array, axis: int) -> Array:
     )
 
 
-def _arrivals(xp: Any, emissions: Array, states: Array) -> Array:
+def _arrivals(xp: ArrayModule, emissions: Array, states: Array) -> Array:
     """The log-probability of reaching each state at each time, before what is emitted there."""
     skips = xp.where(states[:, 2:] != states[:, :-2], 0, -math.inf)  # Only between different labels.
     arrivals = xp.full(emissions.shape, -math.inf)
@@ -59,7 +60,9 @@ class CTCLoss(Op):
             s.expect(each, [batch])
         return [s.tensor([batch], s.check_dtype(data, "f")), data]
 
-    def _lengths(self, xp: Any, steps: int, label: Array, given: tuple[Array, ...]) -> tuple[Array, Array]:
+    def _lengths(
+        self, xp: ArrayModule, steps: int, label: Array, given: tuple[Array, ...]
+    ) -> tuple[Array, Array]:
         durations = given[0].astype("int64") if self.use_data_lengths else xp.full(len(label), steps)
         if self.use_label_lengths:
             counts = given[-1].astype("int64")
@@ -73,7 +76,7 @@ class CTCLoss(Op):
                 raise self.invalid(f"{name} must be from 0 to {most}")
         return durations, counts
 
-    def compute(self, env: Env, data: Array, label: Array, *lengths: Array) -> Any:
+    def compute(self, env: Env, data: Array, label: Array, *lengths: Array) -> Sequence[Array]:
         xp, (steps, batch, classes), label = env.xp, data.shape, label.astype("int64")
         durations, counts = self._lengths(xp, steps, label, lengths)
         blank = 0 if self.blank_label == "first" else classes - 1
@@ -100,5 +103,6 @@ class CTCLoss(Op):
         expected = (visits.swapaxes(0, 1) @ (states[..., None] == xp.arange(classes))).swapaxes(0, 1)
         return xp.where(possible, -total, 0), (xp.exp(scores) - expected) * (live & possible[:, None])
 
-    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Any) -> Array:
-        return out[1] * grad[:, None]
+    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Sequence[Array]) -> Array:
+        slope: Array = out[1] * grad[:, None]
+        return slope

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn, Protocol
+
+import numpy as np
 
 from ..errors import UnknownOperator, suggestion
 from ..ir.size import holds_size
@@ -13,9 +15,13 @@ from ..shapes.custom_inference import UserShapeRule
 from ._bases import Counted
 from ._common import Array, Env, Op, Relations, Shape, Type, op
 
+# A launch's outputs, and the function from their gradients to those of its inputs.
+Launched = tuple[Sequence[Array], Callable[..., Sequence[Array | None]]]
+Types = Sequence[tuple[Shape, np.dtype]]
+
 
 class UserOperator(Protocol):
-    """A `CustomOpProp` as the core sees it. Inputs are the arguments, then the auxiliary states."""
+    """The core's view of a `CustomOpProp`. Inputs are the arguments, then the auxiliary states."""
 
     arguments: tuple[str, ...]
     auxiliary: tuple[str, ...]
@@ -25,10 +31,10 @@ class UserOperator(Protocol):
     def shapes(self, inputs: list[list[Any]]) -> Sequence[Sequence[Any]]:
         """The shapes of the inputs, followed by those of the outputs."""
 
-    def dtypes(self, arguments: Sequence[Any]) -> Sequence[Any]:
+    def dtypes(self, arguments: Sequence[np.dtype]) -> Sequence[np.dtype]:
         """The dtypes of the inputs, followed by those of the outputs."""
 
-    def launch(self, env: Env, arrays: Sequence[Array]) -> tuple[list[Array], Callable[..., Any]]: ...
+    def launch(self, env: Env, arrays: Sequence[Array]) -> Launched: ...
 
 
 USER_OPERATORS: dict[str, Callable[[dict[str, str]], UserOperator]] = {}
@@ -41,7 +47,7 @@ class Custom(Op):
     is_random = reads_train_mode = True  # It may do anything.
     op_type: str
 
-    def __init__(self, **attributes: Any) -> None:
+    def __init__(self, **attributes: object) -> None:
         super().__init__(**{key: attributes.pop(key) for key in ["op_type"] if key in attributes})
         if self.op_type not in USER_OPERATORS:
             hint = suggestion(self.op_type, USER_OPERATORS) or " Register it with mx.operator.register."
@@ -78,10 +84,11 @@ class Custom(Op):
         outputs, node = [Type() for _ in self.user.outputs], s.node
 
         def may_flow_back() -> bool:
-            where: dict[str, Any] = {"site": node.site, "frame": node.frame}
-            return permits("custom-op-backwards", **where, op_type=self.op_type, node=node.id)
+            return permits(
+                "custom-op-backwards", site=node.site, frame=node.frame, op_type=self.op_type, node=node.id
+            )
 
-        def conclude_dtypes(*dtypes: Any) -> None:
+        def conclude_dtypes(*dtypes: np.dtype) -> None:
             for each, dtype in zip([*inputs, *outputs], self.user.dtypes(dtypes)):
                 if each in outputs or each.dtype.value is None:
                     s.solver.set_dtype(each.dtype, dtype, node, "infer_type", sources[:1])
@@ -91,18 +98,18 @@ class Custom(Op):
         s.solver.post(UserShapeRule(s, self.user.shapes, inputs, outputs, may_flow_back))
         return outputs
 
-    def launch(self, env: Env, *arrays: Array) -> Any:
+    def launch(self, env: Env, *arrays: Array) -> Launched:
         return self.user.launch(env, arrays)
 
 
 @op("_function")
 class Function(Counted):
-    """An `autograd.Function`. It declares no shapes, so `probe(shapes and dtypes)` must try it to tell."""
+    """An `autograd.Function`. It declares no shapes, so `probe` finds them by running it."""
 
     is_internal = is_random = reads_train_mode = True
     label: str
-    probe: Any
-    run: Any
+    probe: Callable[[Types], Types]
+    run: Callable[[Env, Sequence[Array]], Launched]
     user: Any = None  # in a trace, the user's object
     takes_numpy: bool = False
 
@@ -113,18 +120,18 @@ class Function(Counted):
         given = [(tuple(s.known(dim) for dim in each.shape), s.known(each.dtype)) for each in inputs]
         return [s.tensor(shape, dtype) for shape, dtype in self.probe(given)]
 
-    def launch(self, env: Env, *arrays: Array) -> Any:
+    def launch(self, env: Env, *arrays: Array) -> Launched:
         return self.run(env, arrays)
 
 
 class Opaque(Counted):
-    """An op in a loaded graph that we lack. It can be shown and saved again; running it says `problem`."""
+    """An unsupported op in a loaded graph. It can be shown and saved again; running it raises `problem`."""
 
     spells_num_args = False  # Its settings hold whatever the file said.
     kind: str
     problem: str
-    settings: Any
-    stored_subgraphs: Any = None
+    settings: Iterable[tuple[str, str]]
+    stored_subgraphs: str | None = None
     states: Shape = ()  # the positions of the inputs that the file marks as auxiliary
 
     def input_names(self) -> tuple[str, ...]:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
-from ._common import Array, Dim, Env, Functional, Operand, Relations, Shape, Type, op
+from ._common import Array, Dim, Env, Functional, Gradients, Operand, Relations, Shape, Type, op
 from ._network import spaced
 from .convolution import Convolution, DataGradient
 from .windows import Dilated, Filtering, Windowed
@@ -86,7 +85,7 @@ class ImageToColumns(Dilated):
     def compute(self, env: Env, data: Array) -> Array:
         return self.unfold(env.xp, data, self.positions(data.shape[2:])).reshape(env.shape)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F.col2im(grad, output_size=inputs[0].shape[2:], **self.given)
 
 
@@ -115,5 +114,5 @@ class ColumnsToImage(Windowed):
         patches = data.reshape(*env.shape[:2], math.prod(self.kernel), *self.positions(self.output_size))
         return self.fold(env.xp, patches, env.shape)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F.im2col(grad, kernel=self.kernel, stride=self.stride, dilate=self.dilate, pad=self.pad)

@@ -3,10 +3,25 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 from ._bases import MaybeSparse
-from ._common import FLOAT32, Array, Env, Functional, Op, Operand, Relations, Type, op
+from ._common import (
+    FLOAT32,
+    Array,
+    ArrayOrOperand,
+    Env,
+    Functional,
+    Gradients,
+    Item,
+    Op,
+    Operand,
+    Relations,
+    Slopes,
+    Type,
+    op,
+)
 from .binary import common_dtype
 
 
@@ -14,7 +29,8 @@ def matmul(a: Array, b: Array) -> Array:
     """BLAS has no float16, and NumPy's own loop is a hundred times slower than converting."""
     if a.dtype.char == "e" and b.dtype.char == "e":
         return a.astype(FLOAT32) @ b.astype(FLOAT32)
-    return a @ b
+    product: Array = a @ b
+    return product
 
 
 @op("FullyConnected", npx="fully_connected")
@@ -44,7 +60,7 @@ class FullyConnected(Op):
             out += bias[0]
         return out.reshape(env.shape)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         data, weight, rows = inputs[0], inputs[1], math.prod(grad.shape[:-1])
         grad = grad.reshape((rows, self.num_hidden))
         return (
@@ -67,7 +83,9 @@ class Dot(MaybeSparse):
     def asked_stype(self) -> str | None:
         return self.forward_stype
 
-    def _split(self, lhs: Any, rhs: Any) -> tuple[Any, Any, Any, Any]:
+    def _split(
+        self, lhs: Sequence[Item], rhs: Sequence[Item]
+    ) -> tuple[Sequence[Item], Item, Sequence[Item], Item]:
         """Of both shapes: the axes that are kept, and the one that is contracted."""
         left = (lhs[1:], lhs[0]) if self.transpose_a else (lhs[:-1], lhs[-1])
         right = (rhs[:-1], rhs[-1]) if self.transpose_b else (rhs[1:], rhs[0])
@@ -79,7 +97,7 @@ class Dot(MaybeSparse):
         s.equal(inner, other)
         return s.tensor([*rows, *columns] or [1], dtype)
 
-    def _matrices(self, lhs: Any, rhs: Any) -> tuple[Any, Any]:
+    def _matrices(self, lhs: ArrayOrOperand, rhs: ArrayOrOperand) -> tuple[ArrayOrOperand, ArrayOrOperand]:
         rows, inner, columns, _ = self._split(lhs.shape, rhs.shape)
         left, right = (math.prod(rows), inner), (inner, math.prod(columns))
         return lhs.reshape(left[::-1] if self.transpose_a else left), rhs.reshape(
@@ -90,7 +108,7 @@ class Dot(MaybeSparse):
         a, b = self._matrices(lhs, rhs)
         return matmul(a.T if self.transpose_a else a, b.T if self.transpose_b else b).reshape(env.shape)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         if inputs[0].is_csr and not self.transpose_b:  # Reshaping would copy a table.
             return (
                 lambda: self._slopes(F, grad, inputs)[0](),
@@ -98,14 +116,16 @@ class Dot(MaybeSparse):
             )
         return self._slopes(F, grad, inputs)
 
-    def _slopes(self, F: Functional, grad: Operand, inputs: list[Operand]) -> Any:
+    def _slopes(self, F: Functional, grad: Operand, inputs: list[Operand]) -> Sequence[Callable[[], Operand]]:
         a, b = self._matrices(*inputs)
         grad = grad.reshape((a.shape[self.transpose_a], b.shape[not self.transpose_b]))
         slopes = product_gradients(F.dot, grad, a, b, self.transpose_a, self.transpose_b)
         return [lambda slope=slope, x=x: slope().reshape(x.shape) for slope, x in zip(slopes, inputs)]
 
 
-def product_gradients(product: Any, grad: Operand, a: Operand, b: Operand, flip_a: bool, flip_b: bool) -> Any:
+def product_gradients(
+    product: Callable[..., Operand], grad: Operand, a: Operand, b: Operand, flip_a: bool, flip_b: bool
+) -> Slopes:
     def times(left: Operand, right: Operand, flip_left: bool, flip_right: bool) -> Operand:
         return product(left, right, transpose_a=flip_left, transpose_b=flip_right)
 
@@ -135,7 +155,7 @@ class BatchDot(Dot):
         lhs = lhs.swapaxes(-1, -2) if self.transpose_a else lhs
         return matmul(lhs, rhs.swapaxes(-1, -2) if self.transpose_b else rhs)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return product_gradients(F.batch_dot, grad, inputs[0], inputs[1], self.transpose_a, self.transpose_b)
 
 
@@ -154,7 +174,7 @@ class Matmul(Op):
     def compute(self, env: Env, a: Array, b: Array) -> Array:
         return matmul(a, b)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         a, b = inputs
         if b.ndim == 1:
             b, grad = b[:, None], grad[..., None]

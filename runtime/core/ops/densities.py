@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from ._common import Functional, Op, Operand, Relations, Type, derive, op
 
@@ -37,7 +37,7 @@ def _negative_binomial(F: Functional, x: Operand, k: Operand, p: Operand) -> Ope
     return F.gammaln(x + k) - F.gammaln(x + 1) - F.gammaln(k) + k * F.log(p) + x * F.log1p(-p)
 
 
-def _density(name: str, parameters: str, log_density: Any) -> None:
+def _density(name: str, parameters: str, log_density: Callable[..., Operand]) -> None:
     inputs = ("sample", *parameters.split())
     derive(Density, f"_random_pdf_{name}", f"random_pdf_{name}", inputs=inputs, log_density=log_density)
 

@@ -3,9 +3,21 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
-from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Type, op
+from ._common import (
+    Array,
+    ArrayModule,
+    Dim,
+    Env,
+    Functional,
+    Gradients,
+    Op,
+    Operand,
+    Relations,
+    Subscript,
+    Type,
+    op,
+)
 from .indexing import ARRAY
 
 
@@ -38,7 +50,7 @@ class ExtractDiagonal(Op):
     def compute(self, env: Env, matrices: Array) -> Array:
         return matrices.diagonal(self.offset, -2, -1)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F._linalg_makediag(grad, offset=self.offset)
 
 
@@ -92,13 +104,13 @@ class Diag(Op):
 
 
 class Triangular(Op):
-    """A positive `offset` means the triangle above the diagonal and a negative one that below."""
+    """An op on a triangle: above the diagonal for a positive `offset`, and below for a negative one."""
 
     inputs = ("A",)
     offset: int = 0
     lower: bool = True
 
-    def places(self, xp: Any, side: int) -> tuple[Any, ...]:
+    def places(self, xp: ArrayModule, side: int) -> Subscript:
         """A lower triangle goes row by row, and an upper one column by column."""
         rows, columns = xp.tril_indices(side, -abs(self.offset))
         is_lower = self.offset < 0 or (self.offset == 0 and self.lower)
@@ -121,7 +133,7 @@ class ExtractTriangle(Triangular):
     def compute(self, env: Env, matrices: Array) -> Array:
         return matrices[self.places(env.xp, matrices.shape[-1])]
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F(MakeTriangle(**self.given), grad)
 
 
@@ -142,7 +154,7 @@ class MakeTriangle(Triangular):
         out[self.places(env.xp, env.shape[-1])] = vectors
         return out
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F(ExtractTriangle(**self.given), grad)
 
 

@@ -94,7 +94,8 @@ class InterleavedScores(_Interleaved):
 
     def product(self, env: Env, packed: Array) -> Array:
         queries, keys = self._part(packed, 0), self._part(packed, 1)
-        return queries @ keys.swapaxes(1, 2) / math.sqrt(keys.shape[-1])
+        scores: Array = queries @ keys.swapaxes(1, 2) / math.sqrt(keys.shape[-1])
+        return scores
 
 
 @op("_sg_mkldnn_selfatt_valatt")
@@ -107,7 +108,8 @@ class InterleavedValues(_Interleaved):
         return SelfAttentionValues(heads=self.heads).relate(s, packed, attention)
 
     def product(self, env: Env, packed: Array, attention: Array) -> Array:
-        return (attention @ self._part(packed, 2)).swapaxes(0, 1).reshape(env.shape)
+        mixed: Array = (attention @ self._part(packed, 2)).swapaxes(0, 1).reshape(env.shape)
+        return mixed
 
 
 class _Split(FusedProduct):
@@ -137,7 +139,8 @@ class SplitScores(_Split):
         return s.tensor([batch, s.size(self.heads, "heads"), time, time], packed.dtype)
 
     def product(self, env: Env, packed: Array) -> Array:
-        return self._part(packed, 0) @ self._part(packed, 1).swapaxes(2, 3)
+        scores: Array = self._part(packed, 0) @ self._part(packed, 1).swapaxes(2, 3)
+        return scores
 
 
 @op("_sg_onednn_selfatt_valatt")
@@ -152,4 +155,5 @@ class SplitValues(_Split):
         return s.tensor([batch, time, width], packed.dtype)
 
     def product(self, env: Env, attention: Array, packed: Array) -> Array:
-        return (attention @ self._part(packed, 2)).swapaxes(1, 2).reshape(env.shape)
+        mixed: Array = (attention @ self._part(packed, 2)).swapaxes(1, 2).reshape(env.shape)
+        return mixed

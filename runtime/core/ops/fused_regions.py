@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar
 
 from ..ir.op import schema_of
-from ._common import Functional, Operand, Relations, Type, op
+from ._common import Functional, Op, Operand, Relations, Type, op
+from .activation import Activation
 from .control_flow import Wiring, WithSubgraphs
+from .convolution import Convolution
 
 _ACTIVATION = "( Activation:(relu|sigmoid|tanh|softrelu))?"
 
 
 class Region(WithSubgraphs):
-    """`kernel(F, *operands)`, if a backend supplied one, replaces the subgraph for inference."""
+    """A fused subgraph. For inference, a backend's `kernel(F, *operands)` may run in its place."""
 
     is_region = True
     # The chains of ops that MXNet's kernel of this name computes.
     chains: ClassVar[str] = ""
-    kernel: Any = None
+    kernel: Callable[..., Operand | Sequence[Operand]] | None = None
     with_bn: bool = False
     with_act: bool = False
     with_eltwise: bool = False
@@ -32,17 +34,17 @@ class Region(WithSubgraphs):
     def relate(self, s: Relations, *inputs: Type) -> list[Type]:
         return s.subgraph(self.graphs[0], inputs)
 
-    def expand(self, F: Functional, *inputs: Operand) -> Any:
+    def expand(self, F: Functional, *inputs: Operand) -> Operand | Sequence[Operand]:
         if self.kernel is None or F.training or F.taping:
             return F.all(self.graphs[0], *inputs)
         return self.kernel(F, *inputs)
 
     @classmethod
-    def read_wiring(cls, attrs: Mapping[str, str], input_count: int) -> tuple[dict[str, Any], Wiring]:
+    def read_wiring(cls, attrs: Mapping[str, str], input_count: int) -> tuple[Mapping[str, object], Wiring]:
         flags = {key: attrs[key] for key in schema_of(cls) if key.startswith("with_") and key in attrs}
         return flags, [range(input_count)]
 
-    def file_attributes(self, wiring: Wiring) -> dict[str, Any]:
+    def file_attributes(self, wiring: Wiring) -> Mapping[str, object]:
         return self.spelled()
 
     @property
@@ -56,10 +58,10 @@ class Region(WithSubgraphs):
         return tuple(read) == body.inputs and re.fullmatch(self.chains, chain) is not None
 
 
-def _link(op: Any) -> str:
-    if op.name == "Convolution" and (op.channels_last or len(op.kernel) != 2):
+def _link(op: Op) -> str:
+    if isinstance(op, Convolution) and (op.channels_last or len(op.kernel) != 2):
         return "other"
-    return f"Activation:{op.act_type}" if op.name == "Activation" else op.name
+    return f"Activation:{op.act_type}" if isinstance(op, Activation) else op.name
 
 
 @op("_sg_mkldnn_conv", "_sg_onednn_conv")

@@ -3,17 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from ..errors import IndexOutOfRange
 from ..shapes.constraints import WhenKnown
 from ..shapes.solver import Default
 from ._bases import MaybeSparse
-from ._common import FLOAT32, Array, Dim, DType, Env, Functional, Op, Operand, Relations, Type, op
+from ._common import (
+    FLOAT32,
+    Array,
+    ArrayModule,
+    Dim,
+    DType,
+    Env,
+    Functional,
+    Gradients,
+    Op,
+    Operand,
+    Relations,
+    Type,
+    op,
+)
 from .indexing import ARRAY, EVERYTHING
 
 
-def bounded(xp: Any, indices: Array, size: int, mode: str) -> Array:
+def bounded(xp: ArrayModule, indices: Array, size: int, mode: str) -> Array:
     """`indices` as integers within 0..size, by clipping or wrapping, or else checked."""
     indices = indices.astype("int64", copy=False)
     if indices.size and not size:
@@ -22,7 +36,8 @@ def bounded(xp: Any, indices: Array, size: int, mode: str) -> Array:
         return xp.minimum(xp.maximum(indices, 0), size - 1)  # `clip` takes longer to start than to run.
     if mode == "raise" and indices.size and not -size <= indices.min() <= indices.max() < size:
         raise IndexOutOfRange(f"indices from {indices.min()} to {indices.max()} do not fit a size of {size}")
-    return indices % max(size, 1)
+    wrapped: Array = indices % max(size, 1)
+    return wrapped
 
 
 def _expect_either(s: Relations, source: Type, usual: Sequence[Dim], other: Sequence[Dim]) -> None:
@@ -81,7 +96,7 @@ class Take(Op):
     def compute(self, env: Env, a: Array, indices: Array) -> Array:
         return a.take(bounded(env.xp, indices, a.shape[self.axis], self.mode), axis=self.axis)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return _scatter_along(F, grad, inputs[0], inputs[1], self.axis, self.mode)
 
 
@@ -108,22 +123,25 @@ class Embedding(MaybeSparse):
         return s.tensor([*data.shape, width], weight.dtype)
 
     def compute(self, env: Env, data: Array, weight: Array) -> Array:
-        return weight[bounded(env.xp, data, self.input_dim, "clip")]
+        rows: Array = weight[bounded(env.xp, data, self.input_dim, "clip")]
+        return rows
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         if self.is_sparse:
-            return None, lambda: F(_EmbeddingGradient(rows=self.input_dim), grad, inputs[0])
+            return None, lambda: F(EmbeddingGradient(rows=self.input_dim), grad, inputs[0])
         return None, _scatter_along(F, grad, inputs[1], inputs[0], 0, "clip")
 
 
-class _EmbeddingGradient(MaybeSparse):
+class EmbeddingGradient(MaybeSparse):
+    """The row_sparse gradient of an embedding's table, which has `rows` rows."""
+
     name, inputs, asked_stype = "_embedding_gradient", ("grad", "data"), "row_sparse"
     rows: int
 
     def relate(self, s: Relations, grad: Type, data: Type) -> Type:
         return s.tensor([self.rows, grad.shape[-1]], grad.dtype)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F.take(grad, inputs[1])
 
 
@@ -154,7 +172,7 @@ class Pick(Op):
     def compute(self, env: Env, data: Array, index: Array) -> Array:
         return env.xp.take_along_axis(data, self._places(env, data, index), self.axis).reshape(env.shape)
 
-    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Any:
+    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
         places, spread = self._places(env, *inputs), env.xp.zeros_like(inputs[0])
         env.xp.put_along_axis(spread, places, grad.reshape(places.shape), self.axis)
         return spread
@@ -177,7 +195,7 @@ class Where(Op):
     def compute(self, env: Env, condition: Array, x: Array, y: Array) -> Array:
         return env.xp.where(condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim)), x, y)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         zeros = F.zeros_like(grad)
         return None, lambda: F(self, inputs[0], grad, zeros), lambda: F(self, inputs[0], zeros, grad)
 
@@ -211,7 +229,7 @@ class BooleanMask(Op):
     def compute(self, env: Env, data: Array, index: Array) -> Array:
         return env.xp.compress(index != 0, data, self.axis)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         data, index = inputs
         places = F._contrib_boolean_mask(F._arange(start=index.shape[0], dtype="int64"), index)
         return _scatter_along(F, grad, data, places, self.axis, "clip")

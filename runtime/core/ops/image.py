@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import ClassVar
 
 from . import resampling
 from ._common import (
     FLOAT32,
     Array,
+    ArrayModule,
     Dim,
     Env,
     Floats,
     Functional,
+    Gradients,
     Op,
     Operand,
     Relations,
@@ -21,6 +24,8 @@ from ._common import (
     op,
 )
 from .resampling import saturated
+
+Adjustment = Callable[[ArrayModule, Array, float], Array]
 
 LUMA = (0.299, 0.587, 0.114)
 # The principal components of ImageNet's colours, from Krizhevsky and others (2012), for values up to 255.
@@ -44,7 +49,7 @@ class ToTensor(Op):
     def compute(self, env: Env, data: Array) -> Array:
         return env.xp.moveaxis(data, -1, -3).astype(FLOAT32, order="C") / 255
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return ((grad.swapaxes(-3, -2).swapaxes(-2, -1) / 255).astype(inputs[0].dtype),)
 
 
@@ -65,9 +70,10 @@ class Normalize(Op):
     def compute(self, env: Env, data: Array) -> Array:
         dtype = data.dtype if data.dtype.kind == "f" else FLOAT32
         mean, std = (env.xp.asarray(each, dtype).reshape(-1, 1, 1) for each in (self.mean, self.std))
-        return (data - mean) / std
+        normal: Array = (data - mean) / std
+        return normal
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return (F(Normalize(std=self.std), grad),)
 
 
@@ -160,23 +166,26 @@ for _name, _axis in (("left_right", -2), ("top_bottom", -3)):
     derive(RandomFlip, f"_image_random_flip_{_name}", axis=_axis)
 
 
-def _gray(xp: Any, image: Array) -> Array:
+def _gray(xp: ArrayModule, image: Array) -> Array:
     return image if image.shape[-1] == 1 else (image @ xp.asarray(LUMA, FLOAT32))[..., None]
 
 
-def _brightness(xp: Any, image: Array, factor: float) -> Array:
-    return image * factor
+def _brightness(xp: ArrayModule, image: Array, factor: float) -> Array:
+    adjusted: Array = image * factor
+    return adjusted
 
 
-def _contrast(xp: Any, image: Array, factor: float) -> Array:
-    return image * factor + (1 - factor) * _gray(xp, image).mean(axis=(-3, -2), keepdims=True)
+def _contrast(xp: ArrayModule, image: Array, factor: float) -> Array:
+    adjusted: Array = image * factor + (1 - factor) * _gray(xp, image).mean(axis=(-3, -2), keepdims=True)
+    return adjusted
 
 
-def _saturation(xp: Any, image: Array, factor: float) -> Array:
-    return image * factor + (1 - factor) * _gray(xp, image)
+def _saturation(xp: ArrayModule, image: Array, factor: float) -> Array:
+    adjusted: Array = image * factor + (1 - factor) * _gray(xp, image)
+    return adjusted
 
 
-def _hue(xp: Any, image: Array, turns: float) -> Array:
+def _hue(xp: ArrayModule, image: Array, turns: float) -> Array:
     """Rotate the colour wheel. Each pixel keeps its highest and lowest values."""
     if image.shape[-1] == 1:
         return image
@@ -186,7 +195,8 @@ def _hue(xp: Any, image: Array, turns: float) -> Array:
     away_from_red = xp.where(top == green, (blue - red) / span + 2, (red - green) / span + 4)
     sextant = xp.where(top == red, (green - blue) / span, away_from_red) + 6 * turns
     places = xp.mod(sextant[..., None] + xp.asarray([5, 3, 1], FLOAT32), FLOAT32.type(6))
-    return top[..., None] - chroma[..., None] * xp.minimum(places, 4 - places).clip(0, 1)
+    adjusted: Array = top[..., None] - chroma[..., None] * xp.minimum(places, 4 - places).clip(0, 1)
+    return adjusted
 
 
 class _Recolor(_Retouch):
@@ -194,7 +204,7 @@ class _Recolor(_Retouch):
         s.check(lambda count: count in (1, 3), [_image_dims(s, data)[-1]], "an image has 1 or 3 channels")
         return data
 
-    def _adjusted(self, env: Env, data: Array, adjust: Any, low: float, high: float) -> Array:
+    def _adjusted(self, env: Env, data: Array, adjust: Adjustment, low: float, high: float) -> Array:
         image = data if data.dtype.kind == "f" else data.astype(FLOAT32)
         return saturated(
             adjust(env.xp, image, low + (high - low) * env.device.host_random.random()), data.dtype
@@ -205,12 +215,12 @@ class RandomAdjustment(_Recolor):
     """Change the colours by an amount that is drawn uniformly."""
 
     is_random = True
-    adjust: ClassVar[Any]
+    adjust: ClassVar[Adjustment]
     min_factor: float
     max_factor: float
 
     def compute(self, env: Env, data: Array) -> Array:
-        return self._adjusted(env, data, self.adjust, self.min_factor, self.max_factor)
+        return self._adjusted(env, data, type(self).adjust, self.min_factor, self.max_factor)
 
 
 for _adjust in (_brightness, _contrast, _saturation, _hue):
@@ -228,7 +238,10 @@ class RandomColorJitter(_Recolor):
     hue: float
 
     def compute(self, env: Env, data: Array) -> Array:
-        steps: list[Any] = [(_brightness, 1, self.brightness), (_contrast, 1, self.contrast)]
+        steps: list[tuple[Adjustment, float, float]] = [
+            (_brightness, 1, self.brightness),
+            (_contrast, 1, self.contrast),
+        ]
         steps += [(_saturation, 1, self.saturation), (_hue, 0, self.hue)]
         for index in env.device.host_random.permutation(len(steps)).tolist():
             adjust, neutral, amount = steps[index]
@@ -237,7 +250,7 @@ class RandomColorJitter(_Recolor):
         return data
 
 
-def _lit(xp: Any, image: Array, alpha: Any) -> Array:
+def _lit(xp: ArrayModule, image: Array, alpha: Floats | Array) -> Array:
     if image.shape[-1] == 1:
         return image
     shift = xp.asarray(COLOR_AXES) @ (xp.asarray(COLOR_SPREADS) * xp.asarray(alpha))

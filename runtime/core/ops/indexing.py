@@ -1,4 +1,4 @@
-"""Python's subscripts as ops.
+"""Indexing and indexed assignment (`x[key]`) as ops.
 
 A key is a tuple of: an int; None for a new axis; `...`; (start, stop, step); or ARRAY, which stands for
 the op's next input and makes the index advanced, as in NumPy.
@@ -7,7 +7,7 @@ the op's next input and makes the index advanced, as in NumPy.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,20 +15,25 @@ from ..errors import IndexOutOfRange
 from ..shapes.cells import shape_text
 from ._common import (
     Array,
+    ArrayModule,
     Dim,
     Env,
     Functional,
+    Gradients,
+    Item,
     Nested,
     Op,
     Operand,
     Relations,
     Scalar,
+    Subscript,
+    SubscriptPart,
     Type,
     op,
 )
 from ._subscript_lowering import ARRAY as ARRAY
 from ._subscript_lowering import EVERYTHING as EVERYTHING
-from ._subscript_lowering import assignment, selection
+from ._subscript_lowering import Key, assignment, selection
 
 MAX_FLAT_PLACES = 1 << 21
 
@@ -42,7 +47,7 @@ def sliced(s: Relations, dim: Dim, start: int | None, stop: int | None, step: in
     return s.derived(lambda size: len(range(size)[start:stop:step]), [dim], f"[{written}] of {{}}")
 
 
-def selected_dims(s: Relations, key: Sequence[Any], data: Type, indices: Sequence[Type]) -> list[Dim]:
+def selected_dims(s: Relations, key: Key, data: Type, indices: Sequence[Type]) -> list[Dim]:
     consumed = sum(part is not None and part is not ... for part in key)
     if consumed > data.rank:
         s.fail(f"{{0}} is {shape_text(data.sizes)}, but is given {consumed} indices", data.cell, kind="index")
@@ -68,15 +73,16 @@ def selected_dims(s: Relations, key: Sequence[Any], data: Type, indices: Sequenc
     return dims
 
 
-def numpy_key(key: Sequence[Any], indices: Sequence[Array]) -> tuple[Any, ...]:
+def numpy_key(key: Key, indices: Sequence[Array]) -> Subscript:
     arrays = (index.astype("int64", copy=False) for index in indices)
-    parts = [
-        slice(*part) if isinstance(part, tuple) else next(arrays) if part == ARRAY else part for part in key
+    parts: list[SubscriptPart] = [
+        slice(*part) if isinstance(part, tuple) else next(arrays) if isinstance(part, str) else part
+        for part in key
     ]
     return tuple(parts if ... in key else [*parts, ...])  # The ellipsis keeps a single element a view.
 
 
-def checked_key(xp: Any, data: Array, key: tuple[Any, ...]) -> tuple[Any, ...]:
+def checked_key(xp: ArrayModule, data: Array, key: Subscript) -> Subscript:
     """`key`, or an IndexError if an array in it is out of range. NumPy looks by itself."""
     if xp is not np:
         parts = [part for part in key if part is not None]
@@ -87,7 +93,7 @@ def checked_key(xp: Any, data: Array, key: tuple[Any, ...]) -> tuple[Any, ...]:
     return key
 
 
-def add_at(xp: Any, out: Array, key: tuple[Any, ...], values: Array) -> None:
+def add_at(xp: ArrayModule, out: Array, key: Any, values: Array) -> None:
     """`add.at`, which CuPy lacks for narrow integers."""
     is_narrow = xp is not np and out.dtype.kind != "f" and out.itemsize < 4
     wide = out.astype("int32") if is_narrow else out
@@ -96,7 +102,7 @@ def add_at(xp: Any, out: Array, key: tuple[Any, ...], values: Array) -> None:
         out[...] = wide
 
 
-def _select(xp: Any, data: Array, key: tuple[Any, ...]) -> Array:
+def _select(xp: ArrayModule, data: Array, key: Subscript) -> Array:
     try:
         return data[checked_key(xp, data, key)]
     except IndexError as error:
@@ -131,17 +137,17 @@ class Index(Op):
     def compute(self, env: Env, data: Array, *indices: Array) -> Array:
         return _select(env.xp, data, numpy_key(self.key, indices))
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F._index_gradient(grad, *inputs[1:], key=self.key, shape=inputs[0].shape)
 
-    def portable(self, F: Functional, data: Operand, *indices: Operand) -> Any:
+    def portable(self, F: Functional, data: Operand, *indices: Operand) -> Operand | None:
         if not _are_ranked(data, *indices):
             return None
         selected = selection(F, data, self.key, indices, self.legacy)
         return F._copy(data) if selected is data else selected
 
-    def write_back(self, base: Any, view: Any) -> tuple[Op, tuple[Any, ...]]:
-        return IndexAssign(key=self.sized.get("key", self.key)), (base, view)
+    def write_back(self, base: Item, view: Item) -> tuple[Op, tuple[Item, ...]]:
+        return IndexAssign(key=cast(Nested, self.sized.get("key", self.key))), (base, view)
 
 
 @op("_index_gradient")
@@ -160,7 +166,7 @@ class IndexGradient(Op):
         grad = grad.reshape(()) if grad.size == 1 else grad  # A legacy op gives one element as (1,).
         if env.xp is np and self.key == (ARRAY,) and 1 < grad.size <= MAX_FLAT_PLACES:
             width = out[0].size  # NumPy adds single elements several times quicker than rows.
-            places = key[0].reshape(-1, 1) * width + np.arange(width)
+            places = indices[0].astype("int64", copy=False).reshape(-1, 1) * width + np.arange(width)
             np.add.at(out.reshape(-1), places.reshape(-1), grad.reshape(-1))
         elif indices:
             add_at(env.xp, out, key, grad)
@@ -168,7 +174,7 @@ class IndexGradient(Op):
             out[key] = grad
         return out
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F._index(grad, *inputs[1:], key=self.key).reshape(inputs[0].shape)
 
 
@@ -180,7 +186,7 @@ class IndexAssign(Op):
     key: Nested
     scalar: Scalar | None = None
 
-    def _split(self, rest: Sequence[Any]) -> tuple[Sequence[Any], Any]:
+    def _split(self, rest: Sequence[Item]) -> tuple[Sequence[Item], Any]:
         return (rest[:-1], rest[-1]) if self.scalar is None else (rest, None)
 
     def relate(self, s: Relations, data: Type, *rest: Type) -> Type:
@@ -195,7 +201,7 @@ class IndexAssign(Op):
     def compute(self, env: Env, data: Array, *rest: Array) -> Array:
         return self.assign(env.xp, data.copy(), *rest)
 
-    def assign(self, xp: Any, data: Array, *rest: Array) -> Array:
+    def assign(self, xp: ArrayModule, data: Array, *rest: Array) -> Array:
         """Write into `data` itself."""
         indices, value = self._split(rest)
         try:
@@ -209,7 +215,7 @@ class IndexAssign(Op):
             raise IndexOutOfRange(str(error)) from None
         return data
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         indices, value = self._split(inputs[1:])
 
         def for_value() -> Operand:
@@ -219,8 +225,8 @@ class IndexAssign(Op):
         kept = [lambda: F._index_assign(grad, *indices, key=self.key, scalar=0), *[None] * len(indices)]
         return kept if value is None else [*kept, for_value]
 
-    def portable(self, F: Functional, data: Operand, *rest: Operand) -> Any:
+    def portable(self, F: Functional, data: Operand, *rest: Operand) -> Operand | None:
         if not _are_ranked(data, *rest):
             return None
         indices, value = self._split(rest)
-        return assignment(F, data, self.key, indices, self.scalar if value is None else value)
+        return assignment(F, data, self.key, indices, value if self.scalar is None else self.scalar)

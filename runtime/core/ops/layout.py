@@ -6,15 +6,14 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from ..compat.dialect import dialect
-from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Shape, Type, derive, op
+from ._common import Array, Dim, Env, Functional, Gradients, Op, Operand, Relations, Shape, Type, derive, op
 
 
-def along(axis: int, rank: int, part: Any) -> tuple[Any, ...]:
+def along(axis: int, rank: int, part: int | slice) -> tuple[int | slice, ...]:
     """An index that applies `part` to one axis."""
     return (slice(None),) * (axis % rank) + (part,)
 
@@ -41,7 +40,7 @@ class Transpose(Op):
     def compute(self, env: Env, data: Array) -> Array:
         return data.transpose(self._order(data.ndim))
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return grad.transpose(np.argsort(self._order(grad.ndim)).tolist())
 
 
@@ -64,7 +63,7 @@ class SwapAxis(Op):
     def compute(self, env: Env, data: Array) -> Array:
         return data.swapaxes(self.dim1, self.dim2)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F(self, grad)
 
 
@@ -91,7 +90,7 @@ class Concat(Op):
     def compute(self, env: Env, *parts: Array) -> Array:
         return env.xp.concatenate(parts, axis=self.dim)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         lengths = [math.prod(part.shape) if self.dim is None else part.shape[self.dim] for part in inputs]
         edges = itertools.pairwise([0, *itertools.accumulate(lengths)])
         keys = [along(self.dim or 0, grad.ndim, slice(*pair)) for pair in edges]
@@ -113,7 +112,7 @@ class Stack(Op):
     def compute(self, env: Env, *parts: Array) -> Array:
         return env.xp.stack(parts, axis=self.axis)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return [lambda i=i: grad[along(self.axis, grad.ndim, i)] for i in range(len(inputs))]
 
 
@@ -144,13 +143,17 @@ class Split(Op):
         parts = (data[(*before, slice(at * width, (at + 1) * width))] for at in range(self.num_outputs))
         return [part.reshape(shape) for part in parts]
 
-    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
+    def gradient(
+        self, F: Functional, grad: Operand | tuple[Operand, ...], inputs: list[Operand], out: object
+    ) -> Gradients:
         parts, axis = grad if isinstance(grad, tuple) else (grad,), self.axis % inputs[0].ndim
         joined = F.stack(*parts, axis=axis) if self.squeeze_axis else F.concat(*parts, dim=axis)
         return joined.reshape(inputs[0].shape)
 
 
 class Sectioning(Op):
+    """The base of ops that split an axis into `sections`, or at `indices`."""
+
     indices: Shape = ()
     axis: int = 0
     squeeze_axis: bool = False
@@ -220,11 +223,13 @@ class Reverse(Op):
     def compute(self, env: Env, data: Array) -> Array:
         return env.xp.flip(data, self.axis)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F(self, grad)
 
 
 class Blockwise(Op):
+    """The base of ops that move square blocks of pixels, with a side of `block_size`."""
+
     at_least = {"block_size": 1}
     block_size: int
 
@@ -243,7 +248,7 @@ class DepthToSpace(Blockwise):
         blocks = data.reshape(data.shape[0], self.block_size, self.block_size, env.shape[1], *data.shape[2:])
         return blocks.transpose(0, 3, 4, 1, 5, 2).reshape(env.shape)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F.space_to_depth(grad, block_size=self.block_size)
 
 
@@ -261,7 +266,7 @@ class SpaceToDepth(Blockwise):
         blocks = data.reshape(*data.shape[:2], env.shape[2], self.block_size, env.shape[3], self.block_size)
         return blocks.transpose(0, 3, 5, 1, 2, 4).reshape(env.shape)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F.depth_to_space(grad, block_size=self.block_size)
 
 
@@ -271,10 +276,12 @@ def stretched(s: Relations, have: Dim, want: Dim) -> Dim:
 
 
 class Expanding(Op):
+    """The base of ops that broadcast their first input to the shape of their result."""
+
     def compute(self, env: Env, data: Array, *others: Array) -> Array:
         return env.xp.broadcast_to(data, env.shape)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return grad.sum_to(inputs[0].shape)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..compat.dialect import dialect
 from ..errors import MXNetError
-from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Type, op
+from ._common import Array, Dim, Env, Functional, Gradients, Op, Operand, Relations, Type, op
 from .diagonals import square, triangle
 
 
@@ -33,17 +33,20 @@ def _per_matrix(s: Relations, batch: Sequence[Dim], matrices: Type) -> Type:
 
 
 class OnMatrices(Op):
+    """The base of ops that call LAPACK on each matrix of a stack."""
+
     inputs: ClassVar[tuple[str, ...]] = ("A",)
 
-    def lapack(self, env: Env, routine: str, problem: str, *arrays: Array) -> Any:
+    def lapack(self, env: Env, routine: str, problem: str, *arrays: Array) -> Array:
         # LAPACK has no float16.
         widened = [each.astype(np.promote_types(each.dtype, "float32"), copy=False) for each in arrays]
         try:
-            return getattr(env.xp.linalg, routine)(*widened)
+            found: Array = getattr(env.xp.linalg, routine)(*widened)
+            return found
         except np.linalg.LinAlgError:
             raise MXNetError(f"{self.name.removeprefix('_')}: {problem}", op=self.name) from None
 
-    def relate(self, s: Relations, matrices: Type, /) -> Any:
+    def relate(self, s: Relations, matrices: Type, /) -> Type | list[Type]:
         s.check_dtype(matrices, "f")
         s.same_rank(matrices)
         square(s, matrices)
@@ -111,6 +114,8 @@ class Syrk(Op):
 
 
 class WithTriangle(OnMatrices):
+    """The base of ops on a triangular matrix `A` and another matrix `B`."""
+
     inputs = ("A", "B")
     transpose: bool = False
     rightside: bool = False
@@ -146,7 +151,7 @@ class TriangularSolve(WithTriangle):
         solved = self.lapack(env, "solve", "the triangle has a zero on its diagonal", a, b * self.alpha)
         return solved.swapaxes(-1, -2) if self.rightside else solved
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         back = F(self.replace(transpose=not self.transpose, alpha=1), inputs[0], grad)
         outer = _t(out) @ back if self.rightside else back @ _t(out)
         return lambda: -triangle(_t(outer, self.transpose), self.lower), lambda: back * self.alpha
@@ -159,7 +164,7 @@ class Cholesky(OnMatrices):
     def compute(self, env: Env, a: Array) -> Array:
         return self.lapack(env, "cholesky", "the matrix is not positive definite", a)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         half = F._linalg_trsm(out, _mirrored(_t(out) @ grad), transpose=True, alpha=0.5)
         return F._linalg_trsm(out, half, rightside=True)
 
@@ -179,7 +184,7 @@ class Inverse(OnMatrices):
     def compute(self, env: Env, a: Array) -> Array:
         return self.lapack(env, "inv", "the matrix is singular", a)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return -(_t(out) @ grad @ _t(out))
 
 
@@ -205,14 +210,14 @@ def _log_determinant_gradient(grad: Operand, a: Operand, is_singular: Operand) -
 class Determinant(OnMatrices):
     """The determinant of each matrix."""
 
-    def relate(self, s: Relations, a: Type) -> Any:
+    def relate(self, s: Relations, a: Type) -> list[Type]:
         s.check_dtype(a, "f")
         return [_per_matrix(s, square(s, a)[0], a)] * self.output_count
 
-    def compute(self, env: Env, a: Array) -> Any:
+    def compute(self, env: Env, a: Array) -> Array:
         return self.lapack(env, "det", "the factorization failed", a)
 
-    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
+    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Gradients:
         return _log_determinant_gradient(grad * out, inputs[0], out.equals(0))
 
 
@@ -222,10 +227,10 @@ class LogDeterminant(Determinant):
 
     output_count = 2
 
-    def compute(self, env: Env, a: Array) -> Any:
+    def compute(self, env: Env, a: Array) -> Array:
         return self.lapack(env, "slogdet", "the factorization failed", a)
 
-    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
+    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Gradients:
         return _log_determinant_gradient(grad[1], inputs[0], out[0].equals(0))
 
 
@@ -244,7 +249,9 @@ class LQ(OnMatrices):
         factors = self.lapack(env, "qr", "the factorization failed", a.swapaxes(-1, -2))
         return [each.swapaxes(-1, -2) for each in factors]
 
-    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
+    def gradient(
+        self, F: Functional, grad: Sequence[Operand], inputs: list[Operand], out: Sequence[Operand]
+    ) -> Gradients:
         (q, lower), (q_grad, lower_grad) = out, grad
         mixing = _mirrored(_t(lower) @ lower_grad - q_grad @ _t(q))
         return F._linalg_trsm(lower, q_grad + mixing @ q, transpose=True)
@@ -267,7 +274,9 @@ class SymmetricEigen(OnMatrices):
         largest = env.xp.take_along_axis(rows, env.xp.abs(rows).argmax(-1, keepdims=True), -1)
         return rows * env.xp.sign(largest), values
 
-    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
+    def gradient(
+        self, F: Functional, grad: Sequence[Operand], inputs: list[Operand], out: Sequence[Operand]
+    ) -> Gradients:
         vectors, values = out
         gaps = values[..., None, :] - values[..., None]
         is_tied = gaps.equals(0)

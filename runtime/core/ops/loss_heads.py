@@ -4,11 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from ._averaging import Averaging, moves_forward
 from ._bases import KeepsData, KeepsType
-from ._common import Array, Env, Functional, Op, Operand, Relations, Type, op
+from ._common import (
+    Array,
+    ArrayModule,
+    ArrayOrOperand,
+    Env,
+    Functional,
+    Gradients,
+    Op,
+    Operand,
+    Relations,
+    Type,
+    op,
+)
 from ._network import like_output
 from .softmax import softmax
 from .unary import sigmoid
@@ -55,20 +67,23 @@ class SoftmaxOutput(Op):
     def compute(self, env: Env, data: Array, label: Array) -> Array:
         return softmax(env.xp, self._as_classes(data), 1).reshape(data.shape)
 
-    def implied_loss(self, xp: Any, out: Array, label: Array) -> Array:
+    def implied_loss(self, xp: ArrayModule, out: Array, label: Array) -> Array:
         """The mean loss whose gradient `backward` gives, unscaled. Only a run's history asks for it."""
         scores = self._as_classes(-xp.log(xp.maximum(out, _TINY)))
         if label.shape == out.shape:
-            return (scores * self._as_classes(label)).sum(axis=1).mean()
+            loss: Array = (scores * self._as_classes(label)).sum(axis=1).mean()
+            return loss
         label = label.reshape(len(scores), 1, -1)
         losses = xp.take_along_axis(scores, xp.clip(label.astype("int64"), 0, scores.shape[1] - 1), 1)
         valid = (label != self.ignore_label) | (not self.use_ignore)
-        return (losses * valid).sum() / xp.maximum(valid.sum(), 1)
+        mean: Array = (losses * valid).sum() / xp.maximum(valid.sum(), 1)
+        return mean
 
-    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Any:
+    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
         xp, label = env.xp, inputs[1]
         if label.shape == out.shape:
-            return (out - label) * self.grad_scale * (grad if self.out_grad else 1)
+            error: Array = (out - label) * self.grad_scale * (grad if self.out_grad else 1)
+            return error
         scores = self._as_classes(out)
         count, classes, positions = scores.shape
         if label.size != count * positions:
@@ -85,7 +100,8 @@ class SoftmaxOutput(Op):
         divisor = {"null": positions, "batch": count * positions}.get(self.normalization)
         divisor = xp.maximum(valid.sum(), 1) if divisor is None else divisor
         slope = slope.reshape(out.shape) * xp.asarray(self.grad_scale / divisor, slope.dtype)
-        return slope * grad if self.out_grad else slope
+        weighted: Array = slope * grad if self.out_grad else slope
+        return weighted
 
 
 @op("LinearRegressionOutput")
@@ -108,26 +124,29 @@ class LinearRegressionOutput(KeepsData):
             s.equal(s.product(label.shape[1:]), s.product(dims[1:]))
         return data
 
-    def _slope(self, xp: Any, error: Array) -> Array:
+    def _slope(self, xp: ArrayModule, error: Array) -> Array:
         return error
 
     def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
         slope = self._slope(env.xp, out - inputs[1].reshape(out.shape))
-        return slope * (self.grad_scale / math.prod(out.shape[1:]))
+        scaled: Array = slope * (self.grad_scale / math.prod(out.shape[1:]))
+        return scaled
 
-    def implied_loss(self, xp: Any, out: Array, label: Array) -> Array:
-        return xp.square(out - label.reshape(out.shape)).mean() / 2
+    def implied_loss(self, xp: ArrayModule, out: Array, label: Array) -> Array:
+        loss: Array = xp.square(out - label.reshape(out.shape)).mean() / 2
+        return loss
 
 
 @op("MAERegressionOutput")
 class MAERegressionOutput(LinearRegressionOutput):
     """The data as it is, with the gradient of its absolute distance from `label`."""
 
-    def _slope(self, xp: Any, error: Array) -> Array:
+    def _slope(self, xp: ArrayModule, error: Array) -> Array:
         return xp.where(error > 0, 1, -1)
 
-    def implied_loss(self, xp: Any, out: Array, label: Array) -> Array:
-        return abs(out - label.reshape(out.shape)).mean()
+    def implied_loss(self, xp: ArrayModule, out: Array, label: Array) -> Array:
+        loss: Array = abs(out - label.reshape(out.shape)).mean()
+        return loss
 
 
 @op("LogisticRegressionOutput")
@@ -137,9 +156,10 @@ class LogisticRegressionOutput(LinearRegressionOutput):
     def compute(self, env: Env, data: Array, *label: Array) -> Array:
         return sigmoid(env.xp, data)
 
-    def implied_loss(self, xp: Any, out: Array, label: Array) -> Array:
+    def implied_loss(self, xp: ArrayModule, out: Array, label: Array) -> Array:
         label, (yes, no) = label.reshape(out.shape), (xp.log(xp.maximum(p, _TINY)) for p in (out, 1 - out))
-        return -(label * yes + (1 - label) * no).mean()
+        loss: Array = -(label * yes + (1 - label) * no).mean()
+        return loss
 
 
 @op("SVMOutput")
@@ -159,12 +179,18 @@ class SVMOutput(KeepsData):
 
     def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
         side, shortfall = self._shortfall(env.xp, out, inputs[1])
-        return -side * self.regularization_coefficient * (shortfall > 0 if self.use_linear else 2 * shortfall)
+        slope: Array = (
+            -side * self.regularization_coefficient * (shortfall > 0 if self.use_linear else 2 * shortfall)
+        )
+        return slope
 
-    def implied_loss(self, xp: Any, out: Array, label: Array) -> Array:
-        return (self._shortfall(xp, out, label)[1] ** (1 if self.use_linear else 2)).sum(axis=-1).mean()
+    def implied_loss(self, xp: ArrayModule, out: Array, label: Array) -> Array:
+        loss: Array = (
+            (self._shortfall(xp, out, label)[1] ** (1 if self.use_linear else 2)).sum(axis=-1).mean()
+        )
+        return loss
 
-    def _shortfall(self, xp: Any, out: Array, label: Array) -> tuple[Array, Array]:
+    def _shortfall(self, xp: ArrayModule, out: Array, label: Array) -> tuple[Array, Array]:
         side = xp.where(xp.arange(out.shape[-1]) == label.astype("int64").reshape(*out.shape[:-1], 1), 1, -1)
         return side, xp.maximum(self.margin - side * out, 0)
 
@@ -188,7 +214,7 @@ class MakeLoss(KeepsType, KeepsData):
 class PlainLoss(KeepsType, KeepsData):
     """Declare the data a loss: its gradient is 1."""
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F.ones_like(out)
 
 
@@ -202,16 +228,19 @@ class SoftmaxCrossEntropy(Op):
         s.expect(label, s.rank(data, 2)[:1])
         return s.tensor([1], s.same_dtype(data, label))
 
-    def _targets(self, xp: Any, data: Array, label: Array) -> Array:
-        return xp.arange(data.shape[1]) == label.astype("int64")[:, None]
+    def _targets(self, xp: ArrayModule, data: Array, label: Array) -> Array:
+        is_target: Array = xp.arange(data.shape[1]) == label.astype("int64")[:, None]
+        return is_target
 
     def compute(self, env: Env, data: Array, label: Array) -> Array:
         xp = env.xp
         chances = (softmax(xp, data, 1) * self._targets(xp, data, label)).sum(axis=1)
-        return -xp.log(xp.maximum(chances, 1e-8)).sum()  # MXNet's floor
+        loss: Array = -xp.log(xp.maximum(chances, 1e-8)).sum()  # MXNet's floor
+        return loss
 
     def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
-        return grad * (softmax(env.xp, inputs[0], 1) - self._targets(env.xp, *inputs))
+        slope: Array = grad * (softmax(env.xp, inputs[0], 1) - self._targets(env.xp, *inputs))
+        return slope
 
 
 @op("IdentityAttachKLSparseReg")
@@ -229,11 +258,14 @@ class SparsityPenalty(Averaging, KeepsData):
         s.expect(moving_avg, s.rank(data, 2)[1:])
         return data
 
-    def shares(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> Sequence[Any]:
+    def shares(
+        self, inputs: Sequence[ArrayOrOperand], outputs: Sequence[ArrayOrOperand]
+    ) -> Sequence[ArrayOrOperand]:
         return [(1 - self.momentum) * inputs[0].mean(axis=0)]
 
     def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
         is_pending = env.training and not moves_forward(env.device)  # It moves when the pass ends.
         target, average = self.sparseness_target, inputs[1]
         average = self.momentum * average + self.shares(inputs, ())[0] if is_pending else average
-        return grad + self.penalty * ((1 - target) / (1 - average) - target / average)
+        slope: Array = grad + self.penalty * ((1 - target) / (1 - average) - target / average)
+        return slope

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from ._common import Array, Env, Floats, Op, Relations, Type, op
+from ._common import Array, ArrayModule, Env, Floats, Op, Relations, Type, op
 from ._network import has_pixels
 from .boxes import as_centres, as_corners, best_first, decode, encode, greedy_matches, overlap, survivors
 from .softmax import softmax
@@ -95,7 +95,7 @@ class MultiBoxTarget(_Coded):
         offsets = s.tensor([batch, s.scaled(count, 4)], dtype)
         return [offsets, offsets, s.tensor([batch, count], dtype)]
 
-    def _matches(self, xp: Any, overlaps: Array) -> Array:
+    def _matches(self, xp: ArrayModule, overlaps: Array) -> Array:
         """Each anchor's object, or -1. Every object first takes its best anchor, however poor."""
         close = (overlaps.max(axis=1) > self.overlap_threshold) & (self.overlap_threshold > 0)
         matches = xp.where(close, overlaps.argmax(axis=1), -1)
@@ -103,15 +103,16 @@ class MultiBoxTarget(_Coded):
             matches[anchor] = found
         return matches
 
-    def _negatives(self, xp: Any, positive: Array, overlaps: Array, scores: Array) -> Array:
+    def _negatives(self, xp: ArrayModule, positive: Array, overlaps: Array, scores: Array) -> Array:
         """With mining, only the anchors that least look like background, though they are."""
         if self.negative_mining_ratio <= 0:
             return ~positive
         candidates = xp.flatnonzero(~positive & (overlaps.max(axis=1) < self.negative_mining_thresh))
         count = max(int(positive.sum() * self.negative_mining_ratio), self.minimum_negative_samples)
-        return candidates[best_first(xp, -softmax(xp, scores[:, candidates], 0)[0])[:count]]
+        hardest: Array = candidates[best_first(xp, -softmax(xp, scores[:, candidates], 0)[0])[:count]]
+        return hardest
 
-    def compute(self, env: Env, anchor: Array, label: Array, cls_pred: Array) -> Any:
+    def compute(self, env: Env, anchor: Array, label: Array, cls_pred: Array) -> Sequence[Array]:
         xp, anchors = env.xp, anchor[0]
         offsets, mask = (xp.zeros((len(label), *anchors.shape)) for _ in range(2))
         classes = xp.full(env.shapes[2], self.ignore_label)
@@ -155,7 +156,7 @@ class MultiBoxDetection(_Coded):
         s.expect(anchor, [1, count, 4])
         return s.tensor([batch, count, 6], s.same_dtype(cls_prob, loc_pred, anchor))
 
-    def _suppress(self, xp: Any, rows: Array) -> None:
+    def _suppress(self, xp: ArrayModule, rows: Array) -> None:
         best = rows[best_first(xp, rows[:, 1])[: self.nms_topk if self.nms_topk > 0 else None]]
         limit = float(np.nextafter(rows.dtype.type(self.nms_threshold), -math.inf))  # A tie suppresses too.
         kept = survivors(xp, best[:, 2:], limit, None if self.force_suppress else best[:, 0])

@@ -1,27 +1,56 @@
-"""Normalization."""
+"""Normalization layers: by batch, layer, instance, group, L2 norm and neighbouring channels."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
 
 from ..compat.dialect import dialect
 from ..errors import Unsupported
 from ._averaging import Averaging
-from ._common import FLOAT32, Array, Env, Functional, Op, Operand, Relations, Type, op
+from ._common import (
+    FLOAT32,
+    Array,
+    ArrayOrOperand,
+    Env,
+    Functional,
+    Gradients,
+    Op,
+    Operand,
+    Relations,
+    Type,
+    op,
+)
 from ._network import like_output, spaced
 
+_Result = TypeVar("_Result", covariant=True)
 
-def per_channel(vector: Any, axis: int, rank: int) -> Any:
+
+class Functions(Protocol[_Result]):
+    """What normalizing needs of `F`, so that the same code serves operands and arrays."""
+
+    @property
+    def square(self) -> Callable[..., _Result]: ...
+
+    @property
+    def rsqrt(self) -> Callable[..., _Result]: ...
+
+    @property
+    def relu(self) -> Callable[..., _Result]: ...
+
+
+def per_channel(vector: ArrayOrOperand, axis: int, rank: int) -> ArrayOrOperand:
     """A vector shaped to broadcast along `axis`."""
     return vector.reshape((-1,) + (1,) * (rank - 1 - axis % rank))
 
 
-def moments(F: Any, data: Any, axes: Sequence[int], eps: float) -> tuple[Any, Any, Any]:
+def moments(
+    F: Functions[ArrayOrOperand], data: ArrayOrOperand, axes: Sequence[int], eps: float
+) -> tuple[ArrayOrOperand, ArrayOrOperand, ArrayOrOperand]:
     """`data` less its mean over `axes`, that mean, and 1 / deviation; all in float32 at least."""
     wide = data if data.dtype.itemsize > 2 else data.astype(FLOAT32)
     mean = wide.mean(tuple(axes), keepdims=True)
@@ -83,7 +112,9 @@ class BatchNorm(Averaging, _WithStatistics):
     def keeps_averages(self) -> bool:
         return not self.use_global_stats
 
-    def shares(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> Sequence[Any]:
+    def shares(
+        self, inputs: Sequence[ArrayOrOperand], outputs: Sequence[ArrayOrOperand]
+    ) -> Sequence[ArrayOrOperand]:
         _, mean, inverse = outputs
         variance = 1 / (inverse * inverse) - self.eps  # Rounding can take that of a constant below zero.
         return mean * (1 - self.momentum), variance * (variance > 0) * (1 - self.momentum)
@@ -91,7 +122,9 @@ class BatchNorm(Averaging, _WithStatistics):
     def _other_axes(self, rank: int) -> tuple[int, ...]:
         return tuple(axis for axis in range(rank) if axis != self.axis % rank)
 
-    def normalized(self, F: Any, training: bool, data: Any, *vectors: Any) -> tuple[Any, ...]:
+    def normalized(
+        self, F: Functions[ArrayOrOperand], training: bool, data: ArrayOrOperand, *vectors: ArrayOrOperand
+    ) -> tuple[ArrayOrOperand, ...]:
         """The result, the mean and 1 / deviation. It serves arrays, as the reference, and the compiler."""
         gamma, beta, mean, variance = (per_channel(each, self.axis, data.ndim) for each in vectors)
         if training and not self.use_global_stats and all(data.shape):
@@ -102,12 +135,12 @@ class BatchNorm(Averaging, _WithStatistics):
         out += beta
         return out, mean.reshape(vectors[0].shape), inverse.reshape(vectors[0].shape)
 
-    def compute(self, env: Env, *inputs: Array) -> Any:
+    def compute(self, env: Env, *inputs: Array) -> Sequence[Array]:
         xp = env.xp
         F = SimpleNamespace(square=xp.square, rsqrt=lambda x: 1 / xp.sqrt(x), relu=lambda x: xp.maximum(x, 0))
         return self.normalized(F, env.training, *inputs)
 
-    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
+    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Sequence[Operand]) -> Gradients:
         gamma, axes = inputs[1], self._other_axes(inputs[0].ndim)
         data, grad = (
             inputs[0].astype(gamma.dtype),
@@ -121,7 +154,7 @@ class BatchNorm(Averaging, _WithStatistics):
             normal = (data - mean) * inverse
 
         def for_data() -> Operand:
-            slope = grad
+            slope: Operand = grad
             if by_batch:
                 slope = (
                     grad - grad.mean(axes, keepdims=True) - normal * (grad * normal).mean(axes, keepdims=True)
@@ -135,11 +168,13 @@ class BatchNorm(Averaging, _WithStatistics):
 class BatchNormWithReLU(BatchNorm):
     """`BatchNorm`, then ReLU."""
 
-    def normalized(self, F: Any, training: bool, data: Any, *vectors: Any) -> tuple[Any, ...]:
+    def normalized(
+        self, F: Functions[ArrayOrOperand], training: bool, data: ArrayOrOperand, *vectors: ArrayOrOperand
+    ) -> tuple[ArrayOrOperand, ...]:
         out, *statistics = super().normalized(F, training, data, *vectors)
         return F.relu(out), *statistics
 
-    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
+    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Sequence[Operand]) -> Gradients:
         passed = (grad[0] if self.output_mean_var else grad) * (out[0] > 0)
         return super().gradient(F, (passed,) if self.output_mean_var else passed, inputs, out)
 
@@ -153,7 +188,9 @@ class SyncBatchNorm(BatchNorm):
     ndev: int = 1
     key: str = ""
 
-    def normalized(self, F: Any, training: bool, data: Any, *vectors: Any) -> tuple[Any, ...]:
+    def normalized(
+        self, F: Functions[ArrayOrOperand], training: bool, data: ArrayOrOperand, *vectors: ArrayOrOperand
+    ) -> tuple[ArrayOrOperand, ...]:
         if self.ndev > 1 and training and not self.use_global_stats:
             raise Unsupported(
                 f"training SyncBatchNorm across {self.ndev} devices is not supported, as devices take turns; "
@@ -181,7 +218,7 @@ class LayerNorm(_WithStatistics):
             return [data]
         return [data, *[s.tensor([*data.shape[:axis], 1, *data.shape[axis + 1 :]], dtype)] * 2]
 
-    def expand(self, F: Functional, data: Operand, gamma: Operand, beta: Operand) -> Any:
+    def expand(self, F: Functional, data: Operand, gamma: Operand, beta: Operand) -> Operand | list[Operand]:
         normal, mean, inverse = standardize(F, data, [self.axis], self.eps)
         out = normal * per_channel(gamma, self.axis, data.ndim) + per_channel(beta, self.axis, data.ndim)
         return (
@@ -230,7 +267,7 @@ class GroupNorm(_WithStatistics):
         s.equal(size, groups if by_group else channels)
         return [data, *[s.tensor([batch, groups], dtype)] * 2][: self.output_count]
 
-    def expand(self, F: Functional, data: Operand, gamma: Operand, beta: Operand) -> Any:
+    def expand(self, F: Functional, data: Operand, gamma: Operand, beta: Operand) -> Operand | list[Operand]:
         batch, count = data.shape[0], math.prod(data.shape[1:])
         normal, mean, inverse = standardize(
             F, data.reshape((batch, self.num_groups, count // self.num_groups)), [2], self.eps

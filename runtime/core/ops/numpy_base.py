@@ -1,13 +1,12 @@
-"""What the `mx.np` ops share."""
+"""Base classes and helpers of the `mx.np` ops."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from ..compat.dialect import dialect
-from ._common import Dim, Functional, Op, Operand, Relations, Type
+from ._common import Dim, DimLike, Functional, Gradients, Op, Operand, Relations, Type
 from .indexing import ARRAY
 
 
@@ -25,7 +24,7 @@ class Selection(Op):
     Which one must not depend on the values of that input.
     """
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         # Selecting from 1, 2, 3... shows where each element came from; 0 stands for nowhere.
         data, end = inputs[0], math.prod(inputs[0].shape) + 1
         sources = F(self, F._npi_arange(start=1, stop=end, dtype="int64").reshape(data.shape), *inputs[1:])
@@ -40,7 +39,7 @@ def distinct_axes(s: Relations, data: Type, axes: Sequence[int] | None) -> list[
     return found
 
 
-def reduced_dims(s: Relations, data: Type, axes: Sequence[int] | None, keepdims: bool) -> list[Any]:
+def reduced_dims(s: Relations, data: Type, axes: Sequence[int] | None, keepdims: bool) -> list[DimLike]:
     gone = distinct_axes(s, data, axes)
     return [1 if axis in gone else dim for axis, dim in enumerate(data.shape) if keepdims or axis not in gone]
 

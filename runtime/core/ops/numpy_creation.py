@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,11 +17,11 @@ _KINDS = ("int", "uint", "double")
 
 
 class Tripled(Op):
-    """Each attribute in `patterns` is such a number. Its pattern makes 2.0's name for it from a kind."""
+    """An op with numbers that MXNet 2.0 writes once for each kind. `patterns` gives their names there."""
 
     patterns: ClassVar[dict[str, str]]
 
-    def __init__(self, **attributes: Any) -> None:
+    def __init__(self, **attributes: object) -> None:
         if "value_type" in attributes:
             chosen = dict(zip("012", _KINDS)).get(str(attributes.pop("value_type")), "")
             for name, pattern in self.patterns.items():
@@ -97,6 +98,8 @@ class Identity(Made):
 
 
 class Spaced(Linspace):
+    """The base of `mx.np`'s evenly spaced values, of which there are 50 by default."""
+
     num: int = 50
 
 
@@ -114,7 +117,8 @@ class Logspace(Spaced):
     base: float = 10.0
 
     def compute(self, env: Env) -> Array:
-        return self.base ** super().compute(env)
+        powers: Array = self.base ** super().compute(env)
+        return powers
 
 
 class Taper(Made):
@@ -128,7 +132,8 @@ class Taper(Made):
         return s.tensor([s.size(max(self.M, 0), "M")], self.dtype)
 
     def compute(self, env: Env) -> Array:
-        return getattr(env.xp, self.function)(self.M)
+        window: Array = getattr(env.xp, self.function)(self.M)
+        return window
 
 
 for _name in ("hanning", "hamming", "blackman"):
@@ -164,7 +169,7 @@ class TrilIndices(Made):
         count = sum(min(max(row + self.k + 1, 0), self.m) for row in range(self.n))
         return [s.tensor([count], "int64")] * 2
 
-    def compute(self, env: Env) -> Any:
+    def compute(self, env: Env) -> Array | Sequence[Array]:
         return env.xp.tril_indices(self.n, self.k, self.m)
 
 

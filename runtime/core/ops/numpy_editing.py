@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 from ..errors import IndexOutOfRange
 from ._common import (
@@ -10,6 +11,7 @@ from ._common import (
     Dim,
     Env,
     Functional,
+    Gradients,
     Nested,
     Op,
     Operand,
@@ -38,7 +40,7 @@ class NumpyPad(Respelled, Selection):
             if not (isinstance(pair, tuple) and len(pair) == 2 and all(n == int(n) >= 0 for n in pair)):
                 raise self.invalid(f"pad_width={self.pad_width} must hold pairs of sizes")
 
-    def _pairs(self, rank: int) -> tuple[Any, ...]:
+    def _pairs(self, rank: int) -> tuple[tuple[int, int], ...]:
         return self.pad_width * rank if len(self.pad_width) == 1 else self.pad_width
 
     def relate(self, s: Relations, data: Type) -> Type:
@@ -53,7 +55,7 @@ class NumpyPad(Respelled, Selection):
         options = {"constant_values": self.constant_value} if self.mode == "constant" else {}
         return env.xp.pad(data, self._pairs(data.ndim), self.mode, **options) if data.ndim else data
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         shape = inputs[0].shape
         inner = [slice(before, before + size) for (before, _), size in zip(self._pairs(len(shape)), shape)]
         if self.mode == "constant":
@@ -81,15 +83,17 @@ class AtPlaces(Op):
     def places_are_input(self) -> bool:
         return self.int_ind is None and self.step is None
 
-    def places(self, *arrays: Array) -> Any:
+    def places(self, *arrays: Array) -> Array | slice | int:
         if self.places_are_input:
             return arrays[-1].astype("int64")
         return slice(self.start, self.stop, self.step) if self.int_ind is None else self.int_ind
 
     def count_in_slice(self, s: Relations, dim: Dim) -> Dim:
-        return s.derived(lambda size: len(range(size)[self.places()]), [dim], "a slice of {}")
+        return s.derived(
+            lambda size: len(range(size)[self.start : self.stop : self.step]), [dim], "a slice of {}"
+        )
 
-    def checked(self, function: Any, *arguments: Any) -> Array:
+    def checked(self, function: Callable[..., Array], *arguments: object) -> Array:
         try:
             return function(*arguments, axis=self.axis)
         except IndexError as error:
@@ -153,7 +157,7 @@ class Insert(AtPlaces):
     def compute(self, env: Env, arr: Array, *rest: Array) -> Array:
         return self.checked(env.xp.insert, arr, self.places(*rest), rest[0] if self.val is None else self.val)
 
-    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Any:
+    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Sequence[Array]:
         xp, (arr, *rest) = env.xp, inputs
         values = rest[0] if self.val is None else xp.asarray(self.val)
         labels = xp.arange(arr.size + values.size)

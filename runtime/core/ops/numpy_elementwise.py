@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 from ..errors import DtypeConflict
 from ..ir.op import lookup
 from ._bases import KeepsType
-from ._common import Array, Env, Functional, Operand, derive, op
+from ._common import Array, ArrayModule, Env, Functional, Gradients, Operand, Slopes, derive, op
 from .binary import HYPOT, Rule, binary
 from .unary import Unary, float_dtype, ufunc
 
 
 def _whole_only(name: str) -> Callable[..., Array]:
-    def kernel(xp: Any, *operands: Any) -> Array:
+    function = ufunc(name)
+
+    def kernel(xp: ArrayModule, *operands: Array) -> Array:
         for each in operands:
             if each.dtype.kind == "f":
                 raise DtypeConflict(f"{name} takes integers, not {each.dtype}; convert them with astype")
-        return getattr(xp, name)(*operands)
+        return function(xp, *operands)
 
     return kernel
 
@@ -36,11 +37,11 @@ for _name in ("isnan", "isinf", "isfinite", "isposinf", "isneginf", "logical_not
 derive(Unary, "_npi_bitwise_not", kernel=_whole_only("invert"), differentiable=False)
 
 
-def _arctan2_slopes(F: Functional, g: Operand, a: Any, b: Any, y: Operand) -> Any:
+def _arctan2_slopes(F: Functional, g: Operand, a: Operand | float, b: Operand | float, y: Operand) -> Slopes:
     return lambda: g * b / (a * a + b * b), lambda: -g * a / (a * a + b * b)
 
 
-def _choice_slopes(F: Functional, g: Operand, a: Any, b: Any, y: Operand) -> Any:
+def _choice_slopes(F: Functional, g: Operand, a: Operand | float, b: Operand | float, y: Operand) -> Slopes:
     return lambda: g * y.equals(a), lambda: g * (1 - y.equals(a))
 
 
@@ -99,5 +100,5 @@ class NanToNum(KeepsType):
     def compute(self, env: Env, data: Array) -> Array:
         return env.xp.nan_to_num(data, nan=self.nan, posinf=self.posinf, neginf=self.neginf)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F._npi_where_rscalar(F._npi_isfinite(inputs[0]), grad, scalar=0)

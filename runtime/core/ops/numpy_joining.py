@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Literal
+from collections.abc import Sequence
+from typing import ClassVar, Literal, Protocol
 
 from ..compat.dialect import dialect
-from ._common import Functional, Op, Operand, Relations, Shape, Type, derive, op
+from ._common import Functional, Item, Op, Operand, Relations, Shape, Type, derive, op
 from .indexing import sliced
 from .layout import Concat, Expanding, Sectioning, SplitAt, joined_dims
 from .numpy_base import Respelled, expect_broadcastable, flat
@@ -50,28 +50,30 @@ class CodedBroadcastTo(Expanding):
         return s.tensor(dims, data.dtype)
 
 
-# Each gives a shape more axes: from (its sizes, a size of 1).
-Lift = Callable[[Sequence[Any], Any], list[Any]]
+class Lift(Protocol):
+    """Gives a shape more axes, each of the size `one`."""
+
+    def __call__(self, sizes: Sequence[Item], one: Item) -> list[Item]: ...
 
 
-def _lift_1d(sizes: Sequence[Any], one: Any) -> list[Any]:
+def _lift_1d(sizes: Sequence[Item], one: Item) -> list[Item]:
     return list(sizes) or [one]
 
 
-def _lift_2d(sizes: Sequence[Any], one: Any) -> list[Any]:
+def _lift_2d(sizes: Sequence[Item], one: Item) -> list[Item]:
     return [*[one] * (2 - len(sizes)), *sizes]
 
 
-def _lift_3d(sizes: Sequence[Any], one: Any) -> list[Any]:
+def _lift_3d(sizes: Sequence[Item], one: Item) -> list[Item]:
     return [*_lift_2d(sizes, one), *[one] * (len(sizes) < 3)]
 
 
-def _lift_column(sizes: Sequence[Any], one: Any) -> list[Any]:
+def _lift_column(sizes: Sequence[Item], one: Item) -> list[Item]:
     return [*sizes, *[one] * (2 - len(sizes))]
 
 
 class AtLeast(Op):
-    """Give each input a least number of axes."""
+    """Give each input at least a certain number of axes."""
 
     variadic = True
     lift: ClassVar[Lift]
@@ -165,7 +167,7 @@ class ArraySplit(NumpySplit):
 
     must_be_equal = False
 
-    def portable(self, F: Functional, data: Operand) -> Any:
+    def portable(self, F: Functional, data: Operand) -> list[Operand] | None:
         return None if dialect.gluon2 else F.all(SplitAt(**self.given), data)
 
 

@@ -3,12 +3,26 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from ..errors import MXNetError
-from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Shape, Type, op
+from ._common import (
+    Array,
+    ArrayModule,
+    Dim,
+    Env,
+    Functional,
+    Gradients,
+    Op,
+    Operand,
+    Relations,
+    Shape,
+    Type,
+    op,
+)
 from .diagonals import square
 from .linalg import _t
 from .numpy_base import distinct_axes
@@ -19,14 +33,17 @@ class LinAlgError(MXNetError, np.linalg.LinAlgError):
 
 
 class OnMatrices(Op):
+    """The base of ops that call `numpy.linalg` on each matrix of a stack."""
+
     inputs: ClassVar[tuple[str, ...]] = ("A",)
 
-    def run(self, *arguments: Any) -> Any:
+    def run(self, *arguments: Any) -> Array | Sequence[Array]:
         """`run(xp, *arrays)`, with arrays of a dtype that LAPACK has. By default, NumPy's namesake."""
         xp, *arrays = arguments
-        return getattr(xp.linalg, self.name.removeprefix("_npi_"))(*arrays)
+        found: Array | Sequence[Array] = getattr(xp.linalg, self.name.removeprefix("_npi_"))(*arrays)
+        return found
 
-    def compute(self, env: Env, *arrays: Array) -> Any:
+    def compute(self, env: Env, *arrays: Array) -> Array | Sequence[Array]:
         wide = [each.astype(env.xp.promote_types(each.dtype, "float32"), copy=False) for each in arrays]
         try:
             return self.run(env.xp, *wide)
@@ -56,7 +73,7 @@ def _inverse_gaps(F: Functional, values: Operand) -> Operand:
     return (1 - gaps.equals(0)) / (gaps + gaps.equals(0))
 
 
-def _signs(xp: Any, vectors: Array, axis: int) -> Array:
+def _signs(xp: ArrayModule, vectors: Array, axis: int) -> Array:
     """The factors that make the largest entry of each vector positive, as MXNet has it."""
     if not vectors.size:
         return xp.ones_like(vectors.sum(axis, keepdims=True))
@@ -72,7 +89,7 @@ class Inverse(OnMatrices):
         _square(s, a)
         return a
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return -(_t(out) @ grad @ _t(out))
 
 
@@ -83,7 +100,7 @@ class Determinant(OnMatrices):
     def relate(self, s: Relations, a: Type) -> Type:
         return s.tensor(_square(s, a)[0], a.dtype)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         # MXNet gives a singular matrix no gradient; the identity stands in for it.
         is_singular = out.equals(0)[..., None, None]
         invertible = F._npi_where(is_singular, _eye(F, inputs[0]), inputs[0])
@@ -99,7 +116,9 @@ class LogDeterminant(OnMatrices):
     def relate(self, s: Relations, a: Type) -> list[Type]:
         return [s.tensor(_square(s, a)[0], a.dtype)] * 2
 
-    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
+    def gradient(
+        self, F: Functional, grad: Sequence[Operand], inputs: list[Operand], out: Sequence[Operand]
+    ) -> Gradients:
         return grad[1][..., None, None] * _t(F._npi_inv(inputs[0]))
 
 
@@ -109,11 +128,11 @@ class Cholesky(Inverse):
 
     lower: bool = True
 
-    def run(self, xp: Any, a: Array) -> Array:
+    def run(self, xp: ArrayModule, a: Array) -> Array:
         factor = xp.linalg.cholesky(a)
         return factor if self.lower else factor.swapaxes(-1, -2)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         factor, grad = (out, grad) if self.lower else (_t(out), _t(grad))
         inverse, middle = F._npi_inv(factor), F._npi_tril(_t(factor) @ grad) * (1 - 0.5 * _eye(F, out))
         found = _t(inverse) @ middle @ inverse
@@ -132,12 +151,12 @@ class Solve(OnMatrices):
         s.equal(size, s.min_rank(b, own)[-own])
         return s.tensor([*s.broadcast_dims(batch, b.shape[:-own]), *b.shape[-own:]], dtype)
 
-    def run(self, xp: Any, a: Array, b: Array) -> Array:
+    def run(self, xp: ArrayModule, a: Array, b: Array) -> Array:
         return (
             xp.linalg.solve(a, b[..., None])[..., 0] if b.ndim in (1, a.ndim - 1) else xp.linalg.solve(a, b)
         )
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         a, b = inputs
         back = F(self, _t(a), grad)
         outer = back[..., None] * out[..., None, :] if b.ndim in (1, a.ndim - 1) else back @ _t(out)
@@ -155,10 +174,10 @@ class PseudoInverse(OnMatrices):
         batch, rows, columns, _ = _matrices(s, a)
         return s.tensor([*batch, columns, rows], a.dtype)
 
-    def run(self, xp: Any, a: Array, *rcond: Array) -> Array:
+    def run(self, xp: ArrayModule, a: Array, *rcond: Array) -> Array:
         return xp.linalg.pinv(a, rcond[0] if rcond else self.rcond, self.hermitian)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         a, back = inputs[0], _t(out)
         beyond_columns, beyond_rows = _eye(F, a, -2) - a @ out, _eye(F, a) - out @ a
         return (
@@ -183,12 +202,14 @@ class SingularValues(OnMatrices):
         batch, rows, columns, fewer = _matrices(s, a)
         return [s.tensor([*batch, *dims], a.dtype) for dims in ((rows, fewer), (fewer,), (fewer, columns))]
 
-    def run(self, xp: Any, a: Array) -> Any:
+    def run(self, xp: ArrayModule, a: Array) -> Array | Sequence[Array]:
         u, values, v = xp.linalg.svd(a, full_matrices=False)
         signs = _signs(xp, v, -1)
         return u * signs.swapaxes(-1, -2), values, v * signs
 
-    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
+    def gradient(
+        self, F: Functional, grad: Sequence[Operand], inputs: list[Operand], out: Sequence[Operand]
+    ) -> Gradients:
         (u, values, v), (du, dvalues, dv) = out, grad
         across, down, gaps = values[..., None, :], values[..., None], _inverse_gaps(F, values * values)
         left, right = _t(u) @ du, v @ _t(dv)
@@ -212,7 +233,9 @@ class QR(OnMatrices):
         batch, rows, columns, fewer = _matrices(s, a)
         return [s.tensor([*batch, *dims], a.dtype) for dims in ((rows, fewer), (fewer, columns))]
 
-    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
+    def gradient(
+        self, F: Functional, grad: Sequence[Operand], inputs: list[Operand], out: Sequence[Operand]
+    ) -> Gradients:
         # The columns of a wide matrix beyond its square part only pass through q.
         (q, r), (dq, dr), size = out, grad, out[0].shape[-1]
         dq = dq + inputs[0][..., size:] @ _t(dr[..., size:])
@@ -233,11 +256,13 @@ class SymmetricEigen(OnMatrices):
         batch, size = _square(s, a)
         return [s.tensor([*batch, size], a.dtype), a][: self.output_count]
 
-    def run(self, xp: Any, a: Array) -> Any:
+    def run(self, xp: ArrayModule, a: Array) -> Array | Sequence[Array]:
         values, vectors = xp.linalg.eigh(a, self.UPLO)
         return values, vectors * _signs(xp, vectors, -2)
 
-    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
+    def gradient(
+        self, F: Functional, grad: Sequence[Operand], inputs: list[Operand], out: Sequence[Operand]
+    ) -> Gradients:
         values, vectors = out
         core = _eye(F, values) * grad[0][..., None] + _inverse_gaps(F, values) * (_t(vectors) @ grad[1])
         full = vectors @ core @ _t(vectors)
@@ -251,12 +276,12 @@ class SymmetricEigenvalues(SymmetricEigen):
 
     output_count = 1
 
-    def run(self, xp: Any, a: Array) -> Array:
+    def run(self, xp: ArrayModule, a: Array) -> Array:
         return xp.linalg.eigvalsh(a, self.UPLO)
 
-    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: Any) -> Any:
+    def gradient(self, F: Functional, grad: Any, inputs: list[Operand], out: object) -> Gradients:
         return super().gradient(
-            F, (grad, F.zeros_like(inputs[0])), inputs, F._npi_eigh(*inputs, **self.given)
+            F, (grad, F.zeros_like(inputs[0])), inputs, F.all(SymmetricEigen(**self.given), *inputs)
         )
 
 
@@ -267,7 +292,7 @@ class Eigen(OnMatrices):
     output_count, differentiable = 2, False
     relate = SymmetricEigen.relate
 
-    def run(self, xp: Any, a: Array) -> Any:
+    def run(self, xp: ArrayModule, a: Array) -> Array | Sequence[Array]:
         values, vectors = xp.linalg.eig(a)
         if values.imag.any():
             raise np.linalg.LinAlgError("the eigenvalues are complex, and arrays hold only real numbers")
@@ -297,7 +322,7 @@ class LeastSquares(OnMatrices):
         solution, residuals = s.tensor([columns, *b.shape[1:]], dtype), s.tensor([s.dynamic()], dtype)
         return [solution, residuals, s.tensor([], "int64"), s.tensor([fewer], dtype)]
 
-    def run(self, xp: Any, a: Array, b: Array) -> Any:
+    def run(self, xp: ArrayModule, a: Array, b: Array) -> Array | Sequence[Array]:
         return xp.linalg.lstsq(a, b, None if self.new_default else self.rcond)
 
 
@@ -316,7 +341,7 @@ class Rank(OnMatrices):
     def relate(self, s: Relations, a: Type, *tolerance: Type) -> Type:
         return s.tensor(s.broadcast_dims(a.shape[:-2], *(each.shape for each in tolerance)), "int64")
 
-    def run(self, xp: Any, a: Array, *tolerance: Array) -> Array:
+    def run(self, xp: ArrayModule, a: Array, *tolerance: Array) -> Array:
         return xp.linalg.matrix_rank(a, *tolerance, hermitian=self.hermitian)
 
 

@@ -1,4 +1,4 @@
-"""`mx.np` products: dot and its kin, and einsum."""
+"""`mx.np` products: dot, tensordot, kron, cross and einsum."""
 
 from __future__ import annotations
 
@@ -7,9 +7,22 @@ import re
 import string
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
-from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Shape, Type, op
+from ._common import (
+    Array,
+    Dim,
+    DimLike,
+    Env,
+    Functional,
+    Gradients,
+    Item,
+    Op,
+    Operand,
+    Relations,
+    Shape,
+    Type,
+    op,
+)
 from .binary import common_dtype
 from .numpy_base import distinct_axes
 
@@ -17,7 +30,7 @@ from .numpy_base import distinct_axes
 WORTH_PLANNING = 20_000
 
 
-def _without(items: Sequence[Any], axes: Sequence[int]) -> list[Any]:
+def _without(items: Sequence[Item], axes: Sequence[int]) -> list[Item]:
     return [item for axis, item in enumerate(items) if axis not in axes]
 
 
@@ -90,7 +103,7 @@ class Kronecker(Op):
     inputs = ("a", "b")
 
     @staticmethod
-    def _paired(left: Sequence[Any], right: Sequence[Any], one: Any) -> list[tuple[Any, Any]]:
+    def _paired(left: Sequence[Item], right: Sequence[Item], one: Item) -> list[tuple[Item, ...]]:
         rank = max(len(left), len(right))
         return list(zip(*([*[one] * (rank - len(sizes)), *sizes] for sizes in (left, right))))
 
@@ -118,7 +131,7 @@ class Cross(Op):
         left, right = list(a.shape), list(b.shape)
         lengths = left.pop(s.axis(a, self.axisa)), right.pop(s.axis(b, self.axisb))
         s.check(lambda *sizes: set(sizes) <= {2, 3}, lengths, "vectors must have 2 or 3 elements")
-        dims: list[Any] = s.broadcast_dims(left, right)
+        dims: list[DimLike] = [*s.broadcast_dims(left, right)]
         if 3 in [s.known(length) for length in lengths]:
             if not -len(dims) - 1 <= self.axisc <= len(dims):
                 s.fail(f"the result has no axis {self.axisc}", kind="rank")
@@ -193,7 +206,7 @@ class Einsum(Op):
         plan = math.prod(sizes.values()) > WORTH_PLANNING
         return env.xp.einsum(f"{','.join(terms)}->{result}", *parts, optimize=plan)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         terms, result, spare = self._spelled_out([part.ndim for part in inputs])
 
         def for_input(position: int) -> Operand:

@@ -3,14 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ..errors import BadArgument
 from ._bases import Made
-from ._common import FLOAT32, Array, DType, Env, Floats, Op, Relations, Shape, Type, derive, op
+from ._common import (
+    FLOAT32,
+    Array,
+    ArrayModule,
+    DType,
+    Env,
+    Floats,
+    Numeric,
+    Op,
+    Relations,
+    Shape,
+    Type,
+    derive,
+    op,
+)
 from .numpy_base import expect_broadcastable
 from .unary import special_functions
 
@@ -24,7 +38,9 @@ class Sampler(Op):
     inputs: ClassVar[tuple[str, ...]] = ("input1", "input2")
     parameters: ClassVar[tuple[str, ...]]
     draw: ClassVar[Callable[..., Array]]  # from (generator, *parameters, shape)
-    slopes: ClassVar[Callable[..., Any] | None] = None  # of a draw, from (xp, draw, *parameters)
+    slopes: ClassVar[Callable[..., Sequence[Numeric]] | None] = (
+        None  # of a draw, from (xp, draw, *parameters)
+    )
     is_batched: ClassVar[bool] = False
     size: Shape | None = None
     dtype: DType = FLOAT32
@@ -41,7 +57,7 @@ class Sampler(Op):
             expect_broadcastable(s, own, dims, "a parameter")
         return s.tensor(dims + own * is_batched, self.dtype)
 
-    def _values(self, arrays: Any) -> list[Any]:
+    def _values(self, arrays: Iterable[Array]) -> list[Numeric]:
         rest = iter(arrays)
         return [next(rest) if (value := getattr(self, name)) is None else value for name in self.parameters]
 
@@ -51,7 +67,7 @@ class Sampler(Op):
         except ValueError as error:
             raise self.invalid(f"a parameter is out of range: {error}") from None
 
-    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Any:
+    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Sequence[Array] | None:
         """The gradient with the underlying noise held fixed."""
         slopes = type(self).slopes
         if slopes is None:
@@ -63,10 +79,17 @@ class Sampler(Op):
 
 def _sum_to(grad: Array, shape: tuple[int, ...]) -> Array:
     padded = (1,) * (grad.ndim - len(shape)) + shape
-    return grad.sum(axis=tuple(axis for axis, size in enumerate(padded) if size == 1)).reshape(shape)
+    total: Array = grad.sum(axis=tuple(axis for axis, size in enumerate(padded) if size == 1)).reshape(shape)
+    return total
 
 
-def _sampler(name: str, parameters: str, draw: Any, slopes: Any, **members: Any) -> None:
+def _sampler(
+    name: str,
+    parameters: str,
+    draw: str | Callable[..., Array],
+    slopes: Callable[..., Sequence[Numeric]],
+    **members: Any,
+) -> None:
     names = tuple(parameters.split())
     method = (lambda generator, *rest: getattr(generator, draw)(*rest)) if isinstance(draw, str) else draw
     members |= dict.fromkeys(names) | {"__annotations__": dict.fromkeys(names, float | None)}
@@ -74,20 +97,21 @@ def _sampler(name: str, parameters: str, draw: Any, slopes: Any, **members: Any)
     derive(Sampler, f"_npi_{name}", draw=method, slopes=slopes, **members)
 
 
-def _uniform(generator: Any, low: Any, high: Any, shape: Shape) -> Array:
+def _uniform(generator: np.random.Generator, low: Numeric, high: Numeric, shape: Shape) -> Array:
     # Drawn as float32, since rounding a float64 draw could give `high` itself.
-    return low + (high - low) * generator.random(shape, "float32").astype("float64")
+    draws: Array = low + (high - low) * generator.random(shape, "float32").astype("float64")
+    return draws
 
 
-def _uniform_slopes(xp: Any, x: Array, low: Any, high: Any) -> Any:
+def _uniform_slopes(xp: ArrayModule, x: Array, low: Numeric, high: Numeric) -> Sequence[Numeric]:
     return (high - x) / (high - low), (x - low) / (high - low)
 
 
-def _shift_slopes(xp: Any, x: Array, loc: Any, scale: Any) -> Any:
+def _shift_slopes(xp: ArrayModule, x: Array, loc: Numeric, scale: Numeric) -> Sequence[Numeric]:
     return 1, (x - loc) / scale
 
 
-def _gamma_slopes(xp: Any, x: Array, shape: Any, scale: Any) -> Any:
+def _gamma_slopes(xp: ArrayModule, x: Array, shape: Numeric, scale: Numeric) -> Sequence[Numeric]:
     """A draw keeps its quantile, so it moves by the change in the distribution function over the density."""
     gammainc, gammaln = special_functions(xp).gammainc, special_functions(xp).gammaln
     unit, shape = x.astype("float64") / scale, xp.asarray(shape, "float64")

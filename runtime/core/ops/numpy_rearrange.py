@@ -2,26 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from ._common import (
-    Array,
-    Dim,
-    Env,
-    Functional,
-    Op,
-    Operand,
-    Relations,
-    Shape,
-    Type,
-    derive,
-    op,
-)
+from ._common import Array, Dim, Env, Functional, Gradients, Op, Operand, Relations, Shape, Type, derive, op
 from .layout import Reverse
 from .numpy_base import Selection, along_or_flat, distinct_axes
 
 
 class Permuting(Op):
+    """The base of ops that reorder axes."""
+
     def order(self, rank: int) -> list[int]:
         raise NotImplementedError
 
@@ -108,7 +98,7 @@ class Roll(Selection):
     def compute(self, env: Env, data: Array) -> Array:
         return env.xp.roll(data, self.shift, self.axis)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F(self.replace(shift=[-each for each in self.shift]), grad)
 
 
@@ -156,7 +146,7 @@ class Repeats(Selection):
     def compute(self, env: Env, data: Array) -> Array:
         return env.xp.repeat(data, list(self.repeats), self.axis)
 
-    def portable(self, F: Functional, data: Operand) -> Any:
+    def portable(self, F: Functional, data: Operand) -> Operand | None:
         # MXNet's kernel is right only along the first axis.
         if not self.axis:
             return None
@@ -174,9 +164,10 @@ class Triangle(Selection):
         return data if len(dims) > 1 else s.tensor(dims * 2, data.dtype)
 
     def compute(self, env: Env, data: Array) -> Array:
-        return getattr(env.xp, self.function)(data, self.k)
+        triangle: Array = getattr(env.xp, self.function)(data, self.k)
+        return triangle
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F(self, grad).sum_to(inputs[0].shape)
 
 
@@ -219,6 +210,8 @@ class NumpyDiag(DiagFlat):
 
 
 class OnDiagonal(Op):
+    """The base of ops on the diagonal `offset` between two axes."""
+
     offset: int = 0
     axis1: int = 0
     axis2: int = 1

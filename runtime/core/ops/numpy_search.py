@@ -2,10 +2,27 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from ..errors import BadArgument, IndexOutOfRange
-from ._common import FLOAT32, Array, Env, Functional, Op, Operand, Relations, Scalar, Type, derive, op
+from ._common import (
+    FLOAT32,
+    Array,
+    ArrayModule,
+    Env,
+    Functional,
+    Gradients,
+    Item,
+    Op,
+    Operand,
+    Relations,
+    ResultDType,
+    Scalar,
+    Subscript,
+    Type,
+    derive,
+    op,
+)
 from .binary import common_dtype
 from .indexing import ARRAY, add_at, checked_key
 from .numpy_base import along_or_flat, expect_broadcastable
@@ -82,11 +99,11 @@ class NumpyWhere(Op):
 
     inputs: ClassVar[tuple[str, ...]] = ("condition", "x", "y")
 
-    def branches(self, *arrays: Any) -> tuple[Any, ...]:
+    def branches(self, *arrays: Item) -> tuple[Item | Scalar, ...]:
         return arrays
 
     def relate(self, s: Relations, condition: Type, *arrays: Type) -> Type:
-        dtype: Any = arrays[0].dtype if arrays else FLOAT32
+        dtype: ResultDType = arrays[0].dtype if arrays else FLOAT32
         if len(arrays) == 2:
             dtype = s.derived_dtype(common_dtype, *arrays)
         return s.tensor(s.broadcast(condition, *arrays), dtype)
@@ -95,7 +112,7 @@ class NumpyWhere(Op):
         x, y = (env.xp.asarray(env.xp.asarray(each), env.dtype) for each in self.branches(*arrays))
         return env.xp.where(condition, x, y)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         passes = zip((F._npi_where_rscalar, F._npi_where_lscalar), self.branches(*inputs[1:]))
         return None, *(
             lambda keep=keep, x=x: keep(inputs[0], grad, scalar=0).sum_to(x.shape)
@@ -111,7 +128,7 @@ class WhereScalar(NumpyWhere):
     scalar_first: ClassVar[bool]
     scalar: Scalar
 
-    def branches(self, *arrays: Any) -> tuple[Any, ...]:
+    def branches(self, *arrays: Item) -> tuple[Item | Scalar, ...]:
         return (self.scalar, *arrays) if self.scalar_first else (*arrays, self.scalar)
 
 
@@ -127,7 +144,7 @@ class WhereScalars(NumpyWhere):
     x: Scalar
     y: Scalar
 
-    def branches(self, *arrays: Any) -> tuple[Any, ...]:
+    def branches(self, *arrays: Item) -> tuple[Item | Scalar, ...]:
         return self.x, self.y
 
 
@@ -144,7 +161,7 @@ class IndexAdd(Op):
         expect_broadcastable(s, val.shape, [places, *s.min_rank(a, s.known(rows))[rows.value :]], "val")
         return a
 
-    def _change(self, xp: Any, out: Array, key: tuple[Array, ...], val: Array) -> None:
+    def _change(self, xp: ArrayModule, out: Array, key: Subscript, val: Array) -> None:
         add_at(xp, out, key, val)
 
     def compute(self, env: Env, a: Array, ind: Array, val: Array) -> Array:
@@ -159,7 +176,7 @@ class IndexAdd(Op):
     def _kept(self, F: Functional, grad: Operand, ind: Operand) -> Operand:
         return grad
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         _, ind, val = inputs
         table = ind.reshape((1, 1, *ind.shape)[-2:])
         rows = [table[row] for row in range(table.shape[0])]
@@ -174,7 +191,7 @@ class IndexAdd(Op):
 class IndexUpdate(IndexAdd):
     """A copy of `a` with `val` at the places in `ind`, which has a row for each leading axis."""
 
-    def _change(self, xp: Any, out: Array, key: tuple[Array, ...], val: Array) -> None:
+    def _change(self, xp: ArrayModule, out: Array, key: Subscript, val: Array) -> None:
         out[key] = val
 
     def _kept(self, F: Functional, grad: Operand, ind: Operand) -> Operand:
@@ -191,7 +208,7 @@ class ConstraintCheck(Op):
     def relate(self, s: Relations, data: Type) -> Type:
         return s.tensor([], "bool")
 
-    def compute(self, env: Env, data: Array) -> Any:
+    def compute(self, env: Env, data: Array) -> bool:
         if not data.all():
             raise BadArgument(self.msg, op=self.name)
         return True

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any, ClassVar, Literal
+from collections.abc import Callable
+from typing import ClassVar, Literal
 
 from ..errors import BadArgument
-from ._common import Array, DType, Env, Functional, Op, Operand, Relations, Shape, Type, derive, op
+from ._common import Array, DType, Env, Functional, Gradients, Op, Operand, Relations, Shape, Type, derive, op
 from .binary import common_dtype
 from .layout import along
 from .numpy_base import along_or_flat, distinct_axes, flat, reduced_dims
@@ -26,7 +27,8 @@ class Truth(Op):
         return s.tensor(reduced_dims(s, data, self.axis, self.keepdims), "bool")
 
     def compute(self, env: Env, data: Array) -> Array:
-        return getattr(env.xp, self.function)(data, axis=self.axis, keepdims=self.keepdims)
+        reduce: Callable[..., Array] = getattr(env.xp, self.function)
+        return reduce(data, axis=self.axis, keepdims=self.keepdims)
 
 
 derive(Truth, "_np_all", "_npi_all", function="all")
@@ -54,7 +56,7 @@ class Variance(Op):
         variance = (centred * centred).sum(axis=self.axis, keepdims=self.keepdims) / max(count - self.ddof, 0)
         return variance if self.function == "var" else env.xp.sqrt(variance)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         data = inputs[0].astype(out.dtype)
         mean = data.mean(self.axis, keepdims=True)
         count = math.prod(data.shape) // max(math.prod(mean.shape), 1)
@@ -92,7 +94,7 @@ class Average(Op):
         dtype = s.derived_dtype(lambda *dtypes: float_dtype(common_dtype(dtypes[0], dtypes[-1])), a, *weights)
         return [s.tensor(reduced_dims(s, a, self.axis, False), dtype)] * self.output_count
 
-    def expand(self, F: Functional, a: Operand, *given: Operand) -> Any:
+    def expand(self, F: Functional, a: Operand, *given: Operand) -> list[Operand]:
         dtype = float_dtype(common_dtype(a.dtype, (a, *given)[-1].dtype))
         weights = (given[0] if given else F.ones_like(a)).astype(dtype)
         if weights.ndim != a.ndim and self.axis:

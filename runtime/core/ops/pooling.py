@@ -1,4 +1,4 @@
-"""Pooling."""
+"""Max, average, sum and Lp pooling."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..ir.dtypes import is_bfloat16
-from ._common import Array, Env, Relations, Shape, Type, op
+from ._common import Array, ArrayModule, Env, Numeric, Relations, Shape, Type, op
 from ._network import has_pixels, spaced
 from .binary import snapped
 from .windows import Windowed
@@ -63,11 +63,11 @@ class Pooling(Windowed):
             ]
         return s.tensor(self.join_axes(batch, channels, positions), data.dtype)
 
-    def _windows(self, xp: Any, data: Array, positions: Shape, fill: Any = 0) -> list[Array]:
+    def _windows(self, xp: ArrayModule, data: Array, positions: Shape, fill: float = 0) -> list[Array]:
         padded = self.padded(xp, data, positions, fill)
         return [padded[tap] for tap in self.taps(positions)]
 
-    def _counts(self, xp: Any, data: Array, positions: Shape) -> Array:
+    def _counts(self, xp: ArrayModule, data: Array, positions: Shape) -> Array:
         """How many elements each average is over. What hangs past the padding never counts."""
         counts = xp.ones((), data.dtype)
         for size, count, extent, step, pad in zip(
@@ -114,19 +114,20 @@ class Pooling(Windowed):
             spread = spread * data ** (self.p_value - 1)
         return self.from_channels_first(xp, spread)
 
-    def _share(self, xp: Any, grad: Array, out: Array, counts: Any) -> Array:
+    def _share(self, xp: ArrayModule, grad: Array, out: Array, counts: Numeric) -> Array:
         if self.pool_type == "lp" and self.p_value:
             return xp.where(out == 0, 0, grad / out ** (self.p_value - 1))
         return grad / counts if self.pool_type == "avg" else grad
 
-    def _spread_globally(self, xp: Any, data: Array, grad: Array, out: Array) -> Array:
+    def _spread_globally(self, xp: ArrayModule, data: Array, grad: Array, out: Array) -> Array:
         count = math.prod(data.shape[2:])
         if self.pool_type != "max":
             return xp.broadcast_to(self._share(xp, grad, out, count), data.shape)
         first = data.reshape(*data.shape[:2], count).argmax(axis=2)[..., None]
-        return (xp.arange(count) == first).reshape(data.shape) * grad
+        spread: Array = (xp.arange(count) == first).reshape(data.shape) * grad
+        return spread
 
-    def _spread(self, xp: Any, data: Array, grad: Array, out: Array) -> Array:
+    def _spread(self, xp: ArrayModule, data: Array, grad: Array, out: Array) -> Array:
         positions = out.shape[2:]
         padded = xp.zeros(self.padded_shape(data.shape, positions), grad.dtype)
         if self.pool_type == "max":

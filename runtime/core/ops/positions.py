@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import cast
 
 from ._common import Array, Env, Op, Relations, Shape, Type, op
 
@@ -50,7 +51,8 @@ class ArangeLike(Op):
 
     def compute(self, env: Env, data: Array) -> Array:
         steps = env.xp.arange(math.prod(env.shape)) // self.repeat
-        return (self.start + self.step * steps).reshape(env.shape)
+        values: Array = (self.start + self.step * steps).reshape(env.shape)
+        return values
 
 
 @op("_contrib_index_array")
@@ -70,7 +72,7 @@ class IndexArray(Op):
 
 
 class Raveling(Op):
-    """The first size in `shape` is never needed, and may be -1."""
+    """The base of ops between coordinates and flat positions. The first size in `shape` may be -1."""
 
     differentiable = False
     shape: Shape
@@ -93,7 +95,7 @@ class RavelMultiIndex(Raveling):
         return s.tensor(positions, data.dtype)
 
     def compute(self, env: Env, data: Array) -> Array:
-        return sum(row * stride for row, stride in zip(data.astype("int64"), self.strides()))
+        return cast(Array, sum(row * stride for row, stride in zip(data.astype("int64"), self.strides())))
 
 
 @op("_unravel_index", "unravel_index")

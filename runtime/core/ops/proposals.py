@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from ..devices.slow_paths import to_host
-from ._common import Array, Env, Floats, Op, Relations, Type, op
+from ._common import Array, ArrayModule, Env, Floats, Op, Relations, Type, op
 from .boxes import as_centres, as_corners, best_first, decode, survivors
 
 
@@ -49,7 +48,7 @@ class MultiProposal(Op):
         rows = s.scaled(batch, self.rpn_post_nms_top_n)
         return [s.tensor([rows, width], dtype) for width in (5, 1)[: self.output_count]]
 
-    def _anchors(self, xp: Any, height: int, width: int) -> Array:
+    def _anchors(self, xp: ArrayModule, height: int, width: int) -> Array:
         """(row, column, form, 4), as centres and sizes."""
         step, sizes = self.feature_stride, []
         for ratio in self.ratios:
@@ -61,7 +60,9 @@ class MultiProposal(Op):
         anchors[..., 2:] = xp.asarray(sizes)
         return anchors
 
-    def _propose(self, xp: Any, scores: Array, offsets: Array, info: Sequence[float]) -> tuple[Array, Array]:
+    def _propose(
+        self, xp: ArrayModule, scores: Array, offsets: Array, info: Sequence[float]
+    ) -> tuple[Array, Array]:
         height, width, scale = info
         anchors, ends = self._anchors(xp, *scores.shape[:2]), xp.asarray([0, 0, 1, 1])
         boxes = (
@@ -80,7 +81,7 @@ class MultiProposal(Op):
         kept = kept[xp.arange(self.rpn_post_nms_top_n) % len(kept)]
         return boxes[kept] - ends, scores[kept]
 
-    def compute(self, env: Env, cls_prob: Array, bbox_pred: Array, im_info: Array) -> Any:
+    def compute(self, env: Env, cls_prob: Array, bbox_pred: Array, im_info: Array) -> Sequence[Array]:
         xp, forms = env.xp, cls_prob.shape[1] // 2
         infos = to_host(im_info, self.name).tolist()
         rows = xp.empty((len(cls_prob), self.rpn_post_nms_top_n, 6))

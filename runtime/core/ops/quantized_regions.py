@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar, Self
 
 from ..errors import Unsupported
 from ..ir.graph import Graph, Value
 from ..ir.op import interned, schema_of
-from ._common import Array, Env, Op, Relations, Type
+from ._common import Array, ArrayModule, Env, Op, Relations, Type
 from ._int8 import (
     INT8,
     INT32,
@@ -46,7 +46,7 @@ def _plain_name(each: Op) -> str:
     return each.name.removeprefix("_npi_")
 
 
-def _on_scale(xp: Any, bias: Array, step: Array) -> Array:
+def _on_scale(xp: ArrayModule, bias: Array, step: Array) -> Array:
     """The bias is added as an int32 on the scale of the sums, wherever it fits one."""
     whole = rounded(xp, divided(xp, bias, step), INT32)
     return xp.where((step > 0) & (abs(whole) < 2**30), whole * step, bias)
@@ -54,7 +54,7 @@ def _on_scale(xp: Any, bias: Array, step: Array) -> Array:
 
 def _is_never_negative(each: Op) -> bool:
     if each.name == "clip":
-        return each.given["a_min"] >= 0
+        return bool(each.given["a_min"] >= 0)
     return each.given.get("act_type", _plain_name(each)) in _NEVER_NEGATIVE
 
 
@@ -77,7 +77,7 @@ class QuantizedRegion(Calibrated):
     with_sum: bool = False
     with_postsum_act: bool = False
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Callable[[], Self], tuple[()]]:
         return functools.partial(type(self), **self.given), ()
 
     def validate(self) -> None:
@@ -85,7 +85,7 @@ class QuantizedRegion(Calibrated):
         nodes = self.body.nodes
         if not nodes or type(nodes[0].op) is not self.layer_class or self.body.outputs != nodes[-1].outputs:
             raise self._unsupported(f"a subgraph that is not one {self.layer_class.name} and what follows it")
-        self.layer: Any = nodes[0].op
+        self.layer = nodes[0].op
         self.norm = next((node for node in nodes[1:2] if type(node.op) is BatchNorm), None)
         self.tail = nodes[2:] if self.norm else nodes[1:]
         self.slots = self._find_slots()
@@ -144,9 +144,9 @@ class QuantizedRegion(Calibrated):
         """The op for a node with so many inputs."""
         if stray := next((key for key in attributes if key not in schema_of(cls)), None):
             raise cls._unsupported(stray)
-        return interned(
-            cls, {**attributes, "body": body, "range_count": (input_count - len(body.inputs)) // 2}
-        )
+        count = (input_count - len(body.inputs)) // 2
+        region: QuantizedRegion = interned(cls, {**attributes, "body": body, "range_count": count})
+        return region
 
     def relate(self, s: Relations, *inputs: Type) -> list[Type]:
         types = dict(zip(self.body.inputs, inputs))
@@ -177,7 +177,7 @@ class QuantizedRegion(Calibrated):
             weight, weight_step = self._quantized_weight(xp, weight)
         step = step_of(xp, data, *ends[self.slots["data"]]) * weight_step
         sums = exactly(self.layer, env, data, weight)
-        axis = self.layer.split_axes(range(sums.ndim))[1] if self.layer_class is Convolution else -1
+        axis = self.layer.split_axes(range(sums.ndim))[1] if isinstance(self.layer, Convolution) else -1
         values = sums * per_channel(step, axis, sums.ndim)
         if bias is not None:
             values += per_channel(_on_scale(xp, bias, step), axis, sums.ndim)
@@ -186,14 +186,16 @@ class QuantizedRegion(Calibrated):
             values = node.op.compute(replace(env, dtypes=(values.dtype,)), *operands)
         return self.results(env, values, step, data.dtype, INT8)
 
-    def _folded(self, arrays: Mapping[Value, Array], weight: Array, bias: Array) -> tuple[Array, Array]:
+    def _folded(
+        self, arrays: Mapping[Value, Array], weight: Array, bias: Array | None
+    ) -> tuple[Array, Array | None]:
         if self.norm is None:
             return weight, bias
         assert isinstance(self.norm.op, BatchNorm)
         factor, shift = affine_form(self.norm.op, *[arrays[each] for each in self.norm.inputs[1:]])
         return weight * per_channel(factor, 0, weight.ndim), shift if bias is None else shift + bias * factor
 
-    def _quantized_weight(self, xp: Any, weight: Array) -> tuple[Array, Array]:
+    def _quantized_weight(self, xp: ArrayModule, weight: Array) -> tuple[Array, Array]:
         """The integers and their steps: one for each output channel, unless the int32 sums are the result."""
         limits = abs(weight).reshape(len(weight), -1).max(axis=1)
         if not (self.is_calibrated or self.gives_floats):
@@ -203,10 +205,14 @@ class QuantizedRegion(Calibrated):
 
 
 class QuantizedFusedConvolution(QuantizedRegion):
+    """An int8 convolution with the ops that are fused into it."""
+
     name, aliases, layer_class = "_sg_mkldnn_conv", ("_sg_onednn_conv",), Convolution
 
 
 class QuantizedFusedDense(QuantizedRegion):
+    """An int8 dense layer with the ops that are fused into it."""
+
     name, aliases, layer_class = "_sg_mkldnn_fully_connected", ("_sg_onednn_fully_connected",), FullyConnected
 
 

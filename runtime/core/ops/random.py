@@ -20,6 +20,7 @@ from ._common import (
     DType,
     Env,
     Functional,
+    Numeric,
     Op,
     Operand,
     Relations,
@@ -35,18 +36,22 @@ from .indexing import ARRAY
 
 @dataclass(frozen=True)
 class Distribution:
+    """A distribution's default parameters, its sampler, and the condition that parameters must meet."""
+
     defaults: dict[str, float]
     draw: Callable[..., Array]  # from (generator, the parameters, shape)
-    allows: Callable[..., Any] = lambda *parameters: True
+    allows: Callable[..., Array | bool] = lambda *parameters: True
     requirement: str = ""
     array_names: tuple[str, ...] = ()  # of the parameters in `_sample_x`, where they differ
 
 
 class Drawing(Op):
+    """The base of ops that sample from a `Distribution`."""
+
     is_random, differentiable = True, False
     distribution: ClassVar[Distribution]
 
-    def check(self, parameters: Sequence[Any]) -> None:
+    def check(self, parameters: Sequence[Numeric]) -> None:
         allowed = self.distribution.allows(*parameters)
         if not (allowed if isinstance(allowed, bool) else allowed.all()):
             raise self.invalid(self.distribution.requirement)
@@ -57,6 +62,8 @@ class Drawing(Op):
 
 
 class WithNumbers(Drawing):
+    """The base of samplers whose parameters are attributes."""
+
     @property
     def parameters(self) -> list[float]:
         return [getattr(self, name) for name in self.distribution.defaults]
@@ -106,7 +113,7 @@ class Sample(Drawing):
         return self.distribution.draw(env.random, *parameters, env.shape)
 
 
-def _dispersed_poisson(random: Any, mu: Any, alpha: Any, shape: Shape) -> Array:
+def _dispersed_poisson(random: np.random.Generator, mu: Numeric, alpha: Numeric, shape: Shape) -> Array:
     """Poisson draws whose rate is gamma-distributed around `mu`. An `alpha` of 0 leaves the rate at `mu`."""
     spread = np.maximum(alpha, 1e-30)
     return random.poisson(random.gamma(1 / spread, spread * mu, shape), shape)

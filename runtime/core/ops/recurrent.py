@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal
 
 from ..record.policy import refuses
 from ._common import Functional, Op, Operand, Relations, Type, op
@@ -107,7 +107,7 @@ class RNN(Op):
         out = s.tensor([steps, batch, s.size(self._width * self._directions, "state_size")], dtype)
         return [out, *states][: self.output_count]
 
-    def divergence(self, shapes: Sequence[Any]) -> tuple[str, dict[str, Any]] | None:
+    def divergence(self, shapes: Sequence[Sequence[int | None] | None]) -> tuple[str, dict[str, str]] | None:
         return ("sequence-length-on-cpu", {}) if self.use_sequence_length else None
 
     def expand(self, F: Functional, *inputs: Operand) -> list[Operand]:
@@ -123,7 +123,12 @@ class RNN(Op):
         return weights
 
     def stacked(
-        self, sweep: Any, F: Functional, data: Operand, parameters: Operand, *rest: Operand
+        self,
+        sweep: Callable[..., tuple[Operand, list[Operand]]],
+        F: Functional,
+        data: Operand,
+        parameters: Operand,
+        *rest: Operand,
     ) -> list[Operand]:
         """`sweep` runs one direction of one layer, as `unrolled` does."""
         weights = self.unpacked(parameters, data.shape[2])

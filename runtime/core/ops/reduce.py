@@ -4,13 +4,28 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from ..ir.dtypes import is_half
 from ..ir.op import lookup
-from ._common import FLOAT32, Array, DType, Env, Functional, Op, Operand, Relations, Shape, Type, derive, op
+from ._common import (
+    FLOAT32,
+    Array,
+    DType,
+    Env,
+    Functional,
+    Gradients,
+    Op,
+    Operand,
+    Relations,
+    ResultDType,
+    Shape,
+    Type,
+    derive,
+    op,
+)
 from .unary import float_dtype
 
 
@@ -32,7 +47,7 @@ class Reduction(Op):
         axes = self.axes(len(shape))
         return [1 if axis in axes else size for axis, size in enumerate(shape)]
 
-    def result_dtype(self, s: Relations, data: Type) -> Any:
+    def result_dtype(self, s: Relations, data: Type) -> ResultDType:
         return data.dtype
 
     def relate(self, s: Relations, data: Type) -> Type:
@@ -49,12 +64,13 @@ class Reduction(Op):
         if self.function == "mean" and not data.size:
             return env.xp.full(env.shape, np.nan)  # without NumPy's warning
         wide = data.astype(FLOAT32) if is_half(data.dtype) else data
-        axes, reduce = self.axes(data.ndim), getattr(env.xp, self.function)
+        axes = self.axes(data.ndim)
+        reduce: Callable[..., Array] = getattr(env.xp, self.function)
         if env.xp is np and self.function in ("sum", "mean") and _would_drift(wide, axes):
             return reduce(wide, axis=axes, keepdims=self.keepdims, dtype=np.float64)
         return reduce(wide, axis=axes, keepdims=self.keepdims)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         (data,), axes = inputs, self.axes(inputs[0].ndim)
         kept, count = self.kept(data.shape), math.prod(data.shape[axis] for axis in axes)
         spread = type(self).spread(F, grad.reshape(kept), data.astype(out.dtype), out.reshape(kept), count)
@@ -92,7 +108,7 @@ class NumpyReduction(Reduction):
         if self.initial is not None:
             raise self.invalid("initial is not supported")
 
-    def result_dtype(self, s: Relations, data: Type) -> Any:
+    def result_dtype(self, s: Relations, data: Type) -> ResultDType:
         if self.dtype is not None:
             return self.dtype
         if self.function == "mean":
@@ -146,7 +162,8 @@ class ArgReduction(Op):
         return s.tensor(dims or [1] * self.legacy, data.dtype if self.legacy else "int64")
 
     def compute(self, env: Env, data: Array) -> Array:
-        return getattr(env.xp, self.function)(data, axis=self.axis, keepdims=self.keepdims)
+        places: Array = getattr(env.xp, self.function)(data, axis=self.axis, keepdims=self.keepdims)
+        return places
 
 
 for _function in ("argmax", "argmin"):
@@ -165,7 +182,8 @@ class ArgmaxChannel(Op):
         return s.tensor([first, *rest], data.dtype)
 
     def compute(self, env: Env, data: Array) -> Array:
-        return data.argmax(axis=1)
+        places: Array = data.argmax(axis=1)
+        return places
 
 
 @op("norm", npx="norm")
@@ -184,7 +202,7 @@ class Norm(Reduction):
     def axes(self, rank: int) -> tuple[int, ...]:
         return super().axes(rank) or tuple(range(rank))
 
-    def result_dtype(self, s: Relations, data: Type) -> Any:
+    def result_dtype(self, s: Relations, data: Type) -> ResultDType:
         return data.dtype if self.out_dtype is None else self.out_dtype
 
     def compute(self, env: Env, data: Array) -> Array:
@@ -193,7 +211,7 @@ class Norm(Reduction):
         total = sizes.sum(self.axes(data.ndim), "float64", keepdims=self.keepdims)
         return env.xp.sqrt(total) if self.ord == 2 else total
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         data, kept = inputs[0].astype(out.dtype), self.kept(inputs[0].shape)
         return grad.reshape(kept) * (F.sign(data) if self.ord == 1 else data / out.reshape(kept))
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from ._common import Array, Env, Functional, Op, Operand, Relations, Shape, Type, op
+from ._common import Array, Env, Functional, Gradients, Op, Operand, Relations, Shape, Type, op
 from .indexing import EVERYTHING
 from .layout import along
 
@@ -32,7 +32,7 @@ class Tile(Op):
     def compute(self, env: Env, data: Array) -> Array:
         return env.xp.tile(data, self.reps)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         shape = inputs[0].shape
         pairs = zip(self._counts(len(shape)), (1,) * (out.ndim - len(shape)) + shape)
         return grad.reshape([n for pair in pairs for n in pair]).sum(range(0, 2 * out.ndim, 2)).reshape(shape)
@@ -57,7 +57,7 @@ class Repeat(Op):
     def compute(self, env: Env, data: Array) -> Array:
         return data.repeat(self.repeats, self.axis)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         shape = inputs[0].shape
         after = len(shape) if self.axis is None else self.axis % len(shape) + 1
         return grad.reshape([*shape[:after], self.repeats, *shape[after:]]).sum(after)
@@ -101,7 +101,7 @@ class Pad(Op):
     def _interior(self, shape: tuple[int, ...]) -> tuple[slice, ...]:
         return tuple(slice(before, before + size) for (before, _), size in zip(self._widths, shape))
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         if self.mode == "constant":
             return grad[self._interior(inputs[0].shape)]
         for axis in range(2, grad.ndim):

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
-from ._common import Array
+from ._common import Array, ArrayModule
 
 NEAREST, LINEAR, CUBIC, AREA, LANCZOS = METHODS = range(5)
 
 
-def _cubic(distance: Any) -> Any:
+def _cubic(distance: Array) -> Array:
     near = (1.25 * distance - 2.25) * distance**2 + 1
-    return np.where(distance <= 1, near, -0.75 * (distance - 1) * (distance - 2) ** 2)
+    weights: Array = np.where(distance <= 1, near, -0.75 * (distance - 1) * (distance - 2) ** 2)
+    return weights
 
 
 # How many pixels each filter reaches on either side, and its weight at a distance.
-_FILTERS = {
+_FILTERS: dict[int, tuple[int, Callable[[Array], Array]]] = {
     LINEAR: (1, lambda distance: 1 - distance),
     CUBIC: (2, _cubic),
     LANCZOS: (4, lambda distance: np.sinc(distance) * np.sinc(distance / 4)),
@@ -26,7 +27,7 @@ _FILTERS = {
 
 
 @functools.lru_cache(maxsize=256)
-def _taps(old: int, new: int, method: int, shrinks: bool) -> tuple[Any, Any]:
+def _taps(old: int, new: int, method: int, shrinks: bool) -> tuple[Array, Array]:
     """For each new pixel along one axis, a row of old pixels and a row of their weights."""
     step, places = 1 / (new / old), np.arange(new)[:, None]
     if method == NEAREST:
@@ -45,7 +46,7 @@ def _taps(old: int, new: int, method: int, shrinks: bool) -> tuple[Any, Any]:
     return pixels.clip(0, old - 1).astype(np.intp), weights / weights.sum(axis=1, keepdims=True)
 
 
-def resize(xp: Any, image: Array, height: int, width: int, method: int) -> Array:
+def resize(xp: ArrayModule, image: Array, height: int, width: int, method: int) -> Array:
     """`image` is (..., height, width, channels). The result has its dtype."""
     *batch, old_height, old_width, channels = image.shape
     shrinks, wide = height <= old_height and width <= old_width, np.result_type(image.dtype, "float32")
@@ -67,13 +68,13 @@ def resize(xp: Any, image: Array, height: int, width: int, method: int) -> Array
 
 
 def _filtered(image: Array, axis: int, pixels: Array, weights: Array) -> Array:
-    total = image.take(pixels[:, 0], axis) * weights[:, 0].copy()
+    total: Array = image.take(pixels[:, 0], axis) * weights[:, 0].copy()
     for tap in range(1, pixels.shape[1]):
         total += image.take(pixels[:, tap], axis) * weights[:, tap].copy()
     return total
 
 
-def saturated(values: Array, dtype: Any) -> Array:
+def saturated(values: Array, dtype: np.dtype) -> Array:
     """Cast, holding integers to their range."""
     if dtype.kind in "iu" and values.dtype != dtype:
         values = values.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from ..record.policy import permits
 from ..shapes.cells import shape_text
-from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Shape, Type, op
+from ._common import Array, Dim, Env, Functional, Gradients, Item, Op, Operand, Relations, Shape, Type, op
 
 
 class Reshaping(Op):
+    """The base of ops that give their first input the shape of their result."""
+
     def compute(self, env: Env, data: Array, *others: Array) -> Array:
         return data.reshape(env.shape)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return grad.reshape(inputs[0].shape)
 
-    def write_back(self, base: Any, view: Any) -> tuple[Op, tuple[Any, ...]]:
+    def write_back(self, base: Item, view: Item) -> tuple[Op, tuple[Item, ...]]:
         return ReshapeLike(), (view, base)
 
 

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from ..ir.op import schema_of
-from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Shape, Type, op
+from ._common import Array, ArrayModule, Dim, Env, Functional, Op, Operand, Relations, Shape, Type, op
 from .pooling import Pooling
 
 
 class Separable(Op):
-    """A linear map of height, then one of width."""
+    """The base of resizing ops that apply one matrix to the height, and another to the width."""
 
-    def weights(self, xp: Any, source: int, target: int) -> Array:
+    def weights(self, xp: ArrayModule, source: int, target: int) -> Array:
         """(target, source): how much each new row or column takes from each old one."""
         raise NotImplementedError
 
-    def _matrices(self, xp: Any, data: Array, shape: Shape) -> list[Array]:
+    def _matrices(self, xp: ArrayModule, data: Array, shape: Shape) -> list[Array]:
         dtype = xp.promote_types(data.dtype, "float32")
         return [self.weights(xp, *sizes).astype(dtype) for sizes in zip(data.shape[2:], shape[2:])]
 
@@ -27,11 +27,13 @@ class Separable(Op):
         if data.shape == env.shape:
             return data
         rows, columns = self._matrices(env.xp, data, env.shape)
-        return rows @ data @ columns.T
+        resized: Array = rows @ data @ columns.T
+        return resized
 
     def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Array:
         rows, columns = self._matrices(env.xp, inputs[0], grad.shape)
-        return rows.T @ grad @ columns
+        slope: Array = rows.T @ grad @ columns
+        return slope
 
 
 @op("_contrib_AdaptiveAvgPooling2D")
@@ -51,10 +53,11 @@ class AdaptiveAvgPooling(Separable):
         space = [s.size(size, "output_size") for size in (sizes[0], sizes[-1])]
         return s.tensor([*s.rank(data, 4)[:2], *space], s.check_dtype(data, "f"))
 
-    def weights(self, xp: Any, source: int, target: int) -> Array:
+    def weights(self, xp: ArrayModule, source: int, target: int) -> Array:
         new, old = xp.arange(target)[:, None], xp.arange(source)
         inside = (old >= new * source // target) & (old < -(-(new + 1) * source // target))
-        return inside / inside.sum(axis=1, keepdims=True)
+        shares: Array = inside / inside.sum(axis=1, keepdims=True)
+        return shares
 
 
 def _scaled(size: int, scale: float) -> int:
@@ -62,7 +65,7 @@ def _scaled(size: int, scale: float) -> int:
 
 
 # The size that each mode makes of (size, scale), and how to say so.
-_RESIZED: dict[str, tuple[Callable[[int, Any], int], str]] = {
+_RESIZED: dict[str, tuple[Callable[[int, float], int], str]] = {
     "size": (_scaled, "{} scaled"),
     "odd_scale": (lambda n, scale: _scaled(n - n % 2, scale) + n % 2, "{} scaled, keeping it odd"),
     "to_even_down": (lambda n, scale: n - n % 2, "{} rounded down to even"),
@@ -113,7 +116,7 @@ class BilinearResize(Separable):
         )
         return s.tensor([*dims[:2], *space], s.check_dtype(data, "f"))
 
-    def weights(self, xp: Any, source: int, target: int) -> Array:
+    def weights(self, xp: ArrayModule, source: int, target: int) -> Array:
         new = xp.arange(target)[:, None]
         if self.align_corners or target == 1:
             where = new * (source - 1) / max(target - 1, 1)

@@ -5,12 +5,11 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from ..devices.slow_paths import to_host
-from ._common import Array, Dim, Env, Op, Relations, Shape, Type, op
+from ._common import Array, ArrayModule, Dim, Env, Op, Relations, Shape, Subscript, Type, op
 
 
 def _rounded(value: float) -> int:
@@ -32,7 +31,7 @@ class _RegionPooling(Op):
 
     @property
     def grid(self) -> Shape:
-        return self.given["pooled_size"]
+        return tuple(self.given["pooled_size"])
 
     def validate(self) -> None:
         if len(self.grid) != 2 or min(self.grid) < 1:
@@ -67,7 +66,7 @@ class RoiPooling(_RegionPooling):
     pooled_size: Shape
     spatial_scale: float
 
-    def _cells(self, data: Array, rois: Array) -> Iterator[tuple[Any, Any]]:
+    def _cells(self, data: Array, rois: Array) -> Iterator[tuple[Subscript, Subscript]]:
         """The index of each cell that is not empty: in the output, and in the data."""
         for row, image, ends in self.regions(data, rois):
             bins = []
@@ -103,11 +102,13 @@ class _RegionAverage(_RegionPooling):
         """(cell, pixel), along one axis."""
         raise NotImplementedError
 
-    def own_channels(self, xp: Any, count: int) -> Array:
+    def own_channels(self, xp: ArrayModule, count: int) -> Array | None:
         """(channel, row, column): the channel of the data that each cell reads. None if they all share."""
         return None
 
-    def _maps(self, xp: Any, data: Array, rois: Array) -> Iterator[tuple[int, Any, Array, Array]]:
+    def _maps(
+        self, xp: ArrayModule, data: Array, rois: Array
+    ) -> Iterator[tuple[int, Subscript, Array, Array]]:
         """Each region's row, the index of the data under it, and its two sets of weights."""
         for row, image, ends in self.regions(data, rois):
             both = [self.weights(*pair, *sizes) for pair, *sizes in zip(ends, self.grid, data.shape[2:])]
@@ -152,7 +153,7 @@ class RoiAlign(_RegionAverage):
     def channels(self, s: Relations, given: Dim) -> Dim:
         return s.quotient(given, math.prod(self.grid)) if self.position_sensitive else given
 
-    def own_channels(self, xp: Any, count: int) -> Array:
+    def own_channels(self, xp: ArrayModule, count: int) -> Array | None:
         return (
             xp.arange(count * math.prod(self.grid)).reshape(count, *self.grid)
             if self.position_sensitive
@@ -167,7 +168,10 @@ class RoiAlign(_RegionAverage):
             return np.zeros((count, size))
         points = start + (np.arange(count * samples)[:, None] + 0.5) * length / (count * samples)
         shares = np.maximum(1 - np.abs(np.clip(points, 0, size - 1) - np.arange(size)), 0)
-        return (shares * ((points >= -1) & (points <= size))).reshape(count, samples, size).mean(axis=1)
+        means: np.ndarray = (
+            (shares * ((points >= -1) & (points <= size))).reshape(count, samples, size).mean(axis=1)
+        )
+        return means
 
 
 @op("_contrib_PSROIPooling")
@@ -188,10 +192,11 @@ class PositionSensitivePooling(_RegionAverage):
         s.equal(given, s.scaled(size, (self.group_size or self.pooled_size) ** 2))
         return size
 
-    def own_channels(self, xp: Any, count: int) -> Array:
+    def own_channels(self, xp: ArrayModule, count: int) -> Array | None:
         groups = self.group_size or self.pooled_size
         part = xp.arange(self.pooled_size) * groups // self.pooled_size
-        return (xp.arange(count)[:, None, None] * groups + part[:, None]) * groups + part
+        own: Array = (xp.arange(count)[:, None, None] * groups + part[:, None]) * groups + part
+        return own
 
     def weights(self, first: float, last: float, count: int, size: int) -> np.ndarray:
         start, stop = _rounded(first) * self.spatial_scale, (_rounded(last) + 1) * self.spatial_scale

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -121,6 +120,6 @@ class OneHot(Op):
             s.rank(indices, s.outputs[0].rank - 1)
         return s.tensor([*indices.shape, s.size(self.depth, "depth")], self.dtype)
 
-    def compute(self, env: Env, indices: Array) -> Any:
+    def compute(self, env: Env, indices: Array) -> Array:
         on, off = env.xp.asarray(np.asarray([self.on_value, self.off_value]), env.dtype)
         return env.xp.where(indices.astype("int64")[..., None] == env.xp.arange(self.depth), on, off)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Type, op
+from ._common import Array, Dim, Env, Functional, Gradients, Op, Operand, Relations, Type, op
 from .indexing import ARRAY
 
 
 class OnSequences(Op):
+    """The base of ops on padded sequences, whose lengths are an optional input."""
+
     inputs = ("data", "sequence_length")
     switches = {"sequence_length": "use_sequence_length"}
     use_sequence_length: bool = False
@@ -58,7 +58,7 @@ class SequenceMask(OnSequences):
         out[is_padding] = value
         return out
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F(self.replace(value=0), grad, *inputs[1:])
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import Any
 
 from ._common import (
     Array,
     Dim,
     Env,
     Functional,
+    Gradients,
     Op,
     Operand,
     OptionalInts,
@@ -20,21 +20,26 @@ from ._common import (
     Type,
     op,
 )
+from ._subscript_lowering import Key
 from .indexing import EVERYTHING, numpy_key, selected_dims, sliced
 
 
 class Slicing(Op):
-    def key_for(self, shape: Sequence[int]) -> tuple[Any, ...]:
+    """The base of ops that take the index that `key_for` gives."""
+
+    def key_for(self, shape: Sequence[int]) -> Key:
         raise NotImplementedError
 
     def compute(self, env: Env, data: Array) -> Array:
         return data[numpy_key(self.key_for(data.shape), ())]
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F._index_gradient(grad, key=self.key_for(inputs[0].shape), shape=inputs[0].shape)
 
 
 class Ranges(Op):
+    """The base of ops with a `begin`, an `end` and a `step` for each leading axis."""
+
     begin: OptionalInts
     end: OptionalInts
     step: OptionalInts = ()
@@ -44,7 +49,7 @@ class Ranges(Op):
             raise self.invalid("begin, end and step must be equally long")
 
     @property
-    def key(self) -> tuple[Any, ...]:
+    def key(self) -> tuple[tuple[int | None, ...], ...]:
         return tuple(zip(self.begin, self.end, self.step or [None] * len(self.begin)))
 
 
@@ -52,7 +57,7 @@ class Ranges(Op):
 class Slice(Slicing, Ranges):
     """Take a range of each leading axis."""
 
-    def key_for(self, shape: Sequence[Any]) -> tuple[Any, ...]:
+    def key_for(self, shape: Sequence[int]) -> Key:
         return self.key
 
     def relate(self, s: Relations, data: Type) -> Type:
@@ -68,7 +73,7 @@ class SliceAxis(Slicing):
     begin: int
     end: int | None
 
-    def key_for(self, shape: Sequence[Any]) -> tuple[Any, ...]:
+    def key_for(self, shape: Sequence[int]) -> Key:
         return (EVERYTHING,) * (self.axis % len(shape)) + ((self.begin, self.end, None),)
 
     def _fits(self, size: int) -> bool:
@@ -107,7 +112,7 @@ class SliceLike(Slicing):
     def compute(self, env: Env, data: Array, *others: Array) -> Array:
         return data[tuple(map(slice, env.shape))]
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F._index_gradient(grad, key=[(0, size, None) for size in out.shape], shape=inputs[0].shape)
 
 

@@ -1,26 +1,39 @@
-"""Softmax and its kin."""
+"""Softmax, log-softmax and their masked forms."""
 
 from __future__ import annotations
 
 import math
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
-from ._common import Array, DType, Env, Functional, Op, Operand, Relations, Type, op
+from ._common import (
+    Array,
+    ArrayModule,
+    ArrayOrOperand,
+    DType,
+    Env,
+    Functional,
+    Gradients,
+    Op,
+    Operand,
+    Relations,
+    Type,
+    op,
+)
 from ._network import like_output
 
 
-def _shifted(xp: Any, data: Array, axis: int) -> Array:
+def _shifted(xp: ArrayModule, data: Array, axis: int) -> Array:
     data = data.astype(xp.promote_types(data.dtype, "float32"), copy=False)
     return data - data.max(axis=axis, keepdims=True) if data.size else data
 
 
-def softmax(xp: Any, data: Array, axis: int) -> Array:
+def softmax(xp: ArrayModule, data: Array, axis: int) -> Array:
     exponentials = xp.exp(_shifted(xp, data, axis))
     exponentials /= exponentials.sum(axis=axis, keepdims=True)
     return exponentials
 
 
-def log_softmax(xp: Any, data: Array, axis: int) -> Array:
+def log_softmax(xp: ArrayModule, data: Array, axis: int) -> Array:
     shifted = _shifted(xp, data, axis)
     shifted -= xp.log(xp.exp(shifted).sum(axis=axis, keepdims=True))
     return shifted
@@ -34,7 +47,7 @@ class _Normalized(Op):
     axis: int = -1
     temperature: float | None = None
 
-    def _scaled(self, data: Any) -> Any:
+    def _scaled(self, data: ArrayOrOperand) -> ArrayOrOperand:
         return (
             data
             if self.temperature is None and self.sign == 1
@@ -45,13 +58,13 @@ class _Normalized(Op):
         if self.temperature == 0:
             raise self.invalid("temperature cannot be 0")
 
-    def normalize(self, xp: Any, data: Array, valid: Array = None, fill: float = 0) -> Array:
+    def normalize(self, xp: ArrayModule, data: Array, valid: Array | None = None, fill: float = 0) -> Array:
         kernel, data = log_softmax if self.is_log else softmax, self._scaled(data)
         if valid is None:
             return kernel(xp, data, self.axis)
         return xp.where(valid, kernel(xp, xp.where(valid, data, -math.inf), self.axis), fill)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         if not out.ndim:
             return None
         if self.is_log:
@@ -83,7 +96,7 @@ class Softmax(_Normalized):
                 s.expect(length, [*data.shape[:axis], *data.shape[axis + 1 :]] or [1])
         return data if self.dtype is None else s.like(data, self.dtype)
 
-    def compute(self, env: Env, data: Array, length: Array = None) -> Array:
+    def compute(self, env: Env, data: Array, length: Array | None = None) -> Array:
         xp = env.xp
         if not data.ndim:
             return xp.zeros_like(data) if self.is_log else xp.ones_like(data)
@@ -133,7 +146,7 @@ class MaskedLogSoftmax(MaskedSoftmax):
 
     is_log = True
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return super().gradient(F, grad * (1 - inputs[1].astype(grad.dtype).equals(0)), inputs, out)
 
 

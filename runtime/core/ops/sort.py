@@ -1,23 +1,38 @@
-"""Ordering."""
+"""Sorting and top-k."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 
-from ._common import FLOAT32, Array, DType, Env, Functional, Op, Operand, Relations, Type, op
+from ._common import (
+    FLOAT32,
+    Array,
+    ArrayModule,
+    DType,
+    Env,
+    Functional,
+    Numeric,
+    Op,
+    Operand,
+    Relations,
+    Type,
+    op,
+)
 
 
-def stable_order(xp: Any, data: Array, axis: int, ascending: bool) -> Array:
+def stable_order(xp: ArrayModule, data: Array, axis: int, ascending: bool) -> Array:
     """Equal elements keep their order in both directions."""
     if ascending:
         return xp.argsort(data, axis=axis, kind="stable")
     backwards = xp.argsort(xp.flip(data, axis), axis=axis, kind="stable")
-    return data.shape[axis] - 1 - xp.flip(backwards, axis)
+    order: Array = data.shape[axis] - 1 - xp.flip(backwards, axis)
+    return order
 
 
-def leading(xp: Any, data: Array, axis: int, count: int, ascending: bool) -> Array:
+def leading(xp: ArrayModule, data: Array, axis: int, count: int, ascending: bool) -> Array:
     """The first `count` positions of `stable_order`, without sorting the rest of a long axis."""
     size = data.shape[axis]
     if xp is not np or size < 8 * count or not data.size or xp.isnan(data.max()):
@@ -30,7 +45,8 @@ def leading(xp: Any, data: Array, axis: int, count: int, ascending: bool) -> Arr
         chosen &= ~ties | (ties.cumsum(-1) <= ties.sum(-1, keepdims=True) - surplus)
     places = (xp.flatnonzero(chosen) % size).reshape(*rows.shape[:-1], count)
     order = stable_order(xp, xp.take_along_axis(rows, places, -1), -1, ascending)
-    return xp.moveaxis(xp.take_along_axis(places, order, -1), -1, axis)
+    best: Array = xp.moveaxis(xp.take_along_axis(places, order, -1), -1, axis)
+    return best
 
 
 @op("sort")
@@ -99,20 +115,20 @@ class TopK(Op):
             return data, axis, stable_order(env.xp, data, axis, self.is_ascend)
         return data, axis, leading(env.xp, data, axis, self.k, self.is_ascend)
 
-    def _scatter(self, env: Env, data: Array, values: Any) -> Array:
+    def _scatter(self, env: Env, data: Array, values: Numeric) -> Array:
         flat, axis, order = self._chosen(env, data)
         out = env.xp.zeros_like(flat)
         env.xp.put_along_axis(out, order, values, axis)
         return out.reshape(data.shape)
 
-    def compute(self, env: Env, data: Array) -> Any:
+    def compute(self, env: Env, data: Array) -> Array | Sequence[Array]:
         if self.ret_typ == "mask":
             return self._scatter(env, data, 1)
         flat, axis, order = self._chosen(env, data)
         values = env.xp.take_along_axis(flat, order, axis)
-        return {"value": values, "indices": order, "both": (values, order)}[self.ret_typ]
+        return (values, order) if self.ret_typ == "both" else values if self.ret_typ == "value" else order
 
-    def backward(self, env: Env, grad: Any, inputs: list[Array], out: Any) -> Any:
+    def backward(self, env: Env, grad: Any, inputs: list[Array], out: object) -> Array | None:
         if self.ret_typ in ("indices", "mask"):
             return None
         return self._scatter(env, inputs[0], grad[0] if self.ret_typ == "both" else grad)

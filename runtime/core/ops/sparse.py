@@ -1,11 +1,9 @@
-"""The ops that exist for sparse arrays. Here is what they mean on dense ones; `core/sparse` has the rest."""
+"""Ops that exist for sparse arrays, as they work on dense ones. `core/sparse` has their sparse kernels."""
 
 from __future__ import annotations
 
-from typing import Any
-
 from ._bases import MaybeSparse
-from ._common import Array, Env, Functional, Op, Operand, Relations, Type, op
+from ._common import Array, Env, Functional, Gradients, Op, Operand, Relations, ResultDType, Type, op
 from .gather import Embedding
 from .reduce import LegacyReduction, Reduction
 from .unary import Cast
@@ -28,7 +26,7 @@ class Retain(MaybeSparse):
         s.min_rank(data, 1)
         return data
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F(self, grad, inputs[1])
 
 
@@ -53,7 +51,7 @@ class SquareSum(LegacyReduction):
     def expand(self, F: Functional, data: Operand) -> Operand:
         return F.sum(F.square(data), **self.given)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return F(_SquareSumGradient(), grad.reshape(self.kept(inputs[0].shape)), inputs[0])
 
 
@@ -65,7 +63,8 @@ class _SquareSumGradient(Op):
         return data
 
     def compute(self, env: Env, grad: Array, data: Array) -> Array:
-        return 2 * grad * data
+        slope: Array = 2 * grad * data
+        return slope
 
 
 @op("_contrib_getnnz")
@@ -74,7 +73,7 @@ class CountStored(Reduction):
 
     function, scalar_rank, differentiable = "sum", 1, False
 
-    def result_dtype(self, s: Relations, data: Type) -> Any:
+    def result_dtype(self, s: Relations, data: Type) -> ResultDType:
         return "int64"
 
     def compute(self, env: Env, data: Array) -> Array:

@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from ._common import FLOAT32, Array, DType, Env, Floats, Functional, Op, Operand, Relations, Type, op
+from ._common import (
+    FLOAT32,
+    Array,
+    DType,
+    Env,
+    Floats,
+    Functional,
+    Gradients,
+    Op,
+    Operand,
+    Relations,
+    Type,
+    op,
+)
 
 
 @op("cumsum")
@@ -28,7 +41,7 @@ class CumulativeSum(Op):
     def compute(self, env: Env, data: Array) -> Array:
         return data.cumsum(self.axis, env.dtype)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         axis = self.axis or 0
         return F.reverse(F.cumsum(F.reverse(grad, axis=axis), axis=axis), axis=axis).reshape(inputs[0].shape)
 
@@ -58,7 +71,7 @@ class Histogram(Op):
         )
         return [s.tensor([s.sum(s.rank(edges, 1), -1)], "int64"), edges]
 
-    def compute(self, env: Env, data: Array, *bins: Array) -> Any:
+    def compute(self, env: Env, data: Array, *bins: Array) -> Array | Sequence[Array]:
         try:
             return env.xp.histogram(data.astype("float64"), bins[0] if bins else self.bin_cnt, self.range)
         except ValueError as error:
@@ -76,7 +89,7 @@ class AllFinite(Op):
     def relate(self, s: Relations, *parts: Type) -> Type:
         return s.tensor([1], FLOAT32)
 
-    def compute(self, env: Env, *parts: Array) -> Array:
+    def compute(self, env: Env, *parts: Array) -> bool:
         return all(env.xp.isfinite(part).all() for part in parts)
 
 

@@ -5,13 +5,32 @@ from __future__ import annotations
 import importlib
 import math
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal, cast
 
 import numpy as np
 
+from ..devices.array_module import ArrayFunctions
 from ..ir.dtypes import is_float
 from ._bases import KeepsData, KeepsType, MaybeSparse
-from ._common import FLOAT32, Array, DType, Env, Functional, Op, Operand, Relations, Type, derive, op
+from ._common import (
+    FLOAT32,
+    Array,
+    ArrayModule,
+    DType,
+    Env,
+    Functional,
+    Gradients,
+    Item,
+    Op,
+    Operand,
+    Relations,
+    Type,
+    derive,
+    op,
+)
+
+Kernel = Callable[[ArrayModule, Array], Array]
+Slope = Callable[[Functional, Operand, Operand], Operand | float]  # the derivative, from (F, input, output)
 
 
 def float_dtype(dtype: np.dtype) -> np.dtype:
@@ -19,36 +38,37 @@ def float_dtype(dtype: np.dtype) -> np.dtype:
     return dtype if is_float(dtype) else FLOAT32
 
 
-def special_functions(xp: Any) -> Any:
+def special_functions(xp: ArrayModule) -> ArrayFunctions:
     """`scipy.special`, which is slow to import, or a GPU's equal of it."""
-    return importlib.import_module("scipy.special") if xp is np else xp.special
+    return importlib.import_module("scipy.special") if xp is np else cast(ArrayFunctions, xp.special)
 
 
 def ufunc(name: str) -> Callable[..., Array]:
     return lambda xp, *operands: getattr(xp, name)(*operands)
 
 
-def special(name: str) -> Callable[[Any, Array], Array]:
+def special(name: str) -> Kernel:
     return lambda xp, x: getattr(special_functions(xp), name)(x)
 
 
-def sigmoid(xp: Any, x: Array) -> Array:
-    return 1 / (1 + xp.exp(-x))
+def sigmoid(xp: ArrayModule, x: Array) -> Array:
+    squashed: Array = 1 / (1 + xp.exp(-x))
+    return squashed
 
 
-def _round(xp: Any, x: Array) -> Array:
+def _round(xp: ArrayModule, x: Array) -> Array:
     """Halves go away from zero."""
     whole = xp.trunc(x)
-    return whole + xp.sign(x) * (xp.abs(x - whole) >= 0.5)
+    rounded: Array = whole + xp.sign(x) * (xp.abs(x - whole) >= 0.5)
+    return rounded
 
 
 class Unary(Op):
     """Apply a function to each element."""
 
-    kernel: ClassVar[Callable[[Any, Array], Array]]
-    # The derivative, from (F, input, output). Without one it is zero.
-    slope: ClassVar[Callable[..., Any] | None] = None
-    result_dtype: ClassVar[Callable[[np.dtype], Any] | None] = None
+    kernel: ClassVar[Kernel]
+    slope: ClassVar[Slope | None] = None  # Without one, the gradient is zero.
+    result_dtype: ClassVar[Callable[[np.dtype], np.dtype | type] | None] = None
 
     def relate(self, s: Relations, data: Type) -> Type:
         rule = type(self).result_dtype
@@ -59,13 +79,19 @@ class Unary(Op):
             data = data.astype(env.dtype, copy=False)
         return type(self).kernel(env.xp, data)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         slope = type(self).slope
         return grad * slope(F, inputs[0].astype(out.dtype), out) if slope else None
 
 
 def unary(
-    name: str, kernel: Any, slope: Any, *, numpy: str = "", floats: bool = True, npx: str | None = None
+    name: str,
+    kernel: str | Kernel,
+    slope: Slope | None,
+    *,
+    numpy: str = "",
+    floats: bool = True,
+    npx: str | None = None,
 ) -> None:
     """Define the legacy op and, if `numpy` names it, `_npi_<numpy>`, which promotes integers if `floats`."""
     function = ufunc(kernel) if isinstance(kernel, str) else kernel
@@ -135,7 +161,7 @@ class Polygamma(KeepsType):
     def compute(self, env: Env, data: Array) -> Array:
         return special_functions(env.xp).polygamma(env.xp.asarray(self.order), data.astype("float64"))
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return grad * F._polygamma(*inputs, order=self.order + 1)
 
 
@@ -143,10 +169,10 @@ class Polygamma(KeepsType):
 class Copy(KeepsType, KeepsData):
     """A copy of the input."""
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return grad
 
-    def write_back(self, base: Any, view: Any) -> tuple[Op, tuple[Any, ...]]:
+    def write_back(self, base: Item, view: Item) -> tuple[Op, tuple[Item, ...]]:
         return Copy(), (view,)
 
 
@@ -154,7 +180,7 @@ class Copy(KeepsType, KeepsData):
 class BlockGrad(Copy):
     """The input, with no gradient flowing back."""
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return None
 
 
@@ -178,7 +204,7 @@ class Clip(KeepsType):
     def compute(self, env: Env, data: Array) -> Array:
         return env.xp.clip(data, self.a_min, self.a_max)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return grad * out.equals(inputs[0])
 
 
@@ -200,7 +226,7 @@ class GradientMultiplier(Copy):
     ignored = frozenset({"is_int"})
     scalar: float = 1.0
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return grad * self.scalar
 
 
@@ -214,9 +240,10 @@ class SmoothL1(KeepsType):
     def compute(self, env: Env, data: Array) -> Array:
         scale, size = self.scalar**2, env.xp.abs(data)
         slope = env.xp.minimum(size * scale, 1)
-        return slope * (size - slope * (0.5 / (scale or 1)))
+        loss: Array = slope * (size - slope * (0.5 / (scale or 1)))
+        return loss
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return grad * F.clip(inputs[0] * self.scalar**2, a_min=-1, a_max=1)
 
 
@@ -242,7 +269,7 @@ class HardSigmoid(KeepsType):
     def compute(self, env: Env, data: Array) -> Array:
         return env.xp.clip(self.alpha * data + self.beta, 0, 1)
 
-    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Any:
+    def gradient(self, F: Functional, grad: Operand, inputs: list[Operand], out: Operand) -> Gradients:
         return grad * self.alpha * (out > 0) * (out < 1)
 
 

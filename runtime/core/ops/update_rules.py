@@ -5,9 +5,7 @@ Each rule changes the weight `w` and its state in place. `g` is a scratch copy o
 
 from __future__ import annotations
 
-from typing import Any
-
-from ._common import Array
+from ._common import Array, ArrayModule
 
 
 def clipped(values: Array, limit: float | None) -> Array:
@@ -33,7 +31,7 @@ def average_into(average: Array, new: Array, keep: float) -> None:
     average += (1 - keep) * new
 
 
-def sgd(w: Array, g: Array, velocity: Array = None, *, lr: float, momentum: float = 0.0) -> None:
+def sgd(w: Array, g: Array, velocity: Array | None = None, *, lr: float, momentum: float = 0.0) -> None:
     g *= -lr
     if velocity is not None:
         velocity *= momentum
@@ -42,7 +40,13 @@ def sgd(w: Array, g: Array, velocity: Array = None, *, lr: float, momentum: floa
 
 
 def nesterov(
-    w: Array, g: Array, velocity: Array = None, *, lr: float, momentum: float = 0.0, late_wd: float = 0.0
+    w: Array,
+    g: Array,
+    velocity: Array | None = None,
+    *,
+    lr: float,
+    momentum: float = 0.0,
+    late_wd: float = 0.0,
 ) -> None:
     """In place, MXNet 1.x feeds the velocity the decay of the new weight. `late_wd` is that decay."""
     g *= -lr
@@ -56,7 +60,14 @@ def nesterov(
 
 
 def signum(
-    xp: Any, w: Array, g: Array, velocity: Array = None, *, lr: float, momentum: float = 0.0, shrink: float
+    xp: ArrayModule,
+    w: Array,
+    g: Array,
+    velocity: Array | None = None,
+    *,
+    lr: float,
+    momentum: float = 0.0,
+    shrink: float,
 ) -> None:
     if velocity is not None:
         average_into(velocity, -g, momentum)
@@ -84,7 +95,8 @@ def lamb_direction(
     moments(g, mean, var, beta1, beta2)
     if t is not None:
         mean, var = mean / (1 - beta1**t), var / (1 - beta2**t)
-    return mean / (var**0.5 + epsilon)
+    direction: Array = mean / (var**0.5 + epsilon)
+    return direction
 
 
 def trust_ratio(weight_norm: float, step_norm: float, lower: float | None, upper: float | None) -> float:
@@ -127,7 +139,16 @@ def centered_rmsprop(
 
 
 def ftrl(
-    xp: Any, w: Array, g: Array, z: Array, n: Array, *, lr: float, lamda1: float, beta: float, wd: float
+    xp: ArrayModule,
+    w: Array,
+    g: Array,
+    z: Array,
+    n: Array,
+    *,
+    lr: float,
+    lamda1: float,
+    beta: float,
+    wd: float,
 ) -> None:
     before = n**0.5
     n += g * g

@@ -6,16 +6,17 @@ inputs of several weights, one weight after another.
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Any, ClassVar, TypedDict
 
 from ..devices.slow_paths import to_host
 from ..ir.op import lookup
 from . import update_rules as rules
-from ._common import FLOAT32, Array, Env, Floats, Op, Relations, Type, derive
+from ._common import FLOAT32, Array, ArrayModule, Env, Floats, Item, Op, Relations, Type, derive
 
 
 class Update(Op):
-    """A subclass defines `move(xp, w, grad, *others)`, which changes `w` and the state in place."""
+    """The base of optimizer steps. A subclass's `move(xp, w, grad, *others)` works in place."""
 
     differentiable = False
     scalars: ClassVar[tuple[str, ...]] = ()  # inputs of one element
@@ -38,7 +39,7 @@ class Update(Op):
         direction = self.move(env.xp, w, *given.values())
         return w if direction is None else direction
 
-    def move(self, *arguments: Any, **unused: Any) -> Any:
+    def move(self, *arguments: Any, **unused: Any) -> Array | None:
         raise NotImplementedError
 
     def _gradient(self, w: Array, grad: Array, decays: bool = True, clips_decay: bool = False) -> Array:
@@ -53,14 +54,14 @@ class Descent(Update):
     lr: float
     momentum: float = 0.0
 
-    def move(self, xp: Any, w: Array, grad: Array, *mom: Array) -> None:
+    def move(self, xp: ArrayModule, w: Array, grad: Array, *mom: Array) -> None:
         rules.sgd(w, self._gradient(w, grad), *mom, lr=self.lr, momentum=self.momentum)
 
 
 class Nesterov(Descent):
     """A step with Nesterov momentum."""
 
-    def move(self, xp: Any, w: Array, grad: Array, *mom: Array) -> None:
+    def move(self, xp: ArrayModule, w: Array, grad: Array, *mom: Array) -> None:
         late_wd = self.wd if "weight32" in self.inputs else 0.0
         rules.nesterov(w, self._gradient(w, grad), *mom, lr=self.lr, momentum=self.momentum, late_wd=late_wd)
 
@@ -70,9 +71,15 @@ class Sign(Descent):
 
     wd_lh: float = 0.0
 
-    def move(self, xp: Any, w: Array, grad: Array, *mom: Array) -> None:
+    def move(self, xp: ArrayModule, w: Array, grad: Array, *mom: Array) -> None:
         g, shrink = self._gradient(w, grad, decays=bool(mom)), self.wd_lh if mom else self.wd
         rules.signum(xp, w, g, *mom, lr=self.lr, momentum=self.momentum, shrink=shrink)
+
+
+class _Decays(TypedDict):
+    beta1: float
+    beta2: float
+    epsilon: float
 
 
 class _Moments(Update):
@@ -81,7 +88,7 @@ class _Moments(Update):
     epsilon: float = 1e-8
 
     @property
-    def _decays(self) -> dict[str, Any]:
+    def _decays(self) -> _Decays:
         return {"beta1": self.beta1, "beta2": self.beta2, "epsilon": self.epsilon}
 
 
@@ -90,7 +97,7 @@ class Adam(_Moments):
 
     lr: float
 
-    def move(self, xp: Any, w: Array, grad: Array, *state: Array) -> None:
+    def move(self, xp: ArrayModule, w: Array, grad: Array, *state: Array) -> None:
         rules.adam(w, self._gradient(w, grad, clips_decay=True), *state, lr=self.lr, **self._decays)
 
 
@@ -101,7 +108,7 @@ class AdamW(_Moments):
     lr: float
     eta: float
 
-    def move(self, xp: Any, w: Array, grad: Array, mean: Array, var: Array, rescale: Array) -> None:
+    def move(self, xp: ArrayModule, w: Array, grad: Array, mean: Array, var: Array, rescale: Array) -> None:
         if (scale := rescale.item()) and xp.isfinite(scale):
             g = rules.scaled_gradient(w, grad, scale, self.clip_gradient)
             w *= 1 - self.eta * self.wd
@@ -116,7 +123,7 @@ class Ftml(_Moments):
     beta1: float = 0.6
     clip_grad: float = -1.0
 
-    def move(self, xp: Any, w: Array, grad: Array, *state: Array) -> None:
+    def move(self, xp: ArrayModule, w: Array, grad: Array, *state: Array) -> None:
         g = self.replace(clip_gradient=self.clip_grad)._gradient(w, grad, clips_decay=True)
         rules.ftml(w, g, *state, lr=self.lr, t=self.t, **self._decays)
 
@@ -128,9 +135,10 @@ class LambDirection(_Moments):
     epsilon: float = 1e-6
     bias_correction: bool = True
 
-    def move(self, xp: Any, w: Array, grad: Array, *state: Array) -> Array:
+    def move(self, xp: ArrayModule, w: Array, grad: Array, *state: Array) -> Array:
         g, t = self._gradient(w, grad, decays=False), self.t if self.bias_correction else None
-        return rules.lamb_direction(g, *state, t=t, **self._decays) + self.wd * w
+        direction: Array = rules.lamb_direction(g, *state, t=t, **self._decays) + self.wd * w
+        return direction
 
 
 class LambStep(Update):
@@ -141,7 +149,7 @@ class LambStep(Update):
     lower_bound: float = -1.0
     upper_bound: float = -1.0
 
-    def move(self, xp: Any, w: Array, g: Array, r1: Array, r2: Array) -> None:
+    def move(self, xp: ArrayModule, w: Array, g: Array, r1: Array, r2: Array) -> None:
         w -= self.lr * rules.trust_ratio(r1.item(), r2.item(), self.lower_bound, self.upper_bound) * g
 
 
@@ -152,7 +160,7 @@ class Ftrl(Update):
     lamda1: float = 0.01
     beta: float = 1.0
 
-    def move(self, xp: Any, w: Array, grad: Array, *state: Array) -> None:
+    def move(self, xp: ArrayModule, w: Array, grad: Array, *state: Array) -> None:
         g = self._gradient(w, grad, decays=False)
         rules.ftrl(xp, w, g, *state, lr=self.lr, lamda1=self.lamda1, beta=self.beta, wd=self.wd)
 
@@ -167,7 +175,7 @@ class AdaGrad(Update):
         if self.wd:
             raise self.invalid("weight decay is not supported")
 
-    def move(self, xp: Any, w: Array, grad: Array, history: Array) -> None:
+    def move(self, xp: ArrayModule, w: Array, grad: Array, history: Array) -> None:
         rules.adagrad(w, self._gradient(w, grad), history, lr=self.lr, epsilon=self.epsilon, inside=True)
 
 
@@ -193,7 +201,7 @@ class RmsProp(Update):
     rho: float | None = None
     momentum: float | None = None
 
-    def move(self, xp: Any, w: Array, grad: Array, *state: Array) -> None:
+    def move(self, xp: ArrayModule, w: Array, grad: Array, *state: Array) -> None:
         g, rho = self._gradient(w, grad, clips_decay=True), self.gamma1 if self.rho is None else self.rho
         if len(state) == 1:
             rules.rmsprop(w, g, *state, lr=self.lr, rho=rho, epsilon=self.epsilon, inside=self.rho is None)
@@ -270,19 +278,19 @@ class ManyDescents(Op):
         """Those of one weight."""
         return lookup(self.single).inputs
 
-    def _groups(self, inputs: Any) -> list[Any]:
+    def _groups(self, inputs: Sequence[Item]) -> list[Sequence[Item]]:
         width = len(lookup(self.single).inputs)
         wanted = width * self.num_weights + (0 if self.lrs else 2)
         if len(inputs) != wanted:
             raise self.invalid(f"{self.num_weights} weights call for {wanted} inputs, not {len(inputs)}")
         return [inputs[index * width : (index + 1) * width] for index in range(self.num_weights)]
 
-    def relate(self, s: Relations, *inputs: Type) -> Any:
+    def relate(self, s: Relations, *inputs: Type) -> list[Type]:
         for table in () if self.lrs else inputs[-2:]:
             s.expect(table, [self.num_weights])
         return [lookup(self.single)(lr=0).relate(s, *group) for group in self._groups(inputs)]
 
-    def compute(self, env: Env, *inputs: Array) -> Any:
+    def compute(self, env: Env, *inputs: Array) -> Sequence[Array]:
         lrs, wds = (self.lrs, self.wds) if self.lrs else (to_host(t, self.name).tolist() for t in inputs[-2:])
         shared = {key: getattr(self, key) for key in ("momentum", "rescale_grad", "clip_gradient")}
         return [

@@ -5,9 +5,22 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal, cast
 
-from ._common import Array, Dim, Env, Functional, Op, Operand, Relations, Shape, Type, op
+from ._common import (
+    Array,
+    ArrayModule,
+    Dim,
+    DimLike,
+    Env,
+    Functional,
+    Op,
+    Operand,
+    Relations,
+    Shape,
+    Type,
+    op,
+)
 from ._network import has_pixels, spaced
 from .windows import Filtering
 
@@ -25,7 +38,7 @@ class SamplePoints(Op):
         return s.tensor([batch, channels, s.rank(s.same_shape(y, x), 2)[1]], data.dtype)
 
     def _corners(
-        self, xp: Any, data: Array, y: Array, x: Array
+        self, xp: ArrayModule, data: Array, y: Array, x: Array
     ) -> Iterator[tuple[Array, Array, Array, Array]]:
         """For each of the four nearest pixels: its flat index, its weight, and that weight's two slopes."""
         sides = []
@@ -44,7 +57,7 @@ class SamplePoints(Op):
         for (row, down, by_y), (column, across, by_x) in itertools.product(*sides):
             yield row * data.shape[3] + column, down * across, by_y * across, down * by_x
 
-    def _read(self, xp: Any, data: Array, index: Array) -> Array:
+    def _read(self, xp: ArrayModule, data: Array, index: Array) -> Array:
         planes = data.reshape(*data.shape[:2], math.prod(data.shape[2:]))
         out = xp.empty((*data.shape[:2], index.shape[1]), data.dtype)
         for image, chosen in enumerate(index):
@@ -53,9 +66,10 @@ class SamplePoints(Op):
 
     def compute(self, env: Env, data: Array, y: Array, x: Array) -> Array:
         corners = self._corners(env.xp, data, y, x)
-        return sum(self._read(env.xp, data, index) * weight[:, None] for index, weight, *_ in corners)
+        parts = (self._read(env.xp, data, index) * weight[:, None] for index, weight, *_ in corners)
+        return cast(Array, sum(parts))
 
-    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Any:
+    def backward(self, env: Env, grad: Array, inputs: list[Array], out: Array) -> Sequence[Array]:
         xp, data = env.xp, inputs[0]
         planes = xp.arange(math.prod(data.shape[:2])).reshape(*data.shape[:2], 1) * math.prod(data.shape[2:])
         for_data = for_y = for_x = xp.zeros(())
@@ -164,7 +178,7 @@ class DeformableConvolution(Filtering):
         (batch, channels, *space), filters = s.rank(data, 4), s.size(self.num_filter, "num_filter")
         s.quotient(channels, self.num_deformable_group)
         positions, taps = self.slide(s, space), math.prod(self.kernel) * self.num_deformable_group
-        wanted: dict[str, Sequence[Any]] = {
+        wanted: dict[str, Sequence[DimLike]] = {
             "offset": [batch, s.size(2 * taps, "kernel"), *positions],
             "mask": [batch, s.size(taps, "kernel"), *positions],
             "weight": [filters, s.quotient(channels, self.num_group), *self.kernel],

@@ -1,18 +1,19 @@
-"""What convolution and pooling share: the geometry of a sliding window, in one to three dimensions."""
+"""The geometry of a sliding window in one to three dimensions, for convolution and pooling."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from types import EllipsisType
+from typing import ClassVar
 
-from ._common import Array, Dim, Op, Relations, Shape
+from ._common import Array, ArrayModule, Dim, Item, Op, Relations, Shape, Subscript
 
 LAYOUTS = {1: ("NCW", "NWC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 
 
 class Windowed(Op):
-    """Subclasses annotate `kernel`, `stride`, `pad` and `layout`; an empty tuple means the default."""
+    """A sliding-window op. Subclasses annotate `kernel`, `stride`, `pad` and `layout`; () is the default."""
 
     def _tuple(self, attribute: str, default: int) -> Shape:
         return getattr(self, attribute, ()) or (default,) * len(getattr(self, "kernel"))  # noqa: B009
@@ -35,7 +36,7 @@ class Windowed(Op):
 
     @property
     def channels_last(self) -> bool:
-        return self.given.get("layout", "").endswith("C")
+        return str(self.given.get("layout")).endswith("C")
 
     def validate(self) -> None:
         kernel = self._tuple("kernel", 1)
@@ -59,33 +60,33 @@ class Windowed(Op):
         spans = zip(space, self.extents, self.strides, self.pads)
         return tuple((size + 2 * pad - extent) // step + 1 for size, extent, step, pad in spans)
 
-    def split_axes(self, dims: Sequence[Any]) -> tuple[Any, Any, Sequence[Any]]:
+    def split_axes(self, dims: Sequence[Item]) -> tuple[Item, Item, Sequence[Item]]:
         """(batch, channels, space) of data; the same split of a weight gives (filters, channels, kernel)."""
         return (dims[0], dims[-1], dims[1:-1]) if self.channels_last else (dims[0], dims[1], dims[2:])
 
-    def join_axes(self, batch: Any, channels: Any, space: Sequence[Any]) -> list[Any]:
+    def join_axes(self, batch: Item, channels: Item, space: Sequence[Item]) -> list[Item]:
         return [batch, *space, channels] if self.channels_last else [batch, channels, *space]
 
-    def to_channels_first(self, xp: Any, data: Array) -> Array:
+    def to_channels_first(self, xp: ArrayModule, data: Array) -> Array:
         return xp.moveaxis(data, -1, 1) if self.channels_last else data
 
-    def from_channels_first(self, xp: Any, data: Array) -> Array:
+    def from_channels_first(self, xp: ArrayModule, data: Array) -> Array:
         return xp.moveaxis(data, 1, -1) if self.channels_last else data
 
-    def taps(self, positions: Sequence[int]) -> Iterator[tuple[Any, ...]]:
+    def taps(self, positions: Sequence[int]) -> Iterator[Subscript]:
         """For each element of the kernel, the index of what it meets in padded, channels-first data."""
         for offsets in itertools.product(*map(range, self._tuple("kernel", 1))):
             starts = (offset * step for offset, step in zip(offsets, self.dilations))
             spans = zip(starts, positions, self.strides)
             yield ..., *(slice(start, start + (count - 1) * step + 1, step) for start, count, step in spans)
 
-    def unfold(self, xp: Any, data: Array, positions: Sequence[int]) -> Array:
+    def unfold(self, xp: ArrayModule, data: Array, positions: Sequence[int]) -> Array:
         """(batch, channel, tap, *positions): what each window sees of channels-first data."""
         padded = self.padded(xp, data, positions)
         taps = [padded[tap] for tap in self.taps(positions)]
         return taps[0][:, :, None] if len(taps) == 1 else xp.stack(taps, axis=2)
 
-    def fold(self, xp: Any, patches: Array, shape: Sequence[int]) -> Array:
+    def fold(self, xp: ArrayModule, patches: Array, shape: Sequence[int]) -> Array:
         """The transpose of `unfold`: add each window into zeros of `shape`."""
         positions = patches.shape[3:]
         padded = xp.zeros(self.padded_shape(shape, positions), patches.dtype)
@@ -93,7 +94,7 @@ class Windowed(Op):
             padded[tap] += patches[:, :, index]
         return padded[self.interior(shape)]
 
-    def padded(self, xp: Any, data: Array, positions: Sequence[int], fill: Any = 0) -> Array:
+    def padded(self, xp: ArrayModule, data: Array, positions: Sequence[int], fill: float = 0) -> Array:
         """Channels-first data with room for every window, including any that hangs over the end."""
         shape = self.padded_shape(data.shape, positions)
         if shape == data.shape:
@@ -108,11 +109,13 @@ class Windowed(Op):
         ]
         return *shape[:2], *(max(n + 2 * pad, reach) for n, pad, reach in zip(shape[2:], self.pads, reaches))
 
-    def interior(self, shape: Sequence[int]) -> tuple[Any, ...]:
+    def interior(self, shape: Sequence[int]) -> tuple[EllipsisType, *tuple[slice, ...]]:
         return ..., *(slice(pad, pad + size) for pad, size in zip(self.pads, shape[2:]))
 
 
 class Dilated(Windowed):
+    """A sliding-window op whose taps may be spread out by `dilate`."""
+
     kernel: Shape
     stride: Shape = ()
     dilate: Shape = ()

@@ -1,1 +1,1 @@
-"""Sparse storage, and the ops that keep to it."""
+"""Sparse arrays, and the kernels that keep them sparse."""

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, final
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..devices.array_module import Array
 from ..devices.slow_paths import to_host
 from ..errors import BadArgument
 
@@ -17,15 +18,15 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
     from ..devices import Context
-    from ..ir.env import Array
 
 DENSE, ROW_SPARSE, CSR = STYPES = "default", "row_sparse", "csr"  # Files number them in this order.
 NO_INDICES = np.zeros(0, "int64")
 
 
+@final
 @dataclass(eq=False, slots=True, weakref_slot=True)
 class Sparse:
-    """What a `Tensor` holds in place of a dense array. Assigning to `[...]` changes it for all who hold it.
+    """A csr or row_sparse array, as a `Tensor` holds it. Assigning to `[...]` changes it in place.
 
     For row_sparse, `values` are the rows `indices`, which ascend. For csr, row i has the columns
     `indices[indptr[i]:indptr[i + 1]]`. Index arrays are int64, and are shared, so nothing writes to them.
@@ -105,24 +106,27 @@ class Sparse:
         array[self.places] = self.values
         return array
 
-    def __setitem__(self, everything: object, source: Array | float) -> None:
+    def __setitem__(self, everything: object, source: Storage | float) -> None:
         """Take the elements of a number, or of an array of any device and storage that broadcasts."""
         if source is self:
             return
         if type(source) is Sparse and source.shape == self.shape:
-            new = as_stype(source, self.stype)
+            new = source if source.stype == self.stype else _compressed(source, self.stype)
         elif np.isscalar(source) and source == 0:
             new = zeros(self.stype, self.shape, self.dtype)
         else:
-            new = as_stype(np.broadcast_to(dense(source), self.shape), self.stype)
+            new = _compressed(np.broadcast_to(dense(source), self.shape), self.stype)
         self.values, self.indices, self.indptr = new.values.astype(self.dtype), new.indices, new.indptr
+
+
+Storage = Array | Sparse  # what a `Tensor` holds
 
 
 def widened(values: np.ndarray) -> np.ndarray:
     return values.astype("float32") if values.dtype == np.float16 else values
 
 
-def stype_of(array: Array) -> str:
+def stype_of(array: Storage) -> str:
     return array.stype if type(array) is Sparse else DENSE
 
 
@@ -131,23 +135,23 @@ def declared_stype(attrs: Mapping[str, str]) -> str:
     return {"1": ROW_SPARSE, "2": CSR}.get(attrs.get("__storage_type__", ""), DENSE)
 
 
-def stored(array: Array) -> Array:
+def stored(array: Storage) -> Array:
     """The elements that are in memory: of a dense array, all."""
     return array.values if type(array) is Sparse else array
 
 
-def stored_on(device: Context, array: Array) -> Array:
+def stored_on(device: Context, array: Storage) -> Array:
     return device.receive(array.values) if type(array) is Sparse else array
 
 
-def dense(array: Array) -> np.ndarray:
+def dense(array: Storage | float) -> np.ndarray:
     """An array of any device and storage as a dense one on the host, to be read only."""
     if type(array) is Sparse and array.has_every_row:
         return array.values
     return array if type(array) is np.ndarray else to_host(array)
 
 
-def dense_on(device: Context, array: Array) -> Array:
+def dense_on(device: Context, array: Storage) -> Array:
     return device.receive(np.asarray(array) if type(array) is Sparse else array)
 
 
@@ -166,16 +170,18 @@ def zeros(stype: str, shape: Sequence[int], dtype: DTypeLike) -> Sparse:
     return Sparse(CSR, tuple(shape), np.zeros(0, dtype), NO_INDICES, np.zeros(shape[0] + 1, "int64"))
 
 
-def zeros_on(device: Context, stype: str, shape: Sequence[int], dtype: DTypeLike) -> Array:
+def zeros_on(device: Context, stype: str, shape: Sequence[int], dtype: DTypeLike) -> Storage:
     return device.xp.zeros(shape, dtype) if stype == DENSE else zeros(stype, shape, dtype)
 
 
-def as_stype(array: Array, stype: str) -> Array:
+def as_stype(array: Storage, stype: str) -> Storage:
     """`array` itself, if it has that storage. Otherwise a new array on the host, which stores no zeros."""
     if stype_of(array) == stype:
         return array
-    if stype == DENSE:
-        return np.asarray(array)
+    return np.asarray(array) if stype == DENSE else _compressed(array, stype)
+
+
+def _compressed(array: Storage, stype: str) -> Sparse:
     check_stype(stype, array.shape)
     host = dense(array)
     if stype == ROW_SPARSE:
@@ -217,14 +223,15 @@ def from_parts(
     return Sparse.of_rows(shape, values[order], rows)
 
 
-def take_rows(array: Array, rows: np.ndarray, device: Context) -> np.ndarray:
+def take_rows(array: Storage, rows: np.ndarray, device: Context) -> np.ndarray:
     """Some rows of an array of `device`, as a new dense array on the host. It reads no other row."""
     if type(array) is not Sparse:
         return dense(array[device.receive(rows)])
     if array.stype == CSR:
         return np.asarray(array.select_rows(rows))
     if array.has_every_row:
-        return array.values[rows]
+        taken: np.ndarray = array.values[rows]
+        return taken
     taken = np.zeros((*rows.shape, *array.shape[1:]), array.dtype)
     if len(array.indices):
         places = np.searchsorted(array.indices, rows).clip(max=len(array.indices) - 1)
@@ -233,7 +240,7 @@ def take_rows(array: Array, rows: np.ndarray, device: Context) -> np.ndarray:
     return taken
 
 
-def retained(array: Array, row_ids: Array, device: Context) -> Sparse:
+def retained(array: Storage, row_ids: Storage, device: Context) -> Sparse:
     """A row_sparse array that stores exactly the rows `row_ids`, which may repeat and have any shape."""
     rows = np.unique(dense(row_ids).astype("int64"))
     if rows.size and not 0 <= rows[0] <= rows[-1] < array.shape[0]:
@@ -248,17 +255,18 @@ def canonical(array: Sparse) -> csr_matrix:
     return matrix
 
 
-def total(arrays: Sequence[Array]) -> Array:
+def total(arrays: Sequence[Storage]) -> Storage:
     """A new sum on the host, of arrays of one shape. It is sparse if all have one sparse storage type."""
     first, stypes = arrays[0], set(map(stype_of, arrays))
+    sparse = [each for each in arrays if type(each) is Sparse]
     if stypes == {CSR}:
-        summed = sum(map(canonical, arrays[1:]), canonical(first).copy())
+        summed = sum(map(canonical, sparse[1:]), canonical(sparse[0]).copy())
         return Sparse.of_scipy(summed).astype(first.dtype, copy=False)
     if stypes == {ROW_SPARSE}:
-        rows = np.unique(np.concatenate([each.indices for each in arrays]))
+        rows = np.unique(np.concatenate([each.indices for each in sparse]))
         values = np.zeros((len(rows), *first.shape[1:]), first.dtype)
-        for each in arrays:
-            values[np.searchsorted(rows, each.indices)] += each.values
+        for part in sparse:
+            values[np.searchsorted(rows, part.indices)] += part.values
         return Sparse.of_rows(first.shape, values, rows)
     values = np.zeros(first.shape, first.dtype)
     for each in arrays:

@@ -1,4 +1,4 @@
-"""Telling the user that a sparse array was made dense."""
+"""The `storage-fallback` note, recorded when an op makes a sparse array dense."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which ops have a sparse form, for which storage types, and the storage type that they then give.
+"""Sparse kernels, registered by op and by the storage types of its inputs and result.
 
 The types follow MXNet's. An op with no form for its inputs runs on dense copies of them.
 """
@@ -11,20 +11,26 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from ..devices import CPU
 from ..ir.env import Array, Env
 from ..ir.op import Op
-from ..ops.gather import bounded
+from ..ops.binary import Broadcasting
+from ..ops.dense import Dot
+from ..ops.gather import Embedding, EmbeddingGradient, Take, bounded
+from ..ops.reduce import Norm, Reduction
+from ..ops.slicing import Slice
+from ..ops.unary import CastStorage
+from ..ops.updates import Update
 from . import products
 from .arrays import (
     CSR,
     DENSE,
     ROW_SPARSE,
     Sparse,
+    Storage,
     as_stype,
     canonical,
     dense,
@@ -38,12 +44,14 @@ from .arrays import (
 from .lazy_updates import update_rows
 
 Shape = tuple[int, ...]
-Kernel = Callable[..., Array]  # (op, env, *arrays). A dense input may be on a GPU, and the result anywhere.
+Kernel = Callable[..., Storage]  # (op, env, *arrays). A dense input may be on a GPU, and the result anywhere.
 SAME = "that of the first sparse input"
 
 
 @dataclass(frozen=True, slots=True)
 class Form:
+    """One sparse kernel of an op, with the conditions under which it applies. See `form`."""
+
     inputs: re.Pattern[str]
     when: Callable[..., object] | None
     result: str
@@ -103,7 +111,7 @@ def _elementwise(op: Op, env: Env, data: Sparse) -> Sparse:
 
 
 @form("cast_storage", ".", DENSE)
-def _cast_storage(op: Any, env: Env, data: Array) -> Array:
+def _cast_storage(op: CastStorage, env: Env, data: Storage) -> Storage:
     return data.copy() if (cast := as_stype(data, op.stype)) is data else cast
 
 
@@ -114,12 +122,14 @@ def _zeros_like(op: Op, env: Env, data: Sparse) -> Sparse:
 
 @form("shape_array size_array", ".", DENSE)
 def _of_shape(op: Op, env: Env, data: Sparse) -> Array:
-    return op.compute(env, data)
+    sizes: Array = op.compute(env, data)
+    return sizes
 
 
 @form("all_finite multi_all_finite multi_sum_sq", ".+", DENSE)
-def _ignoring_zeros(op: Op, env: Env, *arrays: Array) -> Array:
-    return op.compute(env, *[stored_on(env.device, each) for each in arrays])
+def _ignoring_zeros(op: Op, env: Env, *arrays: Storage) -> Array:
+    found: Array = op.compute(env, *[stored_on(env.device, each) for each in arrays])
+    return found
 
 
 # Several arrays
@@ -132,13 +142,13 @@ def _are_alike(op: Op, *shapes: Shape) -> bool:
 @form("elemwise_add", "rr|cc", SAME, _are_alike)
 @form("add_n", "r+", ROW_SPARSE)
 @form("elemwise_add broadcast_add add_n", ".*d.*", DENSE, _are_alike)
-def _add(op: Op, env: Env, *arrays: Array) -> Array:
+def _add(op: Op, env: Env, *arrays: Storage) -> Storage:
     return total(arrays)
 
 
 @form("elemwise_sub", "rr|cc", SAME, _are_alike)
 @form("elemwise_sub broadcast_sub", "d.|.d", DENSE, _are_alike)
-def _subtract(op: Op, env: Env, lhs: Array, rhs: Array) -> Array:
+def _subtract(op: Op, env: Env, lhs: Storage, rhs: Storage) -> Storage:
     return total([lhs, rhs.holding(-rhs.values) if type(rhs) is Sparse else -rhs])
 
 
@@ -159,13 +169,13 @@ def _covers(op: Op, shape: Shape, other: Shape) -> bool:
 
 @form("elemwise_mul", "[cr]d", SAME, _covers)
 @form("broadcast_mul broadcast_div", "cd", CSR, _covers)
-def _scale(op: Any, env: Env, data: Sparse, factors: Array) -> Sparse:
+def _scale(op: Broadcasting, env: Env, data: Sparse, factors: Array) -> Sparse:
     chosen = np.broadcast_to(dense(factors), data.shape)[data.places]
     return data.holding(op.rule.kernel(np, data.values, chosen))
 
 
 @form("elemwise_mul", "d[cr]", SAME, _are_alike)
-def _scale_right(op: Op, env: Env, factors: Array, data: Sparse) -> Sparse:
+def _scale_right(op: Broadcasting, env: Env, factors: Array, data: Sparse) -> Storage:
     return _scale(op, env, data, factors)
 
 
@@ -179,13 +189,13 @@ def _stack_rows(op: Op, env: Env, *arrays: Sparse) -> Sparse:
 # Reductions
 
 
-def _sum(op: Any, env: Env, data: Sparse, values: np.ndarray) -> np.ndarray:
+def _sum(op: Reduction, env: Env, data: Sparse, values: np.ndarray) -> np.ndarray:
     """Of `values`, which are in the places of `data`, over the axes of `op`."""
     axes = op.axes(data.ndim)
     if data.stype == ROW_SPARSE:
         places, sums = data.indices, widened(values).sum(axes, keepdims=True)
         if 0 in axes:
-            return sums.reshape(env.shape)
+            return np.reshape(sums, env.shape)
     elif len(axes) == 1:
         places, sums = data.places[1 - axes[0]], widened(values)
     else:
@@ -196,36 +206,37 @@ def _sum(op: Any, env: Env, data: Sparse, values: np.ndarray) -> np.ndarray:
 
 
 @form("sum mean", "[cr]", DENSE)
-def _sum_or_mean(op: Any, env: Env, data: Sparse) -> np.ndarray:
+def _sum_or_mean(op: Reduction, env: Env, data: Sparse) -> np.ndarray:
     sums = _sum(op, env, data, data.values)
     return sums if op.name == "sum" else sums / math.prod(data.shape[axis] for axis in op.axes(data.ndim))
 
 
 @form("norm", "[cr]", DENSE)
-def _norm(op: Any, env: Env, data: Sparse) -> np.ndarray:
-    return _sum(op, env, data, abs(data.values.astype("float64")) ** op.ord) ** (1 / op.ord)
+def _norm(op: Norm, env: Env, data: Sparse) -> np.ndarray:
+    norms: np.ndarray = _sum(op, env, data, abs(data.values.astype("float64")) ** op.ord) ** (1 / op.ord)
+    return norms
 
 
 @form("_square_sum", "r", ROW_SPARSE, lambda op, shape: op.keepdims and 0 not in op.axes(len(shape)))
-def _square_sum_of_rows(op: Any, env: Env, data: Sparse) -> Sparse:
+def _square_sum_of_rows(op: Reduction, env: Env, data: Sparse) -> Sparse:
     sums = np.square(widened(data.values)).sum(op.axes(data.ndim), keepdims=True)
     return Sparse.of_rows(env.shape, sums, data.indices)
 
 
 @form("_square_sum", "[cr]", DENSE)
-def _square_sum(op: Op, env: Env, data: Sparse) -> np.ndarray:
+def _square_sum(op: Reduction, env: Env, data: Sparse) -> np.ndarray:
     return _sum(op, env, data, np.square(widened(data.values)))
 
 
 @form("_square_sum_gradient", "r[dr]|dr", ROW_SPARSE, lambda op, grad, data: grad[0] == data[0])
-def _square_sum_gradient(op: Op, env: Env, grad: Array, data: Array) -> Sparse:
-    rows = (grad if type(grad) is Sparse else data).indices
+def _square_sum_gradient(op: Op, env: Env, grad: Storage, data: Storage) -> Sparse:
+    rows = next(each.indices for each in (grad, data) if type(each) is Sparse)
     values = 2 * take_rows(grad, rows, env.device) * take_rows(data, rows, env.device)
     return Sparse.of_rows(env.shape, values, rows)
 
 
 @form("_contrib_getnnz", "c", DENSE)
-def _count_stored(op: Op, env: Env, data: Sparse) -> np.ndarray:
+def _count_stored(op: Reduction, env: Env, data: Sparse) -> np.ndarray:
     return _sum(op, env, data, np.ones_like(data.indices))
 
 
@@ -233,34 +244,34 @@ def _count_stored(op: Op, env: Env, data: Sparse) -> np.ndarray:
 
 
 @form("slice", "c", CSR, lambda op, shape: set(op.step) <= {None, 1})
-def _slice(op: Any, env: Env, data: Sparse) -> Sparse:
+def _slice(op: Slice, env: Env, data: Sparse) -> Sparse:
     return Sparse.of_scipy(data.to_scipy()[tuple(slice(*each) for each in op.key)]).copy()
 
 
 @form("take", "cd", CSR, lambda op, shape, indices: op.axis % 2 == 0 and len(indices) == 1)
-def _take_csr(op: Any, env: Env, data: Sparse, indices: Array) -> Sparse:
+def _take_csr(op: Take, env: Env, data: Sparse, indices: Array) -> Sparse:
     return data.select_rows(bounded(np, dense(indices), data.shape[0], op.mode))
 
 
 @form("take", "rd", DENSE, lambda op, shape, indices: op.axis % len(shape) == 0)
-def _take(op: Any, env: Env, data: Sparse, indices: Array) -> np.ndarray:
+def _take(op: Take, env: Env, data: Sparse, indices: Array) -> np.ndarray:
     return take_rows(data, bounded(np, dense(indices), data.shape[0], op.mode), CPU)
 
 
 @form("_sparse_retain", ".d", ROW_SPARSE)
-def _retain(op: Op, env: Env, data: Array, indices: Array) -> Sparse:
+def _retain(op: Op, env: Env, data: Storage, indices: Array) -> Sparse:
     return retained(data, indices, env.device)
 
 
 @form("Embedding _contrib_SparseEmbedding", "d[dr]", DENSE)
-def _look_up(op: Any, env: Env, ids: Array, weight: Array) -> Array:
+def _look_up(op: Embedding, env: Env, ids: Array, weight: Storage) -> Array:
     if type(weight) is not Sparse:
         return op.compute(env, ids, weight)
     return take_rows(weight, bounded(np, dense(ids), op.input_dim, "clip"), CPU)
 
 
 @form("_embedding_gradient", "dd", ROW_SPARSE)
-def _embedding_gradient(op: Any, env: Env, grad: Array, ids: Array) -> Sparse:
+def _embedding_gradient(op: EmbeddingGradient, env: Env, grad: Array, ids: Array) -> Sparse:
     """An embedding is the product of a csr matrix of one-hot rows with the table."""
     columns = bounded(np, dense(ids), op.rows, "clip").reshape(-1)
     count = len(columns)
@@ -271,11 +282,11 @@ def _embedding_gradient(op: Any, env: Env, grad: Array, ids: Array) -> Sparse:
 # Products
 
 
-def _flips(lhs: bool, rhs: bool, op: Any, *shapes: Shape) -> bool:
+def _flips(lhs: bool, rhs: bool, op: Dot, *shapes: Shape) -> bool:
     return (op.transpose_a, op.transpose_b) == (lhs, rhs)
 
 
-def _is_matrix_first(op: Any, lhs: Shape, rhs: Shape) -> bool:
+def _is_matrix_first(op: Dot, lhs: Shape, rhs: Shape) -> bool:
     return len(lhs) == 2 and not op.transpose_a
 
 
@@ -288,7 +299,7 @@ form("dot", "dd", DENSE)(lambda op, env, lhs, rhs: op.compute(env, lhs, rhs))  #
 # Optimizers' steps
 
 
-def step_rows(op: Any, env: Env, weight: Array, grad: Sparse, *states: Array) -> Array:
+def step_rows(op: Update, env: Env, weight: Storage, grad: Sparse, *states: Storage) -> Storage:
     """In place."""
     update_rows(partial(op.move, env.xp), weight, grad, states, env.device)
     return weight
@@ -299,5 +310,5 @@ _LAZY = "sgd_update sgd_mom_update adam_update _sparse_adagrad_update _contrib_g
 
 @form(_LAZY, "dr[dr]*", DENSE, lambda op, *shapes: op.lazy_update)
 @form(f"{_LAZY} ftrl_update", "rr[dr]*", ROW_SPARSE, lambda op, *shapes: op.lazy_update)
-def step_copy(op: Op, env: Env, weight: Array, *others: Array) -> Array:
-    return step_rows(op, env, weight.copy(), *others)
+def step_copy(op: Update, env: Env, weight: Storage, grad: Sparse, *states: Storage) -> Storage:
+    return step_rows(op, env, weight.copy(), grad, *states)

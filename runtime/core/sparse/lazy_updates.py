@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from ..devices import Context
 from ..errors import Unsupported
 from ..ir.env import Array
-from .arrays import ROW_SPARSE, Sparse
+from .arrays import ROW_SPARSE, Sparse, Storage
 
 
-def updatable(array: Array, device: Context) -> Array:
+def updatable(array: Storage, device: Context) -> Array:
     """The dense memory of a weight or a state. One that is row_sparse stores every row from now on."""
     if type(array) is not Sparse:
         return array
@@ -23,12 +23,17 @@ def updatable(array: Array, device: Context) -> Array:
 
 
 def update_rows(
-    rule: Callable[..., object], weight: Array, grad: Sparse, states: Sequence[Array | None], device: Context
+    rule: Callable[..., object],
+    weight: Storage,
+    grad: Sparse,
+    states: Sequence[Storage | None],
+    device: Context,
 ) -> None:
     """`rule(weight, grad, *states)` changes dense arrays in place. It is given the rows of `grad` alone."""
     if not grad.values.size:
         return
-    rows, tables = device.receive(grad.indices), [updatable(each, device) for each in (weight, *states)]
+    rows = device.receive(grad.indices)
+    tables = [None if each is None else updatable(each, device) for each in (weight, *states)]
     parts = [None if each is None else each[rows] for each in tables]
     rule(parts[0], device.receive(grad.values), *parts[1:])
     for table, part in zip(tables, parts):

@@ -1,4 +1,4 @@
-"""The devices' back ends. Each fills in `compile.target`, and is tested against the reference kernels."""
+"""The devices' back ends. Each implements `compile.target`, and is tested against the reference kernels."""
 
 from __future__ import annotations
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-from typing import Any
 
-from ...compile.target import Costs, Generator
+from ...compile.target import Costs, Generator, Guard
 from ...devices import Context
 from . import blas
 from .updates import Updates
@@ -16,9 +15,11 @@ RNN LayerNorm InstanceNorm GroupNorm Deconvolution LRN"""
 
 
 class CpuTarget:
+    """The CPU's `Target`."""
+
     costs = Costs(20e-6, 0.6e-9, 0.03e-9, start=0.15, lowering=100e-6, fewest_elements=4096)
     compiled_alone = blas.PRODUCTS | frozenset(_SLOW.split())
-    guarded: dict[str, Any] = dict.fromkeys(blas.PRODUCTS, blas.compute)
+    guarded: dict[str, Guard] = dict.fromkeys(blas.PRODUCTS, blas.compute)
 
     def __init__(self) -> None:
         self.update = Updates(self).update

@@ -9,10 +9,13 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ...ir.env import Array, Env
 from ...ir.op import Op
+
+if TYPE_CHECKING:
+    from threadpoolctl import LibController
 
 _LAYERS = "FullyConnected", "Convolution", "_convolution_data_gradient", "_convolution_weight_gradient"
 PRODUCTS = frozenset({*_LAYERS, "dot", "batch_dot", "_npi_matmul"})
@@ -27,22 +30,24 @@ def note_own_pool() -> None:
 
 
 @functools.cache
-def libraries() -> list[Any]:
+def libraries() -> list[LibController]:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 def compute(op: Op, env: Env, inputs: Sequence[Array]) -> Array:
     work = math.sqrt(inputs[0].size * inputs[1].size * math.prod(env.shape))
     if not _FEWEST < work < _most:
-        return op.compute(env, *inputs)
+        product: Array = op.compute(env, *inputs)
+        return product
     # `ThreadpoolController.limit` would take longer than many of these products.
     limited = [(each, threads) for each in libraries() if (threads := each.get_num_threads()) != 1]
     try:
         for library, _ in limited:
             library.set_num_threads(1)
-        return op.compute(env, *inputs)
+        serial: Array = op.compute(env, *inputs)
+        return serial
     finally:
         for library, threads in limited:
             library.set_num_threads(threads)

@@ -1,28 +1,26 @@
-"""The CPU's `Generator`."""
+"""The CPU's code generator, which gathers the lowering rules and links their kernels."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...compile.builder import Step
 from ...compile.slots import Unfit
-from ...compile.target import Routine
+from ...compile.target import Places, Routine
 from ...ir.dtypes import FLOAT32
 from . import routines
 from .lowering import convolution, loops, pooling, products
 from .native.jit import Compiler, compiler
 
-if TYPE_CHECKING:
-    from ...compile.target import Places
-
 _ALIGNMENT = 64
 
 
 class CpuGenerator:
+    """The CPU's `Generator`, for the vector width that `compiler` targets."""
+
     dtypes, longest_term = frozenset({FLOAT32}), 48
     loop, reduce = staticmethod(loops.loop), staticmethod(loops.reduce)
     product = staticmethod(products.matrix_product)

@@ -1,23 +1,20 @@
-"""Steps, linked to addresses: tables for the native loop, with NumPy's steps between them."""
+"""Linking steps for the CPU: tables for the native loop, with NumPy's steps between them."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import cast
 
 import numpy as np
 
 from ...compile.builder import Fallback, Step
 from ...compile.slots import Unfit
-from ...compile.target import Routine
+from ...compile.target import Places, Routine
 from ...support.silencing import quietly
 from .native import threads
 from .native.code import Launch
 from .native.jit import Compiler
-
-if TYPE_CHECKING:
-    from ...compile.target import Places
 
 
 class _Native:
@@ -40,7 +37,7 @@ class _Native:
         self._compiler, self._table = compiler, np.array([*words, 0], np.int64)
         self._address = self._table.ctypes.data
 
-    def __call__(self, arrays: tuple[Any, ...]) -> bool:
+    def __call__(self, arrays: tuple[np.ndarray, ...]) -> bool:
         return threads.run(self._compiler, self._address, arrays)
 
 
@@ -48,15 +45,18 @@ class _InNumpy:
     def __init__(self, step: Step, places: Places) -> None:
         assert isinstance(step.action, Fallback)
         self._function, self._reads = step.action.function, len(step.views) - len(step.written)
-        self._layouts: list[Any] = [
+        self._layouts = [
             (view.shape, dtype, at, offset + view.offset * size, [stride * size for stride in view.strides])
             for view in step.views
             for dtype, size, (at, offset) in [(view.dtype, view.dtype.itemsize, places[view.buffer])]
         ]
 
     @quietly
-    def __call__(self, arrays: tuple[Any, ...]) -> bool:
-        views = [np.ndarray(shape, dtype, arrays[at], *rest) for shape, dtype, at, *rest in self._layouts]
+    def __call__(self, arrays: tuple[np.ndarray, ...]) -> bool:
+        views = [
+            np.ndarray(shape, dtype, arrays[at], start, steps)
+            for shape, dtype, at, start, steps in self._layouts
+        ]
         for out, found in zip(views[self._reads :], self._function(*views[: self._reads])):
             out[...] = found
         return True

@@ -17,6 +17,8 @@ MOST_SIZES = 1024
 
 
 class Updates:
+    """The CPU's fused optimizer steps, compiled for each formula and set of sizes."""
+
     def __init__(self, target: Target) -> None:
         self.cache: Cache[Routine] = Cache(target, Context("cpu"), Ledger(), MOST_SIZES)
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from ...compile.target import Costs, Generator
+from ...compile.target import Costs, Generator, Guard
 from ...devices import Context
 from . import multi_tensor
 from .generator import CudaGenerator
@@ -17,10 +15,12 @@ RNN LayerNorm InstanceNorm GroupNorm Deconvolution LRN"""
 
 
 class CudaTarget:
+    """A GPU's `Target`."""
+
     # Everything is compiled at first sight. New shapes reuse the kernels, a graph that waited would have its
     # layers lowered one by one instead, and CuPy's own products know nothing of `tf32`.
     costs = Costs(0, 0, 0, start=0, lowering=0, fewest_elements=1)
-    compiled_alone, guarded = frozenset(_ALONE.split()), dict[str, Any]()
+    compiled_alone, guarded = frozenset(_ALONE.split()), dict[str, Guard]()
     update = staticmethod(multi_tensor.update)
 
     def generator(self, device: Context) -> Generator:

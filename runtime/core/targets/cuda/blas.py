@@ -6,7 +6,8 @@ import ctypes
 import importlib
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
 from ...compile.builder import Builder
 from ...compile.terms import Term, read
@@ -21,7 +22,7 @@ _DEFAULT_MATH, _TF32_MATH, _REAL_16F, _COMPUTE_32F, _DEFAULT_ALGORITHM = 0, 3, 2
 _NO_NARROW_SUMS = 16  # Otherwise the parts of a long float16 product may be added up in float16.
 
 
-def load_library(cupy: Any) -> Any:
+def load_library(cupy: ModuleType) -> ctypes.CDLL:
     cupy.ones((2, 2), "f") @ cupy.ones((2, 2), "f")  # CuPy loads it first, so both use one copy.
     found = importlib.import_module("cuda.pathfinder").load_nvidia_dynamic_lib("cublas")
     # PyDLL keeps the GIL. Threads share a workspace, so the launches of two products must not interleave.
@@ -35,7 +36,7 @@ class Blas:
         self._gpu, self._library = gpu, load_library(gpu.cupy)
         self._handles: dict[tuple[int, bool], tuple[ctypes.c_void_p, Array]] = {}
 
-    def call(self, name: str, *arguments: Any) -> None:
+    def call(self, name: str, *arguments: object) -> None:
         if status := getattr(self._library, name)(*arguments):
             raise RuntimeError(f"{name} returned the status {status}")
 

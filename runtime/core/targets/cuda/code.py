@@ -1,4 +1,4 @@
-"""Writing a kernel's source. Sizes, strides and numbers are arguments, so a new shape seldom compiles one.
+"""A builder of CUDA source. Sizes, strides and numbers are arguments, so a new shape seldom compiles.
 
 A source needs no header. It computes in the type `A`, on `L` neighbouring elements in each thread.
 """
@@ -66,7 +66,7 @@ def axes_of(shape: Sequence[int], views: Sequence[View]) -> list[Axis]:
 
 
 class Launch(NamedTuple):
-    """An action. Its arguments are its step's views and then `numbers`, of which floats are in hex."""
+    """A generated kernel's launch. Its arguments are its step's views, then `numbers`, with floats in hex."""
 
     name: str
     source: str

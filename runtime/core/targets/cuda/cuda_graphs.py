@@ -10,15 +10,20 @@ import contextlib
 import threading
 import weakref
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from ...compile.builder import Fallback, Step
 from ...devices import Context, gpu_settings
 from ...devices.cuda import Gpu, NotCapturable
 from ...devices.slow_paths import error_text, note_fallback
 from ...grad_mode import grad_mode
-from ...ir.env import Array
 from . import blas, multi_tensor
+
+if TYPE_CHECKING:
+    from cupy import ndarray as CupyArray
+    from cupy.cuda import MemoryPointer, Stream
+
+    from ...devices.gpu_random import DeviceGenerator
 
 FEWEST_LAUNCHES = 8  # A replay takes one or two, and so does staging on each side.
 _REFERENCE_LAUNCHES = 3  # roughly, for a step on CuPy
@@ -28,14 +33,14 @@ _LEAST_FREE_SHARE = 0.25
 
 
 class Linked(NamedTuple):
-    """`run` takes a routine's arrays and their addresses. `name` is that of the op, or else of the kernel."""
+    """A step, ready to `run` on a routine's arrays and their addresses. `name` is its op's or kernel's."""
 
     name: str
     step: Step
-    run: Callable[[Sequence[Array], Sequence[int]], None]
+    run: Callable[[Sequence[CupyArray], Sequence[int]], None]
 
 
-def _capture_stream(gpu: Gpu) -> Any:
+def _capture_stream(gpu: Gpu) -> Stream:
     return gpu.cupy.cuda.Stream(non_blocking=True)
 
 
@@ -46,12 +51,14 @@ class _Temporaries:
     """
 
     def __init__(self, gpu: Gpu) -> None:
-        self._cupy, self._blocks, self._idle = gpu.cupy, list[tuple[int, Any]](), list[tuple[int, Any]]()
+        self._cupy = gpu.cupy
+        self._blocks: list[tuple[int, MemoryPointer]] = []
+        self._idle: list[tuple[int, MemoryPointer]] = []
 
     def next_step(self) -> None:
         self._idle = sorted(self._blocks, key=lambda block: block[0])
 
-    def allocate(self, size: int) -> Any:
+    def allocate(self, size: int) -> MemoryPointer:
         for at, (room, _) in enumerate(self._idle):
             if room >= size:
                 return self._idle.pop(at)[1]
@@ -63,8 +70,9 @@ class _Temporaries:
 class Recording:
     """One CUDA graph. While it is captured, `blamed` names the step that came last."""
 
-    def __init__(self, gpu: Gpu, arrays: Sequence[Array], staged: Collection[int]) -> None:
-        self._gpu, self._temporaries, self._kept, self._draws = gpu, _Temporaries(gpu), list[Array](), 0
+    def __init__(self, gpu: Gpu, arrays: Sequence[CupyArray], staged: Collection[int]) -> None:
+        self._gpu, self._temporaries, self._draws = gpu, _Temporaries(gpu), 0
+        self._kept: list[CupyArray] = []
         self._staged = {at: gpu.xp.empty_like(arrays[at]) for at in staged}
         self._pinned = [at for at in range(len(arrays)) if at not in staged]
         self._wanted = self._needs([each.data.ptr for each in arrays])
@@ -76,7 +84,7 @@ class Recording:
     def serves(self, addresses: Sequence[int]) -> bool:
         return self._needs(addresses) == self._wanted
 
-    def capture(self, steps: Sequence[Linked], given: Sequence[Array]) -> None:
+    def capture(self, steps: Sequence[Linked], given: Sequence[CupyArray]) -> None:
         gpu, arrays = self._gpu, [self._staged.get(at, each) for at, each in enumerate(given)]
         addresses = [each.data.ptr for each in arrays]
         free, total = gpu.memory_info()
@@ -104,7 +112,7 @@ class Recording:
             self.blamed = "its launch"
             self._graph = stream.end_capture()
 
-    def keep(self, array: Array) -> None:
+    def keep(self, array: CupyArray) -> None:
         """Keep alive an array from outside the routine that a launch reads."""
         self._kept.append(array)
 
@@ -112,17 +120,17 @@ class Recording:
         self._draws += 1
         return self._draws - 1
 
-    def replay(self, arrays: Sequence[Array], written: Collection[int]) -> None:
+    def replay(self, arrays: Sequence[CupyArray], written: Collection[int]) -> None:
         gpu, staged = self._gpu, self._staged.items()
         multi_tensor.copy(gpu, [(own, arrays[at]) for at, own in staged if at not in written])
         if self._draws:
-            Context("gpu", gpu.index).random.prepare_replay(self.cell, self._draws)
+            cast("DeviceGenerator", Context("gpu", gpu.index).random).prepare_replay(self.cell, self._draws)
         self._graph.launch()
         multi_tensor.copy(gpu, [(arrays[at], own) for at, own in staged if at in written])
 
 
 class Graphs:
-    """Those of one routine. The arrays `in_place`, its arena and its prepared weights, are never staged."""
+    """A routine's CUDA graphs. The arrays `in_place` (its arena and prepared weights) are never staged."""
 
     def __init__(self, gpu: Gpu, steps: Sequence[Linked], written: set[int], in_place: set[int]) -> None:
         self._gpu, self._steps, self._written, self._in_place = gpu, steps, written, in_place
@@ -135,9 +143,9 @@ class Graphs:
 
     def _watch(self, patience: int) -> None:
         self._patience, self._misses, self._replays = patience, 0, 0
-        self._seen, self._moving = list[Any](), set[int]()
+        self._seen, self._moving = list[Callable[[], object]](), set[int]()
 
-    def replay(self, arrays: Sequence[Array], addresses: Sequence[int]) -> bool:
+    def replay(self, arrays: Sequence[CupyArray], addresses: Sequence[int]) -> bool:
         """False if this call is left to plain launches."""
         with self._lock:
             found = next((each for each in self._recordings if each.serves(addresses)), None)
@@ -157,7 +165,7 @@ class Graphs:
             self._replays += 1
             return True
 
-    def _missed(self, arrays: Sequence[Array]) -> set[int] | None:
+    def _missed(self, arrays: Sequence[CupyArray]) -> set[int] | None:
         """The arrays to stage, if it is time to capture. Each graph that does not repay doubles the wait."""
         if self._replays >= _REPAYING_REPLAYS:
             self._watch(PLAIN_CALLS)

@@ -1,4 +1,4 @@
-"""A GPU's `Generator`."""
+"""The CUDA code generator, which gathers the lowering rules and links their kernels."""
 
 from __future__ import annotations
 
@@ -7,18 +7,19 @@ from typing import TYPE_CHECKING
 
 from ...compile import memory
 from ...compile.builder import Step
-from ...compile.target import Routine
+from ...compile.target import Places, Routine
 from ...devices.cuda import Gpu
-from ...ir.env import Array
 from . import blas, convolution, loops, pooling
 from .code import C_TYPES
 from .routines import Launches
 
 if TYPE_CHECKING:
-    from ...compile.target import Places
+    from cupy import ndarray as CupyArray
 
 
 class CudaGenerator:
+    """The `Generator` of one GPU."""
+
     dtypes, longest_term = frozenset(C_TYPES), 32  # Operands are arguments, and those have 4 KiB.
     loop, reduce = staticmethod(loops.loop), staticmethod(loops.reduce)
     product = staticmethod(blas.product)
@@ -31,7 +32,7 @@ class CudaGenerator:
     def __init__(self, gpu: Gpu) -> None:
         self._gpu, gpu.release_arenas = gpu, lambda: memory.release(self)
 
-    def allocate(self, size: int) -> Array:
+    def allocate(self, size: int) -> CupyArray:
         self._gpu.activate()
         return self._gpu.xp.empty(size, "uint8")
 

@@ -8,18 +8,21 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...compile.slots import Unfit
-from ...compile.target import Columns
 from ...compile.terms import Formula
 from ...compile.views import pieces
 from ...devices.cuda import Gpu, open_gpu
-from ...ir.env import Array
 from .code import C_TYPES, MOST_BLOCKS, MOST_ELEMENTS, THREADS, Code, Launch
 from .failed_kernels import give_up, loaded
+
+if TYPE_CHECKING:
+    from cupy import ndarray as CupyArray
+
+    Columns = Sequence[Sequence[CupyArray]]
 
 # Arguments have 4 KiB, which is a table this wide with five operands.
 AT_ONCE, MOST_OPERANDS, CHUNK = 64, 5, 1024
@@ -48,7 +51,7 @@ def _kernel(
 
 
 def _apply(
-    gpu: Gpu, formula: Formula, targets: tuple[int, ...], columns: Sequence[Any], scalars: Sequence[float]
+    gpu: Gpu, formula: Formula, targets: tuple[int, ...], columns: Columns, scalars: Sequence[float]
 ) -> bool:
     """To each row of `columns`, if they fit. `targets` number the columns to store in."""
     kind, dtype, sizes = gpu.cupy.ndarray, columns[0][0].dtype, [array.size for array in columns[0]]
@@ -94,7 +97,7 @@ def update(formula: Formula, results: Columns, operands: Columns, numbers: Seque
     return _apply(open_gpu(operands[0][0].device.id), formula, targets, operands, numbers)
 
 
-def copy(gpu: Gpu, pairs: Sequence[tuple[Array, Array]]) -> None:
+def copy(gpu: Gpu, pairs: Sequence[tuple[CupyArray, CupyArray]]) -> None:
     """Into the first of each pair from the second. Both are contiguous, and have one shape."""
     for dtype in {source.dtype for _, source in pairs}:
         own = [pair for pair in pairs if pair[1].dtype == dtype]

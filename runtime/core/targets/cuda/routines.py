@@ -1,24 +1,24 @@
-"""Steps, linked to kernels and to the reference on CuPy, and launched one by one until a graph takes over."""
+"""Linking steps to kernels or to the reference on CuPy. They launch one by one until a graph takes over."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ...compile.builder import Fallback, Step
+from ...compile.target import Places
 from ...devices.cuda import Gpu
-from ...ir.env import Array
 from ...support.silencing import quietly
 from .code import VECTOR_BYTES
 from .cuda_graphs import Graphs, Linked
-from .failed_kernels import give_up, loaded
+from .failed_kernels import Kernel, give_up, loaded
 
 if TYPE_CHECKING:
-    from ...compile.target import Places
+    from cupy import ndarray as CupyArray
 
 
 def _kernel(gpu: Gpu, step: Step, starts: Sequence[tuple[int, int]]) -> Linked:
-    launch = loaded(gpu, step.action, step.written[0].dtype)
+    launch = loaded(gpu, cast(Kernel, step.action), step.written[0].dtype)
     return Linked(step.action.name, step, lambda _, bases: launch([bases[at] + n for at, n in starts]))
 
 
@@ -30,7 +30,7 @@ def _reference(gpu: Gpu, step: Step, starts: Sequence[tuple[int, int]]) -> Linke
         for buffer, _, shape, strides in step.views
     ]
 
-    def run(arrays: Sequence[Array], _: Sequence[int]) -> None:
+    def run(arrays: Sequence[CupyArray], _: Sequence[int]) -> None:
         views = [xp.ndarray(memptr=arrays[at].data + n, **layout) for (at, n), layout in zip(starts, layouts)]
         for out, found in zip(views[reads:], action.function(*views[:reads])):
             out[...] = xp.asarray(found, out.dtype)
@@ -57,11 +57,11 @@ class Launches:
         in_place = {numbers[places[each][0]] for each in buffers if not each.is_outside}
         self._graphs = Graphs(gpu, self._steps, self._written, in_place)
 
-    def __call__(self, arrays: tuple[Array, ...]) -> bool:
+    def __call__(self, arrays: tuple[CupyArray, ...]) -> bool:
         self._gpu.activate()
         return self._run([arrays[at] for at in self._positions])
 
-    def _run(self, arrays: list[Array]) -> bool:
+    def _run(self, arrays: list[CupyArray]) -> bool:
         addresses = [each.data.ptr for each in arrays]
         if any(each % VECTOR_BYTES for each in addresses):  # as in a user's `x[1:]`
             aligned = [each.copy() if each.data.ptr % VECTOR_BYTES else each for each in arrays]
@@ -78,6 +78,6 @@ class Launches:
             except Exception as error:
                 if type(step.action) is Fallback:
                     raise
-                give_up(self._gpu, step.action, step.written[0].dtype, error)
+                give_up(self._gpu, cast(Kernel, step.action), step.written[0].dtype, error)
                 return False
         return True

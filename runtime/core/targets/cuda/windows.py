@@ -1,18 +1,20 @@
-"""One kernel for all that slides: patches, their gradient, depthwise convolution and pooling."""
+"""One sliding-window kernel, for patches, their gradient, depthwise convolution and pooling."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...compile.builder import Builder, Destination, Producer
 from ...compile.terms import Term, formula_of, produced, read
 from ...compile.views import Shape, View, last_order
+from ...ops.convolution import Convolution
+from ...ops.pooling import Pooling
 from .code import NEUTRAL, Code, axes_of
 
 
 class Window(NamedTuple):
-    """One that is `backwards` goes from each pixel to the positions whose windows meet it."""
+    """A window's geometry. One that `is_backwards` goes from each pixel to the windows that meet it."""
 
     kernel: Shape
     strides: Shape
@@ -21,7 +23,7 @@ class Window(NamedTuple):
     is_backwards: bool = False
 
     @classmethod
-    def of(cls, op: Any, is_backwards: bool = False) -> Window:
+    def of(cls, op: Convolution | Pooling, is_backwards: bool = False) -> Window:
         return cls(op.kernel, op.strides, op.dilations, op.pads, is_backwards)
 
 

@@ -1,1 +1,1 @@
-"""From a graph to a list of kernel calls: `expansion` flattens it, and `schedule` applies the rules."""
+"""Lowering for the CPU: which native kernels compute each loop, product, convolution and pooling."""

@@ -5,11 +5,12 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from ....compile.builder import Builder, Destination, Producer
 from ....compile.terms import Term, produced, read
 from ....compile.views import Shape, View, last_order, pieces
+from ....ops.convolution import Convolution
+from ....ops.pooling import Pooling
 from ..native.windows import LOWEST, Slide, window
 from . import winograd
 from .loops import axes_of, divisor_near, epilogue_of, loop, machine_of, padding
@@ -19,7 +20,7 @@ MOST_TAPS = 128  # of a window that is unrolled
 _FEW_CHANNELS = 16  # With fewer, a padded copy is cheaper than testing each tap.
 
 
-def slides_of(op: Any, space: Sequence[int]) -> list[Slide]:
+def slides_of(op: Convolution | Pooling, space: Sequence[int]) -> list[Slide]:
     return [Slide(*each) for each in zip(space, op.kernel, op.strides, op.dilations, op.pads)]
 
 
@@ -89,7 +90,7 @@ def _correlate(b: Builder, data: View, weights: View, slides: Sequence[Slide], i
         multiply(b, left, right, grouped, 1, slides if tests else ())
 
 
-def convolution(b: Builder, op: Any, data: View, weight: View, shape: Shape) -> Term:
+def convolution(b: Builder, op: Convolution, data: View, weight: View, shape: Shape) -> Term:
     def emit(into: Destination) -> None:
         _correlate(b, data, weight.split(0, op.num_group), slides_of(op, data.shape[2:]), into)
 
@@ -110,7 +111,7 @@ def _phase(slide: Slide, first: int, windows: int) -> tuple[slice, Slide]:
     )
 
 
-def data_gradient(b: Builder, op: Any, grad: View, weight: View, shape: Shape) -> Term:
+def data_gradient(b: Builder, op: Convolution, grad: View, weight: View, shape: Shape) -> Term:
     """One convolution for each phase of the stride, so that no zeros are multiplied."""
     slides, whole = slides_of(op, shape[2:]), [slice(None)] * 2
 
@@ -128,7 +129,7 @@ def data_gradient(b: Builder, op: Any, grad: View, weight: View, shape: Shape) -
     return produced(Producer(shape, last_order(len(shape)), grad.is_fixed and weight.is_fixed, emit))
 
 
-def weight_gradient(b: Builder, op: Any, grad: View, data: View, shape: Shape) -> Term:
+def weight_gradient(b: Builder, op: Convolution, grad: View, data: View, shape: Shape) -> Term:
     slides, positions, groups = slides_of(op, data.shape[2:]), grad.shape[2:], op.num_group
     rank, filters, channels = len(slides), shape[0] // groups, shape[1]
     pixels, taps, grad = grad.size // shape[0], math.prod(shape[2:]), channels_last(b, grad)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Protocol, cast
 
 import numpy as np
 
@@ -21,9 +21,12 @@ _LONGEST_SUM = 256  # vectors that one pass adds up in a row
 _WORTH_TRANSPOSING = 256  # floats
 
 
+class _HasMachine(Protocol):
+    machine: Machine
+
+
 def machine_of(b: Builder) -> Machine:
-    generator: Any = b.generator
-    return generator.machine
+    return cast(_HasMachine, b.generator).machine
 
 
 def axes_of(views: Sequence[View], which: Sequence[int]) -> list[Axis]:
@@ -52,7 +55,8 @@ def _vector_axis(machine: Machine, axes: Sequence[Axis], formula: Formula, ignor
     def cost(index: int) -> float:
         size, strides = axes[index]
         memory = sum(1 if stride in (0, 1) else 2 * lanes for stride in strides[ignored:])
-        return pieces(size, lanes) / size * (memory + length(formula) + (not ignored and strides[0] != 1))
+        vectors: float = pieces(size, lanes) / size
+        return vectors * (memory + length(formula) + (not ignored and strides[0] != 1))
 
     return min(reversed(range(len(axes))), key=cost) if len(axes) > 1 else 0
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import Any
 
 import numpy as np
 
 from ....compile.builder import Builder, Destination, Producer
 from ....compile.terms import Term, number, produced, read, select
 from ....compile.views import Shape, View, last_order
+from ....ops.pooling import Pooling
 from ..native.windows import LOWEST
 from .convolution import MOST_TAPS, padded, patches, slide_over, slides_of
 from .loops import padding
@@ -18,11 +18,11 @@ from .loops import padding
 _MOST_GRADIENT_TAPS = 25  # Each is a pass over the gradient.
 
 
-def _covers(op: Any, most_taps: int) -> bool:
+def _covers(op: Pooling, most_taps: int) -> bool:
     return len(op.kernel) <= 2 and math.prod(op.kernel) <= most_taps
 
 
-def _averaged(b: Builder, op: Any, term: Term, data: View, positions: Shape) -> Term:
+def _averaged(b: Builder, op: Pooling, term: Term, data: View, positions: Shape) -> Term:
     if op.pool_type != "avg":
         return term
     counts = op._counts(np, np.broadcast_to(np.float32(0), data.shape), positions)
@@ -31,7 +31,7 @@ def _averaged(b: Builder, op: Any, term: Term, data: View, positions: Shape) -> 
     )
 
 
-def pooling(b: Builder, op: Any, data: View, shape: Shape) -> Term | None:
+def pooling(b: Builder, op: Pooling, data: View, shape: Shape) -> Term | None:
     if not _covers(op, MOST_TAPS):
         return None
 
@@ -44,7 +44,7 @@ def pooling(b: Builder, op: Any, data: View, shape: Shape) -> Term | None:
     )
 
 
-def pooling_gradient(b: Builder, op: Any, grad: View, data: View, out: View, shape: Shape) -> Term | None:
+def pooling_gradient(b: Builder, op: Pooling, grad: View, data: View, out: View, shape: Shape) -> Term | None:
     """Each tap in turn adds its share to a padded array."""
     if not _covers(op, _MOST_GRADIENT_TAPS):
         return None

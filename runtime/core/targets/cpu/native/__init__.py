@@ -1,1 +1,1 @@
-"""Machine code: kernels that are written for exact sizes, their compiler, and the threads that run them."""
+"""Native CPU kernels: their LLVM code, the JIT compiler, and the threads that run them."""

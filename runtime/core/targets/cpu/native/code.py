@@ -1,4 +1,4 @@
-"""Writing LLVM code with Python's operators. Python's own numbers and loops are settled while writing.
+"""An LLVM IR builder with Python's operators. Python's own numbers and loops are unrolled while writing.
 
 Sizes, strides and most constants are left open, and read from a table as a kernel runs. So a model needs a
 few dozen kernels, however many layers and input shapes it has.
@@ -10,8 +10,8 @@ import contextlib
 import functools
 import itertools
 import struct
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Machine(NamedTuple):
         return self.lanes < 16 and size % self.lanes == 0
 
 
-class Kernel(Protocol):
+class Kernel(Hashable, Protocol):
     """A named tuple that describes a function, which is called once for each task."""
 
     def write(self, code: Code) -> None:
@@ -35,7 +35,7 @@ class Kernel(Protocol):
 
 
 class Launch(NamedTuple):
-    """A kernel, with what it leaves open. `name` is what users are shown."""
+    """A kernel with its run-time numbers and its count of tasks. `name` is what users are shown."""
 
     name: str
     kernel: Kernel
@@ -45,7 +45,7 @@ class Launch(NamedTuple):
 
 
 class Open:
-    """Stands, in a kernel's fields, for the entry `index` of its numbers."""
+    """A placeholder, in a kernel's fields, for the entry `index` of its run-time numbers."""
 
     def __init__(self, index: int, is_float: bool) -> None:
         self.index, self.is_float = index, is_float
@@ -55,7 +55,7 @@ _open = functools.cache(Open)
 
 
 class Numbers(list[int]):
-    """Collects what a kernel leaves open."""
+    """Collects a kernel's run-time numbers, and gives an `Open` for each."""
 
     def open(self, value: int) -> Any:
         self.append(value)
@@ -71,6 +71,8 @@ class Numbers(list[int]):
 
 
 class Register:
+    """An SSA value or a constant, of an LLVM `type`."""
+
     __slots__ = ("code", "name", "type")
 
     def __init__(self, code: Code, type: str, name: str) -> None:
@@ -79,19 +81,28 @@ class Register:
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
 
-    def like(self, other: Any) -> Any:
+    def like(self, other: Self | float) -> Self:
         return other if isinstance(other, Register) else self.code.constant(self.type, other)
 
-    def apply(self, instruction: str, other: Any, type: str = "") -> Any:
-        return self.code.emit(type or self.type, f"{instruction} {self}, {self.like(other).name}")
+    def derived(self, text: str) -> Self:
+        """The result of an instruction that keeps this type."""
+        result: Self = self.code.emit(self.type, text)
+        return result
+
+    def apply(self, instruction: str, other: Self | float) -> Self:
+        return self.derived(f"{instruction} {self}, {self.like(other).name}")
+
+    def compare(self, instruction: str, other: Self | float, type: str = "i1") -> Register:
+        result: Register = self.code.emit(type, f"{instruction} {self}, {self.like(other).name}")
+        return result
 
     def cast(self, type: str, instruction: str = "bitcast") -> Any:
         return self.code.emit(type, f"{instruction} {self} to {type}")
 
-    def __and__(self, other: Any) -> Any:
+    def __and__(self, other: Self | bool) -> Self:
         return self if other is True else self.apply("and", other)
 
-    def __or__(self, other: Any) -> Any:
+    def __or__(self, other: Self | bool) -> Self:
         return self.apply("or", other)
 
     __rand__ = __and__
@@ -102,13 +113,13 @@ class Int(Register):
 
     __slots__ = ()
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: Index) -> Int:
         return self if other == 0 else self.apply("add", other)
 
-    def __sub__(self, other: Any) -> Any:
+    def __sub__(self, other: Index) -> Int:
         return self if other == 0 else self.apply("sub", other)
 
-    def __mul__(self, other: Any) -> Any:
+    def __mul__(self, other: Index) -> Index:
         return 0 if other == 0 else self if other == 1 else self.apply("mul", other)
 
     def __divmod__(self, other: Int) -> tuple[Int, Int]:
@@ -120,67 +131,74 @@ class Int(Register):
     __radd__, __rmul__ = __add__, __mul__
 
 
+Index = Int | int  # known at run time, or while writing
+
+
 class Pointer(Register):
     """The address of a float."""
 
     __slots__ = ()
 
-    def __add__(self, floats: Any) -> Pointer:
+    def __add__(self, floats: Index) -> Pointer:
         if floats == 0:
             return self
-        return self.code.emit("ptr", f"getelementptr float, {self}, {self.code.index(floats)}")
+        return self.derived(f"getelementptr float, {self}, {self.code.index(floats)}")
 
 
 class Vector(Register):
-    """Floats. Products and sums are fused only by `fma`, so the same term always gives the same bits."""
+    """A vector of floats. Only `fma` fuses a product and a sum, so a term always gives the same bits."""
 
     __slots__ = ()
 
-    def __add__(self, other: Any) -> Vector:
+    def __add__(self, other: Vector | float) -> Vector:
         return self.apply("fadd", other)
 
-    def __sub__(self, other: Any) -> Vector:
+    def __sub__(self, other: Vector | float) -> Vector:
         return self.apply("fsub", other)
 
-    def __mul__(self, other: Any) -> Vector:
+    def __mul__(self, other: Vector | float) -> Vector:
         return self.apply("fmul", other)
 
-    def __truediv__(self, other: Any) -> Vector:
+    def __truediv__(self, other: Vector | float) -> Vector:
         return self.apply("fdiv", other)
 
     def __neg__(self) -> Vector:
-        return self.code.emit(self.type, f"fneg {self}")
+        return self.derived(f"fneg {self}")
 
-    def test(self, relation: str, other: Any) -> Register:
-        return self.apply(f"fcmp {relation}", other, self.code.mask_type)
+    def test(self, relation: str, other: Vector | float) -> Register:
+        return self.compare(f"fcmp {relation}", other, self.code.mask_type)
 
-    def call(self, name: str, *others: Any) -> Vector:
+    def call(self, name: str, *others: Vector | float) -> Vector:
         name = f"llvm.{name}.v{self.code.lanes}f32"
-        return self.code.call(self.type, name, self, *map(self.like, others))
+        result: Vector = self.code.call(self.type, name, self, *map(self.like, others))
+        return result
 
-    def fma(self, factor: Any, addend: Any) -> Vector:
+    def fma(self, factor: Vector | float, addend: Vector | float) -> Vector:
         return self.call("fmuladd", factor, addend)
 
 
-class Variable:
+Held = TypeVar("Held", bound=Register)
+
+
+class Variable(Generic[Held]):
     """A register that a loop may change."""
 
-    def __init__(self, initial: Register) -> None:
-        self._code, self._type = initial.code, initial.type
+    def __init__(self, initial: Held) -> None:
+        self._code, self._initial = initial.code, initial
         self._place = self._code.reserve(initial.type)
         self.value = initial
 
     @property
-    def value(self) -> Any:
-        return self._code.emit(self._type, f"load {self._type}, {self._place}")
+    def value(self) -> Held:
+        return self._initial.derived(f"load {self._initial.type}, {self._place}")
 
     @value.setter
-    def value(self, new: Register) -> None:
+    def value(self, new: Held) -> None:
         self._code.lines.append(f"store {new}, {self._place}")
 
 
 class Code:
-    """One function of (addresses, task, alarm). The first address is that of its numbers.
+    """The IR of one function of (addresses, task, alarm). The first address is that of its numbers.
 
     A kernel sets the alarm to disown its result.
     """
@@ -206,7 +224,7 @@ class Code:
         self.lines.append(f"{name} = {text}")
         return self._classes.get(type, Register)(self, type, name)
 
-    def constant(self, type: str, value: Any) -> Any:
+    def constant(self, type: str, value: float) -> Any:
         if type == self.vector_type:
             with np.errstate(over="ignore"):
                 text = f"splat (float 0x{struct.pack('>d', np.float32(value)).hex()})"
@@ -215,10 +233,11 @@ class Code:
         return self._classes.get(type, Register)(self, type, text)
 
     def number(self, value: float) -> Vector:
-        return self.constant(self.vector_type, value)
+        number: Vector = self.constant(self.vector_type, value)
+        return number
 
-    def index(self, value: Any) -> Int:
-        return value if isinstance(value, Register) else self.constant("i64", value)  # type: ignore[return-value]
+    def index(self, value: Index) -> Int:
+        return self.task.like(value)
 
     def call(self, type: str, name: str, *arguments: Register) -> Any:
         self._declarations[f"declare {type} @{name}({', '.join(each.type for each in arguments)})"] = None
@@ -231,7 +250,7 @@ class Code:
         self._start.append(f"{name} = alloca {type}, align 64")
         return Pointer(self, "ptr", name)
 
-    def _word(self, type: str, table: Any, index: int) -> Any:
+    def _word(self, type: str, table: Pointer | str, index: int) -> Any:
         place = self.emit("ptr", f"getelementptr i64, {table}, i64 {index}")
         return self.emit(type, f"load {type}, {place}")
 
@@ -259,20 +278,21 @@ class Code:
 
     # Choices and loops
 
-    def select(self, condition: Any, then: Any, otherwise: Any) -> Any:
+    def select(self, condition: Register | bool, then: Held, otherwise: Held | float) -> Held:
         if condition is True:
             return then
-        return self.emit(then.type, f"select {condition}, {then}, {then.like(otherwise)}")
+        return then.derived(f"select {condition}, {then}, {then.like(otherwise)}")
 
-    def within(self, index: Any, stop: Any) -> Any:
+    def within(self, index: Index, stop: Index) -> Register:
         """Whether 0 <= index < stop."""
-        return self.index(index).apply("icmp ult", stop, "i1")
+        return self.index(index).compare("icmp ult", stop)
 
-    def least(self, first: Any, second: Any) -> Any:
-        return self.call("i64", "llvm.smin.i64", self.index(first), self.index(second))
+    def least(self, first: Index, second: Index) -> Int:
+        least: Int = self.call("i64", "llvm.smin.i64", self.index(first), self.index(second))
+        return least
 
     @contextlib.contextmanager
-    def when(self, condition: Any) -> Iterator[None]:
+    def when(self, condition: Register) -> Iterator[None]:
         label = f"if{next(self._numbers)}"
         self.lines += [f"br {condition}, label %{label}, label %{label}.end", f"{label}:"]
         yield
@@ -288,17 +308,17 @@ class Code:
             self.lines.append(f"br label %{label}.end")
         self.lines.append(f"{label}.end:")
 
-    def loop(self, start: Any, stop: Any, step: Any = 1) -> Iterator[Any]:
+    def loop(self, start: Index, stop: Index, step: Index = 1) -> Iterator[Int]:
         """A loop over a range, which must not be empty."""
         label, counter = f"for{next(self._numbers)}", Variable(self.index(start))
         self.lines += [f"br label %{label}", f"{label}:"]
         index = counter.value
         yield index
         counter.value = following = index.apply("add nsw", step)
-        again = following.apply("icmp slt", stop, "i1")
+        again = following.compare("icmp slt", stop)
         self.lines += [f"br {again}, label %{label}, label %{label}.end", f"{label}.end:"]
 
-    def counts(self, left: Int, is_whole: bool) -> Iterator[Any]:
+    def counts(self, left: Int, is_whole: bool) -> Iterator[Index]:
         """How many lanes exist, where `left` floats remain. Where masks are slow, that takes a branch."""
         if is_whole or self.lanes == 16:
             yield self.lanes if is_whole else self.least(left, self.lanes)
@@ -306,7 +326,7 @@ class Code:
         for is_partial in self.either(self.within(left, self.lanes)):
             yield left if is_partial else self.lanes
 
-    def vectors(self, size: Int, is_whole: bool) -> Iterator[tuple[Any, Any]]:
+    def vectors(self, size: Int, is_whole: bool) -> Iterator[tuple[Int, Index]]:
         """A loop over `size` floats: each vector's position and count."""
         for position in self.loop(0, size, self.lanes):
             for count in self.counts(size - position, is_whole):
@@ -318,19 +338,21 @@ class Code:
         lanes = ", ".join(f"{type} {lane}" for lane in range(self.lanes))
         return Register(self, f"<{self.lanes} x {type}>", f"<{lanes}>")
 
-    def first_lanes(self, count: Any) -> Register:
+    def first_lanes(self, count: Index) -> Register:
         limit = self._spread(self.index(count).cast("i32", "trunc"), self.bits_type)
-        return self._ramp("i32").apply("icmp slt", limit, self.mask_type)
+        return self._ramp("i32").compare("icmp slt", limit, self.mask_type)
 
     def _spread(self, scalar: Register, type: str) -> Any:
         first = self.emit(type, f"insertelement {type} poison, {scalar}, i32 0")
         return self.emit(type, f"shufflevector {first}, {type} poison, {self.bits_type} zeroinitializer")
 
-    def shuffle(self, first: Vector, second: Vector, lanes: Any) -> Vector:
+    def shuffle(self, first: Vector, second: Vector, lanes: Iterable[int]) -> Vector:
         chosen = ", ".join(f"i32 {lane}" for lane in lanes)
-        return self.emit(first.type, f"shufflevector {first}, {second}, {self.bits_type} <{chosen}>")
+        return first.derived(f"shufflevector {first}, {second}, {self.bits_type} <{chosen}>")
 
-    def _masked(self, action: str, at: Pointer, stride: Any, count: Any) -> tuple[Any, ...]:
+    def _masked(
+        self, action: str, at: Pointer, stride: Index, count: Index
+    ) -> tuple[str, Register, Register, Register]:
         """The name of an intrinsic, and its address, alignment and mask."""
         name, rest = (
             f"llvm.masked.{action}.v{self.lanes}f32.p0",
@@ -339,20 +361,22 @@ class Code:
         if stride == 1:
             return name, at, *rest
         ramp = self._ramp("i64")
-        offsets = ramp.apply("mul", self._spread(stride, ramp.type))
+        offsets = ramp.apply("mul", self._spread(self.index(stride), ramp.type))
         places = self.emit(f"<{self.lanes} x ptr>", f"getelementptr float, {at}, {offsets}")
         name = name.replace(action, "gather" if action == "load" else "scatter")
         return name.replace(".p0", f".v{self.lanes}p0"), places, *rest
 
-    def load(self, at: Pointer, stride: Any = 1, count: Any = None) -> Vector:
+    def load(self, at: Pointer, stride: Index = 1, count: Index | None = None) -> Vector:
         type, count = self.vector_type, self.lanes if count is None else count
         if stride == 0:
-            return self._spread(self.emit("float", f"load float, {at}"), type)
-        if stride == 1 and count == self.lanes:
-            return self.emit(type, f"load {type}, {at}, align 4")
-        return self.call(type, *self._masked("load", at, stride, count), self.number(0))
+            loaded: Vector = self._spread(self.emit("float", f"load float, {at}"), type)
+        elif stride == 1 and count == self.lanes:
+            loaded = self.emit(type, f"load {type}, {at}, align 4")
+        else:
+            loaded = self.call(type, *self._masked("load", at, stride, count), self.number(0))
+        return loaded
 
-    def store(self, value: Vector, at: Pointer, stride: Any = 1, count: Any = None) -> None:
+    def store(self, value: Vector, at: Pointer, stride: Index = 1, count: Index | None = None) -> None:
         count = self.lanes if count is None else count
         if count == 1:
             self.lines.append(f"store {self.emit('float', f'extractelement {value}, i32 0')}, {at}")

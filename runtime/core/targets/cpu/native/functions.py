@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ....compile.terms import Formula
-from .code import Code, Numbers, Vector
+from ....compile.terms import Formula, Instruction
+from .code import Code, Int, Numbers, Register, Vector
 
 _LOG_2_HIGH = 355 / 512  # Its products with small integers are exact.
 _LOG_2_LOW = math.log(2) - _LOG_2_HIGH
@@ -23,9 +23,9 @@ def _is_number(x: Vector) -> bool:
     return x.name.startswith("splat")
 
 
-def _extreme(relation: str, a: Vector, b: Any) -> Vector:
+def _extreme(relation: str, a: Vector, other: Vector | float) -> Vector:
     """A NaN on either side gives NaN. Against a number, that is one instruction."""
-    b = a.like(b)
+    b = a.like(other)
     if _is_number(a):
         a, b = b, a
     takes_b = b.test(relation, a)
@@ -44,7 +44,7 @@ def _polynomial(x: Vector, coefficients: Sequence[float]) -> Vector:
     return total
 
 
-def _reduced(x: Vector) -> tuple[Any, Vector]:
+def _reduced(x: Vector) -> tuple[Int, Vector]:
     """(n, p) such that exp(x) = 2ⁿ·(1 + p)."""
     shifted = x.fma(math.log2(math.e), _ROUNDER)
     whole, bits = shifted - _ROUNDER, x.code.bits_type
@@ -53,8 +53,9 @@ def _reduced(x: Vector) -> tuple[Any, Vector]:
     return shifted.cast(bits) - x.like(_ROUNDER).cast(bits), (rest * rest).fma(series, rest)
 
 
-def _power_of_two(n: Any) -> Vector:
-    return (n + 127).apply("shl", 23).cast(n.code.vector_type)
+def _power_of_two(n: Int) -> Vector:
+    power: Vector = (n + 127).apply("shl", 23).cast(n.code.vector_type)
+    return power
 
 
 def exp(x: Vector) -> Vector:
@@ -121,7 +122,7 @@ def _intrinsic(name: str) -> Callable[..., Vector]:
     return lambda x, *others: x.call(name, *others)
 
 
-def _comparison(relation: str) -> Callable[..., Any]:
+def _comparison(relation: str) -> Callable[[Vector, Vector], Register]:
     return lambda a, b: a.test(relation, b)
 
 
@@ -153,7 +154,7 @@ def opened(formula: Formula, numbers: Numbers) -> Formula:
     instructions, results = formula
     limits = {each for name, *details in instructions if name in ("max", "min") for each in details}
 
-    def instruction(position: int, given: tuple[Any, ...]) -> tuple[Any, ...]:
+    def instruction(position: int, given: Instruction) -> Instruction:
         if given[0] != "number" or position in limits or (value := float.fromhex(given[1])) in (0, 1):
             return given
         return "number", numbers.real(value)
@@ -161,7 +162,9 @@ def opened(formula: Formula, numbers: Numbers) -> Formula:
     return Formula(tuple(map(instruction, range(len(instructions)), instructions)), results)
 
 
-def evaluate(code: Code, formula: Formula, operands: Sequence[Vector], produced: Any = None) -> list[Vector]:
+def evaluate(
+    code: Code, formula: Formula, operands: Sequence[Vector], produced: Vector | None = None
+) -> list[Vector]:
     values: list[Any] = []
     for name, *details in formula.instructions:
         if name == "load":

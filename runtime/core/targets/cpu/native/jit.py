@@ -1,4 +1,4 @@
-"""From LLVM code to an address, through llvmlite, the compiler under Numba. Machine code is kept on disk."""
+"""The JIT compiler, from LLVM IR to an address, through llvmlite. Machine code is cached on disk."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import os
 import platform
 import weakref
 from dataclasses import dataclass
-from typing import Any
+from types import ModuleType
 
 from ....compile.locks import lock
 from ....support import cache_folder
@@ -29,12 +29,14 @@ class Function:
 
 
 class Compiler:
-    def __init__(self, llvm: Any, cpu: str, features: str, machine: Machine) -> None:
+    """Compiles and loads kernels for one processor."""
+
+    def __init__(self, llvm: ModuleType, cpu: str, features: str, machine: Machine) -> None:
         self.machine, self._llvm = machine, llvm
         target = llvm.Target.from_triple(llvm.get_process_triple())
         self._target = target.create_target_machine(cpu, features, opt=1, jit=True)
         self._engine, self._numbers = llvm.create_lljit_compiler(), itertools.count()
-        self._libraries: list[tuple[weakref.ref[Function], Any]] = []
+        self._libraries: list[tuple[weakref.ref[Function], object]] = []
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))  # Threads run its code until the very end.
         self._salt = f"{llvm.llvm_version_info} {self._target.triple} {cpu} {features}"
         self._functions: Bounded[tuple[type, Kernel], Function] = Bounded(MOST_LOADED)
@@ -67,7 +69,8 @@ class Compiler:
         passes.add_simplify_cfg_pass()
         passes.add_aggressive_dce_pass()
         passes.run(module, llvm.create_pass_builder(self._target, llvm.create_pipeline_tuning_options(2)))
-        return self._target.emit_object(module)
+        binary: bytes = self._target.emit_object(module)
+        return binary
 
 
 @functools.cache

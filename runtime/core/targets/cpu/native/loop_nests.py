@@ -1,4 +1,4 @@
-"""Axes that several arrays share, and the loops and tasks that walk them."""
+"""Loop nests over the axes that several arrays share, and their division into tasks for threads."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ....compile.terms import Formula
 from ....compile.views import Axis, pieces
-from .code import Code, Numbers, Pointer, Vector
+from .code import Code, Index, Int, Numbers, Pointer, Vector
 from .functions import evaluate, opened
 
 # Tasks depend on sizes alone, so that results never depend on the number of threads.
@@ -25,7 +25,7 @@ def at_least(rank: int, axes: Sequence[Axis], arrays: int) -> list[Axis]:
     return [Axis(1, (0,) * arrays)] * (rank - len(axes)) + list(axes)
 
 
-def open_axes(axes: Iterable[Axis], numbers: Numbers, moving: Sequence[Any] = ()) -> tuple[Axis, ...]:
+def open_axes(axes: Iterable[Axis], numbers: Numbers, moving: Sequence[int] = ()) -> tuple[Axis, ...]:
     """With sizes and strides left open. Arrays that are false in `moving` keep their stride of 0."""
     return tuple(
         Axis(
@@ -38,7 +38,7 @@ def open_axes(axes: Iterable[Axis], numbers: Numbers, moving: Sequence[Any] = ()
     )
 
 
-def unravel(flat: Any, sizes: Sequence[Any]) -> list[Any]:
+def unravel(flat: Int, sizes: Sequence[Int]) -> list[Int]:
     indices = []
     for size in sizes[:0:-1]:
         flat, index = divmod(flat, size)
@@ -46,7 +46,7 @@ def unravel(flat: Any, sizes: Sequence[Any]) -> list[Any]:
     return [flat, *indices[::-1]]
 
 
-def moved(places: Sequence[Any], axes: Iterable[Axis], indices: Iterable[Any]) -> list[Any]:
+def moved(places: Sequence[Any], axes: Iterable[Axis], indices: Iterable[Index]) -> list[Any]:
     """Pointers or offsets, after `indices` steps along `axes`."""
     steps = list(zip(axes, indices))
     return [
@@ -55,7 +55,7 @@ def moved(places: Sequence[Any], axes: Iterable[Axis], indices: Iterable[Any]) -
     ]
 
 
-def walk(code: Code, ranges: Sequence[Sequence[Any]]) -> Iterator[list[Any]]:
+def walk(code: Code, ranges: Sequence[Sequence[Index]]) -> Iterator[list[Int]]:
     """Nested loops, each from (start, stop) or (start, stop, step)."""
     if not ranges:
         yield []
@@ -83,7 +83,7 @@ class Tasks(NamedTuple):
             count *= pieces(turn, share)
         return cls(tuple(loops)), count
 
-    def ranges(self, code: Code) -> list[tuple[Any, Any, int]]:
+    def ranges(self, code: Code) -> list[tuple[Index, Int, int]]:
         """Those of the running task."""
         indices = unravel(code.task, [each[3] for each in self.loops])
         starts = [index * each[2] for index, each in zip(indices, self.loops)]
@@ -102,7 +102,7 @@ class Epilogue(NamedTuple):
     def opened(self, numbers: Numbers) -> Epilogue:
         return Epilogue(opened(self.formula, numbers), self.strides)
 
-    def store(self, value: Vector, places: Sequence[Pointer], column: Any, count: Any) -> None:
+    def store(self, value: Vector, places: Sequence[Pointer], column: Index, count: Index) -> None:
         """`places` are where the row starts in the result, and then in each operand."""
         code, (out, *operands) = value.code, places
         loaded = [code.load(at + column * step, step, count) for at, step in zip(operands, self.strides)]

@@ -5,11 +5,11 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ....compile.terms import Formula
 from ....compile.views import Axis, pieces
-from .code import Code, Launch, Machine, Numbers, Pointer, Variable, Vector
+from .code import Code, Index, Launch, Machine, Numbers, Pointer, Variable, Vector
 from .functions import OPERATIONS, evaluate, length, opened
 from .loop_nests import Tasks, at_least, moved, open_axes, points, walk
 
@@ -44,7 +44,7 @@ def loop(
 
 
 class Loop(NamedTuple):
-    """The arrays are the formula's results, and then its operands."""
+    """An elementwise or reducing kernel. The arrays are the formula's results, and then its operands."""
 
     tasks: Tasks
     kept: tuple[Axis, ...]
@@ -71,12 +71,14 @@ class Loop(NamedTuple):
                     for result, place, stride in zip(results, places, self.vector.strides):
                         code.store(result, place, stride, count)
 
-    def _results(self, code: Code, places: Sequence[Pointer], count: Any) -> list[Vector]:
+    def _results(self, code: Code, places: Sequence[Pointer], count: Index) -> list[Vector]:
         operands = list(zip(places, self.vector.strides))[len(self.formula.results) :]
         loaded = [code.load(at, stride, count) for at, stride in operands]
         return evaluate(code, self.formula, loaded, produced=code.number(0))  # as for a sum of nothing
 
-    def _total(self, code: Code, places: list[Pointer], axes: Sequence[Axis], count: Any = None) -> Vector:
+    def _total(
+        self, code: Code, places: list[Pointer], axes: Sequence[Axis], count: Index | None = None
+    ) -> Vector:
         """Each loop has a total of its own, which keeps long sums accurate."""
         if not axes and count is not None:
             return self._results(code, places, count)[0]
@@ -115,7 +117,7 @@ def transpose(machine: Machine, others: Sequence[Axis], read: Axis, written: Axi
 
 
 class Transpose(NamedTuple):
-    """The arrays are the result and the source. A square of vectors is turned over in registers."""
+    """A transposing copy, a square of vectors at a time. The arrays are the result and the source."""
 
     tasks: Tasks
     axes: tuple[Axis, ...]
@@ -133,16 +135,16 @@ class Transpose(NamedTuple):
             )
             for index in code.loop(0, height):
                 code.store(
-                    code.load(row := source + index * written.strides[1], 1, width), kept + index * lanes
+                    code.load(line := source + index * written.strides[1], 1, width), kept + index * lanes
                 )
-                code.prefetch(row + _AHEAD)
+                code.prefetch(line + _AHEAD)
             rows = [Variable(code.load(kept + index * lanes)) for index in range(lanes)]
             for _ in code.loop(0, lanes.bit_length() - 1):
                 pairs = [(first.value, second.value) for first, second in zip(rows, rows[lanes // 2 :])]
                 for row, (pair, half) in zip(rows, itertools.product(pairs, halves)):
                     row.value = code.shuffle(pair[0], pair[1], half)
-            for index, row in enumerate(rows):
-                code.store(row.value, kept + index * lanes)
+            for at, row in enumerate(rows):
+                code.store(row.value, kept + at * lanes)
             for index in code.loop(0, width):
-                code.store(code.load(kept + index * lanes), row := out + index * read.strides[0], 1, height)
-                code.prefetch(row + _AHEAD)
+                code.store(code.load(kept + index * lanes), line := out + index * read.strides[0], 1, height)
+                code.prefetch(line + _AHEAD)

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ....compile.views import Axis, merged, pieces
-from .code import Code, Launch, Machine, Numbers, Pointer, Variable
+from .code import Code, Index, Int, Launch, Machine, Numbers, Pointer, Register, Variable
 from .functions import evaluate, length
 from .loop_nests import MOST_TASKS, SMALLEST_TASK, Epilogue, at_least, moved, open_axes, points, unravel, walk
 
@@ -159,7 +159,13 @@ class Product(NamedTuple):
                     )
 
     def _store(
-        self, code: Code, sums: Pointer, starts: Sequence[Any], rows: Any, first: Any, columns: Any
+        self,
+        code: Code,
+        sums: Pointer,
+        starts: Sequence[Pointer],
+        rows: tuple[Int, Int],
+        first: Index,
+        columns: Int,
     ) -> None:
         (formula, steps), moves = self.epilogue, self.rows[0].strides[1:]
         for offset, count in code.vectors(columns, self.is_whole):
@@ -178,7 +184,7 @@ class Product(NamedTuple):
 
 
 class Tile(NamedTuple):
-    """The sums of the rows from its task on. The arrays are both sides, zeros, the sums and a prefetch.
+    """The micro-kernel, for the rows from its task on. The arrays are both sides, zeros, sums and a prefetch.
 
     Each of `limits` is (start, stop) of a coordinate, whose strides follow those of the sides. The left side
     reads as 0 where one falls outside 0 to stop. The last axis of the depth moves no coordinate.
@@ -217,11 +223,11 @@ class Tile(NamedTuple):
             code.store(total.value, out + index * code.lanes)
 
     def _left(self, code: Code, places: Sequence[Any], zeros: Pointer) -> Pointer:
-        exists: Any = True
+        exists: Register | bool = True
         for coordinate, (_, stop) in zip(places[2:], self.limits):
             exists &= code.within(coordinate, stop)
         return code.select(exists, places[0], zeros)
 
 
-def _at(starts: Sequence[Any], axes: Sequence[Axis], flat: Any) -> list[Any]:
+def _at(starts: Sequence[Any], axes: Sequence[Axis], flat: Int) -> list[Any]:
     return moved(starts, axes, unravel(flat, [axis.size for axis in axes]))

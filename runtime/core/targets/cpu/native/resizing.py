@@ -11,7 +11,7 @@ import numpy as np
 
 from ....compile.locks import lock
 from ....ops import resampling
-from .code import Code, Int, Machine, Numbers, Pointer, Vector
+from .code import Code, Index, Int, Machine, Numbers, Pointer, Vector
 from .jit import Function, compiler
 
 LANES = 4  # A pixel's channels fill one vector.
@@ -66,11 +66,11 @@ def _write(code: Code, row_taps: int, column_taps: int) -> None:
     height, width, channels, stride, step, first, last = code.filled(Numbers().all([0] * 7))
     image, rows, row_weights, columns, column_weights, line, result = code.arrays(7)
 
-    def byte(at: Pointer, offset: Int) -> Pointer:
-        return code.emit("ptr", f"getelementptr i8, {at}, {offset}")
+    def byte(at: Pointer, offset: Index) -> Pointer:
+        return at.derived(f"getelementptr i8, {at}, {offset}")
 
-    def whole(at: Pointer, index: Int) -> Int:
-        return code.emit("i64", f"load i64, {at + 2 * index}")
+    def whole(at: Pointer, index: Index) -> Int:
+        return code.task.derived(f"load i64, {at + 2 * index}")
 
     def mixed(terms: list[tuple[Vector, Vector]]) -> Vector:
         return functools.reduce(lambda total, term: term[0].fma(term[1], total), terms, code.number(0))

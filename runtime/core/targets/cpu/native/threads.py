@@ -12,7 +12,6 @@ import functools
 import os
 import platform
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -264,7 +263,7 @@ def thread_count() -> int:
     return min(int(asked), 4 * cores) if asked.isdecimal() and int(asked) else min(cores, 16)
 
 
-def _c_function(name: str, result: Any, *arguments: Any) -> Any:
+def _c_function(name: str, result: type, *arguments: type) -> Callable[..., int]:
     return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
 
 
@@ -287,12 +286,12 @@ def _start_pool(compiler: Compiler) -> int:
     return start
 
 
-_runner: list[Callable[[int, tuple[Any, ...]], int]] = []
+_runner: list[Callable[[int, tuple[np.ndarray, ...]], int]] = []
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_runner.clear)  # Threads do not survive a fork.
 
 
-def run(compiler: Compiler, table: int, arrays: tuple[Any, ...]) -> bool:
+def run(compiler: Compiler, table: int, arrays: tuple[np.ndarray, ...]) -> bool:
     """Run the steps at the address `table` on NumPy arrays. False if one of them sounded the alarm."""
     if not _runner:
         with lock:

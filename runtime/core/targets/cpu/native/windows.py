@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....compile.views import Axis, pieces
-from .code import Code, Launch, Machine, Numbers, Pointer, Variable, Vector
+from .code import Code, Index, Int, Launch, Machine, Numbers, Pointer, Variable, Vector
 from .functions import OPERATIONS, length
 from .loop_nests import Epilogue, Tasks, moved, open_axes, walk
 
@@ -54,8 +54,11 @@ def window(
 
 
 class Window(NamedTuple):
-    """The arrays are the data, the weights as (row, column, channel), the padding's value for each channel,
-    the result and the epilogue's operands. A block of neighbouring windows shares its loads."""
+    """A depthwise convolution or pooling kernel. A block of neighbouring windows shares its loads.
+
+    The arrays are the data, the weights as (row, column, channel), the padding's value for each channel,
+    the result and the epilogue's operands.
+    """
 
     combine: str  # "fma" with weights; "add" or "max" without
     tasks: Tasks
@@ -80,19 +83,19 @@ class Window(NamedTuple):
                         self.epilogue.store(total, moved(places, self.axes[2:], [index])[1:], channel, count)
 
     def _totals(
-        self, code: Code, sources: Sequence[Pointer], row: Any, column: Any, block: int, count: Any
+        self, code: Code, sources: Sequence[Pointer], row: Index, column: Index, block: int, count: Index
     ) -> list[Vector]:
         (start, weights, padding), down, across = sources, self.down, self.across
         totals = [Variable(code.number(-math.inf if self.combine == "max" else 0)) for _ in range(block)]
         left, step = across.meets(column, 0), self.axes[2].strides[0]
         for tap_row in code.loop(0, down.taps):
             y = down.meets(row, tap_row)
-            width = code.select(code.within(y, down.size), across.size, 0)
+            width = code.select(code.within(y, down.size), code.index(across.size), 0)
             line = start + (y * self.axes[1].strides[0] + left * step)
             first = weights + tap_row * across.taps * self.channels
 
             @functools.cache
-            def pixel(x: int, line: Pointer = line, width: Any = width) -> Vector:
+            def pixel(x: int, line: Pointer = line, width: Int = width) -> Vector:
                 return code.load(
                     code.select(code.within(left + x, width), line + step * x, padding), 1, count
                 )

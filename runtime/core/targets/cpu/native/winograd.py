@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....compile.views import Axis, pieces
-from .code import Code, Launch, Machine, Numbers, Register, Variable, Vector
+from .code import Code, Index, Int, Launch, Machine, Numbers, Register, Variable, Vector
 from .loop_nests import Epilogue, Tasks, moved, open_axes, walk
 from .loops import across_lanes
 
@@ -26,6 +26,8 @@ Matrix = list[list[float]]
 
 
 class Transforms(NamedTuple):
+    """Winograd's three matrices for one size of tile."""
+
     data: Matrix
     filters: Matrix
     results: Matrix
@@ -60,23 +62,25 @@ def _combined(factors: Sequence[float], items: Sequence[Vector]) -> Vector:
 
 
 def _sandwich(
-    code: Code, matrix: Matrix, element: Callable[[int, Any], Vector]
-) -> Iterator[tuple[Any, list[Vector]]]:
+    code: Code, matrix: Matrix, element: Callable[[int, Int], Vector]
+) -> Iterator[tuple[Int, list[Vector]]]:
     """A loop over the rows of matrix·X·matrixᵀ. Unrolled, it would take three times as long to compile."""
     span = len(matrix[0])
     half = code.reserve(f"[{len(matrix) * span} x {code.vector_type}]")
     for x in code.loop(0, span):
         column = [element(y, x) for y in range(span)]
-        for y, factors in enumerate(matrix):
-            code.store(_combined(factors, column), half + (x + y * span) * code.lanes)
+        for at, factors in enumerate(matrix):
+            code.store(_combined(factors, column), half + (x + at * span) * code.lanes)
     for y in code.loop(0, len(matrix)):
         row = [code.load(half + (y * span + x) * code.lanes) for x in range(span)]
         yield y, [_combined(factors, row) for factors in matrix]
 
 
 class Tiles(NamedTuple):
-    """`axes` are the images, rows and columns of a channels-last array. Transformed, it is (point, tile,
-    channel), with `point_stride` floats from point to point."""
+    """An image in tiles of m×m. `axes` are the images, rows and columns of a channels-last array.
+
+    Transformed, it is (point, tile, channel), with `point_stride` floats from point to point.
+    """
 
     m: int
     axes: tuple[Axis, ...]
@@ -92,7 +96,7 @@ class Tiles(NamedTuple):
         tiles = Tiles(self.m, open_axes(self.axes, numbers), channels, numbers.all(self.counts), stride)
         return (tiles, tasks, machine.is_whole(self.channels)), count
 
-    def start(self, image: Any, down: Any, across: Any) -> Any:
+    def start(self, image: Int, down: Int, across: Int) -> Any:
         return ((image * self.counts[0] + down) * self.counts[1] + across) * self.channels
 
 
@@ -103,7 +107,7 @@ def spread(machine: Machine, tiles: Tiles, pads: tuple[int, int], is_gradient: b
 
 
 class Spread(NamedTuple):
-    """Transforms data, or the gradient of results. The arrays are those, zeros, and the result."""
+    """The input transform, of data or of a gradient. The arrays are that, zeros and the result."""
 
     tiles: Tiles
     tasks: Tasks
@@ -122,7 +126,7 @@ class Spread(NamedTuple):
             )
             for channel, count in code.vectors(channels, self.is_whole):
 
-                def pixel(y: int, x: Any) -> Vector:
+                def pixel(y: int, x: Int) -> Vector:
                     exists = code.within(top + y, axes[1].size) & code.within(left + x, axes[2].size)
                     place = code.select(exists, moved(corner, axes[1:], [y, x])[0], zeros)
                     return code.load(place + channel, 1, count)
@@ -139,7 +143,7 @@ def gather(machine: Machine, tiles: Tiles, epilogue: Epilogue) -> Launch:
 
 
 class Gather(NamedTuple):
-    """Interpolates results. The arrays are the products, the result, and the epilogue's operands.
+    """The output transform. The arrays are the products, the result, and the epilogue's operands.
 
     A NaN or an infinity would spoil its whole tile, and so would the rounding of a huge outlier, such as a
     mask of -1e9. Meeting one sounds the alarm.
@@ -160,12 +164,12 @@ class Gather(NamedTuple):
             for channel, count in code.vectors(channels, self.is_whole):
                 total, first = Variable(code.number(0)), start + channel
 
-                def point(y: int, x: Any) -> Vector:
+                def point(y: int, x: Int) -> Vector:
                     return code.load(first + (x + y * (m + 2)) * self.tiles.point_stride, 1, count)
 
                 for y, row in _sandwich(code, transforms(m).results, point):
-                    for x, value in enumerate(row):
-                        code.store(value, kept + (y * m + x) * code.lanes)
+                    for at, value in enumerate(row):
+                        code.store(value, kept + (y * m + at) * code.lanes)
                     total.value += functools.reduce(operator.add, [value.call("fabs") for value in row])
                 stored = (code.load(kept + (y * m + x) * code.lanes) for y, x in walk(code, inside))
                 _check_tile(code, total.value, m * m, stored, count)
@@ -175,10 +179,11 @@ class Gather(NamedTuple):
 
 
 def _in_any_lane(mask: Register, relation: str = "ne") -> Register:
-    return mask.cast(f"i{mask.code.lanes}").apply(f"icmp {relation}", 0, "i1")
+    bits: Register = mask.cast(f"i{mask.code.lanes}")
+    return bits.compare(f"icmp {relation}", 0)
 
 
-def _check_tile(code: Code, total: Vector, size: int, stored: Iterable[Vector], count: Any) -> None:
+def _check_tile(code: Code, total: Vector, size: int, stored: Iterable[Vector], count: Index) -> None:
     """In a large tile, each `stored` result must reach a share of the mean in some lane. NaN never does."""
     mean = total * (1 / size)
     with code.when(_in_any_lane(mean.test("ugt", _LARGE / size))):
