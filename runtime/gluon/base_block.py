@@ -1,4 +1,4 @@
-"""Block: the tree of layers and parameters."""
+"""`Block`: the base class of layers and models, which holds their children, parameters and hooks."""
 
 from __future__ import annotations
 
@@ -7,23 +7,28 @@ import itertools
 import re
 import warnings
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Self, TypeAlias
 
 from ..core import record
 from ..core.compat.dialect import dialect
+from ..core.devices import Context
 from ..core.errors import BadArgument
-from ..core.record import BlockIdentity, here_and_callers, site_of_function
+from ..core.record import BlockIdentity, Site, here_and_callers, site_of_function
+from ..core.trace.plan import Plan
 from ..core.trace.tracer import tracing
 from ..frontend.monitoring import Listener, monitored
+from ..frontend.type_aliases import Contexts, DTypeLike
 from . import calls, layer_summary, unpickling
+from .call_arguments import Args, Kwargs
 from .forward_methods import parameters_of, style_of
 from .naming import _BlockScope
-from .parameter import Parameter
+from .parameter import Init, Parameter
 from .parameter_dict import OwnParams, ParameterDict, initialize_all
 from .parameter_files import Saving
 
 _CALL_SUPER = "begin the constructor with super().__init__(**kwargs)"
+Hook: TypeAlias = Callable[..., object]
 
 
 class HookHandle:
@@ -31,7 +36,7 @@ class HookHandle:
 
     _keys = itertools.count()
 
-    def __init__(self, hooks: dict[int, Any], hook: Callable[..., Any]) -> None:
+    def __init__(self, hooks: dict[int, Hook], hook: Hook) -> None:
         self._hooks, self._key = hooks, next(self._keys)
         hooks[self._key] = hook
 
@@ -46,29 +51,34 @@ class HookHandle:
 
 
 class Block(Saving):
-    """A layer or a model. Assign children and parameters as attributes, and define `forward`."""
+    """A layer or a model. Assign children and parameters as attributes, and define `forward`.
+
+    Args:
+        prefix: The start of its parameters' 1.x names. By default its class and a count, such as `dense0_`.
+        params: Another block's `collect_params()`, to use those parameters instead of making new ones.
+    """
 
     _is_abstract = True
-    _site: Any
-    _op_hook: tuple[Callable[..., Any], bool] | None = None
+    _site: Site | None
+    _op_hook: tuple[Hook, bool] | None = None
 
-    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
+    def __new__(cls, *arguments: object, **keywords: object) -> Self:
         block = super().__new__(cls)
         # Here, and not in __init__, this is the line that asked for the block.
         vars(block)["_site"] = here_and_callers()
         return block
 
-    def __init__(self, prefix: str | None = None, params: Any = None) -> None:
+    def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
         self._prefix, self._params = _BlockScope.create(prefix, params, self._alias())
         self._name = self._prefix.removesuffix("_")
         self._scope = _BlockScope(self._prefix, self._params, is_transparent=prefix == "")
         self._children: OrderedDict[str, Block] = OrderedDict()
         self._reg_params: dict[str, Parameter] = {}
-        self._forward_hooks: dict[int, Any] = {}
-        self._forward_pre_hooks: dict[int, Any] = {}
+        self._forward_hooks: dict[int, Hook] = {}
+        self._forward_pre_hooks: dict[int, Hook] = {}
         self._introduce()
 
-    def __setstate__(self, saved: dict[str, Any]) -> None:
+    def __setstate__(self, saved: dict[str, object]) -> None:
         if "_reg_params" in saved and "_identity" not in saved:
             vars(self).setdefault("_site", here_and_callers())  # Old protocols do not call `__new__`.
             unpickling.adopt(self, saved)
@@ -84,7 +94,7 @@ class Block(Saving):
             cls=type(self).__name__,
             style=style,
             bases=tuple(base.__name__ for base in type(self).__mro__[1:-1] if base is not Saving),
-            method=site_of_function(method),
+            method=site_of_function(method) if method else None,
         )
         if (recorder := record.current()) and recorder.companion(record.Allowance).covers(self._identity):
             recorder.companion(record.Allowance).charge(self._identity)
@@ -97,7 +107,7 @@ class Block(Saving):
         children = [(key, child) for key, child in vars(self).items() if isinstance(child, Block)]
         return describe_children(self, children)
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if isinstance(value, Block | Parameter) and "_children" not in vars(self):
             raise BadArgument(
                 f"{type(self).__name__} must call super().__init__() before it assigns {name!r}",
@@ -148,14 +158,16 @@ class Block(Saving):
         vars(self)["name"] = name
 
     def name_scope(self) -> _BlockScope:
+        """A `with` scope in which new blocks and symbols take this block's prefix."""
         return self._scope
 
     @property
-    def params(self) -> Any:
-        """This block's own parameters, without its children's."""
+    def params(self) -> ParameterDict | Any:
+        """This block's own parameters, without its children's. In 2.0, a dict by attribute."""
         return OwnParams(self._reg_params, self._params) if dialect.gluon2 else self._params
 
     def register_child(self, block: Block, name: str | None = None) -> None:
+        """Add `block` as a child under `name`, by default its position. Assigning an attribute does this."""
         if not isinstance(block, Block):
             raise BadArgument(
                 f"a child of {type(self).__name__} must be a Block, not a {type(block).__name__}"
@@ -181,15 +193,19 @@ class Block(Saving):
         blocks = self._blocks_by_prefix()
         return {prefix + key: param for prefix, block in blocks for key, param in block._reg_params.items()}
 
-    def apply(self, fn: Callable[[Block], Any]) -> Self:
+    def apply(self, fn: Callable[[Block], object]) -> Self:
         """Call `fn` on every block, children first."""
         for child in self._children.values():
             child.apply(fn)
         fn(self)
         return self
 
-    def collect_params(self, select: str | None = None) -> Any:
-        """The parameters of the tree whose names match `select`: 1.x names, or attribute paths in 2.0."""
+    def collect_params(self, select: str | None = None) -> ParameterDict | Any:
+        """The parameters of this block and all below it: by name in 1.x, a dict by attribute path in 2.0.
+
+        Args:
+            select: A regular expression. Only parameters whose keys begin with a match are given.
+        """
         found = self._params_by_path(select) if dialect.gluon2 else self._params_by_name(select)
         if select and not found:
             self._suggest_other_keys(select)
@@ -254,31 +270,40 @@ class Block(Saving):
 
     def initialize(
         self,
-        init: Any = None,
-        ctx: Any = None,
+        init: Init | None = None,
+        ctx: Contexts = None,
         verbose: bool = False,
         force_reinit: bool = False,
-        device: Any = None,
+        device: Contexts = None,
     ) -> None:
+        """Give every parameter its first values. One whose shape is open gets them at the first call.
+
+        Args:
+            init: The initializer, or its name, for parameters without their own. By default, `Uniform()`.
+            ctx, device: The device or devices that get a copy. By default, the current one.
+            verbose: Log each parameter as it is initialized.
+            force_reinit: Replace existing values. Otherwise they are kept, with a warning.
+        """
         initialize_all(self._all_params(), init, ctx or device, verbose, force_reinit)
 
     def zero_grad(self) -> None:
         for param in self._all_params():
             param.zero_grad()
 
-    def reset_device(self, device: Any) -> None:
+    def reset_device(self, device: Contexts) -> None:
+        """Move every parameter to `device`, or to each of a list of devices."""
         for param in self._all_params():
             param.reset_ctx(device)
 
-    def reset_ctx(self, ctx: Any) -> None:
+    def reset_ctx(self, ctx: Contexts) -> None:
         self.reset_device(ctx)
 
-    def setattr(self, name: str, value: Any) -> None:
+    def setattr(self, name: str, value: object) -> None:
         """Set an attribute, such as `grad_req` or `lr_mult`, of every parameter."""
         for param in self._all_params():
             setattr(param, name, value)
 
-    def share_parameters(self, shared: Any) -> Self:
+    def share_parameters(self, shared: Mapping[str, Parameter] | None) -> Self:
         """Use the parameters in `shared`, another block's `collect_params()`, where attribute paths match."""
         if shared is None:
             return self
@@ -299,11 +324,12 @@ class Block(Saving):
         """A plain Block has no graph to forget."""
 
     def hybridize(self, active: bool = True, **options: Any) -> None:
-        """Hybridize the HybridBlocks below this one."""
+        """Hybridize the HybridBlocks below this one, with the arguments of `HybridBlock.hybridize`."""
         for child in self._children.values():
             child.hybridize(active, **options)
 
-    def cast(self, dtype: Any) -> None:
+    def cast(self, dtype: DTypeLike) -> None:
+        """Convert the parameters of this block and all below it to `dtype`."""
         for child in self._children.values():
             child.cast(dtype)
         for param in self._own_params().values():
@@ -311,13 +337,16 @@ class Block(Saving):
 
     # Calling
 
-    def register_forward_pre_hook(self, hook: Callable[..., Any]) -> HookHandle:
+    def register_forward_pre_hook(self, hook: Hook) -> HookHandle:
+        """Call `hook(block, inputs)` before each call of this block."""
         return HookHandle(self._forward_pre_hooks, hook)
 
-    def register_forward_hook(self, hook: Callable[..., Any]) -> HookHandle:
+    def register_forward_hook(self, hook: Hook) -> HookHandle:
+        """Call `hook(block, inputs, output)` after each call of this block."""
         return HookHandle(self._forward_hooks, hook)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run `forward` on the arguments, between the hooks."""
         if "_identity" not in self.__dict__:
             raise BadArgument(f"{type(self).__name__} never called super().__init__()", fix=_CALL_SUPER)
         if not args and not kwargs and self._is_dereferenced():
@@ -336,7 +365,7 @@ class Block(Saving):
         inputs = parameters_of(type(self))
         return any(each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD for each in inputs)
 
-    def register_op_hook(self, callback: Callable[..., Any], monitor_all: bool = False) -> None:
+    def register_op_hook(self, callback: Hook, monitor_all: bool = False) -> None:
         """Call `callback(name, operator, array)` for each op's outputs and gradients in hybridized blocks.
 
         With `monitor_all`, for its inputs too. As in MXNet, the two names are bytes.
@@ -344,7 +373,7 @@ class Block(Saving):
         for block in self._descendants():
             vars(block)["_op_hook"] = callback, monitor_all
 
-    def _hooked(self, plan: Any, device: Any) -> Any:
+    def _hooked(self, plan: Plan, device: Context) -> Plan:
         """`plan`, or one that also calls this block's op hook."""
         if self._op_hook is None:
             return plan
@@ -354,11 +383,11 @@ class Block(Saving):
         )
         return dataclasses.replace(plan, graph=monitored(plan.unpartitioned, listener, device))
 
-    def summary(self, *inputs: Any) -> None:
+    def summary(self, *inputs: object) -> None:
         """Run eagerly on `inputs`, and print each layer's output shape and number of parameters."""
         print(layer_summary.summary(self, inputs))
 
-    def _run(self, args: Any, kwargs: dict[str, Any]) -> Any:
+    def _run(self, args: Args, kwargs: Kwargs) -> object:
         return self.forward(*args, **kwargs)
 
     def _wants_arrays(self) -> bool:
@@ -366,6 +395,7 @@ class Block(Saving):
         return tracing.trace is not None and self._identity.method is not None
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """The computation. Override it with any signature, and call the block rather than this method."""
         raise NotImplementedError(f"{type(self).__name__} must define forward")
 
 
@@ -373,12 +403,12 @@ def _selected(params: dict[str, Parameter], select: str | None) -> dict[str, Par
     return {key: param for key, param in params.items() if re.match(select, key)} if select else params
 
 
-def _hides_block(held: Any, known: set[int]) -> bool:
+def _hides_block(held: object, known: set[int]) -> bool:
     if isinstance(held, list | tuple | dict):
         return any(_hides_block(each, known) for each in (held.values() if isinstance(held, dict) else held))
     return isinstance(held, Block) and id(held) not in known
 
 
-def describe_children(block: Block, children: Any) -> str:
+def describe_children(block: Block, children: Iterable[tuple[str, Block]]) -> str:
     lines = [f"  ({key}): " + repr(child).replace("\n", "\n  ") for key, child in children]
     return "{}(\n{}\n)".format(type(block).__name__, "\n".join(lines))

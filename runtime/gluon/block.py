@@ -1,4 +1,4 @@
-"""The three kinds of block, where MXNet keeps them."""
+"""`mx.gluon.block`: Block, HybridBlock and SymbolBlock under MXNet's module path."""
 
 from .base_block import Block
 from .hybrid_block import HybridBlock

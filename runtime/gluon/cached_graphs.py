@@ -1,20 +1,15 @@
-"""Tracing a block, and running its cached graph."""
+"""Tracing a hybridized block, and caching and running its graphs."""
 
 from __future__ import annotations
 
-import functools
 import itertools
-import operator
 import threading
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 from ..core import record
 from ..core.compat.dialect import dialect
-from ..core.devices import Context, default_device
 from ..core.dispatch import write
-from ..core.eager.signatures import common_device, declaration_of
 from ..core.eager.tensor import Tensor
 from ..core.errors import BlockInputMismatch
 from ..core.execute.run import program_for, run_op
@@ -23,64 +18,30 @@ from ..core.ir.graph import Graph, Value
 from ..core.ops.unary import Copy
 from ..core.record import call_stack
 from ..core.record.policy import permits, refuses
-from ..core.shapes.scope import Declaration, Scope
+from ..core.shapes.scope import Scope
 from ..core.support.scopes import aside
 from ..core.trace.cache import TraceCache
 from ..core.trace.deferred import resolve_weights
 from ..core.trace.eager_capture import Hybridized
 from ..core.trace.plan import FinishedTrace, Plan
-from ..core.trace.pytrees import SLOT, flatten, key_of, leaves_of, unflatten
+from ..core.trace.pytrees import SLOT, flatten, leaves_of, unflatten
+from ..core.trace.traced import Traced
 from ..core.trace.tracer import Trace, TraceAbandoned, give_up_for, tracing, value_of
 from ..frontend.control_flow import ungrouped
 from ..frontend.facade import is_facade
 from ..frontend.namespace import ND, NP, namespace_for
 from . import mode_comparison, watch_hooks
 from .base_block import Block
-from .calls import facades_among
+from .block_protocols import HybridLike
+from .call_arguments import Arguments, Body, Signature
 from .forward_methods import argument_names
-from .parameter import parameter_scope
+from .parameter import Parameter, parameter_scope
 from .private_names import format_of
 
 
-@dataclass(frozen=True)
-class Signature:
-    """A call's arguments without their values."""
-
-    skeleton: Any
-    is_numpy: tuple[bool, ...]
-    declarations: list[Declaration]
-    device: Context
-
-
-@functools.lru_cache(maxsize=64)
-def _of_arrays_alone(count: int) -> tuple[Any, Hashable]:
-    skeleton: Any = (SLOT,) * count, {}
-    return skeleton, key_of(skeleton)
-
-
-class Arguments:
-    """A call's arguments, split into tensors and the rest."""
-
-    def __init__(self, block: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
-        self.given = args, kwargs
-        arrays: list[Any] = facades_among(args, kwargs)
-        if not kwargs and len(args) == len(arrays) and all(map(operator.is_, args, arrays)):
-            self.skeleton, self._key = _of_arrays_alone(len(args))
-        else:
-            self.skeleton, self._key = flatten((tuple(args), kwargs), is_facade)[1], None
-        self.tensors: list[Tensor] = [each._tensor("calling a block") for each in arrays]
-        self.is_numpy = tuple([each._namespace.numpy for each in arrays])
-        self.device = common_device(self.tensors, type(block).__name__) if arrays else default_device()
-
-    @property
-    def key(self) -> tuple[Hashable, ...]:
-        return self._key or key_of(self.skeleton), self.is_numpy
-
-    def signature(self) -> Signature:
-        return Signature(self.skeleton, self.is_numpy, list(map(declaration_of, self.tensors)), self.device)
-
-
-def _run_body(block: Any, trace: Trace, signature: Signature, tensors: Sequence[Tensor]) -> Any:
+def _run_body(
+    block: HybridLike, trace: Trace, signature: Signature, tensors: Sequence[Tensor]
+) -> tuple[list[Traced], object]:
     """Call the block's Python on stand-ins for its arguments. Gives those, and its result."""
     plain = [leaf for leaf in leaves_of(signature.skeleton) if leaf is not SLOT and leaf is not None]
     if plain and not permits("plain-argument", type=(kind := type(plain[0]).__name__)):
@@ -111,10 +72,10 @@ def _evaluate(trace: Trace, value: Value, tensors: Sequence[Tensor]) -> Tensor:
 
 
 def trace_block(
-    block: Any, signature: Signature, tensors: Sequence[Tensor] = ()
+    block: HybridLike, signature: Signature, tensors: Sequence[Tensor] = ()
 ) -> tuple[FinishedTrace, Scope]:
     trace = Trace(signature.device)
-    met: list[Any] = []
+    met: list[Parameter] = []
     try:
         with (
             parameter_scope.using(parameters=met),
@@ -137,7 +98,7 @@ def trace_block(
     return finished, trace.scope
 
 
-def infer_parameters(block: Any, arguments: Arguments, required: Sequence[Any]) -> Scope:
+def infer_parameters(block: HybridLike, arguments: Arguments, required: Sequence[Parameter]) -> Scope:
     """Trace `block` only to learn parameters' shapes. What is traced before a value is needed may do."""
     trace = Trace(arguments.device, "deferred")
     outputs: list[Value] = []
@@ -155,15 +116,15 @@ def infer_parameters(block: Any, arguments: Arguments, required: Sequence[Any]) 
 
 
 class CachedGraphs:
-    """The traces and plans of one hybridized block."""
+    """The graph cache of one hybridized block: its traces, and their plans for each set of input shapes."""
 
-    def __init__(self, block: Any) -> None:
+    def __init__(self, block: HybridLike) -> None:
         self.cache = TraceCache(block._identity)
         self.needs_values = False
         self.loses_flavour = False
         self._lock = threading.RLock()
 
-    def plan(self, block: Any, arguments: Arguments) -> tuple[FinishedTrace, Plan, bool]:
+    def plan(self, block: HybridLike, arguments: Arguments) -> tuple[FinishedTrace, Plan, bool]:
         shapes = tuple([(tensor.data.shape, tensor.data.dtype) for tensor in arguments.tensors])
         with self._lock:
             return self.cache.lookup(
@@ -174,7 +135,7 @@ class CachedGraphs:
                 lambda: trace_block(block, arguments.signature(), arguments.tensors),
             )
 
-    def run(self, block: Any, arguments: Arguments, eagerly: Callable[..., Any]) -> Any:
+    def run(self, block: HybridLike, arguments: Arguments, eagerly: Body) -> object:
         finished, plan, is_new = self.plan(block, arguments)
         if finished.stamps and any(storage.count != count for storage, count in finished.stamps.items()):
             give_up_for("a write to an array that one of its constants was computed from")
@@ -199,7 +160,7 @@ class CachedGraphs:
             plan.log.phase("execute")
         capture = tracing.capture
         outputs = block._hooked(plan, arguments.device).run(tensors, arguments.device)
-        if capture and (capture.is_started or call_stack.frame.parent):
+        if capture and (capture.is_started or (call_stack.frame and call_stack.frame.parent)):
             stand_in = Hybridized(graph=plan.log.id if plan.log else 0, count=len(outputs))
             if node := capture.add(stand_in, arguments.tensors, "hybridized"):
                 capture.bind(node, outputs)

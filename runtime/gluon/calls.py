@@ -1,9 +1,9 @@
-"""One call of a block: the facade that its arguments arrive in, and its frame in the log."""
+"""Running one call of a block: converting its arguments, and recording its frame in the trace."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..core import record
@@ -17,30 +17,17 @@ from ..core.record.sites import anchor
 from ..core.support import recursion_limit
 from ..core.trace.bodies import body_scope
 from ..core.trace.eager_capture import Capture
-from ..core.trace.pytrees import branches_of, leaves_of, map_tree
+from ..core.trace.pytrees import leaves_of, map_tree
 from ..core.trace.tracer import tracing
 from ..core.watch.traced_reads import read_scope
 from ..frontend.control_flow import ungrouped
 from ..frontend.facade import Facade, is_facade
 from ..frontend.namespace import namespace_for
 from . import watch_hooks
+from .block_protocols import BlockLike
+from .call_arguments import Args, Body, Kwargs, facades_among, facades_in
 from .forward_methods import argument_names
 from .traced_calls import TracedCall
-
-
-def facades_in(tree: Any) -> list[Facade]:
-    return facades_among([tree])
-
-
-def facades_among(items: Iterable[Any], named: Mapping[str, Any] | None = None) -> list[Facade]:
-    """The arrays and Symbols in a call's arguments, at any depth."""
-    found = []
-    for item in (*items, *named.values()) if named else items:
-        if isinstance(item, Facade):
-            found.append(item)
-        elif branches := branches_of(item):
-            found += facades_among(branches)
-    return found
 
 
 def is_concrete(array: Facade) -> bool:
@@ -54,35 +41,33 @@ def are_concrete(arrays: Iterable[Facade]) -> bool:
     return True
 
 
-def rewrapped(tree: Any, symbolic: bool) -> Any:
+def rewrapped(tree: object, symbolic: bool) -> Any:
     """`tree` with its traced values as Symbols or as arrays."""
 
-    def convert(leaf: Any) -> Any:
+    def convert(leaf: object) -> object:
         return leaf._as(symbolic=symbolic) if is_facade(leaf) and not is_concrete(leaf) else leaf
 
     return map_tree(convert, tree if symbolic else ungrouped(tree))
 
 
-def call_rewrapped(
-    body: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], symbolic: bool
-) -> Any:
+def call_rewrapped(body: Body, args: Args, kwargs: Kwargs, symbolic: bool) -> object:
     """`body(args, kwargs)` on rewrapped arguments. What it does to a list or a dict reaches the caller's."""
     given = [*args, *kwargs.values()]
     passed = [each if _has_facade(each, symbolic) else rewrapped(each, symbolic) for each in given]
     copies = [
         (old, new, leaves_of(new))
         for old, new in zip(given, passed)
-        if type(old) in (list, dict) and new is not old
+        if (type(old) is list or type(old) is dict) and new is not old
     ]
     out = body(tuple(passed[: len(args)]), dict(zip(kwargs, passed[len(args) :])))
     for old, new, before in copies:
         if list(map(id, leaves_of(new))) != list(map(id, before)):
             old.clear()
-            (old.extend if type(old) is list else old.update)(rewrapped(new, not symbolic))
+            (old.extend if isinstance(old, list) else old.update)(rewrapped(new, not symbolic))
     return out
 
 
-def _has_facade(tree: Any, symbolic: bool) -> bool:
+def _has_facade(tree: object, symbolic: bool) -> bool:
     return all(is_concrete(each) or each._namespace.symbolic == symbolic for each in facades_in(tree))
 
 
@@ -90,7 +75,7 @@ def input_names(count: int) -> list[str]:
     return ["data"] if count == 1 else [f"data{index}" for index in range(count)]
 
 
-def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def call(block: BlockLike, body: Body, args: Args, kwargs: Kwargs) -> object:
     """`body(args, kwargs)`, as a call of `block`."""
     arrays, symbols = facades_among(args, kwargs), []
     for each in arrays:
@@ -160,12 +145,12 @@ def call(block: Any, body: Callable[..., Any], args: Sequence[Any], kwargs: Mapp
 
 
 def _call_with_arrays(
-    body: Callable[..., Any],
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any],
+    body: Body,
+    args: Args,
+    kwargs: Kwargs,
     frame: Frame,
     symbols: list[Facade],
-) -> Any:
+) -> object:
     """A block that defines `forward` was passed Symbols."""
     if not refuses("symbol-met-ndarray"):
         frame.received = namespace_for(False, symbols[0]._namespace.numpy).facade._kind
@@ -176,7 +161,7 @@ def _call_with_arrays(
     return body(args, kwargs)
 
 
-def _check_flavour(block: Any, out: Any, inputs: Sequence[Facade]) -> None:
+def _check_flavour(block: BlockLike, out: object, inputs: Sequence[Facade]) -> None:
     """Under `npx.set_np()`, MXNet lets a block give only `mx.np` arrays."""
     if any(not each._namespace.numpy for each in facades_in(out)):
         name = type(block).__name__
@@ -190,11 +175,11 @@ def _check_flavour(block: Any, out: Any, inputs: Sequence[Facade]) -> None:
             )
 
 
-def refuse_mixed_inputs(block: Any, arrays: Sequence[Facade]) -> None:
+def refuse_mixed_inputs(block: BlockLike, arrays: Sequence[Facade]) -> None:
     """Outside a trace, a Symbol has no value to compute with."""
     symbol = next((each for each in arrays if each._namespace.symbolic), None)
     if symbol is not None and any(map(is_concrete, arrays)):
-        where = f" made at {symbol._made_at}" if len(symbol) == 1 and symbol._made_at else ""  # type: ignore[arg-type]
+        where = f" made at {symbol._made_at}" if len(symbol) == 1 and symbol._made_at else ""
         raise BlockInputMismatch(
             f"{type(block).__name__} was given both NDArrays and a Symbol{where}",
             use=type(block).__name__,

@@ -1,32 +1,32 @@
-"""Matching saved arrays with parameters."""
+"""Loading saved arrays into parameters by name, after checking that all of them fit."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import TypeAlias
 
 import numpy as np
 
 from ..core import watch
 from ..core.devices import CPU
 from ..core.eager.tensor import Tensor
-from ..core.errors import BadArgument, CheckpointMismatch
+from ..core.errors import CheckpointMismatch
 from ..core.formats import params as params_format
 from ..core.formats.files import PathLike
-from ..core.ir.dtypes import as_dtype
-from ..core.shapes.cells import shape_text
 from ..frontend import array_files
+from ..frontend.array import Array
 from ..frontend.namespace import ND
+from ..frontend.type_aliases import Contexts
+from .parameter import Parameter
 
-if TYPE_CHECKING:
-    from .parameter import Parameter
+NamedArrays: TypeAlias = Mapping[str, Array | np.ndarray]
 
 
 def untagged(name: str) -> str:
     return name[4:] if name.startswith(("arg:", "aux:")) else name
 
 
-def read_named(filename: PathLike) -> dict[str, Any]:
+def read_named(filename: PathLike) -> dict[str, Array]:
     arrays = array_files.wrap_loaded(ND, params_format.load_stored(filename))
     if isinstance(arrays, list) and arrays:
         raise CheckpointMismatch(
@@ -37,8 +37,8 @@ def read_named(filename: PathLike) -> dict[str, Any]:
 
 def load_into(
     params: Mapping[str, Parameter],
-    arrays: Mapping[str, Any],
-    ctx: Any,
+    given: NamedArrays,
+    ctx: Contexts,
     allow_missing: bool,
     ignore_extra: bool,
     cast_dtype: bool,
@@ -46,7 +46,7 @@ def load_into(
     source: str,
 ) -> None:
     """Load by name. Everything is checked first, so a file that does not fit changes nothing."""
-    arrays = {name: _as_array(array) for name, array in arrays.items()}
+    arrays = {name: _as_array(array) for name, array in given.items()}
     provided = {params[name] for name in arrays if name in params}
     missing = [name for name, param in params.items() if param not in provided]
     extra = [name for name in arrays if name not in params]
@@ -69,7 +69,7 @@ def load_into(
         )
     matched = [(params[name], array) for name, array in arrays.items() if name in params]
     for param, array in matched:
-        check_loadable(param, array, cast_dtype, dtype_source, source)
+        param._check_loadable(array, cast_dtype, dtype_source, source)
     watch.checkpoint_used(
         "loaded", source, [param._identity for param, _ in matched], len(arrays), len(missing)
     )
@@ -82,25 +82,5 @@ def _some(names: list[str], verb: bool = True) -> str:
     return listed + ((" is" if len(names) == 1 else " are") if verb else "")
 
 
-def check_loadable(param: Parameter, data: Any, cast_dtype: bool, dtype_source: str, source: str) -> None:
-    if dtype_source not in ("current", "saved"):
-        raise BadArgument(f"dtype_source must be 'current' or 'saved', not {dtype_source!r}")
-    known, where = param._identity.shape, source or "the loaded array"
-    if known is not None and not compatible(known, data.shape):
-        message = f"{param._full_name} has the shape {shape_text(known)}, but in {where} it has {data.shape}"
-        raise CheckpointMismatch(
-            message, problem="shape", param=param._identity, saved=data.shape, file=source
-        )
-    if not cast_dtype and as_dtype(param._dtype) != data.dtype:
-        saved = np.dtype(data.dtype).name
-        message = f"{param._full_name} is {param._identity.dtype}, but in {where} it is {saved}."
-        message += " Pass cast_dtype=True."
-        raise CheckpointMismatch(message, problem="dtype", param=param._identity, saved=saved, file=source)
-
-
-def compatible(known: Sequence[int | None], other: Sequence[int | None]) -> bool:
-    return len(known) == len(other) and all(None in pair or pair[0] == pair[1] for pair in zip(known, other))
-
-
-def _as_array(array: Any) -> Any:
+def _as_array(array: Array | np.ndarray) -> Array:
     return ND.wrap(Tensor(array, CPU)) if isinstance(array, np.ndarray) else array

@@ -1,27 +1,28 @@
-"""A traced block as Symbols and as files."""
+"""`HybridBlock.export`: a traced block as a Symbol, and as symbol and parameter files."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from typing import Any
 
-from ..core.compat.dialect import dialect
 from ..core.eager.tensor import Tensor
 from ..core.errors import Unsupported
-from ..core.formats.files import together
+from ..core.formats.files import PathLike
 from ..core.formats.size_checks import pinned
 from ..core.ir.graph import Graph, Value
 from ..core.passes.partition import named_like
 from ..core.record.policy import permits
-from ..core.shapes.scope import Declaration
+from ..core.shapes.declarations import Declaration
 from ..core.trace.plan import FinishedTrace, Plan
-from ..frontend import array_files
 from ..frontend.namespace import ND, namespace_for
+from ..symbol.symbol import Symbol
+from .block_protocols import BlockLike
+from .loaded_graph import Exported, write_export
 from .portable_graph import Portable, all_nodes, lowered
 
 
-def as_symbols(finished: FinishedTrace, plan: Plan, inputs: Sequence[Declaration]) -> tuple[list[Any], Any]:
+def as_symbols(
+    finished: FinishedTrace, plan: Plan, inputs: Sequence[Declaration]
+) -> tuple[list[Symbol], Symbol]:
     facade = namespace_for(True, any(plan.skeleton[1])).facade
     portable = Portable(finished, inputs)
     graph = portable.graph if plan.graph is plan.unpartitioned else lowered(plan.graph, finished, inputs)
@@ -29,7 +30,7 @@ def as_symbols(finished: FinishedTrace, plan: Plan, inputs: Sequence[Declaration
     return [facade._from_values([value]) for value in finished.inputs], facade._from_values(outputs)
 
 
-def _unique_names(block: Any, graph: Graph) -> dict[Value, str]:
+def _unique_names(block: BlockLike, graph: Graph) -> dict[Value, str]:
     """What each parameter and constant is called in the files."""
     listed = {param: name for name, param in block.collect_params().items()}
     names: dict[Value, str] = {}
@@ -43,14 +44,14 @@ def _unique_names(block: Any, graph: Graph) -> dict[Value, str]:
 
 
 def export(
-    block: Any,
-    path: Any,
+    block: BlockLike,
+    path: PathLike | None,
     epoch: int,
     remove_amp_cast: bool,
     finished: FinishedTrace,
     plan: Plan,
     inputs: Sequence[Declaration],
-) -> Any:
+) -> Exported:
     # Regions are left out: what a backend fused is of no use to another reader.
     portable = Portable(finished, inputs)
     graph = Graph(pinned(portable.graph, portable.frozen).outputs)
@@ -75,10 +76,4 @@ def export(
         replacing={value: Value(value.node.copy(name=name)) for value, name in names.items()}
     )
     symbol = namespace_for(True, any(plan.skeleton[1])).facade._from_values([twins[v] for v in graph.outputs])
-    if path is None:
-        return symbol, arrays
-    files = f"{os.fspath(path)}-symbol.json", f"{os.fspath(path)}-{epoch:04d}.params"
-    with together():
-        symbol.save(files[0], remove_amp_cast)
-        array_files.save_weights(files[1], arrays)
-    return files if dialect.gluon2 else None
+    return write_export(symbol, arrays, path, epoch, remove_amp_cast)

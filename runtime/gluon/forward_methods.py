@@ -1,4 +1,4 @@
-"""The method that a block computes with, and what it calls its arguments."""
+"""Inspecting a block's `forward` or `hybrid_forward`: which one it defines, and its arguments' names."""
 
 from __future__ import annotations
 

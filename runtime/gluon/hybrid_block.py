@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, overload
 
 from .. import ndarray, symbol
 from ..core import record
@@ -19,17 +19,27 @@ from ..core.errors import (
     StyleRemoved,
     suggestion,
 )
+from ..core.formats.files import PathLike
+from ..core.passes.partition import Backend
 from ..core.record.policy import permits, refuses
+from ..core.shapes.declarations import Declaration
 from ..core.support.memo import per_class
 from ..core.trace.deferred import resolve_weights
+from ..core.trace.plan import FinishedTrace, Plan
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import TraceAbandoned, current_eager_code, tracing
 from ..core.watch import traced_reads
+from ..frontend.array import Array
+from ..frontend.facade import Facade
 from ..frontend.namespace import namespace_for
+from ..frontend.type_aliases import DTypeLike
 from . import calls, exporting
-from .base_block import Block
-from .cached_graphs import Arguments, CachedGraphs, Signature, infer_parameters, trace_block
+from .base_block import Block, Hook, HookHandle
+from .cached_graphs import CachedGraphs, infer_parameters, trace_block
+from .call_arguments import Args, Arguments, Body, Kwargs, Signature, facades_among
+from .loaded_graph import Exported, GivenGraph
 from .parameter import Parameter
+from .private_names import Format
 
 # Options of MXNet's executor, which never change a result.
 _EXECUTOR_HINTS = (
@@ -43,30 +53,35 @@ _EXECUTOR_HINTS = (
 
 
 class HybridBlock(Block):
-    """Define `hybrid_forward(self, F, x, ..., **params)` or `forward(self, x, ...)`. They nest freely."""
+    """A block that `hybridize` can trace into a graph. Its arguments are those of Block.
+
+    Define either `hybrid_forward(self, F, x, ..., **params)` or `forward(self, x, ...)`. Blocks of the two
+    styles nest freely.
+    """
 
     _is_abstract = True
     _active = False
-    _in_format = _out_format = None  # MXNet's, which packages save beside an exported graph
+    _in_format: Format | None = None  # MXNet's, which packages save beside an exported graph
+    _out_format: Format | None = None
     _backend: str | None = None
-    _backend_options: dict[str, Any] | None = None
+    _backend_options: dict[str, object] | None = None
     _cached: CachedGraphs | None = None
     _last_signature: Signature | None = None
-    _given_graph: Any = None  # the GivenGraph that stands in for its Python, as after `Block.load`
+    _given_graph: GivenGraph | None = None  # stands in for its Python, as after `Block.load`
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_cached": None, "_last_signature": None}
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         super().__setattr__(name, value)
         if record.current():
             traced_reads.attribute_set(self, name, sys._getframe(1).f_code)
 
-    def register_forward_pre_hook(self, hook: Any) -> Any:
+    def register_forward_pre_hook(self, hook: Hook) -> HookHandle:
         traced_reads.hook_added(self, hook)
         return super().register_forward_pre_hook(hook)
 
-    def register_forward_hook(self, hook: Any) -> Any:
+    def register_forward_hook(self, hook: Hook) -> HookHandle:
         traced_reads.hook_added(self, hook)
         return super().register_forward_hook(hook)
 
@@ -94,7 +109,14 @@ class HybridBlock(Block):
     def hybridize(
         self, active: bool = True, backend: str | None = None, clear: bool = True, **options: Any
     ) -> None:
-        """From now on, trace this block once and run the graph, partitioned for `backend` if one is named."""
+        """From now on, trace this block once and run the graph.
+
+        Args:
+            active: False goes back to running its Python at every call.
+            backend: The name of a backend to partition the graph for.
+            clear: Drop the graphs that are already cached.
+            options: The backend's options. MXNet's executor hints, such as `static_alloc`, have no effect.
+        """
         own = _backend_options(options, backend)
         chosen = None if backend is None else backend_named(backend, own)
         has_changed = (backend, own) != (self._backend, self._backend_options or {})
@@ -106,7 +128,7 @@ class HybridBlock(Block):
         super().hybridize(active, **{key: value for key, value in options.items() if key in _EXECUTOR_HINTS})
 
     def optimize_for(
-        self, x: Any, *args: Any, backend: str | None = None, clear: bool = False, **options: Any
+        self, x: object, *args: object, backend: str | None = None, clear: bool = False, **options: object
     ) -> None:
         """Hybridize, and partition the graph for `backend` with these inputs. Nothing is run."""
         self.hybridize(True, backend, clear, **options)
@@ -127,7 +149,7 @@ class HybridBlock(Block):
             ) from None
         plan.prepare(arguments.tensors, arguments.device)
 
-    def cast(self, dtype: Any) -> None:
+    def cast(self, dtype: DTypeLike) -> None:
         self._clear_cached_op()
         super().cast(dtype)
 
@@ -139,7 +161,7 @@ class HybridBlock(Block):
             self._cached.cache.partition_for(backend)
         return self._cached
 
-    def _chosen_backend(self) -> Any:
+    def _chosen_backend(self) -> Backend | None:
         return backend_named(self._backend, self._backend_options) if self._backend else default_backend()
 
     def _traces_symbols(self) -> bool:
@@ -152,7 +174,7 @@ class HybridBlock(Block):
     def _input_names(self, count: int) -> Sequence[str]:
         return calls.input_names(count)
 
-    def _traced_body(self, *args: Any, **kwargs: Any) -> Any:
+    def _traced_body(self, *args: object, **kwargs: object) -> object:
         if self._given_graph:
             return self._given_graph.apply(args, kwargs)
         if self._traces_symbols():
@@ -160,7 +182,7 @@ class HybridBlock(Block):
         self._infer_in_trace(args)
         return self.forward(*args, **kwargs)
 
-    def _run(self, args: Any, kwargs: dict[str, Any]) -> Any:
+    def _run(self, args: Args, kwargs: Kwargs) -> object:
         if self._traces_symbols():
             return self.forward(*args, **kwargs)
         if dialect.gluon2 and self._reg_params:
@@ -177,7 +199,7 @@ class HybridBlock(Block):
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Call `hybrid_forward` with the `F` and the parameters that suit the arguments."""
-        arrays = calls.facades_among(args, kwargs)
+        arrays = facades_among(args, kwargs)
         if tracing.trace is None and not tracing.symbolic and calls.are_concrete(arrays):
             if self._active:
                 return self._run_cached(self._call_on_arrays, args, kwargs)
@@ -190,9 +212,16 @@ class HybridBlock(Block):
         return calls.rewrapped(out, False) if from_arrays else out
 
     def hybrid_forward(self, F: Any, *args: Any, **kwargs: Any) -> Any:
+        """The computation, in MXNet 1.x's style. Override it with any signature.
+
+        Args:
+            F: `mx.nd` in an eager call, and `mx.sym` in a trace.
+            args: The call's inputs.
+            kwargs: The call's keywords, and each of this block's own parameters under its attribute's name.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define hybrid_forward or forward")
 
-    def _run_cached(self, eagerly: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    def _run_cached(self, eagerly: Body, args: Args, kwargs: Kwargs) -> object:
         cached = self._cached_graphs()
         if not cached.needs_values:
             if cached.cache.latest is None:
@@ -211,9 +240,9 @@ class HybridBlock(Block):
                     f"{type(self).__name__} defines hybrid_forward, which MXNet 2.0 does not call"
                 )
 
-    def _call_on_symbols(self, args: Any, kwargs: dict[str, Any]) -> Any:
+    def _call_on_symbols(self, args: Args, kwargs: Kwargs) -> object:
         self._infer_in_trace(args)
-        symbols = namespace_for(True, _is_numpy(calls.facades_among(args, kwargs)))
+        symbols = namespace_for(True, _is_numpy(facades_among(args, kwargs)))
         params = {key: symbols.wrap(Traced(param._value)) for key, param in self._reg_params.items()}
         for each in params.values():
             each._handle.is_borrowed = True
@@ -223,11 +252,11 @@ class HybridBlock(Block):
             self._check_style()
             return self.hybrid_forward(symbol, *args, **kwargs, **params)
 
-    def _call_on_arrays(self, args: Any, kwargs: dict[str, Any]) -> Any:
-        params = self._params_for(args, kwargs, calls.facades_among(args, kwargs))
+    def _call_on_arrays(self, args: Args, kwargs: Kwargs) -> object:
+        params = self._params_for(args, kwargs, facades_among(args, kwargs))
         return self.hybrid_forward(ndarray, *args, **kwargs, **params)
 
-    def _params_for(self, args: Any, kwargs: dict[str, Any], given: Sequence[Any]) -> dict[str, Any]:
+    def _params_for(self, args: Args, kwargs: Kwargs, given: Sequence[Facade]) -> dict[str, Array]:
         """Get ready for an eager `hybrid_forward`. `given` are the arrays among its arguments."""
         params = {}
         if own := self._reg_params:
@@ -243,7 +272,7 @@ class HybridBlock(Block):
             self._check_style()
         return params
 
-    def _forward_eagerly(self, args: Any, kwargs: dict[str, Any]) -> Any:
+    def _forward_eagerly(self, args: Args, kwargs: Kwargs) -> object:
         self._infer_by_override(args)
         try:
             return self.forward(*args, **kwargs)
@@ -269,21 +298,21 @@ class HybridBlock(Block):
                     problem = f"{type(self).__name__} must define infer_shape, to give {param.name} its shape"
                     raise NotInitialized(problem, param=param._identity)
 
-    def _infer_by_override(self, args: Any) -> None:
+    def _infer_by_override(self, args: Args) -> None:
         if self._has_own_rule() and (pending := self._deferred_params()):
             self.infer_shape(*args)
             for param in pending:
                 if param._has_shape:
                     param._finish_deferred_init()
 
-    def _infer_in_trace(self, args: Any) -> None:
+    def _infer_in_trace(self, args: Args) -> None:
         """A block's own `infer_shape` is honoured at any depth."""
         trace = tracing.trace
         if trace is not None and not refuses("shape-in-trace"):
             with trace.guarding(False):
                 self._infer_by_override(calls.rewrapped(args, False) if self._has_own_rule() else args)
 
-    def _finish_deferred(self, args: Any, kwargs: dict[str, Any]) -> None:
+    def _finish_deferred(self, args: Args, kwargs: Kwargs) -> None:
         self._infer_by_override(args)
         if pending := self._deferred_params():
             resolve_weights(infer_parameters(self, Arguments(self, args, kwargs), pending), pending)
@@ -299,12 +328,12 @@ class HybridBlock(Block):
             if (sizes := scope.types[node.outputs[0]].sizes) is not None:
                 node.binding._learn(sizes)
 
-    def infer_type(self, *args: Any) -> None:
+    def infer_type(self, *args: object) -> None:
         """Parameters have their dtypes from the start, so there is nothing to infer."""
 
     # The graph
 
-    def _latest(self) -> tuple[Any, ...] | None:
+    def _latest(self) -> tuple[FinishedTrace, Plan, Sequence[Declaration]] | None:
         """The latest (trace, plan, input declarations). A top-level `forward` block is traced for this."""
         if self._cached is not None and self._cached.cache.latest:
             return self._cached.cache.latest
@@ -317,13 +346,27 @@ class HybridBlock(Block):
         return finished, finished.plan(scope, signature.device, None), signature.declarations
 
     @property
-    def _cached_graph(self) -> tuple[Any, ...]:
+    def _cached_graph(self) -> tuple[list[symbol.Symbol], symbol.Symbol] | tuple[()]:
         """(the input Symbols, the output Symbol) of the latest call, or () before there is one."""
         latest = self._cached and self._cached.cache.latest
         return exporting.as_symbols(*latest) if latest else ()
 
-    def export(self, path: Any, epoch: int = 0, remove_amp_cast: bool = True) -> Any:
-        """Write `path-symbol.json` and `path-0000.params`, for `SymbolBlock.imports` or any MXNet binding."""
+    @overload
+    def export(
+        self, path: None, epoch: int = 0, remove_amp_cast: bool = True
+    ) -> tuple[symbol.Symbol, dict[str, Array]]: ...
+    @overload
+    def export(
+        self, path: PathLike, epoch: int = 0, remove_amp_cast: bool = True
+    ) -> tuple[str, str] | Any: ...
+    def export(self, path: PathLike | None, epoch: int = 0, remove_amp_cast: bool = True) -> Exported:
+        """Write `path-symbol.json` and `path-0000.params`, for `SymbolBlock.imports` or any MXNet binding.
+
+        Args:
+            path: The start of both names, which 2.0 returns. With None, return the Symbol and arrays instead.
+            epoch: The number in the parameter file's name.
+            remove_amp_cast: Leave AMP's casts out of the graph.
+        """
         latest = self._latest()
         if latest is None and self._given_graph:
             return self._given_graph.export(path, epoch, remove_amp_cast)
@@ -348,14 +391,14 @@ def has_hybrid_forward(cls: type[HybridBlock]) -> bool:
     return cls.hybrid_forward is not HybridBlock.hybrid_forward or cls.forward is HybridBlock.forward
 
 
-def _is_numpy(arrays: Sequence[Any]) -> bool:
+def _is_numpy(arrays: Sequence[Facade]) -> bool:
     for each in arrays:
         if each._namespace.numpy:
             return True
     return not arrays and dialect.np_array
 
 
-def _backend_options(options: dict[str, Any], backend: str | None) -> dict[str, Any]:
+def _backend_options(options: dict[str, Any], backend: str | None) -> dict[str, object]:
     """Those that are not the executor's. MXNet 1.7 takes them as `backend_opts`."""
     own = {key: value for key, value in options.items() if key not in _EXECUTOR_HINTS}
     own |= own.pop("backend_opts", None) or {}

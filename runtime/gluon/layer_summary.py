@@ -1,4 +1,4 @@
-"""A block's tree of layers as a table of shapes."""
+"""`Block.summary`: a table of each layer's output shape and number of parameters."""
 
 from __future__ import annotations
 
@@ -9,25 +9,27 @@ from typing import Any
 
 from ..core.trace.tracer import tracing
 from ..frontend.facade import is_facade
+from .block_protocols import BlockLike
+from .parameter import Parameter
 
 WIDTH = 80
 
 
-def _shapes(tree: Any) -> str:
+def _shapes(tree: object) -> str:
     if isinstance(tree, list | tuple):
         return f"[{', '.join(map(_shapes, tree))}]"
     return str(tree.shape if is_facade(tree) else tree)
 
 
-def _count(params: Iterable[Any]) -> int:
-    return sum(math.prod(param.shape) for param in params if param._has_shape)
+def _count(params: Iterable[Parameter]) -> int:
+    return sum(math.prod(param.shape or ()) for param in params if param._has_shape)
 
 
-def _calls(root: Any, inputs: Sequence[Any]) -> list[tuple[Any, Any]]:
+def _calls(root: Any, inputs: Sequence[object]) -> list[tuple[BlockLike, object]]:
     """Each block that an eager run calls, with its result. Containers would only repeat their last child."""
     calls = []
 
-    def note(block: Any, arguments: Any, out: Any) -> None:
+    def note(block: BlockLike, arguments: object, out: object) -> None:
         if tracing.trace is None and not hasattr(block, "_run_chain"):
             calls.append((block, out))
 
@@ -41,8 +43,8 @@ def _calls(root: Any, inputs: Sequence[Any]) -> list[tuple[Any, Any]]:
     return calls
 
 
-def summary(root: Any, inputs: Sequence[Any]) -> str:
-    def row(layer: str, shape: str, count: Any) -> str:
+def summary(root: BlockLike, inputs: Sequence[object]) -> str:
+    def row(layer: str, shape: str, count: int | str) -> str:
         return f"{layer:>20}  {shape[1:-1] if shape[0] == '[' else shape:>42} {count:>15}"
 
     rows, used = [row("Input", _shapes(list(inputs)), 0)], []

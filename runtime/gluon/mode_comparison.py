@@ -1,4 +1,4 @@
-"""`--compare`: runs a hybridized block eagerly, as a graph and partitioned, and finds where they part.
+"""`--compare`: runs a hybridized block eagerly, as a graph and partitioned, and finds where they differ.
 
 On a GPU, the graph is also compared with its run on the CPU, and with its replay as a CUDA graph.
 """
@@ -12,9 +12,9 @@ import io
 import itertools
 import random
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -33,6 +33,8 @@ from ..core.trace.pytrees import flatten, unflatten
 from ..core.trace.tracer import tracing
 from ..frontend.facade import is_facade
 from ..frontend.namespace import namespace_for
+from .block_protocols import BlockLike
+from .call_arguments import Arguments, Body
 
 ALWAYS_COMPARED_CALLS = 16
 # By the bytes of the element type, as a share of the largest element.
@@ -54,17 +56,25 @@ class _Transcript:
         self.results: list[_Result] = []
         self.has_drawn = False
 
-    def ran(self, op: Op, inputs: Any, outputs: Sequence[Tensor], site: Any, frame: Any, *rest: Any) -> None:
+    def ran(
+        self,
+        op: Op,
+        inputs: object,
+        outputs: Sequence[Tensor],
+        site: Site | None,
+        frame: Frame | None,
+        *rest: object,
+    ) -> None:
         if outputs:
             self.results.append(_Result(op.name, site, frame, outputs[0].to_host()))
 
-    def differentiated(self, *ignored: Any) -> None:
+    def differentiated(self, *ignored: object) -> None:
         """A block that calls backward itself is compared by its forward ops."""
 
-    def keyed(self) -> dict[Any, _Result]:
+    def keyed(self) -> dict[tuple[Hashable, int], _Result]:
         """Ops are matched by where they come from, since one line gives other ops in a trace than eagerly."""
-        seen: Counter[Any] = Counter()
-        keyed = {}
+        seen: Counter[Hashable] = Counter()
+        keyed: dict[tuple[Hashable, int], _Result] = {}
         for result in self.results:
             place = result.site, result.frame and result.frame.block
             keyed[place, seen[place]] = result
@@ -72,7 +82,15 @@ class _Transcript:
         return keyed
 
 
-def compare(recorder: Recorder, block: Any, arguments: Any, plan: Plan, eagerly: Callable[..., Any]) -> None:
+class _Run(NamedTuple):
+    transcript: _Transcript
+    outputs: list[np.ndarray]
+
+
+_Way: TypeAlias = Callable[[list[Tensor]], list[Tensor]]
+
+
+def compare(recorder: Recorder, block: BlockLike, arguments: Arguments, plan: Plan, eagerly: Body) -> None:
     """Call it before the real run, whose parameters, attributes and random streams it leaves as they were."""
     identity = recorder.id_of(block._identity)
     count = recorder.compared[identity] = recorder.compared[identity] + 1
@@ -85,10 +103,10 @@ def compare(recorder: Recorder, block: Any, arguments: Any, plan: Plan, eagerly:
         out = eagerly(*unflatten(arguments.skeleton, arrays))
         return [each._handle for each in flatten(out, is_facade)[0]]
 
-    def op_by_op(graph: Graph) -> Callable[[list[Tensor]], list[Tensor]]:
+    def op_by_op(graph: Graph) -> _Way:
         return lambda inputs: program_for(graph).run(plan.bound(inputs, arguments.device), arguments.device)
 
-    ways = {"eager": run_eagerly, "hybridized": op_by_op(plan.unpartitioned)}
+    ways: dict[str, _Way] = {"eager": run_eagerly, "hybridized": op_by_op(plan.unpartitioned)}
     if plan.graph is not plan.unpartitioned:
         ways["partitioned"] = op_by_op(plan.graph)
     if arguments.device.gpu:
@@ -96,16 +114,17 @@ def compare(recorder: Recorder, block: Any, arguments: Any, plan: Plan, eagerly:
     runs = {name: _rehearse(block, arguments, plan, way) for name, way in ways.items()}
     pairs = list(itertools.pairwise(runs))
     # Devices have streams of their own, so a graph that draws cannot agree.
-    if arguments.device.gpu and runs["hybridized"] and not runs["hybridized"][0].has_drawn:
+    if arguments.device.gpu and runs["hybridized"] and not runs["hybridized"].transcript.has_drawn:
         on_cpu = functools.partial(_on_cpu, plan, arguments.device)
         runs |= {"CPU": _rehearse(block, arguments, plan, on_cpu), "GPU": runs["hybridized"]}
         pairs.append(("CPU", "GPU"))
     for left, right in pairs:
-        if runs[left] is None or runs[right] is None:
-            if left == "eager" and runs[right] and recorder.is_first(("incomparable", identity)):
+        first, second = runs[left], runs[right]
+        if first is None or second is None:
+            if left == "eager" and second and recorder.is_first(("incomparable", identity)):
                 recorder.emit(events.Compared(identity, [left, right], count, "failed"))
         elif not recorder.has_seen(("parted", identity, right)):
-            _report(recorder, identity, [left, right], count, runs[left], runs[right])
+            _report(recorder, identity, [left, right], count, first, second)
 
 
 def _replayed(plan: Plan, device: Context, inputs: list[Tensor]) -> list[Tensor]:
@@ -118,7 +137,7 @@ def _on_cpu(plan: Plan, device: Context, inputs: list[Tensor]) -> list[Tensor]:
     return program_for(plan.unpartitioned).run(copies, CPU)
 
 
-def _rehearse(block: Any, arguments: Any, plan: Plan, way: Callable[..., Any]) -> Any:
+def _rehearse(block: BlockLike, arguments: Arguments, plan: Plan, way: _Way) -> _Run | None:
     transcript = _Transcript()
     inputs = [Tensor(each.copy_of_data(), each.device, each.origin) for each in arguments.tensors]
     with (
@@ -131,13 +150,13 @@ def _rehearse(block: Any, arguments: Any, plan: Plan, way: Callable[..., Any]) -
             stream = arguments.device.random.bit_generator.state
             outputs = [each.to_host() for each in way(inputs)]
             transcript.has_drawn = stream != arguments.device.random.bit_generator.state
-            return transcript, outputs
+            return _Run(transcript, outputs)
         except Exception:  # The real run reports its own failure; one of the eager code is only noted.
             return None
 
 
 @contextlib.contextmanager
-def _restoring(block: Any, bound: Sequence[Tensor], device: Any) -> Iterator[None]:
+def _restoring(block: BlockLike, bound: Sequence[Tensor], device: Context) -> Iterator[None]:
     saved = [(each, dict(vars(each))) for each in dict.fromkeys(block._descendants())]
     tensors = [(each, each.copy_of_data(), each.version.count, each.version.site) for each in bound]
     streams = device.random.bit_generator.state, random.getstate(), np.random.get_state()
@@ -173,8 +192,8 @@ def _gap(left: np.ndarray, right: np.ndarray) -> float | None:
     return gap if gap > tolerance * (np.abs(left[finite]).max(initial=0) + 1e-3) else None
 
 
-def _report(recorder: Recorder, block: int, ways: list[str], call: int, left: Any, right: Any) -> None:
-    gaps = [(gap, *pair) for pair in zip(left[1], right[1]) if (gap := _gap(*pair)) is not None]
+def _report(recorder: Recorder, block: int, ways: list[str], call: int, left: _Run, right: _Run) -> None:
+    gaps = [(gap, *pair) for pair in zip(left.outputs, right.outputs) if (gap := _gap(*pair)) is not None]
     if not gaps:
         if recorder.is_first(("agreed", block, *ways)):
             recorder.emit(events.Compared(block, ways, call, "agreed"))
@@ -182,7 +201,9 @@ def _report(recorder: Recorder, block: int, ways: list[str], call: int, left: An
     recorder.is_first(("parted", block, ways[1]))
     parted = events.Compared(block, ways, call, "parted")
     gap, *arrays = gaps[0]
-    if found := _first_parting(left[0], right[0], by_last=ways[1] in ("partitioned", "replayed")):
+    if found := _first_parting(
+        left.transcript, right.transcript, by_last=ways[1] in ("partitioned", "replayed")
+    ):
         result, twin = found
         parted.op, parted.site, parted.frame = (
             result.op,
@@ -196,12 +217,14 @@ def _report(recorder: Recorder, block: int, ways: list[str], call: int, left: An
     recorder.emit(parted)
 
 
-def _first_parting(left: _Transcript, right: _Transcript, by_last: bool) -> Any:
+def _first_parting(
+    left: _Transcript, right: _Transcript, by_last: bool
+) -> tuple[_Result, _Result | None] | None:
     """The first op that differs, with its twin; or before it, an op that only one side ran."""
     ours, theirs = left.keyed(), right.keyed()
     if by_last:  # A region stands where its last op stood, and the others have no twins.
-        ours, theirs = ({key[0]: result for key, result in side.items()} for side in (ours, theirs))
-    unmatched = None
+        ours, theirs = ({(key[0], 0): result for key, result in side.items()} for side in (ours, theirs))
+    unmatched: _Result | None = None
     for key, result in ours.items():
         if key not in theirs:
             unmatched = None if by_last else unmatched or result
@@ -210,4 +233,4 @@ def _first_parting(left: _Transcript, right: _Transcript, by_last: bool) -> Any:
         else:
             return (unmatched, None) if unmatched else (result, theirs[key])
     unmatched = unmatched or next((result for key, result in theirs.items() if key not in ours), None)
-    return unmatched and (unmatched, None)
+    return (unmatched, None) if unmatched else None

@@ -16,18 +16,21 @@ from ..core.formats.files import PathLike, read_bytes, replacing
 from ..core.ir.graph import Graph, Value
 from ..core.trace.pytrees import SLOT, leaves_of
 from ..symbol import symbol as symbols
+from .block_protocols import BlockLike, GraphCache, is_hybridized
 from .loaded_graph import GivenGraph
 from .parameter import Parameter
 from .portable_graph import Portable, all_nodes
 
-Entry = dict[str, Any]
+Entry = dict[str, Any]  # a block's JSON object, which also holds its children's
 
 
-def _key(block: Any, number: int) -> str:
+def _key(block: BlockLike, number: int) -> str:
     return f"{type(block).__name__.lower()}{number}"
 
 
-def _paired(block: Any, parent: Entry, numbers: Iterator[int], path: PathLike) -> list[tuple[Any, Entry]]:
+def _paired(
+    block: BlockLike, parent: Entry, numbers: Iterator[int], path: PathLike
+) -> list[tuple[BlockLike, Entry]]:
     """Each block of the tree with its entry."""
     key = _key(block, next(numbers))
     if not isinstance(entry := parent.get(key), dict):
@@ -40,7 +43,7 @@ def _paired(block: Any, parent: Entry, numbers: Iterator[int], path: PathLike) -
     return [(block, entry), *itertools.chain.from_iterable(below)]
 
 
-def _variables(pairs: list[tuple[Any, Entry]]) -> dict[str, Parameter]:
+def _variables(pairs: list[tuple[BlockLike, Entry]]) -> dict[str, Parameter]:
     """The parameters by their names in the file: 1.x's follow their block's, and 2.0's hold an id."""
     unchanged, renamed = {}, {}
     for block, entry in pairs:
@@ -55,7 +58,7 @@ def _variables(pairs: list[tuple[Any, Entry]]) -> dict[str, Parameter]:
     return {name: param for name, param in unchanged.items() if param not in moved} | renamed
 
 
-def _outline(block: Any, numbers: Iterator[int], ids: Mapping[Parameter, uuid.UUID]) -> Entry:
+def _outline(block: BlockLike, numbers: Iterator[int], ids: Mapping[Parameter, uuid.UUID]) -> Entry:
     key = _key(block, next(numbers))
     entry: Entry = {"hybridized": False}
     if dialect.gluon2:
@@ -68,7 +71,7 @@ def _outline(block: Any, numbers: Iterator[int], ids: Mapping[Parameter, uuid.UU
     return {key: entry}
 
 
-def _has_plain_values(key: Any) -> bool:
+def _has_plain_values(key: object) -> bool:
     """Of the `key_of` some arguments: whether any is neither an array nor None."""
     kind, *members = key if isinstance(key, tuple) else (object,)
     if issubclass(kind, list | tuple):
@@ -76,28 +79,28 @@ def _has_plain_values(key: Any) -> bool:
     return bool(members) if kind is dict else kind not in (type(SLOT), type(None))
 
 
-def _is_whole(block: Any) -> bool:
+def _is_whole(graphs: GraphCache | None) -> bool:
     """Whether the block's latest graph can stand in for its Python, whatever the inputs' sizes."""
-    if not (latest := block._cached and block._cached.cache.latest):
+    if graphs is None or not (latest := graphs.cache.latest):
         return False
     finished = latest[0]
-    arguments = next(key[0] for key, each in block._cached.cache._traces if each is finished)
+    arguments = next(key[0] for key, each in graphs.cache._traces if each is finished)
     if finished.guards or finished.written or _has_plain_values(arguments):
         return False
     if Portable(finished, latest[2]).frozen:
         return False
-    return all(each is SLOT or each is None for each in leaves_of(finished.skeleton[0]))
+    return all(each is SLOT or each is None for each in leaves_of(latest[1].skeleton[0]))
 
 
-def _graph_entry(block: Any, names: Mapping[Parameter, str]) -> Entry:
-    if not getattr(block, "_active", False):
+def _graph_entry(block: BlockLike, names: Mapping[Parameter, str]) -> Entry:
+    if not is_hybridized(block):
         return {}
     if given := block._given_graph:
         inputs, symbol, bound = given.inputs, given.symbol, given.params
         variables = {value: bound[value.name] for value in symbol._graph.inputs if value.name not in inputs}
-    elif _is_whole(block):
-        stand_ins, symbol = block._cached_graph
-        inputs = [each.name for each in stand_ins]
+    elif _is_whole(block._cached) and (traced := block._cached_graph):
+        stand_ins, symbol = traced
+        inputs = [each._values[0].node.name for each in stand_ins]
         variables = {value: value.node.binding for value in symbol._graph.inputs if value.node.binding}
     else:
         return {}
@@ -116,7 +119,7 @@ def _graph_entry(block: Any, names: Mapping[Parameter, str]) -> Entry:
     }
 
 
-def write(root: Any, path: PathLike) -> None:
+def write(root: BlockLike, path: PathLike) -> None:
     document = _outline(root, itertools.count(), defaultdict(uuid.uuid4))
     pairs = _paired(root, document, itertools.count(), path)
     names = {param: name for name, param in _variables(pairs).items()}
@@ -139,7 +142,7 @@ def _given_graph(entry: Entry, params: Mapping[str, Parameter], path: PathLike) 
     return GivenGraph(symbol, inputs, {name: params[name] for name in needed}, entry["out_format"])
 
 
-def _take_saved_names(pairs: list[tuple[Any, Entry]], params: Mapping[str, Parameter]) -> None:
+def _take_saved_names(pairs: list[tuple[BlockLike, Entry]], params: Mapping[str, Parameter]) -> None:
     """As 1.x does, so that names in `collect_params` and in exports are the saved model's."""
     names = {param: name for name, param in params.items()}
     for block, entry in pairs:
@@ -156,7 +159,7 @@ def _take_saved_names(pairs: list[tuple[Any, Entry]], params: Mapping[str, Param
 
 
 @contextmanager
-def restoring(root: Any, path: PathLike) -> Iterator[None]:
+def restoring(root: BlockLike, path: PathLike) -> Iterator[None]:
     """Give children their saved keys and, unless the body fails, give blocks their saved names and graphs."""
     try:
         document = dict(json.loads(bytes(read_bytes(path))))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from typing import Any, Self
+from typing import Self
 
 from ..core.errors import BadArgument
 from ..core.ir.naming import Prefix, current_names
-from .parameter_dict import ParameterDict
+from .parameter_dict import OwnParams, ParameterDict
 
 
 class _Active(threading.local):
@@ -20,7 +20,7 @@ _active = _Active()
 
 
 class _BlockScope:
-    """Blocks made inside it are numbered by kind and take its block's prefix; so do symbols."""
+    """A block's name scope: blocks and symbols made inside it take its prefix, and are numbered by kind."""
 
     def __init__(self, prefix: str, params: ParameterDict, is_transparent: bool) -> None:
         self._prefix, self._params, self._is_transparent = prefix, params, is_transparent
@@ -36,7 +36,9 @@ class _BlockScope:
             _active.scopes.pop()[1].__exit__()
 
     @staticmethod
-    def create(prefix: str | None, params: Any, hint: str) -> tuple[str, ParameterDict]:
+    def create(
+        prefix: str | None, params: ParameterDict | OwnParams | None, hint: str
+    ) -> tuple[str, ParameterDict]:
         """The full prefix and the parameter dictionary of a new block."""
         scope = _active.scopes[-1][0] if _active.scopes else None
         if prefix is None and scope:

@@ -8,9 +8,10 @@ import threading
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import initializer
 from ..context import num_gpus
@@ -21,6 +22,7 @@ from ..core.eager.tensor import Tensor
 from ..core.errors import (
     AssertedArgument,
     BadArgument,
+    CheckpointMismatch,
     DeferredInitializationError,
     DeviceConflict,
     NotInitialized,
@@ -31,31 +33,33 @@ from ..core.ir.graph import Value
 from ..core.record import Origin, ParamIdentity, call_stack, here, here_and_callers
 from ..core.record.policy import refuses
 from ..core.shapes.cells import Type, shape_text
-from ..core.shapes.scope import Declaration
+from ..core.shapes.declarations import Declaration
 from ..core.sparse.arrays import DENSE, ROW_SPARSE, Sparse, as_stype, check_stype, retained
 from ..core.support.scopes import ThreadModes, aside
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import current_eager_code, tracing, value_of
 from ..frontend.array import Array
 from ..frontend.array_files import host_view
-from ..frontend.namespace import ND, NP, default_arrays, namespace_for
+from ..frontend.facade import Facade
+from ..frontend.namespace import ND, NP, Namespace, default_arrays, namespace_for
+from ..frontend.type_aliases import Contexts, DTypeLike, ShapeLike
 from ..symbol import symbol as symbols
 from ..symbol.inference import api_shape
-from .checkpoints import check_loadable, compatible
 from .private_names import PrivateNames
 
 __all__ = ["Constant", "DeferredInitializationError", "Parameter", "ParameterDict", "tensor_types"]  # noqa: F822
 
 OpenShape = tuple[int | None, ...]
+Init: TypeAlias = initializer.Initializer | str  # an initializer, or its registered name
 tensor_types = (symbols.Symbol, ND.facade)
 _first_use = threading.RLock()  # Threads that share a block may make its first call together.
 
 
-def as_devices(ctx: Context | Sequence[Context] | None) -> list[Context]:
+def as_devices(ctx: Contexts) -> list[Context]:
     return [as_device(each) for each in (ctx if isinstance(ctx, list | tuple) else [ctx])]
 
 
-def _open_shape(shape: Any) -> OpenShape | None:
+def _open_shape(shape: ShapeLike | None) -> OpenShape | None:
     """Both 0 and -1 mean unknown, in every dialect."""
     if shape is None:
         return None
@@ -65,21 +69,27 @@ def _open_shape(shape: Any) -> OpenShape | None:
     return tuple(size if size > 0 else None for size in sizes)
 
 
+def _compatible(known: OpenShape, other: OpenShape) -> bool:
+    return len(known) == len(other) and all(None in pair or pair[0] == pair[1] for pair in zip(known, other))
+
+
 class NoValuesYet(NotInitialized, ValueError, AssertionError):
-    """What MXNet raises from `reset_ctx` and from `set_data`, and packages catch."""
+    """`reset_ctx` or `set_data` before `initialize`. It has the classes that MXNet's users catch."""
 
 
 @dataclass
 class _Deferred:
     """What `initialize` asked for, kept until the shape is known."""
 
-    init: Any
+    init: Init
     devices: list[Context]
-    default_init: Any
-    data: Any = None
+    default_init: Init
+    data: Array | None = None
 
 
 class ParameterScope(ThreadModes):
+    """The parameters that this thread's trace has used."""
+
     parameters: list[Parameter] | None = None  # keeps those that a trace meets alive, until it is bound
 
 
@@ -87,10 +97,20 @@ parameter_scope = ParameterScope()
 
 
 class Parameter(PrivateNames):
-    """A block's array, with one copy and one gradient per device.
+    """A weight of a block, with one copy of its values and one gradient on each device.
 
-    `grad_stype` is the storage type of its gradients. `stype` is that in which it is saved and declared in
-    graphs: the copies themselves are dense, since a table that is trained needs every row.
+    Args:
+        name: What errors, graphs and 1.x's parameter files call it.
+        grad_req: Whether a backward pass overwrites the gradient ("write"), adds to it ("add") or makes
+            none ("null").
+        shape, dtype: Those of its values. A size of 0 or -1 is inferred at the block's first call.
+        lr_mult, wd_mult: Factors on the optimizer's learning rate and weight decay.
+        init: Its own initializer, or the name of one. It wins over the one given to `Block.initialize`.
+        allow_deferred_init: Let `initialize` wait for an unknown size, instead of raising.
+        differentiable: If False, `grad_req` is always "null".
+        stype: The storage type in which it is saved and declared in graphs. The copies themselves are
+            dense, since a table that is trained needs every row.
+        grad_stype: The storage type of its gradients.
     """
 
     _grad_req = ""
@@ -100,11 +120,11 @@ class Parameter(PrivateNames):
         self,
         name: str = "weight",
         grad_req: str = "write",
-        shape: Any = None,
-        dtype: Any = np.float32,
+        shape: ShapeLike | None = None,
+        dtype: DTypeLike = np.float32,
         lr_mult: float = 1.0,
         wd_mult: float = 1.0,
-        init: Any = None,
+        init: Init | None = None,
         allow_deferred_init: bool = False,
         differentiable: bool = True,
         stype: str = "default",
@@ -124,14 +144,14 @@ class Parameter(PrivateNames):
         self._deferred_init: _Deferred | None = None
         self._variable: Value | None = None
         self._typed: Type | None = None
-        self._trainer: Any = None
+        self._trainer = None
         self.grad_req = grad_req
 
     def __repr__(self) -> str:
         name = "" if dialect.gluon2 else f" {self.name}"
         return f"{type(self).__name__}{name} (shape={self.shape}, dtype={self.dtype})"
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_variable": None, "_typed": None, "_trainer": None}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
@@ -175,7 +195,7 @@ class Parameter(PrivateNames):
         return None if sizes is None else tuple(unknown if size is None else size for size in sizes)
 
     @shape.setter
-    def shape(self, shape: Any) -> None:
+    def shape(self, shape: ShapeLike | None) -> None:
         if shape is not None:
             self._learn(_open_shape(shape) or ())
 
@@ -184,13 +204,13 @@ class Parameter(PrivateNames):
         return self.shape
 
     @_shape.setter
-    def _shape(self, shape: Any) -> None:
+    def _shape(self, shape: ShapeLike | None) -> None:
         self._identity.shape = _open_shape(shape)
 
     def _learn(self, shape: OpenShape, because: list[int | None] | None = None) -> None:
         known = self._identity.shape
         if known is not None:
-            if not compatible(known, shape):
+            if not _compatible(known, shape):
                 raise ParameterShapeConflict(
                     f"{self._full_name} is {shape_text(known)}, which does not fit {shape_text(shape)}",
                     param=self._identity,
@@ -204,14 +224,15 @@ class Parameter(PrivateNames):
         return self._identity.shape is not None and None not in self._identity.shape
 
     @property
-    def dtype(self) -> Any:
+    def dtype(self) -> DTypeLike:
         return self._dtype
 
     @dtype.setter
-    def dtype(self, dtype: Any) -> None:
+    def dtype(self, dtype: DTypeLike) -> None:
         self.cast(dtype)
 
-    def cast(self, dtype: Any) -> None:
+    def cast(self, dtype: DTypeLike) -> None:
+        """Convert the values to `dtype`. Gradients start again from zero."""
         before, self._identity.dtype, self._dtype = self._identity.dtype, as_dtype(dtype).name, dtype
         if self._identity.dtype != before:
             self._identity.change(self._identity.state, "cast")
@@ -238,20 +259,27 @@ class Parameter(PrivateNames):
             tape.attach_grad(tensor, self._grad_req, stype=self._grad_stype)
 
     @property
-    def _arrays(self) -> Any:
+    def _arrays(self) -> Namespace:
         return default_arrays() if self._is_numpy is None else namespace_for(False, self._is_numpy)
 
     # Getting values
 
     def initialize(
         self,
-        init: Any = None,
-        ctx: Any = None,
-        default_init: Any = None,
+        init: Init | None = None,
+        ctx: Contexts = None,
+        default_init: Init | None = None,
         force_reinit: bool = False,
-        device: Any = None,
+        device: Contexts = None,
     ) -> None:
-        """Give it values now or, if its shape is open, as soon as that is known."""
+        """Give it values now or, if its shape is open, as soon as that is known.
+
+        Args:
+            init: The initializer. Without one, the parameter's own `init` is used, and then `default_init`.
+            ctx, device: The device or devices that get a copy. By default, the current one.
+            default_init: The last resort, `Uniform()` by default.
+            force_reinit: Replace existing values. Otherwise they are kept, with a warning.
+        """
         if self._tensors and not force_reinit:
             message = f"{self._full_name} is already initialized; pass force_reinit=True to do it again"
             warnings.warn(message, stacklevel=2)
@@ -307,10 +335,31 @@ class Parameter(PrivateNames):
         self._tensors = tensors
         self._deferred_init = None
 
+    def _check_loadable(self, data: Array, cast_dtype: bool, dtype_source: str, source: str) -> None:
+        if dtype_source not in ("current", "saved"):
+            raise BadArgument(f"dtype_source must be 'current' or 'saved', not {dtype_source!r}")
+        identity, where = self._identity, source or "the loaded array"
+        if (known := identity.shape) is not None and not _compatible(known, data.shape):
+            message = (
+                f"{self._full_name} has the shape {shape_text(known)}, but in {where} it has {data.shape}"
+            )
+            raise CheckpointMismatch(message, problem="shape", param=identity, saved=data.shape, file=source)
+        if not cast_dtype and as_dtype(self._dtype) != data.dtype:
+            saved = np.dtype(data.dtype).name
+            message = (
+                f"{self._full_name} is {identity.dtype}, but in {where} it is {saved}. Pass cast_dtype=True."
+            )
+            raise CheckpointMismatch(message, problem="dtype", param=identity, saved=saved, file=source)
+
     def _load_init(
-        self, data: Any, ctx: Any, cast_dtype: bool = False, dtype_source: str = "current", source: str = ""
+        self,
+        data: Array,
+        ctx: Contexts,
+        cast_dtype: bool = False,
+        dtype_source: str = "current",
+        source: str = "",
     ) -> None:
-        check_loadable(self, data, cast_dtype, dtype_source, source)
+        self._check_loadable(data, cast_dtype, dtype_source, source)
         if cast_dtype and dtype_source == "saved" and as_dtype(self._dtype) != data.dtype:
             self.cast(data.dtype)
         self._learn(data.shape)
@@ -321,9 +370,10 @@ class Parameter(PrivateNames):
             self._place(data.asnumpy(), wanted if ctx is None else as_devices(ctx))
         self._identity.change("loaded", source or None)
 
-    def set_data(self, data: Any) -> None:
-        if (eager := current_eager_code()) and type(getattr(data, "_handle", None)) is Traced:
-            eager.write(self._value, value_of(data._handle))
+    def set_data(self, data: Facade | ArrayLike) -> None:
+        """Overwrite the values on every device with `data`, whose shape completes an open one."""
+        if (eager := current_eager_code()) and type(handle := getattr(data, "_handle", None)) is Traced:
+            eager.write(self._value, value_of(handle))
             return
         host = host_view(data) if isinstance(data, Array) else np.asarray(data)
         self._learn(host.shape)
@@ -335,7 +385,8 @@ class Parameter(PrivateNames):
         for tensor in self._tensors.values():
             tensor.overwrite(host)
 
-    def reset_ctx(self, ctx: Any) -> None:
+    def reset_ctx(self, ctx: Contexts) -> None:
+        """Move the values to the device or devices `ctx`. Gradients start again from zero."""
         if self._deferred_init:
             self._deferred_init.devices = as_devices(ctx)
         else:
@@ -389,8 +440,8 @@ class Parameter(PrivateNames):
             tracing.capture.note_weight(tensor, self)
         return tensor
 
-    def data(self, ctx: Context | None = None, device: Context | None = None) -> Any:
-        """Its array. Inside a trace, an array that stands for it."""
+    def data(self, ctx: Context | None = None, device: Context | None = None) -> Array:
+        """The array on `ctx` (2.0: `device`), which one copy does not need. In a trace, a traced array."""
         if (tracing.trace is not None or tracing.symbolic) and not refuses("array-in-trace"):
             eager = tracing.eager_code
             handle = Traced(eager.written.get(self._value, self._value) if eager else self._value)
@@ -398,7 +449,7 @@ class Parameter(PrivateNames):
             return self._arrays_here().wrap(handle)
         return self._arrays_here().wrap(self._stored(ctx or device))
 
-    def _arrays_here(self) -> Any:
+    def _arrays_here(self) -> Namespace:
         """Inside a block that was given `mx.np` arrays, parameters are such arrays too."""
         return (
             NP
@@ -406,10 +457,11 @@ class Parameter(PrivateNames):
             else self._arrays
         )
 
-    def list_data(self) -> list[Any]:
+    def list_data(self) -> list[Array]:
+        """The array on each device, in the order of `list_ctx`."""
         return [Parameter.data(self, device) for device in self.list_ctx()]
 
-    def row_sparse_data(self, row_id: Any) -> Any:
+    def row_sparse_data(self, row_id: Array) -> Array:
         """The rows `row_id`, on its device, as a row_sparse array whose gradient is this parameter's."""
         if self._stype != ROW_SPARSE:
             raise BadArgument(f"Parameter {self._full_name!r} is not row_sparse; read it with data()")
@@ -423,10 +475,11 @@ class Parameter(PrivateNames):
             tracing.capture.note_weight(part, self)
         return ND.wrap(part)
 
-    def list_row_sparse_data(self, row_id: Any) -> list[Any]:
+    def list_row_sparse_data(self, row_id: Array) -> list[Array]:
         return [self.row_sparse_data(row_id.as_in_context(device)) for device in self.list_ctx()]
 
-    def grad(self, ctx: Context | None = None, device: Context | None = None) -> Any:
+    def grad(self, ctx: Context | None = None, device: Context | None = None) -> Array:
+        """The gradient on `ctx` (2.0: `device`), which one copy does not need."""
         found = tape.grad_of(self._stored(ctx or device))
         if found is None:
             raise NotInitialized(
@@ -435,7 +488,7 @@ class Parameter(PrivateNames):
             )
         return self._arrays.wrap(found)
 
-    def list_grad(self) -> list[Any]:
+    def list_grad(self) -> list[Array]:
         return [self.grad(device) for device in self.list_ctx()]
 
     def zero_grad(self) -> None:
@@ -451,7 +504,7 @@ class Parameter(PrivateNames):
 
     list_device = list_ctx
 
-    def _reduce(self) -> Any:
+    def _reduce(self) -> Array:
         """The mean of its copies, on the host."""
         self._tensor_anywhere()
         copies = [tensor.to_host() for tensor in self._tensors.values()]
@@ -464,7 +517,7 @@ class Parameter(PrivateNames):
             return ND.wrap(Tensor(Sparse.of_rows(mean.shape, mean, np.arange(len(mean), dtype="int64")), CPU))
         return default_arrays().wrap(Tensor(as_stype(mean, self._stype), CPU))
 
-    def _to_save(self) -> Any:
+    def _to_save(self) -> Array:
         """As `_reduce`, but a single dense copy is given as it is."""
         tensor = self._tensor_anywhere()
         is_whole = len(self._tensors) == 1 and self._stype == DENSE
@@ -483,14 +536,15 @@ class Parameter(PrivateNames):
 
     def _new_variable(self) -> Value:
         init = self.init if isinstance(self.init, str | initializer.Initializer) else None
-        settings: dict[str, Any] = {"lr_mult": self.lr_mult, "wd_mult": self.wd_mult, "stype": self._stype}
         name = self._full_name if dialect.gluon2 else self.name
         shape = None if self._identity.shape is None else api_shape(self._identity.shape)
-        (value,) = symbols.var(name, shape=shape, dtype=self._dtype, init=init, **settings)._values
+        (value,) = symbols.var(
+            name, None, shape, self.lr_mult, self.wd_mult, self._dtype, init, self._stype
+        )._values
         value.node.binding, value.node.site = self, self._identity.site
         return value
 
-    def var(self) -> Any:
+    def var(self) -> symbols.Symbol:
         """The Symbol that stands for it."""
         return namespace_for(True, dialect.np_array).wrap(Traced(self._value))
 

@@ -1,31 +1,59 @@
-"""Collections of parameters by name."""
+"""`ParameterDict`: parameters by name, as `collect_params` gives them in MXNet 1.x."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Protocol, TypedDict, Unpack
+
+from numpy.typing import ArrayLike
 
 from .. import initializer
 from ..core.compat.dialect import dialect
+from ..core.devices import Context
 from ..core.errors import BadArgument, DuplicateName, suggestion
 from ..core.formats.files import PathLike
 from ..core.ir.dtypes import as_dtype
 from ..frontend import array_files
-from .checkpoints import load_into, read_named, untagged
+from ..frontend.type_aliases import Contexts, DTypeLike, ShapeLike
+from .checkpoints import NamedArrays, load_into, read_named, untagged
 from .constant import Constant
-from .parameter import Parameter
+from .parameter import Init, Parameter
+
+
+class ParameterSettings(TypedDict, total=False):
+    """The arguments of Parameter, other than its name."""
+
+    grad_req: str
+    shape: ShapeLike | None
+    dtype: DTypeLike
+    lr_mult: float
+    wd_mult: float
+    init: Init | None
+    allow_deferred_init: bool
+    differentiable: bool
+    stype: str
+    grad_stype: str
+
+
+class _Owner(Protocol):
+    def _attribute_paths(self) -> dict[str, Parameter]: ...
 
 
 class ParameterDict(Mapping[str, Parameter]):
-    """Parameters by full name. `get` makes missing ones, unless the `shared` dictionary has them."""
+    """Parameters by full name, with methods that act on all of them.
 
-    _collected_from: Any = None  # the block, if `collect_params` made this
+    Args:
+        prefix: What `get` puts before each name.
+        shared: Parameters that `get` takes, where the name matches, instead of making new ones.
+    """
 
-    def __init__(self, prefix: str = "", shared: Any = None) -> None:
+    _collected_from: _Owner | None = None  # the block, if `collect_params` made this
+
+    def __init__(self, prefix: str = "", shared: Mapping[str, Parameter] | None = None) -> None:
         self._prefix, self._shared = prefix, shared
         self._params: dict[str, Parameter] = {}
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_collected_from": None}
 
     @property
@@ -68,7 +96,7 @@ class ParameterDict(Mapping[str, Parameter]):
             self._params[name] = self._shared[name]
         return self._params.get(name)
 
-    def get(self, name: str, **settings: Any) -> Parameter:  # type: ignore[override]
+    def get(self, name: str, **settings: Unpack[ParameterSettings]) -> Parameter:  # type: ignore[override]
         """The parameter `prefix + name`, made with `settings` or checked against them."""
         key, name = name, self._prefix + name
         param = self._find(name)
@@ -88,7 +116,8 @@ class ParameterDict(Mapping[str, Parameter]):
             param.init = settings.get("init")
         return param
 
-    def get_constant(self, name: str, value: Any = None) -> Parameter:
+    def get_constant(self, name: str, value: ArrayLike | None = None) -> Parameter:
+        """The constant `prefix + name`, made from `value` or checked against it."""
         key, name = name, self._prefix + name
         param = self._find(name)
         if param is None and value is None:
@@ -122,28 +151,34 @@ class ParameterDict(Mapping[str, Parameter]):
                 )
 
     def initialize(
-        self, init: Any = None, ctx: Any = None, verbose: bool = False, force_reinit: bool = False
+        self,
+        init: Init | None = None,
+        ctx: Contexts = None,
+        verbose: bool = False,
+        force_reinit: bool = False,
     ) -> None:
+        """Initialize every parameter. The arguments are those of `Block.initialize`."""
         initialize_all(self.values(), init, ctx, verbose, force_reinit)
 
     def zero_grad(self) -> None:
         for param in self.values():
             param.zero_grad()
 
-    def reset_ctx(self, ctx: Any) -> None:
+    def reset_ctx(self, ctx: Contexts) -> None:
         for param in self.values():
             param.reset_ctx(ctx)
 
     reset_device = reset_ctx
 
-    def list_ctx(self) -> list[Any]:
+    def list_ctx(self) -> list[Context]:
         return list(dict.fromkeys(device for param in self.values() for device in param.list_ctx()))
 
-    def setattr(self, name: str, value: Any) -> None:
+    def setattr(self, name: str, value: object) -> None:
         for param in self.values():
             setattr(param, name, value)
 
     def save(self, filename: PathLike, strip_prefix: str = "") -> None:
+        """Save the values by name, with `strip_prefix` taken off each."""
         if stray := next((name for name in self if not name.startswith(strip_prefix)), None):
             raise BadArgument(f"cannot strip {strip_prefix!r} from the name {stray!r}")
         array_files.save_weights(
@@ -153,13 +188,14 @@ class ParameterDict(Mapping[str, Parameter]):
     def load(
         self,
         filename: PathLike,
-        ctx: Any = None,
+        ctx: Contexts = None,
         allow_missing: bool = False,
         ignore_extra: bool = False,
         restore_prefix: str = "",
         cast_dtype: bool = False,
         dtype_source: str = "current",
     ) -> None:
+        """Load by name, with `restore_prefix` put before each. See `Block.load_parameters` for the rest."""
         arrays = read_named(filename)
         self.load_dict(
             arrays, ctx, allow_missing, ignore_extra, restore_prefix, str(filename), cast_dtype, dtype_source
@@ -167,8 +203,8 @@ class ParameterDict(Mapping[str, Parameter]):
 
     def load_dict(
         self,
-        param_dict: Mapping[str, Any],
-        ctx: Any = None,
+        param_dict: NamedArrays,
+        ctx: Contexts = None,
         allow_missing: bool = False,
         ignore_extra: bool = False,
         restore_prefix: str = "",
@@ -176,6 +212,7 @@ class ParameterDict(Mapping[str, Parameter]):
         cast_dtype: bool = False,
         dtype_source: str = "current",
     ) -> None:
+        """Like `load`, from arrays by name. `filename` is what errors call their source."""
         arrays = {restore_prefix + untagged(name): array for name, array in param_dict.items()}
         load_into(
             self,
@@ -196,12 +233,14 @@ class OwnParams(dict[str, Parameter]):
         super().__init__(by_attribute)
         self._declared, self.prefix, self.get_constant = declared, declared.prefix, declared.get_constant
 
-    def get(self, name: str, default: Any = None, **settings: Any) -> Any:
+    def get(  # type: ignore[override]
+        self, name: str, default: Parameter | None = None, **settings: Unpack[ParameterSettings]
+    ) -> Parameter | None:
         return self._declared.get(name, **settings) if settings else super().get(name, default)
 
 
 def initialize_all(
-    params: Iterable[Parameter], init: Any, ctx: Any, verbose: bool, force_reinit: bool
+    params: Iterable[Parameter], init: Init | None, ctx: Contexts, verbose: bool, force_reinit: bool
 ) -> None:
     if verbose:
         init = initializer.create(init or initializer.Uniform())

@@ -1,4 +1,4 @@
-"""A trace in MXNet's ops, which hold numbers where ours follow the inputs, and which axes that freezes."""
+"""Rewriting a trace with MXNet's ops alone, and finding the input sizes that this fixes in the graph."""
 
 from __future__ import annotations
 
@@ -19,7 +19,8 @@ from ..core.ir.size import Apply, Read, Size, evaluate
 from ..core.passes.lower import lower
 from ..core.passes.specialize import specialize
 from ..core.record import Site
-from ..core.shapes.scope import Declaration, Scope
+from ..core.shapes.declarations import Declaration
+from ..core.shapes.scope import Scope
 from ..core.support.scopes import aside
 from ..core.trace.plan import FinishedTrace
 from ..core.trace.tracer import Guard, answer, describe
@@ -41,7 +42,7 @@ def lowered(graph: Graph, finished: FinishedTrace, inputs: Sequence[Declaration]
 
 
 class Portable:
-    """`graph` is the trace for `inputs`. It is right only at the `frozen` size of each (input, axis).
+    """A trace for `inputs` as a `graph` of MXNet's ops, valid at the `frozen` size of each (input, axis).
 
     `cause` is a line that froze a size which the model would let vary.
     """
@@ -49,7 +50,7 @@ class Portable:
     def __init__(self, finished: FinishedTrace, inputs: Sequence[Declaration]) -> None:
         self._trace, self._inputs = copy.copy(finished), inputs
         self._guards, self._trace.guards = finished.guards, []
-        self._shapes: Any = {str(place): each.shape for place, each in enumerate(inputs)}
+        self._shapes: dict[str, Any] = {str(place): each.shape for place, each in enumerate(inputs)}
         self._reads = {
             read: node.site
             for node in all_nodes(finished.graph)
@@ -117,13 +118,19 @@ def _ops(graph: Graph) -> list[tuple[str, Site | None]]:
     ]
 
 
-def _reads(item: Any) -> list[Read]:
+def _reads(item: object) -> list[Read]:
     """The sizes that an expression, a Size or a sequence of them reads."""
     if type(item) is Size:
         return _reads(item.expression)
     if isinstance(item, Read):
         return [item] * (item.what == "size")
-    parts = item.operands if isinstance(item, Apply) else item if type(item) in (tuple, list) else ()
+    parts = (
+        item.operands
+        if isinstance(item, Apply)
+        else item
+        if type(item) is tuple or type(item) is list
+        else ()
+    )
     return [read for part in parts for read in _reads(part)]
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -13,34 +13,49 @@ from ..core.errors import AssertedArgument, BadArgument, CheckpointMismatch, sug
 from ..core.formats.files import PathLike
 from ..core.ir.dtypes import as_dtype, is_half
 from ..core.ir.graph import Value, Variable
-from ..core.shapes.scope import as_declared
+from ..core.shapes.declarations import as_declared
 from ..core.trace.pytrees import leaves_of
 from ..frontend.control_flow import ungrouped
-from ..frontend.facade import is_facade
+from ..frontend.facade import Facade, is_facade
 from ..frontend.namespace import namespace_for
+from ..frontend.type_aliases import Contexts, DTypeLike
 from ..symbol import symbol as symbols
 from ..symbol.inference import split_inputs
+from .call_arguments import Args, Kwargs
 from .hybrid_block import HybridBlock
 from .loaded_graph import GivenGraph
 from .parameter import Parameter
 from .parameter_dict import ParameterDict
-from .private_names import _flatten
+from .private_names import Format, Nested, _flatten
+
+Symbols: TypeAlias = "Facade | Sequence[Symbols]"
 
 
 class SymbolBlock(HybridBlock):
-    """Computes `outputs` from the variables `inputs`. The others are parameters, shared with `params`."""
+    """A block that runs a Symbol's graph. Every variable that is not an input becomes a parameter.
 
-    def __init__(self, outputs: Any, inputs: Any, params: Any = None) -> None:
+    Args:
+        outputs: The Symbol to compute, or a list of them.
+        inputs: The variable, or list of variables, that a call's arguments are given to.
+        params: Parameters to share, matched with the variables by name.
+    """
+
+    _out_format: Format
+
+    def __init__(
+        self, outputs: Symbols, inputs: Symbols, params: Mapping[str, Parameter] | None = None
+    ) -> None:
         super().__init__(prefix=None, params=None)
         if isinstance(outputs, list | tuple) and len(outputs) == 1:
             outputs = outputs[0]
         self._prefix, self._params, self._active = "", ParameterDict("", _by_variable_name(params)), True
         if isinstance(outputs, symbols.Symbol):
             outputs = outputs if len(outputs) == 1 else list(outputs)
-        heads, self._out_format = _flatten(outputs, "output")
+        leaves, self._out_format = _flatten(outputs, "output")
         self._inputs = _names_of_inputs(inputs)
         self._in_format = _flatten([inputs] if is_facade(inputs) else inputs, "input")[1]
-        if not heads or not all(isinstance(each, symbols.Symbol) for each in heads):
+        heads = [each for each in leaves if isinstance(each, symbols.Symbol)]
+        if not heads or len(heads) != len(leaves):
             raise BadArgument("the outputs of a SymbolBlock must be Symbols", argument="outputs")
         symbol = symbols.Group(heads)
         self._graph = symbol._graph
@@ -64,7 +79,7 @@ class SymbolBlock(HybridBlock):
                 self._params._params[name] = param
 
     @property
-    def _given_graph(self) -> GivenGraph:
+    def _given_graph(self) -> GivenGraph:  # type: ignore[override]
         symbol = namespace_for(True, self._is_numpy).facade._from_values(self._graph.outputs)
         return GivenGraph(symbol, self._inputs, self._params, self._out_format)
 
@@ -77,14 +92,14 @@ class SymbolBlock(HybridBlock):
             hint = f".{hint}" if hint else f"; its inputs are {', '.join(inputs)}"
             raise BadArgument(f"the graph has no input {stray!r}{hint}", argument=stray) from None
 
-    def _parameter(self, variable: Value, dtype: Any) -> Parameter:
+    def _parameter(self, variable: Value, dtype: DTypeLike | None) -> Parameter:
         if shared := self._params._find(variable.name):
             return shared
         declared = variable.node.op
         assert isinstance(declared, Variable)
         return self._params.get(
             variable.name,
-            shape=declared.shape and [size or 0 for size in declared.shape],
+            shape=None if declared.shape is None else [size or 0 for size in declared.shape],
             dtype=dtype or np.float32,
             grad_req="null" if variable in self._graph.auxiliary else "write",
             allow_deferred_init=True,
@@ -97,7 +112,7 @@ class SymbolBlock(HybridBlock):
             held.update({name: param for name, each in held.items() if each is replaced})
         self._reg_params[key] = param
 
-    def cast(self, dtype: Any) -> None:
+    def cast(self, dtype: DTypeLike) -> None:
         """As with the layer itself, what a half-precision graph's batch norms hold stays float32."""
         self._clear_cached_op()
         norms = [node for node in self._graph.nodes if "BatchNorm" in node.op.name]
@@ -111,12 +126,18 @@ class SymbolBlock(HybridBlock):
         symbol_file: PathLike,
         input_names: str | Sequence[str],
         param_file: PathLike | None = None,
-        ctx: Any = None,
+        ctx: Contexts = None,
         allow_missing: bool = False,
         ignore_extra: bool = False,
-        device: Any = None,
+        device: Contexts = None,
     ) -> Self:
-        """Load what `HybridBlock.export` or a Module checkpoint wrote."""
+        """Load what `HybridBlock.export` or a Module checkpoint wrote.
+
+        Args:
+            symbol_file, param_file: The `-symbol.json` and the `.params`. Without the latter, initialize it.
+            input_names: The graph's input, or its inputs in the order of a call's arguments.
+            ctx, device, allow_missing, ignore_extra: As for `load_parameters`.
+        """
         names = [input_names] if isinstance(input_names, str) else input_names
         block = cls(symbols.load(symbol_file), [symbols.var(name) for name in names])
         if param_file is not None:
@@ -140,7 +161,7 @@ class SymbolBlock(HybridBlock):
         )
         return self._inputs
 
-    def _call_on_symbols(self, args: Any, kwargs: dict[str, Any]) -> Any:
+    def _call_on_symbols(self, args: Args, kwargs: Kwargs) -> Nested:
         return self._given_graph.apply(args, kwargs)
 
     def __repr__(self) -> str:
@@ -148,13 +169,13 @@ class SymbolBlock(HybridBlock):
         return f"{type(self).__name__}({', '.join(self._inputs)} -> {outputs})"
 
 
-def _by_variable_name(params: Any) -> dict[str, Parameter] | None:
+def _by_variable_name(params: Mapping[str, Parameter] | None) -> dict[str, Parameter] | None:
     if params is None:
         return None
     return {name: param for key, param in params.items() for name in (param.name, param._full_name, key)}
 
 
-def _names_of_inputs(inputs: Any) -> list[str]:
+def _names_of_inputs(inputs: Symbols) -> list[str]:
     leaves = leaves_of(ungrouped(inputs))
     for each in leaves:
         if not isinstance(each, symbols.Symbol) or not each._values[0].node.is_variable:
@@ -164,7 +185,7 @@ def _names_of_inputs(inputs: Any) -> list[str]:
     return [each.name for each in leaves]
 
 
-def _declared_dtypes(symbol: Any) -> list[Any]:
+def _declared_dtypes(symbol: symbols.Symbol) -> list[DTypeLike | None]:
     """Of the arguments and then the auxiliary states, as far as the graph's declarations decide them."""
     declared = [as_declared(value.node).dtype for group in split_inputs(symbol._graph) for value in group]
     known = {dtype.name for dtype in declared if dtype is not None}

@@ -1,29 +1,29 @@
-"""A block as a symbol with its arrays, and back: the two ends of a tool that rewrites a model."""
+"""Converting a block to a Symbol with its arrays and back, for tools that rewrite a model."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from .. import symbol as symbols
 from ..core.devices import Context
 from ..core.errors import KindMismatch
-from ..ndarray import NDArray
+from ..frontend.array import Array
 from .hybrid_block import HybridBlock
+from .private_names import Format
 from .symbol_block import SymbolBlock
 
 
 @dataclass(frozen=True)
 class Model:
-    """`inputs` are in the order of the block's arguments. `out_format` says how its results are nested."""
+    """A block's graph and weights. `inputs` are in argument order; `out_format` is how results are nested."""
 
     symbol: symbols.Symbol
-    args: dict[str, NDArray]
-    aux: dict[str, NDArray]
+    args: dict[str, Array]
+    aux: dict[str, Array]
     inputs: list[str]
-    out_format: Any
+    out_format: Format
 
-    def with_parts(self, symbol: symbols.Symbol, args: dict[str, NDArray], aux: dict[str, NDArray]) -> Model:
+    def with_parts(self, symbol: symbols.Symbol, args: dict[str, Array], aux: dict[str, Array]) -> Model:
         return replace(self, symbol=symbol, args=args, aux=aux)
 
 
@@ -33,8 +33,9 @@ def as_model(block: HybridBlock) -> Model:
         raise KindMismatch(f"only a HybridBlock has a graph to convert, and this is a {type(block).__name__}")
     symbol, arrays = block.export(None)
     args, aux = ({key[4:]: x for key, x in arrays.items() if key[:3] == kind} for kind in ("arg", "aux"))
-    latest = block._latest()
-    inputs = [value.name for value in latest[0].inputs] if latest else list(block._given_graph.inputs)
+    latest, given = block._latest(), block._given_graph
+    inputs = [value.name for value in latest[0].inputs] if latest else list(given.inputs if given else ())
+    assert block._out_format is not None  # Tracing or loading the graph has set it.
     return Model(symbol, args, aux, inputs, block._out_format)
 
 

@@ -1,10 +1,8 @@
-"""What went into and came out of a block's call inside a trace. An exporter rebuilds the blocks from it."""
+"""The arguments and results of each block call inside a trace, from which exporters rebuild the blocks."""
 
 from __future__ import annotations
 
 import weakref
-from collections.abc import Mapping, Sequence
-from typing import Any
 
 from ..core.compat.dialect import dialect
 from ..core.ir.graph import Value
@@ -14,15 +12,15 @@ from ..core.trace.traced import Traced
 from ..core.trace.tracer import Trace
 from ..frontend.control_flow import ungrouped
 from ..frontend.facade import is_facade
+from .block_protocols import BlockLike, is_hybridized
+from .call_arguments import Args, Kwargs
 from .forward_methods import array_names
 
 
 class TracedCall:
-    """`guards` are the places of those that the trace gained meanwhile. Only traced arrays are listed."""
+    """One call's traced arguments and results. `guards` indexes the guards that it added to the trace."""
 
-    def __init__(
-        self, trace: Trace, frame: Frame, block: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, trace: Trace, frame: Frame, block: BlockLike, args: Args, kwargs: Kwargs) -> None:
         args, kwargs = ungrouped((tuple(args), dict(kwargs)))
         pairs = zip(array_names(type(block), args, kwargs), _values((args, kwargs)))
         self.block = weakref.ref(block)
@@ -32,17 +30,18 @@ class TracedCall:
         self.results: list[Value] = []
         self.guards = range(len(trace.guards), len(trace.guards))
 
-    def returned(self, trace: Trace, out: Any) -> None:
+    def returned(self, trace: Trace, out: object) -> None:
         self.results = [value for value in _values(ungrouped(out)) if value]
         self.guards = range(self.guards.start, len(trace.guards))
 
 
-def runs_as_graph(block: Any) -> bool:
+def runs_as_graph(block: BlockLike) -> bool:
     """Under 1.x rules, a hybridized block that defines `forward` still runs eagerly when it is outermost."""
-    is_active = getattr(block, "_active", False) and not (block._cached and block._cached.needs_values)
-    return is_active and (dialect.gluon2 or block._traces_symbols())
+    if not is_hybridized(block) or (block._cached and block._cached.needs_values):
+        return False
+    return dialect.gluon2 or block._traces_symbols()
 
 
-def _values(tree: Any) -> list[Value | None]:
+def _values(tree: object) -> list[Value | None]:
     handles = [leaf._handle for leaf in leaves_of(tree) if is_facade(leaf)]
     return [each._value if type(each) is Traced else None for each in handles]

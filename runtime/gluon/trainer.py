@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol
 
 from .. import kvstore as kvstores
 from .. import optimizer as optimizers
@@ -34,24 +34,36 @@ def _is_built_in(optimizer: optimizers.Optimizer) -> bool:
     return is_ours(type(optimizer)) and (scheduler is None or is_ours(type(scheduler)))
 
 
-class Trainer:
-    """Updates `params`, a dict or a list, with `optimizer`, an instance or a name.
+class _LossScaler(Protocol):
+    @property
+    def loss_scale(self) -> float: ...
+    def has_overflow(self, params: Iterable[Parameter]) -> bool: ...
 
-    With several devices, gradients are summed unless `kvstore` is None. The first device's copy is updated
-    and handed to the others or, with `update_on_kvstore=False`, each copy is updated by itself.
+
+class Trainer:
+    """Updates parameters from their gradients with an optimizer.
+
+    Args:
+        params: The parameters to train, as a dict or a list; usually `net.collect_params()`.
+        optimizer: An Optimizer, or the name of one, such as "sgd".
+        optimizer_params: The arguments of a named optimizer, such as `{"learning_rate": 0.1}`.
+        kvstore: A KVStore or its name. Gradients on several devices are summed unless this is None.
+        compression_params: Not supported: giving any raises.
+        update_on_kvstore: If False, each device's copy is updated by itself. Otherwise the first one is
+            updated, and copied to the others.
     """
 
     # What packages look at before they call `_init_kvstore`.
     _kv_initialized, _params_to_init, _update_on_kvstore = True, (), False
-    _amp_loss_scaler: Any = None  # set by `amp.init_trainer`
+    _amp_loss_scaler: _LossScaler | None = None  # set by `amp.init_trainer`
 
     def __init__(
         self,
-        params: Any,
-        optimizer: Any,
-        optimizer_params: Mapping[str, Any] | None = None,
-        kvstore: Any = "device",
-        compression_params: Any = None,
+        params: Mapping[str, Parameter] | Sequence[Parameter],
+        optimizer: optimizers.Optimizer | str,
+        optimizer_params: Mapping[str, object] | None = None,
+        kvstore: kvstores.KVStoreBase | str | None = "device",
+        compression_params: Mapping[str, object] | None = None,
         update_on_kvstore: bool | None = None,
     ) -> None:
         if compression_params:
@@ -111,7 +123,13 @@ class Trainer:
         self._optimizer.set_learning_rate(lr)
 
     def step(self, batch_size: float, ignore_stale_grad: bool = False) -> None:
-        """Sum the gradients across devices, divide them by `batch_size`, and update the parameters."""
+        """Sum the gradients across devices, divide them by `batch_size`, and update the parameters.
+
+        Args:
+            batch_size: The number of samples that the loss was summed over; 1 if it is already a mean.
+            ignore_stale_grad: Skip parameters that no backward pass has reached since the last step,
+                instead of raising.
+        """
         self._begin(batch_size, ignore_stale_grad)
         self._allreduce_grads()
         self._update(ignore_stale_grad)
@@ -206,7 +224,7 @@ def _is_fresh(tensor: Tensor) -> bool:
     return getattr(tensor.source, "is_fresh", False)
 
 
-def _listed(params: Any) -> list[Parameter]:
+def _listed(params: Mapping[str, Parameter] | Sequence[Parameter]) -> list[Parameter]:
     if isinstance(params, Mapping):
         # The order numbers the saved states.
         params = [params[name] for name in (list(params) if dialect.gluon2 else sorted(params))]

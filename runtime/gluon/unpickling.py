@@ -1,14 +1,14 @@
-"""Blocks that MXNet pickled: what ours hold beyond, or in place of, the attributes that it saved."""
+"""Unpickling blocks that MXNet pickled, by deriving the attributes that ours need from those it saved."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any
 
 from ..core import record
 from ..core.compat.module_paths import is_ours
 from ..core.ir.naming import NameManager
+from .block_protocols import BlockLike
 from .naming import _BlockScope
 from .parameter import Parameter
 from .parameter_dict import ParameterDict
@@ -18,33 +18,33 @@ _DROPPED = """_backend_opts _cached_graph _cached_op _cached_op_args _callback _
     _monitor_all _counter _init_counter""".split()  # noqa: SIM905
 
 
-def _recurrent(old: Any) -> dict[str, Any]:
+def _recurrent(old: SimpleNamespace) -> dict[str, object]:
     names = "hidden_size", "num_layers", "layout", "dropout"
     return {name: getattr(old, f"_{name}") for name in names} | {"bidirectional": old._dir == 2}
 
 
-def _lstm(old: Any) -> dict[str, Any]:
+def _lstm(old: SimpleNamespace) -> dict[str, object]:
     names = "state_clip_min", "state_clip_max", "state_clip_nan"
     clipping = {name: getattr(old, f"_lstm_{name}") for name in names if hasattr(old, f"_lstm_{name}")}
     return _recurrent(old) | clipping | {"projection_size": getattr(old, "_projection_size", None)}
 
 
-def _convolutional_cell(old: Any) -> dict[str, Any]:
+def _convolutional_cell(old: SimpleNamespace) -> dict[str, object]:
     names = "input_shape hidden_channels i2h_kernel h2h_kernel i2h_pad i2h_dilate h2h_dilate conv_layout"
     return {name: getattr(old, f"_{name}") for name in names.split()}
 
 
-def _named(names: str) -> Callable[[Any], dict[str, Any]]:
+def _named(names: str) -> Callable[[SimpleNamespace], dict[str, object]]:
     """For a transform that MXNet gives a tuple of its arguments."""
     return lambda old: dict(zip(names.split(), old._args))
 
 
-def _jitter(name: str) -> Callable[[Any], dict[str, Any]]:
+def _jitter(name: str) -> Callable[[SimpleNamespace], dict[str, object]]:
     return lambda old: {name: old._args[1] - 1}
 
 
 # For each class that derives attributes of its own: arguments that make a block like the `old` one.
-_ARGUMENTS: dict[str, Callable[[Any], dict[str, Any]]] = {
+_ARGUMENTS: dict[str, Callable[[SimpleNamespace], dict[str, object]]] = {
     "RNN": lambda old: _recurrent(old) | {"activation": old._mode.removeprefix("rnn_")},
     "LSTM": _lstm,
     "GRU": _recurrent,
@@ -79,7 +79,7 @@ _ARGUMENTS: dict[str, Callable[[Any], dict[str, Any]]] = {
 }
 
 
-def adopt(block: Any, saved: dict[str, Any]) -> None:
+def adopt(block: BlockLike, saved: dict[str, object]) -> None:
     """Make `block`, which has not been through `__init__`, the one whose attributes MXNet saved."""
     held = vars(block)
     held.update({name: value for name, value in saved.items() if name not in _DROPPED})
@@ -87,11 +87,12 @@ def adopt(block: Any, saved: dict[str, Any]) -> None:
         held["_prefix"], held["_params"] = _BlockScope.create(None, None, block._alias())
         held["_name"] = held["_prefix"].removesuffix("_")
     params: ParameterDict = held["_params"]
-    scope = _BlockScope(held["_prefix"], params, saved.get("_empty_prefix", False))
+    scope = _BlockScope(held["_prefix"], params, bool(saved.get("_empty_prefix")))
     scope._counter.update(getattr(held.get("_scope"), "_counter", {}))
     held["_scope"] = scope
     block._introduce()
-    for key, member in (*block._children.items(), *block._reg_params.items()):
+    members: list[tuple[str, BlockLike | Parameter]] = [*block._children.items(), *block._reg_params.items()]
+    for key, member in members:
         if "_identity" in vars(member):  # In a cycle of references, it may be still to come.
             member._identity.attach(block._identity, key)
     cls = next((each for each in type(block).__mro__ if each.__name__ in _ARGUMENTS and is_ours(each)), None)
@@ -103,5 +104,5 @@ def adopt(block: Any, saved: dict[str, Any]) -> None:
         )
 
 
-def _is_member(value: Any) -> bool:
+def _is_member(value: object) -> bool:
     return isinstance(value, Parameter) or hasattr(value, "_reg_params")

@@ -6,17 +6,19 @@ import itertools
 import math
 import os
 import warnings
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, SupportsFloat
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.compat.dialect import dialect
 from ..core.devices import Context
+from ..core.eager.tensor import Tensor
 from ..core.errors import BadArgument
 from ..core.record import here
 from ..core.sparse.arrays import CSR, stored
-from ..frontend.array import Array, from_host
+from ..frontend.array import Array, SameArray, from_host
 from ..frontend.namespace import default_arrays
 from ..util import is_np_array as is_np_array
 from .base_block import HookHandle
@@ -38,7 +40,9 @@ __all__ = [
 replace_file = os.replace
 
 
-def split_data(data: Any, num_slice: int, batch_axis: int = 0, even_split: bool = True) -> list[Any]:
+def split_data(
+    data: SameArray, num_slice: int, batch_axis: int = 0, even_split: bool = True
+) -> list[SameArray]:
     """`num_slice` pieces along `batch_axis`. Unless `even_split`, the first ones may be one longer."""
     size = data.shape[batch_axis]
     if num_slice < 1:
@@ -61,18 +65,17 @@ def split_data(data: Any, num_slice: int, batch_axis: int = 0, even_split: bool 
 
 
 def split_and_load(
-    data: Any, ctx_list: Sequence[Context], batch_axis: int = 0, even_split: bool = True
-) -> list[Any]:
-    """One piece of `data` on each device."""
+    data: ArrayLike, ctx_list: Sequence[Context], batch_axis: int = 0, even_split: bool = True
+) -> list[Array]:
+    """Split `data` as `split_data` does, and put one piece on each device of `ctx_list`."""
     if not isinstance(ctx_list, Sequence) or not ctx_list:
         raise BadArgument(f"ctx_list must be a list of devices, such as [mx.cpu()], not {ctx_list!r}")
-    if not isinstance(data, Array):
-        data = from_host(default_arrays(), data, ctx_list[0], None)
-    pieces = [data] if len(ctx_list) == 1 else split_data(data, len(ctx_list), batch_axis, even_split)
+    whole = data if isinstance(data, Array) else from_host(default_arrays(), data, ctx_list[0], None)
+    pieces = [whole] if len(ctx_list) == 1 else split_data(whole, len(ctx_list), batch_axis, even_split)
     return [piece.as_in_context(device) for piece, device in zip(pieces, ctx_list)]
 
 
-def clip_global_norm(arrays: Sequence[Any], max_norm: float, check_isfinite: bool = True) -> Any:
+def clip_global_norm(arrays: Iterable[Array], max_norm: float, check_isfinite: bool = True) -> Any:
     """Scale `arrays` in place so that their joint 2-norm is at most `max_norm`. Returns the norm they had.
 
     The norm is a number or, without `check_isfinite`, an array.
@@ -96,7 +99,7 @@ def clip_global_norm(arrays: Sequence[Any], max_norm: float, check_isfinite: boo
     return result.asscalar() if check_isfinite else result
 
 
-def _sum_of_squares(tensor: Any) -> Any:
+def _sum_of_squares(tensor: Tensor) -> SupportsFloat:
     tensor.device.activate()
     flat = stored(tensor.data).astype("float64", copy=False).reshape(-1)
     return flat @ flat
@@ -113,7 +116,7 @@ def _indent(text: str, spaces: int) -> str:
     return text.replace("\n", "\n" + " " * spaces)
 
 
-def _brief_print_list(items: Any, limit: int = 7) -> str:
+def _brief_print_list(items: Iterable[object], limit: int = 7) -> str:
     quoted = [f"'{item}'" for item in items]
     if len(quoted) > limit:
         quoted[limit // 2 : -limit // 2] = ["..."]

@@ -1,4 +1,4 @@
-"""Where the watches meet blocks: members hidden in containers, and what a trace reads from its blocks."""
+"""Checks on blocks while recording: unregistered children and parameters, and attributes read in a trace."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ..core.record import BlockIdentity, ParamIdentity, Recorder
 from ..core.trace.tracer import tracing
 from ..core.watch.traced_reads import Reads, read_scope
 from ..core.watch.training import TrainingWatch
+from .block_protocols import BlockLike
 
 MAX_DEPTH = 3
 MAX_ITEMS = 1024
@@ -22,7 +23,7 @@ _lock = threading.Lock()
 _tracing = 0
 
 
-def survey(recorder: Recorder, block: Any) -> None:
+def survey(recorder: Recorder, block: BlockLike) -> None:
     """On a block's first call: note its parameters, and members that only a list, tuple or dict holds."""
     block._identity.surveyed_by = recorder.number
     params = list(block._reg_params.values())
@@ -37,7 +38,7 @@ def survey(recorder: Recorder, block: Any) -> None:
     recorder.companion(TrainingWatch).note_used(params)
 
 
-def _contents(value: Any, key: str, depth: int) -> Iterator[tuple[str, Any]]:
+def _contents(value: object, key: str, depth: int) -> Iterator[tuple[str, Any]]:
     if isinstance(value, list | tuple | dict):
         if depth < MAX_DEPTH and len(value) <= MAX_ITEMS:
             for index, item in value.items() if isinstance(value, dict) else enumerate(value):
@@ -46,7 +47,7 @@ def _contents(value: Any, key: str, depth: int) -> Iterator[tuple[str, Any]]:
         yield key, value
 
 
-def _noting_getattribute(block: Any, name: str) -> Any:
+def _noting_getattribute(block: BlockLike, name: str) -> object:
     value = object.__getattribute__(block, name)
     if read_scope.reads is not None and tracing.trace is not None:
         read_scope.reads.attribute_read(block, name, value, sys._getframe(1).f_code)
@@ -54,7 +55,7 @@ def _noting_getattribute(block: Any, name: str) -> Any:
 
 
 @contextmanager
-def noting_reads(base: Any, root: Any) -> Iterator[Reads | None]:
+def noting_reads(base: Any, root: BlockLike) -> Iterator[Reads | None]:
     """While recording, note what is read from instances of `base`. Outside a trace that costs nothing."""
     global _tracing
     if not record.current():
