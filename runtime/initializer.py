@@ -384,29 +384,15 @@ class RNNFused(Initializer):
             projection_size=projection_size,
             **{f"{kind}_initializer": init for kind, init in self._inits.items()},
         )
-        self._rows, self._layers, self._directions = GATES[mode] * state_size, num_layers, 1 + bidirectional
-        self._state_size, self._projection = state_size, projection_size
-
-    def _pieces(self, input_size: int) -> list[tuple[str, tuple[int, ...]]]:
-        """The kind and shape of each piece, in the op's order."""
-        output, weights = self._projection or self._state_size, []
-        for layer in range(self._layers):
-            width = output * self._directions if layer else input_size
-            own = [("i2h_weight", (self._rows, width)), ("h2h_weight", (self._rows, output))]
-            own += [("h2r_weight", (output, self._state_size))] if self._projection else []
-            weights += own * self._directions
-        biases = [("i2h_bias", (self._rows,)), ("h2h_bias", (self._rows,))] * self._layers * self._directions
-        return [*weights, *biases]
 
     def _init_weight(self, name: str, arr: Array) -> None:
-        rest = arr.size - sum(math.prod(shape) for _, shape in self._pieces(0))
-        input_size, spare = divmod(rest, self._rows * self._directions)
-        if input_size < 1 or spare:
+        packing = Packing(*(self._kwargs[field] for field in Packing.__slots__))
+        if (input_size := packing.features(arr.size)) is None:
             raise BadArgument(f"{name} has {arr.size} elements, which fits no input size of this RNN")
         filled = []
-        for kind, shape in self._pieces(input_size):
-            piece = from_host(arr._namespace, np.zeros(shape), None, arr.dtype)
-            self._init_piece(name, kind, piece)
+        for part in packing.packed_parts(input_size):
+            piece = from_host(arr._namespace, np.zeros(part.shape), None, arr.dtype)
+            self._init_piece(name, part.kind, piece)
             filled.append(piece.asnumpy().ravel())
         _fill(arr, np.concatenate(filled))
 

@@ -1,4 +1,4 @@
-"""`mx.optimizer.contrib`."""
+"""`mx.optimizer.contrib`: 1.x's module path for `GroupAdaGrad`."""
 
 from .adaptive import GroupAdaGrad
 

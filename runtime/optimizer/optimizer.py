@@ -43,7 +43,7 @@ class Optimizer:
 
     Their formulas call the weight `w`, its learning rate `lr` and its count of updates `t`. `g` is
     `clip(rescale_grad * grad) + wd * w`, but lacks the last term where a formula applies `wd` itself. Under
-    1.x rules Adam, Adamax, Nadam, FTML and RMSProp add that term before they clip.
+    1.x rules Adam, Adamax, Nadam, FTML and RMSProp add that term before they clip; AdaBelief always does.
 
     A subclass defines `create_state`, and either 1.x's `update(index, weight, grad, state)` or 2.0's
     `step(indices, weights, grads, states)`.

@@ -1,4 +1,4 @@
-"""Ready-made networks, and where their weights are kept."""
+"""The model zoo: standard networks, and the local store of their pretrained weights."""
 
 from . import model_store, vision
 

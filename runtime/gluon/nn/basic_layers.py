@@ -1,4 +1,4 @@
-"""The layers that MXNet keeps under this module path."""
+"""MXNet's module path for the dense, container and normalization layers."""
 
 from .activations import Activation  # noqa: F401
 from .containers import *  # noqa: F403

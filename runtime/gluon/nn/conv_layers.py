@@ -1,4 +1,4 @@
-"""The layers that MXNet keeps under this module path."""
+"""MXNet's module path for the convolution, pooling and padding layers."""
 
 from .convolution import *  # noqa: F403
 from .convolution import _Conv  # noqa: F401

@@ -99,7 +99,7 @@ def describe_convolution(layer: Block, settings: ConvSettings, weight: Parameter
 
 
 class _Conv(Affine):
-    """Any convolution layer. Packages subclass it, so it has MXNet's signature."""
+    """The base of convolution layers. Packages subclass it, so it has MXNet's signature."""
 
     def __init__(
         self,

@@ -28,7 +28,7 @@ __all__ = [
 
 
 class _Pooling(HybridBlock):
-    """Any pooling layer. Packages subclass it, so it has MXNet's signature."""
+    """The base of pooling layers. Packages subclass it, so it has MXNet's signature."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""The cells, where MXNet keeps them."""
+"""MXNet's module path for the recurrent cells."""
 
 from .base_cell import HybridRecurrentCell, RecurrentCell
 from .composite_cells import BidirectionalCell, HybridSequentialRNNCell, SequentialRNNCell
