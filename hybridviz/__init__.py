@@ -6,7 +6,7 @@ Names load on first use, so that the command line starts quickly.
 from __future__ import annotations
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .diagnose import Finding
@@ -28,7 +28,7 @@ __all__ = [
 _HOMES = {"Finding": "diagnose", "InputError": "errors", "Run": "runs"}
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     home = _HOMES.get(name, "notebook" if "ipython" in name else "library")

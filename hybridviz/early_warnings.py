@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import time
+from collections.abc import Hashable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .errors import InputError
 
@@ -17,16 +18,18 @@ SHARE_OF_TIME = 0.02  # the most that looking may take, since it competes with t
 ALLOWANCE = 0.3  # seconds on top of that, as most warnings come from the first steps
 
 
-def _key(finding: Finding) -> tuple[Any, ...]:
+def _key(finding: Finding) -> Hashable:
     site = finding.cause and finding.cause.site
     return finding.code, finding.test, (site.file, site.line) if site else finding.title
 
 
 class WarningWatch:
+    """Diagnoses a growing trace from time to time, and reports each warning once."""
+
     def __init__(self, trace: Path) -> None:
         self._trace, self._size = trace, 0
         self._started, self._spent = time.monotonic(), 0.0
-        self._given: set[tuple[Any, ...]] = set()
+        self._given: set[Hashable] = set()
         self.run: Run | None = None
 
     def is_new(self, finding: Finding) -> bool:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import sys
 from contextlib import ExitStack
+from types import TracebackType
 from typing import Any
 
 from .diagnose import UNEXPLAINED
@@ -12,6 +14,7 @@ from .render.terminal import plain_text
 from .runs import Run
 from .schema import Coded
 from .session import in_process
+from .session.shim import _hybridviz_shim as shim
 
 
 class _Cells:
@@ -23,14 +26,21 @@ class _Cells:
         self.run = Run(self.recorder.path)
         self._told: set[tuple[str, int]] = set()
 
-    def visit(self, tree: Any) -> Any:
+    def visit(self, tree: ast.Module) -> Any:
         """As one of the shell's transformers of syntax, lends each cell NumPy 1's behaviour."""
-        return in_process.shim.loading().rewritten(tree)
+        return shim.loading().rewritten(tree)
 
-    def on_exception(self, shell: Any, kind: Any, error: Any, traceback: Any, tb_offset: Any = None) -> Any:
+    def on_exception(
+        self,
+        shell: Any,
+        kind: type[BaseException],
+        error: BaseException,
+        traceback: TracebackType | None,
+        tb_offset: int | None = None,
+    ) -> list[str] | None:
         """Our errors are shown as their diagnosis. `%tb` still has the traceback."""
         sys.last_type, sys.last_value, sys.last_traceback = kind, error, traceback
-        self.recorder.fail(error, shown=True)
+        shim.part(".core.record").describe_failure(self.recorder, error, shown=True)
         texts = self._news()
         if isinstance(error, Coded) and texts:
             shell._showtraceback(kind, error, texts)
@@ -39,7 +49,7 @@ class _Cells:
         self._print(texts)
         return None
 
-    def after_cell(self, result: Any) -> None:
+    def after_cell(self, result: object) -> None:
         self.recorder.take_stock()
         self._print(self._news())
 
@@ -55,7 +65,7 @@ class _Cells:
             print(text, file=sys.stderr)
 
 
-_loaded: dict[Any, _Cells] = {}
+_loaded: dict[object, _Cells] = {}
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -20,7 +20,7 @@ MAX_FOLLOWED_INPUTS = 8
 
 
 class Curve(NamedTuple):
-    """`values[i]` belongs to `steps[i]`. NaN stands for any value that was not finite."""
+    """One training curve. `values[i]` belongs to `steps[i]`. NaN stands for any value that was not finite."""
 
     steps: list[int]
     values: list[float]

@@ -23,6 +23,8 @@ _STRICT_VERSIONS = {
 
 @dataclass(frozen=True)
 class Sample:
+    """One sample model's script."""
+
     path: Path
 
     @property

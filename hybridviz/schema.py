@@ -1,4 +1,4 @@
-"""All that the readers of a trace know of the runtime. None of it loads NumPy or an op."""
+"""The only part of the runtime that readers of a trace import. None of it loads NumPy or an op."""
 
 from runtime.core import events
 from runtime.core.compat.dialect import DEFAULT_VERSION, VERSIONS

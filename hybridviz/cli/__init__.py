@@ -6,7 +6,6 @@ import errno
 import importlib
 import io
 import sys
-from typing import Any
 
 import click
 
@@ -22,7 +21,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return importlib.import_module(f".{cmd_name}", __name__).command if cmd_name in COMMANDS else None
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
         except InputError as error:

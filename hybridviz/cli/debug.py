@@ -1,4 +1,4 @@
-"""`hybridviz debug`."""
+"""`hybridviz debug`: opens a script or a trace in the terminal debugger."""
 
 from __future__ import annotations
 

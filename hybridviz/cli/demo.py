@@ -1,4 +1,4 @@
-"""`hybridviz demo`."""
+"""`hybridviz demo`: lists and opens the bundled sample models."""
 
 from __future__ import annotations
 

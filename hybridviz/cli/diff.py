@@ -1,4 +1,4 @@
-"""`hybridviz diff`."""
+"""`hybridviz diff`: compares the graphs of two runs, or two parameter files."""
 
 from __future__ import annotations
 

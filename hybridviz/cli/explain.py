@@ -1,4 +1,4 @@
-"""`hybridviz explain`."""
+"""`hybridviz explain`: prints a run's findings, a size's origin, its kernels, or the page of a code."""
 
 from __future__ import annotations
 

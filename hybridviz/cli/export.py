@@ -1,4 +1,4 @@
-"""`hybridviz export`."""
+"""`hybridviz export`: writes a model as ONNX or as PyTorch source."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`hybridviz fix`."""
+"""`hybridviz fix`: searches for the edits that repair a script."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,12 +15,15 @@ from ..errors import InputError
 from ..schema import DEFAULT_VERSION, VERSIONS, suggestion
 from ..session.settings import Settings
 
-Command = Callable[..., Any]
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+Command = Callable[..., None]
 FILE = click.Path(dir_okay=False, path_type=Path)
 _SCRIPT_ARGUMENTS = "hybridviz.script_arguments"
 
 
-def complete_files(ctx: click.Context, param: click.Parameter, typed: str) -> list[Any]:
+def complete_files(ctx: click.Context, param: click.Parameter, typed: str) -> list[CompletionItem]:
     return FILE.shell_complete(ctx, param, typed)
 
 
@@ -107,14 +110,17 @@ fail_on_option = click.option(
 )
 
 
-def _gathering(options: tuple[Any, ...], command: Command) -> Command:
+def _gathering(options: tuple[Callable[[Command], Command], ...], command: Command) -> Command:
     @functools.wraps(command)
-    def with_settings(**given: Any) -> Any:
+    def with_settings(**given: Any) -> None:
         chosen = {key: given.pop(key) for key in Settings.__dataclass_fields__ if key in given}
         chosen["arguments"] = click.get_current_context().meta.get(_SCRIPT_ARGUMENTS, ())
-        return command(settings=Settings(**chosen), **given)
+        command(settings=Settings(**chosen), **given)
 
-    return functools.reduce(lambda wrapped, option: option(wrapped), reversed(options), with_settings)
+    wrapped: Command = with_settings
+    for option in reversed(options):
+        wrapped = option(wrapped)
+    return wrapped
 
 
 def run_settings(command: Command) -> Command:

@@ -1,4 +1,4 @@
-"""What `render`, `show` and `diff` share."""
+"""The options and helpers that `render`, `show` and `diff` share."""
 
 from __future__ import annotations
 

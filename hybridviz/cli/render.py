@@ -1,4 +1,4 @@
-"""`hybridviz render`."""
+"""`hybridviz render`: draws a model or its training, as a picture or an HTML page."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Handing findings over: as text, as `--report`, and as the status of `--fail-on`."""
+"""Reporting findings: as text, as the JSON of `--report`, and as the exit status of `--fail-on`."""
 
 from __future__ import annotations
 

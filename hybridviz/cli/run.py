@@ -1,4 +1,4 @@
-"""`hybridviz run`."""
+"""`hybridviz run`: runs a script on our runtime, records it, and prints the findings."""
 
 from __future__ import annotations
 

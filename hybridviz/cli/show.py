@@ -1,4 +1,4 @@
-"""`hybridviz show`."""
+"""`hybridviz show`: summarizes a model, a parameter file or a record file."""
 
 from __future__ import annotations
 

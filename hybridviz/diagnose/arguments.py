@@ -1,4 +1,4 @@
-"""Finding where in the user's source a setting was written, and writing that line with another value."""
+"""Call arguments in the user's source: where a setting was written, and that call with another value."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
-from typing import Any
 
 from ..replay import Site
 from ..replay.sources import Sources
@@ -113,7 +112,7 @@ class Argument:
     def is_literal(self) -> bool:
         return not any(isinstance(each, ast.Name) for each in _walk(self.given))
 
-    def fix(self, value: Any, old: Any = None, evidence: str = "") -> Fix:
+    def fix(self, value: object, old: object = None, evidence: str = "") -> Fix:
         """The edit that gives this argument `value`."""
         editor, given = Editor(self.sources), self.given
         is_spread = given is not None and self.sources.parent(given) is None  # sizes, written one by one
@@ -128,7 +127,7 @@ class Argument:
             made = editor.replace((given, text))
         return Fix(self.rewritten(value, old), self.marked, evidence, made.edits if made else ())
 
-    def rewritten(self, value: Any, old: Any = None) -> str:
+    def rewritten(self, value: object, old: object = None) -> str:
         """The call with `value` for this argument. Entries that are as in `old` keep their text."""
         call = copy.deepcopy(self.call)
         twins = dict(zip(ast.walk(self.call), ast.walk(call)))
@@ -152,11 +151,13 @@ def _before_unpacking(call: ast.Call) -> int:
     return next((index for index, each in enumerate(call.keywords) if each.arg is None), len(call.keywords))
 
 
-def _syntax(value: Any, given: Any, old: Any) -> ast.expr:
-    is_entrywise = (
-        isinstance(given, ast.Tuple | ast.List) and isinstance(value, tuple) and isinstance(old, tuple)
-    )
-    if is_entrywise and len(given.elts) == len(value) == len(old):
+def _syntax(value: object, given: ast.AST | None, old: object) -> ast.expr:
+    if (
+        isinstance(given, ast.Tuple | ast.List)
+        and isinstance(value, tuple)
+        and isinstance(old, tuple)
+        and len(given.elts) == len(value) == len(old)
+    ):
         entries = zip(given.elts, old, value)
         return type(given)([entry if was == now else _syntax(now, None, None) for entry, was, now in entries])
     return ast.parse(repr(value), mode="eval").body
@@ -242,7 +243,7 @@ def _alike(name: str, keyword: str) -> bool:
     return _meaning(name) == _meaning(keyword)
 
 
-def deciding_line(sources: Sources, site: Site | None, sizes: Sequence[Any] = ()) -> Site | None:
+def deciding_line(sources: Sources, site: Site | None, sizes: Sequence[int | None] = ()) -> Site | None:
     """Of the lines that led to a new array, the one that chose `sizes`: often a caller of a small helper."""
     if site is None:
         return None
@@ -259,7 +260,7 @@ def deciding_line(sources: Sources, site: Site | None, sizes: Sequence[Any] = ()
     return lines[-1]
 
 
-def writes_any(sources: Sources, site: Site | None, sizes: Sequence[Any]) -> bool:
+def writes_any(sources: Sources, site: Site | None, sizes: Sequence[int | None]) -> bool:
     written = [node.value for node in _walk(sources.expression(site)) if isinstance(node, ast.Constant)]
     return any(size in written for size in sizes if size != 1)
 

@@ -1,16 +1,60 @@
-"""Other values that an op's attributes could have had, and how far-fetched each is.
+"""Candidate values for an op's attributes and an input's shape, each with a cost.
 
-A cost of 1 is the commonest kind of slip, and 4 is hardly worth mentioning. The solver decides which work.
+Costs are in the unit of `leads.costs`: 1 is the commonest kind of slip, and 4 is hardly worth mentioning.
+They only order the candidates; the solver decides which work.
 """
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-Proposal = tuple[str, Any, float]
+from .leads.costs import NUDGE
+
+Proposal = tuple[str, object, float]  # an attribute, another value for it, and the cost
+
+# The window of a convolution or a pooling.
+SAME_PADDING = 1.0  # The padding that keeps the size is the one most often forgotten,
+SAME_PADDING_OF_POOLING = 1.6  # though pooling is mostly meant to shrink.
+SUITS_THE_PADDING = 1.1  # The padding was written for this kernel or dilation.
+OTHER_STRIDE = 1.5  # Strides are often copied from another layer.
+SKIPS_INPUT = 1.0  # More, for a stride beyond the kernel, which leaves pixels out.
+OTHER_ROUNDING = 1.7  # Frameworks differ in how pooling rounds.
+OTHER_OUTPUT_PADDING = 1.8  # A transposed convolution often comes out one short.
+OTHER_PADDING = 2.8  # It does not keep the size, so it is seldom meant,
+AWAY_FROM_SAME_PADDING = 4.0  # least of all in the place of one that does.
+OTHER_DILATION = 3.2  # A dilation is set on purpose.
+OTHER_KERNEL = 3.4  # The kernel is part of the design,
+OTHER_KERNEL_THAN_PADDED = 4.2  # and is surely right if the padding suits it.
+
+# Widths, counts and the entries of a shape.
+OTHER_COUNT = 2.0  # It changes the model's capacity, and not just its wiring.
+COUNTS_PER_UNIT = 10  # Each later guess at a count costs a little more.
+ROW_LENGTH = 1.5  # The size that a reshape flattens to is worked out by hand.
+LOG_RATIO_PER_UNIT = 20  # Of two such lengths, the one nearer to what is written comes first.
+RESCALED_ENTRY = 1.8  # It follows from the two sizes that clash.
+INFERRED_ENTRY = 2.0  # A -1 fits anything, and so shows little.
+ENTRY_FROM_INPUT = 2.2  # The input merely has an axis of that size.
+ENTRIES_PER_UNIT = 100  # The later entries of a shape are the ones that people work out by hand.
+
+# Flags and axes.
+FORGOTTEN_FLAG = 1.6  # Its default often surprises.
+OTHER_FLAG = 2.1  # It was set on purpose, or is seldom needed.
+TRANSPOSED_FIRST_OPERAND = 3.0  # That would move the batch axis.
+OTHER_AXIS = 1.9  # Axes are easily miscounted.
+OTHER_REDUCED_AXIS = 2.2  # Reducing along another axis computes something else.
+RARE_AXIS = 4.0  # Images are hardly ever joined side by side, or normalized along the batch.
+SWAPPED_ENTRIES = 1.7  # Neighbours in a shape, such as height and width, are easily mixed up.
+OTHER_ORDER = 1.5  # The axes of a transpose are hard to get right.
+EACH_MOVED_AXIS = NUDGE  # More, since the smaller slip is the likelier.
+MOVES_THE_BATCH = NUDGE  # More, since the first axis is seldom the one in doubt.
+NO_TRANSPOSE_LEFT = 0.5  # More, since the transpose was written to move something.
+
+# Inputs.
+OTHER_LAYOUT = 0.7  # Data often comes with its channels or its features last.
+SIZES_PER_UNIT, MAX_COUNTED_SIZES = 20, 10  # Each later guess at a size costs a little more, up to a limit.
 
 WIDTHS = ("num_filter", "num_hidden", "output_dim", "depth")
 _COUNTS = (
@@ -57,7 +101,7 @@ def for_sizes(attrs: dict[str, Any], clashing: Sequence[int], inputs: Sequence[i
             near = [old - 1, old + 1, old * 2, old // 2] * (name not in WIDTHS)
             for rank, new in enumerate(dict.fromkeys([*rescaled(old, clashing), *near])):
                 if new > 0 and new != old:
-                    yield name, new, 2 + rank / 10
+                    yield name, new, OTHER_COUNT + rank / COUNTS_PER_UNIT
         elif name in _SHAPES and isinstance(old, tuple):
             yield from _for_shape(name, old, clashing, inputs)
 
@@ -71,13 +115,13 @@ def _for_window(attrs: dict[str, Any]) -> Iterator[Proposal]:
     same = tuple(step * (size - 1) // 2 for size, step in zip(kernel, dilate))
     keeps_size = 2 * pad[0] == dilate[0] * (kernel[0] - 1)
     if pad != same:
-        yield "pad", same, 1.6 if is_pooling else 1
+        yield "pad", same, SAME_PADDING_OF_POOLING if is_pooling else SAME_PADDING
     for name, old, choices, cost in (
-        ("stride", stride, (1, 2, 4, kernel[0]), 1.5),
-        ("pad", pad, (0, 1, 2, 3), 4 if pad == same else 2.8),
-        ("kernel", kernel, (1, 2, 3, 4, 5, 7), 4.2 if keeps_size else 3.4),
-        ("dilate", dilate, (1, 2, pad[0]) if "dilate" in attrs else (), 3.2),
-        ("adj", attrs.get("adj") or (0,) * rank, (0, 1) if "adj" in attrs else (), 1.8),
+        ("stride", stride, (1, 2, 4, kernel[0]), OTHER_STRIDE),
+        ("pad", pad, (0, 1, 2, 3), AWAY_FROM_SAME_PADDING if pad == same else OTHER_PADDING),
+        ("kernel", kernel, (1, 2, 3, 4, 5, 7), OTHER_KERNEL_THAN_PADDED if keeps_size else OTHER_KERNEL),
+        ("dilate", dilate, (1, 2, pad[0]) if "dilate" in attrs else (), OTHER_DILATION),
+        ("adj", attrs.get("adj") or (0,) * rank, (0, 1) if "adj" in attrs else (), OTHER_OUTPUT_PADDING),
     ):
         for size in dict.fromkeys(choices):
             new = (size,) * rank
@@ -88,57 +132,63 @@ def _for_window(attrs: dict[str, Any]) -> Iterator[Proposal]:
                 is_restoring = not keeps_size and restores_size == 2 * pad[0]
                 is_restoring &= name == "dilate" or dilate[0] == 1
                 skips_input = name == "stride" and size > max(kernel[0], 2)
-                yield name, new, 1.1 if is_restoring else cost + skips_input
+                yield name, new, SUITS_THE_PADDING if is_restoring else cost + SKIPS_INPUT * skips_input
     if is_pooling:
-        yield "pooling_convention", "valid" if attrs["pooling_convention"] == "full" else "full", 1.7
+        yield (
+            "pooling_convention",
+            "valid" if attrs["pooling_convention"] == "full" else "full",
+            OTHER_ROUNDING,
+        )
 
 
 def _for_shape(
-    name: str, old: Sequence[Any], clashing: Sequence[int], inputs: Sequence[int]
+    name: str, old: Sequence[int | None], clashing: Sequence[int], inputs: Sequence[int]
 ) -> Iterator[Proposal]:
     for index, size in enumerate(old):
         if size is None or size <= 0:
             continue
-        choices = [(new, 1.8) for new in rescaled(size, clashing)]
+        choices = [(new, RESCALED_ENTRY) for new in rescaled(size, clashing)]
         if name.endswith("shape"):
-            choices += [(-1, 2)] * (-1 not in old) + [(new, 2.2) for new in inputs if new not in (1, size)]
+            choices += [(-1, INFERRED_ENTRY)] * (-1 not in old) + [
+                (new, ENTRY_FROM_INPUT) for new in inputs if new not in (1, size)
+            ]
             if tuple(old) == (-1, size):  # It flattens each sample, or each step of each.
-                choices += [(new, 1.5 + abs(math.log(new / size)) / 20) for new in _row_lengths(inputs)]
+                choices += [
+                    (new, ROW_LENGTH + abs(math.log(new / size)) / LOG_RATIO_PER_UNIT)
+                    for new in _row_lengths(inputs)
+                ]
         for new, cost in choices:
-            # The later entries of a shape are the ones that people work out by hand.
-            yield name, (*old[:index], new, *old[index + 1 :]), cost - index / 100
+            yield name, (*old[:index], new, *old[index + 1 :]), cost - index / ENTRIES_PER_UNIT
 
 
 def _row_lengths(shape: Sequence[int]) -> set[int]:
     return {math.prod(shape[1:]), *(shape[-1:] if len(shape) == 3 else ())}
 
 
-def for_axes(attrs: dict[str, Any], rank: int) -> Iterator[Proposal]:
+def for_axes(attrs: Mapping[str, object], rank: int) -> Iterator[Proposal]:
     """For any op near the conflict. One that moves or drops axes leaves no step in a chain."""
-    axis_cost = 2.2 if "keepdims" in attrs else 1.9  # Reducing along another axis computes something else.
+    axis_cost = OTHER_REDUCED_AXIS if "keepdims" in attrs else OTHER_AXIS
     for name, old in attrs.items():
         if name in _FLAGS and isinstance(old, bool):
-            yield name, not old, 1.6 if (name, old) in _FORGOTTEN else 3.0 if name == "transpose_a" else 2.1
+            cost = TRANSPOSED_FIRST_OPERAND if name == "transpose_a" else OTHER_FLAG
+            yield name, not old, FORGOTTEN_FLAG if (name, old) in _FORGOTTEN else cost
         elif name in _AXES and type(old) is int:
             for axis in set(range(rank)) - {old % max(rank, 1)}:
-                # Images are hardly ever joined side by side, or normalized along the batch.
                 is_rare = (name == "dim" and rank > 3 and axis > 1) or ("eps" in attrs and axis == 0)
-                yield name, axis, 4 if is_rare else axis_cost
+                yield name, axis, RARE_AXIS if is_rare else axis_cost
         elif name == "axis" and isinstance(old, tuple) and len(old) == 1:
             yield from ((name, axis, axis_cost) for axis in range(rank) if axis != old[0] % max(rank, 1))
         elif name in ("shape", "newshape") and isinstance(old, tuple):
             for i in range(len(old) - 1):
                 if old[i] != old[i + 1] and -4 not in old[i : i + 2]:
-                    yield name, (*old[:i], old[i + 1], old[i], *old[i + 2 :]), 1.7
+                    yield name, (*old[:i], old[i + 1], old[i], *old[i + 2 :]), SWAPPED_ENTRIES
         elif name == "axes" and isinstance(old, tuple) and sorted(old) == list(range(rank)) and 2 < rank <= 5:
             for new in itertools.permutations(range(rank)):
                 moved = sum(a != b for a, b in zip(old, new))
                 if 0 < moved <= 3:
-                    yield (
-                        name,
-                        new,
-                        1.5 + moved / 10 + (new == tuple(range(rank))) / 2 + (new[0] != old[0]) / 10,
-                    )
+                    cost = OTHER_ORDER + EACH_MOVED_AXIS * moved
+                    cost += NO_TRANSPOSE_LEFT * (new == tuple(range(rank)))
+                    yield name, new, cost + MOVES_THE_BATCH * (new[0] != old[0])
 
 
 def for_input_axis(
@@ -154,9 +204,10 @@ def for_input_axis(
     space = tuple(range(2, len(shape)))
     groups = [tuple(i for i in space if shape[i] == shape[axis]), (axis,), space] if is_spatial else [(axis,)]
     for rank, size in enumerate(dict.fromkeys(sizes)):
+        own = cost + min(rank, MAX_COUNTED_SIZES) / SIZES_PER_UNIT
         for axes in dict.fromkeys(groups):
-            yield tuple(size if i in axes else n for i, n in enumerate(shape)), cost + min(rank, 10) / 20
+            yield tuple(size if i in axes else n for i, n in enumerate(shape)), own
     if len(shape) in (3, 4) and axis == 1 and shape[-1] in clashing:  # channels last
-        yield (shape[0], shape[-1], *shape[1:-1]), 0.7
+        yield (shape[0], shape[-1], *shape[1:-1]), OTHER_LAYOUT
     elif len(shape) == 3 and axis == 2 and shape[1] in clashing:  # features before time
-        yield (shape[0], shape[2], shape[1]), 0.7
+        yield (shape[0], shape[2], shape[1]), OTHER_LAYOUT

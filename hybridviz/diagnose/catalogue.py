@@ -1,4 +1,4 @@
-"""A page for each code. `hybridviz explain CODE` prints it, the docs list it, and tests run its example."""
+"""The help page of each code. `hybridviz explain CODE` prints it, and tests run its example."""
 
 from __future__ import annotations
 
@@ -15,7 +15,10 @@ BLAMED = "# <- here"
 
 @dataclass(frozen=True)
 class Page:
-    """Run with `options`, `example` gives this finding on the line that is marked."""
+    """The help page of one code.
+
+    Run with `options`, `example` gives this finding on the line that is marked.
+    """
 
     code: str
     severity: str

@@ -1,11 +1,10 @@
-"""The lines that may be why a checkpoint does not fit, found by comparing loading with saving."""
+"""Leads for a checkpoint that does not fit, from comparing the code that loads with the code that saved."""
 
 from __future__ import annotations
 
 import ast
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from ..flow import callee_name, evaluate, flow_of
 from ..flow.libraries import argument
@@ -26,7 +25,7 @@ Saves = list[events.CheckpointUsed]
 
 
 def compared_with_saver(
-    failure: Failure, finding: Finding, param: Param | None = None, sizes: Sequence[Any] = ()
+    failure: Failure, finding: Finding, param: Param | None = None, sizes: Sequence[int | None] = ()
 ) -> Finding:
     """`sizes` are those of `param` that differ: in the model, and in the file."""
     file = failure.error.fields.get("file")
@@ -46,7 +45,9 @@ def compared_with_saver(
     return finding
 
 
-def _built_otherwise(failure: Failure, saves: Saves, param: Param | None, sizes: Sequence[Any]) -> Case:
+def _built_otherwise(
+    failure: Failure, saves: Saves, param: Param | None, sizes: Sequence[int | None]
+) -> Case:
     """The model that saved is what worked."""
     log, flow = failure.log, flow_of(failure.log)
     saved = [log.params[each] for save in saves for each in save.params if each in log.params]
@@ -110,7 +111,7 @@ def _overwritten(failure: Failure, saves: Saves) -> list[Lead]:
     if (saving := flow.ref_at(site)) is None:
         return []
 
-    def is_other_file(value: Any) -> bool:
+    def is_other_file(value: object) -> bool:
         return isinstance(value, str) and value != file and value.endswith(os.path.splitext(file)[1])
 
     given = argument(saving.node, 0, "filename") if isinstance(saving.node, ast.Call) else None
@@ -143,7 +144,7 @@ def _would_fit(failure: Failure, saved: events.CheckpointUsed) -> bool:
     return is_alike and all(fits(own, other.at().shape) for own, other in zip(ours, theirs))
 
 
-def fits(param: Param, saved: Any) -> bool:
+def fits(param: Param, saved: Sequence[int | None] | None) -> bool:
     shape = param.at().shape
     if shape is None or saved is None:
         return True

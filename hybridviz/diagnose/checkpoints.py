@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import os
 from collections import defaultdict
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 from ..replay import Block, Log, Param, shape_text
 from . import layer_arguments
@@ -75,7 +75,9 @@ def _forgotten_inputs(failure: Failure, file: str) -> Finding | None:
     )
 
 
-def _renamings(missing: dict[str, Param], extra: list[str], shapes: dict[str, Any]) -> dict[str, str]:
+def _renamings(
+    missing: dict[str, Param], extra: list[str], shapes: Mapping[str, Sequence[int]]
+) -> dict[str, str]:
     """For each name that the model lacks, the parameter that it most likely became."""
     by_ending: dict[str, list[str]] = defaultdict(list)
     for name in missing:

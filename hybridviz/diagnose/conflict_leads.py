@@ -1,4 +1,4 @@
-"""From the edits that resolve a shape conflict in the graph to the lines that would make them."""
+"""Leads for a shape conflict: from the graph edits that resolve it to the lines that would make them."""
 
 from __future__ import annotations
 
@@ -6,17 +6,19 @@ import ast
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..flow import Ref, evaluate, flow_of
-from ..flow.syntax import constant_of, defaults_in, variable_name
+from ..flow.syntax import DEFINITIONS, constant_of, defaults_in, variable_name
 from ..replay import Call, Lineage, Log, Node, Site, Step, Value, deciding_steps, shape_text
+from ..replay.model import Sizes
 from ..schema import events
 from .arguments import Written
 from .edit_checks import Trial, trial
 from .editing import Editor
 from .leads import Case, Lead, leads_for, on_their_face, seeds
-from .leads.costs import FAIR, NUDGE
+from .leads.case import Shape
+from .leads.costs import FAIR, NUDGE, REMOTE, WEAK
 from .leads.observed_values import known_shape
 from .records import data_shape_lead
 from .rules import Failure
@@ -27,14 +29,16 @@ if TYPE_CHECKING:
 Working = tuple[float, "Suspect", Trial]
 
 # Costs, on the scale of `leads.costs`.
-UNVERIFIED = 1.9  # for what the source suggests, and the solver has not seen
-WHATEVER_THE_SIZES = 1.2  # for a line that looks wrong, and flows into the op
-COINCIDENCE, COINCIDENCE_BESIDE_EDIT = 0.3, 1.0  # More, for a number that only happens to be such a size.
-INTO_INPUT = 0.3  # for following an input into the source, beside half of what its new shape costs
+UNVERIFIED = REMOTE  # The source suggests it, and the solver has not seen it.
+WHATEVER_THE_SIZES = WEAK  # The line looks wrong and flows into the op, but no size points to it.
+COINCIDENCE = 0.3  # More, for a number that may only happen to be such a size,
+COINCIDENCE_BESIDE_EDIT = 1.0  # and more still if the solver has found an edit.
+INTO_INPUT = 0.3  # More, for following an input into the source,
+SHARE_OF_INPUT = 0.5  # beside this share of what its new shape costs, as the source adds its own evidence.
 SUPERSEDED = 2.6  # More, for the input itself, once the source shows where it comes from.
 BEHIND_NAME = -0.5  # The number behind a name is better changed than the name.
-TRIAL_CALL = -0.9
-UNTRIED_SWITCH = 2.7
+TRIAL_CALL = -0.9  # Below the scale: made-up data sized the weights, and real data does not fit them.
+UNTRIED_SWITCH = 2.7  # Above the scale: nothing shows what the other value of the option would build.
 
 MAX_OPPOSITE = 40
 MAX_KEYS = 6
@@ -55,7 +59,9 @@ def conflict_leads(
         fix = suspect.as_fix(outcome.text)
         fix = replace(fix, checked=bool(fix.edits) and _nothing_else_can_fail(failure, suspect))
         if suspect.shapes:
-            case = _input_case(lineup, steps, suspect.node, suspect.shapes, INTO_INPUT + cost / 2)
+            case = _input_case(
+                lineup, steps, suspect.node, suspect.shapes, INTO_INPUT + SHARE_OF_INPUT * cost
+            )
             cases += [case, *_trial_calls(log, suspect.node, suspect.shapes)]
             has_run = lineup.earlier_graph is not None
             leads += filter(None, [data_shape_lead(log, suspect.node.lineage, suspect.shapes[1], has_run)])
@@ -78,7 +84,7 @@ def _opposite(log: Log, steps: Sequence[Step], node: Node, with_inputs: bool = T
 
 
 def _input_case(
-    lineup: Lineup, steps: Sequence[Step], node: Node, shapes: tuple[Any, Any], cost: float
+    lineup: Lineup, steps: Sequence[Step], node: Node, shapes: tuple[Sizes, Sizes], cost: float
 ) -> Case:
     log, worked = lineup.log, seeds.what_worked(lineup.log, node)
     case = Case(
@@ -108,7 +114,7 @@ def _argument_cases(log: Log, steps: Sequence[Step], suspect: Suspect, cost: flo
             yield Case(log, [call.at(argument.given)], old, new, cost, [], opposite, argument.keyword)
 
 
-def _what_it_takes(lineup: Lineup, node: Node, axes: list[int], have: Any) -> str:
+def _what_it_takes(lineup: Lineup, node: Node, axes: list[int], have: Shape) -> str:
     """What the model has run on, and whether any multiple of some size would do."""
     from ..session.edited_graphs import Edit
 
@@ -143,8 +149,8 @@ def _kept_inside(log: Log, suspect: Suspect, opposite: list[Ref | None]) -> Susp
     if is_default and not any(each in others for each in flow.copies(given) if each.frame):
         return suspect  # Other calls only fall back on the same default.
     new, old = suspect.values
-    is_multiple = type(new) is type(old) is int and old and new % old == 0
-    new = Written(f"{new // old} * {ast.unparse(inner.given)}") if is_multiple else new
+    if type(new) is int and type(old) is int and old and new % old == 0:
+        new = Written(f"{new // old} * {ast.unparse(inner.given)}")
     return replace(
         suspect,
         site=inner.marked,
@@ -180,7 +186,7 @@ def _is_made_up(node: Node) -> bool:
     return bool(node.lineage and not node.lineage.parents and node.lineage.op != "array")
 
 
-def _trial_calls(log: Log, node: Node, shapes: tuple[Any, Any]) -> Iterator[Case]:
+def _trial_calls(log: Log, node: Node, shapes: tuple[Sizes, Sizes]) -> Iterator[Case]:
     """An earlier call on zeros or ones only sized the weights, and proves nothing about those sizes."""
     call, (have, want) = node.graph.call, shapes
     if call is None or _is_made_up(node):
@@ -199,10 +205,12 @@ def _bucket_keys(failure: Failure, node: Node) -> Iterator[Lead]:
     """A symbol is built for a batch's key, so that must be what describes the batch."""
     case = Case(failure.log, [seeds.value_at(failure.log, node.site)])
     for key, visit in case.nodes.items():
-        holder = case.parent(key)
-        if not (isinstance(holder, ast.keyword) and holder.arg == "bucket_key"):
+        call = case.parent(holder := case.parent(key))
+        if not (
+            isinstance(holder, ast.keyword) and holder.arg == "bucket_key" and isinstance(call, ast.Call)
+        ):
             continue
-        others = [visit.ref.at(each.value) for each in case.parent(holder).keywords if each is not holder]
+        others = [visit.ref.at(each.value) for each in call.keywords if each is not holder]
         used = [variable_name(each.node) for each in case.flow.slice(others)]
         if ast.unparse(key) in used:
             continue
@@ -212,7 +220,7 @@ def _bucket_keys(failure: Failure, node: Node) -> Iterator[Lead]:
             yield case.lead(cost, visit, "is not what the batch's shapes come from", fix)
 
 
-def _numbers(new: Any, old: Any) -> list[tuple[int, int]]:
+def _numbers(new: object, old: object) -> list[tuple[int, int]]:
     """Each number of `old` that changes, with what it becomes."""
     olds = old if isinstance(old, tuple) else (old,)
     news = new if isinstance(new, tuple) else (new,) * len(olds)
@@ -246,7 +254,8 @@ def _around_the_op(failure: Failure, node: Node, steps: Sequence[Step], doubt: f
     for value, part in zip(data, parts):
         if shape := known_shape(log.shape(value)):
             opposite = [each for each in parts if each != part]
-            for want in _wanted_shapes(log, node, data, value, steps) or [None]:
+            wanted = _wanted_shapes(log, node, data, value, shape, steps)
+            for want in wanted or (None,):
                 case = Case(log, [part], shape, want, UNVERIFIED, [], opposite, node.title, kind, doubt=doubt)
                 yield _from_lineage(case, value.node.lineage or _made_from(value))
 
@@ -259,22 +268,23 @@ def _made_from(value: Value) -> Lineage | None:
     return node.lineage
 
 
-def _wanted_shapes(log: Log, node: Node, data: list[Value], value: Value, steps: Sequence[Step]) -> list[Any]:
+def _wanted_shapes(
+    log: Log, node: Node, data: list[Value], value: Value, shape: Shape, steps: Sequence[Step]
+) -> list[Sizes]:
     """What `value`, one of the op's `data`, might have to be."""
-    shape: Any = log.shape(value)
     others = [log.shape(each) or () for each in data if each is not value]
     if node.op == "pick" and value is data[-1] and others and len(others[0]) == len(shape) + 1:
         axis = int(node.attrs.get("axis", -1)) % len(others[0])
         return [others[0][:axis] + others[0][axis + 1 :]]
     known = [each for each in map(known_shape, others) if each]
     if reordered := [each for each in known if each != shape and sorted(each) == sorted(shape)]:
-        return reordered
+        return [*reordered]
     sizes = [step.value for step in steps[:2]]
-    changes: list[Any] = [sizes, sizes[::-1]] if len(sizes) == 2 and all(sizes) else []
+    changes = [sizes, sizes[::-1]] if len(sizes) == 2 and all(sizes) else []
     resized = [tuple(new if size == old else size for size in shape) for old, new in changes if old in shape]
     if changes and len(shape) <= 3 and all(size in shape for size in sizes):
         resized.append(tuple(dict(changes).get(size, size) for size in shape))
-    return resized + [each for each in known if len(each) != len(shape) and len(data) == 2]
+    return [*resized, *(each for each in known if len(each) != len(shape) and len(data) == 2)]
 
 
 def _nothing_else_can_fail(failure: Failure, suspect: Suspect) -> bool:
@@ -306,13 +316,13 @@ def _only_prints_remain(log: Log, site: Site) -> bool:
     if node is None:
         return False
     statement, scope = program.statement_of(node), program.scope_of(node)
-    if isinstance(scope, ast.Lambda) or statement not in scope.body:
+    if not isinstance(scope, (*DEFINITIONS, ast.Module)) or statement not in scope.body:
         return False
     done, later = set(ast.walk(node)), scope.body[scope.body.index(statement) :]
     return all(each in done or _is_inert(each) for line in later for each in ast.walk(line))
 
 
-def _is_inert(node: Any) -> bool:
+def _is_inert(node: ast.AST) -> bool:
     if isinstance(node, ast.Call):
         return variable_name(node.func) == "print"
     if isinstance(node, ast.Attribute):

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any
 
 from ..replay import Log, Node, Step, shape_text
+from ..replay.model import Sizes
+from ..schema import events
 from . import layer_arguments
 from .chain_text import history
 
@@ -15,7 +16,7 @@ _VERBS |= {"div": "divide", "divide": "divide", "concat": "concatenate", "concat
 _INPUT_NOUNS = {"in_channels": "input channels", "in_units": "input features", "input_size": "input features"}
 
 
-def title_of(log: Log, node: Node, steps: list[Step], fields: dict[str, Any]) -> str:
+def title_of(log: Log, node: Node, steps: list[Step], fields: events.Details) -> str:
     shapes = [log.shape(value) for value in node.inputs]
     loss = node.graph.call and node.graph.call.block
     if loss and loss.is_a("Loss") and loss.method is None and len(node.graph.inputs) == 2:
@@ -26,7 +27,7 @@ def title_of(log: Log, node: Node, steps: list[Step], fields: dict[str, Any]) ->
         cells = [log.cells_of(value.shape_cell) or [] for value in node.inputs]
         pairs = itertools.permutations(range(len(cells)), 2)
         pair = next((p for p in pairs if steps[0].cell in cells[p[0]] and steps[1].cell in cells[p[1]]), ())
-        sides = [shapes[index] for index in sorted(pair)]
+        sides = [shapes[index] or () for index in sorted(pair)]
         if sides:
             return (
                 f"cannot {verb} {shape_text(sides[0])} and {shape_text(sides[1])}: {_differing(node, sides)}"
@@ -44,7 +45,7 @@ def title_of(log: Log, node: Node, steps: list[Step], fields: dict[str, Any]) ->
     return f"{node.layer.path if node.layer else node.title}: {fields['problem']}"
 
 
-def _differing(node: Node, sides: list[Any]) -> str:
+def _differing(node: Node, sides: list[Sizes]) -> str:
     rank, is_join = min(map(len, sides)), "concat" in node.op.lower()
     joined = int(node.attrs.get("dim", node.op == "Concat")) % rank if is_join else None
     pairs = enumerate(zip(sides[0][-rank:], sides[1][-rank:]))

@@ -14,10 +14,11 @@ from .finding import Finding, Fix, mark, marks
 from .leads import Case, Lead, seeds, settle
 from .leads.costs import DOUBTFUL, LIKELY, WEAK
 from .leads.ranking import candidates
+from .precedence import GENERAL
 from .rules import Failure, explains
 
 
-@explains("device-conflict", rank=1)
+@explains("device-conflict", rank=GENERAL)
 def device_conflict(failure: Failure) -> Finding | None:
     log, fields = failure.log, failure.error.fields
     if "devices" not in fields:

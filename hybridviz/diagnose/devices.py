@@ -1,4 +1,4 @@
-"""GPUs that are missing or full, and what they did the slow way."""
+"""Rules for GPUs that are missing, out of memory, or falling back to slow paths."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which MXNet: code that needs the rules of another version, or that another version would refuse."""
+"""Rules for MXNet versions: code that needs another version, or that another version would refuse."""
 
 from __future__ import annotations
 
@@ -6,16 +6,16 @@ import ast
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from itertools import groupby
-from typing import Any
 
 from ..replay import Log
 from ..replay.names import spellings
 from ..schema import DIVERGENCES, VERSIONS, events
 from .finding import Finding, Fix, mark
+from .precedence import BY_VERSION
 from .rules import Failure, explains, notices
 
 
-def _conflict(log: Log, kind: str, syntax: Any) -> str | None:
+def _conflict(log: Log, kind: str, syntax: ast.AST | None) -> str | None:
     """The point on which the failing expression takes 2.0's side."""
     statement = log.sources.enclosing(syntax, ast.stmt)
     value = getattr(statement, "value", None)
@@ -31,7 +31,7 @@ def _conflict(log: Log, kind: str, syntax: Any) -> str | None:
     return None
 
 
-@explains(rank=3)
+@explains(rank=BY_VERSION)
 def needs_mxnet_2(failure: Failure) -> Finding | None:
     log, error = failure.log, failure.error
     syntax = log.sources.expression(failure.site)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from ..replay import Call, Log, Node
 from ..schema import DIVERGENCES, events
 from .finding import Finding, Fix, Severity, mark, marks
+from .precedence import UPSTREAM_CAUSE
 from .rules import Failure, explains, notices
 
 # These go on after they are refused, and fail only later or elsewhere.
@@ -93,7 +94,7 @@ def _refusal_behind(failure: Failure) -> events.Diverged | None:
     return None if any(isinstance(item, Node) for item in between) else refused[-1]
 
 
-@explains(rank=-1)
+@explains(rank=UPSTREAM_CAUSE)
 def refused_by_strict(failure: Failure) -> Finding | None:
     event = _refusal_behind(failure)
     if event is None:

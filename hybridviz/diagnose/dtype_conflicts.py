@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..replay import Block, Log, Node, Site, Step, Value
 from ..replay.chains import site_of
 from .arguments import deciding_line
@@ -13,6 +11,7 @@ from .finding import Finding, Fix, mark, marks
 from .leads import Case, Lead, leads_for, seeds, settle
 from .leads.costs import DOUBTFUL
 from .leads.ranking import candidates
+from .precedence import GENERAL
 from .rules import Failure, explains
 
 
@@ -29,7 +28,7 @@ def _oddness(source: Step) -> tuple[bool, bool, int]:
     return source.node.param is None, source.low != "float32", source.position
 
 
-@explains("dtype-conflict", rank=1)
+@explains("dtype-conflict", rank=GENERAL)
 def dtype_conflict(failure: Failure) -> Finding | None:
     log, node, fields = failure.log, failure.node, failure.error.fields
     sources = [spine(log.steps[each])[0].step for each in fields.get("steps", ()) if each in log.steps]
@@ -57,7 +56,7 @@ def _layer_of(source: Step) -> Block | None:
     return source.node.param.parent if source.node.param else None
 
 
-def _cast(log: Log, odd: Step, failing: Node, wanted: Any, site: Site | None) -> Fix:
+def _cast(log: Log, odd: Step, failing: Node, wanted: str, site: Site | None) -> Fix:
     from ..session.edited_graphs import Edit, Resolver
 
     edit = Edit(dtypes=dict.fromkeys(_values_like(odd.node, failing), wanted))
@@ -72,7 +71,7 @@ def _cast(log: Log, odd: Step, failing: Node, wanted: Any, site: Site | None) ->
     return Fix(f'convert it with .astype("{wanted}")', site, evidence)
 
 
-def _follow_into_source(finding: Finding, log: Log, odd: Step, wanted: Any, site: Site | None) -> None:
+def _follow_into_source(finding: Finding, log: Log, odd: Step, wanted: str, site: Site | None) -> None:
     if odd.node.role in ("input", "constant"):
         found, worked = seeds.seeds_of_input(log, odd.node), seeds.what_worked(log, odd.node)
         case = Case(log, found, odd.low, wanted, worked=worked, subject=odd.node.title)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 from ..errors import InputError
 from ..replay import Block, Log, Node, Param, find, main_graph, nodes_of, shape_text
@@ -13,6 +14,10 @@ from . import layer_arguments
 
 if TYPE_CHECKING:
     from ..session.edited_graphs import Edit, Resolver, Solution
+
+S = TypeVar("S")
+K = TypeVar("K")
+V = TypeVar("V")
 
 
 @dataclass(frozen=True)
@@ -64,18 +69,26 @@ def try_edit(log: Log, *texts: str) -> Trial:
     if graph is None:
         raise InputError("this run recorded no graph to try an edit on")
     resolver = Resolver(log, graph)
-    merged: dict[str, dict[Any, Any]] = {"attrs": {}, "shapes": {}, "sizes": {}}
-    for text in texts:
-        edit = _parse(resolver, text)
-        merged["shapes"].update(edit.shapes)
-        for field in ("attrs", "sizes"):
-            for key, changes in getattr(edit, field).items():
-                merged[field].setdefault(key, {}).update(changes)
+    edits = [_parse(resolver, text) for text in texts]
+    merged = Edit(
+        attrs=_merged(each.attrs for each in edits),
+        shapes={value: shape for each in edits for value, shape in each.shapes.items()},
+        sizes=_merged(each.sizes for each in edits),
+    )
     errors = [log.errors[each.error].fields for each in log.events_of(events.RunFailed)]
     failing = next((graph.nodes.get(each["node"]) for each in errors if each.get("graph") == graph.id), None)
-    found = trial(resolver, Edit(**merged), failing)
+    found = trial(resolver, merged, failing)
     verdict = "shapes resolve" if found.ok else "shapes do not resolve"
     return Trial(found.ok, f"with {' and '.join(texts)}, {verdict}: {found.text}", found.solution)
+
+
+def _merged(parts: Iterable[Mapping[S, Mapping[K, V]]]) -> dict[S, dict[K, V]]:
+    """The changes to each subject, of which the later win."""
+    found: dict[S, dict[K, V]] = {}
+    for part in parts:
+        for subject, changes in part.items():
+            found.setdefault(subject, {}).update(changes)
+    return found
 
 
 def _parse(resolver: Resolver, text: str) -> Edit:
@@ -102,7 +115,7 @@ def _parse(resolver: Resolver, text: str) -> Edit:
     return _setting(resolver.log, find(resolver.log, name), keyword, value)
 
 
-def _setting(log: Log, subject: Block | Param | Node, keyword: str, value: Any) -> Edit:
+def _setting(log: Log, subject: Block | Param | Node, keyword: str, value: object) -> Edit:
     from ..session.edited_graphs import Edit
     from ..session.signatures import attributes_of
     from .settings import attribute_edit

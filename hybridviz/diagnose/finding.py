@@ -1,9 +1,9 @@
-"""What a diagnosis says."""
+"""The result of a diagnosis: a `Finding`, with its marked lines and its fixes."""
 
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from ..replay import Node, Site
 
@@ -17,13 +17,16 @@ class Mark:
     site: Site
     label: str
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, object]:
         return {"file": self.site.file, "line": self.site.line, "label": self.label}
 
 
 @dataclass(frozen=True)
 class Edit:
-    """`text` replaces the lines from `line` to `end_line`. With `end_line` one less, it is inserted."""
+    """A change to a source file.
+
+    `text` replaces the lines from `line` to `end_line`. With `end_line` one less, it is inserted.
+    """
 
     file: str
     line: int
@@ -33,8 +36,9 @@ class Edit:
 
 @dataclass(frozen=True)
 class Fix:
-    """`evidence` is what solving the recorded graph again with this edit showed, if that was done.
+    """A suggested correction.
 
+    `evidence` is what solving the recorded graph again with this edit showed, if that was done.
     `checked` promises that with `edits` the mistake is gone and no other is made.
     """
 
@@ -44,7 +48,7 @@ class Fix:
     edits: tuple[Edit, ...] = ()
     checked: bool = False
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, object]:
         where = {"file": self.site.file, "line": self.site.line} if self.site else {}
         shown = {"text": self.text, "checked": self.checked, "check": self.evidence or None}
         return {**shown, "edits": list(map(asdict, self.edits)), **where}
@@ -52,8 +56,9 @@ class Fix:
 
 @dataclass
 class Finding:
-    """`cause` is the line to change. `facts` are labelled rows, and `details` are paragraphs.
+    """An error, a warning or a note about a run.
 
+    `cause` is the line to change. `facts` are labelled rows, and `details` are paragraphs.
     `position` is its moment in the log. In a graph, it shows at `symptom`, and comes from `culprit`.
     """
 
@@ -78,7 +83,7 @@ class Finding:
         """All the prose, without source excerpts."""
         return "\n".join([self.title, *(f"{label}: {text}" for label, text in self.facts), *self.details])
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, object]:
         return {
             "code": self.code,
             "severity": self.severity,

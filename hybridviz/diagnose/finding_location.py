@@ -1,4 +1,4 @@
-"""A moment, and a place in a graph, for findings that were drawn from a whole run."""
+"""Gives a log position and a graph node to findings that were drawn from a whole run."""
 
 from __future__ import annotations
 

@@ -1,14 +1,13 @@
-"""Where the way from a weight to the loss is broken: outside the recording, at a detach, or in NumPy."""
+"""Finding where the gradient's path from the loss to a weight breaks: unrecorded, detached, or in NumPy."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ..flow import callee_name, flow_of
-from ..flow.syntax import arguments_in, entries_of, receiver_of
+from ..flow.syntax import arguments_in, end_of, entries_of, is_call, receiver_of
 from ..replay import Block, Lineage, Log, Site
 from ..schema import events
 from .editing import Editor, available, joined
@@ -29,7 +28,7 @@ _CONSEQUENCES = {
 
 @dataclass(frozen=True)
 class Break:
-    """`how` is "unrecorded", "rebound", "detached", "host" or "discrete"."""
+    """A break in the gradient's path. `how` is "unrecorded", "rebound", "detached", "host" or "discrete"."""
 
     how: str
     site: Site | None
@@ -76,7 +75,7 @@ def _outermost(log: Log, record: Lineage) -> Site | None:
     return outside[-1] if outside else record.site
 
 
-def _with_blocks(log: Log, node: Any) -> list[ast.With]:
+def _with_blocks(log: Log, node: ast.AST | None) -> list[ast.With]:
     """Those around `node`, innermost first."""
     return [each for each in flow_of(log).program.around(node) if isinstance(each, ast.With)]
 
@@ -117,9 +116,9 @@ def _unrecorded(log: Log, fed: list[Lineage]) -> Iterator[Break]:
     yield Break("unrecorded", sites[0], "not recorded", available(fix))
 
 
-def _train_mode_around(log: Log, node: Any) -> Any:
+def _train_mode_around(log: Log, node: ast.AST | None) -> ast.Call | None:
     headers = (item.context_expr for block in _with_blocks(log, node) for item in block.items)
-    return next((each for each in headers if callee_name(each) == "train_mode"), None)
+    return next((each for each in headers if is_call(each, "train_mode")), None)
 
 
 def _rebound(log: Log, update: Lineage) -> Break:
@@ -165,7 +164,7 @@ def through_host(
             yield Break("host", site, "the history ends here", [fix or advice])
 
 
-def _without_numpy(edit: Editor, read: Any, back: Any) -> Fix | None:
+def _without_numpy(edit: Editor, read: ast.Call, back: ast.Call | None) -> Fix | None:
     """The same with our operators, where all the work on the way back is one expression."""
     if back is None:
         operand = receiver_of(read) or next(iter(read.args), None)
@@ -177,8 +176,9 @@ def _without_numpy(edit: Editor, read: Any, back: Any) -> Fix | None:
     ours = edit.replace((back, ast.unparse(_NumPyToOurs(module).visit(copy))))
     if read in ast.walk(back):
         return ours
-    is_just_before = callee_name(read) == "asnumpy" and read.end_lineno + 1 == back.lineno
-    return joined(edit.reduce_to(read, receiver_of(read)), ours) if is_just_before else None
+    is_just_before = callee_name(read) == "asnumpy" and end_of(read)[0] + 1 == back.lineno
+    array = receiver_of(read)
+    return joined(edit.reduce_to(read, array), ours) if is_just_before and array else None
 
 
 class _NumPyToOurs(ast.NodeTransformer):
@@ -187,7 +187,7 @@ class _NumPyToOurs(ast.NodeTransformer):
     def __init__(self, module: str) -> None:
         self._module = module
 
-    def visit_Call(self, call: ast.Call) -> Any:
+    def visit_Call(self, call: ast.Call) -> ast.expr:
         self.generic_visit(call)
         receiver = receiver_of(call)
         if receiver and callee_name(call) == "asnumpy":

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import ast
 from dataclasses import replace
-from typing import Any
 
-from ..flow import callee_name, flow_of
-from ..flow.syntax import names_in, receiver_of, variable_name
+from ..flow import flow_of
+from ..flow.syntax import is_call, names_in, receiver_of, variable_name
 from ..replay import Block, Log, Node, Param, Site, shape_text
 from ..replay.model import Member
 from ..schema import DIVERGENCES, events
@@ -230,8 +229,9 @@ def _initialized_later(log: Log, stack: Site | None) -> tuple[Site, Fix] | None:
     """A line on the stack that uses a variable which is initialized further down, and the move."""
     program = flow_of(log).program
     for site in stack.outwards() if stack else ():
-        use = program.statement_of(log.sources.expression(site))
-        for call in program.calls_of("initialize", "load_parameters") if use else ():
+        if (use := program.statement_of(log.sources.expression(site))) is None:
+            continue
+        for call in program.calls_of("initialize", "load_parameters"):
             is_later = program.scope_of(call) is program.scope_of(use) and call.lineno > use.lineno
             if is_later and not set(names_in(call.func)).isdisjoint(names_in(use)):
                 return site, Editor(log.sources).move(call, use) or Fix("initialize it first", site)
@@ -252,9 +252,9 @@ def _initialized_after(log: Log, site: Site | None) -> Fix | None:
     statement, edit = log.sources.enclosing(log.sources.expression(site), ast.stmt), Editor(log.sources)
     if isinstance(statement, ast.Assign) and not isinstance(statement.targets[0], ast.Tuple):
         return edit.insert(statement, f"{edit.text(statement.targets[0])}.initialize()", after=True)
-    call: Any = statement.value if isinstance(statement, ast.Expr) else None
-    if callee_name(call) == "add" and len(call.args) == 1 and (container := receiver_of(call)):
-        return edit.insert(statement, f"{edit.text(container)}[-1].initialize()", after=True)
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    if is_call(call, "add") and len(call.args) == 1 and (container := receiver_of(call)):
+        return edit.insert(call, f"{edit.text(container)}[-1].initialize()", after=True)
     return None
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import re
-from typing import Any
 
 from ..replay import Block, Log, Node, Param, Site
 from .arguments import Argument, argument_of, decisions, route
@@ -32,14 +31,14 @@ _INPUT_KEYWORDS = ("in_channels", "in_units", "input_size")
 _SYNONYMS = {"newshape": "shape", "dim": "axis", "axis": "dim", "num_outputs": "indices_or_sections"}
 
 
-def as_argument(attribute: str, value: Any) -> Any:
+def as_argument(attribute: str, value: object) -> object:
     """An attribute's value as a layer's constructor takes it."""
     if attribute == "pooling_convention":
         return value == "full"
     return value[0] if isinstance(value, tuple) and len(set(value)) == 1 else value
 
 
-def as_attribute(attribute: str, value: Any, old: Any, rank: int) -> Any:
+def as_attribute(attribute: str, value: object, old: object, rank: int) -> object:
     if attribute == "pooling_convention" and isinstance(value, bool):
         return "full" if value else "valid"
     return (value,) * rank if isinstance(old, tuple) and isinstance(value, int) and rank else value
@@ -103,7 +102,7 @@ def _construction(log: Log, block: Block) -> Site | None:
     return block.site
 
 
-def op_argument(log: Log, node: Node, attribute: str, value: Any) -> Argument | None:
+def op_argument(log: Log, node: Node, attribute: str, value: object) -> Argument | None:
     """Where the user passed `attribute`, which now is `value`, to an operator that they called themselves."""
     found = argument_of(log.sources, node.site, attribute, ())
     if found is None or found.given is not None:
@@ -134,7 +133,7 @@ def _operands(call: ast.Call, node: Node) -> int:
     return 1 if is_packed else len(node.inputs) - (not is_function)
 
 
-def _could_be(syntax: ast.expr, value: Any) -> bool:
+def _could_be(syntax: ast.expr, value: object) -> bool:
     if isinstance(syntax, ast.Tuple | ast.List):
         return isinstance(value, tuple) and len(syntax.elts) == len(value)
     try:

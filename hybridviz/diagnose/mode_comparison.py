@@ -1,4 +1,4 @@
-"""What `--compare` found."""
+"""Findings from `--compare`: where two ways of running a block give different results."""
 
 from __future__ import annotations
 

@@ -9,6 +9,7 @@ from ..replay import Log, Param, Site
 from ..replay.model import Member
 from .arguments import parameters_of
 from .finding import Finding, Fix, Severity, mark, marks
+from .precedence import BY_STRUCTURE
 from .rules import Failure, explains
 
 
@@ -62,7 +63,7 @@ def hidden_finding(log: Log, member: Member, severity: Severity, consequence: st
     )
 
 
-@explains(rank=2)
+@explains(rank=BY_STRUCTURE)
 def arguments_do_not_bind(failure: Failure) -> Finding | None:
     """Python refused to call `hybrid_forward` with the block's parameters."""
     log, call = failure.log, failure.call

@@ -1,4 +1,4 @@
-"""What an older NumPy allowed and the shim does not lend. Its errors have no fields, only text."""
+"""Errors from code that an older NumPy allowed and the shim does not emulate, recognized by their text."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ import dataclasses
 import re
 from collections.abc import Callable
 from pathlib import PurePath
-from typing import Any
 
+from ..flow.syntax import arguments_as_written, callee_name, is_call, receiver_of, start_of, variable_name
 from ..replay import Site
-from ..replay.sources import Sources
+from ..replay.sources import Placed, Sources
 from .editing import Editor
 from .finding import Finding, Fix, mark
+from .precedence import BY_VERSION
 from .rules import Failure, explains
 
 _DOWNGRADE = Fix("pip install 'numpy<2', which hybridviz supports too")
@@ -25,25 +26,24 @@ class _Place:
 
     sources: Sources
     site: Site
-    node: Any
+    node: ast.expr | ast.stmt
 
-    def text(self, node: Any) -> str:
+    def text(self, node: Placed) -> str:
         return self.sources.text_of(self.site.file, node)
 
-    def operand(self, node: Any) -> str:
+    def operand(self, node: Placed) -> str:
         is_atom = isinstance(node, ast.Name | ast.Attribute | ast.Subscript | ast.Call)
         return self.text(node) if is_atom else f"({self.text(node)})"
 
-    def replacing(self, node: Any, text: str) -> Fix:
+    def replacing(self, node: Placed, text: str) -> Fix:
         """The statement that holds `node`, corrected. Of one with a body, only the head."""
         return Editor(self.sources).replace((node, text)) or _DOWNGRADE
 
     def with_keyword(self, call: ast.Call, keyword: str) -> Fix:
-        given: list[Any] = [*call.args, *call.keywords]
-        last = max(given, key=lambda each: (each.lineno, each.col_offset))
+        last = max(arguments_as_written(call), key=start_of)
         return self.replacing(last, f"{self.text(last)}, {keyword}")
 
-    def value_of(self, node: Any) -> Any:
+    def value_of(self, node: Placed) -> Placed:
         """`node`, or for a name, the last expression that it was bound to above."""
         if not isinstance(node, ast.Name):
             return node
@@ -57,26 +57,23 @@ class _Place:
         return max(above, key=lambda each: each.lineno, default=node)
 
 
-def _called(node: Any) -> str | None:
-    function = getattr(node, "func", None)
-    return getattr(function, "attr", None) or getattr(function, "id", None)
-
-
 # Each of these gives the edit, or None if it knows of none.
 
 
 def _allow_pickle(place: _Place) -> Fix | None:
     call = place.value_of(place.node.value) if isinstance(place.node, ast.Subscript) else place.node
-    if _called(call) != "load" or any(each.arg == "allow_pickle" for each in call.keywords):
+    if not is_call(call, "load") or any(each.arg == "allow_pickle" for each in call.keywords):
         return None
     return place.with_keyword(call, "allow_pickle=True")
 
 
 def _index_with_tuple(place: _Place) -> Fix | None:
-    index = getattr(place.node, "slice", None)
+    if not isinstance(place.node, ast.Subscript):
+        return None
+    index = place.node.slice
     value = place.value_of(index)
     listed = value.left if isinstance(value, ast.BinOp) else value
-    if not isinstance(listed, ast.List | ast.ListComp) or "slice" not in map(_called, ast.walk(value)):
+    if not isinstance(listed, ast.List | ast.ListComp) or "slice" not in map(callee_name, ast.walk(value)):
         return None
     return place.replacing(index, f"tuple({place.text(index)})")
 
@@ -84,14 +81,16 @@ def _index_with_tuple(place: _Place) -> Fix | None:
 def _test_size(place: _Place) -> Fix | None:
     tested = getattr(place.node, "test", place.node)
     tested = tested.operand if isinstance(tested, ast.UnaryOp) else tested
-    if isinstance(tested, ast.BoolOp | ast.stmt) or _called(tested) == "bool":
+    if isinstance(tested, ast.BoolOp | ast.stmt) or callee_name(tested) == "bool":
         return None
     # An array of one element still counts by its value.
     return place.replacing(tested, f"{place.operand(tested)}.any()")
 
 
 def _take_item(place: _Place) -> Fix | None:
-    arguments = [each for each in getattr(place.node, "args", ()) if not isinstance(each, ast.Constant)]
+    if not isinstance(place.node, ast.Call):
+        return None
+    arguments = [each for each in place.node.args if not isinstance(each, ast.Constant)]
     if len(arguments) != 1 or isinstance(arguments[0], ast.Starred) or place.node.keywords:
         return None
     return place.replacing(arguments[0], f"{place.operand(arguments[0])}.item()")
@@ -99,10 +98,12 @@ def _take_item(place: _Place) -> Fix | None:
 
 def _hold_objects(place: _Place) -> Fix | None:
     call = place.node
-    module = getattr(getattr(getattr(call, "func", None), "value", None), "id", None)
+    if not isinstance(call, ast.Call):
+        return None
+    module = variable_name(receiver_of(call))
     if module not in ("np", "numpy", "onp") or len(call.args) != 1 or call.keywords:
         return None
-    if _called(call) in ("array", "asarray"):
+    if callee_name(call) in ("array", "asarray"):
         return place.with_keyword(call, "dtype=object")
     return place.replacing(call.args[0], f"{module}.array({place.text(call.args[0])}, dtype=object)")
 
@@ -113,16 +114,17 @@ def _allow_copy(place: _Place) -> Fix | None:
 
 
 def _use_successor(place: _Place) -> Fix | None:
-    node: Any = place.node
-    call: Any = place.sources.parent(node)
-    name = getattr(node, "attr", None)
+    node = place.node
+    if not isinstance(node, ast.Attribute):
+        return None
+    call, name = place.sources.parent(node), node.attr
     if name in _SUCCESSORS:
         return place.replacing(node, _SUCCESSORS[name])
     if name == "tostring":
         return place.replacing(node, f"{place.operand(node.value)}.tobytes")
     if not isinstance(call, ast.Call) or call.func is not place.node:
         return None
-    given = [place.text(each) for each in (*call.args, *call.keywords)]
+    given = [place.text(each) for each in arguments_as_written(call)]
     if name == "ptp":
         holder = place.operand(node.value)
         return place.replacing(call, "({0}.max({1}) - {0}.min({1}))".format(holder, ", ".join(given)))
@@ -191,7 +193,7 @@ _CHANGES = (
 )
 
 
-@explains(rank=3)
+@explains(rank=BY_VERSION)
 def needs_older_numpy(failure: Failure) -> Finding | None:
     error, sources, site = failure.error, failure.log.sources, failure.site
     if error.code is not None or site is None:

@@ -1,4 +1,4 @@
-"""Errors that no rule knows more of than their message. Its sizes say what to look for in the source."""
+"""The fallback for any exception: the sizes and names in its message say what to look for in the source."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import ast
 import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from ..schema import events
 from .finding import Finding, mark
 from .leads import Case, Lead, files, leads_for, on_their_face, rejected_values, seeds, settle
 from .leads.call_names import operand_of
+from .leads.case import Shape
 from .leads.costs import EVIDENT, LIKELY, NUDGE
 from .leads.datasets import is_ragged, ragged, too_long
 from .leads.empty_data import emptied
@@ -26,6 +27,7 @@ from .leads.number_types import mistyped_numbers
 from .leads.observed_values import observed_in
 from .leads.ranking import any_cheaper, candidates
 from .leads.wrong_types import whole_samples, wrong_kind
+from .precedence import BY_ANY_MESSAGE
 from .rules import UNEXPLAINED, Failure, explains
 
 CONVINCING = 2.0  # the most that a lead may cost to be preferred to the line that raised
@@ -33,6 +35,8 @@ FROM_TEXT = 0.8  # More, for every lead here: a message says less than a graph.
 SAME_FOR_ALL = 1.5  # More, for a number, where samples differ: it is the same for each of them.
 EACH_MENTION = 0.25  # More, since a name that the program uses often is the right one.
 MAX_NAMES = 4
+
+T = TypeVar("T")
 
 _SHAPE = re.compile(r"[(\[](\d+(?:, ?\d+)*),?[)\]]")
 _SIZE = re.compile(r"(?<![\w.-])(?<!axis )(?<!sample )(?<!dimension )(?<!at index )\d+(?![\w.])")
@@ -72,7 +76,7 @@ _NAMING = {  # a call and an input's default name: the option that sets another
 }
 
 
-@explains(rank=10)
+@explains(rank=BY_ANY_MESSAGE)
 def python_exception(failure: Failure) -> Finding | None:
     error = failure.error
     if error.cause not in (None, error.id):
@@ -142,11 +146,11 @@ def _size_cases(failure: Failure, ref: Ref) -> list[Case]:
     return cases
 
 
-def _both_ways(first: Any, second: Any) -> list[tuple[Any, Any]]:
+def _both_ways(first: T, second: T) -> list[tuple[T, T]]:
     return [(first, second), (second, first)]
 
 
-def _differences(error: events.ErrorRaised) -> list[tuple[Any, Any]]:
+def _differences(error: events.ErrorRaised) -> Sequence[tuple[Shape | int | None, Shape | int | None]]:
     """Pairs of what something is and what it might have to be."""
     if "have" in error.fields:
         return [(tuple(error.fields["have"]), tuple(error.fields["want"]))]
@@ -189,7 +193,7 @@ def _shared_literals(log: Log, arguments: list[Ref]) -> list[Ref]:
     return [ref for ref in first if isinstance(ref.node, ast.Constant) and ref in second]
 
 
-def _unequal_arguments(log: Log, arguments: list[Ref]) -> list[tuple[Ref, Any, Any]]:
+def _unequal_arguments(log: Log, arguments: list[Ref]) -> list[tuple[Ref, Shape, Shape]]:
     """If there are just two arrays, and they differ: each, with its shape and that of the other."""
     arrays = [x.at(x.node.elts[0]) if len(entries_of(x.node)) == 1 else x for x in arguments]
     shaped = [(each, shape) for each in arrays if (shape := observed_in(log).shape(each))]
@@ -216,6 +220,7 @@ def _renamed(case: Case, old: str, new: str) -> Iterator[Lead]:
         option = _NAMING.get((callee_name(node), old))
         if (
             option
+            and isinstance(node, ast.Call)
             and not argument(node, None, option)
             and not any(isinstance(x, ast.Dict) for x in node.args)
         ):

@@ -13,6 +13,7 @@ from ..replay import Site
 from .editing import Editor, available
 from .finding import Finding, Fix, mark, marks
 from .leads import Case, rejected_values, seeds, settle
+from .precedence import BY_RUNTIME_MESSAGE
 from .python_errors import reconsider
 from .rules import Failure, explains
 
@@ -22,7 +23,7 @@ _PHRASES = {"needs": "give it ", "takes": "give it ", "must be": "make it ", "mu
 _IMPERATIVE = re.compile(r"[.;:] ((?:pass|use|call|give|set|assign|declare|install|write) .*?)\.?$", re.I)
 
 
-@explains(rank=9)
+@explains(rank=BY_RUNTIME_MESSAGE)
 def names_its_own_cause(failure: Failure) -> Finding | None:
     error = failure.error
     if error.code in (None, "error"):
@@ -82,7 +83,8 @@ def _respelled(failure: Failure) -> Fix | None:
     log, edit, (wrong, meant) = failure.log, Editor(failure.log.sources), suggestion
     for node in (ref.node for ref in flow_of(log).slice([seeds.value_at(log, failure.stack)])):
         if isinstance(node, ast.Call) and (value := argument(node, None, wrong)):
-            return edit.replace((log.sources.parent(value), f"{meant}={edit.text(value)}"))
+            keyword = next(each for each in node.keywords if each.value is value)
+            return edit.replace((keyword, f"{meant}={edit.text(value)}"))
         if constant_of(node) == wrong:
             names = _numbered(wrong, meant) if isinstance(log.sources.parent(node), ast.List) else [meant]
             return edit.replace((node, ", ".join(edit.literal(node, name) for name in names)))

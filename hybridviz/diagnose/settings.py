@@ -6,7 +6,6 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ..replay import Log, Node, Param
 from ..replay.model import Member
@@ -22,7 +21,7 @@ class Setting:
 
     node: Node
     name: str
-    value: Any
+    value: object
     axis: int = 0
 
     def owners(self) -> Iterator[Member]:
@@ -62,14 +61,17 @@ def input_setting(node: Node, axis: int) -> Setting | None:
 
 
 class Settings:
-    """One line may build many layers, and one argument may reach many settings. An edit changes them all."""
+    """The settings of a graph, by the source arguments that reach them.
+
+    One line may build many layers, and one argument may reach many settings. An edit changes them all.
+    """
 
     def __init__(self, resolver: Resolver) -> None:
         self._resolver = resolver
         self.route = functools.cache(lambda setting: setting.route(resolver.log))
 
     @functools.cached_property
-    def _by_value(self) -> dict[Any, list[Setting]]:
+    def _by_value(self) -> dict[object, list[Setting]]:
         found = defaultdict(list)
         for node in self._resolver.nodes:
             for setting in _settings_of(node):
@@ -77,7 +79,7 @@ class Settings:
         return found
 
     def edit(
-        self, setting: Setting, argument: Argument | None, new: Any, within: Member | None = None
+        self, setting: Setting, argument: Argument | None, new: object, within: Member | None = None
     ) -> Edit:
         """What giving `argument` the value `new` does: on each pass over its line, or for one block only."""
         kin = [setting] + [
@@ -86,10 +88,11 @@ class Settings:
             if argument and any(each.place == argument.place for each in self.route(other))
             if within is None or within in list(other.owners())
         ]
-        attrs: dict[Node, dict[str, Any]] = defaultdict(dict)
+        attrs: dict[Node, dict[str, object]] = defaultdict(dict)
         sizes: dict[Param, dict[int, int | None]] = defaultdict(dict)
         for each in kin:
             if each.node.param:
+                assert isinstance(new, int)
                 sizes[each.node.param][each.axis] = new // layer_arguments.groups_of(each.node.param)
                 continue
             attrs[each.node][each.name] = new
@@ -107,7 +110,7 @@ def _settings_of(node: Node) -> Iterator[Setting]:
         yield from (Setting(node, name, value) for name, value in attributes_of(node).items())
 
 
-def attribute_edit(nodes: Sequence[Node], name: str, new: Any) -> Edit:
+def attribute_edit(nodes: Sequence[Node], name: str, new: object) -> Edit:
     """Another value for an attribute. A layer's parameters follow the attributes that size them."""
     sizes: dict[Param, dict[int, int | None]] = {}
     for node in nodes if name in (*attribute_candidates.WIDTHS, "kernel", "num_group") else ():

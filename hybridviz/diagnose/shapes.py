@@ -6,7 +6,7 @@ import ast
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..flow import flow_of
 from ..flow.syntax import last_word
@@ -20,8 +20,10 @@ from .edit_checks import Trial, trial
 from .editing import Editor
 from .finding import Finding, Fix, Mark, mark, marks
 from .leads import Case, Lead, leads_for, seeds, settle
+from .leads.case import Shape
 from .leads.costs import IN_VAIN, NUDGE, PLAUSIBLE, POSSIBLE
 from .leads.ranking import any_cheaper, candidates
+from .precedence import GENERAL
 from .rules import Failure, explains
 
 if TYPE_CHECKING:
@@ -29,12 +31,14 @@ if TYPE_CHECKING:
 
 MAX_WORK = 60_000  # nodes solved again for one diagnosis, which takes about two seconds
 MAX_WORKING, MAX_SHAPES = 10, 3
-FAR_FETCHED = 3.2  # for a lead that the solver has not tried
-CONSTRUCTOR, CONSTRUCTOR_BESIDE_EDIT = 0.5, 3.0  # An edit to the model that the solver has tried comes first.
-MAX_EXTRA_COST = 1.5  # of a second fix that is still worth offering
+# Costs, on the scale of `leads.costs`.
+FAR_FETCHED = 3.2  # From here on, a lead that the solver has not tried is not blamed.
+CONSTRUCTOR = 0.5  # An argument that sizes a parameter is a likely slip,
+CONSTRUCTOR_BESIDE_EDIT = 3.0  # but an edit to the model that the solver has tried comes first.
+MAX_EXTRA_COST = 1.5  # A second fix that costs this much more than the first is not worth offering.
 
 
-@explains("shape-conflict", rank=1)
+@explains("shape-conflict", rank=GENERAL)
 def shape_conflict(failure: Failure) -> Finding | None:
     from ..session.edited_graphs import Resolver
     from .suspects import Lineup
@@ -122,7 +126,7 @@ def _constructor_leads(log: Log, steps: list[Step], cost: float) -> Iterator[Lea
 
 def _working(lineup: Lineup, suspects: list[Suspect]) -> list[tuple[float, Suspect, Trial]]:
     """The edits that resolve the conflict, the cheapest first: one for each line, more for inputs."""
-    found: dict[Any, tuple[float, Suspect, Trial]] = {}
+    found: dict[tuple[Node, object], tuple[float, Suspect, Trial]] = {}
     tried: dict[str, Trial] = {}  # The lines on one argument's way down all make the same edit.
     for suspect in suspects:
         best = min((cost for cost, *_ in found.values()), default=math.inf)
@@ -368,7 +372,7 @@ def parameter_shape(failure: Failure) -> Finding | None:
     return finding
 
 
-def _parameter_leads(failure: Failure, param: Param, offered: Any, declared_axis: int | None) -> list[Lead]:
+def _parameter_leads(failure: Failure, param: Param, offered: Shape, declared_axis: int | None) -> list[Lead]:
     """Either what is given is wrong, or a size that was declared."""
     log, held = failure.log, param.at(failure.position).shape or ()
     known = tuple(size or other for size, other in zip(held, offered))

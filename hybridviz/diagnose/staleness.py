@@ -1,4 +1,4 @@
-"""Why a block was not traced again when it should have been, and why it was when it need not."""
+"""Rules for the trace cache: stale graphs that ignore a change, and needless retracing."""
 
 from __future__ import annotations
 

@@ -9,9 +9,9 @@ import ast
 import functools
 import itertools
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ..replay import Graph, Log, Node, Param, Site, Step, chain_of, deciding_steps, shape_text
 from ..replay.model import Sizes
@@ -20,37 +20,55 @@ from ..session.signatures import attributes_of
 from . import attribute_candidates, layer_arguments
 from .arguments import Argument, Written, argument_of, deciding_line, followed, writes_any
 from .finding import Fix
+from .leads.case import Shape
 from .leads.costs import FAIR, IN_VAIN, LIKELY, NUDGE, PLAUSIBLE, POSSIBLE, REMOTE, WEAK
+from .leads.observed_values import known_shape
 from .settings import Setting, Settings, input_setting
 
 NEARBY_OPS = 60
+UNPROVEN_LAYERS = 3  # before the failure, whose results too few later layers have accepted
 
 FIXED_BATCH = -2.0  # Below the scale: the run shows that the size was that of an earlier batch.
-AS_BEFORE = PLAUSIBLE - NUDGE  # for an input's shape that the model has run on
-DECLARED = POSSIBLE + NUDGE  # for a size that could have been left to inference
+AS_BEFORE = PLAUSIBLE - NUDGE  # The model has run on an input of this shape.
+DECLARED = POSSIBLE + NUDGE  # The size could have been left to inference.
 MODELS_INPUT = 2.6  # Above the scale: a model that has not run yet is made to suit its data.
+TRANSPOSED_INPUT = -2 * NUDGE  # A table is more often transposed than of another size.
 
-# What is added for how a setting is written,
-A_NAME, PASSED_ON, NEEDS_A_VARIABLE = 0.55, 0.6, 1.2
-PAST_OTHER_NAME, PAST_OTHER_MEANING = 0.9, 2.0  # beyond a line that hands it on under another name
-LEFT_OUT, IGNORED, INPUT_FOR_OUTPUT = -0.5, -1.5, -1.2
-SPELLED_OUT = -0.04
-NO_SOURCE = 2.5
+# What is added for how a setting is written.
+A_NAME = 0.55  # People slip in numbers and arithmetic more than in names,
+NAME_HAS_WORKED = 2 * NUDGE  # and less still on a line that has built a sound layer.
+PASSED_ON = 0.6  # The line only hands a name on, so one further out chose the value.
+PAST_OTHER_NAME = 0.9  # A line further in hands it on under another name, which may be the slip,
+PAST_OTHER_MEANING = 2.0  # and likely is, if that name means something else.
+LEFT_OUT = -0.5  # An argument is forgotten more easily than mistyped.
+IGNORED = -1.5  # The function takes a parameter for this setting, and never uses it.
+INPUT_FOR_OUTPUT = -1.2  # An input's width is given as an output's.
+SPELLED_OUT = -0.04  # Breaks a tie for the line that has the wrong number in it.
+FOR_ONE_BLOCK = NUDGE / 10  # Breaks a tie for the edit that serves every pass over its line.
+NEEDS_A_VARIABLE = 1.2  # A number would have to differ from one pass over its line to the next.
+NO_SOURCE = 2.5  # The op comes from a file, or from code that cannot be edited.
+WRITING_OF_A_DECLARATION = 2  # A factor: declared sizes cost alike, so how they are written must decide.
 
-# and for what the run shows of it.
-MODEL_HAS_WORKED = 3.0
+# What is added for what the run shows of it.
+MODEL_HAS_WORKED = 3.0  # A model that has worked on other inputs is hardly at fault.
 INDIRECT = 1.5  # It is one term of a sum, or moves both sides.
-AS_ITS_FELLOWS = 1.2
-FACT_OF_THE_TASK = 1.5
+AS_ITS_FELLOWS = 1.2  # All the convolutions have this value, so it is meant.
+FACT_OF_THE_TASK = 1.5  # How many numbers a label has is given, and the model must follow.
 ON_ANOTHER_AXIS = 1.0  # The data does have the declared size.
-OWN_SHAPE, OWN_SETTING = -0.95, -0.5  # of the op that failed
+OWN_SETTING = -0.5  # The op that failed is the first to suspect,
+OWN_SHAPE = -0.95  # above all if its shape is written by hand.
+OPS_PER_UNIT, MAX_COUNTED_OPS = 400, 100  # Distance from the failure breaks ties.
+RUNS_PER_UNIT = 100  # Of two inputs that disagree, the later was more likely made to match the earlier.
 
 _REDUCTIONS = ("max", "mean", "min", "norm", "prod", "std", "sum", "var")
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """`label` says what is wrong at `site`, and `fix` what to write there. Most are never tried."""
+    """One candidate edit, with its cost.
+
+    `label` says what is wrong at `site`, and `fix` what to write there. Most are never tried.
+    """
 
     cost: float
     node: Node
@@ -60,9 +78,9 @@ class Suspect:
     edit: Callable[[], Edit]
     through: tuple[Site, ...] = ()
     argument: Argument | None = None  # if the edit is to give this the first of `values`
-    values: tuple[Any, Any] = None, None  # new, old
+    values: tuple[object, object] = None, None  # new, old
     innermost: Argument | None = None  # where `argument` reaches the layer
-    shapes: tuple[Any, Any] | None = None  # if the edit is to an input: what it is, and should be
+    shapes: tuple[Sizes, Sizes] | None = None  # if the edit is to an input: what it is, and should be
 
     def as_fix(self, evidence: str) -> Fix:
         if self.argument:
@@ -90,7 +108,6 @@ class Lineup:
 
     def suspects(self) -> list[Suspect]:
         of_the_model = [*self._declarations(), *self._attributes()]
-        # A model that has worked on other inputs is hardly at fault.
         handicap = MODEL_HAS_WORKED if self.earlier_graph and not self._is_another_batch else 0
         found = [replace(each, cost=each.cost + handicap) for each in of_the_model]
         return sorted(
@@ -124,17 +141,16 @@ class Lineup:
     @functools.cached_property
     def _proven_lines(self) -> set[tuple[str, int]]:
         """The lines that built a layer whose result later layers have already accepted."""
-        done = [node.layer for node in self.upstream if node.layer][:-3]
+        done = [node.layer for node in self.upstream if node.layer][:-UNPROVEN_LAYERS]
         return {(s.file, s.line) for layer in done if layer and layer.site for s in layer.site.outwards()}
 
     def _cost_of_writing(self, argument: Argument) -> float:
-        """People slip in numbers and arithmetic more than in names, unless a fitting name goes unused."""
         has_worked = argument.is_name and (argument.site.file, argument.site.line) in self._proven_lines
         neglect = IGNORED if argument.ignored_parameter else LEFT_OUT * argument.leaves_out_a_parameter
         neglect += INPUT_FOR_OUTPUT * argument.gives_input_for_output
-        return A_NAME * argument.is_name + 2 * NUDGE * has_worked + neglect
+        return A_NAME * argument.is_name + NAME_HAS_WORKED * has_worked + neglect
 
-    def _written(self, setting: Setting, new: Any, cost: float) -> Iterator[Suspect]:
+    def _written(self, setting: Setting, new: object, cost: float) -> Iterator[Suspect]:
         """A suspect for each line on the setting's way down that chooses it."""
         node, found = setting.node, self._settings.route(setting)
         old, value = setting.value, new
@@ -148,16 +164,11 @@ class Lineup:
             if argument.given is None and not is_terminal:  # It came through **kwargs.
                 continue
             # A line that only passes a name on is at fault if no line further out can be.
-            own = cost + self._cost_of_writing(argument) * (2 if node.param else 1)
+            own = cost + self._cost_of_writing(argument) * (WRITING_OF_A_DECLARATION if node.param else 1)
             own += LEFT_OUT * (node is self.failing and not node.layer and argument.given is None)
             own += 0 if is_terminal or argument.renames else PASSED_ON
-            cost += (
-                0
-                if not argument.renames
-                else PAST_OTHER_MEANING
-                if argument.changes_meaning
-                else PAST_OTHER_NAME
-            )
+            if argument.renames:
+                cost += PAST_OTHER_MEANING if argument.changes_meaning else PAST_OTHER_NAME
             label = f"{argument.keyword}={old}" + " by default" * (argument.given is None)
             fix = functools.partial(argument.rewritten, value, setting.value)
             is_hidden = len(argument.call.args) > 1 or argument.call.keywords  # It may be among those.
@@ -173,7 +184,9 @@ class Lineup:
             # Where one number cannot serve every pass over the line, a variable has to.
             if argument.function and (block := setting.built_by(argument)):
                 fix = functools.partial(str, f"make {argument.keyword} {value} for {block.short_path}")
-                own += NUDGE / 10 if argument.leaves_out_a_parameter or argument.is_name else NEEDS_A_VARIABLE
+                own += (
+                    FOR_ONE_BLOCK if argument.leaves_out_a_parameter or argument.is_name else NEEDS_A_VARIABLE
+                )
                 yield Suspect(
                     own, node, argument.marked, label, fix, functools.partial(edit, block), argument.through
                 )
@@ -307,7 +320,7 @@ class Lineup:
                 if name in ("num_outputs", "sections") and _unpacked(self.log, node) not in (None, new):
                     continue
                 cost += AS_ITS_FELLOWS * (name in ("pad", "kernel") and self._is_as_its_fellows(node, name))
-                cost += INDIRECT * (node in self.shared) + min(distance, 100) / 400
+                cost += INDIRECT * (node in self.shared) + min(distance, MAX_COUNTED_OPS) / OPS_PER_UNIT
                 if node is self.failing and (node.layer is None or node.op == "pick"):
                     cost += OWN_SHAPE if name.endswith("shape") else OWN_SETTING
                 yield from self._attribute(Setting(node, name, attrs[name]), new, cost)
@@ -318,7 +331,7 @@ class Lineup:
         values = {attributes_of(each).get(name) for each in fellows}
         return self.kind == "window" and len(fellows) > 1 and len(values) == 1
 
-    def _attribute(self, setting: Setting, new: Any, cost: float) -> Iterator[Suspect]:
+    def _attribute(self, setting: Setting, new: object, cost: float) -> Iterator[Suspect]:
         node = setting.node
         is_from_a_file = node.block.is_a("SymbolBlock") if node.block else False
         if is_from_a_file or (self.log.sources.expression(node.site) is None and not node.layer):
@@ -333,24 +346,23 @@ class Lineup:
     def _inputs(self) -> Iterator[Suspect]:
         provenance, involved = self.resolver.provenance, {step.node for step in self.steps}
         for node in self.upstream:
-            shape = self.log.shape(node.outputs[0])
+            shape = known_shape(self.log.shape(node.outputs[0]))
             is_data = node.role in ("input", "constant") and not provenance.source_of(node.outputs[0])
-            if is_data and shape and None not in shape and (node in involved or not self.steps):
+            if is_data and shape and (node in involved or not self.steps):
                 for new, cost in self._shapes_for(node, shape):
                     if new != shape:
                         yield self._input(node, shape, new, cost)
 
-    def _input(self, node: Node, shape: Any, new: Any, cost: float) -> Suspect:
+    def _input(self, node: Node, shape: Shape, new: Sizes, cost: float) -> Suspect:
         changed = [size for size, other in itertools.zip_longest(shape, new) if size != other]
         site = deciding_line(self.log.sources, node.origin.shape if node.origin else node.site, changed)
         fix = f"give {node.title} the shape {shape_text(new)}"
-        if len(new) > 2 and sorted(new) == sorted(shape):
+        if len(new) > 2 and Counter(new) == Counter(shape):
             orders = itertools.permutations(range(len(new)))
             fix += f", with .transpose({next(p for p in orders if tuple(shape[i] for i in p) == new)})"
         elif step := _unit_axis_method(shape, new):
             fix += f", with {step}"
-        # Of two inputs that disagree, the later was more likely made to match the earlier.
-        cost -= node.position / (100 * self.failing.position + 1)
+        cost -= node.position / (RUNS_PER_UNIT * self.failing.position + 1)
         cost += SPELLED_OUT * writes_any(
             self.log.sources, site, [size for size in changed if size not in new]
         )
@@ -360,7 +372,7 @@ class Lineup:
         label, edit = f"makes {node.title} {shape_text(shape)}", Edit(shapes=dict.fromkeys(edited, new))
         return Suspect(cost, node, site, label, lambda: fix, lambda: edit, shapes=(shape, new))
 
-    def _shapes_for(self, node: Node, shape: Any) -> Iterator[tuple[Sizes, float]]:
+    def _shapes_for(self, node: Node, shape: Shape) -> Iterator[tuple[Sizes, float]]:
         if self.failing.op == "RNN" and node.outputs[0] in self.failing.inputs[2:4] and len(shape) == 3:
             data = self.log.shape(self.failing.inputs[0]) or ()
             yield from (
@@ -381,7 +393,6 @@ class Lineup:
         base = POSSIBLE - NUDGE if is_label else WEAK if is_raw else MODELS_INPUT
         dims = self.log.dims(node.outputs[0]) or []
         for axis in (axis for axis, step in enumerate(dims) if step in self.steps):
-            # How many numbers a label has is a fact of the task, which the model must follow.
             prediction = self.log.shape(node.graph.inputs[0].outputs[0]) if is_label else None
             cost = base + FACT_OF_THE_TASK * bool(prediction and (axis > 0 or prediction[0] == shape[0]))
             cost += IN_VAIN * (axis == 0 and len(shape) > 1 and node.graph.inputs == [node])  # any batch
@@ -392,7 +403,7 @@ class Lineup:
         if self.kind == "rank" and len(shape) == 2:
             yield from ((image, FAIR) for image in _as_square_images(*shape))
         if len(shape) == 2 and not is_label:
-            yield shape[::-1], base - 2 * NUDGE
+            yield shape[::-1], base + TRANSPOSED_INPUT
         if self.kind == "rank" or is_label:
             yield from (
                 ((1, *shape), WEAK - NUDGE),

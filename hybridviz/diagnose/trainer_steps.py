@@ -1,12 +1,11 @@
-"""A trainer that steps without a new gradient."""
+"""The rule for stale gradients: a trainer steps a parameter that the last backward pass did not reach."""
 
 from __future__ import annotations
 
 import ast
-from typing import Any
 
 from ..flow import Ref, callee_name, flow_of
-from ..flow.syntax import names_in, variable_name
+from ..flow.syntax import end_of, names_in, variable_name
 from ..replay import Block, Log, Param
 from ..replay.model import Member
 from ..schema import events
@@ -50,7 +49,7 @@ def _without_backward(failure: Failure) -> Finding:
         return finding
     step = log.sources.expression(failure.site)
     later = [call for call in program.calls_of("backward") if step and call.lineno > step.lineno]
-    fix = edit.move(later[0], step) if later else None
+    fix = edit.move(later[0], step) if later and step else None
     finding.cause = mark(failure.site, "no parameter has a gradient yet")
     finding.fixes = [fix or Fix("call backward() on the loss before this line", failure.site)]
     return finding
@@ -116,7 +115,7 @@ def _blame_unused(finding: Finding, log: Log, owner: Member) -> None:
         _blame_bypass(finding, log, called)
 
 
-def _blame_dropped_term(finding: Finding, log: Log, called: Any) -> None:
+def _blame_dropped_term(finding: Finding, log: Log, called: ast.AST | None) -> None:
     """The layer's result goes into a term that the loss leaves out."""
     flow, edit = flow_of(log), Editor(log.sources)
     backward = flow.ref_at(log.site(log.events_of(events.BackwardRan)[-1].site))
@@ -143,16 +142,18 @@ def _is_loss_term(assignment: ast.Assign) -> bool:
     return isinstance(assignment.targets[0], ast.Name) and "loss" in ast.unparse(assignment).lower()
 
 
-def _blame_bypass(finding: Finding, log: Log, called: Any) -> None:
+def _blame_bypass(finding: Finding, log: Log, called: ast.AST | None) -> None:
     """`y = layer(x)`, and what follows goes on with `x`."""
     program = flow_of(log).program
     statement = program.statement_of(called)
-    result = statement.targets[0] if isinstance(statement, ast.Assign) else None
+    if not isinstance(statement, ast.Assign):
+        return
+    result = statement.targets[0]
     if not isinstance(result, ast.Name) or program.is_used(result):
         return
     mentions = program.names_in(program.scope_of(statement))
     inputs = [name for name in names_in(statement.value) if name not in ("self", "F", "nd")]
-    later = (x for name in inputs for x in mentions.get(name, ()) if x.lineno > statement.end_lineno)
+    later = (x for name in inputs for x in mentions.get(name, ()) if x.lineno > end_of(statement)[0])
     if use := next((each for each in later if isinstance(each, ast.Name)), None):
         finding.cause = mark(log.sources.place(use), f"uses {use.id}, and {result.id} is never used")
         finding.fixes = available(Editor(log.sources).replace((use, result.id))) or finding.fixes

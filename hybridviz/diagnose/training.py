@@ -58,7 +58,7 @@ def _last_freezing(log: Log) -> Site | None:
     """A statement that sets `grad_req` to "null"."""
     program = flow_of(log).program
     statements = [program.statement_of(each) for each in program.syntax if constant_of(each) == "null"]
-    found = [each for each in statements if "grad_req" in ast.unparse(each)]
+    found = [each for each in statements if each and "grad_req" in ast.unparse(each)]
     return log.sources.place(found[-1]) if found else None
 
 
@@ -124,10 +124,10 @@ def trainer_made_later(log: Log, trainer: Site | None, member: Member) -> Fix | 
     call, program = log.sources.expression(trainer), flow_of(log).program
     made = map(log.sources.expression, member.site.outwards() if member.site else ())
     beside = next((x for x in made if x and call and program.scope_of(x) is program.scope_of(call)), None)
-    if not beside or beside.lineno <= call.lineno:
+    if not (call and beside) or beside.lineno <= call.lineno:
         return None
     statement = program.statement_of(beside)
-    later = [each for each in program.parent(statement).body if each.lineno > beside.lineno]
+    later = [each for each in getattr(program.parent(statement), "body", []) if each.lineno > beside.lineno]
     setup = [each for each in later if _sets_up(each, set(names_in(statement)))]
     return Editor(log.sources).move(call, setup[-1] if setup else beside, after=True)
 

@@ -13,6 +13,7 @@ from .leads import Case, on_their_face, seeds, settle
 from .leads.number_types import mistyped_numbers
 from .leads.observed_values import observed_in
 from .leads.wrong_types import lacks_return, whole_samples, without_return, wrong_kind
+from .precedence import GENERAL, UPSTREAM_CAUSE
 from .rules import Failure, explains
 
 LAST_CALLS = 20
@@ -25,7 +26,7 @@ _CONVERSIONS = {
 }
 
 
-@explains("kind-mismatch", rank=1)
+@explains("kind-mismatch", rank=GENERAL)
 def kind_mismatch(failure: Failure) -> Finding | None:
     fields, made = failure.error.fields, failure.site_in("made")
     if "got" not in fields:
@@ -90,7 +91,7 @@ def _strays(failure: Failure, got: str, made: Site | None) -> list[Ref | None]:
     return unknown[:1]
 
 
-@explains(rank=-1)
+@explains(rank=UPSTREAM_CAUSE)
 def block_returns_nothing(failure: Failure) -> Finding | None:
     """None goes on through containers and ops, and may fail as anything."""
     sources = failure.log.sources
@@ -108,7 +109,7 @@ def block_returns_nothing(failure: Failure) -> Finding | None:
     return None
 
 
-@explains("symbol-has-no-value", rank=1)
+@explains("symbol-has-no-value", rank=GENERAL)
 def symbol_has_no_value(failure: Failure) -> Finding:
     made, use = failure.site_in("made"), failure.error.fields.get("use", "this")
     return Finding(

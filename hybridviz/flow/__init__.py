@@ -1,11 +1,11 @@
-"""Following values back through the user's source, where NumPy code and plain numbers leave no lineage."""
+"""Data-flow analysis of the user's source, for NumPy code and plain numbers, which leave no lineage."""
 
+from .analysis import Flow, flow_of
 from .numbers import evaluate, literals_behind
 from .program import Program
 from .refs import EACH, Frame, Ref, Visit
 from .syntax import callee_name
 from .trails import name_given_to, trail_text
-from .walk import Flow, flow_of
 
 __all__ = [
     "EACH",

@@ -1,4 +1,4 @@
-"""Analyses of a run that several rules share."""
+"""A cache for analyses of a log that several rules share."""
 
 from __future__ import annotations
 

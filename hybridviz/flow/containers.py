@@ -1,28 +1,20 @@
-"""One step back from a subscript, a container that is written out, or a choice between values."""
+"""Flow rules for subscripts, container literals, comprehensions and conditional expressions."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 from .libraries import positional
-from .numbers import evaluate
+from .numbers import evaluate, selector
 from .refs import EACH, Frame, Ref, Step, field_of
 from .syntax import SEQUENCES
-
-if TYPE_CHECKING:
-    from .walk import Flow
+from .walk import Rules, Walker, operands
 
 
-def operands(flow: Flow, ref: Ref) -> Iterator[Step]:
-    """The rule for all syntax that has none of its own."""
-    yield from ((ref.at(x), False) for x in ast.iter_child_nodes(ref.node) if isinstance(x, ast.expr))
-
-
-def _subscript(flow: Flow, ref: Ref) -> Iterator[Step]:
+def _subscript(flow: Walker, ref: Ref) -> Iterator[Step]:
     whole, index = ref.node.value, ref.node.slice
-    step = () if isinstance(index, ast.Slice) else (flow.selector(ref.at(index)),)
+    step = () if isinstance(index, ast.Slice) else (selector(flow, ref.at(index)),)
     part = ref.at(whole, *step, *ref.path)
     # Indexing an array computes a new value. Indexing a container hands on what was put there.
     if not isinstance(index, ast.Tuple) and (ref.path or _leads_into_container(flow, part)):
@@ -33,15 +25,15 @@ def _subscript(flow: Flow, ref: Ref) -> Iterator[Step]:
         yield ref.at(index), False
 
 
-def _leads_into_container(flow: Flow, part: Ref) -> bool:
+def _leads_into_container(flow: Walker, part: Ref) -> bool:
     return any(len(each.path) < len(part.path) for each in flow.makers(part))
 
 
-def _sequence(flow: Flow, ref: Ref) -> Iterator[Step]:
+def _sequence(flow: Walker, ref: Ref) -> Iterator[Step]:
     if not ref.path:
         yield from operands(flow, ref)
     elif type(ref.path[0]) is int:
-        if entry := positional(ref, *ref.path):
+        if entry := positional(ref, ref.path[0], *ref.path[1:]):
             yield entry, True
     elif ref.path[0] == EACH:
         for each in ref.node.elts:
@@ -49,7 +41,7 @@ def _sequence(flow: Flow, ref: Ref) -> Iterator[Step]:
             yield ref.at(each.value, *ref.path) if is_spread else ref.at(each, *ref.path[1:]), True
 
 
-def _dict(flow: Flow, ref: Ref) -> Iterator[Step]:
+def _dict(flow: Walker, ref: Ref) -> Iterator[Step]:
     wanted, rest = field_of(ref.path), ref.path[1:]
     for key, value in reversed(list(zip(ref.node.keys, ref.node.values))):
         if wanted is None:
@@ -62,7 +54,7 @@ def _dict(flow: Flow, ref: Ref) -> Iterator[Step]:
             return
 
 
-def _comprehension(flow: Flow, ref: Ref) -> Iterator[Step]:
+def _comprehension(flow: Walker, ref: Ref) -> Iterator[Step]:
     if not ref.path:
         yield ref.at(ref.node.elt), False
         yield from ((ref.at(each.iter), False) for each in ref.node.generators)
@@ -73,12 +65,12 @@ def _comprehension(flow: Flow, ref: Ref) -> Iterator[Step]:
         yield Ref(ref.node.elt, frame, ref.path[1:]), True
 
 
-def _dict_comprehension(flow: Flow, ref: Ref) -> Iterator[Step]:
+def _dict_comprehension(flow: Walker, ref: Ref) -> Iterator[Step]:
     yield ref.at(ref.node.value, *ref.path[1:]), bool(ref.path)
     yield from ((ref.at(each.iter), False) for each in ref.node.generators if not ref.path)
 
 
-def _conditional(flow: Flow, ref: Ref) -> Iterator[Step]:
+def _conditional(flow: Walker, ref: Ref) -> Iterator[Step]:
     node = ref.node
     test = evaluate(flow, ref.at(node.test))
     if test is None or test:
@@ -88,15 +80,15 @@ def _conditional(flow: Flow, ref: Ref) -> Iterator[Step]:
     yield ref.at(node.test), False
 
 
-def _either(flow: Flow, ref: Ref) -> Iterator[Step]:
+def _either(flow: Walker, ref: Ref) -> Iterator[Step]:
     yield from ((ref.at(each, *ref.path), True) for each in ref.node.values)
 
 
-def _wrapped(flow: Flow, ref: Ref) -> Iterator[Step]:
+def _wrapped(flow: Walker, ref: Ref) -> Iterator[Step]:
     yield ref.at(ref.node.value, *ref.path), True
 
 
-RULES: dict[type, Callable[[Flow, Ref], Iterator[Step]]] = {
+RULES: Rules = {
     ast.Subscript: _subscript,
     **dict.fromkeys(SEQUENCES, _sequence),
     ast.Dict: _dict,

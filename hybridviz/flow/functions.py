@@ -1,32 +1,28 @@
-"""One step back through a function: from a call to its result, and from a parameter to its argument."""
+"""Flow rules for functions: from a call to its result, and from a parameter to its argument."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
 
+from .call_targets import CALLED, class_of, frames_of
 from .libraries import argument, positional, through_library
-from .objects import method_of, part_of_object
+from .objects import part_of_object
 from .refs import Frame, Path, Ref, Step, field_of
-from .syntax import FUNCTIONS, arguments_in, defaults_in, defined_name, ordered_parameters
+from .syntax import FUNCTIONS, Function, arguments_in, defaults_in, defined_name, ordered_parameters
+from .walk import Rules, Walker
 
-if TYPE_CHECKING:
-    from .walk import Flow
-
-MAX_FRAMES = 8
 MAX_CALLERS = 8
 MAX_SEQUENTIAL_CALLS = 4
-_CALLED = ("__call__", "hybrid_forward", "forward")  # what calling an object runs
 
 
 # From a call to the function
 
 
-def _call(flow: Flow, ref: Ref) -> Iterator[Step]:
-    if cls := flow.class_of(ref):
+def _call(flow: Walker, ref: Ref) -> Iterator[Step]:
+    if cls := class_of(flow, ref):
         yield from part_of_object(flow, ref, cls)
-    elif frames := flow.frames_of(ref):
+    elif frames := frames_of(flow, ref):
         yield from ((each, True) for frame in frames for each in flow.results(frame, ref.path))
     elif origin := through_library(flow, ref):
         yield from ((each, True) for each in origin.same if each)
@@ -35,34 +31,15 @@ def _call(flow: Flow, ref: Ref) -> Iterator[Step]:
         yield from ((ref.at(each), False) for each in (_subject(flow, ref), *arguments_in(ref.node)))
 
 
-def _subject(flow: Flow, call: Ref) -> Any:
+def _subject(flow: Walker, call: Ref) -> ast.expr:
     """What an unknown call works on besides its arguments: `x` in `x.sum()`, but all of `self.dense`."""
-    function = call.node.func
-    is_method = isinstance(function, ast.Attribute) and not flow.is_written_out(call.at(function))
-    return function.value if is_method else function
+    function: ast.expr = call.node.func
+    if isinstance(function, ast.Attribute) and not flow.is_written_out(call.at(function)):
+        return function.value
+    return function
 
 
-def callees(flow: Flow, function: Ref, call: Ref | None) -> list[Frame]:
-    call = call and call.whole
-    if call and len(list(call.frames())) >= MAX_FRAMES:
-        return []
-    makers = [maker for maker in flow.makers(function.whole) if not maker.path]
-    return [frame for maker in makers if (frame := _entered(flow, maker, call))]
-
-
-def _entered(flow: Flow, maker: Ref, call: Ref | None) -> Frame | None:
-    """The frame of calling a function, a class or an object."""
-    if isinstance(maker.node, FUNCTIONS):
-        return Frame(maker.node, call, maker.this)
-    if isinstance(maker.node, ast.ClassDef):
-        method = method_of(flow, maker.node, "__init__")
-        return method and Frame(method, call, call)
-    cls = flow.class_of(maker)
-    method = method_of(flow, cls, *_CALLED) if cls else None
-    return method and Frame(method, call, maker)
-
-
-def _function_as_value(flow: Flow, ref: Ref) -> Iterator[Step]:
+def _function_as_value(flow: Walker, ref: Ref) -> Iterator[Step]:
     """A function that is passed as a value bears on the result through what it returns."""
     yield from ((each, False) for each in flow.results(Frame(ref.node, None, ref.this, ()), ()))
 
@@ -70,35 +47,35 @@ def _function_as_value(flow: Flow, ref: Ref) -> Iterator[Step]:
 # From a function to its calls
 
 
-def callers(flow: Flow, function: Any) -> list[Frame]:
+def callers(flow: Walker, function: ast.AST | None) -> list[Frame]:
     if _builds_buckets(flow, function):
         keys = [argument(batch, None, "bucket_key") for batch in flow.program.calls_of("DataBatch")]
         return [Frame(function, Ref(key), None, (Ref(key),)) for key in keys if key]
-    frames = [frame for call in _possible_calls(flow, function) for frame in flow.frames_of(Ref(call))]
+    frames = [frame for call in _possible_calls(flow, function) for frame in frames_of(flow, Ref(call))]
     own = [frame for frame in frames if frame.function is function]
     return own[:MAX_CALLERS] or list(_in_a_sequential(flow, function))
 
 
-def _builds_buckets(flow: Flow, function: Any) -> bool:
+def _builds_buckets(flow: Walker, function: ast.AST | None) -> bool:
     """A BucketingModule calls its function with the key of each batch."""
     name = defined_name(function)
     return bool(name) and any(name in ast.unparse(call) for call in flow.program.calls_of("BucketingModule"))
 
 
-def _possible_calls(flow: Flow, function: Any) -> list[ast.Call]:
+def _possible_calls(flow: Walker, function: ast.AST | None) -> list[ast.Call]:
     name, owner = defined_name(function), defined_name(flow.program.parent(function))
     calls = flow.program.calls_of(name)
     if name == "__init__" and owner:
         calls += flow.program.calls_of(owner)
-    if name in _CALLED:
+    if name in CALLED:
         ran = [flow.sources.expression(call.site) for call in flow.block_calls if call.block.cls == owner]
         calls += [node for node in ran if isinstance(node, ast.Call)]
     return list(dict.fromkeys(calls))
 
 
-def _in_a_sequential(flow: Flow, function: Any) -> Iterator[Frame]:
+def _in_a_sequential(flow: Walker, function: ast.AST | None) -> Iterator[Frame]:
     """A block in a Sequential is given what the block before it returns."""
-    if defined_name(function) not in _CALLED:
+    if defined_name(function) not in CALLED:
         return
     owner = defined_name(flow.program.parent(function))
     calls = [x for x in flow.block_calls if x.block.cls == owner and x.parent and x.block.key.isdigit()]
@@ -115,8 +92,9 @@ def _in_a_sequential(flow: Flow, function: Any) -> Iterator[Frame]:
 # From a parameter to its argument
 
 
-def _parameter(flow: Flow, ref: Ref) -> Iterator[Step]:
+def _parameter(flow: Walker, ref: Ref) -> Iterator[Step]:
     function = flow.program.parent(flow.program.parent(ref.node))
+    assert isinstance(function, FUNCTIONS)
     known = ref.frame if ref.frame and ref.frame.function is function else None
     if known and not (known.call or known.this):
         known = None
@@ -135,17 +113,18 @@ def _parameter(flow: Flow, ref: Ref) -> Iterator[Step]:
             yield from ((frame.call.at(each), False) for each in frame.call.node.args[named:])
 
 
-def _is_method(flow: Flow, function: Any) -> bool:
-    is_in_class = isinstance(flow.program.parent(function), ast.ClassDef)
-    return is_in_class and "staticmethod" not in map(ast.unparse, function.decorator_list)
+def _is_method(flow: Walker, function: Function) -> bool:
+    if isinstance(function, ast.Lambda) or not isinstance(flow.program.parent(function), ast.ClassDef):
+        return False
+    return "staticmethod" not in map(ast.unparse, function.decorator_list)
 
 
-def _default(function: Any, parameter: Ref) -> Ref | None:
+def _default(function: Function, parameter: Ref) -> Ref | None:
     default = defaults_in(function.args).get(parameter.node)
     return Ref(default, None, parameter.path) if default else None
 
 
-def _passed(flow: Flow, frame: Frame, parameter: ast.arg, path: Path) -> Ref | None:
+def _passed(flow: Walker, frame: Frame, parameter: ast.arg, path: Path) -> Ref | None:
     """What the call of `frame` gives for `parameter`."""
     listed, call = frame.function.args, frame.call
     takes_f = defined_name(frame.function) == "hybrid_forward"
@@ -167,4 +146,4 @@ def _passed(flow: Flow, frame: Frame, parameter: ast.arg, path: Path) -> Ref | N
     return None if index is None else positional(call, index, *path)
 
 
-RULES = {ast.Call: _call, ast.arg: _parameter, **dict.fromkeys(FUNCTIONS, _function_as_value)}
+RULES: Rules = {ast.Call: _call, ast.arg: _parameter, **dict.fromkeys(FUNCTIONS, _function_as_value)}

@@ -1,16 +1,16 @@
-"""Which argument of a library's container a part of it comes from: `for x, y in DataLoader(...)`."""
+"""Flow through library calls: which argument a part of the result comes from, as in a `DataLoader`."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
-from .refs import EACH, Frame, Path, Ref, field_of
+from .call_targets import callees
+from .numbers import selector
+from .refs import EACH, Frame, Path, Ref, Selector, field_of
 from .syntax import arguments_in, callee_name, constant_of, entries_of, receiver_of
-
-if TYPE_CHECKING:
-    from .walk import Flow
+from .walk import Walker
 
 PARSING = ("parse_args", "parse_known_args")
 LOADERS = ("DataLoader", "NDArrayIter")
@@ -27,10 +27,10 @@ class Origin(NamedTuple):
     """What a part of a call's result is, and the call's syntax that also bears on it."""
 
     same: Sequence[Ref | None]
-    operands: Sequence[Any] = ()
+    operands: Sequence[ast.expr] = ()
 
 
-def argument(call: ast.Call, position: int | None, *keywords: str) -> Any:
+def argument(call: ast.Call, position: int | None, *keywords: str) -> ast.expr | None:
     """What `call` is given under one of `keywords`, or else at `position`."""
     for each in call.keywords:
         if each.arg in keywords:
@@ -38,7 +38,7 @@ def argument(call: ast.Call, position: int | None, *keywords: str) -> Any:
     return call.args[position] if position is not None and position < len(call.args) else None
 
 
-def positional(ref: Ref, index: int, *path: Any) -> Ref | None:
+def positional(ref: Ref, index: int, *path: Selector) -> Ref | None:
     """Argument `index` of a call, or entry `index` of a list or tuple, also through a `*`."""
     items = ref.node.args if isinstance(ref.node, ast.Call) else entries_of(ref.node)
     if index < 0:
@@ -51,7 +51,7 @@ def positional(ref: Ref, index: int, *path: Any) -> Ref | None:
     return None
 
 
-def _from_the_end(ref: Ref, tail: list[Any], index: int, path: Path) -> Ref | None:
+def _from_the_end(ref: Ref, tail: list[ast.expr], index: int, path: Path) -> Ref | None:
     for at, item in enumerate(tail):
         if isinstance(item, ast.Starred):
             following = len(tail) - 1 - at
@@ -59,30 +59,30 @@ def _from_the_end(ref: Ref, tail: list[Any], index: int, path: Path) -> Ref | No
     return ref.at(tail[0], *path) if len(tail) == -index else None
 
 
-def option_name(call: ast.Call) -> str | None:
+def option_name(call: ast.Call) -> str:
     """The attribute that an `add_argument` call sets."""
     flags = [flag for flag in map(constant_of, call.args) if isinstance(flag, str)]
     longest = next((each for each in flags if each.startswith("--")), flags[0] if flags else "")
-    return constant_of(argument(call, None, "dest")) or longest.lstrip("-").replace("-", "_")
+    return str(constant_of(argument(call, None, "dest")) or longest.lstrip("-").replace("-", "_"))
 
 
-def through_library(flow: Flow, ref: Ref) -> Origin | None:
+def through_library(flow: Walker, ref: Ref) -> Origin | None:
     """Where the wanted part of a call's result comes from; None if that is not known."""
     call, path, name, receiver = ref.node, ref.path, callee_name(ref.node), receiver_of(ref.node)
     if name in _SAME_ELEMENTS and call.args and path:
         return Origin([ref.at(call.args[0], *path)])
-    if name == "next" and (call.args or receiver):
-        return Origin([ref.at(call.args[0] if call.args else receiver, EACH, *path)])
+    if name == "next" and (iterator := call.args[0] if call.args else receiver):
+        return Origin([ref.at(iterator, EACH, *path)])
     if receiver and (name == "pop" or (name == "get" and call.args)):
-        key = flow.selector(ref.at(call.args[0])) if call.args else EACH
+        key = selector(flow, ref.at(call.args[0])) if call.args else EACH
         fallbacks = [ref.at(each, *path) for each in call.args[1:]]
         return Origin([ref.at(receiver, key, *path), *fallbacks])
-    if (key := field_of(path)) is not None:
-        return _batch_field(ref, path) or _field(flow, ref, key, path[1:])
+    if (field := field_of(path)) is not None:
+        return _batch_field(ref, path) or _field(flow, ref, field, path[1:])
     return _element(flow, ref, path[1:]) if path else None
 
 
-def _element(flow: Flow, ref: Ref, path: Path) -> Origin | None:
+def _element(flow: Walker, ref: Ref, path: Path) -> Origin | None:
     """`path` leads into one element of the result."""
     call, name, receiver = ref.node, callee_name(ref.node), receiver_of(ref.node)
     if name == "enumerate" and call.args:
@@ -103,14 +103,16 @@ def _element(flow: Flow, ref: Ref, path: Path) -> Origin | None:
     return _batch_field(ref, path)
 
 
-def _applied(flow: Flow, ref: Ref, function: Any, given: tuple[Ref, ...], path: Path) -> list[Ref]:
+def _applied(
+    flow: Walker, ref: Ref, function: ast.expr | None, given: tuple[Ref, ...], path: Path
+) -> list[Ref]:
     """The results of the user's `function`, when the library's call `ref` calls it with `given`."""
-    callees = flow.callees(ref.at(function), None) if function else []
-    frames = [Frame(each.function, ref.whole, each.this, given) for each in callees]
+    called = callees(flow, ref.at(function), None) if function else []
+    frames = [Frame(each.function, ref.whole, each.this, given) for each in called]
     return [result for frame in frames for result in flow.results(frame, path)]
 
 
-def _transformed(flow: Flow, ref: Ref, dataset: Any, path: Path) -> Origin:
+def _transformed(flow: Walker, ref: Ref, dataset: ast.expr, path: Path) -> Origin:
     function, untransformed = ref.node.args[0], ref.at(dataset, EACH, *path)
     if callee_name(ref.node) == "transform":
         fields = tuple(ref.at(dataset, EACH, index) for index in range(MAX_SAMPLE_FIELDS))
@@ -140,7 +142,7 @@ def _batch_field(ref: Ref, path: Path) -> Origin | None:
     return Origin([arrays], [size] if size else [])
 
 
-def _field(flow: Flow, ref: Ref, key: str, rest: Path) -> Origin | None:
+def _field(flow: Walker, ref: Ref, key: str, rest: Path) -> Origin | None:
     call, name, program = ref.node, callee_name(ref.node), flow.program
     if name == "copy" and not call.args and (receiver := receiver_of(call)):
         return Origin([ref.at(receiver, *ref.path)])

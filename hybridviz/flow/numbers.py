@@ -1,4 +1,4 @@
-"""Working out a number, a string or a tuple of them from the source alone."""
+"""Constant evaluation: a number, a string or a tuple of them, worked out from the source alone."""
 
 from __future__ import annotations
 
@@ -6,13 +6,11 @@ import ast
 import math
 import operator
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .refs import Ref, Visit
+from .refs import EACH, Ref, Selector, Visit
 from .syntax import callee_name, constant_of, entries_of, variable_name
-
-if TYPE_CHECKING:
-    from .walk import Flow
+from .walk import Walker
 
 MAX_DEPTH = 12
 MAX_MAKERS = 4
@@ -24,7 +22,7 @@ def _power(base: float, exponent: float) -> float | None:
     return base**exponent if abs(base) < MAX_BASE and abs(exponent) < MAX_EXPONENT else None
 
 
-OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+OPERATORS: dict[type[ast.operator], Callable[[float, float], float | None]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -33,7 +31,7 @@ OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Mod: operator.mod,
     ast.Pow: _power,
 }
-_FUNCTIONS: dict[str, Any] = {
+_FUNCTIONS: dict[str, Callable[..., object]] = {
     "int": int,
     "max": max,
     "min": min,
@@ -43,7 +41,9 @@ _FUNCTIONS: dict[str, Any] = {
 }
 
 
-def evaluate(flow: Flow, ref: Ref, instead: Mapping[Any, Any] | None = None, depth: int = 0) -> Any:
+def evaluate(
+    flow: Walker, ref: Ref, instead: Mapping[ast.Constant, int] | None = None, depth: int = 0
+) -> Any:
     """None unless it has just one value. `instead` gives some literals other values."""
     makers = flow.makers(ref) if depth < MAX_DEPTH else []
     if not 0 < len(makers) <= MAX_MAKERS:
@@ -52,10 +52,10 @@ def evaluate(flow: Flow, ref: Ref, instead: Mapping[Any, Any] | None = None, dep
     return first if all(each == first for each in others) else None
 
 
-def _made(flow: Flow, ref: Ref, instead: Mapping[Any, Any], depth: int) -> Any:
+def _made(flow: Walker, ref: Ref, instead: Mapping[ast.Constant, int], depth: int) -> object:
     node = ref.node
 
-    def of(syntax: Any) -> Any:
+    def of(syntax: ast.expr) -> Any:
         return evaluate(flow, ref.at(syntax), instead, depth)
 
     if isinstance(node, ast.Constant):
@@ -78,7 +78,15 @@ def _made(flow: Flow, ref: Ref, instead: Mapping[Any, Any], depth: int) -> Any:
     return None
 
 
-def _length(flow: Flow, ref: Ref) -> int | None:
+def selector(flow: Walker, index: Ref) -> Selector:
+    """The step of a path that subscripting with `index` takes."""
+    key = evaluate(flow, index)
+    if type(key) is int:
+        return key
+    return ("key", key) if type(key) is str else EACH
+
+
+def _length(flow: Walker, ref: Ref) -> int | None:
     """Of a string or a container that is written out, and that nothing changes afterwards."""
     makers = flow.makers(ref)
     passing = [each for each in flow.copies(ref) if each not in makers]
@@ -93,6 +101,6 @@ def _length(flow: Flow, ref: Ref) -> int | None:
     return len(entries) if entries and not is_spread else None
 
 
-def literals_behind(flow: Flow, ref: Ref) -> list[Visit]:
+def literals_behind(flow: Walker, ref: Ref) -> list[Visit]:
     """The whole numbers that the value of `ref` is worked out from."""
     return [visit for visit in flow.slice([ref]).values() if type(constant_of(visit.node)) is int]

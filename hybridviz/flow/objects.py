@@ -1,42 +1,22 @@
-"""One step back from an attribute or an element of an object whose class is the user's."""
+"""Flow rules for the attributes and elements of objects whose class is the user's."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
 
+from .call_targets import method_of, with_bases
 from .libraries import argument, positional
 from .refs import Frame, Path, Ref, Step, field_of
 from .syntax import DEFINITIONS, arguments_in, is_stored, variable_name
 from .variables import bound, changed
-
-if TYPE_CHECKING:
-    from .walk import Flow
+from .walk import Rules, Walker
 
 _COMPUTED_BY_ARRAYS = ("shape", "size", "T", "ndim", "dtype")
 _GIVING_ELEMENTS = ("__getitem__", "next", "__next__", "__iter__")
 
 
-def _with_bases(flow: Flow, cls: ast.ClassDef) -> list[ast.ClassDef]:
-    found = [cls]
-    for each in found:
-        makers = [maker.node for base in each.bases for maker in flow.makers(Ref(base))]
-        found += [node for node in makers if isinstance(node, ast.ClassDef) and node not in found]
-    return found
-
-
-def method_of(flow: Flow, cls: ast.ClassDef, *names: str) -> Any:
-    """The first of these that `cls` defines or inherits."""
-    for owner in _with_bases(flow, cls):
-        for name in names:
-            for member in flow.program.members(owner).get(name, ()):
-                if isinstance(member, DEFINITIONS):
-                    return member
-    return None
-
-
-def part_of_object(flow: Flow, ref: Ref, cls: ast.ClassDef) -> Iterator[Step]:
+def part_of_object(flow: Walker, ref: Ref, cls: ast.ClassDef) -> Iterator[Step]:
     """`ref` is `cls`, or a call of it."""
     this = ref.whole if isinstance(ref.node, ast.Call) else None
     if (name := field_of(ref.path)) is not None:
@@ -52,16 +32,16 @@ def part_of_object(flow: Flow, ref: Ref, cls: ast.ClassDef) -> Iterator[Step]:
         yield from _whole_object(flow, this, cls)
 
 
-def _whole_object(flow: Flow, this: Ref, cls: ast.ClassDef) -> Iterator[Step]:
+def _whole_object(flow: Walker, this: Ref, cls: ast.ClassDef) -> Iterator[Step]:
     yield from ((this.at(each), False) for each in arguments_in(this.node))
-    for owner in _with_bases(flow, cls):
+    for owner in with_bases(flow, cls):
         for name, nodes in flow.program.members(owner).items():
             if any(map(is_stored, nodes)):
                 yield this.part(("attr", name)), False
 
 
-def _dataclass_argument(flow: Flow, call: Ref, cls: ast.ClassDef, name: str) -> Ref | None:
-    body = [statement for owner in reversed(_with_bases(flow, cls)) for statement in owner.body]
+def _dataclass_argument(flow: Walker, call: Ref, cls: ast.ClassDef, name: str) -> Ref | None:
+    body = [statement for owner in reversed(with_bases(flow, cls)) for statement in owner.body]
     fields = [variable_name(each.target) for each in body if isinstance(each, ast.AnnAssign)]
     if name not in fields or method_of(flow, cls, "__init__"):
         return None
@@ -69,9 +49,9 @@ def _dataclass_argument(flow: Flow, call: Ref, cls: ast.ClassDef, name: str) -> 
     return call.at(given, *rest) if given else positional(call, fields.index(name), *rest)
 
 
-def _member(flow: Flow, cls: ast.ClassDef, this: Ref | None, name: str, path: Path) -> Iterator[Step]:
+def _member(flow: Walker, cls: ast.ClassDef, this: Ref | None, name: str, path: Path) -> Iterator[Step]:
     """All that the class does with the attribute, and its bases too, as far as one that defines it."""
-    for owner in _with_bases(flow, cls):
+    for owner in with_bases(flow, cls):
         mentions = flow.program.members(owner).get(name, [])
         for node in mentions:
             method, frame = flow.program.definition_of(node), None
@@ -83,7 +63,7 @@ def _member(flow: Flow, cls: ast.ClassDef, this: Ref | None, name: str, path: Pa
             return
 
 
-def _mention(flow: Flow, ref: Ref) -> Iterator[Step]:
+def _mention(flow: Walker, ref: Ref) -> Iterator[Step]:
     node = ref.node
     if not isinstance(node, DEFINITIONS):
         yield from bound(flow, ref, node) if is_stored(node) else changed(flow, ref, node)
@@ -93,12 +73,12 @@ def _mention(flow: Flow, ref: Ref) -> Iterator[Step]:
         yield ref, True
 
 
-def _class(flow: Flow, ref: Ref) -> Iterator[Step]:
+def _class(flow: Walker, ref: Ref) -> Iterator[Step]:
     if ref.path:
         yield from part_of_object(flow, ref, ref.node)
 
 
-def _attribute(flow: Flow, ref: Ref) -> Iterator[Step]:
+def _attribute(flow: Walker, ref: Ref) -> Iterator[Step]:
     owner, step = ref.node.value, ("attr", ref.node.attr)
     part = ref.at(owner, step, *ref.path)
     if ref.node.attr in _COMPUTED_BY_ARRAYS and all(step in each.path for each in flow.makers(part)):
@@ -107,4 +87,4 @@ def _attribute(flow: Flow, ref: Ref) -> Iterator[Step]:
         yield part, True
 
 
-RULES = {ast.ClassDef: _class, ast.Attribute: _attribute}
+RULES: Rules = {ast.ClassDef: _class, ast.Attribute: _attribute}

@@ -1,4 +1,4 @@
-"""The names of the user's program: what binds each, and which of those bindings reach a use."""
+"""Name resolution in the user's program: scopes, bindings, and which bindings reach a use."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ import functools
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import overload
 
-from ..replay.sources import Sources
+from ..replay.sources import Placed, Sources
 from .syntax import (
     DEFINITIONS,
     FUNCTIONS,
+    Definition,
     callee_name,
     end_of,
     is_loaded,
@@ -26,24 +27,28 @@ _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _BRANCHING = (ast.If, ast.Try, ast.Match, *_LOOPS)
 
+Mention = ast.Name | ast.arg | ast.alias | Definition | ast.ClassDef  # syntax that binds or uses a name
+
 
 class Program:
+    """The syntax trees of a run's source, with their scopes and bindings."""
+
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
         self.names_in = functools.cache(self._names_in)
         self.members = functools.cache(self._members)
 
-    def parent(self, node: Any) -> Any:
+    def parent(self, node: ast.AST | None) -> ast.AST | None:
         return self.sources.parent(node)
 
-    def around(self, node: Any) -> Iterator[Any]:
+    def around(self, node: ast.AST | None) -> Iterator[ast.AST]:
         while (node := self.sources.parent(node)) is not None:
             yield node
 
-    def holds(self, outer: Any, node: Any) -> bool:
-        return outer is node or outer in self.around(node)
+    def holds(self, outer: ast.AST | None, node: ast.AST | None) -> bool:
+        return outer is node or (outer is not None and outer in self.around(node))
 
-    def scope_of(self, node: Any) -> Any:
+    def scope_of(self, node: ast.AST) -> ast.AST:
         """Defaults and decorators belong to the scope outside their function."""
         inner = node
         for outer in self.around(node):
@@ -52,17 +57,21 @@ class Program:
             inner = outer
         return inner
 
-    def module_of(self, node: Any) -> Any:
+    def module_of(self, node: ast.AST) -> ast.Module | None:
         return self.sources.enclosing(node, ast.Module)
 
-    def definition_of(self, node: Any) -> Any:
+    def definition_of(self, node: ast.AST) -> Definition | None:
         """The innermost `def` that is `node` or holds it."""
         return next((each for each in (node, *self.around(node)) if isinstance(each, DEFINITIONS)), None)
 
-    def statement_of(self, node: Any) -> Any:
+    @overload
+    def statement_of(self, node: Placed) -> ast.stmt: ...
+    @overload
+    def statement_of(self, node: ast.AST | None) -> ast.stmt | None: ...
+    def statement_of(self, node: ast.AST | None) -> ast.stmt | None:
         return self.sources.enclosing(node, ast.stmt)
 
-    def inside(self, scope: Any) -> Iterator[Any]:
+    def inside(self, scope: ast.AST) -> Iterator[ast.AST]:
         """The syntax of a scope, without that of the functions and classes in it."""
         stack = list(ast.iter_child_nodes(scope))[::-1]
         while stack:
@@ -92,7 +101,7 @@ class Program:
     def calls_of(self, *names: str) -> list[ast.Call]:
         return [call for name in names for call in self.calls.get(name, ())]
 
-    def module(self, name: str, near: Any, level: int = 0) -> ast.Module | None:
+    def module(self, name: str, near: ast.AST, level: int = 0) -> ast.Module | None:
         """The user's module that an import at `near` names, with `level` leading dots."""
         file = self.sources.modules.get(name)
         if level:
@@ -102,9 +111,9 @@ class Program:
             file = next((each for each in self.sources.modules.values() if each in choices), None)
         return self.sources.tree(file) if file else None
 
-    def _names_in(self, scope: Any) -> dict[str, list[Any]]:
+    def _names_in(self, scope: ast.AST) -> dict[str, list[Mention]]:
         """For each name, all that binds it or uses it, in the order written."""
-        found: dict[str, list[Any]] = defaultdict(list)
+        found: dict[str, list[Mention]] = defaultdict(list)
         if isinstance(scope, FUNCTIONS):
             for node in ast.iter_child_nodes(scope.args):
                 if isinstance(node, ast.arg):
@@ -118,10 +127,10 @@ class Program:
                 found[node.asname or node.name.partition(".")[0]].append(node)
         return dict(found)
 
-    def bindings(self, scope: Any, name: str) -> list[Any]:
+    def bindings(self, scope: ast.AST, name: str) -> list[Mention]:
         return [node for node in self.names_in(scope).get(name, ()) if self._binds_in_scope(node)]
 
-    def _binds_in_scope(self, node: Any) -> bool:
+    def _binds_in_scope(self, node: Mention) -> bool:
         """The variable of a comprehension is that comprehension's own."""
         if not isinstance(node, ast.Name):
             return True
@@ -130,7 +139,7 @@ class Program:
         holder = next(x for x in self.around(node) if not isinstance(x, ast.Tuple | ast.List | ast.Starred))
         return not isinstance(holder, ast.comprehension)
 
-    def lookup(self, use: ast.Name) -> tuple[Any, list[Any]]:
+    def lookup(self, use: ast.Name) -> tuple[ast.AST, list[Mention]]:
         """The scope that binds this name, and the bindings there."""
         scope = self.scope_of(use)
         for outer in self.around(use):
@@ -140,20 +149,22 @@ class Program:
                 return outer, found
         return scope, []
 
-    def _loop_variables(self, clauses: list[ast.comprehension], use: ast.Name) -> list[Any]:
+    def _loop_variables(self, clauses: list[ast.comprehension], use: ast.Name) -> list[Mention]:
         for clause in reversed(clauses):
-            named = [each for each in ast.walk(clause.target) if variable_name(each) == use.id]
+            named: list[Mention] = [
+                x for x in ast.walk(clause.target) if isinstance(x, ast.Name) and x.id == use.id
+            ]
             if named and not self.holds(clause.iter, use):
                 return named
         return []
 
-    def _is_visible(self, outer: Any, use: ast.Name, scope: Any) -> bool:
+    def _is_visible(self, outer: ast.AST, use: ast.Name, scope: ast.AST) -> bool:
         """The names of a class are seen by its own statements, but not from inside its methods."""
         if isinstance(outer, ast.ClassDef):
             return outer is self.parent(self.statement_of(use))
         return isinstance(outer, _SCOPES) and self.holds(outer, scope)
 
-    def reaching(self, bindings: list[Any], use: Any) -> list[Any]:
+    def reaching(self, bindings: list[Mention], use: Placed | None) -> list[Mention]:
         """Those of `bindings` whose value `use` may see, the likeliest first."""
         if len(bindings) == 1 or use is None:
             return bindings[::-1]
@@ -171,7 +182,7 @@ class Program:
         later = [x for x in bindings if self._takes_effect(x) > start_of(use)]
         return found + [x for x in later if any(self.holds(loop, x) for loop in loops)][-1:]
 
-    def _exclude(self, branch: Any, binding: Any, use: Any) -> bool:
+    def _exclude(self, branch: ast.AST, binding: Mention, use: Placed) -> bool:
         """Whether the two are in different arms of an `if`."""
         return (
             isinstance(branch, ast.If)
@@ -179,15 +190,15 @@ class Program:
             and any(self.holds(each, use) for each in branch.orelse)
         )
 
-    def _takes_effect(self, binding: Any) -> tuple[int, int]:
+    def _takes_effect(self, binding: Mention) -> tuple[int, int]:
         statement = self.statement_of(binding)
         if isinstance(statement, ast.Assign | ast.AugAssign | ast.AnnAssign):
             return end_of(statement)
         return end_of(statement.iter) if isinstance(statement, ast.For | ast.AsyncFor) else start_of(binding)
 
-    def _members(self, cls: ast.ClassDef) -> dict[str, list[Any]]:
+    def _members(self, cls: ast.ClassDef) -> dict[str, list[Definition | ast.Attribute | ast.Name]]:
         """For each attribute: its definitions in the body, and each `self.name` in the methods."""
-        found: dict[str, list[Any]] = defaultdict(list)
+        found: dict[str, list[Definition | ast.Attribute | ast.Name]] = defaultdict(list)
         for statement in cls.body:
             if isinstance(statement, DEFINITIONS):
                 found[statement.name].append(statement)

@@ -1,4 +1,4 @@
-"""An expression in one call of its function, and which part of its value is meant."""
+"""`Ref`, `Frame` and `Visit`: the values that the flow analysis walks through."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 # A step of a path is an index, ("key", key), ("attr", name), or this: any element.
 EACH = "each"
-Path = tuple[Any, ...]
+Selector = int | str | tuple[str, str]
+Path = tuple[Selector, ...]
 
 
 def field_of(path: Path) -> str | None:
@@ -18,8 +19,9 @@ def field_of(path: Path) -> str | None:
 
 
 class Frame(NamedTuple):
-    """`function` as `call` ran it, on the object that `this` made. Either is None if it is not known.
+    """One call of a function.
 
+    `function` as `call` ran it, on the object that `this` made. Either is None if it is not known.
     If a library makes the call, `given` are the arguments. One turn of a comprehension is a frame too.
     """
 
@@ -30,17 +32,20 @@ class Frame(NamedTuple):
 
 
 class Ref(NamedTuple):
-    """The part `path` of the value that `node` has in `frame`."""
+    """The part `path` of the value that `node` has in `frame`.
+
+    `node` is an `ast.AST`. It is left untyped since its class is known from the rule that it was sent to.
+    """
 
     node: Any
     frame: Frame | None = None
     path: Path = ()
 
-    def at(self, node: ast.AST, *path: Any) -> Ref:
+    def at(self, node: ast.AST, *path: Selector) -> Ref:
         """Other syntax in the same call."""
         return Ref(node, self.frame, path)
 
-    def part(self, *path: Any) -> Ref:
+    def part(self, *path: Selector) -> Ref:
         return Ref(self.node, self.frame, self.path + path)
 
     @property
@@ -64,7 +69,10 @@ Step = tuple[Ref, bool]
 
 @dataclass(eq=False, slots=True)
 class Visit:
-    """`ref` flows into `parent`. `hops` counts the computations between it and where the walk began."""
+    """One entry of a backward slice.
+
+    `ref` flows into `parent`. `hops` counts the computations between it and where the walk began.
+    """
 
     ref: Ref
     parent: Visit | None

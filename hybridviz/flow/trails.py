@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import ast
-from typing import Any
 
+from .analysis import Flow
 from .libraries import LOADERS, option_name
 from .refs import Visit
-from .syntax import callee_name, constant_of, defaults_in
-from .walk import Flow
+from .syntax import callee_name, constant_of, defaults_in, is_call
 
 MAX_STOPS = 6
 MAX_NAME_CHARACTERS = 39
 
 
-def name_given_to(flow: Flow, node: Any) -> str:
+def name_given_to(flow: Flow, node: ast.AST | None) -> str:
     """The variable, key, option or keyword that `node` is the value of, if any."""
     holder = flow.sources.parent(node)
-    if isinstance(holder, ast.Tuple | ast.List):
+    if isinstance(holder, ast.Tuple | ast.List) and isinstance(node, ast.expr):
         outer = flow.sources.parent(holder)
         target = outer.targets[0] if isinstance(outer, ast.Assign) else None
         if isinstance(target, ast.Tuple) and len(target.elts) == len(holder.elts):
@@ -29,15 +28,15 @@ def name_given_to(flow: Flow, node: Any) -> str:
         return str(key) if (key := constant_of(holder.keys[holder.values.index(node)])) is not None else ""
     if isinstance(holder, ast.keyword):
         call = flow.program.parent(holder)
-        return (option_name(call) if callee_name(call) == "add_argument" else holder.arg) or ""
+        return (option_name(call) if is_call(call, "add_argument") else holder.arg) or ""
     if isinstance(holder, ast.arguments):
         return next((each.arg for each, default in defaults_in(holder).items() if default is node), "")
     return ""
 
 
-def stops_of(flow: Flow, visit: Visit) -> list[tuple[str, Any]]:
+def stops_of(flow: Flow, visit: Visit) -> list[tuple[str, ast.expr]]:
     """The names that the value goes by, each with its syntax."""
-    stops: dict[str, Any] = {}
+    stops: dict[str, ast.expr] = {}
     for each in visit.onwards():
         node = each.node
         name = name_given_to(flow, node) if isinstance(node, ast.expr) and not each.ref.path else ""

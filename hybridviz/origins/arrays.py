@@ -1,20 +1,17 @@
-"""How expressions of NumPy, Pillow and MXNet decide each axis of what they give."""
+"""Shape rules for the user's source: how NumPy, Pillow and MXNet calls decide each axis of their result."""
 
 from __future__ import annotations
 
 import ast
 import math
 import operator
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from ..flow import EACH, Ref, callee_name
-from .trails import UNKNOWN, Choices, Trail, computed, through
-
-if TYPE_CHECKING:
-    from .source import Source
-
-Shape = list[Choices]
+from ..flow.syntax import is_operation
+from .source import Source
+from .trails import UNKNOWN, Choices, Shape, Trail, computed, either, through
 
 # These keep the shape of their operand; those marked True, its dtype too.
 KEEPING = dict.fromkeys(
@@ -49,7 +46,10 @@ _MAKING |= dict.fromkeys(
 )
 _REDUCING = frozenset({"mean", "sum", "max", "min", "std", "var", "argmax", "argmin", "median", "any", "all"})
 _MODULES = frozenset({"np", "numpy", "onp", "nd", "ndarray", "mx", "mxnet", "F", "sym", "Image", "cv2"})
+_GROWING = ("append", "extend", "insert")
 _ONE = [Trail(1)]
+
+Order = Sequence[int | None]  # the old axis behind each new one; None for an added axis
 
 
 def operand_of(source: Source, call: Ref) -> tuple[Ref | None, int]:
@@ -67,7 +67,7 @@ def batch_size(source: Source, loader: Ref) -> Choices:
     return source.number(source.argument(loader, position, "batch_size"))
 
 
-def batch(source: Source, ref: Ref) -> Shape | None:
+def _batch(source: Source, ref: Ref) -> Shape | None:
     """For what a loader or an iterator gives: empty if that is not known. None for anything else."""
     name, holder = callee_name(ref.node), source.flow.sources.parent(ref.node)
     if holder and callee_name(holder) == "DataLoader" and not ref.path:
@@ -86,6 +86,29 @@ def batch(source: Source, ref: Ref) -> Shape | None:
 
 
 def shape_of(source: Source, ref: Ref) -> Shape | None:
+    """The rule for `Source.shape`."""
+    if (batch := _batch(source, ref)) is not None:
+        return batch or None
+    changes = [callee_name(each.node) for each, same in source.flow.steps(ref) if not same]
+    if not ref.path and isinstance(ref.node, ast.Name | ast.Attribute) and set(changes) & set(_GROWING):
+        return [UNKNOWN, *(source.shape(ref.at(ref.node, EACH)) or [])]
+    is_gather = isinstance(ref.node, ast.Subscript) and not isinstance(ref.node.slice, ast.Tuple)
+    is_gather = is_gather and bool(_picked_by(source, ref.at(ref.node.slice)))
+    if not is_gather and (earlier := source.copied(ref)):
+        shapes = [source.shape(each) for each in earlier]
+        known = [each for each in shapes if each is not None]
+        if len({len(each) for each in known}) != 1:
+            return None
+        doubt = [UNKNOWN] * (len(known) < len(shapes))
+        return [either([*axis, *doubt]) for axis in zip(*known)]
+    if not ref.path:
+        return _of_syntax(source, ref)
+    whole = _of_syntax(source, ref.whole)
+    is_indexed = whole is not None and not any(isinstance(each, tuple) for each in ref.path)
+    return whole[len(ref.path) :] if whole and is_indexed and len(ref.path) <= len(whole) else None
+
+
+def _of_syntax(source: Source, ref: Ref) -> Shape | None:
     node = ref.node
     match node:
         case ast.Constant(value=str() as text):
@@ -123,7 +146,7 @@ def shape_of(source: Source, ref: Ref) -> Shape | None:
     return None
 
 
-def _broadcast(source: Source, ref: Ref, *sides: Any) -> Shape | None:
+def _broadcast(source: Source, ref: Ref, *sides: ast.expr) -> Shape | None:
     if isinstance(ref.node, ast.BinOp) and _is_list(source, ref):
         return [through(UNKNOWN, "a list", f"= {source.text(ref.node)}", source.place(ref.node))]
     shapes = [shape for each in sides if (shape := source.shape(ref.at(each))) is not None]
@@ -165,11 +188,11 @@ def _indexed(source: Source, ref: Ref) -> Shape | None:
             found.append(_sliced(source, left[0], bounds, ref.node))
             left = left[1:]
         else:
-            found, left = found + picked_by(source, key), left[1:]
+            found, left = found + _picked_by(source, key), left[1:]
     return found + left
 
 
-def picked_by(source: Source, key: Ref) -> Shape:
+def _picked_by(source: Source, key: Ref) -> Shape:
     """The axes that an index puts in the place of one: none for a number."""
     if any(isinstance(each.node, ast.Compare) for each in source.flow.makers(key)):
         return [through(UNKNOWN, source.text(key.node), "as many as this mask keeps", source.place(key.node))]
@@ -188,17 +211,17 @@ def _bounds(source: Source, key: Ref) -> list[Ref | None] | None:
     return [made.at(x) if x and ast.unparse(x) != "None" else None for x in parts]
 
 
-def _sliced(source: Source, whole: Choices, bounds: list[Ref | None], node: Any) -> Choices:
+def _sliced(source: Source, whole: Choices, bounds: list[Ref | None], node: ast.expr) -> Choices:
     start, stop, step = bounds
     site, stride = source.place(node), source.plain(step) if step else 1
     if start is stop is None and stride in (1, -1):
         return whole
     length = None
     if stride == 1 and stop and start:
-        if _is(stop.node, ast.Add) and ast.dump(start.node) in map(ast.dump, _sides(stop.node)):
+        if is_operation(stop.node, ast.Add) and ast.dump(start.node) in map(ast.dump, _sides(stop.node)):
             is_first = ast.dump(stop.node.left) == ast.dump(start.node)
             length = stop.at(_sides(stop.node)[is_first])
-        elif _is(start.node, ast.Sub) and ast.dump(start.node.left) == ast.dump(stop.node):
+        elif is_operation(start.node, ast.Sub) and ast.dump(start.node.left) == ast.dump(stop.node):
             length = start.at(start.node.right)
     if stride == 1 and stop and (start is None or source.plain(start) == 0):
         length = None if isinstance(stop.node, ast.UnaryOp) or str(source.plain(stop))[0] == "-" else stop
@@ -215,11 +238,7 @@ def _sliced(source: Source, whole: Choices, bounds: list[Ref | None], node: Any)
     return computed(count, [whole, *map(source.number, given)], "slice", source.text(node), site)
 
 
-def _is(node: Any, kind: type) -> bool:
-    return isinstance(node, ast.BinOp) and isinstance(node.op, kind)
-
-
-def _sides(node: Any) -> list[Any]:
+def _sides(node: ast.BinOp) -> list[ast.expr]:
     return [node.left, node.right]
 
 
@@ -228,8 +247,8 @@ def _called(source: Source, ref: Ref) -> Shape | None:
     if (made := _made(source, ref, name)) is not None:
         return [through(size, name, f"makes axis {axis}", site) for axis, size in enumerate(made)]
     operand, first = operand_of(source, ref)
-    if name == "atleast_3d" and len(shape := source.shape(operand) or []) >= 2:
-        return [*shape, through(_ONE, name, "adds this axis", site)][: max(len(shape), 3)]
+    if name == "atleast_3d" and len(sizes := source.shape(operand) or []) >= 2:
+        return [*sizes, through(_ONE, name, "adds this axis", site)][: max(len(sizes), 3)]
     if name in KEEPING:
         return source.shape(operand)
     if name in ("reshape", "resize", "imresize"):
@@ -262,7 +281,7 @@ def _called(source: Source, ref: Ref) -> Shape | None:
     ]
 
 
-def _moved(order: list[Any], axes: list[int]) -> list[Any] | None:
+def _moved(order: list[int], axes: list[int]) -> Order | None:
     if len(axes) != 2:
         return None
     order.insert(axes[1], order.pop(axes[0]))
@@ -270,7 +289,7 @@ def _moved(order: list[Any], axes: list[int]) -> list[Any] | None:
 
 
 # From the axes of the operand and those that the call names, to the old axis behind each new one.
-_CHANGING_AXES: dict[str, Callable[[list[Any], list[int]], list[Any] | None]] = {
+_CHANGING_AXES: dict[str, Callable[[list[int], list[int]], Order | None]] = {
     "transpose": lambda order, axes: order[::-1] if not axes else axes if sorted(axes) == order else None,
     "swapaxes": lambda order, axes: (
         [sum(axes) - x if x in axes else x for x in order] if len(axes) == 2 else None

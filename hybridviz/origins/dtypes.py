@@ -1,30 +1,18 @@
-"""The expression that gives an array its dtype."""
+"""Dtype rules for the user's source: which expression gives an array its dtype."""
 
 from __future__ import annotations
 
 import ast
-import re
-from typing import TYPE_CHECKING, Any
 
 from ..flow import EACH, Ref, callee_name
 from .arrays import JOINING, KEEPING, MOVING, operand_of
+from .source import Source
 from .trails import UNKNOWN, Choices, Trail, through
 
-if TYPE_CHECKING:
-    from .source import Source
-
-_BUILT_IN = {"float": "float64", "int": "int64", "bool": "bool"}
 _NUMPY_DEFAULTS = dict.fromkeys(
     ("zeros", "ones", "empty", "eye", "linspace", "rand", "randn", "random", "normal", "uniform"), "float64"
 ) | dict.fromkeys(("randint", "integers", "permutation", "argmax", "poisson"), "int64")
 _SAME = MOVING | JOINING | {"reshape", "ravel", "flatten", "squeeze", "expand_dims", "resize", "crop"}
-
-
-def named_by(node: Any) -> str | None:
-    """For syntax such as `np.uint8` or `float`."""
-    if isinstance(node, ast.Attribute) and re.fullmatch(r"(u?int|float)(8|16|32|64)", node.attr):
-        return node.attr
-    return _BUILT_IN.get(node.id) if isinstance(node, ast.Name) else None
 
 
 def dtype_of(source: Source, ref: Ref) -> Choices:

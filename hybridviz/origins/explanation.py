@@ -1,4 +1,4 @@
-"""The answer to `--why`: each size's chain through the model, and on from where that ends."""
+"""The answer to `--why`: each size's chain through the model, continued into the user's source."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""From the end of a solver's chain, along one axis of the lineage, to where the source takes over."""
+"""Following one axis from the end of a solver's chain, through the lineage, into the user's source."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ from dataclasses import replace
 from ..diagnose.leads import seeds
 from ..diagnose.leads.observed_values import observed_in
 from ..flow import EACH, Ref, callee_name, flow_of
+from ..flow.refs import Selector
 from ..replay import Lineage, Log, Node, Param, Site, Step
 from ..replay.chains import site_of
-from . import arrays, settings
+from . import arrays, dtypes, settings
 from .source import Source
 from .trails import MAX_STOPS, UNKNOWN, Choices, Stop, either, settled
 
@@ -24,8 +25,13 @@ _sources: weakref.WeakKeyDictionary[Log, Source] = weakref.WeakKeyDictionary()
 
 def _source(log: Log) -> Source:
     flow, held = flow_of(log), weakref.ref(log)
+
+    def seen(ref: Ref) -> tuple[int, ...] | None:
+        alive = held()
+        return None if alive is None else observed_in(alive).shape(ref)
+
     if log not in _sources or _sources[log].flow is not flow:
-        _sources[log] = Source(flow, lambda ref: observed_in(held()).shape(ref))  # type: ignore[arg-type]
+        _sources[log] = Source(flow, seen, arrays.shape_of, dtypes.dtype_of)
     return _sources[log]
 
 
@@ -143,7 +149,7 @@ class _Walk:
                 record, axis = earlier
         return stops
 
-    def _from_source(self, record: Lineage, axis: int | None, value: object, *path: object) -> list[Stop]:
+    def _from_source(self, record: Lineage, axis: int | None, value: object, *path: Selector) -> list[Stop]:
         def read(ref: Ref) -> Choices:
             part = (
                 self._named(ref, record.attrs["name"]) if "name" in record.attrs else ref.at(ref.node, *path)

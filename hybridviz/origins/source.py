@@ -1,4 +1,4 @@
-"""Numbers, shapes and dtypes as the user's source spells them out, each with its way back to a literal.
+"""Symbolic evaluation of numbers, shapes and dtypes in the user's source, each with its trail to a literal.
 
 A value is only ever followed along what computes it. What is not understood ends the way.
 """
@@ -8,21 +8,21 @@ from __future__ import annotations
 import ast
 import functools
 import math
+import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
-from ..flow import EACH, Flow, Ref, callee_name, name_given_to
+from ..flow import Flow, Ref, callee_name, name_given_to
 from ..flow.libraries import argument
 from ..flow.numbers import OPERATORS
+from ..flow.syntax import Constant
 from ..replay import Site
-from . import arrays, dtypes
-from .arrays import Shape
-from .trails import DEFAULT, UNKNOWN, WRITTEN, Choices, Stop, Trail, computed, either, through
+from ..replay.sources import Placed
+from .trails import DEFAULT, UNKNOWN, WRITTEN, Choices, Shape, Stop, Trail, computed, either, through
 
 MAX_DEPTH = 60
 MAX_TEXT = 32
-_ARITHMETIC: dict[Any, Callable[..., Any]] = {
-    **OPERATORS,
+_FUNCTIONS: dict[str, Callable[..., object]] = {
     "int": int,
     "min": min,
     "max": max,
@@ -31,15 +31,20 @@ _ARITHMETIC: dict[Any, Callable[..., Any]] = {
     "floor": math.floor,
 }
 _UNTELLING = ("size", "shape", "newshape", "dsize", "dtype")  # keywords of a library's functions
-_GROWING = ("append", "extend", "insert")
+_BUILT_IN_DTYPES = {"float": "float64", "int": "int64", "bool": "bool"}
+
+_NO_SHAPE: Shape | None = None
+
+T = TypeVar("T")
+Query = Callable[["Source", Ref], T]
 
 
-def _remembered(default: Any) -> Callable[[Any], Any]:
+def _remembered(default: T) -> Callable[[Query[T]], Callable[[Source, Ref | None], T]]:
     """A value that is defined by itself, as in a loop, or from too far away, is `default`."""
 
-    def decorate(method: Any) -> Any:
+    def decorate(method: Query[T]) -> Callable[[Source, Ref | None], T]:
         @functools.wraps(method)
-        def remember(self: Source, ref: Ref | None) -> Any:
+        def remember(self: Source, ref: Ref | None) -> T:
             if ref is None or self._depth > MAX_DEPTH:
                 return default
             if (key := (method, ref)) not in self._known:
@@ -49,7 +54,8 @@ def _remembered(default: Any) -> Callable[[Any], Any]:
                     self._known[key] = method(self, ref)
                 finally:
                     self._depth -= 1
-            return self._known[key]
+            known: T = self._known[key]
+            return known
 
         return remember
 
@@ -57,20 +63,29 @@ def _remembered(default: Any) -> Callable[[Any], Any]:
 
 
 class Source:
-    def __init__(self, flow: Flow, seen: Callable[[Ref], tuple[int, ...] | None]) -> None:
+    """Evaluates expressions. How shapes and dtypes arise is left to the two rules that it is given."""
+
+    def __init__(
+        self,
+        flow: Flow,
+        seen: Callable[[Ref], tuple[int, ...] | None],
+        shape_rule: Query[Shape | None],
+        dtype_rule: Query[Choices],
+    ) -> None:
         """`seen` gives the shape that the run showed for an expression, of which only the rank is trusted."""
         self.flow, self._seen = flow, seen
-        self._known: dict[Any, Any] = {}
+        self._shape_rule, self._dtype_rule = shape_rule, dtype_rule
+        self._known: dict[tuple[Query[object], Ref], Any] = {}
         self._depth = 0
 
-    def place(self, node: Any) -> Site:
+    def place(self, node: Placed) -> Site:
         return self.flow.sources.place(node)
 
-    def text(self, node: Any) -> str:
+    def text(self, node: ast.AST) -> str:
         text = ast.unparse(node)
         return text if len(text) <= MAX_TEXT else text[: MAX_TEXT - 1] + "…"
 
-    def title(self, node: Any) -> str:
+    def title(self, node: ast.AST) -> str:
         return name_given_to(self.flow, node) or callee_name(node) or self.text(node)
 
     def copied(self, ref: Ref) -> list[Ref]:
@@ -96,8 +111,13 @@ class Source:
         node, path = ref.node, ref.path
         if isinstance(node, ast.Attribute) and node.attr == "shape" and path and type(path[0]) is int:
             return self._axis(ref.at(node.value), path[0], node)
-        if isinstance(node, ast.Subscript) and getattr(node.value, "attr", "") == "shape" and not path:
-            return self._axis(ref.at(node.value.value), self.plain(ref.at(node.slice)), node)  # type: ignore[attr-defined]
+        if (
+            isinstance(node, ast.Subscript)
+            and isinstance(whole := node.value, ast.Attribute)
+            and whole.attr == "shape"
+            and not path
+        ):
+            return self._axis(ref.at(whole.value), self.plain(ref.at(node.slice)), node)
         if not path and (value := _constant(node)) is not None:
             return [self._literal(node, value)]
         if earlier := self.copied(ref):
@@ -106,7 +126,7 @@ class Source:
             return through(found, name, f"from {self.text(node)}", self.place(node)) if name else found
         return UNKNOWN if path or not isinstance(node, ast.expr) else self._worked_out(ref)
 
-    def _literal(self, node: Any, value: Any) -> Trail:
+    def _literal(self, node: ast.expr, value: Constant) -> Trail:
         holders = (each for each in self.flow.program.around(node) if isinstance(each, ast.Call))
         call = next(holders, None)
         flags = [x.value for x in getattr(call, "args", ()) if isinstance(x, ast.Constant)]
@@ -129,14 +149,14 @@ class Source:
         stop = told, "" if told == self.text(node) else f"= {self.text(node)}", self.place(node)
         if name == "len" and node.args:
             return self._axis(ref.at(node.args[0]), 0, node)
-        if isinstance(node, ast.BinOp) and type(node.op) in _ARITHMETIC:
+        if isinstance(node, ast.BinOp) and type(node.op) in OPERATORS:
             operands = [self.number(ref.at(each)) for each in (node.left, node.right)]
-            return computed(_ARITHMETIC[type(node.op)], operands, *stop)
-        if name in _ARITHMETIC and node.args and not node.keywords:
-            return computed(_ARITHMETIC[name], [self.number(ref.at(each)) for each in node.args], *stop)
+            return computed(OPERATORS[type(node.op)], operands, *stop)
+        if name in _FUNCTIONS and node.args and not node.keywords:
+            return computed(_FUNCTIONS[name], [self.number(ref.at(each)) for each in node.args], *stop)
         return UNKNOWN if isinstance(node, ast.Name) else through(UNKNOWN, *stop)
 
-    def _axis(self, array: Ref, axis: Any, node: Any) -> Choices:
+    def _axis(self, array: Ref, axis: object, node: ast.expr) -> Choices:
         shape = self.shape(array) or []
         found = shape[axis] if type(axis) is int and -len(shape) <= axis < len(shape) else UNKNOWN
         told = name_given_to(self.flow, node)
@@ -161,34 +181,13 @@ class Source:
             return None
         return [self.number(ref.at(ref.node, *ref.path, index)) for index in range(len(listed[0]))]
 
-    @_remembered(None)
+    @_remembered(_NO_SHAPE)
     def shape(self, ref: Ref) -> Shape | None:
         """Of an array, an image or nested lists. None if not even its rank is known."""
-        found = self._shape(ref)
+        found = self._shape_rule(self, ref)
         if found is None and not ref.path and isinstance(ref.node, ast.Call) and (seen := self._seen(ref)):
             return [through(UNKNOWN, callee_name(ref.node), "made here", self.place(ref.node))] * len(seen)
         return found
-
-    def _shape(self, ref: Ref) -> Shape | None:
-        if (batch := arrays.batch(self, ref)) is not None:
-            return batch or None
-        changes = [callee_name(each.node) for each, same in self.flow.steps(ref) if not same]
-        if not ref.path and isinstance(ref.node, ast.Name | ast.Attribute) and set(changes) & set(_GROWING):
-            return [UNKNOWN, *(self.shape(ref.at(ref.node, EACH)) or [])]
-        is_gather = isinstance(ref.node, ast.Subscript) and not isinstance(ref.node.slice, ast.Tuple)
-        is_gather = is_gather and bool(arrays.picked_by(self, ref.at(ref.node.slice)))
-        if not is_gather and (earlier := self.copied(ref)):
-            shapes = [self.shape(each) for each in earlier]
-            known = [each for each in shapes if each is not None]
-            if len({len(each) for each in known}) != 1:
-                return None
-            doubt = [UNKNOWN] * (len(known) < len(shapes))
-            return [either([*axis, *doubt]) for axis in zip(*known)]
-        if not ref.path:
-            return arrays.shape_of(self, ref)
-        whole = arrays.shape_of(self, ref.whole)
-        is_indexed = whole is not None and not any(isinstance(each, tuple) for each in ref.path)
-        return whole[len(ref.path) :] if whole and is_indexed and len(ref.path) <= len(whole) else None
 
     @_remembered(UNKNOWN)
     def dtype(self, ref: Ref) -> Choices:
@@ -196,10 +195,17 @@ class Source:
             return either(map(self.dtype, earlier))
         if any(isinstance(each, tuple) for each in ref.path):
             return UNKNOWN
-        return dtypes.dtype_of(self, ref.whole)
+        return self._dtype_rule(self, ref.whole)
 
 
-def _constant(node: Any) -> Any:
+def _constant(node: ast.AST) -> Constant:
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
         return -inner if isinstance(inner := _constant(node.operand), int | float) else None
-    return node.value if isinstance(node, ast.Constant) else dtypes.named_by(node)
+    return node.value if isinstance(node, ast.Constant) else _dtype_named(node)
+
+
+def _dtype_named(node: ast.AST) -> str | None:
+    """For syntax such as `np.uint8` or `float`."""
+    if isinstance(node, ast.Attribute) and re.fullmatch(r"(u?int|float)(8|16|32|64)", node.attr):
+        return node.attr
+    return _BUILT_IN_DTYPES.get(node.id) if isinstance(node, ast.Name) else None

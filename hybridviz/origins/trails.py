@@ -1,9 +1,9 @@
-"""The way back from a value to what set it, and the choice between ways that the source leaves open."""
+"""Trails: the stops from a value back to the literal that set it, and choosing between several."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -16,9 +16,12 @@ WRITTEN, DEFAULT = "written here", "its default"
 
 @dataclass(frozen=True)
 class Stop:
-    """At `site`, `title` has `value`. `depth` counts the computations between it and the size asked about."""
+    """One stop of a trail.
 
-    value: Any
+    At `site`, `title` has `value`. `depth` counts the computations between it and the size asked about.
+    """
+
+    value: object
     title: str
     reason: str
     site: Site | None
@@ -35,12 +38,15 @@ class Stop:
         return self.is_literal and self.reason in (WRITTEN, DEFAULT) and self.title != self.text
 
     @property
-    def place(self) -> tuple[Any, ...]:
+    def place(self) -> tuple[str | int | None, ...]:
         return (self.site.file, self.site.line, self.site.column) if self.site else ()
 
 
 class Trail(NamedTuple):
-    """`value` is what the source says that it is, if it does. `option` names one that may override it."""
+    """One way back from a value.
+
+    `value` is what the source says that it is, if it does. `option` names one that may override it.
+    """
 
     value: Any = None
     stops: tuple[Stop, ...] = ()
@@ -49,11 +55,12 @@ class Trail(NamedTuple):
 
 # The source may allow several: a function has two callers, or a loop takes each of a list in turn.
 Choices = list[Trail]
+Shape = list[Choices]
 UNKNOWN: Choices = [Trail()]
 
 
 def either(choices: Iterable[Choices]) -> Choices:
-    ends: dict[Any, Trail] = {}
+    ends: dict[Hashable, Trail] = {}
     for trail in itertools.chain.from_iterable(choices):
         ends.setdefault((trail.value, *(each.place for each in trail.stops[-1:])), trail)
     return list(ends.values()) if 0 < len(ends) <= MAX_CHOICES else UNKNOWN
@@ -73,7 +80,9 @@ def _is_bare(trail: Trail) -> bool:
     return len(trail.stops) == 1 and trail.stops[0].title == str(trail.value)
 
 
-def computed(function: Any, operands: list[Choices], title: str, reason: str, site: Site | None) -> Choices:
+def computed(
+    function: Callable[..., object], operands: list[Choices], title: str, reason: str, site: Site | None
+) -> Choices:
     """A number worked out from others. The literals of its own formula need no stops."""
     found = []
     for chosen in itertools.islice(itertools.product(*operands), MAX_CHOICES + 1):
@@ -88,7 +97,7 @@ def computed(function: Any, operands: list[Choices], title: str, reason: str, si
     return found if len(found) <= MAX_CHOICES else through(UNKNOWN, title, reason, site)
 
 
-def settled(choices: Choices, value: Any) -> list[Stop]:
+def settled(choices: Choices, value: object) -> list[Stop]:
     """The stops that hold, given that the run had `value`: as far as all the choices that fit it agree."""
     fitting = [each for each in choices if each.value is None or each.value == value]
     overridden = [each for each in choices if each.option and not fitting]

@@ -1,8 +1,8 @@
-"""What `hybridviz export` says of the files that it wrote."""
+"""The text that `hybridviz export` prints about the files that it wrote."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from ..schema import bytes_text
 from ..structure.formatting import counted
 
 
-def _shape(sizes: Any) -> str:
+def _shape(sizes: Iterable[int | str | None]) -> str:
     return f"({', '.join('?' if size is None else str(size) for size in sizes)})"
 
 

@@ -1,4 +1,4 @@
-"""The course of training as a picture. matplotlib is slow to import, so only this view loads this module."""
+"""Charts of a training run. matplotlib is slow to import, so only this view loads this module."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, SymmetricalLogLocator
+from numpy.typing import ArrayLike
 
 from ..diagnose import Finding
 from ..errors import InputError
@@ -38,7 +39,7 @@ LIMIT = 1e150  # An axis needs room beyond its values.
 HUES = ("blue", "orange", "green", "purple")  # Red is kept for what went wrong.
 DASHES = ("-", (0, (4, 1.5)))
 _HEIGHTS = {"loss": 1.9, "learning rate": 0.8, "gradient norm": 1.7, "update ratio": 1.7}
-_METADATA: dict[str, dict[str, Any]] = {
+_METADATA: dict[str, dict[str, None]] = {
     "svg": dict.fromkeys(("Date", "Creator", "Format", "Type")),
     "pdf": dict.fromkeys(("CreationDate", "Creator", "Producer")),
     "png": {"Software": None},
@@ -147,7 +148,7 @@ class Chart:
         is_log = _set_scale(axes, panel.tracks)
         axes.set_title(clipped(panel.title, 70), loc="left", size=9, weight="bold", pad=3)
         looks = cycle((theme.line(hue), dashes) for dashes in DASHES for hue in HUES)
-        entries: list[tuple[Any, str]] = []
+        entries: list[tuple[Line2D, str]] = []
         for track in named:
             is_first = bool(track.onset) and track is panel.tracks[0]
             colour, dashes = (theme.line("red"), "-") if is_first else next(looks)
@@ -259,7 +260,7 @@ def _set_scale(axes: Axes, tracks: list[Track]) -> bool:
     return is_wide and not is_signed
 
 
-def _drawable(values: Any, is_log: bool) -> np.ndarray:
+def _drawable(values: ArrayLike, is_log: bool) -> np.ndarray:
     array = np.clip(np.array(values, "float64"), -LIMIT, LIMIT)
     return np.where(array > 1 / LIMIT, array, np.nan) if is_log else array
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rich.console import RenderableType
 from rich.table import Table
@@ -50,6 +50,8 @@ class _Row(NamedTuple):
 
 
 class Summary:
+    """The table of a model's blocks, with totals and the compiler's and the backend's decisions."""
+
     def __init__(self, log: Log, findings: Sequence[Finding], graph: int | None = None) -> None:
         has_failed = any(finding.severity == "error" for finding in findings)
         self.flow = flow = flow_of(
@@ -151,7 +153,7 @@ class Summary:
             lines[0] = f"{counted(op_count(self.ops), 'op')}, {lines[0]}, {work} FLOPs, {memory} of outputs"
         return lines + caveats(self.flow) + list(map(clean, shape_advice(self.flow)))
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, object]:
         """Nothing is folded. Unknown sizes and totals are null."""
         flow, log, verdict = self.flow, self.flow.log, self.verdict
         graphs = [
@@ -226,7 +228,7 @@ def _cells(tree: Tree, row: _Row, emphasis: Emphasis) -> list[Text]:
     ]
 
 
-def _type(port: Port) -> dict[str, Any]:
+def _type(port: Port) -> dict[str, object]:
     return {"shape": port.shape, "dtype": port.dtype}
 
 
@@ -235,7 +237,7 @@ def _costs(items: list[Item]) -> dict[str, int | None]:
     return {"ops": op_count(items)} | {key: each.exact for key, each in found.items()}
 
 
-def _block_json(group: Group) -> dict[str, Any]:
+def _block_json(group: Group) -> dict[str, object]:
     return {
         "name": group.name,
         "type": group.kind or None,
@@ -245,7 +247,7 @@ def _block_json(group: Group) -> dict[str, Any]:
     }
 
 
-def _op_json(item: Item) -> dict[str, Any]:
+def _op_json(item: Item) -> dict[str, object]:
     return {
         "name": item.name,
         "op": item.op,
@@ -257,7 +259,7 @@ def _op_json(item: Item) -> dict[str, Any]:
     }
 
 
-def _kernels_json(found: Kernels) -> dict[str, Any]:
+def _kernels_json(found: Kernels) -> dict[str, object]:
     numbers = launches.kernel_numbers(found)
     keys = "place", "kernel", "reason", "text", "advice", "slow_gradient"
     return {
@@ -270,7 +272,7 @@ def _kernels_json(found: Kernels) -> dict[str, Any]:
     }
 
 
-def _verdict_json(verdict: Verdict) -> dict[str, Any]:
+def _verdict_json(verdict: Verdict) -> dict[str, object]:
     return {
         "backend": verdict.backend,
         "taken": len(verdict.taken),

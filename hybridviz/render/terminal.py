@@ -7,9 +7,8 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 BARS = " ▁▂▃▄▅▆▇█"
@@ -38,12 +37,12 @@ def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, width=width, markup=False, highlight=False, emoji=False)
 
 
-def print_wide(out: Console, parts: Iterable[Any]) -> None:
+def print_wide(out: Console, parts: Iterable[RenderableType]) -> None:
     for each in parts:
         out.print(each if out.is_terminal else plain_text(each, TABLE_WIDTH), soft_wrap=not out.is_terminal)
 
 
-def plain_text(renderable: Any, width: int = PIPE_WIDTH) -> str:
+def plain_text(renderable: RenderableType, width: int = PIPE_WIDTH) -> str:
     buffer = io.StringIO()
     Console(file=buffer, width=width, markup=False, color_system=None, force_jupyter=False).print(renderable)
     return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -90,7 +89,7 @@ def _cells(array: Surveyed) -> list[str]:
     ]
 
 
-def as_json(survey: Survey) -> dict[str, Any]:
+def as_json(survey: Survey) -> dict[str, object]:
     arrays = [
         {
             "name": each.weight.name,

@@ -1,4 +1,4 @@
-"""One run of the script in a twin of the file system, which `_hybridviz_overlay` describes."""
+"""Runs a trial of the script in a copy-on-write file system, which `_hybridviz_overlay` describes."""
 
 from __future__ import annotations
 
@@ -33,7 +33,10 @@ TIME_TO_CLOSE = 3.0  # seconds that a stopped script gets to finish its trace
 
 @dataclass
 class Outcome:
-    """`status` is None if the run was stopped. `progress` counts calls of models, batches and steps."""
+    """The result of one trial.
+
+    `status` is None if the run was stopped. `progress` counts calls of models, batches and steps.
+    """
 
     status: int | None
     findings: list[Finding]
@@ -69,6 +72,8 @@ def _copy_small_files(twin: Twin, root: Path) -> None:
 
 
 class Sandbox:
+    """Runs a script with edits, leaving the user's files as they are."""
+
     def __init__(self, command: Sequence[str], settings: Settings) -> None:
         self._command, self._settings = list(command), settings
         self._script = None if command[0] == "-m" else Path(command[0]).resolve()

@@ -1,4 +1,4 @@
-"""Which candidate edit really repairs the program, and then the next mistake."""
+"""The search for a repair: tries candidate edits on one mistake, and then goes on to the next."""
 
 from __future__ import annotations
 
@@ -29,6 +29,8 @@ Verdict = tuple[Literal["past", "further", "no"], str]
 
 
 class Step(NamedTuple):
+    """One mistake, with the fix and the edits that mended it."""
+
     finding: Finding
     fix: Fix
     edits: list[tuple[Path, Edit]]
@@ -36,7 +38,10 @@ class Step(NamedTuple):
 
 @dataclass
 class Repair:
-    """`steps` are the mistakes with the edit for each. With `left`, the program is not yet clean."""
+    """The result of a search.
+
+    `steps` are the mistakes with the edit for each. With `left`, the program is not yet clean.
+    """
 
     changes: Changes
     outcome: Outcome
@@ -68,6 +73,8 @@ def _is_installed(path: Path) -> bool:
 
 
 class Search:
+    """Runs trials of a script until it is repaired or the time is up."""
+
     def __init__(
         self, command: Sequence[str], settings: Settings, seconds: float, tell: Callable[[str], None]
     ) -> None:

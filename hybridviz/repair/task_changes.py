@@ -1,4 +1,4 @@
-"""Edits that get a script past its mistake by giving it another task."""
+"""Recognizes edits that only get past a mistake by changing what the script computes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Why a size is what it is. Chains may be thousands of steps long, so they are walked without recursion."""
+"""Chains of solver steps that explain a size. They may be thousands long, so nothing here recurses."""
 
 from __future__ import annotations
 
@@ -28,7 +28,10 @@ def passed_on(step: Step) -> Step | None:
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """`step` decided a value; the steps in `kept` passed it on. `depth` counts the forks that lead to it."""
+    """One link of a chain.
+
+    `step` decided a value; the steps in `kept` passed it on. `depth` counts the forks that lead to it.
+    """
 
     step: Step
     kept: tuple[Step, ...]

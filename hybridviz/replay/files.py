@@ -1,4 +1,4 @@
-"""What to call a file, when others have the same base name."""
+"""Short, unambiguous names for source files."""
 
 from __future__ import annotations
 

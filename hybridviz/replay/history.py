@@ -55,7 +55,7 @@ class Series:
 
 
 class Growth(NamedTuple):
-    """`leap` is its value at `step` over its quiet level."""
+    """The step at which a series takes off. `leap` is its value at `step` over its quiet level."""
 
     step: int
     leap: float
@@ -74,7 +74,7 @@ def _growth(steps: list[int], values: list[float]) -> Growth | None:
 
 
 class Mark(NamedTuple):
-    """The items from `position` on belong to `step`."""
+    """The start of a training step. The items from `position` on belong to `step`."""
 
     position: int
     step: int
@@ -83,6 +83,8 @@ class Mark(NamedTuple):
 
 
 class History:
+    """The steps, losses, learning rates, gradient norms and update ratios of a run."""
+
     def __init__(self) -> None:
         self.marks = [Mark(0, 0, 0, None)]
         self.losses: dict[Site | None, Series] = {}

@@ -1,4 +1,4 @@
-"""Where each op ran, from the compiler's events: the latest that was told of each mode, at any moment."""
+"""Which kernel each op ran in, read from the compiler's latest events for each mode."""
 
 from __future__ import annotations
 

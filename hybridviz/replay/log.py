@@ -1,4 +1,4 @@
-"""One process's events, indexed as they arrive."""
+"""`Log`: the events of one process, indexed as they arrive."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ from .model import (
 from .nan_locations import Fault
 from .sources import Sources
 
+Item = events.Event | Call | Graph | Node | Step  # one moment of the timeline
 E = TypeVar("E", bound=events.Event)
 MAX_SKIPPED_OUTPUTS = 1 << 20  # that no event names, but that a later output of their node implies
 COMPILER = "fuse"  # the backend that the compiler signs its decisions as
@@ -44,15 +45,16 @@ _EVIDENCE = (
 
 
 class Log:
-    """`items` is the timeline: the events in order, with nodes, calls and single solver steps for theirs.
+    """A trace in memory: its blocks, parameters, graphs and solver steps, at any moment.
 
+    `items` is the timeline: the events in order, with nodes, calls and single solver steps for theirs.
     Methods that take `at` answer for the moment after that item, and by default for the end.
     """
 
     def __init__(self) -> None:
         self.started = events.RunStarted(events.FORMAT_VERSION, "", "1.9", False)
         self.is_finished, self.count = False, 0
-        self.items: list[Any] = []
+        self.items: list[Item] = []
         self.sources, self.history = Sources(), History()
         self.blocks: dict[int, Block] = {}
         self.params: dict[int, Param] = {}
@@ -62,7 +64,7 @@ class Log:
         self.errors: dict[int, events.ErrorRaised] = {}
         self.faults: list[Fault] = []
         self.lineages: dict[int, Lineage] = {}
-        self.variables: list[tuple[Site, dict[str, dict[str, Any]]]] = []
+        self.variables: list[tuple[Site, dict[str, events.Details]]] = []
         self.call_counts: dict[int, int] = {}
         self._sites: dict[int, Site] = {}
         self._positions: dict[events.Event, int] = {}
@@ -78,7 +80,7 @@ class Log:
     def events_of(self, kind: type[E]) -> list[E]:
         return self._by_kind[kind]
 
-    def position_of(self, event: Any) -> int:
+    def position_of(self, event: Item) -> int:
         return self._positions[event] if isinstance(event, events.Event) else event.position
 
     def training_step_of(self, event: events.Event) -> int:
@@ -146,11 +148,11 @@ class Log:
     def _next(self) -> int:
         return len(self.items)
 
-    def _on_run_started(self, event: events.RunStarted) -> Any:
+    def _on_run_started(self, event: events.RunStarted) -> Item:
         self.started = event
         return event
 
-    def _on_run_finished(self, event: events.RunFinished) -> Any:
+    def _on_run_finished(self, event: events.RunFinished) -> Item:
         self.is_finished = True
         return event
 
@@ -199,7 +201,7 @@ class Log:
             event.file, *span, event.function, self.site(event.caller), event.in_library, self.sources.names
         )
 
-    def _on_block_declared(self, event: events.BlockDeclared) -> Any:
+    def _on_block_declared(self, event: events.BlockDeclared) -> Item:
         site = self.site(event.site)
         self.blocks[event.id] = Block(
             id=event.id,
@@ -219,12 +221,12 @@ class Log:
             member.parent, member.key = parent, event.key
             parent.members.append(member)
 
-    def _on_member_hidden(self, event: events.Hidden) -> Any:
+    def _on_member_hidden(self, event: events.Hidden) -> Item:
         self._on_member_attached(event)
         self.member(event.member).hidden = event
         return event
 
-    def _on_param_declared(self, event: events.ParamDeclared) -> Any:
+    def _on_param_declared(self, event: events.ParamDeclared) -> Item:
         site = self.site(event.site)
         history = [ParamState(self._next, event.state, _sizes(event.shape), event.dtype, site)]
         self.params[event.id] = Param(
@@ -232,7 +234,7 @@ class Log:
         )
         return event
 
-    def _on_param_learned(self, event: events.ParamLearned) -> Any:
+    def _on_param_learned(self, event: events.ParamLearned) -> Item:
         history, step = self.params[event.param].history, self.steps.get(event.because or 0)
         state, dtype, site = history[-1].state, history[-1].dtype, self.site(event.site)
         history.append(
@@ -240,19 +242,19 @@ class Log:
         )
         return event
 
-    def _on_param_changed(self, event: events.ParamChanged) -> Any:
+    def _on_param_changed(self, event: events.ParamChanged) -> Item:
         facts = event.state, _sizes(event.shape), event.dtype, self.site(event.site), event.source
         self.params[event.param].history.append(ParamState(self._next, *facts))
         return event
 
-    def _on_block_entered(self, event: events.BlockEntered) -> Any:
+    def _on_block_entered(self, event: events.BlockEntered) -> Item:
         block, site = self.blocks[event.block], self.site(event.site)
         call = Call(block, self.call(event.parent), site, event.passed, event.received, self._next)
         self.calls[event.frame], call.stack = call, self.site(event.stack)
         block.calls.append(call)
         return call
 
-    def _on_block_left(self, event: events.BlockLeft) -> Any:
+    def _on_block_left(self, event: events.BlockLeft) -> Item:
         call = self.calls[event.frame]
         call.end, call.failed = self._next, event.failed
         return event
@@ -260,21 +262,21 @@ class Log:
     def _on_calls_counted(self, event: events.CallsCounted) -> None:
         self.call_counts = dict(event.counts)  # type: ignore[arg-type]
 
-    def _on_graph_started(self, event: events.GraphStarted) -> Any:
+    def _on_graph_started(self, event: events.GraphStarted) -> Item:
         graph = Graph(event.id, event.purpose, self.call(event.frame), self.site(event.site), self._next)
         self.graphs[event.id] = graph
         return graph
 
-    def _on_graph_finished(self, event: events.GraphFinished) -> Any:
+    def _on_graph_finished(self, event: events.GraphFinished) -> Item:
         graph = self.graphs[event.graph]
         graph.outputs = [self._output(graph.nodes[node], index) for node, index in event.outputs]
         return event
 
-    def _on_phase_entered(self, event: events.PhaseEntered) -> Any:
+    def _on_phase_entered(self, event: events.PhaseEntered) -> Item:
         self.graphs[event.graph].phases.append((self._next, event.phase))
         return event
 
-    def _on_node_added(self, event: events.NodeAdded) -> Any:
+    def _on_node_added(self, event: events.NodeAdded) -> Item:
         graph = self.graphs[event.graph]
         inputs = [self._output(graph.nodes[node], index) for node, index in event.inputs]
         param = None if event.param is None else self.params[event.param]
@@ -314,38 +316,44 @@ class Log:
             self._narrowings[cell].append(step)
             self.items.append(step)
 
-    def _on_partition_decided(self, event: events.PartitionDecided) -> Any:
+    def _on_partition_decided(self, event: events.PartitionDecided) -> Item:
         if is_compilers(event):
             return self._on_graph_compiled(event)
         self.graphs[event.graph].decisions[event.node] = self._next, event
         return event
 
-    def _on_region_formed(self, event: events.RegionFormed) -> Any:
+    def _on_region_formed(self, event: events.RegionFormed) -> Item:
         if event.backend == COMPILER and self.graphs[event.graph].schedule:
             return self._on_graph_compiled(event)
         self.graphs[event.graph].regions.append((self._next, event))
         return event
 
-    def _on_graph_compiled(self, event: Any) -> Any:
+    def _on_graph_compiled(
+        self,
+        event: events.GraphCompiled | events.GraphInterpreted | events.PartitionDecided | events.RegionFormed,
+    ) -> Item:
         self.graphs[event.graph].schedule.append((self._next, event))
         return event
 
     _on_graph_interpreted = _on_graph_compiled
 
-    def _on_op_measured(self, event: events.OpMeasured) -> Any:
+    def _on_op_measured(self, event: events.OpMeasured) -> Item:
         if node := self.node(event.graph, event.node):
             node.measurements.append((self._next, event))
         return event
 
-    def _on_fault_made(self, event: events.FaultMade) -> Any:
-        self.faults.append(Fault.found(self, event, self._next))
+    def _on_fault_made(self, event: events.FaultMade) -> Item:
+        call = self.call(event.frame)
+        block = self.blocks.get(event.block or 0) or (call.block if call else None)
+        place = self.site(event.site), block, self.node(event.graph, event.node)
+        self.faults.append(Fault.found(self, event, self._next, *place))
         return event
 
-    def _on_error_raised(self, event: events.ErrorRaised) -> Any:
+    def _on_error_raised(self, event: events.ErrorRaised) -> Item:
         self.errors[event.id] = event
         return event
 
-    def _on_run_failed(self, event: events.RunFailed) -> Any:
+    def _on_run_failed(self, event: events.RunFailed) -> Item:
         if event.error not in self.errors:
             raise LookupError(event.error)
         return event
@@ -371,5 +379,5 @@ def is_compilers(decision: events.PartitionDecided) -> bool:
     return decision.backend == COMPILER and "advice" in decision.details
 
 
-def _sizes(shape: Any) -> Sizes | None:
+def _sizes(shape: events.Sizes | None) -> Sizes | None:
     return None if shape is None else tuple(shape)

@@ -1,4 +1,4 @@
-"""The things that a log speaks of, linked to one another.
+"""The objects of a log: sites, blocks, parameters, calls, graphs and solver steps, linked to one another.
 
 A `position` is an index into `Log.items`. Whatever has a later position is not known yet at that moment.
 """
@@ -51,7 +51,10 @@ class Site:
 
 @dataclass(eq=False, kw_only=True, repr=False)
 class Member:
-    """`name` is MXNet's. `key` is the attribute or the index under which `parent` holds it."""
+    """A block or a parameter.
+
+    `name` is MXNet's. `key` is the attribute or the index under which `parent` holds it.
+    """
 
     id: int
     name: str
@@ -89,6 +92,8 @@ class Member:
 
 @dataclass(eq=False, kw_only=True, repr=False)
 class Block(Member):
+    """A Gluon block, with its children and its calls."""
+
     cls: str
     style: str
     bases: list[str]
@@ -108,7 +113,10 @@ class Block(Member):
 
 
 class ParamState(NamedTuple):
-    """From `position` on. `step` or `site` is what brought it about; `axis` is the one just learned."""
+    """A parameter's state, shape and dtype.
+
+    From `position` on. `step` or `site` is what brought it about; `axis` is the one just learned.
+    """
 
     position: int
     state: str
@@ -122,6 +130,8 @@ class ParamState(NamedTuple):
 
 @dataclass(eq=False, kw_only=True, repr=False)
 class Param(Member):
+    """A parameter, with each state that it has been in."""
+
     history: list[ParamState]
     nodes: list[Node] = field(default_factory=list)
 
@@ -161,7 +171,7 @@ class Call:
 
 @dataclass(eq=False, slots=True, repr=False)
 class Graph:
-    """`outputs` is None if it was never finished. Events come with their positions.
+    """A recorded graph. `outputs` is None if it was never finished. Events come with their positions.
 
     `decisions` and `regions` are a backend's. `schedule` has the compiler's events, which `kernels` reads.
     """
@@ -198,15 +208,16 @@ class Graph:
 
 @dataclass(eq=False, slots=True, repr=False)
 class Lineage:
-    """`op` made an array from those of `parents`. One record stands for every step of a loop.
+    """One record of lineage:
 
+    `op` made an array from those of `parents`. One record stands for every step of a loop.
     Besides an operator, `op` may be "array" (from the host), "parameter", "leaf", "gradient", "batch",
     "moved", "detach" or "carried" (from an earlier step).
     """
 
     id: int
     op: str
-    attrs: dict[str, Any]
+    attrs: events.Details
     shape: Sizes | None
     dtype: str | None
     parents: list[Lineage]

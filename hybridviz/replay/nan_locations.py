@@ -1,23 +1,30 @@
-"""Where a NaN stands in the recorded graphs, which are mostly those of earlier calls."""
+"""Locating the first NaN in the recorded graphs, which are mostly those of earlier calls."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Protocol
 
 from ..schema import events
-from .model import Block, Node, Site
+from .model import Block, Graph, Node, Site, Sizes, Value
 
-if TYPE_CHECKING:
-    from .log import Log
-
-Statistics = dict[str, Any]
 _SERVING = ("deferred", "op")
 
 
+class Recorded(Protocol):
+    """What this file needs of a `Log`."""
+
+    graphs: dict[int, Graph]
+
+    @property
+    def items(self) -> Sequence[object]: ...
+
+    def shape(self, value: Value) -> Sizes | None: ...
+
+
 def twin_of(
-    log: Log, op: str, site: Site | None, block: Block | None, shapes: Sequence[Sequence[int]] = ()
+    log: Recorded, op: str, site: Site | None, block: Block | None, shapes: Sequence[Sequence[int]] = ()
 ) -> Node | None:
     """The recorded op that stands for one of a later call, which had inputs of these `shapes`."""
     same_line = [node for graph in log.graphs.values() for node in graph.ops if site and node.site is site]
@@ -28,12 +35,12 @@ def twin_of(
     return _nearest(log, alike, shapes) if len({node.block for node in alike}) == 1 else None
 
 
-def _differences(log: Log, node: Node, shapes: Sequence[Sequence[int]]) -> int:
+def _differences(log: Recorded, node: Node, shapes: Sequence[Sequence[int]]) -> int:
     pairs = [(log.shape(value) or (), shape) for value, shape in zip(node.inputs, shapes)]
     return sum(abs(len(a) - len(b)) + sum(x != y for x, y in zip(a, b)) for a, b in pairs)
 
 
-def _nearest(log: Log, nodes: list[Node], shapes: Sequence[Sequence[int]]) -> Node | None:
+def _nearest(log: Recorded, nodes: list[Node], shapes: Sequence[Sequence[int]]) -> Node | None:
     return min(nodes, key=lambda x: (x.graph.purpose in _SERVING, _differences(log, x, shapes)), default=None)
 
 
@@ -53,12 +60,20 @@ class Fault:
     has_other_sizes: bool  # than the graph of `node`
 
     @classmethod
-    def found(cls, log: Log, event: events.FaultMade, position: int) -> Fault:
-        site, call, shapes = log.site(event.site), log.call(event.frame), [x["shape"] for x in event.inputs]
-        block = log.blocks.get(event.block or 0) or (call.block if call else None)
+    def found(
+        cls,
+        log: Recorded,
+        event: events.FaultMade,
+        position: int,
+        site: Site | None,
+        block: Block | None,
+        node: Node | None,
+    ) -> Fault:
+        """`site`, `block` and `node` are those that the event itself names."""
+        shapes = [each["shape"] for each in event.inputs]
         # The plans of one trace share its nodes' ids.
         namesakes = [graph.nodes[event.node] for graph in log.graphs.values() if event.node in graph.nodes]
-        node = log.node(event.graph, event.node) or _nearest(log, namesakes, shapes)
+        node = node or _nearest(log, namesakes, shapes)
         node = node or twin_of(log, event.op, site, block, shapes)
         is_measured = bool(node and node.measurements and node.measurements[-1][1].outputs == event.outputs)
         differs = bool(node and node.op == event.op and _differences(log, node, shapes))
@@ -79,13 +94,13 @@ class Fault:
         when = f", in step {self.event.step}" * (self.event.step > 1)
         return f"{self.maker} makes the first {self.noun}{where}{when}"
 
-    def is_latest(self, log: Log, at: int) -> bool:
+    def is_latest(self, log: Recorded, at: int) -> bool:
         """Whether it has happened by then, and nothing has since but measuring and reporting."""
         since = (log.items[position] for position in range(self.position + 1, at + 1))
         aftermath = events.OpMeasured | events.FaultVanished | events.Capped
         return self.position <= at and all(isinstance(each, aftermath) for each in since)
 
-    def outputs_of(self, node: Node, at: int | None = None) -> list[Statistics]:
+    def outputs_of(self, node: Node, at: int | None = None) -> list[events.Statistics]:
         """What `node` gave in the very call that made the fault, as far as that is known."""
         if self.node is None:
             return []

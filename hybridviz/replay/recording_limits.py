@@ -1,4 +1,4 @@
-"""What a limit of the recording hides of the graph that is being looked at."""
+"""Says where a recording limit has left a graph incomplete."""
 
 from __future__ import annotations
 

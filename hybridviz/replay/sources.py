@@ -10,22 +10,25 @@ import tokenize
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from .files import FileNames
 from .model import Site
 
 N = TypeVar("N", bound=ast.AST)
 MAX_BORROWED_CHARACTERS = 2_000_000
-_PLACED = ast.expr, ast.stmt
+Placed = ast.expr | ast.stmt | ast.arg | ast.keyword | ast.alias  # syntax that has a position
+_SPANNED = ast.expr, ast.stmt
 
 
 class Sources:
+    """The source files of a run, with the mapping between sites and syntax nodes."""
+
     def __init__(self) -> None:
         self._lines: dict[str, list[str]] = {}
-        self._spans: dict[str, dict[tuple[int, int, int, int], ast.AST]] = {}
+        self._spans: dict[str, dict[tuple[int, int, int, int], ast.expr | ast.stmt]] = {}
         self._trees: dict[str, ast.Module | None] = {}
-        self._parents: dict[ast.AST, ast.AST] = {}
+        self._parents: dict[ast.AST | None, ast.AST] = {}
         self._nodes: dict[ast.AST, list[ast.AST]] = {}
         self._files: dict[ast.AST, str] = {}
         self.modules: dict[str, str] = {}  # the user's: name to file
@@ -90,7 +93,7 @@ class Sources:
         start, end = self.span(site)
         return self.line(site.file, site.line)[start:end]
 
-    def text_of(self, file: str, node: Any) -> str:
+    def text_of(self, file: str, node: Placed) -> str:
         if node.lineno != node.end_lineno:
             return ast.unparse(node)
         return self.line(file, node.lineno).encode()[node.col_offset : node.end_col_offset].decode()
@@ -110,7 +113,7 @@ class Sources:
                 for child in ast.iter_child_nodes(node):
                     parents[child] = node
                     nodes.append(child)
-                if isinstance(node, _PLACED):
+                if isinstance(node, _SPANNED):
                     spans[_span_of(node)] = node
             self._files.update(dict.fromkeys(nodes, file))
         return self._trees[file]
@@ -118,7 +121,7 @@ class Sources:
     def nodes_of(self, tree: ast.Module) -> list[ast.AST]:
         return self._nodes[tree]
 
-    def expression(self, site: Site | None) -> Any:
+    def expression(self, site: Site | None) -> ast.expr | ast.stmt | None:
         """The syntax at `site`: an expression or a statement, or for a whole line, its first statement."""
         if site is None or self.tree(site.file) is None:
             return None
@@ -130,13 +133,13 @@ class Sources:
         ending = (node for span, node in spans.items() if span[2:] == (site.end_line, site.end_column))
         return found or next((node for node in ending if isinstance(node, ast.Call)), None)
 
-    def parent(self, node: ast.AST) -> ast.AST | None:
+    def parent(self, node: ast.AST | None) -> ast.AST | None:
         return self._parents.get(node)
 
     def file_of(self, node: ast.AST) -> str:
         return self._files[node]
 
-    def place(self, node: Any) -> Site:
+    def place(self, node: Placed) -> Site:
         """The site of any syntax of these sources."""
         line, column, end_line, end_column = _span_of(node)
         function = self.function_around(node)
@@ -154,7 +157,7 @@ class Sources:
             node = self._parents.get(node)
         return node
 
-    def site_of(self, node: Any, near: Site) -> Site:
+    def site_of(self, node: Placed, near: Site) -> Site:
         """The site of other syntax in the file of `near`."""
         line, column, end_line, end_column = _span_of(node)
         return replace(near, line=line, end_line=end_line, column=column, end_column=end_column)
@@ -176,9 +179,9 @@ class Sources:
         callee = getattr(self.expression(called), "func", None)
         return name or (callee.id if isinstance(callee, ast.Name) else None)
 
-    def _targets(self, node: Any) -> Iterator[str]:
+    def _targets(self, node: ast.AST | None) -> Iterator[str]:
         holder, index = self._parents.get(node), None
-        if isinstance(holder, ast.Tuple):
+        if isinstance(holder, ast.Tuple) and isinstance(node, ast.expr):
             index, holder = holder.elts.index(node), self._parents.get(holder)
         for target in holder.targets if isinstance(holder, ast.Assign) else ():
             if isinstance(target, ast.Tuple) and index is not None and index < len(target.elts):
@@ -187,8 +190,8 @@ class Sources:
                 yield target.id if isinstance(target, ast.Name) else target.attr
 
 
-def _span_of(node: Any) -> tuple[int, int, int, int]:
-    return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
+def _span_of(node: Placed) -> tuple[int, int, int, int]:
+    return node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0
 
 
 def _characters(line: str, offset: int) -> int:

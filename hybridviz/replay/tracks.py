@@ -1,4 +1,4 @@
-"""The series of a history under the names that every view gives them."""
+"""The training curves, named and grouped into panels as every view shows them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .model import Param, Site
 
 
 class Track(NamedTuple):
-    """`onset` is the step from which it grows out of hand."""
+    """One named curve. `onset` is the step from which it grows out of hand."""
 
     name: str
     series: Series
@@ -20,6 +20,8 @@ class Track(NamedTuple):
 
 
 class Panel(NamedTuple):
+    """The curves that share one chart."""
+
     title: str
     tracks: list[Track]
 

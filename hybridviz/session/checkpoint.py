@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from runtime.core import record
 from runtime.core.errors import BadArgument, DtypeConflict, MXNetError, ShapeConflict, suggestion
@@ -18,7 +19,8 @@ from runtime.core.formats import params, symbol_reader
 from runtime.core.ir.graph import Graph, Node
 from runtime.core.ir.op import REGISTRY
 from runtime.core.ops.custom import Opaque
-from runtime.core.shapes.scope import Declaration, Scope, as_declared, solve
+from runtime.core.shapes.declarations import Declaration, as_declared
+from runtime.core.shapes.scope import Scope, solve
 from runtime.core.shapes.solver import Solver
 
 from ..errors import InputError
@@ -33,6 +35,8 @@ Stored = params.Arrays
 
 
 class Misfit(InputError):
+    """A parameter file does not fit the graph."""
+
     def __init__(self, file: Path | None, problem: str) -> None:
         self.problem = f"{file} does not fit the graph: {problem}."
         advice = f"Name another with --params FILE, or open the graph alone with --params {NO_PARAMS}."
@@ -41,16 +45,19 @@ class Misfit(InputError):
 
 @dataclass
 class Checkpoint:
-    """`stored` comes from `params_file`. `shapes` are those that the user gave, by the input's name."""
+    """A model file's graph with its parameters.
+
+    `stored` comes from `params_file`. `shapes` are those that the user gave, by the input's name.
+    """
 
     graph: Graph
     symbol_file: Path
     params_file: Path | None
-    stored: dict[str, Any]
+    stored: dict[str, np.ndarray]
     shapes: dict[str, tuple[int, ...]]
 
     @cached_property
-    def arrays(self) -> dict[str, Any]:
+    def arrays(self) -> dict[str, np.ndarray]:
         """By the names of the graph's variables."""
         return {bare_name(name): array for name, array in self.stored.items()}
 
@@ -168,7 +175,7 @@ def _has_wrong_setting(op: Opaque) -> bool:
     return False
 
 
-def _given_shapes(checkpoint: Checkpoint, shapes: dict[str, Any]) -> dict[str, Any]:
+def _given_shapes(checkpoint: Checkpoint, shapes: dict[str, tuple[int, ...]]) -> dict[str, tuple[int, ...]]:
     """A shape without a name is that of `data`, or `data0`, or else the first input not given by name."""
     names = [value.name for value in checkpoint.graph.inputs]
     inputs = [value.name for value in checkpoint.graph.inputs if not checkpoint.is_parameter(value.node)]

@@ -6,14 +6,14 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from runtime.core import record
 from runtime.core.errors import DtypeConflict, ShapeConflict
 from runtime.core.ir import graph as ir
-from runtime.core.shapes.scope import Declaration, Scope
+from runtime.core.shapes.declarations import Declaration
+from runtime.core.shapes.scope import Scope
 from runtime.core.shapes.solver import Default, Solver
 
 from ..replay import Graph, Log, Node, Param, Value
@@ -26,7 +26,7 @@ from .signatures import rebuilt
 class Edit:
     """Other attributes or ops for nodes, other types for values, and other declared sizes for parameters."""
 
-    attrs: Mapping[Node, Mapping[str, Any]] = field(default_factory=dict)
+    attrs: Mapping[Node, Mapping[str, object]] = field(default_factory=dict)
     ops: Mapping[Node, str] = field(default_factory=dict)
     shapes: Mapping[Value, Sizes] = field(default_factory=dict)
     dtypes: Mapping[Value, str] = field(default_factory=dict)
@@ -43,7 +43,10 @@ class Edit:
 
 @dataclass(frozen=True)
 class Solution:
-    """`shapes` has the values that were solved again; the others are as recorded."""
+    """The result of solving with an edit.
+
+    `shapes` has the values that were solved again; the others are as recorded.
+    """
 
     shapes: dict[Value, Sizes | None]
     failed_at: Node | None = None
@@ -148,7 +151,7 @@ class _Attempt:
         variable = ir.Node(ir.Variable(), (), value.node.title)
         self._twins[value] = ir.Value(variable)
         self._scope.declare(
-            variable, Declaration(self._edit.shapes.get(value, shape), dtype and np.dtype(dtype))
+            variable, Declaration(self._edit.shapes.get(value, shape), np.dtype(dtype) if dtype else None)
         )
 
     def _add(self, node: Node) -> None:

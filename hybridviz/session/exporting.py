@@ -50,7 +50,7 @@ def _export_script(path: Path, settings: Settings, request: dict[str, Any]) -> d
         script.command[:0] = ["-m", "_hybridviz_export", json.dumps(request)]
         outcome = script.run(stdout=sys.stderr if sys.stderr is sys.__stderr__ else subprocess.DEVNULL)
         if report.exists():
-            return json.loads(report.read_text("utf-8"))
+            return dict(json.loads(report.read_text("utf-8")))
     return {"trace": outcome.trace, "status": outcome.status}
 
 

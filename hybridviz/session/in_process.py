@@ -7,11 +7,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..errors import InputError
 from . import trace_cache
 from .shim import _hybridviz_shim as shim
+
+if TYPE_CHECKING:
+    from runtime.core.record import Recorder
 
 
 def install(mxnet: str | None, strict: bool) -> None:
@@ -26,7 +29,7 @@ def install(mxnet: str | None, strict: bool) -> None:
 @contextmanager
 def recording(
     trace: str | os.PathLike[str] | None, target: str, values: bool = False, compare: bool = False
-) -> Iterator[Any]:
+) -> Iterator[Recorder]:
     """Gives the recorder."""
     record = shim.part(".core.record")
     path = trace_cache.new_trace(target) if trace is None else Path(trace)
@@ -35,7 +38,7 @@ def recording(
     try:
         yield recorder
     except Exception as error:
-        recorder.fail(error, shown=True)
+        record.describe_failure(recorder, error, shown=True)
         raise
     finally:
         record.stop(recorder)

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 from runtime.core import events
@@ -28,7 +29,7 @@ _FORWARDED = ("SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 
 @dataclass(frozen=True)
 class Outcome:
-    """A negative `status` is the signal that ended the script."""
+    """How a script ended. A negative `status` is the signal that ended the script."""
 
     trace: Path
     status: int
@@ -36,7 +37,10 @@ class Outcome:
 
 
 class Script:
-    """`command` is what would follow `python`: a script, or `-m` and a module."""
+    """A script to launch and record.
+
+    `command` is what would follow `python`: a script, or `-m` and a module.
+    """
 
     def __init__(self, command: Sequence[str], settings: Settings) -> None:
         self.command, self.settings = [*command, *settings.arguments], settings
@@ -60,7 +64,7 @@ class Script:
         trace_cache.claim(self.trace, self._header)
         self._earlier = {path: path.stat().st_mtime_ns for path in trace_cache.children_of(self.trace)}
 
-    def environment(self, **more: Any) -> dict[str, str]:
+    def environment(self, **more: object) -> dict[str, str]:
         """`more` joins the settings that the shim reads."""
         passed = "mxnet", "strict", "values", "compare", "gpu_as_cpu", "tf32", "ignore"
         chosen = {key: getattr(self.settings, key) for key in passed}
@@ -101,7 +105,7 @@ class Script:
         """
         child = self.start(preexec_fn=dying_with_us(), **options)
 
-        def forward(number: int, frame: Any) -> None:
+        def forward(number: int, frame: FrameType | None) -> None:
             if not (number in (signal.SIGINT, getattr(signal, "SIGQUIT", None)) and _is_in_foreground()):
                 child.send_signal(number)
 
@@ -118,7 +122,7 @@ class Script:
                 signal.signal(number, handler)
 
 
-def dying_with_us() -> Callable[[], Any] | None:
+def dying_with_us() -> Callable[[], object] | None:
     """SIGKILL cannot be passed on, so Linux is asked to send the script one when we are gone."""
     if sys.platform != "linux":
         return None

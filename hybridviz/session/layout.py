@@ -1,4 +1,4 @@
-"""Graphviz, as the commands use it."""
+"""Graphviz layout with a time limit, for the commands."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A script under the debugger: the other end of its gate, and the terminal that it prints to."""
+"""The debugger's side of live debugging: the pipes to the script's gate, and the script's terminal."""
 
 from __future__ import annotations
 
@@ -30,8 +30,9 @@ _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)
 
 @dataclass(frozen=True, eq=False)
 class Pause:
-    """`reason` is "step", "breakpoint", "interrupt", "error" or "end". With an `op`, that has just run.
+    """Where and why the script is paused.
 
+    `reason` is "step", "breakpoint", "interrupt", "error" or "end". With an `op`, that has just run.
     The numbers are ids in the log, but for the `depth` of blocks, the count of outermost `calls` and the
     training `step`. `stack` has the sites of Python's frames, innermost first. `trouble` is what the
     breakpoint's condition raised. At the end, the breakpoints that never stopped it are `missed`.
@@ -96,7 +97,7 @@ def _left_on_screen(line: str) -> str:
 
 
 class LiveScript:
-    """Nothing here blocks; `poll` takes in what has arrived.
+    """A script that runs under the debugger. Nothing here blocks; `poll` takes in what has arrived.
 
     The script leads a session on a terminal of its own, so the system hangs it up even if we are killed.
     """
@@ -199,7 +200,7 @@ class LiveScript:
             self._send(do="interrupt")
             self._signal(signal.SIGURG)
 
-    def ask(self, on_answer: Callable[[dict[str, Any]], None], **question: Any) -> None:
+    def ask(self, on_answer: Callable[[dict[str, Any]], None], **question: object) -> None:
         if self.pause is None:
             raise InputError("the script is not paused")
         number = next(self._numbers)
@@ -242,7 +243,7 @@ class LiveScript:
         if self.is_running:
             self._process.send_signal(number)
 
-    def _send(self, **command: Any) -> None:
+    def _send(self, **command: object) -> None:
         with contextlib.suppress(BrokenPipeError, BlockingIOError):  # It has died, which `poll` reports.
             os.write(self._commands, json.dumps(command).encode() + b"\n")
 

@@ -12,8 +12,9 @@ from runtime.core.compat.dialect import dialect
 from runtime.core.errors import DtypeConflict, MXNetError, ShapeConflict
 from runtime.core.ir.graph import Node
 from runtime.core.record import ParamIdentity
+from runtime.core.shapes.declarations import Declaration
 from runtime.core.shapes.log import GraphLog
-from runtime.core.shapes.scope import Declaration, Scope, solve
+from runtime.core.shapes.scope import Scope, solve
 from runtime.core.shapes.solver import Default, Solver
 
 from ..errors import InputError
@@ -45,7 +46,7 @@ def record_model(checkpoint: Checkpoint, settings: Settings) -> Path:
                 compile_model(checkpoint.graph, scope)
         except (ShapeConflict, DtypeConflict) as error:
             checkpoint.check_arrays_fit()
-            recorder.fail(error, shown=False)
+            record.describe_failure(recorder, error, shown=False)
         except MXNetError as error:
             raise InputError(f"{symbol_file}: {error}") from None
 

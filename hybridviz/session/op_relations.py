@@ -1,8 +1,8 @@
-"""What an op's own relation says of one record of lineage: which inputs and settings decide a size."""
+"""Runs an op's shape relation on a lineage record, to find the inputs and settings that decide a size."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,14 +10,18 @@ from runtime.core import ops, record  # noqa: F401  (registers the ops)
 from runtime.core.errors import MXNetError
 from runtime.core.ir import graph as ir
 from runtime.core.ir.op import REGISTRY
-from runtime.core.shapes.scope import Declaration, Scope
+from runtime.core.shapes.declarations import Declaration
+from runtime.core.shapes.scope import Scope
 from runtime.core.shapes.solver import Default, Solver
 
 from ..replay import Lineage
 
 
 class Decision(NamedTuple):
-    """`inputs` are parents with their axes, None for a dtype. `setting` names an attribute that decides."""
+    """What decides one size or dtype.
+
+    `inputs` are parents with their axes, None for a dtype. `setting` names an attribute that decides.
+    """
 
     formula: str
     inputs: list[tuple[Lineage, int | None]]
@@ -32,7 +36,9 @@ def decision_of(made: Lineage, axis: int | None) -> Decision | None:
         with record.paused():
             op = REGISTRY[made.op](**{key: _tuples(each) for key, each in made.attrs.items()})
             for variable, parent in variables.items():
-                scope.declare(variable, Declaration(parent.shape, parent.dtype and np.dtype(parent.dtype)))
+                scope.declare(
+                    variable, Declaration(parent.shape, np.dtype(parent.dtype) if parent.dtype else None)
+                )
             scope.add(node := ir.Node(op, [ir.Value(each) for each in variables], made.op))
             outputs = [scope.types[each] for each in node.outputs]
             scope.settle(outputs, Default.BROADCAST)
@@ -58,5 +64,5 @@ def decision_of(made: Lineage, axis: int | None) -> Decision | None:
     return Decision(step.formula, list(dict.fromkeys(inputs)), None)
 
 
-def _tuples(value: Any) -> Any:
+def _tuples(value: object) -> object:
     return tuple(map(_tuples, value)) if isinstance(value, list) else value

@@ -1,4 +1,4 @@
-"""What a record file holds. It is read in evenly spaced stretches, which cover all of a small file."""
+"""Surveys a RecordIO file. It is read in evenly spaced stretches, which cover all of a small file."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ _BLOCK = 4096
 
 @dataclass
 class Index:
-    """`problems` are about the index file, and `checked` counts the entries that were looked up."""
+    """A check of an `.idx` file.
+
+    `problems` are about the index file, and `checked` counts the entries that were looked up.
+    """
 
     path: str
     entries: int = 0
@@ -37,7 +40,10 @@ class Index:
 
 @dataclass
 class RecordSurvey:
-    """Unless `is_whole`, `records` is an estimate, and what follows it is of a sample."""
+    """What a record file holds.
+
+    Unless `is_whole`, `records` is an estimate, and what follows it is of a sample.
+    """
 
     path: str
     size: int

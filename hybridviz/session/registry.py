@@ -1,4 +1,4 @@
-"""What the op registry knows and a log does not repeat. Importing this loads every op."""
+"""Facts about ops that are in the registry and not in a log. Importing this loads every op."""
 
 from __future__ import annotations
 

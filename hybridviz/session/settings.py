@@ -1,4 +1,4 @@
-"""What a run is asked to do."""
+"""`Settings`: the options of a run."""
 
 from __future__ import annotations
 
@@ -10,7 +10,10 @@ FIX_SECONDS = 100  # for all the runs of one search for a repair
 
 @dataclass(frozen=True)
 class Settings:
-    """`arguments` are a script's; `params` and `shapes` are for a model file, which `compiles` on demand."""
+    """The options of a run.
+
+    `arguments` are a script's; `params` and `shapes` are for a model file, which `compiles` on demand.
+    """
 
     mxnet: str = "1.9"
     strict: bool = False

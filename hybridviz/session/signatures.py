@@ -1,4 +1,4 @@
-"""What diagnosis needs to know of the runtime's ops and layers."""
+"""The attributes of recorded ops and the constructor arguments of built-in layers, for diagnoses."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def _op(name: str, attrs: tuple[tuple[str, str], ...]) -> Op | None:
         return None
 
 
-def rebuilt(node: Node, name: str | None = None, **changes: Any) -> Op | None:
+def rebuilt(node: Node, name: str | None = None, **changes: object) -> Op | None:
     """The op of a recorded node, with these attributes changed. None if it cannot be made from the log."""
     if node.body or node.role:
         return None

@@ -17,7 +17,7 @@ MAX_INPUTS = 8
 
 
 class Flag(NamedTuple):
-    """`tone` names a colour, and `text` says the same in words."""
+    """A mark on an op. `tone` names a colour, and `text` says the same in words."""
 
     tone: str
     text: str
@@ -25,7 +25,10 @@ class Flag(NamedTuple):
 
 @dataclass
 class Emphasis:
-    """`marks` and `pinned` get boxes of their own. `path` leads from a cause to its symptom."""
+    """What a picture highlights.
+
+    `marks` and `pinned` get boxes of their own. `path` leads from a cause to its symptom.
+    """
 
     marks: dict[Item, list[Flag]] = field(default_factory=dict)
     pinned: set[Item] = field(default_factory=set)
@@ -71,8 +74,10 @@ class Emphasis:
 
     def add_moment(self, flow: Flow, at: int) -> None:
         event = flow.log.items[at]
-        node = event.node if isinstance(event, Step) else event
-        if not isinstance(node, Node):
+        node: Node | None
+        if isinstance(event, Step | Node):
+            node = event.node if isinstance(event, Step) else event
+        else:
             node = flow.log.node(getattr(event, "graph", None), getattr(event, "node", None))
         if node in flow.by_node:
             self.mark(flow.by_node[node], "purple", NOW)

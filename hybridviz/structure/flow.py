@@ -36,6 +36,8 @@ class Scope:
 
 
 class Port(NamedTuple):
+    """One output of an item."""
+
     item: Item
     output: int = 0
 
@@ -103,7 +105,7 @@ class Item:
 
 @dataclass(eq=False, repr=False)
 class Flow:
-    """`items` come after their inputs."""
+    """A graph as a flat list. `items` come after their inputs."""
 
     log: Log
     graph: Graph | None

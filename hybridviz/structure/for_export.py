@@ -14,8 +14,10 @@ from .flow import Flow, Item, Port
 from .outline import flat_outline
 from .parts import Part
 
+Grouping = int | dict[str, "str | list[Grouping]"]  # an op's place, or a group with its parts
 
-def grouping_of(items: Sequence[Mapping[str, Any]]) -> Any:
+
+def grouping_of(items: Sequence[Mapping[str, Any]]) -> list[Grouping]:
     """Each item has the fields of an `Item`, its inputs by their places. An op in the result is its place."""
     flow = Flow(None, None, None, "")  # type: ignore[arg-type]
     for fields in items:
@@ -25,7 +27,7 @@ def grouping_of(items: Sequence[Mapping[str, Any]]) -> Any:
     return [_plain(part) for part in flat_outline(flow.ops)]
 
 
-def _plain(part: Part) -> Any:
+def _plain(part: Part) -> Grouping:
     if isinstance(part, Item):
         return part.index
     return {"form": part.form, "name": part.name, "kind": part.kind, "parts": list(map(_plain, part.parts))}

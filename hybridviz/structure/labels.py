@@ -1,4 +1,4 @@
-"""What to call a part, in few words."""
+"""Short labels for ops and groups."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The ops that a user means by any name that a view shows."""
+"""Finds ops by any name that a view shows."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What sort of op an item is. Names are compared without their family's prefix or their case."""
+"""Classifies ops by name, ignoring case and the prefix of their family."""
 
 from __future__ import annotations
 

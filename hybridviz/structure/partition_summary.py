@@ -17,7 +17,10 @@ MAX_EXAMPLES = 3
 
 
 class Refusal(NamedTuple):
-    """`reason` is a code that like refusals share. `text` is the condition that failed for this op."""
+    """Why a backend refused an op.
+
+    `reason` is a code that like refusals share. `text` is the condition that failed for this op.
+    """
 
     reason: str
     text: str
@@ -25,7 +28,10 @@ class Refusal(NamedTuple):
 
 @dataclass
 class Verdict:
-    """`taken` gives the region of each op, once it is formed. `backend` is None for a file's regions."""
+    """The ops that a backend took and refused.
+
+    `taken` gives the region of each op, once it is formed. `backend` is None for a file's regions.
+    """
 
     backend: str | None = None
     taken: dict[Item, Hashable] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""What a graph is folded into."""
+"""The parts of a folded graph: ops, and groups of them."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ Form = Literal["block", "body", "chain", "repeat", "span", "region"]
 
 @dataclass(eq=False, slots=True, repr=False)
 class Group:
+    """Parts that fold into one box, such as a block, a chain or a repeat."""
+
     form: Form
     name: str
     kind: str

@@ -1,4 +1,4 @@
-"""Blocks for a graph that has none, from its ops' names and from where it narrows to one tensor."""
+"""Recovers blocks in a flat graph, from its ops' names and from where it narrows to one tensor."""
 
 from __future__ import annotations
 

@@ -1,9 +1,8 @@
-"""Finding what a list of parts says more than once."""
+"""Finds repeated runs of parts, and folds them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
 
 from .flow import Item
 from .ordering import feeders
@@ -14,7 +13,7 @@ MIN_SIMILAR = 3
 
 
 class Repeats:
-    """Parts fold together only if `distinction` gives the same for their corresponding ops."""
+    """Folds repeats. Parts fold together only if `distinction` gives the same for their corresponding ops."""
 
     def __init__(self, distinction: Callable[[Item], Hashable]) -> None:
         self._distinction = distinction
@@ -47,7 +46,7 @@ class Repeats:
     def _signature(self, part: Part, identical: bool) -> int:
         items = items_of(part)
         place = {item: index for index, item in enumerate(items)}
-        facts: list[Any] = [(part.form, part.kind) if isinstance(part, Group) else None]
+        facts: list[Hashable] = [(part.form, part.kind) if isinstance(part, Group) else None]
         for item in items:
             wiring = [
                 (place[p.item], p.output) if p.item in place else p.item.role == "parameter"

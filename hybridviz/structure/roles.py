@@ -1,4 +1,4 @@
-"""What a recorded variable is to its model."""
+"""Classifies a recorded variable as an input or a parameter."""
 
 from __future__ import annotations
 

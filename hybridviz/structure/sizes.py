@@ -11,6 +11,8 @@ from ..replay.model import Sizes
 
 
 class Axis(NamedTuple):
+    """One axis of a value."""
+
     value: Value
     axis: int
 

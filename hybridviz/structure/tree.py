@@ -15,8 +15,9 @@ DOMINANT = 0.75  # of the ops; a group with more opens even if it does not fit
 
 
 class Tree:
-    """`pinned` ops stay out of chains and repeats, and ops that differ in `distinction` do not fold together.
+    """A folded graph.
 
+    `pinned` ops stay out of chains and repeats, and ops that differ in `distinction` do not fold together.
     With `root`, it is that outline instead of the flow's own.
     """
 

@@ -18,8 +18,9 @@ Kind = Literal["moved", "unchanged", "retyped", "added", "removed", "reshaped"]
 
 @dataclass
 class Change:
-    """`weight` is in the new file, unless it was removed. `old` is what it was matched with.
+    """How one array differs.
 
+    `weight` is in the new file, unless it was removed. `old` is what it was matched with.
     `distance`, `norm` (of the old array) and `largest` cover the elements that are finite in both.
     `nan` and `inf` count the elements that have become so.
     """

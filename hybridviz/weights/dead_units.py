@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from runtime.core.ir.graph import Graph
+from runtime.core.ir.op import Op
 from runtime.core.ops.deconvolution import Deconvolution
 from runtime.core.ops.gather import Embedding
 from runtime.core.ops.normalization import BatchNorm
@@ -17,7 +18,10 @@ NOTHING = 1e-12  # whatever the other units are
 
 
 class Role(NamedTuple):
-    """A weight's outputs lie along `axis`. Unless that is 0, each of its `groups` of inputs has its own."""
+    """How a graph uses an array.
+
+    A weight's outputs lie along `axis`. Unless that is 0, each of its `groups` of inputs has its own.
+    """
 
     kind: Literal["weight", "scale", "variance", "other"]
     axis: int = 0
@@ -25,6 +29,8 @@ class Role(NamedTuple):
 
 
 class Units(NamedTuple):
+    """How many units an array has, and which of them are dead."""
+
     noun: str
     total: int
     dead: list[int]
@@ -53,7 +59,7 @@ def roles_in(graph: Graph) -> dict[str, Role]:
     return roles
 
 
-def _role(op: Any, slot: str) -> Role | None:
+def _role(op: Op, slot: str) -> Role | None:
     if slot == "weight" and isinstance(op, Deconvolution):
         return Role("weight", (op.layout or "NC").index("C"), op.num_group)
     if slot == "weight":
@@ -89,4 +95,5 @@ def _peaks(data: np.ndarray, role: Role) -> np.ndarray:
         data = data.reshape(role.groups, -1, *data.shape[1:])
     kept = (0, role.axis + 1) if role.axis else (0,)
     others = tuple(axis for axis in range(data.ndim) if axis not in kept)
-    return np.maximum(data.max(others).astype("float64"), -data.min(others).astype("float64")).ravel()
+    largest: np.ndarray = np.maximum(data.max(others).astype("float64"), -data.min(others).astype("float64"))
+    return largest.ravel()

@@ -24,7 +24,7 @@ from ..session.settings import Settings
 
 
 class Weight(NamedTuple):
-    """`name` is as the file has it. The arrays of a list are `#0`, `#1` and so on."""
+    """One array of a file. `name` is as the file has it. The arrays of a list are `#0`, `#1` and so on."""
 
     name: str
     data: np.ndarray
@@ -36,7 +36,7 @@ class Weight(NamedTuple):
 
 @dataclass
 class WeightFile:
-    """`trouble` says why the symbol file beside it is not used."""
+    """An open parameter file. `trouble` says why the symbol file beside it is not used."""
 
     path: Path
     weights: list[Weight]

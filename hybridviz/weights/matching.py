@@ -1,4 +1,4 @@
-"""Which array of one file is which of another, when names differ by `arg:`, `aux:` or counters."""
+"""Matches the arrays of two files, whose names may differ by `arg:`, `aux:` or counters."""
 
 from __future__ import annotations
 

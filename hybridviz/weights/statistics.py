@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -13,9 +13,12 @@ from runtime.core.watch.arrays import BINS, GRID, look
 from runtime.core.watch.values import describe
 
 from ..errors import InputError
+from ..schema import events
 
 PIECE = 1 << 13  # elements; the temporaries of larger ones are mapped afresh, which triples the time
 MAX_COPIED = 1 << 18
+
+Index = Sequence[int | list[int | None] | None]  # for each axis: a number, a slice's bounds, or None for ...
 
 
 def pieces(data: np.ndarray) -> Iterator[np.ndarray]:
@@ -29,10 +32,10 @@ def pieces(data: np.ndarray) -> Iterator[np.ndarray]:
             yield from pieces(row)
 
 
-def statistics(data: np.ndarray) -> dict[str, Any]:
+def statistics(data: np.ndarray) -> events.Statistics:
     """What `describe` gives, and a histogram of the finite elements if there are any."""
     parts = [(each.size, describe(each)) for each in pieces(data)]
-    found: dict[str, Any] = {"shape": list(data.shape), "dtype": data.dtype.name}
+    found: events.Statistics = {"shape": list(data.shape), "dtype": data.dtype.name}
     found |= {key: sum(part[key] for _, part in parts) for key in ("nan", "inf", "zeros")}
     finite = [(count, part) for size, part in parts if (count := size - part["nan"] - part["inf"])]
     if not finite:
@@ -51,14 +54,14 @@ def statistics(data: np.ndarray) -> dict[str, Any]:
     return found | {"histogram": counts.tolist()}
 
 
-def _histogram(piece: np.ndarray, low: float, high: float) -> Any:
+def _histogram(piece: np.ndarray, low: float, high: float) -> np.ndarray:
     # Halved, so that the widest range does not overflow.
     halves, span = piece[np.isfinite(piece)].astype("float64") / 2, high / 2 - low / 2
     bins = ((halves - low / 2) / (span or 1) * BINS).astype("intp")
     return np.bincount(bins.clip(0, BINS - 1), minlength=BINS)
 
 
-def sliced(data: np.ndarray, index: list[Any]) -> np.ndarray:
+def sliced(data: np.ndarray, index: Index) -> np.ndarray:
     try:
         return np.asarray(
             data[tuple(... if e is None else slice(*e) if isinstance(e, list) else e for e in index)]
@@ -67,7 +70,7 @@ def sliced(data: np.ndarray, index: list[Any]) -> np.ndarray:
         raise InputError(str(error)) from None
 
 
-def view(data: np.ndarray, index: list[Any], known: dict[str, Any]) -> dict[str, Any]:
+def view(data: np.ndarray, index: Index, known: events.Statistics) -> dict[str, Any]:
     """What `look` gives for a slice. `known` are the statistics of the whole."""
     part = sliced(data, index)
     if part.size <= MAX_COPIED:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
+from ..schema import events
 from .dead_units import Role, Units, role_by_name, roles_in, units_of
 from .files import Weight, WeightFile
 from .statistics import statistics
@@ -13,6 +14,8 @@ MAX_UNITS_NAMED = 8
 
 
 class Fault(NamedTuple):
+    """One thing that is wrong with an array."""
+
     kind: Literal["non-finite", "negative-variance", "dead"]
     text: str
 
@@ -22,15 +25,17 @@ class Fault(NamedTuple):
 
 
 class Surveyed(NamedTuple):
-    """`faults` has the worst first."""
+    """An array with its statistics. `faults` has the worst first."""
 
     weight: Weight
-    statistics: dict[str, Any]
+    statistics: events.Statistics
     units: Units | None
     faults: list[Fault]
 
 
 class Survey:
+    """The statistics and faults of every array in a file."""
+
     def __init__(self, file: WeightFile) -> None:
         roles = roles_in(file.checkpoint.graph) if file.checkpoint else {}
         self.path = file.path

@@ -1,4 +1,4 @@
-"""Blame beyond the model. A rule says what should have been otherwise, and these find where in the source."""
+"""Leads: the source lines that may have caused a failure outside the model, each with a cost and an edit."""
 
 from . import seeds
 from .case import Case, Lead

@@ -1,13 +1,12 @@
-"""What the names of NumPy's and MXNet's functions, and the user's own names, tell of a piece of source."""
+"""What names tell of a piece of source: array modules, random data, and training or evaluation stages."""
 
 from __future__ import annotations
 
 import ast
 import re
-from typing import Any
 
 from ...flow import Visit, callee_name
-from ...flow.syntax import receiver_of
+from ...flow.syntax import Function, receiver_of
 
 MODULES = frozenset({"np", "numpy", "onp", "nd", "mx", "F", "sym", "npx", "ndarray", "symbol"})
 MAKING_DATA = frozenset(
@@ -25,11 +24,11 @@ def stage_of(text: str) -> str:
     return "train" if found[0].lower().startswith("train") else "held out"
 
 
-def is_module(node: Any) -> bool:
+def is_module(node: ast.AST) -> bool:
     return ast.unparse(node).rpartition(".")[2] in MODULES
 
 
-def operand_of(call: ast.Call) -> tuple[Any, list[Any]]:
+def operand_of(call: ast.Call) -> tuple[ast.expr | None, list[ast.expr]]:
     """The array that a function or a method works on, and the other positional arguments."""
     receiver = receiver_of(call)
     if receiver is None or is_module(receiver):
@@ -37,7 +36,7 @@ def operand_of(call: ast.Call) -> tuple[Any, list[Any]]:
     return receiver, call.args
 
 
-def written_parameters(function: Any) -> list[ast.arg]:
+def written_parameters(function: Function) -> list[ast.arg]:
     """Those that a call of a function, a method or a block writes out."""
     implicit = ("self", "F") if getattr(function, "name", "") == "hybrid_forward" else ("self",)
     return [each for each in function.args.args if each.arg not in implicit]

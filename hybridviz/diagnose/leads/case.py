@@ -1,4 +1,4 @@
-"""What should have been otherwise, and the lines that flow into it."""
+"""`Case`, a value that is wrong, and `Lead`, a line that may be the cause."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ from typing import Any
 from ...flow import Flow, Ref, Visit, evaluate, flow_of, trail_text
 from ...flow.syntax import variable_name
 from ...replay import Lineage, Log, Node, Site, shape_text
+from ...replay.sources import Placed
 from ..editing import Editor
 from ..finding import Fix
-from .costs import DECIDING, HAS_WORKED, ON_BOTH_SIDES, for_distance
+from .costs import DECIDING, HAS_WORKED, ON_BOTH_SIDES, SPOILING, for_distance
 from .observed_values import Observed, observed_in
 
 Shape = tuple[int, ...]
@@ -36,8 +37,9 @@ class Lead:
 
 @dataclass
 class Case:
-    """The value of `seeds` is `have`, and should be `want`: a shape, a number or a dtype's name.
+    """A wrong value to explain.
 
+    The value of `seeds` is `have`, and should be `want`: a shape, a number or a dtype's name.
     `worked` are expressions that did the same job without trouble. `opposite` decide what is wanted.
     """
 
@@ -66,17 +68,17 @@ class Case:
     def observed(self) -> Observed:
         return observed_in(self.log)
 
-    def parent(self, node: Any) -> Any:
+    def parent(self, node: ast.AST | None) -> ast.AST | None:
         return self.log.sources.parent(node)
 
-    def place(self, node: Any) -> Site:
+    def place(self, node: Placed) -> Site:
         return self.log.sources.place(node)
 
-    def is_index(self, node: Any) -> bool:
+    def is_index(self, node: ast.AST) -> bool:
         holder = self.parent(node)
         return isinstance(holder, ast.Subscript) and holder.slice is node
 
-    def is_called(self, node: Any) -> bool:
+    def is_called(self, node: ast.AST) -> bool:
         holder = self.parent(node)
         return isinstance(holder, ast.Call) and holder.func is node
 
@@ -98,25 +100,25 @@ class Case:
         return [each for each in visits if isinstance(each.node, ast.expr | ast.AugAssign)]
 
     @functools.cached_property
-    def nodes(self) -> dict[Any, Visit]:
+    def nodes(self) -> dict[ast.expr | ast.AugAssign, Visit]:
         """Each piece of syntax once, by its nearest visit."""
         return {visit.node: visit for visit in reversed(self.visits)}
 
     @functools.cached_property
-    def proven(self) -> dict[Any, Visit]:
+    def proven(self) -> dict[ast.AST, Visit]:
         """The syntax of what worked. It tells nothing if the very same lines then failed."""
         found = {x.node: x for x in reversed(self.flow.slice(self.worked).values())}
         return found if any(node not in found for node in self.nodes) else {}
 
     @functools.cached_property
-    def _opposite(self) -> set[Any]:
+    def _opposite(self) -> set[ast.AST]:
         own = {each for seed in self.seeds if seed and self.shapes for each in self.flow.copies(seed)}
         return {visit.node for visit in self.flow.slice(self.opposite, own).values()}
 
     def is_on_both_sides(self, visit: Visit) -> bool:
         return visit.node in self._opposite and type(self.value(visit.ref)) is int
 
-    def has_worked(self, node: Any) -> bool:
+    def has_worked(self, node: ast.AST) -> bool:
         return node in self.proven or self.observed.was_trained_on(node)
 
     # What is wrong
@@ -187,13 +189,20 @@ class Case:
         return f"leads to {shape_text(self.have)}, where {shape_text(self.want)} is needed"
 
     def lead(
-        self, cost: float, visit: Visit, label: str, fix: Fix | None, at: Any = None, remark: str = ""
+        self,
+        cost: float,
+        visit: Visit,
+        label: str,
+        fix: Fix | None,
+        at: Placed | None = None,
+        remark: str = "",
     ) -> Lead:
         """Blame `visit`, or the syntax `at` that it has led to."""
         node = at or visit.node
         cost += self.cost + HAS_WORKED * self.has_worked(node) + for_distance(visit.hops)
         if self.decided and node is self.log.sources.expression(self.decided.site):
-            cost -= DECIDING * (1 + any(each.shape == self.want for each in self.decided.parents))
+            was_right = any(each.shape == self.want for each in self.decided.parents)
+            cost -= SPOILING if was_right else DECIDING
         cost += ON_BOTH_SIDES * (node is visit.node and self.is_on_both_sides(visit))
         trail = self.trail(visit)
         return Lead(cost, self.place(node), label, fix, trail, remark or self.remark, advice=self._advice)

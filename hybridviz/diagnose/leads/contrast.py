@@ -1,4 +1,4 @@
-"""Where the way that failed parts from one that worked: twin calls, and what they are given."""
+"""Leads from comparing the code path that failed with one that worked: twin calls and their arguments."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import ast
 import difflib
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from ...flow import Ref, Visit, callee_name, evaluate, name_given_to
 from ...flow.libraries import argument
 from ...flow.syntax import entries_of, receiver_of, variable_name
+from ...replay.sources import Placed
 from ..finding import Fix
 from .call_names import MAKING_DATA, is_module
 from .case import Case, Lead
@@ -21,6 +21,7 @@ MAX_REORDERED = 7
 MAX_PLACES, MAX_PLACES_WEIGHED = 3, 60
 MIN_GAIN = 0.3  # in likeness, for another order to count as closer
 MERE_DIFFERENCE = 2.2  # Above the scale: nothing is known of the line but that it has not worked.
+LESS_ALIKE_PLACE = 2 * NUDGE  # More, for each place that is more like where the step is taken.
 MADE_UP = 1.2  # More, since made-up data differs between the two ways on purpose.
 _HARMLESS = re.compile(r"shuffle|seed|worker|^(n|count|size)$|name$|path|root|train|augment|stride", re.I)
 _STAGE_WORDS = re.compile(r"train\w*?\b|train|valid(ation)?|test|eval|val")
@@ -34,15 +35,15 @@ _TELLING = {  # the steps that make each kind of change
 }
 
 # A cost, a label, a fix, and the syntax to blame if it is not the whole call.
-Difference = tuple[float, str, Fix | None, Any]
+Difference = tuple[float, str, Fix | None, Placed | None]
 
 
-def words(node: Any) -> list[str]:
+def words(node: ast.AST) -> list[str]:
     """Without those that only tell training from evaluation."""
     return re.findall(r"[a-z]+|\d+", _STAGE_WORDS.sub("", ast.unparse(node).lower()))
 
 
-def _likeness(first: Any, second: Any) -> float:
+def _likeness(first: ast.AST, second: ast.AST) -> float:
     return difflib.SequenceMatcher(None, words(first), words(second)).ratio()
 
 
@@ -104,13 +105,13 @@ def _differences(case: Case, ref: Ref, twin: Ref) -> Iterator[Difference]:
         yield from _other_values(case, ref, twin)
 
 
-def _listed(call: ast.Call) -> list[Any]:
+def _listed(call: ast.Call) -> list[ast.expr]:
     """The arguments, or the entries of the only one."""
     is_packed = len(call.args) == 1 and isinstance(call.args[0], ast.Tuple | ast.List)
     return entries_of(call.args[0]) if is_packed else call.args
 
 
-def _reordering(mine: list[Any], theirs: list[Any]) -> tuple[int, int] | None:
+def _reordering(mine: list[ast.expr], theirs: list[ast.expr]) -> tuple[int, int] | None:
     """Two places that, exchanged, make `mine` more like `theirs`."""
     is_comparable = len(mine) == len(theirs) and 1 < len(mine) <= MAX_REORDERED
     if not is_comparable or all(isinstance(each, ast.Constant) for each in mine):
@@ -162,19 +163,19 @@ def _other_values(case: Case, ref: Ref, twin: Ref) -> Iterator[Difference]:
         yield cost, f"is {value!r}, but {proven!r} in what worked", fix, mine
 
 
-def _cost_of_value(case: Case, value: Any, proven: Any) -> float:
+def _cost_of_value(case: Case, value: object, proven: object) -> float:
     if type(value) is int and case.sizes.get(value) != proven:  # some other count
         return REMOTE + NUDGE
     has_text = isinstance(value, str) or "'" in repr(value)
     return WEAK if has_text or isinstance(value, float) else PLAUSIBLE + NUDGE
 
 
-def _job(transform: Any) -> str:
+def _job(transform: ast.expr) -> str:
     name = callee_name(transform)
     return "size" if re.search("Resize|Crop", name) else name
 
 
-def _missing_transforms(case: Case, mine: list[Any], theirs: list[Any]) -> Iterator[Difference]:
+def _missing_transforms(case: Case, mine: list[ast.expr], theirs: list[ast.expr]) -> Iterator[Difference]:
     edit, lacking = case.edit, {"size", "ToTensor", "Cast"} - set(map(_job, mine))
     for at, step in enumerate(theirs if mine else ()):
         if _job(step) not in lacking:
@@ -191,12 +192,12 @@ def _missing_transforms(case: Case, mine: list[Any], theirs: list[Any]) -> Itera
 # A step that only the way that worked takes
 
 
-def _selects_columns(node: Any) -> bool:
+def _selects_columns(node: ast.AST) -> bool:
     parts = entries_of(node.slice) if isinstance(node, ast.Subscript) else []
     return any(isinstance(last, ast.Slice) and (last.lower or last.upper) for last in parts[-1:])
 
 
-def _steps_left_out(case: Case, ours: list[Visit], calls: list[Visit], theirs: list[Visit]) -> list[Any]:
+def _steps_left_out(case: Case, ours: list[Visit], calls: list[Visit], theirs: list[Visit]) -> list[ast.expr]:
     telling = _TELLING.get(case.change, set()) - {callee_name(each.node) for each in ours}
     steps = [each.node for each in calls if callee_name(each.node) in telling]
     is_about_columns = case.change == "size" and case.axes not in ([], [0])
@@ -205,7 +206,7 @@ def _steps_left_out(case: Case, ours: list[Visit], calls: list[Visit], theirs: l
     return steps
 
 
-def _places_for(case: Case, step: Any, ours: list[Visit]) -> Iterator[Lead]:
+def _places_for(case: Case, step: ast.expr, ours: list[Visit]) -> Iterator[Lead]:
     """A method or a subscript belongs after the expressions of ours that are most like its operand."""
     program, edit, operand = case.flow.program, case.edit, receiver_of(step)
     if operand is None or is_module(operand) or isinstance(case.parent(step), ast.List):
@@ -224,7 +225,7 @@ def _places_for(case: Case, step: Any, ours: list[Visit]) -> Iterator[Lead]:
     for rank, visit in enumerate(
         sorted(places[:MAX_PLACES_WEIGHED], key=likeness, reverse=True)[:MAX_PLACES]
     ):
-        cost = POSSIBLE - likeness(visit) + 2 * NUDGE * rank
+        cost = POSSIBLE - likeness(visit) + LESS_ALIKE_PLACE * rank
         yield case.lead(cost, visit, label, edit.follow(visit.node, method), remark=remark)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import Any
 
 from ...flow import Visit, callee_name
 from ...flow.libraries import LOADERS
@@ -42,8 +41,8 @@ def _past_the_end(case: Case, window: Visit) -> Iterator[Lead]:
             yield case.lead(EVIDENT, case.nodes[each.node], "starts windows that run past the end", fix)
 
 
-def _padded_length(padding: ast.AST) -> Any:
-    differences: list[Any] = [each for each in ast.walk(padding) if is_operation(each, ast.Sub)]
+def _padded_length(padding: ast.AST) -> ast.expr | None:
+    differences = [each for each in ast.walk(padding) if is_operation(each, ast.Sub)]
     return next((each.left for each in differences if callee_name(each.right) == "len"), None)
 
 
@@ -67,8 +66,10 @@ def too_long(case: Case, error: events.ErrorRaised) -> Iterator[Lead]:
                 yield case.lead(cost, visit, "counts samples that run past the end", fix, length)
 
 
-def _length_of(case: Case, cls: ast.ClassDef) -> Any:
-    """What its `__len__` returns."""
+def _length_of(case: Case, cls: ast.AST | None) -> ast.expr | None:
+    """What its `__len__` returns, if it is a class."""
+    if not isinstance(cls, ast.ClassDef):
+        return None
     method = next(iter(case.flow.program.members(cls).get("__len__", ())), None)
     last = method.body[-1] if isinstance(method, DEFINITIONS) else None
     return last.value if isinstance(last, ast.Return) else None

@@ -1,14 +1,13 @@
-"""A dtype that is written out, and should be another."""
+"""Leads for a wrong dtype: one that is written out, or a cast that is missing."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import Any
 
 from ...flow import Visit, callee_name
 from ...flow.libraries import argument
-from ...flow.syntax import constant_of, entries_of, last_word
+from ...flow.syntax import constant_of, entries_of, is_call, last_word
 from .case import Case, Lead
 from .costs import IN_VAIN, LIKELY, NUDGE
 
@@ -22,7 +21,7 @@ _ALIASES = {
 }
 
 
-def _dtype_named(node: Any) -> str | None:
+def _dtype_named(node: ast.AST) -> str | None:
     word = last_word(node) or constant_of(node)
     if not isinstance(word, str):
         return None
@@ -47,7 +46,7 @@ def left_uncast(case: Case) -> Iterator[Lead]:
     """`x, y.astype("float32")`"""
     for node, visit in case.nodes.items() if case.change == "dtype" else ():
         others = [each for each in entries_of(case.parent(node)) if each is not node]
-        casts = [each.args[0] for each in others if callee_name(each) == "astype" and each.args]
+        casts = [each.args[0] for each in others if is_call(each, "astype") and each.args]
         cast = next((each for each in casts if _dtype_named(each) == case.want), None)
         if cast and isinstance(node, ast.Name):
             fix = case.edit.follow(node, f".astype({case.edit.text(cast)})")

@@ -1,4 +1,4 @@
-"""Nothing is there, since a loop got no batch or a cut took no rows, and what follows fails."""
+"""Leads for empty data: a loop that got no batch, or a slice that took no rows."""
 
 from __future__ import annotations
 
@@ -6,10 +6,9 @@ import ast
 import math
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from ...flow import EACH, Visit, callee_name, name_given_to
-from ...flow.syntax import constant_of, is_operation, last_word
+from ...flow.syntax import constant_of, is_call, is_operation, last_word
 from ...schema import events
 from .case import Case, Lead
 from .costs import EVIDENT, LIKELY, NUDGE, PLAUSIBLE, TELLTALE
@@ -38,8 +37,8 @@ def _spent_iterators(case: Case) -> Iterator[Lead]:
             label = "discards what is less than a batch, which is all that it has"
             yield Lead(LIKELY, log.site(event.made_at), label, advice="use a smaller batch, or keep the last")
         elif loop := log.sources.expression(log.site(event.site)):
-            source: Any = loop.iter if isinstance(loop, ast.For) else loop
-            source = source.args[0] if callee_name(source) == "enumerate" else source
+            source = loop.iter if isinstance(loop, ast.For) else loop
+            source = source.args[0] if is_call(source, "enumerate") else source
             is_named = isinstance(source, ast.Name | ast.Attribute)
             fix = edit.insert(loop, f"{edit.text(source)}.reset()") if is_named else None
             label = f"gets no batch: an earlier loop has used up the {event.kind_of_source}"
@@ -81,7 +80,7 @@ def _numbers_in(case: Case, cut: Visit, bound: ast.expr) -> Iterator[Lead]:
     for visit in case.flow.slice([cut.ref.at(bound)]).values():
         value, onwards = constant_of(visit.node), [each.node for each in visit.onwards()]
         is_amount = any(callee_name(each) == "len" or last_word(each) == "shape" for each in onwards)
-        if type(value) not in (int, float) or is_amount:
+        if not isinstance(value, int | float) or isinstance(value, bool) or is_amount:
             continue
         is_percentage = 1 < value < 100 and any(is_operation(each, ast.Mult) for each in onwards)
         fix = case.edit.replace((visit.node, str(value / 100))) if is_percentage else None

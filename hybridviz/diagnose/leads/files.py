@@ -1,4 +1,4 @@
-"""A file that is missing or does not fit: the name or the number that asks for it, and what is kept of it."""
+"""Leads for files and keys that are missing or do not fit, and for a Module's steps that were skipped."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import ast
 import difflib
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from ...flow import Ref, Visit, callee_name
 from ...flow.syntax import arguments_in, constant_of, is_operation, receiver_of, strings_in
@@ -15,6 +14,7 @@ from .case import Case, Lead, Option
 from .costs import EVIDENT, LIKELY, NUDGE, PLAUSIBLE, POSSIBLE, TELLTALE
 
 MAX_HOPS = 4
+SIMILAR_FILE_NAMES = 0.4  # the least ratio of `difflib`
 _WRITING = ("save", "save_parameters", "save_states", "save_checkpoint", "export")
 _STEP_BEFORE = {"init_params": ("bind",), "init_optimizer": ("init_params", "set_params")}
 _SPELLED = {"lr": "learning_rate", "weight_decay": "wd", "eps": "epsilon"}  # as other frameworks do
@@ -44,17 +44,19 @@ def _other_file(case: Case, visit: Visit, message: str, names: list[str]) -> Ite
     elif isinstance(value, str) and len(value) > 2 and value in message:
         others = [each for each in names if each != value]
         is_prefix = value + "-" in message  # No other string would make the name right.
-        for other in difflib.get_close_matches(value, others, n=2, cutoff=0 if is_prefix else 0.4):
+        for other in difflib.get_close_matches(
+            value, others, n=2, cutoff=0 if is_prefix else SIMILAR_FILE_NAMES
+        ):
             yield LIKELY, edit.replace((node, edit.literal(node, other)))
     elif visit.hops and _is_whole_number(node):
         for step in (1, -1):
-            text = plus_one(edit.text(node), step) if value is None else str(value + step)
+            text = str(value + step) if isinstance(value, int) else plus_one(edit.text(node), step)
             yield PLAUSIBLE + visit.hops * NUDGE, edit.replace((node, text))
     elif isinstance(node, ast.Name) and type(case.value(visit.ref)) is int and visit.hops == 1:
         yield POSSIBLE - NUDGE, edit.replace((node, f"{node.id} - 1"))
 
 
-def _is_whole_number(node: Any) -> bool:
+def _is_whole_number(node: ast.AST) -> bool:
     if is_operation(node, ast.Add, ast.Sub):
         return type(constant_of(node.right)) is int
     return type(constant_of(node)) is int or callee_name(node) in ("int", "argmax", "argmin", "index")
@@ -89,14 +91,16 @@ def unknown_key(case: Case, message: str) -> Iterator[Lead]:
     if len(names) != 1 or "has no" not in message:
         return
     for node, visit in case.nodes.items():
-        keys = list(map(constant_of, node.keys)) if isinstance(node, ast.Dict) else []
+        if not isinstance(node, ast.Dict):
+            continue
+        keys, written = list(map(constant_of, node.keys)), list(filter(None, node.keys))
         if names[0] not in keys or None in keys:
             continue
-        stray = node.keys[keys.index(names[0])]
+        stray = written[keys.index(names[0])]
         if meant := _SPELLED.get(names[0]):
             fix = edit.replace((stray, edit.literal(stray, meant)))
         else:
-            kept = (": ".join(map(edit.text, x)) for x in zip(node.keys, node.values) if x[0] is not stray)
+            kept = (": ".join(map(edit.text, x)) for x in zip(written, node.values) if x[0] is not stray)
             fix = edit.replace((node, "{" + ", ".join(kept) + "}"))
         yield case.lead(EVIDENT, visit, f"has {names[0]}", fix, stray)
 
@@ -121,12 +125,14 @@ def skipped_step(case: Case, message: str) -> Iterator[Lead]:
     module, step = receiver_of(seed.node), found[1]
     makers = {each.node for each in case.flow.makers(seed.at(module))} if module else set()
 
-    def calls_of(*names: str) -> list[Any]:
-        calls = [each for each in case.flow.program.calls_of(*names) if receiver_of(each)]
-        return [x for x in calls if any(y.node in makers for y in case.flow.makers(Ref(receiver_of(x))))]
+    def calls_of(*names: str) -> list[tuple[ast.Call, ast.expr]]:
+        calls = [(each, owner) for each in case.flow.program.calls_of(*names) if (owner := receiver_of(each))]
+        return [
+            (x, owner) for x, owner in calls if any(y.node in makers for y in case.flow.makers(Ref(owner)))
+        ]
 
     if calls_of(step):  # It is there, and comes too late.
         return
-    for call in calls_of(*_STEP_BEFORE[step])[-1:]:
-        fix = case.edit.insert(call, f"{case.edit.text(receiver_of(call))}.{step}()", after=True)
+    for call, owner in calls_of(*_STEP_BEFORE[step])[-1:]:
+        fix = case.edit.insert(call, f"{case.edit.text(owner)}.{step}()", after=True)
         yield Lead(LIKELY, case.place(call), f"is not followed by {step}()", fix)

@@ -1,4 +1,4 @@
-"""Subscripts that decide an array's shape, and what else each could have been."""
+"""Leads from subscripts that decide an array's shape, with the indices that each could have had."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ def _resized_slice(case: Case, ref: Ref, gap: int) -> Iterator[Option]:
             yield cost, edit.replace((bound, text))
 
 
-def _for_number(case: Case, ref: Ref, part: Any, axis: int, index: int) -> Iterator[Option]:
+def _for_number(case: Case, ref: Ref, part: ast.expr, axis: int, index: int) -> Iterator[Option]:
     node, edit = ref.node, case.edit
     if not case.flow.is_made_here(ref):  # an entry of a tuple
         if isinstance(part, ast.Constant | ast.UnaryOp):

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...flow import Ref, Visit, callee_name, evaluate
 from ...flow.libraries import LOADERS, argument
-from ...flow.syntax import constant_of, is_operation, variable_name
+from ...flow.syntax import constant_of, is_call, is_operation, variable_name
 from ..finding import Fix
 from .call_names import plus_one
 from .case import Case, Lead
@@ -49,8 +49,8 @@ def off_by_one(case: Case) -> Iterator[Lead]:
     gaps = {gap for gap in case.gaps if abs(gap) == 1}
     label = "counts one too many" if -1 in gaps else "counts one too few"
     for node, visit in case.nodes.items() if gaps else ():
-        is_bound = isinstance(node, ast.BinOp) and callee_name(case.parent(node)) in ("range", "arange")
-        if not is_bound or evaluate(case.flow, visit.ref) is not None:
+        is_bound = is_call(case.parent(node), "range", "arange")
+        if not (is_bound and isinstance(node, ast.BinOp)) or evaluate(case.flow, visit.ref) is not None:
             continue
         for gap in gaps:
             if constant_of(node.right) == 1 and is_operation(node, ast.Add) == (gap < 0):
@@ -69,7 +69,7 @@ def counted_from_data(case: Case) -> Iterator[Lead]:
             yield from _padded_batch(case, visit)
 
 
-def _is_count(case: Case, node: Any) -> bool:
+def _is_count(case: Case, node: ast.AST) -> bool:
     """Of distinct values, of the items in the longest, or of classes, as the largest label plus one."""
     if callee_name(node) != "max":
         return callee_name(node) in _COUNTING or isinstance(node, ast.SetComp)

@@ -5,11 +5,10 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from ...flow import Visit, callee_name
 from ...flow.libraries import argument
-from ...flow.syntax import constant_of, receiver_of, variable_name
+from ...flow.syntax import constant_of, is_call, receiver_of, variable_name
 from .call_names import passes_through
 from .case import Case, Lead
 from .costs import EVIDENT, LIKELY, NUDGE, PLAUSIBLE, TELLTALE
@@ -30,11 +29,11 @@ def mistyped_numbers(case: Case, message: str) -> Iterator[Lead]:
         yield from (lead for visit in case.nodes.values() for lead in _fraction(case, visit))
 
 
-def _option_of(case: Case, node: Any) -> Any:
+def _option_of(case: Case, node: ast.AST) -> ast.Call | None:
     """The `add_argument` call that has `node` as the value of a keyword."""
     holder = case.parent(node)
-    is_option = isinstance(holder, ast.keyword) and callee_name(case.parent(holder)) == "add_argument"
-    return case.parent(holder) if is_option else None
+    call = case.parent(holder)
+    return call if isinstance(holder, ast.keyword) and is_call(call, "add_argument") else None
 
 
 def _text(case: Case, visit: Visit) -> Iterator[Lead]:
@@ -63,7 +62,7 @@ def _fraction(case: Case, visit: Visit) -> Iterator[Lead]:
     is_whole = type(value) is int or (type(value) is float and value.is_integer())
     if option := _option_of(case, node):
         declared = argument(option, None, "type")
-        if variable_name(declared) == "float" and is_whole:
+        if declared and variable_name(declared) == "float" and is_whole:
             fix = edit.replace((declared, "int"))
             yield case.lead(EVIDENT + NUDGE, visit, "makes a fraction of it", fix, option)
     elif isinstance(node, ast.BinOp) and not passes_through(visit, *_CONVERTING):

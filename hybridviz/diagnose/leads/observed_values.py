@@ -1,4 +1,4 @@
-"""What the run showed of the value of an expression."""
+"""The shapes, dtypes and numbers that the run recorded for expressions in the source."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ import ast
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from ...flow import EACH, Ref, flow_of
+from ...flow import EACH, Ref, evaluate, flow_of
 from ...flow.caching import per_log
 from ...flow.syntax import callee_name, last_word, receiver_of, variable_name
 from ...replay import Lineage, Log, Site
+from ...replay.model import Sizes
 from ...schema import events
 from .call_names import operand_of
 
@@ -18,7 +19,10 @@ _CONVERSIONS = ("astype", "array", "asarray", "asnumpy", "as_in_context", "copy"
 
 
 class Seen(NamedTuple):
-    """`kind` is "array" for one of ours; else "numpy", "image", "int", "list" or "tuple"."""
+    """One observed value.
+
+    `kind` is "array" for one of ours; else "numpy", "image", "int", "list" or "tuple".
+    """
 
     kind: str
     shape: tuple[int, ...] | None = None
@@ -28,11 +32,15 @@ class Seen(NamedTuple):
 
 
 class Observed:
+    """An index from the user's expressions and variables to their observed values."""
+
     def __init__(self, log: Log) -> None:
         self._flow = flow_of(log)
-        self._results: dict[Any, Seen] = {}  # by expression
-        self._batches: dict[Any, Seen] = {}  # by loader, and path to a field
-        self.variables: dict[Any, dict[str, Seen]] = defaultdict(dict)  # by scope
+        self._results: dict[ast.AST | None, Seen] = {}  # by expression
+        self._batches: dict[
+            tuple[ast.AST | None, tuple[object, ...]], Seen
+        ] = {}  # by loader, and path to a field
+        self.variables: dict[ast.AST, dict[str, Seen]] = defaultdict(dict)  # by scope
         self._read_lineage(log)
         heads = [log.lineages[head] for event in log.events_of(events.BackwardRan) for head in event.heads]
         trained = {each for head in heads for each in head.ancestry()}
@@ -63,14 +71,14 @@ class Observed:
                 seen = Seen("array", shape, log.dtype(node.outputs[0]))
                 self._results[log.sources.expression(node.site)] = seen
 
-    def _finished_graphs(self, log: Log) -> set[Any]:
+    def _finished_graphs(self, log: Log) -> set[ast.AST | None]:
         """The syntax in hybridized blocks that have never failed. Their ops leave no lineage of their own."""
         failed = {call.block.cls for call in log.calls.values() if call.failed}
         graphs = [x for x in log.graphs.values() if x.call and x.call.received != x.call.passed]
         nodes = (node for graph in graphs for node in graph.ops if node.block and node.block.method)
         return {log.sources.expression(x.site) for x in nodes if x.block and x.block.cls not in failed}
 
-    def _read_variables(self, log: Log, site: Site | None, values: dict[str, Any]) -> None:
+    def _read_variables(self, log: Log, site: Site | None, values: dict[str, events.Details]) -> None:
         if (syntax := log.sources.expression(site)) is None:
             return
         statement = self._flow.program.statement_of(syntax)
@@ -80,10 +88,11 @@ class Observed:
             seen = Seen(each["kind"], shape, each.get("dtype"), number, lineage)
             self.variables[self._flow.program.scope_of(syntax)][name] = seen
             is_returned = isinstance(statement, ast.Return) and name == "return"
-            if is_returned or (_target_of(statement) == name and len(values) == 1):
+            is_result = is_returned or (_target_of(statement) == name and len(values) == 1)
+            if is_result and isinstance(statement, ast.Return | ast.Assign):
                 self._results[statement.value] = seen
 
-    def was_trained_on(self, node: Any) -> bool:
+    def was_trained_on(self, node: ast.AST) -> bool:
         """Whether the last array that `node` gave was one that a whole training step took."""
         return node in self._trained
 
@@ -125,21 +134,25 @@ class Observed:
         if isinstance(node, ast.Call) and variable_name(node.func) == "len" and node.args:
             seen = self.of(ref.at(node.args[0]))
             return seen and (seen.shape[0] if seen.shape else seen.value)
-        if isinstance(node, ast.Subscript) and last_word(node.value) == "shape" and receiver_of(node.value):
-            shape = self.shape(ref.at(receiver_of(node.value))) or ()
-            axis = self._flow.selector(ref.at(node.slice))
+        if (
+            isinstance(node, ast.Subscript)
+            and last_word(node.value) == "shape"
+            and (array := receiver_of(node.value))
+        ):
+            shape = self.shape(ref.at(array)) or ()
+            axis = evaluate(self._flow, ref.at(node.slice))
             return shape[axis] if type(axis) is int and -len(shape) <= axis < len(shape) else None
         seen = self.of(ref)
         return seen.value if seen and seen.kind == "int" else None
 
 
-def _target_of(statement: Any) -> str:
+def _target_of(statement: ast.AST | None) -> str:
     return ast.unparse(statement.targets[0]) if isinstance(statement, ast.Assign) else ""
 
 
-def known_shape(shape: Any) -> tuple[int, ...] | None:
+def known_shape(shape: Sizes | None) -> tuple[int, ...] | None:
     """`shape`, if all its sizes are known."""
-    return shape if shape and None not in shape else None
+    return tuple(size for size in shape if size is not None) if shape and None not in shape else None
 
 
 observed_in = per_log(Observed)

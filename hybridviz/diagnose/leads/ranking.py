@@ -1,4 +1,4 @@
-"""Gathering the leads of a case, and making the best of them a finding's cause."""
+"""Collects and ranks the leads of a case, and makes the cheapest a finding's cause."""
 
 from __future__ import annotations
 

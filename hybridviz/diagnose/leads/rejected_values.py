@@ -1,4 +1,4 @@
-"""A message describes a value that was refused. The cause is the line that made such a value."""
+"""Leads for a value that an error message describes: the line that made such a value."""
 
 from __future__ import annotations
 
@@ -7,10 +7,9 @@ import difflib
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from ...flow import EACH, Ref, Visit, callee_name, evaluate, name_given_to
-from ...flow.syntax import constant_of, entries_of, receiver_of
+from ...flow.syntax import constant_of, entries_of, is_call, receiver_of
 from ..finding import Fix
 from .call_names import passes_through, written_parameters
 from .case import Case, Lead
@@ -66,14 +65,19 @@ def missing_entry(case: Case, message: str) -> Iterator[Lead]:
                     yield case.advised(PLAUSIBLE, table, label, None, "give it an entry for each index")
                 elif re.fullmatch(r"'\w+'", message):
                     yield from _without_key(case, table, message.strip("'"))
-        elif callee_name(node) == "get" and len(node.args) == 1 and "None" in message and receiver_of(node):
-            for table in _makers(case, visit.ref.at(receiver_of(node))):
+        elif (
+            is_call(node, "get")
+            and len(node.args) == 1
+            and "None" in message
+            and (owner := receiver_of(node))
+        ):
+            for table in _makers(case, visit.ref.at(owner)):
                 yield from _without_key(case, table, evaluate(case.flow, visit.ref.at(node.args[0])))
 
 
-def _without_key(case: Case, table: Visit, key: Any) -> Iterator[Lead]:
+def _without_key(case: Case, table: Visit, key: object) -> Iterator[Lead]:
     written = table.node.keys if isinstance(table.node, ast.Dict) else []
-    keys = {constant_of(each): each for each in written if isinstance(constant_of(each), str)}
+    keys = {text: each for each in written if each and isinstance(text := constant_of(each), str)}
     if not keys or not isinstance(key, str) or key in keys:
         return
     for near in difflib.get_close_matches(key, keys, n=1):
@@ -200,9 +204,10 @@ def other_arguments(case: Case, message: str) -> Iterator[Lead]:
             yield case.lead(LIKELY, case.nodes[call], f"passes a {seen.kind} as one argument", fix)
 
 
-def _renamed_key(case: Case, value: Any, name: str) -> Fix | None:
+def _renamed_key(case: Case, value: ast.expr, name: str) -> Fix | None:
     holder = case.parent(value)
-    if isinstance(holder, ast.Dict):
-        return case.edit.replace((holder.keys[holder.values.index(value)], case.edit.literal(value, name)))
-    is_keyword = isinstance(holder, ast.keyword)
-    return case.edit.replace((holder, f"{name}={case.edit.text(value)}")) if is_keyword else None
+    if isinstance(holder, ast.Dict) and (key := holder.keys[holder.values.index(value)]):
+        return case.edit.replace((key, case.edit.literal(value, name)))
+    if isinstance(holder, ast.keyword):
+        return case.edit.replace((holder, f"{name}={case.edit.text(value)}"))
+    return None

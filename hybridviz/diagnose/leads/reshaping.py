@@ -1,4 +1,4 @@
-"""Calls that decide an array's shape, and what else each could have been."""
+"""Leads from calls that decide an array's shape, with the arguments or calls that could replace each."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import ast
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any
 
 from ...flow import Ref, Visit, callee_name, evaluate
 from ...flow.libraries import argument
 from ...flow.syntax import entries_of, is_loaded
+from ...replay.sources import Placed
 from ..finding import Fix
 from .call_names import operand_of
 from .case import Case, Lead, Option
@@ -34,8 +34,10 @@ MAX_OPTIONS = 12
 MAX_ORDERS, MAX_ORDERS_WEIGHED = 5, 24
 LATER_OPTION = 0.025  # More, for each earlier edit of the same expression.
 UNKNOWN_CHANGE = 1.0  # More, where the error does not say how the shape is wrong.
-SEEN_WRONG, SEEN_RIGHT = -0.2, 2.0  # where the run showed the shape of this very expression
-WHOLE_SHAPE = -0.15  # for a reshape that spells out the wrong shape, entry by entry
+SEEN_WRONG = -0.2  # The run showed this very expression with the wrong shape.
+SEEN_RIGHT = 2.0  # The run showed it with none of the wrong sizes.
+WHOLE_SHAPE = -0.15  # A reshape spells out the wrong shape, entry by entry.
+UNRELATED_AXIS = REMOTE - 2 * NUDGE  # Reducing along another axis changes sizes, which are not what is wrong.
 
 _PERMUTING = ("transpose", "swapaxes", "moveaxis", "rollaxis")
 _TAKING_SIZES = ("reshape", "resize", "imresize", "Resize", "zeros", "ones", "full", "empty")
@@ -110,7 +112,7 @@ def _other_arguments(case: Case, ref: Ref) -> Iterator[Option]:
     elif name in _AXIS_KEYWORDS and (name != "append" or operand in call.args):  # not a list's `append`
         yield from _for_join(case, ref)
     elif name in _REDUCTIONS and operand and axis:
-        yield from _for_reduction(case, ref, axis)
+        yield from _for_reduction(case, ref, operand, axis)
     elif name == "expand_dims" and axis:
         cost = LIKELY + NUDGE if case.change == "order" else DOUBTFUL + NUDGE
         yield from ((cost, fix) for fix in _other_axes(case, ref.at(axis)))
@@ -125,10 +127,10 @@ def _other_axes(case: Case, axis: Ref) -> list[Fix | None]:
     return [case.edit.replace((axis.node, str(each))) for each in (1, 0, -1, 2) if each != now]
 
 
-def _for_reduction(case: Case, ref: Ref, axis: Any) -> Iterator[Option]:
+def _for_reduction(case: Case, ref: Ref, operand: ast.expr, axis: ast.expr) -> Iterator[Option]:
     if type(now := evaluate(case.flow, ref.at(axis))) is int:
-        cost = POSSIBLE if case.change == "size" else REMOTE - 2 * NUDGE
-        shape = case.observed.shape(ref.at(operand_of(ref.node)[0])) or ()
+        cost = POSSIBLE if case.change == "size" else UNRELATED_AXIS
+        shape = case.observed.shape(ref.at(operand)) or ()
         results = [shape[:at] + shape[at + 1 :] for at in range(len(shape))]
         if -len(shape) <= now < len(shape) and results[now] == case.have and case.want in results:
             other = results.index(case.want)
@@ -171,14 +173,14 @@ def _only_axis_to_join(case: Case, ref: Ref) -> int | None:
     return unequal[0] if len(unequal) == 1 else None
 
 
-def _axis_of_join(call: ast.Call) -> Any:
+def _axis_of_join(call: ast.Call) -> ast.expr | None:
     arrays, others = operand_of(call)
     is_listed = isinstance(arrays, ast.List | ast.Tuple | ast.ListComp)
     is_positional = callee_name(call) in ("concatenate", "stack") and is_listed and len(others) == 1
     return argument(call, None, "dim", "axis") or (others[0] if is_positional else None)
 
 
-def _is_joined_here(case: Case, call: ast.Call, axis: Any) -> bool:
+def _is_joined_here(case: Case, call: ast.Call, axis: object) -> bool:
     """Whether joining along `axis` would explain the wrong size."""
     if callee_name(call) == "stack" and case.change == "order":
         return len(entries_of(operand_of(call)[0])) in case.sizes
@@ -216,7 +218,7 @@ def _likely_orders(case: Case, now: tuple[int, ...]) -> list[tuple[int, ...]]:
     return sorted(itertools.islice(orders, MAX_ORDERS_WEIGHED), key=oddness)
 
 
-def _for_sizes(case: Case, ref: Ref, given: list[Any]) -> Iterator[Option]:
+def _for_sizes(case: Case, ref: Ref, given: list[ast.expr]) -> Iterator[Option]:
     """`given` is a tuple of sizes, or the sizes one by one."""
     edit, is_reshape = case.edit, callee_name(ref.node) == "reshape"
     entries = given[0].elts if given and isinstance(given[0], ast.Tuple | ast.List) else given
@@ -250,12 +252,12 @@ def _other_calls(case: Case, call: ast.Call) -> Iterator[Option]:
         if name == "stack" and case.shapes and case.have[:1] == case.want[:1] and len(case.want) == 1:
             is_apt = False  # There is one row for each sample already.
         for other in _MISTAKEN_FOR[name]:
-            yield FAIR + NUDGE if is_apt else REMOTE + NUDGE, _renamed(case, call, other)
+            yield FAIR + NUDGE if is_apt else REMOTE + NUDGE, _renamed(case, call, call.func, other)
 
 
-def _renamed(case: Case, call: Any, name: str) -> Fix | None:
+def _renamed(case: Case, call: ast.Call, function: ast.Attribute, name: str) -> Fix | None:
     """The call of another function, which may have its own word for the axis."""
-    changes = [(call.func, f"{case.edit.text(call.func.value)}.{name}")]
+    changes: list[tuple[Placed, str]] = [(function, f"{case.edit.text(function.value)}.{name}")]
     for each in call.keywords:
         if each.arg in ("dim", "axis") and name in _AXIS_KEYWORDS:
             changes.append((each, f"{_AXIS_KEYWORDS[name]}={case.edit.text(each.value)}"))

@@ -1,4 +1,4 @@
-"""The expressions to start from: those that failed, and those that did the same job earlier and worked."""
+"""Seeds for a backward slice: the expressions that failed, and those that did the same job and worked."""
 
 from __future__ import annotations
 

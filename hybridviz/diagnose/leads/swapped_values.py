@@ -1,17 +1,17 @@
-"""Two values that have changed places, going by their names and by which of them the model computed."""
+"""Leads for two values that are swapped, judged by their names and by which the model computed."""
 
 from __future__ import annotations
 
 import ast
 import itertools
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from ...flow import EACH, Ref, Visit, callee_name
 from ...flow.syntax import (
     constant_of,
     entries_of,
+    is_call,
     is_loaded,
     last_word,
     names_in,
@@ -25,6 +25,7 @@ from .call_names import STAGE, operand_of, written_parameters
 from .case import Case, Lead
 from .costs import LIKELY, NUDGE, PLAUSIBLE, TELLTALE
 
+UNPACKING_SIDE = TELLTALE + NUDGE / 2  # It yields to the packing side only if that is out of order.
 MIN_STEM = 3  # letters, for a word inside another to count as the same
 _PREDICTION = re.compile("pred|score|out|logit|prob|hat|estimate|guess")
 _LABEL = re.compile("label|tru|target|gold|actual|^y$")
@@ -38,7 +39,7 @@ Places = tuple[int, int]
 
 def exchanged(case: Case) -> Iterator[Lead]:
     """Names that are in one order where they are given, and in another where they arrive."""
-    done: set[Any] = set()
+    done: set[ast.AST] = set()
     for visit in case.visits:
         for call in (visit.node, case.parent(visit.node)):
             if isinstance(call, ast.Call) and call not in done:
@@ -91,8 +92,9 @@ def _roles_taken(case: Case, call: Ref) -> list[str]:
 def _in_unpacking(case: Case, visit: Visit, targets: ast.Tuple) -> Iterator[Lead]:
     """Either side may be the one to change. Values are mostly handed on in the order of their making."""
     for each in case.flow.copies(visit.ref.whole)[1:]:
-        packed = case.parent(each.node)
-        given = packed.args if callee_name(packed) in ("ArrayDataset", "zip") else entries_of(packed)
+        if (packed := case.parent(each.node)) is None:
+            continue
+        given = packed.args if is_call(packed, "ArrayDataset", "zip") else entries_of(packed)
         if each.path not in ((), (EACH,)) or each.node not in given or len(given) != len(targets.elts):
             continue
         names = list(map(_word, targets.elts))
@@ -104,11 +106,11 @@ def _in_unpacking(case: Case, visit: Visit, targets: ast.Tuple) -> Iterator[Lead
             yield case.lead(cost, visit, label, case.edit.swap(given[a], given[b]), given[a])
             label = f"unpacks {ast.unparse(packed)} in another order"
             fix = case.edit.swap(targets.elts[a], targets.elts[b])
-            yield case.lead(TELLTALE + NUDGE / 2, visit, label, fix, targets)
+            yield case.lead(UNPACKING_SIDE, visit, label, fix, targets)
             return
 
 
-def _made_at(case: Case, value: Any) -> tuple[int, int]:
+def _made_at(case: Case, value: ast.expr) -> tuple[int, int]:
     """Where the last of its local variables is first bound."""
     program = case.flow.program
     found = [program.bindings(program.scope_of(value), name) for name in names_in(value)]
@@ -119,14 +121,15 @@ def misfits(case: Case) -> Iterator[Lead]:
     """Of the names that one value is unpacked into, another has the shape that is needed."""
     program, is_miscounted = case.flow.program, case.gaps in ({1}, {-1})
     for node, visit in case.nodes.items() if case.shapes and not is_miscounted else ():
-        mine = case.observed.shape(visit.ref) if isinstance(node, ast.Name) else None
-        for binding in program.lookup(node)[1] if mine else ():
+        if not isinstance(node, ast.Name) or not (mine := case.observed.shape(visit.ref)):
+            continue
+        for binding in program.lookup(node)[1]:
             targets, variables = case.parent(binding), case.observed.variables[program.scope_of(node)]
             if not isinstance(targets, ast.Tuple) or _keeps_its_name(case, visit.ref.at(binding)):
                 continue
             for other in targets.elts:
                 seen = variables.get(name := variable_name(other))
-                if mine and seen and seen.shape and case.is_mended_by(mine, seen.shape):
+                if seen and seen.shape and case.is_mended_by(mine, seen.shape):
                     label = f"{node.id} is {shape_text(mine)}, and {name} has what is needed"
                     yield case.lead(LIKELY + NUDGE, visit, label, case.edit.swap(binding, other), targets)
 
@@ -170,15 +173,15 @@ def _at_hand(case: Case, visit: Visit) -> list[tuple[str, bool]]:
     return [(f"{case.edit.text(owner)}.{name}", name not in used) for name in fields]
 
 
-def _word(node: Any) -> str:
+def _word(node: ast.AST | None) -> str:
     """What an expression is called, in the singular and without its stage."""
-    if isinstance(node, ast.JoinedStr | ast.BinOp | ast.Constant) or callee_name(node) in ("join", "format"):
-        text = " ".join(each.value for each in strings_in(node))
+    if isinstance(node, ast.JoinedStr | ast.BinOp | ast.Constant) or is_call(node, "join", "format"):
+        text = " ".join(str(each.value) for each in strings_in(node))
         name = "".join(re.findall("[a-zA-Z]+", text)[-1:])  # A path goes by its ending.
     elif isinstance(node, ast.arg):
         name = node.arg
-    elif isinstance(node, ast.Subscript) and isinstance(constant_of(node.slice), str):
-        name = constant_of(node.slice)
+    elif isinstance(node, ast.Subscript) and isinstance(key := constant_of(node.slice), str):
+        name = key
     elif isinstance(node, ast.Subscript | ast.Starred):
         return _word(node.value)
     elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
@@ -193,7 +196,7 @@ def _are_alike(first: str, second: str) -> bool:
     return shorter in longer if len(shorter) >= MIN_STEM else shorter == longer != ""
 
 
-def _crossed_names(given: list[Any], wanted: list[Any]) -> Places | None:
+def _crossed_names(given: Sequence[ast.AST], wanted: Sequence[ast.AST]) -> Places | None:
     ours, theirs = list(map(_word, given)), list(map(_word, wanted))
     for a, b in itertools.combinations(range(min(len(ours), len(theirs))), 2):
         both_alike = _are_alike(ours[a], theirs[b]) and _are_alike(ours[b], theirs[a])
@@ -213,12 +216,12 @@ def _role(name: str) -> str:
     return "label" if _LABEL.search(name) else ""
 
 
-def _first_of(node: Any) -> Any:
+def _first_of(node: ast.expr) -> ast.expr:
     """A metric takes lists of arrays too."""
     return next(iter(entries_of(node)), node)
 
 
-def _crossed_roles(case: Case, near: Ref, given: list[Any], names: list[str]) -> Places | None:
+def _crossed_roles(case: Case, near: Ref, given: list[ast.expr], names: list[str]) -> Places | None:
     """The model's output is given for the labels, and data for the output."""
 
     def is_learned(at: int) -> bool:

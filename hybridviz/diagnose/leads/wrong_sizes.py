@@ -1,4 +1,4 @@
-"""A size that should be another: the literal that set it, the sum that gave it, or the name meant."""
+"""Leads for a wrong size: the literal that set it, the sum that gave it, or the name that was meant."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ import difflib
 import itertools
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from ...flow import Visit, callee_name, evaluate, literals_behind, name_given_to
 from ...flow.libraries import LOADERS
-from ...flow.syntax import constant_of, entries_of, is_loaded, is_operation, last_word, receiver_of
+from ...flow.syntax import constant_of, entries_of, is_call, is_loaded, is_operation, last_word, receiver_of
+from ...replay.sources import Placed
 from .call_names import MAKING_DATA, plus_one, stage_of
 from .case import Case, Lead
 from .costs import EVIDENT, FAIR, HAS_WORKED, LIKELY, NUDGE, PLAUSIBLE, POSSIBLE, TELLTALE
@@ -29,29 +29,33 @@ _MOVING_AXES = ("T", "transpose", "swapaxes", "moveaxis")
 _SHAPED_BY = MAKING_DATA | {"zeros", "ones", "full", "empty", "reshape"}
 
 # What a number's use adds to its cost.
-_STANDING_IN = {  # Made-up data stands for the real thing, which is what it is.
-    **dict.fromkeys({*MAKING_DATA, "range", "arange", "infer_shape"}, 1.2),
-    "ones": 0.9,
-    "zeros": 0.5,
+MADE_UP_DATA = 1.2  # Made-up data stands for the real thing, which is what it is.
+MADE_OF_ONES = 0.9  # Ones mostly stand for data too.
+MADE_OF_ZEROS = 0.5  # Zeros are as often a state or a buffer, which is sized by hand.
+_STANDING_IN = {
+    **dict.fromkeys({*MAKING_DATA, "range", "arange", "infer_shape"}, MADE_UP_DATA),
+    "ones": MADE_OF_ONES,
+    "zeros": MADE_OF_ZEROS,
 }
 AMOUNT_OF_DATA = 2.0  # How much data there is, is no mistake.
 BATCH_SIZE = 1.0  # Another batch size is hardly ever the cure,
 BATCH_SIZE_FOR_SAMPLES = 2.5  # least of all where a size of the samples is wrong.
-OTHER_SIZE_FOR_BATCH = 0.3
+OTHER_SIZE_FOR_BATCH = 0.3  # Only the batch axis is wrong, and this number is no batch size.
 SIZE_OF_ONE = 0.8  # A 1 is written for many reasons.
 REORDERED = 1.0  # Sizes in another order rather point to a transpose.
 FAR_OFF, MAX_FACTOR = 0.5, 4  # A size that is many times another is rather the size of something else.
 NAMED = -0.2  # A number with a name is a setting.
-HAS_A_TWIN = -1.3
+HAS_A_TWIN = -1.3  # A setting of nearly its name has the wanted value.
 ONE_OF_SEVERAL = 1.0  # A loop takes each entry of a list, and this one only happens to be the size.
 
 # What is added for using one name in the place of another.
-OTHER_NAME = 0.75
-SPELLED_ALIKE = -0.6  # at most
+OTHER_NAME = 0.75  # A wrong name is rarer than a wrong number.
+SPELLED_ALIKE = -0.6  # At most, since like names are easily mixed up.
 OTHERWISE_UNUSED = -0.9  # It was set for something.
 USED_ELSEWHERE = -0.4  # The name in use has other work, so its own value is probably right.
-STAGE_OF_THE_LINE, OTHER_STAGE = -0.5, 1.2
-USED_BY_WHAT_WORKED = -0.5
+STAGE_OF_THE_LINE = -0.5  # It speaks of training or of evaluation, as the rest of the line does.
+OTHER_STAGE = 1.2  # It speaks of another stage than the line.
+USED_BY_WHAT_WORKED = -0.5  # The code that worked has this name.
 
 
 def sizes(case: Case) -> Iterator[Lead]:
@@ -126,7 +130,7 @@ def _fitness(case: Case, visit: Visit) -> float | None:
     return cost + (0.0 if case.proven else _STANDING_IN.get(consumer, 0.0)) + NAMED * bool(names)
 
 
-def _is_arithmetic(case: Case, visit: Visit, number: Any) -> bool:
+def _is_arithmetic(case: Case, visit: Visit, number: ast.expr) -> bool:
     """Whether it only scales or shifts values. A remainder counts classes, and a list may be repeated."""
     holder = case.parent(number)
     if not is_operation(holder, ast.Add, ast.Sub, ast.Mult):
@@ -135,14 +139,14 @@ def _is_arithmetic(case: Case, visit: Visit, number: Any) -> bool:
     return bool(case.observed.shape(other)) or type(case.value(other)) is float
 
 
-def _sizes_another_axis(case: Case, visit: Visit, copies: list[Any]) -> bool:
+def _sizes_another_axis(case: Case, visit: Visit, copies: list[ast.expr]) -> bool:
     """Whether the number stands in a whole shape, at an axis that is right."""
     if not case.shapes or consumer_of(visit) not in _SHAPED_BY:
         return False
     if any((callee_name(each.node) or last_word(each.node)) in _MOVING_AXES for each in visit.onwards()):
         return False
     for holder in map(case.parent, copies):
-        shape = holder.args if callee_name(holder) in ("rand", "randn", "reshape") else entries_of(holder)
+        shape = holder.args if is_call(holder, "rand", "randn", "reshape") else entries_of(holder)
         if len(shape) == len(case.have) > 1 and not any(shape[axis] in copies for axis in case.axes):
             return True
     return False
@@ -151,10 +155,10 @@ def _sizes_another_axis(case: Case, visit: Visit, copies: list[Any]) -> bool:
 def _is_as_in_what_worked(case: Case, number: ast.Constant) -> bool:
     """Whether the data that worked was made up with the same number in the same place."""
     call = case.parent(number)
-    if callee_name(call) not in MAKING_DATA or number not in call.args[1:] or call in case.proven:
+    if not is_call(call, *MAKING_DATA) or number not in call.args[1:] or call in case.proven:
         return False
     at = call.args.index(number)
-    twins = [x for x in case.proven if callee_name(x) == callee_name(call) and len(x.args) == len(call.args)]
+    twins = [x for x in case.proven if is_call(x, callee_name(call)) and len(x.args) == len(call.args)]
     return any(constant_of(each.args[at]) == number.value for each in twins)
 
 
@@ -180,7 +184,7 @@ def _has_a_twin(case: Case, name: str, value: int) -> bool:
 def _worked_out(case: Case, visit: Visit, old: int, new: int, cost: float) -> Iterator[Lead]:
     node = visit.node
 
-    def lead(extra: float, change: tuple[Any, str] | None) -> Lead:
+    def lead(extra: float, change: tuple[Placed, str] | None) -> Lead:
         fix = case.edit.replace(change) if change else None
         return case.lead(cost + extra, visit, f"comes to {old}, where {new} is needed", fix)
 

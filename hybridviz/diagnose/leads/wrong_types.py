@@ -1,14 +1,14 @@
-"""A value of the wrong kind, blamed where it was made: NumPy's array for ours, a tuple, or None."""
+"""Leads for a value of the wrong type, such as a NumPy array, a tuple or None, at the line that made it."""
 
 from __future__ import annotations
 
 import ast
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import TypeGuard
 
 from ...flow import Visit, callee_name
-from ...flow.syntax import DEFINITIONS, is_stored, receiver_of
+from ...flow.syntax import DEFINITIONS, Definition, is_call, is_stored, receiver_of
 from .call_names import written_parameters
 from .case import Case, Lead
 from .costs import EVIDENT, LIKELY, NUDGE, TELLTALE
@@ -101,11 +101,11 @@ def _nothing(case: Case, visit: Visit) -> Iterator[Lead]:
 def no_result(case: Case) -> Iterator[Lead]:
     """The result of a function is used, though it has no `return`."""
     for node, visit in case.nodes.items():
+        if not isinstance(node, ast.Call) or isinstance(case.parent(node), ast.Expr):
+            continue
         frames = case.flow.frames_of(visit.ref)
         if callee_name(node).startswith("transform") and node.args:
-            frames = case.flow.callees(visit.ref.at(node.args[0]), None)
-        if isinstance(case.parent(node), ast.Expr):
-            continue
+            frames = case.flow.callees(visit.ref.at(node.args[0]))
         is_shuffled = callee_name(node) == "shuffle" and receiver_of(node) and not frames
         if is_shuffled and not re.search(r"\b(nd|ndarray|F|sym|utils)\.", ast.unparse(node.func)):
             yield case.advised(TELLTALE, visit, "works in place, and gives None", None, "use permutation()")
@@ -114,7 +114,7 @@ def no_result(case: Case) -> Iterator[Lead]:
                 yield from without_return(case, visit, frame.function)
 
 
-def lacks_return(function: Any) -> bool:
+def lacks_return(function: ast.AST) -> TypeGuard[Definition]:
     ends = (ast.Return, ast.Yield, ast.YieldFrom, ast.Raise)
     is_called_for_a_value = isinstance(function, DEFINITIONS) and function.name != "__init__"
     return is_called_for_a_value and not any(isinstance(each, ends) for each in ast.walk(function))
@@ -123,13 +123,14 @@ def lacks_return(function: Any) -> bool:
 def never_built(case: Case) -> Iterator[Lead]:
     """The class of a loss is called where one of its objects was meant."""
     for node, visit in case.nodes.items():
-        is_applied = isinstance(node, ast.Call) and len(node.args) > 1
-        for each in case.flow.copies(visit.ref.at(node.func))[1:] if is_applied else ():
+        if not (isinstance(node, ast.Call) and len(node.args) > 1):
+            continue
+        for each in case.flow.copies(visit.ref.at(node.func))[1:]:
             if isinstance(each.node, ast.Attribute) and each.node.attr.endswith("Loss") and not each.path:
                 yield case.lead(TELLTALE, visit, "is a class", case.edit.follow(each.node, "()"), each.node)
 
 
-def without_return(case: Case, visit: Visit, function: Any) -> Iterator[Lead]:
+def without_return(case: Case, visit: Visit, function: Definition) -> Iterator[Lead]:
     last, label = function.body[-1], f"{function.name} returns nothing"
     if isinstance(last, ast.Expr) and callee_name(last.value) not in _GIVE_NOTHING:
         yield case.lead(
@@ -144,9 +145,13 @@ def without_return(case: Case, visit: Visit, function: Any) -> Iterator[Lead]:
 def whole_samples(case: Case) -> Iterator[Lead]:
     """A dataset's `transform` passes the label too, to what takes only the data."""
     for node, visit in case.nodes.items():
-        is_transform = callee_name(node) == "transform" and isinstance(node.func, ast.Attribute)
-        if is_transform and node.args and visit.ref.path:
-            frames = case.flow.callees(visit.ref.at(node.args[0]), None)
+        if (
+            is_call(node, "transform")
+            and isinstance(node.func, ast.Attribute)
+            and node.args
+            and visit.ref.path
+        ):
+            frames = case.flow.callees(visit.ref.at(node.args[0]))
             if sum(len(written_parameters(frame.function)) for frame in frames) <= 1:
                 fix = case.edit.replace((node.func, f"{case.edit.text(node.func)}_first"))
                 yield case.lead(WHOLE_SAMPLE, visit, "passes the label along with the data", fix)

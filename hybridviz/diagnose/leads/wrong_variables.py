@@ -1,13 +1,13 @@
-"""The right value is at hand, and another is used: a variable, a default, or a result that is dropped."""
+"""Leads for using the wrong variable or a default, or dropping a result, while the right value is at hand."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import Any
+from typing import TypeGuard
 
 from ...flow import Ref, Visit, callee_name, evaluate, name_given_to
-from ...flow.syntax import entries_of, is_loaded, last_word, names_in, receiver_of, variable_name
+from ...flow.syntax import entries_of, is_call, is_loaded, last_word, names_in, receiver_of, variable_name
 from ...replay import shape_text
 from .call_names import STAGE
 from .case import Case, Lead
@@ -19,8 +19,10 @@ NEAR = 4  # hops, within which one variable counts as made from another
 # What is added for using another variable, which has the wanted shape.
 OTHERWISE_UNUSED = -1.2  # It was computed for something.
 PACKED = -0.3  # The entries of a tuple are easily mixed up.
-REPEATED = -0.9  # `f(x, x)`
-OTHER_RANK = 0.9  # unless the one in use is made from it
+REPEATED = -0.9  # `f(x, x)` is seldom meant.
+OTHER_RANK = 0.9  # It is another kind of array, unless the one in use is made from it.
+
+LITTLE_KNOWN = 1.0  # In a case that costs more than this, a default that is left counts for more.
 
 _PURE = frozenset(
     {"reshape", "transpose", "swapaxes", "expand_dims", "squeeze", "flatten", "resize", "convert"}
@@ -84,7 +86,7 @@ def _in_place_of(case: Case, visit: Visit) -> Iterator[Lead]:
         yield case.lead(cost, visit, label, case.edit.replace((node, name)))
 
 
-def _is_given_twice(holder: Any, node: ast.Name) -> bool:
+def _is_given_twice(holder: ast.AST | None, node: ast.Name) -> TypeGuard[ast.Call]:
     return isinstance(holder, ast.Call) and list(map(variable_name, holder.args)).count(node.id) > 1
 
 
@@ -142,7 +144,7 @@ def one_of_a_pair(case: Case) -> Iterator[Lead]:
                 yield case.lead(EVIDENT, visit, label, case.edit.follow(node, f"[{index}]"))
 
 
-def _as_assigned(case: Case, node: Any) -> Any:
+def _as_assigned(case: Case, node: ast.expr) -> ast.expr:
     """For a local variable, the expression that it was last given."""
     program = case.flow.program
     bindings = program.bindings(program.scope_of(node), variable_name(node))
@@ -164,10 +166,13 @@ def _same_cut(case: Case, cut: ast.Subscript) -> str | None:
 
 def defaults(case: Case) -> Iterator[Lead]:
     """A function falls back on its default, though the program has a setting of that name."""
-    cost = EVIDENT if case.cost > 1 else PLAUSIBLE - NUDGE  # It counts for more where little else is known.
+    cost = EVIDENT if case.cost > LITTLE_KNOWN else PLAUSIBLE - NUDGE
     for node, visit in case.nodes.items():
-        is_default = isinstance(node, ast.Constant) and isinstance(case.parent(node), ast.arguments)
-        if not is_default or (call := _call_that_omits(case, visit)) is None:
+        is_default = isinstance(case.parent(node), ast.arguments)
+        if (
+            not (is_default and isinstance(node, ast.Constant))
+            or (call := _call_that_omits(case, visit)) is None
+        ):
             continue
         name = name_given_to(case.flow, node)
         for written, setting in _settings_named(case, call, name):
@@ -204,8 +209,9 @@ def discarded(case: Case) -> Iterator[Lead]:
             continue
         for use in program.names_in(program.scope_of(node)).get(node.id, ()):
             call = case.parent(case.parent(use))
-            is_pure = callee_name(call) in _PURE and receiver_of(call) is use
-            if is_pure and isinstance(case.parent(call), ast.Expr) and use.lineno < node.lineno:
+            if not is_call(call, *_PURE) or receiver_of(call) is not use:
+                continue
+            if isinstance(case.parent(call), ast.Expr) and use.lineno < node.lineno:
                 fix = case.edit.replace((call, f"{node.id} = {case.edit.text(call)}"))
                 yield case.lead(TELLTALE + NUDGE, visit, "makes a new value, which is thrown away", fix, call)
 

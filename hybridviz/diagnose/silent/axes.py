@@ -1,4 +1,4 @@
-"""A softmax or a choice along the wrong axis: that of the samples, or one with a single entry."""
+"""A softmax or an argmax along the wrong axis: the batch axis, or one of size 1."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 from ...flow import callee_name
 from ...flow.libraries import argument
+from ...flow.syntax import is_call
 from ...replay import Lineage, shape_text
 from ..finding import Finding, Fix
-from ..leads.reshaping import operand_of
+from ..leads.call_names import operand_of
 from .batch_axis import Batch, BatchAxes
 from .evidence import Evidence, detector, warning
 from .lineage_walks import POINTWISE, SOFTMAXES, ahead, axis_of, behind, kind, loss_of, shape_of
@@ -64,7 +65,7 @@ def _axis_of_one(evidence: Evidence, record: Lineage) -> Finding | None:
         return None  # The softmax is what gets reported.
     call, longer = evidence.call_at(record.site), [at for at, size in enumerate(shape) if size != 1]
     site, fix, advice = record.written_at, None, "give the layer one unit for each class, or use a sigmoid"
-    if name == "argmax" and callee_name(call) == "argmax" and len(shape) == 2:
+    if name == "argmax" and is_call(call, "argmax") and len(shape) == 2:
         fix = _as_threshold(evidence, call, data)
     elif loss_of(record) or name == "softmaxoutput":
         site = layer.written_at
@@ -84,8 +85,8 @@ def _axis_of_one(evidence: Evidence, record: Lineage) -> Finding | None:
 
 def _as_threshold(evidence: Evidence, argmax: ast.Call, scores: Lineage) -> Fix | None:
     threshold = 0.5 if kind(behind(scores)) in ("sigmoid", "logisticregressionoutput") else 0
-    operand = evidence.edit.atom(operand_of(argmax)[0])
-    return evidence.edit.replace((argmax, f"({operand}[:, 0] > {threshold})"))
+    edit, operand = evidence.edit, operand_of(argmax)[0]
+    return edit.replace((argmax, f"({edit.atom(operand)}[:, 0] > {threshold})")) if operand else None
 
 
 def _runs_along(record: Lineage, batch: Batch) -> bool:

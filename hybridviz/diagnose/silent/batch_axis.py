@@ -1,4 +1,4 @@
-"""Which axis of each array counts the samples."""
+"""Infers the batch axis of each array in the lineage."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ _NOT_FOLLOWED = frozenset(
 
 
 class Batch(NamedTuple):
-    """`size` samples lie along `axis`, each with `inner` entries in a row. `is_sure` if a loader said so."""
+    """An array's batch axis.
+
+    `size` samples lie along `axis`, each with `inner` entries in a row. `is_sure` if a loader said so.
+    """
 
     axis: int
     size: int
@@ -35,7 +38,10 @@ class Batch(NamedTuple):
 
 
 class BatchAxes:
-    """`of` has the batch of each array that has one. `mixed` are the reshapes that cut samples apart."""
+    """The batch axes of a run's arrays.
+
+    `of` has the batch of each array that has one. `mixed` are the reshapes that cut samples apart.
+    """
 
     def __init__(self, evidence: Evidence) -> None:
         self.of: dict[Lineage, Batch] = {}
@@ -104,7 +110,8 @@ def _moved(record: Lineage, carrier: Lineage, axis: int) -> int | None:
         return order.index(axis) if axis in order else None
     if name == "swapaxes":
         one, other = attrs.get("dim1", 0) % rank, attrs.get("dim2", 0) % rank
-        return {one: other, other: one}.get(axis, axis)
+        swapped: dict[int, int] = {one: other, other: one}
+        return swapped.get(axis, axis)
     if name in REDUCTIONS:
         if not is_first or axis in (gone := reduced_axes(record)):
             return None

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import Any
 
 from ...flow import Ref, callee_name
+from ...flow.syntax import Function
 from ...replay import Lineage, Site
 from ...schema import events
 from ..finding import Finding, Fix
@@ -104,10 +104,10 @@ def _sole_maker(evidence: Evidence, ref: Ref) -> Ref | None:
     return made[0] if len(made) == 1 or (made and _functions_called(evidence, made[0])) else None
 
 
-def _functions_called(evidence: Evidence, ref: Ref) -> list[Any]:
+def _functions_called(evidence: Evidence, ref: Ref) -> list[Function]:
     if not isinstance(ref.node, ast.Call):
         return []
-    return [frame.function for frame in evidence.flow.callees(ref.at(ref.node.func), None)]
+    return [frame.function for frame in evidence.flow.callees(ref.at(ref.node.func))]
 
 
 def _is_one_shot(evidence: Evidence, made: Ref) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import Any
 
 from ...replay import Lineage, Site, shape_text
 from ..finding import Finding
@@ -67,7 +66,7 @@ def _is_used_as_a_table(record: Lineage) -> bool:
     return any(len(reduced_axes(use)) == 1 for use in uses)
 
 
-def _operands(node: Any) -> list[ast.expr]:
+def _operands(node: ast.AST | None) -> list[ast.expr]:
     if isinstance(node, ast.BinOp):
         return [node.left, node.right]
     return [node.left, node.comparators[0]] if isinstance(node, ast.Compare) else []

@@ -1,4 +1,4 @@
-"""Weights, and terms of the loss, that no gradient gets through to."""
+"""Weights and loss terms that receive no gradient."""
 
 from __future__ import annotations
 

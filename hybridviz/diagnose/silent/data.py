@@ -18,6 +18,8 @@ MASK_DISTANCE = 13  # ops: enough to get from the start of a loss to its weighti
 
 
 class Range(NamedTuple):
+    """The bounds of sampled data, and whether all of it is whole numbers."""
+
     low: float
     high: float
     is_whole: bool

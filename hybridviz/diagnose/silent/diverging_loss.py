@@ -124,7 +124,8 @@ def _loss_expression(evidence: Evidence, backward: Site | None) -> ast.expr | No
 def _ascents(evidence: Evidence, course: str) -> Iterator[Finding]:
     """Updates by hand that add the gradient: `w + rate * w.grad`, or the same with `+=`."""
     edit = evidence.edit
-    for node in evidence.nodes(ast.BinOp, ast.AugAssign):
+    sums: Iterator[ast.BinOp | ast.AugAssign] = evidence.nodes(ast.BinOp, ast.AugAssign)
+    for node in sums:
         if isinstance(node, ast.BinOp):
             weight, minus, change = node.left, "-", node.right
         else:

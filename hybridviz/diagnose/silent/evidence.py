@@ -1,4 +1,4 @@
-"""The lineage of a run, sorted into what was trained on and what was only looked at."""
+"""`Evidence`: a run's lineage, sorted into what was trained on and what was only evaluated."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import ast
 import functools
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import TypeVar
 
 from ...flow import Ref, flow_of
 from ...replay import Lineage, Log, Site
@@ -16,6 +16,7 @@ from ..finding import Finding, Fix, Mark, mark
 from ..rules import notices
 from .lineage_walks import upstream
 
+N = TypeVar("N", bound=ast.AST)
 Cause = tuple[Site | None, str]  # a place, and its label
 
 
@@ -68,21 +69,21 @@ class Evidence:
     def site(self, id: int | None) -> Site | None:
         return self.log.site(id)
 
-    def syntax(self, site: Site | None) -> Any:
+    def syntax(self, site: Site | None) -> ast.expr | ast.stmt | None:
         return self.sources.expression(site)
 
     def step_of(self, event: events.Stepped | events.WeightsSampled) -> int:
         """By the clock. A trace without one has only the count of one optimizer or one line."""
         return self.log.training_step_of(event) or event.count
 
-    def call_at(self, site: Site | None) -> Any:
+    def call_at(self, site: Site | None) -> ast.Call | None:
         return node if isinstance(node := self.syntax(site), ast.Call) else None
 
     def block_of(self, node: ast.AST) -> ast.AST | None:
         """The loop, branch or function whose body holds the statement of `node`."""
         return self.sources.parent(self.program.statement_of(node))
 
-    def nodes(self, *kinds: type) -> Iterator[Any]:
+    def nodes(self, *kinds: type[N]) -> Iterator[N]:
         """All syntax of these kinds in the user's source."""
         for tree in self.program.trees:
             yield from (node for node in ast.walk(tree) if isinstance(node, kinds))

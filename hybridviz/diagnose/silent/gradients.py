@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from ...flow import callee_name
-from ...flow.syntax import receiver_of
+from ...flow.syntax import is_call, receiver_of
 from ...replay import Site
+from ...replay.sources import Placed
 from ...schema import events
 from ..editing import joined
 from ..finding import Finding, Fix
@@ -107,13 +107,13 @@ def _overwritten(evidence: Evidence, event: events.GradientsMishandled) -> Findi
     )
 
 
-def _as_one_pass(evidence: Evidence, first: Any, second: Any) -> Fix | None:
-    if not all(callee_name(call) == "backward" and not call.args for call in (first, second)):
+def _as_one_pass(evidence: Evidence, first: ast.Call | None, second: ast.Call | None) -> Fix | None:
+    if not (is_call(first, "backward") and is_call(second, "backward")) or first.args or second.args:
         return None
     if evidence.block_of(first) is not evidence.block_of(second):
         return None
     edit = evidence.edit
-    heads = ", ".join(edit.text(receiver_of(call)) for call in (first, second))
+    heads = ", ".join(edit.text(head) for head in map(receiver_of, (first, second)) if head)
     both = f"{edit.spelling(first, 'autograd')}.backward([{heads}])"
     return joined(edit.replace((second, both)), edit.remove(first))
 
@@ -167,7 +167,7 @@ def cleared_too_early(evidence: Evidence) -> Iterator[Finding]:
             )
 
 
-def _moved_after(evidence: Evidence, clearing: Any, step: Any) -> Fix | None:
+def _moved_after(evidence: Evidence, clearing: Placed | None, step: Placed | None) -> Fix | None:
     if not (clearing and step) or evidence.program.scope_of(clearing) is not evidence.program.scope_of(step):
         return None
     block = evidence.block_of(clearing)

@@ -1,11 +1,11 @@
-"""Whole numbers that do not survive: indices that are clipped, and ids that a float cannot hold."""
+"""Indices that are silently clipped, and ids that are too large for a float."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
 
-from ...flow import callee_name
+from ...flow.syntax import is_call
 from ...replay import Lineage, Site
 from ...schema import events
 from ..finding import Finding, Fix
@@ -112,7 +112,7 @@ def _out_of_range(evidence: Evidence, record: Lineage, indices: Lineage, found: 
     )
 
 
-def _minus_one(evidence: Evidence, node: ast.AST) -> Fix | None:
+def _minus_one(evidence: Evidence, node: ast.expr) -> Fix | None:
     text = f"{evidence.edit.text(node)} - 1"
     needs_brackets = isinstance(evidence.sources.parent(node), ast.Attribute)
     return evidence.edit.replace((node, f"({text})" if needs_brackets else text))
@@ -139,7 +139,7 @@ def merged_numbers(evidence: Evidence) -> Iterator[Finding]:
             continue
         record = evidence.log.lineages[event.lineage]
         call, edit, fix = evidence.call_at(record.site), evidence.edit, None
-        if callee_name(call) == "array":
+        if is_call(call, "array"):
             fix = edit.pass_argument(call, "dtype", edit.literal(call, "int64"))
         yield warning(
             "numbers-merged",

@@ -7,10 +7,11 @@ import difflib
 import math
 from collections.abc import Iterator
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...flow import Ref, Visit, callee_name
 from ...replay import Lineage, Log, Site
+from ...replay.sources import Placed
 from ..finding import Finding, Fix
 from ..leads import Case, seeds
 from ..leads.contrast import words
@@ -29,6 +30,8 @@ _SCALING_WORDS = ("normali", "standardi", "totensor", "to_tensor", "scale", "log
 
 
 class Moments(NamedTuple):
+    """The mean and the standard deviation of sampled data."""
+
     mean: float
     deviation: float
 
@@ -50,7 +53,7 @@ class Moments(NamedTuple):
 
 
 class Ways:
-    """The source that prepares `data`, against that which prepares the `training` data.
+    """Compares the source that prepares `data` with that which prepares the `training` data.
 
     `own` is on the way of `data` alone. Of the steps that scale, it is `lacking` some and has some `extra`.
     """
@@ -78,12 +81,12 @@ def _entries(log: Log, data: Lineage) -> list[Ref | None]:
     return [*(seeds.value_at(log, each.site) for each in written[-1:]), *seeds.made_at(log, data)]
 
 
-def _scaling_only_in(way: list[Visit], other: list[Visit]) -> list[Any]:
+def _scaling_only_in(way: list[Visit], other: list[Visit]) -> list[Placed]:
     scaling = [visit.node for visit in way if _scales(visit.node)]
     return [node for node in scaling if not any(words(node) == words(visit.node) for visit in other)]
 
 
-def _scales(node: Any) -> bool:
+def _scales(node: ast.AST) -> bool:
     if isinstance(node, ast.BinOp | ast.AugAssign) and isinstance(node.op, ast.Div):
         return True
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub):
@@ -147,13 +150,13 @@ def _blame(evidence: Evidence, ways: Ways, is_smaller: bool) -> tuple[Site, Fix 
     if not ways.lacking or (node := _counterpart(evidence, ways.lacking[0], ways.own)) is None:
         return None
     step = ways.lacking[0]
-    is_by_constant = isinstance(step, ast.BinOp) and isinstance(step.right, ast.Constant)
+    divisor = step.right if isinstance(step, ast.BinOp) and isinstance(step.right, ast.Constant) else None
     stands_alone = isinstance(evidence.sources.parent(node), ast.Assign | ast.Return | ast.Call | ast.Tuple)
-    fix = edit.follow(node, f" / {edit.text(step.right)}") if is_by_constant and stands_alone else None
+    fix = edit.follow(node, f" / {edit.text(divisor)}") if divisor and stands_alone else None
     return evidence.place(node), fix
 
 
-def _counterpart(evidence: Evidence, step: Any, way: list[Visit]) -> Any:
+def _counterpart(evidence: Evidence, step: Placed, way: list[Visit]) -> ast.expr | None:
     """The expression on `way` that reads most like what `step` scales."""
     statement_of, operand = evidence.program.statement_of, step
     if isinstance(step, ast.BinOp):

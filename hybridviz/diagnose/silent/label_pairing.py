@@ -18,11 +18,11 @@ from .lineage_walks import ahead, kind, takes_a_weight
 # Lines that do one job for two arrays stand together.
 SHUFFLES_APART, COLUMNS_APART, ROWS_APART = 3, 2, 3
 
-Way = dict[Any, Ref]  # all syntax that flows into some data
+Way = dict[ast.AST, Ref]  # all syntax that flows into some data
 
 
 class Columns(NamedTuple):
-    """`table[:, part]`. `bounds` has one number for a column, and two for a slice."""
+    """A selection of columns: `table[:, part]`. `bounds` has one number for a column, and two for a slice."""
 
     node: ast.Subscript
     table: str
@@ -163,7 +163,7 @@ def _column_kept(evidence: Evidence, taken: Columns, label: Columns, which: str,
 
 
 class Rows(NamedTuple):
-    """`table[part]`, which is assigned to a name that tells of a `stage`."""
+    """A selection of rows: `table[part]`, which is assigned to a name that tells of a `stage`."""
 
     stage: str
     node: ast.Subscript
@@ -188,13 +188,13 @@ def _overlapping_rows(evidence: Evidence) -> Iterator[Finding]:
     cuts = list(_rows(evidence))
     for training in (each for each in cuts if each.stage == "train"):
         for held in (each for each in cuts if each.stage == "held out"):
-            if _overlap(evidence, training, held):
+            if (end := training.part.upper) and _overlap(evidence, training, held):
                 yield warning(
                     "evaluated-on-training-rows",
                     f"rows of {held.table} that are trained on are also cut out for evaluation",
                     (evidence.place(held.node), "overlaps"),
                     (evidence.place(training.node), "the training rows"),
-                    fix=evidence.edit.replace((held.part, f"{evidence.edit.text(training.part.upper)}:")),
+                    fix=evidence.edit.replace((held.part, f"{evidence.edit.text(end)}:")),
                     advice="take the other rows",
                 )
                 return

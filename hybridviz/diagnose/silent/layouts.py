@@ -120,6 +120,6 @@ def transformed_after_to_tensor(evidence: Evidence) -> Iterator[Finding]:
             f"{shape_text(tensor.shape)} becomes {shape_text(record.shape)}",
             (record.written_at, "takes the channels for the height"),
             (tensor.written_at, "moves the channels to the front"),
-            fix=evidence.edit.swap(first, second) if is_one_list else None,
+            fix=evidence.edit.swap(first, second) if first and second and is_one_list else None,
             advice="put ToTensor after it",
         )

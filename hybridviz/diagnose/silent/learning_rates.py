@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...flow import callee_name
 from ...flow.libraries import argument
+from ...flow.syntax import is_call
 from ...replay import Lineage, Site
 from ...schema import events
 from ..finding import Finding
@@ -98,7 +98,7 @@ def _collapse(steps: list[events.Stepped]) -> events.Stepped | None:
 
 
 class Mean(NamedTuple):
-    """`op` averages over so many `samples`, if that is known."""
+    """A mean in the loss. `op` averages over so many `samples`, if that is known."""
 
     op: Lineage
     samples: int | None
@@ -146,7 +146,7 @@ def _mean_over_samples(head: Lineage) -> Mean | None:
 def _divided_again(evidence: Evidence, step: events.Stepped, mean: Lineage, count: int) -> Finding:
     site = evidence.site(step.site)
     call = evidence.call_at(site)
-    given = argument(call, 0, "batch_size") if callee_name(call) == "step" else None
+    given = argument(call, 0, "batch_size") if is_call(call, "step") else None
     label = f"so the learning rate is in effect {step.rate / count:.3g}, not {step.rate:.3g}"
     return warning(
         "averaged-twice",

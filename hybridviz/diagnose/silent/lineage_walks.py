@@ -1,4 +1,4 @@
-"""Questions about one record of the lineage, and walks backwards and forwards from it."""
+"""Predicates on lineage records, and walks upstream and downstream from them."""
 
 from __future__ import annotations
 

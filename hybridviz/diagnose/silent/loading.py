@@ -1,4 +1,4 @@
-"""Weights that are meant to be brought back, and are not."""
+"""Checkpoints and snapshots of weights that fail to restore anything."""
 
 from __future__ import annotations
 
@@ -75,8 +75,8 @@ def uncopied_snapshots(evidence: Evidence) -> Iterator[Finding]:
     """`data()` is the parameter's own array. One that is kept as the best so far goes on changing."""
     for call in evidence.program.calls["data"] if evidence.is_training else ():
         holder, statement = evidence.sources.parent(call), evidence.program.statement_of(call)
-        is_assigned = isinstance(statement, ast.Assign) and statement.value is holder
-        if not is_assigned or not isinstance(holder, ast.DictComp | ast.ListComp):
+        is_collected = isinstance(holder, ast.DictComp | ast.ListComp)
+        if not (is_collected and isinstance(statement, ast.Assign) and statement.value is holder):
             continue
         name = ast.unparse(statement.targets[0])
         if _KEEPSAKE.search(name) and not _is_saved_beside(evidence, statement, name):

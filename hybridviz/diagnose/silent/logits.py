@@ -11,7 +11,7 @@ from ...flow.libraries import argument
 from ...replay import Block, Lineage
 from .. import layer_arguments
 from ..finding import Finding, Fix
-from ..leads.reshaping import operand_of
+from ..leads.call_names import operand_of
 from .evidence import Evidence, detector, warning
 from .lineage_walks import REARRANGING, UNBOUNDED, behind, kind, loss_of, name_of
 
@@ -76,7 +76,7 @@ def without_activation(evidence: Evidence, record: Lineage) -> Fix | None:
 
 
 class Promise(NamedTuple):
-    """With `option`, a loss is told that it gets `wanted`."""
+    """What a loss expects of its input. With `option`, a loss is told that it gets `wanted`."""
 
     option: str
     wanted: str

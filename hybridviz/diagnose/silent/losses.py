@@ -9,7 +9,7 @@ from ..finding import Finding
 from .evidence import Evidence, detector, warning
 from .lineage_walks import DISTANCE_LOSSES, REARRANGING, behind, kind, loss_of
 
-_WITHOUT_ORDER = (*DISTANCE_LOSSES, "CosineEmbeddingLoss", "TripletLoss")  # Any argument may be learned.
+_WITHOUT_ORDER = (*DISTANCE_LOSSES, "CosineEmbeddingLoss", "TripletLoss")  # Each argument may be learned.
 _SUMMING_UP = REARRANGING | {"mean", "sum"}
 
 
@@ -43,12 +43,12 @@ def wrong_sign(evidence: Evidence) -> Iterator[Finding]:
         if not _is_likelihood(picked):
             continue
         call, edit = evidence.call_at(picked.site), evidence.edit
-        can_negate = call and behind(head, _SUMMING_UP) is picked  # A logarithm must not get the negative.
+        can_negate = behind(head, _SUMMING_UP) is picked  # A logarithm must not get the negative.
         yield warning(
             "loss-misfed",
             "the loss is the likelihood of the right class, so training makes that class less likely",
             (picked.site, "lacks a minus sign"),
-            fix=edit.replace((call, f"-{edit.text(call)}")) if can_negate else None,
+            fix=edit.replace((call, f"-{edit.text(call)}")) if call and can_negate else None,
             advice="minimize its negative",
         )
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from ...flow import callee_name
 from ...flow.syntax import receiver_of
 from ...replay import Lineage, shape_text
+from ...replay.sources import Placed
 from ...schema import events
-from ..finding import Finding
+from ..finding import Finding, Fix
 from .evidence import Evidence, detector, warning
 from .lineage_walks import UNBOUNDED, behind, kind, shape_of, upstream
 from .syntax import is_range_loop
@@ -106,18 +106,22 @@ def never_reset(evidence: Evidence) -> Iterator[Finding]:
             f"({event.instances} samples)",
             (evidence.site(event.made_at) or site, "is made once, and never reset"),
             (site, "read here"),
-            fix=None if is_returned else evidence.edit.insert(call, _reset(evidence, call), after=True),
+            fix=None if is_returned else _reset(evidence, call, call, after=True),
             advice="call reset() on it at the start of each epoch",
         )
 
 
-def _reset(evidence: Evidence, call: ast.Call) -> str:
-    return f"{evidence.edit.text(receiver_of(call))}.reset()"
+def _reset(
+    evidence: Evidence, use: ast.Call | None, beside: Placed | None, after: bool = False
+) -> Fix | None:
+    """The edit that resets the metric whose method `use` calls."""
+    edit, metric = evidence.edit, receiver_of(use)
+    return edit.insert(beside, f"{edit.text(metric)}.reset()", after) if metric and beside else None
 
 
 def _is_read_each_epoch(evidence: Evidence, event: events.MetricAccumulated) -> bool:
     """A running figure is read inside the loop that updates it. This one is read after each such loop."""
-    reading: list[Any] = [each.node for each in evidence.loops_around(evidence.site(event.site))]
+    reading = [each.node for each in evidence.loops_around(evidence.site(event.site))]
     updating = [each.node for each in evidence.loops_around(evidence.site(event.updated_at))]
     if not reading or reading[0] not in updating or not is_range_loop(reading[0]):
         return False
@@ -144,6 +148,6 @@ def shared_with_training(evidence: Evidence) -> Iterator[Finding]:
                 "when evaluation adds to it",
                 (site, "adds to the training figure"),
                 (evidence.site(event.made_at), "made here"),
-                fix=evidence.edit.insert(loop, _reset(evidence, call)) if is_in_sight else None,
+                fix=_reset(evidence, call, loop) if is_in_sight else None,
                 advice="call reset() on it first",
             )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import Any
 
 from ...flow import Ref, callee_name
 from ...flow.libraries import argument
@@ -15,6 +14,8 @@ from .evidence import Evidence, detector, warning
 from .lineage_walks import downstream, kind, upstream, was_loaded
 from .syntax import is_range_loop, names_in
 
+Switch = ast.With | ast.Call  # what sets the mode: a scope of `autograd`, or a Module's `forward`
+
 SHORT_LOOP = 3  # statements: one that only draws an answer and keeps it
 
 
@@ -24,7 +25,7 @@ def _depends_on_mode(record: Lineage) -> bool:
     return kind(record) == "batchnorm" and not record.attrs.get("use_global_stats")
 
 
-def _calls_behind(evidence: Evidence, site: Site | None) -> list[Any]:
+def _calls_behind(evidence: Evidence, site: Site | None) -> list[ast.Call]:
     """The calls, nearest first, that may have run the model: those that flow into the syntax at `site`."""
     visits = evidence.flow.slice([evidence.flow.ref_at(site)]).values()
     calls = [visit for visit in visits if isinstance(visit.node, ast.Call)]
@@ -32,7 +33,7 @@ def _calls_behind(evidence: Evidence, site: Site | None) -> list[Any]:
     return list(dict.fromkeys([*(visit.node for visit in calls), *callers]))
 
 
-def _switch(evidence: Evidence, calls: list[Any], *names: str) -> Any:
+def _switch(evidence: Evidence, calls: list[ast.Call], *names: str) -> Switch | None:
     """What sets the mode for one of `calls`: a `with` of one of `names`, or a Module's `forward` itself."""
     for call in calls:
         is_forward = "forward" in names and callee_name(call) == "forward"
@@ -44,7 +45,7 @@ def _switch(evidence: Evidence, calls: list[Any], *names: str) -> Any:
     return None
 
 
-def _header(switch: Any) -> Any:
+def _header(switch: Switch) -> ast.expr:
     return switch.items[0].context_expr if isinstance(switch, ast.With) else switch
 
 
@@ -112,7 +113,7 @@ def _in_train_mode(evidence: Evidence, found: list[Lineage], site: Site | None) 
     )
 
 
-def _is_repeated(evidence: Evidence, switch: Any, call: ast.Call) -> bool:
+def _is_repeated(evidence: Evidence, switch: Switch, call: ast.Call) -> bool:
     """Whether `call` is in a counting loop whose counter does not choose its input."""
     if not evidence.program.holds(switch, call):
         return False
@@ -131,17 +132,19 @@ def _is_repeated(evidence: Evidence, switch: Any, call: ast.Call) -> bool:
     return is_never_read or (is_short and set(counters).isdisjoint(names_in(switch)))
 
 
-def _takes_gradients(evidence: Evidence, switch: Any) -> bool:
+def _takes_gradients(evidence: Evidence, switch: Switch) -> bool:
     """Gradients may be taken with `autograd.grad`, which the run shows no pass for."""
     program = evidence.program
     nearby = [call for call in program.calls["grad"] if program.holds(program.scope_of(switch), call)]
     return any(ast.unparse(call.func).endswith("autograd.grad") for call in nearby)
 
 
-def _leads_to_backward(evidence: Evidence, switch: Any) -> bool:
+def _leads_to_backward(evidence: Evidence, switch: Switch) -> bool:
     """The run may not show the pass: an episode is not over yet, or that line has had too many shapes."""
+    if not isinstance(switch, ast.With):
+        return False
     program = evidence.program
-    for call in program.calls["backward"] if isinstance(switch, ast.With) else ():
+    for call in program.calls["backward"]:
         if program.scope_of(call) is program.scope_of(switch) and _always_follows(evidence, call, switch):
             visits = evidence.flow.slice([Ref(call)]).values()
             if any(program.holds(switch, visit.node) for visit in visits):
@@ -219,8 +222,11 @@ def _in_predict_mode(evidence: Evidence, layer: Lineage, site: Site | None) -> F
     )
 
 
-def _with_train_mode(evidence: Evidence, switch: Any) -> Fix | None:
+def _with_train_mode(evidence: Evidence, switch: Switch) -> Fix | None:
     header = _header(switch)
+    if not isinstance(header, ast.Call):
+        return None
     if given := argument(header, 0 if callee_name(header) == "record" else 1, "train_mode", "is_train"):
         return evidence.edit.replace((given, "True"))
-    return evidence.edit.unwrap(switch) if callee_name(header) == "predict_mode" else None
+    is_needless = callee_name(header) == "predict_mode"
+    return evidence.edit.unwrap(switch) if is_needless and isinstance(switch, ast.With) else None

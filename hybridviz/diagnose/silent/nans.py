@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
-from ...flow import callee_name
+from ...flow.syntax import is_call
 from ...replay import Block, Lineage, Log, Site, shape_text
 from ...schema import events
 from ..arguments import deciding_line
 from ..finding import Finding, Fix, Mark, mark, marks
-from ..leads.reshaping import operand_of
+from ..leads.call_names import operand_of
 from .diverging_loss import FAULTS, LOWER_THE_RATE, divergences
 from .evidence import Evidence, detector
 
@@ -97,7 +96,7 @@ def _facts(event: events.FaultMade) -> list[tuple[str, str]]:
     return [(name, _statistics_text(found)) for name, found in arrays]
 
 
-def _statistics_text(found: dict[str, Any]) -> str:
+def _statistics_text(found: events.Statistics) -> str:
     parts = [f"{shape_text(found['shape'])} {found['dtype']}"]
     parts += [f"{name} {found[name]:.4g}" for name in ("min", "mean", "max") if found[name] is not None]
     parts += [f"{found[key]} {name}" for key, name in (("zeros", "zero"), *FAULTS.items()) if found[key]]
@@ -116,7 +115,7 @@ def _hiding_places(log: Log, made: Site | None) -> list[Mark]:
 def _kept_off_zero(evidence: Evidence, site: Site) -> Fix | None:
     """The edit that adds a small number to the operand of a logarithm or a root."""
     call = evidence.call_at(site)
-    if callee_name(call) not in ("log", "sqrt", "log2", "log10") or (operand := operand_of(call)[0]) is None:
+    if not is_call(call, "log", "sqrt", "log2", "log10") or (operand := operand_of(call)[0]) is None:
         return None
     text = f"{evidence.edit.text(operand)} + 1e-12"
     return evidence.edit.replace((operand, text if operand in call.args else f"({text})"))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ...flow import callee_name
 from ...replay import Site
@@ -51,14 +51,14 @@ def _starts_over(evidence: Evidence, step: Site | None) -> bool:
     return not _REPLACING_WEIGHTS.isdisjoint(called | _callees(helpers))
 
 
-def _callees(blocks: list[ast.AST]) -> set[str]:
+def _callees(blocks: Sequence[ast.AST]) -> set[str]:
     return {callee_name(node) for block in blocks for node in ast.walk(block)}
 
 
 def _hoisted(evidence: Evidence, call: ast.Call | None) -> Fix | None:
     """Move `call` out of its loops, if it needs nothing that they set."""
     loops = [each for each in evidence.program.around(call) if isinstance(each, ast.For | ast.While)]
-    if not loops:
+    if call is None or not loops:
         return None
     stored = {name.id for name in names_in(loops[-1]) if isinstance(name.ctx, ast.Store)}
     is_free = stored.isdisjoint(name.id for name in names_in(call))

@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from ...flow import callee_name
 from ...flow.libraries import argument
+from ...flow.syntax import is_call
 from ...replay import Lineage, shape_text
 from ..finding import Finding, Fix
-from ..leads.reshaping import operand_of
+from ..leads.call_names import operand_of
 from .batch_axis import BatchAxes
 from .evidence import Evidence, detector, warning
 from .lineage_walks import behind, kind, loss_of, shape_of
@@ -76,7 +76,7 @@ def _with_own_batch_size(evidence: Evidence, record: Lineage) -> Fix | None:
     array, others = operand_of(call)
     given = others[0] if others else argument(call, None, "shape")
     first = given.elts[0] if isinstance(given, ast.Tuple | ast.List) else given
-    if first is None:
+    if first is None or array is None:
         return None
     # Only the classic operator reads 0 as "keep this axis".
     size = "0" if record.op == "Reshape" else f"{evidence.edit.atom(array)}.shape[0]"
@@ -122,10 +122,10 @@ def _scrambled(evidence: Evidence, record: Lineage, mixes_samples: bool) -> Find
 
 def _as_transpose(evidence: Evidence, record: Lineage) -> Fix | None:
     (before, after), call = _shapes(record), evidence.call_at(record.site)
-    if not _permutes_sizes(record) or len(before) != len(after) or callee_name(call) != "reshape":
+    if not _permutes_sizes(record) or len(before) != len(after) or not is_call(call, "reshape"):
         return None
     order: list[int] = []
     for size in after:
         order.append(next(axis for axis, old in enumerate(before) if old == size and axis not in order))
-    array = evidence.edit.atom(operand_of(call)[0])
-    return evidence.edit.replace((call, f"{array}.transpose({tuple(order)})"))
+    edit, array = evidence.edit, operand_of(call)[0]
+    return edit.replace((call, f"{edit.atom(array)}.transpose({tuple(order)})")) if array else None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import Any
 
 from ...flow.libraries import argument
 from ...replay import Lineage, Site
@@ -60,7 +59,7 @@ def _initializer(evidence: Evidence, weight: Lineage) -> tuple[Site | None, Fix 
     history = weight.param.history if weight.param else []
     initialized_at = next((each.site for each in history if each.state in ("deferred", "initialized")), None)
     # The calls that may name it, the one that wins first, each with the position of that argument.
-    calls: list[tuple[Any, int | None]] = [(evidence.call_at(weight.site), None)]
+    calls: list[tuple[ast.Call | None, int | None]] = [(evidence.call_at(weight.site), None)]
     calls += [(evidence.call_at(initialized_at), 0)]
     if weight.param is None:
         calls += [(call, 0) for call in evidence.program.calls["init_params"]]

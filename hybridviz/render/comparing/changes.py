@@ -1,4 +1,4 @@
-"""What was edited, apart from the shapes and dtypes that only follow from it."""
+"""The edits between two graphs, told apart from the changes of shape and dtype that follow from them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .matching import canonical_order, is_weight, match, settings_of
 
 @dataclass
 class Change:
-    """`details` say what was edited, and `effects` how its types changed."""
+    """One op that differs. `details` say what was edited, and `effects` how its types changed."""
 
     kind: Literal["added", "removed", "changed", "follows"]
     item: Item
@@ -24,7 +24,7 @@ class Change:
 
 @dataclass
 class Comparison:
-    """`pairs` maps the ops of `new` to those of `old`."""
+    """The differences between two graphs. `pairs` maps the ops of `new` to those of `old`."""
 
     old: Flow
     new: Flow

@@ -1,4 +1,4 @@
-"""Which graph of one run stands for which of another."""
+"""Pairs each graph of one run with its counterpart in another."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from .matching import op_of, settings_of
 
 @dataclass
 class Pairing:
-    """Graphs go by the numbers that `--graph` takes. `old` and `new` are those that have no counterpart."""
+    """The graphs of two runs, paired.
+
+    Graphs go by the numbers that `--graph` takes. `old` and `new` are those that have no counterpart.
+    """
 
     compared: dict[tuple[int, int], Comparison]
     old: dict[int, Flow]

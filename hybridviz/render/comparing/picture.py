@@ -23,7 +23,7 @@ _TONES = {"added": "blue", "removed": "red", "changed": "purple", "follows": "ye
 
 
 class Differences(View):
-    """Its flow has `copies` of the items of both sides."""
+    """The view that colours added, removed and changed ops. Its flow has `copies` of both sides' items."""
 
     legend = {
         "blue": "+ added",

@@ -1,4 +1,4 @@
-"""The words under a picture."""
+"""The caption under a picture."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What is written in a box, and in its tooltip."""
+"""The text of each box in a picture, and of its tooltip."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ MIN_WIDTH = 150
 
 @dataclass
 class Card:
-    """`border` is the tone of a mark."""
+    """The text and colours of one box. `border` is the tone of a mark."""
 
     lines: list[Line]
     tone: str
@@ -42,7 +42,7 @@ class Card:
 
 
 class Cards:
-    """Only dtypes other than the graph's usual one are written."""
+    """Makes the card of each box. Only dtypes other than the graph's usual one are written."""
 
     def __init__(self, flow: Flow, view: View, emphasis: Emphasis, with_params: bool) -> None:
         self.flow, self.view, self.emphasis, self.with_params = flow, view, emphasis, with_params

@@ -27,6 +27,8 @@ def _inches(points: float) -> str:
 
 
 class DotWriter:
+    """Writes one scene as Graphviz source."""
+
     def __init__(self, scene: Scene, cards: Cards, theme: Theme) -> None:
         self.scene, self.cards, self.theme = scene, cards, theme
         self._ids = {each: f"n{index}" for index, each in enumerate(scene.boxes)}

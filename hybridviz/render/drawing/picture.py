@@ -59,8 +59,9 @@ class Style:
 
 @dataclass
 class Sheet:
-    """`notes` go under the legend. `remarks` say what drawing had to give up, and go there too.
+    """A picture that is ready to be laid out.
 
+    `notes` go under the legend. `remarks` say what drawing had to give up, and go there too.
     `advice` is for whoever asked for the picture rather than for its readers, and is not drawn.
     """
 
@@ -128,7 +129,7 @@ class Sheet:
         writer = DotWriter(scene, self.cards, THEMES[self.style.theme])
         notes = [line for text in (*self.notes, *self.remarks) for line in paragraph(text, "muted")]
         if format == "dot":
-            return writer.graph(self.caption, notes).source.encode()
+            return str(writer.graph(self.caption, notes).source).encode()
 
         def tick(spent: float) -> None:
             if progress:

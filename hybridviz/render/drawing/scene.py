@@ -1,4 +1,4 @@
-"""The boxes, frames and edges that an outline comes to when some of its groups are open."""
+"""`Scene`: the boxes, frames and edges to draw, given which groups of an outline are open."""
 
 from __future__ import annotations
 
@@ -25,7 +25,10 @@ class Frame:
 
 @dataclass(eq=False, repr=False)
 class Box:
-    """`items` are those of `part` and, inside a repeat, those of its other instances; or many inputs."""
+    """One box of a picture.
+
+    `items` are those of `part` and, inside a repeat, those of its other instances; or many inputs.
+    """
 
     part: Part
     frame: Frame
@@ -43,8 +46,9 @@ class Box:
 
 
 class Scene:
-    """`shown` holds the parameters that get a box. `edges` gives the uses of values behind each edge.
+    """The boxes, frames and edges of a picture.
 
+    `shown` holds the parameters that get a box. `edges` gives the uses of values behind each edge.
     With `inside`, it is of that group alone, and a stub stands for each value that comes from outside.
     """
 

@@ -1,4 +1,4 @@
-"""Users' text in DOT. Whatever it holds, it stays text, and its width is known without a font."""
+"""Escaping and measuring users' text for DOT labels, without a font."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ LINE = 1.25 * FONT_SIZE
 
 
 class Span(NamedTuple):
-    """`tone` is "ink", "muted" or a hue."""
+    """A run of text in one style. `tone` is "ink", "muted" or a hue."""
 
     text: str
     tone: str = "ink"
@@ -64,4 +64,5 @@ def escaped(text: str) -> str:
 
 def tooltip(lines: Iterable[str]) -> str:
     parts = (html.escape(clipped(line, 160)).replace("\\", "\\\\\\\\") for line in lines)
-    return graphviz.nohtml("&#10;".join(parts) or " ")
+    text: str = graphviz.nohtml("&#10;".join(parts) or " ")
+    return text

@@ -23,6 +23,8 @@ def _mix(base: str, other: str, share: float) -> str:
 
 @dataclass(frozen=True)
 class Theme:
+    """A picture's background and text colours, from which its fills and lines are mixed."""
+
     paper: str
     ink: str
     tint: float  # how much of a hue a fill takes

@@ -1,4 +1,4 @@
-"""Where a frame's title is clear of edges. Graphviz routes edges around boxes, but through titles."""
+"""Places each frame's title clear of edges, which Graphviz routes around boxes but through titles."""
 
 from __future__ import annotations
 

@@ -13,7 +13,10 @@ from .schema import DimRow, LinkRow, Table, Tables, TypeRow
 
 
 class Chains:
-    """Of one log. `nodes` numbers the nodes of the whole page, so that a link can lead to its op."""
+    """Builds the rows of sizes and their chains, for one log.
+
+    `nodes` numbers the nodes of the whole page, so that a link can lead to its op.
+    """
 
     def __init__(self, log: Log, tables: Tables, citations: Citations, nodes: Table[Node]) -> None:
         self.log, self._tables, self._citations, self._nodes = log, tables, citations, nodes

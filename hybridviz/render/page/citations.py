@@ -17,7 +17,10 @@ _CLASSES = {Comment: "comment", Keyword: "keyword", Number: "number", String: "s
 
 
 class Citations:
-    """Files go by their names, never by their paths. Two runs may each have a file of one name."""
+    """Builds the rows of sites and files.
+
+    Files go by their names, never by their paths. Two runs may each have a file of one name.
+    """
 
     def __init__(self, tables: Tables) -> None:
         self._tables, self._files = tables, Table[tuple[Log, str]]()

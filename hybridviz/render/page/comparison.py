@@ -1,4 +1,4 @@
-"""What goes on the page of a comparison: each pair of graphs as one, and the edits that lead into it."""
+"""Builds the HTML page of a comparison: each pair of graphs merged into one, with the list of edits."""
 
 from __future__ import annotations
 

@@ -36,7 +36,10 @@ class Start(NamedTuple):
 
 @dataclass
 class Page:
-    """`notices` go under the tab `notices_title`. `remarks` say what the page leaves out."""
+    """An HTML page, ready to be written.
+
+    `notices` go under the tab `notices_title`. `remarks` say what the page leaves out.
+    """
 
     title: str
     shared: Graphs

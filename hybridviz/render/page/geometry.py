@@ -1,4 +1,4 @@
-"""Where the boxes and edges of each level lie. Graphviz gets only sizes, so like levels share one layout."""
+"""Lays out the boxes and edges of each level. Graphviz gets only sizes, so like levels share one layout."""
 
 from __future__ import annotations
 

@@ -42,7 +42,7 @@ def numbers_of(tree: Tree) -> dict[Part, int]:
 
 
 class Graphs:
-    """A comparison has nodes of two `logs` in one graph."""
+    """Builds the rows of a page's graphs. A comparison has nodes of two `logs` in one graph."""
 
     def __init__(self, logs: Sequence[Log], weights: Mapping[str, Surveyed]) -> None:
         self.tables, self.layouts, self._nodes = Tables(), Table[str](), Table[Node]()

@@ -25,7 +25,7 @@ MIN_WIDTH = 180  # points, which leaves room for a weight's shape
 
 
 class Levels:
-    """`widths` has the room that each part's overlays need."""
+    """Builds the levels of one graph. `widths` has the room that each part's overlays need."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""What goes on the page of a run."""
+"""Builds the HTML page of a run."""
 
 from __future__ import annotations
 
@@ -36,7 +36,10 @@ MAX_NODES = 60_000  # of the graphs beside the first
 
 @dataclass(frozen=True, kw_only=True)
 class PageOptions:
-    """`view`, `graph`, `open` and `focus` choose where it opens. No `theme` is the reader's own."""
+    """The options of a page.
+
+    `view`, `graph`, `open` and `focus` choose where it opens. No `theme` is the reader's own.
+    """
 
     view: str | None = None
     graph: int | None = None

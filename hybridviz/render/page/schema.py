@@ -18,7 +18,10 @@ PortRow = tuple[int, int]  # a part, and which of its outputs
 
 
 class Table(Generic[Row]):
-    """Equal rows are stored once, which is what keeps the page of a large model small."""
+    """A list of distinct rows.
+
+    Equal rows are stored once, which is what keeps the page of a large model small.
+    """
 
     def __init__(self) -> None:
         self._numbers: dict[Row, int] = {}
@@ -32,7 +35,7 @@ class Table(Generic[Row]):
 
 
 class SiteRow(NamedTuple):
-    """`start` and `end` count the characters of its line."""
+    """A span of source. `start` and `end` count the characters of its line."""
 
     file: int
     line: int
@@ -41,7 +44,7 @@ class SiteRow(NamedTuple):
 
 
 class FileRow(NamedTuple):
-    """Only the lines near a cited one. `colours` has [start, end, class] for each."""
+    """An excerpt of a file. Only the lines near a cited one. `colours` has [start, end, class] for each."""
 
     name: str
     lines: dict[int, str]
@@ -69,19 +72,26 @@ class LinkRow(NamedTuple):
 
 
 class TypeRow(NamedTuple):
-    """`dims` is None while the rank is unknown. `dtype` is a row of the dims too."""
+    """A value's shape and dtype.
+
+    `dims` is None while the rank is unknown. `dtype` is a row of the dims too.
+    """
 
     dims: tuple[int, ...] | None
     dtype: int | None
 
 
 class StatisticsRow(NamedTuple):
+    """The statistics of one array."""
+
     title: str
     facts: Facts
     histogram: tuple[int, ...] = ()
 
 
 class LookRow(NamedTuple):
+    """A part's colour, lines and tooltips under one overlay."""
+
     tone: str
     lines: tuple[str, ...]
     tips: tuple[str, ...]
@@ -120,7 +130,7 @@ class CardRow(NamedTuple):
 
 
 class LayoutRow(NamedTuple):
-    """In points, from the top left. Boxes and frames are [x, y, width, height].
+    """The geometry of one level. In points, from the top left. Boxes and frames are [x, y, width, height].
 
     An edge is the knots of a cubic spline, and then the tip of its arrow.
     """
@@ -133,7 +143,7 @@ class LayoutRow(NamedTuple):
 
 
 class BoxRow(NamedTuple):
-    """A stub stands for a part that is drawn elsewhere."""
+    """One box of a level. A stub stands for a part that is drawn elsewhere."""
 
     part: int
     card: int
@@ -141,7 +151,7 @@ class BoxRow(NamedTuple):
 
 
 class EdgeRow(NamedTuple):
-    """Between two boxes of a level. `arrows` has one for each of the graph's overlays."""
+    """An edge between two boxes of a level. `arrows` has one for each of the graph's overlays."""
 
     source: int
     target: int
@@ -160,7 +170,10 @@ class LevelRow(NamedTuple):
 
 
 class OverlayRow(NamedTuple):
-    """`looks` has one for each part. Without any, `summary` says why there is nothing to show."""
+    """One view of a graph.
+
+    `looks` has one for each part. Without any, `summary` says why there is nothing to show.
+    """
 
     name: str
     legend: dict[str, str]
@@ -181,7 +194,7 @@ class MomentRow(NamedTuple):
 
 
 class GraphRow(NamedTuple):
-    """Part 0 is the whole. `notes` say what a reader must know of it."""
+    """One graph. Part 0 is the whole. `notes` say what a reader must know of it."""
 
     title: str
     notes: list[str]
@@ -192,6 +205,8 @@ class GraphRow(NamedTuple):
 
 
 class FixRow(NamedTuple):
+    """A suggested fix, and what checking it showed."""
+
     text: str
     site: int | None
     check: str
@@ -213,7 +228,10 @@ class NoticeRow(NamedTuple):
 
 
 class TrackRow(NamedTuple):
-    """A value is None where it was not finite. `bands` has [step, low, high] where steps were merged."""
+    """One curve of a chart.
+
+    A value is None where it was not finite. `bands` has [step, low, high] where steps were merged.
+    """
 
     name: str
     steps: list[int]
@@ -224,6 +242,8 @@ class TrackRow(NamedTuple):
 
 
 class TrainingRow(NamedTuple):
+    """The charts of a training run."""
+
     summary: list[str]
     steps: int
     epochs: list[tuple[int, int]]

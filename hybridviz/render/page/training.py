@@ -1,4 +1,4 @@
-"""The course of training, for a page's charts."""
+"""The training curves, as rows for a page's charts."""
 
 from __future__ import annotations
 

@@ -52,6 +52,8 @@ def _takes_gradient(variable: Item) -> bool:
 
 
 class Backward(View):
+    """The view of which ops and parameters a gradient reaches."""
+
     legend = {
         "blue": "a gradient reaches it",
         "orange": "! stops it, or a parameter gets none",

@@ -1,4 +1,4 @@
-"""What a view may add to a picture."""
+"""`View`: the base class of the overlays that colour and label a picture."""
 
 from __future__ import annotations
 
@@ -10,13 +10,15 @@ from ...structure import Flow, Item, Port
 
 
 class Look(NamedTuple):
-    """`tone` names a colour of the theme. The lines say the same in words."""
+    """How a view shows a box. `tone` names a colour of the theme. The lines say the same in words."""
 
     tone: str
     lines: Sequence[str] = ()
 
 
 class Arrow(NamedTuple):
+    """How a view draws an edge."""
+
     tone: str
     label: str = ""
     is_reversed: bool = False
@@ -24,7 +26,7 @@ class Arrow(NamedTuple):
 
 
 class View:
-    """`legend` and `arrows` say what each tone means on a box and on an edge."""
+    """An overlay on a graph. `legend` and `arrows` say what each tone means on a box and on an edge."""
 
     legend: dict[str, str] = {}
     arrows: ClassVar[dict[str, str]] = {}

@@ -13,6 +13,8 @@ from .base import Arrow, Look, View
 
 
 class Initialization(View):
+    """The view of which parameter sizes were inferred, and from where."""
+
     legend = {"blue": "inferred", "yellow": "? not known", "red": "✗ inference stalls", "plain": "known"}
     arrows = {"blue": "a size travelled this way", "yellow": "no size came through"}
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 from ...replay import Graph
 from ...replay.recording_limits import measured_calls
@@ -39,6 +38,8 @@ class _Measured(View):
 
 
 class Time(_Measured):
+    """The view of each op's measured time."""
+
     legend = _HEAT | {"plain": "not measured"}
 
     def __init__(self, flow: Flow) -> None:
@@ -68,6 +69,8 @@ class Time(_Measured):
 
 
 class Memory(View):
+    """The view of the bytes that outputs and parameters take."""
+
     legend = _HEAT | {"plain": "not counted"}
 
     def __init__(self, flow: Flow) -> None:
@@ -88,6 +91,8 @@ class Memory(View):
 
 
 class Values(_Measured):
+    """The view of each output's range, NaNs and infinities."""
+
     legend = {"blue": "finite", "red": "✗ NaN", "orange": "! infinite", "yellow": "! all zero"}
     legend |= {"plain": "not measured"}
     repeats = "N repeats: the worst, or else the last"
@@ -98,7 +103,7 @@ class Values(_Measured):
         self._first = [flow.by_node[fault.node]] if fault and fault.node in flow.by_node else []
         self._found = {item: self._outputs(item) for item in flow.ops}
 
-    def _outputs(self, item: Item) -> list[dict[str, Any]]:
+    def _outputs(self, item: Item) -> list[events.Statistics]:
         """In the call that made the first fault, if it is here. After a training step, every op has NaNs."""
         if self._fault and self._first and item.node:
             return self._fault.outputs_of(item.node, self.flow.at)
@@ -141,7 +146,7 @@ class Values(_Measured):
         return [f"Here {story} Of that call, only this op and its inputs were measured.{sizes}"]
 
 
-def _health(found: Sequence[dict[str, Any]]) -> tuple[int, str, str]:
+def _health(found: Sequence[events.Statistics]) -> tuple[int, str, str]:
     """How bad these outputs are, with the tone and the words for it."""
     sizes = [elements(each["shape"]) or 0 for each in found]
     for rank, tone, key, text in ((3, "red", "nan", "✗ {} NaN"), (2, "orange", "inf", "! {} infinite")):

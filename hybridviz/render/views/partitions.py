@@ -23,7 +23,7 @@ MAX_CASES = 3
 
 
 class Partitions(View):
-    """A backend's verdict chooses the colours, if there is one."""
+    """The view of kernels and regions. A backend's verdict chooses the colours, if there is one."""
 
     arrows = {"red": "a transfer"}
 

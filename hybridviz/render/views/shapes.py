@@ -9,6 +9,8 @@ from .base import Look, View
 
 
 class Shapes(View):
+    """The view that only tells inputs, layers with parameters and other ops apart."""
+
     legend = {"green": "input", "blue": "has parameters", "plain": "no parameters"}
     repeats = "repeated N times"
 

@@ -12,6 +12,8 @@ _TONES = {"Symbol": "blue", "np Symbol": "purple", "NDArray": "orange", "np.ndar
 
 
 class Kinds(View):
+    """The view of whether each op's code saw Symbols or arrays."""
+
     legend = {tone: f"sees {kind}" for kind, tone in _TONES.items()} | {"plain": "several kinds"}
     arrows = {"red": "changes kind"}
     repeats = "repeated N times"

@@ -22,7 +22,7 @@ class Version:
     def _rank(self) -> Any:
         raise NotImplementedError
 
-    def _rank_of(self, other: Any) -> Any:
+    def _rank_of(self, other: object) -> Any:
         other = type(self)(other) if isinstance(other, str) else other
         return other._rank() if isinstance(other, type(self)) else None
 
@@ -45,7 +45,7 @@ class LooseVersion(Version):
         runs = re.findall(r"\d+|[a-z]+|[^\da-z.]+", vstring)
         self.vstring, self.version = vstring, [int(run) if run.isdecimal() else run for run in runs]
 
-    def _rank(self) -> Any:
+    def _rank(self) -> list[tuple[bool, int | str]]:
         return [(isinstance(part, int), part) for part in self.version]
 
     def __str__(self) -> str:
@@ -62,7 +62,7 @@ class StrictVersion(Version):
         self.version = tuple(int(number or 0) for number in match.groups()[:3])
         self.prerelease = (match[4], int(match[5])) if match[4] else None
 
-    def _rank(self) -> Any:
+    def _rank(self) -> tuple[tuple[int, ...], tuple[str, int]]:
         return self.version, self.prerelease or ("final", 0)
 
     def __str__(self) -> str:

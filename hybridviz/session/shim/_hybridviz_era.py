@@ -1,4 +1,4 @@
-"""Lends code of MXNet's era the names that NumPy, Python and Pillow have since removed.
+"""Restores the names that NumPy, Python and Pillow have removed, for code of MXNet's era.
 
 A name is lent when it is looked up, and never stored, so `dir`, `import *` and feature tests see the module
 as it is. This file loads before the user's script: it imports only the standard library, and little of it.
@@ -7,15 +7,15 @@ as it is. This file loads before the user's script: it imports only the standard
 from __future__ import annotations
 
 import importlib
-import importlib.machinery
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec
 from types import FrameType, ModuleType
 from typing import Any
 
 Note = Callable[[str], object]
-Lender = Callable[[Any], Any]  # makes the name's value from the module that lost it
+Lender = Callable[[ModuleType], object]  # makes the name's value from the module that lost it
 
 
 def _pairs(text: str) -> dict[str, str]:
@@ -29,20 +29,20 @@ def _taken_from(module_name: str, text: str) -> dict[str, Lender]:
     return {old: lender(new) for old, new in _pairs(text).items()}
 
 
-def _getargspec(inspect: Any) -> Any:
+def _getargspec(inspect: ModuleType) -> Callable[..., object]:
     spec = importlib.import_module("collections").namedtuple("ArgSpec", "args varargs keywords defaults")
     return lambda function: spec(*inspect.getfullargspec(function)[:4])
 
 
-def _in1d(np: Any) -> Any:
+def _in1d(np: ModuleType) -> Callable[..., object]:
     return lambda ar1, ar2, *rest, **options: np.isin(np.ravel(ar1), ar2, *rest, **options)
 
 
-def _asfarray(np: Any) -> Any:
+def _asfarray(np: ModuleType) -> Callable[..., object]:
     return lambda a, dtype=float: np.asarray(a, dtype if np.issubdtype(dtype, np.inexact) else float)
 
 
-def _sctypes(np: Any) -> dict[str, list[type]]:
+def _sctypes(np: ModuleType) -> dict[str, list[type]]:
     return {
         "int": [np.int8, np.int16, np.int32, np.int64],
         "uint": [np.uint8, np.uint16, np.uint32, np.uint64],
@@ -52,15 +52,15 @@ def _sctypes(np: Any) -> dict[str, list[type]]:
     }
 
 
-def _cast(np: Any) -> Any:
+def _cast(np: ModuleType) -> object:
     class Casts:
-        def __getitem__(self, dtype: Any) -> Any:
+        def __getitem__(self, dtype: object) -> Callable[[object], object]:
             return lambda value: np.asarray(value).astype(dtype)
 
     return Casts()
 
 
-def _issubsctype(np: Any) -> Any:
+def _issubsctype(np: ModuleType) -> Callable[..., object]:
     return lambda *pair: np.issubdtype(
         *(each.dtype if isinstance(each, np.ndarray) else each for each in pair)
     )
@@ -152,9 +152,9 @@ class _Lending:
 
     def equip(self, module: ModuleType) -> None:
         lenders, own = LENT[module.__name__], vars(module).get("__getattr__")
-        made: dict[str, Any] = {}
+        made: dict[str, object] = {}
 
-        def __getattr__(name: str) -> Any:
+        def __getattr__(name: str) -> object:
             asker = sys._getframe().f_back
             if name in lenders and asker and _may_borrow(asker) and not _is_feature_test(asker):
                 if name not in made:
@@ -167,7 +167,9 @@ class _Lending:
 
         vars(module)["__getattr__"] = __getattr__
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
         if name not in LENT:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
@@ -183,7 +185,7 @@ class _Equipping:
     def __init__(self, loader: Any, equip: Callable[[ModuleType], None]) -> None:
         self._loader, self._equip = loader, equip
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._loader, name)
 
     def exec_module(self, module: Any) -> None:
@@ -198,7 +200,9 @@ class _RemovedModules:
     def __init__(self, used: Note) -> None:
         self._used = used
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
         if name not in _DISTUTILS and name not in _NUMPY_MODULES:
             return None
         asker: FrameType | None = sys._getframe(1)
@@ -206,9 +210,9 @@ class _RemovedModules:
             asker = asker.f_back
         if not _may_borrow(asker):
             return None
-        return importlib.machinery.ModuleSpec(name, self, is_package=name == "distutils")  # type: ignore[arg-type]
+        return ModuleSpec(name, self, is_package=name == "distutils")  # type: ignore[arg-type]
 
-    def create_module(self, spec: Any) -> None:
+    def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
@@ -239,7 +243,8 @@ def install(note: Note) -> Note:
     for finder in sys.meta_path:
         if type(finder).__name__ == _Lending.__name__:
             vars(finder)["note"] = note
-            return finder.used  # type: ignore[attr-defined]
+            used: Note = finder.used  # type: ignore[attr-defined]
+            return used
     lending = _Lending(note)
     sys.meta_path.insert(0, lending)
     sys.meta_path.append(_RemovedModules(lending.used))

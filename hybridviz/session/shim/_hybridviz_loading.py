@@ -13,7 +13,7 @@ import re
 import runpy
 import sys
 from collections.abc import Callable
-from types import CodeType, TracebackType
+from types import CodeType, ModuleType, TracebackType
 from typing import Any
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
@@ -33,8 +33,8 @@ _OF_THE_ERA = (
     r"(?im)^(Name: (gluon|.*mxnet)|Summary: .*mxnet"
     r"|Requires-Dist: (?!.*extra ==)(mxnet|numpy\b[^;\n]*(<=? ?1\.|< ?2(\.0)*(?![.\d])|[=~]= ?1\.)))"
 )
-_lent: Any  # _hybridviz_numpy1
-_rewrite: Any  # _hybridviz_rewrite
+_lent: ModuleType  # _hybridviz_numpy1
+_rewrite: ModuleType  # _hybridviz_rewrite
 
 
 # Whose code it is
@@ -104,10 +104,11 @@ def rewritten(tree: Any) -> Any:
     if any(name.partition(".")[0] == "numba" for name in modules):
         return tree  # Any of its functions may be handed to Numba, which reads bytecode.
     functions = {path.rpartition(".")[2] for path in _lent.ADAPTERS}
-    return _rewrite.Rewriter(functions, _lent.ATTRIBUTES, _has_numpy_2()).visit(tree)
+    _rewrite.Rewriter(functions, _lent.ATTRIBUTES, _has_numpy_2()).visit(tree)
+    return tree
 
 
-def compile_rewritten(source: Any, file: Any, mode: str = "exec", dont_inherit: bool = True) -> CodeType:
+def compile_rewritten(source: Any, file: str, mode: str = "exec", dont_inherit: bool = True) -> CodeType:
     tree = compile(source, file, mode, ast.PyCF_ONLY_AST, dont_inherit=True)
     try:
         return compile(rewritten(tree), file, mode, dont_inherit=True)
@@ -115,18 +116,19 @@ def compile_rewritten(source: Any, file: Any, mode: str = "exec", dont_inherit: 
         return compile(source, file, mode, dont_inherit=True)
 
 
-def compile_by_owner(source: Any, file: Any, mode: str, dont_inherit: bool = True) -> CodeType:
+def compile_by_owner(source: Any, file: str, mode: str, dont_inherit: bool = True) -> CodeType:
     """Stands in for `compile` in modules that run files."""
     return (compile_rewritten if is_of_the_era(file) else compile)(source, file, mode, dont_inherit=True)
 
 
-def _cached_code(loader: Any, file: str) -> CodeType:
+def _cached_code(loader: importlib.machinery.SourceFileLoader, file: str) -> CodeType:
     """Kept beside Python's own bytecode, under a name that plain Python never reads."""
     source, cache = loader.get_data(file), importlib.util.cache_from_source(file, optimization="hybridviz")
     key = importlib.util.source_hash(os.fsencode(f"{fingerprint()}{sys.flags.optimize}{file}") + source)
     with contextlib.suppress(OSError, EOFError, ValueError):
         if (kept := loader.get_data(cache)).startswith(key):
-            return marshal.loads(kept[len(key) :])
+            code: CodeType = marshal.loads(kept[len(key) :])
+            return code
     code = compile_rewritten(source, file)
     if not sys.dont_write_bytecode:
         loader.set_data(cache, key + marshal.dumps(code), _mode=os.stat(file).st_mode & 0o666 | 0o200)
@@ -137,7 +139,7 @@ def _rewrite_imports() -> None:
     loader: Any = importlib.machinery.SourceFileLoader
     own = loader.get_code
 
-    def get_code(self: Any, name: str) -> Any:
+    def get_code(self: importlib.machinery.SourceFileLoader, name: str) -> object:
         # A subclass may compile in its own way.
         if type(self) is loader and is_of_the_era(self.path):
             return _cached_code(self, self.get_filename(name))
@@ -163,13 +165,15 @@ class _Script:
         except (OSError, SyntaxError, ValueError):
             raise ImportError(file) from None  # Python says what is wrong, in its usual words.
 
-    def find_spec(self: Any, name: str, target: Any = None) -> Any:
+    def find_spec(
+        self: Any, name: str, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
         return importlib.machinery.ModuleSpec(name, self) if name == "__main__" else None
 
     def get_code(self, name: str) -> CodeType:
         return compile("__loader__.run(globals())", __file__, "exec")
 
-    def run(self, scope: dict[str, Any]) -> None:
+    def run(self, scope: dict[str, object]) -> None:
         sys.path[:1] = [] if sys.flags.safe_path else [os.path.dirname(os.path.realpath(self._file))]
         sys.path_importer_cache[self._file] = None
         scope.update(__file__=self._file, __loader__=self._loader, __spec__=None, __package__=None)
@@ -195,7 +199,7 @@ def hide_our_frames(error: BaseException) -> TracebackType | None:
     return entry
 
 
-def install(sibling: Callable[[str], Any]) -> None:
+def install(sibling: Callable[[str], ModuleType]) -> None:
     """`sibling` loads a module of this folder."""
     global _lent, _rewrite
     _lent, _rewrite = sibling("_hybridviz_numpy1"), sibling("_hybridviz_rewrite")

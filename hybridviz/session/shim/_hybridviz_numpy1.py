@@ -1,4 +1,4 @@
-"""What rewritten code calls to get NumPy 1's behaviour. All that is not NumPy's passes through untouched.
+"""Run-time helpers that give rewritten code NumPy 1's behaviour. Other values pass through untouched.
 
 Most of these only prepare operands, so that the operation itself, with its warnings and errors, stays in the
 user's frame. NumPy is not imported until the user's code has done so.
@@ -13,15 +13,16 @@ import operator
 import os
 import sys
 import threading
-from collections.abc import Callable
-from types import GeneratorType
+from collections.abc import Callable, Iterable, Iterator
+from types import GeneratorType, ModuleType
 from typing import Any
 
-Call = functools.partial[Any]
+Call = functools.partial[object]
+Function = Callable[..., object]  # one of NumPy's
 
 np: Any = None
 host: Any = None  # runtime/frontend/numpy1_scalars.py
-_load_host: Callable[[], Any]
+_load_host: Callable[[], ModuleType]
 _note: Callable[[str], object]
 _adapters: dict[int, Callable[..., Call]] = {}
 _CONTAINERS = frozenset({list, tuple, set, dict})
@@ -61,24 +62,24 @@ _is_numpy = _IsNumpy()
 # Operands
 
 
-def promoted(a: Any, b: Any) -> tuple[Any, Any]:
+def promoted(a: object, b: object) -> Any:
     if type(a) in _PYTHON_KINDS and type(b) in _PYTHON_KINDS:
         return a, b
     return host.promoted(a, b) if _is_numpy[type(a)] or _is_numpy[type(b)] else (a, b)
 
 
-def promoted_or_formatted(a: Any, b: Any) -> tuple[Any, Any]:
+def promoted_or_formatted(a: object, b: object) -> tuple[object, object]:
     """The operands of `%`."""
     return (a, convertible(b)) if type(a) is str else promoted(a, b)
 
 
-def sized(value: Any) -> Any:
+def sized(value: Any) -> object:
     """For `value == []`. An array that does not broadcast with it is just unequal."""
     is_array = _is_numpy[type(value)] and isinstance(value, np.ndarray)
     return None if is_array and value.ndim and value.shape[-1] > 1 else value
 
 
-def convertible(value: Any, around: tuple[int, ...] = ()) -> Any:
+def convertible(value: Any, around: tuple[int, ...] = ()) -> object:
     """A value about to become a number or text: one element converts, and scalars print as bare numbers."""
     kind = type(value)
     if _is_numpy[kind]:
@@ -96,23 +97,23 @@ def convertible(value: Any, around: tuple[int, ...] = ()) -> Any:
     return dict(zip(converted, converted[len(value) :])) if kind is dict else kind(converted)
 
 
-def number(value: Any) -> Any:
+def number(value: Any) -> object:
     """For `float` and its like. An array that is too large says so, where NumPy 2 would blame its axes."""
     return value.view(host.OneElement) if _is_numpy[type(value)] and type(value) is np.ndarray else value
 
 
-def each_convertible(values: Any) -> Any:
+def each_convertible(values: Iterable[object]) -> Iterator[object]:
     return map(convertible, values)
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> object:
     return host.plain(value) if _is_numpy[type(value)] else value
 
 
 # Assignment to elements
 
 
-def assignable(target: Any) -> Any:
+def assignable(target: object) -> object:
     return _Elements(target) if _is_numpy[type(target)] else target
 
 
@@ -124,18 +125,18 @@ class _Elements:
     def __init__(self, array: Any) -> None:
         self._array = array
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: object) -> None:
         try:
             self._array[key] = value
         except (ValueError, TypeError, OverflowError) as error:
             if not _succeeds(self._assign_as_before, key, value, error):
                 raise
 
-    def _assign_as_before(self, key: Any, value: Any, refusal: Exception) -> None:
+    def _assign_as_before(self, key: object, value: object, refusal: Exception) -> None:
         self._array[key] = _numbers(value, self._array.dtype, refusal)
 
 
-def _succeeds(attempt: Callable[..., Any], *args: Any) -> bool:
+def _succeeds(attempt: Function, *args: object) -> bool:
     try:
         attempt(*args)
     except (ValueError, TypeError, OverflowError):
@@ -143,7 +144,7 @@ def _succeeds(attempt: Callable[..., Any], *args: Any) -> bool:
     return True
 
 
-def _numbers(value: Any, dtype: Any, refusal: Exception) -> Any:
+def _numbers(value: object, dtype: object, refusal: Exception) -> Any:
     """`value` as the array of `dtype` that NumPy 1 made of it, where NumPy 2 gave `refusal`."""
     if isinstance(refusal, OverflowError) and np.asarray(value).dtype.kind in "iu":
         return np.asarray(value).astype(dtype)
@@ -153,7 +154,7 @@ def _numbers(value: Any, dtype: Any, refusal: Exception) -> Any:
 # Attributes
 
 
-def owner(value: Any, name: str) -> Any:
+def owner(value: object, name: str) -> object:
     """What to look up `name` in, which is one of `ATTRIBUTES`."""
     if _is_numpy[type(value)] and (type(value) is np.ndarray or not hasattr(value, name)):
         return _Methods(value)
@@ -170,25 +171,26 @@ class _Methods:
     def __init__(self, array: Any) -> None:
         self._array = array
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._array, name)
 
-    def clip(self, *args: Any, **options: Any) -> Any:
+    def clip(self, *args: object, **options: object) -> object:
         return _clip(np.ndarray.clip, self._array, *args, **options)()
 
-    def ptp(self, *args: Any, **options: Any) -> Any:
+    def ptp(self, *args: object, **options: object) -> object:
         _note("numpy.ndarray.ptp")
         return np.ptp(self._array, *args, **options)
 
     def tostring(self, order: str = "C") -> bytes:
         _note("numpy.ndarray.tostring")
-        return self._array.tobytes(order)
+        data: bytes = self._array.tobytes(order)
+        return data
 
-    def newbyteorder(self, order: str = "S") -> Any:
+    def newbyteorder(self, order: str = "S") -> object:
         _note("numpy.ndarray.newbyteorder")
         return self._array.view(self._array.dtype.newbyteorder(order))
 
-    def itemset(self, *args: Any) -> None:
+    def itemset(self, *args: object) -> None:
         _note("numpy.ndarray.itemset")
         *index, value = args
         where = index[0] if len(index) == 1 else tuple(index)
@@ -205,7 +207,7 @@ ATTRIBUTES = frozenset({"clip", "ptp", "tostring", "newbyteorder", "itemset", "b
 # Calls. An adapter takes a function and its arguments, and gives the call to make instead.
 
 
-def bound(function: Any, /, *args: Any, **options: Any) -> Call:
+def bound(function: Function, /, *args: object, **options: object) -> Call:
     if host is None and "numpy" in sys.modules:
         _load()
     adapter = _adapters.get(id(function))
@@ -216,12 +218,12 @@ def bound(function: Any, /, *args: Any, **options: Any) -> Call:
     return (adapter or functools.partial)(function, *args, **options)
 
 
-def _sum(function: Any, values: Any, /, *args: Any, **options: Any) -> Call:
+def _sum(function: Function, values: Iterable[object], /, *args: object, **options: object) -> Call:
     numbers = (host.scalar(each) if _is_numpy[type(each)] else each for each in values)
     return functools.partial(lambda: plain(function(numbers, *args, **options)))
 
 
-def _as_objects(value: Any) -> Any:
+def _as_objects(value: object) -> object:
     """`value`, or an array of objects if it is a sequence whose members' lengths differ."""
     if not isinstance(value, list | tuple) or _succeeds(np.asarray, value):
         return value
@@ -230,10 +232,10 @@ def _as_objects(value: Any) -> Any:
     return objects
 
 
-def _retried(call: Call, mend: Callable[[Exception], Any]) -> Call:
+def _retried(call: Call, mend: Callable[[Exception], object]) -> Call:
     """`call`; and if that refuses its arguments, what `mend` gives. If both fail, the first error stands."""
 
-    def attempt() -> Any:
+    def attempt() -> object:
         try:
             return call()
         except (ValueError, OverflowError) as error:
@@ -244,14 +246,14 @@ def _retried(call: Call, mend: Callable[[Exception], Any]) -> Call:
     return functools.partial(attempt)
 
 
-def _ragged(function: Any, /, *args: Any, **options: Any) -> Call:
+def _ragged(function: Function, /, *args: object, **options: object) -> Call:
     call = functools.partial(function, *args, **options)
     if not any(isinstance(each, list | tuple) for each in args):
         return call
     return _retried(call, lambda error: function(*map(_as_objects, args), **options))
 
 
-def _array(function: Any, /, *args: Any, **options: Any) -> Call:
+def _array(function: Function, /, *args: object, **options: object) -> Call:
     if function is np.array and host.IS_NUMPY_2 and not options.get("copy", True):
         options["copy"] = None
     call = functools.partial(function, *args, **options)
@@ -259,30 +261,30 @@ def _array(function: Any, /, *args: Any, **options: Any) -> Call:
         return call
     value, dtype = args[0], args[1] if len(args) > 1 else options.get("dtype")
 
-    def mend(error: Exception) -> Any:
+    def mend(error: Exception) -> object:
         mended = _as_objects(value) if dtype is None else _numbers(value, dtype, error)
         return function(mended, *args[1:], **options)
 
     return _retried(call, mend)
 
 
-def _integer(kind: Any, /, *args: Any, **options: Any) -> Call:
+def _integer(kind: Function, /, *args: object, **options: object) -> Call:
     call = functools.partial(kind, *args, **options)
     return _retried(call, lambda error: _numbers(args[0], kind, error)[()])
 
 
-def _full(function: Any, /, *args: Any, **options: Any) -> Call:
+def _full(function: Function, /, *args: object, **options: object) -> Call:
     if len(args) > 1 and type(args[1]) is int and abs(args[1]) < 2**63:
         args = args[0], np.int64(args[1]), *args[2:]
     return functools.partial(function, *args, **options)
 
 
-def _save(function: Any, /, *args: Any, **options: Any) -> Call:
+def _save(function: Function, /, *args: object, **options: object) -> Call:
     named = {key: _as_objects(value) for key, value in options.items()}
     return functools.partial(function, *map(_as_objects, args), **named)
 
 
-def _join(function: Any, /, *args: Any, **options: Any) -> Call:
+def _join(function: Function, /, *args: object, **options: object) -> Call:
     if not args:
         return functools.partial(function, **options)
     parts, *rest = args
@@ -295,23 +297,23 @@ def _join(function: Any, /, *args: Any, **options: Any) -> Call:
     return _retried(call, lambda error: function([*map(_as_objects, parts)], *rest, **options))
 
 
-def _binary(function: Any, /, *args: Any, **options: Any) -> Call:
+def _binary(function: Function, /, *args: object, **options: object) -> Call:
     if len(args) > 1 and "dtype" not in options:
         args = *promoted(*args[:2]), *args[2:]
     return functools.partial(function, *args, **options)
 
 
-def _where(function: Any, /, *args: Any, **options: Any) -> Call:
+def _where(function: Function, /, *args: object, **options: object) -> Call:
     if len(args) == 3:
         args = args[0], *promoted(*args[1:])
     return functools.partial(function, *args, **options)
 
 
-def _clip(function: Any, /, *args: Any, **options: Any) -> Call:
+def _clip(function: Function, /, *args: object, **options: object) -> Call:
     if not args or not _is_numpy[type(args[0])]:
         return functools.partial(function, *args, **options)
     array, *rest = args
-    like = array
+    like: Any = array
 
     def retyped(limit: Any) -> Any:
         nonlocal like
@@ -325,13 +327,13 @@ def _clip(function: Any, /, *args: Any, **options: Any) -> Call:
     return functools.partial(function, array, *rest, **options)
 
 
-def _quantile(function: Any, /, *args: Any, **options: Any) -> Call:
+def _quantile(function: Function, /, *args: object, **options: object) -> Call:
     if len(args) > 1 and type(args[1]) in (int, float):
         args = args[0], np.float64(args[1]), *args[2:]
     return _renaming("interpolation", "method")(function, *args, **options)
 
 
-def _rounding(function: Any, /, *args: Any, **options: Any) -> Call:
+def _rounding(function: Function, /, *args: object, **options: object) -> Call:
     """Integers are rounded as the smallest floats that hold them."""
     if args and (type(args[0]) in (int, list, tuple) or _is_numpy[type(args[0])]):
         dtype = np.asarray(args[0]).dtype
@@ -340,17 +342,17 @@ def _rounding(function: Any, /, *args: Any, **options: Any) -> Call:
     return functools.partial(function, *args, **options)
 
 
-def _widened(value: Any) -> Any:
+def _widened(value: Any) -> object:
     is_float = _is_numpy[type(value)] and value.dtype.kind in "fc"
     return value.astype(np.promote_types(value.dtype, "float64"), copy=False) if is_float else value
 
 
-def _in_double(function: Any, /, *args: Any, **options: Any) -> Call:
+def _in_double(function: Function, /, *args: object, **options: object) -> Call:
     return functools.partial(function, *map(_widened, args[:1]), *args[1:], **options)
 
 
-def _spaced(function: Any, /, *args: Any, **options: Any) -> Call:
-    def whole(count: Any) -> Any:
+def _spaced(function: Function, /, *args: object, **options: object) -> Call:
+    def whole(count: Any) -> object:
         return int(count) if isinstance(count, float | np.floating) else count
 
     ends = [_widened(each) if getattr(each, "ndim", 0) == 0 else each for each in args[:2]]
@@ -358,7 +360,9 @@ def _spaced(function: Any, /, *args: Any, **options: Any) -> Call:
     return functools.partial(function, *ends, *map(whole, args[2:3]), *args[3:], **options)
 
 
-def _fromstring(function: Any, /, string: Any, dtype: Any = float, count: int = -1, sep: str = "") -> Call:
+def _fromstring(
+    function: Function, /, string: object, dtype: object = float, count: int = -1, sep: str = ""
+) -> Call:
     if sep:
         return functools.partial(function, string, dtype, count, sep=sep)
     _note("numpy.fromstring for raw bytes")
@@ -368,7 +372,7 @@ def _fromstring(function: Any, /, string: Any, dtype: Any = float, count: int = 
 
 
 def _renaming(old: str, new: str) -> Callable[..., Call]:
-    def adapter(function: Any, /, *args: Any, **options: Any) -> Call:
+    def adapter(function: Function, /, *args: object, **options: object) -> Call:
         if old in options:
             _note(f"numpy.{function.__name__}({old}=)")
             options[new] = options.pop(old)
@@ -377,41 +381,41 @@ def _renaming(old: str, new: str) -> Callable[..., Call]:
     return adapter
 
 
-def _reshape(function: Any, /, *args: Any, **options: Any) -> Call:
+def _reshape(function: Function, /, *args: object, **options: object) -> Call:
     first = [options.pop(key) for key in ("a", "newshape") if key in options]
     return functools.partial(function, *args, *first, **options)
 
 
-def _listing(function: Any, /, *args: Any, **options: Any) -> Call:
-    def call() -> Any:
+def _listing(function: Function, /, *args: object, **options: object) -> Call:
+    def call() -> object:
         found = function(*args, **options)
         return list(found) if type(found) is tuple else found
 
     return functools.partial(call)
 
 
-def _unique(function: Any, /, *args: Any, **options: Any) -> Call:
+def _unique(function: Function, /, *args: object, **options: object) -> Call:
     """The inverse is flat, whatever the array's shape."""
     if args and isinstance(args[0], np.ndarray) and len(args) < 5 and options.get("axis") is None:
         args = args[0].ravel(), *args[1:]
     return _ragged(function, *args, **options)
 
 
-def _solve(function: Any, /, a: Any, b: Any) -> Call:
+def _solve(function: Callable[..., Any], /, a: object, b: object) -> Call:
     """A `b` with one axis fewer than `a` is a stack of vectors."""
     if isinstance(b, np.ndarray) and 1 < b.ndim == np.ndim(a) - 1:
         return functools.partial(lambda: function(a, b[..., None])[..., 0])
     return functools.partial(function, a, b)
 
 
-def _total(function: Any, /, *args: Any, **options: Any) -> Call:
+def _total(function: Function, /, *args: object, **options: object) -> Call:
     if len(args) == 1 and isinstance(args[0], GeneratorType):
         _note("numpy.sum of a generator")
-        return _sum(sum, *args)
+        return _sum(sum, args[0])
     return functools.partial(function, *args, **options)
 
 
-def _loadtxt(function: Any, /, *args: Any, **options: Any) -> Call:
+def _loadtxt(function: Callable[..., Any], /, *args: object, **options: object) -> Call:
     """Integers may be written as floats, as `savetxt` writes them."""
     call, dtype = functools.partial(function, *args, **options), options.get("dtype")
     if (
@@ -423,14 +427,14 @@ def _loadtxt(function: Any, /, *args: Any, **options: Any) -> Call:
     return _retried(call, lambda error: function(*args, **options | {"dtype": float}).astype(dtype))
 
 
-def _printoptions(function: Any, /, *args: Any, **options: Any) -> Call:
+def _printoptions(function: Function, /, *args: object, **options: object) -> Call:
     if options.get("threshold") is np.nan:
         _note("threshold=numpy.nan")
         options["threshold"] = sys.maxsize
     return functools.partial(function, *args, **options)
 
 
-_ADAPTED: dict[Any, str] = {
+_ADAPTED: dict[Callable[..., Call], str] = {
     _array: "array asarray asanyarray",
     _ragged: "shape ndim size split array_split delete append take random.choice random.permutation",
     _save: "save savez savez_compressed",
@@ -462,7 +466,7 @@ OPERATORS = "add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", 
 class _Builtins:
     """Python resets the builtins before it finalizes the user's objects, whose `__del__` still needs ours."""
 
-    def __init__(self, helpers: dict[str, Any]) -> None:
+    def __init__(self, helpers: dict[str, object]) -> None:
         self._scope, self._helpers = vars(builtins), helpers
         self._scope.update({**helpers, "@keeper": self})
 
@@ -470,7 +474,7 @@ class _Builtins:
         self._scope.update(self._helpers)
 
 
-def install(load_host: Callable[[], Any], note: Callable[[str], object]) -> None:
+def install(load_host: Callable[[], ModuleType], note: Callable[[str], object]) -> None:
     """Put the helpers among the builtins, under names such as "@promoted" that no source can spell."""
     global _load_host, _note
     _load_host, _note = load_host, note

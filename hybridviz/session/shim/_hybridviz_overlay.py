@@ -1,4 +1,4 @@
-"""In a trial of `hybridviz fix`, gives the script a twin of the file system in the place of the real one.
+"""A copy-on-write twin of the file system, in which `hybridviz fix` runs each trial of a script.
 
 The twin starts as links that stand in for the real files and folders. A write turns each folder on its way
 into a folder of such links, and the file into a copy; removing or renaming touches only the link. Python's
@@ -23,11 +23,13 @@ import shutil
 import struct
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import ModuleType
+from typing import Any, AnyStr, Generic, Literal
 
 # What a call does to its path: look at it, change its name or presence, change it, or replace its content.
 Use = Literal["read", "name", "change", "replace"]
+
 
 _STAND_IN = "/./."  # Starts the target of each of our links, which tells them from the user's own.
 _MAX_LINKS = 40
@@ -45,7 +47,7 @@ def _link_target(path: str) -> str:
 
 
 class Twin:
-    """The twin of `/a/b` is `files/a/b` in the folder `scratch`."""
+    """The copy-on-write tree. The twin of `/a/b` is `files/a/b` in the folder `scratch`."""
 
     def __init__(self, scratch: str) -> None:
         self.scratch, self.files = scratch, os.path.join(scratch, "files")
@@ -131,13 +133,14 @@ def _take_over(twin: str, use: Use | None) -> None:
     os.rename(aside, twin)
 
 
-class _Entry:
+class _Entry(Generic[AnyStr]):
     """What `os.scandir` gives for the twin: it bears the script's path, and a stand-in is no link."""
 
-    def __init__(self, folder: Any, name: Any) -> None:
-        self.name, self.path = name, os.path.join(folder, name)
+    def __init__(self, folder: AnyStr, name: AnyStr) -> None:
+        self.name: AnyStr = name
+        self.path: AnyStr = os.path.join(folder, name)
 
-    def __fspath__(self) -> Any:
+    def __fspath__(self) -> AnyStr:
         return self.path
 
     def is_symlink(self) -> bool:
@@ -159,17 +162,17 @@ class _Entry:
         return os.lstat(self.path).st_ino
 
 
-class _Listing(contextlib.AbstractContextManager):
-    def __init__(self, folder: Any) -> None:
-        self._entries = iter([_Entry(folder, name) for name in os.listdir(folder)])
+class _Listing(contextlib.AbstractContextManager["_Listing[AnyStr]"], Generic[AnyStr]):
+    def __init__(self, folder: AnyStr) -> None:
+        self._entries: Iterator[_Entry[AnyStr]] = iter([_Entry(folder, name) for name in os.listdir(folder)])
 
-    def __iter__(self) -> _Listing:
+    def __iter__(self) -> _Listing[AnyStr]:
         return self
 
-    def __next__(self) -> _Entry:
+    def __next__(self) -> _Entry[AnyStr]:
         return next(self._entries)
 
-    def close(self, *_: Any) -> None:
+    def close(self, *_: object) -> None:
         self._entries = iter(())
 
     __exit__ = close
@@ -189,7 +192,7 @@ class _Redirection:
         finally:
             self._thread.is_off = was_off
 
-    def _moved(self, path: Any, use: Use, follows: bool = True, descriptor: int | None = None) -> Any:
+    def _moved(self, path: object, use: Use, follows: bool = True, descriptor: int | None = None) -> Any:
         if not isinstance(path, str | bytes | os.PathLike):
             return path
         if not (text := os.fsdecode(path)) or text.startswith((":memory:", "file:")):  # SQLite's
@@ -203,11 +206,11 @@ class _Redirection:
             return path
         return os.fsencode(place) if isinstance(path, bytes) else place
 
-    def _wrap(self, module: Any, name: str, **uses: Use | Callable[..., Use] | None) -> None:
+    def _wrap(self, module: ModuleType, name: str, **uses: Use | Callable[..., Use] | None) -> None:
         """`uses` are its leading parameters. None is no path, and a function is given the second argument."""
         original = getattr(module, name)
 
-        def wrapper(*given: Any, **options: Any) -> Any:
+        def wrapper(*given: Any, **options: Any) -> object:
             arguments = [*given, *(options.pop(key) for key in list(uses)[len(given) :] if key in options)]
             follows = options.get("follow_symlinks", name not in ("lstat", "readlink"))
             for at, (key, use) in enumerate(list(uses.items())[: len(arguments)]):
@@ -263,7 +266,7 @@ class _Redirection:
             self._folders[descriptor] = os.path.join(start, os.fsdecode(path))
             return descriptor
 
-        def scanned(path: Any = ".") -> Any:
+        def scanned(path: Any = ".") -> object:
             folder: Any = self._folders.get(path, path) if isinstance(path, int) else path or "."
             is_moved = self._moved(folder, "read") is not folder
             return _Listing(os.fspath(folder)) if is_moved else scanning(path)
@@ -281,7 +284,7 @@ class _Redirection:
         raise ImportError(entry)
 
 
-def _replace(module: Any, name: str, function: Callable[..., Any]) -> None:
+def _replace(module: ModuleType, name: str, function: Callable[..., object]) -> None:
     original = getattr(module, name)
     # Like the builtin, and unlike a function, this is not bound when a class holds it.
     replacement = staticmethod(functools.wraps(original)(function))
@@ -307,13 +310,15 @@ def _confine(folders: list[str]) -> bool:
         libc.syscall(_ADD_RULE, ruleset, 1, struct.pack("=Qi", _ANY_WRITE, handle), 0)
         os.close(handle)
     libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-    is_confined = libc.syscall(_RESTRICT_SELF, ruleset, 0) == 0
+    is_confined: bool = libc.syscall(_RESTRICT_SELF, ruleset, 0) == 0
     with contextlib.suppress(OSError):
         os.close(ruleset)
     return is_confined
 
 
-def _is_redirected_too(program: Any, words: Any, variables: Any) -> bool:
+def _is_redirected_too(
+    program: str | bytes, words: Sequence[str | bytes], variables: Mapping[str, str] | None
+) -> bool:
     """Whether a child is this Python, started so that it loads the shim."""
     flags = [each for each in map(os.fsdecode, words[1:]) if re.fullmatch(r"-[a-zA-Z]*[EIS][a-zA-Z]*", each)]
     variables = os.environ if variables is None else variables

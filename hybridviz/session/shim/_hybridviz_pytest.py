@@ -1,8 +1,10 @@
 """A pytest plugin for `hybridviz run -m pytest`. pytest catches every exception, so it must pass them on."""
 
-import sys
-from typing import Any
+from __future__ import annotations
 
+import sys
+
+import pytest
 from _pytest.assertion import rewrite
 
 # pytest compiles test modules itself, and plain pytest must never read their rewritten bytecode.
@@ -11,7 +13,7 @@ if _loading := sys.modules.get("_hybridviz_loading"):
     vars(rewrite)["PYC_TAIL"] = f".hybridviz-{_loading.fingerprint()}{rewrite.PYC_TAIL}"
 
 
-def pytest_exception_interact(node: Any, call: Any) -> None:
+def pytest_exception_interact(node: pytest.Item | pytest.Collector, call: pytest.CallInfo[object]) -> None:
     process = getattr(sys.modules.get("_hybridviz_shim"), "process", None)
-    if process is not None:
+    if process is not None and call.excinfo:
         process.on_test_failure(call.excinfo.value, node.nodeid)

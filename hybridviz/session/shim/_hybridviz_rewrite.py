@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import ast
 import math
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
 
 _OPERATORS = {
     ast.Add: "add",
@@ -36,44 +36,52 @@ _USUAL_NAMES = frozenset({"np", "numpy", "onp", "_np"})
 _UNVISITED = frozenset({"annotation", "returns", "pattern", "type_params", "ctx", "op", "ops"})
 _LOAD, _STORE = ast.Load(), ast.Store()
 
+Code = ast.expr | ast.stmt
+Arithmetic = ast.BinOp | ast.Compare | ast.AugAssign
+N = TypeVar("N", bound=Code)
 
-def _at(place: Any, kind: Any, *fields: Any) -> Any:
+
+def _at(place: Code, kind: type[N], *fields: Any) -> N:
     node = kind(*fields)
     node.lineno, node.col_offset = place.lineno, place.col_offset
     node.end_lineno, node.end_col_offset = place.end_lineno, place.end_col_offset
     return node
 
 
-def _helper(place: Any, name: str, *args: Any) -> Any:
+def _helper(place: Code, name: str, *args: ast.expr) -> ast.Call:
     return _at(place, ast.Call, _at(place, ast.Name, f"@{name}", _LOAD), list(args), [])
 
 
-def _unwrapped(node: Any, helper: str) -> Any:
-    return node.args[0] if getattr(getattr(node, "func", None), "id", None) == f"@{helper}" else node
+def _unwrapped(node: ast.expr, helper: str) -> ast.expr:
+    return (
+        node.args[0]
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) == f"@{helper}"
+        else node
+    )
 
 
-def _operation(place: Any, name: str, left: Any, right: Any) -> Any:
+def _operation(place: Code, name: str, left: ast.expr, right: ast.expr) -> ast.Call:
     operands = _helper(place, "promoted_or_formatted" if name.endswith("mod") else "promoted", left, right)
     return _helper(place, name, _at(place, ast.Starred, operands, _LOAD))
 
 
-def _convertible(node: Any, helper: str = "convertible") -> Any:
+def _convertible(node: ast.expr, helper: str = "convertible") -> ast.expr:
     if isinstance(node, ast.Starred):
         return _at(node, ast.Starred, _helper(node, "each_convertible", node.value), _LOAD)
     return node if isinstance(node, ast.Constant | ast.JoinedStr) else _helper(node, helper, node)
 
 
-def _operands(node: Any) -> list[Any]:
+def _operands(node: Arithmetic) -> list[ast.expr]:
     if isinstance(node, ast.Compare):
         return [node.left, *node.comparators]
     return [node.target, node.value] if isinstance(node, ast.AugAssign) else [node.left, node.right]
 
 
-def _variables(node: Any) -> list[ast.Name] | None:
+def _variables(node: ast.AST) -> list[ast.Name] | None:
     """The names in arithmetic that always reads all of them, and has nothing else but constants."""
     if isinstance(node, ast.Name | ast.Constant):
         return [node] if isinstance(node, ast.Name) else []
-    if type(node) not in _ARITHMETIC or len(operands := _operands(node)) > 2:
+    if not isinstance(node, _ARITHMETIC) or len(operands := _operands(node)) > 2:
         return None
     left, right = map(_variables, operands)
     return None if left is None or right is None else left + right
@@ -87,17 +95,17 @@ def _copy(node: Any) -> Any:
     return _at(node, type(node), *(_copy(getattr(node, field)) for field in node._fields))
 
 
-def _is_text(node: Any) -> bool:
+def _is_text(node: ast.AST | None) -> bool:
     return isinstance(node, ast.Constant) and isinstance(node.value, str)
 
 
-def _is_no_number(node: Any) -> bool:
+def _is_no_number(node: ast.expr) -> bool:
     if isinstance(node, ast.Constant):
         return not isinstance(node.value, int | float | complex)
     return isinstance(node, _NO_NUMBERS)
 
 
-def _is_python_number(node: Any) -> bool:
+def _is_python_number(node: ast.expr) -> bool:
     if isinstance(node, ast.BinOp):
         return _is_python_number(node.left) and _is_python_number(node.right)
     if isinstance(node, ast.Call):
@@ -107,7 +115,7 @@ def _is_python_number(node: Any) -> bool:
     )
 
 
-def _is_python_integer(node: Any) -> bool:
+def _is_python_integer(node: ast.expr) -> bool:
     if isinstance(node, ast.BinOp):
         return (
             not isinstance(node.op, ast.Div)
@@ -128,15 +136,16 @@ def _makes_text(call: ast.Call, path: list[str]) -> bool:
     return is_logged or (name in _TO_TEXT and module in ([], ["pprint"]))
 
 
-def _is_compiled(definition: Any) -> bool:
+def _is_compiled(definition: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> bool:
     """Numba and its like read a function's bytecode, and would not know the helpers."""
     names = [ast.unparse(getattr(each, "func", each)) for each in definition.decorator_list]
     return any(word in name for name in names for word in ("jit", "numba", "vectorize"))
 
 
 class Rewriter:
-    """`functions` and `attributes` are the names in NumPy whose uses go through a helper.
+    """Rewrites one module's tree in place.
 
+    `functions` and `attributes` are the names in NumPy whose uses go through a helper.
     Without `promotes`, arithmetic is left alone, as NumPy 1.26 needs no help with it.
     """
 
@@ -171,13 +180,13 @@ class Rewriter:
 
     # Names
 
-    def _import(self, node: ast.Import) -> Any:
+    def _import(self, node: ast.Import) -> ast.Import:
         for alias in node.names:
             top = alias.name.partition(".")[0]
             self._bind(alias.asname or top, alias.name if alias.asname else top)
         return node
 
-    def _import_from(self, node: ast.ImportFrom) -> Any:
+    def _import_from(self, node: ast.ImportFrom) -> ast.ImportFrom:
         for alias in node.names:
             if alias.name == "*":
                 self._starred.add(str(node.module))
@@ -190,7 +199,7 @@ class Rewriter:
         if not self._imported.get(name, "").startswith("numpy"):
             self._imported[name] = path
 
-    def _path(self, node: Any) -> list[str]:
+    def _path(self, node: ast.expr) -> list[str]:
         """What a dotted name probably stands for, such as ["numpy", "random", "choice"]."""
         if isinstance(node, ast.Attribute):
             return [*self._path(_unwrapped(node.value, "owner")), node.attr]
@@ -199,7 +208,7 @@ class Rewriter:
 
     # Operators
 
-    def _guarded(self, node: Any, names: list[ast.Name]) -> Any:
+    def _guarded(self, node: Arithmetic, names: list[ast.Name]) -> Code:
         """Arithmetic on variables runs as written while they hold Python's numbers, which is far quicker."""
         self._is_guarded = True
         lent = self.visit(_copy(node))
@@ -222,12 +231,12 @@ class Rewriter:
             return _at(node, ast.If, test, [node], [lent])
         return _at(node, ast.IfExp, test, node, lent)
 
-    def _differs(self, left: Any, right: Any) -> bool:
+    def _differs(self, left: ast.expr, right: ast.expr) -> bool:
         if not self._promotes or _is_no_number(left) or _is_no_number(right):
             return False
         return not (_is_python_number(left) and _is_python_number(right))
 
-    def _binary(self, node: ast.BinOp) -> Any:
+    def _binary(self, node: ast.BinOp) -> ast.expr:
         name = _OPERATORS.get(type(node.op))
         if name == "mod" and _is_text(node.left):
             node.right = _convertible(node.right)
@@ -237,7 +246,7 @@ class Rewriter:
             return _operation(node, name, node.left, node.right)
         return node
 
-    def _compare(self, node: ast.Compare) -> Any:
+    def _compare(self, node: ast.Compare) -> ast.expr:
         name, left, right = _COMPARISONS.get(type(node.ops[0])), node.left, node.comparators[0]
         if name is None or len(node.ops) > 1:
             return node
@@ -247,7 +256,7 @@ class Rewriter:
         is_exact = _is_python_integer(left) or _is_python_integer(right)
         return _operation(node, name, left, right) if self._differs(left, right) and not is_exact else node
 
-    def _augmented(self, node: ast.AugAssign) -> Any:
+    def _augmented(self, node: ast.AugAssign) -> ast.stmt:
         name, target = _OPERATORS.get(type(node.op)), node.target
         if isinstance(target, ast.Subscript):
             target.value = _unwrapped(target.value, "assignable")
@@ -264,11 +273,14 @@ class Rewriter:
             return _at(node, ast.If, is_text, [node], [assignment])
         return node if self._in_class else self._augmented_member(node, f"i{name}", target)
 
-    def _augmented_member(self, node: ast.AugAssign, name: str, target: Any) -> Any:
+    def _augmented_member(
+        self, node: ast.AugAssign, name: str, target: ast.Attribute | ast.Subscript
+    ) -> ast.stmt:
         """The holder and the key are each evaluated once, and kept only for this statement."""
-        steps, kept = [], []
+        steps: list[ast.stmt] = []
+        kept: list[ast.Name] = []
 
-        def once(value: Any, hidden: str) -> Any:
+        def once(value: ast.expr, hidden: str) -> ast.expr:
             if isinstance(value, ast.Name | ast.Constant):
                 return value
             steps.append(_at(node, ast.Assign, [_at(value, ast.Name, hidden, _STORE)], value))
@@ -285,21 +297,21 @@ class Rewriter:
 
     # Members and calls
 
-    def _subscript(self, node: ast.Subscript) -> Any:
+    def _subscript(self, node: ast.Subscript) -> ast.Subscript:
         if isinstance(node.ctx, ast.Store) and not _is_text(node.slice):
             node.value = _helper(node.value, "assignable", node.value)
         return node
 
-    def _attribute(self, node: ast.Attribute) -> Any:
+    def _attribute(self, node: ast.Attribute) -> ast.Attribute:
         if node.attr in self._attributes and isinstance(node.ctx, ast.Load):
             node.value = _helper(node.value, "owner", node.value, _at(node, ast.Constant, node.attr))
         return node
 
-    def _formatted(self, node: ast.FormattedValue) -> Any:
+    def _formatted(self, node: ast.FormattedValue) -> ast.FormattedValue:
         node.value = _convertible(node.value)
         return node
 
-    def _call(self, node: ast.Call) -> Any:
+    def _call(self, node: ast.Call) -> ast.Call:
         path, args = self._path(node.func), node.args
         if self._makes_number(path):
             args[:] = [_convertible(each, "number") for each in args]
@@ -332,7 +344,7 @@ class Rewriter:
         return path[0] == "numpy" or is_starred or is_sum or path[-1] in ("choice", "permutation")
 
 
-_RULES: dict[type, Any] = {
+_RULES: dict[type[ast.AST], Callable[..., ast.AST]] = {
     ast.Import: Rewriter._import,
     ast.ImportFrom: Rewriter._import_from,
     ast.BinOp: Rewriter._binary,

@@ -4,10 +4,11 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
+from types import ModuleType
 from typing import Any
 
 
-def _execute(spec: Any) -> Any:
+def _execute(spec: Any) -> ModuleType:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module

@@ -1,0 +1,1 @@
+"""What runs inside the script's process. There, these files are top-level modules, and never a package."""
