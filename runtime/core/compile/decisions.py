@@ -56,10 +56,8 @@ class _Survey:
         heads: dict[Node, Node] = {}
         for node in filter(self._last.__contains__, reversed(self._F.results)):
             heads[node] = heads.get(owner := self._owners[self._last[node]], owner)
-        regions, launches = (
-            defaultdict[Node | None, list[int]](list),
-            defaultdict[Node | None, list[str]](list),
-        )
+        regions: defaultdict[Node | None, list[int]] = defaultdict(list)
+        launches: defaultdict[Node | None, list[str]] = defaultdict(list)
         for index, owner in self._owners.items():
             launches[heads.get(owner)] += _launched(self._s, [index])
         for node in reversed(heads):

@@ -22,9 +22,8 @@ from ..shapes.cells import Type
 from ..shapes.relations import Relations
 from ..support.memo import by_class
 
-# From (F, op, env, *operands) to its outputs, or None to leave it as it is.
-Parts = Operand | Sequence[Operand] | None
-Decomposer = Callable[..., Parts]
+Parts = Operand | Sequence[Operand] | None  # an op's outputs, or None to leave it as it is
+Decomposer = Callable[..., Parts]  # from (F, op, env, *operands)
 
 
 def _widened(decompose: Decomposer) -> Decomposer:

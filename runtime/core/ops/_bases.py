@@ -20,7 +20,7 @@ class KeepsType(Op):
 
 
 class KeepsData(Op):
-    """An op whose result is its first input. Any others only matter to its gradient."""
+    """An op whose result is its first input. Other inputs only matter to its gradient."""
 
     def compute(self, env: Env, data: Array, /, *others: Array) -> Array:
         return data

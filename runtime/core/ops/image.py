@@ -241,8 +241,9 @@ class RandomColorJitter(_Recolor):
         steps: list[tuple[Adjustment, float, float]] = [
             (_brightness, 1, self.brightness),
             (_contrast, 1, self.contrast),
+            (_saturation, 1, self.saturation),
+            (_hue, 0, self.hue),
         ]
-        steps += [(_saturation, 1, self.saturation), (_hue, 0, self.hue)]
         for index in env.device.host_random.permutation(len(steps)).tolist():
             adjust, neutral, amount = steps[index]
             if amount > 0:

@@ -38,9 +38,7 @@ class Sampler(Op):
     inputs: ClassVar[tuple[str, ...]] = ("input1", "input2")
     parameters: ClassVar[tuple[str, ...]]
     draw: ClassVar[Callable[..., Array]]  # from (generator, *parameters, shape)
-    slopes: ClassVar[Callable[..., Sequence[Numeric]] | None] = (
-        None  # of a draw, from (xp, draw, *parameters)
-    )
+    slopes: ClassVar[Callable[..., Sequence[Numeric]] | None] = None  # from (xp, a draw, *parameters)
     is_batched: ClassVar[bool] = False
     size: Shape | None = None
     dtype: DType = FLOAT32
