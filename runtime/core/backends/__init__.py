@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from ..errors import BadArgument, Unsupported, suggestion
 from ..passes.partition import Backend
