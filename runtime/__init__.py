@@ -5,10 +5,20 @@ Modules load on first use. Imports inside the package are all relative, so it wo
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .core.compat.dialect import dialect as _dialect
 from .core.support.lazy_imports import lazy_members as _lazy_members
+
+if TYPE_CHECKING:  # A type checker cannot follow the lazy loading below.
+    from . import autograd, gluon, image, io, lr_scheduler, metric, optimizer
+    from . import initializer as init
+    from . import module as mod
+    from . import ndarray as nd
+    from . import numpy as np
+    from . import numpy_extension as npx
+    from . import symbol as sym
+    from .context import Context, cpu, gpu
 
 _MODULE_ALIASES = {
     "device": "context",
