@@ -8,20 +8,22 @@ from ..errors import InputError
 from ..replay import Site
 from ..session.settings import FIX_SECONDS
 from . import array_commands, commands, keys  # noqa: F401 - It adds its commands.
-from .external_actions import OutsideActions
+from .external_actions import ExternalActions
+from .help import Palette, help_screen
 from .messages import GoToStep, Say, Seek, Visit
-from .panes import GraphPane
+from .panes.graph import GraphPane
 from .prompt import Prompt
 from .python_actions import PythonActions
 from .screens.array_source import ArraySource
 from .screens.arrays import ArraysScreen
 from .screens.fix import FixScreen
-from .screens.help import Palette, help_screen
 from .screens.live_arrays import LiveArrays
 from .state.breakpoints import Breakpoint, breakpoint_on
 
 
-class DebuggerApp(PythonActions, OutsideActions):
+class DebuggerApp(PythonActions, ExternalActions):
+    """The debugger's screen, with an action for each row of the key table."""
+
     CSS_PATH = "debugger.tcss"
     TITLE = "hybridviz"
     BINDINGS = [*keys.BINDINGS]
@@ -96,7 +98,7 @@ class DebuggerApp(PythonActions, OutsideActions):
 
     def action_overlay(self) -> None:
         with self.acting():
-            if not (graph := self.panes.query_one(GraphPane)).display:
+            if not (graph := self.panes.of(GraphPane)).display:
                 self.panes.activate("graph")
             graph.next_overlay()
 

@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 from ..errors import InputError
+from ..session.live import LiveScript
+from .app_protocol import DebuggerUI
 from .commands import COMMANDS, command
 from .screens.array_source import Array, matches
 from .screens.saving import Destination, SaveScreen, save_array
 
-if TYPE_CHECKING:
-    from ..session.live import LiveScript
-    from .app import DebuggerApp
 
-
-def _script(app: DebuggerApp) -> LiveScript:
+def _script(app: DebuggerUI) -> LiveScript:
     if app.debugger.live is None:
         raise InputError("Only a live script can be watched. Debug the script itself.")
     return app.debugger.live
 
 
 @command("watch [NAME]", "Record a block, a node or a parameter in History. Alone, list what is watched")
-def _watch(app: DebuggerApp, text: str) -> None:
+def _watch(app: DebuggerUI, text: str) -> None:
     live, watches, log = _script(app), app.debugger.watches, app.debugger.index.log
     if not text:
         waiting = watches.without_values(log)
@@ -41,7 +38,7 @@ def _watch(app: DebuggerApp, text: str) -> None:
 
 
 @command("unwatch [NAME]", "Stop watching one name, or all. What is recorded stays")
-def _unwatch(app: DebuggerApp, text: str) -> None:
+def _unwatch(app: DebuggerUI, text: str) -> None:
     live, watches = _script(app), app.debugger.watches
     gone = watches.remove(text)
     live.set_watches(watches.names)
@@ -49,7 +46,7 @@ def _unwatch(app: DebuggerApp, text: str) -> None:
 
 
 @command("save NAME[INDEX] FILE [nchw|nhwc]", "Write an array as .npy, or images and feature maps as .png")
-def _save(app: DebuggerApp, text: str) -> None:
+def _save(app: DebuggerUI, text: str) -> None:
     if not (parts := re.fullmatch(r"((?:[^\s\[]|\[[^\]]*\])+)\s+(.+)", text)):
         raise InputError(f"write it as: {COMMANDS['save'].usage}")
     name, file = parts.groups()

@@ -20,6 +20,8 @@ MAX_LABEL = 32
 
 
 class Bar(Canvas):
+    """A widget of one line. A subclass gives `line`."""
+
     def line(self, width: int) -> Line:
         raise NotImplementedError
 
@@ -28,7 +30,7 @@ class Bar(Canvas):
 
 
 class Caption(Canvas):
-    """One line, but a message may take a few."""
+    """The line that says what happened at the cursor. A message may take a few."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -48,6 +50,8 @@ class Caption(Canvas):
 
 
 class Status(Bar):
+    """The top line: the target, the cursor's place and the state of the run."""
+
     def __init__(self, debugger: Debugger) -> None:
         super().__init__()
         self._debugger = debugger
@@ -127,7 +131,7 @@ def ending_text(status: int) -> str:
 
 
 class KeyBar(Bar):
-    """As many hints as fit, and always the last two. Each can be clicked."""
+    """The last line: as many key hints as fit, and always the last two. Each can be clicked."""
 
     hints: Sequence[Hint] = ()
 

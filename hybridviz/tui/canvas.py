@@ -26,7 +26,7 @@ _EFFECTS = {"strong": Style(bold=True), "underline": Style(underline=True), "rev
 
 
 class Canvas(Widget, inherit_bindings=False):
-    """A subclass gives `draw`, and calls `redraw` when that would give something else."""
+    """A widget of styled lines. A subclass gives `draw`, and calls `redraw` when that changes."""
 
     COMPONENT_CLASSES = {f"ink--{role}" for role in _ROLES.split()}
     ALLOW_SELECT = False

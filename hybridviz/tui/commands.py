@@ -1,26 +1,26 @@
-"""What can be typed after `:`."""
+"""The commands that can be typed after `:`."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..errors import InputError
 from ..replay import Block, Log, Param, find, nodes_of, shape_text
 from ..session.settings import FIX_SECONDS
 from ..structure.sizes import param_shape
+from .app_protocol import DebuggerUI
 from .screens.page import PageScreen
 from .state.breakpoints import USAGE
 from .styled_text import Line, one_line
 
-if TYPE_CHECKING:
-    from .app import DebuggerApp
-
-Handler = Callable[["DebuggerApp", str], None]
+Handler = Callable[[DebuggerUI, str], None]
 
 
 class Command(NamedTuple):
+    """A command's usage, its line of help, and its handler."""
+
     usage: str
     text: str
     run: Handler
@@ -39,7 +39,7 @@ def command(usage: str, text: str) -> Callable[[Handler], Handler]:
     return register
 
 
-def run(app: DebuggerApp, line: str) -> None:
+def run(app: DebuggerUI, line: str) -> None:
     """A command may be shortened to any prefix that is its alone. A bare number is `goto`."""
     word, _, rest = line.strip().partition(" ")
     if word.isdigit():
@@ -71,7 +71,7 @@ def _need(text: str, name: str) -> str:
 
 
 @command(USAGE, "Set a breakpoint. Alone, list them")
-def _break(app: DebuggerApp, text: str) -> None:
+def _break(app: DebuggerUI, text: str) -> None:
     debugger = app.debugger
     if text:
         app.add_breakpoint(debugger.parse_breakpoint(text))
@@ -82,7 +82,7 @@ def _break(app: DebuggerApp, text: str) -> None:
 
 
 @command("delete [NUMBER]", "Clear one breakpoint, or all")
-def _delete(app: DebuggerApp, text: str) -> None:
+def _delete(app: DebuggerUI, text: str) -> None:
     held = app.debugger.breakpoints
     kept = [each for number, each in enumerate(held, 1) if text and text not in (str(number), str(each))]
     if len(kept) == len(held):
@@ -92,7 +92,7 @@ def _delete(app: DebuggerApp, text: str) -> None:
 
 
 @command("why NAME[:AXIS]", "Explain the shape of a parameter, a block's output or a node")
-def _why(app: DebuggerApp, text: str) -> None:
+def _why(app: DebuggerUI, text: str) -> None:
     debugger, log = app.debugger, app.debugger.index.log
     match = re.fullmatch(r"(.+):(-?\d{1,3})", _need(text, "why"))
     found = find(log, match[1] if match else text)
@@ -113,7 +113,7 @@ def _why(app: DebuggerApp, text: str) -> None:
 
 
 @command("try BLOCK.ARGUMENT=VALUE", "Solve the recorded graph again with an edit. The script does not run")
-def _try(app: DebuggerApp, text: str) -> None:
+def _try(app: DebuggerUI, text: str) -> None:
     log, edit = app.debugger.index.log, _need(text, "try")
 
     def solve() -> tuple[str, str]:
@@ -126,19 +126,19 @@ def _try(app: DebuggerApp, text: str) -> None:
 
 
 @command("fix [SECONDS]", "Run the script again with edits, for at most that long, and offer a repair")
-def _fix(app: DebuggerApp, text: str) -> None:
+def _fix(app: DebuggerUI, text: str) -> None:
     if text and not re.fullmatch(r"[1-9][0-9]{0,5}", text):
         raise InputError("fix takes a whole number of seconds, from 1 up")
     app.offer_fix(int(text or FIX_SECONDS))
 
 
 @command("print [NAME[INDEX]]", "Look at an activation or any live array, as in print stem.weight[0, :, 1]")
-def _print(app: DebuggerApp, text: str) -> None:
+def _print(app: DebuggerUI, text: str) -> None:
     app.show_arrays(text)
 
 
 @command("goto EVENT", "Move the cursor to an event's number")
-def _goto(app: DebuggerApp, text: str) -> None:
+def _goto(app: DebuggerUI, text: str) -> None:
     last = app.debugger.index.last
     if not re.fullmatch(r"[0-9]{1,12}", text) or int(text) > last:
         raise InputError(f"goto takes a number from 0 to {last}")
@@ -152,24 +152,24 @@ def _number(text: str, name: str) -> int:
 
 
 @command("step NUMBER", "Go to a training step. A live script is run as far as that")
-def _step(app: DebuggerApp, text: str) -> None:
+def _step(app: DebuggerUI, text: str) -> None:
     app.debugger.go_to_step(_number(text, "step"))
 
 
 @command("epoch NUMBER", "Go to the first step of an epoch. A live script is run as far as that")
-def _epoch(app: DebuggerApp, text: str) -> None:
+def _epoch(app: DebuggerUI, text: str) -> None:
     app.debugger.go_to_epoch(_number(text, "epoch"))
 
 
 @command("rerun [STEP]", "Run the script again, and pause at that step or the cursor's")
-def _rerun(app: DebuggerApp, text: str) -> None:
+def _rerun(app: DebuggerUI, text: str) -> None:
     if app.debugger.live is None:
         raise InputError("only a script can be run again")
     app.debugger.restart(_number(text, "rerun") if text else app.debugger.moment.step)
 
 
 @command("where", "List the blocks that are running")
-def _where(app: DebuggerApp, text: str) -> None:
+def _where(app: DebuggerUI, text: str) -> None:
     moment = app.debugger.moment
     lines: list[Line] = []
     for call in reversed(moment.calls):
@@ -184,12 +184,12 @@ def _where(app: DebuggerApp, text: str) -> None:
 
 
 @command("write [FILE]", "Write this moment as a picture, or the run as a .html page")
-def _write(app: DebuggerApp, text: str) -> None:
+def _write(app: DebuggerUI, text: str) -> None:
     app.write_picture(text)
 
 
 @command("input TEXT", "Give a line to the script's standard input")
-def _input(app: DebuggerApp, text: str) -> None:
+def _input(app: DebuggerUI, text: str) -> None:
     live = app.debugger.live
     if live is None or live.status is not None:
         raise InputError("no script is running")
@@ -197,5 +197,5 @@ def _input(app: DebuggerApp, text: str) -> None:
 
 
 @command("quit", "Quit")
-def _quit(app: DebuggerApp, text: str) -> None:
+def _quit(app: DebuggerUI, text: str) -> None:
     app.exit()

@@ -1,10 +1,9 @@
-"""The part of the app that takes things away: to an editor, the clipboard or a picture."""
+"""The app's actions that open an editor, copy to the clipboard or write a picture."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from textual.app import SuspendNotSupported
 
@@ -16,7 +15,9 @@ from .external_programs import editor_command, free_path, line_now, run_editor
 from .screen_sync import ShowingApp
 
 
-class OutsideActions(ShowingApp):
+class ExternalActions(ShowingApp):
+    """The actions of `e`, `y` and `o`."""
+
     def action_edit(self) -> None:
         with self.acting():
             pane = self.panes.current
@@ -61,8 +62,10 @@ class OutsideActions(ShowingApp):
             from ..render.drawing.picture import format_of
             from ..render.pictures import render
 
-            when: dict[str, Any] = {} if format_of(path) == "html" else {"at": moment.position}
-            render(moment.log, list(moment.findings), path, **when)
+            if format_of(path) == "html":
+                render(moment.log, list(moment.findings), path)
+            else:
+                render(moment.log, list(moment.findings), path, at=moment.position)
             return f"Wrote {path}", "ok"
 
         self.work_on(f"Drawing {path}…", draw)

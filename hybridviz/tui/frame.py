@@ -15,14 +15,14 @@ _QUIET, _FOCUSED = tuple("╭╮╰╯─│"), tuple("┏┓┗┛━┃")
 
 
 class Tab(NamedTuple):
-    """The frame's own tab has no `action`."""
+    """A label in a frame's top edge, and what a click on it runs. The frame's own tab has no `action`."""
 
     text: str
     action: str = ""
 
 
 class Frame(Canvas):
-    """A subclass gives `length` and `window`."""
+    """A scrolling list in a frame. A subclass gives `length` and `window`."""
 
     def __init__(self) -> None:
         super().__init__()

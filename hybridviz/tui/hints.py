@@ -1,11 +1,10 @@
-"""Which keys the last line offers. It shows as many as fit, from the first."""
+"""The key hints of the last line, most useful first."""
 
 from __future__ import annotations
 
 from . import keys
 from .bars import Hint
 from .layout import Panes
-from .screens.help import own_bindings
 from .state.debugger import Debugger
 
 
@@ -20,7 +19,7 @@ def hints_for(debugger: Debugger, panes: Panes) -> list[Hint]:
     hints += (
         [("</>", "axis", "axis(1)")] if pane.id == "why" else [("w", "why", "why")] * (pane.id != "history")
     )
-    own = [each for each in own_bindings(type(pane)) if each.show]
+    own = [each for each in pane.own_bindings() if each.show]
     mine = [(keys.key_text(each.key), each.description, f"focused.{each.action}") for each in own]
     hints += mine[: 3 if pane.id == "history" else 1] * (pane.id != "graph")
     hints += [("v", "overlay", "overlay")] * (pane.id == "graph")

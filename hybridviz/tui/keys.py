@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import NamedTuple
 
+from textual.app import App
 from textual.binding import Binding
 from textual.keys import key_to_character
 
-from .panes import PANE_KEYS
+from .panes import PANES, Pane
 
 
 class Key(NamedTuple):
+    """A row of the key table. `keys` are alternatives, with commas between."""
+
     keys: str
     action: str
     text: str
@@ -63,7 +67,7 @@ SECTIONS: dict[str, list[Key]] = {
         Key("o", "write_picture", "Write this moment as an SVG picture"),
     ],
     "The screen": [
-        *(Key(n, f"pane('{name}')", f"{name.title()} pane") for name, n in PANE_KEYS.items() if n.isdigit()),
+        *(Key(x.KEY, f"pane('{name}')", f"{x.TITLE} pane") for name, x in PANES.items() if not x.ACTION),
         Key("tab", "next_pane(1)", "Next pane"),
         Key("shift+tab", "next_pane(-1)", "Previous pane"),
         Key("+,_", "zoom", "Zoom this pane, or restore it"),
@@ -89,3 +93,21 @@ def key_text(keys: str) -> str:
         if key in _NAMES or "+" in key
         else key_to_character(key) or key
     )
+
+
+def check_pane_keys(panes: Collection[type[Pane[object]]]) -> None:
+    """Raise if a pane's key has any other use, since a focused pane's own bindings would hide it."""
+    uses = [(key.keys, f"'{key.text}'", key.action) for key in KEYS if not key.action.startswith("pane(")]
+    uses += [
+        (x.key, f"'{x.description}'", "") for x in Binding.make_bindings([*App.BINDINGS, *Pane.BINDINGS])
+    ]
+    uses += [(x.key, f"'{x.description}' in {kind.TITLE}", "") for kind in panes for x in kind.own_bindings()]
+    for kind in panes:
+        others = [(each.KEY, f"the {each.TITLE} pane", "") for each in panes if each is not kind]
+        for keys, use, action in uses + others:
+            is_own = bool(action) and action == kind.ACTION
+            if not is_own and key_text(kind.KEY) in map(key_text, keys.split(",")):
+                raise ValueError(f"{kind.__name__}.KEY is {kind.KEY!r}, which is taken by {use}")
+
+
+check_pane_keys(PANES.values())

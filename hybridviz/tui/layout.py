@@ -1,40 +1,44 @@
-"""Which panes show. A large terminal has six at once; a small one has one, with a second pinned below."""
+"""The layout of the panes. A large terminal has six slots; a small one shows one pane, and pins a second."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import cast
+import math
+from typing import TypeVar
 
 from textual import events
 from textual.containers import Container
 
 from .frame import Tab
-from .panes import PANE_KEYS, PANES, Pane, ProblemsPane, SourcePane
+from .keys import key_text
+from .panes import PANES, Pane
+from .panes.base import SLOTS, Slot
+from .panes.problems import ProblemsPane
 from .state.moment import Moment
 
 WIDE = 110, 26
-_SIDE, _BELOW, _MIDDLE = ("parameters", "partitions"), ("problems", "output", "python"), ("graph", "history")
-_SHARING = _MIDDLE, _SIDE, _BELOW
-_GRID_ORDER = ("steps", *_MIDDLE, "why", *_SIDE, "source", *_BELOW)
-_SHORT = {"parameters": "Params", "partitions": "Parts", "output": "Out"}
-_SHORTER = {"source": "Src", "problems": "Probs", "parameters": "Par", "history": "Hist", "python": "Py"}
+SomePane = TypeVar("SomePane")
 
 
 class Panes(Container):
+    """Holds every pane, and decides which show."""
+
     def __init__(self, moment: Moment, is_live: bool) -> None:
-        self.panes = {name: kind(moment) for name, kind in PANES.items()}
-        super().__init__(*(self.panes[name] for name in _GRID_ORDER))
-        self.moment, self.active, self.previous = moment, "graph", "graph"
-        self.is_live = cast(SourcePane, self.panes["source"]).is_live = is_live
+        self.panes = {name: kind(moment, is_live) for name, kind in PANES.items()}
+        super().__init__(*sorted(self.panes.values(), key=lambda pane: SLOTS.index(pane.SLOT)))
+        self.moment, self.active, self.previous, self.is_live = moment, "graph", "graph", is_live
         self._arranged: list[str] = []
         self.is_zoomed = self.has_output = self.script_runs = self.is_stepping = self._is_at_line = False
         self._suited = "graph"
-        self._fronts: dict[tuple[str, ...], str] = {}  # which of the panes that share a place the user chose
+        self._fronts: dict[Slot, str] = {}  # the pane that the user chose in each slot
         for name, pane in self.panes.items():
             pane.id = name
+            pane.add_class(pane.SLOT)
+
+    def of(self, kind: type[SomePane]) -> SomePane:
+        return next(pane for pane in self.panes.values() if isinstance(pane, kind))
 
     @property
-    def current(self) -> Pane:
+    def current(self) -> Pane[object]:
         return self.panes[self.active]
 
     @property
@@ -43,15 +47,15 @@ class Panes(Container):
 
     @property
     def offered(self) -> list[str]:
-        """History needs a run that trains, and Python a live script."""
-        applies = {"history": self.moment.log.history.is_training, "python": self.is_live}
-        return [name for name in self.panes if applies.get(name, True) or name == self.active]
+        return [
+            name for name, pane in self.panes.items() if pane.is_offered(self.moment) or name == self.active
+        ]
 
     def show(self, moment: Moment, sender: object = None) -> None:
         has_new_problem = moment.finding is not None and moment.finding is not self.moment.finding
         self.moment = moment
-        if has_new_problem and self.active not in _BELOW:
-            self._fronts.pop(_BELOW, None)
+        if has_new_problem and self.current.SLOT != "lower-right":
+            self._fronts.pop("lower-right", None)
         if not self.is_stepping:  # Or the panes would change places for the instant between two pauses.
             self.suit(moment)
         self.rearrange()
@@ -64,14 +68,16 @@ class Panes(Container):
         has_diverged = moment.finding is not None and moment.finding.code == "diverged"
         is_about_steps = moment.log.history.is_training and (moment.is_at_step or has_diverged)
         if (suited := "history" if is_about_steps else "graph") != self._suited:
-            self._suited = self._fronts[_MIDDLE] = suited
-            if self.active in _MIDDLE:
+            self._suited = suited
+            if self.active in ("graph", "history"):
                 self.activate(suited, has_focus=self.screen.focused in (None, self.current))
+            elif self.current.SLOT != "middle":
+                self._fronts["middle"] = suited
 
     def activate(self, name: str, has_focus: bool = True) -> None:
         if name != self.active:
             self.previous, self.active = self.active, name
-        self._fronts |= {each: name for each in _SHARING if name in each}
+        self._fronts[self.current.SLOT] = name
         self.rearrange()
         if has_focus:
             self.screen.set_focus(self.current)
@@ -84,11 +90,13 @@ class Panes(Container):
             is_quiet = self.has_output and not self.moment.finding
             is_quiet &= all(each.severity == "note" for each in self.moment.findings)
             lower = "python" if self._is_at_line else "output" if is_quiet else "problems"
-            middle, side, below = map(self._fronts.get, _SHARING, ("graph", "parameters", lower))
+            firsts = {pane.SLOT: name for name, pane in reversed(self.panes.items())}
+            fronts: dict[Slot, str] = {**firsts, "lower-right": lower, **self._fronts}
             # A model file has no source, and often no problem: the graph takes their room.
-            has_source = self.is_live or self.moment.log.sources.files or self.active == "source"
-            has_below = has_source or self.moment.findings or self.active == below
-            return ["steps", middle, "why", side, *["source"] * bool(has_source), *[below] * bool(has_below)]
+            has_left = self.is_live or self.moment.log.sources.files or self.current.SLOT == "lower-left"
+            has_right = has_left or self.moment.findings or self.current.SLOT == "lower-right"
+            is_used = {"lower-left": has_left, "lower-right": has_right}
+            return [fronts[slot] for slot in SLOTS if is_used.get(slot, True)]
         has_source = bool(self.moment.log.sources.files)
         wishes = [
             ("source", has_source and (self._is_at_line or self.active == "python")),
@@ -114,7 +122,7 @@ class Panes(Container):
     def _place(self, shown: list[str]) -> None:
         is_grid = len(shown) > 2
         self.set_class(is_grid, "grid")
-        cast(ProblemsPane, self.panes["problems"]).is_beside_source = "source" in shown
+        self.of(ProblemsPane).is_beside_source = "source" in shown
         self.set_class(len(shown) == 5, "sourceless")
         self.set_class(len(shown) == 4, "tall")
         for name, pane in self.panes.items():
@@ -122,23 +130,22 @@ class Panes(Container):
             pane.set_class(not is_grid and name in shown[1:], "pinned")
 
     def _retitle(self) -> None:
-        problems, is_grid, offered = len(self.moment.findings), self.has_class("grid"), self.offered
-        room = self.size.width / len(offered)
-        words = _SHORT | _SHORTER if room < 9.5 else _SHORT if room < 12.5 else {}
+        is_grid, offered = self.has_class("grid"), self.offered
         for name, pane in self.panes.items():
-            names: Sequence[str] = offered if name == self.active else (name,)
+            names = offered if name == self.active else [name]
             if is_grid:
-                names = next(
-                    ([x for x in each if x in offered] for each in _SHARING if name in each), (name,)
-                )
-            tabs = []
-            for each in names:
-                word = words.get(each, each.title()) if not is_grid and len(names) > 1 else each.title()
-                word += f"({problems})" * bool(problems and each == "problems")
-                tabs.append(Tab(f"{PANE_KEYS[each]} {word}", f"pane('{each}')" * (each != name)))
+                names = [each for each in offered if self.panes[each].SLOT == pane.SLOT]
+            room = math.inf if is_grid or len(names) == 1 else self.size.width / len(names)
+            tabs = [Tab(self._label(each, room), f"pane('{each}')" * (each != name)) for each in names]
             if (tabs, name == self.active) != (pane.tabs, pane.is_active):
                 pane.tabs, pane.is_active = tabs, name == self.active
                 pane.redraw()
+
+    def _label(self, name: str, room: float) -> str:
+        """The text of a pane's tab, where each tab has `room` columns."""
+        pane = self.panes[name]
+        title = (room < 9.5 and pane.SHORTEST_TITLE) or (room < 12.5 and pane.SHORT_TITLE) or pane.TITLE
+        return f"{key_text(pane.KEY)} {title}{pane.badge(self.moment)}"
 
     def on_resize(self) -> None:
         self.rearrange()

@@ -1,4 +1,4 @@
-"""What panes ask for. State only ever comes back down as a `Moment`."""
+"""The messages that panes post to the app, which answers with a new `Moment`."""
 
 from __future__ import annotations
 
@@ -30,17 +30,21 @@ class Visit(Message):
 
 @dataclass
 class Say(Message):
+    """Show a message in place of the caption."""
+
     text: str
 
 
 @dataclass
 class GoToStep(Message):
+    """Move to a training step."""
+
     step: int
 
 
 @dataclass
 class ChooseFrame(Message):
-    """One of Python's frames, counted from the innermost."""
+    """Select one of Python's frames, counted from the innermost."""
 
     frame: int
 

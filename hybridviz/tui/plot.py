@@ -74,7 +74,7 @@ def bars(series: Series, window: Window, columns: int) -> str:
 
 
 class Plot:
-    """`rows` lines of dots, with a last one for the axis."""
+    """A line plot: `rows` lines of dots, with a last one for the axis."""
 
     def __init__(self, series: Series, window: Window, width: int, rows: int) -> None:
         self.window, self.columns = window, max(width - LABEL_WIDTH - 1, 1)

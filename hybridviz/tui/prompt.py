@@ -35,6 +35,8 @@ class _Line(Input):
 
 
 class Prompt(Horizontal):
+    """The input line for searches, commands and Python, with history and completion."""
+
     BINDINGS = [
         Binding("escape", "cancel"),
         Binding("ctrl+c", "interrupt"),

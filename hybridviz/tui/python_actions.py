@@ -8,6 +8,8 @@ from .screen_sync import ShowingApp
 
 
 class PythonActions(ShowingApp):
+    """The action of `!`, and the handlers of the prompt's messages."""
+
     def action_python(self, text: str = "") -> None:
         with self.acting():
             self.debugger.show_paused_frame()

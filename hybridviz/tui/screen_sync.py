@@ -1,4 +1,4 @@
-"""The part of the app that keeps the screen true to the debugger, as keys move it and the run goes on."""
+"""The base of the app: its widgets, and redrawing them as the cursor moves and the run goes on."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import asyncio
 import contextlib
 import traceback
 from collections.abc import Callable, Iterator
-from typing import cast
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -17,7 +16,8 @@ from ..render.terminal import printable
 from .bars import Caption, KeyBar, Status, ending_text
 from .hints import hints_for
 from .layout import Panes
-from .panes import OutputPane, PythonPane
+from .panes.output import OutputPane
+from .panes.python import PythonPane
 from .prompt import Prompt
 from .state.debugger import Debugger
 from .styled_text import Line
@@ -32,13 +32,15 @@ MESSAGE_ROWS = 4
 
 
 class ShowingApp(OrderedKeysApp, ThemedApp):
+    """An app that shows a Debugger, and reads its trace between keys."""
+
     def __init__(self, debugger: Debugger) -> None:
         super().__init__()
         self.debugger, self.panes = debugger, Panes(debugger.moment, debugger.live is not None)
         self.status, self.timeline = Status(debugger), Timeline(debugger.moment)
         self.caption, self.key_bar, self.prompt = Caption(), KeyBar(), Prompt()
         self._said: Line = []
-        self._python = cast(PythonPane, self.panes.panes["python"])
+        self._python = self.panes.of(PythonPane)
         self._python.console = debugger.console
         self._printed: object = None
         self._wake, self._reading = asyncio.Event(), asyncio.Lock()
@@ -61,7 +63,7 @@ class ShowingApp(OrderedKeysApp, ThemedApp):
         report = "".join(traceback.format_exception(self._exception))
         self.panic(Text(printable(f"{report}This is a bug in hybridviz, not in your code.")))
 
-    # Keeping the screen true
+    # Keeping the screen up to date
 
     async def _keep_up(self) -> None:
         """Read the log in slices between keys, so that no other thread ever touches it."""
@@ -91,7 +93,8 @@ class ShowingApp(OrderedKeysApp, ThemedApp):
             if live and live.status and live is not mourned:
                 mourned = live
                 self.say(
-                    f"The script {ending_text(live.status)}. 8 shows its output, and ^r runs it again.",
+                    f"The script {ending_text(live.status)}. "
+                    f"{OutputPane.KEY} shows its output, and ^r runs it again.",
                     "error",
                 )
             is_due = clock() - drawn > REDRAW_SECONDS or not debugger.is_busy
@@ -123,7 +126,7 @@ class ShowingApp(OrderedKeysApp, ThemedApp):
         self.panes.is_stepping = self.debugger.is_stepping
         if live and self._printed != self._output_state():
             self._printed, self.panes.has_output = self._output_state(), bool(live.output.version)
-            cast(OutputPane, self.panes.panes["output"]).set_lines(live.output.lines)
+            self.panes.of(OutputPane).set_lines(live.output.lines)
             self._python.show(moment)
             self.prompt.continue_statement(bool(self.debugger.console.opened))
         if moment is not self.panes.moment or not self.caption.line:

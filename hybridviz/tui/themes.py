@@ -1,4 +1,4 @@
-"""Dark, light, or no colour at all."""
+"""The dark, light and colourless themes."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ _LIGHT_THEME = replace(
 
 
 class ThemedApp(App[None]):
+    """An app that follows the terminal's background and NO_COLOR, and switches between dark and light."""
+
     def __init__(self) -> None:
         super().__init__()
         self.register_theme(_LIGHT_THEME)

@@ -21,6 +21,8 @@ _MIN_TRACK = 2
 
 
 class Timeline(Bar):
+    """A bar of the run's phases, which marks the cursor."""
+
     def __init__(self, moment: Moment) -> None:
         super().__init__()
         self.moment = moment

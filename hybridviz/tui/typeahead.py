@@ -1,4 +1,4 @@
-"""Keys that arrive together, as over a slow link, must act as if they had been typed slowly."""
+"""Handling keys that arrive together, as over a slow link, as if they had been typed slowly."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ _GLANCE = 0.05
 
 
 class OrderedKeysApp(App[None]):
-    """Textual routes a key by the focus when it arrives, which the key before may be about to move.
+    """An app in which each key waits until the last, and any message that it caused, is handled.
 
-    So each key waits until the last has travelled up to the app, and so has any message that it caused.
+    Textual routes a key by the focus when it arrives, which the key before may be about to move.
     """
 
     def __init__(self) -> None:

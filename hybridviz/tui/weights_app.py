@@ -10,6 +10,8 @@ from .typeahead import OrderedKeysApp
 
 
 class WeightsApp(OrderedKeysApp, ThemedApp):
+    """An app that shows only the array browser."""
+
     CSS_PATH = "debugger.tcss"
     CSS = "ArraysScreen.alone > Container { width: 100%; max-height: 100%; }"
     TITLE = "hybridviz"

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any
+from collections.abc import Mapping
 
 from ..replay import Call, Graph, Log, Node, Step
-from ..replay.log import is_compilers
+from ..replay.log import Item, is_compilers
 from ..replay.nan_locations import Fault
 from ..schema import events
 from ..structure.formatting import counted, number_text, seconds_text
@@ -50,7 +50,7 @@ def refusal_text(decision: events.PartitionDecided) -> str:
     return decision.reason.replace("-", " ") + (f" ({details})" if details else "")
 
 
-def statistics_line(found: dict[str, Any]) -> Line:
+def statistics_line(found: Mapping[str, float | None]) -> Line:
     faults: Line = [(f"{found[key]:,} {name} ", "error") for key, name in _FAULTS if found.get(key)]
     if faults and found.get("min") is None:
         return faults
@@ -61,7 +61,7 @@ def statistics_line(found: dict[str, Any]) -> Line:
 _FAULTS = (("nan", "NaN"), ("inf", "inf"))
 
 
-def label(log: Log, item: Any, at: int | None = None) -> Line:
+def label(log: Log, item: Item, at: int | None = None) -> Line:
     """A few words, with the shapes known `at` that position."""
     match item:
         case Node():
@@ -126,7 +126,8 @@ def label(log: Log, item: Any, at: int | None = None) -> Line:
             return [(f"gradients {_MISHANDLED.get(item.how, item.how)}", "warning")]
         case events.LossDiverged():
             return [(f"the loss {item.how}, by step {item.count}", "warning")]
-    return [(re.sub(r"[._]", " ", item.kind), "")]
+    kind = item.kind if isinstance(item, events.Event) else type(item).__name__.lower()
+    return [(re.sub(r"[._]", " ", kind), "")]
 
 
 def _mode(event: events.GraphCompiled | events.GraphInterpreted) -> str:
@@ -231,7 +232,7 @@ def _step_sentence(log: Log, step: Step) -> Line:
     ]
 
 
-def _event_sentence(log: Log, item: Any, moment: Moment) -> Line:
+def _event_sentence(log: Log, item: Item, moment: Moment) -> Line:
     match item:
         case events.BlockDeclared() | events.ParamDeclared():
             return [("Declared ", ""), *label(log, item)]

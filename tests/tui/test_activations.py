@@ -359,7 +359,7 @@ def test_a_graph_that_was_rewritten(tmp_path, how):
 
 def test_past_the_budget_only_watched_ones_are_kept(tmp_path):
     source = """
-next(each for name, each in sys.modules.items() if name.endswith("live.kept")).BUDGET_BYTES = 2000
+next(each for name, each in sys.modules.items() if name.endswith("live.activation_store")).BUDGET_BYTES = 2000
 net = nn.HybridSequential()
 net.add(*[nn.Dense(100) for _ in range(3)])
 net.initialize()

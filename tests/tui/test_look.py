@@ -6,9 +6,29 @@ from pathlib import Path
 import pytest
 from textual.color import Color
 
+from hybridviz.tui import layout
+from hybridviz.tui.panes import PANES
 from tests.tui.driving import CONFLICT, DEFERRED, debugging, journey
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
+# Another pane would add its tab to every snapshot, and has a test of its own.
+PICTURED = [
+    "steps",
+    "graph",
+    "why",
+    "source",
+    "problems",
+    "parameters",
+    "partitions",
+    "output",
+    "history",
+    "python",
+]
+
+
+@pytest.fixture(autouse=True)
+def only_the_pictured_panes(monkeypatch):
+    monkeypatch.setattr(layout, "PANES", {name: PANES[name] for name in PICTURED})
 
 
 def check(name, text):

@@ -1,11 +1,12 @@
-"""A list that draws only the rows on screen, with a selection, a filter and folds."""
+"""The base classes of panes: a list with a selection and a filter, a pane, and a pane that folds."""
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar, Generic, Literal, TypeVar, get_args
 
 from textual import events
 from textual.binding import Binding
@@ -20,9 +21,14 @@ from ..styled_text import Line, fit, plain, wrap
 SEARCH_SECONDS = 1.0
 _MARGIN = 2
 
+Row = TypeVar("Row")
+# The places of the large layout, left to right and then top to bottom. The panes of one slot are its tabs.
+Slot = Literal["left", "middle", "upper-right", "right", "lower-left", "lower-right"]
+SLOTS: tuple[Slot, ...] = get_args(Slot)
 
-class Listing(Frame, can_focus=True, inherit_bindings=False):
-    """A subclass gives `build` and `line`. A row is whatever it likes."""
+
+class Listing(Frame, Generic[Row], can_focus=True, inherit_bindings=False):
+    """A list that draws only the rows on screen. A subclass chooses the `Row`, and gives `build` and `line`."""
 
     TITLE: ClassVar[str]
     BINDINGS = [
@@ -42,7 +48,7 @@ class Listing(Frame, can_focus=True, inherit_bindings=False):
 
     def __init__(self) -> None:
         super().__init__()
-        self.rows: Sequence[Any] = ()
+        self.rows: Sequence[Row] = ()
         self.selected = self.shift = 0
         self.pattern, self.is_filtered = "", False
         self._is_stale = True
@@ -50,14 +56,14 @@ class Listing(Frame, can_focus=True, inherit_bindings=False):
 
     # What subclasses say
 
-    def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
+    def build(self, follow: bool) -> tuple[Sequence[Row], int | None]:
         """The rows, and the one that the moment is about. It may set `heading`."""
         raise NotImplementedError
 
-    def line(self, row: Any, width: int) -> Line:
+    def line(self, row: Row, width: int) -> Line:
         raise NotImplementedError
 
-    def measure(self, rows: Sequence[Any]) -> None:
+    def measure(self, rows: Sequence[Row]) -> None:
         """These are about to be drawn, so that columns can be as wide as they need."""
 
     def placeholder(self) -> list[Line]:
@@ -71,34 +77,34 @@ class Listing(Frame, can_focus=True, inherit_bindings=False):
     def reset(self) -> None:
         """Forget what belongs to an earlier run."""
 
-    def choose(self, row: Any) -> None:
+    def choose(self, row: Row) -> None:
         """The user has moved the selection."""
 
-    def activate(self, row: Any) -> None:
+    def activate(self, row: Row) -> None:
         """The user has pressed Enter, or clicked twice."""
 
-    def all_rows(self) -> Sequence[Any]:
+    def all_rows(self) -> Sequence[Row]:
         """What a search looks through, folded rows included."""
         return self.build(False)[0]
 
-    def words(self, row: Any) -> str:
+    def words(self, row: Row) -> str:
         """What a search matches."""
         return plain(self.line(row, 200)).strip()
 
     def copied(self) -> str:
-        return self.words(self.row)
+        return self.words(self.rows[self.selected])
 
-    def target(self, row: Any) -> Block | Param | Node | Site | None:
+    def target(self, row: Row) -> Block | Param | Node | Site | None:
         """What a breakpoint on this row would be on."""
         return None
 
-    def reveal(self, row: Any) -> None:
+    def reveal(self, row: Row) -> None:
         """Unfold whatever hides `row`."""
 
     # Showing
 
     @property
-    def row(self) -> Any:
+    def row(self) -> Row | None:
         return self.rows[self.selected] if self.selected < len(self.rows) else None
 
     @property
@@ -112,7 +118,7 @@ class Listing(Frame, can_focus=True, inherit_bindings=False):
     def footing(self) -> str:
         return f"/{self.pattern}: {len(self.rows)} found" if self.is_filtered else self.heading
 
-    def rebuild(self, follow: bool = False, keep: Any = None) -> None:
+    def rebuild(self, follow: bool = False, keep: Row | None = None) -> None:
         """Select `keep` if it is given, or with `follow`, the row that the moment is about."""
         self._is_stale = False
         self.rows, current = self.build(follow)
@@ -179,7 +185,7 @@ class Listing(Frame, can_focus=True, inherit_bindings=False):
         if self.rows:
             self.selected = max(min(number, len(self.rows) - 1), 0)
             self.scroll_to_selection()
-            self.choose(self.row)
+            self.choose(self.rows[self.selected])
 
     def action_move(self, rows: int) -> None:
         self.select(self.selected + rows)
@@ -192,7 +198,7 @@ class Listing(Frame, can_focus=True, inherit_bindings=False):
 
     def action_activate(self) -> None:
         if self.rows:
-            self.activate(self.row)
+            self.activate(self.rows[self.selected])
 
     def clicked(self, number: int, count: int) -> None:
         if count > 1:
@@ -200,11 +206,11 @@ class Listing(Frame, can_focus=True, inherit_bindings=False):
         elif number < len(self.rows):
             self.selected = number  # Without scrolling, so that a second click lands on the same row.
             self.redraw()
-            self.choose(self.row)
+            self.choose(self.rows[self.selected])
 
     # Searching
 
-    def _matching(self, rows: Sequence[Any]) -> Iterator[Any]:
+    def _matching(self, rows: Sequence[Row]) -> Iterator[Row]:
         wanted, deadline = self.pattern.lower().split(), time.process_time() + SEARCH_SECONDS
         for count, row in enumerate(rows):
             if time.process_time() > deadline:
@@ -246,12 +252,40 @@ class Listing(Frame, can_focus=True, inherit_bindings=False):
         self.choose(found)
 
 
-class Pane(Listing):
-    """A list of what there is at one moment of a run."""
+class Pane(Listing[Row]):
+    """A list of what there is at one moment of a run.
 
-    def __init__(self, moment: Moment) -> None:
+    A subclass in this package that sets `TITLE` and `KEY` joins the layout, the help and the palette.
+    """
+
+    KEY: ClassVar[str]  # It shows the pane, and orders the tabs.
+    SLOT: ClassVar[Slot] = "middle"
+    SHORT_TITLE: ClassVar[str] = ""  # for a crowded row of tabs
+    SHORTEST_TITLE: ClassVar[str] = ""
+    ACTION: ClassVar[str] = ""  # the action that `keys.py` gives `KEY`, if that does more than show the pane
+
+    def __init__(self, moment: Moment, is_live: bool) -> None:
         super().__init__()
-        self.moment = moment
+        self.moment, self.is_live = moment, is_live
+
+    @classmethod
+    def pane_name(cls) -> str:
+        return re.sub(r"\W+", "-", cls.TITLE.lower())
+
+    @classmethod
+    def own_bindings(cls) -> list[Binding]:
+        """Those that are not common to all panes."""
+        classes = [each for each in cls.__mro__ if issubclass(each, Pane)]
+        declared = (binding for each in classes for binding in vars(each).get("BINDINGS", ()))
+        return [each if isinstance(each, Binding) else Binding(*each) for each in declared]
+
+    def is_offered(self, moment: Moment) -> bool:
+        """Whether it has a tab, and a turn under Tab. Its key works either way."""
+        return True
+
+    def badge(self, moment: Moment) -> str:
+        """What follows the title in its tab."""
+        return ""
 
     def show(self, moment: Moment, follow: bool = True) -> None:
         if moment.index is not self.moment.index:
@@ -265,8 +299,8 @@ class Pane(Listing):
             self.rebuild(follow)
 
 
-class TreePane(Pane):
-    """A pane whose rows include groups."""
+class TreePane(Pane[Row]):
+    """A pane whose rows include groups that fold."""
 
     BINDINGS = [
         Binding("l,right", "fold(True)", "unfold", show=False),
@@ -274,20 +308,21 @@ class TreePane(Pane):
         Binding("space", "toggle_fold", "fold"),
     ]
 
-    def __init__(self, moment: Moment) -> None:
-        super().__init__(moment)
+    def __init__(self, moment: Moment, is_live: bool) -> None:
+        super().__init__(moment, is_live)
         self.folds = Folds()
         self._awaits_chord = False
 
     def reset(self) -> None:
         self.folds = Folds()
 
-    def parent_of(self, row: Any) -> Group | None:
+    def parent_of(self, row: Row) -> Row | None:
+        """The row of the group that holds `row`."""
         raise NotImplementedError
 
-    def reveal(self, row: Any) -> None:
+    def reveal(self, row: Row) -> None:
         parent = self.parent_of(row)
-        self.folds.follow(parent.outwards() if parent else ())
+        self.folds.follow(parent.outwards() if isinstance(parent, Group) else ())
 
     def action_fold(self, is_open: bool) -> None:
         row = self.row
@@ -296,19 +331,20 @@ class TreePane(Pane):
             self.rebuild(keep=row)
         elif is_open and isinstance(row, Group):
             self.action_move(1)
-        elif not is_open and row is not None and (parent := self.parent_of(row)) in self.rows:
+        elif not is_open and row is not None and (parent := self.parent_of(row)) and parent in self.rows:
             self.select(self.rows.index(parent))
 
     def action_toggle_fold(self) -> None:
-        group = self.row if isinstance(self.row, Group) or not self.rows else self.parent_of(self.row)
-        if group is not None and group.parent is not None:
+        row = self.row
+        group = row if row is None or isinstance(row, Group) else self.parent_of(row)
+        if isinstance(group, Group) and group.parent is not None:
             self.folds.set(group, not self.folds.is_open(group))
             self.rebuild(keep=group)
 
     def fold_all(self, is_open: bool) -> None:
         row = self.row
-        while not is_open and row is not None and (parent := self.parent_of(row)) and parent.parent:
-            row = parent
+        while not is_open and row is not None and isinstance(up := self.parent_of(row), Group) and up.parent:
+            row = up
         self.folds.set_all(is_open)
         self.rebuild(keep=row)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from textual.binding import Binding
 
@@ -20,7 +20,7 @@ from ...structure.launches import why_none
 from ...structure.outline import outline_by_regions
 from ..messages import Say, Visit
 from ..state import lanes
-from ..state.folds import Folds, Group, flatten
+from ..state.folds import Folds, flatten
 from ..state.graph_rows import Branch, GraphRows, Layout, Row, nodes_in, part_of
 from ..state.index import position_of
 from ..state.moment import Moment, moment_at
@@ -55,16 +55,20 @@ def _arrival(row: Row) -> int:
     return nodes_in(row)[0].position
 
 
-class GraphPane(TreePane):
+class GraphPane(TreePane[Row]):
+    """The graph at the cursor, with one overlay beside its rows."""
+
     TITLE = "Graph"
+    KEY = "2"
+    SLOT = "middle"
     BINDINGS = [
         Binding("H", "neighbour(-1)", "producer"),
         Binding("L", "neighbour(1)", "consumer"),
         Binding("enter", "activate", "unfold, or go to when it was traced", show=False),
     ]
 
-    def __init__(self, moment: Moment) -> None:
-        super().__init__(moment)
+    def __init__(self, moment: Moment, is_live: bool) -> None:
+        super().__init__(moment, is_live)
         self.overlay = "shapes"
         self._structures: dict[Graph, tuple[Hashable, GraphRows]] = {}
         self._layout_key: Hashable = None
@@ -104,7 +108,7 @@ class GraphPane(TreePane):
             self._structures[graph] = key, GraphRows(Tree(flow, Emphasis.of(flow, finding).pinned, root=root))
         return self._structures[graph][1]
 
-    def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
+    def build(self, follow: bool) -> tuple[Sequence[Row], int | None]:
         moment = self.moment
         if moment.graph is None:
             self.heading = ""
@@ -227,11 +231,11 @@ class GraphPane(TreePane):
         else:
             super().action_activate()
 
-    def all_rows(self) -> Sequence[Any]:
+    def all_rows(self) -> Sequence[Row]:
         rows = flatten(self.structure.root) if self.moment.graph else []
         return [row for row in rows if _arrival(row) <= self._horizon]
 
-    def parent_of(self, row: Row) -> Group | None:
+    def parent_of(self, row: Row) -> Branch | None:
         return self.structure.parent_of(row)
 
     # Drawing

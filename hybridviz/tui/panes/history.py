@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 from textual import events
 from textual.binding import Binding
@@ -23,10 +22,13 @@ ZOOM = 4
 LEAST_STEPS = 16  # in view
 
 
-class HistoryPane(Pane):
-    """Its cursor moves freely over the steps. Enter takes the other panes there."""
+class HistoryPane(Pane[Track]):
+    """Plots of training, with a cursor of their own. Enter takes the other panes to its step."""
 
     TITLE = "History"
+    SHORTEST_TITLE = "Hist"
+    KEY = "9"
+    SLOT = "middle"
     BINDINGS = [
         Binding("enter", "activate", "go to step"),
         Binding("h,left", "travel(-1)", "earlier"),
@@ -36,8 +38,8 @@ class HistoryPane(Pane):
         Binding("v", "next_measure", "gradients or updates"),
     ]
 
-    def __init__(self, moment: Moment) -> None:
-        super().__init__(moment)
+    def __init__(self, moment: Moment, is_live: bool) -> None:
+        super().__init__(moment, is_live)
         self.reset()
 
     def reset(self) -> None:
@@ -60,7 +62,10 @@ class HistoryPane(Pane):
         listed = min(len(self.rows), max(inside * 2 // 5, 3))
         return inside - listed if self.rows and inside - listed >= 3 else 0
 
-    def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
+    def is_offered(self, moment: Moment) -> bool:
+        return moment.log.history.is_training
+
+    def build(self, follow: bool) -> tuple[Sequence[Track], int | None]:
         if follow and self.moment.step != self._followed:
             self._followed = self.moment.step
             self._place_cursor(self.moment.step)
@@ -84,7 +89,7 @@ class HistoryPane(Pane):
     def header(self) -> list[Line]:
         if not (height := self.header_height):
             return []
-        series, window = self.row.series, self.window_of_steps
+        series, window = self.rows[self.selected].series, self.window_of_steps
         key = series, self.history.version, window, self.page_width, height
         if self._plot is None or self._plot[0] != key:
             self._plot = key, Plot(series, window, self.page_width - 1, height - 1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from rich.cells import chop_cells
 
@@ -11,10 +10,13 @@ from ..styled_text import Line, cell_len, one_line
 from .base import Pane
 
 
-class OutputPane(Pane):
-    """Its rows are (number of a line, a part of it), as long lines are folded. It sticks to the end."""
+class OutputPane(Pane[tuple[int, str]]):
+    """The script's output, following its end. Long lines wrap, so a row is (line number, part)."""
 
     TITLE = "Output"
+    SHORT_TITLE = "Out"
+    KEY = "8"
+    SLOT = "lower-right"
     _lines: Sequence[str] | None = None
     _folded: tuple[Sequence[str] | None, int, list[tuple[int, str]]] = None, 0, []
 
@@ -22,7 +24,7 @@ class OutputPane(Pane):
         self._lines = None if lines is None else list(lines)
         self.show(self.moment)
 
-    def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
+    def build(self, follow: bool) -> tuple[Sequence[tuple[int, str]], int | None]:
         was_at_end, width = self.selected >= len(self.rows) - 1, self.text_width
         if self._folded[:2] != (self._lines, width):
             lines = enumerate(self._lines or ())

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
-from typing import Any
 
 from textual.binding import Binding
 
@@ -31,19 +30,25 @@ _MAX_WALK = 50
 _SIZE_WIDTH, _WORD_WIDTH, _NAME_WIDTH = 8, 12, 22
 
 
-class ParametersPane(Pane):
+class ParametersPane(Pane[Param]):
+    """A table of the parameters at the cursor."""
+
     TITLE = "Parameters"
+    SHORT_TITLE = "Params"
+    SHORTEST_TITLE = "Par"
+    KEY = "6"
+    SLOT = "right"
     BINDINGS = [Binding("enter", "activate", "to its cause")]
 
-    def __init__(self, moment: Moment) -> None:
-        super().__init__(moment)
+    def __init__(self, moment: Moment, is_live: bool) -> None:
+        super().__init__(moment, is_live)
         self._names = self._shapes = 0
         self._sources: dict[Step, Node] = {}
 
     def reset(self) -> None:
         self._sources.clear()
 
-    def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
+    def build(self, follow: bool) -> tuple[Sequence[Param], int | None]:
         moment = self.moment
         params = list(moment.log.params.values())
         rows = params[: bisect_right(params, moment.position, key=position_of)]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 from textual.binding import Binding
 
@@ -24,7 +24,7 @@ _SIGNS = {"reference": ("✗ ", "warning"), "op by op": ("✗ ", "warning"), "id
 
 
 class Entry(NamedTuple):
-    """It speaks of the first of `nodes`, and stands for the rest, which are like it."""
+    """A line about the first of `nodes`, which also stands for the similar ones after it."""
 
     position: int
     nodes: Sequence[Node]
@@ -38,8 +38,13 @@ class Row(NamedTuple):
     line: Line
 
 
-class PartitionsPane(Pane):
+class PartitionsPane(Pane[Row]):
+    """The compiler's and the backend's decisions about the graph at the cursor."""
+
     TITLE = "Partitions"
+    SHORT_TITLE = "Parts"
+    KEY = "7"
+    SLOT = "right"
     BINDINGS = [Binding("enter", "activate", "to the decision")]
     _listed: tuple[object, list[Row], str] = None, [], ""
 
@@ -52,7 +57,7 @@ class PartitionsPane(Pane):
                 return graph
         return None
 
-    def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
+    def build(self, follow: bool) -> tuple[Sequence[Row], int | None]:
         graph, now = self._graph(), self.moment.position
         if graph is None:
             self.heading = ""
@@ -146,7 +151,7 @@ def _compiled(kernels: Kernels) -> Iterator[Entry]:
     reasons = launches.reasons_of(kernels, told)
     yield from _reasons([each for each in reasons if each.is_slow])
 
-    def likeness(region: Region) -> tuple[Any, ...]:
+    def likeness(region: Region) -> tuple[Hashable, ...]:
         return *region.launches, *((launches.op_kind(x), told[x].reason) for x in region.nodes if x in told)
 
     for alike in sorted(launches.grouped(kernels.all_regions(), likeness), key=lambda x: x[0].position):

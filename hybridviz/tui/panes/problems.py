@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rich.style import Style
 from textual.binding import Binding
@@ -15,7 +15,7 @@ from ...render.terminal import plain_text
 from ...replay import Site
 from ...schema import events
 from ..messages import Visit
-from ..state.moment import moment_at, moment_of_finding
+from ..state.moment import Moment, moment_at, moment_of_finding
 from ..state.stepping import settled
 from ..styled_text import SEVERITY_GLYPHS, Line, fit, plain, wrap
 from .base import Pane
@@ -42,15 +42,23 @@ def _role(style: Style | None) -> str:
     )
 
 
-class ProblemsPane(Pane):
+class ProblemsPane(Pane[Entry]):
+    """The run's errors, warnings and notes."""
+
     TITLE = "Problems"
+    SHORTEST_TITLE = "Probs"
+    KEY = "5"
+    SLOT = "lower-right"
     BINDINGS = [Binding("enter", "activate", "to the cause")]
     filters = False
     is_beside_source = False
     _open: Finding | None = None
     _written: tuple[Finding, object, list[Line]] | None = None
 
-    def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
+    def badge(self, moment: Moment) -> str:
+        return f"({len(moment.findings)})" if moment.findings else ""
+
+    def build(self, follow: bool) -> tuple[Sequence[Entry], int | None]:
         findings, before = self.moment.findings, self._open
         still = next((each for each in findings if before and str(each) == str(before)), None)
         self._open = self.moment.finding or still or next(iter(findings), None)
@@ -109,7 +117,7 @@ class ProblemsPane(Pane):
         return fit(row.line, width)
 
     def copied(self) -> str:
-        return plain_text(FindingText(self.moment.log, self.row.finding))
+        return plain_text(FindingText(self.moment.log, self.rows[self.selected].finding))
 
     def target(self, row: Entry) -> Site | None:
         return row.finding.cause.site if row.finding.cause else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from textual.binding import Binding
 
@@ -23,7 +23,7 @@ GLANCE_BARS = 8
 
 
 class Row(NamedTuple):
-    """`typed` is what Enter puts at the prompt."""
+    """A line of the pane. `typed` is what Enter puts at the prompt."""
 
     line: Line
     frame: int | None = None
@@ -108,18 +108,27 @@ def _answer(entry: Entry) -> list[Line]:
     return lines
 
 
-class PythonPane(Pane):
+class PythonPane(Pane[Row]):
+    """The paused script's frames, variables and prompt."""
+
     TITLE = "Python"
+    SHORTEST_TITLE = "Py"
+    KEY = "!"
+    SLOT = "lower-right"
+    ACTION = "python"
     BINDINGS = [Binding("enter", "activate", "prompt")]
     filters = False
 
-    def __init__(self, moment: Moment) -> None:
-        super().__init__(moment)
+    def __init__(self, moment: Moment, is_live: bool) -> None:
+        super().__init__(moment, is_live)
         self.console = Console()
         self._seen: object = None
         self._laid_out: tuple[object, list[Row]] = None, []
 
-    def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
+    def is_offered(self, moment: Moment) -> bool:
+        return self.is_live
+
+    def build(self, follow: bool) -> tuple[Sequence[Row], int | None]:
         console, pause = self.console, self.console.pause
         if self._laid_out[0] != (key := (console, console.version, self.text_width)):
             self._laid_out = key, [*self._earlier(), *self._stack(), *self._transcript()]

@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pygments.lexers.python import PythonLexer
 from pygments.token import Token
@@ -67,8 +67,13 @@ class Remark(NamedTuple):
 Row = int | Remark  # a line's number, or what did not fit beside it
 
 
-class SourcePane(Pane):
+class SourcePane(Pane[Row]):
+    """One source file, with the shapes that its lines gave."""
+
     TITLE = "Source"
+    SHORTEST_TITLE = "Src"
+    KEY = "4"
+    SLOT = "lower-left"
     BINDINGS = [
         Binding("f", "next_file", "next file"),
         Binding("enter", "activate", "select this line's op", show=False),
@@ -77,9 +82,9 @@ class SourcePane(Pane):
     ]
     filters = False
 
-    def __init__(self, moment: Moment) -> None:
-        super().__init__(moment)
-        self.file, self.is_live = "", False
+    def __init__(self, moment: Moment, is_live: bool) -> None:
+        super().__init__(moment, is_live)
+        self.file = ""
         self._shelf: Shelf | None = None
         self._lines: list[str] = []
         self._coloured: dict[str, tuple[list[str], list[Line]]] = {}
@@ -98,7 +103,7 @@ class SourcePane(Pane):
         self._shelf = self._shelf or Shelf(log.sources, log.started.target if self.is_live else None)
         return self._shelf
 
-    def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
+    def build(self, follow: bool) -> tuple[Sequence[Row], int | None]:
         shelf, site = self.shelf, self.moment.site
         if site is None and self.moment.position == 0:
             site = next((block.site.users for block in self.moment.log.blocks.values() if block.site), None)
@@ -270,7 +275,7 @@ class SourcePane(Pane):
     def _matches(self, direction: int) -> Iterator[tuple[str, int]]:
         """From the selection on, through the other files, and round again. Direction 0 starts a search."""
         step, others = direction or 1, self._files_from_here(direction or 1)
-        at = self.target(self.row).line if self.rows else 0
+        at = 0 if self.row is None else self.target(self.row).line
         own = self._matches_in(self.file)[::step]
         ahead = [number for number in own if (number - at) * step >= abs(direction)]
         if not direction:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 from textual.binding import Binding
 
@@ -13,7 +12,7 @@ from ...schema import events
 from ...structure.formatting import counted
 from ...structure.labels import op_summary
 from ..messages import Seek
-from ..state.folds import Group, flatten
+from ..state.folds import flatten
 from ..state.index import Span, position_of
 from ..state.moment import Moment
 from ..state.stepping import is_stop, opener, settled
@@ -28,14 +27,19 @@ def _start(row: Row) -> int:
     return row.start if isinstance(row, Span) else row
 
 
-class StepsPane(TreePane):
-    """Moving through it moves in time. The op at the cursor lists what was inferred from it."""
+class StepsPane(TreePane[Row]):
+    """The tree of calls, in which moving the selection moves in time.
+
+    The op at the cursor lists what was inferred from it.
+    """
 
     TITLE = "Steps"
+    KEY = "1"
+    SLOT = "left"
     BINDINGS = [Binding("enter", "activate", "unfold, or go there", show=False)]
 
-    def __init__(self, moment: Moment) -> None:
-        super().__init__(moment)
+    def __init__(self, moment: Moment, is_live: bool) -> None:
+        super().__init__(moment, is_live)
         self._flattened: tuple[Hashable, list[Row]] = None, []
         self._current: Row = 0
         self._outermost = 0
@@ -45,7 +49,7 @@ class StepsPane(TreePane):
         super().reset()
         self._flattened, self._detailed = (None, []), None
 
-    def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
+    def build(self, follow: bool) -> tuple[Sequence[Row], int | None]:
         index, position = self.moment.index, self.moment.position
         if follow:
             anchor = self._anchor(position)
@@ -78,10 +82,10 @@ class StepsPane(TreePane):
         steps = [each for each in range(at + 1, settled(index, at) + 1) if is_stop(index, each)]
         return [*rows[:place], *steps, *rows[place:]] if steps else rows
 
-    def all_rows(self) -> Sequence[Any]:
+    def all_rows(self) -> Sequence[Row]:
         return flatten(self.moment.index.root)
 
-    def parent_of(self, row: Row) -> Group | None:
+    def parent_of(self, row: Row) -> Span | None:
         return row.parent if isinstance(row, Span) else self.moment.index.spans[row]
 
     def measure(self, rows: Sequence[Row]) -> None:
@@ -126,7 +130,8 @@ class StepsPane(TreePane):
     def _title(self, span: Span) -> Line:
         if isinstance(span.subject, str):
             return [(span.subject, span.subject), (f", part {span.part}" * (span.part > 1), "dim")]
-        call: Call = span.subject
+        call = span.subject
+        assert call is not None  # The root has no row.
         if call.parent is None:
             number = bisect_right(self.moment.index.top_calls, call.position, key=position_of)
             return [(f"call {number}  {call.block.path}", "strong")]
@@ -153,7 +158,7 @@ class StepsPane(TreePane):
     def words(self, row: Row) -> str:
         if isinstance(row, Span):
             call = row.subject
-            return f"{call.block.path} {call.block.cls}" if isinstance(call, Call) else call
+            return f"{call.block.path} {call.block.cls}" if isinstance(call, Call) else call or ""
         item = self.moment.log.items[row]
         return plain(label(self.moment.log, item)) + (f" {item.op}" if isinstance(item, Node) else "")
 

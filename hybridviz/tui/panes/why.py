@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from textual.binding import Binding
 
@@ -35,21 +35,27 @@ from .overlays import mark_line
 MAX_LINKS = 60
 MAX_VALUES = 12
 
+Link = Step | Stop | Value | int | None
+
 
 class Entry(NamedTuple):
     """A line of the pane. Enter goes to its `link`."""
 
     line: Line
-    link: Step | Stop | Value | int | None = None
+    link: Link = None
     site: Site | None = None
 
 
-class WhyPane(Pane):
+class WhyPane(Pane[Entry]):
+    """The chain of inferences behind the selected axis."""
+
     TITLE = "Why"
+    KEY = "3"
+    SLOT = "upper-right"
     BINDINGS = [Binding("enter", "activate", "follow")]
     filters = False
 
-    def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
+    def build(self, follow: bool) -> tuple[Sequence[Entry], int | None]:
         moment, subject = self.moment, self.moment.subject
         if (
             not follow
@@ -78,7 +84,7 @@ class WhyPane(Pane):
         return fit(row.line, width)
 
     def _wrapped(
-        self, line: Line, indent: int, link: Any = None, site: Site | None = None, depth: int = 0
+        self, line: Line, indent: int, link: Link = None, site: Site | None = None, depth: int = 0
     ) -> Iterator[Entry]:
         lines = wrap([(" " * indent, ""), *line], self.text_width - depth, indent)
         return (Entry([("│" * depth, "dim"), *each], link, site) for each in lines)

@@ -1,20 +1,43 @@
-"""What the array browser asks of a paused script or a file, and how typed text picks an array."""
+"""`ArraySource`, the array browser's view of a paused script or a file, and matching typed names to arrays."""
 
 from __future__ import annotations
 
 import difflib
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, NotRequired, Protocol, TypedDict, TypeVar
 
 from ...errors import InputError
 from ...replay.names import dotted
 
+if TYPE_CHECKING:
+    import numpy as np
+
+Answer = TypeVar("Answer")
+Take = Callable[[Answer], None]
 Fail = Callable[[str], None]
+Index = list[int | list[int | None] | None]  # see `parse_index`
+
+
+class ArrayView(TypedDict):
+    """The statistics and text of an array or a slice. `min` to `std` are None if no element is finite."""
+
+    shape: list[int]
+    dtype: str
+    min: float | None
+    max: float | None
+    mean: float | None
+    std: float | None
+    nan: int
+    inf: int
+    zeros: int
+    histogram: list[int]
+    text: str
+    grid: NotRequired[list[list[float]]]  # its first matrix, pooled
 
 
 class Array(NamedTuple):
-    """`number` is its place in the source's own list. `aliases` are its other paths, and MXNet's name."""
+    """A listed array. `number` is its place in the source; `aliases` are its other paths and names."""
 
     number: int
     kind: str
@@ -27,23 +50,23 @@ class Array(NamedTuple):
 
 
 class ArraySource(Protocol):
-    """It answers now or later, through `take`, or says what went wrong through `fail`."""
+    """Lists and reads arrays. It answers, now or later, through `take`, or with an error through `fail`."""
 
     title: str
     view_title: str
 
-    def arrays(self, take: Callable[[list[Array]], None], fail: Fail) -> None: ...
+    def arrays(self, take: Take[list[Array]], fail: Fail) -> None: ...
 
-    def look(
-        self, array: Array, index: list[Any], take: Callable[[dict[str, Any]], None], fail: Fail
-    ) -> None:
-        """`index` is as `parse_index` gives it, and the answer as `array_lines` takes it."""
+    def look(self, array: Array, index: Index, take: Take[ArrayView], fail: Fail) -> None:
+        """The statistics of a slice."""
 
-    def fetch(self, array: Array, index: list[Any], take: Callable[[Any], None], fail: Fail) -> None:
+    def fetch(self, array: Array, index: Index, take: Take[np.ndarray], fail: Fail) -> None:
         """The values themselves, as a NumPy array."""
 
 
 class Match(NamedTuple):
+    """An array that the typed text names or resembles, with the subscript typed after it."""
+
     array: Array
     subscript: str
     is_exact: bool
@@ -89,9 +112,9 @@ def _names(array: Array) -> list[str]:
     return [array.name, *array.aliases]
 
 
-def parse_index(text: str) -> list[Any]:
+def parse_index(text: str) -> Index:
     """Integers, slices as lists, and None for `...`. The text is never evaluated."""
-    index: list[Any] = []
+    index: Index = []
     for part in filter(None, map(str.strip, text.split(","))):
         bounds = [each.strip() for each in part.split(":")]
         if part != "..." and (

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from rich.color import Color
 from rich.style import Style
@@ -12,17 +11,19 @@ from rich.style import Style
 from ...render.terminal import BARS
 from ...structure.formatting import number_text
 from ..styled_text import Line, cell_len, plain, shape_line, width_of, wrap
+from .array_source import ArrayView
 
 _SHADES = " ░▒▓█"
 _COLD, _MIDDLE, _HOT = (40, 90, 200), (225, 225, 215), (200, 50, 40)
 
 
-def array_lines(name: str, seen: dict[str, Any], width: int, height: int, has_colour: bool) -> list[Line]:
+def array_lines(name: str, seen: ArrayView, width: int, height: int, has_colour: bool) -> list[Line]:
     size = math.prod(seen["shape"])
     title: list[Line] = [*wrap([(name, "strong")], width)]
     title[-1].append(("  ", ""))
     lines = _flowed([*title, [*shape_line(seen["shape"]), (f"  {seen['dtype']}", "dim")]], width)
-    lines += _flowed([_labelled(key, number_text(seen[key])) for key in ("min", "max", "mean", "std")], width)
+    figures = {"min": seen["min"], "max": seen["max"], "mean": seen["mean"], "std": seen["std"]}
+    lines += _flowed([_labelled(key, number_text(figure)) for key, figure in figures.items()], width)
     counts = [("NaN", seen["nan"], "error"), ("inf", seen["inf"], "error"), ("zeros", seen["zeros"], "")]
     tallies = [_labelled(key, f"{count:,}", role if count else "") for key, count, role in counts]
     lines += _flowed([*tallies, [(f"of {size:,}", "dim")]], width)
@@ -48,7 +49,7 @@ def _labelled(label: str, text: str, role: str = "shape") -> Line:
     return [(f"{label} ", "dim"), (f"{text}   ", role)]
 
 
-def _histogram(seen: dict[str, Any], bar_width: int, rows: int = 3) -> list[Line]:
+def _histogram(seen: ArrayView, bar_width: int, rows: int = 3) -> list[Line]:
     counts, bar_width = seen["histogram"], min(bar_width, 2)
     heights = [math.ceil(count / max(counts) * rows * 8) for count in counts]
     lines: list[Line] = [
@@ -69,7 +70,7 @@ def _shrunk(rows: Sequence[Sequence[float]], count: int) -> list[list[float]]:
     ]
 
 
-def _heat_map(seen: dict[str, Any], width: int, height: int, has_colour: bool) -> list[Line]:
+def _heat_map(seen: ArrayView, width: int, height: int, has_colour: bool) -> list[Line]:
     grid = _shrunk(_shrunk(seen["grid"], height), width)
     finite = [each for row in grid for each in row if math.isfinite(each)]
     low, high = min(finite, default=0.0), max(finite, default=0.0)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -17,7 +16,7 @@ from ...errors import InputError
 from ..frame import Tab
 from ..panes.base import Listing
 from ..styled_text import SEVERITY_GLYPHS, Line, fit, shape_line, tail, width_of, wrap
-from .array_source import Array, ArraySource, Match, matches, parse_index, readings
+from .array_source import Array, ArraySource, ArrayView, Match, matches, parse_index, readings
 from .array_view import array_lines
 from .page import Page
 from .saving import SaveScreen
@@ -25,7 +24,9 @@ from .saving import SaveScreen
 _NAME_WIDTH = 24
 
 
-class ArrayList(Listing):
+class ArrayList(Listing[Match]):
+    """The arrays that match what is typed."""
+
     TITLE = "Arrays"
     found: Sequence[Match] = ()
     _has_marks = _has_facts = False
@@ -33,7 +34,7 @@ class ArrayList(Listing):
     class Chosen(Message):
         pass
 
-    def build(self, follow: bool) -> tuple[Sequence[Any], int | None]:
+    def build(self, follow: bool) -> tuple[Sequence[Match], int | None]:
         return self.found, None
 
     def measure(self, rows: Sequence[Match]) -> None:
@@ -59,7 +60,7 @@ class ArrayList(Listing):
 
 
 class ArraysScreen(ModalScreen[None]):
-    """Typing narrows the list. Brackets after a name slice that array.
+    """The array browser. Typing narrows the list. Brackets after a name slice that array.
 
     A name that it is opened with must be exact: no other array is shown until the user picks one.
     """
@@ -87,7 +88,7 @@ class ArraysScreen(ModalScreen[None]):
         self._arrays: list[Array] | None = None
         self._name_typed: str | None = None
         self._asked: Match | None = None
-        self._seen: dict[str, Any] | str | None = None  # the answer, or what went wrong
+        self._seen: ArrayView | str | None = None  # the answer, or what went wrong
         self._saved = ""
 
     def compose(self) -> ComposeResult:
@@ -110,7 +111,7 @@ class ArraysScreen(ModalScreen[None]):
         keep = found[0] if found else None
         if not name and self._name_typed is None:
             keep = next((each for each in found if each.array.is_current), keep)
-        elif name == self._name_typed and self._list.selected:  # Only the slice has changed.
+        elif name == self._name_typed and self._list.selected and row:  # Only the slice has changed.
             keep = next((each for each in found if each.array == row.array), keep)
         self._list.found, self._name_typed = found, name
         self._list.rebuild(keep=keep)
@@ -142,11 +143,11 @@ class ArraysScreen(ModalScreen[None]):
         except InputError as error:
             self._show(str(error))
 
-    def _take_answer(self, asked: Match, answer: dict[str, Any] | str) -> None:
+    def _take_answer(self, asked: Match, answer: ArrayView | str) -> None:
         if asked == self._asked:
             self._show(answer)
 
-    def _show(self, seen: dict[str, Any] | str) -> None:
+    def _show(self, seen: ArrayView | str) -> None:
         self._seen = seen
         if self.is_attached:
             self._draw()

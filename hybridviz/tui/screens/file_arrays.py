@@ -6,18 +6,20 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from ...errors import InputError
 from ...session.checkpoint import open_checkpoint
 from ...session.settings import Settings
 from ...weights import Survey, Surveyed, WeightFile, weights_of
 from ...weights.statistics import sliced, view
-from .array_source import Array, Fail
+from .array_source import Answer, Array, ArrayView, Fail, Index, Take
 
 
 class FileArrays:
-    """A large file takes seconds to measure, so that is done on a thread."""
+    """The ArraySource of a parameter file. It works on a thread, as a large file takes seconds."""
 
     view_title = "Its values"
 
@@ -36,16 +38,14 @@ class FileArrays:
 
         return cls("Weights", read)
 
-    def arrays(self, take: Callable[[list[Array]], None], fail: Fail) -> None:
+    def arrays(self, take: Take[list[Array]], fail: Fail) -> None:
         self._later(self._list, take, fail)
 
-    def look(
-        self, array: Array, index: list[Any], take: Callable[[dict[str, Any]], None], fail: Fail
-    ) -> None:
+    def look(self, array: Array, index: Index, take: Take[ArrayView], fail: Fail) -> None:
         found = self._surveyed[array.number]
-        self._later(lambda: view(found.weight.data, index, found.statistics), take, fail)
+        self._later(lambda: cast(ArrayView, view(found.weight.data, index, found.statistics)), take, fail)
 
-    def fetch(self, array: Array, index: list[Any], take: Callable[[Any], None], fail: Fail) -> None:
+    def fetch(self, array: Array, index: Index, take: Take[np.ndarray], fail: Fail) -> None:
         self._later(lambda: sliced(self._surveyed[array.number].weight.data, index), take, fail)
 
     def _list(self) -> list[Array]:
@@ -63,8 +63,8 @@ class FileArrays:
             for number, (weight, found, _, faults) in enumerate(self._surveyed)
         ]
 
-    def _later(self, work: Callable[[], Any], take: Callable[[Any], None], fail: Fail) -> None:
-        def answer(done: asyncio.Future[Any]) -> None:
+    def _later(self, work: Callable[[], Answer], take: Take[Answer], fail: Fail) -> None:
+        def answer(done: asyncio.Future[Answer]) -> None:
             if done.cancelled():
                 return
             if error := done.exception():

@@ -4,23 +4,41 @@ from __future__ import annotations
 
 import tempfile
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from ...errors import InputError
 from ...replay import Block, Call, Node, Param
 from ...replay.names import spellings
 from ...session.live import LiveScript
 from ..state.moment import Moment, moment_of_pause
-from .array_source import Array, Fail
+from .array_source import Array, ArrayView, Fail, Index, Take
 
-Facts = dict[str, Any]
+if TYPE_CHECKING:
+    import numpy as np
+
 _NOT_RUN = "It has given no array: it has not run yet, its model is gone, or no cached graph needs it."
 
 
+class Facts(TypedDict):
+    """What the script says of an activation: which output of which call it is, and why it may be missing."""
+
+    call: int
+    calls: int
+    output: int
+    outputs: int
+    step: int
+    is_training: bool
+    alias: str
+    caveat: str
+    trouble: str
+
+
+Listed = tuple[str, str, list[int], list[int], Facts]  # kind, name, shape, ids in the log, and facts
+
+
 class LiveArrays:
-    """It opens on what `selected` gave, unless that is the op at which the script is paused."""
+    """The ArraySource of a paused script. It opens on `selected`'s output, unless paused at that op."""
 
     title, view_title = "Live arrays", "Its values"
 
@@ -31,21 +49,19 @@ class LiveArrays:
         self._troubles: dict[int, str] = {}
         self._containers: dict[int, Block] = {}
 
-    def arrays(self, take: Callable[[list[Array]], None], fail: Fail) -> None:
+    def arrays(self, take: Take[list[Array]], fail: Fail) -> None:
         self._ask(lambda answer: take(self._named(answer["arrays"])), fail, do="list")
 
-    def look(
-        self, array: Array, index: list[Any], take: Callable[[dict[str, Any]], None], fail: Fail
-    ) -> None:
+    def look(self, array: Array, index: Index, take: Take[ArrayView], fail: Fail) -> None:
         self._ask_of(array, index, take, fail, do="look")
 
-    def fetch(self, array: Array, index: list[Any], take: Callable[[Any], None], fail: Fail) -> None:
+    def fetch(self, array: Array, index: Index, take: Take[np.ndarray], fail: Fail) -> None:
         import numpy as np
 
         folder = tempfile.TemporaryDirectory(prefix="hybridviz-")  # The pipe is too narrow for a large array.
         file = Path(folder.name, "array.npy")
 
-        def loaded(_: dict[str, Any]) -> None:
+        def loaded(_: object) -> None:
             with folder:
                 data = np.load(file)
             take(data)
@@ -57,7 +73,7 @@ class LiveArrays:
         self._ask_of(array, index, loaded, failed, do="fetch", file=str(file))
 
     def _ask_of(
-        self, array: Array, index: list[Any], take: Callable[[Any], None], fail: Fail, **question: Any
+        self, array: Array, index: Index, take: Take[ArrayView], fail: Fail, **question: object
     ) -> None:
         if array.number in self._containers and len(index) == 1 and type(index[0]) is int:
             fail(f"{array.name} has no child {index[0]}. To index its output, write [{index[0]}, ...].")
@@ -66,7 +82,7 @@ class LiveArrays:
         else:
             self._ask(take, fail, array=array.number, index=index, **question)
 
-    def _ask(self, take: Callable[[dict[str, Any]], None], fail: Fail, **question: Any) -> None:
+    def _ask(self, take: Take[Any], fail: Fail, **question: object) -> None:
         try:
             self._live.ask(lambda said: fail(said["error"]) if "error" in said else take(said), **question)
         except InputError as error:
@@ -74,7 +90,7 @@ class LiveArrays:
 
     # Naming
 
-    def _named(self, listed: list[list[Any]]) -> list[Array]:
+    def _named(self, listed: list[Listed]) -> list[Array]:
         moment, pause, arrays = self._moment, self._live.pause, []
         if any(kind == "op" for kind, *_ in listed) and pause and not isinstance(self._selected, Call):
             is_moved = self._selected is not moment_of_pause(moment.index, pause).node
@@ -126,7 +142,7 @@ class LiveArrays:
         self, number: int, kind: str, names: list[str], shape: list[int], facts: Facts, is_selected: bool
     ) -> Array:
         """A bare name is the first output of the last call."""
-        call, calls, output, step = (facts[key] for key in ("call", "calls", "output", "step"))
+        call, calls, output, step = facts["call"], facts["calls"], facts["output"], facts["step"]
         by_call, by_output = [f"#{call}", *[""] * (call == calls)], [f".output{output}", *[""] * (not output)]
         title = names[0] + by_call[0] * (calls > 1) + by_output[0] * (facts["outputs"] > 1)
         aliases = [name + first + second for name in names for first in by_call for second in by_output]
@@ -144,11 +160,11 @@ class LiveArrays:
         """Which call of how many it is, in its graph."""
         graph, chosen = self._moment.graph, self._selected
         nodes = list(graph.nodes.values()) if graph else []
-        same: list[Any] = [x for x in nodes if isinstance(chosen, Node) and x.name == chosen.name]
+        same: list[Node | Call] = [x for x in nodes if isinstance(chosen, Node) and x.name == chosen.name]
         if isinstance(chosen, Call):
             calls = dict.fromkeys(call for node in nodes if node.call for call in node.call.outwards())
             same = [each for each in calls if each.block is chosen.block]
-        return (same.index(chosen) + 1, len(same)) if chosen in same else (0, 0)
+        return (same.index(chosen) + 1, len(same)) if chosen and chosen in same else (0, 0)
 
     def _titles_of_ops(self) -> dict[str, list[str]]:
         """By a node's name, the op's as Graph shows it, if that is its alone."""

@@ -14,7 +14,7 @@ from ..styled_text import Line, fit, width_of, wrap
 
 
 class Page(Frame, can_focus=True):
-    """A long line hangs below its second piece."""
+    """Scrolling text in a frame. A wrapped line is indented to its second piece."""
 
     BINDINGS = [
         Binding("j,down", "move(1)"),
@@ -61,6 +61,8 @@ class Page(Frame, can_focus=True):
 
 
 class PageScreen(ModalScreen[None]):
+    """A Page as a dialog."""
+
     AUTO_FOCUS = "Page"
     BINDINGS = [Binding("escape,q,question_mark,enter,ctrl+c", "dismiss")]
 

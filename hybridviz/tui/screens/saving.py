@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -19,6 +19,9 @@ from ...errors import InputError
 from .array_source import ArraySource, Fail, Match, parse_index
 from .page import Page
 
+if TYPE_CHECKING:
+    import numpy as np
+
 _ADVICE = (
     "A .npy holds the numbers exactly. A .png shows images and feature maps; nchw or nhwc after it says "
     "where the channels are."
@@ -26,6 +29,8 @@ _ADVICE = (
 
 
 class Destination(NamedTuple):
+    """The file to write and, for a .png, where the channels are."""
+
     path: Path
     channels_last: bool | None
 
@@ -48,7 +53,7 @@ class Destination(NamedTuple):
 def save_array(
     source: ArraySource, match: Match, destination: Destination, done: Callable[[str], None], fail: Fail
 ) -> None:
-    def write(data: Any) -> str:
+    def write(data: np.ndarray) -> str:
         from ...render.array_files import write_array
 
         return f"Wrote {destination.path}: {write_array(destination.path, data, destination.channels_last)}."
@@ -59,7 +64,7 @@ def save_array(
         else:
             done(" ".join([written.result(), *(text for text, _ in match.array.notes)]))
 
-    def take(data: Any) -> None:
+    def take(data: np.ndarray) -> None:
         asyncio.get_running_loop().run_in_executor(None, write, data).add_done_callback(report)
 
     try:
@@ -69,7 +74,7 @@ def save_array(
 
 
 class SaveScreen(ModalScreen[str]):
-    """It closes with what was written. Opened with a `file`, it says at once if that exists."""
+    """The dialog for a file's name. It closes with what was written; a given `file` is tried at once."""
 
     AUTO_FOCUS = "Input"
     BINDINGS = [Binding("escape,ctrl+c", "dismiss")]

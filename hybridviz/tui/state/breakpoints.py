@@ -7,11 +7,11 @@ import os
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from ...errors import InputError
 from ...replay import Block, Call, History, Log, Node, Param, Site, find
 from ...replay.files import FileNames
+from ...replay.log import Item
 from ...replay.model import Member
 from ...replay.names import dotted, spellings
 from ...schema import events
@@ -31,7 +31,7 @@ _QUALIFIED = re.compile(
 
 @dataclass(frozen=True)
 class Breakpoint:
-    """`kind` is one of `_KINDS`, "step" or "epoch". `name` is a path, an op or a file.
+    """A place to stop. `kind` is one of `_KINDS`, "step" or "epoch". `name` is a path, an op or a file.
 
     `line` is also the number of a step or an epoch, where 0 means each. It stops from the `count`th time that
     it is reached with its `condition` holding.
@@ -56,7 +56,7 @@ class Breakpoint:
     def is_conditional(self) -> bool:
         return bool(self.condition) or self.count > 1
 
-    def for_gate(self) -> dict[str, Any]:
+    def for_gate(self) -> dict[str, object]:
         names = [self.name] if self.kind in ("line", "op") else [*self.aliases] or [dotted(self.name)]
         qualifiers = {"condition": self.condition, "count": self.count}
         return {"kind": self.kind, "names": names, "line": self.line, "label": str(self), **qualifiers}
@@ -89,7 +89,7 @@ class Breakpoint:
             return self.kind == "block" and dotted(self.name) in {*spellings(subject), subject.cls}
         return self.kind == "shape" and (not self.name or dotted(self.name) in spellings(subject))
 
-    def is_hit(self, log: Log, item: Any) -> bool:
+    def is_hit(self, log: Log, item: Item) -> bool:
         match item:
             case _ if self.is_conditional:
                 return False

@@ -14,7 +14,8 @@ from ...errors import InputError
 from ...session.live import LiveScript, Pause
 
 MAX_ENTRIES = 200
-Shown = dict[str, Any]
+Reply = dict[str, Any]  # a JSON object from the script, whose keys depend on the question
+Shown = Reply  # one value, described
 
 
 @dataclass(eq=False)
@@ -23,7 +24,7 @@ class Entry:
 
     text: str
     pause: Pause
-    reply: dict[str, Any] | None = None
+    reply: Reply | None = None
 
 
 def _is_open(text: str) -> bool:
@@ -40,7 +41,7 @@ def _is_open(text: str) -> bool:
 
 
 class Console:
-    """`version` grows with each change. `opened` holds the lines of a statement that is not yet whole."""
+    """The prompt's state. `version` counts its changes, and `opened` holds an unfinished statement."""
 
     def __init__(self) -> None:
         self.live: LiveScript | None = None
@@ -67,7 +68,7 @@ class Console:
     def _list_variables(self) -> None:
         asked = self.pause, self.frame
 
-        def take(reply: dict[str, Any]) -> None:
+        def take(reply: Reply) -> None:
             if asked == (self.pause, self.frame):
                 operands = [(f"op.{name}", shown) for name, shown in reply.get("operands", ())]
                 self.variables, self.version = [*operands, *reply.get("locals", ())], self.version + 1
@@ -94,7 +95,7 @@ class Console:
             return
         entry = Entry(text.strip("\n"), live.pause)
 
-        def take(reply: dict[str, Any]) -> None:
+        def take(reply: Reply) -> None:
             entry.reply, self.version = reply, self.version + 1
             self._list_variables()
 
@@ -113,7 +114,7 @@ class Console:
     def complete(self, text: str, take: Callable[[int, list[str]], None]) -> None:
         """`take` is given words that may replace so many of the last characters."""
 
-        def answered(reply: dict[str, Any]) -> None:
+        def answered(reply: Reply) -> None:
             take(reply.get("length", 0), reply.get("words", []))
 
         self.paused_script().ask(answered, do="complete", text=text, frame=self.frame)

@@ -37,6 +37,8 @@ class _Errand(NamedTuple):
 
 
 class Debugger:
+    """The debugger's state, and every move that keys and commands can make."""
+
     def __init__(
         self,
         target: str | None,

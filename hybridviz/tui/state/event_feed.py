@@ -22,7 +22,7 @@ _LARGE = 10_000
 
 
 class Feed:
-    """`trouble` says why reading stopped early. What was read before that can still be looked at."""
+    """Reads a trace in slices. If reading stops early, `trouble` says why, and what was read stays."""
 
     def __init__(
         self, kind: targets.Kind, path: Path, settings: Settings, breakpoints: Sequence[Breakpoint] = ()

@@ -24,7 +24,7 @@ def command_for(started: events.RunStarted) -> str:
 
 
 class Fixing:
-    """`told` grows as it works. When it is over, there is a `repair`, or a `verdict` that says why not."""
+    """A running search. `told` is its progress; it ends with a `repair`, or a `verdict` on why not."""
 
     def __init__(self, script: Path, settings: Settings, seconds: float) -> None:
         from ...repair import Search

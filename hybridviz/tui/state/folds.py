@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self, TypeVar, cast
+
+Row_co = TypeVar("Row_co", covariant=True)
 
 
 @dataclass(eq=False, slots=True)
 class Group:
-    """`key` names it for as long as its log lives, even if the tree is built again."""
+    """A row that folds. `key` names it for as long as its log lives, even if the tree is built again."""
 
     key: Hashable
-    subject: Any
-    parent: Group | None
-    children: list[Any] = field(default_factory=list)
+    subject: object
+    parent: Self | None
+    children: Sequence[object] = ()
 
-    def outwards(self) -> Iterator[Any]:
-        group: Group | None = self
+    def outwards(self) -> Iterator[Self]:
+        group: Self | None = self
         while group is not None:
             yield group
             group = group.parent
 
 
 class Folds:
-    """The way to the cursor opens by itself, and closes behind it. What the user opens stays open."""
+    """Which groups are open: those on the way to the cursor, and those that the user opened."""
 
     def __init__(self) -> None:
         self.everything: bool | None = None  # None until the user chooses
@@ -56,14 +58,19 @@ class Folds:
         self._chosen = {key: on for key, on in self._chosen.items() if on or key not in keys}
 
 
-def flatten(root: Group, folds: Folds | None = None) -> list[Any]:
+class _Tree(Protocol[Row_co]):
+    @property
+    def children(self) -> Sequence[Row_co]: ...
+
+
+def flatten(root: _Tree[Row_co], folds: Folds | None = None) -> list[Row_co]:
     """The groups and leaves that show, in order. Without `folds`, all do."""
     rows, stack = [], [iter(root.children)]
     while stack:
         for child in stack[-1]:
             rows.append(child)
             if isinstance(child, Group) and (folds is None or folds.is_open(child)):
-                stack.append(iter(child.children))
+                stack.append(iter(cast("Sequence[Row_co]", child.children)))
                 break
         else:
             stack.pop()

@@ -21,6 +21,8 @@ from .lanes import Lanes, lay_out
 class Branch(Group):
     """The row of a group, which is its subject. `nodes` are in the order of time."""
 
+    subject: structure.Group
+    children: list[Item | Branch] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     level: int = 0
 
@@ -29,7 +31,7 @@ Row = Item | Branch
 
 
 class Layout(NamedTuple):
-    """From `arrivals[n]` on, there is something in row `n` or below it."""
+    """The rows that show, with their lanes. From `arrivals[n]` on, row `n` or a later one exists."""
 
     rows: list[Row]
     lanes: list[Lanes]
@@ -54,7 +56,7 @@ def part_of(row: Row) -> Part:
 
 
 class GraphRows:
-    """A variable stands before the first row that reads it. A layer's own weights have no row."""
+    """A graph's tree of rows. A variable comes before its first reader; a layer's weights have no row."""
 
     def __init__(self, tree: Tree) -> None:
         self.tree, flow = tree, tree.flow
@@ -97,7 +99,7 @@ class GraphRows:
                 if source.role != "parameter" or is_operand:
                     yield source
 
-    def parent_of(self, row: Row) -> Group | None:
+    def parent_of(self, row: Row) -> Branch | None:
         return row.parent if isinstance(row, Branch) else self.holder.get(row)
 
     def fitting(self, height: int) -> list[Branch]:

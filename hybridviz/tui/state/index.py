@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import attrgetter, itemgetter
-from typing import Any
 
 from ...replay import Call, Graph, Log, Node, Step
 from ...replay.kernels import Kernels, kernels_of
+from ...replay.log import Item
 from ...schema import events
 from ...structure.graph_choice import embedded_graph
 from ...structure.launches import kernel_numbers
@@ -28,6 +28,8 @@ _BUILDING = (events.BlockDeclared, events.ParamDeclared, events.ParamChanged, ev
 class Span(Group):
     """A call, or a phase by its name. Its children are spans and positions. `depth` counts open calls."""
 
+    subject: Call | str | None
+    children: list[Span | int] = field(default_factory=list)
     start: int = 0
     end: int | None = None
     call: Call | None = None
@@ -38,6 +40,8 @@ class Span(Group):
 
 
 class Index:
+    """The call, phase and graph of each position in a log."""
+
     def __init__(self, log: Log) -> None:
         self.log = log
         self.root = self._span = Span(None, None, None)
@@ -82,7 +86,7 @@ class Index:
             self.spans.append(self._span)
             self.graphs.append(self._graph)
 
-    def _place(self, item: Any, position: int) -> None:
+    def _place(self, item: Item, position: int) -> None:
         match item:
             case Node():
                 self._add_node(item, position)
@@ -118,7 +122,7 @@ class Index:
             for span in self._span.outwards():
                 span.ops += 1
 
-    def _add_event(self, event: events.Event, position: int) -> None:
+    def _add_event(self, event: events.Event | Step, position: int) -> None:
         if isinstance(event, events.ParamLearned) and event.because is not None:
             self._begin("initialize", position)
         elif isinstance(event, _BUILDING) and self._span is self.root:
@@ -174,10 +178,10 @@ class Index:
         outer.children.append(self._span)
         return self._span
 
-    def _close_to(self, outer: Group | None, position: int) -> None:
+    def _close_to(self, outer: Span | None, position: int) -> None:
         """Threads interleave their calls, so `outer` may not be open. Then nothing closes."""
-        if outer in self._span.outwards():
-            while self._span is not outer and isinstance(self._span.parent, Span):
+        if outer is not None and outer in self._span.outwards():
+            while self._span is not outer and self._span.parent is not None:
                 self._span.end, self._span = max(position - 1, self._span.start), self._span.parent
 
 

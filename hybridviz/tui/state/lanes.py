@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Lanes(NamedTuple):
-    """Of the lanes `passing` into a row, it `reads` some, and is the last to read those `ending`."""
+    """One row's edges: the lanes `passing` into it, those it `reads`, and those `ending` there."""
 
     own: int | None
     passing: int

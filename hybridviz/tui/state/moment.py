@@ -1,13 +1,13 @@
-"""The one value that every pane is drawn from."""
+"""`Moment`: the cursor and the selection, as the immutable value that every pane is drawn from."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ...diagnose import Finding
 from ...replay import Call, Graph, Log, Node, Param, Site, Step, Value
 from ...replay.chains import site_of
+from ...replay.log import Item
 from ...replay.nan_locations import twin_of
 from ...schema import events
 from ...session.live import Pause
@@ -54,7 +54,7 @@ class Moment:
         return self.index.log
 
     @property
-    def item(self) -> Any:
+    def item(self) -> Item:
         return self.log.items[self.position]
 
     @property
@@ -130,7 +130,7 @@ def moment_at(index: Index, position: int) -> Moment:
     return replace(moment, site=_site_cited(log, item) or moment.site)
 
 
-def _node_cited(log: Log, item: Any) -> Node | None:
+def _node_cited(log: Log, item: Item) -> Node | None:
     if isinstance(item, events.RunFailed):
         item = log.errors[item.error]
     if isinstance(item, events.ErrorRaised):
@@ -142,7 +142,7 @@ def _node_cited(log: Log, item: Any) -> Node | None:
     return log.node(getattr(item, "graph", None), getattr(item, "node", None))
 
 
-def _site_cited(log: Log, item: Any) -> Site | None:
+def _site_cited(log: Log, item: Item) -> Site | None:
     if isinstance(item, events.BlockLeft):
         item = log.calls[item.frame]
     if isinstance(item, Call):

@@ -44,7 +44,7 @@ def python_files(folder: str) -> Iterator[str]:
 
 
 class Shelf:
-    """`script` is given if it runs on this machine."""
+    """The list of source files. `script` is given if it runs on this machine."""
 
     def __init__(self, sources: Sources, script: str | None) -> None:
         self._sources, self._script = sources, script

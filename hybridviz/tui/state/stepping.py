@@ -77,9 +77,12 @@ def over(index: Index, position: int, direction: int) -> int | None:
         child = next(
             each for each in span.outwards() if each.depth == depth + 1 and each.subject is each.call
         )
-        if direction > 0 and child.end is None:
+        if direction <= 0:
+            position = child.start - 1
+        elif child.end is None:
             return None
-        position = max(child.end, position + 1) if direction > 0 else child.start - 1
+        else:
+            position = max(child.end, position + 1)
     return None
 
 

@@ -1,4 +1,4 @@
-"""What the user watches over steps. The script's process finds the names, and writes their statistics."""
+"""Watches: the blocks, nodes and parameters whose statistics the script records at each step."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ...replay.log import WATCHED_MEASURES
 
 
 class Watches:
-    """`names` holds, under each label as it was typed, the name that the process is given."""
+    """The watched names: under each label as it was typed, the name that the process is given."""
 
     def __init__(self, names: Sequence[str] = ()) -> None:
         self.names = {each.strip(): each.strip() for each in names}

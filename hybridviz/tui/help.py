@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import cast
 
-from textual.binding import Binding
+from textual.binding import Binding, BindingType
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
-from ..commands import COMMANDS
-from ..keys import KEYS, SECTIONS, key_text
-from ..panes import PANES, Pane
-from ..panes.base import TreePane
-from ..styled_text import Line, one_line
-from .page import PageScreen
-
-if TYPE_CHECKING:
-    from ..app import DebuggerApp
+from .app_protocol import DebuggerUI
+from .commands import COMMANDS
+from .keys import KEYS, SECTIONS, key_text
+from .panes import PANES, Pane
+from .panes.base import TreePane
+from .screens.page import PageScreen
+from .styled_text import Line, one_line
 
 MAX_NAMES = 30
 _GLYPHS = (
@@ -32,18 +30,12 @@ _GLYPHS = (
 )
 
 
-def own_bindings(kind: type[Pane]) -> list[Binding]:
-    """Those of a pane that are not common to all."""
-    classes = [each for each in kind.__mro__ if issubclass(each, Pane) and each is not Pane]
-    return [binding for each in classes for binding in vars(each).get("BINDINGS", ())]
+def help_screen(pane: Pane[object]) -> PageScreen:
+    def of(bindings: Iterable[BindingType]) -> list[tuple[str, str]]:
+        return [(key_text(each.key), each.description) for each in bindings if isinstance(each, Binding)]
 
-
-def help_screen(pane: Pane) -> PageScreen:
-    def of(bindings: Any) -> list[tuple[str, str]]:
-        return [(key_text(each.key), each.description) for each in bindings]
-
-    def of_pane(kind: type[Pane]) -> list[tuple[str, str]]:
-        return of(own_bindings(kind)) + [("zR zM", "unfold all, fold all")] * issubclass(kind, TreePane)
+    def of_pane(kind: type[Pane[object]]) -> list[tuple[str, str]]:
+        return of(kind.own_bindings()) + [("zR zM", "unfold all, fold all")] * issubclass(kind, TreePane)
 
     sections = {name: [(key_text(key.keys), key.text) for key in keys] for name, keys in SECTIONS.items()}
     sections = {"Time": sections["Time"], f"In {pane.TITLE}": of_pane(type(pane))} | sections
@@ -61,15 +53,17 @@ def help_screen(pane: Pane) -> PageScreen:
 
 
 class Palette(Provider):
-    def _actions(self) -> Iterator[tuple[str, Callable[[], Any]]]:
-        app = cast("DebuggerApp", self.app)
+    """Offers the command palette every key, every command, and the names in the run."""
+
+    def _actions(self) -> Iterator[tuple[str, Callable[[], object]]]:
+        app = cast(DebuggerUI, self.app)
         for key in KEYS:
             if key.action != "command_palette":
-                yield f"{key_text(key.keys):8}{key.text}", partial(app.run_action, key.action)
+                yield f"{key_text(key.keys):8}{key.text}", partial(self.app.run_action, key.action)
         for name, each in COMMANDS.items():
             yield f":{name:7}{each.text}", partial(app.action_prompt, ":", f"{name} ")
         for name, pane in app.panes.panes.items():
-            for binding in own_bindings(type(pane)):
+            for binding in pane.own_bindings():
                 text = f"{key_text(binding.key):8}{pane.TITLE}: {binding.description}"
                 yield text, partial(app.run_in_pane, name, binding.action)
 
@@ -78,7 +72,7 @@ class Palette(Provider):
             yield DiscoveryHit(Content(text), action, text)
 
     async def search(self, query: str) -> Hits:
-        app, words = cast("DebuggerApp", self.app), query.lower().split()
+        app, words = cast(DebuggerUI, self.app), query.lower().split()
         for text, action in self._actions():
             if all(word in text.lower() for word in words):
                 yield Hit(1 / len(text), Content(text), action, text)
