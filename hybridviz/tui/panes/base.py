@@ -28,7 +28,7 @@ SLOTS: tuple[Slot, ...] = get_args(Slot)
 
 
 class Listing(Frame, Generic[Row], can_focus=True, inherit_bindings=False):
-    """A list that draws only the rows on screen. A subclass chooses the `Row`, and gives `build` and `line`."""
+    """A list that draws only the rows on screen. A subclass gives the `Row` type, `build` and `line`."""
 
     TITLE: ClassVar[str]
     BINDINGS = [

@@ -1,4 +1,4 @@
-"""`ArraySource`, the array browser's view of a paused script or a file, and matching typed names to arrays."""
+"""`ArraySource`: where the array browser gets its arrays, and how typed names are matched to them."""
 
 from __future__ import annotations
 

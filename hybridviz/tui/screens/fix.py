@@ -20,7 +20,7 @@ _DIFF_ROLES = {"+++": "strong", "---": "strong", "@@": "dim", "+": "ok", "-": "e
 
 
 class FixScreen(ModalScreen[str]):
-    """The dialog of `F`, which closes with a message. Starting and writing have different keys, for safety."""
+    """The fix dialog, which closes with a message. Starting and writing have different keys, for safety."""
 
     AUTO_FOCUS = "Page"
     BINDINGS = [Binding("enter", "start"), Binding("y", "write"), Binding("escape,q,n,ctrl+c", "leave")]
