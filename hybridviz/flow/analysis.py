@@ -46,7 +46,6 @@ class Flow(Walker):
     # Calls
 
     def callees(self, function: Ref) -> list[Frame]:
-        """The user's functions that calling the value of `function` runs."""
         return call_targets.callees(self, function, None)
 
     def frames_of(self, call: Ref) -> list[Frame]:

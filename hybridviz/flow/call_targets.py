@@ -24,6 +24,7 @@ def class_of(flow: Walker, ref: Ref) -> ast.ClassDef | None:
 
 
 def callees(flow: Walker, function: Ref, call: Ref | None) -> list[Frame]:
+    """The user's functions that calling the value of `function` runs."""
     call = call and call.whole
     if call and len(list(call.frames())) >= MAX_FRAMES:
         return []

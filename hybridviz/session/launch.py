@@ -29,7 +29,7 @@ _FORWARDED = ("SIGTERM", "SIGHUP", "SIGINT", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a script ended. A negative `status` is the signal that ended the script."""
+    """How a script ended. A negative `status` is the signal that ended it."""
 
     trace: Path
     status: int

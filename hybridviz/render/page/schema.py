@@ -44,7 +44,7 @@ class SiteRow(NamedTuple):
 
 
 class FileRow(NamedTuple):
-    """An excerpt of a file. Only the lines near a cited one. `colours` has [start, end, class] for each."""
+    """The lines of a file that are near a cited one. `colours` has [start, end, class] for each."""
 
     name: str
     lines: dict[int, str]

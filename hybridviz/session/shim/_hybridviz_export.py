@@ -25,7 +25,7 @@ def main() -> None:
     script = os.path.abspath(sys.argv[0])
     sys.path[: 0 if sys.flags.safe_path else 1] = [os.path.dirname(os.path.realpath(script))]
     shim.process.start()
-    calls = shim.part(".exporting.finding").Calls(for_training=request["format"] == "pytorch")
+    calls = shim.part(".exporting.model_search").Calls(for_training=request["format"] == "pytorch")
     # Unlike with runpy, the script's globals are still there if it calls `exit`.
     module = sys.modules["__main__"] = types.ModuleType("__main__")
     module.__file__ = script
