@@ -18,11 +18,6 @@ SHARE_OF_TIME = 0.02  # the most that looking may take, since it competes with t
 ALLOWANCE = 0.3  # seconds on top of that, as most warnings come from the first steps
 
 
-def _key(finding: Finding) -> Hashable:
-    site = finding.cause and finding.cause.site
-    return finding.code, finding.test, (site.file, site.line) if site else finding.title
-
-
 class WarningWatch:
     """Diagnoses a growing trace from time to time, and reports each warning once."""
 
@@ -33,7 +28,7 @@ class WarningWatch:
         self.run: Run | None = None
 
     def is_new(self, finding: Finding) -> bool:
-        return finding.severity != "warning" or _key(finding) not in self._given
+        return finding.severity != "warning" or finding.identity not in self._given
 
     def new_warnings(self) -> list[Finding]:
         """Those that no earlier call gave. It does not look more often than its share of time allows."""
@@ -51,7 +46,7 @@ class WarningWatch:
         except (OSError, InputError):
             return []  # The end of the run reports it.
         self._size, self._spent = size, self._spent + time.monotonic() - now
-        self._given.update(map(_key, found))
+        self._given.update(each.identity for each in found)
         return found
 
     def final_runs(self, others: list[Path]) -> list[Run]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
@@ -77,6 +78,12 @@ class Finding:
     traceback: str | None = None  # if no rule explains the exception, and the script has not shown it
     candidates: list[Fix] = field(default_factory=list)  # further edits, for `hybridviz fix` to try
     step: int = 0  # of training, in a run that has several
+
+    @property
+    def identity(self) -> Hashable:
+        """Equal for findings that say the same: one code, on one line, in one test."""
+        site = self.cause.site if self.cause else None
+        return self.code, self.test, (site.file, site.line) if site else self.title
 
     @property
     def message(self) -> str:

@@ -65,7 +65,7 @@ _run_rules: list[RunRule] = []
 
 
 def explains(*codes: str, rank: int = 0) -> Callable[[ErrorRule], ErrorRule]:
-    """Register a rule for errors with these codes, or for any. Of those that answer, the lowest rank wins."""
+    """Register a rule for errors with these codes, or for any. `precedence` has the ranks."""
 
     def register(rule: ErrorRule) -> ErrorRule:
         _error_rules.append((rank, codes, rule))
@@ -173,7 +173,5 @@ def _distinct(findings: list[Finding]) -> list[Finding]:
     """One line that is met by many blocks is one finding. A note adds nothing to an error of its code."""
     kept: dict[object, Finding] = {}
     for finding in findings:
-        site = finding.cause and finding.cause.site
-        key = finding.code, finding.test, (site.file, site.line) if site else finding.title
-        kept.setdefault(key, finding)
+        kept.setdefault(finding.identity, finding)
     return list(kept.values())

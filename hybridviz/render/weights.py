@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from typing import Final
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -18,7 +19,7 @@ MAX_FAULTS = 12
 MAX_ROWS = 60
 _MARKS = {"error": ("x", "red"), "warning": ("!", "yellow")}
 _FAULTS = {"non-finite": "NaN or infinity", "negative-variance": "a negative variance", "dead": "dead units"}
-_MOMENTS = ("min", "mean", "max", "std")
+_MOMENTS: Final = ("min", "mean", "max", "std")
 
 
 def verdict(survey: Survey) -> str:
@@ -75,7 +76,7 @@ def _table(arrays: Sequence[Surveyed], width: float) -> Iterator[Text]:
 
 
 def _cells(array: Surveyed) -> list[str]:
-    found, bins = array.statistics, array.statistics["histogram"]
+    found, bins = array.statistics, array.statistics["histogram"] or []
     glyph = _MARKS[array.faults[0].severity][0] if array.faults else " "
     is_spread = bins and found["min"] != found["max"]
     return [

@@ -50,7 +50,8 @@ def layer_arguments(block: Block) -> list[str]:
     for name in (block.cls, *block.bases):
         for home in homes:
             if isinstance(cls := vars(home).get(name), type):
-                found = inspect.signature(cls).parameters.values()
+                # Early releases of Python 3.11 give a class the signature of the `__new__` that it inherits.
+                _, *found = inspect.signature(cls.__init__).parameters.values()  # type: ignore[misc]
                 return [
                     each.name for each in found if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
                 ]

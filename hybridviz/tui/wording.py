@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
 
 from ..replay import Call, Graph, Log, Node, Step
 from ..replay.log import Item, is_compilers
@@ -50,15 +49,13 @@ def refusal_text(decision: events.PartitionDecided) -> str:
     return decision.reason.replace("-", " ") + (f" ({details})" if details else "")
 
 
-def statistics_line(found: Mapping[str, float | None]) -> Line:
-    faults: Line = [(f"{found[key]:,} {name} ", "error") for key, name in _FAULTS if found.get(key)]
-    if faults and found.get("min") is None:
+def statistics_line(found: events.Statistics) -> Line:
+    counts = {"NaN": found["nan"], "inf": found["inf"]}
+    faults: Line = [(f"{count:,} {name} ", "error") for name, count in counts.items() if count]
+    if faults and found["min"] is None:
         return faults
-    low, high, mean = (number_text(found.get(key)) for key in ("min", "max", "mean"))
+    low, high, mean = map(number_text, (found["min"], found["max"], found["mean"]))
     return [*faults, (f"{low}…{high}", "shape"), (f" mean {mean}", "dim")]
-
-
-_FAULTS = (("nan", "NaN"), ("inf", "inf"))
 
 
 def label(log: Log, item: Item, at: int | None = None) -> Line:
@@ -247,7 +244,12 @@ def _event_sentence(log: Log, item: Item, moment: Moment) -> Line:
             name = log.params[item.param].short_path
             return [(f"{name} ", "strong"), *shape_line(item.shape), (f" is {item.state}{source}{waits}", "")]
         case events.OpMeasured():
-            return [("Ran ", ""), *label(log, item), ("  ", ""), *statistics_line((item.outputs or [{}])[0])]
+            return [
+                ("Ran ", ""),
+                *label(log, item),
+                ("  ", ""),
+                *(statistics_line(item.outputs[0]) if item.outputs else []),
+            ]
         case events.GraphCompiled():
             counts = f"{len(item.forward):,} forward" + f", {len(item.backward):,} backward" * bool(
                 item.backward

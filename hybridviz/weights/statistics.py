@@ -5,20 +5,27 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
 from runtime.core.watch.arrays import BINS, GRID, look
-from runtime.core.watch.values import describe
+from runtime.core.watch.values import describe, summary
 
 from ..errors import InputError
 from ..schema import events
 
 PIECE = 1 << 13  # elements; the temporaries of larger ones are mapped afresh, which triples the time
 MAX_COPIED = 1 << 18
+_COUNTS: Final = ("nan", "inf", "zeros")
 
 Index = Sequence[int | list[int | None] | None]  # for each axis: a number, a slice's bounds, or None for ...
+
+
+class Distribution(events.Statistics):
+    """Statistics, with a histogram of the finite elements if there are any."""
+
+    histogram: list[int] | None
 
 
 def pieces(data: np.ndarray) -> Iterator[np.ndarray]:
@@ -32,26 +39,22 @@ def pieces(data: np.ndarray) -> Iterator[np.ndarray]:
             yield from pieces(row)
 
 
-def statistics(data: np.ndarray) -> events.Statistics:
-    """What `describe` gives, and a histogram of the finite elements if there are any."""
+def statistics(data: np.ndarray) -> Distribution:
     parts = [(each.size, describe(each)) for each in pieces(data)]
-    found: events.Statistics = {"shape": list(data.shape), "dtype": data.dtype.name}
-    found |= {key: sum(part[key] for _, part in parts) for key in ("nan", "inf", "zeros")}
+    nan, inf, zeros = (sum(part[key] for _, part in parts) for key in _COUNTS)
     finite = [(count, part) for size, part in parts if (count := size - part["nan"] - part["inf"])]
     if not finite:
-        return found | dict.fromkeys(("min", "max", "mean", "std", "histogram"))
+        return {**summary(data, nan, inf, zeros, [math.nan] * 4), "histogram": None}
     shares = np.array([count for count, _ in finite]) / sum(count for count, _ in finite)
     lows, highs, means, stds = (
-        np.array([part[key] for _, part in finite], "float64") for key in ("min", "max", "mean", "std")
+        np.array([part[key] for _, part in finite], "float64") for key in events.MOMENTS
     )
     low, high = float(lows.min()), float(highs.max())
     with np.errstate(all="ignore"):
         mean = low if low == high else shares @ means
         std = 0.0 if low == high else np.sqrt(shares @ (stds**2 + (means - mean) ** 2))
-    found |= {"min": low, "max": high}
-    found |= {key: float(x) if math.isfinite(x) else None for key, x in (("mean", mean), ("std", std))}
     counts = sum((_histogram(each, low, high) for each in pieces(data)), np.zeros(BINS, "int64"))
-    return found | {"histogram": counts.tolist()}
+    return {**summary(data, nan, inf, zeros, (low, high, mean, std)), "histogram": counts.tolist()}
 
 
 def _histogram(piece: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -70,7 +73,7 @@ def sliced(data: np.ndarray, index: Index) -> np.ndarray:
         raise InputError(str(error)) from None
 
 
-def view(data: np.ndarray, index: Index, known: events.Statistics) -> dict[str, Any]:
+def view(data: np.ndarray, index: Index, known: Distribution) -> dict[str, Any]:
     """What `look` gives for a slice. `known` are the statistics of the whole."""
     part = sliced(data, index)
     if part.size <= MAX_COPIED:

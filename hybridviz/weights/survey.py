@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 from typing import Literal, NamedTuple
 
-from ..schema import events
 from .dead_units import Role, Units, role_by_name, roles_in, units_of
 from .files import Weight, WeightFile
-from .statistics import statistics
+from .statistics import Distribution, statistics
 
 MAX_UNITS_NAMED = 8
 
@@ -28,7 +27,7 @@ class Surveyed(NamedTuple):
     """An array with its statistics. `faults` has the worst first."""
 
     weight: Weight
-    statistics: events.Statistics
+    statistics: Distribution
     units: Units | None
     faults: list[Fault]
 

@@ -9,15 +9,33 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Final, TypedDict, TypeVar, dataclass_transform
 
 FORMAT_VERSION = 1
 MARKED_EPOCHS = 2000  # whose first steps are always on the record
 
 Sizes = list[int | None]
-# Of one array: "shape", "dtype", the counts "nan", "inf" and "zeros", and "min", "max", "mean" and "std".
-Statistics = dict[str, Any]
+MOMENTS: Final = ("min", "max", "mean", "std")
 Details = dict[str, Any]  # plain values, whose keys depend on the event's code or reason
+
+
+class Moments(TypedDict):
+    """Of an array's finite elements. Each is None if it has none."""
+
+    min: float | None
+    max: float | None
+    mean: float | None
+    std: float | None
+
+
+class Statistics(Moments):
+    """A summary of one array, with the counts of its NaNs, infinities and zeros."""
+
+    shape: list[int]
+    dtype: str
+    nan: int
+    inf: int
+    zeros: int
 
 
 class Event:

@@ -1,8 +1,13 @@
 """Errors other than shapes, beyond the catalogue's one example of each."""
 
+import inspect
+from types import SimpleNamespace
+
 import pytest
 
+import runtime as mx
 from hybridviz.diagnose import rules
+from hybridviz.session import signatures
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -277,3 +282,10 @@ def test_a_failed_export_blames_what_forced_that_block_to_run_eagerly(run_source
     """)
     (finding,) = [each for each in outcome.loud if each.code == "nothing-to-export"]
     assert {finding.cause.site.line} == outcome.marked
+
+
+def test_a_layers_arguments_are_not_read_from_its_new(monkeypatch):
+    """Python 3.11.2 gives a class the signature of the `__new__` that it inherits."""
+    monkeypatch.setattr(mx.gluon.nn.Conv2D, "__signature__", inspect.Signature(), raising=False)
+    layer = SimpleNamespace(cls="Conv2D", bases=[])
+    assert signatures.layer_arguments(layer)[:4] == ["channels", "kernel_size", "strides", "padding"]

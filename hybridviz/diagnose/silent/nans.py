@@ -99,7 +99,8 @@ def _facts(event: events.FaultMade) -> list[tuple[str, str]]:
 def _statistics_text(found: events.Statistics) -> str:
     parts = [f"{shape_text(found['shape'])} {found['dtype']}"]
     parts += [f"{name} {found[name]:.4g}" for name in ("min", "mean", "max") if found[name] is not None]
-    parts += [f"{found[key]} {name}" for key, name in (("zeros", "zero"), *FAULTS.items()) if found[key]]
+    counts = {"zero": found["zeros"], FAULTS["nan"]: found["nan"], FAULTS["inf"]: found["inf"]}
+    parts += [f"{count} {name}" for name, count in counts.items() if count]
     return ", ".join(parts)
 
 

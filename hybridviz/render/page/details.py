@@ -5,10 +5,9 @@ from __future__ import annotations
 import statistics
 from collections.abc import Iterator, Mapping
 from pathlib import PurePath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...replay import Log, Site, shape_text
-from ...schema import events
 from ...structure import Group, Item, Part, Port, items_of
 from ...structure.costs import bytes_of, elements, flops, op_count, output_bytes, parameter_count
 from ...structure.formatting import bytes_text, count_text, number_text, seconds_text
@@ -87,7 +86,7 @@ def statistics_of(log: Log, item: Item, weights: Mapping[str, Surveyed]) -> Iter
         yield _row(title + f", output {index}" * (len(outputs) > 1), found)
 
 
-def _row(title: str, found: events.Statistics, more: Facts = ()) -> StatisticsRow:
+def _row(title: str, found: Mapping[str, Any], more: Facts = ()) -> StatisticsRow:
     facts = [(key, number_text(found[key])) for key in ("min", "max", "mean", "std")]
     counts = ("NaN", "nan"), ("infinite", "inf"), ("zeros", "zeros")
     facts += [(label, f"{found[key]:,}") for label, key in counts if found.get(key)]

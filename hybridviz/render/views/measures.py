@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import statistics
 from collections.abc import Hashable, Sequence
+from typing import Literal
 
 from ...replay import Graph
 from ...replay.recording_limits import measured_calls
 from ...schema import events
 from ...structure import Flow, Item, Port
-from ...structure.costs import bytes_of, elements, foreach_steps, output_bytes, parameters_of, total
+from ...structure.costs import bytes_of, foreach_steps, output_bytes, parameters_of, total
 from ...structure.formatting import bytes_text, counted, seconds_text
 from .base import Look, View
 
@@ -146,13 +148,19 @@ class Values(_Measured):
         return [f"Here {story} Of that call, only this op and its inputs were measured.{sizes}"]
 
 
+_FAULTS: Sequence[tuple[int, str, Literal["nan", "inf"], str]] = (
+    (3, "red", "nan", "✗ {} NaN"),
+    (2, "orange", "inf", "! {} infinite"),
+)
+
+
 def _health(found: Sequence[events.Statistics]) -> tuple[int, str, str]:
     """How bad these outputs are, with the tone and the words for it."""
-    sizes = [elements(each["shape"]) or 0 for each in found]
-    for rank, tone, key, text in ((3, "red", "nan", "✗ {} NaN"), (2, "orange", "inf", "! {} infinite")):
+    sizes = [math.prod(each["shape"]) for each in found]
+    for rank, tone, key, text in _FAULTS:
         if worst := max(((each[key], size) for each, size in zip(found, sizes) if each[key]), default=None):
             return rank, tone, text.format(f"{worst[0]:,} of {worst[1]:,}")
     if sum(sizes) and sum(each["zeros"] for each in found) == sum(sizes):
         return 1, "yellow", "! all zero"
-    bounds = [each[key] for each in found for key in ("min", "max") if each[key] is not None]
+    bounds = [bound for each in found for bound in (each["min"], each["max"]) if bound is not None]
     return 0, "blue", f"{min(bounds):.3g} to {max(bounds):.3g}" if bounds else "empty"

@@ -130,7 +130,8 @@ def _pooled(passes: Sequence[_Pass]) -> list[float | None]:
     zeros = sum(part["zeros"] for _, part in parts) / total
     numbers = [math.nan] * 3
     if not any(part["nan"] or part["inf"] or None in part.values() for _, part in parts):
-        mean = sum(size / total * part["mean"] for size, part in parts)
-        spreads = [math.sqrt(size / total) * math.hypot(x["std"], x["mean"] - mean) for size, x in parts]
-        numbers = [mean, math.hypot(*spreads), max(max(-x["min"], x["max"]) for _, x in parts)]
+        moments = [(size / total, *(part[name] or 0.0 for name in events.MOMENTS)) for size, part in parts]
+        mean = sum(share * own for share, _, _, own, _ in moments)
+        spreads = [math.sqrt(share) * math.hypot(std, own - mean) for share, _, _, own, std in moments]
+        numbers = [mean, math.hypot(*spreads), max(max(-low, high) for _, low, high, _, _ in moments)]
     return [float(f"{each:.4g}") if math.isfinite(each) else None for each in (*numbers, zeros)]

@@ -14,6 +14,7 @@ from ..compat.module_paths import is_ours
 from ..devices.slow_paths import to_host
 from ..eager.tape import Leaf
 from ..eager.tensor import Tensor
+from ..events import Moments
 from ..record import ParamIdentity, Recorder
 from ..sparse.arrays import Sparse
 from .values import describe
@@ -122,8 +123,8 @@ def answer(question: dict[str, Any], found: Sequence[Found]) -> dict[str, Any]:
 
 def look(data: np.ndarray) -> dict[str, Any]:
     """Statistics, a histogram, the values as text, and a grid of the first matrix in the last two axes."""
-    seen = describe(data)
-    if counts := histogram(data, seen):
+    seen: dict[str, object] = {**(found := describe(data))}
+    if counts := histogram(data, found):
         seen["histogram"] = counts
     if data.size and data.ndim:
         matrix = np.atleast_2d(data[(0,) * max(data.ndim - 2, 0)]).astype("float64")
@@ -133,9 +134,9 @@ def look(data: np.ndarray) -> dict[str, Any]:
     return seen
 
 
-def histogram(data: np.ndarray, seen: dict[str, Any]) -> list[int]:
+def histogram(data: np.ndarray, seen: Moments) -> list[int]:
     """Of the finite elements, between the least and the greatest that `describe` has `seen`."""
-    if seen["min"] is None:
+    if seen["min"] is None or seen["max"] is None:
         return []
     finite = data[np.isfinite(data)].astype("float64")
     # Scaled first, as NumPy refuses a range that is too narrow, or too wide, to divide into bins.

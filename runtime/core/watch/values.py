@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from ..ir.dtypes import is_float
 from ..ir.graph import Node
 from ..ir.op import Op
 from ..record import Frame, Recorder, Site
+from ..record.lineage import Shaped
 from ..sparse.arrays import Sparse, stored_on
 
 MAX_MEASURED_CALLS = 8
@@ -31,14 +32,13 @@ def statistics(tensor: Tensor) -> Statistics:
 def _describe_sparse(data: Sparse) -> Statistics:
     """`describe`, with the zeros that are not stored."""
     found, absent = describe(data.values), data.size - data.values.size
-    found["shape"] = list(data.shape)
     if not absent:
-        return found
-    least, greatest, mean, spread = (found[name] or 0.0 for name in ("min", "max", "mean", "std"))
+        return {**found, "shape": list(data.shape)}
+    least, greatest, mean, spread = (found[name] or 0.0 for name in events.MOMENTS)
     share = 1 - absent / (data.size - found["nan"] - found["inf"])
     spread = math.sqrt(share) * math.hypot(spread, math.sqrt(1 - share) * mean)
-    moments = {"min": min(least, 0.0), "max": max(greatest, 0.0), "mean": share * mean, "std": spread}
-    return found | moments | {"zeros": found["zeros"] + absent}
+    moments = min(least, 0.0), max(greatest, 0.0), share * mean, spread
+    return summary(data, found["nan"], found["inf"], found["zeros"] + absent, moments)
 
 
 def _describe_on_gpu(xp: Any, data: Any) -> Statistics:
@@ -53,10 +53,23 @@ def _describe_on_gpu(xp: Any, data: Any) -> Statistics:
     least, greatest = xp.where(is_finite, wide, math.inf).min(), xp.where(is_finite, wide, -math.inf).max()
     numbers = [count, xp.isnan(wide).sum(), (wide == 0).sum(), least, greatest, mean, spread]
     finite, nan, zeros, *moments = xp.stack([each.astype("float64") for each in numbers]).get().tolist()
-    found = {"shape": list(data.shape), "dtype": data.dtype.name, "nan": int(nan)}
-    found |= {"inf": data.size - int(finite + nan), "zeros": int(zeros)}
-    named = zip(("min", "max", "mean", "std"), moments)
-    return found | {name: number if math.isfinite(number) else None for name, number in named}
+    return summary(data, int(nan), data.size - int(finite + nan), int(zeros), moments)
+
+
+def summary(data: Shaped, nan: int, inf: int, zeros: int, moments: Iterable[float]) -> Statistics:
+    """`moments` are in the order of `events.MOMENTS`."""
+    low, high, mean, std = (float(each) if math.isfinite(each) else None for each in moments)
+    return Statistics(
+        shape=list(data.shape),
+        dtype=data.dtype.name,
+        nan=nan,
+        inf=inf,
+        zeros=zeros,
+        min=low,
+        max=high,
+        mean=mean,
+        std=std,
+    )
 
 
 def describe(data: np.ndarray) -> Statistics:
@@ -64,13 +77,9 @@ def describe(data: np.ndarray) -> Statistics:
     is_finite = np.isfinite(data)
     finite = (data if is_finite.all() else data[is_finite]).astype("float64", copy=False)
     nan = int(np.isnan(data).sum())
-    found = {"shape": list(data.shape), "dtype": data.dtype.name, "nan": nan}
-    found |= {"inf": data.size - finite.size - nan, "zeros": int((data == 0).sum())}
     with np.errstate(all="ignore"):
-        for name in ("min", "max", "mean", "std"):
-            number = float(getattr(finite, name)()) if finite.size else math.nan
-            found[name] = number if math.isfinite(number) else None
-    return found
+        moments = [getattr(finite, name)() if finite.size else math.nan for name in events.MOMENTS]
+    return summary(data, nan, data.size - finite.size - nan, int((data == 0).sum()), moments)
 
 
 def _fault(tensors: Sequence[Tensor]) -> str | None:
