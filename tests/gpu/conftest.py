@@ -34,7 +34,7 @@ def forget_gpus():
 @pytest.fixture(autouse=True)
 def default_gpu_settings(monkeypatch):
     monkeypatch.delenv("HYBRIDVIZ_KERNELS", raising=False)
-    devices.notes.fallbacks.clear()
+    devices.slow_paths.fallbacks.clear()
     yield
     mx.context.configure_gpus(gpu_as_cpu=False, tf32=False)
 

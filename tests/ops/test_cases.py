@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import runtime as mx
-from runtime.core.shapes.scope import Declaration, Scope, solve
+from runtime.core.shapes.declarations import Declaration
+from runtime.core.shapes.scope import Scope, solve
 from tests.ops import running, table
 from tests.ops.running import assert_same
 
