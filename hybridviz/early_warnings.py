@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import time
+from collections.abc import Hashable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .errors import InputError
 
@@ -17,20 +18,17 @@ SHARE_OF_TIME = 0.02  # the most that looking may take, since it competes with t
 ALLOWANCE = 0.3  # seconds on top of that, as most warnings come from the first steps
 
 
-def _key(finding: Finding) -> tuple[Any, ...]:
-    site = finding.cause and finding.cause.site
-    return finding.code, finding.test, (site.file, site.line) if site else finding.title
-
-
 class WarningWatch:
+    """Diagnoses a growing trace from time to time, and reports each warning once."""
+
     def __init__(self, trace: Path) -> None:
         self._trace, self._size = trace, 0
         self._started, self._spent = time.monotonic(), 0.0
-        self._given: set[tuple[Any, ...]] = set()
+        self._given: set[Hashable] = set()
         self.run: Run | None = None
 
     def is_new(self, finding: Finding) -> bool:
-        return finding.severity != "warning" or _key(finding) not in self._given
+        return finding.severity != "warning" or finding.identity not in self._given
 
     def new_warnings(self) -> list[Finding]:
         """Those that no earlier call gave. It does not look more often than its share of time allows."""
@@ -48,7 +46,7 @@ class WarningWatch:
         except (OSError, InputError):
             return []  # The end of the run reports it.
         self._size, self._spent = size, self._spent + time.monotonic() - now
-        self._given.update(map(_key, found))
+        self._given.update(each.identity for each in found)
         return found
 
     def final_runs(self, others: list[Path]) -> list[Run]:

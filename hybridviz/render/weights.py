@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+from typing import Final
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -19,7 +19,7 @@ MAX_FAULTS = 12
 MAX_ROWS = 60
 _MARKS = {"error": ("x", "red"), "warning": ("!", "yellow")}
 _FAULTS = {"non-finite": "NaN or infinity", "negative-variance": "a negative variance", "dead": "dead units"}
-_MOMENTS = ("min", "mean", "max", "std")
+_MOMENTS: Final = ("min", "mean", "max", "std")
 
 
 def verdict(survey: Survey) -> str:
@@ -76,7 +76,7 @@ def _table(arrays: Sequence[Surveyed], width: float) -> Iterator[Text]:
 
 
 def _cells(array: Surveyed) -> list[str]:
-    found, bins = array.statistics, array.statistics["histogram"]
+    found, bins = array.statistics, array.statistics["histogram"] or []
     glyph = _MARKS[array.faults[0].severity][0] if array.faults else " "
     is_spread = bins and found["min"] != found["max"]
     return [
@@ -90,7 +90,7 @@ def _cells(array: Surveyed) -> list[str]:
     ]
 
 
-def as_json(survey: Survey) -> dict[str, Any]:
+def as_json(survey: Survey) -> dict[str, object]:
     arrays = [
         {
             "name": each.weight.name,

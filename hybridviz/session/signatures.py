@@ -1,4 +1,4 @@
-"""What diagnosis needs to know of the runtime's ops and layers."""
+"""The attributes of recorded ops and the constructor arguments of built-in layers, for diagnoses."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def _op(name: str, attrs: tuple[tuple[str, str], ...]) -> Op | None:
         return None
 
 
-def rebuilt(node: Node, name: str | None = None, **changes: Any) -> Op | None:
+def rebuilt(node: Node, name: str | None = None, **changes: object) -> Op | None:
     """The op of a recorded node, with these attributes changed. None if it cannot be made from the log."""
     if node.body or node.role:
         return None
@@ -50,7 +50,8 @@ def layer_arguments(block: Block) -> list[str]:
     for name in (block.cls, *block.bases):
         for home in homes:
             if isinstance(cls := vars(home).get(name), type):
-                found = inspect.signature(cls).parameters.values()
+                # Early releases of Python 3.11 give a class the signature of the `__new__` that it inherits.
+                _, *found = inspect.signature(cls.__init__).parameters.values()  # type: ignore[misc]
                 return [
                     each.name for each in found if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
                 ]

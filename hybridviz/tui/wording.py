@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Any
 
 from ..replay import Call, Graph, Log, Node, Step
-from ..replay.log import is_compilers
+from ..replay.log import Item, is_compilers
 from ..replay.nan_locations import Fault
 from ..schema import events
 from ..structure.formatting import counted, number_text, seconds_text
@@ -50,18 +49,16 @@ def refusal_text(decision: events.PartitionDecided) -> str:
     return decision.reason.replace("-", " ") + (f" ({details})" if details else "")
 
 
-def statistics_line(found: dict[str, Any]) -> Line:
-    faults: Line = [(f"{found[key]:,} {name} ", "error") for key, name in _FAULTS if found.get(key)]
-    if faults and found.get("min") is None:
+def statistics_line(found: events.Statistics) -> Line:
+    counts = {"NaN": found["nan"], "inf": found["inf"]}
+    faults: Line = [(f"{count:,} {name} ", "error") for name, count in counts.items() if count]
+    if faults and found["min"] is None:
         return faults
-    low, high, mean = (number_text(found.get(key)) for key in ("min", "max", "mean"))
+    low, high, mean = map(number_text, (found["min"], found["max"], found["mean"]))
     return [*faults, (f"{low}…{high}", "shape"), (f" mean {mean}", "dim")]
 
 
-_FAULTS = (("nan", "NaN"), ("inf", "inf"))
-
-
-def label(log: Log, item: Any, at: int | None = None) -> Line:
+def label(log: Log, item: Item, at: int | None = None) -> Line:
     """A few words, with the shapes known `at` that position."""
     match item:
         case Node():
@@ -126,7 +123,8 @@ def label(log: Log, item: Any, at: int | None = None) -> Line:
             return [(f"gradients {_MISHANDLED.get(item.how, item.how)}", "warning")]
         case events.LossDiverged():
             return [(f"the loss {item.how}, by step {item.count}", "warning")]
-    return [(re.sub(r"[._]", " ", item.kind), "")]
+    kind = item.kind if isinstance(item, events.Event) else type(item).__name__.lower()
+    return [(re.sub(r"[._]", " ", kind), "")]
 
 
 def _mode(event: events.GraphCompiled | events.GraphInterpreted) -> str:
@@ -231,7 +229,7 @@ def _step_sentence(log: Log, step: Step) -> Line:
     ]
 
 
-def _event_sentence(log: Log, item: Any, moment: Moment) -> Line:
+def _event_sentence(log: Log, item: Item, moment: Moment) -> Line:
     match item:
         case events.BlockDeclared() | events.ParamDeclared():
             return [("Declared ", ""), *label(log, item)]
@@ -246,7 +244,12 @@ def _event_sentence(log: Log, item: Any, moment: Moment) -> Line:
             name = log.params[item.param].short_path
             return [(f"{name} ", "strong"), *shape_line(item.shape), (f" is {item.state}{source}{waits}", "")]
         case events.OpMeasured():
-            return [("Ran ", ""), *label(log, item), ("  ", ""), *statistics_line((item.outputs or [{}])[0])]
+            return [
+                ("Ran ", ""),
+                *label(log, item),
+                ("  ", ""),
+                *(statistics_line(item.outputs[0]) if item.outputs else []),
+            ]
         case events.GraphCompiled():
             counts = f"{len(item.forward):,} forward" + f", {len(item.backward):,} backward" * bool(
                 item.backward

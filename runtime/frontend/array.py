@@ -1,12 +1,13 @@
-"""What NDArray and `mx.np.ndarray` share: values, devices and gradients."""
+"""`Array`, the base class of NDArray and `mx.np.ndarray`: reading values, copying, and gradients."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, overload
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..core.compat.dialect import dialect
 from ..core.devices import Context, as_device
@@ -27,19 +28,24 @@ from .facade import Facade
 from .namespace import Namespace
 from .numpy1_scalars import convertible, numbers, scalar
 
+if TYPE_CHECKING:
+    from typing_extensions import CapsuleType
+
+SameArray = TypeVar("SameArray", bound="Array")
+
 
 class Array(Facade):
-    """An array. Inside a trace it stands for a value of the graph, and has no elements to read."""
+    """An array on a device. Inside a trace it stands for a value of the graph, and cannot be read."""
 
     stype = "default"
     writable = True
     _sparse_classes: ClassVar[dict[str, type[Array]]] = {}  # by storage type
 
     @classmethod
-    def _of(cls, handles: Sequence[Handle]) -> Any:
+    def _of(cls, handles: Sequence[Handle]) -> Self:
         (handle,) = handles
         if type(handle) is Tensor and type(handle.data) is Sparse:
-            cls = cls._sparse_classes[handle.data.stype]
+            cls = cls._sparse_classes[handle.data.stype]  # type: ignore[assignment]
         array = object.__new__(cls)
         array._handle = handle
         return array
@@ -52,7 +58,7 @@ class Array(Facade):
         return not isinstance(current(self._handle), Tensor)
 
     @property
-    def handle(self) -> Any:
+    def handle(self) -> Handle:
         return self._handle
 
     def _read(self, use: str) -> np.ndarray:
@@ -64,7 +70,7 @@ class Array(Facade):
     def asnumpy(self) -> np.ndarray:
         return convertible(self._read("asnumpy()"))
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self._read("conversion to a NumPy array"), dtype)
 
     def _single(self, use: str) -> Any:
@@ -94,19 +100,22 @@ class Array(Facade):
             raise TypeError("a scalar array has no length")
         return operator.index(shape[0])
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Self]:
         return (self[index] for index in range(len(self)))
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> Self:
         return subscripts.get_item(self, key)
 
-    def __dlpack__(self, **options: Any) -> Any:
+    def __setitem__(self, key: object, value: object) -> None:
+        subscripts.set_item(self, key, value)
+
+    def __dlpack__(self, **options: Any) -> CapsuleType:
         return self._tensor("DLPack export").lent().data.__dlpack__(**options)
 
-    def __dlpack_device__(self) -> Any:
+    def __dlpack_device__(self) -> tuple[int, int]:
         return self._tensor("DLPack export").data.__dlpack_device__()
 
-    def to_dlpack_for_read(self) -> Any:
+    def to_dlpack_for_read(self) -> CapsuleType:
         """A DLPack capsule that shares this array's memory."""
         return self.__dlpack__()
 
@@ -117,21 +126,26 @@ class Array(Facade):
         if not self._is_traced:
             self._handle.device.synchronize()
 
-    def astype(self, dtype: Any, copy: bool = True) -> Any:
+    def astype(self, dtype: DTypeLike | None, copy: bool = True) -> Self:
         if not copy and not self._is_traced and as_dtype(dtype) == self.dtype:
             return self
         return self._cast(as_dtype(dtype), copy)
 
-    def copy(self) -> Any:
+    def copy(self) -> Self:
         return self._namespace.call("_copy", self)
 
-    def __copy__(self) -> Any:
+    def __copy__(self) -> Self:
         return self.copy()
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
         return self.copy() if self._is_traced else self.detach().copy()
 
-    def copyto(self, other: Any) -> Any:
+    @overload
+    def copyto(self, other: Context) -> Self: ...
+    @overload
+    def copyto(self, other: SameArray) -> SameArray: ...
+    def copyto(self, other: Context | Array) -> Array:
+        """Copy into the array `other`, or to a new array on the context `other`, and return that array."""
         if isinstance(other, Array):
             other._take(self.copy() if other._is_traced else self.copyto(other.context))
             return other
@@ -145,17 +159,17 @@ class Array(Facade):
             tensor.origin = tensor.origin.then("moved", here())
         return moved
 
-    def as_in_context(self, context: Context) -> Any:
+    def as_in_context(self, context: Context) -> Self:
         """A traced value follows the device of the call."""
         return self if self._is_traced or self._handle.device == context else self.copyto(context)
 
     as_in_ctx = to_device = as_in_context
 
     def tostype(self, stype: str) -> Any:
-        """A copy with the storage type "default", "csr" or "row_sparse"."""
+        """A copy with the storage type "default", "csr" or "row_sparse", which decides its class."""
         return self._namespace.call("cast_storage", self, stype=stype)
 
-    def detach(self) -> Any:
+    def detach(self) -> Self:
         if self._is_traced:
             return self._detached_in_trace()
         twin = self._handle.detached().link(self._handle)
@@ -171,7 +185,8 @@ class Array(Facade):
         self.attach_grad("null")
 
     @property
-    def grad(self) -> Any:
+    def grad(self) -> Self | Any:  # With `Self | None`, each `x.grad.asnumpy()` would be a type error.
+        """The gradient that `backward` writes; None before `attach_grad`."""
         found = tape.grad_of(self._tensor(".grad"))
         return None if found is None else self._of([found])
 
@@ -185,13 +200,15 @@ class Array(Facade):
         if isinstance(source := self._tensor("_fresh_grad").source, tape.Leaf):
             source.is_fresh = bool(is_fresh)
 
-    def backward(self, out_grad: Any = None, retain_graph: bool = False, train_mode: bool = True) -> None:
+    def backward(
+        self, out_grad: Array | None = None, retain_graph: bool = False, train_mode: bool = True
+    ) -> None:
         """Each op is differentiated in the mode that it ran in; `train_mode` is what users' own code sees."""
         head_grad = None if out_grad is None else out_grad._tensor("backward()")
         with grad_mode.using(training=train_mode):
             backward([self._tensor("backward()")], [head_grad], retain_graph)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         tensor = self._tensor("pickling")
         return {"handle": params.pack_array(tensor.host_view(), True), "device": tensor.device}
 
@@ -200,7 +217,7 @@ class Array(Facade):
         self._handle = Tensor.from_host(data, as_device(saved.get("device")))
 
 
-def from_host(namespace: Namespace, data: Any, ctx: Context | None, dtype: Any) -> Any:
+def from_host(namespace: Namespace, data: object, ctx: Context | None, dtype: DTypeLike | None) -> Any:
     """A new array of `namespace` that holds a copy of `data`."""
     try:
         host = numbers(data)

@@ -1,4 +1,4 @@
-"""What a page says of a part when it is clicked."""
+"""The details that a page shows for a part when it is clicked."""
 
 from __future__ import annotations
 

@@ -13,7 +13,9 @@ EVERY = GLUON1 | GLUON2
 
 @dataclass(frozen=True, slots=True)
 class Divergence:
-    """`title` and `fix` may name details of the use in braces.
+    """One way in which we differ from some MXNet versions.
+
+    `title` and `fix` may name details of the use in braces.
 
     Strict rules switch off the mechanism of a `refusable` row. In the other rows we already do as MXNet
     does, and only say so.
@@ -42,7 +44,7 @@ _ROWS = (
         "forward-not-traced",
         GLUON1,
         title="hybridize() has no effect on a top-level block that defines only forward()",
-        mxnet="runs it eagerly",
+        mxnet="runs such a block eagerly",
         ours="do the same, and trace it for export",
         fix="define hybrid_forward, or pass --mxnet 2.0",
         refusable=False,
@@ -51,7 +53,7 @@ _ROWS = (
         "hybrid-forward-removed",
         GLUON2,
         title="a block defines hybrid_forward()",
-        mxnet="2.0 refuses to call it",
+        mxnet="2.0 refuses to call such a block",
         ours="call it as 1.x does",
         fix="define forward(self, ...) with mx.np and mx.npx, or pass --mxnet 1.9",
     ),
@@ -67,7 +69,7 @@ _ROWS = (
         "block-not-hybrid",
         GLUON1,
         title="{child} is a plain Block inside the HybridBlock {parent}",
-        mxnet="refuses it as a child",
+        mxnet="refuses a plain Block as the child of a HybridBlock",
         ours="trace it with its parent",
         fix="derive {child} from HybridBlock, or make {parent} a Block (nn.Sequential for a container)",
     ),
@@ -151,7 +153,7 @@ _ROWS = (
         "array-method-in-trace",
         GLUON1,
         title="{use} is applied to a Symbol",
-        mxnet="offers it on NDArray only",
+        mxnet="offers the method on NDArray only",
         ours="trace what it does to an array",
         fix="use an operator that returns a new value: F.slice_axis, F.concat, F.where, F.transpose",
     ),
@@ -189,7 +191,7 @@ _ROWS = (
         "hook-not-fired",
         EVERY,
         title="a hook belongs to a block inside a cached graph",
-        mxnet="fires it only while tracing, and then with Symbols",
+        mxnet="fires the hook only while tracing, and then with Symbols",
         ours="do the same",
         fix="return the value from the block, or hybridize the children instead of their parent",
         severity="warning",
@@ -258,7 +260,7 @@ _ROWS = (
         "removed-name",
         EVERY,
         title="{name} no longer exists",
-        mxnet="needs an old NumPy and Python, which had it",
+        mxnet="needs an old NumPy and Python, which had the name",
         ours="lend the name to the script",
         fix="use the name that replaced it",
         refusable=False,
@@ -276,8 +278,8 @@ _ROWS = (
         "statistics-follow-device",
         EVERY,
         title="a layer's moving statistics would end up otherwise on a CPU than on a GPU",
-        mxnet="moves them in each train-mode backward pass through the layer on a CPU, and in each "
-        "train-mode forward pass on a GPU",
+        mxnet="updates moving statistics in each train-mode backward pass through the layer on a CPU, "
+        "and in each train-mode forward pass on a GPU",
         ours="do the same, by the context",
         fix="pass use_global_stats=True to keep them fixed on both; to move them on both, call backward() "
         "once after each forward pass",
@@ -287,7 +289,7 @@ _ROWS = (
         "selu-gradient",
         EVERY,
         title="a model is trained through SELU",
-        mxnet="has a wrong gradient for it below zero",
+        mxnet="has a wrong gradient for SELU below zero",
         ours="use the true gradient, so training curves differ",
         fix="expect other numbers than MXNet gave",
         refusable=False,
@@ -296,7 +298,7 @@ _ROWS = (
         "sequence-length-on-cpu",
         EVERY,
         title="a recurrent layer is given sequence_length",
-        mxnet="ignores it on the CPU, so padding leaks into the states",
+        mxnet="ignores sequence_length on the CPU, so padding leaks into the states",
         ours="honour it",
         fix="run each unpadded sequence by itself",
     ),

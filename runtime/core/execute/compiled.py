@@ -75,13 +75,16 @@ def tell_interpreted(why: Unfit, graph: Graph) -> None:
 
 
 class CompiledGraph:
-    """From a graph's inputs to its outputs, in new storage; or None, and it runs op by op this time."""
+    """Runs a graph through its cached compiled programs.
+
+    From a graph's inputs to its outputs, in new storage; or None, and it runs op by op this time.
+    """
 
     def __init__(self, graph: Graph, device: Context, ledger: Ledger, keeps_weights: bool = True) -> None:
         self._graph, self._device, self._keeps_weights = graph, device, keeps_weights
         self._cache: Cache[Program] = Cache(target_for(device), device, ledger, MOST_SIGNATURES)
         self.seeded = (True,) * len(graph.outputs)  # which outputs last got gradients
-        self._last: tuple[Any, Any] = None, None
+        self._last: tuple[object, Cached[Program] | None] = None, None
 
     def prepare(self, inputs: Sequence[Tensor]) -> Cached[Program]:
         """Count a call, compile if that is due, and record what was decided."""
@@ -93,7 +96,7 @@ class CompiledGraph:
             self.seeded,
         )
         last, entry = self._last
-        if last != key:
+        if entry is None or last != key:
             entry = self._cache.entry((*key[0], *key[1:]))
             self._last = key, entry
         if not entry.is_settled:
@@ -199,7 +202,10 @@ def _moves(program: Program, run: Run, inputs: Sequence[Tensor]) -> list[tuple[i
 
 @dataclass(slots=True)
 class Pullback:
-    """The inputs' gradients, each in its room if that fits; or None, to have the graph replayed."""
+    """The backward pass of one compiled run.
+
+    The inputs' gradients, each in its room if that fits; or None, to have the graph replayed.
+    """
 
     graph: CompiledGraph
     entry: Cached[Program]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from .. import events
 from ..eager.tensor import Tensor
+from ..events import Statistics
 from ..record import Origin, Recorder
 from ..watch.arrays import has_base, tensor_of
 from ..watch.history import History
@@ -22,7 +23,7 @@ from .activations import Activations
 
 class _Pass(NamedTuple):
     is_recorded: bool
-    parts: list[dict[str, Any]]  # the statistics of each call
+    parts: list[Statistics]  # the statistics of each call
 
 
 @dataclass(eq=False)
@@ -35,12 +36,15 @@ class _Watch:
 
 
 class Watches:
-    """A step's calls are pooled. Its unrecorded ones, such as validation, count only if it has no others."""
+    """The names that the user watches over training steps.
+
+    A step's calls are pooled. Its unrecorded ones, such as validation, count only if it has no others.
+    """
 
     def __init__(self, recorder: Recorder, activations: Activations) -> None:
         self._recorder, self._activations, self._history = recorder, activations, recorder.companion(History)
         self._all: list[_Watch] = []
-        self._told: Any = None
+        self._told: object = None
         activations.on_block, activations.on_node = self._find_members, self._find_node
         activations.on_call_end = self._keep_parameters
         recorder.clock.on_end.insert(0, self._end_step)  # before History moves its schedule on
@@ -126,7 +130,8 @@ def _pooled(passes: Sequence[_Pass]) -> list[float | None]:
     zeros = sum(part["zeros"] for _, part in parts) / total
     numbers = [math.nan] * 3
     if not any(part["nan"] or part["inf"] or None in part.values() for _, part in parts):
-        mean = sum(size / total * part["mean"] for size, part in parts)
-        spreads = [math.sqrt(size / total) * math.hypot(x["std"], x["mean"] - mean) for size, x in parts]
-        numbers = [mean, math.hypot(*spreads), max(max(-x["min"], x["max"]) for _, x in parts)]
+        moments = [(size / total, *(part[name] or 0.0 for name in events.MOMENTS)) for size, part in parts]
+        mean = sum(share * own for share, _, _, own, _ in moments)
+        spreads = [math.sqrt(share) * math.hypot(std, own - mean) for share, _, _, own, std in moments]
+        numbers = [mean, math.hypot(*spreads), max(max(-low, high) for _, low, high, _, _ in moments)]
     return [float(f"{each:.4g}") if math.isfinite(each) else None for each in (*numbers, zeros)]
