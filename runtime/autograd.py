@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 from .core import watch
 from .core.devices import Context
 from .core.devices.array_module import Array as DeviceArray
-from .core.devices.slow_paths import user_code
+from .core.devices.slow_paths import host_work
 from .core.eager import tape
 from .core.eager.tensor import Tensor
 from .core.errors import BadArgument, KindMismatch, NotRecorded, ShapeConflict
@@ -242,7 +242,7 @@ class Function:
 
         def pullback(*grads: DeviceArray) -> list[DeviceArray | None]:
             owner = self if self._calls == snapshot._calls else snapshot
-            with aside(), user_code.using(user_op=type(self).__name__):
+            with aside(), host_work.using(op=type(self).__name__):
                 result = owner.backward(*(arrays.wrap(Tensor(each, device)) for each in grads))
             found, who = self._returned(result, "backward"), f"{type(self).__name__}.backward"
             if len(found) != len(shapes):
@@ -267,7 +267,7 @@ class Function:
         def run(env: Env, given: Sequence[DeviceArray]) -> custom.Launched:
             twin = copy.copy(self)  # Each run saves its own arrays.
             tensors = [Tensor(each, env.device) for each in given]
-            with aside(), user_code.using(user_op=type(self).__name__):
+            with aside(), host_work.using(op=type(self).__name__):
                 result = twin.forward(*map(arrays.wrap, tensors))
             pullback = twin._pullback(arrays, env.device, [each.shape for each in given])
             vars(pullback)["written"] = [index for index, each in enumerate(tensors) if each.version.count]

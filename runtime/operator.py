@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .core.devices import Context
 from .core.devices.array_module import Array as DeviceArray
-from .core.devices.slow_paths import user_code
+from .core.devices.slow_paths import host_work
 from .core.eager.tensor import Tensor
 from .core.errors import BadArgument, ShapeConflict
 from .core.ir.env import Env
@@ -135,7 +135,7 @@ class _Adapter:
 
         inputs, auxiliary = wrap(arrays[: len(self.arguments)]), wrap(arrays[len(self.arguments) :])
         outputs = wrap([env.xp.zeros(shape, dtype) for shape, dtype in zip(env.shapes, env.dtypes)])
-        with aside(), user_code.using(user_op=self._op_type):
+        with aside(), host_work.using(op=self._op_type):
             shapes, dtypes = [list(each.shape) for each in arrays], [each.dtype.type for each in arrays]
             operator = self._kept or self._prop.create_operator(env.device, shapes, dtypes)
             self._kept = operator if self.keeps_operator else None
@@ -143,7 +143,7 @@ class _Adapter:
 
         def pullback(*grads: DeviceArray) -> list[DeviceArray]:
             slopes = wrap([env.xp.zeros_like(each._handle.data) for each in inputs])
-            with aside(), user_code.using(user_op=self._op_type):
+            with aside(), host_work.using(op=self._op_type):
                 operator.backward(
                     req=["write"] * len(inputs),
                     out_grad=wrap(grads),

@@ -96,8 +96,8 @@ UNCAPTURABLE = re.compile(
     |_npi_(bernoulli|choice|exponential|gamma|logistic|multinomial|normal|pareto|rayleigh)""",
     re.VERBOSE,
 )
-# Their results are empty, or have sizes that depend on values.
-UNCOMPILED = re.compile(r"boolean_mask|unique\(|nonzero|\(z,")
+# Their results are empty or sparse, or have sizes that depend on values.
+UNCOMPILED = re.compile(r"cast_storage|boolean_mask|unique\(|nonzero|\(z,")
 
 
 @pytest.mark.parametrize(("gpu", "case"), list(replayed()), indirect=["gpu"])

@@ -51,6 +51,7 @@ OPS = {
         lambda F, x, w: F.contrib.boolean_mask(x, w.sum(1) > 0, name="op"),
         "depends on values",
     ),
+    "sparse": (lambda F, x, w: F.dot(F.cast_storage(x, "csr", name="op"), F.transpose(w)), "sparse"),
     "updates-inputs": (
         lambda F, x, w: F.multi_sgd_update(x * 2, w, lrs=(0.1,), wds=(0,), num_weights=1, name="op"),
         "overwrites",

@@ -14,13 +14,13 @@ MAX_FALLBACKS = 256
 fallbacks: dict[str, str] = {}
 
 
-class UserCode(ThreadModes):
+class HostWork(ThreadModes):
     """The user's operator that each thread is running, which copies to the host are charged to."""
 
-    user_op: str | None = None  # the CustomOp or autograd.Function that is running
+    op: str | None = None  # a CustomOp, an autograd.Function or a sparse kernel that is running
 
 
-user_code = UserCode()
+host_work = HostWork()
 
 
 def note_fallback(what: str, reason: str) -> None:
@@ -39,7 +39,7 @@ def to_host(array: Any, op: str | None = None) -> np.ndarray:
     if not hasattr(type(array), "__cuda_array_interface__"):
         return np.array(array)
     refuse_if_forked(array.device.id)
-    if (op := op or user_code.user_op) and (recorder := record.current()):
+    if (op := op or host_work.op) and (recorder := record.current()):
         site = record.here()
         if recorder.is_first(("transferred", op, site)):
             device = f"gpu({array.device.id})"

@@ -16,6 +16,7 @@ from ..compile.cache import Ledger
 from ..compile.slots import Unfit, is_inlined
 from ..devices import Context, default_device
 from ..devices.out_of_memory import out_of_memory
+from ..devices.slow_paths import host_work
 from ..eager.signatures import common_device, env_for
 from ..eager.tape import Output, record_op, tape_modes
 from ..eager.tensor import Tensor
@@ -103,7 +104,8 @@ def _run_sparse(op: Op, inputs: Sequence[Tensor], site: Site | None, env: Env) -
 def _by_form(
     kernel: Kernel, stype: str, op: Op, env: Env, inputs: Sequence[Tensor], site: Site | None
 ) -> Tensor:
-    result = as_stype(kernel(op, env, *[each.data for each in inputs]), stype)
+    with host_work.using(op=op.name):  # Sparse kernels run on the host, whatever the device.
+        result = as_stype(kernel(op, env, *[each.data for each in inputs]), stype)
     if stype == DENSE:
         result = env.xp.asarray(env.device.receive(result), order="C")
     data = result.astype(env.dtype, copy=False)
