@@ -1,6 +1,9 @@
-"""Differentiation as MXNet does it. See `tests/symbol/recording.py`."""
+"""Differentiation as MXNet does it."""
 
-from tests.symbol.recording import in_version, wave
+from tests.recorded_answers import Suite
+from tests.waves import wave
+
+SUITE = Suite(__file__)
 
 
 def _variable(mx, *shape, request="write", phase=0.0):
@@ -9,6 +12,7 @@ def _variable(mx, *shape, request="write", phase=0.0):
     return array
 
 
+@SUITE.scenario("1.9")
 def modes(mx):
     ag, seen = mx.autograd, []
 
@@ -26,6 +30,7 @@ def modes(mx):
     return seen, [bool(ag.set_training(mode)) for mode in (True, False)]
 
 
+@SUITE.scenario("1.9")
 def paused_work_is_constant(mx):
     x = _variable(mx, 3)
     with mx.autograd.record():
@@ -36,6 +41,7 @@ def paused_work_is_constant(mx):
     return x.grad
 
 
+@SUITE.scenario("1.9")
 def requests(mx):
     written, added, ignored = (_variable(mx, 2, request=each) for each in ("write", "add", "null"))
     for scale in (1, 2):
@@ -45,6 +51,7 @@ def requests(mx):
     return written.grad, added.grad
 
 
+@SUITE.scenario("1.9")
 def head_gradients(mx):
     x = _variable(mx, 2, 2)
     with mx.autograd.record():
@@ -55,6 +62,7 @@ def head_gradients(mx):
     return first, x.grad
 
 
+@SUITE.scenario("1.9")
 def marked_variables(mx):
     x, buffer = wave(mx, 3), mx.nd.ones(3)
     mx.autograd.mark_variables([x], [buffer], "add")
@@ -64,6 +72,7 @@ def marked_variables(mx):
     return buffer
 
 
+@SUITE.scenario("1.9")
 def attaching_cuts_the_tape(mx):
     x = _variable(mx, 2)
     with mx.autograd.record():
@@ -74,6 +83,7 @@ def attaching_cuts_the_tape(mx):
     return x.grad, y.grad
 
 
+@SUITE.scenario("1.9")
 def batch_norm_modes(mx):
     results = []
     for training in (True, False):
@@ -85,6 +95,7 @@ def batch_norm_modes(mx):
     return results
 
 
+@SUITE.scenario("1.9")
 def grad_gives_a_list(mx):
     x = _variable(mx, 2)
     with mx.autograd.record():
@@ -92,6 +103,7 @@ def grad_gives_a_list(mx):
     return mx.autograd.grad(y, x, wave(mx, 2, phase=1)), x.grad
 
 
+@SUITE.scenario("1.9")
 def third_order(mx):
     x, found = _variable(mx, 3), []
     with mx.autograd.record():
@@ -102,6 +114,7 @@ def third_order(mx):
     return found, x.grad
 
 
+@SUITE.scenario("1.9")
 def norm_of_a_gradient(mx):
     x, weight = _variable(mx, 2, 3), _variable(mx, 2, 3, phase=1)
     with mx.autograd.record():
@@ -111,6 +124,7 @@ def norm_of_a_gradient(mx):
     return penalty
 
 
+@SUITE.scenario("1.9")
 def functions(mx):
     class Both(mx.autograd.Function):
         def forward(self, x, y):
@@ -179,15 +193,17 @@ def _custom(mx):
     return outputs, x.grad, scale.grad, count, kinds
 
 
+@SUITE.scenario("1.9")
 def custom_op(mx):
     return _custom(mx)
 
 
-@in_version("2.0")
+@SUITE.scenario("2.0")
 def custom_op_in_2(mx):
     return _custom(mx)
 
 
+@SUITE.scenario("1.9")
 def custom_op_bound(mx):
     _register(mx, [])
     symbol = mx.sym.Custom(mx.sym.var("x"), op_type="affine", shift=2, name="c")

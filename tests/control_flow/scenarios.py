@@ -1,7 +1,10 @@
-"""Control flow as MXNet runs it. See `tests/symbol/recording.py`."""
+"""Control flow as MXNet runs it."""
 
 from tests.control_flow.programs import PROGRAMS, listed
-from tests.symbol.recording import in_version, wave
+from tests.recorded_answers import Suite
+from tests.waves import wave
+
+SUITE = Suite(__file__)
 
 
 def _differentiated(mx, function, *inputs):
@@ -14,6 +17,7 @@ def _differentiated(mx, function, *inputs):
     return outputs, [each.grad for each in inputs]
 
 
+@SUITE.scenario("1.9")
 def eager_programs(mx):
     return {
         name: _differentiated(mx, lambda *xs, f=program: f(mx.nd, *xs), wave(mx, 3, 2), wave(mx, 2))
@@ -21,6 +25,7 @@ def eager_programs(mx):
     }
 
 
+@SUITE.scenario("1.9")
 def listing(mx):
     x, s = mx.sym.var("x"), mx.sym.var("s")
     loop = mx.sym.contrib.foreach(
@@ -47,15 +52,17 @@ def _recurrent(mx, hybridize):
     return results, [param.grad() for param in net.collect_params().values()]
 
 
+@SUITE.scenario("1.9")
 def deferred_layers_eagerly(mx):
     return _recurrent(mx, False)
 
 
+@SUITE.scenario("1.9")
 def deferred_layers_hybridized(mx):
     return _recurrent(mx, True)
 
 
-@in_version("2.0")
+@SUITE.scenario("2.0")
 def npx_forms(mx):
     x, s = (wave(mx, *shape).as_np_ndarray() for shape in [(3, 2), (2,)])
     return (

@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,10 +6,11 @@ import pytest
 import runtime as mx
 from runtime.core.errors import BadArgument, ShapeConflict
 from tests.control_flow.programs import PROGRAMS, listed
-from tests.control_flow.scenarios import _differentiated
-from tests.symbol.recording import assert_same, plain, wave
+from tests.control_flow.scenarios import SUITE, _differentiated
+from tests.recorded_answers import assert_same
+from tests.waves import wave
 
-EAGER = json.loads(Path(__file__).with_name("recorded.json").read_text())["eager_programs"]
+EAGER = SUITE.get("eager_programs")
 
 
 def hybridized(function):
@@ -25,7 +25,7 @@ def inputs():
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_hybridized_gives_the_eager_outputs_and_gradients(name):
-    assert_same(plain(_differentiated(mx, hybridized(PROGRAMS[name]), *inputs())), EAGER[name])
+    assert_same(_differentiated(mx, hybridized(PROGRAMS[name]), *inputs()), EAGER.answer[name])
 
 
 @pytest.mark.parametrize("version", ["1.9", "2.0"])
@@ -34,7 +34,7 @@ def test_json_round_trip(name, version):
     mx.use_dialect(version)
     text = mx.sym.Group(listed(PROGRAMS[name](mx.sym, mx.sym.var("x"), mx.sym.var("s")))).tojson()
     loaded = mx.sym.load_json(text)
-    assert_same(plain(loaded.eval(**dict(zip("xs", inputs())))), EAGER[name][0])
+    assert_same(loaded.eval(**dict(zip("xs", inputs()))), EAGER.answer[name][0])
     assert_loadable(json.loads(text))
     assert len(json.loads(loaded.tojson())["nodes"]) == len(json.loads(text)["nodes"])
 
@@ -63,7 +63,7 @@ def test_one_trace_serves_other_lengths_and_the_other_branch():
     block = hybridized(program)
     for steps in (3, 5, 1):
         x, s = wave(mx, steps, 2, phase=steps), wave(mx, 2)
-        assert_same(plain(block(x, s)), plain(PROGRAMS["branch_in_loop"](mx.nd, x, s)))
+        assert_same(block(x, s), PROGRAMS["branch_in_loop"](mx.nd, x, s))
     assert len(traces) == 1
 
 

@@ -1,4 +1,4 @@
-"""Iterators and image readers, to be compared with MXNet. `tests/symbol/recording.py` records the answers."""
+"""Iterators and image readers, to be compared with MXNet."""
 
 import io
 import random
@@ -8,6 +8,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from tests.recorded_answers import Suite
+
+SUITE = Suite(__file__)
 HANDLES = ("pad", "discard", "roll_over")
 _KEPT = []  # MXNet can abort when it frees a reader that is still reading ahead.
 
@@ -22,6 +25,7 @@ def _epochs(batches, look=lambda batch: None, count=4):
     return found
 
 
+@SUITE.scenario("1.9")
 def array_cursors(mx):
     found = []
     for handle in HANDLES:
@@ -32,6 +36,7 @@ def array_cursors(mx):
     return found
 
 
+@SUITE.scenario("1.9")
 def array_seeking_and_subclassing(mx):
     class Doubled(mx.io.NDArrayIter):
         def getdata(self):
@@ -42,17 +47,20 @@ def array_seeking_and_subclassing(mx):
     return _epochs(batches, count=2)
 
 
+@SUITE.scenario("1.9")
 def array_time_major(mx):
     square = np.arange(9).reshape(3, 3)
     every = [mx.io.NDArrayIter(square, -square, 2, False, handle, layout="TN") for handle in HANDLES]
     return [[each.provide_data[0].shape, each.provide_label[0].shape, _epochs(each)] for each in every]
 
 
+@SUITE.scenario("1.9")
 def array_dtypes(mx):
     pixels = mx.nd.ones((2, 2), dtype="uint8")
     return [next(mx.io.NDArrayIter(pixels, None, 2, shuffle)).data[0].dtype for shuffle in (False, True)]
 
 
+@SUITE.scenario("1.9")
 def csv_forms(mx):
     found = []
     with tempfile.TemporaryDirectory() as folder:
@@ -67,6 +75,7 @@ def csv_forms(mx):
     return found
 
 
+@SUITE.scenario("1.9")
 def csv_large_ids(mx):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "ids.csv").write_text("9007199254740993,-3\n")
@@ -82,6 +91,7 @@ def _saved(image, kind, orientation=1):
     return buffer.getvalue()
 
 
+@SUITE.scenario("1.9")
 def image_orientations(mx):
     """Which of six flat tiles lies where."""
     tiles = Image.fromarray(np.kron(np.arange(6).reshape(2, 3) * 50, np.ones((8, 8))).astype("uint8"))
@@ -96,6 +106,7 @@ def image_orientations(mx):
     return found
 
 
+@SUITE.scenario("1.9")
 def image_colours(mx):
     pixels, found = np.random.RandomState(0).randint(0, 256, (2, 4, 4)).astype("uint8").tobytes(), []
     for mode, kind in [("RGBA", "PNG"), ("RGBA", "TIFF"), ("CMYK", "TIFF")]:
@@ -112,6 +123,7 @@ def _listed(folder, labels):
     return {"imglist": [[label, f"{index}.png"] for index, label in enumerate(labels)], "path_root": folder}
 
 
+@SUITE.scenario("1.9")
 def image_batches(mx):
     found = []
     with tempfile.TemporaryDirectory() as folder:
@@ -123,6 +135,7 @@ def image_batches(mx):
     return found
 
 
+@SUITE.scenario("1.9")
 def image_steps_of_a_subclass(mx):
     class Own(mx.image.ImageIter):
         def next_sample(self):

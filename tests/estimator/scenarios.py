@@ -1,4 +1,4 @@
-"""Uses of the Estimator. See `tests/symbol/recording.py`."""
+"""Uses of the Estimator."""
 
 import importlib
 import os
@@ -6,7 +6,10 @@ import tempfile
 
 import numpy as np
 
-from tests.symbol.recording import in_version, wave
+from tests.recorded_answers import Suite
+from tests.waves import wave
+
+SUITE = Suite(__file__)
 
 
 def _setting(mx, **options):
@@ -47,15 +50,17 @@ def _fitted(mx, **options):
     return heard, _outcome(estimator)
 
 
+@SUITE.scenario("1.9")
 def on_two_devices(mx):
     return _fitted(mx, context=[mx.cpu(0), mx.cpu(1)], val_metrics=mx.metric.TopKAccuracy(2))
 
 
-@in_version("2.0")
+@SUITE.scenario("2.0")
 def in_gluon_2(mx):
     return _fitted(mx, device=mx.cpu())
 
 
+@SUITE.scenario("1.9")
 def checkpoints_and_resuming(mx):
     with tempfile.TemporaryDirectory() as folder:
         tools, batches, estimator = _setting(mx)
@@ -73,6 +78,7 @@ def checkpoints_and_resuming(mx):
         return first, sorted(os.listdir(folder)), _outcome(estimator)
 
 
+@SUITE.scenario("1.9")
 def early_stopping(mx):
     results = []
     for index, options in (
@@ -87,6 +93,7 @@ def early_stopping(mx):
     return results
 
 
+@SUITE.scenario("1.9")
 def defaults(mx):
     tools, batches, _ = _setting(mx)
     estimator = tools.Estimator(mx.gluon.nn.Dense(1), mx.gluon.loss.L2Loss(), initializer=mx.init.One())

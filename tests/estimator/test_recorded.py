@@ -1,11 +1,9 @@
 import pytest
 
-import runtime as mx
-from tests.estimator import scenarios
-from tests.symbol import recording
+from tests.estimator.scenarios import SUITE
 
 
-@pytest.mark.parametrize("name", recording.scenarios_of(scenarios))
+@pytest.mark.parametrize("scenario", list(SUITE), ids=str)
 @pytest.mark.filterwarnings("ignore:no trainer")
-def test_matches_mxnet(name):
-    recording.check(mx, scenarios, name)
+def test_matches_mxnet(scenario):
+    scenario.check()

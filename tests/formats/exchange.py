@@ -15,7 +15,7 @@ import mxnet as mx  # noqa: E402
 import numpy as np  # noqa: E402
 
 from tests.control_flow.programs import PROGRAMS, listed  # noqa: E402
-from tests.symbol.recording import wave  # noqa: E402
+from tests.waves import wave  # noqa: E402
 
 SHAPES = {"x": (3, 2), "s": (2,), "image": (2, 3, 6, 6)}
 

@@ -10,7 +10,7 @@ import runtime as mx
 from runtime.core.errors import BadFile, MXNetError, Unsupported
 from runtime.core.formats import symbol_reader
 from tests.control_flow.programs import PROGRAMS, listed
-from tests.symbol.recording import wave
+from tests.waves import wave
 
 
 def variable(name, **attrs):

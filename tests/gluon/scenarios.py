@@ -1,4 +1,4 @@
-"""Uses of Gluon whose results `record.py` takes from real MXNet. Each is a function of the `mx` module."""
+"""Uses of Gluon, to be compared with MXNet."""
 
 import itertools
 import json
@@ -6,15 +6,9 @@ import zlib
 
 import numpy as np
 
-SCENARIOS = {}
+from tests.recorded_answers import Suite, Tolerance, raised
 
-
-def scenario(*dialects):
-    def register(function):
-        SCENARIOS[function.__name__] = function, dialects or ("1.9", "2.0")
-        return function
-
-    return register
+SUITE = Suite(__file__, Tolerance(1e-4))
 
 
 def is_two(mx):
@@ -47,15 +41,6 @@ def digest(tree):
 
 def shapes(params):
     return [f"{name} {param.shape}" for name, param in params.items()]
-
-
-def raised(action):
-    try:
-        action()
-    except Exception as error:
-        kinds = AssertionError, AttributeError, KeyError, TypeError, ValueError, RuntimeError
-        return {"raises": [kind.__name__ for kind in kinds if isinstance(error, kind)]}
-    return "runs"
 
 
 def stack(kind, *cells):
@@ -107,7 +92,7 @@ def ready(mx, block):
     return seeded(mx, block)
 
 
-@scenario()
+@SUITE.scenario("1.9", "2.0")
 def cell_declarations(mx):
     found = {}
     for name, (make, _) in cells(mx).items():
@@ -123,7 +108,7 @@ def cell_declarations(mx):
     return found
 
 
-@scenario()
+@SUITE.scenario("1.9", "2.0")
 def cell_numbers(mx):
     found = {}
     for name, (make, sample) in cells(mx).items():
@@ -142,7 +127,7 @@ def cell_numbers(mx):
     return found
 
 
-@scenario("1.9")
+@SUITE.scenario("1.9")
 def unroll_merges_or_not(mx):
     found, x = {}, wave(mx, 2, 3, 3)
     forms = [x, [x[:, step] for step in range(3)]]
@@ -154,7 +139,7 @@ def unroll_merges_or_not(mx):
     return found
 
 
-@scenario("1.9")
+@SUITE.scenario("1.9")
 def cell_gradients(mx):
     found = {}
     for name in ("lstm", "gru", "lstmp", "residual", "hybrid_sequential", "conv2d"):
@@ -169,7 +154,7 @@ def cell_gradients(mx):
     return found
 
 
-@scenario("1.9")
+@SUITE.scenario("1.9")
 def cells_over_symbols(mx):
     rnn, found = mx.gluon.rnn, {}
     for cell in (
@@ -186,7 +171,7 @@ def cells_over_symbols(mx):
     return found | {"states": [each.name for each in made]}
 
 
-@scenario("1.9")
+@SUITE.scenario("1.9")
 def dynamic_unroll(mx):
     cell, x = ready(mx, mx.gluon.rnn.LSTMCell(2, input_size=3)), wave(mx, 4, 2, 3)
     unroll = mx.gluon.contrib.rnn.rnn_cell.dynamic_unroll
@@ -209,7 +194,7 @@ def layers(mx):
     } | ({} if is_two(mx) else {"projected": lambda: rnn.LSTM(4, 2, projection_size=2)})
 
 
-@scenario()
+@SUITE.scenario("1.9", "2.0")
 def layer_numbers(mx):
     found, x = {}, wave(mx, 2, 2, 3)
     for name, make in layers(mx).items():
@@ -230,7 +215,7 @@ def network(mx):
     return net
 
 
-@scenario()
+@SUITE.scenario("1.9", "2.0")
 def parameter_names(mx):
     gluon, net = mx.gluon, network(mx)
     dense = gluon.nn.Dense(3)
@@ -243,7 +228,7 @@ def parameter_names(mx):
     }
 
 
-@scenario("1.9")
+@SUITE.scenario("1.9")
 def scopes_and_sharing(mx):
     nn = mx.gluon.nn
 
@@ -269,7 +254,7 @@ def scopes_and_sharing(mx):
     }
 
 
-@scenario("1.9")
+@SUITE.scenario("1.9")
 def mistakes(mx):
     gluon, rnn = mx.gluon, mx.gluon.rnn
 
@@ -308,7 +293,7 @@ def mistakes(mx):
     return [raised(action) for action in actions]
 
 
-@scenario()
+@SUITE.scenario("1.9", "2.0")
 def exported_and_imported(mx):
     net, x = network(mx), wave(mx, 2, 3)
     net(x)
@@ -331,7 +316,7 @@ def exported_and_imported(mx):
     return [returned, variables, saved, digest(results), dtypes, list(outer._collect_params_with_prefix())]
 
 
-@scenario("1.9")
+@SUITE.scenario("1.9")
 def symbol_blocks(mx):
     x = mx.sym.var("x", dtype="float64")
     hidden = mx.sym.FullyConnected(x, num_hidden=4, name="net_fc")
@@ -342,7 +327,7 @@ def symbol_blocks(mx):
     return [paths, digest(block(wave(mx, 2, 3).astype("float64")))]
 
 
-@scenario("1.9")
+@SUITE.scenario("1.9")
 def private_names(mx):
     param = mx.gluon.Parameter("w", shape=(2,))
     before = [param._data, param._grad, param._ctx_list, param._ctx_map, param._var]

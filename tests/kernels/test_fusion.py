@@ -12,8 +12,8 @@ from runtime.core import events
 from runtime.core.compile import decompose, reasons
 from runtime.core.execute import compiled
 from runtime.core.targets.cpu import generator
+from tests.kernels.compiler_log import decisions, recorded, unprefixed
 from tests.kernels.conftest import Function
-from tests.kernels.recording import decisions, recorded, unprefixed
 from tests.kernels.test_random_graphs import SHAPES, random_function
 
 X, W = (24, 24), (24, 24)

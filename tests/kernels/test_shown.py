@@ -13,8 +13,8 @@ import runtime as mx
 from hybridviz.cli import main
 from runtime.core.events import PartitionDecided
 from runtime.gluon import nn, rnn
+from tests.kernels.compiler_log import call, recorded
 from tests.kernels.conftest import Function
-from tests.kernels.recording import call, recorded
 from tests.tui.driving import debugging, journey
 
 

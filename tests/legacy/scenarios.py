@@ -1,4 +1,4 @@
-"""The older parts of MXNet 1.x that scripts still use. See `tests/symbol/recording.py`."""
+"""The older parts of MXNet 1.x that scripts still use."""
 
 import random
 import struct
@@ -9,7 +9,10 @@ from types import SimpleNamespace
 import numpy as np
 from PIL import Image
 
-from tests.symbol.recording import wave
+from tests.recorded_answers import Suite
+from tests.waves import wave
+
+SUITE = Suite(__file__)
 
 
 def _waves(mx):
@@ -39,6 +42,7 @@ def _unrolled(mx, cell, shape=(2, 3, 2), arrays=None, **options):
     return forms, sorted(module.get_params()[0]), results, module.get_input_grads()
 
 
+@SUITE.scenario("1.9")
 def plain_cells(mx):
     cells = mx.rnn.RNNCell(2, "relu"), mx.rnn.LSTMCell(2, forget_bias=2.0), mx.rnn.GRUCell(2)
     return [
@@ -48,11 +52,13 @@ def plain_cells(mx):
     ]
 
 
+@SUITE.scenario("1.9")
 def convolutional_cells(mx):
     kinds = mx.rnn.ConvRNNCell, mx.rnn.ConvLSTMCell, mx.rnn.ConvGRUCell
     return [_unrolled(mx, kind((1, 2, 3, 3), 1, i2h_stride=(2, 1)), (1, 2, 2, 3, 3)) for kind in kinds]
 
 
+@SUITE.scenario("1.9")
 def fused_cells(mx):
     cells = [
         mx.rnn.FusedRNNCell(2, 2, mode, mode != "gru", get_next_state=True)
@@ -63,6 +69,7 @@ def fused_cells(mx):
     )
 
 
+@SUITE.scenario("1.9")
 def stacked_cells(mx):
     stack = mx.rnn.SequentialRNNCell()
     stack.add(mx.rnn.ResidualCell(mx.rnn.GRUCell(2)))
@@ -71,11 +78,13 @@ def stacked_cells(mx):
     return [_unrolled(mx, stack, merge_outputs=merge) for merge in (None, True)]
 
 
+@SUITE.scenario("1.9")
 def full_zoneout(mx):
     """Nearly every state keeps its last value, which is zero."""
     return _unrolled(mx, mx.rnn.ZoneoutCell(mx.rnn.RNNCell(2), zoneout_states=0.999999))
 
 
+@SUITE.scenario("1.9")
 def stepping_and_sharing(mx):
     first, stack = mx.rnn.LSTMCell(2, "enc_"), mx.rnn.SequentialRNNCell()
     stack.add(first)
@@ -85,6 +94,7 @@ def stepping_and_sharing(mx):
     return graph.list_outputs(), sorted(zip(graph.list_arguments(), graph.infer_shape(data=(5, 2))[0]))
 
 
+@SUITE.scenario("1.9")
 def fused_checkpoint_loads_unfused(mx):
     fused, flat = mx.rnn.FusedRNNCell(2, 2, bidirectional=True), mx.nd.zeros(224)
     mx.init.FusedRNN(mx.init.Constant(0.5), 2, 2, "lstm", True, 3.0)._init_weight(mx.init.InitDesc("w"), flat)
@@ -102,6 +112,7 @@ def fused_checkpoint_loads_unfused(mx):
     )
 
 
+@SUITE.scenario("1.9")
 def bucketed_language_model(mx):
     random.seed(0)
     np.random.seed(0)
@@ -130,6 +141,7 @@ def _dense(mx, name):
     return mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=2, name=name)
 
 
+@SUITE.scenario("1.9")
 def chained_modules(mx):
     def gradient(scores, labels):
         return scores.asnumpy() - np.eye(2)[labels.asnumpy().astype(int)]
@@ -148,6 +160,7 @@ def chained_modules(mx):
     return results
 
 
+@SUITE.scenario("1.9")
 def monitor(mx):
     rows = []
 
@@ -165,6 +178,7 @@ def monitor(mx):
     return rows
 
 
+@SUITE.scenario("1.9")
 def gradients_through_the_executor_group(mx):
     module = mx.mod.Module(
         mx.sym.SoftmaxOutput(_dense(mx, "fc"), name="softmax"), context=[mx.cpu(0), mx.cpu(1)]
@@ -180,6 +194,7 @@ def gradients_through_the_executor_group(mx):
     return unbound, module._data_names, module._exec_group.param_names, module._exec_group.param_arrays
 
 
+@SUITE.scenario("1.9")
 def mnist_files_and_loaders(mx):
     with tempfile.TemporaryDirectory() as folder:
         files = {"image": f"{folder}/images", "label": f"{folder}/labels"}
@@ -196,6 +211,7 @@ def mnist_files_and_loaders(mx):
     ]
 
 
+@SUITE.scenario("1.9")
 def words_and_vectors(mx):
     text = mx.contrib.text
     counts = text.utils.count_tokens_from_str("b A a\nz b  c b y", to_lower=True)
@@ -210,6 +226,7 @@ def words_and_vectors(mx):
     return words.to_indices(["a", "z"]), words.to_tokens([1, 4]), whole.idx_to_token, both.idx_to_vec, found
 
 
+@SUITE.scenario("1.9")
 def lazy_updates(mx):
     results = []
     eager = {"momentum": 0.9, "wd": 0.1, "lazy_update": False}
@@ -232,6 +249,7 @@ def lazy_updates(mx):
     return results
 
 
+@SUITE.scenario("1.9")
 def boxes_in_batches(mx):
     few, more = (
         [2, 5, 0, 0.1, 0.2, 0.5, 0.6],
@@ -248,6 +266,7 @@ def boxes_in_batches(mx):
         return [(batch.data, batch.label) for each in (first, second) for batch in each]
 
 
+@SUITE.scenario("1.9")
 def a_result_as_the_weight(mx):
     net, mean = mx.gluon.nn.Dense(2, in_units=3), wave(mx, 2, 3)
     net.initialize()
@@ -259,6 +278,7 @@ def a_result_as_the_weight(mx):
     return out, mean.grad
 
 
+@SUITE.scenario("1.9")
 def epoch_totals_come_before_the_last_callback(mx):
     logged = []
     logger = SimpleNamespace(info=lambda text, *values: logged.extend(values if "Train" in text else ()))

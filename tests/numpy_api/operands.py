@@ -75,7 +75,3 @@ def input_names(expression):
 def is_determined(expression):
     """False for draws, and for decompositions whose signs or order are a matter of choice."""
     return not re.search(r"random\.|^np\.linalg\.(svd|qr|eig|eigh|eigvals)\(", expression)
-
-
-def recording(version):
-    return Path(__file__).with_name(f"mxnet-{version}.jsonl")

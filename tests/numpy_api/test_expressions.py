@@ -3,7 +3,6 @@
 Gradients and shape inference are checked by tests/ops, whose cases include these lines.
 """
 
-import functools
 import json
 import os
 import re
@@ -16,6 +15,7 @@ import pytest
 import runtime as mx
 from tests.numpy_api import operands
 from tests.numpy_api.operands import EXPRESSIONS, as_arrays, hosts_for, is_determined
+from tests.numpy_api.scenarios import SUITE
 
 # MXNet's answers that we do not follow.
 BETTER_THAN_MXNET = {
@@ -34,13 +34,6 @@ NOT_IN_NUMPY = r"npx|cross\(a\[:, :2\]" + "|bitwise_left_shift" * (np.__version_
 
 def each(wanted=lambda expression: True):
     return pytest.mark.parametrize("expression", [each for each in EXPRESSIONS if wanted(each)])
-
-
-@functools.cache
-def recorded(version):
-    return {
-        entry[0]: entry[1:] for entry in map(json.loads, operands.recording(version).read_text().splitlines())
-    }
 
 
 def run(expression, hosts=None):
@@ -65,9 +58,10 @@ def test_values_are_numpys(expression, modern):
 
 @each()
 def test_dtypes_and_graphs_are_mxnets(expression, version):
-    if expression not in recorded(version) or expression in BETTER_THAN_MXNET[version]:
+    answer = SUITE.get(expression, version).answer
+    if not answer or expression in BETTER_THAN_MXNET[version]:
         pytest.skip("MXNet has no answer to follow")
-    (dtypes, graph), wanted = recorded(version)[expression], run(expression)
+    (dtypes, graph), wanted = answer, run(expression)
     assert [each.dtype.name for each in wanted] == dtypes
     if graph and "Custom" not in str(graph) and not re.search(MISEXPORTED[version], expression):
         assert_same(expression, run_graph(expression, as_json(*graph)), wanted)
@@ -98,7 +92,7 @@ def test_traces_and_exports(expression, version):
     symbol, constants = block.export(None)
     if not constants:
         assert_same(expression, run_graph(expression, symbol.tojson()), wanted)
-        if (folder := os.environ.get("KEEP_EXPORTS")) and expression in recorded(version):
+        if (folder := os.environ.get("KEEP_EXPORTS")) and SUITE.get(expression, version).answer:
             saved = {
                 "expression": expression,
                 "symbol": symbol.tojson(),

@@ -13,7 +13,9 @@ import numpy as np
 
 sys.path[0] = str(Path(__file__).parents[2])
 
-from tests.ops import running, table  # noqa: E402
+from tests.ops import running, scenarios, table  # noqa: E402
+from tests.oracle import isolated, real_mxnet, version_of  # noqa: E402
+from tests.recorded_answers import encode  # noqa: E402
 
 
 def write(folder, family):
@@ -31,26 +33,31 @@ def write(folder, family):
 
 
 def encoded(text, arrays):
-    return text, {name: [each.dtype.name, each.shape, each.ravel().tolist()] for name, each in arrays.items()}
+    """With every digit, since these are inputs."""
+    return text, {name: encode(each) | {"values": each.ravel().tolist()} for name, each in arrays.items()}
+
+
+def decoded(array):
+    return np.array(array["values"], array["dtype"]).reshape(array["shape"])
 
 
 def load(folder, family):
-    from tests.ops.record import isolated, mx
+    mx = real_mxnet()
 
     def compare(case, text, arrays):
-        arrays = {name: running.decode(each) for name, each in arrays.items()}
+        arrays = {name: decoded(each) for name, each in arrays.items()}
         found = running.run_symbol(
             mx, case, (mx.sym.fromjson if case.version == "2.0" else mx.sym.load_json)(text), arrays
         )
-        wanted = [running.decode(each) for each in running.read_recording(family)[case.key]["outputs"]]
+        wanted = [decoded(each) for each in scenarios.scenario_of(family, case).answer["outputs"]]
         running.assert_same(case, found, wanted)
 
     exports = json.loads((folder / family).read_text())
-    cases = [c for c in table.cases_of(family) if c.key in exports and mx.__version__.startswith(c.version)]
+    cases = [c for c in table.cases_of(family) if c.key in exports and c.version == version_of(mx)]
     failures = 0
     for case in cases:
         with running.semantics(mx, case), np.errstate(all="ignore"):
-            _, problem = isolated(lambda case=case: compare(case, *exports[case.key]))
+            _, problem = isolated(compare, case, *exports[case.key])
         if problem:
             failures += 1
             print(f"FAILED {case.key}\n    {problem}")

@@ -1,13 +1,8 @@
-"""Running a case on `mx`, which is this runtime or real MXNet, and the files that hold MXNet's answers."""
+"""Running a case on `mx`, which is this runtime or real MXNet."""
 
 import contextlib
-import functools
-import json
-from pathlib import Path
 
 import numpy as np
-
-RECORDED = Path(__file__).parent / "recorded"
 
 
 @contextlib.contextmanager
@@ -114,28 +109,3 @@ def assert_same(case, found, wanted, tolerance=None):
     tolerance = tolerance or case.tolerance
     for ours, theirs in zip(() if case.random else found, wanted):
         np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance)
-
-
-def encode(array):
-    values = array.ravel().tolist()
-    if array.dtype.kind == "f":
-        values = [float(f"{value:.6g}") for value in values]
-        values = [int(value) if value.is_integer() and abs(value) < 1e9 else value for value in values]
-    return [array.dtype.name, list(array.shape), values]
-
-
-def decode(encoded):
-    dtype, shape, values = encoded
-    return np.array(values, dtype).reshape(shape)
-
-
-@functools.cache
-def read_recording(family):
-    path = RECORDED / f"{family}.jsonl"
-    lines = path.read_text().splitlines() if path.exists() else []
-    return {entry["case"]: entry for entry in map(json.loads, lines)}
-
-
-def write_recording(family, entries):
-    lines = [json.dumps(entry, separators=(",", ":")) + "\n" for entry in entries]
-    (RECORDED / f"{family}.jsonl").write_text("".join(lines))

@@ -7,8 +7,8 @@
     ]
 
 A case is an expression over its inputs, which are a, b, c... unless keywords name them. `F` is `mx.nd` or
-`mx.sym`; `np` and `npx` make the inputs `mx.np` arrays. `record.py` runs the tables on real MXNet, and
-`test_cases.py` holds every case to the same checks. This module is imported by both, so it needs only NumPy.
+`mx.sym`; `np` and `npx` make the inputs `mx.np` arrays. `tests/record.py ops` runs new cases on real
+MXNet, and `test_cases.py` holds every case to the same checks. Both import this, so it needs only NumPy.
 """
 
 import importlib

@@ -1,11 +1,14 @@
 """The checks that every case in `cases/` is held to. Select a family with `-k "family/"`."""
 
+import functools
+
 import numpy as np
 import pytest
 
 import runtime as mx
 from runtime.core.shapes.scope import Declaration, Scope, solve
-from tests.ops import running, table
+from tests import recorded_answers
+from tests.ops import running, scenarios, table
 from tests.ops.running import assert_same
 
 ALL = [(family, case) for family in table.families() for case in table.cases_of(family)]
@@ -23,38 +26,34 @@ def case_semantics(fresh_runtime, case):
         yield
 
 
-def recorded(family, case):
-    entry = running.read_recording(family).get(case.key)
-    assert entry, f"no recording: run tests/ops/record.py {family} with MXNet {case.version}"
-    return entry
-
-
 def run_eagerly(case, hosts):
     return running.forward(mx, case, running.eagerly(mx, case), hosts)
 
 
 @each_case()
 def test_matches_mxnet(family, case):
-    entry = recorded(family, case)
-    outputs = run_eagerly(case, case.arrays())
-    assert_same(case, outputs, [running.decode(each) for each in entry["outputs"]])
-    if entry.get("gradients") and case.checks_gradient("mxnet"):
-        found = running.gradients(mx, case, running.eagerly(mx, case), case.arrays())
-        assert_same(case, found, [running.decode(each) for each in entry["gradients"]])
-    for dtype, wanted in entry.get("dtypes", {}).items():
+    scenario = scenarios.scenario_of(family, case)
+    answer, same = (
+        scenario.answer,
+        functools.partial(recorded_answers.assert_same, tolerance=scenario.tolerance),
+    )
+    same(scenarios.outputs_of(mx, case), answer["outputs"])
+    if answer.get("gradients") and case.checks_gradient("mxnet"):
+        same(scenarios.gradients_of(mx, case), answer["gradients"])
+    for dtype, wanted in answer.get("dtypes", {}).items():
         if dtype in case.dtypes:
-            check_dtype(case, dtype, wanted, outputs)
+            same({dtype: scenarios.in_dtype(mx, case, dtype)}, {dtype: wanted})
+            if dtype in table.FLOATS:
+                check_against_float32(case, dtype)
 
 
-def check_dtype(case, dtype, wanted, in_float32):
+def check_against_float32(case, dtype):
     hosts = case.arrays(dtype)
     found = run_eagerly(case, hosts)
-    assert [each.dtype.name for each in found] == [each[0] for each in wanted], f"with {dtype} inputs"
-    if dtype == "int32":
-        assert_same(case, found, [running.decode(each) for each in wanted])
-    elif dtype == "float64":
+    if dtype == "float64":
+        in_float32 = run_eagerly(case, case.arrays())
         assert_same(case, found, [each.astype(like.dtype) for each, like in zip(in_float32, found)])
-    elif dtype == "float16":
+    else:
         # From the same rounded inputs, since rounding can change an order or cross a step.
         widened = [host.astype(like.dtype) for host, like in zip(hosts, case.arrays())]
         exact = [each.astype(like.dtype) for each, like in zip(run_eagerly(case, widened), found)]

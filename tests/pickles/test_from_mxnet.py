@@ -5,7 +5,8 @@ import pytest
 
 import hybridviz
 import runtime as mx
-from tests.pickles.models import BLOCKS, loaded, output
+from tests.pickles.scenarios import BLOCKS, loaded, output
+from tests.recorded_answers import Tolerance, assert_same
 
 
 @pytest.fixture(autouse=True)
@@ -19,7 +20,7 @@ def test_a_block_computes_what_it_did_in_mxnet(expression):
     twin = pickle.loads(pickle.dumps(copy.deepcopy(block)))
     twin.hybridize()
     for each in (block, twin):
-        assert output(mx, each, BLOCKS[expression]) == pytest.approx(wanted, abs=1e-5)
+        assert_same(output(mx, each, BLOCKS[expression]), wanted, Tolerance(1e-5))
     assert type(block).__name__ in repr(block)
 
 

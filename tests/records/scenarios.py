@@ -1,19 +1,16 @@
-"""Uses of record files that run on MXNet 1.9 too. To record its answers:
-
-python tests/records/scenarios.py > tests/records/recorded.json
-"""
+"""Uses of record files, to be compared with MXNet."""
 
 import hashlib
 import io
-import json
-import os
 import random
-import tempfile
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from tests.recorded_answers import EXACT, Suite, Tolerance
+
+SUITE = Suite(__file__, EXACT)
 MARKER = b"\x0a\x23\xd7\xce"
 PAYLOADS = [
     b"",
@@ -110,6 +107,7 @@ def numbered(mx):
     return write(mx, "numbered", [encoded(pictures(1)[0], "BMP")] * 7)
 
 
+@SUITE.scenario("1.9")
 def file_digests(mx):
     write(mx, "markers", PAYLOADS, [[1.5, 2]] * 3 + [3] * 4)
     return [hashlib.sha1(Path(f"markers.{each}").read_bytes()).hexdigest() for each in ("rec", "idx")]
@@ -119,6 +117,7 @@ def order(mx, name):
     return epochs(iterator(mx, numbered(mx), **ORDERS[name]))
 
 
+@SUITE.scenario("1.9")
 def python_iterators(mx):
     path, index = numbered(mx), {"path_imgidx": "numbered.idx"}
     boxes = write(
@@ -164,16 +163,9 @@ def spread(mx, name, count):
     return [each.astype(float).round(2).tolist() for each in (values.mean(axis=0), values.std(axis=0))]
 
 
-if __name__ == "__main__":
-    import mxnet
-
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        answers = {"digests": file_digests(mxnet), "python iterators": python_iterators(mxnet)}
-        answers.update({f"order: {name}": order(mxnet, name) for name in ORDERS})
-        answers.update({f"pixels: {name}": pixels(mxnet, name) for name in PIXELS})
-        answers.update({f"spread: {name}": spread(mxnet, name, 5000) for name in RANDOM})
-    lines = (
-        f"{json.dumps(key)}: {json.dumps(value, separators=(',', ':'))}" for key, value in answers.items()
-    )
-    print("{\n" + ",\n".join(lines) + "\n}")
+for name in ORDERS:
+    SUITE.add(f"order: {name}", order, name)
+for name, (_, most) in PIXELS.items():
+    SUITE.add(f"pixels: {name}", pixels, name, tolerance=Tolerance(most))
+for name in RANDOM:
+    SUITE.add(f"spread: {name}", spread, name, 5000)

@@ -1,4 +1,4 @@
-"""Sparse arrays as MXNet has them: values, storage types and stored rows. See `tests/symbol/recording.py`."""
+"""Sparse arrays as MXNet has them: values, storage types and stored rows."""
 
 import pickle
 import tempfile
@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse
 
-from tests.symbol.recording import in_version, wave
+from tests.recorded_answers import Suite
+from tests.waves import wave
 
+SUITE = Suite(__file__)
 A = np.array([[0, 0.5, 0], [0, 0, 0], [0.25, 0, -0.75]], "float32")
 B = np.array([[0, -0.5, 1], [0, 2, 0], [0, 0, 0]], "float32")
 STYPES = {"d": "default", "c": "csr", "r": "row_sparse"}
@@ -33,6 +35,7 @@ def _each(mx, expressions, *storages):
     return found
 
 
+@SUITE.scenario("1.9")
 def constructors(mx):
     return _each(
         mx,
@@ -56,6 +59,7 @@ def constructors(mx):
     )
 
 
+@SUITE.scenario("1.9")
 def functions_of_one_array(mx):
     names = """BlockGrad abs arcsin arcsinh arctan arctanh cbrt ceil degrees expm1 fix floor identity log1p
     make_loss negative radians relu rint round sign sin sinh square tan tanh trunc zeros_like ones_like exp
@@ -74,6 +78,7 @@ def functions_of_one_array(mx):
     )
 
 
+@SUITE.scenario("1.9")
 def functions_of_csr(mx):
     return _each(
         mx,
@@ -83,6 +88,7 @@ def functions_of_csr(mx):
     )
 
 
+@SUITE.scenario("1.9")
 def functions_of_row_sparse(mx):
     return _each(
         mx,
@@ -95,6 +101,7 @@ def functions_of_row_sparse(mx):
     )
 
 
+@SUITE.scenario("1.9")
 def functions_of_two_arrays(mx):
     pairs = "dc dr cd cc cr rd rc rr".split()  # noqa: SIM905
     return _each(
@@ -106,6 +113,7 @@ def functions_of_two_arrays(mx):
     ) | _each(mx, "x.copyto(y); x.__iadd__(y); nd.dot(x, y, transpose_a=True)", "dc", "dr", "cd", "cc", "rr")
 
 
+@SUITE.scenario("1.9")
 def assignment(mx):
     found = []
     for stype, value in ("csr", B), ("row_sparse", B), ("row_sparse", 2), ("csr", mx.nd.array(B)):
@@ -116,6 +124,7 @@ def assignment(mx):
     return found
 
 
+@SUITE.scenario("1.9")
 def gradients(mx):
     nd, ids, mask = mx.nd, mx.nd.array([2, 0]), mx.nd.array([[0], [1]])
     features = nd.array([[1, 0, 0], [2, 0, 3]]).tostype("csr")
@@ -185,15 +194,17 @@ _OPTIMIZERS = [
 ]
 
 
+@SUITE.scenario("1.9")
 def optimizers(mx):
     return _optimized(mx, _OPTIMIZERS)
 
 
-@in_version("2.0")
+@SUITE.scenario("2.0")
 def optimizers_of_2(mx):
     return _optimized(mx, _OPTIMIZERS)
 
 
+@SUITE.scenario("1.9")
 def update_ops(mx):
     nd, found = mx.nd, []
     grad = nd.sparse.row_sparse_array(([[1, -2], [0, 0]], [0, 2]), (3, 2))
@@ -238,6 +249,7 @@ def _trained(mx, table, contexts):
         )
 
 
+@SUITE.scenario("1.9")
 def gluon_embeddings(mx):
     found = []
     for contexts in [mx.cpu()], [mx.cpu(0), mx.cpu(1)]:
@@ -248,6 +260,7 @@ def gluon_embeddings(mx):
     return found
 
 
+@SUITE.scenario("1.9")
 def hybridized_on_csr(mx):
     class Model(mx.gluon.HybridBlock):
         def __init__(self):
@@ -270,6 +283,7 @@ def hybridized_on_csr(mx):
     return found
 
 
+@SUITE.scenario("1.9")
 def kvstore(mx):
     store, out, found = mx.kv.create(), mx.nd.sparse.zeros("row_sparse", (3, 3)), []
     other, dense = out.copy(), mx.nd.zeros((3, 3))
@@ -287,6 +301,7 @@ def kvstore(mx):
     return [*found, _seen(dense), _seen(out)]
 
 
+@SUITE.scenario("1.9")
 def bound_storage_types(mx):
     sym, found = mx.sym, []
     x, ids = sym.var("x", stype="csr", shape=(3, 3)), sym.var("ids", shape=(2,))
@@ -325,6 +340,7 @@ def _fitted(mx, scores, optimizer, contexts):
         return {name: _seen(each) for name, each in module.get_params()[0].items()}
 
 
+@SUITE.scenario("1.9")
 def modules(mx):
     sym = mx.sym
     x, bias = sym.var("data", stype="csr"), sym.var("a_bias", shape=(1,))
@@ -342,6 +358,7 @@ def modules(mx):
     ]
 
 
+@SUITE.scenario("1.9")
 def libsvm_batches(mx):
     found = []
     with tempfile.TemporaryDirectory() as folder:
@@ -365,6 +382,7 @@ def libsvm_batches(mx):
     return found
 
 
+@SUITE.scenario("1.9")
 def saved_bytes(mx):
     nd, found = mx.nd, []
     with tempfile.TemporaryDirectory() as folder:

@@ -1,11 +1,14 @@
-"""Uses of the symbolic API. See `recording.py`."""
+"""Uses of the symbolic API."""
 
 import tempfile
 import warnings
 
 import numpy as np
 
-from tests.symbol.recording import in_version, wave
+from tests.recorded_answers import Suite
+from tests.waves import wave
+
+SUITE = Suite(__file__)
 
 
 def _network(mx, **options):
@@ -30,18 +33,21 @@ def _fitted(mx, layer=(), module=(), **options):
     return model
 
 
+@SUITE.scenario("1.9")
 def listing(mx):
     symbol = _network(mx)
     lists = symbol.list_arguments(), symbol.list_auxiliary_states(), symbol.list_inputs()
     return lists, symbol.get_internals().list_outputs(), symbol.get_children().list_outputs()
 
 
+@SUITE.scenario("1.9")
 def composition(mx):
     head = mx.sym.FullyConnected(name="head", num_hidden=2)
     whole = head(head_data=_network(mx), name="whole")
     return whole.list_arguments(), whole.list_outputs(), head.list_arguments(), whole.infer_shape(data=(7, 5))
 
 
+@SUITE.scenario("1.9")
 def attributes(mx):
     with mx.AttrScope(ctx_group="left"):
         x = mx.sym.var("x", lr_mult=2, attr={"mood": "calm"}, shape=(1, 2), dtype="float16")
@@ -49,6 +55,7 @@ def attributes(mx):
     return y.attr_dict(), mx.sym.load_json(y.tojson()).attr_dict(), y.attr("ctx_group"), y.attr("absent")
 
 
+@SUITE.scenario("1.9")
 def shapes(mx):
     symbol = _network(mx)
     with warnings.catch_warnings(action="ignore"):
@@ -56,17 +63,19 @@ def shapes(mx):
     return symbol.infer_shape(data=(2, 5)), symbol.infer_shape_partial(data=(0, 5)), undecided
 
 
+@SUITE.scenario("1.9")
 def shapes_backwards(mx):
     x = mx.sym.FullyConnected(mx.sym.var("x"), num_hidden=4, name="fc")
     return (x + mx.sym.zeros((0, 4)) + mx.sym.var("state")).infer_shape(x=(3, 2))
 
 
-@in_version("2.0")
+@SUITE.scenario("2.0")
 def unknown_shapes(mx):
     symbol = mx.sym.FullyConnected(mx.sym.var("x"), num_hidden=3)
     return symbol.infer_shape_partial(), symbol.infer_shape_partial(x=(-1, 5))
 
 
+@SUITE.scenario("1.9")
 def dtypes(mx):
     x = mx.sym.Convolution(mx.sym.var("data"), kernel=(3, 3), num_filter=2)
     x = mx.sym.Pooling(mx.sym.BatchNorm(x), kernel=(2, 2))
@@ -80,6 +89,7 @@ def dtypes(mx):
     )
 
 
+@SUITE.scenario("1.9")
 def dtype_of_an_embedding(mx):
     tables = (
         mx.sym.Embedding(mx.sym.var("x"), input_dim=3, output_dim=2, dtype=each)
@@ -88,6 +98,7 @@ def dtype_of_an_embedding(mx):
     return [table.infer_type(x="int32") for table in tables]
 
 
+@SUITE.scenario("1.9")
 def executor_trains(mx):
     symbol = _network(mx)
     requests = {"data": "write", "fc1_weight": "add", "bn_gamma": "write"}
@@ -100,6 +111,7 @@ def executor_trains(mx):
     return output, executor.grad_dict, executor.aux_dict
 
 
+@SUITE.scenario("1.9")
 def executor_reshapes(mx):
     symbol = mx.sym.FullyConnected(mx.sym.var("x"), num_hidden=2, name="fc")
     executor = symbol.simple_bind(mx.cpu(), x=(3, 2), type_dict={"x": "float64"})
@@ -108,6 +120,7 @@ def executor_reshapes(mx):
     return smaller.forward(x=np.ones((1, 2))), executor.arg_dict["x"], smaller.outputs[0].dtype
 
 
+@SUITE.scenario("1.9")
 def blocked_gradient_is_zero(mx):
     a, b = mx.sym.var("a"), mx.sym.var("b")
     grads = [mx.nd.ones(2), mx.nd.ones(2)]
@@ -117,6 +130,7 @@ def blocked_gradient_is_zero(mx):
     return grads
 
 
+@SUITE.scenario("1.9")
 def iterators(mx):
     epochs = []
     for handle in ("pad", "discard", "roll_over"):
@@ -129,6 +143,7 @@ def iterators(mx):
     return epochs, [tuple(desc) for desc in named.provide_data + named.provide_label]
 
 
+@SUITE.scenario("1.9")
 def csv_and_wrappers(mx):
     with tempfile.TemporaryDirectory() as folder:
         np.savetxt(f"{folder}/x.csv", np.arange(20).reshape(5, 4), delimiter=",")
@@ -144,22 +159,26 @@ def csv_and_wrappers(mx):
     return epochs, [(batch.data[1], batch.pad) for batch in mx.io.ResizeIter(joined, 4)]
 
 
+@SUITE.scenario("1.9")
 def module_fits(mx):
     model = _fitted(mx, optimizer_params={"learning_rate": 0.5, "momentum": 0.9, "wd": 0.1})
     return model.get_params(), model.predict(_rows(mx)), model.score(_rows(mx), ["acc", "ce"])
 
 
+@SUITE.scenario("1.9")
 def module_on_several_contexts(mx):
     placement = {"context": [mx.cpu(0), mx.cpu(1)], "work_load_list": [1, 1]}
     model = _fitted(mx, module=placement, optimizer_params={"learning_rate": 0.1, "momentum": 0.5})
     return model.get_params(), model.predict(_rows(mx)), model.output_shapes
 
 
+@SUITE.scenario("1.9")
 def module_freezes(mx):
     options = {"layer": {"lr_mult": 0}, "module": {"fixed_param_names": ["fc2_bias"]}}
     return _fitted(mx, **options, optimizer_params={"learning_rate": 0.5}).get_params()
 
 
+@SUITE.scenario("1.9")
 def module_resumes(mx):
     training = {"optimizer_params": {"learning_rate": 0.5, "momentum": 0.9}}
     with tempfile.TemporaryDirectory() as folder:
@@ -169,6 +188,7 @@ def module_resumes(mx):
     return model.get_params()
 
 
+@SUITE.scenario("1.9")
 def module_step_by_step(mx):
     symbol = _network(mx)
     model = mx.mod.Module(symbol, label_names=None, context=[mx.cpu(0), mx.cpu(1)])
@@ -182,6 +202,7 @@ def module_step_by_step(mx):
     return results
 
 
+@SUITE.scenario("1.9")
 def buckets(mx):
     def generate(length):
         words = mx.sym.Embedding(mx.sym.var("data"), input_dim=5, output_dim=3, name="words")
@@ -204,6 +225,7 @@ def buckets(mx):
     return loaded.get_params()
 
 
+@SUITE.scenario("1.9")
 def feed_forward(mx):
     symbol = mx.sym.SoftmaxOutput(_network(mx), name="softmax")
     with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:

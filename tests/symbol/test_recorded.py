@@ -1,9 +1,8 @@
 import pytest
 
-import runtime as mx
-from tests.symbol import recording, scenarios
+from tests.symbol.scenarios import SUITE
 
 
-@pytest.mark.parametrize("name", recording.scenarios_of(scenarios))
-def test_matches_mxnet(name):
-    recording.check(mx, scenarios, name)
+@pytest.mark.parametrize("scenario", list(SUITE), ids=str)
+def test_matches_mxnet(scenario):
+    scenario.check()

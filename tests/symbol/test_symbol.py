@@ -14,7 +14,7 @@ from runtime.core.errors import (
     ShapeConflict,
     Unsupported,
 )
-from tests.symbol.recording import wave
+from tests.waves import wave
 
 
 def dense():

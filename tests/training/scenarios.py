@@ -1,51 +1,29 @@
-"""Small programs that run alike on this runtime and on real MXNet, which is passed as `mx`.
-
-`record.py` stores MXNet's results, and `test_against_mxnet.py` compares ours with them.
-"""
+"""Optimizers, schedulers, losses, metrics, data and images, to be compared with MXNet."""
 
 import functools
 import io
-import random
 import runpy
 import sys
 from pathlib import Path
 
 import numpy as np
 
-SCENARIOS = {"1.9": {}, "2.0": {}}
-TOLERANCES = {}
+from tests.recorded_answers import VERSIONS, Suite, Tolerance
+
+SUITE = Suite(__file__, Tolerance(2e-4, 2e-5))
 
 
-def scenario(rows, only=None, tolerance=2e-4):
-    """Register `function(mx, row)` for each row. One that starts with a version is only for that."""
+def scenario(rows, only=None, tolerance=None):
+    """Add `function(mx, row)` for each row. One that starts with a version is only for that."""
 
     def register(function):
         for text in rows:
             version, row = (text[:3], text[4:]) if text[:4] in ("1.9 ", "2.0 ") else (only, text)
-            for each in [version] if version else SCENARIOS:
-                name = f"{function.__name__}: {row}"
-                SCENARIOS[each][name], TOLERANCES[name] = functools.partial(run, function, row), tolerance
+            versions = [version] if version else VERSIONS
+            SUITE.add(f"{function.__name__}: {row}", function, row, versions=versions, tolerance=tolerance)
         return function
 
     return register
-
-
-def run(function, row, mx):
-    random.seed(0)
-    np.random.seed(0)
-    return plain(function(mx, row))
-
-
-def plain(value):
-    """As JSON holds it. An array becomes its dtype, its shape and its elements."""
-    if hasattr(value, "asnumpy"):
-        host = value.asnumpy()
-        return [f"{host.dtype} {host.shape}", *plain(host.ravel())]
-    if isinstance(value, np.ndarray | np.generic):
-        return plain(value.tolist())
-    if isinstance(value, list | tuple):
-        return [plain(each) for each in value]
-    return float(f"{value:.6g}") if isinstance(value, float) else value
 
 
 def array(mx, values, dtype="float32", **where):
@@ -126,24 +104,26 @@ def make_optimizer(mx, row, more=""):
     return eval(f"mx.optimizer.{row[:-1]}{', ' * (row[-2] != '(' and bool(more))}{more})")
 
 
-@scenario(OPTIMIZERS, tolerance=5e-3)
+@scenario(OPTIMIZERS, tolerance=Tolerance(5e-3, 5e-4))
 def optimizer(mx, row):
     return train(mx, make_optimizer(mx, row))
 
 
-@scenario(OPTIMIZERS, tolerance=5e-3)
+@scenario(OPTIMIZERS, tolerance=Tolerance(5e-3, 5e-4))
 def decayed_and_clipped(mx, row):
     return train(mx, make_optimizer(mx, row, "wd=0.3, clip_gradient=1.5, rescale_grad=2"))
 
 
-@scenario(["SGD(momentum=0.9, learning_rate=0.1)", "Adam(learning_rate=0.1)"], tolerance=1e-2)
+@scenario(
+    ["SGD(momentum=0.9, learning_rate=0.1)", "Adam(learning_rate=0.1)"], tolerance=Tolerance(1e-2, 1e-3)
+)
 def multi_precision(mx, row):
     return train(mx, make_optimizer(mx, row, "multi_precision=True"), "float16")
 
 
 @scenario(
     ["SGD(momentum=0.9)", "1.9 Nadam()", "Adam(lr_scheduler=mx.lr_scheduler.FactorScheduler(2, 0.5))"],
-    tolerance=1e-3,
+    tolerance=Tolerance(1e-3, 1e-4),
 )
 def three_devices(mx, row):
     return train(mx, make_optimizer(mx, row), devices=3)
@@ -175,6 +155,12 @@ def go_on(mx, param, trainer):
         loss.backward()
         trainer.step(1)
     return param.data().asnumpy()
+
+
+@scenario(RESUMED)
+def state_file(mx, name):
+    half_way(mx, name)[1].save_states("states")
+    return Path("states").read_bytes()
 
 
 @scenario(["contrib.GroupAdaGrad(learning_rate=0.5, clip_gradient=1)"])
@@ -381,7 +367,9 @@ def sample_script(mx, name):
         sys.modules.update({key: module for key, module in held.items() if module})
 
 
-@scenario(["train_cnn", "train_language_model", "train_transformer"], only="1.9", tolerance=1e-3)
+@scenario(
+    ["train_cnn", "train_language_model", "train_transformer"], only="1.9", tolerance=Tolerance(1e-3, 1e-4)
+)
 def twenty_steps(mx, row):
     script, rng = sample_script(mx, row), np.random.RandomState(0)
     net = script["build"]()
@@ -436,7 +424,7 @@ def picture(mx, row):
         "T.RandomResizedCrop(2)(u)",
     ],
     only="1.9",
-    tolerance="a level",
+    tolerance=Tolerance(1),  # OpenCV resizes bytes in fixed point, and so may round the other way.
 )
 def pixels(mx, row):
     return picture(mx, row)
@@ -459,7 +447,7 @@ def pixels(mx, row):
         "2.0 T.Compose([T.Resize(2, interpolation=0), T.ToTensor(), T.Normalize(0.5, 2)])(u, small)",
     ],
     only="1.9",
-    tolerance=2e-3,
+    tolerance=Tolerance(2e-3, 2e-4),
 )
 def colours(mx, row):
     return picture(mx, row)

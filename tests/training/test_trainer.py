@@ -1,6 +1,6 @@
+import base64
 import os
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,8 +9,6 @@ import runtime as mx
 from runtime import gluon
 from runtime.core import errors
 from tests.training import scenarios
-
-RECORDED = Path(__file__).parent / "recorded"
 
 
 def make(optimizer="adam", ctx=None, units=2, **settings):
@@ -96,13 +94,15 @@ def test_resuming_gives_the_same_weights(tmp_path, name, version):
 
 @pytest.mark.parametrize("version", ["1.9", "2.0"])
 @pytest.mark.parametrize("name", scenarios.RESUMED)
-def test_resumes_from_a_file_of_real_mxnet(name, version):
+def test_resumes_from_a_file_of_real_mxnet(name, version, tmp_path):
+    saved = scenarios.SUITE.get(f"state_file: {name}", version).answer
+    (tmp_path / "states").write_bytes(base64.b64decode(saved))
     mx.use_dialect(version)
     param, trainer = scenarios.half_way(mx, name)
     wanted = scenarios.go_on(mx, param, trainer)
     param, _ = scenarios.half_way(mx, name)
     trainer = gluon.Trainer([param], "signum")
-    trainer.load_states(RECORDED / f"{name}-{version}.states")
+    trainer.load_states(tmp_path / "states")
     np.testing.assert_allclose(scenarios.go_on(mx, param, trainer), wanted, rtol=2e-3)
 
 
