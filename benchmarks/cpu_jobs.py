@@ -4,13 +4,9 @@ Building the model, warming up and compiling all count. It prints the time, the 
 depends on the outcome.
 """
 
-import json
-import sys
-import time
-
 import mxnet as mx
 import numpy as np
-from cpu_workloads import peak_memory
+from job_driver import run_named_job
 from mxnet import autograd, gluon, nd
 from mxnet.gluon import nn, rnn
 from mxnet.gluon.data.vision import transforms
@@ -146,6 +142,4 @@ JOBS = {
 }
 
 if __name__ == "__main__":
-    start = time.perf_counter()
-    check = JOBS[sys.argv[1]]()
-    print(json.dumps({"ms": 1e3 * (time.perf_counter() - start), "check": check, "MiB": peak_memory()}))
+    run_named_job(JOBS)

@@ -1,12 +1,8 @@
 """Twelve further jobs of the kinds in `cpu_jobs.py`, model-written without sight of this runtime."""
 
-import json
-import sys
-import time
-
 import mxnet as mx
 import numpy as np
-from cpu_workloads import peak_memory
+from job_driver import run_named_job
 from mxnet import autograd, gluon, nd
 from mxnet.gluon import nn, rnn
 from mxnet.gluon.data.vision import transforms
@@ -520,6 +516,4 @@ JOBS = {
 }
 
 if __name__ == "__main__":
-    start = time.perf_counter()
-    check = JOBS[sys.argv[1]]()
-    print(json.dumps({"ms": 1e3 * (time.perf_counter() - start), "check": check, "MiB": peak_memory()}))
+    run_named_job(JOBS)

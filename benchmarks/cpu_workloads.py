@@ -5,7 +5,6 @@ It prints the best time of one call, the peak memory, and a number that depends 
 
 import json
 import os
-import resource
 import sys
 import tempfile
 import time
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 
 import mxnet as mx
 import numpy as np
+from job_driver import peak_memory
 from mxnet import autograd, gluon, nd
 from mxnet.gluon import nn
 from mxnet.gluon.model_zoo import vision
@@ -154,10 +154,6 @@ WORKLOADS: dict[str, Callable[[], Workload | None]] = {
     "eager_resnet18_training": lambda: training(thumbnails(), (8, 3, 32, 32), "sgd", hybrid=False),
     "eager_lstm_training": lambda: training(recurrent(), (16, 50, 128), "adam", hybrid=False),
 }
-
-
-def peak_memory() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def measure(workload: Workload) -> dict[str, float]:

@@ -15,8 +15,8 @@ def modes():
     return state.taping, state.training, state.trace, state.frame, mx.current_context(), mx.is_np_shape()
 
 
-def test_no_interrupt_leaves_a_mode_on():
-    before, kept = modes(), []
+def interruptions(action):
+    """Interrupt `action()` at each point in turn, and yield the exception."""
     for position in itertools.count():
         counter = itertools.count()
 
@@ -27,14 +27,30 @@ def test_no_interrupt_leaves_a_mode_on():
 
         try:
             sys.setprofile(profile)
-            with autograd.record(), mx.cpu(1), mx.np_shape(), autograd.pause():
-                pass
+            action()
             sys.setprofile(None)
-            break
+            return
         except KeyboardInterrupt as error:
-            kept.append(error)  # as a notebook does
+            yield error
+
+
+def test_no_interrupt_leaves_a_mode_on():
+    def enter_scopes():
+        with autograd.record(), mx.cpu(1), mx.np_shape(), autograd.pause():
+            pass
+
+    before, kept = modes(), []
+    for error in interruptions(enter_scopes):
+        kept.append(error)  # as a notebook does
         assert modes() == before
     assert len(kept) > 10
+
+
+def test_no_interrupt_leaves_a_block_call_open():
+    net, x = mx.gluon.nn.HybridSequential(), mx.nd.ones(2)
+    net.add(mx.gluon.nn.Identity())
+    left = [(state.frame, state.depth, state.capture) for _ in interruptions(lambda: net(x))]
+    assert set(left) == {(None, 0, None)} and len(left) > 20
 
 
 def test_a_scope_can_be_entered_again_by_hand_and_by_a_stack():

@@ -1,6 +1,5 @@
 """What is cached or skipped to save time gives what the long way gives."""
 
-import itertools
 import sys
 
 import numpy as np
@@ -12,7 +11,6 @@ from runtime.core.eager import signatures
 from runtime.core.ir.op import lookup
 from runtime.core.record import here, sites
 from runtime.core.shapes.brief import known_type
-from runtime.core.state import state
 from runtime.gluon import nn, trainer
 
 
@@ -35,26 +33,6 @@ def test_a_block_in_a_library_cites_the_library_and_the_users_line():
     assert (site.line, site.in_library) == (1, True)
     assert (site.caller.file, site.caller.line, site.caller.caller) == (__file__, line, None)
     assert not sites.is_users_file(site.file)
-
-
-def test_no_interrupt_leaves_a_block_call_open():
-    net, x = nn.HybridSequential(), nd.ones(2)
-    net.add(nn.Identity())
-    for position in itertools.count():
-        counter = itertools.count()
-
-        def profile(frame, event, argument, position=position, counter=counter):
-            if event in ("call", "c_return") and next(counter) == position:
-                raise KeyboardInterrupt
-
-        try:
-            sys.setprofile(profile)
-            net(x)
-            sys.setprofile(None)
-            break
-        except KeyboardInterrupt:
-            assert (state.frame, state.depth, state.capture) == (None, 0, None)
-    assert position > 20
 
 
 def test_a_conflict_on_a_later_shape_still_has_its_reasons():

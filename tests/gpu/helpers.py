@@ -30,18 +30,6 @@ def drawn(shape, ctx=None, dtype="float32", seed=0):
     return mx.nd.array(np.random.default_rng(seed).uniform(-1, 1, shape), ctx=ctx, dtype=dtype)
 
 
-def block_of(function):
-    """A hybridized block whose `hybrid_forward` is `function(F, *inputs)`."""
-
-    class Block(mx.gluon.HybridBlock):
-        def hybrid_forward(self, F, *inputs):
-            return function(F, *inputs)
-
-    block = Block()
-    block.hybridize()
-    return block
-
-
 class Recorded:
     """`with Recorded(path) as log`, and then `log.of(kind)`. It needs none of the debugger's packages."""
 

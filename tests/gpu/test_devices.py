@@ -11,7 +11,8 @@ import scipy.stats
 import runtime as mx
 from runtime import autograd, gluon
 from runtime.core.errors import DeviceConflict, NoGpu, OutOfMemory
-from tests.gpu.helpers import Recorded, assert_close, block_of, drawn
+from tests.blocks import block_of
+from tests.gpu.helpers import Recorded, assert_close, drawn
 from tests.gpu.simulated import machine
 
 

@@ -10,7 +10,8 @@ from runtime.core.compile.builder import Builder
 from runtime.core.compile.terms import formula_of, read
 from runtime.core.targets import target_for
 from runtime.core.targets.cuda import code, convolution, many
-from tests.gpu.helpers import assert_close, block_of, drawn, is_simulated
+from tests.blocks import block_of
+from tests.gpu.helpers import assert_close, drawn, is_simulated
 from tests.gpu.simulated import compilers, machine
 
 nn, rnn = gluon.nn, gluon.rnn

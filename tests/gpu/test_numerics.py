@@ -9,7 +9,7 @@ import pytest
 
 import runtime as mx
 from runtime.core.targets.cuda import blas
-from tests.gpu.helpers import block_of
+from tests.blocks import block_of
 from tests.gpu.simulated import machine
 
 FLOATS = ["float16", "float32", "float64"]

@@ -11,7 +11,8 @@ import runtime as mx
 from runtime import autograd, gluon
 from runtime.core.targets.cuda import capture, many
 from runtime.gluon.model_zoo import vision
-from tests.gpu.helpers import Recorded, assert_close, block_of, drawn
+from tests.blocks import block_of
+from tests.gpu.helpers import Recorded, assert_close, drawn
 from tests.gpu.simulated import machine
 
 nn, SHAPE = gluon.nn, (2, 4, 6, 6)

@@ -7,7 +7,8 @@ import pytest
 import runtime as mx
 from runtime.core.targets.cuda import code, many
 from runtime.core.watch import arrays, values
-from tests.gpu.helpers import Recorded, block_of, drawn
+from tests.blocks import block_of
+from tests.gpu.helpers import Recorded, drawn
 from tests.gpu.simulated import machine
 
 INF, NAN = float("inf"), float("nan")

@@ -10,22 +10,13 @@ import scipy.special
 
 import runtime as mx
 from runtime.core.errors import BadArgument, Unsupported
+from tests.blocks import block_of
 
 nn, rnn = mx.gluon.nn, mx.gluon.rnn
 
 
 def wave(*shape):
     return np.sin(np.arange(math.prod(shape)) * 0.7 + 1).reshape(shape).astype("float32")
-
-
-def block_of(function):
-    class Block(mx.gluon.HybridBlock):
-        def hybrid_forward(self, F, *inputs):
-            return function(F, *inputs)
-
-    block = Block()
-    block.hybridize()
-    return block
 
 
 def varying(file):
