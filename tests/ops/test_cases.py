@@ -33,10 +33,8 @@ def run_eagerly(case, hosts):
 @each_case()
 def test_matches_mxnet(family, case):
     scenario = scenarios.scenario_of(family, case)
-    answer, same = (
-        scenario.answer,
-        functools.partial(recorded_answers.assert_same, tolerance=scenario.tolerance),
-    )
+    answer = scenario.answer
+    same = functools.partial(recorded_answers.assert_same, tolerance=scenario.tolerance)
     same(scenarios.outputs_of(mx, case), answer["outputs"])
     if answer.get("gradients") and case.checks_gradient("mxnet"):
         same(scenarios.gradients_of(mx, case), answer["gradients"])
