@@ -7,7 +7,7 @@ import hybridviz
 import runtime as mx
 from runtime.gluon import rnn
 from tests.gluon.scenarios import array, cells, digest, ready, seeded, stack, wave
-from tests.gluon.test_recorded import assert_same
+from tests.recorded_answers import Tolerance, assert_same
 
 either_dialect = pytest.mark.parametrize("dialect", ["1.9", "2.0"])
 
@@ -37,7 +37,7 @@ def test_a_hybridized_parent_gives_the_eager_result_at_any_batch_size(name, dial
     batches = [(wave(mx, len(lengths), 3, *sample), array(mx, lengths)) for lengths in ([2, 3], [1, 3, 2, 2])]
     eager = [digest(net(*batch)) for batch in batches]
     net.hybridize()
-    assert_same([digest(net(*batch)) for batch in batches], eager, name)
+    assert_same([digest(net(*batch)) for batch in batches], eager, Tolerance(1e-4))
 
 
 @either_dialect
@@ -149,7 +149,11 @@ def test_padding_never_reaches_a_bidirectional_cells_results():
     cell, x = ready(mx, cells(mx)["bidirectional"][0]()), wave(mx, 3, 3, 3)
     outputs, states = cell.unroll(3, x, merge_outputs=True, valid_length=mx.nd.array([2, 3, 1]))
     alone, alone_states = cell.unroll(2, x[:1, :2], merge_outputs=True)
-    assert_same(digest([outputs[:1, :2], [each[:1] for each in states]]), digest([alone, alone_states]), "")
+    assert_same(
+        digest([outputs[:1, :2], [each[:1] for each in states]]),
+        digest([alone, alone_states]),
+        Tolerance(1e-4),
+    )
     assert not outputs[0, 2].asnumpy().any()
 
 
