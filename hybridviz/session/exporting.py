@@ -30,7 +30,8 @@ def export(target: str, settings: Settings, request: dict[str, Any], recover: Re
         raise InputError(f"{path} is a trace, which holds no weights; name the script or the -symbol.json")
     for package in ("onnx", "onnxruntime")[: (1 + request["compares"]) * (request["format"] == "onnx")]:
         if not importlib.util.find_spec(package):
-            raise InputError(f"export needs the package {package}: pip install 'hybridviz[onnx]'")
+            way_out = ", or pass --no-check" * (package == "onnxruntime")
+            raise InputError(f"export needs the package {package}: pip install 'hybridviz[onnx]'{way_out}")
     if kind == "script":
         check_options(kind, dataclasses.replace(settings, shapes={}))
         if request["dtypes"] and not settings.shapes:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 
 import numpy as np
 import pytest
@@ -79,10 +80,10 @@ def test_matches_the_cpu(gpu, case, tmp_path, monkeypatch):
 
 def replayed():
     """A device replays every case. Simulating is slow, so it takes one in `SIMULATED_SHARE`."""
-    for index, each in enumerate(CASES):
+    for each in CASES:
         if each.values[0].traces:
             yield pytest.param("device", *each.values, id=f"device-{each.id}", marks=pytest.mark.gpu)
-            if index % SIMULATED_SHARE == 0:
+            if zlib.crc32(each.id.encode()) % SIMULATED_SHARE == 0:  # A new case changes no other's turn.
                 yield pytest.param("simulated", *each.values, id=f"simulated-{each.id}")
 
 

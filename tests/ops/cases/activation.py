@@ -45,4 +45,5 @@ CASES = [
     case(
         "np.exp(npx.masked_log_softmax(a, b))", (2, 3), fixed([[1, 0, 1], [0, 1, 1]], "bool"), version="2.0"
     ),
+    case("F.softsign(a)", (2, 3, 2), reference=lambda a: a / (1 + abs(a)), dtypes=FLOATS),
 ]
