@@ -1,4 +1,4 @@
-"""Where each position of a log stands: in which call, phase and graph. It grows with the log."""
+"""An index from each position in a log to its call, phase and graph. It grows with the log."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from ...structure.graph_choice import embedded_graph
 from ...structure.launches import kernel_numbers
 from .folds import Group
 
-PHASES = ("build", "trace", "infer", "initialize", "partition", "execute")
 MAX_CHILDREN = 500
 position_of = attrgetter("position")
 Modes = list[tuple[Kernels, dict[Node, int]]]
