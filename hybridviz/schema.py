@@ -1,4 +1,7 @@
-"""The only part of the runtime that readers of a trace import. None of it loads NumPy or an op."""
+"""Re-exports the runtime's trace events, error base classes and version tables.
+
+This is the only part of the runtime that readers of a trace import. None of it loads NumPy or an op.
+"""
 
 from runtime.core import events
 from runtime.core.compat.dialect import DEFAULT_VERSION, VERSIONS

@@ -6,4 +6,7 @@ __all__ = ["InternalError", "MXNetError"]
 
 
 class InternalError(MXNetError):
-    """For `except` clauses that name it. This runtime has no back end that raises it."""
+    """MXNet's class for internal errors, kept for `except` clauses that name it.
+
+    This runtime has no back end that raises it.
+    """

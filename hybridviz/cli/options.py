@@ -134,7 +134,7 @@ def target_settings(command: Command) -> Command:
 
 
 class TargetCommand(click.Command):
-    """Takes options anywhere, and keeps what follows `--` for the script."""
+    """A command that takes options anywhere, and keeps what follows `--` for the script."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         end = args.index("--") if "--" in args else len(args)

@@ -29,7 +29,7 @@ _OBJECTS_PER_COLLECTION = 200_000
 
 
 class LikePython(click.Command):
-    """As for `python`, `-m MODULE` ends our options, just as a script does."""
+    """A command that parses as `python` does: `-m MODULE` ends our options, just as a script does."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with_value = {

@@ -19,7 +19,7 @@ MAX_CALL_CHARACTERS = 90
 
 
 class Written(str):
-    """Source text, to stand in a rewritten call as it is."""
+    """Source text whose `repr` has no quotes, so that it goes into a rewritten call as it is."""
 
     def __repr__(self) -> str:
         return str(self)
@@ -27,7 +27,9 @@ class Written(str):
 
 @dataclass(frozen=True)
 class Argument:
-    """The argument `keyword` of the call at `site`. `given` is its syntax, or None if it is left out.
+    """One argument of a call in the user's source: `keyword` of the call at `site`.
+
+    `given` is its syntax, or None if it is left out.
 
     `through` lists the lines inside helper functions that only passed it on.
     """

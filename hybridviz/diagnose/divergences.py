@@ -1,4 +1,7 @@
-"""Uses of the divergence table: notes and warnings, and the failures that `--strict` lets happen."""
+"""Rules for code that relies on a difference between this runtime and MXNet.
+
+They turn uses of the divergence table into notes and warnings, and explain failures under `--strict`.
+"""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ V = TypeVar("V")
 
 @dataclass(frozen=True)
 class Trial:
-    """Whether the graph resolves with an edit, and in `text`, to what or why not."""
+    """The result of checking an edit: whether the graph resolves, and in `text`, to what or why not."""
 
     ok: bool
     text: str

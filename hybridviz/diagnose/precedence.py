@@ -1,4 +1,7 @@
-"""The `rank` of rules that explain an error. Of those that answer, the lowest wins; the default is 0."""
+"""The priorities (`rank`) of the rules that explain an error.
+
+Of those that answer, the lowest wins; the default is 0.
+"""
 
 UPSTREAM_CAUSE = -1  # It finds an earlier mistake, of which the error is only the symptom.
 GENERAL = 1  # It takes any error of its code, so rules for special cases come first.

@@ -17,7 +17,10 @@ from .arguments import Argument, route
 
 @dataclass(frozen=True)
 class Setting:
-    """The attribute `name` of `node`; or, if that is a parameter, the input size that its `axis` declares."""
+    """A value in the graph that the user's source sets, and that a fix could change.
+
+    It is the attribute `name` of `node` or, for a parameter, the input size that its `axis` declares.
+    """
 
     node: Node
     name: str

@@ -89,7 +89,7 @@ class Suspect:
 
 
 class Lineup:
-    """Gathers the suspects for the conflict at `failing`, between the sizes that `steps` gave."""
+    """Gathers the candidate edits for the conflict at `failing`, between the sizes that `steps` gave."""
 
     def __init__(
         self, resolver: Resolver, failing: Node, steps: Sequence[Step], kind: str, divisor: int | None = None

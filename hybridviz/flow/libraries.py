@@ -24,7 +24,7 @@ _WRITER_OF = {"load": "dump", "loads": "dumps", "safe_load": "dump"}
 
 
 class Origin(NamedTuple):
-    """What a part of a call's result is, and the call's syntax that also bears on it."""
+    """The values that a part of a library call's result comes from, and the syntax that also bears on it."""
 
     same: Sequence[Ref | None]
     operands: Sequence[ast.expr] = ()

@@ -32,7 +32,7 @@ class Frame(NamedTuple):
 
 
 class Ref(NamedTuple):
-    """The part `path` of the value that `node` has in `frame`.
+    """A reference to a value in the user's program: the part `path` of what `node` holds in `frame`.
 
     `node` is an `ast.AST`. It is left untyped since its class is known from the rule that it was sent to.
     """

@@ -16,7 +16,9 @@ Axis = int | str  # or DTYPE
 
 @dataclass(frozen=True)
 class Explanation:
-    """Why `title` has `shape`: a chain for each axis that was asked about. An empty chain is unknown.
+    """An explanation of why `title` has `shape`, with a chain for each axis that was asked about.
+
+    An empty chain is unknown.
 
     `origins` go on from a step of a chain, or from the axis itself where it was declared.
     """

@@ -63,7 +63,10 @@ def _remembered(default: T) -> Callable[[Query[T]], Callable[[Source, Ref | None
 
 
 class Source:
-    """Evaluates expressions. How shapes and dtypes arise is left to the two rules that it is given."""
+    """A symbolic evaluator of the user's expressions.
+
+    How shapes and dtypes arise is left to the two rules that it is given.
+    """
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Trails: the stops from a value back to the literal that set it, and choosing between several."""
+"""Trails: the derivation of a value from the literal that set it, and choosing between several."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ WRITTEN, DEFAULT = "written here", "its default"
 
 @dataclass(frozen=True)
 class Stop:
-    """One stop of a trail.
+    """One step in the derivation of a value.
 
     At `site`, `title` has `value`. `depth` counts the computations between it and the size asked about.
     """
@@ -43,7 +43,7 @@ class Stop:
 
 
 class Trail(NamedTuple):
-    """One way back from a value.
+    """One possible derivation of a value, as the steps back to where it was set.
 
     `value` is what the source says that it is, if it does. `option` names one that may override it.
     """

@@ -28,7 +28,7 @@ def passed_on(step: Step) -> Step | None:
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """One link of a chain.
+    """One inference in the chain that explains a size.
 
     `step` decided a value; the steps in `kept` passed it on. `depth` counts the forks that lead to it.
     """

@@ -18,7 +18,10 @@ _UNUSED = "no call has reached it, as when no result needs it or its branch is n
 
 
 class Placement(NamedTuple):
-    """Where an op ran and why, as told at `position`. `cause` is the op that kept it from being compiled."""
+    """The compiler's decision for one op: where it ran and why, as logged at `position`.
+
+    `cause` is the op that kept it from being compiled.
+    """
 
     place: Place
     reason: str
@@ -48,7 +51,9 @@ class Region(NamedTuple):
 
 @dataclass(eq=False)
 class Kernels:
-    """One mode of some graphs. `training` is None if all of their ops stand alone, in any mode.
+    """The compiler's decisions for some graphs, in either train or predict mode.
+
+    `training` is None if all of their ops stand alone, in any mode.
 
     `lapses` are the calls that ran op by op after their ops had been compiled.
     """

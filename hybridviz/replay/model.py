@@ -208,9 +208,9 @@ class Graph:
 
 @dataclass(eq=False, slots=True, repr=False)
 class Lineage:
-    """One record of lineage:
+    """One record of an array's provenance: `op` made it from those of `parents`.
 
-    `op` made an array from those of `parents`. One record stands for every step of a loop.
+    One record stands for every step of a loop.
     Besides an operator, `op` may be "array" (from the host), "parameter", "leaf", "gradient", "batch",
     "moved", "detach" or "carried" (from an earlier step).
     """
@@ -356,7 +356,7 @@ class Value:
 
 @dataclass(eq=False, slots=True, repr=False)
 class Step:
-    """The solver narrowed `cell` to `low`..`high`, or for a dtype, to the name in `low`."""
+    """One solver inference: `cell` was narrowed to `low`..`high`, or for a dtype, to the name in `low`."""
 
     id: int
     cell: int

@@ -13,7 +13,7 @@ _SERVING = ("deferred", "op")
 
 
 class Recorded(Protocol):
-    """What this file needs of a `Log`."""
+    """The members of `Log` that the search for a NaN uses."""
 
     graphs: dict[int, Graph]
 

@@ -24,7 +24,10 @@ from .signatures import rebuilt
 
 @dataclass(frozen=True)
 class Edit:
-    """Other attributes or ops for nodes, other types for values, and other declared sizes for parameters."""
+    """A hypothetical change to a recorded graph.
+
+    It gives nodes other attributes or ops, values other types, and parameters other declared sizes.
+    """
 
     attrs: Mapping[Node, Mapping[str, object]] = field(default_factory=dict)
     ops: Mapping[Node, str] = field(default_factory=dict)

@@ -18,7 +18,7 @@ from ..replay import Lineage
 
 
 class Decision(NamedTuple):
-    """What decides one size or dtype.
+    """The formula, inputs and setting that decide one size or dtype of an op's output.
 
     `inputs` are parents with their axes, None for a dtype. `setting` names an attribute that decides.
     """

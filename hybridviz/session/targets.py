@@ -1,4 +1,4 @@
-"""A TARGET is a script, a trace or a model file. This tells which, and turns it into a trace.
+"""Resolving a command's TARGET, which is a script, a trace or a model file, to a trace.
 
 `show`, `debug` and `diff` also take a parameter file, which has no trace, and `show` a record file.
 """

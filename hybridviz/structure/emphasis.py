@@ -1,4 +1,4 @@
-"""What a view must not fold away: a failure, the moment asked for, or what the user named."""
+"""Highlights, which a view must not fold away: a failure, the moment asked for, or what the user named."""
 
 from __future__ import annotations
 

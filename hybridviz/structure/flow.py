@@ -1,4 +1,7 @@
-"""One graph at one moment, flattened: hybridized children are spliced in, and bodies are wired up."""
+"""`Flow`: a recorded graph at one log position, as a flat list of ops.
+
+Hybridized children are spliced in, and control-flow bodies are wired up.
+"""
 
 from __future__ import annotations
 
@@ -52,7 +55,10 @@ class Port(NamedTuple):
 
 @dataclass(eq=False, slots=True, repr=False)
 class Item:
-    """An op or, with a `role`, a variable. Without a `node`, it stands for something that left no op."""
+    """A node of a `Flow`: an op or, with a `role`, a variable.
+
+    Without a `node`, it stands for something that left no op.
+    """
 
     op: str
     name: str

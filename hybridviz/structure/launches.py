@@ -27,7 +27,10 @@ _SECTIONS = {
 
 
 class Reason(NamedTuple):
-    """Ops that were placed for one reason, split by their words where those name a kind of op or a dtype."""
+    """The ops that the compiler placed for one reason.
+
+    They are split into `cases` where the message names a kind of op or a dtype.
+    """
 
     section: str
     advice: str

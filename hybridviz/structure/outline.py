@@ -1,4 +1,4 @@
-"""From a flow to a tree of blocks, chains and repeats."""
+"""Grouping a flattened graph into a tree of blocks, chains and repeats."""
 
 from __future__ import annotations
 

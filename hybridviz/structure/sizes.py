@@ -1,4 +1,4 @@
-"""What is known of sizes at a position, and which axis a solver step speaks of."""
+"""Looking up the sizes known at a log position, and the axis that a solver step is about."""
 
 from __future__ import annotations
 

@@ -16,7 +16,7 @@ from .screen_sync import ShowingApp
 
 
 class ExternalActions(ShowingApp):
-    """The actions of `e`, `y` and `o`."""
+    """The app's actions that open an editor (`e`), copy (`y`) and write a picture (`o`)."""
 
     def action_edit(self) -> None:
         with self.acting():

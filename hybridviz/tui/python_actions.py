@@ -8,7 +8,7 @@ from .screen_sync import ShowingApp
 
 
 class PythonActions(ShowingApp):
-    """The action of `!`, and the handlers of the prompt's messages."""
+    """The app's action that opens the Python prompt (`!`), and the handlers of the prompt's messages."""
 
     def action_python(self, text: str = "") -> None:
         with self.acting():

@@ -1,4 +1,4 @@
-"""The sentence for a cursor that stands at a training step, or at a line of Python."""
+"""The caption for a cursor that stands at a training step, or at a line of Python."""
 
 from __future__ import annotations
 

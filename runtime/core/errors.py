@@ -1,4 +1,7 @@
-"""Coded errors. Each subclasses what MXNet raises in its place, so users' `except` clauses still match."""
+"""The runtime's exception classes, with stable error codes.
+
+Each subclasses what MXNet raises in its place, so users' `except` clauses still match.
+"""
 
 from __future__ import annotations
 
@@ -86,11 +89,11 @@ class KindMismatch(Coded, TypeError):
 
 
 class ArgumentKindMismatch(KindMismatch, AssertionError):
-    """The same, where MXNet's generated functions assert."""
+    """A `KindMismatch` in an op's arguments, where MXNet's generated functions assert."""
 
 
 class BlockInputMismatch(KindMismatch, ValueError):
-    """The same, in the arguments of a block."""
+    """A `KindMismatch` in the arguments of a block."""
 
 
 class NotHybrid(Coded, ValueError):

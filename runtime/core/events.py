@@ -20,7 +20,7 @@ Details = dict[str, Any]  # plain values, whose keys depend on the event's code 
 
 
 class Moments(TypedDict):
-    """Of an array's finite elements. Each is None if it has none."""
+    """The range, mean and standard deviation of an array's finite elements. Each is None if it has none."""
 
     min: float | None
     max: float | None
@@ -97,7 +97,10 @@ class RunStarted(Event):
 
 @event("run.finished")
 class RunFinished(Event):
-    """`progress` counts the calls of models, the batches loaded and the steps of optimizers."""
+    """The run ended.
+
+    `progress` counts the calls of models, the batches loaded and the steps of optimizers.
+    """
 
     progress: int = 0
 
@@ -127,7 +130,10 @@ class SiteCited(Event):
 
 @event("block.declared")
 class BlockDeclared(Event):
-    """`style` is "hybrid_forward" or "forward"; `method` is where a user's class defines that method."""
+    """A block was first cited.
+
+    `style` is "hybrid_forward" or "forward"; `method` is where a user's class defines that method.
+    """
 
     id: int
     cls: str
@@ -149,7 +155,7 @@ class Attached(Event):
 
 @event("member.hidden")
 class Hidden(Event):
-    """A block or a parameter is `parent`'s only through the `container` in `attribute`, at `key`."""
+    """`parent` holds an unregistered block or parameter, in the `container` in `attribute`, at `key`."""
 
     member: int
     parent: int
@@ -183,7 +189,10 @@ class ParamLearned(Event):
 
 @event("param.changed")
 class ParamChanged(Event):
-    """`state` is "deferred", "initialized" or "loaded"; `source` is the initializer or the file."""
+    """A parameter's state changed.
+
+    `state` is "deferred", "initialized" or "loaded"; `source` is the initializer or the file.
+    """
 
     param: int
     state: str
@@ -226,7 +235,10 @@ class CallsCounted(Event):
 
 @event("graph.started")
 class GraphStarted(Event):
-    """`purpose` is "trace", "plan" (new shapes for an old trace), "eager", "deferred", "symbol" or "op"."""
+    """The recording of a graph began.
+
+    `purpose` is "trace", "plan" (new shapes for an old trace), "eager", "deferred", "symbol" or "op".
+    """
 
     id: int
     purpose: str
@@ -244,7 +256,7 @@ class GraphFinished(Event):
 
 @event("phase.entered")
 class PhaseEntered(Event):
-    """`phase` is "infer", "initialize", "partition" or "execute"."""
+    """Work on a graph entered a new phase. `phase` is "infer", "initialize", "partition" or "execute"."""
 
     graph: int
     phase: str
@@ -409,7 +421,11 @@ class Compared(Event):
 
 @event("partition.decided")
 class PartitionDecided(Event):
-    """The compiler signs as `fuse`. It refuses what runs on the reference; its `details` hold `advice`."""
+    """A backend accepted or refused a node.
+
+    The compiler's backend name is `fuse`. It refuses what runs on the reference kernels; its `details` hold
+    `advice`.
+    """
 
     graph: int
     backend: str
@@ -421,7 +437,10 @@ class PartitionDecided(Event):
 
 @event("region.formed")
 class RegionFormed(Event):
-    """For `fuse`, `op` is the kernel that `nodes` end in, and `launches` are all that they take."""
+    """A backend grouped `nodes` into one region.
+
+    For `fuse`, `op` is the kernel that `nodes` end in, and `launches` are all that they take.
+    """
 
     graph: int
     backend: str
@@ -520,7 +539,9 @@ class ErrorRaised(Event):
 
 @event("run.failed")
 class RunFailed(Event):
-    """`shown` says that the process has already printed `traceback`. Under pytest, only `test` failed.
+    """An exception ended the run.
+
+    `shown` says that the process has already printed `traceback`. Under pytest, only `test` failed.
 
     `stack` is the user's innermost line, with its callers. `arrays` are the lineages of what it passed to us.
     """
@@ -584,7 +605,10 @@ class DataSampled(Event):
 
 @event("data.merged")
 class NumbersMerged(Event):
-    """Of `before` different whole numbers up to `largest`, `after` are left once they are floats."""
+    """A cast to float lost precision.
+
+    Of `before` different whole numbers up to `largest`, `after` are left once they are floats.
+    """
 
     lineage: int
     before: int
@@ -638,7 +662,7 @@ class MetricAccumulated(Event):
 
 @event("backward.ran")
 class BackwardRan(Event):
-    """The first pass from `heads` of these lineages. It gave gradients to `weights`."""
+    """The first backward pass from `heads` of these lineages. It gave gradients to `weights`."""
 
     heads: list[int]
     weights: list[int]
@@ -648,7 +672,10 @@ class BackwardRan(Event):
 
 @event("gradients.mishandled")
 class GradientsMishandled(Event):
-    """Twice, a pass at `later` found those from `site` "overwritten" unused, "piled" up, or "unapplied"."""
+    """Gradients were not applied as they should be between backward passes.
+
+    Twice, a pass at `later` found those from `site` "overwritten" unused, "piled" up, or "unapplied".
+    """
 
     how: str
     weights: list[int]
@@ -658,7 +685,10 @@ class GradientsMishandled(Event):
 
 @event("weights.sampled")
 class WeightsSampled(Event):
-    """After the `count`th pass from `site`: [lineage, writes so far, has a gradient, rows all alike]."""
+    """The state of the weights after the `count`th backward pass from `site`.
+
+    Each is [lineage, writes so far, has a gradient, rows all alike].
+    """
 
     count: int
     site: int | None
@@ -726,7 +756,7 @@ class StepMeasured(Event):
 
 @event("step.watched")
 class StepWatched(Event):
-    """For each watched name: [mean, standard deviation, greatest magnitude, share of zeros].
+    """Statistics for each watched name: [mean, standard deviation, greatest magnitude, share of zeros].
 
     The first three are null if an element is not finite.
     """
@@ -736,7 +766,9 @@ class StepWatched(Event):
 
 @event("losses.seen")
 class LossesSeen(Event):
-    """Of the passes from `site`: [step, loss], or for several up to that step, [step, mean, low, high].
+    """The losses of the backward passes from `site`.
+
+    Each point is [step, loss], or for several up to that step, [step, mean, low, high].
 
     A loss that is not finite is null.
     """

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class Calls:
-    """The latest arguments of each outermost block, and of each Module, from now on in this thread."""
+    """Records the latest arguments of each outermost block and each Module, from now on in this thread."""
 
     def __init__(self, for_training: bool) -> None:
         self._for_training = for_training

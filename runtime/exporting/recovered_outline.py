@@ -123,7 +123,10 @@ def _in_order(parts: list[_Group | Node]) -> list[_Group | Node]:
 
 
 class Recovery:
-    """Groups the `nodes` of one `call` into blocks: `calls` has each one's call, and `order` their order."""
+    """Recovers the blocks among the `nodes` of one `call`.
+
+    `calls` has each node's call, and `order` their order.
+    """
 
     def __init__(
         self, call: Call, nodes: Sequence[Node], weights: Container[Value], scope: Scope, recover: Recover

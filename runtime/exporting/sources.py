@@ -48,7 +48,10 @@ Mode = Literal["predict", "train", "record"]
 
 @dataclass(frozen=True)
 class BlockTrace:
-    """What a block's Source was made from. `again` traces it afresh, on other arrays or in another mode."""
+    """The traced block, with its arguments, that a `Source` was made from.
+
+    `again` traces it afresh, on other arrays or in another mode.
+    """
 
     block: Block
     arguments: Arguments

@@ -28,7 +28,10 @@ from .symbol_outline import symbol_outline
 
 
 class Translation:
-    """One Source as a Program. `groups` are the input axes that can change without another trace."""
+    """The translation of one model (a `Source`) to PyTorch modules (a `Program`).
+
+    `groups` are the input axes that can change without another trace.
+    """
 
     def __init__(self, source: Source, recover: Recover, functions: dict[FunctionClass, str]) -> None:
         self.source, self._recover, self._functions = source, recover, functions

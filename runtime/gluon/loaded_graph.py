@@ -28,7 +28,10 @@ Exported: TypeAlias = tuple[Symbol, dict[str, Array]] | tuple[str, str] | None
 
 @dataclass(frozen=True)
 class GivenGraph:
-    """A Symbol whose variables are each named in `inputs` or in `params`. It need not use every input."""
+    """A Symbol that a block runs in place of a trace.
+
+    Each variable is named in `inputs` or in `params`. It need not use every input.
+    """
 
     symbol: Symbol
     inputs: Sequence[str]

@@ -74,7 +74,10 @@ def _compatible(known: OpenShape, other: OpenShape) -> bool:
 
 
 class NoValuesYet(NotInitialized, ValueError, AssertionError):
-    """`reset_ctx` or `set_data` before `initialize`. It has the classes that MXNet's users catch."""
+    """Raised for `reset_ctx` or `set_data` before `initialize`.
+
+    It has the classes that MXNet's users catch.
+    """
 
 
 @dataclass

@@ -42,7 +42,9 @@ def lowered(graph: Graph, finished: FinishedTrace, inputs: Sequence[Declaration]
 
 
 class Portable:
-    """A trace for `inputs` as a `graph` of MXNet's ops, valid at the `frozen` size of each (input, axis).
+    """A trace for `inputs`, rewritten as a `graph` of MXNet's ops alone.
+
+    It is valid at the `frozen` size of each (input, axis).
 
     `cause` is a line that froze a size which the model would let vary.
     """

@@ -63,7 +63,7 @@ def color_normalize(src: Any, mean: ArrayLike | None, std: ArrayLike | None = No
 
 
 class Described:
-    """Keeps its keywords as attributes, and lists them as JSON in `dumps`."""
+    """A base class that keeps its keywords as attributes, and lists them as JSON in `dumps`."""
 
     def __init__(self, **kwargs: object) -> None:
         self._kwargs = kwargs

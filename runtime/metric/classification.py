@@ -18,7 +18,7 @@ def flat_classes(label: np.ndarray, pred: np.ndarray) -> tuple[np.ndarray, np.nd
 @register
 @alias("acc")
 class Accuracy(EvalMetric):
-    """The share of right answers. Predictions are classes, or scores for each class.
+    """Classification accuracy: the share of right answers. Predictions are classes, or scores for each class.
 
     Args:
         axis: The axis of the classes, when predictions are scores.

@@ -21,7 +21,7 @@ SYMBOL_OPS = cast(OpModule, symbol)  # the `F` for code that is shared with Gluo
 
 
 class Steps(Timeline):
-    """The `Timeline` of symbolic cells."""
+    """The length, layout and padding of the sequences in one `unroll` of a symbolic cell."""
 
     def merged(self, sequence: SameFacade | Sequence[SameFacade]) -> SameFacade:
         """By concat rather than stack, as scripts look the result up by MXNet's name for it."""

@@ -1,4 +1,4 @@
-"""Seeds for a backward slice: the expressions that failed, and those that did the same job and worked."""
+"""Where a backward slice starts: the expressions that failed, and those that did the same job and worked."""
 
 from __future__ import annotations
 

@@ -21,7 +21,10 @@ Cause = tuple[Site | None, str]  # a place, and its label
 
 
 class Evidence:
-    """What all detectors share. It stands for the log as it is now, and is made anew when that grows."""
+    """The facts about a run that all detectors of silent mistakes share.
+
+    It stands for the log as it is now, and is made anew when that grows.
+    """
 
     def __init__(self, log: Log) -> None:
         self._log, self.count = weakref.ref(log), log.count  # Weak, or `_known` would keep every log alive.

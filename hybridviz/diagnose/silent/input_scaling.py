@@ -53,7 +53,7 @@ class Moments(NamedTuple):
 
 
 class Ways:
-    """Compares the source that prepares `data` with that which prepares the `training` data.
+    """A comparison of the code that preprocesses `data` with that which preprocesses the `training` data.
 
     `own` is on the way of `data` alone. Of the steps that scale, it is `lacking` some and has some `extra`.
     """

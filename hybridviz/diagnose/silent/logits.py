@@ -76,7 +76,10 @@ def without_activation(evidence: Evidence, record: Lineage) -> Fix | None:
 
 
 class Promise(NamedTuple):
-    """What a loss expects of its input. With `option`, a loss is told that it gets `wanted`."""
+    """The kind of input that a loss expects, such as probabilities.
+
+    With `option`, a loss is told that it gets `wanted`.
+    """
 
     option: str
     wanted: str

@@ -1,1 +1,1 @@
-"""From an outline to DOT: what is emphasised, what is opened, and how it looks."""
+"""Drawing a graph's outline as Graphviz DOT: what is emphasised, which groups are open, and how it looks."""

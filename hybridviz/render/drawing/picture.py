@@ -1,4 +1,4 @@
-"""One picture: a flow under a view, folded to fit, laid out within a time limit."""
+"""Drawing one graph under one view: folded to fit, and laid out within a time limit."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def format_of(path: str | os.PathLike[str]) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Style:
-    """How much is shown, and how. `timeout` limits each try at a layout."""
+    """A picture's options: how much is shown, and how. `timeout` limits each try at a layout."""
 
     depth: int | None = None
     unfold: bool = False

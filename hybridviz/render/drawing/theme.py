@@ -1,4 +1,7 @@
-"""Colours. Okabe and Ito's hues stay apart under colour blindness, and heat varies in lightness."""
+"""The colour themes of pictures.
+
+Okabe and Ito's hues stay apart under colour blindness, and heat varies in lightness.
+"""
 
 from __future__ import annotations
 

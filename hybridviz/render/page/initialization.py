@@ -1,4 +1,4 @@
-"""Deferred initialization as the stops that a page steps through."""
+"""The steps of deferred initialization, as rows for a page to step through."""
 
 from __future__ import annotations
 

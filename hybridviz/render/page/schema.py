@@ -52,7 +52,10 @@ class FileRow(NamedTuple):
 
 
 class DimRow(NamedTuple):
-    """A size that is known from position `at` on. `link` decided it, and `kept` ops passed it on."""
+    """The size of one axis, known from log position `at` on.
+
+    `link` decided it, and `kept` ops passed it on.
+    """
 
     size: int | str | None
     at: int
@@ -61,7 +64,7 @@ class DimRow(NamedTuple):
 
 
 class LinkRow(NamedTuple):
-    """One stop of a size's chain, at `node` or out in the source. It rests on the `dims`."""
+    """One step in the derivation of a size, at `node` or out in the source. It rests on the `dims`."""
 
     size: str
     title: str
@@ -123,7 +126,7 @@ class PartRow(NamedTuple):
 
 
 class CardRow(NamedTuple):
-    """What a box says under every overlay."""
+    """The text and border of a box, which are the same under every overlay."""
 
     lines: tuple[tuple[Span, ...], ...]
     border: str | None
@@ -160,7 +163,7 @@ class EdgeRow(NamedTuple):
 
 
 class LevelRow(NamedTuple):
-    """The inside of `part`. The lists match those of its `layout`."""
+    """The drawing of the contents of one group, `part`. The lists match those of its `layout`."""
 
     part: int
     layout: int
@@ -183,7 +186,7 @@ class OverlayRow(NamedTuple):
 
 
 class MomentRow(NamedTuple):
-    """A stop in deferred initialization: at position `at`, `op` gives `axis` of the parameter `part`."""
+    """One step of deferred initialization: at position `at`, `op` gives `axis` of the parameter `part`."""
 
     at: int
     title: str

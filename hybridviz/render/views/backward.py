@@ -1,4 +1,7 @@
-"""Where gradients flow. The backward pass is a tape and is not logged, so this follows the forward graph."""
+"""The view of gradient flow.
+
+The backward pass is a tape and is not logged, so this follows the forward graph.
+"""
 
 from __future__ import annotations
 

@@ -253,7 +253,7 @@ class Listing(Frame, Generic[Row], can_focus=True, inherit_bindings=False):
 
 
 class Pane(Listing[Row]):
-    """A list of what there is at one moment of a run.
+    """The base class of panes: a list that shows one aspect of a run at the cursor.
 
     A subclass in this package that sets `TITLE` and `KEY` joins the layout, the help and the palette.
     """

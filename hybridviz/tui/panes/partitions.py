@@ -24,7 +24,7 @@ _SIGNS = {"reference": ("✗ ", "warning"), "op by op": ("✗ ", "warning"), "id
 
 
 class Entry(NamedTuple):
-    """A line about the first of `nodes`, which also stands for the similar ones after it."""
+    """One item of the pane, about the first of `nodes` and the similar ones after it."""
 
     position: int
     nodes: Sequence[Node]
@@ -34,6 +34,8 @@ class Entry(NamedTuple):
 
 
 class Row(NamedTuple):
+    """One screen line of an `Entry`."""
+
     entry: Entry
     line: Line
 

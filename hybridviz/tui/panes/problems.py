@@ -24,6 +24,8 @@ _ROLES = {"red": "error", "yellow": "warning", "cyan": "note", "blue": "site", "
 
 
 class Entry(NamedTuple):
+    """One screen line of a finding."""
+
     finding: Finding
     number: int
     line: Line

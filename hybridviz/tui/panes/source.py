@@ -58,6 +58,8 @@ def _slice(line: Line, start: int, end: int | None = None, role: str = "") -> Li
 
 
 class Remark(NamedTuple):
+    """The label and glyph with which a finding marks a line of source."""
+
     site: Site
     label: str
     glyph: str

@@ -21,7 +21,7 @@ _NOT_RUN = "It has given no array: it has not run yet, its model is gone, or no 
 
 
 class Facts(TypedDict):
-    """What the script says of an activation: which output of which call it is, and why it may be missing."""
+    """An activation's metadata: which output of which call it is, and why it may be missing."""
 
     call: int
     calls: int

@@ -1,1 +1,1 @@
-"""What the debugger knows and where it stands. Nothing here is a widget."""
+"""The debugger's state: its cursor, breakpoints and indexes of the run. Nothing here is a widget."""

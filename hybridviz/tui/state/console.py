@@ -20,7 +20,7 @@ Shown = Reply  # one value, described
 
 @dataclass(eq=False)
 class Entry:
-    """What was typed at `pause`. It has no `reply` while it runs."""
+    """One input to the Python prompt, typed at `pause`. It has no `reply` while it runs."""
 
     text: str
     pause: Pause

@@ -19,7 +19,7 @@ from .lanes import Lanes, lay_out
 
 @dataclass(eq=False, slots=True)
 class Branch(Group):
-    """The row of a group, which is its subject. `nodes` are in the order of time."""
+    """The row for a group of ops, `subject`. `nodes` are in the order of time."""
 
     subject: structure.Group
     children: list[Item | Branch] = field(default_factory=list)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Lanes(NamedTuple):
-    """One row's edges: the lanes `passing` into it, those it `reads`, and those `ending` there."""
+    """One row's edges, as bit masks of the lanes `passing` into it, that it `reads`, and `ending` there."""
 
     own: int | None
     passing: int

@@ -26,7 +26,9 @@ def _place(site: Site | None) -> Place:
 
 
 class LineIndex:
-    """A line counts for the ops that it ran, directly or through a block that it made or called.
+    """An index from source lines to the ops of a graph.
+
+    A line counts for the ops that it ran, directly or through a block that it made or called.
 
     Classes are told apart by their forward method, which subclasses may share.
     """

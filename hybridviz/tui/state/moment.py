@@ -19,7 +19,7 @@ from .stepping import settled
 
 @dataclass(frozen=True)
 class Moment:
-    """A position in time, and what is looked at there.
+    """The debugger's cursor: a position in the log, and what is selected there.
 
     `subject` and `axis` are what Why explains; no axis means the conflict at `node`. `finding` is the
     problem that the cursor stands on, and `pause` is set if the live script stands there too. Most

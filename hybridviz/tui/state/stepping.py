@@ -1,4 +1,7 @@
-"""Motions through time. Each gives the next position in a `direction`, or None if the log has none."""
+"""The debugger's stepping motions over a log.
+
+Each motion gives the next position in a `direction`, or None if the log has none.
+"""
 
 from __future__ import annotations
 

@@ -86,7 +86,10 @@ def for_inference(graph: Graph) -> Graph:
 
 
 class Plan:
-    """What to quantize: `chains` of nodes, each under its last node. `weights` name float32 arrays."""
+    """The choice of nodes to quantize: `chains` of them, each under its last node.
+
+    `weights` name float32 arrays.
+    """
 
     def __init__(self, graph: Graph, weights: Collection[str], settings: Settings) -> None:
         self.graph, self._weights, self._settings = graph, weights, settings

@@ -13,7 +13,10 @@ def versions(first: str, last: str) -> frozenset[str]:
 
 
 class Dialect:
-    """Process-wide settings. `np_shape` and `np_array` are what `npx.set_np` switches."""
+    """The process-wide choice of MXNet version, strictness and NumPy semantics.
+
+    `np_shape` and `np_array` are what `npx.set_np` switches.
+    """
 
     version = DEFAULT_VERSION
     strict = False

@@ -18,7 +18,7 @@ from .views import Buffer, Shape, View
 
 
 class Action(Hashable, Protocol):
-    """What a step does. Equal actions compute the same."""
+    """The operation that a step runs, such as a kernel. Equal actions compute the same."""
 
     @property
     def name(self) -> str: ...

@@ -67,7 +67,7 @@ def estimate(target: Target, work: Iterable[Work], passes: float = 1) -> tuple[f
 
 @dataclass(eq=False, slots=True)
 class Ledger:
-    """The seconds that some code has spent on the reference, over all its shapes."""
+    """A tally of the seconds that some code has spent on the reference kernels, over all its shapes."""
 
     at_once: bool = False  # The user asked for it to be compiled.
     spent: float = 0.0

@@ -40,7 +40,7 @@ class Taped(NamedTuple):
 
 
 class Averaged(NamedTuple):
-    """A layer in train mode: its inputs, and what this batch adds to each moving average."""
+    """A layer with moving averages, in train mode: its inputs, and what this batch adds to each average."""
 
     op: Any
     inputs: Sequence[Slot]
@@ -49,7 +49,10 @@ class Averaged(NamedTuple):
 
 
 class Decomposition(Functional):
-    """An `F` that collects `calls`. Like autograd, it tapes the ops that lead from `tracked` slots."""
+    """A `Functional` that records ops as `calls` instead of running them.
+
+    Like autograd, it tapes the ops that lead from `tracked` slots.
+    """
 
     def __init__(self, device: Context, generator: Generator) -> None:
         super().__init__(self._visible, lambda op, inputs: env_for(op, inputs, device))

@@ -1,4 +1,7 @@
-"""`Lowering`: each slot's value as a view or a term, which the rules read and the scheduler fills in."""
+"""`Lowering`: the state of lowering a graph to kernels, with each slot's value as a view or a term.
+
+The rules read it, and the scheduler fills it in.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,10 @@ from .views import View
 
 
 class Claim(NamedTuple):
-    """Attributes steps to ops: those of `steps` that no earlier claim has compute `terms`, then `call`."""
+    """A record of which ops some steps compute.
+
+    Those of `steps` that no earlier claim has compute `terms`, then `call`.
+    """
 
     steps: range
     terms: Sequence[Term]

@@ -141,7 +141,10 @@ def _layers(F: Decomposition, inputs: Sequence[Slot], first: int) -> tuple[list[
 
 
 class Run:
-    """A forward pass. It holds its arena, with what the gradient needs, until it is used or dropped."""
+    """One forward pass of a compiled program.
+
+    It holds its arena, with what the gradient needs, until it is used or dropped.
+    """
 
     __slots__ = ("arrays", "outputs", "program")
 

@@ -32,7 +32,10 @@ def is_inlined(op: Op) -> bool:
 
 @dataclass(eq=False, slots=True)
 class Slot:
-    """An abstract value. It has as much of a `Tensor` as the solver looks at."""
+    """The compiler's abstract tensor: a shape and a dtype, with no data.
+
+    It has as much of a `Tensor` as the solver looks at.
+    """
 
     shape: tuple[int, ...]
     dtype: np.dtype
@@ -54,7 +57,10 @@ class Slot:
 
 @dataclass(eq=False, slots=True)
 class Call:
-    """One op of `node`. With `needs` it is `op.backward`, and reads gradients, inputs and outputs."""
+    """One application of an op to slots, made for the graph's `node`.
+
+    With `needs` it is `op.backward`, and reads gradients, inputs and outputs.
+    """
 
     op: Op
     env: Env

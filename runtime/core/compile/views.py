@@ -15,7 +15,10 @@ Shape = tuple[int, ...]
 
 @dataclass(eq=False, slots=True)
 class Buffer:
-    """Storage. One that `is_fixed` depends on weights alone; one that `is_outside` is an array of its own."""
+    """A flat piece of memory in a compiled program.
+
+    One that `is_fixed` depends on weights alone; one that `is_outside` is an array of its own.
+    """
 
     size: int
     dtype: np.dtype

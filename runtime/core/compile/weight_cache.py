@@ -26,7 +26,7 @@ class _Recipe:
 
 
 class Shelf:
-    """The copies made from one set of weights."""
+    """The cache of the copies that are derived from one set of weights."""
 
     def __init__(self) -> None:
         self.stamp: list[object] | None = None
@@ -42,7 +42,10 @@ _shelves: weakref.WeakValueDictionary[Hashable, Shelf] = weakref.WeakValueDictio
 
 
 class Preparation:
-    """The `steps` that make the buffers `kept` from `weights`. An equal `owner` means the same weights."""
+    """The precomputation on a program's weights: the `steps` that make the buffers `kept` from `weights`.
+
+    An equal `owner` means the same weights.
+    """
 
     def __init__(
         self,

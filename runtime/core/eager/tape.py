@@ -37,7 +37,7 @@ class Output(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Link:
-    """A place on the tape for an array that depends on recorded ones only through ops with no gradient.
+    """A tape node for an array that depends on recorded ones only through ops with no gradient.
 
     A backward pass sends nothing along it, but still reaches `sources`, and so gives their leaves zeros.
     """
@@ -63,7 +63,9 @@ tape_modes = TapeModes()
 
 
 class Entry:
-    """One recorded op, with its inputs and outputs as it saw them, off the tape: so there are no cycles.
+    """One op on the tape, with its inputs and outputs as it saw them.
+
+    Those are held without their places on the tape, so there are no cycles.
 
     A tape has thousands, so `held` is flat: the data, version, count of writes, origin and device of each.
     """

@@ -106,7 +106,9 @@ def _op_named(name: str, argument: str) -> type[Op]:
 
 
 class Autocast:
-    """Runs `half_ops` in `target`, and `single_ops` and the ops that meet a condition in float32.
+    """A mixed-precision policy.
+
+    It runs `half_ops` in `target`, and `single_ops` and the ops that meet a condition in float32.
 
     A list that is None is the default one. A list that is given replaces it.
     """

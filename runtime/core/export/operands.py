@@ -1,4 +1,4 @@
-"""The `F` that expands composite ops on operands with symbolic sizes."""
+"""Expanding composite ops for export, on operands with symbolic sizes."""
 
 from __future__ import annotations
 

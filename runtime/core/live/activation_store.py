@@ -69,7 +69,7 @@ class Budget:
 
 @dataclass(eq=False, slots=True)
 class Track:
-    """What one block, node or parameter gave in the latest pass that reached it.
+    """The outputs of one block, node or parameter in the latest pass that reached it.
 
     The keys of `calls` sort as Python made the calls. An output that no graph computed is None.
     """

@@ -45,7 +45,10 @@ class Breakpoint(NamedTuple):
 
 
 class Place(NamedTuple):
-    """Where the run is. `names` and `arrays` are those of the op, if it is at one."""
+    """The run's current location, which breakpoints are matched against.
+
+    `names` and `arrays` are those of the op, if it is at one.
+    """
 
     frame: Frame | None
     site: Site | None

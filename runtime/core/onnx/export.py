@@ -23,7 +23,7 @@ from .translator import Translator
 
 @dataclass(frozen=True)
 class Port:
-    """An input or an output. An axis that varies has a name, or else None."""
+    """An input or an output of the exported model. An axis that varies has a name, or else None."""
 
     name: str
     dtype: str

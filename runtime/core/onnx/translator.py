@@ -40,7 +40,9 @@ class _Blocked(Exception):
 
 
 class Translator(Builder):
-    """The `b` that rules get: a `Builder` that also applies our ops. `results` are the current op's types.
+    """A `Builder` that also translates our ops to ONNX, which rules get as `b`.
+
+    `results` are the current op's types.
 
     `variable` gives the term for a variable that `bind` did not. `closing` gives the shape of a node that
     leaves it to inference. Without them the graph is part of a plan, whose Sizes are already right.

@@ -15,7 +15,7 @@ def moves_forward(device: Context) -> bool:
 class Averaging(Op):
     """An op whose last inputs, the `auxiliary` ones, are moving averages with the attribute `momentum`.
 
-    On a GPU the forward pass moves them. On the CPU the backward pass does: see `execute.averages`.
+    On a GPU the forward pass moves them. On the CPU the backward pass does: see `execute.moving_averages`.
     """
 
     reads_train_mode = True

@@ -41,7 +41,7 @@ class MaybeSparse(Op):
 
 
 class Counted(Op):
-    """An op that stands for other code, with any inputs and `count` outputs of unknown types."""
+    """The base of ops that stand for other code, with any inputs and `count` outputs of unknown types."""
 
     variadic = True
     count: int

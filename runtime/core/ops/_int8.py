@@ -153,7 +153,10 @@ def int32_results(xp: ArrayModule, sums: Array, step: Array, *factors: np.dtype)
 
 
 class FormOf(Op):
-    """`class X(FormOf, of=Y)` is the quantized form of the op `Y`, and takes its attributes."""
+    """The base of the quantized versions of float ops.
+
+    `class X(FormOf, of=Y)` is the quantized form of the op `Y`, and takes its attributes.
+    """
 
     of: ClassVar[type[Op]]
 

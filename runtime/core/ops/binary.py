@@ -44,7 +44,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class Spellings:
-    """The ops behind one Python operator or two-argument function."""
+    """The ops that implement one Python operator or two-argument function, for each kind of operand."""
 
     same_shape: type[SameShape] | None
     broadcast: type[Op] | None

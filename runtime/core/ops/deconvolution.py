@@ -13,7 +13,10 @@ from .windows import Dilated, Filtering, Windowed
 
 @op("Deconvolution", npx="deconvolution")
 class Deconvolution(Filtering):
-    """Spread each element over a window. `target_shape` chooses `pad` and `adj` to reach that size."""
+    """Transposed convolution, which spreads each element over a window.
+
+    `target_shape` chooses `pad` and `adj` to reach that size.
+    """
 
     signature = spaced(
         "kernel stride dilate pad adj target_shape num_filter num_group workspace no_bias "

@@ -12,7 +12,10 @@ from .dense import BatchDot
 
 
 class FusedProduct(Calibrated):
-    """A product of activations. With `quantized`, the range of each input follows the inputs."""
+    """The base of fused matrix products of two activations.
+
+    With `quantized`, the range of each input follows the inputs.
+    """
 
     operands: ClassVar[tuple[str, ...]] = ()
     quantized: bool = False

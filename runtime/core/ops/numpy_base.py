@@ -11,7 +11,7 @@ from .indexing import ARRAY
 
 
 class Respelled(Op):
-    """An op whose `synonyms` are 2.0's names for its attributes."""
+    """The base of ops whose attributes MXNet 2.0 renamed; `synonyms` has the new names."""
 
     def spelled(self) -> dict[str, str]:
         names = {old: new for new, old in self.synonyms.items()} if dialect.gluon2 else {}
@@ -19,7 +19,7 @@ class Respelled(Op):
 
 
 class Selection(Op):
-    """Each element of the output is an element of the first input, or else a constant.
+    """The base of ops that only move data: each output element is one of the first input, or a constant.
 
     Which one must not depend on the values of that input.
     """

@@ -17,7 +17,10 @@ _KINDS = ("int", "uint", "double")
 
 
 class Tripled(Op):
-    """An op with numbers that MXNet 2.0 writes once for each kind. `patterns` gives their names there."""
+    """The base of ops whose numbers MXNet 2.0 writes three times: as int, uint and double.
+
+    `patterns` gives their names there.
+    """
 
     patterns: ClassVar[dict[str, str]]
 

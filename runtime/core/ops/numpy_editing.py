@@ -71,7 +71,7 @@ class NumpyPad(Respelled, Selection):
 
 
 class AtPlaces(Op):
-    """An op whose places along `axis` are `int_ind`, a slice, or else the last input."""
+    """The base of insert and delete, whose indices along `axis` are `int_ind`, a slice, or the last input."""
 
     start: int | None = None
     stop: int | None = None

@@ -51,7 +51,7 @@ class CodedBroadcastTo(Expanding):
 
 
 class Lift(Protocol):
-    """Gives a shape more axes, each of the size `one`."""
+    """A function that gives a shape more axes, each of the size `one`."""
 
     def __call__(self, sizes: Sequence[Item], one: Item) -> list[Item]: ...
 

@@ -225,7 +225,7 @@ class SingularValues(OnMatrices):
 
 @op("_npi_qr")
 class QR(OnMatrices):
-    """Orthonormal columns and an upper triangle whose product is the input."""
+    """The QR decomposition: orthonormal columns and an upper triangle whose product is the input."""
 
     output_count = 2
 

@@ -98,7 +98,7 @@ class TensordotLast(Contraction):
 
 @op("_npi_kron")
 class Kronecker(Op):
-    """A copy of `b` for each element of `a`, scaled by it."""
+    """The Kronecker product: a copy of `b` for each element of `a`, scaled by it."""
 
     inputs = ("a", "b")
 

@@ -200,7 +200,7 @@ class IndexUpdate(IndexAdd):
 
 @op("_npx_constraint_check", npx="constraint_check")
 class ConstraintCheck(Op):
-    """True if every element is; otherwise raise a ValueError with `msg`."""
+    """Return True if every element is true; otherwise raise a ValueError with `msg`."""
 
     differentiable = False
     msg: str = "Constraint violated."

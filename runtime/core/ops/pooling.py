@@ -17,7 +17,10 @@ from .windows import Windowed
 
 @op("Pooling", "Pooling_v1", npx="pooling")
 class Pooling(Windowed):
-    """Reduce each window, or with `global_pool` all of space. The "full" convention rounds sizes up."""
+    """Max, average, sum or Lp pooling over each window, or with `global_pool` over all of space.
+
+    The "full" convention rounds sizes up.
+    """
 
     signature = spaced(
         "kernel pool_type global_pool cudnn_off pooling_convention stride pad p_value "

@@ -37,7 +37,10 @@ def same_count(s: Relations, before: Sequence[Dim], after: Sequence[Dim]) -> Non
 
 
 class WithCodes(Reshaping):
-    """A reshape whose sizes, in `attribute`, may be codes. Subclasses annotate `reverse`."""
+    """The base of reshapes whose sizes, in `attribute`, may be special codes such as -1.
+
+    Subclasses annotate `reverse`.
+    """
 
     attribute: ClassVar[str]
     meanings: ClassVar[dict[int, str]]

@@ -1,4 +1,4 @@
-"""Reading images between and away from their pixels: warps, deformable convolution and correlation."""
+"""Ops that sample images at computed positions: warps, deformable convolution and correlation."""
 
 from __future__ import annotations
 

@@ -42,7 +42,10 @@ def spelled(module: Module, path: Path) -> list[Part]:
 
 
 class Attributes:
-    """Fills one new module. Its members are finished, except for the containers that are made on the way."""
+    """Assigns the layers and weights of one new module to its attributes.
+
+    Its members are finished, except for the containers that are made on the way.
+    """
 
     def __init__(self, module: Module, interned: Callable[[Module], Module]) -> None:
         self._module, self._interned = module, interned

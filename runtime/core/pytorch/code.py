@@ -79,7 +79,10 @@ def _binary(symbol: str, is_reflected: bool = False) -> Callable[[Code, object],
 
 
 class Code:
-    """An expression. Attributes, calls, subscripts and operators make larger ones; `==` is `infix`."""
+    """A Python expression of the generated code.
+
+    Attributes, calls, subscripts and operators make larger ones; `==` is `infix`.
+    """
 
     __array_ufunc__ = None
 

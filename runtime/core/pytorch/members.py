@@ -27,7 +27,10 @@ class Argument:
 
 @dataclass(frozen=True)
 class Make:
-    """A call of a constructor. Required arguments are written by position, and the others by name."""
+    """A constructor call in the generated code.
+
+    Required arguments are written by position, and the others by name.
+    """
 
     callee: str
     arguments: tuple[Argument, ...]

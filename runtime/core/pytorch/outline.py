@@ -71,9 +71,11 @@ class Parameter:
 
 @dataclass(frozen=True)
 class HandWritten:
-    """An `autograd.Function`. After its results, `forward` gives the values that it keeps for `backward`.
+    """The traced graphs of an `autograd.Function`.
 
-    That takes the inputs, those values, and the results' gradients.
+    After its results, `forward` gives the values that it keeps for `backward`.
+
+    `backward` takes the inputs, those values, and the results' gradients.
     """
 
     forward: Graph

@@ -26,7 +26,10 @@ from .user_names import hints_of
 
 @dataclass(frozen=True)
 class Program:
-    """The `root` module of an export. `nodes` are those that the source computes."""
+    """An exported model as a tree of PyTorch modules, from `root` down.
+
+    `nodes` are those that the source computes.
+    """
 
     root: Module
     probes: Sequence[Probe]

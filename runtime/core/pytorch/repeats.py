@@ -37,7 +37,7 @@ def step_of(column: Sequence[Literal]) -> int | None:
 
 @dataclass(frozen=True)
 class Repeat:
-    """`count` rounds of `period` statements, from `start` on."""
+    """A run of statements that could be a loop: `count` rounds of `period` statements, from `start` on."""
 
     search: Search
     start: int

@@ -17,7 +17,9 @@ _CASTS = {"float32": "float", "float64": "double", "float16": "half", "int64": "
 
 
 class Tensor(Code):
-    """`Code` for a tensor. Any attribute that is not set here is PyTorch's, as in `x.flatten(1)`.
+    """A tensor variable of the generated code.
+
+    Any attribute that is not set here is PyTorch's, as in `x.flatten(1)`.
 
     `example` is its shape for the example inputs. A rule may rely on that only if it `is_static`; else it
     uses `sizes`, whose arithmetic is written out, and whose every comparison becomes a check in the source.

@@ -47,7 +47,9 @@ class _Handle:
 
 
 class Translator:
-    """The `b` that rules get: it emits statements. `results` are the current op's types in the example.
+    """Translates ops to PyTorch statements; rules get it as `b`.
+
+    `results` are the current op's types in the example.
 
     `as_cell` is shown each result in a recovered block, and may put that of a recurrent cell in its place.
     """

@@ -19,7 +19,9 @@ _COUNTERS = (int, np.int64, np.int32)
 
 
 class Clock:
-    """A step is one round of the training loop. It begins where recording begins again after an update.
+    """The counter of training steps and epochs.
+
+    A step is one round of the training loop. It begins where recording begins again after an update.
 
     So accumulated passes are one step, and so are the turns of a GAN's two networks. What runs between an
     update and the next recording, such as validation, counts to the step before. Both counts start at 1;

@@ -88,9 +88,9 @@ def _intern(code: CodeType, offset: int, caller: Site | None) -> Site:
 
 
 class Anchor(ThreadModes):
-    """A short cut for `here`, inside a block call.
+    """A per-thread cache that shortens the stack walk of `here` inside a block call.
 
-    The Python frame of the innermost block call, and what `here` gave there. A search can end at it.
+    It holds the Python frame of the innermost block call, and what `here` gave there. A walk ends at it.
     """
 
     at: tuple[FrameType, Site | None] | tuple[None, None] = None, None

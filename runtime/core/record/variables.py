@@ -1,4 +1,6 @@
-"""What the user's variables held. NumPy and Pillow code leaves no lineage, so this stands in for it.
+"""Summaries of the values of the user's variables.
+
+NumPy and Pillow code leaves no lineage, so this stands in for it.
 
 Only sizes, dtypes and whole numbers are noted: no text and no elements. None of the user's code is run.
 """

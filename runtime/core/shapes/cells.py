@@ -13,7 +13,7 @@ _value_of = attrgetter("value")
 
 
 class Step:
-    """One narrowing of `cell`, by a relation of `node`, from the steps in `premises`."""
+    """One inference of the solver: a relation of `node` narrowed `cell`, from the steps in `premises`."""
 
     __slots__ = ("cell", "formula", "high", "id", "low", "node", "premises", "rule")
 
@@ -68,7 +68,7 @@ class DtypeCell(Cell):
 
 
 class Suspended(Exception):
-    """A relation needs a cell that is not known yet. The solver tries it again when more is."""
+    """Raised when a relation needs a cell that is not known yet. The solver tries it again when more is."""
 
     def __init__(self, *cells: Cell) -> None:
         self.cells = cells

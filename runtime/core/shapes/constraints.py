@@ -56,7 +56,7 @@ class Equal(_Pair[Dim]):
 
 @dataclass(eq=False)
 class Linear(Constraint):
-    """total = offset + Σ factor·dim. A dim that is repeated counts each time."""
+    """A linear constraint: total = offset + Σ factor·dim. A dim that is repeated counts each time."""
 
     total: Dim
     terms: Sequence[tuple[int, Dim]]
@@ -130,7 +130,7 @@ class Product(Constraint):
 
 @dataclass(eq=False)
 class Window(Constraint):
-    """out = (size + 2·pad − extent) / stride + 1, rounded down or up."""
+    """The sliding-window constraint: out = (size + 2·pad − extent) / stride + 1, rounded down or up."""
 
     out: Dim
     size: Dim
@@ -166,7 +166,10 @@ class Window(Constraint):
 
 @dataclass(eq=False)
 class Broadcast(Constraint):
-    """Each operand is 1 or `out`. That says little backwards, so `assume_equal` is offered as a default."""
+    """The broadcasting constraint: each operand is 1 or `out`.
+
+    That says little backwards, so `assume_equal` is offered as a default.
+    """
 
     out: Dim
     operands: Sequence[Dim]

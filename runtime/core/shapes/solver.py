@@ -16,7 +16,7 @@ from .cells import Cell, Dim, DtypeCell, ShapeCell, Step, bounds_text
 
 
 class Clash(Exception):
-    """Two facts that cannot both hold. `Scope` turns it into an error for the user.
+    """Raised when two constraints cannot both hold. `Scope` turns it into an error for the user.
 
     `problem` has a `{n}` for each of `cells` that it mentions; the scope knows what to call them.
     """

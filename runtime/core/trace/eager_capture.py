@@ -24,7 +24,7 @@ MAX_NODES = 5000
 
 @op("_hybridized")
 class Hybridized(Counted):
-    """Stands, in an eager graph, for a call of a hybridized child, whose own graph is `graph`."""
+    """The placeholder op in an eager graph for a call of a hybridized child, whose own graph is `graph`."""
 
     is_internal = True
     graph: int

@@ -206,7 +206,10 @@ def autograd_scope(**modes: bool) -> Setting:
 
 
 class Unknown:
-    """A size that only running can tell. It may be unpacked and dropped; any use needs the value."""
+    """A data-dependent size, which is not known while tracing.
+
+    It may be unpacked and dropped; any use needs the value.
+    """
 
     def __init__(self, trace: Trace) -> None:
         self._trace = trace

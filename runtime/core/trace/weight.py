@@ -12,7 +12,7 @@ from ..shapes.declarations import Declaration
 
 @runtime_checkable
 class Weight(Protocol):
-    """A Parameter, as the `binding` of its variable."""
+    """The members of a Gluon Parameter that tracing uses, through the `binding` of its variable."""
 
     name: str
 

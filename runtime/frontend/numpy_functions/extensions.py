@@ -1,4 +1,4 @@
-"""What `mx.npx` and `mx.sym.npx` share."""
+"""Generates the functions that `mx.npx` and `mx.sym.npx` share."""
 
 from __future__ import annotations
 

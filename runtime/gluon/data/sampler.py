@@ -24,7 +24,10 @@ SampleFunction: TypeAlias = Callable[[Any], object]
 
 
 class Indices(Protocol):
-    """A Sampler, or a list. It yields whatever its dataset is indexed by or, for batches, lists of that."""
+    """A sized iterable of indices, such as a Sampler or a list.
+
+    It yields whatever its dataset is indexed by or, for batches, lists of that.
+    """
 
     def __iter__(self) -> Iterator[Any]: ...
     def __len__(self) -> int: ...

@@ -19,7 +19,10 @@ WEIGHT_KINDS = ("i2h_weight", "h2h_weight", "i2h_bias", "h2h_bias", "h2r_weight"
 
 
 class GatedCell(Gates, HybridRecurrentCell):
-    """Projects the input ("i2h") and the first state ("h2h") to `_gate_count` blocks of channels each."""
+    """The base of the Elman, LSTM and GRU cells.
+
+    It projects the input ("i2h") and the first state ("h2h") to `_gate_count` blocks of channels each.
+    """
 
     def _declare(self, shapes: Mapping[str, tuple[int, ...]], *initializers: InitializerLike) -> None:
         """`initializers` are in the order of `WEIGHT_KINDS`."""

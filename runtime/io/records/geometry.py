@@ -1,4 +1,7 @@
-"""Geometry on uint8 images. Decoding, resizing and warping wait for the crop, to skip what it leaves out."""
+"""Lazy geometric transforms of uint8 images.
+
+Decoding, resizing and warping wait for the crop, to skip what it leaves out.
+"""
 
 from __future__ import annotations
 

@@ -18,7 +18,7 @@ SHUFFLE_CHUNK_MIB = 64
 
 
 class Position(NamedTuple):
-    """A place in the data: the record `number` of the pass `lap`."""
+    """A position in the reading order: the record `number` of the pass `lap` over the data."""
 
     lap: int = 0
     number: int = 0

@@ -88,7 +88,10 @@ class Reading(Settings):
 
 @dataclass(frozen=True, slots=True)
 class Normalizing(Settings):
-    """A channel becomes (value - mean) * scale / std. The file `mean_img` takes the place of the means."""
+    """The normalization keywords: a channel becomes (value - mean) * scale / std.
+
+    The file `mean_img` takes the place of the means.
+    """
 
     mean_img: str = ""
     mean_r: float = 0

@@ -1,4 +1,4 @@
-"""Keeps the reference's products on one BLAS thread, unless they are large.
+"""Keeps the matrix products of the reference (NumPy) kernels on one BLAS thread, unless they are large.
 
 OpenBLAS's threads spin while they wait. If another process takes a core and two of them share one, a product
 of 0.1 ms takes 10 to 30. They also spin for a tenth of a second after it, on cores that our own pool needs.

@@ -1,4 +1,4 @@
-"""Linking steps for the CPU: tables for the native loop, with NumPy's steps between them."""
+"""Linking a program's steps into a CPU routine: tables of native kernels, with NumPy's steps between them."""
 
 from __future__ import annotations
 

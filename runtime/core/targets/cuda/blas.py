@@ -30,7 +30,7 @@ def load_library(cupy: ModuleType) -> ctypes.CDLL:
 
 
 class Blas:
-    """A handle for each stream and precision, so that none changes once it is made."""
+    """One GPU's cuBLAS handles: one for each stream and precision, so that none changes once it is made."""
 
     def __init__(self, gpu: Gpu) -> None:
         self._gpu, self._library = gpu, load_library(gpu.cupy)
@@ -55,7 +55,7 @@ class Blas:
 
 
 class Matrices(NamedTuple):
-    """How a stack lies in memory, in elements."""
+    """The memory layout of a stack of matrices, in elements."""
 
     is_transposed: int
     leading: int
@@ -63,7 +63,10 @@ class Matrices(NamedTuple):
 
 
 class Product(NamedTuple):
-    """An action on a right side, a left side and a result: cuBLAS is column-major, and computes bᵀ · aᵀ."""
+    """A cuBLAS matrix product, as a step's action.
+
+    It takes the right side, the left side and the result: cuBLAS is column-major, and computes bᵀ · aᵀ.
+    """
 
     kind: str  # NumPy's letter for the dtype
     sizes: tuple[int, int, int]  # columns, rows and depth

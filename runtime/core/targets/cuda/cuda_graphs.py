@@ -1,4 +1,4 @@
-"""A routine as CUDA graphs: when it is captured, and the memory that a graph holds.
+"""Capturing and replaying a routine as CUDA graphs, and the memory that a graph holds.
 
 A graph serves a call whose arrays have the addresses that it was captured with, so it does to them just what
 plain launches would. Arrays that were new in each call are staged: copied to and from the graph's own.

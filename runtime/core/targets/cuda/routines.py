@@ -1,4 +1,7 @@
-"""Linking steps to kernels or to the reference on CuPy. They launch one by one until a graph takes over."""
+"""Linking a program's steps into a GPU routine, of kernels and of reference ops on CuPy.
+
+The steps launch one by one until a graph takes over.
+"""
 
 from __future__ import annotations
 
@@ -39,7 +42,10 @@ def _reference(gpu: Gpu, step: Step, starts: Sequence[tuple[int, int]]) -> Linke
 
 
 class Launches:
-    """A `Routine`. It numbers the arrays that it uses in the order in which it meets them."""
+    """A GPU's `Routine`: a sequence of kernel launches.
+
+    It numbers the arrays that it uses in the order in which it meets them.
+    """
 
     def __init__(self, gpu: Gpu, steps: Sequence[Step], places: Places) -> None:
         self._gpu, self._steps, numbers = gpu, list[Linked](), dict[int, int]()

@@ -28,7 +28,7 @@ class Window(NamedTuple):
 
 
 class Taps(NamedTuple):
-    """What is reduced over a window: `term` reads `moving` and then `still` by their numbers.
+    """The operands of a sliding-window reduction: `term` reads `moving` and then `still` by their numbers.
 
     Views are indexed [others…, position…, tap…]. Outside the `moving` ones lies `padding`.
     """

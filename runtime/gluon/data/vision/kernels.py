@@ -95,7 +95,7 @@ class _Kernel(NamedTuple):
 
 
 class Kernels:
-    """The NumPy kernels of the transforms `leaves`, for samples like `sample`, which they accepted."""
+    """A chain of transforms, `leaves`, as NumPy kernels for samples like `sample`, which they accepted."""
 
     def __init__(self, leaves: Sequence[Block], sample: Tensor) -> None:
         self._sample, self._largest = sample, sample.data.size

@@ -17,7 +17,7 @@ import numpy as np
 
 
 class Machine(NamedTuple):
-    """The floats in a vector register, and the number of those registers."""
+    """A CPU's SIMD shape: the floats in a vector register, and the number of those registers."""
 
     lanes: int
     registers: int
@@ -28,7 +28,7 @@ class Machine(NamedTuple):
 
 
 class Kernel(Hashable, Protocol):
-    """A named tuple that describes a function, which is called once for each task."""
+    """The description of a native kernel: a named tuple that writes a function, called once for each task."""
 
     def write(self, code: Code) -> None:
         """Each `Open` in the fields has become a register by now."""

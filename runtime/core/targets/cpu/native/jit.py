@@ -23,7 +23,10 @@ _NAME = "KERNEL"
 
 @dataclass(eq=False)
 class Function:
-    """Machine code. Once nothing refers to this, the next `load` unloads it."""
+    """A JIT-compiled function, loaded at `address`.
+
+    Once nothing refers to this, the next `load` unloads it.
+    """
 
     address: int
 

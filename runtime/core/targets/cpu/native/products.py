@@ -121,7 +121,9 @@ def _opened(axes: Sequence[Axis], moving: Sequence[int], numbers: Numbers) -> tu
 
 
 class Product(NamedTuple):
-    """Walks the tiles, and applies the epilogue. It calls `tile` for the sums, so few kernels serve all.
+    """The outer kernel of a matrix product, which walks the tiles and applies the epilogue.
+
+    It calls `tile` for the sums, so few kernels serve all.
 
     The arrays are the left side, the right side, zeros, the result, and the epilogue's operands.
     """
@@ -184,7 +186,9 @@ class Product(NamedTuple):
 
 
 class Tile(NamedTuple):
-    """The micro-kernel, for the rows from its task on. The arrays are both sides, zeros, sums and a prefetch.
+    """The micro-kernel of a matrix product, for the rows from its task on.
+
+    The arrays are both sides, zeros, sums and a prefetch.
 
     Each of `limits` is (start, stop) of a coordinate, whose strides follow those of the sides. The left side
     reads as 0 where one falls outside 0 to stop. The last axis of the depth moves no coordinate.

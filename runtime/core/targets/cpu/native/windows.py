@@ -1,4 +1,4 @@
-"""Windows that keep channels apart: depthwise convolution and pooling, on channels-last images."""
+"""Sliding-window kernels that keep channels apart: depthwise convolution and pooling, channels last."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ LOWEST = float(np.finfo("float32").min)  # what max pooling pads with
 
 
 class Slide(NamedTuple):
-    """Along one axis, tap t of window i meets element i·stride + t·dilation - pad of `size`."""
+    """A sliding window's geometry along one axis.
+
+    Tap t of window i meets element i·stride + t·dilation - pad of `size`.
+    """
 
     size: int
     taps: int

@@ -200,7 +200,7 @@ def watch(size: int) -> Launch:
 
 
 class Watch(NamedTuple):
-    """Sounds the alarm if its one array, of `size` floats, holds a NaN or an infinity."""
+    """A kernel that sets the alarm flag if its one array, of `size` floats, holds a NaN or an infinity."""
 
     size: Any
 
