@@ -166,7 +166,7 @@ def _side(target: str, settings: Settings, number: int | None, source: bool) -> 
     from ..runs import Run
     from ..session.targets import trace_of
     from ..structure import choose_graph, flow_of, listed_graphs
-    from ..structure.flow import caveats
+    from ..structure.flat_graph import caveats
     from ..structure.graph_choice import unrecorded_calls, unrecorded_graphs
 
     run = Run(trace_of(target, settings))

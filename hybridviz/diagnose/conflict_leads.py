@@ -24,7 +24,7 @@ from .records import data_shape_lead
 from .rules import Failure
 
 if TYPE_CHECKING:
-    from .suspects import Lineup, Suspect
+    from .candidate_edits import Lineup, Suspect
 
 Working = tuple[float, "Suspect", Trial]
 

@@ -118,7 +118,7 @@ def _parse(resolver: Resolver, text: str) -> Edit:
 def _setting(log: Log, subject: Block | Param | Node, keyword: str, value: object) -> Edit:
     from ..session.edited_graphs import Edit
     from ..session.signatures import attributes_of
-    from .settings import attribute_edit
+    from .editable_settings import attribute_edit
 
     if isinstance(subject, Param):
         if (

@@ -27,7 +27,7 @@ from .precedence import GENERAL
 from .rules import Failure, explains
 
 if TYPE_CHECKING:
-    from .suspects import Lineup, Suspect
+    from .candidate_edits import Lineup, Suspect
 
 MAX_WORK = 60_000  # nodes solved again for one diagnosis, which takes about two seconds
 MAX_WORKING, MAX_SHAPES = 10, 3
@@ -41,7 +41,7 @@ MAX_EXTRA_COST = 1.5  # A second fix that costs this much more than the first is
 @explains("shape-conflict", rank=GENERAL)
 def shape_conflict(failure: Failure) -> Finding | None:
     from ..session.edited_graphs import Resolver
-    from .suspects import Lineup
+    from .candidate_edits import Lineup
 
     log, node, fields = failure.log, failure.node, failure.error.fields
     if node is None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..flow import EACH, Ref, callee_name
 from ..flow.syntax import is_operation
-from .source import Source
+from .source_values import Source
 from .trails import UNKNOWN, Choices, Shape, Trail, computed, either, through
 
 # These keep the shape of their operand; those marked True, its dtype too.

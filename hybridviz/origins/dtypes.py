@@ -6,7 +6,7 @@ import ast
 
 from ..flow import EACH, Ref, callee_name
 from .arrays import JOINING, KEEPING, MOVING, operand_of
-from .source import Source
+from .source_values import Source
 from .trails import UNKNOWN, Choices, Trail, through
 
 _NUMPY_DEFAULTS = dict.fromkeys(

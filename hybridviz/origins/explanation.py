@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from ..errors import InputError
 from ..replay import Block, Link, Log, Node, Param, Step, Value, chain_of, find, nodes_of, shape_text
-from .following import beyond, beyond_declaration
+from .axis_origin import beyond, beyond_declaration
 from .trails import Stop
 
 DTYPE = "dtype"

@@ -7,7 +7,7 @@ import ast
 from ..diagnose.layer_arguments import KEYWORDS, input_keyword, is_users_own
 from ..flow import Ref, callee_name
 from ..replay import Block, Param, Site
-from .source import Source
+from .source_values import Source
 from .trails import UNKNOWN, Choices, either, through
 
 SIZING_TRANSFORMS = ("Resize", "CenterCrop", "RandomCrop", "RandomResizedCrop")

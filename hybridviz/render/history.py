@@ -22,7 +22,7 @@ from ..diagnose import Finding
 from ..errors import InputError
 from ..replay import Log, Series
 from ..replay.tracks import Panel, Track, panels_of, runaway_note, weight_tracks, why_no_history
-from ..structure.flow import source_of
+from ..structure.flat_graph import source_of
 from ..structure.formatting import counted
 from .drawing.text import clipped, wrapped
 from .drawing.theme import Theme

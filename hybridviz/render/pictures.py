@@ -12,7 +12,7 @@ from ..output_files import save
 from ..replay import Log
 from ..structure import Flow, Tree
 from ..structure.emphasis import Emphasis, leading_finding
-from ..structure.flow import caveats, shape_advice, source_of, why_empty
+from ..structure.flat_graph import caveats, shape_advice, source_of, why_empty
 from ..structure.graph_choice import listed_graphs, other_graphs
 from ..structure.lookup import named
 from .default_view import HISTORY, subject_of, totals_of

@@ -31,7 +31,7 @@ from ..structure import (
 )
 from ..structure.costs import bytes_of, flops, op_count, output_bytes, parameter_count, parameters_of, total
 from ..structure.emphasis import Emphasis, leading_finding
-from ..structure.flow import caveats, shape_advice, why_empty
+from ..structure.flat_graph import caveats, shape_advice, why_empty
 from ..structure.formatting import bytes_text, count_text, counted, type_text
 from ..structure.graph_choice import listed_graphs, most_decided, other_graphs
 from ..structure.labels import full_name, results_of

@@ -3,7 +3,7 @@
 The table, the pictures, the diff, the page and the debugger all read this, and fold nothing themselves.
 """
 
-from .flow import Flow, Item, Port, Scope, flow_of
+from .flat_graph import Flow, Item, Port, Scope, flow_of
 from .graph_choice import choose_graph, describe_graph, listed_graphs
 from .partition_summary import Verdict
 from .parts import Group, Part, items_of

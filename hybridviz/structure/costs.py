@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ..replay.model import Sizes
-from .flow import Item, Port
+from .flat_graph import Item, Port
 from .operators import is_layout, is_normalization, is_region, is_set, plain_name, sizes_in
 
 _MOVING = re.compile(

@@ -10,7 +10,7 @@ from ..diagnose import Finding
 from ..origins import input_origins
 from ..replay import Node, Site, Step
 from ..schema import events
-from .flow import Flow, Item, Port
+from .flat_graph import Flow, Item, Port
 
 FAILS, CAUSE, NOW, FOCUS = "✗ fails here", "! cause", "▶ now", "▶ focus"
 MAX_INPUTS = 8

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .flow import Flow, Item, Port
+from .flat_graph import Flow, Item, Port
 from .outline import flat_outline
 from .parts import Part
 

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 
 from .costs import op_count
-from .flow import Item, Port, is_int8
+from .flat_graph import Item, Port, is_int8
 from .formatting import counted
 from .operators import Op, is_linear, is_relu6, is_set, plain_name, sizes_in
 from .parts import Group, Part, items_of

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from ..replay import Graph, Node, Site
 from ..replay.kernels import Kernels, Placement, Region, kernels_of
-from .flow import Flow
+from .flat_graph import Flow
 from .formatting import counted
 
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from ..errors import InputError
 from ..replay import Block, Node, Param, find
 from ..replay.names import members_ending_in
-from .flow import Flow, Item
+from .flat_graph import Flow, Item
 from .labels import full_name, kind_of
 from .parts import Part, items_of
 from .tree import Tree

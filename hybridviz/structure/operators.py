@@ -6,7 +6,7 @@ import functools
 import re
 
 from ..replay import Node
-from .flow import Item
+from .flat_graph import Item
 
 Op = Item | Node
 

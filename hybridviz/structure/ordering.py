@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 from collections.abc import Sequence
 
-from .flow import Item
+from .flat_graph import Item
 from .parts import Part, items_of
 
 

@@ -10,12 +10,12 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 
 from ..replay import Block, Node
-from .flow import Flow, Item, Scope
+from .block_recovery import by_branches, by_names, step_of
+from .flat_graph import Flow, Item, Scope
 from .operators import is_activation, is_addition, is_layout, is_linear, is_normalization, is_region
 from .ordering import backbone_first, by_consumer, feeders, in_order
 from .partition_summary import placement_of
 from .parts import Group, Part, items_of, ops_of, spans_of
-from .recovery import by_branches, by_names, step_of
 from .recurrence import are_alike, recurrences
 from .repeats import Repeats
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .flow import Flow, Item, Port
+from .flat_graph import Flow, Item, Port
 from .formatting import counted
 from .labels import op_label
 from .launches import kernels_in

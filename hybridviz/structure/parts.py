@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..replay import Block
-from .flow import Item
+from .flat_graph import Item
 
 # "block" is the user's or was recovered; "body" belongs to control flow; "chain" is conv·norm·activation;
 # the parts of a "repeat" are its instances; a "span" only cuts a long list short; a "region" is fused.

@@ -10,9 +10,9 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import pairwise
 
-from .flow import Item
+from .block_recovery import between
+from .flat_graph import Item
 from .parts import Part, items_of, ops_of
-from .recovery import between
 
 MIN_STEPS = 3
 MAX_WEIGHTS = 64  # that are tried as the start of a recurrence

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 
-from .flow import Item
+from .flat_graph import Item
 from .ordering import feeders
 from .parts import Group, Part, items_of
 

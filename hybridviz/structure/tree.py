@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Iterator
 
-from .flow import Flow, Item
+from .flat_graph import Flow, Item
 from .labels import contents_of, kind_of, name_of, stem_of
 from .outline import Distinction, outline_of
 from .parts import Group, Part, spans_of

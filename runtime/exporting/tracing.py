@@ -11,7 +11,7 @@ from ..core.errors import MXNetError, Unsupported
 from ..core.ir.graph import Value
 from ..core.ops.custom import Function
 from ..core.record.sites import site_of_error
-from ..core.trace.eager_code import EagerCode
+from ..core.trace.eager_side_effects import EagerCode
 from ..core.trace.plan import FinishedTrace
 from ..core.trace.traced import Traced
 from ..core.trace.tracer import TraceAbandoned, tracing

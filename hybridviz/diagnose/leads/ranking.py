@@ -6,13 +6,13 @@ from collections.abc import Iterable
 
 from ..finding import Finding, Fix, Mark, marks
 from . import (
-    contrast,
     datasets,
     dtypes,
     miscounts,
     missing_steps,
     reshaping,
     swapped_values,
+    working_contrast,
     wrong_sizes,
     wrong_types,
     wrong_variables,
@@ -42,7 +42,7 @@ _SOURCES = (
     reshaping.shaping_calls,
     dtypes.written_dtypes,
     dtypes.left_uncast,
-    contrast.twins,
+    working_contrast.twins,
     wrong_variables.other_variables,
     wrong_variables.one_of_a_pair,
     wrong_variables.defaults,

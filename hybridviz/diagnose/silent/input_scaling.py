@@ -14,7 +14,7 @@ from ...replay import Lineage, Log, Site
 from ...replay.sources import Placed
 from ..finding import Finding, Fix
 from ..leads import Case, seeds
-from ..leads.contrast import words
+from ..leads.working_contrast import words
 from .data import first_inputs, source_of
 from .evidence import Evidence, detector, warning
 from .lineage_walks import behind, kind, was_loaded

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ...replay import shape_text
-from ...session.registry import defaults_of
+from ...session.op_facts import defaults_of
 from ...structure import Flow, Item, Port
 from ...structure.labels import full_name, op_label
 from .matching import canonical_order, is_weight, match, settings_of

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
-from ...session.registry import defaults_of
+from ...session.op_facts import defaults_of
 from ...structure import Flow, Item
 from ...structure.operators import sizes_in
 

@@ -11,7 +11,7 @@ from ...errors import InputError
 from ...session.layout import lay_out
 from ...structure import Flow, Group, Tree
 from ...structure.emphasis import Emphasis
-from ...structure.flow import operands_of
+from ...structure.flat_graph import operands_of
 from ..views import View
 from .caption import paragraph
 from .cards import Cards

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from ...structure import Group, Item, Part, Tree
 from ...structure.emphasis import Emphasis
-from ...structure.flow import operands_of
+from ...structure.flat_graph import operands_of
 from ...structure.formatting import counted
 from ...structure.labels import full_name
 from ..drawing.cards import MAX_NAME, Card, Cards

@@ -13,7 +13,7 @@ from ...replay import Log
 from ...replay.tracks import why_no_history
 from ...structure import Flow, Item, Part, Tree, describe_graph, flow_of, listed_graphs
 from ...structure.emphasis import Emphasis, leading_finding
-from ...structure.flow import caveats, shape_advice, source_of, why_empty
+from ...structure.flat_graph import caveats, shape_advice, source_of, why_empty
 from ...structure.formatting import counted
 from ...structure.graph_choice import unrecorded_graphs
 from ...structure.launches import kernels_in, why_none

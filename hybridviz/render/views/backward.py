@@ -24,7 +24,7 @@ _SELECTORS |= {"sequence_length", "length", "valid_length", "data_lengths", "lab
 
 
 def _stops(item: Item) -> bool:
-    from ...session.registry import is_differentiable  # It loads every op, which no other view needs.
+    from ...session.op_facts import is_differentiable  # It loads every op, which no other view needs.
 
     is_whole = item.op == "Cast" and "float" not in item.attrs.get("dtype", "float")
     return is_whole or bool(_FLAT.fullmatch(plain_name(item.op))) or not is_differentiable(item.op)

@@ -14,7 +14,7 @@ from ...replay.recording_limits import MEASURED_CALLS, cap, cut_short, measured_
 from ...schema import events
 from ...structure import Item, Tree, flow_of, items_of
 from ...structure.emphasis import Emphasis
-from ...structure.flow import shape_options
+from ...structure.flat_graph import shape_options
 from ...structure.labels import full_name, op_setting
 from ...structure.launches import why_none
 from ...structure.outline import outline_by_regions

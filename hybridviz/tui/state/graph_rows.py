@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ... import structure
 from ...replay import Node
 from ...structure import Item, Part, Tree, items_of
-from ...structure.flow import operands_of
+from ...structure.flat_graph import operands_of
 from .folds import Folds, Group, flatten
 from .index import position_of
 from .lanes import Lanes, lay_out

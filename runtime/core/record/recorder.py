@@ -19,8 +19,8 @@ from .. import events
 from ..compat.dialect import dialect
 from ..errors import Coded
 from ..support.scopes import ThreadModes
-from .clock import Clock
 from .sites import Site, here, site_of_error
+from .step_clock import Clock
 
 MAX_SOURCE_CHARACTERS = 2_000_000
 T = TypeVar("T")

@@ -25,7 +25,7 @@ from ..shapes.solver import Default
 from ..support.scopes import Setting, ThreadModes
 from .bodies import body_scope
 from .eager_capture import Capture
-from .eager_code import EagerCode
+from .eager_side_effects import EagerCode
 from .fixed_arrays import FixedArrays
 from .traced import Traced
 

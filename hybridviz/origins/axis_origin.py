@@ -15,7 +15,7 @@ from ..flow.refs import Selector
 from ..replay import Lineage, Log, Node, Param, Site, Step
 from ..replay.chains import site_of
 from . import arrays, dtypes, settings
-from .source import Source
+from .source_values import Source
 from .trails import MAX_STOPS, UNKNOWN, Choices, Stop, either, settled
 
 MAX_RECORDS = 200

@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from .flow import Item
+from .flat_graph import Item
 from .operators import is_activation, is_addition, is_concatenation
 from .ordering import feeders, in_order
 from .parts import Group, Part, items_of, ops_of

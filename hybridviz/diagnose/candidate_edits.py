@@ -19,11 +19,11 @@ from ..session.edited_graphs import Edit, Resolver
 from ..session.signatures import attributes_of
 from . import attribute_candidates, layer_arguments
 from .arguments import Argument, Written, argument_of, deciding_line, followed, writes_any
+from .editable_settings import Setting, Settings, input_setting
 from .finding import Fix
 from .leads.case import Shape
 from .leads.costs import FAIR, IN_VAIN, LIKELY, NUDGE, PLAUSIBLE, POSSIBLE, REMOTE, WEAK
 from .leads.observed_values import known_shape
-from .settings import Setting, Settings, input_setting
 
 NEARBY_OPS = 60
 UNPROVEN_LAYERS = 3  # before the failure, whose results too few later layers have accepted
