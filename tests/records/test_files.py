@@ -5,12 +5,13 @@ import pickle
 import random
 import struct
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import hybridviz
 import runtime as mx
 from runtime import recordio
 from runtime.core import errors
@@ -178,5 +179,6 @@ def test_a_dataset_in_threads_and_a_spawned_process():
     expected = list(dataset)
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(dataset.__getitem__, [*range(100)] * 5)) == expected * 5
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        assert pool.apply(list, (dataset,)) == expected
+    # Pickles name `mxnet` if an earlier test has installed it in this process.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), hybridviz.install) as pool:
+        assert pool.submit(list, dataset).result() == expected
