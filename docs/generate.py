@@ -81,10 +81,15 @@ def events() -> str:
         return "" if (cls.__doc__ or "").startswith(f"{cls.__name__}(") else cls.__doc__ or ""
 
     rows = (
-        (f"`{kind}`", as_code(each.name for each in dataclasses.fields(cls)), remarks(cls))
+        (
+            f"`{kind}`",
+            f"`{cls.__name__}`",
+            as_code(each.name for each in dataclasses.fields(cls)),
+            remarks(cls),
+        )
         for kind, cls in EVENT_TYPES.items()
     )
-    return table(("Kind", "Fields", "Remarks"), rows)
+    return table(("Kind", "Class", "Fields", "Remarks"), rows)
 
 
 def commands() -> str:

@@ -50,7 +50,8 @@ class User:
 
     def pane(self, name):
         """What one pane shows, with its frame."""
-        pane = self.app.panes.panes[name]
+        assert name in (panes := self.app.panes.panes), f"the panes are {', '.join(panes)}"
+        pane = panes[name]
         assert pane.display, f"{name} is hidden:\n{self.screen}"
         x, y, width, height = pane.region
         return "\n".join(line[x : x + width] for line in self.lines[y : y + height])

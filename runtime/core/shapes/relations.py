@@ -39,6 +39,7 @@ class Relations:
     # Types
 
     def tensor(self, dims: Iterable[DimLike], dtype: DtypeCell | DTypeLike) -> Type:
+        """The type of a new array, from dims or numbers."""
         cell = ShapeCell()
         self.solver.set_rank(cell, [self.size(dim) for dim in dims])
         return Type(cell, self.dtype(dtype))
@@ -91,6 +92,7 @@ class Relations:
         return axis % rank
 
     def broadcast(self, *types: Type) -> list[Dim]:
+        """The dims that these broadcast to, as in NumPy."""
         if missing := [each for each in types if each.cell.value is None]:
             self.solver.offer_default(Default.BROADCAST, lambda: self._assume_rank(missing, types))
             raise Suspended(*(each.cell for each in missing))
