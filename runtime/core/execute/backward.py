@@ -86,7 +86,7 @@ def backpropagate(
     needed, moves = _needing_gradients(entries, wanted), moving_averages.due(reached, wanted)
     kept = {each for each in wanted or () if isinstance(each, Output)}
     totals: dict[Source, Operand] = {}
-    with aside(), grad_mode.using(taping=create_graph, is_propagating=wanted is None):
+    with aside().also(grad_mode, taping=create_graph, is_propagating=wanted is None):
         for head, grad in zip(heads, head_grads):
             if isinstance(head.source, Leaf | Output):
                 F = functional(head.device, head.origin.made)

@@ -66,7 +66,7 @@ class Setting:
 
     def also(self, owner: object, **changes: object) -> Self:
         """Set attributes of another object in the same scope."""
-        self._changes.append((owner, changes))
+        self._changes = [*self._changes, (owner, changes)]
         return self
 
     def _entering(self) -> Callable[[], None]:

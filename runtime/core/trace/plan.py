@@ -70,9 +70,13 @@ class Plan:
             prepare_graph(self.graph, self.bound(inputs, device), device, self.ledger)
 
     def run(self, inputs: Sequence[Tensor], device: Context) -> list[Tensor]:
-        with tracing.using(capture=None).also(observing, graph=self.log.id if self.log else None):
+        capture, outer = tracing.capture, observing.graph
+        try:  # Not `using`, which would take a fifth of a small call. No interrupt falls before a call.
+            tracing.capture, observing.graph = None, self.log.id if self.log else None
             bound = self.bound(inputs, device)
             outputs = run_graph(self.graph, bound, device, self.ledger)
+        finally:
+            tracing.capture, observing.graph = capture, outer
         self.outline.label(bound, outputs)
         if grad_mode.taping and len(outputs) > 1:
             join(bound, outputs)
